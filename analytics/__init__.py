@@ -1,0 +1,1 @@
+"""Discounts, verdicts, uptime and the census."""

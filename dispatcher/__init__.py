@@ -1,0 +1,1 @@
+"""Sources, the catalog, round planning and enqueueing."""

@@ -1,0 +1,1 @@
+"""The command, the local stack behind `muster up`, and the demo."""

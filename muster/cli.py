@@ -1,0 +1,83 @@
+"""The `muster` command. A subcommand's module is imported only when it runs, so that `check` starts fast."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from muster import commands
+from muster_core import __version__, settings
+from muster_core.errors import MusterError
+
+Command = Callable[..., Any]
+
+
+def with_settings(*shown: str) -> Callable[[Command], Command]:
+    """Accept every setting as a flag, list `shown` in the help, and pass the settings as first argument."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> Any:
+            return command(settings.load(click.get_current_context().meta.get("flags", {})), **arguments)
+
+        return _setting_flags(shown)(run)
+
+    return decorate
+
+
+def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
+    def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            context.meta.setdefault("flags", {})[option.name] = value
+
+    def decorate(command: Command) -> Command:
+        for name in reversed(settings.FIELDS):
+            command = click.option(
+                settings.flag(name),
+                metavar="VALUE",
+                help=settings.describe(name),
+                hidden=name not in shown,
+                expose_value=False,
+                callback=remember,
+            )(command)
+        return command
+
+    return decorate
+
+
+class _Muster(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        # A module named for a Python keyword ends in an underscore.
+        return sorted(module.name.removesuffix("_") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module in pkgutil.iter_modules(commands.__path__):
+            if module.name.removesuffix("_") == cmd_name:
+                command: click.Command = importlib.import_module(f"muster.commands.{module.name}").command
+                return command
+        return None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MusterError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code)
+        except OSError as error:
+            if not error.filename:
+                raise
+            click.echo(f"Error: Cannot use {error.filename}: {error.strerror}.", err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_Muster, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="muster")
+@_setting_flags(("home",))
+def main() -> None:
+    """Measure the uptime and protocol adoption of remote MCP servers.
+
+    Each setting is a flag, a MUSTER_* variable or a line of muster.toml, in that order.
+    """

@@ -1,0 +1,31 @@
+"""A DNS server on loopback, so that lab servers have real names and a region can really lose them."""
+
+import socketserver
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dnslib import QTYPE, RCODE, RR, A, DNSRecord
+
+
+@contextmanager
+def resolver(address_of: Callable[[str], str | None] = lambda _: "127.0.0.1") -> Iterator[str]:
+    """Yield a value for the `dns_servers` setting. A name without an IPv4 address does not exist."""
+
+    class Answer(socketserver.DatagramRequestHandler):
+        def handle(self) -> None:
+            question = DNSRecord.parse(self.rfile.read())
+            reply = question.reply()
+            address = address_of(str(question.q.qname).lower().removesuffix("."))
+            if address is None:
+                reply.header.rcode = RCODE.NXDOMAIN
+            elif question.q.qtype == QTYPE.A:
+                reply.add_answer(RR(question.q.qname, rdata=A(address), ttl=0))
+            self.wfile.write(reply.pack())
+
+    with socketserver.UDPServer(("127.0.0.1", 0), Answer) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,1 @@
+"""The servers and processes that Muster runs on this machine."""

@@ -1,0 +1,98 @@
+"""The embedded ClickHouse server: the engine in the chdb-core wheel, listening on loopback behind passwords.
+
+Run as a module in the store's folder, this is that server. Nothing else imports the wheel.
+"""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from muster.local.shared_server import Access, shared_server
+from muster_core.errors import MusterError
+
+RESTRICTED_TABLES = ("secret_urls", "masking_keys")
+
+_START_UP = (
+    "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;"
+    " SELECT sleepEachRow(1) FROM numbers(1e12) SETTINGS max_block_size=1 FORMAT Null"
+)
+
+_SERVER_XML = """<clickhouse>
+  <listen_host>127.0.0.1</listen_host>
+  <http_port>{access.port}</http_port>
+  <tcp_port>{access.native_port}</tcp_port>
+  <users_config>users.xml</users_config>
+  <merge_tree>
+    <fsync_after_insert>1</fsync_after_insert>
+    <fsync_part_directory>1</fsync_part_directory>
+  </merge_tree>
+</clickhouse>
+"""
+
+# `default` runs the start-up statements and cannot have a password. It may have one session, which they hold.
+_USERS_XML = """<clickhouse>
+  <profiles>
+    <default/>
+    <start_up><max_sessions_for_user>1</max_sessions_for_user></start_up>
+    <reader><readonly>2</readonly></reader>
+  </profiles>
+  <users>
+    <default>
+      <no_password/><profile>start_up</profile>
+      <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
+    </default>
+    <muster>
+      <password_sha256_hex>{password}</password_sha256_hex>
+      <profile>default</profile>
+    </muster>
+    <reader>
+      <password_sha256_hex>{read_password}</password_sha256_hex>
+      <profile>reader</profile>
+      <grants><query>GRANT SELECT ON muster.*</query>{revokes}</grants>
+    </reader>
+  </users>
+</clickhouse>
+"""
+
+
+class StoreUrls(NamedTuple):
+    write: str
+    read: str
+
+
+@contextmanager
+def embedded_store(home: Path) -> Iterator[StoreUrls]:
+    folder = home / "store"
+
+    def configure(access: Access) -> list[str]:
+        if not importlib.util.find_spec("chdb"):
+            raise MusterError(
+                "The embedded store is not installed. Set MUSTER_CLICKHOUSE_URL, or install chdb-core."
+            )
+        (folder / "clickhouse-local.xml").write_text(_SERVER_XML.format(access=access))
+        (folder / "users.xml").write_text(
+            _USERS_XML.format(
+                password=hashlib.sha256(access.password.encode()).hexdigest(),
+                read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),
+                revokes="".join(
+                    f"<query>REVOKE SELECT ON muster.{name}</query>" for name in RESTRICTED_TABLES
+                ),
+            )
+        )
+        return [sys.executable, "-m", __name__]
+
+    with shared_server(folder, configure) as access:
+        yield StoreUrls(
+            write=f"http://muster:{access.password}@127.0.0.1:{access.port}/muster",
+            read=f"http://reader:{access.read_password}@127.0.0.1:{access.port}/muster",
+        )
+
+
+if __name__ == "__main__":
+    _chdb = importlib.import_module("chdb._chdb")
+    # Only this call can listen, and its format becomes the server's default, which clients rely on.
+    _chdb.query(_START_UP, "TabSeparated", path=str(Path("data").absolute()))

@@ -1,0 +1,33 @@
+"""A home's own Redis: on loopback, behind a password, and with nothing on disk."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from muster.local.shared_server import Access, shared_server
+from muster_core.errors import MusterError
+
+
+def redis_program() -> str:
+    if program := shutil.which("redis-server"):
+        return program
+    raise MusterError(
+        "redis-server is not on the PATH. Install it (`apt install redis-server` or `brew install redis`), "
+        "set MUSTER_REDIS_URL, or use `muster scan`, which needs no Redis."
+    )
+
+
+@contextmanager
+def local_redis(home: Path) -> Iterator[str]:
+    folder = home / "redis"
+
+    def configure(access: Access) -> list[str]:
+        # In a file, since a command line is visible to every user.
+        (folder / "redis.conf").write_text(
+            f'bind 127.0.0.1\nport {access.port}\nrequirepass {access.password}\nsave ""\nloglevel warning\n'
+        )
+        return [redis_program(), "redis.conf"]
+
+    with shared_server(folder, configure) as access:
+        yield f"redis://:{access.password}@127.0.0.1:{access.port}/0"

@@ -1,0 +1,121 @@
+"""Starts one of a home's servers under its keeper, or joins it if it is running."""
+
+import fcntl
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from muster.local.keeper import USERS_LOCK, try_lock
+from muster_core.errors import MusterError
+from muster_core.text import printable
+
+_START_SECONDS = 120
+_POLL_SECONDS = 0.02
+
+
+class Access(msgspec.Struct):
+    """Kept between runs, so that a notebook or Grafana can keep its address while the ports are free."""
+
+    port: int = 0
+    native_port: int = 0
+    password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    read_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+
+
+@contextmanager
+def shared_server(folder: Path, configure: Callable[[Access], list[str]]) -> Iterator[Access]:
+    """`configure` writes the server's files and returns its command. The last user waits for it to stop."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    keeper = None
+    with (folder / "turn.lock").open("a") as turn, (folder / USERS_LOCK).open("a") as users:
+        try:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            fcntl.flock(users, fcntl.LOCK_SH)
+            if not is_running(folder):
+                keeper = _start(folder, configure)
+            access = _read_access(folder)
+            _await_port(folder, access.port)
+            fcntl.flock(turn, fcntl.LOCK_UN)
+            yield access
+        finally:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            fcntl.flock(users, fcntl.LOCK_UN)
+            _await_stop_if_unused(folder, users.fileno())
+            if keeper and not is_running(folder):
+                keeper.wait()
+
+
+def is_running(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
+    with (folder / "keeper.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
+
+
+def free_port(preferred: int = 0) -> int:
+    with socket.socket() as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind(("127.0.0.1", preferred))
+        except OSError:
+            listener.bind(("127.0.0.1", 0))
+        return int(listener.getsockname()[1])
+
+
+def _read_access(folder: Path) -> Access:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode((folder / "access.json").read_bytes(), type=Access)
+    return Access()
+
+
+def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess.Popen[bytes]:
+    access = _read_access(folder)
+    access.port, access.native_port = free_port(access.port), free_port(access.native_port)
+    command = configure(access)
+    (folder / "access.json").write_bytes(msgspec.json.encode(access))
+    # The keeper inherits the lock, which so shows whether it lives. Its own session hides it from Ctrl-C:
+    # the roles need their servers while they finish.
+    with (folder / "keeper.lock").open("a") as lock, (folder / "server.log").open("w") as log:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return subprocess.Popen(
+            [sys.executable, "-m", "muster.local.keeper", *command],
+            cwd=folder,
+            stdin=lock,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def _await_port(folder: Path, port: int) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while is_running(folder) and time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+            return
+        time.sleep(_POLL_SECONDS)
+    log = folder / "server.log"
+    last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise MusterError(f"The local {folder.name} did not start: {printable(last_words)} (more in {log})")
+
+
+def _await_stop_if_unused(folder: Path, users: int) -> None:
+    # The keeper and the other users both make the lock unavailable, and only the keeper's is exclusive.
+    if try_lock(users):
+        fcntl.flock(users, fcntl.LOCK_UN)
+    else:
+        fcntl.flock(users, fcntl.LOCK_SH)
+        fcntl.flock(users, fcntl.LOCK_UN)
+        return
+    while is_running(folder):
+        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,77 @@
+"""What identifies an endpoint: its normalised URL, its host and its provider."""
+
+import ipaddress
+import re
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import idna
+
+from muster_core.errors import BadInput
+
+MAX_URL_LENGTH = 4096
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_TEMPLATE = re.compile(r"\{[\w.-]*\}")
+
+
+class BadUrl(BadInput):
+    """The message never repeats the URL, which may hold a secret."""
+
+
+def normalise(text: str) -> str:
+    """One spelling per endpoint. Path, trailing slash and query are kept: they select the server."""
+    text = text.strip()
+    if len(text) > MAX_URL_LENGTH:
+        raise BadUrl(f"the URL is longer than {MAX_URL_LENGTH} characters")
+    if not text.isprintable() or " " in text:
+        raise BadUrl("the URL holds a space or an invisible character")
+    if _TEMPLATE.search(text):
+        raise BadUrl("the URL is a template: fill in the part in braces")
+    try:
+        parts = urlsplit(text)
+        port = parts.port
+    except ValueError:
+        raise BadUrl("the URL's host or port cannot be read") from None
+    if parts.scheme not in _DEFAULT_PORTS:
+        raise BadUrl("the URL must start with https:// or http://")
+    if port == 0:
+        raise BadUrl("the URL's port cannot be 0")
+    user_info, at, _ = parts.netloc.rpartition("@")
+    authority = (user_info and user_info + at) + _normal_host(parts.hostname or "")
+    if port not in (None, _DEFAULT_PORTS[parts.scheme]):
+        authority += f":{port}"
+    return f"{parts.scheme}://{authority}{parts.path or '/'}{'?' if parts.query else ''}{parts.query}"
+
+
+def host_of(url: str) -> str:
+    """The host name or address of a normalised URL, without brackets or a final dot."""
+    return (urlsplit(url).hostname or "").removesuffix(".")
+
+
+def provider_of(host: str) -> str:
+    """The host's registrable domain by the ICANN part of the Public Suffix List, or its IP literal."""
+    if ":" in host or host.rpartition(".")[2].isdigit():
+        return host
+    return str(_suffix_list().privatesuffix(host) or host)
+
+
+def _normal_host(host: str) -> str:
+    try:
+        if ":" in host:
+            return f"[{ipaddress.IPv6Address(host).compressed}]"
+        if not host.isascii():
+            host = idna.encode(host, uts46=True).decode()
+    except ValueError:
+        raise BadUrl("the URL's host is not a valid name or address") from None
+    if len(host) > 254 or not _HOST_NAME.fullmatch(host):
+        raise BadUrl("the URL's host is not a valid name or address")
+    return host
+
+
+@cache
+def _suffix_list() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList(only_icann=True)

@@ -1,0 +1,21 @@
+"""Errors that a user can act on. The command prints their message and no traceback."""
+
+
+class MusterError(Exception):
+    """The message names the cause and the cure."""
+
+    exit_code = 1
+
+
+class BadInput(MusterError):
+    """An argument, a file or a setting is wrong."""
+
+    exit_code = 2
+
+
+class StoreAway(MusterError):
+    """ClickHouse did not answer. Trying again later may work."""
+
+
+class StoreRefused(MusterError):
+    """ClickHouse answered with an error."""

@@ -1,0 +1,24 @@
+"""A round's stored plan. The migration that creates the tables describes each field."""
+
+from datetime import datetime
+
+import msgspec
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    """A row of `raw_plans`."""
+
+    round: datetime
+    round_seconds: int
+    planned: int
+    closes_at: datetime
+
+
+class PlannedCheck(msgspec.Struct, gc=False):
+    """A row of `raw_planned_checks`."""
+
+    url: str
+    round: datetime
+    region: str
+    host: str
+    provider: str

@@ -1,0 +1,1 @@
+"""The probe, the Celery app that runs it, and pacing."""
