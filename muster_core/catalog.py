@@ -11,7 +11,7 @@ from muster_core.store import Store
 Tier = Literal["standard", "slow"]
 
 
-class Listing(msgspec.Struct, kw_only=True):
+class Listing(msgspec.Struct, kw_only=True, gc=False):
     """A row of `listing_spans`. A listing that is retired as it is added is history, and never scheduled."""
 
     source: str
@@ -22,6 +22,7 @@ class Listing(msgspec.Struct, kw_only=True):
     tier: Tier = "standard"
     added_at: datetime
     retired_at: datetime | None = None
+    provider_named: bool = False
 
 
 def masking_key(store: Store) -> bytes:

@@ -14,6 +14,8 @@ MAX_URL_LENGTH = 4096
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 _TEMPLATE = re.compile(r"\{[\w.-]*\}")
+# Most URLs are normal already, and urlsplit is the slowest step in reading a large catalog.
+_PLAIN_URL = re.compile(r"https?://([a-z0-9.-]{1,253})/[!$-z|~]*(?<!\?)")
 
 
 class BadUrl(BadInput):
@@ -25,6 +27,8 @@ def normalise(text: str) -> str:
     text = text.strip()
     if len(text) > MAX_URL_LENGTH:
         raise BadUrl(f"the URL is longer than {MAX_URL_LENGTH} characters")
+    if (plain := _PLAIN_URL.fullmatch(text)) and _HOST_NAME.fullmatch(plain[1]):
+        return text
     if not text.isprintable() or " " in text:
         raise BadUrl("the URL holds a space or an invisible character")
     if _TEMPLATE.search(text):
@@ -39,7 +43,7 @@ def normalise(text: str) -> str:
     if port == 0:
         raise BadUrl("the URL's port cannot be 0")
     user_info, at, _ = parts.netloc.rpartition("@")
-    authority = (user_info and user_info + at) + _normal_host(parts.hostname or "")
+    authority = (user_info and user_info + at) + normal_host(parts.hostname or "")
     if port not in (None, _DEFAULT_PORTS[parts.scheme]):
         authority += f":{port}"
     return f"{parts.scheme}://{authority}{parts.path or '/'}{'?' if parts.query else ''}{parts.query}"
@@ -47,7 +51,8 @@ def normalise(text: str) -> str:
 
 def host_of(url: str) -> str:
     """The host name or address of a normalised URL, without brackets or a final dot."""
-    return (urlsplit(url).hostname or "").removesuffix(".")
+    plain = _PLAIN_URL.match(url)
+    return (plain[1] if plain else urlsplit(url).hostname or "").removesuffix(".")
 
 
 def provider_of(host: str) -> str:
@@ -57,7 +62,8 @@ def provider_of(host: str) -> str:
     return str(_suffix_list().privatesuffix(host) or host)
 
 
-def _normal_host(host: str) -> str:
+def normal_host(host: str) -> str:
+    """A lower-case host as a URL spells it: IDNA, or an IPv6 address in brackets."""
     try:
         if ":" in host:
             return f"[{ipaddress.IPv6Address(host).compressed}]"

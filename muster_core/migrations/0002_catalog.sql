@@ -10,13 +10,54 @@ CREATE TABLE IF NOT EXISTS listing_spans
     tier Enum8('standard' = 1, 'slow' = 2) COMMENT 'standard is checked every round, slow every sixth',
     added_at DateTime64(3, 'UTC') COMMENT 'When the listing entered the catalog',
     retired_at Nullable(DateTime64(3, 'UTC')) COMMENT 'When it left; null while it is scheduled',
+    provider_named Bool COMMENT 'Whether the source named the provider',
     inserted_at DateTime('UTC') DEFAULT now() COMMENT 'When the store received the row',
     precedence UInt8 MATERIALIZED retired_at IS NOT NULL COMMENT 'Of two rows with one key, the higher is kept'
 )
 ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (url, source, listing, added_at);
 
-CREATE VIEW IF NOT EXISTS listings AS SELECT * EXCEPT inserted_at FROM listing_spans FINAL;
+-- Two syncs at once may each add a listing. Its rows are retired together, and read as the earlier one.
+CREATE VIEW IF NOT EXISTS listings AS
+SELECT
+    source,
+    listing,
+    url,
+    any(s.host) AS host,
+    argMin(s.provider, s.added_at) AS provider,
+    argMin(s.tier, s.added_at) AS tier,
+    min(s.added_at) AS added_at,
+    retired_at,
+    argMin(s.provider_named, s.added_at) AS provider_named
+FROM listing_spans AS s FINAL
+GROUP BY url, source, listing, retired_at;
+
+CREATE TABLE IF NOT EXISTS source_events
+(
+    source String COMMENT 'The file or registry',
+    kind Enum8('file' = 1, 'registry' = 2, 'pipe' = 3) COMMENT 'Only a registry is synced unasked',
+    event Enum8('added' = 1, 'removed' = 2, 'url_removed' = 3, 'walking' = 4, 'synced' = 5, 'refused' = 6, 'failed' = 7)
+        COMMENT 'The first three are the operator''s; the rest tell how a sync went',
+    at DateTime64(3, 'UTC') COMMENT 'When it happened',
+    due_at Nullable(DateTime64(3, 'UTC')) COMMENT 'When a registry is to be walked next',
+    detail String COMMENT 'Why a sync was refused or failed, or the URL that was removed',
+    inserted_at DateTime64(6, 'UTC') DEFAULT now64(6) COMMENT 'When the store received the row, which orders events'
+)
+ENGINE = MergeTree
+ORDER BY (source, inserted_at);
+
+-- The sources that were added and not removed since. synced_at is the last complete sync.
+CREATE VIEW IF NOT EXISTS sources AS
+SELECT
+    source,
+    any(e.kind) AS kind,
+    maxIfOrNull(e.at, e.event = 'synced') AS synced_at,
+    toString(argMaxIf(e.event, e.inserted_at, e.event >= 'walking')) AS state,
+    argMaxIf(e.detail, e.inserted_at, e.event > 'walking') AS problem,
+    argMaxIf(e.due_at, e.inserted_at, e.event >= 'walking') AS due_at
+FROM source_events AS e
+GROUP BY source
+HAVING maxIf(e.inserted_at, e.event = 'added') > maxIf(e.inserted_at, e.event = 'removed');
 
 -- Restricted: no reader may see these two.
 CREATE TABLE IF NOT EXISTS secret_urls (url String, secret_url String)

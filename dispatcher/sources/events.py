@@ -1,0 +1,24 @@
+"""Records what happened to each source, and so when a registry is due again."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from dispatcher.sources.source import Source
+from muster_core.store import Store
+
+Event = Literal["added", "removed", "url_removed", "walking", "synced", "refused", "failed"]
+
+# A walk is announced, so that neither a second dispatcher nor one that keeps crashing repeats it at once.
+_DUE_AFTER: dict[Event, timedelta] = {
+    "walking": timedelta(hours=3),
+    "synced": timedelta(hours=6),
+    "refused": timedelta(hours=6),
+    "failed": timedelta(minutes=30),
+}
+
+
+def record(store: Store, source: Source, event: Event, now: datetime, detail: str = "") -> None:
+    row = {"source": source.name, "kind": source.kind, "event": event, "at": now, "detail": detail}
+    if source.kind == "registry" and event in _DUE_AFTER:
+        row["due_at"] = now + max(_DUE_AFTER[event], timedelta(seconds=source.retry_after))
+    store.insert("source_events", [row])

@@ -1,0 +1,82 @@
+"""Reads a file or a pipe. Its content, never its name, tells what it holds."""
+
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from pathlib import Path
+
+from dispatcher.sources.replies import NotAReply, read_reply
+from dispatcher.sources.source import Source
+from dispatcher.sources.tables import read_lines
+from muster_core.errors import BadInput
+from muster_core.masking import mask_url
+from muster_core.text import printable
+
+PIPE = "-"
+MAX_BYTES = 256 * 2**20
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
+
+
+def file_name(given: str) -> str:
+    """One name for a file, however its path is spelt."""
+    return given if given == PIPE else printable(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
+
+
+def read_file(given: str) -> Source:
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user)
+    shown = "standard input" if given == PIPE else printable(mask_url(given))
+    try:
+        piped = given == PIPE or not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))
+        text = _unpacked(_content(given, path), shown).decode("utf-8-sig")
+    except FileNotFoundError:
+        raise BadInput(
+            f"There is no file {shown}. Check the path. A source is a file with one URL a line, a CSV file "
+            "with a url column, - for standard input, `registry`, or a registry's URL."
+        ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise BadInput(f"Cannot unpack {shown}: it is damaged or cut short. Save it again.") from None
+    except OSError as error:
+        raise BadInput(f"Cannot read {shown}: {error.strerror}. Name a file that you can read.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"Line {line} of {shown} is not UTF-8. Save it as UTF-8 text (in a spreadsheet: CSV UTF-8)."
+        ) from None
+    source = Source(PIPE, "pipe") if piped else Source(file_name(given), "file")
+    if _JSON.match(text):
+        _read_saved_reply(source, text)
+    else:
+        lines = io.StringIO(text, newline="").readlines()
+        del text
+        read_lines(source, lines)
+    return source
+
+
+def _content(given: str, path: Path) -> bytes:
+    if given == PIPE:
+        return sys.stdin.buffer.read(MAX_BYTES + 1)
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+def _unpacked(content: bytes, shown: str) -> bytes:
+    if content.startswith(b"\x1f\x8b") and len(content) <= MAX_BYTES:
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise BadInput(f"There is more than {MAX_BYTES >> 20} MiB in {shown}. Split it into several files.")
+    return content
+
+
+def _read_saved_reply(source: Source, text: str) -> None:
+    try:
+        cursor = read_reply(source, text)
+    except NotAReply as error:
+        raise BadInput(
+            f"The JSON in {source.title} is not a registry's reply: {error}. "
+            'Give one reply, {"servers": [...]}, a list with one URL a line, or a CSV file with a url column.'
+        ) from None
+    if cursor:
+        source.note("nextCursor", "this is one page of several; add the registry's URL to get them all")

@@ -1,0 +1,88 @@
+"""What was read from one file or registry. Its URLs are real: they are masked on the way to the store."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from muster_core.catalog import Tier
+from muster_core.endpoint import normalise
+from muster_core.errors import BadInput
+from muster_core.text import printable
+
+Kind = Literal["file", "registry", "pipe"]
+
+MAX_NAME_LENGTH = 512
+MAX_PROBLEMS_KEPT = 100
+_TIERS: dict[str, Tier] = {"": "standard", "standard": "standard", "slow": "slow"}
+
+
+class Entry(msgspec.Struct, gc=False):
+    """The name and the provider are empty where the source gives none."""
+
+    url: str
+    name: str = ""
+    tier: Tier = "standard"
+    provider: str = ""
+
+
+@dataclass
+class Source:
+    name: str
+    """Public: a file's full path, a registry's masked URL, `registry` or `-`."""
+    kind: Kind
+    secret_url: str | None = field(default=None, repr=False)
+    """A registry's real URL, where it differs from its name."""
+    entries: list[Entry] = field(default_factory=list, repr=False)
+    spared: set[str] = field(default_factory=set, repr=False)
+    """Good URLs in bad rows. A slip in another column must not retire them."""
+    problems: list[str] = field(default_factory=list)
+    problem_count: int = 0
+    templates: int = 0
+    """Registry URLs that were skipped for a blank that has no default."""
+    failure: str = ""
+    """Why a walk ended before the last page."""
+    retry_after: float = 0
+
+    @property
+    def urls(self) -> Iterator[str]:
+        return (entry.url for entry in self.entries)
+
+    @property
+    def whole(self) -> bool:
+        """Whether a listing that is missing here has left the source. A pipe holds another list each time."""
+        return self.kind != "pipe" and not self.failure
+
+    @property
+    def title(self) -> str:
+        return "standard input" if self.kind == "pipe" else printable(self.name)
+
+    def add(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
+        """Take a row, or note why not. No message repeats a cell, which may hold a secret."""
+        try:
+            url = normalise(url)
+        except BadInput as error:
+            self.note(place, str(error))
+            return
+        if tier.lower() not in _TIERS:
+            self.refuse(place, url, "the tier must be standard or slow")
+        elif max(len(name), len(provider)) > MAX_NAME_LENGTH:
+            self.refuse(place, url, f"a name or provider is longer than {MAX_NAME_LENGTH} characters")
+        else:
+            self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower()))
+
+    def refuse(self, place: str, url: str, problem: str) -> None:
+        with suppress(BadInput):
+            self.spared.add(normalise(url))
+        self.note(place, problem)
+
+    def note(self, place: str, problem: str) -> None:
+        self.problem_count += 1
+        if len(self.problems) < MAX_PROBLEMS_KEPT:
+            self.problems.append(f"{place}: {problem}")
+
+
+def _tidy(text: str) -> str:
+    return text and printable(" ".join(text.split()))

@@ -1,0 +1,1 @@
+SELECT target, origin, since FROM opt_outs ORDER BY origin, target

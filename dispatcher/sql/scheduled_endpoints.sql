@@ -1,0 +1,12 @@
+-- Where listings disagree, standard beats slow, and a named provider beats the derived one.
+SELECT
+    url,
+    any(host),
+    argMin(provider, (NOT provider_named, provider)),
+    min(tier),
+    toBool(url IN (SELECT url FROM opted_out_origins WHERE origin = 'robots'))
+FROM listing_spans FINAL
+WHERE retired_at IS NULL AND url NOT IN (SELECT url FROM opted_out_origins WHERE origin = 'operator')
+GROUP BY url
+ORDER BY url
+SETTINGS optimize_aggregation_in_order = 1

@@ -1,0 +1,9 @@
+SELECT source, kind, endpoints, synced_at, state, problem, due_at
+FROM sources
+LEFT JOIN (
+    SELECT toString(source) AS source, uniqExact(url) AS endpoints
+    FROM listing_spans FINAL
+    WHERE retired_at IS NULL
+    GROUP BY source
+) AS live USING source
+ORDER BY source

@@ -1,0 +1,104 @@
+"""Reads and adds sources for a person at a terminal. Everything is said on standard error."""
+
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import click
+
+from dispatcher.sources import sync
+from dispatcher.sources.files import PIPE, read_file
+from dispatcher.sources.registry import OFFICIAL, is_registry, registry_source, walk
+from dispatcher.sources.source import Source
+from muster_core.errors import BadInput, MusterError
+from muster_core.settings import Settings
+from muster_core.store import Store
+
+_PAGES_PER_LINE = 10
+
+
+def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
+    """Files come first, so that a misspelt path is found before a long walk."""
+    sources: dict[str, Source] = {}
+    for given in sorted(dict.fromkeys(names), key=is_registry):
+        source = registry_source(given) if is_registry(given) else read_file(given)
+        if source.name in sources and source.name != PIPE:
+            continue
+        if source.kind == "registry":
+            _walk(source, settings)
+        _report(source)
+        if sources.setdefault(source.name, source) is not source:
+            sources[PIPE].entries += source.entries
+    return list(sources.values())
+
+
+def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -> None:
+    """Sync the catalog to the sources. Nothing is written until every large retirement is agreed to."""
+    compared = [sync.compare(store, source) for source in sources]
+    for changes in compared:
+        if changes.large and not yes:
+            _ask(changes)
+    for changes in compared:
+        sync.add(store, changes, datetime.now(UTC))
+        say(summary(changes))
+
+
+def summary(changes: sync.Changes) -> str:
+    return (
+        f"{changes.source.title}: {counted(changes.endpoints, 'endpoint')}; "
+        f"{counted(len(changes.added), 'listing')} added, {len(changes.changed):,} changed, "
+        f"{len(changes.retired):,} retired."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def _ask(changes: sync.Changes) -> None:
+    warning = f"Syncing {changes.source.title} {changes.loss}."
+    if not (sys.stdin.isatty() and click.confirm(f"{warning} Go on?", err=True)):
+        raise MusterError(
+            f"{warning} Nothing was changed. See which with `muster targets add --dry-run SOURCE`, "
+            "and agree with `muster targets add --yes SOURCE`."
+        )
+
+
+def _walk(source: Source, settings: Settings) -> None:
+    def progress(page: int) -> None:
+        if page == 1 or page % _PAGES_PER_LINE == 0 or sys.stderr.isatty():
+            line = f"{source.title}: page {page:,}, {counted(len(source.entries), 'URL')} so far"
+            click.echo(line + ("\r" if sys.stderr.isatty() else "\n"), err=True, nl=False)
+
+    say(f"Walking {source.title}, a page at a time.")
+    walk(source, settings, on_page=progress, on_wait=lambda why: say(f"{source.title}: {why}"))
+    if source.failure and not source.entries:
+        cure = (
+            "Check this machine's network, or try again later."
+            if source.name == OFFICIAL
+            else "Check the URL, or try again later. A URL here names a registry; "
+            "give a server's own URL in a file, or as `echo URL | muster targets add -`."
+        )
+        raise BadInput(f"Cannot read {source.title}: {source.failure}. {cure}")
+    if source.failure:
+        say(f"{source.title}: the walk stopped at {source.failure}. Using the pages before it.")
+
+
+def _report(source: Source) -> None:
+    for problem in source.problems:
+        say(f"{source.title}, {problem}")
+    if unnamed := source.problem_count - len(source.problems):
+        say(f"{source.title}: and {counted(unnamed, 'more bad row')}.")
+    if source.templates:
+        say(f"{source.title}: skipped {counted(source.templates, 'URL template')} without a default.")
+    if not source.entries:
+        cure = (
+            "Check that it is the right registry."
+            if source.kind == "registry"
+            else "Give one URL a line, such as https://mcp.example.com/mcp, or a CSV file with a url column."
+        )
+        raise BadInput(f"There is no usable URL in {source.title}. {cure}")

@@ -1,0 +1,171 @@
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import Any
+
+import click
+import msgspec
+
+from dispatcher.opt_outs import OptOuts, host_in, set_opt_outs, target_of
+from dispatcher.sources import removal, sync
+from muster.adding import add_sources, counted, read_sources, say, summary
+from muster.cli import with_settings
+from muster.services import open_reader, open_store
+from muster_core.errors import BadInput, MusterError
+from muster_core.settings import Settings
+from muster_core.store import Store, sql
+from muster_core.text import printable
+
+_ENDPOINT_FIELDS = ("url", "host", "provider", "tier", "listings", "sources", "opted_out")
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON list of objects.")
+
+
+@click.group("targets")
+def command() -> None:
+    """Manage the catalog: the endpoints that the fleet checks."""
+
+
+@command.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before retiring a large part of a source.")
+@with_settings()
+def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) -> None:
+    """Add sources, or sync the catalog to what they hold now.
+
+    A SOURCE is `registry`, a registry's URL, a file, or - for standard input. A file holds one URL a line,
+    CSV or TSV with a url column (and name, tier or provider), or a saved registry reply.
+    """
+    read = read_sources(settings, sources)
+    with open_store(settings) as store:
+        if dry_run:
+            for source in read:
+                _preview(sync.compare(store, source))
+        else:
+            add_sources(store, read, yes=yes)
+    if any(source.failure for source in read):
+        raise MusterError("A walk was incomplete, so it retired nothing. Run this again later for the rest.")
+
+
+@command.command("list")
+@_json_option
+@click.option("--all", "everything", is_flag=True, help="Include endpoints that are opted out.")
+@click.option("--sources", is_flag=True, help="List the sources, with their last complete sync.")
+@with_settings()
+def list_(settings: Settings, as_json: bool, everything: bool, sources: bool) -> None:
+    """List the endpoints that are checked, with secrets masked."""
+    with open_reader(settings) as store:
+        if sources:
+            columns = ["source", "endpoints", "synced_at", "state", "problem"]
+            count = _show(store.rows(sql("dispatcher", "sources")), columns, as_json)
+            say(f"{counted(count, 'source')}.")
+            return
+        stream = store.stream(sql("dispatcher", "listed_endpoints"))
+        rows = (dict(zip(_ENDPOINT_FIELDS, row, strict=True)) for row in stream if everything or not row[-1])
+        count = _show(rows, ["url", "tier", "provider", *["opted_out"] * everything, "listings"], as_json)
+    say(f"{counted(count, 'endpoint')}." if count else "No endpoints. Add some: muster targets add SOURCE")
+
+
+@command.command()
+@click.argument("names", metavar="SOURCE_OR_URL...", nargs=-1, required=True)
+@with_settings()
+def remove(settings: Settings, names: Sequence[str]) -> None:
+    """Retire a source or an endpoint. Its history stays.
+
+    It stays out until you add its source again. To keep an endpoint out for good, use opt-out.
+    """
+    with open_store(settings) as store:
+        for found in [removal.find(store, name) for name in names]:
+            removal.remove(store, found, datetime.now(UTC))
+            titles = ", ".join(source.title for source in found.sources)
+            if found.url:
+                say(f"Removed {found.url} from {titles}.")
+                say("Adding a source that lists it brings it back; `muster targets opt-out` is for good.")
+            else:
+                say(f"Removed {titles}, which listed {counted(found.endpoints, 'endpoint')}.")
+
+
+@command.command("opt-out")
+@click.argument("names", metavar="[URL_OR_DOMAIN]...", nargs=-1)
+@click.option("--lift", is_flag=True, help="End these opt-outs.")
+@click.option("--list", "listing", is_flag=True, help="List the opt-outs in force.")
+@_json_option
+@with_settings()
+def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool, as_json: bool) -> None:
+    """Never check a URL, or a domain and its subdomains, whatever any source lists."""
+    if bool(names) == listing or (listing and lift) or (as_json and not listing):
+        raise click.UsageError(
+            "Give URLs or domains, with or without --lift; or --list, with or without --json."
+        )
+    if listing:
+        with open_reader(settings) as store:
+            count = _show(store.rows(sql("dispatcher", "opt_outs")), ["target", "origin", "since"], as_json)
+        say(f"{counted(count, 'opt-out')}.")
+        return
+    with open_store(settings) as store:
+        (_lift if lift else _begin)(store, [target_of(store, name) for name in names])
+
+
+def _begin(store: Store, targets: list[str]) -> None:
+    set_opt_outs(store, "operator", targets, [], datetime.now(UTC))
+    for target in targets:
+        host = host_in(target)
+        [reach] = store.rows(sql("dispatcher", "opt_out_reach"), target=target, host=host)
+        say(f"Opted out {target}, which covers {counted(reach['covered'], 'endpoint')} in the catalog now.")
+        if reach["others"]:
+            say(f"The catalog has {reach['others']:,} more at {host}. Opt out that domain to cover them.")
+
+
+def _lift(store: Store, targets: list[str]) -> None:
+    current = OptOuts(store)
+    for target in targets:
+        if target not in current.targets["operator"]:
+            raise BadInput(
+                f"The robots.txt of {host_in(target)} forbids {target}. Only its owner can change that."
+                if current.by_robots(target)
+                else f"There is no opt-out of exactly {target}. `muster targets opt-out --list` shows them."
+            )
+    set_opt_outs(store, "operator", [], targets, datetime.now(UTC))
+    left = OptOuts(store)
+    for target in targets:
+        others = sorted(left.covering(target)) + ["robots.txt"] * left.by_robots(target)
+        say(
+            f"Lifted the opt-out of {target}."
+            + (f" Still covered by: {', '.join(others)}." if others else "")
+        )
+
+
+def _preview(changes: sync.Changes) -> None:
+    for sign, keys in (("+", changes.added), ("~", changes.changed), ("-", changes.retired)):
+        for listing, url in sorted(keys):
+            sys.stdout.write(f"{sign} {url}\n" if listing == url else f"{sign} {url}  {listing}\n")
+    sys.stdout.flush()
+    say(f"Dry run, nothing changed. {summary(changes)}")
+    if changes.large:
+        say(f"The sync {changes.loss}, so it asks first, or needs --yes.")
+
+
+def _show(rows: Iterable[dict[str, Any]], columns: list[str], as_json: bool) -> int:
+    """Print rows as they come, since there may be a million, and return their number."""
+    count = 0
+    if as_json:
+        for count, row in enumerate(rows, 1):
+            sys.stdout.buffer.write((b"[\n" if count == 1 else b",\n") + msgspec.json.encode(row))
+        sys.stdout.buffer.write(b"\n]\n" if count else b"[]\n")
+    else:
+        lines = ([_cell(row[column], row.get("url")) for column in columns] for row in rows)
+        if top := list(islice(lines, 1000)):
+            widths = [min(max(map(len, cells)), 70) for cells in zip(columns, *top, strict=True)]
+            for count, cells in enumerate(chain([columns], top, lines)):  # noqa: B007
+                sys.stdout.write("  ".join(map(str.ljust, cells, widths)).rstrip() + "\n")
+    sys.stdout.flush()
+    return count
+
+
+def _cell(value: object, url: str | None) -> str:
+    if isinstance(value, list):
+        return printable(", ".join(name for name in value if name != url))
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M} UTC"
+    return "never" if value is None else printable(str(value))
