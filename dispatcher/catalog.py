@@ -69,10 +69,12 @@ def record_scan(
     )
     sync.insert_all(store, "listing_spans", rows)
     listed.clear()
+    # A source may hold masked URLs, copied from `muster targets list`.
+    secrets = _secret_urls(store)
     return [
         Endpoint(
             url,
-            entry.url if entry.url != url else None,
+            entry.url if entry.url != url else secrets.get(url),
             host := host_of(url),
             entry.provider or provider_of(host),
             entry.tier,

@@ -10,7 +10,7 @@ Event = Literal["added", "removed", "url_removed", "walking", "synced", "refused
 
 # A walk is announced, so that neither a second dispatcher nor one that keeps crashing repeats it at once.
 _DUE_AFTER: dict[Event, timedelta] = {
-    "walking": timedelta(hours=3),
+    "walking": timedelta(hours=1),
     "synced": timedelta(hours=6),
     "refused": timedelta(hours=6),
     "failed": timedelta(minutes=30),

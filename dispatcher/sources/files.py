@@ -17,6 +17,9 @@ from muster_core.text import printable
 
 PIPE = "-"
 MAX_BYTES = 256 * 2**20
+MAX_LINES = 5_000_000
+# str.splitlines would also split inside a name, at U+2028; io.StringIO takes four bytes a character.
+_LINE = re.compile(r"[^\r\n]+\r?\n?|\r\n?|\n")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
 
@@ -48,8 +51,10 @@ def read_file(given: str) -> Source:
     source = Source(PIPE, "pipe") if piped else Source(file_name(given), "file")
     if _JSON.match(text):
         _read_saved_reply(source, text)
+    elif max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise BadInput(f"There are more than {MAX_LINES:,} lines in {shown}. Split it into several files.")
     else:
-        lines = io.StringIO(text, newline="").readlines()
+        lines = _LINE.findall(text)
         del text
         read_lines(source, lines)
     return source

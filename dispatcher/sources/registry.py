@@ -53,7 +53,7 @@ def registry_source(given: str) -> Source:
     try:
         parts = urlsplit(normalise(OFFICIAL_URL if given == OFFICIAL else given))
     except BadUrl as error:
-        raise BadInput(f"Cannot use that as a registry: {error}.") from None
+        raise BadInput(f"Cannot use that URL: {error}.") from None
     path = parts.path.rstrip("/")
     if not path.endswith("/servers"):
         path += "/servers" if re.search(r"/v\d[\d.]*$", path) else "/v0.1/servers"

@@ -139,8 +139,8 @@ def _lift(store: Store, targets: list[str]) -> None:
 def _preview(changes: sync.Changes) -> None:
     for sign, keys in (("+", changes.added), ("~", changes.changed), ("-", changes.retired)):
         for listing, url in sorted(keys):
-            sys.stdout.write(f"{sign} {url}\n" if listing == url else f"{sign} {url}  {listing}\n")
-    sys.stdout.flush()
+            _print(f"{sign} {url}" if listing == url else f"{sign} {url}  {listing}")
+    sys.stdout.buffer.flush()
     say(f"Dry run, nothing changed. {summary(changes)}")
     if changes.large:
         say(f"The sync {changes.loss}, so it asks first, or needs --yes.")
@@ -158,9 +158,14 @@ def _show(rows: Iterable[dict[str, Any]], columns: list[str], as_json: bool) -> 
         if top := list(islice(lines, 1000)):
             widths = [min(max(map(len, cells)), 70) for cells in zip(columns, *top, strict=True)]
             for count, cells in enumerate(chain([columns], top, lines)):  # noqa: B007
-                sys.stdout.write("  ".join(map(str.ljust, cells, widths)).rstrip() + "\n")
-    sys.stdout.flush()
+                _print("  ".join(map(str.ljust, cells, widths)).rstrip())
+    sys.stdout.buffer.flush()
     return count
+
+
+def _print(line: str) -> None:
+    """Unlike click.echo, this neither flushes each line nor fails on a name that the locale lacks."""
+    sys.stdout.buffer.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def _cell(value: object, url: str | None) -> str:

@@ -1,6 +1,25 @@
 -- One row for each stretch of time in which a source listed an endpoint. Retiring writes the row again.
 -- A change of tier or provider retires the row and adds another, so past days keep their catalog.
+-- The view `listings` describes the columns.
 CREATE TABLE IF NOT EXISTS listing_spans
+(
+    source LowCardinality(String),
+    listing String,
+    url String,
+    host String,
+    provider String,
+    tier Enum8('standard' = 1, 'slow' = 2),
+    added_at DateTime64(3, 'UTC'),
+    retired_at Nullable(DateTime64(3, 'UTC')),
+    provider_named Bool,
+    inserted_at DateTime('UTC') DEFAULT now() COMMENT 'When the store received the row',
+    precedence UInt8 MATERIALIZED retired_at IS NOT NULL COMMENT 'Of two rows with one key, the higher is kept'
+)
+ENGINE = ReplacingMergeTree(precedence)
+ORDER BY (url, source, listing, added_at);
+
+-- Two syncs at once may each add a listing. Its rows are retired together, and read as the earlier one.
+CREATE VIEW IF NOT EXISTS listings
 (
     source LowCardinality(String) COMMENT 'The file or registry that has the listing',
     listing String COMMENT 'The entry''s name in its source, or its URL if it has none',
@@ -10,16 +29,9 @@ CREATE TABLE IF NOT EXISTS listing_spans
     tier Enum8('standard' = 1, 'slow' = 2) COMMENT 'standard is checked every round, slow every sixth',
     added_at DateTime64(3, 'UTC') COMMENT 'When the listing entered the catalog',
     retired_at Nullable(DateTime64(3, 'UTC')) COMMENT 'When it left; null while it is scheduled',
-    provider_named Bool COMMENT 'Whether the source named the provider',
-    inserted_at DateTime('UTC') DEFAULT now() COMMENT 'When the store received the row',
-    precedence UInt8 MATERIALIZED retired_at IS NOT NULL COMMENT 'Of two rows with one key, the higher is kept'
+    provider_named Bool COMMENT 'Whether the source named the provider'
 )
-ENGINE = ReplacingMergeTree(precedence)
-ORDER BY (url, source, listing, added_at);
-
--- Two syncs at once may each add a listing. Its rows are retired together, and read as the earlier one.
-CREATE VIEW IF NOT EXISTS listings AS
-SELECT
+AS SELECT
     source,
     listing,
     url,

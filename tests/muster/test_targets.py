@@ -1,0 +1,140 @@
+import io
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from dispatcher.sources.files import read_file
+from muster.adding import add_sources
+from muster.cli import main
+from muster_core.errors import MusterError
+from tests.dispatcher.catalog.loopback_registry import rows, running_registry
+
+A, B = "https://a.test/mcp", "https://b.test/mcp"
+
+
+@pytest.fixture
+def targets(store, tmp_path, monkeypatch):
+    """Runs `muster targets` in this process, against the test's store."""
+    monkeypatch.chdir(tmp_path)
+    settings = {"MUSTER_HOME": str(tmp_path), "MUSTER_CLICKHOUSE_URL": store.url}
+
+    def run(*arguments, stdin=None, exit_code=0):
+        result = CliRunner().invoke(main, ["targets", *arguments], stdin, settings, catch_exceptions=False)
+        assert result.exit_code == exit_code, result.output
+        return result
+
+    return run
+
+
+def listed(targets, *options):
+    return [endpoint["url"] for endpoint in json.loads(targets("list", "--json", *options).stdout)]
+
+
+def save(path, count):
+    path.write_text("".join(f"https://s{number}.test/\n" for number in range(count)))
+
+
+def test_a_new_home_takes_a_pipe_and_lists_it_as_its_read_only_user(muster):
+    added = muster("targets", "add", "-", stdin=f"{A}?token=hunter2\nnonsense\n")
+    assert added.stderr.splitlines() == [
+        "standard input, line 2: the URL must start with https:// or http://",
+        "standard input: 1 endpoint; 1 listing added, 0 changed, 0 retired.",
+    ]
+    [endpoint] = json.loads(muster("targets", "list", "--json").stdout)
+    assert endpoint["url"].startswith(f"{A}?token=masked-")
+    assert "hunter2" not in str(endpoint)
+
+
+def test_a_missing_or_empty_file_names_the_cure_and_changes_nothing(targets, tmp_path):
+    save(tmp_path / "good.txt", 1)
+    (tmp_path / "empty.txt").write_text("# none yet\n\n")
+    [missing] = targets("add", "good.txt", "nope.txt", exit_code=2).stderr.splitlines()
+    assert "There is no file nope.txt. Check the path" in missing
+    [empty] = targets("add", "good.txt", "empty.txt", exit_code=2).stderr.splitlines()
+    assert "empty.txt. Give one URL a line" in empty
+    assert listed(targets) == []
+
+
+def test_a_pipe_only_adds_and_is_removed_as_a_whole(targets):
+    targets("add", "-", "-", stdin=A)
+    targets("add", "-", stdin=f"name,url\nBee,{B}")
+    assert [line.split() for line in targets("list").stdout.splitlines()] == [
+        ["url", "tier", "provider", "listings"],
+        [A, "standard", "a.test"],
+        [B, "standard", "b.test", "Bee"],
+    ]
+    assert "2 endpoints" in targets("remove", "-").stderr
+    assert listed(targets) == []
+
+
+def test_a_dry_run_shows_the_changes_and_makes_none(targets, tmp_path):
+    (tmp_path / "list").write_text(f"{A}\n{B}")
+    targets("add", "list")
+    (tmp_path / "list").write_text(f"url,tier,name\n{A},slow\nhttps://c.test/,,Sea")
+    assert targets("add", "--dry-run", "list").stdout == f"+ https://c.test/  Sea\n~ {A}\n- {B}\n"
+    assert listed(targets) == [A, B]
+
+
+def test_a_large_retirement_needs_a_yes(targets, tmp_path):
+    save(tmp_path / "list", 20)
+    targets("add", "list")
+    save(tmp_path / "list", 2)
+    assert "would retire 18 of its 20 endpoints" in targets("add", "./list", exit_code=1).stderr
+    assert len(listed(targets)) == 20
+    targets("add", "--yes", "./list")
+    assert len(listed(targets)) == 2
+
+
+def test_at_a_terminal_it_asks(store, targets, tmp_path, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    save(tmp_path / "list", 20)
+    targets("add", "list")
+    save(tmp_path / "list", 2)
+    monkeypatch.setattr("sys.stdin", Terminal("\ny\n"))
+    with pytest.raises(MusterError, match="Nothing was changed"):
+        add_sources(store, [read_file("list")])
+    add_sources(store, [read_file("list")])
+    assert len(listed(targets)) == 2
+
+
+def test_a_file_can_be_removed_after_it_was_deleted(targets, tmp_path):
+    save(tmp_path / "list", 2)
+    targets("add", "list")
+    (tmp_path / "list").unlink()
+    assert "no source or endpoint typo" in targets("remove", "list", "typo", exit_code=2).stderr
+    assert len(listed(targets)) == 2
+    targets("remove", "list")
+    assert listed(targets) == json.loads(targets("list", "--sources", "--json").stdout) == []
+
+
+def test_a_registry_is_walked_with_progress_and_a_broken_walk_is_an_error(targets):
+    with running_registry() as registry:
+        registry.rows = rows(range(150))
+        assert "A URL here names a registry" in targets("add", f"{registry.url}/mcp", exit_code=2).stderr
+        registry.fault = {3: (403, {}, b"")}.get
+        assert "stopped at page 2: HTTP 403" in targets("add", registry.url, exit_code=1).stderr
+        assert len(listed(targets)) == 100
+        assert "never" in targets("list", "--sources").stdout
+        assert "page 1, 100 URLs so far" in targets("add", registry.url).stderr
+    [source] = json.loads(targets("list", "--sources", "--json").stdout)
+    assert (source["endpoints"], source["state"], source["problem"]) == (150, "synced", "")
+
+
+def test_opt_outs_are_made_listed_and_lifted(targets):
+    targets("add", "-", stdin=f"{A}\n{A}/2\n{B}")
+    assert "1 more at a.test" in targets("opt-out", A).stderr
+    assert "covers 2 endpoints" in targets("opt-out", "a.test").stderr
+    assert (listed(targets), len(listed(targets, "--all"))) == ([B], 3)
+    opt_outs = json.loads(targets("opt-out", "--list", "--json").stdout)
+    assert [(each["target"], each["origin"]) for each in opt_outs] == [
+        ("a.test", "operator"),
+        (A, "operator"),
+    ]
+    assert "Still covered by: a.test" in targets("opt-out", "--lift", A).stderr
+    assert "no opt-out of exactly" in targets("opt-out", "--lift", B, exit_code=2).stderr
+    targets("opt-out", "--lift", "a.test")
+    assert len(listed(targets)) == 3
