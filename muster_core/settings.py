@@ -54,6 +54,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     spool_megabytes: Annotated[
         int, Meta(ge=1, description="The most disk, in MB, that rows waiting for ClickHouse may take.")
     ] = 1024
+    retention_days: Annotated[
+        int, Meta(ge=1, le=36_500, description="Days for which raw checks are kept, 1 to 36500.")
+    ] = 400
     metrics_host: Annotated[str, Meta(description="The address on which a role serves /metrics.")] = (
         "127.0.0.1"
     )
