@@ -3,13 +3,17 @@
 Masking a masked URL changes nothing, so exported rows can be imported again.
 """
 
+import base64
 import hmac
+import html
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, unquote_plus, unquote_to_bytes
 
 MASK = "masked"
 
+_LONG = 8
 _MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?")
 _USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
 _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
@@ -39,11 +43,60 @@ def mask_url(url: str, key: bytes | None = None) -> str:
 def secrets_in(url: str) -> list[str]:
     """The URL's secrets in each spelling that a server might echo, longest first."""
     found = {url[start:end] for start, end in _secret_spans(url)}
-    if (user_info := _USER_INFO.match(url)) and user_info[1] in found:
-        user, _, password = user_info[1].partition(":")
-        found.add(password or user)
-    found |= {unquote(secret) for secret in found}
-    return sorted(found, key=lambda secret: (-len(secret), secret))
+    if credentials := basic_credentials(url):
+        user, _, password = url[slice(*next(_secret_spans(url)))].partition(":")
+        # A long user name is often the token itself, beside a fixed password.
+        found |= {password or user, user if len(user) >= _LONG else "", credentials.rstrip("=")}
+    plain = {read(secret) for secret in found for read in (str, unquote, unquote_plus)}
+    found |= {spell(secret) for secret in plain for spell in (str, quote, quote_plus, html.escape)}
+    return sorted(filter(str.strip, found), key=lambda secret: (-len(secret), secret))
+
+
+def basic_credentials(url: str) -> str | None:
+    """The URL's user info as HTTP Basic authentication sends it."""
+    user_info = _USER_INFO.match(url)
+    if not user_info or _MASKED.fullmatch(user_info[1]):
+        return None
+    user, _, password = user_info[1].partition(":")
+    return base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+
+
+class Redactor:
+    """Takes one URL's secrets out of what its server says."""
+
+    def __init__(self, url: str) -> None:
+        secrets = secrets_in(url)
+        self._longest = len(secrets[0]) if secrets else 0
+        self._pattern = re.compile("|".join(map(_echo_pattern, secrets)), re.IGNORECASE) if secrets else None
+
+    def shorten(self, text: str, length: int) -> str:
+        """The start of the text. The cut never leaves half of a secret behind."""
+        if self._pattern is None:
+            return text[:length]
+        for echo in self._pattern.finditer(text, 0, length + self._longest):
+            if echo.start() < length < echo.end():
+                return self._pattern.sub(MASK, text[: echo.end()])[:length]
+        return self._pattern.sub(MASK, text[:length])[:length]
+
+    def within(self, value: Any) -> Any:
+        """The same JSON value, with every string and key redacted."""
+        if self._pattern is None:
+            return value
+        if isinstance(value, str):
+            return self._pattern.sub(MASK, value)
+        if isinstance(value, list):
+            return [self.within(item) for item in value]
+        if isinstance(value, dict):
+            return {self.within(key): self.within(item) for key, item in value.items()}
+        return value
+
+
+def _echo_pattern(secret: str) -> str:
+    """A short secret also occurs by chance, so it counts only as a whole word, or as a value if tiny."""
+    if len(secret) >= _LONG:
+        return re.escape(secret)
+    before = "(?<![a-z0-9])" if len(secret) > 2 else "(?<==)"
+    return f"{before}{re.escape(secret)}(?![a-z0-9])"
 
 
 def _secret_spans(url: str) -> Iterator[tuple[int, int]]:

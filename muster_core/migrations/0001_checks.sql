@@ -43,7 +43,9 @@ CREATE TABLE IF NOT EXISTS raw_checks
     prompt_count Nullable(UInt32) COMMENT 'The number of prompts, from a deep check' CODEC(ZSTD(3)),
     resource_count Nullable(UInt32) COMMENT 'The number of resources, from a deep check' CODEC(ZSTD(3)),
 
-    auth_kind Nullable(String) COMMENT 'What the server asks of a stranger' CODEC(ZSTD(3)),
+    auth_kind Nullable(String)
+        COMMENT 'What the server asks of a stranger: none (it is open), oauth, token (a login without OAuth metadata), basic, x402, payment (a bare 402) or forbidden'
+        CODEC(ZSTD(3)),
     oauth_pkce Nullable(Bool) COMMENT 'Whether its authorization server offers PKCE with S256' CODEC(ZSTD(3)),
     oauth_client_id_metadata Nullable(Bool) COMMENT 'Whether it accepts client ID metadata documents' CODEC(ZSTD(3)),
     oauth_registration Nullable(Bool) COMMENT 'Whether it offers dynamic client registration' CODEC(ZSTD(3)),

@@ -1,0 +1,34 @@
+"""Runs the real prober from a plain test."""
+
+import asyncio
+
+import uvloop
+
+from muster_core.codes import FINDINGS, REASONS
+from muster_core.jobs import Job
+from muster_core.settings import Settings
+from workers.probe import Prober
+
+LOOPBACK = Settings(allow_networks="127.0.0.0/8")
+
+
+def probe_all(jobs, timeout=30, settings=LOOPBACK, beside=None, **options):
+    async def run():
+        async with Prober(settings, region="test", timeout=timeout, **options) as prober:
+            if beside:
+                beside(asyncio.get_running_loop())
+            return await asyncio.gather(*map(prober.check, jobs))
+
+    results = uvloop.run(run())
+    for result in results:
+        assert (result.check.reason in REASONS) == (result.check.outcome != "up")
+        assert set(result.check.findings) <= FINDINGS.keys()
+    return results
+
+
+def probe(url, timeout=30, settings=LOOPBACK, beside=None, interactive=False, **job):
+    return probe_all([Job(url=url, **job)], timeout, settings, beside, interactive=interactive)[0]
+
+
+def verdict(result):
+    return result.check.outcome, result.check.reason

@@ -1,0 +1,62 @@
+"""A check's deadline, and how much of its time was lost on our side rather than the server's."""
+
+import asyncio
+
+_TICK = 0.05
+
+
+class LoopWatch:
+    """Shared by a batch: adds up how long the event loop has stood still."""
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.turnstile = asyncio.Lock()
+        self._stalled = 0.0
+        self._due = self.loop.time()
+        self._tick()
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+    @property
+    def stalled(self) -> float:
+        late = self.loop.time() - self._due
+        return self._stalled + (late if late > _TICK else 0)
+
+    def _tick(self) -> None:
+        self._stalled = self.stalled
+        self._due = self.loop.time() + _TICK
+        self._timer = self.loop.call_later(_TICK, self._tick)
+
+
+class Clock:
+    def __init__(self, watch: LoopWatch, timeout: float) -> None:
+        self.now = watch.loop.time
+        self.timeout = timeout
+        self.deadline = self.now() + timeout
+        self._watch = watch
+        self._stalled_before = watch.stalled
+        self._queued = 0.0
+
+    @property
+    def remaining(self) -> float:
+        return self.deadline - self.now()
+
+    def within(self, seconds: float) -> float:
+        """The moment that many seconds from now, or the deadline if that is sooner."""
+        return min(self.deadline, self.now() + seconds)
+
+    @property
+    def held_up(self) -> bool:
+        """Whether we lost so much of the check's time that running out of it proves nothing."""
+        lost = max(self._watch.stalled - self._stalled_before, self._queued)
+        return lost > max(self.timeout / 10, min(self.timeout / 2, 1))
+
+    async def take_turn(self) -> None:
+        """Call before costly work. Checks pass one by one, so that cheap checks run in between."""
+        started = self.now()
+        try:
+            async with self._watch.turnstile:
+                await asyncio.sleep(0)
+        finally:
+            self._queued += self.now() - started

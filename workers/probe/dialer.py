@@ -1,0 +1,193 @@
+"""Opens a check's connections: resolves a host once, vets its addresses, and connects to those very ones."""
+
+import asyncio
+import errno
+import itertools
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cache
+
+import certifi
+import msgspec
+
+from muster_core.codes import REASONS
+from muster_core.settings import Network
+from workers.probe.connection import Connection
+from workers.probe.failure import Failure, failure_of
+from workers.probe.guard import is_allowed, parse_address
+from workers.probe.resolver import Resolver
+from workers.probe.step import Step
+from workers.probe.urls import Origin
+
+_STAGGER_SECONDS = 0.25
+_ADDRESSES = 8
+
+
+class Path(msgspec.Struct):
+    """What the check's first connection showed."""
+
+    dns_ms: int | None = None
+    connect_ms: int | None = None
+    tls_ms: int | None = None
+    address: str | None = None
+    certificate_expires_at: datetime | None = None
+
+
+class Dialer:
+    def __init__(
+        self, resolver: Resolver, networks: list[Network], ca_file: str, trusted: Origin | None
+    ) -> None:
+        """`trusted` may be reached whatever its address."""
+        self.path = Path()
+        self._resolver = resolver
+        self._networks = networks
+        self._ca_file = ca_file
+        self._trusted = trusted
+        self._addresses: dict[str, list[str]] = {}
+        self._dialled = False
+
+    async def dial(self, origin: Origin, step: Step) -> Connection:
+        scheme, host, port = origin
+        path = Path() if self._dialled else self.path
+        self._dialled = True
+        context = _tls_context(self._ca_file) if scheme == "https" else None
+
+        step.waiting_for = "dns"
+        addresses = await self._resolve(host, path)
+        if not (self._trusted and self._trusted[1:] == (host, port)):
+            addresses = [address for address in addresses if is_allowed(address, self._networks)]
+        if not addresses:
+            raise Failure("address_refused", f"{self._addresses[host][0]} is not a public address")
+
+        step.waiting_for = "connect"
+        elapsed = _stopwatch()
+        address, sock = await _connect_any(addresses[:_ADDRESSES], port)
+        path.address, path.connect_ms = address, elapsed()
+        self._addresses[host].sort(key=lambda known: known != address)
+
+        step.waiting_for = "tls" if context else "connect"
+        elapsed = _stopwatch()
+        connection = await _attach(sock, context, host)
+        if context and path is self.path:
+            path.tls_ms = elapsed()
+            path.certificate_expires_at = _expiry(connection)
+        return connection
+
+    async def _resolve(self, host: str, path: Path) -> list[str]:
+        if host not in self._addresses:
+            if address := parse_address(host):
+                self._addresses[host] = [str(address)]
+            else:
+                elapsed = _stopwatch()
+                self._addresses[host] = _alternating(await self._resolver.resolve(host))
+                path.dns_ms = elapsed()
+        return self._addresses[host]
+
+
+@cache
+def _tls_context(ca_file: str) -> ssl.SSLContext:
+    """Verifies chain and name. It resumes no session, since none is ever handed to a new connection."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        for roots in filter(None, (certifi.where(), ca_file)):
+            context.load_verify_locations(roots)
+    except OSError:
+        raise Failure("probe_error", "the trust roots cannot be read") from None
+    return context
+
+
+def _stopwatch() -> Callable[[], int]:
+    started = time.perf_counter()
+    return lambda: round((time.perf_counter() - started) * 1000)
+
+
+def _alternating(addresses: list[str]) -> list[str]:
+    families = ([a for a in addresses if ":" not in a], [a for a in addresses if ":" in a])
+    return [address for pair in itertools.zip_longest(*families) for address in pair if address]
+
+
+async def _connect_any(addresses: list[str], port: int) -> tuple[str, socket.socket]:
+    """The first address to accept. Each has a head start on the next, and none is given up early."""
+    if len(addresses) == 1:
+        return await _connect(addresses[0], port)
+    waiting = list(addresses)
+    running: set[asyncio.Task[tuple[str, socket.socket]]] = set()
+    failures: list[Failure] = []
+    try:
+        while waiting or running:
+            if waiting:
+                running.add(asyncio.create_task(_connect(waiting.pop(0), port)))
+            done, _ = await asyncio.wait(
+                running, timeout=_STAGGER_SECONDS if waiting else None, return_when=asyncio.FIRST_COMPLETED
+            )
+            for task in done:
+                running.remove(task)
+                try:
+                    return task.result()
+                except (Failure, OSError) as error:
+                    failures.append(failure_of(error))
+    finally:
+        for task in running:
+            if not task.cancel() and not task.exception():
+                task.result()[1].close()
+    # Having no route for one family is common, and must not hide what the other family said.
+    raise min(failures, key=lambda f: (f.reason == "no_route", REASONS[f.reason].outcome != "unmeasured"))
+
+
+async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
+    sock = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        sock.setblocking(False)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # An error that needs no packet comes from this machine's own routing table.
+        error = sock.connect_ex((address, port))
+        if error == errno.EHOSTUNREACH:
+            raise Failure("no_route", "No route to host")
+        if error == errno.EINPROGRESS:
+            await _writable(sock)
+            error = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        if error:
+            raise OSError(error, "connect")
+    except BaseException:
+        sock.close()
+        raise
+    return address, sock
+
+
+async def _writable(sock: socket.socket) -> None:
+    loop = asyncio.get_running_loop()
+    ready = asyncio.Event()
+    loop.add_writer(sock.fileno(), ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_writer(sock.fileno())
+
+
+async def _attach(sock: socket.socket, context: ssl.SSLContext | None, host: str) -> Connection:
+    try:
+        _, connection = await asyncio.get_running_loop().create_connection(
+            Connection,
+            sock=sock,
+            ssl=context,
+            server_hostname=host.removesuffix(".") if context else None,
+            # The check's own deadline comes first.
+            ssl_handshake_timeout=3600 if context else None,
+        )
+    except UnicodeError:
+        sock.close()
+        raise Failure("invalid_url") from None
+    return connection
+
+
+def _expiry(connection: Connection) -> datetime | None:
+    certificate = connection.transport.get_extra_info("peercert")
+    if not certificate:
+        return None
+    # The store's dates end with the year 2299, and some certificates claim 9999.
+    seconds = min(ssl.cert_time_to_seconds(certificate["notAfter"]), 10_413_791_999)
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,216 @@
+"""All the HTTP of one check. A request always ends in a `Step`: trouble is recorded there, never raised."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urljoin
+
+import httpx
+import msgspec
+
+from muster_core.masking import Redactor, basic_credentials, mask_url
+from muster_core.text import printable
+from workers.probe import limits
+from workers.probe.body import Body
+from workers.probe.clock import Clock
+from workers.probe.connection import Incoming
+from workers.probe.failure import Failure, failure_of
+from workers.probe.judging import is_challenge, retry_after
+from workers.probe.reader import Reader
+from workers.probe.step import Step
+from workers.probe.transport import Transport
+from workers.probe.urls import origin_of, parse_url, redirect_from
+
+Headers = dict[str, str]
+STREAM_HEADERS = {"Accept": "text/event-stream"}
+
+_POST_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+_REDIRECTS = {
+    301: "redirect_changes_method",
+    302: "redirect_changes_method",
+    303: "redirect_changes_method",
+    307: "redirected",
+    308: "redirected",
+}
+_TIMEOUTS = {
+    "dns": "resolver_unreachable",
+    "connect": "connect_timeout",
+    "tls": "tls_timeout",
+    "reply": "read_timeout",
+}
+_REFUSAL_BODY_SECONDS = 2
+_RESUMPTIONS = 3
+
+# httpx logs every URL in full, secrets included.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
+class Exchange:
+    def __init__(self, url: str, transport: Transport, clock: Clock, user_agent: str) -> None:
+        self.url = parse_url(url)
+        self.clock = clock
+        self.redactor = Redactor(url)
+        self.steps: list[Step] = []
+        self.findings: set[str] = set()
+        self.redirect_target: str | None = None
+        self.retry_after: float | None = None
+        self._transport = transport
+        self._client = httpx.AsyncClient(transport=transport, trust_env=False, timeout=None)
+        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
+        self._credentials = basic_credentials(url)
+        self._last_id = 0
+
+    def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        self._last_id += 1
+        return {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
+
+    async def post(
+        self,
+        message: dict[str, Any],
+        headers: Headers,
+        *,
+        url: httpx.URL | None = None,
+        until: float | None = None,
+        expect_answer: bool = True,
+    ) -> Step:
+        """Send a message and read its reply. Without `expect_answer`, only a refusal is waited for."""
+        step = Step(message.get("method", "response"))
+        reader = None
+
+        async def respond(response: dict[str, Any]) -> None:
+            await self.post(response, headers | _session_of(step), url=url, expect_answer=False)
+
+        async with self.attempt(step, until) as timer:
+            incoming = await self.send(step, "POST", url or self.url, _POST_HEADERS | headers, message)
+            try:
+                if not step.succeeded:
+                    timer.reschedule(min(timer.when() or 0, self.clock.within(_REFUSAL_BODY_SECONDS)))
+                wanted = expect_answer or not step.succeeded or (incoming.complete and "id" in message)
+                if wanted and step.status != 429 and not is_challenge(step):
+                    reader = self.reader(step, incoming)
+                    await reader.read_reply(step, message.get("id", 0), respond)
+            finally:
+                self.release(step, incoming)
+
+        # A server may close a stream early, and deliver the answer to a client that comes back for the rest.
+        for _ in range(_RESUMPTIONS):
+            if step.result or step.error or not (step.succeeded and reader and reader.last_event_id):
+                break
+            if not step.failure or step.failure.reason not in ("empty_response", "connection_reset"):
+                break
+            resumed, earlier, reader = Step("resume"), reader, None
+            async with self.attempt(resumed, until):
+                await asyncio.sleep(min(earlier.retry_seconds, self.clock.remaining / 2))
+                position = {"Last-Event-ID": (earlier.last_event_id or b"").decode()}
+                incoming = await self.send(
+                    resumed, "GET", self.url, STREAM_HEADERS | headers | _session_of(step) | position
+                )
+                if resumed.succeeded:
+                    reader = self.reader(resumed, incoming)
+                    await reader.read_answer(step, message["id"], respond)
+        if step.result or step.error:
+            step.failure = None
+        return step
+
+    async def get(
+        self, name: str, url: httpx.URL, accept: str, until: float | None = None
+    ) -> tuple[Step, bytes]:
+        """Fetch a document beside the MCP conversation: without credentials, and cut at the limit."""
+        step, data = Step(name), bytearray()
+        async with self.attempt(step, until):
+            incoming = await self.send(step, "GET", url, {"Accept": accept}, aside=True)
+            body = Body(incoming, step, self.clock)
+            while len(data) < limits.DOCUMENT_BYTES and (part := await body.read()):
+                data += part
+            self.release(step, incoming)
+        return step, bytes(data[: limits.DOCUMENT_BYTES])
+
+    @asynccontextmanager
+    async def attempt(self, step: Step, until: float | None = None) -> AsyncIterator[asyncio.Timeout]:
+        """Bound the block in time, and note on the step what went wrong in it."""
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout_at(min(until or self.clock.deadline, self.clock.deadline)) as timer:
+                yield timer
+        except (Failure, OSError) as error:
+            failure = Failure(_TIMEOUTS[step.waiting_for]) if timer.expired() else failure_of(error)
+            unreadable = step.failure and step.failure.reason == "invalid_json"
+            if not (unreadable and failure.reason in ("empty_response", "read_timeout")):
+                step.failure = failure
+        finally:
+            step.elapsed_ms = (step.elapsed_ms or 0) + round((time.perf_counter() - started) * 1000)
+
+    async def send(
+        self,
+        step: Step,
+        method: str,
+        url: httpx.URL,
+        headers: Headers,
+        message: dict[str, Any] | None = None,
+        *,
+        aside: bool = False,
+    ) -> Incoming:
+        """Send one request, again after each redirect that may be followed, and read the reply's head."""
+        self.steps.append(step)
+        content = msgspec.json.encode(message) if message else None
+        hops = 0
+        while True:
+            sent = {"Host": url.netloc.decode()} | self._headers | headers
+            if self._credentials and not aside and self._is_own(url):
+                sent["Authorization"] = f"Basic {self._credentials}"
+            raw = [(name.encode(), value.encode("latin-1")) for name, value in sent.items()]
+            step.request = httpx.Request(method, url, headers=raw, content=content, extensions={"step": step})
+            if self._client.cookies:
+                self._client.cookies.set_cookie_header(step.request)
+            response = await self._client.send(step.request, stream=True)
+            del step.request.extensions["step"]
+            incoming: Incoming = response.extensions["incoming"]
+            step.status, step.headers = incoming.status, incoming.headers
+            if step.status == 429:
+                self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
+            location = step.headers.get("location")
+            if step.status not in _REDIRECTS or location is None or is_challenge(step):
+                return incoming
+
+            location = location.encode("latin-1").decode(errors="replace")
+            target = redirect_from(url, location) if hops < limits.REDIRECTS else None
+            if not aside and method != "DELETE" and not (target and self.redirect_target):
+                self.redirect_target = self._masked(url, location)
+            if target is None:
+                return incoming
+            if not aside and method != "DELETE":
+                self.findings.add(_REDIRECTS[step.status] if method == "POST" else "redirected")
+            self.release(step, incoming)
+            hop = Step(
+                step.name, step.request, "reply", status=step.status, headers={"location": location[:2048]}
+            )
+            self.steps.insert(self.steps.index(step), hop)
+            step.status, step.headers, url, hops = None, {}, target, hops + 1
+
+    def reader(self, step: Step, incoming: Incoming) -> Reader:
+        return Reader(Body(incoming, step, self.clock), self.clock, self.redactor)
+
+    def release(self, step: Step, incoming: Incoming) -> None:
+        if step.request:
+            self._transport.release(step.request.url, incoming)
+
+    def _is_own(self, url: httpx.URL) -> bool:
+        own = origin_of(self.url)
+        return origin_of(url) in (own, ("https", own[1], 443))
+
+    def _masked(self, url: httpx.URL, location: str) -> str:
+        location = self.redactor.shorten(location, 2048).partition("#")[0]
+        try:
+            location = urljoin(str(url), location)
+        except ValueError:
+            return "an invalid URL"
+        return printable(mask_url(self.redactor.shorten(location, 2048)))[:500]
+
+
+def _session_of(step: Step) -> Headers:
+    """The session that `initialize` is issuing, for requests made before its reply is complete."""
+    session = step.headers.get("mcp-session-id") if step.name == "initialize" else None
+    return {"Mcp-Session-Id": session} if session else {}

@@ -1,0 +1,181 @@
+"""What a step means. Pure functions of the record: no I/O."""
+
+import re
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from muster_core.codes import REASONS
+from workers.probe.failure import Failure
+from workers.probe.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
+from workers.probe.step import Step
+from workers.probe.versions import REVISION, pick_modern
+
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action", "sg-captcha")
+_WRONG_HOST = re.compile(r"invalid host\b|host (?:header |\(.{1,255}\) )?(?:is )?not allowed", re.IGNORECASE)
+_ALREADY_INITIALIZED = re.compile(
+    r"already (?:been )?(?:initiali[sz]ed|connected to a transport)", re.IGNORECASE
+)
+_CHANGING = re.compile(r"(?=[a-fA-F-]{0,36}[0-9])[0-9a-fA-F-]{16,}|[0-9-]{10}T[0-9:.]+Z?|[0-9]{7,}")
+_BY_STATUS = {
+    401: "login_required",
+    403: "forbidden",
+    404: "wrong_path",
+    405: "wrong_path",
+    410: "wrong_path",
+    421: "host_rejected",
+    429: "throttled",
+}
+_LONGEST_RETRY_AFTER = 86_400
+
+
+def fault(step: Step) -> Failure:
+    """Why the step did not give what was asked for."""
+    reason, detail = _fault(step)
+    return Failure(reason, f"{step.name}: {detail}" if detail and step.waiting_for == "reply" else detail)
+
+
+def _fault(step: Step) -> tuple[str, str]:
+    said = ""
+    if step.error:
+        said = f"error {step.error.code}: " * (step.error.code is not None) + _CHANGING.sub(
+            "…", step.error.message
+        )
+    if step.status is not None and is_challenge(step):
+        return "edge_blocked", f"HTTP {step.status}"
+    if step.status is not None and not step.succeeded:
+        return _refusal(step, step.status), f"HTTP {step.status}" + (said and f", {said}")
+    if step.error:
+        return "rpc_error", said
+    if step.failure:
+        return step.failure.reason, step.failure.detail or step.failure.reason.replace("_", " ")
+    if step.name == "initialize":
+        return "not_mcp", "the result is not that of an MCP server"
+    return "invalid_result", "the result lacks what was asked for"
+
+
+def _refusal(step: Step, status: int) -> str:
+    if status == 402:
+        x402 = "payment-required" in step.headers or b"x402Version" in step.excerpt
+        return "payment_required" if x402 else "payment_unexplained"
+    if status in (400, 403) and _WRONG_HOST.search(step.text):
+        return "host_rejected"
+    if status >= 500:
+        return "server_error"
+    if status < 400:
+        return "redirect"
+    if step.error and status not in (401, 403, 421, 429):
+        return "rpc_error"
+    return _BY_STATUS.get(status, "http_error")
+
+
+def is_challenge(step: Step) -> bool:
+    if any(step.headers.get(name, "").lower() in ("challenge", "captcha") for name in _CHALLENGE_HEADERS):
+        return True
+    return step.status in (403, 503) and b"<title>Just a moment...</title>" in step.excerpt
+
+
+def ends_check(step: Step) -> bool:
+    """Whether asking in another way is pointless or impolite."""
+    if step.status is None and step.waiting_for != "reply":
+        return True
+    if answered(step):
+        return False
+    return REASONS[fault(step).reason].outcome in ("gated", "unmeasured")
+
+
+def answered(step: Step) -> bool:
+    return step.succeeded and step.result is not None and not is_challenge(step)
+
+
+def refused(step: Step) -> bool:
+    """Whether the server said no to the request itself, rather than to us or by accident."""
+    return not ends_check(step) and (step.error is not None or 400 <= (step.status or 0) < 500)
+
+
+def suggests_modern(step: Step) -> bool:
+    """The evidence without which `server/discover` is never sent: that request crashes some old servers."""
+    if step.result:
+        return step.result.typed
+    if step.error is None:
+        return False
+    if step.error.code == UNSUPPORTED_VERSION and step.error.versions:
+        return pick_modern(step.error.versions) is not None
+    return step.error.code in MODERN_ERRORS or (step.status == 404 and step.error.code == METHOD_NOT_FOUND)
+
+
+def modern_version_named(step: Step) -> str | None:
+    if step.error and step.error.code == UNSUPPORTED_VERSION:
+        return pick_modern(step.error.versions)
+    return None
+
+
+def versions_named(step: Step) -> list[str]:
+    """The revisions in a refusal of ours, wherever the server chose to put them."""
+    if step.error and step.error.versions:
+        return step.error.versions
+    if not (step.error or step.status == 400):
+        return []
+    text = step.excerpt.decode(errors="replace")
+    return REVISION.findall(text) if "version" in text.lower() else []
+
+
+def initialized(step: Step) -> bool:
+    """Whether this is an MCP server's answer to `initialize`, however incomplete."""
+    result = step.result
+    return (
+        answered(step)
+        and result is not None
+        and (result.version is not None or result.identified or result.capabilities is not None)
+    )
+
+
+def serves_one_session(step: Step) -> bool:
+    return not answered(step) and bool(_ALREADY_INITIALIZED.search(step.text))
+
+
+def may_have_lost_session(step: Step) -> bool:
+    return step.status in (400, 404) and not (step.error and step.error.code in (METHOD_NOT_FOUND, -32602))
+
+
+def lost_session(step: Step) -> bool:
+    return may_have_lost_session(step) and (
+        step.status == 404 or bool(re.search("session|not initiali", step.text, re.IGNORECASE))
+    )
+
+
+def may_be_sse(initialize: Step) -> bool:
+    """Whether the POST met something other than a Streamable HTTP server, so that a GET is worth a try."""
+    if initialize.succeeded:
+        return not (initialize.result or initialize.error)
+    return 400 <= (initialize.status or 0) < 500 or initialize.status == 501
+
+
+def most_telling(steps: list[Step]) -> Step:
+    """An MCP reply, then an HTTP status, then silence. Among equals, `initialize`."""
+
+    def weight(step: Step) -> tuple[int, bool]:
+        main = step.name == "initialize"
+        if step.status is None:
+            return 0, main
+        if ends_check(step):
+            return 4, main
+        if step.name == "stream":
+            return 2, main
+        if step.error or (main and step.status >= 500 and step.status != 501):
+            return 5, main
+        return (1 if step.status in (405, 501) else 3), main
+
+    return max(steps, key=weight)
+
+
+def retry_after(step: Step, now: float) -> float:
+    value = step.headers.get("retry-after", "")
+    try:
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+            seconds = float(value)
+        else:
+            moment = parsedate_to_datetime(value)
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)

@@ -1,0 +1,17 @@
+"""How much a server may send. A test keeps docs/probe.md in step with these."""
+
+BODY_BYTES = 10 * 2**20
+"""One reply after decompression, and one list over all its pages."""
+DOCUMENT_BYTES = 512 * 2**10
+"""OAuth metadata and robots.txt."""
+HEADER_BYTES = 64 * 2**10
+CURSOR_LENGTH = 16 * 2**10
+JSON_DEPTH = 200
+PIECES = 500_000
+"""HTTP chunks, lines of a stream, or JSON's commas and opening brackets: tiny pieces cost most per byte."""
+EVENTS = 2_000
+ITEMS = 10_000
+PAGES = 200
+EXTRA_PAGES = 20
+"""Of prompts or resources, which are only counted."""
+REDIRECTS = 2

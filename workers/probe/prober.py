@@ -1,0 +1,203 @@
+"""Runs checks for one batch, and turns what each one saw into its record."""
+
+import logging
+import sys
+import time
+import traceback
+from datetime import UTC, datetime
+from typing import Self
+
+import msgspec
+
+from muster_core import __version__
+from muster_core.check import FAILING, Check, ToolList
+from muster_core.jobs import Job, Seen
+from muster_core.settings import Settings
+from workers.probe.account import Account
+from workers.probe.auth import read_auth
+from workers.probe.clock import Clock, LoopWatch
+from workers.probe.connection import SLICE_BYTES
+from workers.probe.detection import Detection
+from workers.probe.dialer import Dialer
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure, failure_of
+from workers.probe.listing import tool_list
+from workers.probe.messages import label
+from workers.probe.resolver import Resolver
+from workers.probe.step import Step
+from workers.probe.transport import Transport
+from workers.probe.urls import origin_of, parse_url
+
+log = logging.getLogger(__name__)
+
+_TOOL_LIST_BYTES = 64 * 2**20
+_DETAIL_LENGTH = 160
+_OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
+
+
+class Result(msgspec.Struct):
+    check: Check
+    tool_list: ToolList | None
+    """None if there is none, if it is stored already, or if it must wait for a later check."""
+    seen: Seen
+    steps: list[Step] = []
+    """The exchange, kept only for an interactive prober."""
+
+
+class Prober:
+    def __init__(
+        self, settings: Settings, *, region: str, timeout: float | None = None, interactive: bool = False
+    ) -> None:
+        """`interactive` is for a URL that a person typed: its host and port are reached even if private."""
+        self._region = region
+        self._timeout = timeout or settings.check_timeout
+        self._interactive = interactive
+        self._networks = settings.allowed_networks
+        self._ca_file = settings.ca_file
+        self._resolver = Resolver(settings.resolvers, self._timeout)
+        self._user_agent = f"MusterProbe/{__version__}" + (settings.contact and f" (+{settings.contact})")
+        self._tool_lists: dict[str, ToolList] = {}
+        self._tool_list_bytes = 0
+
+    async def __aenter__(self) -> Self:
+        self._watch = LoopWatch()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._watch.close()
+        await self._resolver.close()
+
+    async def check(self, job: Job) -> Result:
+        """Raises nothing but cancellation: trouble of our own is an `unmeasured` check."""
+        started = time.perf_counter()
+        try:
+            result = await self._check(job)
+        except Exception as error:
+            failure = failure_of(error)
+            if failure.reason == "probe_error":
+                where = traceback.extract_tb(error.__traceback__)[-1]
+                log.error("The probe failed with %s at %s:%s", failure.detail, where.filename, where.lineno)
+            check = self._blank(job)
+            check.outcome, check.reason = Account(problem=failure).outcome, failure.reason
+            check.detail = failure.detail or None
+            result = Result(check, None, Seen(outcome=check.outcome, reason=check.reason))
+        result.check.total_ms = round((time.perf_counter() - started) * 1000)
+        return result
+
+    async def fetch(self, url: str) -> tuple[int, bytes] | None:
+        """GET a small document under the guard and the limits. None without a whole reply."""
+        try:
+            exchange, transport, _ = self._open(url)
+            try:
+                step, body = await exchange.get("fetch", exchange.url, "*/*")
+            finally:
+                await transport.aclose()
+        except Exception:
+            return None
+        return None if step.failure or step.status is None else (step.status, body)
+
+    def _open(self, url: str) -> tuple[Exchange, Transport, Dialer]:
+        trusted = origin_of(parse_url(url)) if self._interactive else None
+        dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted)
+        transport = Transport(dialer)
+        return (
+            Exchange(url, transport, Clock(self._watch, self._timeout), self._user_agent),
+            transport,
+            dialer,
+        )
+
+    def _blank(self, job: Job) -> Check:
+        return Check(
+            url=job.url,
+            round=datetime.fromtimestamp(job.round, UTC),
+            region=self._region,
+            attempt=job.attempt,
+            checked_at=datetime.now(UTC),
+            outcome="unmeasured",
+            deep=job.deep,
+            probe_version=__version__,
+        )
+
+    async def _check(self, job: Job) -> Result:
+        check = self._blank(job)
+        exchange, transport, dialer = self._open(job.secret_url or job.url)
+        detection = Detection(exchange, job.era, job.deep)
+        try:
+            account = await detection.run()
+            auth = await read_auth(exchange, account, job.deep)
+        finally:
+            await transport.aclose()
+        _excuse_our_trouble(account, exchange)
+
+        check = msgspec.structs.replace(
+            check, **msgspec.structs.asdict(dialer.path), **msgspec.structs.asdict(auth)
+        )
+        check.first_byte_ms = transport.first_byte_ms
+        _record(check, account, exchange)
+        seen = Seen(
+            outcome=check.outcome,
+            reason=check.reason,
+            # A hint would skip the very step at which a modern server failed.
+            era="unknown" if check.era == "modern" and check.outcome in FAILING else check.era,
+            leaves_session=detection.leaves_session(account),
+            retry_after=exchange.retry_after,
+        )
+        result = Result(check, None, seen, exchange.steps if self._interactive else [])
+        if account.tools is not None:
+            if account.tools.size > SLICE_BYTES:
+                await exchange.clock.take_turn()
+            check.tool_hash, tools = tool_list(account.tools, job.tool_hash)
+            result.tool_list = tools and self._admit(tools)
+            seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
+        return result
+
+    def _admit(self, tools: ToolList) -> ToolList | None:
+        """A batch holds its new tool lists in memory. Those that do not fit wait for a later check."""
+        if tools.tool_hash not in self._tool_lists:
+            size = sys.getsizeof(tools.tools)
+            if self._tool_list_bytes + size > _TOOL_LIST_BYTES * (1 if size > 2**18 else 2):
+                return None
+            self._tool_list_bytes += size
+            self._tool_lists[tools.tool_hash] = tools
+        return self._tool_lists[tools.tool_hash]
+
+
+def _excuse_our_trouble(account: Account, exchange: Exchange) -> None:
+    if account.outcome not in FAILING:
+        return
+    reasons = {step.failure.reason for step in exchange.steps if step.failure and step.name != "delete"}
+    if "out_of_resources" in reasons:
+        account.problem = Failure("out_of_resources")
+    elif exchange.clock.held_up and (reasons & _OUT_OF_TIME or exchange.clock.remaining <= 0):
+        account.problem = Failure("probe_stalled")
+
+
+def _record(check: Check, account: Account, exchange: Exchange) -> None:
+    check.outcome = account.outcome
+    if account.problem:
+        check.reason = account.problem.reason
+        check.detail = label(account.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
+    check.findings = sorted(account.findings | exchange.findings)
+    check.redirect_target = exchange.redirect_target
+    check.steps = [step.name for step in exchange.steps]
+    check.statuses = [step.status for step in exchange.steps]
+
+    check.era, check.dual_era, check.protocol_version = account.era, account.dual_era, account.version
+    check.session_issued, check.framing = account.session_issued, account.framing
+    check.tool_count = account.counts.get("tools")
+    check.prompt_count = account.counts.get("prompts")
+    check.resource_count = account.counts.get("resources")
+    for result in (account.first_page, account.description):
+        if result and result.identified:
+            check.server_name, check.server_version = result.server_name, result.server_version
+    if account.description and account.description.capabilities is not None:
+        check.described = True
+        check.capabilities, check.extensions = (
+            account.description.capabilities,
+            account.description.extensions,
+        )
+    if account.first_page and account.era == "modern":
+        check.cache_ttl_ms, check.cache_scope = (
+            account.first_page.cache_ttl_ms,
+            account.first_page.cache_scope,
+        )

@@ -1,0 +1,53 @@
+"""Resolves names with c-ares, which needs no thread per look-up and says why one failed."""
+
+import socket
+from typing import TYPE_CHECKING
+
+from workers.probe.failure import Failure
+
+if TYPE_CHECKING:
+    import aiodns
+
+# Sorting would open a socket towards each address before the guard has seen it.
+_ARES_AI_NOSORT = 1 << 7
+
+
+class Resolver:
+    def __init__(self, servers: list[str], timeout: float) -> None:
+        self._servers = servers
+        self._timeout = timeout
+        self._channel: aiodns.DNSResolver | None = None
+
+    async def close(self) -> None:
+        if self._channel:
+            await self._channel.close()
+
+    async def resolve(self, name: str) -> list[str]:
+        # Imported late: it is slow to load, and an address needs no resolver.
+        import aiodns
+        import pycares
+
+        self._channel = self._channel or aiodns.DNSResolver(
+            self._servers,
+            timeout=min(2, self._timeout / 4),
+            tries=4,
+            flags=pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS,
+        )
+        try:
+            found = await self._channel.getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
+        except aiodns.error.DNSError as error:
+            codes = aiodns.error
+            reason = {
+                codes.ARES_ENOTFOUND: "name_not_found",
+                codes.ARES_ENODATA: "name_not_found",
+                codes.ARES_EBADNAME: "name_not_found",
+                codes.ARES_ESERVFAIL: "dns_failure",
+            }.get(error.args[0], "resolver_unreachable")
+            raise Failure(reason, error.args[1]) from None
+        if not found.nodes:
+            raise Failure("name_not_found", "the name has no address")
+        return list(dict.fromkeys(_text(node.addr[0]) for node in found.nodes))
+
+
+def _text(address: str | bytes) -> str:
+    return address if isinstance(address, str) else address.decode()

@@ -1,0 +1,69 @@
+"""Server-sent events, from bytes. However a stream is cut into chunks, it gives the same events."""
+
+import codecs
+import re
+
+import msgspec
+
+from workers.probe import limits
+from workers.probe.buffer import Buffer
+from workers.probe.failure import Failure
+
+_FIELD = re.compile(rb"^(data|event|id|retry)(?:: ?(.*))?$", re.MULTILINE)
+
+
+class Event(msgspec.Struct):
+    name: bytes = b"message"
+    data: bytes = b""
+    id: bytes | None = None
+    retry_ms: int | None = None
+
+
+class Splitter:
+    """Cuts a stream into the blocks between its blank lines."""
+
+    def __init__(self) -> None:
+        self.unfinished = Buffer()
+        self._after_cr = False
+        self._after_newline = False
+        self._lines = 0
+        self._blocks = 0
+
+    def feed(self, chunk: bytes) -> list[Buffer]:
+        if not chunk:
+            return []
+        straddles = self._after_cr and chunk.startswith(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        text = chunk[straddles:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not text:
+            return []
+        self._lines += text.count(b"\n")
+        # A final newline is held back, as the next chunk may make it half of a blank line.
+        *ends, rest = (b"\n" + text if self._after_newline else text).split(b"\n\n")
+        self._after_newline = rest.endswith(b"\n")
+        self._blocks += len(ends)
+        if self._lines > limits.PIECES or self._blocks > limits.EVENTS:
+            raise Failure("too_large", "too many lines or events")
+        blocks = []
+        for end in ends:
+            self.unfinished.write(end)
+            blocks.append(self.unfinished)
+            self.unfinished = Buffer()
+        self.unfinished.write(rest.removesuffix(b"\n"))
+        return blocks
+
+
+def parse_event(block: bytes) -> Event:
+    event = Event()
+    data = []
+    for field, value in _FIELD.findall(block.removeprefix(codecs.BOM_UTF8)):
+        if field == b"data":
+            data.append(value)
+        elif field == b"event":
+            event.name = value.strip() or b"message"
+        elif field == b"id":
+            event.id = value
+        elif value.isdigit() and len(value) < 10:
+            event.retry_ms = int(value)
+    event.data = b"\n".join(data)
+    return event

@@ -1,0 +1,50 @@
+"""The record of one request and its reply."""
+
+from typing import Literal
+
+import httpx
+import msgspec
+
+from workers.probe.failure import Failure
+from workers.probe.messages import Result, RpcError
+
+EXCERPT_BYTES = 4096
+
+
+class Step(msgspec.Struct, eq=False):
+    """`request`, `headers` and `excerpt` are as on the wire: mask and escape them before showing them."""
+
+    name: str
+    request: httpx.Request | None = None
+    waiting_for: Literal["dns", "connect", "tls", "reply"] = "connect"
+    elapsed_ms: int | None = None
+
+    status: int | None = None
+    headers: dict[str, str] = {}
+    excerpt: bytes = b""
+    """The start of the body."""
+    framing: str | None = None
+    result: Result | None = None
+    error: RpcError | None = None
+
+    failure: Failure | None = None
+    """Why there is neither a result nor an error."""
+    flaw: Failure | None = None
+    """Why a standard client could not have read the result that we did."""
+    findings: list[str] = []
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").lower()
+
+    @property
+    def text(self) -> str:
+        """What the server said, for matching against known phrases."""
+        return self.error.message if self.error else self.excerpt.decode(errors="replace")
+
+    def forget_wire(self) -> None:
+        self.request, self.headers, self.excerpt = None, {}, b""
