@@ -5,6 +5,8 @@ Every statement of a migration can run twice, so one that is interrupted or race
 
 from importlib.resources import files
 
+from clickhouse_connect.driver.binding import format_str, quote_identifier
+
 from muster_core.errors import MusterError
 from muster_core.store import Store
 
@@ -19,13 +21,28 @@ CREATE TABLE IF NOT EXISTS schema_migrations (version UInt32, applied_at DateTim
 ENGINE = ReplacingMergeTree ORDER BY version
 """
 
+_UNCOMMENTED = r"""
+WITH columns AS (SELECT table, name, comment FROM system.columns WHERE database = currentDatabase())
+SELECT views.name AS view, groupArray((bare.name, source.comment)) AS comments
+FROM (
+    SELECT name, extract(as_select, 'FROM (?:[^ ]+\\.)?(\\w+)') AS source_table
+    FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
+) AS views
+JOIN columns AS bare ON bare.table = views.name
+JOIN columns AS source ON source.table = views.source_table AND source.name = bare.name
+WHERE bare.comment = '' AND source.comment != ''
+GROUP BY view
+"""
+
 
 def migrate(store: Store) -> None:
     store.create_database()
-    applied = _applied(store)
-    for version in sorted(MIGRATIONS.keys() - applied):
+    pending = MIGRATIONS.keys() - _applied(store)
+    for version in sorted(pending):
         store.execute(_LEDGER)
         store.execute(MIGRATIONS[version].read_text(encoding="utf-8"))
+        if version == max(pending):
+            _comment_views(store)
         store.insert("schema_migrations", [{"version": version}])
 
 
@@ -36,6 +53,16 @@ def require_current(store: Store) -> None:
             "The store's schema is older than this release needs. "
             "Run `muster migrate` with the administrator's MUSTER_CLICKHOUSE_URL."
         )
+
+
+def _comment_views(store: Store) -> None:
+    """Views inherit no comments, so a column gets that of its namesake in the first table read."""
+    for row in store.rows(_UNCOMMENTED):
+        changes = ", ".join(
+            f"COMMENT COLUMN {quote_identifier(column)} {format_str(comment)}"
+            for column, comment in row["comments"]
+        )
+        store.execute(f"ALTER TABLE {quote_identifier(row['view'])} {changes}")
 
 
 def _applied(store: Store) -> set[int]:

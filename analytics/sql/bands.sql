@@ -1,0 +1,35 @@
+-- A listing is as good as its best endpoint. An endpoint belongs to the listings that held it last, and a
+-- listing keeps the endpoints that it held last, so one that has moved is judged by its new address.
+INSERT INTO day_bands
+WITH
+    ['99.9+', '95-99.9', 'under-95'] AS names,
+    banded AS (SELECT url, indexOf(names, assumeNotNull(band)) AS rank, provisional, gated FROM day_uptime WHERE build = {build:UInt64} AND band IS NOT NULL),
+    spans AS (
+        SELECT source, listing, url, retired_at = added_at AS history,
+            if(retired_at IS NULL OR toDate(retired_at) >= {day:Date}, {day:Date}, toDate(assumeNotNull(retired_at))) AS held_on
+        FROM listings
+        WHERE toDate(added_at) <= {day:Date}
+    ),
+    held AS (
+        SELECT source, listing, url, (held_on, NOT ifNull(history, false)) AS recency
+        FROM spans
+        QUALIFY recency = max(recency) OVER (PARTITION BY url)
+    ),
+    best AS (
+        SELECT argMax(rank, (recency, -rank)) AS rank FROM held JOIN banded USING url GROUP BY source, listing
+    )
+SELECT
+    {day:Date}, {build:UInt64}, names[rank],
+    sum(is_endpoint) AS endpoints, sum(is_provisional), sum(is_gated), sum(is_listing) AS listings,
+    endpoints / nullIf(sum(endpoints) OVER (), 0),
+    listings / nullIf(sum(listings) OVER (), 0),
+    sum(endpoints) OVER (),
+    sum(listings) OVER ()
+FROM (
+    SELECT rank, 1 AS is_endpoint, toUInt8(provisional) AS is_provisional, toUInt8(gated) AS is_gated, 0 AS is_listing FROM banded
+    UNION ALL
+    SELECT rank, 0, 0, 0, 1 FROM best
+    UNION ALL
+    SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0
+)
+GROUP BY rank

@@ -1,0 +1,16 @@
+-- Each region's part in each of the day's rounds, with the operator's latest decision on it.
+SELECT round, region, planned, decided, operator_reason
+FROM (
+    SELECT round, toString(region) AS region, greatest(countIf(attempt = 0), countIf(attempt = 1)) AS planned
+    FROM work_checks
+    WHERE build = {build:UInt64}
+    GROUP BY round, region
+) AS checked
+LEFT JOIN (
+    SELECT round, region, argMax(discounted, decided_at) AS decided, argMax(reason, decided_at) AS operator_reason
+    FROM decisions
+    WHERE toDate(round) = {day:Date}
+    GROUP BY round, region
+) AS overruled USING (round, region)
+ORDER BY round, region
+SETTINGS join_use_nulls = 1

@@ -1,0 +1,23 @@
+-- Bands are compared in integers, and a lower edge belongs to its band.
+INSERT INTO day_uptime
+SELECT
+    {day:Date}, {build:UInt64}, url,
+    sum(planned) AS rounds,
+    sum(passed) AS passes,
+    sum(failed) AS fails,
+    passes / nullIf(passes + fails, 0),
+    sum(raw_passed) / nullIf(sum(raw_passed + raw_failed), 0),
+    sum(first_passed) / nullIf(sum(first_passed + first_failed), 0),
+    (passes + fails) / rounds,
+    countIf(passed + failed > 0) AS days,
+    multiIf(
+        passes + fails = 0, NULL,
+        passes * 1000 >= (passes + fails) * 999, '99.9+',
+        passes * 100 >= (passes + fails) * 95, '95-99.9',
+        'under-95'
+    ),
+    days BETWEEN 1 AND 6,
+    url IN (SELECT url FROM day_observations WHERE build IN {month:Array(UInt64)} AND gated IS NOT NULL GROUP BY url HAVING argMax(gated, day))
+FROM day_verdicts
+WHERE build IN {month:Array(UInt64)}
+GROUP BY url
