@@ -1,13 +1,17 @@
 """Gives a command its store and its Redis: those in the settings, or else the home's own."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from muster.local.clickhouse import StoreUrls, embedded_store
 from muster.local.redis import local_redis
 from muster_core.schema import migrate, require_current
 from muster_core.settings import Settings
 from muster_core.store import Store
+
+if TYPE_CHECKING:
+    from muster_core.broker import Broker
 
 
 @contextmanager
@@ -42,9 +46,13 @@ def open_reader(settings: Settings) -> Iterator[Store]:
 
 
 @contextmanager
-def redis_url(settings: Settings) -> Iterator[str]:
-    if settings.redis_url:
-        yield settings.redis_url
-        return
-    with local_redis(settings.home) as url:
-        yield url
+def open_broker(settings: Settings) -> Iterator["Broker"]:
+    # Imported here, since commands that only read should not wait for Celery to load.
+    from muster_core.broker import Broker
+
+    with (
+        nullcontext(settings.redis_url) if settings.redis_url else local_redis(settings.home) as url,
+        Broker(url) as broker,
+    ):
+        broker.require()
+        yield broker

@@ -5,6 +5,8 @@ import msgspec
 from muster_core.check import Era, Outcome
 
 JOB_FORMAT = 1
+MAX_HOLD_SECONDS = 300
+"""The longest that one 429 stops a whole host, whatever its Retry-After."""
 
 
 class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -17,7 +19,10 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     host: str = ""
     round: int = 0
     attempt: int = 1
-    start_at: float = 0
+    """0 asks only for robots.txt."""
+    read_robots: bool = False
+    delay: float = 0
+    """Seconds from the start of the batch, which spread its checks evenly."""
     deadline: float = 0
     """A check that has not started by then is dropped."""
     host_gap: float = 0
@@ -34,6 +39,8 @@ class Batch(msgspec.Struct, kw_only=True):
     id: str
     region: str
     timeout: float
+    patience: float
+    """How long a check may wait for its host. One that would wait longer goes back to the dispatcher."""
     jobs: list[Job]
 
 
@@ -49,8 +56,10 @@ class Seen(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Report(msgspec.Struct, kw_only=True):
-    """Sent when a batch starts, without results, and again once its rows are written."""
+    """Sent once a batch's rows are written."""
 
     batch: str
-    results: list[Seen | None] | None = None
-    """In the order of the batch's jobs. None for a check that was not started."""
+    results: list[Seen | None]
+    """In the order of the batch's jobs. None for a check that was not made."""
+    robots: dict[str, str | None] = {}
+    """By origin, the rules that robots.txt has for us; None where it could not be read."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
-from typing import Any, Self
+from typing import Any, BinaryIO, Self, cast
 from urllib.parse import unquote, urlsplit
 
 import clickhouse_connect
@@ -92,6 +92,14 @@ class Store:
         if lines:
             with self.client() as client:
                 client.raw_insert(table, insert_block=lines, settings=_INSERT_SETTINGS, fmt="JSONEachRow")
+
+    def read_only(self, query: str, settings: dict[str, Any]) -> Iterator[bytes]:
+        """Someone else's query, as the server formats its result. The server refuses any write."""
+        with self.client() as client:
+            if client.server_settings["readonly"].value == "0":
+                settings = settings | {"readonly": 2}
+            with client.raw_stream(query, settings=settings | {"wait_end_of_query": 1}) as reply:
+                yield from iter(lambda: cast(BinaryIO, reply).read(1 << 16), b"")
 
     def create_database(self) -> None:
         with self._errors():

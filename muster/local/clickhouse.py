@@ -83,7 +83,7 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
                 ),
             )
         )
-        return [sys.executable, "-m", __name__]
+        return [sys.executable, "-P", "-m", __name__]
 
     with shared_server(folder, configure) as access:
         yield StoreUrls(

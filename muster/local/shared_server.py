@@ -89,7 +89,7 @@ def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess
     with (folder / "keeper.lock").open("a") as lock, (folder / "server.log").open("w") as log:
         fcntl.flock(lock, fcntl.LOCK_EX)
         return subprocess.Popen(
-            [sys.executable, "-m", "muster.local.keeper", *command],
+            [sys.executable, "-P", "-m", "muster.local.keeper", *command],
             cwd=folder,
             stdin=lock,
             stdout=log,

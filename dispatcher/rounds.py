@@ -1,0 +1,60 @@
+"""Begins a round from the catalog, or takes up one that another dispatcher began."""
+
+from collections.abc import Sequence
+
+from dispatcher.catalog import Endpoint
+from dispatcher.open_round import OpenRound
+from dispatcher.planner import Pending, assign_regions, spread
+from dispatcher.regions import Regions
+from dispatcher.schedule import Schedule, needs_confirming
+from muster_core.broker import RoundState
+from muster_core.robots import origin_of
+from muster_core.spool import Spool
+from muster_core.store import Store, sql
+
+
+def begin_round(
+    schedule: Schedule,
+    spool: Spool,
+    endpoints: Sequence[Endpoint],
+    forbidden: Sequence[Endpoint],
+    regions: Regions,
+    start: int,
+    span: float,
+) -> OpenRound:
+    """Store the plan and schedule it. For the `forbidden`, only robots.txt is read, when that is due."""
+    round = OpenRound(start, schedule.timing, regions, len(endpoints))
+    checks = assign_regions(endpoints, schedule.hints, regions, start)
+    round.store_plan(spool, checks)
+    checks += [
+        Pending(endpoint, start, regions.healthy[0], attempt=0)
+        for endpoint in {origin_of(endpoint.url): endpoint for endpoint in forbidden}.values()
+        if schedule.robots.is_due(endpoint, start)
+    ]
+    spread(checks, schedule.hosts, start, span)
+    schedule.open(round, checks, start)
+    return round
+
+
+def resume_round(
+    schedule: Schedule,
+    store: Store,
+    endpoints: Sequence[Endpoint],
+    regions: Regions,
+    state: RoundState,
+    now: float,
+) -> int:
+    """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
+    by_url = {endpoint.url: endpoint for endpoint in endpoints}
+    checks = [
+        Pending(by_url[url], state.start, region, attempt=2 if outcome else 1)
+        for url, region, outcome, reason in store.stream(
+            sql("dispatcher", "unfinished_checks"), round=state.start
+        )
+        if url in by_url and (not outcome or needs_confirming(outcome, reason))
+    ]
+    if checks:
+        span = schedule.timing.span(state.planned)
+        spread(checks, schedule.hosts, now, span * len(checks) / state.planned)
+        schedule.open(OpenRound(state.start, schedule.timing, regions, state.planned), checks, now)
+    return len(checks)

@@ -1,0 +1,195 @@
+"""Turns planned checks into batches as they fall due, and reports into confirmations. It does no I/O.
+
+Every check of an open round is in exactly one place: waiting, or in one batch in flight.
+"""
+
+import copy
+import heapq
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dispatcher.hints import Hints, due_daily
+from dispatcher.hosts import Hosts
+from dispatcher.open_round import OpenRound
+from dispatcher.planner import Pending
+from dispatcher.robots import Robots
+from dispatcher.timing import Timing
+from muster_core.check import FAILING, PASSING
+from muster_core.jobs import Batch, Job, Report, Seen
+
+MAX_BATCH = 1000
+
+
+def needs_confirming(outcome: str, reason: str) -> bool:
+    return outcome in FAILING or reason == "edge_blocked"
+
+
+@dataclass
+class InFlight:
+    batch: Batch
+    checks: list[Pending]
+    taken_at: float | None = None
+
+
+class Schedule:
+    def __init__(self, timing: Timing, hints: Hints, hosts: Hosts, robots: Robots) -> None:
+        self.timing = timing
+        self.hints = hints
+        self.hosts = hosts
+        self.robots = robots
+        self.rounds: dict[int, OpenRound] = {}
+        self.in_flight: dict[str, InFlight] = {}
+        self._waiting: list[Pending] = []
+        self._horizon = 0.0
+
+    def open(self, round: OpenRound, checks: Sequence[Pending], now: float) -> None:
+        self.rounds[round.start] = round
+        round.open_checks += len(checks)
+        self._waiting += checks
+        heapq.heapify(self._waiting)
+        self.hosts.forget_past(now)
+        self._horizon = min(self._horizon, now)
+
+    def release(self, now: float, live: Sequence[str]) -> list[Batch]:
+        """The batches for the next window. Call this often: it waits for the window to be up."""
+        if not self._waiting or (now < self._horizon and self.in_flight):
+            return []
+        self._postpone_after_stall(now)
+        horizon = now + self.timing.window
+        by_region: defaultdict[str, list[Pending]] = defaultdict(list)
+        while self._waiting and self._waiting[0].due < horizon:
+            check = heapq.heappop(self._waiting)
+            if not self._book(check, now):
+                self._finish(check)
+            elif check.due >= horizon:
+                heapq.heappush(self._waiting, check)
+            else:
+                confirming = self.rounds[check.round].confirming_region
+                by_region[confirming(check, live) if check.attempt == 2 else check.region].append(check)
+        if by_region:
+            self._horizon = horizon
+        batches = []
+        for region, checks in by_region.items():
+            parts = -(-len(checks) // MAX_BATCH)
+            batches += [self._batch(region, checks[part::parts], now) for part in range(parts)]
+        return batches
+
+    def absorb(self, report: Report, now: float) -> None:
+        """A report for a batch that has reported already, or was given up, changes nothing."""
+        flight = self.in_flight.pop(report.batch, None)
+        if not flight:
+            return
+        for check, job, seen in zip(flight.checks, flight.batch.jobs, report.results, strict=True):
+            if job.read_robots:
+                self.robots.settle(job.url, report.robots, now)
+            if seen:
+                self._learn(check, job, seen, now)
+            if seen or not check.attempt:
+                self._finish(check)
+            else:
+                self._retry(check, now + self.timing.window)
+
+    def give_up(self, batch: str, now: float) -> None:
+        """Send a lost batch's checks again, once: it may be one of them that kills the worker."""
+        flight = self.in_flight.pop(batch)
+        for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
+            if job.read_robots:
+                self.robots.settle(job.url, {}, now)
+            if check.redone:
+                self._finish(check)
+            else:
+                check.redone = True
+                self._retry(check, now + job.delay)
+
+    def confirm_elsewhere(self, flight: InFlight, now: float) -> None:
+        """Copy the confirmations out of a batch that waits for a region without workers."""
+        for check in flight.checks:
+            if check.attempt == 2 and not check.redone and check.round in self.rounds:
+                check.redone = True
+                self.rounds[check.round].open_checks += 1
+                self._retry(copy.copy(check), now)
+
+    def take_closed(self, now: float) -> list[OpenRound]:
+        """The rounds whose checks have all reported, or no longer can."""
+        closed = [
+            round
+            for round in self.rounds.values()
+            if not round.open_checks or now >= self.timing.closes_at(round.start)
+        ]
+        for round in closed:
+            del self.rounds[round.start]
+        return closed
+
+    def _postpone_after_stall(self, now: float) -> None:
+        """What fell due while nothing could be released keeps its spacing, and does not go out in a burst."""
+        late = now - self._waiting[0].due
+        if late > 2 * self.timing.window:
+            for check in self._waiting:
+                check.due += late
+
+    def _book(self, check: Pending, now: float) -> bool:
+        """False if the check is not to be made after all."""
+        deadline = self.timing.deadline(check.round, check.attempt)
+        if check.round not in self.rounds or max(now, check.due) > deadline:
+            return False
+        if check.attempt and self.robots.forbid(check.endpoint):
+            return False
+        if not check.attempt and not self.robots.is_due(check.endpoint, now):
+            return False
+        if not check.booked:
+            moment = self.hosts.book(check.endpoint.host, max(check.due, now), deadline)
+            if moment is None:
+                return False
+            check.due, check.booked = moment, True
+        return True
+
+    def _batch(self, region: str, checks: list[Pending], now: float) -> Batch:
+        batch = Batch(
+            id=uuid.uuid4().hex,
+            region=region,
+            timeout=self.timing.timeout,
+            patience=self.timing.patience,
+            jobs=[self._job(check, now) for check in checks],
+        )
+        self.in_flight[batch.id] = InFlight(batch, checks)
+        return batch
+
+    def _job(self, check: Pending, now: float) -> Job:
+        endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
+        return Job(
+            url=endpoint.url,
+            secret_url=endpoint.secret_url,
+            host=endpoint.host,
+            round=check.round,
+            attempt=check.attempt,
+            read_robots=check.attempt < 2 and self.robots.claim(endpoint, now),
+            delay=round(max(0, check.due - now), 3),
+            deadline=self.timing.deadline(check.round, check.attempt),
+            host_gap=self.hosts.gap(endpoint.host),
+            era=hint.era,
+            deep=due_daily(endpoint.url, hint.deep_at, check.round),
+            tool_hash=hint.tool_hash,
+        )
+
+    def _learn(self, check: Pending, job: Job, seen: Seen, now: float) -> None:
+        hint, round = self.hints[job.url], self.rounds.get(check.round)
+        if round and check.attempt == 1:
+            if hint.passing is not False:
+                round.note(check.region, seen.outcome in PASSING)
+            if needs_confirming(seen.outcome, seen.reason):
+                round.open_checks += 1
+                self._retry(Pending(check.endpoint, check.round, check.region, 2), now + self.timing.window)
+        # A first check that fails leaves the deep check to its confirmation.
+        deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
+        hint.learn(seen, check.round if deep_done else None)
+        self.hosts.learn(job.host, seen, now)
+
+    def _retry(self, check: Pending, due: float) -> None:
+        check.due, check.booked = due, False
+        heapq.heappush(self._waiting, check)
+
+    def _finish(self, check: Pending) -> None:
+        if round := self.rounds.get(check.round):
+            round.open_checks -= 1

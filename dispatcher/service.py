@@ -1,0 +1,181 @@
+"""The dispatcher role: plans each round once, releases its batches and takes their reports."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from redis import RedisError
+
+from dispatcher import metrics
+from dispatcher.catalog import resync_registries
+from dispatcher.hosts import Hosts
+from dispatcher.known import Known
+from dispatcher.lease import Lease
+from dispatcher.planner import select_due
+from dispatcher.queues import reconcile
+from dispatcher.regions import split_regions
+from dispatcher.rounds import begin_round, resume_round
+from dispatcher.schedule import Schedule
+from dispatcher.timing import Timing
+from muster_core.broker import Broker, RoundState
+from muster_core.chores import repeat, repeat_in_background
+from muster_core.errors import MusterError
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from muster_core.store import Store
+
+STORE_SECONDS = 30
+"""How long the dispatcher waits for ClickHouse before it goes on without."""
+_TICK_SECONDS = 0.1
+_SURVEY_SECONDS = 0.5
+_CROWDED_HOSTS_SHOWN = 20
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, settings: Settings, store: Store, broker: Broker, rounds: int | None) -> None:
+        self._settings = settings
+        self._store = store
+        self._broker = broker
+        self._rounds_left = math.inf if rounds is None else rounds
+        self._timing = Timing(settings.round_seconds, settings.check_timeout)
+        self._spool = Spool(store, settings, "dispatcher")
+        self._lease = Lease(broker.redis, self._timing.silence)
+        self._state: RoundState | None = None
+        self._live: list[str] = []
+        self._last_live: list[str] = []
+        self._surveyed_at = 0.0
+        self._role = "starting"
+        self._recall()
+
+    def run(self, stop: threading.Event) -> None:
+        """Until stopped, or until the rounds that were asked for have closed."""
+        renewing = repeat_in_background(
+            "Renewing the lease", self._lease.renew, self._timing.silence / 6, stop
+        )
+        repeat_in_background("Draining the spool", self._spool.drain, 2, stop)
+        repeat_in_background("Syncing registries", self._resync, min(60, self._timing.round_seconds), stop)
+        repeat("Dispatching", lambda: self._tick(stop), _TICK_SECONDS, stop)
+        renewing.join()
+        self._schedule.robots.save(self._spool)
+        with suppress(RedisError, MusterError):
+            self._lease.release()
+            self._spool.drain()
+
+    def _recall(self) -> None:
+        self._known = Known(self._store, self._settings, time.time())
+        self._schedule = Schedule(
+            self._timing, self._known.hints, Hosts(self._settings.host_rate), self._known.robots
+        )
+
+    def _resync(self) -> None:
+        if self._lease.held:
+            with Store(self._store.url) as patient:
+                resync_registries(patient, self._settings, datetime.now(UTC))
+
+    def _tick(self, stop: threading.Event) -> None:
+        if self._lease.taken_by_another:
+            self._stand_by()
+        if not self._lease.held:
+            return
+        if self._role != "leading":
+            self._take_over()
+        now = time.time()
+        for report in self._broker.take_reports():
+            self._schedule.absorb(report, now)
+        if now - self._surveyed_at >= _SURVEY_SECONDS:
+            self._survey(now)
+        self._close_rounds(now)
+        if self._rounds_left and self._last_live and (start := self._due_start(now)):
+            self._plan(start)
+        for batch in self._schedule.release(time.time(), self._live):
+            self._broker.send(batch)
+        if not self._rounds_left and not self._schedule.rounds:
+            stop.set()
+
+    def _stand_by(self) -> None:
+        if self._role != "standing by":
+            log.info("Another dispatcher leads. Standing by.")
+            self._role = "standing by"
+        # Remembered here, so that the round is not planned again if Redis restarts empty.
+        self._state = self._broker.round_state() or self._state
+
+    def _take_over(self) -> None:
+        if self._role == "standing by":
+            self._recall()
+        now = time.time()
+        state = self._state = self._broker.round_state() or self._state
+        self._survey(now)
+        self._role = "leading"
+        log.info("Leading." if self._last_live else "Leading, and waiting for the first worker.")
+        if (
+            state
+            and state.seconds == self._timing.round_seconds
+            and now < self._timing.deadline(state.start, 2)
+        ):
+            regions = split_regions(self._last_live, self._known.troubled)
+            left = resume_round(self._schedule, self._store, self._known.endpoints, regions, state, now)
+            log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
+
+    def _survey(self, now: float) -> None:
+        self._live = sorted({worker.region for worker in self._broker.workers(self._timing.silence)})
+        # With no worker at all, rounds are still planned, so that the loss shows as coverage.
+        self._last_live = self._live or self._last_live or sorted(self._known.expected)
+        reconcile(self._schedule, self._broker, self._known.expected, self._live, now)
+        if self._state:
+            round = self._schedule.rounds.get(self._state.start)
+            self._state.open_checks = round.open_checks if round else 0
+            self._broker.set_round_state(self._state)
+        self._surveyed_at = now
+
+    def _close_rounds(self, now: float) -> None:
+        for round in self._schedule.take_closed(now):
+            round.store_closing(self._spool, now)
+            self._schedule.robots.save(self._spool)
+            log.info("Closed a round.", extra={"round": _iso(round.start), "unreported": round.open_checks})
+
+    def _due_start(self, now: float) -> int | None:
+        """Rounds follow on without a gap. After a pause the next starts now, and none is made up for."""
+        if not self._state:
+            return int(now)
+        due = self._state.start + min(self._state.seconds, self._timing.round_seconds)
+        if now < due:
+            return None
+        return due if now - due <= max(1, self._timing.window) else int(now)
+
+    def _plan(self, start: int) -> None:
+        schedule, known = self._schedule, self._known
+        known.refresh(self._live)
+        allowed, forbidden = schedule.robots.split(known.endpoints)
+        due, deferred = select_due(allowed, schedule.hints, schedule.hosts, self._timing, start)
+        regions = split_regions(self._last_live, known.troubled)
+        state = RoundState(
+            start=start,
+            seconds=self._timing.round_seconds,
+            planned=len(due),
+            open_checks=len(due),
+            deferred=dict(Counter(deferred).most_common(_CROWDED_HOSTS_SHOWN)),
+            on_trial=list(regions.on_trial),
+        )
+        # Claimed before it is stored: dying between the two loses a round, and never doubles one.
+        self._broker.set_round_state(state)
+        self._state = state
+        self._rounds_left -= 1
+        begin_round(schedule, self._spool, due, forbidden, regions, start, self._timing.span(len(due)))
+        metrics.ROUNDS.inc()
+        metrics.PLANNED.set(len(due))
+        metrics.DEFERRED.set(sum(deferred.values()))
+        log.info(
+            "Planned a round.",
+            extra={"round": _iso(start), "planned": len(due), "deferred": sum(deferred.values())}
+            | regions._asdict(),
+        )
+
+
+def _iso(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()

@@ -1,0 +1,24 @@
+-- What recent rounds say of each endpoint, in the order of the fields of a hint.
+-- Duplicates of a row change none of these, so the raw tables will do.
+SELECT url, toString(last_era), last_tool_hash, passing, leaves_session, deep_at, planned_at, turns
+FROM
+(
+    SELECT url, toUnixTimestamp(max(round)) AS planned_at, count() AS turns
+    FROM raw_planned_checks
+    WHERE round >= toDateTime({since:UInt32})
+    GROUP BY url
+) AS planned
+LEFT JOIN
+(
+    SELECT
+        url,
+        argMax(era, (era != 'unknown', checked_at)) AS last_era,
+        argMax(tool_hash, checked_at) AS last_tool_hash,
+        argMaxIfOrNull(toBool(outcome IN ('up', 'gated')), checked_at, outcome != 'unmeasured') AS passing,
+        toBool(ifNull(argMax(session_issued AND era = 'handshake' AND protocol_version < '2025-06-18',
+            if(session_issued IS NULL OR protocol_version IS NULL, NULL, checked_at)), false)) AS leaves_session,
+        toUnixTimestamp(maxIf(round, deep AND outcome != 'unmeasured')) AS deep_at
+    FROM raw_checks
+    WHERE round >= toDateTime({since:UInt32})
+    GROUP BY url
+) AS seen USING url

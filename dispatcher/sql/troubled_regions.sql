@@ -1,0 +1,12 @@
+-- Regions whose last two rounds were both discounted, or measured less than a tenth of their share.
+SELECT region
+FROM
+(
+    SELECT region, discounted OR measured * 10 < planned AS bad
+    FROM rounds
+    WHERE planned > 0 AND round >= now() - INTERVAL 3 DAY
+    ORDER BY round DESC
+    LIMIT 2 BY region
+)
+GROUP BY region
+HAVING countIf(bad) = 2

@@ -1,0 +1,27 @@
+import click
+
+from dispatcher.service import STORE_SECONDS, Dispatcher
+from muster.cli import with_settings
+from muster.services import open_broker, store_urls
+from muster_core.chores import stop_on_signal
+from muster_core.logs import log_as
+from muster_core.metrics import serving_metrics
+from muster_core.settings import Settings
+from muster_core.store import Store
+
+
+@click.command("dispatcher")
+@click.option("--rounds", type=click.IntRange(min=1), help="Exit once this many rounds have closed.")
+@with_settings("clickhouse_url", "redis_url", "round_seconds", "check_timeout", "host_rate", "metrics_port")
+def command(settings: Settings, rounds: int | None) -> None:
+    """Run the dispatcher. A second one stands by until the first falls silent."""
+    log_as("dispatcher")
+    stop = stop_on_signal()
+    with (
+        open_broker(settings) as broker,
+        store_urls(settings) as urls,
+        Store(urls.write, timeout=STORE_SECONDS) as store,
+    ):
+        dispatcher = Dispatcher(settings, store, broker, rounds)
+        with serving_metrics(settings, "dispatcher"):
+            dispatcher.run(stop)

@@ -1,0 +1,50 @@
+import click
+
+from dispatcher.regions import expected_regions, record_regions
+from muster.cli import with_settings
+from muster.health import running_broker, survey_regions
+from muster.services import open_reader, open_store
+from muster.table import print_table
+from muster_core.errors import BadInput
+from muster_core.settings import Settings
+
+
+@click.group("regions", invoke_without_command=True)
+@with_settings()
+def command(settings: Settings) -> None:
+    """List the regions, or retire one. A region joins by starting a worker."""
+    if not click.get_current_context().invoked_subcommand:
+        _list(settings)
+
+
+@command.command("list")
+@with_settings()
+def list_(settings: Settings) -> None:
+    """List the regions that are expected or have workers."""
+    _list(settings)
+
+
+@command.command()
+@click.argument("region")
+@with_settings()
+def retire(settings: Settings, region: str) -> None:
+    """Stop expecting a region. Its history stays, and it joins again if a worker starts there."""
+    with open_store(settings) as store, running_broker(settings) as broker:
+        expected = expected_regions(store)
+        if region not in expected:
+            raise BadInput(
+                f"No region {region!r} is expected. These are: {', '.join(sorted(expected)) or 'none'}."
+            )
+        if any(row.region == region and row.workers for row in survey_regions(store, broker)):
+            raise BadInput(f"Region {region} still has workers, and would join again. Stop them first.")
+        record_regions(store, [region], "retired")
+    click.echo(f"Retired {region}.")
+
+
+def _list(settings: Settings) -> None:
+    with open_reader(settings) as store, running_broker(settings) as broker:
+        regions = survey_regions(store, broker)
+    if regions:
+        print_table(["Region", "Workers", "State"], [[row.region, row.workers, row.state] for row in regions])
+    else:
+        click.echo("No region has joined yet. Start one with `muster worker --region NAME`.")

@@ -1,0 +1,71 @@
+import math
+import sys
+from datetime import UTC, datetime, timedelta
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+from analytics.analyze import analyze
+from dispatcher.catalog import record_scan
+from muster.adding import counted, read_sources, say
+from muster.cli import with_settings
+from muster.commands.report import print_report
+from muster.local.interrupts import Interrupts
+from muster.round_summary import RoundSummary, refuse_private_list
+from muster.scanning import Scan
+from muster.services import open_store
+from muster_core.broker import valid_region
+from muster_core.endpoint import host_of
+from muster_core.errors import BadInput
+from muster_core.settings import Settings
+
+_INTERRUPTED = 130
+
+
+@click.command("scan")
+@click.argument("sources", nargs=-1, required=True)
+@click.option(
+    "--sample", type=click.IntRange(min=1), help="Check only this many endpoints, picked at random."
+)
+@click.option("--region", default="local", show_default=True, help="The name to record for this place.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@with_settings("check_timeout", "host_rate", "allow_networks", "contact")
+def command(
+    settings: Settings, sources: tuple[str, ...], sample: int | None, region: str, as_json: bool
+) -> None:
+    """Check each endpoint of the SOURCES once, store the round and print the report.
+
+    A source is a file of URLs, `-`, `registry`, or a registry's URL. Needs no Redis and schedules nothing.
+    """
+    valid_region(region)
+    read = read_sources(settings, sources)
+    refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
+    with open_store(settings) as store:
+        endpoints = record_scan(store, read, datetime.now(UTC), sample)
+        if not endpoints:
+            raise BadInput("Every endpoint has been opted out. See `muster targets opt-out --list`.")
+        with Scan(settings, store, endpoints, region) as scan:
+            interrupts = Interrupts()
+            _run_with_progress(scan, interrupts, settings)
+        summary = RoundSummary(store, datetime.fromtimestamp(scan.round.start, UTC), len(endpoints))
+        analyze(store)
+        if summary.refused == len(endpoints):
+            raise BadInput(summary.refusal())
+        say("\n".join([summary.counts(), *summary.not_passing(), ""]))
+        if summary.refused:
+            say(summary.refusal())
+        print_report(store, as_json)
+    sys.exit(_INTERRUPTED if interrupts.count else 0)
+
+
+def _run_with_progress(scan: Scan, interrupts: Interrupts, settings: Settings) -> None:
+    say(
+        f"Checking {counted(scan.round.planned, 'endpoint')} at up to {settings.host_rate:g} a second "
+        f"per host. Expect about {timedelta(seconds=math.ceil(scan.expected_seconds) + 1)}, "
+        f"and {2.5 * settings.check_timeout:.0f} s more if a server hangs."
+    )
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
+        bar = progress.add_task("", total=scan.round.planned)
+        scan.run(interrupts, lambda done: progress.update(bar, completed=done))

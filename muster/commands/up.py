@@ -1,0 +1,37 @@
+import click
+
+from dispatcher.catalog import scheduled_endpoints
+from muster.adding import add_sources, read_sources
+from muster.cli import with_settings
+from muster.commands.report import print_report
+from muster.fleet import Fleet, only_fleet
+from muster.round_summary import refuse_private_list
+from muster.services import open_broker, open_store
+from muster_core.broker import valid_region
+from muster_core.endpoint import host_of
+from muster_core.errors import BadInput
+from muster_core.settings import Settings
+
+
+@click.command("up")
+@click.argument("sources", nargs=-1)
+@click.option("--regions", default="local", show_default=True, help="Comma-separated names, a worker each.")
+@click.option("--rounds", type=click.IntRange(min=1), help="Run this many rounds, print the report and exit.")
+@with_settings("round_seconds", "check_timeout", "host_rate", "allow_networks", "contact")
+def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: int | None) -> None:
+    """Add the SOURCES and run the whole fleet on this machine, until Ctrl-C.
+
+    A source is a file of URLs, `-`, `registry`, or a registry's URL. The first round starts at once.
+    """
+    workers = {valid_region(region.strip()): settings for region in regions.split(",")}
+    read = read_sources(settings, sources)
+    if read:
+        refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
+    with only_fleet(settings.home), open_broker(settings) as broker, open_store(settings) as store:
+        add_sources(store, read)
+        hosts = {endpoint.host for endpoint in scheduled_endpoints(store)}
+        if not hosts:
+            raise BadInput("There is nothing to check. Name a file of URLs: `muster up servers.txt`.")
+        refuse_private_list(hosts, settings)
+        if Fleet(settings, store, broker, workers, rounds).run():
+            print_report(store, as_json=False)

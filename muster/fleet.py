@@ -1,0 +1,137 @@
+"""The whole fleet on this machine, behind `up` and the demo."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+from redis import RedisError
+
+from analytics.analyze import analyze
+from dispatcher.timing import Timing
+from muster.adding import counted, say
+from muster.local.interrupts import Interrupts
+from muster.local.keeper import try_lock
+from muster.local.roles import Role, stop_roles
+from muster.round_summary import RoundSummary
+from muster_core.broker import Broker
+from muster_core.errors import MusterError, StoreAway
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from muster_core.store import Store, sql
+
+_POLL_SECONDS = 0.25
+_STOP_MARGIN_SECONDS = 15
+
+
+@contextmanager
+def only_fleet(home: Path) -> Iterator[None]:
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "up.lock").open("a") as lock:
+        if not try_lock(lock.fileno()):
+            raise MusterError(
+                f"A fleet is running in {home} already. Give it more endpoints with `muster targets add`, "
+                "or set MUSTER_HOME to another folder."
+            )
+        yield
+
+
+class Fleet:
+    """`workers` has each region with the settings of its worker."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        broker: Broker,
+        workers: Mapping[str, Settings],
+        rounds: int | None,
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._broker = broker
+        self._workers = workers
+        self._rounds = rounds
+        self._roles: list[Role] = []
+        self._since = int(time.time())
+        self._told: set[datetime] = set()
+        self._asked_at = 0.0
+
+    def run(self) -> bool:
+        """Run, stop and analyse. False if the user stopped it."""
+        interrupts = Interrupts()
+        try:
+            self._supervise(interrupts)
+        finally:
+            if interrupts.count:
+                say("Stopping once the checks in flight are written. Press Ctrl-C again to drop them.")
+            timing = Timing(self._settings.round_seconds, self._settings.check_timeout)
+            stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
+        self._wind_up()
+        return not interrupts.count
+
+    def _start(self, name: str, arguments: list[str], settings: Settings) -> Role:
+        # Each role takes the next port, unless they pick their own.
+        port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
+        shared = replace(
+            settings, clickhouse_url=self._store.url, redis_url=self._broker.url, metrics_port=port
+        )
+        self._roles.append(Role(name, arguments, shared))
+        return self._roles[-1]
+
+    def _supervise(self, interrupts: Interrupts) -> None:
+        for region, settings in self._workers.items():
+            self._start(f"worker-{region}", ["worker", "--region", region], settings)
+        self._start("analytics", ["analytics"], self._settings)
+        dispatcher = None
+        while not interrupts.count and not (self._rounds and dispatcher and dispatcher.finished):
+            for role in self._roles:
+                if not (self._rounds and role is dispatcher and role.finished) and role.revive():
+                    say(f"The {role.name} stopped, and was started again. See {role.log}")
+            with suppress(RedisError, StoreAway):
+                # The dispatcher comes last, so that the first round is shared among all regions.
+                if not dispatcher and self._workers.keys() <= {w.region for w in self._broker.workers(5)}:
+                    dispatcher = self._start_dispatcher()
+                if time.monotonic() - self._asked_at > 1:
+                    self._tell_of_rounds()
+            if self._rounds and len(self._told) >= self._rounds:
+                break
+            time.sleep(_POLL_SECONDS)
+
+    def _start_dispatcher(self) -> Role:
+        say(
+            f"The fleet is up in {counted(len(self._workers), 'region')}, with a round every "
+            f"{timedelta(seconds=self._settings.round_seconds)}. Logs are in {self._roles[0].log.parent}"
+        )
+        limit = ["--rounds", str(self._rounds)] if self._rounds else []
+        return self._start("dispatcher", ["dispatcher", *limit], self._settings)
+
+    def _tell_of_rounds(self) -> None:
+        self._asked_at = time.monotonic()
+        for plan in self._store.rows(
+            sql("muster", "closed_rounds"),
+            since=self._since,
+            seconds=self._settings.round_seconds,
+            now=time.time(),
+        ):
+            if plan["round"] in self._told:
+                continue
+            summary = RoundSummary(self._store, plan["round"], plan["planned"])
+            self._told.add(plan["round"])
+            say(f"Round {len(self._told)}, {plan['round']:%H:%M:%S} UTC, {summary.counts()}")
+            if len(self._told) == 1 and summary.refused:
+                say(summary.refusal())
+            next_round = plan["round"] + timedelta(seconds=self._settings.round_seconds)
+            if next_round - datetime.now(UTC) > timedelta(minutes=1) and len(self._told) != self._rounds:
+                say(f"  The next starts at {next_round:%H:%M:%S} UTC. `muster report` has the figures.")
+
+    def _wind_up(self) -> None:
+        with suppress(RedisError):
+            self._broker.set_round_state(None)
+        for role in ("dispatcher", "worker"):
+            Spool(self._store, self._settings, role).drain()
+        self._store.execute(sql("muster", "close_rounds"), since=self._since, now=time.time() - 0.001)
+        self._tell_of_rounds()
+        analyze(self._store)

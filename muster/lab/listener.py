@@ -1,0 +1,134 @@
+"""Serves every lab server from one loopback port, on a thread of its own."""
+
+import asyncio
+import itertools
+import json
+import socket
+import ssl
+import struct
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import httptools
+import uvloop
+
+from muster.lab.servers import Reply, event, message_for, reply_to
+
+
+class Request(NamedTuple):
+    connection: int
+    method: str
+    host: str
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
+@dataclass
+class Lab:
+    intercept: Callable[[Request], Reply | None] = lambda _: None
+    """Sees each request first. It may answer it, or raise ConnectionResetError to cut the connection."""
+    reply_seconds: float = 0
+    tls: ssl.SSLContext | None = None
+    port: int = 0
+    streams: dict[int, asyncio.Transport] = field(default_factory=dict)
+
+    @contextmanager
+    def listening(self) -> Iterator["Lab"]:
+        loop = uvloop.new_event_loop()
+        numbers = itertools.count()
+        server: Any = loop.run_until_complete(
+            loop.create_server(
+                lambda: _Connection(self, next(numbers)), "127.0.0.1", self.port, ssl=self.tls, backlog=4096
+            )
+        )
+        self.port = server.sockets[0].getsockname()[1]
+        thread = threading.Thread(target=loop.run_forever, daemon=True)
+        thread.start()
+
+        def close() -> None:
+            server.close()
+            for transport in list(self.streams.values()):
+                transport.abort()
+            loop.call_later(0.01, loop.stop)
+
+        try:
+            yield self
+        finally:
+            loop.call_soon_threadsafe(close)
+            thread.join()
+            loop.close()
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, lab: Lab, number: int) -> None:
+        self._lab = lab
+        self._number = number
+        self._parser = httptools.HttpRequestParser(self)
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = self._lab.streams[self._number] = transport
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._lab.streams.pop(self._number, None)
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserError:
+            self._transport.close()
+
+    def on_message_begin(self) -> None:
+        self._target, self._body = b"", b""
+        self._headers: dict[str, str] = {}
+
+    def on_url(self, part: bytes) -> None:
+        self._target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name.decode().lower()] = value.decode()
+
+    def on_body(self, part: bytes) -> None:
+        self._body += part
+
+    def on_message_complete(self) -> None:
+        host = self._headers.get("host", "").rpartition(":")[0]
+        method = self._parser.get_method().decode()
+        request = Request(self._number, method, host, self._target.decode(), self._headers, self._body)
+        asyncio.get_running_loop().call_later(self._lab.reply_seconds, self._answer, request)
+
+    def _answer(self, request: Request) -> None:
+        if self._transport.is_closing():
+            return
+        try:
+            reply = self._lab.intercept(request) or self._reply(request)
+        except ConnectionResetError:
+            linger = struct.pack("ii", 1, 0)
+            self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            self._transport.abort()
+            return
+        if reply:
+            head = f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n{reply.headers}"
+            self._transport.write(f"{head}Content-Length: {len(reply.body)}\r\n\r\n".encode() + reply.body)
+
+    def _reply(self, request: Request) -> Reply | None:
+        kind = request.target.partition("?")[0].split("/")[1]
+        if kind == "hanging":
+            return None
+        if kind == "sse":
+            return self._open_stream() if request.method == "GET" else Reply(405)
+        if kind != "messages":
+            return reply_to(kind, request.method, request.body)
+        stream, message = self._lab.streams.get(int(request.target.split("/")[2])), json.loads(request.body)
+        if stream and "id" in message:
+            stream.write(event("message", message_for("sse", message)[1]))
+        return Reply(202 if stream else 404)
+
+    def _open_stream(self) -> Reply | None:
+        head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
+        self._transport.write(head + event("endpoint", b"/messages/%d" % self._number))
+        return None

@@ -1,0 +1,78 @@
+"""The demo's lab: who is in it, and what goes wrong in which round."""
+
+import random
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from muster.lab.listener import Request
+
+REGIONS = ("america", "asia", "europe")
+ROUNDS = 5
+LOST_REGION, LOST_ROUND = "asia", 4
+BIG_PROVIDER, OUTAGE_ROUNDS = "bigcloud.test", (2, 3)
+
+# Public surveys find about 57% open, 25% gated, 11% not MCP and 6% unreachable.
+MIX = {
+    "session": 41,
+    "streaming": 27,
+    "stateless": 17,
+    "modern": 6,
+    "dual": 14,
+    "sse": 8,
+    "login": 50,
+    "broken": 3,
+    "page": 11,
+    "gone": 10,
+    "failing": 9,
+    "hanging": 2,
+    "throttling": 2,
+}
+_BIG_PROVIDER_SERVERS = 30
+_GATEWAY_SERVERS = 12
+
+
+class Server(NamedTuple):
+    kind: str
+    host: str
+    name: str
+
+    def url(self, port: int) -> str:
+        return f"http://{self.host}:{port}/{self.kind}/{self.name}"
+
+
+def population() -> list[Server]:
+    """One large provider with a host per tenant, one gateway host, and a long tail."""
+    kinds = [kind for kind, count in MIX.items() for _ in range(count)]
+    random.Random(0).shuffle(kinds)
+    servers: list[Server] = []
+    hosted = 0
+    for number, kind in enumerate(kinds):
+        host = f"mcp.provider-{number}.test"
+        if kind not in ("throttling", "hanging") and hosted < _BIG_PROVIDER_SERVERS + _GATEWAY_SERVERS:
+            host = f"tenant-{number}.{BIG_PROVIDER}" if hosted < _BIG_PROVIDER_SERVERS else "mcp.gateway.test"
+            hosted += 1
+        servers.append(Server(kind, host, f"server-{number}"))
+    return servers
+
+
+class Script:
+    """Follows the fleet's rounds, and plays each one's fault. `round_start` names the current round."""
+
+    def __init__(self, round_start: Callable[[], int | None]) -> None:
+        self._round_start = round_start
+        self._starts: set[int | None] = {None}
+        self._lock = threading.Lock()
+
+    def intercept(self, request: Request) -> None:
+        if request.host.endswith(BIG_PROVIDER) and self._round() in OUTAGE_ROUNDS:
+            raise ConnectionResetError
+
+    def address_from(self, region: str, _name: str) -> str | None:
+        """What the region's own resolver says."""
+        return None if (self._round(), region) == (LOST_ROUND, LOST_REGION) else "127.0.0.1"
+
+    def _round(self) -> int:
+        with self._lock:
+            self._starts.add(self._round_start())
+            return len(self._starts) - 1

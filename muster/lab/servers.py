@@ -1,0 +1,139 @@
+"""What each kind of lab server answers. The first segment of a URL's path names the kind."""
+
+import json
+from functools import cache
+from typing import Any, NamedTuple
+
+MODERN = "2026-07-28"
+
+
+class Kind(NamedTuple):
+    """What is true of a kind of server, and so what Muster must find."""
+
+    outcome: str
+    era: str = "unknown"
+    version: str | None = None
+
+
+KINDS = {
+    "modern": Kind("up", "modern", MODERN),
+    "dual": Kind("up", "modern", MODERN),
+    "session": Kind("up", "handshake", "2025-11-25"),
+    "streaming": Kind("up", "handshake", "2025-06-18"),
+    "stateless": Kind("up", "handshake", "2025-03-26"),
+    "sse": Kind("up", "sse", "2024-11-05"),
+    "broken": Kind("degraded", "handshake", "2025-06-18"),
+    "login": Kind("gated"),
+    "page": Kind("down"),
+    "gone": Kind("down"),
+    "failing": Kind("down"),
+    "hanging": Kind("down"),
+    "throttling": Kind("unmeasured"),
+}
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes = b""
+    headers: str = ""
+
+
+_JSON = "Content-Type: application/json\r\n"
+_FIXED = {
+    "login": Reply(401, headers="WWW-Authenticate: Bearer\r\n"),
+    "page": Reply(200, b"<!doctype html><h1>Welcome</h1>", "Content-Type: text/html\r\n"),
+    "gone": Reply(404, b"Not found"),
+    "failing": Reply(503, b"No healthy upstream"),
+    "throttling": Reply(429, headers="Retry-After: 1\r\n"),
+}
+_SERVER_INFO = {"name": "muster-lab", "version": "1.0"}
+
+
+def reply_to(kind: str, method: str, body: bytes) -> Reply:
+    """For every kind but `sse` and `hanging`, which need the connection."""
+    if kind not in KINDS or kind in _FIXED:
+        return _FIXED.get(kind, _FIXED["gone"])
+    if method != "POST":
+        return Reply(200 if method == "DELETE" else 405)
+    request = json.loads(body)
+    if "id" not in request:
+        return Reply(202)
+    status, message = message_for(kind, request)
+    if status == 200 and kind == "streaming":
+        return Reply(200, event("message", message), "Content-Type: text/event-stream\r\n")
+    session = kind == "session" and request["method"] == "initialize"
+    return Reply(status, message, _JSON + ("Mcp-Session-Id: lab\r\n" if session else ""))
+
+
+def message_for(kind: str, request: dict[str, Any]) -> tuple[int, bytes]:
+    modern = "io.modelcontextprotocol/protocolVersion" in request.get("params", {}).get("_meta", {})
+    return _message(kind, request["method"], modern, request["id"])
+
+
+def event(name: str, data: bytes) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
+
+
+@cache
+def _message(kind: str, method: str, modern: bool, id: int) -> tuple[int, bytes]:
+    status, content = (
+        _modern(method) if modern and KINDS[kind].era == "modern" else _older(kind, method, modern)
+    )
+    return status, json.dumps({"jsonrpc": "2.0", "id": id} | content).encode()
+
+
+def _modern(method: str) -> tuple[int, dict[str, Any]]:
+    results: dict[str, dict[str, Any]] = {
+        "tools/list": {"tools": _tools()},
+        "server/discover": {"supportedVersions": [MODERN], "capabilities": {"tools": {}}},
+    }
+    if method not in results:
+        return 404, _error(-32601, "Method not found")
+    meta = {"io.modelcontextprotocol/serverInfo": _SERVER_INFO}
+    return 200, {
+        "result": {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", "_meta": meta}
+        | results[method]
+    }
+
+
+def _older(kind: str, method: str, modern: bool) -> tuple[int, dict[str, Any]]:
+    if kind == "modern":
+        return 400, _error(-32022, "Unsupported protocol version", data={"supported": [MODERN]})
+    if modern:
+        return 400, _error(-32000, "Not initialized")
+    if method == "initialize":
+        version = "2025-11-25" if kind == "dual" else KINDS[kind].version
+        return 200, {
+            "result": {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": _SERVER_INFO}
+        }
+    if method == "tools/list" and kind != "broken":
+        return 200, {"result": {"tools": _tools()}}
+    return 200, _error(-32603, "Internal error")
+
+
+def _error(code: int, message: str, **more: object) -> dict[str, Any]:
+    return {"error": {"code": code, "message": message} | more}
+
+
+def _tools() -> list[dict[str, Any]]:
+    """Nine tools in 6 kB, the median of public surveys."""
+    return [
+        {
+            "name": f"{verb}_{noun}",
+            "description": f"{verb.title()} {noun} in the workspace. Results come a page at a time, "
+            "newest first, and each carries the id that the other tools take. "
+            "Archived entries are left out unless asked for.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {
+                    "query": {"type": "string", "description": "Words that the title or the body must hold."},
+                    "limit": {"type": "integer", "minimum": 1, "description": "The most entries to return."},
+                    "cursor": {"type": "string", "description": "Where the previous page ended."},
+                    "archived": {"type": "boolean", "description": "Whether to include archived entries."},
+                },
+                "required": ["query"],
+            },
+        }
+        for verb in ("list", "search", "count")
+        for noun in ("notes", "tasks", "files")
+    ]

@@ -1,0 +1,14 @@
+"""Counts Ctrl-C and SIGTERM: the first asks for an orderly stop, the second insists."""
+
+import signal
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.count = 0
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._note)
+
+    def _note(self, *_: object) -> None:
+        self.count += 1

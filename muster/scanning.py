@@ -1,0 +1,124 @@
+"""One round in local processes: the fleet's planner, schedule and batch runner, without a broker."""
+
+import math
+import multiprocessing
+import os
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.managers import BaseManager
+from typing import Self
+
+from dispatcher.catalog import Endpoint
+from dispatcher.hosts import Hosts
+from dispatcher.known import recall
+from dispatcher.regions import Regions
+from dispatcher.rounds import begin_round
+from dispatcher.schedule import Schedule
+from dispatcher.timing import Timing
+from muster.local.interrupts import Interrupts
+from muster.local.keeper import end_with_parent
+from muster_core.errors import MusterError
+from muster_core.jobs import MAX_HOLD_SECONDS, Batch, Report
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from muster_core.store import Store
+from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
+from workers.pacing import LocalPacer, Pacer
+
+_CHECKS_PER_CORE_SECOND = 75
+"""Low enough for deep checks over TLS to leave the processor time to spare, so that timings stay true."""
+_POLL_SECONDS = 0.1
+
+
+class _PacerProcess(BaseManager):
+    pacer: Callable[[], Pacer]
+
+
+_PacerProcess.register("pacer", LocalPacer)
+
+
+class Scan:
+    def __init__(self, settings: Settings, store: Store, endpoints: Sequence[Endpoint], region: str) -> None:
+        self._settings = settings
+        self._store = store
+        self._region = region
+        self._endpoints = endpoints
+        self._spool = Spool(store, settings, "worker")
+        hints, robots = recall(store, settings.round_seconds, time.time())
+        allowed, forbidden = robots.split(endpoints)
+        span = len(allowed) / (_CHECKS_PER_CORE_SECOND * min(os.cpu_count() or 1, settings.concurrency))
+        per_host = Counter(endpoint.host for endpoint in allowed)
+        self.expected_seconds = max(span, (max(per_host.values(), default=1) - 1) / settings.host_rate)
+        # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
+        seconds = math.ceil(4 * (self.expected_seconds + 1 / settings.host_rate) + 2 * MAX_HOLD_SECONDS)
+        self._schedule = Schedule(
+            Timing(seconds, settings.check_timeout), hints, Hosts(settings.host_rate), robots
+        )
+        self.round = begin_round(
+            self._schedule, self._spool, allowed, forbidden, Regions([region]), self._free_second(), span
+        )
+
+    def __enter__(self) -> Self:
+        """Forks the processes, which must come before any thread starts."""
+        allow_many_sockets()
+        fork = multiprocessing.get_context("fork")
+        self._pacer_process = _PacerProcess(ctx=fork)
+        self._pacer_process.start(_follow_parent)
+        self._pool = ProcessPoolExecutor(self._settings.concurrency, fork, _follow_parent)
+        self._pool.submit(int).result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._pacer_process.shutdown()
+        self._schedule.robots.save(self._spool)
+        self.round.store_closing(self._spool, time.time())
+        self._spool.drain()
+        self._schedule.robots.record_opt_outs(self._store, self._endpoints)
+
+    def run(self, interrupts: Interrupts, on_progress: Callable[[int], None]) -> None:
+        """After one interrupt the checks in flight are still written; after two they are not."""
+        pacer = self._pacer_process.pacer()
+        running: set[Future[Report]] = set()
+        while running or (self._schedule.rounds and not interrupts.count):
+            if interrupts.count > 1:
+                for child in multiprocessing.active_children():
+                    child.kill()
+                return
+            if len(running) < self._settings.concurrency and not interrupts.count:
+                for batch in self._schedule.release(time.time(), [self._region]):
+                    running.add(self._pool.submit(_run, batch, self._settings, self._store.url, pacer))
+            if not running:
+                time.sleep(_POLL_SECONDS)
+            done, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+            try:
+                for future in done:
+                    self._schedule.absorb(future.result(), time.time())
+            except BrokenProcessPool:
+                raise MusterError(
+                    "A scanning process was killed. What was checked until then is stored."
+                ) from None
+            self._schedule.take_closed(time.time())
+            on_progress(max(0, self.round.planned - self.round.open_checks))
+
+    def _free_second(self) -> int:
+        """A round is named by its start, which no other may share."""
+        while self._store.value(
+            "SELECT count() FROM plans WHERE round = toDateTime({at:UInt32})", at=int(time.time())
+        ):
+            time.sleep(_POLL_SECONDS)
+        return int(time.time())
+
+
+def _follow_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    end_with_parent()
+
+
+def _run(batch: Batch, settings: Settings, store_url: str, pacer: Pacer) -> Report:
+    with Store(store_url, timeout=STORE_SECONDS) as store:
+        return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]

@@ -1,0 +1,180 @@
+"""What the roles keep in Redis: a queue of batches per region, reports, and who is alive.
+
+Redis may lose all of it at any time. Whatever matters is written again within seconds.
+"""
+
+import re
+import ssl
+from typing import Any, Self, cast
+from urllib.parse import urlsplit
+
+import msgspec
+import redis
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from muster_core.errors import BadInput, MusterError
+from muster_core.jobs import Batch, Report
+
+TASK = "muster.run_batch"
+LEASE_KEY = "muster:dispatcher"
+_REPORTS = "muster:reports"
+_WORKERS = "muster:workers"
+_ROUND = "muster:round"
+_MAX_REPORTS = 5000
+_FORGET_WORKER_SECONDS = 300
+_SOCKET_SECONDS = 5
+
+
+class Heartbeat(msgspec.Struct, kw_only=True):
+    region: str
+    processes: int
+    busy: int
+    spool_bytes: int
+    at: float = 0
+    """By Redis's clock, so that a worker whose own is wrong still shows as alive."""
+
+
+class RoundState(msgspec.Struct, kw_only=True):
+    """The current round, for a dispatcher that takes over and for `muster status`."""
+
+    start: int
+    seconds: int
+    planned: int = 0
+    open_checks: int = 0
+    deferred: dict[str, int] = {}
+    """The most crowded hosts, with the number of endpoints that each had no room for."""
+    on_trial: list[str] = []
+    """The regions that get only a small share, until they are healthy again."""
+
+
+def valid_region(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+        raise BadInput(f"{name!r} cannot name a region. Use up to 40 of a-z, 0-9, - and _, such as eu-west.")
+    return name
+
+
+def queue_of(region: str) -> str:
+    return f"muster:queue:{region}"
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.redis = redis.Redis.from_url(
+            url,
+            socket_timeout=_SOCKET_SECONDS,
+            socket_connect_timeout=_SOCKET_SECONDS,
+            retry=Retry(NoBackoff(), 1),
+        )
+        self.celery = _celery_app(url)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.celery.close()
+        self.redis.close()
+
+    def require(self) -> None:
+        try:
+            self.redis.ping()
+        except redis.RedisError as error:
+            where = urlsplit(self.url).netloc.rpartition("@")[2]
+            raise MusterError(
+                f"Cannot use Redis at {where} ({error}). Start it, correct MUSTER_REDIS_URL, "
+                "or unset that to have Muster start its own."
+            ) from None
+
+    def send(self, batch: Batch) -> None:
+        # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
+        body = msgspec.json.encode(batch).decode()
+        try:
+            self.celery.send_task(TASK, [body], queue=queue_of(batch.region), argsrepr="(batch)")
+        except OperationalError as error:
+            raise redis.ConnectionError(str(error)) from error
+
+    def queued(self, region: str) -> int:
+        return self.redis.llen(queue_of(region))
+
+    def keep_newest(self, region: str, count: int) -> None:
+        """Drop older batches. Only a worker would expire them, and a region may have none."""
+        if count:
+            self.redis.ltrim(queue_of(region), 0, count - 1)
+        else:
+            self.redis.delete(queue_of(region))
+
+    def report(self, report: Report) -> None:
+        with self.redis.pipeline() as pipeline:
+            pipeline.rpush(_REPORTS, msgspec.json.encode(report))
+            pipeline.ltrim(_REPORTS, -_MAX_REPORTS, -1)
+            pipeline.execute()
+
+    def take_reports(self) -> list[Report]:
+        taken = cast(list[bytes] | None, self.redis.lpop(_REPORTS, 100))
+        return [msgspec.json.decode(report, type=Report) for report in taken or []]
+
+    def beat(self, worker: str, heartbeat: Heartbeat) -> None:
+        heartbeat.at = self._now()
+        self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
+
+    def leave(self, worker: str) -> None:
+        self.redis.hdel(_WORKERS, worker)
+
+    def workers(self, within: float) -> list[Heartbeat]:
+        """The workers heard from in the last `within` seconds."""
+        now, alive = self._now(), []
+        for worker, body in cast(dict[bytes, bytes], self.redis.hgetall(_WORKERS)).items():
+            heartbeat = msgspec.json.decode(body, type=Heartbeat)
+            if now - heartbeat.at <= within:
+                alive.append(heartbeat)
+            elif now - heartbeat.at > _FORGET_WORKER_SECONDS:
+                self.leave(worker.decode())
+        return alive
+
+    def round_state(self) -> RoundState | None:
+        body = cast(bytes | None, self.redis.get(_ROUND))
+        return msgspec.json.decode(body, type=RoundState) if body else None
+
+    def set_round_state(self, state: RoundState | None) -> None:
+        if state:
+            self.redis.set(_ROUND, msgspec.json.encode(state))
+        else:
+            self.redis.delete(_ROUND)
+
+    def _now(self) -> float:
+        seconds, microseconds = self.redis.time()
+        return seconds + microseconds / 1e6
+
+
+def _celery_app(url: str) -> Any:
+    app = Celery("muster", set_as_current=False)
+    app.conf.update(
+        broker_read_url=url,
+        broker_write_url=url,
+        # Left alone, Celery does not verify a rediss:// server.
+        broker_use_ssl=url.startswith("rediss:")
+        and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+        broker_transport_options={
+            "socket_timeout": _SOCKET_SECONDS,
+            "socket_connect_timeout": _SOCKET_SECONDS,
+            "socket_keepalive": True,
+            "max_retries": 1,
+            "interval_start": 0.2,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
+        accept_content=["json"],
+        task_ignore_result=True,
+        # With late acknowledgement a worker holds only the batches that it is running.
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
+    )
+    return app

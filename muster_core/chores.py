@@ -1,0 +1,47 @@
+"""Work that a role repeats for as long as it runs, whatever is away for a while."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+
+from redis import RedisError
+
+from muster_core.errors import MusterError
+
+log = logging.getLogger(__name__)
+
+
+def stop_on_signal() -> threading.Event:
+    """An event that SIGTERM and Ctrl-C set."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread, since the handler may interrupt `stop.wait` while that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+def repeat(name: str, chore: Callable[[], object], seconds: float, stop: threading.Event) -> None:
+    """Run a chore until stopped. One line is logged when it starts to fail, and one when it works again."""
+    failing = False
+    while not stop.is_set():
+        try:
+            chore()
+        except Exception as error:
+            if not failing:
+                expected = isinstance(error, MusterError | RedisError | OSError)
+                log.warning("%s failed, and will be tried again. %s", name, error, exc_info=not expected)
+            failing = True
+        else:
+            if failing:
+                log.info("%s works again.", name)
+            failing = False
+        stop.wait(seconds)
+
+
+def repeat_in_background(
+    name: str, chore: Callable[[], object], seconds: float, stop: threading.Event
+) -> threading.Thread:
+    thread = threading.Thread(target=repeat, args=(name, chore, seconds, stop), name=name, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,41 @@
+"""Reads what a robots.txt asks of MusterProbe by name. The `*` group, for crawlers, is no opt-out."""
+
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from protego import Protego
+
+AGENT = "musterprobe"
+MAX_RULES = 200
+_MAX_RULE_LENGTH = 500
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port of a normalised URL: what one robots.txt speaks for."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def rules_for_us(text: str) -> str:
+    """The allow and disallow lines of the groups that name us."""
+    rules = []
+    named = in_agents = False
+    for line in text.splitlines():
+        field, _, value = (part.strip() for part in line.partition("#")[0].partition(":"))
+        if field.lower() == "user-agent":
+            named = (named and in_agents) or value.lower().partition("/")[0] == AGENT
+            in_agents = True
+        elif field.lower() in ("allow", "disallow"):
+            in_agents = False
+            if named and len(value) <= _MAX_RULE_LENGTH:
+                rules.append(f"{field}: {value}")
+    return "\n".join(rules[:MAX_RULES])
+
+
+def forbids(rules: str | None, url: str) -> bool:
+    return bool(rules) and not _parsed(rules).can_fetch(url, AGENT)
+
+
+@lru_cache(maxsize=256)
+def _parsed(rules: str) -> Protego:
+    return Protego.parse(f"User-agent: {AGENT}\n{rules}")

@@ -1,0 +1,151 @@
+from collections import defaultdict
+from itertools import pairwise
+
+import pytest
+
+from dispatcher.catalog import Endpoint
+from dispatcher.hints import Hint
+from dispatcher.hosts import Hosts
+from dispatcher.open_round import OpenRound
+from dispatcher.planner import assign_regions, spread
+from dispatcher.regions import Regions
+from dispatcher.robots import Robots
+from dispatcher.schedule import Schedule
+from dispatcher.timing import Timing
+from muster_core.jobs import Report, Seen
+
+TIMING = Timing(1800, 20)
+START = 1_800_000_000
+UP, DOWN = Seen(outcome="up", era="modern", tool_hash="h"), Seen(outcome="down", reason="refused")
+
+
+class Fleet:
+    """Plays the workers' part, a second at a time."""
+
+    def __init__(self, hosts, regions="ab"):
+        self.regions = list(regions)
+        self.endpoints = [Endpoint(f"https://{h}/{n}", None, h, h, "standard") for n, h in enumerate(hosts)]
+        self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
+        self.sent = []
+        self.open(START)
+
+    def open(self, start):
+        self.now = start
+        checks = assign_regions(self.endpoints, self.schedule.hints, Regions(self.regions), start)
+        spread(checks, self.schedule.hosts, start, TIMING.span(len(checks)))
+        self.schedule.open(OpenRound(start, TIMING, Regions(self.regions), len(checks)), checks, start)
+
+    def step(self, answer):
+        batches = self.schedule.release(self.now, self.regions)
+        for batch in batches:
+            self.sent += [(self.now + job.delay, batch.region, job) for job in batch.jobs]
+            results = [answer(batch.region, job) for job in batch.jobs]
+            self.schedule.absorb(Report(batch=batch.id, results=results), self.now)
+        self.now += 1
+        return batches
+
+    def finish(self, answer):
+        while not self.schedule.take_closed(self.now):
+            self.step(answer)
+        sent, self.sent = self.sent, []
+        return sent
+
+
+def providers(count):
+    return [f"h{number}.test" for number in range(count)]
+
+
+@pytest.mark.parametrize(
+    "seen, attempts",
+    [
+        (UP, [1]),
+        (Seen(outcome="gated", reason="login_required"), [1]),
+        (Seen(outcome="unmeasured", reason="throttled"), [1]),
+        (Seen(outcome="unmeasured", reason="edge_blocked"), [1, 2]),
+        (Seen(outcome="degraded", reason="session_lost"), [1, 2]),
+        (DOWN, [1, 2]),
+    ],
+)
+def test_failures_and_bot_challenges_are_confirmed_once_from_another_region(seen, attempts):
+    sent = Fleet(providers(1)).finish(lambda *_: seen)
+    assert [job.attempt for _, _, job in sent] == attempts
+    assert len({region for _, region, _ in sent}) == len(attempts)
+
+
+def test_one_region_confirms_its_own_failure_a_little_later():
+    (first, _, _), (second, region, _) = Fleet(providers(1), "a").finish(lambda *_: DOWN)
+    assert region == "a"
+    assert 4 < second - first < 10
+
+
+def test_confirmations_avoid_a_region_that_is_failing_everything():
+    fleet = Fleet(providers(600), "abc")
+    sent = fleet.finish(lambda region, job: DOWN if region == "b" or job.url.endswith("0") else UP)
+    confirming = {region for _, region, job in sent if job.attempt == 2}
+    assert confirming == {"a", "c"}
+
+
+def test_confirmations_keep_the_host_rate():
+    sent = Fleet(["gateway.test"] * 100).finish(lambda *_: DOWN)
+    moments = sorted(moment for moment, _, _ in sent)
+    assert len(moments) == 200
+    assert min(later - earlier for earlier, later in pairwise(moments)) >= 0.99
+
+
+def test_the_next_round_carries_what_was_learned_and_is_not_deep():
+    fleet = Fleet(providers(1))
+    ((_, _, first),) = fleet.finish(lambda *_: UP)
+    fleet.open(START + 1800)
+    ((_, _, second),) = fleet.finish(lambda *_: UP)
+    assert (first.era, first.deep, first.tool_hash) == ("unknown", True, None)
+    assert (second.era, second.deep, second.tool_hash) == ("modern", False, "h")
+
+
+def test_a_check_that_never_finds_room_is_dropped_at_the_round_s_end():
+    fleet = Fleet(providers(1))
+    sent = fleet.finish(lambda *_: None)
+    assert len(sent) > 1
+    assert sent[-1][0] <= START + 1800 and fleet.now < START + 1810
+
+
+def test_a_lost_batch_is_sent_again_only_once():
+    fleet = Fleet(providers(1))
+    for now in (START, START + 50):
+        (batch,) = fleet.schedule.release(now, fleet.regions)
+        fleet.schedule.give_up(batch.id, now + 50)
+    assert fleet.schedule.release(START + 100, fleet.regions) == []
+    assert len(fleet.schedule.take_closed(START + 100)) == 1
+
+
+def test_a_report_that_comes_twice_is_confirmed_once():
+    fleet = Fleet(providers(1))
+    (batch,) = fleet.step(lambda *_: DOWN)
+    fleet.schedule.absorb(Report(batch=batch.id, results=[DOWN]), fleet.now)
+    assert [job.attempt for _, _, job in fleet.finish(lambda *_: DOWN)] == [1, 2]
+
+
+def test_a_confirmation_stuck_in_a_dead_region_is_sent_elsewhere():
+    fleet = Fleet(providers(1), "abc")
+    fleet.step(lambda *_: DOWN)
+    (stuck,) = fleet.schedule.release(START + 6, fleet.regions)
+    fleet.schedule.confirm_elsewhere(fleet.schedule.in_flight[stuck.id], START + 40)
+    (batch,) = fleet.schedule.release(START + 40, [r for r in fleet.regions if r != stuck.region])
+    assert batch.region != stuck.region and batch.jobs[0].attempt == 2
+
+
+def test_a_stall_is_followed_by_no_burst():
+    fleet = Fleet(providers(6000))
+    fleet.step(lambda *_: UP)
+    fleet.now += 200
+    assert sum(len(batch.jobs) for batch in fleet.step(lambda *_: UP)) < 150
+    assert len(fleet.finish(lambda *_: UP)) == 6000
+
+
+def test_a_429_slows_its_host_which_then_recovers():
+    hosts = Hosts(1)
+    hosts.learn("gateway.test", Seen(outcome="unmeasured", reason="throttled", retry_after=30), START)
+    assert (hosts.gap("gateway.test"), hosts.gap("other.test")) == (2, 1)
+    assert hosts.book("gateway.test", START, START + 100) == START + 30
+    for _ in range(40):
+        hosts.learn("gateway.test", UP, START)
+    assert hosts.gap("gateway.test") == 1

@@ -1,0 +1,93 @@
+import itertools
+from datetime import datetime
+
+from tests.rig import until
+
+
+def starts(rig):
+    return [datetime.fromisoformat(line["round"]).timestamp() for line in rig.logged("Planned a round.")]
+
+
+def test_rounds_go_on_while_clickhouse_is_away_and_all_results_arrive(make_rig):
+    rig = make_rig(round_seconds=5)
+    rig.add_providers(10)
+    (worker,) = rig.workers("a")
+    dispatcher = rig.start("dispatcher")
+    assert rig.verdicts(rig.planned(1)) == {"pass": 10}
+
+    rig.stop_store()
+    away = [rig.next_round(), rig.next_round()]
+    until(lambda: away[-1]["round"] in [line["round"] for line in rig.logged("Closed a round.")])
+    worker.kill()
+    dispatcher.kill()
+    rig.workers("a")
+    rig.start("dispatcher")
+    away.append(rig.next_round())
+    until(lambda: away[-1]["round"] in [line["round"] for line in rig.logged("Closed a round.")])
+    spool = rig.settings.home / "spool"
+    assert list(spool.glob("worker/raw_checks.*")) and list(spool.glob("dispatcher/raw_plans.*"))
+
+    rig.start_store()
+    until(lambda: not list(spool.glob("*/*.gz")))
+    assert [rig.verdicts(planned) for planned in away] == [{"pass": 10}] * 3
+
+
+def test_every_role_reconnects_after_redis_restarts_empty(make_rig):
+    rig = make_rig(round_seconds=8)
+    rig.add_providers(12)
+    workers = rig.workers("a", "b")
+    dispatcher = rig.start("dispatcher")
+    assert rig.verdicts(rig.planned(1)) == {"pass": 12}
+
+    rig.stop_redis()
+    until(
+        lambda: (
+            "Dispatching failed" in dispatcher.log.read_text() or "lease failed" in dispatcher.log.read_text()
+        )
+    )
+    rig.start_redis()
+    until(lambda: len(rig.broker.workers(2)) == 2)
+    planned = rig.next_round()
+
+    assert planned["healthy"] == ["a", "b"]
+    assert rig.verdicts(planned) == {"pass": 12}
+    assert all(role.process.poll() is None for role in [dispatcher, *workers])
+    assert all(later - earlier >= 8 for earlier, later in itertools.pairwise(starts(rig)))
+
+
+def test_a_second_dispatcher_takes_up_the_round_of_a_killed_one(make_rig):
+    rig = make_rig(round_seconds=24)
+    rig.add([rig.url("gateway.test", name=number) for number in range(8)])
+    rig.workers("a")
+    first = rig.start("dispatcher")
+    until(lambda: rig.logged("Leading."))
+    rig.start("dispatcher")
+    planned = rig.planned(1)
+    until(lambda: len(rig.checks_of("/modern")) >= 2)
+    first.kill()
+
+    assert rig.verdicts(planned) == {"pass": 8}
+    assert rig.logged("Took up the round.")[0]["checks_left"] > 0
+    assert len(rig.checks_of("/modern")) <= 8 + 2
+    assert len({visit.target for visit in rig.checks_of("/modern")}) == 8
+    assert len(starts(rig)) == len(set(starts(rig))) == rig.store.value("SELECT count() FROM plans")
+
+
+def test_two_dispatchers_plan_each_round_once_and_none_is_made_up_for(make_rig):
+    rig = make_rig(round_seconds=3)
+    rig.add_providers(5)
+    rig.workers("a")
+    pair = [rig.start("dispatcher"), rig.start("dispatcher")]
+    until(lambda: rig.logged("Another dispatcher leads. Standing by."))
+    rig.verdicts(rig.next_round())
+    for dispatcher in pair:
+        dispatcher.kill()
+    last = starts(rig)[-1]
+    until(lambda: rig.broker.redis.time()[0] > last + 3 * 3)
+    rig.start("dispatcher")
+    rig.next_round()
+    assert rig.verdicts(rig.next_round()) == {"pass": 5}
+
+    gaps = [later - earlier for earlier, later in itertools.pairwise(starts(rig))]
+    assert min(gaps) >= 3 and max(gaps) > 3 * 3
+    assert len(rig.checks_of("/modern")) <= 5 * len(starts(rig))

@@ -1,0 +1,111 @@
+import signal
+
+from muster_core.jobs import Batch, Job
+from tests.rig import until
+
+
+def test_a_killed_child_s_batch_is_redone_within_the_round(make_rig):
+    rig = make_rig(round_seconds=60, check_timeout=2)
+    rig.lab.reply_seconds = 0.3
+    rig.add_providers(10)
+    (worker,) = rig.workers("a")
+    rig.start("dispatcher")
+    until(lambda: rig.visits)
+    rig.kill_children(worker)
+    rig.lab.reply_seconds = 0
+
+    assert rig.verdicts(rig.planned(1)) == {"pass": 10}
+    assert "was lost" in rig.roles[-1].log.read_text()
+
+
+def test_a_killed_worker_s_batch_is_redone_by_its_successor(make_rig):
+    rig = make_rig(round_seconds=60, check_timeout=2)
+    rig.lab.reply_seconds = 0.3
+    rig.add_providers(10)
+    (worker,) = rig.workers("a")
+    rig.start("dispatcher")
+    until(lambda: rig.visits)
+    worker.kill()
+    rig.lab.reply_seconds = 0
+    rig.workers("a")
+
+    assert rig.verdicts(rig.planned(1)) == {"pass": 10}
+
+
+def test_without_a_successor_the_batch_is_unmeasured_and_never_down(make_rig):
+    rig = make_rig(check_timeout=1.5)
+    rig.lab.reply_seconds = 0.3
+    rig.add_providers(10)
+    (worker,) = rig.workers("a")
+    rig.start("dispatcher")
+    until(lambda: rig.visits)
+    worker.kill()
+
+    assert rig.verdicts(rig.planned(1)) == {"unmeasured": 10}
+
+
+def test_a_batch_delivered_twice_counts_once(make_rig):
+    rig = make_rig(round_seconds=60, host_rate=100)
+    urls = rig.add_providers(10)
+    rig.workers("a")
+    rig.start("dispatcher")
+    planned = rig.planned(1)
+    assert rig.verdicts(planned) == {"pass": 10}
+
+    def refuse(request):
+        raise ConnectionResetError
+
+    rig.intercept = refuse
+    rig.store.execute("SYSTEM STOP MERGES raw_checks")
+    start = rig.broker.round_state().start
+    jobs = [Job(url=url, host=url, round=start, deadline=start + 200) for url in urls]
+    rig.broker.send(Batch(id="again", region="a", timeout=3, patience=1, jobs=jobs))
+    until(lambda: rig.store.value("SELECT countIf(outcome = 'down') FROM raw_checks") == 10)
+
+    assert rig.verdicts(planned) == {"pass": 10}
+    assert rig.store.rows("SELECT outcome, count() AS n FROM checks GROUP BY ALL") == [
+        {"outcome": "up", "n": 10}
+    ]
+    assert rig.store.rows("SELECT planned, measured FROM rounds") == [{"planned": 10, "measured": 10}]
+    assert (
+        rig.store.value(
+            f"SELECT (sum(passed), sum(failed))::String FROM uptime_30d WHERE day = toDate({start})"
+        )
+        == "(10,0)"
+    )
+
+
+def test_sigterm_finishes_and_writes_the_work_in_flight(make_rig):
+    rig = make_rig(round_seconds=60, check_timeout=20)
+    rig.lab.reply_seconds = 0.5
+    rig.add_providers(10)
+    (worker,) = rig.workers("a")
+    rig.start("dispatcher")
+    until(lambda: rig.visits)
+    worker.process.send_signal(signal.SIGTERM)
+
+    assert worker.process.wait(60) == 0
+    assert rig.verdicts(rig.planned(1)) == {"pass": 10}
+    assert rig.broker.workers(60) == []
+
+
+def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
+    rig = make_rig(round_seconds=3, check_timeout=6)
+    rig.lab.reply_seconds = 0.4
+    rig.add_providers(200)
+    rig.workers("a", concurrency=1)
+    rig.start("dispatcher")
+    rig.verdicts(rig.planned(5))
+
+    rounds = rig.store.rows(
+        "SELECT countIf(verdict = 'fail') AS failed, groupArrayIf(url, verdict = 'unmeasured') AS lost"
+        " FROM verdicts GROUP BY round ORDER BY round LIMIT 5"
+    )
+    assert [round["failed"] for round in rounds] == [0] * 5
+    assert all(round["lost"] for round in rounds)
+    # With a fixed order, a round that measured fewer would have measured only some of the same.
+    measured = sorted(
+        ({*map(rig.url, (f"provider-{n}.test" for n in range(200)))} - {*r["lost"]} for r in rounds), key=len
+    )
+    assert measured[-2] - measured[-1]
+    assert rig.broker.queued("a") <= 2 * 3 / 0.375

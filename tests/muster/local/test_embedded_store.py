@@ -1,0 +1,78 @@
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import httpx
+import psutil
+import pytest
+
+from muster.local.clickhouse import RESTRICTED_TABLES, embedded_store
+from muster.local.redis import local_redis
+from muster_core.errors import StoreAway, StoreRefused
+from muster_core.schema import migrate
+from muster_core.store import Store
+from tests.rig import processes_of, until
+
+
+def answers(url):
+    try:
+        with Store(url) as store:
+            return store.value("SELECT count() FROM schema_migrations") > 0
+    except StoreAway:
+        return False
+
+
+def test_it_is_locked_and_its_reader_sees_no_secret(tmp_path):
+    with embedded_store(tmp_path) as urls, Store(urls.write) as writer, Store(urls.read) as reader:
+        migrate(writer)
+        stranger = httpx.get(f"http://127.0.0.1:{urlsplit(urls.read).port}/?query=SELECT+1", trust_env=False)
+        assert stranger.is_error
+        listening = {
+            c.laddr.ip for p in processes_of(tmp_path) for c in p.net_connections() if c.status == "LISTEN"
+        }
+        assert listening == {"127.0.0.1"}
+        assert (tmp_path / "store").stat().st_mode & 0o077 == 0
+        assert reader.value("SELECT count() FROM checks") == 0
+        for query in [
+            *(f"SELECT * FROM {table}" for table in RESTRICTED_TABLES),
+            "SELECT * FROM file('access.json', LineAsString)",
+            "TRUNCATE TABLE raw_checks",
+        ]:
+            with pytest.raises(StoreRefused, match=r"privileges|readonly"):
+                reader.execute(query)
+
+
+def test_it_runs_until_its_last_user_leaves_and_keeps_its_address_and_data(tmp_path):
+    first = embedded_store(tmp_path)
+    urls = first.__enter__()
+    with Store(urls.write) as store:
+        migrate(store)
+    with embedded_store(tmp_path) as joined:
+        first.__exit__(None, None, None)
+        assert joined == urls and answers(urls.read)
+    assert processes_of(tmp_path) == []
+    with embedded_store(tmp_path) as again:
+        assert again == urls and answers(urls.read)
+
+
+def test_it_is_started_again_when_it_is_killed(tmp_path):
+    with embedded_store(tmp_path) as urls, Store(urls.write) as store:
+        migrate(store)
+        (server,) = [process for process in processes_of(tmp_path) if not process.children()]
+        server.kill()
+        until(lambda: not psutil.pid_exists(server.pid))
+        assert until(lambda: answers(urls.read))
+
+
+def test_a_server_stops_when_its_user_is_killed(tmp_path):
+    program = (
+        "import pathlib, sys; from muster.local.redis import local_redis\n"
+        "with local_redis(pathlib.Path(sys.argv[1])): print(flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, tmp_path], stdin=-1, stdout=-1) as user:
+        user.stdout.readline()
+        assert processes_of(tmp_path)
+        user.kill()
+    until(lambda: not processes_of(tmp_path))
+    with local_redis(tmp_path):
+        assert processes_of(tmp_path)

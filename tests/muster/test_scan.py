@@ -1,0 +1,49 @@
+import json
+
+from muster.lab.servers import Reply
+from tests.rig import processes_of
+
+
+def test_a_scan_needs_no_redis_confirms_failures_and_schedules_nothing(
+    muster, tmp_path, servers, on_loopback, monkeypatch
+):
+    monkeypatch.setenv("PATH", "")
+    done = muster("scan", servers, "--json", **on_loopback)
+
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)
+    assert "Expect about" in done.stderr and "4/4" in done.stderr and "/gone" in done.stderr
+    assert processes_of(tmp_path) == []
+    checks = muster("sql", "SELECT path(url), attempt, outcome FROM checks ORDER BY ALL").stdout
+    assert checks.splitlines()[1:] == [
+        "/gone\t1\tdown",
+        "/gone\t2\tdown",
+        "/login\t1\tgated",
+        "/modern\t1\tup",
+        "/session\t1\tup",
+    ]
+    assert json.loads(muster("targets", "list", "--json").stdout) == []
+
+
+def test_a_sample_checks_only_so_many_in_any_store(muster, store, servers, on_loopback, tmp_path):
+    assert muster("scan", servers, "--sample", 2, clickhouse_url=store.url, **on_loopback).returncode == 0
+    assert store.value("SELECT count() FROM verdicts") == 2
+    assert not (tmp_path / "home" / "store").exists()
+
+
+def test_a_scan_keeps_the_host_rate(muster, store, servers, on_loopback):
+    muster("scan", servers, clickhouse_url=store.url, **on_loopback | {"host_rate": 1})
+    query = "SELECT count(), dateDiff('millisecond', min(checked_at), max(checked_at)) FROM checks"
+    ((checks, milliseconds),) = store.stream(query)
+    assert checks == 5 and milliseconds > 3300
+
+
+def test_a_scan_obeys_robots_txt(muster, store, lab, servers, on_loopback):
+    requests = []
+    lab.intercept = lambda request: (
+        requests.append(request.target) or Reply(200, b"User-agent: MusterProbe\nDisallow: /")
+    )
+    done = muster("scan", servers, clickhouse_url=store.url, **on_loopback | {"host_rate": 1})
+    assert requests == ["/robots.txt"]
+    assert "4 not checked" in done.stderr
+    assert store.value("SELECT count() FROM opted_out_urls") == 4

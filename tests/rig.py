@@ -1,0 +1,155 @@
+"""A fleet of real processes against the lab, with a switch for each thing that can fail."""
+
+import json
+import os
+import signal
+import time
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import psutil
+from msgspec.structs import replace
+
+from analytics.analyze import analyze
+from muster.adding import add_sources, read_sources
+from muster.lab.listener import Lab
+from muster.lab.resolver import resolver
+from muster.local.clickhouse import embedded_store
+from muster.local.redis import local_redis
+from muster.local.roles import Role, stop_roles
+from muster_core.broker import Broker
+from muster_core.schema import migrate
+from muster_core.settings import Settings
+from muster_core.store import Store
+
+
+def until(condition, seconds=90, every=0.1):
+    """Wait for something that another process does, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"{condition.__code__} never came true"
+        time.sleep(every)
+    return result
+
+
+def processes_of(home):
+    """Whatever still runs in a home or for it."""
+    return [
+        process
+        for process in psutil.process_iter(["cwd", "environ", "status"])
+        if process.info["status"] != psutil.STATUS_ZOMBIE
+        and str(home) in f"{process.info['cwd']} {(process.info['environ'] or {}).get('MUSTER_HOME')}"
+    ]
+
+
+class Visit(NamedTuple):
+    """The first request of a check or of a robots.txt read."""
+
+    at: float
+    host: str
+    target: str
+
+
+class Rig(ExitStack):
+    def __init__(self, home, **settings):
+        super().__init__()
+        self.visits = []
+        self.intercept = lambda request: None
+        self.cut_off = set()
+        """Regions whose resolver denies every name."""
+        self.roles = []
+        self._store_server = self.enter_context(ExitStack())
+        self._redis_server = self.enter_context(ExitStack())
+        self.settings = Settings(home=home, allow_networks="127.0.0.1/32", **settings)
+        self.store = self.enter_context(Store(self.start_store()))
+        self.broker = self.enter_context(Broker(self.start_redis()))
+        self.settings = replace(self.settings, clickhouse_url=self.store.url, redis_url=self.broker.url)
+        migrate(self.store)
+        self.lab = self.enter_context(Lab(self._visited).listening())
+        self.callback(stop_roles, self.roles, 0, bool)
+
+    def start_store(self):
+        return self._store_server.enter_context(embedded_store(self.settings.home)).write
+
+    def stop_store(self):
+        self._store_server.close()
+
+    def start_redis(self):
+        return self._redis_server.enter_context(local_redis(self.settings.home))
+
+    def stop_redis(self):
+        self._redis_server.close()
+
+    def url(self, host, kind="modern", name="mcp"):
+        return f"http://{host}:{self.lab.port}/{kind}/{name}"
+
+    def add(self, urls):
+        path = self.settings.home / "servers.txt"
+        path.write_text("\n".join(urls))
+        add_sources(self.store, read_sources(self.settings, [str(path)]))
+        return urls
+
+    def add_providers(self, count, kind="modern"):
+        return self.add([self.url(f"provider-{number}.test", kind) for number in range(count)])
+
+    def start(self, name, *arguments, **settings):
+        self.roles.append(
+            Role(f"{name}-{len(self.roles)}", [name, *arguments], replace(self.settings, **settings))
+        )
+        return self.roles[-1]
+
+    def workers(self, *regions, **settings):
+        started = []
+        for region in regions:
+            dns = resolver(lambda _, region=region: None if region in self.cut_off else "127.0.0.1")
+            dns_servers = self.enter_context(dns)
+            started.append(self.start("worker", "--region", region, dns_servers=dns_servers, **settings))
+        until(lambda: all("Working for region" in role.log.read_text() for role in started))
+        until(lambda: {*regions} <= {worker.region for worker in self.broker.workers(2)})
+        return started
+
+    def kill_children(self, worker):
+        for child in psutil.Process(worker.process.pid).children():
+            os.kill(child.pid, signal.SIGKILL)
+
+    def logged(self, message):
+        """The dispatchers' log lines with this message, in order of time."""
+        lines = [
+            json.loads(line)
+            for role in self.roles
+            if role.name.startswith("dispatcher")
+            for line in role.log.read_text().splitlines(keepends=True)
+            if line.endswith("}\n")
+        ]
+        return sorted((line for line in lines if line["message"] == message), key=lambda line: line["time"])
+
+    def planned(self, count):
+        """Wait until so many rounds have been planned, and return the last one's log line."""
+        return until(lambda: self.logged("Planned a round.")[count - 1 :], 120)[0]
+
+    def next_round(self):
+        return self.planned(len(self.logged("Planned a round.")) + 1)
+
+    def verdicts(self, planned):
+        """Wait for a round to close, and return how many endpoints got each verdict."""
+        query = (
+            "SELECT count() FROM plans"
+            " WHERE round = parseDateTimeBestEffort({at:String}) AND closes_at <= now64()"
+        )
+        until(lambda: self.store.value(query, at=planned["round"]), every=0.25)
+        analyze(self.store)
+        rows = self.store.stream(
+            "SELECT toString(verdict), count() FROM verdicts"
+            " WHERE round = parseDateTimeBestEffort({at:String}) GROUP BY verdict",
+            at=planned["round"],
+        )
+        return dict(rows)
+
+    def checks_of(self, target):
+        return [visit for visit in self.visits if visit.target.startswith(target)]
+
+    def _visited(self, request):
+        opening = request.method == "POST" and json.loads(request.body).get("id") == 1
+        if request.target == "/robots.txt" or (opening and b'"tools/list"' in request.body):
+            self.visits.append(Visit(time.time(), request.host, request.target))
+        return self.intercept(request)

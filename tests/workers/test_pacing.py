@@ -1,0 +1,35 @@
+import pytest
+from redis import Redis
+
+from muster.local.redis import local_redis
+from workers.pacing import FleetPacer, LocalPacer, Wish
+
+
+@pytest.fixture(params=["fleet", "local"])
+def pacer(request, tmp_path):
+    if request.param == "local":
+        yield LocalPacer()
+        return
+    with local_redis(tmp_path) as url, Redis.from_url(url) as redis:
+        yield FleetPacer(redis)
+
+
+def test_starts_on_one_host_are_a_gap_apart_and_other_hosts_do_not_wait(pacer):
+    delays = pacer.reserve([Wish("a", 0, 500, 100), Wish("b", 7, 500, 100), Wish("a", 0, 500, 100)])
+    assert delays == pytest.approx([0, 7, 100], abs=0.01)
+    assert pacer.reserve([Wish("a", 0, 500, 100)]) == pytest.approx([200], abs=10)
+
+
+def test_a_wish_that_cannot_be_met_in_time_reserves_nothing(pacer):
+    delays = pacer.reserve(
+        [Wish("a", 0, 5, 100), Wish("a", 0, 5, 100), Wish("b", 0, -1, 100), Wish("a", 0, 150, 1)]
+    )
+    assert delays == pytest.approx([0, None, None, 100], abs=0.01)
+
+
+def test_a_hold_stops_one_host_and_is_never_shortened(pacer):
+    pacer.hold("a", 100)
+    pacer.hold("a", 0)
+    pacer.hold("b", 0)
+    assert pacer.held() == {"a"}
+    assert pacer.reserve([Wish("a", 0, 5, 1), Wish("b", 0, 5, 1)]) == [None, 0]

@@ -1,0 +1,109 @@
+"""Runs one batch on one event loop, each check at its reserved time, and writes the rows."""
+
+import asyncio
+import resource
+import time
+from contextlib import suppress
+
+import uvloop
+from redis import RedisError
+
+from muster_core.check import Check, ToolList
+from muster_core.jobs import MAX_HOLD_SECONDS, Batch, Job, Report, Seen
+from muster_core.robots import forbids, origin_of, rules_for_us
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from workers.pacing import Pacer, Wish
+from workers.probe import Prober
+
+STORE_SECONDS = 10
+"""How long a worker waits for ClickHouse before it spools."""
+_HOLD_POLL_SECONDS = 0.5
+_ROBOTS_SHARE_OF_TIMEOUT = 0.25
+
+
+def allow_many_sockets() -> None:
+    """The usual limit of 1,024 descriptors is less than a batch can have open."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_000 if hard == resource.RLIM_INFINITY else min(10_000, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def run_batch(batch: Batch, settings: Settings, pacer: Pacer, spool: Spool) -> tuple[Report, list[Check]]:
+    run = _Run(batch, pacer)
+    uvloop.run(run.probe_all(settings))
+    if not spool.write("raw_tool_lists", run.tool_lists.values()):
+        # Otherwise the dispatcher would tell later checks that these lists are stored.
+        for seen in filter(None, run.results):
+            seen.tool_hash = None
+    spool.write("raw_checks", run.checks)
+    return Report(batch=batch.id, results=run.results, robots=run.robots), run.checks
+
+
+class _Run:
+    def __init__(self, batch: Batch, pacer: Pacer) -> None:
+        self._batch = batch
+        self._pacer = pacer
+        self._held: set[str] = set()
+        self._throttled: set[str] = set()
+        self.results: list[Seen | None] = [None] * len(batch.jobs)
+        self.checks: list[Check] = []
+        self.tool_lists: dict[str, ToolList] = {}
+        self.robots: dict[str, str | None] = {}
+
+    async def probe_all(self, settings: Settings) -> None:
+        batch = self._batch
+        async with (
+            Prober(settings, region=batch.region, timeout=batch.timeout) as prober,
+            asyncio.TaskGroup() as tasks,
+        ):
+            now = time.time()
+            delays = self._pacer.reserve(
+                [
+                    Wish(
+                        job.host, job.delay, min(job.delay + batch.patience, job.deadline - now), job.host_gap
+                    )
+                    for job in batch.jobs
+                ]
+            )
+            start = time.monotonic()
+            watch = tasks.create_task(self._watch_holds())
+            for delay, index in sorted((delay, at) for at, delay in enumerate(delays) if delay is not None):
+                await asyncio.sleep(start + delay - time.monotonic())
+                job = batch.jobs[index]
+                if job.host not in self._held and job.host not in self._throttled:
+                    tasks.create_task(self._probe(prober, index, job))
+            watch.cancel()
+
+    async def _watch_holds(self) -> None:
+        """A 429 that another batch met also stops the checks that this one has reserved."""
+        while True:
+            await asyncio.sleep(_HOLD_POLL_SECONDS)
+            with suppress(RedisError):
+                self._held = await asyncio.to_thread(self._pacer.held)
+
+    async def _probe(self, prober: Prober, index: int, job: Job) -> None:
+        origin = origin_of(job.url)
+        if job.read_robots:
+            self.robots[origin] = await self._read_robots(prober, origin)
+        if not job.attempt or forbids(self.robots.get(origin), job.url):
+            return
+        result = await prober.check(job)
+        self.results[index] = result.seen
+        self.checks.append(result.check)
+        if result.tool_list:
+            self.tool_lists[result.tool_list.tool_hash] = result.tool_list
+        if result.seen.retry_after is not None:
+            self._throttled.add(job.host)
+            seconds = min(max(result.seen.retry_after, 2 * job.host_gap), MAX_HOLD_SECONDS)
+            with suppress(RedisError):
+                await asyncio.to_thread(self._pacer.hold, job.host, seconds)
+
+    async def _read_robots(self, prober: Prober, origin: str) -> str | None:
+        page = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT):
+                page = await prober.fetch(f"{origin}/robots.txt")
+        if page is None or page[0] == 429 or page[0] >= 500:
+            return None
+        return rules_for_us(page[1].decode("utf-8-sig", "replace")) if page[0] == 200 else ""

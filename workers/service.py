@@ -1,0 +1,122 @@
+"""The worker role: a prefork Celery worker on its region's queue, with a heartbeat and a spool."""
+
+import logging
+import os
+import socket
+import threading
+from contextlib import suppress
+from functools import cache
+
+import msgspec
+from celery import signals
+from celery.worker import state
+from redis import RedisError
+
+from muster_core.broker import TASK, Broker, Heartbeat, queue_of
+from muster_core.chores import repeat_in_background
+from muster_core.errors import MusterError
+from muster_core.jobs import JOB_FORMAT, Batch
+from muster_core.metrics import serving_metrics
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from muster_core.store import Store
+from workers import metrics
+from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
+from workers.pacing import FleetPacer
+
+_BEAT_SECONDS = 1
+_DRAIN_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class _Envelope(msgspec.Struct):
+    format: int
+
+
+class Worker:
+    def __init__(self, settings: Settings, region: str, store_url: str, broker: Broker) -> None:
+        self._settings = settings
+        self._region = region
+        self._broker = broker
+        self._name = f"{region}@{socket.gethostname()}.{os.getpid()}"
+        self._stop = threading.Event()
+        self._spool_bytes = 0
+        # One per process, since a forked child cannot share its parent's connections.
+        self._spool_of = cache(
+            lambda _pid: Spool(Store(store_url, timeout=STORE_SECONDS), settings, "worker")
+        )
+
+    def run(self) -> int:
+        """Work until SIGTERM, finish what is in flight, and return the exit code."""
+        allow_many_sockets()
+        app = self._broker.celery
+
+        def run_task(body: str) -> None:
+            self._run_task(body)
+
+        app.task(name=TASK)(run_task)
+        signals.setup_logging.connect(lambda **_: None, weak=False)
+        signals.worker_ready.connect(self._join, weak=False)
+        signals.worker_shutting_down.connect(lambda **_: self._stop.set(), weak=False)
+        worker = app.Worker(
+            hostname=self._name,
+            queues=[queue_of(self._region)],
+            pool_cls="prefork",
+            concurrency=self._settings.concurrency,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+            quiet=True,
+        )
+        with serving_metrics(self._settings, "worker", metrics.registry()):
+            worker.start()
+        with suppress(MusterError):
+            self._drain()
+        return int(worker.exitcode or 0)
+
+    def _join(self, **_: object) -> None:
+        log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
+        repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
+        repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
+        threading.Thread(target=self._leave, daemon=True).start()
+
+    def _leave(self) -> None:
+        self._stop.wait()
+        with suppress(RedisError):
+            self._broker.leave(self._name)
+
+    def _beat(self) -> None:
+        heartbeat = Heartbeat(
+            region=self._region,
+            processes=self._settings.concurrency,
+            busy=len(state.active_requests),
+            spool_bytes=self._spool_bytes,
+        )
+        self._broker.beat(self._name, heartbeat)
+
+    def _drain(self) -> None:
+        spool = self._spool_of(os.getpid())
+        try:
+            spool.drain()
+        finally:
+            self._spool_bytes = spool.size()
+            metrics.SPOOL.set(self._spool_bytes)
+
+    def _run_task(self, body: str) -> None:
+        """A batch that is not reported is sent again by the dispatcher, so nothing is retried here."""
+        if (version := msgspec.json.decode(body, type=_Envelope).format) != JOB_FORMAT:
+            log.error(
+                "A batch has job format %d, and this worker knows %d. Run the dispatcher's release here.",
+                version,
+                JOB_FORMAT,
+            )
+            return
+        batch = msgspec.json.decode(body, type=Batch)
+        try:
+            pacer = FleetPacer(self._broker.redis)
+            report, checks = run_batch(batch, self._settings, pacer, self._spool_of(os.getpid()))
+            metrics.count(checks)
+            self._broker.report(report)
+        except* RedisError as errors:
+            log.warning("A batch was not reported, since Redis is away: %s", errors.exceptions[0])
