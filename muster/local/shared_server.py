@@ -18,6 +18,8 @@ from muster_core.text import printable
 
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
+_keepers: dict[Path, subprocess.Popen[bytes]] = {}
+"""Children of this process, to be reaped once they have stopped."""
 
 
 class Access(msgspec.Struct):
@@ -33,13 +35,12 @@ class Access(msgspec.Struct):
 def shared_server(folder: Path, configure: Callable[[Access], list[str]]) -> Iterator[Access]:
     """`configure` writes the server's files and returns its command. The last user waits for it to stop."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    keeper = None
     with (folder / "turn.lock").open("a") as turn, (folder / USERS_LOCK).open("a") as users:
         try:
             fcntl.flock(turn, fcntl.LOCK_EX)
             fcntl.flock(users, fcntl.LOCK_SH)
             if not is_running(folder):
-                keeper = _start(folder, configure)
+                _keepers[folder] = _start(folder, configure)
             access = _read_access(folder)
             _await_port(folder, access.port)
             fcntl.flock(turn, fcntl.LOCK_UN)
@@ -48,8 +49,8 @@ def shared_server(folder: Path, configure: Callable[[Access], list[str]]) -> Ite
             fcntl.flock(turn, fcntl.LOCK_EX)
             fcntl.flock(users, fcntl.LOCK_UN)
             _await_stop_if_unused(folder, users.fileno())
-            if keeper and not is_running(folder):
-                keeper.wait()
+            if folder in _keepers and not is_running(folder):
+                _keepers.pop(folder).wait()
 
 
 def is_running(folder: Path) -> bool:

@@ -92,7 +92,7 @@ def test_sigterm_finishes_and_writes_the_work_in_flight(make_rig):
 def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     rig = make_rig(round_seconds=3, check_timeout=6)
     rig.lab.reply_seconds = 0.4
-    rig.add_providers(200)
+    urls = rig.add_providers(500)
     rig.workers("a", concurrency=1)
     rig.start("dispatcher")
     rig.verdicts(rig.planned(5))
@@ -104,8 +104,6 @@ def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     assert [round["failed"] for round in rounds] == [0] * 5
     assert all(round["lost"] for round in rounds)
     # With a fixed order, a round that measured fewer would have measured only some of the same.
-    measured = sorted(
-        ({*map(rig.url, (f"provider-{n}.test" for n in range(200)))} - {*r["lost"]} for r in rounds), key=len
-    )
+    measured = sorted(({*urls} - {*round["lost"]} for round in rounds), key=len)
     assert measured[-2] - measured[-1]
     assert rig.broker.queued("a") <= 2 * 3 / 0.375

@@ -48,7 +48,7 @@ def test_two_rounds_in_two_regions_keep_a_secret_and_leave_no_process(
     assert muster("sql", PASSED, "--format", "CSV").stdout == "6,4\n"
     assert f"/failing?api_key={secret}" in targets
     readable = muster(
-        "sql", "SELECT formatRow('TSV', *) FROM merge('muster', '')", "--format", "TSVRaw"
+        "sql", "SELECT toValidUTF8(formatRow('TSV', *)) FROM merge('muster', '')", "--format", "TSVRaw"
     ).stdout
     logs = "".join(log.read_text() for log in (tmp_path / "home" / "logs").iterdir())
     assert "api_key=masked-" in readable and "Planned a round" in logs
