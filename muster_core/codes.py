@@ -305,6 +305,10 @@ FINDINGS = {
         "A result has its numeric id as a string, or an empty error beside it. Some clients reject it.",
         "Repeat the id unchanged, and send either result or error.",
     ),
+    "missing_cache_hints": Finding(
+        "A modern tool list lacks ttlMs or cacheScope. Some clients then reject it.",
+        'Send both. Without caching, they are 0 and "private".',
+    ),
     "cursor_loop": Finding(
         "A cursor led back to a page that was already read.",
         "Honour the cursor, and leave nextCursor out of the last page.",

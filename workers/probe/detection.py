@@ -40,16 +40,24 @@ class Detection:
 
     async def run(self) -> Account:
         try:
+            account = await self._converse()
+        except Exception:
+            await self._handshake.end_sessions()
+            raise
+        await self._handshake.end_sessions()
+        return account
+
+    async def _converse(self) -> Account:
+        try:
             account = await self._detect()
             if account.era == "modern" and self._deep and account.problem is None:
                 await self._try_handshake_too(account)
             elif account.era in ("handshake", "sse") and self._is_not_modern():
                 account.dual_era = False
+            return account
         finally:
             if running := [task for task in self._tasks.values() if task.cancel()]:
                 await asyncio.wait(running)
-        await self._handshake.end_sessions()
-        return account
 
     def leaves_session(self, account: Account) -> bool | None:
         return False if account.era in ("modern", "sse") else self._handshake.leaves_session
@@ -133,7 +141,9 @@ class Detection:
 
     async def _follow_modern(self, opening: Step) -> Account | None:
         listed = judging.answered(opening)
-        if (listed and self._hint == "modern") or await self._modern.confirm(opening):
+        if (listed and self._hint == "modern") or await self._modern.confirm(
+            opening, last_resort="handshake" in self._tasks
+        ):
             return await self._modern.finish(opening, self._deep)
         discover = self._modern.discover
         if discover and judging.fault(discover).reason in ("throttled", "edge_blocked", "out_of_resources"):
@@ -149,7 +159,7 @@ class Detection:
             return Account(era="handshake", spoke=True).fail(problem, step)
         if not judging.modern_version_named(step):
             return None
-        confirmed = await self._modern.confirm(step)
+        confirmed = await self._modern.confirm(step, last_resort=True)
         discover = self._modern.discover
         assert discover is not None
         if not confirmed and judging.ends_check(discover):

@@ -31,12 +31,14 @@ class Modern:
     async def open(self) -> Step:
         return await self.call("tools/list", {}, None)
 
-    async def confirm(self, evidence: Step) -> bool:
+    async def confirm(self, evidence: Step, *, last_resort: bool) -> bool:
         """Ask `server/discover` whether the server is modern."""
         clock = self._exchange.clock
         self._version = judging.modern_version_named(evidence) or self._version
         # Some time is left for `initialize`, in case only this method goes unanswered.
-        step = await self.call("server/discover", {}, clock.within(clock.remaining * 0.7))
+        step = await self.call(
+            "server/discover", {}, None if last_resort else clock.within(clock.remaining * 0.7)
+        )
         if (named := judging.modern_version_named(step)) and named != self._version:
             self._version = named
             step = await self.call("server/discover", {}, None)
@@ -59,6 +61,8 @@ class Modern:
             account.fail(Failure("missing_result_type", "tools/list: the result lacks resultType"), opening)
         if opening and (account.declares("tools") or not _has_no_tools(opening)):
             await list_tools(self._exchange, self.call, account, opening)
+        if (page := account.first_page) and page.typed and None in (page.cache_ttl_ms, page.cache_scope):
+            account.findings.add("missing_cache_hints")
         if deep:
             await count_extras(self._exchange, self.call, account)
         return account

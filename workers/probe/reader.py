@@ -23,6 +23,7 @@ Respond = Callable[[dict[str, Any]], Awaitable[object]]
 
 _STREAM_START = re.compile(rb":|(?:data|event|id|retry):")
 _PING_PATIENCE_SECONDS = 0.5
+_ENDPOINT_PATIENCE_SECONDS = 1
 _REQUESTS_ANSWERED = 3
 
 
@@ -72,7 +73,12 @@ class Reader:
             if await self._take_event(step, request_id):
                 return
             if direct and self.endpoint is not None:
-                raise Failure("not_mcp", "a POST opened an HTTP+SSE stream")
+                # Some servers open an HTTP+SSE stream for any request. Others just begin each reply this way.
+                try:
+                    async with asyncio.timeout(_ENDPOINT_PATIENCE_SECONDS):
+                        await self._fill()
+                except TimeoutError:
+                    raise Failure("not_mcp", "a POST opened an HTTP+SSE stream") from None
         self._blocks.append(self._splitter.unfinished)
         last_event_id = self.last_event_id
         if await self._take_event(step, request_id):

@@ -7,6 +7,7 @@ import uvloop
 from muster_core.codes import FINDINGS, REASONS
 from muster_core.jobs import Job
 from muster_core.settings import Settings
+from tests.workers.probe.wire import serving
 from workers.probe import Prober
 
 LOOPBACK = Settings(allow_networks="127.0.0.0/8")
@@ -30,5 +31,11 @@ def probe(url, timeout=30, settings=LOOPBACK, beside=None, interactive=False, **
     return probe_all([Job(url=url, **job)], timeout, settings, beside, interactive=interactive)[0]
 
 
-def verdict(result):
-    return result.check.outcome, result.check.reason
+def probe_server(answer, **options):
+    """A deep check, unless the test names an era."""
+    with serving(answer) as server:
+        return probe(server.url, **{"deep": "era" not in options} | options), server
+
+
+def check_of(answer, **options):
+    return probe_server(answer, **options)[0].check

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+from workers.probe import limits
+
+
+def test_the_page_gives_each_limit():
+    page = (Path(__file__).parents[3] / "docs" / "probe.md").read_text(encoding="utf-8")
+    rows = [line.split("|")[2].strip() for line in page.partition("## Limits")[2].splitlines() if "|" in line]
+    sizes = {"MiB": 2**20, "KiB": 2**10, "": 1}
+    figures = [
+        int(n.replace(",", "")) * sizes[unit] for n, _, unit in (row.partition(" ") for row in rows[2:])
+    ]
+    assert figures == [value for name, value in vars(limits).items() if name.isupper()]

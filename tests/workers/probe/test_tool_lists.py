@@ -1,0 +1,105 @@
+import json
+
+import pytest
+
+from tests.workers.probe.probing import check_of, probe_server
+from tests.workers.probe.servers import (
+    TOOLS,
+    answers,
+    error,
+    handshake,
+    http_sse,
+    modern,
+    result,
+    tool,
+)
+from tests.workers.probe.wire import reply
+
+
+def paged(pages):
+    """Each cursor's tool names and next cursor."""
+
+    def tools(request):
+        if (cursor := request.params.get("cursor")) not in pages:
+            return error(-32602, 200, "Invalid cursor")
+        names, following = pages[cursor]
+        return reply(result(request, tools=[tool(name) for name in names], nextCursor=following))
+
+    return handshake(tools=tools)
+
+
+@pytest.mark.parametrize(
+    ("pages", "findings"),
+    [
+        ({None: ("a", "2"), "2": ("", "3"), "3": ("bc", None)}, []),
+        ({None: ("abc", "x"), "x": ("abc", "x")}, ["cursor_loop"]),
+        ({None: ("a", "x"), "x": ("b", "y"), "y": ("c", "x")}, ["cursor_loop"]),
+        ({None: ("ab", ""), "": ("c", None)}, []),
+        ({None: ("abc", ""), "": ("abc", "")}, ["empty_cursor"]),
+        ({None: ("a", "2"), "2": ("bc", ""), "": ("a", "2")}, ["empty_cursor"]),
+        ({None: ("abc", "")}, ["empty_cursor"]),
+        ({None: ("aab", "2"), "2": ("bc", None)}, ["duplicate_tool_name"]),
+    ],
+)
+def test_however_it_is_paged_a_list_has_each_tool_once(pages, findings):
+    seen, _ = probe_server(paged(pages))
+    assert (seen.check.outcome, seen.check.tool_count, seen.check.findings) == ("up", 3, findings)
+    assert json.loads(seen.tool_list.tools) == [tool("a"), tool("b"), tool("c")]
+
+
+def test_half_a_list_is_not_counted():
+    seen, _ = probe_server(paged({None: ("ab", "gone")}))
+    assert (seen.check.outcome, seen.check.tool_count, seen.check.tool_hash, seen.tool_list) == (
+        "degraded",
+        None,
+        None,
+        None,
+    )
+
+
+def test_the_hash_ignores_order_but_not_wording():
+    def hash_of(tools):
+        return check_of(handshake(tools=answers(tools=tools))).tool_hash
+
+    shuffled = [dict(reversed(definition.items())) for definition in reversed(TOOLS)]
+    assert hash_of(TOOLS) == hash_of(shuffled) != hash_of([*TOOLS[:2], tool("c", description="Other.")])
+
+
+def test_a_list_that_is_stored_already_is_not_returned():
+    first, _ = probe_server(modern())
+    second, _ = probe_server(modern(), tool_hash=first.tool_list.tool_hash)
+    assert (second.tool_list, second.check.tool_hash, second.seen.tool_hash) == (
+        None,
+        *[first.check.tool_hash] * 2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("tools", "count", "findings"),
+    [
+        ([], 0, []),
+        ([tool("a b")], 1, ["invalid_tool_name"]),
+        ([tool("a"), None, {"name": 7}], 1, ["invalid_tool_name"]),
+        ([tool("a", inputSchema={})], 1, ["invalid_input_schema"]),
+    ],
+)
+def test_faulty_tools_do_not_change_the_outcome(tools, count, findings):
+    check = check_of(handshake(tools=answers(tools=tools)))
+    assert (check.outcome, check.tool_count, check.findings) == ("up", count, findings)
+
+
+@pytest.mark.parametrize("transport", ["json", "http+sse"])
+def test_the_largest_real_lists_fit(transport):
+    schema = {
+        "type": "object",
+        "properties": {f"p{n}": {"type": "string", "description": "x" * 80} for n in range(70)},
+    }
+    tools = [tool(f"t{n}", inputSchema=schema) for n in range(627)]
+    server = (
+        handshake(tools=answers(tools=tools))
+        if transport == "json"
+        else http_sse(tools=lambda r: result(r, tools=tools))
+    )
+    seen, _ = probe_server(server)
+    assert (seen.check.outcome, seen.check.tool_count) == ("up", 627)
+    assert len(seen.tool_list.tools) > 5_000_000
