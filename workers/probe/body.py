@@ -11,8 +11,9 @@ import brotli
 from workers.probe import limits
 from workers.probe.buffer import Buffer
 from workers.probe.clock import Clock
-from workers.probe.connection import SLICE_BYTES, Incoming
+from workers.probe.connection import SLICE_BYTES
 from workers.probe.failure import Failure
+from workers.probe.incoming import Incoming
 from workers.probe.step import EXCERPT_BYTES, Step
 
 if sys.version_info >= (3, 14):
@@ -27,11 +28,10 @@ class Body:
     A compressed body is collected, and expanded from its start when it ends or when a pause has passed.
     """
 
-    def __init__(self, incoming: Incoming, step: Step, clock: Clock, limit: int = limits.BODY_BYTES) -> None:
+    def __init__(self, incoming: Incoming, step: Step, clock: Clock) -> None:
         self._incoming = incoming
         self._step = step
         self._clock = clock
-        self._limit = limit
         self._size = 0
         named = step.headers.get("content-encoding", "").lower().replace(",", " ").split()
         self._codings = [coding for coding in named if coding in _EXPANDERS]
@@ -48,7 +48,7 @@ class Body:
         if self._size < EXCERPT_BYTES:
             self._step.excerpt += data[: EXCERPT_BYTES - self._size]
         self._size += len(data)
-        if self._size > self._limit:
+        if self._size > limits.BODY_BYTES:
             raise Failure("too_large", "the reply")
         return data
 

@@ -1,170 +1,92 @@
-"""One HTTP/1.1 connection. Bytes are parsed only when they are asked for, so a flood costs nothing."""
+"""One socket, read only on demand, so that a flood waits in the kernel.
+
+The loop's TLS transport is not used: uvloop's drops the end of a reply if the peer closes during a pause.
+"""
 
 import asyncio
+import socket
+import ssl
 import time
-from collections import deque
-from collections.abc import AsyncIterator
-from typing import cast
+from contextlib import suppress
 
-import httptools
-import httpx
-
-from workers.probe import limits
 from workers.probe.failure import Failure
 
 SLICE_BYTES = 64 * 2**10
-_FIRST_WINS = {"location", "mcp-session-id", "retry-after"}
+_TLS_RECORD_BYTES = 16 * 2**10
+_NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+_PEER_LEFT = (ConnectionError, TimeoutError, ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
 
 
-class Connection(asyncio.Protocol):
-    transport: asyncio.Transport
-
-    def __init__(self) -> None:
-        self.closed = False
+class Connection:
+    def __init__(self, sock: socket.socket) -> None:
         self.first_byte_at: float | None = None
-        self._received: deque[bytes] = deque()
-        self._size = 0
-        self._paused = False
-        self._waiter: asyncio.Future[None] | None = None
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-
-    def data_received(self, data: bytes) -> None:
-        self.first_byte_at = self.first_byte_at or time.perf_counter()
-        self._received.extend(data[at : at + SLICE_BYTES] for at in range(0, len(data), SLICE_BYTES))
-        self._size += len(data)
-        if self._size > SLICE_BYTES and not self._paused:
-            self._paused = True
-            self.transport.pause_reading()
-        self._wake()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed = True
-        self._wake()
+        self._sock = sock
 
     def close(self) -> None:
-        self._received.clear()
-        if not self.closed:
-            self.closed = True
-            self.transport.abort()
+        self._sock.close()
 
-    @property
-    def idle(self) -> bool:
-        return not (self.closed or self._received or self.transport.is_closing())
+    async def start_tls(self, context: ssl.SSLContext, host: str) -> str:
+        """Returns the time at which the verified certificate expires."""
+        self._sock = sock = context.wrap_socket(
+            self._sock, server_hostname=host, do_handshake_on_connect=False
+        )
+        while True:
+            try:
+                sock.do_handshake()
+                return str((sock.getpeercert() or {})["notAfter"])
+            except _NOT_READY as error:
+                await ready(sock, to_write=isinstance(error, ssl.SSLWantWriteError))
+            except _PEER_LEFT:
+                raise Failure("connection_reset", "closed during the TLS handshake") from None
 
-    def send(self, data: bytes) -> None:
+    def is_idle(self) -> bool:
+        """Whether it is open and has nothing more to say. If not, it is fit only to be closed."""
+        try:
+            self._sock.recv(1)
+        except OSError as error:
+            return isinstance(error, _NOT_READY)
+        return False
+
+    async def send(self, data: bytes) -> None:
         self.first_byte_at = None
-        if not (self.closed or self.transport.is_closing()):
-            self.transport.write(data)
+        # A peer that has left may have answered first, so it is for `receive` to find out.
+        with suppress(*_PEER_LEFT):
+            while data:
+                try:
+                    data = data[self._sock.send(data) :]
+                except _NOT_READY as error:
+                    await ready(self._sock, to_write=not isinstance(error, ssl.SSLWantReadError))
 
     async def receive(self) -> bytes:
-        """The next bytes; none once the peer has closed. What arrived before a reset is still delivered."""
-        while not self._received:
-            if self.closed:
+        """The next bytes; none once the peer has closed."""
+        while True:
+            try:
+                data = self._sock.recv(SLICE_BYTES)
+                break
+            except _NOT_READY as error:
+                await ready(self._sock, to_write=isinstance(error, ssl.SSLWantWriteError))
+            except _PEER_LEFT:
                 return b""
-            self._waiter = asyncio.get_running_loop().create_future()
-            if self._paused and not self.transport.is_closing():
-                self._paused = False
-                self.transport.resume_reading()
-            await self._waiter
-        data = self._received.popleft()
-        self._size -= len(data)
+        if data:
+            self.first_byte_at = self.first_byte_at or time.perf_counter()
+        # TLS gives one record at a time.
+        with suppress(*_NOT_READY, *_PEER_LEFT):
+            while _TLS_RECORD_BYTES <= len(data) < SLICE_BYTES and (
+                more := self._sock.recv(SLICE_BYTES - len(data))
+            ):
+                data += more
         return data
 
-    def _wake(self) -> None:
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
 
-
-class Incoming(httpx.AsyncByteStream):
-    """One response as it arrives. Reading may be cancelled and taken up again without loss."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self.status = 0
-        self.headers: dict[str, str] = {}
-        """By lower-case name, read as Latin-1."""
-        self.cookies: list[bytes] = []
-        self.complete = False
-        self.reusable = False
-        self._chunks: list[bytes] = []
-        self._chunk_count = 0
-        self._size = 0
-        self._broken: str | None = None
-        self.on_body = self._chunks.append
-        self._parser = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(
-            lenient_chunked_length=True,
-            lenient_optional_cr_before_lf=True,
-            lenient_spaces_after_chunk_size=True,
-        )
-
-    async def read_head(self) -> None:
-        while not self.status:
-            if self._size >= limits.HEADER_BYTES:
-                raise Failure("too_large", "the headers")
-            await self._advance()
-
-    async def read(self) -> bytes:
-        """The next part of the body, as sent; nothing at its end."""
-        while not (self._chunks or self.complete):
-            await self._advance()
-        self._chunk_count += len(self._chunks)
-        data = b"".join(self._chunks)
-        self._chunks.clear()
-        if self._chunk_count > limits.PIECES:
-            raise Failure("too_large", "too many HTTP chunks")
-        return data
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while data := await self.read():
-            yield data
-
-    async def _advance(self) -> None:
-        if self._broken:
-            raise Failure("invalid_http", self._broken)
-        data = await self.connection.receive()
-        self._size += len(data)
-        if self._size > 2 * limits.BODY_BYTES:
-            raise Failure("too_large", "the reply")
-        if not data:
-            return self._end()
-        try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            self.reusable = False
-            self._broken = str(error) if isinstance(error, httptools.HttpParserError) else "an upgrade"
-        return None
-
-    def _end(self) -> None:
-        if not self.status:
-            raise Failure("connection_reset", "closed without a reply")
-        if "content-length" in self.headers or "chunked" in self.headers.get("transfer-encoding", "").lower():
-            raise Failure("connection_reset", "closed in the middle of the reply")
-        self.complete = True
-
-    def on_message_begin(self) -> None:
-        if self.complete:
-            raise ValueError("a second reply to one request")
-        self.headers.clear()
-
-    def on_header(self, raw_name: bytes, raw_value: bytes) -> None:
-        if self.status:
-            return
-        name, value = raw_name.decode("latin-1").lower(), raw_value.strip().decode("latin-1")
-        if name == "set-cookie":
-            self.cookies.append(raw_value)
-        elif name not in self.headers:
-            self.headers[name] = value
-        elif name not in _FIRST_WINS:
-            self.headers[name] += f", {value}"
-
-    def on_headers_complete(self) -> None:
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status = status
-
-    def on_message_complete(self) -> None:
-        if self.status:
-            self.complete = True
-            self.reusable = self._parser.should_keep_alive()
+async def ready(sock: socket.socket, *, to_write: bool) -> None:
+    loop = asyncio.get_running_loop()
+    watch, unwatch = (
+        (loop.add_writer, loop.remove_writer) if to_write else (loop.add_reader, loop.remove_reader)
+    )
+    event = asyncio.Event()
+    descriptor = sock.fileno()
+    watch(descriptor, event.set)
+    try:
+        await event.wait()
+    finally:
+        unwatch(descriptor)

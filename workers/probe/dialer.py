@@ -15,7 +15,7 @@ import msgspec
 
 from muster_core.codes import REASONS
 from muster_core.settings import Network
-from workers.probe.connection import Connection
+from workers.probe.connection import Connection, ready
 from workers.probe.failure import Failure, failure_of
 from workers.probe.guard import is_allowed, parse_address
 from workers.probe.resolver import Resolver
@@ -68,12 +68,12 @@ class Dialer:
         path.address, path.connect_ms = address, elapsed()
         self._addresses[host].sort(key=lambda known: known != address)
 
-        step.waiting_for = "tls" if context else "connect"
-        elapsed = _stopwatch()
-        connection = await _attach(sock, context, host)
-        if context and path is self.path:
+        connection = Connection(sock)
+        if context:
+            step.waiting_for = "tls"
+            elapsed = _stopwatch()
+            path.certificate_expires_at = await _secure(connection, context, host)
             path.tls_ms = elapsed()
-            path.certificate_expires_at = _expiry(connection)
         return connection
 
     async def _resolve(self, host: str, path: Path) -> list[str]:
@@ -148,7 +148,7 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
         if error == errno.EHOSTUNREACH:
             raise Failure("no_route", "No route to host")
         if error == errno.EINPROGRESS:
-            await _writable(sock)
+            await ready(sock, to_write=True)
             error = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         if error:
             raise OSError(error, "connect")
@@ -158,36 +158,12 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
     return address, sock
 
 
-async def _writable(sock: socket.socket) -> None:
-    loop = asyncio.get_running_loop()
-    ready = asyncio.Event()
-    loop.add_writer(sock.fileno(), ready.set)
+async def _secure(connection: Connection, context: ssl.SSLContext, host: str) -> datetime:
+    """Returns when the certificate expires."""
     try:
-        await ready.wait()
-    finally:
-        loop.remove_writer(sock.fileno())
-
-
-async def _attach(sock: socket.socket, context: ssl.SSLContext | None, host: str) -> Connection:
-    try:
-        _, connection = await asyncio.get_running_loop().create_connection(
-            Connection,
-            sock=sock,
-            ssl=context,
-            server_hostname=host.removesuffix(".") if context else None,
-            # The check's own deadline comes first.
-            ssl_handshake_timeout=3600 if context else None,
-        )
-    except UnicodeError:
-        sock.close()
-        raise Failure("invalid_url") from None
-    return connection
-
-
-def _expiry(connection: Connection) -> datetime | None:
-    certificate = connection.transport.get_extra_info("peercert")
-    if not certificate:
-        return None
+        expiry = await connection.start_tls(context, host.removesuffix("."))
+    except BaseException:
+        connection.close()
+        raise
     # The store's dates end with the year 2299, and some certificates claim 9999.
-    seconds = min(ssl.cert_time_to_seconds(certificate["notAfter"]), 10_413_791_999)
-    return datetime.fromtimestamp(seconds, UTC)
+    return datetime.fromtimestamp(min(ssl.cert_time_to_seconds(expiry), 10_413_791_999), UTC)

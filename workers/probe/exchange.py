@@ -16,8 +16,8 @@ from muster_core.text import printable
 from workers.probe import limits
 from workers.probe.body import Body
 from workers.probe.clock import Clock
-from workers.probe.connection import Incoming
 from workers.probe.failure import Failure, failure_of
+from workers.probe.incoming import Incoming
 from workers.probe.judging import is_challenge, retry_after
 from workers.probe.reader import Reader
 from workers.probe.step import Step

@@ -54,8 +54,6 @@ def failure_of(error: Exception) -> Failure:
         return Failure("tls_error", (getattr(error, "reason", None) or "").lower().replace("_", " "))
     if isinstance(error, OSError) and error.errno in _BY_ERRNO:
         return Failure(_BY_ERRNO[error.errno], os.strerror(error.errno))
-    if isinstance(error, ConnectionError):
-        return Failure("connection_reset", "closed during the TLS handshake")
     if isinstance(error, MemoryError):
         return Failure("out_of_resources", "no memory")
     # The message is left out: it may quote the URL or the server.

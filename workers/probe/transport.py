@@ -7,9 +7,10 @@ from contextlib import suppress
 import httpx
 
 from workers.probe import limits
-from workers.probe.connection import Connection, Incoming
+from workers.probe.connection import Connection
 from workers.probe.dialer import Dialer
 from workers.probe.failure import Failure
+from workers.probe.incoming import Incoming
 from workers.probe.step import Step
 from workers.probe.urls import Origin, origin_of
 
@@ -76,8 +77,8 @@ class Transport(httpx.AsyncBaseTransport):
         step.waiting_for = "reply"
         incoming = Incoming(connection)
         sent_at = time.perf_counter()
-        connection.send(message)
         try:
+            await connection.send(message)
             await incoming.read_head()
         except BaseException:
             connection.close()
@@ -93,11 +94,11 @@ class Transport(httpx.AsyncBaseTransport):
             return None
         if not incoming.complete:
             # A stream's end tends to follow its answer at once, and a new connection costs both sides more.
-            with suppress(TimeoutError, Failure):
+            with suppress(OSError, Failure):
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     await incoming.read()
                     await incoming.read()
-        if incoming.reusable and incoming.connection.idle:
+        if incoming.reusable and incoming.connection.is_idle():
             return incoming.connection
         incoming.connection.close()
         return None

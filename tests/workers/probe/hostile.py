@@ -68,6 +68,10 @@ HOSTILE = {
         "too_large",
     ),
     "endless hints": (lambda _: itertools.repeat(head(103) * 999), "too_large"),
+    "endless trailers": (
+        endless(JSON | {"Transfer-Encoding": "chunked"}, b"0\r\n", b"A: b\r\n" * 999),
+        "too_large",
+    ),
     "gzip bomb": (bomb("gzip", lambda data: gzip.compress(data, 1)), "too_large"),
     "brotli bomb": (bomb("br", lambda data: brotli.compress(data, quality=2, lgwin=24)), "too_large"),
     "zstd bomb": (bomb("zstd", zstd.compress), "too_large"),
