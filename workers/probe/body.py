@@ -62,7 +62,7 @@ class Body:
                         await self._clock.take_turn()
             if self._packed.size > limits.BODY_BYTES:
                 raise Failure("too_large", "the reply")
-            await self._clock.take_turn()
+            await self._clock.take_turn(to_expand=True)
             self._expanded = Buffer(expand(self._packed.read(), self._codings))
             self._expanded_from = self._packed.size
             # The more that starting over costs, the less often it is done.

@@ -11,6 +11,7 @@ class LoopWatch:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.turnstile = asyncio.Lock()
+        self.expansion_turnstile = asyncio.Lock()
         self._stalled = 0.0
         self._due = self.loop.time()
         self._tick()
@@ -52,11 +53,14 @@ class Clock:
         lost = max(self._watch.stalled - self._stalled_before, self._queued)
         return lost > max(self.timeout / 10, min(self.timeout / 2, 1))
 
-    async def take_turn(self) -> None:
-        """Call before costly work. Checks pass one by one, so that cheap checks run in between."""
+    async def take_turn(self, *, to_expand: bool = False) -> None:
+        """Call before costly work. Checks pass one by one, so that cheap checks run in between.
+
+        Decompression has a queue of its own, as a few bytes can cost more than a whole honest reply.
+        """
         started = self.now()
         try:
-            async with self._watch.turnstile:
+            async with self._watch.expansion_turnstile if to_expand else self._watch.turnstile:
                 await asyncio.sleep(0)
         finally:
             self._queued += self.now() - started
