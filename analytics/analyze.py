@@ -1,8 +1,11 @@
 """Brings the derived tables up to date: builds each outdated day whole, then shows it with one write."""
 
+import random
 import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from typing import Any
 
 from analytics.changes import record_changes
 from analytics.claim import sole_analyst
@@ -12,19 +15,6 @@ from muster_core.store import Store, sql
 
 CENSUS_DAYS = 7
 
-# In order: each may read what those before it wrote.
-_STEPS = (
-    "uncounted",
-    "verdicts",
-    "outages",
-    "incidents",
-    "observations",
-    "uptime",
-    "bands",
-    "census_endpoints",
-    "census",
-    "latency",
-)
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which it began.
 _BUILDS_A_DAY = 10**13
 
@@ -47,41 +37,40 @@ def analyze(store: Store, now: datetime | None = None, as_of: date | None = None
         first = first_outdated(store, days)
         if first is None:
             return Analysis()
-        builds = {day.day: day.build for day in days}
         outdated = [day for day in days[first:] if not day.expired]
-        for day in outdated:
-            earlier = {other: build for other, build in builds.items() if other < day.day}
-            builds[day.day] = _build(store, day, earlier)
-            _collect_garbage(store)
+        for position, day in enumerate(days):
+            if position >= first and not day.expired:
+                days[position] = replace(day, built={"build": _build(store, day, days[:position])})
+                _collect_garbage(store)
     new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in outdated)
     return Analysis(new_rounds, tuple(day.day for day in outdated))
 
 
-def _build(store: Store, day: Day, earlier: dict[date, int]) -> int:
-    build = max((day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6, day.build + 1)
-    follows = earlier[max(earlier)] if earlier else 0
+def _build(store: Store, day: Day, earlier: list[Day]) -> int:
+    build = (day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6
+    if build <= day.build:
+        # This clock is behind. The step is random so that it misses the number of a run that was killed.
+        build = day.build + random.randrange(1, 10**6)
 
     def within(days: int) -> list[int]:
-        return [*(number for other, number in earlier.items() if (day.day - other).days < days), build]
+        return [*(other.build for other in earlier if (day.day - other.day).days < days), build]
 
     parameters = {
         "day": day.day,
         "build": build,
-        "follows": follows,
         "closed_by": day.closed_by,
+        "carried": next((other.build for other in reversed(earlier) if other.rounds), 0),
         "week": within(CENSUS_DAYS),
         "month": within(WINDOW_DAYS),
+        "reasons_with_a_reply": REASONS_WITH_A_REPLY,
     }
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
     checks = checks_digest(store, day)
-    store.execute(sql("analytics", "stage"), reasons_with_a_reply=REASONS_WITH_A_REPLY, **parameters)
-    record_discounts(store, day.day, build, follows)
-    for step in _STEPS:
-        store.execute(sql("analytics", step), **parameters)
-    record_changes(store, parameters)
+    _fill(store, day, parameters)
     store.execute(
         sql("analytics", "commit"),
         replaces=day.build,
+        follows=earlier[-1].build if earlier else 0,
         method=METHOD_VERSION,
         rounds=day.rounds,
         inputs=day.inputs,
@@ -90,6 +79,29 @@ def _build(store: Store, day: Day, earlier: dict[date, int]) -> int:
         **parameters,
     )
     return build
+
+
+def _fill(store: Store, day: Day, parameters: dict[str, Any]) -> None:
+    """Two lines of work go side by side, since much of a single query runs on one core."""
+
+    def run(*steps: str) -> None:
+        for step in steps:
+            store.execute(sql("analytics", step), **parameters)
+
+    with ThreadPoolExecutor(1) as beside:
+        if day.rounds:
+            staged = beside.submit(run, "stage_checks")
+            run("stage_plans")
+            staged.result()
+            record_discounts(store, day.day, parameters["build"], parameters["carried"])
+            run("uncounted")
+            observed = beside.submit(run, "observations")
+            run("verdicts", "outages", "incidents", "latency")
+            record_changes(store, parameters)
+            observed.result()
+        counted = beside.submit(run, "census_endpoints", "census")
+        run("uptime", "bands")
+        counted.result()
 
 
 def _collect_garbage(store: Store) -> None:

@@ -46,8 +46,9 @@ _PROVIDERS = "SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints
 _REASONS = "SELECT arraySort(groupUniqArray(reason)) FROM work_checks WHERE build = {build:UInt64}"
 
 
-def record_discounts(store: Store, day: date, build: int, follows: int) -> None:
-    archive = _raw(store, "SELECT archive FROM day_memory WHERE build = {build:UInt64}", "RawBLOB", follows)
+def record_discounts(store: Store, day: date, build: int, carried: int) -> None:
+    """`carried` is the build of the last earlier day that had rounds."""
+    archive = _raw(store, "SELECT archive FROM day_memory WHERE build = {build:UInt64}", "RawBLOB", carried)
     memory = Memory.from_bytes(archive) if archive else Memory()
     store.insert("day_rounds", list(_judge_day(store, memory, day, build)))
     with store.client() as client:

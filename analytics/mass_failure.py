@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 MIN_DROPOUTS = 5
 MAX_CHANCE = 1e-5
 TIMES_EXPECTED = 3
-MARGIN = 0.06
+MARGIN = 0.07
 BASELINE_ROUNDS = 48
 # The baseline starts as if this many providers had been tested, with this many dropouts.
 PRIOR = (33, 1)

@@ -2,8 +2,8 @@
 SELECT
     endpoint,
     round,
-    toUInt16(indexOf({regions:Array(String)}, region) - 1),
-    toUInt16(indexOf({reasons:Array(String)}, reason) - 1),
+    toUInt16(transform(region, {regions:Array(String)}, range(length({regions:Array(String)})), 0)),
+    toUInt16(transform(reason, {reasons:Array(String)}, range(length({reasons:Array(String)})), 0)),
     passed,
     replied
 FROM work_checks

@@ -10,7 +10,7 @@ WITH
         FROM day_verdicts
         WHERE build = {build:UInt64}
     ),
-    still_open AS (SELECT * FROM day_incidents WHERE build = {follows:UInt64} AND ended_at IS NULL),
+    still_open AS (SELECT * FROM day_incidents WHERE build = {carried:UInt64} AND ended_at IS NULL),
     suspects AS (
         SELECT provider FROM day_verdicts WHERE build = {build:UInt64} AND failed > 0 GROUP BY provider HAVING count() >= 3
         UNION ALL

@@ -1,8 +1,8 @@
--- Splits each endpoint's verdicts after every pass. A row of fails still open from the day before comes first,
+-- Splits each endpoint's verdicts after every pass. A row of fails still open from the last day with rounds comes first,
 -- as one entry that weighs as many rounds as it had.
 INSERT INTO day_outages
 WITH
-    still_open AS (SELECT * FROM day_outages WHERE build = {follows:UInt64} AND ended_at IS NULL),
+    still_open AS (SELECT * FROM day_outages WHERE build = {carried:UInt64} AND ended_at IS NULL),
     judged AS (
         SELECT * FROM day_verdicts
         WHERE build = {build:UInt64} AND (failed > 0 OR url IN (SELECT url FROM still_open))

@@ -3,20 +3,18 @@
 INSERT INTO work_uncounted
 WITH
     checked AS (SELECT *, key FROM work_checks WHERE build = {build:UInt64} AND attempt > 0),
-    discounts AS (SELECT round, region FROM day_rounds WHERE build = {build:UInt64} AND discounted),
+    discounts AS (SELECT cityHash64(round, region) FROM day_rounds WHERE build = {build:UInt64} AND discounted),
     set_aside AS (
-        SELECT round, region, endpoint
+        SELECT cityHash64(round, region, endpoint)
         FROM (SELECT round, region, arrayJoin(set_aside) AS provider FROM day_rounds WHERE build = {build:UInt64}) AS away
         JOIN (SELECT endpoint, provider FROM work_endpoints WHERE build = {build:UInt64}) AS hosted USING provider
     ),
     confirmable AS (
         SELECT cityHash64(endpoint, round) FROM checked
-        WHERE attempt = 1
-            AND cityHash64(endpoint, round) IN (SELECT cityHash64(endpoint, round) FROM checked WHERE attempt = 2)
-            AND (round, region) NOT IN discounts
+        WHERE attempt = 1 AND cityHash64(round, region) NOT IN discounts
     )
 SELECT build, key
 FROM checked
-WHERE (round, region) IN discounts
-    OR (round, region, endpoint) IN set_aside
+WHERE cityHash64(round, region) IN discounts
+    OR cityHash64(round, region, endpoint) IN set_aside
     OR (attempt = 2 AND cityHash64(endpoint, round) NOT IN confirmable)

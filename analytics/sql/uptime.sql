@@ -17,7 +17,10 @@ SELECT
         'under-95'
     ),
     days BETWEEN 1 AND 6,
-    url IN (SELECT url FROM day_observations WHERE build IN {month:Array(UInt64)} AND gated IS NOT NULL GROUP BY url HAVING argMax(gated, day))
+    cityHash64(url) IN (
+        SELECT endpoint FROM day_observations WHERE build IN {month:Array(UInt64)}
+        GROUP BY endpoint HAVING argMax(gated, day)
+    )
 FROM day_verdicts
 WHERE build IN {month:Array(UInt64)}
 GROUP BY url

@@ -4,6 +4,7 @@ CREATE TABLE IF NOT EXISTS day_observations
     day Date,
     build UInt64,
     url String CODEC(ZSTD(1)),
+    endpoint UInt64 MATERIALIZED cityHash64(url),
     checked_at DateTime64(3, 'UTC'),
     outcome LowCardinality(String),
     reason LowCardinality(String),

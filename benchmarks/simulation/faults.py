@@ -1,0 +1,94 @@
+"""Faults of ours. A scenario maps (round, region) to the fault that the region has in that round."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.simulation.world import ROUNDS_A_DAY as DAY
+
+
+class Fault(NamedTuple):
+    kind: str
+    share: float = 1
+    """The share of providers that are lost, or with `timed`, of the round."""
+    pick: int = 0
+    """Faults with one pick lose the same providers."""
+    timed: bool = False
+    reason: str = "connect_timeout"
+
+    def hits(self, world, moment):
+        """Which endpoints a check would miss, given when in the round each is checked."""
+        random = world.shape.random(3, self.pick)
+        if self.timed:
+            begin = random.uniform(0, 1 - self.share)
+            return (begin <= moment) & (moment < begin + self.share)
+        return (random.random(world.providers) < self.share)[world.provider]
+
+
+SILENT = Fault("silent region")
+
+
+def clean(shape):
+    return {}
+
+
+def sudden(shape):
+    """Every kind of sudden fault, in about a tenth of region-rounds, and three that are scripted."""
+    random, faults = shape.random(2), {}
+    for number in range(shape.rounds):
+        for region in range(shape.regions):
+            pick = number * shape.regions + region
+            share = float(np.exp(random.uniform(np.log(0.02), np.log(0.8))))
+            kinds = [
+                Fault("blackout"),
+                Fault("partial loss", share, pick),
+                Fault("partial loss", share, pick),
+                # Names that are still cached go on working.
+                Fault("resolver failure", random.uniform(0.3, 1), pick, reason="name_not_found"),
+                Fault("minutes within a round", share, pick, timed=True),
+            ]
+            if random.random() < 0.09:
+                faults[number, region] = kinds[random.integers(len(kinds))]
+        if random.random() < 0.01:
+            fault = Fault("all regions at once", random.uniform(0.1, 1), number)
+            faults |= {(number, region): fault for region in range(shape.regions)}
+    third = shape.rounds // 3
+    long = min(3 * DAY, third)
+    faults |= {(third + later, 0): Fault("blackout of three days") for later in range(long)}
+    faults |= {(2 * third + later, shape.regions - 1): SILENT for later in range(long // 6)}
+    faults[0, 0] = Fault("the very first round")
+    return faults
+
+
+def blackouts(shape):
+    """A tenth of region-rounds: 7% are blackouts of one region, 3% are faults of the whole fleet."""
+    random, faults = shape.random(2), {}
+    for number in range(shape.rounds):
+        if random.random() < 0.03:
+            fault = Fault("all regions at once", random.uniform(0.2, 1), number)
+            faults |= {(number, region): fault for region in range(shape.regions)}
+        for region in range(shape.regions):
+            if random.random() < 0.07:
+                faults.setdefault((number, region), Fault("blackout"))
+    return faults
+
+
+def unreachable(shape):
+    """The first region never reaches 3% of providers."""
+    return {(number, 0): Fault("never reached", 0.03) for number in range(shape.rounds)}
+
+
+def ramp(shape):
+    """From a third of the way in, the first region loses ever more providers: 30% after two days."""
+    begin = shape.rounds // 3
+    return {(begin + later, 0): Fault("ramp", 0.3 * (later + 1) / (2 * DAY)) for later in range(2 * DAY)}
+
+
+def noisy_ramp(shape):
+    """The same ramp, but each round loses other providers."""
+    return {(number, region): fault._replace(pick=number) for (number, region), fault in ramp(shape).items()}
+
+
+SCENARIOS = {
+    scenario.__name__: scenario for scenario in (clean, sudden, blackouts, unreachable, ramp, noisy_ramp)
+}

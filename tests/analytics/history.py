@@ -1,0 +1,65 @@
+"""Builds small histories of rounds in a store."""
+
+from datetime import UTC, datetime, timedelta
+
+from muster_core.catalog import Listing
+from muster_core.check import Check
+from muster_core.endpoint import host_of, provider_of
+from muster_core.plan import Plan, PlannedCheck
+
+START = datetime(2026, 3, 1, tzinfo=UTC)
+REASONS = {"up": "", "gated": "login_required", "degraded": "session_lost", "down": "name_not_found"}
+
+
+def at(day=0, minute=0):
+    return START + timedelta(days=day, minutes=minute)
+
+
+def url(provider, endpoint=0):
+    return f"https://h{endpoint}.p{provider}.com/mcp"
+
+
+def check(url, round, outcome="up", region="a", attempt=1, **seen):
+    seen = {
+        "checked_at": round + timedelta(seconds=attempt),
+        "reason": REASONS.get(outcome, "throttled"),
+    } | seen
+    return Check(url=url, round=round, region=region, attempt=attempt, outcome=outcome, **seen)
+
+
+def entry(url, round, region="a"):
+    return PlannedCheck(url, round, region, host_of(url), provider_of(host_of(url)))
+
+
+def listing(name, url, added_at=START, retired_at=None):
+    host = host_of(url)
+    return Listing(
+        source="list",
+        listing=name,
+        url=url,
+        host=host,
+        provider=provider_of(host),
+        added_at=added_at,
+        retired_at=retired_at,
+    )
+
+
+def plan(store, entries):
+    store.insert("raw_planned_checks", entries)
+    store.insert(
+        "raw_plans",
+        [
+            Plan(round=round, round_seconds=60, planned=0, closes_at=round + timedelta(seconds=60))
+            for round in {entry.round for entry in entries}
+        ],
+    )
+
+
+def write(store, checks, unreported=()):
+    """Store the checks with the plans that they imply."""
+    plan(store, [entry(c.url, c.round, c.region) for c in checks if c.attempt == 1] + list(unreported))
+    store.insert("raw_checks", checks)
+
+
+def table(store, query, **parameters):
+    return [tuple(row) for row in store.stream(query, **parameters)]

@@ -1,0 +1,114 @@
+"""From a file of checks to the report, through the real commands."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from analytics.analyze import analyze
+from analytics.report import gather
+from analytics.report_layout import sections
+from analytics.report_text import as_markdown, as_text
+from muster_core.errors import BadInput, MusterError
+from muster_core.store import json_lines
+from tests.analytics.history import at, check, listing, table, url, write
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def troubled_hour():
+    """Region b loses its resolver in the second round. A provider of ten is down in the third."""
+    urls = [url(0, n) for n in range(10)] + [url(provider) for provider in range(1, 31)]
+    for number in range(3):
+        for position, endpoint in enumerate(urls):
+            region = "ab"[(position + number) % 2]
+            if (number, region) == (1, "b") or (number == 2 and position < 10):
+                yield check(endpoint, at(0, 20 * number), "down", region)
+            else:
+                yield check(endpoint, at(0, 20 * number), "up", region, era="modern", total_ms=80)
+
+
+def test_import_analyze_report_and_overrule(store, muster, tmp_path):
+    def run(*arguments):
+        done = muster(*arguments, clickhouse_url=store.url)
+        assert done.returncode == 0, done.stderr
+        return " ".join(done.stdout.split())
+
+    def bands():
+        return [band["endpoints"] for band in json.loads(run("report", "--json"))["bands"]]
+
+    (tmp_path / "checks.jsonl").write_bytes(
+        b"\xef\xbb\xbf" + json_lines(troubled_hour()).replace(b"\n", b"\r\n")
+    )
+    assert "120 new" in run("import", "checks.jsonl")
+    assert "3 new rounds" in run("analyze")
+    assert bands() == [30, 0, 10]
+    evidence = (
+        "16 of 16 providers dropped out, 0.5 expected. Reasons: name_not_found 20. Elsewhere: a 0 of 16."
+    )
+    assert run("rounds", "list") == f"2026-03-01T00:20:00Z b discounted (region) {evidence}"
+    report = run("report")
+    assert evidence in report
+    assert "100 of 120 planned checks" in report
+    assert "p0.com 10 1 03-01 00:40:00 still down" in report
+
+    run("rounds", "restore", "2026-03-01T00:20:00Z", "--region", "b", "--reason", "It was real")
+    assert bands() == [15, 0, 25]
+    run("rounds", "discount", "2026-03-01 00:20:00", "--reason", "It was us after all")
+    assert bands() == [30, 0, 10]
+    assert table(
+        store, "SELECT region, cause, operator_reason FROM rounds WHERE discounted ORDER BY region"
+    ) == [(region, "operator", "It was us after all") for region in "ab"]
+    refused = muster("rounds", "discount", "2026-03-01T00:21:00Z", "--reason", "x", clickhouse_url=store.url)
+    assert (refused.returncode, "No analysed round starts at" in refused.stderr) == (2, True)
+
+
+def test_a_growing_catalog_does_not_pass_for_adoption(store):
+    with pytest.raises(MusterError, match="No round has been analysed"):
+        gather(store)
+    hostile = "\x1b[2J<b>|[x](y)"
+    old = [
+        check(url(n), at(day), era="handshake", protocol_version=hostile) for n in (0, 1) for day in (0, 7)
+    ]
+    write(store, old + [check(url(n), at(7), era="modern") for n in (2, 3)])
+    analyze(store)
+    report = gather(store)
+    [week] = report["changes"]
+    [modern] = [share for share in week["shares"] if share["value"] == "modern"]
+    assert (week["same_endpoints"], modern["change"], modern["same_endpoints_change"]) == (2, 0.5, 0)
+
+    text = as_text(sections(report, every_dimension=True))
+    assert re.search(r"era +modern +\+50\.0 +\+0\.0", text)
+    assert "\x1b[2J" not in text
+    assert r"| \\x1b\[2J\<b\>\|\[x\](y) |" in as_markdown(sections(report, every_dimension=True))
+    assert gather(store, at().date())["coverage"]["endpoints"] == 2
+    with pytest.raises(BadInput, match="no figures for 2026-03-09"):
+        gather(store, at(8).date())
+
+
+def test_every_query_in_the_docs_finds_something(store):
+    moved = [
+        check(url(40), at(0, n), era=era, tool_hash=era) for n, era in ((0, "handshake"), (20, "modern"))
+    ]
+    dead = [check(url(41), at(0, n), "down") for n in (0, 20)]
+    write(store, [*troubled_hour(), *moved, *dead])
+    store.insert("listing_spans", [listing("weather", url(1))])
+    analyze(store)
+    queries = re.findall(r"```sql\n(.*?)```", (DOCS / "queries.md").read_text(), re.DOTALL)
+    assert len(queries) >= 10
+    assert [query for query in queries if not store.rows(query)] == []
+
+
+def test_every_column_for_analysts_has_a_comment(store):
+    named = re.findall(
+        r"^\| `(\w+)` \|", (DOCS / "tables.md").read_text().partition("## Census")[0], re.MULTILINE
+    )
+    columns = table(
+        store,
+        "SELECT table, name, comment FROM system.columns "
+        "WHERE database = currentDatabase() AND table IN {named:Array(String)}",
+        named=named,
+    )
+    assert {view for view, _, _ in columns} == set(named) > {"checks", "verdicts", "census"}
+    assert [(view, name) for view, name, comment in columns if not comment] == []
