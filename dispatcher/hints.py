@@ -29,7 +29,9 @@ class Hint(msgspec.Struct, gc=False):
         if seen.outcome == "unmeasured":
             return
         self.passing = seen.outcome in PASSING
-        self.era = self.era if seen.era == "unknown" else seen.era
+        # A degraded modern server gives no hint, which would skip the very step that it fails at.
+        if seen.era != "unknown" or seen.outcome == "degraded":
+            self.era = seen.era
         self.tool_hash = seen.tool_hash or self.tool_hash
         self.deep_at = deep_at or self.deep_at
 

@@ -1,6 +1,6 @@
 -- What recent rounds say of each endpoint, in the order of the fields of a hint.
 -- Duplicates of a row change none of these, so the raw tables will do.
-SELECT url, toString(last_era), last_tool_hash, passing, leaves_session, deep_at, planned_at, turns
+SELECT url, if(last_era = '', 'unknown', last_era), last_tool_hash, passing, leaves_session, deep_at, planned_at, turns
 FROM
 (
     SELECT url, toUnixTimestamp(max(round)) AS planned_at, count() AS turns
@@ -12,7 +12,8 @@ LEFT JOIN
 (
     SELECT
         url,
-        argMax(era, (era != 'unknown', checked_at)) AS last_era,
+        argMax(if(era = 'modern' AND outcome = 'degraded', 'unknown', toString(era)),
+            (era != 'unknown' OR outcome = 'degraded', checked_at)) AS last_era,
         argMax(tool_hash, checked_at) AS last_tool_hash,
         argMaxIfOrNull(toBool(outcome IN ('up', 'gated')), checked_at, outcome != 'unmeasured') AS passing,
         toBool(ifNull(argMax(session_issued AND era = 'handshake' AND protocol_version < '2025-06-18',
