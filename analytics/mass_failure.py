@@ -24,6 +24,7 @@ BASELINE_ROUNDS = 48
 # The baseline starts as if this many providers had been tested, with this many dropouts.
 PRIOR = (33, 1)
 BLACKOUT_SHARE = 0.9
+BLACKOUT_SILENT = 3
 LASTING_SECONDS = DAY
 LONE_REGION_SECONDS = 7 * DAY
 
@@ -76,14 +77,15 @@ class _Providers:
 
         # Regions rotate, so a region's first rounds hold only endpoints that it has never checked.
         own = region.endpoints["last"][checks.endpoint]
-        last = np.where(own == UNKNOWN, memory.last_anywhere[checks.endpoint], own)
+        anywhere = memory.last_anywhere[checks.endpoint]
+        last = np.where(own == UNKNOWN, anywhere, own)
         passed_last = count(last == PASSED)
         self.checked = count(np.ones_like(checks.passed)) > 0
         self.tested = passed_last > 0
         self.dropped = 2 * count((last == PASSED) & ~checks.passed) > passed_last
         self.answered = (count(checks.passed) > 0) & ~self.dropped
         self.no_reply = self.checked & (count(checks.replied) == 0)
-        self.silent = self.no_reply & (count(last != FAILED) > 0)
+        self.silent = self.no_reply & (count((last != FAILED) | (anywhere == PASSED)) > 0)
         tested, dropouts = region.baseline.sum(axis=0) + PRIOR
         self._rate = float(dropouts / tested)
 
@@ -92,7 +94,11 @@ class _Providers:
             int(np.count_nonzero(mask & among))
             for mask in (self.tested, self.dropped, self.silent, self.no_reply, self.checked)
         )
-        blackout = silent >= MIN_DROPOUTS and no_reply >= BLACKOUT_SHARE * checked and 2 * dropouts >= tested
+        blackout = (
+            no_reply >= max(MIN_DROPOUTS, BLACKOUT_SHARE * checked)
+            and silent >= BLACKOUT_SILENT
+            and 2 * dropouts >= tested
+        )
         chance = binomial_tail(dropouts, tested, self._rate)
         return Evidence(tested, dropouts, tested * self._rate, chance, silent, blackout)
 

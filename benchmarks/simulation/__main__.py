@@ -22,11 +22,11 @@ from muster_core.schema import migrate
 from muster_core.store import Store
 
 TUNING_SEEDS = range(1, 5)
-FIRST_REPORTED_SEED = 101
+FIRST_REPORTED_SEED = 201
 
 endpoints_option = click.option("--endpoints", default=2000, show_default=True)
 regions_option = click.option("--regions", default=3, show_default=True)
-seeds_option = click.option("--seeds", default=5, show_default=True, help="How many, from 101 on.")
+seeds_option = click.option("--seeds", default=5, show_default=True, help="How many, from 201 on.")
 
 
 @click.group()
@@ -93,7 +93,7 @@ def creep(endpoints, regions, seeds):
 @regions_option
 @click.option("--scenario", type=click.Choice(list(faults.SCENARIOS)), default="sudden", show_default=True)
 def store(endpoints, regions, scenario):
-    """Run seed 101 through ClickHouse and `analyze`, and compare that with what `prove` works out."""
+    """Run seed 201 through ClickHouse and `analyze`, and compare that with what `prove` works out."""
     shape = Shape(endpoints, regions, FIRST_REPORTED_SEED)
     expected = score(shape, faults.SCENARIOS[scenario]).tallies["muster"]
     steps = [ROUNDS_A_DAY] * (shape.days - 1) + [ROUNDS_A_DAY - 1, 1]

@@ -44,7 +44,8 @@ def in_true_band(runs, detector):
 
 def blamed_per_million(runs, detector):
     tallies = [run.tallies[detector] for run in runs]
-    return 1e6 * sum(tally.blamed for tally in tallies) / sum((t.passed + t.failed).sum() for t in tallies)
+    verdicts = sum((tally.passed + tally.failed).sum() for tally in tallies)
+    return 1e6 * sum(tally.blamed for tally in tallies) / max(1, verdicts)
 
 
 def caused_by_providers(shapes, runs):

@@ -61,6 +61,7 @@ class MassFailure:
         answered = {p for p, seen in hosted.items() if any(now for _, now, _ in seen)} - dropped
         no_reply = {p for p, seen in hosted.items() if all(mute for _, _, mute in seen)}
         silent = {p for p in no_reply if any(before is not False for before, _, _ in hosted[p])}
+        silent |= no_reply & {self.provider[c.url] for c in checks if self.last_anywhere.get(c.url)}
         for provider in answered:
             self.answered_at[region][provider] = round
             self.away_since[region].pop(provider, None)
@@ -71,7 +72,9 @@ class MassFailure:
             recent = self.baseline[region][-48:]
             rate = (1 + sum(d for _, d in recent)) / (33 + sum(t for t, _ in recent))
             tail = sum(comb(n, i) * rate**i * (1 - rate) ** (n - i) for i in range(k, n + 1))
-            blackout = len(silent & among) >= 5 and len(no_reply & among) >= 0.9 * len(among) and k >= n / 2
+            blackout = (
+                len(silent & among) >= 3 and len(no_reply & among) >= max(5, 0.9 * len(among)) and k >= n / 2
+            )
             beyond = k >= 5 and tail < 1e-5 and k >= 3 * n * rate and k >= n * rate + 0.07 * n
             return blackout or beyond, n, k, dropped | (silent if blackout else set()), answered
 

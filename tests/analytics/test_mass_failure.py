@@ -73,6 +73,12 @@ def test_a_first_round_counts_when_servers_reply_or_are_too_few_to_tell():
     assert causes(Fleet("a", range(5)).round(down=EVERYONE)) == {"a": "region"}
 
 
+def test_a_blackout_is_discounted_when_only_a_few_providers_were_working():
+    fleet = Fleet("a", range(7))
+    fleet.rounds(3, down=range(4))
+    assert causes(fleet.round(a=EVERYONE)) == {"a": "region"}
+
+
 def test_new_dead_servers_on_a_list_of_dead_ones_are_no_blackout():
     fleet = Fleet("a", range(200))
     fleet.round(down=range(10, 200), replying=True)
