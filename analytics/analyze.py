@@ -58,6 +58,7 @@ def _build(store: Store, day: Day, earlier: list[Day]) -> int:
     parameters = {
         "day": day.day,
         "build": build,
+        "method": METHOD_VERSION,
         "closed_by": day.closed_by,
         "carried": next((other.build for other in reversed(earlier) if other.rounds), 0),
         "week": within(CENSUS_DAYS),
@@ -71,7 +72,6 @@ def _build(store: Store, day: Day, earlier: list[Day]) -> int:
         sql("analytics", "commit"),
         replaces=day.build,
         follows=earlier[-1].build if earlier else 0,
-        method=METHOD_VERSION,
         rounds=day.rounds,
         inputs=day.inputs,
         inserts=day.inserts,

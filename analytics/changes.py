@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,8 +14,13 @@ from muster_core.store import Store, sql
 # Tool lists can be megabytes each, so only this many changes are compared at once.
 _BATCH = 100
 _LISTS = "SELECT tool_hash, tools FROM tool_lists WHERE tool_hash IN {hashes:Array(String)}"
+_COMPARED = """
+SELECT * EXCEPT (day, url, round) FROM tool_changes
+WHERE compared AND day IN (SELECT day FROM analysed_days WHERE day = {day:Date} AND method = {method:UInt16})
+"""
 _DIGITS = re.compile(r"\d+")
 
+Pair = tuple[str, str]
 Tools = dict[str, dict[str, Any]]
 
 
@@ -26,25 +31,35 @@ def record_changes(store: Store, parameters: Mapping[str, Any]) -> None:
         column="era",
         **parameters,
     )
-    changes = iter(store.rows(query, column="tool_hash", **parameters))
-    rows = []
-    while batch := list(itertools.islice(changes, _BATCH)):
-        hashes = sorted({change[side] for change in batch for side in ("before", "after")})
-        lists = {key: _by_name(tools) for key, tools in store.stream(_LISTS, hashes=hashes)}
-        for change in batch:
-            before, after = lists.get(change["before"]), lists.get(change["after"])
-            rows.append(
-                {
-                    "day": parameters["day"],
-                    "build": parameters["build"],
-                    "url": change["url"],
-                    "round": change["round"],
-                    "from_hash": change["before"],
-                    "to_hash": change["after"],
-                }
-                | ({} if before is None or after is None else compare(before, after))
-            )
-    store.insert("day_tool_changes", rows)
+    changes = store.rows(
+        f"SELECT url, round, before AS from_hash, after AS to_hash FROM (\n{query})",
+        column="tool_hash",
+        **parameters,
+    )
+    # A day is built again after each round, and some servers change their tools at every check.
+    compared = {
+        (row.pop("from_hash"), row.pop("to_hash")): row for row in store.rows(_COMPARED, **parameters)
+    }
+    compared.update(
+        _compare_stored(store, {(c["from_hash"], c["to_hash"]) for c in changes} - compared.keys())
+    )
+    build = {"day": parameters["day"], "build": parameters["build"]}
+    store.insert(
+        "day_tool_changes",
+        [build | change | compared.get((change["from_hash"], change["to_hash"]), {}) for change in changes],
+    )
+
+
+def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:
+    remaining = iter(sorted(pairs))
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        lists = {
+            key: _by_name(tools) for key, tools in store.stream(_LISTS, hashes=list(set().union(*batch)))
+        }
+        for pair in batch:
+            before, after = map(lists.get, pair)
+            if before is not None and after is not None:
+                yield pair, compare(before, after)
 
 
 def compare(before: Tools, after: Tools) -> dict[str, Any]:

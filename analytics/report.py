@@ -26,8 +26,8 @@ SELECT * EXCEPT day FROM uptime_bands WHERE day = {day:Date} ORDER BY band = 'un
 """
 _CENSUS = "SELECT * EXCEPT day FROM census WHERE day = {day:Date} ORDER BY dimension, endpoints DESC, value"
 _REGIONS = "SELECT * EXCEPT day FROM region_latency WHERE day = {day:Date} ORDER BY region"
-_NOT_PASSING = """
-SELECT url, outcome, reason FROM census_endpoints WHERE day = {day:Date} AND outcome NOT IN ('up', 'gated')
+_FAILING = """
+SELECT url, outcome, reason FROM census_endpoints WHERE day = {day:Date} AND outcome IN ('degraded', 'down')
 ORDER BY outcome, url LIMIT {limit:UInt32}
 """
 # From the days' own rows, so that a past day's report does not tell what happened after it.
@@ -100,5 +100,5 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
         "discounts": list_rounds(store, first, day, everything=False, limit=_MOST_LISTED),
         "set_aside": rows(_SET_ASIDE),
         "incidents": incidents[:_MOST_LISTED],
-        "not_passing": rows(_NOT_PASSING),
+        "failing": rows(_FAILING),
     }

@@ -53,7 +53,7 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
             yield _census(title, population, values, None if every_dimension else _MOST_SHOWN)
     if report["changes"]:
         yield _changes(report["changes"])
-    yield from _not_passing(report)
+    yield from _failing(report)
     if report["regions"]:
         yield _regions(report["regions"])
     yield _discounts(report)
@@ -138,12 +138,12 @@ def _changes(changes: list[Row]) -> Section:
     return section
 
 
-def _not_passing(report: dict[str, Any]) -> Iterator[Section]:
+def _failing(report: dict[str, Any]) -> Iterator[Section]:
     """A short list is named in full. A long one is summed up by reason."""
-    endpoints = report["not_passing"]
+    endpoints = report["failing"]
     if 0 < len(endpoints) <= _MOST_SHOWN:
         rows = [[row["url"], row["outcome"], row["reason"]] for row in endpoints]
-        yield Section("Not passing", ["endpoint", "outcome", "reason"], rows)
+        yield Section("Failing", ["endpoint", "outcome", "reason"], rows)
     elif reasons := [row for row in report["census"] if row["dimension"] == "reason" and endpoints]:
         leading = ", ".join(f"{row['value']} {row['endpoints']:,}" for row in reasons[:_MOST_SHOWN])
         yield Section("Leading reasons for not being up", notes=[leading + "."])

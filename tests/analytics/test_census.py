@@ -80,6 +80,7 @@ def test_tool_changes_are_found_within_a_day_and_across_days(store):
     store.insert("raw_tool_lists", [ToolList(name, json.dumps(tools)) for name, tools in lists.items()])
     seen = {at(): "one", at(0, 30): None, at(1): "two", at(1, 30): "two", at(1, 60): "lost"}
     write(store, [check(url(0), round, tool_hash=name) for round, name in seen.items()])
+    analyze(store, now=at(1, 10))
     analyze(store)
     assert table(store, "SELECT * EXCEPT (day, url) FROM tool_changes ORDER BY round") == [
         (at(1), "one", "two", True, ["new"], ["gone"], ["word"], ["shape"], False),
