@@ -3,6 +3,7 @@
 import difflib
 import ipaddress
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -57,6 +58,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     retention_days: Annotated[
         int, Meta(ge=1, le=36_500, description="Days for which raw checks are kept, 1 to 36500.")
     ] = 400
+    export_dir: Annotated[
+        str, Meta(description="The folder for the daily export; by default `export` in the home.")
+    ] = ""
+    export_licence: Annotated[
+        str, Meta(description="The licence of the exported data: an SPDX id such as CC-BY-4.0, or a URL.")
+    ] = ""
+    webhook_url: Annotated[
+        str, Meta(description="Where events are posted, as an http(s) URL. A Slack hook will do.")
+    ] = ""
+    webhook_listings: Annotated[
+        str, Meta(description="Comma-separated listing names or endpoint URLs to post events for; * is all.")
+    ] = ""
     metrics_host: Annotated[str, Meta(description="The address on which a role serves /metrics.")] = (
         "127.0.0.1"
     )
@@ -67,6 +80,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def allowed_networks(self) -> list[Network]:
         return _networks(self.allow_networks)
+
+    @property
+    def export_folder(self) -> Path:
+        return Path(self.export_dir).expanduser().absolute() if self.export_dir else self.home / "export"
 
     @property
     def resolvers(self) -> list[str]:
@@ -183,6 +200,11 @@ def _check_contact(contact: str) -> None:
         raise ValueError("a header can carry only printable ASCII")
 
 
+def _check_licence(licence: str) -> None:
+    if not re.fullmatch(r"[\w.-]+|https?://\S+", licence, re.ASCII):
+        raise ValueError("it is neither an id nor a URL")
+
+
 def _check_roots(path: str) -> None:
     if b"-----BEGIN CERTIFICATE-----" not in Path(path).read_bytes():
         raise ValueError("it holds no PEM certificate")
@@ -202,4 +224,6 @@ _VALIDATORS: dict[str, Any] = {
     "dns_servers": _check_resolvers,
     "ca_file": _check_roots,
     "contact": _check_contact,
+    "export_licence": _check_licence,
+    "webhook_url": lambda url: _check_url(url, "http", "https"),
 }
