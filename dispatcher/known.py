@@ -17,6 +17,8 @@ from muster_core.schema import migrate
 from muster_core.settings import Settings
 from muster_core.store import Store
 
+_START_SECONDS = 60
+
 log = logging.getLogger(__name__)
 
 
@@ -38,9 +40,10 @@ class Known:
         self.hints: Hints = defaultdict(Hint)
         self.robots = Robots()
         try:
-            migrate(store)
-            self.hints, self.robots = recall(store, settings.round_seconds, now)
-            self._read(())
+            with Store(store.url, timeout=_START_SECONDS) as patient:
+                migrate(patient)
+                self.hints, self.robots = recall(patient, settings.round_seconds, now)
+                self._read(patient, ())
         except StoreAway:
             if not self._snapshot.exists():
                 raise
@@ -50,20 +53,20 @@ class Known:
     def refresh(self, live: Collection[str]) -> None:
         try:
             self.robots.record_opt_outs(self._store, self.endpoints)
-            self._read(live)
+            self._read(self._store, live)
         except (StoreAway, StoreRefused) as error:
             log.warning("Planning from the last catalog that could be read. %s", error)
 
-    def _read(self, live: Collection[str]) -> None:
-        endpoints = scheduled_endpoints(self._store)
+    def _read(self, store: Store, live: Collection[str]) -> None:
+        endpoints = scheduled_endpoints(store)
         if endpoints != self.endpoints or not self._snapshot.exists():
             self.endpoints = endpoints
             self._write_snapshot()
-        self.expected = expected_regions(self._store)
+        self.expected = expected_regions(store)
         for region in {*live} - self.expected:
-            record_regions(self._store, [region], "joined")
+            record_regions(store, [region], "joined")
             log.info("Region %s has joined.", region)
-        self.troubled = troubled_regions(self._store)
+        self.troubled = troubled_regions(store)
 
     def _write_snapshot(self) -> None:
         draft = self._snapshot.with_suffix(f".{os.getpid()}")

@@ -89,7 +89,7 @@ class Schedule:
             if seen or not check.attempt:
                 self._finish(check)
             else:
-                self._retry(check, now + self.timing.window)
+                self._retry(check, now + self.timing.pause)
 
     def give_up(self, batch: str, now: float) -> None:
         """Send a lost batch's checks again, once: it may be one of them that kills the worker."""
@@ -180,7 +180,7 @@ class Schedule:
                 round.note(check.region, seen.outcome in PASSING)
             if needs_confirming(seen.outcome, seen.reason):
                 round.open_checks += 1
-                self._retry(Pending(check.endpoint, check.round, check.region, 2), now + self.timing.window)
+                self._retry(Pending(check.endpoint, check.round, check.region, 2), now + self.timing.pause)
         # A first check that fails leaves the deep check to its confirmation.
         deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
         hint.learn(seen, check.round if deep_done else None)

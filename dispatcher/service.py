@@ -28,8 +28,6 @@ from muster_core.settings import Settings
 from muster_core.spool import Spool
 from muster_core.store import Store
 
-STORE_SECONDS = 30
-"""How long the dispatcher waits for ClickHouse before it goes on without."""
 _TICK_SECONDS = 0.1
 _SURVEY_SECONDS = 0.5
 _CROWDED_HOSTS_SHOWN = 20
@@ -50,6 +48,7 @@ class Dispatcher:
         self._live: list[str] = []
         self._last_live: list[str] = []
         self._surveyed_at = 0.0
+        self._gather_until = 0.0
         self._role = "starting"
         self._recall()
 
@@ -91,7 +90,7 @@ class Dispatcher:
         if now - self._surveyed_at >= _SURVEY_SECONDS:
             self._survey(now)
         self._close_rounds(now)
-        if self._rounds_left and self._last_live and (start := self._due_start(now)):
+        if self._rounds_left and self._has_regions(now) and (start := self._due_start(now)):
             self._plan(start)
         for batch in self._schedule.release(time.time(), self._live):
             self._broker.send(batch)
@@ -124,8 +123,10 @@ class Dispatcher:
 
     def _survey(self, now: float) -> None:
         self._live = sorted({worker.region for worker in self._broker.workers(self._timing.silence)})
-        # With no worker at all, rounds are still planned, so that the loss shows as coverage.
-        self._last_live = self._live or self._last_live or sorted(self._known.expected)
+        if not self._last_live and not self._live:
+            self._gather_until = now + self._timing.silence
+        # Once there have been workers, rounds are planned without any too, so that the loss shows as coverage.
+        self._last_live = self._live or self._last_live
         reconcile(self._schedule, self._broker, self._known.expected, self._live, now)
         if self._state:
             round = self._schedule.rounds.get(self._state.start)
@@ -139,6 +140,10 @@ class Dispatcher:
             self._schedule.robots.save(self._spool)
             log.info("Closed a round.", extra={"round": _iso(round.start), "unreported": round.open_checks})
 
+    def _has_regions(self, now: float) -> bool:
+        """On a cold start, the first region to appear waits a little for the others that are expected."""
+        return bool(self._last_live) and (now >= self._gather_until or self._known.expected <= {*self._live})
+
     def _due_start(self, now: float) -> int | None:
         """Rounds follow on without a gap. After a pause the next starts now, and none is made up for."""
         if not self._state:
@@ -146,7 +151,7 @@ class Dispatcher:
         due = self._state.start + min(self._state.seconds, self._timing.round_seconds)
         if now < due:
             return None
-        return due if now - due <= max(1, self._timing.window) else int(now)
+        return due if now - due <= max(1, self._timing.pause) else int(now)
 
     def _plan(self, start: int) -> None:
         schedule, known = self._schedule, self._known

@@ -16,7 +16,17 @@ class Timing(NamedTuple):
     @property
     def window(self) -> float:
         """A batch holds the checks due within this time, so about five are in flight in a region."""
-        return max(0.25, min(self.timeout / 4, self.round_seconds / 8, 5))
+        return max(0.25, self.timeout / 4)
+
+    @property
+    def pause(self) -> float:
+        """The wait before a confirmation, or before a check that found no room is tried again."""
+        return min(self.window, self.round_seconds / 8, 5)
+
+    @property
+    def store_seconds(self) -> float:
+        """How long the dispatcher waits for ClickHouse before it goes on without."""
+        return max(2, min(self.round_seconds / 10, 30))
 
     @property
     def patience(self) -> float:

@@ -17,13 +17,15 @@ from muster.local.keeper import try_lock
 from muster.local.roles import Role, stop_roles
 from muster.round_summary import RoundSummary
 from muster_core.broker import Broker
-from muster_core.errors import MusterError, StoreAway
+from muster_core.errors import MusterError, StoreAway, StoreRefused
 from muster_core.settings import Settings
 from muster_core.spool import Spool
 from muster_core.store import Store, sql
 
 _POLL_SECONDS = 0.25
 _STOP_MARGIN_SECONDS = 15
+_PROGRESS_SECONDS = 3
+"""A store that hangs must not keep the supervisor from its roles and signals."""
 
 
 @contextmanager
@@ -63,12 +65,14 @@ class Fleet:
         """Run, stop and analyse. False if the user stopped it."""
         interrupts = Interrupts()
         try:
-            self._supervise(interrupts)
+            with Store(self._store.url, timeout=_PROGRESS_SECONDS) as impatient:
+                self._supervise(interrupts, impatient)
         finally:
             if interrupts.count:
                 say("Stopping once the checks in flight are written. Press Ctrl-C again to drop them.")
             timing = Timing(self._settings.round_seconds, self._settings.check_timeout)
             stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
+        interrupts.restore()
         self._wind_up()
         return not interrupts.count
 
@@ -81,7 +85,7 @@ class Fleet:
         self._roles.append(Role(name, arguments, shared))
         return self._roles[-1]
 
-    def _supervise(self, interrupts: Interrupts) -> None:
+    def _supervise(self, interrupts: Interrupts, store: Store) -> None:
         for region, settings in self._workers.items():
             self._start(f"worker-{region}", ["worker", "--region", region], settings)
         self._start("analytics", ["analytics"], self._settings)
@@ -90,12 +94,12 @@ class Fleet:
             for role in self._roles:
                 if not (self._rounds and role is dispatcher and role.finished) and role.revive():
                     say(f"The {role.name} stopped, and was started again. See {role.log}")
-            with suppress(RedisError, StoreAway):
+            with suppress(RedisError, StoreAway, StoreRefused):
                 # The dispatcher comes last, so that the first round is shared among all regions.
                 if not dispatcher and self._workers.keys() <= {w.region for w in self._broker.workers(5)}:
                     dispatcher = self._start_dispatcher()
                 if time.monotonic() - self._asked_at > 1:
-                    self._tell_of_rounds()
+                    self._tell_of_rounds(store)
             if self._rounds and len(self._told) >= self._rounds:
                 break
             time.sleep(_POLL_SECONDS)
@@ -108,9 +112,9 @@ class Fleet:
         limit = ["--rounds", str(self._rounds)] if self._rounds else []
         return self._start("dispatcher", ["dispatcher", *limit], self._settings)
 
-    def _tell_of_rounds(self) -> None:
+    def _tell_of_rounds(self, store: Store) -> None:
         self._asked_at = time.monotonic()
-        for plan in self._store.rows(
+        for plan in store.rows(
             sql("muster", "closed_rounds"),
             since=self._since,
             seconds=self._settings.round_seconds,
@@ -118,7 +122,7 @@ class Fleet:
         ):
             if plan["round"] in self._told:
                 continue
-            summary = RoundSummary(self._store, plan["round"], plan["planned"])
+            summary = RoundSummary(store, plan["round"], plan["planned"])
             self._told.add(plan["round"])
             say(f"Round {len(self._told)}, {plan['round']:%H:%M:%S} UTC, {summary.counts()}")
             if len(self._told) == 1 and summary.refused:
@@ -133,5 +137,5 @@ class Fleet:
         for role in ("dispatcher", "worker"):
             Spool(self._store, self._settings, role).drain()
         self._store.execute(sql("muster", "close_rounds"), since=self._since, now=time.time() - 0.001)
-        self._tell_of_rounds()
+        self._tell_of_rounds(self._store)
         analyze(self._store)

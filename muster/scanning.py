@@ -1,5 +1,6 @@
 """One round in local processes: the fleet's planner, schedule and batch runner, without a broker."""
 
+import fcntl
 import math
 import multiprocessing
 import os
@@ -58,9 +59,12 @@ class Scan:
         self._schedule = Schedule(
             Timing(seconds, settings.check_timeout), hints, Hosts(settings.host_rate), robots
         )
-        self.round = begin_round(
-            self._schedule, self._spool, allowed, forbidden, Regions([region]), self._free_second(), span
-        )
+        self._throttling: set[str] = set()
+        with (settings.home / "scan.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # two scans could find the same second free
+            self.round = begin_round(
+                self._schedule, self._spool, allowed, forbidden, Regions([region]), self._free_second(), span
+            )
 
     def __enter__(self) -> Self:
         """Forks the processes, which must come before any thread starts."""
@@ -80,7 +84,9 @@ class Scan:
         self._spool.drain()
         self._schedule.robots.record_opt_outs(self._store, self._endpoints)
 
-    def run(self, interrupts: Interrupts, on_progress: Callable[[int], None]) -> None:
+    def run(
+        self, interrupts: Interrupts, on_progress: Callable[[int], None], tell: Callable[[str], None]
+    ) -> None:
         """After one interrupt the checks in flight are still written; after two they are not."""
         pacer = self._pacer_process.pacer()
         running: set[Future[Report]] = set()
@@ -97,7 +103,7 @@ class Scan:
             done, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
             try:
                 for future in done:
-                    self._schedule.absorb(future.result(), time.time())
+                    self._absorb(future.result(), tell)
             except BrokenProcessPool:
                 raise MusterError(
                     "A scanning process was killed. What was checked until then is stored."
@@ -106,12 +112,19 @@ class Scan:
             on_progress(max(0, self.round.planned - self.round.open_checks))
 
     def _free_second(self) -> int:
-        """A round is named by its start, which no other may share."""
-        while self._store.value(
-            "SELECT count() FROM plans WHERE round = toDateTime({at:UInt32})", at=int(time.time())
-        ):
+        """A round is named by its start, which no other may share: nor a fleet's next one."""
+        query = "SELECT count() FROM plans WHERE toDateTime({at:UInt32}) IN (round, round + round_seconds)"
+        while self._store.value(query, at=(second := int(time.time()))):
             time.sleep(_POLL_SECONDS)
-        return int(time.time())
+        return second
+
+    def _absorb(self, report: Report, tell: Callable[[str], None]) -> None:
+        for job, seen in zip(self._schedule.in_flight[report.batch].batch.jobs, report.results, strict=True):
+            if seen and seen.retry_after is not None and job.host not in self._throttling:
+                self._throttling.add(job.host)
+                hold = min(seen.retry_after, MAX_HOLD_SECONDS)
+                tell(f"{job.host} answered 429. Any more of its endpoints wait {hold:.0f} s, and go slower.")
+        self._schedule.absorb(report, time.time())
 
 
 def _follow_parent() -> None:

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from prometheus_client import REGISTRY, CollectorRegistry, start_http_server
 
@@ -26,6 +27,7 @@ def serving_metrics(settings: Settings, role: str, registry: CollectorRegistry =
     address = f"{settings.metrics_host}:{server.server_port}"
     target = settings.home / "metrics" / f"{role}-{os.getpid()}.json"
     target.parent.mkdir(parents=True, exist_ok=True)
+    _forget_killed(target.parent)
     target.write_text(json.dumps([{"targets": [address], "labels": {"role": role}}]))
     log.info("Serving metrics at http://%s/metrics", address)
     try:
@@ -34,3 +36,11 @@ def serving_metrics(settings: Settings, role: str, registry: CollectorRegistry =
         target.unlink(missing_ok=True)
         server.shutdown()
         server.server_close()
+
+
+def _forget_killed(folder: Path) -> None:
+    for target in folder.glob("*-[0-9]*.json"):
+        try:
+            os.kill(int(target.stem.rpartition("-")[2]), 0)
+        except (ProcessLookupError, PermissionError):
+            target.unlink(missing_ok=True)

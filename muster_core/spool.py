@@ -56,15 +56,22 @@ class Spool:
         """Insert what waits, table by table. Raises the store's error if some of it still waits."""
         with (self.folder / "drain.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            refusals = []
-            # By name, a round's planned checks go before the row that announces its plan.
-            for table, files in itertools.groupby(self._files(), lambda path: path.name.partition(".")[0]):
-                try:
-                    self._drain_table(table, list(files))
-                except StoreRefused as error:
-                    refusals.append(error)
-            if refusals:
-                raise refusals[0]
+            try:
+                self._drain_tables()
+            finally:
+                # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
+                fcntl.flock(lock, fcntl.LOCK_UN)
+
+    def _drain_tables(self) -> None:
+        refusals = []
+        # By name, a round's planned checks go before the row that announces its plan.
+        for table, files in itertools.groupby(self._files(), lambda path: path.name.partition(".")[0]):
+            try:
+                self._drain_table(table, list(files))
+            except StoreRefused as error:
+                refusals.append(error)
+        if refusals:
+            raise refusals[0]
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob(f"*{SUFFIX}"))

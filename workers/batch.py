@@ -20,6 +20,8 @@ STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
 _HOLD_POLL_SECONDS = 0.5
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
+_TOLERATED_LATENESS = 0.1
+"""Of a host's gap. A check that robots.txt has delayed by more would crowd the next one."""
 
 
 def allow_many_sockets() -> None:
@@ -40,10 +42,15 @@ def run_batch(batch: Batch, settings: Settings, pacer: Pacer, spool: Spool) -> t
     return Report(batch=batch.id, results=run.results, robots=run.robots), run.checks
 
 
+def _wish(job: Job, earliest: float, latest: float) -> Wish:
+    return Wish(job.host, earliest, min(latest, job.deadline - time.time()), job.host_gap)
+
+
 class _Run:
     def __init__(self, batch: Batch, pacer: Pacer) -> None:
         self._batch = batch
         self._pacer = pacer
+        self._start = 0.0
         self._held: set[str] = set()
         self._throttled: set[str] = set()
         self.results: list[Seen | None] = [None] * len(batch.jobs)
@@ -57,22 +64,14 @@ class _Run:
             Prober(settings, region=batch.region, timeout=batch.timeout) as prober,
             asyncio.TaskGroup() as tasks,
         ):
-            now = time.time()
             delays = self._pacer.reserve(
-                [
-                    Wish(
-                        job.host, job.delay, min(job.delay + batch.patience, job.deadline - now), job.host_gap
-                    )
-                    for job in batch.jobs
-                ]
+                [_wish(job, job.delay, job.delay + batch.patience) for job in batch.jobs]
             )
-            start = time.monotonic()
+            self._start = time.monotonic()
             watch = tasks.create_task(self._watch_holds())
             for delay, index in sorted((delay, at) for at, delay in enumerate(delays) if delay is not None):
-                await asyncio.sleep(start + delay - time.monotonic())
-                job = batch.jobs[index]
-                if job.host not in self._held and job.host not in self._throttled:
-                    tasks.create_task(self._probe(prober, index, job))
+                await asyncio.sleep(self._start + delay - time.monotonic())
+                tasks.create_task(self._probe(prober, index, batch.jobs[index]))
             watch.cancel()
 
     async def _watch_holds(self) -> None:
@@ -83,10 +82,13 @@ class _Run:
                 self._held = await asyncio.to_thread(self._pacer.held)
 
     async def _probe(self, prober: Prober, index: int, job: Job) -> None:
-        origin = origin_of(job.url)
-        if job.read_robots:
+        origin, began = origin_of(job.url), time.monotonic()
+        if job.read_robots and not self._on_hold(job):
             self.robots[origin] = await self._read_robots(prober, origin)
         if not job.attempt or forbids(self.robots.get(origin), job.url):
+            return
+        missed_turn = job.read_robots and time.monotonic() - began > _TOLERATED_LATENESS * job.host_gap
+        if (missed_turn and not await self._await_new_turn(job)) or self._on_hold(job):
             return
         result = await prober.check(job)
         self.results[index] = result.seen
@@ -98,6 +100,18 @@ class _Run:
             seconds = min(max(result.seen.retry_after, 2 * job.host_gap), MAX_HOLD_SECONDS)
             with suppress(RedisError):
                 await asyncio.to_thread(self._pacer.hold, job.host, seconds)
+
+    def _on_hold(self, job: Job) -> bool:
+        return job.host in self._held or job.host in self._throttled
+
+    async def _await_new_turn(self, job: Job) -> bool:
+        patience = max(0, self._start + job.delay + self._batch.patience - time.monotonic())
+        with suppress(RedisError):
+            (delay,) = await asyncio.to_thread(self._pacer.reserve, [_wish(job, 0, patience)])
+            if delay is not None:
+                await asyncio.sleep(delay)
+                return True
+        return False
 
     async def _read_robots(self, prober: Prober, origin: str) -> str | None:
         page = None

@@ -1,6 +1,7 @@
 import click
 
-from dispatcher.service import STORE_SECONDS, Dispatcher
+from dispatcher.service import Dispatcher
+from dispatcher.timing import Timing
 from muster.cli import with_settings
 from muster.services import open_broker, store_urls
 from muster_core.chores import stop_on_signal
@@ -20,7 +21,9 @@ def command(settings: Settings, rounds: int | None) -> None:
     with (
         open_broker(settings) as broker,
         store_urls(settings) as urls,
-        Store(urls.write, timeout=STORE_SECONDS) as store,
+        Store(
+            urls.write, timeout=Timing(settings.round_seconds, settings.check_timeout).store_seconds
+        ) as store,
     ):
         dispatcher = Dispatcher(settings, store, broker, rounds)
         with serving_metrics(settings, "dispatcher"):

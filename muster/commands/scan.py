@@ -1,6 +1,7 @@
 import math
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import click
 from rich.console import Console
@@ -48,6 +49,7 @@ def command(
         with Scan(settings, store, endpoints, region) as scan:
             interrupts = Interrupts()
             _run_with_progress(scan, interrupts, settings)
+            interrupts.restore()
         summary = RoundSummary(store, datetime.fromtimestamp(scan.round.start, UTC), len(endpoints))
         analyze(store)
         if summary.refused == len(endpoints):
@@ -68,4 +70,5 @@ def _run_with_progress(scan: Scan, interrupts: Interrupts, settings: Settings) -
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
         bar = progress.add_task("", total=scan.round.planned)
-        scan.run(interrupts, lambda done: progress.update(bar, completed=done))
+        tell = partial(progress.console.print, markup=False, highlight=False)
+        scan.run(interrupts, lambda done: progress.update(bar, completed=done), tell)

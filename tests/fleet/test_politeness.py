@@ -22,7 +22,7 @@ def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlo
     for worker in workers:
         worker.process.send_signal(signal.SIGSTOP)
     rig.start("dispatcher")
-    until(lambda: sum(map(rig.broker.queued, "abc")) >= 7)
+    until(lambda: sum(map(rig.broker.queued, "abc")) >= 6)
     for worker in workers:
         worker.process.send_signal(signal.SIGCONT)
 

@@ -1,3 +1,4 @@
+from dispatcher.regions import record_regions
 from tests.rig import until
 
 
@@ -84,3 +85,13 @@ def test_a_region_joins_with_its_worker_and_is_expected_until_it_is_retired(make
     assert run("regions", "retire", "b").returncode == 0
     assert [line.split()[0] for line in run("regions", "list").stdout.splitlines()] == ["Region", "a"]
     until(lambda: run("status").returncode == 0)
+
+
+def test_a_dispatcher_that_starts_first_waits_for_a_worker_and_not_for_a_region_that_is_gone(make_rig):
+    rig = make_rig()
+    rig.add_providers(4)
+    record_regions(rig.store, ["gone"], "joined")
+    rig.start("dispatcher")
+    until(lambda: rig.logged("Leading, and waiting for the first worker."))
+    rig.workers("a")
+    assert rig.verdicts(rig.planned(1)) == {"pass": 4}

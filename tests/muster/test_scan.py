@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from muster.lab.servers import Reply
 from tests.rig import processes_of
@@ -47,3 +48,17 @@ def test_a_scan_obeys_robots_txt(muster, store, lab, servers, on_loopback):
     assert requests == ["/robots.txt"]
     assert "4 not checked" in done.stderr
     assert store.value("SELECT count() FROM opted_out_urls") == 4
+
+
+def test_two_scans_at_once_are_two_rounds(muster, store, servers, on_loopback):
+    with ThreadPoolExecutor() as pool:
+        scans = [pool.submit(muster, "scan", servers, clickhouse_url=store.url, **on_loopback) for _ in "ab"]
+    assert all("4 endpoints: 2 up, 1 gated, 1 down" in scan.result().stderr for scan in scans)
+    assert store.value("SELECT count() FROM plans") == 2
+
+
+def test_a_scan_says_why_it_waits(muster, store, lab, on_loopback):
+    done = muster(
+        "scan", "-", stdin=f"http://127.0.0.1:{lab.port}/throttling", clickhouse_url=store.url, **on_loopback
+    )
+    assert "127.0.0.1 answered 429" in done.stderr

@@ -86,3 +86,21 @@ def test_a_dead_role_is_restarted_and_a_killed_fleet_leaves_nothing(tmp_path, se
         assert any("worker-local stopped" in line for line in up.stderr)
         assert any("2 up, 1 gated, 1 down" in line for line in up.stderr)
     until(lambda: not processes_of(tmp_path))
+
+
+def test_a_fleet_outlasts_a_store_that_hangs(tmp_path, lab, servers, on_loopback):
+    requests = []
+    with fleet(tmp_path, on_loopback | {"round_seconds": 6}, servers) as up:
+        (store,) = [
+            p
+            for p in processes_of(tmp_path)
+            if p.cmdline()[-2:] == ["-m", "muster.local.clickhouse"] and not p.children()
+        ]
+        store.suspend()
+        try:
+            lab.intercept = lambda request: requests.append(request.target)
+            until(lambda: requests.count("/modern") >= 3)
+        finally:
+            store.resume()
+        assert any(line.startswith("Round 4") for line in up.stderr)
+    until(lambda: not processes_of(tmp_path))

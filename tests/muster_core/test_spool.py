@@ -1,7 +1,9 @@
 import os
 
+import psutil
 import pytest
 
+from muster.local.keeper import try_lock
 from muster.local.shared_server import free_port
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.settings import Settings
@@ -58,3 +60,16 @@ def test_a_refused_or_damaged_file_is_kept_and_holds_up_no_other(away, store, se
         Spool(store, settings, "worker").drain()
     assert stored(store) == ["a"]
     assert len(list(away.folder.glob("*.gz"))) == len(list(away.folder.glob("*.damaged"))) == 1
+
+
+def test_a_descriptor_that_a_fork_copied_during_a_drain_keeps_no_lock(away, store, settings):
+    class Forking(Store):
+        def insert_lines(self, table, lines):
+            (lock,) = [file for file in psutil.Process().open_files() if file.path.endswith("drain.lock")]
+            self.copy = os.dup(lock.fd)
+
+    away.write("raw_tool_lists", tool_list("a"))
+    with Forking(store.url) as forking:
+        Spool(forking, settings, "worker").drain()
+    with os.fdopen(forking.copy), (away.folder / "drain.lock").open() as lock:
+        assert try_lock(lock.fileno())

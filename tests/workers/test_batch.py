@@ -1,0 +1,37 @@
+import time
+from itertools import pairwise
+
+from muster.lab.listener import Lab
+from muster_core.jobs import Batch, Job
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from workers.batch import run_batch
+from workers.pacing import LocalPacer
+
+
+def run(store, home, jobs):
+    settings = Settings(home=home, allow_networks="127.0.0.1/32")
+    batch = Batch(id="b", region="a", timeout=20, patience=11, jobs=jobs)
+    return run_batch(batch, settings, LocalPacer(), Spool(store, settings, "worker"))
+
+
+def job(lab, name, **fields):
+    fields = {"round": int(time.time()), "deadline": time.time() + 100, "era": "modern"} | fields
+    return Job(url=f"http://127.0.0.1:{lab.port}/modern/{name}", host="127.0.0.1", **fields)
+
+
+def test_a_slow_robots_txt_does_not_push_its_check_onto_the_next(store, tmp_path):
+    with Lab(reply_seconds=2).listening() as lab:
+        _, checks = run(store, tmp_path, [job(lab, 1, host_gap=2, read_robots=True), job(lab, 2, host_gap=2)])
+    ((first, second),) = pairwise(sorted(check.checked_at for check in checks))
+    assert (second - first).total_seconds() > 1
+
+
+def test_a_stale_job_is_dropped_and_its_neighbour_is_written(store, tmp_path):
+    with Lab().listening() as lab:
+        report, _ = run(store, tmp_path, [job(lab, "stale", deadline=time.time() - 1), job(lab, "fresh")])
+    assert [seen and seen.outcome for seen in report.results] == [None, "up"]
+    assert store.rows("SELECT path(url) AS path, tool_count FROM checks") == [
+        {"path": "/modern/fresh", "tool_count": 9}
+    ]
+    assert store.value("SELECT count() FROM tool_lists") == 1
