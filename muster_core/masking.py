@@ -19,7 +19,7 @@ _USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
 _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|signature|bearer|jwt|authoriz|session"
-    r"|key(?!word)|(?<![a-z])(?:auth|sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
+    r"|key(?!word)|auth(?![a-z])|(?<![a-z])(?:sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
     re.IGNORECASE,
 )
 _TOKEN_VALUE = re.compile(
@@ -29,6 +29,7 @@ _TOKEN_VALUE = re.compile(
     r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     r"|^(?:sk|pk|rk|ghp|gho|xox[a-z])[-_][\w-]{6}"
     r"|://[^/]+@|[?&]\w*(?:[kK]ey|[tT]oken|[sS]ecret)="  # a URL with a secret of its own
+    r'|(?i:key|token|secret|password)"\s*:'  # JSON with one
 )
 
 

@@ -12,6 +12,8 @@ from muster_core.masking import Redactor, basic_credentials, mask_url
         ("https://a.test/?apiKey=abc&region=eu", "https://a.test/?apiKey=masked&region=eu"),
         ("https://a.test/?a=1;token=x;y", "https://a.test/?a=1;token=masked"),
         ("https://a.test/?u=5f0c2a1e-77aa-4bcd-9e1f-0123456789ab", "https://a.test/?u=masked"),
+        ("https://a.test/?userAuth=abc&oauth=abc", "https://a.test/?userAuth=masked&oauth=masked"),
+        ("https://a.test/?config=%7B%22apiKey%22%3A%22abc%22%7D", "https://a.test/?config=masked"),
         ("https://a.test/?sk-abcdef123", "https://a.test/?masked"),
         ("https://a.test/?next=https%3A%2F%2Fb.test%2F%3Ftoken%3D1", "https://a.test/?next=masked"),
     ],
