@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.workers.probe.servers import error, handshake, modern, welcome
-from tests.workers.probe.wire import reply, serving
+from tests.workers.probe.wire import JSON, reply, serving
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,13 @@ def test_it_explains_without_secrets_or_escape_sequences(muster, tmp_path):
     assert done.stdout.replace("\n", "").isprintable()
     assert server.requests[0].path == "/mcp?token=hunter2"
     assert not (tmp_path / "home").exists()
+
+
+def test_a_malformed_cookie_prints_no_traceback(muster):
+    cookie = JSON | {"Set-Cookie": "a=1; Expires=Wed, 09 Foo 2041 10:18:14 GMT"}
+    with serving(handshake(initialized=reply(status=202, headers=cookie))) as server:
+        done = muster("check", server.url)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_it_loads_no_heavy_library(tmp_path):

@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import brotli
 
@@ -95,24 +96,28 @@ def _deflate(data: bytes, most: int) -> bytes:
     return zlib.decompressobj(15 if wrapped else -15).decompress(data, most)
 
 
-def _zstd(data: bytes, most: int) -> bytes:
-    """A stream may be one frame per event."""
+def _frames(start: Callable[[], Any], data: bytes, most: int, magic: bytes = b"") -> bytes:
+    """A stream may be one frame per event. It ends where a later frame lacks the `magic` prefix."""
     expanded = bytearray()
     copied = 0
     while data and len(expanded) < most:
-        frame = zstd.ZstdDecompressor()
+        frame = start()
         expanded += frame.decompress(data, most - len(expanded))
-        data = frame.unused_data
+        data = frame.unused_data if frame.unused_data.startswith(magic) else b""
         copied += len(data) + SLICE_BYTES
         if copied > limits.EVENTS * SLICE_BYTES:
-            raise Failure("too_large", "too many zstd frames")
+            raise Failure("too_large", "too many compressed frames")
     return bytes(expanded)
 
 
+def _gzip(data: bytes, most: int) -> bytes:
+    return _frames(lambda: zlib.decompressobj(31), data, most, b"\x1f\x8b")
+
+
 _EXPANDERS: dict[str, Callable[[bytes, int], bytes]] = {
-    "gzip": lambda data, most: zlib.decompressobj(31).decompress(data, most),
-    "x-gzip": lambda data, most: zlib.decompressobj(31).decompress(data, most),
+    "gzip": _gzip,
+    "x-gzip": _gzip,
     "deflate": _deflate,
     "br": lambda data, most: brotli.Decompressor().process(data, output_buffer_limit=most),
-    "zstd": _zstd,
+    "zstd": lambda data, most: _frames(zstd.ZstdDecompressor, data, most),
 }

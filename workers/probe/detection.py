@@ -32,6 +32,8 @@ class Detection:
         self._exchange = exchange
         self._deep = deep
         self._hint: Era = "unknown" if deep else hint
+        # An HTTP+SSE server owes a POST to its stream no particular answer, or any.
+        self._likely_sse = hint == "sse" or exchange.url.path.rstrip("/").endswith("/sse")
         self._modern = Modern(exchange)
         self._handshake = Handshake(exchange)
         self._sse = HttpSse(exchange, expected=hint == "sse")
@@ -78,7 +80,7 @@ class Detection:
     def _worth_trying(self, era: Era) -> bool:
         if era in self._tasks or (self._tasks and self._exchange.clock.remaining <= 0):
             return False
-        if era != "sse" or self._hint == "sse":
+        if era != "sse" or self._likely_sse:
             return True
         return "handshake" in self._replies and judging.may_be_sse(self._replies["handshake"])
 
@@ -141,6 +143,7 @@ class Detection:
 
     async def _follow_modern(self, opening: Step) -> Account | None:
         listed = judging.answered(opening)
+        # "No such method" is not enough even with a hint: any JSON-RPC server may say it.
         if (listed and self._hint == "modern") or await self._modern.confirm(
             opening, last_resort="handshake" in self._tasks
         ):

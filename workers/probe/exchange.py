@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -46,6 +47,8 @@ _RESUMPTIONS = 3
 
 # httpx logs every URL in full, secrets included.
 logging.getLogger("httpx").setLevel(logging.WARNING)
+# The cookie jar prints a traceback that quotes the server for a malformed expiry date.
+warnings.filterwarnings("ignore", "http.cookiejar bug")
 
 
 class Exchange:

@@ -30,6 +30,7 @@ class Incoming(httpx.AsyncByteStream):
         self.on_body = self._chunks.append
         self._parser = httptools.HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,

@@ -116,7 +116,7 @@ def versions_named(step: Step) -> list[str]:
     if not (step.error or step.status == 400):
         return []
     text = step.excerpt.decode(errors="replace")
-    return REVISION.findall(text) if "version" in text.lower() else []
+    return REVISION.findall(text) if re.search("version|support", text, re.IGNORECASE) else []
 
 
 def initialized(step: Step) -> bool:
@@ -152,20 +152,32 @@ def may_be_sse(initialize: Step) -> bool:
 
 def most_telling(steps: list[Step]) -> Step:
     """An MCP reply, then an HTTP status, then silence. Among equals, `initialize`."""
+    if any(step.name == "initialize" and _came_unreadable(step) for step in steps):
+        # Healthy handshake servers refuse the opening request too, so that refusal explains nothing.
+        steps = [step for step in steps if step.name != "tools/list"]
 
     def weight(step: Step) -> tuple[int, bool]:
         main = step.name == "initialize"
+        if REASONS[fault(step).reason].outcome == "unmeasured":
+            # The way that we could not try may be the one that works.
+            return 7, main
         if step.status is None:
             return 0, main
         if ends_check(step):
-            return 4, main
-        if step.name == "stream":
-            return 2, main
-        if step.error or (main and step.status >= 500 and step.status != 501):
             return 5, main
+        if step.name == "stream":
+            return (-1 if step.status == 405 else 2), main
+        if step.error or (main and step.status >= 500 and step.status != 501):
+            return (4 if step.status in (404, 405) else 6), main
         return (1 if step.status in (405, 501) else 3), main
 
     return max(steps, key=weight)
+
+
+def _came_unreadable(step: Step) -> bool:
+    return step.failure is not None and (
+        step.succeeded or (step.status is None and step.failure.reason in ("invalid_http", "too_large"))
+    )
 
 
 def retry_after(step: Step, now: float) -> float:

@@ -5,6 +5,8 @@ BODY_BYTES = 10 * 2**20
 DOCUMENT_BYTES = 512 * 2**10
 """OAuth metadata and robots.txt."""
 HEADER_BYTES = 64 * 2**10
+COOKIES = 100
+"""In one check. Each costs time on every later request."""
 CURSOR_LENGTH = 16 * 2**10
 JSON_DEPTH = 200
 PIECES = 500_000

@@ -88,10 +88,10 @@ class Reader:
             raise Failure("empty_response", "the stream ended without an answer")
 
     async def _read_start(self) -> Buffer:
-        """Enough to tell the framing by."""
+        """Enough to tell the framing by, after any padding."""
         start = b""
-        while len(start.lstrip()) < 9 and len(start) < EXCERPT_BYTES and (data := await self._body.read()):
-            start += data
+        while len(start) < 9 and (data := await self._body.read()):
+            start = (start + data).lstrip()
         return Buffer(start)
 
     async def _read_json(self, held: Buffer, step: Step, request_id: int) -> None:

@@ -30,6 +30,7 @@ class Transport(httpx.AsyncBaseTransport):
         self._connections: list[Connection] = []
         self._released: dict[Origin, Incoming] = {}
         self._cookie_bytes = 0
+        self._cookies_left = limits.COOKIES
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         step: Step = request.extensions["step"]
@@ -42,9 +43,9 @@ class Transport(httpx.AsyncBaseTransport):
         if connection := await self._reusable(origin):
             try:
                 incoming = await self._ask(connection, message, step)
-            except Failure:
-                # A server may close an idle connection just as we use it again.
-                if connection.first_byte_at:
+            except Failure as failure:
+                # A server may close an idle connection just as we use it again, or send a stray body late.
+                if connection.first_byte_at and failure.reason != "invalid_http":
                     raise
         if incoming is None:
             connection = await self._dialer.dial(origin, step)
@@ -52,7 +53,8 @@ class Transport(httpx.AsyncBaseTransport):
             incoming = await self._ask(connection, message, step)
 
         self._cookie_bytes += sum(map(len, incoming.cookies))
-        cookies = incoming.cookies if self._cookie_bytes <= limits.HEADER_BYTES else []
+        cookies = incoming.cookies[: self._cookies_left] if self._cookie_bytes <= limits.HEADER_BYTES else []
+        self._cookies_left -= len(cookies)
         return httpx.Response(
             incoming.status,
             headers=[(b"set-cookie", cookie) for cookie in cookies if cookie.isascii()],
@@ -91,6 +93,10 @@ class Transport(httpx.AsyncBaseTransport):
     async def _reusable(self, origin: Origin) -> Connection | None:
         incoming = self._released.pop(origin, None)
         if incoming is None:
+            return None
+        if incoming.status >= 400:
+            # Some servers refuse without reading our body, and would take it for the next request's start.
+            incoming.connection.close()
             return None
         if not incoming.complete:
             # A stream's end tends to follow its answer at once, and a new connection costs both sides more.

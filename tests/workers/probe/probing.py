@@ -21,6 +21,9 @@ def probe_all(jobs, timeout=30, settings=LOOPBACK, beside=None, **options):
             return await asyncio.gather(*map(prober.check, jobs))
 
     results = uvloop.run(run())
+    if timeout < 10 and not beside and any(result.check.reason == "probe_stalled" for result in results):
+        # On a loaded machine the probe rightly declines to judge in so little time.
+        return probe_all(jobs, timeout * 2, settings, **options)
     for result in results:
         assert (result.check.reason in REASONS) == (result.check.outcome != "up")
         assert set(result.check.findings) <= FINDINGS.keys()

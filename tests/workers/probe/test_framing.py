@@ -11,9 +11,11 @@ from tests.workers.probe.probing import check_of, probe_server
 from tests.workers.probe.servers import (
     error,
     handshake,
+    in_turn,
     listed,
     result,
     tool,
+    welcome,
 )
 from tests.workers.probe.wire import CLOSE, EVENTS, HOLD, JSON, encoded, event, head, reply
 from workers.probe.body import zstd
@@ -69,6 +71,10 @@ READABLE = {
     "early hints": lambda r: head(103, {"Link": "</a>"}) + reply(listed(r)),
     "bare newlines": lambda r: reply(listed(r)).replace(b"\r\n", b"\n"),
     "bytes after the reply": lambda r: reply(listed(r)) + b"surplus",
+    "a folded header": lambda r: reply(listed(r), headers=JSON | {"X-Policy": "a;\r\n  b"}),
+    "a control character in a header": lambda r: reply(listed(r), headers=JSON | {"X-Trace": "a\x01b"}),
+    "padding before JSON": lambda r: reply(b" " * 9000 + encoded(listed(r))),
+    "padding before events": streamed(b" " * 9000 + b"\n", answer_event, HOLD),
     "a meaningless encoding": lambda r: reply(listed(r), headers=JSON | {"Content-Encoding": "utf-8"}),
 }
 
@@ -89,6 +95,7 @@ def test_unusual_replies_that_clients_read(case):
         ("deflate", zlib.compress),
         ("deflate", lambda data: zlib.compress(data, wbits=-15)),
         ("zstd", lambda data: zstd.compress(data[:20]) + zstd.compress(data[20:])),
+        ("gzip", lambda data: gzip.compress(data[:20]) + gzip.compress(data[20:]) + b"\r\n"),
         ("gzip, br", lambda data: brotli.compress(gzip.compress(data))),
     ],
 )
@@ -194,3 +201,34 @@ def test_a_stream_that_is_closed_early_is_resumed(resumption, reason):
         "e7",
         "s1",
     )
+
+
+@pytest.mark.parametrize(
+    ("initialize", "reason"),
+    [
+        (reply(b'{"result":'), "invalid_json"),
+        (reply(status=202), "empty_response"),
+        (b"SSH-2.0\r\n", "invalid_http"),
+    ],
+)
+def test_an_unreadable_initialize_says_more_than_the_refused_opening(initialize, reason):
+    check = check_of(handshake(initialize=initialize))
+    assert (check.outcome, check.reason) == ("down", reason)
+
+
+def test_a_body_that_trails_a_204_does_not_spoil_the_next_reply():
+    tools = in_turn(lambda r: b"null" + reply(listed(r)), lambda r: reply(listed(r)))
+    check = check_of(handshake(initialized=head(204), tools=tools))
+    assert (check.outcome, check.tool_count) == ("up", 3)
+
+
+def test_a_connection_is_not_used_again_after_a_refusal():
+    """Had the server left our body unread, it would garble the next request."""
+    seen, server = probe_server(handshake())
+    assert (seen.check.outcome, server.connections) == ("up", 2)
+
+
+def test_revisions_are_found_in_a_refusal_in_plain_text():
+    refusal = reply(b"Unknown protocol 2025-11-25. Supported: 2025-03-26", 400, {})
+    seen, server = probe_server(handshake(initialize=in_turn(refusal, welcome("2025-03-26"))))
+    assert (seen.check.outcome, server.requests[2].params["protocolVersion"]) == ("up", "2025-03-26")

@@ -6,6 +6,7 @@ from tests.workers.probe.probing import check_of, probe_server
 from tests.workers.probe.servers import (
     TOOLS,
     answers,
+    discovers,
     error,
     handshake,
     http_sse,
@@ -67,3 +68,16 @@ def test_a_hint_is_not_an_observation(hint, status):
 def test_a_modern_server_that_fails_discover_is_not_remembered_as_modern():
     seen, _ = probe_server(modern(discover=reply(status=500)))
     assert (seen.check.era, seen.seen.era) == ("modern", "unknown")
+
+
+def test_no_such_method_is_confirmed_even_where_a_modern_server_is_remembered():
+    missing = error(-32601, 404)
+    toolless = modern(opening=missing, discover=discovers("2026-07-28", capabilities={}))
+    servers = [toolless, handshake(opening=missing), lambda _: missing]
+    checks = [check_of(server, era="modern") for server in servers]
+    assert [(check.outcome, check.era) for check in checks] == [
+        ("up", "modern"),
+        ("up", "handshake"),
+        ("down", "unknown"),
+    ]
+    assert checks[0].steps == ["tools/list", "server/discover"]

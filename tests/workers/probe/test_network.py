@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -26,7 +27,7 @@ from tests.workers.probe.servers import (
     tool,
 )
 from tests.workers.probe.wire import CLOSE, HOLD, JSON, encoded, head, reply, serving
-from workers.probe import Prober
+from workers.probe import Prober, dialer
 from workers.probe.failure import failure_of
 
 
@@ -189,6 +190,35 @@ def test_tls_is_not_given_up_for_a_redirect(authority, trusting):
 )
 def test_errors_of_this_machine_blame_no_server(number):
     assert REASONS[failure_of(OSError(number, "")).reason].outcome == "unmeasured"
+
+
+@pytest.mark.parametrize(
+    ("at_once", "later", "outcome", "reason"),
+    [
+        (errno.ENETUNREACH, 0, "unmeasured", "no_route"),
+        (errno.EHOSTUNREACH, 0, "unmeasured", "no_route"),
+        (0, errno.ENETUNREACH, "unmeasured", "no_route"),
+        (0, errno.EHOSTUNREACH, "down", "host_unreachable"),
+    ],
+)
+def test_our_routing_table_is_told_from_a_routers_report(monkeypatch, at_once, later, outcome, reason):
+    """Loopback always has a route, so the socket is given the kernel's answers."""
+
+    class Unroutable(socket.socket):
+        def connect_ex(self, address):
+            if not at_once:
+                super().connect_ex(address)
+            return at_once or errno.EINPROGRESS
+
+        def getsockopt(self, level, option):
+            return later if option == socket.SO_ERROR else super().getsockopt(level, option)
+
+    monkeypatch.setattr(dialer, "socket", SimpleNamespace(**vars(socket) | {"socket": Unroutable}))
+    with serving(modern()) as server, name_server(addresses=["127.0.0.1", "127.0.0.2"]) as dns:
+        jobs = [Job(url=server.url)] + [Job(url=f"http://a.test:{server.port}/")] * bool(at_once)
+        checks = [seen.check for seen in probe_all(jobs, settings=using(dns))]
+    assert {(check.outcome, check.reason) for check in checks} == {(outcome, reason)}
+    assert server.requests == []
 
 
 def test_running_out_of_descriptors_is_our_trouble():

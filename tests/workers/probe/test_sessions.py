@@ -12,6 +12,7 @@ from tests.workers.probe.servers import (
     welcome,
 )
 from tests.workers.probe.wire import CLOSE, HOLD, JSON, reply, serving
+from workers.probe import limits
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,9 @@ def test_cookies_last_one_check():
 def test_a_server_that_closes_each_connection_unannounced_is_up():
     check = check_of(lambda request: [handshake()(request), CLOSE])
     assert (check.outcome, check.tool_count) == ("up", 3)
+
+
+def test_a_flood_of_cookies_is_cut_off():
+    flood = JSON | {"Set-Cookie": "\r\nSet-Cookie: ".join(f"c{number}=1" for number in range(2000))}
+    seen, server = probe_server(handshake(initialize=lambda r: reply(greeting(r), headers=flood)))
+    assert (seen.check.outcome, server.requests[-1].headers["Cookie"].count("=")) == ("up", limits.COOKIES)
