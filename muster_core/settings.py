@@ -76,6 +76,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     metrics_port: Annotated[
         int, Meta(ge=0, le=65_535, description="The port for a role's /metrics; 0 picks a free one.")
     ] = 0
+    site_host: Annotated[str, Meta(description="The address on which the status site listens.")] = "127.0.0.1"
+    site_port: Annotated[
+        int, Meta(ge=0, le=65_535, description="The port of the status site; 0 picks a free one.")
+    ] = 8750
+    site_url: Annotated[
+        str,
+        Meta(description="The address at which the public reaches the status site, as http(s)://host/path."),
+    ] = ""
 
     @property
     def allowed_networks(self) -> list[Network]:
@@ -220,6 +228,7 @@ _VALIDATORS: dict[str, Any] = {
     "clickhouse_url": lambda url: _check_url(url, "http", "https"),
     "clickhouse_read_url": lambda url: _check_url(url, "http", "https"),
     "redis_url": lambda url: _check_url(url, "redis", "rediss"),
+    "site_url": lambda url: _check_url(url, "http", "https"),
     "allow_networks": _networks,
     "dns_servers": _check_resolvers,
     "ca_file": _check_roots,
