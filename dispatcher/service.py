@@ -125,7 +125,7 @@ class Dispatcher:
         self._live = sorted({worker.region for worker in self._broker.workers(self._timing.silence)})
         if not self._last_live and not self._live:
             self._gather_until = now + self._timing.silence
-        # Once there have been workers, rounds are planned without any too, so that the loss shows as coverage.
+        # When the last worker is gone, rounds are still planned, so that the loss shows as coverage.
         self._last_live = self._live or self._last_live
         reconcile(self._schedule, self._broker, self._known.expected, self._live, now)
         if self._state:

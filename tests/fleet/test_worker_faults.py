@@ -95,7 +95,8 @@ def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     urls = rig.add_providers(500)
     rig.workers("a", concurrency=1)
     rig.start("dispatcher")
-    rig.verdicts(rig.planned(5))
+    for number in range(1, 6):
+        rig.verdicts(rig.planned(number))
 
     rounds = rig.store.rows(
         "SELECT countIf(verdict = 'fail') AS failed, groupArrayIf(url, verdict = 'unmeasured') AS lost"
