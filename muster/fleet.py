@@ -16,6 +16,7 @@ from muster.local.interrupts import Interrupts
 from muster.local.keeper import try_lock
 from muster.local.roles import Role, stop_roles
 from muster.round_summary import RoundSummary
+from muster.services import store_urls
 from muster_core.broker import Broker
 from muster_core.errors import MusterError, StoreAway, StoreRefused
 from muster_core.settings import Settings
@@ -76,24 +77,35 @@ class Fleet:
         self._wind_up()
         return not interrupts.count
 
-    def _start(self, name: str, arguments: list[str], settings: Settings) -> Role:
+    def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:
         # Each role takes the next port, unless they pick their own.
         port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
-        shared = replace(
-            settings, clickhouse_url=self._store.url, redis_url=self._broker.url, metrics_port=port
-        )
-        self._roles.append(Role(name, arguments, shared))
+        services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
+        self._roles.append(Role(name, arguments, replace(settings, metrics_port=port, **services)))
         return self._roles[-1]
+
+    def _start_site(self) -> Path:
+        """Returns the file in which the site will leave its address."""
+        address = self._settings.home / "site.url"
+        address.unlink(missing_ok=True)
+        with store_urls(self._settings) as urls:
+            reader = replace(self._settings, clickhouse_read_url=urls.read, site_host="127.0.0.1")
+        self._start("site", ["serve", "--any-port"], reader, clickhouse_url="", redis_url="")
+        return address
 
     def _supervise(self, interrupts: Interrupts, store: Store) -> None:
         for region, settings in self._workers.items():
             self._start(f"worker-{region}", ["worker", "--region", region], settings)
         self._start("analytics", ["analytics"], self._settings)
+        site_address: Path | None = self._start_site()
         dispatcher = None
         while not interrupts.count and not (self._rounds and dispatcher and dispatcher.finished):
             for role in self._roles:
                 if not (self._rounds and role is dispatcher and role.finished) and role.revive():
                     say(f"The {role.name} stopped, and was started again. See {role.log}")
+            if site_address and site_address.exists() and (address := site_address.read_text()):
+                say(f"The status pages are at {address}")
+                site_address = None
             with suppress(RedisError, StoreAway, StoreRefused):
                 # The dispatcher comes last, so that the first round is shared among all regions.
                 if not dispatcher and self._workers.keys() <= {w.region for w in self._broker.workers(5)}:

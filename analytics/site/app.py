@@ -1,0 +1,123 @@
+"""Puts the site together: its routes, its escaping, its headers and its errors."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, g, make_response, render_template, request
+from markupsafe import Markup
+from prometheus_client import Counter, Histogram
+from werkzeug.exceptions import HTTPException, ServiceUnavailable
+from werkzeug.routing import PathConverter
+
+from analytics.rounds import evidence_of
+from analytics.site import visit, wording
+from analytics.site.api import api, as_json
+from analytics.site.downloads import downloads
+from analytics.site.edition import Editions
+from analytics.site.embeds import embeds
+from analytics.site.pages import pages
+from muster_core import codes
+from muster_core.errors import StoreAway, StoreRefused
+from muster_core.settings import Settings
+from muster_core.text import printable
+
+REQUESTS = Counter("muster_site_requests", "Requests that the site answered.", ["route", "status"])
+SECONDS = Histogram("muster_site_request_duration_seconds", "Time to answer a request.", ["route"])
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_RETRY_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class _Id(PathConverter):
+    """A listing's name or a URL, which may hold any character."""
+
+    regex = r"[\s\S]+"
+    part_isolating = False
+
+
+def create_app(
+    settings: Settings, editions: Editions, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+) -> Flask:
+    app = Flask("analytics.site")
+    app.extensions["muster"] = visit.Site(settings, editions, clock)
+    app.url_map.converters["id"] = _Id
+    app.url_map.merge_slashes = False
+    app.jinja_options = {
+        "autoescape": True,
+        "finalize": _harmless,
+        "trim_blocks": True,
+        "lstrip_blocks": True,
+    }
+    app.jinja_env.filters |= {function.__name__: function for function in (*wording.FILTERS, evidence_of)}
+    app.jinja_env.globals |= {
+        "link": visit.link,
+        "path_to": visit.path_to,
+        "public_root": visit.public_root,
+        "codes": codes,
+        "wording": wording,
+        "contact": settings.contact,
+    }
+    app.context_processor(lambda: {"now": clock(), "simulated": editions.last and editions.last.simulated})
+    for blueprint in (pages, embeds, api, downloads):
+        app.register_blueprint(blueprint)
+    app.before_request(_admit)
+    app.after_request(_finish)
+    app.register_error_handler(HTTPException, _explain)
+    for error in (StoreAway, StoreRefused):
+        app.register_error_handler(error, _store_is_away)
+    return app
+
+
+def _harmless(value: Any) -> Any:
+    """Escaping leaves characters that reverse text, or that XML forbids. Those are spelt out."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _admit() -> None:
+    g.started = time.perf_counter()
+    settings = visit.site().settings
+    # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
+    private = settings.site_host in _LOOPBACK and not settings.site_url
+    if private and urlsplit(f"//{request.host}").hostname not in _LOOPBACK:
+        abort(421, "This site answers only as localhost. To publish it under a name, set MUSTER_SITE_URL.")
+
+
+def _finish(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-cache")
+    if visit.site().settings.site_url:
+        response.headers["Access-Control-Allow-Origin"] = "*"
+    route = request.url_rule.rule if request.url_rule else "none"
+    REQUESTS.labels(route, response.status_code).inc()
+    SECONDS.labels(route).observe(time.perf_counter() - g.started)
+    return response
+
+
+def _explain(error: HTTPException) -> Response:
+    status = error.code or 500
+    if request.path.startswith("/api/"):
+        response = as_json({"error": error.description}, status)
+    else:
+        response = make_response(render_template("error.html", error=error), status)
+    response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
+    return response
+
+
+def _store_is_away(error: Exception) -> Response:
+    """The error's own words hold the store's address, so they go to the log alone."""
+    if isinstance(error, StoreRefused):
+        log.warning("%s", error)
+    said = "Muster cannot read its figures just now. That says nothing about any server. Try again shortly."
+    return _explain(ServiceUnavailable(said, retry_after=_RETRY_SECONDS))

@@ -1,0 +1,138 @@
+"""What the site knows of every endpoint, held in memory until the store has something newer.
+
+Each request asks the store whether it has. So an opt-out takes effect at once, and a store that is away is
+never papered over with old answers.
+"""
+
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from analytics.days import WINDOW_DAYS
+from analytics.rounds import Row
+from muster_core.check import FAILING, PASSING, Outcome
+from muster_core.endpoint import BadUrl, normalise
+from muster_core.store import Store, sql
+
+SIMULATED_SOURCE = "simulation"
+"""A store whose catalog has this source is labelled as simulated. No file or registry can have the name."""
+
+# The next check can come late in the next round, and is analysed when that closes.
+_FRESH_ROUNDS = 3
+_SLOW_FRESH_ROUNDS = _FRESH_ROUNDS + 5
+_GRACE = timedelta(minutes=1)
+_BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
+_IS_SIMULATED = "SELECT count() > 0 FROM listing_spans WHERE source = {source:String}"
+
+
+class Endpoint(msgspec.Struct, gc=False):
+    """`state`, `reason` and `checked_at` are those of the latest counted, measured check."""
+
+    url: str
+    provider: str
+    slow: bool
+    state: Outcome
+    reason: str
+    checked_at: datetime | None
+    outage_since: datetime | None
+    uptime: float | None
+    band: str | None
+    provisional: bool
+
+    @property
+    def available(self) -> bool | None:
+        return True if self.state in PASSING else False if self.state in FAILING else None
+
+
+class Edition:
+    """`builds` has (day, build, whether it has rounds) for the latest days, the latest first."""
+
+    def __init__(self, store: Store, builds: list[tuple[date, int, bool]]) -> None:
+        self.store = store
+        self.day = builds[0][0] if builds else None
+        window = [entry for entry in builds if (builds[0][0] - entry[0]).days < WINDOW_DAYS]
+        measured = [build for _, build, with_rounds in window if with_rounds] or [0]
+        self._builds = {
+            "builds": [build for _, build, _ in window] or [0],
+            "latest": window[0][1] if window else 0,
+            "measured": measured[0],
+            "two_days": measured[:2],
+        }
+        self.simulated = bool(store.value(_IS_SIMULATED, source=SIMULATED_SOURCE))
+        self.last_round: Row | None = next(iter(self.rows("last_round")), None)
+        self.window = self.rows("window")[0]
+        self.discounted = set(self.window["discounted_rounds"])
+        self.opted_out = [url for (url,) in store.stream("SELECT url FROM opted_out_urls")]
+        self.endpoints = {
+            row[0]: Endpoint(*row) for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
+        }
+        self.listings: dict[str, list[Endpoint]] = defaultdict(list)
+        self.names: dict[str, list[str]] = defaultdict(list)
+        for name, url in store.stream(sql("analytics.site", "listings")):
+            if url in self.endpoints:
+                self.listings[name].append(self.endpoints[url])
+                self.names[url].append(name)
+
+    def rows(self, query: str, **parameters: Any) -> list[Row]:
+        """Run one of the site's queries on this edition's builds."""
+        return self.store.rows(sql("analytics.site", query), **self._builds, **parameters)
+
+    def find(self, id: str, now: datetime) -> list[Endpoint]:
+        """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
+        with suppress(BadUrl):
+            if endpoint := self.endpoints.get(normalise(id)):
+                return [endpoint]
+        return sorted(
+            self.listings.get(id, []),
+            key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
+        )
+
+    def search(self, text: str) -> list[Endpoint]:
+        """The endpoints that have every word in their URL, provider or listings."""
+        found = self._searchable
+        for word in set(text.casefold().split()):
+            found = [entry for entry in found if word in entry[0]]
+        return [endpoint for _, endpoint in found]
+
+    def is_stale(self, endpoint: Endpoint, now: datetime) -> bool:
+        return self._older(endpoint.checked_at, _SLOW_FRESH_ROUNDS if endpoint.slow else _FRESH_ROUNDS, now)
+
+    def is_behind(self, now: datetime) -> bool:
+        """Whether the fleet or its analysis has stopped."""
+        return self._older(self.last_round["round"] if self.last_round else None, _FRESH_ROUNDS, now)
+
+    def _older(self, moment: datetime | None, rounds: int, now: datetime) -> bool:
+        if not (moment and self.last_round):
+            return True
+        return now - moment > timedelta(seconds=rounds * self.last_round["round_seconds"]) + _GRACE
+
+    @cached_property
+    def _searchable(self) -> list[tuple[str, Endpoint]]:
+        return [
+            (" ".join([url, endpoint.provider, *self.names.get(url, [])]).casefold(), endpoint)
+            for url, endpoint in self.endpoints.items()
+        ]
+
+
+class Editions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._version: Row | None = None
+        self.last: Edition | None = None
+
+    def current(self) -> Edition:
+        with self._store.client() as client:
+            # For an operator who has given the site a user that may write.
+            if client.server_settings["readonly"].value == "0":
+                client.set_client_setting("readonly", 2)
+        version = self._store.rows(sql("analytics.site", "edition"), days=WINDOW_DAYS)[0]
+        with self._lock:
+            if not self.last or version != self._version:
+                self.last, self._version = Edition(self._store, version["builds"]), version
+            return self.last

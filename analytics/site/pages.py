@@ -1,0 +1,98 @@
+"""The pages that people read."""
+
+from functools import cache
+from importlib.resources import files
+
+from flask import Blueprint, Response, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from analytics.site.overview import overview
+from analytics.site.status import status
+from analytics.site.visit import link, site, subject
+
+_PAGE_SIZE = 50
+_MOST_QUERY = 4096
+
+pages = Blueprint("pages", __name__)
+
+
+@pages.get("/")
+def front() -> str:
+    edition = site().editions.current()
+    if not edition.day:
+        return render_template("empty.html", edition=edition)
+    return render_template("overview.html", edition=edition, **overview(edition, edition.day))
+
+
+@pages.get("/search")
+def search() -> ResponseReturnValue:
+    edition, now = site().editions.current(), site().clock()
+    text = request.args.get("q", "").strip()[:_MOST_QUERY]
+    state, band = request.args.get("state", ""), request.args.get("band", "")
+    if "://" in text and not (state or band) and edition.find(text, now):
+        return redirect(link("status", text))
+    found = [
+        endpoint
+        for endpoint in edition.search(text)
+        if band in ("", endpoint.band)
+        and (
+            state in ("", endpoint.state)
+            or (state == "outage" and endpoint.outage_since and endpoint.available is False)
+        )
+    ]
+    last_page = max(1, -(-len(found) // _PAGE_SIZE))
+    page = min(max(1, request.args.get("page", 1, int)), last_page)
+    return render_template(
+        "search.html",
+        edition=edition,
+        asked={"q": text, "state": state, "band": band},
+        total=len(found),
+        found=found[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE],
+        page=page,
+        last_page=last_page,
+    )
+
+
+@pages.get("/status/<id:path>")
+def endpoint_status(path: str) -> str:
+    id, endpoints, edition = subject(path)
+    return render_template(
+        "status.html",
+        edition=edition,
+        id=id,
+        endpoints=endpoints,
+        endpoint=endpoints[0],
+        **status(edition, endpoints[0]),
+    )
+
+
+@pages.get("/methodology")
+def methodology() -> str:
+    return render_template("methodology.html", method=_method())
+
+
+@pages.get("/robots.txt")
+def robots() -> Response:
+    return Response(f"User-agent: *\nDisallow: {request.script_root}/search\n", mimetype="text/plain")
+
+
+@pages.get("/healthz")
+def health() -> Response:
+    return Response("ok\n", mimetype="text/plain")
+
+
+@cache
+def _method() -> Markup:
+    """docs/methodology.md, which the package holds as a link. Its links to other docs become plain text."""
+    markdown = MarkdownIt("js-default")
+    tokens = markdown.parse((files("analytics.site") / "methodology.md").read_text(encoding="utf-8"))
+    title_length = 3
+    for token in tokens:
+        for child in token.children or []:
+            if child.type in ("link_open", "link_close"):
+                child.hidden = True
+        if token.type == "table_open":
+            token.attrSet("class", "wraps")
+    return Markup(markdown.renderer.render(tokens[title_length:], markdown.options, {}))

@@ -1,0 +1,62 @@
+"""The site role: serves the app until it is told to stop."""
+
+import errno
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask
+from waitress import create_server, wasyncore
+
+from muster_core.errors import BadInput
+from muster_core.settings import Settings
+
+_THREADS = 8
+_STOP_SECONDS = 3
+
+# It warns whenever a request waits for a thread.
+logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+
+
+@contextmanager
+def serving(app: Flask, settings: Settings, *, any_port: bool = False) -> Iterator[str]:
+    """Yields the site's address. With `any_port`, a port that is taken gives way to a free one."""
+    listener = _listen(settings.site_host, settings.site_port, any_port)
+    channels: dict[int, Any] = {}
+    server: Any = create_server(
+        app,
+        map=channels,
+        sockets=[listener],
+        threads=_THREADS,
+        ident="Muster",
+        url_prefix=urlsplit(settings.site_url).path.rstrip("/"),
+        max_request_body_size=1024,
+        connection_limit=500,
+        channel_timeout=30,
+        asyncore_use_poll=True,
+    )
+    loop = threading.Thread(target=server.run, name="site", daemon=True)
+    loop.start()
+    host, port = listener.getsockname()[:2]
+    try:
+        yield f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    finally:
+        server.task_dispatcher.shutdown(cancel_pending=False, timeout=_STOP_SECONDS)
+        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+        loop.join(_STOP_SECONDS)
+
+
+def _listen(host: str, port: int, any_port: bool) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if any_port and port and error.errno in (errno.EADDRINUSE, errno.EACCES):
+            return _listen(host, 0, any_port=False)
+        raise BadInput(
+            f"Cannot serve the site on port {port} of {host}: {error.strerror}. "
+            "Change MUSTER_SITE_HOST or MUSTER_SITE_PORT."
+        ) from None

@@ -1,0 +1,97 @@
+"""Gathers what one endpoint's page shows."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+from typing import Any, NamedTuple
+
+from analytics.days import WINDOW_DAYS
+from analytics.rounds import Row
+from analytics.site.edition import Edition, Endpoint
+
+_MOST_CHECKS = 10
+_MOST_CHANGES = 10
+_MOST_TOOLS = 200
+_LEAST_VISIBLE = 12
+
+_queries = ThreadPoolExecutor(8, thread_name_prefix="query")
+
+
+class Day(NamedTuple):
+    day: date
+    passed: int = 0
+    failed: int = 0
+    unmeasured: int = 0
+
+    def parts(self) -> list[tuple[str, float, float]]:
+        """Its bar from the top, as (verdict, start, height) in percent. One round in 48 is still visible."""
+        counts = {"fail": self.failed, "unmeasured": self.unmeasured, "pass": self.passed}
+        weights = {
+            verdict: max(_LEAST_VISIBLE, 100 * count / sum(counts.values()))
+            for verdict, count in counts.items()
+            if count
+        }
+        parts, start = [], 0.0
+        for verdict, weight in weights.items():
+            height = 100 * weight / sum(weights.values())
+            parts.append((verdict, round(start, 1), round(height, 1)))
+            start += height
+        return parts or [("unplanned", 0, 100)]
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+
+
+def status(edition: Edition, endpoint: Endpoint) -> dict[str, Any]:
+    if not (edition.day and edition.last_round):
+        return {}
+    until = edition.last_round["round"]
+    since = min(until, endpoint.checked_at or until) - timedelta(days=1)
+    url = endpoint.url
+    days = _queries.submit(edition.rows, "days", url=url)
+    outages = _queries.submit(edition.rows, "outages", urls=[url])
+    checks = _queries.submit(edition.rows, "checks", url=url, since=since, until=until, limit=_MOST_CHECKS)
+    changes = _queries.submit(edition.rows, "tool_changes", url=url, limit=_MOST_CHANGES)
+    latency = _queries.submit(edition.rows, "latency", url=url)
+    observed = next(iter(edition.rows("observed", url=url)), {})
+    return {
+        "observed": observed,
+        "tools": _tools(edition, observed.get("tool_hash")),
+        "strip": _strip(edition.day, days.result()),
+        "outages": outages.result(),
+        "checks": _judged(edition, checks.result(), days.result()),
+        "changes": changes.result(),
+        "latency": latency.result(),
+    }
+
+
+def _strip(last: date, rows: list[Row]) -> list[Day]:
+    planned = {
+        row["day"]: Day(row["day"], row["passed"], row["failed"], len(row["unmeasured_rounds"]))
+        for row in rows
+    }
+    days = (last - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
+    return [planned.get(day) or Day(day) for day in days]
+
+
+def _judged(edition: Edition, checks: list[Row], days: list[Row]) -> list[Row]:
+    """Marks the checks that count for nothing, and drops an error text that names an opted-out URL."""
+    unmeasured = {start for day in days for start in day["unmeasured_rounds"]}
+    for check in checks:
+        check["discounted"] = (int(check["round"].timestamp()), check["region"]) in edition.discounted
+        check["set_aside"] = check["round"] in unmeasured and check["outcome"] != "unmeasured"
+        if check["detail"] and any(url in check["detail"] for url in edition.opted_out):
+            check["detail"] = None
+    return checks
+
+
+def _tools(edition: Edition, tool_hash: str | None) -> list[Tool]:
+    stored = edition.rows("tools", tool_hash=tool_hash) if tool_hash else []
+    return [
+        Tool(str(tool.get("name") or "(no name)"), " ".join(str(tool.get("description") or "").split()))
+        for row in stored
+        for tool in json.loads(row["tools"])[:_MOST_TOOLS]
+        if isinstance(tool, dict)
+    ]

@@ -1,0 +1,54 @@
+"""What a request's handler needs: the settings, the time, the current edition, and links."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple, cast
+from urllib.parse import quote
+
+from flask import current_app, request
+from werkzeug.exceptions import NotFound
+
+from analytics.site.edition import Edition, Editions, Endpoint
+from muster_core.settings import Settings
+
+
+class Site(NamedTuple):
+    settings: Settings
+    editions: Editions
+    clock: Callable[[], datetime]
+
+
+class Subject(NamedTuple):
+    """A listing or an endpoint that a path names. Its best endpoint comes first."""
+
+    id: str
+    endpoints: list[Endpoint]
+    edition: Edition
+
+
+def site() -> Site:
+    return cast(Site, current_app.extensions["muster"])
+
+
+def subject(path: str) -> Subject:
+    edition, now = site().editions.current(), site().clock()
+    # A URL that was pasted whole has lost its query to the request.
+    query = request.query_string.decode(errors="replace")
+    for id in [f"{path}?{query}", path] if query else [path]:
+        if endpoints := edition.find(id, now):
+            return Subject(id, endpoints, edition)
+    raise NotFound("No listing or endpoint of that name is published here.")
+
+
+def path_to(section: str, id: str) -> str:
+    # A browser would fold a dot segment away, so such an id has its slashes encoded too.
+    folds = not {".", ".."}.isdisjoint(id.split("/"))
+    return f"/{section}/{quote(id, safe='' if folds else '/:')}"
+
+
+def link(section: str, id: str) -> str:
+    return request.script_root + path_to(section, id)
+
+
+def public_root() -> str:
+    return (site().settings.site_url or request.url_root).rstrip("/")
