@@ -10,7 +10,7 @@ import msgspec
 from muster_core.check import Check
 from muster_core.endpoint import normalise
 from muster_core.errors import BadInput
-from muster_core.masking import MASK, mask_url, secrets_in
+from muster_core.masking import Redactor, mask_url
 from muster_core.text import printable
 
 MAX_LINE_LENGTH = 1 << 20
@@ -18,6 +18,16 @@ _FIELDS = "url, round, region, attempt, checked_at, outcome and reason"
 _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2100, 1, 1, tzinfo=UTC)
 _TIMES = ("round", "checked_at", "certificate_expires_at")
+_SERVER_TEXTS = (
+    "detail",
+    "redirect_target",
+    "server_name",
+    "server_version",
+    "protocol_version",
+    "cache_scope",
+    "capabilities",
+    "extensions",
+)
 _NUMBERS = (
     "dns_ms",
     "connect_ms",
@@ -34,9 +44,9 @@ def read_checks(lines: IO[str], name: str, key: bytes, now: datetime) -> Iterato
     """Yields checks with normalised, masked URLs. The first bad line raises an error that names it."""
 
     @cache
-    def identify(text: str) -> tuple[str, list[str]]:
+    def identify(text: str) -> tuple[str, Redactor]:
         url = normalise(text)
-        return mask_url(url, key), secrets_in(url)
+        return mask_url(url, key), Redactor(url)
 
     try:
         for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_LENGTH), ""), 1):
@@ -54,7 +64,7 @@ def read_checks(lines: IO[str], name: str, key: bytes, now: datetime) -> Iterato
         ) from None
 
 
-def _check(line: str, identify: Callable[[str], tuple[str, list[str]]], now: datetime) -> Check:
+def _check(line: str, identify: Callable[[str], tuple[str, Redactor]], now: datetime) -> Check:
     if len(line) >= MAX_LINE_LENGTH:
         raise ValueError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
     # A null is as good as a missing field. A byte order mark may start any line of files that were joined.
@@ -67,12 +77,11 @@ def _check(line: str, identify: Callable[[str], tuple[str, list[str]]], now: dat
     check = msgspec.convert(given, Check, strict=False)
     _validate(check, now)
 
-    check.url, secrets = identify(check.url)
+    check.url, redactor = identify(check.url)
     check.region = check.region.strip()
     check.redirect_target = check.redirect_target and mask_url(check.redirect_target)
-    for secret in secrets:
-        check.detail = check.detail and check.detail.replace(secret, MASK)
-        check.redirect_target = check.redirect_target and check.redirect_target.replace(secret, MASK)
+    for field in _SERVER_TEXTS:
+        setattr(check, field, redactor.within(getattr(check, field)))
     return check
 
 

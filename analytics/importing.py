@@ -1,10 +1,10 @@
 """Adds checks from elsewhere to the store, with the plans and the catalog history that they imply."""
 
 import itertools
-import uuid
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from analytics.export.session import own_session
 from muster_core.check import Check
 from muster_core.endpoint import host_of, provider_of
 from muster_core.errors import BadInput
@@ -27,15 +27,9 @@ class Imported(NamedTuple):
 
 def import_checks(store: Store, checks: Iterable[Check], round_seconds: int) -> Imported:
     """Nothing is stored unless `checks` is read to its end. An import that was cut short can be run again."""
-    with Store(store.url) as session:
-        with session.client() as client:
-            client.set_client_setting("session_id", str(uuid.uuid4()))
-            client.set_client_setting("session_timeout", 3600)
+    with own_session(store) as session:
         session.execute(sql("analytics", "import_begin"))
-        try:
-            return _import(session, iter(checks), round_seconds)
-        finally:
-            session.execute("DROP TEMPORARY TABLE incoming")
+        return _import(session, iter(checks), round_seconds)
 
 
 def _import(session: Store, checks: Iterable[Check], round_seconds: int) -> Imported:

@@ -33,7 +33,8 @@ def contents(store):
 
 
 def test_checks_become_their_own_plan_and_history_and_a_second_import_changes_nothing(store):
-    lines = [LINE | {"detail": "no hunter2 here", "extra": 1}, "", LINE | {"attempt": 2, "region": "us"}]
+    echoes = {"detail": "no hunter2 here", "server_name": "for hunter2", "extensions": ["x/hunter2"]}
+    lines = [LINE | echoes | {"extra": 1}, "", LINE | {"attempt": 2, "region": "us"}]
     assert import_checks(store, read(*lines), 1800) == Imported(checks=2, new=2, endpoints=1, days=1)
     before = contents(store)
     assert "hunter2" not in str(before)

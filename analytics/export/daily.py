@@ -1,0 +1,65 @@
+"""The two ways in which an export starts: unasked in the analytics role, and by hand."""
+
+import logging
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from analytics.analyze import analyze
+from analytics.export.folder import INDEX, Revision
+from analytics.export.publishing import Overtaken, publish, standings
+from muster_core.errors import BadInput, MusterError
+from muster_core.settings import Settings
+from muster_core.store import Store
+
+_OPT_OUTS = "SELECT sum(cityHash64(url)) FROM opted_out_urls"
+
+log = logging.getLogger(__name__)
+
+
+class DailyExport:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._done: object = None
+
+    def catch_up(self, now: datetime) -> bool:
+        """Publish the closed days. False while one of them waits for analysis."""
+        days = standings(self._store, now)
+        closed = [day for day in days if day.closed]
+        folder = self._settings.export_folder
+        # This is asked often, and working out what to hide reads the whole history.
+        state = ([(day.inputs.build, day.current) for day in closed], self._store.value(_OPT_OUTS))
+        if self._done != (state, _last_change(folder)) and (closed or folder.exists()):
+            wanted = {day.inputs.day for day in closed}
+            for one in publish(self._store, folder, days, wanted, self._settings.export_licence, now):
+                log.info("Published a day.", extra={"day": one.day, "revision": one.revision})
+            self._done = (state, _last_change(folder))
+        return all(day.current for day in closed)
+
+
+@retry(retry=retry_if_exception_type(Overtaken), stop=stop_after_attempt(3), reraise=True)
+def export_now(
+    store: Store, folder: Path, licence: str, now: datetime, only: date | None = None
+) -> list[Revision]:
+    """Analyse, then publish every day that has figures, closed or not, or `only` that one."""
+    analyze(store, now)
+    days = standings(store, now)
+    known = [day.inputs.day for day in days if day.inputs.day <= now.astimezone(UTC).date()]
+    if not known:
+        raise MusterError("There are no figures to export yet. Run `muster scan` or `muster up` first.")
+    if only and only not in known:
+        raise BadInput(
+            f"{only} has no figures. The first day that has is {known[0]}, and the last {known[-1]}."
+        )
+    wanted = {only} if only else set(known)
+    published = publish(store, folder, days, wanted, licence, now)
+    if behind := [day.inputs.day for day in days if day.inputs.day in wanted and not day.current]:
+        raise Overtaken(f"New checks for {behind[0]} keep arriving. Try again.")
+    return published
+
+
+def _last_change(folder: Path) -> int | None:
+    index = folder / INDEX
+    return index.stat().st_mtime_ns if index.exists() else None

@@ -1,0 +1,134 @@
+"""Has ClickHouse write a table as CSV or Parquet, streams that to disk, and describes it for Frictionless."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, cast
+
+from analytics.export.folder import Resource
+from analytics.export.tables import Table
+from muster_core.store import Store, sql
+
+# Words of the protocol itself, which name nobody.
+COMMON_WORD = (
+    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|io\.modelcontextprotocol/[a-z-]+"
+    r"|tools|prompts|resources|logging|completions|tasks|extensions|experimental)$"
+)
+
+_FORMATS = {"csv": ("CSVWithNames", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
+_SETTINGS = {
+    # An error is then an error status, and never the tail of a file.
+    "wait_end_of_query": 1,
+    "max_threads": 1,
+    "max_block_size": 8192,
+    "max_bytes_before_external_sort": 64 << 20,
+    "max_bytes_ratio_before_external_sort": 0,
+    "date_time_output_format": "iso",
+    "format_csv_null_representation": "",
+    "output_format_json_quote_64bit_integers": 0,
+    "output_format_parquet_string_as_string": 1,
+    "output_format_parquet_compression_method": "zstd",
+    "output_format_parquet_row_group_size": 100_000,
+    "output_format_parquet_row_group_size_bytes": 32 << 20,
+}
+_FIELD_TYPES = {
+    "String": "string",
+    "Enum": "string",
+    "Bool": "boolean",
+    "UInt": "integer",
+    "Float": "number",
+    "Date": "date",
+    "DateTime": "datetime",
+    "Array": "array",
+    "Map": "object",
+}
+_COMMENTS = (
+    "SELECT name, comment FROM system.columns WHERE database = currentDatabase() AND table = {view:String}"
+)
+
+
+class _Column(NamedTuple):
+    name: str
+    type: str
+    description: str
+
+
+def public_query(name: str) -> str:
+    return sql(__package__, "opaque") + sql(__package__, name)
+
+
+class Writer:
+    """Its session must have the table `hidden`."""
+
+    def __init__(self, session: Store) -> None:
+        self._session = session
+        self._columns: dict[str, list[_Column]] = {}
+
+    def write(self, table: Table, form: str, path: Path, parameters: dict[str, Any]) -> Resource:
+        parameters = {"common_word": COMMON_WORD, "dimensions": []} | parameters
+        columns = self._describe(table, parameters)
+        cells = ", ".join(f"{_cell(column, form)} AS `{column.name}`" for column in columns)
+        order = ", ".join(f"t.`{name}`" for name in table.key)
+        query = f"SELECT {cells} FROM (\n{public_query(table.name)}) AS t ORDER BY {order}"
+        clickhouse_format, media_type = _FORMATS[form]
+        digest = hashlib.sha256()
+        with (
+            self._session.client() as client,
+            client.raw_stream(query, parameters, _SETTINGS, clickhouse_format) as reply,
+            path.open("wb") as file,
+        ):
+            while block := cast(BinaryIO, reply).read(1 << 16):
+                digest.update(block)
+                file.write(block)
+            file.flush()
+            os.fsync(file.fileno())
+        return Resource(
+            name=f"{table.name}-{form}",
+            # Frictionless verifies the checksum of a Parquet file only if it does not open it as a table.
+            type="table" if form == "csv" else "file",
+            path=path.name,
+            description=table.description,
+            format=form,
+            mediatype=media_type,
+            bytes=path.stat().st_size,
+            hash=f"sha256:{digest.hexdigest()}",
+            schema={"fields": [column._asdict() for column in columns]},
+            # Stated, since readers that guess take the apostrophe before a formula for a quote.
+            dialect={"csv": {"delimiter": ",", "quoteChar": '"'}} if form == "csv" else None,
+            encoding="utf-8" if form == "csv" else None,
+        )
+
+    def _describe(self, table: Table, parameters: dict[str, Any]) -> list[_Column]:
+        if table.name not in self._columns:
+            comments = {row["name"]: row["comment"] for row in self._session.rows(_COMMENTS, view=table.view)}
+            self._columns[table.name] = [
+                _Column(row["name"], _field_type(row["type"]), comments[row["name"]])
+                for row in self._session.rows(f"DESCRIBE (\n{public_query(table.name)})", **parameters)
+            ]
+        return self._columns[table.name]
+
+
+def _field_type(stored: str) -> str:
+    return _FIELD_TYPES[re.sub(r"LowCardinality\(|Nullable\(|[\d()].*", "", stored)]
+
+
+def _cell(column: _Column, form: str) -> str:
+    """Left to itself, ClickHouse may write dates, times and enums to Parquet as bare numbers or bytes."""
+    value = f"t.`{column.name}`"
+    match column.type, form:
+        case "string", "csv":
+            # A spreadsheet would run such a cell as a formula.
+            return rf"replaceRegexpOne(toString({value}), '^\\s*[-=+@]|^[\\t\\r]', '\'\\0')"
+        case "string", _:
+            return f"toString({value})"
+        case "number", "csv":
+            # Readers that guess types would take a column of whole shares for integers.
+            return rf"replaceRegexpOne(toString({value}), '^\\d+$', '\\0.0')"
+        case ("object", _) | ("array", "csv"):
+            return f"toJSONString({value})"
+        case "date", "parquet":
+            return f"toDate32({value})"
+        case "datetime", "parquet":
+            return f"toDateTime64({value}, 6, 'UTC')"
+    return value

@@ -1,0 +1,220 @@
+"""The export on disk. A revision of a day is built aside, appears with one rename and is never changed.
+
+The folders under `days/` are the truth. The index and the pointer are written from them, so a run that was
+killed at any point leaves nothing that the next cannot put right.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from muster_core.errors import BadInput
+from muster_core.text import printable
+
+# Raise this with any change that an older release would misread on import.
+FORMAT_VERSION = 1
+PACKAGE = "datapackage.json"
+INDEX = "index.json"
+POINTER = "latest.json"
+DESCRIPTORS = (PACKAGE, INDEX, POINTER)
+
+T = TypeVar("T")
+
+
+class Resource(msgspec.Struct, omit_defaults=True):
+    name: str
+    type: str
+    path: str
+    description: str
+    format: str
+    mediatype: str
+    bytes: int
+    hash: str
+    schema: dict[str, Any]
+    dialect: dict[str, Any] | None = None
+    encoding: str | None = None
+
+
+class Revision(msgspec.Struct):
+    """`changed` names the `digests` that differ from those of the revision before."""
+
+    day: date
+    revision: int
+    closed: bool
+    published_at: datetime
+    changed: list[str]
+    method_version: int
+    follows: date | None
+    has_checks: bool
+    digests: dict[str, str]
+    origin: str
+    format_version: int
+
+    @property
+    def path(self) -> str:
+        return f"days/{self.day}/r{self.revision}"
+
+
+class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
+    name: str
+    title: str
+    version: str
+    created: datetime
+    licenses: list[dict[str, str]] = []
+    muster: Revision
+    resources: list[Resource]
+
+
+class Entry(msgspec.Struct):
+    day: date
+    revision: int
+    closed: bool
+    published_at: datetime
+    path: str
+
+
+class Index(msgspec.Struct):
+    format_version: int
+    history: list[str]
+    days: list[Entry]
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+class _Described(msgspec.Struct):
+    muster: _Versioned
+
+
+def read_index(folder: Path) -> Index:
+    _require_known(folder, _read(folder / INDEX, _Versioned))
+    return _read(folder / INDEX, Index)
+
+
+def read_package(folder: Path) -> Package:
+    _require_known(folder, _read(folder / PACKAGE, _Described).muster)
+    return _read(folder / PACKAGE, Package)
+
+
+def _read(path: Path, form: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=form)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(printable(f"{path} is not from a Muster export, or is damaged: {error}.")) from None
+
+
+def _require_known(folder: Path, found: _Versioned) -> None:
+    if found.format_version != FORMAT_VERSION:
+        raise BadInput(
+            f"{printable(str(folder))} has export format {found.format_version}, and this release knows "
+            f"only {FORMAT_VERSION}. Upgrade Muster."
+        )
+
+
+class Folder:
+    """Made by `open_folder`. `days` has each day's latest revision."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.staging = path / ".staging"
+        self._listed = read_index(path).days if (path / INDEX).exists() else []
+        found = [read_package(revision).muster for revision in path.glob("days/????-??-??/r[0-9]*")]
+        self.days = {one.day: one for one in sorted(found, key=lambda one: one.revision)}
+        self._used = {one.day: one.revision for one in self._listed}
+        self._superseded = [one for one in found if one is not self.days[one.day]]
+
+    def begin(self) -> Path:
+        """An empty folder, for files that readers are not to see yet."""
+        shutil.rmtree(self.staging, ignore_errors=True)
+        self.staging.mkdir()
+        return self.staging
+
+    def add(self, package: Package) -> None:
+        """Turn what was staged into a revision."""
+        revision = package.muster
+        _write_json(self.staging / PACKAGE, package)
+        _sync(self.staging)
+        target = self.path / revision.path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self.staging.rename(target)
+        _sync(target.parent)
+        _sync(target.parent.parent)
+        if revision.day in self.days:
+            self._superseded.append(self.days[revision.day])
+        self.days[revision.day] = revision
+
+    def next_revision(self, day: date) -> int:
+        """A number is not used twice, even if its folder was deleted: caches may still hold its files."""
+        return 1 + max(self._used.get(day, 0), self.days[day].revision if day in self.days else 0)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the files at the top tell of the revisions as they are."""
+        pointer = self.path / POINTER
+        return not self.days or (
+            self._listed == self._entries()
+            and not self._superseded
+            and pointer.exists()
+            and pointer.read_bytes() == _as_json(self._latest())
+        )
+
+    def list_days(self) -> None:
+        """Move the staged history files to the top, then write the index, and the pointer last."""
+        history = sorted(path.name for path in self.staging.iterdir())
+        entries = self._entries()
+        _write_json(self.staging / INDEX, Index(FORMAT_VERSION, history, entries))
+        _write_json(self.staging / POINTER, self._latest())
+        for name in (*history, INDEX, POINTER):
+            (self.staging / name).replace(self.path / name)
+        _sync(self.path)
+        self._listed = entries
+        # They may name an endpoint that has opted out since.
+        while self._superseded:
+            (self.path / self._superseded.pop().path).rename(self.begin() / "superseded")
+
+    def _entries(self) -> list[Entry]:
+        return [
+            Entry(day, one.revision, one.closed, one.published_at, one.path)
+            for day, one in sorted(self.days.items())
+        ]
+
+    def _latest(self) -> Entry:
+        return max(self._entries(), key=lambda entry: (entry.closed, entry.day))
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Folder]:
+    """Of two runs on one folder, the second waits."""
+    path.mkdir(parents=True, exist_ok=True)
+    with (path / ".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        folder = Folder(path)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder.staging, ignore_errors=True)
+
+
+def _as_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _write_json(path: Path, value: object) -> None:
+    path.write_bytes(_as_json(value))
+    _sync(path)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,199 @@
+"""Decides which days to publish or revise, and publishes them one at a time."""
+
+import hmac
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from analytics.days import Day, first_outdated, survey
+from analytics.export.files import COMMON_WORD, Writer, public_query
+from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder
+from analytics.export.session import load_parquet, own_session
+from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
+from muster_core.catalog import masking_key
+from muster_core.errors import BadInput, MusterError
+from muster_core.store import Store, sql
+
+_OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > {now:DateTime64(3, 'UTC')}"
+_HIDDEN_SINCE = "SELECT since, sum(cityHash64(kind, name)) AS digest FROM hidden GROUP BY since"
+
+
+class Standing(NamedTuple):
+    """A day in the store. It is `current` if its figures follow from its inputs as they are now."""
+
+    inputs: Day
+    follows: date | None
+    closed: bool
+    current: bool
+
+
+def standings(store: Store, now: datetime) -> list[Standing]:
+    days = survey(store, now, None)
+    current = {day.day for day in days[: first_outdated(store, days)]}
+    still_open = {row["day"] for row in store.rows(_OPEN_DAYS, now=now)}
+    today = now.astimezone(UTC).date()
+    return [
+        Standing(
+            day,
+            days[position - 1].day if position else None,
+            closed=day.day < today and day.day not in still_open,
+            current=day.day in current,
+        )
+        for position, day in enumerate(days)
+    ]
+
+
+def origin_of(store: Store) -> str:
+    """Tells one store's export from another's."""
+    return _keyed(masking_key(store), "origin")
+
+
+def publish(
+    store: Store, path: Path, days: list[Standing], wanted: set[date], licence: str, now: datetime
+) -> list[Revision]:
+    """Publish the `wanted` days that are new or have changed. An opt-out reaches all the folder's days."""
+    try:
+        with open_folder(path) as folder, own_session(store) as session:
+            run = _Run(session, folder, [day for day in days if day.inputs.built], licence, now)
+            return run.publish(wanted)
+    except OSError as error:
+        raise MusterError(
+            f"Cannot write the export in {path}: {error.strerror}. The days that it holds are whole."
+        ) from None
+
+
+class _Run:
+    def __init__(
+        self, session: Store, folder: Folder, days: list[Standing], licence: str, now: datetime
+    ) -> None:
+        self._session = session
+        self._folder = folder
+        self._days = days
+        self._licence = licence
+        self._now = now.astimezone(UTC).replace(microsecond=0)
+        self._key = masking_key(session)
+        self._origin = origin_of(session)
+        if any(revision.origin != self._origin for revision in folder.days.values()):
+            raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
+        session.execute(sql(__package__, "hide"), common_word=COMMON_WORD)
+        self._hidden = session.rows(_HIDDEN_SINCE)
+        self._writer = Writer(session)
+
+    def publish(self, wanted: set[date]) -> list[Revision]:
+        published = []
+        self._list_days()
+        for day in self._days:
+            before, digests = self._folder.days.get(day.inputs.day), self._digests(day)
+            changed = [name for name in digests if before and before.digests.get(name) != digests[name]]
+            if "opt_outs" in changed or (
+                day.current and day.inputs.day in wanted and (changed or not before)
+            ):
+                published.append(self._publish_day(day, before, digests, changed))
+                self._list_days()
+        return published
+
+    def _digests(self, day: Standing) -> dict[str, str]:
+        """Keyed, since a plain digest would let a reader test a guess at a hidden name."""
+        built = day.inputs.built
+        parts = {
+            "figures": (built["method"], built["fingerprint"]),
+            "inputs": built["inputs"],
+            "opt_outs": sum(row["digest"] for row in self._hidden if row["since"] <= day.inputs.day),
+            "licence": self._licence,
+            "closed": day.closed and built["rounds"] == day.inputs.rounds,
+        }
+        return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
+
+    def _publish_day(
+        self, day: Standing, before: Revision | None, digests: dict[str, str], changed: list[str]
+    ) -> Revision:
+        inputs = day.inputs
+        parameters = {
+            "day": inputs.day,
+            "build": inputs.build,
+            "builds": [inputs.build],
+            "closed_by": inputs.built["closed_by"],
+            "checks": "checks",
+            "planned_checks": "planned_checks",
+        }
+        has_checks = not inputs.expired
+        if inputs.expired and before and before.has_checks:
+            parameters |= self._reload(self._folder.path / before.path)
+            has_checks = True
+        staging = self._folder.begin()
+        resources = [
+            self._writer.write(table, form, staging / f"{table.name}.{form}", parameters)
+            for table in TABLES
+            if has_checks or table not in (CHECKS, PLANNED_CHECKS)
+            for form in table.formats
+        ]
+        if not self._session.value(sql(__package__, "still_whole"), expired=inputs.expired, **parameters):
+            raise Overtaken(f"The figures of {inputs.day} changed while they were exported. Try again.")
+        revision = Revision(
+            day=inputs.day,
+            revision=self._folder.next_revision(inputs.day),
+            closed=day.closed and inputs.built["rounds"] == inputs.rounds,
+            published_at=self._now,
+            changed=changed,
+            method_version=inputs.built["method"],
+            follows=day.follows,
+            has_checks=has_checks,
+            digests=digests,
+            origin=self._origin,
+            format_version=FORMAT_VERSION,
+        )
+        self._folder.add(
+            Package(
+                name=f"muster-{revision.day}",
+                title=f"Uptime and protocol census of remote MCP servers, {describe(revision)}",
+                version=str(revision.revision),
+                created=self._now,
+                licenses=[{"path" if "://" in self._licence else "name": self._licence}]
+                if self._licence
+                else [],
+                muster=revision,
+                resources=resources,
+            )
+        )
+        return revision
+
+    def _reload(self, published: Path) -> dict[str, str]:
+        """Once a day's raw rows have expired, the export is their only copy, and a revision is made from it."""
+        self._session.execute(sql(__package__, "begin_reload"))
+        for table in (CHECKS, PLANNED_CHECKS):
+            load_parquet(self._session, f"published_{table.name}", published / f"{table.name}.parquet")
+        self._session.execute(
+            f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{public_query('real_names')}",
+            common_word=COMMON_WORD,
+        )
+        self._session.execute(sql(__package__, "end_reload"))
+        return {"checks": "reloaded_checks", "planned_checks": "reloaded_planned_checks"}
+
+    def _list_days(self) -> None:
+        if self._folder.is_listed:
+            return
+        builds = "SELECT build FROM day_builds FINAL WHERE day IN {days:Array(Date)}"
+        parameters: dict[str, Any] = {
+            "builds": [row["build"] for row in self._session.rows(builds, days=list(self._folder.days))],
+            "dimensions": ADOPTION_DIMENSIONS,
+        }
+        staging = self._folder.begin()
+        for name, table in (("bands_history", BANDS), ("adoption_history", CENSUS)):
+            for form in table.formats:
+                self._writer.write(table, form, staging / f"{name}.{form}", parameters)
+        self._folder.list_days()
+
+
+class Overtaken(MusterError):
+    """Analysis replaced a day's figures while they were being read. Nothing of that day was published."""
+
+
+def describe(revision: Revision) -> str:
+    marks = [f"revision {revision.revision}"] * (revision.revision > 1) + ["not closed"] * (
+        not revision.closed
+    )
+    return f"{revision.day} ({', '.join(marks)})" if marks else str(revision.day)
+
+
+def _keyed(key: bytes, text: str) -> str:
+    return hmac.digest(key, f"export {text}".encode(), "sha256")[:8].hex()

@@ -1,0 +1,22 @@
+-- What opt-outs keep out of the export, and the first day whose files could hold each name. A host, a provider
+-- or a listing is hidden for all its endpoints, or its group would split and the totals would change.
+CREATE OR REPLACE TEMPORARY TABLE hidden ENGINE = Memory AS
+WITH
+    gone AS (SELECT url FROM opted_out_urls),
+    named AS (
+        SELECT url, toDate(added_at) AS day, arrayJoin([('url', url), ('site', host), ('site', provider), ('listing', listing)]) AS entry
+        FROM listing_spans
+        UNION ALL
+        SELECT url, day, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
+    ),
+    -- The census counts words that servers chose. One that only opted-out servers use could name them.
+    said AS (
+        SELECT url, day, arrayJoin(arrayConcat(capabilities, extensions, [ifNull(protocol_version, ''), ifNull(cache_scope, '')])) AS word
+        FROM day_observations
+        WHERE (SELECT count() FROM gone) > 0
+    )
+SELECT entry.1 AS kind, entry.2 AS name, min(day) AS since FROM named GROUP BY entry HAVING max(url IN gone)
+UNION ALL
+SELECT if(min(url IN gone), 'word', 'shared word'), word, min(day) FROM said
+WHERE NOT match(word, {common_word:String})
+GROUP BY word HAVING max(url IN gone)

@@ -1,0 +1,21 @@
+-- Stands before each query of the export. Ids are keyed with the store's own key, so a guess cannot be tested.
+WITH
+    assumeNotNull((
+        SELECT (reinterpretAsUInt64(SHA256('export 1' || key)), reinterpretAsUInt64(SHA256('export 2' || key)))
+        FROM masking_keys ORDER BY created_at, key LIMIT 1
+    )) AS id_key,
+    hidden_urls AS (SELECT name FROM hidden WHERE kind = 'url'),
+    hidden_sites AS (SELECT name FROM hidden WHERE kind = 'site'),
+    hidden_listings AS (SELECT name FROM hidden WHERE kind = 'listing'),
+    hidden_words AS (SELECT name FROM hidden WHERE kind = 'word'),
+    shared_words AS (SELECT name FROM hidden WHERE kind = 'shared word'),
+    (x -> if(
+        match(x, '^opaque-[0-9a-f]{16}$'), x, 'opaque-' || leftPad(lower(hex(sipHash64Keyed(id_key, x))), 16, '0')
+    )) AS opaque,
+    (x -> opaque(x) || '.invalid') AS opaque_site,
+    (x -> 'https://' || opaque_site(domainRFC(x)) || '/' || opaque(x)) AS opaque_url,
+    (x -> if(x IN hidden_urls, opaque_url(x), x)) AS public_url,
+    (x -> if(x IN hidden_sites, opaque_site(x), x)) AS public_site,
+    (x -> if(match(x, {common_word:String}) OR x IN shared_words, x, opaque(x))) AS public_word,
+    (x -> arrayExists(name -> name IN hidden_sites, extractAll(lower(ifNull(x, '')), '[\\w-]+(?:\\.[\\w-]+)*'))) AS names_hidden,
+    (x -> if(names_hidden(x), 'Withheld, since it names a server that opted out', x)) AS public_reason

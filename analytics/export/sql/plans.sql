@@ -1,0 +1,1 @@
+SELECT * EXCEPT inserted_at FROM plans WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')}

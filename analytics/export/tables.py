@@ -1,0 +1,39 @@
+"""What a day's folder holds. Each table's rows come from the query of its name in `sql/`."""
+
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    """`view` has the column comments. Rows are sorted as published: any other order could betray an id."""
+
+    name: str
+    view: str
+    key: tuple[str, ...]
+    description: str
+    formats: tuple[str, ...] = ("csv", "parquet")
+
+
+_RAW = ("parquet",)
+
+BANDS = Table("bands", "uptime_bands", ("day", "band"), "Endpoints and listings in each uptime band")
+CENSUS = Table("census", "census", ("day", "dimension", "value"), "Endpoints and hosts with each value")
+CHECKS = Table("checks", "checks", ("url", "round", "attempt"), "All that the probe saw", _RAW)
+PLANNED_CHECKS = Table("planned_checks", "planned_checks", ("url", "round"), "Each round's entries", _RAW)
+
+TABLES = (
+    Table("uptime", "uptime_30d", ("url",), "Each endpoint's uptime over the 30 days that end with the day"),
+    Table("uptime_daily", "uptime_daily", ("url",), "Each endpoint's verdicts on the day, counted"),
+    BANDS,
+    CENSUS,
+    Table("outages", "day_outages", ("url", "started_at"), "Outages that touch the day, as at its end"),
+    Table("incidents", "day_incidents", ("provider", "started_at"), "Providers' outages, likewise"),
+    Table("rounds", "rounds", ("round", "region"), "Each region's rounds, with discounts and evidence"),
+    Table("listings", "listings", ("url", "source", "listing", "added_at"), "The catalog up to the day"),
+    CHECKS,
+    PLANNED_CHECKS,
+    Table("plans", "plans", ("round",), "The length of each round, and when it closed", _RAW),
+    Table("decisions", "decisions", ("round", "region", "decided_at"), "The operator's decisions", _RAW),
+    Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions before and after a change", _RAW),
+)
+
+ADOPTION_DIMENSIONS = ["outcome", "era", "dual_era", "protocol_version"]

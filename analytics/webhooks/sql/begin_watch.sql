@@ -1,0 +1,8 @@
+-- The second bound keeps history that is imported later from passing for news.
+INSERT INTO webhook_watches
+SELECT choice, {now:DateTime('UTC')}, greatest(
+    ifNull((SELECT max(round) FROM plans WHERE closes_at <= {now:DateTime('UTC')}), toDateTime(0, 'UTC')),
+    {now:DateTime('UTC')} - 2 * {round_seconds:UInt32}
+)
+FROM (SELECT arrayJoin({choices:Array(String)}) AS choice)
+WHERE choice NOT IN (SELECT choice FROM webhook_watches)

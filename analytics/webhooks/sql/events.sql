@@ -1,0 +1,65 @@
+-- The events that are still to be sent, oldest first. Every view that is read here holds counted checks only,
+-- so a discounted round yields none, and an event that waits is withdrawn when its round is discounted.
+WITH
+    watched AS (
+        SELECT url, arraySort(groupUniqArray(listing)) AS listings,
+            greatest(min(began_at), {oldest:DateTime('UTC')}) AS since,
+            greatest(min(after_round), {oldest:DateTime('UTC')}) AS horizon
+        FROM (
+            SELECT url, listing, arrayJoin(['*', listing, url]) AS choice FROM listing_spans FINAL
+            WHERE (retired_at IS NULL OR retired_at = added_at) AND url NOT IN opted_out_urls
+        ) AS listed
+        JOIN (SELECT * FROM webhook_watches WHERE choice IN {choices:Array(String)}) AS chosen USING choice
+        GROUP BY url
+    ),
+    recent AS (
+        SELECT url, started_at, max(o.ended_at) AS ended_at, toString(any(o.reason)) AS reason, max(o.failed_rounds) AS fails
+        FROM day_outages AS o
+        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND o.failed_rounds >= 2
+            AND url IN (SELECT url FROM watched)
+        GROUP BY url, started_at
+    ),
+    failing AS (
+        SELECT url, groupArrayArray(failed_rounds) AS rounds FROM day_verdicts
+        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND failed > 0
+            AND url IN (SELECT url FROM watched)
+        GROUP BY url
+    ),
+    events AS (
+        -- An outage is news if its second failed round is.
+        SELECT 'outage' AS event, url, started_at AS at, toString(toUInt32(started_at)) AS key,
+            toJSONString(CAST((started_at, reason), 'Tuple(started_at DateTime(\'UTC\'), reason String)')) AS details
+        FROM recent JOIN watched USING url JOIN failing USING url
+        WHERE fails - arrayCount(round -> round > horizon AND round >= started_at AND ifNull(round < ended_at, true), rounds) < 2
+        UNION ALL
+        SELECT 'recovery', url, assumeNotNull(ended_at), toString(toUInt32(started_at)),
+            toJSONString(CAST((started_at, assumeNotNull(ended_at), reason), 'Tuple(started_at DateTime(\'UTC\'), ended_at DateTime(\'UTC\'), reason String)'))
+        FROM recent JOIN watched USING url
+        WHERE ended_at > horizon
+        UNION ALL
+        SELECT 'certificate_expiring', url, toDateTime(assumeNotNull(checked_at), 'UTC'), toString(toUInt32(assumeNotNull(certificate_expires_at))),
+            toJSONString(map('expires_at', certificate_expires_at))
+        FROM (
+            SELECT * FROM census_endpoints
+            WHERE day = (SELECT max(day) FROM analysed_days) AND certificate_expiring AND certificate_expires_at > checked_at
+        ) AS expiring
+        JOIN watched USING url
+        WHERE checked_at > since
+        UNION ALL
+        -- A date or a count in a description may change at every check, so such changes are one event a day.
+        SELECT 'tool_change', url, round, if(digits_only, toString(day), toString(toUInt32(round)) || to_hash),
+            toJSONString(CAST(
+                (added, removed, reworded, schema_changed, digits_only),
+                'Tuple(added Array(String), removed Array(String), reworded Array(String), schema_changed Array(String), digits_only Bool)'
+            ))
+        FROM (SELECT * FROM tool_changes WHERE day >= toDate({oldest:DateTime('UTC')})) AS changes
+        JOIN watched USING url
+        WHERE round > horizon
+    )
+SELECT left(lower(hex(SHA256(concatWithSeparator(' ', event, url, key)))), 32) AS id, event, at, url, listings, details
+FROM events JOIN watched USING url
+WHERE id NOT IN (SELECT id FROM webhook_deliveries)
+ORDER BY at, event, url
+LIMIT 1 BY id
+LIMIT 1000
+SETTINGS date_time_output_format = 'iso', output_format_json_named_tuples_as_objects = 1

@@ -1,0 +1,56 @@
+from analytics.retention import expire_raw_checks
+from tests.analytics.export.exported import (
+    NEIGHBOURS,
+    SHY_NEIGHBOUR,
+    all_text,
+    day_folder,
+    export,
+    fill,
+    opt_out,
+    query,
+    rebuilt,
+    totals,
+)
+from tests.analytics.history import at, check, url, write
+
+
+def test_a_later_opt_out_reaches_every_day_and_totals_reproduce(store, tmp_path):
+    fill(store)
+    export(store, tmp_path)
+    assert "shy-corp" in all_text(tmp_path)
+
+    opt_out(store, "shy-corp.com", SHY_NEIGHBOUR)
+    assert export(store, tmp_path, only=at(1).date()) == [(1, 2, ["opt_outs"]), (2, 2, ["opt_outs"])]
+    text = all_text(tmp_path)
+    assert [word for word in ("shy", "203.0.113.77", "/home/me") if word in text] == []
+    assert [
+        word for word in (NEIGHBOURS[0], "open server", "com.open/pay", "open_True") if word not in text
+    ] == []
+
+    hidden = "FROM read_parquet(?) WHERE url LIKE '%.invalid/%'"
+    places = query(
+        f"SELECT DISTINCT url, host, provider {hidden}", f"{tmp_path}/days/*/*/planned_checks.parquet"
+    )
+    assert [len(set(column)) for column in zip(*places, strict=True)] == [4, 2, 2]
+    assert "p50" not in str(places)
+    assert query(
+        f"SELECT DISTINCT capabilities, epoch(certificate_expires_at) % 86400 {hidden} AND described",
+        str(day_folder(tmp_path) / "checks.parquet"),
+    ) == [(["tools", "vendor-wide"], 0)]
+    with rebuilt(store, tmp_path) as other:
+        assert totals(other) == totals(store)
+
+
+def test_opt_outs_reach_days_whose_checks_have_expired(store, tmp_path):
+    fill(store)
+    opt_out(store, url(3))
+    export(store, tmp_path)
+    assert len(expire_raw_checks(store, 1, at(36_000))) == 2
+    write(store, [check(url(3), at(2))])
+
+    opt_out(store, "shy-corp.com", SHY_NEIGHBOUR)
+    opt_out(store, url(3), lifted=True)
+    export(store, tmp_path)
+    assert "shy" not in all_text(tmp_path)
+    with rebuilt(store, tmp_path) as other:
+        assert totals(other) == totals(store)

@@ -1,0 +1,135 @@
+"""One export, as the programs that people use read it."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas
+import pytest
+
+from analytics.export.importing import import_export
+from muster_core.errors import BadInput
+from muster_core.schema import migrate
+from muster_core.store import Store
+from tests.analytics.export.exported import FORMULA, day_folder, export, fill, query, rebuilt
+from tests.analytics.history import table
+
+DUCKDB_TYPES = {
+    "string": "VARCHAR",
+    "integer": "INT",
+    "number": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "datetime": "TIMESTAMP WITH TIME ZONE",
+    "array": "[]",
+    "object": "VARCHAR",
+}
+
+
+@pytest.fixture(scope="module")
+def source(clickhouse):
+    with Store(f"{clickhouse.write}_exported") as store:
+        migrate(store)
+        fill(store)
+        yield store
+        store.execute("DROP DATABASE {name:Identifier}", name=store.database)
+
+
+@pytest.fixture(scope="module")
+def folder(source, tmp_path_factory):
+    path = tmp_path_factory.mktemp("export")
+    export(source, path)
+    return path
+
+
+def test_frictionless_passes_it_and_notices_a_changed_file(folder, tmp_path):
+    copy = shutil.copytree(day_folder(folder), tmp_path / "day")
+    changed = ["census.csv", "checks.parquet"]
+
+    def invalid():
+        command = [sys.executable, "-m", "frictionless", "validate", "--json", "datapackage.json"]
+        report = json.loads(subprocess.run(command, cwd=copy, capture_output=True).stdout)
+        assert len(report["tasks"]) == len(list(copy.iterdir())) - 1
+        return [task["place"] for task in report["tasks"] if not task["valid"]]
+
+    assert invalid() == []
+    for name in changed:
+        (copy / name).write_bytes((copy / name).read_bytes().replace(b"outcome", b"outcomE"))
+    assert invalid() == changed
+
+
+def test_duckdb_and_pandas_find_the_stated_types(folder):
+    day = day_folder(folder)
+    package = json.loads((day / "datapackage.json").read_text())
+    assert package["licenses"] == [{"name": "CC-BY-4.0"}]
+    assert package["muster"]["method_version"] == 1
+    for resource in package["resources"]:
+        if resource["format"] == "parquet" or resource["path"] in ("uptime.csv", "bands.csv", "outages.csv"):
+            found = query(f"DESCRIBE FROM '{day / resource['path']}'")
+            for field, (name, kind, *_) in zip(resource["schema"]["fields"], found, strict=True):
+                assert name == field["name"]
+                assert DUCKDB_TYPES[field["type"]] in kind, (resource["path"], name)
+                assert field["description"], (resource["path"], name)
+    checks = pandas.read_parquet(day / "checks.parquet")
+    assert checks["round"].min() == pandas.Timestamp("2026-03-02", tz="UTC")
+    assert set(checks["outcome"]) == {"up", "down"}
+    uptime = pandas.read_csv(day / "uptime.csv")
+    assert [uptime[name].dtype.kind for name in ("passed", "uptime", "provisional")] == ["i", "f", "b"]
+    assert query(f"SELECT count(), count(DISTINCT day) FROM '{folder}/bands_history.csv'") == [(6, 2)]
+    assert (
+        query(f"SELECT endpoints FROM '{folder}/adoption_history.parquet' WHERE value = 'modern'")
+        == [(20,)] * 2
+    )
+
+
+def test_a_formula_stays_text_in_csv_and_exact_in_parquet(folder):
+    with (day_folder(folder) / "listings.csv").open(encoding="utf-8") as file:
+        assert f"'{FORMULA}" in [row["listing"] for row in csv.DictReader(file)]
+    assert FORMULA in set(pandas.read_parquet(day_folder(folder) / "listings.parquet")["listing"])
+
+
+def test_a_rebuilt_store_has_the_same_figures_and_schedules_nothing(source, folder):
+    assert table(source, "SELECT cause FROM rounds WHERE discounted ORDER BY round") == [
+        ("region",),
+        ("operator",),
+    ]
+    with rebuilt(source, folder) as other:
+        import_export(other, folder)
+        import_export(other, day_folder(folder, 0))
+        for text in (
+            "SELECT day, rounds, fingerprint FROM analysed_days",
+            "SELECT * EXCEPT inserted_at FROM checks",
+            "SELECT url, listing, added_at FROM listings",
+            "SELECT * FROM census",
+            "SELECT * FROM endpoint_latency",
+            "SELECT * FROM tool_changes",
+        ):
+            assert sorted(table(other, text), key=repr) == sorted(table(source, text), key=repr) != []
+        assert table(other, "SELECT DISTINCT toString(toDate(retired_at)) FROM listings") == [("2026-03-02",)]
+
+
+def test_import_refuses_what_it_cannot_trust_and_stores_nothing(source, folder, store, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+
+    def refused(into, path, cause):
+        with pytest.raises(BadInput, match=cause):
+            import_export(into, path)
+
+    refused(source, copy, "this very store")
+    refused(store, tmp_path, "not an export")
+    checks = day_folder(copy) / "checks.parquet"
+    checks.write_bytes(checks.read_bytes()[:-1])
+    refused(store, copy, "checks.parquet does not match its checksum")
+    checks.unlink()
+    refused(store, copy, "checks.parquet is missing")
+    (copy / "index.json").write_text('{"format_version": 2, "days": {}}')
+    refused(store, copy, "format 2.*Upgrade")
+    (copy / "index.json").write_text("<html>")
+    refused(store, copy, "damaged")
+    assert table(store, "SELECT 1 FROM checks UNION ALL SELECT 1 FROM listings") == []
+
+    assert "lacks the checks of 2026-03-01" in import_export(store, day_folder(folder)).caveats[0]
+    with pytest.raises(BadInput, match="another store"):
+        export(store, folder)
