@@ -1,0 +1,41 @@
+import uuid
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from analytics.site.app import create_app
+from analytics.site.edition import Editions
+from analytics.site.service import serving
+from muster_core.schema import migrate
+from muster_core.settings import Settings
+from muster_core.store import Store
+from tests.analytics.site.published import NOW, fill
+
+
+@pytest.fixture(scope="package")
+def published(clickhouse):
+    with Store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+        migrate(store)
+        fill(store)
+        yield store
+        store.execute("DROP DATABASE {name:Identifier}", name=store.database)
+
+
+@pytest.fixture
+def open_site(published, tmp_path):
+    """Serves a store on a loopback port, and gives a client for it. Keywords are settings."""
+    with ExitStack() as stack:
+
+        def start(store_url=published.url, now=NOW, **settings):
+            settings = Settings(home=tmp_path, site_port=0, **settings)
+            editions = Editions(stack.enter_context(Store(store_url)))
+            address = stack.enter_context(serving(create_app(settings, editions, lambda: now), settings))
+            return stack.enter_context(httpx.Client(base_url=address, trust_env=False, timeout=60))
+
+        yield start
+
+
+@pytest.fixture
+def site(open_site):
+    return open_site()

@@ -1,0 +1,151 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from analytics.site.visit import path_to
+from muster_core.codes import FINDINGS, REASONS
+from tests.analytics.site.published import MARKUP, ODD, ODD_NAME, RECOVERED
+
+PAGES = [
+    "/",
+    "/search",
+    "/status/pair",
+    "/status/gated",
+    path_to("status", ODD_NAME),
+    "/methodology",
+    "/data/",
+]
+LOW_CONTRAST = """() => {
+    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(c => c / 255)
+        .map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4)
+        .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
+    const behind = e => {
+        const colour = getComputedStyle(e).backgroundColor;
+        return colour === 'rgba(0, 0, 0, 0)' ? behind(e.parentElement) : colour;
+    };
+    return [...document.querySelectorAll('body *')].filter(e => {
+        const ratio = light(getComputedStyle(e).color) / light(behind(e));
+        return Math.max(ratio, 1 / ratio) < 4.5;
+    }).map(e => e.outerHTML.slice(0, 80));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "These tests need chromium on the PATH. `make test` installs it."
+    # It resolves no name, so that its own background traffic goes nowhere.
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[offline, "--no-proxy-server"])
+
+
+@pytest.fixture
+def page(browser, site):
+    """No page may log an error, break its own content security policy or load from elsewhere."""
+    address, complaints, loaded = str(site.base_url), [], []
+    with browser.new_context(base_url=address) as context:
+        context.set_default_timeout(90_000)
+        page = context.new_page()
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("request", lambda request: loaded.append(request.url))
+        yield page
+    assert complaints == []
+    assert all(url.startswith(address) for url in loaded)
+
+
+def test_the_overview_has_bands_charts_outages_and_discounts(page):
+    page.goto("/")
+    assert "60 seconds ago" in page.inner_text(".lead")
+    assert "79.3%" in page.inner_text("#bands li:first-child")
+    assert page.locator("#adoption svg").first.locator(".series").count() == 2
+    assert page.locator("#outages li a").all_inner_texts() == ["dead"]
+    assert "Ongoing" in page.inner_text("#incidents")
+    assert "1 of 12 region-rounds" in page.inner_text("#discounts")
+    page.click("text=Under 95%")
+    assert page.inner_text("#found h2") == "3 endpoints"
+
+
+def test_a_visitor_searches_and_reads_why_a_server_failed(page):
+    page.goto("/")
+    page.get_by_role("searchbox").fill("RECOV p3")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="recovered").click()
+    assert (page.inner_text("h1"), page.inner_text("#state h2")) == (RECOVERED, "Up")
+    assert REASONS["connection_refused"].meaning in page.inner_text("#outages")
+    assert "120 ms" in page.inner_text("#latency")
+    assert page.get_by_alt_text("Status badge").evaluate("image => image.naturalWidth") > 0
+
+    page.goto("/status/dead")
+    assert REASONS["redirect"].meaning in page.inner_text("#state")
+    assert REASONS["redirect"].fix in page.inner_text("#state")
+
+
+def test_unmeasured_time_looks_unlike_downtime(page):
+    page.goto("/status/recovered")
+    days = page.locator(".strip g")
+    assert days.count() == 30
+    assert days.locator("title").all_text_contents()[-4:] == [
+        "1 Mar: 2 passed, 2 failed, 0 unmeasured",
+        "2 Mar: 3 passed, 0 failed, 1 unmeasured",
+        "3 Mar: no checks planned",
+        "4 Mar: 4 passed, 0 failed, 0 unmeasured",
+    ]
+    fills = {
+        kind: page.locator(f".strip g .{kind}").first.evaluate("part => getComputedStyle(part).fill")
+        for kind in ("pass", "fail", "unmeasured", "unplanned")
+    }
+    assert len(set(fills.values())) == 4 and "hatch" in fills["unmeasured"]
+
+
+def test_a_page_has_tools_their_changes_findings_and_auth(page):
+    page.goto("/status/com.example/steady")
+    assert "Finds notes." in page.inner_text("#tools")
+    assert "Added: delete_all" in page.inner_text("#changes")
+    page.goto("/status/gated")
+    assert FINDINGS["oauth_issuer_mismatch"].meaning in page.inner_text("#findings")
+    assert "new_code" in page.inner_text("#findings")
+    assert "An OAuth login" in page.inner_text("#protocol") and "PKCE\nYes" in page.inner_text("#protocol")
+
+
+def test_a_server_s_markup_stays_text_and_its_links_lead_back_to_it(page):
+    page.goto("/search?q=odd.example")
+    page.click("#found a")
+    assert page.inner_text("h1") == ODD
+    page.click(".lead a")
+    assert page.inner_text("h1").startswith(f"../{MARKUP}\\u202e\\x01")
+    for part in ("#tools", "#protocol", "#checks"):
+        assert MARKUP in page.inner_text(part)
+    assert page.locator("script, [onerror]").count() == 0
+
+
+def test_the_policy_stops_a_script_that_got_in(browser, site):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{site.base_url}methodology")
+        page.evaluate(
+            "document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))"
+        )
+        assert page.evaluate("typeof ran") == "undefined"
+
+
+def test_the_methodology_is_the_manual_s_page_with_how_to_opt_out(page):
+    page.goto("/methodology")
+    manual = (Path(__file__).parents[3] / "docs" / "methodology.md").read_text().splitlines()
+    headings = [line.lstrip("# ") for line in manual if line.startswith("##")]
+    assert page.locator("article > h2, article > h3").all_inner_texts() == headings
+    assert "User-agent: MusterProbe\nDisallow: /" in page.inner_text("#opt-out")
+    assert page.locator("a[href$='.md']").count() == 0
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
+def test_every_page_fits_its_screen_and_has_contrast(page, width, scheme):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    for path in PAGES:
+        page.goto(path)
+        assert page.locator("h1").count() == 1
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert page.evaluate(LOW_CONTRAST) == [], path
