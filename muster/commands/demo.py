@@ -1,21 +1,32 @@
+import shlex
 import shutil
-from contextlib import ExitStack
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
+from analytics.report import gather
+from analytics.report_layout import sections
+from analytics.report_text import as_text
 from muster.adding import add_sources, read_sources, say
 from muster.cli import with_settings
 from muster.commands.report import print_report
 from muster.fleet import Fleet, only_fleet
-from muster.lab import script
+from muster.lab import history, script
 from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
+from muster.local.keeper import end_with_parent
 from muster.local.shared_server import is_running
-from muster.services import open_broker, open_store
+from muster.services import open_broker, open_reader, open_store
 from muster_core.errors import MusterError
 from muster_core.settings import Settings
+
+_SIMULATED = "simulated"
 
 
 @click.command("demo")
@@ -23,7 +34,8 @@ from muster_core.settings import Settings
 def command(given: Settings) -> None:
     """Run the real fleet against a lab of 200 servers on this machine, for about a minute.
 
-    It needs no network, and keeps its data apart, in the folder `demo` of the home.
+    It needs no network, and keeps its data apart, in the folder `demo` of the home. Beside the live
+    rounds it simulates 35 days of history, in a store of their own, to give the status pages a past.
     """
     settings = Settings(
         home=given.home / "demo",
@@ -36,6 +48,7 @@ def command(given: Settings) -> None:
         broker = stack.enter_context(open_broker(settings))
         _forget_last_demo(settings)
         store = stack.enter_context(open_store(settings))
+        simulation = stack.enter_context(_simulating(settings.home / _SIMULATED))
         play = script.Script(lambda: state.start if (state := broker.round_state()) else None)
         lab = stack.enter_context(Lab(play.intercept, reply_seconds=0.02).listening())
         workers = {
@@ -55,13 +68,51 @@ def command(given: Settings) -> None:
             "that is our fault, and should be discounted.\n"
         )
         if Fleet(settings, store, broker, workers, script.ROUNDS).run():
-            say("")
+            _report_simulation(simulation, settings.home / _SIMULATED)
+            click.secho("\nLIVE ROUNDS: measured just now, against the lab\n", bold=True)
             print_report(store, as_json=False)
-            say(f'\nLook further: muster --home "{settings.home}" sql "SELECT * FROM outages"')
+            say(f"\nThe pages of the live rounds:\n  {_serve_command(given, settings.home)}")
+            say(f"The pages of the simulated days:\n  {_serve_command(given, settings.home / _SIMULATED)}")
+
+
+@contextmanager
+def _simulating(home: Path) -> Iterator[subprocess.Popen[str]]:
+    """On the CPU time that the live rounds leave over."""
+    with subprocess.Popen(
+        ["nice", "-n", "19", sys.executable, "-P", "-m", history.__name__, home],
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        preexec_fn=end_with_parent,
+    ) as simulation:
+        try:
+            yield simulation
+        finally:
+            simulation.terminate()
+
+
+def _report_simulation(simulation: subprocess.Popen[str], home: Path) -> None:
+    if simulation.poll() is None:
+        say(f"Analysing the last of {history.DAYS} simulated days.")
+    _, complaint = simulation.communicate()
+    if simulation.returncode:
+        raise MusterError("The simulation failed: " + complaint.strip().rpartition("\n")[2])
+    with open_reader(Settings(home=home)) as store:
+        summary, bands, *_ = sections(gather(store), every_dimension=False)
+    click.secho(f"\nSIMULATED HISTORY: {history.DAYS} made-up days, in a store of their own\n", bold=True)
+    click.echo(as_text([summary, bands]))
+
+
+def _serve_command(given: Settings, home: Path) -> str:
+    """It names this very Python, since `make demo` leaves no `muster` on the PATH."""
+    words = [sys.executable, "-m", "muster", "serve", "--any-port", "--home", str(home)]
+    if given.clickhouse_url or given.clickhouse_read_url:
+        words += ["--clickhouse-url=", "--clickhouse-read-url="]
+    return shlex.join(words)
 
 
 def _forget_last_demo(settings: Settings) -> None:
-    if is_running(settings.home / "store"):
+    if is_running(settings.home / "store") or is_running(settings.home / _SIMULATED / "store"):
         raise MusterError(f"Another command is using the last demo's data in {settings.home}. Stop it first.")
-    for folder in ("store", "spool", "logs"):
+    for folder in ("store", "spool", "logs", "export", _SIMULATED):
         shutil.rmtree(settings.home / folder, ignore_errors=True)

@@ -1,6 +1,10 @@
+import shlex
+import subprocess
 from collections import Counter
 
-from muster.lab import script
+import httpx
+
+from muster.lab import history, script
 from muster.lab.servers import KINDS
 from muster.services import open_reader
 from muster_core.settings import Settings
@@ -15,6 +19,18 @@ def scripted_verdict(server, number, region):
     if number in script.OUTAGE_ROUNDS and server.host.endswith(script.BIG_PROVIDER):
         return "fail"
     return VERDICTS[KINDS[server.kind].outcome]
+
+
+def served_by(command, *paths):
+    with subprocess.Popen(shlex.split(command), stdout=subprocess.PIPE, text=True) as site:
+        try:
+            address = site.stdout.readline().split()[-1]
+            return [
+                httpx.get(address + path, trust_env=False, timeout=60).raise_for_status().text
+                for path in paths
+            ]
+        finally:
+            site.terminate()
 
 
 def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path):
@@ -63,3 +79,19 @@ def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path
 
         recovered = {url for (url,) in store.stream("SELECT url FROM outages WHERE ended_at IS NOT NULL")}
         assert recovered == {url for url, had in seen.items() if {"pass", "fail"} <= had}
+
+    simulated, _, live = done.stdout.partition("LIVE ROUNDS")
+    assert "SIMULATED HISTORY" in simulated and "simulated" not in live.lower()
+    live_command, simulated_command = (line for line in done.stderr.splitlines() if " serve " in line)
+    paths = ("", "status/server-1", "badge/server-1", "feed")
+    assert not any("simulated" in page.lower() for page in served_by(live_command, *paths))
+    assert all("simulated" in page.lower() for page in served_by(simulated_command, *paths))
+
+    with open_reader(Settings(home=tmp_path / "home" / "demo" / "simulated")) as store:
+        assert store.value("SELECT count() FROM analysed_days") >= history.DAYS
+        discounted = [
+            region for (region,) in store.stream("SELECT region FROM rounds WHERE discounted ORDER BY round")
+        ]
+        assert discounted == list(history.LOST_ROUNDS.values())
+        incident = {"provider": script.BIG_PROVIDER, "failed_rounds": len(history.PROVIDER_OUTAGE)}
+        assert store.rows("SELECT provider, failed_rounds FROM incidents") == [incident]

@@ -1,0 +1,163 @@
+"""Makes up 35 days for the lab's servers, and analyses them in a home of their own. Nothing is probed.
+
+Run as a module with that home. Its source and its regions say "simulated", so pages and reports do too.
+"""
+
+import hashlib
+import json
+import random
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from analytics.analyze import analyze
+from analytics.site.edition import SIMULATED_SOURCE
+from muster.lab import script
+from muster.lab.servers import KINDS
+from muster.services import open_store
+from muster_core.catalog import Listing
+from muster_core.check import FAILING, ToolList
+from muster_core.endpoint import provider_of
+from muster_core.plan import Plan, PlannedCheck
+from muster_core.settings import Settings
+from muster_core.store import Store
+
+DAYS = 35
+REGIONS = tuple(f"simulated-{region}" for region in script.REGIONS)
+_ROUND = timedelta(hours=1)
+_ROUNDS = range(DAYS * 24)
+
+# By the number of the round.
+LOST_ROUNDS = {300: REGIONS[1], 301: REGIONS[1], 302: REGIONS[1], 590: REGIONS[2], 771: REGIONS[0]}
+PROVIDER_OUTAGE = range(655, 659)
+_SILENT_ROUNDS = range(420, 436)
+
+_REASONS = {
+    "broken": "rpc_error",
+    "login": "login_required",
+    "page": "not_mcp",
+    "gone": "wrong_path",
+    "failing": "server_error",
+    "hanging": "read_timeout",
+    "throttling": "throttled",
+}
+
+
+def _tool_list(*names: str) -> ToolList:
+    tools = json.dumps(
+        [
+            {"name": name, "description": f"{name.replace('_', ' ').capitalize()} in the workspace."}
+            for name in names
+        ]
+    )
+    return ToolList(hashlib.sha256(tools.encode()).hexdigest(), tools)
+
+
+_OLD_TOOLS = _tool_list("count_notes", "list_notes", "search_notes")
+_NEW_TOOLS = _tool_list("list_notes", "list_tasks", "search_notes", "search_tasks")
+
+
+class _Life:
+    """One server's past, which ends with the server as the lab has it."""
+
+    def __init__(self, server: script.Server, now: datetime) -> None:
+        self.server = server
+        self.url = f"https://{server.host}/{server.name}/mcp"
+        self.provider = provider_of(server.host)
+        self._random = dice = random.Random(server.name)
+        self._modern_from = dice.randrange(-150, len(_ROUNDS))
+        self._retooled_at = dice.randrange(3 * len(_ROUNDS))
+        self._usual_ms = {region: dice.randrange(90, 700) for region in REGIONS}
+        self._certificate_ends = now.replace(microsecond=0) + timedelta(days=dice.randrange(5, 90))
+        self._died_at = dice.randrange(len(_ROUNDS) - 3) if server.kind == "failing" else 0
+        self._down = set(PROVIDER_OUTAGE if self.provider == script.BIG_PROVIDER else ())
+        for _ in range(dice.choice([0, 0, 0, 0, 0, 0, 1, 3])):
+            start = dice.choice(_ROUNDS)
+            self._down |= set(range(start, start + dice.randrange(1, 9)))
+
+    def checks(self, number: int, start: datetime, first_region: int) -> Iterator[dict[str, Any]]:
+        """Rows of `raw_checks`, with only the columns that were learned."""
+        for attempt in (1, 2):
+            region = REGIONS[(first_region + attempt - 1) % len(REGIONS)]
+            seen = self._seen(number, region)
+            yield seen | {
+                "url": self.url,
+                "round": start,
+                "region": region,
+                "attempt": attempt,
+                "checked_at": start + timedelta(seconds=20 * attempt),
+                "total_ms": int(self._usual_ms[region] * self._random.uniform(0.8, 1.4)),
+            }
+            if seen["outcome"] not in FAILING:
+                return
+
+    def _seen(self, number: int, region: str) -> dict[str, Any]:
+        if LOST_ROUNDS.get(number) == region:
+            return {"outcome": "down", "reason": "name_not_found"}
+        if number in self._down or self._random.random() < 0.002:
+            return {"outcome": "down", "reason": "connection_reset"}
+        name = self.server.kind
+        if number < self._died_at or (KINDS[name].era == "modern" and number < self._modern_from):
+            name = "session"
+        kind = KINDS[name]
+        seen: dict[str, Any] = {"outcome": kind.outcome, "reason": _REASONS.get(name, ""), "era": kind.era}
+        seen |= {"protocol_version": kind.version, "certificate_expires_at": self._certificate_ends}
+        if kind.outcome == "gated":
+            return seen | {"auth_kind": "oauth", "oauth_pkce": True, "oauth_registration": True}
+        if kind.outcome != "up":
+            return seen
+        retooled = number >= self._retooled_at
+        return seen | {
+            "auth_kind": "none",
+            "dual_era": name == "dual",
+            "described": True,
+            "capabilities": ["tools"],
+            "findings": ["notification_not_202"] if name == "stateless" else [],
+            "tool_count": 4 if retooled else 3,
+            "tool_hash": (_NEW_TOOLS if retooled else _OLD_TOOLS).tool_hash,
+        }
+
+
+def simulate(store: Store, now: datetime) -> None:
+    """The last round starts a few minutes before `now`."""
+    first = now.replace(second=0, microsecond=0) - timedelta(minutes=2) - _ROUNDS[-1] * _ROUND
+    lives = [_Life(server, now) for server in script.population()]
+    listings = [
+        Listing(
+            source=SIMULATED_SOURCE,
+            listing=life.server.name,
+            url=life.url,
+            host=life.server.host,
+            provider=life.provider,
+            added_at=first,
+        )
+        for life in lives
+    ]
+    store.insert("listing_spans", listings)
+    store.insert("raw_tool_lists", [_OLD_TOOLS, _NEW_TOOLS])
+    for day in range(DAYS):
+        _store_rounds(store, lives, {number: first + number * _ROUND for number in _ROUNDS[day * 24 :][:24]})
+
+
+def _store_rounds(store: Store, lives: list[_Life], starts: dict[int, datetime]) -> None:
+    plans, planned = [], []
+    checks: list[dict[str, Any]] = []
+    for number, start in starts.items():
+        closes_at = start + timedelta(minutes=1)
+        plans.append(Plan(round=start, round_seconds=_ROUND.seconds, planned=len(lives), closes_at=closes_at))
+        for region, life in enumerate(lives, number):
+            place = REGIONS[region % len(REGIONS)]
+            planned.append(PlannedCheck(life.url, start, place, life.server.host, life.provider))
+            if number not in _SILENT_ROUNDS:
+                checks += life.checks(number, start, region)
+    store.insert("raw_planned_checks", planned)
+    store.insert("raw_checks", checks)
+    store.insert("raw_plans", plans)
+
+
+if __name__ == "__main__":
+    with open_store(Settings(home=Path(sys.argv[1]))) as _store:
+        simulate(_store, datetime.now(UTC))
+        analyze(_store)
