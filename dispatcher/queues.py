@@ -25,6 +25,7 @@ def reconcile(
             flight.taken_at = flight.taken_at or now
             if now - flight.taken_at > schedule.timing.batch_seconds:
                 log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), region)
+                metrics.LOST.inc()
                 schedule.give_up(flight.batch.id, now)
         queued = flights[taken:]
         while queued and all(job.deadline < now for job in queued[0].batch.jobs):
@@ -34,4 +35,3 @@ def reconcile(
         if region not in live:
             for flight in queued:
                 schedule.confirm_elsewhere(flight, now)
-        metrics.QUEUED.labels(region).set(len(queued))

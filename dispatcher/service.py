@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from prometheus_client import REGISTRY
 from redis import RedisError
 
 from dispatcher import metrics
@@ -23,13 +24,17 @@ from dispatcher.schedule import Schedule
 from dispatcher.timing import Timing
 from muster_core.broker import Broker, RoundState
 from muster_core.chores import repeat, repeat_in_background
-from muster_core.errors import MusterError
+from muster_core.errors import MusterError, SchemaMismatch
+from muster_core.jobs import JOB_FORMAT
+from muster_core.metrics import serving_metrics
+from muster_core.schema import require_current
 from muster_core.settings import Settings
 from muster_core.spool import Spool
 from muster_core.store import Store
 
 _TICK_SECONDS = 0.1
 _SURVEY_SECONDS = 0.5
+_SCHEMA_SECONDS = 5
 _CROWDED_HOSTS_SHOWN = 20
 
 log = logging.getLogger(__name__)
@@ -47,24 +52,53 @@ class Dispatcher:
         self._state: RoundState | None = None
         self._live: list[str] = []
         self._last_live: list[str] = []
+        self._planned_for: list[str] = []
+        self._refusal: MusterError | None = None
         self._surveyed_at = 0.0
         self._gather_until = 0.0
         self._role = "starting"
         self._recall()
 
     def run(self, stop: threading.Event) -> None:
-        """Until stopped, or until the rounds that were asked for have closed."""
+        """Until stopped, until the rounds that were asked for have closed, or until the schema is unknown."""
+        broker, silence = self._broker, self._timing.silence
+        metrics.LEADING.set_function(self._leads)
+        metrics.THROTTLED.set_function(lambda: len(self._schedule.hosts.slowdown))
+        REGISTRY.register(
+            metrics.RegionLoads(
+                broker, silence, self._leads, lambda: {*self._known.expected, *self._planned_for}
+            )
+        )
+        relay = {"/metrics/workers": metrics.WorkerRelay(broker, silence, self._leads)}
+        with serving_metrics(self._settings, "dispatcher", broker.require, relay):
+            self._work(stop)
+        if self._refusal:
+            raise self._refusal
+
+    def _leads(self) -> bool:
+        return self._lease.held
+
+    def _work(self, stop: threading.Event) -> None:
         renewing = repeat_in_background(
             "Renewing the lease", self._lease.renew, self._timing.silence / 6, stop
         )
         repeat_in_background("Draining the spool", self._spool.drain, 2, stop)
         repeat_in_background("Syncing registries", self._resync, min(60, self._timing.round_seconds), stop)
+        repeat_in_background("Checking the schema", lambda: self._check_schema(stop), _SCHEMA_SECONDS, stop)
         repeat("Dispatching", lambda: self._tick(stop), _TICK_SECONDS, stop)
         renewing.join()
         self._schedule.robots.save(self._spool)
         with suppress(RedisError, MusterError):
             self._lease.release()
             self._spool.drain()
+
+    def _check_schema(self, stop: threading.Event) -> None:
+        """After a newer release has migrated the store, this one gives up the lease and ends."""
+        try:
+            require_current(self._store)
+        except SchemaMismatch as error:
+            self._refusal = error
+            stop.set()
 
     def _recall(self) -> None:
         self._known = Known(self._store, self._settings, time.time())
@@ -122,7 +156,9 @@ class Dispatcher:
             log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
 
     def _survey(self, now: float) -> None:
-        self._live = sorted({worker.region for worker in self._broker.workers(self._timing.silence)})
+        self._broker.announce_job_format(JOB_FORMAT)
+        workers = self._broker.workers(self._timing.silence)
+        self._live = sorted({worker.region for worker in workers if not worker.refusal})
         if not self._last_live and not self._live:
             self._gather_until = now + self._timing.silence
         # When the last worker is gone, rounds are still planned, so that the loss shows as coverage.
@@ -156,6 +192,7 @@ class Dispatcher:
     def _plan(self, start: int) -> None:
         schedule, known = self._schedule, self._known
         known.refresh(self._live)
+        self._planned_for = self._live
         allowed, forbidden = schedule.robots.split(known.endpoints)
         due, deferred = select_due(allowed, schedule.hints, schedule.hosts, self._timing, start)
         regions = split_regions(self._last_live, known.troubled)

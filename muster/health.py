@@ -2,35 +2,47 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from analytics.metrics import last_round
 from dispatcher.regions import expected_regions, troubled_regions
 from muster.local.shared_server import is_running
 from muster.services import open_broker
-from muster_core.broker import Broker
+from muster_core.broker import Broker, RegionLoad
 from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.store import Store, sql
 
 _SILENCE_SECONDS = 10
+_LONG_WAIT_SECONDS = 30
+_STALE_SECONDS = 900
+_LOW_COVERAGE = 0.8
+_ENOUGH_TO_JUDGE = 20
+
+_FAILED_SYNCS = "SELECT source, problem FROM sources WHERE state IN ('failed', 'refused') ORDER BY source"
 
 
 class RegionHealth(NamedTuple):
-    region: str
-    workers: int
-    processes: int
-    busy: int
-    queued: int
-    spool_bytes: int
-    troubled: bool
+    load: RegionLoad
+    troubled: bool = False
+    last_round: dict[str, Any] | None = None
 
     @property
     def state(self) -> str:
-        if not self.workers:
+        load, last = self.load, self.last_round
+        if load.refusals:
+            return f"{len(load.refusals)} of {len(load.refusals) + load.workers} workers refuse to work"
+        if not load.workers:
             return "no workers"
+        if load.queued > load.processes or load.waited > _LONG_WAIT_SECONDS:
+            return "falling behind: add workers"
+        if load.spool_bytes:
+            return "spooling: its rows do not reach ClickHouse"
         if self.troubled:
             return "its last two rounds were discounted or unmeasured"
-        if self.queued > self.processes:
-            return "falling behind: add workers"
+        if last and last["discounted"]:
+            return "its last round was discounted: see `muster rounds list`"
+        if last and last["planned"] >= _ENOUGH_TO_JUDGE and last["coverage"] < _LOW_COVERAGE:
+            return "coverage low: if all were busy, add workers"
         return "ok"
 
 
@@ -44,21 +56,21 @@ def running_broker(settings: Settings) -> Iterator[Broker | None]:
         yield broker
 
 
-def survey_regions(store: Store, broker: Broker | None) -> list[RegionHealth]:
-    alive = broker.workers(_SILENCE_SECONDS) if broker else []
-    troubled = troubled_regions(store)
-    regions = []
-    for region in sorted(expected_regions(store) | {worker.region for worker in alive}):
-        workers = [worker for worker in alive if worker.region == region]
-        regions.append(
-            RegionHealth(
-                region,
-                workers=len(workers),
-                processes=sum(worker.processes for worker in workers),
-                busy=sum(worker.busy for worker in workers),
-                queued=broker.queued(region) if broker else 0,
-                spool_bytes=sum(worker.spool_bytes for worker in workers),
-                troubled=region in troubled,
-            )
+def survey_regions(store: Store | None, broker: Broker | None) -> list[RegionHealth]:
+    expected = expected_regions(store) if store else set()
+    troubled = troubled_regions(store) if store else set()
+    last = {row["region"]: row for row in last_round(store)} if store else {}
+    loads = broker.loads(expected, _SILENCE_SECONDS) if broker else map(RegionLoad, sorted(expected))
+    return [RegionHealth(load, load.region in troubled, last.get(load.region)) for load in loads]
+
+
+def store_problems(store: Store) -> list[str]:
+    problems = [
+        f"The last sync of {row['source']} did not go through: {row['problem']}"
+        for row in store.rows(_FAILED_SYNCS)
+    ]
+    if (seconds := store.value(sql("muster", "unanalysed_seconds"))) > _STALE_SECONDS:
+        problems.append(
+            f"A round closed {seconds // 60:,} minutes ago and is not analysed. Is `muster analytics` running?"
         )
-    return regions
+    return problems

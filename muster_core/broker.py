@@ -5,8 +5,9 @@ Redis may lose all of it at any time. Whatever matters is written again within s
 
 import re
 import ssl
-from typing import Any, Self, cast
-from urllib.parse import urlsplit
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Self, cast
+from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 import redis
@@ -23,9 +24,13 @@ LEASE_KEY = "muster:dispatcher"
 _REPORTS = "muster:reports"
 _WORKERS = "muster:workers"
 _ROUND = "muster:round"
+_JOB_FORMAT = "muster:job_format"
+_METRICS = "muster:metrics"
+_FORGET_FORMAT_SECONDS = 60
 _MAX_REPORTS = 5000
 _FORGET_WORKER_SECONDS = 300
 _SOCKET_SECONDS = 5
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
 
 class Heartbeat(msgspec.Struct, kw_only=True):
@@ -33,6 +38,9 @@ class Heartbeat(msgspec.Struct, kw_only=True):
     processes: int
     busy: int
     spool_bytes: int
+    refusal: str = ""
+    """Why it takes no batches, and what to do about that."""
+    name: str = ""
     at: float = 0
     """By Redis's clock, so that a worker whose own is wrong still shows as alive."""
 
@@ -48,6 +56,28 @@ class RoundState(msgspec.Struct, kw_only=True):
     """The most crowded hosts, with the number of endpoints that each had no room for."""
     on_trial: list[str] = []
     """The regions that get only a small share, until they are healthy again."""
+
+
+class RegionLoad(NamedTuple):
+    """Workers that refuse to work count only in `refusals` and `spool_bytes`."""
+
+    region: str
+    workers: int = 0
+    processes: int = 0
+    busy: int = 0
+    queued: int = 0
+    waited: float = 0
+    """The age in seconds of the oldest batch in the queue."""
+    spool_bytes: int = 0
+    refusals: Sequence[str] = ()
+
+
+class _Headers(msgspec.Struct):
+    sent_at: float | None = None
+
+
+class _Message(msgspec.Struct):
+    headers: _Headers
 
 
 def valid_region(name: str) -> str:
@@ -81,7 +111,7 @@ class Broker:
     def require(self) -> None:
         try:
             self.redis.ping()
-        except redis.RedisError as error:
+        except (redis.RedisError, OSError) as error:
             where = urlsplit(self.url).netloc.rpartition("@")[2]
             raise MusterError(
                 f"Cannot use Redis at {where} ({error}). Start it, correct MUSTER_REDIS_URL, "
@@ -92,12 +122,38 @@ class Broker:
         # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
         body = msgspec.json.encode(batch).decode()
         try:
-            self.celery.send_task(TASK, [body], queue=queue_of(batch.region), argsrepr="(batch)")
+            self.celery.send_task(
+                TASK,
+                [body],
+                queue=queue_of(batch.region),
+                argsrepr="(batch)",
+                headers={"sent_at": self._now()},
+            )
         except OperationalError as error:
             raise redis.ConnectionError(str(error)) from error
 
     def queued(self, region: str) -> int:
         return self.redis.llen(queue_of(region))
+
+    def loads(self, expected: Collection[str], within: float) -> list[RegionLoad]:
+        """Each region that is expected, or has a worker that was heard from in the last `within` seconds."""
+        alive, loads = self.workers(within), []
+        for region in sorted({*expected, *(worker.region for worker in alive)}):
+            here = [worker for worker in alive if worker.region == region]
+            working = [worker for worker in here if not worker.refusal]
+            loads.append(
+                RegionLoad(
+                    region,
+                    workers=len(working),
+                    processes=sum(worker.processes for worker in working),
+                    busy=sum(worker.busy for worker in working),
+                    queued=self.queued(region),
+                    waited=self._waited(region),
+                    spool_bytes=sum(worker.spool_bytes for worker in here),
+                    refusals=[worker.refusal for worker in here if worker.refusal],
+                )
+            )
+        return loads
 
     def keep_newest(self, region: str, count: int) -> None:
         """Drop older batches. Only a worker would expire them, and a region may have none."""
@@ -117,11 +173,26 @@ class Broker:
         return [msgspec.json.decode(report, type=Report) for report in taken or []]
 
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:
-        heartbeat.at = self._now()
+        heartbeat.name, heartbeat.at = worker, self._now()
         self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
 
     def leave(self, worker: str) -> None:
         self.redis.hdel(_WORKERS, worker)
+        self.redis.hdel(_METRICS, worker)
+
+    def share_metrics(self, worker: str, page: bytes) -> None:
+        self.redis.hset(_METRICS, worker, page)
+
+    def shared_metrics(self, worker: str) -> str:
+        return cast(bytes, self.redis.hget(_METRICS, worker) or b"").decode()
+
+    def announce_job_format(self, version: int) -> None:
+        self.redis.set(_JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)
+
+    def job_format(self) -> int | None:
+        """The format of the batches that are being sent, if any are."""
+        version = cast(bytes | None, self.redis.get(_JOB_FORMAT))
+        return int(version) if version else None
 
     def workers(self, within: float) -> list[Heartbeat]:
         """The workers heard from in the last `within` seconds."""
@@ -144,19 +215,27 @@ class Broker:
         else:
             self.redis.delete(_ROUND)
 
+    def _waited(self, region: str) -> float:
+        oldest = cast(bytes | None, self.redis.lindex(queue_of(region), -1))
+        sent_at = msgspec.json.decode(oldest, type=_Message).headers.sent_at if oldest else None
+        return max(0, self._now() - sent_at) if sent_at else 0
+
     def _now(self) -> float:
         seconds, microseconds = self.redis.time()
         return seconds + microseconds / 1e6
 
 
 def _celery_app(url: str) -> Any:
+    # Celery would let the URL's TLS options replace ours, so they are merged here.
+    url, _, query = url.partition("?")
+    tls = {name: value for name, value in parse_qsl(query) if name in _TLS_FILES}
     app = Celery("muster", set_as_current=False)
     app.conf.update(
         broker_read_url=url,
         broker_write_url=url,
         # Left alone, Celery does not verify a rediss:// server.
         broker_use_ssl=url.startswith("rediss:")
-        and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+        and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True, **tls},
         broker_transport_options={
             "socket_timeout": _SOCKET_SECONDS,
             "socket_connect_timeout": _SOCKET_SECONDS,

@@ -13,6 +13,10 @@ class BadInput(MusterError):
     exit_code = 2
 
 
+class SchemaMismatch(MusterError):
+    """The store was migrated by another release, or not yet."""
+
+
 class StoreAway(MusterError):
     """ClickHouse did not answer. Trying again later may work."""
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from clickhouse_connect.driver.binding import format_str, quote_identifier
 
-from muster_core.errors import MusterError
+from muster_core.errors import SchemaMismatch
 from muster_core.store import Store
 
 MIGRATIONS = {
@@ -49,7 +49,7 @@ def migrate(store: Store) -> None:
 def require_current(store: Store) -> None:
     """For users who may not migrate."""
     if MIGRATIONS.keys() - _applied(store):
-        raise MusterError(
+        raise SchemaMismatch(
             "The store's schema is older than this release needs. "
             "Run `muster migrate` with the administrator's MUSTER_CLICKHOUSE_URL."
         )
@@ -70,7 +70,7 @@ def _applied(store: Store) -> set[int]:
         return set()
     applied = {row["version"] for row in store.rows("SELECT version FROM schema_migrations")}
     if unknown := applied - MIGRATIONS.keys():
-        raise MusterError(
+        raise SchemaMismatch(
             f"The store has schema version {max(unknown)}, and this release knows up to {max(MIGRATIONS)}. "
             "Upgrade Muster on this machine."
         )

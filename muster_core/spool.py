@@ -15,6 +15,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from prometheus_client import Counter, Gauge
+
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.settings import Settings
 from muster_core.store import Store, json_lines
@@ -22,6 +24,10 @@ from muster_core.store import Store, json_lines
 SUFFIX = ".v1.jsonl.gz"
 _INSERT_BYTES = 16 << 20
 _REFUSALS_PER_TABLE = 20
+
+_WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
+_INSERT_ERRORS = Counter("muster_insert_errors", "Inserts that ClickHouse refused or did not answer.")
+_LOST_ROWS = Counter("muster_lost_rows", "Rows that neither ClickHouse nor the spool could take.")
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +45,14 @@ class Spool:
         # While rows wait, the store is not tried: a server that hangs would hold up every batch.
         if lines and not self._files():
             try:
-                self.store.insert_lines(table, lines)
+                self._send(table, lines)
                 return True
             except (StoreAway, StoreRefused) as error:
                 log.warning("Spooling rows in %s. %s", self.folder, error)
-        return not lines or self._keep(table, gzip.compress(lines, compresslevel=3))
+        if lines and not self._keep(table, gzip.compress(lines, compresslevel=3)):
+            _LOST_ROWS.inc(lines.count(b"\n"))
+            return False
+        return True
 
     def size(self) -> int:
         total = 0
@@ -61,6 +70,11 @@ class Spool:
             finally:
                 # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
                 fcntl.flock(lock, fcntl.LOCK_UN)
+                _WAITING.set(self.size())
+
+    def _send(self, table: str, lines: bytes) -> None:
+        with _INSERT_ERRORS.count_exceptions():
+            self.store.insert_lines(table, lines)
 
     def _drain_tables(self) -> None:
         refusals = []
@@ -112,7 +126,7 @@ class Spool:
     def _insert(self, table: str, group: dict[Path, bytes], refusals: list[StoreRefused]) -> None:
         """A file that the store refuses stays, and holds up no other."""
         try:
-            self.store.insert_lines(table, b"".join(group.values()))
+            self._send(table, b"".join(group.values()))
         except StoreRefused as error:
             refusals.append(error)
             if len(refusals) > _REFUSALS_PER_TABLE:

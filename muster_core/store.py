@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any, BinaryIO, Self, cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import clickhouse_connect
 import msgspec
@@ -54,7 +54,7 @@ class Store:
         self._parts = urlsplit(url)
         self.database = unquote(self._parts.path.strip("/")) or "muster"
         self._timeout = timeout
-        self._pool = httputil.get_pool_manager()
+        self._pool = httputil.get_pool_manager(ca_cert=dict(parse_qsl(self._parts.query)).get("ca_cert"))
         self._client: Client | None = None
 
     def __enter__(self) -> Self:
@@ -137,6 +137,11 @@ class Store:
         try:
             yield
         except (OperationalError, urllib3.exceptions.HTTPError) as error:
+            if isinstance(cause := getattr(error.__cause__, "reason", None), urllib3.exceptions.SSLError):
+                raise StoreAway(
+                    f"Cannot reach ClickHouse at {where} over TLS: {cause}. "
+                    "For a private CA, end its URL with ?ca_cert=FILE."
+                ) from error
             raise StoreAway(
                 f"Cannot reach ClickHouse at {where}. Start it, correct MUSTER_CLICKHOUSE_URL "
                 "(the HTTP port, often 8123 or 8443), or unset that to use the embedded store."

@@ -2,16 +2,23 @@
 
 from collections import Counter as Tally
 from collections.abc import Sequence
+from operator import attrgetter
 
-from prometheus_client import CollectorRegistry, Counter, Gauge
+from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from muster_core.check import Check
 
 CHECKS = Counter("muster_checks", "Checks made.", ["region", "outcome", "reason"])
-SPOOL = Gauge(
-    "muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="livemostrecent"
+PHASES = Histogram(
+    "muster_check_phase_seconds",
+    "The time that checks spent in each phase.",
+    ["region", "phase"],
+    buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20),
 )
+REFUSED = Counter("muster_refused_batches", "Batches in a job format that this release does not know.")
+
+_PHASES = ("dns", "connect", "tls", "first_byte", "total")
 
 
 def registry() -> CollectorRegistry:
@@ -20,6 +27,11 @@ def registry() -> CollectorRegistry:
     return summed
 
 
-def count(checks: Sequence[Check]) -> None:
-    for labels, number in Tally((check.region, check.outcome, check.reason) for check in checks).items():
-        CHECKS.labels(*labels).inc(number)
+def count(region: str, checks: Sequence[Check]) -> None:
+    for labels, number in Tally((check.outcome, check.reason) for check in checks).items():
+        CHECKS.labels(region, *labels).inc(number)
+    for phase in _PHASES:
+        histogram = PHASES.labels(region, phase)
+        for milliseconds in map(attrgetter(f"{phase}_ms"), checks):
+            if milliseconds is not None:
+                histogram.observe(milliseconds / 1000)

@@ -6,10 +6,12 @@ import socket
 import threading
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import msgspec
 from celery import signals
 from celery.worker import state
+from prometheus_client import generate_latest
 from redis import RedisError
 
 from muster_core.broker import TASK, Broker, Heartbeat, queue_of
@@ -23,9 +25,12 @@ from muster_core.store import Store
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.pacing import FleetPacer
+from workers.refusal import Refusal
 
 _BEAT_SECONDS = 1
 _DRAIN_SECONDS = 2
+_SCHEMA_SECONDS = 5
+_SHARE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +47,10 @@ class Worker:
         self._name = f"{region}@{socket.gethostname()}.{os.getpid()}"
         self._stop = threading.Event()
         self._spool_bytes = 0
+        self._metrics = metrics.registry()
+        self._refusal = Refusal()
+        self._refused_for = ""
+        self._consumer: Any = None
         # One per process, since a forked child cannot share its parent's connections.
         self._spool_of = cache(
             lambda _pid: Spool(Store(store_url, timeout=STORE_SECONDS), settings, "worker")
@@ -69,16 +78,30 @@ class Worker:
             without_heartbeat=True,
             quiet=True,
         )
-        with serving_metrics(self._settings, "worker", metrics.registry()):
+        with serving_metrics(self._settings, "worker", self._ready, {"/metrics": self._metrics}):
+            with suppress(MusterError, RedisError):
+                self._refusal.check_job_format(self._broker)
+                self._check_schema()
             worker.start()
         with suppress(MusterError):
             self._drain()
         return int(worker.exitcode or 0)
 
-    def _join(self, **_: object) -> None:
+    def _ready(self) -> None:
+        if self._refusal.reason:
+            raise MusterError(self._refusal.reason)
+        if not self._consumer or self._stop.is_set():
+            raise MusterError("The worker is starting or stopping.")
+        self._broker.require()
+
+    def _join(self, sender: Any, **_: object) -> None:
+        self._consumer = sender
+        self._obey_refusal()
         log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
         repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
+        repeat_in_background("Checking the schema", self._check_schema, _SCHEMA_SECONDS, self._stop)
+        repeat_in_background("Sharing the metrics", self._share_metrics, _SHARE_SECONDS, self._stop)
         threading.Thread(target=self._leave, daemon=True).start()
 
     def _leave(self) -> None:
@@ -86,37 +109,59 @@ class Worker:
         with suppress(RedisError):
             self._broker.leave(self._name)
 
+    def _check_schema(self) -> None:
+        self._refusal.check_schema(self._spool_of(os.getpid()).store)
+
+    def _share_metrics(self) -> None:
+        self._broker.share_metrics(self._name, generate_latest(self._metrics))
+
+    def _obey_refusal(self) -> None:
+        """Leave the queue to the region's other workers, or come back to it. Call on Celery's thread."""
+        reason, queue = self._refusal.reason, queue_of(self._region)
+        if reason == self._refused_for:
+            return
+        if reason:
+            log.error("Taking no batches. %s", reason)
+            self._consumer.cancel_task_queue(queue)
+        else:
+            log.info("Taking batches again.")
+            self._consumer.add_task_queue(queue)
+        self._refused_for = reason
+
     def _beat(self) -> None:
+        self._refusal.check_job_format(self._broker)
+        if self._refusal.reason != self._refused_for:
+            self._consumer.call_soon(self._obey_refusal)
         heartbeat = Heartbeat(
             region=self._region,
             processes=self._settings.concurrency,
             busy=len(state.active_requests),
             spool_bytes=self._spool_bytes,
+            refusal=self._refused_for,
         )
         self._broker.beat(self._name, heartbeat)
 
     def _drain(self) -> None:
         spool = self._spool_of(os.getpid())
         try:
-            spool.drain()
+            if not self._refusal.of_schema:
+                spool.drain()
         finally:
             self._spool_bytes = spool.size()
-            metrics.SPOOL.set(self._spool_bytes)
 
     def _run_task(self, body: str) -> None:
         """A batch that is not reported is sent again by the dispatcher, so nothing is retried here."""
         if (version := msgspec.json.decode(body, type=_Envelope).format) != JOB_FORMAT:
-            log.error(
-                "A batch has job format %d, and this worker knows %d. Run the dispatcher's release here.",
-                version,
-                JOB_FORMAT,
-            )
+            log.error("Refused a batch of job format %d. This worker knows %d.", version, JOB_FORMAT)
+            metrics.REFUSED.inc()
+            # Every worker of this release then leaves its queue, until a dispatcher announces ours.
+            self._broker.announce_job_format(version)
             return
         batch = msgspec.json.decode(body, type=Batch)
         try:
             pacer = FleetPacer(self._broker.redis)
             report, checks = run_batch(batch, self._settings, pacer, self._spool_of(os.getpid()))
-            metrics.count(checks)
+            metrics.count(batch.region, checks)
             self._broker.report(report)
         except* RedisError as errors:
             log.warning("A batch was not reported, since Redis is away: %s", errors.exceptions[0])

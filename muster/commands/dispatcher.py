@@ -6,7 +6,6 @@ from muster.cli import with_settings
 from muster.services import open_broker, store_urls
 from muster_core.chores import stop_on_signal
 from muster_core.logs import log_as
-from muster_core.metrics import serving_metrics
 from muster_core.settings import Settings
 from muster_core.store import Store
 
@@ -25,6 +24,4 @@ def command(settings: Settings, rounds: int | None) -> None:
             urls.write, timeout=Timing(settings.round_seconds, settings.check_timeout).store_seconds
         ) as store,
     ):
-        dispatcher = Dispatcher(settings, store, broker, rounds)
-        with serving_metrics(settings, "dispatcher"):
-            dispatcher.run(stop)
+        Dispatcher(settings, store, broker, rounds).run(stop)

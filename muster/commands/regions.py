@@ -35,7 +35,7 @@ def retire(settings: Settings, region: str) -> None:
             raise BadInput(
                 f"No region {region!r} is expected. These are: {', '.join(sorted(expected)) or 'none'}."
             )
-        if any(row.region == region and row.workers for row in survey_regions(store, broker)):
+        if any(row.load.region == region and row.load.workers for row in survey_regions(store, broker)):
             raise BadInput(f"Region {region} still has workers, and would join again. Stop them first.")
         record_regions(store, [region], "retired")
     click.echo(f"Retired {region}.")
@@ -45,6 +45,9 @@ def _list(settings: Settings) -> None:
     with open_reader(settings) as store, running_broker(settings) as broker:
         regions = survey_regions(store, broker)
     if regions:
-        print_table(["Region", "Workers", "State"], [[row.region, row.workers, row.state] for row in regions])
+        print_table(
+            ["Region", "Workers", "State"],
+            [[row.load.region, row.load.workers, row.state] for row in regions],
+        )
     else:
         click.echo("No region has joined yet. Start one with `muster worker --region NAME`.")

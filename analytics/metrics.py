@@ -1,0 +1,81 @@
+"""The figures as metrics. They are read from the store at each scrape, and absent while it is away."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from prometheus_client import REGISTRY, Metric
+from prometheus_client.core import GaugeMetricFamily
+
+from muster_core.errors import MusterError
+from muster_core.metrics import serving_metrics
+from muster_core.schema import require_current
+from muster_core.settings import Settings
+from muster_core.store import Store, sql
+
+_STORE_SECONDS = 5
+
+_BANDS = "SELECT band, endpoints, share FROM uptime_bands WHERE day = (SELECT max(day) FROM analysed_days)"
+_SYNCS = "SELECT toString(kind) AS kind, toUnixTimestamp(min(synced_at)) AS at FROM sources GROUP BY kind"
+
+
+def last_round(store: Store) -> list[dict[str, Any]]:
+    rows = store.rows(sql("analytics", "last_round"))
+    return [row | {"coverage": row["measured"] / row["planned"]} for row in rows]
+
+
+@contextmanager
+def serving_figures(settings: Settings, store_url: str) -> Iterator[None]:
+    with Store(store_url, timeout=_STORE_SECONDS) as store:
+        REGISTRY.register(_Figures(store))
+        with serving_metrics(settings, "analytics", lambda: require_current(store)):
+            yield
+
+
+class _Figures:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def describe(self) -> list[Metric]:
+        """Without this, registering would query the store."""
+        return []
+
+    def collect(self) -> Iterator[Metric]:
+        with suppress(MusterError):
+            regions = last_round(self._store)
+            for name, meaning, column in (
+                (
+                    "muster_round_planned_checks",
+                    "First checks planned in the last analysed round.",
+                    "planned",
+                ),
+                ("muster_round_coverage_ratio", "The share of them that passed or failed.", "coverage"),
+                ("muster_round_discounted", "1 if the last analysed round is discounted.", "discounted"),
+                ("muster_discounted_rounds", "Rounds discounted in the 24 hours up to it.", "discounts"),
+            ):
+                yield _gauge(name, meaning, regions, ["region"], column)
+            bands = self._store.rows(_BANDS)
+            yield _gauge(
+                "muster_band_endpoints", "Endpoints in an uptime band.", bands, ["band"], "endpoints"
+            )
+            yield _gauge("muster_band_ratio", "Their share of those with a band.", bands, ["band"], "share")
+            shares = self._store.rows(sql("analytics", "headline_shares"))
+            yield _gauge(
+                "muster_census_ratio",
+                "A share of endpoints.",
+                shares,
+                ["dimension", "value"],
+                "endpoint_share",
+            )
+            syncs = self._store.rows(_SYNCS)
+            yield _gauge(
+                "muster_sync_timestamp_seconds", "The oldest last sync of a source.", syncs, ["kind"], "at"
+            )
+
+
+def _gauge(name: str, meaning: str, rows: list[dict[str, Any]], labels: Sequence[str], column: str) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=labels)
+    for row in rows:
+        if row[column] is not None:
+            family.add_metric([row[label] for label in labels], float(row[column]))
+    return family

@@ -1,0 +1,15 @@
+-- Each region's part in the latest analysed round, with its discounts of the day that ends there.
+WITH recent AS (SELECT * FROM rounds WHERE day >= (SELECT max(day) - 1 FROM analysed_days WHERE rounds > 0))
+SELECT region, round, planned, measured, discounted, discounts
+FROM (
+    SELECT
+        region, round, planned, measured, discounted,
+        max(round) OVER () AS latest
+    FROM recent
+) AS parts
+JOIN (
+    SELECT region, countIf(discounted) AS discounts FROM recent
+    WHERE round > (SELECT max(round) - INTERVAL 1 DAY FROM recent)
+    GROUP BY region
+) AS days USING region
+WHERE round = latest AND planned > 0

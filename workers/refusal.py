@@ -1,0 +1,36 @@
+"""Decides whether this release may work with the fleet's schema and job format."""
+
+from muster_core.broker import Broker
+from muster_core.errors import SchemaMismatch
+from muster_core.jobs import JOB_FORMAT
+from muster_core.schema import require_current
+from muster_core.store import Store
+
+
+class Refusal:
+    """What cannot be checked stays as it was last found, so a worker goes on while ClickHouse is away."""
+
+    def __init__(self) -> None:
+        self.of_schema = ""
+        self.of_job_format = ""
+
+    @property
+    def reason(self) -> str:
+        return self.of_schema or self.of_job_format
+
+    def check_schema(self, store: Store) -> None:
+        try:
+            require_current(store)
+        except SchemaMismatch as error:
+            self.of_schema = str(error)
+        else:
+            self.of_schema = ""
+
+    def check_job_format(self, broker: Broker) -> None:
+        version = broker.job_format()
+        self.of_job_format = (
+            ""
+            if version in (None, JOB_FORMAT)
+            else f"Batches have job format {version}, and this worker knows {JOB_FORMAT}. "
+            "Run the same release on the dispatcher and the workers."
+        )
