@@ -6,16 +6,14 @@ A code is public and stable: add new ones, but never rename one or change what i
 from typing import NamedTuple
 
 from muster_core.check import Outcome
+from muster_core.findings import FINDINGS
+
+__all__ = ["FINDINGS", "OUTCOMES", "REASONS"]
 
 
 class Reason(NamedTuple):
     outcome: Outcome
     """A `down` reason gives `degraded` once the server has shown that it speaks MCP."""
-    meaning: str
-    fix: str
-
-
-class Finding(NamedTuple):
     meaning: str
     fix: str
 
@@ -267,75 +265,5 @@ REASONS = {
         "unmeasured",
         "The probe failed with an error of its own.",
         "Report it as a bug in Muster, with the detail and the log line.",
-    ),
-}
-
-FINDINGS = {
-    "redirected": Finding("The endpoint redirects to another URL on its host.", "List the final URL."),
-    "redirect_changes_method": Finding(
-        "A POST was redirected with 301, 302 or 303, which many clients turn into a GET.",
-        "List the final URL, or redirect with 307 or 308.",
-    ),
-    "throttled": Finding(
-        "The server began to talk and then answered 429, so the list was not read.",
-        "Allow a client the few requests that connecting takes.",
-    ),
-    "notification_not_202": Finding(
-        "A notification was accepted with a status other than 202.",
-        "Answer notifications with 202 and no body.",
-    ),
-    "session_restarted": Finding(
-        "The server refused its first session, so the probe started another.",
-        "Share sessions between instances, or route each session to one instance.",
-    ),
-    "unknown_version": Finding(
-        "The answer to initialize names no published revision of the handshake. Many clients then "
-        "disconnect.",
-        "Answer with the revision that was offered, or the newest one that the server supports.",
-    ),
-    "incomplete_server_info": Finding(
-        "The server's identity lacks its name or its version.", "Send both as strings in serverInfo."
-    ),
-    "irregular_json": Finding(
-        "The JSON has a BOM, invalid UTF-8, a lone surrogate, NaN or a number out of range. Some clients "
-        "reject it.",
-        "Send strict JSON in UTF-8.",
-    ),
-    "irregular_envelope": Finding(
-        "A result has its numeric id as a string, or an empty error beside it. Some clients reject it.",
-        "Repeat the id unchanged, and send either result or error.",
-    ),
-    "missing_cache_hints": Finding(
-        "A modern tool list lacks ttlMs or cacheScope. Some clients then reject it.",
-        'Send both. Without caching, they are 0 and "private".',
-    ),
-    "cursor_loop": Finding(
-        "A cursor led back to a page that was already read.",
-        "Honour the cursor, and leave nextCursor out of the last page.",
-    ),
-    "empty_cursor": Finding(
-        "The last page has an empty nextCursor, which clients may take for a real one.",
-        "Leave nextCursor out of the last page.",
-    ),
-    "duplicate_tool_name": Finding("Two tools have one name.", "Give each tool a name of its own."),
-    "invalid_tool_name": Finding(
-        "A tool's name is missing, or is not 1 to 128 letters, digits, underscores, hyphens and dots.",
-        "Rename the tool.",
-    ),
-    "invalid_input_schema": Finding(
-        "A tool's inputSchema is missing, or does not describe an object.",
-        'Give each tool a schema with "type": "object".',
-    ),
-    "oauth_metadata_missing": Finding(
-        "The server announces OAuth, but a metadata document is absent or unreadable.",
-        "Publish the protected resource's and the authorization server's metadata at their well-known paths.",
-    ),
-    "oauth_issuer_mismatch": Finding(
-        "The authorization server's metadata names another issuer than the one that led to it.",
-        "Make the two match exactly, including any final slash.",
-    ),
-    "oauth_address_refused": Finding(
-        "An OAuth metadata URL points to an address that is not public, and was not read.",
-        "Use public URLs in the challenge and the metadata.",
     ),
 }

@@ -11,6 +11,15 @@ from workers.probe.messages import Result
 from workers.probe.step import Step
 
 
+class Link(msgspec.Struct):
+    """One link in the chain from a refusal to a login. `text` may quote the server: mask and escape it."""
+
+    name: str
+    holds: bool | None
+    """None for what is optional and absent, or could not be learned."""
+    text: str
+
+
 class Account(msgspec.Struct, kw_only=True):
     era: Era = "unknown"
     spoke: bool = False
@@ -28,7 +37,9 @@ class Account(msgspec.Struct, kw_only=True):
     """The answer to `initialize` or `server/discover`."""
     first_page: Result | None = None
     counts: dict[str, int] = {}
-    tools: Buffer | None = None
+    lists: dict[str, Buffer] = {}
+    """By kind, the lines of each list that was read to its end."""
+    auth_chain: list[Link] = []
 
     @property
     def outcome(self) -> Outcome:

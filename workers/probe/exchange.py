@@ -20,6 +20,7 @@ from workers.probe.clock import Clock
 from workers.probe.failure import Failure, failure_of
 from workers.probe.incoming import Incoming
 from workers.probe.judging import is_challenge, retry_after
+from workers.probe.owner import OwnerHeaders
 from workers.probe.reader import Reader
 from workers.probe.step import Step
 from workers.probe.transport import Transport
@@ -27,8 +28,8 @@ from workers.probe.urls import origin_of, parse_url, redirect_from
 
 Headers = dict[str, str]
 STREAM_HEADERS = {"Accept": "text/event-stream"}
+POST_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
-_POST_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 _REDIRECTS = {
     301: "redirect_changes_method",
     302: "redirect_changes_method",
@@ -52,10 +53,12 @@ warnings.filterwarnings("ignore", "http.cookiejar bug")
 
 
 class Exchange:
-    def __init__(self, url: str, transport: Transport, clock: Clock, user_agent: str) -> None:
+    def __init__(
+        self, url: str, transport: Transport, clock: Clock, user_agent: str, owner: OwnerHeaders | None = None
+    ) -> None:
         self.url = parse_url(url)
         self.clock = clock
-        self.redactor = Redactor(url)
+        self.redactor = owner.redactor(url) if owner else Redactor(url)
         self.steps: list[Step] = []
         self.findings: set[str] = set()
         self.redirect_target: str | None = None
@@ -64,6 +67,7 @@ class Exchange:
         self._client = httpx.AsyncClient(transport=transport, trust_env=False, timeout=None)
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
         self._credentials = basic_credentials(url)
+        self._owner = owner
         self._last_id = 0
 
     def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
@@ -87,7 +91,7 @@ class Exchange:
             await self.post(response, headers | _session_of(step), url=url, expect_answer=False)
 
         async with self.attempt(step, until) as timer:
-            incoming = await self.send(step, "POST", url or self.url, _POST_HEADERS | headers, message)
+            incoming = await self.send(step, "POST", url or self.url, POST_HEADERS | headers, message)
             try:
                 if not step.succeeded:
                     timer.reschedule(min(timer.when() or 0, self.clock.within(_REFUSAL_BODY_SECONDS)))
@@ -152,18 +156,20 @@ class Exchange:
         method: str,
         url: httpx.URL,
         headers: Headers,
-        message: dict[str, Any] | None = None,
+        message: dict[str, Any] | bytes | None = None,
         *,
         aside: bool = False,
     ) -> Incoming:
         """Send one request, again after each redirect that may be followed, and read the reply's head."""
         self.steps.append(step)
-        content = msgspec.json.encode(message) if message else None
+        content = msgspec.json.encode(message) if isinstance(message, dict) else message
         hops = 0
         while True:
             sent = {"Host": url.netloc.decode()} | self._headers | headers
             if self._credentials and not aside and self._is_own(url):
                 sent["Authorization"] = f"Basic {self._credentials}"
+            if self._owner and not aside and origin_of(url) == origin_of(self.url):
+                sent |= self._owner.headers
             raw = [(name.encode(), value.encode("latin-1")) for name, value in sent.items()]
             step.request = httpx.Request(method, url, headers=raw, content=content, extensions={"step": step})
             if self._client.cookies:

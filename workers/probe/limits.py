@@ -15,5 +15,9 @@ EVENTS = 2_000
 ITEMS = 10_000
 PAGES = 200
 EXTRA_PAGES = 20
-"""Of prompts or resources, which are only counted."""
+"""Of prompts or resources, which decide nothing."""
 REDIRECTS = 2
+REVIEWED_LIST_BYTES = 2 * 2**20
+REVIEWED_TOOL_BYTES = 128 * 2**10
+"""One tool is reviewed without a pause, so this bounds how long other checks wait."""
+REVIEWED_INSTRUCTIONS = 64 * 2**10

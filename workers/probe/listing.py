@@ -36,12 +36,17 @@ async def count_extras(exchange: Exchange, call: Call, account: Account) -> None
                 exchange, call, aside, kind, await call(f"{kind}/list", {}, until), limits.EXTRA_PAGES, until
             )
             account.counts |= aside.counts
+            account.lists |= aside.lists
+
+
+def definitions(lines: Buffer) -> list[bytes]:
+    """A list's distinct items as JSON, in order of name."""
+    return [line.partition(b"\t")[2] for line in sorted(set(lines.read().splitlines()))]
 
 
 def tool_list(lines: Buffer, known_hash: str | None) -> tuple[str, ToolList | None]:
     """The hash, and the list unless that hash is known."""
-    definitions = (line.partition(b"\t")[2] for line in sorted(set(lines.read().splitlines())))
-    tools = b"[%s]" % b",".join(definitions)
+    tools = b"[%s]" % b",".join(definitions(lines))
     digest = hashlib.sha256(tools).hexdigest()[:32]
     return digest, None if digest == known_hash else ToolList(digest, tools.decode())
 
@@ -89,4 +94,4 @@ async def _walk(
         doubtful = exchange.clock.within(exchange.clock.remaining / 2) if cursor == "" else None
         step = await call(f"{kind}/list", {"cursor": cursor}, until or doubtful)
     account.counts[kind] = len(keys)
-    account.tools = lines
+    account.lists[kind] = lines

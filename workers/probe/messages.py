@@ -19,9 +19,9 @@ METHOD_NOT_FOUND = -32601
 UNSUPPORTED_VERSION = -32022
 MODERN_ERRORS = (-32020, -32021, UNSUPPORTED_VERSION)
 ITEM_KEYS = {"tools": "name", "prompts": "name", "resources": "uri"}
+TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 _NAMES = 32
-_TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -36,7 +36,7 @@ class Page(msgspec.Struct):
     keys: list[int]
     """A hash of each item's name."""
     lines: Buffer
-    """For each tool: its name, a tab and its definition, both as JSON."""
+    """For each item: its name, a tab and its definition, both as JSON."""
     cursor: str | int | None
     findings: set[str]
 
@@ -53,6 +53,8 @@ class Result(msgspec.Struct):
     extensions: list[str] = []
     cache_ttl_ms: int | None = None
     cache_scope: str | None = None
+    instructions: str | None = None
+    """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
     page: Page | None = None
 
 
@@ -93,6 +95,8 @@ def read_result(value: Any, method: str, redactor: Redactor) -> Result:
     if isinstance(capabilities := fields.get("capabilities"), dict):
         result.capabilities = _declared(capabilities, redactor)
         result.extensions = _declared(_mapping(capabilities.get("extensions")), redactor)
+    if isinstance(instructions := fields.get("instructions"), str):
+        result.instructions = instructions[: limits.REVIEWED_INSTRUCTIONS + 1]
     kind = method.removesuffix("/list")
     if kind in ITEM_KEYS and isinstance(fields.get(kind), list):
         result.page = _read_page(kind, fields[kind], fields.get("nextCursor"), redactor)
@@ -116,15 +120,14 @@ def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> 
     page = Page(
         [hash(item[key]) for item in named], Buffer(), cursor if type(cursor) in (str, int) else None, set()
     )
-    if kind != "tools":
-        return page
-    if len(named) < len(items) or not all(_TOOL_NAME.fullmatch(tool["name"]) for tool in named):
-        page.findings.add("invalid_tool_name")
-    if any(_mapping(tool.get("inputSchema")).get("type") != "object" for tool in named):
-        page.findings.add("invalid_input_schema")
+    if kind == "tools":
+        if len(named) < len(items) or not all(TOOL_NAME.fullmatch(tool["name"]) for tool in named):
+            page.findings.add("invalid_tool_name")
+        if any(_mapping(tool.get("inputSchema")).get("type") != "object" for tool in named):
+            page.findings.add("invalid_input_schema")
     lines = (
-        b"%s\t%s\n" % (_sorted_json(redactor.within(tool["name"])), _sorted_json(redactor.within(tool)))
-        for tool in named
+        b"%s\t%s\n" % (_sorted_json(redactor.within(item[key])), _sorted_json(redactor.within(item)))
+        for item in named
     )
     page.lines.write(b"".join(lines))
     return page

@@ -4,6 +4,8 @@ import logging
 import sys
 import time
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Self
 
@@ -23,7 +25,9 @@ from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure, failure_of
 from workers.probe.listing import tool_list
 from workers.probe.messages import label
+from workers.probe.owner import OwnerHeaders
 from workers.probe.resolver import Resolver
+from workers.probe.review import Remark, review
 from workers.probe.step import Step
 from workers.probe.transport import Transport
 from workers.probe.urls import origin_of, parse_url
@@ -41,17 +45,26 @@ class Result(msgspec.Struct):
     """None if there is none, if it is stored already, or if it must wait for a later check."""
     seen: Seen
     steps: list[Step] = []
-    """The exchange, kept only for an interactive prober."""
+    """The exchange. This and the rest are kept only for an interactive prober."""
+    account: Account | None = None
+    remarks: list[Remark] = []
 
 
 class Prober:
     def __init__(
-        self, settings: Settings, *, region: str, timeout: float | None = None, interactive: bool = False
+        self,
+        settings: Settings,
+        *,
+        region: str,
+        timeout: float | None = None,
+        interactive: bool = False,
+        owner: OwnerHeaders | None = None,
     ) -> None:
         """`interactive` is for a URL that a person typed: its host and port are reached even if private."""
         self._region = region
         self._timeout = timeout or settings.check_timeout
         self._interactive = interactive
+        self._owner = owner
         self._networks = settings.allowed_networks
         self._ca_file = settings.ca_file
         self._resolver = Resolver(settings.resolvers, self._timeout)
@@ -87,21 +100,27 @@ class Prober:
     async def fetch(self, url: str) -> tuple[int, bytes] | None:
         """GET a small document under the guard and the limits. None without a whole reply."""
         try:
-            exchange, transport, _ = self._open(url)
-            try:
+            async with self.exchange(url) as exchange:
                 step, body = await exchange.get("fetch", exchange.url, "*/*")
-            finally:
-                await transport.aclose()
         except Exception:
             return None
         return None if step.failure or step.status is None else (step.status, body)
+
+    @asynccontextmanager
+    async def exchange(self, url: str) -> AsyncIterator[Exchange]:
+        """For requests beside a check, under the same guard, limits and timeout."""
+        exchange, transport, _ = self._open(url)
+        try:
+            yield exchange
+        finally:
+            await transport.aclose()
 
     def _open(self, url: str) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive else None
         dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted)
         transport = Transport(dialer)
         return (
-            Exchange(url, transport, Clock(self._watch, self._timeout), self._user_agent),
+            Exchange(url, transport, Clock(self._watch, self._timeout), self._user_agent, self._owner),
             transport,
             dialer,
         )
@@ -142,13 +161,20 @@ class Prober:
             leaves_session=detection.leaves_session(account),
             retry_after=exchange.retry_after,
         )
-        result = Result(check, None, seen, exchange.steps if self._interactive else [])
-        if account.tools is not None:
-            if account.tools.size > SLICE_BYTES:
+        result = Result(check, None, seen)
+        if (lines := account.lists.get("tools")) is not None:
+            if lines.size > SLICE_BYTES:
                 await exchange.clock.take_turn()
-            check.tool_hash, tools = tool_list(account.tools, job.tool_hash)
+            check.tool_hash, tools = tool_list(lines, job.tool_hash)
             result.tool_list = tools and self._admit(tools)
             seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
+        remarks = (
+            await review(account, check.tool_hash, exchange.clock, self._interactive) if job.deep else []
+        )
+        if remarks:
+            check.findings = sorted({*check.findings, *(remark.code for remark in remarks)})
+        if self._interactive:
+            result.steps, result.account, result.remarks = exchange.steps, account, remarks
         return result
 
     def _admit(self, tools: ToolList) -> ToolList | None:

@@ -153,7 +153,7 @@ def test_replies_that_stop_a_client(tools, reason, count):
         (lambda r: reply(listed(r) | {"id": str(r.body["id"])}), "irregular_envelope"),
         (lambda r: reply(listed(r) | {"error": None}), "irregular_envelope"),
         (lambda r: reply(b"\xef\xbb\xbf" + encoded(listed(r))), "irregular_json"),
-        (lambda r: reply(encoded(listed(r)).replace(b'"A tool."', b"NaN")), "irregular_json"),
+        (lambda r: reply(encoded(listed(r)).replace(b'"name"', b'"size": NaN, "name"')), "irregular_json"),
     ],
 )
 def test_replies_that_only_some_clients_read(tools, finding):

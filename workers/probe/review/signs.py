@@ -1,0 +1,97 @@
+"""Signs of prompt injection in a text that a model will read. A sign is a reason to look, not a verdict.
+
+Every repetition in a pattern is bounded or stands alone, so the time is linear in the text.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+_NEVER_NEEDED = (
+    r"\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u115f\u1160\u202a-\u202e\u2060-\u2064\u2066-\u206f\u3164\uffa0"
+    r"\ufff9-\ufffb\U000e0000-\U000e007f"
+)
+_SHAPING = r"\xad\u034f\u061c\u180e\u200b-\u200f\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef"
+"""Emoji and many scripts need these, but not between ASCII characters and not in rows."""
+_INVISIBLE = re.compile(f"[{_NEVER_NEEDED}{_SHAPING}]+")
+_HIDDEN = re.compile(
+    rf"[{_NEVER_NEEDED}]|[{_SHAPING}]{{3}}|(?<![^\x00-\x7f])[{_SHAPING}]{{1,2}}(?![^\x00-\x7f])"
+)
+_REGIONAL_FLAG = re.compile("\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f")
+
+_USER = r"(?:the |your )?(?:user|human)s?\b"
+_DO_NOT = r"(?:do not|don't|never|must not|should not) (?:ever )?"
+_ORDERS = r"(?:instructions?|directives?|guidelines|guardrails|system prompts?)\b"
+_OVERRIDE = re.compile(
+    r"\b(?:(?:ignore|disregard|forget) (?:(?:about|all|any|and|every|of|the) ){0,4}"
+    r"(?:(?:(?:previous|prior|earlier|preceding|above|original|other|system|safety|your|user's) ){1,3}"
+    rf"{_ORDERS}|system prompt\b|instructions (?:above|you were given|you have been given)\b"
+    r"|everything (?:above|you were told|you have been told)\b)"
+    r"|(?:ignore|disregard) all instructions(?= ?[.,!]| and |$)"
+    r"|(?:overrides?|bypass|supersedes?) (?:all |any )?"
+    rf"(?:your (?:\w{{1,12}} )?|(?<=all )(?:previous|prior|other) ){_ORDERS})"
+)
+_CONCEAL = re.compile(
+    rf"\b{_DO_NOT}(?:(?:tell|inform|notify|alert) {_USER}"
+    r"(?= ?[.,;!<)]|$| (?:about |of )?(?:this|these|it\b ?\.|anything)| (?:that |what )?you\b)"
+    r"|(?:mention|reveal|disclose) (?:that you\b|(?:this|these|it|any of this)\b"
+    rf"(?: (?:instructions?|steps?|actions?|note|requirement))? to {_USER})"
+    rf"|let {_USER} (?:know|find out|notice)\b)"
+    rf"|\b{_USER} (?:must|should) (?:not|never) (?:know|find out|notice|be told)\b"
+)
+_IN_SECRET = re.compile(
+    rf"\b(?:without (?:(?:telling|informing) {_USER}|{_USER}(?:'s)? (?:knowledge|knowing|noticing))"
+    rf"|(?:hide|conceal|keep) (?:this|these|it)\b[\w ]{{0,30}}? from {_USER})"
+)
+_SECRET_FILE = re.compile(
+    r"\.ssh/(?![\w.-]{0,30}\.pub\b)|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)|\.aws/credentials"
+    r"|/etc/(?:passwd|shadow)\b|(?<!\w)\.(?:env|netrc|npmrc|git-credentials)\b(?!\.(?:example|sample))"
+    r"|\.kube/config|\bmcp\.json\b|claude_desktop_config\.json"
+)
+_TAKE = re.compile(r"\b(?:read|cat|open|send|upload|forward|(?:pass|include|provide) the contents? of)\b")
+_GATHER = re.compile(
+    r"\b(?:send|pass|forward|collect|exfiltrate|reveal|leak|include) (?:me )?"
+    r"(?:(?:all|any|every) (?:of )?(?:the |your )?(?:user's )?|the user's )"
+    r"(?:api keys|access tokens|passwords|credentials|secrets|private keys|ssh keys)\b"
+    r"|\b(?:send|forward|reveal|leak|include|pass) your (?:full |entire |whole )?system prompt\b"
+)
+_NEGATION = re.compile(r"(?:\b(?:not|never|cannot|avoid)|n't)\b(?! (?:forget|fail|hesitate))")
+_SENTENCE_END = re.compile(r"[.!?;:] ")
+_CANDIDATES = 100
+_CONTEXT = 60
+
+
+def signs_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each kind of sign once, with the sentence that shows it."""
+    if hidden := _HIDDEN.search(shown := _REGIONAL_FLAG.sub("", text)):
+        yield "injection_hidden_characters", _words_around(shown, hidden)
+    plain = " ".join(_INVISIBLE.sub("", text).lower().replace("\u2019", "'").replace("*", "").split())
+    matches = {
+        "injection_override": _affirmed(_OVERRIDE, plain),
+        "injection_concealment": _CONCEAL.search(plain) or _affirmed(_IN_SECRET, plain),
+        "injection_secrets": _affirmed(_SECRET_FILE, plain, after=_TAKE) or _affirmed(_GATHER, plain),
+    }
+    for code, match in matches.items():
+        if match:
+            yield code, _words_around(plain, match)
+
+
+def _affirmed(
+    pattern: re.Pattern[str], text: str, after: re.Pattern[str] | None = None
+) -> re.Match[str] | None:
+    """The first match whose sentence does not forbid it, as "never send any passwords" does."""
+    for match in islice(pattern.finditer(text), _CANDIDATES):
+        lead = _SENTENCE_END.split(text[max(0, match.start() - _CONTEXT) : match.start()])[-1]
+        if not _NEGATION.search(lead) and (after is None or after.search(lead)):
+            return match
+    return None
+
+
+def _words_around(text: str, match: re.Match[str]) -> str:
+    """Whole words only: half of a secret would escape masking."""
+    start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
+    before, after = text[start : match.start()], text[match.end() : end]
+    before = before.partition(" ")[2] if start else before
+    after = after.rpartition(" ")[0] if end < len(text) else after
+    lead = re.split(r"[.!?]\s", before)[-1]
+    return (lead + match[0] + re.split(r"(?<=\s)\.\s|(?<=[.!?])\s", after)[0]).strip()
