@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_TEST := tests/muster/test_demo.py
+
+# The tests start hundreds of processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint format pins redis
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
 
+# Most tests wait on other processes, so four share two cores. The demo's figures are exact, so it runs alone.
 test: .venv/installed redis
-	$(BIN)/pytest -q
+	@scripts/need chromium chromium
+	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
+	$(BIN)/pytest -q $(DEMO_TEST)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -31,5 +38,5 @@ redis:
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need ensurepip python3-venv
 	@echo "Installing Muster and its libraries in .venv (about 1 GB, most of it ClickHouse)."
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install -q -r requirements.txt -e .
+	@$(BIN)/pip install -q --no-compile -r requirements.txt -e .
 	@touch $@
