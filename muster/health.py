@@ -71,6 +71,6 @@ def store_problems(store: Store) -> list[str]:
     ]
     if (seconds := store.value(sql("muster", "unanalysed_seconds"))) > _STALE_SECONDS:
         problems.append(
-            f"A round closed {seconds // 60:,} minutes ago and is not analysed. Is `muster analytics` running?"
+            f"A round closed {seconds // 60:,} minutes ago and is not analysed. Start `muster analytics`."
         )
     return problems

@@ -1,0 +1,30 @@
+<!-- Merged into the image's configuration. HTTPS is the only way in. -->
+<clickhouse>
+  <http_port remove="remove"/>
+  <tcp_port remove="remove"/>
+  <mysql_port remove="remove"/>
+  <postgresql_port remove="remove"/>
+  <interserver_http_port remove="remove"/>
+  <https_port>8443</https_port>
+  <openSSL>
+    <server>
+      <certificateFile>/etc/muster/server.pem</certificateFile>
+      <privateKeyFile>/etc/muster/server.key</privateKeyFile>
+      <verificationMode>none</verificationMode>
+    </server>
+  </openSSL>
+  <logger><level>warning</level><console>1</console></logger>
+  <access_control_improvements>
+    <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
+    <table_engines_require_grant>true</table_engines_require_grant>
+  </access_control_improvements>
+  <!-- A worker forgets its rows once they are accepted, so they must be on disk by then. -->
+  <merge_tree>
+    <fsync_after_insert>1</fsync_after_insert>
+    <fsync_part_directory>1</fsync_part_directory>
+  </merge_tree>
+  <storage_configuration>
+    <disks><backups><type>local</type><path>/backups/</path></backups></disks>
+  </storage_configuration>
+  <backups><allowed_disk>backups</allowed_disk></backups>
+</clickhouse>

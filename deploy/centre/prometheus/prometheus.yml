@@ -1,0 +1,17 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: dispatcher
+    static_configs: [{targets: ["dispatcher:9100"]}]
+  # The leading dispatcher passes these on from Redis, so a region needs no open port.
+  - job_name: workers
+    metrics_path: /metrics/workers
+    static_configs: [{targets: ["dispatcher:9100"]}]
+  - job_name: analytics
+    static_configs: [{targets: ["analytics:9100"]}]
+  - job_name: site
+    static_configs: [{targets: ["site:9100"]}]

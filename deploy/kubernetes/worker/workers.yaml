@@ -1,0 +1,59 @@
+apiVersion: v1
+kind: Service
+metadata: {name: worker}
+spec:
+  clusterIP: None
+  selector: {app.kubernetes.io/name: muster-worker}
+  ports: [{name: metrics, port: 9100}]
+---
+# A StatefulSet, so that a pod's successor finds its spool. KEDA sets the replicas.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: worker}
+spec:
+  serviceName: worker
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster-worker}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: muster-worker}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 90
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: worker
+          image: muster-worker
+          args: [worker, --region, REGION]
+          envFrom: [{secretRef: {name: muster}}, {configMapRef: {name: region}}]
+          ports: [{name: metrics, containerPort: 9100}]
+          startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, failureThreshold: 60}
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 10}
+          # No readiness probe: a pod that refuses the centre's release would hold up the rollout that cures it.
+          resources:
+            # No CPU limit: a throttled probe would measure its own delay.
+            requests: {cpu: "1", memory: 1Gi}
+            limits: {memory: 3Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: spool, mountPath: /var/lib/muster}
+            - {name: ca, mountPath: /etc/muster, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: ca, secret: {secretName: muster-ca}}
+        - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata: {name: spool}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: 2Gi}}

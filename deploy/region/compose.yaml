@@ -1,0 +1,28 @@
+# One region. It needs the .env and secrets/ that ../make-secrets wrote for this folder, and REGION in .env.
+name: muster-region
+
+services:
+  worker:
+    image: muster-worker
+    pull_policy: build
+    build: {context: ../.., dockerfile: deploy/image/Dockerfile, args: {KIND: worker}}
+    command: [worker, --region, "${REGION:?add a line such as REGION=eu-west to .env}"]
+    environment:
+      MUSTER_CLICKHOUSE_URL: ${MUSTER_CLICKHOUSE_URL:?copy region/.env from the centre}
+      MUSTER_REDIS_URL: ${MUSTER_REDIS_URL:?copy region/.env from the centre}
+      MUSTER_CONTACT: ${MUSTER_CONTACT:?copy region/.env from the centre}
+      MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
+      MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
+      MUSTER_SPOOL_MEGABYTES: ${MUSTER_SPOOL_MEGABYTES:-}
+    secrets: [{source: ca, target: /etc/muster/ca.pem}]
+    volumes: ["spool:/var/lib/muster"]
+    restart: unless-stopped
+    stop_grace_period: 90s
+    init: true
+    cap_drop: [ALL]
+    logging: {driver: local}
+
+secrets:
+  ca: {file: secrets/ca.pem}
+
+volumes: {spool: {}}
