@@ -5,7 +5,7 @@ DEMO_TEST := tests/muster/test_demo.py
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format pins redis
+.PHONY: demo test check-deploy lint format pins redis
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
@@ -13,8 +13,16 @@ demo: .venv/installed redis
 # Most tests wait on other processes, so four share two cores. The demo's figures are exact, so it runs alone.
 test: .venv/installed redis
 	@scripts/need chromium chromium
+	@scripts/need promtool prometheus
+	@scripts/need openssl openssl
 	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
 	$(BIN)/pytest -q $(DEMO_TEST)
+
+check-deploy: .venv/installed .tools/deploy/bin/kustomize
+	PATH="$(CURDIR)/.tools/deploy/bin:$$PATH" $(BIN)/pytest -q tests/deploy/built_manifests.py
+
+.tools/deploy/bin/kustomize:
+	micromamba create -q -y -p "$(CURDIR)/.tools/deploy" -c conda-forge kustomize docker-compose
 
 lint: .venv/installed
 	$(BIN)/ruff check .
