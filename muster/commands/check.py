@@ -1,44 +1,80 @@
+import json
+import re
 import sys
-import time
 
 import click
 import msgspec
 import uvloop
 
-from muster.check_text import describe
 from muster.cli import with_settings
-from muster_core.check import FAILING, PASSING, Check
 from muster_core.endpoint import BadUrl, normalise
 from muster_core.errors import BadInput
-from muster_core.jobs import Job
-from muster_core.masking import mask_url
+from muster_core.masking import basic_credentials
 from muster_core.settings import Settings
 
 
-@click.command("check")
+# Click would quote stray arguments in its error, and an unquoted --header leaves its secret among them.
+@click.command("check", context_settings={"allow_extra_args": True})
 @click.argument("url")
-@click.option("--json", "as_json", is_flag=True, help="Print the check as one JSON object.")
+@click.option(
+    "--header",
+    "-H",
+    "headers",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help="Send this to the URL's origin, to look behind a login. The value is never shown. Repeatable.",
+)
+@click.option("--verbose", "-v", is_flag=True, help="Show each request and reply, and every list in full.")
+@click.option(
+    "--conformance", is_flag=True, help="Also send wrong requests on purpose. Only for a server that you own."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
+@click.option("--strict", is_flag=True, help="Exit with 1 on any warning.")
+@click.option("--expect-tools", metavar="HASH", help="Exit with 1 unless the tool list has this hash.")
 @with_settings("check_timeout", "allow_networks", "ca_file")
-def command(settings: Settings, url: str, as_json: bool) -> None:
-    """Probe one endpoint and explain the result.
+def command(
+    settings: Settings,
+    url: str,
+    headers: tuple[str, ...],
+    verbose: bool,
+    conformance: bool,
+    as_json: bool,
+    strict: bool,
+    expect_tools: str | None,
+) -> None:
+    """Probe one endpoint, and say what is wrong and how to fix it.
 
-    Exits with 0 if it is up or gated, 1 if it is degraded or down, 2 on wrong usage, and 3 if
-    nothing could be measured.
+    Exits with 0 if it is up or gated, 1 if it is degraded or down or fails a test that you asked for,
+    2 on wrong usage, and 3 if nothing could be measured.
     """
+    # httpx would load its own command line, and with it rich, which is slow to import.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    from muster.check_text import describe
+    from muster.explain.examining import Wishes, examine
+    from workers.probe.owner import OwnerHeaders
+
+    if click.get_current_context().args:
+        raise BadInput("Give one URL, and put each --header in quotes: 'Name: value'.")
     try:
         url = normalise(url)
     except BadUrl as error:
         raise BadInput(f"Cannot check that: {error}.") from None
-    check = uvloop.run(_probe(settings, url))
-    click.echo(msgspec.json.format(msgspec.json.encode(check)) if as_json else describe(check))
-    raise SystemExit(0 if check.outcome in PASSING else 1 if check.outcome in FAILING else 3)
+    if expect_tools is not None:
+        expect_tools = expect_tools.strip().lower()
+        if not re.fullmatch(r"[0-9a-f]{32}", expect_tools):
+            raise BadInput(
+                "--expect-tools takes the 32 hex digits that muster check prints as the tool hash."
+            )
+    owner = OwnerHeaders(headers)
+    if owner.has("authorization") and basic_credentials(url):
+        raise BadInput("Give either user info in the URL or an Authorization header, not both.")
 
-
-async def _probe(settings: Settings, url: str) -> Check:
-    # httpx would load its own command line, and with it rich, which is slow to import.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from workers.probe import Prober
-
-    job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
-    async with Prober(settings, region="local", interactive=True) as prober:
-        return (await prober.check(job)).check
+    wishes = Wishes(owner, verbose, conformance, strict, expect_tools)
+    check, explanation = uvloop.run(examine(settings, url, wishes))
+    if as_json:
+        # In ASCII, since JSON may otherwise hold characters that a terminal acts on.
+        fields = msgspec.to_builtins(check) | msgspec.to_builtins(explanation)
+        click.echo(msgspec.json.format(json.dumps(fields)))
+    else:
+        click.echo(describe(check, explanation, verbose))
+    raise SystemExit(explanation.exit_code)

@@ -14,6 +14,7 @@ from workers.probe.review.signs import signs_in
 LONG_DESCRIPTION = 2_048
 MANY_TOOLS = 100
 LARGE_LIST_BYTES = 100_000
+INSTRUCTIONS = "the instructions"
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _DATA_KEYWORDS = {"const", "default", "enum", "example", "examples"}
@@ -38,9 +39,9 @@ def review_size(count: int, size: int) -> list[Remark]:
 
 
 def review_instructions(text: str) -> list[Remark]:
-    remarks = [Remark(code, "instructions", quoted) for code, quoted in signs_in(text)]
+    remarks = [Remark(code, INSTRUCTIONS, quoted) for code, quoted in signs_in(text)]
     if len(text) > limits.REVIEWED_INSTRUCTIONS:
-        remarks.append(Remark("review_incomplete", "instructions", "only their start was read"))
+        remarks.append(Remark("review_incomplete", INSTRUCTIONS, "only their start was read"))
     return remarks
 
 
