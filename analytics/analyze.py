@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -15,8 +16,9 @@ from muster_core.store import Store, sql
 
 CENSUS_DAYS = 7
 
-# A build's number is its day, counted from 1970, times this, plus the millisecond in which it began.
+# A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
+_IS_SHOWN = "SELECT {build:UInt64} IN current_builds"
 
 
 @dataclass(frozen=True)
@@ -27,26 +29,45 @@ class Analysis:
     days: tuple[date, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Build:
+    day: Day
+    parameters: dict[str, Any]
+
+    def run(self, store: Store, *steps: str, **more: Any) -> None:
+        for step in steps:
+            store.execute(sql("analytics", step), **self.parameters, **more)
+
+
 def analyze(store: Store, now: datetime | None = None, as_of: date | None = None) -> Analysis:
     """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given."""
     now = now or datetime.now(UTC)
-    if first_outdated(store, survey(store, now, as_of)) is None:
-        return Analysis()
-    with sole_analyst(store):
-        days = survey(store, now, as_of)
-        first = first_outdated(store, days)
-        if first is None:
-            return Analysis()
-        outdated = [day for day in days[first:] if not day.expired]
-        for position, day in enumerate(days):
-            if position >= first and not day.expired:
-                days[position] = replace(day, built={"build": _build(store, day, days[:position])})
-                _collect_garbage(store)
-    new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in outdated)
-    return Analysis(new_rounds, tuple(day.day for day in outdated))
+    shown: list[Day] = []
+    outdated = first_outdated(store, survey(store, now, as_of)) is not None
+    while outdated:
+        with sole_analyst(store):
+            days = survey(store, now, as_of)
+            builds = _plan(days, first_outdated(store, days))
+            done = list(_build_in_turn(store, builds))
+        shown += done
+        # A run that was suspended, and so lost its claim, may find that another has overtaken it.
+        outdated = len(done) < len(builds)
+    new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in shown)
+    return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _build(store: Store, day: Day, earlier: list[Day]) -> int:
+def _plan(days: list[Day], first: int | None) -> list[_Build]:
+    if first is None:
+        return []
+    builds, earlier = [], days[:first]
+    for day in days[first:]:
+        if not day.expired:
+            builds.append(_Build(day, _parameters(day, earlier)))
+        earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
+    return builds
+
+
+def _parameters(day: Day, earlier: list[Day]) -> dict[str, Any]:
     build = (day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6
     if build <= day.build:
         # This clock is behind. The step is random so that it misses the number of a run that was killed.
@@ -55,52 +76,60 @@ def _build(store: Store, day: Day, earlier: list[Day]) -> int:
     def within(days: int) -> list[int]:
         return [*(other.build for other in earlier if (day.day - other.day).days < days), build]
 
-    parameters = {
+    return {
         "day": day.day,
         "build": build,
-        "method": METHOD_VERSION,
-        "closed_by": day.closed_by,
+        "replaces": day.build,
+        "follows": earlier[-1].build if earlier else 0,
         "carried": next((other.build for other in reversed(earlier) if other.rounds), 0),
         "week": within(CENSUS_DAYS),
         "month": within(WINDOW_DAYS),
-        "reasons_with_a_reply": REASONS_WITH_A_REPLY,
+        "method": METHOD_VERSION,
+        "closed_by": day.closed_by,
     }
+
+
+def _build_in_turn(store: Store, builds: list[_Build]) -> Iterator[Day]:
+    """Yields each day once it is shown. A query uses about one core, so the next day is judged meanwhile."""
+    with ThreadPoolExecutor(1) as ahead:
+        judged = [ahead.submit(_judge, store, build) for build in builds[:1]]
+        for position, build in enumerate(builds):
+            checks = judged.pop().result()
+            judged += [ahead.submit(_judge, store, following) for following in builds[position + 1 :][:1]]
+            _derive(store, build)
+            day = build.day
+            build.run(
+                store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks
+            )
+            if not store.value(_IS_SHOWN, **build.parameters):
+                return
+            yield day
+            _collect_garbage(store)
+
+
+def _judge(store: Store, build: _Build) -> int:
+    """Stages the day's checks and finds those that do not count. Returns their digest."""
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
-    checks = checks_digest(store, day)
-    _fill(store, day, parameters)
-    store.execute(
-        sql("analytics", "commit"),
-        replaces=day.build,
-        follows=earlier[-1].build if earlier else 0,
-        rounds=day.rounds,
-        inputs=day.inputs,
-        inserts=day.inserts,
-        checks=checks,
-        **parameters,
-    )
-    return build
-
-
-def _fill(store: Store, day: Day, parameters: dict[str, Any]) -> None:
-    """Two lines of work go side by side, since much of a single query runs on one core."""
-
-    def run(*steps: str) -> None:
-        for step in steps:
-            store.execute(sql("analytics", step), **parameters)
-
-    with ThreadPoolExecutor(1) as beside:
-        if day.rounds:
-            staged = beside.submit(run, "stage_checks")
-            run("stage_plans")
+    checks = checks_digest(store, build.day)
+    if build.day.rounds:
+        with ThreadPoolExecutor(1) as beside:
+            staged = beside.submit(build.run, store, "stage_plans")
+            build.run(store, "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
             staged.result()
-            record_discounts(store, day.day, parameters["build"], parameters["carried"])
-            run("uncounted")
-            observed = beside.submit(run, "observations")
-            run("verdicts", "outages", "incidents", "latency")
-            record_changes(store, parameters)
-            observed.result()
-        counted = beside.submit(run, "census_endpoints", "census")
-        run("uptime", "bands")
+        record_discounts(store, build.day.day, build.parameters["build"], build.parameters["carried"])
+        build.run(store, "uncounted")
+    return checks
+
+
+def _derive(store: Store, build: _Build) -> None:
+    with ThreadPoolExecutor(1) as beside:
+        observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
+        counted = beside.submit(build.run, store, "census_endpoints", "census")
+        if build.day.rounds:
+            build.run(store, "verdicts", "outages", "incidents", "latency")
+            record_changes(store, build.parameters)
+        observed.result()
+        build.run(store, "uptime", "bands")
         counted.result()
 
 

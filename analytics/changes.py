@@ -13,10 +13,13 @@ from muster_core.store import Store, sql
 
 # Tool lists can be megabytes each, so only this many changes are compared at once.
 _BATCH = 100
-_LISTS = "SELECT tool_hash, tools FROM tool_lists WHERE tool_hash IN {hashes:Array(String)}"
+_LISTS = """
+SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
+"""
 _COMPARED = """
-SELECT * EXCEPT (day, url, round) FROM tool_changes
-WHERE compared AND day IN (SELECT day FROM analysed_days WHERE day = {day:Date} AND method = {method:UInt16})
+SELECT * EXCEPT (day, build, url, round) FROM day_tool_changes
+WHERE compared AND build = {replaces:UInt64}
+    AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
 _DIGITS = re.compile(r"\d+")
 
@@ -25,61 +28,62 @@ Tools = dict[str, dict[str, Any]]
 
 
 def record_changes(store: Store, parameters: Mapping[str, Any]) -> None:
-    query = sql("analytics", "changes")
-    store.execute(
-        f"INSERT INTO day_era_moves SELECT {{day:Date}}, {{build:UInt64}}, * FROM (\n{query})",
-        column="era",
-        **parameters,
-    )
-    changes = store.rows(
-        f"SELECT url, round, before AS from_hash, after AS to_hash FROM (\n{query})",
-        column="tool_hash",
-        **parameters,
-    )
+    moves, changes = [], []
+    for is_era, url, start, before, after in store.stream(sql("analytics", "changes"), **parameters):
+        row = {"day": parameters["day"], "build": parameters["build"], "url": url, "round": start}
+        if is_era:
+            moves.append(row | {"from_era": before, "to_era": after})
+        else:
+            changes.append(row | {"from_hash": before, "to_hash": after})
+    store.insert("day_era_moves", moves)
+    if not changes:
+        return
     # A day is built again after each round, and some servers change their tools at every check.
     compared = {
         (row.pop("from_hash"), row.pop("to_hash")): row for row in store.rows(_COMPARED, **parameters)
     }
-    compared.update(
-        _compare_stored(store, {(c["from_hash"], c["to_hash"]) for c in changes} - compared.keys())
-    )
-    build = {"day": parameters["day"], "build": parameters["build"]}
+    pairs = [(change["from_hash"], change["to_hash"]) for change in changes]
+    compared.update(_compare_stored(store, [pair for pair in dict.fromkeys(pairs) if pair not in compared]))
     store.insert(
         "day_tool_changes",
-        [build | change | compared.get((change["from_hash"], change["to_hash"]), {}) for change in changes],
+        [change | compared.get(pair, {}) for change, pair in zip(changes, pairs, strict=True)],
     )
 
 
 def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:
-    remaining = iter(sorted(pairs))
+    """The pairs come by endpoint and time, so that neighbours share a list."""
+    remaining = iter(pairs)
     while batch := list(itertools.islice(remaining, _BATCH)):
         lists = {
             key: _by_name(tools) for key, tools in store.stream(_LISTS, hashes=list(set().union(*batch)))
         }
         for pair in batch:
-            before, after = map(lists.get, pair)
-            if before is not None and after is not None:
-                yield pair, compare(before, after)
+            if lists.keys() >= set(pair):
+                before, after = map(lists.get, pair)
+                yield pair, compare({}, {}) if before is None or after is None else compare(before, after)
 
 
 def compare(before: Tools, after: Tools) -> dict[str, Any]:
+    altered = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
+
     def differing(*keys: str) -> list[str]:
-        kept = sorted(before.keys() & after.keys())
-        return [name for name in kept if any(before[name].get(key) != after[name].get(key) for key in keys)]
+        return [
+            name for name in altered if any(before[name].get(key) != after[name].get(key) for key in keys)
+        ]
 
-    def without_digits(tools: Tools) -> dict[str, str]:
-        return {
-            name: _DIGITS.sub("0", json.dumps(tool, sort_keys=True, ensure_ascii=False))
-            for name, tool in tools.items()
-        }
+    def without_digits(tools: Tools) -> list[str]:
+        return [
+            _DIGITS.sub("0", json.dumps(tools[name], sort_keys=True, ensure_ascii=False)) for name in altered
+        ]
 
+    same_names = before.keys() == after.keys()
     return {
         "compared": True,
         "added": sorted(after.keys() - before.keys()),
         "removed": sorted(before.keys() - after.keys()),
         "reworded": differing("title", "description"),
         "schema_changed": differing("inputSchema", "outputSchema"),
-        "digits_only": before != after and without_digits(before) == without_digits(after),
+        "digits_only": bool(same_names and altered) and without_digits(before) == without_digits(after),
     }
 
 

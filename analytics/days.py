@@ -66,9 +66,10 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
 
 
 def first_outdated(store: Store, days: list[Day]) -> int | None:
+    comparable = {row["day"] for row in store.rows(sql("analytics", "late_tool_lists"))}
     follows = 0
     for position, day in enumerate(days):
-        if not day.expired and not _is_current(store, day, follows):
+        if not day.expired and (day.day in comparable or not _is_current(store, day, follows)):
             return position
         follows = day.build
     return None

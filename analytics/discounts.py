@@ -1,6 +1,7 @@
 """Runs the mass-failure test over a day's staged checks, and records each region's rounds."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from typing import Any
@@ -32,7 +33,7 @@ _FIRST_CHECK = np.dtype(
         ("endpoint", "<u8"),
         ("round", "<u4"),
         ("region", "<u2"),
-        ("reason", "<u2"),
+        ("reason", "<u4"),
         ("passed", "?"),
         ("replied", "?"),
     ]
@@ -43,7 +44,11 @@ _PLACES = """
 SELECT endpoint, cityHash64(provider) FROM work_endpoints WHERE build = {build:UInt64} ORDER BY endpoint
 """
 _PROVIDERS = "SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints WHERE build = {build:UInt64}"
-_REASONS = "SELECT arraySort(groupUniqArray(reason)) FROM work_checks WHERE build = {build:UInt64}"
+_REASONS = """
+SELECT CRC32(reason), min(reason)
+FROM (SELECT DISTINCT toString(reason) AS reason FROM work_checks WHERE build = {build:UInt64} AND failed)
+GROUP BY 1
+"""
 
 
 def record_discounts(store: Store, day: date, build: int, carried: int) -> None:
@@ -64,10 +69,10 @@ def record_discounts(store: Store, day: date, build: int, carried: int) -> None:
 def _judge_day(store: Store, memory: Memory, day: date, build: int) -> Iterator[dict[str, Any]]:
     region_rounds = store.rows(sql("analytics", "region_rounds"), day=day, build=build)
     regions = sorted({row["region"] for row in region_rounds})
-    reasons = store.value(_REASONS, build=build)
+    reasons = {key: reason for key, reason in store.stream(_REASONS, build=build)}
     names = {key: name for key, name in store.stream(_PROVIDERS, build=build)}
     places = np.frombuffer(_raw(store, _PLACES, "RowBinary", build), _PLACE)
-    rows = _raw(store, sql("analytics", "first_checks"), "RowBinary", build, regions=regions, reasons=reasons)
+    rows = _raw(store, sql("analytics", "first_checks"), "RowBinary", build, regions=regions)
     checks = np.frombuffer(rows, _FIRST_CHECK)
 
     midnight = int(datetime.combine(day, time(), UTC).timestamp())
@@ -116,10 +121,9 @@ def _judge_day(store: Store, memory: Memory, day: date, build: int) -> Iterator[
             }
 
 
-def _leading(numbers: NDArray[np.uint16], reasons: list[str]) -> dict[str, int]:
-    counts = np.bincount(numbers)
-    leading = np.argsort(-counts, kind="stable")[:_LEADING_REASONS]
-    return {reasons[number]: int(counts[number]) for number in leading if counts[number]}
+def _leading(numbers: NDArray[np.uint32], reasons: dict[int, str]) -> dict[str, int]:
+    counts = Counter(reasons[number] for number in numbers.tolist())
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_LEADING_REASONS])
 
 
 def _raw(store: Store, query: str, form: str, build: int, **parameters: Any) -> bytes:

@@ -1,28 +1,34 @@
--- Each round in which a counted check saw another value of a column than was last seen, up to 30 days before.
+-- Each round in which a counted check saw another era or tool hash than was last seen, up to 30 days before.
 -- Attempt 0 stands for an earlier day.
 WITH seen AS (
-    SELECT endpoint, round, attempt, {column:Identifier} AS value
+    SELECT endpoint, round, attempt, era, tool_hash
     FROM work_checks
-    WHERE build = {build:UInt64} AND (passed OR failed) AND value != ''
+    WHERE build = {build:UInt64} AND (passed OR failed)
     UNION ALL
-    SELECT endpoint, toDateTime(day, 'UTC'), 0, assumeNotNull({column:Identifier})
+    SELECT endpoint, toDateTime(day, 'UTC'), 0, ifNull(era, ''), ifNull(tool_hash, '')
     FROM day_observations
-    WHERE build IN {month:Array(UInt64)} AND day < {day:Date} AND {column:Identifier} != ''
+    WHERE build IN {month:Array(UInt64)} AND day < {day:Date}
 ),
 varying AS (
     SELECT endpoint FROM seen GROUP BY endpoint
-    HAVING min(cityHash64(value)) != max(cityHash64(value))
+    HAVING minIf(cityHash64(era), era != '') != maxIf(cityHash64(era), era != '')
+        OR minIf(cityHash64(tool_hash), tool_hash != '') != maxIf(cityHash64(tool_hash), tool_hash != '')
 )
-SELECT url, round, before, after
+SELECT is_era, url, round, before, after
 FROM (
     SELECT
-        endpoint, round, attempt, toString(value) AS after,
-        lag(after) OVER (PARTITION BY endpoint ORDER BY round, attempt) AS before
-    FROM seen
-    WHERE endpoint IN varying AND (
-        attempt = 0
-        OR cityHash64(endpoint, round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
+        endpoint, round, attempt, is_era, after,
+        lag(after) OVER (PARTITION BY endpoint, is_era ORDER BY round, attempt) AS before
+    FROM (
+        SELECT * FROM seen
+        WHERE endpoint IN varying AND (
+            attempt = 0
+            OR cityHash64(endpoint, round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
+        )
     )
+    ARRAY JOIN [true, false] AS is_era, [toString(era), tool_hash] AS after
+    WHERE after != ''
 ) AS compared
 JOIN (SELECT endpoint, url FROM work_endpoints WHERE build = {build:UInt64}) AS named USING endpoint
 WHERE attempt > 0 AND before != '' AND before != after
+ORDER BY url, round

@@ -1,4 +1,5 @@
--- The one write that makes a build visible.
+-- The one write that makes a build visible. It writes nothing if a build that this one read has been replaced,
+-- since that one's rows may have been deleted while they were read.
 INSERT INTO day_builds (* EXCEPT built_at)
 SELECT
     {day:Date}, {build:UInt64}, {replaces:UInt64}, {follows:UInt64}, {method:UInt16}, {rounds:UInt32},
@@ -12,4 +13,12 @@ FROM (
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_outages WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_incidents WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_census_endpoints WHERE build = {build:UInt64}
+    UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_era_moves WHERE build = {build:UInt64}
+    UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_tool_changes WHERE build = {build:UInt64}
+    UNION ALL SELECT cityHash64(url, region, measured, passed, arrayMap(ms -> ifNull(ms, -1), [p50_ms, p95_ms, p99_ms]))
+    FROM day_latency WHERE build = {build:UInt64}
+)
+HAVING (
+    SELECT hasAll(arrayConcat(groupArray(build), [0, {build:UInt64}]), arrayConcat({month:Array(UInt64)}, [{follows:UInt64}, {carried:UInt64}]))
+    FROM current_builds
 )

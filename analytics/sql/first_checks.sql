@@ -1,9 +1,9 @@
--- The input of the mass-failure test. Regions and reasons are given as positions in the two arrays.
+-- The input of the mass-failure test. A region is given as its position in the array, and a reason as its hash.
 SELECT
     endpoint,
     round,
     toUInt16(transform(region, {regions:Array(String)}, range(length({regions:Array(String)})), 0)),
-    toUInt16(transform(reason, {reasons:Array(String)}, range(length({reasons:Array(String)})), 0)),
+    CAST(CRC32(reason), 'UInt32'),
     passed,
     replied
 FROM work_checks

@@ -37,11 +37,12 @@ def list_(settings: Settings, everything: bool, day: datetime | None, limit: int
     first, last = (day.date(), day.date()) if day else (_FIRST_DAY, _LAST_DAY)
     with open_reader(settings) as store:
         rows = list_rounds(store, first, last, everything=everything, limit=limit + 1)
+        analysed = rows or list_rounds(store, first, last, everything=True, limit=1)
     if as_json:
         print_json(rows[:limit])
     elif not rows:
         click.echo(
-            "No analysed round." if everything else "No round is discounted. --all lists those that count."
+            "No round is discounted. --all lists those that count." if analysed else "No analysed round."
         )
     else:
         click.echo(

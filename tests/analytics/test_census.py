@@ -87,6 +87,16 @@ def test_tool_changes_are_found_within_a_day_and_across_days(store):
         (at(1, 60), "two", "lost", False, [], [], [], [], False),
     ]
 
+    # A list that a worker had no room for comes later. One that cannot be read is not tried for ever.
+    before = table(store, "SELECT fingerprint FROM analysed_days ORDER BY day")
+    store.insert("raw_tool_lists", [ToolList("lost", json.dumps(lists["two"][1:])), ToolList("odd", "{")])
+    assert analyze(store).days == (at(1).date(),)
+    assert table(store, "SELECT removed FROM tool_changes WHERE to_hash = 'lost'") == [(["new"],)]
+    assert table(store, "SELECT fingerprint FROM analysed_days ORDER BY day") != before
+    write(store, [check(url(0), at(1, 90), tool_hash="odd")])
+    assert [len(analyze(store).days) for _ in range(2)] == [1, 0]
+    assert table(store, "SELECT removed FROM tool_changes WHERE to_hash = 'odd'") == [([],)]
+
 
 def test_a_change_of_digits_alone_is_marked():
     def tools(description):

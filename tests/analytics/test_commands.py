@@ -42,6 +42,7 @@ def test_import_analyze_report_and_overrule(store, muster, tmp_path):
         b"\xef\xbb\xbf" + json_lines(troubled_hour()).replace(b"\n", b"\r\n")
     )
     assert "120 new" in run("import", "checks.jsonl")
+    assert run("rounds", "list") == "No analysed round."
     assert "3 new rounds" in run("analyze")
     assert bands() == [30, 0, 10]
     evidence = (
@@ -85,6 +86,17 @@ def test_a_growing_catalog_does_not_pass_for_adoption(store):
     assert gather(store, at().date())["coverage"]["endpoints"] == 2
     with pytest.raises(BadInput, match="no figures for 2026-03-09"):
         gather(store, at(8).date())
+
+
+def test_imported_reasons_may_be_free_text(store):
+    reasons = ["timeout"] * 9 + [f"connect to 10.0.0.1 port {port} timed out" for port in range(5000)]
+    write(store, [check(url(n), at(), "down", reason=reason) for n, reason in enumerate(reasons)])
+    analyze(store)
+    assert list(store.value("SELECT reasons FROM rounds").items()) == [
+        ("timeout", 9),
+        (reasons[9], 1),
+        (reasons[10], 1),
+    ]
 
 
 def test_every_query_in_the_docs_finds_something(store):

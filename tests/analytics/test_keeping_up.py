@@ -7,8 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from analytics import analyze as analysis
 from analytics import claim
 from analytics.analyze import Analysis, analyze
+from analytics.following import Follower
 from analytics.retention import expire_raw_checks
 from analytics.rounds import overrule
 from muster_core.errors import BadInput
@@ -30,6 +32,21 @@ def fingerprints(store):
 
 def counts(store):
     return table(store, "SELECT passed, failed FROM uptime_30d ORDER BY day")
+
+
+def suspend_once(monkeypatch, meanwhile):
+    """Stops the next run halfway through a day, its claim lapsed. Collects what readers see as days begin."""
+    derive, seen = analysis._derive, []
+
+    def derive_after_a_pause(store, build):
+        seen.append(counts(store))
+        if len(seen) == 1:
+            meanwhile()
+        derive(store, build)
+
+    monkeypatch.setattr(claim, "_live", lambda store: set())
+    monkeypatch.setattr(analysis, "_derive", derive_after_a_pause)
+    return seen
 
 
 def test_only_closed_rounds_are_analysed_and_only_once(store):
@@ -99,3 +116,39 @@ def test_old_raw_checks_go_once_analysed_and_their_figures_stay(store):
     assert counts(store) == [(1, 0), (2, 0)]
     with pytest.raises(BadInput, match="final"):
         overrule(store, at(), "a", discounted=True, reason="too late")
+
+
+def test_a_run_that_was_suspended_and_overtaken_shows_nothing_wrong(store, monkeypatch):
+    write(store, [check(url(0), at(day)) for day in range(2)])
+    # The other run shows the first day, and deletes what this one has staged for it.
+    suspend_once(monkeypatch, lambda: analyze(store, as_of=at().date()))
+    analyze(store)
+    assert counts(store) == [(1, 0), (2, 0)]
+
+
+def test_a_day_is_not_shown_if_the_day_before_was_replaced_while_it_was_built(store, monkeypatch):
+    write(store, [check(url(0), at(day), "down") for day in range(2)])
+    analyze(store, as_of=at().date())
+
+    def other_run():
+        store.insert("raw_checks", [check(url(0), at(), attempt=2)])
+        analyze(store, as_of=at().date())
+
+    seen = suspend_once(monkeypatch, other_run)
+    analyze(store)
+    assert (seen[-1], counts(store)) == ([(1, 0)], [(1, 0), (1, 1)])
+
+
+def test_the_role_reads_no_checks_while_a_round_is_open_and_misses_nothing(store, monkeypatch):
+    write(store, [check(url(0), at(), "down"), check(url(0), at(0, 30))])
+    follower, now = Follower(store), at(0, 30)
+    assert [follower.catch_up(now).rounds for _ in range(2)] == [1, 0]
+    store.insert("raw_checks", [check(url(0), at(), attempt=2)])
+    with monkeypatch.context() as patch:
+        patch.delattr("analytics.following.analyze")
+        assert follower.catch_up(now) == Analysis()
+    assert [follower.catch_up().rounds for _ in range(2)] == [1, 0]
+    assert counts(store) == [(2, 0)]
+    write(store, [check(url(1), at(), "down")])
+    follower.catch_up()
+    assert sorted(counts(store)) == [(0, 1), (2, 0)]
