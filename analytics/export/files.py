@@ -24,6 +24,9 @@ _SETTINGS = {
     "max_block_size": 8192,
     "max_bytes_before_external_sort": 64 << 20,
     "max_bytes_ratio_before_external_sort": 0,
+    # The merge holds a block and a buffer of each run that the sort has put on disk.
+    "prefer_external_sort_block_bytes": 128 << 10,
+    "temporary_files_buffer_size": 64 << 10,
     "date_time_output_format": "iso",
     "format_csv_null_representation": "",
     "output_format_json_quote_64bit_integers": 0,

@@ -104,10 +104,10 @@ def _caveats(days: list[Revision], imported: set[date]) -> list[str]:
     present = imported | {day.day for day in days}
     if gap := next((day for day in days if day.follows and day.follows not in present), None):
         caveats.append(
-            f"The export lacks the checks of {gap.follows}, so figures from {gap.day} on may differ from its own."
+            f"The export lacks the checks of {gap.follows}, so figures from {gap.day} on may differ."
         )
     if others := {day.method_version for day in days} - {METHOD_VERSION}:
         caveats.append(
-            f"It was analysed with method {max(others)} and this release has {METHOD_VERSION}, so figures may differ."
+            f"The export has method {max(others)} and this release {METHOD_VERSION}, so figures may differ."
         )
     return caveats

@@ -10,6 +10,7 @@ from analytics.export.files import COMMON_WORD, Writer, public_query
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
+from analytics.simulated import is_simulated
 from muster_core.catalog import masking_key
 from muster_core.errors import BadInput, MusterError
 from muster_core.store import Store, sql
@@ -78,6 +79,7 @@ class _Run:
         session.execute(sql(__package__, "hide"), common_word=COMMON_WORD)
         self._hidden = session.rows(_HIDDEN_SINCE)
         self._writer = Writer(session)
+        self._subject = "simulated MCP servers" if is_simulated(session) else "remote MCP servers"
 
     def publish(self, wanted: set[date]) -> list[Revision]:
         published = []
@@ -145,7 +147,7 @@ class _Run:
         self._folder.add(
             Package(
                 name=f"muster-{revision.day}",
-                title=f"Uptime and protocol census of remote MCP servers, {describe(revision)}",
+                title=f"Uptime and protocol census of {self._subject}, {describe(revision)}",
                 version=str(revision.revision),
                 created=self._now,
                 licenses=[{"path" if "://" in self._licence else "name": self._licence}]
@@ -158,7 +160,7 @@ class _Run:
         return revision
 
     def _reload(self, published: Path) -> dict[str, str]:
-        """Once a day's raw rows have expired, the export is their only copy, and a revision is made from it."""
+        """Raw rows that have expired live on only in the export, so a revision is made from that."""
         self._session.execute(sql(__package__, "begin_reload"))
         for table in (CHECKS, PLANNED_CHECKS):
             load_parquet(self._session, f"published_{table.name}", published / f"{table.name}.parquet")

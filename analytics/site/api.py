@@ -43,7 +43,7 @@ def bands() -> Response:
 def census() -> Response:
     edition = site().editions.current()
     day, dimension = _day(edition), request.args.get("dimension")
-    rows = edition.rows("census", day=day)
+    rows = edition.census(day)
     dimensions = sorted({row["dimension"] for row in rows})
     if dimension and dimension not in dimensions:
         abort(404, f"The census of {day} has no such dimension. It has: {', '.join(dimensions)}.")

@@ -4,6 +4,7 @@ Each request asks the store whether it has. So an opt-out takes effect at once, 
 never papered over with old answers.
 """
 
+import re
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -14,20 +15,20 @@ from typing import Any
 import msgspec
 
 from analytics.days import WINDOW_DAYS
+from analytics.export.files import COMMON_WORD
 from analytics.rounds import Row
+from analytics.simulated import is_simulated
 from muster_core.check import FAILING, PASSING, Outcome
 from muster_core.endpoint import BadUrl, normalise
 from muster_core.store import Store, sql
-
-SIMULATED_SOURCE = "simulation"
-"""A store whose catalog has this source is labelled as simulated. No file or registry can have the name."""
 
 # The next check can come late in the next round, and is analysed when that closes.
 _FRESH_ROUNDS = 3
 _SLOW_FRESH_ROUNDS = _FRESH_ROUNDS + 5
 _GRACE = timedelta(minutes=1)
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
-_IS_SIMULATED = "SELECT count() > 0 FROM listing_spans WHERE source = {source:String}"
+_OPTED_OUT = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_out_urls"
+_HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
 class Endpoint(msgspec.Struct, gc=False):
@@ -63,11 +64,11 @@ class Edition:
             "measured": measured[0],
             "two_days": measured[:2],
         }
-        self.simulated = bool(store.value(_IS_SIMULATED, source=SIMULATED_SOURCE))
+        self.simulated = is_simulated(store)
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
         self.discounted = set(self.window["discounted_rounds"])
-        self.opted_out = [url for (url,) in store.stream("SELECT url FROM opted_out_urls")]
+        self._withheld = {name for names in store.stream(_OPTED_OUT) for name in names}
         self.endpoints = {
             row[0]: Endpoint(*row) for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
         }
@@ -81,6 +82,13 @@ class Edition:
     def rows(self, query: str, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this edition's builds."""
         return self.store.rows(sql("analytics.site", query), **self._builds, **parameters)
+
+    def census(self, day: date) -> list[Row]:
+        return self.rows("census", day=day, common_word=COMMON_WORD)
+
+    def public(self, text: str | None) -> str | None:
+        """The text, unless it names the host or the provider of an endpoint that has opted out."""
+        return text if self._withheld.isdisjoint(_HOST_NAME.findall((text or "").lower())) else None
 
     def find(self, id: str, now: datetime) -> list[Endpoint]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""

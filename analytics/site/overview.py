@@ -41,7 +41,7 @@ class Chart(NamedTuple):
 
 @lru_cache(maxsize=1)
 def overview(edition: Edition, day: date) -> dict[str, Any]:
-    census = edition.rows("census", day=day)
+    census = edition.census(day)
     adoption = edition.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
     outages = [
         (endpoint.outage_since, url)
@@ -54,6 +54,10 @@ def overview(edition: Edition, day: date) -> dict[str, Any]:
         row if row["provider"] in providers else row | {"provider": None} for row in edition.rows("incidents")
     ]
     first = day - timedelta(WINDOW_DAYS - 1)
+    discounts = list_rounds(edition.store, first, day, everything=False, limit=_MOST_ROWS)
+    for row in discounts:
+        if row["operator_reason"] and not edition.public(row["operator_reason"]):
+            row["operator_reason"] = "Withheld, since it names a server that opted out"
     return {
         "bands": edition.rows("bands", day=day),
         "outcomes": {row["value"]: row for row in census if row["dimension"] == "outcome"},
@@ -63,7 +67,7 @@ def overview(edition: Edition, day: date) -> dict[str, Any]:
         "outage_count": len(outages),
         "incidents": incidents[:_MOST_ROWS],
         "incident_count": len(incidents),
-        "discounts": list_rounds(edition.store, first, day, everything=False, limit=_MOST_ROWS),
+        "discounts": discounts,
     }
 
 

@@ -77,13 +77,12 @@ def _strip(last: date, rows: list[Row]) -> list[Day]:
 
 
 def _judged(edition: Edition, checks: list[Row], days: list[Row]) -> list[Row]:
-    """Marks the checks that count for nothing, and drops an error text that names an opted-out URL."""
+    """Marks the checks that count for nothing, and drops an error text that names an opted-out server."""
     unmeasured = {start for day in days for start in day["unmeasured_rounds"]}
     for check in checks:
         check["discounted"] = (int(check["round"].timestamp()), check["region"]) in edition.discounted
         check["set_aside"] = check["round"] in unmeasured and check["outcome"] != "unmeasured"
-        if check["detail"] and any(url in check["detail"] for url in edition.opted_out):
-            check["detail"] = None
+        check["detail"] = edition.public(check["detail"])
     return checks
 
 

@@ -2,6 +2,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -23,10 +24,12 @@ from muster.lab.resolver import resolver
 from muster.local.keeper import end_with_parent
 from muster.local.shared_server import is_running
 from muster.services import open_broker, open_reader, open_store
+from muster_core.broker import Broker, RoundState
 from muster_core.errors import MusterError
-from muster_core.settings import Settings
+from muster_core.settings import Settings, flag
 
 _SIMULATED = "simulated"
+_OUTSIDE_THE_HOME = ("clickhouse_url", "clickhouse_read_url", "export_dir", "site_url")
 
 
 @click.command("demo")
@@ -49,7 +52,7 @@ def command(given: Settings) -> None:
         _forget_last_demo(settings)
         store = stack.enter_context(open_store(settings))
         simulation = stack.enter_context(_simulating(settings.home / _SIMULATED))
-        play = script.Script(lambda: state.start if (state := broker.round_state()) else None)
+        play = script.Script(_RoundStart(broker))
         lab = stack.enter_context(Lab(play.intercept, reply_seconds=0.02).listening())
         workers = {
             region: replace(
@@ -75,11 +78,24 @@ def command(given: Settings) -> None:
             say(f"The pages of the simulated days:\n  {_serve_command(given, settings.home / _SIMULATED)}")
 
 
+class _RoundStart:
+    """Asks Redis only once the round can have ended: a call for each look-up would hold the lab up."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._state: RoundState | None = None
+
+    def __call__(self) -> int | None:
+        if not self._state or time.time() >= self._state.start + self._state.seconds:
+            self._state = self._broker.round_state()
+        return self._state.start if self._state else None
+
+
 @contextmanager
 def _simulating(home: Path) -> Iterator[subprocess.Popen[str]]:
-    """On the CPU time that the live rounds leave over."""
+    """The live rounds come first, but at the lowest priority a busy machine would never finish it."""
     with subprocess.Popen(
-        ["nice", "-n", "19", sys.executable, "-P", "-m", history.__name__, home],
+        ["nice", "-n", "10", sys.executable, "-P", "-m", history.__name__, home],
         stderr=subprocess.PIPE,
         text=True,
         process_group=0,
@@ -106,9 +122,7 @@ def _report_simulation(simulation: subprocess.Popen[str], home: Path) -> None:
 def _serve_command(given: Settings, home: Path) -> str:
     """It names this very Python, since `make demo` leaves no `muster` on the PATH."""
     words = [sys.executable, "-m", "muster", "serve", "--any-port", "--home", str(home)]
-    if given.clickhouse_url or given.clickhouse_read_url:
-        words += ["--clickhouse-url=", "--clickhouse-read-url="]
-    return shlex.join(words)
+    return shlex.join(words + [f"{flag(name)}=" for name in _OUTSIDE_THE_HOME if getattr(given, name)])
 
 
 def _forget_last_demo(settings: Settings) -> None:

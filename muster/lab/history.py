@@ -1,6 +1,7 @@
-"""Makes up 35 days for the lab's servers, and analyses them in a home of their own. Nothing is probed.
+"""Makes up 35 days for the lab's servers, analyses them in a home of their own and exports yesterday.
 
-Run as a module with that home. Its source and its regions say "simulated", so pages and reports do too.
+Run as a module with that home. Nothing is probed. Its source and its regions say "simulated", so pages,
+reports and the export do too.
 """
 
 import hashlib
@@ -12,8 +13,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from analytics.analyze import analyze
-from analytics.site.edition import SIMULATED_SOURCE
+from analytics import simulated
+from analytics.export.daily import export_now
 from muster.lab import script
 from muster.lab.servers import KINDS
 from muster.services import open_store
@@ -96,9 +97,9 @@ class _Life:
     def _seen(self, number: int, region: str) -> dict[str, Any]:
         if LOST_ROUNDS.get(number) == region:
             return {"outcome": "down", "reason": "name_not_found"}
-        if number in self._down or self._random.random() < 0.002:
-            return {"outcome": "down", "reason": "connection_reset"}
         name = self.server.kind
+        if name != "throttling" and (number in self._down or self._random.random() < 0.002):
+            return {"outcome": "down", "reason": "connection_reset"}
         if number < self._died_at or (KINDS[name].era == "modern" and number < self._modern_from):
             name = "session"
         kind = KINDS[name]
@@ -126,7 +127,7 @@ def simulate(store: Store, now: datetime) -> None:
     lives = [_Life(server, now) for server in script.population()]
     listings = [
         Listing(
-            source=SIMULATED_SOURCE,
+            source=simulated.SOURCE,
             listing=life.server.name,
             url=life.url,
             host=life.server.host,
@@ -158,6 +159,7 @@ def _store_rounds(store: Store, lives: list[_Life], starts: dict[int, datetime])
 
 
 if __name__ == "__main__":
-    with open_store(Settings(home=Path(sys.argv[1]))) as _store:
-        simulate(_store, datetime.now(UTC))
-        analyze(_store)
+    _settings, _now = Settings(home=Path(sys.argv[1])), datetime.now(UTC)
+    with open_store(_settings) as _store:
+        simulate(_store, _now)
+        export_now(_store, _settings.export_folder, "", _now, only=_now.date() - timedelta(days=1))

@@ -1,3 +1,4 @@
+import json
 import shlex
 import subprocess
 from collections import Counter
@@ -86,6 +87,8 @@ def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path
     paths = ("", "status/server-1", "badge/server-1", "feed")
     assert not any("simulated" in page.lower() for page in served_by(live_command, *paths))
     assert all("simulated" in page.lower() for page in served_by(simulated_command, *paths))
+    (package,) = (tmp_path / "home" / "demo" / "simulated" / "export").glob("days/*/r1/datapackage.json")
+    assert "simulated" in json.loads(package.read_text())["title"]
 
     with open_reader(Settings(home=tmp_path / "home" / "demo" / "simulated")) as store:
         assert store.value("SELECT count() FROM analysed_days") >= history.DAYS

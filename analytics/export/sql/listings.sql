@@ -1,6 +1,6 @@
--- The catalog's history as it stood at the day's end. A source is a local path or a private URL, unless it is one of two.
+-- The catalog's history as it stood at the day's end. A source is a local path or a private URL, unless it is one of three.
 SELECT * REPLACE (
-    if(source IN ('registry', 'import'), source, opaque(toString(source))) AS source,
+    if(source IN ('registry', 'import', 'simulation'), source, opaque(toString(source))) AS source,
     if(listing IN hidden_listings, opaque(listing), listing) AS listing,
     public_url(url) AS url,
     public_site(host) AS host,

@@ -33,6 +33,9 @@ def test_a_later_opt_out_reaches_every_day_and_totals_reproduce(store, tmp_path)
     )
     assert [len(set(column)) for column in zip(*places, strict=True)] == [4, 2, 2]
     assert "p50" not in str(places)
+    in_file = query(f"SELECT url, file_row_number {hidden}", str(day_folder(tmp_path) / "checks.parquet"))
+    first = in_file[0][1]
+    assert in_file == [(id, row) for row, (id, _) in enumerate(sorted(in_file), first)]
     assert query(
         f"SELECT DISTINCT capabilities, epoch(certificate_expires_at) % 86400 {hidden} AND described",
         str(day_folder(tmp_path) / "checks.parquet"),

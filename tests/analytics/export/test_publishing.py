@@ -19,7 +19,10 @@ KILLED = """
 import os, sys
 from muster.cli import main
 name = sys.argv.pop(1)
-sys.addaudithook(lambda event, a: event == "os.rename" and str(a[1]).endswith(name) and os.kill(os.getpid(), 9))
+def die(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith(name):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(die)
 main()
 """
 FULL_DISK = """

@@ -78,10 +78,9 @@ def test_duckdb_and_pandas_find_the_stated_types(folder):
     uptime = pandas.read_csv(day / "uptime.csv")
     assert [uptime[name].dtype.kind for name in ("passed", "uptime", "provisional")] == ["i", "f", "b"]
     assert query(f"SELECT count(), count(DISTINCT day) FROM '{folder}/bands_history.csv'") == [(6, 2)]
-    assert (
-        query(f"SELECT endpoints FROM '{folder}/adoption_history.parquet' WHERE value = 'modern'")
-        == [(20,)] * 2
-    )
+    # Four of the twenty are down when the first day ends.
+    modern = query(f"SELECT endpoints FROM '{folder}/adoption_history.parquet' WHERE value = 'modern'")
+    assert modern == [(16,), (20,)]
 
 
 def test_a_formula_stays_text_in_csv_and_exact_in_parquet(folder):

@@ -39,7 +39,7 @@ def _check(endpoint, start):
     if start == LOST:
         return check(endpoint, start, "down")
     if endpoint == DEAD:
-        return check(endpoint, start, "down", reason="redirect", detail=f"It points to {HIDDEN[0]}")
+        return check(endpoint, start, "down", reason="redirect", detail="It points to H0.private-corp.com.")
     if (endpoint == RECOVERED and start in ROUNDS[1:3]) or (endpoint in HIDDEN and start in ROUNDS[-2:]):
         return check(endpoint, start, "down", reason="connection_refused")
     if endpoint == GATED:
@@ -60,6 +60,8 @@ def _check(endpoint, start):
     }
     if endpoint == STEADY and start >= at(3):
         seen |= {"era": "modern", "protocol_version": "2026-07-28", "tool_count": 2, "tool_hash": "new"}
+    if endpoint in HIDDEN:
+        seen |= {"described": True, "extensions": ["com.private-corp/pay"]}
     if endpoint == ODD:
         seen |= {"protocol_version": MARKUP, "detail": MARKUP, "tool_hash": "odd"}
         seen |= {"described": True, "capabilities": [MARKUP]}
@@ -87,6 +89,8 @@ def fill(store):
         [_check(endpoint, start) for endpoint in checked for start in ROUNDS],
         [entry(SILENT, start) for start in ROUNDS],
     )
+    decision = {"round": ROUNDS[0], "region": "a", "discounted": False, "reason": "private-corp.com asked"}
+    store.insert("round_decisions", [decision])
     opt_out(store, "private-corp.com")
     analyze(store)
 

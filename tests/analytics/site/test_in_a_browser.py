@@ -27,7 +27,7 @@ LOW_CONTRAST = """() => {
     };
     return [...document.querySelectorAll('body *')].filter(e => {
         const ratio = light(getComputedStyle(e).color) / light(behind(e));
-        return Math.max(ratio, 1 / ratio) < 4.5;
+        return e.textContent.trim() && Math.max(ratio, 1 / ratio) < 4.5;
     }).map(e => e.outerHTML.slice(0, 80));
 }"""
 

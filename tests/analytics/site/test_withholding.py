@@ -27,6 +27,8 @@ def test_no_page_names_an_opted_out_endpoint_or_a_source(site, published):
         assert reply.status_code == 200
         assert "private-" not in reply.text and SOURCE not in reply.text, path
     assert "An unnamed provider" in site.get("/").text
+    extensions = site.get("/api/v1/census?day=2026-03-01&dimension=extensions").json()["census"]
+    assert ("withheld", 3) in [(row["value"], row["endpoints"]) for row in extensions]
     assert "Nothing matches" in site.get("/search?q=private").text
     for section in ("status", "feed", "badge"):
         assert {site.get(f"/{section}/{id}").status_code for id in (HIDDEN[0], "private-listing")} == {404}

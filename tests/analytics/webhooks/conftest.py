@@ -22,7 +22,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def receiver():
-    """Keeps what is posted in `posts`. `answer` gives the status and headers; without a status it hangs up."""
+    """Keeps what is posted in `posts`. `answer` gives the status and headers; with no status it hangs up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.posts, server.answer = [], lambda _: (200, {})
         server.url = f"http://127.0.0.1:{server.server_port}/hook/s3cret"
