@@ -5,16 +5,13 @@ DEMO_TEST := tests/muster/test_demo.py
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check-deploy lint format pins redis
+.PHONY: demo test check-deploy lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
 
 # Most tests wait on other processes, so four share two cores. The demo's figures are exact, so it runs alone.
-test: .venv/installed redis
-	@scripts/need chromium chromium
-	@scripts/need promtool prometheus
-	@scripts/need openssl openssl
+test: .venv/installed test-programs
 	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
 	$(BIN)/pytest -q $(DEMO_TEST)
 
@@ -40,6 +37,11 @@ pins:
 
 redis:
 	@scripts/need redis-server redis-server redis
+
+test-programs: redis
+	@scripts/need chromium chromium
+	@scripts/need promtool prometheus
+	@scripts/need openssl openssl
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Muster needs Python 3.11 or later: make PYTHON=python3.11")'
