@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from urllib.parse import unquote
-
-from jsonschema_rs import ReferencingError, ValidationError, meta
 
 from workers.probe import limits
 from workers.probe.messages import TOOL_NAME
+from workers.probe.review.schemas import schema_fault, target_of
 from workers.probe.review.signs import signs_in
 
 LONG_DESCRIPTION = 2_048
@@ -17,8 +15,6 @@ LARGE_LIST_BYTES = 100_000
 INSTRUCTIONS = "the instructions"
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_DATA_KEYWORDS = {"const", "default", "enum", "example", "examples"}
-_NAMED_SCHEMAS = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
 
 
 class Remark(NamedTuple):
@@ -47,9 +43,9 @@ def review_instructions(text: str) -> list[Remark]:
 
 def review_tool(tool: dict[str, Any], explain: bool) -> list[Remark]:
     name = str(tool.get("name", ""))
-    found = [*_wording(name, tool), *signs_in("\n.\n".join(_strings(tool)))]
+    found = [*_wording(name, tool), *signs_in("\n.\n".join(dict.fromkeys(_strings(tool))))]
     for field in ("inputSchema", "outputSchema"):
-        if isinstance(schema := tool.get(field), dict) and (fault := _schema_fault(schema, explain)):
+        if isinstance(schema := tool.get(field), dict) and (fault := schema_fault(schema, explain)):
             found.append(("invalid_json_schema", field + fault))
     return [Remark(code, name, detail) for code, detail in found]
 
@@ -71,7 +67,7 @@ def _wording(name: str, tool: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _is_described(value: Any) -> bool:
     text = value.get("description") if isinstance(value, dict) else None
-    return isinstance(text, str) and bool(text) and not text.isspace()
+    return isinstance(text, str) and bool(text[:1000].strip())
 
 
 def _is_explained(parameter: Any, root: Any) -> bool:
@@ -83,59 +79,8 @@ def _is_explained(parameter: Any, root: Any) -> bool:
         if isinstance(parameter.get(keyword), list):
             choices += [choice for choice in parameter[keyword] if isinstance(choice, dict)]
     return any(
-        _is_described(choice) or _is_described(_target(choice.get("$ref"), root)) for choice in choices
+        _is_described(choice) or _is_described(target_of(choice.get("$ref"), root)) for choice in choices
     )
-
-
-def _schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
-    """Only the bundled meta-schemas run. The server's own patterns and references never do."""
-    try:
-        if not meta.is_valid(schema):
-            if not explain:
-                return " is not valid"
-            meta.validate(schema)
-    except ValidationError as error:
-        path = "".join(f"/{part}" for part in error.instance_path)
-        return f"{path}: {error.message}"
-    except ReferencingError:
-        return None  # A dialect that we do not know, and may not fetch.
-    except ValueError:
-        return " is not valid"
-    for reference in _references(schema):
-        if _target(reference, schema) is None:
-            return f": nothing is at $ref {reference}"
-    return None
-
-
-def _references(schema: dict[str, Any]) -> Iterator[str]:
-    """The pointers into the schema itself. Below an $id they have another root, and are left alone."""
-    waiting: list[Any] = [schema]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, list):
-            waiting += node
-        elif isinstance(node, dict) and (node is schema or "$id" not in node):
-            for keyword, value in node.items():
-                if keyword == "$ref" and isinstance(value, str) and value.startswith("#/"):
-                    yield value
-                elif keyword in _NAMED_SCHEMAS and isinstance(value, dict):
-                    waiting += value.values()
-                elif keyword not in _DATA_KEYWORDS:
-                    waiting.append(value)
-
-
-def _target(reference: Any, root: Any) -> Any:
-    if not isinstance(reference, str) or not reference.startswith("#/"):
-        return None
-    for part in unquote(reference).split("/")[1:]:
-        key = part.replace("~1", "/").replace("~0", "~")
-        if isinstance(root, dict):
-            root = root.get(key)
-        elif isinstance(root, list) and key.isdecimal() and len(key) < 9 and int(key) < len(root):
-            root = root[int(key)]
-        else:
-            return None
-    return root
 
 
 def _strings(value: Any) -> list[str]:

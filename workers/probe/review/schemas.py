@@ -1,0 +1,94 @@
+"""Whether a schema is valid. Only the bundled meta-schemas run: never the server's patterns or $refs."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NoReturn
+from urllib.parse import unquote
+
+import jsonschema_rs
+import msgspec
+
+_DEFAULT = "json-schema.org/draft/2020-12/schema"
+_DIALECTS = {
+    _DEFAULT: "https",
+    "json-schema.org/draft/2019-09/schema": "https",
+    "json-schema.org/draft-07/schema": "http",
+    "json-schema.org/draft-06/schema": "http",
+    "json-schema.org/draft-04/schema": "http",
+}
+_DATA_KEYWORDS = {"const", "default", "enum", "example", "examples"}
+_NAMED_SCHEMAS = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
+_EXPLAINED_BYTES = 500_000
+
+
+def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
+    """Words to follow the schema's name. A dialect that we do not know draws none."""
+    named = schema.get("$schema")
+    dialect = named.rstrip("#").partition("://")[2] if isinstance(named, str) else _DEFAULT
+    if dialect not in _DIALECTS:
+        return None
+    validator = _validator(dialect)
+    if not validator.is_valid(schema):
+        # An error holds a copy of the schema for each level, which a hostile one turns into gigabytes.
+        if explain and len(msgspec.json.encode(schema)) * _depth(schema) <= _EXPLAINED_BYTES:
+            try:
+                validator.validate(schema)
+            except jsonschema_rs.ValidationError as error:
+                return "".join(f"/{part}" for part in error.instance_path) + f": {error.message}"
+        return " is not valid"
+    for reference in _references(schema):
+        if target_of(reference, schema) is None:
+            return f": nothing is at $ref {reference}"
+    return None
+
+
+@cache
+def _validator(dialect: str) -> jsonschema_rs.Validator:
+    """Not `meta.is_valid`, which builds the errors too."""
+
+    def refuse(uri: str) -> NoReturn:
+        raise LookupError(uri)
+
+    uri = f"{_DIALECTS[dialect]}://{dialect}"
+    return jsonschema_rs.validator_for(
+        {"$schema": uri, "$ref": uri}, retriever=refuse, validate_formats=False
+    )
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [node for node in level if isinstance(node, dict | list)]:
+        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
+        depth += 1
+    return depth
+
+
+def _references(schema: dict[str, Any]) -> Iterator[str]:
+    """The pointers into the schema itself. Below an $id they have another root, and are left alone."""
+    waiting: list[Any] = [schema]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, list):
+            waiting += node
+        elif isinstance(node, dict) and (node is schema or "$id" not in node):
+            for keyword, value in node.items():
+                if keyword == "$ref" and isinstance(value, str) and value.startswith("#/"):
+                    yield value
+                elif keyword in _NAMED_SCHEMAS and isinstance(value, dict):
+                    waiting += value.values()
+                elif keyword not in _DATA_KEYWORDS:
+                    waiting.append(value)
+
+
+def target_of(reference: Any, root: Any) -> Any:
+    if not isinstance(reference, str) or not reference.startswith("#/"):
+        return None
+    for part in unquote(reference).split("/")[1:]:
+        key = part.replace("~1", "/").replace("~0", "~")
+        if isinstance(root, dict):
+            root = root.get(key)
+        elif isinstance(root, list) and key.isdecimal() and len(key) < 9 and int(key) < len(root):
+            root = root[int(key)]
+        else:
+            return None
+    return root
