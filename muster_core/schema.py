@@ -57,12 +57,14 @@ def require_current(store: Store) -> None:
 
 def _comment_views(store: Store) -> None:
     """Views inherit no comments, so a column gets that of its namesake in the first table read."""
-    for row in store.rows(_UNCOMMENTED):
-        changes = ", ".join(
-            f"COMMENT COLUMN {quote_identifier(column)} {format_str(comment)}"
-            for column, comment in row["comments"]
-        )
-        store.execute(f"ALTER TABLE {quote_identifier(row['view'])} {changes}")
+    # A view of a view gets its comments in a later pass.
+    while rows := store.rows(_UNCOMMENTED):
+        for row in rows:
+            changes = ", ".join(
+                f"COMMENT COLUMN {quote_identifier(column)} {format_str(comment)}"
+                for column, comment in row["comments"]
+            )
+            store.execute(f"ALTER TABLE {quote_identifier(row['view'])} {changes}")
 
 
 def _applied(store: Store) -> set[int]:

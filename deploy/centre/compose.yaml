@@ -2,8 +2,6 @@
 name: muster
 
 x-role: &role
-  image: muster-centre
-  pull_policy: build
   build: {context: ../.., dockerfile: deploy/image/Dockerfile, args: {KIND: centre}}
   restart: unless-stopped
   init: true

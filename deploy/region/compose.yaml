@@ -3,8 +3,6 @@ name: muster-region
 
 services:
   worker:
-    image: muster-worker
-    pull_policy: build
     build: {context: ../.., dockerfile: deploy/image/Dockerfile, args: {KIND: worker}}
     command: [worker, --region, "${REGION:?add a line such as REGION=eu-west to .env}"]
     environment:

@@ -14,6 +14,15 @@
     </server>
   </openSSL>
   <logger><level>warning</level><console>1</console></logger>
+  <!-- These tables would grow for ever, and no user may read them. -->
+  <asynchronous_metric_log remove="remove"/>
+  <metric_log remove="remove"/>
+  <part_log remove="remove"/>
+  <processors_profile_log remove="remove"/>
+  <query_log remove="remove"/>
+  <query_metric_log remove="remove"/>
+  <text_log remove="remove"/>
+  <trace_log remove="remove"/>
   <access_control_improvements>
     <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
     <table_engines_require_grant>true</table_engines_require_grant>

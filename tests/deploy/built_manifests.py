@@ -1,0 +1,70 @@
+"""Checks that need kustomize and docker-compose. `make check-deploy` runs them, and `make test` does not."""
+
+import json
+import subprocess
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from muster_core.broker import queue_of
+from tests.deploy.deployment import CHECKOUT, DEPLOY, prepare, services, variables
+
+REGIONS = sorted(path.name for path in (DEPLOY / "kubernetes/regions").iterdir())
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    return prepare(tmp_path)
+
+
+def compose(folder):
+    return subprocess.run(
+        ["docker-compose", "config", "--format", "json"], cwd=folder, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("part", ["centre", "region"])
+def test_compose_reads_the_commands_and_settings_that_the_tests_start(deploy, part):
+    with (deploy / part / ".env").open("a") as file:
+        file.write("REGION=eu-west\n")
+    done = compose(deploy / part)
+    assert (done.returncode, done.stderr) == (0, "")
+    built, started = json.loads(done.stdout), services(deploy / part)
+    assert built["services"].keys() == started.keys()
+    for name, service in built["services"].items():
+        for key in ("command", "environment"):
+            assert service.get(key) == started[name].get(key)
+        for volume in service.get("volumes", []):
+            assert volume["type"] == "volume" or (deploy / volume["source"]).exists()
+        if build := service.get("build"):
+            assert build["context"] == str(deploy.parent) and (CHECKOUT / build["dockerfile"]).exists()
+    assert all((deploy / secret["file"]).exists() for secret in built["secrets"].values())
+
+
+@pytest.mark.parametrize("part", ["centre", "region"])
+def test_compose_does_not_start_without_secrets(deploy, part):
+    (deploy / part / ".env").unlink()
+    done = compose(deploy / part)
+    assert done.returncode and "required variable" in done.stderr
+
+
+@pytest.mark.parametrize("region", REGIONS)
+def test_an_overlay_is_valid_and_runs_and_scales_its_own_region(deploy, region):
+    text = subprocess.check_output(["kustomize", "build", deploy / "kubernetes/regions" / region], text=True)
+    built = {one["kind"]: one for one in yaml.safe_load_all(text)}
+    for one in built.values():
+        assert one["metadata"]["namespace"] == f"muster-{region}"
+        if not one["apiVersion"].startswith("keda.sh/"):
+            kubernetes_validate.validate(one, "1.34", strict=True)
+
+    (container,) = built["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    assert container["args"] == services(deploy / "region", REGION=region)["worker"]["command"]
+    assert {"configMapRef": {"name": built["ConfigMap"]["metadata"]["name"]}} in container["envFrom"]
+    scaled = built["ScaledObject"]["spec"]
+    assert scaled["scaleTargetRef"]["name"] == built["StatefulSet"]["metadata"]["name"]
+    assert scaled["triggers"][0]["metadata"]["listName"] == queue_of(region)
+    given = {("muster", key) for key in variables(deploy / "region")} | {("muster-ca", "ca.pem")}
+    assert {
+        (one["name"], one["key"]) for one in built["TriggerAuthentication"]["spec"]["secretTargetRef"]
+    } <= given

@@ -1,0 +1,231 @@
+"""The services of the compose files as local processes: their own commands, settings, users and certificates.
+
+Only paths and ports differ. The embedded ClickHouse cannot listen for HTTPS, so a proxy ends TLS before it.
+"""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import ssl
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from xml.etree import ElementTree
+
+import httpx
+import yaml
+
+from muster.local.keeper import end_with_parent
+from muster.local.shared_server import free_port, shared_server
+from tests.rig import until
+
+CHECKOUT = Path(__file__).parents[2]
+DEPLOY = CHECKOUT / "deploy"
+PYTHON = sys.executable
+CONTACT = "https://example.com/muster"
+
+_START_UP_USER = """<default><no_password/><profile>default</profile>
+<grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants></default>"""
+
+
+def prepare(folder, host="localhost"):
+    """A copy of deploy/ with secrets of its own."""
+    shutil.copytree(DEPLOY, folder / "deploy", ignore=shutil.ignore_patterns(".env", "secrets"))
+    subprocess.run([folder / "deploy/make-secrets", host, CONTACT], check=True, capture_output=True)
+    return folder / "deploy"
+
+
+def variables(folder):
+    return dict(line.split("=", 1) for line in (folder / ".env").read_text().splitlines())
+
+
+def services(folder, **more):
+    """A compose file's services with the variables of its `.env` filled in."""
+    known = variables(folder) | more
+
+    def fill(match):
+        name, kind, default = match.groups()
+        return known[name] if kind == "?" else known.get(name, default)
+
+    listed = json.dumps(yaml.safe_load((folder / "compose.yaml").read_text())["services"])
+    return json.loads(re.sub(r"\$\{(\w+):([-?])([^}]*)\}", fill, listed))
+
+
+def install_as_the_image_does(kind, folder):
+    """The Dockerfile's own install, from only what `.dockerignore` lets into a build. Returns `muster`."""
+    source, venv = folder / "source", folder / "venv"
+    for name in re.findall(r"^!(.+)", (CHECKOUT / ".dockerignore").read_text(), re.MULTILINE):
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        if (CHECKOUT / name).is_dir():
+            uncompiled = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(CHECKOUT / name, source / name, symlinks=True, ignore=uncompiled)
+        else:
+            shutil.copy(CHECKOUT / name, source / name)
+    for line in re.findall(r"^RUN (uv .*)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE):
+        command = line.replace("$KIND", kind).replace("/opt/muster", str(venv)).split()
+        environment = os.environ | {"UV_PYTHON": PYTHON}
+        subprocess.run([sys.executable, "-m", *command, "-q"], cwd=source, env=environment, check=True)
+    return venv / "bin/muster"
+
+
+def get(port, path, **parameters):
+    return httpx.get(f"http://127.0.0.1:{port}{path}", params=parameters, trust_env=False, timeout=60)
+
+
+def answers(port, path):
+    with suppress(httpx.TransportError):
+        return get(port, path).is_success
+    return False
+
+
+@contextmanager
+def tls_before(port, secrets):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(secrets / "server.pem", secrets / "server.key")
+    stop, own_port = threading.Event(), free_port()
+
+    async def pump(reader, writer):
+        try:
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+        finally:
+            writer.close()
+
+    async def relay(reader, writer):
+        with suppress(OSError, asyncio.CancelledError):
+            try:
+                back_reader, back_writer = await asyncio.open_connection("127.0.0.1", port)
+                pumps = pump(reader, back_writer), pump(back_reader, writer)
+                await asyncio.gather(*pumps, return_exceptions=True)
+            finally:
+                writer.transport.abort()
+
+    async def serve():
+        server = await asyncio.start_server(relay, "127.0.0.1", own_port, ssl=context)
+        await asyncio.to_thread(stop.wait)
+        server.close()
+
+    thread = threading.Thread(target=asyncio.run, args=(serve(),))
+    thread.start()
+    try:
+        yield own_port
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Deployment(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.deploy = prepare(folder)
+        self.centre = services(self.deploy / "centre")
+        self.images = {
+            kind: install_as_the_image_does(kind, folder / "images" / kind) for kind in ("centre", "worker")
+        }
+        self.processes = {}
+        self.ports = {name: free_port() for name in ("redis", "pages", "prometheus")}
+        """Under a role's name, the port of its metrics."""
+
+    def start_stores(self):
+        secrets = self.deploy / "centre/secrets"
+        access = self.enter_context(shared_server(self.folder / "store", self._configure_clickhouse))
+        self.ports["clickhouse"] = self.enter_context(tls_before(access.port, secrets))
+        command = [self.here(word) for word in self.centre["redis"]["command"]]
+        self._spawn("redis", [*command, "--bind", "127.0.0.1"], {})
+        until(lambda: "Ready to accept" in self.log("redis"))
+
+    def here(self, text):
+        """A path or an address of a container, as it is on this machine."""
+        text = text.replace("/etc/muster", str(self.deploy / "centre/secrets"))
+        text = text.replace("/srv/export", str(self.folder / "export"))
+        text = re.sub(r"@\w+:8443/", f"@localhost:{self.ports['clickhouse']}/", text)
+        text = re.sub(r"@\w+:6380/", f"@localhost:{self.ports['redis']}/", text)
+        return {"6380": str(self.ports["redis"]), "0.0.0.0": "127.0.0.1"}.get(text, text)
+
+    def service(self, name):
+        """One of the centre's, or else the worker of that region."""
+        return self.centre.get(name) or services(self.deploy / "region", REGION=name)["worker"]
+
+    def environment(self, name, **settings):
+        given = {key: self.here(value) for key, value in self.service(name)["environment"].items()}
+        settings = {"home": self.folder / name} | settings
+        return given | {f"MUSTER_{key.upper()}": str(value) for key, value in settings.items()}
+
+    def start(self, name, **settings):
+        service, port = self.service(name), self.ports.setdefault(name, free_port())
+        environment = self.environment(name, metrics_port=port, **settings)
+        self._spawn(name, [self.images[service["build"]["args"]["KIND"]], *service["command"]], environment)
+
+    def stop(self, name):
+        self.processes[name].terminate()
+        return self.processes[name].wait(90)
+
+    def run(self, *arguments, stdin="", image="centre", **settings):
+        """As `docker compose run dispatcher ...`."""
+        return subprocess.run(
+            [self.images[image], *arguments],
+            env=os.environ | self.environment("dispatcher", **settings),
+            cwd=self.folder,
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+
+    def start_prometheus(self):
+        path = self.deploy / "centre/prometheus/prometheus.yml"
+        config = path.read_text().replace("15s", "1s")
+        path.write_text(re.sub(r"(\w+):9100", lambda match: f"127.0.0.1:{self.ports[match[1]]}", config))
+        address = f"127.0.0.1:{self.ports['prometheus']}"
+        self._spawn(
+            "prometheus", ["prometheus", f"--config.file={path}", f"--web.listen-address={address}"], {}
+        )
+
+    def promql(self, query):
+        reply = get(self.ports["prometheus"], "/api/v1/query", query=query)
+        assert reply.is_success, reply.text
+        return reply.json()["data"]["result"]
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def _spawn(self, name, command, environment):
+        with (self.folder / f"{name}.log").open("a") as log:
+            process = self.processes[name] = subprocess.Popen(
+                command,
+                env=os.environ | environment,
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=end_with_parent,
+            )
+        self.callback(_kill, process)
+
+    def _configure_clickhouse(self, access):
+        source, folder = self.deploy / "centre/clickhouse", self.folder / "store"
+        users = ElementTree.parse(source / "users.xml")
+        users.find("users").append(ElementTree.fromstring(_START_UP_USER))
+        users.write(folder / "users.xml")
+        (folder / "clickhouse-local.xml").write_text(
+            f"<clickhouse><listen_host>127.0.0.1</listen_host><http_port>{access.port}</http_port>"
+            f"<tcp_port>{access.native_port}</tcp_port><users_config>users.xml</users_config>"
+            + "".join(
+                ElementTree.tostring(part, "unicode").replace("/backups/", f"{self.folder}/backups/")
+                for part in ElementTree.parse(source / "server.xml").getroot()
+                if not part.get("remove") and part.tag not in ("https_port", "openSSL")
+            )
+            + "</clickhouse>"
+        )
+        hashes = [f"{name}={value}" for name, value in self.centre["clickhouse"]["environment"].items()]
+        return ["env", *hashes, sys.executable, "-P", "-m", "muster.local.clickhouse"]
+
+
+def _kill(process):
+    if process.poll() is None:
+        os.killpg(process.pid, 9)
+    process.wait()
