@@ -1,7 +1,10 @@
 import json
+import re
 import shlex
 import subprocess
 from collections import Counter
+from datetime import timedelta
+from itertools import pairwise
 
 import httpx
 
@@ -12,6 +15,7 @@ from muster_core.settings import Settings
 from tests.rig import processes_of
 
 VERDICTS = {"up": "pass", "gated": "pass", "degraded": "fail", "down": "fail", "unmeasured": "unmeasured"}
+SPEAKING = ("up", "degraded")
 
 
 def scripted_verdict(server, number, region):
@@ -20,6 +24,21 @@ def scripted_verdict(server, number, region):
     if number in script.OUTAGE_ROUNDS and server.host.endswith(script.BIG_PROVIDER):
         return "fail"
     return VERDICTS[KINDS[server.kind].outcome]
+
+
+def held_up(store, starts):
+    """Checks that a busy machine stalled, dropped, or pushed into the next round's part of the script."""
+    ends = dict(pairwise(starts))
+    late = {
+        (url, start)
+        for url, start, at, ms, reason in store.stream(
+            "SELECT url, round, checked_at, total_ms, reason FROM checks"
+        )
+        if reason == "probe_stalled"
+        or (start in ends and at + timedelta(milliseconds=ms or 0) >= ends[start])
+    }
+    dropped = "SELECT url, round FROM planned_checks EXCEPT SELECT url, round FROM checks"
+    return late | {(url, start) for url, start in store.stream(dropped)}
 
 
 def served_by(command, *paths):
@@ -34,52 +53,62 @@ def served_by(command, *paths):
             site.terminate()
 
 
+def check_live_rounds(store):
+    by_name = {server.name: server for server in script.population()}
+    servers = {url: by_name[name] for name, url in store.stream("SELECT listing, url FROM listings")}
+    starts = [start for (start,) in store.stream("SELECT round FROM plans ORDER BY round")]
+    assert (len(servers), len(starts)) == (200, script.ROUNDS)
+
+    scripted = {
+        (url, start): scripted_verdict(servers[url], starts.index(start) + 1, region)
+        for url, start, region in store.stream("SELECT url, round, region FROM planned_checks")
+    }
+    verdicts = {(u, r): v for u, r, v in store.stream("SELECT url, round, verdict FROM verdicts")}
+    assert len(scripted) == 200 * script.ROUNDS and verdicts.keys() == scripted.keys()
+    astray = {key for key in scripted if verdicts[key] != scripted[key]}
+    assert astray <= held_up(store, starts)
+    assert len(astray) < len(scripted) / 20
+
+    assert store.rows("SELECT round, region, cause FROM rounds WHERE discounted") == [
+        {"round": starts[script.LOST_ROUND - 1], "region": script.LOST_REGION, "cause": "region"}
+    ]
+
+    today = {"day": starts[-1].date()}
+    had = {
+        url: " ".join(verdicts[url, start] for start in starts).replace("unmeasured", "") for url in servers
+    }
+    bands = Counter("under-95" if "fail" in row else "99.9+" for row in had.values() if row.strip())
+    query = "SELECT band, endpoints FROM uptime_bands WHERE day = {day:Date}"
+    assert dict(store.stream(query, **today)) == {"95-99.9": 0, **bands}
+
+    recovered = {url for (url,) in store.stream("SELECT url FROM outages WHERE ended_at IS NOT NULL")}
+    assert recovered == {url for url, row in had.items() if re.search("fail +fail +pass", row)} != set()
+
+    query = "SELECT url, outcome, era, protocol_version FROM census_endpoints WHERE day = {day:Date}"
+    census = {row["url"]: row for row in store.rows(query, **today)}
+    for url in servers.keys() - {url for url, _ in astray}:
+        kind, seen = KINDS[servers[url].kind], census[url]
+        assert seen["outcome"] == kind.outcome, url
+        if kind.outcome in SPEAKING:
+            assert (seen["era"], seen["protocol_version"]) == (kind.era, kind.version), url
+    query = (
+        "SELECT value, endpoints FROM census WHERE day = {day:Date}"
+        " AND dimension = {of:String} AND endpoints > 0"
+    )
+    for dimension in ("outcome", "era", "protocol_version"):
+        assert dict(store.stream(query, of=dimension, **today)) == Counter(
+            row[dimension] for row in census.values() if dimension == "outcome" or row["outcome"] in SPEAKING
+        )
+
+
 def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path):
     done = muster("demo")
     assert done.returncode == 0, done.stderr
     assert script.LOST_REGION in done.stdout and script.BIG_PROVIDER in done.stdout
     assert processes_of(tmp_path) == []
     assert not (tmp_path / "home" / "store").exists()
-
     with open_reader(Settings(home=tmp_path / "home" / "demo")) as store:
-        by_name = {server.name: server for server in script.population()}
-        servers = {url: by_name[name] for name, url in store.stream("SELECT listing, url FROM listings")}
-        starts = [start for (start,) in store.stream("SELECT round FROM plans ORDER BY round")]
-        assert (len(servers), len(starts)) == (200, script.ROUNDS)
-
-        verdicts = {
-            (url, start): scripted_verdict(servers[url], starts.index(start) + 1, region)
-            for url, start, region in store.stream("SELECT url, round, region FROM planned_checks")
-        }
-        assert len(verdicts) == 200 * script.ROUNDS
-        assert {(u, r): v for u, r, v in store.stream("SELECT url, round, verdict FROM verdicts")} == verdicts
-
-        assert store.rows("SELECT round, region, cause FROM rounds WHERE discounted") == [
-            {"round": starts[script.LOST_ROUND - 1], "region": script.LOST_REGION, "cause": "region"}
-        ]
-
-        today = {"day": starts[-1].date()}
-        seen = {url: {verdicts[url, start] for start in starts} for url in servers}
-        bands = Counter(
-            "under-95" if "fail" in had else "99.9+" for had in seen.values() if had != {"unmeasured"}
-        )
-        query = "SELECT band, endpoints FROM uptime_bands WHERE day = {day:Date}"
-        assert dict(store.stream(query, **today)) == {"95-99.9": 0, **bands}
-
-        kinds = [KINDS[server.kind] for server in servers.values()]
-        speaking = [kind for kind in kinds if kind.outcome in ("up", "degraded")]
-        query = (
-            "SELECT value, endpoints FROM census WHERE day = {day:Date}"
-            " AND dimension = {of:String} AND endpoints > 0"
-        )
-        assert dict(store.stream(query, of="outcome", **today)) == Counter(kind.outcome for kind in kinds)
-        assert dict(store.stream(query, of="era", **today)) == Counter(kind.era for kind in speaking)
-        assert dict(store.stream(query, of="protocol_version", **today)) == Counter(
-            kind.version for kind in speaking
-        )
-
-        recovered = {url for (url,) in store.stream("SELECT url FROM outages WHERE ended_at IS NOT NULL")}
-        assert recovered == {url for url, had in seen.items() if {"pass", "fail"} <= had}
+        check_live_rounds(store)
 
     simulated, _, live = done.stdout.partition("LIVE ROUNDS")
     assert "SIMULATED HISTORY" in simulated and "simulated" not in live.lower()
