@@ -34,16 +34,23 @@ class Endpoint(msgspec.Struct, gc=False):
     """Not to be checked. It is here so that its host's robots.txt is read again."""
 
 
-def scheduled_endpoints(store: Store) -> list[Endpoint]:
-    """Each URL that has a live listing and that the operator has not opted out, in order."""
-    endpoints = [
-        Endpoint(url, None, host, provider, sys.intern(tier), forbidden)  # type: ignore[arg-type]
-        for url, host, provider, tier, forbidden in store.stream(sql("dispatcher", "scheduled_endpoints"))
-    ]
+def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
+    """Each URL that has a live listing and that the operator has not opted out, in order.
+
+    The unchanged ones of an earlier result are used again, so that a large catalog is in memory only once.
+    """
+    endpoints, earlier = [], iter(known)
+    old = next(earlier, None)
+    for url, host, provider, tier, forbidden in store.stream(sql("dispatcher", "scheduled_endpoints")):
+        while old and old.url < url:
+            old = next(earlier, None)
+        new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), forbidden)  # type: ignore[arg-type]
+        endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
     secrets = _secret_urls(store)
-    for endpoint in endpoints:
-        endpoint.secret_url = secrets.get(endpoint.url)
+    for position, endpoint in enumerate(endpoints):
+        if endpoint.secret_url != (secret_url := secrets.get(endpoint.url)):
+            endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url)
     return endpoints
 
 

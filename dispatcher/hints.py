@@ -2,6 +2,8 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 from zlib import crc32
 
 import msgspec
@@ -45,8 +47,11 @@ def due_daily(key: str, last: float, now: float) -> bool:
     return (now - phase) // DAY > (last - phase) // DAY
 
 
-def load_hints(store: Store, since: float) -> Hints:
-    hints: Hints = defaultdict(Hint)
-    for url, era, *rest in store.stream(sql("dispatcher", "hints"), since=int(since)):
-        hints[url] = Hint(sys.intern(era), *rest)  # type: ignore[arg-type]
+def load_hints(store: Store, since: float, urls: Iterable[str] = ()) -> Hints:
+    """The `urls` serve as keys, which saves keeping a second copy of each."""
+    hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
+    shared = cache(int)  # a million hints name only a few dozen rounds
+    rows = store.stream(sql("dispatcher", "hints"), since=int(since))
+    for url, era, *facts, deep_at, planned_at, turns in rows:
+        hints[url] = Hint(sys.intern(era), *facts, shared(deep_at), shared(planned_at), turns)  # type: ignore[arg-type, call-arg]
     return hints

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -22,10 +22,13 @@ _START_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-def recall(store: Store, round_seconds: int, now: float) -> tuple[Hints, Robots]:
+def recall(
+    store: Store, endpoints: Sequence[Endpoint], round_seconds: int, now: float
+) -> tuple[Hints, Robots]:
     robots = Robots()
     robots.load(store)
-    return load_hints(store, now - max(DAY, SLOW_TIER_ROUNDS * round_seconds) - round_seconds), robots
+    since = now - max(DAY, SLOW_TIER_ROUNDS * round_seconds) - round_seconds
+    return load_hints(store, since, (endpoint.url for endpoint in endpoints)), robots
 
 
 class Known:
@@ -42,8 +45,8 @@ class Known:
         try:
             with Store(store.url, timeout=_START_SECONDS) as patient:
                 migrate(patient)
-                self.hints, self.robots = recall(patient, settings.round_seconds, now)
                 self._read(patient, ())
+                self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
         except StoreAway:
             if not self._snapshot.exists():
                 raise
@@ -58,7 +61,7 @@ class Known:
             log.warning("Planning from the last catalog that could be read. %s", error)
 
     def _read(self, store: Store, live: Collection[str]) -> None:
-        endpoints = scheduled_endpoints(store)
+        endpoints = scheduled_endpoints(store, self.endpoints)
         if endpoints != self.endpoints or not self._snapshot.exists():
             self.endpoints = endpoints
             self._write_snapshot()

@@ -1,8 +1,9 @@
 """Decides who is checked in a round, when and from where. It does no I/O."""
 
 import random
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
@@ -16,6 +17,8 @@ from dispatcher.timing import RELEASE_SHARE, Timing
 
 SLOW_TIER_ROUNDS = 6
 TRIAL_CHECKS = 60
+_host = attrgetter("host")
+_host_of_check = attrgetter("endpoint.host")
 
 
 class Pending(msgspec.Struct, gc=False):
@@ -45,13 +48,15 @@ def select_due(
     endpoints: Iterable[Endpoint], hints: Hints, hosts: Hosts, timing: Timing, start: int
 ) -> Selection:
     """On a crowded host, those that have waited longest go first."""
-    by_host: defaultdict[str, list[Endpoint]] = defaultdict(list)
-    for endpoint in endpoints:
-        if _is_due(endpoint, hints[endpoint.url], timing, start):
-            by_host[endpoint.host].append(endpoint)
+    candidates = [endpoint for endpoint in endpoints if _is_due(endpoint, hints[endpoint.url], timing, start)]
+    candidates.sort(key=_host)
     selection = Selection([], {})
-    for host, due in by_host.items():
+    for host, same_host in groupby(candidates, _host):
         room = RELEASE_SHARE * timing.round_seconds / hosts.gap(host)
+        due = list(same_host)
+        if 2 * len(due) <= room:
+            selection.endpoints.extend(due)
+            continue
         due.sort(key=lambda endpoint: (hints[endpoint.url].planned_at, hints[endpoint.url].turns))
         for taken, endpoint in enumerate(due):
             # One that failed last time will most likely need a confirmation too.
@@ -86,10 +91,8 @@ def spread(checks: Sequence[Pending], hosts: Hosts, begin: float, span: float) -
     """Set each check's time, a host's evenly apart. The order is new each round, so that if the end of a
     round is lost, it is not always the same endpoints that lose it."""
     chance = random.Random(begin)
-    by_host: defaultdict[str, list[Pending]] = defaultdict(list)
-    for check in checks:
-        by_host[check.endpoint.host].append(check)
-    for host, same_host in by_host.items():
+    for host, group in groupby(sorted(checks, key=_host_of_check), _host_of_check):
+        same_host = list(group)
         chance.shuffle(same_host)
         gap, spacing = hosts.gap(host), span / len(same_host)
         first = begin + (chance.random() * spacing if spacing > gap or len(same_host) == 1 else 0)

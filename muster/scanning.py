@@ -49,7 +49,7 @@ class Scan:
         self._region = region
         self._endpoints = endpoints
         self._spool = Spool(store, settings, "worker")
-        hints, robots = recall(store, settings.round_seconds, time.time())
+        hints, robots = recall(store, endpoints, settings.round_seconds, time.time())
         allowed, forbidden = robots.split(endpoints)
         span = len(allowed) / (_CHECKS_PER_CORE_SECOND * min(os.cpu_count() or 1, settings.concurrency))
         per_host = Counter(endpoint.host for endpoint in allowed)

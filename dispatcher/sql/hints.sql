@@ -23,3 +23,5 @@ LEFT JOIN
     WHERE round >= toDateTime({since:UInt32})
     GROUP BY url
 ) AS seen USING url
+-- In order and in small blocks, a million endpoints take a third of the memory.
+SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, join_algorithm = 'full_sorting_merge'
