@@ -23,7 +23,7 @@ def reconcile(
         taken = max(0, len(flights) - depth)
         for flight in flights[:taken]:
             flight.taken_at = flight.taken_at or now
-            if now - flight.taken_at > schedule.timing.batch_seconds:
+            if now - flight.taken_at > flight.seconds:
                 log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), region)
                 metrics.LOST.inc()
                 schedule.give_up(flight.batch.id, now)

@@ -6,20 +6,19 @@ Every check of an open round is in exactly one place: waiting, or in one batch i
 import copy
 import heapq
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 from dispatcher.hints import Hints, due_daily
 from dispatcher.hosts import Hosts
 from dispatcher.open_round import OpenRound
 from dispatcher.planner import Pending
 from dispatcher.robots import Robots
-from dispatcher.timing import Timing
+from dispatcher.timing import PROCESS_PACE, Timing
 from muster_core.check import FAILING, PASSING
 from muster_core.jobs import Batch, Job, Report, Seen
-
-MAX_BATCH = 1000
 
 
 def needs_confirming(outcome: str, reason: str) -> bool:
@@ -30,6 +29,8 @@ def needs_confirming(outcome: str, reason: str) -> bool:
 class InFlight:
     batch: Batch
     checks: list[Pending]
+    seconds: float
+    """The longest that it can take, once a worker has it."""
     taken_at: float | None = None
 
 
@@ -57,24 +58,18 @@ class Schedule:
         if not self._waiting or (now < self._horizon and self.in_flight):
             return []
         self._postpone_after_stall(now)
-        horizon = now + self.timing.window
-        by_region: defaultdict[str, list[Pending]] = defaultdict(list)
-        while self._waiting and self._waiting[0].due < horizon:
-            check = heapq.heappop(self._waiting)
-            if not self._book(check, now):
-                self._finish(check)
-            elif check.due >= horizon:
-                heapq.heappush(self._waiting, check)
-            else:
-                confirming = self.rounds[check.round].confirming_region
-                by_region[confirming(check, live) if check.attempt == 2 else check.region].append(check)
-        if by_region:
-            self._horizon = horizon
-        batches = []
-        for region, checks in by_region.items():
-            parts = -(-len(checks) // MAX_BATCH)
-            batches += [self._batch(region, checks[part::parts], now) for part in range(parts)]
-        return batches
+        due = self._take_due(now, now + self.timing.window, live)
+        if not due:
+            return []
+        busiest = max(Counter(region for region, _ in due).values())
+        timing = self.timing.at_pace(busiest / max(1, max(check.due for _, check in due) - now))
+        self._horizon = now + timing.window
+        due += self._take_due(now, self._horizon, live)
+        # A batch reserves its hosts to its end, so two that shared one would have to take turns.
+        lanes: defaultdict[tuple[str, int], list[Pending]] = defaultdict(list)
+        for region, check in due:
+            lanes[region, crc32(check.endpoint.host.encode()) % timing.lanes].append(check)
+        return [self._batch(region, checks, timing, now) for (region, _), checks in lanes.items()]
 
     def absorb(self, report: Report, now: float) -> None:
         """A report for a batch that has reported already, or was given up, changes nothing."""
@@ -89,7 +84,7 @@ class Schedule:
             if seen or not check.attempt:
                 self._finish(check)
             else:
-                self._retry(check, now + self.timing.pause)
+                self._retry(check, now + self.timing.pause, job.delay)
 
     def give_up(self, batch: str, now: float) -> None:
         """Send a lost batch's checks again, once: it may be one of them that kills the worker."""
@@ -101,15 +96,15 @@ class Schedule:
                 self._finish(check)
             else:
                 check.redone = True
-                self._retry(check, now + job.delay)
+                self._retry(check, now, job.delay)
 
     def confirm_elsewhere(self, flight: InFlight, now: float) -> None:
         """Copy the confirmations out of a batch that waits for a region without workers."""
-        for check in flight.checks:
+        for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if check.attempt == 2 and not check.redone and check.round in self.rounds:
                 check.redone = True
                 self.rounds[check.round].open_checks += 1
-                self._retry(copy.copy(check), now)
+                self._retry(copy.copy(check), now, job.delay)
 
     def take_closed(self, now: float) -> list[OpenRound]:
         """The rounds whose checks have all reported, or no longer can."""
@@ -125,9 +120,24 @@ class Schedule:
     def _postpone_after_stall(self, now: float) -> None:
         """What fell due while nothing could be released keeps its spacing, and does not go out in a burst."""
         late = now - self._waiting[0].due
-        if late > 2 * self.timing.window:
+        burst = late * len(self._waiting) / self.timing.round_seconds
+        if late > 2 * self.timing.window or (late > 1 and burst > PROCESS_PACE):
             for check in self._waiting:
                 check.due += late
+
+    def _take_due(self, now: float, horizon: float, live: Sequence[str]) -> list[tuple[str, Pending]]:
+        """Each with the region that is to make it."""
+        due = []
+        while self._waiting and self._waiting[0].due < horizon:
+            check = heapq.heappop(self._waiting)
+            if not self._book(check, now):
+                self._finish(check)
+            elif check.due >= horizon:
+                heapq.heappush(self._waiting, check)
+            else:
+                confirming = self.rounds[check.round].confirming_region
+                due.append((confirming(check, live) if check.attempt == 2 else check.region, check))
+        return due
 
     def _book(self, check: Pending, now: float) -> bool:
         """False if the check is not to be made after all."""
@@ -145,15 +155,15 @@ class Schedule:
             check.due, check.booked = moment, True
         return True
 
-    def _batch(self, region: str, checks: list[Pending], now: float) -> Batch:
+    def _batch(self, region: str, checks: list[Pending], timing: Timing, now: float) -> Batch:
         batch = Batch(
             id=uuid.uuid4().hex,
             region=region,
-            timeout=self.timing.timeout,
-            patience=self.timing.patience,
+            timeout=timing.timeout,
+            patience=timing.patience,
             jobs=[self._job(check, now) for check in checks],
         )
-        self.in_flight[batch.id] = InFlight(batch, checks)
+        self.in_flight[batch.id] = InFlight(batch, checks, timing.batch_seconds)
         return batch
 
     def _job(self, check: Pending, now: float) -> Job:
@@ -180,14 +190,16 @@ class Schedule:
                 round.note(check.region, seen.outcome in PASSING)
             if needs_confirming(seen.outcome, seen.reason):
                 round.open_checks += 1
-                self._retry(Pending(check.endpoint, check.round, check.region, 2), now + self.timing.pause)
+                confirmation = Pending(check.endpoint, check.round, check.region, 2)
+                self._retry(confirmation, now + self.timing.pause, job.delay)
         # A first check that fails leaves the deep check to its confirmation.
         deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
         hint.learn(seen, check.round if deep_done else None)
         self.hosts.learn(job.host, seen, now)
 
-    def _retry(self, check: Pending, due: float) -> None:
-        check.due, check.booked = due, False
+    def _retry(self, check: Pending, earliest: float, delay: float) -> None:
+        """In a window still to be released, and at its old place there, so that a report causes no burst."""
+        check.due, check.booked = max(earliest, self._horizon) + delay, False
         heapq.heappush(self._waiting, check)
 
     def _finish(self, check: Pending) -> None:

@@ -1,9 +1,15 @@
 """Every duration of a round, derived from its length and the check timeout."""
 
+import math
 from typing import NamedTuple
 
 RELEASE_SHARE = 0.8
 """First checks are released over this much of a round. The rest is room for confirmations and delays."""
+PROCESS_PACE = 300
+"""The most checks a second that one batch, and so one process, is given."""
+USUAL_LANES = 3
+"""As many as a worker has processes for by default. The window grows no further."""
+_EASY_PACE = 100
 _LEAST_PACE = 20
 _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
@@ -12,11 +18,21 @@ _WRITE_SECONDS = 3
 class Timing(NamedTuple):
     round_seconds: int
     timeout: float
+    lanes: int = 1
+    """How many batches share a region's checks of one window."""
+
+    def at_pace(self, checks_per_second: float) -> "Timing":
+        """For a region's pace. The usual lanes open early, and then fill."""
+        easy = min(USUAL_LANES, checks_per_second / _EASY_PACE)
+        return self._replace(lanes=math.ceil(max(1, easy, checks_per_second / PROCESS_PACE)))
 
     @property
     def window(self) -> float:
-        """A batch holds the checks due within this time, so about five are in flight in a region."""
-        return max(0.25, self.timeout / 4)
+        """A batch holds the checks due within this time, and its process then waits out the slowest.
+
+        More lanes get a longer window, so that a region needs five processes for one, and seven for three.
+        """
+        return max(0.25, self.timeout / 4) * min(self.lanes, USUAL_LANES)
 
     @property
     def pause(self) -> float:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from redis import RedisError
 
 from analytics.analyze import analyze
-from dispatcher.timing import Timing
+from dispatcher.timing import USUAL_LANES, Timing
 from muster.adding import counted, say
 from muster.local.interrupts import Interrupts
 from muster.local.keeper import try_lock
@@ -71,7 +71,7 @@ class Fleet:
         finally:
             if interrupts.count:
                 say("Stopping once the checks in flight are written. Press Ctrl-C again to drop them.")
-            timing = Timing(self._settings.round_seconds, self._settings.check_timeout)
+            timing = Timing(self._settings.round_seconds, self._settings.check_timeout, USUAL_LANES)
             stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
         interrupts.restore()
         self._wind_up()

@@ -1,4 +1,4 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import pytest
@@ -8,11 +8,15 @@ from dispatcher.hints import Hint
 from dispatcher.hosts import Hosts
 from dispatcher.open_round import OpenRound
 from dispatcher.planner import assign_regions, spread
+from dispatcher.queues import reconcile
 from dispatcher.regions import Regions
 from dispatcher.robots import Robots
 from dispatcher.schedule import Schedule
-from dispatcher.timing import Timing
+from dispatcher.timing import PROCESS_PACE, Timing
+from muster.local.redis import local_redis
+from muster_core.broker import Broker
 from muster_core.jobs import Report, Seen
+from muster_core.settings import Settings
 
 TIMING = Timing(1800, 20)
 START = 1_800_000_000
@@ -24,7 +28,7 @@ class Fleet:
 
     def __init__(self, hosts, regions="ab"):
         self.regions = list(regions)
-        self.endpoints = [Endpoint(f"https://{h}/{n}", None, h, h, "standard") for n, h in enumerate(hosts)]
+        self.endpoints = endpoints_on(hosts)
         self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
         self.sent = []
         self.open(START)
@@ -49,6 +53,10 @@ class Fleet:
             self.step(answer)
         sent, self.sent = self.sent, []
         return sent
+
+
+def endpoints_on(hosts):
+    return [Endpoint(f"https://{host}/{n}", None, host, host, "standard") for n, host in enumerate(hosts)]
 
 
 def providers(count):
@@ -139,6 +147,55 @@ def test_a_stall_is_followed_by_no_burst():
     fleet.now += 200
     assert sum(len(batch.jobs) for batch in fleet.step(lambda *_: UP)) < 150
     assert len(fleet.finish(lambda *_: UP)) == 6000
+
+
+@pytest.mark.parametrize("regions", ["a", "abc"])
+def test_default_workers_carry_the_pace_of_a_million_endpoints(regions):
+    """Every batch has a server that hangs, and one first check in six is confirmed."""
+    fleet, pace, seconds = Fleet([], regions), 1_000_000 / TIMING.span(1_000_000), 90
+    hosts = [f"h{n % 20_000}.test" for n in range(int(pace * seconds))]
+    checks = assign_regions(endpoints_on(hosts), fleet.schedule.hints, Regions(fleet.regions), START)
+    for number, check in enumerate(checks):
+        check.due = START + number / pace
+    fleet.schedule.open(OpenRound(START, TIMING, Regions(fleet.regions), len(checks)), checks, START)
+    running, busy_seconds, starts = [], Counter(), Counter()
+    for now in range(START, START + seconds):
+        for end, batch in running:
+            if end == now:
+                results = [DOWN if number % 6 == 0 else UP for number in range(len(batch.jobs))]
+                fleet.schedule.absorb(Report(batch=batch.id, results=results), now)
+        for batch in fleet.schedule.release(now, fleet.regions):
+            length = max(job.delay for job in batch.jobs) + TIMING.timeout
+            running.append((now + int(length) + 1, batch))
+            busy_seconds[batch.region] += length
+            starts.update((batch.id, int(job.delay)) for job in batch.jobs)
+    assert starts.total() > len(checks) * 1.05
+    assert max(busy_seconds.values()) / seconds < 0.9 * Settings().concurrency
+    assert max(starts.values()) < 1.2 * PROCESS_PACE
+
+
+def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_report(tmp_path):
+    fleet = Fleet([])
+    hosts = [f"h{n % 500}.test" for n in range(4000)]
+    checks = assign_regions(endpoints_on(hosts), fleet.schedule.hints, Regions(["a"]), START)
+    spread(checks, fleet.schedule.hosts, START, 15)
+    fleet.schedule.open(OpenRound(START, TIMING, Regions(["a"]), len(checks)), checks, START)
+    batches = fleet.schedule.release(START, ["a"])
+    assert len(batches) == 3
+    assert sum(len({job.host for job in batch.jobs}) for batch in batches) == 500
+    with local_redis(tmp_path) as url, Broker(url) as broker:
+        for seconds, in_flight in ((0, 3), (73, 3), (75, 0)):
+            reconcile(fleet.schedule, broker, ["a"], ["a"], START + seconds)
+            assert len(fleet.schedule.in_flight) == in_flight
+
+
+def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():
+    fleet = Fleet([])
+    checks = assign_regions(endpoints_on(providers(70_000)), fleet.schedule.hints, Regions(["a"]), START)
+    spread(checks, fleet.schedule.hosts, START, TIMING.span(len(checks)))
+    fleet.schedule.open(OpenRound(START, TIMING, Regions(["a"]), len(checks)), checks, START)
+    (batch,) = fleet.schedule.release(START + 9, ["a"])
+    assert sum(job.delay < 1 for job in batch.jobs) < 100
 
 
 def test_a_429_slows_its_host_which_then_recovers():
