@@ -21,7 +21,7 @@ _SHORT_PLACES = 5
 _SHORT_STEPS = 16
 _COLOURS = {"ok": "green", "pass": "green", "broken": "red", "fail": "red", "warning": "yellow"}
 _AUTH_KINDS = {
-    "none": "open to everyone",
+    "none": "open to anyone who has this URL",
     "oauth": "OAuth",
     "token": "a login without OAuth metadata, so each client needs a token by hand",
     "basic": "HTTP Basic authentication",
@@ -107,13 +107,9 @@ def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
     elif steps:
         yield _Marked("", "Steps")
         left_out = range(_SHORT_STEPS - 4, len(steps) - 3) if len(steps) > _SHORT_STEPS else range(0)
-        names = [step.name for step in steps]
-        opening = (
-            names.index("initialize") if check.era in ("handshake", "sse") and "initialize" in names else 0
-        )
         for index, step in enumerate(steps):
             if index not in left_out or step.decisive:
-                yield _step(step, index < opening)
+                yield _step(step)
             elif index == left_out.start:
                 yield f"  … {len(left_out)} more"
     times = {
@@ -123,19 +119,13 @@ def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
         "first byte": check.first_byte_ms,
         "total": check.total_ms,
     }
-    yield "  " + _listed(*(f"{phase} {ms} ms" for phase, ms in times.items() if ms is not None))
+    phases = (f"{phase} {ms} ms" for phase, ms in times.items() if ms is not None)
+    yield "  " + _listed(check.address and f"at {check.address}", *phases)
 
 
-def _step(step: ShownStep, tried_modern: bool = False) -> str:
+def _step(step: ShownStep) -> str:
     time = "" if step.elapsed_ms is None else f"{step.elapsed_ms} ms"
-    expected = (
-        tried_modern
-        and step.name == "tools/list"
-        and not step.decisive
-        and not 300 <= (step.status or 0) < 400
-    )
-    note = "no fault: the modern era is tried first" if expected else step.note
-    return f"{'>' if step.decisive else ' '} {step.name:<27}{step.status or '---'}{time:>10}  {note}"
+    return f"{'>' if step.decisive else ' '} {step.name:<27}{step.status or '---'}{time:>10}  {step.note}"
 
 
 def _wire(title: str, steps: list[ShownStep]) -> Lines:
@@ -179,7 +169,6 @@ def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
         "Extensions": _listed(*check.extensions or ()),
         "Instructions": inventory.instructions if verbose else _start_of(inventory.instructions, 180),
         "Redirect": check.redirect_target,
-        "Address": check.address,
         "Certificate": f"expires {expiry:%Y-%m-%d}" if expiry else None,
     }
     if any(facts.values()):
@@ -238,9 +227,18 @@ def _finding(finding: ShownFinding, verbose: bool) -> Lines:
 def _conformance(rulings: list[Ruling]) -> Iterator[Lines]:
     for (era, revision), group in groupby(rulings, lambda ruling: (ruling.era, ruling.revision)):
         title = _Marked("", "Conformance", f": {era} era, revision {revision}" if revision else "")
-        yield iter([title, *map(_ruling, group)])
+        yield iter([title, *_rulings(list(group))])
 
 
-def _ruling(ruling: Ruling) -> _Marked:
-    wanted = f"; it {ruling.level} give {ruling.expected}" if ruling.result == "fail" else ""
-    return _Marked("  ", f"{ruling.result.replace('_', ' '):<16}", f"{ruling.rule:<27}{ruling.seen}{wanted}")
+def _rulings(rulings: list[Ruling]) -> Lines:
+    """Rules that were not tested for the same reason share a line."""
+    untested: dict[tuple[str, str], list[str]] = {}
+    for ruling in rulings:
+        if ruling.result not in ("pass", "fail"):
+            untested.setdefault((ruling.result, ruling.seen), []).append(ruling.rule)
+            continue
+        yield _Marked("  ", f"{ruling.result:<16}", f"{ruling.rule:<27}{ruling.seen}")
+        if ruling.result == "fail":
+            yield f"{'':<45}It {ruling.level} give {ruling.expected}."
+    for (result, why), names in untested.items():
+        yield from _wrapped(f"  {result.replace('_', ' '):<16}", f"{', '.join(names)}: {why}")

@@ -213,9 +213,10 @@ _OLDER: tuple[Era, ...] = ("handshake", "sse")
 _ALL: tuple[Era, ...] = ("modern", "handshake", "sse")
 _MISMATCH = "400 and error -32020"
 
+# A rule is a "must" only where the specification says MUST.
 # In the order of testing: the session ends last. A name has a row for each era that words it differently.
 RULES = [
-    Rule("malformed_json", _ALL, "must", "a 4xx status, or error -32700", _malformed_json, can_break=True),
+    Rule("malformed_json", _ALL, "should", "a 4xx status, or error -32700", _malformed_json, can_break=True),
     Rule("unknown_method", _MODERN, "must", "404 and error -32601", _unknown_method),
     Rule("unknown_method", _OLDER, "should", "error -32601", _unknown_method, can_break=True),
     Rule(

@@ -18,6 +18,7 @@ from workers.probe.owner import OwnerHeaders
 from workers.probe.step import Step
 from workers.probe.urls import parse_url
 
+_WIDTH = 104
 _URL = '"${MCP_URL:?}"'
 _READ_SESSION = """tr -d '\\r' | awk 'tolower($1) == "mcp-session-id:" { print $2 }'"""
 _READ_ENDPOINT = (
@@ -103,7 +104,13 @@ class Curl:
             if isinstance(cursor := message.get("params", {}).get("cursor"), str):
                 message["params"]["cursor"] = self._mask.text(cursor, len(cursor) * 8)
             parts.append(f"--data-raw {quote(json.dumps(message, separators=(',', ':')))}")
-        return " \\\n  ".join(parts)
+        lines = parts[:1]
+        for part in parts[1:]:
+            if len(lines[-1]) + len(part) < _WIDTH:
+                lines[-1] += f" {part}"
+            else:
+                lines.append(part)
+        return " \\\n  ".join(lines)
 
     def _header(self, name: str, value: str, url: str) -> str | None:
         if self._owner.headers.get(name) == value:
@@ -114,8 +121,10 @@ class Curl:
             )
         if name == "Mcp-Session-Id":
             return '"Mcp-Session-Id: $session"'
-        if name in ("Host", "Content-Length", "Cookie"):
+        if name in ("Host", "Accept-Encoding", "Content-Length", "Cookie"):
             return None
+        if name == "Last-Event-ID":
+            value = self._mask.text(value, 2048)
         return quote(printable(f"{name}: {value}"))
 
     def _from_variable(self, name: str, meaning: str) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 import msgspec
 
 from muster_core.check import FAILING, Check
-from muster_core.codes import REASONS
+from muster_core.codes import FINDINGS, REASONS
 from workers.probe.step import Step
 
 _LOGIN = re.compile(r"log-?[io]n|sign-?in|\b(?:sso|o?auth|authorize)\b", re.IGNORECASE)
@@ -49,6 +49,7 @@ class Confusion(NamedTuple):
     """A step, if the confusion shows best in another one than the decisive."""
     cause: str
     fix: str
+    repeatable: bool = True
 
 
 class Diagnosis(msgspec.Struct):
@@ -185,6 +186,23 @@ CONFUSIONS = {
         "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
         "origin, so after a redirect to another, check the final URL.",
     ),
+    "broken_login": Confusion(
+        lambda seen: (
+            seen.check.outcome == "gated"
+            and any(
+                code.startswith("oauth_") and FINDINGS[code].level == "warning"
+                for code in seen.check.findings
+            )
+        ),
+        "The server wants an OAuth login, but the way to it has a fault at which clients may stop.",
+        "See where the chain breaks under Auth, and the warnings after it.",
+    ),
+    "oauth_login": Confusion(
+        lambda seen: seen.check.reason == "login_required" and seen.check.oauth_pkce is not None,
+        "The server wants an OAuth login, and its metadata leads clients to it.",
+        "None is needed. To look behind the login, pass a token with --header.",
+        repeatable=False,
+    ),
     "older_transport": Confusion(
         lambda seen: seen.check.era == "sse" and seen.check.outcome == "up",
         "The server speaks only HTTP+SSE here, which is deprecated. A client set to Streamable HTTP fails "
@@ -207,7 +225,8 @@ def diagnose(seen: Evidence) -> tuple[Diagnosis | None, Step | None]:
         if shown := confusion.shown_by(seen):
             names = {"target": check.redirect_target, "guesses": _guesses(seen.url)}
             diagnosis = Diagnosis(code, confusion.cause.format(**names), confusion.fix.format(**names))
-            return diagnosis, shown if isinstance(shown, Step) else seen.decisive
+            step = shown if isinstance(shown, Step) else seen.decisive
+            return diagnosis, step if confusion.repeatable else None
     if not check.reason:
         return None, None
     reason = REASONS[check.reason]

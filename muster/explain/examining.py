@@ -20,6 +20,7 @@ from workers.probe.account import Account, Link
 from workers.probe.owner import OwnerHeaders
 
 _AUTH_COLUMNS = ("auth_kind", "oauth_pkce", "oauth_client_id_metadata", "oauth_registration")
+_AUTH_FINDINGS = ("oauth_", "challenge_")
 
 
 class Wishes(NamedTuple):
@@ -51,7 +52,8 @@ async def examine(settings: Settings, url: str, wishes: Wishes) -> tuple[Check, 
     job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
     async with Prober(settings, region="local", interactive=True, owner=wishes.owner) as prober:
         result = await prober.check(job)
-        if wishes.owner.headers and result.check.outcome in ("up", "degraded"):
+        answered = result.check.outcome in ("up", "degraded", "gated") and result.seen.retry_after is None
+        if wishes.owner.headers and answered:
             async with Prober(settings, region="local", interactive=True) as stranger:
                 _adopt_auth(result, await stranger.check(job))
         check, account = result.check, result.account or Account()
@@ -63,7 +65,7 @@ async def examine(settings: Settings, url: str, wishes: Wishes) -> tuple[Check, 
             repeat=Curl(url, wishes.owner, mask, settings).repeat(step, result.steps)
             if step and repeatable
             else None,
-            exchange=show_steps(result.steps, step, mask, wishes.verbose),
+            exchange=show_steps(result.steps, step, mask, wishes.verbose, check.era),
             inventory=take_inventory(account, mask),
             auth_chain=[
                 Link(link.name, link.holds, mask.text(link.text, 600)) for link in account.auth_chain
@@ -83,8 +85,10 @@ def _adopt_auth(inside: Result, outside: Result) -> None:
     """The auth posture is what a stranger meets, whatever the owner's headers opened."""
     for column in _AUTH_COLUMNS:
         setattr(inside.check, column, getattr(outside.check, column))
-    of_auth = {code for code in outside.check.findings if code.startswith(("oauth_", "challenge_"))}
-    inside.check.findings = sorted({*inside.check.findings, *of_auth})
+    inside.check.findings = sorted(
+        [code for code in inside.check.findings if not code.startswith(_AUTH_FINDINGS)]
+        + [code for code in outside.check.findings if code.startswith(_AUTH_FINDINGS)]
+    )
     if inside.account and outside.account:
         inside.account.auth_chain = outside.account.auth_chain
 

@@ -3,8 +3,11 @@
 import msgspec
 
 from muster.explain.mask import Mask
+from muster_core.check import Era
 from workers.probe import judging
 from workers.probe.step import Step
+
+_OTHER_ERA = "no fault: this tried another era"
 
 
 class Message(msgspec.Struct):
@@ -30,8 +33,10 @@ def request_headers(step: Step) -> dict[str, str]:
     return {name.decode(): value.decode("latin-1") for name, value in raw}
 
 
-def show_steps(steps: list[Step], decisive: Step | None, mask: Mask, verbose: bool) -> list[ShownStep]:
-    shown = []
+def show_steps(
+    steps: list[Step], decisive: Step | None, mask: Mask, verbose: bool, era: Era = "unknown"
+) -> list[ShownStep]:
+    shown, expected = [], _other_eras(steps, era)
     for step in steps:
         request = step.request
         entry = ShownStep(
@@ -40,7 +45,7 @@ def show_steps(steps: list[Step], decisive: Step | None, mask: Mask, verbose: bo
             mask.url(request.url) if request else None,
             step.status,
             step.elapsed_ms,
-            _note(step, mask),
+            _OTHER_ERA if step in expected and step is not decisive else _note(step, mask),
             step is decisive,
         )
         if verbose and request:
@@ -48,6 +53,17 @@ def show_steps(steps: list[Step], decisive: Step | None, mask: Mask, verbose: bo
             entry.reply = _message(step.headers, step.excerpt, mask) if step.status else None
         shown.append(entry)
     return shown
+
+
+def _other_eras(steps: list[Step], era: Era) -> list[Step]:
+    """The refusals that a healthy server gives to the opening requests of the eras that it does not speak."""
+    names = [step.name for step in steps]
+    opening = {"handshake": "initialize", "sse": "stream"}.get(era, "")
+    if era == "modern":
+        tried = [step for step in steps if step.name == "initialize"]
+    else:
+        tried = steps[: names.index(opening)] if opening in names else []
+    return [step for step in tried if judging.refused(step)]
 
 
 def _message(headers: dict[str, str], body: bytes, mask: Mask) -> Message:
@@ -61,7 +77,7 @@ def _note(step: Step, mask: Mask) -> str:
         return f"to {mask.url(mask.text(step.headers['location'], 200))}"
     if step.error:
         return f"error {step.error.code}: {mask.text(step.error.message, 200)}"
-    if step.flaw:
+    if step.flaw and not step.failure:
         return step.flaw.reason
     if step.failure and (step.status is None or step.succeeded):
         return step.failure.reason

@@ -48,7 +48,7 @@ def test_it_explains_without_secrets_or_escape_sequences(muster, tmp_path):
         done = muster("check", f"{server.url}?token=hunter2")
     assert done.stdout.startswith(f"{server.url}?token=masked is degraded (rpc_error)\n")
     assert "Bad token masked\\r\\n" in done.stdout
-    assert "Finding notification_not_202" in done.stdout
+    assert "note notification_not_202" in done.stdout
     assert done.stdout.replace("\n", "").isprintable()
     assert server.requests[0].path == "/mcp?token=hunter2"
     assert not (tmp_path / "home").exists()

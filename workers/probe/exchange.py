@@ -168,11 +168,13 @@ class Exchange:
             sent = {"Host": url.netloc.decode()} | self._headers | headers
             if self._credentials and not aside and self._is_own(url):
                 sent["Authorization"] = f"Basic {self._credentials}"
-            if self._owner and not aside and origin_of(url) == origin_of(self.url):
+            inside = not aside and origin_of(url) == origin_of(self.url)
+            if self._owner and inside:
                 sent |= self._owner.headers
             raw = [(name.encode(), value.encode("latin-1")) for name, value in sent.items()]
             step.request = httpx.Request(method, url, headers=raw, content=content, extensions={"step": step})
-            if self._client.cookies:
+            # Cookies ignore ports, and one that was issued for an owner's header may repeat its value.
+            if self._client.cookies and (inside or not (self._owner and self._owner.headers)):
                 self._client.cookies.set_cookie_header(step.request)
             response = await self._client.send(step.request, stream=True)
             del step.request.extensions["step"]

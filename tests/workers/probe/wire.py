@@ -82,7 +82,10 @@ class Server(socketserver.ThreadingTCPServer):
     def _exchange(self, line, incoming, sock):
         verb, path, _ = line.decode().split()
         headers = parse_headers(incoming)
-        body = json.loads(incoming.read(int(headers.get("Content-Length", 0))) or "{}")
+        try:
+            body = json.loads(incoming.read(int(headers.get("Content-Length", 0))) or "{}")
+        except json.JSONDecodeError:
+            body = {}
         self.requests.append(request := Request(verb, path, headers, body))
         parts = self.answer(request)
         for part in [parts] if isinstance(parts, bytes) or parts in (HOLD, CLOSE) else parts:
