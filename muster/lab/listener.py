@@ -7,6 +7,7 @@ import socket
 import ssl
 import struct
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -36,6 +37,8 @@ class Lab:
     tls: ssl.SSLContext | None = None
     port: int = 0
     streams: dict[int, asyncio.Transport] = field(default_factory=dict)
+    handshakes: Counter[str] = field(default_factory=Counter)
+    """How many TLS connections were `full`, and how many `resumed`."""
 
     @contextmanager
     def listening(self) -> Iterator["Lab"]:
@@ -72,6 +75,8 @@ class _Connection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport = self._lab.streams[self._number] = transport
+        if tls := transport.get_extra_info("ssl_object"):
+            self._lab.handshakes["resumed" if tls.session_reused else "full"] += 1
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._lab.streams.pop(self._number, None)

@@ -1,0 +1,76 @@
+"""A catalog of lab servers with a past, so that a dispatcher plans routine checks from its first round."""
+
+import hashlib
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.population import population
+from benchmarks.stage import Stage
+from muster.lab.script import MIX, Server
+from muster.lab.servers import KINDS, message_for
+from muster_core.endpoint import provider_of
+
+REALISTIC_MIX = {kind: count for kind, count in MIX.items() if kind != "throttling"} | {"hanging": 4}
+"""The demo's 200 servers, of which 2% hang."""
+_REGISTRY = 10_602
+
+_PAST_ROUND = """
+INSERT INTO raw_planned_checks (url, round, region, host, provider)
+SELECT url, {at:UInt32}, {region:String}, host, provider FROM listing_spans;
+
+INSERT INTO raw_checks (url, round, region, attempt, checked_at, deep, outcome, era, tool_hash)
+WITH indexOf({kinds:Array(String)}, splitByChar('/', url)[4]) AS kind
+SELECT url, {at:UInt32}, {region:String}, 1, toDateTime({at:UInt32}), true,
+    {outcomes:Array(String)}[kind] AS outcome, {eras:Array(String)}[kind],
+    if(outcome = 'up', {hash:String}, NULL)
+FROM listing_spans;
+
+INSERT INTO raw_plans (round, round_seconds, planned, closes_at)
+SELECT {at:UInt32}, 1800, count(), toDateTime({at:UInt32} + 1500) FROM listing_spans;
+
+INSERT INTO robots_reads
+SELECT DISTINCT arrayStringConcat(arraySlice(splitByChar('/', url), 1, 3), '/'), {at:UInt32}, ''
+FROM listing_spans
+"""
+
+
+def tool_hash() -> str:
+    """Of the lab's tools, by the documented rule and not by the probe's code."""
+    tools = json.loads(message_for("session", {"id": 1, "method": "tools/list"})[1])["result"]["tools"]
+    spelled = json.dumps(sorted(tools, key=lambda tool: tool["name"]), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(spelled.encode()).hexdigest()[:32]
+
+
+def servers(size: int) -> Iterator[Server]:
+    """The registry's shape over and over. Scaled up instead, its largest host would have no room for most."""
+    registry = population(_REGISTRY, REALISTIC_MIX)
+    copies = (
+        server._replace(host=server.host.replace(".test", f"-{copy}.test"))
+        for copy in itertools.count()
+        for server in registry
+    )
+    return itertools.islice(copies, size)
+
+
+def write_catalog(stage: Stage, size: int) -> Path:
+    path = stage.home / "servers.csv"
+    with path.open("w") as file:
+        file.write("url,provider\n")
+        file.writelines(f"{stage.url(server)},{provider_of(server.host)}\n" for server in servers(size))
+    return path
+
+
+def add_past_round(stage: Stage, region: str, seconds_ago: int) -> None:
+    """Deep checks and robots.txt then fall due for the share of a day that has passed since."""
+    stage.store.execute(
+        _PAST_ROUND,
+        at=int(time.time()) - seconds_ago,
+        region=region,
+        kinds=list(KINDS),
+        outcomes=[kind.outcome for kind in KINDS.values()],
+        eras=[kind.era for kind in KINDS.values()],
+        hash=tool_hash(),
+    )

@@ -1,0 +1,106 @@
+"""The CPU time of a routine check over TLS, beside blackbox_exporter's and the official Python SDK's.
+
+Muster's figure is all the CPU time of a real worker and its children. The contenders take turns, so that
+a change in the machine's mood reaches them all.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from statistics import median
+
+from benchmarks.catalog import tool_hash
+from benchmarks.peers import Blackbox, sdk_cost
+from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
+from muster.lab.servers import KINDS
+from muster.table import print_table
+from muster_core.jobs import Job
+
+_REGION = "bench"
+_STEPS = {
+    "modern": ["tools/list"],
+    "session": ["initialize", "notifications/initialized", "tools/list", "delete"],
+}
+_SDK_SHARE = 5
+"""The SDK is given a fifth of the checks, which take it about as long."""
+
+
+class Muster:
+    def __init__(self, stage: Stage, pace: float) -> None:
+        self.made = 0
+        self._stage = stage
+        self._pace = pace
+        self._worker = stage.start_worker(_REGION, concurrency=1)
+        self._tool_hash = tool_hash()
+
+    def cost(self, kind: str, checks: int) -> float:
+        url = url_of(self._stage, kind)
+        # Each job is paced as a host of its own, though all go to the one name that every contender resolves.
+        jobs = [
+            Job(
+                url=f"{url}-{n}", host=f"host-{n}", host_gap=1, era=KINDS[kind].era, tool_hash=self._tool_hash
+            )
+            for n in range(self.made, self.made + checks)
+        ]
+        self.made += checks
+        before = cpu_seconds(family(self._worker))
+        self._stage.run_batch(_REGION, jobs, self._pace)
+        return cpu_seconds(family(self._worker)) - before
+
+    def verify(self) -> None:
+        right = self._stage.store.value(
+            "SELECT count() FROM checks WHERE outcome = 'up' AND tool_count = 9"
+            " AND tool_hash = {hash:String} AND certificate_expires_at > now() AND empty(findings)"
+            " AND steps = if(url LIKE '%/modern/%', {modern:Array(String)}, {session:Array(String)})",
+            hash=self._tool_hash,
+            **_STEPS,
+        )
+        require(right == self.made, f"only {right} of {self.made} checks are stored and right")
+
+
+def url_of(stage: Stage, kind: str) -> str:
+    return f"https://localhost:{stage.lab.port}/{kind}/mcp"
+
+
+def main() -> None:
+    given = arguments(__doc__, checks=1000, pace=300, runs=3)
+    with Stage() as stage:
+        muster, blackbox = Muster(stage, given.pace), Blackbox(stage)
+        contenders: dict[str, tuple[int, Callable[[int], float]]] = {
+            "Muster, modern": (given.checks, lambda count: muster.cost("modern", count)),
+            "blackbox_exporter": (
+                given.checks,
+                lambda count: blackbox.cost(url_of(stage, "modern"), count, given.pace),
+            ),
+            "Muster, handshake": (given.checks, lambda count: muster.cost("session", count)),
+            "Python SDK": (
+                max(1, given.checks // _SDK_SHARE),
+                lambda count: sdk_cost(stage, url_of(stage, "session"), count),
+            ),
+        }
+        muster.cost("session", 50)
+        blackbox.cost(url_of(stage, "modern"), 50, given.pace)
+        costs: defaultdict[str, list[float]] = defaultdict(list)
+        connections = {}
+        for _ in range(given.runs):
+            for name, (count, cost) in contenders.items():
+                stage.lab.handshakes.clear()
+                costs[name].append(cost(count) / count * 1000)
+                connections[name] = stage.lab.handshakes["full"] / count
+                require(connections[name] >= 1, f"{name} used a connection for more than one check")
+                require(not stage.lab.handshakes["resumed"], f"{name} resumed a TLS session")
+        muster.verify()
+
+    print_table(
+        ["", "CPU ms a check: median (range)", "checks a CPU-second", "full TLS handshakes a check"],
+        [
+            [name, spread_of(runs), round(1000 / median(runs)), f"{connections[name]:.1f}"]
+            for name, runs in costs.items()
+        ],
+    )
+    for ours, theirs in (("Muster, modern", "blackbox_exporter"), ("Muster, handshake", "Python SDK")):
+        print(f"{ours}, against {theirs}: {median(costs[theirs]) / median(costs[ours]):.2f}x")
+    print(f"No session was resumed, and all {muster.made:,} of Muster's checks are stored and right.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""What the benchmarks share: the lab behind TLS, a store, Redis, and real roles whose CPU time is read."""
+
+import argparse
+import platform
+import re
+import ssl
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+import trustme
+from msgspec.structs import replace
+
+from muster.lab.listener import Lab
+from muster.lab.resolver import resolver
+from muster.lab.script import Server
+from muster.local.clickhouse import embedded_store
+from muster.local.redis import local_redis
+from muster.local.roles import Role, stop_roles
+from muster_core.broker import Broker
+from muster_core.jobs import Batch, Job, Seen
+from muster_core.schema import migrate
+from muster_core.settings import Settings
+from muster_core.store import Store
+from tests.rig import until
+from workers.batch import allow_many_sockets
+
+DOMAIN = "lab.test"
+REPLY_SECONDS = 0.2
+
+
+def arguments(description: str | None, **defaults: float) -> argparse.Namespace:
+    """Parse one option per default, and say what is about to be measured, and on what."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
+    given = parser.parse_args()
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    options = ", ".join(f"{name} {value}" for name, value in vars(given).items())
+    print(
+        f"\n== {Path(sys.argv[0]).stem}: {options}\n"
+        f"Python {platform.python_version()}, {' '.join(ssl.OPENSSL_VERSION.split()[:2])}, "
+        f"{psutil.cpu_count()} cores of {processor[1] if processor else platform.machine()}, "
+        f"load {psutil.getloadavg()[0]:.1f} before the start",
+        flush=True,
+    )
+    return given
+
+
+def require(holds: object, otherwise: str) -> None:
+    """A figure from a run that went wrong is no figure."""
+    if not holds:
+        sys.exit(f"The run is void: {otherwise}")
+
+
+def spread_of(values: Sequence[float], digits: int = 2) -> str:
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def family(pid: int) -> list[psutil.Process]:
+    return [parent := psutil.Process(pid), *parent.children(recursive=True)]
+
+
+def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
+    """User and system time, with that of their children who have ended."""
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def peak_megabytes(process: psutil.Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def tls_lab(folder: Path, reply_seconds: float = REPLY_SECONDS) -> tuple[Lab, str]:
+    """The lab and the file of its root. As on the web, it sends an intermediate and session tickets."""
+    root = trustme.CA()
+    root.cert_pem.write_to_path(folder / "root.pem")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    root.create_child_ca().issue_cert("localhost", f"*.{DOMAIN}").configure_cert(context)
+    return Lab(reply_seconds=reply_seconds, tls=context), str(folder / "root.pem")
+
+
+class Stage(ExitStack):
+    """Settings that are not given keep their defaults."""
+
+    def __init__(self, **settings: float) -> None:
+        super().__init__()
+        allow_many_sockets()
+        self.home = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="muster-bench-")))
+        self.store = self.enter_context(Store(self.enter_context(embedded_store(self.home)).write))
+        self.broker = self.enter_context(Broker(self.enter_context(local_redis(self.home))))
+        migrate(self.store)
+        lab, root = tls_lab(self.home)
+        self.lab = self.enter_context(lab.listening())
+        self.settings = replace(
+            Settings(home=self.home, allow_networks="127.0.0.1/32", ca_file=root, **settings),
+            clickhouse_url=self.store.url,
+            redis_url=self.broker.url,
+            dns_servers=self.enter_context(resolver()),
+        )
+        self._roles: list[Role] = []
+        self.callback(stop_roles, self._roles, 0, bool)
+
+    def url(self, server: Server) -> str:
+        """Every name is put under one wildcard certificate."""
+        return f"https://{server.host.replace('.', '-')}.{DOMAIN}:{self.lab.port}/{server.kind}/{server.name}"
+
+    def start(self, name: str, *options: str, **settings: float) -> int:
+        self._roles.append(
+            Role(f"{name}-{len(self._roles)}", [name, *options], replace(self.settings, **settings))
+        )
+        return self._roles[-1].process.pid
+
+    def start_worker(self, region: str, **settings: float) -> int:
+        pid = self.start("worker", "--region", region, **settings)
+        until(lambda: self.require_roles() or region in {worker.region for worker in self.broker.workers(5)})
+        return pid
+
+    def require_roles(self) -> None:
+        for role in self._roles:
+            if role.process.poll():
+                require(False, f"the {role.name} has stopped.\n{role.log.read_text()}")
+
+    def server(self, name: str) -> list[psutil.Process]:
+        """The processes of the home's `store` or `redis`."""
+        found = []
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if Path(process.cwd()).is_relative_to(self.home / name):
+                    found.append(process)
+        require(found, f"the {name} is not running")
+        return found
+
+    def run_batch(self, region: str, jobs: Sequence[Job], pace: float) -> list[Seen | None]:
+        """Have a worker make these checks, so many a second, as the dispatcher would."""
+        now = int(time.time())
+        timed = [replace(job, round=now, deadline=now + 3600, delay=at / pace) for at, job in enumerate(jobs)]
+        timeout = self.settings.check_timeout
+        self.broker.send(Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, patience=60, jobs=timed))
+        (report,) = until(self.broker.take_reports, len(jobs) / pace + 90)
+        return report.results
