@@ -48,6 +48,16 @@ def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
     return decorate
 
 
+def _left_out(name: str, cause: str) -> click.Command:
+    """A worker's image has only the libraries of `worker` and `check`."""
+
+    def refuse() -> None:
+        raise MusterError(f"{cause} Run `muster {name}` at the centre, or install Muster whole.")
+
+    any_arguments = {"ignore_unknown_options": True, "allow_extra_args": True}
+    return click.Command(name, any_arguments, refuse, help=cause)
+
+
 class _Muster(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         # A module named for a Python keyword ends in an underscore.
@@ -56,7 +66,10 @@ class _Muster(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for module in pkgutil.iter_modules(commands.__path__):
             if module.name.removesuffix("_") == cmd_name:
-                command: click.Command = importlib.import_module(f"muster.commands.{module.name}").command
+                try:
+                    command: click.Command = importlib.import_module(f"muster.commands.{module.name}").command
+                except ModuleNotFoundError as error:
+                    return _left_out(cmd_name, f"Not in this install, which lacks {error.name}.")
                 return command
         return None
 
