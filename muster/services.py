@@ -1,11 +1,13 @@
 """Gives a command its store and its Redis: those in the settings, or else the home's own."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from muster.local.clickhouse import StoreUrls, embedded_store
 from muster.local.redis import local_redis
+from muster.local.shared_server import is_running
+from muster_core.errors import BadInput
 from muster_core.schema import migrate, require_current
 from muster_core.settings import Settings
 from muster_core.store import Store
@@ -27,6 +29,17 @@ def store_urls(settings: Settings) -> Iterator[StoreUrls]:
         with Store(urls.write) as store:
             migrate(store)
         yield urls
+
+
+def fleet_store_urls(settings: Settings) -> AbstractContextManager[StoreUrls]:
+    """For a command that joins a fleet. A new embedded store would not be that fleet's."""
+    named = settings.clickhouse_url or settings.clickhouse_read_url
+    if settings.redis_url and not named and not is_running(settings.home / "store"):
+        raise BadInput(
+            "MUSTER_REDIS_URL names a fleet, but not its store. Set MUSTER_CLICKHOUSE_URL, "
+            "or start that fleet's dispatcher in this home first."
+        )
+    return store_urls(settings)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from rich.filesize import decimal
 
 from muster.cli import with_settings
 from muster.health import RegionHealth, running_broker, store_problems, survey_regions
-from muster.services import store_urls
+from muster.services import fleet_store_urls
 from muster.table import print_table
 from muster_core.broker import LEASE_KEY
 from muster_core.errors import MusterError
@@ -29,7 +29,7 @@ def command(settings: Settings) -> None:
                 "No fleet is running here. Start one with `muster up`, or set MUSTER_REDIS_URL."
             )
         try:
-            with store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
+            with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
                 require_current(store)
                 regions, problems = survey_regions(store, broker), store_problems(store)
         except MusterError as error:
@@ -39,6 +39,8 @@ def command(settings: Settings) -> None:
             problems.insert(0, "No dispatcher is running. Start `muster dispatcher`.")
     if not regions:
         problems.append("No region has a worker. Start `muster worker --region NAME`.")
+    if state and not state.planned and not state.deferred:
+        problems.append("The round has no endpoint. Those of `muster targets add` are in the next one.")
     for row in regions:
         problems += [f"{row.load.region}: {refusal}" for refusal in sorted({*row.load.refusals})]
 

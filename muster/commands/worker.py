@@ -5,7 +5,7 @@ import tempfile
 import click
 
 from muster.cli import with_settings
-from muster.services import open_broker, store_urls
+from muster.services import fleet_store_urls, open_broker
 from muster_core.broker import valid_region
 from muster_core.logs import log_as
 from muster_core.settings import Settings
@@ -20,7 +20,7 @@ def command(settings: Settings, region: str) -> None:
     log_as("worker")
     with (
         open_broker(settings) as broker,
-        store_urls(settings) as urls,
+        fleet_store_urls(settings) as urls,
         tempfile.TemporaryDirectory() as folder,
     ):
         # prometheus-client reads this when it is imported.

@@ -1,0 +1,109 @@
+"""The screen for each kind of trouble. The roles' entries in Redis and the store are written by the test."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from click.testing import CliRunner
+
+from muster.cli import main
+from muster.local.redis import local_redis
+from muster.local.shared_server import free_port
+from muster_core.broker import LEASE_KEY, Broker, Heartbeat, RoundState
+from muster_core.jobs import JOB_FORMAT, Batch
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with local_redis(tmp_path) as url, Broker(url) as broker:
+        broker.redis.set(LEASE_KEY, "leader")
+        broker.set_round_state(RoundState(start=0, seconds=1800, planned=1200, open_checks=300))
+        yield broker
+
+
+@pytest.fixture
+def status(broker, tmp_path, monkeypatch):
+    # The test's heartbeats are not repeated, so on a loaded machine they would lapse.
+    monkeypatch.setattr("muster.health._SILENCE_SECONDS", 600)
+
+    def run(*flags):
+        done = CliRunner().invoke(
+            main, ["status", "--home", str(tmp_path), "--redis-url", broker.url, *flags]
+        )
+        assert done.exit_code == (0 if done.stdout.startswith("Healthy.") else 1), done.output
+        return done.stdout
+
+    return run
+
+
+def beat(broker, region, **fields):
+    broker.beat(region, Heartbeat(**{"region": region, "processes": 2, "busy": 1, "spool_bytes": 0} | fields))
+
+
+def states(screen):
+    rows = screen.partition("State\n")[2].splitlines()
+    return {cells[0]: cells[-1] for cells in (re.split("  +", row) for row in rows)}
+
+
+def test_each_region_has_its_own_trouble(store, broker, status):
+    beat(broker, "calm")
+    assert status("--clickhouse-url", store.url).startswith(
+        "Healthy.\nRound of 1970-01-01 00:00:00 UTC: 1,200"
+    )
+
+    now = datetime.now(UTC).replace(microsecond=0)
+    store.insert("region_events", [{"region": "gone", "event": "joined", "at": now}])
+    for region in ("behind", "doubted", "thin"):
+        beat(broker, region)
+    beat(broker, "cut-off", spool_bytes=2_000_000)
+    beat(broker, "old", refusal="Upgrade Muster on this machine.")
+    for number in range(3):
+        broker.send(Batch(format=JOB_FORMAT, id=str(number), region="behind", timeout=1, patience=1, jobs=[]))
+    build = {"day": now.date(), "build": 1}
+    store.insert("day_builds", [build | {"rounds": 1}])
+    store.insert(
+        "day_rounds",
+        [
+            build
+            | {"round": now, "region": region, "planned": 100, "measured": measured, "discounted": doubt}
+            for region, measured, doubt in (("calm", 80, False), ("thin", 79, False), ("doubted", 100, True))
+        ],
+    )
+    screen = status("--clickhouse-url", store.url)
+    assert screen.startswith("Not healthy.\n  old: Upgrade Muster on this machine.\n")
+    assert states(screen) == {
+        "behind": "falling behind: add workers",
+        "calm": "ok",
+        "cut-off": "spooling: its rows do not reach ClickHouse",
+        "doubted": "its last round was discounted: see `muster rounds list`",
+        "gone": "no workers",
+        "old": "1 of 1 workers refuse to work",
+        "thin": "coverage low: if all were busy, add workers",
+    }
+
+
+def test_trouble_at_the_centre(store, broker, status):
+    broker.redis.delete(LEASE_KEY)
+    broker.set_round_state(RoundState(start=0, seconds=1800))
+    closed = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1)
+    store.insert("raw_plans", [{"round": closed, "closes_at": closed, "planned": 5}])
+    source = {"source": "https://registry.test", "kind": "registry", "at": closed}
+    store.insert("source_events", [source | {"event": "added"}])
+    store.insert("source_events", [source | {"event": "failed", "detail": "HTTP 500\x1b[2J"}])
+    screen = status("--clickhouse-url", store.url)
+    for problem in ("No dispatcher", "HTTP 500", "is not analysed", "No region has", "has no endpoint"):
+        assert problem in screen
+    assert "\x1b" not in screen
+
+
+def test_the_regions_are_shown_without_the_store(broker, status):
+    beat(broker, "calm")
+    away = status("--clickhouse-url", f"http://127.0.0.1:{free_port()}")
+    assert "Cannot reach ClickHouse" in away and states(away) == {"calm": "ok"}
+    assert "Set MUSTER_CLICKHOUSE_URL" in status()
+
+
+def test_a_worker_of_a_fleet_does_not_write_to_a_store_of_its_own(broker, muster, tmp_path):
+    done = muster("worker", "--region", "a", redis_url=broker.url)
+    assert done.returncode == 2 and "Set MUSTER_CLICKHOUSE_URL" in done.stderr
+    assert not (tmp_path / "home/store").exists()
