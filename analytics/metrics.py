@@ -1,22 +1,34 @@
-"""The figures as metrics. They are read from the store at each scrape, and absent while it is away."""
+"""The figures as metrics. They are read in the background, so that a busy store cannot fail a scrape."""
 
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import GaugeMetricFamily
 
+from muster_core.chores import repeat_in_background
 from muster_core.errors import MusterError
 from muster_core.metrics import serving_metrics
 from muster_core.schema import require_current
 from muster_core.settings import Settings
 from muster_core.store import Store, sql
 
-_STORE_SECONDS = 5
+_STORE_SECONDS = 30
+_READ_SECONDS = 10
 
 _BANDS = "SELECT band, endpoints, share FROM uptime_bands WHERE day = (SELECT max(day) FROM analysed_days)"
-_SYNCS = "SELECT toString(kind) AS kind, toUnixTimestamp(min(synced_at)) AS at FROM sources GROUP BY kind"
+_SYNCS = """
+SELECT toString(kind) AS kind, min(ifNull(toUnixTimestamp(synced_at), 0)) AS at FROM sources GROUP BY kind
+"""
+
+_OF_THE_LAST_ROUND = (
+    ("muster_round_planned_checks", "First checks planned in the last analysed round.", "planned"),
+    ("muster_round_coverage_ratio", "The share of them that passed or failed.", "coverage"),
+    ("muster_round_discounted", "1 if the last analysed round is discounted.", "discounted"),
+    ("muster_discounted_rounds", "Rounds discounted in the 24 hours up to it.", "discounts"),
+)
 
 
 def last_round(store: Store) -> list[dict[str, Any]]:
@@ -25,9 +37,11 @@ def last_round(store: Store) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def serving_figures(settings: Settings, store_url: str) -> Iterator[None]:
+def serving_figures(settings: Settings, store_url: str, stop: threading.Event) -> Iterator[None]:
     with Store(store_url, timeout=_STORE_SECONDS) as store:
-        REGISTRY.register(_Figures(store))
+        figures = _Figures(store)
+        REGISTRY.register(figures)
+        repeat_in_background("Reading the figures for metrics", figures.refresh, _READ_SECONDS, stop)
         with serving_metrics(settings, "analytics", lambda: require_current(store)):
             yield
 
@@ -35,42 +49,32 @@ def serving_figures(settings: Settings, store_url: str) -> Iterator[None]:
 class _Figures:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._latest: list[Metric] = []
 
-    def describe(self) -> list[Metric]:
-        """Without this, registering would query the store."""
-        return []
+    def collect(self) -> list[Metric]:
+        return self._latest
 
-    def collect(self) -> Iterator[Metric]:
-        with suppress(MusterError):
-            regions = last_round(self._store)
-            for name, meaning, column in (
-                (
-                    "muster_round_planned_checks",
-                    "First checks planned in the last analysed round.",
-                    "planned",
-                ),
-                ("muster_round_coverage_ratio", "The share of them that passed or failed.", "coverage"),
-                ("muster_round_discounted", "1 if the last analysed round is discounted.", "discounted"),
-                ("muster_discounted_rounds", "Rounds discounted in the 24 hours up to it.", "discounts"),
-            ):
-                yield _gauge(name, meaning, regions, ["region"], column)
-            bands = self._store.rows(_BANDS)
-            yield _gauge(
-                "muster_band_endpoints", "Endpoints in an uptime band.", bands, ["band"], "endpoints"
-            )
-            yield _gauge("muster_band_ratio", "Their share of those with a band.", bands, ["band"], "share")
-            shares = self._store.rows(sql("analytics", "headline_shares"))
-            yield _gauge(
-                "muster_census_ratio",
-                "A share of endpoints.",
-                shares,
-                ["dimension", "value"],
-                "endpoint_share",
-            )
-            syncs = self._store.rows(_SYNCS)
-            yield _gauge(
-                "muster_sync_timestamp_seconds", "The oldest last sync of a source.", syncs, ["kind"], "at"
-            )
+    def refresh(self) -> None:
+        try:
+            self._latest = list(_read(self._store))
+        except MusterError:
+            self._latest = []
+            raise
+
+
+def _read(store: Store) -> Iterator[Metric]:
+    regions = last_round(store)
+    for name, meaning, column in _OF_THE_LAST_ROUND:
+        yield _gauge(name, meaning, regions, ["region"], column)
+    bands = store.rows(_BANDS)
+    yield _gauge("muster_band_endpoints", "Endpoints in an uptime band.", bands, ["band"], "endpoints")
+    yield _gauge("muster_band_ratio", "Their share of those with a band.", bands, ["band"], "share")
+    shares = store.rows(sql("analytics", "headline_shares"))
+    yield _gauge(
+        "muster_census_ratio", "A share of endpoints.", shares, ["dimension", "value"], "endpoint_share"
+    )
+    syncs = store.rows(_SYNCS)
+    yield _gauge("muster_sync_timestamp_seconds", "The oldest last sync of a source.", syncs, ["kind"], "at")
 
 
 def _gauge(name: str, meaning: str, rows: list[dict[str, Any]], labels: Sequence[str], column: str) -> Metric:

@@ -142,6 +142,11 @@ class Store:
                     f"Cannot reach ClickHouse at {where} over TLS: {cause}. "
                     "For a private CA, end its URL with ?ca_cert=FILE."
                 ) from error
+            if isinstance(error.__cause__ or error, urllib3.exceptions.ReadTimeoutError):
+                raise StoreAway(
+                    f"ClickHouse at {where} did not answer within {self._timeout:g} s. "
+                    "Look at its load, and that this is its HTTP port."
+                ) from error
             raise StoreAway(
                 f"Cannot reach ClickHouse at {where}. Start it, correct MUSTER_CLICKHOUSE_URL "
                 "(the HTTP port, often 8123 or 8443), or unset that to use the embedded store."

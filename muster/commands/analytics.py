@@ -17,5 +17,5 @@ def command(settings: Settings) -> None:
     """Run the analytics role, which keeps the figures up to date, publishes the export and sends webhooks."""
     log_as("analytics")
     stop = stop_on_signal()
-    with open_store(settings) as store, serving_figures(settings, store.url):
+    with open_store(settings) as store, serving_figures(settings, store.url, stop):
         run_analytics(store, settings, stop)

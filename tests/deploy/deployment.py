@@ -178,7 +178,7 @@ class Deployment(ExitStack):
 
     def start_prometheus(self):
         path = self.deploy / "centre/prometheus/prometheus.yml"
-        config = path.read_text().replace("15s", "1s")
+        config = path.read_text().replace("15s", "2s")
         path.write_text(re.sub(r"(\w+):9100", lambda match: f"127.0.0.1:{self.ports[match[1]]}", config))
         address = f"127.0.0.1:{self.ports['prometheus']}"
         self._spawn(

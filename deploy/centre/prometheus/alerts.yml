@@ -81,6 +81,8 @@ groups:
 
       - alert: SyncStale
         expr: time() - min(muster_sync_timestamp_seconds{kind="registry"}) > 2 * 86400
+        # A registry counts as stale from the moment that it is added, until its first walk ends.
+        for: 1h
         labels: {severity: ticket}
         annotations:
           summary: A registry has not been synced for two days.

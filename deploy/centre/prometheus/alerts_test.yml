@@ -140,12 +140,12 @@ tests:
   - name: only a registry is expected to be synced
     interval: 1m
     input_series:
-      - {series: 'muster_sync_timestamp_seconds{kind="file"}', values: -1000000x20}
-      - {series: 'muster_sync_timestamp_seconds{kind="registry"}', values: -172200x20}
+      - {series: 'muster_sync_timestamp_seconds{kind="file"}', values: -1000000x80}
+      - {series: 'muster_sync_timestamp_seconds{kind="registry"}', values: -172200x80}
     alert_rule_test:
-      - {alertname: SyncStale, eval_time: 9m}
+      - {alertname: SyncStale, eval_time: 69m}
       - alertname: SyncStale
-        eval_time: 11m
+        eval_time: 72m
         exp_alerts:
           - exp_labels: {severity: ticket}
             exp_annotations:
