@@ -241,4 +241,4 @@ def _rulings(rulings: list[Ruling]) -> Lines:
         if ruling.result == "fail":
             yield f"{'':<45}It {ruling.level} give {ruling.expected}."
     for (result, why), names in untested.items():
-        yield from _wrapped(f"  {result.replace('_', ' '):<16}", f"{', '.join(names)}: {why}")
+        yield from _wrapped(f"  {result.replace('_', ' '):<16}", f"{why}: {', '.join(names)}")

@@ -2,6 +2,9 @@
 INSERT INTO day_observations
 WITH
     toUInt64(round) * 4 + attempt AS turn,
+    -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
+    auth_kind != 'oauth' OR oauth_pkce IS NOT NULL OR arrayExists(code -> startsWith(code, 'oauth_'), findings) AS auth_read,
+    deep AND (tool_hash IS NOT NULL OR if(outcome = 'gated', ifNull(auth_read, 0), outcome = 'up' AND NOT has(findings, 'throttled'))) AS reviewed,
     closed AS (SELECT round FROM day_rounds WHERE build = {build:UInt64})
 SELECT
     {day:Date}, {build:UInt64}, url,
@@ -10,8 +13,8 @@ SELECT
     argMax(reason, turn),
     argMax(if(outcome IN ('up', 'gated'), outcome = 'gated', NULL), turn),
     argMax(findings, turn),
-    argMaxIf(findings, turn, deep AND outcome != 'down'),
-    max(deep AND outcome != 'down'),
+    argMaxIf(findings, turn, reviewed),
+    max(reviewed),
     nullIf(toString(argMaxIf(era, turn, era != 'unknown')), 'unknown'),
     argMax(protocol_version, turn),
     argMax(dual_era, turn),

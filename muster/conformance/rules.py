@@ -173,7 +173,7 @@ def _not_listed(names: list[str], header: str) -> str:
 def _not_allowed(verb: str) -> Callable[[Peer], Awaitable[Tried]]:
     async def test(peer: Peer) -> Tried:
         if peer.dual_era:
-            raise NotApplicable(f"{verb} belongs to the server's handshake era")
+            raise NotApplicable("the request belongs to the server's handshake era")
         step = await peer.bare(verb)
         return Tried(step.status == 405, step)
 

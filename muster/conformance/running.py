@@ -28,7 +28,7 @@ class Ruling(msgspec.Struct):
 
 async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[Ruling]:
     if check.outcome not in ("up", "degraded") or check.era == "unknown" or "throttled" in check.findings:
-        why = "the server wants credentials: give them with --header" if check.outcome == "gated" else None
+        why = "the server wants credentials (see --header)" if check.outcome == "gated" else None
         return [
             Ruling(name, check.era, None, "unmeasured", why or "no conversation could start")
             for name in NAMES
