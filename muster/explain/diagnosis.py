@@ -186,6 +186,12 @@ CONFUSIONS = {
         "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
         "origin, so after a redirect to another, check the final URL.",
     ),
+    "private_login": Confusion(
+        lambda seen: "oauth_address_refused" in seen.check.findings,
+        "The server wants an OAuth login, whose metadata is at a private address and so was not read.",
+        "For a private server, pass that address's range with --allow-networks. A public one needs public "
+        "URLs.",
+    ),
     "broken_login": Confusion(
         lambda seen: (
             seen.check.outcome == "gated"

@@ -36,6 +36,14 @@ def speaking_plain_http(_):
         return report(server.url.replace("http:", "https:"))
 
 
+def login_beside(*options):
+    def check(_):
+        with serving(login(sound())) as issuer:
+            return report_of(login(sound(servers=[issuer.origin])), *options)
+
+    return check
+
+
 TRUSTED = ("--ca-file", "ROOT")
 
 # For each confusion: what shows it, a near miss, and the diagnosis of that one.
@@ -86,6 +94,7 @@ CASES = {
         None,
     ),
     "credentials_refused": (case(login({}), "-H", "X-Key: expired"), case(login({})), "login_required"),
+    "private_login": (login_beside(), login_beside("--allow-networks", "127.0.0.1/32"), "oauth_login"),
     "broken_login": (
         case(login({RESOURCE: sound()[RESOURCE]})),
         case(login(sound(registration_endpoint=None, client_id_metadata_document_supported=None))),

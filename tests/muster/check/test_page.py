@@ -1,0 +1,16 @@
+import re
+from pathlib import Path
+
+from muster.conformance.rules import NAMES
+from muster.explain.diagnosis import CONFUSIONS
+
+PAGE = (Path(__file__).parents[3] / "docs" / "check.md").read_text(encoding="utf-8")
+
+
+def rows_under(heading):
+    section = PAGE.partition(f"\n## {heading}\n")[2].partition("\n#")[0]
+    return re.findall(r"^\| `(\w+)`", section, flags=re.MULTILINE)
+
+
+def test_the_page_lists_each_diagnosis_and_rule_in_order():
+    assert (rows_under("Diagnosis"), rows_under("Conformance")) == (list(CONFUSIONS), NAMES)
