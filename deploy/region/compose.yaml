@@ -9,6 +9,7 @@ services:
       MUSTER_CLICKHOUSE_URL: ${MUSTER_CLICKHOUSE_URL:?copy region/.env from the centre}
       MUSTER_REDIS_URL: ${MUSTER_REDIS_URL:?copy region/.env from the centre}
       MUSTER_CONTACT: ${MUSTER_CONTACT:?copy region/.env from the centre}
+      MUSTER_ALLOW_NETWORKS: ${MUSTER_ALLOW_NETWORKS:-}
       MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
       MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
       MUSTER_SPOOL_MEGABYTES: ${MUSTER_SPOOL_MEGABYTES:-}

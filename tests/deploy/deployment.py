@@ -176,6 +176,20 @@ class Deployment(ExitStack):
             text=True,
         )
 
+    def back_up_and_restore(self):
+        """Runs the lines of the manual that speak to ClickHouse, and returns its answers."""
+        lines = re.findall(r"^(?:password=|sql).*", (CHECKOUT / "docs/deploy.md").read_text(), re.MULTILINE)
+        script = "\n".join(lines).replace("8443", str(self.ports["clickhouse"]))
+        done = subprocess.run(
+            ["sh", "-ec", script],
+            cwd=self.deploy / "centre",
+            env=os.environ | {"no_proxy": "localhost"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
     def start_prometheus(self):
         path = self.deploy / "centre/prometheus/prometheus.yml"
         config = path.read_text().replace("15s", "2s")

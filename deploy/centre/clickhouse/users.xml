@@ -13,6 +13,7 @@
       <grants>
         <query>GRANT ALL ON muster.*</query>
         <query>GRANT SELECT ON system.parts</query>
+        <query>GRANT READ, WRITE ON DISK</query>
         <query>GRANT CREATE ARBITRARY TEMPORARY TABLE ON *.*</query>
         <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON Memory</query>
       </grants>

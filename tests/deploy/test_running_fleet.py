@@ -1,0 +1,323 @@
+"""One deployed fleet, over TLS and with the deployment's users. Each test leaves it running."""
+
+import json
+import re
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import redis
+from prometheus_client.parser import text_string_to_metric_families
+
+from muster.lab.listener import Lab
+from muster.lab.resolver import resolver
+from muster.local.clickhouse import RESTRICTED_TABLES
+from muster_core.broker import Broker, queue_of
+from muster_core.errors import MusterError, StoreRefused
+from muster_core.jobs import JOB_FORMAT, Batch
+from muster_core.store import Store
+from tests.deploy.deployment import CHECKOUT, DEPLOY, Deployment, answers, get
+from tests.rig import until
+
+pytestmark = pytest.mark.timeout(600)
+
+SECRET = "s3cr3t-t0k3n"
+REGIONS = ("eu-west", "us-east")
+ROLES = ("dispatcher", "analytics", "site", *REGIONS)
+PACE = {"round_seconds": 4, "check_timeout": 3, "host_rate": 50}
+YESTERDAY = f"{datetime.now(UTC) - timedelta(days=1):%F}"
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    with Lab().listening() as lab, resolver() as dns, Deployment(tmp_path_factory.mktemp("fleet")) as fleet:
+        fleet.start_stores()
+        kinds = ("modern", "session", "login", "gone", f"modern?api_key={SECRET}", "stateless")
+        urls = [f"http://host-{n}.test:{lab.port}/{kind}" for n, kind in enumerate(kinds)]
+        succeed(fleet.run("targets", "add", "-", stdin="\n".join(urls)))
+        at = f"{YESTERDAY}T00:00:00Z"
+        check = {
+            "url": urls[0],
+            "round": at,
+            "region": "old",
+            "attempt": 1,
+            "checked_at": at,
+            "outcome": "up",
+        }
+        succeed(fleet.run("import", "-", stdin=json.dumps(check | {"reason": ""})))
+        succeed(fleet.run("rounds", "discount", at, "--reason", "A trial"))
+
+        fleet.probing = {"allow_networks": "127.0.0.1/32", "dns_servers": dns}
+        fleet.lab_url = urls[0]
+        fleet.start("site", site_port=fleet.ports["pages"])
+        start_roles(fleet)
+        fleet.start_prometheus()
+        with store_of(fleet, "site", "MUSTER_CLICKHOUSE_READ_URL") as reader:
+            until(lambda: reader.value("SELECT count() FROM outages"), 180, every=1)
+        until(lambda: answers(fleet.ports["prometheus"], "/-/ready"))
+        yield fleet
+
+
+def start_roles(fleet):
+    for region in REGIONS:
+        fleet.start(region, concurrency=2, **fleet.probing)
+    fleet.start("analytics", **PACE)
+    await_ready(fleet, *REGIONS)
+    fleet.start("dispatcher", **PACE)
+    await_ready(fleet, *ROLES)
+
+
+def succeed(done):
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def await_ready(fleet, *roles):
+    for role in roles:
+        until(lambda role=role: fleet.processes[role].poll() is not None or is_ready(fleet, role), 180, 0.3)
+        assert fleet.processes[role].poll() is None, fleet.log(role)
+
+
+def is_ready(fleet, role):
+    return answers(fleet.ports[role], "/readyz")
+
+
+def store_of(fleet, role, variable="MUSTER_CLICKHOUSE_URL"):
+    return Store(fleet.environment(role)[variable])
+
+
+def broker_of(fleet, role):
+    return Broker(fleet.environment(role)["MUSTER_REDIS_URL"])
+
+
+def targets_of(dashboard):
+    panels = json.loads((DEPLOY / f"centre/grafana/dashboards/{dashboard}.json").read_text())["panels"]
+    return [target for panel in panels for target in panel["targets"]]
+
+
+def test_every_query_of_the_fleet_dashboard_returns_data(fleet):
+    assert get(fleet.ports["pages"], "/").is_success
+    waiting = {target["expr"].replace("$__rate_interval", "1m") for target in targets_of("fleet")}
+
+    def all_answered():
+        waiting.difference_update(
+            [query for query in waiting if any(row["value"][1] != "NaN" for row in fleet.promql(query))]
+        )
+        print("Without data:", waiting)
+        return not waiting
+
+    until(all_answered, every=1)
+
+
+def test_every_query_of_the_census_dashboard_returns_data(fleet):
+    with store_of(fleet, "site", "MUSTER_CLICKHOUSE_READ_URL") as reader:
+        for target in targets_of("census"):
+            query = target["rawSql"].replace("$__fromTime", "now() - INTERVAL 90 DAY")
+            assert reader.rows(query.replace("$__toTime", "now()")), query
+
+
+def test_the_docs_and_the_alerts_name_the_metrics_that_are_served(fleet):
+    get(fleet.ports["pages"], "/")
+    pages = [get(fleet.ports[role], "/metrics").text for role in ROLES]
+    served = {
+        family.name + ("_total" if family.type == "counter" else "")
+        for page in pages
+        for family in text_string_to_metric_families(page)
+        if family.name.startswith("muster_") and not family.name.endswith("_created")
+    }
+    documented = re.findall(
+        r"^\| `(muster_\w+)`", (CHECKOUT / "docs/monitoring.md").read_text(), re.MULTILINE
+    )
+    assert served == set(documented)
+    assert set(re.findall(r"muster_\w+", (DEPLOY / "centre/prometheus/alerts.yml").read_text())) <= served
+    assert "host-" not in "".join(pages)
+
+
+def test_prometheus_counts_each_check_once_across_regions_and_processes(fleet):
+    assert fleet.stop("dispatcher") == 0
+    try:
+        with store_of(fleet, "dispatcher") as store:
+
+            def counts_agree():
+                counted = {
+                    region: sum(
+                        sample.value
+                        for family in text_string_to_metric_families(
+                            get(fleet.ports[region], "/metrics").text
+                        )
+                        for sample in family.samples
+                        if sample.name == "muster_checks_total"
+                    )
+                    for region in REGIONS
+                }
+                query = "SELECT region, count() FROM checks WHERE region != 'old' GROUP BY region"
+                stored = dict(store.stream(query))
+                # On a loaded machine a late batch is sent again. Its checks are made twice, and stored once.
+                twice = sum(
+                    map(int, re.findall(r"A batch of (\d+) checks was lost", fleet.log("dispatcher")))
+                )
+                return all(0 <= counted[name] - stored[name] <= twice for name in REGIONS) and counted
+
+            counted = until(counts_agree, every=0.5)
+        status = until(lambda: "No dispatcher" in (done := fleet.run("status")).stdout and done)
+        assert status.returncode == 1
+        until(lambda: fleet.promql('ALERTS{alertname="NoDispatcher"}'), every=0.5)
+    finally:
+        fleet.start("dispatcher", **PACE)
+        await_ready(fleet, "dispatcher")
+
+    def relayed():
+        rows = fleet.promql("sum by (region) (muster_checks_total)")
+        return {row["metric"]["region"]: float(row["value"][1]) for row in rows}
+
+    until(lambda: all(relayed().get(region, 0) >= count for region, count in counted.items()), every=0.5)
+
+
+def test_status_is_healthy_and_lists_each_region(fleet):
+    screen = until(lambda: (done := fleet.run("status")).returncode == 0 and done.stdout, 180)
+    assert screen.startswith("Healthy.")
+    assert re.findall(r"^(\S+) +1 +\d/2 .* ok$", screen, re.MULTILINE) == [*REGIONS]
+
+
+def test_a_worker_can_only_insert_results_and_a_reader_sees_no_secret(fleet):
+    with (
+        store_of(fleet, "dispatcher") as owner,
+        store_of(fleet, "eu-west") as worker,
+        store_of(fleet, "site", "MUSTER_CLICKHOUSE_READ_URL") as reader,
+    ):
+        assert SECRET in owner.value("SELECT secret_url FROM secret_urls")
+        assert reader.value("SELECT count() FROM checks WHERE url LIKE '%masked-%' AND outcome = 'up'")
+        assert reader.value("SELECT count() FROM tool_lists")
+        assert SECRET not in str(reader.rows("SELECT formatRow('TSV', *) FROM merge('muster', '')"))
+        both = [
+            *(f"SELECT * FROM {table}" for table in RESTRICTED_TABLES),
+            "SELECT query FROM system.processes",
+            "SELECT * FROM file('users.xml', LineAsString)",
+            "INSERT INTO round_decisions (region) VALUES ('x')",
+            "TRUNCATE TABLE raw_checks",
+        ]
+        for user, more in (
+            (worker, "SELECT * FROM raw_checks"),
+            (reader, "INSERT INTO raw_checks (url) VALUES ('x')"),
+        ):
+            for query in [*both, more]:
+                with pytest.raises(StoreRefused, match=r"privileges|readonly"):
+                    user.execute(query)
+    with broker_of(fleet, "eu-west") as broker:
+        assert broker.queued("eu-west") >= 0
+        with pytest.raises(redis.exceptions.NoPermissionError):
+            broker.redis.config_get("dir")
+
+
+def test_the_stores_need_a_password_and_a_certificate_that_is_trusted_for_their_name(fleet):
+    urls = fleet.environment("eu-west")
+    for change, cause in (
+        (lambda url: url.partition("?")[0], "certificate verify failed"),
+        (lambda url: url.replace("@localhost", "@127.0.0.1"), "certificate verify failed|doesn't match"),
+        (lambda url: re.sub(r":\w+@", ":wrong@", url), "password"),
+    ):
+        with Store(change(urls["MUSTER_CLICKHOUSE_URL"])) as store, pytest.raises(MusterError, match=cause):
+            store.value("SELECT 1")
+        with Broker(change(urls["MUSTER_REDIS_URL"])) as broker:
+            with pytest.raises(MusterError, match=cause):
+                broker.require()
+            # Celery has connections of its own.
+            with broker.celery.connection_for_write() as connection, pytest.raises(Exception, match=cause):
+                connection.connect()
+    anonymous = re.sub(r"//.*@", "//", urls["MUSTER_REDIS_URL"])
+    with Broker(anonymous) as stranger, pytest.raises(MusterError, match=r"(?i)authenticat"):
+        stranger.require()
+
+
+def test_the_site_serves_the_export_that_analytics_writes(fleet):
+    until(lambda: YESTERDAY in get(fleet.ports["pages"], "/data/days/").text, every=0.5)
+    until(lambda: fleet.promql("muster_export_timestamp_seconds > 0"), every=0.5)
+
+
+def test_the_worker_image_has_no_store_and_can_explain_a_server(fleet):
+    (packages,) = fleet.images["worker"].parents[1].glob("lib/*/site-packages")
+    assert not {"chdb", "numpy", "flask", "pandas"} & {path.name for path in packages.iterdir()}
+    assert "up" in succeed(fleet.run("check", fleet.lab_url, image="worker", **fleet.probing)).split()
+    done = fleet.run("report", "--json", image="worker")
+    assert done.returncode == 1 and done.stderr.startswith("Error: Not in this install")
+
+
+def test_the_centre_image_has_every_command(fleet):
+    listed = succeed(fleet.run("--help"))
+    assert "report" in listed and "Not in this install" not in listed
+
+
+def test_the_image_s_health_check_tells_a_role_that_is_ready_from_none(fleet):
+    (line,) = re.findall(r"^HEALTHCHECK .* CMD (.*)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE)
+    for port, code in ((fleet.ports["eu-west"], 0), (fleet.ports["pages"], 1)):
+        _, *arguments = json.loads(line.replace("9100", str(port)))
+        assert subprocess.run([fleet.images["worker"].with_name("python"), *arguments]).returncode == code
+
+
+def test_logs_are_json_and_hold_no_endpoint_and_no_password(fleet):
+    passwords = re.findall(r"PASSWORD=(\w+)", (fleet.deploy / "centre/.env").read_text())
+    for role in ROLES:
+        lines = [
+            line for line in fleet.log(role).splitlines() if not line.startswith(("Error: ", "The status"))
+        ]
+        assert all({"time", "level", "role", "message"} <= json.loads(line).keys() for line in lines)
+        assert not [text for text in (SECRET, "host-", *passwords) if text in fleet.log(role)]
+
+
+def test_roles_refuse_a_newer_schema_and_workers_resume_without_a_restart(fleet):
+    with store_of(fleet, "dispatcher") as owner:
+        owner.insert("schema_migrations", [{"version": 999}])
+        try:
+            assert fleet.processes["dispatcher"].wait(90) == 1
+            assert "Upgrade Muster" in fleet.log("dispatcher").splitlines()[-1]
+            for role in ("analytics", *REGIONS):
+                until(lambda role=role: "Upgrade Muster" in get(fleet.ports[role], "/readyz").text)
+                assert not is_ready(fleet, role) and answers(fleet.ports[role], "/healthz")
+            until(lambda: "1 of 1 workers refuse to work" in fleet.run("status").stdout)
+        finally:
+            owner.execute("DELETE FROM schema_migrations WHERE version = 999")
+            fleet.start("dispatcher", **PACE)
+        await_ready(fleet, *ROLES)
+        before = dict(owner.stream(checks := "SELECT region, count() FROM checks GROUP BY region"))
+        until(lambda: all(dict(owner.stream(checks))[name] > before[name] for name in REGIONS), every=0.5)
+
+
+def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
+    fleet.stop("dispatcher")
+    with broker_of(fleet, "dispatcher") as broker:
+        try:
+            until(lambda: not broker.queued("eu-west"))
+            batch = Batch(format=JOB_FORMAT + 1, id="new", region="eu-west", timeout=1, patience=1, jobs=[])
+            broker.send(batch)
+            until(lambda: [bool(worker.refusal) for worker in broker.workers(30)] == [True, True])
+            assert "Run the same release" in get(fleet.ports["us-east"], "/readyz").text
+            broker.send(batch)
+            broker.send(batch)
+            # A read that was under way as the worker left may still take one.
+            until(lambda: broker.loads([], 30)[0].waited > 2)
+            assert fleet.log("eu-west").count("Refused a batch") <= 2
+        finally:
+            broker.redis.delete(queue_of("eu-west"))
+            fleet.start("dispatcher", **PACE)
+    await_ready(fleet, *ROLES)
+
+
+def test_the_documented_backup_restores_every_table_and_the_fleet_goes_on(fleet):
+    digest = "SELECT count(), sum(cityHash64(formatRow('TSV', *))) FROM {name:Identifier} SETTINGS final = 1"
+    with store_of(fleet, "dispatcher") as owner:
+        try:
+            for role in ("dispatcher", "analytics", *REGIONS):
+                assert fleet.stop(role) == 0
+            tables = [name for (name,) in owner.stream("SHOW TABLES")]
+            before = {name: owner.rows(digest, name=name) for name in tables}
+            assert re.findall(r"BACKUP_CREATED|RESTORED", fleet.back_up_and_restore()) == [
+                "BACKUP_CREATED",
+                "RESTORED",
+            ]
+            assert {name: owner.rows(digest, name=name) for name in tables} == before
+            assert SECRET in owner.value("SELECT secret_url FROM secret_urls")
+            passes = "SELECT count() FROM verdicts WHERE verdict = 'pass' AND url LIKE '%masked-%'"
+            passed = owner.value(passes)
+        finally:
+            start_roles(fleet)
+        until(lambda: owner.value(passes) > passed + 1, 180, every=1)
