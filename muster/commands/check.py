@@ -1,3 +1,5 @@
+import atexit
+import gc
 import json
 import re
 import sys
@@ -49,10 +51,14 @@ def command(
     """
     # httpx would load its own command line, and with it rich, which is slow to import.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Searching the imported modules for garbage, while they load and at exit, is slow and finds none.
+    atexit.register(gc.freeze)
+    gc.disable()
     from muster.check_text import describe
     from muster.explain.examining import Wishes, examine
     from workers.probe.owner import OwnerHeaders
 
+    gc.enable()
     if click.get_current_context().args:
         raise BadInput("Give one URL, and put each --header in quotes: 'Name: value'.")
     try:
