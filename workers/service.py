@@ -1,5 +1,6 @@
 """The worker role: a prefork Celery worker on its region's queue, with a heartbeat and a spool."""
 
+import gc
 import logging
 import os
 import socket
@@ -82,6 +83,8 @@ class Worker:
             with suppress(MusterError, RedisError):
                 self._refusal.check_job_format(self._broker)
                 self._check_schema()
+            # Otherwise each full collection in a child walks, and so copies, all that was imported.
+            gc.freeze()
             worker.start()
         with suppress(MusterError):
             self._drain()

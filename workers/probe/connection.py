@@ -7,6 +7,7 @@ import asyncio
 import socket
 import ssl
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from workers.probe.failure import Failure
@@ -21,8 +22,12 @@ class Connection:
     def __init__(self, sock: socket.socket) -> None:
         self.first_byte_at: float | None = None
         self._sock = sock
+        self._loop = asyncio.get_running_loop()
+        self._watched = False
+        self._waiter: asyncio.Future[None] | None = None
 
     def close(self) -> None:
+        self._unwatch()
         self._sock.close()
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> str:
@@ -35,7 +40,7 @@ class Connection:
                 sock.do_handshake()
                 return str((sock.getpeercert() or {})["notAfter"])
             except _NOT_READY as error:
-                await ready(sock, to_write=isinstance(error, ssl.SSLWantWriteError))
+                await self._ready(to_write=isinstance(error, ssl.SSLWantWriteError))
             except _PEER_LEFT:
                 raise Failure("connection_reset", "closed during the TLS handshake") from None
 
@@ -55,7 +60,7 @@ class Connection:
                 try:
                     data = data[self._sock.send(data) :]
                 except _NOT_READY as error:
-                    await ready(self._sock, to_write=not isinstance(error, ssl.SSLWantReadError))
+                    await self._ready(to_write=not isinstance(error, ssl.SSLWantReadError))
 
     async def receive(self) -> bytes:
         """The next bytes; none once the peer has closed."""
@@ -64,7 +69,7 @@ class Connection:
                 data = self._sock.recv(SLICE_BYTES)
                 break
             except _NOT_READY as error:
-                await ready(self._sock, to_write=isinstance(error, ssl.SSLWantWriteError))
+                await self._ready(to_write=isinstance(error, ssl.SSLWantWriteError))
             except _PEER_LEFT:
                 return b""
         if data:
@@ -77,16 +82,32 @@ class Connection:
                 data += more
         return data
 
+    def _ready(self, *, to_write: bool) -> Awaitable[None]:
+        if to_write:
+            return writable(self._sock)
+        # The loop goes on watching after a wait, as each start and stop costs several system calls.
+        if not self._watched:
+            self._loop.add_reader(self._sock.fileno(), self._on_readable)
+            self._watched = True
+        self._waiter = self._loop.create_future()
+        return self._waiter
 
-async def ready(sock: socket.socket, *, to_write: bool) -> None:
-    loop = asyncio.get_running_loop()
-    watch, unwatch = (
-        (loop.add_writer, loop.remove_writer) if to_write else (loop.add_reader, loop.remove_reader)
-    )
-    event = asyncio.Event()
-    descriptor = sock.fileno()
-    watch(descriptor, event.set)
+    def _on_readable(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+        else:
+            self._unwatch()
+
+    def _unwatch(self) -> None:
+        if self._watched:
+            self._loop.remove_reader(self._sock.fileno())
+            self._watched = False
+
+
+async def writable(sock: socket.socket) -> None:
+    loop, event, descriptor = asyncio.get_running_loop(), asyncio.Event(), sock.fileno()
+    loop.add_writer(descriptor, event.set)
     try:
         await event.wait()
     finally:
-        unwatch(descriptor)
+        loop.remove_writer(descriptor)

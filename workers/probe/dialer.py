@@ -15,7 +15,7 @@ import msgspec
 
 from muster_core.codes import REASONS
 from muster_core.settings import Network
-from workers.probe.connection import Connection, ready
+from workers.probe.connection import Connection, writable
 from workers.probe.failure import Failure, failure_of
 from workers.probe.guard import is_allowed, parse_address
 from workers.probe.resolver import Resolver
@@ -24,6 +24,9 @@ from workers.probe.urls import Origin
 
 _STAGGER_SECONDS = 0.25
 _ADDRESSES = 8
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
+"""The store's dates end here, and some certificates claim the year 9999."""
 
 
 class Path(msgspec.Struct):
@@ -81,6 +84,7 @@ class Dialer:
             if address := parse_address(host):
                 self._addresses[host] = [str(address)]
             else:
+                self._resolver.open()
                 elapsed = _stopwatch()
                 self._addresses[host] = _alternating(await self._resolver.resolve(host))
                 path.dns_ms = elapsed()
@@ -148,7 +152,7 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
         if error == errno.EHOSTUNREACH:
             raise Failure("no_route", "No route to host")
         if error == errno.EINPROGRESS:
-            await ready(sock, to_write=True)
+            await writable(sock)
             error = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         if error:
             raise OSError(error, "connect")
@@ -165,5 +169,7 @@ async def _secure(connection: Connection, context: ssl.SSLContext, host: str) ->
     except BaseException:
         connection.close()
         raise
-    # The store's dates end with the year 2299, and some certificates claim 9999.
-    return datetime.fromtimestamp(min(ssl.cert_time_to_seconds(expiry), 10_413_791_999), UTC)
+    # As in "Jan  5 09:34:43 2027 GMT". `ssl.cert_time_to_seconds` takes ten times as long.
+    month, *numbers, _ = expiry.replace(":", " ").split()
+    day, hour, minute, second, year = (int(float(number)) for number in numbers)
+    return min(datetime(year, _MONTHS.index(month) + 1, day, hour, minute, second, tzinfo=UTC), _LAST_DATE)

@@ -1,7 +1,6 @@
 """All the HTTP of one check. A request always ends in a `Step`: trouble is recorded there, never raised."""
 
 import asyncio
-import logging
 import time
 import warnings
 from collections.abc import AsyncIterator
@@ -16,6 +15,7 @@ from muster_core.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe import limits
 from workers.probe.body import Body
+from workers.probe.client import CLIENT, build_request
 from workers.probe.clock import Clock
 from workers.probe.failure import Failure, failure_of
 from workers.probe.incoming import Incoming
@@ -46,8 +46,6 @@ _TIMEOUTS = {
 _REFUSAL_BODY_SECONDS = 2
 _RESUMPTIONS = 3
 
-# httpx logs every URL in full, secrets included.
-logging.getLogger("httpx").setLevel(logging.WARNING)
 # The cookie jar prints a traceback that quotes the server for a malformed expiry date.
 warnings.filterwarnings("ignore", "http.cookiejar bug")
 
@@ -64,7 +62,7 @@ class Exchange:
         self.redirect_target: str | None = None
         self.retry_after: float | None = None
         self._transport = transport
-        self._client = httpx.AsyncClient(transport=transport, trust_env=False, timeout=None)
+        self._cookies: httpx.Cookies | None = None
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
         self._credentials = basic_credentials(url)
         self._owner = owner
@@ -162,22 +160,24 @@ class Exchange:
     ) -> Incoming:
         """Send one request, again after each redirect that may be followed, and read the reply's head."""
         self.steps.append(step)
-        content = msgspec.json.encode(message) if isinstance(message, dict) else message
+        content = msgspec.json.encode(message) if isinstance(message, dict) else message or b""
         hops = 0
         while True:
             sent = {"Host": url.netloc.decode()} | self._headers | headers
             if self._credentials and not aside and self._is_own(url):
                 sent["Authorization"] = f"Basic {self._credentials}"
-            inside = not aside and origin_of(url) == origin_of(self.url)
+            inside = not aside and (url is self.url or origin_of(url) == origin_of(self.url))
             if self._owner and inside:
                 sent |= self._owner.headers
-            raw = [(name.encode(), value.encode("latin-1")) for name, value in sent.items()]
-            step.request = httpx.Request(method, url, headers=raw, content=content, extensions={"step": step})
+            step.request = request = build_request(method, url, sent, content)
             # Cookies ignore ports, and one that was issued for an owner's header may repeat its value.
-            if self._client.cookies and (inside or not (self._owner and self._owner.headers)):
-                self._client.cookies.set_cookie_header(step.request)
-            response = await self._client.send(step.request, stream=True)
-            del step.request.extensions["step"]
+            if self._cookies and (inside or not (self._owner and self._owner.headers)):
+                self._cookies.set_cookie_header(request)
+            request.extensions = {"transport": self._transport, "step": step}
+            response = await CLIENT.send(request, stream=True)
+            if response.headers:
+                self._cookies = self._cookies or httpx.Cookies()
+                self._cookies.extract_cookies(response)
             incoming: Incoming = response.extensions["incoming"]
             step.status, step.headers = incoming.status, incoming.headers
             if step.status == 429:

@@ -69,8 +69,9 @@ def _refusal(step: Step, status: int) -> str:
 
 
 def is_challenge(step: Step) -> bool:
-    if any(step.headers.get(name, "").lower() in ("challenge", "captcha") for name in _CHALLENGE_HEADERS):
-        return True
+    for name in _CHALLENGE_HEADERS:
+        if name in step.headers and step.headers[name].lower() in ("challenge", "captcha"):
+            return True
     return step.status in (403, 503) and b"<title>Just a moment...</title>" in step.excerpt
 
 

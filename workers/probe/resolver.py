@@ -22,19 +22,26 @@ class Resolver:
         if self._channel:
             await self._channel.close()
 
-    async def resolve(self, name: str) -> list[str]:
-        # Imported late: it is slow to load, and an address needs no resolver.
+    def open(self) -> "aiodns.DNSResolver":
+        """Slow the first time, so call it before timing a look-up. An address needs no resolver."""
+        if self._channel:
+            return self._channel
         import aiodns
         import pycares
 
-        self._channel = self._channel or aiodns.DNSResolver(
+        self._channel = aiodns.DNSResolver(
             self._servers,
             timeout=min(2, self._timeout / 4),
             tries=4,
             flags=pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS,
         )
+        return self._channel
+
+    async def resolve(self, name: str) -> list[str]:
+        import aiodns
+
         try:
-            found = await self._channel.getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
+            found = await self.open().getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
         except aiodns.error.DNSError as error:
             codes = aiodns.error
             reason = {

@@ -33,7 +33,7 @@ class Transport(httpx.AsyncBaseTransport):
         self._cookies_left = limits.COOKIES
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        step: Step = request.extensions["step"]
+        step: Step = request.extensions.pop("step")
         origin = origin_of(request.url)
         head = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
         head += [b"%s: %s" % header for header in request.headers.raw]
