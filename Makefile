@@ -42,6 +42,7 @@ test-programs: redis
 	@scripts/need chromium chromium
 	@scripts/need promtool prometheus
 	@scripts/need openssl openssl
+	@scripts/need curl curl
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Muster needs Python 3.11 or later: make PYTHON=python3.11")'
