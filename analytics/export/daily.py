@@ -1,6 +1,7 @@
 """The two ways in which an export starts: unasked in the analytics role, and by hand."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -41,8 +42,13 @@ class DailyExport:
 
 @retry(retry=retry_if_exception_type(Overtaken), stop=stop_after_attempt(3), reraise=True)
 def export_now(
-    store: Store, folder: Path, licence: str, now: datetime, only: date | None = None
-) -> list[Revision]:
+    store: Store,
+    folder: Path,
+    licence: str,
+    now: datetime,
+    only: date | None = None,
+    tell: Callable[[Revision], object] = lambda _: None,
+) -> None:
     """Analyse, then publish every day that has figures, closed or not, or `only` that one."""
     analyze(store, now)
     days = standings(store, now)
@@ -54,10 +60,10 @@ def export_now(
             f"{only} has no figures. The first day that has is {known[0]}, and the last {known[-1]}."
         )
     wanted = {only} if only else set(known)
-    published = publish(store, folder, days, wanted, licence, now)
+    for revision in publish(store, folder, days, wanted, licence, now):
+        tell(revision)
     if behind := [day.inputs.day for day in days if day.inputs.day in wanted and not day.current]:
         raise Overtaken(f"New checks for {behind[0]} keep arriving. Try again.")
-    return published
 
 
 def _last_change(folder: Path) -> int | None:

@@ -1,6 +1,7 @@
 """Decides which days to publish or revise, and publishes them one at a time."""
 
 import hmac
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,12 +52,12 @@ def origin_of(store: Store) -> str:
 
 def publish(
     store: Store, path: Path, days: list[Standing], wanted: set[date], licence: str, now: datetime
-) -> list[Revision]:
+) -> Iterator[Revision]:
     """Publish the `wanted` days that are new or have changed. An opt-out reaches all the folder's days."""
     try:
         with open_folder(path) as folder, own_session(store) as session:
             run = _Run(session, folder, [day for day in days if day.inputs.built], licence, now)
-            return run.publish(wanted)
+            yield from run.publish(wanted)
     except OSError as error:
         raise MusterError(
             f"Cannot write the export in {path}: {error.strerror}. The days that it holds are whole."
@@ -81,8 +82,7 @@ class _Run:
         self._writer = Writer(session)
         self._subject = "simulated MCP servers" if is_simulated(session) else "remote MCP servers"
 
-    def publish(self, wanted: set[date]) -> list[Revision]:
-        published = []
+    def publish(self, wanted: set[date]) -> Iterator[Revision]:
         self._list_days()
         for day in self._days:
             before, digests = self._folder.days.get(day.inputs.day), self._digests(day)
@@ -90,9 +90,9 @@ class _Run:
             if "opt_outs" in changed or (
                 day.current and day.inputs.day in wanted and (changed or not before)
             ):
-                published.append(self._publish_day(day, before, digests, changed))
+                revision = self._publish_day(day, before, digests, changed)
                 self._list_days()
-        return published
+                yield revision
 
     def _digests(self, day: Standing) -> dict[str, str]:
         """Keyed, since a plain digest would let a reader test a guess at a hidden name."""

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from analytics.export.daily import export_now
+from analytics.export.folder import Revision
 from analytics.export.publishing import describe
 from muster.cli import with_settings
 from muster.services import open_store
@@ -22,12 +23,15 @@ def command(settings: Settings, folder: Path | None, day: datetime | None) -> No
     written. Today is included, marked as not closed.
     """
     folder = folder or settings.export_folder
-    with open_store(settings) as store:
-        published = export_now(
-            store, folder, settings.export_licence, datetime.now(UTC), day.date() if day else None
-        )
-    for revision in published:
+    published = []
+
+    def tell(revision: Revision) -> None:
+        published.append(revision)
         click.echo(f"Published {describe(revision)} in {printable(str(folder / revision.path))}")
+
+    with open_store(settings) as store:
+        only = day.date() if day else None
+        export_now(store, folder, settings.export_licence, datetime.now(UTC), only, tell)
     if not published:
         click.echo(f"{printable(str(folder))} is up to date.")
     elif not settings.export_licence:

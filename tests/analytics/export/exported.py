@@ -79,7 +79,9 @@ def opt_out(store, *targets, lifted=False):
 
 
 def export(store, folder, licence="CC-BY-4.0", now=NOW, only=None):
-    return [(one.day.day, one.revision, one.changed) for one in export_now(store, folder, licence, now, only)]
+    published = []
+    export_now(store, folder, licence, now, only, published.append)
+    return [(one.day.day, one.revision, one.changed) for one in published]
 
 
 def index(folder):
