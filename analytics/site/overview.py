@@ -1,12 +1,14 @@
 """The figures of the front page, and the lines of its charts."""
 
 import heapq
+import re
 from collections import defaultdict
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from analytics.days import WINDOW_DAYS
+from analytics.export.files import COMMON_WORD
 from analytics.rounds import Row, list_rounds
 from analytics.site.edition import Edition
 
@@ -79,8 +81,12 @@ def _chart(dimension: str, adoption: list[Row], census: list[Row]) -> Chart:
     days = sorted(set().union(*shares.values()))
     latest = {row["value"]: row for row in census if row["dimension"] == dimension}
     values = [*latest, *sorted(shares.keys() - latest.keys())]
+    # A version that is no date is a server's own text, and could name one that has opted out.
+    drawn = [value for value in values if dimension == "era" or re.match(COMMON_WORD, value)]
     lines = [
         Line(value, {day: shares[value].get(day, 0) for day in days}, latest.get(value))
-        for value in values[:_MOST_LINES]
+        for value in drawn[:_MOST_LINES]
     ]
-    return Chart(days, lines, len(values) - len(lines), next(iter(latest.values()), None))
+    return Chart(
+        days, lines, len(latest.keys() - {line.value for line in lines}), next(iter(latest.values()), None)
+    )

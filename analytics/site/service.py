@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 
 from muster_core.errors import BadInput
 from muster_core.settings import Settings

@@ -61,7 +61,7 @@ def _check(endpoint, start):
     if endpoint == STEADY and start >= at(3):
         seen |= {"era": "modern", "protocol_version": "2026-07-28", "tool_count": 2, "tool_hash": "new"}
     if endpoint in HIDDEN:
-        seen |= {"described": True, "extensions": ["com.private-corp/pay"]}
+        seen |= {"described": True, "extensions": ["com.private-corp/pay"], "protocol_version": "private-1"}
     if endpoint == ODD:
         seen |= {"protocol_version": MARKUP, "detail": MARKUP, "tool_hash": "odd"}
         seen |= {"described": True, "capabilities": [MARKUP]}
