@@ -7,6 +7,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 import httpx
+import pytest
 
 from muster.lab import history, script
 from muster.lab.servers import KINDS
@@ -101,6 +102,8 @@ def check_live_rounds(store):
         )
 
 
+# The simulated days run at a low priority, so they wait for whatever else the machine does.
+@pytest.mark.timeout(900)
 def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path):
     done = muster("demo")
     assert done.returncode == 0, done.stderr
