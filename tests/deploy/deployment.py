@@ -137,7 +137,7 @@ class Deployment(ExitStack):
         self.ports["clickhouse"] = self.enter_context(tls_before(access.port, secrets))
         command = [self.here(word) for word in self.centre["redis"]["command"]]
         self._spawn("redis", [*command, "--bind", "127.0.0.1"], {})
-        until(lambda: "Ready to accept" in self.log("redis"))
+        until(lambda: "Ready to accept" in (self.folder / "redis.out").read_text())
 
     def here(self, text):
         """A path or an address of a container, as it is on this machine."""
@@ -208,12 +208,12 @@ class Deployment(ExitStack):
         return (self.folder / f"{name}.log").read_text()
 
     def _spawn(self, name, command, environment):
-        with (self.folder / f"{name}.log").open("a") as log:
+        with (self.folder / f"{name}.log").open("a") as log, (self.folder / f"{name}.out").open("a") as out:
             process = self.processes[name] = subprocess.Popen(
                 command,
                 env=os.environ | environment,
                 cwd=self.folder,
-                stdout=log,
+                stdout=out,
                 stderr=log,
                 start_new_session=True,
                 preexec_fn=end_with_parent,

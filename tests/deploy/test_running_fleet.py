@@ -257,9 +257,7 @@ def test_the_image_s_health_check_tells_a_role_that_is_ready_from_none(fleet):
 def test_logs_are_json_and_hold_no_endpoint_and_no_password(fleet):
     passwords = re.findall(r"PASSWORD=(\w+)", (fleet.deploy / "centre/.env").read_text())
     for role in ROLES:
-        lines = [
-            line for line in fleet.log(role).splitlines() if not line.startswith(("Error: ", "The status"))
-        ]
+        lines = [line for line in fleet.log(role).splitlines() if not line.startswith("Error: ")]
         assert all({"time", "level", "role", "message"} <= json.loads(line).keys() for line in lines)
         assert not [text for text in (SECRET, "host-", *passwords) if text in fleet.log(role)]
 
