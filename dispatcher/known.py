@@ -46,6 +46,8 @@ class Known:
             with Store(store.url, timeout=_START_SECONDS) as patient:
                 migrate(patient)
                 self._read(patient, ())
+            # It has just answered, and needs minutes for a day's checks of a million endpoints.
+            with Store(store.url) as patient:
                 self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
         except StoreAway:
             if not self._snapshot.exists():

@@ -20,7 +20,7 @@ class _NoCookies(httpx.Cookies):
 
 
 class _Client(httpx.AsyncClient):
-    cookies = _NoCookies()
+    cookies = _NoCookies()  # type: ignore[override]
 
 
 CLIENT = _Client(transport=_OwnTransport(), trust_env=False, timeout=None)
