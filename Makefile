@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO_TEST := tests/muster/test_demo.py
+BENCH := .tools/bench/bin/python -m benchmarks
+BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check-deploy lint format pins redis test-programs
+.PHONY: demo test bench bench-check bench-fleet bench-store check-deploy lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
@@ -20,6 +22,38 @@ check-deploy: .venv/installed .tools/deploy/bin/kustomize
 
 .tools/deploy/bin/kustomize:
 	micromamba create -q -y -p "$(CURDIR)/.tools/deploy" -c conda-forge kustomize docker-compose
+
+# docs/performance.md says what each part measures, and how long it takes.
+bench: bench-check bench-fleet bench-store
+
+bench-check: .tools/bench/installed $(BLACKBOX) redis
+	$(BENCH).check_cost
+	$(BIN)/python -m benchmarks.check_cost
+	$(BENCH).latency
+	$(BENCH).start_up
+
+bench-fleet: .tools/bench/installed redis
+	$(BENCH).fleet
+	$(BENCH).million
+
+bench-store: .tools/bench/installed
+	$(BENCH).analytics build/bench/30-days
+	$(BENCH).site build/bench/30-days
+	$(BENCH).analytics build/bench/90-days --days 90 --recomputes 0
+	$(BENCH).analytics build/bench/tenfold --endpoints 300000 --days 3 --recomputes 0
+
+.tools/python/bin/python:
+	micromamba create -q -y -p "$(CURDIR)/.tools/python" -c conda-forge python=3.13 'openssl>=3.5'
+
+.tools/bench/installed: .venv/installed | .tools/python/bin/python
+	$(BIN)/uv venv -q --allow-existing --python .tools/python/bin/python .tools/bench
+	$(BIN)/uv pip install -q --python .tools/bench/bin/python -r requirements.txt -e .
+	@touch $@
+
+# Unpacked and not installed, as installing starts it as a service that anyone can reach.
+$(BLACKBOX):
+	mkdir -p .tools/blackbox
+	cd .tools/blackbox && apt-get download -qq prometheus-blackbox-exporter && dpkg -x *.deb . && rm *.deb
 
 lint: .venv/installed
 	$(BIN)/ruff check .

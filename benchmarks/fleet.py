@@ -84,7 +84,7 @@ def print_soundness(stage: Stage, since: int, seconds: int) -> int:
 
 
 def main() -> None:
-    given = arguments(__doc__, rate=400, seconds=600, rounds=2, regions=1)
+    given = arguments(__doc__, rate=305, seconds=600, rounds=2, regions=1)
     round_seconds = given.seconds // given.rounds
     regions = [f"region-{number}" for number in range(given.regions)]
     with Stage(round_seconds=round_seconds, host_rate=1800 / round_seconds) as stage:

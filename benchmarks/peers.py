@@ -1,7 +1,6 @@
 """The programs that a check's cost is compared with. Each returns the CPU seconds that its checks took."""
 
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from muster.local.keeper import end_with_parent
 from muster.local.shared_server import free_port
 from tests.rig import until
 
+_BLACKBOX = Path(__file__).parents[1] / ".tools/blackbox/usr/bin/prometheus-blackbox-exporter"
 _SDK_PINS = Path(__file__).parents[1] / "tests/workers/probe/sdks/mcp-2.txt"
 _SCRAPERS = 200
 _META = {
@@ -48,12 +48,11 @@ class Blackbox:
     """Sends the same POST, and reads the reply without parsing it. Scrapes are kept alive and not gzipped."""
 
     def __init__(self, stage: Stage) -> None:
-        program = shutil.which("prometheus-blackbox-exporter")
-        require(program, "install Debian's prometheus-blackbox-exporter")
+        require(_BLACKBOX.exists(), "blackbox_exporter is missing. `make bench-check` fetches it.")
         config, port = stage.home / "blackbox.yml", free_port()
         config.write_text(json.dumps({"modules": {"mcp": _MODULE}}))
         self._process = subprocess.Popen(
-            [program, f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"],
+            [_BLACKBOX, f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"],
             # A `ca_file` in its module would be read again for each probe. These roots are read once.
             env={"SSL_CERT_FILE": stage.settings.ca_file},
             stderr=subprocess.DEVNULL,

@@ -139,7 +139,7 @@ def test_other_addresses_are_tried_when_one_is_dead_or_refused():
 
 
 def test_tls_is_timed_and_never_resumed(authority, trusting):
-    expiry = datetime(2041, 2, 3, tzinfo=UTC)
+    expiry = datetime(2041, 2, 3, 14, 5, 6, tzinfo=UTC)
     context = tls(authority, not_after=expiry)
     with serving(modern(), context) as server:
         checks = [probe(f"https://a.test:{server.port}/", settings=trusting).check for _ in range(2)]
