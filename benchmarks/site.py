@@ -1,4 +1,4 @@
-"""Times the status site over HTTP, on a store with 30,000 endpoints and 30 days of rounds.
+"""Times the status site over HTTP, and one day's export, on a store with 30,000 endpoints and 30 days.
 
     python -m benchmarks.site HOME
 
@@ -10,8 +10,9 @@ import os
 import random
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -20,20 +21,24 @@ import psutil
 
 from analytics.analyze import analyze
 from analytics.site.visit import path_to
-from benchmarks.simulation import faults
-from benchmarks.simulation.loading import load
-from benchmarks.simulation.world import Shape
+from benchmarks.history import fill
 from muster.services import open_store
 from muster_core.settings import Settings
 
 BUDGET_MS = 100
 BUDGETED = ("status page", "watch, 100 ids")
 
+_STORE_MEMORY = "SELECT max(memory_usage) FROM system.processes"
+
+
+def muster(home, *arguments):
+    command = [sys.executable, "-m", "muster", *map(str, arguments), "--home", home]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+
 
 @contextmanager
 def served(home):
-    command = [sys.executable, "-m", "muster", "serve", "--home", home, "--site-port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as site:
+    with muster(home, "serve", "--site-port", 0) as site:
         try:
             address = site.stdout.readline().split()[-1]
             with httpx.Client(base_url=address, trust_env=False, timeout=120) as client:
@@ -48,41 +53,72 @@ def milliseconds(client, path):
     return 1000 * (time.perf_counter() - started)
 
 
+def time_site(home, store, requests):
+    """Whether the budgets hold."""
+    pick = random.Random(0)
+    urls = [url for (url,) in store.stream("SELECT DISTINCT url FROM listings ORDER BY url")]
+    kinds = {
+        "status page": lambda: path_to("status", pick.choice(urls)),
+        "watch, 100 ids": lambda: "/api/v1/watch?ids=" + ",".join(pick.sample(urls, 100)),
+        "overview": lambda: "/",
+        "search": lambda: f"/search?q={pick.choice(urls)[12:17]}",
+        "feed": lambda: path_to("feed", pick.choice(urls)),
+    }
+    held = True
+    with served(home) as (client, site):
+        print(f"The first request, which loads every endpoint: {milliseconds(client, '/'):,.0f} ms")
+        for kind, path in kinds.items():
+            median, p95 = np.percentile([milliseconds(client, path()) for _ in range(requests)], [50, 95])
+            held &= kind not in BUDGETED or p95 < BUDGET_MS
+            print(f"{kind:16} median {median:6.1f} ms   p95 {p95:6.1f} ms   load {os.getloadavg()[0]:.1f}")
+        print(f"The site's memory: {site.memory_info().rss / 1e6:.0f} MB")
+    return held
+
+
+def time_export(home, store):
+    """Memory is sampled five times a second."""
+    day = store.value("SELECT max(toDate(round)) FROM plans")
+    checks = store.value("SELECT count() FROM raw_checks WHERE toDate(round) = {day:Date}", day=day)
+    own = in_store = 0
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, muster(home, "export", folder, "--day", day) as export:
+        while export.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                own = max(own, psutil.Process(export.pid).memory_info().rss)
+            in_store = max(in_store, store.value(_STORE_MEMORY))
+            time.sleep(0.2)
+        if export.returncode:
+            sys.exit("The export failed.")
+        seconds = time.perf_counter() - started
+        size = sum(path.stat().st_size for path in Path(folder).glob("days/*/*/*"))
+    print(
+        f"Export of a day with {checks:,} checks: {seconds:.1f} s, {size / 1e6:.0f} MB. "
+        f"Peak memory: the command {own / 1e6:.0f} MB, its largest query {in_store / 1e6:.0f} MB   "
+        f"load {os.getloadavg()[0]:.1f}"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("home", type=Path)
-    parser.add_argument("--endpoints", type=int, default=30_000)
+    parser.add_argument("--endpoints", type=int, default=30_000, help="to fill an empty HOME with")
+    parser.add_argument("--days", type=int, default=30, help="to fill an empty HOME with")
     parser.add_argument("--requests", type=int, default=200, help="of each kind, one at a time")
     arguments = parser.parse_args()
-    home, pick = arguments.home.absolute(), random.Random(0)
+    home = arguments.home.absolute()
 
     with open_store(Settings(home=home)) as store:
-        if not store.value("SELECT count() FROM plans"):
-            load(store, Shape(arguments.endpoints, regions=3, seed=1), faults.sudden)
-            analyze(store)
-        urls = [url for (url,) in store.stream("SELECT DISTINCT url FROM listings ORDER BY url")]
-        days = store.value("SELECT count() FROM analysed_days")
-        checks = store.value("SELECT count() FROM raw_checks")
-        print(f"{len(urls):,} endpoints, {days} days analysed, {checks:,} checks")
-        kinds = {
-            "status page": lambda: path_to("status", pick.choice(urls)),
-            "watch, 100 ids": lambda: "/api/v1/watch?ids=" + ",".join(pick.sample(urls, 100)),
-            "overview": lambda: "/",
-            "search": lambda: f"/search?q=p{pick.randrange(1000)}",
-            "feed": lambda: path_to("feed", pick.choice(urls)),
-        }
-        missed = False
-        with served(home) as (client, site):
-            print(f"The first request, which loads every endpoint: {milliseconds(client, '/'):,.0f} ms")
-            for kind, path in kinds.items():
-                times = [milliseconds(client, path()) for _ in range(arguments.requests)]
-                median, p95 = np.percentile(times, [50, 95])
-                missed |= kind in BUDGETED and p95 >= BUDGET_MS
-                print(
-                    f"{kind:16} median {median:6.1f} ms   p95 {p95:6.1f} ms   load {os.getloadavg()[0]:.1f}"
-                )
-            print(f"The site's memory: {site.memory_info().rss / 1e6:.0f} MB, on {os.cpu_count()} cores")
-    return int(missed)
+        if not store.value("SELECT (SELECT count() FROM listings) + (SELECT count() FROM plans)"):
+            for day in fill(store, arguments.endpoints, arguments.days):
+                print(f"Wrote {day}.", file=sys.stderr)
+        analyze(store)
+        endpoints, days, checks = (
+            store.value(f"SELECT count() FROM {name}") for name in ("listings", "analysed_days", "raw_checks")
+        )
+        print(f"{endpoints:,} endpoints, {days} days analysed, {checks:,} checks, {os.cpu_count()} cores")
+        held = time_site(home, store, arguments.requests)
+        time_export(home, store)
+    return int(not held)
 
 
 if __name__ == "__main__":
