@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
 
+from msgspec.structs import replace
+
 from benchmarks.catalog import tool_hash
 from benchmarks.peers import Blackbox, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
@@ -32,25 +34,24 @@ class Muster:
         self._worker = stage.start_worker(_REGION, concurrency=1)
         self._tool_hash = tool_hash()
 
-    def cost(self, kind: str, checks: int) -> float:
+    def cost(self, kind: str, checks: int, deep: bool = False) -> float:
         url = url_of(self._stage, kind)
         # Each job is paced as a host of its own, though all go to the one name that every contender resolves.
+        job = Job(url=url, host_gap=1, era=KINDS[kind].era, deep=deep, tool_hash=self._tool_hash)
         jobs = [
-            Job(
-                url=f"{url}-{n}", host=f"host-{n}", host_gap=1, era=KINDS[kind].era, tool_hash=self._tool_hash
-            )
-            for n in range(self.made, self.made + checks)
+            replace(job, url=f"{url}-{n}", host=f"host-{n}") for n in range(self.made, self.made + checks)
         ]
         self.made += checks
         before = cpu_seconds(family(self._worker))
-        self._stage.run_batch(_REGION, jobs, self._pace)
+        self._stage.run_batch(_REGION, jobs, self._pace / 2 if deep else self._pace)
         return cpu_seconds(family(self._worker)) - before
 
     def verify(self) -> None:
         right = self._stage.store.value(
             "SELECT count() FROM checks WHERE outcome = 'up' AND tool_count = 9"
             " AND tool_hash = {hash:String} AND certificate_expires_at > now() AND empty(findings)"
-            " AND steps = if(url LIKE '%/modern/%', {modern:Array(String)}, {session:Array(String)})",
+            " AND (deep OR steps ="
+            " if(url LIKE '%/modern/%', {modern:Array(String)}, {session:Array(String)}))",
             hash=self._tool_hash,
             **_STEPS,
         )
@@ -72,12 +73,13 @@ def main() -> None:
                 lambda count: blackbox.cost(url_of(stage, "modern"), count, given.pace),
             ),
             "Muster, handshake": (given.checks, lambda count: muster.cost("session", count)),
+            "Muster, handshake, deep": (given.checks // 2, lambda count: muster.cost("session", count, True)),
             "Python SDK": (
                 max(1, given.checks // _SDK_SHARE),
                 lambda count: sdk_cost(stage, url_of(stage, "session"), count),
             ),
         }
-        muster.cost("session", 50)
+        muster.cost("session", 50, deep=True)
         blackbox.cost(url_of(stage, "modern"), 50, given.pace)
         costs: defaultdict[str, list[float]] = defaultdict(list)
         connections = {}
