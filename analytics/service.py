@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from prometheus_client import Counter, Gauge
 
-from analytics.analyze import analyze
 from analytics.export.daily import DailyExport
+from analytics.following import Follower
 from analytics.retention import expire_raw_checks
 from analytics.webhooks.sending import Webhook
 from muster_core.chores import repeat, repeat_in_background
@@ -47,12 +47,12 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
 
 
 def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: threading.Event) -> None:
-    expire_at = 0.0
+    follower, expire_at = Follower(store), 0.0
 
     def bring_up_to_date() -> None:
         nonlocal expire_at
         require_current(store)
-        if rounds := analyze(store).rounds:
+        if rounds := follower.catch_up().rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})
         ANALYSED_AT.set_to_current_time()
