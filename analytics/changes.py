@@ -1,10 +1,10 @@
 """Records a day's moves between eras and its changes to tool definitions."""
 
 import itertools
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from muster_core.store import Store, sql
 
 # Tool lists can be megabytes each, so only this many changes are compared at once.
-_BATCH = 100
+_BATCH = 200
 _LISTS = """
 SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
 """
@@ -54,9 +54,10 @@ def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair,
     """The pairs come by endpoint and time, so that neighbours share a list."""
     remaining = iter(pairs)
     while batch := list(itertools.islice(remaining, _BATCH)):
-        lists = {
-            key: _by_name(tools) for key, tools in store.stream(_LISTS, hashes=list(set().union(*batch)))
-        }
+        # Neighbours also share most of their tools, and each is decoded once.
+        decode = cache(msgspec.json.decode)
+        stored = store.stream(_LISTS, hashes=list(set().union(*batch)))
+        lists = {key: _by_name(tools, decode) for key, tools in stored}
         for pair in batch:
             if lists.keys() >= set(pair):
                 before, after = map(lists.get, pair)
@@ -72,9 +73,8 @@ def compare(before: Tools, after: Tools) -> dict[str, Any]:
         ]
 
     def without_digits(tools: Tools) -> list[str]:
-        return [
-            _DIGITS.sub("0", json.dumps(tools[name], sort_keys=True, ensure_ascii=False)) for name in altered
-        ]
+        texts = (msgspec.json.encode(tools[name], order="sorted").decode() for name in altered)
+        return [_DIGITS.sub("0", text) for text in texts]
 
     same_names = before.keys() == after.keys()
     return {
@@ -87,9 +87,9 @@ def compare(before: Tools, after: Tools) -> dict[str, Any]:
     }
 
 
-def _by_name(tools: str) -> Tools | None:
+def _by_name(tools: str, decode: Callable[[bytes], Any]) -> Tools | None:
     # The definitions are a server's text: one that cannot be read must not stop the analysis.
     with suppress(msgspec.DecodeError, RecursionError):
-        listed = msgspec.json.decode(tools, type=list[Any])
+        listed = [decode(bytes(tool)) for tool in msgspec.json.decode(tools, type=list[msgspec.Raw])]
         return {str(tool.get("name")): tool for tool in listed if isinstance(tool, dict)}
     return None

@@ -62,6 +62,7 @@ ORDER BY (url, round, attempt);
 
 CREATE VIEW IF NOT EXISTS checks AS SELECT * FROM raw_checks FINAL;
 
+-- Lists are large and read by key, so a granule holds few.
 CREATE TABLE IF NOT EXISTS raw_tool_lists
 (
     tool_hash String COMMENT 'The hash of the sorted tool definitions',
@@ -69,6 +70,6 @@ CREATE TABLE IF NOT EXISTS raw_tool_lists
 )
 ENGINE = ReplacingMergeTree
 ORDER BY tool_hash
-SETTINGS index_granularity = 64;
+SETTINGS index_granularity = 8, min_compress_block_size = 16384;
 
 CREATE VIEW IF NOT EXISTS tool_lists AS SELECT * FROM raw_tool_lists FINAL;
