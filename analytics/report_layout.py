@@ -1,5 +1,6 @@
 """Arranges a day's figures as titled tables and notes, whatever they are then printed as."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +9,8 @@ from analytics.rounds import Row, evidence_of, name_of, status_of
 
 _BAR_WIDTH = 16
 _MOST_SHOWN = 8
-_SPEAKING = "that are up or degraded"
-_ANSWERING = "that are up, degraded or gated"
+_SPEAKING = "up or degraded"
+_ANSWERING = "up, degraded or gated"
 # Dimension: its title, and the endpoints that it is about.
 _HEADLINE = {
     "outcome": ("Outcome", ""),
@@ -17,7 +18,7 @@ _HEADLINE = {
     "protocol_version": ("Protocol version", _SPEAKING),
 }
 _FURTHER = {
-    "reason": ("Reason", "that have one"),
+    "reason": ("Reason", "with one"),
     "dual_era": ("Speaks both eras", _SPEAKING),
     "session_issued": ("Issues a session", _SPEAKING),
     "framing": ("Reply framing", _SPEAKING),
@@ -27,11 +28,17 @@ _FURTHER = {
     "cache_scope": ("Cache scope", _SPEAKING),
     "tool_range": ("Number of tools", _SPEAKING),
     "auth_kind": ("Kind of auth", _ANSWERING),
-    "oauth_pkce": ("OAuth with PKCE", "that are gated"),
-    "oauth_client_id_metadata": ("OAuth client ID metadata", "that are gated"),
-    "oauth_registration": ("OAuth dynamic registration", "that are gated"),
+    "oauth_pkce": ("OAuth with PKCE", "gated"),
+    "oauth_client_id_metadata": ("OAuth client ID metadata", "gated"),
+    "oauth_registration": ("OAuth dynamic registration", "gated"),
     "findings": ("Findings", _ANSWERING),
-    "certificate_expiring": ("Certificate ends within 14 days", "that answer over TLS"),
+    "certificate_expiring": ("Certificate ends within 14 days", "answering over TLS"),
+}
+# Values that form a scale are shown in its order. Others come by size.
+_SCALES = {
+    "band": ["99.9+", "95-99.9", "under-95"],
+    "cache_ttl": ["0", "up-to-1m", "up-to-1h", "over-1h", "unknown"],
+    "tool_range": ["0", "1-5", "6-20", "21-50", "51-100", "over-100", "unknown"],
 }
 
 
@@ -49,10 +56,10 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
     yield _summary(report)
     yield _bands(report)
     for dimension, (title, population) in (_HEADLINE | (_FURTHER if every_dimension else {})).items():
-        if values := [row for row in report["census"] if row["dimension"] == dimension]:
+        if values := _of_dimension(report["census"], dimension):
             yield _census(title, population, values, None if every_dimension else _MOST_SHOWN)
     if report["changes"]:
-        yield _changes(report["changes"])
+        yield _changes(report["changes"], None if every_dimension else _MOST_SHOWN)
     yield from _failing(report)
     if report["regions"]:
         yield _regions(report["regions"])
@@ -63,6 +70,12 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
+    values = [row for row in rows if row["dimension"] == dimension]
+    scale = _SCALES.get(dimension)
+    return sorted(values, key=lambda row: scale.index(row["value"])) if scale else values
 
 
 def _summary(report: dict[str, Any]) -> Section:
@@ -103,7 +116,7 @@ def _census(title: str, population: str, values: list[Row], most: int | None) ->
         counted(values[0]["host_total"], "host"),
     )
     return Section(
-        f"{title}: {endpoints} on {hosts} {population}".strip(),
+        f"{title}: {' '.join(filter(None, [endpoints, population]))}, on {hosts}",
         ["", "", ">endpoints", ">share", ">hosts", ">share"],
         [
             [
@@ -120,21 +133,32 @@ def _census(title: str, population: str, values: list[Row], most: int | None) ->
     )
 
 
-def _changes(changes: list[Row]) -> Section:
-    section = Section("Change in share, in percentage points", ["", ""])
-    periods = [{(row["dimension"], row["value"]): row for row in change["shares"]} for change in changes]
+def _changes(changes: list[Row], most: int | None) -> Section:
+    section = Section("Change in share of endpoints, in percentage points", ["", ""])
     for change in changes:
         section.headers += [f">{change['days']} days", ">same endpoints"]
         section.notes.append(
             f"Same endpoints, {change['days']} days: "
             f"the {change['same_endpoints']:,} also present on {change['since']}."
         )
-    for key in sorted(set().union(*periods)):
-        moves = [
-            period.get(key, {}).get(of) for period in periods for of in ("change", "same_endpoints_change")
+    titles = {"band": "Uptime"} | {dimension: title for dimension, (title, _) in _HEADLINE.items()}
+    for dimension, title in titles.items():
+        periods = [
+            {row["value"]: row for row in change["shares"] if row["dimension"] == dimension}
+            for change in changes
         ]
-        if any(move is not None for move in moves):
-            section.rows.append([*key, *("-" if move is None else f"{100 * move:+z.1f}" for move in moves)])
+        rows: list[list[str]] = []
+        for value in _SCALES.get(dimension) or dict.fromkeys(itertools.chain(*periods)):
+            moves = [
+                period.get(value, {}).get(of)
+                for period in periods
+                for of in ("change", "same_endpoints_change")
+            ]
+            if any(move is not None for move in moves):
+                points = ["-" if move is None else f"{100 * move:+z.1f}" for move in moves]
+                rows.append(["" if rows else title, value, *points])
+        section.rows += rows[:most]
+        section.notes += _rest(len(rows), most or len(rows), "muster report --all")
     return section
 
 

@@ -34,4 +34,4 @@ SELECT
     same_later / nullIf(sum(same_later) OVER whole, 0) - same_earlier / nullIf(sum(same_earlier) OVER whole, 0) AS same_endpoints_change
 FROM counted
 WINDOW whole AS (PARTITION BY dimension)
-ORDER BY dimension, value
+ORDER BY dimension, greatest(earlier, later) DESC, value

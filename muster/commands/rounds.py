@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import click
@@ -81,6 +82,9 @@ _add_decision("restore", "Make a round count, whatever the test found.", discoun
 
 
 def _round(text: str) -> datetime:
+    with suppress(ValueError):
+        day = date.fromisoformat(text)
+        raise BadInput(f"{day} is a whole day. `muster rounds list --all --day {day}` lists its rounds.")
     try:
         time = datetime.fromisoformat(text)
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

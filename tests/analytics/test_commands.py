@@ -61,8 +61,9 @@ def test_import_analyze_report_and_overrule(store, muster, tmp_path):
     assert table(
         store, "SELECT region, cause, operator_reason FROM rounds WHERE discounted ORDER BY region"
     ) == [(region, "operator", "It was us after all") for region in "ab"]
-    refused = muster("rounds", "discount", "2026-03-01T00:21:00Z", "--reason", "x", clickhouse_url=store.url)
-    assert (refused.returncode, "No analysed round starts at" in refused.stderr) == (2, True)
+    for start, why in {"2026-03-01T00:21:00Z": "No analysed round", "2026-03-01": "is a whole day"}.items():
+        refused = muster("rounds", "discount", start, "--reason", "x", clickhouse_url=store.url)
+        assert (refused.returncode, why in refused.stderr) == (2, True)
 
 
 def test_a_growing_catalog_does_not_pass_for_adoption(store):
@@ -80,7 +81,7 @@ def test_a_growing_catalog_does_not_pass_for_adoption(store):
     assert (week["same_endpoints"], modern["change"], modern["same_endpoints_change"]) == (2, 0.5, 0)
 
     text = as_text(sections(report, every_dimension=True))
-    assert re.search(r"era +modern +\+50\.0 +\+0\.0", text)
+    assert re.search(r"Era +handshake +-50\.0 +\+0\.0\n +modern +\+50\.0 +\+0\.0", text)
     assert "\x1b[2J" not in text
     assert r"| \\x1b\[2J\<b\>\|\[x\](y) |" in as_markdown(sections(report, every_dimension=True))
     assert gather(store, at().date())["coverage"]["endpoints"] == 2
