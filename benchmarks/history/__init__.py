@@ -1,0 +1,74 @@
+"""Fills a store with the rounds of a large fleet, cheaply: ClickHouse itself makes the rows."""
+
+import random
+import re
+import string
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from analytics.simulated import SOURCE
+from benchmarks.population import population
+
+ROUNDS_A_DAY = 48
+ROUND_SECONDS = 1800
+
+# Of every hundred servers. A flaky one is a handshake server that fails 2% to 40% of its checks.
+_MIX = {"modern": 10, "handshake": 41, "sse": 3, "flaky": 5, "gated": 25, "degraded": 1, "dead": 15}
+_SYLLABLES = [a + b + c for a in "bcdfghklmnprstvwz" for b in "aeiou" for c in ("", "", "n", "r", "s", "t")]
+
+
+def fill(store, endpoints, days):
+    """The history ends with yesterday. Yields each day once it is written."""
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    first = midnight - timedelta(days)
+    store.execute(_script("begin"))
+    store.insert("made_up_servers", _servers(endpoints))
+    store.execute(_script("catalog"), first=first, days=days, source=SOURCE)
+    for day in range(days):
+        # Merges have made one part of each past day. The last is still in several, each with every endpoint.
+        steps = [ROUNDS_A_DAY] if day < days - 1 else [30, 10, 4, 2, 1, 1]
+        start = first + timedelta(day)
+        for rounds in steps:
+            store.execute(_script("rounds"), start=start, rounds=rounds, round_seconds=ROUND_SECONDS)
+            start += timedelta(seconds=rounds * ROUND_SECONDS)
+        yield (first + timedelta(day)).date()
+    store.execute("DROP VIEW made_up_rounds;\nDROP TABLE made_up_servers")
+
+
+def _servers(endpoints):
+    """The registry's concentration, under names that compress no better than real ones."""
+    chance, names = random.Random(0), {"mcp": "mcp", "test": "test"}
+
+    def word():
+        return "".join(chance.choices(_SYLLABLES, k=chance.randint(2, 4)))
+
+    def rename(label):
+        if label[0] not in names:
+            tag = "".join(chance.choices(string.ascii_lowercase + string.digits, k=6))
+            names[label[0]] = chance.choice(
+                [f"{word()}{word()}", f"{word()}-mcp-{tag}", f"{word()}-{word()}"]
+            )
+        return names[label[0]]
+
+    hosts = set()
+    for server in population(endpoints, _MIX):
+        host, name = re.sub(r"[^.]+", rename, server.host), f"{word()}-{word()}"
+        path = f"/@{word()}/{name}" if host in hosts else chance.choice(["", "", "/api", "/v1"])
+        hosts.add(host)
+        yield {
+            "url": f"https://{host}{path}/{'sse' if server.kind == 'sse' else 'mcp'}",
+            "host": host,
+            "provider": ".".join(host.split(".")[-2:]),
+            "name": name,
+            "kind": server.kind,
+        }
+
+
+def _script(name):
+    return Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def is_made_up(store):
+    """Whether `fill` ran to its end here, and nothing else was listed."""
+    sources = store.value("SELECT groupUniqArray(source) FROM listings")
+    return sources == [SOURCE] and not store.value("EXISTS TABLE made_up_servers")
