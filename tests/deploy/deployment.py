@@ -194,10 +194,12 @@ class Deployment(ExitStack):
         path = self.deploy / "centre/prometheus/prometheus.yml"
         config = path.read_text().replace("15s", "2s")
         path.write_text(re.sub(r"(\w+):9100", lambda match: f"127.0.0.1:{self.ports[match[1]]}", config))
-        address = f"127.0.0.1:{self.ports['prometheus']}"
-        self._spawn(
-            "prometheus", ["prometheus", f"--config.file={path}", f"--web.listen-address={address}"], {}
-        )
+        flags = [
+            f"--config.file={path}",
+            f"--web.listen-address=127.0.0.1:{self.ports['prometheus']}",
+            f"--storage.tsdb.path={self.folder / 'prometheus'}",
+        ]
+        self._spawn("prometheus", ["prometheus", *flags], {})
 
     def promql(self, query):
         reply = get(self.ports["prometheus"], "/api/v1/query", query=query)
