@@ -18,6 +18,7 @@ from analytics.days import WINDOW_DAYS
 from analytics.export.files import COMMON_WORD
 from analytics.rounds import Row
 from analytics.simulated import is_simulated
+from analytics.site.tallies import Tallies, Tally
 from muster_core.check import FAILING, PASSING, Outcome
 from muster_core.endpoint import BadUrl, normalise
 from muster_core.store import Store, sql
@@ -53,7 +54,7 @@ class Endpoint(msgspec.Struct, gc=False):
 class Edition:
     """`builds` has (day, build, whether it has rounds) for the latest days, the latest first."""
 
-    def __init__(self, store: Store, builds: list[tuple[date, int, bool]]) -> None:
+    def __init__(self, store: Store, builds: list[tuple[date, int, bool]], known: dict[int, Tallies]) -> None:
         self.store = store
         self.day = builds[0][0] if builds else None
         window = [entry for entry in builds if (builds[0][0] - entry[0]).days < WINDOW_DAYS]
@@ -64,6 +65,8 @@ class Edition:
             "measured": measured[0],
             "two_days": measured[:2],
         }
+        self._days = {build: day for day, build, _ in window}
+        self.tallies = {build: known.get(build) or Tallies(store, build) for build in self._days}
         self.simulated = is_simulated(store)
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
@@ -81,7 +84,22 @@ class Edition:
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this edition's builds."""
-        return self.store.rows(sql("analytics.site", query), **self._builds, **parameters)
+        return self.store.rows(sql("analytics.site", query), **self._builds | parameters)
+
+    def history(self, url: str) -> list[tuple[date, int, Tally]]:
+        """Each day with its build and the endpoint's counts, the latest first."""
+        return [(day, build, self.tallies[build].of(url)) for build, day in self._days.items()]
+
+    def outages(self, urls: list[str]) -> list[Row]:
+        """An outage has a row on each day that it touches, and the last of them says all."""
+        builds = set()
+        for url in urls:
+            seen = {0}
+            for _, build, tally in self.history(url):
+                if tally.outages > 1 or tally.outage_start not in seen:
+                    builds.add(build)
+                seen.add(tally.outage_start)
+        return self.rows("outages", urls=urls, builds=list(builds)) if builds else []
 
     def census(self, day: date) -> list[Row]:
         return self.rows("census", day=day, common_word=COMMON_WORD)
@@ -142,5 +160,6 @@ class Editions:
         version = self._store.rows(sql("analytics.site", "edition"), days=WINDOW_DAYS)[0]
         with self._lock:
             if not self.last or version != self._version:
-                self.last, self._version = Edition(self._store, version["builds"]), version
+                known = self.last.tallies if self.last else {}
+                self.last, self._version = Edition(self._store, version["builds"], known), version
             return self.last

@@ -36,7 +36,7 @@ def whole_feed() -> Response:
 @embeds.get("/feed/<id:path>")
 def feed(path: str) -> Response:
     id, endpoints, edition = subject(path)
-    return _feed(edition, id, edition.rows("outages", urls=[endpoint.url for endpoint in endpoints]))
+    return _feed(edition, id, edition.outages([endpoint.url for endpoint in endpoints]))
 
 
 @embeds.get("/badge/<id:path>")

@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from analytics.days import WINDOW_DAYS
@@ -50,35 +50,34 @@ def status(edition: Edition, endpoint: Endpoint) -> dict[str, Any]:
     until = edition.last_round["round"]
     since = min(until, endpoint.checked_at or until) - timedelta(days=1)
     url = endpoint.url
-    days = _queries.submit(edition.rows, "days", url=url)
-    outages = _queries.submit(edition.rows, "outages", urls=[url])
+    history = edition.history(url)
+    changed = [build for _, build, tally in history if tally.tool_changes][:_MOST_CHANGES]
+    doubtful = [build for day, build, tally in history if tally.unmeasured and day >= since.date()]
+
+    def on(builds: list[int], query: str) -> list[Row]:
+        return edition.rows(query, url=url, builds=builds, limit=_MOST_CHANGES) if builds else []
+
     checks = _queries.submit(edition.rows, "checks", url=url, since=since, until=until, limit=_MOST_CHECKS)
-    changes = _queries.submit(edition.rows, "tool_changes", url=url, limit=_MOST_CHANGES)
+    outages = _queries.submit(edition.outages, [url])
+    changes = _queries.submit(on, changed, "tool_changes")
+    unmeasured = _queries.submit(on, doubtful, "unmeasured")
     latency = _queries.submit(edition.rows, "latency", url=url)
     observed = next(iter(edition.rows("observed", url=url)), {})
+    counted = {day: Day(day, tally.passed, tally.failed, tally.unmeasured) for day, _, tally in history}
+    days = (edition.day - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
     return {
         "observed": observed,
         "tools": _tools(edition, observed.get("tool_hash")),
-        "strip": _strip(edition.day, days.result()),
+        "strip": [counted.get(day) or Day(day) for day in days],
         "outages": outages.result(),
-        "checks": _judged(edition, checks.result(), days.result()),
+        "checks": _judged(edition, checks.result(), {row["round"] for row in unmeasured.result()}),
         "changes": changes.result(),
         "latency": latency.result(),
     }
 
 
-def _strip(last: date, rows: list[Row]) -> list[Day]:
-    planned = {
-        row["day"]: Day(row["day"], row["passed"], row["failed"], len(row["unmeasured_rounds"]))
-        for row in rows
-    }
-    days = (last - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
-    return [planned.get(day) or Day(day) for day in days]
-
-
-def _judged(edition: Edition, checks: list[Row], days: list[Row]) -> list[Row]:
+def _judged(edition: Edition, checks: list[Row], unmeasured: set[datetime]) -> list[Row]:
     """Marks the checks that count for nothing, and drops an error text that names an opted-out server."""
-    unmeasured = {start for day in days for start in day["unmeasured_rounds"]}
     for check in checks:
         check["discounted"] = (int(check["round"].timestamp()), check["region"]) in edition.discounted
         check["set_aside"] = check["round"] in unmeasured and check["outcome"] != "unmeasured"
