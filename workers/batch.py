@@ -1,8 +1,11 @@
 """Runs one batch on one event loop, each check at its reserved time, and writes the rows."""
 
 import asyncio
+import math
 import resource
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
 import uvloop
@@ -19,9 +22,10 @@ from workers.probe import Prober
 STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
 _HOLD_POLL_SECONDS = 0.5
+_TICK_SECONDS = 0.02
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _TOLERATED_LATENESS = 0.1
-"""Of a host's gap. A check that robots.txt has delayed by more would crowd the next one."""
+"""Of a host's gap. A check that starts later than that would crowd the next one."""
 
 
 def allow_many_sockets() -> None:
@@ -44,6 +48,16 @@ def run_batch(batch: Batch, settings: Settings, pacer: Pacer, spool: Spool) -> t
 
 def _wish(job: Job, earliest: float, latest: float) -> Wish:
     return Wish(job.host, earliest, min(latest, job.deadline - time.time()), job.host_gap)
+
+
+def in_groups(jobs: Sequence[Job], delays: Sequence[float | None]) -> list[tuple[float, list[int]]]:
+    """Checks that start together run the same code in a row, while it is in the processor's caches."""
+    tick = min([_TICK_SECONDS, *(_TOLERATED_LATENESS * job.host_gap for job in jobs if job.host_gap)])
+    groups: defaultdict[float, list[int]] = defaultdict(list)
+    for index, delay in enumerate(delays):
+        if delay is not None:
+            groups[math.ceil(delay / tick) * tick].append(index)
+    return sorted(groups.items())
 
 
 class _Run:
@@ -69,9 +83,10 @@ class _Run:
             )
             self._start = time.monotonic()
             watch = tasks.create_task(self._watch_holds())
-            for delay, index in sorted((delay, at) for at, delay in enumerate(delays) if delay is not None):
+            for delay, indexes in in_groups(batch.jobs, delays):
                 await asyncio.sleep(self._start + delay - time.monotonic())
-                tasks.create_task(self._probe(prober, index, batch.jobs[index]))
+                for index in indexes:
+                    tasks.create_task(self._probe(prober, index, batch.jobs[index]))
             watch.cancel()
 
     async def _watch_holds(self) -> None:

@@ -1,11 +1,13 @@
 import time
 from itertools import pairwise
 
+import pytest
+
 from muster.lab.listener import Lab
 from muster_core.jobs import Batch, Job
 from muster_core.settings import Settings
 from muster_core.spool import Spool
-from workers.batch import run_batch
+from workers.batch import in_groups, run_batch
 from workers.pacing import LocalPacer
 
 
@@ -35,3 +37,12 @@ def test_a_stale_job_is_dropped_and_its_neighbour_is_written(store, tmp_path):
         {"path": "/modern/fresh", "tool_count": 9}
     ]
     assert store.value("SELECT count() FROM tool_lists") == 1
+
+
+@pytest.mark.parametrize(("gap", "latest"), [(1, 0.02), (0.05, 0.005)])
+def test_checks_start_in_groups_never_early_and_too_little_late_to_crowd_a_host(gap, latest):
+    delays = [None, *(number / 997 for number in range(500, 0, -1))]
+    groups = in_groups([Job(url="", host_gap=gap)] * len(delays), delays)
+    assert groups == sorted(groups) and len(groups) <= 0.5 / latest + 1
+    assert sorted(index for _, indexes in groups for index in indexes) == list(range(1, 501))
+    assert all(0 <= start - delays[index] <= latest for start, indexes in groups for index in indexes)
