@@ -36,5 +36,4 @@ FROM raw_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed AND attempt IN (1, 2) AND outcome != 'unmeasured'
     AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
 GROUP BY url
--- In order and on one thread, no partial result is held or merged. The verdicts use the other core.
-SETTINGS do_not_merge_across_partitions_select_final = 1, optimize_aggregation_in_order = 1, max_threads = 1
+SETTINGS do_not_merge_across_partitions_select_final = 1
