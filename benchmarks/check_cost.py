@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from benchmarks.catalog import tool_hash
 from benchmarks.peers import Blackbox, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
+from dispatcher.timing import PROCESS_PACE
 from muster.lab.servers import KINDS
 from muster.table import print_table
 from muster_core.jobs import Job
@@ -63,7 +64,7 @@ def url_of(stage: Stage, kind: str) -> str:
 
 
 def main() -> None:
-    given = arguments(__doc__, checks=1000, pace=300, runs=3)
+    given = arguments(__doc__, checks=1000, pace=PROCESS_PACE, runs=3)
     with Stage() as stage:
         muster, blackbox = Muster(stage, given.pace), Blackbox(stage)
         contenders: dict[str, tuple[int, Callable[[int], float]]] = {

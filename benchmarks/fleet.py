@@ -1,8 +1,9 @@
 """Holds a whole fleet at a rate, and counts the CPU time of every role, of Redis and of ClickHouse.
 
 The lab has the realistic mix behind TLS and DNS, with 200 ms replies and 2% of servers hanging. Rounds are
-shorter than by default and the host rate is as much higher; all other settings are the defaults. The
-daily deep checks and robots.txt reads are as many a round as in rounds of 30 minutes.
+shorter than by default and the host rate is as much higher; other settings are the defaults, but for
+the processes that this rate needs. The daily deep checks and robots.txt reads are as many a round as in
+rounds of 30 minutes.
 """
 
 import os
@@ -29,6 +30,11 @@ class Sample(NamedTuple):
     largest_worker_megabytes: float
     busy_processes: int
     queue_wait_seconds: float
+
+
+def machine_seconds() -> float:
+    times = psutil.cpu_times()
+    return sum(times) - times.idle - times.iowait
 
 
 def hold(stage: Stage, workers: list[int], dispatcher: int, since: int, rounds: int) -> list[Sample]:
@@ -84,10 +90,12 @@ def print_soundness(stage: Stage, since: int, seconds: int) -> int:
 
 
 def main() -> None:
-    given = arguments(__doc__, rate=305, seconds=600, rounds=2, regions=1)
+    given = arguments(__doc__, rate=305, seconds=600, rounds=2, regions=1, concurrency=16)
     round_seconds = given.seconds // given.rounds
     regions = [f"region-{number}" for number in range(given.regions)]
-    with Stage(round_seconds=round_seconds, host_rate=1800 / round_seconds) as stage:
+    with Stage(
+        round_seconds=round_seconds, host_rate=1800 / round_seconds, concurrency=given.concurrency
+    ) as stage:
         catalog = write_catalog(stage, given.rate * round_seconds)
         add_sources(stage.store, read_sources(stage.settings, [str(catalog)]))
         add_past_round(stage, regions[0], 1800 * given.rounds)
@@ -99,7 +107,7 @@ def main() -> None:
             "Redis": stage.server("redis"),
         }
         before = {role: cpu_seconds(processes) for role, processes in roles.items()}
-        since, own = int(time.time()), os.times()
+        since, own, machine = int(time.time()), os.times(), machine_seconds()
         roles["analytics"] = family(stage.start("analytics"))
         dispatcher = stage.start("dispatcher", "--rounds", str(given.rounds))
         samples = hold(stage, workers, dispatcher, since, given.rounds)
@@ -109,6 +117,7 @@ def main() -> None:
         spent["dispatcher"] = sum(os.times()[2:4]) - sum(own[2:4])
         spent["all roles"] = sum(spent.values())
         spent["the lab, not counted"] = sum(os.times()[:2]) - sum(own[:2])
+        foreign = machine_seconds() - machine - spent["all roles"] - spent["the lab, not counted"]
         peaks = {role: round(max(map(peak_megabytes, processes))) for role, processes in roles.items()}
         planned = print_soundness(stage, since, given.seconds)
         print_table(
@@ -128,6 +137,7 @@ def main() -> None:
             f"{stage.settings.concurrency}; longest wait in a queue: "
             f"{max(sample.queue_wait_seconds for sample in samples):.1f} s"
         )
+        print(f"CPU that other programs and the hypervisor took meanwhile: {foreign:.0f} s")
         require(not stage.lab.handshakes["resumed"], "a TLS session was resumed")
 
 

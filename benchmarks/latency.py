@@ -1,6 +1,6 @@
 """How much a busy worker process adds to the times that it reports.
 
-One process makes routine checks of the realistic mix at the greatest pace that the dispatcher gives it.
+One process makes routine checks of the realistic mix, at paces up to the most that it is ever given.
 The lab waits 200 ms before each reply. Whatever a check reports beyond those waits counts as added, though
 the handshake's own work and the lab's delays are in it too.
 """
@@ -13,7 +13,7 @@ from muster.table import print_table
 from muster_core.jobs import Job
 
 _REGION = "bench"
-_IDLE_PACE = 10
+_PACES = (10, PROCESS_PACE // 2, 3 * PROCESS_PACE // 4, PROCESS_PACE)
 _ADDED = {
     "total_ms": "total_ms - {reply:Float32} * length(steps)",
     "dns_ms": "dns_ms",
@@ -38,17 +38,17 @@ def added(stage: Stage, pace: float, seconds: float) -> list[float]:
 
 
 def main() -> None:
-    given = arguments(__doc__, pace=PROCESS_PACE, seconds=8, runs=3)
+    given = arguments(__doc__, seconds=6, runs=3)
     # A short timeout only spares each run the wait for its last hanging server.
     with Stage(check_timeout=4) as stage:
         stage.start_worker(_REGION, concurrency=1)
-        idle = added(stage, _IDLE_PACE, 4)
-        busy = [added(stage, given.pace, given.seconds) for _ in range(given.runs)]
+        added(stage, 10, 1)
+        runs = {pace: [added(stage, pace, given.seconds) for _ in range(given.runs)] for pace in _PACES}
     print_table(
         ["ms added, 95th percentile", *_ADDED],
         [
-            [f"{_IDLE_PACE} checks a second", *map(round, idle)],
-            [f"{given.pace} checks a second", *(spread_of(column, 0) for column in zip(*busy, strict=True))],
+            [f"{pace} checks a second", *(spread_of(column, 0) for column in zip(*rows, strict=True))]
+            for pace, rows in runs.items()
         ],
     )
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 RELEASE_SHARE = 0.8
 """First checks are released over this much of a round. The rest is room for confirmations and delays."""
-PROCESS_PACE = 300
-"""The most checks a second that one batch, and so one process, is given."""
+PROCESS_PACE = 200
+"""The most checks a second that one batch, and so one process, is given. More would distort its timings."""
 USUAL_LANES = 3
 """As many as a worker has processes for by default. The window grows no further."""
 _EASY_PACE = 100

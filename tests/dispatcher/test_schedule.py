@@ -149,8 +149,8 @@ def test_a_stall_is_followed_by_no_burst():
     assert len(fleet.finish(lambda *_: UP)) == 6000
 
 
-@pytest.mark.parametrize("regions", ["a", "abc"])
-def test_default_workers_carry_the_pace_of_a_million_endpoints(regions):
+@pytest.mark.parametrize(("regions", "processes"), [("a", 16), ("ab", Settings().concurrency)])
+def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processes):
     """Every batch has a server that hangs, and one first check in six is confirmed."""
     fleet, pace, seconds = Fleet([], regions), 1_000_000 / TIMING.span(1_000_000), 90
     hosts = [f"h{n % 20_000}.test" for n in range(int(pace * seconds))]
@@ -170,7 +170,7 @@ def test_default_workers_carry_the_pace_of_a_million_endpoints(regions):
             busy_seconds[batch.region] += length
             starts.update((batch.id, int(job.delay)) for job in batch.jobs)
     assert starts.total() > len(checks) * 1.05
-    assert max(busy_seconds.values()) / seconds < 0.9 * Settings().concurrency
+    assert max(busy_seconds.values()) / seconds < 0.9 * processes
     assert max(starts.values()) < 1.2 * PROCESS_PACE
 
 

@@ -72,6 +72,7 @@ def test_opt_outs_and_robots_txt_act_within_a_round(make_rig, muster):
     assert rig.verdicts(rig.planned(1)) == {"pass": 3, "unmeasured": 1}
 
     assert muster("targets", "opt-out", "leaving.test", clickhouse_url=rig.store.url).returncode == 0
+    rig.verdicts(rig.next_round())  # its planning may have begun before the opt-out
     planned = rig.next_round()
     seen = len(rig.visits)
     assert rig.verdicts(planned) == {"pass": 2}
