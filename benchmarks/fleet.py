@@ -73,6 +73,7 @@ def print_soundness(stage: Stage, since: int, seconds: int) -> int:
             reply=REPLY_SECONDS * 1000,
         )
     )
+    require(made, "no check was stored. Is the machine busy with something else?")
     wrong = Counter()
     query = f"SELECT {_KIND}, outcome, reason, count() FROM checks WHERE {_MEASURED} GROUP BY ALL"
     for kind, outcome, reason, count in store.stream(query, since=since):

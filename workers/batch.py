@@ -98,6 +98,9 @@ class _Run:
 
     async def _probe(self, prober: Prober, index: int, job: Job) -> None:
         origin, began = origin_of(job.url), time.monotonic()
+        # A process that is short of CPU hands checks back. Outlasting its batch would have all made twice.
+        if began > self._start + job.delay + self._batch.patience + _TICK_SECONDS:
+            return
         if job.read_robots and not self._on_hold(job):
             self.robots[origin] = await self._read_robots(prober, origin)
         if not job.attempt or forbids(self.robots.get(origin), job.url):

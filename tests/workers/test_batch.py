@@ -9,11 +9,12 @@ from muster_core.settings import Settings
 from muster_core.spool import Spool
 from workers.batch import in_groups, run_batch
 from workers.pacing import LocalPacer
+from workers.probe import Prober
 
 
-def run(store, home, jobs):
+def run(store, home, jobs, patience=11):
     settings = Settings(home=home, allow_networks="127.0.0.1/32")
-    batch = Batch(id="b", region="a", timeout=20, patience=11, jobs=jobs)
+    batch = Batch(id="b", region="a", timeout=20, patience=patience, jobs=jobs)
     return run_batch(batch, settings, LocalPacer(), Spool(store, settings, "worker"))
 
 
@@ -37,6 +38,14 @@ def test_a_stale_job_is_dropped_and_its_neighbour_is_written(store, tmp_path):
         {"path": "/modern/fresh", "tool_count": 9}
     ]
     assert store.value("SELECT count() FROM tool_lists") == 1
+
+
+def test_a_process_that_falls_behind_hands_back_what_it_could_not_start_in_time(store, tmp_path, monkeypatch):
+    check = Prober.check
+    monkeypatch.setattr(Prober, "check", lambda *given: time.sleep(3) or check(*given))
+    with Lab().listening() as lab:
+        report, _ = run(store, tmp_path, [job(lab, "first"), job(lab, "late", delay=0.5)], patience=2)
+    assert [seen and seen.outcome for seen in report.results] == ["up", None]
 
 
 @pytest.mark.parametrize(("gap", "latest"), [(1, 0.02), (0.05, 0.005)])
