@@ -36,11 +36,12 @@ bench-fleet: .tools/bench/installed redis
 	$(BENCH).fleet
 	$(BENCH).million
 
+# These exit with 1 for a missed target, which is not to stop the rest.
 bench-store: .tools/bench/installed
-	$(BENCH).analytics build/bench/30-days
-	$(BENCH).site build/bench/30-days
-	$(BENCH).analytics build/bench/90-days --days 90 --recomputes 0
-	$(BENCH).analytics build/bench/tenfold --endpoints 300000 --days 3 --recomputes 0
+	-$(BENCH).analytics build/bench/30-days
+	-$(BENCH).site build/bench/30-days
+	-$(BENCH).analytics build/bench/90-days --days 90 --recomputes 0
+	-$(BENCH).analytics build/bench/tenfold --endpoints 300000 --days 3 --recomputes 0
 
 .tools/python/bin/python:
 	micromamba create -q -y -p "$(CURDIR)/.tools/python" -c conda-forge python=3.13 'openssl>=3.5'
