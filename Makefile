@@ -13,7 +13,9 @@ demo: .venv/installed redis
 	@$(BIN)/muster demo
 
 # Most tests wait on other processes, so four share two cores. The demo's figures are exact, so it runs alone.
+# Collecting first compiles the libraries once, and not four times at once.
 test: .venv/installed test-programs
+	@$(BIN)/pytest -qq --collect-only >/dev/null || true
 	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
 	$(BIN)/pytest -q $(DEMO_TEST)
 
