@@ -23,6 +23,7 @@ STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
 _HOLD_POLL_SECONDS = 0.5
 _TICK_SECONDS = 0.02
+_STALL_SECONDS = 0.5
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _TOLERATED_LATENESS = 0.1
 """Of a host's gap. A check that starts later than that would crowd the next one."""
@@ -66,6 +67,7 @@ class _Run:
         self._pacer = pacer
         self._start = 0.0
         self._held: set[str] = set()
+        self._quiet_until: dict[str, float] = {}
         self._throttled: set[str] = set()
         self.results: list[Seen | None] = [None] * len(batch.jobs)
         self.checks: list[Check] = []
@@ -86,7 +88,7 @@ class _Run:
             for delay, indexes in in_groups(batch.jobs, delays):
                 await asyncio.sleep(self._start + delay - time.monotonic())
                 for index in indexes:
-                    tasks.create_task(self._probe(prober, index, batch.jobs[index]))
+                    tasks.create_task(self._probe(prober, index, batch.jobs[index], self._start + delay))
             watch.cancel()
 
     async def _watch_holds(self) -> None:
@@ -96,10 +98,9 @@ class _Run:
             with suppress(RedisError):
                 self._held = await asyncio.to_thread(self._pacer.held)
 
-    async def _probe(self, prober: Prober, index: int, job: Job) -> None:
+    async def _probe(self, prober: Prober, index: int, job: Job, turn: float) -> None:
         origin, began = origin_of(job.url), time.monotonic()
-        # A process that is short of CPU hands checks back. Outlasting its batch would have all made twice.
-        if began > self._start + job.delay + self._batch.patience + _TICK_SECONDS:
+        if not self._may_start(job, turn, began):
             return
         if job.read_robots and not self._on_hold(job):
             self.robots[origin] = await self._read_robots(prober, origin)
@@ -118,6 +119,17 @@ class _Run:
             seconds = min(max(result.seen.retry_after, 2 * job.host_gap), MAX_HOLD_SECONDS)
             with suppress(RedisError):
                 await asyncio.to_thread(self._pacer.hold, job.host, seconds)
+
+    def _may_start(self, job: Job, turn: float, now: float) -> bool:
+        """A process that is short of CPU hands checks back, for the dispatcher to send again."""
+        # Outlasting its batch would have all made twice.
+        if now > self._start + job.delay + self._batch.patience + _TICK_SECONDS:
+            return False
+        # Catching up would send a host all its overdue checks at once.
+        if now - turn > _STALL_SECONDS and now < self._quiet_until.get(job.host, 0):
+            return False
+        self._quiet_until[job.host] = now + job.host_gap
+        return True
 
     def _on_hold(self, job: Job) -> bool:
         return job.host in self._held or job.host in self._throttled

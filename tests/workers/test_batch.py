@@ -48,6 +48,14 @@ def test_a_process_that_falls_behind_hands_back_what_it_could_not_start_in_time(
     assert [seen and seen.outcome for seen in report.results] == ["up", None]
 
 
+def test_after_a_stall_a_host_does_not_get_its_overdue_checks_at_once(store, tmp_path, monkeypatch):
+    check, stalls = Prober.check, iter([4])
+    monkeypatch.setattr(Prober, "check", lambda *given: time.sleep(next(stalls, 0)) or check(*given))
+    with Lab().listening() as lab:
+        report, _ = run(store, tmp_path, [job(lab, number, host_gap=1) for number in range(4)], patience=60)
+    assert [seen and seen.outcome for seen in report.results] == ["up", "up", None, None]
+
+
 @pytest.mark.parametrize(("gap", "latest"), [(1, 0.02), (0.05, 0.005)])
 def test_checks_start_in_groups_never_early_and_too_little_late_to_crowd_a_host(gap, latest):
     delays = [None, *(number / 997 for number in range(500, 0, -1))]
