@@ -9,10 +9,10 @@ import msgspec
 
 from dispatcher.catalog import Endpoint, scheduled_endpoints
 from dispatcher.hints import DAY, Hint, Hints, load_hints
-from dispatcher.planner import SLOW_TIER_ROUNDS
 from dispatcher.regions import expected_regions, record_regions, troubled_regions
 from dispatcher.robots import Robots
 from muster_core.errors import StoreAway, StoreRefused
+from muster_core.plan import SLOW_TIER_ROUNDS
 from muster_core.schema import migrate
 from muster_core.settings import Settings
 from muster_core.store import Store

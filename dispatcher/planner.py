@@ -14,8 +14,8 @@ from dispatcher.hints import Hint, Hints
 from dispatcher.hosts import Hosts
 from dispatcher.regions import Regions
 from dispatcher.timing import RELEASE_SHARE, Timing
+from muster_core.plan import SLOW_TIER_ROUNDS
 
-SLOW_TIER_ROUNDS = 6
 TRIAL_CHECKS = 60
 _host = attrgetter("host")
 _host_of_check = attrgetter("endpoint.host")

@@ -4,6 +4,9 @@ from datetime import datetime
 
 import msgspec
 
+SLOW_TIER_ROUNDS = 6
+"""An endpoint of the slow tier is planned once in this many rounds."""
+
 
 class Plan(msgspec.Struct, kw_only=True):
     """A row of `raw_plans`."""

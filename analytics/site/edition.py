@@ -21,11 +21,12 @@ from analytics.simulated import is_simulated
 from analytics.site.tallies import Tallies, Tally
 from muster_core.check import FAILING, PASSING, Outcome
 from muster_core.endpoint import BadUrl, normalise
+from muster_core.plan import SLOW_TIER_ROUNDS
 from muster_core.store import Store, sql
 
 # The next check can come late in the next round, and is analysed when that closes.
 _FRESH_ROUNDS = 3
-_SLOW_FRESH_ROUNDS = _FRESH_ROUNDS + 5
+_SLOW_FRESH_ROUNDS = _FRESH_ROUNDS + SLOW_TIER_ROUNDS - 1
 _GRACE = timedelta(minutes=1)
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
 _OPTED_OUT = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_out_urls"
@@ -45,6 +46,12 @@ class Endpoint(msgspec.Struct, gc=False):
     uptime: float | None
     band: str | None
     provisional: bool
+    planned: int
+    passed: int
+    failed: int
+    first_try_uptime: float | None
+    coverage: float
+    days_observed: int
 
     @property
     def available(self) -> bool | None:

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from analytics.days import WINDOW_DAYS
 from analytics.rounds import Row
 from analytics.site.edition import Edition, Endpoint
+from muster_core.plan import SLOW_TIER_ROUNDS
 
 _MOST_CHECKS = 10
+_LEAST_SPAN_SECONDS = 5 * 3600
 _MOST_CHANGES = 10
 _MOST_TOOLS = 200
 _LEAST_VISIBLE = 12
@@ -48,7 +50,9 @@ def status(edition: Edition, endpoint: Endpoint) -> dict[str, Any]:
     if not (edition.day and edition.last_round):
         return {}
     until = edition.last_round["round"]
-    since = min(until, endpoint.checked_at or until) - timedelta(days=1)
+    rounds = _MOST_CHECKS * (SLOW_TIER_ROUNDS if endpoint.slow else 1)
+    span = timedelta(seconds=max(_LEAST_SPAN_SECONDS, rounds * edition.last_round["round_seconds"]))
+    since = min(until, endpoint.checked_at or until) - span
     url = endpoint.url
     history = edition.history(url)
     changed = [build for _, build, tally in history if tally.tool_changes][:_MOST_CHANGES]

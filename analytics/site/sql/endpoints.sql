@@ -2,7 +2,7 @@
 -- The columns are the fields of Endpoint, in order.
 SELECT
     url, catalog.provider, slow, if(seen.outcome = '', 'unmeasured', seen.outcome) AS state, seen.reason,
-    checked_at, outage_since, uptime, band, provisional
+    checked_at, outage_since, uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed
 FROM (
     SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow
     FROM listings
@@ -13,7 +13,7 @@ LEFT JOIN (
     SELECT url, toString(outcome) AS outcome, toString(reason) AS reason, checked_at
     FROM day_census_endpoints WHERE build = {latest:UInt64}
 ) AS seen USING url
-LEFT JOIN (SELECT url, uptime, band, provisional FROM day_uptime WHERE build = {latest:UInt64}) AS figures USING url
+LEFT JOIN (SELECT * EXCEPT (day, build) FROM day_uptime WHERE build = {latest:UInt64}) AS figures USING url
 LEFT JOIN (
     SELECT url, toNullable(started_at) AS outage_since FROM day_outages
     WHERE build = {measured:UInt64} AND ended_at IS NULL AND failed_rounds >= 2

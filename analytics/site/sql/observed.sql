@@ -1,6 +1,5 @@
 SELECT
     findings, era, dual_era, protocol_version, capabilities, extensions, tool_count, tool_hash, auth_kind, oauth_pkce,
-    oauth_client_id_metadata, oauth_registration, certificate_expires_at, certificate_expiring,
-    planned, passed, failed, raw_uptime, first_try_uptime, coverage, days_observed
-FROM (SELECT * FROM day_census_endpoints WHERE build = {latest:UInt64} AND url = {url:String}) AS seen
-FULL JOIN (SELECT * FROM day_uptime WHERE build = {latest:UInt64} AND url = {url:String}) AS figures USING url
+    oauth_client_id_metadata, oauth_registration, certificate_expires_at, certificate_expiring
+FROM day_census_endpoints
+WHERE build = {latest:UInt64} AND url = {url:String}
