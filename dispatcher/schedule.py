@@ -199,7 +199,9 @@ class Schedule:
 
     def _retry(self, check: Pending, earliest: float, delay: float) -> None:
         """In a window still to be released, and at its old place there, so that a report causes no burst."""
-        check.due, check.booked = max(earliest, self._horizon) + delay, False
+        # A confirmation that missed its deadline for that place would leave a `fail` after one try.
+        latest = self.timing.deadline(check.round, check.attempt) - self.timing.window
+        check.due, check.booked = max(earliest, min(max(earliest, self._horizon) + delay, latest)), False
         heapq.heappush(self._waiting, check)
 
     def _finish(self, check: Pending) -> None:

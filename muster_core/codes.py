@@ -236,11 +236,6 @@ REASONS = {
         "The address is not public, so the probe did not connect.",
         "To probe a network of your own, add it to MUSTER_ALLOW_NETWORKS.",
     ),
-    "opted_out": Reason(
-        "unmeasured",
-        "The host's robots.txt asks MusterProbe to stay away.",
-        "To be measured again, remove that group from robots.txt.",
-    ),
     "no_route": Reason(
         "unmeasured",
         "This machine has no route to the address.",

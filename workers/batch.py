@@ -126,9 +126,10 @@ class _Run:
         if now > self._start + job.delay + self._batch.patience + _TICK_SECONDS:
             return False
         # Catching up would send a host all its overdue checks at once.
-        if now - turn > _STALL_SECONDS and now < self._quiet_until.get(job.host, 0):
+        if now < self._quiet_until.get(job.host, 0):
             return False
-        self._quiet_until[job.host] = now + job.host_gap
+        if now - turn > _STALL_SECONDS:
+            self._quiet_until[job.host] = now + job.host_gap
         return True
 
     def _on_hold(self, job: Job) -> bool:

@@ -206,3 +206,13 @@ def test_a_429_slows_its_host_which_then_recovers():
     for _ in range(40):
         hosts.learn("gateway.test", UP, START)
     assert hosts.gap("gateway.test") == 1
+
+
+def test_a_check_that_fails_after_the_round_s_end_is_confirmed_wherever_it_stood_in_its_batch():
+    fleet = Fleet(providers(1))
+    (batch,) = fleet.schedule.release(START + 5, fleet.regions)
+    batch.jobs[0].delay = 14
+    fleet.now = START + TIMING.round_seconds + TIMING.timeout + 5
+    fleet.schedule.absorb(Report(batch=batch.id, results=[DOWN]), fleet.now)
+    ((start, _, job),) = fleet.finish(lambda *_: UP)
+    assert job.attempt == 2 and start < job.deadline

@@ -52,8 +52,8 @@ def test_after_a_stall_a_host_does_not_get_its_overdue_checks_at_once(store, tmp
     check, stalls = Prober.check, iter([4])
     monkeypatch.setattr(Prober, "check", lambda *given: time.sleep(next(stalls, 0)) or check(*given))
     with Lab().listening() as lab:
-        report, _ = run(store, tmp_path, [job(lab, number, host_gap=1) for number in range(4)], patience=60)
-    assert [seen and seen.outcome for seen in report.results] == ["up", "up", None, None]
+        report, _ = run(store, tmp_path, [job(lab, number, host_gap=1) for number in range(5)], patience=60)
+    assert [seen and seen.outcome for seen in report.results] == ["up", "up", None, None, None]
 
 
 @pytest.mark.parametrize(("gap", "latest"), [(1, 0.02), (0.05, 0.005)])
