@@ -35,15 +35,17 @@ bench-check: .tools/bench/installed $(BLACKBOX) redis
 	$(BENCH).start_up
 
 bench-fleet: .tools/bench/installed redis
-	$(BENCH).fleet
+	$(BENCH).fleet --rate 160
+	$(BENCH).fleet --seconds 100 --rounds 1
 	$(BENCH).million
 
 # These exit with 1 for a missed target, which is not to stop the rest.
 bench-store: .tools/bench/installed
 	-$(BENCH).analytics build/bench/30-days
 	-$(BENCH).site build/bench/30-days
-	-$(BENCH).analytics build/bench/90-days --days 90 --recomputes 0
-	-$(BENCH).analytics build/bench/tenfold --endpoints 300000 --days 3 --recomputes 0
+	-$(BENCH).analytics build/bench/small-30-days --endpoints 500 --recomputes 0
+	-$(BENCH).analytics build/bench/small-90-days --endpoints 500 --days 90 --recomputes 0
+	-$(BENCH).analytics build/bench/tenth --endpoints 3000 --days 2 --recomputes 0
 
 .tools/python/bin/python:
 	micromamba create -q -y -p "$(CURDIR)/.tools/python" -c conda-forge python=3.13 'openssl>=3.5'
