@@ -9,7 +9,6 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from zlib import crc32
 
 from dispatcher.hints import Hints, due_daily
 from dispatcher.hosts import Hosts
@@ -66,9 +65,12 @@ class Schedule:
         self._horizon = now + timing.window
         due += self._take_due(now, self._horizon, live)
         # A batch reserves its hosts to its end, so two that shared one would have to take turns.
+        # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
+        lane_of: dict[str, int] = {}
         lanes: defaultdict[tuple[str, int], list[Pending]] = defaultdict(list)
         for region, check in due:
-            lanes[region, crc32(check.endpoint.host.encode()) % timing.lanes].append(check)
+            lane = lane_of.setdefault(check.endpoint.host, len(lane_of) % timing.lanes)
+            lanes[region, lane].append(check)
         return [self._batch(region, checks, timing, now) for (region, _), checks in lanes.items()]
 
     def absorb(self, report: Report, now: float) -> None:

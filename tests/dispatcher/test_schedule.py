@@ -216,3 +216,16 @@ def test_a_check_that_fails_after_the_round_s_end_is_confirmed_wherever_it_stood
     fleet.schedule.absorb(Report(batch=batch.id, results=[DOWN]), fleet.now)
     ((start, _, job),) = fleet.finish(lambda *_: UP)
     assert job.attempt == 2 and start < job.deadline
+
+
+def test_the_hosts_that_share_a_lane_differ_from_round_to_round():
+    endpoints = endpoints_on(providers(600))
+    first_lanes = set()
+    for start in range(START, START + 10 * 1800, 1800):
+        schedule = Fleet([]).schedule
+        checks = assign_regions(endpoints, schedule.hints, Regions(["a"]), start)
+        spread(checks, schedule.hosts, start, 2)
+        schedule.open(OpenRound(start, TIMING, Regions(["a"]), len(checks)), checks, start)
+        first, _, _ = schedule.release(start, ["a"])
+        first_lanes.add(frozenset(job.host for job in first.jobs))
+    assert len(first_lanes) == 10

@@ -107,4 +107,4 @@ def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     # With a fixed order, a round that measured fewer would have measured only some of the same.
     measured = sorted(({*urls} - {*round["lost"]} for round in rounds), key=len)
     assert measured[-2] - measured[-1]
-    assert rig.broker.queued("a") <= 4  # two rounds of two batches
+    assert rig.broker.queued("a") <= 6  # two rounds of three lanes
