@@ -204,7 +204,7 @@ def test_a_worker_can_only_insert_results_and_a_reader_sees_no_secret(fleet):
                 with pytest.raises(StoreRefused, match=r"privileges|readonly"):
                     user.execute(query)
     with broker_of(fleet, "eu-west") as broker:
-        assert broker.queued("eu-west") >= 0
+        assert broker.queued("nowhere") == 0
         with pytest.raises(redis.exceptions.NoPermissionError):
             broker.redis.config_get("dir")
 
