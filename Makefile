@@ -36,7 +36,7 @@ bench-check: .tools/bench/installed $(BLACKBOX) redis
 
 bench-fleet: .tools/bench/installed redis
 	$(BENCH).fleet --rate 160
-	$(BENCH).fleet --seconds 100 --rounds 1
+	$(BENCH).fleet
 	$(BENCH).million
 
 # These exit with 1 for a missed target, which is not to stop the rest.
