@@ -26,8 +26,9 @@ UP, DOWN = Seen(outcome="up", era="modern", tool_hash="h"), Seen(outcome="down",
 class Fleet:
     """Plays the workers' part, a second at a time."""
 
-    def __init__(self, hosts, regions="ab"):
+    def __init__(self, hosts, regions="ab", span=None):
         self.regions = list(regions)
+        self.span = span or TIMING.span(len(hosts))
         self.endpoints = endpoints_on(hosts)
         self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
         self.sent = []
@@ -36,7 +37,7 @@ class Fleet:
     def open(self, start):
         self.now = start
         checks = assign_regions(self.endpoints, self.schedule.hints, Regions(self.regions), start)
-        spread(checks, self.schedule.hosts, start, TIMING.span(len(checks)))
+        spread(checks, self.schedule.hosts, start, self.span)
         self.schedule.open(OpenRound(start, TIMING, Regions(self.regions), len(checks)), checks, start)
 
     def step(self, answer):
@@ -175,11 +176,7 @@ def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processe
 
 
 def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_report(tmp_path):
-    fleet = Fleet([])
-    hosts = [f"h{n % 500}.test" for n in range(4000)]
-    checks = assign_regions(endpoints_on(hosts), fleet.schedule.hints, Regions(["a"]), START)
-    spread(checks, fleet.schedule.hosts, START, 15)
-    fleet.schedule.open(OpenRound(START, TIMING, Regions(["a"]), len(checks)), checks, START)
+    fleet = Fleet([f"h{n % 500}.test" for n in range(4000)], "a", span=15)
     batches = fleet.schedule.release(START, ["a"])
     assert len(batches) == 3
     assert sum(len({job.host for job in batch.jobs}) for batch in batches) == 500
@@ -190,10 +187,7 @@ def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_rep
 
 
 def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():
-    fleet = Fleet([])
-    checks = assign_regions(endpoints_on(providers(70_000)), fleet.schedule.hints, Regions(["a"]), START)
-    spread(checks, fleet.schedule.hosts, START, TIMING.span(len(checks)))
-    fleet.schedule.open(OpenRound(START, TIMING, Regions(["a"]), len(checks)), checks, START)
+    fleet = Fleet(providers(70_000), "a")
     (batch,) = fleet.schedule.release(START + 9, ["a"])
     assert sum(job.delay < 1 for job in batch.jobs) < 100
 
@@ -219,13 +213,11 @@ def test_a_check_that_fails_after_the_round_s_end_is_confirmed_wherever_it_stood
 
 
 def test_the_hosts_that_share_a_lane_differ_from_round_to_round():
-    endpoints = endpoints_on(providers(600))
+    fleet = Fleet(providers(600), "a", span=2)
     first_lanes = set()
-    for start in range(START, START + 10 * 1800, 1800):
-        schedule = Fleet([]).schedule
-        checks = assign_regions(endpoints, schedule.hints, Regions(["a"]), start)
-        spread(checks, schedule.hosts, start, 2)
-        schedule.open(OpenRound(start, TIMING, Regions(["a"]), len(checks)), checks, start)
-        first, _, _ = schedule.release(start, ["a"])
+    for number in range(1, 11):
+        first, _, _ = fleet.step(lambda *_: UP)
         first_lanes.add(frozenset(job.host for job in first.jobs))
+        fleet.finish(lambda *_: UP)
+        fleet.open(START + number * 1800)
     assert len(first_lanes) == 10
