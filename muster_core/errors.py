@@ -23,3 +23,7 @@ class StoreAway(MusterError):
 
 class StoreRefused(MusterError):
     """ClickHouse answered with an error."""
+
+
+class BadData(StoreRefused):
+    """ClickHouse blames the data that it was sent. Trying again will not help."""

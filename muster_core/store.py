@@ -2,21 +2,22 @@
 
 import logging
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
-from typing import Any, BinaryIO, Self, cast
+from tempfile import SpooledTemporaryFile
+from typing import Any, Self, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import clickhouse_connect
 import msgspec
 import urllib3
 from clickhouse_connect.driver import Client, httputil
-from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+from clickhouse_connect.driver.exceptions import ClickHouseError
 
-from muster_core.errors import StoreAway, StoreRefused
-from muster_core.text import printable
+from muster_core.store_errors import refusal, translated
 
 _INSERT_SETTINGS = {
     "async_insert": 0,
@@ -24,7 +25,10 @@ _INSERT_SETTINGS = {
     "input_format_skip_unknown_fields": 0,
     "max_partitions_per_insert_block": 0,
 }
+_SKIP_BAD_ROWS = {"input_format_allow_errors_ratio": 1}
 _CONNECT_SECONDS = 3
+_RESULT_BYTES_IN_MEMORY = 64 << 20
+_ERROR_BYTES = 32 << 10
 
 # Failures are raised as errors of ours. The libraries would also print them, with a traceback.
 logging.getLogger("clickhouse_connect").setLevel(logging.CRITICAL)
@@ -46,6 +50,17 @@ def json_lines(records: Iterable[object]) -> bytes:
     return msgspec.json.Encoder().encode_lines(records)
 
 
+class _Pool(urllib3.PoolManager):
+    """Keeps the client from asking for `wait_end_of_query`, as it does even while it connects.
+
+    ClickHouse would hold the result in a file, and answer 200 with no rows when its disk is full.
+    """
+
+    def request(self, method: str, url: str, *arguments: Any, **options: Any) -> urllib3.BaseHTTPResponse:
+        url = re.sub(r"(?<=[?&]wait_end_of_query=)1", "0", url)
+        return super().request(method, url, *arguments, **options)
+
+
 class Store:
     """Connects on first use. Threads may share one; a forked process makes its own."""
 
@@ -54,7 +69,11 @@ class Store:
         self._parts = urlsplit(url)
         self.database = unquote(self._parts.path.strip("/")) or "muster"
         self._timeout = timeout
-        self._pool = httputil.get_pool_manager(ca_cert=dict(parse_qsl(self._parts.query)).get("ca_cert"))
+        self._where = self._parts.netloc.rpartition("@")[2]
+        ca_cert = dict(parse_qsl(self._parts.query)).get("ca_cert")
+        self._pool = _Pool(**httputil.get_pool_manager_options(ca_cert=ca_cert))
+        # The client renews the connections of the pools that are listed there.
+        httputil.all_managers[self._pool] = int(time.time())
         self._client: Client | None = None
 
     def __enter__(self) -> Self:
@@ -88,18 +107,30 @@ class Store:
         """Insert structs or dicts whose fields are named as the columns."""
         self.insert_lines(table, json_lines(records))
 
-    def insert_lines(self, table: str, lines: bytes) -> None:
+    def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None:
         if lines:
+            settings = _INSERT_SETTINGS | (_SKIP_BAD_ROWS if skip_bad_rows else {})
             with self.client() as client:
-                client.raw_insert(table, insert_block=lines, settings=_INSERT_SETTINGS, fmt="JSONEachRow")
+                client.raw_insert(table, insert_block=lines, settings=settings, fmt="JSONEachRow")
 
     def read_only(self, query: str, settings: dict[str, Any]) -> Iterator[bytes]:
-        """Someone else's query, as the server formats its result. The server refuses any write."""
-        with self.client() as client:
+        """Someone else's query, as the server formats its result: all of it or none. No write is allowed."""
+        settings = settings | {"http_write_exception_in_output_format": 0}
+        with self.client() as client, SpooledTemporaryFile(_RESULT_BYTES_IN_MEMORY) as result:
             if client.server_settings["readonly"].value == "0":
-                settings = settings | {"readonly": 2}
-            with client.raw_stream(query, settings=settings | {"wait_end_of_query": 1}) as reply:
-                yield from iter(lambda: cast(BinaryIO, reply).read(1 << 16), b"")
+                settings["readonly"] = 2
+            with cast(urllib3.HTTPResponse, client.raw_stream(query, settings=settings)) as reply:
+                try:
+                    for chunk in reply.stream():
+                        result.write(chunk)
+                except urllib3.exceptions.ProtocolError as error:
+                    # A server that fails in mid-stream writes why, and hangs up.
+                    result.seek(max(0, result.tell() - _ERROR_BYTES))
+                    if said := re.search(rb"(?s)__exception__\r\n\w+\r\n(.*)\n\d+ \w+\r\n", result.read()):
+                        raise refusal(said[1].decode(errors="replace"), self._where) from error
+                    raise
+            result.seek(0)
+            yield from iter(lambda: result.read(1 << 16), b"")
 
     def create_database(self) -> None:
         with self._errors():
@@ -118,7 +149,7 @@ class Store:
     def _connect(self, database: str | None) -> Client:
         return clickhouse_connect.get_client(
             interface=self._parts.scheme,
-            host=self._parts.netloc.rpartition("@")[2].removesuffix(f":{self._parts.port}"),
+            host=self._where.removesuffix(f":{self._parts.port}"),
             port=self._parts.port,
             username=unquote(self._parts.username or "default"),
             password=unquote(self._parts.password or ""),
@@ -133,24 +164,7 @@ class Store:
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        where = self._parts.netloc.rpartition("@")[2]
         try:
             yield
-        except (OperationalError, urllib3.exceptions.HTTPError) as error:
-            if isinstance(cause := getattr(error.__cause__, "reason", None), urllib3.exceptions.SSLError):
-                raise StoreAway(
-                    f"Cannot reach ClickHouse at {where} over TLS: {cause}. "
-                    "For a private CA, end its URL with ?ca_cert=FILE."
-                ) from error
-            if isinstance(error.__cause__ or error, urllib3.exceptions.ReadTimeoutError):
-                raise StoreAway(
-                    f"ClickHouse at {where} did not answer within {self._timeout:g} s. "
-                    "Look at its load, and that this is its HTTP port."
-                ) from error
-            raise StoreAway(
-                f"Cannot reach ClickHouse at {where}. Start it, correct MUSTER_CLICKHOUSE_URL "
-                "(the HTTP port, often 8123 or 8443), or unset that to use the embedded store."
-            ) from error
-        except ClickHouseError as error:
-            said = re.sub(r"(?s)^.*?DB::Exception: | \(version .*| \(for url .*", "", str(error))
-            raise StoreRefused(f"ClickHouse at {where} says: {printable(' '.join(said.split()))}") from error
+        except (ClickHouseError, urllib3.exceptions.HTTPError) as error:
+            raise translated(error, self._where, self._timeout) from error
