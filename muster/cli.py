@@ -1,5 +1,6 @@
 """The `muster` command. A subcommand's module is imported only when it runs, so that `check` starts fast."""
 
+import errno
 import functools
 import importlib
 import pkgutil
@@ -80,9 +81,9 @@ class _Muster(click.Group):
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_code)
         except OSError as error:
-            if not error.filename:
+            if not error.filename and error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            click.echo(f"Error: Cannot use {error.filename}: {error.strerror}.", err=True)
+            click.echo(f"Error: Cannot use {error.filename or 'the disk'}: {error.strerror}.", err=True)
             ctx.exit(1)
 
 

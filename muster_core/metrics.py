@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 
 from muster_core.errors import BadInput, MusterError
+from muster_core.files import write_whole
 from muster_core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,12 @@ def serving_metrics(
     server.set_app(_app(ready, {"/metrics": REGISTRY, **(pages or {})}))
     address = f"{settings.metrics_host}:{server.server_port}"
     target = settings.home / "metrics" / f"{role}-{os.getpid()}.json"
-    target.parent.mkdir(parents=True, exist_ok=True)
-    _forget_killed(target.parent)
-    target.write_text(json.dumps([{"targets": [address], "labels": {"role": role}}]))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _forget_killed(target.parent)
+        write_whole(target, json.dumps([{"targets": [address], "labels": {"role": role}}]).encode(), 0o666)
+    except OSError as error:
+        log.warning("Prometheus will not find this role by its file: %s", error)
     log.info("Serving metrics at http://%s/metrics", address)
     try:
         yield

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
+from muster_core.files import write_whole
 
 RESTRICTED_TABLES = ("secret_urls", "masking_keys")
 
@@ -73,16 +74,13 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
             raise MusterError(
                 "The embedded store is not installed. Set MUSTER_CLICKHOUSE_URL, or install chdb-core."
             )
-        (folder / "clickhouse-local.xml").write_text(_SERVER_XML.format(access=access))
-        (folder / "users.xml").write_text(
-            _USERS_XML.format(
-                password=hashlib.sha256(access.password.encode()).hexdigest(),
-                read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),
-                revokes="".join(
-                    f"<query>REVOKE SELECT ON muster.{name}</query>" for name in RESTRICTED_TABLES
-                ),
-            )
+        users = _USERS_XML.format(
+            password=hashlib.sha256(access.password.encode()).hexdigest(),
+            read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),
+            revokes="".join(f"<query>REVOKE SELECT ON muster.{name}</query>" for name in RESTRICTED_TABLES),
         )
+        write_whole(folder / "clickhouse-local.xml", _SERVER_XML.format(access=access).encode())
+        write_whole(folder / "users.xml", users.encode())
         return [sys.executable, "-P", "-m", __name__]
 
     with shared_server(folder, configure) as access:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
+from muster_core.files import write_whole
 
 
 def redis_program() -> str:
@@ -24,9 +25,10 @@ def local_redis(home: Path) -> Iterator[str]:
 
     def configure(access: Access) -> list[str]:
         # In a file, since a command line is visible to every user.
-        (folder / "redis.conf").write_text(
+        lines = (
             f'bind 127.0.0.1\nport {access.port}\nrequirepass {access.password}\nsave ""\nloglevel warning\n'
         )
+        write_whole(folder / "redis.conf", lines.encode())
         return [redis_program(), "redis.conf"]
 
     with shared_server(folder, configure) as access:

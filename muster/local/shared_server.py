@@ -2,6 +2,7 @@
 
 import fcntl
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,10 +15,13 @@ import msgspec
 
 from muster.local.keeper import USERS_LOCK, try_lock
 from muster_core.errors import MusterError
+from muster_core.files import write_whole
 from muster_core.text import printable
 
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
+FULL_DISK_BYTES = 2 << 20
+"""ClickHouse reserves a mebibyte or more for each insert, so with less than this it has no room to work."""
 _keepers: dict[Path, subprocess.Popen[bytes]] = {}
 """Children of this process, to be reaped once they have stopped."""
 
@@ -84,7 +88,7 @@ def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess
     access = _read_access(folder)
     access.port, access.native_port = free_port(access.port), free_port(access.native_port)
     command = configure(access)
-    (folder / "access.json").write_bytes(msgspec.json.encode(access))
+    write_whole(folder / "access.json", msgspec.json.encode(access))
     # The keeper inherits the lock, which so shows whether it lives. Its own session hides it from Ctrl-C:
     # the roles need their servers while they finish.
     with (folder / "keeper.lock").open("a") as lock, (folder / "server.log").open("w") as log:
@@ -105,6 +109,8 @@ def _await_port(folder: Path, port: int) -> None:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
             return
         time.sleep(_POLL_SECONDS)
+    if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # then its log is empty too
+        raise MusterError(f"The local {folder.name} did not start: the disk of {folder} is full.")
     log = folder / "server.log"
     last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
     raise MusterError(f"The local {folder.name} did not start: {printable(last_words)} (more in {log})")
