@@ -21,6 +21,21 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
+def log_failure(chore: str, error: Exception) -> None:
+    """`muster up` passes on the lines that have these fields."""
+    log.warning(
+        "%s failed. %s",
+        chore,
+        error,
+        exc_info=not isinstance(error, MusterError | RedisError | OSError),
+        extra={"chore": chore, "failing": True},
+    )
+
+
+def log_recovery(chore: str) -> None:
+    log.info("%s works again.", chore, extra={"chore": chore, "failing": False})
+
+
 def repeat(name: str, chore: Callable[[], object], seconds: float, stop: threading.Event) -> None:
     """Run a chore until stopped. One line is logged when it starts to fail, and one when it works again."""
     failing = False
@@ -29,12 +44,11 @@ def repeat(name: str, chore: Callable[[], object], seconds: float, stop: threadi
             chore()
         except Exception as error:
             if not failing:
-                expected = isinstance(error, MusterError | RedisError | OSError)
-                log.warning("%s failed, and will be tried again. %s", name, error, exc_info=not expected)
+                log_failure(name, error)
             failing = True
         else:
             if failing:
-                log.info("%s works again.", name)
+                log_recovery(name)
             failing = False
         stop.wait(seconds)
 

@@ -6,26 +6,32 @@ drops duplicates by key, so a file that is inserted twice does no harm.
 
 import fcntl
 import gzip
-import itertools
 import logging
 import os
+import shlex
+import socket
 import time
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from prometheus_client import Counter, Gauge
 
-from muster_core.errors import StoreAway, StoreRefused
+from muster_core.chores import log_failure, log_recovery
+from muster_core.draining import SET_ASIDE, drain_files
+from muster_core.errors import MusterError, StoreAway, StoreRefused
+from muster_core.files import write_whole
 from muster_core.settings import Settings
 from muster_core.store import Store, json_lines
 
 SUFFIX = ".v1.jsonl.gz"
-_INSERT_BYTES = 16 << 20
-_REFUSALS_PER_TABLE = 20
+_STORING = "Storing rows"
+_ROUNDS_TO_TELL_OF_LOSS = 2
 
 _WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
+_SET_ASIDE = Gauge(
+    "muster_spool_set_aside_files", "Spool files that cannot be stored.", multiprocess_mode="mostrecent"
+)
 _INSERT_ERRORS = Counter("muster_insert_errors", "Inserts that ClickHouse refused or did not answer.")
 _LOST_ROWS = Counter("muster_lost_rows", "Rows that neither ClickHouse nor the spool could take.")
 
@@ -37,103 +43,125 @@ class Spool:
         self.store = store
         self.folder = settings.home / "spool" / role
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.lost_rows = 0
         self._limit = settings.spool_megabytes << 20
+        self._failing = False
+        self._logged_set_aside = 0
 
     def write(self, table: str, records: Iterable[object]) -> bool:
         """False if the rows are lost, because the store is away and the spool or the disk is full."""
         lines = json_lines(records)
         # While rows wait, the store is not tried: a server that hangs would hold up every batch.
-        if lines and not self._files():
-            try:
-                self._send(table, lines)
-                return True
-            except (StoreAway, StoreRefused) as error:
-                log.warning("Spooling rows in %s. %s", self.folder, error)
+        if lines and not self._has_backlog() and self._send(table, lines):
+            return True
         if lines and not self._keep(table, gzip.compress(lines, compresslevel=3)):
-            _LOST_ROWS.inc(lines.count(b"\n"))
+            self.lost_rows += (rows := lines.count(b"\n"))
+            _LOST_ROWS.inc(rows)
             return False
         return True
 
     def size(self) -> int:
+        """Files that are set aside do not count, or they would crowd out good rows."""
         total = 0
-        for path in self._files():
+        for path in _files(self.folder):
             with suppress(FileNotFoundError):
                 total += path.stat().st_size
         return total
 
+    def set_aside_notice(self) -> str:
+        """Empty if no file is set aside."""
+        aside = self.folder / SET_ASIDE
+        if not (count := len(_files(aside))):
+            return ""
+        return (
+            f"{count:,} spool {'file is' if count == 1 else 'files are'} set aside on "
+            f"{socket.gethostname()}, with rows that cannot be stored. "
+            f"To try again: mv {shlex.quote(str(aside))}/* {shlex.quote(str(self.folder))}"
+        )
+
     def drain(self) -> None:
-        """Insert what waits, table by table. Raises the store's error if some of it still waits."""
+        """Insert what waits. Raises the store's error if some of it still waits."""
         with (self.folder / "drain.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
-                self._drain_tables()
+                files = _files(self.folder)
+                with _INSERT_ERRORS.count_exceptions(MusterError):
+                    drain_files(self.store, files)
             finally:
                 # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
                 fcntl.flock(lock, fcntl.LOCK_UN)
-                _WAITING.set(self.size())
+                self._take_stock()
+        if files and not self._has_backlog():
+            self._recovered()
 
-    def _send(self, table: str, lines: bytes) -> None:
-        with _INSERT_ERRORS.count_exceptions():
+    def drain_at_exit(self) -> None:
+        try:
+            self.drain()
+        except (MusterError, OSError) as error:
+            log.warning("Rows are left in %s for the next start. %s", self.folder, error)
+
+    def _has_backlog(self) -> bool:
+        return bool(_files(self.folder))
+
+    def _take_stock(self) -> None:
+        set_aside = len(_files(self.folder / SET_ASIDE))
+        _WAITING.set(self.size())
+        _SET_ASIDE.set(set_aside)
+        if set_aside > self._logged_set_aside:
+            log.error(self.set_aside_notice())
+        self._logged_set_aside = set_aside
+
+    def _send(self, table: str, lines: bytes) -> bool:
+        try:
             self.store.insert_lines(table, lines)
+        except (StoreAway, StoreRefused) as error:
+            _INSERT_ERRORS.inc()
+            self._failing = True
+            log_failure(_STORING, error)
+            return False
+        if self._failing:
+            self._recovered()
+        return True
 
-    def _drain_tables(self) -> None:
-        refusals = []
-        # By name, a round's planned checks go before the row that announces its plan.
-        for table, files in itertools.groupby(self._files(), lambda path: path.name.partition(".")[0]):
-            try:
-                self._drain_table(table, list(files))
-            except StoreRefused as error:
-                refusals.append(error)
-        if refusals:
-            raise refusals[0]
-
-    def _files(self) -> list[Path]:
-        return sorted(self.folder.glob(f"*{SUFFIX}"))
+    def _recovered(self) -> None:
+        self._failing = False
+        log_recovery(_STORING)
 
     def _keep(self, table: str, packed: bytes) -> bool:
         if self.size() + len(packed) > self._limit:
             log.error("The spool is full, so rows for %s are lost. Raise MUSTER_SPOOL_MEGABYTES.", table)
             return False
-        draft = self.folder / f"{table}.{time.time_ns()}-{os.getpid()}"
         try:
-            with draft.open("wb") as file:
-                file.write(packed)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.rename(f"{draft}{SUFFIX}")
+            self._write_file(table, packed)
         except OSError as error:
-            draft.unlink(missing_ok=True)
-            log.error("Cannot write to the spool, so rows for %s are lost: %s", table, error)
+            log.error("Cannot write to %s, so rows for %s are lost: %s.", self.folder, table, error.strerror)
             return False
         return True
 
-    def _drain_table(self, table: str, files: list[Path]) -> None:
-        group: dict[Path, bytes] = {}
-        size = 0
-        refusals: list[StoreRefused] = []
-        for path in files:
-            try:
-                group[path] = gzip.decompress(path.read_bytes())
-                size += len(group[path])
-            except (gzip.BadGzipFile, EOFError, zlib.error):
-                log.error("A spool file is damaged, and set aside: %s", path.rename(f"{path}.damaged"))
-            if size >= _INSERT_BYTES or path == files[-1]:
-                self._insert(table, group, refusals)
-                group, size = {}, 0
-        if refusals:
-            raise refusals[0]
+    def _write_file(self, table: str, packed: bytes) -> None:
+        write_whole(self.folder / f"{table}.{time.time_ns()}-{os.getpid()}{SUFFIX}", packed)
 
-    def _insert(self, table: str, group: dict[Path, bytes], refusals: list[StoreRefused]) -> None:
-        """A file that the store refuses stays, and holds up no other."""
-        try:
-            self._send(table, b"".join(group.values()))
-        except StoreRefused as error:
-            refusals.append(error)
-            if len(refusals) > _REFUSALS_PER_TABLE:
-                raise
-            if len(group) > 1:
-                for path, lines in group.items():
-                    self._insert(table, {path: lines}, refusals)
-            return
-        for path in group:
-            path.unlink()
+
+class RecentLoss:
+    """Tells of lost rows until two rounds have passed without any."""
+
+    def __init__(self, round_seconds: int) -> None:
+        self._seconds = _ROUNDS_TO_TELL_OF_LOSS * round_seconds
+        self._total = self._forgotten = 0
+        self._until = 0.0
+
+    def notice(self, total: int, now: float) -> str:
+        if total > self._total:
+            self._total, self._until = total, now + self._seconds
+        if now >= self._until:
+            self._forgotten = total
+            return ""
+        count = total - self._forgotten
+        return (
+            f"{count:,} {'row was' if count == 1 else 'rows were'} lost: ClickHouse was not taking rows, "
+            "and the spool or its disk was full."
+        )
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"*{SUFFIX}"))

@@ -63,6 +63,13 @@ groups:
           summary: "The spool of {{ or $labels.region $labels.job }} is full, and rows are dropped."
           runbook: docs/runbook.md#rowslost
 
+      - alert: RowsSetAside
+        expr: max by (job, region) (muster_spool_set_aside_files) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "Spool files of {{ or $labels.region $labels.job }} hold rows that cannot be stored."
+          runbook: docs/runbook.md#rowssetaside
+
       - alert: AnalyticsStale
         expr: absent(time() - muster_analysis_timestamp_seconds < 900)
         for: 10m

@@ -107,6 +107,20 @@ tests:
               summary: The spool of us is full, and rows are dropped.
               runbook: docs/runbook.md#rowslost
 
+  - name: one file that is set aside is enough
+    interval: 1m
+    input_series:
+      - {series: 'muster_spool_set_aside_files{job="dispatcher"}', values: 0x5 1x5}
+    alert_rule_test:
+      - {alertname: RowsSetAside, eval_time: 4m}
+      - alertname: RowsSetAside
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: dispatcher}
+            exp_annotations:
+              summary: Spool files of dispatcher hold rows that cannot be stored.
+              runbook: docs/runbook.md#rowssetaside
+
   - name: work that stops while its role lives
     interval: 1m
     input_series:
