@@ -1,7 +1,6 @@
 """What the dispatcher needs from the store, kept so that it can plan while the store is away."""
 
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -11,13 +10,16 @@ from dispatcher.catalog import Endpoint, scheduled_endpoints
 from dispatcher.hints import DAY, Hint, Hints, load_hints
 from dispatcher.regions import expected_regions, record_regions, troubled_regions
 from dispatcher.robots import Robots
+from muster_core.chores import log_failure, log_recovery
 from muster_core.errors import StoreAway, StoreRefused
+from muster_core.files import write_whole
 from muster_core.plan import SLOW_TIER_ROUNDS
 from muster_core.schema import migrate
 from muster_core.settings import Settings
 from muster_core.store import Store
 
 _START_SECONDS = 60
+_REFRESHING = "Refreshing the catalog"
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,8 @@ class Known:
         self.troubled: set[str] = set()
         self.hints: Hints = defaultdict(Hint)
         self.robots = Robots()
+        self._snapshot_is_current = False
+        self._failing = False
         try:
             with Store(store.url, timeout=_START_SECONDS) as patient:
                 migrate(patient)
@@ -49,36 +53,46 @@ class Known:
             # It has just answered, and needs minutes for a day's checks of a million endpoints.
             with Store(store.url) as patient:
                 self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
-        except StoreAway:
-            if not self._snapshot.exists():
-                raise
-            log.warning("ClickHouse is away. Planning from the snapshot of the catalog.")
-            self.endpoints = msgspec.json.decode(self._snapshot.read_bytes(), type=list[Endpoint])
+        except (StoreAway, StoreRefused) as error:
+            try:
+                self.endpoints = self.endpoints or msgspec.json.decode(
+                    self._snapshot.read_bytes(), type=list[Endpoint]
+                )
+            except (FileNotFoundError, msgspec.DecodeError):
+                raise error from None
+            log.warning("Planning from the snapshot of the catalog. %s", error)
 
     def refresh(self, live: Collection[str]) -> None:
+        """On failure, the last catalog that could be read stays."""
         try:
-            self.robots.record_opt_outs(self._store, self.endpoints)
-            self._read(self._store, live)
+            try:
+                self.robots.record_opt_outs(self._store, self.endpoints)
+            finally:
+                # A store that takes no writes may still have news, such as an opt-out.
+                self._read(self._store, live)
         except (StoreAway, StoreRefused) as error:
-            log.warning("Planning from the last catalog that could be read. %s", error)
+            self._failing = True
+            log_failure(_REFRESHING, error)
+        else:
+            if self._failing:
+                log_recovery(_REFRESHING)
+            self._failing = False
 
     def _read(self, store: Store, live: Collection[str]) -> None:
         endpoints = scheduled_endpoints(store, self.endpoints)
-        if endpoints != self.endpoints or not self._snapshot.exists():
+        if endpoints != self.endpoints or not self._snapshot_is_current or not self._snapshot.exists():
             self.endpoints = endpoints
             self._write_snapshot()
+        self.troubled = troubled_regions(store)
         self.expected = expected_regions(store)
         for region in {*live} - self.expected:
             record_regions(store, [region], "joined")
             log.info("Region %s has joined.", region)
-        self.troubled = troubled_regions(store)
 
     def _write_snapshot(self) -> None:
-        draft = self._snapshot.with_suffix(f".{os.getpid()}")
         try:
-            draft.touch(mode=0o600)  # it holds the secret URLs
-            draft.write_bytes(msgspec.json.encode(self.endpoints))
-            draft.replace(self._snapshot)
+            write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
+            self._snapshot_is_current = True
         except OSError as error:
-            draft.unlink(missing_ok=True)
+            self._snapshot_is_current = False
             log.warning("Cannot write the snapshot of the catalog: %s", error)

@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+import socket
 import threading
 import time
 from collections import Counter
@@ -16,11 +18,13 @@ from dispatcher.catalog import resync_registries
 from dispatcher.hosts import Hosts
 from dispatcher.known import Known
 from dispatcher.lease import Lease
+from dispatcher.plan_spool import PlanSpool
 from dispatcher.planner import select_due
 from dispatcher.queues import reconcile
 from dispatcher.regions import split_regions
 from dispatcher.rounds import begin_round, resume_round
 from dispatcher.schedule import Schedule
+from dispatcher.takeover import Takeover
 from dispatcher.timing import Timing
 from muster_core.broker import Broker, RoundState
 from muster_core.chores import repeat, repeat_in_background
@@ -29,13 +33,16 @@ from muster_core.jobs import JOB_FORMAT
 from muster_core.metrics import serving_metrics
 from muster_core.schema import require_current
 from muster_core.settings import Settings
-from muster_core.spool import Spool
+from muster_core.spool import RecentLoss
 from muster_core.store import Store
 
+PLANNED_A_ROUND = "Planned a round."
+"""`muster up` learns from this line of the log which rounds are its own."""
 _TICK_SECONDS = 0.1
 _SURVEY_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
 _CROWDED_HOSTS_SHOWN = 20
+_PLAN_IS_STORED = "SELECT count() FROM plans WHERE round = toDateTime({round:UInt32})"
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +54,7 @@ class Dispatcher:
         self._broker = broker
         self._rounds_left = math.inf if rounds is None else rounds
         self._timing = Timing(settings.round_seconds, settings.check_timeout)
-        self._spool = Spool(store, settings, "dispatcher")
+        self._spool = PlanSpool(store, settings)
         self._lease = Lease(broker.redis, self._timing.silence)
         self._state: RoundState | None = None
         self._live: list[str] = []
@@ -57,6 +64,9 @@ class Dispatcher:
         self._surveyed_at = 0.0
         self._gather_until = 0.0
         self._role = "starting"
+        self._takeover: Takeover | None = None
+        self._failure = ""
+        self._loss = RecentLoss(settings.round_seconds)
         self._recall()
 
     def run(self, stop: threading.Event) -> None:
@@ -85,12 +95,25 @@ class Dispatcher:
         repeat_in_background("Draining the spool", self._spool.drain, 2, stop)
         repeat_in_background("Syncing registries", self._resync, min(60, self._timing.round_seconds), stop)
         repeat_in_background("Checking the schema", lambda: self._check_schema(stop), _SCHEMA_SECONDS, stop)
-        repeat("Dispatching", lambda: self._tick(stop), _TICK_SECONDS, stop)
+        repeat_in_background("Sharing problems", self._share_problems, 1, stop)
+        repeat("Dispatching", lambda: self._dispatch(stop), _TICK_SECONDS, stop)
         renewing.join()
         self._schedule.robots.save(self._spool)
-        with suppress(RedisError, MusterError):
+        with suppress(RedisError):
             self._lease.release()
-            self._spool.drain()
+        self._spool.drain_at_exit()
+
+    def _share_problems(self) -> None:
+        spool, takeover = self._spool, self._takeover
+        problems = (
+            self._failure,
+            takeover.problem if takeover else "",
+            "Spooling: its rows do not reach ClickHouse." if spool.size() else "",
+            spool.set_aside_notice(),
+            self._loss.notice(spool.lost_rows, time.monotonic()),
+        )
+        name = f"{socket.gethostname()}.{os.getpid()}"
+        self._broker.share_dispatcher_problems(name, [*filter(None, problems)])
 
     def _check_schema(self, stop: threading.Event) -> None:
         """After a newer release has migrated the store, this one gives up the lease and ends."""
@@ -111,6 +134,14 @@ class Dispatcher:
             with Store(self._store.url) as patient:
                 resync_registries(patient, self._settings, datetime.now(UTC))
 
+    def _dispatch(self, stop: threading.Event) -> None:
+        try:
+            self._tick(stop)
+        except Exception as error:
+            self._failure = f"It cannot plan or release checks. {error}"
+            raise
+        self._failure = ""
+
     def _tick(self, stop: threading.Event) -> None:
         if self._lease.taken_by_another:
             self._stand_by()
@@ -118,6 +149,8 @@ class Dispatcher:
             return
         if self._role != "leading":
             self._take_over()
+        if self._takeover and self._takeover.attempt(self._resume, time.time()):
+            self._takeover = None
         now = time.time()
         for report in self._broker.take_reports():
             self._schedule.absorb(report, now)
@@ -134,7 +167,7 @@ class Dispatcher:
     def _stand_by(self) -> None:
         if self._role != "standing by":
             log.info("Another dispatcher leads. Standing by.")
-            self._role = "standing by"
+            self._role, self._takeover = "standing by", None
         # Remembered here, so that the round is not planned again if Redis restarts empty.
         self._state = self._broker.round_state() or self._state
 
@@ -143,17 +176,22 @@ class Dispatcher:
             self._recall()
         now = time.time()
         state = self._state = self._broker.round_state() or self._state
-        self._survey(now)
-        self._role = "leading"
-        log.info("Leading." if self._last_live else "Leading, and waiting for the first worker.")
         if (
             state
             and state.seconds == self._timing.round_seconds
             and now < self._timing.deadline(state.start, 2)
         ):
-            regions = split_regions(self._last_live, self._known.troubled)
-            left = resume_round(self._schedule, self._store, self._known.endpoints, regions, state, now)
-            log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
+            self._takeover = Takeover(state, self._timing)
+        self._survey(now)
+        self._role = "leading"
+        log.info("Leading." if self._last_live else "Leading, and waiting for the first worker.")
+
+    def _resume(self, state: RoundState) -> None:
+        if not self._store.value(_PLAN_IS_STORED, round=state.start):
+            raise MusterError("Its plan has not reached ClickHouse.")
+        regions = split_regions(self._last_live, self._known.troubled)
+        left = resume_round(self._schedule, self._store, self._known.endpoints, regions, state, time.time())
+        log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
 
     def _survey(self, now: float) -> None:
         self._broker.announce_job_format(JOB_FORMAT)
@@ -165,8 +203,9 @@ class Dispatcher:
         self._last_live = self._live or self._last_live
         reconcile(self._schedule, self._broker, self._known.expected, self._live, now)
         if self._state:
-            round = self._schedule.rounds.get(self._state.start)
-            self._state.open_checks = round.open_checks if round else 0
+            if not self._takeover:
+                round = self._schedule.rounds.get(self._state.start)
+                self._state.open_checks = round.open_checks if round else 0
             self._broker.set_round_state(self._state)
         self._surveyed_at = now
 
@@ -213,7 +252,7 @@ class Dispatcher:
         metrics.PLANNED.set(len(due))
         metrics.DEFERRED.set(sum(deferred.values()))
         log.info(
-            "Planned a round.",
+            PLANNED_A_ROUND,
             extra={"round": _iso(start), "planned": len(due), "deferred": sum(deferred.values())}
             | regions._asdict(),
         )

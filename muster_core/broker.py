@@ -23,6 +23,7 @@ TASK = "muster.run_batch"
 LEASE_KEY = "muster:dispatcher"
 _REPORTS = "muster:reports"
 _WORKERS = "muster:workers"
+_DISPATCHERS = "muster:dispatchers"
 _ROUND = "muster:round"
 _JOB_FORMAT = "muster:job_format"
 _METRICS = "muster:metrics"
@@ -40,6 +41,8 @@ class Heartbeat(msgspec.Struct, kw_only=True):
     spool_bytes: int
     refusal: str = ""
     """Why it takes no batches, and what to do about that."""
+    problems: list[str] = []
+    """What else `muster status` should say of it."""
     name: str = ""
     at: float = 0
     """By Redis's clock, so that a worker whose own is wrong still shows as alive."""
@@ -59,7 +62,7 @@ class RoundState(msgspec.Struct, kw_only=True):
 
 
 class RegionLoad(NamedTuple):
-    """Workers that refuse to work count only in `refusals` and `spool_bytes`."""
+    """Workers that refuse to work count only in `refusals`, `problems` and `spool_bytes`."""
 
     region: str
     workers: int = 0
@@ -70,6 +73,12 @@ class RegionLoad(NamedTuple):
     """The age in seconds of the oldest batch in the queue."""
     spool_bytes: int = 0
     refusals: Sequence[str] = ()
+    problems: Sequence[str] = ()
+
+
+class _Problems(msgspec.Struct):
+    problems: list[str]
+    at: float
 
 
 class _Headers(msgspec.Struct):
@@ -151,6 +160,7 @@ class Broker:
                     waited=self._waited(region),
                     spool_bytes=sum(worker.spool_bytes for worker in here),
                     refusals=[worker.refusal for worker in here if worker.refusal],
+                    problems=[problem for worker in here for problem in worker.problems],
                 )
             )
         return loads
@@ -204,6 +214,19 @@ class Broker:
             elif now - heartbeat.at > _FORGET_WORKER_SECONDS:
                 self.leave(worker.decode())
         return alive
+
+    def share_dispatcher_problems(self, dispatcher: str, problems: list[str]) -> None:
+        if problems:
+            self.redis.hset(_DISPATCHERS, dispatcher, msgspec.json.encode(_Problems(problems, self._now())))
+            self.redis.expire(_DISPATCHERS, _FORGET_WORKER_SECONDS)
+        else:
+            self.redis.hdel(_DISPATCHERS, dispatcher)
+
+    def dispatcher_problems(self, within: float) -> list[str]:
+        """Also of one that stands by, since it may have led before and still hold rows."""
+        now, bodies = self._now(), cast(dict[bytes, bytes], self.redis.hgetall(_DISPATCHERS)).values()
+        shared = (msgspec.json.decode(body, type=_Problems) for body in bodies)
+        return sorted({problem for one in shared if now - one.at <= within for problem in one.problems})
 
     def round_state(self) -> RoundState | None:
         body = cast(bytes | None, self.redis.get(_ROUND))

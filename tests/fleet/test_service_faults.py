@@ -1,6 +1,8 @@
 import itertools
 from datetime import datetime
 
+from dispatcher.catalog import scheduled_endpoints
+from muster_core.broker import RoundState
 from tests.rig import until
 
 
@@ -91,3 +93,23 @@ def test_two_dispatchers_plan_each_round_once_and_none_is_made_up_for(make_rig):
     gaps = [later - earlier for earlier, later in itertools.pairwise(starts(rig))]
     assert min(gaps) >= 3 and max(gaps) > 3 * 3
     assert len(rig.checks_of("/modern")) <= 5 * len(starts(rig))
+
+
+def test_a_successor_takes_up_the_round_once_the_store_has_its_plan(make_rig):
+    rig = make_rig(round_seconds=600)
+    rig.add_providers(3)
+    rig.workers("a")
+    start = rig.broker.redis.time()[0]
+    rig.broker.set_round_state(RoundState(start=start, seconds=600, planned=3, open_checks=3))
+    rig.store.execute("RENAME TABLE raw_plans TO being_restored")
+    dispatcher = rig.start("dispatcher")
+    until(lambda: "Taking up the round failed" in dispatcher.log.read_text())
+
+    rig.store.execute("RENAME TABLE being_restored TO raw_plans")
+    until(lambda: "has not reached" in "".join(rig.broker.dispatcher_problems(60)))
+    assert rig.broker.round_state().open_checks == 3
+    urls = [endpoint.url for endpoint in scheduled_endpoints(rig.store)]
+    rig.store.insert("raw_planned_checks", [{"url": url, "round": start, "region": "a"} for url in urls])
+    plan = {"round": start, "round_seconds": 600, "planned": 3, "closes_at": f"{start + 600}.000"}
+    rig.store.insert("raw_plans", [plan])
+    assert rig.verdicts(until(lambda: rig.logged("Took up the round."))[0]) == {"pass": 3}
