@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 from analytics.metrics import last_round
 from dispatcher.regions import expected_regions, troubled_regions
-from muster.local.shared_server import is_running
+from muster.local.shared_server import FULL_DISK_BYTES, is_running
 from muster.services import open_broker
-from muster_core.broker import Broker, RegionLoad
+from muster_core.broker import LEASE_KEY, Broker, RegionLoad, RoundState
 from muster_core.settings import Settings
 from muster_core.store import Store, sql
 
 _SILENCE_SECONDS = 10
 _LONG_WAIT_SECONDS = 30
 _STALE_SECONDS = 900
+_LEAST_GRACE_SECONDS = 10
 _LOW_COVERAGE = 0.8
 _ENOUGH_TO_JUDGE = 20
 
@@ -37,6 +38,8 @@ class RegionHealth(NamedTuple):
             return "falling behind: add workers"
         if load.spool_bytes:
             return "spooling: its rows do not reach ClickHouse"
+        if load.problems:
+            return "rows were lost or set aside"
         if self.troubled:
             return "its last two rounds were discounted or unmeasured"
         if last and last["discounted"]:
@@ -44,6 +47,26 @@ class RegionHealth(NamedTuple):
         if last and last["planned"] >= _ENOUGH_TO_JUDGE and last["coverage"] < _LOW_COVERAGE:
             return "coverage low: if all were busy, add workers"
         return "ok"
+
+    def coverage(self, state: RoundState | None, now: float) -> float | None:
+        """None once the round after the last analysed one should have been analysed too."""
+        last = self.last_round
+        if not last or not state or now > last["round"].timestamp() + 2 * state.seconds + _grace(state):
+            return None
+        return float(last["coverage"])
+
+
+def _grace(state: RoundState) -> float:
+    return max(_LEAST_GRACE_SECONDS, state.seconds / 10)
+
+
+def dispatcher_problems(broker: Broker, state: RoundState | None, now: float) -> list[str]:
+    problems = [f"dispatcher: {problem}" for problem in broker.dispatcher_problems(_SILENCE_SECONDS)]
+    if not broker.redis.exists(LEASE_KEY):
+        problems.append("No dispatcher is running. Start `muster dispatcher`.")
+    elif state and (late := now - state.start - state.seconds) > _grace(state):
+        problems.append(f"The next round is {late:,.0f} s overdue. Read the dispatcher's log.")
+    return problems
 
 
 @contextmanager
@@ -69,6 +92,8 @@ def store_problems(store: Store) -> list[str]:
         f"The last sync of {row['source']} did not go through: {row['problem']}"
         for row in store.rows(_FAILED_SYNCS)
     ]
+    if store.value("SELECT filesystemAvailable()") < FULL_DISK_BYTES:
+        problems.append("ClickHouse cannot write: its disk is full. Free some space.")
     if (seconds := store.value(sql("muster", "unanalysed_seconds"))) > _STALE_SECONDS:
         problems.append(
             f"A round closed {seconds // 60:,} minutes ago and is not analysed. Start `muster analytics`."

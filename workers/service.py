@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 import threading
+import time
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -21,7 +22,7 @@ from muster_core.errors import MusterError
 from muster_core.jobs import JOB_FORMAT, Batch
 from muster_core.metrics import serving_metrics
 from muster_core.settings import Settings
-from muster_core.spool import Spool
+from muster_core.spool import RecentLoss, Spool
 from muster_core.store import Store
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
@@ -48,6 +49,8 @@ class Worker:
         self._name = f"{region}@{socket.gethostname()}.{os.getpid()}"
         self._stop = threading.Event()
         self._spool_bytes = 0
+        self._problems: list[str] = []
+        self._loss = RecentLoss(settings.round_seconds)
         self._metrics = metrics.registry()
         self._refusal = Refusal()
         self._refused_for = ""
@@ -86,8 +89,8 @@ class Worker:
             # Otherwise each full collection in a child walks, and so copies, all that was imported.
             gc.freeze()
             worker.start()
-        with suppress(MusterError):
-            self._drain()
+        if not self._refusal.of_schema:
+            self._spool_of(os.getpid()).drain_at_exit()
         return int(worker.exitcode or 0)
 
     def _ready(self) -> None:
@@ -141,6 +144,7 @@ class Worker:
             busy=len(state.active_requests),
             spool_bytes=self._spool_bytes,
             refusal=self._refused_for,
+            problems=self._problems,
         )
         self._broker.beat(self._name, heartbeat)
 
@@ -151,6 +155,10 @@ class Worker:
                 spool.drain()
         finally:
             self._spool_bytes = spool.size()
+            # The children lose rows, and on a full disk only the metrics have their count.
+            lost = int(self._metrics.get_sample_value("muster_lost_rows_total") or 0)
+            notices = (spool.set_aside_notice(), self._loss.notice(lost, time.monotonic()))
+            self._problems = [*filter(None, notices)]
 
     def _run_task(self, body: str) -> None:
         """A batch that is not reported is sent again by the dispatcher, so nothing is retried here."""

@@ -1,14 +1,15 @@
 import sys
+import time
 from datetime import UTC, datetime
 
 import click
 from rich.filesize import decimal
 
 from muster.cli import with_settings
-from muster.health import RegionHealth, running_broker, store_problems, survey_regions
+from muster.health import RegionHealth, dispatcher_problems, running_broker, store_problems, survey_regions
 from muster.services import fleet_store_urls
 from muster.table import print_table
-from muster_core.broker import LEASE_KEY
+from muster_core.broker import RoundState
 from muster_core.errors import MusterError
 from muster_core.schema import require_current
 from muster_core.settings import Settings
@@ -34,15 +35,15 @@ def command(settings: Settings) -> None:
                 regions, problems = survey_regions(store, broker), store_problems(store)
         except MusterError as error:
             regions, problems = survey_regions(None, broker), [str(error)]
-        state = broker.round_state()
-        if not broker.redis.exists(LEASE_KEY):
-            problems.insert(0, "No dispatcher is running. Start `muster dispatcher`.")
+        state, now = broker.round_state(), time.time()
+        problems = dispatcher_problems(broker, state, now) + problems
     if not regions:
         problems.append("No region has a worker. Start `muster worker --region NAME`.")
     if state and not state.planned and not state.deferred:
         problems.append("The round has no endpoint. Those of `muster targets add` are in the next one.")
     for row in regions:
-        problems += [f"{row.load.region}: {refusal}" for refusal in sorted({*row.load.refusals})]
+        said = sorted({*row.load.refusals, *row.load.problems})
+        problems += [f"{row.load.region}: {problem}" for problem in said]
 
     healthy = not problems and all(row.state == "ok" for row in regions)
     click.echo("Healthy." if healthy else "Not healthy.")
@@ -51,29 +52,32 @@ def command(settings: Settings) -> None:
     if state:
         start = datetime.fromtimestamp(state.start, UTC)
         click.echo(f"Round of {start:%F %T} UTC: {state.planned:,} planned, {state.open_checks:,} to go.")
+    if last := next((row.last_round for row in regions if row.last_round), None):
+        click.echo(f"The last analysed round is that of {last['round']:%F %T} UTC.")
     if regions:
         click.echo()
         print_table(
             ["Region", "Workers", "Busy", "Queued", "Oldest", "Coverage", "Spool", "State"],
-            [*map(_cells, regions)],
+            [_cells(row, state, now) for row in regions],
         )
     if state and state.deferred:
         click.echo()
         print_table(
-            ["Crowded host", "Deferred to later rounds"], [*state.deferred.items()][:_CROWDED_HOSTS_SHOWN]
+            ["Crowded host or address", "Deferred to later rounds"],
+            [*state.deferred.items()][:_CROWDED_HOSTS_SHOWN],
         )
     sys.exit(0 if healthy else 1)
 
 
-def _cells(row: RegionHealth) -> list[object]:
-    load = row.load
+def _cells(row: RegionHealth, state: RoundState | None, now: float) -> list[object]:
+    load, coverage = row.load, row.coverage(state, now)
     return [
         load.region,
         load.workers,
         f"{load.busy}/{load.processes}",
         load.queued,
         f"{load.waited:.0f} s" if load.queued else "-",
-        f"{row.last_round['coverage']:.1%}" if row.last_round else "-",
+        "-" if coverage is None else f"{coverage:.1%}",
         decimal(load.spool_bytes) if load.spool_bytes else "-",
         row.state,
     ]

@@ -1,6 +1,7 @@
 """The screen for each kind of trouble. The roles' entries in Redis and the store are written by the test."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -17,7 +18,9 @@ from muster_core.jobs import JOB_FORMAT, Batch
 def broker(tmp_path):
     with local_redis(tmp_path) as url, Broker(url) as broker:
         broker.redis.set(LEASE_KEY, "leader")
-        broker.set_round_state(RoundState(start=0, seconds=1800, planned=1200, open_checks=300))
+        broker.set_round_state(
+            RoundState(start=int(time.time()), seconds=1800, planned=1200, open_checks=300)
+        )
         yield broker
 
 
@@ -47,9 +50,7 @@ def states(screen):
 
 def test_each_region_has_its_own_trouble(store, broker, status):
     beat(broker, "calm")
-    assert status("--clickhouse-url", store.url).startswith(
-        "Healthy.\nRound of 1970-01-01 00:00:00 UTC: 1,200"
-    )
+    assert re.match(r"Healthy.\nRound of [-\d :]+ UTC: 1,200", status("--clickhouse-url", store.url))
 
     now = datetime.now(UTC).replace(microsecond=0)
     store.insert("region_events", [{"region": "gone", "event": "joined", "at": now}])
@@ -94,6 +95,21 @@ def test_trouble_at_the_centre(store, broker, status):
     for problem in ("No dispatcher", "HTTP 500", "is not analysed", "No region has", "has no endpoint"):
         assert problem in screen
     assert "\x1b" not in screen
+
+
+def test_an_overdue_round_is_not_healthy_and_old_coverage_is_not_shown(store, broker, status):
+    beat(broker, "calm")
+    then = datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=40)
+    build = {"day": then.date(), "build": 1}
+    store.insert("day_builds", [build | {"rounds": 1}])
+    store.insert("day_rounds", [build | {"round": then, "region": "calm", "planned": 9, "measured": 9}])
+    screen = status("--clickhouse-url", store.url)
+    assert screen.startswith("Healthy.") and "100.0%" in screen
+
+    broker.set_round_state(RoundState(start=int(then.timestamp()), seconds=600, planned=9, deferred={"h": 1}))
+    screen = status("--clickhouse-url", store.url)
+    assert screen.startswith("Not healthy.") and "overdue" in screen and "100.0%" not in screen
+    assert "Crowded host or address" in screen
 
 
 def test_the_regions_are_shown_without_the_store(broker, status):
