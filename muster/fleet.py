@@ -5,13 +5,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 from msgspec.structs import replace
 from redis import RedisError
 
 from analytics.analyze import analyze
+from dispatcher.service import PLANNED_A_ROUND
 from dispatcher.timing import USUAL_LANES, Timing
 from muster.adding import counted, say
+from muster.fleet_news import FleetNews
 from muster.local.interrupts import Interrupts
 from muster.local.keeper import try_lock
 from muster.local.roles import Role, stop_roles
@@ -25,6 +29,8 @@ from muster_core.store import Store, sql
 
 _POLL_SECONDS = 0.25
 _STOP_MARGIN_SECONDS = 15
+_ROUNDS_WATCHED = 1000
+"""A round whose plan was lost never closes, and a query has room for only so many."""
 _PROGRESS_SECONDS = 3
 """A store that hangs must not keep the supervisor from its roles and signals."""
 
@@ -58,8 +64,10 @@ class Fleet:
         self._workers = workers
         self._rounds = rounds
         self._roles: list[Role] = []
-        self._since = int(time.time())
-        self._told: set[datetime] = set()
+        self._log_lines: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
+        self._news = FleetNews()
+        self._own_rounds: list[int] = []
+        self._told: set[int] = set()
         self._asked_at = 0.0
 
     def run(self) -> bool:
@@ -81,7 +89,8 @@ class Fleet:
         # Each role takes the next port, unless they pick their own.
         port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
         services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
-        self._roles.append(Role(name, arguments, replace(settings, metrics_port=port, **services)))
+        settings = replace(settings, metrics_port=port, **services)
+        self._roles.append(Role(name, arguments, settings, lambda line: self._log_lines.put((name, line))))
         return self._roles[-1]
 
     def _start_site(self) -> Path:
@@ -100,6 +109,7 @@ class Fleet:
         site_address: Path | None = self._start_site()
         dispatcher = None
         while not interrupts.count and not (self._rounds and dispatcher and dispatcher.finished):
+            self._read_logs()
             for role in self._roles:
                 if not (self._rounds and role is dispatcher and role.finished) and role.revive():
                     say(f"The {role.name} stopped, and was started again. See {role.log}")
@@ -116,6 +126,15 @@ class Fleet:
                 break
             time.sleep(_POLL_SECONDS)
 
+    def _read_logs(self) -> None:
+        while not self._log_lines.empty():
+            role, line = self._log_lines.get()
+            # The store cannot tell this fleet's rounds from a scan's, which may be just as long.
+            if line["message"] == PLANNED_A_ROUND:
+                self._own_rounds.append(int(datetime.fromisoformat(line["round"]).timestamp()))
+            if news := self._news.of(role, line):
+                say(news)
+
     def _start_dispatcher(self) -> Role:
         say(
             f"The fleet is up in {counted(len(self._workers), 'region')}, with a round every "
@@ -126,16 +145,10 @@ class Fleet:
 
     def _tell_of_rounds(self, store: Store) -> None:
         self._asked_at = time.monotonic()
-        for plan in store.rows(
-            sql("muster", "closed_rounds"),
-            since=self._since,
-            seconds=self._settings.round_seconds,
-            now=time.time(),
-        ):
-            if plan["round"] in self._told:
-                continue
+        untold = [start for start in self._own_rounds[-_ROUNDS_WATCHED:] if start not in self._told]
+        for plan in store.rows(sql("muster", "closed_rounds"), rounds=untold, now=time.time()):
             summary = RoundSummary(store, plan["round"], plan["planned"])
-            self._told.add(plan["round"])
+            self._told.add(int(plan["round"].timestamp()))
             say(f"Round {len(self._told)}, {plan['round']:%H:%M:%S} UTC, {summary.counts()}")
             if len(self._told) == 1 and summary.refused:
                 say(summary.refusal())
@@ -144,10 +157,13 @@ class Fleet:
                 say(f"  The next starts at {next_round:%H:%M:%S} UTC. `muster report` has the figures.")
 
     def _wind_up(self) -> None:
+        self._read_logs()
+        rounds = self._own_rounds[-_ROUNDS_WATCHED:]
         with suppress(RedisError):
-            self._broker.set_round_state(None)
-        for role in ("dispatcher", "worker"):
+            if (state := self._broker.round_state()) and state.start in rounds:
+                self._broker.set_round_state(None)
+        for role in ("worker", "dispatcher"):
             Spool(self._store, self._settings, role).drain()
-        self._store.execute(sql("muster", "close_rounds"), since=self._since, now=time.time() - 0.001)
+        self._store.execute(sql("muster", "close_rounds"), rounds=rounds, now=time.time() - 0.001)
         self._tell_of_rounds(self._store)
         analyze(self._store)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from muster.local.keeper import end_with_parent
+from muster.local.role_log import Listener, RoleLog
 from muster_core.errors import MusterError
 from muster_core.settings import Settings, as_environment
 from muster_core.text import printable
@@ -18,13 +19,19 @@ _QUICK_DEATHS = 3
 
 
 class Role:
-    """One `muster` command in a process group of its own, logging to a file in the home."""
+    """One `muster` command in a process group of its own, logging to a file in the home.
 
-    def __init__(self, name: str, arguments: Sequence[str], settings: Settings) -> None:
+    `listener` gets each line of the log too, on another thread.
+    """
+
+    def __init__(
+        self, name: str, arguments: Sequence[str], settings: Settings, listener: Listener | None = None
+    ) -> None:
         self.name = name
         self.log = settings.home / "logs" / f"{name}.log"
         self._command = [sys.executable, "-P", "-m", "muster", *arguments]
         self._environment = os.environ | as_environment(settings)
+        self._listener = listener
         self._quick_deaths = 0
         self._start()
 
@@ -40,8 +47,7 @@ class Role:
         quick = time.monotonic() - self._started < _QUICK_DEATH_SECONDS
         self._quick_deaths = self._quick_deaths + 1 if quick else 0
         if self._quick_deaths >= _QUICK_DEATHS:
-            last_words = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
-            cause = printable(last_words.removeprefix("Error: "))
+            cause = printable(self._output.last_line.removeprefix("Error: "))
             raise MusterError(f"The {self.name} keeps stopping: {cause} (see {self.log})")
         self._start()
         return True
@@ -50,19 +56,22 @@ class Role:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        self._output.await_end()
 
     def _start(self) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                self._command,
-                env=self._environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-                start_new_session=True,
-                preexec_fn=end_with_parent,
-            )
+        self.log.touch()
+        self.process = subprocess.Popen(
+            self._command,
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=end_with_parent,
+        )
+        assert self.process.stderr
+        self._output = RoleLog(self.process.stderr, self.log, self._listener)
         self._started = time.monotonic()
 
 

@@ -1,7 +1,5 @@
--- The fleet's closed rounds since it started. A scan beside it has a length of its own.
+-- Those of a fleet's rounds that have closed.
 SELECT round, planned
 FROM plans
-WHERE round >= toDateTime({since:UInt32})
-    AND round_seconds = {seconds:UInt32}
-    AND closes_at <= toDateTime64({now:Float64}, 3, 'UTC')
+WHERE toUnixTimestamp(round) IN {rounds:Array(UInt32)} AND closes_at <= toDateTime64({now:Float64}, 3, 'UTC')
 ORDER BY round

@@ -9,6 +9,8 @@ import httpx
 import psutil
 import pytest
 
+from muster.local.clickhouse import embedded_store
+from muster_core.store import Store
 from tests.rig import processes_of, until
 
 PASSED = "SELECT countIf(verdict = 'pass'), countIf(verdict = 'fail') FROM verdicts"
@@ -77,6 +79,33 @@ def test_a_running_fleet_answers_and_then_stops_whole(stop, muster, tmp_path, se
         assert "Traceback" not in up.stderr.read()
         assert up.wait() == 0
     assert processes_of(tmp_path) == []
+
+
+def test_a_fleet_that_stops_closes_its_own_round_and_not_a_scan_s(tmp_path, servers, on_loopback):
+    with (
+        fleet(tmp_path, on_loopback | {"round_seconds": 600}, servers) as up,
+        embedded_store(tmp_path / "home") as urls,
+        Store(urls.write) as store,
+    ):
+        store.execute(
+            "INSERT INTO raw_plans (round, round_seconds, planned, closes_at)"
+            " SELECT round + 1, 600, 77, round + 600 FROM plans"
+        )
+        up.terminate()
+        assert up.wait() == 0
+        assert store.rows("SELECT planned FROM plans WHERE closes_at > now64()") == [{"planned": 77}]
+
+
+def test_files_that_are_set_aside_are_told_of_by_up_status_and_scan(muster, tmp_path, servers, on_loopback):
+    roles = {"worker": "local", "dispatcher": "dispatcher"}
+    with fleet(tmp_path, on_loopback | {"round_seconds": 600}, servers) as up:
+        for role, name in roles.items():
+            (tmp_path / "home/spool" / role / "nowhere.1-1.v1.jsonl.gz").touch()
+            assert any(f"{name}: 1 spool file is set aside" in line for line in up.stderr)
+        until(lambda: muster("status").stdout.count("1 spool file is set aside") == len(roles))
+    done = muster("scan", servers, **on_loopback)
+    assert done.returncode == 0 and "To try again: mv " in done.stderr
+    until(lambda: not processes_of(tmp_path))
 
 
 def test_a_dead_role_is_restarted_and_a_killed_fleet_leaves_nothing(tmp_path, servers, on_loopback):
