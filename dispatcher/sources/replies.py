@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from dispatcher.sources.pasted import has_placeholder
 from dispatcher.sources.source import Source
 from muster_core.text import printable
 
@@ -70,7 +71,7 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
         if standing.status == "deleted" or standing.is_latest is False:
             continue
         for remote in row.server.remotes or []:
-            if _BLANK.search(url := _filled(remote)):
+            if _BLANK.search(url := _filled(remote)) or has_placeholder(url):
                 source.templates += 1
             else:
                 source.add(

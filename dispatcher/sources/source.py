@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from dispatcher.sources.pasted import flaw, unwrapped
 from muster_core.catalog import Tier
 from muster_core.endpoint import normalise
 from muster_core.errors import BadInput
@@ -37,11 +38,11 @@ class Source:
     """A registry's real URL, where it differs from its name."""
     entries: list[Entry] = field(default_factory=list, repr=False)
     spared: set[str] = field(default_factory=set, repr=False)
-    """Good URLs in bad rows. A slip in another column must not retire them."""
+    """The URLs of bad rows. A slip in a row must not retire what the catalog has under its URL."""
     problems: list[str] = field(default_factory=list)
     problem_count: int = 0
     templates: int = 0
-    """Registry URLs that were skipped for a blank that has no default."""
+    """Registry URLs that were skipped for a placeholder that has no default."""
     failure: str = ""
     """Why a walk ended before the last page."""
     retry_after: float = 0
@@ -73,9 +74,16 @@ class Source:
         else:
             self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower()))
 
+    def add_pasted(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
+        """Take a row that a person wrote, and can correct."""
+        if problem := flaw(url := unwrapped(url)):
+            self.refuse(place, url, problem)
+        else:
+            self.add(place, url, name, tier, provider)
+
     def refuse(self, place: str, url: str, problem: str) -> None:
         with suppress(BadInput):
-            self.spared.add(normalise(url))
+            self.spared.add(normalise(unwrapped(url)))
         self.note(place, problem)
 
     def note(self, place: str, problem: str) -> None:

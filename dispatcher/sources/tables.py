@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from dispatcher.sources.pasted import unwrapped
 from dispatcher.sources.source import Source
 from muster_core.errors import BadInput
 
@@ -16,7 +17,6 @@ _URL = re.compile(r"https?://", re.IGNORECASE)
 _REMARK = re.compile(r"\s+#.*", re.DOTALL)
 # A delimiter in a query is the URL's own. Before the query, it more likely parts two cells.
 _CELLS = re.compile(r'[^"?]*[,;\t|]|"[^"]*"\s*[,;\t|]')
-_SECOND_URL = re.compile(r"[^?]*[,;|]https?://", re.IGNORECASE)
 
 
 class _Header(NamedTuple):
@@ -57,15 +57,10 @@ def _read_list(source: Source, lines: list[str], header_line: int) -> None:
             "Put a header above them, such as: name,url"
         )
     for number, line in enumerate(lines, 1):
-        text = _bare(line)
-        if text[:1] == text[-1:] == '"':
-            text = text[1:-1]
+        text = unwrapped(_bare(line))
         if not text or text.lower() == "url" or (number < header_line and not _URL.match(text)):
             continue
-        if text.count("://") > 1 and _SECOND_URL.match(text):
-            source.note(f"line {number}", "it holds several URLs: give each a line of its own")
-        else:
-            source.add(f"line {number}", text)
+        source.add_pasted(f"line {number}", text)
 
 
 def _bare(line: str) -> str:
@@ -99,7 +94,7 @@ def _read_table(source: Source, lines: list[str], header: _Header) -> None:
         elif not url:
             source.note(f"line {number}", "it has no URL")
         else:
-            source.add(f"line {number}", url, name, tier, provider)
+            source.add_pasted(f"line {number}", url, name, tier, provider)
 
 
 def _rows(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
