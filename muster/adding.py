@@ -89,8 +89,8 @@ def _walk(source: Source, settings: Settings) -> None:
 
 
 def _report(source: Source) -> None:
-    for problem in source.problems:
-        say(f"{source.title}, {problem}")
+    for line in source.notices + source.problems:
+        say(f"{source.title}, {line}")
     if unnamed := source.problem_count - len(source.problems):
         say(f"{source.title}: and {counted(unnamed, 'more bad row')}.")
     if source.templates:

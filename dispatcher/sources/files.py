@@ -6,11 +6,12 @@ import os
 import re
 import sys
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
+from dispatcher.sources.lines import read_lines
 from dispatcher.sources.replies import NotAReply, read_reply
 from dispatcher.sources.source import Source
-from dispatcher.sources.tables import read_lines
 from muster_core.errors import BadInput
 from muster_core.masking import mask_url
 from muster_core.text import printable
@@ -18,6 +19,9 @@ from muster_core.text import printable
 PIPE = "-"
 MAX_BYTES = 256 * 2**20
 MAX_LINES = 5_000_000
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 # str.splitlines would also split inside a name, at U+2028; io.StringIO takes four bytes a character.
 _LINE = re.compile(r"[^\r\n]+\r?\n?|\r\n?|\n")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
@@ -33,7 +37,7 @@ def read_file(given: str) -> Source:
     shown = "standard input" if given == PIPE else printable(mask_url(given))
     try:
         piped = given == PIPE or not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))
-        text = _unpacked(_content(given, path), shown).decode("utf-8-sig")
+        content = _unpacked(_content(given, path), shown)
     except FileNotFoundError:
         raise BadInput(
             f"There is no file {shown}. Check the path. A source is a file with one URL a line, a CSV file "
@@ -43,12 +47,20 @@ def read_file(given: str) -> Source:
         raise BadInput(f"Cannot unpack {shown}: it is damaged or cut short. Save it again.") from None
     except OSError as error:
         raise BadInput(f"Cannot read {shown}: {error.strerror}. Name a file that you can read.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(
-            f"Line {line} of {shown} is not UTF-8. Save it as UTF-8 text (in a spreadsheet: CSV UTF-8)."
-        ) from None
     source = Source(PIPE, "pipe") if piped else Source(file_name(given), "file")
+    if content.startswith(_OLD_OFFICE):
+        raise BadInput(
+            f"{source.title} is an old Office file, such as .xls, or has a password. "
+            "Save it as .xlsx without a password, or as CSV."
+        )
+    if content.startswith(_ZIP):
+        # Imported here, since openpyxl takes a third of a second to load.
+        from dispatcher.sources.workbooks import read_workbook
+
+        read_workbook(source, content, MAX_BYTES, MAX_LINES)
+        return source
+    text = _decoded(source, content)
+    del content
     if _JSON.match(text):
         _read_saved_reply(source, text)
     elif max(text.count("\n"), text.count("\r")) > MAX_LINES:
@@ -58,6 +70,20 @@ def read_file(given: str) -> Source:
         del text
         read_lines(source, lines)
     return source
+
+
+def _decoded(source: Source, content: bytes) -> str:
+    import chardet
+
+    # Left to choose among all encodings, or from a sample, a detector misreads short files and late accents.
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
+    with suppress(UnicodeDecodeError):
+        if encoding:
+            return content.decode(encoding)
+    raise BadInput(
+        f"Cannot read {source.title}: it is neither an .xlsx workbook nor whole text in UTF-8, UTF-16 or "
+        "Windows-1252. Save it as UTF-8 text (in a spreadsheet: CSV UTF-8)."
+    )
 
 
 def _content(given: str, path: Path) -> bytes:

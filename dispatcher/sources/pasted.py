@@ -44,7 +44,7 @@ _ELISION = re.compile(r"…|\.\.\.|\*\*\*|%[A-Za-z_]\w*%(?![0-9A-Fa-f]{2})")  # 
 _SEVERAL = re.compile(r"[^?]*[,;|]['\"`<]?https?://|.*\s['\"`<]?https?://", re.IGNORECASE)
 _NEVER = re.compile(r"[`\\“”„«»\u2018\u2019\u201a「」。、\uff08\uff09\uff0c]|^[^?]*[\"<>]")
 _LAST = ".,;:!*|<>\uff01\uff1a\uff1b\uff1f\u2013\u2014"
-_BRACKETS = ("()", "[]", "{}")
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
 def unwrapped(text: str) -> str:
@@ -100,7 +100,7 @@ def _stray(url: str) -> str:
         return url[-1]
     if never := _NEVER.search(url):
         return never[0][-1]
-    for opening, closing in _BRACKETS:
+    for opening, closing in _BRACKETS.items():
         if surplus := url.count(opening) - url.count(closing):
             return opening if surplus > 0 else closing
     return '"' if url.count('"') % 2 else ""

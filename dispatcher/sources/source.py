@@ -1,5 +1,6 @@
 """What was read from one file or registry. Its URLs are real: they are masked on the way to the store."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ Kind = Literal["file", "registry", "pipe"]
 MAX_NAME_LENGTH = 512
 MAX_PROBLEMS_KEPT = 100
 _TIERS: dict[str, Tier] = {"": "standard", "standard": "standard", "slow": "slow"}
+# Invisible, but part of the spelling of many emoji and of Persian words.
+_JOINER = re.compile(r"(?<=[^ -~])([\u200c\u200d])(?=[^ -~])")
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -41,6 +44,8 @@ class Source:
     """The URLs of bad rows. A slip in a row must not retire what the catalog has under its URL."""
     problems: list[str] = field(default_factory=list)
     problem_count: int = 0
+    notices: list[str] = field(default_factory=list)
+    """What was left out without being wrong: columns, tables and sheets."""
     templates: int = 0
     """Registry URLs that were skipped for a placeholder that has no default."""
     failure: str = ""
@@ -91,6 +96,13 @@ class Source:
         if len(self.problems) < MAX_PROBLEMS_KEPT:
             self.problems.append(f"{place}: {problem}")
 
+    def notify(self, notice: str) -> None:
+        if len(self.notices) < MAX_PROBLEMS_KEPT:
+            self.notices.append(notice)
+
 
 def _tidy(text: str) -> str:
-    return text and printable(" ".join(text.split()))
+    text = " ".join(text.split())
+    if text.isprintable():
+        return text
+    return "".join(part if odd % 2 else printable(part) for odd, part in enumerate(_JOINER.split(text)))

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dispatcher.sources import files
+from dispatcher.sources.lines import read_lines
 from dispatcher.sources.source import Entry, Source
-from dispatcher.sources.tables import read_lines
 from muster_core.errors import BadInput
 from tests.dispatcher.catalog.loopback_registry import row
 
@@ -27,6 +27,15 @@ TABLE = f'name,url,tier,provider\nOne,{A},slow,acme\n"Two, Ltd","{B}",,\n'
         "Our servers,,,\nSaved in May; see the url column\n\n" + TABLE,
         "# name, url\n" + TABLE + "# Three,https://c.test/\n",
         gzip.compress(TABLE.encode(), mtime=0),
+        f"```csv\n{TABLE}```\n",
+        f"sep=~\nname~url~tier~provider\nOne~{A}~slow~acme\nTwo, Ltd~{B}\n",
+        f"|name|url|tier|provider|\n|One|{A}|slow|acme|\n|Two, Ltd|{B}|||\n",
+        f"name | url | tier | provider\n--- | --- | --- | ---\nOne | {A} | slow | acme\nTwo, Ltd | <{B}>\n",
+        "# Servers\n\nColumns: name, url, tier\n\n"
+        "| **Name** | `URL` | __Tier__ | *Provider* |\n|:--|:-:|--:|-|\n"
+        f"| [One](https://docs.test/) | `{A}` | `slow` | **acme** |\n"
+        "<!--\n| Old | https://c.test/ | | |\n-->\n\nSee https://docs.test/ for more.\n\n"
+        f"| URL | Name | Tier |\n|---|---|---|\n| [here]({B}) | **Two**, Ltd | - |\n",
         f"sep=;\nName;URL;Tier;Provider\nOne;{A};SLOW;Acme\nTwo, Ltd;{B};;\n",
         f"provider\ttier\turl\tname\nacme\tslow\t{A}\tOne\n\t\t{B}\tTwo, Ltd",
         f'name , url , tier , provider\n One , {A}\xa0, slow , acme\n "Two, Ltd" , "{B}" \n',
@@ -47,11 +56,67 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
         f"# ours, for now\n{A}  # main, old\n#https://c.test/\n{B}\n",
         f"Servers\nURL\n{A}\n{B}\n",
         f'"{A}",,\n"{B}",,\n',
+        f"sep=;\n{A};\n{B};\n",
+        f"## Servers\n\n- {A}\n  * `{B}`\n\n---\n<!-- https://c.test/ -->\n",
+        f"1. [One, ours]({A})\n2) <{B}>\n",
+        f"- [x] {A}\n• {B}\n",
+        f"```text\n{A}\n{B}\n```\n",
+        f"| URL |\n|---|\n| {A} |\n| {B} |\n",
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(read, content):
     source = read(content)
     assert (list(source.urls), source.problems) == ([A, B], [])
+
+
+WESTERN = ["Café", "Müller", "€", "5 €", "™", "São João", "Größe", "naïve œuvre", "“ours” \u2013 new…"]
+WORLDWIDE = [*WESTERN, "日本語", "中文服务器", "한국어", "Привет", "عربي", "🚀", "👩\u200d🔬"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_a_name_comes_out_exactly_right(read, encoding):
+    for name in WESTERN if encoding == "cp1252" else WORLDWIDE:
+        assert read(f"name,url\r\n{name},{A}\r\n".encode(encoding)).entries == [Entry(A, name)]
+        assert read(f"url\tname\n{A}\t{name}".encode(encoding)).entries == [Entry(A, name)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_stand_at_the_end_of_a_long_file(read, encoding):
+    content = "name,url\n" + f"plain,{A}\n" * 30_000 + f"Café,{A}\n"
+    assert read(content.encode(encoding)).entries[-1] == Entry(A, "Café")
+
+
+def test_markdown_names_what_it_leaves_out(read):
+    source = read(
+        f"| name | url |\n|---|---|\n| a \\| b_c_d | {A}\\_1 |\n| x | {A} | slipped |\n\n"
+        f"- {B}\n\n| tool | docs |\n|---|---|\n| x | https://docs.test/ |\n"
+    )
+    assert source.entries == [Entry(f"{A}_1", "a | b_c_d")]
+    assert [problem.partition(":")[0] for problem in source.problems] == ["line 4", "line 6"]
+    assert (source.notices, source.spared) == (
+        ["line 8: the table is ignored. It has no url column."],
+        {A, B},
+    )
+
+
+def test_ignored_columns_are_named_with_their_near_misses(read):
+    source = read(f"url,Teir,Server name,Owner,provider,providers,,,no\ate\n{A},slow,x,y,,,z,,{'x' * 99}\n")
+    assert (source.entries, source.problems) == ([Entry(A)], [])
+    assert source.notices == [
+        'line 1: column "Teir" is ignored. Did you mean "tier"?',
+        'line 1: column "Server name" is ignored. Did you mean "name"?',
+        'line 1: column "Owner" is ignored.',
+        'line 1: column "providers" is ignored.',
+        'line 1: column "no\\x07te" is ignored.',
+        "line 1: column 7 is ignored. It has no heading.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "secret", ["hunter2", "sk-abcdefgh", "token=abc", "aBcDeFgHiJ", "z" * 24, "me:pw@host"]
+)
+def test_a_heading_that_may_be_a_secret_is_named_by_its_place(read, secret):
+    assert read(f"url,{secret}\n{A},x\n").notices == ["line 1: column 2 is ignored."]
 
 
 def test_a_bad_row_is_named_by_its_line_and_the_rest_load(read):
@@ -83,7 +148,10 @@ def test_two_urls_on_a_line_are_not_read_as_one(read):
         (f"{A},One\nhttps://b.test/,Two\n", "none is headed url"),
         (f"name;address\nOne;{A}\n", "none is headed url"),
         (f"url,URL\n{A},{A}\n", "two url columns"),
-        (f"name,url\nCafé,{A}\n".encode("cp1252"), "Line 2 .* not UTF-8"),
+        (TABLE.encode("utf-16")[:-1], "Save it as UTF-8"),
+        (TABLE.encode("utf-32"), "Save it as UTF-8"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "neither an .xlsx workbook nor whole text"),
+        (f"| Name | Address |\n|---|---|\n| One | `{A}` |\n", "none is headed url"),
         (gzip.compress(TABLE.encode(), mtime=0)[:-9], "cut short"),
         ('{"mcpServers": {}}', "not a registry's reply"),
         ('{"servers": [{"server": ', "not a registry's reply"),
@@ -151,7 +219,7 @@ def test_a_shells_process_substitution_is_a_pipe():
     assert (source.name, source.whole, list(source.urls)) == ("-", False, [A])
 
 
-@given(st.lists(st.sampled_from([A, "url", "name", *',;\t"#\n\r\0 ?[é']), max_size=40))
+@given(st.lists(st.sampled_from([A, "url", "name", "\n---\n", *',;|\t"`#\n\r\0 ?[]()é']), max_size=40))
 def test_no_text_raises_anything_but_a_clear_error(pieces):
     source = Source("servers.csv", "file")
     try:
