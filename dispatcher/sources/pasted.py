@@ -49,6 +49,8 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 def unwrapped(text: str) -> str:
     """The URL inside matching quotes, brackets or emphasis, or the target of a Markdown link."""
+    if text[:1].isalnum():
+        return text
     for _ in range(_MOST_WRAPPERS):
         if link := LINK.fullmatch(text):
             if URL.search(link[1]) and link[1].strip("`*_<>/") != link[2].strip("<>/"):

@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from operator import itemgetter
 
 from dispatcher.sources.pasted import unwrapped
 from dispatcher.sources.source import Source
@@ -31,9 +32,10 @@ class Table:
         for column in _COLUMNS:
             if names.count(column) > 1:
                 raise BadInput(f"In {source.title}, {place} has two {column} columns. Rename one.")
-        self._indexes = [names.index(column) if column in names else -1 for column in _COLUMNS]
+        # A column that is missing reads the last cell of a row's padding.
+        self._pick = itemgetter(*(names.index(column) if column in names else -1 for column in _COLUMNS))
         self._accounted_for = {index for index, name in enumerate(names) if name}
-        self.url_index = self._indexes[0]
+        self.url_index = names.index("url")
         for index, name in enumerate(names):
             if name and name not in _COLUMNS:
                 self._ignore(index, unwrapped(header[index]))
@@ -41,9 +43,8 @@ class Table:
     def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
         """Where a delimiter parts the cells, one too many means that the others may have slipped."""
         width = len(self._names)
-        padded = cells + [""] * width
-        url, name, tier, provider = (padded[index] for index in self._indexes)
-        if not any(cells) or (len(url) < _LONGEST_HEADING and "/" not in url and _heading(url) == "url"):
+        url, name, tier, provider = self._pick(cells + [""] * width)
+        if not any(cells) or ("/" not in url and _heading(url) == "url"):
             return
         if delimiter and any(cells[width:]):
             problem = f"it has more cells than the header: quote or escape a cell that holds {delimiter!r}"
@@ -52,10 +53,14 @@ class Table:
             self._source.note(place, "it has no URL")
         else:
             self._source.add_pasted(place, url, name, tier, provider)
-            for index, cell in enumerate(cells):
-                if cell and index not in self._accounted_for:
-                    self._accounted_for.add(index)
-                    self._ignore(index, "")
+            if len(cells) > width or "" in self._names:
+                self._ignore_unheaded(cells)
+
+    def _ignore_unheaded(self, cells: list[str]) -> None:
+        for index, cell in enumerate(cells):
+            if cell and index not in self._accounted_for:
+                self._accounted_for.add(index)
+                self._ignore(index, "")
 
     def _ignore(self, index: int, heading: str) -> None:
         shown = f'"{printable(heading)}"' if _is_words(heading) else str(index + 1)
