@@ -37,7 +37,11 @@ def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -
     compared = [sync.compare(store, source) for source in sources]
     for changes in compared:
         if changes.large and not yes:
-            _ask(changes)
+            ask(
+                f"Syncing {changes.source.title} {changes.loss}.",
+                "See which with `muster targets add --dry-run SOURCE`, "
+                "and agree with `muster targets add --yes SOURCE`.",
+            )
     for changes in compared:
         sync.add(store, changes, datetime.now(UTC))
         say(summary(changes))
@@ -59,13 +63,10 @@ def say(line: str) -> None:
     click.echo(line, err=True)
 
 
-def _ask(changes: sync.Changes) -> None:
-    warning = f"Syncing {changes.source.title} {changes.loss}."
+def ask(warning: str, cure: str) -> None:
+    """Go on only if someone at a terminal agrees."""
     if not (sys.stdin.isatty() and click.confirm(f"{warning} Go on?", err=True)):
-        raise MusterError(
-            f"{warning} Nothing was changed. See which with `muster targets add --dry-run SOURCE`, "
-            "and agree with `muster targets add --yes SOURCE`."
-        )
+        raise MusterError(f"{warning} Nothing was changed. {cure}")
 
 
 def _walk(source: Source, settings: Settings) -> None:

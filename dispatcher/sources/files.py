@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from dispatcher.sources.lines import read_lines
@@ -20,6 +20,7 @@ PIPE = "-"
 MAX_BYTES = 256 * 2**20
 MAX_LINES = 5_000_000
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 # str.splitlines would also split inside a name, at U+2028; io.StringIO takes four bytes a character.
@@ -34,20 +35,25 @@ def file_name(given: str) -> str:
 
 def read_file(given: str) -> Source:
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user)
-    shown = "standard input" if given == PIPE else printable(mask_url(given))
-    try:
-        piped = given == PIPE or not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))
-        content = _unpacked(_content(given, path), shown)
-    except FileNotFoundError:
-        raise BadInput(
-            f"There is no file {shown}. Check the path. A source is a file with one URL a line, a CSV file "
-            "with a url column, - for standard input, `registry`, or a registry's URL."
-        ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise BadInput(f"Cannot unpack {shown}: it is damaged or cut short. Save it again.") from None
-    except OSError as error:
-        raise BadInput(f"Cannot read {shown}: {error.strerror}. Name a file that you can read.") from None
-    source = Source(PIPE, "pipe") if piped else Source(file_name(given), "file")
+    regular = os.path.isfile(path)  # noqa: PTH113 (Path's raises for a folder that is locked)
+    piped = given == PIPE or not regular or path.parent in (Path("/dev"), Path("/dev/fd"))
+    return _read(Source(PIPE, "pipe") if piped else Source(file_name(given), "file"), _content(given, path))
+
+
+def piped_urls() -> list[str]:
+    """The URLs on standard input, all or none. Only a terminal or blank input gives an empty list."""
+    content = b"" if sys.stdin.isatty() else _content(PIPE, Path())
+    if not content.strip():
+        return []
+    source = _read(Source(PIPE, "pipe", verbatim=True), content)
+    if source.problems:
+        raise BadInput(f"Nothing was changed. In standard input, {source.problems[0]}.")
+    if not source.entries:
+        raise BadInput("Nothing was changed. There is no URL in standard input: give one a line.")
+    return list(source.urls)
+
+
+def _read(source: Source, content: bytes) -> Source:
     if content.startswith(_OLD_OFFICE):
         raise BadInput(
             f"{source.title} is an old Office file, such as .xls, or has a password. "
@@ -64,7 +70,9 @@ def read_file(given: str) -> Source:
     if _JSON.match(text):
         _read_saved_reply(source, text)
     elif max(text.count("\n"), text.count("\r")) > MAX_LINES:
-        raise BadInput(f"There are more than {MAX_LINES:,} lines in {shown}. Split it into several files.")
+        raise BadInput(
+            f"There are more than {MAX_LINES:,} lines in {source.title}. Split it into several files."
+        )
     else:
         lines = _LINE.findall(text)
         del text
@@ -87,15 +95,21 @@ def _decoded(source: Source, content: bytes) -> str:
 
 
 def _content(given: str, path: Path) -> bytes:
-    if given == PIPE:
-        return sys.stdin.buffer.read(MAX_BYTES + 1)
-    with path.open("rb") as file:
-        return file.read(MAX_BYTES + 1)
-
-
-def _unpacked(content: bytes, shown: str) -> bytes:
-    if content.startswith(b"\x1f\x8b") and len(content) <= MAX_BYTES:
-        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+    shown = "standard input" if given == PIPE else printable(mask_url(given))
+    try:
+        with nullcontext(sys.stdin.buffer) if given == PIPE else path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if content.startswith(_GZIP) and len(content) <= MAX_BYTES:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise BadInput(
+            f"There is no file {shown}. Check the path. A source is a file with one URL a line, a table "
+            "with a url column, - for standard input, `registry`, or a registry's URL."
+        ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise BadInput(f"Cannot unpack {shown}: it is damaged or cut short. Save it again.") from None
+    except OSError as error:
+        raise BadInput(f"Cannot read {shown}: {error.strerror}. Name a file that you can read.") from None
     if len(content) > MAX_BYTES:
         raise BadInput(f"There is more than {MAX_BYTES >> 20} MiB in {shown}. Split it into several files.")
     return content

@@ -1,5 +1,6 @@
-"""Takes a source or an endpoint out of the catalog. Its history stays."""
+"""Takes a source or some endpoints out of the catalog. Their history stays."""
 
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -15,10 +16,14 @@ from muster_core.masking import mask_url
 from muster_core.store import Store, sql
 from muster_core.text import printable
 
+# ClickHouse takes 128 KiB for a parameter, and a character may need four bytes.
+_CHARACTERS_PER_QUERY = 30_000
+
 
 class Removal(NamedTuple):
-    sources: list[Source]
-    url: str
+    parts: list[tuple[Source, list[str]]]
+    """Each source with the masked URLs that leave it."""
+    urls: list[str]
     """Empty when a whole source goes."""
     endpoints: int
 
@@ -27,26 +32,65 @@ def find(store: Store, given: str) -> Removal:
     """What the operator means: a source if one has that name, or else an endpoint."""
     known = {row["source"]: row for row in store.rows(sql("dispatcher", "sources"))}
     name = registry_source(given).name if is_registry(given) else file_name(given)
-    if row := known.get(name) or known.get(given):
-        return Removal([Source(row["source"], row["kind"])], "", row["endpoints"])
+    if row := known.get(given) or known.get(name):
+        return Removal([(Source(row["source"], row["kind"]), [])], [], row["endpoints"])
     if is_registry(given) and given != OFFICIAL:
-        url = mask_url(normalise(given), masking_key(store))
-        names = [row["source"] for row in store.rows(sql("dispatcher", "sources_of_url"), url=url)]
-        if names:
-            return Removal([Source(name, known.get(name, {}).get("kind", "file")) for name in names], url, 1)
-    raise BadInput(
-        f"The catalog has no source or endpoint {printable(mask_url(given))}. "
-        "`muster targets list` shows its endpoints, and `muster targets list --sources` its sources."
-    )
+        return find_endpoints(store, [normalise(given)], "source or endpoint")
+    raise _unknown("source or endpoint", [given])
+
+
+def find_endpoints(store: Store, urls: Collection[str], noun: str = "endpoint") -> Removal:
+    """These normalised URLs, in every source that lists them."""
+    key = masking_key(store)
+    masked = {mask_url(url, key): url for url in urls}
+    listed: dict[str, list[str]] = {}
+    for some in _batches(masked):
+        for source, url in store.stream(sql("dispatcher", "sources_of_urls"), urls=some):
+            listed.setdefault(source, []).append(url)
+    found = set().union(*listed.values())
+    if missing := [given for url, given in masked.items() if url not in found]:
+        raise _unknown(noun, missing)
+    kinds = {row["source"]: row["kind"] for row in store.rows(sql("dispatcher", "sources"))}
+    parts = [(Source(name, kinds.get(name, "file")), some) for name, some in listed.items()]
+    return Removal(parts, list(masked), len(masked))
 
 
 def remove(store: Store, removal: Removal, now: datetime) -> None:
-    for source in removal.sources:
-        # The event comes first, so that a sync that starts meanwhile does not bring the listings back.
-        events.record(store, source, "url_removed" if removal.url else "removed", now, removal.url)
-        store.execute(
-            sql("dispatcher", "retire_listings"),
-            source=source.name,
-            url=removal.url,
-            now=milliseconds(next_moment(store, source.name, now)),
-        )
+    for source, urls in removal.parts:
+        if not urls:
+            end(store, source, now)
+        for some in _batches(urls):
+            event = {"source": source.name, "kind": source.kind, "event": "url_removed", "at": now}
+            store.insert("source_events", [event | {"detail": url} for url in some])
+            _retire(store, source, some, now)
+
+
+def end(store: Store, source: Source, now: datetime) -> None:
+    # The event comes first, so that a sync that starts meanwhile does not bring the listings back.
+    events.record(store, source, "removed", now)
+    _retire(store, source, [], now)
+
+
+def _retire(store: Store, source: Source, urls: list[str], now: datetime) -> None:
+    moment = milliseconds(next_moment(store, source.name, now))
+    store.execute(sql("dispatcher", "retire_listings"), source=source.name, urls=urls, now=moment)
+
+
+def _batches(urls: Collection[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    length = 0
+    for url in urls:
+        if (length := length + len(url)) > _CHARACTERS_PER_QUERY and batch:
+            yield batch
+            batch, length = [], len(url)
+        batch.append(url)
+    if batch:
+        yield batch
+
+
+def _unknown(noun: str, names: list[str]) -> BadInput:
+    more = f", nor {len(names) - 1:,} more of those given" if len(names) > 1 else ""
+    return BadInput(
+        f"The catalog has no {noun} {printable(mask_url(names[0]))}{more}. Nothing was changed. "
+        "`muster targets list` shows its endpoints, and `muster targets list --sources` its sources."
+    )

@@ -39,6 +39,8 @@ class Source:
     kind: Kind
     secret_url: str | None = field(default=None, repr=False)
     """A registry's real URL, where it differs from its name."""
+    verbatim: bool = False
+    """Whether a URL counts even with a placeholder or stray punctuation, as one to be removed does."""
     entries: list[Entry] = field(default_factory=list, repr=False)
     spared: set[str] = field(default_factory=set, repr=False)
     """The URLs of bad rows. A slip in a row must not retire what the catalog has under its URL."""
@@ -81,7 +83,8 @@ class Source:
 
     def add_pasted(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
         """Take a row that a person wrote, and can correct."""
-        if problem := flaw(url := unwrapped(url)):
+        url = unwrapped(url)
+        if not self.verbatim and (problem := flaw(url)):
             self.refuse(place, url, problem)
         else:
             self.add(place, url, name, tier, provider)

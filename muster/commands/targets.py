@@ -9,7 +9,8 @@ import msgspec
 
 from dispatcher.opt_outs import OptOuts, host_in, set_opt_outs, target_of
 from dispatcher.sources import removal, sync
-from muster.adding import add_sources, counted, read_sources, say, summary
+from dispatcher.sources.files import PIPE, piped_urls
+from muster.adding import add_sources, ask, counted, read_sources, say, summary
 from muster.cli import with_settings
 from muster.services import open_reader, open_store
 from muster_core.errors import BadInput, MusterError
@@ -69,21 +70,39 @@ def list_(settings: Settings, as_json: bool, everything: bool, sources: bool) ->
 
 @command.command()
 @click.argument("names", metavar="SOURCE_OR_URL...", nargs=-1, required=True)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before removing all that was ever piped in.")
 @with_settings()
-def remove(settings: Settings, names: Sequence[str]) -> None:
+def remove(settings: Settings, names: Sequence[str], yes: bool) -> None:
     """Retire a source or an endpoint. Its history stays.
+
+    With -, retire the URLs on standard input. If there are none, retire the whole source named -.
 
     It stays out until you add its source again. To keep an endpoint out for good, use opt-out.
     """
+    piped = piped_urls() if PIPE in names else []
     with open_store(settings) as store:
-        for found in [removal.find(store, name) for name in names]:
+        removals = {
+            name: removal.find_endpoints(store, piped)
+            if piped and name == PIPE
+            else removal.find(store, name)
+            for name in names
+        }
+        if PIPE in names and not piped and not yes:
+            count = counted(removals[PIPE].endpoints, "endpoint")
+            ask(
+                f"This would remove all that was ever piped in: {count}.",
+                "Agree with --yes, or remove only some: `echo URL | muster targets remove -`.",
+            )
+        for found in removals.values():
             removal.remove(store, found, datetime.now(UTC))
-            titles = ", ".join(source.title for source in found.sources)
-            if found.url:
-                say(f"Removed {found.url} from {titles}.")
-                say("Adding a source that lists it brings it back; `muster targets opt-out` is for good.")
+            titles = ", ".join(source.title for source, _ in found.parts)
+            if found.urls:
+                what = found.urls[0] if found.endpoints == 1 else counted(found.endpoints, "endpoint")
+                say(f"Removed {what} from {titles}.")
             else:
                 say(f"Removed {titles}, which listed {counted(found.endpoints, 'endpoint')}.")
+    if any(found.urls for found in removals.values()):
+        say("Adding a source that lists an endpoint brings it back; `muster targets opt-out` is for good.")
 
 
 @command.command("opt-out")

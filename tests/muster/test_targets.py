@@ -1,5 +1,9 @@
 import io
 import json
+import os
+import pty
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +12,7 @@ from dispatcher.sources.files import read_file
 from muster.adding import add_sources
 from muster.cli import main
 from muster_core.errors import MusterError
-from tests.dispatcher.catalog.loopback_registry import rows, running_registry
+from tests.dispatcher.catalog.loopback_registry import row, rows, running_registry
 
 A, B = "https://a.test/mcp", "https://b.test/mcp"
 
@@ -64,8 +68,54 @@ def test_a_pipe_only_adds_and_is_removed_as_a_whole(targets):
         [A, "standard", "a.test"],
         [B, "standard", "b.test", "Bee"],
     ]
-    assert "2 endpoints" in targets("remove", "-").stderr
+    assert "2 endpoints. Nothing was changed" in targets("remove", "-", stdin="\n", exit_code=1).stderr
+    assert listed(targets) == [A, B]
+    assert "2 endpoints" in targets("remove", "--yes", "-").stderr
     assert listed(targets) == []
+
+
+def test_piped_urls_are_removed_and_no_others(targets):
+    many = [f"https://s{number}.test/{'p' * 200}?token=hunter{number}" for number in range(1000)]
+    targets("add", "-", stdin="\n".join([A, B, *many]))
+    assert f"Removed {A} from standard input." in targets("remove", "-", stdin=f"{A}\n").stderr
+    assert "Removed 1,000 endpoints" in targets("remove", "--yes", "-", stdin="\n".join(many)).stderr
+    assert listed(targets) == [B]
+
+
+def test_a_url_that_could_not_be_added_can_be_removed_through_a_pipe(targets, tmp_path):
+    (tmp_path / "reply").write_text(json.dumps({"servers": [row("one", A, f"{A}.")]}))
+    targets("add", "reply")
+    targets("remove", "-", stdin=f"{A}.\n")
+    assert listed(targets) == [A]
+
+
+@pytest.mark.parametrize(
+    ("stdin", "cause"),
+    [(f"{A}\nnonsense", "line 2"), ("# none", "no URL"), (f"{A}\n{B}?key=hunter2", f"no endpoint {B}")],
+)
+def test_a_slip_in_piped_urls_removes_nothing(targets, stdin, cause):
+    targets("add", "-", stdin=A)
+    said = targets("remove", "--yes", "-", stdin=stdin, exit_code=2).stderr
+    assert (cause in said, "hunter2" in said, listed(targets)) == (True, False, [A])
+
+
+def test_at_a_terminal_it_asks_before_removing_all_that_was_piped(targets, store, tmp_path):
+    targets("add", "-", stdin=A)
+    settings = {"MUSTER_HOME": str(tmp_path), "MUSTER_CLICKHOUSE_URL": store.url}
+    for answer, exit_code, left in ((b"\n", 1, [A]), (b"y\n", 0, [])):
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, answer)
+        command = [sys.executable, "-m", "muster", "targets", "remove", "-"]
+        done = subprocess.run(command, stdin=terminal, env=os.environ | settings, capture_output=True)
+        os.close(keyboard)
+        os.close(terminal)
+        assert b"1 endpoint. Go on?" in done.stderr
+        assert (done.returncode, listed(targets)) == (exit_code, left)
+
+
+def test_an_ignored_column_is_named_and_is_no_error(targets):
+    said = targets("add", "-", stdin=f"url,teir\n{A},slow").stderr
+    assert said.startswith('standard input, line 1: column "teir" is ignored. Did you mean "tier"?\n')
 
 
 def test_a_dry_run_shows_the_changes_and_makes_none(targets, tmp_path):

@@ -1,0 +1,4 @@
+SELECT DISTINCT source, url
+FROM listing_spans FINAL
+WHERE url IN {urls:Array(String)} AND retired_at IS NULL
+ORDER BY source, url
