@@ -1,12 +1,13 @@
 """Reads and adds sources for a person at a terminal. Everything is said on standard error."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import click
 
-from dispatcher.sources import sync
+from dispatcher.sources import moves, sync
 from dispatcher.sources.files import PIPE, read_file
 from dispatcher.sources.registry import OFFICIAL, is_registry, registry_source, walk
 from dispatcher.sources.source import Source
@@ -34,17 +35,34 @@ def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
 
 def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -> None:
     """Sync the catalog to the sources. Nothing is written until every large retirement is agreed to."""
-    compared = [sync.compare(store, source) for source in sources]
-    for changes in compared:
-        if changes.large and not yes:
+    additions = moves.compare(store, sources)
+    for addition in additions:
+        if (large := addition.large) and not yes:
+            moved = "" if large is addition.own else f", which seems to be {large.source.title} moved,"
             ask(
-                f"Syncing {changes.source.title} {changes.loss}.",
+                f"Syncing {addition.own.source.title}{moved} {large.loss}.",
                 "See which with `muster targets add --dry-run SOURCE`, "
                 "and agree with `muster targets add --yes SOURCE`.",
             )
-    for changes in compared:
-        sync.add(store, changes, datetime.now(UTC))
-        say(summary(changes))
+    for addition in additions:
+        moves.add(store, addition, datetime.now(UTC))
+        say(summary(addition.net))
+        tell_of_other_paths(addition, "has ended")
+
+
+def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
+    title = addition.own.source.title
+    for old in addition.moved:
+        say(f"{title} was moved or renamed from {old.source.title}, so that source {ends}.")
+    for copy in addition.copies:
+        extra = f", {copy.endpoints - copy.common:,} of them not in this file" * (
+            copy.endpoints > copy.common
+        )
+        say(
+            f"{title} looks like a copy of {copy.other}, which still schedules "
+            f"{counted(copy.endpoints, 'endpoint')}{extra}. "
+            f"To end that source: muster targets remove {shlex.quote(copy.other)}"
+        )
 
 
 def summary(changes: sync.Changes) -> str:

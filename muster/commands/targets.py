@@ -8,9 +8,9 @@ import click
 import msgspec
 
 from dispatcher.opt_outs import OptOuts, host_in, set_opt_outs, target_of
-from dispatcher.sources import removal, sync
+from dispatcher.sources import moves, removal
 from dispatcher.sources.files import PIPE, piped_urls
-from muster.adding import add_sources, ask, counted, read_sources, say, summary
+from muster.adding import add_sources, ask, counted, read_sources, say, summary, tell_of_other_paths
 from muster.cli import with_settings
 from muster.services import open_reader, open_store
 from muster_core.errors import BadInput, MusterError
@@ -41,8 +41,8 @@ def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) ->
     read = read_sources(settings, sources)
     with open_store(settings) as store:
         if dry_run:
-            for source in read:
-                _preview(sync.compare(store, source))
+            for addition in moves.compare(store, read):
+                _preview(addition)
         else:
             add_sources(store, read, yes=yes)
     if any(source.failure for source in read):
@@ -155,14 +155,16 @@ def _lift(store: Store, targets: list[str]) -> None:
         )
 
 
-def _preview(changes: sync.Changes) -> None:
+def _preview(addition: moves.Addition) -> None:
+    changes = addition.net
     for sign, keys in (("+", changes.added), ("~", changes.changed), ("-", changes.retired)):
         for listing, url in sorted(keys):
             _print(f"{sign} {url}" if listing == url else f"{sign} {url}  {listing}")
     sys.stdout.buffer.flush()
     say(f"Dry run, nothing changed. {summary(changes)}")
-    if changes.large:
-        say(f"The sync {changes.loss}, so it asks first, or needs --yes.")
+    tell_of_other_paths(addition, "would end")
+    if large := addition.large:
+        say(f"The sync {large.loss}, so it asks first, or needs --yes.")
 
 
 def _show(rows: Iterable[dict[str, Any]], columns: list[str], as_json: bool) -> int:

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 
@@ -111,6 +112,51 @@ def test_at_a_terminal_it_asks_before_removing_all_that_was_piped(targets, store
         os.close(terminal)
         assert b"1 endpoint. Go on?" in done.stderr
         assert (done.returncode, listed(targets)) == (exit_code, left)
+
+
+def test_a_moved_list_retires_what_it_no_longer_has(targets, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir()
+    (old / "list").write_text(f"{A}\n{B}")
+    targets("add", "old/list")
+    old.rename(new)
+    (new / "list").write_text(f"{A}\nhttps://c.test/")
+    dry = targets("add", "--dry-run", "new/list")
+    assert dry.stdout == f"+ https://c.test/\n- {B}\n"
+    assert f"from {old}/list, so that source would end" in dry.stderr
+    assert targets("add", "new/list").stderr.splitlines() == [
+        f"{new}/list: 2 endpoints; 1 listing added, 0 changed, 1 retired.",
+        f"{new}/list was moved or renamed from {old}/list, so that source has ended.",
+    ]
+    assert listed(targets) == [A, "https://c.test/"]
+
+
+def test_a_move_that_retires_a_large_part_needs_a_yes(targets, tmp_path):
+    save(tmp_path / "list", 20)
+    targets("add", "list")
+    (tmp_path / "list").unlink()
+    (tmp_path / "new").mkdir()
+    save(tmp_path / "new/list", 2)
+    assert "so it asks first" in targets("add", "--dry-run", "new/list").stderr
+    assert "would retire 18 of its 20 endpoints" in targets("add", "new/list", exit_code=1).stderr
+    assert len(listed(targets)) == 20
+    targets("add", "--yes", "new/list")
+    assert len(listed(targets)) == 2
+
+
+def test_a_copied_list_leaves_the_other_and_says_how_to_remove_it(targets, tmp_path):
+    (tmp_path / "my lists").mkdir()
+    save(tmp_path / "my lists/list", 3)
+    targets("add", "my lists/list")
+    shutil.copytree(tmp_path / "my lists", tmp_path / "copy")
+    save(tmp_path / "copy/list", 2)
+    assert targets("add", "copy/list").stderr.endswith(
+        "still schedules 3 endpoints, 1 of them not in this file. "
+        f"To end that source: muster targets remove '{tmp_path}/my lists/list'\n"
+    )
+    assert len(listed(targets)) == 3
+    targets("remove", f"{tmp_path}/my lists/list")
+    assert len(listed(targets)) == 2
 
 
 def test_an_ignored_column_is_named_and_is_no_error(targets):
