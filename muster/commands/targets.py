@@ -12,6 +12,7 @@ from dispatcher.sources import moves, removal
 from dispatcher.sources.files import PIPE, piped_urls
 from muster.adding import add_sources, ask, counted, read_sources, say, summary, tell_of_other_paths
 from muster.cli import with_settings
+from muster.dry_run import foresee
 from muster.services import open_reader, open_store
 from muster_core.errors import BadInput, MusterError
 from muster_core.settings import Settings
@@ -36,14 +37,14 @@ def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) ->
     """Add sources, or sync the catalog to what they hold now.
 
     A SOURCE is `registry`, a registry's URL, a file, or - for standard input. A file holds one URL a line,
-    CSV or TSV with a url column (and name, tier or provider), or a saved registry reply.
+    a table (CSV, Excel or Markdown) with a url column (and name, tier or provider), or a registry's reply.
     """
     read = read_sources(settings, sources)
-    with open_store(settings) as store:
-        if dry_run:
-            for addition in moves.compare(store, read):
-                _preview(addition)
-        else:
+    if dry_run:
+        for addition in foresee(settings, read):
+            _preview(addition)
+    else:
+        with open_store(settings) as store:
             add_sources(store, read, yes=yes)
     if any(source.failure for source in read):
         raise MusterError("A walk was incomplete, so it retired nothing. Run this again later for the rest.")

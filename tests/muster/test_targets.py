@@ -13,6 +13,7 @@ from dispatcher.sources.files import read_file
 from muster.adding import add_sources
 from muster.cli import main
 from muster_core.errors import MusterError
+from muster_core.store import Store
 from tests.dispatcher.catalog.loopback_registry import row, rows, running_registry
 
 A, B = "https://a.test/mcp", "https://b.test/mcp"
@@ -112,6 +113,29 @@ def test_at_a_terminal_it_asks_before_removing_all_that_was_piped(targets, store
         os.close(terminal)
         assert b"1 endpoint. Go on?" in done.stderr
         assert (done.returncode, listed(targets)) == (exit_code, left)
+
+
+def test_a_dry_run_makes_no_home_and_reads_one_that_is_there(muster, tmp_path):
+    assert muster("targets", "add", "--dry-run", "-", stdin=A).stdout == f"+ {A}\n"
+    assert list(tmp_path.iterdir()) == []
+    muster("targets", "add", "-", stdin=A)
+    assert muster("targets", "add", "--dry-run", "-", stdin=f"{A}\n{B}").stdout == f"+ {B}\n"
+
+
+def test_a_dry_run_makes_no_database_table_or_key(targets, store):
+    def dry_run(url):
+        arguments = ("add", "--dry-run", "--clickhouse-url", url, "-")
+        assert targets(*arguments, stdin=f"{A}?token=hunter2").stdout.startswith(f"+ {A}?token=masked")
+
+    dry_run(store.url)
+    assert store.value("SELECT count() FROM masking_keys") == 0
+    with Store(f"{store.url}_new") as new:
+        dry_run(new.url)
+        assert not store.value("EXISTS DATABASE {name:Identifier}", name=new.database)
+        new.create_database()
+        dry_run(new.url)
+        assert new.rows("SHOW TABLES") == []
+        new.execute("DROP DATABASE {name:Identifier}", name=new.database)
 
 
 def test_a_moved_list_retires_what_it_no_longer_has(targets, tmp_path):

@@ -1,0 +1,42 @@
+"""Works out what adding sources would change, and creates nothing: no home, store, table or masking key."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from dispatcher.sources import moves, sync
+from dispatcher.sources.source import Source
+from muster.local.clickhouse import StoreUrls, embedded_store
+from muster_core.errors import StoreRefused
+from muster_core.schema import require_current
+from muster_core.settings import Settings
+from muster_core.store import Store
+
+
+def foresee(settings: Settings, sources: Sequence[Source]) -> list[moves.Addition]:
+    url = settings.clickhouse_url or settings.clickhouse_read_url
+    if url or (settings.home / "store" / "data").is_dir():
+        server = nullcontext(StoreUrls(url, url)) if url else embedded_store(settings.home)
+        with server as urls, Store(urls.write) as store:
+            if _has_catalog(store):
+                require_current(store)
+                return moves.compare(store, sources)
+    key = secrets.token_bytes()
+    return [moves.Addition(_all_new(source, key)) for source in sources]
+
+
+def _has_catalog(store: Store) -> bool:
+    """The first sync makes the masking key, so a store without one has no source."""
+    try:
+        return bool(
+            store.value("EXISTS TABLE masking_keys") and store.value("SELECT count() FROM masking_keys")
+        )
+    except StoreRefused as error:
+        if "UNKNOWN_DATABASE" in str(error):
+            return False
+        raise
+
+
+def _all_new(source: Source, key: bytes) -> sync.Changes:
+    added = sync.masked_entries(source, key)
+    return sync.Changes(source, added, {}, set(), len({url for _, url in added}), 0, 0)
