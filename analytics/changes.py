@@ -21,6 +21,9 @@ SELECT * EXCEPT (day, build, url, round) FROM day_tool_changes
 WHERE compared AND build = {replaces:UInt64}
     AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
+# A server that flips between two huge lists stores each once, but would have its names kept at every check.
+NAMES_KEPT = 100
+NAME_LENGTH = 128
 _DIGITS = re.compile(r"\d+")
 
 Pair = tuple[str, str]
@@ -79,12 +82,16 @@ def compare(before: Tools, after: Tools) -> dict[str, Any]:
     same_names = before.keys() == after.keys()
     return {
         "compared": True,
-        "added": sorted(after.keys() - before.keys()),
-        "removed": sorted(before.keys() - after.keys()),
-        "reworded": differing("title", "description"),
-        "schema_changed": differing("inputSchema", "outputSchema"),
+        "added": _some(after.keys() - before.keys()),
+        "removed": _some(before.keys() - after.keys()),
+        "reworded": _some(differing("title", "description")),
+        "schema_changed": _some(differing("inputSchema", "outputSchema")),
         "digits_only": bool(same_names and altered) and without_digits(before) == without_digits(after),
     }
+
+
+def _some(names: Iterable[str]) -> list[str]:
+    return [name[:NAME_LENGTH] for name in sorted(names)[:NAMES_KEPT]]
 
 
 def _by_name(tools: str, decode: Callable[[bytes], Any]) -> Tools | None:

@@ -98,6 +98,14 @@ def test_tool_changes_are_found_within_a_day_and_across_days(store):
     assert table(store, "SELECT removed FROM tool_changes WHERE to_hash = 'odd'") == [([],)]
 
 
+def test_one_change_keeps_few_and_short_names():
+    def tools(mark):
+        return {f"{number}{mark * 500}": {} for number in range(10_000)}
+
+    change = compare(tools("a"), tools("b"))
+    assert [*map(len, change["added"] + change["removed"])] == [128] * 200
+
+
 def test_a_change_of_digits_alone_is_marked():
     def tools(description):
         return {"search": {"name": "search", "description": description}}
