@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from protego import Protego
 
 AGENT = "musterprobe"
-MAX_RULES = 200
-_MAX_RULE_LENGTH = 500
+MAX_RULES_LENGTH = 64 * 2**10
+"""The dispatcher keeps every origin's rules in memory."""
 
 
 def origin_of(url: str) -> str:
@@ -17,7 +17,7 @@ def origin_of(url: str) -> str:
 
 
 def rules_for_us(text: str) -> str:
-    """The allow and disallow lines of the groups that name us."""
+    """The allow and disallow lines of the groups that name us. Too many to keep forbid everything."""
     rules = []
     named = in_agents = False
     for line in text.splitlines():
@@ -27,9 +27,10 @@ def rules_for_us(text: str) -> str:
             in_agents = True
         elif field.lower() in ("allow", "disallow"):
             in_agents = False
-            if named and len(value) <= _MAX_RULE_LENGTH:
+            if named:
                 rules.append(f"{field}: {value}")
-    return "\n".join(rules[:MAX_RULES])
+    kept = "\n".join(dict.fromkeys(rules))
+    return kept if len(kept) <= MAX_RULES_LENGTH else "Disallow: /"
 
 
 def forbids(rules: str | None, url: str) -> bool:

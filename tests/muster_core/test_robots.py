@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muster_core.robots import MAX_RULES, forbids, origin_of, rules_for_us
+from muster_core.robots import MAX_RULES_LENGTH, forbids, origin_of, rules_for_us
 
 
 @pytest.mark.parametrize(
@@ -28,10 +28,20 @@ def test_the_origin_has_no_secret():
     assert origin_of("https://user:pass@example.test:8443/mcp?key=1") == "https://example.test:8443"
 
 
-def test_rules_are_capped():
-    assert (
-        len(rules_for_us("User-agent: MusterProbe\n" + "Disallow: /a\n" * 10_000).splitlines()) == MAX_RULES
-    )
+def test_late_and_long_rules_count():
+    long = "/" + "x" * 900
+    lines = [f"Disallow: /private/{n}" for n in range(2000)] + ["Disallow: /mcp", f"Disallow: {long}"]
+    rules = rules_for_us("\n".join(["User-agent: MusterProbe", *lines]))
+    assert [forbids(rules, f"https://a.test{path}") for path in ("/mcp", long, "/open")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_more_rules_than_can_be_kept_forbid_everything():
+    rules = rules_for_us("User-agent: MusterProbe\n" + "".join(f"Allow: /{n}\n" for n in range(20_000)))
+    assert len(rules) <= MAX_RULES_LENGTH and forbids(rules, "https://example.test/mcp")
 
 
 @given(
