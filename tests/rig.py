@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from analytics.analyze import analyze
 from muster.adding import add_sources, read_sources
 from muster.lab.listener import Lab
-from muster.lab.resolver import resolver
+from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
@@ -55,17 +55,18 @@ class Rig(ExitStack):
         super().__init__()
         self.visits = []
         self.intercept = lambda request: None
+        self.address_of = one_of_many
         self.cut_off = set()
         """Regions whose resolver denies every name."""
         self.roles = []
         self._store_server = self.enter_context(ExitStack())
         self._redis_server = self.enter_context(ExitStack())
-        self.settings = Settings(home=home, allow_networks="127.0.0.1/32", **settings)
+        self.settings = Settings(home=home, allow_networks="127.0.0.0/24", **settings)
         self.store = self.enter_context(Store(self.start_store()))
         self.broker = self.enter_context(Broker(self.start_redis()))
         self.settings = replace(self.settings, clickhouse_url=self.store.url, redis_url=self.broker.url)
         migrate(self.store)
-        self.lab = self.enter_context(Lab(self._visited).listening())
+        self.lab = self.enter_context(Lab(self._visited, addresses=MANY_ADDRESSES).listening())
         self.callback(stop_roles, self.roles, 0, bool)
 
     def start_store(self):
@@ -101,7 +102,7 @@ class Rig(ExitStack):
     def workers(self, *regions, **settings):
         started = []
         for region in regions:
-            dns = resolver(lambda _, region=region: None if region in self.cut_off else "127.0.0.1")
+            dns = resolver(lambda name, at=region: None if at in self.cut_off else self.address_of(name))
             dns_servers = self.enter_context(dns)
             started.append(self.start("worker", "--region", region, dns_servers=dns_servers, **settings))
         until(lambda: all("Working for region" in role.log.read_text() for role in started))

@@ -8,7 +8,7 @@ import ssl
 import struct
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -36,6 +36,7 @@ class Lab:
     reply_seconds: float = 0
     tls: ssl.SSLContext | None = None
     port: int = 0
+    addresses: Sequence[str] = ("127.0.0.1",)
     streams: dict[int, asyncio.Transport] = field(default_factory=dict)
     handshakes: Counter[str] = field(default_factory=Counter)
     """How many TLS connections were `full`, and how many `resumed`."""
@@ -44,17 +45,19 @@ class Lab:
     def listening(self) -> Iterator["Lab"]:
         loop = uvloop.new_event_loop()
         numbers = itertools.count()
-        server: Any = loop.run_until_complete(
-            loop.create_server(
-                lambda: _Connection(self, next(numbers)), "127.0.0.1", self.port, ssl=self.tls, backlog=4096
+        servers: list[Any] = []
+        for address in self.addresses:
+            opening = loop.create_server(
+                lambda: _Connection(self, next(numbers)), address, self.port, ssl=self.tls, backlog=4096
             )
-        )
-        self.port = server.sockets[0].getsockname()[1]
+            servers.append(loop.run_until_complete(opening))
+            self.port = servers[0].sockets[0].getsockname()[1]
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()
 
         def close() -> None:
-            server.close()
+            for server in servers:
+                server.close()
             for transport in list(self.streams.values()):
                 transport.abort()
             loop.call_later(0.01, loop.stop)

@@ -4,8 +4,16 @@ import socketserver
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from zlib import crc32
 
 from dnslib import QTYPE, RCODE, RR, A, DNSRecord
+
+MANY_ADDRESSES = tuple(f"127.0.0.{number}" for number in range(1, 65))
+"""For a lab that is to be checked faster than one address may be."""
+
+
+def one_of_many(name: str) -> str:
+    return MANY_ADDRESSES[crc32(name.encode()) % len(MANY_ADDRESSES)]
 
 
 @contextmanager
