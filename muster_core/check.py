@@ -62,7 +62,10 @@ class Check(msgspec.Struct, kw_only=True):
 
 
 class ToolList(msgspec.Struct):
-    """A row of `tool_lists`: the definitions as a JSON array, sorted by name."""
+    """A row of `raw_tool_lists`: the definitions as a JSON array, sorted by name."""
 
     tool_hash: str
     tools: str
+    url: str = ""
+    round: int = 0
+    paid_off_at: int = 0

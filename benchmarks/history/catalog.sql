@@ -2,7 +2,7 @@ INSERT INTO listing_spans (source, listing, url, host, provider, added_at)
 SELECT {source:String}, concat('test.', provider, '/', name), url, host, provider, {first:DateTime('UTC')} FROM made_up_servers;
 
 -- Nine tools and 6 kB a list. Editions differ in a number.
-INSERT INTO raw_tool_lists
+INSERT INTO raw_tool_lists (tool_hash, tools)
 SELECT
     lower(hex(sipHash128(id, edition))),
     concat('[', arrayStringConcat(arrayMap(
