@@ -18,7 +18,7 @@ import trustme
 from msgspec.structs import replace
 
 from muster.lab.listener import Lab
-from muster.lab.resolver import resolver
+from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
 from muster.lab.script import Server
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
@@ -83,7 +83,7 @@ def tls_lab(folder: Path, reply_seconds: float = REPLY_SECONDS) -> tuple[Lab, st
     root.cert_pem.write_to_path(folder / "root.pem")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     root.create_child_ca().issue_cert("localhost", f"*.{DOMAIN}").configure_cert(context)
-    return Lab(reply_seconds=reply_seconds, tls=context), str(folder / "root.pem")
+    return Lab(reply_seconds=reply_seconds, tls=context, addresses=MANY_ADDRESSES), str(folder / "root.pem")
 
 
 class Stage(ExitStack):
@@ -99,10 +99,10 @@ class Stage(ExitStack):
         lab, root = tls_lab(self.home)
         self.lab = self.enter_context(lab.listening())
         self.settings = replace(
-            Settings(home=self.home, allow_networks="127.0.0.1/32", ca_file=root, **settings),
+            Settings(home=self.home, allow_networks="127.0.0.0/24", ca_file=root, **settings),
             clickhouse_url=self.store.url,
             redis_url=self.broker.url,
-            dns_servers=self.enter_context(resolver()),
+            dns_servers=self.enter_context(resolver(one_of_many)),
         )
         self._roles: list[Role] = []
         self.callback(stop_roles, self._roles, 0, bool)
@@ -142,6 +142,8 @@ class Stage(ExitStack):
         now = int(time.time())
         timed = [replace(job, round=now, deadline=now + 3600, delay=at / pace) for at, job in enumerate(jobs)]
         timeout = self.settings.check_timeout
-        self.broker.send(Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, patience=60, jobs=timed))
+        # Addresses are paced as ever, but at a rate that holds nothing up.
+        pacing = {"patience": 60, "host_gap": 1 / pace}
+        self.broker.send(Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, jobs=timed, **pacing))
         (report,) = until(self.broker.take_reports, len(jobs) / pace + 90)
         return report.results

@@ -4,9 +4,16 @@ import msgspec
 
 from muster_core.check import Era, Outcome
 
-JOB_FORMAT = 1
+JOB_FORMAT = 2
 MAX_HOLD_SECONDS = 300
 """The longest that one 429 stops a whole host, whatever its Retry-After."""
+ADDRESS_RATE_FACTOR = 10
+"""An IP address may be visited this many times as fast as a host. A CDN has thousands of names on one."""
+
+
+def address_gap(host_gap: float) -> float:
+    """The least time between two starts on one address. Below the floor, slots could not be told apart."""
+    return max(host_gap / ADDRESS_RATE_FACTOR, 1e-4)
 
 
 class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -21,17 +28,27 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     attempt: int = 1
     """0 asks only for robots.txt."""
     read_robots: bool = False
+    first_read: bool = False
+    """robots.txt has never been read, so the check may not be made without that."""
     delay: float = 0
     """Seconds from the start of the batch, which spread its checks evenly."""
     deadline: float = 0
     """A check that has not started by then is dropped."""
     host_gap: float = 0
     """The least time between two starts on this host."""
+    urgent: bool = False
+    """It may queue longer for its address than others, and so gets in when they do not."""
     era: Era = "unknown"
     """Where to start. A hint, never an observation."""
     deep: bool = False
     tool_hash: str | None = None
     """The tool list that is stored already."""
+    paid_off_at: int = 0
+    """When the endpoint's credit for tool lists is full again."""
+
+    @property
+    def real_url(self) -> str:
+        return self.secret_url or self.url
 
 
 class Batch(msgspec.Struct, kw_only=True):
@@ -40,7 +57,9 @@ class Batch(msgspec.Struct, kw_only=True):
     region: str
     timeout: float
     patience: float
-    """How long a check may wait for its host. One that would wait longer goes back to the dispatcher."""
+    """How long a check may wait for turns. One that would wait longer goes back to the dispatcher."""
+    host_gap: float = 0
+    """That of a host that has not been slowed down. An address's follows from it."""
     jobs: list[Job]
 
 
@@ -51,6 +70,10 @@ class Seen(msgspec.Struct, kw_only=True, omit_defaults=True):
     reason: str = ""
     era: Era = "unknown"
     tool_hash: str | None = None
+    tool_bytes: int = 0
+    """The size of the list, if this check sent it to the store."""
+    deep_postponed: bool = False
+    """A deep check got no turn for the OAuth metadata."""
     leaves_session: bool | None = None
     retry_after: float | None = None
 
@@ -61,5 +84,9 @@ class Report(msgspec.Struct, kw_only=True):
     batch: str
     results: list[Seen | None]
     """In the order of the batch's jobs. None for a check that was not made."""
+    addresses: list[list[str]] = []
+    """In the same order, those that each job's name led to, also if it then found no room."""
+    throttled: dict[str, float] = {}
+    """By host, the Retry-After of a 429 for robots.txt."""
     robots: dict[str, str | None] = {}
     """By origin, the rules that robots.txt has for us; None where it could not be read."""

@@ -1,32 +1,31 @@
-"""Runs one batch on one event loop, each check at its reserved time, and writes the rows."""
+"""Runs one batch on one event loop, and writes the rows. A job resolves its name, takes a turn and checks."""
 
 import asyncio
-import math
 import resource
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
 
 import uvloop
-from redis import RedisError
 
 from muster_core.check import Check, ToolList
-from muster_core.jobs import MAX_HOLD_SECONDS, Batch, Job, Report, Seen
-from muster_core.robots import forbids, origin_of, rules_for_us
+from muster_core.jobs import Batch, Job, Report
+from muster_core.robots import forbids, origin_of
 from muster_core.settings import Settings
 from muster_core.spool import Spool
+from workers.documents import Documents, Errands
 from workers.pacing import Pacer, Wish
 from workers.probe import Prober
+from workers.probe.lookup import Lookup
+from workers.probe.page import NoTurn
+from workers.robots import read_robots
+from workers.turns import GATHER_SECONDS, Turns, in_groups, wish_for
 
 STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
-_HOLD_POLL_SECONDS = 0.5
-_TICK_SECONDS = 0.02
-_STALL_SECONDS = 0.5
+LEAD_SECONDS = GATHER_SECONDS + 0.05
+"""From a job's look-up to its turn, so that checks start as evenly as they fall due."""
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
-_TOLERATED_LATENESS = 0.1
-"""Of a host's gap. A check that starts later than that would crowd the next one."""
+_QUEUE_SHARE_OF_PATIENCE = 1 / 3
+"""A check queues only this long for an address, which leaves room for urgent ones and those under way."""
 
 
 def allow_many_sockets() -> None:
@@ -37,118 +36,118 @@ def allow_many_sockets() -> None:
 
 
 def run_batch(batch: Batch, settings: Settings, pacer: Pacer, spool: Spool) -> tuple[Report, list[Check]]:
-    run = _Run(batch, pacer)
-    uvloop.run(run.probe_all(settings))
+    run = _Run(batch, Prober(settings, region=batch.region, timeout=batch.timeout), Turns(pacer))
+    uvloop.run(run.probe_all())
     if not spool.write("raw_tool_lists", run.tool_lists.values()):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
-        for seen in filter(None, run.results):
-            seen.tool_hash = None
+        for seen in filter(None, run.report.results):
+            seen.tool_hash, seen.tool_bytes = None, 0
     spool.write("raw_checks", run.checks)
-    return Report(batch=batch.id, results=run.results, robots=run.robots), run.checks
+    return run.report, run.checks
 
 
-def _wish(job: Job, earliest: float, latest: float) -> Wish:
-    return Wish(job.host, earliest, min(latest, job.deadline - time.time()), job.host_gap)
+def first_wish(batch: Batch, job: Job, targets: list[str], due: float, deadline: float) -> Wish:
+    """For a job that was `due` at one moment, and is dropped if it has not begun by the other."""
+    lead = LEAD_SECONDS + _robots_lead(batch, job)
+    window = (due + lead, min(due + batch.patience, deadline + lead))
+    # Queues end at the same moment whatever the lead, or the jobs with the longer one would always win.
+    queue = batch.patience * _QUEUE_SHARE_OF_PATIENCE * (2 if job.urgent else 1) - _robots_lead(batch, job)
+    return wish_for(job.host, targets, job.host_gap, batch.host_gap, window, queue)
 
 
-def in_groups(jobs: Sequence[Job], delays: Sequence[float | None]) -> list[tuple[float, list[int]]]:
-    """Checks that start together run the same code in a row, while it is in the processor's caches."""
-    tick = min([_TICK_SECONDS, *(_TOLERATED_LATENESS * job.host_gap for job in jobs if job.host_gap)])
-    groups: defaultdict[float, list[int]] = defaultdict(list)
-    for index, delay in enumerate(delays):
-        if delay is not None:
-            groups[math.ceil(delay / tick) * tick].append(index)
-    return sorted(groups.items())
+def _robots_lead(batch: Batch, job: Job) -> float:
+    """robots.txt is asked for this long before its check's turn, so that one turn mostly does for both."""
+    return min(1, batch.timeout / 8) if job.read_robots else 0
 
 
 class _Run:
-    def __init__(self, batch: Batch, pacer: Pacer) -> None:
+    def __init__(self, batch: Batch, prober: Prober, turns: Turns) -> None:
         self._batch = batch
-        self._pacer = pacer
-        self._start = 0.0
-        self._held: set[str] = set()
-        self._quiet_until: dict[str, float] = {}
-        self._throttled: set[str] = set()
-        self.results: list[Seen | None] = [None] * len(batch.jobs)
+        self._prober = prober
+        self._turns = turns
+        self._documents = Documents(prober, turns, batch.host_gap)
+        self._readings: dict[str, asyncio.Task[None]] = {}
+        self.report = Report(
+            batch=batch.id, results=[None] * len(batch.jobs), addresses=[[] for _ in batch.jobs]
+        )
         self.checks: list[Check] = []
         self.tool_lists: dict[str, ToolList] = {}
-        self.robots: dict[str, str | None] = {}
 
-    async def probe_all(self, settings: Settings) -> None:
-        batch = self._batch
-        async with (
-            Prober(settings, region=batch.region, timeout=batch.timeout) as prober,
-            asyncio.TaskGroup() as tasks,
-        ):
-            delays = self._pacer.reserve(
-                [_wish(job, job.delay, job.delay + batch.patience) for job in batch.jobs]
-            )
-            self._start = time.monotonic()
-            watch = tasks.create_task(self._watch_holds())
-            for delay, indexes in in_groups(batch.jobs, delays):
-                await asyncio.sleep(self._start + delay - time.monotonic())
-                for index in indexes:
-                    tasks.create_task(self._probe(prober, index, batch.jobs[index], self._start + delay))
-            watch.cancel()
+    async def probe_all(self) -> None:
+        jobs = self._batch.jobs
+        groups = in_groups([job.host_gap for job in jobs], [job.delay for job in jobs])
+        async with self._prober, asyncio.TaskGroup() as helpers:
+            serving = helpers.create_task(self._turns.serve())
+            start = time.monotonic()
+            async with asyncio.TaskGroup() as tasks:
+                for delay, indexes in groups:
+                    await asyncio.sleep(start + delay - time.monotonic())
+                    for index in indexes:
+                        tasks.create_task(self._probe(index, jobs[index], start + delay))
+            await self._documents.close()
+            serving.cancel()
 
-    async def _watch_holds(self) -> None:
-        """A 429 that another batch met also stops the checks that this one has reserved."""
-        while True:
-            await asyncio.sleep(_HOLD_POLL_SECONDS)
-            with suppress(RedisError):
-                self._held = await asyncio.to_thread(self._pacer.held)
+    async def _probe(self, index: int, job: Job, due: float) -> None:
+        """A job that ends without a result goes back to the dispatcher."""
+        batch, now = self._batch, time.monotonic()
+        deadline = now + job.deadline - time.time()
+        if now > min(deadline, due + batch.patience) or self._turns.on_hold(job.host):
+            return
+        lookup = await self._prober.look_up(job.real_url)
+        self.report.addresses[index] = lookup.targets
+        # A slow look-up comes out of the check's timeout, so it must not also use up the job's patience.
+        resolving = lookup.seconds - lookup.stalled
+        due, deadline = due + resolving, deadline + resolving
+        if lookup.targets:
+            wish = first_wish(batch, job, lookup.targets, due, deadline)
+            if not await self._await_turn(job, lookup, wish):
+                return
+        if job.attempt and not self._forbidden(job):
+            errands = Errands(self._documents, due + batch.patience - time.monotonic())
+            await self._check(index, job, lookup, errands)
 
-    async def _probe(self, prober: Prober, index: int, job: Job, turn: float) -> None:
-        origin, began = origin_of(job.url), time.monotonic()
-        if not self._may_start(job, turn, began):
+    async def _await_turn(self, job: Job, lookup: Lookup, wish: Wish) -> bool:
+        turn = await self._turns.reserve(wish)
+        if turn is None:
+            return False
+        if not job.read_robots:
+            return await self._turns.wait_for(wish, turn)
+
+        if not await self._turns.wait_for(wish, turn - _robots_lead(self._batch, job)):
+            return False
+        origin = origin_of(job.url)
+        if origin not in self._readings:
+            self._readings[origin] = asyncio.create_task(self._read_robots(job, lookup, origin, wish.latest))
+        await self._readings[origin]
+        if not job.attempt or self._forbidden(job) or (job.first_read and origin not in self.report.robots):
+            return False
+        if time.monotonic() <= turn:
+            return await self._turns.wait_for(wish, turn)
+        # The read has outlasted the turn. Its time is allowed for in the batch's, apart from the patience.
+        latest = wish.latest + min(time.monotonic() - turn, self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT)
+        return await self._turns.take(wish._replace(latest=latest, slots=3 * wish.slots))
+
+    def _forbidden(self, job: Job) -> bool:
+        return bool(self.report.robots) and forbids(self.report.robots.get(origin_of(job.url)), job.real_url)
+
+    async def _read_robots(self, job: Job, lookup: Lookup, origin: str, latest: float) -> None:
+        errands = Errands(self._documents, latest - time.monotonic())
+        seconds = self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT
+        try:
+            reading = await read_robots(self._prober, job.real_url, lookup, errands, seconds)
+        except NoTurn:
             return
-        if job.read_robots and not self._on_hold(job):
-            self.robots[origin] = await self._read_robots(prober, origin)
-        if not job.attempt or forbids(self.robots.get(origin), job.url):
-            return
-        missed_turn = job.read_robots and time.monotonic() - began > _TOLERATED_LATENESS * job.host_gap
-        if (missed_turn and not await self._await_new_turn(job)) or self._on_hold(job):
-            return
-        result = await prober.check(job)
-        self.results[index] = result.seen
+        self.report.robots[origin] = reading.rules
+        if reading.retry_after is not None:
+            self.report.throttled[job.host] = reading.retry_after
+            await self._turns.hold(job.host, reading.retry_after, job.host_gap)
+
+    async def _check(self, index: int, job: Job, lookup: Lookup, errands: Errands) -> None:
+        result = await self._prober.check(job, lookup, errands)
+        seen = result.seen
+        self.report.results[index] = seen
         self.checks.append(result.check)
         if result.tool_list:
             self.tool_lists[result.tool_list.tool_hash] = result.tool_list
-        if result.seen.retry_after is not None:
-            self._throttled.add(job.host)
-            seconds = min(max(result.seen.retry_after, 2 * job.host_gap), MAX_HOLD_SECONDS)
-            with suppress(RedisError):
-                await asyncio.to_thread(self._pacer.hold, job.host, seconds)
-
-    def _may_start(self, job: Job, turn: float, now: float) -> bool:
-        """A process that is short of CPU hands checks back, for the dispatcher to send again."""
-        # Outlasting its batch would have all made twice.
-        if now > self._start + job.delay + self._batch.patience + _TICK_SECONDS:
-            return False
-        # Catching up would send a host all its overdue checks at once.
-        if now < self._quiet_until.get(job.host, 0):
-            return False
-        if now - turn > _STALL_SECONDS:
-            self._quiet_until[job.host] = now + job.host_gap
-        return True
-
-    def _on_hold(self, job: Job) -> bool:
-        return job.host in self._held or job.host in self._throttled
-
-    async def _await_new_turn(self, job: Job) -> bool:
-        patience = max(0, self._start + job.delay + self._batch.patience - time.monotonic())
-        with suppress(RedisError):
-            (delay,) = await asyncio.to_thread(self._pacer.reserve, [_wish(job, 0, patience)])
-            if delay is not None:
-                await asyncio.sleep(delay)
-                return True
-        return False
-
-    async def _read_robots(self, prober: Prober, origin: str) -> str | None:
-        page = None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT):
-                page = await prober.fetch(f"{origin}/robots.txt")
-        if page is None or page[0] == 429 or page[0] >= 500:
-            return None
-        return rules_for_us(page[1].decode("utf-8-sig", "replace")) if page[0] == 200 else ""
+        if seen.retry_after is not None:
+            await self._turns.hold(job.host, seen.retry_after, job.host_gap)

@@ -1,12 +1,21 @@
-"""Holds the host rate where checks start, so that it also holds across regions and after a backlog."""
+"""Holds the host and address rates where checks start, so that they hold across regions and after a backlog.
 
+A host has one moment from which it is free. An address has slots instead, so that a check that must wait for
+its host leaves the time until then to the address's other names.
+"""
+
+import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, cast
 
 import msgspec
 from redis import Redis
+
+_ROUNDING = 2e-6
+"""Without this allowance, a host's gap of exactly ten slots would often come to eleven."""
+_SWEEP_SECONDS = 10
 
 
 class Wish(NamedTuple):
@@ -16,11 +25,18 @@ class Wish(NamedTuple):
     earliest: float
     latest: float
     gap: float
+    addresses: Sequence[str] = ()
+    """The start takes the same slot at each."""
+    slot_seconds: float = 0
+    phase: float = 0
+    """How far into its slot the start lies, from 0 to 1."""
+    slots: int = 1
+    """How many slots to try, from the first at which the host is free."""
 
 
 class Pacer(Protocol):
     def reserve(self, wishes: Sequence[Wish]) -> list[float | None]:
-        """For each wish, the seconds from now at which to start; None if the host has no room in time."""
+        """For each wish, the seconds from now at which to start; None if there is no room in time."""
 
     def hold(self, host: str, seconds: float) -> None:
         """Let nothing start on the host for this long."""
@@ -29,16 +45,42 @@ class Pacer(Protocol):
         """The hosts on hold, whose reservations are void."""
 
 
-# `free` scores each host with the time from which it may be visited again, by Redis's clock.
+# By Redis's clock, `free` scores each host with the time from which it may be visited again,
+# and `taken` scores each slot of an address with its end.
 _RESERVE = """
+local free, taken = KEYS[1], KEYS[2]
 local clock = redis.call('TIME')
 local now = clock[1] + clock[2] / 1e6
-redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+redis.call('ZREMRANGEBYSCORE', free, '-inf', now)
+redis.call('ZREMRANGEBYSCORE', taken, '-inf', now)
+
+local function take_slot(addresses, earliest, latest, seconds, phase, slots)
+  local first = math.ceil((now + earliest - ARGV[2]) / seconds - phase)
+  for slot = first, first + slots - 1 do
+    local delay = math.max(earliest, (slot + phase) * seconds - now)
+    if delay > latest then return end
+    local suffix, open = string.format(' %.0f', slot), true
+    for _, address in ipairs(addresses) do
+      open = open and not redis.call('ZSCORE', taken, address .. suffix)
+    end
+    if open then
+      for _, address in ipairs(addresses) do
+        redis.call('ZADD', taken, (slot + 1) * seconds, address .. suffix)
+      end
+      return delay
+    end
+  end
+end
+
 local delays = {}
 for index, wish in ipairs(cjson.decode(ARGV[1])) do
-  local delay = math.max(wish[2], (tonumber(redis.call('ZSCORE', KEYS[1], wish[1])) or 0) - now)
-  if delay <= wish[3] then
-    redis.call('ZADD', KEYS[1], now + delay + wish[4], wish[1])
+  local host, earliest, latest, gap, addresses, seconds, phase, slots = unpack(wish)
+  local delay = math.max(earliest, (tonumber(redis.call('ZSCORE', free, host)) or 0) - now)
+  if seconds > 0 then
+    delay = take_slot(addresses, delay, latest, seconds, phase, slots)
+  end
+  if delay and delay <= latest then
+    redis.call('ZADD', free, now + delay + gap, host)
     delays[index] = tostring(delay)
   else
     delays[index] = false
@@ -59,17 +101,18 @@ return redis.call('ZRANGE', KEYS[1], 0, -1)
 """
 _FREE_KEY = "muster:hosts:free"
 _HELD_KEY = "muster:hosts:held"
+_TAKEN_KEY = "muster:addresses:taken"
 
 
 class FleetPacer:
-    """Shared through Redis by every worker, at one round trip a batch."""
+    """Shared through Redis by every worker, at one round trip for any number of wishes."""
 
     def __init__(self, redis: Redis) -> None:
         self._reserve, self._hold, self._held = map(redis.register_script, (_RESERVE, _HOLD, _HELD))
 
     def reserve(self, wishes: Sequence[Wish]) -> list[float | None]:
-        delays = cast(list[bytes | None], self._reserve([_FREE_KEY], [msgspec.json.encode(wishes)]))
-        return [float(delay) if delay else None for delay in delays]
+        delays = self._reserve([_FREE_KEY, _TAKEN_KEY], [msgspec.json.encode(wishes), _ROUNDING])
+        return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
         self._hold([_FREE_KEY, _HELD_KEY], [host, seconds])
@@ -81,27 +124,47 @@ class FleetPacer:
 class LocalPacer:
     """The same in memory, for the processes of one scan."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._lock = threading.Lock()
         self._free: dict[str, float] = {}
         self._held: dict[str, float] = {}
+        self._taken: dict[tuple[str, int], float] = {}
+        self._sweep_at = 0.0
 
     def reserve(self, wishes: Sequence[Wish]) -> list[float | None]:
-        delays: list[float | None] = []
         with self._lock:
-            now = time.monotonic()
-            for host, earliest, latest, gap in wishes:
-                delay = max(earliest, self._free.get(host, now) - now)
-                delays.append(delay if delay <= latest else None)
-                if delay <= latest:
-                    self._free[host] = now + delay + gap
-        return delays
+            now = self._clock()
+            if now >= self._sweep_at:
+                self._taken = {slot: end for slot, end in self._taken.items() if end > now}
+                self._sweep_at = now + _SWEEP_SECONDS
+            return [self._grant(wish, now) for wish in wishes]
 
     def hold(self, host: str, seconds: float) -> None:
         with self._lock:
             for times in (self._free, self._held):
-                times[host] = max(times.get(host, 0), time.monotonic() + seconds)
+                times[host] = max(times.get(host, 0), self._clock() + seconds)
 
     def held(self) -> set[str]:
         with self._lock:
-            return {host for host, until in self._held.items() if until > time.monotonic()}
+            return {host for host, until in self._held.items() if until > self._clock()}
+
+    def _grant(self, wish: Wish, now: float) -> float | None:
+        earliest = max(wish.earliest, self._free.get(wish.host, now) - now)
+        delay = self._take_slot(wish, earliest, now) if wish.slot_seconds else earliest
+        if delay is None or delay > wish.latest:
+            return None
+        self._free[wish.host] = now + delay + wish.gap
+        return delay
+
+    def _take_slot(self, wish: Wish, earliest: float, now: float) -> float | None:
+        first = math.ceil((now + earliest - _ROUNDING) / wish.slot_seconds - wish.phase)
+        for slot in range(first, first + wish.slots):
+            delay = max(earliest, (slot + wish.phase) * wish.slot_seconds - now)
+            if delay > wish.latest:
+                break
+            keys = [(address, slot) for address in wish.addresses]
+            if self._taken.keys().isdisjoint(keys):
+                self._taken.update(dict.fromkeys(keys, (slot + 1) * wish.slot_seconds))
+                return delay
+        return None

@@ -27,6 +27,28 @@ def test_a_wish_that_cannot_be_met_in_time_reserves_nothing(pacer):
     assert delays == pytest.approx([0, None, None, 100], abs=0.01)
 
 
+def on(host, *addresses, latest=1e6, slots=100):
+    return Wish(host, 0, latest, 1000, addresses, slot_seconds=100, slots=slots)
+
+
+def slots_of(delays):
+    return [None if delay is None else round((delay - delays[0]) / 100, 3) for delay in delays]
+
+
+def test_names_on_one_address_get_a_slot_each(pacer):
+    wishes = [on("a", "x"), on("b", "x"), on("c", "y"), on("d", "x"), on("e", "x", slots=3), on("e", "x")]
+    assert slots_of(pacer.reserve(wishes)) == [0, 1, 0, 2, None, 3]
+
+
+def test_a_check_that_waits_for_its_host_does_not_hold_up_the_address(pacer):
+    assert slots_of(pacer.reserve([on("a", "x"), on("a", "x"), on("a", "x"), on("b", "x")])) == [0, 10, 20, 1]
+
+
+def test_a_name_takes_a_slot_at_each_of_its_addresses(pacer):
+    wishes = [on("a", "x"), on("b", "x", "y"), on("c", "y", "z"), on("d", "y"), on("e", "y", latest=100)]
+    assert slots_of(pacer.reserve(wishes)) == [0, 1, 0, 2, None]
+
+
 def test_a_hold_stops_one_host_and_is_never_shortened(pacer):
     pacer.hold("a", 100)
     pacer.hold("a", 0)

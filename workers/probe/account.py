@@ -40,6 +40,8 @@ class Account(msgspec.Struct, kw_only=True):
     lists: dict[str, Buffer] = {}
     """By kind, the lines of each list that was read to its end."""
     auth_chain: list[Link] = []
+    auth_postponed: bool = False
+    """Whether metadata on another host was left unread, to spare that host."""
 
     @property
     def outcome(self) -> Outcome:

@@ -16,12 +16,13 @@ from workers.probe.decoding import decode
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.guard import parse_address
+from workers.probe.page import NoTurn, OtherHosts
 from workers.probe.step import Step
-from workers.probe.urls import origin_of, parse_url
+from workers.probe.urls import host_of, origin_of, parse_url
 
 _RESOURCE_METADATA = re.compile(r'resource_metadata\s*=\s*(?:"([^"]*)"|([^\s,]+))', re.IGNORECASE)
 _BY_REASON = {"payment_required": "x402", "payment_unexplained": "payment", "forbidden": "forbidden"}
-_METADATA_SECONDS = 8
+METADATA_SECONDS = 8
 _TEXT_LENGTH = 16 * 2**10
 
 
@@ -34,7 +35,7 @@ class Auth(msgspec.Struct):
     oauth_registration: bool | None = None
 
 
-async def read_auth(exchange: Exchange, account: Account, deep: bool) -> Auth:
+async def read_auth(exchange: Exchange, account: Account, deep: bool, others: OtherHosts | None) -> Auth:
     if account.outcome != "gated" or account.problem is None or account.decisive is None:
         is_open = account.outcome == "up" and "throttled" not in account.findings
         return Auth("none" if is_open or "tools" in account.counts else None)
@@ -50,7 +51,7 @@ async def read_auth(exchange: Exchange, account: Account, deep: bool) -> Auth:
     if not deep:
         # Without the metadata, OAuth and a plain token look alike.
         return Auth("oauth" if named else None)
-    return await _Chain(exchange, account, refusal).follow((named[1] or named[2]) if named else None)
+    return await _Chain(exchange, account, refusal, others).follow((named[1] or named[2]) if named else None)
 
 
 def _note(account: Account, name: str, holds: bool | None, text: str, finding: str | None = None) -> None:
@@ -89,12 +90,15 @@ def _payment_terms(refusal: Step) -> str | None:
 
 
 class _Chain:
-    def __init__(self, exchange: Exchange, account: Account, refusal: Step) -> None:
+    def __init__(
+        self, exchange: Exchange, account: Account, refusal: Step, others: OtherHosts | None
+    ) -> None:
         self._exchange = exchange
+        self._others = others
         self._account = account
         self._endpoints = [exchange.url, *([refusal.request.url] if refusal.request else [])]
         self._origin = f"{exchange.url.scheme}://{exchange.url.netloc.decode()}"
-        self._until = exchange.clock.within(_METADATA_SECONDS)
+        self._until = exchange.clock.within(METADATA_SECONDS)
         self._conclusive = True
         """Whether every document that we did not get is really absent."""
         self._misses: list[str] = []
@@ -173,10 +177,9 @@ class _Chain:
             self._misses.append(f"{url} was not requested, after a 429 or for lack of time")
             return {}
         document, why = None, "is no URL"
-        with suppress(Failure):
-            step, body = await exchange.get(
-                name, parse_url(url, exchange.url), "application/json", self._until
-            )
+        with suppress(Failure, NoTurn):
+            target, why = parse_url(url, exchange.url), "was not requested, to spare its host"
+            step, body = await self._get(name, target)
             if step.failure and step.failure.reason == "address_refused":
                 self._account.findings.add("oauth_address_refused")
             if step.failure or step.status == 429 or (step.status or 0) >= 500:
@@ -189,6 +192,25 @@ class _Chain:
             return document
         self._misses.append(f"{url} {why}")
         return {}
+
+    async def _get(self, name: str, url: httpx.URL) -> tuple[Step, bytes]:
+        exchange, others = self._exchange, self._others
+        if not others or host_of(url) == host_of(exchange.url):
+            return await exchange.get(name, url, "application/json", self._until)
+        waited = others.waited
+        try:
+            page = await others.metadata(url, self._until - exchange.clock.now())
+        except NoTurn:
+            self._conclusive, self._account.auth_postponed = False, True
+            raise
+        finally:
+            self._until += others.waited - waited
+            exchange.clock.deadline += others.waited - waited
+        if page.retry_after is not None:
+            self._account.auth_postponed = True
+        if page.sent:
+            exchange.steps.append(msgspec.structs.replace(page.step, name=name))
+        return page.step, page.body
 
     def _take_misses(self) -> str:
         misses, self._misses = self._misses, []

@@ -31,12 +31,13 @@ class LoopWatch:
 
 
 class Clock:
-    def __init__(self, watch: LoopWatch, timeout: float) -> None:
+    def __init__(self, watch: LoopWatch, timeout: float, spent: float = 0, stalled: float = 0) -> None:
+        """An earlier look-up has `spent` some of the time, during which the loop may have `stalled`."""
         self.now = watch.loop.time
         self.timeout = timeout
-        self.deadline = self.now() + timeout
+        self.deadline = self.now() + timeout - spent
         self._watch = watch
-        self._stalled_before = watch.stalled
+        self._stalled_before = watch.stalled - stalled
         self._queued = 0.0
 
     @property

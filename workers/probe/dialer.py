@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import itertools
 import socket
 import ssl
 import time
@@ -17,13 +16,13 @@ from muster_core.codes import REASONS
 from muster_core.settings import Network
 from workers.probe.connection import Connection, writable
 from workers.probe.failure import Failure, failure_of
-from workers.probe.guard import is_allowed, parse_address
+from workers.probe.guard import is_allowed
+from workers.probe.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.resolver import Resolver
 from workers.probe.step import Step
 from workers.probe.urls import Origin
 
 _STAGGER_SECONDS = 0.25
-_ADDRESSES = 8
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
 """The store's dates end here, and some certificates claim the year 9999."""
@@ -41,14 +40,20 @@ class Path(msgspec.Struct):
 
 class Dialer:
     def __init__(
-        self, resolver: Resolver, networks: list[Network], ca_file: str, trusted: Origin | None
+        self,
+        resolver: Resolver,
+        networks: list[Network],
+        ca_file: str,
+        trusted: Origin | None,
+        lookup: Lookup | None,
     ) -> None:
-        """`trusted` may be reached whatever its address."""
+        """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
         self.path = Path()
         self._resolver = resolver
         self._networks = networks
         self._ca_file = ca_file
         self._trusted = trusted
+        self._lookup = lookup
         self._addresses: dict[str, list[str]] = {}
         self._dialled = False
 
@@ -67,7 +72,7 @@ class Dialer:
 
         step.waiting_for = "connect"
         elapsed = _stopwatch()
-        address, sock = await _connect_any(addresses[:_ADDRESSES], port)
+        address, sock = await _connect_any(addresses[:ADDRESSES_TRIED], port)
         path.address, path.connect_ms = address, elapsed()
         self._addresses[host].sort(key=lambda known: known != address)
 
@@ -81,13 +86,12 @@ class Dialer:
 
     async def _resolve(self, host: str, path: Path) -> list[str]:
         if host not in self._addresses:
-            if address := parse_address(host):
-                self._addresses[host] = [str(address)]
-            else:
-                self._resolver.open()
-                elapsed = _stopwatch()
-                self._addresses[host] = _alternating(await self._resolver.resolve(host))
-                path.dns_ms = elapsed()
+            lookup = self._lookup
+            if not lookup or lookup.host != host:
+                lookup = await look_up(self._resolver, host)
+            if lookup.failure:
+                raise failure_of(lookup.failure)
+            self._addresses[host], path.dns_ms = list(lookup.addresses), lookup.dns_ms
         return self._addresses[host]
 
 
@@ -107,11 +111,6 @@ def _tls_context(ca_file: str) -> ssl.SSLContext:
 def _stopwatch() -> Callable[[], int]:
     started = time.perf_counter()
     return lambda: round((time.perf_counter() - started) * 1000)
-
-
-def _alternating(addresses: list[str]) -> list[str]:
-    families = ([a for a in addresses if ":" not in a], [a for a in addresses if ":" in a])
-    return [address for pair in itertools.zip_longest(*families) for address in pair if address]
 
 
 async def _connect_any(addresses: list[str], port: int) -> tuple[str, socket.socket]:

@@ -121,12 +121,12 @@ class Exchange:
         return step
 
     async def get(
-        self, name: str, url: httpx.URL, accept: str, until: float | None = None
+        self, name: str, url: httpx.URL, accept: str, until: float | None = None, follow: bool = True
     ) -> tuple[Step, bytes]:
         """Fetch a document beside the MCP conversation: without credentials, and cut at the limit."""
         step, data = Step(name), bytearray()
         async with self.attempt(step, until):
-            incoming = await self.send(step, "GET", url, {"Accept": accept}, aside=True)
+            incoming = await self.send(step, "GET", url, {"Accept": accept}, aside=True, follow=follow)
             body = Body(incoming, step, self.clock)
             while len(data) < limits.DOCUMENT_BYTES and (part := await body.read()):
                 data += part
@@ -157,6 +157,7 @@ class Exchange:
         message: dict[str, Any] | bytes | None = None,
         *,
         aside: bool = False,
+        follow: bool = True,
     ) -> Incoming:
         """Send one request, again after each redirect that may be followed, and read the reply's head."""
         self.steps.append(step)
@@ -187,7 +188,7 @@ class Exchange:
                 return incoming
 
             location = location.encode("latin-1").decode(errors="replace")
-            target = redirect_from(url, location) if hops < limits.REDIRECTS else None
+            target = redirect_from(url, location) if follow and hops < limits.REDIRECTS else None
             if not aside and method != "DELETE" and not (target and self.redirect_target):
                 self.redirect_target = self._masked(url, location)
             if target is None:

@@ -51,6 +51,15 @@ def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Netw
     return not any(parsed in network for network in _NOT_PUBLIC)
 
 
+def one_spelling(address: str) -> str:
+    """The same for every way to write an address. IPv6 forms that lead to an IPv4 address give that."""
+    parsed = parse_address(address)
+    if isinstance(parsed, IPv6Address):
+        is_ipv4 = parsed.ipv4_mapped or parsed in _NAT64
+        parsed = IPv4Address(parsed.packed[-4:]) if is_ipv4 else IPv6Address(parsed.packed)
+    return str(parsed)
+
+
 def parse_address(host: str) -> IPv4Address | IPv6Address | None:
     """The address that a host spells, also as `127.1`, `0x7f000001` or `0177.0.0.1`. None for a name."""
     try:

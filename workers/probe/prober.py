@@ -1,5 +1,6 @@
 """Runs checks for one batch, and turns what each one saw into its record."""
 
+import asyncio
 import logging
 import sys
 import time
@@ -9,12 +10,14 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Self
 
+import httpx
 import msgspec
 
 from muster_core import __version__
 from muster_core.check import FAILING, Check, ToolList
 from muster_core.jobs import Job, Seen
 from muster_core.settings import Settings
+from muster_core.tool_credit import charged, has_credit
 from workers.probe.account import Account
 from workers.probe.auth import read_auth
 from workers.probe.clock import Clock, LoopWatch
@@ -23,9 +26,12 @@ from workers.probe.detection import Detection
 from workers.probe.dialer import Dialer
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure, failure_of
+from workers.probe.guard import is_allowed, one_spelling
 from workers.probe.listing import tool_list
+from workers.probe.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.messages import label
 from workers.probe.owner import OwnerHeaders
+from workers.probe.page import OtherHosts, Page
 from workers.probe.resolver import Resolver
 from workers.probe.review import Remark, review
 from workers.probe.step import Step
@@ -80,11 +86,31 @@ class Prober:
         self._watch.close()
         await self._resolver.close()
 
-    async def check(self, job: Job) -> Result:
-        """Raises nothing but cancellation: trouble of our own is an `unmeasured` check."""
-        started = time.perf_counter()
+    async def look_up(self, url: str) -> Lookup:
+        """Raises nothing but cancellation: a failure is kept for the check that uses the look-up."""
+        host, started, stalled = "", time.perf_counter(), self._watch.stalled
         try:
-            result = await self._check(job)
+            host = parse_url(url).raw_host.decode()
+            async with asyncio.timeout(self._timeout):
+                lookup = await look_up(self._resolver, host)
+        except TimeoutError:
+            lookup = Lookup(host, failure=Failure("resolver_unreachable"))
+        except Exception as error:
+            lookup = Lookup(host, failure=failure_of(error))
+        allowed = [address for address in lookup.addresses if is_allowed(address, self._networks)]
+        lookup.targets = sorted({*map(one_spelling, allowed[:ADDRESSES_TRIED])})
+        lookup.seconds = time.perf_counter() - started
+        lookup.stalled = min(lookup.seconds, self._watch.stalled - stalled)
+        return lookup
+
+    async def check(self, job: Job, lookup: Lookup | None = None, others: OtherHosts | None = None) -> Result:
+        """Raises nothing but cancellation: trouble of our own is an `unmeasured` check.
+
+        The `lookup` counts as part of the check, and waiting for a turn at `others` does not.
+        """
+        started = time.perf_counter() - (lookup.seconds if lookup else 0)
+        try:
+            result = await self._check(job, lookup, others)
         except Exception as error:
             failure = failure_of(error)
             if failure.reason == "probe_error":
@@ -94,36 +120,38 @@ class Prober:
             check.outcome, check.reason = Account(problem=failure).outcome, failure.reason
             check.detail = failure.detail or None
             result = Result(check, None, Seen(outcome=check.outcome, reason=check.reason))
-        result.check.total_ms = round((time.perf_counter() - started) * 1000)
+        result.check.total_ms = round(
+            (time.perf_counter() - started - (others.waited if others else 0)) * 1000
+        )
         return result
 
-    async def fetch(self, url: str) -> tuple[int, bytes] | None:
-        """GET a small document under the guard and the limits. None without a whole reply."""
+    async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Page:
+        """GET a small document under the guard and the limits. `follow` is for redirects on its host."""
+        exchange, transport, _ = self._open(str(url), lookup, Clock(self._watch, min(seconds, self._timeout)))
         try:
-            async with self.exchange(url) as exchange:
-                step, body = await exchange.get("fetch", exchange.url, "*/*")
-        except Exception:
-            return None
-        return None if step.failure or step.status is None else (step.status, body)
+            step, body = await exchange.get(
+                "fetch", url, "application/json" if follow else "*/*", None, follow
+            )
+        except Exception as error:
+            step, body = Step("fetch", failure=failure_of(error)), b""
+        finally:
+            await transport.aclose()
+        return Page(step, body, exchange.retry_after)
 
     @asynccontextmanager
     async def exchange(self, url: str) -> AsyncIterator[Exchange]:
         """For requests beside a check, under the same guard, limits and timeout."""
-        exchange, transport, _ = self._open(url)
+        exchange, transport, _ = self._open(url, None, Clock(self._watch, self._timeout))
         try:
             yield exchange
         finally:
             await transport.aclose()
 
-    def _open(self, url: str) -> tuple[Exchange, Transport, Dialer]:
+    def _open(self, url: str, lookup: Lookup | None, clock: Clock) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive else None
-        dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted)
+        dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup)
         transport = Transport(dialer)
-        return (
-            Exchange(url, transport, Clock(self._watch, self._timeout), self._user_agent, self._owner),
-            transport,
-            dialer,
-        )
+        return Exchange(url, transport, clock, self._user_agent, self._owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
         return Check(
@@ -137,13 +165,15 @@ class Prober:
             probe_version=__version__,
         )
 
-    async def _check(self, job: Job) -> Result:
+    async def _check(self, job: Job, lookup: Lookup | None, others: OtherHosts | None) -> Result:
         check = self._blank(job)
-        exchange, transport, dialer = self._open(job.secret_url or job.url)
+        spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
+        clock = Clock(self._watch, self._timeout, *spent)
+        exchange, transport, dialer = self._open(job.real_url, lookup, clock)
         detection = Detection(exchange, job.era, job.deep)
         try:
             account = await detection.run()
-            auth = await read_auth(exchange, account, job.deep)
+            auth = await read_auth(exchange, account, job.deep, others)
         finally:
             await transport.aclose()
         _excuse_our_trouble(account, exchange)
@@ -152,6 +182,8 @@ class Prober:
             check, **msgspec.structs.asdict(dialer.path), **msgspec.structs.asdict(auth)
         )
         check.first_byte_ms = transport.first_byte_ms
+        # Not stored as deep, so that a dispatcher that recalls it also asks for another.
+        check.deep = job.deep and not account.auth_postponed
         _record(check, account, exchange)
         seen = Seen(
             outcome=check.outcome,
@@ -160,13 +192,19 @@ class Prober:
             era="unknown" if check.era == "modern" and check.outcome in FAILING else check.era,
             leaves_session=detection.leaves_session(account),
             retry_after=exchange.retry_after,
+            deep_postponed=account.auth_postponed,
         )
         result = Result(check, None, seen)
         if (lines := account.lists.get("tools")) is not None:
             if lines.size > SLICE_BYTES:
                 await exchange.clock.take_turn()
             check.tool_hash, tools = tool_list(lines, job.tool_hash)
-            result.tool_list = tools and self._admit(tools)
+            if tools and has_credit(job.paid_off_at, job.round):
+                size = len(tools.tools.encode())
+                tools.url, tools.round = job.url, job.round
+                tools.paid_off_at = charged(job.paid_off_at, size, job.round)
+                result.tool_list = self._admit(tools)
+                seen.tool_bytes = size if result.tool_list else 0
             seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
         remarks = (
             await review(account, check.tool_hash, exchange.clock, self._interactive) if job.deep else []

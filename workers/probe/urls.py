@@ -29,6 +29,11 @@ def origin_of(url: httpx.URL) -> Origin:
     return url.scheme, url.raw_host.decode(), url.port or _DEFAULT_PORTS[url.scheme]
 
 
+def host_of(url: httpx.URL) -> str:
+    """As the catalog spells it, and so as it is paced."""
+    return url.raw_host.decode().removesuffix(".")
+
+
 def redirect_from(url: httpx.URL, location: str) -> httpx.URL | None:
     """Where to go, if the redirect keeps the host and does not give up TLS."""
     try:

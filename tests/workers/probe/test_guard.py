@@ -1,6 +1,7 @@
 import itertools
 from ipaddress import ip_network
 
+import httpx
 import pytest
 import uvloop
 
@@ -79,9 +80,19 @@ def test_a_typed_address_opens_nothing_else():
 def test_fetch_is_guarded_and_capped():
     async def fetch(url, settings):
         async with Prober(settings, region="test") as prober:
-            return await prober.fetch(url)
+            page = await prober.fetch(httpx.URL(url), await prober.look_up(url), 30, follow=False)
+            return page.step.status, page.body
 
     with serving(lambda _: itertools.chain([head(200)], itertools.repeat(b"x" * 9999))) as server:
-        assert (uvloop.run(fetch(server.url, Settings())), server.connections) == (None, 0)
+        assert (uvloop.run(fetch(server.url, Settings())), server.connections) == ((None, b""), 0)
         assert uvloop.run(fetch(server.url, LOOPBACK)) == (200, b"x" * limits.DOCUMENT_BYTES)
-        assert uvloop.run(fetch("http://[", LOOPBACK)) is None
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.1", "0x7f.1", "2130706433", "[::ffff:127.0.0.1]"])
+def test_an_address_is_paced_under_one_spelling(host):
+    async def targets(settings):
+        async with Prober(settings, region="test") as prober:
+            return (await prober.look_up(f"http://{host}/")).targets
+
+    assert uvloop.run(targets(LOOPBACK)) == ["127.0.0.1"]
+    assert uvloop.run(targets(Settings())) == []

@@ -1,0 +1,48 @@
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from muster.lab.listener import Lab
+from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
+from muster_core.jobs import Batch, Job
+from muster_core.settings import Settings
+from muster_core.spool import Spool
+from workers.batch import run_batch
+from workers.pacing import LocalPacer
+
+
+class Web(ExitStack):
+    """Named lab servers, and a worker's batch runner. `pages` answers by host and path, or by path."""
+
+    def __init__(self, store, home):
+        super().__init__()
+        self.pages, self.requests, self.looked_up = {}, [], []
+        self.address_of = one_of_many
+        self.pacer = LocalPacer()
+        self.lab = self.enter_context(Lab(self._answer, addresses=MANY_ADDRESSES).listening())
+        dns = self.enter_context(resolver(lambda name: self.looked_up.append(name) or self.address_of(name)))
+        self._settings = Settings(home=home, allow_networks="127.0.0.0/24", dns_servers=dns)
+        self._spool = Spool(store, self._settings, "worker")
+
+    def url(self, host, path=""):
+        return f"http://{host}:{self.lab.port}{path}"
+
+    def job(self, host, path="/modern/mcp", **fields):
+        fields = {"round": int(time.time()), "deadline": time.time() + 200, "era": "modern"} | fields
+        return Job(url=self.url(host, path), host=host, **fields)
+
+    def run(self, jobs, patience=60, host_gap=0.01):
+        batch = Batch(id="b", region="a", timeout=20, patience=patience, host_gap=host_gap, jobs=jobs)
+        return run_batch(batch, self._settings, self.pacer, self._spool)
+
+    def _answer(self, request):
+        self.requests.append(request)
+        page = self.pages.get(request.host + request.target) or self.pages.get(request.target)
+        return page(request) if callable(page) else page
+
+
+@pytest.fixture
+def web(store, tmp_path):
+    with Web(store, tmp_path) as web:
+        yield web

@@ -1,0 +1,103 @@
+"""Documents on other hosts than an endpoint's own. Each takes a turn there, and is fetched once a batch."""
+
+import asyncio
+import time
+from typing import Literal
+
+import httpx
+
+from workers.probe import Prober
+from workers.probe.auth import METADATA_SECONDS
+from workers.probe.failure import Failure
+from workers.probe.lookup import Lookup
+from workers.probe.page import NoTurn, OnHold, Page
+from workers.probe.step import Step
+from workers.probe.urls import host_of
+from workers.turns import GATHER_SECONDS, Turns, wish_for
+
+Kind = Literal["metadata", "robots"]
+_KEPT_BYTES = 16 * 2**20
+
+
+class _Fetch:
+    """In three stages, since each check that shares it counts only the middle one as waiting."""
+
+    lookup: asyncio.Task[Lookup]
+    turn: asyncio.Task[bool]
+    page: asyncio.Task[Page | None]
+
+
+class Documents:
+    def __init__(self, prober: Prober, turns: Turns, host_gap: float) -> None:
+        self.turns = turns
+        self._prober = prober
+        self._gap = host_gap
+        self._fetches: dict[tuple[Kind, httpx.URL], _Fetch] = {}
+        self._kept_bytes = 0
+
+    async def close(self) -> None:
+        """Ends the fetches that every check has given up on."""
+        tasks = [task for fetch in self._fetches.values() for task in (fetch.lookup, fetch.turn, fetch.page)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def fetch(self, kind: Kind, url: httpx.URL, patience: float) -> tuple[_Fetch, bool]:
+        """The fetch, and whether this call began it."""
+        if (kind, url) in self._fetches:
+            return self._fetches[kind, url], False
+        fetch = self._fetches[kind, url] = _Fetch()
+        fetch.lookup = asyncio.create_task(self._prober.look_up(str(url)))
+        fetch.turn = asyncio.create_task(self._take_turn(host_of(url), fetch, patience))
+        fetch.page = asyncio.create_task(self._read(kind, url, fetch))
+        return fetch, True
+
+    async def _take_turn(self, host: str, fetch: _Fetch, patience: float) -> bool:
+        if not (targets := (await fetch.lookup).targets):
+            return True
+        now = time.monotonic()
+        wish = wish_for(host, targets, self._gap, self._gap, (now, now + patience), patience)
+        return not self.turns.on_hold(host) and await self.turns.take(wish)
+
+    async def _read(self, kind: Kind, url: httpx.URL, fetch: _Fetch) -> Page | None:
+        page = None
+        if await fetch.turn:
+            page = await self._prober.fetch(url, fetch.lookup.result(), METADATA_SECONDS, kind == "metadata")
+            if page.retry_after is not None:
+                await self.turns.hold(host_of(url), page.retry_after, self._gap)
+        size = len(page.body) + sum(map(len, page.step.headers.values())) if page else 0
+        if page and self._kept_bytes + size <= _KEPT_BYTES:
+            self._kept_bytes += size
+        else:
+            del self._fetches[kind, url]
+        return page
+
+
+class Errands:
+    """One job's requests to other hosts, which may wait for `patience` seconds in all."""
+
+    def __init__(self, documents: Documents, patience: float) -> None:
+        self.waited = 0.0
+        self.patience = patience
+        self._documents = documents
+
+    async def metadata(self, url: httpx.URL, seconds: float) -> Page:
+        return await self.get("metadata", url, seconds)
+
+    async def get(self, kind: Kind, url: httpx.URL, seconds: float) -> Page:
+        fetch, sent = self._documents.fetch(kind, url, self.patience - self.waited)
+        until = time.monotonic() + seconds
+        await asyncio.wait([fetch.lookup], timeout=seconds)
+        if not fetch.lookup.done():
+            return Page(Step(kind, failure=Failure("resolver_unreachable")))
+
+        queued_at = time.monotonic()
+        await asyncio.wait([fetch.turn], timeout=max(0, self.patience - self.waited) + GATHER_SECONDS)
+        waited = time.monotonic() - queued_at
+        self.waited += waited
+        if not (fetch.turn.done() and fetch.turn.result()):
+            raise OnHold if self._documents.turns.on_hold(host_of(url)) else NoTurn
+
+        await asyncio.wait([fetch.page], timeout=until + waited - time.monotonic())
+        page = fetch.page.result() if fetch.page.done() else None
+        return (page or Page(Step(kind, failure=Failure("read_timeout"))))._replace(sent=sent)

@@ -1,0 +1,130 @@
+"""A batch's side of the pacer: gathers its wishes into few round trips, and wakes each at its turn."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from zlib import crc32
+
+from redis import RedisError
+
+from muster_core.jobs import MAX_HOLD_SECONDS, address_gap
+from workers.pacing import Pacer, Wish
+
+GATHER_SECONDS = 0.25
+"""The least time between two round trips."""
+_HOLD_POLL_SECONDS = 0.5
+_TICK_SECONDS = 0.02
+_STALL_SECONDS = 0.5
+_TOLERATED_LATENESS = 0.1
+"""Of a host's gap. A check that starts later than that would crowd the next one."""
+
+
+def in_groups(gaps: Sequence[float], delays: Sequence[float | None]) -> list[tuple[float, list[int]]]:
+    """Checks that start together run the same code in a row, while it is in the processor's caches."""
+    tick = min([_TICK_SECONDS, *(_TOLERATED_LATENESS * gap for gap in gaps if gap)])
+    groups: defaultdict[float, list[int]] = defaultdict(list)
+    for index, delay in enumerate(delays):
+        if delay is not None:
+            groups[math.ceil(delay / tick) * tick].append(index)
+    return sorted(groups.items())
+
+
+def wish_for(
+    host: str,
+    addresses: Sequence[str],
+    gap: float,
+    usual_gap: float,
+    window: tuple[float, float],
+    queue: float,
+) -> Wish:
+    """A start within the `window`, of which `queue` seconds at most are spent waiting for an address."""
+    if not usual_gap:
+        return Wish(host, *window, gap)
+    seconds = address_gap(usual_gap)
+    # Were all slots to begin together, so would the checks of all addresses, and slow each other down.
+    phase = crc32(min(addresses).encode()) / 2**32
+    return Wish(host, *window, gap, addresses, seconds, phase, 1 + max(0, math.ceil(queue / seconds)))
+
+
+class Turns:
+    """Moments are those of `time.monotonic`, in wishes too. `serve` must be running."""
+
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+        self._asked: list[tuple[Wish, asyncio.Future[float | None]]] = []
+        self._any_asked = asyncio.Event()
+        self._held: set[str] = set()
+        self._throttled: set[str] = set()
+        self._quiet_hosts: dict[str, float] = {}
+        self._quiet_addresses: dict[str, float] = {}
+
+    async def serve(self) -> None:
+        await asyncio.gather(self._reserve(), self._watch_holds())
+
+    async def reserve(self, wish: Wish) -> float | None:
+        """The moment of the turn, as soon as it is known. None if there is no room, or Redis is away."""
+        turn: asyncio.Future[float | None] = asyncio.get_running_loop().create_future()
+        self._asked.append((wish, turn))
+        self._any_asked.set()
+        return await turn
+
+    async def take(self, wish: Wish) -> bool:
+        turn = await self.reserve(wish)
+        return turn is not None and await self.wait_for(wish, turn)
+
+    async def wait_for(self, wish: Wish, turn: float) -> bool:
+        """False if the turn is void by then. A process that is short of CPU gives turns up."""
+        await asyncio.sleep(turn - time.monotonic())
+        now = time.monotonic()
+        # A batch that outlasts its time is sent again, and then all its checks are made twice.
+        if now > wish.latest + _STALL_SECONDS or self.on_hold(wish.host):
+            return False
+        # Catching up after a stall would send a host, or an address, all its overdue checks at once.
+        if now < self._quiet_hosts.get(wish.host, 0):
+            return False
+        if any(now < self._quiet_addresses.get(address, 0) for address in wish.addresses):
+            return False
+        if now - turn > _STALL_SECONDS:
+            self._quiet_hosts[wish.host] = now + wish.gap
+        if now - turn > max(2 * wish.slot_seconds, _STALL_SECONDS / 2):
+            self._quiet_addresses.update(dict.fromkeys(wish.addresses, now + wish.slot_seconds))
+        return True
+
+    def on_hold(self, host: str) -> bool:
+        return host in self._held or host in self._throttled
+
+    async def hold(self, host: str, retry_after: float, gap: float) -> None:
+        self._throttled.add(host)
+        with suppress(RedisError):
+            await asyncio.to_thread(self._pacer.hold, host, min(max(retry_after, 2 * gap), MAX_HOLD_SECONDS))
+
+    async def _reserve(self) -> None:
+        while True:
+            await self._any_asked.wait()
+            self._any_asked.clear()
+            asked, self._asked, now = self._asked, [], time.monotonic()
+            wishes = [
+                Wish(wish.host, max(0, wish.earliest - now), wish.latest - now, *wish[3:])
+                for wish, _ in asked
+            ]
+            delays: list[float | None] = [None] * len(wishes)
+            with suppress(RedisError):
+                delays = await asyncio.to_thread(self._pacer.reserve, wishes)
+            # Counted from the reply, a turn can be late and never early.
+            now = time.monotonic()
+            groups = in_groups([wish.gap for wish in wishes], delays)
+            turns = {index: now + delay for delay, indexes in groups for index in indexes}
+            for index, (_, turn) in enumerate(asked):
+                if not turn.cancelled():
+                    turn.set_result(turns.get(index))
+            await asyncio.sleep(GATHER_SECONDS)
+
+    async def _watch_holds(self) -> None:
+        """A 429 that another batch met also stops the checks that this one has reserved."""
+        while True:
+            with suppress(RedisError):
+                self._held = await asyncio.to_thread(self._pacer.held)
+            await asyncio.sleep(_HOLD_POLL_SECONDS)
