@@ -1,6 +1,7 @@
 """How fast each host may be visited: the host rate, or slower after a 429."""
 
-from muster_core.jobs import MAX_HOLD_SECONDS, Seen
+from dispatcher.addresses import Addresses
+from muster_core.jobs import MAX_HOLD_SECONDS, address_gap
 
 _MAX_SLOWDOWN = 32
 _RECOVERY = 0.98
@@ -9,12 +10,13 @@ _RECOVERY = 0.98
 
 class Hosts:
     def __init__(self, rate: float) -> None:
-        self._gap = 1 / rate
+        self.usual_gap = 1 / rate
+        self.addresses = Addresses(address_gap(self.usual_gap))
         self._free_at: dict[str, float] = {}
         self.slowdown: dict[str, float] = {}
 
     def gap(self, host: str) -> float:
-        return self._gap * self.slowdown.get(host, 1)
+        return self.usual_gap * self.slowdown.get(host, 1)
 
     def book(self, host: str, earliest: float, latest: float) -> float | None:
         """Take the host's first free moment, unless that is too late."""
@@ -24,17 +26,16 @@ class Hosts:
         self._free_at[host] = moment + self.gap(host)
         return moment
 
-    def learn(self, host: str, seen: Seen, now: float) -> None:
+    def learn(self, host: str, retry_after: float | None, now: float) -> None:
         slowdown = self.slowdown.pop(host, 1)
-        if seen.retry_after is None:
+        if retry_after is None:
             slowdown *= _RECOVERY
         else:
             slowdown = min(2 * slowdown, _MAX_SLOWDOWN)
-            self._free_at[host] = max(
-                self._free_at.get(host, 0), now + min(seen.retry_after, MAX_HOLD_SECONDS)
-            )
+            self._free_at[host] = max(self._free_at.get(host, 0), now + min(retry_after, MAX_HOLD_SECONDS))
         if slowdown > 1:
             self.slowdown[host] = slowdown
 
     def forget_past(self, now: float) -> None:
         self._free_at = {host: moment for host, moment in self._free_at.items() if moment > now}
+        self.addresses.forget_queues()

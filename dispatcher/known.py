@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from dispatcher.catalog import Endpoint, scheduled_endpoints
-from dispatcher.hints import DAY, Hint, Hints, load_hints
+from dispatcher.hints import DAY, Hint, Hints, forget_lost_lists, load_hints
 from dispatcher.regions import expected_regions, record_regions, troubled_regions
 from dispatcher.robots import Robots
 from muster_core.chores import log_failure, log_recovery
@@ -30,7 +30,7 @@ def recall(
     robots = Robots()
     robots.load(store)
     since = now - max(DAY, SLOW_TIER_ROUNDS * round_seconds) - round_seconds
-    return load_hints(store, since, (endpoint.url for endpoint in endpoints)), robots
+    return load_hints(store, since, now, (endpoint.url for endpoint in endpoints)), robots
 
 
 class Known:
@@ -70,6 +70,7 @@ class Known:
             finally:
                 # A store that takes no writes may still have news, such as an opt-out.
                 self._read(self._store, live)
+            forget_lost_lists(self._store, self.hints)
         except (StoreAway, StoreRefused) as error:
             self._failing = True
             log_failure(_REFRESHING, error)

@@ -14,7 +14,7 @@ from muster_core.broker import Broker, RegionLoad
 LEADING = Gauge("muster_dispatcher_leading", "1 on the dispatcher that holds the lease.")
 ROUNDS = Counter("muster_rounds_planned", "Rounds planned.")
 PLANNED = Gauge("muster_planned_checks", "First checks planned in the current round.")
-DEFERRED = Gauge("muster_deferred_endpoints", "Due endpoints that their host had no room for in this round.")
+DEFERRED = Gauge("muster_deferred_endpoints", "Due endpoints that their host or address had no room for.")
 THROTTLED = Gauge("muster_throttled_hosts", "Hosts that are visited more slowly after a 429.")
 LOST = Counter("muster_lost_batches", "Batches that a worker took and did not report.")
 

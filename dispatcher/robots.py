@@ -15,7 +15,10 @@ class Robots:
     def __init__(self) -> None:
         self._read_at: dict[str, float] = {}
         self._rules: dict[str, str] = {}
-        self._reading: set[str] = set()
+        self._reading_until: dict[str, float] = {}
+        self._unreached: set[str] = set()
+        """Never read, since their names led nowhere. Their checks contact nobody, and so need not wait."""
+        self._refused_once: set[str] = set()
         self._unsaved: list[dict[str, object]] = []
 
     def load(self, store: Store) -> None:
@@ -29,7 +32,7 @@ class Robots:
         origin = origin_of(endpoint.url)
         if origin not in self._read_at:  # the store was away at the start, and the catalog is all we have
             return endpoint.robots_forbidden
-        return forbids(self._rules.get(origin), endpoint.url)
+        return forbids(self._rules.get(origin), endpoint.secret_url or endpoint.url)
 
     def split(self, endpoints: Iterable[Endpoint]) -> tuple[list[Endpoint], list[Endpoint]]:
         """Those that may be checked, and those that may not."""
@@ -38,25 +41,42 @@ class Robots:
             sides[self.forbid(endpoint)].append(endpoint)
         return sides
 
-    def is_due(self, endpoint: Endpoint, now: float) -> bool:
-        origin = origin_of(endpoint.url)
-        return origin not in self._reading and due_daily(origin, self._read_at.get(origin, 0), now)
+    def never_read(self, origin: str) -> bool:
+        return origin not in self._read_at
 
-    def claim(self, endpoint: Endpoint, now: float) -> bool:
-        """True if this endpoint's job is to read its origin's robots.txt. `settle` must follow."""
-        if due := self.is_due(endpoint, now):
-            self._reading.add(origin_of(endpoint.url))
+    def is_awaited(self, origin: str, now: float) -> bool:
+        """Whether the first read is under way, so that the origin's other checks must wait."""
+        return self._being_read(origin, now) and self.never_read(origin) and origin not in self._unreached
+
+    def is_due(self, origin: str, now: float) -> bool:
+        if self.never_read(origin):
+            return not self.is_awaited(origin, now)
+        return not self._being_read(origin, now) and due_daily(origin, self._read_at[origin], now)
+
+    def claim(self, origin: str, now: float, seconds: float) -> bool:
+        """True if this job is to read robots.txt. Unless `settle` follows in time, another job gets to."""
+        if due := self.is_due(origin, now):
+            self._reading_until[origin] = now + seconds
         return due
 
-    def settle(self, url: str, read: dict[str, str | None], now: float) -> None:
+    def settle(self, url: str, read: dict[str, str | None], checked: bool, now: float) -> None:
         """A file that could not be read keeps its rules until the next day."""
         origin = origin_of(url)
-        self._reading.discard(origin)
-        if origin in read:
-            rules = read[origin]
-            rules = self._rules.get(origin, "") if rules is None else rules
-            self._remember(origin, now, rules)
-            self._unsaved.append({"origin": origin, "read_at": int(now), "rules": rules})
+        self._reading_until.pop(origin, None)
+        if origin not in read:
+            if checked and self.never_read(origin):
+                self._unreached.add(origin)
+            return
+        self._unreached.discard(origin)
+        rules = read[origin]
+        if rules is None and not checked and self.never_read(origin) and origin not in self._refused_once:
+            # As after a 429: the check comes again anyway, and the file may be there for it.
+            self._refused_once.add(origin)
+            return
+        self._refused_once.discard(origin)
+        rules = self._rules.get(origin, "") if rules is None else rules
+        self._remember(origin, now, rules)
+        self._unsaved.append({"origin": origin, "read_at": int(now), "rules": rules})
 
     def save(self, spool: Spool) -> None:
         unsaved, self._unsaved = self._unsaved, []
@@ -69,6 +89,9 @@ class Robots:
             forbidden = [endpoint.url for endpoint in changed if not endpoint.robots_forbidden]
             allowed = [endpoint.url for endpoint in changed if endpoint.robots_forbidden]
             set_robots_opt_outs(store, forbidden, allowed, datetime.now(UTC))
+
+    def _being_read(self, origin: str, now: float) -> bool:
+        return now < self._reading_until.get(origin, 0)
 
     def _remember(self, origin: str, read_at: float, rules: str) -> None:
         self._read_at[origin] = read_at

@@ -28,10 +28,10 @@ def begin_round(
     round.store_plan(spool, checks)
     checks += [
         Pending(endpoint, start, regions.healthy[0], attempt=0)
-        for endpoint in {origin_of(endpoint.url): endpoint for endpoint in forbidden}.values()
-        if schedule.robots.is_due(endpoint, start)
+        for origin, endpoint in {origin_of(endpoint.url): endpoint for endpoint in forbidden}.items()
+        if schedule.robots.is_due(origin, start)
     ]
-    spread(checks, schedule.hosts, start, span)
+    spread(checks, schedule.hints, schedule.hosts, start, span)
     schedule.open(round, checks, start)
     return round
 
@@ -47,7 +47,7 @@ def resume_round(
     """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = [
-        Pending(by_url[url], state.start, region, attempt=2 if outcome else 1)
+        Pending(by_url[url], state.start, region, attempt=2 if outcome else 1, urgent=bool(outcome))
         for url, region, outcome, reason in store.stream(
             sql("dispatcher", "unfinished_checks"), round=state.start
         )
@@ -55,6 +55,6 @@ def resume_round(
     ]
     if checks:
         span = schedule.timing.span(state.planned)
-        spread(checks, schedule.hosts, now, span * len(checks) / state.planned)
+        spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / state.planned)
         schedule.open(OpenRound(state.start, schedule.timing, regions, state.planned), checks, now)
     return len(checks)

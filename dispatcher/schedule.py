@@ -1,6 +1,7 @@
 """Turns planned checks into batches as they fall due, and reports into confirmations. It does no I/O.
 
-Every check of an open round is in exactly one place: waiting, or in one batch in flight.
+Every check of an open round is in exactly one place: waiting for its time, parked until its origin's
+robots.txt has first been read, or in one batch in flight.
 """
 
 import copy
@@ -18,6 +19,7 @@ from dispatcher.robots import Robots
 from dispatcher.timing import PROCESS_PACE, Timing
 from muster_core.check import FAILING, PASSING
 from muster_core.jobs import Batch, Job, Report, Seen
+from muster_core.robots import origin_of
 
 
 def needs_confirming(outcome: str, reason: str) -> bool:
@@ -42,6 +44,8 @@ class Schedule:
         self.rounds: dict[int, OpenRound] = {}
         self.in_flight: dict[str, InFlight] = {}
         self._waiting: list[Pending] = []
+        self._parked: defaultdict[str, list[tuple[Pending, float]]] = defaultdict(list)
+        """By origin, each with its place in the window that it missed."""
         self._horizon = 0.0
 
     def open(self, round: OpenRound, checks: Sequence[Pending], now: float) -> None:
@@ -54,7 +58,10 @@ class Schedule:
 
     def release(self, now: float, live: Sequence[str]) -> list[Batch]:
         """The batches for the next window. Call this often: it waits for the window to be up."""
-        if not self._waiting or (now < self._horizon and self.in_flight):
+        if now < self._horizon and self.in_flight:
+            return []
+        self._unpark(now)
+        if not self._waiting:
             return []
         self._postpone_after_stall(now)
         due = self._take_due(now, now + self.timing.window, live)
@@ -64,7 +71,7 @@ class Schedule:
         timing = self.timing.at_pace(busiest / max(1, max(check.due for _, check in due) - now))
         self._horizon = now + timing.window
         due += self._take_due(now, self._horizon, live)
-        # A batch reserves its hosts to its end, so two that shared one would have to take turns.
+        # A host stays in one lane, where its checks learn of a 429 at once and share documents.
         # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
         lane_of: dict[str, int] = {}
         lanes: defaultdict[tuple[str, int], list[Pending]] = defaultdict(list)
@@ -78,9 +85,14 @@ class Schedule:
         flight = self.in_flight.pop(report.batch, None)
         if not flight:
             return
+        for host, retry_after in report.throttled.items():
+            self.hosts.learn(host, retry_after, now)
+        for job, seen, addresses in zip(flight.batch.jobs, report.results, report.addresses, strict=False):
+            if addresses:
+                self.hints[job.url].address = self.hosts.addresses.tightest(addresses, handed_back=not seen)
         for check, job, seen in zip(flight.checks, flight.batch.jobs, report.results, strict=True):
             if job.read_robots:
-                self.robots.settle(job.url, report.robots, now)
+                self.robots.settle(job.url, report.robots, bool(seen), now)
             if seen:
                 self._learn(check, job, seen, now)
             if seen or not check.attempt:
@@ -93,7 +105,7 @@ class Schedule:
         flight = self.in_flight.pop(batch)
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if job.read_robots:
-                self.robots.settle(job.url, {}, now)
+                self.robots.settle(job.url, {}, False, now)
             if check.redone:
                 self._finish(check)
             else:
@@ -132,30 +144,59 @@ class Schedule:
         due = []
         while self._waiting and self._waiting[0].due < horizon:
             check = heapq.heappop(self._waiting)
-            if not self._book(check, now):
+            origin, wanted_at = origin_of(check.endpoint.url), max(check.due, now)
+            if not self._is_wanted(check, origin, now):
                 self._finish(check)
-            elif check.due >= horizon:
+            elif self.robots.is_awaited(origin, now):
+                self._parked[origin].append((check, max(0, check.due - now)))
+            elif not self._book_host(check, now):
+                self._finish(check)
+            elif check.due > wanted_at or not self._book_address(check, now, horizon):
                 heapq.heappush(self._waiting, check)
             else:
+                may_read = check.attempt < 2 or self.robots.never_read(origin)
+                seconds = horizon - now + self.timing.batch_seconds
+                check.read_robots = may_read and self.robots.claim(origin, now, seconds)
                 confirming = self.rounds[check.round].confirming_region
                 due.append((confirming(check, live) if check.attempt == 2 else check.region, check))
         return due
 
-    def _book(self, check: Pending, now: float) -> bool:
-        """False if the check is not to be made after all."""
+    def _is_wanted(self, check: Pending, origin: str, now: float) -> bool:
         deadline = self.timing.deadline(check.round, check.attempt)
         if check.round not in self.rounds or max(now, check.due) > deadline:
             return False
-        if check.attempt and self.robots.forbid(check.endpoint):
-            return False
-        if not check.attempt and not self.robots.is_due(check.endpoint, now):
-            return False
+        return not self.robots.forbid(check.endpoint) if check.attempt else self.robots.is_due(origin, now)
+
+    def _book_host(self, check: Pending, now: float) -> bool:
+        """False if it has no room in time."""
         if not check.booked:
+            deadline = self.timing.deadline(check.round, check.attempt)
             moment = self.hosts.book(check.endpoint.host, max(check.due, now), deadline)
             if moment is None:
                 return False
             check.due, check.booked = moment, True
         return True
+
+    def _book_address(self, check: Pending, now: float, horizon: float) -> bool:
+        """Only once the host's moment has come, so that a crowded host does not hold its address up.
+
+        True if the check can go before the horizon.
+        """
+        addresses, address = self.hosts.addresses, self.hints[check.endpoint.url].address
+        if check.place:
+            check.place = addresses.moved(check.place)
+        elif address and check.urgent:
+            addresses.jump(address, max(check.due, now))
+        elif address:
+            check.place = addresses.join(address, max(check.due, now))
+        if check.place:
+            check.due = max(check.due, check.place.moment)
+        return check.due < horizon
+
+    def _unpark(self, now: float) -> None:
+        for origin in [origin for origin in self._parked if not self.robots.is_awaited(origin, now)]:
+            for check, delay in self._parked.pop(origin):
+                self._wait(check, now + delay)
 
     def _batch(self, region: str, checks: list[Pending], timing: Timing, now: float) -> Batch:
         batch = Batch(
@@ -163,6 +204,7 @@ class Schedule:
             region=region,
             timeout=timing.timeout,
             patience=timing.patience,
+            host_gap=self.hosts.usual_gap,
             jobs=[self._job(check, now) for check in checks],
         )
         self.in_flight[batch.id] = InFlight(batch, checks, timing.batch_seconds)
@@ -176,13 +218,16 @@ class Schedule:
             host=endpoint.host,
             round=check.round,
             attempt=check.attempt,
-            read_robots=check.attempt < 2 and self.robots.claim(endpoint, now),
+            read_robots=check.read_robots,
+            first_read=check.read_robots and self.robots.never_read(origin_of(endpoint.url)),
             delay=round(max(0, check.due - now), 3),
             deadline=self.timing.deadline(check.round, check.attempt),
+            urgent=check.urgent,
             host_gap=self.hosts.gap(endpoint.host),
             era=hint.era,
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
             tool_hash=hint.tool_hash,
+            paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
         )
 
     def _learn(self, check: Pending, job: Job, seen: Seen, now: float) -> None:
@@ -192,18 +237,22 @@ class Schedule:
                 round.note(check.region, seen.outcome in PASSING)
             if needs_confirming(seen.outcome, seen.reason):
                 round.open_checks += 1
-                confirmation = Pending(check.endpoint, check.round, check.region, 2)
+                # Behind a crowded address's first checks, it would come too late to count.
+                confirmation = Pending(check.endpoint, check.round, check.region, 2, urgent=True)
                 self._retry(confirmation, now + self.timing.pause, job.delay)
         # A first check that fails leaves the deep check to its confirmation.
         deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
-        hint.learn(seen, check.round if deep_done else None)
-        self.hosts.learn(job.host, seen, now)
+        hint.learn(seen, check.round, deep_done)
+        self.hosts.learn(job.host, seen.retry_after, now)
 
     def _retry(self, check: Pending, earliest: float, delay: float) -> None:
         """In a window still to be released, and at its old place there, so that a report causes no burst."""
         # A confirmation that missed its deadline for that place would leave a `fail` after one try.
         latest = self.timing.deadline(check.round, check.attempt) - self.timing.window
-        check.due, check.booked = max(earliest, min(max(earliest, self._horizon) + delay, latest)), False
+        self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, latest)))
+
+    def _wait(self, check: Pending, due: float) -> None:
+        check.due, check.booked, check.place = due, False, None
         heapq.heappush(self._waiting, check)
 
     def _finish(self, check: Pending) -> None:

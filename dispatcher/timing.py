@@ -46,7 +46,7 @@ class Timing(NamedTuple):
 
     @property
     def patience(self) -> float:
-        """Other regions' batches may have reserved a host for a window or two before this one asks."""
+        """How long a job may wait for turns, in all: at its host and address, and at others for documents."""
         return 2 * self.window + 1
 
     @property

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from datetime import timedelta
 from multiprocessing.managers import BaseManager
 from typing import Self
 
@@ -23,7 +24,7 @@ from dispatcher.timing import Timing
 from muster.local.interrupts import Interrupts
 from muster.local.keeper import end_with_parent
 from muster_core.errors import MusterError
-from muster_core.jobs import MAX_HOLD_SECONDS, Batch, Report
+from muster_core.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report
 from muster_core.settings import Settings
 from muster_core.spool import Spool
 from muster_core.store import Store
@@ -52,19 +53,40 @@ class Scan:
         hints, robots = recall(store, endpoints, settings.round_seconds, time.time())
         allowed, forbidden = robots.split(endpoints)
         span = len(allowed) / (_CHECKS_PER_CORE_SECOND * min(os.cpu_count() or 1, settings.concurrency))
+        hosts = Hosts(settings.host_rate)
         per_host = Counter(endpoint.host for endpoint in allowed)
-        self.expected_seconds = max(span, (max(per_host.values(), default=1) - 1) / settings.host_rate)
-        # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
-        seconds = math.ceil(4 * (self.expected_seconds + 1 / settings.host_rate) + 2 * MAX_HOLD_SECONDS)
-        self._schedule = Schedule(
-            Timing(seconds, settings.check_timeout), hints, Hosts(settings.host_rate), robots
+        per_address = Counter(hints[endpoint.url].address for endpoint in allowed)
+        del per_address[None]
+        self.expected_seconds = max(
+            span,
+            (max(per_host.values(), default=1) - 1) * hosts.usual_gap,
+            max(per_address.values(), default=0) * hosts.addresses.gap,
         )
+        """By the addresses that recent checks have shown. The others are learned only as the scan goes."""
+        self.crowded_seconds = max(self.expected_seconds, len(allowed) * hosts.addresses.gap)
+        """If all endpoints are on one address."""
+        # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
+        seconds = math.ceil(4 * (self.crowded_seconds + hosts.usual_gap) + 2 * MAX_HOLD_SECONDS)
+        self._schedule = Schedule(Timing(seconds, settings.check_timeout), hints, hosts, robots)
         self._throttling: set[str] = set()
         with (settings.home / "scan.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # two scans could find the same second free
             self.round = begin_round(
                 self._schedule, self._spool, allowed, forbidden, Regions([region]), self._free_second(), span
             )
+
+    def forecast(self) -> str:
+        """The pace and the time, for the line that opens a scan."""
+        rate, timeout = self._settings.host_rate, self._settings.check_timeout
+        expected, crowded = (
+            timedelta(seconds=math.ceil(seconds) + 2)
+            for seconds in (self.expected_seconds, self.crowded_seconds)
+        )
+        shared = f" or {crowded} if they all share an address," if crowded > 1.2 * expected else ""
+        return (
+            f"at up to {rate:g} a second per host and {rate * ADDRESS_RATE_FACTOR:g} per address. "
+            f"Expect about {expected},{shared} and {2.5 * timeout:.0f} s more if a server hangs."
+        )
 
     def __enter__(self) -> Self:
         """Forks the processes, which must come before any thread starts."""
@@ -119,11 +141,16 @@ class Scan:
         return second
 
     def _absorb(self, report: Report, tell: Callable[[str], None]) -> None:
-        for job, seen in zip(self._schedule.in_flight[report.batch].batch.jobs, report.results, strict=True):
-            if seen and seen.retry_after is not None and job.host not in self._throttling:
-                self._throttling.add(job.host)
-                hold = min(seen.retry_after, MAX_HOLD_SECONDS)
-                tell(f"{job.host} answered 429. Any more of its endpoints wait {hold:.0f} s, and go slower.")
+        jobs = self._schedule.in_flight[report.batch].batch.jobs
+        throttled = report.throttled | {
+            job.host: seen.retry_after
+            for job, seen in zip(jobs, report.results, strict=True)
+            if seen and seen.retry_after is not None
+        }
+        for host in sorted(throttled.keys() - self._throttling):
+            self._throttling.add(host)
+            hold = min(throttled[host], MAX_HOLD_SECONDS)
+            tell(f"{host} answered 429. Any more of its endpoints wait {hold:.0f} s, and go slower.")
         self._schedule.absorb(report, time.time())
 
 

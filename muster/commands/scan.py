@@ -1,6 +1,5 @@
-import math
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 
 import click
@@ -48,7 +47,7 @@ def command(
             raise BadInput("Every endpoint has been opted out. See `muster targets opt-out --list`.")
         with Scan(settings, store, endpoints, region) as scan:
             interrupts = Interrupts()
-            _run_with_progress(scan, interrupts, settings)
+            _run_with_progress(scan, interrupts)
             interrupts.restore()
         summary = RoundSummary(store, datetime.fromtimestamp(scan.round.start, UTC), len(endpoints))
         analyze(store)
@@ -61,12 +60,8 @@ def command(
     sys.exit(_INTERRUPTED if interrupts.count else 0)
 
 
-def _run_with_progress(scan: Scan, interrupts: Interrupts, settings: Settings) -> None:
-    say(
-        f"Checking {counted(scan.round.planned, 'endpoint')} at up to {settings.host_rate:g} a second "
-        f"per host. Expect about {timedelta(seconds=math.ceil(scan.expected_seconds) + 1)}, "
-        f"and {2.5 * settings.check_timeout:.0f} s more if a server hangs."
-    )
+def _run_with_progress(scan: Scan, interrupts: Interrupts) -> None:
+    say(f"Checking {counted(scan.round.planned, 'endpoint')} {scan.forecast()}")
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
         bar = progress.add_task("", total=scan.round.planned)

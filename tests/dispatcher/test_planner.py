@@ -25,7 +25,7 @@ def plan_rounds(catalog, count, hints=None, regions=THREE):
     for start in range(START, START + count * 1800, 1800):
         due = select_due(catalog, hints, hosts, TIMING, start).endpoints
         checks = assign_regions(due, hints, regions, start)
-        spread(checks, hosts, start, TIMING.span(len(checks)))
+        spread(checks, hints, hosts, start, TIMING.span(len(checks)))
         yield checks
 
 
@@ -75,6 +75,26 @@ def test_a_crowded_host_keeps_room_to_confirm_its_failures():
     catalog = endpoints(2000, "gateway.test")
     hints = defaultdict(lambda: Hint(passing=False))
     assert len(select_due(catalog, hints, Hosts(1), TIMING, START).endpoints) == 720
+
+
+def test_a_crowded_address_is_shared_between_providers_and_serves_the_longest_unchecked():
+    farm = [
+        Endpoint(f"https://{n}.farm.test/", None, f"{n}.farm.test", "farm.test", "standard")
+        for n in range(20_000)
+    ]
+    alone = endpoints(5)
+    hints = defaultdict(lambda: Hint(address="192.0.2.1", planned_at=START - 1800, checked_in=START - 1800))
+    planned_in_vain = farm[-100:]
+    for endpoint in planned_in_vain:
+        hints[endpoint.url].checked_in -= 1800
+    due, deferred = select_due(farm + alone, hints, Hosts(1), TIMING, START)
+    assert (len(due), deferred) == (14_400, {"192.0.2.1": 5605})
+    assert {endpoint.url for endpoint in due} >= {endpoint.url for endpoint in alone + planned_in_vain}
+
+
+def test_the_slow_tier_does_not_wait_for_a_round_dated_in_the_future():
+    hints = defaultdict(lambda: Hint(planned_at=START + DAY))
+    assert select_due(endpoints(1, tier="slow"), hints, Hosts(1), TIMING, START).endpoints
 
 
 def test_a_region_on_trial_gets_a_few_checks_on_distinct_providers():

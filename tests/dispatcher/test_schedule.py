@@ -16,6 +16,7 @@ from dispatcher.timing import PROCESS_PACE, Timing
 from muster.local.redis import local_redis
 from muster_core.broker import Broker
 from muster_core.jobs import Report, Seen
+from muster_core.robots import origin_of
 from muster_core.settings import Settings
 
 TIMING = Timing(1800, 20)
@@ -31,13 +32,15 @@ class Fleet:
         self.span = span or TIMING.span(len(hosts))
         self.endpoints = endpoints_on(hosts)
         self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
+        for origin in {origin_of(endpoint.url) for endpoint in self.endpoints}:
+            self.schedule.robots.settle(origin, {origin: ""}, True, START)
         self.sent = []
         self.open(START)
 
     def open(self, start):
         self.now = start
         checks = assign_regions(self.endpoints, self.schedule.hints, Regions(self.regions), start)
-        spread(checks, self.schedule.hosts, start, self.span)
+        spread(checks, self.schedule.hints, self.schedule.hosts, start, self.span)
         self.schedule.open(OpenRound(start, TIMING, Regions(self.regions), len(checks)), checks, start)
 
     def step(self, answer):
@@ -155,6 +158,8 @@ def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processe
     """Every batch has a server that hangs, and one first check in six is confirmed."""
     fleet, pace, seconds = Fleet([], regions), 1_000_000 / TIMING.span(1_000_000), 90
     hosts = [f"h{n % 20_000}.test" for n in range(int(pace * seconds))]
+    for origin in {f"https://{host}" for host in hosts}:
+        fleet.schedule.robots.settle(origin, {origin: ""}, True, START)
     checks = assign_regions(endpoints_on(hosts), fleet.schedule.hints, Regions(fleet.regions), START)
     for number, check in enumerate(checks):
         check.due = START + number / pace
@@ -194,11 +199,11 @@ def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():
 
 def test_a_429_slows_its_host_which_then_recovers():
     hosts = Hosts(1)
-    hosts.learn("gateway.test", Seen(outcome="unmeasured", reason="throttled", retry_after=30), START)
+    hosts.learn("gateway.test", 30, START)
     assert (hosts.gap("gateway.test"), hosts.gap("other.test")) == (2, 1)
     assert hosts.book("gateway.test", START, START + 100) == START + 30
     for _ in range(40):
-        hosts.learn("gateway.test", UP, START)
+        hosts.learn("gateway.test", None, START)
     assert hosts.gap("gateway.test") == 1
 
 

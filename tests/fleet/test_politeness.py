@@ -1,6 +1,8 @@
 import signal
+import time
 
 from muster.lab.servers import Reply
+from muster_core.robots import origin_of
 from tests.rig import until
 
 
@@ -17,7 +19,9 @@ def checks_on(rig, host):
 
 def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlog(make_rig):
     rig = make_rig(round_seconds=60, host_rate=4, check_timeout=8)
-    rig.add([rig.url("gateway.test", "failing" if n % 3 == 0 else "modern", n) for n in range(24)])
+    urls = rig.add([rig.url("gateway.test", "failing" if n % 3 == 0 else "modern", n) for n in range(24)])
+    # Until robots.txt has been read, there would be only one batch to queue.
+    rig.store.insert("robots_reads", [{"origin": origin_of(urls[0]), "read_at": int(time.time())}])
     workers = rig.workers("a", "b", "c")
     for worker in workers:
         worker.process.send_signal(signal.SIGSTOP)
@@ -31,6 +35,22 @@ def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlo
     assert len(starts) == 24 + 8
     # A check can start late, never early: any eight span seven gaps, less what the first was late by.
     assert min(last - first for first, last in zip(starts, starts[7:], strict=False)) > 7 / 4 - 0.6
+
+
+def test_names_on_one_address_share_its_rate_from_the_first_round_and_show_in_the_status(make_rig, muster):
+    rig = make_rig(round_seconds=8)
+    rig.address_of = lambda _: "127.0.0.1"
+    rig.add([*(rig.url(f"tenant-{n}.farm.test") for n in range(150)), rig.url("alone.test")])
+    rig.workers("a", "b", "c")
+    rig.start("dispatcher")
+    rig.verdicts(rig.planned(2))
+    assert "127.0.0.1" in muster("status", clickhouse_url=rig.store.url, redis_url=rig.broker.url).stdout
+    rig.verdicts(rig.planned(3))
+
+    starts = sorted(visit.at for visit in rig.checks_of("/modern"))
+    # A check can start late, never early: any 41 span 40 slots, less what the first was late by.
+    assert min(last - first for first, last in zip(starts, starts[40:], strict=False)) > 3
+    assert len(checks_on(rig, "alone.test")) >= 2
 
 
 def test_a_429_stops_the_whole_host_for_its_retry_after_and_no_other(make_rig):

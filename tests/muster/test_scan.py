@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from muster.lab.resolver import resolver
 from muster.lab.servers import Reply
 from tests.rig import processes_of
 
@@ -37,6 +38,19 @@ def test_a_scan_keeps_the_host_rate(muster, store, servers, on_loopback):
     query = "SELECT count(), dateDiff('millisecond', min(checked_at), max(checked_at)) FROM checks"
     ((checks, milliseconds),) = store.stream(query)
     assert checks == 5 and milliseconds > 3300
+
+
+def test_a_scan_checks_every_name_on_a_crowded_address_at_the_rate_that_it_states(
+    muster, store, lab, on_loopback
+):
+    urls = "\n".join(f"http://tenant-{n}.farm.test:{lab.port}/modern" for n in range(120))
+    with resolver() as dns:
+        settings = on_loopback | {"host_rate": 2, "dns_servers": dns, "clickhouse_url": store.url}
+        said = muster("scan", "-", stdin=urls, **settings).stderr
+    assert "2 a second per host and 20 per address" in said and "0:00:08 if they all share" in said
+    query = "SELECT count(), dateDiff('millisecond', min(checked_at), max(checked_at)) FROM checks"
+    ((checks, milliseconds),) = store.stream(query)
+    assert checks == 120 and milliseconds > 5300
 
 
 def test_a_scan_obeys_robots_txt(muster, store, lab, servers, on_loopback):
