@@ -82,6 +82,7 @@ test-programs: redis
 	@scripts/need promtool prometheus
 	@scripts/need openssl openssl
 	@scripts/need curl curl
+	@scripts/need faketime faketime libfaketime
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Muster needs Python 3.11 or later: make PYTHON=python3.11")'

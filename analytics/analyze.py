@@ -5,20 +5,28 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 from analytics.changes import record_changes
-from analytics.claim import sole_analyst
 from analytics.days import METHOD_VERSION, WINDOW_DAYS, Day, checks_digest, first_outdated, survey
 from analytics.discounts import REASONS_WITH_A_REPLY, record_discounts
+from muster_core.clocks import trusted_now
+from muster_core.lock import locked
+from muster_core.remasking import has_bare_rows, remask_rows
 from muster_core.store import Store, sql
 
 CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
-_IS_SHOWN = "SELECT {build:UInt64} IN current_builds"
+_IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
+_PARTITIONS = """
+SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
+WHERE database = currentDatabase() AND active AND match(table, '^day_') AND table != 'day_builds'
+    AND toDate(toUInt64OrZero(splitByChar('-', partition_id)[-1]) DIV {builds_a_day:UInt64}) > {last:Date}
+GROUP BY table
+"""
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,15 @@ class _Build:
 
 def analyze(store: Store, now: datetime | None = None, as_of: date | None = None) -> Analysis:
     """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given."""
-    now = now or datetime.now(UTC)
+    now = now or trusted_now(store)
     shown: list[Day] = []
-    outdated = first_outdated(store, survey(store, now, as_of)) is not None
+    outdated = has_bare_rows(store) or first_outdated(store, survey(store, now, as_of)) is not None
     while outdated:
-        with sole_analyst(store):
+        with locked(store):
+            remask_rows(store)
             days = survey(store, now, as_of)
+            if days and not as_of:
+                _withdraw_after(store, days[-1].day)
             builds = _plan(days, first_outdated(store, days))
             done = list(_build_in_turn(store, builds))
         shown += done
@@ -86,6 +97,7 @@ def _parameters(day: Day, earlier: list[Day]) -> dict[str, Any]:
         "month": within(WINDOW_DAYS),
         "method": METHOD_VERSION,
         "closed_by": day.closed_by,
+        "misdated": day.misdated,
     }
 
 
@@ -104,7 +116,7 @@ def _build_in_turn(store: Store, builds: list[_Build]) -> Iterator[Day]:
             if not store.value(_IS_SHOWN, **build.parameters):
                 return
             yield day
-            _collect_garbage(store)
+            _drop_partitions(store, sql("analytics", "garbage"))
 
 
 def _judge(store: Store, build: _Build) -> int:
@@ -133,7 +145,16 @@ def _derive(store: Store, build: _Build) -> None:
         counted.result()
 
 
-def _collect_garbage(store: Store) -> None:
-    for row in store.rows(sql("analytics", "garbage"), builds_a_day=_BUILDS_A_DAY):
+def _withdraw_after(store: Store, last: date) -> None:
+    """Only a fast clock can have built days after the last that should have figures."""
+    if store.value("SELECT count() FROM day_builds WHERE day > {last:Date}", last=last):
+        store.execute(
+            "ALTER TABLE day_builds DELETE WHERE day > {last:Date} SETTINGS mutations_sync = 2", last=last
+        )
+        _drop_partitions(store, _PARTITIONS, last=last)
+
+
+def _drop_partitions(store: Store, query: str, **parameters: Any) -> None:
+    for row in store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters):
         drops = ", ".join(f"DROP PARTITION ID '{partition}'" for partition in row["partitions"])
         store.execute(f"ALTER TABLE {{table:Identifier}} {drops}", table=row["table"])

@@ -11,6 +11,7 @@ from muster_core.check import Check
 from muster_core.endpoint import normalise
 from muster_core.errors import BadInput
 from muster_core.masking import Redactor, mask_url
+from muster_core.spelling import Spelling
 from muster_core.text import printable
 
 MAX_LINE_LENGTH = 1 << 20
@@ -40,13 +41,13 @@ _NUMBERS = (
 )
 
 
-def read_checks(lines: IO[str], name: str, key: bytes, now: datetime) -> Iterator[Check]:
+def read_checks(lines: IO[str], name: str, spelling: Spelling, now: datetime) -> Iterator[Check]:
     """Yields checks with normalised, masked URLs. The first bad line raises an error that names it."""
 
     @cache
     def identify(text: str) -> tuple[str, Redactor]:
         url = normalise(text)
-        return mask_url(url, key), Redactor(url)
+        return spelling.of_url(url), Redactor(url)
 
     try:
         for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_LENGTH), ""), 1):

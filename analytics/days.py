@@ -4,11 +4,14 @@ A day is built from its own closed rounds, catalog events and decisions, and fro
 So when one day is built again, every later one is out of date too.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from analytics.misdated import misdated_rounds
+from muster_core.clocks import TOLERANCE
 from muster_core.store import Store, sql
 
 # Raise this with any change to how figures follow from the inputs: every day is then built again.
@@ -29,6 +32,8 @@ class Day:
     inserts: int
     built: dict[str, Any]
     expired: bool
+    misdated: list[int]
+    """The starts of its rounds that a wrong clock dated."""
 
     @property
     def build(self) -> int:
@@ -39,14 +44,19 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
     """Every day that has or should have figures, in order."""
     built = {row["day"]: row for row in store.rows("SELECT * FROM day_builds FINAL")}
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
+    wrong, misdated = misdated_rounds(store, now), defaultdict(list)
+    for start in wrong:
+        misdated[datetime.fromtimestamp(start, UTC).date()].append(start)
     # A run that waited for another, or whose clock is behind, must not take rounds out again.
-    now = max([now, *(row["closed_by"] for row in built.values())])
-    found = {row["day"]: row for row in store.rows(sql("analytics", "day_inputs"), now=now)}
+    now = max([now, *(row["closed_by"] for day, row in built.items() if day not in misdated)])
+    query = sql("analytics", "day_inputs")
+    found = {row["day"]: row for row in store.rows(query, now=now, misdated=sorted(wrong))}
+    begun = [day for day in built if day <= (now + TOLERANCE).astimezone(UTC).date() or day in expired]
 
     days = []
     events = [(day, row["events"]) for day, row in reversed(found.items())]
     catalog = 0
-    for day in _calendar((day for day, row in found.items() if row["rounds"]), built, as_of):
+    for day in _calendar((day for day, row in found.items() if row["rounds"]), begun, as_of):
         while events and events[-1][0] <= day:
             catalog += events.pop()[1]
         row = found.get(day, {"rounds": 0, "closed_by": _EPOCH, "inputs": 0, "inserts": 0})
@@ -60,6 +70,7 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
                 row["inserts"],
                 built.get(day, {}),
                 day in expired,
+                misdated[day],
             )
         )
     return days
@@ -76,7 +87,8 @@ def first_outdated(store: Store, days: list[Day]) -> int | None:
 
 
 def checks_digest(store: Store, day: Day) -> int:
-    return int(store.value(sql("analytics", "day_checks"), day=day.day, closed_by=day.closed_by))
+    query = sql("analytics", "day_checks")
+    return int(store.value(query, day=day.day, closed_by=day.closed_by, misdated=day.misdated))
 
 
 def _is_current(store: Store, day: Day, follows: int) -> bool:

@@ -1,8 +1,9 @@
 """Keeps the figures up to date for a role that asks every few seconds, at next to no cost between rounds."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from analytics.analyze import Analysis, analyze
+from muster_core.clocks import trusted_now
 from muster_core.store import Store, sql
 
 
@@ -17,7 +18,7 @@ class Follower:
         self._analysed: int | None = None
 
     def catch_up(self, now: datetime | None = None) -> Analysis:
-        now = now or datetime.now(UTC)
+        now = now or trusted_now(self._store)
         news = self._store.value(sql("analytics", "news"), now=now)
         if news == self._analysed:
             return Analysis()

@@ -3,7 +3,9 @@
 from datetime import date, datetime
 from typing import Any
 
+from muster_core.clocks import after_last
 from muster_core.errors import BadInput
+from muster_core.spelling import Spelling
 from muster_core.store import Store, sql
 
 Row = dict[str, Any]
@@ -31,7 +33,8 @@ def overrule(
     if store.value(_EXPIRED, round=start):
         raise BadInput("The raw checks of that day have expired, so its figures are final.")
     chosen = regions if region is None else [region]
-    decision = {"round": start, "discounted": discounted, "reason": reason.strip()}
+    decision = {"round": start, "discounted": discounted, "reason": Spelling(store).within(reason.strip())}
+    decision["decided_at"] = after_last(store, "round_decisions", "decided_at")
     store.insert("round_decisions", [decision | {"region": name} for name in chosen])
     return chosen
 

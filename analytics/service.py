@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from datetime import UTC, datetime
 
 from prometheus_client import Counter, Gauge
 
@@ -12,6 +11,7 @@ from analytics.following import Follower
 from analytics.retention import expire_raw_checks
 from analytics.webhooks.sending import Webhook
 from muster_core.chores import repeat, repeat_in_background
+from muster_core.clocks import trusted_now
 from muster_core.schema import require_current
 from muster_core.settings import Settings
 from muster_core.store import Store
@@ -33,12 +33,12 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
 
     def publish() -> None:
         require_current(store)
-        if export.catch_up(datetime.now(UTC)):
+        if export.catch_up(trusted_now(store)):
             EXPORTED_AT.set_to_current_time()
 
     def notify() -> None:
         require_current(store)
-        WEBHOOKS.inc(webhook.send_due(datetime.now(UTC)))
+        WEBHOOKS.inc(webhook.send_due(trusted_now(store)))
 
     repeat_in_background("The export", publish, 3 * seconds, stop)
     if settings.webhook_url:

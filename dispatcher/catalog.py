@@ -12,11 +12,13 @@ import msgspec
 
 from dispatcher.opt_outs import OptOuts
 from dispatcher.sources import events, sync
-from dispatcher.sources.registry import walk
+from dispatcher.sources.registry import LONGEST_WAIT, walk
 from dispatcher.sources.source import Entry, Source
-from muster_core.catalog import Tier, masking_key
+from muster_core.catalog import Tier
+from muster_core.clocks import TOLERANCE
 from muster_core.endpoint import host_of, provider_of
 from muster_core.settings import Settings
+from muster_core.spelling import Spelling
 from muster_core.store import Store, sql
 
 log = logging.getLogger(__name__)
@@ -55,11 +57,11 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
 
 
 def record_scan(
-    store: Store, sources: Sequence[Source], now: datetime, sample: int | None = None
+    catalog: Store, store: Store, sources: Sequence[Source], now: datetime, sample: int | None = None
 ) -> list[Endpoint]:
-    """The endpoints to scan, which enter the catalog as history. Nothing is scheduled or retired."""
-    key, opt_outs = masking_key(store), OptOuts(store)
-    listed = [(source, sync.masked_entries(source, key)) for source in sources]
+    """The endpoints to scan, less those that opted out of `catalog`. They enter `store` as history."""
+    spelling, opt_outs = Spelling(catalog), OptOuts(catalog)
+    listed = [(source, sync.masked_entries(source, spelling)) for source in sources]
     chosen: dict[str, Entry] = {}
     for _, entries in listed:
         for (_, url), entry in entries.items():
@@ -77,7 +79,7 @@ def record_scan(
     sync.insert_all(store, "listing_spans", rows)
     listed.clear()
     # A source may hold masked URLs, copied from `muster targets list`.
-    secrets = _secret_urls(store)
+    secrets = _secret_urls(catalog)
     return [
         Endpoint(
             url,
@@ -94,7 +96,7 @@ def record_scan(
 def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
     """Walk each registry that is due. This can take an hour, and raises only if the store does."""
     for name, before in _registries(store).items():
-        if before["due_at"] and before["due_at"] > now:
+        if before["due_at"] and now < before["due_at"] <= now + LONGEST_WAIT + TOLERANCE:
             continue
         source = Source(name, "registry", _secret_urls(store, name).get(name))
         events.record(store, source, "walking", now)

@@ -11,6 +11,7 @@ from dispatcher.hints import DAY, Hint, Hints, forget_lost_lists, load_hints
 from dispatcher.regions import expected_regions, record_regions, troubled_regions
 from dispatcher.robots import Robots
 from muster_core.chores import log_failure, log_recovery
+from muster_core.clocks import next_sequence, require_agreement
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.files import write_whole
 from muster_core.plan import SLOW_TIER_ROUNDS
@@ -44,6 +45,8 @@ class Known:
         self.troubled: set[str] = set()
         self.hints: Hints = defaultdict(Hint)
         self.robots = Robots()
+        self.sequence = 0
+        """Of the round that is being planned; 0 until the store has answered."""
         self._snapshot_is_current = False
         self._failing = False
         try:
@@ -63,8 +66,11 @@ class Known:
             log.warning("Planning from the snapshot of the catalog. %s", error)
 
     def refresh(self, live: Collection[str]) -> None:
-        """On failure, the last catalog that could be read stays."""
+        """On failure, the last catalog that could be read stays. A wrong clock raises."""
+        self.sequence += bool(self.sequence)
         try:
+            require_agreement(self._store)
+            self.sequence = max(self.sequence, next_sequence(self._store))
             try:
                 self.robots.record_opt_outs(self._store, self.endpoints)
             finally:

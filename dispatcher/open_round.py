@@ -17,7 +17,8 @@ _TOLERATED_EXCESS = 0.1
 
 
 class OpenRound:
-    def __init__(self, start: int, timing: Timing, regions: Regions, planned: int) -> None:
+    def __init__(self, start: int, timing: Timing, regions: Regions, planned: int, sequence: int = 0) -> None:
+        self.sequence = sequence
         self.start = start
         self.timing = timing
         self.regions = regions
@@ -61,6 +62,7 @@ class OpenRound:
             round=datetime.fromtimestamp(self.start, UTC),
             round_seconds=self.timing.round_seconds,
             planned=self.planned,
+            sequence=self.sequence,
             closes_at=datetime.fromtimestamp(closes_at, UTC),
         )
         spool.write("raw_plans", [plan])

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from muster_core.catalog import masking_key
 from muster_core.endpoint import BadUrl, host_of, normal_host, normalise
 from muster_core.errors import BadInput
-from muster_core.masking import mask_url
+from muster_core.spelling import Spelling
 from muster_core.store import Store, sql
 
 Origin = Literal["operator", "robots"]
@@ -42,7 +41,7 @@ def target_of(store: Store, given: str) -> str:
     """An opt-out's stored form: a normalised, masked URL, or a domain or address as in `listings.host`."""
     try:
         if "://" in given:
-            return mask_url(normalise(given), masking_key(store))
+            return Spelling(store).of_url(normalise(given))
         domain = normal_host(given.strip().lower().removeprefix("*").removesuffix("/").strip(".[]"))
         if domain.rpartition(".")[2].isdigit():
             ipaddress.IPv4Address(domain)
@@ -52,7 +51,7 @@ def target_of(store: Store, given: str) -> str:
             f"Cannot read the opt-out: {cause}. Give a URL such as https://mcp.example.com/mcp, "
             "or a domain such as example.com."
         ) from None
-    return domain.strip("[]")
+    return Spelling(store).of_host(domain.strip("[]"))
 
 
 def set_opt_outs(

@@ -1,9 +1,9 @@
 """Which regions are expected, and which of them should get work."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from muster_core.clocks import after_last
 from muster_core.store import Store, sql
 
 
@@ -27,7 +27,7 @@ def expected_regions(store: Store) -> set[str]:
 
 
 def record_regions(store: Store, regions: Collection[str], event: Literal["joined", "retired"]) -> None:
-    now = datetime.now(UTC)
+    now = after_last(store, "region_events", "at")
     store.insert("region_events", [{"region": region, "event": event, "at": now} for region in regions])
 
 

@@ -1,11 +1,11 @@
 """What each origin's robots.txt asks of us, and when a worker should read it again."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from dispatcher.catalog import Endpoint
 from dispatcher.hints import due_daily
 from dispatcher.opt_outs import set_robots_opt_outs
+from muster_core.clocks import trusted_now
 from muster_core.robots import forbids, origin_of
 from muster_core.spool import Spool
 from muster_core.store import Store
@@ -88,7 +88,7 @@ class Robots:
         if changed:
             forbidden = [endpoint.url for endpoint in changed if not endpoint.robots_forbidden]
             allowed = [endpoint.url for endpoint in changed if endpoint.robots_forbidden]
-            set_robots_opt_outs(store, forbidden, allowed, datetime.now(UTC))
+            set_robots_opt_outs(store, forbidden, allowed, trusted_now(store))
 
     def _being_read(self, origin: str, now: float) -> bool:
         return now < self._reading_until.get(origin, 0)

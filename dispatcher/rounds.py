@@ -21,9 +21,10 @@ def begin_round(
     regions: Regions,
     start: int,
     span: float,
+    sequence: int = 0,
 ) -> OpenRound:
     """Store the plan and schedule it. For the `forbidden`, only robots.txt is read, when that is due."""
-    round = OpenRound(start, schedule.timing, regions, len(endpoints))
+    round = OpenRound(start, schedule.timing, regions, len(endpoints), sequence)
     checks = assign_regions(endpoints, schedule.hints, regions, start)
     round.store_plan(spool, checks)
     checks += [
@@ -56,5 +57,6 @@ def resume_round(
     if checks:
         span = schedule.timing.span(state.planned)
         spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / state.planned)
-        schedule.open(OpenRound(state.start, schedule.timing, regions, state.planned), checks, now)
+        round = OpenRound(state.start, schedule.timing, regions, state.planned, state.sequence)
+        schedule.open(round, checks, now)
     return len(checks)

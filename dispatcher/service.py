@@ -28,6 +28,7 @@ from dispatcher.takeover import Takeover
 from dispatcher.timing import Timing
 from muster_core.broker import Broker, RoundState
 from muster_core.chores import repeat, repeat_in_background
+from muster_core.clocks import TOLERANCE, trusted_now
 from muster_core.errors import MusterError, SchemaMismatch
 from muster_core.jobs import JOB_FORMAT
 from muster_core.metrics import serving_metrics
@@ -132,7 +133,7 @@ class Dispatcher:
     def _resync(self) -> None:
         if self._lease.held:
             with Store(self._store.url) as patient:
-                resync_registries(patient, self._settings, datetime.now(UTC))
+                resync_registries(patient, self._settings, trusted_now(patient))
 
     def _dispatch(self, stop: threading.Event) -> None:
         try:
@@ -154,7 +155,7 @@ class Dispatcher:
         now = time.time()
         for report in self._broker.take_reports():
             self._schedule.absorb(report, now)
-        if now - self._surveyed_at >= _SURVEY_SECONDS:
+        if abs(now - self._surveyed_at) >= _SURVEY_SECONDS:
             self._survey(now)
         self._close_rounds(now)
         if self._rounds_left and self._has_regions(now) and (start := self._due_start(now)):
@@ -178,6 +179,7 @@ class Dispatcher:
         state = self._state = self._broker.round_state() or self._state
         if (
             state
+            and not _is_misdated(state, now)
             and state.seconds == self._timing.round_seconds
             and now < self._timing.deadline(state.start, 2)
         ):
@@ -221,7 +223,7 @@ class Dispatcher:
 
     def _due_start(self, now: float) -> int | None:
         """Rounds follow on without a gap. After a pause the next starts now, and none is made up for."""
-        if not self._state:
+        if not self._state or _is_misdated(self._state, now):
             return int(now)
         due = self._state.start + min(self._state.seconds, self._timing.round_seconds)
         if now < due:
@@ -238,6 +240,7 @@ class Dispatcher:
         state = RoundState(
             start=start,
             seconds=self._timing.round_seconds,
+            sequence=known.sequence,
             planned=len(due),
             open_checks=len(due),
             deferred=dict(Counter(deferred).most_common(_CROWDED_HOSTS_SHOWN)),
@@ -247,7 +250,9 @@ class Dispatcher:
         self._broker.set_round_state(state)
         self._state = state
         self._rounds_left -= 1
-        begin_round(schedule, self._spool, due, forbidden, regions, start, self._timing.span(len(due)))
+        begin_round(
+            schedule, self._spool, due, forbidden, regions, start, self._timing.span(len(due)), state.sequence
+        )
         metrics.ROUNDS.inc()
         metrics.PLANNED.set(len(due))
         metrics.DEFERRED.set(sum(deferred.values()))
@@ -256,6 +261,10 @@ class Dispatcher:
             extra={"round": _iso(start), "planned": len(due), "deferred": sum(deferred.values())}
             | regions._asdict(),
         )
+
+
+def _is_misdated(state: RoundState, now: float) -> bool:
+    return state.start > now + TOLERANCE.total_seconds()
 
 
 def _iso(seconds: int) -> str:

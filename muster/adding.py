@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import click
 
@@ -11,11 +10,14 @@ from dispatcher.sources import moves, sync
 from dispatcher.sources.files import PIPE, read_file
 from dispatcher.sources.registry import OFFICIAL, is_registry, registry_source, walk
 from dispatcher.sources.source import Source
+from muster_core.clocks import trusted_now
 from muster_core.errors import BadInput, MusterError
 from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.store import Store, sql
+from muster_core.text import printable
 
 _PAGES_PER_LINE = 10
+_EXAMPLES = 10
 
 
 def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
@@ -45,9 +47,33 @@ def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -
                 "and agree with `muster targets add --yes SOURCE`.",
             )
     for addition in additions:
-        moves.add(store, addition, datetime.now(UTC))
+        moves.add(store, addition, trusted_now(store))
         say(summary(addition.net))
         tell_of_other_paths(addition, "has ended")
+        tell_of_masks(addition.own)
+    for source in sources:
+        _tell_of_taken_names(store, source)
+
+
+def tell_of_masks(changes: sync.Changes) -> None:
+    masked = sorted({url for (_, url), entry in changes.added.items() if entry.url != url})
+    if masked:
+        say(f"{changes.source.title}: masked what looks like a key in {counted(len(masked), 'URL')}:")
+        say(
+            "\n".join(f"  {printable(url)}" for url in masked[:_EXAMPLES])
+            + "\n  …" * (len(masked) > _EXAMPLES)
+        )
+
+
+def _tell_of_taken_names(store: Store, source: Source) -> None:
+    taken = store.rows(sql("dispatcher", "taken_names"), source=source.name)
+    for row in taken[:_EXAMPLES]:
+        say(
+            printable(f"{source.title}: the name {row['listing']} belongs to {row['owner']}, so it does not ")
+            + f"stand for {printable(row['url'])}. Ask for that by its URL, or give it another name."
+        )
+    if len(taken) > _EXAMPLES:
+        say(f"{source.title}: and {counted(len(taken) - _EXAMPLES, 'more such name')}.")
 
 
 def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:

@@ -1,6 +1,5 @@
 """Works out what adding sources would change, and creates nothing: no home, store, table or masking key."""
 
-import secrets
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -10,6 +9,7 @@ from muster.local.clickhouse import StoreUrls, embedded_store
 from muster_core.errors import StoreRefused
 from muster_core.schema import require_current
 from muster_core.settings import Settings
+from muster_core.spelling import Spelling
 from muster_core.store import Store
 
 
@@ -21,8 +21,7 @@ def foresee(settings: Settings, sources: Sequence[Source]) -> list[moves.Additio
             if _has_catalog(store):
                 require_current(store)
                 return moves.compare(store, sources)
-    key = secrets.token_bytes()
-    return [moves.Addition(_all_new(source, key)) for source in sources]
+    return [moves.Addition(_all_new(source)) for source in sources]
 
 
 def _has_catalog(store: Store) -> bool:
@@ -37,6 +36,6 @@ def _has_catalog(store: Store) -> bool:
         raise
 
 
-def _all_new(source: Source, key: bytes) -> sync.Changes:
-    added = sync.masked_entries(source, key)
+def _all_new(source: Source) -> sync.Changes:
+    added = sync.masked_entries(source, Spelling(None))
     return sync.Changes(source, added, {}, set(), len({url for _, url in added}), 0, 0)

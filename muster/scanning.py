@@ -1,6 +1,5 @@
 """One round in local processes: the fleet's planner, schedule and batch runner, without a broker."""
 
-import fcntl
 import math
 import multiprocessing
 import os
@@ -10,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from datetime import timedelta
 from multiprocessing.managers import BaseManager
 from typing import Self
@@ -23,13 +23,15 @@ from dispatcher.schedule import Schedule
 from dispatcher.timing import Timing
 from muster.local.interrupts import Interrupts
 from muster.local.keeper import end_with_parent
+from muster_core.broker import Broker
+from muster_core.clocks import next_sequence
 from muster_core.errors import MusterError
 from muster_core.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report
 from muster_core.settings import Settings
 from muster_core.spool import Spool
 from muster_core.store import Store
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
-from workers.pacing import LocalPacer, Pacer
+from workers.pacing import FleetPacer, LocalPacer, Pacer
 
 _CHECKS_PER_CORE_SECOND = 75
 """Low enough for deep checks over TLS to leave the processor time to spare, so that timings stay true."""
@@ -69,11 +71,10 @@ class Scan:
         seconds = math.ceil(4 * (self.crowded_seconds + hosts.usual_gap) + 2 * MAX_HOLD_SECONDS)
         self._schedule = Schedule(Timing(seconds, settings.check_timeout), hints, hosts, robots)
         self._throttling: set[str] = set()
-        with (settings.home / "scan.lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # two scans could find the same second free
-            self.round = begin_round(
-                self._schedule, self._spool, allowed, forbidden, Regions([region]), self._free_second(), span
-            )
+        start, sequence = self._free_second(), next_sequence(store)
+        self.round = begin_round(
+            self._schedule, self._spool, allowed, forbidden, Regions([region]), start, span, sequence
+        )
 
     def forecast(self) -> str:
         """The pace and the time, for the line that opens a scan."""
@@ -160,5 +161,7 @@ def _follow_parent() -> None:
 
 
 def _run(batch: Batch, settings: Settings, store_url: str, pacer: Pacer) -> Report:
-    with Store(store_url, timeout=STORE_SECONDS) as store:
+    with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
+        if settings.redis_url:  # a running fleet visits the same hosts
+            pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
         return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]

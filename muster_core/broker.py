@@ -5,6 +5,7 @@ Redis may lose all of it at any time. Whatever matters is written again within s
 
 import re
 import ssl
+import time
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self, cast
 from urllib.parse import parse_qsl, urlsplit
@@ -53,6 +54,7 @@ class RoundState(msgspec.Struct, kw_only=True):
 
     start: int
     seconds: int
+    sequence: int = 0
     planned: int = 0
     open_checks: int = 0
     deferred: dict[str, int] = {}
@@ -128,6 +130,8 @@ class Broker:
             ) from None
 
     def send(self, batch: Batch) -> None:
+        sent_at = self._now()
+        batch.clock_lead = time.time() - sent_at
         # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
         body = msgspec.json.encode(batch).decode()
         try:
@@ -136,10 +140,14 @@ class Broker:
                 [body],
                 queue=queue_of(batch.region),
                 argsrepr="(batch)",
-                headers={"sent_at": self._now()},
+                headers={"sent_at": sent_at},
             )
         except OperationalError as error:
             raise redis.ConnectionError(str(error)) from error
+
+    def clock_error(self, batch: Batch) -> float:
+        """How far this clock is ahead of the dispatcher's, found by holding both against Redis's."""
+        return time.time() - self._now() - batch.clock_lead
 
     def queued(self, region: str) -> int:
         return self.redis.llen(queue_of(region))

@@ -27,3 +27,7 @@ class StoreRefused(MusterError):
 
 class BadData(StoreRefused):
     """ClickHouse blames the data that it was sent. Trying again will not help."""
+
+
+class WrongClock(MusterError):
+    """This machine and the store disagree about the time."""

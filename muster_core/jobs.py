@@ -61,6 +61,8 @@ class Batch(msgspec.Struct, kw_only=True):
     host_gap: float = 0
     """That of a host that has not been slowed down. An address's follows from it."""
     jobs: list[Job]
+    clock_lead: float = 0
+    """How far the dispatcher's clock was ahead of Redis's."""
 
 
 class Seen(msgspec.Struct, kw_only=True, omit_defaults=True):

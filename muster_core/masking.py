@@ -1,4 +1,4 @@
-"""Finds the secrets in a URL and replaces them: user info, and query values that look like tokens.
+"""Finds the secrets in a URL and replaces them: user info, tokens in the query, and keys anywhere else.
 
 Masking a masked URL changes nothing, so exported rows can be imported again.
 """
@@ -11,12 +11,18 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, unquote_to_bytes
 
+from muster_core.keys import label_looks_like_key, looks_like_key
+
 MASK = "masked"
 
 _LONG = 8
 _MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?")
 _USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
 _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
+_HOST_AND_PATH = re.compile(r"[a-zA-Z]*:?//(?:[^/?#]*@)?([^/?#:]*)[^/?#]*([^?#]*)")
+_PATH_PART = re.compile(r"[/;](?:([^/;=]*)=(?=[^/;=]))?([^/;]*)")
+_LABEL = re.compile(r"[^.]+(?=\.[^.]+\.[^.])")
+_ANNOUNCES_KEY = re.compile(r"/(?:api[-_]?|access[-_]?)?(?:key|token|secret)s?/$", re.IGNORECASE)
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|signature|bearer|jwt|authoriz|session"
     r"|key(?!word)|auth(?![a-z])|(?<![a-z])(?:sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
@@ -33,9 +39,12 @@ _TOKEN_VALUE = re.compile(
 )
 
 
-def mask_url(url: str, key: bytes | None = None) -> str:
-    """Replace each secret. With a key, URLs that differ only in a secret stay different."""
-    for start, end in reversed(list(_secret_spans(url))):
+def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
+    """Replace each secret. With a key, URLs that differ only in a secret stay different.
+
+    Without `keys`, only user info and tokens in the query are replaced: enough for a URL that is public.
+    """
+    for start, end in reversed(_secret_spans(url) if keys else list(_credential_spans(url))):
         digest = "-" + hmac.digest(key, url[start:end].encode(), "sha256")[:8].hex() if key else ""
         url = f"{url[:start]}{MASK}{digest}{url[end:]}"
     return url
@@ -45,7 +54,7 @@ def secrets_in(url: str) -> list[str]:
     """The URL's secrets in each spelling that a server might echo, longest first."""
     found = {url[start:end] for start, end in _secret_spans(url)}
     if credentials := basic_credentials(url):
-        user, _, password = url[slice(*next(_secret_spans(url)))].partition(":")
+        user, _, password = url[slice(*next(_credential_spans(url)))].partition(":")
         # A long user name is often the token itself, beside a fixed password.
         found |= {password or user, user if len(user) >= _LONG else "", credentials.rstrip("=")}
     plain = {read(secret) for secret in found for read in (str, unquote, unquote_plus)}
@@ -100,7 +109,31 @@ def _echo_pattern(secret: str) -> str:
     return f"{before}{re.escape(secret)}(?![a-z0-9])"
 
 
-def _secret_spans(url: str) -> Iterator[tuple[int, int]]:
+def _secret_spans(url: str) -> list[tuple[int, int]]:
+    return sorted({*_credential_spans(url), *_key_spans(url)})
+
+
+def _key_spans(url: str) -> Iterator[tuple[int, int]]:
+    if not (parts := _HOST_AND_PATH.match(url)):
+        return
+    for label in _LABEL.finditer(url, *parts.span(1)):
+        if label_looks_like_key(label[0]):
+            yield label.span()
+    for part in _PATH_PART.finditer(url, *parts.span(2)):
+        name, value = unquote(part[1] or ""), unquote(part[2])
+        if name and looks_like_key(name):
+            yield part.start(1), part.end(2)
+        elif value and not _MASKED.fullmatch(value):
+            announced = len(value) >= _LONG and _ANNOUNCES_KEY.search(url, parts.start(2), part.start(2))
+            named = (name and _SECRET_NAME.search(name)) or (announced and re.search(r"\d", value))
+            if named or looks_like_key(value):
+                yield part.span(2)
+    for parameter in _PARAMETER.finditer(url, parts.end()) if url.startswith("?", parts.end()) else ():
+        if not _MASKED.fullmatch(parameter[2]) and looks_like_key(unquote(parameter[2])):
+            yield parameter.span(2)
+
+
+def _credential_spans(url: str) -> Iterator[tuple[int, int]]:
     if (user_info := _USER_INFO.match(url)) and not _MASKED.fullmatch(user_info[1]):
         yield user_info.span(1)
     if "?" not in url:

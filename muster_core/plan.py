@@ -15,6 +15,7 @@ class Plan(msgspec.Struct, kw_only=True):
     round_seconds: int
     planned: int
     closes_at: datetime
+    sequence: int = 0
 
 
 class PlannedCheck(msgspec.Struct, gc=False):

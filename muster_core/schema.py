@@ -8,6 +8,8 @@ from importlib.resources import files
 from clickhouse_connect.driver.binding import format_str, quote_identifier
 
 from muster_core.errors import SchemaMismatch
+from muster_core.lock import locked
+from muster_core.remasking import remask_store
 from muster_core.store import Store
 
 MIGRATIONS = {
@@ -38,11 +40,15 @@ GROUP BY view
 def migrate(store: Store) -> None:
     store.create_database()
     pending = MIGRATIONS.keys() - _applied(store)
+    upgrading = len(pending) < len(MIGRATIONS)
     for version in sorted(pending):
         store.execute(_LEDGER)
         store.execute(MIGRATIONS[version].read_text(encoding="utf-8"))
         if version == max(pending):
             _comment_views(store)
+            if upgrading:
+                with locked(store):
+                    remask_store(store)
         store.insert("schema_migrations", [{"version": version}])
 
 

@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from muster.local.clickhouse import embedded_store
 from muster_core.schema import migrate
 from muster_core.store import Store
+from tests.wrong_clock import shifted
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -43,13 +44,15 @@ def store(clickhouse):
 
 @pytest.fixture
 def muster(tmp_path):
-    """Runs the real command in `tmp_path` with a home of its own. Keywords are settings."""
+    """Runs the real command in `tmp_path` with a home of its own. `clock` is so many seconds fast,
+    and other keywords are settings."""
 
-    def run(*arguments, stdin="", **settings):
+    def run(*arguments, stdin="", clock=0, **settings):
         settings = {"home": tmp_path / "home"} | settings
+        variables = {f"MUSTER_{name.upper()}": str(value) for name, value in settings.items()}
         return subprocess.run(
             [sys.executable, "-m", "muster", *map(str, arguments)],
-            env=os.environ | {f"MUSTER_{name.upper()}": str(value) for name, value in settings.items()},
+            env=os.environ | variables | (shifted(clock) if clock else {}),
             cwd=tmp_path,
             input=stdin,
             capture_output=True,

@@ -35,8 +35,12 @@ def allow_many_sockets() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def run_batch(batch: Batch, settings: Settings, pacer: Pacer, spool: Spool) -> tuple[Report, list[Check]]:
-    run = _Run(batch, Prober(settings, region=batch.region, timeout=batch.timeout), Turns(pacer))
+def run_batch(
+    batch: Batch, settings: Settings, pacer: Pacer, spool: Spool, clock_error: float = 0
+) -> tuple[Report, list[Check]]:
+    """`clock_error` is how far this machine's clock is ahead of the dispatcher's."""
+    prober = Prober(settings, region=batch.region, timeout=batch.timeout, clock_error=clock_error)
+    run = _Run(batch, prober, Turns(pacer))
     uvloop.run(run.probe_all())
     if not spool.write("raw_tool_lists", run.tool_lists.values()):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
@@ -90,7 +94,7 @@ class _Run:
     async def _probe(self, index: int, job: Job, due: float) -> None:
         """A job that ends without a result goes back to the dispatcher."""
         batch, now = self._batch, time.monotonic()
-        deadline = now + job.deadline - time.time()
+        deadline = now + job.deadline - self._prober.now().timestamp()
         if now > min(deadline, due + batch.patience) or self._turns.on_hold(job.host):
             return
         lookup = await self._prober.look_up(job.real_url)

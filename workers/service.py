@@ -33,6 +33,8 @@ _BEAT_SECONDS = 1
 _DRAIN_SECONDS = 2
 _SCHEMA_SECONDS = 5
 _SHARE_SECONDS = 5
+_CLOCK_NOISE_SECONDS = 1
+_CLOCK_WARNING_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,7 @@ class Worker:
         self._metrics = metrics.registry()
         self._refusal = Refusal()
         self._refused_for = ""
+        self._warned_of_clock = False
         self._consumer: Any = None
         # One per process, since a forked child cannot share its parent's connections.
         self._spool_of = cache(
@@ -160,6 +163,15 @@ class Worker:
             notices = (spool.set_aside_notice(), self._loss.notice(lost, time.monotonic()))
             self._problems = [*filter(None, notices)]
 
+    def _clock_error(self, batch: Batch) -> float:
+        """A small one is only the way to Redis and back."""
+        error = self._broker.clock_error(batch)
+        if abs(error) > _CLOCK_WARNING_SECONDS and not self._warned_of_clock:
+            side = "ahead of" if error > 0 else "behind"
+            log.warning("This clock is %.0f s %s the dispatcher's. Using the dispatcher's.", abs(error), side)
+        self._warned_of_clock = abs(error) > _CLOCK_WARNING_SECONDS
+        return error if abs(error) > _CLOCK_NOISE_SECONDS else 0
+
     def _run_task(self, body: str) -> None:
         """A batch that is not reported is sent again by the dispatcher, so nothing is retried here."""
         if (version := msgspec.json.decode(body, type=_Envelope).format) != JOB_FORMAT:
@@ -171,7 +183,8 @@ class Worker:
         batch = msgspec.json.decode(body, type=Batch)
         try:
             pacer = FleetPacer(self._broker.redis)
-            report, checks = run_batch(batch, self._settings, pacer, self._spool_of(os.getpid()))
+            spool, clock_error = self._spool_of(os.getpid()), self._clock_error(batch)
+            report, checks = run_batch(batch, self._settings, pacer, spool, clock_error)
             metrics.count(batch.region, checks)
             self._broker.report(report)
         except* RedisError as errors:

@@ -1,7 +1,7 @@
 """The two ways in which an export starts: unasked in the analytics role, and by hand."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from analytics.analyze import analyze
 from analytics.export.folder import INDEX, Revision
 from analytics.export.publishing import Overtaken, publish, standings
+from muster_core.clocks import trusted_now
 from muster_core.errors import BadInput, MusterError
 from muster_core.settings import Settings
 from muster_core.store import Store
@@ -31,7 +32,7 @@ class DailyExport:
         closed = [day for day in days if day.closed]
         folder = self._settings.export_folder
         # This is asked often, and working out what to hide reads the whole history.
-        state = ([(day.inputs.build, day.current) for day in closed], self._store.value(_OPT_OUTS))
+        state = ([(day.inputs.build, day.current) for day in closed], len(days), self._store.value(_OPT_OUTS))
         if self._done != (state, _last_change(folder)) and (closed or folder.exists()):
             wanted = {day.inputs.day for day in closed}
             for one in publish(self._store, folder, days, wanted, self._settings.export_licence, now):
@@ -64,6 +65,15 @@ def export_now(
         tell(revision)
     if behind := [day.inputs.day for day in days if day.inputs.day in wanted and not day.current]:
         raise Overtaken(f"New checks for {behind[0]} keep arriving. Try again.")
+
+
+def withhold_now(store: Store, settings: Settings) -> Iterator[Revision]:
+    """Revise only the published days that show a key or an endpoint that has opted out."""
+    if (settings.export_folder / INDEX).exists():
+        now = trusted_now(store)
+        analyze(store, now)
+        days = standings(store, now)
+        yield from publish(store, settings.export_folder, days, set(), settings.export_licence, now)
 
 
 def _last_change(folder: Path) -> int | None:

@@ -151,6 +151,10 @@ class Folder:
             self._superseded.append(self.days[revision.day])
         self.days[revision.day] = revision
 
+    def withdraw(self, days: set[date]) -> None:
+        """They go with the next listing."""
+        self._superseded += [self.days.pop(day) for day in days]
+
     def next_revision(self, day: date) -> int:
         """A number is not used twice, even if its folder was deleted: caches may still hold its files."""
         return 1 + max(self._used.get(day, 0), self.days[day].revision if day in self.days else 0)
@@ -159,8 +163,9 @@ class Folder:
     def is_listed(self) -> bool:
         """Whether the files at the top tell of the revisions as they are."""
         pointer = self.path / POINTER
-        return not self.days or (
-            self._listed == self._entries()
+        return not (self.days or self._superseded) or (
+            bool(self.days)
+            and self._listed == self._entries()
             and not self._superseded
             and pointer.exists()
             and pointer.read_bytes() == _as_json(self._latest())
@@ -171,9 +176,13 @@ class Folder:
         history = sorted(path.name for path in self.staging.iterdir())
         entries = self._entries()
         _write_json(self.staging / INDEX, Index(FORMAT_VERSION, history, entries))
-        _write_json(self.staging / POINTER, self._latest())
-        for name in (*history, INDEX, POINTER):
+        for name in (*history, INDEX):
             (self.staging / name).replace(self.path / name)
+        if entries:
+            _write_json(self.staging / POINTER, self._latest())
+            (self.staging / POINTER).replace(self.path / POINTER)
+        else:
+            (self.path / POINTER).unlink(missing_ok=True)
         _sync(self.path)
         self._listed = entries
         # They may name an endpoint that has opted out since.

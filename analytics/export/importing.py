@@ -10,6 +10,8 @@ from analytics.export.folder import INDEX, PACKAGE, Revision, read_index, read_p
 from analytics.export.publishing import origin_of
 from analytics.export.session import load_parquet, own_session
 from muster_core.errors import BadInput
+from muster_core.lock import locked
+from muster_core.remasking import note_bare_urls, remask_store
 from muster_core.store import Store, sql
 from muster_core.text import printable
 
@@ -43,7 +45,7 @@ def import_export(store: Store, path: Path) -> ImportedDays:
     _refuse_conflicts(store, days, imported)
     store.insert(
         "imported_days",
-        [{"origin": day.origin, "day": day.day, "opt_outs": day.digests.get("opt_outs", "")} for day in days],
+        [{"origin": day.origin, "day": day.day, "opt_outs": _withheld(day)} for day in days],
     )
     # The last day has the whole catalog. An earlier one must not cut short what a later one brought.
     if days[-1].day >= max(imported, default=date.min):
@@ -52,10 +54,16 @@ def import_export(store: Store, path: Path) -> ImportedDays:
                 "CREATE TEMPORARY TABLE incoming_listings ENGINE = Memory AS SELECT * FROM listings LIMIT 0"
             )
             load_parquet(session, "incoming_listings", usable[-1][0] / _LISTINGS)
+            bare = session.stream(
+                "SELECT url FROM incoming_listings GROUP BY url HAVING NOT max(source = 'registry')"
+            )
+            note_bare_urls(store, [url for (url,) in bare])
             session.execute(sql(__package__, "import_listings"), day=days[-1].day)
     for folder, _ in usable:
         for name, table in _TABLES.items():
             load_parquet(store, table, folder / name)
+    with locked(store):
+        remask_store(store)
     return ImportedDays([day.day for day in days], _caveats(days, set(imported)))
 
 
@@ -92,11 +100,17 @@ def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, s
             fault = "The export was made from this very store"
         elif day.day in expired:
             fault = f"The raw checks of {day.day} have expired here, so its figures are final"
-        elif day.day in imported and imported[day.day] != day.digests.get("opt_outs", ""):
-            fault = f"Opt-outs have changed since {day.day} was imported, so endpoints would count twice"
+        elif day.day in imported and imported[day.day] != _withheld(day):
+            fault = (
+                f"Opt-outs or masks have changed since {day.day} was imported, so endpoints would count twice"
+            )
         else:
             continue
         raise BadInput(f"{fault}. Nothing was imported. Import into an empty home, with --home.")
+
+
+def _withheld(day: Revision) -> str:
+    return day.digests.get("opt_outs", "") + day.digests.get("masking", "")
 
 
 def _caveats(days: list[Revision], imported: set[date]) -> list[str]:

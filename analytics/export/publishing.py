@@ -14,10 +14,15 @@ from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, 
 from analytics.simulated import is_simulated
 from muster_core.catalog import masking_key
 from muster_core.errors import BadInput, MusterError
+from muster_core.remasking import remask_temporary
 from muster_core.store import Store, sql
 
 _OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > {now:DateTime64(3, 'UTC')}"
 _HIDDEN_SINCE = "SELECT since, sum(cityHash64(kind, name)) AS digest FROM hidden GROUP BY since"
+_MASKED_SINCE = """
+SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
+WHERE url IN (SELECT url FROM secret_urls WHERE bare_url != '') GROUP BY url
+"""
 
 
 class Standing(NamedTuple):
@@ -79,16 +84,25 @@ class _Run:
             raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
         session.execute(sql(__package__, "hide"), common_word=COMMON_WORD)
         self._hidden = session.rows(_HIDDEN_SINCE)
+        self._masked = session.rows(_MASKED_SINCE)
         self._writer = Writer(session)
         self._subject = "simulated MCP servers" if is_simulated(session) else "remote MCP servers"
 
     def publish(self, wanted: set[date]) -> Iterator[Revision]:
+        today = self._now.date()
+        # A fast clock published them, and the store has withdrawn them since.
+        self._folder.withdraw(
+            {day for day in self._folder.days if day > today} - {day.inputs.day for day in self._days}
+        )
         self._list_days()
         for day in self._days:
             before, digests = self._folder.days.get(day.inputs.day), self._digests(day)
             changed = [name for name in digests if before and before.digests.get(name) != digests[name]]
-            if "opt_outs" in changed or (
-                day.current and day.inputs.day in wanted and (changed or not before)
+            closed_early = before and before.closed and before.day == today
+            if (
+                closed_early
+                or {"opt_outs", "masking"} & {*changed}
+                or (day.current and day.inputs.day in wanted and (changed or not before))
             ):
                 revision = self._publish_day(day, before, digests, changed)
                 self._list_days()
@@ -104,6 +118,8 @@ class _Run:
             "licence": self._licence,
             "closed": day.closed and built["rounds"] == day.inputs.rounds,
         }
+        if masked := sum(row["digest"] for row in self._masked if row["since"] <= day.inputs.day):
+            parts["masking"] = masked
         return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
 
     def _publish_day(
@@ -169,7 +185,10 @@ class _Run:
             common_word=COMMON_WORD,
         )
         self._session.execute(sql(__package__, "end_reload"))
-        return {"checks": "reloaded_checks", "planned_checks": "reloaded_planned_checks"}
+        reloaded = {"checks": "reloaded_checks", "planned_checks": "reloaded_planned_checks"}
+        for name in reloaded.values():
+            remask_temporary(self._session, name)
+        return reloaded
 
     def _list_days(self) -> None:
         if self._folder.is_listed:

@@ -20,5 +20,9 @@ FROM (
 )
 HAVING (
     SELECT hasAll(arrayConcat(groupArray(build), [0, {build:UInt64}]), arrayConcat({month:Array(UInt64)}, [{follows:UInt64}, {carried:UInt64}]))
-    FROM current_builds
+    FROM (SELECT max(build) AS build FROM day_builds GROUP BY day)
+)
+-- Nor if a check arrived meanwhile whose URL is yet to be masked.
+AND NOT exists(
+    SELECT 1 FROM work_endpoints WHERE build = {build:UInt64} AND url IN (SELECT bare_url FROM secret_urls WHERE bare_url != '')
 )

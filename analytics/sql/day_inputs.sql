@@ -10,7 +10,7 @@ SELECT
 FROM (
     SELECT toDate(round) AS day, 1 AS closed, closes_at, cityHash64(round) AS input, toUInt64(0) AS event, toUInt64(0) AS inserted
     FROM plans
-    WHERE closes_at <= {now:DateTime64(3, 'UTC')}
+    WHERE closes_at <= {now:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
     UNION ALL
     SELECT toDate(round), 0, toDateTime64(0, 3, 'UTC'), cityHash64(*), 0, 0 FROM decisions
     UNION ALL

@@ -1,6 +1,9 @@
 -- Copies the checks of the day's closed rounds, so that discounts and verdicts are made from the same checks.
 INSERT INTO work_checks
-WITH closed AS (SELECT round FROM plans WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')})
+WITH closed AS (
+    SELECT round FROM plans
+    WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
+)
 SELECT
     {build:UInt64}, cityHash64(url), round, region, attempt,
     outcome IN ('up', 'gated'),

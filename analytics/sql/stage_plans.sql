@@ -1,6 +1,9 @@
 -- Copies the plans of the day's closed rounds, as attempt 0.
 INSERT INTO work_checks (build, endpoint, round, region, attempt)
-WITH closed AS (SELECT round FROM plans WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')})
+WITH closed AS (
+    SELECT round FROM plans
+    WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
+)
 SELECT {build:UInt64}, cityHash64(url), round, region, 0
 FROM raw_planned_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed
@@ -8,7 +11,10 @@ SETTINGS do_not_merge_across_partitions_select_final = 1;
 
 -- An endpoint has one provider a day: that of its latest plan. One with no plan entry stands for itself.
 INSERT INTO work_endpoints
-WITH closed AS (SELECT round FROM plans WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')})
+WITH closed AS (
+    SELECT round FROM plans
+    WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
+)
 SELECT
     {build:UInt64}, cityHash64(url), url,
     if(planned_host = '', domainRFC(url), planned_host) AS host,

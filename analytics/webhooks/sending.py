@@ -14,10 +14,9 @@ import httpx
 
 from analytics.webhooks.messages import message
 from muster_core import __version__
-from muster_core.catalog import masking_key
 from muster_core.endpoint import BadUrl, normalise
-from muster_core.masking import mask_url
 from muster_core.settings import Settings
+from muster_core.spelling import Spelling
 from muster_core.store import Store, sql
 
 GIVE_UP_AFTER = timedelta(days=3)
@@ -79,7 +78,8 @@ class Webhook:
 
     def _begin(self, now: datetime) -> list[str]:
         given = filter(None, map(str.strip, self._settings.webhook_listings.split(",")))
-        choices = sorted({_as_catalogued(choice, masking_key(self._store)) for choice in given})
+        spelling = Spelling(self._store)
+        choices = sorted({_as_catalogued(choice, spelling) for choice in given})
         self._store.execute(
             sql(__package__, "begin_watch"),
             choices=choices,
@@ -136,8 +136,8 @@ class Webhook:
         )
 
 
-def _as_catalogued(choice: str, key: bytes) -> str:
+def _as_catalogued(choice: str, spelling: Spelling) -> str:
     try:
-        return mask_url(normalise(choice), key)
+        return spelling.of_url(normalise(choice))
     except BadUrl:
-        return mask_url(choice) if "://" in choice else choice
+        return spelling.within(choice)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from dispatcher.sources.source import Source
+from muster_core.clocks import after_last
 from muster_core.store import Store
 
 Event = Literal["added", "removed", "url_removed", "walking", "synced", "refused", "failed"]
@@ -19,6 +20,7 @@ _DUE_AFTER: dict[Event, timedelta] = {
 
 def record(store: Store, source: Source, event: Event, now: datetime, detail: str = "") -> None:
     row = {"source": source.name, "kind": source.kind, "event": event, "at": now, "detail": detail}
+    row["inserted_at"] = after_last(store, "source_events", "inserted_at")
     if source.kind == "registry" and event in _DUE_AFTER:
         row["due_at"] = now + max(_DUE_AFTER[event], timedelta(seconds=source.retry_after))
     store.insert("source_events", [row])

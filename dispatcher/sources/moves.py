@@ -14,8 +14,7 @@ from typing import NamedTuple
 from dispatcher.sources import removal, sync
 from dispatcher.sources.files import file_name
 from dispatcher.sources.source import Entry, Source
-from muster_core.catalog import masking_key
-from muster_core.masking import mask_url
+from muster_core.spelling import Spelling
 from muster_core.store import Store, sql
 
 _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[tnr])")
@@ -93,10 +92,8 @@ def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
         if row["kind"] == "file" and all(row["source"] != file.name for file in files)
     }
     for file in files if sizes else ():
-        key = masking_key(store)
-        urls = {url for _, url in sync.masked_entries(file, key)} | {
-            mask_url(url, key) for url in file.spared
-        }
+        spelling = Spelling(store)
+        urls = {url for _, url in sync.masked_entries(file, spelling)} | {*map(spelling.of_url, file.spared)}
         listed = store.stream(sql("dispatcher", "urls_of_sources"), sources=list(sizes))
         for other, common in Counter(source for source, url in listed if url in urls).items():
             like = Likeness(common / max(len(urls), sizes[other]), file.name, other, sizes[other], common)
@@ -123,8 +120,7 @@ def _spared(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.
     """The old sources' listings that a bad row spares. They move with the file."""
     if not (moved and file.spared):
         return {}
-    key = masking_key(store)
-    urls = {mask_url(url, key) for url in file.spared}
+    urls = {*map(Spelling(store).of_url, file.spared)}
 
     def listings(source: Source) -> dict[sync.Key, Entry]:
         rows = store.stream(sql("dispatcher", "live_listings"), source=source.name)

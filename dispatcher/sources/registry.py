@@ -5,7 +5,7 @@ import re
 import ssl
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
@@ -28,6 +28,8 @@ MAX_PAGES = 20_000
 MAX_PAGE_BYTES = 32 * 2**20
 PAGE_SECONDS = 90
 MAX_WAIT_SECONDS = 600
+LONGEST_WAIT = timedelta(days=7)
+"""The most of a Retry-After that counts. A walk that is due any later was dated by a fast clock."""
 TRIES = 8
 TRIES_WITHOUT_ANSWER = 3
 """For the first page, where silence more likely means a wrong URL than a busy registry."""
@@ -171,4 +173,4 @@ def _retry_after(value: str) -> float:
             seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
     except (ValueError, OverflowError):
         return 0
-    return min(max(seconds, 0), 7 * 86_400)
+    return min(max(seconds, 0), LONGEST_WAIT.total_seconds())

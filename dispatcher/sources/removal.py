@@ -9,10 +9,10 @@ from dispatcher.sources.files import file_name
 from dispatcher.sources.registry import OFFICIAL, is_registry, registry_source
 from dispatcher.sources.source import Source
 from dispatcher.sources.sync import milliseconds, next_moment
-from muster_core.catalog import masking_key
 from muster_core.endpoint import normalise
 from muster_core.errors import BadInput
 from muster_core.masking import mask_url
+from muster_core.spelling import Spelling
 from muster_core.store import Store, sql
 from muster_core.text import printable
 
@@ -41,8 +41,8 @@ def find(store: Store, given: str) -> Removal:
 
 def find_endpoints(store: Store, urls: Collection[str], noun: str = "endpoint") -> Removal:
     """These normalised URLs, in every source that lists them."""
-    key = masking_key(store)
-    masked = {mask_url(url, key): url for url in urls}
+    spelling = Spelling(store)
+    masked = {spelling.of_url(url): url for url in urls}
     listed: dict[str, list[str]] = {}
     for some in _batches(masked):
         for source, url in store.stream(sql("dispatcher", "sources_of_urls"), urls=some):

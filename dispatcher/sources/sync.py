@@ -12,9 +12,9 @@ from typing import Any
 
 from dispatcher.sources import events
 from dispatcher.sources.source import Entry, Source
-from muster_core.catalog import Listing, masking_key
+from muster_core.catalog import Listing
 from muster_core.endpoint import host_of, provider_of
-from muster_core.masking import MASK, mask_url, secrets_in
+from muster_core.spelling import PUBLIC_SOURCES, Spelling
 from muster_core.store import Store, sql
 
 Key = tuple[str, str]
@@ -23,7 +23,6 @@ Key = tuple[str, str]
 LARGE_SHARE = 0.2
 LARGE_COUNT = 5
 _ROWS_PER_INSERT = 100_000
-_SHORTEST_TELLING_SECRET = 6
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -62,16 +61,11 @@ def merged(one: Entry, other: Entry) -> Entry:
     return Entry(one.url, one.name, tier, min(one, other, key=precedence).provider)
 
 
-def masked_entries(source: Source, key: bytes) -> dict[Key, Entry]:
+def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
     entries: dict[Key, Entry] = {}
     for entry in source.entries:
-        url = mask_url(entry.url, key)
-        name = entry.name
-        if "://" in name:
-            name = mask_url(name, key)
-        if name and url != entry.url:
-            for secret in secrets_in(entry.url):
-                name = name.replace(secret, MASK) if len(secret) >= _SHORTEST_TELLING_SECRET else name
+        url = spelling.of_url(entry.url, public=source.name in PUBLIC_SOURCES)
+        name = spelling.of_name(entry.name, entry.url, url)
         listing = (name or url, url)
         entries[listing] = merged(entries[listing], entry) if listing in entries else entry
     return entries
@@ -100,12 +94,12 @@ def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
 
 def compare(store: Store, source: Source, without: Collection[str] = ()) -> Changes:
     """What a sync would change. The masked URLs in `without` count as not listed."""
-    secret = masking_key(store)
-    wanted = masked_entries(source, secret)
+    spelling = Spelling(store)
+    wanted = masked_entries(source, spelling)
     if without:
         wanted = {key: entry for key, entry in wanted.items() if key[1] not in without}
     urls = {url for _, url in wanted}
-    spared = {mask_url(url, secret) for url in source.spared}
+    spared = {spelling.of_url(url) for url in source.spared}
     added, changed, retired = dict(wanted), {}, set()
     before = set()
     for listing, url, _, provider, named, tier, _ in _live(store, source):
@@ -125,7 +119,8 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
     now = next_moment(store, source.name, now)
     new = (changes.added, changes.changed)
     secrets = {url: entry.url for part in new for (_, url), entry in part.items() if entry.url != url}
-    insert_all(store, "secret_urls", ({"url": url, "secret_url": real} for url, real in secrets.items()))
+    spelling = Spelling(store)
+    insert_all(store, "secret_urls", (spelling.secret_row(url, real) for url, real in secrets.items()))
     rows = (listing_row(source.name, key, entry, now) for part in new for key, entry in part.items())
     insert_all(store, "listing_spans", rows)
     if changes.changed or (retire and changes.retired):

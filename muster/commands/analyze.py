@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import datetime
 
 import click
 
@@ -7,6 +7,7 @@ from analytics.report_layout import counted
 from analytics.retention import expire_raw_checks
 from muster.cli import with_settings
 from muster.services import open_store
+from muster_core.clocks import trusted_now
 from muster_core.errors import BadInput
 from muster_core.settings import Settings
 
@@ -21,9 +22,9 @@ from muster_core.settings import Settings
 @with_settings("retention_days")
 def command(settings: Settings, as_of: datetime | None) -> None:
     """Bring the derived tables up to date, once."""
-    if as_of and as_of.date() > datetime.now(UTC).date():
-        raise BadInput(f"{as_of.date()} has not begun in UTC. Give today or an earlier day.")
     with open_store(settings) as store:
+        if as_of and as_of.date() > trusted_now(store).date():
+            raise BadInput(f"{as_of.date()} has not begun in UTC. Give today or an earlier day.")
         done = analyze(store, as_of=as_of.date() if as_of else None)
         if done.days:
             click.echo(

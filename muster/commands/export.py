@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -8,6 +8,7 @@ from analytics.export.folder import Revision
 from analytics.export.publishing import describe
 from muster.cli import with_settings
 from muster.services import open_store
+from muster_core.clocks import trusted_now
 from muster_core.settings import Settings
 from muster_core.text import printable
 
@@ -31,7 +32,7 @@ def command(settings: Settings, folder: Path | None, day: datetime | None) -> No
 
     with open_store(settings) as store:
         only = day.date() if day else None
-        export_now(store, folder, settings.export_licence, datetime.now(UTC), only, tell)
+        export_now(store, folder, settings.export_licence, trusted_now(store), only, tell)
     if not published:
         click.echo(f"{printable(str(folder))} is up to date.")
     elif not settings.export_licence:

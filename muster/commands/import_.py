@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -10,9 +9,10 @@ from analytics.importing import import_checks
 from analytics.report_layout import counted
 from muster.cli import with_settings
 from muster.services import open_store
-from muster_core.catalog import masking_key
+from muster_core.clocks import trusted_now
 from muster_core.errors import BadInput
 from muster_core.settings import Settings
+from muster_core.spelling import Spelling
 from muster_core.text import printable
 
 
@@ -45,7 +45,7 @@ def _import_lines(settings: Settings, path: Path) -> str:
     if path.suffix in (".csv", ".parquet"):
         raise BadInput(f"{name} is not JSON Lines. If it is part of an export, give its folder.")
     with click.open_file(str(path), encoding="utf-8-sig") as lines, open_store(settings) as store:
-        checks = read_checks(lines, name, masking_key(store), datetime.now(UTC))
+        checks = read_checks(lines, name, Spelling(store), trusted_now(store))
         imported = import_checks(store, checks, settings.round_seconds)
     if not imported.checks:
         raise BadInput(f"{name} holds no checks.")

@@ -1,5 +1,7 @@
 import click
 
+from analytics.export.daily import withhold_now
+from analytics.export.publishing import describe
 from muster.cli import with_settings
 from muster.services import open_store
 from muster_core.schema import MIGRATIONS
@@ -9,6 +11,11 @@ from muster_core.settings import Settings
 @click.command("migrate")
 @with_settings("clickhouse_url")
 def command(settings: Settings) -> None:
-    """Create or upgrade the store's tables. Every command that writes does this too."""
-    with open_store(settings):
+    """Create or upgrade the store's tables. Every command that writes does this too.
+
+    Days of the export that show what must now be withheld are revised.
+    """
+    with open_store(settings) as store:
         click.echo(f"The store is at schema version {max(MIGRATIONS)}.")
+        for revision in withhold_now(store, settings):
+            click.echo(f"Revised the export: {describe(revision)}.")

@@ -13,9 +13,10 @@ from muster.cli import with_settings
 from muster.commands.report import print_report
 from muster.local.interrupts import Interrupts
 from muster.round_summary import RoundSummary, refuse_private_list
+from muster.scan_place import scan_place
 from muster.scanning import Scan
-from muster.services import open_store
 from muster_core.broker import valid_region
+from muster_core.clocks import trusted_now
 from muster_core.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.settings import Settings
@@ -29,10 +30,20 @@ _INTERRUPTED = 130
     "--sample", type=click.IntRange(min=1), help="Check only this many endpoints, picked at random."
 )
 @click.option("--region", default="local", show_default=True, help="The name to record for this place.")
+@click.option(
+    "--publish",
+    is_flag=True,
+    help="Where a fleet is running, let the scan enter its figures, pages and export.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @with_settings("check_timeout", "host_rate", "allow_networks", "contact")
 def command(
-    settings: Settings, sources: tuple[str, ...], sample: int | None, region: str, as_json: bool
+    settings: Settings,
+    sources: tuple[str, ...],
+    sample: int | None,
+    region: str,
+    publish: bool,
+    as_json: bool,
 ) -> None:
     """Check each endpoint of the SOURCES once, store the round and print the report.
 
@@ -41,8 +52,8 @@ def command(
     valid_region(region)
     read = read_sources(settings, sources)
     refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
-    with open_store(settings) as store:
-        endpoints = record_scan(store, read, datetime.now(UTC), sample)
+    with scan_place(settings, publish=publish) as (catalog, store, settings):
+        endpoints = record_scan(catalog, store, read, trusted_now(store), sample)
         if not endpoints:
             raise BadInput("Every endpoint has been opted out. See `muster targets opt-out --list`.")
         with Scan(settings, store, endpoints, region) as scan:

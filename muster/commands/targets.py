@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
@@ -10,10 +10,20 @@ import msgspec
 from dispatcher.opt_outs import OptOuts, host_in, set_opt_outs, target_of
 from dispatcher.sources import moves, removal
 from dispatcher.sources.files import PIPE, piped_urls
-from muster.adding import add_sources, ask, counted, read_sources, say, summary, tell_of_other_paths
+from muster.adding import (
+    add_sources,
+    ask,
+    counted,
+    read_sources,
+    say,
+    summary,
+    tell_of_masks,
+    tell_of_other_paths,
+)
 from muster.cli import with_settings
 from muster.dry_run import foresee
 from muster.services import open_reader, open_store
+from muster_core.clocks import trusted_now
 from muster_core.errors import BadInput, MusterError
 from muster_core.settings import Settings
 from muster_core.store import Store, sql
@@ -95,7 +105,7 @@ def remove(settings: Settings, names: Sequence[str], yes: bool) -> None:
                 "Agree with --yes, or remove only some: `echo URL | muster targets remove -`.",
             )
         for found in removals.values():
-            removal.remove(store, found, datetime.now(UTC))
+            removal.remove(store, found, trusted_now(store))
             titles = ", ".join(source.title for source, _ in found.parts)
             if found.urls:
                 what = found.urls[0] if found.endpoints == 1 else counted(found.endpoints, "endpoint")
@@ -128,7 +138,7 @@ def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool,
 
 
 def _begin(store: Store, targets: list[str]) -> None:
-    set_opt_outs(store, "operator", targets, [], datetime.now(UTC))
+    set_opt_outs(store, "operator", targets, [], trusted_now(store))
     for target in targets:
         host = host_in(target)
         [reach] = store.rows(sql("dispatcher", "opt_out_reach"), target=target, host=host)
@@ -146,7 +156,7 @@ def _lift(store: Store, targets: list[str]) -> None:
                 if current.by_robots(target)
                 else f"There is no opt-out of exactly {target}. `muster targets opt-out --list` shows them."
             )
-    set_opt_outs(store, "operator", [], targets, datetime.now(UTC))
+    set_opt_outs(store, "operator", [], targets, trusted_now(store))
     left = OptOuts(store)
     for target in targets:
         others = sorted(left.covering(target)) + ["robots.txt"] * left.by_robots(target)
@@ -164,6 +174,7 @@ def _preview(addition: moves.Addition) -> None:
     sys.stdout.buffer.flush()
     say(f"Dry run, nothing changed. {summary(changes)}")
     tell_of_other_paths(addition, "would end")
+    tell_of_masks(addition.own)
     if large := addition.large:
         say(f"The sync {large.loss}, so it asks first, or needs --yes.")
 

@@ -61,5 +61,11 @@ def write(store, checks, unreported=()):
     store.insert("raw_checks", checks)
 
 
+def backdate(store):
+    """As if each raw row had been stored in its own round."""
+    for raw in ("raw_checks", "raw_planned_checks"):
+        store.execute(f"ALTER TABLE {raw} UPDATE inserted_at = round WHERE 1 SETTINGS mutations_sync = 2")
+
+
 def table(store, query, **parameters):
     return [tuple(row) for row in store.stream(query, **parameters)]

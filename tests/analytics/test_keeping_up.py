@@ -3,18 +3,17 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from analytics import analyze as analysis
-from analytics import claim
 from analytics.analyze import Analysis, analyze
 from analytics.following import Follower
 from analytics.retention import expire_raw_checks
 from analytics.rounds import overrule
+from muster_core import lock
 from muster_core.errors import BadInput
-from tests.analytics.history import at, check, listing, table, url, write
+from tests.analytics.history import at, backdate, check, listing, table, url, write
 
 # Dies with every table of the day written, just before the write that would show them.
 KILLED_RUN = """
@@ -44,7 +43,7 @@ def suspend_once(monkeypatch, meanwhile):
             meanwhile()
         derive(store, build)
 
-    monkeypatch.setattr(claim, "_live", lambda store: set())
+    monkeypatch.setattr(lock, "_live", lambda store: set())
     monkeypatch.setattr(analysis, "_derive", derive_after_a_pause)
     return seen
 
@@ -88,7 +87,7 @@ def test_a_killed_run_shows_nothing_and_the_next_one_takes_over(store, monkeypat
     write(store, [check(url(0), at(0, 30), "down")])
     assert subprocess.run([sys.executable, "-c", KILLED_RUN, store.url]).returncode == 9
     assert (counts(store), store.value("SELECT count() FROM verdicts")) == ([(1, 0)], 1)
-    monkeypatch.setattr(claim, "LAPSE_SECONDS", 1)
+    monkeypatch.setattr(lock, "LAPSE_SECONDS", 1)
     analyze(store)
     assert (counts(store), store.value("SELECT count() FROM verdicts")) == ([(1, 1)], 2)
 
@@ -102,11 +101,15 @@ def test_of_two_runs_at_once_one_works_and_both_return_with_the_figures_there(st
 
 def test_old_raw_checks_go_once_analysed_and_their_figures_stay(store):
     write(store, [check(url(0), at()), check(url(0), at(1))])
-    later = datetime.now(UTC) + timedelta(days=500)
-    assert expire_raw_checks(store, 400, later) == []
-    analyze(store, as_of=at().date())
-    assert expire_raw_checks(store, 1) == []
-    assert expire_raw_checks(store, 400, later) == [at().date()]
+    analyze(store)
+    assert expire_raw_checks(store, 1) == []  # only just imported
+    backdate(store)
+    store.insert("listing_spans", [listing("a", url(0))])
+    assert expire_raw_checks(store, 1) == []  # its figures are out of date
+    analyze(store)
+    assert expire_raw_checks(store, 1, at(1)) == []
+    assert expire_raw_checks(store, 2, at(1000)) == []  # the clock alone is not believed
+    assert expire_raw_checks(store, 1, at(2)) == [at().date()]
     assert table(store, "SELECT round FROM checks UNION DISTINCT SELECT round FROM planned_checks") == [
         (at(1),)
     ]

@@ -1,3 +1,6 @@
+import random
+import string
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +17,16 @@ from muster_core.masking import Redactor, basic_credentials, mask_url
         ("https://a.test/?u=5f0c2a1e-77aa-4bcd-9e1f-0123456789ab", "https://a.test/?u=masked"),
         ("https://a.test/?userAuth=abc&oauth=abc", "https://a.test/?userAuth=masked&oauth=masked"),
         ("https://a.test/?config=%7B%22apiKey%22%3A%22abc%22%7D", "https://a.test/?config=masked"),
+        ("https://a.test/api/mcp/s/ZjQ3YzBmOWEtNzFkMi00Yjhl==/mcp", "https://a.test/api/mcp/s/masked/mcp"),
+        ("https://a.test/mcp;token=cat;v=2/sse", "https://a.test/mcp;token=masked;v=2/sse"),
+        ("https://a.test/api_key=cat/mcp", "https://a.test/api_key=masked/mcp"),
+        ("https://a.test/key/hunter2024/mcp", "https://a.test/key/masked/mcp"),
+        ("https://a.test/fc-c41f09be77a2d6e5803b19fa6c2d4e70/v2/mcp", "https://a.test/masked/v2/mcp"),
+        ("https://a.test/u/5f0c2a1e-77aa-4bcd-9e1f-0123456789ab", "https://a.test/u/masked"),
+        ("https://a.test/sk-live-abcdef123456/mcp", "https://a.test/masked/mcp"),
+        ("https://a.test/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln/mcp", "https://a.test/masked/mcp"),
+        ("https://x4k9q2m7v1c8z5b3n6w0r2t7y4u1j8hd.a.test:8443/", "https://masked.a.test:8443/"),
+        ("https://a.test/?t=xkqzjvwpbnmfhdgt", "https://a.test/?t=masked"),
         ("https://a.test/?sk-abcdef123", "https://a.test/?masked"),
         ("https://a.test/?next=https%3A%2F%2Fb.test%2F%3Ftoken%3D1", "https://a.test/?next=masked"),
     ],
@@ -23,10 +36,36 @@ def test_secrets_are_replaced(url, masked):
 
 
 @pytest.mark.parametrize(
-    "url", ["https://a.test/@scope/mcp", "https://a.test/?keyword=cats&author=ann&token="]
+    "url",
+    [
+        "https://a.test/@scope/mcp",
+        "https://a.test/?keyword=cats&author=ann&token=",
+        "https://a.test/v1.2.3-beta.4/2025-06-18/20250618T120000Z/mcp_server_20261201",
+        "https://a.test/getWeatherForecastV2/Office365CalendarV2/AWSLambdaMCPServer/streamable-http",
+        "https://a.test/k8s-v1beta1-i18n/sk-learn-docs/gpt-4o-mini-2024-07-18/weatherforecast2024",
+        "https://a.test/token/exchange/keys/rotation/private-equity-2026/mcp;version=2",
+        "https://a.test/%E5%A4%A9%E6%B0%97%E4%BA%88%E5%A0%B1%E3%82%B5%E3%83%BC%E3%83%90/mcp",
+        "https://a1b2c3d4e5.execute-api.us-east-1.a.test/prod/mcp",
+        "https://mcp-server-123456789012.us-central1.a.test/mcp",
+    ],
 )
 def test_what_selects_a_server_is_kept(url):
     assert mask_url(url, b"key") == url
+
+
+@pytest.mark.parametrize(
+    "alphabet",
+    [
+        string.hexdigits[:16],
+        string.ascii_lowercase + string.digits,
+        string.ascii_letters + string.digits + "-_",
+    ],
+)
+def test_random_keys_are_masked_in_a_path_and_only_once(alphabet):
+    dice = random.Random(0)
+    for length in range(24, 224):
+        masked = mask_url(f"https://a.test/s/{''.join(dice.choices(alphabet, k=length))}/mcp", b"key")
+        assert masked.startswith("https://a.test/s/masked-") and mask_url(masked, b"other") == masked
 
 
 def test_with_a_key_urls_stay_apart_and_masking_twice_changes_nothing():

@@ -30,15 +30,16 @@ class Connection:
         self._unwatch()
         self._sock.close()
 
-    async def start_tls(self, context: ssl.SSLContext, host: str) -> str:
-        """Returns the time at which the verified certificate expires."""
+    async def start_tls(self, context: ssl.SSLContext, host: str) -> tuple[str, str]:
+        """Returns the times at which the verified certificate begins and ends."""
         self._sock = sock = context.wrap_socket(
             self._sock, server_hostname=host, do_handshake_on_connect=False
         )
         while True:
             try:
                 sock.do_handshake()
-                return str((sock.getpeercert() or {})["notAfter"])
+                certificate = sock.getpeercert() or {}
+                return str(certificate["notBefore"]), str(certificate["notAfter"])
             except _NOT_READY as error:
                 await self._ready(to_write=isinstance(error, ssl.SSLWantWriteError))
             except _PEER_LEFT:

@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import certifi
@@ -23,6 +23,8 @@ from workers.probe.step import Step
 from workers.probe.urls import Origin
 
 _STAGGER_SECONDS = 0.25
+_CLOCK_TOLERANCE = timedelta(minutes=1)
+_NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
 """The store's dates end here, and some certificates claim the year 9999."""
@@ -46,6 +48,7 @@ class Dialer:
         ca_file: str,
         trusted: Origin | None,
         lookup: Lookup | None,
+        clock_error: timedelta,
     ) -> None:
         """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
         self.path = Path()
@@ -54,6 +57,8 @@ class Dialer:
         self._ca_file = ca_file
         self._trusted = trusted
         self._lookup = lookup
+        # OpenSSL holds a certificate against this machine's clock. Where that is wrong, we do it instead.
+        self._true_time = datetime.now(UTC) - clock_error if abs(clock_error) > _CLOCK_TOLERANCE else None
         self._addresses: dict[str, list[str]] = {}
         self._dialled = False
 
@@ -61,7 +66,7 @@ class Dialer:
         scheme, host, port = origin
         path = Path() if self._dialled else self.path
         self._dialled = True
-        context = _tls_context(self._ca_file) if scheme == "https" else None
+        context = _tls_context(self._ca_file, not self._true_time) if scheme == "https" else None
 
         step.waiting_for = "dns"
         addresses = await self._resolve(host, path)
@@ -80,7 +85,7 @@ class Dialer:
         if context:
             step.waiting_for = "tls"
             elapsed = _stopwatch()
-            path.certificate_expires_at = await _secure(connection, context, host)
+            path.certificate_expires_at = await _secure(connection, context, host, self._true_time)
             path.tls_ms = elapsed()
         return connection
 
@@ -96,9 +101,10 @@ class Dialer:
 
 
 @cache
-def _tls_context(ca_file: str) -> ssl.SSLContext:
+def _tls_context(ca_file: str, check_dates: bool) -> ssl.SSLContext:
     """Verifies chain and name. It resumes no session, since none is ever handed to a new connection."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= 0 if check_dates else _NO_CHECK_TIME
     context.set_alpn_protocols(["http/1.1"])
     try:
         for roots in filter(None, (certifi.where(), ca_file)):
@@ -161,14 +167,24 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
     return address, sock
 
 
-async def _secure(connection: Connection, context: ssl.SSLContext, host: str) -> datetime:
+async def _secure(
+    connection: Connection, context: ssl.SSLContext, host: str, true_time: datetime | None
+) -> datetime:
     """Returns when the certificate expires."""
     try:
-        expiry = await connection.start_tls(context, host.removesuffix("."))
+        begins, ends = await connection.start_tls(context, host.removesuffix("."))
+        if true_time and true_time < _certificate_time(begins):
+            raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
+        if true_time and true_time > _certificate_time(ends):
+            raise Failure("certificate_expired", "certificate has expired")
     except BaseException:
         connection.close()
         raise
+    return _certificate_time(ends)
+
+
+def _certificate_time(text: str) -> datetime:
     # As in "Jan  5 09:34:43 2027 GMT". `ssl.cert_time_to_seconds` takes ten times as long.
-    month, *numbers, _ = expiry.replace(":", " ").split()
+    month, *numbers, _ = text.replace(":", " ").split()
     day, hour, minute, second, year = (int(float(number)) for number in numbers)
     return min(datetime(year, _MONTHS.index(month) + 1, day, hour, minute, second, tzinfo=UTC), _LAST_DATE)

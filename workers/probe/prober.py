@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import httpx
@@ -65,9 +65,11 @@ class Prober:
         timeout: float | None = None,
         interactive: bool = False,
         owner: OwnerHeaders | None = None,
+        clock_error: float = 0,
     ) -> None:
         """`interactive` is for a URL that a person typed: its host and port are reached even if private."""
         self._region = region
+        self._clock_error = timedelta(seconds=clock_error)
         self._timeout = timeout or settings.check_timeout
         self._interactive = interactive
         self._owner = owner
@@ -85,6 +87,9 @@ class Prober:
     async def __aexit__(self, *_: object) -> None:
         self._watch.close()
         await self._resolver.close()
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) - self._clock_error
 
     async def look_up(self, url: str) -> Lookup:
         """Raises nothing but cancellation: a failure is kept for the check that uses the look-up."""
@@ -149,7 +154,7 @@ class Prober:
 
     def _open(self, url: str, lookup: Lookup | None, clock: Clock) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive else None
-        dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup)
+        dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup, self._clock_error)
         transport = Transport(dialer)
         return Exchange(url, transport, clock, self._user_agent, self._owner), transport, dialer
 
@@ -159,7 +164,7 @@ class Prober:
             round=datetime.fromtimestamp(job.round, UTC),
             region=self._region,
             attempt=job.attempt,
-            checked_at=datetime.now(UTC),
+            checked_at=self.now(),
             outcome="unmeasured",
             deep=job.deep,
             probe_version=__version__,

@@ -16,4 +16,5 @@ SELECT * EXCEPT (inserted_at, gone) REPLACE (
 FROM (
     SELECT *, url IN hidden_urls AS gone FROM {checks:Identifier}
     WHERE toDate(round) = {day:Date} AND round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64})
+        AND url NOT IN bare_urls
 )

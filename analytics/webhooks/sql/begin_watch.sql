@@ -5,4 +5,4 @@ SELECT choice, {now:DateTime('UTC')}, greatest(
     {now:DateTime('UTC')} - 2 * {round_seconds:UInt32}
 )
 FROM (SELECT arrayJoin({choices:Array(String)}) AS choice)
-WHERE choice NOT IN (SELECT choice FROM webhook_watches)
+WHERE choice NOT IN (SELECT choice FROM webhook_watches WHERE began_at <= {now:DateTime('UTC')} + 300)

@@ -6,7 +6,9 @@ WITH
             greatest(min(began_at), {oldest:DateTime('UTC')}) AS since,
             greatest(min(after_round), {oldest:DateTime('UTC')}) AS horizon
         FROM (
-            SELECT url, listing, arrayJoin(['*', listing, url]) AS choice FROM listing_spans FINAL
+            SELECT url, if((s.listing, url) IN (SELECT listing, url FROM named_endpoints), s.listing, url) AS listing,
+                arrayJoin(['*', listing, url]) AS choice
+            FROM listing_spans AS s FINAL
             WHERE (retired_at IS NULL OR retired_at = added_at) AND url NOT IN opted_out_urls
         ) AS listed
         JOIN (SELECT * FROM webhook_watches WHERE choice IN {choices:Array(String)}) AS chosen USING choice
@@ -25,6 +27,9 @@ WITH
             AND url IN (SELECT url FROM watched)
         GROUP BY url
     ),
+    -- An event that was delivered before a key in its URL was masked is not sent again.
+    bare AS (SELECT url, bare_url FROM secret_urls FINAL WHERE bare_url != ''),
+    (spelt -> left(lower(hex(SHA256(concatWithSeparator(' ', event, spelt, key)))), 32)) AS id_of,
     events AS (
         -- An outage is news if its second failed round is.
         SELECT 'outage' AS event, url, started_at AS at, toString(toUInt32(started_at)) AS key,
@@ -56,9 +61,9 @@ WITH
         JOIN watched USING url
         WHERE round > horizon
     )
-SELECT left(lower(hex(SHA256(concatWithSeparator(' ', event, url, key)))), 32) AS id, event, at, url, listings, details
-FROM events JOIN watched USING url
-WHERE id NOT IN (SELECT id FROM webhook_deliveries)
+SELECT id_of(url) AS id, event, at, url, listings, details
+FROM events JOIN watched USING url LEFT JOIN bare USING url
+WHERE id NOT IN (SELECT id FROM webhook_deliveries) AND id_of(bare_url) NOT IN (SELECT id FROM webhook_deliveries)
 ORDER BY at, event, url
 LIMIT 1 BY id
 LIMIT 1000

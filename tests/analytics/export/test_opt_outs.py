@@ -1,3 +1,4 @@
+from analytics.analyze import analyze
 from analytics.retention import expire_raw_checks
 from tests.analytics.export.exported import (
     NEIGHBOURS,
@@ -11,7 +12,7 @@ from tests.analytics.export.exported import (
     rebuilt,
     totals,
 )
-from tests.analytics.history import at, check, url, write
+from tests.analytics.history import at, backdate, check, url, write
 
 
 def test_a_later_opt_out_reaches_every_day_and_totals_reproduce(store, tmp_path):
@@ -48,8 +49,10 @@ def test_opt_outs_reach_days_whose_checks_have_expired(store, tmp_path):
     fill(store)
     opt_out(store, url(3))
     export(store, tmp_path)
-    assert len(expire_raw_checks(store, 1, at(36_000))) == 2
     write(store, [check(url(3), at(2))])
+    backdate(store)
+    analyze(store)
+    assert len(expire_raw_checks(store, 1)) == 2
 
     opt_out(store, "shy-corp.com", SHY_NEIGHBOUR)
     opt_out(store, url(3), lifted=True)

@@ -1,7 +1,10 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from analytics.analyze import analyze
+from tests.analytics.history import at, check, listing, url, write
 from tests.analytics.site.published import DEAD, MOVED_TO, NOW, ODD, OTHERS, STEADY
 
 
@@ -100,3 +103,12 @@ def test_the_openapi_description_matches_the_answers(site):
     for path, item in described["paths"].items():
         answer = site.get(path, params={"ids": "pair,silent,nobody"}).json()
         conform(answer, item["get"]["responses"]["200"]["content"]["application/json"]["schema"])
+
+
+def test_a_name_that_another_source_borrows_does_not_speak_for_a_dead_listing(store, open_site):
+    borrowed = replace(listing("dead", url(1), at(0, 1)), source="another list")
+    store.insert("listing_spans", [listing("dead", url(0)), borrowed])
+    write(store, [check(url(0), at(0, 2), "down"), check(url(1), at(0, 2))])
+    analyze(store)
+    (result,) = open_site(store.url, at(0, 3)).get("/api/v1/watch?ids=dead").json()["results"]
+    assert (result["available"], len(result["endpoints"])) == (False, 1)

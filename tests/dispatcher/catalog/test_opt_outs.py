@@ -32,7 +32,9 @@ def test_the_fleet_and_a_scan_leave_out_the_same_endpoints(store, add, read):
     )
     add("\n".join(out + kept), T0)
     assert real(scheduled_endpoints(store)) == dict.fromkeys(kept, False)
-    assert real(record_scan(store, [read("\n".join(out + kept))], T1, None)) == dict.fromkeys(kept, False)
+    assert real(record_scan(store, store, [read("\n".join(out + kept))], T1, None)) == dict.fromkeys(
+        kept, False
+    )
     assert len(opted_out(store)) == len(out)
     assert "hunter2" not in str(store.rows("SELECT * FROM raw_opt_outs"))
 
@@ -54,7 +56,7 @@ def test_robots_txt_marks_an_endpoint_and_never_overrules_the_operator(store, ad
     set_robots_opt_outs(store, [A, B], [], T0)
     set_robots_opt_outs(store, [A, B], [], T1)
     assert real(scheduled_endpoints(store)) == {A: True}
-    assert real(record_scan(store, [read(f"{A}\n{B}")], T1, None)) == {A: True}
+    assert real(record_scan(store, store, [read(f"{A}\n{B}")], T1, None)) == {A: True}
     assert opted_out(store) == [A, B]
     assert store.value("SELECT max(since) FROM opt_outs") == T0
     set_robots_opt_outs(store, [], [A, B], T1)

@@ -90,9 +90,9 @@ def test_a_secret_is_kept_for_the_probe_and_in_no_other_table(store, add, read):
     add(content, T0)
     assert sorted(endpoint.secret_url for endpoint in scheduled_endpoints(store)) == sorted(real)
     assert not add(content, T1).added
-    record_scan(store, [read(content)], T1, None)
+    record_scan(store, store, [read(content)], T1, None)
     copied = read("\n".join(scheduled(store)), "copied.txt")
-    assert record_scan(store, [copied], T1, None) == scheduled_endpoints(store)
+    assert record_scan(store, store, [copied], T1, None) == scheduled_endpoints(store)
     removal.remove(store, removal.find(store, real[0]), T2)
     assert len(scheduled(store)) == 2
     for table, leaks in (("secret_urls", True), ("listing_spans", False), ("source_events", False)):
@@ -111,7 +111,7 @@ def test_a_removed_url_leaves_every_source_until_one_is_added_again(store, add):
 def test_a_scan_is_history_and_leaves_the_schedule_alone(store, add, read):
     add(f"{A}\n{B}", T0)
     sources = [read(f"url,tier\n{A},slow\n{C}?key=hunter2"), read(f"url,provider\n{A},acme", "other.csv")]
-    first, second = record_scan(store, sources, T0, None)
+    first, second = record_scan(store, store, sources, T0, None)
     assert first == Endpoint(A, None, "mcp.a.test", "acme", "standard")
     assert (second.secret_url, "hunter2" in second.url) == (f"{C}?key=hunter2", False)
     assert scheduled(store) == [A, B]
@@ -120,6 +120,6 @@ def test_a_scan_is_history_and_leaves_the_schedule_alone(store, add, read):
 
 @pytest.mark.parametrize(("sample", "count"), [(7, 7), (99, 20)])
 def test_a_scan_records_only_its_sample(store, read, sample, count):
-    endpoints = record_scan(store, [read(numbered(range(20)) * 2)], T0, sample)
+    endpoints = record_scan(store, store, [read(numbered(range(20)) * 2)], T0, sample)
     assert len(endpoints) == count
     assert sorted(endpoint.url for endpoint in endpoints) == [span[0] for span in spans(store)]

@@ -7,7 +7,7 @@ import ssl
 import threading
 import time
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import msgspec
@@ -276,3 +276,21 @@ def test_a_large_reply_that_ends_with_its_connection_is_read_whole(authority, tr
     with serving(handshake(tools=tools), tls(authority, "127.0.0.1") if secure else None) as server:
         results = probe_all([Job(url=server.url)] * 5, settings=trusting)
     assert [(seen.check.reason, seen.check.tool_count) for seen in results] == [("", 1)] * 5
+
+
+@pytest.mark.parametrize(
+    ("years_fast", "certificate", "reason"),
+    [
+        (10, {"not_after": datetime.now(UTC) - timedelta(days=365)}, ""),
+        (10, {"not_before": datetime.now(UTC) - timedelta(days=365)}, "certificate_not_yet_valid"),
+        (-10, {"not_after": datetime.now(UTC) + timedelta(days=365)}, "certificate_expired"),
+        (10, {"name": "b.test"}, "certificate_wrong_name"),
+    ],
+)
+def test_with_a_wrong_clock_a_certificate_is_held_against_the_true_time(
+    authority, trusting, years_fast, certificate, reason
+):
+    with serving(modern(), tls(authority=authority, **certificate)) as server:
+        job = Job(url=f"https://a.test:{server.port}/")
+        (result,) = probe_all([job], settings=trusting, clock_error=years_fast * 365 * 86_400)
+    assert result.check.reason == reason

@@ -1,7 +1,7 @@
-"""Lets one analysis run at a time, with the store as the only coordinator.
+"""Lets one analysis or upgrade run at a time, with the store as the only coordinator.
 
-The claim saves work; it is not what keeps the figures right. A run that loses it unawares writes builds of
-its own, and those are either whole or never shown.
+For analysis it saves work, and is not what keeps the figures right. A run that loses it unawares writes
+builds of its own, and those are either whole or never shown.
 """
 
 import random
@@ -17,13 +17,13 @@ from muster_core.store import Store
 LAPSE_SECONDS = 8
 
 _LIVE = """
-SELECT claim FROM analysis_claims WHERE renewed_at > now64(3) - {lapse:UInt32}
+SELECT claim FROM analysis_claims WHERE abs(dateDiff('second', renewed_at, now64(3))) <= {lapse:UInt32}
 GROUP BY claim HAVING NOT max(released)
 """
 
 
 @contextmanager
-def sole_analyst(store: Store) -> Iterator[None]:
+def locked(store: Store) -> Iterator[None]:
     claim = _acquire(store)
     done = threading.Event()
 

@@ -1,0 +1,165 @@
+"""Opens a home as the last release wrote it. write_home.py says what it holds."""
+
+import json
+import re
+import tarfile
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from analytics.analyze import analyze
+from analytics.export.importing import import_export
+from muster.local.clickhouse import embedded_store
+from muster.local.redis import local_redis
+from muster.local.roles import Role, stop_roles
+from muster.local.shared_server import free_port
+from muster_core.settings import Settings
+from muster_core.store import Store
+from tests.upgrade.servers import REGISTERED, REGISTRY, TOKENS, URLS, WEBHOOK, Servers
+
+SPOOLED_CHECKS = 9
+_ANY_TOKEN = re.compile("|".join(TOKENS))
+_MASK = re.compile(r"masked(-[0-9a-f]{16})?")
+_HOST = re.compile(r"(\w+)\.test")
+
+
+@pytest.fixture
+def home(tmp_path):
+    with tarfile.open(Path(__file__).with_name("home-8b9e539.tar.xz")) as archive:
+        archive.extractall(tmp_path / "home", filter="data")
+    return tmp_path / "home"
+
+
+def as_released(home, view):
+    return [json.loads(line) for line in (home / f"{view}.jsonl").read_text().splitlines()]
+
+
+def as_stored(muster, view):
+    answer = muster("sql", f"SELECT * FROM {view}", "--format", "JSONEachRow")
+    return [json.loads(line) for line in answer.stdout.splitlines()]
+
+
+def comparable(rows, columns):
+    """Keys and their masks read the same. A tool list that repeated a key has another hash."""
+    lines = (json.dumps([row[name] for name in columns if name != "tool_hash"]) for row in rows)
+    return sorted(_MASK.sub("*", _ANY_TOKEN.sub("*", line)) for line in lines)
+
+
+def all_readable(store):
+    tables = store.stream("SELECT name FROM system.tables WHERE database = currentDatabase()")
+    return {
+        table: str(store.rows(f"SELECT * FROM {table}"))
+        for (table,) in list(tables)
+        if store.value(f"CHECK GRANT SELECT ON {table}")
+    }
+
+
+def all_exported(folder):
+    return {
+        str(path): str(duckdb.read_parquet(str(path)).select("CAST(COLUMNS(*) AS TEXT)").fetchall())
+        if path.suffix == ".parquet"
+        else path.read_text()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+
+
+def leaking(texts):
+    return [name for name, text in texts.items() if _ANY_TOKEN.search(text)]
+
+
+def exported_checks(folder):
+    return duckdb.sql(
+        f"SELECT count(), count(DISTINCT url) FROM '{folder}/days/*/*/checks.parquet'"
+    ).fetchall()
+
+
+def test_everything_is_found_again_with_its_keys_masked(home, muster):
+    before = exported_checks(home / "export")
+    assert leaking(all_exported(home / "export"))
+    with embedded_store(home) as urls, Store(urls.read) as reader:
+        migrated = muster("migrate")
+        assert migrated.stdout.count("Revised the export") == 4, migrated.stderr
+
+        for view in ("checks", "listings", "decisions", "opt_outs", "uptime_daily"):
+            released = as_released(home, view)
+            assert comparable(as_stored(muster, view), released[0]) == comparable(released, released[0])
+        assert leaking(all_readable(reader)) == []
+        assert reader.value("SELECT count() FROM expired_days") == 1
+        changes = reader.rows("SELECT domain(url) AS host, compared, reworded FROM tool_changes")
+        assert changes == [{"host": "path.test", "compared": True, "reworded": ["list_notes"]}]
+        assert (
+            reader.value("SELECT countIf(tool_hash NOT IN (SELECT tool_hash FROM tool_lists)) FROM checks")
+            == 0
+        )
+
+    exported = all_exported(home / "export")
+    assert leaking(exported) == []
+    assert exported_checks(home / "export") == before
+    assert not any("leaver.test" in text or "gone.test" in text for text in exported.values())
+
+
+def test_the_fleet_carries_on_from_the_store_the_spool_and_the_snapshot(home, muster):
+    servers = Servers()
+    servers.wording = "Finds"
+    checked = {URLS[name] for name in ("plain", "dead", "query", "path", "matrix", "host")}
+    checked |= {REGISTERED["test.kept/mcp"]}
+    with servers.running() as settings:
+        settings |= {"round_seconds": 60, "check_timeout": 10, "concurrency": 2, "site_port": 0}
+        settings |= {"webhook_url": WEBHOOK, "webhook_listings": f"dead,{URLS['matrix']}"}
+        snapshot = json.loads((home / "catalog-snapshot.v1.json").read_text())
+        assert run_without_the_store(home, muster, settings) == len(snapshot) - 1
+        assert servers.visited == checked
+
+        servers.visited.clear()
+        with embedded_store(home) as urls, Store(urls.read) as reader:
+            ran = muster("up", "--regions", "a,b", "--rounds", "1", **settings)
+            assert ran.returncode == 0, ran.stderr
+            assert servers.visited == checked
+            assert [event["event"] for event in servers.events] == []
+
+            assert not any(home.glob("spool/**/*.gz"))
+            assert reader.value("SELECT count() FROM checks WHERE round < '2026-12-31'") == (
+                len(as_released(home, "checks")) + SPOOLED_CHECKS
+            )
+            assert leaking(all_readable(reader)) == []
+            histories = reader.stream("SELECT url, count() FROM verdicts GROUP BY url")
+            rounds = {_HOST.search(url)[1]: count for url, count in histories}
+            assert {name for name, count in rounds.items() if count == 8} == {
+                _HOST.search(u)[1] for u in checked
+            }
+            assert reader.value("SELECT uniqExact(url) FROM verdicts") == len(URLS) + len(REGISTERED)
+            assert reader.value("SELECT count() FROM tool_changes") == 1
+
+            again = muster("targets", "add", "-", REGISTRY, stdin=URLS["matrix"] + "\n" + URLS["host"])
+            assert re.findall(r"(\d+) listings? added", again.stderr) == [
+                "0",
+                "1",
+            ]  # the one that was removed
+            assert reader.value("SELECT count() FROM sources") == 2
+
+
+def run_without_the_store(home, muster, settings):
+    """Returns how many endpoints were planned."""
+    with local_redis(home) as redis:
+        away = settings | {"redis_url": redis, "clickhouse_url": f"http://127.0.0.1:{free_port()}"}
+        worker = Role("worker", ["worker", "--region", "a"], Settings(home=home, **away))
+        try:
+            log = muster("dispatcher", "--rounds", "1", **away).stderr
+        finally:
+            stop_roles([worker], 60, bool)
+    return int(re.search(r'"planned": (\d+)', log)[1])
+
+
+def test_the_export_imports_whole_and_masked(home, store):
+    import_export(store, home / "export")
+    analyze(store)
+    ((checks, endpoints),) = exported_checks(home / "export")
+    assert store.rows("SELECT count() AS n, uniqExact(url) AS urls FROM checks") == [
+        {"n": checks, "urls": endpoints}
+    ]
+    assert store.value("SELECT sum(passed) FROM uptime_daily") == sum(
+        row["passed"] for row in as_released(home, "uptime_daily")
+    )
+    assert leaking(all_readable(store)) == ["secret_urls"]

@@ -1,0 +1,6 @@
+"""Python's sleep waits for a moment of the monotonic clock, which libfaketime shifts by mistake."""
+
+import select
+import time
+
+time.sleep = lambda seconds: select.select([], [], [], seconds) and None
