@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO_TEST := tests/muster/test_demo.py
+DEMO_TEST := tests/muster/commands/test_demo.py
 BENCH := .tools/bench/bin/python -m benchmarks
 BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 

@@ -8,12 +8,12 @@ from typing import Any
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from muster_core.chores import repeat_in_background
 from muster_core.errors import MusterError
-from muster_core.metrics import serving_metrics
-from muster_core.schema import require_current
-from muster_core.settings import Settings
-from muster_core.store import Store, sql
+from muster_core.runtime.metrics import serving_metrics
+from muster_core.runtime.repeating import repeat_in_background
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.store.schema import require_current
 
 _STORE_SECONDS = 30
 _READ_SECONDS = 10
@@ -32,7 +32,7 @@ _OF_THE_LAST_ROUND = (
 
 
 def last_round(store: Store) -> list[dict[str, Any]]:
-    rows = store.rows(sql("analytics", "last_round"))
+    rows = store.rows(sql(__package__, "last_round"))
     return [row | {"coverage": row["measured"] / row["planned"]} for row in rows]
 
 
@@ -69,7 +69,7 @@ def _read(store: Store) -> Iterator[Metric]:
     bands = store.rows(_BANDS)
     yield _gauge("muster_band_endpoints", "Endpoints in an uptime band.", bands, ["band"], "endpoints")
     yield _gauge("muster_band_ratio", "Their share of those with a band.", bands, ["band"], "share")
-    shares = store.rows(sql("analytics", "headline_shares"))
+    shares = store.rows(sql(__package__, "headline_shares"))
     yield _gauge(
         "muster_census_ratio", "A share of endpoints.", shares, ["dimension", "value"], "endpoint_share"
     )

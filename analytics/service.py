@@ -6,15 +6,15 @@ import time
 
 from prometheus_client import Counter, Gauge
 
+from analytics.build.polling import Follower
+from analytics.build.retention import expire_raw_checks
+from analytics.events.sending import Webhook
 from analytics.export.daily import DailyExport
-from analytics.following import Follower
-from analytics.retention import expire_raw_checks
-from analytics.webhooks.sending import Webhook
-from muster_core.chores import repeat, repeat_in_background
-from muster_core.clocks import trusted_now
-from muster_core.schema import require_current
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.runtime.repeating import repeat, repeat_in_background
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import trusted_now
+from muster_core.store.schema import require_current
 
 ROUNDS = Counter("muster_rounds_analysed", "Rounds that have entered the figures.")
 ANALYSED_AT = Gauge("muster_analysis_timestamp_seconds", "When the figures were last found up to date.")

@@ -1,6 +1,6 @@
 """A store whose catalog has this source is labelled as simulated. No file or registry can have the name."""
 
-from muster_core.store import Store
+from muster_core.store.client import Store
 
 SOURCE = "simulation"
 

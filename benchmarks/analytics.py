@@ -14,11 +14,11 @@ from pathlib import Path
 
 import psutil
 
-from analytics.analyze import analyze
-from analytics.following import Follower
+from analytics.build.analyze import analyze
+from analytics.build.polling import Follower
 from benchmarks.history import ROUNDS_A_DAY, fill, is_made_up
-from muster.services import open_store
-from muster_core.settings import Settings
+from muster.local.services import open_store
+from muster_core.runtime.settings import Settings
 
 ROUND_SECONDS, RECOMPUTE_SECONDS_A_DAY, BYTES_A_CHECK = 5, 4, 30
 TIMED_ROUNDS = 5

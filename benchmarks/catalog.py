@@ -11,7 +11,7 @@ from benchmarks.population import population
 from benchmarks.stage import Stage
 from muster.lab.script import MIX, Server
 from muster.lab.servers import KINDS, message_for
-from muster_core.endpoint import provider_of
+from muster_core.catalog.endpoint import provider_of
 
 REALISTIC_MIX = {kind: count for kind, count in MIX.items() if kind != "throttling"} | {"hanging": 4}
 """The demo's 200 servers, of which 2% hang."""

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from benchmarks.catalog import tool_hash
 from benchmarks.peers import Blackbox, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
-from dispatcher.timing import PROCESS_PACE
+from dispatcher.planning.timing import PROCESS_PACE
 from muster.lab.servers import KINDS
-from muster.table import print_table
-from muster_core.jobs import Job
+from muster.terminal.table import print_table
+from muster_core.records.jobs import Job
 
 _REGION = "bench"
 _STEPS = {

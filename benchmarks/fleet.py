@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import psutil
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from benchmarks.catalog import add_past_round, write_catalog
 from benchmarks.stage import REPLY_SECONDS, Stage, arguments, cpu_seconds, family, peak_megabytes, require
-from muster.adding import add_sources, read_sources
 from muster.lab.servers import KINDS
-from muster.table import print_table
+from muster.terminal.adding import add_sources, read_sources
+from muster.terminal.table import print_table
 
 _SAMPLE_SECONDS = 2
 _PARTS = 6

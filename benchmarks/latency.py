@@ -7,10 +7,10 @@ the handshake's own work and the lab's delays are in it too.
 
 from benchmarks.catalog import servers, tool_hash
 from benchmarks.stage import REPLY_SECONDS, Stage, arguments, require, spread_of
-from dispatcher.timing import PROCESS_PACE
+from dispatcher.planning.timing import PROCESS_PACE
 from muster.lab.servers import KINDS
-from muster.table import print_table
-from muster_core.jobs import Job
+from muster.terminal.table import print_table
+from muster_core.records.jobs import Job
 
 _REGION = "bench"
 _PACES = (10, PROCESS_PACE // 2, 3 * PROCESS_PACE // 4, PROCESS_PACE)

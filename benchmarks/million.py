@@ -15,9 +15,9 @@ import psutil
 
 from benchmarks.catalog import add_past_round, write_catalog
 from benchmarks.stage import Stage, arguments, cpu_seconds, peak_megabytes, require, spread_of
-from muster.table import print_table
-from muster_core.broker import Heartbeat
-from muster_core.settings import as_environment
+from muster.terminal.table import print_table
+from muster_core.broker.client import Heartbeat
+from muster_core.runtime.settings import as_environment
 from tests.rig import until
 
 _REGION = "bench"

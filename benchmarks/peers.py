@@ -18,7 +18,7 @@ from muster.local.shared_server import free_port
 from tests.rig import until
 
 _BLACKBOX = Path(__file__).parents[1] / ".tools/blackbox/usr/bin/prometheus-blackbox-exporter"
-_SDK_PINS = Path(__file__).parents[1] / "tests/workers/probe/sdks/mcp-2.txt"
+_SDK_PINS = Path(__file__).parents[1] / "tests/workers/probe/mcp/sdks/mcp-2.txt"
 _SCRAPERS = 200
 _META = {
     "io.modelcontextprotocol/protocolVersion": MODERN,

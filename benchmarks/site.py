@@ -19,11 +19,11 @@ import httpx
 import numpy as np
 import psutil
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from analytics.site.visit import path_to
 from benchmarks.history import fill
-from muster.services import open_store
-from muster_core.settings import Settings
+from muster.local.services import open_store
+from muster_core.runtime.settings import Settings
 
 BUDGET_MS = 100
 BUDGETED = ("status page", "watch, 100 ids")

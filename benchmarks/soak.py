@@ -16,13 +16,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from benchmarks.population import population
 from muster.lab.script import MIX
 from muster.lab.servers import KINDS
-from muster.table import print_table
-from muster_core.broker import queue_of
-from muster_core.check import FAILING, PASSING
+from muster.terminal.table import print_table
+from muster_core.broker.client import queue_of
+from muster_core.records.check import FAILING, PASSING
 from tests.rig import Rig, until
 
 FAULTS = (

@@ -23,11 +23,11 @@ from muster.lab.script import Server
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
-from muster_core.broker import Broker
-from muster_core.jobs import Batch, Job, Seen
-from muster_core.schema import migrate
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.broker.client import Broker
+from muster_core.records.jobs import Batch, Job, Seen
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 from tests.rig import until
 from workers.batch import allow_many_sockets
 

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.parser import text_string_to_metric_families
 from redis import RedisError
 
-from muster_core.broker import Broker, RegionLoad
+from muster_core.broker.client import Broker, RegionLoad
 
 LEADING = Gauge("muster_dispatcher_leading", "1 on the dispatcher that holds the lease.")
 ROUNDS = Counter("muster_rounds_planned", "Rounds planned.")

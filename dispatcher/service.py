@@ -14,28 +14,28 @@ from prometheus_client import REGISTRY
 from redis import RedisError
 
 from dispatcher import metrics
-from dispatcher.catalog import resync_registries
-from dispatcher.hosts import Hosts
-from dispatcher.known import Known
-from dispatcher.lease import Lease
-from dispatcher.plan_spool import PlanSpool
-from dispatcher.planner import select_due
-from dispatcher.queues import reconcile
-from dispatcher.regions import split_regions
-from dispatcher.rounds import begin_round, resume_round
-from dispatcher.schedule import Schedule
-from dispatcher.takeover import Takeover
-from dispatcher.timing import Timing
-from muster_core.broker import Broker, RoundState
-from muster_core.chores import repeat, repeat_in_background
-from muster_core.clocks import TOLERANCE, trusted_now
+from dispatcher.catalog.endpoints import resync_registries
+from dispatcher.catalog.snapshot import Known
+from dispatcher.planning.planner import select_due
+from dispatcher.planning.regions import split_regions
+from dispatcher.planning.timing import Timing
+from dispatcher.running.hosts import Hosts
+from dispatcher.running.lease import Lease
+from dispatcher.running.plan_spool import PlanSpool
+from dispatcher.running.queues import reconcile
+from dispatcher.running.rounds import begin_round, resume_round
+from dispatcher.running.schedule import Schedule
+from dispatcher.running.takeover import Takeover
+from muster_core.broker.client import Broker, RoundState
 from muster_core.errors import MusterError, SchemaMismatch
-from muster_core.jobs import JOB_FORMAT
-from muster_core.metrics import serving_metrics
-from muster_core.schema import require_current
-from muster_core.settings import Settings
-from muster_core.spool import RecentLoss
-from muster_core.store import Store
+from muster_core.records.jobs import JOB_FORMAT
+from muster_core.runtime.metrics import serving_metrics
+from muster_core.runtime.repeating import repeat, repeat_in_background
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import TOLERANCE, trusted_now
+from muster_core.store.schema import require_current
+from muster_core.store.spool import RecentLoss
 
 PLANNED_A_ROUND = "Planned a round."
 """`muster up` learns from this line of the log which rounds are its own."""

@@ -10,8 +10,9 @@ from typing import Any
 import click
 
 from muster import commands
-from muster_core import __version__, settings
+from muster_core import __version__
 from muster_core.errors import MusterError
+from muster_core.runtime import settings
 
 Command = Callable[..., Any]
 
@@ -59,20 +60,24 @@ def _left_out(name: str, cause: str) -> click.Command:
     return click.Command(name, any_arguments, refuse, help=cause)
 
 
+def _modules() -> dict[str, str]:
+    """By command. A module named for a Python keyword ends in an underscore."""
+    found = pkgutil.walk_packages(commands.__path__, f"{commands.__name__}.")
+    return {name.rpartition(".")[2].removesuffix("_"): name for _, name, is_folder in found if not is_folder}
+
+
 class _Muster(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        # A module named for a Python keyword ends in an underscore.
-        return sorted(module.name.removesuffix("_") for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(_modules())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in pkgutil.iter_modules(commands.__path__):
-            if module.name.removesuffix("_") == cmd_name:
-                try:
-                    command: click.Command = importlib.import_module(f"muster.commands.{module.name}").command
-                except ModuleNotFoundError as error:
-                    return _left_out(cmd_name, f"Not in this install, which lacks {error.name}.")
-                return command
-        return None
+        if not (module := _modules().get(cmd_name)):
+            return None
+        try:
+            command: click.Command = importlib.import_module(module).command
+        except ModuleNotFoundError as error:
+            return _left_out(cmd_name, f"Not in this install, which lacks {error.name}.")
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

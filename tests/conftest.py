@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from muster.local.clickhouse import embedded_store
-from muster_core.schema import migrate
-from muster_core.store import Store
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 from tests.wrong_clock import shifted
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

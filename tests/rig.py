@@ -10,17 +10,17 @@ from typing import NamedTuple
 import psutil
 from msgspec.structs import replace
 
-from analytics.analyze import analyze
-from muster.adding import add_sources, read_sources
+from analytics.build.analyze import analyze
 from muster.lab.listener import Lab
 from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
-from muster_core.broker import Broker
-from muster_core.schema import migrate
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster.terminal.adding import add_sources, read_sources
+from muster_core.broker.client import Broker
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 
 
 def until(condition, seconds=90, every=0.1):

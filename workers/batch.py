@@ -6,16 +6,16 @@ import time
 
 import uvloop
 
-from muster_core.check import Check, ToolList
-from muster_core.jobs import Batch, Job, Report
-from muster_core.robots import forbids, origin_of
-from muster_core.settings import Settings
-from muster_core.spool import Spool
+from muster_core.catalog.robots import forbids, origin_of
+from muster_core.records.check import Check, ToolList
+from muster_core.records.jobs import Batch, Job, Report
+from muster_core.runtime.settings import Settings
+from muster_core.store.spool import Spool
 from workers.documents import Documents, Errands
 from workers.pacing import Pacer, Wish
 from workers.probe import Prober
-from workers.probe.lookup import Lookup
-from workers.probe.page import NoTurn
+from workers.probe.document import NoTurn
+from workers.probe.net.lookup import Lookup
 from workers.robots import read_robots
 from workers.turns import GATHER_SECONDS, Turns, in_groups, wish_for
 

@@ -7,12 +7,12 @@ from typing import Literal
 import httpx
 
 from workers.probe import Prober
-from workers.probe.auth import METADATA_SECONDS
+from workers.probe.document import NoTurn, OnHold, Page
+from workers.probe.facts.auth import METADATA_SECONDS
 from workers.probe.failure import Failure
-from workers.probe.lookup import Lookup
-from workers.probe.page import NoTurn, OnHold, Page
+from workers.probe.net.lookup import Lookup
+from workers.probe.net.urls import host_of
 from workers.probe.step import Step
-from workers.probe.urls import host_of
 from workers.turns import GATHER_SECONDS, Turns, wish_for
 
 Kind = Literal["metadata", "robots"]

@@ -7,7 +7,7 @@ from operator import attrgetter
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from muster_core.check import Check
+from muster_core.records.check import Check
 
 CHECKS = Counter("muster_checks", "Checks made.", ["region", "outcome", "reason"])
 PHASES = Histogram(

@@ -1,10 +1,10 @@
 """Decides whether this release may work with the fleet's schema and job format."""
 
-from muster_core.broker import Broker
+from muster_core.broker.client import Broker
 from muster_core.errors import SchemaMismatch
-from muster_core.jobs import JOB_FORMAT
-from muster_core.schema import require_current
-from muster_core.store import Store
+from muster_core.records.jobs import JOB_FORMAT
+from muster_core.store.client import Store
+from muster_core.store.schema import require_current
 
 
 class Refusal:

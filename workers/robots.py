@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import httpx
 
-from muster_core.robots import rules_for_us
+from muster_core.catalog.robots import rules_for_us
 from workers.documents import Errands
 from workers.probe import Prober, limits
+from workers.probe.document import OnHold, Page
 from workers.probe.failure import Failure
 from workers.probe.judging import is_challenge
-from workers.probe.lookup import Lookup
-from workers.probe.page import OnHold, Page
-from workers.probe.urls import host_of, parse_url
+from workers.probe.net.lookup import Lookup
+from workers.probe.net.urls import host_of, parse_url
 
 REDIRECTS = 5
 

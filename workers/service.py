@@ -16,14 +16,14 @@ from celery.worker import state
 from prometheus_client import generate_latest
 from redis import RedisError
 
-from muster_core.broker import TASK, Broker, Heartbeat, queue_of
-from muster_core.chores import repeat_in_background
+from muster_core.broker.client import TASK, Broker, Heartbeat, queue_of
 from muster_core.errors import MusterError
-from muster_core.jobs import JOB_FORMAT, Batch
-from muster_core.metrics import serving_metrics
-from muster_core.settings import Settings
-from muster_core.spool import RecentLoss, Spool
-from muster_core.store import Store
+from muster_core.records.jobs import JOB_FORMAT, Batch
+from muster_core.runtime.metrics import serving_metrics
+from muster_core.runtime.repeating import repeat_in_background
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.pacing import FleetPacer

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from redis import RedisError
 
-from muster_core.jobs import MAX_HOLD_SECONDS, address_gap
+from muster_core.records.jobs import MAX_HOLD_SECONDS, address_gap
 from workers.pacing import Pacer, Wish
 
 GATHER_SECONDS = 0.25

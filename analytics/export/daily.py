@@ -7,13 +7,13 @@ from pathlib import Path
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from analytics.export.folder import INDEX, Revision
 from analytics.export.publishing import Overtaken, publish, standings
-from muster_core.clocks import trusted_now
 from muster_core.errors import BadInput, MusterError
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import trusted_now
 
 _OPT_OUTS = "SELECT sum(cityHash64(url)) FROM opted_out_urls"
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from analytics.export.folder import Resource
 from analytics.export.tables import Table
-from muster_core.store import Store, sql
+from muster_core.store.client import Store, sql
 
 # Words of the protocol itself, which name nobody.
 COMMON_WORD = (

@@ -6,16 +6,16 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from analytics.days import Day, first_outdated, survey
+from analytics.build.days import Day, first_outdated, survey
 from analytics.export.files import COMMON_WORD, Writer, public_query
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
 from analytics.simulated import is_simulated
-from muster_core.catalog import masking_key
+from muster_core.catalog.listing import masking_key
+from muster_core.catalog.remasking import remask_temporary
 from muster_core.errors import BadInput, MusterError
-from muster_core.remasking import remask_temporary
-from muster_core.store import Store, sql
+from muster_core.store.client import Store, sql
 
 _OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > {now:DateTime64(3, 'UTC')}"
 _HIDDEN_SINCE = "SELECT since, sum(cityHash64(kind, name)) AS digest FROM hidden GROUP BY since"

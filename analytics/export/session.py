@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from muster_core.errors import MusterError
-from muster_core.store import Store
+from muster_core.store.client import Store
 
 
 @contextmanager

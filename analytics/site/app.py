@@ -13,16 +13,16 @@ from prometheus_client import Counter, Histogram
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 from werkzeug.routing import PathConverter
 
-from analytics.rounds import evidence_of
+from analytics.discounts.decisions import evidence_of
 from analytics.site import visit, wording
 from analytics.site.api import api, as_json
 from analytics.site.downloads import downloads
 from analytics.site.edition import Editions
 from analytics.site.embeds import embeds
 from analytics.site.pages import pages
-from muster_core import codes
 from muster_core.errors import StoreAway, StoreRefused
-from muster_core.settings import Settings
+from muster_core.records import reasons as codes
+from muster_core.runtime.settings import Settings
 from muster_core.text import printable
 
 REQUESTS = Counter("muster_site_requests", "Requests that the site answered.", ["route", "status"])

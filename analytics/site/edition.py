@@ -14,15 +14,15 @@ from typing import Any
 
 import msgspec
 
-from analytics.days import WINDOW_DAYS
+from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row
 from analytics.export.files import COMMON_WORD
-from analytics.rounds import Row
 from analytics.simulated import is_simulated
 from analytics.site.tallies import Tallies, Tally
-from muster_core.check import FAILING, PASSING, Outcome
-from muster_core.endpoint import BadUrl, normalise
-from muster_core.plan import SLOW_TIER_ROUNDS
-from muster_core.store import Store, sql
+from muster_core.catalog.endpoint import BadUrl, normalise
+from muster_core.records.check import FAILING, PASSING, Outcome
+from muster_core.records.plan import SLOW_TIER_ROUNDS
+from muster_core.store.client import Store, sql
 
 # The next check can come late in the next round, and is analysed when that closes.
 _FRESH_ROUNDS = 3

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flask import Blueprint, Response, render_template
 
-from analytics.rounds import Row
+from analytics.discounts.decisions import Row
 from analytics.site import wording
 from analytics.site.edition import Edition
 from analytics.site.visit import path_to, site, subject

@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from analytics.days import WINDOW_DAYS
+from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row, list_rounds
 from analytics.export.files import COMMON_WORD
-from analytics.rounds import Row, list_rounds
 from analytics.site.edition import Edition
 
 _CHART_DAYS = 90

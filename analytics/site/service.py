@@ -14,7 +14,7 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from muster_core.errors import BadInput
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
 
 _THREADS = 8
 _STOP_SECONDS = 3

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from analytics.days import WINDOW_DAYS
-from analytics.rounds import Row
+from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row
 from analytics.site.edition import Edition, Endpoint
-from muster_core.plan import SLOW_TIER_ROUNDS
+from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 _MOST_CHECKS = 10
 _LEAST_SPAN_SECONDS = 5 * 3600

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muster_core.store import Store, sql
+from muster_core.store.client import Store, sql
 
 _ROW = np.dtype([("key", "<u8"), ("counts", "<u4", 6)])
 

@@ -9,7 +9,7 @@ from flask import current_app, request
 from werkzeug.exceptions import NotFound
 
 from analytics.site.edition import Edition, Editions, Endpoint
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
 
 
 class Site(NamedTuple):

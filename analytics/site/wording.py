@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime, timedelta
 
 from analytics.site.edition import Endpoint
-from muster_core.codes import OUTCOMES, REASONS
+from muster_core.records.reasons import OUTCOMES, REASONS
 
 BANDS = {"99.9+": "99.9% or more", "95-99.9": "95% to 99.9%", "under-95": "Under 95%"}
 ERAS = {"modern": "Modern", "handshake": "Handshake", "sse": "HTTP+SSE", "unknown": "Unknown"}

@@ -10,16 +10,16 @@ import click
 import numpy as np
 import psutil
 
-from analytics import mass_failure
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
+from analytics.discounts import mass_failure
 from benchmarks.simulation import faults, measures
 from benchmarks.simulation.loading import load_in_steps
 from benchmarks.simulation.scoring import DETECTORS, score
 from benchmarks.simulation.through_store import differences
 from benchmarks.simulation.world import ROUNDS_A_DAY, Shape
 from muster.local.clickhouse import embedded_store
-from muster_core.schema import migrate
-from muster_core.store import Store
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 
 TUNING_SEEDS = range(1, 5)
 FIRST_REPORTED_SEED = 201

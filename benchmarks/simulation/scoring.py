@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytics.mass_failure import FirstChecks, judge_round
-from analytics.memory import Memory
+from analytics.discounts.history import Memory
+from analytics.discounts.mass_failure import FirstChecks, judge_round
 from benchmarks.simulation import fleet
 from benchmarks.simulation.faults import SILENT
 from benchmarks.simulation.world import ROUND_SECONDS, ROUNDS_A_DAY, World

@@ -9,10 +9,10 @@ import msgspec
 import uvloop
 
 from muster.cli import with_settings
-from muster_core.endpoint import BadUrl, normalise
+from muster_core.catalog.endpoint import BadUrl, normalise
+from muster_core.catalog.masking import basic_credentials
 from muster_core.errors import BadInput
-from muster_core.masking import basic_credentials
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
 
 
 # Click would quote stray arguments in its error, and an unquoted --header leaves its secret among them.
@@ -54,9 +54,9 @@ def command(
     # Searching the imported modules for garbage, while they load and at exit, is slow and finds none.
     atexit.register(gc.freeze)
     gc.disable()
-    from muster.check_text import describe
-    from muster.explain.examining import Wishes, examine
-    from workers.probe.owner import OwnerHeaders
+    from muster.check.examining import Wishes, examine
+    from muster.check.text import describe
+    from workers.probe.credentials import OwnerHeaders
 
     gc.enable()
     if click.get_current_context().args:

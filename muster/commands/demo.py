@@ -11,22 +11,22 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from analytics.report import gather
-from analytics.report_layout import sections
-from analytics.report_text import as_text
-from muster.adding import add_sources, read_sources, say
+from analytics.report.figures import gather
+from analytics.report.layout import sections
+from analytics.report.text import as_text
 from muster.cli import with_settings
-from muster.commands.report import print_report
-from muster.fleet import Fleet, only_fleet
+from muster.commands.data.report import print_report
 from muster.lab import history, script
 from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
+from muster.local.fleet import Fleet, only_fleet
 from muster.local.keeper import end_with_parent
+from muster.local.services import open_broker, open_reader, open_store
 from muster.local.shared_server import is_running
-from muster.services import open_broker, open_reader, open_store
-from muster_core.broker import Broker, RoundState
+from muster.terminal.adding import add_sources, read_sources, say
+from muster_core.broker.client import Broker, RoundState
 from muster_core.errors import MusterError
-from muster_core.settings import Settings, flag
+from muster_core.runtime.settings import Settings, flag
 
 _SIMULATED = "simulated"
 _OUTSIDE_THE_HOME = ("clickhouse_url", "clickhouse_read_url", "export_dir", "site_url")

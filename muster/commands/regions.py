@@ -1,12 +1,12 @@
 import click
 
-from dispatcher.regions import expected_regions, record_regions
+from dispatcher.planning.regions import expected_regions, record_regions
 from muster.cli import with_settings
-from muster.health import running_broker, survey_regions
-from muster.services import open_reader, open_store
-from muster.table import print_table
+from muster.local.services import open_reader, open_store
+from muster.terminal.health import running_broker, survey_regions
+from muster.terminal.table import print_table
 from muster_core.errors import BadInput
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
 
 
 @click.group("regions", invoke_without_command=True)

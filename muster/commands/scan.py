@@ -6,20 +6,20 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
-from analytics.analyze import analyze
-from dispatcher.catalog import record_scan
-from muster.adding import counted, read_sources, say
+from analytics.build.analyze import analyze
+from dispatcher.catalog.endpoints import record_scan
 from muster.cli import with_settings
-from muster.commands.report import print_report
+from muster.commands.data.report import print_report
 from muster.local.interrupts import Interrupts
-from muster.round_summary import RoundSummary, refuse_private_list
-from muster.scan_place import scan_place
-from muster.scanning import Scan
-from muster_core.broker import valid_region
-from muster_core.clocks import trusted_now
-from muster_core.endpoint import host_of
+from muster.local.scan import Scan
+from muster.local.scan_place import scan_place
+from muster.terminal.adding import counted, read_sources, say
+from muster.terminal.round_summary import RoundSummary, refuse_private_list
+from muster_core.broker.client import valid_region
+from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
+from muster_core.store.clocks import trusted_now
 
 _INTERRUPTED = 130
 

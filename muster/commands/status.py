@@ -6,14 +6,20 @@ import click
 from rich.filesize import decimal
 
 from muster.cli import with_settings
-from muster.health import RegionHealth, dispatcher_problems, running_broker, store_problems, survey_regions
-from muster.services import fleet_store_urls
-from muster.table import print_table
-from muster_core.broker import RoundState
+from muster.local.services import fleet_store_urls
+from muster.terminal.health import (
+    RegionHealth,
+    dispatcher_problems,
+    running_broker,
+    store_problems,
+    survey_regions,
+)
+from muster.terminal.table import print_table
+from muster_core.broker.client import RoundState
 from muster_core.errors import MusterError
-from muster_core.schema import require_current
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.schema import require_current
 from muster_core.text import printable
 
 _STORE_SECONDS = 15

@@ -7,10 +7,12 @@ from typing import Any
 import click
 import msgspec
 
-from dispatcher.opt_outs import OptOuts, host_in, set_opt_outs, target_of
-from dispatcher.sources import moves, removal
-from dispatcher.sources.files import PIPE, piped_urls
-from muster.adding import (
+from dispatcher.catalog.files.reading import PIPE, piped_urls
+from dispatcher.catalog.opt_outs import OptOuts, host_in, set_opt_outs, target_of
+from dispatcher.catalog.sources import moves, removal
+from muster.cli import with_settings
+from muster.local.services import open_reader, open_store
+from muster.terminal.adding import (
     add_sources,
     ask,
     counted,
@@ -20,13 +22,11 @@ from muster.adding import (
     tell_of_masks,
     tell_of_other_paths,
 )
-from muster.cli import with_settings
-from muster.dry_run import foresee
-from muster.services import open_reader, open_store
-from muster_core.clocks import trusted_now
+from muster.terminal.dry_run import foresee
 from muster_core.errors import BadInput, MusterError
-from muster_core.settings import Settings
-from muster_core.store import Store, sql
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import trusted_now
 from muster_core.text import printable
 
 _ENDPOINT_FIELDS = ("url", "host", "provider", "tier", "listings", "sources", "opted_out")
@@ -70,10 +70,10 @@ def list_(settings: Settings, as_json: bool, everything: bool, sources: bool) ->
     with open_reader(settings) as store:
         if sources:
             columns = ["source", "endpoints", "synced_at", "state", "problem"]
-            count = _show(store.rows(sql("dispatcher", "sources")), columns, as_json)
+            count = _show(store.rows(sql("dispatcher.catalog.sources", "sources")), columns, as_json)
             say(f"{counted(count, 'source')}.")
             return
-        stream = store.stream(sql("dispatcher", "listed_endpoints"))
+        stream = store.stream(sql("dispatcher.catalog", "listed_endpoints"))
         rows = (dict(zip(_ENDPOINT_FIELDS, row, strict=True)) for row in stream if everything or not row[-1])
         count = _show(rows, ["url", "tier", "provider", *["opted_out"] * everything, "listings"], as_json)
     say(f"{counted(count, 'endpoint')}." if count else "No endpoints. Add some: muster targets add SOURCE")
@@ -130,7 +130,9 @@ def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool,
         )
     if listing:
         with open_reader(settings) as store:
-            count = _show(store.rows(sql("dispatcher", "opt_outs")), ["target", "origin", "since"], as_json)
+            count = _show(
+                store.rows(sql("dispatcher.catalog", "opt_outs")), ["target", "origin", "since"], as_json
+            )
         say(f"{counted(count, 'opt-out')}.")
         return
     with open_store(settings) as store:
@@ -141,7 +143,7 @@ def _begin(store: Store, targets: list[str]) -> None:
     set_opt_outs(store, "operator", targets, [], trusted_now(store))
     for target in targets:
         host = host_in(target)
-        [reach] = store.rows(sql("dispatcher", "opt_out_reach"), target=target, host=host)
+        [reach] = store.rows(sql("dispatcher.catalog", "opt_out_reach"), target=target, host=host)
         say(f"Opted out {target}, which covers {counted(reach['covered'], 'endpoint')} in the catalog now.")
         if reach["others"]:
             say(f"The catalog has {reach['others']:,} more at {host}. Opt out that domain to cover them.")

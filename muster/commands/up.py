@@ -1,16 +1,16 @@
 import click
 
-from dispatcher.catalog import scheduled_endpoints
-from muster.adding import add_sources, read_sources
+from dispatcher.catalog.endpoints import scheduled_endpoints
 from muster.cli import with_settings
-from muster.commands.report import print_report
-from muster.fleet import Fleet, only_fleet
-from muster.round_summary import refuse_private_list
-from muster.services import open_broker, open_store
-from muster_core.broker import valid_region
-from muster_core.endpoint import host_of
+from muster.commands.data.report import print_report
+from muster.local.fleet import Fleet, only_fleet
+from muster.local.services import open_broker, open_store
+from muster.terminal.adding import add_sources, read_sources
+from muster.terminal.round_summary import refuse_private_list
+from muster_core.broker.client import valid_region
+from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
 
 
 @click.command("up")

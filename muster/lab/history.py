@@ -17,13 +17,13 @@ from analytics import simulated
 from analytics.export.daily import export_now
 from muster.lab import script
 from muster.lab.servers import KINDS
-from muster.services import open_store
-from muster_core.catalog import Listing
-from muster_core.check import FAILING, ToolList
-from muster_core.endpoint import provider_of
-from muster_core.plan import Plan, PlannedCheck
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster.local.services import open_store
+from muster_core.catalog.endpoint import provider_of
+from muster_core.catalog.listing import Listing
+from muster_core.records.check import FAILING, ToolList
+from muster_core.records.plan import Plan, PlannedCheck
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
 
 DAYS = 35
 REGIONS = tuple(f"simulated-{region}" for region in script.REGIONS)

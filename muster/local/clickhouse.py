@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
-from muster_core.files import write_whole
+from muster_core.runtime.files import write_whole
 
 RESTRICTED_TABLES = ("secret_urls", "masking_keys")
 

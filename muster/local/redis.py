@@ -7,7 +7,7 @@ from pathlib import Path
 
 from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
-from muster_core.files import write_whole
+from muster_core.runtime.files import write_whole
 
 
 def redis_program() -> str:

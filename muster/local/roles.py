@@ -11,7 +11,7 @@ from contextlib import suppress
 from muster.local.keeper import end_with_parent
 from muster.local.role_log import Listener, RoleLog
 from muster_core.errors import MusterError
-from muster_core.settings import Settings, as_environment
+from muster_core.runtime.settings import Settings, as_environment
 from muster_core.text import printable
 
 _QUICK_DEATH_SECONDS = 30

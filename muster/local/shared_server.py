@@ -15,7 +15,7 @@ import msgspec
 
 from muster.local.keeper import USERS_LOCK, try_lock
 from muster_core.errors import MusterError
-from muster_core.files import write_whole
+from muster_core.runtime.files import write_whole
 from muster_core.text import printable
 
 _START_SECONDS = 120

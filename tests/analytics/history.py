@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from muster_core.catalog import Listing
-from muster_core.check import Check
-from muster_core.endpoint import host_of, provider_of
-from muster_core.plan import Plan, PlannedCheck
+from muster_core.catalog.endpoint import host_of, provider_of
+from muster_core.catalog.listing import Listing
+from muster_core.records.check import Check
+from muster_core.records.plan import Plan, PlannedCheck
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 REASONS = {"up": "", "gated": "login_required", "degraded": "session_lost", "down": "name_not_found"}

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from analytics.analyze import analyze
-from analytics.report import gather
-from analytics.report_layout import sections
-from analytics.report_text import as_markdown, as_text
+from analytics.build.analyze import analyze
+from analytics.report.figures import gather
+from analytics.report.layout import sections
+from analytics.report.text import as_markdown, as_text
 from muster_core.errors import BadInput, MusterError
-from muster_core.store import json_lines
+from muster_core.store.client import json_lines
 from tests.analytics.history import at, check, listing, table, url, write
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from muster_core.broker import queue_of
+from muster_core.broker.client import queue_of
 from tests.deploy.deployment import CHECKOUT, DEPLOY, prepare, services, variables
 
 REGIONS = sorted(path.name for path in (DEPLOY / "kubernetes/regions").iterdir())

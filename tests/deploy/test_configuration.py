@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import yaml
 
-from muster_core.settings import FIELDS, variable
+from muster_core.runtime.settings import FIELDS, variable
 from tests.deploy.deployment import CHECKOUT, CONTACT, DEPLOY, prepare, services, variables
 
 PROMETHEUS = DEPLOY / "centre/prometheus"

@@ -12,10 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
 from muster.local.clickhouse import RESTRICTED_TABLES
-from muster_core.broker import Broker, queue_of
+from muster_core.broker.client import Broker, queue_of
 from muster_core.errors import MusterError, StoreRefused
-from muster_core.jobs import JOB_FORMAT, Batch
-from muster_core.store import Store
+from muster_core.records.jobs import JOB_FORMAT, Batch
+from muster_core.store.client import Store
 from tests.deploy.deployment import CHECKOUT, DEPLOY, Deployment, answers, get
 from tests.rig import until
 

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from muster.cli import main
 from muster.local.redis import local_redis
 from muster.local.shared_server import free_port
-from muster_core.broker import LEASE_KEY, Broker, Heartbeat, RoundState
-from muster_core.jobs import JOB_FORMAT, Batch
+from muster_core.broker.client import LEASE_KEY, Broker, Heartbeat, RoundState
+from muster_core.records.jobs import JOB_FORMAT, Batch
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def broker(tmp_path):
 @pytest.fixture
 def status(broker, tmp_path, monkeypatch):
     # The test's heartbeats are not repeated, so on a loaded machine they would lapse.
-    monkeypatch.setattr("muster.health._SILENCE_SECONDS", 600)
+    monkeypatch.setattr("muster.terminal.health._SILENCE_SECONDS", 600)
 
     def run(*flags):
         done = CliRunner().invoke(

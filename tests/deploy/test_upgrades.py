@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from muster_core.errors import SchemaMismatch
-from muster_core.schema import MIGRATIONS, migrate, require_current
-from muster_core.store import Store
+from muster_core.store.client import Store
+from muster_core.store.schema import MIGRATIONS, migrate, require_current
 
 COLUMNS = (
     "SELECT table, name, type, comment FROM system.columns WHERE database = currentDatabase() ORDER BY ALL"

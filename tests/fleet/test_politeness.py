@@ -2,7 +2,7 @@ import signal
 import time
 
 from muster.lab.servers import Reply
-from muster_core.robots import origin_of
+from muster_core.catalog.robots import origin_of
 from tests.rig import until
 
 

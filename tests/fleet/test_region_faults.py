@@ -1,4 +1,4 @@
-from dispatcher.regions import record_regions
+from dispatcher.planning.regions import record_regions
 from tests.rig import until
 
 

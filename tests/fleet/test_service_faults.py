@@ -1,8 +1,8 @@
 import itertools
 from datetime import datetime
 
-from dispatcher.catalog import scheduled_endpoints
-from muster_core.broker import RoundState
+from dispatcher.catalog.endpoints import scheduled_endpoints
+from muster_core.broker.client import RoundState
 from tests.rig import until
 
 

@@ -1,6 +1,6 @@
 import signal
 
-from muster_core.jobs import Batch, Job
+from muster_core.records.jobs import Batch, Job
 from tests.rig import until
 
 

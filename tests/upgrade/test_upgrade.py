@@ -8,14 +8,14 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from analytics.analyze import analyze
-from analytics.export.importing import import_export
+from analytics.build.analyze import analyze
+from analytics.importing.exports import import_export
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
 from muster.local.shared_server import free_port
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
 from tests.upgrade.servers import REGISTERED, REGISTRY, TOKENS, URLS, WEBHOOK, Servers
 
 SPOOLED_CHECKS = 9

@@ -5,9 +5,9 @@ import pytest
 
 from muster.lab.listener import Lab
 from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
-from muster_core.jobs import Batch, Job
-from muster_core.settings import Settings
-from muster_core.spool import Spool
+from muster_core.records.jobs import Batch, Job
+from muster_core.runtime.settings import Settings
+from muster_core.store.spool import Spool
 from workers.batch import run_batch
 from workers.pacing import LocalPacer
 

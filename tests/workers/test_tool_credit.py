@@ -1,7 +1,7 @@
 import itertools
 import json
 
-from dispatcher.hints import DAY, load_hints
+from dispatcher.planning.hints import DAY, load_hints
 from muster.lab.servers import Reply, reply_to
 
 START = 1_800_000_000

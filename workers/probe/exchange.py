@@ -11,20 +11,20 @@ from urllib.parse import urljoin
 import httpx
 import msgspec
 
-from muster_core.masking import Redactor, basic_credentials, mask_url
+from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe import limits
-from workers.probe.body import Body
-from workers.probe.client import CLIENT, build_request
 from workers.probe.clock import Clock
+from workers.probe.credentials import OwnerHeaders
 from workers.probe.failure import Failure, failure_of
-from workers.probe.incoming import Incoming
 from workers.probe.judging import is_challenge, retry_after
-from workers.probe.owner import OwnerHeaders
-from workers.probe.reader import Reader
+from workers.probe.net.client import CLIENT, build_request
+from workers.probe.net.response import Incoming
+from workers.probe.net.transport import Transport
+from workers.probe.net.urls import origin_of, parse_url, redirect_from
+from workers.probe.reading.body import Body
+from workers.probe.reading.replies import Reader
 from workers.probe.step import Step
-from workers.probe.transport import Transport
-from workers.probe.urls import origin_of, parse_url, redirect_from
 
 Headers = dict[str, str]
 STREAM_HEADERS = {"Accept": "text/event-stream"}

@@ -35,7 +35,7 @@ _BY_VERIFY_CODE = {
 
 
 class Failure(Exception):
-    """`reason` is a code of `muster_core.codes`."""
+    """`reason` is a code of `muster_core.records.reasons`."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)

@@ -4,9 +4,9 @@ import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from muster_core.codes import REASONS
+from muster_core.records.reasons import REASONS
 from workers.probe.failure import Failure
-from workers.probe.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
+from workers.probe.reading.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
 from workers.probe.step import Step
 from workers.probe.versions import REVISION, pick_modern
 

@@ -14,29 +14,29 @@ import httpx
 import msgspec
 
 from muster_core import __version__
-from muster_core.check import FAILING, Check, ToolList
-from muster_core.jobs import Job, Seen
-from muster_core.settings import Settings
-from muster_core.tool_credit import charged, has_credit
-from workers.probe.account import Account
-from workers.probe.auth import read_auth
+from muster_core.records.check import FAILING, Check, ToolList
+from muster_core.records.jobs import Job, Seen
+from muster_core.records.tool_credit import charged, has_credit
+from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
-from workers.probe.connection import SLICE_BYTES
-from workers.probe.detection import Detection
-from workers.probe.dialer import Dialer
+from workers.probe.credentials import OwnerHeaders
+from workers.probe.document import OtherHosts, Page
 from workers.probe.exchange import Exchange
+from workers.probe.facts.auth import read_auth
+from workers.probe.facts.review import Remark, review
 from workers.probe.failure import Failure, failure_of
-from workers.probe.guard import is_allowed, one_spelling
-from workers.probe.listing import tool_list
-from workers.probe.lookup import ADDRESSES_TRIED, Lookup, look_up
-from workers.probe.messages import label
-from workers.probe.owner import OwnerHeaders
-from workers.probe.page import OtherHosts, Page
-from workers.probe.resolver import Resolver
-from workers.probe.review import Remark, review
+from workers.probe.mcp.detection import Detection
+from workers.probe.mcp.listing import tool_list
+from workers.probe.net.connection import SLICE_BYTES
+from workers.probe.net.dialer import Dialer
+from workers.probe.net.guard import is_allowed, one_spelling
+from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
+from workers.probe.net.resolver import Resolver
+from workers.probe.net.transport import Transport
+from workers.probe.net.urls import origin_of, parse_url
+from workers.probe.observation import Account
+from workers.probe.reading.messages import label
 from workers.probe.step import Step
-from workers.probe.transport import Transport
-from workers.probe.urls import origin_of, parse_url
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import httpx
 import msgspec
 
 from workers.probe.failure import Failure
-from workers.probe.messages import Result, RpcError
+from workers.probe.reading.messages import Result, RpcError
 
 EXCERPT_BYTES = 4096
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import duckdb
 import msgspec
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from analytics.export.daily import export_now
-from analytics.export.importing import import_export
-from muster_core.schema import migrate
-from muster_core.store import Store
+from analytics.importing.exports import import_export
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 from tests.analytics.history import at, check, entry, listing, table, url, write
 
 NOW = at(3)

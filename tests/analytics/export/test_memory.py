@@ -1,10 +1,10 @@
 import tracemalloc
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from analytics.export import files
 from analytics.export.session import own_session
 from analytics.export.tables import CHECKS
-from muster_core.store import sql
+from muster_core.store.client import sql
 from tests.analytics.export.exported import query
 from tests.analytics.history import at, check, url, write
 

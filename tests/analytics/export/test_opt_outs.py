@@ -1,5 +1,5 @@
-from analytics.analyze import analyze
-from analytics.retention import expire_raw_checks
+from analytics.build.analyze import analyze
+from analytics.build.retention import expire_raw_checks
 from tests.analytics.export.exported import (
     NEIGHBOURS,
     SHY_NEIGHBOUR,

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from analytics.export.daily import DailyExport
-from analytics.export.importing import import_export
+from analytics.importing.exports import import_export
 from muster_core.errors import BadInput
-from muster_core.settings import Settings
+from muster_core.runtime.settings import Settings
 from tests.analytics.export.exported import day_folder, export, index, opt_out, other_store, query
 from tests.analytics.history import at, check, listing, url, write
 

@@ -9,10 +9,10 @@ import sys
 import pandas
 import pytest
 
-from analytics.export.importing import import_export
+from analytics.importing.exports import import_export
 from muster_core.errors import BadInput
-from muster_core.schema import migrate
-from muster_core.store import Store
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 from tests.analytics.export.exported import FORMULA, day_folder, export, fill, query, rebuilt
 from tests.analytics.history import table
 

@@ -7,9 +7,9 @@ import pytest
 from analytics.site.app import create_app
 from analytics.site.edition import Editions
 from analytics.site.service import serving
-from muster_core.schema import migrate
-from muster_core.settings import Settings
-from muster_core.store import Store
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 from tests.analytics.site.published import NOW, fill
 
 

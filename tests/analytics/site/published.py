@@ -2,8 +2,8 @@
 
 import json
 
-from analytics.analyze import analyze
-from muster_core.check import ToolList
+from analytics.build.analyze import analyze
+from muster_core.records.check import ToolList
 from tests.analytics.history import at, check, entry, listing, url, write
 
 ROUNDS = [at(day, minute) for day in (0, 1, 3) for minute in range(4)]

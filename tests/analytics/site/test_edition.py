@@ -1,7 +1,7 @@
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from analytics.site.edition import Editions
 from analytics.site.tallies import Tally
-from muster_core.store import Store
+from muster_core.store.client import Store
 from tests.analytics.history import at, check, url, write
 
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from analytics.site.visit import path_to
-from muster_core.codes import FINDINGS, REASONS
+from muster_core.records.reasons import FINDINGS, REASONS
 from tests.analytics.site.published import MARKUP, ODD, ODD_NAME, RECOVERED
 
 PAGES = [

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from tests.analytics.history import at, check, listing, url, write
 from tests.analytics.site.published import DEAD, MOVED_TO, NOW, ODD, OTHERS, STEADY
 

@@ -6,7 +6,7 @@ import pytest
 
 from analytics.site.edition import Editions
 from muster_core.errors import StoreRefused
-from muster_core.store import Store
+from muster_core.store.client import Store
 from tests.analytics.site.published import HIDDEN, SOURCE, STEADY, opt_out
 
 FROM_THE_STORE = [

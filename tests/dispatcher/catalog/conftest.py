@@ -1,7 +1,7 @@
 import pytest
 
-from dispatcher.sources import sync
-from dispatcher.sources.files import read_file
+from dispatcher.catalog.files.reading import read_file
+from dispatcher.catalog.sources import sync
 from tests.dispatcher.catalog.loopback_registry import running_registry
 
 

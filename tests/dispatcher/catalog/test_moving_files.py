@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from dispatcher.catalog import scheduled_endpoints
-from dispatcher.sources import moves
-from dispatcher.sources.files import read_file
-from muster_core.store import sql
+from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.catalog.files.reading import read_file
+from dispatcher.catalog.sources import moves
+from muster_core.store.client import sql
 
 NOW = datetime(2026, 5, 1, tzinfo=UTC)
 
@@ -35,7 +35,8 @@ def add_files(store, tmp_path, monkeypatch):
 def catalog(store):
     """The sources, from the working folder, and the first letter of each scheduled host."""
     sources = [
-        str(Path(row["source"]).relative_to(Path.cwd())) for row in store.rows(sql("dispatcher", "sources"))
+        str(Path(row["source"]).relative_to(Path.cwd()))
+        for row in store.rows(sql("dispatcher.catalog.sources", "sources"))
     ]
     return sources, "".join(endpoint.host[0] for endpoint in scheduled_endpoints(store))
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dispatcher.catalog import record_scan, scheduled_endpoints
-from dispatcher.opt_outs import set_opt_outs, set_robots_opt_outs, target_of
+from dispatcher.catalog.endpoints import record_scan, scheduled_endpoints
+from dispatcher.catalog.opt_outs import set_opt_outs, set_robots_opt_outs, target_of
 from muster_core.errors import BadInput
 
 T0 = datetime(2026, 5, 1, tzinfo=UTC)

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dispatcher.catalog import scheduled_endpoints
-from dispatcher.sources import sync
-from dispatcher.sources.source import Entry, Source
+from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.catalog.sources import sync
+from dispatcher.catalog.sources.source import Entry, Source
 from tests.dispatcher.catalog.loopback_registry import row
 
 A, B = "https://a.test/mcp", "https://b.test/mcp"

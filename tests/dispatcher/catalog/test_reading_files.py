@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dispatcher.sources import files
-from dispatcher.sources.lines import read_lines
-from dispatcher.sources.source import Entry, Source
+from dispatcher.catalog.files import reading as files
+from dispatcher.catalog.files.lines import read_lines
+from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.errors import BadInput
 from tests.dispatcher.catalog.loopback_registry import row
 

@@ -8,8 +8,8 @@ from datetime import date
 import openpyxl
 import pytest
 
-from dispatcher.sources import files
-from dispatcher.sources.source import Entry
+from dispatcher.catalog.files import reading as files
+from dispatcher.catalog.sources.source import Entry
 from muster_core.errors import BadInput
 
 A, B, C = (f"https://{name}.test/mcp" for name in "abc")

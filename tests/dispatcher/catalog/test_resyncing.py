@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dispatcher.catalog import resync_registries, scheduled_endpoints
-from dispatcher.sources import removal, sync
-from dispatcher.sources.registry import registry_source, walk
-from muster_core.settings import Settings
+from dispatcher.catalog.endpoints import resync_registries, scheduled_endpoints
+from dispatcher.catalog.sources import removal, sync
+from dispatcher.catalog.sources.registry import registry_source, walk
+from muster_core.runtime.settings import Settings
 from tests.dispatcher.catalog.loopback_registry import rows
 
 T0 = datetime(2026, 5, 1, tzinfo=UTC)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from dispatcher.catalog import scheduled_endpoints
-from dispatcher.opt_outs import set_opt_outs, target_of
-from dispatcher.sources.source import Source
-from muster.adding import add_sources
+from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.catalog.opt_outs import set_opt_outs, target_of
+from dispatcher.catalog.sources.source import Source
+from muster.terminal.adding import add_sources
 from tests.analytics.history import at
 
 KEY = "c41f09be77a2d6e5803b19fa6c2d4e70"

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dispatcher.catalog import Endpoint, record_scan, scheduled_endpoints
-from dispatcher.sources import removal, sync
+from dispatcher.catalog.endpoints import Endpoint, record_scan, scheduled_endpoints
+from dispatcher.catalog.sources import removal, sync
 
 T0, T1, T2 = (datetime(2026, 5, 1, tzinfo=UTC) + timedelta(days=days) for days in range(3))
 A, B, C = (f"https://mcp.{name}.test/" for name in "abc")

@@ -5,9 +5,9 @@ from email.utils import format_datetime
 
 import pytest
 
-from dispatcher.sources import registry as walking
-from dispatcher.sources.registry import OFFICIAL_URL, registry_source, walk
-from muster_core.settings import Settings
+from dispatcher.catalog.sources import registry as walking
+from dispatcher.catalog.sources.registry import OFFICIAL_URL, registry_source, walk
+from muster_core.runtime.settings import Settings
 from tests.dispatcher.catalog.loopback_registry import rows
 
 

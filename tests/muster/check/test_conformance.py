@@ -2,11 +2,11 @@ import itertools
 
 import pytest
 
-from muster.conformance.rules import NAMES, RULES
+from muster.check.conformance.rules import NAMES, RULES
 from tests.muster.check.conforming import ALLOWED, LISTED, strict_handshake, strict_modern
 from tests.muster.check.running import report, report_of, text_of
+from tests.workers.probe.mcp.test_official_sdks import official
 from tests.workers.probe.servers import TOOLS, TYPED, answers, error, http_sse, welcome
-from tests.workers.probe.test_official_sdks import official
 from tests.workers.probe.wire import EVENTS, HOLD, head, reply, serving
 
 SERVERS = {"modern": strict_modern, "handshake": strict_handshake}

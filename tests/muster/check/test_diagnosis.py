@@ -1,7 +1,7 @@
 import pytest
 
-from muster.explain.diagnosis import CONFUSIONS
-from muster_core.codes import REASONS
+from muster.check.diagnosis import CONFUSIONS
+from muster_core.records.reasons import REASONS
 from tests.muster.check.running import AUTHORITY, certified, redirect, report, report_of, text_of
 from tests.workers.probe.logins import RESOURCE, SERVER, login, sound
 from tests.workers.probe.servers import LANDING_PAGE, error, handshake, http_sse, in_turn, listed, modern

@@ -1,6 +1,6 @@
 """What `muster check` finds, the fleet finds too, and keeps in the census between deep checks."""
 
-from analytics.analyze import analyze
+from analytics.build.analyze import analyze
 from tests.analytics.history import at, table, write
 from tests.muster.check.running import report
 from tests.workers.probe.logins import SERVER, login, sound

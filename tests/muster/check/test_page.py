@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from muster.conformance.rules import NAMES
-from muster.explain.diagnosis import CONFUSIONS
+from muster.check.conformance.rules import NAMES
+from muster.check.diagnosis import CONFUSIONS
 
 PAGE = (Path(__file__).parents[3] / "docs" / "check.md").read_text(encoding="utf-8")
 

@@ -9,8 +9,8 @@ import pytest
 from muster.local.clickhouse import RESTRICTED_TABLES, embedded_store
 from muster.local.redis import local_redis
 from muster_core.errors import StoreAway, StoreRefused
-from muster_core.schema import migrate
-from muster_core.store import Store
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate
 from tests.rig import processes_of, until
 
 

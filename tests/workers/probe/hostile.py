@@ -9,7 +9,7 @@ import brotli
 
 from tests.workers.probe.servers import answers, result, tool
 from tests.workers.probe.wire import EVENTS, HOLD, JSON, encoded, head, reply
-from workers.probe.body import zstd
+from workers.probe.reading.body import zstd
 
 MB = 2**20
 

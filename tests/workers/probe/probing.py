@@ -4,9 +4,9 @@ import asyncio
 
 import uvloop
 
-from muster_core.codes import FINDINGS, REASONS
-from muster_core.jobs import Job
-from muster_core.settings import Settings
+from muster_core.records.jobs import Job
+from muster_core.records.reasons import FINDINGS, REASONS
+from muster_core.runtime.settings import Settings
 from tests.workers.probe.wire import serving
 from workers.probe import Prober
 

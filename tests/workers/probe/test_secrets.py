@@ -5,7 +5,7 @@ from urllib.parse import quote
 import msgspec
 import pytest
 
-from muster_core.masking import mask_url
+from muster_core.catalog.masking import mask_url
 from tests.workers.probe.probing import probe
 from tests.workers.probe.servers import (
     error,

@@ -1,0 +1,1 @@
+"""Builds each day's figures from its checks."""

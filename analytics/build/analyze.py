@@ -1,0 +1,160 @@
+"""Brings the derived tables up to date: builds each outdated day whole, then shows it with one write."""
+
+import random
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+from analytics.build.changes import record_changes
+from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, Day, checks_digest, first_outdated, survey
+from analytics.discounts.recording import REASONS_WITH_A_REPLY, record_discounts
+from muster_core.catalog.remasking import has_bare_rows, remask_rows
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import trusted_now
+from muster_core.store.lock import locked
+
+CENSUS_DAYS = 7
+
+# A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
+_BUILDS_A_DAY = 10**13
+_IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
+_PARTITIONS = """
+SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
+WHERE database = currentDatabase() AND active AND match(table, '^day_') AND table != 'day_builds'
+    AND toDate(toUInt64OrZero(splitByChar('-', partition_id)[-1]) DIV {builds_a_day:UInt64}) > {last:Date}
+GROUP BY table
+"""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`rounds` counts the rounds that are new in the figures. Late rows make `days` alone grow."""
+
+    rounds: int = 0
+    days: tuple[date, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Build:
+    day: Day
+    parameters: dict[str, Any]
+
+    def run(self, store: Store, *steps: str, **more: Any) -> None:
+        for step in steps:
+            store.execute(sql(__package__, step), **self.parameters, **more)
+
+
+def analyze(store: Store, now: datetime | None = None, as_of: date | None = None) -> Analysis:
+    """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given."""
+    now = now or trusted_now(store)
+    shown: list[Day] = []
+    outdated = has_bare_rows(store) or first_outdated(store, survey(store, now, as_of)) is not None
+    while outdated:
+        with locked(store):
+            remask_rows(store)
+            days = survey(store, now, as_of)
+            if days and not as_of:
+                _withdraw_after(store, days[-1].day)
+            builds = _plan(days, first_outdated(store, days))
+            done = list(_build_in_turn(store, builds))
+        shown += done
+        # A run that was suspended, and so lost its claim, may find that another has overtaken it.
+        outdated = len(done) < len(builds)
+    new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in shown)
+    return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
+
+
+def _plan(days: list[Day], first: int | None) -> list[_Build]:
+    if first is None:
+        return []
+    builds, earlier = [], days[:first]
+    for day in days[first:]:
+        if not day.expired:
+            builds.append(_Build(day, _parameters(day, earlier)))
+        earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
+    return builds
+
+
+def _parameters(day: Day, earlier: list[Day]) -> dict[str, Any]:
+    build = (day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6
+    if build <= day.build:
+        # This clock is behind. The step is random so that it misses the number of a run that was killed.
+        build = day.build + random.randrange(1, 10**6)
+
+    def within(days: int) -> list[int]:
+        return [*(other.build for other in earlier if (day.day - other.day).days < days), build]
+
+    return {
+        "day": day.day,
+        "build": build,
+        "replaces": day.build,
+        "follows": earlier[-1].build if earlier else 0,
+        "carried": next((other.build for other in reversed(earlier) if other.rounds), 0),
+        "week": within(CENSUS_DAYS),
+        "month": within(WINDOW_DAYS),
+        "method": METHOD_VERSION,
+        "closed_by": day.closed_by,
+        "misdated": day.misdated,
+    }
+
+
+def _build_in_turn(store: Store, builds: list[_Build]) -> Iterator[Day]:
+    """Yields each day once it is shown. A query uses about one core, so the next day is judged meanwhile."""
+    with ThreadPoolExecutor(1) as ahead:
+        judged = [ahead.submit(_judge, store, build) for build in builds[:1]]
+        for position, build in enumerate(builds):
+            checks = judged.pop().result()
+            judged += [ahead.submit(_judge, store, following) for following in builds[position + 1 :][:1]]
+            _derive(store, build)
+            day = build.day
+            build.run(
+                store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks
+            )
+            if not store.value(_IS_SHOWN, **build.parameters):
+                return
+            yield day
+            _drop_partitions(store, sql(__package__, "garbage"))
+
+
+def _judge(store: Store, build: _Build) -> int:
+    """Stages the day's checks and finds those that do not count. Returns their digest."""
+    # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
+    checks = checks_digest(store, build.day)
+    if build.day.rounds:
+        with ThreadPoolExecutor(1) as beside:
+            staged = beside.submit(build.run, store, "stage_plans")
+            build.run(store, "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
+            staged.result()
+        record_discounts(store, build.day.day, build.parameters["build"], build.parameters["carried"])
+        build.run(store, "uncounted")
+    return checks
+
+
+def _derive(store: Store, build: _Build) -> None:
+    with ThreadPoolExecutor(1) as beside:
+        observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
+        counted = beside.submit(build.run, store, "census_endpoints", "census")
+        if build.day.rounds:
+            build.run(store, "verdicts", "outages", "incidents", "latency")
+            record_changes(store, build.parameters)
+        observed.result()
+        build.run(store, "uptime", "bands")
+        counted.result()
+
+
+def _withdraw_after(store: Store, last: date) -> None:
+    """Only a fast clock can have built days after the last that should have figures."""
+    if store.value("SELECT count() FROM day_builds WHERE day > {last:Date}", last=last):
+        store.execute(
+            "ALTER TABLE day_builds DELETE WHERE day > {last:Date} SETTINGS mutations_sync = 2", last=last
+        )
+        _drop_partitions(store, _PARTITIONS, last=last)
+
+
+def _drop_partitions(store: Store, query: str, **parameters: Any) -> None:
+    for row in store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters):
+        drops = ", ".join(f"DROP PARTITION ID '{partition}'" for partition in row["partitions"])
+        store.execute(f"ALTER TABLE {{table:Identifier}} {drops}", table=row["table"])

@@ -1,0 +1,102 @@
+"""Records a day's moves between eras and its changes to tool definitions."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from muster_core.store.client import Store, sql
+
+# Tool lists can be megabytes each, so only this many changes are compared at once.
+_BATCH = 200
+_LISTS = """
+SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
+"""
+_COMPARED = """
+SELECT * EXCEPT (day, build, url, round) FROM day_tool_changes
+WHERE compared AND build = {replaces:UInt64}
+    AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
+"""
+# A server that flips between two huge lists stores each once, but would have its names kept at every check.
+NAMES_KEPT = 100
+NAME_LENGTH = 128
+_DIGITS = re.compile(r"\d+")
+
+Pair = tuple[str, str]
+Tools = dict[str, dict[str, Any]]
+
+
+def record_changes(store: Store, parameters: Mapping[str, Any]) -> None:
+    moves, changes = [], []
+    for is_era, url, start, before, after in store.stream(sql(__package__, "changes"), **parameters):
+        row = {"day": parameters["day"], "build": parameters["build"], "url": url, "round": start}
+        if is_era:
+            moves.append(row | {"from_era": before, "to_era": after})
+        else:
+            changes.append(row | {"from_hash": before, "to_hash": after})
+    store.insert("day_era_moves", moves)
+    if not changes:
+        return
+    # A day is built again after each round, and some servers change their tools at every check.
+    compared = {
+        (row.pop("from_hash"), row.pop("to_hash")): row for row in store.rows(_COMPARED, **parameters)
+    }
+    pairs = [(change["from_hash"], change["to_hash"]) for change in changes]
+    compared.update(_compare_stored(store, [pair for pair in dict.fromkeys(pairs) if pair not in compared]))
+    store.insert(
+        "day_tool_changes",
+        [change | compared.get(pair, {}) for change, pair in zip(changes, pairs, strict=True)],
+    )
+
+
+def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:
+    """The pairs come by endpoint and time, so that neighbours share a list."""
+    remaining = iter(pairs)
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        # Neighbours also share most of their tools, and each is decoded once.
+        decode = cache(msgspec.json.decode)
+        stored = store.stream(_LISTS, hashes=list(set().union(*batch)))
+        lists = {key: _by_name(tools, decode) for key, tools in stored}
+        for pair in batch:
+            if lists.keys() >= set(pair):
+                before, after = map(lists.get, pair)
+                yield pair, compare({}, {}) if before is None or after is None else compare(before, after)
+
+
+def compare(before: Tools, after: Tools) -> dict[str, Any]:
+    altered = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
+
+    def differing(*keys: str) -> list[str]:
+        return [
+            name for name in altered if any(before[name].get(key) != after[name].get(key) for key in keys)
+        ]
+
+    def without_digits(tools: Tools) -> list[str]:
+        texts = (msgspec.json.encode(tools[name], order="sorted").decode() for name in altered)
+        return [_DIGITS.sub("0", text) for text in texts]
+
+    same_names = before.keys() == after.keys()
+    return {
+        "compared": True,
+        "added": _some(after.keys() - before.keys()),
+        "removed": _some(before.keys() - after.keys()),
+        "reworded": _some(differing("title", "description")),
+        "schema_changed": _some(differing("inputSchema", "outputSchema")),
+        "digits_only": bool(same_names and altered) and without_digits(before) == without_digits(after),
+    }
+
+
+def _some(names: Iterable[str]) -> list[str]:
+    return [name[:NAME_LENGTH] for name in sorted(names)[:NAMES_KEPT]]
+
+
+def _by_name(tools: str, decode: Callable[[bytes], Any]) -> Tools | None:
+    # The definitions are a server's text: one that cannot be read must not stop the analysis.
+    with suppress(msgspec.DecodeError, RecursionError):
+        listed = [decode(bytes(tool)) for tool in msgspec.json.decode(tools, type=list[msgspec.Raw])]
+        return {str(tool.get("name")): tool for tool in listed if isinstance(tool, dict)}
+    return None

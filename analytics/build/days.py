@@ -1,0 +1,112 @@
+"""Finds the days whose figures are out of date.
+
+A day is built from its own closed rounds, catalog events and decisions, and from the build of the day before.
+So when one day is built again, every later one is out of date too.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from analytics.build.misdated import misdated_rounds
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import TOLERANCE
+
+# Raise this with any change to how figures follow from the inputs: every day is then built again.
+METHOD_VERSION = 1
+WINDOW_DAYS = 30
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+@dataclass(frozen=True)
+class Day:
+    """A day's inputs as they are now. `built` is its row of `day_builds`, empty before its first build."""
+
+    day: date
+    rounds: int
+    closed_by: datetime
+    inputs: int
+    inserts: int
+    built: dict[str, Any]
+    expired: bool
+    misdated: list[int]
+    """The starts of its rounds that a wrong clock dated."""
+
+    @property
+    def build(self) -> int:
+        return int(self.built.get("build", 0))
+
+
+def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
+    """Every day that has or should have figures, in order."""
+    built = {row["day"]: row for row in store.rows("SELECT * FROM day_builds FINAL")}
+    expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
+    wrong, misdated = misdated_rounds(store, now), defaultdict(list)
+    for start in wrong:
+        misdated[datetime.fromtimestamp(start, UTC).date()].append(start)
+    # A run that waited for another, or whose clock is behind, must not take rounds out again.
+    now = max([now, *(row["closed_by"] for day, row in built.items() if day not in misdated)])
+    query = sql(__package__, "day_inputs")
+    found = {row["day"]: row for row in store.rows(query, now=now, misdated=sorted(wrong))}
+    begun = [day for day in built if day <= (now + TOLERANCE).astimezone(UTC).date() or day in expired]
+
+    days = []
+    events = [(day, row["events"]) for day, row in reversed(found.items())]
+    catalog = 0
+    for day in _calendar((day for day, row in found.items() if row["rounds"]), begun, as_of):
+        while events and events[-1][0] <= day:
+            catalog += events.pop()[1]
+        row = found.get(day, {"rounds": 0, "closed_by": _EPOCH, "inputs": 0, "inserts": 0})
+        inputs = (row["inputs"] + catalog) % 2**64
+        days.append(
+            Day(
+                day,
+                row["rounds"],
+                row["closed_by"],
+                inputs,
+                row["inserts"],
+                built.get(day, {}),
+                day in expired,
+                misdated[day],
+            )
+        )
+    return days
+
+
+def first_outdated(store: Store, days: list[Day]) -> int | None:
+    comparable = {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))}
+    follows = 0
+    for position, day in enumerate(days):
+        if not day.expired and (day.day in comparable or not _is_current(store, day, follows)):
+            return position
+        follows = day.build
+    return None
+
+
+def checks_digest(store: Store, day: Day) -> int:
+    query = sql(__package__, "day_checks")
+    return int(store.value(query, day=day.day, closed_by=day.closed_by, misdated=day.misdated))
+
+
+def _is_current(store: Store, day: Day, follows: int) -> bool:
+    built = day.built
+    if not built or (built["method"], built["follows"], built["inputs"]) != (
+        METHOD_VERSION,
+        follows,
+        day.inputs,
+    ):
+        return False
+    return bool(built["inserts"] == day.inserts or built["checks"] == checks_digest(store, day))
+
+
+def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:
+    """A day without rounds has figures too, for as long as an earlier round is within its window."""
+    measured, days = set(with_rounds), set(built)
+    if not measured:
+        return []
+    last = as_of or max(measured | days)
+    days |= {day + timedelta(later) for day in measured for later in range(WINDOW_DAYS)}
+    return sorted(day for day in days | {last} if min(measured) <= day <= last)

@@ -1,0 +1,1 @@
+"""Tells our faults from theirs."""

@@ -1,0 +1,80 @@
+"""The operator's side of discounts: seeing why a round was discounted, and overruling that."""
+
+from datetime import date, datetime
+from typing import Any
+
+from muster_core.catalog.spelling import Spelling
+from muster_core.errors import BadInput
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import after_last
+
+Row = dict[str, Any]
+
+_REGIONS = "SELECT region FROM rounds WHERE round = {round:DateTime('UTC')} ORDER BY region"
+_EXPIRED = "SELECT count() FROM expired_days WHERE day = toDate({round:DateTime('UTC')})"
+
+
+def list_rounds(store: Store, first: date, last: date, *, everything: bool, limit: int) -> list[Row]:
+    """Unless `everything`, only the region-rounds that were discounted or overruled."""
+    return store.rows(sql(__package__, "list_rounds"), first=first, last=last, all=everything, limit=limit)
+
+
+def overrule(
+    store: Store, start: datetime, region: str | None, *, discounted: bool, reason: str
+) -> list[str]:
+    """Record a decision on one region's round, or on every region's. The next analysis follows it."""
+    if not reason.strip():
+        raise BadInput("Give a reason: it is published with the figures.")
+    regions = [row["region"] for row in store.rows(_REGIONS, round=start)]
+    if not regions:
+        raise BadInput(f"No analysed round starts at {name_of(start)}. See `muster rounds list --all`.")
+    if region is not None and region not in regions:
+        raise BadInput(f"That round has no region {region!r}. It has: {', '.join(map(repr, regions))}.")
+    if store.value(_EXPIRED, round=start):
+        raise BadInput("The raw checks of that day have expired, so its figures are final.")
+    chosen = regions if region is None else [region]
+    decision = {"round": start, "discounted": discounted, "reason": Spelling(store).within(reason.strip())}
+    decision["decided_at"] = after_last(store, "round_decisions", "decided_at")
+    store.insert("round_decisions", [decision | {"region": name} for name in chosen])
+    return chosen
+
+
+def name_of(start: datetime) -> str:
+    return f"{start:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def status_of(row: Row) -> str:
+    if row["discounted"]:
+        return f"discounted ({row['cause']})"
+    return "counts" if row["operator_reason"] is None else "restored (operator)"
+
+
+def evidence_of(row: Row) -> str:
+    """Why a row of `list_rounds` is discounted or counts, in a few sentences."""
+    said = []
+    if row["operator_reason"] is not None:
+        said.append(f"Operator: {row['operator_reason'].rstrip('.')}")
+    if row["providers"]:
+        said.append(
+            f"{row['dropouts']:,} of {row['providers']:,} providers dropped out, "
+            f"{row['expected']:,.1f} expected"
+        )
+    elif row["blackout"]:
+        said.append(f"{row['silent']:,} providers failed before any HTTP reply, which is nearly all")
+    else:
+        said.append(
+            f"{row['measured']:,} of {row['planned']:,} planned checks measured; none had passed before"
+        )
+    if row["reasons"]:
+        said.append("Reasons: " + ", ".join(f"{name} {count:,}" for name, count in row["reasons"].items()))
+    if others := [other for other in row["other_regions"] if other["providers"]]:
+        said.append(
+            "Elsewhere: "
+            + ", ".join("{region} {dropouts:,} of {providers:,}".format(**other) for other in others)
+        )
+    if row["set_aside"]:
+        doubt = (
+            "no other region can tell if they are down" if row["flagged"] else "another region reaches them"
+        )
+        said.append(f"{len(row['set_aside']):,} providers away for over a day are unmeasured here: {doubt}")
+    return ". ".join(said) + "."

@@ -1,0 +1,62 @@
+"""An event as the JSON that is posted: its facts for programs, and `text` for people and for Slack."""
+
+import html
+import json
+from datetime import datetime
+from typing import Any
+
+from muster_core.records.reasons import REASONS
+from muster_core.text import printable
+
+_NAMES_SHOWN = 5
+_LONGEST_NAME = 200
+_TOOL_CHANGES = {
+    "added": "Added",
+    "removed": "Removed",
+    "reworded": "Reworded",
+    "schema_changed": "New schema",
+}
+
+
+def message(event: dict[str, Any]) -> dict[str, Any]:
+    """`event` is a row of `sql/events.sql`."""
+    details = json.loads(event["details"])
+    names = [name for name in event["listings"] if name != event["url"]]
+    subject = f"{_some(names)} ({_some([event['url']])})" if names else _some([event["url"]])
+    return {
+        "id": event["id"],
+        "event": event["event"],
+        "at": f"{event['at']:%Y-%m-%dT%H:%M:%SZ}",
+        "url": event["url"],
+        "listings": event["listings"],
+        "details": details,
+        # Slack reads mentions and links from &, < and >, and formatting from much else unless told not to.
+        "text": html.escape(_sentence(event["event"], subject, details), quote=False),
+        "mrkdwn": False,
+        "parse": "none",
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
+    if event == "outage":
+        reason = REASONS.get(details["reason"])
+        why = reason.meaning if reason else _some([details["reason"]])
+        return f"Outage: {subject} has been failing since {_time(details['started_at'])}. {why}".strip()
+    if event == "recovery":
+        lasted = datetime.fromisoformat(details["ended_at"]) - datetime.fromisoformat(details["started_at"])
+        return f"Recovery: {subject} is back since {_time(details['ended_at'])}, after {lasted}."
+    if event == "certificate_expiring":
+        return f"The certificate of {subject} expires on {_time(details['expires_at'])}."
+    changes = [f" {label}: {_some(details[key])}." for key, label in _TOOL_CHANGES.items() if details[key]]
+    return f"The tools of {subject} have changed.{''.join(changes)}"
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(printable(name[:_LONGEST_NAME]) for name in names[:_NAMES_SHOWN])
+    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
+
+
+def _time(text: str) -> str:
+    return f"{datetime.fromisoformat(text):%Y-%m-%d %H:%M} UTC"

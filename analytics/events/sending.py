@@ -1,0 +1,143 @@
+"""Posts each event at least once, an endpoint's events in order. The webhook's URL is never logged.
+
+There is no queue: what is due is read from the figures each time, less the ids that were delivered.
+"""
+
+import logging
+import ssl
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import httpx
+
+from analytics.events.messages import message
+from muster_core import __version__
+from muster_core.catalog.endpoint import BadUrl, normalise
+from muster_core.catalog.spelling import Spelling
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+
+GIVE_UP_AFTER = timedelta(days=3)
+
+_TIMEOUT_SECONDS = 10
+_FIRST_WAIT_SECONDS = 2
+_LONGEST_WAIT_SECONDS = 300
+_LONGEST_RETRY_AFTER_SECONDS = 3600
+# These fault one message. Any other failure is the receiver's, and holds back all of them.
+_BAD_MESSAGE = (400, 413, 422)
+_RECEIVER = ""
+
+log = logging.getLogger(__name__)
+
+
+class _Failure(NamedTuple):
+    cause: str
+    of_message: bool = False
+    retry_after: int = 0
+
+
+class _Wait(NamedTuple):
+    seconds: int
+    until: datetime
+
+
+class Webhook:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._choices: list[str] | None = None
+        self._waits: dict[str, _Wait] = {}
+
+    def send_due(self, now: datetime) -> int:
+        """Returns the number of events that were delivered."""
+        if self._choices is None:
+            self._choices = self._begin(now)
+        if self._waiting(_RECEIVER, now):
+            return 0
+        events = self._store.rows(
+            sql(__package__, "events"), choices=self._choices, oldest=now - GIVE_UP_AFTER
+        )
+        delivered = 0
+        for event in events:
+            if self._waiting(event["url"], now):
+                continue
+            if failure := self._post(message(event)):
+                self._wait(event["url"] if failure.of_message else _RECEIVER, failure, event["id"], now)
+                if not failure.of_message:
+                    break
+            else:
+                self._store.insert(
+                    "webhook_deliveries", [{"id": event["id"], "delivered_at": now.replace(microsecond=0)}]
+                )
+                self._waits.pop(_RECEIVER, None)
+                self._waits.pop(event["url"], None)
+                delivered += 1
+        return delivered
+
+    def _begin(self, now: datetime) -> list[str]:
+        given = filter(None, map(str.strip, self._settings.webhook_listings.split(",")))
+        spelling = Spelling(self._store)
+        choices = sorted({_as_catalogued(choice, spelling) for choice in given})
+        self._store.execute(
+            sql(__package__, "begin_watch"),
+            choices=choices,
+            now=now,
+            round_seconds=self._settings.round_seconds,
+        )
+        if not choices:
+            log.warning("No webhook will be sent until MUSTER_WEBHOOK_LISTINGS names listings, or is *.")
+        for row in self._store.rows(sql(__package__, "unmatched"), choices=choices):
+            log.warning("MUSTER_WEBHOOK_LISTINGS has %r, which is not in the catalog yet.", row["choice"])
+        return choices
+
+    def _post(self, body: dict[str, Any]) -> _Failure | None:
+        headers = {"User-Agent": f"Muster/{__version__}", "Webhook-Id": body["id"]}
+        try:
+            # As a stream, so that the reply's body is never read.
+            with httpx.stream(
+                "POST",
+                self._settings.webhook_url,
+                json=body,
+                headers=headers,
+                timeout=_TIMEOUT_SECONDS,
+                verify=self._trust,
+            ) as reply:
+                if reply.is_success:
+                    return None
+                asked = 0
+                with suppress(ValueError):
+                    asked = min(int(reply.headers.get("Retry-After", "")), _LONGEST_RETRY_AFTER_SECONDS)
+                return _Failure(f"HTTP {reply.status_code}", reply.status_code in _BAD_MESSAGE, asked)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            # Its message may quote the URL.
+            return _Failure(type(error).__name__)
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        context = httpx.create_ssl_context()
+        if self._settings.ca_file:
+            context.load_verify_locations(self._settings.ca_file)
+        return context
+
+    def _waiting(self, key: str, now: datetime) -> bool:
+        return key in self._waits and now < self._waits[key].until
+
+    def _wait(self, key: str, failure: _Failure, event_id: str, now: datetime) -> None:
+        doubled = 2 * self._waits[key].seconds if key in self._waits else _FIRST_WAIT_SECONDS
+        seconds = max(min(doubled, _LONGEST_WAIT_SECONDS), failure.retry_after)
+        self._waits[key] = _Wait(seconds, now + timedelta(seconds=seconds))
+        log.warning(
+            "A webhook failed (%s), and will be tried again in %d s.",
+            failure.cause,
+            seconds,
+            extra={"id": event_id},
+        )
+
+
+def _as_catalogued(choice: str, spelling: Spelling) -> str:
+    try:
+        return spelling.of_url(normalise(choice))
+    except BadUrl:
+        return spelling.within(choice)

@@ -1,0 +1,1 @@
+"""Loads checks from an export or from elsewhere."""

@@ -1,0 +1,118 @@
+"""Reads checks from JSON Lines. A field that `Check` does not know is ignored."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+from typing import IO, Any
+
+import msgspec
+
+from muster_core.catalog.endpoint import normalise
+from muster_core.catalog.masking import Redactor, mask_url
+from muster_core.catalog.spelling import Spelling
+from muster_core.errors import BadInput
+from muster_core.records.check import Check
+from muster_core.text import printable
+
+MAX_LINE_LENGTH = 1 << 20
+_FIELDS = "url, round, region, attempt, checked_at, outcome and reason"
+_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
+_LATEST = datetime(2100, 1, 1, tzinfo=UTC)
+_TIMES = ("round", "checked_at", "certificate_expires_at")
+_SERVER_TEXTS = (
+    "detail",
+    "redirect_target",
+    "server_name",
+    "server_version",
+    "protocol_version",
+    "cache_scope",
+    "capabilities",
+    "extensions",
+)
+_NUMBERS = (
+    "dns_ms",
+    "connect_ms",
+    "tls_ms",
+    "first_byte_ms",
+    "total_ms",
+    "tool_count",
+    "prompt_count",
+    "resource_count",
+)
+
+
+def read_checks(lines: IO[str], name: str, spelling: Spelling, now: datetime) -> Iterator[Check]:
+    """Yields checks with normalised, masked URLs. The first bad line raises an error that names it."""
+
+    @cache
+    def identify(text: str) -> tuple[str, Redactor]:
+        url = normalise(text)
+        return spelling.of_url(url), Redactor(url)
+
+    try:
+        for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_LENGTH), ""), 1):
+            try:
+                if line.strip():
+                    yield _check(line, identify, now)
+            except (ValueError, BadInput, RecursionError) as error:
+                raise BadInput(
+                    f"{name}, line {number}: {printable(str(error))}. Nothing was imported. "
+                    f"Each line must be one JSON object with {_FIELDS}."
+                ) from None
+    except UnicodeDecodeError:
+        raise BadInput(
+            f"{name} is not UTF-8 text. Unpack it, or save it as UTF-8. Nothing was imported."
+        ) from None
+
+
+def _check(line: str, identify: Callable[[str], tuple[str, Redactor]], now: datetime) -> Check:
+    if len(line) >= MAX_LINE_LENGTH:
+        raise ValueError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
+    # A null is as good as a missing field. A byte order mark may start any line of files that were joined.
+    given = msgspec.json.decode(line.removeprefix("\ufeff"), type=dict[str, Any])
+    given = {field: value for field, value in given.items() if value is not None}
+    for field in _TIMES:
+        if field in given:
+            given[field] = _time(field, str(given[field]))
+    given.setdefault("described", "capabilities" in given)
+    check = msgspec.convert(given, Check, strict=False)
+    _validate(check, now)
+
+    check.url, redactor = identify(check.url)
+    check.region = check.region.strip()
+    check.redirect_target = check.redirect_target and mask_url(check.redirect_target)
+    for field in _SERVER_TEXTS:
+        setattr(check, field, redactor.within(getattr(check, field)))
+    return check
+
+
+def _validate(check: Check, now: datetime) -> None:
+    if check.attempt not in (1, 2):
+        raise ValueError(f"attempt is {check.attempt}, and must be 1 or 2")
+    if not check.region.strip():
+        raise ValueError("region is empty")
+    if not _EARLIEST <= check.round <= now + timedelta(days=1):
+        raise ValueError(f"round {check.round:%Y-%m-%d} is in the future or before {_EARLIEST.year}")
+    if not _EARLIEST <= check.checked_at <= _LATEST:
+        raise ValueError(f"checked_at is not between {_EARLIEST.year} and {_LATEST.year}")
+    # ClickHouse would wrap a number that is too large, without a word.
+    limits = [(field, getattr(check, field), 2**32) for field in _NUMBERS]
+    limits += [
+        ("cache_ttl_ms", check.cache_ttl_ms, 2**64),
+        *(("statuses", code, 1000) for code in check.statuses),
+    ]
+    for field, number, limit in limits:
+        if number is not None and not 0 <= number < limit:
+            raise ValueError(f"{field} is {number}, and must be from 0 to {limit - 1}")
+    check.round = check.round.replace(microsecond=0)
+
+
+@lru_cache(maxsize=1024)
+def _time(field: str, text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text.strip())
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{field} is {text[:40]!r}, not an ISO 8601 time such as 2026-09-01T12:30:00Z"
+        ) from None

@@ -1,0 +1,127 @@
+"""Loads an export's checks, plans, catalog and decisions, from which analysis gives the figures again."""
+
+import hashlib
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+from analytics.build.days import METHOD_VERSION
+from analytics.export.folder import INDEX, PACKAGE, Revision, read_index, read_package
+from analytics.export.publishing import origin_of
+from analytics.export.session import load_parquet, own_session
+from muster_core.catalog.remasking import note_bare_urls, remask_store
+from muster_core.errors import BadInput
+from muster_core.store.client import Store, sql
+from muster_core.store.lock import locked
+from muster_core.text import printable
+
+# Plans come last, because a round is analysed once it has one.
+_TABLES = {
+    "tool_lists.parquet": "raw_tool_lists",
+    "decisions.parquet": "round_decisions",
+    "planned_checks.parquet": "raw_planned_checks",
+    "checks.parquet": "raw_checks",
+    "plans.parquet": "raw_plans",
+}
+_LISTINGS = "listings.parquet"
+_IMPORTED = "SELECT day, opt_outs FROM imported_days FINAL WHERE origin = {origin:String}"
+
+
+class ImportedDays(NamedTuple):
+    """`caveats` are the reasons for which the figures may differ from the published ones."""
+
+    days: list[date]
+    caveats: list[str]
+
+
+def import_export(store: Store, path: Path) -> ImportedDays:
+    """Every file is verified before anything is stored. An import that was cut short can be run again."""
+    found = [(folder, _verified(folder)) for folder in _day_folders(path)]
+    usable = sorted(((folder, day) for folder, day in found if day.has_checks), key=lambda pair: pair[1].day)
+    if not usable:
+        raise BadInput(f"{printable(str(path))} has no day with raw checks, so there is nothing to import.")
+    days = [day for _, day in usable]
+    imported = {row["day"]: row["opt_outs"] for row in store.rows(_IMPORTED, origin=days[0].origin)}
+    _refuse_conflicts(store, days, imported)
+    store.insert(
+        "imported_days",
+        [{"origin": day.origin, "day": day.day, "opt_outs": _withheld(day)} for day in days],
+    )
+    # The last day has the whole catalog. An earlier one must not cut short what a later one brought.
+    if days[-1].day >= max(imported, default=date.min):
+        with own_session(store) as session:
+            session.execute(
+                "CREATE TEMPORARY TABLE incoming_listings ENGINE = Memory AS SELECT * FROM listings LIMIT 0"
+            )
+            load_parquet(session, "incoming_listings", usable[-1][0] / _LISTINGS)
+            bare = session.stream(
+                "SELECT url FROM incoming_listings GROUP BY url HAVING NOT max(source = 'registry')"
+            )
+            note_bare_urls(store, [url for (url,) in bare])
+            session.execute(sql(__package__, "exported_listings"), day=days[-1].day)
+    for folder, _ in usable:
+        for name, table in _TABLES.items():
+            load_parquet(store, table, folder / name)
+    with locked(store):
+        remask_store(store)
+    return ImportedDays([day.day for day in days], _caveats(days, set(imported)))
+
+
+def _day_folders(path: Path) -> list[Path]:
+    if (path / PACKAGE).exists():
+        return [path]
+    if not (path / INDEX).exists():
+        raise BadInput(f"{printable(str(path))} is not an export: it has neither {INDEX} nor {PACKAGE}.")
+    return [path / "days" / str(entry.day) / f"r{entry.revision}" for entry in read_index(path).days]
+
+
+def _verified(folder: Path) -> Revision:
+    try:
+        package = read_package(folder)
+        hashes = {resource.path: resource.hash for resource in package.resources}
+        for name in (*_TABLES, _LISTINGS) if package.muster.has_checks else ():
+            with (folder / name).open("rb") as file:
+                if hashes.get(name) != f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}":
+                    raise _incomplete(folder / name, "does not match its checksum")
+    except FileNotFoundError as error:
+        raise _incomplete(error.filename, "is missing") from None
+    return package.muster
+
+
+def _incomplete(path: Path, fault: str) -> BadInput:
+    return BadInput(f"{printable(str(path))} {fault}. Nothing was imported. Copy the export again.")
+
+
+def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, str]) -> None:
+    expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
+    own = origin_of(store)
+    for day in days:
+        if day.origin == own:
+            fault = "The export was made from this very store"
+        elif day.day in expired:
+            fault = f"The raw checks of {day.day} have expired here, so its figures are final"
+        elif day.day in imported and imported[day.day] != _withheld(day):
+            fault = (
+                f"Opt-outs or masks have changed since {day.day} was imported, so endpoints would count twice"
+            )
+        else:
+            continue
+        raise BadInput(f"{fault}. Nothing was imported. Import into an empty home, with --home.")
+
+
+def _withheld(day: Revision) -> str:
+    return day.digests.get("opt_outs", "") + day.digests.get("masking", "")
+
+
+def _caveats(days: list[Revision], imported: set[date]) -> list[str]:
+    caveats = []
+    present = imported | {day.day for day in days}
+    if gap := next((day for day in days if day.follows and day.follows not in present), None):
+        caveats.append(
+            f"The export lacks the checks of {gap.follows}, so figures from {gap.day} on may differ."
+        )
+    if others := {day.method_version for day in days} - {METHOD_VERSION}:
+        caveats.append(
+            f"The export has method {max(others)} and this release {METHOD_VERSION}, so figures may differ."
+        )
+    return caveats

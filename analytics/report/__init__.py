@@ -1,0 +1,1 @@
+"""A day's figures, for a terminal or as Markdown."""

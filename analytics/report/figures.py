@@ -1,0 +1,104 @@
+"""Gathers one day's figures. The result is what `muster report --json` prints."""
+
+from datetime import date, timedelta
+from typing import Any
+
+from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row, list_rounds
+from muster_core.errors import BadInput, MusterError
+from muster_core.store.client import Store, sql
+
+_MOST_LISTED = 100
+
+_IN_WINDOW = "day BETWEEN {first:Date} AND {day:Date}"
+_ROUNDS = f"""
+SELECT uniqExact(round) AS rounds, arraySort(groupUniqArray(region)) AS regions, count() AS region_rounds,
+    countIf(discounted) AS discounted, uniqExact(day) AS days
+FROM rounds WHERE {_IN_WINDOW}
+"""
+_COVERAGE = """
+SELECT count() AS endpoints, countIf(band IS NULL) AS without_band, sum(u.planned) AS planned,
+    sum(passed + failed) AS measured, measured / nullIf(planned, 0) AS share
+FROM uptime_30d AS u WHERE day = {day:Date}
+"""
+_BANDS = """
+SELECT * EXCEPT day FROM uptime_bands WHERE day = {day:Date} ORDER BY band = 'under-95', band DESC
+"""
+_CENSUS = "SELECT * EXCEPT day FROM census WHERE day = {day:Date} ORDER BY dimension, endpoints DESC, value"
+_REGIONS = "SELECT * EXCEPT day FROM region_latency WHERE day = {day:Date} ORDER BY region"
+_FAILING = """
+SELECT url, outcome, reason FROM census_endpoints WHERE day = {day:Date} AND outcome IN ('degraded', 'down')
+ORDER BY outcome, url LIMIT {limit:UInt32}
+"""
+# From the days' own rows, so that a past day's report does not tell what happened after it.
+_INCIDENTS = f"""
+SELECT provider, started_at, max(ended_at) AS ended_at, max(endpoints) AS endpoints,
+    max(failed_rounds) AS failed_rounds
+FROM day_incidents WHERE build IN current_builds AND {_IN_WINDOW}
+GROUP BY provider, started_at ORDER BY endpoints * failed_rounds DESC, started_at DESC, provider
+"""
+_SET_ASIDE = """
+SELECT region, argMax(length(set_aside), round) AS providers, argMax(flagged, round) AS flagged
+FROM rounds WHERE day = {day:Date} GROUP BY region HAVING providers > 0 ORDER BY region
+"""
+_ON_BOTH_DAYS = """
+SELECT count() FROM census_endpoints
+WHERE day = {day:Date} AND url IN (SELECT url FROM census_endpoints WHERE day = {since:Date})
+"""
+
+
+def gather(store: Store, day: date | None = None) -> dict[str, Any]:
+    """The figures of `day`, or of the latest day, all from one build of it."""
+    while True:
+        analysed = _analysed_days(store)
+        if not analysed:
+            raise MusterError(
+                "No round has been analysed yet. Run `muster scan` or `muster up`; "
+                "after an import, `muster analyze`."
+            )
+        chosen = day or max(analysed)
+        if chosen not in analysed:
+            raise BadInput(
+                f"There are no figures for {chosen}. "
+                f"The analysed days run from {min(analysed)} to {max(analysed)}; "
+                "`muster analyze --as-of DAY` adds a later one."
+            )
+        report = _figures(store, chosen, analysed)
+        if _analysed_days(store)[chosen] == analysed[chosen]:
+            return report
+
+
+def _analysed_days(store: Store) -> dict[date, Row]:
+    return {row["day"]: row for row in store.rows("SELECT day, method, fingerprint FROM analysed_days")}
+
+
+def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, Any]:
+    first = day - timedelta(WINDOW_DAYS - 1)
+
+    def rows(query: str, **more: Any) -> list[Row]:
+        return store.rows(query, day=day, first=first, limit=_MOST_LISTED, **more)
+
+    incidents = rows(_INCIDENTS)
+    return {
+        "day": day,
+        "method": analysed[day]["method"],
+        "window": rows(_ROUNDS)[0] | {"incidents": len(incidents)},
+        "coverage": rows(_COVERAGE)[0],
+        "bands": rows(_BANDS),
+        "census": rows(_CENSUS),
+        "changes": [
+            {
+                "days": days,
+                "since": since,
+                "same_endpoints": store.value(_ON_BOTH_DAYS, day=day, since=since),
+                "shares": rows(sql(__package__, "share_changes"), since=since),
+            }
+            for days in (7, 30)
+            if (since := day - timedelta(days)) in analysed
+        ],
+        "regions": rows(_REGIONS),
+        "discounts": list_rounds(store, first, day, everything=False, limit=_MOST_LISTED),
+        "set_aside": rows(_SET_ASIDE),
+        "incidents": incidents[:_MOST_LISTED],
+        "failing": rows(_FAILING),
+    }

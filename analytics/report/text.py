@@ -1,0 +1,61 @@
+"""Writes the report's sections for a terminal or as Markdown. Servers' words stay text in both."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+import click
+from rich.cells import cell_len
+
+from analytics.report.layout import Section
+from muster_core.text import printable
+
+_WIDTH = 100
+_LABEL_WIDTH = 11
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def as_text(sections: Iterable[Section]) -> str:
+    blocks = []
+    for section in sections:
+        lines = [click.style(section.title, bold=True), *(f"  {line}" for line in _aligned(section))]
+        for note in section.notes:
+            lines += textwrap.wrap(
+                printable(note), _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+            )
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def as_markdown(sections: Iterable[Section]) -> str:
+    blocks: list[str] = []
+    for section in sections:
+        blocks.append(f"{'##' if blocks else '#'} {section.title}")
+        if section.rows:
+            table = [
+                [header.removeprefix(">") for header in section.headers],
+                ["--:" if header.startswith(">") else "---" for header in section.headers],
+                *([_escaped(cell) for cell in row] for row in section.rows),
+            ]
+            blocks.append("\n".join(f"| {' | '.join(row)} |" for row in table))
+        blocks += map(_escaped, section.notes)
+    return "\n\n".join(blocks)
+
+
+def _aligned(section: Section) -> Iterator[str]:
+    if not section.rows:
+        return
+    table = [[header.removeprefix(">") for header in section.headers]]
+    table += [[printable(cell) for cell in row] for row in section.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    widths[0] = max(widths[0], _LABEL_WIDTH)
+    for row in table:
+        cells = []
+        for cell, width, header in zip(row, widths, section.headers, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if header.startswith(">") else cell + padding)
+        yield "  ".join(cells).rstrip()
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text))

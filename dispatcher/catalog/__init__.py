@@ -1,0 +1,1 @@
+"""What is to be checked: sources, opt-outs and the snapshot."""

@@ -1,0 +1,139 @@
+"""The catalog as the dispatcher uses it: what to schedule, what to scan, and registries kept in sync."""
+
+import logging
+import random
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from dispatcher.catalog.opt_outs import OptOuts
+from dispatcher.catalog.sources import events, sync
+from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
+from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.endpoint import host_of, provider_of
+from muster_core.catalog.listing import Tier
+from muster_core.catalog.spelling import Spelling
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import TOLERANCE
+
+log = logging.getLogger(__name__)
+
+
+class Endpoint(msgspec.Struct, gc=False):
+    url: str
+    """The public key: normalised and masked."""
+    secret_url: str | None
+    """The URL to probe, where it differs from the public one."""
+    host: str
+    provider: str
+    tier: Tier
+    robots_forbidden: bool = False
+    """Not to be checked. It is here so that its host's robots.txt is read again."""
+
+
+def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
+    """Each URL that has a live listing and that the operator has not opted out, in order.
+
+    The unchanged ones of an earlier result are used again, so that a large catalog is in memory only once.
+    """
+    endpoints, earlier = [], iter(known)
+    old = next(earlier, None)
+    for url, host, provider, tier, forbidden in store.stream(sql(__package__, "scheduled_endpoints")):
+        while old and old.url < url:
+            old = next(earlier, None)
+        new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), forbidden)  # type: ignore[arg-type]
+        endpoints.append(old if old and new == old else new)
+    # Read second: a sync writes secrets first, so no listing is seen without its secret.
+    secrets = _secret_urls(store)
+    for position, endpoint in enumerate(endpoints):
+        if endpoint.secret_url != (secret_url := secrets.get(endpoint.url)):
+            endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url)
+    return endpoints
+
+
+def record_scan(
+    catalog: Store, store: Store, sources: Sequence[Source], now: datetime, sample: int | None = None
+) -> list[Endpoint]:
+    """The endpoints to scan, less those that opted out of `catalog`. They enter `store` as history."""
+    spelling, opt_outs = Spelling(catalog), OptOuts(catalog)
+    listed = [(source, sync.masked_entries(source, spelling)) for source in sources]
+    chosen: dict[str, Entry] = {}
+    for _, entries in listed:
+        for (_, url), entry in entries.items():
+            if not opt_outs.by_operator(url):
+                chosen[url] = sync.merged(chosen[url], entry) if url in chosen else entry
+    if sample is not None and sample < len(chosen):
+        chosen = {url: chosen[url] for url in random.sample(list(chosen), sample)}
+    # Under a source name of their own, these rows can never replace a scheduled listing's.
+    rows = (
+        sync.listing_row(f"scan:{source.name}", listing, entry, now, history=True)
+        for source, entries in listed
+        for listing, entry in entries.items()
+        if listing[1] in chosen
+    )
+    sync.insert_all(store, "listing_spans", rows)
+    listed.clear()
+    # A source may hold masked URLs, copied from `muster targets list`.
+    secrets = _secret_urls(catalog)
+    return [
+        Endpoint(
+            url,
+            entry.url if entry.url != url else secrets.get(url),
+            host := host_of(url),
+            entry.provider or provider_of(host),
+            entry.tier,
+            opt_outs.by_robots(url),
+        )
+        for url, entry in chosen.items()
+    ]
+
+
+def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
+    """Walk each registry that is due. This can take an hour, and raises only if the store does."""
+    for name, before in _registries(store).items():
+        if before["due_at"] and now < before["due_at"] <= now + LONGEST_WAIT + TOLERANCE:
+            continue
+        source = Source(name, "registry", _secret_urls(store, name).get(name))
+        events.record(store, source, "walking", now)
+        log.info("Walking %s", name)
+        walk(source, settings, on_wait=partial(log.info, "Waiting for %s: %s", name))
+        after = _registries(store).get(name)
+        if not after or after["synced_at"] != before["synced_at"]:
+            log.info("Dropped the walk of %s, which was removed or synced meanwhile", name)
+        else:
+            _resync(store, source, now)
+
+
+def _resync(store: Store, source: Source, now: datetime) -> None:
+    removed = {url for (url,) in store.stream(sql(__package__, "removed_urls"), source=source.name)}
+    changes = sync.compare(store, source, without=removed)
+    sync.apply(store, changes, now, retire=not changes.large)
+    name, added = source.name, len(changes.added)
+    if source.failure:
+        log.warning(
+            "The walk of %s failed at %s. Listings added: %d, retired: 0", name, source.failure, added
+        )
+    elif changes.large:
+        log.warning(
+            "Refused to retire anything: syncing %s %s. Listings added: %d. "
+            "If that is right, run `muster targets add --yes` with that registry",
+            *(name, changes.loss, added),
+        )
+    else:
+        log.info(
+            "Synced %s. Endpoints: %d. Listings added: %d, retired: %d. Bad rows: %d",
+            *(name, changes.endpoints, added, len(changes.retired), source.problem_count),
+        )
+
+
+def _registries(store: Store) -> dict[str, dict[str, Any]]:
+    return {row["source"]: row for row in store.rows(sql(__package__, "registries"))}
+
+
+def _secret_urls(store: Store, url: str = "") -> dict[str, str]:
+    return {row[0]: row[1] for row in store.stream(sql(__package__, "secret_urls"), url=url)}

@@ -1,0 +1,1 @@
+"""Reads lists as people save them."""

@@ -1,0 +1,81 @@
+"""Turns a table's rows into listings, whatever format held the table."""
+
+import re
+from difflib import get_close_matches
+from operator import itemgetter
+
+from dispatcher.catalog.files.pasted import unwrapped
+from dispatcher.catalog.sources.source import Source
+from muster_core.catalog.masking import secrets_in
+from muster_core.errors import BadInput
+from muster_core.text import printable
+
+TOP_LINES = 100
+"""How far down a header may stand."""
+PADDING = " \t\r\n\xa0\ufeff\u200b"
+
+_COLUMNS = ("url", "name", "tier", "provider")
+_NEAR = 0.75
+_LONGEST_HEADING = 40
+_UNLIKE_WORDS = re.compile(r"[\d=@]|[A-Za-z]{21}|(?:[a-z][A-Z]\w*?){3}")
+
+
+def is_header(cells: list[str]) -> bool:
+    return "url" in map(_heading, cells) and not any("://" in cell for cell in cells)
+
+
+class Table:
+    def __init__(self, source: Source, place: str, header: list[str]) -> None:
+        self._source = source
+        self._place = place
+        self._names = names = [_heading(cell) for cell in header]
+        for column in _COLUMNS:
+            if names.count(column) > 1:
+                raise BadInput(f"In {source.title}, {place} has two {column} columns. Rename one.")
+        # A column that is missing reads the last cell of a row's padding.
+        self._pick = itemgetter(*(names.index(column) if column in names else -1 for column in _COLUMNS))
+        self._accounted_for = {index for index, name in enumerate(names) if name}
+        self.url_index = names.index("url")
+        for index, name in enumerate(names):
+            if name and name not in _COLUMNS:
+                self._ignore(index, unwrapped(header[index]))
+
+    def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
+        """Where a delimiter parts the cells, one too many means that the others may have slipped."""
+        width = len(self._names)
+        url, name, tier, provider = self._pick(cells + [""] * width)
+        if not any(cells) or ("/" not in url and _heading(url) == "url"):
+            return
+        if delimiter and any(cells[width:]):
+            problem = f"it has more cells than the header: quote or escape a cell that holds {delimiter!r}"
+            self._source.refuse(place, url, problem)
+        elif not url:
+            self._source.note(place, "it has no URL")
+        else:
+            self._source.add_pasted(place, url, name, tier, provider)
+            if len(cells) > width or "" in self._names:
+                self._ignore_unheaded(cells)
+
+    def _ignore_unheaded(self, cells: list[str]) -> None:
+        for index, cell in enumerate(cells):
+            if cell and index not in self._accounted_for:
+                self._accounted_for.add(index)
+                self._ignore(index, "")
+
+    def _ignore(self, index: int, heading: str) -> None:
+        shown = f'"{printable(heading)}"' if _is_words(heading) else str(index + 1)
+        missing = [column for column in _COLUMNS if column not in self._names]
+        words = re.findall("[a-z]+", heading[:_LONGEST_HEADING].lower())
+        near = [match for word in words for match in get_close_matches(word, missing, 1, _NEAR)]
+        hint = f' Did you mean "{near[0]}"?' if near else "" if heading else " It has no heading."
+        self._source.notify(f"{self._place}: column {shown} is ignored.{hint}")
+
+
+def _heading(cell: str) -> str:
+    return unwrapped(cell).lower()
+
+
+def _is_words(heading: str) -> bool:
+    """What is not plainly words may be a secret that strayed into the header."""
+    short = 0 < len(heading) <= _LONGEST_HEADING
+    return short and not _UNLIKE_WORDS.search(heading) and not secrets_in(f"?x={heading}")

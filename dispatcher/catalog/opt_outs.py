@@ -1,0 +1,76 @@
+"""Endpoints whose owners want no checks. Opt-outs are kept apart from listings, so no sync touches them."""
+
+import ipaddress
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from muster_core.catalog.endpoint import BadUrl, host_of, normal_host, normalise
+from muster_core.catalog.spelling import Spelling
+from muster_core.errors import BadInput
+from muster_core.store.client import Store, sql
+
+Origin = Literal["operator", "robots"]
+
+
+class OptOuts:
+    """Those in force, for URLs that may not be catalogued yet. The view `opted_out_origins` has the rest."""
+
+    def __init__(self, store: Store) -> None:
+        self.targets: dict[Origin, set[str]] = {"operator": set(), "robots": set()}
+        for target, origin, _ in store.stream(sql(__package__, "opt_outs")):
+            self.targets[origin].add(target)
+
+    def by_operator(self, url: str) -> bool:
+        return bool(self.targets["operator"] and self.covering(url))
+
+    def by_robots(self, url: str) -> bool:
+        return url in self.targets["robots"]
+
+    def covering(self, target: str) -> set[str]:
+        """The operator's opt-outs that cover a masked URL or a domain."""
+        labels = host_in(target).split(".")
+        return self.targets["operator"] & {target, *(".".join(labels[at:]) for at in range(len(labels)))}
+
+
+def host_in(target: str) -> str:
+    return host_of(target) if "://" in target else target
+
+
+def target_of(store: Store, given: str) -> str:
+    """An opt-out's stored form: a normalised, masked URL, or a domain or address as in `listings.host`."""
+    try:
+        if "://" in given:
+            return Spelling(store).of_url(normalise(given))
+        domain = normal_host(given.strip().lower().removeprefix("*").removesuffix("/").strip(".[]"))
+        if domain.rpartition(".")[2].isdigit():
+            ipaddress.IPv4Address(domain)
+    except (BadUrl, ValueError) as error:
+        cause = error if "://" in given else "it is neither a URL nor a domain"
+        raise BadInput(
+            f"Cannot read the opt-out: {cause}. Give a URL such as https://mcp.example.com/mcp, "
+            "or a domain such as example.com."
+        ) from None
+    return Spelling(store).of_host(domain.strip("[]"))
+
+
+def set_opt_outs(
+    store: Store, origin: Origin, begun: Iterable[str], lifted: Iterable[str], now: datetime
+) -> None:
+    """Only changes are written, so that an opt-out keeps its date. A target in both lists is opted out."""
+    current, begun = OptOuts(store).targets[origin], set(begun)
+    changes = dict.fromkeys(begun - current, False) | dict.fromkeys((current & set(lifted)) - begun, True)
+    store.insert(
+        "raw_opt_outs",
+        [
+            {"target": target, "origin": origin, "lifted": ended, "changed_at": now}
+            for target, ended in changes.items()
+        ],
+    )
+
+
+def set_robots_opt_outs(
+    store: Store, urls_forbidden: Iterable[str], urls_allowed: Iterable[str], now: datetime
+) -> None:
+    """Record what robots.txt says of these masked URLs. It never lifts an opt-out of the operator's."""
+    set_opt_outs(store, "robots", urls_forbidden, urls_allowed, now)

@@ -1,0 +1,105 @@
+"""What the dispatcher needs from the store, kept so that it can plan while the store is away."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from dispatcher.catalog.endpoints import Endpoint, scheduled_endpoints
+from dispatcher.catalog.robots import Robots
+from dispatcher.planning.hints import DAY, Hint, Hints, forget_lost_lists, load_hints
+from dispatcher.planning.regions import expected_regions, record_regions, troubled_regions
+from muster_core.errors import StoreAway, StoreRefused
+from muster_core.records.plan import SLOW_TIER_ROUNDS
+from muster_core.runtime.files import write_whole
+from muster_core.runtime.repeating import log_failure, log_recovery
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import next_sequence, require_agreement
+from muster_core.store.schema import migrate
+
+_START_SECONDS = 60
+_REFRESHING = "Refreshing the catalog"
+
+log = logging.getLogger(__name__)
+
+
+def recall(
+    store: Store, endpoints: Sequence[Endpoint], round_seconds: int, now: float
+) -> tuple[Hints, Robots]:
+    robots = Robots()
+    robots.load(store)
+    since = now - max(DAY, SLOW_TIER_ROUNDS * round_seconds) - round_seconds
+    return load_hints(store, since, now, (endpoint.url for endpoint in endpoints)), robots
+
+
+class Known:
+    """Starts from the store or, failing that, from the snapshot of the catalog in the home."""
+
+    def __init__(self, store: Store, settings: Settings, now: float) -> None:
+        self._store = store
+        self._snapshot = settings.home / "catalog-snapshot.v1.json"
+        self.endpoints: list[Endpoint] = []
+        self.expected: set[str] = set()
+        self.troubled: set[str] = set()
+        self.hints: Hints = defaultdict(Hint)
+        self.robots = Robots()
+        self.sequence = 0
+        """Of the round that is being planned; 0 until the store has answered."""
+        self._snapshot_is_current = False
+        self._failing = False
+        try:
+            with Store(store.url, timeout=_START_SECONDS) as patient:
+                migrate(patient)
+                self._read(patient, ())
+            # It has just answered, and needs minutes for a day's checks of a million endpoints.
+            with Store(store.url) as patient:
+                self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
+        except (StoreAway, StoreRefused) as error:
+            try:
+                self.endpoints = self.endpoints or msgspec.json.decode(
+                    self._snapshot.read_bytes(), type=list[Endpoint]
+                )
+            except (FileNotFoundError, msgspec.DecodeError):
+                raise error from None
+            log.warning("Planning from the snapshot of the catalog. %s", error)
+
+    def refresh(self, live: Collection[str]) -> None:
+        """On failure, the last catalog that could be read stays. A wrong clock raises."""
+        self.sequence += bool(self.sequence)
+        try:
+            require_agreement(self._store)
+            self.sequence = max(self.sequence, next_sequence(self._store))
+            try:
+                self.robots.record_opt_outs(self._store, self.endpoints)
+            finally:
+                # A store that takes no writes may still have news, such as an opt-out.
+                self._read(self._store, live)
+            forget_lost_lists(self._store, self.hints)
+        except (StoreAway, StoreRefused) as error:
+            self._failing = True
+            log_failure(_REFRESHING, error)
+        else:
+            if self._failing:
+                log_recovery(_REFRESHING)
+            self._failing = False
+
+    def _read(self, store: Store, live: Collection[str]) -> None:
+        endpoints = scheduled_endpoints(store, self.endpoints)
+        if endpoints != self.endpoints or not self._snapshot_is_current or not self._snapshot.exists():
+            self.endpoints = endpoints
+            self._write_snapshot()
+        self.troubled = troubled_regions(store)
+        self.expected = expected_regions(store)
+        for region in {*live} - self.expected:
+            record_regions(store, [region], "joined")
+            log.info("Region %s has joined.", region)
+
+    def _write_snapshot(self) -> None:
+        try:
+            write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
+            self._snapshot_is_current = True
+        except OSError as error:
+            self._snapshot_is_current = False
+            log.warning("Cannot write the snapshot of the catalog: %s", error)

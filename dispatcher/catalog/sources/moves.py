@@ -1,0 +1,134 @@
+"""Recognises a list that the catalog has under another path, since a file source is named by its path.
+
+If that path is gone, the list was moved, and its old source ends. If it is still there, the list was copied.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from dispatcher.catalog.files.reading import file_name
+from dispatcher.catalog.sources import removal, sync
+from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.spelling import Spelling
+from muster_core.store.client import Store, sql
+
+_ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[tnr])")
+
+
+class Likeness(NamedTuple):
+    """What another file source has in common with a file that is being added."""
+
+    share: float
+    """Of the longer list's endpoints."""
+    file: str
+    other: str
+    endpoints: int
+    """How many the other lists."""
+    common: int
+
+    @property
+    def mostly(self) -> bool:
+        return self.share > 0.5
+
+
+@dataclass
+class Addition:
+    """All that adding one source changes."""
+
+    own: sync.Changes
+    moved: list[sync.Changes] = field(default_factory=list)
+    """The file, compared with each source that it takes over."""
+    copies: list[Likeness] = field(default_factory=list)
+
+    @property
+    def large(self) -> sync.Changes | None:
+        return next((changes for changes in (*self.moved, self.own) if changes.large), None)
+
+    @property
+    def net(self) -> sync.Changes:
+        """The changes as the operator sees them: a listing that only moves is not one."""
+        net = self.own
+        for old in self.moved:
+            added = {key: entry for key, entry in net.added.items() if key in old.added}
+            net = replace(
+                net, added=added, changed=net.changed | old.changed, retired=net.retired | old.retired
+            )
+        return net
+
+
+def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
+    additions = {source.name: Addition(sync.compare(store, source)) for source in sources}
+    taken = set()
+    # The closest pairs come first, as the lists of several folders may have one file name.
+    for like in sorted(_likenesses(store, sources), reverse=True):
+        addition = additions[like.file]
+        if not _is_gone(like.other):
+            addition.copies.append(like)
+        elif like.other not in taken and (like.mostly or not addition.moved):
+            taken.add(like.other)
+            addition.moved.append(sync.compare(store, replace(addition.own.source, name=like.other)))
+    return list(additions.values())
+
+
+def add(store: Store, addition: Addition, now: datetime) -> None:
+    """The old sources end last. So a move that is cut short loses nothing, and the next one finishes it."""
+    own = addition.own
+    spared = _spared(store, own.source, addition.moved)
+    sync.add(store, replace(own, added=spared | own.added) if spared else own, now)
+    for old in addition.moved:
+        removal.end(store, old.source, now)
+
+
+def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
+    files = [source for source in sources if source.kind == "file"]
+    sizes = {
+        row["source"]: row["endpoints"]
+        for row in (store.rows(sql(__package__, "sources")) if files else ())
+        if row["kind"] == "file" and all(row["source"] != file.name for file in files)
+    }
+    for file in files if sizes else ():
+        spelling = Spelling(store)
+        urls = {url for _, url in sync.masked_entries(file, spelling)} | {*map(spelling.of_url, file.spared)}
+        listed = store.stream(sql(__package__, "urls_of_sources"), sources=list(sizes))
+        for other, common in Counter(source for source, url in listed if url in urls).items():
+            like = Likeness(common / max(len(urls), sizes[other]), file.name, other, sizes[other], common)
+            if like.mostly or Path(other).name == Path(file.name).name:
+                yield like
+
+
+def _is_gone(name: str) -> bool:
+    """Whether the path is missing or has become a link. One that cannot be looked at may still be there."""
+    # A source's name spells out the invisible characters of its path.
+    for path in {name, _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), name)}:
+        try:
+            Path(path).stat()
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            continue
+        except OSError:
+            return False
+        if file_name(path) == name:
+            return False
+    return True
+
+
+def _spared(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.Key, Entry]:
+    """The old sources' listings that a bad row spares. They move with the file."""
+    if not (moved and file.spared):
+        return {}
+    urls = {*map(Spelling(store).of_url, file.spared)}
+
+    def listings(source: Source) -> dict[sync.Key, Entry]:
+        rows = store.stream(sql(__package__, "live_listings"), source=source.name)
+        return {
+            (listing, url): Entry(url, listing, tier, provider if named else "")
+            for listing, url, _, provider, named, tier, _ in rows
+            if url in urls
+        }
+
+    own = listings(file)
+    return {key: entry for old in moved for key, entry in listings(old.source).items() if key not in own}

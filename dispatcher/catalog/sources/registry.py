@@ -1,0 +1,176 @@
+"""Walks the official registry, or one with the same API: one page at a time, waiting whenever it is busy."""
+
+import logging
+import re
+import ssl
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+import httpx
+import tenacity
+
+from dispatcher.catalog.sources.replies import NotAReply, read_reply
+from dispatcher.catalog.sources.source import Source
+from muster_core import __version__
+from muster_core.catalog.endpoint import BadUrl, normalise
+from muster_core.catalog.masking import mask_url
+from muster_core.errors import BadInput
+from muster_core.runtime.settings import Settings
+from muster_core.text import printable
+
+OFFICIAL = "registry"
+OFFICIAL_URL = "https://registry.modelcontextprotocol.io/v0.1/servers"
+
+MAX_PAGES = 20_000
+MAX_PAGE_BYTES = 32 * 2**20
+PAGE_SECONDS = 90
+MAX_WAIT_SECONDS = 600
+LONGEST_WAIT = timedelta(days=7)
+"""The most of a Retry-After that counts. A walk that is due any later was dated by a fast clock."""
+TRIES = 8
+TRIES_WITHOUT_ANSWER = 3
+"""For the first page, where silence more likely means a wrong URL than a busy registry."""
+
+# The library logs each request's URL, and a private registry's may hold a token.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
+class _Failed(Exception):
+    def __init__(self, why: str, *, passing: bool = False, retry_after: float = 0, answered: bool = True):
+        super().__init__(why)
+        self.passing = passing
+        self.retry_after = retry_after
+        self.answered = answered
+
+
+def is_registry(given: str) -> bool:
+    return given == OFFICIAL or bool(re.match(r"https?://", given, re.IGNORECASE))
+
+
+def registry_source(given: str) -> Source:
+    """A source that is yet to be walked. A registry's root and its list of servers name the same one."""
+    try:
+        parts = urlsplit(normalise(OFFICIAL_URL if given == OFFICIAL else given))
+    except BadUrl as error:
+        raise BadInput(f"Cannot use that URL: {error}.") from None
+    path = parts.path.rstrip("/")
+    if not path.endswith("/servers"):
+        path += "/servers" if re.search(r"/v\d[\d.]*$", path) else "/v0.1/servers"
+    # These would show a part of the registry, and the rest would be retired.
+    query = [pair for pair in parts.query.split("&") if not re.match(r"(cursor|limit|version)=|$", pair)]
+    url = parts._replace(path=path, query="&".join(query)).geturl()
+    name = mask_url(url)
+    return Source(OFFICIAL if url == OFFICIAL_URL else name, "registry", url if url != name else None)
+
+
+def walk(
+    source: Source,
+    settings: Settings,
+    *,
+    on_page: Callable[[int], None] = lambda _: None,
+    on_wait: Callable[[str], None] = lambda _: None,
+    sleep: Callable[[float], None] = time.sleep,
+) -> None:
+    """Fill the source. If the last page is not reached, `source.failure` says why."""
+    url = httpx.URL(OFFICIAL_URL if source.name == OFFICIAL else source.secret_url or source.name)
+    url = url.copy_merge_params({"version": "latest", "limit": 100})
+    cursors: set[str] = set()
+    page = 1
+
+    def give_up(state: tenacity.RetryCallState) -> bool:
+        failure = _failure(state)
+        tries = TRIES if failure.answered or page > 1 else TRIES_WITHOUT_ANSWER
+        return state.attempt_number >= tries or failure.retry_after > MAX_WAIT_SECONDS
+
+    patiently = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, _Failed) and error.passing),
+        wait=lambda state: max(2 ** (state.attempt_number - 1), _failure(state).retry_after),
+        stop=give_up,
+        before_sleep=lambda state: on_wait(
+            f"page {page}: {_failure(state)}; trying again in {state.upcoming_sleep:.0f} s"
+        ),
+        sleep=sleep,
+        reraise=True,
+    )
+    try:
+        with _client(settings) as client:
+            while cursor := patiently(_read_page, client, url, source, page):
+                if cursor in cursors or page == MAX_PAGES:
+                    raise _Failed("its pages never end")
+                on_page(page)
+                cursors.add(cursor)
+                page += 1
+                url = url.copy_set_param("cursor", cursor)
+    except _Failed as failure:
+        source.failure, source.retry_after = f"page {page}: {failure}", failure.retry_after
+    except httpx.InvalidURL:
+        source.failure = f"page {page}: its cursor cannot be sent in a URL"
+
+
+def _failure(state: tenacity.RetryCallState) -> _Failed:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, _Failed)
+    return error
+
+
+def _client(settings: Settings) -> httpx.Client:
+    trust = httpx.create_ssl_context()
+    if settings.ca_file:
+        trust.load_verify_locations(settings.ca_file)
+    agent = f"MusterProbe/{__version__}" + (f" (+{settings.contact})" if settings.contact else "")
+    return httpx.Client(
+        verify=trust,
+        timeout=httpx.Timeout(PAGE_SECONDS, connect=10),
+        headers={"User-Agent": agent, "Accept": "application/json", "Accept-Encoding": "gzip"},
+    )
+
+
+def _read_page(client: httpx.Client, url: httpx.URL, source: Source, page: int) -> str | None:
+    deadline = time.monotonic() + PAGE_SECONDS
+    body = bytearray()
+    try:
+        with client.stream("GET", url) as reply:
+            _require_success(reply)
+            for chunk in reply.iter_bytes():
+                body += chunk
+                if len(body) > MAX_PAGE_BYTES:
+                    raise _Failed(f"the reply is larger than {MAX_PAGE_BYTES >> 20} MiB")
+                if time.monotonic() > deadline:
+                    raise _Failed(f"the reply took more than {PAGE_SECONDS} s", passing=True)
+        return read_reply(source, bytes(body), f"page {page}, ")
+    except (httpx.RequestError, ssl.SSLError) as error:
+        # A protocol error quotes the server, which may quote the URL.
+        said = "" if isinstance(error, httpx.ProtocolError) else printable(str(error))
+        raise _Failed(f"no answer ({said or type(error).__name__})", passing=True, answered=False) from None
+    except NotAReply as error:
+        raise _Failed(f"the reply is not a list of servers ({error})", passing=page > 1) from None
+
+
+def _require_success(reply: httpx.Response) -> None:
+    status = reply.status_code
+    if reply.has_redirect_location:
+        target = mask_url(reply.headers["location"].partition("?")[0])
+        raise _Failed(f"HTTP {status}, a redirect to {printable(target[:200])}")
+    if status != 200:
+        wait = _retry_after(reply.headers.get("retry-after", ""))
+        raise _Failed(
+            f"HTTP {status}" + (f", asking for a wait of {wait:.0f} s" if wait else ""),
+            passing=status in (408, 429) or status >= 500,
+            retry_after=wait,
+        )
+
+
+def _retry_after(value: str) -> float:
+    """Seconds, from either form of the header, and a week at most."""
+    try:
+        if value.isdecimal():
+            seconds = float(value)
+        else:
+            date = parsedate_to_datetime(value)
+            seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(seconds, 0), LONGEST_WAIT.total_seconds())

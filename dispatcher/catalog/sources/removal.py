@@ -1,0 +1,96 @@
+"""Takes a source or some endpoints out of the catalog. Their history stays."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from dispatcher.catalog.files.reading import file_name
+from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source
+from dispatcher.catalog.sources.source import Source
+from dispatcher.catalog.sources.sync import milliseconds, next_moment
+from muster_core.catalog.endpoint import normalise
+from muster_core.catalog.masking import mask_url
+from muster_core.catalog.spelling import Spelling
+from muster_core.errors import BadInput
+from muster_core.store.client import Store, sql
+from muster_core.text import printable
+
+# ClickHouse takes 128 KiB for a parameter, and a character may need four bytes.
+_CHARACTERS_PER_QUERY = 30_000
+
+
+class Removal(NamedTuple):
+    parts: list[tuple[Source, list[str]]]
+    """Each source with the masked URLs that leave it."""
+    urls: list[str]
+    """Empty when a whole source goes."""
+    endpoints: int
+
+
+def find(store: Store, given: str) -> Removal:
+    """What the operator means: a source if one has that name, or else an endpoint."""
+    known = {row["source"]: row for row in store.rows(sql(__package__, "sources"))}
+    name = registry_source(given).name if is_registry(given) else file_name(given)
+    if row := known.get(given) or known.get(name):
+        return Removal([(Source(row["source"], row["kind"]), [])], [], row["endpoints"])
+    if is_registry(given) and given != OFFICIAL:
+        return find_endpoints(store, [normalise(given)], "source or endpoint")
+    raise _unknown("source or endpoint", [given])
+
+
+def find_endpoints(store: Store, urls: Collection[str], noun: str = "endpoint") -> Removal:
+    """These normalised URLs, in every source that lists them."""
+    spelling = Spelling(store)
+    masked = {spelling.of_url(url): url for url in urls}
+    listed: dict[str, list[str]] = {}
+    for some in _batches(masked):
+        for source, url in store.stream(sql(__package__, "sources_of_urls"), urls=some):
+            listed.setdefault(source, []).append(url)
+    found = set().union(*listed.values())
+    if missing := [given for url, given in masked.items() if url not in found]:
+        raise _unknown(noun, missing)
+    kinds = {row["source"]: row["kind"] for row in store.rows(sql(__package__, "sources"))}
+    parts = [(Source(name, kinds.get(name, "file")), some) for name, some in listed.items()]
+    return Removal(parts, list(masked), len(masked))
+
+
+def remove(store: Store, removal: Removal, now: datetime) -> None:
+    for source, urls in removal.parts:
+        if not urls:
+            end(store, source, now)
+        for some in _batches(urls):
+            event = {"source": source.name, "kind": source.kind, "event": "url_removed", "at": now}
+            store.insert("source_events", [event | {"detail": url} for url in some])
+            _retire(store, source, some, now)
+
+
+def end(store: Store, source: Source, now: datetime) -> None:
+    # The event comes first, so that a sync that starts meanwhile does not bring the listings back.
+    events.record(store, source, "removed", now)
+    _retire(store, source, [], now)
+
+
+def _retire(store: Store, source: Source, urls: list[str], now: datetime) -> None:
+    moment = milliseconds(next_moment(store, source.name, now))
+    store.execute(sql(__package__, "retire_listings"), source=source.name, urls=urls, now=moment)
+
+
+def _batches(urls: Collection[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    length = 0
+    for url in urls:
+        if (length := length + len(url)) > _CHARACTERS_PER_QUERY and batch:
+            yield batch
+            batch, length = [], len(url)
+        batch.append(url)
+    if batch:
+        yield batch
+
+
+def _unknown(noun: str, names: list[str]) -> BadInput:
+    more = f", nor {len(names) - 1:,} more of those given" if len(names) > 1 else ""
+    return BadInput(
+        f"The catalog has no {noun} {printable(mask_url(names[0]))}{more}. Nothing was changed. "
+        "`muster targets list` shows its endpoints, and `muster targets list --sources` its sources."
+    )

@@ -1,0 +1,90 @@
+"""Reads one reply of a registry: the remote URLs of each server's latest version."""
+
+import re
+
+import msgspec
+
+from dispatcher.catalog.files.pasted import has_placeholder
+from dispatcher.catalog.sources.source import Source
+from muster_core.text import printable
+
+_BLANK = re.compile(r"\{([^{}]*)\}")
+
+
+class NotAReply(Exception):
+    pass
+
+
+class _Variable(msgspec.Struct, rename="camel"):
+    default: str | int | None = None
+    is_secret: bool | None = None
+
+
+class _Remote(msgspec.Struct):
+    url: str = ""
+    variables: dict[str, _Variable] | None = None
+
+
+class _Server(msgspec.Struct):
+    name: str
+    remotes: list[_Remote] | None = None
+
+
+class _Standing(msgspec.Struct, rename="camel"):
+    status: str | None = None
+    is_latest: bool | None = None
+
+
+class _Meta(msgspec.Struct):
+    official: _Standing | None = msgspec.field(name="io.modelcontextprotocol.registry/official", default=None)
+
+
+class _Row(msgspec.Struct):
+    server: _Server
+    meta: _Meta | None = msgspec.field(name="_meta", default=None)
+
+
+class _Paging(msgspec.Struct):
+    cursor: str | None = msgspec.field(name="nextCursor", default=None)
+    # Older registries' spelling. Were it missed, a first page would pass for a complete walk.
+    next_cursor: str | None = None
+
+
+class _Reply(msgspec.Struct):
+    servers: list[msgspec.Raw] | None
+    metadata: _Paging | None = None
+
+
+def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None:
+    """Add the reply's listings to the source, and return the cursor of the next page."""
+    try:
+        reply = msgspec.json.decode(body, type=_Reply)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise NotAReply(printable(str(error))) from None
+    for number, raw in enumerate(reply.servers or [], 1):
+        try:
+            row = msgspec.json.decode(raw, type=_Row)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            source.note(f"{place}server {number}", printable(str(error)))
+            continue
+        standing = (row.meta and row.meta.official) or _Standing()
+        if standing.status == "deleted" or standing.is_latest is False:
+            continue
+        for remote in row.server.remotes or []:
+            if _BLANK.search(url := _filled(remote)) or has_placeholder(url):
+                source.templates += 1
+            else:
+                source.add(
+                    f"{place}server {number} ({printable(row.server.name[:80])})", url, row.server.name
+                )
+    paging = reply.metadata or _Paging()
+    return paging.cursor or paging.next_cursor
+
+
+def _filled(remote: _Remote) -> str:
+    defaults = {
+        name: str(variable.default)
+        for name, variable in (remote.variables or {}).items()
+        if variable.default not in (None, "") and not variable.is_secret
+    }
+    return _BLANK.sub(lambda blank: defaults.get(blank[1], blank[0]), remote.url)

@@ -1,0 +1,111 @@
+"""What was read from one file or registry. Its URLs are real: they are masked on the way to the store."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from dispatcher.catalog.files.pasted import flaw, unwrapped
+from muster_core.catalog.endpoint import normalise
+from muster_core.catalog.listing import Tier
+from muster_core.errors import BadInput
+from muster_core.text import printable
+
+Kind = Literal["file", "registry", "pipe"]
+
+MAX_NAME_LENGTH = 512
+MAX_PROBLEMS_KEPT = 100
+_TIERS: dict[str, Tier] = {"": "standard", "standard": "standard", "slow": "slow"}
+# Invisible, but part of the spelling of many emoji and of Persian words.
+_JOINER = re.compile(r"(?<=[^ -~])([\u200c\u200d])(?=[^ -~])")
+
+
+class Entry(msgspec.Struct, gc=False):
+    """The name and the provider are empty where the source gives none."""
+
+    url: str
+    name: str = ""
+    tier: Tier = "standard"
+    provider: str = ""
+
+
+@dataclass
+class Source:
+    name: str
+    """Public: a file's full path, a registry's masked URL, `registry` or `-`."""
+    kind: Kind
+    secret_url: str | None = field(default=None, repr=False)
+    """A registry's real URL, where it differs from its name."""
+    verbatim: bool = False
+    """Whether a URL counts even with a placeholder or stray punctuation, as one to be removed does."""
+    entries: list[Entry] = field(default_factory=list, repr=False)
+    spared: set[str] = field(default_factory=set, repr=False)
+    """The URLs of bad rows. A slip in a row must not retire what the catalog has under its URL."""
+    problems: list[str] = field(default_factory=list)
+    problem_count: int = 0
+    notices: list[str] = field(default_factory=list)
+    """What was left out without being wrong: columns, tables and sheets."""
+    templates: int = 0
+    """Registry URLs that were skipped for a placeholder that has no default."""
+    failure: str = ""
+    """Why a walk ended before the last page."""
+    retry_after: float = 0
+
+    @property
+    def urls(self) -> Iterator[str]:
+        return (entry.url for entry in self.entries)
+
+    @property
+    def whole(self) -> bool:
+        """Whether a listing that is missing here has left the source. A pipe holds another list each time."""
+        return self.kind != "pipe" and not self.failure
+
+    @property
+    def title(self) -> str:
+        return "standard input" if self.kind == "pipe" else printable(self.name)
+
+    def add(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
+        """Take a row, or note why not. No message repeats a cell, which may hold a secret."""
+        try:
+            url = normalise(url)
+        except BadInput as error:
+            self.note(place, str(error))
+            return
+        if tier.lower() not in _TIERS:
+            self.refuse(place, url, "the tier must be standard or slow")
+        elif max(len(name), len(provider)) > MAX_NAME_LENGTH:
+            self.refuse(place, url, f"a name or provider is longer than {MAX_NAME_LENGTH} characters")
+        else:
+            self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower()))
+
+    def add_pasted(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
+        """Take a row that a person wrote, and can correct."""
+        url = unwrapped(url)
+        if not self.verbatim and (problem := flaw(url)):
+            self.refuse(place, url, problem)
+        else:
+            self.add(place, url, name, tier, provider)
+
+    def refuse(self, place: str, url: str, problem: str) -> None:
+        with suppress(BadInput):
+            self.spared.add(normalise(unwrapped(url)))
+        self.note(place, problem)
+
+    def note(self, place: str, problem: str) -> None:
+        self.problem_count += 1
+        if len(self.problems) < MAX_PROBLEMS_KEPT:
+            self.problems.append(f"{place}: {problem}")
+
+    def notify(self, notice: str) -> None:
+        if len(self.notices) < MAX_PROBLEMS_KEPT:
+            self.notices.append(notice)
+
+
+def _tidy(text: str) -> str:
+    text = " ".join(text.split())
+    if text.isprintable():
+        return text
+    return "".join(part if odd % 2 else printable(part) for odd, part in enumerate(_JOINER.split(text)))

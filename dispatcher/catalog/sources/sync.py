@@ -1,0 +1,179 @@
+"""Makes the catalog match a source: first works out the changes, then writes them.
+
+Secrets are written before their listings, and additions before retirements. So a sync that is cut short
+leaves nothing unprobed, and the next one finishes it.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.endpoint import host_of, provider_of
+from muster_core.catalog.listing import Listing
+from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
+from muster_core.store.client import Store, sql
+
+Key = tuple[str, str]
+"""A listing's name and its masked URL."""
+
+LARGE_SHARE = 0.2
+LARGE_COUNT = 5
+_ROWS_PER_INSERT = 100_000
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+@dataclass
+class Changes:
+    source: Source
+    added: dict[Key, Entry]
+    changed: dict[Key, Entry]
+    """Listings with another tier or provider."""
+    retired: set[Key]
+    endpoints: int
+    """How many the source lists."""
+    endpoints_before: int
+    endpoints_lost: int
+    """A listing that is only renamed loses none."""
+
+    @property
+    def large(self) -> bool:
+        """Whether so much would go that the source may be cut short or broken."""
+        many = self.endpoints_lost >= LARGE_COUNT or not self.endpoints
+        return many and self.endpoints_lost > LARGE_SHARE * self.endpoints_before
+
+    @property
+    def loss(self) -> str:
+        return f"would retire {self.endpoints_lost:,} of its {self.endpoints_before:,} endpoints"
+
+
+def precedence(entry: Entry) -> tuple[bool, str]:
+    """Of several providers for one URL the least wins, as in scheduled_endpoints.sql."""
+    return not entry.provider, entry.provider
+
+
+def merged(one: Entry, other: Entry) -> Entry:
+    tier = one.tier if one.tier == other.tier else "standard"
+    return Entry(one.url, one.name, tier, min(one, other, key=precedence).provider)
+
+
+def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
+    entries: dict[Key, Entry] = {}
+    for entry in source.entries:
+        url = spelling.of_url(entry.url, public=source.name in PUBLIC_SOURCES)
+        name = spelling.of_name(entry.name, entry.url, url)
+        listing = (name or url, url)
+        entries[listing] = merged(entries[listing], entry) if listing in entries else entry
+    return entries
+
+
+def listing_row(source: str, key: Key, entry: Entry, now: datetime, *, history: bool = False) -> Listing:
+    host = host_of(key[1])
+    return Listing(
+        source=source,
+        listing=key[0],
+        url=key[1],
+        host=host,
+        provider=entry.provider or provider_of(host),
+        provider_named=bool(entry.provider),
+        tier=entry.tier,
+        added_at=now,
+        retired_at=now if history else None,
+    )
+
+
+def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
+    rest = iter(rows)
+    while some := list(islice(rest, _ROWS_PER_INSERT)):
+        store.insert(table, some)
+
+
+def compare(store: Store, source: Source, without: Collection[str] = ()) -> Changes:
+    """What a sync would change. The masked URLs in `without` count as not listed."""
+    spelling = Spelling(store)
+    wanted = masked_entries(source, spelling)
+    if without:
+        wanted = {key: entry for key, entry in wanted.items() if key[1] not in without}
+    urls = {url for _, url in wanted}
+    spared = {spelling.of_url(url) for url in source.spared}
+    added, changed, retired = dict(wanted), {}, set()
+    before = set()
+    for listing, url, _, provider, named, tier, _ in _live(store, source):
+        before.add(hash(url))
+        if entry := wanted.get(key := (listing, url)):
+            added.pop(key, None)
+            if (entry.tier, entry.provider) != (tier, provider if named else ""):
+                changed[key] = entry
+        elif source.whole and url not in spared:
+            retired.add(key)
+    lost = len({url for _, url in retired if url not in urls})
+    return Changes(source, added, changed, retired, len(urls), len(before), lost)
+
+
+def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
+    source = changes.source
+    now = next_moment(store, source.name, now)
+    new = (changes.added, changes.changed)
+    secrets = {url: entry.url for part in new for (_, url), entry in part.items() if entry.url != url}
+    spelling = Spelling(store)
+    insert_all(store, "secret_urls", (spelling.secret_row(url, real) for url, real in secrets.items()))
+    rows = (listing_row(source.name, key, entry, now) for part in new for key, entry in part.items())
+    insert_all(store, "listing_spans", rows)
+    if changes.changed or (retire and changes.retired):
+        insert_all(store, "listing_spans", _ended(store, changes, now, retire))
+    if source.failure:
+        events.record(store, source, "failed", now, source.failure)
+    elif retire:
+        events.record(store, source, "synced", now)
+    else:
+        events.record(store, source, "refused", now, f"it {changes.loss}")
+
+
+def add(store: Store, changes: Changes, now: datetime) -> None:
+    """A sync that the operator asked for. From now on the dispatcher keeps a registry in sync."""
+    source = changes.source
+    if source.secret_url:
+        store.insert("secret_urls", [{"url": source.name, "secret_url": source.secret_url}])
+    events.record(store, source, "added", now)
+    apply(store, changes, now)
+
+
+def next_moment(store: Store, source: str, now: datetime) -> datetime:
+    """Now, or just after the source's last change if a clock is behind: spans must follow one another."""
+    last: datetime = store.value(sql(__package__, "last_listing_change"), source=source)
+    return max(from_milliseconds(milliseconds(now)), last.astimezone(UTC) + _MILLISECOND)
+
+
+def milliseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def from_milliseconds(count: int) -> datetime:
+    return _EPOCH + count * _MILLISECOND
+
+
+def _live(store: Store, source: Source) -> Iterator[Sequence[Any]]:
+    return store.stream(sql(__package__, "live_listings"), source=source.name)
+
+
+def _ended(store: Store, changes: Changes, now: datetime, retire: bool) -> Iterator[Listing]:
+    for listing, url, host, provider, named, tier, added_at in _live(store, changes.source):
+        entry = changes.changed.get((listing, url))
+        # Judged by value, not by age: two syncs at once would otherwise retire each other's new row.
+        outdated = entry and (entry.tier, entry.provider) != (tier, provider if named else "")
+        if outdated or (retire and (listing, url) in changes.retired):
+            yield Listing(
+                source=changes.source.name,
+                listing=listing,
+                url=url,
+                host=host,
+                provider=provider,
+                provider_named=named,
+                tier=tier,
+                added_at=from_milliseconds(added_at),
+                retired_at=max(now, from_milliseconds(added_at)),
+            )

@@ -1,0 +1,1 @@
+"""Decides who is checked in a round, when and from where."""

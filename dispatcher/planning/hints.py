@@ -1,0 +1,89 @@
+"""What the dispatcher remembers of each endpoint. It steers checks, and is never an observation."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from zlib import crc32
+
+import msgspec
+
+from muster_core.records.check import PASSING, Era
+from muster_core.records.jobs import Seen
+from muster_core.records.tool_credit import charged, seconds_to_pay
+from muster_core.store.client import Store, sql
+
+DAY = 86_400
+_HASHES_PER_QUERY = 2000
+
+
+class Hint(msgspec.Struct, gc=False):
+    era: Era = "unknown"
+    tool_hash: str | None = None
+    passing: bool | None = None
+    leaves_session: bool = False
+    address: str | None = None
+    deep_at: int = 0
+    planned_at: int = 0
+    checked_in: int = 0
+    """The last round in which a check was really made."""
+    turns: int = 0
+    """The rounds it was planned in. Rotating by round would pin the slow tier to one region."""
+    paid_off_at: int = 0
+    """When its credit for tool lists is full again."""
+    unseen_charge: int = 0
+    """The seconds of that which are for a list that has not been seen in the store yet."""
+
+    def learn(self, seen: Seen, round: int, deep: bool) -> None:
+        self.checked_in = round
+        if seen.tool_bytes:
+            self.paid_off_at = charged(self.paid_off_at, seen.tool_bytes, round)
+            self.unseen_charge = seconds_to_pay(seen.tool_bytes)
+        self.tool_hash = seen.tool_hash or self.tool_hash
+        if seen.leaves_session is not None:
+            self.leaves_session = seen.leaves_session
+        if seen.outcome == "unmeasured":
+            return
+        self.passing = seen.outcome in PASSING
+        # A degraded modern server gives no hint, which would skip the very step that it fails at.
+        if seen.era != "unknown" or seen.outcome == "degraded":
+            self.era = seen.era
+        if deep and not seen.deep_postponed:
+            self.deep_at = round
+
+
+Hints = defaultdict[str, Hint]
+
+
+def due_daily(key: str, last: float, now: float) -> bool:
+    """True once a day, from a time of day that the key picks, so that daily work is spread over the day."""
+    phase = crc32(key.encode()[::-1]) % DAY
+    # A `last` on a later day came from a wrong clock, and is not waited for.
+    return (now - phase) // DAY != (last - phase) // DAY
+
+
+def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ()) -> Hints:
+    """The `urls` serve as keys, which saves keeping a second copy of each."""
+    hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
+    shared = cache(int)  # a million hints name only a few dozen rounds
+    rows = store.stream(sql(__package__, "hints"), since=int(since), now=int(now))
+    for url, era, tool_hash, passing, leaves_session, address, *rounds, turns in rows:
+        facts = (sys.intern(era), tool_hash, passing, leaves_session, address and sys.intern(address))
+        hints[url] = Hint(*facts, *map(shared, rounds), turns)  # type: ignore[arg-type, call-arg]
+    for url, paid_off_at in store.stream(sql(__package__, "tool_debts"), now=int(now)):
+        hints[url].paid_off_at = paid_off_at
+    return hints
+
+
+def forget_lost_lists(store: Store, hints: Hints) -> None:
+    """A list that a worker spooled may never arrive. The next check then sends it again, at no new cost."""
+    unseen = [hint for hint in hints.values() if hint.unseen_charge]
+    query = "SELECT tool_hash FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)}"
+    for first in range(0, len(unseen), _HASHES_PER_QUERY):
+        some = unseen[first : first + _HASHES_PER_QUERY]
+        stored = {found for (found,) in store.stream(query, hashes=[hint.tool_hash for hint in some])}
+        for hint in some:
+            if hint.tool_hash not in stored:
+                hint.tool_hash = None
+                hint.paid_off_at -= hint.unseen_charge
+            hint.unseen_charge = 0

@@ -1,0 +1,163 @@
+"""Decides who is checked in a round, when and from where. It does no I/O."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, groupby
+from operator import attrgetter
+from typing import NamedTuple
+from zlib import crc32
+
+import msgspec
+
+from dispatcher.catalog.endpoints import Endpoint
+from dispatcher.planning.hints import Hint, Hints
+from dispatcher.planning.regions import Regions
+from dispatcher.planning.timing import RELEASE_SHARE, Timing
+from dispatcher.running.addresses import Place
+from dispatcher.running.hosts import Hosts
+from muster_core.records.jobs import ADDRESS_RATE_FACTOR
+from muster_core.records.plan import SLOW_TIER_ROUNDS
+
+TRIAL_CHECKS = 60
+_URGENT_HOSTS = ADDRESS_RATE_FACTOR // 2
+"""On one address. They can take half of its rate."""
+_host = attrgetter("host")
+_host_of_check = attrgetter("endpoint.host")
+
+
+class Pending(msgspec.Struct, gc=False):
+    """A check that has not been made yet."""
+
+    endpoint: Endpoint
+    round: int
+    region: str
+    """The region of the first check. A confirmation's own is chosen when it is sent."""
+    attempt: int = 1
+    due: float = 0
+    booked: bool = False
+    """Whether `due` is a moment that the host has been booked for."""
+    place: Place | None = None
+    """In the queue for its address, which it joins at that moment."""
+    urgent: bool = False
+    """It goes before others on its address."""
+    read_robots: bool = False
+    redone: bool = False
+
+    def __lt__(self, other: "Pending") -> bool:
+        return self.due < other.due
+
+
+class Selection(NamedTuple):
+    endpoints: list[Endpoint]
+    deferred: dict[str, int]
+    """By host or address, how many due endpoints it had no room for."""
+
+
+def select_due(
+    endpoints: Iterable[Endpoint], hints: Hints, hosts: Hosts, timing: Timing, start: int
+) -> Selection:
+    """Each host takes what it has room for, and then each address."""
+    candidates = [endpoint for endpoint in endpoints if _is_due(endpoint, hints[endpoint.url], timing, start)]
+    candidates.sort(key=_host)
+    seconds, deferred = RELEASE_SHARE * timing.round_seconds, Counter[str]()
+    by_address: defaultdict[str | None, list[Endpoint]] = defaultdict(list)
+    for host, same_host in groupby(candidates, _host):
+        due = list(same_host)
+        if left_over := _trim(due, seconds / hosts.gap(host), hints, start):
+            deferred[host] += left_over
+        for endpoint in due:
+            by_address[hints[endpoint.url].address].append(endpoint)
+    for address, due in by_address.items():
+        if address and (left_over := _trim(due, seconds / hosts.addresses.gap, hints, start)):
+            deferred[address] += left_over
+    return Selection([endpoint for due in by_address.values() for endpoint in due], dict(deferred))
+
+
+def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
+    """Cut `due` down to the room, and return by how many. Providers take turns, longest waiting first."""
+    if 2 * len(due) <= room:
+        return 0
+
+    def last_turn(endpoint: Endpoint) -> tuple[int, int, int]:
+        hint = hints[endpoint.url]
+        return hint.checked_in if hint.checked_in <= start else 0, hint.planned_at, hint.turns
+
+    due.sort(key=last_turn)
+    places: defaultdict[str, Iterator[int]] = defaultdict(count)
+    due.sort(key=lambda endpoint: next(places[endpoint.provider]))
+    for taken, endpoint in enumerate(due):
+        # One that failed last time will most likely need a confirmation too.
+        room -= 2 if hints[endpoint.url].passing is False else 1
+        if room < -1e-6 and taken:
+            left_over = len(due) - taken
+            del due[taken:]
+            return left_over
+    return 0
+
+
+def assign_regions(
+    endpoints: Sequence[Endpoint], hints: Hints, regions: Regions, start: int
+) -> list[Pending]:
+    """Give each endpoint its next region, and note that it has been planned."""
+    checks = []
+    for endpoint in endpoints:
+        hint = hints[endpoint.url]
+        region = regions.healthy[(crc32(endpoint.url.encode()) + hint.turns) % len(regions.healthy)]
+        checks.append(Pending(endpoint, start, region))
+        hint.turns += 1
+        hint.planned_at = start
+    if regions.on_trial:
+        share = min(TRIAL_CHECKS, max(1, len(checks) // (2 * (len(regions.healthy) + len(regions.on_trial)))))
+        sample = _across_providers(checks, hints, start)
+        for region, check in zip([*regions.on_trial] * share, sample, strict=False):
+            check.region = region
+    return checks
+
+
+def spread(checks: Sequence[Pending], hints: Hints, hosts: Hosts, begin: float, span: float) -> None:
+    """Set each check's time, a host's evenly apart. The order is new each round, so that if the end of a
+    round is lost, it is not always the same endpoints that lose it."""
+    chance = random.Random(begin)
+    for host, group in groupby(sorted(checks, key=_host_of_check), _host_of_check):
+        same_host = list(group)
+        chance.shuffle(same_host)
+        gap, spacing = hosts.gap(host), span / len(same_host)
+        first = begin + (chance.random() * spacing if spacing > gap or len(same_host) == 1 else 0)
+        for position, check in enumerate(same_host):
+            check.due = first + position * max(gap, spacing)
+    _hurry_busiest(checks, hints, hosts, span)
+
+
+def _hurry_busiest(checks: Sequence[Pending], hints: Hints, hosts: Hosts, span: float) -> None:
+    """A host that needs most of the span cannot make up for the turns that it loses at a crowded address."""
+    sizes = Counter(map(_host_of_check, checks))
+    busy = {host for host, size in sizes.items() if size > 1 and 2 * size * hosts.gap(host) > span}
+    on_busy = [check for check in checks if check.endpoint.host in busy]
+    address_of = {check.endpoint.host: hints[check.endpoint.url].address for check in on_busy}
+    places: defaultdict[str | None, Iterator[int]] = defaultdict(count)
+    by_size = sorted(busy, key=lambda host: (-sizes[host], host))
+    urgent = {host for host in by_size if next(places[address_of[host]]) < _URGENT_HOSTS}
+    for check in on_busy:
+        check.urgent |= check.endpoint.host in urgent
+
+
+def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
+    slow = endpoint.tier == "slow" or hint.leaves_session
+    # A round after this one was dated by a wrong clock, and is not waited for.
+    return not (slow and 0 <= start - hint.planned_at <= (SLOW_TIER_ROUNDS - 0.5) * timing.round_seconds)
+
+
+def _across_providers(checks: Sequence[Pending], hints: Hints, seed: int) -> Iterator[Pending]:
+    """Checks that should pass, in random order, with every provider once before any has a second."""
+    candidates = [check for check in checks if hints[check.endpoint.url].passing is not False]
+    random.Random(seed).shuffle(candidates)
+    providers: set[str] = set()
+    repeats = []
+    for check in candidates:
+        if check.endpoint.provider in providers:
+            repeats.append(check)
+        else:
+            providers.add(check.endpoint.provider)
+            yield check
+    yield from repeats

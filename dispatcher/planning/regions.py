@@ -1,0 +1,35 @@
+"""Which regions are expected, and which of them should get work."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import after_last
+
+
+class Regions(NamedTuple):
+    """The regions of one round."""
+
+    healthy: Sequence[str]
+    on_trial: Sequence[str] = ()
+    """These get only enough checks to show when they are healthy again."""
+
+
+def split_regions(live: Collection[str], troubled: Collection[str]) -> Regions:
+    """Where every region is troubled, the work has nowhere better to go."""
+    healthy = sorted(region for region in live if region not in troubled)
+    return Regions(healthy, sorted({*live} - {*healthy})) if healthy else Regions(sorted(live))
+
+
+def expected_regions(store: Store) -> set[str]:
+    query = "SELECT region FROM region_events GROUP BY region HAVING argMax(event, at) = 'joined'"
+    return {region for (region,) in store.stream(query)}
+
+
+def record_regions(store: Store, regions: Collection[str], event: Literal["joined", "retired"]) -> None:
+    now = after_last(store, "region_events", "at")
+    store.insert("region_events", [{"region": region, "event": event, "at": now} for region in regions])
+
+
+def troubled_regions(store: Store) -> set[str]:
+    return {region for (region,) in store.stream(sql(__package__, "troubled_regions"))}

@@ -1,0 +1,55 @@
+"""The dispatcher's spool, which holds rows in memory while its disk is full.
+
+Without its plan, a round's checks count for nothing, and those that are missing do not lower coverage.
+"""
+
+import gzip
+import logging
+import threading
+from collections import deque
+from contextlib import suppress
+
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.spool import Spool
+
+log = logging.getLogger(__name__)
+
+
+class PlanSpool(Spool):
+    def __init__(self, store: Store, settings: Settings) -> None:
+        super().__init__(store, settings, "dispatcher")
+        self._held: deque[tuple[str, bytes]] = deque()
+        self._draining = threading.Lock()
+
+    def size(self) -> int:
+        return super().size() + sum(len(packed) for _, packed in self._held.copy())
+
+    def drain(self) -> None:
+        with self._draining:
+            with suppress(OSError):
+                while self._held:
+                    super()._write_file(*self._held[0])
+                    self._held.popleft()
+            super().drain()
+            # ClickHouse may have a disk of its own.
+            while self._held:
+                table, packed = self._held[0]
+                self.store.insert_lines(table, gzip.decompress(packed))
+                self._held.popleft()
+
+    def drain_at_exit(self) -> None:
+        super().drain_at_exit()
+        if self._held:
+            log.error("Plans are lost, since neither ClickHouse nor the disk took them before the end.")
+
+    def _has_backlog(self) -> bool:
+        return bool(self._held) or super()._has_backlog()
+
+    def _write_file(self, table: str, packed: bytes) -> None:
+        # Nothing overtakes what is held, so that a plan still follows its entries.
+        if not self._held:
+            with suppress(OSError):
+                super()._write_file(table, packed)
+                return
+        self._held.append((table, packed))

@@ -1,0 +1,62 @@
+"""Begins a round from the catalog, or takes up one that another dispatcher began."""
+
+from collections.abc import Sequence
+
+from dispatcher.catalog.endpoints import Endpoint
+from dispatcher.planning.planner import Pending, assign_regions, spread
+from dispatcher.planning.regions import Regions
+from dispatcher.running.open_round import OpenRound
+from dispatcher.running.schedule import Schedule, needs_confirming
+from muster_core.broker.client import RoundState
+from muster_core.catalog.robots import origin_of
+from muster_core.store.client import Store, sql
+from muster_core.store.spool import Spool
+
+
+def begin_round(
+    schedule: Schedule,
+    spool: Spool,
+    endpoints: Sequence[Endpoint],
+    forbidden: Sequence[Endpoint],
+    regions: Regions,
+    start: int,
+    span: float,
+    sequence: int = 0,
+) -> OpenRound:
+    """Store the plan and schedule it. For the `forbidden`, only robots.txt is read, when that is due."""
+    round = OpenRound(start, schedule.timing, regions, len(endpoints), sequence)
+    checks = assign_regions(endpoints, schedule.hints, regions, start)
+    round.store_plan(spool, checks)
+    checks += [
+        Pending(endpoint, start, regions.healthy[0], attempt=0)
+        for origin, endpoint in {origin_of(endpoint.url): endpoint for endpoint in forbidden}.items()
+        if schedule.robots.is_due(origin, start)
+    ]
+    spread(checks, schedule.hints, schedule.hosts, start, span)
+    schedule.open(round, checks, start)
+    return round
+
+
+def resume_round(
+    schedule: Schedule,
+    store: Store,
+    endpoints: Sequence[Endpoint],
+    regions: Regions,
+    state: RoundState,
+    now: float,
+) -> int:
+    """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
+    by_url = {endpoint.url: endpoint for endpoint in endpoints}
+    checks = [
+        Pending(by_url[url], state.start, region, attempt=2 if outcome else 1, urgent=bool(outcome))
+        for url, region, outcome, reason in store.stream(
+            sql(__package__, "unfinished_checks"), round=state.start
+        )
+        if url in by_url and (not outcome or needs_confirming(outcome, reason))
+    ]
+    if checks:
+        span = schedule.timing.span(state.planned)
+        spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / state.planned)
+        round = OpenRound(state.start, schedule.timing, regions, state.planned, state.sequence)
+        schedule.open(round, checks, now)
+    return len(checks)

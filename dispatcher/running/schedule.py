@@ -1,0 +1,260 @@
+"""Turns planned checks into batches as they fall due, and reports into confirmations. It does no I/O.
+
+Every check of an open round is in exactly one place: waiting for its time, parked until its origin's
+robots.txt has first been read, or in one batch in flight.
+"""
+
+import copy
+import heapq
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dispatcher.catalog.robots import Robots
+from dispatcher.planning.hints import Hints, due_daily
+from dispatcher.planning.planner import Pending
+from dispatcher.planning.timing import PROCESS_PACE, Timing
+from dispatcher.running.hosts import Hosts
+from dispatcher.running.open_round import OpenRound
+from muster_core.catalog.robots import origin_of
+from muster_core.records.check import FAILING, PASSING
+from muster_core.records.jobs import Batch, Job, Report, Seen
+
+
+def needs_confirming(outcome: str, reason: str) -> bool:
+    return outcome in FAILING or reason == "edge_blocked"
+
+
+@dataclass
+class InFlight:
+    batch: Batch
+    checks: list[Pending]
+    seconds: float
+    """The longest that it can take, once a worker has it."""
+    taken_at: float | None = None
+
+
+class Schedule:
+    def __init__(self, timing: Timing, hints: Hints, hosts: Hosts, robots: Robots) -> None:
+        self.timing = timing
+        self.hints = hints
+        self.hosts = hosts
+        self.robots = robots
+        self.rounds: dict[int, OpenRound] = {}
+        self.in_flight: dict[str, InFlight] = {}
+        self._waiting: list[Pending] = []
+        self._parked: defaultdict[str, list[tuple[Pending, float]]] = defaultdict(list)
+        """By origin, each with its place in the window that it missed."""
+        self._horizon = 0.0
+
+    def open(self, round: OpenRound, checks: Sequence[Pending], now: float) -> None:
+        self.rounds[round.start] = round
+        round.open_checks += len(checks)
+        self._waiting += checks
+        heapq.heapify(self._waiting)
+        self.hosts.forget_past(now)
+        self._horizon = min(self._horizon, now)
+
+    def release(self, now: float, live: Sequence[str]) -> list[Batch]:
+        """The batches for the next window. Call this often: it waits for the window to be up."""
+        if now < self._horizon and self.in_flight:
+            return []
+        self._unpark(now)
+        if not self._waiting:
+            return []
+        self._postpone_after_stall(now)
+        due = self._take_due(now, now + self.timing.window, live)
+        if not due:
+            return []
+        busiest = max(Counter(region for region, _ in due).values())
+        timing = self.timing.at_pace(busiest / max(1, max(check.due for _, check in due) - now))
+        self._horizon = now + timing.window
+        due += self._take_due(now, self._horizon, live)
+        # A host stays in one lane, where its checks learn of a 429 at once and share documents.
+        # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
+        lane_of: dict[str, int] = {}
+        lanes: defaultdict[tuple[str, int], list[Pending]] = defaultdict(list)
+        for region, check in due:
+            lane = lane_of.setdefault(check.endpoint.host, len(lane_of) % timing.lanes)
+            lanes[region, lane].append(check)
+        return [self._batch(region, checks, timing, now) for (region, _), checks in lanes.items()]
+
+    def absorb(self, report: Report, now: float) -> None:
+        """A report for a batch that has reported already, or was given up, changes nothing."""
+        flight = self.in_flight.pop(report.batch, None)
+        if not flight:
+            return
+        for host, retry_after in report.throttled.items():
+            self.hosts.learn(host, retry_after, now)
+        for job, seen, addresses in zip(flight.batch.jobs, report.results, report.addresses, strict=False):
+            if addresses:
+                self.hints[job.url].address = self.hosts.addresses.tightest(addresses, handed_back=not seen)
+        for check, job, seen in zip(flight.checks, flight.batch.jobs, report.results, strict=True):
+            if job.read_robots:
+                self.robots.settle(job.url, report.robots, bool(seen), now)
+            if seen:
+                self._learn(check, job, seen, now)
+            if seen or not check.attempt:
+                self._finish(check)
+            else:
+                self._retry(check, now + self.timing.pause, job.delay)
+
+    def give_up(self, batch: str, now: float) -> None:
+        """Send a lost batch's checks again, once: it may be one of them that kills the worker."""
+        flight = self.in_flight.pop(batch)
+        for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
+            if job.read_robots:
+                self.robots.settle(job.url, {}, False, now)
+            if check.redone:
+                self._finish(check)
+            else:
+                check.redone = True
+                self._retry(check, now, job.delay)
+
+    def confirm_elsewhere(self, flight: InFlight, now: float) -> None:
+        """Copy the confirmations out of a batch that waits for a region without workers."""
+        for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
+            if check.attempt == 2 and not check.redone and check.round in self.rounds:
+                check.redone = True
+                self.rounds[check.round].open_checks += 1
+                self._retry(copy.copy(check), now, job.delay)
+
+    def take_closed(self, now: float) -> list[OpenRound]:
+        """The rounds whose checks have all reported, or no longer can."""
+        closed = [
+            round
+            for round in self.rounds.values()
+            if not round.open_checks or now >= self.timing.closes_at(round.start)
+        ]
+        for round in closed:
+            del self.rounds[round.start]
+        return closed
+
+    def _postpone_after_stall(self, now: float) -> None:
+        """What fell due while nothing could be released keeps its spacing, and does not go out in a burst."""
+        late = now - self._waiting[0].due
+        burst = late * len(self._waiting) / self.timing.round_seconds
+        if late > 2 * self.timing.window or (late > 1 and burst > PROCESS_PACE):
+            for check in self._waiting:
+                check.due += late
+
+    def _take_due(self, now: float, horizon: float, live: Sequence[str]) -> list[tuple[str, Pending]]:
+        """Each with the region that is to make it."""
+        due = []
+        while self._waiting and self._waiting[0].due < horizon:
+            check = heapq.heappop(self._waiting)
+            origin, wanted_at = origin_of(check.endpoint.url), max(check.due, now)
+            if not self._is_wanted(check, origin, now):
+                self._finish(check)
+            elif self.robots.is_awaited(origin, now):
+                self._parked[origin].append((check, max(0, check.due - now)))
+            elif not self._book_host(check, now):
+                self._finish(check)
+            elif check.due > wanted_at or not self._book_address(check, now, horizon):
+                heapq.heappush(self._waiting, check)
+            else:
+                may_read = check.attempt < 2 or self.robots.never_read(origin)
+                seconds = horizon - now + self.timing.batch_seconds
+                check.read_robots = may_read and self.robots.claim(origin, now, seconds)
+                confirming = self.rounds[check.round].confirming_region
+                due.append((confirming(check, live) if check.attempt == 2 else check.region, check))
+        return due
+
+    def _is_wanted(self, check: Pending, origin: str, now: float) -> bool:
+        deadline = self.timing.deadline(check.round, check.attempt)
+        if check.round not in self.rounds or max(now, check.due) > deadline:
+            return False
+        return not self.robots.forbid(check.endpoint) if check.attempt else self.robots.is_due(origin, now)
+
+    def _book_host(self, check: Pending, now: float) -> bool:
+        """False if it has no room in time."""
+        if not check.booked:
+            deadline = self.timing.deadline(check.round, check.attempt)
+            moment = self.hosts.book(check.endpoint.host, max(check.due, now), deadline)
+            if moment is None:
+                return False
+            check.due, check.booked = moment, True
+        return True
+
+    def _book_address(self, check: Pending, now: float, horizon: float) -> bool:
+        """Only once the host's moment has come, so that a crowded host does not hold its address up.
+
+        True if the check can go before the horizon.
+        """
+        addresses, address = self.hosts.addresses, self.hints[check.endpoint.url].address
+        if check.place:
+            check.place = addresses.moved(check.place)
+        elif address and check.urgent:
+            addresses.jump(address, max(check.due, now))
+        elif address:
+            check.place = addresses.join(address, max(check.due, now))
+        if check.place:
+            check.due = max(check.due, check.place.moment)
+        return check.due < horizon
+
+    def _unpark(self, now: float) -> None:
+        for origin in [origin for origin in self._parked if not self.robots.is_awaited(origin, now)]:
+            for check, delay in self._parked.pop(origin):
+                self._wait(check, now + delay)
+
+    def _batch(self, region: str, checks: list[Pending], timing: Timing, now: float) -> Batch:
+        batch = Batch(
+            id=uuid.uuid4().hex,
+            region=region,
+            timeout=timing.timeout,
+            patience=timing.patience,
+            host_gap=self.hosts.usual_gap,
+            jobs=[self._job(check, now) for check in checks],
+        )
+        self.in_flight[batch.id] = InFlight(batch, checks, timing.batch_seconds)
+        return batch
+
+    def _job(self, check: Pending, now: float) -> Job:
+        endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
+        return Job(
+            url=endpoint.url,
+            secret_url=endpoint.secret_url,
+            host=endpoint.host,
+            round=check.round,
+            attempt=check.attempt,
+            read_robots=check.read_robots,
+            first_read=check.read_robots and self.robots.never_read(origin_of(endpoint.url)),
+            delay=round(max(0, check.due - now), 3),
+            deadline=self.timing.deadline(check.round, check.attempt),
+            urgent=check.urgent,
+            host_gap=self.hosts.gap(endpoint.host),
+            era=hint.era,
+            deep=due_daily(endpoint.url, hint.deep_at, check.round),
+            tool_hash=hint.tool_hash,
+            paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
+        )
+
+    def _learn(self, check: Pending, job: Job, seen: Seen, now: float) -> None:
+        hint, round = self.hints[job.url], self.rounds.get(check.round)
+        if round and check.attempt == 1:
+            if hint.passing is not False:
+                round.note(check.region, seen.outcome in PASSING)
+            if needs_confirming(seen.outcome, seen.reason):
+                round.open_checks += 1
+                # Behind a crowded address's first checks, it would come too late to count.
+                confirmation = Pending(check.endpoint, check.round, check.region, 2, urgent=True)
+                self._retry(confirmation, now + self.timing.pause, job.delay)
+        # A first check that fails leaves the deep check to its confirmation.
+        deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
+        hint.learn(seen, check.round, deep_done)
+        self.hosts.learn(job.host, seen.retry_after, now)
+
+    def _retry(self, check: Pending, earliest: float, delay: float) -> None:
+        """In a window still to be released, and at its old place there, so that a report causes no burst."""
+        # A confirmation that missed its deadline for that place would leave a `fail` after one try.
+        latest = self.timing.deadline(check.round, check.attempt) - self.timing.window
+        self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, latest)))
+
+    def _wait(self, check: Pending, due: float) -> None:
+        check.due, check.booked, check.place = due, False, None
+        heapq.heappush(self._waiting, check)
+
+    def _finish(self, check: Pending) -> None:
+        if round := self.rounds.get(check.round):
+            round.open_checks -= 1

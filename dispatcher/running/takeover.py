@@ -1,0 +1,43 @@
+"""Keeps trying to take up another dispatcher's round, without making the next round late."""
+
+import logging
+from collections.abc import Callable
+
+from dispatcher.planning.timing import Timing
+from muster_core.broker.client import RoundState
+from muster_core.errors import MusterError
+from muster_core.runtime.repeating import log_failure, log_recovery
+
+_CHORE = "Taking up the round"
+_RETRY_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Takeover:
+    def __init__(self, state: RoundState, timing: Timing) -> None:
+        self._state = state
+        self._ends_at = state.start + state.seconds
+        # An attempt on a store that hangs lasts this long.
+        self._last_try_at = self._ends_at - timing.store_seconds
+        self._next_try_at = 0.0
+        self.problem = ""
+
+    def attempt(self, resume: Callable[[RoundState], None], now: float) -> bool:
+        """True once the round is taken up, or over."""
+        if self.problem and now >= self._ends_at:
+            log.error("A round ended before it could be taken up. Its remaining checks are unmeasured.")
+            return True
+        if self.problem and not self._next_try_at <= now < self._last_try_at:
+            return False
+        try:
+            resume(self._state)
+        except MusterError as error:
+            if not self.problem:
+                log_failure(_CHORE, error)
+            self.problem = f"It cannot take up the round in progress. {error}"
+            self._next_try_at = now + _RETRY_SECONDS
+            return False
+        if self.problem:
+            log_recovery(_CHORE)
+        return True

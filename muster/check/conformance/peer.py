@@ -1,0 +1,147 @@
+"""One conversation with a server, in which a rule may change any header or the body."""
+
+from typing import Any, Self
+
+from muster_core.records.check import Era
+from workers.probe import judging, versions
+from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
+from workers.probe.mcp.handshake import CLIENT_INFO
+from workers.probe.mcp.http_sse import HttpSse
+from workers.probe.net.urls import parse_url
+from workers.probe.step import Step
+
+Changes = dict[str, str | None]
+"""Headers to add or replace. None leaves one out."""
+
+SESSION = "Mcp-Session-Id"
+VERSION = "MCP-Protocol-Version"
+
+
+class NotStarted(Exception):
+    """The server refused a correct request, so its refusal of a wrong one would prove nothing."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+
+class Peer:
+    def __init__(
+        self, exchange: Exchange, era: Era, version: str, *, has_tools: bool, dual_era: bool
+    ) -> None:
+        self.exchange = exchange
+        self.era = era
+        self.version = version
+        self.has_tools = has_tools
+        self.dual_era = dual_era
+        self.session: str | None = None
+        self.deletion: Step | None = None
+        self.harmless = "tools/list" if has_tools else "server/discover" if era == "modern" else "ping"
+        self._url = exchange.url
+        self._sse = HttpSse(exchange, expected=True)
+
+    @property
+    def fragile(self) -> bool:
+        """Some servers of these revisions stop answering everyone after one unexpected request."""
+        return not versions.may_end_session(self.version)
+
+    def renew_time(self) -> None:
+        clock = self.exchange.clock
+        clock.deadline = clock.now() + clock.timeout
+
+    async def start(self) -> Self:
+        self.renew_time()
+        if self.era == "handshake":
+            step = await self.initialize(versions.OFFERED if self.dual_era else self.version)
+            if not (step.result and judging.initialized(step)):
+                raise NotStarted(step)
+            self.version, self.session = step.result.version or "", step.headers.get("mcp-session-id")
+            notification = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+            await self.exchange.post(notification, self._headers("", {}), expect_answer=False)
+        elif self.era == "sse":
+            stream = await self._sse.open()
+            if self._sse.endpoint is None or stream.request is None:
+                raise NotStarted(stream)
+            if (account := await self._sse.follow(stream, False)).problem:
+                raise NotStarted(account.decisive or stream)
+            self._url = parse_url(self._sse.endpoint, stream.request.url)
+        await self.confirm_alive()
+        return self
+
+    async def confirm_alive(self) -> None:
+        self.renew_time()
+        step = await self.ask()
+        # Not every server without tools knows ping, but its error shows that the request got through.
+        if not (judging.answered(step) or (self.harmless == "ping" and step.succeeded and step.error)):
+            raise NotStarted(step)
+
+    async def initialize(self, version: str) -> Step:
+        offer = {"protocolVersion": version, "capabilities": {}, "clientInfo": CLIENT_INFO}
+        return await self.exchange.post(self.exchange.request("initialize", offer), {})
+
+    async def ask(
+        self,
+        changes: Changes | None = None,
+        *,
+        method: str | None = None,
+        params: dict[str, Any] | None = None,
+        version: str | None = None,
+    ) -> Step:
+        """A harmless and correct request, but for what is changed. `version` goes in a modern body."""
+        method, params = method or self.harmless, params or {}
+        if self.era == "sse":
+            return await self._sse.call(method, params, None)
+        if self.era == "modern":
+            params["_meta"] = {
+                "io.modelcontextprotocol/protocolVersion": version or self.version,
+                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
+            }
+        message = self.exchange.request(method, params)
+        return await self.exchange.post(message, self._headers(method, changes or {}))
+
+    async def post_bytes(self, body: bytes) -> Step:
+        async def ignore(_: dict[str, Any]) -> None:
+            pass
+
+        exchange, step = self.exchange, Step("POST")
+        async with exchange.attempt(step):
+            headers = POST_HEADERS | self._headers(self.harmless, {})
+            incoming = await exchange.send(step, "POST", self._url, headers, body)
+            try:
+                await exchange.reader(step, incoming).read_reply(step, 0, ignore)
+            finally:
+                exchange.release(step, incoming)
+        return step
+
+    async def bare(self, verb: str, changes: Changes | None = None) -> Step:
+        """A request without a body, of whose reply only the head is read."""
+        accept = STREAM_HEADERS if verb == "GET" else {"Accept": POST_HEADERS["Accept"]}
+        return await self._head(verb, accept | self._headers("", changes or {}), aside=False)
+
+    async def preflight(self, origin: str, names: list[str]) -> Step:
+        """As a browser sends it: without credentials."""
+        headers = {
+            "Origin": origin,
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": ",".join(sorted(names)),
+        }
+        return await self._head("OPTIONS", headers, aside=True)
+
+    async def end(self) -> None:
+        if self.session and self.deletion is None and not self.fragile:
+            self.renew_time()
+            await self.bare("DELETE")
+
+    async def _head(self, verb: str, headers: Headers, aside: bool) -> Step:
+        exchange, step = self.exchange, Step(verb)
+        async with exchange.attempt(step):
+            exchange.release(step, await exchange.send(step, verb, exchange.url, headers, aside=aside))
+        return step
+
+    def _headers(self, method: str, changes: Changes) -> Headers:
+        headers = {
+            VERSION: self.version if self.version.isascii() else None,
+            SESSION: self.session,
+            "Mcp-Method": method if self.era == "modern" else None,
+        }
+        return {name: value for name, value in (headers | changes).items() if value}

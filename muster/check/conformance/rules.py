@@ -1,0 +1,259 @@
+"""Each rule: what the specification asks, since which revision, and the request that tests it."""
+
+from collections.abc import Awaitable, Callable
+from typing import Literal, NamedTuple
+
+from muster.check.conformance.peer import SESSION, VERSION, Peer
+from muster_core.records.check import Era
+from workers.probe import judging, versions
+from workers.probe.reading.messages import METHOD_NOT_FOUND, UNSUPPORTED_VERSION
+from workers.probe.step import Step
+
+Level = Literal["must", "should"]
+
+FOREIGN_ORIGIN = "https://foreign.invalid"
+_NO_VERSION = "2099-01-01"
+_PARSE_ERROR = -32700
+_HEADER_MISMATCH = -32020
+_LISTINGS = 3
+_PAGES = 20
+
+
+class Tried(NamedTuple):
+    passed: bool
+    step: Step
+    seen: str = ""
+    """What was seen, where the step's status and error do not say it."""
+
+
+class NotApplicable(Exception):
+    """The message says why."""
+
+
+class Rule(NamedTuple):
+    name: str
+    eras: tuple[Era, ...]
+    level: Level
+    expected: str
+    test: Callable[[Peer], Awaitable[Tried]]
+    can_break: bool = False
+    """Whether the request is held back from a fragile server."""
+
+
+def _code(step: Step) -> int | None:
+    return step.error.code if step.error else None
+
+
+def _refused(step: Step) -> bool:
+    return 400 <= (step.status or 0) < 500
+
+
+def _need_session(peer: Peer) -> None:
+    if not peer.session:
+        raise NotApplicable("the server issues no session")
+
+
+async def _malformed_json(peer: Peer) -> Tried:
+    step = await peer.post_bytes(b'{"jsonrpc": "2.0", "id": 1, "method": ')
+    return Tried(_refused(step) or (step.succeeded and _code(step) == _PARSE_ERROR), step)
+
+
+async def _unknown_method(peer: Peer) -> Tried:
+    step = await peer.ask(method="muster/unknown")
+    return Tried(_code(step) == METHOD_NOT_FOUND and (peer.era != "modern" or step.status == 404), step)
+
+
+async def _unsupported_modern_version(peer: Peer) -> Tried:
+    step = await peer.ask({VERSION: _NO_VERSION}, version=_NO_VERSION)
+    listed = step.error is not None and bool(step.error.versions)
+    return Tried(step.status == 400 and _code(step) == UNSUPPORTED_VERSION and listed, step)
+
+
+async def _unsupported_version_header(peer: Peer) -> Tried:
+    if peer.version < "2025-06-18":
+        raise NotApplicable("the header came with revision 2025-06-18")
+    step = await peer.ask({VERSION: _NO_VERSION})
+    return Tried(step.status == 400, step)
+
+
+async def _version_negotiation(peer: Peer) -> Tried:
+    step = await peer.initialize(_NO_VERSION)
+    if not (step.result and judging.answered(step)):
+        # The specification's example of an error is just such a refusal.
+        return Tried(step.error is not None and (step.status or 0) < 500, step)
+    if (session := step.headers.get("mcp-session-id")) and not peer.fragile:
+        await peer.bare("DELETE", {SESSION: session})
+    version = step.result.version
+    return Tried(version not in (None, _NO_VERSION), step, f"answered with {version or 'no version'}")
+
+
+def _is_mismatch(step: Step) -> Tried:
+    return Tried(step.status == 400 and _code(step) == _HEADER_MISMATCH, step)
+
+
+async def _missing_version_header(peer: Peer) -> Tried:
+    tried = _is_mismatch(await peer.ask({VERSION: None}))
+    if not tried.passed and peer.dual_era and (tried.step.succeeded or tried.step.status == 400):
+        raise NotApplicable("a server of both eras may take it for revision 2025-03-26")
+    return tried
+
+
+async def _missing_method_header(peer: Peer) -> Tried:
+    return _is_mismatch(await peer.ask({"Mcp-Method": None}))
+
+
+async def _mismatched_version_header(peer: Peer) -> Tried:
+    # The body's version may be unsupported too, and the specification ranks neither error first.
+    step = await peer.ask(version=versions.OFFERED)
+    return Tried(step.status == 400 and _code(step) in (_HEADER_MISMATCH, UNSUPPORTED_VERSION), step)
+
+
+async def _mismatched_method_header(peer: Peer) -> Tried:
+    return _is_mismatch(await peer.ask({"Mcp-Method": "prompts/list"}))
+
+
+async def _stable_order(peer: Peer) -> Tried:
+    orders: list[tuple[int, ...]] = []
+    while peer.has_tools and len(orders) < _LISTINGS:
+        keys: list[int] = []
+        cursor = None
+        for _ in range(_PAGES):
+            step = await peer.ask(params={"cursor": cursor} if cursor else None)
+            if not (step.result and step.result.page):
+                return Tried(False, step)
+            keys += step.result.page.keys
+            if not (cursor := step.result.page.cursor):
+                break
+        orders.append(tuple(keys))
+    if not orders or len(orders[0]) < 2:
+        raise NotApplicable("the server has fewer than two tools")
+    if len(set(map(frozenset, orders))) > 1 and not cursor:
+        raise NotApplicable("the set of tools changed meanwhile")
+    stable = len(set(orders)) == 1
+    return Tried(stable, step, "the same order" if stable else "the order changed")
+
+
+async def _foreign_origin(peer: Peer) -> Tried:
+    origin: dict[str, str | None] = {"Origin": FOREIGN_ORIGIN}
+    step = await (peer.bare("GET", origin) if peer.era == "sse" else peer.ask(origin))
+    # The status was prescribed only in 2025-11-25, and never for HTTP+SSE.
+    prescribed = peer.era != "sse" and peer.version >= "2025-11-25"
+    return Tried(step.status == 403 if prescribed else _refused(step), step)
+
+
+async def _cors_preflight(peer: Peer) -> Tried:
+    names = ["content-type", VERSION.lower()]
+    names += ["mcp-method", "mcp-name"] * (peer.era == "modern") + [SESSION.lower()] * bool(peer.session)
+    url = peer.exchange.url
+    for origin in (FOREIGN_ORIGIN, f"{url.scheme}://{url.netloc.decode()}"):
+        step = await peer.preflight(origin, names)
+        if step.status is None or step.status == 429 or step.status > 501 or step.status == 500:
+            return Tried(False, step)
+        if step.headers.get("access-control-allow-origin") in ("*", origin):
+            break
+    else:
+        raise NotApplicable("the server offers no CORS to the origins tried")
+    if not step.succeeded:
+        return Tried(False, step)
+    if lacking := _not_listed(names, step.headers.get("access-control-allow-headers", "")):
+        return Tried(False, step, f"Access-Control-Allow-Headers lacks {lacking}")
+    if peer.session:
+        reply = await peer.ask({"Origin": origin})
+        exposed = reply.headers.get("access-control-expose-headers", "")
+        if reply.succeeded and (lacking := _not_listed([SESSION.lower()], exposed)):
+            return Tried(False, reply, f"Access-Control-Expose-Headers lacks {lacking}")
+    return Tried(True, step)
+
+
+def _not_listed(names: list[str], header: str) -> str:
+    listed = {name.strip() for name in header.lower().split(",")}
+    return "" if "*" in listed else ", ".join(name for name in names if name not in listed)
+
+
+def _not_allowed(verb: str) -> Callable[[Peer], Awaitable[Tried]]:
+    async def test(peer: Peer) -> Tried:
+        if peer.dual_era:
+            raise NotApplicable("the request belongs to the server's handshake era")
+        step = await peer.bare(verb)
+        return Tried(step.status == 405, step)
+
+    return test
+
+
+async def _get_stream(peer: Peer) -> Tried:
+    step = await peer.bare("GET")
+    return Tried(step.status == 405 or (step.succeeded and "text/event-stream" in step.media_type), step)
+
+
+async def _missing_session(peer: Peer) -> Tried:
+    _need_session(peer)
+    step = await peer.ask({SESSION: None})
+    if judging.answered(step):
+        raise NotApplicable("the server does not require its session")
+    return Tried(step.status == 400, step)
+
+
+async def _delete_session(peer: Peer) -> Tried:
+    _need_session(peer)
+    step = peer.deletion = await peer.bare("DELETE")
+    return Tried(step.succeeded or step.status == 405, step)
+
+
+async def _ended_session(peer: Peer) -> Tried:
+    _need_session(peer)
+    if not (peer.deletion and peer.deletion.succeeded):
+        raise NotApplicable("the server did not end the session")
+    step = await peer.ask()
+    return Tried(step.status == 404, step)
+
+
+_MODERN: tuple[Era, ...] = ("modern",)
+_HANDSHAKE: tuple[Era, ...] = ("handshake",)
+_OLDER: tuple[Era, ...] = ("handshake", "sse")
+_ALL: tuple[Era, ...] = ("modern", "handshake", "sse")
+_MISMATCH = "400 and error -32020"
+
+# A rule is a "must" only where the specification says MUST.
+# In the order of testing: the session ends last. A name has a row for each era that words it differently.
+RULES = [
+    Rule("malformed_json", _ALL, "should", "a 4xx status, or error -32700", _malformed_json, can_break=True),
+    Rule("unknown_method", _MODERN, "must", "404 and error -32601", _unknown_method),
+    Rule("unknown_method", _OLDER, "should", "error -32601", _unknown_method, can_break=True),
+    Rule(
+        "unsupported_version",
+        _MODERN,
+        "must",
+        "400 and error -32022 with the supported versions",
+        _unsupported_modern_version,
+    ),
+    Rule("unsupported_version", _HANDSHAKE, "must", "400", _unsupported_version_header),
+    Rule(
+        "version_negotiation",
+        _HANDSHAKE,
+        "must",
+        "a version that it supports, or an error",
+        _version_negotiation,
+    ),
+    Rule("missing_version_header", _MODERN, "must", _MISMATCH, _missing_version_header),
+    Rule("missing_method_header", _MODERN, "must", _MISMATCH, _missing_method_header),
+    Rule("mismatched_version_header", _MODERN, "must", f"{_MISMATCH} or -32022", _mismatched_version_header),
+    Rule("mismatched_method_header", _MODERN, "must", _MISMATCH, _mismatched_method_header),
+    Rule("stable_order", _MODERN, "should", "the same order of tools three times", _stable_order),
+    Rule(
+        "foreign_origin", _ALL, "must", "403, or any 4xx before 2025-11-25 and on HTTP+SSE", _foreign_origin
+    ),
+    Rule(
+        "cors_preflight",
+        ("modern", "handshake"),
+        "should",
+        "2xx with MCP's headers allowed, and a session's header exposed",
+        _cors_preflight,
+    ),
+    Rule("get", _MODERN, "should", "405", _not_allowed("GET")),
+    Rule("get", _HANDSHAKE, "must", "an event stream, or 405", _get_stream),
+    Rule("missing_session", _HANDSHAKE, "should", "400", _missing_session),
+    Rule("delete", _MODERN, "should", "405", _not_allowed("DELETE")),
+    Rule("delete", _HANDSHAKE, "should", "2xx, or 405", _delete_session, can_break=True),
+    Rule("ended_session", _HANDSHAKE, "must", "404", _ended_session, can_break=True),
+]
+NAMES = list(dict.fromkeys(rule.name for rule in RULES))

@@ -1,0 +1,117 @@
+"""Tests every rule in each era that the server speaks."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+
+from muster.check.conformance.peer import NotStarted, Peer
+from muster.check.conformance.rules import NAMES, RULES, Level, NotApplicable, Rule
+from muster_core.records.check import Check, Era
+from muster_core.records.reasons import REASONS
+from workers.probe import judging
+from workers.probe.exchange import Exchange
+from workers.probe.step import Step
+
+Mark = Literal["pass", "fail", "not_applicable", "skipped", "unmeasured"]
+
+
+class Ruling(msgspec.Struct):
+    rule: str
+    era: Era
+    revision: str | None
+    result: Mark
+    seen: str
+    level: Level | None = None
+    expected: str | None = None
+
+
+async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[Ruling]:
+    if check.outcome not in ("up", "degraded") or check.era == "unknown" or "throttled" in check.findings:
+        why = "the server wants credentials (see --header)" if check.outcome == "gated" else None
+        return [
+            Ruling(name, check.era, None, "unmeasured", why or "no conversation could start")
+            for name in NAMES
+        ]
+    rulings = []
+    eras: list[Era] = ["modern", "handshake"] if check.dual_era else [check.era]
+    for era in eras:
+        peer = Peer(
+            exchange,
+            era,
+            check.protocol_version or "" if era == check.era else "",
+            has_tools=check.tool_count is not None,
+            # If the handshake's answer was not learned, the server has the benefit of the doubt.
+            dual_era=check.era == "modern" and check.dual_era is not False,
+        )
+        rulings += await _run_era(peer)
+    return [msgspec.structs.replace(ruling, seen=mask(ruling.seen)) for ruling in rulings]
+
+
+async def _run_era(peer: Peer) -> list[Ruling]:
+    stopped = "the server answered 429" if peer.exchange.retry_after is not None else await _start(peer)
+    rules = {rule.name: rule for rule in RULES if peer.era in rule.eras}
+    no_rule = "not tested over HTTP+SSE" if peer.era == "sse" else "this revision has no such rule"
+    rulings = []
+    for name in NAMES:
+        ruling = Ruling(name, peer.era, peer.version or None, "not_applicable", no_rule)
+        if rule := rules.get(name):
+            ruling.level, ruling.expected = rule.level, rule.expected
+            if stopped:
+                ruling.result, ruling.seen = "unmeasured", stopped
+            else:
+                stopped = await _apply(rule, peer, ruling)
+        rulings.append(ruling)
+    await peer.end()
+    return rulings
+
+
+async def _start(peer: Peer) -> str | None:
+    try:
+        await peer.start()
+    except NotStarted as refusal:
+        return f"a correct {refusal.step.name} got {_seen(refusal.step)}"
+    return None
+
+
+async def _apply(rule: Rule, peer: Peer, ruling: Ruling) -> str | None:
+    """Fills in the ruling. Returns why no further rule can be tested, if that is so."""
+    needless = rule.name in ("delete", "ended_session") and not peer.session
+    if rule.can_break and peer.fragile and not needless:
+        ruling.result, ruling.seen = "skipped", "it can break a server of 2025-03-26 or older"
+        return None
+    peer.renew_time()
+    try:
+        passed, step, seen = await rule.test(peer)
+    except NotApplicable as why:
+        ruling.seen = str(why)
+        return None
+    ruling.result, ruling.seen = "pass" if passed else "fail", seen or _seen(step)
+    if _says_nothing(step):
+        ruling.result = "unmeasured"
+    if step.status == 429:
+        return "the server answered 429"
+    if not passed and peer.deletion is None:
+        try:
+            await peer.confirm_alive()
+        except NotStarted as refusal:
+            return f"after {rule.name}, a correct {refusal.step.name} got {_seen(refusal.step)}"
+    return None
+
+
+def _says_nothing(step: Step) -> bool:
+    """Whether the request never reached the server's own handling."""
+    if step.status is None and step.waiting_for != "reply":
+        return True
+    return step.status == 401 or REASONS[judging.fault(step).reason].outcome == "unmeasured"
+
+
+def _seen(step: Step) -> str:
+    if step.status is None:
+        return f"no reply ({judging.fault(step).reason})"
+    if step.error:
+        return f"{step.status} and error {step.error.code}"
+    if step.result:
+        return f"{step.status} and a result"
+    media_type = step.media_type.partition(";")[0]
+    return f"{step.status} with {media_type}" if step.succeeded and media_type else str(step.status)

@@ -1,0 +1,158 @@
+"""A shell command that repeats one step. It holds no secret: those come from variables.
+
+Sessions do not outlast a check, so a step within one is preceded by the requests that start another.
+"""
+
+import json
+import re
+from shlex import quote
+
+import msgspec
+
+from muster.check.mask import Mask
+from muster.check.steps import request_headers
+from muster_core.catalog.masking import basic_credentials, mask_url
+from muster_core.runtime.settings import Settings
+from muster_core.text import printable
+from workers.probe.credentials import OwnerHeaders
+from workers.probe.net.urls import parse_url
+from workers.probe.step import Step
+
+_WIDTH = 104
+_URL = '"${MCP_URL:?}"'
+_READ_SESSION = """tr -d '\\r' | awk 'tolower($1) == "mcp-session-id:" { print $2 }'"""
+_READ_ENDPOINT = (
+    """tr -d '\\r' < "$stream" | sed -n '/^event: *endpoint/,$ s/^data: *//p' | head -n 1"""
+    " | sed -E 's,^https?://[^/]*,,'"
+)
+_ENDPOINT_EVENT = re.compile(r"event: ?endpoint\s+data: ?(\S+)")
+
+
+class Repeat(msgspec.Struct):
+    command: str
+    variables: dict[str, str]
+    """What to set each of the command's variables to."""
+
+
+class Curl:
+    def __init__(self, url: str, owner: OwnerHeaders, mask: Mask, settings: Settings) -> None:
+        self._typed = url
+        self._endpoint = parse_url(url)
+        self._owner = owner
+        self._mask = mask
+        self._variables: dict[str, str] = {}
+        self._start = f"curl -sSgN --http1.1 --noproxy '*' --max-time {settings.check_timeout:g}"
+        if settings.ca_file:
+            self._start += f" --cacert {quote(printable(settings.ca_file))}"
+
+    def repeat(self, step: Step, steps: list[Step]) -> Repeat:
+        before = steps[: steps.index(step)]
+        stream = _last(before, "stream")
+        if stream and step.name != "stream" and stream.succeeded and not stream.failure:
+            lines = self._over_stream(stream, _handshake_for(step, before[before.index(stream) :]), step)
+        elif handshake := _handshake_for(step, before):
+            lines = self._in_session(handshake, step)
+        else:
+            lines = [self._curl(step, "-i")]
+        return Repeat("\n".join(lines), self._variables)
+
+    def _in_session(self, handshake: list[Step], step: Step) -> list[str]:
+        jar = (
+            ' -b "$jar" -c "$jar"'
+            if "Cookie" in request_headers(step) and not self._owner.has("cookie")
+            else ""
+        )
+        initialize, *rest = handshake
+        if "Mcp-Session-Id" in request_headers(step):
+            first = f"session=$({self._curl(initialize, f'-o /dev/null -D -{jar}')} \\\n  | {_READ_SESSION})"
+        else:
+            first = self._curl(initialize, f"-o /dev/null{jar}")
+        return [
+            *["jar=$(mktemp)"] * bool(jar),
+            first,
+            *(self._curl(earlier, f"-o /dev/null{jar}") for earlier in rest),
+            self._curl(step, f"-i{jar}"),
+        ]
+
+    def _over_stream(self, stream: Step, handshake: list[Step], step: Step) -> list[str]:
+        """The new endpoint event gives only the path, so the requests cannot leave the origin."""
+        assert step.request is not None
+        given = _ENDPOINT_EVENT.search(stream.excerpt.decode(errors="replace"))
+        path = step.request.url.raw_path.decode()
+        base = path.removesuffix(given[1]) if given and path.endswith(given[1]) else ""
+        target = f'--request-target {quote(self._mask.text(base)) if base else ""}"$endpoint"'
+        return [
+            "stream=$(mktemp)",
+            self._curl(stream, '-o "$stream"') + " &",
+            """until grep -q '^data' "$stream" || ! kill -0 $!; do sleep 0.1; done""",
+            f"endpoint=$({_READ_ENDPOINT})",
+            *(self._curl(earlier, f"-o /dev/null {target}", at=stream) for earlier in handshake),
+            self._curl(step, f"-i {target}", at=stream),
+            'sleep 2; kill $! 2>/dev/null; cat "$stream"',
+        ]
+
+    def _curl(self, step: Step, options: str, at: Step | None = None) -> str:
+        request, place = step.request, (at or step).request
+        assert request is not None and place is not None
+        url = self._url(str(place.url))
+        parts = [f"{self._start} {options} {url}"]
+        for name, value in request_headers(step).items():
+            if header := self._header(name, value, url):
+                parts.append(f"-H {header}")
+        if request.content:
+            message = json.loads(request.content)
+            if isinstance(cursor := message.get("params", {}).get("cursor"), str):
+                message["params"]["cursor"] = self._mask.text(cursor, len(cursor) * 8)
+            parts.append(f"--data-raw {quote(json.dumps(message, separators=(',', ':')))}")
+        lines = parts[:1]
+        for part in parts[1:]:
+            if len(lines[-1]) + len(part) < _WIDTH:
+                lines[-1] += f" {part}"
+            else:
+                lines.append(part)
+        return " \\\n  ".join(lines)
+
+    def _header(self, name: str, value: str, url: str) -> str | None:
+        if self._owner.headers.get(name) == value:
+            return self._from_variable(name, f"the value of your {name} header")
+        if name == "Authorization":
+            return (
+                None if url == _URL else self._from_variable(name, "Basic and the URL's user info in base64")
+            )
+        if name == "Mcp-Session-Id":
+            return '"Mcp-Session-Id: $session"'
+        if name in ("Host", "Accept-Encoding", "Content-Length", "Cookie"):
+            return None
+        if name == "Last-Event-ID":
+            value = self._mask.text(value, 2048)
+        return quote(printable(f"{name}: {value}"))
+
+    def _from_variable(self, name: str, meaning: str) -> str:
+        variable = "HEADER_" + re.sub(r"\W", "_", name.upper())
+        self._variables[variable] = meaning
+        return f'{quote(f"{name}: ")}"${{{variable}:?}}"'
+
+    def _url(self, url: str) -> str:
+        is_typed, (place, _, query) = url == str(self._endpoint), url.partition("?")
+        if mask_url(self._typed) == self._typed:
+            return quote(printable(url if is_typed else self._mask.text(url, len(url) * 8)))
+        keeps_query = query and query == self._endpoint.query.decode()
+        if not (is_typed or keeps_query):
+            return quote(printable(self._mask.url(url)))
+        self._variables["MCP_URL"] = "the URL that you checked, with its " + (
+            "user info" if basic_credentials(self._typed) else "secret"
+        )
+        return _URL if is_typed else quote(printable(self._mask.url(place)) + "?") + '"${MCP_URL#*[?]}"'
+
+
+def _last(steps: list[Step], name: str) -> Step | None:
+    return next((step for step in reversed(steps) if step.name == name), None)
+
+
+def _handshake_for(step: Step, before: list[Step]) -> list[Step]:
+    """The requests without which the step would be out of turn."""
+    initialize = _last(before, "initialize")
+    if not initialize or step.name in ("initialize", "stream") or "Mcp-Method" in request_headers(step):
+        return []
+    notification = _last(before[before.index(initialize) :], "notifications/initialized")
+    return [initialize, notification] if notification and notification.name != step.name else [initialize]

@@ -1,0 +1,250 @@
+"""Names the usual confusion behind a result, where the steps show more than its reason says."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import SplitResult, urlsplit
+
+import msgspec
+
+from muster_core.records.check import FAILING, Check
+from muster_core.records.reasons import FINDINGS, REASONS
+from workers.probe.step import Step
+
+_LOGIN = re.compile(r"log-?[io]n|sign-?in|\b(?:sso|o?auth|authorize)\b", re.IGNORECASE)
+_SILENCE = ("read_timeout", "no_endpoint_event")
+
+
+class Evidence(NamedTuple):
+    check: Check
+    steps: list[Step]
+    decisive: Step | None
+    sent_secret: bool
+
+    @property
+    def url(self) -> SplitResult:
+        return urlsplit(self.check.url)
+
+    @property
+    def target(self) -> SplitResult:
+        """Where a redirect pointed."""
+        try:
+            return urlsplit(self.check.redirect_target or "")
+        except ValueError:
+            return urlsplit("")
+
+    def refused_redirect(self) -> bool:
+        return self.check.reason == "redirect" and bool(self.target.hostname)
+
+    def says(self, pattern: str) -> bool:
+        """Whether the failing step's error or reply has these words."""
+        text = f"{self.check.detail} {self.decisive.text if self.decisive else ''}"
+        return bool(re.search(pattern, text, re.IGNORECASE))
+
+
+class Confusion(NamedTuple):
+    """The texts may name {target}, the redirect's, and {guesses}, the usual paths."""
+
+    shown_by: Callable[[Evidence], Step | bool | None]
+    """A step, if the confusion shows best in another one than the decisive."""
+    cause: str
+    fix: str
+    repeatable: bool = True
+
+
+class Diagnosis(msgspec.Struct):
+    code: str
+    """A confusion, or else the check's reason."""
+    cause: str
+    fix: str
+
+
+def _silent_stream(seen: Evidence) -> Step | None:
+    """A stream that opened and said nothing, or a GET that hung where a POST was refused at once."""
+    if seen.check.reason not in (*_SILENCE, "wrong_path"):
+        return None
+    for step in reversed(seen.steps):
+        if step.failure and step.failure.reason in _SILENCE and step.failure.detail != "the stream ended":
+            opened = step.succeeded and "text/event-stream" in step.media_type and not step.excerpt.strip()
+            hung = step.name == "stream" and step.status is None and step.waiting_for == "reply"
+            if (opened and (step is seen.decisive or step.name == "stream")) or (
+                hung and seen.check.reason == "wrong_path"
+            ):
+                return step
+    return None
+
+
+def _web_page(seen: Evidence) -> Step | None:
+    if seen.check.outcome != "down" or seen.check.reason not in ("not_mcp", "wrong_path", "http_error"):
+        return None
+    pages = [step for step in seen.steps if step.succeeded and "html" in step.media_type]
+    return seen.decisive if seen.decisive in pages else next(iter(pages), None)
+
+
+def _differs_by_slash(seen: Evidence) -> bool:
+    url, target = seen.url, seen.target
+    followed = {"redirected", "redirect_changes_method"} & set(seen.check.findings)
+    return (
+        bool(followed)
+        and seen.check.outcome == "up"
+        and url.path != target.path
+        and url.path.rstrip("/") == target.path.rstrip("/")
+    )
+
+
+# The first that the evidence shows is the diagnosis.
+CONFUSIONS = {
+    "redirect_to_http": Confusion(
+        lambda seen: (
+            seen.refused_redirect()
+            and (seen.url.scheme, seen.target.scheme, seen.url.hostname)
+            == ("https", "http", seen.target.hostname)
+        ),
+        "The server redirects from https to {target}. It sits behind a proxy that ends TLS, and takes "
+        "itself for plain http.",
+        "Make the server trust X-Forwarded-Proto (uvicorn: --forwarded-allow-ips; Express: trust proxy), or "
+        "list the redirect's path with https.",
+    ),
+    "redirect_to_login": Confusion(
+        lambda seen: seen.refused_redirect() and bool(_LOGIN.search(seen.target.netloc + seen.target.path)),
+        "The request is redirected to what looks like a login page, {target}. An MCP client cannot use one.",
+        "Exempt this path from the browser login, and answer 401 with WWW-Authenticate instead.",
+    ),
+    "redirect_elsewhere": Confusion(
+        lambda seen: seen.refused_redirect() and seen.target.hostname != seen.url.hostname,
+        "The server redirects to another host, {target}. Clients drop their credentials there, or stop.",
+        "Check that URL, and list it in place of this one.",
+    ),
+    "redirect_loop": Confusion(
+        Evidence.refused_redirect,
+        "The redirects on this host do not come to an end. The last one points to {target}.",
+        "Look for two rules that undo each other, such as on a final slash or on http and https.",
+    ),
+    "not_tls": Confusion(
+        lambda seen: seen.check.reason == "tls_error" and seen.says("wrong version number|record layer fail"),
+        "This port does not answer in TLS. It probably serves plain http.",
+        "Use http:// with this port, or the port of the proxy that holds the certificate.",
+    ),
+    "needs_tls": Confusion(
+        lambda seen: (
+            seen.check.outcome == "down"
+            and seen.url.scheme == "http"
+            and seen.says("HTTP request (was sent )?to (an )?HTTPS|speaking plain HTTP")
+        ),
+        "This port serves TLS, and the URL says http.",
+        "Use https://.",
+    ),
+    "self_signed_certificate": Confusion(
+        lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("self.signed"),
+        "The certificate, or the root of its chain, is self-signed, so clients do not trust it.",
+        "Get a certificate from a public authority. To check a private server, pass its root with --ca-file.",
+    ),
+    "incomplete_chain": Confusion(
+        lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("local issuer"),
+        "The certificate's issuer is unknown. Usually the server leaves out an intermediate certificate, "
+        "which browsers make up for and MCP clients do not.",
+        "Serve the full chain (fullchain.pem, not cert.pem). For a private authority, pass its root with "
+        "--ca-file.",
+    ),
+    "buffering_proxy": Confusion(
+        _silent_stream,
+        "An event stream was asked for, and no event came through. Usually a proxy or a compression layer "
+        "holds the events back until its buffer is full.",
+        "Send X-Accel-Buffering: no (nginx: proxy_buffering off), flush after each event, and do not "
+        "compress text/event-stream. If it is silent without the proxy too, the handler is stuck.",
+    ),
+    "message_url": Confusion(
+        lambda seen: (
+            seen.check.outcome == "down"
+            and seen.url.path.rstrip("/").endswith(("/message", "/messages"))
+            and seen.says("session")
+        ),
+        "This looks like the URL to which an HTTP+SSE client posts once it has a session, not the one at "
+        "which it connects.",
+        "List the stream's URL, which usually ends in /sse.",
+    ),
+    "web_page": Confusion(
+        _web_page,
+        "This URL serves a web page, such as the server's documentation or its home page.",
+        "Look on that page for the endpoint's own URL. The usual ones are {guesses}.",
+    ),
+    "no_such_path": Confusion(
+        lambda seen: seen.check.reason == "wrong_path" and seen.check.outcome == "down",
+        "A web server answers on this host, but has no MCP endpoint at this path.",
+        "Try {guesses}. Behind a proxy, check whether it strips or adds a prefix.",
+    ),
+    "lost_session": Confusion(
+        lambda seen: seen.check.reason == "session_lost",
+        "The server issued a session, and twice did not know it on a later request. Usually several "
+        "instances each keep their own sessions, or a proxy drops the Mcp-Session-Id header.",
+        "Run stateless, share sessions between instances, or route by Mcp-Session-Id. Make the proxy pass "
+        "that header.",
+    ),
+    "credentials_refused": Confusion(
+        lambda seen: seen.sent_secret and seen.check.reason in ("login_required", "forbidden"),
+        "The server refused the request, although you gave credentials.",
+        "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
+        "origin, so after a redirect to another, check the final URL.",
+    ),
+    "private_login": Confusion(
+        lambda seen: "oauth_address_refused" in seen.check.findings,
+        "The server wants an OAuth login, whose metadata is at a private address and so was not read.",
+        "For a private server, pass that address's range with --allow-networks. A public one needs public "
+        "URLs.",
+    ),
+    "broken_login": Confusion(
+        lambda seen: (
+            seen.check.outcome == "gated"
+            and any(
+                code.startswith("oauth_") and FINDINGS[code].level == "warning"
+                for code in seen.check.findings
+            )
+        ),
+        "The server wants an OAuth login, but the way to it has a fault at which clients may stop.",
+        "See where the chain breaks under Auth, and the warnings after it.",
+    ),
+    "oauth_login": Confusion(
+        lambda seen: seen.check.reason == "login_required" and seen.check.oauth_pkce is not None,
+        "The server wants an OAuth login, and its metadata leads clients to it.",
+        "None is needed. To look behind the login, pass a token with --header.",
+        repeatable=False,
+    ),
+    "older_transport": Confusion(
+        lambda seen: seen.check.era == "sse" and seen.check.outcome == "up",
+        "The server speaks only HTTP+SSE here, which is deprecated. A client set to Streamable HTTP fails "
+        "at its first POST, unless it falls back.",
+        "Set the client's transport to sse, and add a Streamable HTTP endpoint such as /mcp.",
+    ),
+    "final_slash": Confusion(
+        _differs_by_slash,
+        "The URL differs from the endpoint's by a final slash, so every request is redirected. Some clients "
+        "do not follow.",
+        "List {target}.",
+    ),
+}
+
+
+def diagnose(seen: Evidence) -> tuple[Diagnosis | None, Step | None]:
+    """The diagnosis, and the step to repeat. A server that is plainly up has neither."""
+    check = seen.check
+    for code, confusion in CONFUSIONS.items():
+        if shown := confusion.shown_by(seen):
+            names = {"target": check.redirect_target, "guesses": _guesses(seen.url)}
+            diagnosis = Diagnosis(code, confusion.cause.format(**names), confusion.fix.format(**names))
+            step = shown if isinstance(shown, Step) else seen.decisive
+            return diagnosis, step if confusion.repeatable else None
+    if not check.reason:
+        return None, None
+    reason = REASONS[check.reason]
+    step = seen.decisive or (seen.steps[-1] if seen.steps and check.outcome in FAILING else None)
+    return Diagnosis(check.reason, reason.meaning, reason.fix), step
+
+
+def _guesses(url: SplitResult) -> str:
+    """They are only suggested: the probe requests no path that it was not given."""
+    stem = url.path.rstrip("/")
+    base = stem.removesuffix("/mcp").removesuffix("/sse")
+    other_slash = [stem if url.path.endswith("/") else f"{stem}/"] if base != stem else []
+    paths = dict.fromkeys(["/mcp", "/sse", f"{base}/mcp", *other_slash])
+    *first, last = (path for path in paths if path != url.path)
+    return f"{', '.join(first)} or {last}" if first else last

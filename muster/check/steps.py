@@ -1,0 +1,86 @@
+"""The requests of a check and their replies, as they may be shown."""
+
+import msgspec
+
+from muster.check.mask import Mask
+from muster_core.records.check import Era
+from workers.probe import judging
+from workers.probe.step import Step
+
+_OTHER_ERA = "no fault: this tried another era"
+
+
+class Message(msgspec.Struct):
+    headers: dict[str, str]
+    body: str
+
+
+class ShownStep(msgspec.Struct, omit_defaults=True):
+    name: str
+    method: str | None
+    url: str | None
+    status: int | None
+    elapsed_ms: int | None
+    note: str
+    decisive: bool
+    request: Message | None = None
+    reply: Message | None = None
+
+
+def request_headers(step: Step) -> dict[str, str]:
+    """As sent, secrets included."""
+    raw = step.request.headers.raw if step.request else []
+    return {name.decode(): value.decode("latin-1") for name, value in raw}
+
+
+def show_steps(
+    steps: list[Step], decisive: Step | None, mask: Mask, verbose: bool, era: Era = "unknown"
+) -> list[ShownStep]:
+    shown, expected = [], _other_eras(steps, era)
+    for step in steps:
+        request = step.request
+        entry = ShownStep(
+            step.name,
+            request.method if request else None,
+            mask.url(request.url) if request else None,
+            step.status,
+            step.elapsed_ms,
+            _OTHER_ERA if step in expected and step is not decisive else _note(step, mask),
+            step is decisive,
+        )
+        if verbose and request:
+            entry.request = _message(request_headers(step), request.content, mask)
+            entry.reply = _message(step.headers, step.excerpt, mask) if step.status else None
+        shown.append(entry)
+    return shown
+
+
+def _other_eras(steps: list[Step], era: Era) -> list[Step]:
+    """The refusals that a healthy server gives to the opening requests of the eras that it does not speak."""
+    names = [step.name for step in steps]
+    opening = {"handshake": "initialize", "sse": "stream"}.get(era, "")
+    if era == "modern":
+        tried = [step for step in steps if step.name == "initialize"]
+    else:
+        tried = steps[: names.index(opening)] if opening in names else []
+    return [step for step in tried if judging.refused(step)]
+
+
+def _message(headers: dict[str, str], body: bytes, mask: Mask) -> Message:
+    return Message(
+        {mask.text(name): mask.header(name, value) for name, value in headers.items()}, mask.body(body)
+    )
+
+
+def _note(step: Step, mask: Mask) -> str:
+    if 300 <= (step.status or 0) < 400 and "location" in step.headers:
+        return f"to {mask.url(mask.text(step.headers['location'], 200))}"
+    if step.error:
+        return f"error {step.error.code}: {mask.text(step.error.message, 200)}"
+    if step.flaw and not step.failure:
+        return step.flaw.reason
+    if step.failure and (step.status is None or step.succeeded):
+        return step.failure.reason
+    if step.status is None:
+        return "given up, as another request was answered"
+    return "a bot challenge" if judging.is_challenge(step) else ""

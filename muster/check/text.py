@@ -1,0 +1,244 @@
+"""One check in words, for a terminal. Every line is escaped in one place, before any colour is added."""
+
+import textwrap
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import click
+
+from muster.check.conformance.running import Ruling
+from muster.check.examining import Explanation
+from muster.check.inventory import Inventory, ShownFinding
+from muster.check.steps import Message, ShownStep
+from muster_core.records.check import FAILING, PASSING, Check
+from muster_core.records.reasons import OUTCOMES
+from muster_core.text import printable
+
+_WIDTH = 110
+_SHORT_LIST = 20
+_SHORT_PLACES = 5
+_SHORT_STEPS = 16
+_COLOURS = {"ok": "green", "pass": "green", "broken": "red", "fail": "red", "warning": "yellow"}
+_AUTH_KINDS = {
+    "none": "open to anyone who has this URL",
+    "oauth": "OAuth",
+    "token": "a login without OAuth metadata, so each client needs a token by hand",
+    "basic": "HTTP Basic authentication",
+    "x402": "payment by x402",
+    "payment": "payment, without terms",
+    "forbidden": "strangers are refused",
+}
+
+
+class _Marked(NamedTuple):
+    """A line in which one word of ours is coloured."""
+
+    before: str
+    word: str
+    after: str = ""
+    colour: str | None = None
+
+
+Lines = Iterator[str | _Marked]
+
+
+def describe(check: Check, explanation: Explanation, verbose: bool) -> str:
+    sections = [
+        _diagnosis(check, explanation),
+        _steps(check, explanation.exchange, verbose),
+        _repeat(explanation),
+        _server(check, explanation.inventory, verbose),
+        *_lists(check, explanation.inventory, verbose),
+        _auth(check, explanation),
+        *(_finding(finding, verbose) for finding in explanation.review),
+        *_conformance(explanation.conformance or []),
+        _wire("Conformance exchange", explanation.conformance_exchange or []),
+        iter(explanation.objections),
+    ]
+    return "\n\n".join(filter(None, ("\n".join(map(_escaped, lines)) for lines in sections)))
+
+
+def _escaped(line: str | _Marked) -> str:
+    if isinstance(line, str):
+        return printable(line).rstrip()
+    word = click.style(printable(line.word), fg=line.colour or _COLOURS.get(line.word.strip()), bold=True)
+    return printable(line.before) + word + printable(line.after).rstrip()
+
+
+def _facts(facts: dict[str, str | None]) -> Lines:
+    for name, value in facts.items():
+        yield from _wrapped(f"  {name:<14}", value or "")
+
+
+def _wrapped(lead: str, text: str) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _listed(*parts: str | bool | None) -> str:
+    return ", ".join(part for part in parts if part and isinstance(part, str))
+
+
+def _start_of(text: Any, length: int) -> str:
+    line = " ".join(text[: length * 4].split()) if isinstance(text, str) else ""
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def _diagnosis(check: Check, explanation: Explanation) -> Lines:
+    colour = "green" if check.outcome in PASSING else "red" if check.outcome in FAILING else "yellow"
+    yield _Marked(f"{check.url} is ", check.outcome + (check.reason and f" ({check.reason})"), colour=colour)
+    yield OUTCOMES[check.outcome]
+    if diagnosis := explanation.diagnosis:
+        yield ""
+        cause = "Cause" if check.reason else "Note"
+        yield from _facts({cause: diagnosis.cause, "Detail": check.detail, "Fix": diagnosis.fix})
+
+
+def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
+    if verbose:
+        yield from _wire("Steps", steps)
+    elif steps:
+        yield _Marked("", "Steps")
+        left_out = range(_SHORT_STEPS - 4, len(steps) - 3) if len(steps) > _SHORT_STEPS else range(0)
+        for index, step in enumerate(steps):
+            if index not in left_out or step.decisive:
+                yield _step(step)
+            elif index == left_out.start:
+                yield f"  … {len(left_out)} more"
+    times = {
+        "DNS": check.dns_ms,
+        "connect": check.connect_ms,
+        "TLS": check.tls_ms,
+        "first byte": check.first_byte_ms,
+        "total": check.total_ms,
+    }
+    phases = (f"{phase} {ms} ms" for phase, ms in times.items() if ms is not None)
+    yield "  " + _listed(check.address and f"at {check.address}", *phases)
+
+
+def _step(step: ShownStep) -> str:
+    time = "" if step.elapsed_ms is None else f"{step.elapsed_ms} ms"
+    return f"{'>' if step.decisive else ' '} {step.name:<27}{step.status or '---'}{time:>10}  {step.note}"
+
+
+def _wire(title: str, steps: list[ShownStep]) -> Lines:
+    if steps:
+        yield _Marked("", title)
+    for step in steps:
+        yield _step(step)
+        if step.request:
+            yield from _message("    > ", f"{step.method} {step.url}", step.request)
+        if step.reply:
+            yield from _message("    < ", f"HTTP {step.status}", step.reply)
+
+
+def _message(lead: str, first: str, message: Message) -> Lines:
+    body = message.body.replace("\r\n", "\n").strip("\n")
+    lines = [first, *(f"{name}: {value}" for name, value in message.headers.items())]
+    for line in lines + (["", *body.split("\n")] if body else []):
+        yield lead + line
+
+
+def _repeat(explanation: Explanation) -> Lines:
+    if repeat := explanation.repeat:
+        yield _Marked("", "To repeat the marked step")
+        for name, meaning in repeat.variables.items():
+            yield f"  First set {name} to {meaning}."
+        yield from (f"  {line}" for line in repeat.command.split("\n"))
+
+
+def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
+    expiry = check.certificate_expires_at
+    facts = {
+        "Name": " ".join(filter(None, (check.server_name, check.server_version))),
+        "Protocol": _listed(
+            check.era != "unknown" and f"{check.era} era",
+            check.protocol_version,
+            check.dual_era and "also the handshake era",
+            check.session_issued and "with sessions",
+        ),
+        "Supports": _listed(*inventory.supported_versions),
+        "Capabilities": _listed(*check.capabilities or ()),
+        "Extensions": _listed(*check.extensions or ()),
+        "Instructions": inventory.instructions if verbose else _start_of(inventory.instructions, 180),
+        "Redirect": check.redirect_target,
+        "Certificate": f"expires {expiry:%Y-%m-%d}" if expiry else None,
+    }
+    if any(facts.values()):
+        yield _Marked("", "Server")
+        yield from _facts(facts)
+
+
+def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]:
+    for kind, key in (("tools", "name"), ("prompts", "name"), ("resources", "uri")):
+        items = getattr(inventory, kind)
+        if items is not None:
+            size = f", {inventory.tool_list_bytes:,} bytes, hash {check.tool_hash}" if kind == "tools" else ""
+            yield _list(
+                _Marked("", kind.title(), f": {getattr(check, kind[:-1] + '_count')}{size}"),
+                items,
+                key,
+                verbose,
+            )
+        elif kind in (check.capabilities or ()):
+            yield iter([_Marked("", kind.title(), ": declared, but the list was not read to its end")])
+
+
+def _list(title: _Marked, items: list[dict[str, Any]], key: str, verbose: bool) -> Lines:
+    yield title
+    shown = items if verbose else items[:_SHORT_LIST]
+    names = [printable(str(item.get(key, ""))[:200]) for item in shown]
+    width = min(max(map(len, names), default=0), 50)
+    for name, item in zip(names, shown, strict=True):
+        about = item.get("description") or item.get("title") or (key == "uri" and item.get("name"))
+        yield f"  {name:<{width}}  {_start_of(about, _WIDTH - width - 4)}"
+    if len(shown) < len(items):
+        yield f"  … {len(items) - len(shown)} more, with --verbose"
+
+
+def _auth(check: Check, explanation: Explanation) -> Lines:
+    if check.auth_kind or explanation.auth_chain:
+        yield _Marked("", "Auth", f": {_AUTH_KINDS.get(check.auth_kind or '', 'not learned')}")
+    for link in explanation.auth_chain:
+        mark = {True: "ok", False: "broken", None: "-"}[link.holds]
+        first, *rest = link.text.split("; ") if not link.holds else [link.text]
+        yield _Marked("  ", f"{mark:<8}", f"{link.name:<22}{first}")
+        yield from (" " * 32 + line for line in rest)
+
+
+def _finding(finding: ShownFinding, verbose: bool) -> Lines:
+    yield _Marked("", finding.level, f" {finding.code}")
+    yield from _wrapped("  ", finding.meaning)
+    places = finding.places if verbose else finding.places[:_SHORT_PLACES]
+    for place in places:
+        yield "    " + ": ".join(filter(None, (place.where, place.detail)))
+    if len(places) < len(finding.places):
+        yield f"    … {len(finding.places) - len(places)} more, with --verbose"
+    yield from _wrapped("  Fix: ", finding.fix)
+
+
+def _conformance(rulings: list[Ruling]) -> Iterator[Lines]:
+    for (era, revision), group in groupby(rulings, lambda ruling: (ruling.era, ruling.revision)):
+        title = _Marked("", "Conformance", f": {era} era, revision {revision}" if revision else "")
+        yield iter([title, *_rulings(list(group))])
+
+
+def _rulings(rulings: list[Ruling]) -> Lines:
+    """Rules that were not tested for the same reason share a line."""
+    untested: dict[tuple[str, str], list[str]] = {}
+    for ruling in rulings:
+        if ruling.result not in ("pass", "fail"):
+            untested.setdefault((ruling.result, ruling.seen), []).append(ruling.rule)
+            continue
+        yield _Marked("  ", f"{ruling.result:<16}", f"{ruling.rule:<27}{ruling.seen}")
+        if ruling.result == "fail":
+            yield f"{'':<45}It {ruling.level} give {ruling.expected}."
+    for (result, why), names in untested.items():
+        yield from _wrapped(f"  {result.replace('_', ' '):<16}", f"{why}: {', '.join(names)}")

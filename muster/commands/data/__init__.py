@@ -1,0 +1,1 @@
+"""The commands that read and keep up the store."""

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import click
+
+from analytics.export.folder import DESCRIPTORS
+from analytics.importing.check_lines import read_checks
+from analytics.importing.checks import import_checks
+from analytics.importing.exports import import_export
+from analytics.report.layout import counted
+from muster.cli import with_settings
+from muster.local.services import open_store
+from muster_core.catalog.spelling import Spelling
+from muster_core.errors import BadInput
+from muster_core.runtime.settings import Settings
+from muster_core.store.clocks import trusted_now
+from muster_core.text import printable
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@with_settings()
+def command(settings: Settings, path: Path) -> None:
+    """Load an export's folder, one day's folder of it, or checks in JSON Lines (- is standard input).
+
+    Each line needs url, round, region, attempt, checked_at, outcome and reason, and may have any other column
+    of the checks table. The endpoints enter the catalog as history, and are not scheduled.
+    """
+    if path.name in DESCRIPTORS:
+        path = path.parent
+    said = _import_folder(settings, path) if path.is_dir() else _import_lines(settings, path)
+    click.echo(f"{said} Run `muster analyze` to update the figures.")
+
+
+def _import_folder(settings: Settings, path: Path) -> str:
+    with open_store(settings) as store:
+        days, caveats = import_export(store, path)
+    for caveat in caveats:
+        click.echo(caveat, err=True)
+    span = f"{days[0]} to {days[-1]}" if len(days) > 1 else days[0]
+    return f"Imported {counted(len(days), 'day')}, {span}."
+
+
+def _import_lines(settings: Settings, path: Path) -> str:
+    name = "Standard input" if path == Path("-") else printable(str(path))
+    if path.suffix in (".csv", ".parquet"):
+        raise BadInput(f"{name} is not JSON Lines. If it is part of an export, give its folder.")
+    with click.open_file(str(path), encoding="utf-8-sig") as lines, open_store(settings) as store:
+        checks = read_checks(lines, name, Spelling(store), trusted_now(store))
+        imported = import_checks(store, checks, settings.round_seconds)
+    if not imported.checks:
+        raise BadInput(f"{name} holds no checks.")
+    return (
+        f"Read {counted(imported.checks, 'check')} of {counted(imported.endpoints, 'endpoint')} on "
+        f"{counted(imported.days, 'day')}; {imported.new:,} new."
+    )

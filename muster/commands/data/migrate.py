@@ -1,0 +1,21 @@
+import click
+
+from analytics.export.daily import withhold_now
+from analytics.export.publishing import describe
+from muster.cli import with_settings
+from muster.local.services import open_store
+from muster_core.runtime.settings import Settings
+from muster_core.store.schema import MIGRATIONS
+
+
+@click.command("migrate")
+@with_settings("clickhouse_url")
+def command(settings: Settings) -> None:
+    """Create or upgrade the store's tables. Every command that writes does this too.
+
+    Days of the export that show what must now be withheld are revised.
+    """
+    with open_store(settings) as store:
+        click.echo(f"The store is at schema version {max(MIGRATIONS)}.")
+        for revision in withhold_now(store, settings):
+            click.echo(f"Revised the export: {describe(revision)}.")

@@ -1,0 +1,54 @@
+import json
+from datetime import date, datetime
+
+import click
+import msgspec
+
+from analytics.report.figures import gather
+from analytics.report.layout import sections
+from analytics.report.text import as_markdown, as_text
+from muster.cli import with_settings
+from muster.local.services import open_reader
+from muster_core.errors import BadInput
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+
+
+@click.command("report")
+@click.option(
+    "--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DAY", help="A UTC day. By default, the latest."
+)
+@click.option("--all", "every_dimension", is_flag=True, help="Show every dimension of the census.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
+@with_settings()
+def command(
+    settings: Settings, day: datetime | None, every_dimension: bool, as_json: bool, markdown: bool
+) -> None:
+    """Show uptime bands, protocol adoption, their change, discounts and coverage."""
+    if as_json and markdown:
+        raise BadInput("Choose either --json or --markdown.")
+    with open_reader(settings) as store:
+        print_report(
+            store, as_json, day.date() if day else None, markdown=markdown, every_dimension=every_dimension
+        )
+
+
+def print_report(
+    store: Store,
+    as_json: bool,
+    day: date | None = None,
+    *,
+    markdown: bool = False,
+    every_dimension: bool = False,
+) -> None:
+    report = gather(store, day)
+    if as_json:
+        print_json(report)
+    else:
+        click.echo((as_markdown if markdown else as_text)(sections(report, every_dimension=every_dimension)))
+
+
+def print_json(figures: object) -> None:
+    # The standard library's encoder spells out every character that a terminal might act on.
+    click.echo(json.dumps(msgspec.to_builtins(figures), indent=2))

@@ -1,0 +1,21 @@
+import click
+
+from analytics.metrics import serving_figures
+from analytics.service import run_analytics
+from muster.cli import with_settings
+from muster.local.services import open_store
+from muster_core.runtime.logs import log_as
+from muster_core.runtime.repeating import stop_on_signal
+from muster_core.runtime.settings import Settings
+
+
+@click.command("analytics")
+@with_settings(
+    "clickhouse_url", "metrics_port", "export_dir", "export_licence", "webhook_url", "webhook_listings"
+)
+def command(settings: Settings) -> None:
+    """Run the analytics role, which keeps the figures up to date, publishes the export and sends webhooks."""
+    log_as("analytics")
+    stop = stop_on_signal()
+    with open_store(settings) as store, serving_figures(settings, store.url, stop):
+        run_analytics(store, settings, stop)

@@ -1,0 +1,35 @@
+import click
+
+from analytics.site.app import create_app
+from analytics.site.edition import Editions
+from analytics.site.service import serving
+from muster.cli import with_settings
+from muster.local.services import store_urls
+from muster_core.runtime.logs import log_as
+from muster_core.runtime.metrics import serving_metrics
+from muster_core.runtime.repeating import repeat_in_background, stop_on_signal
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+
+_STORE_SECONDS = 10
+_READ_AHEAD_SECONDS = 5
+
+
+@click.command("serve")
+@click.option("--any-port", is_flag=True, help="Take a free port if the chosen one is in use.")
+@with_settings("site_host", "site_port", "site_url", "clickhouse_read_url", "metrics_port")
+def command(settings: Settings, any_port: bool) -> None:
+    """Run the status site: pages, feeds, badges, the watch API and the export. It only reads."""
+    log_as("site")
+    stop = stop_on_signal()
+    with store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
+        editions = Editions(store)
+        with (
+            serving(create_app(settings, editions), settings, any_port=any_port) as address,
+            serving_metrics(settings, "site"),
+        ):
+            (settings.home / "site.url").write_text(address)
+            click.echo(f"The status pages are at {address}")
+            # So that a visitor seldom waits for a new edition, and the log says when the store is away.
+            repeat_in_background("Reading the store", editions.current, _READ_AHEAD_SECONDS, stop)
+            stop.wait()

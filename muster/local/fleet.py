@@ -1,0 +1,169 @@
+"""The whole fleet on this machine, behind `up` and the demo."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from msgspec.structs import replace
+from redis import RedisError
+
+from analytics.build.analyze import analyze
+from dispatcher.planning.timing import USUAL_LANES, Timing
+from dispatcher.service import PLANNED_A_ROUND
+from muster.local.fleet_news import FleetNews
+from muster.local.interrupts import Interrupts
+from muster.local.keeper import try_lock
+from muster.local.roles import Role, stop_roles
+from muster.local.services import store_urls
+from muster.terminal.adding import counted, say
+from muster.terminal.round_summary import RoundSummary
+from muster_core.broker.client import Broker
+from muster_core.errors import MusterError, StoreAway, StoreRefused
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.store.spool import Spool
+
+_POLL_SECONDS = 0.25
+_STOP_MARGIN_SECONDS = 15
+_ROUNDS_WATCHED = 1000
+"""A round whose plan was lost never closes, and a query has room for only so many."""
+_PROGRESS_SECONDS = 3
+"""A store that hangs must not keep the supervisor from its roles and signals."""
+
+
+@contextmanager
+def only_fleet(home: Path) -> Iterator[None]:
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "up.lock").open("a") as lock:
+        if not try_lock(lock.fileno()):
+            raise MusterError(
+                f"A fleet is running in {home} already. Give it more endpoints with `muster targets add`, "
+                "or set MUSTER_HOME to another folder."
+            )
+        yield
+
+
+class Fleet:
+    """`workers` has each region with the settings of its worker."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        broker: Broker,
+        workers: Mapping[str, Settings],
+        rounds: int | None,
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._broker = broker
+        self._workers = workers
+        self._rounds = rounds
+        self._roles: list[Role] = []
+        self._log_lines: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
+        self._news = FleetNews()
+        self._own_rounds: list[int] = []
+        self._told: set[int] = set()
+        self._asked_at = 0.0
+
+    def run(self) -> bool:
+        """Run, stop and analyse. False if the user stopped it."""
+        interrupts = Interrupts()
+        try:
+            with Store(self._store.url, timeout=_PROGRESS_SECONDS) as impatient:
+                self._supervise(interrupts, impatient)
+        finally:
+            if interrupts.count:
+                say("Stopping once the checks in flight are written. Press Ctrl-C again to drop them.")
+            timing = Timing(self._settings.round_seconds, self._settings.check_timeout, USUAL_LANES)
+            stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
+        interrupts.restore()
+        self._wind_up()
+        return not interrupts.count
+
+    def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:
+        # Each role takes the next port, unless they pick their own.
+        port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
+        services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
+        settings = replace(settings, metrics_port=port, **services)
+        self._roles.append(Role(name, arguments, settings, lambda line: self._log_lines.put((name, line))))
+        return self._roles[-1]
+
+    def _start_site(self) -> Path:
+        """Returns the file in which the site will leave its address."""
+        address = self._settings.home / "site.url"
+        address.unlink(missing_ok=True)
+        with store_urls(self._settings) as urls:
+            reader = replace(self._settings, clickhouse_read_url=urls.read, site_host="127.0.0.1")
+        self._start("site", ["serve", "--any-port"], reader, clickhouse_url="", redis_url="")
+        return address
+
+    def _supervise(self, interrupts: Interrupts, store: Store) -> None:
+        for region, settings in self._workers.items():
+            self._start(f"worker-{region}", ["worker", "--region", region], settings)
+        self._start("analytics", ["analytics"], self._settings)
+        site_address: Path | None = self._start_site()
+        dispatcher = None
+        while not interrupts.count and not (self._rounds and dispatcher and dispatcher.finished):
+            self._read_logs()
+            for role in self._roles:
+                if not (self._rounds and role is dispatcher and role.finished) and role.revive():
+                    say(f"The {role.name} stopped, and was started again. See {role.log}")
+            if site_address and site_address.exists() and (address := site_address.read_text()):
+                say(f"The status pages are at {address}")
+                site_address = None
+            with suppress(RedisError, StoreAway, StoreRefused):
+                # The dispatcher comes last, so that the first round is shared among all regions.
+                if not dispatcher and self._workers.keys() <= {w.region for w in self._broker.workers(5)}:
+                    dispatcher = self._start_dispatcher()
+                if time.monotonic() - self._asked_at > 1:
+                    self._tell_of_rounds(store)
+            if self._rounds and len(self._told) >= self._rounds:
+                break
+            time.sleep(_POLL_SECONDS)
+
+    def _read_logs(self) -> None:
+        while not self._log_lines.empty():
+            role, line = self._log_lines.get()
+            # The store cannot tell this fleet's rounds from a scan's, which may be just as long.
+            if line["message"] == PLANNED_A_ROUND:
+                self._own_rounds.append(int(datetime.fromisoformat(line["round"]).timestamp()))
+            if news := self._news.of(role, line):
+                say(news)
+
+    def _start_dispatcher(self) -> Role:
+        say(
+            f"The fleet is up in {counted(len(self._workers), 'region')}, with a round every "
+            f"{timedelta(seconds=self._settings.round_seconds)}. Logs are in {self._roles[0].log.parent}"
+        )
+        limit = ["--rounds", str(self._rounds)] if self._rounds else []
+        return self._start("dispatcher", ["dispatcher", *limit], self._settings)
+
+    def _tell_of_rounds(self, store: Store) -> None:
+        self._asked_at = time.monotonic()
+        untold = [start for start in self._own_rounds[-_ROUNDS_WATCHED:] if start not in self._told]
+        for plan in store.rows(sql(__package__, "closed_rounds"), rounds=untold, now=time.time()):
+            summary = RoundSummary(store, plan["round"], plan["planned"])
+            self._told.add(int(plan["round"].timestamp()))
+            say(f"Round {len(self._told)}, {plan['round']:%H:%M:%S} UTC, {summary.counts()}")
+            if len(self._told) == 1 and summary.refused:
+                say(summary.refusal())
+            next_round = plan["round"] + timedelta(seconds=self._settings.round_seconds)
+            if next_round - datetime.now(UTC) > timedelta(minutes=1) and len(self._told) != self._rounds:
+                say(f"  The next starts at {next_round:%H:%M:%S} UTC. `muster report` has the figures.")
+
+    def _wind_up(self) -> None:
+        self._read_logs()
+        rounds = self._own_rounds[-_ROUNDS_WATCHED:]
+        with suppress(RedisError):
+            if (state := self._broker.round_state()) and state.start in rounds:
+                self._broker.set_round_state(None)
+        for role in ("worker", "dispatcher"):
+            Spool(self._store, self._settings, role).drain()
+        self._store.execute(sql(__package__, "close_rounds"), rounds=rounds, now=time.time() - 0.001)
+        self._tell_of_rounds(self._store)
+        analyze(self._store)

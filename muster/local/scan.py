@@ -1,0 +1,167 @@
+"""One round in local processes: the fleet's planner, schedule and batch runner, without a broker."""
+
+import math
+import multiprocessing
+import os
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
+from datetime import timedelta
+from multiprocessing.managers import BaseManager
+from typing import Self
+
+from dispatcher.catalog.endpoints import Endpoint
+from dispatcher.catalog.snapshot import recall
+from dispatcher.planning.regions import Regions
+from dispatcher.planning.timing import Timing
+from dispatcher.running.hosts import Hosts
+from dispatcher.running.rounds import begin_round
+from dispatcher.running.schedule import Schedule
+from muster.local.interrupts import Interrupts
+from muster.local.keeper import end_with_parent
+from muster_core.broker.client import Broker
+from muster_core.errors import MusterError
+from muster_core.records.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import next_sequence
+from muster_core.store.spool import Spool
+from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
+from workers.pacing import FleetPacer, LocalPacer, Pacer
+
+_CHECKS_PER_CORE_SECOND = 75
+"""Low enough for deep checks over TLS to leave the processor time to spare, so that timings stay true."""
+_POLL_SECONDS = 0.1
+
+
+class _PacerProcess(BaseManager):
+    pacer: Callable[[], Pacer]
+
+
+_PacerProcess.register("pacer", LocalPacer)
+
+
+class Scan:
+    def __init__(self, settings: Settings, store: Store, endpoints: Sequence[Endpoint], region: str) -> None:
+        self._settings = settings
+        self._store = store
+        self._region = region
+        self._endpoints = endpoints
+        self._spool = Spool(store, settings, "worker")
+        hints, robots = recall(store, endpoints, settings.round_seconds, time.time())
+        allowed, forbidden = robots.split(endpoints)
+        span = len(allowed) / (_CHECKS_PER_CORE_SECOND * min(os.cpu_count() or 1, settings.concurrency))
+        hosts = Hosts(settings.host_rate)
+        per_host = Counter(endpoint.host for endpoint in allowed)
+        per_address = Counter(hints[endpoint.url].address for endpoint in allowed)
+        del per_address[None]
+        self.expected_seconds = max(
+            span,
+            (max(per_host.values(), default=1) - 1) * hosts.usual_gap,
+            max(per_address.values(), default=0) * hosts.addresses.gap,
+        )
+        """By the addresses that recent checks have shown. The others are learned only as the scan goes."""
+        self.crowded_seconds = max(self.expected_seconds, len(allowed) * hosts.addresses.gap)
+        """If all endpoints are on one address."""
+        # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
+        seconds = math.ceil(4 * (self.crowded_seconds + hosts.usual_gap) + 2 * MAX_HOLD_SECONDS)
+        self._schedule = Schedule(Timing(seconds, settings.check_timeout), hints, hosts, robots)
+        self._throttling: set[str] = set()
+        start, sequence = self._free_second(), next_sequence(store)
+        self.round = begin_round(
+            self._schedule, self._spool, allowed, forbidden, Regions([region]), start, span, sequence
+        )
+
+    def forecast(self) -> str:
+        """The pace and the time, for the line that opens a scan."""
+        rate, timeout = self._settings.host_rate, self._settings.check_timeout
+        expected, crowded = (
+            timedelta(seconds=math.ceil(seconds) + 2)
+            for seconds in (self.expected_seconds, self.crowded_seconds)
+        )
+        shared = f" or {crowded} if they all share an address," if crowded > 1.2 * expected else ""
+        return (
+            f"at up to {rate:g} a second per host and {rate * ADDRESS_RATE_FACTOR:g} per address. "
+            f"Expect about {expected},{shared} and {2.5 * timeout:.0f} s more if a server hangs."
+        )
+
+    def __enter__(self) -> Self:
+        """Forks the processes, which must come before any thread starts."""
+        allow_many_sockets()
+        fork = multiprocessing.get_context("fork")
+        self._pacer_process = _PacerProcess(ctx=fork)
+        self._pacer_process.start(_follow_parent)
+        self._pool = ProcessPoolExecutor(self._settings.concurrency, fork, _follow_parent)
+        self._pool.submit(int).result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._pacer_process.shutdown()
+        self._schedule.robots.save(self._spool)
+        self.round.store_closing(self._spool, time.time())
+        self._spool.drain()
+        self._schedule.robots.record_opt_outs(self._store, self._endpoints)
+
+    def run(
+        self, interrupts: Interrupts, on_progress: Callable[[int], None], tell: Callable[[str], None]
+    ) -> None:
+        """After one interrupt the checks in flight are still written; after two they are not."""
+        pacer = self._pacer_process.pacer()
+        running: set[Future[Report]] = set()
+        while running or (self._schedule.rounds and not interrupts.count):
+            if interrupts.count > 1:
+                for child in multiprocessing.active_children():
+                    child.kill()
+                return
+            if len(running) < self._settings.concurrency and not interrupts.count:
+                for batch in self._schedule.release(time.time(), [self._region]):
+                    running.add(self._pool.submit(_run, batch, self._settings, self._store.url, pacer))
+            if not running:
+                time.sleep(_POLL_SECONDS)
+            done, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+            try:
+                for future in done:
+                    self._absorb(future.result(), tell)
+            except BrokenProcessPool:
+                raise MusterError(
+                    "A scanning process was killed. What was checked until then is stored."
+                ) from None
+            self._schedule.take_closed(time.time())
+            on_progress(max(0, self.round.planned - self.round.open_checks))
+
+    def _free_second(self) -> int:
+        """A round is named by its start, which no other may share: nor a fleet's next one."""
+        query = "SELECT count() FROM plans WHERE toDateTime({at:UInt32}) IN (round, round + round_seconds)"
+        while self._store.value(query, at=(second := int(time.time()))):
+            time.sleep(_POLL_SECONDS)
+        return second
+
+    def _absorb(self, report: Report, tell: Callable[[str], None]) -> None:
+        jobs = self._schedule.in_flight[report.batch].batch.jobs
+        throttled = report.throttled | {
+            job.host: seen.retry_after
+            for job, seen in zip(jobs, report.results, strict=True)
+            if seen and seen.retry_after is not None
+        }
+        for host in sorted(throttled.keys() - self._throttling):
+            self._throttling.add(host)
+            hold = min(throttled[host], MAX_HOLD_SECONDS)
+            tell(f"{host} answered 429. Any more of its endpoints wait {hold:.0f} s, and go slower.")
+        self._schedule.absorb(report, time.time())
+
+
+def _follow_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    end_with_parent()
+
+
+def _run(batch: Batch, settings: Settings, store_url: str, pacer: Pacer) -> Report:
+    with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
+        if settings.redis_url:  # a running fleet visits the same hosts
+            pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
+        return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]

@@ -1,0 +1,62 @@
+"""Decides where a scan's round is stored, and whose pace it keeps."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from dispatcher.planning.regions import expected_regions
+from muster.local.keeper import try_lock
+from muster.local.services import open_store
+from muster.local.shared_server import is_running
+from muster.terminal.adding import say
+from muster.terminal.health import running_broker
+from muster_core.errors import MusterError
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import require_agreement
+
+
+class ScanPlace(NamedTuple):
+    catalog: Store
+    """Has the opt-outs and the secrets that the scan obeys and uses."""
+    store: Store
+    """Takes the round."""
+    settings: Settings
+    """With that store's home, and with the Redis of a running fleet, if there is one."""
+
+
+@contextmanager
+def scan_place(settings: Settings, *, publish: bool) -> Iterator[ScanPlace]:
+    """A fleet publishes all that its store holds, so a scan beside it has a store of its own."""
+    in_use = bool(settings.clickhouse_url) or is_running(settings.home / "store")
+    with ExitStack() as stack:
+        catalog = store = stack.enter_context(open_store(settings))
+        stack.enter_context(_only_scan(settings))
+        broker = None
+        with suppress(MusterError):
+            broker = stack.enter_context(running_broker(settings))
+        settings = replace(settings, redis_url=broker.url if broker else "")
+        if not publish and in_use and (expected_regions(catalog) or (broker and broker.round_state())):
+            settings = replace(
+                settings, home=settings.home / "scans", clickhouse_url="", clickhouse_read_url=""
+            )
+            say(
+                f"A fleet uses this store, so the scan is kept apart, in the home {settings.home}. "
+                "With --publish it would enter the fleet's figures, pages and export."
+            )
+            store = stack.enter_context(open_store(settings))
+        require_agreement(store)
+        yield ScanPlace(catalog, store, settings)
+
+
+@contextmanager
+def _only_scan(settings: Settings) -> Iterator[None]:
+    settings.home.mkdir(parents=True, exist_ok=True)
+    with (settings.home / "scan.lock").open("a") as lock:
+        if not try_lock(lock.fileno()):
+            say("Waiting for another scan in this home: two at once would double each host's rate.")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,71 @@
+"""Gives a command its store and its Redis: those in the settings, or else the home's own."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+from muster.local.clickhouse import StoreUrls, embedded_store
+from muster.local.redis import local_redis
+from muster.local.shared_server import is_running
+from muster_core.errors import BadInput
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.schema import migrate, require_current
+
+if TYPE_CHECKING:
+    from muster_core.broker.client import Broker
+
+
+@contextmanager
+def store_urls(settings: Settings) -> Iterator[StoreUrls]:
+    """Only the embedded store is contacted, so that a role can start while a remote one is away."""
+    if settings.clickhouse_url or settings.clickhouse_read_url:
+        yield StoreUrls(
+            settings.clickhouse_url or settings.clickhouse_read_url,
+            settings.clickhouse_read_url or settings.clickhouse_url,
+        )
+        return
+    with embedded_store(settings.home) as urls:
+        with Store(urls.write) as store:
+            migrate(store)
+        yield urls
+
+
+def fleet_store_urls(settings: Settings) -> AbstractContextManager[StoreUrls]:
+    """For a command that joins a fleet. A new embedded store would not be that fleet's."""
+    named = settings.clickhouse_url or settings.clickhouse_read_url
+    if settings.redis_url and not named and not is_running(settings.home / "store"):
+        raise BadInput(
+            "MUSTER_REDIS_URL names a fleet, but not its store. Set MUSTER_CLICKHOUSE_URL, "
+            "or start that fleet's dispatcher in this home first."
+        )
+    return store_urls(settings)
+
+
+@contextmanager
+def open_store(settings: Settings) -> Iterator[Store]:
+    """The store, migrated, for a command that writes."""
+    with store_urls(settings) as urls, Store(urls.write) as store:
+        migrate(store)
+        yield store
+
+
+@contextmanager
+def open_reader(settings: Settings) -> Iterator[Store]:
+    """The store as its read-only user, where it has one."""
+    with store_urls(settings) as urls, Store(urls.read) as store:
+        require_current(store)
+        yield store
+
+
+@contextmanager
+def open_broker(settings: Settings) -> Iterator["Broker"]:
+    # Imported here, since commands that only read should not wait for Celery to load.
+    from muster_core.broker.client import Broker
+
+    with (
+        nullcontext(settings.redis_url) if settings.redis_url else local_redis(settings.home) as url,
+        Broker(url) as broker,
+    ):
+        broker.require()
+        yield broker

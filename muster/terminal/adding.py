@@ -1,0 +1,149 @@
+"""Reads and adds sources for a person at a terminal. Everything is said on standard error."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+
+import click
+
+from dispatcher.catalog.files.reading import PIPE, read_file
+from dispatcher.catalog.sources import moves, sync
+from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source, walk
+from dispatcher.catalog.sources.source import Source
+from muster_core.errors import BadInput, MusterError
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import trusted_now
+from muster_core.text import printable
+
+_PAGES_PER_LINE = 10
+_EXAMPLES = 10
+
+
+def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
+    """Files come first, so that a misspelt path is found before a long walk."""
+    sources: dict[str, Source] = {}
+    for given in sorted(dict.fromkeys(names), key=is_registry):
+        source = registry_source(given) if is_registry(given) else read_file(given)
+        if source.name in sources and source.name != PIPE:
+            continue
+        if source.kind == "registry":
+            _walk(source, settings)
+        _report(source)
+        if sources.setdefault(source.name, source) is not source:
+            sources[PIPE].entries += source.entries
+    return list(sources.values())
+
+
+def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -> None:
+    """Sync the catalog to the sources. Nothing is written until every large retirement is agreed to."""
+    additions = moves.compare(store, sources)
+    for addition in additions:
+        if (large := addition.large) and not yes:
+            moved = "" if large is addition.own else f", which seems to be {large.source.title} moved,"
+            ask(
+                f"Syncing {addition.own.source.title}{moved} {large.loss}.",
+                "See which with `muster targets add --dry-run SOURCE`, "
+                "and agree with `muster targets add --yes SOURCE`.",
+            )
+    for addition in additions:
+        moves.add(store, addition, trusted_now(store))
+        say(summary(addition.net))
+        tell_of_other_paths(addition, "has ended")
+        tell_of_masks(addition.own)
+    for source in sources:
+        _tell_of_taken_names(store, source)
+
+
+def tell_of_masks(changes: sync.Changes) -> None:
+    masked = sorted({url for (_, url), entry in changes.added.items() if entry.url != url})
+    if masked:
+        say(f"{changes.source.title}: masked what looks like a key in {counted(len(masked), 'URL')}:")
+        say(
+            "\n".join(f"  {printable(url)}" for url in masked[:_EXAMPLES])
+            + "\n  …" * (len(masked) > _EXAMPLES)
+        )
+
+
+def _tell_of_taken_names(store: Store, source: Source) -> None:
+    taken = store.rows(sql("dispatcher.catalog.sources", "taken_names"), source=source.name)
+    for row in taken[:_EXAMPLES]:
+        say(
+            printable(f"{source.title}: the name {row['listing']} belongs to {row['owner']}, so it does not ")
+            + f"stand for {printable(row['url'])}. Ask for that by its URL, or give it another name."
+        )
+    if len(taken) > _EXAMPLES:
+        say(f"{source.title}: and {counted(len(taken) - _EXAMPLES, 'more such name')}.")
+
+
+def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
+    title = addition.own.source.title
+    for old in addition.moved:
+        say(f"{title} was moved or renamed from {old.source.title}, so that source {ends}.")
+    for copy in addition.copies:
+        extra = f", {copy.endpoints - copy.common:,} of them not in this file" * (
+            copy.endpoints > copy.common
+        )
+        say(
+            f"{title} looks like a copy of {copy.other}, which still schedules "
+            f"{counted(copy.endpoints, 'endpoint')}{extra}. "
+            f"To end that source: muster targets remove {shlex.quote(copy.other)}"
+        )
+
+
+def summary(changes: sync.Changes) -> str:
+    return (
+        f"{changes.source.title}: {counted(changes.endpoints, 'endpoint')}; "
+        f"{counted(len(changes.added), 'listing')} added, {len(changes.changed):,} changed, "
+        f"{len(changes.retired):,} retired."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def ask(warning: str, cure: str) -> None:
+    """Go on only if someone at a terminal agrees."""
+    if not (sys.stdin.isatty() and click.confirm(f"{warning} Go on?", err=True)):
+        raise MusterError(f"{warning} Nothing was changed. {cure}")
+
+
+def _walk(source: Source, settings: Settings) -> None:
+    def progress(page: int) -> None:
+        if page == 1 or page % _PAGES_PER_LINE == 0 or sys.stderr.isatty():
+            line = f"{source.title}: page {page:,}, {counted(len(source.entries), 'URL')} so far"
+            click.echo(line + ("\r" if sys.stderr.isatty() else "\n"), err=True, nl=False)
+
+    say(f"Walking {source.title}, a page at a time.")
+    walk(source, settings, on_page=progress, on_wait=lambda why: say(f"{source.title}: {why}"))
+    if source.failure and not source.entries:
+        cure = (
+            "Check this machine's network, or try again later."
+            if source.name == OFFICIAL
+            else "Check the URL, or try again later. A URL here names a registry; "
+            "give a server's own URL in a file, or as `echo URL | muster targets add -`."
+        )
+        raise BadInput(f"Cannot read {source.title}: {source.failure}. {cure}")
+    if source.failure:
+        say(f"{source.title}: the walk stopped at {source.failure}. Using the pages before it.")
+
+
+def _report(source: Source) -> None:
+    for line in source.notices + source.problems:
+        say(f"{source.title}, {line}")
+    if unnamed := source.problem_count - len(source.problems):
+        say(f"{source.title}: and {counted(unnamed, 'more bad row')}.")
+    if source.templates:
+        say(f"{source.title}: skipped {counted(source.templates, 'URL template')} without a default.")
+    if not source.entries:
+        cure = (
+            "Check that it is the right registry."
+            if source.kind == "registry"
+            else "Give one URL a line, such as https://mcp.example.com/mcp, or a CSV file with a url column."
+        )
+        raise BadInput(f"There is no usable URL in {source.title}. {cure}")

@@ -1,0 +1,61 @@
+"""Tells the person at the terminal how a round went, and why nothing would be measured."""
+
+import ipaddress
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, get_args
+
+from muster.terminal.adding import counted
+from muster_core.errors import BadInput
+from muster_core.records.check import Outcome
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.text import printable
+from workers.probe.net.guard import is_allowed
+
+_CURE = "To allow your own, set MUSTER_ALLOW_NETWORKS, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
+_URLS_SHOWN = 20
+
+
+def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
+    """Stop before anything starts if no host could be probed. Names are judged when they are resolved."""
+    networks = settings.allowed_networks
+    for host in hosts:
+        try:
+            address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+        except ValueError:
+            return
+        if is_allowed(address, networks):
+            return
+    raise BadInput(f"Every endpoint is at a private address, and Muster probes only public ones. {_CURE}")
+
+
+class RoundSummary:
+    def __init__(self, store: Store, round: datetime, planned: int) -> None:
+        self._planned = planned
+        self._groups: list[dict[str, Any]] = store.rows(sql(__package__, "round_outcomes"), round=round)
+        self.refused: int = sum(g["endpoints"] for g in self._groups if g["reason"] == "address_refused")
+
+    def counts(self) -> str:
+        outcomes: Counter[str] = Counter()
+        for group in self._groups:
+            outcomes[group["outcome"]] += group["endpoints"]
+        outcomes["not checked"] = self._planned - outcomes.total()
+        parts = [
+            f"{outcomes[name]:,} {name}" for name in (*get_args(Outcome), "not checked") if outcomes[name] > 0
+        ]
+        return f"{counted(self._planned, 'endpoint')}: {', '.join(parts) or 'none was due'}"
+
+    def refusal(self) -> str:
+        return f"{counted(self.refused, 'endpoint')} at a private address went unchecked. {_CURE}"
+
+    def not_passing(self) -> list[str]:
+        """A line for each endpoint that did not pass, or for each reason where they are many."""
+        groups = [group for group in self._groups if group["outcome"] not in ("up", "gated")]
+        few = sum(group["endpoints"] for group in groups) <= _URLS_SHOWN
+        return [
+            printable(f"  {group['outcome']:<11}{group['reason']:<22} {what}")
+            for group in groups
+            for what in (group["urls"] if few else [counted(group["endpoints"], "endpoint")])
+        ]

@@ -1,0 +1,290 @@
+"""What the roles keep in Redis: a queue of batches per region, reports, and who is alive.
+
+Redis may lose all of it at any time. Whatever matters is written again within seconds.
+"""
+
+import re
+import ssl
+import time
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Self, cast
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+import redis
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from muster_core.errors import BadInput, MusterError
+from muster_core.records.jobs import Batch, Report
+
+TASK = "muster.run_batch"
+LEASE_KEY = "muster:dispatcher"
+_REPORTS = "muster:reports"
+_WORKERS = "muster:workers"
+_DISPATCHERS = "muster:dispatchers"
+_ROUND = "muster:round"
+_JOB_FORMAT = "muster:job_format"
+_METRICS = "muster:metrics"
+_FORGET_FORMAT_SECONDS = 60
+_MAX_REPORTS = 5000
+_FORGET_WORKER_SECONDS = 300
+_SOCKET_SECONDS = 5
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+
+
+class Heartbeat(msgspec.Struct, kw_only=True):
+    region: str
+    processes: int
+    busy: int
+    spool_bytes: int
+    refusal: str = ""
+    """Why it takes no batches, and what to do about that."""
+    problems: list[str] = []
+    """What else `muster status` should say of it."""
+    name: str = ""
+    at: float = 0
+    """By Redis's clock, so that a worker whose own is wrong still shows as alive."""
+
+
+class RoundState(msgspec.Struct, kw_only=True):
+    """The current round, for a dispatcher that takes over and for `muster status`."""
+
+    start: int
+    seconds: int
+    sequence: int = 0
+    planned: int = 0
+    open_checks: int = 0
+    deferred: dict[str, int] = {}
+    """The most crowded hosts, with the number of endpoints that each had no room for."""
+    on_trial: list[str] = []
+    """The regions that get only a small share, until they are healthy again."""
+
+
+class RegionLoad(NamedTuple):
+    """Workers that refuse to work count only in `refusals`, `problems` and `spool_bytes`."""
+
+    region: str
+    workers: int = 0
+    processes: int = 0
+    busy: int = 0
+    queued: int = 0
+    waited: float = 0
+    """The age in seconds of the oldest batch in the queue."""
+    spool_bytes: int = 0
+    refusals: Sequence[str] = ()
+    problems: Sequence[str] = ()
+
+
+class _Problems(msgspec.Struct):
+    problems: list[str]
+    at: float
+
+
+class _Headers(msgspec.Struct):
+    sent_at: float | None = None
+
+
+class _Message(msgspec.Struct):
+    headers: _Headers
+
+
+def valid_region(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+        raise BadInput(f"{name!r} cannot name a region. Use up to 40 of a-z, 0-9, - and _, such as eu-west.")
+    return name
+
+
+def queue_of(region: str) -> str:
+    return f"muster:queue:{region}"
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.redis = redis.Redis.from_url(
+            url,
+            socket_timeout=_SOCKET_SECONDS,
+            socket_connect_timeout=_SOCKET_SECONDS,
+            retry=Retry(NoBackoff(), 1),
+        )
+        self.celery = _celery_app(url)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.celery.close()
+        self.redis.close()
+
+    def require(self) -> None:
+        try:
+            self.redis.ping()
+        except (redis.RedisError, OSError) as error:
+            where = urlsplit(self.url).netloc.rpartition("@")[2]
+            raise MusterError(
+                f"Cannot use Redis at {where} ({error}). Start it, correct MUSTER_REDIS_URL, "
+                "or unset that to have Muster start its own."
+            ) from None
+
+    def send(self, batch: Batch) -> None:
+        sent_at = self._now()
+        batch.clock_lead = time.time() - sent_at
+        # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
+        body = msgspec.json.encode(batch).decode()
+        try:
+            self.celery.send_task(
+                TASK,
+                [body],
+                queue=queue_of(batch.region),
+                argsrepr="(batch)",
+                headers={"sent_at": sent_at},
+            )
+        except OperationalError as error:
+            raise redis.ConnectionError(str(error)) from error
+
+    def clock_error(self, batch: Batch) -> float:
+        """How far this clock is ahead of the dispatcher's, found by holding both against Redis's."""
+        return time.time() - self._now() - batch.clock_lead
+
+    def queued(self, region: str) -> int:
+        return self.redis.llen(queue_of(region))
+
+    def loads(self, expected: Collection[str], within: float) -> list[RegionLoad]:
+        """Each region that is expected, or has a worker that was heard from in the last `within` seconds."""
+        alive, loads = self.workers(within), []
+        for region in sorted({*expected, *(worker.region for worker in alive)}):
+            here = [worker for worker in alive if worker.region == region]
+            working = [worker for worker in here if not worker.refusal]
+            loads.append(
+                RegionLoad(
+                    region,
+                    workers=len(working),
+                    processes=sum(worker.processes for worker in working),
+                    busy=sum(worker.busy for worker in working),
+                    queued=self.queued(region),
+                    waited=self._waited(region),
+                    spool_bytes=sum(worker.spool_bytes for worker in here),
+                    refusals=[worker.refusal for worker in here if worker.refusal],
+                    problems=[problem for worker in here for problem in worker.problems],
+                )
+            )
+        return loads
+
+    def keep_newest(self, region: str, count: int) -> None:
+        """Drop older batches. Only a worker would expire them, and a region may have none."""
+        if count:
+            self.redis.ltrim(queue_of(region), 0, count - 1)
+        else:
+            self.redis.delete(queue_of(region))
+
+    def report(self, report: Report) -> None:
+        with self.redis.pipeline() as pipeline:
+            pipeline.rpush(_REPORTS, msgspec.json.encode(report))
+            pipeline.ltrim(_REPORTS, -_MAX_REPORTS, -1)
+            pipeline.execute()
+
+    def take_reports(self) -> list[Report]:
+        taken = cast(list[bytes] | None, self.redis.lpop(_REPORTS, 100))
+        return [msgspec.json.decode(report, type=Report) for report in taken or []]
+
+    def beat(self, worker: str, heartbeat: Heartbeat) -> None:
+        heartbeat.name, heartbeat.at = worker, self._now()
+        self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
+
+    def leave(self, worker: str) -> None:
+        self.redis.hdel(_WORKERS, worker)
+        self.redis.hdel(_METRICS, worker)
+
+    def share_metrics(self, worker: str, page: bytes) -> None:
+        self.redis.hset(_METRICS, worker, page)
+
+    def shared_metrics(self, worker: str) -> str:
+        return cast(bytes, self.redis.hget(_METRICS, worker) or b"").decode()
+
+    def announce_job_format(self, version: int) -> None:
+        self.redis.set(_JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)
+
+    def job_format(self) -> int | None:
+        """The format of the batches that are being sent, if any are."""
+        version = cast(bytes | None, self.redis.get(_JOB_FORMAT))
+        return int(version) if version else None
+
+    def workers(self, within: float) -> list[Heartbeat]:
+        """The workers heard from in the last `within` seconds."""
+        now, alive = self._now(), []
+        for worker, body in cast(dict[bytes, bytes], self.redis.hgetall(_WORKERS)).items():
+            heartbeat = msgspec.json.decode(body, type=Heartbeat)
+            if now - heartbeat.at <= within:
+                alive.append(heartbeat)
+            elif now - heartbeat.at > _FORGET_WORKER_SECONDS:
+                self.leave(worker.decode())
+        return alive
+
+    def share_dispatcher_problems(self, dispatcher: str, problems: list[str]) -> None:
+        if problems:
+            self.redis.hset(_DISPATCHERS, dispatcher, msgspec.json.encode(_Problems(problems, self._now())))
+            self.redis.expire(_DISPATCHERS, _FORGET_WORKER_SECONDS)
+        else:
+            self.redis.hdel(_DISPATCHERS, dispatcher)
+
+    def dispatcher_problems(self, within: float) -> list[str]:
+        """Also of one that stands by, since it may have led before and still hold rows."""
+        now, bodies = self._now(), cast(dict[bytes, bytes], self.redis.hgetall(_DISPATCHERS)).values()
+        shared = (msgspec.json.decode(body, type=_Problems) for body in bodies)
+        return sorted({problem for one in shared if now - one.at <= within for problem in one.problems})
+
+    def round_state(self) -> RoundState | None:
+        body = cast(bytes | None, self.redis.get(_ROUND))
+        return msgspec.json.decode(body, type=RoundState) if body else None
+
+    def set_round_state(self, state: RoundState | None) -> None:
+        if state:
+            self.redis.set(_ROUND, msgspec.json.encode(state))
+        else:
+            self.redis.delete(_ROUND)
+
+    def _waited(self, region: str) -> float:
+        oldest = cast(bytes | None, self.redis.lindex(queue_of(region), -1))
+        sent_at = msgspec.json.decode(oldest, type=_Message).headers.sent_at if oldest else None
+        return max(0, self._now() - sent_at) if sent_at else 0
+
+    def _now(self) -> float:
+        seconds, microseconds = self.redis.time()
+        return seconds + microseconds / 1e6
+
+
+def _celery_app(url: str) -> Any:
+    # Celery would let the URL's TLS options replace ours, so they are merged here.
+    url, _, query = url.partition("?")
+    tls = {name: value for name, value in parse_qsl(query) if name in _TLS_FILES}
+    app = Celery("muster", set_as_current=False)
+    app.conf.update(
+        broker_read_url=url,
+        broker_write_url=url,
+        # Left alone, Celery does not verify a rediss:// server.
+        broker_use_ssl=url.startswith("rediss:")
+        and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True, **tls},
+        broker_transport_options={
+            "socket_timeout": _SOCKET_SECONDS,
+            "socket_connect_timeout": _SOCKET_SECONDS,
+            "socket_keepalive": True,
+            "max_retries": 1,
+            "interval_start": 0.2,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
+        accept_content=["json"],
+        task_ignore_result=True,
+        # With late acknowledgement a worker holds only the batches that it is running.
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_enable_remote_control=False,
+        worker_redirect_stdouts=False,
+    )
+    return app

@@ -1,0 +1,1 @@
+"""What names an endpoint, and what must stay out of that name."""

@@ -1,0 +1,148 @@
+"""Finds the secrets in a URL and replaces them: user info, tokens in the query, and keys anywhere else.
+
+Masking a masked URL changes nothing, so exported rows can be imported again.
+"""
+
+import base64
+import hmac
+import html
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, unquote_plus, unquote_to_bytes
+
+from muster_core.catalog.keys import label_looks_like_key, looks_like_key
+
+MASK = "masked"
+
+_LONG = 8
+_MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?")
+_USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
+_PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
+_HOST_AND_PATH = re.compile(r"[a-zA-Z]*:?//(?:[^/?#]*@)?([^/?#:]*)[^/?#]*([^?#]*)")
+_PATH_PART = re.compile(r"[/;](?:([^/;=]*)=(?=[^/;=]))?([^/;]*)")
+_LABEL = re.compile(r"[^.]+(?=\.[^.]+\.[^.])")
+_ANNOUNCES_KEY = re.compile(r"/(?:api[-_]?|access[-_]?)?(?:key|token|secret)s?/$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|passphrase|credential|signature|bearer|jwt|authoriz|session"
+    r"|key(?!word)|auth(?![a-z])|(?<![a-z])(?:sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
+    re.IGNORECASE,
+)
+_TOKEN_VALUE = re.compile(
+    r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}"  # a long run of letters and digits
+    r"|^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=.~-]{24,}$"  # base64
+    r"|[A-Za-z0-9]{32}"
+    r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+    r"|^(?:sk|pk|rk|ghp|gho|xox[a-z])[-_][\w-]{6}"
+    r"|://[^/]+@|[?&]\w*(?:[kK]ey|[tT]oken|[sS]ecret)="  # a URL with a secret of its own
+    r'|(?i:key|token|secret|password)"\s*:'  # JSON with one
+)
+
+
+def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
+    """Replace each secret. With a key, URLs that differ only in a secret stay different.
+
+    Without `keys`, only user info and tokens in the query are replaced: enough for a URL that is public.
+    """
+    for start, end in reversed(_secret_spans(url) if keys else list(_credential_spans(url))):
+        digest = "-" + hmac.digest(key, url[start:end].encode(), "sha256")[:8].hex() if key else ""
+        url = f"{url[:start]}{MASK}{digest}{url[end:]}"
+    return url
+
+
+def secrets_in(url: str) -> list[str]:
+    """The URL's secrets in each spelling that a server might echo, longest first."""
+    found = {url[start:end] for start, end in _secret_spans(url)}
+    if credentials := basic_credentials(url):
+        user, _, password = url[slice(*next(_credential_spans(url)))].partition(":")
+        # A long user name is often the token itself, beside a fixed password.
+        found |= {password or user, user if len(user) >= _LONG else "", credentials.rstrip("=")}
+    plain = {read(secret) for secret in found for read in (str, unquote, unquote_plus)}
+    found |= {spell(secret) for secret in plain for spell in (str, quote, quote_plus, html.escape)}
+    return sorted(filter(str.strip, found), key=lambda secret: (-len(secret), secret))
+
+
+def basic_credentials(url: str) -> str | None:
+    """The URL's user info as HTTP Basic authentication sends it."""
+    user_info = _USER_INFO.match(url)
+    if not user_info or _MASKED.fullmatch(user_info[1]):
+        return None
+    user, _, password = user_info[1].partition(":")
+    return base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+
+
+class Redactor:
+    """Takes one URL's secrets out of what its server says."""
+
+    def __init__(self, url: str) -> None:
+        secrets = secrets_in(url)
+        self._longest = len(secrets[0]) if secrets else 0
+        self._pattern = re.compile("|".join(map(_echo_pattern, secrets)), re.IGNORECASE) if secrets else None
+
+    def shorten(self, text: str, length: int) -> str:
+        """The start of the text. The cut never leaves half of a secret behind."""
+        if self._pattern is None:
+            return text[:length]
+        for echo in self._pattern.finditer(text, 0, length + self._longest):
+            if echo.start() < length < echo.end():
+                return self._pattern.sub(MASK, text[: echo.end()])[:length]
+        return self._pattern.sub(MASK, text[:length])[:length]
+
+    def within(self, value: Any) -> Any:
+        """The same JSON value, with every string and key redacted."""
+        if self._pattern is None:
+            return value
+        if isinstance(value, str):
+            return self._pattern.sub(MASK, value)
+        if isinstance(value, list):
+            return [self.within(item) for item in value]
+        if isinstance(value, dict):
+            return {self.within(key): self.within(item) for key, item in value.items()}
+        return value
+
+
+def _echo_pattern(secret: str) -> str:
+    """A short secret also occurs by chance, so it counts only as a whole word, or as a value if tiny."""
+    if len(secret) >= _LONG:
+        return re.escape(secret)
+    before = "(?<![a-z0-9])" if len(secret) > 2 else "(?<==)"
+    return f"{before}{re.escape(secret)}(?![a-z0-9])"
+
+
+def _secret_spans(url: str) -> list[tuple[int, int]]:
+    return sorted({*_credential_spans(url), *_key_spans(url)})
+
+
+def _key_spans(url: str) -> Iterator[tuple[int, int]]:
+    if not (parts := _HOST_AND_PATH.match(url)):
+        return
+    for label in _LABEL.finditer(url, *parts.span(1)):
+        if label_looks_like_key(label[0]):
+            yield label.span()
+    for part in _PATH_PART.finditer(url, *parts.span(2)):
+        name, value = unquote(part[1] or ""), unquote(part[2])
+        if name and looks_like_key(name):
+            yield part.start(1), part.end(2)
+        elif value and not _MASKED.fullmatch(value):
+            announced = len(value) >= _LONG and _ANNOUNCES_KEY.search(url, parts.start(2), part.start(2))
+            named = (name and _SECRET_NAME.search(name)) or (announced and re.search(r"\d", value))
+            if named or looks_like_key(value):
+                yield part.span(2)
+    for parameter in _PARAMETER.finditer(url, parts.end()) if url.startswith("?", parts.end()) else ():
+        if not _MASKED.fullmatch(parameter[2]) and looks_like_key(unquote(parameter[2])):
+            yield parameter.span(2)
+
+
+def _credential_spans(url: str) -> Iterator[tuple[int, int]]:
+    if (user_info := _USER_INFO.match(url)) and not _MASKED.fullmatch(user_info[1]):
+        yield user_info.span(1)
+    if "?" not in url:
+        return
+    for parameter in _PARAMETER.finditer(url, url.index("?")):
+        name, value = unquote(parameter[1] or ""), unquote(parameter[2])
+        if (
+            value
+            and not _MASKED.fullmatch(value)
+            and (_SECRET_NAME.search(name) or _TOKEN_VALUE.search(value))
+        ):
+            yield parameter.span(2)

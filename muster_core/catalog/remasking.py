@@ -1,0 +1,217 @@
+"""Masks keys in rows that were written without that: by release 0.1, into a store, a spool or an export.
+
+Each row is copied under the masked name, and only then deleted. So a run can be cut short at any point and
+repeated, and rows that arrive meanwhile wait for the next.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import groupby, islice
+from typing import Any
+
+import msgspec
+
+from muster_core.catalog.endpoint import host_of
+from muster_core.catalog.masking import Redactor, mask_url
+from muster_core.catalog.spelling import Spelling
+from muster_core.store.client import Store
+
+Row = dict[str, Any]
+
+# Each table, with the columns that tell one URL's rows apart. The last three show that work is left.
+_BY_URL = {
+    "day_verdicts": "build",
+    "day_uptime": "build",
+    "day_outages": "build",
+    "day_latency": "build",
+    "day_observations": "build",
+    "day_census_endpoints": "build",
+    "day_era_moves": "build",
+    "day_tool_changes": "build",
+    "listing_spans": "source, added_at, retired_at IS NULL",
+    "raw_planned_checks": "round",
+    "raw_checks": "round, attempt",
+}
+_SERVER_TEXTS = frozenset(
+    {"detail", "redirect_target", "server_name", "server_version", "protocol_version", "cache_scope"}
+    | {"capabilities", "extensions", "added", "removed", "reworded", "schema_changed"}
+)
+_HASHES = frozenset({"tool_hash", "from_hash", "to_hash"})
+_RENAMED = "(SELECT bare_url, url FROM secret_urls FINAL WHERE bare_url != '')"
+_IS_BARE = f"url IN (SELECT bare_url FROM {_RENAMED})"
+_TOOL_LISTS = f"""
+WITH seen AS (
+    SELECT url, assumeNotNull(tool_hash) AS tool_hash FROM raw_checks WHERE {_IS_BARE}
+    UNION DISTINCT SELECT url, assumeNotNull(tool_hash) FROM day_observations WHERE {_IS_BARE}
+    UNION DISTINCT SELECT url, arrayJoin([from_hash, to_hash]) FROM day_tool_changes WHERE {_IS_BARE}
+)
+SELECT seen.url, tool_hash, tools
+FROM (SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN (SELECT tool_hash FROM seen)) AS lists
+JOIN seen USING tool_hash
+"""
+_AWAITED = "SETTINGS mutations_sync = 2, allow_nondeterministic_mutations = 1"
+_ROWS_PER_INSERT = 50_000
+_VALUES_PER_QUERY = 100
+
+
+def remask_store(store: Store) -> None:
+    """For an upgrade or an import: the URLs of the catalog, and every other place that may quote one."""
+    spelling = Spelling(store)
+    _mask_registries(store)
+    _mask_values(store, "listing_spans", "source", _of_source)
+    _mask_values(store, "source_events", "source", _of_source)
+    note_bare_urls(store, [url for (url,) in store.stream("SELECT DISTINCT url FROM listing_spans")])
+    remask_rows(store)
+
+    def of_target(target: str) -> str:
+        return spelling.of_url(target) if "://" in target else spelling.of_host(target)
+
+    _mask_values(store, "raw_opt_outs", "target", of_target)
+    _mask_values(store, "day_rounds", "operator_reason", spelling.within)
+    for table, column in (
+        ("listing_spans", "listing"),
+        ("source_events", "detail"),
+        ("round_decisions", "reason"),
+        ("webhook_watches", "choice"),
+        ("robots_reads", "origin"),
+    ):
+        _mask_values(store, table, column, spelling.within)
+
+
+def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
+    """Record which of these stored URLs show a key, for `remask_rows` to replace."""
+    spelling = Spelling(store)
+    real = {url: secret for url, secret in store.stream("SELECT url, secret_url FROM secret_urls FINAL")}
+    rows = [
+        {"url": masked, "secret_url": real.get(url) or real.get(masked) or url, "bare_url": url}
+        for url in urls
+        if (masked := spelling.of_url(url)) != url
+    ]
+    store.insert("secret_urls", rows)
+    if replaced := [row["bare_url"] for row in rows if row["bare_url"] in real]:
+        _delete(store, "secret_urls", "url", replaced)
+
+
+def has_bare_rows(store: Store) -> bool:
+    return bool(store.value(f"SELECT count() FROM {_RENAMED}")) and any(
+        store.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1") for table in list(_BY_URL)[-3:]
+    )
+
+
+def remask_rows(store: Store) -> None:
+    """The caller holds the store's lock."""
+    if not has_bare_rows(store):
+        return
+    remasker = _Remasker(store)
+    store.insert("raw_tool_lists", remasker.tool_lists())
+    for table, key in _BY_URL.items():
+        remasker.copy(table, f"{_IS_BARE} AND NOT {_is_copied(table, key)}", key == "build")
+    _delete(store, "raw_tool_lists", "tool_hash", list(remasker.hashes))
+    store.execute(f"ALTER TABLE raw_tool_lists UPDATE url = '' WHERE {_IS_BARE} {_AWAITED}")
+    for table, key in _BY_URL.items():
+        store.execute(f"ALTER TABLE {table} DELETE WHERE {_is_copied(table, key)} {_AWAITED}")
+
+
+def remask_temporary(session: Store, table: str) -> None:
+    """The same for a table of the session, which nobody else writes to."""
+    if session.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1"):
+        _Remasker(session).copy(table, _IS_BARE, by_build=False)
+        session.execute(f"ALTER TABLE {table} DELETE WHERE {_IS_BARE} {_AWAITED}")
+
+
+def _is_copied(table: str, key: str) -> str:
+    return (
+        f"((url, {key}) IN (SELECT bare_url, {key} FROM {table} JOIN {_RENAMED} AS renamed USING url"
+        f" WHERE url IN (SELECT url FROM {_RENAMED})))"
+    )
+
+
+class _Remasker:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._spelling = Spelling(store)
+        self._masked: dict[str, str] = {bare: url for bare, url in store.stream(f"SELECT * FROM {_RENAMED}")}
+        self._redactor = cache(Redactor)
+        self.hashes: dict[str, str] = {}
+
+    def tool_lists(self) -> list[Row]:
+        """The lists that repeat a key, as the probe would store them now: so no tool seems to change."""
+        redacted = {}
+        for url, old_hash, tools in self._store.stream(_TOOL_LISTS):
+            listed = msgspec.json.decode(tools)
+            if (without := self._redactor(url).within(listed)) != listed:
+                text = msgspec.json.encode(without, order="sorted")
+                self.hashes[old_hash] = hashlib.sha256(text).hexdigest()[:32]
+                redacted[self.hashes[old_hash]] = text.decode()
+        return [{"tool_hash": key, "tools": tools} for key, tools in redacted.items()]
+
+    def copy(self, table: str, condition: str, by_build: bool) -> None:
+        """A build's rows go in one insert, as a repeated run takes any of them for all."""
+        rows = map(self._masked_row, _rows(self._store, table, condition + " ORDER BY build" * by_build))
+        parts: Iterable[Iterable[Row]] = iter(lambda: list(islice(rows, _ROWS_PER_INSERT)), [])
+        if by_build:
+            parts = (same for _, same in groupby(rows, lambda row: row["build"]))
+        # A session runs one query at a time, so its rows are all read first.
+        for part in parts if table in _BY_URL else list(parts):
+            self._store.insert(table, part)
+
+    def _masked_row(self, row: Row) -> Row:
+        bare = row["url"]
+        url = row["url"] = self._masked[bare]
+        for column in _SERVER_TEXTS.intersection(row):
+            row[column] = self._redactor(bare).within(row[column])
+        for column in _HASHES.intersection(row):
+            row[column] = self.hashes.get(row[column], row[column])
+        if "host" in row:
+            row["host"] = host_of(url)
+        if "listing" in row:
+            row["listing"] = (
+                url if row["listing"] == bare else self._spelling.of_name(row["listing"], bare, url)
+            )
+        return row
+
+
+def _of_source(name: str) -> str:
+    url = name.removeprefix("scan:")
+    return name.removesuffix(url) + mask_url(url)
+
+
+def _mask_registries(store: Store) -> None:
+    """A private registry's name is its masked URL, and its real URL is kept under that name."""
+    known = {url: real for url, real in store.stream("SELECT url, secret_url FROM secret_urls FINAL")}
+    names = [
+        name for (name,) in store.stream("SELECT DISTINCT source FROM source_events WHERE kind = 'registry'")
+    ]
+    renamed = [name for name in names if mask_url(name) != name]
+    store.insert(
+        "secret_urls", [{"url": mask_url(name), "secret_url": known.get(name, name)} for name in renamed]
+    )
+
+
+def _mask_values(store: Store, table: str, column: str, mask: Callable[[str], str]) -> None:
+    values = store.stream(f"SELECT DISTINCT toString({column}) FROM {table} WHERE {column} != ''")
+    masked = {value: new for (value,) in list(values) if (new := mask(value)) != value}
+    for value, new in masked.items():
+        copied = f"build NOT IN (SELECT build FROM {table} WHERE {column} = {{new:String}})"
+        condition = f"{column} = {{value:String}} AND {copied if table.startswith('day_') else 1}"
+        store.insert(
+            table, [row | {column: new} for row in _rows(store, table, condition, value=value, new=new)]
+        )
+    _delete(store, table, column, list(masked))
+
+
+def _rows(store: Store, table: str, condition: str, **parameters: Any) -> Iterator[Row]:
+    query = f"""
+        SELECT formatRow('JSONEachRow', *) FROM {table} WHERE {condition}
+        SETTINGS final = 1, date_time_output_format = 'iso'
+    """
+    return (msgspec.json.decode(line) for (line,) in store.stream(query, **parameters))
+
+
+def _delete(store: Store, table: str, column: str, values: list[str]) -> None:
+    for start in range(0, len(values), _VALUES_PER_QUERY):
+        store.execute(
+            f"ALTER TABLE {table} DELETE WHERE {column} IN {{values:Array(String)}} {_AWAITED}",
+            values=values[start : start + _VALUES_PER_QUERY],
+        )

@@ -1,0 +1,86 @@
+"""How a store spells a URL: masked, unless the public registry has published it already.
+
+A URL or a host keeps the spelling under which it came first, so that no endpoint ever has two histories.
+"""
+
+import re
+import secrets
+from functools import cached_property
+
+from muster_core.catalog.endpoint import host_of
+from muster_core.catalog.listing import masking_key
+from muster_core.catalog.masking import MASK, mask_url, secrets_in
+from muster_core.store.client import Store
+
+PUBLIC_SOURCES = ["registry", "scan:registry", "import:registry"]
+
+_URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;)]", re.IGNORECASE)
+_SHORTEST_TELLING_SECRET = 6
+_PUBLIC = "SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE source IN {sources:Array(String)}"
+_MASKED = """
+SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE position(url, {mask:String})
+UNION DISTINCT
+SELECT arrayJoin([target, domainRFC(target)]) FROM opt_outs WHERE position(target, {mask:String})
+"""
+
+
+class Spelling:
+    def __init__(self, store: Store | None) -> None:
+        """Without a store, it spells as a new one might."""
+        self._store = store
+        self._key = masking_key(store) if store else secrets.token_bytes()
+
+    def of_url(self, url: str, *, public: bool = False) -> str:
+        """`url` is normalised. `public` says that the public registry lists it."""
+        masked = mask_url(url, self._key)
+        if masked == url or masked == (bare := self._bare(url)):
+            return masked
+        host = self.of_host(host_of(url), public=public)
+        bare, masked = (spelt.replace(host_of(spelt), host, 1) for spelt in (bare, masked))
+        return self._choose(bare, masked, public)
+
+    def of_host(self, host: str, *, public: bool = False) -> str:
+        masked = mask_url(f"//{host}", self._key).removeprefix("//")
+        return host if masked == host else self._choose(host, masked, public)
+
+    def of_name(self, name: str, url: str, masked: str) -> str:
+        """A listing's name may repeat a secret of its URL, with or without the rest."""
+        name = self.within(name)
+        for secret in secrets_in(url) if name and masked != url else ():
+            if len(secret) >= _SHORTEST_TELLING_SECRET and secret not in masked:
+                name = name.replace(secret, MASK)
+        return name
+
+    def within(self, text: str) -> str:
+        """The text, with each URL in it masked."""
+        return _URL.sub(lambda url: self._of_any_url(url[0]), text) if "://" in text else text
+
+    def secret_row(self, masked: str, url: str) -> dict[str, str]:
+        """The row of `secret_urls` for a real URL."""
+        bare = self._bare(url)
+        return {"url": masked, "secret_url": url, "bare_url": "" if bare == masked else bare}
+
+    def _bare(self, url: str) -> str:
+        """The spelling that the URL would have if it were public, and that release 0.1 gave to all."""
+        return mask_url(url, self._key, keys=False)
+
+    def _of_any_url(self, url: str) -> str:
+        try:
+            return self.of_url(url)
+        except ValueError:  # its host cannot be read
+            return mask_url(url, self._key)
+
+    def _choose(self, bare: str, masked: str, public: bool) -> str:
+        return bare if (public or bare in self._public) and masked not in self._masked else masked
+
+    @cached_property
+    def _public(self) -> set[str]:
+        return (
+            {name for (name,) in self._store.stream(_PUBLIC, sources=PUBLIC_SOURCES)}
+            if self._store
+            else set()
+        )
+
+    @cached_property
+    def _masked(self) -> set[str]:
+        return {name for (name,) in self._store.stream(_MASKED, mask=f"{MASK}-")} if self._store else set()

@@ -1,0 +1,1 @@
+"""What roles store and send each other: checks, plans and jobs, and the codes in them."""

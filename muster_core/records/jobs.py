@@ -1,0 +1,94 @@
+"""What the dispatcher and the workers say to each other. Times are Unix seconds."""
+
+import msgspec
+
+from muster_core.records.check import Era, Outcome
+
+JOB_FORMAT = 2
+MAX_HOLD_SECONDS = 300
+"""The longest that one 429 stops a whole host, whatever its Retry-After."""
+ADDRESS_RATE_FACTOR = 10
+"""An IP address may be visited this many times as fast as a host. A CDN has thousands of names on one."""
+
+
+def address_gap(host_gap: float) -> float:
+    """The least time between two starts on one address. Below the floor, slots could not be told apart."""
+    return max(host_gap / ADDRESS_RATE_FACTOR, 1e-4)
+
+
+class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One check to make."""
+
+    url: str
+    """The public key: normalised and masked."""
+    secret_url: str | None = None
+    """The URL to probe, where it differs from the public one."""
+    host: str = ""
+    round: int = 0
+    attempt: int = 1
+    """0 asks only for robots.txt."""
+    read_robots: bool = False
+    first_read: bool = False
+    """robots.txt has never been read, so the check may not be made without that."""
+    delay: float = 0
+    """Seconds from the start of the batch, which spread its checks evenly."""
+    deadline: float = 0
+    """A check that has not started by then is dropped."""
+    host_gap: float = 0
+    """The least time between two starts on this host."""
+    urgent: bool = False
+    """It may queue longer for its address than others, and so gets in when they do not."""
+    era: Era = "unknown"
+    """Where to start. A hint, never an observation."""
+    deep: bool = False
+    tool_hash: str | None = None
+    """The tool list that is stored already."""
+    paid_off_at: int = 0
+    """When the endpoint's credit for tool lists is full again."""
+
+    @property
+    def real_url(self) -> str:
+        return self.secret_url or self.url
+
+
+class Batch(msgspec.Struct, kw_only=True):
+    format: int = JOB_FORMAT
+    id: str
+    region: str
+    timeout: float
+    patience: float
+    """How long a check may wait for turns. One that would wait longer goes back to the dispatcher."""
+    host_gap: float = 0
+    """That of a host that has not been slowed down. An address's follows from it."""
+    jobs: list[Job]
+    clock_lead: float = 0
+    """How far the dispatcher's clock was ahead of Redis's."""
+
+
+class Seen(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What the dispatcher needs to know of a finished check."""
+
+    outcome: Outcome
+    reason: str = ""
+    era: Era = "unknown"
+    tool_hash: str | None = None
+    tool_bytes: int = 0
+    """The size of the list, if this check sent it to the store."""
+    deep_postponed: bool = False
+    """A deep check got no turn for the OAuth metadata."""
+    leaves_session: bool | None = None
+    retry_after: float | None = None
+
+
+class Report(msgspec.Struct, kw_only=True):
+    """Sent once a batch's rows are written."""
+
+    batch: str
+    results: list[Seen | None]
+    """In the order of the batch's jobs. None for a check that was not made."""
+    addresses: list[list[str]] = []
+    """In the same order, those that each job's name led to, also if it then found no room."""
+    throttled: dict[str, float] = {}
+    """By host, the Retry-After of a 429 for robots.txt."""
+    robots: dict[str, str | None] = {}
+    """By origin, the rules that robots.txt has for us; None where it could not be read."""

@@ -1,0 +1,1 @@
+"""What a running role needs: settings, logs, metrics and repeated work."""

@@ -1,0 +1,170 @@
+"""The one way to ClickHouse, embedded or not. Parameters are bound by the server: `{name:Type}`."""
+
+import logging
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from tempfile import SpooledTemporaryFile
+from typing import Any, Self, cast
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import clickhouse_connect
+import msgspec
+import urllib3
+from clickhouse_connect.driver import Client, httputil
+from clickhouse_connect.driver.exceptions import ClickHouseError
+
+from muster_core.store.errors import refusal, translated
+
+_INSERT_SETTINGS = {
+    "async_insert": 0,
+    "date_time_input_format": "best_effort",
+    "input_format_skip_unknown_fields": 0,
+    "max_partitions_per_insert_block": 0,
+}
+_SKIP_BAD_ROWS = {"input_format_allow_errors_ratio": 1}
+_CONNECT_SECONDS = 3
+_RESULT_BYTES_IN_MEMORY = 64 << 20
+_ERROR_BYTES = 32 << 10
+
+# Failures are raised as errors of ours. The libraries would also print them, with a traceback.
+logging.getLogger("clickhouse_connect").setLevel(logging.CRITICAL)
+logging.getLogger("urllib3").setLevel(logging.ERROR)
+
+
+@cache
+def sql(package: str, name: str) -> str:
+    """The text of `sql/<name>.sql` in a package."""
+    return (files(package) / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def statements(script: str) -> list[str]:
+    """Split a script at each semicolon that ends a line."""
+    return [part for part in re.split(r";[ \t]*$", script, flags=re.MULTILINE) if part.strip()]
+
+
+def json_lines(records: Iterable[object]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(records)
+
+
+class _Pool(urllib3.PoolManager):
+    """Keeps the client from asking for `wait_end_of_query`, as it does even while it connects.
+
+    ClickHouse would hold the result in a file, and answer 200 with no rows when its disk is full.
+    """
+
+    def request(self, method: str, url: str, *arguments: Any, **options: Any) -> urllib3.BaseHTTPResponse:
+        url = re.sub(r"(?<=[?&]wait_end_of_query=)1", "0", url)
+        return super().request(method, url, *arguments, **options)
+
+
+class Store:
+    """Connects on first use. Threads may share one; a forked process makes its own."""
+
+    def __init__(self, url: str, *, timeout: float = 600) -> None:
+        self.url = url
+        self._parts = urlsplit(url)
+        self.database = unquote(self._parts.path.strip("/")) or "muster"
+        self._timeout = timeout
+        self._where = self._parts.netloc.rpartition("@")[2]
+        ca_cert = dict(parse_qsl(self._parts.query)).get("ca_cert")
+        self._pool = _Pool(**httputil.get_pool_manager_options(ca_cert=ca_cert))
+        # The client renews the connections of the pools that are listed there.
+        httputil.all_managers[self._pool] = int(time.time())
+        self._client: Client | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pool.clear()
+        httputil.all_managers.pop(self._pool, None)
+
+    def rows(self, query: str, **parameters: Any) -> list[dict[str, Any]]:
+        with self.client() as client:
+            return list(client.query(query, parameters).named_results())
+
+    def value(self, query: str, **parameters: Any) -> Any:
+        with self.client() as client:
+            return client.query(query, parameters).result_rows[0][0]
+
+    def stream(self, query: str, **parameters: Any) -> Iterator[Sequence[Any]]:
+        with self.client() as client, client.query_rows_stream(query, parameters) as rows:
+            yield from rows
+
+    def execute(self, script: str, **parameters: Any) -> None:
+        with self.client() as client:
+            for statement in statements(script):
+                client.command(statement, parameters)
+
+    def insert(self, table: str, records: Iterable[object]) -> None:
+        """Insert structs or dicts whose fields are named as the columns."""
+        self.insert_lines(table, json_lines(records))
+
+    def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None:
+        if lines:
+            settings = _INSERT_SETTINGS | (_SKIP_BAD_ROWS if skip_bad_rows else {})
+            with self.client() as client:
+                client.raw_insert(table, insert_block=lines, settings=settings, fmt="JSONEachRow")
+
+    def read_only(self, query: str, settings: dict[str, Any]) -> Iterator[bytes]:
+        """Someone else's query, as the server formats its result: all of it or none. No write is allowed."""
+        settings = settings | {"http_write_exception_in_output_format": 0}
+        with self.client() as client, SpooledTemporaryFile(_RESULT_BYTES_IN_MEMORY) as result:
+            if client.server_settings["readonly"].value == "0":
+                settings["readonly"] = 2
+            with cast(urllib3.HTTPResponse, client.raw_stream(query, settings=settings)) as reply:
+                try:
+                    for chunk in reply.stream():
+                        result.write(chunk)
+                except urllib3.exceptions.ProtocolError as error:
+                    # A server that fails in mid-stream writes why, and hangs up.
+                    result.seek(max(0, result.tell() - _ERROR_BYTES))
+                    if said := re.search(rb"(?s)__exception__\r\n\w+\r\n(.*)\n\d+ \w+\r\n", result.read()):
+                        raise refusal(said[1].decode(errors="replace"), self._where) from error
+                    raise
+            result.seek(0)
+            yield from iter(lambda: result.read(1 << 16), b"")
+
+    def create_database(self) -> None:
+        with self._errors():
+            client = self._connect(database=None)
+            parameters = {"name": self.database}
+            if not client.command("EXISTS DATABASE {name:Identifier}", parameters):
+                client.command("CREATE DATABASE IF NOT EXISTS {name:Identifier}", parameters)
+
+    @contextmanager
+    def client(self) -> Iterator[Client]:
+        """The library's client, with its errors turned into ours."""
+        with self._errors():
+            self._client = self._client or self._connect(self.database)
+            yield self._client
+
+    def _connect(self, database: str | None) -> Client:
+        return clickhouse_connect.get_client(
+            interface=self._parts.scheme,
+            host=self._where.removesuffix(f":{self._parts.port}"),
+            port=self._parts.port,
+            username=unquote(self._parts.username or "default"),
+            password=unquote(self._parts.password or ""),
+            database=database,
+            pool_mgr=self._pool,
+            connect_timeout=_CONNECT_SECONDS,
+            send_receive_timeout=self._timeout,
+            query_retries=0,
+            autogenerate_session_id=False,
+            tz_mode="aware",
+        )
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (ClickHouseError, urllib3.exceptions.HTTPError) as error:
+            raise translated(error, self._where, self._timeout) from error

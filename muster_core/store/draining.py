@@ -1,0 +1,84 @@
+"""Inserts spool files, and sets aside those that could wait for ever. It deletes only what is stored."""
+
+import gzip
+import logging
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from muster_core.errors import BadData
+from muster_core.store.client import Store
+
+SET_ASIDE = "set-aside"
+TABLES = ("raw_tool_lists", "raw_checks", "raw_planned_checks", "raw_plans", "robots_reads")
+"""In the order of draining: tool lists before the checks that name them, entries before their plan."""
+_INSERT_BYTES = 16 << 20
+
+log = logging.getLogger(__name__)
+
+
+def drain_files(store: Store, files: Sequence[Path]) -> None:
+    """Any refusal that does not blame the rows is raised, and the files that are left wait in order."""
+    for path in files:
+        if _table_of(path) not in TABLES:
+            _set_aside(path, "It is not for a table that is spooled to.")
+    for table in TABLES:
+        group: dict[Path, bytes] = {}
+        size = 0
+        for path in (path for path in files if _table_of(path) == table):
+            try:
+                group[path] = gzip.decompress(path.read_bytes())
+                size += len(group[path])
+            except (gzip.BadGzipFile, EOFError, zlib.error, PermissionError, IsADirectoryError) as error:
+                _set_aside(path, f"It cannot be read: {error}")
+            if size >= _INSERT_BYTES:
+                _insert(store, table, group)
+                group, size = {}, 0
+        if group:
+            _insert(store, table, group)
+
+
+def _table_of(path: Path) -> str:
+    return path.name.partition(".")[0]
+
+
+def _insert(store: Store, table: str, group: dict[Path, bytes]) -> None:
+    try:
+        store.insert_lines(table, b"".join(group.values()))
+    except BadData as error:
+        for path, lines in group.items():
+            if len(group) > 1:
+                _insert(store, table, {path: lines})
+            else:
+                _insert_good_rows(store, table, [*filter(_is_json, lines.split(b"\n"))])
+                _set_aside(path, f"Its good rows are stored. Of the rest, {error}")
+    else:
+        for path in group:
+            path.unlink()
+
+
+def _is_json(line: bytes) -> bool:
+    """ClickHouse would read on from a line that is cut short, and skip the good one after it too."""
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _insert_good_rows(store: Store, table: str, rows: list[bytes]) -> None:
+    """ClickHouse skips most kinds of bad row itself. The others are found by halving."""
+    try:
+        store.insert_lines(table, b"\n".join(rows), skip_bad_rows=True)
+    except BadData:
+        if middle := len(rows) // 2:
+            _insert_good_rows(store, table, rows[:middle])
+            _insert_good_rows(store, table, rows[middle:])
+
+
+def _set_aside(path: Path, cause: str) -> None:
+    (path.parent / SET_ASIDE).mkdir(exist_ok=True)
+    path.rename(path.parent / SET_ASIDE / path.name)
+    log.warning("The spool file %s is set aside. %s", path.name, cause)

@@ -1,0 +1,63 @@
+"""Lets one analysis or upgrade run at a time, with the store as the only coordinator.
+
+For analysis it saves work, and is not what keeps the figures right. A run that loses it unawares writes
+builds of its own, and those are either whole or never shown.
+"""
+
+import random
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from muster_core.errors import MusterError
+from muster_core.store.client import Store
+
+LAPSE_SECONDS = 8
+
+_LIVE = """
+SELECT claim FROM analysis_claims WHERE abs(dateDiff('second', renewed_at, now64(3))) <= {lapse:UInt32}
+GROUP BY claim HAVING NOT max(released)
+"""
+
+
+@contextmanager
+def locked(store: Store) -> Iterator[None]:
+    claim = _acquire(store)
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(LAPSE_SECONDS / 4):
+            with suppress(MusterError):
+                _write(store, claim, released=False)
+
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        renewer.join()
+        with suppress(MusterError):
+            _write(store, claim, released=True)
+
+
+def _acquire(store: Store) -> uuid.UUID:
+    while True:
+        if not _live(store):
+            # Write, then read: of two runs that race, at least one sees the other and steps back.
+            claim = uuid.uuid4()
+            _write(store, claim, released=False)
+            if _live(store) <= {claim}:
+                return claim
+            _write(store, claim, released=True)
+        time.sleep(random.uniform(0.1, 0.4))
+
+
+def _live(store: Store) -> set[uuid.UUID]:
+    return {row["claim"] for row in store.rows(_LIVE, lapse=LAPSE_SECONDS)}
+
+
+def _write(store: Store, claim: uuid.UUID, *, released: bool) -> None:
+    store.insert("analysis_claims", [{"claim": claim, "released": released}])

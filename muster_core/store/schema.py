@@ -1,0 +1,85 @@
+"""Brings a store up to this release's schema, from the numbered files in `migrations/`.
+
+Every statement of a migration can run twice, so one that is interrupted or raced is simply run again.
+"""
+
+from importlib.resources import files
+
+from clickhouse_connect.driver.binding import format_str, quote_identifier
+
+from muster_core.catalog.remasking import remask_store
+from muster_core.errors import SchemaMismatch
+from muster_core.store.client import Store
+from muster_core.store.lock import locked
+
+MIGRATIONS = {
+    int(path.name.partition("_")[0]): path
+    for path in (files(__package__) / "migrations").iterdir()
+    if path.name.endswith(".sql")
+}
+
+_LEDGER = """
+CREATE TABLE IF NOT EXISTS schema_migrations (version UInt32, applied_at DateTime('UTC') DEFAULT now())
+ENGINE = ReplacingMergeTree ORDER BY version
+"""
+
+_UNCOMMENTED = r"""
+WITH columns AS (SELECT table, name, comment FROM system.columns WHERE database = currentDatabase())
+SELECT views.name AS view, groupArray((bare.name, source.comment)) AS comments
+FROM (
+    SELECT name, extract(as_select, 'FROM (?:[^ ]+\\.)?(\\w+)') AS source_table
+    FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
+) AS views
+JOIN columns AS bare ON bare.table = views.name
+JOIN columns AS source ON source.table = views.source_table AND source.name = bare.name
+WHERE bare.comment = '' AND source.comment != ''
+GROUP BY view
+"""
+
+
+def migrate(store: Store) -> None:
+    store.create_database()
+    pending = MIGRATIONS.keys() - _applied(store)
+    upgrading = len(pending) < len(MIGRATIONS)
+    for version in sorted(pending):
+        store.execute(_LEDGER)
+        store.execute(MIGRATIONS[version].read_text(encoding="utf-8"))
+        if version == max(pending):
+            _comment_views(store)
+            if upgrading:
+                with locked(store):
+                    remask_store(store)
+        store.insert("schema_migrations", [{"version": version}])
+
+
+def require_current(store: Store) -> None:
+    """For users who may not migrate."""
+    if MIGRATIONS.keys() - _applied(store):
+        raise SchemaMismatch(
+            "The store's schema is older than this release needs. "
+            "Run `muster migrate` with the administrator's MUSTER_CLICKHOUSE_URL."
+        )
+
+
+def _comment_views(store: Store) -> None:
+    """Views inherit no comments, so a column gets that of its namesake in the first table read."""
+    # A view of a view gets its comments in a later pass.
+    while rows := store.rows(_UNCOMMENTED):
+        for row in rows:
+            changes = ", ".join(
+                f"COMMENT COLUMN {quote_identifier(column)} {format_str(comment)}"
+                for column, comment in row["comments"]
+            )
+            store.execute(f"ALTER TABLE {quote_identifier(row['view'])} {changes}")
+
+
+def _applied(store: Store) -> set[int]:
+    if not store.value("EXISTS TABLE schema_migrations"):
+        return set()
+    applied = {row["version"] for row in store.rows("SELECT version FROM schema_migrations")}
+    if unknown := applied - MIGRATIONS.keys():
+        raise SchemaMismatch(
+            f"The store has schema version {max(unknown)}, and this release knows up to {max(MIGRATIONS)}. "
+            "Upgrade Muster on this machine."
+        )
+    return applied

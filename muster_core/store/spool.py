@@ -1,0 +1,167 @@
+"""Writes rows to ClickHouse, or keeps them on disk until it takes them.
+
+A spool file is gzipped JSON Lines named `<table>.<time>-<pid>.v1.jsonl.gz`. Every table written this way
+drops duplicates by key, so a file that is inserted twice does no harm.
+"""
+
+import fcntl
+import gzip
+import logging
+import os
+import shlex
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from prometheus_client import Counter, Gauge
+
+from muster_core.errors import MusterError, StoreAway, StoreRefused
+from muster_core.runtime.files import write_whole
+from muster_core.runtime.repeating import log_failure, log_recovery
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, json_lines
+from muster_core.store.draining import SET_ASIDE, drain_files
+
+SUFFIX = ".v1.jsonl.gz"
+_STORING = "Storing rows"
+_ROUNDS_TO_TELL_OF_LOSS = 2
+
+_WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
+_SET_ASIDE = Gauge(
+    "muster_spool_set_aside_files", "Spool files that cannot be stored.", multiprocess_mode="mostrecent"
+)
+_INSERT_ERRORS = Counter("muster_insert_errors", "Inserts that ClickHouse refused or did not answer.")
+_LOST_ROWS = Counter("muster_lost_rows", "Rows that neither ClickHouse nor the spool could take.")
+
+log = logging.getLogger(__name__)
+
+
+class Spool:
+    def __init__(self, store: Store, settings: Settings, role: str) -> None:
+        self.store = store
+        self.folder = settings.home / "spool" / role
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.lost_rows = 0
+        self._limit = settings.spool_megabytes << 20
+        self._failing = False
+        self._logged_set_aside = 0
+
+    def write(self, table: str, records: Iterable[object]) -> bool:
+        """False if the rows are lost, because the store is away and the spool or the disk is full."""
+        lines = json_lines(records)
+        # While rows wait, the store is not tried: a server that hangs would hold up every batch.
+        if lines and not self._has_backlog() and self._send(table, lines):
+            return True
+        if lines and not self._keep(table, gzip.compress(lines, compresslevel=3)):
+            self.lost_rows += (rows := lines.count(b"\n"))
+            _LOST_ROWS.inc(rows)
+            return False
+        return True
+
+    def size(self) -> int:
+        """Files that are set aside do not count, or they would crowd out good rows."""
+        total = 0
+        for path in _files(self.folder):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    def set_aside_notice(self) -> str:
+        """Empty if no file is set aside."""
+        aside = self.folder / SET_ASIDE
+        if not (count := len(_files(aside))):
+            return ""
+        return (
+            f"{count:,} spool {'file is' if count == 1 else 'files are'} set aside on "
+            f"{socket.gethostname()}, with rows that cannot be stored. "
+            f"To try again: mv {shlex.quote(str(aside))}/* {shlex.quote(str(self.folder))}"
+        )
+
+    def drain(self) -> None:
+        """Insert what waits. Raises the store's error if some of it still waits."""
+        with (self.folder / "drain.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                files = _files(self.folder)
+                with _INSERT_ERRORS.count_exceptions(MusterError):
+                    drain_files(self.store, files)
+            finally:
+                # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
+                fcntl.flock(lock, fcntl.LOCK_UN)
+                self._take_stock()
+        if files and not self._has_backlog():
+            self._recovered()
+
+    def drain_at_exit(self) -> None:
+        try:
+            self.drain()
+        except (MusterError, OSError) as error:
+            log.warning("Rows are left in %s for the next start. %s", self.folder, error)
+
+    def _has_backlog(self) -> bool:
+        return bool(_files(self.folder))
+
+    def _take_stock(self) -> None:
+        set_aside = len(_files(self.folder / SET_ASIDE))
+        _WAITING.set(self.size())
+        _SET_ASIDE.set(set_aside)
+        if set_aside > self._logged_set_aside:
+            log.error(self.set_aside_notice())
+        self._logged_set_aside = set_aside
+
+    def _send(self, table: str, lines: bytes) -> bool:
+        try:
+            self.store.insert_lines(table, lines)
+        except (StoreAway, StoreRefused) as error:
+            _INSERT_ERRORS.inc()
+            self._failing = True
+            log_failure(_STORING, error)
+            return False
+        if self._failing:
+            self._recovered()
+        return True
+
+    def _recovered(self) -> None:
+        self._failing = False
+        log_recovery(_STORING)
+
+    def _keep(self, table: str, packed: bytes) -> bool:
+        if self.size() + len(packed) > self._limit:
+            log.error("The spool is full, so rows for %s are lost. Raise MUSTER_SPOOL_MEGABYTES.", table)
+            return False
+        try:
+            self._write_file(table, packed)
+        except OSError as error:
+            log.error("Cannot write to %s, so rows for %s are lost: %s.", self.folder, table, error.strerror)
+            return False
+        return True
+
+    def _write_file(self, table: str, packed: bytes) -> None:
+        write_whole(self.folder / f"{table}.{time.time_ns()}-{os.getpid()}{SUFFIX}", packed)
+
+
+class RecentLoss:
+    """Tells of lost rows until two rounds have passed without any."""
+
+    def __init__(self, round_seconds: int) -> None:
+        self._seconds = _ROUNDS_TO_TELL_OF_LOSS * round_seconds
+        self._total = self._forgotten = 0
+        self._until = 0.0
+
+    def notice(self, total: int, now: float) -> str:
+        if total > self._total:
+            self._total, self._until = total, now + self._seconds
+        if now >= self._until:
+            self._forgotten = total
+            return ""
+        count = total - self._forgotten
+        return (
+            f"{count:,} {'row was' if count == 1 else 'rows were'} lost: ClickHouse was not taking rows, "
+            "and the spool or its disk was full."
+        )
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"*{SUFFIX}"))

@@ -1,0 +1,115 @@
+import json
+
+from analytics.build.analyze import analyze
+from analytics.build.changes import compare
+from muster_core.records.check import ToolList
+from tests.analytics.history import at, check, table, url, write
+
+DEEP = {
+    "deep": True,
+    "era": "modern",
+    "protocol_version": "2026-07-28",
+    "dual_era": True,
+    "session_issued": False,
+    "framing": "json",
+    "described": True,
+    "capabilities": ["prompts", "tools"],
+    "cache_ttl_ms": 60_000,
+    "cache_scope": "public",
+    "tool_count": 6,
+    "auth_kind": "none",
+    "findings": ["found_deep"],
+    "certificate_expires_at": at(15),
+}
+
+
+def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
+    oauth = {
+        "auth_kind": "oauth",
+        "oauth_pkce": True,
+        "oauth_registration": False,
+        "certificate_expires_at": at(16),
+    }
+    write(
+        store,
+        [
+            check(url(0), at(), **DEEP),
+            check(url(0), at(1), era="modern", findings=["found_today"]),
+            check(url(0), at(1, 30), "unmeasured"),
+            check(url(0) + "/gated", at(1), "gated", **oauth),
+            check(url(1), at(), **DEEP),
+            check(url(1), at(1), "down"),
+        ],
+    )
+    analyze(store)
+    query = """
+        SELECT dimension, arraySort(groupArray(value)), any(endpoint_total), any(host_total)
+        FROM census WHERE day = {day:Date} GROUP BY dimension
+    """
+    assert {row[0]: row[1:] for row in table(store, query, day=at(1).date())} == {
+        "outcome": (["down", "gated", "up"], 3, 2),
+        "reason": (["login_required", "name_not_found"], 2, 2),
+        "era": (["modern"], 1, 1),
+        "protocol_version": (["2026-07-28"], 1, 1),
+        "dual_era": (["true"], 1, 1),
+        "session_issued": (["false"], 1, 1),
+        "framing": (["json"], 1, 1),
+        "capabilities": (["prompts", "tools"], 1, 1),
+        "extensions": (["none"], 1, 1),
+        "cache_ttl": (["up-to-1m"], 1, 1),
+        "cache_scope": (["public"], 1, 1),
+        "tool_range": (["6-20"], 1, 1),
+        "auth_kind": (["none", "oauth"], 2, 1),
+        "oauth_pkce": (["true"], 1, 1),
+        "oauth_client_id_metadata": (["unknown"], 1, 1),
+        "oauth_registration": (["false"], 1, 1),
+        "findings": (["found_deep", "found_today", "none"], 2, 1),
+        "certificate_expiring": (["false", "true"], 2, 1),
+    }
+
+
+def test_tool_changes_are_found_within_a_day_and_across_days(store):
+    lists = {
+        "one": [{"name": "gone"}, {"name": "word", "description": "a"}, {"name": "shape", "inputSchema": {}}],
+        "two": [
+            {"name": "new"},
+            {"name": "word", "description": "b"},
+            {"name": "shape", "inputSchema": {"a": 1}},
+        ],
+    }
+    store.insert("raw_tool_lists", [ToolList(name, json.dumps(tools)) for name, tools in lists.items()])
+    seen = {at(): "one", at(0, 30): None, at(1): "two", at(1, 30): "two", at(1, 60): "lost"}
+    write(store, [check(url(0), round, tool_hash=name) for round, name in seen.items()])
+    analyze(store, now=at(1, 10))
+    analyze(store)
+    assert table(store, "SELECT * EXCEPT (day, url) FROM tool_changes ORDER BY round") == [
+        (at(1), "one", "two", True, ["new"], ["gone"], ["word"], ["shape"], False),
+        (at(1, 60), "two", "lost", False, [], [], [], [], False),
+    ]
+
+    # A list that a worker had no room for comes later. One that cannot be read is not tried for ever.
+    before = table(store, "SELECT fingerprint FROM analysed_days ORDER BY day")
+    store.insert("raw_tool_lists", [ToolList("lost", json.dumps(lists["two"][1:])), ToolList("odd", "{")])
+    assert analyze(store).days == (at(1).date(),)
+    assert table(store, "SELECT removed FROM tool_changes WHERE to_hash = 'lost'") == [(["new"],)]
+    assert table(store, "SELECT fingerprint FROM analysed_days ORDER BY day") != before
+    write(store, [check(url(0), at(1, 90), tool_hash="odd")])
+    assert [len(analyze(store).days) for _ in range(2)] == [1, 0]
+    assert table(store, "SELECT removed FROM tool_changes WHERE to_hash = 'odd'") == [([],)]
+
+
+def test_one_change_keeps_few_and_short_names():
+    def tools(mark):
+        return {f"{number}{mark * 500}": {} for number in range(10_000)}
+
+    change = compare(tools("a"), tools("b"))
+    assert [*map(len, change["added"] + change["removed"])] == [128] * 200
+
+
+def test_a_change_of_digits_alone_is_marked():
+    def tools(description):
+        return {"search": {"name": "search", "description": description}}
+
+    assert compare(tools("Finds 99 papers"), tools("Finds 1204 papers"))["digits_only"]
+    assert not compare(tools("Finds 99 papers"), tools("Finds 99 secrets"))["digits_only"]
+    assert not compare(tools("查找一"), tools("查找丁"))["digits_only"]

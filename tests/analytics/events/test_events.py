@@ -1,0 +1,111 @@
+import json
+from datetime import timedelta
+
+from analytics.build.analyze import analyze
+from analytics.events.sending import Webhook
+from muster_core.runtime.settings import Settings
+from tests.analytics.history import at, check, listing, table, url, write
+
+HOSTILE = "<!channel> & <https://evil.example|click>\n"
+
+
+def hook(store, receiver, listings, began):
+    webhook = Webhook(store, Settings(webhook_url=receiver.url, webhook_listings=listings))
+    webhook.send_due(began)
+    return webhook
+
+
+def rounds(endpoint, outcomes, first=0):
+    """A round every 30 minutes, + for up and - for down."""
+    return [
+        check(endpoint, at(0, 30 * number), "up" if sign == "+" else "down")
+        for number, sign in enumerate(outcomes, first)
+    ]
+
+
+def told(receiver):
+    return [(post["event"], post["url"]) for post in receiver.posts]
+
+
+def test_each_kind_is_sent_once_for_chosen_listings(store, receiver):
+    store.insert(
+        "listing_spans", [listing(name, url(n)) for n, name in enumerate(["mine", "b", "c", "d", "mine"])]
+    )
+    tools = {"0": [{"name": "a"}], "1": [{"name": HOSTILE}]}
+    tools |= {f"count{n}": [{"name": "a", "description": f"{n} files"}] for n in range(4)}
+    store.insert("raw_tool_lists", [{"tool_hash": key, "tools": json.dumps(t)} for key, t in tools.items()])
+    choices = "mine, HTTPS://H0.p1.com:443/mcp,d"
+    webhook = hook(store, receiver, choices, at(0, -1))
+    checks = rounds(url(0), "+--+") + rounds(url(2), "+--+") + rounds(url(4), "+-+-")
+    for n in range(4):
+        checks.append(check(url(1), at(0, 30 * n), tool_hash=str(int(n > 1)), certificate_expires_at=at(10)))
+        checks.append(check(url(3), at(0, 30 * n), tool_hash=f"count{n}", certificate_expires_at=at(60)))
+    write(store, checks)
+    analyze(store)
+
+    assert webhook.send_due(at(0, 120)) == 5
+    assert told(receiver) == [
+        ("outage", url(0)),
+        ("tool_change", url(3)),
+        ("tool_change", url(1)),
+        ("recovery", url(0)),
+        ("certificate_expiring", url(1)),
+    ]
+    outage, _, change, recovery, certificate = receiver.posts
+    assert outage["details"] == {"started_at": "2026-03-01T00:30:00Z", "reason": "name_not_found"}
+    assert recovery["text"] == f"Recovery: mine ({url(0)}) is back since 2026-03-01 01:30 UTC, after 1:00:00."
+    assert certificate["details"] == {"expires_at": "2026-03-11T00:00:00Z"}
+    assert change["details"]["added"] == [HOSTILE]
+    assert "&lt;!channel&gt; &amp; &lt;https://evil.example|click&gt;\\n" in change["text"]
+    assert change["mrkdwn"] is False
+
+    hook(store, receiver, choices, at(0, 121))
+    assert len(receiver.posts) == 5
+
+
+def test_history_and_discounted_rounds_are_not_sent(store, receiver):
+    urls = [url(n) for n in range(12)]
+    store.insert("listing_spans", [listing(u, u) for u in urls])
+    before = {url(0): "+--+", url(1): "++--", url(2): "+++-"}
+    write(store, [c for u in urls for c in rounds(u, before.get(u, "++++"))])
+    webhook = hook(store, receiver, "*", at(0, 100))
+    # Two rounds in which our own network is away, and then a good one.
+    write(store, [c for u in urls for c in rounds(u, "---" if u == url(2) else "--+", first=4)])
+    analyze(store)
+    assert table(store, "SELECT countIf(discounted) FROM rounds") == [(2,)]
+
+    webhook.send_due(at(0, 200))
+    assert told(receiver) == [("outage", url(2)), ("recovery", url(1))]
+
+
+def test_retries_keep_the_id_and_the_order(store, receiver, caplog):
+    store.insert("listing_spans", [listing(url(n), url(n)) for n in range(3)])
+    webhook = hook(store, receiver, "*", at(0, -1))
+    write(store, rounds(url(0), "--++++") + rounds(url(1), "+--+++") + rounds(url(2), "++++--"))
+    analyze(store)
+
+    def posts_after(seconds, answer):
+        receiver.answer, before = answer, len(receiver.posts)
+        webhook.send_due(at(0, 200) + timedelta(seconds=seconds))
+        return told(receiver)[before:]
+
+    assert posts_after(0, lambda _: (None, {})) == [("outage", url(0))]
+    assert posts_after(1, lambda _: (200, {})) == []
+    assert posts_after(2, lambda _: (429, {"Retry-After": "60"})) == [("outage", url(0))]
+    assert posts_after(61, lambda _: (200, {})) == []
+    assert posts_after(62, lambda _: (302, {"Location": receiver.url})) == [("outage", url(0))]
+
+    store.insert(
+        "round_decisions", [{"round": at(0, 150), "region": "a", "discounted": True, "reason": "Us"}]
+    )
+    analyze(store)
+    assert posts_after(600, lambda body: (400 if body["url"] == url(0) else 200, {})) == [
+        ("outage", url(0)),
+        ("outage", url(1)),
+        ("recovery", url(1)),
+    ]
+    assert posts_after(700, lambda _: (204, {})) == [("outage", url(0)), ("recovery", url(0))]
+    assert posts_after(800, lambda _: (200, {})) == []
+    assert len({post["id"] for post in receiver.posts}) == 4
+    assert "HTTP 429" in caplog.text
+    assert "s3cret" not in caplog.text

@@ -1,0 +1,99 @@
+from datetime import UTC, datetime
+
+from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
+from muster_core.records.check import Check, ToolList
+from muster_core.records.jobs import Seen
+from muster_core.records.plan import PlannedCheck
+
+START = 1_800_000_000
+
+
+def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
+    history = {
+        "old": [
+            {"outcome": "up", "deep": True, "era": "handshake", "tool_hash": "h"}
+            | {"session_issued": True, "protocol_version": "2025-03-26"},
+            {"outcome": "down", "address": "192.0.2.1"},
+            {"outcome": "unmeasured", "deep": True},
+        ],
+        "upgraded": [
+            {"outcome": "up", "era": "handshake", "session_issued": True, "protocol_version": "2025-03-26"},
+            {"outcome": "up", "era": "modern", "session_issued": False, "protocol_version": "2026-07-28"},
+        ],
+        "degraded": [{"outcome": "up", "era": "modern"}, {"outcome": "degraded", "era": "modern"}],
+        "unreported": [None],
+    }
+    store.insert("raw_tool_lists", [ToolList("h", "[]")])
+    for url, checks in history.items():
+        for number, seen in enumerate(checks):
+            at = datetime.fromtimestamp(START + number, UTC)
+            store.insert("raw_planned_checks", [PlannedCheck(url, at, "a", "host", "provider")])
+            if seen:
+                store.insert(
+                    "raw_checks", [Check(url=url, round=at, region="a", attempt=1, checked_at=at, **seen)]
+                )
+
+    assert load_hints(store, START, START + 9) == {
+        "old": Hint(
+            "handshake",
+            "h",
+            False,
+            True,
+            "192.0.2.1",
+            deep_at=START,
+            planned_at=START + 2,
+            checked_in=START + 2,
+            turns=3,
+        ),
+        "upgraded": Hint("modern", passing=True, planned_at=START + 1, checked_in=START + 1, turns=2),
+        "degraded": Hint(passing=False, planned_at=START + 1, checked_in=START + 1, turns=2),
+        "unreported": Hint(planned_at=START, turns=1),
+    }
+
+
+def checked(store, url, round, **seen):
+    at = datetime.fromtimestamp(round, UTC)
+    store.insert("raw_planned_checks", [PlannedCheck(url, at, "a", "host", "provider")])
+    store.insert("raw_checks", [Check(url=url, round=at, region="a", attempt=1, checked_at=at, **seen)])
+
+
+def test_the_hash_of_a_list_that_was_never_stored_is_not_recalled(store):
+    checked(store, "url", START, outcome="up", tool_hash="lost")
+    assert load_hints(store, START, START)["url"].tool_hash is None
+
+
+def test_a_list_that_never_arrives_is_forgotten_and_costs_nothing(store):
+    hints = {name: Hint() for name in ["stored", *(f"{number:032x}" for number in range(2500))]}
+    for name, hint in hints.items():
+        hint.learn(Seen(outcome="up", tool_hash=name, tool_bytes=2**20), START, False)
+    store.insert("raw_tool_lists", [ToolList("stored", "[]")])
+    forget_lost_lists(store, hints)
+    assert {(hint.tool_hash, hint.paid_off_at) for hint in hints.values()} == {
+        ("stored", START + DAY),
+        (None, START),
+    }
+
+
+def test_rounds_that_a_wrong_clock_dated_in_the_future_are_ignored(store):
+    future = START + 400 * DAY
+    checked(store, "url", START, outcome="up", era="modern")
+    checked(store, "url", future, outcome="down", era="sse", deep=True)
+    store.insert("raw_tool_lists", [ToolList("h", "[]", "url", future, future + DAY)])
+    assert load_hints(store, START, START + 9) == {
+        "url": Hint("modern", passing=True, planned_at=START, checked_in=START, turns=1)
+    }
+    assert due_daily("url", future, START)
+
+
+def test_a_deep_check_without_its_oauth_metadata_stays_due():
+    hint = Hint()
+    hint.learn(Seen(outcome="gated", deep_postponed=True), START, True)
+    assert due_daily("url", hint.deep_at, START + 1800)
+
+
+def test_an_era_is_remembered_through_an_outage_but_not_once_it_hides_a_fault():
+    hint = Hint("modern")
+    hint.learn(Seen(outcome="down", reason="refused"), START, False)
+    assert hint.era == "modern"
+    hint.learn(Seen(outcome="degraded", reason="rpc_error"), START, False)
+    assert hint.era == "unknown"

@@ -1,0 +1,132 @@
+import json
+import re
+import shlex
+import subprocess
+from collections import Counter
+from datetime import timedelta
+from itertools import pairwise
+
+import httpx
+import pytest
+
+from muster.lab import history, script
+from muster.lab.servers import KINDS
+from muster.local.services import open_reader
+from muster_core.runtime.settings import Settings
+from tests.rig import processes_of
+
+VERDICTS = {"up": "pass", "gated": "pass", "degraded": "fail", "down": "fail", "unmeasured": "unmeasured"}
+SPEAKING = ("up", "degraded")
+
+
+def scripted_verdict(server, number, region):
+    if (number, region) == (script.LOST_ROUND, script.LOST_REGION):
+        return "unmeasured"
+    if number in script.OUTAGE_ROUNDS and server.host.endswith(script.BIG_PROVIDER):
+        return "fail"
+    return VERDICTS[KINDS[server.kind].outcome]
+
+
+def held_up(store, starts):
+    """Checks that a busy machine stalled, dropped, or pushed into the next round's part of the script."""
+    ends = dict(pairwise(starts))
+    late = {
+        (url, start)
+        for url, start, at, ms, reason in store.stream(
+            "SELECT url, round, checked_at, total_ms, reason FROM checks"
+        )
+        if reason == "probe_stalled"
+        or (start in ends and at + timedelta(milliseconds=ms or 0) >= ends[start])
+    }
+    dropped = "SELECT url, round FROM planned_checks EXCEPT SELECT url, round FROM checks"
+    return late | {(url, start) for url, start in store.stream(dropped)}
+
+
+def served_by(command, *paths):
+    with subprocess.Popen(shlex.split(command), stdout=subprocess.PIPE, text=True) as site:
+        try:
+            address = site.stdout.readline().split()[-1]
+            return [
+                httpx.get(address + path, trust_env=False, timeout=60).raise_for_status().text
+                for path in paths
+            ]
+        finally:
+            site.terminate()
+
+
+def check_live_rounds(store):
+    by_name = {server.name: server for server in script.population()}
+    servers = {url: by_name[name] for name, url in store.stream("SELECT listing, url FROM listings")}
+    starts = [start for (start,) in store.stream("SELECT round FROM plans ORDER BY round")]
+    assert (len(servers), len(starts)) == (200, script.ROUNDS)
+
+    scripted = {
+        (url, start): scripted_verdict(servers[url], starts.index(start) + 1, region)
+        for url, start, region in store.stream("SELECT url, round, region FROM planned_checks")
+    }
+    verdicts = {(u, r): v for u, r, v in store.stream("SELECT url, round, verdict FROM verdicts")}
+    assert len(scripted) == 200 * script.ROUNDS and verdicts.keys() == scripted.keys()
+    astray = {key for key in scripted if verdicts[key] != scripted[key]}
+    assert astray <= held_up(store, starts)
+    assert len(astray) < len(scripted) / 20
+
+    assert store.rows("SELECT round, region, cause FROM rounds WHERE discounted") == [
+        {"round": starts[script.LOST_ROUND - 1], "region": script.LOST_REGION, "cause": "region"}
+    ]
+
+    today = {"day": starts[-1].date()}
+    had = {
+        url: " ".join(verdicts[url, start] for start in starts).replace("unmeasured", "") for url in servers
+    }
+    bands = Counter("under-95" if "fail" in row else "99.9+" for row in had.values() if row.strip())
+    query = "SELECT band, endpoints FROM uptime_bands WHERE day = {day:Date}"
+    assert dict(store.stream(query, **today)) == {"95-99.9": 0, **bands}
+
+    recovered = {url for (url,) in store.stream("SELECT url FROM outages WHERE ended_at IS NOT NULL")}
+    assert recovered == {url for url, row in had.items() if re.search("fail +fail +pass", row)} != set()
+
+    query = "SELECT url, outcome, era, protocol_version FROM census_endpoints WHERE day = {day:Date}"
+    census = {row["url"]: row for row in store.rows(query, **today)}
+    for url in servers.keys() - {url for url, _ in astray}:
+        kind, seen = KINDS[servers[url].kind], census[url]
+        assert seen["outcome"] == kind.outcome, url
+        if kind.outcome in SPEAKING:
+            assert (seen["era"], seen["protocol_version"]) == (kind.era, kind.version), url
+    query = (
+        "SELECT value, endpoints FROM census WHERE day = {day:Date}"
+        " AND dimension = {of:String} AND endpoints > 0"
+    )
+    for dimension in ("outcome", "era", "protocol_version"):
+        assert dict(store.stream(query, of=dimension, **today)) == Counter(
+            row[dimension] for row in census.values() if dimension == "outcome" or row["outcome"] in SPEAKING
+        )
+
+
+# The simulated days run at a low priority, so they wait for whatever else the machine does.
+@pytest.mark.timeout(900)
+def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path):
+    done = muster("demo")
+    assert done.returncode == 0, done.stderr
+    assert script.LOST_REGION in done.stdout and script.BIG_PROVIDER in done.stdout
+    assert processes_of(tmp_path) == []
+    assert not (tmp_path / "home" / "store").exists()
+    with open_reader(Settings(home=tmp_path / "home" / "demo")) as store:
+        check_live_rounds(store)
+
+    simulated, _, live = done.stdout.partition("LIVE ROUNDS")
+    assert "SIMULATED HISTORY" in simulated and "simulated" not in live.lower()
+    live_command, simulated_command = (line for line in done.stderr.splitlines() if " serve " in line)
+    paths = ("", "status/server-1", "badge/server-1", "feed")
+    assert not any("simulated" in page.lower() for page in served_by(live_command, *paths))
+    assert all("simulated" in page.lower() for page in served_by(simulated_command, *paths))
+    (package,) = (tmp_path / "home" / "demo" / "simulated" / "export").glob("days/*/r1/datapackage.json")
+    assert "simulated" in json.loads(package.read_text())["title"]
+
+    with open_reader(Settings(home=tmp_path / "home" / "demo" / "simulated")) as store:
+        assert store.value("SELECT count() FROM analysed_days") >= history.DAYS
+        discounted = [
+            region for (region,) in store.stream("SELECT region FROM rounds WHERE discounted ORDER BY round")
+        ]
+        assert discounted == list(history.LOST_ROUNDS.values())
+        incident = {"provider": script.BIG_PROVIDER, "failed_rounds": len(history.PROVIDER_OUTAGE)}
+        assert store.rows("SELECT provider, failed_rounds FROM incidents") == [incident]

@@ -1,0 +1,97 @@
+import pytest
+
+from muster_core.records.jobs import Job
+from tests.workers.probe.probing import check_of, probe_all, probe_server
+from tests.workers.probe.servers import (
+    TOOLS,
+    answers,
+    error,
+    greeting,
+    handshake,
+    in_turn,
+    welcome,
+)
+from tests.workers.probe.wire import CLOSE, HOLD, JSON, reply, serving
+from workers.probe import limits
+
+
+@pytest.mark.parametrize(
+    ("version", "session", "ended", "left"),
+    [
+        ("2025-11-25", "s", True, False),
+        ("2025-06-18", "s", True, False),
+        ("2025-03-26", "s", False, True),
+        ("9.0", "s", False, True),
+        ("2025-03-26", None, False, False),
+    ],
+)
+def test_a_session_is_ended_only_where_that_is_safe(version, session, ended, left):
+    seen, server = probe_server(handshake(initialize=welcome(version, session)))
+    assert ("DELETE" in server.methods, seen.seen.leaves_session) == (ended, left)
+    assert (seen.check.era, seen.check.session_issued) == ("handshake", bool(session))
+
+
+def test_a_failing_check_also_says_whether_it_leaves_a_session():
+    failing = handshake(initialize=welcome("2025-03-26"), tools=reply(status=500))
+    assert probe_server(failing)[0].seen.leaves_session is True
+    assert probe_server(lambda _: reply(status=500))[0].seen.leaves_session is None
+
+
+@pytest.mark.parametrize("goodbye", [reply(status=405), reply(status=500), CLOSE, HOLD])
+def test_the_answer_to_delete_changes_nothing(goodbye):
+    check = check_of(handshake(DELETE=goodbye))
+    assert (check.outcome, check.findings) == ("up", [])
+
+
+def test_a_check_that_runs_out_of_time_still_ends_its_session():
+    check = check_of(handshake(tools=HOLD), timeout=3)
+    assert (check.outcome, check.reason, check.steps[-1]) == ("degraded", "read_timeout", "delete")
+
+
+def test_a_session_id_on_a_refusal_is_not_kept():
+    opening = error(-32600, headers=JSON | {"Mcp-Session-Id": "stray"})
+    _, server = probe_server(handshake(opening=opening, initialize=welcome(session=None)))
+    assert not any("Mcp-Session-Id" in request.headers for request in server.requests)
+
+
+@pytest.mark.parametrize("step", ["initialized", "tools"])
+@pytest.mark.parametrize("lost", [reply(status=404), error(-32000, message="No valid session ID provided")])
+def test_a_lost_session_is_started_again_once(step, lost):
+    works = {"initialized": reply(status=202), "tools": answers(tools=TOOLS)}[step]
+    check = check_of(handshake(**{step: in_turn(lost, works)}))
+    assert (check.outcome, check.tool_count, check.findings) == ("up", 3, ["session_restarted"])
+    check = check_of(handshake(**{step: lost}))
+    assert (check.outcome, check.reason, check.steps.count("initialize")) == ("degraded", "session_lost", 2)
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_server_with_one_session_for_everybody(status):
+    check = check_of(
+        handshake(initialize=error(-32600, status, "Invalid Request: Server already initialized"))
+    )
+    assert (check.outcome, check.reason) == ("degraded", "single_session")
+
+
+def test_cookies_last_one_check():
+    def answer(request):
+        if request.method == "initialize":
+            return reply(
+                greeting(request), headers=JSON | {"Set-Cookie": "lb=2; Path=/", "set-cookie": "x=\xff"}
+            )
+        return handshake()(request) if request.headers["Cookie"] == "lb=2" else reply(status=404)
+
+    with serving(answer) as server:
+        results = probe_all([Job(url=server.url)] * 2)
+    assert [seen.check.outcome for seen in results] == ["up", "up"]
+    assert not any(request.headers["Cookie"] for request in server.requests if request.method == "initialize")
+
+
+def test_a_server_that_closes_each_connection_unannounced_is_up():
+    check = check_of(lambda request: [handshake()(request), CLOSE])
+    assert (check.outcome, check.tool_count) == ("up", 3)
+
+
+def test_a_flood_of_cookies_is_cut_off():
+    flood = JSON | {"Set-Cookie": "\r\nSet-Cookie: ".join(f"c{number}=1" for number in range(2000))}
+    seen, server = probe_server(handshake(initialize=lambda r: reply(greeting(r), headers=flood)))
+    assert (seen.check.outcome, server.requests[-1].headers["Cookie"].count("=")) == ("up", limits.COOKIES)

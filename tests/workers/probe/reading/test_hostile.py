@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.workers.probe.hostile import HOSTILE
+from tests.workers.probe.probing import check_of, probe_server
+from tests.workers.probe.servers import (
+    handshake,
+    modern,
+    result,
+)
+from tests.workers.probe.wire import reply, serving
+
+BATCH = """
+import json, os, resource, sys
+
+# A process inherits the peak of the one that started it, but a fork of this small one starts afresh.
+if child := os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+from muster_core.records.jobs import Job
+from tests.workers.probe.probing import probe_all
+
+results = probe_all([Job(url=url, era="handshake") for url in json.load(sys.stdin)], timeout=15)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+rows = [(r.check.reason, r.check.tool_count, r.tool_list is not None, r.seen.tool_hash) for r in results]
+json.dump({"peak": peak, "rows": rows}, sys.stdout)
+"""
+
+
+def test_each_attack_ends_in_a_clear_outcome_and_a_row_that_inserts(store):
+    results = {}
+    for name, (tools, reason) in HOSTILE.items():
+        results[name], _ = probe_server(handshake(tools=tools), timeout=2 if reason == "read_timeout" else 60)
+    assert {name: seen.check.reason for name, seen in results.items()} == {
+        name: reason for name, (_, reason) in HOSTILE.items()
+    }
+    store.insert("raw_checks", [seen.check for seen in results.values()])
+    store.insert("raw_tool_lists", [seen.tool_list for seen in results.values() if seen.tool_list] * 2)
+    assert store.value("SELECT count() FROM checks WHERE outcome IN ('up', 'degraded')") == len(HOSTILE)
+    assert store.value("SELECT count() FROM tool_lists WHERE JSONLength(tools) = 1") == 5
+
+
+def test_absurd_fields_are_stored_short_and_harmless(store):
+    text = "\x1b]0;owned\x07\x00\ud800\u202e" + "x" * 100_000
+    names = {f"{n}{text[:200]}": {} for n in range(500)}
+    fields = {
+        "serverInfo": {"name": text, "version": text},
+        "capabilities": names | {"tools": {}, "extensions": names},
+    }
+
+    def escaped(**fields):
+        return lambda request: reply(json.dumps(result(request, **fields)).encode())
+
+    checks = [
+        check_of(
+            modern(
+                opening=escaped(tools=[], resultType="complete", ttlMs=10**40, cacheScope=text),
+                discover=escaped(supportedVersions=["2026-07-28", text, 7], **fields),
+            )
+        ),
+        check_of(
+            handshake(
+                initialize=escaped(protocolVersion="1\r\nInjected: yes" + text, **fields),
+                tools=reply(
+                    json.dumps({"jsonrpc": "2.0", "error": {"code": 10**40, "message": text}}).encode()
+                ),
+            )
+        ),
+    ]
+    store.insert("raw_checks", checks)
+    rows = store.rows("SELECT * FROM checks ORDER BY outcome")
+    assert [(row["outcome"], row["tool_count"]) for row in rows] == [("up", 0), ("degraded", None)]
+    for row in rows:
+        texts = (
+            [value for value in row.values() if isinstance(value, str)]
+            + row["capabilities"]
+            + row["extensions"]
+        )
+        assert all(value.isprintable() and len(value) <= 200 for value in texts)
+        assert len(texts) < 100
+
+
+def test_a_batch_of_200_attackers_stays_small_and_spares_its_neighbours():
+    servers = [handshake(tools=tools) for tools, _ in HOSTILE.values()]
+    with serving(lambda r: servers[int(r.path[1:])](r)) as hostile, serving(handshake()) as healthy:
+        urls = []
+        for number in range(200):
+            urls += [healthy.url] * (number % 10 == 0) + [f"{hostile.origin}/{number % len(servers)}"]
+        batch = subprocess.run(
+            [sys.executable, "-c", BATCH],
+            input=json.dumps(urls),
+            text=True,
+            stdout=subprocess.PIPE,
+            check=True,
+            cwd=Path(__file__).parents[4],
+        )
+    report = json.loads(batch.stdout)
+    assert report["peak"] < 1e9
+    reasons = [reason for _, reason in HOSTILE.values()]
+    for url, (reason, count, has_list, remembered_hash) in zip(urls, report["rows"], strict=True):
+        if url == healthy.url:
+            assert (reason, count, has_list) == ("", 3, True)
+        else:
+            assert reason in (reasons[int(url.rpartition("/")[2])], "probe_stalled", "read_timeout")
+        assert has_list == (remembered_hash is not None)

@@ -1,0 +1,73 @@
+"""The headers with which an owner looks inside their own server. The fleet has none."""
+
+import base64
+import binascii
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from urllib.parse import quote
+
+from muster_core.catalog.masking import Redactor
+from muster_core.errors import BadInput
+
+_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_VALUE = re.compile(r"[\t -~]+")
+_PART = re.compile(r'[^\s,;="]{8,}')
+_SET_BY_THE_PROBE = {
+    "accept",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "content-type",
+    "host",
+    "mcp-method",
+    "mcp-protocol-version",
+    "mcp-session-id",
+    "origin",
+    "transfer-encoding",
+    "user-agent",
+}
+
+
+class OwnerHeaders:
+    """Every value counts as a secret."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        """An error quotes nothing of a line that it cannot read, as any part may be the secret."""
+        self.headers: dict[str, str] = {}
+        for line in lines:
+            name, colon, value = (part.strip() for part in line.partition(":"))
+            if not (colon and _NAME.fullmatch(name)):
+                raise BadInput("Write each --header as 'Name: value'.")
+            if not value:
+                raise BadInput("A --header has no value. Is a shell variable unset?")
+            if not _VALUE.fullmatch(value):
+                raise BadInput("A --header value holds a line break, or a character that is not ASCII.")
+            if name.lower() in _SET_BY_THE_PROBE:
+                raise BadInput(f"--header cannot set {name}: the probe decides that header.")
+            if self.has(name):
+                raise BadInput("Two --header options have the same name. Join their values in one.")
+            self.headers[name] = value
+
+    def has(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.headers)
+
+    def as_secrets_of(self, url: str) -> str:
+        """The URL with each value as one more token in its query, which is where masking finds secrets."""
+        secrets = {secret for value in self.headers.values() for secret in _spellings(value)}
+        tokens = "&".join(f"token={quote(secret, safe='')}" for secret in sorted(secrets))
+        return f"{url}{'&' if '?' in url else '?'}{tokens}" if tokens else url
+
+    def redactor(self, url: str) -> Redactor:
+        return Redactor(self.as_secrets_of(url))
+
+
+def _spellings(value: str) -> Iterator[str]:
+    """A server may echo the token without its scheme, one cookie of several, or a decoded password."""
+    scheme, _, token = value.partition(" ")
+    yield from (value, json.dumps(value)[1:-1], token.strip() or value, *_PART.findall(value))
+    if scheme.lower() == "basic":
+        with suppress(binascii.Error, UnicodeDecodeError):
+            user, _, password = base64.b64decode(token).decode().partition(":")
+            yield password or user or value

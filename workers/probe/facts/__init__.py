@@ -1,0 +1,1 @@
+"""What a check learns beside its outcome."""

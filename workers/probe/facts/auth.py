@@ -1,0 +1,277 @@
+"""What a server asks of a stranger, from its refusal and its public OAuth metadata. No credential is sent.
+
+A deep check follows the chain that a client would, and notes each link on the account.
+"""
+
+import base64
+import re
+from contextlib import suppress
+from typing import Any
+
+import httpx
+import msgspec
+
+from workers.probe.document import NoTurn, OtherHosts
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure
+from workers.probe.net.guard import parse_address
+from workers.probe.net.urls import host_of, origin_of, parse_url
+from workers.probe.observation import Account, Link
+from workers.probe.reading.json_text import decode
+from workers.probe.step import Step
+
+_RESOURCE_METADATA = re.compile(r'resource_metadata\s*=\s*(?:"([^"]*)"|([^\s,]+))', re.IGNORECASE)
+_BY_REASON = {"payment_required": "x402", "payment_unexplained": "payment", "forbidden": "forbidden"}
+METADATA_SECONDS = 8
+_TEXT_LENGTH = 16 * 2**10
+
+
+class Auth(msgspec.Struct):
+    """The fields are columns of the check."""
+
+    auth_kind: str | None = None
+    oauth_pkce: bool | None = None
+    oauth_client_id_metadata: bool | None = None
+    oauth_registration: bool | None = None
+
+
+async def read_auth(exchange: Exchange, account: Account, deep: bool, others: OtherHosts | None) -> Auth:
+    if account.outcome != "gated" or account.problem is None or account.decisive is None:
+        is_open = account.outcome == "up" and "throttled" not in account.findings
+        return Auth("none" if is_open or "tools" in account.counts else None)
+    refusal = account.decisive
+    challenge = refusal.headers.get("www-authenticate", "")
+    named = _RESOURCE_METADATA.search(challenge)
+    if deep:
+        _note_refusal(account, refusal, account.problem.reason, challenge)
+    if not named and account.problem.reason in _BY_REASON:
+        return Auth(_BY_REASON[account.problem.reason])
+    if challenge.lower().startswith("basic") and "bearer" not in challenge.lower():
+        return Auth("basic")
+    if not deep:
+        # Without the metadata, OAuth and a plain token look alike.
+        return Auth("oauth" if named else None)
+    return await _Chain(exchange, account, refusal, others).follow((named[1] or named[2]) if named else None)
+
+
+def _note(account: Account, name: str, holds: bool | None, text: str, finding: str | None = None) -> None:
+    """The finding is made unless the link holds."""
+    account.auth_chain.append(Link(name, holds, text[:_TEXT_LENGTH]))
+    if finding and not holds:
+        account.findings.add(finding)
+
+
+def _note_refusal(account: Account, refusal: Step, reason: str, challenge: str) -> None:
+    if reason == "payment_required":
+        terms = _payment_terms(refusal)
+        _note(account, "x402 terms", bool(terms) or None, terms or "announced, but they could not be read")
+    elif reason == "payment_unexplained":
+        _note(account, "x402 terms", False, "neither a PAYMENT-REQUIRED header nor x402Version in the body")
+    elif challenge:
+        _note(account, "challenge", True, challenge)
+    elif reason == "login_required":
+        _note(account, "challenge", False, "no WWW-Authenticate header", "challenge_missing")
+
+
+def _payment_terms(refusal: Step) -> str | None:
+    """Version 2 has them in a header, in base64. Version 1 has them in the body."""
+    header = refusal.headers.get("payment-required")
+    with suppress(ValueError, Failure):
+        terms = decode(base64.b64decode(header + "==") if header else refusal.excerpt, [])
+        if isinstance(terms, dict) and isinstance(terms.get("accepts"), list):
+            offers = [
+                f"{offer.get('amount') or offer.get('maxAmountRequired')} units of {offer.get('asset')}"
+                f" on {offer.get('network')}"
+                for offer in terms["accepts"][:3]
+                if isinstance(offer, dict)
+            ]
+            return f"version {terms.get('x402Version')}: {', or '.join(offers)}" if offers else None
+    return None
+
+
+class _Chain:
+    def __init__(
+        self, exchange: Exchange, account: Account, refusal: Step, others: OtherHosts | None
+    ) -> None:
+        self._exchange = exchange
+        self._others = others
+        self._account = account
+        self._endpoints = [exchange.url, *([refusal.request.url] if refusal.request else [])]
+        self._origin = f"{exchange.url.scheme}://{exchange.url.netloc.decode()}"
+        self._until = exchange.clock.within(METADATA_SECONDS)
+        self._conclusive = True
+        """Whether every document that we did not get is really absent."""
+        self._misses: list[str] = []
+
+    async def follow(self, named: str | None) -> Auth:
+        account = self._account
+        issuer = await self._issuer(named)
+        position, misses, absent = len(account.auth_chain), self._take_misses(), self._conclusive
+        server = await self._authorization_server(issuer)
+        announced = bool(named or issuer or server or "oauth_issuer_mismatch" in account.findings)
+        if not issuer:
+            broken = absent and announced
+            account.auth_chain.insert(position, Link("resource metadata", False if broken else None, misses))
+            if broken and (named or server):
+                account.findings.add("oauth_metadata_missing" if named else "oauth_no_resource_metadata")
+        if server:
+            return server
+        if "oauth_issuer_mismatch" in account.findings:
+            _note(account, "server metadata", False, self._take_misses())
+        elif issuer and self._conclusive:
+            _note(account, "server metadata", False, self._take_misses(), "oauth_metadata_missing")
+        else:
+            _note(account, "server metadata", None, self._take_misses())
+        return Auth("oauth" if announced else "token" if self._conclusive else None)
+
+    async def _issuer(self, named: str | None) -> str | None:
+        well_known = f"{self._origin}/.well-known/oauth-protected-resource"
+        for url in [named] if named else dict.fromkeys([well_known + _path(self._exchange.url), well_known]):
+            document = await self._document("oauth/resource", url)
+            servers = document.get("authorization_servers")
+            if isinstance(servers, list) and servers and isinstance(servers[0], str):
+                self._misses.clear()
+                _note(self._account, "resource metadata", True, url)
+                self._note_resource(document.get("resource"))
+                return servers[0]
+            if document:
+                self._misses.append(f"{url} lists no authorization_servers")
+            del document, servers
+        return None
+
+    def _note_resource(self, resource: Any) -> None:
+        """Clients accept the endpoint's URL, or one above it on the same origin."""
+        url = _absolute(resource)
+        covers = url is not None and any(
+            origin_of(url) == origin_of(endpoint) and f"{_path(endpoint)}/".startswith(f"{_path(url)}/")
+            for endpoint in self._endpoints
+        )
+        text = resource if covers else f"{resource} does not cover this URL" if resource else "none is named"
+        _note(self._account, "resource", covers, text, "oauth_resource_mismatch")
+
+    async def _authorization_server(self, issuer: str | None) -> Auth | None:
+        """Without an issuer, the server may be its own, as in revision 2025-03-26."""
+        accepted = [issuer] if issuer else [self._origin, f"{self._origin}/"]
+        locations = _locations(issuer) if issuer else _locations(self._origin)[:1]
+        if not locations:
+            self._misses.append(f"the issuer {issuer} is no URL")
+        for url in locations:
+            document = await self._document("oauth/server", url)
+            if document.get("issuer") in accepted:
+                self._account.findings.discard("oauth_issuer_mismatch")
+                _note(self._account, "server metadata", True, url)
+                return _read_server(self._account, document)
+            if "issuer" in document:
+                self._account.findings.add("oauth_issuer_mismatch")
+                self._misses.insert(0, f"{url} names the issuer {document['issuer']}, not {accepted[0]}")
+            elif document:
+                self._misses.append(f"{url} names no issuer")
+            del document
+        return None
+
+    async def _document(self, name: str, url: str) -> dict[str, Any]:
+        """Empty where there is none."""
+        exchange = self._exchange
+        if exchange.retry_after is not None or exchange.clock.now() >= self._until:
+            self._conclusive = False
+            self._misses.append(f"{url} was not requested, after a 429 or for lack of time")
+            return {}
+        document, why = None, "is no URL"
+        with suppress(Failure, NoTurn):
+            target, why = parse_url(url, exchange.url), "was not requested, to spare its host"
+            step, body = await self._get(name, target)
+            if step.failure and step.failure.reason == "address_refused":
+                self._account.findings.add("oauth_address_refused")
+            if step.failure or step.status == 429 or (step.status or 0) >= 500:
+                self._conclusive = False
+            why = f"gave {step.failure.reason}" if step.failure else f"gave HTTP {step.status}"
+            if step.succeeded and not step.failure:
+                why = "holds no JSON object with fields"
+                document = decode(body, [])
+        if document and isinstance(document, dict):
+            return document
+        self._misses.append(f"{url} {why}")
+        return {}
+
+    async def _get(self, name: str, url: httpx.URL) -> tuple[Step, bytes]:
+        exchange, others = self._exchange, self._others
+        if not others or host_of(url) == host_of(exchange.url):
+            return await exchange.get(name, url, "application/json", self._until)
+        waited = others.waited
+        try:
+            page = await others.metadata(url, self._until - exchange.clock.now())
+        except NoTurn:
+            self._conclusive, self._account.auth_postponed = False, True
+            raise
+        finally:
+            self._until += others.waited - waited
+            exchange.clock.deadline += others.waited - waited
+        if page.retry_after is not None:
+            self._account.auth_postponed = True
+        if page.sent:
+            exchange.steps.append(msgspec.structs.replace(page.step, name=name))
+        return page.step, page.body
+
+    def _take_misses(self) -> str:
+        misses, self._misses = self._misses, []
+        return "; ".join(misses)[:_TEXT_LENGTH]
+
+
+def _read_server(account: Account, document: dict[str, Any]) -> Auth:
+    methods, grants = document.get("code_challenge_methods_supported"), document.get("grant_types_supported")
+    pkce = isinstance(methods, list) and "S256" in methods
+    by_document = document.get("client_id_metadata_document_supported") is True
+    registration = bool(document.get("registration_endpoint"))
+    # A server for machines alone has no page to log in at, and so no use for the rest.
+    for_people = not isinstance(grants, list) or "authorization_code" in grants
+
+    urls = {
+        name: _absolute(document.get(name)) for name in ("issuer", "token_endpoint", "authorization_endpoint")
+    }
+    if not for_people:
+        del urls["authorization_endpoint"]
+    if missing := [name for name, url in urls.items() if url is None]:
+        _note(account, "endpoints", False, f"no URL in {', '.join(missing)}", "oauth_endpoint_missing")
+    if plain := [name for name, url in urls.items() if url and url.scheme == "http" and not _is_local(url)]:
+        _note(account, "endpoints", False, f"plain http in {', '.join(plain)}", "oauth_insecure")
+    if not (missing or plain):
+        _note(account, "endpoints", True, document["token_endpoint"])
+
+    if pkce or for_people:
+        _note(account, "PKCE", pkce, "S256" if pkce else "S256 is not announced", "oauth_no_pkce")
+    for name, offered in (("client ID metadata", by_document), ("dynamic registration", registration)):
+        _note(account, name, offered or None, "offered" if offered else "not offered")
+    if for_people and not (by_document or registration):
+        account.findings.add("oauth_no_registration")
+    return Auth("oauth", pkce, by_document, registration)
+
+
+def _absolute(value: Any) -> httpx.URL | None:
+    with suppress(Failure):
+        return parse_url(value) if isinstance(value, str) else None
+    return None
+
+
+def _is_local(url: httpx.URL) -> bool:
+    host = url.raw_host.decode()
+    address = parse_address(host)
+    return address.is_loopback if address else host.rpartition(".")[2] == "localhost"
+
+
+def _path(url: httpx.URL) -> str:
+    return url.raw_path.decode().partition("?")[0].rstrip("/")
+
+
+def _locations(issuer: str) -> list[str]:
+    if (url := _absolute(issuer)) is None:
+        return []
+    origin, path = f"{url.scheme}://{url.netloc.decode()}", _path(url)
+    return list(
+        dict.fromkeys(
+            [
+                f"{origin}/.well-known/oauth-authorization-server{path}",
+                f"{origin}/.well-known/openid-configuration{path}",
+                f"{origin}{path}/.well-known/openid-configuration",
+            ]
+        )
+    )

@@ -1,0 +1,85 @@
+"""Reviews a server's tools and instructions. What it finds never changes the outcome.
+
+The findings follow from the text alone, so a process reviews each distinct list once and remembers the
+codes. Every deep check carries them, which is what keeps them in the census.
+"""
+
+import logging
+from collections import OrderedDict
+
+import msgspec
+
+from workers.probe import limits
+from workers.probe.buffer import Buffer
+from workers.probe.clock import Clock
+from workers.probe.facts.review.rules import Remark, review_instructions, review_size, review_tool
+from workers.probe.mcp.listing import definitions
+from workers.probe.net.connection import SLICE_BYTES
+from workers.probe.observation import Account
+
+__all__ = ["Remark", "review"]
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_LISTS = 50_000
+_codes_by_hash: OrderedDict[str, tuple[str, ...]] = OrderedDict()
+
+
+async def review(account: Account, tool_hash: str | None, clock: Clock, explain: bool) -> list[Remark]:
+    """Unless asked to `explain`, a remark may be a bare code."""
+    remarks = []
+    try:
+        if account.description and account.description.instructions:
+            remarks += review_instructions(account.description.instructions)
+        if tool_hash is not None:
+            remarks += await _review_once(account.lists["tools"], tool_hash, clock, explain)
+    except TimeoutError:
+        remarks.append(Remark("review_incomplete", detail="the check's time ran out"))
+    except Exception as error:
+        # The message is left out: it may quote the server.
+        log.error("The review of tool list %s failed with %s", tool_hash, type(error).__name__)
+        remarks.append(Remark("review_incomplete", detail="the review failed with an error of its own"))
+    return remarks
+
+
+async def _review_once(lines: Buffer, tool_hash: str, clock: Clock, explain: bool) -> list[Remark]:
+    if explain:
+        return await _review_list(lines, clock, explain)
+    if tool_hash not in _codes_by_hash:
+        remarks = await _review_list(lines, clock, explain)
+        _codes_by_hash[tool_hash] = tuple({remark.code for remark in remarks})
+        if len(_codes_by_hash) > _REMEMBERED_LISTS:
+            _codes_by_hash.popitem(last=False)
+    _codes_by_hash.move_to_end(tool_hash)
+    return [Remark(code) for code in _codes_by_hash[tool_hash]]
+
+
+async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[Remark]:
+    if lines.size > SLICE_BYTES:
+        await clock.take_turn()
+    remarks, chosen, sizes = _choose(lines)
+    position = paused_at = 0
+    for size in sizes:
+        if position + size - paused_at > SLICE_BYTES:
+            paused_at = position
+            await clock.take_turn()
+            if clock.remaining <= 0:
+                raise TimeoutError
+        found = review_tool(msgspec.json.decode(chosen.read(position, size)), explain)
+        remarks += found if explain else {Remark(remark.code) for remark in found}.difference(remarks)
+        position += size
+    return remarks
+
+
+def _choose(lines: Buffer) -> tuple[list[Remark], Buffer, list[int]]:
+    """The tools that fit the limits, end to end, and their sizes. A buffer holds no memory while we wait."""
+    tools = definitions(lines)
+    remarks = review_size(len(tools), sum(map(len, tools)) + len(tools) + 1)
+    chosen, sizes = Buffer(), []
+    for tool in tools:
+        if len(tool) <= min(limits.REVIEWED_TOOL_BYTES, limits.REVIEWED_LIST_BYTES - chosen.size):
+            chosen.write(tool)
+            sizes.append(len(tool))
+    if skipped := len(tools) - len(sizes):
+        remarks.append(Remark("review_incomplete", detail=f"{skipped} of {len(tools)} tools were left out"))
+    return remarks, chosen, sizes

@@ -1,0 +1,98 @@
+"""The rules for one tool, a list's size and a server's instructions. Pure, and linear in their input."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from workers.probe import limits
+from workers.probe.facts.review.schemas import schema_fault, target_of
+from workers.probe.facts.review.signs import signs_in
+from workers.probe.reading.messages import TOOL_NAME
+
+LONG_DESCRIPTION = 2_048
+MANY_TOOLS = 100
+LARGE_LIST_BYTES = 100_000
+INSTRUCTIONS = "the instructions"
+
+_PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class Remark(NamedTuple):
+    """`where` and `detail` quote the server: mask and escape them before showing them."""
+
+    code: str
+    where: str = ""
+    detail: str = ""
+
+
+def review_size(count: int, size: int) -> list[Remark]:
+    remarks = []
+    if count > MANY_TOOLS:
+        remarks.append(Remark("many_tools", detail=f"{count:,} tools"))
+    if size > LARGE_LIST_BYTES:
+        remarks.append(Remark("large_tool_list", detail=f"{size:,} bytes"))
+    return remarks
+
+
+def review_instructions(text: str) -> list[Remark]:
+    remarks = [Remark(code, INSTRUCTIONS, quoted) for code, quoted in signs_in(text)]
+    if len(text) > limits.REVIEWED_INSTRUCTIONS:
+        remarks.append(Remark("review_incomplete", INSTRUCTIONS, "only their start was read"))
+    return remarks
+
+
+def review_tool(tool: dict[str, Any], explain: bool) -> list[Remark]:
+    name = str(tool.get("name", ""))
+    found = [*_wording(name, tool), *signs_in("\n.\n".join(dict.fromkeys(_strings(tool))))]
+    for field in ("inputSchema", "outputSchema"):
+        if isinstance(schema := tool.get(field), dict) and (fault := schema_fault(schema, explain)):
+            found.append(("invalid_json_schema", field + fault))
+    return [Remark(code, name, detail) for code, detail in found]
+
+
+def _wording(name: str, tool: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if not _PORTABLE_NAME.fullmatch(name) and TOOL_NAME.fullmatch(name):
+        yield "unusual_tool_name", ""
+    if not _is_described(tool):
+        yield "missing_description", ""
+    elif len(tool["description"]) > LONG_DESCRIPTION:
+        yield "long_description", f"{len(tool['description']):,} characters"
+    schema = tool.get("inputSchema")
+    parameters = schema.get("properties") if isinstance(schema, dict) else None
+    if isinstance(parameters, dict) and (
+        bare := [key for key, value in parameters.items() if not _is_explained(value, schema)]
+    ):
+        yield "undescribed_parameter", ", ".join(bare)
+
+
+def _is_described(value: Any) -> bool:
+    text = value.get("description") if isinstance(value, dict) else None
+    return isinstance(text, str) and bool(text[:1000].strip())
+
+
+def _is_explained(parameter: Any, root: Any) -> bool:
+    """Generators put the description on the parameter, on one of its alternatives, or behind its $ref."""
+    if not isinstance(parameter, dict):
+        return parameter is False
+    choices = [parameter]
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        if isinstance(parameter.get(keyword), list):
+            choices += [choice for choice in parameter[keyword] if isinstance(choice, dict)]
+    return any(
+        _is_described(choice) or _is_described(target_of(choice.get("$ref"), root)) for choice in choices
+    )
+
+
+def _strings(value: Any) -> list[str]:
+    """Every key and text of a definition: a model reads them all."""
+    found, waiting = [], [value]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, str):
+            found.append(node)
+        elif isinstance(node, dict):
+            found += node
+            waiting += node.values()
+        elif isinstance(node, list):
+            waiting += node
+    return found

@@ -1,0 +1,1 @@
+"""The eras of the protocol, and the search for the one that a server speaks."""

@@ -1,0 +1,229 @@
+"""Finds the era in which a server talks, and has the conversation in it.
+
+Each era has an opening request. They are tried in turn, the remembered era first. One that goes unanswered
+for its share of the time is left running while the next starts, so that a server which ignores a request and
+one which is merely slow both get the right result.
+"""
+
+import asyncio
+
+from muster_core.records.check import PASSING, Era
+from workers.probe import judging
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure
+from workers.probe.mcp.handshake import Handshake
+from workers.probe.mcp.http_sse import HttpSse
+from workers.probe.mcp.listing import EXTRA_SECONDS, list_tools
+from workers.probe.mcp.modern import Modern
+from workers.probe.observation import Account
+from workers.probe.step import Step
+
+_ORDER: dict[Era, tuple[Era, ...]] = {
+    "unknown": ("modern", "handshake", "sse"),
+    "modern": ("modern", "handshake", "sse"),
+    "handshake": ("handshake", "modern", "sse"),
+    "sse": ("sse", "modern", "handshake"),
+}
+_SHARE = 0.3
+
+
+class Detection:
+    def __init__(self, exchange: Exchange, hint: Era, deep: bool) -> None:
+        self._exchange = exchange
+        self._deep = deep
+        self._hint: Era = "unknown" if deep else hint
+        # An HTTP+SSE server owes a POST to its stream no particular answer, or any.
+        self._likely_sse = hint == "sse" or exchange.url.path.rstrip("/").endswith("/sse")
+        self._modern = Modern(exchange)
+        self._handshake = Handshake(exchange)
+        self._sse = HttpSse(exchange, expected=hint == "sse")
+        self._tasks: dict[Era, asyncio.Task[Step]] = {}
+        self._replies: dict[Era, Step] = {}
+
+    async def run(self) -> Account:
+        try:
+            account = await self._converse()
+        except Exception:
+            await self._handshake.end_sessions()
+            raise
+        await self._handshake.end_sessions()
+        return account
+
+    async def _converse(self) -> Account:
+        try:
+            account = await self._detect()
+            if account.era == "modern" and self._deep and account.problem is None:
+                await self._try_handshake_too(account)
+            elif account.era in ("handshake", "sse") and self._is_not_modern():
+                account.dual_era = False
+            return account
+        finally:
+            if running := [task for task in self._tasks.values() if task.cancel()]:
+                await asyncio.wait(running)
+
+    def leaves_session(self, account: Account) -> bool | None:
+        return False if account.era in ("modern", "sse") else self._handshake.leaves_session
+
+    async def _detect(self) -> Account:
+        for era in _ORDER[self._hint]:
+            if self._worth_trying(era):
+                self._start(era)
+                if account := await self._follow_replies(self._exchange.clock.timeout * _SHARE):
+                    return account
+        while self._unread():
+            if account := await self._follow_replies(None):
+                return account
+            if self._worth_trying("sse"):
+                self._start("sse")
+        return await self._explain_failure()
+
+    def _worth_trying(self, era: Era) -> bool:
+        if era in self._tasks or (self._tasks and self._exchange.clock.remaining <= 0):
+            return False
+        if era != "sse" or self._likely_sse:
+            return True
+        return "handshake" in self._replies and judging.may_be_sse(self._replies["handshake"])
+
+    def _start(self, era: Era) -> asyncio.Task[Step]:
+        if era not in self._tasks:
+            opener = {
+                "modern": self._modern.open,
+                "handshake": self._handshake.initialize,
+                "sse": self._sse.open,
+            }
+            self._tasks[era] = asyncio.create_task(opener[era]())
+        return self._tasks[era]
+
+    def _unread(self) -> list[Era]:
+        return [era for era in self._tasks if era not in self._replies]
+
+    async def _follow_replies(self, patience: float | None) -> Account | None:
+        """Wait for a reply to any opening request, and follow those that have come."""
+        tasks = [self._tasks[era] for era in self._unread()]
+        while not (await asyncio.wait(tasks, timeout=patience, return_when=asyncio.FIRST_COMPLETED))[0]:
+            # While we are still connecting, asking differently cannot help.
+            if any(step.waiting_for == "reply" for step in self._exchange.steps):
+                return None
+        for era in self._unread():
+            if self._tasks[era].done() and (account := await self._follow(era)):
+                return await self._unless_modern_after_all(account)
+        return None
+
+    async def _follow(self, era: Era) -> Account | None:
+        """None if this era's reply settles nothing."""
+        step = self._replies[era] = self._tasks[era].result()
+        if era == "sse" and self._sse.endpoint is not None:
+            return await self._sse.follow(step, self._deep)
+        if judging.ends_check(step):
+            return await self._stop_at(step)
+        if era == "modern" and judging.suggests_modern(step):
+            return await self._follow_modern(step)
+        if era == "handshake":
+            return await self._follow_initialize(step)
+        return None
+
+    async def _stop_at(self, step: Step) -> Account:
+        if (
+            self._deep
+            and step.status == 401
+            and "handshake" not in self._tasks
+            and not judging.is_challenge(step)
+        ):
+            # Some servers keep only their tools behind the login. Nothing else would reveal their era.
+            initialize = await self._extra_initialize()
+            if initialize and judging.initialized(initialize):
+                account = await self._handshake.finish(initialize, self._deep)
+                if account.outcome not in PASSING or "throttled" in account.findings:
+                    account.problem, account.decisive = judging.fault(step), step
+                return account
+        replies = list(self._replies.values())
+        if step.name == "stream" or (step.status is None and Account().fail_at(step).outcome == "down"):
+            step = judging.most_telling(replies)
+        return Account().fail_at(step)
+
+    async def _follow_modern(self, opening: Step) -> Account | None:
+        listed = judging.answered(opening)
+        # "No such method" is not enough even with a hint: any JSON-RPC server may say it.
+        if (listed and self._hint == "modern") or await self._modern.confirm(
+            opening, last_resort="handshake" in self._tasks
+        ):
+            return await self._modern.finish(opening, self._deep)
+        discover = self._modern.discover
+        if discover and judging.fault(discover).reason in ("throttled", "edge_blocked", "out_of_resources"):
+            account = await self._modern.finish(opening, False) if listed else Account()
+            return account.fail_at(discover)
+        return None
+
+    async def _follow_initialize(self, step: Step) -> Account | None:
+        if judging.initialized(step):
+            return await self._handshake.finish(step, self._deep)
+        if judging.serves_one_session(step):
+            problem = Failure("single_session", judging.fault(step).detail)
+            return Account(era="handshake", spoke=True).fail(problem, step)
+        if not judging.modern_version_named(step):
+            return None
+        confirmed = await self._modern.confirm(step, last_resort=True)
+        discover = self._modern.discover
+        assert discover is not None
+        if not confirmed and judging.ends_check(discover):
+            account = Account(era="modern").fail_at(discover)
+            account.spoke = True
+            return account
+        if "modern" in self._unread():
+            self._replies["modern"] = await self._tasks["modern"]
+        account = await self._modern.finish(self._replies.get("modern"), self._deep)
+        account.dual_era = False
+        return account if confirmed else account.fail_at(discover)
+
+    async def _unless_modern_after_all(self, account: Account) -> Account:
+        """A server that was waking up answers the opening request late, and is modern all the same."""
+        if account.era != "handshake" or "modern" not in self._unread():
+            return account
+        done, _ = await asyncio.wait(
+            [self._tasks["modern"]], timeout=min(0.25, self._exchange.clock.remaining)
+        )
+        late = await self._follow("modern") if done else None
+        if late and late.era == "modern" and late.problem is None:
+            late.dual_era = True
+            return late
+        return account
+
+    async def _extra_initialize(self) -> Step | None:
+        task = self._start("handshake")
+        done, _ = await asyncio.wait([task], timeout=min(EXTRA_SECONDS, self._exchange.clock.remaining / 2))
+        return task.result() if done else None
+
+    async def _try_handshake_too(self, account: Account) -> None:
+        if account.dual_era is not None or self._exchange.retry_after is not None:
+            return
+        step = await self._extra_initialize()
+        if step and judging.initialized(step):
+            account.dual_era = True
+            await self._handshake.acknowledge(self._exchange.clock.within(EXTRA_SECONDS))
+        elif step and judging.refused(step):
+            account.dual_era = False
+
+    def _is_not_modern(self) -> bool:
+        step = self._modern.discover or self._replies.get("modern")
+        return step is not None and step.status is not None and not judging.ends_check(step)
+
+    async def _explain_failure(self) -> Account:
+        opening, initialize, discover = (
+            self._replies.get("modern"),
+            self._replies.get("handshake"),
+            self._modern.discover,
+        )
+        if discover and judging.ends_check(discover):
+            return Account().fail_at(discover)
+        if opening and opening.result and opening.result.page and judging.answered(opening):
+            account = Account(spoke=True)
+            if discover and not (judging.refused(discover) or judging.answered(discover)):
+                account.era = "modern"
+                account.fail_at(discover)
+            elif initialize:
+                account.fail(Failure("no_initialize", judging.fault(initialize).detail), initialize)
+            else:
+                account.fail(Failure("read_timeout", "no time was left for initialize"))
+            await list_tools(self._exchange, self._modern.call, account, opening)
+            return account
+        return Account().fail_at(judging.most_telling(list(self._replies.values())))

@@ -1,0 +1,127 @@
+"""The `initialize` handshake, over Streamable HTTP. HTTP+SSE replaces only how a message travels."""
+
+from typing import Any, ClassVar
+
+from muster_core import __version__
+from muster_core.records.check import Era
+from workers.probe import judging, versions
+from workers.probe.exchange import Exchange, Headers
+from workers.probe.failure import Failure
+from workers.probe.mcp.listing import count_extras, list_tools
+from workers.probe.observation import Account
+from workers.probe.step import Step
+
+CLIENT_INFO = {"name": "MusterProbe", "version": __version__}
+_GOODBYE_SECONDS = 2
+
+
+class Handshake:
+    era: ClassVar[Era] = "handshake"
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+        self.leaves_session: bool | None = None
+        self._headers: Headers = {}
+        self._to_end: list[Headers] = []
+        self._final_deadline = exchange.clock.deadline
+
+    async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        return await self.exchange.post(self.exchange.request(method, params), self._headers, until=until)
+
+    async def tell(self, message: dict[str, Any], until: float | None = None) -> Step:
+        return await self.exchange.post(message, self._headers, until=until, expect_answer=False)
+
+    async def initialize(self) -> Step:
+        step = await self._offer(versions.OFFERED)
+        if not (judging.answered(step) or judging.ends_check(step)) and (
+            older := versions.pick_older(judging.versions_named(step))
+        ):
+            step = await self._offer(older)
+        if step.result and judging.initialized(step):
+            self._adopt(step.result.version or "", step.headers.get("mcp-session-id"))
+        return step
+
+    async def acknowledge(self, until: float | None = None) -> Step:
+        return await self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"}, until)
+
+    async def finish(self, initialize: Step, deep: bool) -> Account:
+        """Go on from a successful `initialize`."""
+        account = await self._use_session(initialize)
+        if self._in_session(account) and account.decisive and judging.may_have_lost_session(account.decisive):
+            again = await self.initialize()
+            if judging.initialized(again):
+                account = await self._use_session(again)
+                account.findings.add("session_restarted")
+            elif judging.ends_check(again):
+                account.problem = None
+                account.fail_at(again)
+            if account.problem and account.decisive and judging.lost_session(account.decisive):
+                account.problem = Failure("session_lost", account.problem.detail)
+        if deep:
+            await count_extras(self.exchange, self.call, account)
+        return account
+
+    async def end_sessions(self) -> None:
+        clock = self.exchange.clock
+        clock.deadline = self._final_deadline
+        for headers in self._to_end:
+            step = Step("delete")
+            async with self.exchange.attempt(step, clock.within(_GOODBYE_SECONDS)):
+                await self.exchange.send(step, "DELETE", self.exchange.url, headers)
+
+    async def _offer(self, version: str) -> Step:
+        self._headers = {}
+        offer = {"protocolVersion": version, "capabilities": {}, "clientInfo": CLIENT_INFO}
+        return await self.call("initialize", offer, None)
+
+    def _adopt(self, version: str, session: str | None) -> None:
+        if version and version.isascii():
+            self._headers["MCP-Protocol-Version"] = version
+        self.leaves_session = bool(self.leaves_session)
+        if not session or self.era == "sse":
+            return
+        self._headers["Mcp-Session-Id"] = session
+        if not versions.may_end_session(version):
+            self.leaves_session = True
+            return
+        self._to_end.append(self._headers | {"Accept": "application/json, text/event-stream"})
+        # Keep a moment back, so that even a check that runs out of time ends its session.
+        self.exchange.clock.deadline = self._final_deadline - min(0.5, self.exchange.clock.timeout / 20)
+
+    def _in_session(self, account: Account) -> bool:
+        return bool(account.session_issued) and "tools" not in account.counts
+
+    async def _use_session(self, initialize: Step) -> Account:
+        account = self._describe(initialize)
+        notification = await self.acknowledge()
+        if not notification.succeeded or judging.is_challenge(notification):
+            account.fail_at(notification)
+            lost = account.session_issued and judging.lost_session(notification)
+            if lost or notification.status is None or judging.ends_check(notification):
+                return account
+        elif notification.status != 202:
+            account.findings.add("notification_not_202")
+        if account.declares("tools"):
+            await list_tools(self.exchange, self.call, account)
+        return account
+
+    def _describe(self, initialize: Step) -> Account:
+        result = initialize.result
+        assert result is not None
+        account = Account(era=self.era, spoke=True, version=result.version, description=result)
+        account.session_issued = None if self.era == "sse" else "Mcp-Session-Id" in self._headers
+        account.read(initialize)
+        present = {
+            "protocolVersion": result.version is not None,
+            "capabilities": result.capabilities is not None,
+            "serverInfo": result.identified,
+        }
+        if missing := [field for field, there in present.items() if not there]:
+            account.fail(
+                Failure("invalid_result", f"initialize: the result lacks {', '.join(missing)}"), initialize
+            )
+        if result.identified and None in (result.server_name, result.server_version):
+            account.findings.add("incomplete_server_info")
+        if result.version is not None and result.version not in versions.KNOWN:
+            account.findings.add("unknown_version")
+        return account

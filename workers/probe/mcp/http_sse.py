@@ -1,0 +1,90 @@
+"""HTTP+SSE: one GET stream names where to POST, and carries every answer."""
+
+import asyncio
+from typing import Any
+
+from workers.probe import judging
+from workers.probe.exchange import STREAM_HEADERS, Exchange
+from workers.probe.failure import Failure
+from workers.probe.mcp.handshake import Handshake
+from workers.probe.net.urls import origin_of, parse_url
+from workers.probe.observation import Account
+from workers.probe.reading.replies import Reader
+from workers.probe.step import Step
+
+_ENDPOINT_SECONDS = 5
+
+
+class HttpSse(Handshake):
+    era = "sse"
+    _stream: Reader
+
+    def __init__(self, exchange: Exchange, expected: bool) -> None:
+        """Where a stream is `expected`, its first event may take as long as it likes."""
+        super().__init__(exchange)
+        self.endpoint: str | None = None
+        self._expected = expected
+        self._url = exchange.url
+
+    async def open(self) -> Step:
+        exchange, step = self.exchange, Step("stream")
+        async with exchange.attempt(step) as timer:
+            incoming = await exchange.send(step, "GET", exchange.url, STREAM_HEADERS)
+            if step.succeeded and "html" in step.media_type:
+                raise Failure("not_mcp", "a web page")
+            if step.succeeded:
+                if not self._expected:
+                    timer.reschedule(exchange.clock.within(_ENDPOINT_SECONDS))
+                self._stream = exchange.reader(step, incoming)
+                self.endpoint = await self._stream.read_endpoint()
+        if step.succeeded and "text/event-stream" not in step.media_type:
+            step.flaw = Failure("content_type_mismatch", "the stream is not labelled text/event-stream")
+            step.failure = step.failure and Failure("not_mcp", "no event stream")
+        elif step.succeeded and step.failure and step.failure.reason == "read_timeout":
+            step.failure = Failure("no_endpoint_event", "the stream stayed silent")
+        return step
+
+    async def follow(self, stream: Step, deep: bool) -> Account:
+        """Go on from the `endpoint` event."""
+        assert stream.request is not None and self.endpoint is not None
+        account = Account(era="sse", framing="sse")
+        try:
+            self._url = parse_url(self.endpoint, stream.request.url)
+        except Failure:
+            return account.fail(Failure("foreign_endpoint", "the endpoint event holds no URL"), stream)
+        if origin_of(self._url) != origin_of(stream.request.url):
+            return account.fail(Failure("foreign_endpoint"), stream)
+        initialize = await self.initialize()
+        if judging.initialized(initialize):
+            account = await self.finish(initialize, deep)
+        else:
+            account.fail_at(initialize).spoke = True
+        account.read(stream)
+        account.framing = "sse"
+        return account
+
+    async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        message, answer = self.exchange.request(method, params), Step(method, waiting_for="reply")
+
+        async def listen() -> None:
+            async with self.exchange.attempt(answer, until):
+                await self._stream.read_answer(answer, message["id"], self.tell)
+
+        # Some servers accept the POST only after we have read its whole answer from the stream.
+        listening = asyncio.create_task(listen())
+        try:
+            step = await self.tell(message, until)
+            if step.succeeded and not step.error:
+                await listening
+                step.result, step.error, step.flaw = answer.result, answer.error, answer.flaw
+                step.failure, step.findings = answer.failure, answer.findings
+                step.elapsed_ms = answer.elapsed_ms
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening])
+        return step
+
+    async def tell(self, message: dict[str, Any], until: float | None = None) -> Step:
+        return await self.exchange.post(
+            message, self._headers, url=self._url, until=until, expect_answer=False
+        )

@@ -1,0 +1,97 @@
+"""Walks the pages of a list, and gives a tool list its one spelling and hash."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from muster_core.records.check import ToolList
+from workers.probe import limits
+from workers.probe.buffer import Buffer
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure
+from workers.probe.judging import answered, ends_check
+from workers.probe.observation import Account
+from workers.probe.step import Step
+
+Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
+"""Sends a method with its parameters in some era's way, and waits for the answer until the given time."""
+
+EXTRA_SECONDS = 4
+_PAGES_ON_RECORD = 3
+
+
+async def list_tools(exchange: Exchange, call: Call, account: Account, first: Step | None = None) -> None:
+    first = first or await call("tools/list", {}, None)
+    account.first_page = first.result if answered(first) else None
+    await _walk(exchange, call, account, "tools", first, limits.PAGES, None)
+
+
+async def count_extras(exchange: Exchange, call: Call, account: Account) -> None:
+    """Count prompts and resources. Whatever happens here leaves the outcome alone."""
+    for kind in ("prompts", "resources"):
+        if account.declares(kind) and account.problem is None and exchange.retry_after is None:
+            until = exchange.clock.within(min(EXTRA_SECONDS, exchange.clock.remaining / 3))
+            aside = Account()
+            await _walk(
+                exchange, call, aside, kind, await call(f"{kind}/list", {}, until), limits.EXTRA_PAGES, until
+            )
+            account.counts |= aside.counts
+            account.lists |= aside.lists
+
+
+def definitions(lines: Buffer) -> list[bytes]:
+    """A list's distinct items as JSON, in order of name."""
+    return [line.partition(b"\t")[2] for line in sorted(set(lines.read().splitlines()))]
+
+
+def tool_list(lines: Buffer, known_hash: str | None) -> tuple[str, ToolList | None]:
+    """The hash, and the list unless that hash is known."""
+    tools = b"[%s]" % b",".join(definitions(lines))
+    digest = hashlib.sha256(tools).hexdigest()[:32]
+    return digest, None if digest == known_hash else ToolList(digest, tools.decode())
+
+
+async def _walk(
+    exchange: Exchange, call: Call, account: Account, kind: str, step: Step, most: int, until: float | None
+) -> None:
+    """A count is recorded only for a list that was read to its end."""
+    keys: set[int] = set()
+    cursors: set[int] = set()
+    lines = Buffer()
+    cursor: str | int | None = None
+    for number in range(1, most + 1):
+        page = step.result.page if step.result and answered(step) else None
+        if page is None and (cursor != "" or ends_check(step)):
+            account.fail_at(step)
+            return
+        # An empty cursor is real on some servers. On others it means the end, and is refused or ignored.
+        if page is None or (page.keys and keys.issuperset(page.keys)):
+            account.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
+            break
+        account.read(step)
+        account.findings |= page.findings
+        expected = len(keys) + len(page.keys)
+        keys.update(page.keys)
+        if len(keys) < expected:
+            account.findings.add("duplicate_tool_name")
+        lines.write(page.lines.read())
+        cursor, page.cursor, page.keys, page.lines = page.cursor, None, [], Buffer()
+        if len(keys) > limits.ITEMS or lines.size > limits.BODY_BYTES:
+            account.fail(Failure("too_large", f"the list of {kind}"), step)
+            return
+        if cursor is None:
+            break
+        if hash(cursor) in cursors:
+            account.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
+            break
+        cursors.add(hash(cursor))
+        if number == most:
+            account.fail(Failure("too_many_pages"), step)
+            return
+        if number > _PAGES_ON_RECORD:
+            step.forget_wire()
+            await exchange.clock.take_turn()
+        doubtful = exchange.clock.within(exchange.clock.remaining / 2) if cursor == "" else None
+        step = await call(f"{kind}/list", {"cursor": cursor}, until or doubtful)
+    account.counts[kind] = len(keys)
+    account.lists[kind] = lines

@@ -1,0 +1,72 @@
+"""The modern era: no handshake, and every request says who asks and in which revision."""
+
+from typing import Any
+
+from workers.probe import judging, versions
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure
+from workers.probe.mcp.handshake import CLIENT_INFO
+from workers.probe.mcp.listing import count_extras, list_tools
+from workers.probe.observation import Account
+from workers.probe.reading.messages import METHOD_NOT_FOUND
+from workers.probe.step import Step
+
+
+class Modern:
+    def __init__(self, exchange: Exchange) -> None:
+        self.discover: Step | None = None
+        self._exchange = exchange
+        self._version = versions.MODERN
+
+    async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        meta = {
+            "io.modelcontextprotocol/protocolVersion": self._version,
+            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
+        }
+        message = self._exchange.request(method, params | {"_meta": meta})
+        headers = {"MCP-Protocol-Version": self._version, "Mcp-Method": method}
+        return await self._exchange.post(message, headers, until=until)
+
+    async def open(self) -> Step:
+        return await self.call("tools/list", {}, None)
+
+    async def confirm(self, evidence: Step, *, last_resort: bool) -> bool:
+        """Ask `server/discover` whether the server is modern."""
+        clock = self._exchange.clock
+        self._version = judging.modern_version_named(evidence) or self._version
+        # Some time is left for `initialize`, in case only this method goes unanswered.
+        step = await self.call(
+            "server/discover", {}, None if last_resort else clock.within(clock.remaining * 0.7)
+        )
+        if (named := judging.modern_version_named(step)) and named != self._version:
+            self._version = named
+            step = await self.call("server/discover", {}, None)
+        self.discover = step
+        supported = (
+            versions.pick_modern(step.result.versions) if step.result and judging.answered(step) else None
+        )
+        self._version = supported or self._version
+        return supported is not None
+
+    async def finish(self, opening: Step | None, deep: bool) -> Account:
+        """List the tools of a server that has proved modern. The opening request serves as the first page."""
+        account = Account(era="modern", spoke=True, version=self._version, session_issued=False)
+        if self.discover and judging.answered(self.discover):
+            account.description = self.discover.result
+            account.read(self.discover)
+        if opening is None or not (judging.answered(opening) or _has_no_tools(opening)):
+            opening = None if account.description and not account.declares("tools") else await self.open()
+        if opening and opening.result and opening.result.page and not opening.result.typed:
+            account.fail(Failure("missing_result_type", "tools/list: the result lacks resultType"), opening)
+        if opening and (account.declares("tools") or not _has_no_tools(opening)):
+            await list_tools(self._exchange, self.call, account, opening)
+        if (page := account.first_page) and page.typed and None in (page.cache_ttl_ms, page.cache_scope):
+            account.findings.add("missing_cache_hints")
+        if deep:
+            await count_extras(self._exchange, self.call, account)
+        return account
+
+
+def _has_no_tools(step: Step) -> bool:
+    return step.error is not None and step.error.code == METHOD_NOT_FOUND

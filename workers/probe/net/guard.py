@@ -1,0 +1,70 @@
+"""Decides which addresses may be connected to. Pure: nothing here resolves or connects."""
+
+import socket
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from muster_core.runtime.settings import Network
+
+# Listed here because `ipaddress` draws the line differently from one Python release to the next.
+_NOT_PUBLIC = [
+    ip_network(network)
+    for network in (
+        "0.0.0.0/8",
+        "10.0.0.0/8",
+        "100.64.0.0/10",
+        "127.0.0.0/8",
+        "168.63.129.16/32",  # Azure's host agent
+        "169.254.0.0/16",
+        "172.16.0.0/12",
+        "192.0.0.0/24",
+        "192.0.2.0/24",
+        "192.88.99.0/24",
+        "192.168.0.0/16",
+        "198.18.0.0/15",
+        "198.51.100.0/24",
+        "203.0.113.0/24",
+        "224.0.0.0/3",
+        "2001::/23",  # Teredo and other protocol assignments
+        "2001:db8::/32",
+        "2002::/16",  # 6to4
+        "3fff::/20",
+    )
+]
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Network]) -> bool:
+    """Whether the address is public or in one of `networks`. Text that is no address is not allowed."""
+    parsed = parse_address(address) if isinstance(address, str) else address
+    if parsed is None:
+        return False
+    if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped:
+        parsed = parsed.ipv4_mapped
+    if any(parsed in network for network in networks):
+        return True
+    if parsed in _NAT64:
+        parsed = IPv4Address(parsed.packed[-4:])
+    if parsed.version == 6 and parsed not in _GLOBAL_UNICAST:
+        return False
+    return not any(parsed in network for network in _NOT_PUBLIC)
+
+
+def one_spelling(address: str) -> str:
+    """The same for every way to write an address. IPv6 forms that lead to an IPv4 address give that."""
+    parsed = parse_address(address)
+    if isinstance(parsed, IPv6Address):
+        is_ipv4 = parsed.ipv4_mapped or parsed in _NAT64
+        parsed = IPv4Address(parsed.packed[-4:]) if is_ipv4 else IPv6Address(parsed.packed)
+    return str(parsed)
+
+
+def parse_address(host: str) -> IPv4Address | IPv6Address | None:
+    """The address that a host spells, also as `127.1`, `0x7f000001` or `0177.0.0.1`. None for a name."""
+    try:
+        if ":" in host:
+            return ip_address(host.strip("[]"))
+        return IPv4Address(socket.inet_aton(host.removesuffix(".")))
+    except (ValueError, OSError):
+        return None

@@ -1,0 +1,110 @@
+"""httpx's transport for one check. A connection is used again within the check, and never beyond it."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import httpx
+
+from workers.probe import limits
+from workers.probe.failure import Failure
+from workers.probe.net.connection import Connection
+from workers.probe.net.dialer import Dialer
+from workers.probe.net.response import Incoming
+from workers.probe.net.urls import Origin, origin_of
+from workers.probe.step import Step
+
+_DRAIN_SECONDS = 0.05
+_FRAMING = ("content-length", "transfer-encoding")
+
+
+class Transport(httpx.AsyncBaseTransport):
+    """Takes the request's `step` extension, and gives the response an `incoming` one.
+
+    Of the reply's headers httpx sees only the cookies: it would act on others, such as a malformed Location.
+    """
+
+    def __init__(self, dialer: Dialer) -> None:
+        self.first_byte_ms: int | None = None
+        self._dialer = dialer
+        self._connections: list[Connection] = []
+        self._released: dict[Origin, Incoming] = {}
+        self._cookie_bytes = 0
+        self._cookies_left = limits.COOKIES
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        step: Step = request.extensions.pop("step")
+        origin = origin_of(request.url)
+        head = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
+        head += [b"%s: %s" % header for header in request.headers.raw]
+        message = b"\r\n".join([*head, b"", request.content])
+
+        incoming = None
+        if connection := await self._reusable(origin):
+            try:
+                incoming = await self._ask(connection, message, step)
+            except Failure as failure:
+                # A server may close an idle connection just as we use it again, or send a stray body late.
+                if connection.first_byte_at and failure.reason != "invalid_http":
+                    raise
+        if incoming is None:
+            connection = await self._dialer.dial(origin, step)
+            self._connections.append(connection)
+            incoming = await self._ask(connection, message, step)
+
+        self._cookie_bytes += sum(map(len, incoming.cookies))
+        cookies = incoming.cookies[: self._cookies_left] if self._cookie_bytes <= limits.HEADER_BYTES else []
+        self._cookies_left -= len(cookies)
+        return httpx.Response(
+            incoming.status,
+            headers=[(b"set-cookie", cookie) for cookie in cookies if cookie.isascii()],
+            stream=incoming,
+            extensions={"incoming": incoming},
+        )
+
+    def release(self, url: httpx.URL, incoming: Incoming) -> None:
+        """The caller has read all that it wants of this response."""
+        origin = origin_of(url)
+        if earlier := self._released.get(origin):
+            earlier.connection.close()
+        self._released[origin] = incoming
+        # httpx keeps each response in a reference cycle, which must not hold on to large headers.
+        incoming.headers = {name: incoming.headers[name] for name in _FRAMING if name in incoming.headers}
+
+    async def aclose(self) -> None:
+        for connection in self._connections:
+            connection.close()
+
+    async def _ask(self, connection: Connection, message: bytes, step: Step) -> Incoming:
+        step.waiting_for = "reply"
+        incoming = Incoming(connection)
+        sent_at = time.perf_counter()
+        try:
+            await connection.send(message)
+            await incoming.read_head()
+        except BaseException:
+            connection.close()
+            raise
+        finally:
+            if self.first_byte_ms is None and connection.first_byte_at:
+                self.first_byte_ms = round((connection.first_byte_at - sent_at) * 1000)
+        return incoming
+
+    async def _reusable(self, origin: Origin) -> Connection | None:
+        incoming = self._released.pop(origin, None)
+        if incoming is None:
+            return None
+        if incoming.status >= 400:
+            # Some servers refuse without reading our body, and would take it for the next request's start.
+            incoming.connection.close()
+            return None
+        if not incoming.complete:
+            # A stream's end tends to follow its answer at once, and a new connection costs both sides more.
+            with suppress(OSError, Failure):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await incoming.read()
+                    await incoming.read()
+        if incoming.reusable and incoming.connection.is_idle():
+            return incoming.connection
+        incoming.connection.close()
+        return None

@@ -1,0 +1,45 @@
+"""Reads the URLs that lists and servers give us."""
+
+from urllib.parse import urljoin, urlsplit
+
+import httpx
+
+from workers.probe.failure import Failure
+from workers.probe.net.guard import parse_address
+
+Origin = tuple[str, str, int]
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    """An absolute URL without user info or fragment, whose host is a name or a plainly spelled address."""
+    try:
+        parts = urlsplit(urljoin(str(base), text.strip()) if base else text)
+        host, port = parts.hostname, parts.port
+        if parts.scheme not in _DEFAULT_PORTS or not host or port == 0:
+            raise ValueError
+        host = str(parse_address(host) or host)
+        authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+        return httpx.URL(parts._replace(netloc=authority, fragment="").geturl())
+    except (ValueError, httpx.InvalidURL):
+        raise Failure("invalid_url") from None
+
+
+def origin_of(url: httpx.URL) -> Origin:
+    return url.scheme, url.raw_host.decode(), url.port or _DEFAULT_PORTS[url.scheme]
+
+
+def host_of(url: httpx.URL) -> str:
+    """As the catalog spells it, and so as it is paced."""
+    return url.raw_host.decode().removesuffix(".")
+
+
+def redirect_from(url: httpx.URL, location: str) -> httpx.URL | None:
+    """Where to go, if the redirect keeps the host and does not give up TLS."""
+    try:
+        target = parse_url(location, url)
+    except Failure:
+        return None
+    if target.raw_host != url.raw_host or (url.scheme, target.scheme) == ("https", "http"):
+        return None
+    return target

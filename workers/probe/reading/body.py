@@ -1,0 +1,123 @@
+"""Reads a response's body within the limits, undoing any compression."""
+
+import asyncio
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import brotli
+
+from workers.probe import limits
+from workers.probe.buffer import Buffer
+from workers.probe.clock import Clock
+from workers.probe.failure import Failure
+from workers.probe.net.connection import SLICE_BYTES
+from workers.probe.net.response import Incoming
+from workers.probe.step import EXCERPT_BYTES, Step
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+class Body:
+    """A decompressor's window can take many megabytes, so none is kept while we wait for the server.
+
+    A compressed body is collected, and expanded from its start when it ends or when a pause has passed.
+    """
+
+    def __init__(self, incoming: Incoming, step: Step, clock: Clock) -> None:
+        self._incoming = incoming
+        self._step = step
+        self._clock = clock
+        self._size = 0
+        named = step.headers.get("content-encoding", "").lower().replace(",", " ").split()
+        self._codings = [coding for coding in named if coding in _EXPANDERS]
+        self._packed = Buffer()
+        self._expanded = Buffer()
+        self._expanded_from = 0
+        self._pause = 0.05
+
+    async def read(self) -> bytes:
+        """The next part; nothing at the end."""
+        if self._size > SLICE_BYTES:
+            await self._clock.take_turn()
+        data = await (self._read_expanded() if self._codings else self._incoming.read())
+        if self._size < EXCERPT_BYTES:
+            self._step.excerpt += data[: EXCERPT_BYTES - self._size]
+        self._size += len(data)
+        if self._size > limits.BODY_BYTES:
+            raise Failure("too_large", "the reply")
+        return data
+
+    async def _read_expanded(self) -> bytes:
+        while self._expanded.size <= self._size:
+            if self._packed.size == self._expanded_from and not await self._collect():
+                return b""
+            with suppress(TimeoutError, Failure):
+                async with asyncio.timeout(self._pause):
+                    while await self._collect():
+                        await self._clock.take_turn()
+            if self._packed.size > limits.BODY_BYTES:
+                raise Failure("too_large", "the reply")
+            await self._clock.take_turn(to_expand=True)
+            self._expanded = Buffer(expand(self._packed.read(), self._codings))
+            self._expanded_from = self._packed.size
+            # The more that starting over costs, the less often it is done.
+            self._pause += self._expanded.size / limits.BODY_BYTES
+        return self._expanded.read(self._size, SLICE_BYTES)
+
+    async def _collect(self) -> bool:
+        data = await self._incoming.read()
+        self._packed.write(data)
+        return bool(data)
+
+
+def expand(data: bytes, codings: list[str]) -> bytes:
+    """As much as can be decompressed so far."""
+    if len(codings) > 2:
+        raise Failure("invalid_http", "too many content encodings")
+    for coding in reversed(codings):
+        try:
+            data = _EXPANDERS[coding](data, limits.BODY_BYTES + 1)
+        except (zlib.error, brotli.error, zstd.ZstdError):
+            raise Failure("invalid_http", f"the body is not valid {coding}") from None
+        if len(data) > limits.BODY_BYTES:
+            raise Failure("too_large", "the reply, once decompressed")
+    return data
+
+
+def _deflate(data: bytes, most: int) -> bytes:
+    # Servers send `deflate` both with and without zlib's wrapper.
+    wrapped = data[:1] != b"" and data[0] & 0x0F == 8
+    return zlib.decompressobj(15 if wrapped else -15).decompress(data, most)
+
+
+def _frames(start: Callable[[], Any], data: bytes, most: int, magic: bytes = b"") -> bytes:
+    """A stream may be one frame per event. It ends where a later frame lacks the `magic` prefix."""
+    expanded = bytearray()
+    copied = 0
+    while data and len(expanded) < most:
+        frame = start()
+        expanded += frame.decompress(data, most - len(expanded))
+        data = frame.unused_data if frame.unused_data.startswith(magic) else b""
+        copied += len(data) + SLICE_BYTES
+        if copied > limits.EVENTS * SLICE_BYTES:
+            raise Failure("too_large", "too many compressed frames")
+    return bytes(expanded)
+
+
+def _gzip(data: bytes, most: int) -> bytes:
+    return _frames(lambda: zlib.decompressobj(31), data, most, b"\x1f\x8b")
+
+
+_EXPANDERS: dict[str, Callable[[bytes, int], bytes]] = {
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": lambda data, most: brotli.Decompressor().process(data, output_buffer_limit=most),
+    "zstd": lambda data, most: _frames(zstd.ZstdDecompressor, data, most),
+}

@@ -1,0 +1,149 @@
+"""Reduces a JSON-RPC result or error to the few, bounded facts that a check needs.
+
+The decoded message is dropped at once, so a server cannot make us hold it while we wait for its next reply.
+"""
+
+import re
+from typing import Any
+
+import msgspec
+
+from muster_core.catalog.masking import Redactor
+from muster_core.text import printable
+from workers.probe import limits
+from workers.probe.buffer import Buffer
+from workers.probe.failure import Failure
+from workers.probe.versions import REVISION
+
+METHOD_NOT_FOUND = -32601
+UNSUPPORTED_VERSION = -32022
+MODERN_ERRORS = (-32020, -32021, UNSUPPORTED_VERSION)
+ITEM_KEYS = {"tools": "name", "prompts": "name", "resources": "uri"}
+TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+
+_NAMES = 32
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+class RpcError(msgspec.Struct):
+    code: int | None
+    message: str
+    versions: list[str]
+    """The revisions that it says the server supports."""
+
+
+class Page(msgspec.Struct):
+    keys: list[int]
+    """A hash of each item's name."""
+    lines: Buffer
+    """For each item: its name, a tab and its definition, both as JSON."""
+    cursor: str | int | None
+    findings: set[str]
+
+
+class Result(msgspec.Struct):
+    typed: bool = False
+    """Whether it has the modern `resultType`."""
+    version: str | None = None
+    versions: list[str] = []
+    identified: bool = False
+    server_name: str | None = None
+    server_version: str | None = None
+    capabilities: list[str] | None = None
+    extensions: list[str] = []
+    cache_ttl_ms: int | None = None
+    cache_scope: str | None = None
+    instructions: str | None = None
+    """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
+    page: Page | None = None
+
+
+def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
+    """None for what is only some other API's error."""
+    error = message.get("error")
+    fields = error if isinstance(error, dict) else {"message": error}
+    code = fields.get("code")
+    code = code if isinstance(code, int) and abs(code) < 2**31 else None
+    if not error or not ("jsonrpc" in message or (code or 0) <= -32000):
+        return None
+    data = _mapping(fields.get("data"))
+    versions = _revisions(data.get("supported") or data.get("supportedVersions"))
+    # Drafts of the modern era numbered two of its errors differently.
+    if code == -32004 and versions:
+        code = UNSUPPORTED_VERSION
+    elif code == -32003 and "requiredCapabilities" in data:
+        code = -32021
+    return RpcError(code, label(fields.get("message"), redactor, 400) or "", versions)
+
+
+def read_result(value: Any, method: str, redactor: Redactor) -> Result:
+    fields = _mapping(value)
+    identity = _mapping(fields.get("_meta")).get("io.modelcontextprotocol/serverInfo") or fields.get(
+        "serverInfo"
+    )
+    version, ttl = fields.get("protocolVersion"), fields.get("ttlMs")
+    result = Result(
+        typed=isinstance(fields.get("resultType"), str),
+        version=version if _revisions([version]) else label(version, redactor, 40),
+        versions=_revisions(fields.get("supportedVersions")),
+        identified=isinstance(identity, dict),
+        server_name=label(_mapping(identity).get("name"), redactor, 200),
+        server_version=label(_mapping(identity).get("version"), redactor, 100),
+        cache_ttl_ms=int(min(ttl, 2**53)) if isinstance(ttl, int | float) and ttl >= 0 else None,
+        cache_scope=label(fields.get("cacheScope"), redactor, 40),
+    )
+    if isinstance(capabilities := fields.get("capabilities"), dict):
+        result.capabilities = _declared(capabilities, redactor)
+        result.extensions = _declared(_mapping(capabilities.get("extensions")), redactor)
+    if isinstance(instructions := fields.get("instructions"), str):
+        result.instructions = instructions[: limits.REVIEWED_INSTRUCTIONS + 1]
+    kind = method.removesuffix("/list")
+    if kind in ITEM_KEYS and isinstance(fields.get(kind), list):
+        result.page = _read_page(kind, fields[kind], fields.get("nextCursor"), redactor)
+    return result
+
+
+def label(value: Any, redactor: Redactor, length: int) -> str | None:
+    """A server's text as it may be stored: without secrets, short, and harmless to a terminal."""
+    if not isinstance(value, str):
+        return None
+    return printable(redactor.shorten(value, length))[:length]
+
+
+def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> Page:
+    if len(items) > limits.ITEMS:
+        raise Failure("too_large", f"too many {kind}")
+    if len(str(cursor)) > limits.CURSOR_LENGTH:
+        raise Failure("too_large", "the cursor")
+    key = ITEM_KEYS[kind]
+    named = [item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)]
+    page = Page(
+        [hash(item[key]) for item in named], Buffer(), cursor if type(cursor) in (str, int) else None, set()
+    )
+    if kind == "tools":
+        if len(named) < len(items) or not all(TOOL_NAME.fullmatch(tool["name"]) for tool in named):
+            page.findings.add("invalid_tool_name")
+        if any(_mapping(tool.get("inputSchema")).get("type") != "object" for tool in named):
+            page.findings.add("invalid_input_schema")
+    lines = (
+        b"%s\t%s\n" % (_sorted_json(redactor.within(item[key])), _sorted_json(redactor.within(item)))
+        for item in named
+    )
+    page.lines.write(b"".join(lines))
+    return page
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _revisions(value: Any) -> list[str]:
+    listed = value[:_NAMES] if isinstance(value, list) else [value]
+    return [version for version in listed if isinstance(version, str) and REVISION.fullmatch(version)]
+
+
+def _declared(fields: dict[str, Any], redactor: Redactor) -> list[str]:
+    names = [name for name, value in fields.items() if value is not None and value is not False]
+    # The lists come first, so that the cut never hides one.
+    kept = sorted(names, key=lambda name: name not in ITEM_KEYS)[:_NAMES]
+    return sorted(name if name in ITEM_KEYS else label(name, redactor, 100) or "" for name in kept)

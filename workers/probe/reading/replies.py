@@ -1,0 +1,183 @@
+"""Finds the answer to a request in a body, whether that is JSON or an event stream, whatever its label."""
+
+import asyncio
+import codecs
+import re
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from muster_core.catalog.masking import Redactor
+from workers.probe import limits
+from workers.probe.buffer import Buffer
+from workers.probe.clock import Clock
+from workers.probe.failure import Failure
+from workers.probe.net.connection import SLICE_BYTES
+from workers.probe.reading.body import Body
+from workers.probe.reading.json_text import decode
+from workers.probe.reading.messages import read_error, read_result
+from workers.probe.reading.sse import Splitter, parse_event
+from workers.probe.step import EXCERPT_BYTES, Step
+
+Respond = Callable[[dict[str, Any]], Awaitable[object]]
+
+_STREAM_START = re.compile(rb":|(?:data|event|id|retry):")
+_PING_PATIENCE_SECONDS = 0.5
+_ENDPOINT_PATIENCE_SECONDS = 1
+_REQUESTS_ANSWERED = 3
+
+
+class Reader:
+    def __init__(self, body: Body, clock: Clock, redactor: Redactor) -> None:
+        self.endpoint: str | None = None
+        self.last_event_id: bytes | None = None
+        self.retry_seconds = 0.0
+        self._body = body
+        self._clock = clock
+        self._redactor = redactor
+        self._splitter = Splitter()
+        self._blocks: deque[Buffer] = deque()
+        self._owed: list[dict[str, Any]] = []
+        self._requests = 0
+
+    async def read_reply(self, step: Step, request_id: int, respond: Respond) -> None:
+        """Fill in the step from the direct reply to a POST."""
+        held = await self._read_start()
+        start = held.read(0, EXCERPT_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+        if start.startswith((b"{", b"[")):
+            step.framing, expected = "json", "application/json"
+            await self._read_json(held, step, request_id)
+        elif _STREAM_START.match(start) or (start and "text/event-stream" in step.media_type):
+            step.framing, expected = "sse", "text/event-stream"
+            self._blocks.extend(self._splitter.feed(held.read()))
+            await self.read_answer(step, request_id, respond, direct=True)
+        elif start:
+            raise Failure("not_mcp", "a web page" if start.startswith(b"<") else "neither JSON nor events")
+        else:
+            raise Failure("empty_response")
+        if step.result and expected not in step.media_type:
+            step.flaw = Failure("content_type_mismatch", f"the body is {expected}, but is not labelled so")
+
+    async def read_endpoint(self) -> str:
+        while self.endpoint is None:
+            if not (self._blocks or await self._fill()):
+                raise Failure("no_endpoint_event", "the stream ended")
+            await self._take_event(Step(""), 0)
+        return self.endpoint
+
+    async def read_answer(
+        self, step: Step, request_id: int, respond: Respond, *, direct: bool = False
+    ) -> None:
+        """Read events until the answer, and no further."""
+        while self._blocks or await self._fill_or_respond(respond):
+            if await self._take_event(step, request_id):
+                return
+            if direct and self.endpoint is not None:
+                # Some servers open an HTTP+SSE stream for any request. Others just begin each reply this way.
+                try:
+                    async with asyncio.timeout(_ENDPOINT_PATIENCE_SECONDS):
+                        await self._fill()
+                except TimeoutError:
+                    raise Failure("not_mcp", "a POST opened an HTTP+SSE stream") from None
+        self._blocks.append(self._splitter.unfinished)
+        last_event_id = self.last_event_id
+        if await self._take_event(step, request_id):
+            step.flaw = Failure("unterminated_event")
+        elif not step.result:
+            self.last_event_id = last_event_id
+            raise Failure("empty_response", "the stream ended without an answer")
+
+    async def _read_start(self) -> Buffer:
+        """Enough to tell the framing by, after any padding."""
+        start = b""
+        while len(start) < 9 and (data := await self._body.read()):
+            start = (start + data).lstrip()
+        return Buffer(start)
+
+    async def _read_json(self, held: Buffer, step: Step, request_id: int) -> None:
+        while data := await self._body.read():
+            held.write(data)
+        if held.size > SLICE_BYTES:
+            await self._clock.take_turn()
+        if not (self._take(decode(held.read(), step.findings), step, request_id) or step.result):
+            raise Failure("not_mcp", "JSON, but no JSON-RPC reply")
+
+    async def _fill(self) -> bool:
+        while not self._blocks:
+            if not (data := await self._body.read()):
+                return False
+            self._blocks.extend(self._splitter.feed(data))
+        return True
+
+    async def _fill_or_respond(self, respond: Respond) -> bool:
+        """A server's own request is answered only if the server seems to be waiting for that."""
+        while self._owed:
+            try:
+                async with asyncio.timeout(_PING_PATIENCE_SECONDS):
+                    return await self._fill()
+            except TimeoutError:
+                await respond(self._owed.pop(0))
+        return await self._fill()
+
+    async def _take_event(self, step: Step, request_id: int) -> bool:
+        if self._blocks[0].size > SLICE_BYTES:
+            await self._clock.take_turn()
+        event = parse_event(self._blocks.popleft().read())
+        if event.id is not None:
+            self.last_event_id = event.id if re.fullmatch(rb"[ -~]{1,1024}", event.id) else None
+        if event.retry_ms is not None:
+            self.retry_seconds = event.retry_ms / 1000
+        if event.name == b"endpoint" and self.endpoint is None:
+            self.endpoint = event.data[: limits.CURSOR_LENGTH].decode(errors="replace")
+        if event.name != b"message" or not event.data.lstrip().startswith((b"{", b"[")):
+            return False
+        try:
+            value = decode(event.data, step.findings)
+        except Failure as failure:
+            # Clients skip an event that they cannot parse, and the answer may still follow.
+            if failure.reason != "invalid_json":
+                raise
+            step.failure = Failure("invalid_json")
+            return False
+        return self._take(value, step, request_id)
+
+    def _take(self, value: Any, step: Step, request_id: int) -> bool:
+        """Whether the answer was there. A result under another id is kept in case no better one comes."""
+        for message in value[: limits.EVENTS] if isinstance(value, list) else [value]:
+            if not isinstance(message, dict):
+                continue
+            given = message.get("id")
+            if error := read_error(message, self._redactor):
+                # A shared stream may still carry the error for an earlier request.
+                if step.framing is None and type(given) is int and 0 < given < request_id:
+                    continue
+                step.result, step.flaw, step.error = None, None, error
+                return True
+            if "result" in message:
+                matches = given in (request_id, str(request_id)) and given is not True
+                if matches or step.result is None:
+                    step.result = read_result(message["result"], step.name, self._redactor)
+                    step.flaw = _envelope_flaw(message, matches)
+                if matches:
+                    if isinstance(given, str) or "error" in message:
+                        step.findings.append("irregular_envelope")
+                    return True
+            elif "method" in message and type(given) in (int, str):
+                self._owe(message["method"], given)
+        return False
+
+    def _owe(self, method: Any, given: Any) -> None:
+        self._requests += 1
+        if self._requests <= _REQUESTS_ANSWERED and len(str(given)) < 256:
+            refusal = {"error": {"code": -32601, "message": "Method not found"}}
+            self._owed.append(
+                {"jsonrpc": "2.0", "id": given} | ({"result": {}} if method == "ping" else refusal)
+            )
+
+
+def _envelope_flaw(message: dict[str, Any], matches: bool) -> Failure | None:
+    if not matches:
+        return Failure("invalid_envelope", "the reply does not repeat the request's id")
+    if message.get("jsonrpc") != "2.0":
+        return Failure("invalid_envelope", 'the reply lacks "jsonrpc": "2.0"')
+    return None
