@@ -24,7 +24,7 @@ from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
 from muster_core.broker.client import Broker
-from muster_core.records.jobs import Batch, Job, Seen
+from muster_core.records.jobs import Batch, CheckSummary, Job
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
@@ -137,7 +137,7 @@ class Stage(ExitStack):
         require(found, f"the {name} is not running")
         return found
 
-    def run_batch(self, region: str, jobs: Sequence[Job], pace: float) -> list[Seen | None]:
+    def run_batch(self, region: str, jobs: Sequence[Job], pace: float) -> list[CheckSummary | None]:
         """Have a worker make these checks, so many a second, as the dispatcher would."""
         now = int(time.time())
         timed = [replace(job, round=now, deadline=now + 3600, delay=at / pace) for at, job in enumerate(jobs)]

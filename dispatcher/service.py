@@ -15,7 +15,7 @@ from redis import RedisError
 
 from dispatcher import metrics
 from dispatcher.catalog.endpoints import resync_registries
-from dispatcher.catalog.snapshot import Known
+from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.planner import select_due
 from dispatcher.planning.regions import split_regions
 from dispatcher.planning.timing import Timing
@@ -77,7 +77,7 @@ class Dispatcher:
         metrics.THROTTLED.set_function(lambda: len(self._schedule.hosts.slowdown))
         REGISTRY.register(
             metrics.RegionLoads(
-                broker, silence, self._leads, lambda: {*self._known.expected, *self._planned_for}
+                broker, silence, self._leads, lambda: {*self._catalog.expected, *self._planned_for}
             )
         )
         relay = {"/metrics/workers": metrics.WorkerRelay(broker, silence, self._leads)}
@@ -125,9 +125,9 @@ class Dispatcher:
             stop.set()
 
     def _recall(self) -> None:
-        self._known = Known(self._store, self._settings, time.time())
+        self._catalog = CachedCatalog(self._store, self._settings, time.time())
         self._schedule = Schedule(
-            self._timing, self._known.hints, Hosts(self._settings.host_rate), self._known.robots
+            self._timing, self._catalog.hints, Hosts(self._settings.host_rate), self._catalog.robots
         )
 
     def _resync(self) -> None:
@@ -191,8 +191,8 @@ class Dispatcher:
     def _resume(self, state: RoundState) -> None:
         if not self._store.value(_PLAN_IS_STORED, round=state.start):
             raise MusterError("Its plan has not reached ClickHouse.")
-        regions = split_regions(self._last_live, self._known.troubled)
-        left = resume_round(self._schedule, self._store, self._known.endpoints, regions, state, time.time())
+        regions = split_regions(self._last_live, self._catalog.troubled)
+        left = resume_round(self._schedule, self._store, self._catalog.endpoints, regions, state, time.time())
         log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
 
     def _survey(self, now: float) -> None:
@@ -203,7 +203,7 @@ class Dispatcher:
             self._gather_until = now + self._timing.silence
         # When the last worker is gone, rounds are still planned, so that the loss shows as coverage.
         self._last_live = self._live or self._last_live
-        reconcile(self._schedule, self._broker, self._known.expected, self._live, now)
+        reconcile(self._schedule, self._broker, self._catalog.expected, self._live, now)
         if self._state:
             if not self._takeover:
                 round = self._schedule.rounds.get(self._state.start)
@@ -219,7 +219,9 @@ class Dispatcher:
 
     def _has_regions(self, now: float) -> bool:
         """On a cold start, the first region to appear waits a little for the others that are expected."""
-        return bool(self._last_live) and (now >= self._gather_until or self._known.expected <= {*self._live})
+        return bool(self._last_live) and (
+            now >= self._gather_until or self._catalog.expected <= {*self._live}
+        )
 
     def _due_start(self, now: float) -> int | None:
         """Rounds follow on without a gap. After a pause the next starts now, and none is made up for."""
@@ -231,22 +233,22 @@ class Dispatcher:
         return due if now - due <= max(1, self._timing.pause) else int(now)
 
     def _plan(self, start: int) -> None:
-        schedule, known = self._schedule, self._known
-        known.refresh(self._live)
+        schedule, catalog = self._schedule, self._catalog
+        catalog.refresh(self._live)
         self._planned_for = self._live
-        allowed, forbidden = schedule.robots.split(known.endpoints)
+        allowed, forbidden = schedule.robots.split(catalog.endpoints)
         due, deferred = select_due(allowed, schedule.hints, schedule.hosts, self._timing, start)
-        regions = split_regions(self._last_live, known.troubled)
+        regions = split_regions(self._last_live, catalog.troubled)
         state = RoundState(
             start=start,
             seconds=self._timing.round_seconds,
-            sequence=known.sequence,
+            sequence=catalog.sequence,
             planned=len(due),
             open_checks=len(due),
             deferred=dict(Counter(deferred).most_common(_CROWDED_HOSTS_SHOWN)),
             on_trial=list(regions.on_trial),
         )
-        # Claimed before it is stored: dying between the two loses a round, and never doubles one.
+        # Redis learns of the round before the store: a crash in between loses it, but never plans it twice.
         self._broker.set_round_state(state)
         self._state = state
         self._rounds_left -= 1

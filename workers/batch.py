@@ -6,18 +6,16 @@ import time
 
 import uvloop
 
-from muster_core.catalog.robots import forbids, origin_of
+from muster_core.catalog.robots import forbids, robots_origin
 from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import Batch, Job, Report
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
-from workers.documents import Documents, Errands
-from workers.pacing import Pacer, Wish
-from workers.probe import Prober
-from workers.probe.document import NoTurn
-from workers.probe.net.lookup import Lookup
+from workers.documents import Documents, PacedFetcher
+from workers.pacing import Pacer, TurnRequest
+from workers.probe import Lookup, NoTurn, Prober
 from workers.robots import read_robots
-from workers.turns import GATHER_SECONDS, Turns, in_groups, wish_for
+from workers.turns import GATHER_SECONDS, Turns, in_groups, turn_request
 
 STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
@@ -50,13 +48,13 @@ def run_batch(
     return run.report, run.checks
 
 
-def first_wish(batch: Batch, job: Job, targets: list[str], due: float, deadline: float) -> Wish:
+def first_request(batch: Batch, job: Job, targets: list[str], due: float, deadline: float) -> TurnRequest:
     """For a job that was `due` at one moment, and is dropped if it has not begun by the other."""
     lead = LEAD_SECONDS + _robots_lead(batch, job)
     window = (due + lead, min(due + batch.patience, deadline + lead))
-    # Queues end at the same moment whatever the lead, or the jobs with the longer one would always win.
+    # A job that reads robots.txt asks earlier, so it may queue that much less. Else it would always win.
     queue = batch.patience * _QUEUE_SHARE_OF_PATIENCE * (2 if job.urgent else 1) - _robots_lead(batch, job)
-    return wish_for(job.host, targets, job.host_gap, batch.host_gap, window, queue)
+    return turn_request(job.host, targets, job.host_gap, batch.host_gap, window, queue)
 
 
 def _robots_lead(batch: Batch, job: Job) -> float:
@@ -103,42 +101,46 @@ class _Run:
         resolving = lookup.seconds - lookup.stalled
         due, deadline = due + resolving, deadline + resolving
         if lookup.targets:
-            wish = first_wish(batch, job, lookup.targets, due, deadline)
-            if not await self._await_turn(job, lookup, wish):
+            request = first_request(batch, job, lookup.targets, due, deadline)
+            if not await self._await_turn(job, lookup, request):
                 return
         if job.attempt and not self._forbidden(job):
-            errands = Errands(self._documents, due + batch.patience - time.monotonic())
-            await self._check(index, job, lookup, errands)
+            fetcher = PacedFetcher(self._documents, due + batch.patience - time.monotonic())
+            await self._check(index, job, lookup, fetcher)
 
-    async def _await_turn(self, job: Job, lookup: Lookup, wish: Wish) -> bool:
-        turn = await self._turns.reserve(wish)
+    async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
+        turn = await self._turns.reserve(request)
         if turn is None:
             return False
         if not job.read_robots:
-            return await self._turns.wait_for(wish, turn)
+            return await self._turns.wait_for(request, turn)
 
-        if not await self._turns.wait_for(wish, turn - _robots_lead(self._batch, job)):
+        if not await self._turns.wait_for(request, turn - _robots_lead(self._batch, job)):
             return False
-        origin = origin_of(job.url)
+        origin = robots_origin(job.url)
         if origin not in self._readings:
-            self._readings[origin] = asyncio.create_task(self._read_robots(job, lookup, origin, wish.latest))
+            self._readings[origin] = asyncio.create_task(
+                self._read_robots(job, lookup, origin, request.latest)
+            )
         await self._readings[origin]
         if not job.attempt or self._forbidden(job) or (job.first_read and origin not in self.report.robots):
             return False
         if time.monotonic() <= turn:
-            return await self._turns.wait_for(wish, turn)
-        # The read has outlasted the turn. Its time is allowed for in the batch's, apart from the patience.
-        latest = wish.latest + min(time.monotonic() - turn, self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT)
-        return await self._turns.take(wish._replace(latest=latest, slots=3 * wish.slots))
+            return await self._turns.wait_for(request, turn)
+        # Reading robots.txt took so long that the turn has passed, so the check needs a new one.
+        latest = request.latest + min(time.monotonic() - turn, self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT)
+        return await self._turns.take(request._replace(latest=latest, slots=3 * request.slots))
 
     def _forbidden(self, job: Job) -> bool:
-        return bool(self.report.robots) and forbids(self.report.robots.get(origin_of(job.url)), job.real_url)
+        return bool(self.report.robots) and forbids(
+            self.report.robots.get(robots_origin(job.url)), job.real_url
+        )
 
     async def _read_robots(self, job: Job, lookup: Lookup, origin: str, latest: float) -> None:
-        errands = Errands(self._documents, latest - time.monotonic())
+        fetcher = PacedFetcher(self._documents, latest - time.monotonic())
         seconds = self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT
         try:
-            reading = await read_robots(self._prober, job.real_url, lookup, errands, seconds)
+            reading = await read_robots(self._prober, job.real_url, lookup, fetcher, seconds)
         except NoTurn:
             return
         self.report.robots[origin] = reading.rules
@@ -146,8 +148,8 @@ class _Run:
             self.report.throttled[job.host] = reading.retry_after
             await self._turns.hold(job.host, reading.retry_after, job.host_gap)
 
-    async def _check(self, index: int, job: Job, lookup: Lookup, errands: Errands) -> None:
-        result = await self._prober.check(job, lookup, errands)
+    async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
+        result = await self._prober.check(job, lookup, fetcher)
         seen = result.seen
         self.report.results[index] = seen
         self.checks.append(result.check)

@@ -6,14 +6,8 @@ from typing import Literal
 
 import httpx
 
-from workers.probe import Prober
-from workers.probe.document import NoTurn, OnHold, Page
-from workers.probe.facts.auth import METADATA_SECONDS
-from workers.probe.failure import Failure
-from workers.probe.net.lookup import Lookup
-from workers.probe.net.urls import host_of
-from workers.probe.step import Step
-from workers.turns import GATHER_SECONDS, Turns, wish_for
+from workers.probe import METADATA_SECONDS, Document, Failure, Lookup, NoTurn, OnHold, Prober, Step, host_of
+from workers.turns import GATHER_SECONDS, Turns, turn_request
 
 Kind = Literal["metadata", "robots"]
 _KEPT_BYTES = 16 * 2**20
@@ -24,7 +18,7 @@ class _Fetch:
 
     lookup: asyncio.Task[Lookup]
     turn: asyncio.Task[bool]
-    page: asyncio.Task[Page | None]
+    page: asyncio.Task[Document | None]
 
 
 class Documents:
@@ -56,10 +50,10 @@ class Documents:
         if not (targets := (await fetch.lookup).targets):
             return True
         now = time.monotonic()
-        wish = wish_for(host, targets, self._gap, self._gap, (now, now + patience), patience)
-        return not self.turns.on_hold(host) and await self.turns.take(wish)
+        request = turn_request(host, targets, self._gap, self._gap, (now, now + patience), patience)
+        return not self.turns.on_hold(host) and await self.turns.take(request)
 
-    async def _read(self, kind: Kind, url: httpx.URL, fetch: _Fetch) -> Page | None:
+    async def _read(self, kind: Kind, url: httpx.URL, fetch: _Fetch) -> Document | None:
         page = None
         if await fetch.turn:
             page = await self._prober.fetch(url, fetch.lookup.result(), METADATA_SECONDS, kind == "metadata")
@@ -73,7 +67,7 @@ class Documents:
         return page
 
 
-class Errands:
+class PacedFetcher:
     """One job's requests to other hosts, which may wait for `patience` seconds in all."""
 
     def __init__(self, documents: Documents, patience: float) -> None:
@@ -81,15 +75,15 @@ class Errands:
         self.patience = patience
         self._documents = documents
 
-    async def metadata(self, url: httpx.URL, seconds: float) -> Page:
+    async def metadata(self, url: httpx.URL, seconds: float) -> Document:
         return await self.get("metadata", url, seconds)
 
-    async def get(self, kind: Kind, url: httpx.URL, seconds: float) -> Page:
+    async def get(self, kind: Kind, url: httpx.URL, seconds: float) -> Document:
         fetch, sent = self._documents.fetch(kind, url, self.patience - self.waited)
         until = time.monotonic() + seconds
         await asyncio.wait([fetch.lookup], timeout=seconds)
         if not fetch.lookup.done():
-            return Page(Step(kind, failure=Failure("resolver_unreachable")))
+            return Document(Step(kind, failure=Failure("resolver_unreachable")))
 
         queued_at = time.monotonic()
         await asyncio.wait([fetch.turn], timeout=max(0, self.patience - self.waited) + GATHER_SECONDS)
@@ -100,4 +94,4 @@ class Errands:
 
         await asyncio.wait([fetch.page], timeout=until + waited - time.monotonic())
         page = fetch.page.result() if fetch.page.done() else None
-        return (page or Page(Step(kind, failure=Failure("read_timeout"))))._replace(sent=sent)
+        return (page or Document(Step(kind, failure=Failure("read_timeout"))))._replace(sent=sent)

@@ -18,7 +18,7 @@ _ROUNDING = 2e-6
 _SWEEP_SECONDS = 10
 
 
-class Wish(NamedTuple):
+class TurnRequest(NamedTuple):
     """A start on a host, between `earliest` and `latest` seconds from now, then `gap` seconds of quiet."""
 
     host: str
@@ -35,8 +35,8 @@ class Wish(NamedTuple):
 
 
 class Pacer(Protocol):
-    def reserve(self, wishes: Sequence[Wish]) -> list[float | None]:
-        """For each wish, the seconds from now at which to start; None if there is no room in time."""
+    def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
+        """For each request, the seconds from now at which to start; None if there is no room in time."""
 
     def hold(self, host: str, seconds: float) -> None:
         """Let nothing start on the host for this long."""
@@ -73,8 +73,8 @@ local function take_slot(addresses, earliest, latest, seconds, phase, slots)
 end
 
 local delays = {}
-for index, wish in ipairs(cjson.decode(ARGV[1])) do
-  local host, earliest, latest, gap, addresses, seconds, phase, slots = unpack(wish)
+for index, request in ipairs(cjson.decode(ARGV[1])) do
+  local host, earliest, latest, gap, addresses, seconds, phase, slots = unpack(request)
   local delay = math.max(earliest, (tonumber(redis.call('ZSCORE', free, host)) or 0) - now)
   if seconds > 0 then
     delay = take_slot(addresses, delay, latest, seconds, phase, slots)
@@ -105,13 +105,13 @@ _TAKEN_KEY = "muster:addresses:taken"
 
 
 class FleetPacer:
-    """Shared through Redis by every worker, at one round trip for any number of wishes."""
+    """Shared through Redis by every worker, at one round trip for any number of requests."""
 
     def __init__(self, redis: Redis) -> None:
         self._reserve, self._hold, self._held = map(redis.register_script, (_RESERVE, _HOLD, _HELD))
 
-    def reserve(self, wishes: Sequence[Wish]) -> list[float | None]:
-        delays = self._reserve([_FREE_KEY, _TAKEN_KEY], [msgspec.json.encode(wishes), _ROUNDING])
+    def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
+        delays = self._reserve([_FREE_KEY, _TAKEN_KEY], [msgspec.json.encode(requests), _ROUNDING])
         return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
@@ -132,13 +132,13 @@ class LocalPacer:
         self._taken: dict[tuple[str, int], float] = {}
         self._sweep_at = 0.0
 
-    def reserve(self, wishes: Sequence[Wish]) -> list[float | None]:
+    def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
         with self._lock:
             now = self._clock()
             if now >= self._sweep_at:
                 self._taken = {slot: end for slot, end in self._taken.items() if end > now}
                 self._sweep_at = now + _SWEEP_SECONDS
-            return [self._grant(wish, now) for wish in wishes]
+            return [self._grant(request, now) for request in requests]
 
     def hold(self, host: str, seconds: float) -> None:
         with self._lock:
@@ -149,22 +149,22 @@ class LocalPacer:
         with self._lock:
             return {host for host, until in self._held.items() if until > self._clock()}
 
-    def _grant(self, wish: Wish, now: float) -> float | None:
-        earliest = max(wish.earliest, self._free.get(wish.host, now) - now)
-        delay = self._take_slot(wish, earliest, now) if wish.slot_seconds else earliest
-        if delay is None or delay > wish.latest:
+    def _grant(self, request: TurnRequest, now: float) -> float | None:
+        earliest = max(request.earliest, self._free.get(request.host, now) - now)
+        delay = self._take_slot(request, earliest, now) if request.slot_seconds else earliest
+        if delay is None or delay > request.latest:
             return None
-        self._free[wish.host] = now + delay + wish.gap
+        self._free[request.host] = now + delay + request.gap
         return delay
 
-    def _take_slot(self, wish: Wish, earliest: float, now: float) -> float | None:
-        first = math.ceil((now + earliest - _ROUNDING) / wish.slot_seconds - wish.phase)
-        for slot in range(first, first + wish.slots):
-            delay = max(earliest, (slot + wish.phase) * wish.slot_seconds - now)
-            if delay > wish.latest:
+    def _take_slot(self, request: TurnRequest, earliest: float, now: float) -> float | None:
+        first = math.ceil((now + earliest - _ROUNDING) / request.slot_seconds - request.phase)
+        for slot in range(first, first + request.slots):
+            delay = max(earliest, (slot + request.phase) * request.slot_seconds - now)
+            if delay > request.latest:
                 break
-            keys = [(address, slot) for address in wish.addresses]
+            keys = [(address, slot) for address in request.addresses]
             if self._taken.keys().isdisjoint(keys):
-                self._taken.update(dict.fromkeys(keys, (slot + 1) * wish.slot_seconds))
+                self._taken.update(dict.fromkeys(keys, (slot + 1) * request.slot_seconds))
                 return delay
         return None

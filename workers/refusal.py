@@ -7,7 +7,7 @@ from muster_core.store.client import Store
 from muster_core.store.schema import require_current
 
 
-class Refusal:
+class VersionCheck:
     """What cannot be checked stays as it was last found, so a worker goes on while ClickHouse is away."""
 
     def __init__(self) -> None:

@@ -6,18 +6,23 @@ from typing import NamedTuple
 import httpx
 
 from muster_core.catalog.robots import rules_for_us
-from workers.documents import Errands
-from workers.probe import Prober, limits
-from workers.probe.document import OnHold, Page
-from workers.probe.failure import Failure
-from workers.probe.judging import is_challenge
-from workers.probe.net.lookup import Lookup
-from workers.probe.net.urls import host_of, parse_url
+from workers.documents import PacedFetcher
+from workers.probe import (
+    DOCUMENT_BYTES,
+    Document,
+    Failure,
+    Lookup,
+    OnHold,
+    Prober,
+    host_of,
+    is_challenge,
+    parse_url,
+)
 
 REDIRECTS = 5
 
 
-class Reading(NamedTuple):
+class RobotsResult(NamedTuple):
     rules: str | None = None
     """None if the file could not be read."""
     retry_after: float | None = None
@@ -25,31 +30,31 @@ class Reading(NamedTuple):
 
 
 async def read_robots(
-    prober: Prober, endpoint: str, lookup: Lookup, errands: Errands, seconds: float
-) -> Reading:
+    prober: Prober, endpoint: str, lookup: Lookup, fetcher: PacedFetcher, seconds: float
+) -> RobotsResult:
     """Requests to the endpoint's own host ride with its check. Raises `NoTurn` if another has no room."""
     url = parse_url("/robots.txt", parse_url(endpoint))
-    own_host, until = host_of(url), time.monotonic() + seconds - errands.waited
+    own_host, until = host_of(url), time.monotonic() + seconds - fetcher.waited
     for _ in range(1 + REDIRECTS):
-        left = until + errands.waited - time.monotonic()
+        left = until + fetcher.waited - time.monotonic()
         if left <= 0:
             break
         if host_of(url) == own_host:
             page = await prober.fetch(url, lookup, left, follow=False)
             if page.retry_after is not None:
-                return Reading(retry_after=page.retry_after)
+                return RobotsResult(retry_after=page.retry_after)
         else:
             try:
-                page = await errands.get("robots", url, left)
+                page = await fetcher.get("robots", url, left)
             except OnHold:
                 break
         if not (target := _redirect(url, page)):
-            return Reading(_rules(page))
+            return RobotsResult(_rules(page))
         url = target
-    return Reading()
+    return RobotsResult()
 
 
-def _redirect(url: httpx.URL, page: Page) -> httpx.URL | None:
+def _redirect(url: httpx.URL, page: Document) -> httpx.URL | None:
     location = page.step.headers.get("location")
     if location is None or not 300 <= (page.step.status or 0) < 400:
         return None
@@ -59,13 +64,13 @@ def _redirect(url: httpx.URL, page: Page) -> httpx.URL | None:
         return None
 
 
-def _rules(page: Page) -> str | None:
+def _rules(page: Document) -> str | None:
     step, body = page.step, page.body
     if step.failure or step.status is None or is_challenge(step):
         return None
     if not step.succeeded:
         return "" if 400 <= step.status < 500 and step.status != 429 else None
-    if len(body) >= limits.DOCUMENT_BYTES:
+    if len(body) >= DOCUMENT_BYTES:
         # Half an `Allow` line allows more than the whole.
         body = body[: max(body.rfind(b"\n"), body.rfind(b"\r"))]
     return rules_for_us(body.decode("utf-8-sig", "replace"))

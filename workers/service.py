@@ -27,7 +27,7 @@ from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.pacing import FleetPacer
-from workers.refusal import Refusal
+from workers.refusal import VersionCheck
 
 _BEAT_SECONDS = 1
 _DRAIN_SECONDS = 2
@@ -54,7 +54,7 @@ class Worker:
         self._problems: list[str] = []
         self._loss = RecentLoss(settings.round_seconds)
         self._metrics = metrics.registry()
-        self._refusal = Refusal()
+        self._refusal = VersionCheck()
         self._refused_for = ""
         self._warned_of_clock = False
         self._consumer: Any = None

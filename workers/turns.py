@@ -1,4 +1,4 @@
-"""A batch's side of the pacer: gathers its wishes into few round trips, and wakes each at its turn."""
+"""A batch's side of the pacer: gathers its requests into few round trips, and wakes each at its turn."""
 
 import asyncio
 import math
@@ -11,7 +11,7 @@ from zlib import crc32
 from redis import RedisError
 
 from muster_core.records.jobs import MAX_HOLD_SECONDS, address_gap
-from workers.pacing import Pacer, Wish
+from workers.pacing import Pacer, TurnRequest
 
 GATHER_SECONDS = 0.25
 """The least time between two round trips."""
@@ -32,29 +32,29 @@ def in_groups(gaps: Sequence[float], delays: Sequence[float | None]) -> list[tup
     return sorted(groups.items())
 
 
-def wish_for(
+def turn_request(
     host: str,
     addresses: Sequence[str],
     gap: float,
     usual_gap: float,
     window: tuple[float, float],
     queue: float,
-) -> Wish:
+) -> TurnRequest:
     """A start within the `window`, of which `queue` seconds at most are spent waiting for an address."""
     if not usual_gap:
-        return Wish(host, *window, gap)
+        return TurnRequest(host, *window, gap)
     seconds = address_gap(usual_gap)
-    # Were all slots to begin together, so would the checks of all addresses, and slow each other down.
+    # Each address's slots start at an offset of their own, or all checks would start in the same instant.
     phase = crc32(min(addresses).encode()) / 2**32
-    return Wish(host, *window, gap, addresses, seconds, phase, 1 + max(0, math.ceil(queue / seconds)))
+    return TurnRequest(host, *window, gap, addresses, seconds, phase, 1 + max(0, math.ceil(queue / seconds)))
 
 
 class Turns:
-    """Moments are those of `time.monotonic`, in wishes too. `serve` must be running."""
+    """Moments are those of `time.monotonic`, in requests too. `serve` must be running."""
 
     def __init__(self, pacer: Pacer) -> None:
         self._pacer = pacer
-        self._asked: list[tuple[Wish, asyncio.Future[float | None]]] = []
+        self._asked: list[tuple[TurnRequest, asyncio.Future[float | None]]] = []
         self._any_asked = asyncio.Event()
         self._held: set[str] = set()
         self._throttled: set[str] = set()
@@ -64,33 +64,33 @@ class Turns:
     async def serve(self) -> None:
         await asyncio.gather(self._reserve(), self._watch_holds())
 
-    async def reserve(self, wish: Wish) -> float | None:
+    async def reserve(self, request: TurnRequest) -> float | None:
         """The moment of the turn, as soon as it is known. None if there is no room, or Redis is away."""
         turn: asyncio.Future[float | None] = asyncio.get_running_loop().create_future()
-        self._asked.append((wish, turn))
+        self._asked.append((request, turn))
         self._any_asked.set()
         return await turn
 
-    async def take(self, wish: Wish) -> bool:
-        turn = await self.reserve(wish)
-        return turn is not None and await self.wait_for(wish, turn)
+    async def take(self, request: TurnRequest) -> bool:
+        turn = await self.reserve(request)
+        return turn is not None and await self.wait_for(request, turn)
 
-    async def wait_for(self, wish: Wish, turn: float) -> bool:
+    async def wait_for(self, request: TurnRequest, turn: float) -> bool:
         """False if the turn is void by then. A process that is short of CPU gives turns up."""
         await asyncio.sleep(turn - time.monotonic())
         now = time.monotonic()
         # A batch that outlasts its time is sent again, and then all its checks are made twice.
-        if now > wish.latest + _STALL_SECONDS or self.on_hold(wish.host):
+        if now > request.latest + _STALL_SECONDS or self.on_hold(request.host):
             return False
         # Catching up after a stall would send a host, or an address, all its overdue checks at once.
-        if now < self._quiet_hosts.get(wish.host, 0):
+        if now < self._quiet_hosts.get(request.host, 0):
             return False
-        if any(now < self._quiet_addresses.get(address, 0) for address in wish.addresses):
+        if any(now < self._quiet_addresses.get(address, 0) for address in request.addresses):
             return False
         if now - turn > _STALL_SECONDS:
-            self._quiet_hosts[wish.host] = now + wish.gap
-        if now - turn > max(2 * wish.slot_seconds, _STALL_SECONDS / 2):
-            self._quiet_addresses.update(dict.fromkeys(wish.addresses, now + wish.slot_seconds))
+            self._quiet_hosts[request.host] = now + request.gap
+        if now - turn > max(2 * request.slot_seconds, _STALL_SECONDS / 2):
+            self._quiet_addresses.update(dict.fromkeys(request.addresses, now + request.slot_seconds))
         return True
 
     def on_hold(self, host: str) -> bool:
@@ -106,16 +106,16 @@ class Turns:
             await self._any_asked.wait()
             self._any_asked.clear()
             asked, self._asked, now = self._asked, [], time.monotonic()
-            wishes = [
-                Wish(wish.host, max(0, wish.earliest - now), wish.latest - now, *wish[3:])
-                for wish, _ in asked
+            requests = [
+                TurnRequest(request.host, max(0, request.earliest - now), request.latest - now, *request[3:])
+                for request, _ in asked
             ]
-            delays: list[float | None] = [None] * len(wishes)
+            delays: list[float | None] = [None] * len(requests)
             with suppress(RedisError):
-                delays = await asyncio.to_thread(self._pacer.reserve, wishes)
-            # Counted from the reply, a turn can be late and never early.
+                delays = await asyncio.to_thread(self._pacer.reserve, requests)
+            # Delays are counted from Redis's reply, so a slow network makes a turn late and never early.
             now = time.monotonic()
-            groups = in_groups([wish.gap for wish in wishes], delays)
+            groups = in_groups([request.gap for request in requests], delays)
             turns = {index: now + delay for delay, indexes in groups for index in indexes}
             for index, (_, turn) in enumerate(asked):
                 if not turn.cancelled():

@@ -9,7 +9,7 @@ from datetime import date, datetime
 from typing import Any
 
 from analytics.build.changes import record_changes
-from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, Day, checks_digest, first_outdated, survey
+from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, checks_digest, first_outdated, survey
 from analytics.discounts.recording import REASONS_WITH_A_REPLY, record_discounts
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.store.client import Store, sql
@@ -39,7 +39,7 @@ class Analysis:
 
 @dataclass(frozen=True)
 class _Build:
-    day: Day
+    day: DayInputs
     parameters: dict[str, Any]
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
@@ -50,7 +50,7 @@ class _Build:
 def analyze(store: Store, now: datetime | None = None, as_of: date | None = None) -> Analysis:
     """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given."""
     now = now or trusted_now(store)
-    shown: list[Day] = []
+    shown: list[DayInputs] = []
     outdated = has_bare_rows(store) or first_outdated(store, survey(store, now, as_of)) is not None
     while outdated:
         with locked(store):
@@ -61,13 +61,13 @@ def analyze(store: Store, now: datetime | None = None, as_of: date | None = None
             builds = _plan(days, first_outdated(store, days))
             done = list(_build_in_turn(store, builds))
         shown += done
-        # A run that was suspended, and so lost its claim, may find that another has overtaken it.
+        # A run that was suspended, and so lost the lock, may find that another has overtaken it.
         outdated = len(done) < len(builds)
     new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in shown)
     return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _plan(days: list[Day], first: int | None) -> list[_Build]:
+def _plan(days: list[DayInputs], first: int | None) -> list[_Build]:
     if first is None:
         return []
     builds, earlier = [], days[:first]
@@ -78,7 +78,7 @@ def _plan(days: list[Day], first: int | None) -> list[_Build]:
     return builds
 
 
-def _parameters(day: Day, earlier: list[Day]) -> dict[str, Any]:
+def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
     build = (day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6
     if build <= day.build:
         # This clock is behind. The step is random so that it misses the number of a run that was killed.
@@ -101,7 +101,7 @@ def _parameters(day: Day, earlier: list[Day]) -> dict[str, Any]:
     }
 
 
-def _build_in_turn(store: Store, builds: list[_Build]) -> Iterator[Day]:
+def _build_in_turn(store: Store, builds: list[_Build]) -> Iterator[DayInputs]:
     """Yields each day once it is shown. A query uses about one core, so the next day is judged meanwhile."""
     with ThreadPoolExecutor(1) as ahead:
         judged = [ahead.submit(_judge, store, build) for build in builds[:1]]

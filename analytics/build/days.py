@@ -22,7 +22,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
-class Day:
+class DayInputs:
     """A day's inputs as they are now. `built` is its row of `day_builds`, empty before its first build."""
 
     day: date
@@ -40,7 +40,7 @@ class Day:
         return int(self.built.get("build", 0))
 
 
-def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
+def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
     """Every day that has or should have figures, in order."""
     built = {row["day"]: row for row in store.rows("SELECT * FROM day_builds FINAL")}
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
@@ -62,7 +62,7 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
         row = found.get(day, {"rounds": 0, "closed_by": _EPOCH, "inputs": 0, "inserts": 0})
         inputs = (row["inputs"] + catalog) % 2**64
         days.append(
-            Day(
+            DayInputs(
                 day,
                 row["rounds"],
                 row["closed_by"],
@@ -76,7 +76,7 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[Day]:
     return days
 
 
-def first_outdated(store: Store, days: list[Day]) -> int | None:
+def first_outdated(store: Store, days: list[DayInputs]) -> int | None:
     comparable = {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))}
     follows = 0
     for position, day in enumerate(days):
@@ -86,12 +86,12 @@ def first_outdated(store: Store, days: list[Day]) -> int | None:
     return None
 
 
-def checks_digest(store: Store, day: Day) -> int:
+def checks_digest(store: Store, day: DayInputs) -> int:
     query = sql(__package__, "day_checks")
     return int(store.value(query, day=day.day, closed_by=day.closed_by, misdated=day.misdated))
 
 
-def _is_current(store: Store, day: Day, follows: int) -> bool:
+def _is_current(store: Store, day: DayInputs, follows: int) -> bool:
     built = day.built
     if not built or (built["method"], built["follows"], built["inputs"]) != (
         METHOD_VERSION,

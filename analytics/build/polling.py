@@ -7,7 +7,7 @@ from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 
 
-class Follower:
+class AnalysisPoller:
     """Like `analyze`, except that a late check may wait until its day's open round has closed.
 
     To tell a late check from the open round's own, `analyze` reads all the day's checks.

@@ -19,8 +19,8 @@ _PROVIDER = np.dtype([("away_since", "u4"), ("answered_at", "u4"), ("excused", "
 
 
 @dataclass
-class RegionMemory:
-    """The arrays run parallel to the keys in `Memory`. Times are Unix seconds, 0 for never."""
+class RegionHistory:
+    """The arrays run parallel to the keys in `History`. Times are Unix seconds, 0 for never."""
 
     endpoints: NDArray[Any]
     providers: NDArray[Any]
@@ -29,17 +29,17 @@ class RegionMemory:
 
 
 @dataclass
-class Memory:
+class History:
     """Endpoints and providers are known by the position of their hash among the sorted keys."""
 
     endpoint_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     provider_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     last_anywhere: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
-    regions: dict[str, RegionMemory] = field(default_factory=dict)
+    regions: dict[str, RegionHistory] = field(default_factory=dict)
 
-    def region(self, name: str) -> RegionMemory:
+    def region(self, name: str) -> RegionHistory:
         if name not in self.regions:
-            self.regions[name] = RegionMemory(
+            self.regions[name] = RegionHistory(
                 np.zeros(len(self.endpoint_keys), _ENDPOINT), np.zeros(len(self.provider_keys), _PROVIDER)
             )
         return self.regions[name]
@@ -70,7 +70,7 @@ class Memory:
         arrays: dict[str, Any] = {
             f"{number}.{part.name}": getattr(region, part.name)
             for number, region in enumerate(self.regions.values())
-            for part in fields(RegionMemory)
+            for part in fields(RegionHistory)
         }
         archive = io.BytesIO()
         np.savez(
@@ -87,7 +87,7 @@ class Memory:
     def from_bytes(cls, archive: bytes) -> Self:
         with np.load(io.BytesIO(archive)) as arrays:
             regions = {
-                str(name): RegionMemory(*(arrays[f"{number}.{part.name}"] for part in fields(RegionMemory)))
+                str(name): RegionHistory(*(arrays[f"{number}.{part.name}"] for part in fields(RegionHistory)))
                 for number, name in enumerate(arrays["regions"])
             }
             return cls(arrays["endpoint_keys"], arrays["provider_keys"], arrays["last_anywhere"], regions)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analytics.discounts.history import DAY, FAILED, PASSED, UNKNOWN, Memory, RegionMemory
+from analytics.discounts.history import DAY, FAILED, PASSED, UNKNOWN, History, RegionHistory
 
 Mask = NDArray[np.bool_]
 
@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass
-class Ruling:
+class Judgement:
     """The masks are over providers."""
 
     evidence: Evidence
@@ -71,13 +71,13 @@ class Ruling:
 class _Providers:
     """How each provider did in a region's round."""
 
-    def __init__(self, memory: Memory, region: RegionMemory, checks: FirstChecks) -> None:
+    def __init__(self, history: History, region: RegionHistory, checks: FirstChecks) -> None:
         def count(which: Mask) -> NDArray[np.intp]:
-            return np.bincount(checks.provider[which], minlength=len(memory.provider_keys))
+            return np.bincount(checks.provider[which], minlength=len(history.provider_keys))
 
         # Regions rotate, so a region's first rounds hold only endpoints that it has never checked.
         own = region.endpoints["last"][checks.endpoint]
-        anywhere = memory.last_anywhere[checks.endpoint]
+        anywhere = history.last_anywhere[checks.endpoint]
         last = np.where(own == UNKNOWN, anywhere, own)
         passed_last = count(last == PASSED)
         self.checked = count(np.ones_like(checks.passed)) > 0
@@ -104,24 +104,24 @@ class _Providers:
 
 
 def judge_round(
-    memory: Memory, time: int, checks: Mapping[str, FirstChecks], decisions: Mapping[str, bool]
-) -> dict[str, Ruling]:
+    history: History, time: int, checks: Mapping[str, FirstChecks], decisions: Mapping[str, bool]
+) -> dict[str, Judgement]:
     """Rule on each region's part of the round that starts at `time`, and remember what counted."""
-    did = {name: _Providers(memory, memory.region(name), checks[name]) for name in checks}
-    found = {name: _test(memory.region(name), did[name], time) for name in checks}
+    did = {name: _Providers(history, history.region(name), checks[name]) for name in checks}
+    found = {name: _test(history.region(name), did[name], time) for name in checks}
     able_to_see = [seen for seen in found.values() if seen.mass_failure or seen.providers >= MIN_DROPOUTS]
     everywhere = len(able_to_see) > 1 and all(seen.mass_failure for seen in able_to_see)
 
-    rulings = {}
+    judgements = {}
     for name, evidence in found.items():
         discounted = decisions.get(name, evidence.mass_failure)
         cause = "operator" if name in decisions else "fleet" if everywhere else "region"
         away = did[name].dropped | (did[name].silent & evidence.blackout)
-        rulings[name] = Ruling(
-            evidence, discounted, cause if discounted else "", away, *_set_aside(memory, name, time)
+        judgements[name] = Judgement(
+            evidence, discounted, cause if discounted else "", away, *_set_aside(history, name, time)
         )
-        _remember(memory, memory.region(name), checks[name], did[name], rulings[name], time)
-    return rulings
+        _remember(history, history.region(name), checks[name], did[name], judgements[name], time)
+    return judgements
 
 
 def binomial_tail(successes: int, trials: int, rate: float) -> float:
@@ -133,7 +133,7 @@ def binomial_tail(successes: int, trials: int, rate: float) -> float:
     return min(1.0, float(np.exp(logs[successes - 1 :]).sum()))
 
 
-def _test(region: RegionMemory, did: _Providers, time: int) -> Evidence:
+def _test(region: RegionHistory, did: _Providers, time: int) -> Evidence:
     """Providers that have stayed away for a day are excused from the test, if the others answer as usual."""
     known = region.providers
     known[did.answered] = (0, time, False)
@@ -147,14 +147,14 @@ def _test(region: RegionMemory, did: _Providers, time: int) -> Evidence:
     return evidence
 
 
-def _set_aside(memory: Memory, name: str, time: int) -> tuple[Mask, bool]:
+def _set_aside(history: History, name: str, time: int) -> tuple[Mask, bool]:
     """The excused providers whose checks from this region are unmeasured, and whether that is in doubt."""
-    known = memory.region(name).providers
+    known = history.region(name).providers
     excused: Mask = known["excused"].copy()
     if not excused.any():
         return excused, False
     reached_elsewhere = np.zeros_like(excused)
-    for other, region in memory.regions.items():
+    for other, region in history.regions.items():
         if other != name:
             reached_elsewhere |= region.providers["answered_at"] > time - LASTING_SECONDS
     if reached_elsewhere.any():
@@ -164,20 +164,25 @@ def _set_aside(memory: Memory, name: str, time: int) -> tuple[Mask, bool]:
 
 
 def _remember(
-    memory: Memory, region: RegionMemory, checks: FirstChecks, did: _Providers, ruling: Ruling, time: int
+    history: History,
+    region: RegionHistory,
+    checks: FirstChecks,
+    did: _Providers,
+    judgement: Judgement,
+    time: int,
 ) -> None:
     away_since = region.providers["away_since"]
     region.endpoints["seen_at"][checks.endpoint] = time
-    if ruling.discounted:
+    if judgement.discounted:
         # A round in which nobody answers says nothing about who is away.
         if did.answered.any():
-            away_since[ruling.away & (away_since == 0)] = time
+            away_since[judgement.away & (away_since == 0)] = time
         return
     away_since[did.checked & ~region.providers["excused"]] = 0
-    counted = ~ruling.set_aside[checks.provider]
+    counted = ~judgement.set_aside[checks.provider]
     results = np.where(checks.passed[counted], PASSED, FAILED)
     region.endpoints["last"][checks.endpoint[counted]] = results
-    memory.last_anywhere[checks.endpoint[counted]] = results
-    if ruling.evidence.providers:
-        latest = (ruling.evidence.providers, ruling.evidence.dropouts)
+    history.last_anywhere[checks.endpoint[counted]] = results
+    if judgement.evidence.providers:
+        latest = (judgement.evidence.providers, judgement.evidence.dropouts)
         region.baseline = np.vstack([region.baseline, latest])[-BASELINE_ROUNDS:]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analytics.discounts.history import Memory
+from analytics.discounts.history import History
 from analytics.discounts.mass_failure import FirstChecks, judge_round
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
@@ -54,19 +54,19 @@ GROUP BY 1
 def record_discounts(store: Store, day: date, build: int, carried: int) -> None:
     """`carried` is the build of the last earlier day that had rounds."""
     archive = _raw(store, "SELECT archive FROM day_memory WHERE build = {build:UInt64}", "RawBLOB", carried)
-    memory = Memory.from_bytes(archive) if archive else Memory()
-    store.insert("day_rounds", list(_judge_day(store, memory, day, build)))
+    history = History.from_bytes(archive) if archive else History()
+    store.insert("day_rounds", list(_judge_day(store, history, day, build)))
     with store.client() as client:
         client.insert(
             "day_memory",
-            [(day, build, memory.to_bytes())],
+            [(day, build, history.to_bytes())],
             column_names=("day", "build", "archive"),
             column_type_names=("Date", "UInt64", "String"),
             settings={"async_insert": 0},
         )
 
 
-def _judge_day(store: Store, memory: Memory, day: date, build: int) -> Iterator[dict[str, Any]]:
+def _judge_day(store: Store, history: History, day: date, build: int) -> Iterator[dict[str, Any]]:
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
     regions = sorted({row["region"] for row in region_rounds})
     reasons = {key: reason for key, reason in store.stream(_REASONS, build=build)}
@@ -76,11 +76,11 @@ def _judge_day(store: Store, memory: Memory, day: date, build: int) -> Iterator[
     checks = np.frombuffer(rows, _FIRST_CHECK)
 
     midnight = int(datetime.combine(day, time(), UTC).timestamp())
-    memory.begin_day(midnight, places["endpoint"], places["provider"])
-    endpoints = np.searchsorted(memory.endpoint_keys, np.ascontiguousarray(checks["endpoint"]))
-    provider_of = np.zeros(len(memory.endpoint_keys), np.intp)
-    provider_of[np.searchsorted(memory.endpoint_keys, places["endpoint"])] = np.searchsorted(
-        memory.provider_keys, places["provider"]
+    history.begin_day(midnight, places["endpoint"], places["provider"])
+    endpoints = np.searchsorted(history.endpoint_keys, np.ascontiguousarray(checks["endpoint"]))
+    provider_of = np.zeros(len(history.endpoint_keys), np.intp)
+    provider_of[np.searchsorted(history.endpoint_keys, places["endpoint"])] = np.searchsorted(
+        history.provider_keys, places["provider"]
     )
     slots = checks["round"].astype(np.int64) * len(regions) + checks["region"]
     order = np.argsort(slots, kind="stable")
@@ -98,10 +98,10 @@ def _judge_day(store: Store, memory: Memory, day: date, build: int) -> Iterator[
             )
             failed_with[region] = checks["reason"][found]
         decisions = {region: row["decided"] for region, row in parts.items() if row["decided"] is not None}
-        for region, ruling in judge_round(memory, start, firsts, decisions).items():
+        for region, judgement in judge_round(history, start, firsts, decisions).items():
             failed = ~firsts[region].passed
-            set_aside = memory.provider_keys[ruling.set_aside].tolist()
-            yield ruling.evidence._asdict() | {
+            set_aside = history.provider_keys[judgement.set_aside].tolist()
+            yield judgement.evidence._asdict() | {
                 "day": day,
                 "build": build,
                 "round": start,
@@ -109,14 +109,14 @@ def _judge_day(store: Store, memory: Memory, day: date, build: int) -> Iterator[
                 "planned": parts[region]["planned"],
                 "measured": len(failed),
                 "failed": int(failed.sum()),
-                "discounted": ruling.discounted,
-                "cause": ruling.cause,
-                "mass_failure": ruling.evidence.mass_failure,
+                "discounted": judgement.discounted,
+                "cause": judgement.cause,
+                "mass_failure": judgement.evidence.mass_failure,
                 "reasons": _leading(
-                    failed_with[region][failed & ruling.away[firsts[region].provider]], reasons
+                    failed_with[region][failed & judgement.away[firsts[region].provider]], reasons
                 ),
                 "set_aside": sorted(names[key] for key in set_aside if key in names),
-                "flagged": ruling.flagged,
+                "flagged": judgement.flagged,
                 "operator_reason": parts[region]["operator_reason"],
             }
 

@@ -9,7 +9,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from analytics.build.analyze import analyze
 from analytics.export.folder import INDEX, Revision
-from analytics.export.publishing import Overtaken, publish, standings
+from analytics.export.publishing import Overtaken, day_statuses, publish
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -28,7 +28,7 @@ class DailyExport:
 
     def catch_up(self, now: datetime) -> bool:
         """Publish the closed days. False while one of them waits for analysis."""
-        days = standings(self._store, now)
+        days = day_statuses(self._store, now)
         closed = [day for day in days if day.closed]
         folder = self._settings.export_folder
         # This is asked often, and working out what to hide reads the whole history.
@@ -52,7 +52,7 @@ def export_now(
 ) -> None:
     """Analyse, then publish every day that has figures, closed or not, or `only` that one."""
     analyze(store, now)
-    days = standings(store, now)
+    days = day_statuses(store, now)
     known = [day.inputs.day for day in days if day.inputs.day <= now.astimezone(UTC).date()]
     if not known:
         raise MusterError("There are no figures to export yet. Run `muster scan` or `muster up` first.")
@@ -72,7 +72,7 @@ def withhold_now(store: Store, settings: Settings) -> Iterator[Revision]:
     if (settings.export_folder / INDEX).exists():
         now = trusted_now(store)
         analyze(store, now)
-        days = standings(store, now)
+        days = day_statuses(store, now)
         yield from publish(store, settings.export_folder, days, set(), settings.export_licence, now)
 
 

@@ -18,7 +18,7 @@ COMMON_WORD = (
 
 _FORMATS = {"csv": ("CSVWithNames", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
 _SETTINGS = {
-    # An error is then an error status, and never the tail of a file.
+    # ClickHouse then reports a failure with an HTTP status, instead of appending it to the file.
     "wait_end_of_query": 1,
     "max_threads": 1,
     "max_block_size": 8192,

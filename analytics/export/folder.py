@@ -185,7 +185,7 @@ class Folder:
             (self.path / POINTER).unlink(missing_ok=True)
         _sync(self.path)
         self._listed = entries
-        # They may name an endpoint that has opted out since.
+        # Old revisions are deleted, as they may name an endpoint that has opted out since.
         while self._superseded:
             (self.path / self._superseded.pop().path).rename(self.begin() / "superseded")
 

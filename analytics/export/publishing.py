@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from analytics.build.days import Day, first_outdated, survey
+from analytics.build.days import DayInputs, first_outdated, survey
 from analytics.export.files import COMMON_WORD, Writer, public_query
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder
 from analytics.export.session import load_parquet, own_session
@@ -25,22 +25,22 @@ WHERE url IN (SELECT url FROM secret_urls WHERE bare_url != '') GROUP BY url
 """
 
 
-class Standing(NamedTuple):
+class DayStatus(NamedTuple):
     """A day in the store. It is `current` if its figures follow from its inputs as they are now."""
 
-    inputs: Day
+    inputs: DayInputs
     follows: date | None
     closed: bool
     current: bool
 
 
-def standings(store: Store, now: datetime) -> list[Standing]:
+def day_statuses(store: Store, now: datetime) -> list[DayStatus]:
     days = survey(store, now, None)
     current = {day.day for day in days[: first_outdated(store, days)]}
     still_open = {row["day"] for row in store.rows(_OPEN_DAYS, now=now)}
     today = now.astimezone(UTC).date()
     return [
-        Standing(
+        DayStatus(
             day,
             days[position - 1].day if position else None,
             closed=day.day < today and day.day not in still_open,
@@ -50,13 +50,13 @@ def standings(store: Store, now: datetime) -> list[Standing]:
     ]
 
 
-def origin_of(store: Store) -> str:
+def store_id(store: Store) -> str:
     """Tells one store's export from another's."""
     return _keyed(masking_key(store), "origin")
 
 
 def publish(
-    store: Store, path: Path, days: list[Standing], wanted: set[date], licence: str, now: datetime
+    store: Store, path: Path, days: list[DayStatus], wanted: set[date], licence: str, now: datetime
 ) -> Iterator[Revision]:
     """Publish the `wanted` days that are new or have changed. An opt-out reaches all the folder's days."""
     try:
@@ -71,7 +71,7 @@ def publish(
 
 class _Run:
     def __init__(
-        self, session: Store, folder: Folder, days: list[Standing], licence: str, now: datetime
+        self, session: Store, folder: Folder, days: list[DayStatus], licence: str, now: datetime
     ) -> None:
         self._session = session
         self._folder = folder
@@ -79,7 +79,7 @@ class _Run:
         self._licence = licence
         self._now = now.astimezone(UTC).replace(microsecond=0)
         self._key = masking_key(session)
-        self._origin = origin_of(session)
+        self._origin = store_id(session)
         if any(revision.origin != self._origin for revision in folder.days.values()):
             raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
         session.execute(sql(__package__, "hide"), common_word=COMMON_WORD)
@@ -108,7 +108,7 @@ class _Run:
                 self._list_days()
                 yield revision
 
-    def _digests(self, day: Standing) -> dict[str, str]:
+    def _digests(self, day: DayStatus) -> dict[str, str]:
         """Keyed, since a plain digest would let a reader test a guess at a hidden name."""
         built = day.inputs.built
         parts = {
@@ -123,7 +123,7 @@ class _Run:
         return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
 
     def _publish_day(
-        self, day: Standing, before: Revision | None, digests: dict[str, str], changed: list[str]
+        self, day: DayStatus, before: Revision | None, digests: dict[str, str], changed: list[str]
     ) -> Revision:
         inputs = day.inputs
         parameters = {

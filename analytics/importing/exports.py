@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from analytics.build.days import METHOD_VERSION
 from analytics.export.folder import INDEX, PACKAGE, Revision, read_index, read_package
-from analytics.export.publishing import origin_of
+from analytics.export.publishing import store_id
 from analytics.export.session import load_parquet, own_session
 from muster_core.catalog.remasking import note_bare_urls, remask_store
 from muster_core.errors import BadInput
@@ -94,7 +94,7 @@ def _incomplete(path: Path, fault: str) -> BadInput:
 
 def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, str]) -> None:
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
-    own = origin_of(store)
+    own = store_id(store)
     for day in days:
         if day.origin == own:
             fault = "The export was made from this very store"

@@ -9,7 +9,7 @@ import msgspec
 from flask import Blueprint, Response, abort, request
 
 from analytics.site import wording
-from analytics.site.edition import Edition, Endpoint
+from analytics.site.edition import Edition, EndpointStatus
 from analytics.site.visit import public_root, site
 
 MOST_IDS = 100
@@ -78,7 +78,7 @@ def _watched(edition: Edition, id: str, now: datetime) -> dict[str, Any]:
     return {"id": id, "known": bool(endpoints), **summary, "endpoints": endpoints}
 
 
-def _described(edition: Edition, endpoint: Endpoint, now: datetime) -> dict[str, Any]:
+def _described(edition: Edition, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
     stale = edition.is_stale(endpoint, now)
     return {
         "url": endpoint.url,

@@ -33,7 +33,7 @@ _OPTED_OUT = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opt
 _HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
-class Endpoint(msgspec.Struct, gc=False):
+class EndpointStatus(msgspec.Struct, gc=False):
     """`state`, `reason` and `checked_at` are those of the latest counted, measured check."""
 
     url: str
@@ -80,9 +80,10 @@ class Edition:
         self.discounted = set(self.window["discounted_rounds"])
         self._withheld = {name for names in store.stream(_OPTED_OUT) for name in names}
         self.endpoints = {
-            row[0]: Endpoint(*row) for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
+            row[0]: EndpointStatus(*row)
+            for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
         }
-        self.listings: dict[str, list[Endpoint]] = defaultdict(list)
+        self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
         for name, url in store.stream(sql("analytics.site", "listings")):
             if url in self.endpoints:
@@ -115,7 +116,7 @@ class Edition:
         """The text, unless it names the host or the provider of an endpoint that has opted out."""
         return text if self._withheld.isdisjoint(_HOST_NAME.findall((text or "").lower())) else None
 
-    def find(self, id: str, now: datetime) -> list[Endpoint]:
+    def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
         with suppress(BadUrl):
             if endpoint := self.endpoints.get(normalise(id)):
@@ -125,14 +126,14 @@ class Edition:
             key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
         )
 
-    def search(self, text: str) -> list[Endpoint]:
+    def search(self, text: str) -> list[EndpointStatus]:
         """The endpoints that have every word in their URL, provider or listings."""
         found = self._searchable
         for word in set(text.casefold().split()):
             found = [entry for entry in found if word in entry[0]]
         return [endpoint for _, endpoint in found]
 
-    def is_stale(self, endpoint: Endpoint, now: datetime) -> bool:
+    def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:
         return self._older(endpoint.checked_at, _SLOW_FRESH_ROUNDS if endpoint.slow else _FRESH_ROUNDS, now)
 
     def is_behind(self, now: datetime) -> bool:
@@ -145,7 +146,7 @@ class Edition:
         return now - moment > timedelta(seconds=rounds * self.last_round["round_seconds"]) + _GRACE
 
     @cached_property
-    def _searchable(self) -> list[tuple[str, Endpoint]]:
+    def _searchable(self) -> list[tuple[str, EndpointStatus]]:
         return [
             (" ".join([url, endpoint.provider, *self.names.get(url, [])]).casefold(), endpoint)
             for url, endpoint in self.endpoints.items()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
-from analytics.site.edition import Edition, Endpoint
+from analytics.site.edition import Edition, EndpointStatus
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 _MOST_CHECKS = 10
@@ -19,7 +19,7 @@ _LEAST_VISIBLE = 12
 _queries = ThreadPoolExecutor(8, thread_name_prefix="query")
 
 
-class Day(NamedTuple):
+class DayBar(NamedTuple):
     day: date
     passed: int = 0
     failed: int = 0
@@ -46,7 +46,7 @@ class Tool(NamedTuple):
     description: str
 
 
-def status(edition: Edition, endpoint: Endpoint) -> dict[str, Any]:
+def status(edition: Edition, endpoint: EndpointStatus) -> dict[str, Any]:
     if not (edition.day and edition.last_round):
         return {}
     until = edition.last_round["round"]
@@ -67,12 +67,12 @@ def status(edition: Edition, endpoint: Endpoint) -> dict[str, Any]:
     unmeasured = _queries.submit(on, doubtful, "unmeasured")
     latency = _queries.submit(edition.rows, "latency", url=url)
     observed = next(iter(edition.rows("observed", url=url)), {})
-    counted = {day: Day(day, tally.passed, tally.failed, tally.unmeasured) for day, _, tally in history}
+    counted = {day: DayBar(day, tally.passed, tally.failed, tally.unmeasured) for day, _, tally in history}
     days = (edition.day - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
     return {
         "observed": observed,
         "tools": _tools(edition, observed.get("tool_hash")),
-        "strip": [counted.get(day) or Day(day) for day in days],
+        "strip": [counted.get(day) or DayBar(day) for day in days],
         "outages": outages.result(),
         "checks": _judged(edition, checks.result(), {row["round"] for row in unmeasured.result()}),
         "changes": changes.result(),

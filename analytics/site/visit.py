@@ -8,7 +8,7 @@ from urllib.parse import quote
 from flask import current_app, request
 from werkzeug.exceptions import NotFound
 
-from analytics.site.edition import Edition, Editions, Endpoint
+from analytics.site.edition import Edition, Editions, EndpointStatus
 from muster_core.runtime.settings import Settings
 
 
@@ -22,7 +22,7 @@ class Subject(NamedTuple):
     """A listing or an endpoint that a path names. Its best endpoint comes first."""
 
     id: str
-    endpoints: list[Endpoint]
+    endpoints: list[EndpointStatus]
     edition: Edition
 
 

@@ -3,7 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from analytics.site.edition import Endpoint
+from analytics.site.edition import EndpointStatus
 from muster_core.records.reasons import OUTCOMES, REASONS
 
 BANDS = {"99.9+": "99.9% or more", "95-99.9": "95% to 99.9%", "under-95": "Under 95%"}
@@ -58,7 +58,7 @@ def meaning(reason: str) -> str:
     return REASONS[reason].meaning if reason in REASONS else reason
 
 
-def explanation(endpoint: Endpoint) -> str:
+def explanation(endpoint: EndpointStatus) -> str:
     if endpoint.state == "unmeasured":
         return "No check of the last 7 days learned anything about it. That does not mean it is down."
     return meaning(endpoint.reason) or OUTCOMES[endpoint.state]

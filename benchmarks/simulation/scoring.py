@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytics.discounts.history import Memory
+from analytics.discounts.history import History
 from analytics.discounts.mass_failure import FirstChecks, judge_round
 from benchmarks.simulation import fleet
 from benchmarks.simulation.faults import SILENT
@@ -56,21 +56,21 @@ def score(shape, scenario):
     size = (shape.rounds, shape.regions)
     tallies = {name: Tally.empty(shape) for name in DETECTORS}
     result = Score(np.full(size, "", object), np.zeros(size), tallies, Tally.empty(shape))
-    memory = Memory()
+    history = History()
     for seen in fleet.run(world, faults):
         own = [seen.reported & (seen.region == region) for region in range(shape.regions)]
         for region in range(shape.regions):
             if fault := faults.get((seen.number, region)):
                 result.kind[seen.number, region] = fault.kind
                 result.hit[seen.number, region] = 0 if fault is SILENT else _hit(world, seen, own[region])
-        rulings = _judge(memory, world, seen, own)
+        judgements = _judge(history, world, seen, own)
         discounts = {
-            "muster": [ruling.discounted for ruling in rulings],
+            "muster": [judgement.discounted for judgement in judgements],
             "none": [False] * shape.regions,
             "fixed": [(mask & ~seen.passed).sum() > FIXED_FAILURE_RATE * mask.sum() for mask in own],
             "perfect": [(mask & seen.lost).any() for mask in own],
         }
-        set_aside = np.array([ruling.set_aside for ruling in rulings])
+        set_aside = np.array([judgement.set_aside for judgement in judgements])
         for name, discounted in discounts.items():
             _count(tallies[name], world, seen, np.array(discounted), set_aside if name == "muster" else None)
         result.truth.passed += seen.planned & seen.truth
@@ -78,11 +78,11 @@ def score(shape, scenario):
     return result
 
 
-def _judge(memory, world, seen, own):
+def _judge(history, world, seen, own):
     """Muster's own test, given the checks directly."""
     time = START + seen.number * ROUND_SECONDS
     if seen.number % ROUNDS_A_DAY == 0:
-        memory.begin_day(
+        history.begin_day(
             time, *(np.arange(size, dtype=np.uint64) for size in (len(seen.passed), world.providers))
         )
     checks = {}
@@ -90,7 +90,7 @@ def _judge(memory, world, seen, own):
         endpoints = np.flatnonzero(mask)
         passed = seen.passed[endpoints]
         checks[str(region)] = FirstChecks(endpoints, world.provider[endpoints], passed, replied=passed)
-    return list(judge_round(memory, time, checks, {}).values())
+    return list(judge_round(history, time, checks, {}).values())
 
 
 def _hit(world, seen, own):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.opt_outs import set_robots_opt_outs
 from dispatcher.planning.hints import due_daily
-from muster_core.catalog.robots import forbids, origin_of
+from muster_core.catalog.robots import forbids, robots_origin
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 from muster_core.store.spool import Spool
@@ -29,7 +29,7 @@ class Robots:
     def forbid(self, endpoint: Endpoint) -> bool:
         if not self._rules and not endpoint.robots_forbidden:
             return False
-        origin = origin_of(endpoint.url)
+        origin = robots_origin(endpoint.url)
         if origin not in self._read_at:  # the store was away at the start, and the catalog is all we have
             return endpoint.robots_forbidden
         return forbids(self._rules.get(origin), endpoint.secret_url or endpoint.url)
@@ -53,7 +53,7 @@ class Robots:
             return not self.is_awaited(origin, now)
         return not self._being_read(origin, now) and due_daily(origin, self._read_at[origin], now)
 
-    def claim(self, origin: str, now: float, seconds: float) -> bool:
+    def start_reading(self, origin: str, now: float, seconds: float) -> bool:
         """True if this job is to read robots.txt. Unless `settle` follows in time, another job gets to."""
         if due := self.is_due(origin, now):
             self._reading_until[origin] = now + seconds
@@ -61,7 +61,7 @@ class Robots:
 
     def settle(self, url: str, read: dict[str, str | None], checked: bool, now: float) -> None:
         """A file that could not be read keeps its rules until the next day."""
-        origin = origin_of(url)
+        origin = robots_origin(url)
         self._reading_until.pop(origin, None)
         if origin not in read:
             if checked and self.never_read(origin):
@@ -70,7 +70,7 @@ class Robots:
         self._unreached.discard(origin)
         rules = read[origin]
         if rules is None and not checked and self.never_read(origin) and origin not in self._refused_once:
-            # As after a 429: the check comes again anyway, and the file may be there for it.
+            # The check was handed back, as after a 429, so its next try reads the file again.
             self._refused_once.add(origin)
             return
         self._refused_once.discard(origin)

@@ -34,7 +34,7 @@ def recall(
     return load_hints(store, since, now, (endpoint.url for endpoint in endpoints)), robots
 
 
-class Known:
+class CachedCatalog:
     """Starts from the store or, failing that, from the snapshot of the catalog in the home."""
 
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
@@ -53,7 +53,7 @@ class Known:
             with Store(store.url, timeout=_START_SECONDS) as patient:
                 migrate(patient)
                 self._read(patient, ())
-            # It has just answered, and needs minutes for a day's checks of a million endpoints.
+            # No short timeout here: reading a day's checks of a million endpoints takes minutes.
             with Store(store.url) as patient:
                 self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
         except (StoreAway, StoreRefused) as error:

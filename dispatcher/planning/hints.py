@@ -9,7 +9,7 @@ from zlib import crc32
 import msgspec
 
 from muster_core.records.check import PASSING, Era
-from muster_core.records.jobs import Seen
+from muster_core.records.jobs import CheckSummary
 from muster_core.records.tool_credit import charged, seconds_to_pay
 from muster_core.store.client import Store, sql
 
@@ -34,7 +34,7 @@ class Hint(msgspec.Struct, gc=False):
     unseen_charge: int = 0
     """The seconds of that which are for a list that has not been seen in the store yet."""
 
-    def learn(self, seen: Seen, round: int, deep: bool) -> None:
+    def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         self.checked_in = round
         if seen.tool_bytes:
             self.paid_off_at = charged(self.paid_off_at, seen.tool_bytes, round)

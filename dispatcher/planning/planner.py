@@ -26,7 +26,7 @@ _host = attrgetter("host")
 _host_of_check = attrgetter("endpoint.host")
 
 
-class Pending(msgspec.Struct, gc=False):
+class PendingCheck(msgspec.Struct, gc=False):
     """A check that has not been made yet."""
 
     endpoint: Endpoint
@@ -44,7 +44,7 @@ class Pending(msgspec.Struct, gc=False):
     read_robots: bool = False
     redone: bool = False
 
-    def __lt__(self, other: "Pending") -> bool:
+    def __lt__(self, other: "PendingCheck") -> bool:
         return self.due < other.due
 
 
@@ -98,13 +98,13 @@ def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
 
 def assign_regions(
     endpoints: Sequence[Endpoint], hints: Hints, regions: Regions, start: int
-) -> list[Pending]:
+) -> list[PendingCheck]:
     """Give each endpoint its next region, and note that it has been planned."""
     checks = []
     for endpoint in endpoints:
         hint = hints[endpoint.url]
         region = regions.healthy[(crc32(endpoint.url.encode()) + hint.turns) % len(regions.healthy)]
-        checks.append(Pending(endpoint, start, region))
+        checks.append(PendingCheck(endpoint, start, region))
         hint.turns += 1
         hint.planned_at = start
     if regions.on_trial:
@@ -115,7 +115,7 @@ def assign_regions(
     return checks
 
 
-def spread(checks: Sequence[Pending], hints: Hints, hosts: Hosts, begin: float, span: float) -> None:
+def spread(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, begin: float, span: float) -> None:
     """Set each check's time, a host's evenly apart. The order is new each round, so that if the end of a
     round is lost, it is not always the same endpoints that lose it."""
     chance = random.Random(begin)
@@ -129,7 +129,7 @@ def spread(checks: Sequence[Pending], hints: Hints, hosts: Hosts, begin: float, 
     _hurry_busiest(checks, hints, hosts, span)
 
 
-def _hurry_busiest(checks: Sequence[Pending], hints: Hints, hosts: Hosts, span: float) -> None:
+def _hurry_busiest(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, span: float) -> None:
     """A host that needs most of the span cannot make up for the turns that it loses at a crowded address."""
     sizes = Counter(map(_host_of_check, checks))
     busy = {host for host, size in sizes.items() if size > 1 and 2 * size * hosts.gap(host) > span}
@@ -148,7 +148,7 @@ def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
     return not (slow and 0 <= start - hint.planned_at <= (SLOW_TIER_ROUNDS - 0.5) * timing.round_seconds)
 
 
-def _across_providers(checks: Sequence[Pending], hints: Hints, seed: int) -> Iterator[Pending]:
+def _across_providers(checks: Sequence[PendingCheck], hints: Hints, seed: int) -> Iterator[PendingCheck]:
     """Checks that should pass, in random order, with every provider once before any has a second."""
     candidates = [check for check in checks if hints[check.endpoint.url].passing is not False]
     random.Random(seed).shuffle(candidates)

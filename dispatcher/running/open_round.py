@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from zlib import crc32
 
-from dispatcher.planning.planner import Pending
+from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from muster_core.records.plan import Plan, PlannedCheck
@@ -32,10 +32,10 @@ class OpenRound:
         self._tried[region] += 1
         self._missed[region] += not passed
 
-    def confirming_region(self, check: Pending, live: Sequence[str]) -> str:
+    def confirming_region(self, check: PendingCheck, live: Sequence[str]) -> str:
         """Another region that looks healthy; failing that, whichever is doing best."""
         candidates = [region for region in self.regions.healthy if region in live] or live or [check.region]
-        # The 10 keeps a region's first few failures from marking it.
+        # Adding 10 tries keeps a region from looking unhealthy after its first few failures.
         missed = {region: self._missed[region] / (self._tried[region] + 10) for region in candidates}
         best = min(missed.values())
         others = [
@@ -45,7 +45,7 @@ class OpenRound:
         ] or [min(missed, key=missed.__getitem__)]
         return others[(crc32(check.endpoint.url.encode()[::-1]) + self.start // 7) % len(others)]
 
-    def store_plan(self, spool: Spool, checks: Sequence[Pending]) -> None:
+    def store_plan(self, spool: Spool, checks: Sequence[PendingCheck]) -> None:
         start = datetime.fromtimestamp(self.start, UTC)
         rows: Iterator[PlannedCheck] = (
             PlannedCheck(

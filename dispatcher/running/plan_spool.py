@@ -47,7 +47,7 @@ class PlanSpool(Spool):
         return bool(self._held) or super()._has_backlog()
 
     def _write_file(self, table: str, packed: bytes) -> None:
-        # Nothing overtakes what is held, so that a plan still follows its entries.
+        # New rows queue behind those held in memory, so a plan is never stored before its entries.
         if not self._held:
             with suppress(OSError):
                 super()._write_file(table, packed)

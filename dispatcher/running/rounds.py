@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from dispatcher.catalog.endpoints import Endpoint
-from dispatcher.planning.planner import Pending, assign_regions, spread
+from dispatcher.planning.planner import PendingCheck, assign_regions, spread
 from dispatcher.planning.regions import Regions
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule, needs_confirming
 from muster_core.broker.client import RoundState
-from muster_core.catalog.robots import origin_of
+from muster_core.catalog.robots import robots_origin
 from muster_core.store.client import Store, sql
 from muster_core.store.spool import Spool
 
@@ -28,8 +28,8 @@ def begin_round(
     checks = assign_regions(endpoints, schedule.hints, regions, start)
     round.store_plan(spool, checks)
     checks += [
-        Pending(endpoint, start, regions.healthy[0], attempt=0)
-        for origin, endpoint in {origin_of(endpoint.url): endpoint for endpoint in forbidden}.items()
+        PendingCheck(endpoint, start, regions.healthy[0], attempt=0)
+        for origin, endpoint in {robots_origin(endpoint.url): endpoint for endpoint in forbidden}.items()
         if schedule.robots.is_due(origin, start)
     ]
     spread(checks, schedule.hints, schedule.hosts, start, span)
@@ -48,7 +48,7 @@ def resume_round(
     """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = [
-        Pending(by_url[url], state.start, region, attempt=2 if outcome else 1, urgent=bool(outcome))
+        PendingCheck(by_url[url], state.start, region, attempt=2 if outcome else 1, urgent=bool(outcome))
         for url, region, outcome, reason in store.stream(
             sql(__package__, "unfinished_checks"), round=state.start
         )

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints, due_daily
-from dispatcher.planning.planner import Pending
+from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import PROCESS_PACE, Timing
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
-from muster_core.catalog.robots import origin_of
+from muster_core.catalog.robots import robots_origin
 from muster_core.records.check import FAILING, PASSING
-from muster_core.records.jobs import Batch, Job, Report, Seen
+from muster_core.records.jobs import Batch, CheckSummary, Job, Report
 
 
 def needs_confirming(outcome: str, reason: str) -> bool:
@@ -29,7 +29,7 @@ def needs_confirming(outcome: str, reason: str) -> bool:
 @dataclass
 class InFlight:
     batch: Batch
-    checks: list[Pending]
+    checks: list[PendingCheck]
     seconds: float
     """The longest that it can take, once a worker has it."""
     taken_at: float | None = None
@@ -43,12 +43,12 @@ class Schedule:
         self.robots = robots
         self.rounds: dict[int, OpenRound] = {}
         self.in_flight: dict[str, InFlight] = {}
-        self._waiting: list[Pending] = []
-        self._parked: defaultdict[str, list[tuple[Pending, float]]] = defaultdict(list)
+        self._waiting: list[PendingCheck] = []
+        self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
         """By origin, each with its place in the window that it missed."""
         self._horizon = 0.0
 
-    def open(self, round: OpenRound, checks: Sequence[Pending], now: float) -> None:
+    def open(self, round: OpenRound, checks: Sequence[PendingCheck], now: float) -> None:
         self.rounds[round.start] = round
         round.open_checks += len(checks)
         self._waiting += checks
@@ -74,7 +74,7 @@ class Schedule:
         # A host stays in one lane, where its checks learn of a 429 at once and share documents.
         # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
         lane_of: dict[str, int] = {}
-        lanes: defaultdict[tuple[str, int], list[Pending]] = defaultdict(list)
+        lanes: defaultdict[tuple[str, int], list[PendingCheck]] = defaultdict(list)
         for region, check in due:
             lane = lane_of.setdefault(check.endpoint.host, len(lane_of) % timing.lanes)
             lanes[region, lane].append(check)
@@ -139,12 +139,12 @@ class Schedule:
             for check in self._waiting:
                 check.due += late
 
-    def _take_due(self, now: float, horizon: float, live: Sequence[str]) -> list[tuple[str, Pending]]:
+    def _take_due(self, now: float, horizon: float, live: Sequence[str]) -> list[tuple[str, PendingCheck]]:
         """Each with the region that is to make it."""
         due = []
         while self._waiting and self._waiting[0].due < horizon:
             check = heapq.heappop(self._waiting)
-            origin, wanted_at = origin_of(check.endpoint.url), max(check.due, now)
+            origin, wanted_at = robots_origin(check.endpoint.url), max(check.due, now)
             if not self._is_wanted(check, origin, now):
                 self._finish(check)
             elif self.robots.is_awaited(origin, now):
@@ -156,18 +156,18 @@ class Schedule:
             else:
                 may_read = check.attempt < 2 or self.robots.never_read(origin)
                 seconds = horizon - now + self.timing.batch_seconds
-                check.read_robots = may_read and self.robots.claim(origin, now, seconds)
+                check.read_robots = may_read and self.robots.start_reading(origin, now, seconds)
                 confirming = self.rounds[check.round].confirming_region
                 due.append((confirming(check, live) if check.attempt == 2 else check.region, check))
         return due
 
-    def _is_wanted(self, check: Pending, origin: str, now: float) -> bool:
+    def _is_wanted(self, check: PendingCheck, origin: str, now: float) -> bool:
         deadline = self.timing.deadline(check.round, check.attempt)
         if check.round not in self.rounds or max(now, check.due) > deadline:
             return False
         return not self.robots.forbid(check.endpoint) if check.attempt else self.robots.is_due(origin, now)
 
-    def _book_host(self, check: Pending, now: float) -> bool:
+    def _book_host(self, check: PendingCheck, now: float) -> bool:
         """False if it has no room in time."""
         if not check.booked:
             deadline = self.timing.deadline(check.round, check.attempt)
@@ -177,7 +177,7 @@ class Schedule:
             check.due, check.booked = moment, True
         return True
 
-    def _book_address(self, check: Pending, now: float, horizon: float) -> bool:
+    def _book_address(self, check: PendingCheck, now: float, horizon: float) -> bool:
         """Only once the host's moment has come, so that a crowded host does not hold its address up.
 
         True if the check can go before the horizon.
@@ -198,7 +198,7 @@ class Schedule:
             for check, delay in self._parked.pop(origin):
                 self._wait(check, now + delay)
 
-    def _batch(self, region: str, checks: list[Pending], timing: Timing, now: float) -> Batch:
+    def _batch(self, region: str, checks: list[PendingCheck], timing: Timing, now: float) -> Batch:
         batch = Batch(
             id=uuid.uuid4().hex,
             region=region,
@@ -210,7 +210,7 @@ class Schedule:
         self.in_flight[batch.id] = InFlight(batch, checks, timing.batch_seconds)
         return batch
 
-    def _job(self, check: Pending, now: float) -> Job:
+    def _job(self, check: PendingCheck, now: float) -> Job:
         endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
         return Job(
             url=endpoint.url,
@@ -219,7 +219,7 @@ class Schedule:
             round=check.round,
             attempt=check.attempt,
             read_robots=check.read_robots,
-            first_read=check.read_robots and self.robots.never_read(origin_of(endpoint.url)),
+            first_read=check.read_robots and self.robots.never_read(robots_origin(endpoint.url)),
             delay=round(max(0, check.due - now), 3),
             deadline=self.timing.deadline(check.round, check.attempt),
             urgent=check.urgent,
@@ -230,31 +230,31 @@ class Schedule:
             paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
         )
 
-    def _learn(self, check: Pending, job: Job, seen: Seen, now: float) -> None:
+    def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
         hint, round = self.hints[job.url], self.rounds.get(check.round)
         if round and check.attempt == 1:
             if hint.passing is not False:
                 round.note(check.region, seen.outcome in PASSING)
             if needs_confirming(seen.outcome, seen.reason):
                 round.open_checks += 1
-                # Behind a crowded address's first checks, it would come too late to count.
-                confirmation = Pending(check.endpoint, check.round, check.region, 2, urgent=True)
+                # A confirmation skips the queue of a crowded address, or it would miss its deadline.
+                confirmation = PendingCheck(check.endpoint, check.round, check.region, 2, urgent=True)
                 self._retry(confirmation, now + self.timing.pause, job.delay)
         # A first check that fails leaves the deep check to its confirmation.
         deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
         hint.learn(seen, check.round, deep_done)
         self.hosts.learn(job.host, seen.retry_after, now)
 
-    def _retry(self, check: Pending, earliest: float, delay: float) -> None:
+    def _retry(self, check: PendingCheck, earliest: float, delay: float) -> None:
         """In a window still to be released, and at its old place there, so that a report causes no burst."""
-        # A confirmation that missed its deadline for that place would leave a `fail` after one try.
+        # It goes earlier if need be: a confirmation that missed its deadline would leave a one-try `fail`.
         latest = self.timing.deadline(check.round, check.attempt) - self.timing.window
         self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, latest)))
 
-    def _wait(self, check: Pending, due: float) -> None:
+    def _wait(self, check: PendingCheck, due: float) -> None:
         check.due, check.booked, check.place = due, False, None
         heapq.heappush(self._waiting, check)
 
-    def _finish(self, check: Pending) -> None:
+    def _finish(self, check: PendingCheck) -> None:
         if round := self.rounds.get(check.round):
             round.open_checks -= 1

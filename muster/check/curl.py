@@ -14,9 +14,7 @@ from muster.check.steps import request_headers
 from muster_core.catalog.masking import basic_credentials, mask_url
 from muster_core.runtime.settings import Settings
 from muster_core.text import printable
-from workers.probe.credentials import OwnerHeaders
-from workers.probe.net.urls import parse_url
-from workers.probe.step import Step
+from workers.probe import OwnerHeaders, Step, parse_url
 
 _WIDTH = 104
 _URL = '"${MCP_URL:?}"'

@@ -9,13 +9,13 @@ import msgspec
 
 from muster_core.records.check import FAILING, Check
 from muster_core.records.reasons import FINDINGS, REASONS
-from workers.probe.step import Step
+from workers.probe import Step
 
 _LOGIN = re.compile(r"log-?[io]n|sign-?in|\b(?:sso|o?auth|authorize)\b", re.IGNORECASE)
 _SILENCE = ("read_timeout", "no_endpoint_event")
 
 
-class Evidence(NamedTuple):
+class Symptoms(NamedTuple):
     check: Check
     steps: list[Step]
     decisive: Step | None
@@ -42,10 +42,10 @@ class Evidence(NamedTuple):
         return bool(re.search(pattern, text, re.IGNORECASE))
 
 
-class Confusion(NamedTuple):
+class KnownMistake(NamedTuple):
     """The texts may name {target}, the redirect's, and {guesses}, the usual paths."""
 
-    shown_by: Callable[[Evidence], Step | bool | None]
+    shown_by: Callable[[Symptoms], Step | bool | None]
     """A step, if the confusion shows best in another one than the decisive."""
     cause: str
     fix: str
@@ -59,7 +59,7 @@ class Diagnosis(msgspec.Struct):
     fix: str
 
 
-def _silent_stream(seen: Evidence) -> Step | None:
+def _silent_stream(seen: Symptoms) -> Step | None:
     """A stream that opened and said nothing, or a GET that hung where a POST was refused at once."""
     if seen.check.reason not in (*_SILENCE, "wrong_path"):
         return None
@@ -74,14 +74,14 @@ def _silent_stream(seen: Evidence) -> Step | None:
     return None
 
 
-def _web_page(seen: Evidence) -> Step | None:
+def _web_page(seen: Symptoms) -> Step | None:
     if seen.check.outcome != "down" or seen.check.reason not in ("not_mcp", "wrong_path", "http_error"):
         return None
     pages = [step for step in seen.steps if step.succeeded and "html" in step.media_type]
     return seen.decisive if seen.decisive in pages else next(iter(pages), None)
 
 
-def _differs_by_slash(seen: Evidence) -> bool:
+def _differs_by_slash(seen: Symptoms) -> bool:
     url, target = seen.url, seen.target
     followed = {"redirected", "redirect_changes_method"} & set(seen.check.findings)
     return (
@@ -94,7 +94,7 @@ def _differs_by_slash(seen: Evidence) -> bool:
 
 # The first that the evidence shows is the diagnosis.
 CONFUSIONS = {
-    "redirect_to_http": Confusion(
+    "redirect_to_http": KnownMistake(
         lambda seen: (
             seen.refused_redirect()
             and (seen.url.scheme, seen.target.scheme, seen.url.hostname)
@@ -105,27 +105,27 @@ CONFUSIONS = {
         "Make the server trust X-Forwarded-Proto (uvicorn: --forwarded-allow-ips; Express: trust proxy), or "
         "list the redirect's path with https.",
     ),
-    "redirect_to_login": Confusion(
+    "redirect_to_login": KnownMistake(
         lambda seen: seen.refused_redirect() and bool(_LOGIN.search(seen.target.netloc + seen.target.path)),
         "The request is redirected to what looks like a login page, {target}. An MCP client cannot use one.",
         "Exempt this path from the browser login, and answer 401 with WWW-Authenticate instead.",
     ),
-    "redirect_elsewhere": Confusion(
+    "redirect_elsewhere": KnownMistake(
         lambda seen: seen.refused_redirect() and seen.target.hostname != seen.url.hostname,
         "The server redirects to another host, {target}. Clients drop their credentials there, or stop.",
         "Check that URL, and list it in place of this one.",
     ),
-    "redirect_loop": Confusion(
-        Evidence.refused_redirect,
+    "redirect_loop": KnownMistake(
+        Symptoms.refused_redirect,
         "The redirects on this host do not come to an end. The last one points to {target}.",
         "Look for two rules that undo each other, such as on a final slash or on http and https.",
     ),
-    "not_tls": Confusion(
+    "not_tls": KnownMistake(
         lambda seen: seen.check.reason == "tls_error" and seen.says("wrong version number|record layer fail"),
         "This port does not answer in TLS. It probably serves plain http.",
         "Use http:// with this port, or the port of the proxy that holds the certificate.",
     ),
-    "needs_tls": Confusion(
+    "needs_tls": KnownMistake(
         lambda seen: (
             seen.check.outcome == "down"
             and seen.url.scheme == "http"
@@ -134,26 +134,26 @@ CONFUSIONS = {
         "This port serves TLS, and the URL says http.",
         "Use https://.",
     ),
-    "self_signed_certificate": Confusion(
+    "self_signed_certificate": KnownMistake(
         lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("self.signed"),
         "The certificate, or the root of its chain, is self-signed, so clients do not trust it.",
         "Get a certificate from a public authority. To check a private server, pass its root with --ca-file.",
     ),
-    "incomplete_chain": Confusion(
+    "incomplete_chain": KnownMistake(
         lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("local issuer"),
         "The certificate's issuer is unknown. Usually the server leaves out an intermediate certificate, "
         "which browsers make up for and MCP clients do not.",
         "Serve the full chain (fullchain.pem, not cert.pem). For a private authority, pass its root with "
         "--ca-file.",
     ),
-    "buffering_proxy": Confusion(
+    "buffering_proxy": KnownMistake(
         _silent_stream,
         "An event stream was asked for, and no event came through. Usually a proxy or a compression layer "
         "holds the events back until its buffer is full.",
         "Send X-Accel-Buffering: no (nginx: proxy_buffering off), flush after each event, and do not "
         "compress text/event-stream. If it is silent without the proxy too, the handler is stuck.",
     ),
-    "message_url": Confusion(
+    "message_url": KnownMistake(
         lambda seen: (
             seen.check.outcome == "down"
             and seen.url.path.rstrip("/").endswith(("/message", "/messages"))
@@ -163,36 +163,36 @@ CONFUSIONS = {
         "which it connects.",
         "List the stream's URL, which usually ends in /sse.",
     ),
-    "web_page": Confusion(
+    "web_page": KnownMistake(
         _web_page,
         "This URL serves a web page, such as the server's documentation or its home page.",
         "Look on that page for the endpoint's own URL. The usual ones are {guesses}.",
     ),
-    "no_such_path": Confusion(
+    "no_such_path": KnownMistake(
         lambda seen: seen.check.reason == "wrong_path" and seen.check.outcome == "down",
         "A web server answers on this host, but has no MCP endpoint at this path.",
         "Try {guesses}. Behind a proxy, check whether it strips or adds a prefix.",
     ),
-    "lost_session": Confusion(
+    "lost_session": KnownMistake(
         lambda seen: seen.check.reason == "session_lost",
         "The server issued a session, and twice did not know it on a later request. Usually several "
         "instances each keep their own sessions, or a proxy drops the Mcp-Session-Id header.",
         "Run stateless, share sessions between instances, or route by Mcp-Session-Id. Make the proxy pass "
         "that header.",
     ),
-    "credentials_refused": Confusion(
+    "credentials_refused": KnownMistake(
         lambda seen: seen.sent_secret and seen.check.reason in ("login_required", "forbidden"),
         "The server refused the request, although you gave credentials.",
         "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
         "origin, so after a redirect to another, check the final URL.",
     ),
-    "private_login": Confusion(
+    "private_login": KnownMistake(
         lambda seen: "oauth_address_refused" in seen.check.findings,
         "The server wants an OAuth login, whose metadata is at a private address and so was not read.",
         "For a private server, pass that address's range with --allow-networks. A public one needs public "
         "URLs.",
     ),
-    "broken_login": Confusion(
+    "broken_login": KnownMistake(
         lambda seen: (
             seen.check.outcome == "gated"
             and any(
@@ -203,19 +203,19 @@ CONFUSIONS = {
         "The server wants an OAuth login, but the way to it has a fault at which clients may stop.",
         "See where the chain breaks under Auth, and the warnings after it.",
     ),
-    "oauth_login": Confusion(
+    "oauth_login": KnownMistake(
         lambda seen: seen.check.reason == "login_required" and seen.check.oauth_pkce is not None,
         "The server wants an OAuth login, and its metadata leads clients to it.",
         "None is needed. To look behind the login, pass a token with --header.",
         repeatable=False,
     ),
-    "older_transport": Confusion(
+    "older_transport": KnownMistake(
         lambda seen: seen.check.era == "sse" and seen.check.outcome == "up",
         "The server speaks only HTTP+SSE here, which is deprecated. A client set to Streamable HTTP fails "
         "at its first POST, unless it falls back.",
         "Set the client's transport to sse, and add a Streamable HTTP endpoint such as /mcp.",
     ),
-    "final_slash": Confusion(
+    "final_slash": KnownMistake(
         _differs_by_slash,
         "The URL differs from the endpoint's by a final slash, so every request is redirected. Some clients "
         "do not follow.",
@@ -224,7 +224,7 @@ CONFUSIONS = {
 }
 
 
-def diagnose(seen: Evidence) -> tuple[Diagnosis | None, Step | None]:
+def diagnose(seen: Symptoms) -> tuple[Diagnosis | None, Step | None]:
     """The diagnosis, and the step to repeat. A server that is plainly up has neither."""
     check = seen.check
     for code, confusion in CONFUSIONS.items():

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from muster.check.conformance.running import Ruling, run_rules
+from muster.check.conformance.running import RuleResult, run_rules
 from muster.check.curl import Curl, Repeat
-from muster.check.diagnosis import Diagnosis, Evidence, diagnose
+from muster.check.diagnosis import Diagnosis, Symptoms, diagnose
 from muster.check.inventory import Inventory, ShownFinding, show_findings, take_inventory
 from muster.check.mask import Mask
 from muster.check.steps import ShownStep, show_steps
@@ -15,15 +15,13 @@ from muster_core.catalog.masking import mask_url
 from muster_core.records.check import FAILING, Check
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
-from workers.probe import Prober, Result
-from workers.probe.credentials import OwnerHeaders
-from workers.probe.observation import Account, Link
+from workers.probe import AuthLink, Observation, OwnerHeaders, Prober, ProbeResult
 
 _AUTH_COLUMNS = ("auth_kind", "oauth_pkce", "oauth_client_id_metadata", "oauth_registration")
 _AUTH_FINDINGS = ("oauth_", "challenge_")
 
 
-class Wishes(NamedTuple):
+class CheckOptions(NamedTuple):
     owner: OwnerHeaders
     verbose: bool = False
     conformance: bool = False
@@ -38,50 +36,50 @@ class Explanation(msgspec.Struct, kw_only=True):
     repeat: Repeat | None
     exchange: list[ShownStep]
     inventory: Inventory
-    auth_chain: list[Link]
+    auth_chain: list[AuthLink]
     review: list[ShownFinding]
-    conformance: list[Ruling] | None = None
+    conformance: list[RuleResult] | None = None
     conformance_exchange: list[ShownStep] | None = None
     objections: list[str] = []
     """Why the command fails, apart from the outcome."""
     exit_code: int = 0
 
 
-async def examine(settings: Settings, url: str, wishes: Wishes) -> tuple[Check, Explanation]:
-    mask = Mask(url, wishes.owner)
+async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[Check, Explanation]:
+    mask = Mask(url, options.owner)
     job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
-    async with Prober(settings, region="local", interactive=True, owner=wishes.owner) as prober:
+    async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
         result = await prober.check(job)
         answered = result.check.outcome in ("up", "degraded", "gated") and result.seen.retry_after is None
-        if wishes.owner.headers and answered:
+        if options.owner.headers and answered:
             async with Prober(settings, region="local", interactive=True) as stranger:
                 _adopt_auth(result, await stranger.check(job))
-        check, account = result.check, result.account or Account()
+        check, observation = result.check, result.observation or Observation()
 
-        diagnosis, step = diagnose(Evidence(check, result.steps, account.decisive, mask.has_secrets))
+        diagnosis, step = diagnose(Symptoms(check, result.steps, observation.decisive, mask.has_secrets))
         repeatable = step is not None and step.request is not None and step in result.steps
         explanation = Explanation(
             diagnosis=diagnosis,
-            repeat=Curl(url, wishes.owner, mask, settings).repeat(step, result.steps)
+            repeat=Curl(url, options.owner, mask, settings).repeat(step, result.steps)
             if step and repeatable
             else None,
-            exchange=show_steps(result.steps, step, mask, wishes.verbose, check.era),
-            inventory=take_inventory(account, mask),
+            exchange=show_steps(result.steps, step, mask, options.verbose, check.era),
+            inventory=take_inventory(observation, mask),
             auth_chain=[
-                Link(link.name, link.holds, mask.text(link.text, 600)) for link in account.auth_chain
+                AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in observation.auth_chain
             ],
-            review=show_findings(check, account, result.remarks, mask),
+            review=show_findings(check, observation, result.remarks, mask),
         )
-        if wishes.conformance and check.reason != "invalid_url":
+        if options.conformance and check.reason != "invalid_url":
             async with prober.exchange(url) as exchange:
                 explanation.conformance = await run_rules(exchange, check, mask.text)
-            if wishes.verbose:
+            if options.verbose:
                 explanation.conformance_exchange = show_steps(exchange.steps, None, mask, verbose=True)
-    _conclude(check, explanation, wishes)
+    _conclude(check, explanation, options)
     return check, explanation
 
 
-def _adopt_auth(inside: Result, outside: Result) -> None:
+def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
     """The auth posture is what a stranger meets, whatever the owner's headers opened."""
     for column in _AUTH_COLUMNS:
         setattr(inside.check, column, getattr(outside.check, column))
@@ -89,13 +87,13 @@ def _adopt_auth(inside: Result, outside: Result) -> None:
         [code for code in inside.check.findings if not code.startswith(_AUTH_FINDINGS)]
         + [code for code in outside.check.findings if code.startswith(_AUTH_FINDINGS)]
     )
-    if inside.account and outside.account:
-        inside.account.auth_chain = outside.account.auth_chain
+    if inside.observation and outside.observation:
+        inside.observation.auth_chain = outside.observation.auth_chain
 
 
-def _conclude(check: Check, explanation: Explanation, wishes: Wishes) -> None:
+def _conclude(check: Check, explanation: Explanation, options: CheckOptions) -> None:
     objections, rulings = explanation.objections, explanation.conformance or []
-    expected = wishes.expected_tools
+    expected = options.expected_tools
     if expected and check.tool_hash != expected and check.outcome != "unmeasured":
         objections.append(
             f"The tool list's hash is {check.tool_hash}, not the expected {expected}."
@@ -105,11 +103,11 @@ def _conclude(check: Check, explanation: Explanation, wishes: Wishes) -> None:
     failed = [
         ruling.rule
         for ruling in rulings
-        if ruling.result == "fail" and (wishes.strict or ruling.level == "must")
+        if ruling.result == "fail" and (options.strict or ruling.level == "must")
     ]
     if failed:
         objections.append(f"Conformance fails on {', '.join(dict.fromkeys(failed))}.")
-    if wishes.strict and (
+    if options.strict and (
         warnings := [found.code for found in explanation.review if found.level == "warning"]
     ):
         objections.append(f"--strict fails on {', '.join(warnings)}.")

@@ -9,12 +9,16 @@ import msgspec
 from muster.check.mask import Mask
 from muster_core.records.check import Check
 from muster_core.records.reasons import FINDINGS
-from workers.probe import limits
-from workers.probe.facts.review import Remark
-from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
-from workers.probe.mcp.listing import definitions
-from workers.probe.observation import Account
-from workers.probe.reading.messages import ITEM_KEYS, TOOL_NAME
+from workers.probe import (
+    INSTRUCTIONS,
+    ITEM_KEYS,
+    REVIEWED_INSTRUCTIONS,
+    TOOL_NAME,
+    Observation,
+    ToolFinding,
+    definitions,
+    review_instructions,
+)
 
 
 class Inventory(msgspec.Struct):
@@ -41,50 +45,54 @@ class ShownFinding(msgspec.Struct):
     places: list[Place]
 
 
-def take_inventory(account: Account, mask: Mask) -> Inventory:
+def take_inventory(observation: Observation, mask: Mask) -> Inventory:
     """The probe has masked the lists already."""
     inventory = Inventory()
-    if description := account.description:
+    if description := observation.description:
         inventory.supported_versions = description.versions
         if description.instructions:
-            inventory.instructions = mask.text(description.instructions, limits.REVIEWED_INSTRUCTIONS // 2)
-    for kind in ITEM_KEYS.keys() & account.lists.keys():
-        array = b"[%s]" % b",".join(definitions(account.lists[kind]))
+            inventory.instructions = mask.text(description.instructions, REVIEWED_INSTRUCTIONS // 2)
+    for kind in ITEM_KEYS.keys() & observation.lists.keys():
+        array = b"[%s]" % b",".join(definitions(observation.lists[kind]))
         setattr(inventory, kind, msgspec.json.decode(array))
         if kind == "tools":
             inventory.tool_list_bytes = len(array)
     return inventory
 
 
-def show_findings(check: Check, account: Account, remarks: list[Remark], mask: Mask) -> list[ShownFinding]:
+def show_findings(
+    check: Check, observation: Observation, remarks: list[ToolFinding], mask: Mask
+) -> list[ShownFinding]:
     """Warnings come first."""
     places: dict[str, list[Place]] = {}
-    for remark in (*_masked_instructions(account, remarks, mask), *_faulty_tools(account)):
+    for remark in (*_masked_instructions(observation, remarks, mask), *_faulty_tools(observation)):
         place = Place(mask.text(remark.where, 140), mask.text(remark.detail, 240))
         places.setdefault(remark.code, []).append(place)
     shown = [ShownFinding(code, *FINDINGS[code], places.get(code, [])) for code in check.findings]
     return sorted(shown, key=lambda finding: finding.level != "warning")
 
 
-def _masked_instructions(account: Account, remarks: list[Remark], mask: Mask) -> list[Remark]:
+def _masked_instructions(
+    observation: Observation, remarks: list[ToolFinding], mask: Mask
+) -> list[ToolFinding]:
     """A quotation is respelled and cut, which could hide a secret from masking. So quote the masked text."""
-    text = account.description.instructions if account.description else None
+    text = observation.description.instructions if observation.description else None
     if not (text and mask.has_secrets):
         return remarks
     others = [remark for remark in remarks if remark.where != INSTRUCTIONS]
-    return review_instructions(mask.text(text, limits.REVIEWED_INSTRUCTIONS)) + others
+    return review_instructions(mask.text(text, REVIEWED_INSTRUCTIONS)) + others
 
 
-def _faulty_tools(account: Account) -> Iterator[Remark]:
+def _faulty_tools(observation: Observation) -> Iterator[ToolFinding]:
     """The tools behind the findings that every check makes, routine ones too."""
-    lines = account.lists["tools"].read().splitlines() if "tools" in account.lists else []
+    lines = observation.lists["tools"].read().splitlines() if "tools" in observation.lists else []
     tools = [[msgspec.json.decode(part) for part in line.split(b"\t")] for line in lines]
     for name, count in Counter(name for name, _ in tools).items():
         if count > 1:
-            yield Remark("duplicate_tool_name", name, f"{count} times")
+            yield ToolFinding("duplicate_tool_name", name, f"{count} times")
         if not TOOL_NAME.fullmatch(name):
-            yield Remark("invalid_tool_name", name)
+            yield ToolFinding("invalid_tool_name", name)
     for name, tool in tools:
         schema = tool.get("inputSchema")
         if not isinstance(schema, dict) or schema.get("type") != "object":
-            yield Remark("invalid_input_schema", name)
+            yield ToolFinding("invalid_input_schema", name)

@@ -3,8 +3,7 @@
 import re
 
 from muster_core.catalog.masking import MASK, mask_url, secrets_in
-from workers.probe.credentials import OwnerHeaders
-from workers.probe.step import EXCERPT_BYTES
+from workers.probe import EXCERPT_BYTES, OwnerHeaders
 
 _JSON_ESCAPE = re.compile(r"\\(?:/|u00([2-7][0-9a-fA-F]))")
 

@@ -4,8 +4,7 @@ import msgspec
 
 from muster.check.mask import Mask
 from muster_core.records.check import Era
-from workers.probe import judging
-from workers.probe.step import Step
+from workers.probe import Step, is_challenge, refused
 
 _OTHER_ERA = "no fault: this tried another era"
 
@@ -63,7 +62,7 @@ def _other_eras(steps: list[Step], era: Era) -> list[Step]:
         tried = [step for step in steps if step.name == "initialize"]
     else:
         tried = steps[: names.index(opening)] if opening in names else []
-    return [step for step in tried if judging.refused(step)]
+    return [step for step in tried if refused(step)]
 
 
 def _message(headers: dict[str, str], body: bytes, mask: Mask) -> Message:
@@ -83,4 +82,4 @@ def _note(step: Step, mask: Mask) -> str:
         return step.failure.reason
     if step.status is None:
         return "given up, as another request was answered"
-    return "a bot challenge" if judging.is_challenge(step) else ""
+    return "a bot challenge" if is_challenge(step) else ""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from muster.check.conformance.running import Ruling
+from muster.check.conformance.running import RuleResult
 from muster.check.examining import Explanation
 from muster.check.inventory import Inventory, ShownFinding
 from muster.check.steps import Message, ShownStep
@@ -224,13 +224,13 @@ def _finding(finding: ShownFinding, verbose: bool) -> Lines:
     yield from _wrapped("  Fix: ", finding.fix)
 
 
-def _conformance(rulings: list[Ruling]) -> Iterator[Lines]:
+def _conformance(rulings: list[RuleResult]) -> Iterator[Lines]:
     for (era, revision), group in groupby(rulings, lambda ruling: (ruling.era, ruling.revision)):
         title = _Marked("", "Conformance", f": {era} era, revision {revision}" if revision else "")
         yield iter([title, *_rulings(list(group))])
 
 
-def _rulings(rulings: list[Ruling]) -> Lines:
+def _rulings(rulings: list[RuleResult]) -> Lines:
     """Rules that were not tested for the same reason share a line."""
     untested: dict[tuple[str, str], list[str]] = {}
     for ruling in rulings:

@@ -54,9 +54,9 @@ def command(
     # Searching the imported modules for garbage, while they load and at exit, is slow and finds none.
     atexit.register(gc.freeze)
     gc.disable()
-    from muster.check.examining import Wishes, examine
+    from muster.check.examining import CheckOptions, examine
     from muster.check.text import describe
-    from workers.probe.credentials import OwnerHeaders
+    from workers.probe import OwnerHeaders
 
     gc.enable()
     if click.get_current_context().args:
@@ -75,8 +75,8 @@ def command(
     if owner.has("authorization") and basic_credentials(url):
         raise BadInput("Give either user info in the URL or an Authorization header, not both.")
 
-    wishes = Wishes(owner, verbose, conformance, strict, expect_tools)
-    check, explanation = uvloop.run(examine(settings, url, wishes))
+    options = CheckOptions(owner, verbose, conformance, strict, expect_tools)
+    check, explanation = uvloop.run(examine(settings, url, options))
     if as_json:
         # In ASCII, since JSON may otherwise hold characters that a terminal acts on.
         fields = msgspec.to_builtins(check) | msgspec.to_builtins(explanation)

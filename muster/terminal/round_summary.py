@@ -12,7 +12,7 @@ from muster_core.records.check import Outcome
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.text import printable
-from workers.probe.net.guard import is_allowed
+from workers.probe import is_allowed
 
 _CURE = "To allow your own, set MUSTER_ALLOW_NETWORKS, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
 _URLS_SHOWN = 20

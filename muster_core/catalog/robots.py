@@ -10,7 +10,7 @@ MAX_RULES_LENGTH = 64 * 2**10
 """The dispatcher keeps every origin's rules in memory."""
 
 
-def origin_of(url: str) -> str:
+def robots_origin(url: str) -> str:
     """The scheme, host and port of a normalised URL: what one robots.txt speaks for."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

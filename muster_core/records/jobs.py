@@ -65,7 +65,7 @@ class Batch(msgspec.Struct, kw_only=True):
     """How far the dispatcher's clock was ahead of Redis's."""
 
 
-class Seen(msgspec.Struct, kw_only=True, omit_defaults=True):
+class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     """What the dispatcher needs to know of a finished check."""
 
     outcome: Outcome
@@ -84,7 +84,7 @@ class Report(msgspec.Struct, kw_only=True):
     """Sent once a batch's rows are written."""
 
     batch: str
-    results: list[Seen | None]
+    results: list[CheckSummary | None]
     """In the order of the batch's jobs. None for a check that was not made."""
     addresses: list[list[str]] = []
     """In the same order, those that each job's name led to, also if it then found no room."""

@@ -21,27 +21,27 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
-def log_failure(chore: str, error: Exception) -> None:
+def log_failure(task: str, error: Exception) -> None:
     """`muster up` passes on the lines that have these fields."""
     log.warning(
         "%s failed. %s",
-        chore,
+        task,
         error,
         exc_info=not isinstance(error, MusterError | RedisError | OSError),
-        extra={"chore": chore, "failing": True},
+        extra={"chore": task, "failing": True},
     )
 
 
-def log_recovery(chore: str) -> None:
-    log.info("%s works again.", chore, extra={"chore": chore, "failing": False})
+def log_recovery(task: str) -> None:
+    log.info("%s works again.", task, extra={"chore": task, "failing": False})
 
 
-def repeat(name: str, chore: Callable[[], object], seconds: float, stop: threading.Event) -> None:
-    """Run a chore until stopped. One line is logged when it starts to fail, and one when it works again."""
+def repeat(name: str, task: Callable[[], object], seconds: float, stop: threading.Event) -> None:
+    """Run a task until stopped. One line is logged when it starts to fail, and one when it works again."""
     failing = False
     while not stop.is_set():
         try:
-            chore()
+            task()
         except Exception as error:
             if not failing:
                 log_failure(name, error)
@@ -54,8 +54,8 @@ def repeat(name: str, chore: Callable[[], object], seconds: float, stop: threadi
 
 
 def repeat_in_background(
-    name: str, chore: Callable[[], object], seconds: float, stop: threading.Event
+    name: str, task: Callable[[], object], seconds: float, stop: threading.Event
 ) -> threading.Thread:
-    thread = threading.Thread(target=repeat, args=(name, chore, seconds, stop), name=name, daemon=True)
+    thread = threading.Thread(target=repeat, args=(name, task, seconds, stop), name=name, daemon=True)
     thread.start()
     return thread

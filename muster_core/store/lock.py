@@ -24,13 +24,13 @@ GROUP BY claim HAVING NOT max(released)
 
 @contextmanager
 def locked(store: Store) -> Iterator[None]:
-    claim = _acquire(store)
+    holder = _acquire(store)
     done = threading.Event()
 
     def renew() -> None:
         while not done.wait(LAPSE_SECONDS / 4):
             with suppress(MusterError):
-                _write(store, claim, released=False)
+                _write(store, holder, released=False)
 
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
@@ -40,18 +40,18 @@ def locked(store: Store) -> Iterator[None]:
         done.set()
         renewer.join()
         with suppress(MusterError):
-            _write(store, claim, released=True)
+            _write(store, holder, released=True)
 
 
 def _acquire(store: Store) -> uuid.UUID:
     while True:
         if not _live(store):
             # Write, then read: of two runs that race, at least one sees the other and steps back.
-            claim = uuid.uuid4()
-            _write(store, claim, released=False)
-            if _live(store) <= {claim}:
-                return claim
-            _write(store, claim, released=True)
+            holder = uuid.uuid4()
+            _write(store, holder, released=False)
+            if _live(store) <= {holder}:
+                return holder
+            _write(store, holder, released=True)
         time.sleep(random.uniform(0.1, 0.4))
 
 
@@ -59,5 +59,5 @@ def _live(store: Store) -> set[uuid.UUID]:
     return {row["claim"] for row in store.rows(_LIVE, lapse=LAPSE_SECONDS)}
 
 
-def _write(store: Store, claim: uuid.UUID, *, released: bool) -> None:
-    store.insert("analysis_claims", [{"claim": claim, "released": released}])
+def _write(store: Store, holder: uuid.UUID, *, released: bool) -> None:
+    store.insert("analysis_claims", [{"claim": holder, "released": released}])

@@ -2,7 +2,7 @@ import signal
 import time
 
 from muster.lab.servers import Reply
-from muster_core.catalog.robots import origin_of
+from muster_core.catalog.robots import robots_origin
 from tests.rig import until
 
 
@@ -21,7 +21,7 @@ def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlo
     rig = make_rig(round_seconds=60, host_rate=4, check_timeout=8)
     urls = rig.add([rig.url("gateway.test", "failing" if n % 3 == 0 else "modern", n) for n in range(24)])
     # Until robots.txt has been read, there would be only one batch to queue.
-    rig.store.insert("robots_reads", [{"origin": origin_of(urls[0]), "read_at": int(time.time())}])
+    rig.store.insert("robots_reads", [{"origin": robots_origin(urls[0]), "read_at": int(time.time())}])
     workers = rig.workers("a", "b", "c")
     for worker in workers:
         worker.process.send_signal(signal.SIGSTOP)

@@ -1,11 +1,11 @@
 import time
 
-from workers.pacing import Wish
+from workers.pacing import TurnRequest
 
 
 def test_a_check_uses_the_look_up_that_it_was_paced_by_and_is_not_charged_for_waiting(web):
     web.address_of = lambda _: time.sleep(0.05) or "127.0.0.2"
-    web.pacer.reserve([Wish("a.test", 0, 1, 4)])
+    web.pacer.reserve([TurnRequest("a.test", 0, 1, 4)])
     began = time.monotonic()
     report, (check,) = web.run([web.job("a.test")])
     assert (check.outcome, check.address, report.addresses) == ("up", "127.0.0.2", [["127.0.0.2"]])
@@ -22,13 +22,13 @@ def test_what_finds_no_room_goes_back_with_its_address(web):
 
 def test_a_name_that_leads_nowhere_needs_no_turn(web):
     web.address_of = lambda _: None
-    web.pacer.reserve([Wish("gone.test", 0, 1, 1000)])
+    web.pacer.reserve([TurnRequest("gone.test", 0, 1, 1000)])
     report, (check,) = web.run([web.job("gone.test", read_robots=True, first_read=True)])
     assert (check.reason, report.robots, len(web.looked_up)) == ("name_not_found", {}, 2)
 
 
 def test_reservations_are_gathered_into_a_few_round_trips_a_second(web):
     trips, reserve = [], web.pacer.reserve
-    web.pacer.reserve = lambda wishes: trips.append(time.monotonic()) or reserve(wishes)
+    web.pacer.reserve = lambda requests: trips.append(time.monotonic()) or reserve(requests)
     _, checks = web.run([web.job(f"{n}.test", delay=n / 100) for n in range(100)])
     assert checks and len(trips) <= 2 + 4 * (trips[-1] - trips[0])

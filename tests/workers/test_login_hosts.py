@@ -4,7 +4,7 @@ import time
 import pytest
 
 from muster.lab.servers import Reply
-from workers.pacing import Wish
+from workers.pacing import TurnRequest
 
 METADATA = "login.test/.well-known/oauth-authorization-server"
 
@@ -35,7 +35,7 @@ def test_endpoints_behind_one_issuer_share_one_request_to_it(web, check_all):
 
 
 def test_the_wait_for_a_login_host_is_no_part_of_the_check(web, check_all):
-    web.pacer.reserve([Wish("login.test", 0, 1, 10)])
+    web.pacer.reserve([TurnRequest("login.test", 0, 1, 10)])
     began = time.monotonic()
     _, (check,) = check_all(1)
     assert check.oauth_pkce and check.total_ms < (time.monotonic() - began - 5) * 1000
@@ -51,7 +51,7 @@ def test_a_login_host_s_429_holds_only_that_host(web, check_all):
 
 
 def test_metadata_that_gets_no_turn_is_not_missing_and_is_asked_for_again(web, check_all):
-    web.pacer.reserve([Wish("login.test", 0, 1, 1000)])
+    web.pacer.reserve([TurnRequest("login.test", 0, 1, 1000)])
     report, (check,) = check_all(1)
     assert (check.outcome, check.auth_kind, check.oauth_pkce, check.deep) == ("gated", "oauth", None, False)
     assert "oauth_metadata_missing" not in check.findings

@@ -2,7 +2,7 @@ import pytest
 from redis import Redis
 
 from muster.local.redis import local_redis
-from workers.pacing import FleetPacer, LocalPacer, Wish
+from workers.pacing import FleetPacer, LocalPacer, TurnRequest
 
 
 @pytest.fixture(params=["fleet", "local"])
@@ -15,20 +15,27 @@ def pacer(request, tmp_path):
 
 
 def test_starts_on_one_host_are_a_gap_apart_and_other_hosts_do_not_wait(pacer):
-    delays = pacer.reserve([Wish("a", 0, 500, 100), Wish("b", 7, 500, 100), Wish("a", 0, 500, 100)])
+    delays = pacer.reserve(
+        [TurnRequest("a", 0, 500, 100), TurnRequest("b", 7, 500, 100), TurnRequest("a", 0, 500, 100)]
+    )
     assert delays == pytest.approx([0, 7, 100], abs=0.01)
-    assert pacer.reserve([Wish("a", 0, 500, 100)]) == pytest.approx([200], abs=10)
+    assert pacer.reserve([TurnRequest("a", 0, 500, 100)]) == pytest.approx([200], abs=10)
 
 
 def test_a_wish_that_cannot_be_met_in_time_reserves_nothing(pacer):
     delays = pacer.reserve(
-        [Wish("a", 0, 5, 100), Wish("a", 0, 5, 100), Wish("b", 0, -1, 100), Wish("a", 0, 150, 1)]
+        [
+            TurnRequest("a", 0, 5, 100),
+            TurnRequest("a", 0, 5, 100),
+            TurnRequest("b", 0, -1, 100),
+            TurnRequest("a", 0, 150, 1),
+        ]
     )
     assert delays == pytest.approx([0, None, None, 100], abs=0.01)
 
 
 def on(host, *addresses, latest=1e6, slots=100):
-    return Wish(host, 0, latest, 1000, addresses, slot_seconds=100, slots=slots)
+    return TurnRequest(host, 0, latest, 1000, addresses, slot_seconds=100, slots=slots)
 
 
 def slots_of(delays):
@@ -36,8 +43,8 @@ def slots_of(delays):
 
 
 def test_names_on_one_address_get_a_slot_each(pacer):
-    wishes = [on("a", "x"), on("b", "x"), on("c", "y"), on("d", "x"), on("e", "x", slots=3), on("e", "x")]
-    assert slots_of(pacer.reserve(wishes)) == [0, 1, 0, 2, None, 3]
+    requests = [on("a", "x"), on("b", "x"), on("c", "y"), on("d", "x"), on("e", "x", slots=3), on("e", "x")]
+    assert slots_of(pacer.reserve(requests)) == [0, 1, 0, 2, None, 3]
 
 
 def test_a_check_that_waits_for_its_host_does_not_hold_up_the_address(pacer):
@@ -45,8 +52,8 @@ def test_a_check_that_waits_for_its_host_does_not_hold_up_the_address(pacer):
 
 
 def test_a_name_takes_a_slot_at_each_of_its_addresses(pacer):
-    wishes = [on("a", "x"), on("b", "x", "y"), on("c", "y", "z"), on("d", "y"), on("e", "y", latest=100)]
-    assert slots_of(pacer.reserve(wishes)) == [0, 1, 0, 2, None]
+    requests = [on("a", "x"), on("b", "x", "y"), on("c", "y", "z"), on("d", "y"), on("e", "y", latest=100)]
+    assert slots_of(pacer.reserve(requests)) == [0, 1, 0, 2, None]
 
 
 def test_a_hold_stops_one_host_and_is_never_shortened(pacer):
@@ -54,4 +61,4 @@ def test_a_hold_stops_one_host_and_is_never_shortened(pacer):
     pacer.hold("a", 0)
     pacer.hold("b", 0)
     assert pacer.held() == {"a"}
-    assert pacer.reserve([Wish("a", 0, 5, 1), Wish("b", 0, 5, 1)]) == [None, 0]
+    assert pacer.reserve([TurnRequest("a", 0, 5, 1), TurnRequest("b", 0, 5, 1)]) == [None, 0]

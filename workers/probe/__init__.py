@@ -1,5 +1,67 @@
-"""The probe: `Prober.check` turns a job into a check. docs/probe.md says what it sends and why."""
+"""The probe: `Prober.check` turns a job into a check. docs/probe.md says what it sends and why.
 
-from workers.probe.prober import Prober, Result
+This is all that other packages may use of it.
+"""
 
-__all__ = ["Prober", "Result"]
+from workers.probe.credentials import OwnerHeaders
+from workers.probe.document import Document, NoTurn, OnHold
+from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
+from workers.probe.facts.auth import METADATA_SECONDS
+from workers.probe.facts.review import ToolFinding
+from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
+from workers.probe.failure import Failure
+from workers.probe.judging import answered, fault, initialized, is_challenge, refused
+from workers.probe.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
+from workers.probe.mcp.handshake import CLIENT_INFO
+from workers.probe.mcp.http_sse import HttpSse
+from workers.probe.mcp.listing import definitions
+from workers.probe.net.guard import is_allowed
+from workers.probe.net.lookup import Lookup
+from workers.probe.net.urls import host_of, parse_url
+from workers.probe.observation import AuthLink, Observation
+from workers.probe.prober import Prober, ProbeResult
+from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
+from workers.probe.step import EXCERPT_BYTES, Step
+from workers.probe.versions import OFFERED, may_end_session
+
+__all__ = [
+    "CLIENT_INFO",
+    "DOCUMENT_BYTES",
+    "EXCERPT_BYTES",
+    "INSTRUCTIONS",
+    "ITEM_KEYS",
+    "METADATA_SECONDS",
+    "METHOD_NOT_FOUND",
+    "OFFERED",
+    "POST_HEADERS",
+    "REVIEWED_INSTRUCTIONS",
+    "STREAM_HEADERS",
+    "TOOL_NAME",
+    "UNSUPPORTED_VERSION",
+    "AuthLink",
+    "Document",
+    "Exchange",
+    "Failure",
+    "Headers",
+    "HttpSse",
+    "Lookup",
+    "NoTurn",
+    "Observation",
+    "OnHold",
+    "OwnerHeaders",
+    "ProbeResult",
+    "Prober",
+    "Step",
+    "ToolFinding",
+    "answered",
+    "definitions",
+    "fault",
+    "host_of",
+    "initialized",
+    "is_allowed",
+    "is_challenge",
+    "may_end_session",
+    "parse_url",
+    "refused",
+    "review_instructions",
+]

@@ -7,7 +7,7 @@ import httpx
 from workers.probe.step import Step
 
 
-class Page(NamedTuple):
+class Document(NamedTuple):
     step: Step
     body: bytes = b""
     retry_after: float | None = None
@@ -27,5 +27,5 @@ class OtherHosts(Protocol):
     waited: float
     """The seconds spent waiting for turns, which are none of the server's doing."""
 
-    async def metadata(self, url: httpx.URL, seconds: float) -> Page:
+    async def metadata(self, url: httpx.URL, seconds: float) -> Document:
         """Takes so many seconds at most, besides the wait. Raises `NoTurn`."""

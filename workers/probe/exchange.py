@@ -19,11 +19,11 @@ from workers.probe.credentials import OwnerHeaders
 from workers.probe.failure import Failure, failure_of
 from workers.probe.judging import is_challenge, retry_after
 from workers.probe.net.client import CLIENT, build_request
-from workers.probe.net.response import Incoming
+from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.body import Body
-from workers.probe.reading.replies import Reader
+from workers.probe.reading.replies import ReplyReader
 from workers.probe.step import Step
 
 Headers = dict[str, str]
@@ -88,7 +88,7 @@ class Exchange:
         async def respond(response: dict[str, Any]) -> None:
             await self.post(response, headers | _session_of(step), url=url, expect_answer=False)
 
-        async with self.attempt(step, until) as timer:
+        async with self.bounded(step, until) as timer:
             incoming = await self.send(step, "POST", url or self.url, POST_HEADERS | headers, message)
             try:
                 if not step.succeeded:
@@ -107,7 +107,7 @@ class Exchange:
             if not step.failure or step.failure.reason not in ("empty_response", "connection_reset"):
                 break
             resumed, earlier, reader = Step("resume"), reader, None
-            async with self.attempt(resumed, until):
+            async with self.bounded(resumed, until):
                 await asyncio.sleep(min(earlier.retry_seconds, self.clock.remaining / 2))
                 position = {"Last-Event-ID": (earlier.last_event_id or b"").decode()}
                 incoming = await self.send(
@@ -125,7 +125,7 @@ class Exchange:
     ) -> tuple[Step, bytes]:
         """Fetch a document beside the MCP conversation: without credentials, and cut at the limit."""
         step, data = Step(name), bytearray()
-        async with self.attempt(step, until):
+        async with self.bounded(step, until):
             incoming = await self.send(step, "GET", url, {"Accept": accept}, aside=True, follow=follow)
             body = Body(incoming, step, self.clock)
             while len(data) < limits.DOCUMENT_BYTES and (part := await body.read()):
@@ -134,7 +134,7 @@ class Exchange:
         return step, bytes(data[: limits.DOCUMENT_BYTES])
 
     @asynccontextmanager
-    async def attempt(self, step: Step, until: float | None = None) -> AsyncIterator[asyncio.Timeout]:
+    async def bounded(self, step: Step, until: float | None = None) -> AsyncIterator[asyncio.Timeout]:
         """Bound the block in time, and note on the step what went wrong in it."""
         started = time.perf_counter()
         try:
@@ -158,7 +158,7 @@ class Exchange:
         *,
         aside: bool = False,
         follow: bool = True,
-    ) -> Incoming:
+    ) -> RawResponse:
         """Send one request, again after each redirect that may be followed, and read the reply's head."""
         self.steps.append(step)
         content = msgspec.json.encode(message) if isinstance(message, dict) else message or b""
@@ -179,7 +179,7 @@ class Exchange:
             if response.headers:
                 self._cookies = self._cookies or httpx.Cookies()
                 self._cookies.extract_cookies(response)
-            incoming: Incoming = response.extensions["incoming"]
+            incoming: RawResponse = response.extensions["incoming"]
             step.status, step.headers = incoming.status, incoming.headers
             if step.status == 429:
                 self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
@@ -202,10 +202,10 @@ class Exchange:
             self.steps.insert(self.steps.index(step), hop)
             step.status, step.headers, url, hops = None, {}, target, hops + 1
 
-    def reader(self, step: Step, incoming: Incoming) -> Reader:
-        return Reader(Body(incoming, step, self.clock), self.clock, self.redactor)
+    def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
+        return ReplyReader(Body(incoming, step, self.clock), self.clock, self.redactor)
 
-    def release(self, step: Step, incoming: Incoming) -> None:
+    def release(self, step: Step, incoming: RawResponse) -> None:
         if step.request:
             self._transport.release(step.request.url, incoming)
 

@@ -4,14 +4,14 @@ import msgspec
 
 from muster_core.records.check import Era, Outcome
 from muster_core.records.reasons import REASONS
+from workers.probe.answer import RpcResult
 from workers.probe.buffer import Buffer
 from workers.probe.failure import Failure
 from workers.probe.judging import fault
-from workers.probe.reading.messages import Result
 from workers.probe.step import Step
 
 
-class Link(msgspec.Struct):
+class AuthLink(msgspec.Struct):
     """One link in the chain from a refusal to a login. `text` may quote the server: mask and escape it."""
 
     name: str
@@ -20,7 +20,7 @@ class Link(msgspec.Struct):
     text: str
 
 
-class Account(msgspec.Struct, kw_only=True):
+class Observation(msgspec.Struct, kw_only=True):
     era: Era = "unknown"
     spoke: bool = False
     """Whether the server has shown that it speaks MCP."""
@@ -33,13 +33,13 @@ class Account(msgspec.Struct, kw_only=True):
     dual_era: bool | None = None
     session_issued: bool | None = None
     framing: str | None = None
-    description: Result | None = None
+    description: RpcResult | None = None
     """The answer to `initialize` or `server/discover`."""
-    first_page: Result | None = None
+    first_page: RpcResult | None = None
     counts: dict[str, int] = {}
     lists: dict[str, Buffer] = {}
     """By kind, the lines of each list that was read to its end."""
-    auth_chain: list[Link] = []
+    auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
     """Whether metadata on another host was left unread, to spare that host."""
 
@@ -60,10 +60,10 @@ class Account(msgspec.Struct, kw_only=True):
         if step.flaw:
             self.fail(Failure(step.flaw.reason, f"{step.name}: {step.flaw.detail or step.flaw.reason}"), step)
 
-    def fail_at(self, step: Step) -> "Account":
+    def fail_at(self, step: Step) -> "Observation":
         return self.fail(fault(step), step)
 
-    def fail(self, problem: Failure, step: Step | None = None) -> "Account":
+    def fail(self, problem: Failure, step: Step | None = None) -> "Observation":
         """The first problem stands, as a client would have stopped there. A later 429 is none."""
         if problem.reason == "throttled" and self.spoke:
             self.findings.add("throttled")

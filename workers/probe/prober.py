@@ -15,15 +15,15 @@ import msgspec
 
 from muster_core import __version__
 from muster_core.records.check import FAILING, Check, ToolList
-from muster_core.records.jobs import Job, Seen
+from muster_core.records.jobs import CheckSummary, Job
 from muster_core.records.tool_credit import charged, has_credit
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
 from workers.probe.credentials import OwnerHeaders
-from workers.probe.document import OtherHosts, Page
+from workers.probe.document import Document, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.facts.auth import read_auth
-from workers.probe.facts.review import Remark, review
+from workers.probe.facts.review import ToolFinding, review
 from workers.probe.failure import Failure, failure_of
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.listing import tool_list
@@ -34,7 +34,7 @@ from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 from workers.probe.reading.messages import label
 from workers.probe.step import Step
 
@@ -45,15 +45,15 @@ _DETAIL_LENGTH = 160
 _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
 
 
-class Result(msgspec.Struct):
+class ProbeResult(msgspec.Struct):
     check: Check
     tool_list: ToolList | None
     """None if there is none, if it is stored already, or if it must wait for a later check."""
-    seen: Seen
+    seen: CheckSummary
     steps: list[Step] = []
     """The exchange. This and the rest are kept only for an interactive prober."""
-    account: Account | None = None
-    remarks: list[Remark] = []
+    observation: Observation | None = None
+    remarks: list[ToolFinding] = []
 
 
 class Prober:
@@ -108,7 +108,9 @@ class Prober:
         lookup.stalled = min(lookup.seconds, self._watch.stalled - stalled)
         return lookup
 
-    async def check(self, job: Job, lookup: Lookup | None = None, others: OtherHosts | None = None) -> Result:
+    async def check(
+        self, job: Job, lookup: Lookup | None = None, others: OtherHosts | None = None
+    ) -> ProbeResult:
         """Raises nothing but cancellation: trouble of our own is an `unmeasured` check.
 
         The `lookup` counts as part of the check, and waiting for a turn at `others` does not.
@@ -122,15 +124,15 @@ class Prober:
                 where = traceback.extract_tb(error.__traceback__)[-1]
                 log.error("The probe failed with %s at %s:%s", failure.detail, where.filename, where.lineno)
             check = self._blank(job)
-            check.outcome, check.reason = Account(problem=failure).outcome, failure.reason
+            check.outcome, check.reason = Observation(problem=failure).outcome, failure.reason
             check.detail = failure.detail or None
-            result = Result(check, None, Seen(outcome=check.outcome, reason=check.reason))
+            result = ProbeResult(check, None, CheckSummary(outcome=check.outcome, reason=check.reason))
         result.check.total_ms = round(
             (time.perf_counter() - started - (others.waited if others else 0)) * 1000
         )
         return result
 
-    async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Page:
+    async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
         """GET a small document under the guard and the limits. `follow` is for redirects on its host."""
         exchange, transport, _ = self._open(str(url), lookup, Clock(self._watch, min(seconds, self._timeout)))
         try:
@@ -141,7 +143,7 @@ class Prober:
             step, body = Step("fetch", failure=failure_of(error)), b""
         finally:
             await transport.aclose()
-        return Page(step, body, exchange.retry_after)
+        return Document(step, body, exchange.retry_after)
 
     @asynccontextmanager
     async def exchange(self, url: str) -> AsyncIterator[Exchange]:
@@ -170,37 +172,37 @@ class Prober:
             probe_version=__version__,
         )
 
-    async def _check(self, job: Job, lookup: Lookup | None, others: OtherHosts | None) -> Result:
+    async def _check(self, job: Job, lookup: Lookup | None, others: OtherHosts | None) -> ProbeResult:
         check = self._blank(job)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(self._watch, self._timeout, *spent)
         exchange, transport, dialer = self._open(job.real_url, lookup, clock)
         detection = Detection(exchange, job.era, job.deep)
         try:
-            account = await detection.run()
-            auth = await read_auth(exchange, account, job.deep, others)
+            observation = await detection.run()
+            auth = await read_auth(exchange, observation, job.deep, others)
         finally:
             await transport.aclose()
-        _excuse_our_trouble(account, exchange)
+        _excuse_our_trouble(observation, exchange)
 
         check = msgspec.structs.replace(
             check, **msgspec.structs.asdict(dialer.path), **msgspec.structs.asdict(auth)
         )
         check.first_byte_ms = transport.first_byte_ms
         # Not stored as deep, so that a dispatcher that recalls it also asks for another.
-        check.deep = job.deep and not account.auth_postponed
-        _record(check, account, exchange)
-        seen = Seen(
+        check.deep = job.deep and not observation.auth_postponed
+        _record(check, observation, exchange)
+        seen = CheckSummary(
             outcome=check.outcome,
             reason=check.reason,
-            # A hint would skip the very step at which a modern server failed.
+            # With the hint `modern`, the next check would skip the step at which this server failed.
             era="unknown" if check.era == "modern" and check.outcome in FAILING else check.era,
-            leaves_session=detection.leaves_session(account),
+            leaves_session=detection.leaves_session(observation),
             retry_after=exchange.retry_after,
-            deep_postponed=account.auth_postponed,
+            deep_postponed=observation.auth_postponed,
         )
-        result = Result(check, None, seen)
-        if (lines := account.lists.get("tools")) is not None:
+        result = ProbeResult(check, None, seen)
+        if (lines := observation.lists.get("tools")) is not None:
             if lines.size > SLICE_BYTES:
                 await exchange.clock.take_turn()
             check.tool_hash, tools = tool_list(lines, job.tool_hash)
@@ -212,12 +214,12 @@ class Prober:
                 seen.tool_bytes = size if result.tool_list else 0
             seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
         remarks = (
-            await review(account, check.tool_hash, exchange.clock, self._interactive) if job.deep else []
+            await review(observation, check.tool_hash, exchange.clock, self._interactive) if job.deep else []
         )
         if remarks:
             check.findings = sorted({*check.findings, *(remark.code for remark in remarks)})
         if self._interactive:
-            result.steps, result.account, result.remarks = exchange.steps, account, remarks
+            result.steps, result.observation, result.remarks = exchange.steps, observation, remarks
         return result
 
     def _admit(self, tools: ToolList) -> ToolList | None:
@@ -231,42 +233,46 @@ class Prober:
         return self._tool_lists[tools.tool_hash]
 
 
-def _excuse_our_trouble(account: Account, exchange: Exchange) -> None:
-    if account.outcome not in FAILING:
+def _excuse_our_trouble(observation: Observation, exchange: Exchange) -> None:
+    if observation.outcome not in FAILING:
         return
     reasons = {step.failure.reason for step in exchange.steps if step.failure and step.name != "delete"}
     if "out_of_resources" in reasons:
-        account.problem = Failure("out_of_resources")
+        observation.problem = Failure("out_of_resources")
     elif exchange.clock.held_up and (reasons & _OUT_OF_TIME or exchange.clock.remaining <= 0):
-        account.problem = Failure("probe_stalled")
+        observation.problem = Failure("probe_stalled")
 
 
-def _record(check: Check, account: Account, exchange: Exchange) -> None:
-    check.outcome = account.outcome
-    if account.problem:
-        check.reason = account.problem.reason
-        check.detail = label(account.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
-    check.findings = sorted(account.findings | exchange.findings)
+def _record(check: Check, observation: Observation, exchange: Exchange) -> None:
+    check.outcome = observation.outcome
+    if observation.problem:
+        check.reason = observation.problem.reason
+        check.detail = label(observation.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
+    check.findings = sorted(observation.findings | exchange.findings)
     check.redirect_target = exchange.redirect_target
     check.steps = [step.name for step in exchange.steps]
     check.statuses = [step.status for step in exchange.steps]
 
-    check.era, check.dual_era, check.protocol_version = account.era, account.dual_era, account.version
-    check.session_issued, check.framing = account.session_issued, account.framing
-    check.tool_count = account.counts.get("tools")
-    check.prompt_count = account.counts.get("prompts")
-    check.resource_count = account.counts.get("resources")
-    for result in (account.first_page, account.description):
+    check.era, check.dual_era, check.protocol_version = (
+        observation.era,
+        observation.dual_era,
+        observation.version,
+    )
+    check.session_issued, check.framing = observation.session_issued, observation.framing
+    check.tool_count = observation.counts.get("tools")
+    check.prompt_count = observation.counts.get("prompts")
+    check.resource_count = observation.counts.get("resources")
+    for result in (observation.first_page, observation.description):
         if result and result.identified:
             check.server_name, check.server_version = result.server_name, result.server_version
-    if account.description and account.description.capabilities is not None:
+    if observation.description and observation.description.capabilities is not None:
         check.described = True
         check.capabilities, check.extensions = (
-            account.description.capabilities,
-            account.description.extensions,
+            observation.description.capabilities,
+            observation.description.extensions,
         )
-    if account.first_page and account.era == "modern":
+    if observation.first_page and observation.era == "modern":
         check.cache_ttl_ms, check.cache_scope = (
-            account.first_page.cache_ttl_ms,
-            account.first_page.cache_scope,
+            observation.first_page.cache_ttl_ms,
+            observation.first_page.cache_scope,
         )

@@ -5,8 +5,8 @@ from typing import Literal
 import httpx
 import msgspec
 
+from workers.probe.answer import RpcError, RpcResult
 from workers.probe.failure import Failure
-from workers.probe.reading.messages import Result, RpcError
 
 EXCERPT_BYTES = 4096
 
@@ -24,7 +24,7 @@ class Step(msgspec.Struct, eq=False):
     excerpt: bytes = b""
     """The start of the body."""
     framing: str | None = None
-    result: Result | None = None
+    result: RpcResult | None = None
     error: RpcError | None = None
 
     failure: Failure | None = None

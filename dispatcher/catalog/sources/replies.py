@@ -30,13 +30,13 @@ class _Server(msgspec.Struct):
     remotes: list[_Remote] | None = None
 
 
-class _Standing(msgspec.Struct, rename="camel"):
+class _Official(msgspec.Struct, rename="camel"):
     status: str | None = None
     is_latest: bool | None = None
 
 
 class _Meta(msgspec.Struct):
-    official: _Standing | None = msgspec.field(name="io.modelcontextprotocol.registry/official", default=None)
+    official: _Official | None = msgspec.field(name="io.modelcontextprotocol.registry/official", default=None)
 
 
 class _Row(msgspec.Struct):
@@ -67,8 +67,8 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             source.note(f"{place}server {number}", printable(str(error)))
             continue
-        standing = (row.meta and row.meta.official) or _Standing()
-        if standing.status == "deleted" or standing.is_latest is False:
+        official = (row.meta and row.meta.official) or _Official()
+        if official.status == "deleted" or official.is_latest is False:
             continue
         for remote in row.server.remotes or []:
             if _BLANK.search(url := _filled(remote)) or has_placeholder(url):

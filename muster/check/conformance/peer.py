@@ -3,12 +3,20 @@
 from typing import Any, Self
 
 from muster_core.records.check import Era
-from workers.probe import judging, versions
-from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
-from workers.probe.mcp.handshake import CLIENT_INFO
-from workers.probe.mcp.http_sse import HttpSse
-from workers.probe.net.urls import parse_url
-from workers.probe.step import Step
+from workers.probe import (
+    CLIENT_INFO,
+    OFFERED,
+    POST_HEADERS,
+    STREAM_HEADERS,
+    Exchange,
+    Headers,
+    HttpSse,
+    Step,
+    answered,
+    initialized,
+    may_end_session,
+    parse_url,
+)
 
 Changes = dict[str, str | None]
 """Headers to add or replace. None leaves one out."""
@@ -42,7 +50,7 @@ class Peer:
     @property
     def fragile(self) -> bool:
         """Some servers of these revisions stop answering everyone after one unexpected request."""
-        return not versions.may_end_session(self.version)
+        return not may_end_session(self.version)
 
     def renew_time(self) -> None:
         clock = self.exchange.clock
@@ -51,8 +59,8 @@ class Peer:
     async def start(self) -> Self:
         self.renew_time()
         if self.era == "handshake":
-            step = await self.initialize(versions.OFFERED if self.dual_era else self.version)
-            if not (step.result and judging.initialized(step)):
+            step = await self.initialize(OFFERED if self.dual_era else self.version)
+            if not (step.result and initialized(step)):
                 raise NotStarted(step)
             self.version, self.session = step.result.version or "", step.headers.get("mcp-session-id")
             notification = {"jsonrpc": "2.0", "method": "notifications/initialized"}
@@ -61,8 +69,8 @@ class Peer:
             stream = await self._sse.open()
             if self._sse.endpoint is None or stream.request is None:
                 raise NotStarted(stream)
-            if (account := await self._sse.follow(stream, False)).problem:
-                raise NotStarted(account.decisive or stream)
+            if (observation := await self._sse.follow(stream, False)).problem:
+                raise NotStarted(observation.decisive or stream)
             self._url = parse_url(self._sse.endpoint, stream.request.url)
         await self.confirm_alive()
         return self
@@ -71,7 +79,7 @@ class Peer:
         self.renew_time()
         step = await self.ask()
         # Not every server without tools knows ping, but its error shows that the request got through.
-        if not (judging.answered(step) or (self.harmless == "ping" and step.succeeded and step.error)):
+        if not (answered(step) or (self.harmless == "ping" and step.succeeded and step.error)):
             raise NotStarted(step)
 
     async def initialize(self, version: str) -> Step:
@@ -104,7 +112,7 @@ class Peer:
             pass
 
         exchange, step = self.exchange, Step("POST")
-        async with exchange.attempt(step):
+        async with exchange.bounded(step):
             headers = POST_HEADERS | self._headers(self.harmless, {})
             incoming = await exchange.send(step, "POST", self._url, headers, body)
             try:
@@ -134,7 +142,7 @@ class Peer:
 
     async def _head(self, verb: str, headers: Headers, aside: bool) -> Step:
         exchange, step = self.exchange, Step(verb)
-        async with exchange.attempt(step):
+        async with exchange.bounded(step):
             exchange.release(step, await exchange.send(step, verb, exchange.url, headers, aside=aside))
         return step
 

@@ -5,9 +5,7 @@ from typing import Literal, NamedTuple
 
 from muster.check.conformance.peer import SESSION, VERSION, Peer
 from muster_core.records.check import Era
-from workers.probe import judging, versions
-from workers.probe.reading.messages import METHOD_NOT_FOUND, UNSUPPORTED_VERSION
-from workers.probe.step import Step
+from workers.probe import METHOD_NOT_FOUND, OFFERED, UNSUPPORTED_VERSION, Step, answered
 
 Level = Literal["must", "should"]
 
@@ -78,7 +76,7 @@ async def _unsupported_version_header(peer: Peer) -> Tried:
 
 async def _version_negotiation(peer: Peer) -> Tried:
     step = await peer.initialize(_NO_VERSION)
-    if not (step.result and judging.answered(step)):
+    if not (step.result and answered(step)):
         # The specification's example of an error is just such a refusal.
         return Tried(step.error is not None and (step.status or 0) < 500, step)
     if (session := step.headers.get("mcp-session-id")) and not peer.fragile:
@@ -104,7 +102,7 @@ async def _missing_method_header(peer: Peer) -> Tried:
 
 async def _mismatched_version_header(peer: Peer) -> Tried:
     # The body's version may be unsupported too, and the specification ranks neither error first.
-    step = await peer.ask(version=versions.OFFERED)
+    step = await peer.ask(version=OFFERED)
     return Tried(step.status == 400 and _code(step) in (_HEADER_MISMATCH, UNSUPPORTED_VERSION), step)
 
 
@@ -188,7 +186,7 @@ async def _get_stream(peer: Peer) -> Tried:
 async def _missing_session(peer: Peer) -> Tried:
     _need_session(peer)
     step = await peer.ask({SESSION: None})
-    if judging.answered(step):
+    if answered(step):
         raise NotApplicable("the server does not require its session")
     return Tried(step.status == 400, step)
 

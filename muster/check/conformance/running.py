@@ -9,14 +9,12 @@ from muster.check.conformance.peer import NotStarted, Peer
 from muster.check.conformance.rules import NAMES, RULES, Level, NotApplicable, Rule
 from muster_core.records.check import Check, Era
 from muster_core.records.reasons import REASONS
-from workers.probe import judging
-from workers.probe.exchange import Exchange
-from workers.probe.step import Step
+from workers.probe import Exchange, Step, fault
 
 Mark = Literal["pass", "fail", "not_applicable", "skipped", "unmeasured"]
 
 
-class Ruling(msgspec.Struct):
+class RuleResult(msgspec.Struct):
     rule: str
     era: Era
     revision: str | None
@@ -26,11 +24,11 @@ class Ruling(msgspec.Struct):
     expected: str | None = None
 
 
-async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[Ruling]:
+async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[RuleResult]:
     if check.outcome not in ("up", "degraded") or check.era == "unknown" or "throttled" in check.findings:
         why = "the server wants credentials (see --header)" if check.outcome == "gated" else None
         return [
-            Ruling(name, check.era, None, "unmeasured", why or "no conversation could start")
+            RuleResult(name, check.era, None, "unmeasured", why or "no conversation could start")
             for name in NAMES
         ]
     rulings = []
@@ -48,13 +46,13 @@ async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]
     return [msgspec.structs.replace(ruling, seen=mask(ruling.seen)) for ruling in rulings]
 
 
-async def _run_era(peer: Peer) -> list[Ruling]:
+async def _run_era(peer: Peer) -> list[RuleResult]:
     stopped = "the server answered 429" if peer.exchange.retry_after is not None else await _start(peer)
     rules = {rule.name: rule for rule in RULES if peer.era in rule.eras}
     no_rule = "not tested over HTTP+SSE" if peer.era == "sse" else "this revision has no such rule"
     rulings = []
     for name in NAMES:
-        ruling = Ruling(name, peer.era, peer.version or None, "not_applicable", no_rule)
+        ruling = RuleResult(name, peer.era, peer.version or None, "not_applicable", no_rule)
         if rule := rules.get(name):
             ruling.level, ruling.expected = rule.level, rule.expected
             if stopped:
@@ -74,7 +72,7 @@ async def _start(peer: Peer) -> str | None:
     return None
 
 
-async def _apply(rule: Rule, peer: Peer, ruling: Ruling) -> str | None:
+async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
     """Fills in the ruling. Returns why no further rule can be tested, if that is so."""
     needless = rule.name in ("delete", "ended_session") and not peer.session
     if rule.can_break and peer.fragile and not needless:
@@ -103,12 +101,12 @@ def _says_nothing(step: Step) -> bool:
     """Whether the request never reached the server's own handling."""
     if step.status is None and step.waiting_for != "reply":
         return True
-    return step.status == 401 or REASONS[judging.fault(step).reason].outcome == "unmeasured"
+    return step.status == 401 or REASONS[fault(step).reason].outcome == "unmeasured"
 
 
 def _seen(step: Step) -> str:
     if step.status is None:
-        return f"no reply ({judging.fault(step).reason})"
+        return f"no reply ({fault(step).reason})"
     if step.error:
         return f"{step.status} and error {step.error.code}"
     if step.result:

@@ -8,7 +8,7 @@ import pytest
 
 from analytics.build import analyze as analysis
 from analytics.build.analyze import Analysis, analyze
-from analytics.build.polling import Follower
+from analytics.build.polling import AnalysisPoller
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import overrule
 from muster_core.errors import BadInput
@@ -144,14 +144,14 @@ def test_a_day_is_not_shown_if_the_day_before_was_replaced_while_it_was_built(st
 
 def test_the_role_reads_no_checks_while_a_round_is_open_and_misses_nothing(store, monkeypatch):
     write(store, [check(url(0), at(), "down"), check(url(0), at(0, 30))])
-    follower, now = Follower(store), at(0, 30)
-    assert [follower.catch_up(now).rounds for _ in range(2)] == [1, 0]
+    poller, now = AnalysisPoller(store), at(0, 30)
+    assert [poller.catch_up(now).rounds for _ in range(2)] == [1, 0]
     store.insert("raw_checks", [check(url(0), at(), attempt=2)])
     with monkeypatch.context() as patch:
         patch.delattr("analytics.build.polling.analyze")
-        assert follower.catch_up(now) == Analysis()
-    assert [follower.catch_up().rounds for _ in range(2)] == [1, 0]
+        assert poller.catch_up(now) == Analysis()
+    assert [poller.catch_up().rounds for _ in range(2)] == [1, 0]
     assert counts(store) == [(2, 0)]
     write(store, [check(url(1), at(), "down")])
-    follower.catch_up()
+    poller.catch_up()
     assert sorted(counts(store)) == [(0, 1), (2, 0)]

@@ -5,7 +5,7 @@ from math import comb
 import numpy as np
 import pytest
 
-from analytics.discounts.history import DAY, Memory
+from analytics.discounts.history import DAY, History
 from analytics.discounts.mass_failure import FirstChecks, binomial_tail, judge_round
 
 HOUR = 3600
@@ -17,28 +17,28 @@ class Fleet:
 
     def __init__(self, regions, providers=range(300)):
         self.regions, self.providers = regions, np.array(providers)
-        self.memory, self.time = Memory(), 20_000 * DAY
+        self.history, self.time = History(), 20_000 * DAY
 
     def round(self, down=(), replying=False, decisions=None, **lost):
         endpoints = np.arange(len(self.providers))
         if self.time % DAY == 0:
-            self.memory = Memory.from_bytes(self.memory.to_bytes())
-            self.memory.begin_day(self.time, endpoints.astype(np.uint64), np.arange(300, dtype=np.uint64))
+            self.history = History.from_bytes(self.history.to_bytes())
+            self.history.begin_day(self.time, endpoints.astype(np.uint64), np.arange(300, dtype=np.uint64))
         checks = {}
         for place, region in enumerate(self.regions):
             own = endpoints[(endpoints + self.time // HOUR) % len(self.regions) == place]
             passed = ~np.isin(own, [*down, *lost.get(region, ())])
             checks[region] = FirstChecks(own, self.providers[own], passed, passed | replying)
-        rulings = judge_round(self.memory, self.time, checks, decisions or {})
+        judgements = judge_round(self.history, self.time, checks, decisions or {})
         self.time += HOUR
-        return rulings
+        return judgements
 
     def rounds(self, count, **trouble):
         return [self.round(**trouble) for _ in range(count)]
 
 
-def causes(rulings):
-    return {region: ruling.cause for region, ruling in rulings.items() if ruling.discounted}
+def causes(judgements):
+    return {region: judgement.cause for region, judgement in judgements.items() if judgement.discounted}
 
 
 @pytest.mark.parametrize("clean_rounds", [0, 1, 2, 10])
@@ -90,7 +90,7 @@ def test_new_dead_servers_on_a_list_of_dead_ones_are_no_blackout():
 def test_a_blackout_never_becomes_the_new_normal():
     fleet = Fleet("a")
     fleet.rounds(3)
-    assert all(rulings["a"].discounted for rulings in fleet.rounds(10 * 24, a=EVERYONE))
+    assert all(judgements["a"].discounted for judgements in fleet.rounds(10 * 24, a=EVERYONE))
     assert causes(fleet.round()) == {}
 
 
@@ -98,7 +98,7 @@ def test_providers_that_only_one_region_has_lost_are_set_aside_there_after_a_day
     fleet = Fleet("abc")
     fleet.rounds(6)
     rounds = fleet.rounds(30, a=range(60))
-    assert [rulings["a"].discounted for rulings in rounds] == [True] * 24 + [False] * 6
+    assert [judgements["a"].discounted for judgements in rounds] == [True] * 24 + [False] * 6
     assert np.flatnonzero(rounds[-1]["a"].set_aside).tolist() == list(range(60))
     assert not rounds[-1]["a"].flagged
     assert not fleet.rounds(3)[-1]["a"].set_aside.any()
@@ -108,15 +108,15 @@ def test_providers_that_no_region_reaches_count_after_a_day():
     fleet = Fleet("abc")
     fleet.rounds(6)
     rounds = fleet.rounds(30, down=range(60))
-    assert [len(causes(rulings)) for rulings in rounds] == [3] * 24 + [0] * 6
-    assert not any(ruling.set_aside.any() for rulings in rounds for ruling in rulings.values())
+    assert [len(causes(judgements)) for judgements in rounds] == [3] * 24 + [0] * 6
+    assert not any(judgement.set_aside.any() for judgements in rounds for judgement in judgements.values())
 
 
 def test_a_lone_region_flags_them_until_seven_days_have_passed():
     fleet = Fleet("a")
     fleet.rounds(6)
-    rounds = [rulings["a"] for rulings in fleet.rounds(7 * 24 + 2, a=range(60))]
-    states = [(ruling.discounted, ruling.flagged, ruling.set_aside.sum()) for ruling in rounds]
+    rounds = [judgements["a"] for judgements in fleet.rounds(7 * 24 + 2, a=range(60))]
+    states = [(judgement.discounted, judgement.flagged, judgement.set_aside.sum()) for judgement in rounds]
     assert states == [(True, False, 0)] * 24 + [(False, True, 60)] * 144 + [(False, False, 0)] * 2
 
 

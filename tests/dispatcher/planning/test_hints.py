@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
 from muster_core.records.check import Check, ToolList
-from muster_core.records.jobs import Seen
+from muster_core.records.jobs import CheckSummary
 from muster_core.records.plan import PlannedCheck
 
 START = 1_800_000_000
@@ -65,7 +65,7 @@ def test_the_hash_of_a_list_that_was_never_stored_is_not_recalled(store):
 def test_a_list_that_never_arrives_is_forgotten_and_costs_nothing(store):
     hints = {name: Hint() for name in ["stored", *(f"{number:032x}" for number in range(2500))]}
     for name, hint in hints.items():
-        hint.learn(Seen(outcome="up", tool_hash=name, tool_bytes=2**20), START, False)
+        hint.learn(CheckSummary(outcome="up", tool_hash=name, tool_bytes=2**20), START, False)
     store.insert("raw_tool_lists", [ToolList("stored", "[]")])
     forget_lost_lists(store, hints)
     assert {(hint.tool_hash, hint.paid_off_at) for hint in hints.values()} == {
@@ -87,13 +87,13 @@ def test_rounds_that_a_wrong_clock_dated_in_the_future_are_ignored(store):
 
 def test_a_deep_check_without_its_oauth_metadata_stays_due():
     hint = Hint()
-    hint.learn(Seen(outcome="gated", deep_postponed=True), START, True)
+    hint.learn(CheckSummary(outcome="gated", deep_postponed=True), START, True)
     assert due_daily("url", hint.deep_at, START + 1800)
 
 
 def test_an_era_is_remembered_through_an_outage_but_not_once_it_hides_a_fault():
     hint = Hint("modern")
-    hint.learn(Seen(outcome="down", reason="refused"), START, False)
+    hint.learn(CheckSummary(outcome="down", reason="refused"), START, False)
     assert hint.era == "modern"
-    hint.learn(Seen(outcome="degraded", reason="rpc_error"), START, False)
+    hint.learn(CheckSummary(outcome="degraded", reason="rpc_error"), START, False)
     assert hint.era == "unknown"

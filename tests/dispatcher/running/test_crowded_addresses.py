@@ -16,9 +16,9 @@ from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from muster_core.catalog.endpoint import provider_of
-from muster_core.catalog.robots import origin_of
-from muster_core.records.jobs import Report, Seen
-from workers.batch import first_wish
+from muster_core.catalog.robots import robots_origin
+from muster_core.records.jobs import CheckSummary, Report
+from workers.batch import first_request
 from workers.pacing import LocalPacer
 
 TIMING = Timing(1800, 20)
@@ -61,14 +61,14 @@ class OneAddress:
     def work(self, batch, index, report):
         job = batch.jobs[index]
         self.lookups += 1
-        (delay,) = self.pacer.reserve([first_wish(batch, job, ADDRESSES, 0, job.deadline - self.now)])
+        (delay,) = self.pacer.reserve([first_request(batch, job, ADDRESSES, 0, job.deadline - self.now)])
         if delay is None:
             return
         if job.read_robots:
-            self.reads[origin_of(job.url)] += 1
-            report.robots[origin_of(job.url)] = ""
+            self.reads[robots_origin(job.url)] += 1
+            report.robots[robots_origin(job.url)] = ""
         self.made.append((self.now + delay, job))
-        report.results[index] = Seen(outcome="down" if job.url in self.failing else "up")
+        report.results[index] = CheckSummary(outcome="down" if job.url in self.failing else "up")
 
     def least_gap(self, host=None):
         moments = sorted(moment for moment, job in self.made if host in (None, job.host))

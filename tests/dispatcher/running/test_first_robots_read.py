@@ -5,13 +5,13 @@ import pytest
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import DAY, Hint
-from dispatcher.planning.planner import Pending
+from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
-from muster_core.records.jobs import Report, Seen
+from muster_core.records.jobs import CheckSummary, Report
 
 TIMING = Timing(1800, 20)
 START = 1_800_000_000
@@ -22,7 +22,7 @@ ORIGIN = "https://gateway.test"
 def schedule():
     schedule = Schedule(TIMING, defaultdict(Hint), Hosts(10), Robots())
     checks = [
-        Pending(
+        PendingCheck(
             Endpoint(f"{ORIGIN}/masked-{n}", f"{ORIGIN}/real-{n}", "gateway.test", "", "standard"), START, at
         )
         for n, at in enumerate("abc")
@@ -45,7 +45,7 @@ def answer(schedule, seen, robots):
 def test_other_checks_wait_for_the_first_read_and_obey_it_by_their_real_urls(schedule):
     assert [(job.read_robots, job.first_read) for job in released(schedule, 0)] == [(True, True)]
     assert released(schedule, 15) == []
-    answer(schedule, Seen(outcome="up"), {ORIGIN: "Disallow: /real-1"})
+    answer(schedule, CheckSummary(outcome="up"), {ORIGIN: "Disallow: /real-1"})
     assert [(job.url, job.read_robots) for job in released(schedule, 20)] == [(f"{ORIGIN}/masked-2", False)]
 
 
@@ -56,7 +56,7 @@ def test_a_read_that_is_stuck_in_a_queue_passes_to_another_check(schedule):
 
 def test_a_name_that_leads_nowhere_holds_nothing_up_and_is_still_unread(schedule):
     released(schedule, 0)
-    answer(schedule, Seen(outcome="unmeasured", reason="resolver_unreachable"), {})
+    answer(schedule, CheckSummary(outcome="unmeasured", reason="resolver_unreachable"), {})
     assert [job.first_read for job in released(schedule, 20)] == [True, True]
 
 

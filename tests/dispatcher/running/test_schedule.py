@@ -15,13 +15,16 @@ from dispatcher.running.queues import reconcile
 from dispatcher.running.schedule import Schedule
 from muster.local.redis import local_redis
 from muster_core.broker.client import Broker
-from muster_core.catalog.robots import origin_of
-from muster_core.records.jobs import Report, Seen
+from muster_core.catalog.robots import robots_origin
+from muster_core.records.jobs import CheckSummary, Report
 from muster_core.runtime.settings import Settings
 
 TIMING = Timing(1800, 20)
 START = 1_800_000_000
-UP, DOWN = Seen(outcome="up", era="modern", tool_hash="h"), Seen(outcome="down", reason="refused")
+UP, DOWN = (
+    CheckSummary(outcome="up", era="modern", tool_hash="h"),
+    CheckSummary(outcome="down", reason="refused"),
+)
 
 
 class Fleet:
@@ -32,7 +35,7 @@ class Fleet:
         self.span = span or TIMING.span(len(hosts))
         self.endpoints = endpoints_on(hosts)
         self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
-        for origin in {origin_of(endpoint.url) for endpoint in self.endpoints}:
+        for origin in {robots_origin(endpoint.url) for endpoint in self.endpoints}:
             self.schedule.robots.settle(origin, {origin: ""}, True, START)
         self.sent = []
         self.open(START)
@@ -71,10 +74,10 @@ def providers(count):
     "seen, attempts",
     [
         (UP, [1]),
-        (Seen(outcome="gated", reason="login_required"), [1]),
-        (Seen(outcome="unmeasured", reason="throttled"), [1]),
-        (Seen(outcome="unmeasured", reason="edge_blocked"), [1, 2]),
-        (Seen(outcome="degraded", reason="session_lost"), [1, 2]),
+        (CheckSummary(outcome="gated", reason="login_required"), [1]),
+        (CheckSummary(outcome="unmeasured", reason="throttled"), [1]),
+        (CheckSummary(outcome="unmeasured", reason="edge_blocked"), [1, 2]),
+        (CheckSummary(outcome="degraded", reason="session_lost"), [1, 2]),
         (DOWN, [1, 2]),
     ],
 )

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muster_core.catalog.robots import MAX_RULES_LENGTH, forbids, origin_of, rules_for_us
+from muster_core.catalog.robots import MAX_RULES_LENGTH, forbids, robots_origin, rules_for_us
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_only_a_group_that_names_us_opts_out(text, forbidden):
 
 
 def test_the_origin_has_no_secret():
-    assert origin_of("https://user:pass@example.test:8443/mcp?key=1") == "https://example.test:8443"
+    assert robots_origin("https://user:pass@example.test:8443/mcp?key=1") == "https://example.test:8443"
 
 
 def test_late_and_long_rules_count():

@@ -1,6 +1,6 @@
 """What a server asks of a stranger, from its refusal and its public OAuth metadata. No credential is sent.
 
-A deep check follows the chain that a client would, and notes each link on the account.
+A deep check follows the chain that a client would, and notes each link on the observation.
 """
 
 import base64
@@ -16,7 +16,7 @@ from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.net.guard import parse_address
 from workers.probe.net.urls import host_of, origin_of, parse_url
-from workers.probe.observation import Account, Link
+from workers.probe.observation import AuthLink, Observation
 from workers.probe.reading.json_text import decode
 from workers.probe.step import Step
 
@@ -35,42 +35,52 @@ class Auth(msgspec.Struct):
     oauth_registration: bool | None = None
 
 
-async def read_auth(exchange: Exchange, account: Account, deep: bool, others: OtherHosts | None) -> Auth:
-    if account.outcome != "gated" or account.problem is None or account.decisive is None:
-        is_open = account.outcome == "up" and "throttled" not in account.findings
-        return Auth("none" if is_open or "tools" in account.counts else None)
-    refusal = account.decisive
+async def read_auth(
+    exchange: Exchange, observation: Observation, deep: bool, others: OtherHosts | None
+) -> Auth:
+    if observation.outcome != "gated" or observation.problem is None or observation.decisive is None:
+        is_open = observation.outcome == "up" and "throttled" not in observation.findings
+        return Auth("none" if is_open or "tools" in observation.counts else None)
+    refusal = observation.decisive
     challenge = refusal.headers.get("www-authenticate", "")
     named = _RESOURCE_METADATA.search(challenge)
     if deep:
-        _note_refusal(account, refusal, account.problem.reason, challenge)
-    if not named and account.problem.reason in _BY_REASON:
-        return Auth(_BY_REASON[account.problem.reason])
+        _note_refusal(observation, refusal, observation.problem.reason, challenge)
+    if not named and observation.problem.reason in _BY_REASON:
+        return Auth(_BY_REASON[observation.problem.reason])
     if challenge.lower().startswith("basic") and "bearer" not in challenge.lower():
         return Auth("basic")
     if not deep:
         # Without the metadata, OAuth and a plain token look alike.
         return Auth("oauth" if named else None)
-    return await _Chain(exchange, account, refusal, others).follow((named[1] or named[2]) if named else None)
+    return await _Chain(exchange, observation, refusal, others).follow(
+        (named[1] or named[2]) if named else None
+    )
 
 
-def _note(account: Account, name: str, holds: bool | None, text: str, finding: str | None = None) -> None:
+def _note(
+    observation: Observation, name: str, holds: bool | None, text: str, finding: str | None = None
+) -> None:
     """The finding is made unless the link holds."""
-    account.auth_chain.append(Link(name, holds, text[:_TEXT_LENGTH]))
+    observation.auth_chain.append(AuthLink(name, holds, text[:_TEXT_LENGTH]))
     if finding and not holds:
-        account.findings.add(finding)
+        observation.findings.add(finding)
 
 
-def _note_refusal(account: Account, refusal: Step, reason: str, challenge: str) -> None:
+def _note_refusal(observation: Observation, refusal: Step, reason: str, challenge: str) -> None:
     if reason == "payment_required":
         terms = _payment_terms(refusal)
-        _note(account, "x402 terms", bool(terms) or None, terms or "announced, but they could not be read")
+        _note(
+            observation, "x402 terms", bool(terms) or None, terms or "announced, but they could not be read"
+        )
     elif reason == "payment_unexplained":
-        _note(account, "x402 terms", False, "neither a PAYMENT-REQUIRED header nor x402Version in the body")
+        _note(
+            observation, "x402 terms", False, "neither a PAYMENT-REQUIRED header nor x402Version in the body"
+        )
     elif challenge:
-        _note(account, "challenge", True, challenge)
+        _note(observation, "challenge", True, challenge)
     elif reason == "login_required":
-        _note(account, "challenge", False, "no WWW-Authenticate header", "challenge_missing")
+        _note(observation, "challenge", False, "no WWW-Authenticate header", "challenge_missing")
 
 
 def _payment_terms(refusal: Step) -> str | None:
@@ -91,11 +101,11 @@ def _payment_terms(refusal: Step) -> str | None:
 
 class _Chain:
     def __init__(
-        self, exchange: Exchange, account: Account, refusal: Step, others: OtherHosts | None
+        self, exchange: Exchange, observation: Observation, refusal: Step, others: OtherHosts | None
     ) -> None:
         self._exchange = exchange
         self._others = others
-        self._account = account
+        self._observation = observation
         self._endpoints = [exchange.url, *([refusal.request.url] if refusal.request else [])]
         self._origin = f"{exchange.url.scheme}://{exchange.url.netloc.decode()}"
         self._until = exchange.clock.within(METADATA_SECONDS)
@@ -104,24 +114,26 @@ class _Chain:
         self._misses: list[str] = []
 
     async def follow(self, named: str | None) -> Auth:
-        account = self._account
+        observation = self._observation
         issuer = await self._issuer(named)
-        position, misses, absent = len(account.auth_chain), self._take_misses(), self._conclusive
+        position, misses, absent = len(observation.auth_chain), self._take_misses(), self._conclusive
         server = await self._authorization_server(issuer)
-        announced = bool(named or issuer or server or "oauth_issuer_mismatch" in account.findings)
+        announced = bool(named or issuer or server or "oauth_issuer_mismatch" in observation.findings)
         if not issuer:
             broken = absent and announced
-            account.auth_chain.insert(position, Link("resource metadata", False if broken else None, misses))
+            observation.auth_chain.insert(
+                position, AuthLink("resource metadata", False if broken else None, misses)
+            )
             if broken and (named or server):
-                account.findings.add("oauth_metadata_missing" if named else "oauth_no_resource_metadata")
+                observation.findings.add("oauth_metadata_missing" if named else "oauth_no_resource_metadata")
         if server:
             return server
-        if "oauth_issuer_mismatch" in account.findings:
-            _note(account, "server metadata", False, self._take_misses())
+        if "oauth_issuer_mismatch" in observation.findings:
+            _note(observation, "server metadata", False, self._take_misses())
         elif issuer and self._conclusive:
-            _note(account, "server metadata", False, self._take_misses(), "oauth_metadata_missing")
+            _note(observation, "server metadata", False, self._take_misses(), "oauth_metadata_missing")
         else:
-            _note(account, "server metadata", None, self._take_misses())
+            _note(observation, "server metadata", None, self._take_misses())
         return Auth("oauth" if announced else "token" if self._conclusive else None)
 
     async def _issuer(self, named: str | None) -> str | None:
@@ -131,7 +143,7 @@ class _Chain:
             servers = document.get("authorization_servers")
             if isinstance(servers, list) and servers and isinstance(servers[0], str):
                 self._misses.clear()
-                _note(self._account, "resource metadata", True, url)
+                _note(self._observation, "resource metadata", True, url)
                 self._note_resource(document.get("resource"))
                 return servers[0]
             if document:
@@ -147,7 +159,7 @@ class _Chain:
             for endpoint in self._endpoints
         )
         text = resource if covers else f"{resource} does not cover this URL" if resource else "none is named"
-        _note(self._account, "resource", covers, text, "oauth_resource_mismatch")
+        _note(self._observation, "resource", covers, text, "oauth_resource_mismatch")
 
     async def _authorization_server(self, issuer: str | None) -> Auth | None:
         """Without an issuer, the server may be its own, as in revision 2025-03-26."""
@@ -158,11 +170,11 @@ class _Chain:
         for url in locations:
             document = await self._document("oauth/server", url)
             if document.get("issuer") in accepted:
-                self._account.findings.discard("oauth_issuer_mismatch")
-                _note(self._account, "server metadata", True, url)
-                return _read_server(self._account, document)
+                self._observation.findings.discard("oauth_issuer_mismatch")
+                _note(self._observation, "server metadata", True, url)
+                return _read_server(self._observation, document)
             if "issuer" in document:
-                self._account.findings.add("oauth_issuer_mismatch")
+                self._observation.findings.add("oauth_issuer_mismatch")
                 self._misses.insert(0, f"{url} names the issuer {document['issuer']}, not {accepted[0]}")
             elif document:
                 self._misses.append(f"{url} names no issuer")
@@ -181,7 +193,7 @@ class _Chain:
             target, why = parse_url(url, exchange.url), "was not requested, to spare its host"
             step, body = await self._get(name, target)
             if step.failure and step.failure.reason == "address_refused":
-                self._account.findings.add("oauth_address_refused")
+                self._observation.findings.add("oauth_address_refused")
             if step.failure or step.status == 429 or (step.status or 0) >= 500:
                 self._conclusive = False
             why = f"gave {step.failure.reason}" if step.failure else f"gave HTTP {step.status}"
@@ -201,13 +213,13 @@ class _Chain:
         try:
             page = await others.metadata(url, self._until - exchange.clock.now())
         except NoTurn:
-            self._conclusive, self._account.auth_postponed = False, True
+            self._conclusive, self._observation.auth_postponed = False, True
             raise
         finally:
             self._until += others.waited - waited
             exchange.clock.deadline += others.waited - waited
         if page.retry_after is not None:
-            self._account.auth_postponed = True
+            self._observation.auth_postponed = True
         if page.sent:
             exchange.steps.append(msgspec.structs.replace(page.step, name=name))
         return page.step, page.body
@@ -217,7 +229,7 @@ class _Chain:
         return "; ".join(misses)[:_TEXT_LENGTH]
 
 
-def _read_server(account: Account, document: dict[str, Any]) -> Auth:
+def _read_server(observation: Observation, document: dict[str, Any]) -> Auth:
     methods, grants = document.get("code_challenge_methods_supported"), document.get("grant_types_supported")
     pkce = isinstance(methods, list) and "S256" in methods
     by_document = document.get("client_id_metadata_document_supported") is True
@@ -231,18 +243,18 @@ def _read_server(account: Account, document: dict[str, Any]) -> Auth:
     if not for_people:
         del urls["authorization_endpoint"]
     if missing := [name for name, url in urls.items() if url is None]:
-        _note(account, "endpoints", False, f"no URL in {', '.join(missing)}", "oauth_endpoint_missing")
+        _note(observation, "endpoints", False, f"no URL in {', '.join(missing)}", "oauth_endpoint_missing")
     if plain := [name for name, url in urls.items() if url and url.scheme == "http" and not _is_local(url)]:
-        _note(account, "endpoints", False, f"plain http in {', '.join(plain)}", "oauth_insecure")
+        _note(observation, "endpoints", False, f"plain http in {', '.join(plain)}", "oauth_insecure")
     if not (missing or plain):
-        _note(account, "endpoints", True, document["token_endpoint"])
+        _note(observation, "endpoints", True, document["token_endpoint"])
 
     if pkce or for_people:
-        _note(account, "PKCE", pkce, "S256" if pkce else "S256 is not announced", "oauth_no_pkce")
+        _note(observation, "PKCE", pkce, "S256" if pkce else "S256 is not announced", "oauth_no_pkce")
     for name, offered in (("client ID metadata", by_document), ("dynamic registration", registration)):
-        _note(account, name, offered or None, "offered" if offered else "not offered")
+        _note(observation, name, offered or None, "offered" if offered else "not offered")
     if for_people and not (by_document or registration):
-        account.findings.add("oauth_no_registration")
+        observation.findings.add("oauth_no_registration")
     return Auth("oauth", pkce, by_document, registration)
 
 

@@ -15,7 +15,7 @@ from workers.probe.mcp.handshake import Handshake
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import EXTRA_SECONDS, list_tools
 from workers.probe.mcp.modern import Modern
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 from workers.probe.step import Step
 
 _ORDER: dict[Era, tuple[Era, ...]] = {
@@ -40,39 +40,39 @@ class Detection:
         self._tasks: dict[Era, asyncio.Task[Step]] = {}
         self._replies: dict[Era, Step] = {}
 
-    async def run(self) -> Account:
+    async def run(self) -> Observation:
         try:
-            account = await self._converse()
+            observation = await self._converse()
         except Exception:
             await self._handshake.end_sessions()
             raise
         await self._handshake.end_sessions()
-        return account
+        return observation
 
-    async def _converse(self) -> Account:
+    async def _converse(self) -> Observation:
         try:
-            account = await self._detect()
-            if account.era == "modern" and self._deep and account.problem is None:
-                await self._try_handshake_too(account)
-            elif account.era in ("handshake", "sse") and self._is_not_modern():
-                account.dual_era = False
-            return account
+            observation = await self._detect()
+            if observation.era == "modern" and self._deep and observation.problem is None:
+                await self._try_handshake_too(observation)
+            elif observation.era in ("handshake", "sse") and self._is_not_modern():
+                observation.dual_era = False
+            return observation
         finally:
             if running := [task for task in self._tasks.values() if task.cancel()]:
                 await asyncio.wait(running)
 
-    def leaves_session(self, account: Account) -> bool | None:
-        return False if account.era in ("modern", "sse") else self._handshake.leaves_session
+    def leaves_session(self, observation: Observation) -> bool | None:
+        return False if observation.era in ("modern", "sse") else self._handshake.leaves_session
 
-    async def _detect(self) -> Account:
+    async def _detect(self) -> Observation:
         for era in _ORDER[self._hint]:
             if self._worth_trying(era):
                 self._start(era)
-                if account := await self._follow_replies(self._exchange.clock.timeout * _SHARE):
-                    return account
+                if observation := await self._follow_replies(self._exchange.clock.timeout * _SHARE):
+                    return observation
         while self._unread():
-            if account := await self._follow_replies(None):
-                return account
+            if observation := await self._follow_replies(None):
+                return observation
             if self._worth_trying("sse"):
                 self._start("sse")
         return await self._explain_failure()
@@ -97,7 +97,7 @@ class Detection:
     def _unread(self) -> list[Era]:
         return [era for era in self._tasks if era not in self._replies]
 
-    async def _follow_replies(self, patience: float | None) -> Account | None:
+    async def _follow_replies(self, patience: float | None) -> Observation | None:
         """Wait for a reply to any opening request, and follow those that have come."""
         tasks = [self._tasks[era] for era in self._unread()]
         while not (await asyncio.wait(tasks, timeout=patience, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -105,11 +105,11 @@ class Detection:
             if any(step.waiting_for == "reply" for step in self._exchange.steps):
                 return None
         for era in self._unread():
-            if self._tasks[era].done() and (account := await self._follow(era)):
-                return await self._unless_modern_after_all(account)
+            if self._tasks[era].done() and (observation := await self._follow(era)):
+                return await self._unless_modern_after_all(observation)
         return None
 
-    async def _follow(self, era: Era) -> Account | None:
+    async def _follow(self, era: Era) -> Observation | None:
         """None if this era's reply settles nothing."""
         step = self._replies[era] = self._tasks[era].result()
         if era == "sse" and self._sse.endpoint is not None:
@@ -122,7 +122,7 @@ class Detection:
             return await self._follow_initialize(step)
         return None
 
-    async def _stop_at(self, step: Step) -> Account:
+    async def _stop_at(self, step: Step) -> Observation:
         if (
             self._deep
             and step.status == 401
@@ -132,16 +132,16 @@ class Detection:
             # Some servers keep only their tools behind the login. Nothing else would reveal their era.
             initialize = await self._extra_initialize()
             if initialize and judging.initialized(initialize):
-                account = await self._handshake.finish(initialize, self._deep)
-                if account.outcome not in PASSING or "throttled" in account.findings:
-                    account.problem, account.decisive = judging.fault(step), step
-                return account
+                observation = await self._handshake.finish(initialize, self._deep)
+                if observation.outcome not in PASSING or "throttled" in observation.findings:
+                    observation.problem, observation.decisive = judging.fault(step), step
+                return observation
         replies = list(self._replies.values())
-        if step.name == "stream" or (step.status is None and Account().fail_at(step).outcome == "down"):
+        if step.name == "stream" or (step.status is None and Observation().fail_at(step).outcome == "down"):
             step = judging.most_telling(replies)
-        return Account().fail_at(step)
+        return Observation().fail_at(step)
 
-    async def _follow_modern(self, opening: Step) -> Account | None:
+    async def _follow_modern(self, opening: Step) -> Observation | None:
         listed = judging.answered(opening)
         # "No such method" is not enough even with a hint: any JSON-RPC server may say it.
         if (listed and self._hint == "modern") or await self._modern.confirm(
@@ -150,35 +150,35 @@ class Detection:
             return await self._modern.finish(opening, self._deep)
         discover = self._modern.discover
         if discover and judging.fault(discover).reason in ("throttled", "edge_blocked", "out_of_resources"):
-            account = await self._modern.finish(opening, False) if listed else Account()
-            return account.fail_at(discover)
+            observation = await self._modern.finish(opening, False) if listed else Observation()
+            return observation.fail_at(discover)
         return None
 
-    async def _follow_initialize(self, step: Step) -> Account | None:
+    async def _follow_initialize(self, step: Step) -> Observation | None:
         if judging.initialized(step):
             return await self._handshake.finish(step, self._deep)
         if judging.serves_one_session(step):
             problem = Failure("single_session", judging.fault(step).detail)
-            return Account(era="handshake", spoke=True).fail(problem, step)
+            return Observation(era="handshake", spoke=True).fail(problem, step)
         if not judging.modern_version_named(step):
             return None
         confirmed = await self._modern.confirm(step, last_resort=True)
         discover = self._modern.discover
         assert discover is not None
         if not confirmed and judging.ends_check(discover):
-            account = Account(era="modern").fail_at(discover)
-            account.spoke = True
-            return account
+            observation = Observation(era="modern").fail_at(discover)
+            observation.spoke = True
+            return observation
         if "modern" in self._unread():
             self._replies["modern"] = await self._tasks["modern"]
-        account = await self._modern.finish(self._replies.get("modern"), self._deep)
-        account.dual_era = False
-        return account if confirmed else account.fail_at(discover)
+        observation = await self._modern.finish(self._replies.get("modern"), self._deep)
+        observation.dual_era = False
+        return observation if confirmed else observation.fail_at(discover)
 
-    async def _unless_modern_after_all(self, account: Account) -> Account:
+    async def _unless_modern_after_all(self, observation: Observation) -> Observation:
         """A server that was waking up answers the opening request late, and is modern all the same."""
-        if account.era != "handshake" or "modern" not in self._unread():
-            return account
+        if observation.era != "handshake" or "modern" not in self._unread():
+            return observation
         done, _ = await asyncio.wait(
             [self._tasks["modern"]], timeout=min(0.25, self._exchange.clock.remaining)
         )
@@ -186,44 +186,44 @@ class Detection:
         if late and late.era == "modern" and late.problem is None:
             late.dual_era = True
             return late
-        return account
+        return observation
 
     async def _extra_initialize(self) -> Step | None:
         task = self._start("handshake")
         done, _ = await asyncio.wait([task], timeout=min(EXTRA_SECONDS, self._exchange.clock.remaining / 2))
         return task.result() if done else None
 
-    async def _try_handshake_too(self, account: Account) -> None:
-        if account.dual_era is not None or self._exchange.retry_after is not None:
+    async def _try_handshake_too(self, observation: Observation) -> None:
+        if observation.dual_era is not None or self._exchange.retry_after is not None:
             return
         step = await self._extra_initialize()
         if step and judging.initialized(step):
-            account.dual_era = True
+            observation.dual_era = True
             await self._handshake.acknowledge(self._exchange.clock.within(EXTRA_SECONDS))
         elif step and judging.refused(step):
-            account.dual_era = False
+            observation.dual_era = False
 
     def _is_not_modern(self) -> bool:
         step = self._modern.discover or self._replies.get("modern")
         return step is not None and step.status is not None and not judging.ends_check(step)
 
-    async def _explain_failure(self) -> Account:
+    async def _explain_failure(self) -> Observation:
         opening, initialize, discover = (
             self._replies.get("modern"),
             self._replies.get("handshake"),
             self._modern.discover,
         )
         if discover and judging.ends_check(discover):
-            return Account().fail_at(discover)
+            return Observation().fail_at(discover)
         if opening and opening.result and opening.result.page and judging.answered(opening):
-            account = Account(spoke=True)
+            observation = Observation(spoke=True)
             if discover and not (judging.refused(discover) or judging.answered(discover)):
-                account.era = "modern"
-                account.fail_at(discover)
+                observation.era = "modern"
+                observation.fail_at(discover)
             elif initialize:
-                account.fail(Failure("no_initialize", judging.fault(initialize).detail), initialize)
+                observation.fail(Failure("no_initialize", judging.fault(initialize).detail), initialize)
             else:
-                account.fail(Failure("read_timeout", "no time was left for initialize"))
-            await list_tools(self._exchange, self._modern.call, account, opening)
-            return account
-        return Account().fail_at(judging.most_telling(list(self._replies.values())))
+                observation.fail(Failure("read_timeout", "no time was left for initialize"))
+            await list_tools(self._exchange, self._modern.call, observation, opening)
+            return observation
+        return Observation().fail_at(judging.most_telling(list(self._replies.values())))

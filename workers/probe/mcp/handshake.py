@@ -8,7 +8,7 @@ from workers.probe import judging, versions
 from workers.probe.exchange import Exchange, Headers
 from workers.probe.failure import Failure
 from workers.probe.mcp.listing import count_extras, list_tools
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 from workers.probe.step import Step
 
 CLIENT_INFO = {"name": "MusterProbe", "version": __version__}
@@ -44,29 +44,33 @@ class Handshake:
     async def acknowledge(self, until: float | None = None) -> Step:
         return await self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"}, until)
 
-    async def finish(self, initialize: Step, deep: bool) -> Account:
+    async def finish(self, initialize: Step, deep: bool) -> Observation:
         """Go on from a successful `initialize`."""
-        account = await self._use_session(initialize)
-        if self._in_session(account) and account.decisive and judging.may_have_lost_session(account.decisive):
+        observation = await self._use_session(initialize)
+        if (
+            self._in_session(observation)
+            and observation.decisive
+            and judging.may_have_lost_session(observation.decisive)
+        ):
             again = await self.initialize()
             if judging.initialized(again):
-                account = await self._use_session(again)
-                account.findings.add("session_restarted")
+                observation = await self._use_session(again)
+                observation.findings.add("session_restarted")
             elif judging.ends_check(again):
-                account.problem = None
-                account.fail_at(again)
-            if account.problem and account.decisive and judging.lost_session(account.decisive):
-                account.problem = Failure("session_lost", account.problem.detail)
+                observation.problem = None
+                observation.fail_at(again)
+            if observation.problem and observation.decisive and judging.lost_session(observation.decisive):
+                observation.problem = Failure("session_lost", observation.problem.detail)
         if deep:
-            await count_extras(self.exchange, self.call, account)
-        return account
+            await count_extras(self.exchange, self.call, observation)
+        return observation
 
     async def end_sessions(self) -> None:
         clock = self.exchange.clock
         clock.deadline = self._final_deadline
         for headers in self._to_end:
             step = Step("delete")
-            async with self.exchange.attempt(step, clock.within(_GOODBYE_SECONDS)):
+            async with self.exchange.bounded(step, clock.within(_GOODBYE_SECONDS)):
                 await self.exchange.send(step, "DELETE", self.exchange.url, headers)
 
     async def _offer(self, version: str) -> Step:
@@ -88,40 +92,40 @@ class Handshake:
         # Keep a moment back, so that even a check that runs out of time ends its session.
         self.exchange.clock.deadline = self._final_deadline - min(0.5, self.exchange.clock.timeout / 20)
 
-    def _in_session(self, account: Account) -> bool:
-        return bool(account.session_issued) and "tools" not in account.counts
+    def _in_session(self, observation: Observation) -> bool:
+        return bool(observation.session_issued) and "tools" not in observation.counts
 
-    async def _use_session(self, initialize: Step) -> Account:
-        account = self._describe(initialize)
+    async def _use_session(self, initialize: Step) -> Observation:
+        observation = self._describe(initialize)
         notification = await self.acknowledge()
         if not notification.succeeded or judging.is_challenge(notification):
-            account.fail_at(notification)
-            lost = account.session_issued and judging.lost_session(notification)
+            observation.fail_at(notification)
+            lost = observation.session_issued and judging.lost_session(notification)
             if lost or notification.status is None or judging.ends_check(notification):
-                return account
+                return observation
         elif notification.status != 202:
-            account.findings.add("notification_not_202")
-        if account.declares("tools"):
-            await list_tools(self.exchange, self.call, account)
-        return account
+            observation.findings.add("notification_not_202")
+        if observation.declares("tools"):
+            await list_tools(self.exchange, self.call, observation)
+        return observation
 
-    def _describe(self, initialize: Step) -> Account:
+    def _describe(self, initialize: Step) -> Observation:
         result = initialize.result
         assert result is not None
-        account = Account(era=self.era, spoke=True, version=result.version, description=result)
-        account.session_issued = None if self.era == "sse" else "Mcp-Session-Id" in self._headers
-        account.read(initialize)
+        observation = Observation(era=self.era, spoke=True, version=result.version, description=result)
+        observation.session_issued = None if self.era == "sse" else "Mcp-Session-Id" in self._headers
+        observation.read(initialize)
         present = {
             "protocolVersion": result.version is not None,
             "capabilities": result.capabilities is not None,
             "serverInfo": result.identified,
         }
         if missing := [field for field, there in present.items() if not there]:
-            account.fail(
+            observation.fail(
                 Failure("invalid_result", f"initialize: the result lacks {', '.join(missing)}"), initialize
             )
         if result.identified and None in (result.server_name, result.server_version):
-            account.findings.add("incomplete_server_info")
+            observation.findings.add("incomplete_server_info")
         if result.version is not None and result.version not in versions.KNOWN:
-            account.findings.add("unknown_version")
-        return account
+            observation.findings.add("unknown_version")
+        return observation

@@ -8,8 +8,8 @@ from workers.probe.exchange import STREAM_HEADERS, Exchange
 from workers.probe.failure import Failure
 from workers.probe.mcp.handshake import Handshake
 from workers.probe.net.urls import origin_of, parse_url
-from workers.probe.observation import Account
-from workers.probe.reading.replies import Reader
+from workers.probe.observation import Observation
+from workers.probe.reading.replies import ReplyReader
 from workers.probe.step import Step
 
 _ENDPOINT_SECONDS = 5
@@ -17,7 +17,7 @@ _ENDPOINT_SECONDS = 5
 
 class HttpSse(Handshake):
     era = "sse"
-    _stream: Reader
+    _stream: ReplyReader
 
     def __init__(self, exchange: Exchange, expected: bool) -> None:
         """Where a stream is `expected`, its first event may take as long as it likes."""
@@ -28,7 +28,7 @@ class HttpSse(Handshake):
 
     async def open(self) -> Step:
         exchange, step = self.exchange, Step("stream")
-        async with exchange.attempt(step) as timer:
+        async with exchange.bounded(step) as timer:
             incoming = await exchange.send(step, "GET", exchange.url, STREAM_HEADERS)
             if step.succeeded and "html" in step.media_type:
                 raise Failure("not_mcp", "a web page")
@@ -44,30 +44,30 @@ class HttpSse(Handshake):
             step.failure = Failure("no_endpoint_event", "the stream stayed silent")
         return step
 
-    async def follow(self, stream: Step, deep: bool) -> Account:
+    async def follow(self, stream: Step, deep: bool) -> Observation:
         """Go on from the `endpoint` event."""
         assert stream.request is not None and self.endpoint is not None
-        account = Account(era="sse", framing="sse")
+        observation = Observation(era="sse", framing="sse")
         try:
             self._url = parse_url(self.endpoint, stream.request.url)
         except Failure:
-            return account.fail(Failure("foreign_endpoint", "the endpoint event holds no URL"), stream)
+            return observation.fail(Failure("foreign_endpoint", "the endpoint event holds no URL"), stream)
         if origin_of(self._url) != origin_of(stream.request.url):
-            return account.fail(Failure("foreign_endpoint"), stream)
+            return observation.fail(Failure("foreign_endpoint"), stream)
         initialize = await self.initialize()
         if judging.initialized(initialize):
-            account = await self.finish(initialize, deep)
+            observation = await self.finish(initialize, deep)
         else:
-            account.fail_at(initialize).spoke = True
-        account.read(stream)
-        account.framing = "sse"
-        return account
+            observation.fail_at(initialize).spoke = True
+        observation.read(stream)
+        observation.framing = "sse"
+        return observation
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
         message, answer = self.exchange.request(method, params), Step(method, waiting_for="reply")
 
         async def listen() -> None:
-            async with self.exchange.attempt(answer, until):
+            async with self.exchange.bounded(answer, until):
                 await self._stream.read_answer(answer, message["id"], self.tell)
 
         # Some servers accept the POST only after we have read its whole answer from the stream.

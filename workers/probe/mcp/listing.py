@@ -10,7 +10,7 @@ from workers.probe.buffer import Buffer
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.judging import answered, ends_check
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 from workers.probe.step import Step
 
 Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
@@ -20,23 +20,25 @@ EXTRA_SECONDS = 4
 _PAGES_ON_RECORD = 3
 
 
-async def list_tools(exchange: Exchange, call: Call, account: Account, first: Step | None = None) -> None:
+async def list_tools(
+    exchange: Exchange, call: Call, observation: Observation, first: Step | None = None
+) -> None:
     first = first or await call("tools/list", {}, None)
-    account.first_page = first.result if answered(first) else None
-    await _walk(exchange, call, account, "tools", first, limits.PAGES, None)
+    observation.first_page = first.result if answered(first) else None
+    await _walk(exchange, call, observation, "tools", first, limits.PAGES, None)
 
 
-async def count_extras(exchange: Exchange, call: Call, account: Account) -> None:
+async def count_extras(exchange: Exchange, call: Call, observation: Observation) -> None:
     """Count prompts and resources. Whatever happens here leaves the outcome alone."""
     for kind in ("prompts", "resources"):
-        if account.declares(kind) and account.problem is None and exchange.retry_after is None:
+        if observation.declares(kind) and observation.problem is None and exchange.retry_after is None:
             until = exchange.clock.within(min(EXTRA_SECONDS, exchange.clock.remaining / 3))
-            aside = Account()
+            aside = Observation()
             await _walk(
                 exchange, call, aside, kind, await call(f"{kind}/list", {}, until), limits.EXTRA_PAGES, until
             )
-            account.counts |= aside.counts
-            account.lists |= aside.lists
+            observation.counts |= aside.counts
+            observation.lists |= aside.lists
 
 
 def definitions(lines: Buffer) -> list[bytes]:
@@ -52,7 +54,13 @@ def tool_list(lines: Buffer, known_hash: str | None) -> tuple[str, ToolList | No
 
 
 async def _walk(
-    exchange: Exchange, call: Call, account: Account, kind: str, step: Step, most: int, until: float | None
+    exchange: Exchange,
+    call: Call,
+    observation: Observation,
+    kind: str,
+    step: Step,
+    most: int,
+    until: float | None,
 ) -> None:
     """A count is recorded only for a list that was read to its end."""
     keys: set[int] = set()
@@ -62,36 +70,36 @@ async def _walk(
     for number in range(1, most + 1):
         page = step.result.page if step.result and answered(step) else None
         if page is None and (cursor != "" or ends_check(step)):
-            account.fail_at(step)
+            observation.fail_at(step)
             return
         # An empty cursor is real on some servers. On others it means the end, and is refused or ignored.
         if page is None or (page.keys and keys.issuperset(page.keys)):
-            account.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
+            observation.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
             break
-        account.read(step)
-        account.findings |= page.findings
+        observation.read(step)
+        observation.findings |= page.findings
         expected = len(keys) + len(page.keys)
         keys.update(page.keys)
         if len(keys) < expected:
-            account.findings.add("duplicate_tool_name")
+            observation.findings.add("duplicate_tool_name")
         lines.write(page.lines.read())
         cursor, page.cursor, page.keys, page.lines = page.cursor, None, [], Buffer()
         if len(keys) > limits.ITEMS or lines.size > limits.BODY_BYTES:
-            account.fail(Failure("too_large", f"the list of {kind}"), step)
+            observation.fail(Failure("too_large", f"the list of {kind}"), step)
             return
         if cursor is None:
             break
         if hash(cursor) in cursors:
-            account.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
+            observation.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
             break
         cursors.add(hash(cursor))
         if number == most:
-            account.fail(Failure("too_many_pages"), step)
+            observation.fail(Failure("too_many_pages"), step)
             return
         if number > _PAGES_ON_RECORD:
             step.forget_wire()
             await exchange.clock.take_turn()
         doubtful = exchange.clock.within(exchange.clock.remaining / 2) if cursor == "" else None
         step = await call(f"{kind}/list", {"cursor": cursor}, until or doubtful)
-    account.counts[kind] = len(keys)
-    account.lists[kind] = lines
+    observation.counts[kind] = len(keys)
+    observation.lists[kind] = lines

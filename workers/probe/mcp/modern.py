@@ -7,7 +7,7 @@ from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.listing import count_extras, list_tools
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 from workers.probe.reading.messages import METHOD_NOT_FOUND
 from workers.probe.step import Step
 
@@ -49,23 +49,27 @@ class Modern:
         self._version = supported or self._version
         return supported is not None
 
-    async def finish(self, opening: Step | None, deep: bool) -> Account:
+    async def finish(self, opening: Step | None, deep: bool) -> Observation:
         """List the tools of a server that has proved modern. The opening request serves as the first page."""
-        account = Account(era="modern", spoke=True, version=self._version, session_issued=False)
+        observation = Observation(era="modern", spoke=True, version=self._version, session_issued=False)
         if self.discover and judging.answered(self.discover):
-            account.description = self.discover.result
-            account.read(self.discover)
+            observation.description = self.discover.result
+            observation.read(self.discover)
         if opening is None or not (judging.answered(opening) or _has_no_tools(opening)):
-            opening = None if account.description and not account.declares("tools") else await self.open()
+            opening = (
+                None if observation.description and not observation.declares("tools") else await self.open()
+            )
         if opening and opening.result and opening.result.page and not opening.result.typed:
-            account.fail(Failure("missing_result_type", "tools/list: the result lacks resultType"), opening)
-        if opening and (account.declares("tools") or not _has_no_tools(opening)):
-            await list_tools(self._exchange, self.call, account, opening)
-        if (page := account.first_page) and page.typed and None in (page.cache_ttl_ms, page.cache_scope):
-            account.findings.add("missing_cache_hints")
+            observation.fail(
+                Failure("missing_result_type", "tools/list: the result lacks resultType"), opening
+            )
+        if opening and (observation.declares("tools") or not _has_no_tools(opening)):
+            await list_tools(self._exchange, self.call, observation, opening)
+        if (page := observation.first_page) and page.typed and None in (page.cache_ttl_ms, page.cache_scope):
+            observation.findings.add("missing_cache_hints")
         if deep:
-            await count_extras(self._exchange, self.call, account)
-        return account
+            await count_extras(self._exchange, self.call, observation)
+        return observation
 
 
 def _has_no_tools(step: Step) -> bool:

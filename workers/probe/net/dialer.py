@@ -30,7 +30,7 @@ _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
 """The store's dates end here, and some certificates claim the year 9999."""
 
 
-class Path(msgspec.Struct):
+class ConnectionFacts(msgspec.Struct):
     """What the check's first connection showed."""
 
     dns_ms: int | None = None
@@ -51,7 +51,7 @@ class Dialer:
         clock_error: timedelta,
     ) -> None:
         """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
-        self.path = Path()
+        self.path = ConnectionFacts()
         self._resolver = resolver
         self._networks = networks
         self._ca_file = ca_file
@@ -64,7 +64,7 @@ class Dialer:
 
     async def dial(self, origin: Origin, step: Step) -> Connection:
         scheme, host, port = origin
-        path = Path() if self._dialled else self.path
+        path = ConnectionFacts() if self._dialled else self.path
         self._dialled = True
         context = _tls_context(self._ca_file, not self._true_time) if scheme == "https" else None
 
@@ -89,7 +89,7 @@ class Dialer:
             path.tls_ms = elapsed()
         return connection
 
-    async def _resolve(self, host: str, path: Path) -> list[str]:
+    async def _resolve(self, host: str, path: ConnectionFacts) -> list[str]:
         if host not in self._addresses:
             lookup = self._lookup
             if not lookup or lookup.host != host:

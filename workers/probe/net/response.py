@@ -12,7 +12,7 @@ from workers.probe.net.connection import Connection
 _FIRST_WINS = {"location", "mcp-session-id", "retry-after"}
 
 
-class Incoming(httpx.AsyncByteStream):
+class RawResponse(httpx.AsyncByteStream):
     """One response as it arrives. Reading may be cancelled and taken up again without loss."""
 
     def __init__(self, connection: Connection) -> None:

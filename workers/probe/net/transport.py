@@ -10,7 +10,7 @@ from workers.probe import limits
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 from workers.probe.net.dialer import Dialer
-from workers.probe.net.response import Incoming
+from workers.probe.net.response import RawResponse
 from workers.probe.net.urls import Origin, origin_of
 from workers.probe.step import Step
 
@@ -28,7 +28,7 @@ class Transport(httpx.AsyncBaseTransport):
         self.first_byte_ms: int | None = None
         self._dialer = dialer
         self._connections: list[Connection] = []
-        self._released: dict[Origin, Incoming] = {}
+        self._released: dict[Origin, RawResponse] = {}
         self._cookie_bytes = 0
         self._cookies_left = limits.COOKIES
 
@@ -62,7 +62,7 @@ class Transport(httpx.AsyncBaseTransport):
             extensions={"incoming": incoming},
         )
 
-    def release(self, url: httpx.URL, incoming: Incoming) -> None:
+    def release(self, url: httpx.URL, incoming: RawResponse) -> None:
         """The caller has read all that it wants of this response."""
         origin = origin_of(url)
         if earlier := self._released.get(origin):
@@ -75,9 +75,9 @@ class Transport(httpx.AsyncBaseTransport):
         for connection in self._connections:
             connection.close()
 
-    async def _ask(self, connection: Connection, message: bytes, step: Step) -> Incoming:
+    async def _ask(self, connection: Connection, message: bytes, step: Step) -> RawResponse:
         step.waiting_for = "reply"
-        incoming = Incoming(connection)
+        incoming = RawResponse(connection)
         sent_at = time.perf_counter()
         try:
             await connection.send(message)

@@ -14,7 +14,7 @@ from workers.probe.buffer import Buffer
 from workers.probe.clock import Clock
 from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
-from workers.probe.net.response import Incoming
+from workers.probe.net.response import RawResponse
 from workers.probe.step import EXCERPT_BYTES, Step
 
 if sys.version_info >= (3, 14):
@@ -29,7 +29,7 @@ class Body:
     A compressed body is collected, and expanded from its start when it ends or when a pause has passed.
     """
 
-    def __init__(self, incoming: Incoming, step: Step, clock: Clock) -> None:
+    def __init__(self, incoming: RawResponse, step: Step, clock: Clock) -> None:
         self._incoming = incoming
         self._step = step
         self._clock = clock
@@ -66,7 +66,7 @@ class Body:
             await self._clock.take_turn(to_expand=True)
             self._expanded = Buffer(expand(self._packed.read(), self._codings))
             self._expanded_from = self._packed.size
-            # The more that starting over costs, the less often it is done.
+            # Each expansion starts from the beginning, so the pause between them grows with their cost.
             self._pause += self._expanded.size / limits.BODY_BYTES
         return self._expanded.read(self._size, SLICE_BYTES)
 

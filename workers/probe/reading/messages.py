@@ -11,6 +11,7 @@ import msgspec
 from muster_core.catalog.masking import Redactor
 from muster_core.text import printable
 from workers.probe import limits
+from workers.probe.answer import ListPage, RpcError, RpcResult
 from workers.probe.buffer import Buffer
 from workers.probe.failure import Failure
 from workers.probe.versions import REVISION
@@ -23,39 +24,6 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 _NAMES = 32
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
-
-
-class RpcError(msgspec.Struct):
-    code: int | None
-    message: str
-    versions: list[str]
-    """The revisions that it says the server supports."""
-
-
-class Page(msgspec.Struct):
-    keys: list[int]
-    """A hash of each item's name."""
-    lines: Buffer
-    """For each item: its name, a tab and its definition, both as JSON."""
-    cursor: str | int | None
-    findings: set[str]
-
-
-class Result(msgspec.Struct):
-    typed: bool = False
-    """Whether it has the modern `resultType`."""
-    version: str | None = None
-    versions: list[str] = []
-    identified: bool = False
-    server_name: str | None = None
-    server_version: str | None = None
-    capabilities: list[str] | None = None
-    extensions: list[str] = []
-    cache_ttl_ms: int | None = None
-    cache_scope: str | None = None
-    instructions: str | None = None
-    """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
-    page: Page | None = None
 
 
 def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
@@ -76,13 +44,13 @@ def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
     return RpcError(code, label(fields.get("message"), redactor, 400) or "", versions)
 
 
-def read_result(value: Any, method: str, redactor: Redactor) -> Result:
+def read_result(value: Any, method: str, redactor: Redactor) -> RpcResult:
     fields = _mapping(value)
     identity = _mapping(fields.get("_meta")).get("io.modelcontextprotocol/serverInfo") or fields.get(
         "serverInfo"
     )
     version, ttl = fields.get("protocolVersion"), fields.get("ttlMs")
-    result = Result(
+    result = RpcResult(
         typed=isinstance(fields.get("resultType"), str),
         version=version if _revisions([version]) else label(version, redactor, 40),
         versions=_revisions(fields.get("supportedVersions")),
@@ -110,14 +78,14 @@ def label(value: Any, redactor: Redactor, length: int) -> str | None:
     return printable(redactor.shorten(value, length))[:length]
 
 
-def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> Page:
+def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> ListPage:
     if len(items) > limits.ITEMS:
         raise Failure("too_large", f"too many {kind}")
     if len(str(cursor)) > limits.CURSOR_LENGTH:
         raise Failure("too_large", "the cursor")
     key = ITEM_KEYS[kind]
     named = [item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)]
-    page = Page(
+    page = ListPage(
         [hash(item[key]) for item in named], Buffer(), cursor if type(cursor) in (str, int) else None, set()
     )
     if kind == "tools":

@@ -16,7 +16,7 @@ from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.reading.body import Body
 from workers.probe.reading.json_text import decode
 from workers.probe.reading.messages import read_error, read_result
-from workers.probe.reading.sse import Splitter, parse_event
+from workers.probe.reading.sse import EventParser, parse_event
 from workers.probe.step import EXCERPT_BYTES, Step
 
 Respond = Callable[[dict[str, Any]], Awaitable[object]]
@@ -27,7 +27,7 @@ _ENDPOINT_PATIENCE_SECONDS = 1
 _REQUESTS_ANSWERED = 3
 
 
-class Reader:
+class ReplyReader:
     def __init__(self, body: Body, clock: Clock, redactor: Redactor) -> None:
         self.endpoint: str | None = None
         self.last_event_id: bytes | None = None
@@ -35,7 +35,7 @@ class Reader:
         self._body = body
         self._clock = clock
         self._redactor = redactor
-        self._splitter = Splitter()
+        self._splitter = EventParser()
         self._blocks: deque[Buffer] = deque()
         self._owed: list[dict[str, Any]] = []
         self._requests = 0

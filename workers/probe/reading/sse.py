@@ -19,7 +19,7 @@ class Event(msgspec.Struct):
     retry_ms: int | None = None
 
 
-class Splitter:
+class EventParser:
     """Cuts a stream into the blocks between its blank lines."""
 
     def __init__(self) -> None:

@@ -79,7 +79,7 @@ BREAKS = [
 @pytest.mark.parametrize(("finding", "link", "documents", "challenge"), BREAKS)
 def test_where_the_chain_breaks(finding, link, documents, challenge):
     seen, _ = gated(documents, challenge, interactive=True)
-    broken = [link.name for link in seen.account.auth_chain if link.holds is False]
+    broken = [link.name for link in seen.observation.auth_chain if link.holds is False]
     assert (seen.check.findings, broken, seen.check.auth_kind) == ([finding], [link] * bool(link), "oauth")
 
 
@@ -108,7 +108,7 @@ def test_each_finding_has_a_case():
 def test_a_sound_chain_draws_nothing(documents):
     seen, paths = gated(documents, NAMED, interactive=True)
     assert (seen.check.findings, paths) == ([], [RESOURCE, SERVER])
-    assert False not in [link.holds for link in seen.account.auth_chain]
+    assert False not in [link.holds for link in seen.observation.auth_chain]
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -142,7 +142,7 @@ def test_basic_authentication_has_no_metadata():
 def test_payment_terms(body, header, kind, holds):
     refusal = reply(body, 402, {"PAYMENT-REQUIRED": header} if header else {})
     seen, _ = probe_server(lambda _: refusal, interactive=True)
-    [link] = seen.account.auth_chain
+    [link] = seen.observation.auth_chain
     assert (seen.check.auth_kind, link.holds) == (kind, holds)
     assert ("10 units of USDC on base" in link.text) == bool(holds)
 

@@ -11,7 +11,7 @@ from workers.probe import limits
 from workers.probe.buffer import Buffer
 from workers.probe.facts import review
 from workers.probe.facts.review.rules import review_instructions, review_tool
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 
 DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
 DESCRIBED = {"type": "string", "description": "A text."}
@@ -201,7 +201,7 @@ def test_a_review_that_was_cut_short_is_not_remembered():
 
     def codes(remaining):
         clock = SimpleNamespace(remaining=remaining, take_turn=lambda: asyncio.sleep(0))
-        remarks = asyncio.run(review.review(Account(lists={"tools": Buffer(lines)}), "cut", clock, False))
+        remarks = asyncio.run(review.review(Observation(lists={"tools": Buffer(lines)}), "cut", clock, False))
         return sorted(remark.code for remark in remarks)
 
     assert (codes(0), codes(1)) == (["review_incomplete"], ["large_tool_list", "missing_description"])

@@ -13,7 +13,7 @@ from workers.probe import judging
 from workers.probe.failure import Failure
 from workers.probe.reading.json_text import decode
 from workers.probe.reading.messages import read_error, read_result
-from workers.probe.reading.sse import Splitter, parse_event
+from workers.probe.reading.sse import EventParser, parse_event
 from workers.probe.step import Step
 
 WORDS = """
@@ -48,7 +48,7 @@ bodies = scraps | (
 
 
 def events_of(stream, cuts):
-    splitter = Splitter()
+    splitter = EventParser()
     edges = [0, *sorted(cut % (len(stream) + 1) for cut in cuts), len(stream)]
     blocks = [block for start, end in itertools.pairwise(edges) for block in splitter.feed(stream[start:end])]
     return [parse_event(block.read()) for block in blocks]

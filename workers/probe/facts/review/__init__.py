@@ -12,12 +12,12 @@ import msgspec
 from workers.probe import limits
 from workers.probe.buffer import Buffer
 from workers.probe.clock import Clock
-from workers.probe.facts.review.rules import Remark, review_instructions, review_size, review_tool
+from workers.probe.facts.review.rules import ToolFinding, review_instructions, review_size, review_tool
 from workers.probe.mcp.listing import definitions
 from workers.probe.net.connection import SLICE_BYTES
-from workers.probe.observation import Account
+from workers.probe.observation import Observation
 
-__all__ = ["Remark", "review"]
+__all__ = ["ToolFinding", "review"]
 
 log = logging.getLogger(__name__)
 
@@ -25,24 +25,26 @@ _REMEMBERED_LISTS = 50_000
 _codes_by_hash: OrderedDict[str, tuple[str, ...]] = OrderedDict()
 
 
-async def review(account: Account, tool_hash: str | None, clock: Clock, explain: bool) -> list[Remark]:
+async def review(
+    observation: Observation, tool_hash: str | None, clock: Clock, explain: bool
+) -> list[ToolFinding]:
     """Unless asked to `explain`, a remark may be a bare code."""
     remarks = []
     try:
-        if account.description and account.description.instructions:
-            remarks += review_instructions(account.description.instructions)
+        if observation.description and observation.description.instructions:
+            remarks += review_instructions(observation.description.instructions)
         if tool_hash is not None:
-            remarks += await _review_once(account.lists["tools"], tool_hash, clock, explain)
+            remarks += await _review_once(observation.lists["tools"], tool_hash, clock, explain)
     except TimeoutError:
-        remarks.append(Remark("review_incomplete", detail="the check's time ran out"))
+        remarks.append(ToolFinding("review_incomplete", detail="the check's time ran out"))
     except Exception as error:
         # The message is left out: it may quote the server.
         log.error("The review of tool list %s failed with %s", tool_hash, type(error).__name__)
-        remarks.append(Remark("review_incomplete", detail="the review failed with an error of its own"))
+        remarks.append(ToolFinding("review_incomplete", detail="the review failed with an error of its own"))
     return remarks
 
 
-async def _review_once(lines: Buffer, tool_hash: str, clock: Clock, explain: bool) -> list[Remark]:
+async def _review_once(lines: Buffer, tool_hash: str, clock: Clock, explain: bool) -> list[ToolFinding]:
     if explain:
         return await _review_list(lines, clock, explain)
     if tool_hash not in _codes_by_hash:
@@ -51,10 +53,10 @@ async def _review_once(lines: Buffer, tool_hash: str, clock: Clock, explain: boo
         if len(_codes_by_hash) > _REMEMBERED_LISTS:
             _codes_by_hash.popitem(last=False)
     _codes_by_hash.move_to_end(tool_hash)
-    return [Remark(code) for code in _codes_by_hash[tool_hash]]
+    return [ToolFinding(code) for code in _codes_by_hash[tool_hash]]
 
 
-async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[Remark]:
+async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolFinding]:
     if lines.size > SLICE_BYTES:
         await clock.take_turn()
     remarks, chosen, sizes = _choose(lines)
@@ -66,12 +68,12 @@ async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[Remar
             if clock.remaining <= 0:
                 raise TimeoutError
         found = review_tool(msgspec.json.decode(chosen.read(position, size)), explain)
-        remarks += found if explain else {Remark(remark.code) for remark in found}.difference(remarks)
+        remarks += found if explain else {ToolFinding(remark.code) for remark in found}.difference(remarks)
         position += size
     return remarks
 
 
-def _choose(lines: Buffer) -> tuple[list[Remark], Buffer, list[int]]:
+def _choose(lines: Buffer) -> tuple[list[ToolFinding], Buffer, list[int]]:
     """The tools that fit the limits, end to end, and their sizes. A buffer holds no memory while we wait."""
     tools = definitions(lines)
     remarks = review_size(len(tools), sum(map(len, tools)) + len(tools) + 1)
@@ -81,5 +83,7 @@ def _choose(lines: Buffer) -> tuple[list[Remark], Buffer, list[int]]:
             chosen.write(tool)
             sizes.append(len(tool))
     if skipped := len(tools) - len(sizes):
-        remarks.append(Remark("review_incomplete", detail=f"{skipped} of {len(tools)} tools were left out"))
+        remarks.append(
+            ToolFinding("review_incomplete", detail=f"{skipped} of {len(tools)} tools were left out")
+        )
     return remarks, chosen, sizes

@@ -17,7 +17,7 @@ INSTRUCTIONS = "the instructions"
 _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-class Remark(NamedTuple):
+class ToolFinding(NamedTuple):
     """`where` and `detail` quote the server: mask and escape them before showing them."""
 
     code: str
@@ -25,29 +25,29 @@ class Remark(NamedTuple):
     detail: str = ""
 
 
-def review_size(count: int, size: int) -> list[Remark]:
+def review_size(count: int, size: int) -> list[ToolFinding]:
     remarks = []
     if count > MANY_TOOLS:
-        remarks.append(Remark("many_tools", detail=f"{count:,} tools"))
+        remarks.append(ToolFinding("many_tools", detail=f"{count:,} tools"))
     if size > LARGE_LIST_BYTES:
-        remarks.append(Remark("large_tool_list", detail=f"{size:,} bytes"))
+        remarks.append(ToolFinding("large_tool_list", detail=f"{size:,} bytes"))
     return remarks
 
 
-def review_instructions(text: str) -> list[Remark]:
-    remarks = [Remark(code, INSTRUCTIONS, quoted) for code, quoted in signs_in(text)]
+def review_instructions(text: str) -> list[ToolFinding]:
+    remarks = [ToolFinding(code, INSTRUCTIONS, quoted) for code, quoted in signs_in(text)]
     if len(text) > limits.REVIEWED_INSTRUCTIONS:
-        remarks.append(Remark("review_incomplete", INSTRUCTIONS, "only their start was read"))
+        remarks.append(ToolFinding("review_incomplete", INSTRUCTIONS, "only their start was read"))
     return remarks
 
 
-def review_tool(tool: dict[str, Any], explain: bool) -> list[Remark]:
+def review_tool(tool: dict[str, Any], explain: bool) -> list[ToolFinding]:
     name = str(tool.get("name", ""))
     found = [*_wording(name, tool), *signs_in("\n.\n".join(dict.fromkeys(_strings(tool))))]
     for field in ("inputSchema", "outputSchema"):
         if isinstance(schema := tool.get(field), dict) and (fault := schema_fault(schema, explain)):
             found.append(("invalid_json_schema", field + fault))
-    return [Remark(code, name, detail) for code, detail in found]
+    return [ToolFinding(code, name, detail) for code, detail in found]
 
 
 def _wording(name: str, tool: dict[str, Any]) -> Iterator[tuple[str, str]]:

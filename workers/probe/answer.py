@@ -1,0 +1,38 @@
+"""The few, bounded facts that a check keeps of a JSON-RPC result or error."""
+
+import msgspec
+
+from workers.probe.buffer import Buffer
+
+
+class RpcError(msgspec.Struct):
+    code: int | None
+    message: str
+    versions: list[str]
+    """The revisions that it says the server supports."""
+
+
+class ListPage(msgspec.Struct):
+    keys: list[int]
+    """A hash of each item's name."""
+    lines: Buffer
+    """For each item: its name, a tab and its definition, both as JSON."""
+    cursor: str | int | None
+    findings: set[str]
+
+
+class RpcResult(msgspec.Struct):
+    typed: bool = False
+    """Whether it has the modern `resultType`."""
+    version: str | None = None
+    versions: list[str] = []
+    identified: bool = False
+    server_name: str | None = None
+    server_version: str | None = None
+    capabilities: list[str] | None = None
+    extensions: list[str] = []
+    cache_ttl_ms: int | None = None
+    cache_scope: str | None = None
+    instructions: str | None = None
+    """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
+    page: ListPage | None = None
