@@ -160,7 +160,7 @@ def most_telling(steps: list[Step]) -> Step:
     def weight(step: Step) -> tuple[int, bool]:
         main = step.name == "initialize"
         if REASONS[fault(step).reason].outcome == "unmeasured":
-            # The way that we could not try may be the one that works.
+            # If one era could not be tried, the server may work in that one, so it is not called down.
             return 7, main
         if step.status is None:
             return 0, main
