@@ -47,8 +47,6 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
     wrong, misdated = misdated_rounds(store, now), defaultdict(list)
     for start in wrong:
         misdated[datetime.fromtimestamp(start, UTC).date()].append(start)
-    # A run that waited for another, or whose clock is behind, must not take rounds out again.
-    now = max([now, *(row["closed_by"] for day, row in built.items() if day not in misdated)])
     query = sql(__package__, "day_inputs")
     found = {row["day"]: row for row in store.rows(query, now=now, misdated=sorted(wrong))}
     begun = [day for day in built if day <= (now + TOLERANCE).astimezone(UTC).date() or day in expired]

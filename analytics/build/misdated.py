@@ -1,7 +1,7 @@
 """Finds the rounds that a wrong clock dated, even one that the store shared. They count for nothing.
 
 Rounds are numbered as they are planned. Where the next round starts before the last, the clock was either
-fast before or is slow now, and the side with fewer rounds is taken to be wrong.
+fast before or is slow now, and the gaps around that step tell which. Else the majority is right.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,12 @@ from datetime import datetime
 from muster_core.store.client import Store
 from muster_core.store.clocks import TOLERANCE
 
-# A round without a number was imported, or planned without the store. It can only be told by its date.
+# A round without a number was imported, or planned without the store. It takes part only where its place is
+# certain: before the first numbered round, or dated after it was stored.
 _STARTS = """
 SELECT toUInt32(round) FROM raw_plans FINAL
-WHERE sequence > 0 OR round > {latest:DateTime64(3, 'UTC')}
+WHERE sequence > 0 OR round > least({latest:DateTime64(3, 'UTC')}, inserted_at + INTERVAL 2 DAY)
+    OR round < (SELECT min(round) FROM raw_plans WHERE sequence > 0)
 ORDER BY sequence, round
 """
 _TOLERANCE = TOLERANCE.total_seconds()
@@ -33,10 +35,15 @@ def out_of_order(starts: Sequence[int], now: float) -> set[int]:
             continue
         ahead = {start for start in starts[:step] if start > following + _TOLERANCE}
         behind = {start for start in starts[step:] if start < last - _TOLERANCE}
-        gap = following - max(set(starts[:step]) - ahead, default=following + 1)
-        # Rounds that are yet to come, and that just fill a gap in the past, were made during that gap.
-        if len(ahead) < len(behind) or (min(ahead) > now + _TOLERANCE and max(ahead) - min(ahead) < gap):
+        earlier, later = set(starts[:step]) - ahead, set(starts[step:]) - behind
+        # Rounds made on a wrong clock leave a gap of their own length among those before and after them.
+        ahead_fits = bool(earlier) and max(ahead) - min(ahead) < following - max(earlier)
+        behind_fits = bool(later) and max(behind) - min(behind) < min(later) - last
+        yet_to_come = min(ahead) > now + _TOLERANCE
+        if behind_fits and not ahead_fits:
+            wrong |= behind
+        elif len(ahead) < len(behind) or (ahead_fits and yet_to_come):
             wrong |= ahead
-        elif len(behind) < len(ahead):
+        elif len(behind) < len(ahead) and (earlier or not yet_to_come):
             wrong |= behind
     return wrong

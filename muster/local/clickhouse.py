@@ -27,6 +27,10 @@ _SERVER_XML = """<clickhouse>
   <http_port>{access.port}</http_port>
   <tcp_port>{access.native_port}</tcp_port>
   <users_config>users.xml</users_config>
+  <!-- A write that meets the very end of the disk can leave a damaged part, so writes stop before that. -->
+  <storage_configuration>
+    <disks><default><keep_free_space_bytes>33554432</keep_free_space_bytes></default></disks>
+  </storage_configuration>
   <merge_tree>
     <fsync_after_insert>1</fsync_after_insert>
     <fsync_part_directory>1</fsync_part_directory>

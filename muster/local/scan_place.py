@@ -48,6 +48,8 @@ def scan_place(settings: Settings, *, publish: bool) -> Iterator[ScanPlace]:
                 "With --publish it would enter the fleet's figures, pages and export."
             )
             store = stack.enter_context(open_store(settings))
+        elif not publish and expected_regions(catalog):
+            say("The fleet of this home will publish this scan when it next runs. --home keeps a scan apart.")
         require_agreement(store)
         yield ScanPlace(catalog, store, settings)
 

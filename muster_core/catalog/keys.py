@@ -16,11 +16,11 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 _HEX = re.compile(r"(?!\d{16})[0-9a-f]{16}|\d{20}", re.IGNORECASE)
 # A vendor's prefix or a telling word, and then something that is no word.
 _PREFIXED = re.compile(
-    r"(?:^(?:[sprz]k|gh[pousr]|xox[a-z]|pat|tok)|key|token|secret|private)[-_](?:[a-z]+[-_])*"
-    r"(?=[a-z]*\d)[a-z0-9]{8}",
+    r"(?:^(?:[sprz]k|gh[pousr]|xox[a-z]|pat|tok)|(?<![a-z])(?:(?:api)?key|token|secret|private))"
+    r"[-_](?:[a-z]+[-_])*(?=[a-z]*\d)(?![a-z]+\d{1,4}(?![a-z0-9]))[a-z0-9]{8}",
     re.IGNORECASE,
 )
-_DATE = re.compile(r"(?<!\d)20\d\d[01]\d[0-3]\d(?:T?\d{4}(?:\d\d)?Z?)?(?!\d)")
+_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d(?:T?\d{4}(?:\d\d)?Z?)?(?!\d)")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _WORD = re.compile(r"[A-Z][a-z]{2}")
 _SHORTEST_KEY = 12
@@ -38,7 +38,8 @@ def looks_like_key(text: str) -> bool:
         return True
     runs = _RUN.findall(text)
     # Base64 for URLs is broken up by - and _. So are abbreviations in lower case, as in k8s-v1beta1.
-    shortest = 8 if text in (text.lower(), text.upper()) else 1
+    in_groups = len(runs) >= 4 and len({*map(len, runs)}) == 1
+    shortest = 8 if text in (text.lower(), text.upper()) and not in_groups else 1
     return any(map(_is_random, [*runs, "".join(run for run in runs if len(run) >= shortest)]))
 
 

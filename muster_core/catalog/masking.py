@@ -16,13 +16,15 @@ from muster_core.catalog.keys import label_looks_like_key, looks_like_key
 MASK = "masked"
 
 _LONG = 8
-_MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?")
+_MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?|opaque-[0-9a-f]{{16}}")  # the export's ids too
 _USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
 _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
 _HOST_AND_PATH = re.compile(r"[a-zA-Z]*:?//(?:[^/?#]*@)?([^/?#:]*)[^/?#]*([^?#]*)")
-_PATH_PART = re.compile(r"[/;](?:([^/;=]*)=(?=[^/;=]))?([^/;]*)")
+_PATH_PART = re.compile(r"[/;](?:([^/;=:]*)[=:](?=[^/;=]))?([^/;]*)")
 _LABEL = re.compile(r"[^.]+(?=\.[^.]+\.[^.])")
-_ANNOUNCES_KEY = re.compile(r"/(?:api[-_]?|access[-_]?)?(?:key|token|secret)s?/$", re.IGNORECASE)
+_ANNOUNCES_KEY = re.compile(
+    r"/(?:api[-_]?|access[-_]?)?(?:key|token|secret|password|auth)s?/$", re.IGNORECASE
+)
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|signature|bearer|jwt|authoriz|session"
     r"|key(?!word)|auth(?![a-z])|(?<![a-z])(?:sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
@@ -44,15 +46,18 @@ def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
 
     Without `keys`, only user info and tokens in the query are replaced: enough for a URL that is public.
     """
-    for start, end in reversed(_secret_spans(url) if keys else list(_credential_spans(url))):
-        digest = "-" + hmac.digest(key, url[start:end].encode(), "sha256")[:8].hex() if key else ""
-        url = f"{url[:start]}{MASK}{digest}{url[end:]}"
+    for start, end in reversed(_secret_spans(url, keys)):
+        url = url[:start] + mask_of(url[start:end], key) + url[end:]
     return url
 
 
-def secrets_in(url: str) -> list[str]:
+def mask_of(secret: str, key: bytes | None) -> str:
+    return f"{MASK}-{hmac.digest(key, secret.encode(), 'sha256')[:8].hex()}" if key else MASK
+
+
+def secrets_in(url: str, *, keys: bool = True) -> list[str]:
     """The URL's secrets in each spelling that a server might echo, longest first."""
-    found = {url[start:end] for start, end in _secret_spans(url)}
+    found = {url[start:end] for start, end in _secret_spans(url, keys)}
     if credentials := basic_credentials(url):
         user, _, password = url[slice(*next(_credential_spans(url)))].partition(":")
         # A long user name is often the token itself, beside a fixed password.
@@ -109,8 +114,8 @@ def _echo_pattern(secret: str) -> str:
     return f"{before}{re.escape(secret)}(?![a-z0-9])"
 
 
-def _secret_spans(url: str) -> list[tuple[int, int]]:
-    return sorted({*_credential_spans(url), *_key_spans(url)})
+def _secret_spans(url: str, keys: bool) -> list[tuple[int, int]]:
+    return sorted({*_credential_spans(url), *(_key_spans(url) if keys else ())})
 
 
 def _key_spans(url: str) -> Iterator[tuple[int, int]]:
@@ -129,8 +134,10 @@ def _key_spans(url: str) -> Iterator[tuple[int, int]]:
             if named or looks_like_key(value):
                 yield part.span(2)
     for parameter in _PARAMETER.finditer(url, parts.end()) if url.startswith("?", parts.end()) else ():
-        if not _MASKED.fullmatch(parameter[2]) and looks_like_key(unquote(parameter[2])):
-            yield parameter.span(2)
+        for group in (1, 2):
+            text = parameter[group] or ""
+            if not _MASKED.fullmatch(text) and looks_like_key(unquote(text)):
+                yield parameter.span(group)
 
 
 def _credential_spans(url: str) -> Iterator[tuple[int, int]]:

@@ -64,6 +64,8 @@ def remask_store(store: Store) -> None:
     note_bare_urls(store, [url for (url,) in store.stream("SELECT DISTINCT url FROM listing_spans")])
     remask_rows(store)
 
+    _mask_redirects(store)
+
     def of_target(target: str) -> str:
         return spelling.of_url(target) if "://" in target else spelling.of_host(target)
 
@@ -114,10 +116,9 @@ def remask_rows(store: Store) -> None:
 
 
 def remask_temporary(session: Store, table: str) -> None:
-    """The same for a table of the session, which nobody else writes to."""
+    """For a table of the session. Its old rows cannot be deleted, so the caller leaves them out."""
     if session.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1"):
         _Remasker(session).copy(table, _IS_BARE, by_build=False)
-        session.execute(f"ALTER TABLE {table} DELETE WHERE {_IS_BARE} {_AWAITED}")
 
 
 def _is_copied(table: str, key: str) -> str:
@@ -170,6 +171,20 @@ class _Remasker:
                 url if row["listing"] == bare else self._spelling.of_name(row["listing"], bare, url)
             )
         return row
+
+
+def _mask_redirects(store: Store) -> None:
+    """A server may send us on to a URL with a key that its own does not have."""
+    targets = store.stream("SELECT DISTINCT redirect_target FROM raw_checks WHERE redirect_target != ''")
+    bare = [target for (target,) in targets if mask_url(target) != target]
+    for start in range(0, len(bare), _VALUES_PER_QUERY):
+        some = bare[start : start + _VALUES_PER_QUERY]
+        store.execute(
+            "ALTER TABLE raw_checks UPDATE redirect_target = {new:Array(String)}[indexOf({old:Array(String)},"
+            f" redirect_target)] WHERE redirect_target IN {{old:Array(String)}} {_AWAITED}",
+            old=some,
+            new=list(map(mask_url, some)),
+        )
 
 
 def _of_source(name: str) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.listing import masking_key
-from muster_core.catalog.masking import MASK, mask_url, secrets_in
+from muster_core.catalog.masking import MASK, mask_of, mask_url, secrets_in
 from muster_core.store.client import Store
 
 PUBLIC_SOURCES = ["registry", "scan:registry", "import:registry"]
@@ -46,9 +46,11 @@ class Spelling:
     def of_name(self, name: str, url: str, masked: str) -> str:
         """A listing's name may repeat a secret of its URL, with or without the rest."""
         name = self.within(name)
+        credentials = secrets_in(url, keys=False) if name and masked != url else ()
         for secret in secrets_in(url) if name and masked != url else ():
             if len(secret) >= _SHORTEST_TELLING_SECRET and secret not in masked:
-                name = name.replace(secret, MASK)
+                # Names that differ only in a key stay two names.
+                name = name.replace(secret, MASK if secret in credentials else mask_of(secret, self._key))
         return name
 
     def within(self, text: str) -> str:

@@ -10,7 +10,12 @@ SELECT
 FROM (
     SELECT toDate(round) AS day, 1 AS closed, closes_at, cityHash64(round) AS input, toUInt64(0) AS event, toUInt64(0) AS inserted
     FROM plans
-    WHERE closes_at <= {now:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
+    -- A run that waited for another, or whose clock is behind, must not take rounds out again.
+    LEFT JOIN (
+        SELECT day AS built, closed_by AS shown_until FROM day_builds FINAL
+        WHERE day NOT IN (SELECT toDate(toDateTime(arrayJoin({misdated:Array(UInt32)}), 'UTC')))
+    ) AS shown ON built = toDate(round)
+    WHERE closes_at <= greatest({now:DateTime64(3, 'UTC')}, shown_until) AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
     UNION ALL
     SELECT toDate(round), 0, toDateTime64(0, 3, 'UTC'), cityHash64(*), 0, 0 FROM decisions
     UNION ALL

@@ -33,7 +33,11 @@
     <fsync_part_directory>1</fsync_part_directory>
   </merge_tree>
   <storage_configuration>
-    <disks><backups><type>local</type><path>/backups/</path></backups></disks>
+    <disks>
+      <!-- A write that meets the very end of the disk can leave a damaged part, so writes stop before that. -->
+      <default><keep_free_space_bytes>33554432</keep_free_space_bytes></default>
+      <backups><type>local</type><path>/backups/</path></backups>
+    </disks>
   </storage_configuration>
   <backups><allowed_disk>backups</allowed_disk></backups>
 </clickhouse>

@@ -12,8 +12,8 @@ CREATE OR REPLACE VIEW analysed_days AS
 SELECT day, method, rounds, closed_by, fingerprint, built_at FROM day_builds FINAL
 WHERE day <= toDate(now('UTC') + 300);
 
--- A name belongs to one source, so that a row elsewhere cannot speak for its server. Of the sources that list
--- the name now, or else did last, that is the public registry, then another registry, then the first to use it.
+-- A name belongs to one source, so that a row elsewhere cannot speak for its server. Sources that schedule it come
+-- first. Among equals it is the public registry's, then another registry's, then that of the first to use it.
 CREATE VIEW IF NOT EXISTS named_endpoints
 (
     listing String COMMENT 'A name that a source gave',
@@ -24,14 +24,16 @@ AS SELECT listing, source, url
 FROM (
     SELECT
         listing, toString(source) AS source, url,
-        max(retired_at IS NULL OR retired_at > added_at) AS scheduled,
+        replaceRegexpOne(source, '^(scan|import):', '') AS origin,
         max(ifNull(retired_at, toDateTime64('2200-01-01', 3, 'UTC'))) AS held_until,
-        toUnixTimestamp64Milli(min(min(added_at)) OVER (PARTITION BY listing, source)) AS first_used
+        max(max(multiIf(retired_at IS NULL, 2, retired_at > added_at, 1, 0))) OVER same_source AS scheduled,
+        min(min(added_at)) OVER same_source AS first_used
     FROM listing_spans FINAL
     WHERE listing != url
     GROUP BY listing, source, url
+    WINDOW same_source AS (PARTITION BY listing, source)
 )
 QUALIFY rank() OVER (
     PARTITION BY listing
-    ORDER BY scheduled DESC, held_until DESC, source = 'registry' DESC, match(source, '^https?://') DESC, first_used, source
+    ORDER BY scheduled DESC, origin = 'registry' DESC, match(origin, '^https?://') DESC, first_used, source, held_until DESC
 ) = 1;

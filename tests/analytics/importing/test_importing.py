@@ -6,6 +6,7 @@ import pytest
 
 from analytics.importing.check_lines import read_checks
 from analytics.importing.checks import Imported, import_checks
+from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
 from tests.analytics.history import at, check, table, url, write
 
@@ -19,10 +20,12 @@ LINE = {
     "reason": None,
 }
 
+SPELLING = Spelling(None)
+
 
 def read(*lines):
     text = "\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines)
-    return read_checks(io.StringIO(text), "checks.jsonl", b"key", datetime.now(UTC))
+    return read_checks(io.StringIO(text), "checks.jsonl", SPELLING, datetime.now(UTC))
 
 
 def contents(store):

@@ -2,11 +2,12 @@
 
 import pytest
 
-from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.catalog.endpoints import record_scan, scheduled_endpoints
 from dispatcher.catalog.opt_outs import set_opt_outs, target_of
 from dispatcher.catalog.sources.source import Source
 from muster.terminal.adding import add_sources
-from tests.analytics.history import at
+from muster_core.catalog.remasking import remask_store
+from tests.analytics.history import at, check, write
 
 KEY = "c41f09be77a2d6e5803b19fa6c2d4e70"
 URLS = [f"https://a.test/s/{KEY}/mcp", f"https://{KEY}.a.test/mcp"]
@@ -60,3 +61,17 @@ def test_a_name_stands_for_the_endpoints_of_one_source(store, capsys, first, sec
     add(store, second, urls[1], "notes")
     assert store.rows("SELECT url FROM named_endpoints") == [{"url": urls[owner]}]
     assert (f"the name notes belongs to {first}" in capsys.readouterr().err) == (owner == 0)
+
+
+def test_a_scanned_registry_keeps_its_name_from_a_file_that_is_scanned_later(store):
+    for minute, (name, url) in enumerate([("https://r.test/v0.1/servers", "a"), ("/list", "b")]):
+        source = Source(name, "file")
+        source.add("line 1", f"https://{url}.test/mcp", "notes")
+        record_scan(store, store, [source], at(0, minute))
+    assert store.rows("SELECT url FROM named_endpoints") == [{"url": "https://a.test/mcp"}]
+
+
+def test_an_upgrade_masks_a_key_that_a_server_redirected_to(store):
+    write(store, [check("https://b.test/mcp", at(), "down", redirect_target=URLS[0])])
+    remask_store(store)
+    assert store.value("SELECT redirect_target FROM checks") == "https://a.test/s/masked/mcp"

@@ -43,11 +43,13 @@ def save(path, count):
 
 def test_a_new_home_takes_a_pipe_and_lists_it_as_its_read_only_user(muster):
     added = muster("targets", "add", "-", stdin=f"{A}?token=hunter2\nnonsense\n")
+    [endpoint] = json.loads(muster("targets", "list", "--json").stdout)
     assert added.stderr.splitlines() == [
         "standard input, line 2: the URL must start with https:// or http://",
         "standard input: 1 endpoint; 1 listing added, 0 changed, 0 retired.",
+        "standard input: masked what looks like a key in 1 URL:",
+        f"  {endpoint['url']}",
     ]
-    [endpoint] = json.loads(muster("targets", "list", "--json").stdout)
     assert endpoint["url"].startswith(f"{A}?token=masked-")
     assert "hunter2" not in str(endpoint)
 

@@ -27,6 +27,9 @@ from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
         ("https://a.test/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln/mcp", "https://a.test/masked/mcp"),
         ("https://x4k9q2m7v1c8z5b3n6w0r2t7y4u1j8hd.a.test:8443/", "https://masked.a.test:8443/"),
         ("https://a.test/?t=xkqzjvwpbnmfhdgt", "https://a.test/?t=masked"),
+        ("https://a.test/?Xk3Pq9LmNoPq7RsTuVwXyZ12=&a=1", "https://a.test/?masked=&a=1"),
+        ("https://a.test/X7K2P-9QW4M-B8N3R-T6Y5Z-H2J4L/sse", "https://a.test/masked/sse"),
+        ("https://a.test/token:cat/password/hunter2pass", "https://a.test/token:masked/password/masked"),
         ("https://a.test/?sk-abcdef123", "https://a.test/?masked"),
         ("https://a.test/?next=https%3A%2F%2Fb.test%2F%3Ftoken%3D1", "https://a.test/?next=masked"),
     ],
@@ -39,6 +42,7 @@ def test_secrets_are_replaced(url, masked):
     "url",
     [
         "https://a.test/@scope/mcp",
+        "https://a.test/turkey-weather2/private-office365/key-vault2024/@zhangsan19900101/tools:list",
         "https://a.test/?keyword=cats&author=ann&token=",
         "https://a.test/v1.2.3-beta.4/2025-06-18/20250618T120000Z/mcp_server_20261201",
         "https://a.test/getWeatherForecastV2/Office365CalendarV2/AWSLambdaMCPServer/streamable-http",
