@@ -181,7 +181,7 @@ class Dispatcher:
             state
             and not _is_misdated(state, now)
             and state.seconds == self._timing.round_seconds
-            and now < self._timing.deadline(state.start, 2)
+            and now < self._timing.deadline(state.start)
         ):
             self._takeover = Takeover(state, self._timing)
         self._survey(now)

@@ -8,7 +8,7 @@ import uvloop
 
 from muster_core.catalog.robots import forbids, robots_origin
 from muster_core.records.check import Check, ToolList
-from muster_core.records.jobs import Batch, Job, Report
+from muster_core.records.jobs import KINDS, Batch, Job, Report
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
 from workers.documents import Documents, PacedFetcher
@@ -104,7 +104,7 @@ class _Run:
             request = first_request(batch, job, lookup.targets, due, deadline)
             if not await self._await_turn(job, lookup, request):
                 return
-        if job.attempt and not self._forbidden(job):
+        if KINDS[job.kind].checks and not self._forbidden(job):
             fetcher = PacedFetcher(self._documents, due + batch.patience - time.monotonic())
             await self._check(index, job, lookup, fetcher)
 
@@ -123,7 +123,8 @@ class _Run:
                 self._read_robots(job, lookup, origin, request.latest)
             )
         await self._readings[origin]
-        if not job.attempt or self._forbidden(job) or (job.first_read and origin not in self.report.robots):
+        unread = job.first_read and origin not in self.report.robots
+        if unread or not KINDS[job.kind].checks or self._forbidden(job):
             return False
         if time.monotonic() <= turn:
             return await self._turns.wait_for(request, turn)

@@ -16,7 +16,7 @@ from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import RELEASE_SHARE, Timing
 from dispatcher.running.addresses import Place
 from dispatcher.running.hosts import Hosts
-from muster_core.records.jobs import ADDRESS_RATE_FACTOR
+from muster_core.records.jobs import ADDRESS_RATE_FACTOR, KINDS
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 TRIAL_CHECKS = 60
@@ -33,16 +33,26 @@ class PendingCheck(msgspec.Struct, gc=False):
     round: int
     region: str
     """The region of the first check. A confirmation's own is chosen when it is sent."""
+    kind: str = "first"
     attempt: int = 1
     due: float = 0
     booked: bool = False
     """Whether `due` is a moment that the host has been booked for."""
     place: Place | None = None
     """In the queue for its address, which it joins at that moment."""
-    urgent: bool = False
-    """It goes before others on its address."""
+    hurried: bool = False
+    """Its host is so busy that it goes before others on its address, whatever its kind."""
     read_robots: bool = False
     redone: bool = False
+
+    @property
+    def urgent(self) -> bool:
+        return self.hurried or KINDS[self.kind].urgent
+
+    def follow_up(self) -> "PendingCheck | None":
+        if not (kind := KINDS[self.kind].follow_up):
+            return None
+        return PendingCheck(self.endpoint, self.round, self.region, kind, self.attempt + 1)
 
     def __lt__(self, other: "PendingCheck") -> bool:
         return self.due < other.due
@@ -139,7 +149,7 @@ def _hurry_busiest(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, s
     by_size = sorted(busy, key=lambda host: (-sizes[host], host))
     urgent = {host for host in by_size if next(places[address_of[host]]) < _URGENT_HOSTS}
     for check in on_busy:
-        check.urgent |= check.endpoint.host in urgent
+        check.hurried = check.endpoint.host in urgent
 
 
 def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:

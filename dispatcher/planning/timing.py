@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from muster_core.records.jobs import KINDS
+
 RELEASE_SHARE = 0.8
 """First checks are released over this much of a round. The rest is room for confirmations and delays."""
 PROCESS_PACE = 200
@@ -63,10 +65,11 @@ class Timing(NamedTuple):
         """The time to spread first checks over. A small catalog is not stretched out."""
         return min(RELEASE_SHARE * self.round_seconds * min(1, checks / _SMALL_CATALOG), checks / _LEAST_PACE)
 
-    def deadline(self, start: int, attempt: int) -> float:
-        """The last moment for a check to start."""
-        return start + self.round_seconds + (2 * self.timeout if attempt == 2 else 0)
+    def deadline(self, start: int, kind: str | None = None) -> float:
+        """The last moment for a job of this kind to start, or for any."""
+        grace = KINDS[kind].grace if kind else max(row.grace for row in KINDS.values())
+        return start + self.round_seconds + grace * self.timeout
 
     def closes_at(self, start: int) -> float:
         """The last moment at which a check could report."""
-        return self.deadline(start, 2) + self.timeout + _WRITE_SECONDS
+        return self.deadline(start) + self.timeout + _WRITE_SECONDS

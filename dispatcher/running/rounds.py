@@ -28,7 +28,7 @@ def begin_round(
     checks = assign_regions(endpoints, schedule.hints, regions, start)
     round.store_plan(spool, checks)
     checks += [
-        PendingCheck(endpoint, start, regions.healthy[0], attempt=0)
+        PendingCheck(endpoint, start, regions.healthy[0], "robots")
         for origin, endpoint in {robots_origin(endpoint.url): endpoint for endpoint in forbidden}.items()
         if schedule.robots.is_due(origin, start)
     ]
@@ -47,13 +47,13 @@ def resume_round(
 ) -> int:
     """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
-    checks = [
-        PendingCheck(by_url[url], state.start, region, attempt=2 if outcome else 1, urgent=bool(outcome))
-        for url, region, outcome, reason in store.stream(
-            sql(__package__, "unfinished_checks"), round=state.start
-        )
-        if url in by_url and (not outcome or needs_confirming(outcome, reason))
-    ]
+    checks = []
+    unfinished = store.stream(sql(__package__, "unfinished_checks"), round=state.start)
+    for url, region, outcome, reason in unfinished:
+        if url in by_url and (not outcome or needs_confirming(outcome, reason)):
+            first = PendingCheck(by_url[url], state.start, region)
+            if check := first.follow_up() if outcome else first:
+                checks.append(check)
     if checks:
         span = schedule.timing.span(state.planned)
         spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / state.planned)

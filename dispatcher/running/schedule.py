@@ -19,7 +19,7 @@ from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.check import FAILING, PASSING
-from muster_core.records.jobs import Batch, CheckSummary, Job, Report
+from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
 
 
 def needs_confirming(outcome: str, reason: str) -> bool:
@@ -95,7 +95,7 @@ class Schedule:
                 self.robots.settle(job.url, report.robots, bool(seen), now)
             if seen:
                 self._learn(check, job, seen, now)
-            if seen or not check.attempt:
+            if seen or not KINDS[check.kind].checks:
                 self._finish(check)
             else:
                 self._retry(check, now + self.timing.pause, job.delay)
@@ -115,7 +115,7 @@ class Schedule:
     def confirm_elsewhere(self, flight: InFlight, now: float) -> None:
         """Copy the confirmations out of a batch that waits for a region without workers."""
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
-            if check.attempt == 2 and not check.redone and check.round in self.rounds:
+            if KINDS[check.kind].elsewhere and not check.redone and check.round in self.rounds:
                 check.redone = True
                 self.rounds[check.round].open_checks += 1
                 self._retry(copy.copy(check), now, job.delay)
@@ -145,32 +145,27 @@ class Schedule:
         while self._waiting and self._waiting[0].due < horizon:
             check = heapq.heappop(self._waiting)
             origin, wanted_at = robots_origin(check.endpoint.url), max(check.due, now)
-            if not self._is_wanted(check, origin, now):
+            kind, deadline = KINDS[check.kind], self.timing.deadline(check.round, check.kind)
+            moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
+            if moot or check.round not in self.rounds or wanted_at > deadline:
                 self._finish(check)
             elif self.robots.is_awaited(origin, now):
                 self._parked[origin].append((check, max(0, check.due - now)))
-            elif not self._book_host(check, now):
+            elif not self._book_host(check, now, deadline):
                 self._finish(check)
             elif check.due > wanted_at or not self._book_address(check, now, horizon):
                 heapq.heappush(self._waiting, check)
             else:
-                may_read = check.attempt < 2 or self.robots.never_read(origin)
+                may_read = kind.rereads_robots or self.robots.never_read(origin)
                 seconds = horizon - now + self.timing.batch_seconds
                 check.read_robots = may_read and self.robots.start_reading(origin, now, seconds)
                 confirming = self.rounds[check.round].confirming_region
-                due.append((confirming(check, live) if check.attempt == 2 else check.region, check))
+                due.append((confirming(check, live) if kind.elsewhere else check.region, check))
         return due
 
-    def _is_wanted(self, check: PendingCheck, origin: str, now: float) -> bool:
-        deadline = self.timing.deadline(check.round, check.attempt)
-        if check.round not in self.rounds or max(now, check.due) > deadline:
-            return False
-        return not self.robots.forbid(check.endpoint) if check.attempt else self.robots.is_due(origin, now)
-
-    def _book_host(self, check: PendingCheck, now: float) -> bool:
+    def _book_host(self, check: PendingCheck, now: float, deadline: float) -> bool:
         """False if it has no room in time."""
         if not check.booked:
-            deadline = self.timing.deadline(check.round, check.attempt)
             moment = self.hosts.book(check.endpoint.host, max(check.due, now), deadline)
             if moment is None:
                 return False
@@ -217,11 +212,12 @@ class Schedule:
             secret_url=endpoint.secret_url,
             host=endpoint.host,
             round=check.round,
+            kind=check.kind,
             attempt=check.attempt,
             read_robots=check.read_robots,
             first_read=check.read_robots and self.robots.never_read(robots_origin(endpoint.url)),
             delay=round(max(0, check.due - now), 3),
-            deadline=self.timing.deadline(check.round, check.attempt),
+            deadline=self.timing.deadline(check.round, check.kind),
             urgent=check.urgent,
             host_gap=self.hosts.gap(endpoint.host),
             era=hint.era,
@@ -232,23 +228,20 @@ class Schedule:
 
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
         hint, round = self.hints[job.url], self.rounds.get(check.round)
-        if round and check.attempt == 1:
-            if hint.passing is not False:
-                round.note(check.region, seen.outcome in PASSING)
-            if needs_confirming(seen.outcome, seen.reason):
-                round.open_checks += 1
-                # A confirmation skips the queue of a crowded address, or it would miss its deadline.
-                confirmation = PendingCheck(check.endpoint, check.round, check.region, 2, urgent=True)
-                self._retry(confirmation, now + self.timing.pause, job.delay)
-        # A first check that fails leaves the deep check to its confirmation.
-        deep_done = job.deep and (check.attempt == 2 or seen.outcome in PASSING)
+        if round and check.attempt == 1 and hint.passing is not False:
+            round.note(check.region, seen.outcome in PASSING)
+        if round and needs_confirming(seen.outcome, seen.reason) and (follow_up := check.follow_up()):
+            round.open_checks += 1
+            self._retry(follow_up, now + self.timing.pause, job.delay)
+        # A check that fails leaves the deep check to its follow-up.
+        deep_done = job.deep and (seen.outcome in PASSING or not KINDS[check.kind].follow_up)
         hint.learn(seen, check.round, deep_done)
         self.hosts.learn(job.host, seen.retry_after, now)
 
     def _retry(self, check: PendingCheck, earliest: float, delay: float) -> None:
         """In a window still to be released, and at its old place there, so that a report causes no burst."""
         # It goes earlier if need be: a confirmation that missed its deadline would leave a one-try `fail`.
-        latest = self.timing.deadline(check.round, check.attempt) - self.timing.window
+        latest = self.timing.deadline(check.round, check.kind) - self.timing.window
         self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, latest)))
 
     def _wait(self, check: PendingCheck, due: float) -> None:

@@ -1,5 +1,7 @@
 """What the dispatcher and the workers say to each other. Times are Unix seconds."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from muster_core.records.check import Era, Outcome
@@ -16,6 +18,24 @@ def address_gap(host_gap: float) -> float:
     return max(host_gap / ADDRESS_RATE_FACTOR, 1e-4)
 
 
+class Kind(NamedTuple):
+    """All that differs between kinds of job."""
+
+    checks: bool = True  # False if it only reads robots.txt
+    grace: int = 0  # how many timeouts after its round's end it may still start
+    elsewhere: bool = False  # it goes to another healthy region than the planned one
+    rereads_robots: bool = True  # it may make the daily read; any kind makes an origin's first
+    urgent: bool = False  # it goes first at a crowded address, and a batch of these first in its region
+    follow_up: str | None = None  # the kind of the next check, if this one needs confirming
+
+
+KINDS = {
+    "first": Kind(follow_up="confirmation"),
+    "confirmation": Kind(grace=2, elsewhere=True, rereads_robots=False, urgent=True),
+    "robots": Kind(checks=False),
+}
+
+
 class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One check to make."""
 
@@ -25,8 +45,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The URL to probe, where it differs from the public one."""
     host: str = ""
     round: int = 0
+    kind: str = "first"
     attempt: int = 1
-    """0 asks only for robots.txt."""
     read_robots: bool = False
     first_read: bool = False
     """robots.txt has never been read, so the check may not be made without that."""

@@ -1,11 +1,11 @@
 -- Each round in which a counted check saw another era or tool hash than was last seen, up to 30 days before.
--- Attempt 0 stands for an earlier day.
+-- An earlier day stands as one check at its start.
 WITH seen AS (
     SELECT endpoint, round, attempt, era, tool_hash
     FROM work_checks
     WHERE build = {build:UInt64} AND (passed OR failed)
     UNION ALL
-    SELECT endpoint, toDateTime(day, 'UTC'), 0, ifNull(era, ''), ifNull(tool_hash, '')
+    SELECT endpoint, toDateTime(day, 'UTC'), 1, ifNull(era, ''), ifNull(tool_hash, '')
     FROM day_observations
     WHERE build IN {month:Array(UInt64)} AND day < {day:Date}
 ),
@@ -22,7 +22,7 @@ FROM (
     FROM (
         SELECT * FROM seen
         WHERE endpoint IN varying AND (
-            attempt = 0
+            toDate(round) < {day:Date}
             OR cityHash64(endpoint, round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
         )
     )
@@ -30,5 +30,5 @@ FROM (
     WHERE after != ''
 ) AS compared
 JOIN (SELECT endpoint, url FROM work_endpoints WHERE build = {build:UInt64}) AS named USING endpoint
-WHERE attempt > 0 AND before != '' AND before != after
+WHERE toDate(round) = {day:Date} AND before != '' AND before != after
 ORDER BY url, round

@@ -11,7 +11,7 @@ SELECT
     outcome != 'down' OR first_byte_ms IS NOT NULL OR reason IN {reasons_with_a_reply:Array(String)},
     reason, total_ms,
     if(era = 'unknown', '', toString(era)),
-    ifNull(tool_hash, '')
+    ifNull(tool_hash, ''), false AS is_plan_entry
 FROM raw_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed AND attempt IN (1, 2)
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -1,10 +1,10 @@
--- Copies the plans of the day's closed rounds, as attempt 0.
-INSERT INTO work_checks (build, endpoint, round, region, attempt)
+-- Copies the plans of the day's closed rounds.
+INSERT INTO work_checks (build, endpoint, round, region, is_plan_entry)
 WITH closed AS (
     SELECT round FROM plans
     WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
 )
-SELECT {build:UInt64}, cityHash64(url), round, region, 0
+SELECT {build:UInt64}, cityHash64(url), round, region, true
 FROM raw_planned_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1;

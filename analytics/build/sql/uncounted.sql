@@ -2,7 +2,7 @@
 -- set aside, and confirmations whose first check is discounted or missing.
 INSERT INTO work_uncounted
 WITH
-    checked AS (SELECT *, key FROM work_checks WHERE build = {build:UInt64} AND attempt > 0),
+    checked AS (SELECT *, key FROM work_checks WHERE build = {build:UInt64} AND NOT is_plan_entry),
     discounts AS (SELECT cityHash64(round, region) FROM day_rounds WHERE build = {build:UInt64} AND discounted),
     set_aside AS (
         SELECT cityHash64(round, region, endpoint)

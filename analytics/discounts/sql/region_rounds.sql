@@ -1,7 +1,7 @@
 -- Each region's part in each of the day's rounds, with the operator's latest decision on it.
 SELECT round, region, planned, decided, operator_reason
 FROM (
-    SELECT round, toString(region) AS region, greatest(countIf(attempt = 0), countIf(attempt = 1)) AS planned
+    SELECT round, toString(region) AS region, greatest(countIf(is_plan_entry), countIf(attempt = 1)) AS planned
     FROM work_checks
     WHERE build = {build:UInt64}
     GROUP BY round, region
