@@ -15,6 +15,8 @@ from muster_core.store.client import Store, sql
 
 DAY = 86_400
 _HASHES_PER_QUERY = 2000
+_PLANNED = """SELECT url, toUnixTimestamp(max(round)), count() FROM raw_planned_checks
+WHERE round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32}) GROUP BY url"""
 
 
 class Hint(msgspec.Struct, gc=False):
@@ -45,8 +47,9 @@ class Hint(msgspec.Struct, gc=False):
         if seen.outcome == "unmeasured":
             return
         self.passing = seen.outcome in PASSING
-        # A degraded modern server gives no hint, which would skip the very step that it fails at.
-        if seen.era != "unknown" or seen.outcome == "degraded":
+        if seen.era == "modern" and not self.passing:
+            self.era = "unknown"  # or the next check would skip the very step that the server fails at
+        elif seen.era != "unknown" or seen.outcome == "degraded":
             self.era = seen.era
         if deep and not seen.deep_postponed:
             self.deep_at = round
@@ -66,10 +69,14 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
     """The `urls` serve as keys, which saves keeping a second copy of each."""
     hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
     shared = cache(int)  # a million hints name only a few dozen rounds
-    rows = store.stream(sql(__package__, "hints"), since=int(since), now=int(now))
-    for url, era, tool_hash, passing, leaves_session, address, *rounds, turns in rows:
-        facts = (sys.intern(era), tool_hash, passing, leaves_session, address and sys.intern(address))
-        hints[url] = Hint(*facts, *map(shared, rounds), turns)  # type: ignore[arg-type, call-arg]
+    window = {"since": int(since), "now": int(now)}
+    for url, planned_at, turns in store.stream(_PLANNED, **window):
+        hints[url].planned_at, hints[url].turns = shared(planned_at), turns
+    checks = store.stream(sql(__package__, "hints"), **window)
+    for url, round, deep, outcome, era, tools, session, address in checks:
+        seen = CheckSummary(outcome=outcome, era=sys.intern(era), tool_hash=tools, leaves_session=session)
+        (hint := hints[url]).learn(seen, shared(round), deep)
+        hint.address = sys.intern(address) if address else hint.address
     for url, paid_off_at in store.stream(sql(__package__, "tool_debts"), now=int(now)):
         hints[url].paid_off_at = paid_off_at
     return hints

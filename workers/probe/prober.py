@@ -195,8 +195,7 @@ class Prober:
         seen = CheckSummary(
             outcome=check.outcome,
             reason=check.reason,
-            # With the hint `modern`, the next check would skip the step at which this server failed.
-            era="unknown" if check.era == "modern" and check.outcome in FAILING else check.era,
+            era=check.era,
             leaves_session=detection.leaves_session(observation),
             retry_after=exchange.retry_after,
             deep_postponed=observation.auth_postponed,

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from dispatcher.planning.hints import Hint
 from tests.workers.probe.probing import check_of, probe_server
 from tests.workers.probe.servers import (
     TOOLS,
@@ -67,7 +68,9 @@ def test_a_hint_is_not_an_observation(hint, status):
 
 def test_a_modern_server_that_fails_discover_is_not_remembered_as_modern():
     seen, _ = probe_server(modern(discover=reply(status=500)))
-    assert (seen.check.era, seen.seen.era) == ("modern", "unknown")
+    hint = Hint("modern")
+    hint.learn(seen.seen, 0, True)
+    assert (seen.check.era, hint.era) == ("modern", "unknown")
 
 
 def test_no_such_method_is_confirmed_even_where_a_modern_server_is_remembered():
