@@ -1,5 +1,7 @@
 import signal
 import time
+from contextlib import contextmanager
+from itertools import pairwise
 
 from muster.lab.servers import Reply
 from muster_core.catalog.robots import robots_origin
@@ -17,6 +19,18 @@ def checks_on(rig, host):
     ]
 
 
+@contextmanager
+def bookings_of(rig, host):
+    """The end of each turn that Redis grants on the host. Unlike starts, no busy machine moves these."""
+    ends = []
+    with rig.broker.redis.monitor() as monitor:
+        yield ends
+        rig.broker.redis.echo("done")
+        while (words := monitor.next_command()["command"].split()) != ["ECHO", "done"]:
+            if words[:2] == ["ZADD", "muster:hosts:free"] and words[-1] == host:
+                ends.append(float(words[2]))
+
+
 def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlog(make_rig):
     rig = make_rig(round_seconds=60, host_rate=4, check_timeout=8)
     urls = rig.add([rig.url("gateway.test", "failing" if n % 3 == 0 else "modern", n) for n in range(24)])
@@ -25,16 +39,18 @@ def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlo
     workers = rig.workers("a", "b", "c")
     for worker in workers:
         worker.process.send_signal(signal.SIGSTOP)
-    rig.start("dispatcher")
-    until(lambda: sum(map(rig.broker.queued, "abc")) >= 6)
-    for worker in workers:
-        worker.process.send_signal(signal.SIGCONT)
+    with bookings_of(rig, "gateway.test") as ends:
+        rig.start("dispatcher")
+        until(lambda: sum(map(rig.broker.queued, "abc")) >= 6)
+        for worker in workers:
+            worker.process.send_signal(signal.SIGCONT)
+        assert rig.verdicts(rig.planned(1)) == {"pass": 16, "fail": 8}
 
-    assert rig.verdicts(rig.planned(1)) == {"pass": 16, "fail": 8}
-    starts = checks_on(rig, "gateway.test")
-    assert len(starts) == 24 + 8
-    # A check can start late, never early: any eight span seven gaps, less what the first was late by.
-    assert min(last - first for first, last in zip(starts, starts[7:], strict=False)) > 7 / 4 - 0.6
+    starts, turns = checks_on(rig, "gateway.test"), [end - 1 / 4 for end in ends]
+    assert len(turns) >= len(starts) == 24 + 8
+    assert min(round(later - earlier, 5) for earlier, later in pairwise(turns)) >= 1 / 4
+    # Each check has a turn of its own, and is never early. Timers and `checked_at` each round to 1 ms.
+    assert all(start >= turn - 0.002 for start, turn in zip(starts, turns, strict=False))
 
 
 def test_names_on_one_address_share_its_rate_from_the_first_round_and_show_in_the_status(make_rig, muster):

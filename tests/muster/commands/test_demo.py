@@ -2,9 +2,9 @@ import json
 import re
 import shlex
 import subprocess
-from collections import Counter
+from bisect import bisect
+from collections import Counter, defaultdict
 from datetime import timedelta
-from itertools import pairwise
 
 import httpx
 import pytest
@@ -19,27 +19,29 @@ VERDICTS = {"up": "pass", "gated": "pass", "degraded": "fail", "down": "fail", "
 SPEAKING = ("up", "degraded")
 
 
-def scripted_verdict(server, number, region):
+def scripted_result(server, number, region):
+    """Of one check, made while the lab played this round's part."""
     if (number, region) == (script.LOST_ROUND, script.LOST_REGION):
-        return "unmeasured"
+        return "fail"
     if number in script.OUTAGE_ROUNDS and server.host.endswith(script.BIG_PROVIDER):
         return "fail"
     return VERDICTS[KINDS[server.kind].outcome]
 
 
-def held_up(store, starts):
-    """Checks that a busy machine stalled, dropped, or pushed into the next round's part of the script."""
-    ends = dict(pairwise(starts))
-    late = {
-        (url, start)
-        for url, start, at, ms, reason in store.stream(
-            "SELECT url, round, checked_at, total_ms, reason FROM checks"
-        )
-        if reason == "probe_stalled"
-        or (start in ends and at + timedelta(milliseconds=ms or 0) >= ends[start])
-    }
-    dropped = "SELECT url, round FROM planned_checks EXCEPT SELECT url, round FROM checks"
-    return late | {(url, start) for url, start in store.stream(dropped)}
+def counted_results(store, servers, starts):
+    """Holds each check to the script at the time it ran, which on a busy machine may be a later round's."""
+    lost, counted = (starts[script.LOST_ROUND - 1], script.LOST_REGION), defaultdict(set)
+    query = (
+        "SELECT url, round, region, checked_at, total_ms, outcome, reason, planned.region"
+        " FROM checks JOIN planned_checks AS planned USING (url, round)"
+    )
+    for url, start, region, at, ms, outcome, reason, first_region in store.stream(query):
+        parts = range(bisect(starts, start), bisect(starts, at + timedelta(milliseconds=ms)) + 1)
+        scripted = {scripted_result(servers[url], number, region) for number in parts}
+        assert reason == "probe_stalled" or VERDICTS[outcome] in scripted, (url, parts, region, reason)
+        if lost not in ((start, region), (start, first_region)):
+            counted[url, start].add(VERDICTS[outcome])
+    return counted
 
 
 def served_by(command, *paths):
@@ -60,15 +62,13 @@ def check_live_rounds(store):
     starts = [start for (start,) in store.stream("SELECT round FROM plans ORDER BY round")]
     assert (len(servers), len(starts)) == (200, script.ROUNDS)
 
-    scripted = {
-        (url, start): scripted_verdict(servers[url], starts.index(start) + 1, region)
-        for url, start, region in store.stream("SELECT url, round, region FROM planned_checks")
-    }
+    counted = counted_results(store, servers, starts)
     verdicts = {(u, r): v for u, r, v in store.stream("SELECT url, round, verdict FROM verdicts")}
-    assert len(scripted) == 200 * script.ROUNDS and verdicts.keys() == scripted.keys()
-    astray = {key for key in scripted if verdicts[key] != scripted[key]}
-    assert astray <= held_up(store, starts)
-    assert len(astray) < len(scripted) / 20
+    assert verdicts == {
+        (url, start): next((one for one in ("pass", "fail") if one in counted[url, start]), "unmeasured")
+        for url in servers
+        for start in starts
+    }
 
     assert store.rows("SELECT round, region, cause FROM rounds WHERE discounted") == [
         {"round": starts[script.LOST_ROUND - 1], "region": script.LOST_REGION, "cause": "region"}
@@ -87,7 +87,9 @@ def check_live_rounds(store):
 
     query = "SELECT url, outcome, era, protocol_version FROM census_endpoints WHERE day = {day:Date}"
     census = {row["url"]: row for row in store.rows(query, **today)}
-    for url in servers.keys() - {url for url, _ in astray}:
+    for url in servers:
+        if counted[url, starts[-1]] != {VERDICTS[KINDS[servers[url].kind].outcome]}:
+            continue  # its last check was stalled or dropped, so the census has an earlier one
         kind, seen = KINDS[servers[url].kind], census[url]
         assert seen["outcome"] == kind.outcome, url
         if kind.outcome in SPEAKING:

@@ -13,17 +13,26 @@ from tests.workers.probe.servers import (
 from tests.workers.probe.wire import reply, serving
 
 BATCH = """
-import json, os, resource, sys
+import asyncio, json, os, resource, sys
 
 # A process inherits the peak of the one that started it, but a fork of this small one starts afresh.
 if child := os.fork():
     sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 from muster_core.records.jobs import Job
-from tests.workers.probe.probing import probe_all
+import uvloop
+from tests.workers.probe.probing import LOOPBACK
+from workers.probe import Prober
 
-results = probe_all([Job(url=url, era="handshake") for url in json.load(sys.stdin)], timeout=15)
+async def run(urls, endless):
+    # No time runs out, so that a slow machine changes no reason.
+    async with Prober(LOOPBACK, region="test", timeout=86_400) as prober:
+        checks = [asyncio.create_task(prober.check(Job(url=url, era="handshake"))) for url in urls]
+        await asyncio.wait([check for url, check in zip(urls, checks) if url not in endless])
+        return [check.result() if check.done() else None for check in checks]
+
+results = uvloop.run(run(*json.load(sys.stdin)))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-rows = [(r.check.reason, r.check.tool_count, r.tool_list is not None, r.seen.tool_hash) for r in results]
+rows = [r and (r.check.reason, r.check.tool_count, bool(r.tool_list), r.seen.tool_hash) for r in results]
 json.dump({"peak": peak, "rows": rows}, sys.stdout)
 """
 
@@ -87,9 +96,11 @@ def test_a_batch_of_200_attackers_stays_small_and_spares_its_neighbours():
         urls = []
         for number in range(200):
             urls += [healthy.url] * (number % 10 == 0) + [f"{hostile.origin}/{number % len(servers)}"]
+        reasons = {f"{hostile.origin}/{n}": reason for n, (_, reason) in enumerate(HOSTILE.values())}
+        endless = [url for url, reason in reasons.items() if reason == "read_timeout"]
         batch = subprocess.run(
             [sys.executable, "-c", BATCH],
-            input=json.dumps(urls),
+            input=json.dumps([urls, endless]),
             text=True,
             stdout=subprocess.PIPE,
             check=True,
@@ -97,10 +108,10 @@ def test_a_batch_of_200_attackers_stays_small_and_spares_its_neighbours():
         )
     report = json.loads(batch.stdout)
     assert report["peak"] < 1e9
-    reasons = [reason for _, reason in HOSTILE.values()]
-    for url, (reason, count, has_list, remembered_hash) in zip(urls, report["rows"], strict=True):
-        if url == healthy.url:
-            assert (reason, count, has_list) == ("", 3, True)
-        else:
-            assert reason in (reasons[int(url.rpartition("/")[2])], "probe_stalled", "read_timeout")
-        assert has_list == (remembered_hash is not None)
+    assert [row is None for row in report["rows"]] == [url in endless for url in urls]
+    for url, row in zip(urls, report["rows"], strict=True):
+        if row:
+            reason, count, has_list, remembered_hash = row
+            assert reason == reasons.get(url, "")
+            assert has_list == (remembered_hash is not None)
+            assert url != healthy.url or (count, has_list) == (3, True)
