@@ -21,7 +21,7 @@ from benchmarks.population import population
 from muster.lab.script import MIX
 from muster.lab.servers import KINDS
 from muster.terminal.table import print_table
-from muster_core.broker.client import queue_of
+from muster_core.broker.queues import queue_of
 from muster_core.records.check import FAILING, PASSING
 from tests.rig import Rig, until
 

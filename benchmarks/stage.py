@@ -144,6 +144,8 @@ class Stage(ExitStack):
         timeout = self.settings.check_timeout
         # Addresses are paced as ever, but at a rate that holds nothing up.
         pacing = {"patience": 60, "host_gap": 1 / pace}
-        self.broker.send(Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, jobs=timed, **pacing))
+        self.broker.queues.send(
+            Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, jobs=timed, **pacing)
+        )
         (report,) = until(self.broker.take_reports, len(jobs) / pace + 90)
         return report.results

@@ -161,7 +161,7 @@ class Dispatcher:
         if self._rounds_left and self._has_regions(now) and (start := self._due_start(now)):
             self._plan(start)
         for batch in self._schedule.release(time.time(), self._live):
-            self._broker.send(batch)
+            self._broker.queues.send(batch)
         if not self._rounds_left and not self._schedule.rounds:
             stop.set()
 
@@ -203,7 +203,7 @@ class Dispatcher:
             self._gather_until = now + self._timing.silence
         # When the last worker is gone, rounds are still planned, so that the loss shows as coverage.
         self._last_live = self._live or self._last_live
-        reconcile(self._schedule, self._broker, self._catalog.expected, self._live, now)
+        reconcile(self._schedule, self._broker.queues, self._catalog.expected, self._live, now)
         if self._state:
             if not self._takeover:
                 round = self._schedule.rounds.get(self._state.start)

@@ -1,4 +1,4 @@
-"""The worker role: a prefork Celery worker on its region's queue, with a heartbeat and a spool."""
+"""The worker role: a prefork Celery worker on its region's queues, with a heartbeat and a spool."""
 
 import gc
 import logging
@@ -16,7 +16,8 @@ from celery.worker import state
 from prometheus_client import generate_latest
 from redis import RedisError
 
-from muster_core.broker.client import TASK, Broker, Heartbeat, queue_of
+from muster_core.broker.client import Broker, Heartbeat
+from muster_core.broker.queues import TASK, queues_of
 from muster_core.errors import MusterError
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.runtime.metrics import serving_metrics
@@ -67,17 +68,13 @@ class Worker:
         """Work until SIGTERM, finish what is in flight, and return the exit code."""
         allow_many_sockets()
         app = self._broker.celery
-
-        def run_task(body: str) -> None:
-            self._run_task(body)
-
-        app.task(name=TASK)(run_task)
+        app.task(name=TASK)(self._run_task)
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(self._join, weak=False)
         signals.worker_shutting_down.connect(lambda **_: self._stop.set(), weak=False)
         worker = app.Worker(
             hostname=self._name,
-            queues=[queue_of(self._region)],
+            queues=queues_of(self._region),
             pool_cls="prefork",
             concurrency=self._settings.concurrency,
             without_gossip=True,
@@ -126,15 +123,14 @@ class Worker:
 
     def _obey_refusal(self) -> None:
         """Leave the queue to the region's other workers, or come back to it. Call on Celery's thread."""
-        reason, queue = self._refusal.reason, queue_of(self._region)
-        if reason == self._refused_for:
+        if (reason := self._refusal.reason) == self._refused_for:
             return
         if reason:
             log.error("Taking no batches. %s", reason)
-            self._consumer.cancel_task_queue(queue)
         else:
             log.info("Taking batches again.")
-            self._consumer.add_task_queue(queue)
+        for queue in queues_of(self._region):
+            (self._consumer.cancel_task_queue if reason else self._consumer.add_task_queue)(queue)
         self._refused_for = reason
 
     def _beat(self) -> None:
@@ -182,6 +178,8 @@ class Worker:
             return
         batch = msgspec.json.decode(body, type=Batch)
         try:
+            if not self._broker.queues.take_ticket(batch):
+                return
             pacer = FleetPacer(self._broker.redis)
             spool, clock_error = self._spool_of(os.getpid()), self._clock_error(batch)
             report, checks = run_batch(batch, self._settings, pacer, spool, clock_error)

@@ -1,37 +1,35 @@
-"""Compares the batches in flight with the queues, to find those that are lost or stale."""
+"""Follows the batches in flight: sends those that had to wait, and gives up the expired and the lost."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Collection
 
 from dispatcher import metrics
-from dispatcher.running.schedule import InFlight, Schedule
-from muster_core.broker.client import Broker
+from dispatcher.running.schedule import Schedule
+from muster_core.broker.queues import Queues, queues_of
 
 log = logging.getLogger(__name__)
 
 
 def reconcile(
-    schedule: Schedule, broker: Broker, regions: Collection[str], live: Collection[str], now: float
+    schedule: Schedule, queues: Queues, regions: Collection[str], live: Collection[str], now: float
 ) -> None:
-    by_region: defaultdict[str, list[InFlight]] = defaultdict(list)
-    for flight in schedule.in_flight.values():
-        by_region[flight.batch.region].append(flight)
-    for region in {*regions, *by_region}:
-        flights, depth = by_region[region], broker.queued(region)
-        # A queue is served oldest first, so all but the newest `depth` batches have left it.
-        taken = max(0, len(flights) - depth)
-        for flight in flights[:taken]:
-            flight.taken_at = flight.taken_at or now
-            if now - flight.taken_at > flight.seconds:
-                log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), region)
-                metrics.LOST.inc()
-                schedule.give_up(flight.batch.id, now)
-        queued = flights[taken:]
-        while queued and all(job.deadline < now for job in queued[0].batch.jobs):
-            schedule.give_up(queued.pop(0).batch.id, now)
-        if len(queued) < depth:
-            broker.keep_newest(region, len(queued))
-        if region not in live:
-            for flight in queued:
+    flights = list(schedule.in_flight.values())
+    names = queues_of(*{*regions, *live, *(flight.batch.region for flight in flights)})
+    expired = {id for name in names for id in queues.purge_expired(name)}
+    waiting = queues.waiting(*names)
+    for flight in flights:
+        batch = flight.batch
+        if batch.id in expired or (not batch.sent_at and batch.expires_at < now):
+            schedule.give_up(batch.id, now)
+        elif not batch.sent_at or batch.id in waiting:
+            if not batch.sent_at:
+                queues.send(batch)
+            if batch.region not in live:
                 schedule.confirm_elsewhere(flight, now)
+        elif not flight.taken_at:
+            flight.taken_at = now
+        elif now - flight.taken_at > flight.seconds:
+            log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), batch.region)
+            metrics.LOST.inc()
+            queues.take_ticket(batch)  # or a frozen worker could still start it
+            schedule.give_up(batch.id, now)

@@ -1,4 +1,4 @@
-"""What the roles keep in Redis: a queue of batches per region, reports, and who is alive.
+"""What the roles keep in Redis: the queues, reports, and who is alive.
 
 Redis may lose all of it at any time. Whatever matters is written again within seconds.
 """
@@ -13,14 +13,13 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 import redis
 from celery import Celery
-from kombu.exceptions import OperationalError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from muster_core.broker.queues import Queues, queues_of
 from muster_core.errors import BadInput, MusterError
 from muster_core.records.jobs import Batch, Report
 
-TASK = "muster.run_batch"
 LEASE_KEY = "muster:dispatcher"
 _REPORTS = "muster:reports"
 _WORKERS = "muster:workers"
@@ -83,22 +82,10 @@ class _Problems(msgspec.Struct):
     at: float
 
 
-class _Headers(msgspec.Struct):
-    sent_at: float | None = None
-
-
-class _Message(msgspec.Struct):
-    headers: _Headers
-
-
 def valid_region(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
         raise BadInput(f"{name!r} cannot name a region. Use up to 40 of a-z, 0-9, - and _, such as eu-west.")
     return name
-
-
-def queue_of(region: str) -> str:
-    return f"muster:queue:{region}"
 
 
 class Broker:
@@ -111,6 +98,8 @@ class Broker:
             retry=Retry(NoBackoff(), 1),
         )
         self.celery = _celery_app(url)
+        self.queues = Queues(self.redis, self.celery)
+        self._now = self.queues.now
 
     def __enter__(self) -> Self:
         return self
@@ -129,32 +118,16 @@ class Broker:
                 "or unset that to have Muster start its own."
             ) from None
 
-    def send(self, batch: Batch) -> None:
-        sent_at = self._now()
-        batch.clock_lead = time.time() - sent_at
-        # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
-        body = msgspec.json.encode(batch).decode()
-        try:
-            self.celery.send_task(
-                TASK,
-                [body],
-                queue=queue_of(batch.region),
-                argsrepr="(batch)",
-                headers={"sent_at": sent_at},
-            )
-        except OperationalError as error:
-            raise redis.ConnectionError(str(error)) from error
-
     def clock_error(self, batch: Batch) -> float:
         """How far this clock is ahead of the dispatcher's, found by holding both against Redis's."""
         return time.time() - self._now() - batch.clock_lead
 
     def queued(self, region: str) -> int:
-        return self.redis.llen(queue_of(region))
+        return sum(map(self.redis.llen, queues_of(region)))
 
     def loads(self, expected: Collection[str], within: float) -> list[RegionLoad]:
         """Each region that is expected, or has a worker that was heard from in the last `within` seconds."""
-        alive, loads = self.workers(within), []
+        alive, now, loads = self.workers(within), self._now(), []
         for region in sorted({*expected, *(worker.region for worker in alive)}):
             here = [worker for worker in alive if worker.region == region]
             working = [worker for worker in here if not worker.refusal]
@@ -165,20 +138,13 @@ class Broker:
                     processes=sum(worker.processes for worker in working),
                     busy=sum(worker.busy for worker in working),
                     queued=self.queued(region),
-                    waited=self._waited(region),
+                    waited=now - min([now, *self.queues.waiting(*queues_of(region)).values()]),
                     spool_bytes=sum(worker.spool_bytes for worker in here),
                     refusals=[worker.refusal for worker in here if worker.refusal],
                     problems=[problem for worker in here for problem in worker.problems],
                 )
             )
         return loads
-
-    def keep_newest(self, region: str, count: int) -> None:
-        """Drop older batches. Only a worker would expire them, and a region may have none."""
-        if count:
-            self.redis.ltrim(queue_of(region), 0, count - 1)
-        else:
-            self.redis.delete(queue_of(region))
 
     def report(self, report: Report) -> None:
         with self.redis.pipeline() as pipeline:
@@ -246,15 +212,6 @@ class Broker:
         else:
             self.redis.delete(_ROUND)
 
-    def _waited(self, region: str) -> float:
-        oldest = cast(bytes | None, self.redis.lindex(queue_of(region), -1))
-        sent_at = msgspec.json.decode(oldest, type=_Message).headers.sent_at if oldest else None
-        return max(0, self._now() - sent_at) if sent_at else 0
-
-    def _now(self) -> float:
-        seconds, microseconds = self.redis.time()
-        return seconds + microseconds / 1e6
-
 
 def _celery_app(url: str) -> Any:
     # Celery would let the URL's TLS options replace ours, so they are merged here.
@@ -271,6 +228,7 @@ def _celery_app(url: str) -> Any:
             "socket_timeout": _SOCKET_SECONDS,
             "socket_connect_timeout": _SOCKET_SECONDS,
             "socket_keepalive": True,
+            "queue_order_strategy": "sorted",
             "max_retries": 1,
             "interval_start": 0.2,
         },

@@ -83,6 +83,16 @@ class Batch(msgspec.Struct, kw_only=True):
     jobs: list[Job]
     clock_lead: float = 0
     """How far the dispatcher's clock was ahead of Redis's."""
+    sent_at: float = 0
+    """By Redis's clock; 0 until it is sent."""
+
+    @property
+    def expires_at(self) -> float:
+        return max((job.deadline for job in self.jobs), default=float("inf"))
+
+    @property
+    def urgent(self) -> bool:
+        return {KINDS[job.kind].urgent for job in self.jobs} == {True}
 
 
 class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):

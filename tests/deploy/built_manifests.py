@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from muster_core.broker.client import queue_of
+from muster_core.broker.queues import queues_of
 from tests.deploy.deployment import CHECKOUT, DEPLOY, prepare, services, variables
 
 REGIONS = sorted(path.name for path in (DEPLOY / "kubernetes/regions").iterdir())
@@ -63,7 +63,7 @@ def test_an_overlay_is_valid_and_runs_and_scales_its_own_region(deploy, region):
     assert {"configMapRef": {"name": built["ConfigMap"]["metadata"]["name"]}} in container["envFrom"]
     scaled = built["ScaledObject"]["spec"]
     assert scaled["scaleTargetRef"]["name"] == built["StatefulSet"]["metadata"]["name"]
-    assert scaled["triggers"][0]["metadata"]["listName"] == queue_of(region)
+    assert {trigger["metadata"]["listName"] for trigger in scaled["triggers"]} == {*queues_of(region)}
     given = {("muster", key) for key in variables(deploy / "region")} | {("muster-ca", "ca.pem")}
     assert {
         (one["name"], one["key"]) for one in built["TriggerAuthentication"]["spec"]["secretTargetRef"]

@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
 from muster.local.clickhouse import RESTRICTED_TABLES
-from muster_core.broker.client import Broker, queue_of
+from muster_core.broker.client import Broker
+from muster_core.broker.queues import queue_of
 from muster_core.errors import MusterError, StoreRefused
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.store.client import Store
@@ -286,16 +287,16 @@ def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
         try:
             until(lambda: not broker.queued("eu-west"))
             batch = Batch(format=JOB_FORMAT + 1, id="new", region="eu-west", timeout=1, patience=1, jobs=[])
-            broker.send(batch)
+            broker.queues.send(batch)
             until(lambda: [bool(worker.refusal) for worker in broker.workers(30)] == [True, True])
             assert "Run the same release" in get(fleet.ports["us-east"], "/readyz").text
-            broker.send(batch)
-            broker.send(batch)
+            broker.queues.send(batch)
+            broker.queues.send(batch)
             # A read that was under way as the worker left may still take one.
             until(lambda: broker.loads([], 30)[0].waited > 2)
             assert fleet.log("eu-west").count("Refused a batch") <= 2
         finally:
-            broker.redis.delete(queue_of("eu-west"))
+            broker.redis.delete(queue_of("eu-west"), queue_of("eu-west") + ":tickets")
             fleet.start("dispatcher", **PACE)
     await_ready(fleet, *ROLES)
 

@@ -59,7 +59,9 @@ def test_each_region_has_its_own_trouble(store, broker, status):
     beat(broker, "cut-off", spool_bytes=2_000_000)
     beat(broker, "old", refusal="Upgrade Muster on this machine.")
     for number in range(3):
-        broker.send(Batch(format=JOB_FORMAT, id=str(number), region="behind", timeout=1, patience=1, jobs=[]))
+        broker.queues.send(
+            Batch(format=JOB_FORMAT, id=str(number), region="behind", timeout=1, patience=1, jobs=[])
+        )
     build = {"day": now.date(), "build": 1}
     store.insert("day_builds", [build | {"rounds": 1}])
     store.insert(

@@ -1,5 +1,9 @@
+import base64
+import json
 import signal
+import time
 
+from muster_core.broker.queues import queue_of
 from muster_core.records.jobs import Batch, Job
 from tests.rig import until
 
@@ -44,7 +48,26 @@ def test_without_a_successor_the_batch_is_unmeasured_and_never_down(make_rig):
     assert rig.verdicts(rig.planned(1)) == {"unmeasured": 10}
 
 
-def test_a_batch_delivered_twice_counts_once(make_rig):
+def test_a_worker_serves_urgent_batches_first_and_skips_those_that_are_doubled_or_expired(make_rig):
+    rig = make_rig(concurrency=1)
+
+    def send(id, kind, seconds=3600):
+        job = Job(url=rig.url(f"{id}.test"), kind=kind, deadline=time.time() + seconds)
+        assert rig.broker.queues.send(Batch(id=id, region="a", timeout=3, patience=1, jobs=[job]))
+
+    send("doubled", "first")
+    rig.broker.redis.lpush(queue_of("a"), rig.broker.redis.lindex(queue_of("a"), 0))
+    send("last", "first")
+    send("urgent-1", "confirmation")
+    send("urgent-2", "confirmation")
+    send("expired", "confirmation", -1)
+    rig.workers("a")
+    reports = []
+    until(lambda: reports.extend(report.batch for report in rig.broker.take_reports()) or "last" in reports)
+    assert reports == ["urgent-1", "urgent-2", "doubled", "last"]
+
+
+def test_a_check_that_is_made_twice_counts_once(make_rig):
     rig = make_rig(round_seconds=60, host_rate=100)
     urls = rig.add_providers(10)
     rig.workers("a")
@@ -59,7 +82,7 @@ def test_a_batch_delivered_twice_counts_once(make_rig):
     rig.store.execute("SYSTEM STOP MERGES raw_checks")
     start = rig.broker.round_state().start
     jobs = [Job(url=url, host=url, round=start, deadline=start + 200) for url in urls]
-    rig.broker.send(Batch(id="again", region="a", timeout=3, patience=1, jobs=jobs))
+    rig.broker.queues.send(Batch(id="again", region="a", timeout=3, patience=1, jobs=jobs))
     until(lambda: rig.store.value("SELECT countIf(outcome = 'down') FROM raw_checks") == 10)
 
     assert rig.verdicts(planned) == {"pass": 10}
@@ -89,6 +112,13 @@ def test_sigterm_finishes_and_writes_the_work_in_flight(make_rig):
     assert rig.broker.workers(60) == []
 
 
+def queued_rounds(rig):
+    """The rounds that have first checks in the region's queue, at one instant."""
+    messages = map(json.loads, rig.broker.redis.lrange(queue_of("a"), 0, -1))
+    batches = (json.loads(json.loads(base64.b64decode(message["body"]))[0][0]) for message in messages)
+    return {job["round"] for batch in batches for job in batch["jobs"] if "kind" not in job}
+
+
 def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     rig = make_rig(round_seconds=3, check_timeout=6)
     rig.lab.reply_seconds = 0.4
@@ -97,6 +127,7 @@ def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     rig.start("dispatcher")
     for number in range(1, 6):
         rig.verdicts(rig.planned(number))
+        assert len(queued_rounds(rig)) <= 1
 
     rounds = rig.store.rows(
         "SELECT countIf(verdict = 'fail') AS failed, groupArrayIf(url, verdict = 'unmeasured') AS lost"
@@ -107,4 +138,3 @@ def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     # With a fixed order, a round that measured fewer would have measured only some of the same.
     measured = sorted(({*urls} - {*round["lost"]} for round in rounds), key=len)
     assert measured[-2] - measured[-1]
-    assert rig.broker.queued("a") <= 6  # two rounds of three lanes

@@ -21,10 +21,8 @@ FROM (
         lag(after) OVER (PARTITION BY endpoint, is_era ORDER BY round, attempt) AS before
     FROM (
         SELECT * FROM seen
-        WHERE endpoint IN varying AND (
-            toDate(round) < {day:Date}
-            OR cityHash64(endpoint, round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
-        )
+        WHERE endpoint IN varying
+            AND cityHash64(endpoint, round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
     )
     ARRAY JOIN [true, false] AS is_era, [toString(era), tool_hash] AS after
     WHERE after != ''

@@ -8,5 +8,5 @@ replacements:
       - select: {kind: StatefulSet}
         fieldPaths: [spec.template.spec.containers.0.args.2]
       - select: {kind: ScaledObject}
-        fieldPaths: [spec.triggers.0.metadata.listName]
+        fieldPaths: [spec.triggers.0.metadata.listName, spec.triggers.1.metadata.listName]
         options: {delimiter: ":", index: 2}

@@ -28,3 +28,6 @@ spec:
     - type: redis
       metadata: {listName: "muster:queue:REGION", listLength: "2"}
       authenticationRef: {name: redis}
+    - type: redis
+      metadata: {listName: "muster:priority:REGION", listLength: "2"}
+      authenticationRef: {name: redis}

@@ -11,12 +11,9 @@ from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import PROCESS_PACE, Timing
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
-from dispatcher.running.queues import reconcile
 from dispatcher.running.schedule import Schedule
-from muster.local.redis import local_redis
-from muster_core.broker.client import Broker
 from muster_core.catalog.robots import robots_origin
-from muster_core.records.jobs import CheckSummary, Report
+from muster_core.records.jobs import KINDS, CheckSummary, Kind, Report
 from muster_core.runtime.settings import Settings
 
 TIMING = Timing(1800, 20)
@@ -85,6 +82,17 @@ def test_failures_and_bot_challenges_are_confirmed_once_from_another_region(seen
     sent = Fleet(providers(1)).finish(lambda *_: seen)
     assert [job.attempt for _, _, job in sent] == attempts
     assert len({region for _, region, _ in sent}) == len(attempts)
+
+
+def test_a_third_try_is_a_row_in_the_table_of_kinds(monkeypatch):
+    monkeypatch.setitem(KINDS, "confirmation", KINDS["confirmation"]._replace(follow_up="third"))
+    monkeypatch.setitem(KINDS, "third", Kind(grace=4))
+    sent = Fleet(providers(1)).finish(lambda *_: DOWN)
+    assert [(job.kind, job.attempt, job.deadline - START, job.urgent) for _, _, job in sent] == [
+        ("first", 1, 1800, False),
+        ("confirmation", 2, 1840, True),
+        ("third", 3, 1880, False),
+    ]
 
 
 def test_one_region_confirms_its_own_failure_a_little_later():
@@ -183,15 +191,12 @@ def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processe
     assert max(starts.values()) < 1.2 * PROCESS_PACE
 
 
-def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_report(tmp_path):
+def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_report():
     fleet = Fleet([f"h{n % 500}.test" for n in range(4000)], "a", span=15)
     batches = fleet.schedule.release(START, ["a"])
     assert len(batches) == 3
     assert sum(len({job.host for job in batch.jobs}) for batch in batches) == 500
-    with local_redis(tmp_path) as url, Broker(url) as broker:
-        for seconds, in_flight in ((0, 3), (73, 3), (75, 0)):
-            reconcile(fleet.schedule, broker, ["a"], ["a"], START + seconds)
-            assert len(fleet.schedule.in_flight) == in_flight
+    assert [flight.seconds for flight in fleet.schedule.in_flight.values()] == [74] * 3
 
 
 def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():

@@ -1,0 +1,81 @@
+"""A region's two Celery queues. Each batch in one has a ticket, which a worker takes as it starts the batch.
+
+Tickets expire by Redis's clock: Celery's `expires` goes by the worker's, which may be an hour fast.
+A queue with an expired ticket accepts nothing. So it stays bounded, and a purge can hit no new batch.
+"""
+
+import time
+from typing import Any, NamedTuple
+
+import msgspec
+import redis
+from kombu.exceptions import OperationalError
+
+from muster_core.records.jobs import Batch
+
+TASK = "muster.run_batch"
+_TICKETS = ":tickets"  # after a queue's name: a sorted set of "<sent at> <id>", scored by expiry
+_NOW = "local clock = redis.call('TIME') local now = clock[1] + clock[2] / 1e6 return "
+_ISSUE = "redis.call('ZCOUNT', KEYS[1], 0, now) == 0 and redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])"
+_TAKE = "tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1]) or 0) > now and redis.call('ZREM', KEYS[1], ARGV[1])"
+
+
+def queue_of(region: str, urgent: bool = False) -> str:
+    """Workers serve their queues in the order of their names."""
+    return f"muster:{'priority' if urgent else 'queue'}:{region}"
+
+
+def queues_of(*regions: str) -> list[str]:
+    return [queue_of(region, urgent) for region in regions for urgent in (True, False)]
+
+
+class Queues(NamedTuple):
+    redis: redis.Redis
+    celery: Any
+
+    def now(self) -> float:
+        seconds, microseconds = self.redis.time()
+        return seconds + microseconds / 1e6
+
+    def send(self, batch: Batch) -> bool:
+        """False if its queue has expired batches. The caller then keeps it, and tries again later."""
+        queue, now = queue_of(batch.region, batch.urgent), self.now()
+        ticket, lead = f"{now} {batch.id}", time.time() - now
+        if not self.redis.eval(_NOW + _ISSUE, 1, queue + _TICKETS, ticket, batch.expires_at - lead):
+            return False
+        batch.sent_at, batch.clock_lead = now, lead
+        # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
+        body = msgspec.json.encode(batch).decode()
+        try:
+            self.celery.send_task(TASK, [body], queue=queue, argsrepr="(batch)")
+        except OperationalError as error:
+            raise redis.ConnectionError(str(error)) from error
+        return True
+
+    def take_ticket(self, batch: Batch) -> bool:
+        """False if it has expired or is taken, and so the batch must not be run."""
+        key = queue_of(batch.region, batch.urgent) + _TICKETS
+        return bool(self.redis.eval(_NOW + _TAKE, 1, key, f"{batch.sent_at} {batch.id}"))
+
+    def waiting(self, *queues: str) -> dict[str, float]:
+        """When each unstarted batch was sent. A ticket of an empty queue is for one that a worker lost."""
+        lists = (self.redis.zrange(queue + _TICKETS, 0, -1) for queue in queues if self.redis.llen(queue))
+        return dict(_read(ticket) for tickets in lists for ticket in tickets)
+
+    def purge_expired(self, queue: str) -> list[str]:
+        """Their ids, once the queue holds no others. Only the leading dispatcher may call this."""
+        key, now = queue + _TICKETS, self.now()
+        if not (expired := self.redis.zrangebyscore(key, 0, now)):
+            return []
+        if not self.redis.zcount(key, f"({now}", "+inf"):
+            with self.celery.connection_for_write() as connection:
+                connection.default_channel.queue_purge(queue)
+        elif self.redis.llen(queue):
+            return []
+        self.redis.zremrangebyscore(key, 0, now)
+        return [id for id, _ in map(_read, expired)]
+
+
+def _read(ticket: Any) -> tuple[str, float]:
+    sent_at, id = ticket.decode().split(" ", 1)
+    return id, float(sent_at)
