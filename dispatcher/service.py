@@ -21,6 +21,7 @@ from dispatcher.planning.regions import split_regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.lease import Lease
+from dispatcher.running.open_round import OpenRound
 from dispatcher.running.plan_spool import PlanSpool
 from dispatcher.running.queues import reconcile
 from dispatcher.running.rounds import begin_round, resume_round
@@ -72,22 +73,15 @@ class Dispatcher:
 
     def run(self, stop: threading.Event) -> None:
         """Until stopped, until the rounds that were asked for have closed, or until the schema is unknown."""
-        broker, silence = self._broker, self._timing.silence
-        metrics.LEADING.set_function(self._leads)
+        metrics.LEADING.set_function(lambda: self._lease.held)
         metrics.THROTTLED.set_function(lambda: len(self._schedule.hosts.slowdown))
-        REGISTRY.register(
-            metrics.RegionLoads(
-                broker, silence, self._leads, lambda: {*self._catalog.expected, *self._planned_for}
-            )
-        )
-        relay = {"/metrics/workers": metrics.WorkerRelay(broker, silence, self._leads)}
-        with serving_metrics(self._settings, "dispatcher", broker.require, relay):
+        fleet = (self._broker, self._timing.silence, lambda: self._lease.held)
+        REGISTRY.register(metrics.RegionLoads(*fleet, lambda: {*self._catalog.expected, *self._planned_for}))
+        relay = {"/metrics/workers": metrics.WorkerRelay(*fleet)}
+        with serving_metrics(self._settings, "dispatcher", self._broker.require, relay):
             self._work(stop)
         if self._refusal:
             raise self._refusal
-
-    def _leads(self) -> bool:
-        return self._lease.held
 
     def _work(self, stop: threading.Event) -> None:
         renewing = repeat_in_background(
@@ -192,7 +186,8 @@ class Dispatcher:
         if not self._store.value(_PLAN_IS_STORED, round=state.start):
             raise MusterError("Its plan has not reached ClickHouse.")
         regions = split_regions(self._last_live, self._catalog.troubled)
-        left = resume_round(self._schedule, self._store, self._catalog.endpoints, regions, state, time.time())
+        round = OpenRound(state.start, self._timing, regions, state.planned, state.sequence)
+        left = resume_round(self._schedule, self._store, round, self._catalog.endpoints, time.time())
         log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
 
     def _survey(self, now: float) -> None:
@@ -252,9 +247,8 @@ class Dispatcher:
         self._broker.set_round_state(state)
         self._state = state
         self._rounds_left -= 1
-        begin_round(
-            schedule, self._spool, due, forbidden, regions, start, self._timing.span(len(due)), state.sequence
-        )
+        round = OpenRound(start, self._timing, regions, len(due), state.sequence)
+        begin_round(schedule, self._spool, round, due, forbidden, self._timing.span(len(due)))
         metrics.ROUNDS.inc()
         metrics.PLANNED.set(len(due))
         metrics.DEFERRED.set(sum(deferred.values()))

@@ -133,9 +133,8 @@ class _Run:
         return await self._turns.take(request._replace(latest=latest, slots=3 * request.slots))
 
     def _forbidden(self, job: Job) -> bool:
-        return bool(self.report.robots) and forbids(
-            self.report.robots.get(robots_origin(job.url)), job.real_url
-        )
+        read = self.report.robots
+        return bool(read) and forbids(read.get(robots_origin(job.url)), job.real_url)
 
     async def _read_robots(self, job: Job, lookup: Lookup, origin: str, latest: float) -> None:
         fetcher = PacedFetcher(self._documents, latest - time.monotonic())

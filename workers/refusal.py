@@ -10,9 +10,8 @@ from muster_core.store.schema import require_current
 class VersionCheck:
     """What cannot be checked stays as it was last found, so a worker goes on while ClickHouse is away."""
 
-    def __init__(self) -> None:
-        self.of_schema = ""
-        self.of_job_format = ""
+    of_schema = ""
+    of_job_format = ""
 
     @property
     def reason(self) -> str:
@@ -27,10 +26,7 @@ class VersionCheck:
             self.of_schema = ""
 
     def check_job_format(self, broker: Broker) -> None:
-        version = broker.job_format()
-        self.of_job_format = (
-            ""
-            if version in (None, JOB_FORMAT)
-            else f"Batches have job format {version}, and this worker knows {JOB_FORMAT}. "
-            "Run the same release on the dispatcher and the workers."
-        )
+        version = broker.job_format() or JOB_FORMAT
+        advice = "Run the same release on the dispatcher and the workers."
+        mismatch = f"Batches have job format {version}, and this worker knows {JOB_FORMAT}. {advice}"
+        self.of_job_format = "" if version == JOB_FORMAT else mismatch

@@ -68,13 +68,13 @@ def due_daily(key: str, last: float, now: float) -> bool:
 def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ()) -> Hints:
     """The `urls` serve as keys, which saves keeping a second copy of each."""
     hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
-    shared = cache(int)  # a million hints name only a few dozen rounds
+    shared = cache(lambda value: value)  # a million hints name only a few dozen rounds and eras
     window = {"since": int(since), "now": int(now)}
     for url, planned_at, turns in store.stream(_PLANNED, **window):
         hints[url].planned_at, hints[url].turns = shared(planned_at), turns
     checks = store.stream(sql(__package__, "hints"), **window)
     for url, round, deep, outcome, era, tools, session, address in checks:
-        seen = CheckSummary(outcome=outcome, era=sys.intern(era), tool_hash=tools, leaves_session=session)
+        seen = CheckSummary(outcome=outcome, era=shared(era), tool_hash=tools, leaves_session=session)
         (hint := hints[url]).learn(seen, shared(round), deep)
         hint.address = sys.intern(address) if address else hint.address
     for url, paid_off_at in store.stream(sql(__package__, "tool_debts"), now=int(now)):

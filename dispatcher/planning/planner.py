@@ -40,14 +40,10 @@ class PendingCheck(msgspec.Struct, gc=False):
     """Whether `due` is a moment that the host has been booked for."""
     place: Place | None = None
     """In the queue for its address, which it joins at that moment."""
-    hurried: bool = False
-    """Its host is so busy that it goes before others on its address, whatever its kind."""
+    urgent: bool = False
+    """It goes before others on its address, for its kind or for its busy host."""
     read_robots: bool = False
     redone: bool = False
-
-    @property
-    def urgent(self) -> bool:
-        return self.hurried or KINDS[self.kind].urgent
 
     def follow_up(self) -> "PendingCheck | None":
         if not (kind := KINDS[self.kind].follow_up):
@@ -149,7 +145,7 @@ def _hurry_busiest(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, s
     by_size = sorted(busy, key=lambda host: (-sizes[host], host))
     urgent = {host for host in by_size if next(places[address_of[host]]) < _URGENT_HOSTS}
     for check in on_busy:
-        check.hurried = check.endpoint.host in urgent
+        check.urgent = check.endpoint.host in urgent
 
 
 def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
@@ -158,16 +154,9 @@ def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
     return not (slow and 0 <= start - hint.planned_at <= (SLOW_TIER_ROUNDS - 0.5) * timing.round_seconds)
 
 
-def _across_providers(checks: Sequence[PendingCheck], hints: Hints, seed: int) -> Iterator[PendingCheck]:
+def _across_providers(checks: Sequence[PendingCheck], hints: Hints, seed: int) -> list[PendingCheck]:
     """Checks that should pass, in random order, with every provider once before any has a second."""
     candidates = [check for check in checks if hints[check.endpoint.url].passing is not False]
     random.Random(seed).shuffle(candidates)
-    providers: set[str] = set()
-    repeats = []
-    for check in candidates:
-        if check.endpoint.provider in providers:
-            repeats.append(check)
-        else:
-            providers.add(check.endpoint.provider)
-            yield check
-    yield from repeats
+    places: defaultdict[str, Iterator[int]] = defaultdict(count)
+    return sorted(candidates, key=lambda check: next(places[check.endpoint.provider]))

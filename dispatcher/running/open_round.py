@@ -1,7 +1,7 @@
 """A round with checks still to report, and how its regions have fared so far."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from zlib import crc32
@@ -47,11 +47,9 @@ class OpenRound:
 
     def store_plan(self, spool: Spool, checks: Sequence[PendingCheck]) -> None:
         start = datetime.fromtimestamp(self.start, UTC)
-        rows: Iterator[PlannedCheck] = (
-            PlannedCheck(
-                check.endpoint.url, start, check.region, check.endpoint.host, check.endpoint.provider
-            )
-            for check in checks
+        rows = (
+            PlannedCheck(one.endpoint.url, start, one.region, one.endpoint.host, one.endpoint.provider)
+            for one in checks
         )
         while chunk := list(islice(rows, _ROWS_PER_INSERT)):
             spool.write("raw_planned_checks", chunk)

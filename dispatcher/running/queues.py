@@ -22,6 +22,7 @@ def reconcile(
         if batch.id in expired or (not batch.sent_at and batch.expires_at < now):
             schedule.give_up(batch.id, now)
         elif not batch.sent_at or batch.id in waiting:
+            flight.taken_at = None  # a worker that stops puts back what it has not started
             if not batch.sent_at:
                 queues.send(batch)
             if batch.region not in live:

@@ -146,6 +146,7 @@ class Schedule:
             check = heapq.heappop(self._waiting)
             origin, wanted_at = robots_origin(check.endpoint.url), max(check.due, now)
             kind, deadline = KINDS[check.kind], self.timing.deadline(check.round, check.kind)
+            check.urgent |= kind.urgent
             moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
             if moot or check.round not in self.rounds or wanted_at > deadline:
                 self._finish(check)

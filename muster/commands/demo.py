@@ -2,7 +2,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -24,7 +23,6 @@ from muster.local.keeper import end_with_parent
 from muster.local.services import open_broker, open_reader, open_store
 from muster.local.shared_server import is_running
 from muster.terminal.adding import add_sources, read_sources, say
-from muster_core.broker.client import Broker, RoundState
 from muster_core.errors import MusterError
 from muster_core.runtime.settings import Settings, flag
 
@@ -52,7 +50,7 @@ def command(given: Settings) -> None:
         _forget_last_demo(settings)
         store = stack.enter_context(open_store(settings))
         simulation = stack.enter_context(_simulating(settings.home / _SIMULATED))
-        play = script.Script(_RoundStart(broker))
+        play = script.Script(broker.round_state)
         lab = stack.enter_context(Lab(play.intercept, reply_seconds=0.02).listening())
         workers = {
             region: replace(
@@ -76,19 +74,6 @@ def command(given: Settings) -> None:
             print_report(store, as_json=False)
             say(f"\nThe pages of the live rounds:\n  {_serve_command(given, settings.home)}")
             say(f"The pages of the simulated days:\n  {_serve_command(given, settings.home / _SIMULATED)}")
-
-
-class _RoundStart:
-    """Asks Redis only once the round can have ended: a call for each look-up would hold the lab up."""
-
-    def __init__(self, broker: Broker) -> None:
-        self._broker = broker
-        self._state: RoundState | None = None
-
-    def __call__(self) -> int | None:
-        if not self._state or time.time() >= self._state.start + self._state.seconds:
-            self._state = self._broker.round_state()
-        return self._state.start if self._state else None
 
 
 @contextmanager

@@ -2,10 +2,12 @@
 
 import random
 import threading
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.lab.listener import Request
+from muster_core.broker.client import RoundState
 
 REGIONS = ("america", "asia", "europe")
 ROUNDS = 5
@@ -57,11 +59,11 @@ def population() -> list[Server]:
 
 
 class Script:
-    """Follows the fleet's rounds, and plays each one's fault. `round_start` names the current round."""
+    """Follows the fleet's rounds, and plays each one's fault."""
 
-    def __init__(self, round_start: Callable[[], int | None]) -> None:
-        self._round_start = round_start
-        self._starts: set[int | None] = {None}
+    def __init__(self, round_state: Callable[[], RoundState | None]) -> None:
+        self._round_state = round_state
+        self._ends: set[int] = set()
         self._lock = threading.Lock()
 
     def intercept(self, request: Request) -> None:
@@ -74,5 +76,7 @@ class Script:
 
     def _round(self) -> int:
         with self._lock:
-            self._starts.add(self._round_start())
-            return len(self._starts) - 1
+            # Only once the round can have ended: asking Redis at each look-up would hold the lab up.
+            if time.time() >= max(self._ends, default=0) and (state := self._round_state()):
+                self._ends.add(state.start + state.seconds)
+            return len(self._ends)

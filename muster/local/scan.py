@@ -19,6 +19,7 @@ from dispatcher.catalog.snapshot import recall
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.hosts import Hosts
+from dispatcher.running.open_round import OpenRound
 from dispatcher.running.rounds import begin_round
 from dispatcher.running.schedule import Schedule
 from muster.local.interrupts import Interrupts
@@ -72,9 +73,8 @@ class Scan:
         self._schedule = Schedule(Timing(seconds, settings.check_timeout), hints, hosts, robots)
         self._throttling: set[str] = set()
         start, sequence = self._free_second(), next_sequence(store)
-        self.round = begin_round(
-            self._schedule, self._spool, allowed, forbidden, Regions([region]), start, span, sequence
-        )
+        self.round = OpenRound(start, self._schedule.timing, Regions([region]), len(allowed), sequence)
+        begin_round(self._schedule, self._spool, self.round, allowed, forbidden, span)
 
     def forecast(self) -> str:
         """The pace and the time, for the line that opens a scan."""

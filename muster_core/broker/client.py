@@ -63,10 +63,11 @@ class RoundState(msgspec.Struct, kw_only=True):
 
 
 class RegionLoad(NamedTuple):
-    """Workers that refuse to work count only in `refusals`, `problems` and `spool_bytes`."""
+    """Workers that refuse to work count only in `refusing`, `refusals`, `problems` and `spool_bytes`."""
 
     region: str
     workers: int = 0
+    refusing: int = 0
     processes: int = 0
     busy: int = 0
     queued: int = 0
@@ -135,6 +136,7 @@ class Broker:
                 RegionLoad(
                     region,
                     workers=len(working),
+                    refusing=len(here) - len(working),
                     processes=sum(worker.processes for worker in working),
                     busy=sum(worker.busy for worker in working),
                     queued=self.queued(region),

@@ -16,7 +16,7 @@ from muster_core.records.jobs import Batch
 TASK = "muster.run_batch"
 _TICKETS = ":tickets"  # after a queue's name: a sorted set of "<sent at> <id>", scored by expiry
 _NOW = "local clock = redis.call('TIME') local now = clock[1] + clock[2] / 1e6 return "
-_ISSUE = "redis.call('ZCOUNT', KEYS[1], 0, now) == 0 and redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])"
+_ADD = "redis.call('ZCOUNT', KEYS[1], '-inf', now) == 0 and redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])"
 _TAKE = "tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1]) or 0) > now and redis.call('ZREM', KEYS[1], ARGV[1])"
 
 
@@ -41,7 +41,7 @@ class Queues(NamedTuple):
         """False if its queue has expired batches. The caller then keeps it, and tries again later."""
         queue, now = queue_of(batch.region, batch.urgent), self.now()
         ticket, lead = f"{now} {batch.id}", time.time() - now
-        if not self.redis.eval(_NOW + _ISSUE, 1, queue + _TICKETS, ticket, batch.expires_at - lead):
+        if not self.redis.eval(_NOW + _ADD, 1, queue + _TICKETS, ticket, batch.expires_at - lead):
             return False
         batch.sent_at, batch.clock_lead = now, lead
         # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
@@ -65,14 +65,14 @@ class Queues(NamedTuple):
     def purge_expired(self, queue: str) -> list[str]:
         """Their ids, once the queue holds no others. Only the leading dispatcher may call this."""
         key, now = queue + _TICKETS, self.now()
-        if not (expired := self.redis.zrangebyscore(key, 0, now)):
+        if not (expired := self.redis.zrangebyscore(key, "-inf", now)):
             return []
         if not self.redis.zcount(key, f"({now}", "+inf"):
             with self.celery.connection_for_write() as connection:
                 connection.default_channel.queue_purge(queue)
         elif self.redis.llen(queue):
             return []
-        self.redis.zremrangebyscore(key, 0, now)
+        self.redis.zremrangebyscore(key, "-inf", now)
         return [id for id, _ in map(_read, expired)]
 
 
