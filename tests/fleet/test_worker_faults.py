@@ -4,7 +4,7 @@ import signal
 import time
 
 from muster_core.broker.queues import queue_of
-from muster_core.records.jobs import Batch, Job
+from muster_core.records.jobs import JOB_FORMAT, Batch, Job
 from tests.rig import until
 
 
@@ -65,6 +65,18 @@ def test_a_worker_serves_urgent_batches_first_and_skips_those_that_are_doubled_o
     reports = []
     until(lambda: reports.extend(report.batch for report in rig.broker.take_reports()) or "last" in reports)
     assert reports == ["urgent-1", "urgent-2", "doubled", "last"]
+
+
+def test_a_worker_that_left_its_queues_comes_back_to_both(make_rig):
+    rig = make_rig()
+    rig.workers("a")
+    for version, refusing in ((JOB_FORMAT + 1, 1), (JOB_FORMAT, 0)):
+        rig.broker.announce_job_format(version)
+        until(lambda count=refusing: [load.refusing for load in rig.broker.loads([], 60)] == [count])
+    for kind in ("first", "confirmation"):
+        job = Job(url=rig.url("a.test"), kind=kind, deadline=time.time() + 3600)
+        rig.broker.queues.send(Batch(id=kind, region="a", timeout=3, patience=1, jobs=[job]))
+        assert [report.batch for report in until(rig.broker.take_reports)] == [kind]
 
 
 def test_a_check_that_is_made_twice_counts_once(make_rig):

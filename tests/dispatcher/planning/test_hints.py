@@ -1,3 +1,5 @@
+import random
+from collections import defaultdict
 from datetime import UTC, datetime
 
 from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
@@ -49,6 +51,23 @@ def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
         "degraded": Hint(passing=False, planned_at=START + 1, checked_in=START + 1, turns=2),
         "unreported": Hint(planned_at=START, turns=1),
     }
+
+
+def test_recalling_a_few_checks_gives_what_learning_from_all_of_them_did(store):
+    dice, learned, checks = random.Random(0), defaultdict(Hint), []
+    for round in range(START, START + 30):
+        for url in map(str, range(100)):
+            at, deep = datetime.fromtimestamp(round, UTC), dice.random() < 0.1
+            seen = {
+                "outcome": dice.choice(["up", "gated", "degraded", "down", "unmeasured"]),
+                "era": dice.choice(["unknown", "unknown", "modern", "sse"]),
+                "tool_hash": dice.choice([None, None, "x", "y"]),
+            }
+            learned[url].learn(CheckSummary(**seen), round, deep)
+            checks.append(Check(url=url, round=at, region="a", attempt=1, checked_at=at, deep=deep, **seen))
+    store.insert("raw_checks", checks)
+    store.insert("raw_tool_lists", [ToolList("x", "[]"), ToolList("y", "[]")])
+    assert load_hints(store, START, START + 30) == learned
 
 
 def checked(store, url, round, **seen):
