@@ -7,8 +7,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from muster.local.clickhouse import embedded_store
-from muster_core.store.client import Store
-from muster_core.store.schema import migrate
+from tests.databases import scratch_store
 from tests.wrong_clock import shifted
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -36,10 +35,8 @@ def clickhouse(tmp_path_factory):
 @pytest.fixture
 def store(clickhouse):
     """A migrated database of the test's own."""
-    with Store(f"{clickhouse.write}_{next(_databases)}") as store:
-        migrate(store)
+    with scratch_store(f"{clickhouse.write}_{next(_databases)}") as store:
         yield store
-        store.execute("DROP DATABASE {name:Identifier}", name=store.database)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from typing import Any
 
 from analytics.build.changes import record_changes
 from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, checks_digest, first_outdated, survey
+from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.recording import REASONS_WITH_A_REPLY, record_discounts
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.store.client import Store, sql
@@ -44,7 +45,7 @@ class _Build:
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         for step in steps:
-            store.execute(sql(__package__, step), **self.parameters, **more)
+            store.execute(sql(__package__, step, **FIELD_SQL), **self.parameters, **more)
 
 
 def analyze(store: Store, now: datetime | None = None, as_of: date | None = None) -> Analysis:

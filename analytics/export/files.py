@@ -8,13 +8,8 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from analytics.export.folder import Resource
 from analytics.export.tables import Table
-from muster_core.store.client import Store, sql
-
-# Words of the protocol itself, which name nobody.
-COMMON_WORD = (
-    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|io\.modelcontextprotocol/[a-z-]+"
-    r"|tools|prompts|resources|logging|completions|tasks|extensions|experimental)$"
-)
+from analytics.privacy.withholding import public_query
+from muster_core.store.client import Store
 
 _FORMATS = {"csv": ("CSVWithNames", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
 _SETTINGS = {
@@ -57,10 +52,6 @@ class _Column(NamedTuple):
     description: str
 
 
-def public_query(name: str) -> str:
-    return sql(__package__, "opaque") + sql(__package__, name)
-
-
 class Writer:
     """Its session must have the table `hidden`."""
 
@@ -69,16 +60,16 @@ class Writer:
         self._columns: dict[str, list[_Column]] = {}
 
     def write(self, table: Table, form: str, path: Path, parameters: dict[str, Any]) -> Resource:
-        parameters = {"common_word": COMMON_WORD, "dimensions": []} | parameters
+        parameters = {"dimensions": []} | parameters
         columns = self._describe(table, parameters)
         cells = ", ".join(f"{_cell(column, form)} AS `{column.name}`" for column in columns)
         order = ", ".join(f"t.`{name}`" for name in table.key)
-        query = f"SELECT {cells} FROM (\n{public_query(table.name)}) AS t ORDER BY {order}"
-        clickhouse_format, media_type = _FORMATS[form]
+        query = f"SELECT {cells} FROM (\n{public_query(__package__, table.name)}) AS t ORDER BY {order}"
+        written_as, media_type = _FORMATS[form]
         digest = hashlib.sha256()
         with (
             self._session.client() as client,
-            client.raw_stream(query, parameters, _SETTINGS, clickhouse_format) as reply,
+            client.raw_stream(self._session.expanded(query), parameters, _SETTINGS, written_as) as reply,
             path.open("wb") as file,
         ):
             while block := cast(BinaryIO, reply).read(1 << 16):
@@ -105,9 +96,10 @@ class Writer:
     def _describe(self, table: Table, parameters: dict[str, Any]) -> list[_Column]:
         if table.name not in self._columns:
             comments = {row["name"]: row["comment"] for row in self._session.rows(_COMMENTS, view=table.view)}
+            query = f"DESCRIBE (\n{public_query(__package__, table.name)})"
             self._columns[table.name] = [
                 _Column(row["name"], _field_type(row["type"]), comments[row["name"]])
-                for row in self._session.rows(f"DESCRIBE (\n{public_query(table.name)})", **parameters)
+                for row in self._session.rows(query, **parameters)
             ]
         return self._columns[table.name]
 

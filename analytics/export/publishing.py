@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from analytics.build.days import DayInputs, first_outdated, survey
-from analytics.export.files import COMMON_WORD, Writer, public_query
+from analytics.export.files import Writer
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
+from analytics.privacy.withholding import find_hidden, find_real_names
 from analytics.simulated import is_simulated
 from muster_core.catalog.listing import masking_key
 from muster_core.catalog.remasking import remask_temporary
@@ -21,7 +22,7 @@ _OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > 
 _HIDDEN_SINCE = "SELECT since, sum(cityHash64(kind, name)) AS digest FROM hidden GROUP BY since"
 _MASKED_SINCE = """
 SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
-WHERE url IN (SELECT url FROM secret_urls WHERE bare_url != '') GROUP BY url
+WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '') GROUP BY url
 """
 
 
@@ -82,7 +83,7 @@ class _Run:
         self._origin = store_id(session)
         if any(revision.origin != self._origin for revision in folder.days.values()):
             raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
-        session.execute(sql(__package__, "hide"), common_word=COMMON_WORD)
+        find_hidden(session)
         self._hidden = session.rows(_HIDDEN_SINCE)
         self._masked = session.rows(_MASKED_SINCE)
         self._writer = Writer(session)
@@ -180,10 +181,7 @@ class _Run:
         self._session.execute(sql(__package__, "begin_reload"))
         for table in (CHECKS, PLANNED_CHECKS):
             load_parquet(self._session, f"published_{table.name}", published / f"{table.name}.parquet")
-        self._session.execute(
-            f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{public_query('real_names')}",
-            common_word=COMMON_WORD,
-        )
+        find_real_names(self._session)
         self._session.execute(sql(__package__, "end_reload"))
         reloaded = {"checks": "reloaded_checks", "planned_checks": "reloaded_planned_checks"}
         for name in reloaded.values():

@@ -24,5 +24,7 @@ def own_session(store: Store) -> Iterator[Store]:
 
 
 def load_parquet(store: Store, table: str, path: Path) -> None:
+    """An older release's file lacks the newer columns."""
+    settings = {"async_insert": 0, "input_format_parquet_allow_missing_columns": 1}
     with store.client() as client, path.open("rb") as file:
-        client.raw_insert(table, insert_block=file, fmt="Parquet", settings={"async_insert": 0})
+        client.raw_insert(table, insert_block=file, fmt="Parquet", settings=settings)

@@ -1,4 +1,4 @@
-"""What a day's folder holds. Each table's rows come from the query of its name in `sql/`."""
+"""What a day's folder holds. A table has the columns that its query in `sql/` names, and no others."""
 
 from typing import NamedTuple
 
@@ -35,5 +35,4 @@ TABLES = (
     Table("decisions", "decisions", ("round", "region", "decided_at"), "The operator's decisions", _RAW),
     Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions before and after a change", _RAW),
 )
-
 ADOPTION_DIMENSIONS = ["outcome", "era", "dual_era", "protocol_version"]

@@ -11,34 +11,15 @@ from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.masking import Redactor, mask_url
 from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
-from muster_core.records.check import Check
+from muster_core.records.check import FIELDS, SERVER_TEXTS, Check
 from muster_core.text import printable
 
 MAX_LINE_LENGTH = 1 << 20
-_FIELDS = "url, round, region, attempt, checked_at, outcome and reason"
+_REQUIRED = "url, round, region, attempt, checked_at, outcome and reason"
 _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2100, 1, 1, tzinfo=UTC)
-_TIMES = ("round", "checked_at", "certificate_expires_at")
-_SERVER_TEXTS = (
-    "detail",
-    "redirect_target",
-    "server_name",
-    "server_version",
-    "protocol_version",
-    "cache_scope",
-    "capabilities",
-    "extensions",
-)
-_NUMBERS = (
-    "dns_ms",
-    "connect_ms",
-    "tls_ms",
-    "first_byte_ms",
-    "total_ms",
-    "tool_count",
-    "prompt_count",
-    "resource_count",
-)
+_TIMES = [field.name for field in FIELDS if field.is_time]
+_LIMITS = [(field.name, field.below) for field in FIELDS if field.below]
 
 
 def read_checks(lines: IO[str], name: str, spelling: Spelling, now: datetime) -> Iterator[Check]:
@@ -57,7 +38,7 @@ def read_checks(lines: IO[str], name: str, spelling: Spelling, now: datetime) ->
             except (ValueError, BadInput, RecursionError) as error:
                 raise BadInput(
                     f"{name}, line {number}: {printable(str(error))}. Nothing was imported. "
-                    f"Each line must be one JSON object with {_FIELDS}."
+                    f"Each line must be one JSON object with {_REQUIRED}."
                 ) from None
     except UnicodeDecodeError:
         raise BadInput(
@@ -81,7 +62,7 @@ def _check(line: str, identify: Callable[[str], tuple[str, Redactor]], now: date
     check.url, redactor = identify(check.url)
     check.region = check.region.strip()
     check.redirect_target = check.redirect_target and mask_url(check.redirect_target)
-    for field in _SERVER_TEXTS:
+    for field in SERVER_TEXTS:
         setattr(check, field, redactor.within(getattr(check, field)))
     return check
 
@@ -95,15 +76,11 @@ def _validate(check: Check, now: datetime) -> None:
         raise ValueError(f"round {check.round:%Y-%m-%d} is in the future or before {_EARLIEST.year}")
     if not _EARLIEST <= check.checked_at <= _LATEST:
         raise ValueError(f"checked_at is not between {_EARLIEST.year} and {_LATEST.year}")
-    # ClickHouse would wrap a number that is too large, without a word.
-    limits = [(field, getattr(check, field), 2**32) for field in _NUMBERS]
-    limits += [
-        ("cache_ttl_ms", check.cache_ttl_ms, 2**64),
-        *(("statuses", code, 1000) for code in check.statuses),
-    ]
-    for field, number, limit in limits:
-        if number is not None and not 0 <= number < limit:
-            raise ValueError(f"{field} is {number}, and must be from 0 to {limit - 1}")
+    for field, limit in _LIMITS:
+        value = getattr(check, field)
+        for number in value if isinstance(value, list) else [value]:
+            if number is not None and not 0 <= number < limit:
+                raise ValueError(f"{field} is {number}, and must be from 0 to {limit - 1}")
     check.round = check.round.replace(microsecond=0)
 
 

@@ -6,40 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
+from muster_core.records.check import DIMENSIONS
 
 _BAR_WIDTH = 16
 _MOST_SHOWN = 8
-_SPEAKING = "up or degraded"
-_ANSWERING = "up, degraded or gated"
-# Dimension: its title, and the endpoints that it is about.
-_HEADLINE = {
-    "outcome": ("Outcome", ""),
-    "era": ("Era", _SPEAKING),
-    "protocol_version": ("Protocol version", _SPEAKING),
-}
-_FURTHER = {
-    "reason": ("Reason", "with one"),
-    "dual_era": ("Speaks both eras", _SPEAKING),
-    "session_issued": ("Issues a session", _SPEAKING),
-    "framing": ("Reply framing", _SPEAKING),
-    "capabilities": ("Capabilities", _SPEAKING),
-    "extensions": ("Extensions", _SPEAKING),
-    "cache_ttl": ("Cache lifetime", _SPEAKING),
-    "cache_scope": ("Cache scope", _SPEAKING),
-    "tool_range": ("Number of tools", _SPEAKING),
-    "auth_kind": ("Kind of auth", _ANSWERING),
-    "oauth_pkce": ("OAuth with PKCE", "gated"),
-    "oauth_client_id_metadata": ("OAuth client ID metadata", "gated"),
-    "oauth_registration": ("OAuth dynamic registration", "gated"),
-    "findings": ("Findings", _ANSWERING),
-    "certificate_expiring": ("Certificate ends within 14 days", "answering over TLS"),
-}
 # Values that form a scale are shown in its order. Others come by size.
-_SCALES = {
-    "band": ["99.9+", "95-99.9", "under-95"],
-    "cache_ttl": ["0", "up-to-1m", "up-to-1h", "over-1h", "unknown"],
-    "tool_range": ["0", "1-5", "6-20", "21-50", "51-100", "over-100", "unknown"],
+_SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
+    dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
 }
+_HEADLINE = [dimension for dimension in DIMENSIONS if dimension.rank == 0]
 
 
 @dataclass
@@ -55,11 +30,12 @@ class Section:
 def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Section]:
     yield _summary(report)
     yield _bands(report)
-    for dimension, (title, population) in (_HEADLINE | (_FURTHER if every_dimension else {})).items():
-        if values := _of_dimension(report["census"], dimension):
-            yield _census(title, population, values, None if every_dimension else _MOST_SHOWN)
+    most = None if every_dimension else _MOST_SHOWN
+    for dimension in DIMENSIONS if every_dimension else _HEADLINE:
+        if values := _of_dimension(report["census"], dimension.name):
+            yield _census(dimension.title, dimension.population[0], values, most)
     if report["changes"]:
-        yield _changes(report["changes"], None if every_dimension else _MOST_SHOWN)
+        yield _changes(report["changes"], most)
     yield from _failing(report)
     if report["regions"]:
         yield _regions(report["regions"])
@@ -141,7 +117,7 @@ def _changes(changes: list[Row], most: int | None) -> Section:
             f"Same endpoints, {change['days']} days: "
             f"the {change['same_endpoints']:,} also present on {change['since']}."
         )
-    titles = {"band": "Uptime"} | {dimension: title for dimension, (title, _) in _HEADLINE.items()}
+    titles = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in _HEADLINE}
     for dimension, title in titles.items():
         periods = [
             {row["value"]: row for row in change["shares"] if row["dimension"] == dimension}

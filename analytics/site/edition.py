@@ -4,7 +4,6 @@ Each request asks the store whether it has. So an opt-out takes effect at once, 
 never papered over with old answers.
 """
 
-import re
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -16,7 +15,7 @@ import msgspec
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
-from analytics.export.files import COMMON_WORD
+from analytics.privacy.withholding import public_census, text_filter
 from analytics.simulated import is_simulated
 from analytics.site.tallies import Tallies, Tally
 from muster_core.catalog.endpoint import BadUrl, normalise
@@ -29,8 +28,6 @@ _FRESH_ROUNDS = 3
 _SLOW_FRESH_ROUNDS = _FRESH_ROUNDS + SLOW_TIER_ROUNDS - 1
 _GRACE = timedelta(minutes=1)
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
-_OPTED_OUT = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_out_urls"
-_HOST_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
 class EndpointStatus(msgspec.Struct, gc=False):
@@ -78,7 +75,7 @@ class Edition:
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
         self.discounted = set(self.window["discounted_rounds"])
-        self._withheld = {name for names in store.stream(_OPTED_OUT) for name in names}
+        self.public = text_filter(store)
         self.endpoints = {
             row[0]: EndpointStatus(*row)
             for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
@@ -110,11 +107,7 @@ class Edition:
         return self.rows("outages", urls=urls, builds=list(builds)) if builds else []
 
     def census(self, day: date) -> list[Row]:
-        return self.rows("census", day=day, common_word=COMMON_WORD)
-
-    def public(self, text: str | None) -> str | None:
-        """The text, unless it names the host or the provider of an endpoint that has opted out."""
-        return text if self._withheld.isdisjoint(_HOST_NAME.findall((text or "").lower())) else None
+        return public_census(self.store, day)
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""

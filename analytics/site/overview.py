@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
-from analytics.export.files import COMMON_WORD
+from analytics.privacy.withholding import COMMON_WORD, WITHHELD_REASON
 from analytics.site.edition import Edition
 
 _CHART_DAYS = 90
@@ -59,7 +59,7 @@ def overview(edition: Edition, day: date) -> dict[str, Any]:
     discounts = list_rounds(edition.store, first, day, everything=False, limit=_MOST_ROWS)
     for row in discounts:
         if row["operator_reason"] and not edition.public(row["operator_reason"]):
-            row["operator_reason"] = "Withheld, since it names a server that opted out"
+            row["operator_reason"] = WITHHELD_REASON
     return {
         "bands": edition.rows("bands", day=day),
         "outcomes": {row["value"]: row for row in census if row["dimension"] == "outcome"},

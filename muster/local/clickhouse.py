@@ -14,8 +14,7 @@ from typing import NamedTuple
 from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
 from muster_core.runtime.files import write_whole
-
-RESTRICTED_TABLES = ("secret_urls", "masking_keys")
+from muster_core.store.tables import PUBLIC_TABLES
 
 _START_UP = (
     "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;"
@@ -57,7 +56,7 @@ _USERS_XML = """<clickhouse>
     <reader>
       <password_sha256_hex>{read_password}</password_sha256_hex>
       <profile>reader</profile>
-      <grants><query>GRANT SELECT ON muster.*</query>{revokes}</grants>
+      <grants>{grants}</grants>
     </reader>
   </users>
 </clickhouse>
@@ -81,7 +80,7 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
         users = _USERS_XML.format(
             password=hashlib.sha256(access.password.encode()).hexdigest(),
             read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),
-            revokes="".join(f"<query>REVOKE SELECT ON muster.{name}</query>" for name in RESTRICTED_TABLES),
+            grants="".join(f"<query>GRANT SELECT ON muster.{name}</query>" for name in PUBLIC_TABLES),
         )
         write_whole(folder / "clickhouse-local.xml", _SERVER_XML.format(access=access).encode())
         write_whole(folder / "users.xml", users.encode())

@@ -27,8 +27,10 @@ def foresee(settings: Settings, sources: Sequence[Source]) -> list[moves.Additio
 def _has_catalog(store: Store) -> bool:
     """The first sync makes the masking key, so a store without one has no source."""
     try:
-        return bool(
-            store.value("EXISTS TABLE masking_keys") and store.value("SELECT count() FROM masking_keys")
+        # A store that is yet to be upgraded has its key in the main database.
+        return any(
+            store.value(f"EXISTS TABLE {keys}") and store.value(f"SELECT count() FROM {keys}")
+            for keys in ("masking_keys", "{secrets}.masking_keys")
         )
     except StoreRefused as error:
         if "UNKNOWN_DATABASE" in str(error):

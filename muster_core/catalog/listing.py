@@ -27,7 +27,7 @@ class Listing(msgspec.Struct, kw_only=True, gc=False):
 
 def masking_key(store: Store) -> bytes:
     """The store's own key, made on first use. Should two be made at once, the earlier one wins."""
-    query = "SELECT key FROM masking_keys ORDER BY created_at, key LIMIT 1"
+    query = "SELECT key FROM {secrets}.masking_keys ORDER BY created_at, key LIMIT 1"
     if not store.rows(query):
         store.insert("masking_keys", [{"key": secrets.token_hex(32)}])
     return bytes.fromhex(store.value(query))

@@ -15,6 +15,7 @@ import msgspec
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import Redactor, mask_url
 from muster_core.catalog.spelling import Spelling
+from muster_core.records.check import SERVER_TEXTS
 from muster_core.store.client import Store
 
 Row = dict[str, Any]
@@ -33,12 +34,10 @@ _BY_URL = {
     "raw_planned_checks": "round",
     "raw_checks": "round, attempt",
 }
-_SERVER_TEXTS = frozenset(
-    {"detail", "redirect_target", "server_name", "server_version", "protocol_version", "cache_scope"}
-    | {"capabilities", "extensions", "added", "removed", "reworded", "schema_changed"}
-)
+_SERVER_TEXTS = frozenset({*SERVER_TEXTS, "added", "removed", "reworded", "schema_changed"})
 _HASHES = frozenset({"tool_hash", "from_hash", "to_hash"})
-_RENAMED = "(SELECT bare_url, url FROM secret_urls FINAL WHERE bare_url != '')"
+_REAL_URLS = "SELECT url, secret_url FROM {secrets}.secret_urls FINAL"
+_RENAMED = "(SELECT bare_url, url FROM {secrets}.secret_urls FINAL WHERE bare_url != '')"
 _IS_BARE = f"url IN (SELECT bare_url FROM {_RENAMED})"
 _TOOL_LISTS = f"""
 WITH seen AS (
@@ -84,7 +83,7 @@ def remask_store(store: Store) -> None:
 def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
     """Record which of these stored URLs show a key, for `remask_rows` to replace."""
     spelling = Spelling(store)
-    real = {url: secret for url, secret in store.stream("SELECT url, secret_url FROM secret_urls FINAL")}
+    real = {url: secret for url, secret in store.stream(_REAL_URLS)}
     rows = [
         {"url": masked, "secret_url": real.get(url) or real.get(masked) or url, "bare_url": url}
         for url in urls
@@ -92,7 +91,7 @@ def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
     ]
     store.insert("secret_urls", rows)
     if replaced := [row["bare_url"] for row in rows if row["bare_url"] in real]:
-        _delete(store, "secret_urls", "url", replaced)
+        _delete(store, "{secrets}.secret_urls", "url", replaced)
 
 
 def has_bare_rows(store: Store) -> bool:
@@ -194,7 +193,7 @@ def _of_source(name: str) -> str:
 
 def _mask_registries(store: Store) -> None:
     """A private registry's name is its masked URL, and its real URL is kept under that name."""
-    known = {url: real for url, real in store.stream("SELECT url, secret_url FROM secret_urls FINAL")}
+    known = {url: real for url, real in store.stream(_REAL_URLS)}
     names = [
         name for (name,) in store.stream("SELECT DISTINCT source FROM source_events WHERE kind = 'registry'")
     ]

@@ -1,9 +1,12 @@
 """The record of one check, from the probe to the `checks` table. None means "not learned"."""
 
 from datetime import datetime
-from typing import Literal
+from math import inf
+from typing import Annotated, Literal
 
 import msgspec
+
+from muster_core.records.fields import SERVER_TEXT, Below, Carry, Dimension, Export, fields_of
 
 Outcome = Literal["up", "gated", "degraded", "down", "unmeasured"]
 Era = Literal["modern", "handshake", "sse", "unknown"]
@@ -11,54 +14,78 @@ Era = Literal["modern", "handshake", "sse", "unknown"]
 PASSING: frozenset[Outcome] = frozenset({"up", "gated"})
 FAILING: frozenset[Outcome] = frozenset({"degraded", "down"})
 
+SPEAKING = ("up or degraded", "outcome IN ('up', 'degraded')")
+GATED = ("gated", "outcome = 'gated'")
+ANSWERING = ("up, degraded or gated", "outcome IN ('up', 'degraded', 'gated')")
+_OVER_TLS = ("answering over TLS", f"{ANSWERING[1]} AND certificate_expiring IS NOT NULL")
+_REASON = Dimension("Reason", ("with one", "reason != ''"))
+_FINDINGS = Dimension("Findings", ANSWERING, rank=2)
+_EXPIRING = Dimension("Certificate ends within 14 days", _OVER_TLS, "certificate_expiring", rank=2)
+_LIFETIMES = (("0", 0), ("up-to-1m", 60_000), ("up-to-1h", 3_600_000), ("over-1h", inf))
+_TOOLS = (("0", 0), ("1-5", 5), ("6-20", 20), ("21-50", 50), ("51-100", 100), ("over-100", inf))
+_CACHE_TTL = Dimension("Cache lifetime", SPEAKING, "cache_ttl", _LIFETIMES)
+_TOOL_RANGE = Dimension("Number of tools", SPEAKING, "tool_range", _TOOLS)
+
+_Number = Annotated[int | None, Below(2**32), Export.AS_IS]
+_Flag = Annotated[bool | None, Export.AS_IS, Carry.LATEST]
+_OurWord = Annotated[str | None, Export.AS_IS, Carry.LATEST]
+_ServerWord = Annotated[str | None, SERVER_TEXT, Export.WORD, Carry.LATEST]
+_ServerWords = Annotated[list[str] | None, SERVER_TEXT, Export.WORD, Carry.DESCRIBED]
+
 
 class Check(msgspec.Struct, kw_only=True):
-    """The fields are the columns of `raw_checks`, whose migration describes each."""
+    """The fields are the columns of `raw_checks`, whose migration describes each. fields.py has the marks."""
 
-    url: str
-    round: datetime
-    region: str
-    attempt: int
-    checked_at: datetime
-    outcome: Outcome
-    reason: str = ""
-    findings: list[str] = []
-    detail: str | None = None
-    redirect_target: str | None = None
-    deep: bool = False
-    probe_version: str = ""
+    url: Annotated[str, Export.URL]
+    round: Annotated[datetime, Export.AS_IS]
+    region: Annotated[str, Export.AS_IS]
+    attempt: Annotated[int, Export.AS_IS]
+    checked_at: Annotated[datetime, Export.AS_IS, Carry.OWN_RULE]
+    outcome: Annotated[Outcome, Export.AS_IS, Carry.OWN_RULE, Dimension("Outcome", ("", "true"), rank=0)]
+    reason: Annotated[str, Export.AS_IS, Carry.OWN_RULE, _REASON] = ""
+    findings: Annotated[list[str], Export.AS_IS, Carry.OWN_RULE, _FINDINGS] = []
+    detail: Annotated[str | None, SERVER_TEXT, Export.TEXT] = None
+    redirect_target: Annotated[str | None, SERVER_TEXT, Export.TEXT] = None
+    deep: Annotated[bool, Export.AS_IS] = False
+    probe_version: Annotated[str, Export.AS_IS] = ""
 
-    dns_ms: int | None = None
-    connect_ms: int | None = None
-    tls_ms: int | None = None
-    first_byte_ms: int | None = None
-    total_ms: int | None = None
-    address: str | None = None
-    certificate_expires_at: datetime | None = None
-    steps: list[str] = []
-    statuses: list[int | None] = []
+    dns_ms: _Number = None
+    connect_ms: _Number = None
+    tls_ms: _Number = None
+    first_byte_ms: _Number = None
+    total_ms: _Number = None
+    address: Annotated[str | None, Export.BLANK] = None
+    # A certificate's exact end would find its host in the public logs. The census needs only the day.
+    certificate_expires_at: Annotated[datetime | None, Export.DAY, Carry.LATEST, _EXPIRING] = None
+    steps: Annotated[list[str], Export.AS_IS] = []
+    statuses: Annotated[list[int | None], Below(1000), Export.AS_IS] = []
 
-    era: Era = "unknown"
-    dual_era: bool | None = None
-    protocol_version: str | None = None
-    session_issued: bool | None = None
-    framing: str | None = None
-    server_name: str | None = None
-    server_version: str | None = None
-    described: bool = False
-    capabilities: list[str] | None = None
-    extensions: list[str] | None = None
-    cache_ttl_ms: int | None = None
-    cache_scope: str | None = None
-    tool_count: int | None = None
-    tool_hash: str | None = None
-    prompt_count: int | None = None
-    resource_count: int | None = None
+    era: Annotated[Era, Export.AS_IS, Carry.OWN_RULE, Dimension("Era", SPEAKING, rank=0)] = "unknown"
+    dual_era: Annotated[_Flag, Dimension("Speaks both eras", SPEAKING)] = None
+    protocol_version: Annotated[_ServerWord, Dimension("Protocol version", SPEAKING, rank=0)] = None
+    session_issued: Annotated[_Flag, Dimension("Issues a session", SPEAKING)] = None
+    framing: Annotated[_OurWord, Dimension("Reply framing", SPEAKING)] = None
+    server_name: Annotated[str | None, SERVER_TEXT, Export.BLANK] = None
+    server_version: Annotated[str | None, SERVER_TEXT, Export.BLANK] = None
+    described: Annotated[bool, Export.AS_IS, Carry.DESCRIBED] = False
+    capabilities: Annotated[_ServerWords, Dimension("Capabilities", SPEAKING)] = None
+    extensions: Annotated[_ServerWords, Dimension("Extensions", SPEAKING)] = None
+    cache_ttl_ms: Annotated[int | None, Below(2**64), Export.AS_IS, Carry.LATEST, _CACHE_TTL] = None
+    cache_scope: Annotated[_ServerWord, Dimension("Cache scope", SPEAKING)] = None
+    tool_count: Annotated[_Number, Carry.LATEST, _TOOL_RANGE] = None
+    tool_hash: Annotated[str | None, Export.ID, Carry.LATEST] = None
+    prompt_count: _Number = None
+    resource_count: _Number = None
 
-    auth_kind: str | None = None
-    oauth_pkce: bool | None = None
-    oauth_client_id_metadata: bool | None = None
-    oauth_registration: bool | None = None
+    auth_kind: Annotated[_OurWord, Dimension("Kind of auth", ANSWERING)] = None
+    oauth_pkce: Annotated[_Flag, Dimension("OAuth with PKCE", GATED)] = None
+    oauth_client_id_metadata: Annotated[_Flag, Dimension("OAuth client ID metadata", GATED)] = None
+    oauth_registration: Annotated[_Flag, Dimension("OAuth dynamic registration", GATED)] = None
+
+
+FIELDS = tuple(fields_of(Check))
+DIMENSIONS = sorted((field.dimension for field in FIELDS if field.dimension), key=lambda one: one.rank)
+SERVER_TEXTS = [field.name for field in FIELDS if field.server_text]
 
 
 class ToolList(msgspec.Struct):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from string import Template
 from tempfile import SpooledTemporaryFile
 from typing import Any, Self, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -15,9 +16,11 @@ import clickhouse_connect
 import msgspec
 import urllib3
 from clickhouse_connect.driver import Client, httputil
+from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from muster_core.store.errors import refusal, translated
+from muster_core.store.tables import SECRET_TABLES
 
 _INSERT_SETTINGS = {
     "async_insert": 0,
@@ -36,9 +39,9 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
 @cache
-def sql(package: str, name: str) -> str:
-    """The text of `sql/<name>.sql` in a package."""
-    return (files(package) / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+def sql(package: str, name: str, **parts: str) -> str:
+    """The text of `sql/<name>.sql` in a package, with each `$part` filled in. Parts are SQL, never input."""
+    return Template((files(package) / "sql" / f"{name}.sql").read_text("utf-8")).safe_substitute(parts)
 
 
 def statements(script: str) -> list[str]:
@@ -68,6 +71,7 @@ class Store:
         self.url = url
         self._parts = urlsplit(url)
         self.database = unquote(self._parts.path.strip("/")) or "muster"
+        self.secrets_database = f"{self.database}_secrets"
         self._timeout = timeout
         self._where = self._parts.netloc.rpartition("@")[2]
         ca_cert = dict(parse_qsl(self._parts.query)).get("ca_cert")
@@ -88,20 +92,24 @@ class Store:
 
     def rows(self, query: str, **parameters: Any) -> list[dict[str, Any]]:
         with self.client() as client:
-            return list(client.query(query, parameters).named_results())
+            return list(client.query(self.expanded(query), parameters).named_results())
 
     def value(self, query: str, **parameters: Any) -> Any:
         with self.client() as client:
-            return client.query(query, parameters).result_rows[0][0]
+            return client.query(self.expanded(query), parameters).result_rows[0][0]
 
     def stream(self, query: str, **parameters: Any) -> Iterator[Sequence[Any]]:
-        with self.client() as client, client.query_rows_stream(query, parameters) as rows:
+        with self.client() as client, client.query_rows_stream(self.expanded(query), parameters) as rows:
             yield from rows
 
     def execute(self, script: str, **parameters: Any) -> None:
         with self.client() as client:
             for statement in statements(script):
-                client.command(statement, parameters)
+                client.command(self.expanded(statement), parameters)
+
+    def expanded(self, query: str) -> str:
+        """Names the database of secrets. It is no parameter, since some statements take none."""
+        return query.replace("{secrets}", quote_identifier(self.secrets_database))
 
     def insert(self, table: str, records: Iterable[object]) -> None:
         """Insert structs or dicts whose fields are named as the columns."""
@@ -109,6 +117,7 @@ class Store:
 
     def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None:
         if lines:
+            table = self.expanded("{secrets}." + table) if table in SECRET_TABLES else table
             settings = _INSERT_SETTINGS | (_SKIP_BAD_ROWS if skip_bad_rows else {})
             with self.client() as client:
                 client.raw_insert(table, insert_block=lines, settings=settings, fmt="JSONEachRow")
@@ -132,12 +141,11 @@ class Store:
             result.seek(0)
             yield from iter(lambda: result.read(1 << 16), b"")
 
-    def create_database(self) -> None:
+    def create_database(self, name: str) -> None:
         with self._errors():
             client = self._connect(database=None)
-            parameters = {"name": self.database}
-            if not client.command("EXISTS DATABASE {name:Identifier}", parameters):
-                client.command("CREATE DATABASE IF NOT EXISTS {name:Identifier}", parameters)
+            if not client.command(f"EXISTS DATABASE {quote_identifier(name)}"):
+                client.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(name)}")
 
     @contextmanager
     def client(self) -> Iterator[Client]:

@@ -1,6 +1,6 @@
 """Brings a store up to this release's schema, from the numbered files in `migrations/`.
 
-Every statement of a migration can run twice, so one that is interrupted or raced is simply run again.
+Every statement of a migration can run twice, so one that is interrupted is simply run again. Runs take turns.
 """
 
 from importlib.resources import files
@@ -8,7 +8,7 @@ from importlib.resources import files
 from clickhouse_connect.driver.binding import format_str, quote_identifier
 
 from muster_core.catalog.remasking import remask_store
-from muster_core.errors import SchemaMismatch
+from muster_core.errors import SchemaMismatch, StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.lock import locked
 
@@ -38,18 +38,31 @@ GROUP BY view
 
 
 def migrate(store: Store) -> None:
-    store.create_database()
-    pending = MIGRATIONS.keys() - _applied(store)
-    upgrading = len(pending) < len(MIGRATIONS)
-    for version in sorted(pending):
+    store.create_database(store.database)
+    if not MIGRATIONS.keys() - _applied(store):
+        return
+    try:
+        store.create_database(store.secrets_database)
+    except StoreRefused as error:
+        if "ACCESS_DENIED" not in str(error):
+            raise
+        raise SchemaMismatch(
+            f"The store is unchanged: upgrading it needs GRANT ALL ON {store.secrets_database}.* for this "
+            "user. Load this release's users.xml, as `docker compose restart clickhouse` does, and try again."
+        ) from error
+    if not store.value("EXISTS TABLE analysis_claims"):
+        # The lock's table is in this migration, which needs no other.
+        store.execute(MIGRATIONS[5].read_text(encoding="utf-8"))
+    with locked(store):
         store.execute(_LEDGER)
-        store.execute(MIGRATIONS[version].read_text(encoding="utf-8"))
-        if version == max(pending):
-            _comment_views(store)
-            if upgrading:
-                with locked(store):
+        pending = MIGRATIONS.keys() - _applied(store)
+        for version in sorted(pending):
+            store.execute(MIGRATIONS[version].read_text(encoding="utf-8"))
+            if version == max(pending):
+                _comment_views(store)
+                if len(pending) < len(MIGRATIONS):
                     remask_store(store)
-        store.insert("schema_migrations", [{"version": version}])
+            store.insert("schema_migrations", [{"version": version}])
 
 
 def require_current(store: Store) -> None:

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -133,7 +134,9 @@ class Deployment(ExitStack):
 
     def start_stores(self):
         secrets = self.deploy / "centre/secrets"
-        access = self.enter_context(shared_server(self.folder / "store", self._configure_clickhouse))
+        access = self.enter_context(
+            shared_server(self.folder / "store", partial(configure_clickhouse, self.folder))
+        )
         self.ports["clickhouse"] = self.enter_context(tls_before(access.port, secrets))
         command = [self.here(word) for word in self.centre["redis"]["command"]]
         self._spawn("redis", [*command, "--bind", "127.0.0.1"], {})
@@ -222,23 +225,25 @@ class Deployment(ExitStack):
             )
         self.callback(_kill, process)
 
-    def _configure_clickhouse(self, access):
-        source, folder = self.deploy / "centre/clickhouse", self.folder / "store"
-        users = ElementTree.parse(source / "users.xml")
-        users.find("users").append(ElementTree.fromstring(_START_UP_USER))
-        users.write(folder / "users.xml")
-        (folder / "clickhouse-local.xml").write_text(
-            f"<clickhouse><listen_host>127.0.0.1</listen_host><http_port>{access.port}</http_port>"
-            f"<tcp_port>{access.native_port}</tcp_port><users_config>users.xml</users_config>"
-            + "".join(
-                ElementTree.tostring(part, "unicode").replace("/backups/", f"{self.folder}/backups/")
-                for part in ElementTree.parse(source / "server.xml").getroot()
-                if not part.get("remove") and part.tag not in ("https_port", "openSSL")
-            )
-            + "</clickhouse>"
+
+def configure_clickhouse(root, access):
+    source, folder = root / "deploy/centre/clickhouse", root / "store"
+    users = ElementTree.parse(source / "users.xml")
+    users.find("users").append(ElementTree.fromstring(_START_UP_USER))
+    users.write(folder / "users.xml")
+    (folder / "clickhouse-local.xml").write_text(
+        f"<clickhouse><listen_host>127.0.0.1</listen_host><http_port>{access.port}</http_port>"
+        f"<tcp_port>{access.native_port}</tcp_port><users_config>users.xml</users_config>"
+        + "".join(
+            ElementTree.tostring(part, "unicode").replace("/backups/", f"{root}/backups/")
+            for part in ElementTree.parse(source / "server.xml").getroot()
+            if not part.get("remove") and part.tag not in ("https_port", "openSSL")
         )
-        hashes = [f"{name}={value}" for name, value in self.centre["clickhouse"]["environment"].items()]
-        return ["env", *hashes, sys.executable, "-P", "-m", "muster.local.clickhouse"]
+        + "</clickhouse>"
+    )
+    environment = services(root / "deploy/centre")["clickhouse"]["environment"]
+    hashes = [f"{name}={value}" for name, value in environment.items()]
+    return ["env", *hashes, sys.executable, "-P", "-m", "muster.local.clickhouse"]
 
 
 def _kill(process):

@@ -11,12 +11,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
-from muster.local.clickhouse import RESTRICTED_TABLES
 from muster_core.broker.client import Broker
 from muster_core.broker.queues import queue_of
 from muster_core.errors import MusterError, StoreRefused
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.store.client import Store
+from muster_core.store.tables import INTERNAL_TABLES, SECRET_TABLES
 from tests.deploy.deployment import CHECKOUT, DEPLOY, Deployment, answers, get
 from tests.rig import until
 
@@ -186,12 +186,13 @@ def test_a_worker_can_only_insert_results_and_a_reader_sees_no_secret(fleet):
         store_of(fleet, "eu-west") as worker,
         store_of(fleet, "site", "MUSTER_CLICKHOUSE_READ_URL") as reader,
     ):
-        assert SECRET in owner.value("SELECT secret_url FROM secret_urls")
+        assert SECRET in owner.value("SELECT secret_url FROM {secrets}.secret_urls")
         assert reader.value("SELECT count() FROM checks WHERE url LIKE '%masked-%' AND outcome = 'up'")
         assert reader.value("SELECT count() FROM tool_lists")
         assert SECRET not in str(reader.rows("SELECT formatRow('TSV', *) FROM merge('muster', '')"))
         both = [
-            *(f"SELECT * FROM {table}" for table in RESTRICTED_TABLES),
+            *(f"SELECT * FROM muster_secrets.{table}" for table in SECRET_TABLES),
+            *(f"SELECT * FROM {table}" for table in INTERNAL_TABLES),
             "SELECT query FROM system.processes",
             "SELECT * FROM file('users.xml', LineAsString)",
             "INSERT INTO round_decisions (region) VALUES ('x')",
@@ -302,19 +303,20 @@ def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
 
 
 def test_the_documented_backup_restores_every_table_and_the_fleet_goes_on(fleet):
-    digest = "SELECT count(), sum(cityHash64(formatRow('TSV', *))) FROM {name:Identifier} SETTINGS final = 1"
+    digest = "SELECT count(), sum(cityHash64(formatRow('TSV', *))) FROM {} SETTINGS final = 1"
     with store_of(fleet, "dispatcher") as owner:
         try:
             for role in ("dispatcher", "analytics", *REGIONS):
                 assert fleet.stop(role) == 0
             tables = [name for (name,) in owner.stream("SHOW TABLES")]
-            before = {name: owner.rows(digest, name=name) for name in tables}
+            tables += [f"muster_secrets.{name}" for name in SECRET_TABLES]
+            before = {name: owner.rows(digest.format(name)) for name in tables}
             assert re.findall(r"BACKUP_CREATED|RESTORED", fleet.back_up_and_restore()) == [
                 "BACKUP_CREATED",
                 "RESTORED",
             ]
-            assert {name: owner.rows(digest, name=name) for name in tables} == before
-            assert SECRET in owner.value("SELECT secret_url FROM secret_urls")
+            assert {name: owner.rows(digest.format(name)) for name in tables} == before
+            assert SECRET in owner.value("SELECT secret_url FROM {secrets}.secret_urls")
             passes = "SELECT count() FROM verdicts WHERE verdict = 'pass' AND url LIKE '%masked-%'"
             passed = owner.value(passes)
         finally:

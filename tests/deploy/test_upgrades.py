@@ -5,6 +5,7 @@ import pytest
 from muster_core.errors import SchemaMismatch
 from muster_core.store.client import Store
 from muster_core.store.schema import MIGRATIONS, migrate, require_current
+from tests.databases import scratch_store
 
 COLUMNS = (
     "SELECT table, name, type, comment FROM system.columns WHERE database = currentDatabase() ORDER BY ALL"
@@ -18,7 +19,7 @@ def test_migrations_at_once_and_again_give_the_schema_of_a_single_run(store):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(migrate_alone, range(4)))
-    with Store(f"{store.url}_raced") as raced:
+    with scratch_store(f"{store.url}_raced") as raced:
         assert raced.rows(COLUMNS) == store.rows(COLUMNS)
         raced.insert("region_events", [{"region": "kept"}])
         raced.execute("TRUNCATE TABLE schema_migrations")
@@ -28,7 +29,6 @@ def test_migrations_at_once_and_again_give_the_schema_of_a_single_run(store):
         require_current(raced)
         assert raced.rows(COLUMNS) == store.rows(COLUMNS)
         assert raced.value("SELECT region FROM region_events") == "kept"
-        raced.execute("DROP DATABASE {name:Identifier}", name=raced.database)
 
 
 @pytest.mark.parametrize("command", ["migrate", "analytics", "report"])

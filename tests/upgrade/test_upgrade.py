@@ -162,4 +162,5 @@ def test_the_export_imports_whole_and_masked(home, store):
     assert store.value("SELECT sum(passed) FROM uptime_daily") == sum(
         row["passed"] for row in as_released(home, "uptime_daily")
     )
-    assert leaking(all_readable(store)) == ["secret_urls"]
+    assert leaking(all_readable(store)) == []
+    assert _ANY_TOKEN.search(str(store.rows("SELECT * FROM {secrets}.secret_urls")))

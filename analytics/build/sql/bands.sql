@@ -1,6 +1,6 @@
 -- A listing is as good as its best endpoint. An endpoint belongs to the listings that held it last, and a
 -- listing keeps the endpoints that it held last, so one that has moved is judged by its new address.
-INSERT INTO day_bands
+INSERT INTO day_bands (day, build, band, endpoints, provisional, gated, listings, share, listing_share, endpoint_total, listing_total)
 WITH
     ['99.9+', '95-99.9', 'under-95'] AS names,
     banded AS (SELECT url, indexOf(names, assumeNotNull(band)) AS rank, provisional, gated FROM day_uptime WHERE build = {build:UInt64} AND band IS NOT NULL),

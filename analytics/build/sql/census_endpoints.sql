@@ -1,5 +1,5 @@
 -- Each endpoint that was in the catalog or checked that day, with what the last 7 days observed of it.
-INSERT INTO day_census_endpoints (* EXCEPT (tool_range, certificate_expiring))
+INSERT INTO day_census_endpoints (day, build, url, host, provider, checked_at, outcome, reason, findings, era, $carried_fields)
 SELECT
     {day:Date}, {build:UInt64}, url, place.1, place.2,
     seen.* EXCEPT url REPLACE (if(outcome = '', 'unmeasured', outcome) AS outcome, if(era = '', 'unknown', era) AS era)
@@ -22,22 +22,7 @@ LEFT JOIN (
         argMax(o.reason, day) AS reason,
         arraySort(arrayDistinct(arrayConcat(argMax(o.findings, day), argMaxIf(deep_findings, day, deep)))) AS findings,
         ifNull(argMax(o.era, day), '') AS era,
-        argMax(o.protocol_version, day) AS protocol_version,
-        argMax(o.dual_era, day) AS dual_era,
-        argMax(o.session_issued, day) AS session_issued,
-        argMax(o.framing, day) AS framing,
-        max(o.described) AS described,
-        argMaxIf(o.capabilities, day, o.described) AS capabilities,
-        argMaxIf(o.extensions, day, o.described) AS extensions,
-        argMax(o.cache_ttl_ms, day) AS cache_ttl_ms,
-        argMax(o.cache_scope, day) AS cache_scope,
-        argMax(o.tool_count, day) AS tool_count,
-        argMax(o.tool_hash, day) AS tool_hash,
-        argMax(o.auth_kind, day) AS auth_kind,
-        argMax(o.oauth_pkce, day) AS oauth_pkce,
-        argMax(o.oauth_client_id_metadata, day) AS oauth_client_id_metadata,
-        argMax(o.oauth_registration, day) AS oauth_registration,
-        argMax(o.certificate_expires_at, day) AS certificate_expires_at
+        $latest_by_day
     FROM day_observations AS o
     WHERE build IN {week:Array(UInt64)}
     GROUP BY url

@@ -24,5 +24,5 @@ HAVING (
 )
 -- Nor if a check arrived meanwhile whose URL is yet to be masked.
 AND NOT exists(
-    SELECT 1 FROM work_endpoints WHERE build = {build:UInt64} AND url IN (SELECT bare_url FROM secret_urls WHERE bare_url != '')
+    SELECT 1 FROM work_endpoints WHERE build = {build:UInt64} AND url IN (SELECT bare_url FROM {secrets}.secret_urls WHERE bare_url != '')
 )

@@ -1,6 +1,6 @@
 -- A provider is down in a round when at least 3 of its working endpoints fail, and they are more than half of
 -- those with a verdict. It is back when half pass. An endpoint is working once it has passed in the last 7 days.
-INSERT INTO day_incidents
+INSERT INTO day_incidents (day, build, provider, started_at, ended_at, endpoints, failed_rounds)
 WITH
     judged AS (
         SELECT

@@ -1,4 +1,4 @@
-INSERT INTO day_latency
+INSERT INTO day_latency (day, build, url, region, measured, passed, reachability, p50_ms, p95_ms, p99_ms)
 SELECT {day:Date}, {build:UInt64}, url, region, measured, passes, passes / measured, times[1], times[2], times[3]
 FROM (
     SELECT

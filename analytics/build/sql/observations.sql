@@ -1,5 +1,5 @@
--- argMax passes over nulls, so each column comes from the latest check that observed it.
-INSERT INTO day_observations
+-- argMax passes over nulls, so each column comes from the latest check that observed it. field_sql.py fills in the declared fields.
+INSERT INTO day_observations (day, build, url, checked_at, outcome, reason, gated, findings, deep_findings, deep, era, $carried_fields)
 WITH
     toUInt64(round) * 4 + attempt AS turn,
     -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
@@ -16,22 +16,7 @@ SELECT
     argMaxIf(findings, turn, reviewed),
     max(reviewed),
     nullIf(toString(argMaxIf(era, turn, era != 'unknown')), 'unknown'),
-    argMax(protocol_version, turn),
-    argMax(dual_era, turn),
-    argMax(session_issued, turn),
-    argMax(framing, turn),
-    max(described),
-    argMaxIf(capabilities, turn, described),
-    argMaxIf(extensions, turn, described),
-    argMax(cache_ttl_ms, turn),
-    argMax(cache_scope, turn),
-    argMax(tool_count, turn),
-    argMax(tool_hash, turn),
-    argMax(auth_kind, turn),
-    argMax(oauth_pkce, turn),
-    argMax(oauth_client_id_metadata, turn),
-    argMax(oauth_registration, turn),
-    argMax(certificate_expires_at, turn)
+    $latest_by_turn
 FROM raw_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed AND attempt IN (1, 2) AND outcome != 'unmeasured'
     AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})

@@ -1,6 +1,6 @@
 -- Splits each endpoint's verdicts after every pass. A row of fails still open from the last day with rounds comes first,
 -- as one entry that weighs as many rounds as it had.
-INSERT INTO day_outages
+INSERT INTO day_outages (day, build, url, started_at, ended_at, reason, failed_rounds)
 WITH
     still_open AS (SELECT * FROM day_outages WHERE build = {carried:UInt64} AND ended_at IS NULL),
     judged AS (

@@ -1,5 +1,5 @@
 -- Bands are compared in integers, and a lower edge belongs to its band.
-INSERT INTO day_uptime
+INSERT INTO day_uptime (day, build, url, planned, passed, failed, uptime, raw_uptime, first_try_uptime, coverage, days_observed, band, provisional, gated)
 SELECT
     {day:Date}, {build:UInt64}, url,
     sum(planned) AS rounds,

@@ -28,7 +28,7 @@ WITH
         GROUP BY url
     ),
     -- An event that was delivered before a key in its URL was masked is not sent again.
-    bare AS (SELECT url, bare_url FROM secret_urls FINAL WHERE bare_url != ''),
+    bare AS (SELECT url, bare_url FROM {secrets}.secret_urls FINAL WHERE bare_url != ''),
     (spelt -> left(lower(hex(SHA256(concatWithSeparator(' ', event, spelt, key)))), 32)) AS id_of,
     events AS (
         -- An outage is news if its second failed round is.

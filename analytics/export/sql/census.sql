@@ -1,5 +1,3 @@
-SELECT * EXCEPT build REPLACE (
-    if(dimension IN ('capabilities', 'extensions', 'protocol_version', 'cache_scope') AND value IN hidden_words, opaque(value), value) AS value
-)
-FROM day_census
+SELECT day, dimension, public_value(dimension, t.value) AS value, endpoints, hosts, endpoint_total, host_total, endpoint_share, host_share
+FROM day_census AS t
 WHERE build IN {builds:Array(UInt64)} AND (empty({dimensions:Array(String)}) OR has({dimensions:Array(String)}, dimension))

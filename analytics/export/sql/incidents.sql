@@ -1,1 +1,1 @@
-SELECT * EXCEPT (day, build) REPLACE (public_site(provider) AS provider) FROM day_incidents WHERE build = {build:UInt64}
+SELECT public_site(t.provider) AS provider, started_at, ended_at, endpoints, failed_rounds FROM day_incidents AS t WHERE build = {build:UInt64}

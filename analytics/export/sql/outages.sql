@@ -1,1 +1,2 @@
-SELECT * EXCEPT (day, build) REPLACE (public_url(url) AS url) FROM day_outages WHERE build = {build:UInt64} AND failed_rounds >= 2
+SELECT public_url(t.url) AS url, started_at, ended_at, reason, failed_rounds
+FROM day_outages AS t WHERE build = {build:UInt64} AND failed_rounds >= 2

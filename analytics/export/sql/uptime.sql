@@ -1,1 +1,4 @@
-SELECT * EXCEPT build REPLACE (public_url(url) AS url) FROM day_uptime WHERE build = {build:UInt64}
+SELECT
+    day, public_url(t.url) AS url, planned, passed, failed, uptime, raw_uptime, first_try_uptime, coverage,
+    days_observed, band, provisional, gated
+FROM day_uptime AS t WHERE build = {build:UInt64}

@@ -12,6 +12,7 @@
       <profile>default</profile>
       <grants>
         <query>GRANT ALL ON muster.*</query>
+        <query>GRANT ALL ON muster_secrets.*</query>
         <query>GRANT SELECT ON system.parts</query>
         <query>GRANT READ, WRITE ON DISK</query>
         <query>GRANT CREATE ARBITRARY TEMPORARY TABLE ON *.*</query>
@@ -29,15 +30,61 @@
         <query>GRANT SELECT ON muster.schema_migrations</query>
       </grants>
     </worker>
-    <!-- The site, Grafana and analysts. -->
+    <!-- The site, Grafana and analysts. They read the public tables of muster_core/store/tables.py. -->
     <reader>
       <password_sha256_hex from_env="READER_SHA256"/>
       <networks><ip>::/0</ip></networks>
       <profile>reader</profile>
       <grants>
-        <query>GRANT SELECT ON muster.*</query>
-        <query>REVOKE SELECT ON muster.secret_urls</query>
-        <query>REVOKE SELECT ON muster.masking_keys</query>
+        <query>GRANT SELECT ON muster.analysed_days</query>
+        <query>GRANT SELECT ON muster.census</query>
+        <query>GRANT SELECT ON muster.census_endpoints</query>
+        <query>GRANT SELECT ON muster.checks</query>
+        <query>GRANT SELECT ON muster.current_builds</query>
+        <query>GRANT SELECT ON muster.day_bands</query>
+        <query>GRANT SELECT ON muster.day_builds</query>
+        <query>GRANT SELECT ON muster.day_census</query>
+        <query>GRANT SELECT ON muster.day_census_endpoints</query>
+        <query>GRANT SELECT ON muster.day_era_moves</query>
+        <query>GRANT SELECT ON muster.day_incidents</query>
+        <query>GRANT SELECT ON muster.day_latency</query>
+        <query>GRANT SELECT ON muster.day_outages</query>
+        <query>GRANT SELECT ON muster.day_rounds</query>
+        <query>GRANT SELECT ON muster.day_tool_changes</query>
+        <query>GRANT SELECT ON muster.day_uptime</query>
+        <query>GRANT SELECT ON muster.day_verdicts</query>
+        <query>GRANT SELECT ON muster.decisions</query>
+        <query>GRANT SELECT ON muster.endpoint_latency</query>
+        <query>GRANT SELECT ON muster.era_moves</query>
+        <query>GRANT SELECT ON muster.expired_days</query>
+        <query>GRANT SELECT ON muster.incidents</query>
+        <query>GRANT SELECT ON muster.listing_spans</query>
+        <query>GRANT SELECT ON muster.listings</query>
+        <query>GRANT SELECT ON muster.named_endpoints</query>
+        <query>GRANT SELECT ON muster.opt_outs</query>
+        <query>GRANT SELECT ON muster.opted_out_origins</query>
+        <query>GRANT SELECT ON muster.opted_out_urls</query>
+        <query>GRANT SELECT ON muster.outages</query>
+        <query>GRANT SELECT ON muster.planned_checks</query>
+        <query>GRANT SELECT ON muster.plans</query>
+        <query>GRANT SELECT ON muster.raw_checks</query>
+        <query>GRANT SELECT ON muster.raw_opt_outs</query>
+        <query>GRANT SELECT ON muster.raw_planned_checks</query>
+        <query>GRANT SELECT ON muster.raw_plans</query>
+        <query>GRANT SELECT ON muster.raw_tool_lists</query>
+        <query>GRANT SELECT ON muster.region_events</query>
+        <query>GRANT SELECT ON muster.region_latency</query>
+        <query>GRANT SELECT ON muster.round_decisions</query>
+        <query>GRANT SELECT ON muster.rounds</query>
+        <query>GRANT SELECT ON muster.schema_migrations</query>
+        <query>GRANT SELECT ON muster.source_events</query>
+        <query>GRANT SELECT ON muster.sources</query>
+        <query>GRANT SELECT ON muster.tool_changes</query>
+        <query>GRANT SELECT ON muster.tool_lists</query>
+        <query>GRANT SELECT ON muster.uptime_30d</query>
+        <query>GRANT SELECT ON muster.uptime_bands</query>
+        <query>GRANT SELECT ON muster.uptime_daily</query>
+        <query>GRANT SELECT ON muster.verdicts</query>
       </grants>
     </reader>
   </users>

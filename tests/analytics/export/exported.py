@@ -9,9 +9,8 @@ import msgspec
 from analytics.build.analyze import analyze
 from analytics.export.daily import export_now
 from analytics.importing.exports import import_export
-from muster_core.store.client import Store
-from muster_core.store.schema import migrate
 from tests.analytics.history import at, check, entry, listing, table, url, write
+from tests.databases import scratch_store
 
 NOW = at(3)
 SHY = "https://mcp.shy-corp.com/private"
@@ -110,10 +109,8 @@ def all_text(folder):
 
 @contextmanager
 def other_store(store):
-    with Store(f"{store.url}_other") as other:
-        migrate(other)
+    with scratch_store(f"{store.url}_other") as other:
         yield other
-        other.execute("DROP DATABASE {name:Identifier}", name=other.database)
 
 
 @contextmanager

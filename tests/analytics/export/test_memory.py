@@ -4,7 +4,7 @@ from analytics.build.analyze import analyze
 from analytics.export import files
 from analytics.export.session import own_session
 from analytics.export.tables import CHECKS
-from muster_core.store.client import sql
+from analytics.privacy.withholding import find_hidden
 from tests.analytics.export.exported import query
 from tests.analytics.history import at, check, url, write
 
@@ -29,7 +29,7 @@ def test_neither_muster_nor_the_store_holds_a_day_in_memory(store, tmp_path, mon
     }
     path = tmp_path / "checks.parquet"
     with own_session(store) as session:
-        session.execute(sql("analytics.export", "hide"), common_word=files.COMMON_WORD)
+        find_hidden(session)
         tracemalloc.start()
         try:
             files.Writer(session).write(CHECKS, "parquet", path, parameters)

@@ -11,10 +11,9 @@ import pytest
 
 from analytics.importing.exports import import_export
 from muster_core.errors import BadInput
-from muster_core.store.client import Store
-from muster_core.store.schema import migrate
 from tests.analytics.export.exported import FORMULA, day_folder, export, fill, query, rebuilt
 from tests.analytics.history import table
+from tests.databases import scratch_store
 
 DUCKDB_TYPES = {
     "string": "VARCHAR",
@@ -30,11 +29,9 @@ DUCKDB_TYPES = {
 
 @pytest.fixture(scope="module")
 def source(clickhouse):
-    with Store(f"{clickhouse.write}_exported") as store:
-        migrate(store)
+    with scratch_store(f"{clickhouse.write}_exported") as store:
         fill(store)
         yield store
-        store.execute("DROP DATABASE {name:Identifier}", name=store.database)
 
 
 @pytest.fixture(scope="module")

@@ -9,17 +9,15 @@ from analytics.site.edition import Editions
 from analytics.site.service import serving
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
-from muster_core.store.schema import migrate
 from tests.analytics.site.published import NOW, fill
+from tests.databases import scratch_store
 
 
 @pytest.fixture(scope="package")
 def published(clickhouse):
-    with Store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
-        migrate(store)
+    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
         fill(store)
         yield store
-        store.execute("DROP DATABASE {name:Identifier}", name=store.database)
 
 
 @pytest.fixture

@@ -95,8 +95,9 @@ def test_a_secret_is_kept_for_the_probe_and_in_no_other_table(store, add, read):
     assert record_scan(store, store, [copied], T1, None) == scheduled_endpoints(store)
     removal.remove(store, removal.find(store, real[0]), T2)
     assert len(scheduled(store)) == 2
-    for table, leaks in (("secret_urls", True), ("listing_spans", False), ("source_events", False)):
-        assert ("hunter2" in str(store.rows("SELECT * FROM {table:Identifier}", table=table))) == leaks
+    assert "hunter2" in str(store.rows("SELECT * FROM {secrets}.secret_urls"))
+    for table in ("listing_spans", "source_events"):
+        assert "hunter2" not in str(store.rows("SELECT * FROM {table:Identifier}", table=table))
 
 
 def test_a_removed_url_leaves_every_source_until_one_is_added_again(store, add):

@@ -130,11 +130,11 @@ def test_a_dry_run_makes_no_database_table_or_key(targets, store):
         assert targets(*arguments, stdin=f"{A}?token=hunter2").stdout.startswith(f"+ {A}?token=masked")
 
     dry_run(store.url)
-    assert store.value("SELECT count() FROM masking_keys") == 0
+    assert store.value("SELECT count() FROM {secrets}.masking_keys") == 0
     with Store(f"{store.url}_new") as new:
         dry_run(new.url)
         assert not store.value("EXISTS DATABASE {name:Identifier}", name=new.database)
-        new.create_database()
+        new.create_database(new.database)
         dry_run(new.url)
         assert new.rows("SHOW TABLES") == []
         new.execute("DROP DATABASE {name:Identifier}", name=new.database)

@@ -6,11 +6,12 @@ import httpx
 import psutil
 import pytest
 
-from muster.local.clickhouse import RESTRICTED_TABLES, embedded_store
+from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
+from muster_core.store.tables import INTERNAL_TABLES, PUBLIC_TABLES, SECRET_TABLES
 from tests.rig import processes_of, until
 
 
@@ -32,9 +33,11 @@ def test_it_is_locked_and_its_reader_sees_no_secret(tmp_path):
         }
         assert listening == {"127.0.0.1"}
         assert (tmp_path / "store").stat().st_mode & 0o077 == 0
-        assert reader.value("SELECT count() FROM checks") == 0
+        for table in PUBLIC_TABLES:
+            reader.rows(f"SELECT * FROM {table}")
         for query in [
-            *(f"SELECT * FROM {table}" for table in RESTRICTED_TABLES),
+            *(f"SELECT * FROM muster_secrets.{table}" for table in SECRET_TABLES),
+            *(f"SELECT * FROM {table}" for table in INTERNAL_TABLES),
             "SELECT * FROM file('access.json', LineAsString)",
             "TRUNCATE TABLE raw_checks",
         ]:

@@ -11,12 +11,12 @@ WITH
     ),
     -- The census counts words that servers chose. One that only opted-out servers use could name them.
     said AS (
-        SELECT url, day, arrayJoin(arrayConcat(capabilities, extensions, [ifNull(protocol_version, ''), ifNull(cache_scope, '')])) AS word
+        SELECT url, day, arrayJoin(arrayConcat($word_arrays)) AS word
         FROM day_observations
         WHERE (SELECT count() FROM gone) > 0
     )
 SELECT entry.1 AS kind, entry.2 AS name, min(day) AS since FROM named GROUP BY entry HAVING max(url IN gone)
 UNION ALL
 SELECT if(min(url IN gone), 'word', 'shared word'), word, min(day) FROM said
-WHERE NOT match(word, {common_word:String})
+WHERE NOT match(word, $common_word)
 GROUP BY word HAVING max(url IN gone)

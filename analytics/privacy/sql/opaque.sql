@@ -2,10 +2,10 @@
 WITH
     assumeNotNull((
         SELECT (reinterpretAsUInt64(SHA256('export 1' || key)), reinterpretAsUInt64(SHA256('export 2' || key)))
-        FROM masking_keys ORDER BY created_at, key LIMIT 1
+        FROM {secrets}.masking_keys ORDER BY created_at, key LIMIT 1
     )) AS id_key,
     -- A row that has only just arrived from an older release is masked by the next analysis.
-    bare_urls AS (SELECT bare_url FROM secret_urls WHERE bare_url != ''),
+    bare_urls AS (SELECT bare_url FROM {secrets}.secret_urls WHERE bare_url != ''),
     hidden_urls AS (SELECT name FROM hidden WHERE kind = 'url'),
     hidden_sites AS (SELECT name FROM hidden WHERE kind = 'site'),
     hidden_listings AS (SELECT name FROM hidden WHERE kind = 'listing'),
@@ -18,6 +18,11 @@ WITH
     (x -> 'https://' || opaque_site(domainRFC(x)) || '/' || opaque(x)) AS opaque_url,
     (x -> if(x IN hidden_urls, opaque_url(x), x)) AS public_url,
     (x -> if(x IN hidden_sites, opaque_site(x), x)) AS public_site,
-    (x -> if(match(x, {common_word:String}) OR x IN shared_words, x, opaque(x))) AS public_word,
-    (x -> arrayExists(name -> name IN hidden_sites, extractAll(lower(ifNull(x, '')), '[\\w-]+(?:\\.[\\w-]+)*'))) AS names_hidden,
-    (x -> if(names_hidden(x), 'Withheld, since it names a server that opted out', x)) AS public_reason
+    ((of_url, x) -> if(of_url IN hidden_urls, opaque_site(x), public_site(x))) AS public_site_of,
+    (x -> if(x IN hidden_listings, opaque(x), x)) AS public_listing,
+    -- A source is a local path or a private URL, unless it is one of three.
+    (x -> if(x IN ('registry', 'import', 'simulation'), x, opaque(toString(x)))) AS public_source,
+    ((of_dimension, x) -> if(of_dimension IN ($word_dimensions) AND x IN hidden_words, opaque(x), x)) AS public_value,
+    (x -> if(match(x, $common_word) OR x IN shared_words, x, opaque(x))) AS public_word,
+    (x -> arrayExists(name -> name IN hidden_sites, extractAll(lower(ifNull(x, '')), $host_name))) AS names_hidden,
+    (x -> if(names_hidden(x), $withheld_reason, x)) AS public_reason

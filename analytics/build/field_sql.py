@@ -1,0 +1,24 @@
+"""The parts of the census's queries that follow from the declared fields. A query names one as `$part`."""
+
+from muster_core.records.check import FIELDS
+from muster_core.records.fields import Carry, Dimension, Field
+
+_COUNTS_IF = {Carry.LATEST: "true", Carry.DESCRIBED: "described"}
+_CARRIED = {field.name: _COUNTS_IF[field.carry] for field in FIELDS if field.carry in _COUNTS_IF}
+
+
+def _entry(field: Field, dimension: Dimension) -> str:
+    ranges = "".join(f"{field.name} <= {most}, '{label}', " for label, most in dimension.ranges)
+    value = f"multiIf({ranges}NULL)" if ranges else dimension.name
+    values = f"each({value})" if field.is_list else f"one({value})"
+    if field.carry is Carry.DESCRIBED:
+        values = f"if(described, {values}, ['unknown'])"
+    return f"('{dimension.name}', {dimension.population[1]}, {values})"
+
+
+FIELD_SQL = {
+    "carried_fields": ", ".join(_CARRIED),
+    "latest_by_turn": ", ".join(f"argMaxIf({name}, turn, {when})" for name, when in _CARRIED.items()),
+    "latest_by_day": ", ".join(f"argMaxIf({name}, day, {when})" for name, when in _CARRIED.items()),
+    "dimensions": ", ".join(_entry(field, field.dimension) for field in FIELDS if field.dimension),
+}

@@ -1,0 +1,70 @@
+"""The export puts opaque ids in place of names, so that its totals reproduce. The site leaves names out."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+from clickhouse_connect.driver.binding import format_str
+
+from muster_core.records.check import FIELDS
+from muster_core.records.fields import Export, Field
+from muster_core.store.client import Store, sql
+
+# Words of the protocol itself, which name nobody.
+COMMON_WORD = (
+    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|io\.modelcontextprotocol/[a-z-]+"
+    r"|tools|prompts|resources|logging|completions|tasks|extensions|experimental)$"
+)
+WITHHELD_REASON = "Withheld, since it names a server that opted out"
+
+_HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
+_SITES = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_out_urls"
+_STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
+
+
+def _public_field(field: Field) -> str:
+    value = f"t.{field.name}"
+    hidden = "t.url IN hidden_urls" + f" OR names_hidden(toString({value}))" * (field.export is Export.TEXT)
+    stand_in = f"defaultValueOfArgumentType({value})"
+    if field.export and (function := _STAND_INS.get(field.export.name)):
+        stand_in = f"arrayMap(item -> {function}(item), {value})" if field.is_list else f"{function}({value})"
+    return value if field.export is Export.AS_IS else f"if({hidden}, {stand_in}, {value})"
+
+
+_EXPORTED = [field for field in FIELDS if field.export not in (None, Export.NEVER)]
+_WORDS = [field for field in FIELDS if field.export is Export.WORD and field.carry]
+_PARTS = {
+    "common_word": format_str(COMMON_WORD),
+    "host_name": format_str(_HOST_NAME),
+    "withheld_reason": format_str(WITHHELD_REASON),
+    "word_dimensions": ", ".join(format_str(field.dimension.name) for field in _WORDS if field.dimension),
+    "word_arrays": ", ".join(word.name if word.is_list else f"[ifNull({word.name}, '')]" for word in _WORDS),
+    "public_fields": ", ".join(f"{_public_field(field)} AS {field.name}" for field in _EXPORTED),
+}
+
+
+def find_hidden(session: Store) -> None:
+    """Makes the session's table `hidden`, which each `public_query` reads."""
+    session.execute(sql(__package__, "hide", **_PARTS))
+
+
+def public_query(package: str, name: str) -> str:
+    """A query that may call the functions of opaque.sql, and list a check's `$public_fields`."""
+    return sql(__package__, "opaque", **_PARTS) + sql(package, name, **_PARTS)
+
+
+def find_real_names(session: Store) -> None:
+    """Makes the session's table `real_names`, with the name behind each opaque id."""
+    query = public_query(__package__, "real_names")
+    session.execute(f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{query}")
+
+
+def public_census(store: Store, day: date) -> list[dict[str, Any]]:
+    return store.rows(sql(__package__, "site_census", **_PARTS), day=day)
+
+
+def text_filter(store: Store) -> Callable[[str | None], str | None]:
+    """It drops a text that names the host or the provider of an endpoint that has opted out."""
+    hidden = {name for names in store.stream(_SITES) for name in names}
+    return lambda text: text if hidden.isdisjoint(re.findall(_HOST_NAME, (text or "").lower())) else None

@@ -1,0 +1,19 @@
+"""Who may read each table and view. The read-only user is granted the public ones, and no other."""
+
+# A view is read with its reader's own grants, so the tables behind a public view are public too.
+_PUBLIC = """
+    checks raw_checks tool_lists raw_tool_lists plans raw_plans planned_checks raw_planned_checks
+    listings listing_spans named_endpoints sources source_events region_events decisions round_decisions
+    opt_outs raw_opt_outs opted_out_origins opted_out_urls schema_migrations expired_days
+    analysed_days current_builds day_builds rounds day_rounds verdicts uptime_daily day_verdicts
+    uptime_30d day_uptime uptime_bands day_bands outages day_outages incidents day_incidents
+    endpoint_latency region_latency day_latency census day_census census_endpoints day_census_endpoints
+    era_moves day_era_moves tool_changes day_tool_changes
+"""
+_INTERNAL = """
+    analysis_claims work_endpoints work_checks work_uncounted day_memory day_observations
+    robots_reads imported_days webhook_watches webhook_deliveries
+"""
+PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()
+SECRET_TABLES = ["secret_urls", "masking_keys"]
+"""These are in a database of their own, which queries name as `{secrets}`."""
