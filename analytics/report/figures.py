@@ -6,10 +6,15 @@ from typing import Any
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
 from muster_core.errors import BadInput, MusterError
+from muster_core.records.check import HEADLINES
 from muster_core.store.client import Store, sql
 
 _MOST_LISTED = 100
 
+_HEADLINES = ", ".join(
+    f"('{dim.name}', if({dim.population[1]}, ifNull(toString({dim.name}), 'unknown'), ''))"
+    for dim in HEADLINES
+)
 _IN_WINDOW = "day BETWEEN {first:Date} AND {day:Date}"
 _ROUNDS = f"""
 SELECT uniqExact(round) AS rounds, arraySort(groupUniqArray(region)) AS regions, count() AS region_rounds,
@@ -91,7 +96,7 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
                 "days": days,
                 "since": since,
                 "same_endpoints": store.value(_ON_BOTH_DAYS, day=day, since=since),
-                "shares": rows(sql(__package__, "share_changes"), since=since),
+                "shares": rows(sql(__package__, "share_changes", headlines=_HEADLINES), since=since),
             }
             for days in (7, 30)
             if (since := day - timedelta(days)) in analysed

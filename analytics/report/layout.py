@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
-from muster_core.records.check import DIMENSIONS
+from muster_core.records.check import DIMENSIONS, HEADLINES
 
 _BAR_WIDTH = 16
 _MOST_SHOWN = 8
@@ -14,7 +14,6 @@ _MOST_SHOWN = 8
 _SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
     dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
 }
-_HEADLINE = [dimension for dimension in DIMENSIONS if dimension.rank == 0]
 
 
 @dataclass
@@ -31,7 +30,7 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
     yield _summary(report)
     yield _bands(report)
     most = None if every_dimension else _MOST_SHOWN
-    for dimension in DIMENSIONS if every_dimension else _HEADLINE:
+    for dimension in DIMENSIONS if every_dimension else HEADLINES:
         if values := _of_dimension(report["census"], dimension.name):
             yield _census(dimension.title, dimension.population[0], values, most)
     if report["changes"]:
@@ -117,7 +116,7 @@ def _changes(changes: list[Row], most: int | None) -> Section:
             f"Same endpoints, {change['days']} days: "
             f"the {change['same_endpoints']:,} also present on {change['since']}."
         )
-    titles = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in _HEADLINE}
+    titles = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
     for dimension, title in titles.items():
         periods = [
             {row["value"]: row for row in change["shares"] if row["dimension"] == dimension}

@@ -85,6 +85,7 @@ class Check(msgspec.Struct, kw_only=True):
 
 FIELDS = tuple(fields_of(Check))
 DIMENSIONS = sorted((field.dimension for field in FIELDS if field.dimension), key=lambda one: one.rank)
+HEADLINES = [dimension for dimension in DIMENSIONS if dimension.rank == 0]
 SERVER_TEXTS = [field.name for field in FIELDS if field.server_text]
 
 

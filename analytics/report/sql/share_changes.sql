@@ -3,11 +3,7 @@ WITH
     standing AS (
         SELECT day, url, entry.1 AS dimension, entry.2 AS value
         FROM census_endpoints
-        ARRAY JOIN [
-            ('outcome', toString(outcome)),
-            ('era', if(outcome IN ('up', 'degraded'), toString(era), '')),
-            ('protocol_version', if(outcome IN ('up', 'degraded'), ifNull(protocol_version, 'unknown'), ''))
-        ] AS entry
+        ARRAY JOIN [$headlines] AS entry
         WHERE day IN ({day:Date}, {since:Date})
         UNION ALL
         SELECT day, url, 'band', ifNull(band, '') FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})

@@ -10,6 +10,7 @@ from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
 from tests.analytics.history import at, check, table, url, write
 
+SPELLING = Spelling(None)
 LINE = {
     "url": "HTTPS://Api.Example.com:443/mcp?token=hunter2#top",
     "round": "2026-03-01T01:00:00+01:00",
@@ -72,6 +73,7 @@ def test_a_bad_line_leaves_the_store_as_it_was(store):
         (LINE | {"round": "2096-03-01T00:00:00Z"}, "future"),
         (LINE | {"url": "example.com?token=hunter2"}, "https://"),
         (LINE | {"total_ms": -1}, "total_ms"),
+        (LINE | {"statuses": [200, None, 1000]}, "statuses is 1000, and must be from 0 to 999"),
         ([LINE], "object"),
         pytest.param("x" * 2_000_000, "longer", id="long"),
     ],

@@ -30,6 +30,7 @@ def test_every_field_has_a_class_and_its_marks_agree():
         if field.carry is Carry.LATEST:
             assert type(None) in get_args(types[field.name]) and not field.is_list, field.name
         if field.dimension:
+            assert field.dimension.rank or not (field.is_list or field.dimension.ranges), field.name
             # The census is published, and must follow from the published checks.
             assert field.carry and field.export in (Export.AS_IS, Export.WORD, Export.DAY), field.name
 
