@@ -5,7 +5,6 @@ repeated, and rows that arrive meanwhile wait for the next.
 """
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import groupby, islice
@@ -50,8 +49,6 @@ SELECT seen.url, tool_hash, tools
 FROM (SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN (SELECT tool_hash FROM seen)) AS lists
 JOIN seen USING tool_hash
 """
-# An export's id looks like a key. Masked, the listings of opted-out endpoints would merge into one.
-_OPAQUE_URL = re.compile(r"https://opaque-[0-9a-f]{16}\.invalid/opaque-[0-9a-f]{16}")
 _AWAITED = "SETTINGS mutations_sync = 2, allow_nondeterministic_mutations = 1"
 _ROWS_PER_INSERT = 50_000
 _VALUES_PER_QUERY = 100
@@ -90,7 +87,7 @@ def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
     rows = [
         {"url": masked, "secret_url": real.get(url) or real.get(masked) or url, "bare_url": url}
         for url in urls
-        if not _OPAQUE_URL.fullmatch(url) and (masked := spelling.of_url(url)) != url
+        if (masked := spelling.of_url(url)) != url
     ]
     store.insert("secret_urls", rows)
     if replaced := [row["bare_url"] for row in rows if row["bare_url"] in real]:
