@@ -6,7 +6,7 @@ import time
 
 from prometheus_client import Counter, Gauge
 
-from analytics.build.polling import AnalysisPoller
+from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
 from analytics.events.sending import Webhook
 from analytics.export.daily import DailyExport
@@ -47,12 +47,12 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
 
 
 def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: threading.Event) -> None:
-    poller, expire_at = AnalysisPoller(store), 0.0
+    expire_at = 0.0
 
     def bring_up_to_date() -> None:
         nonlocal expire_at
         require_current(store)
-        if rounds := poller.catch_up().rounds:
+        if rounds := analyze(store, polling=True).rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})
         ANALYSED_AT.set_to_current_time()

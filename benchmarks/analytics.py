@@ -15,7 +15,6 @@ from pathlib import Path
 import psutil
 
 from analytics.build.analyze import analyze
-from analytics.build.polling import AnalysisPoller
 from benchmarks.history import ROUNDS_A_DAY, fill, is_made_up
 from muster.local.services import open_store
 from muster_core.runtime.settings import Settings
@@ -68,15 +67,12 @@ def after_rounds(store, last):
     closes = [at for (at,) in store.stream("SELECT closes_at FROM plans ORDER BY round")][-ROUNDS_A_DAY:]
     first, *closes = closes[last - TIMED_ROUNDS - 1 : last]
     store.execute(_FORGET_DAY, day=first.date())
-    follower = AnalysisPoller(store)
-    follower.catch_up(first)
-    return [timed(lambda at=at: follower.catch_up(at)) for at in closes]
+    analyze(store, first, polling=True)
+    return [timed(lambda at=at: analyze(store, at, polling=True)) for at in closes]
 
 
 def with_nothing_new(store):
-    follower = AnalysisPoller(store)
-    follower.catch_up()
-    return [timed(follower.catch_up) for _ in range(TIMED_ROUNDS)]
+    return [timed(lambda: analyze(store, polling=True)) for _ in range(TIMED_ROUNDS)]
 
 
 def main():

@@ -2,10 +2,10 @@
 
 import random
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from itertools import takewhile
 from typing import Any
 
 from analytics.build.changes import record_changes
@@ -48,20 +48,27 @@ class _Build:
             store.execute(sql(__package__, step, **FIELD_SQL), **self.parameters, **more)
 
 
-def analyze(store: Store, now: datetime | None = None, as_of: date | None = None) -> Analysis:
-    """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given."""
+def analyze(
+    store: Store, now: datetime | None = None, as_of: date | None = None, *, polling: bool = False
+) -> Analysis:
+    """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given.
+
+    `polling` is for a role that asks every few seconds. It reads checks only to build a day, so one that
+    arrives late waits until its day's open round has closed.
+    """
     now = now or trusted_now(store)
     shown: list[DayInputs] = []
-    outdated = has_bare_rows(store) or first_outdated(store, survey(store, now, as_of)) is not None
+    outdated = first_outdated(store, survey(store, now, as_of), read_checks=not polling) is not None
+    outdated = outdated or (not polling and has_bare_rows(store))
     while outdated:
         with locked(store):
             remask_rows(store)
             days = survey(store, now, as_of)
             if days and not as_of:
                 _withdraw_after(store, days[-1].day)
-            builds = _plan(days, first_outdated(store, days))
-            done = list(_build_in_turn(store, builds))
-        shown += done
+            builds = _plan(days, first_outdated(store, days, read_checks=not polling))
+            done = list(takewhile(lambda build: _build_and_show(store, build), builds))
+        shown += [build.day for build in done]
         # A run that was suspended, and so lost the lock, may find that another has overtaken it.
         outdated = len(done) < len(builds)
     new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in shown)
@@ -102,39 +109,25 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
     }
 
 
-def _build_in_turn(store: Store, builds: list[_Build]) -> Iterator[DayInputs]:
-    """Yields each day once it is shown. A query uses about one core, so the next day is judged meanwhile."""
-    with ThreadPoolExecutor(1) as ahead:
-        judged = [ahead.submit(_judge, store, build) for build in builds[:1]]
-        for position, build in enumerate(builds):
-            checks = judged.pop().result()
-            judged += [ahead.submit(_judge, store, following) for following in builds[position + 1 :][:1]]
-            _derive(store, build)
-            day = build.day
-            build.run(
-                store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks
-            )
-            if not store.value(_IS_SHOWN, **build.parameters):
-                return
-            yield day
-            _drop_partitions(store, sql(__package__, "garbage"))
-
-
-def _judge(store: Store, build: _Build) -> int:
-    """Stages the day's checks and finds those that do not count. Returns their digest."""
+def _build_and_show(store: Store, build: _Build) -> bool:
+    """False if another run has overtaken this one."""
+    day = build.day
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
-    checks = checks_digest(store, build.day)
-    if build.day.rounds:
-        with ThreadPoolExecutor(1) as beside:
-            staged = beside.submit(build.run, store, "stage_plans")
-            build.run(store, "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
-            staged.result()
-        record_discounts(store, build.day.day, build.parameters["build"], build.parameters["carried"])
+    checks = checks_digest(store, day)
+    if day.rounds:
+        build.run(store, "stage_plans", "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
+        record_discounts(store, day.day, build.parameters["build"], build.parameters["carried"])
         build.run(store, "uncounted")
-    return checks
+    _derive(store, build)
+    build.run(store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks)
+    if not store.value(_IS_SHOWN, **build.parameters):
+        return False
+    _drop_partitions(store, sql(__package__, "garbage"))
+    return True
 
 
 def _derive(store: Store, build: _Build) -> None:
+    """A query uses about one core, so the census is made beside the uptime."""
     with ThreadPoolExecutor(1) as beside:
         observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
         counted = beside.submit(build.run, store, "census_endpoints", "census")

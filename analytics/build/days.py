@@ -27,6 +27,7 @@ class DayInputs:
 
     day: date
     rounds: int
+    has_open_round: bool
     closed_by: datetime
     inputs: int
     inserts: int
@@ -57,14 +58,16 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
     for day in _calendar((day for day, row in found.items() if row["rounds"]), begun, as_of):
         while events and events[-1][0] <= day:
             catalog += events.pop()[1]
-        row = found.get(day, {"rounds": 0, "closed_by": _EPOCH, "inputs": 0, "inserts": 0})
-        inputs = (row["inputs"] + catalog) % 2**64
+        row = found.get(
+            day, {"rounds": 0, "has_open_round": 0, "closed_by": _EPOCH, "inputs": 0, "inserts": 0}
+        )
         days.append(
             DayInputs(
                 day,
                 row["rounds"],
+                bool(row["has_open_round"]),
                 row["closed_by"],
-                inputs,
+                (row["inputs"] + catalog) % 2**64,
                 row["inserts"],
                 built.get(day, {}),
                 day in expired,
@@ -74,11 +77,12 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
     return days
 
 
-def first_outdated(store: Store, days: list[DayInputs]) -> int | None:
+def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = False) -> int | None:
+    """Only with `read_checks` can a late check be told from those of its day's open round."""
     comparable = {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))}
     follows = 0
     for position, day in enumerate(days):
-        if not day.expired and (day.day in comparable or not _is_current(store, day, follows)):
+        if not day.expired and (day.day in comparable or not _is_current(store, day, follows, read_checks)):
             return position
         follows = day.build
     return None
@@ -89,15 +93,13 @@ def checks_digest(store: Store, day: DayInputs) -> int:
     return int(store.value(query, day=day.day, closed_by=day.closed_by, misdated=day.misdated))
 
 
-def _is_current(store: Store, day: DayInputs, follows: int) -> bool:
+def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:
     built = day.built
-    if not built or (built["method"], built["follows"], built["inputs"]) != (
-        METHOD_VERSION,
-        follows,
-        day.inputs,
-    ):
+    if [built.get(name) for name in ("method", "follows", "inputs")] != [METHOD_VERSION, follows, day.inputs]:
         return False
-    return bool(built["inserts"] == day.inserts or built["checks"] == checks_digest(store, day))
+    if built["inserts"] == day.inserts:
+        return True
+    return day.has_open_round and (not read_checks or built["checks"] == checks_digest(store, day))
 
 
 def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:

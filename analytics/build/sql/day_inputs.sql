@@ -3,6 +3,7 @@
 SELECT
     day,
     toUInt32(sum(closed)) AS rounds,
+    day IN (SELECT toDate(round) FROM plans WHERE closes_at > {now:DateTime64(3, 'UTC')}) AS has_open_round,
     max(closes_at) AS closed_by,
     sum(input) AS inputs,
     sum(event) AS events,

@@ -8,10 +8,11 @@ import pytest
 
 from analytics.build import analyze as analysis
 from analytics.build.analyze import Analysis, analyze
-from analytics.build.polling import AnalysisPoller
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import overrule
+from analytics.export.daily import DailyExport
 from muster_core.errors import BadInput
+from muster_core.runtime.settings import Settings
 from muster_core.store import lock
 from tests.analytics.history import at, backdate, check, listing, table, url, write
 
@@ -142,16 +143,33 @@ def test_a_day_is_not_shown_if_the_day_before_was_replaced_while_it_was_built(st
     assert (seen[-1], counts(store)) == ([(1, 0)], [(1, 0), (1, 1)])
 
 
-def test_the_role_reads_no_checks_while_a_round_is_open_and_misses_nothing(store, monkeypatch):
+def test_the_role_reads_no_checks_between_rounds_and_misses_nothing(store, tmp_path):
+    def poll(now=None):
+        return analyze(store, now, polling=True)
+
+    def poll_without_checks(now):
+        """Any query of the checks fails meanwhile."""
+        store.execute("ALTER TABLE raw_checks RENAME COLUMN inserted_at TO unreadable")
+        assert poll(now) == Analysis()
+        assert export.catch_up(now)
+        store.execute("ALTER TABLE raw_checks RENAME COLUMN unreadable TO inserted_at")
+
+    export = DailyExport(store, Settings(home=tmp_path))
     write(store, [check(url(0), at(), "down"), check(url(0), at(0, 30))])
-    poller, now = AnalysisPoller(store), at(0, 30)
-    assert [poller.catch_up(now).rounds for _ in range(2)] == [1, 0]
+    assert poll(at(0, 30)).rounds == 1
     store.insert("raw_checks", [check(url(0), at(), attempt=2)])
-    with monkeypatch.context() as patch:
-        patch.delattr("analytics.build.polling.analyze")
-        assert poller.catch_up(now) == Analysis()
-    assert [poller.catch_up().rounds for _ in range(2)] == [1, 0]
+    poll_without_checks(at(0, 30))
+    assert [poll().rounds for _ in range(2)] == [1, 0]
+    poll_without_checks(at(0, 40))
     assert counts(store) == [(2, 0)]
     write(store, [check(url(1), at(), "down")])
-    poller.catch_up()
+    poll()
     assert sorted(counts(store)) == [(0, 1), (2, 0)]
+
+
+def test_by_hand_a_late_check_counts_although_a_round_is_open(store):
+    write(store, [check(url(0), at(), "down"), check(url(0), at(0, 30))])
+    analyze(store, at(0, 30))
+    store.insert("raw_checks", [check(url(0), at(), attempt=2)])
+    analyze(store, at(0, 30))
+    assert counts(store) == [(1, 0)]
