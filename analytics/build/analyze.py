@@ -2,7 +2,7 @@
 
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from itertools import takewhile
@@ -114,11 +114,11 @@ def _build_and_show(store: Store, build: _Build) -> bool:
     day = build.day
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
     checks = checks_digest(store, day)
-    if day.rounds:
-        build.run(store, "stage_plans", "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
-        record_discounts(store, day.day, build.parameters["build"], build.parameters["carried"])
-        build.run(store, "uncounted")
-    _derive(store, build)
+    # A query uses about one core, so some run beside the rest.
+    with ThreadPoolExecutor(1) as beside:
+        if day.rounds:
+            _judge(store, build, beside)
+        _derive(store, build, beside)
     build.run(store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks)
     if not store.value(_IS_SHOWN, **build.parameters):
         return False
@@ -126,17 +126,24 @@ def _build_and_show(store: Store, build: _Build) -> bool:
     return True
 
 
-def _derive(store: Store, build: _Build) -> None:
-    """A query uses about one core, so the census is made beside the uptime."""
-    with ThreadPoolExecutor(1) as beside:
-        observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
-        counted = beside.submit(build.run, store, "census_endpoints", "census")
-        if build.day.rounds:
-            build.run(store, "verdicts", "outages", "incidents", "latency")
-            record_changes(store, build.parameters)
-        observed.result()
-        build.run(store, "uptime", "bands")
-        counted.result()
+def _judge(store: Store, build: _Build, beside: Executor) -> None:
+    """Stages the day's checks and finds those that do not count."""
+    staged = beside.submit(build.run, store, "stage_plans")
+    build.run(store, "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
+    staged.result()
+    record_discounts(store, build.day.day, build.parameters["build"], build.parameters["carried"])
+    build.run(store, "uncounted")
+
+
+def _derive(store: Store, build: _Build, beside: Executor) -> None:
+    observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
+    counted = beside.submit(build.run, store, "census_endpoints", "census")
+    if build.day.rounds:
+        build.run(store, "verdicts", "outages", "incidents", "latency")
+        record_changes(store, build.parameters)
+    observed.result()
+    build.run(store, "uptime", "bands", "histories")
+    counted.result()
 
 
 def _withdraw_after(store: Store, last: date) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from flask import Blueprint, Response, abort, request
 
 from analytics.site import wording
-from analytics.site.edition import Edition, EndpointStatus
+from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.visit import public_root, site
 
 MOST_IDS = 100
@@ -20,35 +20,35 @@ api = Blueprint("api", __name__, url_prefix="/api/v1")
 
 @api.get("/watch")
 def watch() -> Response:
-    edition, now = site().editions.current(), site().clock()
+    data, now = site().cache.current(), site().clock()
     ids = [
         id
         for given in request.args.getlist("ids")
-        for part in ([given] if edition.find(given, now) else given.split(","))
+        for part in ([given] if data.find(given, now) else given.split(","))
         if (id := part.strip())
     ]
     if not 0 < len(ids) <= MOST_IDS:
         abort(400, f"Give 1 to {MOST_IDS} listings or URLs in `ids`, parted by commas. There are {len(ids)}.")
-    return _answer(edition, results=[_watched(edition, id, now) for id in ids])
+    return _answer(data, results=[_watched(data, id, now) for id in ids])
 
 
 @api.get("/bands")
 def bands() -> Response:
-    edition = site().editions.current()
-    day = _day(edition)
-    return _answer(edition, day=day, bands=edition.rows("bands", day=day))
+    data = site().cache.current()
+    day = _day(data)
+    return _answer(data, day=day, bands=data.rows("bands", day=day))
 
 
 @api.get("/census")
 def census() -> Response:
-    edition = site().editions.current()
-    day, dimension = _day(edition), request.args.get("dimension")
-    rows = edition.census(day)
+    data = site().cache.current()
+    day, dimension = _day(data), request.args.get("dimension")
+    rows = data.census(day)
     dimensions = sorted({row["dimension"] for row in rows})
     if dimension and dimension not in dimensions:
         abort(404, f"The census of {day} has no such dimension. It has: {', '.join(dimensions)}.")
     return _answer(
-        edition, day=day, census=[row for row in rows if not dimension or row["dimension"] == dimension]
+        data, day=day, census=[row for row in rows if not dimension or row["dimension"] == dimension]
     )
 
 
@@ -62,24 +62,24 @@ def as_json(body: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(body), status, mimetype="application/json")
 
 
-def _answer(edition: Edition, **content: Any) -> Response:
+def _answer(data: SiteData, **content: Any) -> Response:
     freshness = {
-        "as_of": edition.last_round["round"] if edition.last_round else None,
-        "stale": edition.is_behind(site().clock()),
-        "simulated": edition.simulated,
+        "as_of": data.last_round["round"] if data.last_round else None,
+        "stale": data.is_behind(site().clock()),
+        "simulated": data.simulated,
     }
     return as_json(freshness | content)
 
 
-def _watched(edition: Edition, id: str, now: datetime) -> dict[str, Any]:
-    endpoints = [_described(edition, endpoint, now) for endpoint in edition.find(id, now)]
+def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
+    endpoints = [_described(data, endpoint, now) for endpoint in data.find(id, now)]
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
     return {"id": id, "known": bool(endpoints), **summary, "endpoints": endpoints}
 
 
-def _described(edition: Edition, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
-    stale = edition.is_stale(endpoint, now)
+def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
+    stale = data.is_stale(endpoint, now)
     return {
         "url": endpoint.url,
         "state": endpoint.state,
@@ -95,15 +95,15 @@ def _described(edition: Edition, endpoint: EndpointStatus, now: datetime) -> dic
     }
 
 
-def _day(edition: Edition) -> date:
-    if not edition.day:
+def _day(data: SiteData) -> date:
+    if not data.day:
         abort(404, "No round has been analysed yet.")
     if not (asked := request.args.get("day")):
-        return edition.day
+        return data.day
     try:
         day = date.fromisoformat(asked)
     except ValueError:
         abort(400, "Give `day` as YYYY-MM-DD.")
-    if not (date(1970, 1, 1) <= day <= edition.day and edition.store.value(_IS_ANALYSED, day=day)):
-        abort(404, f"There are no figures for {day}. The latest day is {edition.day}.")
+    if not (date(1970, 1, 1) <= day <= data.day and data.store.value(_IS_ANALYSED, day=day)):
+        abort(404, f"There are no figures for {day}. The latest day is {data.day}.")
     return day

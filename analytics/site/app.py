@@ -16,8 +16,8 @@ from werkzeug.routing import PathConverter
 from analytics.discounts.decisions import evidence_of
 from analytics.site import visit, wording
 from analytics.site.api import api, as_json
+from analytics.site.cache import SiteCache
 from analytics.site.downloads import downloads
-from analytics.site.edition import Editions
 from analytics.site.embeds import embeds
 from analytics.site.pages import pages
 from muster_core.errors import StoreAway, StoreRefused
@@ -48,10 +48,10 @@ class _Id(PathConverter):
 
 
 def create_app(
-    settings: Settings, editions: Editions, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    settings: Settings, cache: SiteCache, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 ) -> Flask:
     app = Flask("analytics.site")
-    app.extensions["muster"] = visit.Site(settings, editions, clock)
+    app.extensions["muster"] = visit.Site(settings, cache, clock)
     app.url_map.converters["id"] = _Id
     app.url_map.merge_slashes = False
     app.jinja_options = {
@@ -69,7 +69,7 @@ def create_app(
         "wording": wording,
         "contact": settings.contact,
     }
-    app.context_processor(lambda: {"now": clock(), "simulated": editions.last and editions.last.simulated})
+    app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
     for blueprint in (pages, embeds, api, downloads):
         app.register_blueprint(blueprint)
     app.before_request(_admit)

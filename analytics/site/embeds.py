@@ -9,7 +9,7 @@ from flask import Blueprint, Response, render_template
 
 from analytics.discounts.decisions import Row
 from analytics.site import wording
-from analytics.site.edition import Edition
+from analytics.site.cache import SiteData
 from analytics.site.visit import path_to, site, subject
 
 _MOST_ENTRIES = 100
@@ -29,31 +29,31 @@ class Entry(NamedTuple):
 
 @embeds.get("/feed")
 def whole_feed() -> Response:
-    edition = site().editions.current()
-    return _feed(edition, None, edition.rows("all_outages", limit=_MOST_ENTRIES))
+    data = site().cache.current()
+    return _feed(data, None, data.rows("all_outages", limit=_MOST_ENTRIES))
 
 
 @embeds.get("/feed/<id:path>")
 def feed(path: str) -> Response:
-    id, endpoints, edition = subject(path)
-    return _feed(edition, id, edition.outages([endpoint.url for endpoint in endpoints]))
+    id, endpoints, data = subject(path)
+    return _feed(data, id, data.rows("outages", urls=[endpoint.url for endpoint in endpoints]))
 
 
 @embeds.get("/badge/<id:path>")
 def badge(path: str) -> Response:
-    _, (best, *_), edition = subject(path)
-    state = "stale" if best.checked_at and edition.is_stale(best, site().clock()) else best.state
+    _, (best, *_), data = subject(path)
+    state = "stale" if best.checked_at and data.is_stale(best, site().clock()) else best.state
     text = state if best.uptime is None else f"{state} · {wording.uptime(best.uptime)}"
-    label = "MCP (simulated)" if edition.simulated else "MCP"
+    label = "MCP (simulated)" if data.simulated else "MCP"
     svg = render_template("badge.svg", label=label, text=text, colour=_COLOURS.get(state, _GREY))
     return Response(svg, mimetype="image/svg+xml")
 
 
-def _feed(edition: Edition, id: str | None, outages: list[Row]) -> Response:
+def _feed(data: SiteData, id: str | None, outages: list[Row]) -> Response:
     entries = sorted((entry for outage in outages for entry in _entries(outage)), reverse=True)
     xml = render_template(
         "feed.xml",
-        edition=edition,
+        data=data,
         id=id,
         own_path=path_to("feed", id) if id else "/feed",
         page_path=path_to("status", id) if id else "/",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
 from analytics.privacy.withholding import COMMON_WORD, WITHHELD_REASON
-from analytics.site.edition import Edition
+from analytics.site.cache import SiteData
 
 _CHART_DAYS = 90
 _MOST_LINES = 6
@@ -42,30 +42,30 @@ class Chart(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def overview(edition: Edition, day: date) -> dict[str, Any]:
-    census = edition.census(day)
-    adoption = edition.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
+def overview(data: SiteData, day: date) -> dict[str, Any]:
+    census = data.census(day)
+    adoption = data.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
     outages = [
         (endpoint.outage_since, url)
-        for url, endpoint in edition.endpoints.items()
+        for url, endpoint in data.endpoints.items()
         if endpoint.outage_since and endpoint.available is False
     ]
     # A provider all of whose endpoints have opted out goes unnamed.
-    providers = {endpoint.provider for endpoint in edition.endpoints.values()}
+    providers = {endpoint.provider for endpoint in data.endpoints.values()}
     incidents = [
-        row if row["provider"] in providers else row | {"provider": None} for row in edition.rows("incidents")
+        row if row["provider"] in providers else row | {"provider": None} for row in data.rows("incidents")
     ]
     first = day - timedelta(WINDOW_DAYS - 1)
-    discounts = list_rounds(edition.store, first, day, everything=False, limit=_MOST_ROWS)
+    discounts = list_rounds(data.store, first, day, everything=False, limit=_MOST_ROWS)
     for row in discounts:
-        if row["operator_reason"] and not edition.public(row["operator_reason"]):
+        if row["operator_reason"] and not data.public(row["operator_reason"]):
             row["operator_reason"] = WITHHELD_REASON
     return {
-        "bands": edition.rows("bands", day=day),
+        "bands": data.rows("bands", day=day),
         "outcomes": {row["value"]: row for row in census if row["dimension"] == "outcome"},
         "eras": _chart("era", adoption, census),
         "versions": _chart("protocol_version", adoption, census),
-        "outages": [edition.endpoints[url] for _, url in heapq.nlargest(_MOST_ROWS, outages)],
+        "outages": [data.endpoints[url] for _, url in heapq.nlargest(_MOST_ROWS, outages)],
         "outage_count": len(outages),
         "incidents": incidents[:_MOST_ROWS],
         "incident_count": len(incidents),

@@ -20,22 +20,22 @@ pages = Blueprint("pages", __name__)
 
 @pages.get("/")
 def front() -> str:
-    edition = site().editions.current()
-    if not edition.day:
-        return render_template("empty.html", edition=edition)
-    return render_template("overview.html", edition=edition, **overview(edition, edition.day))
+    data = site().cache.current()
+    if not data.day:
+        return render_template("empty.html", data=data)
+    return render_template("overview.html", data=data, **overview(data, data.day))
 
 
 @pages.get("/search")
 def search() -> ResponseReturnValue:
-    edition, now = site().editions.current(), site().clock()
+    data, now = site().cache.current(), site().clock()
     text = request.args.get("q", "").strip()[:_MOST_QUERY]
     state, band = request.args.get("state", ""), request.args.get("band", "")
-    if "://" in text and not (state or band) and edition.find(text, now):
+    if "://" in text and not (state or band) and data.find(text, now):
         return redirect(link("status", text))
     found = [
         endpoint
-        for endpoint in edition.search(text)
+        for endpoint in data.search(text)
         if band in ("", endpoint.band)
         and (
             state in ("", endpoint.state)
@@ -46,7 +46,7 @@ def search() -> ResponseReturnValue:
     page = min(max(1, request.args.get("page", 1, int)), last_page)
     return render_template(
         "search.html",
-        edition=edition,
+        data=data,
         asked={"q": text, "state": state, "band": band},
         total=len(found),
         found=found[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE],
@@ -57,14 +57,14 @@ def search() -> ResponseReturnValue:
 
 @pages.get("/status/<id:path>")
 def endpoint_status(path: str) -> str:
-    id, endpoints, edition = subject(path)
+    id, endpoints, data = subject(path)
     return render_template(
         "status.html",
-        edition=edition,
+        data=data,
         id=id,
         endpoints=endpoints,
         endpoint=endpoints[0],
-        **status(edition, endpoints[0]),
+        **status(data, endpoints[0]),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
-from analytics.site.edition import Edition, EndpointStatus
+from analytics.site.cache import EndpointStatus, SiteData
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 _MOST_CHECKS = 10
@@ -46,51 +46,54 @@ class Tool(NamedTuple):
     description: str
 
 
-def status(edition: Edition, endpoint: EndpointStatus) -> dict[str, Any]:
-    if not (edition.day and edition.last_round):
+def status(data: SiteData, endpoint: EndpointStatus) -> dict[str, Any]:
+    if not (data.day and data.last_round):
         return {}
-    until = edition.last_round["round"]
+    until = data.last_round["round"]
     rounds = _MOST_CHECKS * (SLOW_TIER_ROUNDS if endpoint.slow else 1)
-    span = timedelta(seconds=max(_LEAST_SPAN_SECONDS, rounds * edition.last_round["round_seconds"]))
+    span = timedelta(seconds=max(_LEAST_SPAN_SECONDS, rounds * data.last_round["round_seconds"]))
     since = min(until, endpoint.checked_at or until) - span
     url = endpoint.url
-    history = edition.history(url)
-    changed = [build for _, build, tally in history if tally.tool_changes][:_MOST_CHANGES]
-    doubtful = [build for day, build, tally in history if tally.unmeasured and day >= since.date()]
-
-    def on(builds: list[int], query: str) -> list[Row]:
-        return edition.rows(query, url=url, builds=builds, limit=_MOST_CHANGES) if builds else []
-
-    checks = _queries.submit(edition.rows, "checks", url=url, since=since, until=until, limit=_MOST_CHECKS)
-    outages = _queries.submit(edition.outages, [url])
-    changes = _queries.submit(on, changed, "tool_changes")
-    unmeasured = _queries.submit(on, doubtful, "unmeasured")
-    latency = _queries.submit(edition.rows, "latency", url=url)
-    observed = next(iter(edition.rows("observed", url=url)), {})
-    counted = {day: DayBar(day, tally.passed, tally.failed, tally.unmeasured) for day, _, tally in history}
-    days = (edition.day - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
-    return {
+    checks = _queries.submit(data.rows, "checks", url=url, since=since, until=until, limit=_MOST_CHECKS)
+    latency = _queries.submit(data.rows, "latency", url=url)
+    past = _queries.submit(_history, data, data.day, url)
+    observed = next(iter(data.rows("observed", url=url)), {})
+    tools, history = _tools(data, observed.get("tool_hash")), past.result()
+    return history | {
         "observed": observed,
-        "tools": _tools(edition, observed.get("tool_hash")),
-        "strip": [counted.get(day) or DayBar(day) for day in days],
-        "outages": outages.result(),
-        "checks": _judged(edition, checks.result(), {row["round"] for row in unmeasured.result()}),
-        "changes": changes.result(),
+        "tools": tools,
+        "checks": _judged(data, checks.result(), history["unmeasured"]),
         "latency": latency.result(),
     }
 
 
-def _judged(edition: Edition, checks: list[Row], unmeasured: set[datetime]) -> list[Row]:
+def _history(data: SiteData, last: date, url: str) -> dict[str, Any]:
+    row = next(iter(data.rows("history", url=url)), {"days": [], "outages": [], "tools_changed_on": []})
+    bars = {
+        each["day"]: DayBar(each["day"], each["passed"], each["failed"], len(each["unmeasured"]))
+        for each in row["days"]
+    }
+    days = (last - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
+    changed = sorted(row["tools_changed_on"])[-_MOST_CHANGES:]
+    return {
+        "strip": [bars.get(day) or DayBar(day) for day in days],
+        "unmeasured": {start for each in row["days"] for start in each["unmeasured"]},
+        "outages": sorted(row["outages"], key=lambda outage: outage["started_at"], reverse=True),
+        "changes": changed and data.rows("tool_changes", url=url, days=changed, limit=_MOST_CHANGES),
+    }
+
+
+def _judged(data: SiteData, checks: list[Row], unmeasured: set[datetime]) -> list[Row]:
     """Marks the checks that count for nothing, and drops an error text that names an opted-out server."""
     for check in checks:
-        check["discounted"] = (int(check["round"].timestamp()), check["region"]) in edition.discounted
+        check["discounted"] = (int(check["round"].timestamp()), check["region"]) in data.discounted
         check["set_aside"] = check["round"] in unmeasured and check["outcome"] != "unmeasured"
-        check["detail"] = edition.public(check["detail"])
+        check["detail"] = data.public(check["detail"])
     return checks
 
 
-def _tools(edition: Edition, tool_hash: str | None) -> list[Tool]:
-    stored = edition.rows("tools", tool_hash=tool_hash) if tool_hash else []
+def _tools(data: SiteData, tool_hash: str | None) -> list[Tool]:
+    stored = data.rows("tools", tool_hash=tool_hash) if tool_hash else []
     return [
         Tool(str(tool.get("name") or "(no name)"), " ".join(str(tool.get("description") or "").split()))
         for row in stored

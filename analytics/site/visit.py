@@ -1,4 +1,4 @@
-"""What a request's handler needs: the settings, the time, the current edition, and links."""
+"""What a request's handler needs: the settings, the time, the current data, and links."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,13 +8,13 @@ from urllib.parse import quote
 from flask import current_app, request
 from werkzeug.exceptions import NotFound
 
-from analytics.site.edition import Edition, Editions, EndpointStatus
+from analytics.site.cache import EndpointStatus, SiteCache, SiteData
 from muster_core.runtime.settings import Settings
 
 
 class Site(NamedTuple):
     settings: Settings
-    editions: Editions
+    cache: SiteCache
     clock: Callable[[], datetime]
 
 
@@ -23,7 +23,7 @@ class Subject(NamedTuple):
 
     id: str
     endpoints: list[EndpointStatus]
-    edition: Edition
+    data: SiteData
 
 
 def site() -> Site:
@@ -31,12 +31,12 @@ def site() -> Site:
 
 
 def subject(path: str) -> Subject:
-    edition, now = site().editions.current(), site().clock()
+    data, now = site().cache.current(), site().clock()
     # A URL that was pasted whole has lost its query to the request.
     query = request.query_string.decode(errors="replace")
     for id in [f"{path}?{query}", path] if query else [path]:
-        if endpoints := edition.find(id, now):
-            return Subject(id, endpoints, edition)
+        if endpoints := data.find(id, now):
+            return Subject(id, endpoints, data)
     raise NotFound("No listing or endpoint of that name is published here.")
 
 

@@ -3,7 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from analytics.site.edition import EndpointStatus
+from analytics.site.cache import EndpointStatus
 from muster_core.records.reasons import OUTCOMES, REASONS
 
 BANDS = {"99.9+": "99.9% or more", "95-99.9": "95% to 99.9%", "under-95": "Under 95%"}

@@ -25,6 +25,7 @@ _BY_URL = {
     "day_verdicts": "build",
     "day_uptime": "build",
     "day_outages": "build",
+    "day_histories": "build",
     "day_latency": "build",
     "day_observations": "build",
     "day_census_endpoints": "build",

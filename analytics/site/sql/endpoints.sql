@@ -1,5 +1,5 @@
 -- Every endpoint that is or was in the catalog and has not opted out, as the latest day left it.
--- The columns are the fields of Endpoint, in order.
+-- The columns are the fields of EndpointStatus, in order.
 SELECT
     url, catalog.provider, slow, if(seen.outcome = '', 'unmeasured', seen.outcome) AS state, seen.reason,
     checked_at, outage_since, uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed

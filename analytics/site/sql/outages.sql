@@ -1,6 +1,3 @@
--- The outages of these endpoints that touch the 30 days, the latest first.
-SELECT url, started_at, max(o.ended_at) AS ended_at, any(o.reason) AS reason, max(o.failed_rounds) AS failed_rounds
-FROM day_outages AS o
-WHERE build IN {builds:Array(UInt64)} AND url IN {urls:Array(String)} AND o.failed_rounds >= 2
-GROUP BY url, started_at
-ORDER BY started_at DESC, url
+SELECT DISTINCT url, outage.started_at AS started_at, outage.ended_at AS ended_at, outage.reason AS reason
+FROM day_histories ARRAY JOIN outages AS outage
+WHERE build = {latest:UInt64} AND url IN {urls:Array(String)}

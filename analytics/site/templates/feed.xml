@@ -2,7 +2,7 @@
 <feed xmlns="http://www.w3.org/2005/Atom">
   <id>{{ public_root() }}{{ own_path }}</id>
   <title>{{ "Simulated outages" if simulated else "Outages" }} and recoveries{{ " of " ~ id if id }}</title>
-  <updated>{{ (edition.last_round.round if edition.last_round else now)|rfc3339 }}</updated>
+  <updated>{{ (data.last_round.round if data.last_round else now)|rfc3339 }}</updated>
   <author><name>Muster</name></author>
   <link rel="self" href="{{ public_root() }}{{ own_path }}"/>
   <link href="{{ public_root() }}{{ page_path }}"/>

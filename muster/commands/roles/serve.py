@@ -1,7 +1,7 @@
 import click
 
 from analytics.site.app import create_app
-from analytics.site.edition import Editions
+from analytics.site.cache import SiteCache
 from analytics.site.service import serving
 from muster.cli import with_settings
 from muster.local.services import store_urls
@@ -23,13 +23,13 @@ def command(settings: Settings, any_port: bool) -> None:
     log_as("site")
     stop = stop_on_signal()
     with store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
-        editions = Editions(store)
+        cache = SiteCache(store)
         with (
-            serving(create_app(settings, editions), settings, any_port=any_port) as address,
+            serving(create_app(settings, cache), settings, any_port=any_port) as address,
             serving_metrics(settings, "site"),
         ):
             (settings.home / "site.url").write_text(address)
             click.echo(f"The status pages are at {address}")
-            # So that a visitor seldom waits for a new edition, and the log says when the store is away.
-            repeat_in_background("Reading the store", editions.current, _READ_AHEAD_SECONDS, stop)
+            # So that a visitor seldom waits for new figures to load, and the log says when the store is away.
+            repeat_in_background("Reading the store", cache.current, _READ_AHEAD_SECONDS, stop)
             stop.wait()

@@ -38,11 +38,11 @@ def suspend_once(monkeypatch, meanwhile):
     """Stops the next run halfway through a day, its claim lapsed. Collects what readers see as days begin."""
     derive, seen = analysis._derive, []
 
-    def derive_after_a_pause(store, build):
+    def derive_after_a_pause(store, *more):
         seen.append(counts(store))
         if len(seen) == 1:
             meanwhile()
-        derive(store, build)
+        derive(store, *more)
 
     monkeypatch.setattr(lock, "_live", lambda store: set())
     monkeypatch.setattr(analysis, "_derive", derive_after_a_pause)

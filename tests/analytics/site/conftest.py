@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from analytics.site.app import create_app
-from analytics.site.edition import Editions
+from analytics.site.cache import SiteCache
 from analytics.site.service import serving
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -27,8 +27,8 @@ def open_site(published, tmp_path):
 
         def start(store_url=published.url, now=NOW, **settings):
             settings = Settings(home=tmp_path, site_port=0, **settings)
-            editions = Editions(stack.enter_context(Store(store_url)))
-            address = stack.enter_context(serving(create_app(settings, editions, lambda: now), settings))
+            cache = SiteCache(stack.enter_context(Store(store_url)))
+            address = stack.enter_context(serving(create_app(settings, cache, lambda: now), settings))
             return stack.enter_context(httpx.Client(base_url=address, trust_env=False, timeout=60))
 
         yield start

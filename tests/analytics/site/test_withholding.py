@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from analytics.site.edition import Editions
+from analytics.site.cache import SiteCache
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store
 from tests.analytics.site.published import HIDDEN, SOURCE, STEADY, opt_out
@@ -86,7 +86,7 @@ def test_an_empty_store_says_so(open_site, store):
 
 def test_it_cannot_write_even_as_a_user_who_may(published):
     with Store(published.url) as store:
-        Editions(store).current()
+        SiteCache(store).current()
         with pytest.raises(StoreRefused, match="readonly"):
             opt_out(store, "example.org")
 

@@ -1,7 +1,8 @@
 """What the site knows of every endpoint, held in memory until the store has something newer.
 
 Each request asks the store whether it has. So an opt-out takes effect at once, and a store that is away is
-never papered over with old answers.
+never papered over with old answers. Looking one endpoint up in the catalog's views would cost a page more
+than all its other queries.
 """
 
 import threading
@@ -17,7 +18,6 @@ from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
 from analytics.privacy.withholding import public_census, text_filter
 from analytics.simulated import is_simulated
-from analytics.site.tallies import Tallies, Tally
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.records.check import FAILING, PASSING, Outcome
 from muster_core.records.plan import SLOW_TIER_ROUNDS
@@ -55,22 +55,22 @@ class EndpointStatus(msgspec.Struct, gc=False):
         return True if self.state in PASSING else False if self.state in FAILING else None
 
 
-class Edition:
-    """`builds` has (day, build, whether it has rounds) for the latest days, the latest first."""
+class SiteData:
+    """What the store held at one `version`."""
 
-    def __init__(self, store: Store, builds: list[tuple[date, int, bool]], known: dict[int, Tallies]) -> None:
-        self.store = store
-        self.day = builds[0][0] if builds else None
-        window = [entry for entry in builds if (builds[0][0] - entry[0]).days < WINDOW_DAYS]
-        measured = [build for _, build, with_rounds in window if with_rounds] or [0]
+    def __init__(self, store: Store, version: int) -> None:
+        self.store, self.version = store, version
+        days = store.rows(sql("analytics.site", "days"), limit=WINDOW_DAYS)
+        self.day: date | None = days[0]["day"] if days else None
+        window = [row for row in days if (self.day - row["day"]).days < WINDOW_DAYS]
+        builds = [row["build"] for row in window] or [0]
+        measured = [row["build"] for row in window if row["rounds"]] or [0]
         self._builds = {
-            "builds": [build for _, build, _ in window] or [0],
-            "latest": window[0][1] if window else 0,
+            "builds": builds,
+            "latest": builds[0],
             "measured": measured[0],
             "two_days": measured[:2],
         }
-        self._days = {build: day for day, build, _ in window}
-        self.tallies = {build: known.get(build) or Tallies(store, build) for build in self._days}
         self.simulated = is_simulated(store)
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
@@ -88,23 +88,8 @@ class Edition:
                 self.names[url].append(name)
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
-        """Run one of the site's queries on this edition's builds."""
+        """Run one of the site's queries on this version's builds."""
         return self.store.rows(sql("analytics.site", query), **self._builds | parameters)
-
-    def history(self, url: str) -> list[tuple[date, int, Tally]]:
-        """Each day with its build and the endpoint's counts, the latest first."""
-        return [(day, build, self.tallies[build].of(url)) for build, day in self._days.items()]
-
-    def outages(self, urls: list[str]) -> list[Row]:
-        """An outage has a row on each day that it touches, and the last of them says all."""
-        builds = set()
-        for url in urls:
-            seen = {0}
-            for _, build, tally in self.history(url):
-                if tally.outages > 1 or tally.outage_start not in seen:
-                    builds.add(build)
-                seen.add(tally.outage_start)
-        return self.rows("outages", urls=urls, builds=list(builds)) if builds else []
 
     def census(self, day: date) -> list[Row]:
         return public_census(self.store, day)
@@ -146,21 +131,26 @@ class Edition:
         ]
 
 
-class Editions:
+class SiteCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._version: Row | None = None
-        self.last: Edition | None = None
+        self.last: SiteData | None = None
 
-    def current(self) -> Edition:
+    def current(self) -> SiteData:
+        last = self.last
+        if last and last.version == self._version():
+            return last
+        with self._lock:
+            # Asked again, or a request that waited here could put an older version in place of a newer.
+            version = self._version()
+            if not self.last or self.last.version != version:
+                self.last = SiteData(self._store, version)
+            return self.last
+
+    def _version(self) -> int:
         with self._store.client() as client:
             # For an operator who has given the site a user that may write.
             if client.server_settings["readonly"].value == "0":
                 client.set_client_setting("readonly", 2)
-        version = self._store.rows(sql("analytics.site", "edition"), days=WINDOW_DAYS)[0]
-        with self._lock:
-            if not self.last or version != self._version:
-                known = self.last.tallies if self.last else {}
-                self.last, self._version = Edition(self._store, version["builds"], known), version
-            return self.last
+        return int(self._store.value(sql("analytics.site", "version")))

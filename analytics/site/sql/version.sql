@@ -1,0 +1,7 @@
+-- Asked on every request. The answer changes whenever the figures, the catalog or the opt-outs do.
+SELECT sum(digest)
+FROM (
+    SELECT cityHash64(build) AS digest FROM current_builds
+    UNION ALL SELECT cityHash64(count(), sum(precedence), max(inserted_at)) FROM listing_spans
+    UNION ALL SELECT cityHash64(target, origin, lifted, changed_at) FROM raw_opt_outs
+)
