@@ -7,19 +7,23 @@ BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench bench-check bench-fleet bench-store check-deploy lint format pins redis test-programs
+.PHONY: demo test test-fast bench bench-check bench-fleet bench-store check-deploy lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
 
 # Most tests wait on other processes, so four share two cores. The demo's figures are exact, so it runs alone.
 # Collecting first compiles the libraries once, and not four times at once.
-test: .venv/installed test-programs
+test: .venv/dev-installed test-programs
 	@$(BIN)/pytest -qq --collect-only >/dev/null || true
 	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
 	$(BIN)/pytest -q $(DEMO_TEST)
 
-check-deploy: .venv/installed .tools/deploy/bin/kustomize
+# Hypothesis marks its own tests, which try a hundred examples each.
+test-fast: .venv/dev-installed
+	$(BIN)/pytest -q -n 4 --dist worksteal -m 'not (service or slow or hypothesis)'
+
+check-deploy: .venv/dev-installed .tools/deploy/bin/kustomize
 	PATH="$(CURDIR)/.tools/deploy/bin:$$PATH" $(BIN)/pytest -q tests/deploy/built_manifests.py
 
 .tools/deploy/bin/kustomize:
@@ -50,7 +54,7 @@ bench-store: .tools/bench/installed
 .tools/python/bin/python:
 	micromamba create -q -y -p "$(CURDIR)/.tools/python" -c conda-forge python=3.13 'openssl>=3.5'
 
-.tools/bench/installed: .venv/installed | .tools/python/bin/python
+.tools/bench/installed: .venv/dev-installed | .tools/python/bin/python
 	$(BIN)/uv venv -q --allow-existing --python .tools/python/bin/python .tools/bench
 	$(BIN)/uv pip install -q --python .tools/bench/bin/python -r requirements.txt -e .
 	@touch $@
@@ -60,13 +64,13 @@ $(BLACKBOX):
 	mkdir -p .tools/blackbox
 	cd .tools/blackbox && apt-get download -qq prometheus-blackbox-exporter && dpkg -x *.deb . && rm *.deb
 
-lint: .venv/installed
+lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: .venv/installed
+format: .venv/dev-installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
@@ -89,5 +93,10 @@ test-programs: redis
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need ensurepip python3-venv
 	@echo "Installing Muster and its libraries in .venv (about 1 GB, most of it ClickHouse)."
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install -q --no-compile -r requirements.txt -e .
+	@$(BIN)/pip install -q --no-compile -c requirements.txt -e .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	@echo "Adding the test and lint tools to .venv."
+	@$(BIN)/pip install -q --no-compile -r requirements.txt
 	@touch $@

@@ -1,3 +1,4 @@
+import inspect
 import itertools
 import os
 import subprocess
@@ -14,6 +15,46 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 _databases = itertools.count()
+_STARTERS = {"embedded_store", "open_store", "local_redis", "subprocess"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as `service` each test that names one of the starters: itself, or in a fixture or a helper."""
+    for item in items:
+        fixtures = [each.func for same in item._fixtureinfo.name2fixturedefs.values() for each in same]
+        if any(_names_a_starter(each, set()) for each in [item.function, *fixtures]):
+            item.add_marker("service")
+
+
+def _names_a_starter(thing, seen):
+    if not (inspect.isfunction(thing) or inspect.isclass(thing)) or thing in seen:
+        return False
+    seen.add(thing)
+    if not thing.__module__.startswith("tests."):
+        return False
+    if inspect.isclass(thing):
+        return any(_names_a_starter(method, seen) for method in vars(thing).values())
+    function = inspect.unwrap(thing)
+    names = _names_in(function.__code__)
+    return bool(names & _STARTERS) or any(_names_a_starter(function.__globals__.get(n), seen) for n in names)
+
+
+def _names_in(code):
+    return set(code.co_names).union(*map(_names_in, filter(inspect.iscode, code.co_consts)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Fails an unmarked test that starts a process all the same, so that `make test-fast` has none."""
+
+    def refuse(_, args, *more, **options):
+        pytest.fail(f"This test starts {args}. Mark it with `pytest.mark.service`.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("service"):
+            patch.setattr(subprocess.Popen, "__init__", refuse)
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)

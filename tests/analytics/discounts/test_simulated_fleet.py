@@ -10,6 +10,7 @@ from benchmarks.simulation.through_store import differences
 from benchmarks.simulation.world import Shape
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("regions", [1, 3])
 def test_sudden_faults_are_discounted_and_clean_rounds_are_not(regions):
     shape = Shape(2000, regions, seed=101, days=12)

@@ -4,6 +4,8 @@ import heapq
 from collections import Counter, defaultdict
 from itertools import count, pairwise
 
+import pytest
+
 from benchmarks.population import population
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.robots import Robots
@@ -79,6 +81,7 @@ def endpoint(host, name=""):
     return Endpoint(f"https://{host}/{name}", None, host, provider_of(host), "standard")
 
 
+@pytest.mark.slow
 def test_the_registry_fits_a_round_on_one_address_from_the_first():
     endpoints = [endpoint(server.host, server.name) for server in population(10_602, {"modern": 1})]
     fleet = OneAddress(endpoints, failing={endpoint.url for endpoint in endpoints[::6]})
@@ -95,6 +98,7 @@ def test_the_registry_fits_a_round_on_one_address_from_the_first():
         assert max(fleet.reads.values()) <= 2 and fleet.reads.total() < 1.01 * len(fleet.reads)
 
 
+@pytest.mark.slow
 def test_a_farm_too_large_for_a_round_is_covered_in_turn_and_starves_no_neighbour():
     alone = endpoint("alone.test")
     fleet, checked = OneAddress([alone, *(endpoint(f"{n}.farm.test") for n in range(25_000))]), []

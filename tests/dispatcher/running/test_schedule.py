@@ -164,6 +164,7 @@ def test_a_stall_is_followed_by_no_burst():
     assert len(fleet.finish(lambda *_: UP)) == 6000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("regions", "processes"), [("a", 16), ("ab", Settings().concurrency)])
 def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processes):
     """Every batch has a server that hangs, and one first check in six is confirmed."""
