@@ -1,1 +1,12 @@
-INSERT INTO day_histories SELECT {day:Date}, {build:UInt64}, * FROM histories_of(builds = {month:Array(UInt64)})
+-- An outage has a row on each day that it touches, and may go on after its endpoint's last verdict.
+INSERT INTO day_histories
+WITH {month:Array(UInt64)} AS month
+SELECT {day:Date}, {build:UInt64}, url, days, outages, changed_on
+FROM (SELECT url, groupArray((day, passed, failed, unmeasured_rounds)) AS days FROM day_verdicts WHERE build IN month GROUP BY url) AS counted
+FULL JOIN (
+    SELECT url, groupArray(outage) AS outages FROM (
+        SELECT url, (started_at, max(ended_at), toString(any(reason)), max(failed_rounds)) AS outage
+        FROM day_outages WHERE build IN month AND failed_rounds >= 2 GROUP BY url, started_at
+    ) GROUP BY url
+) AS failing USING url
+LEFT JOIN (SELECT url, groupUniqArray(day) AS changed_on FROM day_tool_changes WHERE build IN month GROUP BY url) AS changed USING url

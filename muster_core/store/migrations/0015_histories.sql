@@ -14,28 +14,15 @@ PARTITION BY (day, build)
 ORDER BY url
 SETTINGS index_granularity = 128, old_parts_lifetime = 10;
 
--- Its rows, from the builds of the 30 days. An outage has a row on each day that it touches.
-CREATE VIEW IF NOT EXISTS histories_of AS
-SELECT url, days, outages, tools_changed_on
-FROM (
-    SELECT url, groupArray((day, passed, failed, unmeasured_rounds)) AS days
-    FROM day_verdicts WHERE build IN {builds:Array(UInt64)} GROUP BY url
-) AS counted
-FULL JOIN (
-    SELECT url, groupArray(outage) AS outages
-    FROM (
-        SELECT url, (started_at, max(ended_at), toString(any(reason)), max(failed_rounds)) AS outage
-        FROM day_outages WHERE build IN {builds:Array(UInt64)} AND failed_rounds >= 2 GROUP BY url, started_at
-    )
-    GROUP BY url
-) AS failing USING url
-LEFT JOIN (
-    SELECT url, groupUniqArray(day) AS tools_changed_on FROM day_tool_changes WHERE build IN {builds:Array(UInt64)} GROUP BY url
-) AS changed USING url;
-
--- The site reads only the latest day's.
+-- The site reads only the latest day's. They follow from figures that are stored, so no raw check is needed.
 INSERT INTO day_histories
-SELECT (SELECT max(day) FROM analysed_days), (SELECT max(build) FROM current_builds), *
-FROM histories_of(builds = (
-    SELECT groupArray(build) FROM day_builds WHERE build IN current_builds AND day > (SELECT max(day) FROM analysed_days) - 30
-));
+WITH month AS (SELECT build FROM day_builds WHERE build IN current_builds AND day > (SELECT max(day) - 30 FROM analysed_days))
+SELECT (SELECT max(day) FROM analysed_days), (SELECT max(build) FROM current_builds), url, days, outages, changed_on
+FROM (SELECT url, groupArray((day, passed, failed, unmeasured_rounds)) AS days FROM day_verdicts WHERE build IN month GROUP BY url) AS counted
+FULL JOIN (
+    SELECT url, groupArray(outage) AS outages FROM (
+        SELECT url, (started_at, max(ended_at), toString(any(reason)), max(failed_rounds)) AS outage
+        FROM day_outages WHERE build IN month AND failed_rounds >= 2 GROUP BY url, started_at
+    ) GROUP BY url
+) AS failing USING url
+LEFT JOIN (SELECT url, groupUniqArray(day) AS changed_on FROM day_tool_changes WHERE build IN month GROUP BY url) AS changed USING url;

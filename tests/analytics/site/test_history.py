@@ -44,7 +44,7 @@ def test_outages_across_days_are_whole_and_a_rebuilt_day_is_read_again(store):
 
 def test_an_upgrade_fills_the_table_without_a_round_or_a_raw_check(store):
     analyse(store, {0: "pff", 1: "fp"})
-    store.execute("DROP TABLE day_histories;\nDROP VIEW histories_of;\nTRUNCATE TABLE raw_checks")
+    store.execute("DROP TABLE day_histories;\nTRUNCATE TABLE raw_checks")
     for _ in range(2):  # as when the first run is cut short
         store.execute("DELETE FROM schema_migrations WHERE version = 15")
         migrate(store)
