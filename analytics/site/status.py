@@ -68,7 +68,8 @@ def status(data: SiteData, endpoint: EndpointStatus) -> dict[str, Any]:
 
 
 def _history(data: SiteData, last: date, url: str) -> dict[str, Any]:
-    row = next(iter(data.rows("history", url=url)), {"days": [], "outages": [], "tools_changed_on": []})
+    empty: dict[str, Any] = {"days": [], "outages": [], "tools_changed_on": []}
+    row = next(iter(data.rows("history", url=url)), empty)
     bars = {
         each["day"]: DayBar(each["day"], each["passed"], each["failed"], len(each["unmeasured"]))
         for each in row["days"]

@@ -8,7 +8,7 @@ _PUBLIC = """
     analysed_days current_builds day_builds rounds day_rounds verdicts uptime_daily day_verdicts
     uptime_30d day_uptime uptime_bands day_bands outages day_outages incidents day_incidents
     endpoint_latency region_latency day_latency census day_census census_endpoints day_census_endpoints
-    era_moves day_era_moves tool_changes day_tool_changes
+    era_moves day_era_moves tool_changes day_tool_changes day_histories
 """
 _INTERNAL = """
     analysis_claims work_endpoints work_checks work_uncounted day_memory day_observations

@@ -46,6 +46,7 @@
         <query>GRANT SELECT ON muster.day_census</query>
         <query>GRANT SELECT ON muster.day_census_endpoints</query>
         <query>GRANT SELECT ON muster.day_era_moves</query>
+        <query>GRANT SELECT ON muster.day_histories</query>
         <query>GRANT SELECT ON muster.day_incidents</query>
         <query>GRANT SELECT ON muster.day_latency</query>
         <query>GRANT SELECT ON muster.day_outages</query>
