@@ -146,6 +146,16 @@ FINDINGS = {
         "Part of the tools or instructions was not reviewed, being past the probe's limits on size or time.",
         "Send a smaller list and shorter instructions.",
     ),
+    "login_by_redirect": Finding(
+        "warning",
+        "The login is asked for with a redirect to a sign-in page, which MCP clients cannot use.",
+        "Answer 401, with resource_metadata in WWW-Authenticate.",
+    ),
+    "login_without_401": Finding(
+        "warning",
+        "Credentials are asked for with another status than 401, so clients do not offer to log in.",
+        "Answer 401 when credentials are missing or wrong.",
+    ),
     "oauth_metadata_missing": Finding(
         "warning",
         "The server announces OAuth, but a metadata document is absent or unreadable.",

@@ -27,6 +27,7 @@ from workers.probe.facts.review import ToolFinding, review
 from workers.probe.failure import Failure, failure_of
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.listing import tool_list
+from workers.probe.mcp.sessions import Sessions
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.dialer import Dialer
 from workers.probe.net.guard import is_allowed, one_spelling
@@ -177,9 +178,14 @@ class Prober:
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(self._watch, self._timeout, *spent)
         exchange, transport, dialer = self._open(job.real_url, lookup, clock)
-        detection = Detection(exchange, job.era, job.deep)
+        sessions = Sessions(exchange)
         try:
-            observation = await detection.run()
+            try:
+                observation = await Detection(exchange, sessions, job.era, job.deep).run()
+            except Exception:
+                await sessions.end()
+                raise
+            await sessions.end()
             auth = await read_auth(exchange, observation, job.deep, others)
         finally:
             await transport.aclose()
@@ -196,7 +202,7 @@ class Prober:
             outcome=check.outcome,
             reason=check.reason,
             era=check.era,
-            leaves_session=detection.leaves_session(observation),
+            leaves_session=False if observation.era in ("modern", "sse") else sessions.left,
             retry_after=exchange.retry_after,
             deep_postponed=observation.auth_postponed,
         )

@@ -15,6 +15,7 @@ from workers.probe.mcp.handshake import Handshake
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import EXTRA_SECONDS, list_tools
 from workers.probe.mcp.modern import Modern
+from workers.probe.mcp.sessions import Sessions
 from workers.probe.observation import Observation
 from workers.probe.step import Step
 
@@ -28,28 +29,19 @@ _SHARE = 0.3
 
 
 class Detection:
-    def __init__(self, exchange: Exchange, hint: Era, deep: bool) -> None:
+    def __init__(self, exchange: Exchange, sessions: Sessions, hint: Era, deep: bool) -> None:
         self._exchange = exchange
         self._deep = deep
         self._hint: Era = "unknown" if deep else hint
         # An HTTP+SSE server owes a POST to its stream no particular answer, or any.
         self._likely_sse = hint == "sse" or exchange.url.path.rstrip("/").endswith("/sse")
         self._modern = Modern(exchange)
-        self._handshake = Handshake(exchange)
+        self._handshake = Handshake(exchange, sessions)
         self._sse = HttpSse(exchange, expected=hint == "sse")
         self._tasks: dict[Era, asyncio.Task[Step]] = {}
         self._replies: dict[Era, Step] = {}
 
     async def run(self) -> Observation:
-        try:
-            observation = await self._converse()
-        except Exception:
-            await self._handshake.end_sessions()
-            raise
-        await self._handshake.end_sessions()
-        return observation
-
-    async def _converse(self) -> Observation:
         try:
             observation = await self._detect()
             if observation.era == "modern" and self._deep and observation.problem is None:
@@ -60,9 +52,6 @@ class Detection:
         finally:
             if running := [task for task in self._tasks.values() if task.cancel()]:
                 await asyncio.wait(running)
-
-    def leaves_session(self, observation: Observation) -> bool | None:
-        return False if observation.era in ("modern", "sse") else self._handshake.leaves_session
 
     async def _detect(self) -> Observation:
         for era in _ORDER[self._hint]:

@@ -8,22 +8,20 @@ from workers.probe import judging, versions
 from workers.probe.exchange import Exchange, Headers
 from workers.probe.failure import Failure
 from workers.probe.mcp.listing import count_extras, list_tools
+from workers.probe.mcp.sessions import Sessions
 from workers.probe.observation import Observation
 from workers.probe.step import Step
 
 CLIENT_INFO = {"name": "MusterProbe", "version": __version__}
-_GOODBYE_SECONDS = 2
 
 
 class Handshake:
     era: ClassVar[Era] = "handshake"
 
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, exchange: Exchange, sessions: Sessions | None = None) -> None:
         self.exchange = exchange
-        self.leaves_session: bool | None = None
+        self._sessions = sessions
         self._headers: Headers = {}
-        self._to_end: list[Headers] = []
-        self._final_deadline = exchange.clock.deadline
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
         return await self.exchange.post(self.exchange.request(method, params), self._headers, until=until)
@@ -65,14 +63,6 @@ class Handshake:
             await count_extras(self.exchange, self.call, observation)
         return observation
 
-    async def end_sessions(self) -> None:
-        clock = self.exchange.clock
-        clock.deadline = self._final_deadline
-        for headers in self._to_end:
-            step = Step("delete")
-            async with self.exchange.bounded(step, clock.within(_GOODBYE_SECONDS)):
-                await self.exchange.send(step, "DELETE", self.exchange.url, headers)
-
     async def _offer(self, version: str) -> Step:
         self._headers = {}
         offer = {"protocolVersion": version, "capabilities": {}, "clientInfo": CLIENT_INFO}
@@ -81,16 +71,10 @@ class Handshake:
     def _adopt(self, version: str, session: str | None) -> None:
         if version and version.isascii():
             self._headers["MCP-Protocol-Version"] = version
-        self.leaves_session = bool(self.leaves_session)
-        if not session or self.era == "sse":
-            return
-        self._headers["Mcp-Session-Id"] = session
-        if not versions.may_end_session(version):
-            self.leaves_session = True
-            return
-        self._to_end.append(self._headers | {"Accept": "application/json, text/event-stream"})
-        # Keep a moment back, so that even a check that runs out of time ends its session.
-        self.exchange.clock.deadline = self._final_deadline - min(0.5, self.exchange.clock.timeout / 20)
+        if session and self.era != "sse":
+            self._headers["Mcp-Session-Id"] = session
+        if self._sessions:
+            self._sessions.adopt(version, self._headers)
 
     def _in_session(self, observation: Observation) -> bool:
         return bool(observation.session_issued) and "tools" not in observation.counts
