@@ -11,7 +11,6 @@ from muster_core.records.check import FAILING, Check
 from muster_core.records.reasons import FINDINGS, REASONS
 from workers.probe import Step
 
-_LOGIN = re.compile(r"log-?[io]n|sign-?in|\b(?:sso|o?auth|authorize)\b", re.IGNORECASE)
 _SILENCE = ("read_timeout", "no_endpoint_event")
 
 
@@ -106,7 +105,7 @@ CONFUSIONS = {
         "list the redirect's path with https.",
     ),
     "redirect_to_login": KnownMistake(
-        lambda seen: seen.refused_redirect() and bool(_LOGIN.search(seen.target.netloc + seen.target.path)),
+        lambda seen: "login_by_redirect" in seen.check.findings,
         "The request is redirected to what looks like a login page, {target}. An MCP client cannot use one.",
         "Exempt this path from the browser login, and answer 401 with WWW-Authenticate instead.",
     ),

@@ -19,9 +19,9 @@ class Reason(NamedTuple):
 
 
 OUTCOMES: dict[Outcome, str] = {
-    "up": "A standard client can connect and list what the server offers.",
-    "gated": "The server answers, and wants a login or a payment or refuses strangers.",
-    "degraded": "The server speaks MCP, but a standard client cannot finish.",
+    "up": "An official client can connect and list what the server offers. A warning names any that cannot.",
+    "gated": "The server or its login gateway answers, and wants a login or a payment.",
+    "degraded": "The server speaks MCP, but no official client can finish.",
     "down": "No usable MCP answer came.",
     "unmeasured": "Nothing was learned about the server.",
 }
@@ -29,7 +29,7 @@ OUTCOMES: dict[Outcome, str] = {
 REASONS = {
     "login_required": Reason(
         "gated",
-        "The server answered 401: it wants a login.",
+        "The server wants a login: it answered 401, asked for credentials or redirected to a sign-in.",
         "None is needed. To let clients sign in unaided, publish OAuth metadata and name it in WWW-"
         "Authenticate.",
     ),
@@ -38,12 +38,12 @@ REASONS = {
     ),
     "payment_unexplained": Reason(
         "gated",
-        "The server answered 402 without payment terms, as a suspended deployment also does.",
-        "Check the hosting account. If payment is intended, send x402 terms.",
+        "The server itself answered 402, without x402 terms.",
+        "To let clients pay unaided, send x402 terms.",
     ),
     "forbidden": Reason(
         "gated",
-        "The server answered 403: it refuses strangers.",
+        "The server itself, or its login gateway, answered 403.",
         "If a login would help, answer 401. If the server is meant to be open, check the firewall's rules.",
     ),
     "content_type_mismatch": Reason(
@@ -166,6 +166,11 @@ REASONS = {
         "There is no MCP endpoint at this path (404, 405 or 410).",
         "List the endpoint's full URL. It often ends in /mcp or /sse.",
     ),
+    "deployment_gone": Reason(
+        "down",
+        "The hosting platform says that the deployment is stopped, disabled or not routed.",
+        "Check the deployment, its bill and its domain with the platform. If it is over, unlist it.",
+    ),
     "host_rejected": Reason(
         "down",
         "The server rejects its own public name in the Host header.",
@@ -228,8 +233,19 @@ REASONS = {
     ),
     "edge_blocked": Reason(
         "unmeasured",
-        "A bot challenge answered in the server's place.",
+        "A bot challenge or a firewall answered in the server's place.",
         "Exempt the endpoint's path from bot protection: MCP clients cannot solve challenges either.",
+    ),
+    "unexplained_refusal": Reason(
+        "unmeasured",
+        "A 402, 403 or 451 shows no way in and no sign of a live server. Dead deployments give these too.",
+        "If a login or a payment would help, answer 401, or 402 with terms. Otherwise check the route, and "
+        "let the MusterProbe user agent through the firewall.",
+    ),
+    "intercepted": Reason(
+        "unmeasured",
+        "A proxy, a web filter or a network's login page answered in the server's place.",
+        "Give this machine direct access to the internet.",
     ),
     "address_refused": Reason(
         "unmeasured",

@@ -9,22 +9,13 @@ from workers.probe.failure import Failure
 from workers.probe.reading.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
 from workers.probe.step import Step
 from workers.probe.versions import REVISION, pick_modern
+from workers.probe.who.refusals import asks_for_login, vendor_of, who_refused
 
-_CHALLENGE_HEADERS = ("cf-mitigated", "x-vercel-mitigated", "x-amzn-waf-action", "sg-captcha")
-_WRONG_HOST = re.compile(r"invalid host\b|host (?:header |\(.{1,255}\) )?(?:is )?not allowed", re.IGNORECASE)
 _ALREADY_INITIALIZED = re.compile(
     r"already (?:been )?(?:initiali[sz]ed|connected to a transport)", re.IGNORECASE
 )
 _CHANGING = re.compile(r"(?=[a-fA-F-]{0,36}[0-9])[0-9a-fA-F-]{16,}|[0-9-]{10}T[0-9:.]+Z?|[0-9]{7,}")
-_BY_STATUS = {
-    401: "login_required",
-    403: "forbidden",
-    404: "wrong_path",
-    405: "wrong_path",
-    410: "wrong_path",
-    421: "host_rejected",
-    429: "throttled",
-}
+_FINAL = ("host_rejected", "deployment_gone")
 _LONGEST_RETRY_AFTER = 86_400
 
 
@@ -40,10 +31,10 @@ def _fault(step: Step) -> tuple[str, str]:
         said = f"error {step.error.code}: " * (step.error.code is not None) + _CHANGING.sub(
             "…", step.error.message
         )
-    if step.status is not None and is_challenge(step):
-        return "edge_blocked", f"HTTP {step.status}"
-    if step.status is not None and not step.succeeded:
-        return _refusal(step, step.status), f"HTTP {step.status}" + (said and f", {said}")
+    reason = step.status and who_refused(step, step.status)
+    if step.status and (reason or not step.succeeded):
+        sender = f" from {vendor}" if (vendor := vendor_of(step)) else ""
+        return reason or _by_status(step, step.status), f"HTTP {step.status}{sender}" + (said and f", {said}")
     if step.error:
         return "rpc_error", said
     if step.failure:
@@ -53,26 +44,35 @@ def _fault(step: Step) -> tuple[str, str]:
     return "invalid_result", "the result lacks what was asked for"
 
 
-def _refusal(step: Step, status: int) -> str:
-    if status == 402:
-        x402 = "payment-required" in step.headers or b"x402Version" in step.excerpt
-        return "payment_required" if x402 else "payment_unexplained"
-    if status in (400, 403) and _WRONG_HOST.search(step.text):
-        return "host_rejected"
+def _by_status(step: Step, status: int) -> str:
     if status >= 500:
         return "server_error"
     if status < 400:
         return "redirect"
-    if step.error and status not in (401, 403, 421, 429):
+    if step.error:
         return "rpc_error"
-    return _BY_STATUS.get(status, "http_error")
+    return "wrong_path" if status in (404, 405, 410) else "http_error"
 
 
 def is_challenge(step: Step) -> bool:
-    for name in _CHALLENGE_HEADERS:
-        if name in step.headers and step.headers[name].lower() in ("challenge", "captcha"):
-            return True
-    return step.status in (403, 503) and b"<title>Just a moment...</title>" in step.excerpt
+    """Whether a bot wall answered, which some do with a 2xx. One never passes a result on."""
+    return not step.result and step.status is not None and who_refused(step, step.status) == "edge_blocked"
+
+
+def may_concern_only_this_request(step: Step) -> bool:
+    """An unclear refusal can be how a server, or its firewall, meets a request that it does not expect."""
+    reason = fault(step).reason
+    worded = reason == "login_required" and step.status != 401 and not 300 <= (step.status or 0) < 400
+    return worded or reason == "unexplained_refusal"
+
+
+def login_finding(step: Step) -> str | None:
+    """For the step that made a check `gated`."""
+    if 300 <= (step.status or 0) < 400:
+        return "login_by_redirect"
+    worded = step.status != 403 or "www-authenticate" not in step.headers
+    asks = fault(step).reason == "login_required" or vendor_of(step) or asks_for_login(step)
+    return "login_without_401" if asks and worded and step.status not in (401, 402) else None
 
 
 def ends_check(step: Step) -> bool:
@@ -81,11 +81,12 @@ def ends_check(step: Step) -> bool:
         return True
     if answered(step):
         return False
-    return REASONS[fault(step).reason].outcome in ("gated", "unmeasured")
+    reason = fault(step).reason
+    return reason in _FINAL or REASONS[reason].outcome in ("gated", "unmeasured")
 
 
 def answered(step: Step) -> bool:
-    return step.succeeded and step.result is not None and not is_challenge(step)
+    return step.succeeded and step.result is not None
 
 
 def refused(step: Step) -> bool:
@@ -156,16 +157,21 @@ def most_telling(steps: list[Step]) -> Step:
     if any(step.name == "initialize" and _came_unreadable(step) for step in steps):
         # Healthy handshake servers refuse the opening request too, so that refusal explains nothing.
         steps = [step for step in steps if step.name != "tools/list"]
+    if any(step.name == "initialize" and step.status for step in steps):
+        # The POST got through, so this is a web server that will not list a folder.
+        steps = [
+            step for step in steps if (step.name, fault(step).reason) != ("stream", "unexplained_refusal")
+        ]
 
     def weight(step: Step) -> tuple[int, bool]:
         main = step.name == "initialize"
         if REASONS[fault(step).reason].outcome == "unmeasured":
             # If one era could not be tried, the server may work in that one, so it is not called down.
-            return 7, main
+            return 8, main
         if step.status is None:
             return 0, main
         if ends_check(step):
-            return 5, main
+            return (5 if step.name == "stream" else 7), main
         if step.name == "stream":
             return (-1 if step.status == 405 else 2), main
         if step.error or (main and step.status >= 500 and step.status != 501):

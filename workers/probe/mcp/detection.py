@@ -48,6 +48,7 @@ class Detection:
                 await self._try_handshake_too(observation)
             elif observation.era in ("handshake", "sse") and self._is_not_modern():
                 observation.dual_era = False
+            _note_closed_door(observation)
             return observation
         finally:
             if running := [task for task in self._tasks.values() if task.cancel()]:
@@ -104,7 +105,8 @@ class Detection:
         if era == "sse" and self._sse.endpoint is not None:
             return await self._sse.follow(step, self._deep)
         if judging.ends_check(step):
-            return await self._stop_at(step)
+            doubtful = "handshake" not in self._replies and judging.may_concern_only_this_request(step)
+            return None if doubtful else await self._stop_at(step)
         if era == "modern" and judging.suggests_modern(step):
             return await self._follow_modern(step)
         if era == "handshake":
@@ -216,3 +218,14 @@ class Detection:
             await list_tools(self._exchange, self._modern.call, observation, opening)
             return observation
         return Observation().fail_at(judging.most_telling(list(self._replies.values())))
+
+
+def _note_closed_door(observation: Observation) -> None:
+    problem, step = observation.problem, observation.decisive
+    if not (problem and step):
+        return
+    if problem.reason == "unexplained_refusal" and observation.spoke and step.status in (402, 403):
+        # The server let us begin, so it lives, and the refusal is its own.
+        problem.reason = "forbidden" if step.status == 403 else "payment_unexplained"
+    if observation.outcome == "gated" and (finding := judging.login_finding(step)):
+        observation.findings.add(finding)

@@ -1,0 +1,74 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from muster_core.records.reasons import REASONS
+from tests.workers.probe.probing import check_of
+from tests.workers.probe.servers import TOOLS, TYPED, error, handshake, modern, result, tool
+from tests.workers.probe.who.pages import CLOUDFLARE, PAGES, page
+from tests.workers.probe.wire import JSON, reply
+from workers.probe.facts.platform import platform_and_cdn
+from workers.probe.who.vendors import VENDORS
+
+
+@pytest.mark.parametrize(("vendor", "reason", "answer"), PAGES, ids=[f"{v}-{r}" for v, r, _ in PAGES])
+@pytest.mark.parametrize("era", ["unknown", "sse"])
+def test_a_vendors_page_is_known(vendor, reason, answer, era):
+    check = check_of(lambda _: answer, era=era)
+    assert (check.outcome, check.reason, check.era) == (REASONS[reason].outcome, reason, "unknown")
+    assert re.search(rf"HTTP \d+ from {vendor}$", check.detail)
+    if VENDORS[vendor].role in ("platform", "cdn"):
+        assert check.platform == vendor
+
+
+def test_every_vendor_with_a_page_is_tried_and_every_vendor_is_documented():
+    assert {name for name, row in VENDORS.items() if row.blocked or row.gone or row.sign_in} == {
+        name for name, _, _ in PAGES
+    }
+    manual = (Path(__file__).parents[4] / "docs" / "platforms.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| (platform|cdn|bot wall|filter|sign-in) \| (.*) \|$", manual, re.MULTILINE)
+    assert {name: role for role, names in listed for name in re.findall(r"`([\w-]+)`", names)} == {
+        name: row.role for name, row in VENDORS.items()
+    }
+
+
+def test_a_server_that_quotes_such_pages_is_taken_at_its_own_word():
+    quotes = "DEPLOYMENT_DISABLED, error code: 1000, anubis_challenge, this web app is stopped"
+    described = modern(opening=lambda asked: reply(result(asked, tools=[tool("a", title=quotes)], **TYPED)))
+    assert check_of(described).outcome == "up"
+    assert check_of(handshake(tools=error(-32603, 200, quotes))).reason == "rpc_error"
+
+
+def test_a_function_that_crashes_on_the_opening_request_is_not_gone():
+    crash = page(500, "A server error has occurred", X_Vercel_Error="FUNCTION_INVOCATION_FAILED")
+    assert check_of(handshake(opening=crash)).outcome == "up"
+
+
+@pytest.mark.parametrize(
+    ("headers", "platform", "cdn"),
+    [
+        ({}, None, None),
+        ({"Server": "nginx"}, None, None),
+        (CLOUDFLARE, "cloudflare", "cloudflare"),
+        (CLOUDFLARE | {"rndr-id": "1"}, "render", "cloudflare"),
+        ({"Server": "Fly/1a2b"}, "fly", None),
+        ({"x-amz-apigw-id": "1", "X-Amz-Cf-Id": "1"}, "aws-api-gateway", "cloudfront"),
+    ],
+)
+def test_a_working_server_shows_its_platform(headers, platform, cdn):
+    server = modern(opening=lambda asked: reply(result(asked, tools=TOOLS, **TYPED), headers=JSON | headers))
+    check = check_of(server, era="modern")
+    assert (check.outcome, check.platform, check.cdn) == ("up", platform, cdn)
+
+
+@pytest.mark.parametrize(
+    ("names", "platform"),
+    [
+        (["mcp.example.org", "cname.vercel-dns.com."], "vercel"),
+        (["a-b.eu.run.app"], "cloud-run"),
+        (["notfly.dev", "fly.dev.example.org"], None),
+    ],
+)
+def test_a_silent_server_shows_it_by_its_names(names, platform):
+    assert platform_and_cdn(names, [], None) == (platform, None)
