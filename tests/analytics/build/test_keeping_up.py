@@ -21,7 +21,7 @@ KILLED_RUN = """
 import os, sys
 from analytics.build import analyze
 from muster_core.store.client import Store, sql
-analyze.sql = lambda package, name: os._exit(9) if name == "commit" else sql(package, name)
+analyze.sql = lambda package, name, **parts: os._exit(9) if name == "commit" else sql(package, name, **parts)
 analyze.analyze(Store(sys.argv[1]))
 """
 
