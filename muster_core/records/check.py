@@ -17,6 +17,7 @@ FAILING: frozenset[Outcome] = frozenset({"degraded", "down"})
 SPEAKING = ("up or degraded", "outcome IN ('up', 'degraded')")
 GATED = ("gated", "outcome = 'gated'")
 ANSWERING = ("up, degraded or gated", "outcome IN ('up', 'degraded', 'gated')")
+_ALL = ("", "true")
 _OVER_TLS = ("answering over TLS", f"{ANSWERING[1]} AND certificate_expiring IS NOT NULL")
 _REASON = Dimension("Reason", ("with one", "reason != ''"))
 _FINDINGS = Dimension("Findings", ANSWERING, rank=2)
@@ -29,6 +30,7 @@ _TOOL_RANGE = Dimension("Number of tools", SPEAKING, "tool_range", _TOOLS)
 _Number = Annotated[int | None, Below(2**32), Export.AS_IS]
 _Flag = Annotated[bool | None, Export.AS_IS, Carry.LATEST]
 _OurWord = Annotated[str | None, Export.AS_IS, Carry.LATEST]
+_ServerText = Annotated[str | None, SERVER_TEXT, Export.TEXT]
 _ServerWord = Annotated[str | None, SERVER_TEXT, Export.WORD, Carry.LATEST]
 _ServerWords = Annotated[list[str] | None, SERVER_TEXT, Export.WORD, Carry.DESCRIBED]
 
@@ -41,11 +43,11 @@ class Check(msgspec.Struct, kw_only=True):
     region: Annotated[str, Export.AS_IS]
     attempt: Annotated[int, Export.AS_IS]
     checked_at: Annotated[datetime, Export.AS_IS, Carry.OWN_RULE]
-    outcome: Annotated[Outcome, Export.AS_IS, Carry.OWN_RULE, Dimension("Outcome", ("", "true"), rank=0)]
+    outcome: Annotated[Outcome, Export.AS_IS, Carry.OWN_RULE, Dimension("Outcome", _ALL, rank=0)]
     reason: Annotated[str, Export.AS_IS, Carry.OWN_RULE, _REASON] = ""
     findings: Annotated[list[str], Export.AS_IS, Carry.OWN_RULE, _FINDINGS] = []
-    detail: Annotated[str | None, SERVER_TEXT, Export.TEXT] = None
-    redirect_target: Annotated[str | None, SERVER_TEXT, Export.TEXT] = None
+    detail: _ServerText = None
+    redirect_target: _ServerText = None
     deep: Annotated[bool, Export.AS_IS] = False
     probe_version: Annotated[str, Export.AS_IS] = ""
 
@@ -81,6 +83,22 @@ class Check(msgspec.Struct, kw_only=True):
     oauth_pkce: Annotated[_Flag, Dimension("OAuth with PKCE", GATED)] = None
     oauth_client_id_metadata: Annotated[_Flag, Dimension("OAuth client ID metadata", GATED)] = None
     oauth_registration: Annotated[_Flag, Dimension("OAuth dynamic registration", GATED)] = None
+    oauth_issuer_host: _ServerText = None
+
+    platform: Annotated[_OurWord, Dimension("Platform", _ALL)] = None
+    cdn: Annotated[_OurWord, Dimension("CDN", _ALL)] = None
+    sdk: Annotated[_OurWord, Dimension("SDK", SPEAKING)] = None
+    server_header: _ServerText = None
+    cname: _ServerText = None
+    tls_version: Annotated[str | None, Export.AS_IS] = None
+    certificate_issuer: _ServerText = None
+    ipv6: Annotated[bool | None, Export.AS_IS] = None
+    http2: Annotated[bool | None, Export.AS_IS] = None
+    # An error page may hold what its owner never meant to show, and no masking finds all of that.
+    reply_excerpt: Annotated[str | None, SERVER_TEXT, Export.NEVER] = None
+    failing_clients: Annotated[list[str], Export.AS_IS] = []
+    leaves_session: Annotated[bool | None, Export.AS_IS] = None
+    reviewed: Annotated[bool, Export.AS_IS] = False
 
 
 FIELDS = tuple(fields_of(Check))
