@@ -17,7 +17,7 @@ _RAW = ("parquet",)
 
 BANDS = Table("bands", "uptime_bands", ("day", "band"), "Endpoints and listings in each uptime band")
 CENSUS = Table("census", "census", ("day", "dimension", "value"), "Endpoints and hosts with each value")
-CHECKS = Table("checks", "checks", ("url", "round", "attempt"), "All that the probe saw", _RAW)
+CHECKS = Table("checks", "checks", ("url", "round", "attempt"), "What the probe saw", _RAW)
 PLANNED_CHECKS = Table("planned_checks", "planned_checks", ("url", "round"), "Each round's entries", _RAW)
 
 TABLES = (

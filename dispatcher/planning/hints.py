@@ -3,12 +3,13 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
+from typing import Any
 from zlib import crc32
 
 import msgspec
 
-from muster_core.records.check import PASSING, Era
+from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.tool_credit import charged, seconds_to_pay
 from muster_core.store.client import Store, sql
@@ -19,11 +20,17 @@ _PLANNED = """SELECT url, toUnixTimestamp(max(round)), count() FROM raw_planned_
 WHERE round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32}) GROUP BY url"""
 
 
+@lru_cache(maxsize=2**14, typed=True)
+def _shared(value: Any) -> Any:
+    """A million hints name only a few rounds, eras and sets of findings."""
+    return value
+
+
 class Hint(msgspec.Struct, gc=False):
     era: Era = "unknown"
     tool_hash: str | None = None
     passing: bool | None = None
-    leaves_session: bool = False
+    leaves_session: bool | None = None
     address: str | None = None
     deep_at: int = 0
     planned_at: int = 0
@@ -35,13 +42,17 @@ class Hint(msgspec.Struct, gc=False):
     """When its credit for tool lists is full again."""
     unseen_charge: int = 0
     """The seconds of that which are for a list that has not been seen in the store yet."""
+    tool_findings: tuple[str, ...] | None = None
+    """What the review found in the list of `tool_hash`."""
+    auth_kind: str | None = None
 
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         self.checked_in = round
         if seen.tool_bytes:
             self.paid_off_at = charged(self.paid_off_at, seen.tool_bytes, round)
             self.unseen_charge = seconds_to_pay(seen.tool_bytes)
-        self.tool_hash = seen.tool_hash or self.tool_hash
+        if seen.tool_hash:
+            self.tool_hash, self.tool_findings = seen.tool_hash, _shared(seen.tool_findings)
         if seen.leaves_session is not None:
             self.leaves_session = seen.leaves_session
         if seen.outcome == "unmeasured":
@@ -51,7 +62,11 @@ class Hint(msgspec.Struct, gc=False):
             self.era = "unknown"  # or the next check would skip the very step that the server fails at
         elif seen.era != "unknown" or seen.outcome == "degraded":
             self.era = seen.era
-        if deep and not seen.deep_postponed:
+        if seen.auth_kind or (seen.outcome == "gated" and self.auth_kind not in LOOK_ALIKE_AUTH):
+            self.auth_kind = _shared(seen.auth_kind)
+        if seen.deep_postponed:
+            self.deep_at = 0  # so that the next check reads what this one could not
+        elif deep:
             self.deep_at = round
 
 
@@ -68,14 +83,20 @@ def due_daily(key: str, last: float, now: float) -> bool:
 def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ()) -> Hints:
     """The `urls` serve as keys, which saves keeping a second copy of each."""
     hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
-    shared = cache(lambda value: value)  # a million hints name only a few dozen rounds and eras
     window = {"since": int(since), "now": int(now)}
     for url, planned_at, turns in store.stream(_PLANNED, **window):
-        hints[url].planned_at, hints[url].turns = shared(planned_at), turns
+        hints[url].planned_at, hints[url].turns = _shared(planned_at), turns
     checks = store.stream(sql(__package__, "hints"), **window)
-    for url, round, deep, outcome, era, tools, session, address in checks:
-        seen = CheckSummary(outcome=outcome, era=shared(era), tool_hash=tools, leaves_session=session)
-        (hint := hints[url]).learn(seen, shared(round), deep)
+    for url, round, deep, outcome, era, tools, reviewed, findings, auth_kind, session, address in checks:
+        seen = CheckSummary(
+            outcome=outcome,
+            era=_shared(era),
+            tool_hash=tools,
+            tool_findings=tuple(findings) if reviewed else None,
+            auth_kind=auth_kind,
+            leaves_session=session,
+        )
+        (hint := hints[url]).learn(seen, _shared(round), deep)
         hint.address = sys.intern(address) if address else hint.address
     for url, paid_off_at in store.stream(sql(__package__, "tool_debts"), now=int(now)):
         hints[url].paid_off_at = paid_off_at

@@ -13,6 +13,8 @@ Era = Literal["modern", "handshake", "sse", "unknown"]
 
 PASSING: frozenset[Outcome] = frozenset({"up", "gated"})
 FAILING: frozenset[Outcome] = frozenset({"degraded", "down"})
+LOOK_ALIKE_AUTH = ("oauth", "token")
+"""The kinds of auth that only the OAuth metadata tells apart."""
 
 SPEAKING = ("up or degraded", "outcome IN ('up', 'degraded')")
 GATED = ("gated", "outcome = 'gated'")
@@ -29,6 +31,7 @@ _TOOL_RANGE = Dimension("Number of tools", SPEAKING, "tool_range", _TOOLS)
 
 _Number = Annotated[int | None, Below(2**32), Export.AS_IS]
 _Flag = Annotated[bool | None, Export.AS_IS, Carry.LATEST]
+_OauthFlag = Annotated[bool | None, Export.AS_IS, Carry.OWN_RULE]
 _OurWord = Annotated[str | None, Export.AS_IS, Carry.LATEST]
 _ServerText = Annotated[str | None, SERVER_TEXT, Export.TEXT]
 _ServerWord = Annotated[str | None, SERVER_TEXT, Export.WORD, Carry.LATEST]
@@ -79,15 +82,17 @@ class Check(msgspec.Struct, kw_only=True):
     prompt_count: _Number = None
     resource_count: _Number = None
 
-    auth_kind: Annotated[_OurWord, Dimension("Kind of auth", ANSWERING)] = None
-    oauth_pkce: Annotated[_Flag, Dimension("OAuth with PKCE", GATED)] = None
-    oauth_client_id_metadata: Annotated[_Flag, Dimension("OAuth client ID metadata", GATED)] = None
-    oauth_registration: Annotated[_Flag, Dimension("OAuth dynamic registration", GATED)] = None
+    auth_kind: Annotated[str | None, Export.AS_IS, Carry.OWN_RULE, Dimension("Kind of auth", ANSWERING)] = (
+        None
+    )
+    oauth_pkce: Annotated[_OauthFlag, Dimension("OAuth with PKCE", GATED)] = None
+    oauth_client_id_metadata: Annotated[_OauthFlag, Dimension("OAuth client ID metadata", GATED)] = None
+    oauth_registration: Annotated[_OauthFlag, Dimension("OAuth dynamic registration", GATED)] = None
     oauth_issuer_host: _ServerText = None
 
     platform: Annotated[_OurWord, Dimension("Platform", _ALL)] = None
     cdn: Annotated[_OurWord, Dimension("CDN", _ALL)] = None
-    sdk: Annotated[_OurWord, Dimension("SDK", SPEAKING)] = None
+    sdk: Annotated[str | None, Export.AS_IS, Carry.OWN_RULE, Dimension("SDK", SPEAKING)] = None
     server_header: _ServerText = None
     cname: _ServerText = None
     tls_version: Annotated[str | None, Export.AS_IS] = None
@@ -99,6 +104,7 @@ class Check(msgspec.Struct, kw_only=True):
     failing_clients: Annotated[list[str], Export.AS_IS] = []
     leaves_session: Annotated[bool | None, Export.AS_IS] = None
     reviewed: Annotated[bool, Export.AS_IS] = False
+    review_findings: Annotated[list[str], Export.AS_IS] = []
 
 
 FIELDS = tuple(fields_of(Check))

@@ -63,6 +63,12 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     deep: bool = False
     tool_hash: str | None = None
     """The tool list that is stored already."""
+    tool_findings: tuple[str, ...] | None = None
+    """What the review of that list found. None if that is not known."""
+    auth_kind: str | None = None
+    """What the server last asked of a stranger. If that has changed, any check reads the OAuth metadata."""
+    leaves_session: bool | None = None
+    """Whether the last check that could tell left one open."""
     paid_off_at: int = 0
     """When the endpoint's credit for tool lists is full again."""
 
@@ -102,10 +108,12 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     reason: str = ""
     era: Era = "unknown"
     tool_hash: str | None = None
+    tool_findings: tuple[str, ...] | None = None
+    auth_kind: str | None = None
     tool_bytes: int = 0
     """The size of the list, if this check sent it to the store."""
     deep_postponed: bool = False
-    """A deep check got no turn for the OAuth metadata."""
+    """The check got no turn for the OAuth metadata."""
     leaves_session: bool | None = None
     retry_after: float | None = None
 

@@ -15,6 +15,7 @@ from workers.probe.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import definitions
+from workers.probe.mcp.sessions import Sessions
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, parse_url
@@ -22,7 +23,7 @@ from workers.probe.observation import AuthLink, Observation
 from workers.probe.prober import Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
-from workers.probe.versions import OFFERED, may_end_session
+from workers.probe.versions import OFFERED, is_recent
 
 __all__ = [
     "CLIENT_INFO",
@@ -51,6 +52,7 @@ __all__ = [
     "OwnerHeaders",
     "ProbeResult",
     "Prober",
+    "Sessions",
     "Step",
     "ToolFinding",
     "answered",
@@ -60,7 +62,7 @@ __all__ = [
     "initialized",
     "is_allowed",
     "is_challenge",
-    "may_end_session",
+    "is_recent",
     "parse_url",
     "refused",
     "review_instructions",

@@ -22,8 +22,9 @@ from workers.probe.clock import Clock, LoopWatch
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.document import Document, OtherHosts
 from workers.probe.exchange import Exchange
-from workers.probe.facts.auth import read_auth
-from workers.probe.facts.review import ToolFinding, review
+from workers.probe.facts.evidence import keep_evidence
+from workers.probe.facts.review import ToolFinding
+from workers.probe.facts.reviewing import review_login, review_tools
 from workers.probe.failure import Failure, failure_of
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.listing import tool_list
@@ -43,6 +44,7 @@ log = logging.getLogger(__name__)
 
 _TOOL_LIST_BYTES = 64 * 2**20
 _DETAIL_LENGTH = 160
+_HTTP2_SECONDS = 2
 _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
 
 
@@ -178,31 +180,32 @@ class Prober:
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(self._watch, self._timeout, *spent)
         exchange, transport, dialer = self._open(job.real_url, lookup, clock)
-        sessions = Sessions(exchange)
+        sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
-            except Exception:
+            finally:
                 await sessions.end()
-                raise
-            await sessions.end()
-            auth = await read_auth(exchange, observation, job.deep, others)
+            await review_login(check, job, exchange, observation, others)
         finally:
             await transport.aclose()
         _excuse_our_trouble(observation, exchange)
+        if job.deep and exchange.retry_after is None:
+            check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
 
-        check = msgspec.structs.replace(
-            check, **msgspec.structs.asdict(dialer.path), **msgspec.structs.asdict(auth)
-        )
+        check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.path))
+        check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left
         check.first_byte_ms = transport.first_byte_ms
         # Not stored as deep, so that a dispatcher that recalls it also asks for another.
         check.deep = job.deep and not observation.auth_postponed
         _record(check, observation, exchange)
+        keep_evidence(check, observation, exchange)
         seen = CheckSummary(
             outcome=check.outcome,
             reason=check.reason,
             era=check.era,
-            leaves_session=False if observation.era in ("modern", "sse") else sessions.left,
+            auth_kind=check.auth_kind,
+            leaves_session=check.leaves_session,
             retry_after=exchange.retry_after,
             deep_postponed=observation.auth_postponed,
         )
@@ -218,11 +221,9 @@ class Prober:
                 result.tool_list = self._admit(tools)
                 seen.tool_bytes = size if result.tool_list else 0
             seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
-        remarks = (
-            await review(observation, check.tool_hash, exchange.clock, self._interactive) if job.deep else []
-        )
-        if remarks:
-            check.findings = sorted({*check.findings, *(remark.code for remark in remarks)})
+        remarks = await review_tools(check, job, observation, clock, self._interactive)
+        if seen.tool_hash and check.reviewed:
+            seen.tool_findings = tuple(check.review_findings)
         if self._interactive:
             result.steps, result.observation, result.remarks = exchange.steps, observation, remarks
         return result

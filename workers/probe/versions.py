@@ -6,6 +6,8 @@ from collections.abc import Iterable
 MODERN = "2026-07-28"
 OFFERED = "2025-11-25"
 KNOWN = frozenset({"2024-10-07", "2024-11-05", "2025-03-26", "2025-06-18", OFFERED})
+OF_FRAGILE_PYTHON = frozenset({"2024-11-05", "2025-03-26"})
+"""All that the Python SDK agreed to before 1.10."""
 REVISION = re.compile(r"(?<![0-9])20[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9T])")
 
 
@@ -19,6 +21,6 @@ def pick_older(versions: Iterable[str]) -> str | None:
     return max((version for version in versions if version in KNOWN and version < OFFERED), default=None)
 
 
-def may_end_session(version: str) -> bool:
-    """DELETE crashes some servers of earlier revisions, for every client."""
-    return bool(REVISION.fullmatch(version)) and version >= "2025-06-18"
+def is_recent(version: str) -> bool:
+    """Whether it came after the Python releases that one unexpected request crashes."""
+    return bool(REVISION.fullmatch(version)) and version > max(OF_FRAGILE_PYTHON)

@@ -1,5 +1,8 @@
 -- Each endpoint that was in the catalog or checked that day, with what the last 7 days observed of it.
-INSERT INTO day_census_endpoints (day, build, url, host, provider, checked_at, outcome, reason, findings, era, $carried_fields)
+INSERT INTO day_census_endpoints (
+    day, build, url, host, provider, checked_at, outcome, reason, findings, era, sdk,
+    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, $carried_fields
+)
 SELECT
     {day:Date}, {build:UInt64}, url, place.1, place.2,
     seen.* EXCEPT url REPLACE (if(outcome = '', 'unmeasured', outcome) AS outcome, if(era = '', 'unknown', era) AS era)
@@ -15,13 +18,30 @@ FROM (
     GROUP BY url
 ) AS present
 LEFT JOIN (
+    WITH
+        -- What was learned of a login holds only until the server opens, closes or changes its kind of login.
+        argMax(o.gated, day) AS closed,
+        argMax(o.auth_kind, day) AS last_kind,
+        if(last_kind = 'none', closed AND argMax(o.outcome, day) != 'degraded', NOT closed) AS kind_outdated,
+        NOT closed OR last_kind != 'oauth' AS oauth_outdated
     SELECT
         url,
         toNullable(argMax(o.checked_at, day)) AS checked_at,
         toString(argMax(o.outcome, day)) AS outcome,
         argMax(o.reason, day) AS reason,
-        arraySort(arrayDistinct(arrayConcat(argMax(o.findings, day), argMaxIf(deep_findings, day, deep)))) AS findings,
+        arraySort(arrayDistinct(arrayConcat(
+            argMax(o.findings, day),
+            arrayFilter(
+                code -> ifNull(closed, true) OR NOT match(code, '^(oauth|challenge|login)_'),
+                arrayConcat(argMaxIf(deep_findings, day, deep), argMaxIf(review_findings, day, reviewed))
+            )
+        ))) AS findings,
         ifNull(argMax(o.era, day), '') AS era,
+        argMax(o.sdk, day),
+        if(kind_outdated, NULL, last_kind),
+        if(oauth_outdated, NULL, argMax(o.oauth_pkce, day)),
+        if(oauth_outdated, NULL, argMax(o.oauth_client_id_metadata, day)),
+        if(oauth_outdated, NULL, argMax(o.oauth_registration, day)),
         $latest_by_day
     FROM day_observations AS o
     WHERE build IN {week:Array(UInt64)}

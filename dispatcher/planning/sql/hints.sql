@@ -9,12 +9,11 @@ WITH stored AS
 SELECT
     url, toUnixTimestamp(max(round)), deep, toString(outcome), toString(era),
     if(ifNull(argMax(tool_hash, checked_at) AS last_hash, '') IN stored, last_hash, NULL),
-    if(session_issued IS NULL OR protocol_version IS NULL, NULL,
-        toBool(session_issued AND era = 'handshake' AND protocol_version < '2025-06-18')),
+    argMax(reviewed, checked_at), argMax(review_findings, checked_at), auth_kind, leaves_session,
     argMax(address, checked_at)
 FROM raw_checks
 WHERE round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32})
-GROUP BY url, deep, outcome, era, session_issued, protocol_version, tool_hash IS NULL, address IS NULL
+GROUP BY url, deep, outcome, era, auth_kind, leaves_session, tool_hash IS NULL, address IS NULL
 ORDER BY max(checked_at)
 -- A million endpoints go through the disk, and not through gigabytes of memory.
 SETTINGS max_bytes_before_external_group_by = 200000000, max_bytes_before_external_sort = 200000000, max_block_size = 8192

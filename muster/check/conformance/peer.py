@@ -11,10 +11,11 @@ from workers.probe import (
     Exchange,
     Headers,
     HttpSse,
+    Sessions,
     Step,
     answered,
     initialized,
-    may_end_session,
+    is_recent,
     parse_url,
 )
 
@@ -50,7 +51,7 @@ class Peer:
     @property
     def fragile(self) -> bool:
         """Some servers of these revisions stop answering everyone after one unexpected request."""
-        return not may_end_session(self.version)
+        return not is_recent(self.version)
 
     def renew_time(self) -> None:
         clock = self.exchange.clock
@@ -136,9 +137,9 @@ class Peer:
         return await self._head("OPTIONS", headers, aside=True)
 
     async def end(self) -> None:
-        if self.session and self.deletion is None and not self.fragile:
-            self.renew_time()
-            await self.bare("DELETE")
+        """Also ends the sessions that wrong requests were given."""
+        self.renew_time()
+        await Sessions(self.exchange, known_sturdy=not self.fragile).end()
 
     async def _head(self, verb: str, headers: Headers, aside: bool) -> Step:
         exchange, step = self.exchange, Step(verb)

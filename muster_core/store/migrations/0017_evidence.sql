@@ -25,7 +25,9 @@ ALTER TABLE raw_checks
     ADD COLUMN IF NOT EXISTS leaves_session Nullable(Bool)
         COMMENT 'Whether a check leaves a session on the server that it may not end' CODEC(ZSTD(3)),
     ADD COLUMN IF NOT EXISTS reviewed Bool
-        COMMENT 'Whether the findings cover its tools or, behind a login, its OAuth metadata' CODEC(ZSTD(3));
+        COMMENT 'Whether the findings cover its tools or, behind a login, its OAuth metadata' CODEC(ZSTD(3)),
+    ADD COLUMN IF NOT EXISTS review_findings Array(LowCardinality(String))
+        COMMENT 'Those of the findings that come from that review' CODEC(ZSTD(3));
 
 CREATE OR REPLACE VIEW checks AS SELECT * FROM raw_checks FINAL;
 
@@ -33,8 +35,8 @@ ALTER TABLE day_observations
     ADD COLUMN IF NOT EXISTS platform LowCardinality(Nullable(String)),
     ADD COLUMN IF NOT EXISTS cdn LowCardinality(Nullable(String)),
     ADD COLUMN IF NOT EXISTS sdk LowCardinality(Nullable(String)),
-    ADD COLUMN IF NOT EXISTS reviewed Bool DEFAULT deep,
-    ADD COLUMN IF NOT EXISTS review_findings Array(String) DEFAULT deep_findings;
+    ADD COLUMN IF NOT EXISTS reviewed Bool,
+    ADD COLUMN IF NOT EXISTS review_findings Array(String);
 
 ALTER TABLE day_census_endpoints
     ADD COLUMN IF NOT EXISTS platform LowCardinality(Nullable(String)) COMMENT 'What hosts it',

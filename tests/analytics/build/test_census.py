@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from analytics.build.analyze import analyze
 from analytics.build.changes import compare
 from muster_core.records.check import ToolList
@@ -18,6 +20,8 @@ DEEP = {
     "cache_scope": "public",
     "tool_count": 6,
     "auth_kind": "none",
+    "platform": "vercel",
+    "sdk": "typescript",
     "findings": ["found_deep"],
     "certificate_expires_at": at(15),
 }
@@ -34,7 +38,7 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
         store,
         [
             check(url(0), at(), **DEEP),
-            check(url(0), at(1), era="modern", findings=["found_today"]),
+            check(url(0), at(1), era="modern", findings=["found_today"], sdk="unknown"),
             check(url(0), at(1, 30), "unmeasured"),
             check(url(0) + "/gated", at(1), "gated", **oauth),
             check(url(1), at(), **DEEP),
@@ -49,6 +53,9 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
     assert {row[0]: row[1:] for row in table(store, query, day=at(1).date())} == {
         "outcome": (["down", "gated", "up"], 3, 2),
         "reason": (["login_required", "name_not_found"], 2, 2),
+        "platform": (["unknown", "vercel"], 3, 2),
+        "cdn": (["unknown"], 3, 2),
+        "sdk": (["typescript"], 1, 1),
         "era": (["modern"], 1, 1),
         "protocol_version": (["2026-07-28"], 1, 1),
         "dual_era": (["true"], 1, 1),
@@ -65,6 +72,52 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
         "oauth_registration": (["false"], 1, 1),
         "findings": (["found_deep", "found_today", "none"], 2, 1),
         "certificate_expiring": (["false", "true"], 2, 1),
+    }
+
+
+def reviewed(*codes, **fields):
+    return {"reviewed": True, "review_findings": [*codes], "findings": [*codes]} | fields
+
+
+OPEN = {"auth_kind": "none"}
+POISONED = reviewed("injection_override", deep=True, tool_hash="a", **OPEN) | {
+    "findings": ["found_deep", "injection_override"]
+}
+OAUTH = reviewed("oauth_no_pkce", outcome="gated", auth_kind="oauth", oauth_pkce=False)
+CHANGES = {
+    "cured": ([POISONED, reviewed(tool_hash="b", **OPEN)], ("none", None, ["found_deep"])),
+    "unreviewed": ([POISONED, OPEN], ("none", None, ["found_deep", "injection_override"])),
+    "poisoned": (
+        [
+            reviewed(deep=True, tool_hash="b"),
+            reviewed("injection_override", tool_hash="a"),
+            {"outcome": "down"},
+        ],
+        (None, None, ["injection_override"]),
+    ),
+    "closed": ([POISONED, OAUTH, {"outcome": "gated"}], ("oauth", False, ["found_deep", "oauth_no_pkce"])),
+    "closed, metadata unread": ([OPEN, {"outcome": "gated"}, {"outcome": "down"}], (None, None, [])),
+    "opened": ([OAUTH | {"deep": True}, OPEN], ("none", None, [])),
+    "opened, then throttled": ([OAUTH, {"findings": ["throttled"]}], (None, None, ["throttled"])),
+    "another login": ([OAUTH, reviewed(outcome="gated", auth_kind="basic")], ("basic", None, [])),
+}
+
+
+@pytest.mark.parametrize("days_apart", [0, 1])
+def test_what_followed_from_an_earlier_state_is_not_carried_past_a_change(store, days_apart):
+    write(
+        store,
+        [
+            check(url(number), at(turn * days_apart, turn * 30), **fields)
+            for number, (history, _) in enumerate(CHANGES.values())
+            for turn, fields in enumerate(history)
+        ],
+    )
+    analyze(store)
+    query = "SELECT url, auth_kind, oauth_pkce, findings FROM census_endpoints ORDER BY day"
+    found = {row[0]: row[1:] for row in table(store, query)}
+    assert {name: found[url(number)] for number, name in enumerate(CHANGES)} == {
+        name: expected for name, (_, expected) in CHANGES.items()
     }
 
 

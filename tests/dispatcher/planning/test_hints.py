@@ -2,6 +2,8 @@ import random
 from collections import defaultdict
 from datetime import UTC, datetime
 
+import pytest
+
 from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
 from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import CheckSummary
@@ -13,14 +15,13 @@ START = 1_800_000_000
 def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
     history = {
         "old": [
-            {"outcome": "up", "deep": True, "era": "handshake", "tool_hash": "h"}
-            | {"session_issued": True, "protocol_version": "2025-03-26"},
+            {"outcome": "up", "deep": True, "era": "handshake", "tool_hash": "h"} | {"leaves_session": True},
             {"outcome": "down", "address": "192.0.2.1"},
             {"outcome": "unmeasured", "deep": True},
         ],
         "upgraded": [
-            {"outcome": "up", "era": "handshake", "session_issued": True, "protocol_version": "2025-03-26"},
-            {"outcome": "up", "era": "modern", "session_issued": False, "protocol_version": "2026-07-28"},
+            {"outcome": "up", "era": "handshake", "leaves_session": True},
+            {"outcome": "up", "era": "modern", "leaves_session": False},
         ],
         "degraded": [{"outcome": "up", "era": "modern"}, {"outcome": "degraded", "era": "modern"}],
         "unreported": [None],
@@ -47,7 +48,7 @@ def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
             checked_in=START + 2,
             turns=3,
         ),
-        "upgraded": Hint("modern", passing=True, planned_at=START + 1, checked_in=START + 1, turns=2),
+        "upgraded": Hint("modern", None, True, False, planned_at=START + 1, checked_in=START + 1, turns=2),
         "degraded": Hint(passing=False, planned_at=START + 1, checked_in=START + 1, turns=2),
         "unreported": Hint(planned_at=START, turns=1),
     }
@@ -62,8 +63,12 @@ def test_recalling_a_few_checks_gives_what_learning_from_all_of_them_did(store):
                 "outcome": dice.choice(["up", "gated", "degraded", "down", "unmeasured"]),
                 "era": dice.choice(["unknown", "unknown", "modern", "sse"]),
                 "tool_hash": dice.choice([None, None, "x", "y"]),
+                "auth_kind": dice.choice([None, None, None, "none", "token", "basic"]),
+                "leaves_session": dice.choice([None, None, True, False]),
             }
-            learned[url].learn(CheckSummary(**seen), round, deep)
+            found = dice.choice([None, (), ("many_tools",)])
+            learned[url].learn(CheckSummary(**seen, tool_findings=found), round, deep)
+            seen |= {"reviewed": found is not None, "review_findings": found or []}
             checks.append(Check(url=url, round=at, region="a", attempt=1, checked_at=at, deep=deep, **seen))
     store.insert("raw_checks", checks)
     store.insert("raw_tool_lists", [ToolList("x", "[]"), ToolList("y", "[]")])
@@ -104,9 +109,10 @@ def test_rounds_that_a_wrong_clock_dated_in_the_future_are_ignored(store):
     assert due_daily("url", future, START)
 
 
-def test_a_deep_check_without_its_oauth_metadata_stays_due():
-    hint = Hint()
-    hint.learn(CheckSummary(outcome="gated", deep_postponed=True), START, True)
+@pytest.mark.parametrize("deep", [True, False])
+def test_a_check_that_got_no_turn_for_the_oauth_metadata_is_followed_by_a_deep_one(deep):
+    hint = Hint(deep_at=0 if deep else START)
+    hint.learn(CheckSummary(outcome="gated", deep_postponed=True), START, deep)
     assert due_daily("url", hint.deep_at, START + 1800)
 
 

@@ -1,6 +1,7 @@
 """What a server asks of a stranger, from its refusal and its public OAuth metadata. No credential is sent.
 
-A deep check follows the chain that a client would, and notes each link on the observation.
+A deep check follows the chain that a client would, and notes each link on the observation. So does a routine
+check that meets another kind of refusal than the last.
 """
 
 import base64
@@ -33,6 +34,7 @@ class Auth(msgspec.Struct):
     oauth_pkce: bool | None = None
     oauth_client_id_metadata: bool | None = None
     oauth_registration: bool | None = None
+    oauth_issuer_host: str | None = None
 
 
 async def read_auth(
@@ -126,15 +128,17 @@ class _Chain:
             )
             if broken and (named or server):
                 observation.findings.add("oauth_metadata_missing" if named else "oauth_no_resource_metadata")
+        issuer_url = _absolute(issuer or (self._origin if server else None))
+        host = host_of(issuer_url) if issuer_url else None
         if server:
-            return server
+            return msgspec.structs.replace(server, oauth_issuer_host=host)
         if "oauth_issuer_mismatch" in observation.findings:
             _note(observation, "server metadata", False, self._take_misses())
         elif issuer and self._conclusive:
             _note(observation, "server metadata", False, self._take_misses(), "oauth_metadata_missing")
         else:
             _note(observation, "server metadata", None, self._take_misses())
-        return Auth("oauth" if announced else "token" if self._conclusive else None)
+        return Auth("oauth" if announced else "token" if self._conclusive else None, oauth_issuer_host=host)
 
     async def _issuer(self, named: str | None) -> str | None:
         well_known = f"{self._origin}/.well-known/oauth-protected-resource"

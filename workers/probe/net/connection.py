@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from workers.probe.failure import Failure
 
@@ -16,6 +17,16 @@ SLICE_BYTES = 64 * 2**10
 _TLS_RECORD_BYTES = 16 * 2**10
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _PEER_LEFT = (ConnectionError, TimeoutError, ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
+
+
+class Tls(NamedTuple):
+    """What a handshake showed. The times are those of the verified certificate."""
+
+    begins: str
+    ends: str
+    issuer: str | None
+    version: str | None
+    protocol: str | None
 
 
 class Connection:
@@ -30,16 +41,22 @@ class Connection:
         self._unwatch()
         self._sock.close()
 
-    async def start_tls(self, context: ssl.SSLContext, host: str) -> tuple[str, str]:
-        """Returns the times at which the verified certificate begins and ends."""
+    async def start_tls(self, context: ssl.SSLContext, host: str) -> Tls:
         self._sock = sock = context.wrap_socket(
             self._sock, server_hostname=host, do_handshake_on_connect=False
         )
         while True:
             try:
                 sock.do_handshake()
-                certificate = sock.getpeercert() or {}
-                return str(certificate["notBefore"]), str(certificate["notAfter"])
+                certificate: dict[str, Any] = sock.getpeercert() or {}
+                issuer = dict(part[0] for part in certificate.get("issuer", ()) if part)
+                return Tls(
+                    certificate["notBefore"],
+                    certificate["notAfter"],
+                    issuer.get("organizationName") or issuer.get("commonName"),
+                    sock.version(),
+                    sock.selected_alpn_protocol(),
+                )
             except _NOT_READY as error:
                 await self._ready(to_write=isinstance(error, ssl.SSLWantWriteError))
             except _PEER_LEFT:

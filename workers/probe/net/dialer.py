@@ -6,6 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -15,7 +16,7 @@ import msgspec
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Network
 from workers.probe.failure import Failure, failure_of
-from workers.probe.net.connection import Connection, writable
+from workers.probe.net.connection import Connection, Tls, writable
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
@@ -38,6 +39,10 @@ class ConnectionFacts(msgspec.Struct):
     tls_ms: int | None = None
     address: str | None = None
     certificate_expires_at: datetime | None = None
+    certificate_issuer: str | None = None
+    tls_version: str | None = None
+    cname: str | None = None
+    ipv6: bool | None = None
 
 
 class Dialer:
@@ -52,6 +57,8 @@ class Dialer:
     ) -> None:
         """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
         self.path = ConnectionFacts()
+        self.cnames: list[str] = []
+        """The CNAME chain of the first connection's host, as `Lookup` has it."""
         self._resolver = resolver
         self._networks = networks
         self._ca_file = ca_file
@@ -85,9 +92,23 @@ class Dialer:
         if context:
             step.waiting_for = "tls"
             elapsed = _stopwatch()
-            path.certificate_expires_at = await _secure(connection, context, host, self._true_time)
-            path.tls_ms = elapsed()
+            tls = await _secure(connection, context, host, self._true_time)
+            path.tls_ms, path.certificate_expires_at = elapsed(), _certificate_time(tls.ends)
+            path.tls_version, path.certificate_issuer = tls.version, tls.issuer
         return connection
+
+    async def agrees_to_http2(self, origin: Origin, until: float) -> bool | None:
+        """Offers it in a TLS handshake of its own, at the first connection's address. No request follows."""
+        if not (self.path.address and self.path.tls_version):
+            return None
+        context = _tls_context(self._ca_file, not self._true_time, ("h2", "http/1.1"))
+        with suppress(Failure, OSError):
+            async with asyncio.timeout_at(until):
+                connection = Connection((await _connect(self.path.address, origin[2]))[1])
+                tls = await _secure(connection, context, origin[1], self._true_time)
+                connection.close()
+                return tls.protocol == "h2"
+        return None
 
     async def _resolve(self, host: str, path: ConnectionFacts) -> list[str]:
         if host not in self._addresses:
@@ -97,15 +118,20 @@ class Dialer:
             if lookup.failure:
                 raise failure_of(lookup.failure)
             self._addresses[host], path.dns_ms = list(lookup.addresses), lookup.dns_ms
+            if path is self.path and lookup.dns_ms is not None:
+                self.cnames, path.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
+                path.ipv6 = any(":" in address for address in lookup.addresses)
         return self._addresses[host]
 
 
 @cache
-def _tls_context(ca_file: str, check_dates: bool) -> ssl.SSLContext:
+def _tls_context(
+    ca_file: str, check_dates: bool, protocols: tuple[str, ...] = ("http/1.1",)
+) -> ssl.SSLContext:
     """Verifies chain and name. It resumes no session, since none is ever handed to a new connection."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= 0 if check_dates else _NO_CHECK_TIME
-    context.set_alpn_protocols(["http/1.1"])
+    context.set_alpn_protocols(protocols)
     try:
         for roots in filter(None, (certifi.where(), ca_file)):
             context.load_verify_locations(roots)
@@ -169,18 +195,17 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
 
 async def _secure(
     connection: Connection, context: ssl.SSLContext, host: str, true_time: datetime | None
-) -> datetime:
-    """Returns when the certificate expires."""
+) -> Tls:
     try:
-        begins, ends = await connection.start_tls(context, host.removesuffix("."))
-        if true_time and true_time < _certificate_time(begins):
+        tls = await connection.start_tls(context, host.removesuffix("."))
+        if true_time and true_time < _certificate_time(tls.begins):
             raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
-        if true_time and true_time > _certificate_time(ends):
+        if true_time and true_time > _certificate_time(tls.ends):
             raise Failure("certificate_expired", "certificate has expired")
     except BaseException:
         connection.close()
         raise
-    return _certificate_time(ends)
+    return tls
 
 
 def _certificate_time(text: str) -> datetime:

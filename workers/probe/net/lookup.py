@@ -23,6 +23,8 @@ class Lookup(msgspec.Struct):
     seconds: float = 0
     stalled: float = 0
     """How much of that time our own event loop stood still."""
+    cnames: list[str] = []
+    """The names that the host's CNAME chain leads through, in order. Anyone may have chosen them."""
 
 
 async def look_up(resolver: Resolver, host: str) -> Lookup:
@@ -30,8 +32,8 @@ async def look_up(resolver: Resolver, host: str) -> Lookup:
         return Lookup(host, [str(address)])
     resolver.open()
     started = time.perf_counter()
-    addresses = await resolver.resolve(host)
-    return Lookup(host, _alternating(addresses), round((time.perf_counter() - started) * 1000))
+    addresses, cnames = await resolver.resolve(host)
+    return Lookup(host, _alternating(addresses), round((time.perf_counter() - started) * 1000), cnames=cnames)
 
 
 def _alternating(addresses: list[str]) -> list[str]:

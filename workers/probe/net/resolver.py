@@ -37,7 +37,8 @@ class Resolver:
         )
         return self._channel
 
-    async def resolve(self, name: str) -> list[str]:
+    async def resolve(self, name: str) -> tuple[list[str], list[str]]:
+        """Its addresses, and the names that its CNAME chain leads through."""
         import aiodns
 
         try:
@@ -53,8 +54,11 @@ class Resolver:
             raise Failure(reason, error.args[1]) from None
         if not found.nodes:
             raise Failure("name_not_found", "the name has no address")
-        return list(dict.fromkeys(_text(node.addr[0]) for node in found.nodes))
+        addresses = list(dict.fromkeys(_text(node.addr[0]) for node in found.nodes))
+        names = (_text(link.name).lower().removesuffix(".") for link in found.cnames)
+        # The hosts file gives a name as its own alias.
+        return addresses, [link for link in dict.fromkeys(names) if link != name.removesuffix(".")]
 
 
-def _text(address: str | bytes) -> str:
-    return address if isinstance(address, str) else address.decode()
+def _text(value: str | bytes) -> str:
+    return value if isinstance(value, str) else value.decode(errors="replace")

@@ -1,6 +1,7 @@
 """Servers that nobody here wrote."""
 
 import fcntl
+import shutil
 import socket
 import subprocess
 import sys
@@ -32,21 +33,50 @@ def python_of(sdk):
     return python
 
 
+def node_script(name):
+    """Installs the pinned packages on first use, and again when any file beside them changes."""
+    source, folder = PINS / "node-servers", ENVIRONMENTS / "node-servers"
+    wanted = "".join(path.read_text() for path in sorted(source.glob("*.js*")))
+    installed = folder / "installed.txt"
+    ENVIRONMENTS.mkdir(exist_ok=True)
+    with (ENVIRONMENTS / "node-servers.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (installed.exists() and installed.read_text() == wanted):
+            shutil.copytree(source, folder, dirs_exist_ok=True)
+            subprocess.run(
+                ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True
+            )
+            installed.write_text(wanted)
+    return ["node", folder / name]
+
+
+@contextmanager
+def listening(program, arguments):
+    """Yields the origin of a server that is handed its socket."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [*program, str(listener.fileno()), *arguments]
+        # supergateway stops when its input ends.
+        process = subprocess.Popen(command, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
+        port = listener.getsockname()[1]
+    with process:
+        try:
+            with socket.create_connection(("127.0.0.1", port)) as waiting:
+                waiting.sendall(b"GET /ready HTTP/1.1\r\nHost: localhost\r\n\r\n")
+                assert waiting.recv(12) == b"HTTP/1.1 404"
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
 @contextmanager
 def official(sdk, modes):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = [python_of(sdk), PINS / "server.py", str(listener.fileno()), *modes.split()]
-        process = subprocess.Popen(command, pass_fds=[listener.fileno()])
-        port = listener.getsockname()[1]
-    try:
-        with socket.create_connection(("127.0.0.1", port)) as waiting:
-            waiting.sendall(b"GET /ready HTTP/1.1\r\nHost: localhost\r\n\r\n")
-            assert waiting.recv(12) == b"HTTP/1.1 404"
-        path = "/sse" if "http+sse" in modes else "/mcp/" if sdk.startswith("mcp-1.9") else "/mcp"
-        yield f"http://127.0.0.1:{port}{path}"
-    finally:
-        process.kill()
-        process.wait()
+    family, _, release = sdk.partition("-")
+    if family == "typescript":
+        program, modes = node_script("server.js"), f"{release} {modes}"
+    else:
+        program = [python_of(sdk), PINS / ("fastmcp_server.py" if family == "fastmcp" else "server.py")]
+    with listening(program, modes.split()) as origin:
+        yield origin + ("/sse" if "http+sse" in modes else "/mcp/" if sdk.startswith("mcp-1.9") else "/mcp")
 
 
 @pytest.mark.parametrize("modes", ["stateful sse", "stateful json", "stateless sse", "stateless json"])
@@ -62,12 +92,14 @@ def test_sdk_2_is_modern_and_speaks_the_handshake_too(modes):
     )
     assert (deep.tool_count, deep.prompt_count, deep.server_name, deep.findings) == (2, 1, "official", NOTES)
     assert (routine.outcome, routine.steps, routine.tool_hash) == ("up", ["tools/list"], deep.tool_hash)
+    assert deep.sdk == routine.sdk == "python"
 
 
 @pytest.mark.parametrize("modes", ["stateful sse", "stateful json", "stateless sse", "stateless json"])
 def test_sdk_1_speaks_the_handshake(modes):
     with official("mcp-1", modes) as url:
-        check = probe(url, deep=True).check
+        check, routine = probe(url, deep=True).check, probe(url, era="handshake").check
+    assert check.sdk == routine.sdk == "python"
     assert (check.outcome, check.era, check.protocol_version) == ("up", "handshake", "2025-11-25")
     assert (check.tool_count, check.prompt_count, check.dual_era, check.findings) == (2, 1, False, NOTES)
     assert (check.session_issued, check.framing) == ("stateful" in modes, modes.split()[1])
@@ -79,6 +111,7 @@ def test_http_sse(sdk):
     with official(sdk, "http+sse") as url:
         checks = [probe(url, deep=True).check, probe(url, era="sse").check]
     for check in checks:
+        assert check.sdk == "python"
         assert (check.outcome, check.era, check.protocol_version, check.tool_count) == (
             "up",
             "sse",
@@ -90,7 +123,7 @@ def test_http_sse(sdk):
 @pytest.mark.parametrize(("sdk", "modes"), [("mcp-1.9.3", "stateless"), ("mcp-1.9.4", "stateful")])
 def test_fragile_releases_still_work_after_ten_checks(sdk, modes):
     with official(sdk, modes) as url:
-        results = [probe(url, deep=True) for _ in range(11)]
+        results = [probe(url, deep=True) for _ in range(6)] + [probe(url, era="handshake") for _ in range(5)]
     for result in results:
         check = result.check
         assert (check.outcome, check.era, check.protocol_version, check.tool_count) == (
@@ -100,3 +133,4 @@ def test_fragile_releases_still_work_after_ten_checks(sdk, modes):
             2,
         )
         assert result.seen.leaves_session == (modes == "stateful")
+        assert check.sdk == "python"

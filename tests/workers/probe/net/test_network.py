@@ -8,13 +8,14 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 import trustme
 import uvloop
-from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSRecord
+from dnslib import AAAA, CNAME, QTYPE, RCODE, RR, A, DNSRecord
 
 from muster.lab.resolver import resolver
 from muster_core.records.jobs import Job
@@ -37,17 +38,20 @@ def using(dns, **settings):
 
 
 @contextmanager
-def name_server(rcode=RCODE.NOERROR, addresses=()):
+def name_server(rcode=RCODE.NOERROR, addresses=(), chain=()):
     """Without a code, it never answers."""
 
     class Answer(socketserver.BaseRequestHandler):
         def handle(self):
             data, sock = self.request
             answer = DNSRecord.parse(data).reply()
+            names = [answer.q.qname, *chain]
+            for alias, name in pairwise(names):
+                answer.add_answer(RR(alias, QTYPE.CNAME, rdata=CNAME(name)))
             for address in addresses:
                 kind, record = (QTYPE.AAAA, AAAA) if ":" in address else (QTYPE.A, A)
                 if answer.q.qtype == kind:
-                    answer.add_answer(RR(answer.q.qname, kind, rdata=record(address)))
+                    answer.add_answer(RR(names[-1], kind, rdata=record(address)))
             if rcode is not None:
                 answer.header.rcode = rcode
                 sock.sendto(answer.pack(), self.client_address)

@@ -1,0 +1,26 @@
+"""Puts on the record what shows who answered, since it cannot be had later."""
+
+from muster_core.records.check import PASSING, Check
+from workers.probe.exchange import Exchange
+from workers.probe.facts.excerpt import excerpt_of
+from workers.probe.facts.sdk import sdk_of
+from workers.probe.observation import Observation
+from workers.probe.reading.messages import label
+
+_NAME_LENGTH = 253
+_WORDS_LENGTH = 80
+
+
+def keep_evidence(check: Check, observation: Observation, exchange: Exchange) -> None:
+    """Also masks and bounds the names that the connection and the OAuth metadata put on the check."""
+    redactor, decisive = exchange.redactor, observation.decisive
+    # The first reply is the endpoint's own. A later one may come from its login host.
+    replies = (step for step in exchange.steps if step.status and "location" not in step.headers)
+    reply = decisive if decisive and decisive.status else next(replies, None)
+    check.sdk = sdk_of(exchange.steps, observation)
+    check.server_header = label(reply and reply.headers.get("server"), redactor, _WORDS_LENGTH) or None
+    check.certificate_issuer = label(check.certificate_issuer, redactor, _WORDS_LENGTH)
+    check.cname = label(check.cname, redactor, _NAME_LENGTH)
+    check.oauth_issuer_host = label(check.oauth_issuer_host, redactor, _NAME_LENGTH)
+    if decisive and check.outcome not in PASSING:
+        check.reply_excerpt = excerpt_of(decisive, redactor)

@@ -1,0 +1,52 @@
+"""What is kept of the reply at which a check failed: its first words, without what could be secret.
+
+An error page may echo our request, or hold keys and addresses that its owner never meant to show.
+"""
+
+import html
+import re
+import string
+from urllib.parse import unquote
+
+from muster_core.catalog.masking import MASK, Redactor
+from muster_core.text import printable
+from workers.probe.step import EXCERPT_BYTES, Step
+
+LENGTH = 200
+
+_CUT_SHORT = ("read_timeout", "connection_reset", "invalid_http")
+_IN_A_SECRET = string.ascii_letters + string.digits + "+/=_.~%:-"
+_MARKUP = re.compile(r"(?is)<(script|style|svg)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[!/]?[a-z][^<>]*(?:>|\Z)")
+_JSON_ESCAPE = re.compile(r'\\u(00[0-7][0-9a-fA-F])|\\([/"\\])')
+_PRIVATE = re.compile(
+    r"""(?ix)
+    (?P<name> (?:token|secret|passw[a-z]*|key|authorization|cookie|session[_-]?id) ["']?\ ?[:=]\ ?["']?
+        (?:(?:bearer|basic)\ )? | bearer\ (?!token) ) [^\ "'&,;]+
+    | (?<![\w.+-]) [\w.+:-]{1,200} @ [\w.-]+            # a mail address, or a URL's user and host
+    | \b \d{1,3} (?:\.\d{1,3}){3} \b                    # IPv4
+    | \b [0-9a-f]{1,4} (?::[0-9a-f]{0,4}){3,7}          # IPv6
+    | (?<![\w+/=-]) (?=[\w+/=-]*\d) [\w+/=-]{16,}       # a key, or an id that differs in every reply
+    | [a-z]{32,}
+    """
+)
+
+
+def excerpt_of(step: Step, redactor: Redactor) -> str | None:
+    """Secrets are sought before and after each change of spelling, since a change can hide or reveal one."""
+    text = redactor.within(step.excerpt.decode(errors="replace"))
+    for respell in (_without_markup, _without_json_escapes, html.unescape, unquote):
+        text = redactor.within(respell(text))
+    text = redactor.within(" ".join(text.split()))
+    if len(step.excerpt) >= EXCERPT_BYTES or (step.failure and step.failure.reason in _CUT_SHORT):
+        # The cut may have left the start of a secret, which no search would find.
+        text = text.rstrip(_IN_A_SECRET).rstrip()
+    text = _PRIVATE.sub(lambda found: (found["name"] or "") + MASK, text)
+    return printable(text)[:LENGTH] or None
+
+
+def _without_markup(text: str) -> str:
+    return _MARKUP.sub(" ", text)
+
+
+def _without_json_escapes(text: str) -> str:
+    return _JSON_ESCAPE.sub(lambda found: found[2] or chr(int(found[1], 16)), text)
