@@ -5,7 +5,6 @@ An error page may echo our request, or hold keys and addresses that its owner ne
 
 import html
 import re
-import string
 from urllib.parse import unquote
 
 from muster_core.catalog.masking import MASK, Redactor
@@ -15,7 +14,7 @@ from workers.probe.step import EXCERPT_BYTES, Step
 LENGTH = 200
 
 _CUT_SHORT = ("read_timeout", "connection_reset", "invalid_http")
-_IN_A_SECRET = string.ascii_letters + string.digits + "+/=_.~%:-"
+_SEARCHED = 1024
 _MARKUP = re.compile(r"(?is)<(script|style|svg)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[!/]?[a-z][^<>]*(?:>|\Z)")
 _JSON_ESCAPE = re.compile(r'\\u(00[0-7][0-9a-fA-F])|\\([/"\\])')
 _PRIVATE = re.compile(
@@ -39,8 +38,9 @@ def excerpt_of(step: Step, redactor: Redactor) -> str | None:
     text = redactor.within(" ".join(text.split()))
     if len(step.excerpt) >= EXCERPT_BYTES or (step.failure and step.failure.reason in _CUT_SHORT):
         # The cut may have left the start of a secret, which no search would find.
-        text = text.rstrip(_IN_A_SECRET).rstrip()
-    text = _PRIVATE.sub(lambda found: (found["name"] or "") + MASK, text)
+        words, _, last = text.rpartition(" ")
+        text = f"{words} {last[:-_SEARCHED]}".strip()
+    text = _PRIVATE.sub(lambda found: (found["name"] or "") + MASK, text[:_SEARCHED])
     return printable(text)[:LENGTH] or None
 
 
