@@ -27,6 +27,7 @@ _OF_THE_LAST_ROUND = (
     ("muster_round_planned_checks", "First checks planned in the last analysed round.", "planned"),
     ("muster_round_coverage_ratio", "The share of them that passed or failed.", "coverage"),
     ("muster_round_discounted", "1 if the last analysed round is discounted.", "discounted"),
+    ("muster_round_unwitnessed_checks", "Its checks that met silence without a witness.", "unwitnessed"),
     ("muster_discounted_rounds", "Rounds discounted in the 24 hours up to it.", "discounts"),
 )
 

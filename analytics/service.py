@@ -10,6 +10,7 @@ from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
 from analytics.events.sending import Webhook
 from analytics.export.daily import DailyExport
+from analytics.metrics import last_round
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -46,6 +47,15 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
     _keep_analysing(store, settings, seconds, stop)
 
 
+def _tell_of_witnesses(store: Store) -> None:
+    if regions := [row["region"] for row in last_round(store) if row["unwitnessed"]]:
+        log.error(
+            "No witness in %s: servers were silent, and nothing shows that our network or resolver works. "
+            "They are unmeasured. See `muster rounds list`.",
+            ", ".join(sorted(regions)),
+        )
+
+
 def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: threading.Event) -> None:
     expire_at = 0.0
 
@@ -55,6 +65,7 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
         if rounds := analyze(store, polling=True).rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})
+            _tell_of_witnesses(store)
         ANALYSED_AT.set_to_current_time()
         if time.monotonic() >= expire_at:
             expire_at = time.monotonic() + _EXPIRY_SECONDS

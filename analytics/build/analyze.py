@@ -9,10 +9,20 @@ from itertools import takewhile
 from typing import Any
 
 from analytics.build.changes import record_changes
-from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, checks_digest, first_outdated, survey
+from analytics.build.days import (
+    CLOSED_ROUNDS,
+    METHOD_VERSION,
+    WINDOW_DAYS,
+    DayInputs,
+    checks_digest,
+    first_outdated,
+    survey,
+)
 from analytics.build.field_sql import FIELD_SQL
-from analytics.discounts.recording import REASONS_WITH_A_REPLY, record_discounts
+from analytics.discounts.loading import odd_addresses
+from analytics.discounts.recording import settle_day
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
+from muster_core.method.tries import NO_CONTACT, SILENT
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.store.lock import locked
@@ -45,7 +55,9 @@ class _Build:
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         for step in steps:
-            store.execute(sql(__package__, step, **FIELD_SQL), **self.parameters, **more)
+            store.execute(
+                sql(__package__, step, closed_rounds=CLOSED_ROUNDS, **FIELD_SQL), **self.parameters, **more
+            )
 
 
 def analyze(
@@ -128,18 +140,18 @@ def _build_and_show(store: Store, build: _Build) -> bool:
 
 def _judge(store: Store, build: _Build, beside: Executor) -> None:
     """Stages the day's checks and finds those that do not count."""
-    staged = beside.submit(build.run, store, "stage_plans")
-    build.run(store, "stage_checks", reasons_with_a_reply=REASONS_WITH_A_REPLY)
+    day = build.day.day
+    staged = beside.submit(lambda: build.run(store, "stage_plans", addresses=odd_addresses(store, day)))
+    build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT])
     staged.result()
-    record_discounts(store, build.day.day, build.parameters["build"], build.parameters["carried"])
-    build.run(store, "uncounted")
+    settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
 
 
 def _derive(store: Store, build: _Build, beside: Executor) -> None:
     observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
     counted = beside.submit(build.run, store, "census_endpoints", "census")
     if build.day.rounds:
-        build.run(store, "verdicts", "outages", "incidents", "latency")
+        build.run(store, "verdicts", "outages", "latency")
         record_changes(store, build.parameters)
     observed.result()
     build.run(store, "uptime", "bands", "histories")

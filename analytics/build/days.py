@@ -15,8 +15,14 @@ from muster_core.store.client import Store, sql
 from muster_core.store.clocks import TOLERANCE
 
 # Raise this with any change to how figures follow from the inputs: every day is then built again.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 WINDOW_DAYS = 30
+
+CLOSED_ROUNDS = """
+SELECT round FROM plans
+WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')}
+    AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
+"""
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -89,7 +95,7 @@ def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = F
 
 
 def checks_digest(store: Store, day: DayInputs) -> int:
-    query = sql(__package__, "day_checks")
+    query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS)
     return int(store.value(query, day=day.day, closed_by=day.closed_by, misdated=day.misdated))
 
 

@@ -15,7 +15,7 @@ _EXPIRED = "SELECT count() FROM expired_days WHERE day = toDate({round:DateTime(
 
 
 def list_rounds(store: Store, first: date, last: date, *, everything: bool, limit: int) -> list[Row]:
-    """Unless `everything`, only the region-rounds that were discounted or overruled."""
+    """Unless `everything`, only those that were discounted or overruled, or lacked a witness."""
     return store.rows(sql(__package__, "list_rounds"), first=first, last=last, all=everything, limit=limit)
 
 
@@ -46,7 +46,16 @@ def name_of(start: datetime) -> str:
 def status_of(row: Row) -> str:
     if row["discounted"]:
         return f"discounted ({row['cause']})"
-    return "counts" if row["operator_reason"] is None else "restored (operator)"
+    if row["operator_reason"] is not None:
+        return "restored (operator)"
+    return "counts in part (no_witness)" if row["unwitnessed"] else "counts"
+
+
+def without_witness(checks: int) -> str:
+    return (
+        f"{checks:,} of its checks met silence while nothing showed that our own network or resolver worked, "
+        "so they blame no server. Check those, or set MUSTER_CONTROL_URL"
+    )
 
 
 def evidence_of(row: Row) -> str:
@@ -54,14 +63,18 @@ def evidence_of(row: Row) -> str:
     said = []
     if row["operator_reason"] is not None:
         said.append(f"Operator: {row['operator_reason'].rstrip('.')}")
-    if row["providers"]:
+    if row["unwitnessed"]:
+        said.append(without_witness(row["unwitnessed"]))
+    if row["cause"] == "portal":
+        said.append("Nearly every provider gave the same reply without TLS, as a portal or a filter does")
+    elif row["providers"]:
         said.append(
             f"{row['dropouts']:,} of {row['providers']:,} providers dropped out, "
             f"{row['expected']:,.1f} expected"
         )
     elif row["blackout"]:
         said.append(f"{row['silent']:,} providers failed before any HTTP reply, which is nearly all")
-    else:
+    elif not row["unwitnessed"]:
         said.append(
             f"{row['measured']:,} of {row['planned']:,} planned checks measured; none had passed before"
         )

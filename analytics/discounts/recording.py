@@ -1,131 +1,95 @@
-"""Runs the mass-failure test over a day's staged checks, and records each region's rounds."""
+"""Settles a day's staged rounds, and records discounts, incidents and the checks that do not count."""
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
+from datetime import date
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from analytics.discounts.checks import Checks
 from analytics.discounts.history import History
-from analytics.discounts.mass_failure import FirstChecks, judge_round
-from muster_core.records.reasons import REASONS
+from analytics.discounts.incidents import Incidents
+from analytics.discounts.loading import StagedDay
+from analytics.discounts.regions import Judgement
+from analytics.discounts.verdicts import settle_round
 from muster_core.store.client import Store, sql
 
-# An imported check may have only its reason to tell whether the server replied.
-_BEFORE_ANY_REPLY = (
-    "invalid_url",
-    "name_",
-    "dns_",
-    "connect",
-    "host_unreachable",
-    "tls_",
-    "certificate_",
-    "read_",
-)
-REASONS_WITH_A_REPLY = [reason for reason in REASONS if not reason.startswith(_BEFORE_ANY_REPLY)]
-
 _LEADING_REASONS = 3
-_FIRST_CHECK = np.dtype(
-    [
-        ("endpoint", "<u8"),
-        ("round", "<u4"),
-        ("region", "<u2"),
-        ("reason", "<u4"),
-        ("passed", "?"),
-        ("replied", "?"),
-    ]
-)
-_PLACE = np.dtype([("endpoint", "<u8"), ("provider", "<u8")])
-
-_PLACES = """
-SELECT endpoint, cityHash64(provider) FROM work_endpoints WHERE build = {build:UInt64} ORDER BY endpoint
+_UNCOUNTED = np.dtype([("build", "<u8"), ("endpoint", "<u8"), ("round", "<u4"), ("attempt", "u1")])
+# What another method remembered is of no use to this one.
+_MEMORY = """
+SELECT archive FROM day_memory
+WHERE build = {carried:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
-_PROVIDERS = "SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints WHERE build = {build:UInt64}"
-_REASONS = """
-SELECT CRC32(reason), min(reason)
-FROM (SELECT DISTINCT toString(reason) AS reason FROM work_checks WHERE build = {build:UInt64} AND failed)
-GROUP BY 1
+_STILL_OPEN = """
+SELECT * EXCEPT (day, build) FROM day_incidents WHERE build = {carried:UInt64} AND ended_at IS NULL
 """
 
 
-def record_discounts(store: Store, day: date, build: int, carried: int) -> None:
+def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> None:
     """`carried` is the build of the last earlier day that had rounds."""
-    archive = _raw(store, "SELECT archive FROM day_memory WHERE build = {build:UInt64}", "RawBLOB", carried)
-    history = History.from_bytes(archive) if archive else History()
-    store.insert("day_rounds", list(_judge_day(store, history, day, build)))
     with store.client() as client:
+        archive = client.raw_query(_MEMORY, {"carried": carried, "method": method}, fmt="RawBLOB")
+    history = History.from_bytes(archive) if archive else History()
+    staged = StagedDay(store, history, day, build)
+    incidents = Incidents(history, store.rows(_STILL_OPEN, carried=carried), staged.providers, staged.reasons)
+    region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
+    rounds = {
+        start: {row["region"]: row for row in rows}
+        for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
+    }
+
+    uncounted = []
+    for (start, parts), checks in zip(rounds.items(), staged.rounds([*rounds]), strict=True):
+        decisions = {name: row["decided"] for name, row in parts.items() if row["decided"] is not None}
+        regions = [name if name in parts else "" for name in staged.regions]
+        tries = max(row["tries"] for row in parts.values())
+        settled = settle_round(history, start, checks, regions, decisions, tries)
+        incidents.note(start, checks, settled)
+        for name, judgement in settled.regions.items():
+            first = checks.where((checks.region == regions.index(name)) & (checks.attempt == 1))
+            parts[name] |= _region_round(judgement, first, staged)
+        lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
+        uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
+
+    key = {"day": day, "build": build}
+    unstored = ("decided", "tries")
+    store.insert(
+        "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in region_rounds]
+    )
+    store.insert("day_incidents", [row | key for row in incidents.rows])
+    with store.client() as client:
+        settings = {"async_insert": 0}
+        if rows := b"".join(uncounted):
+            client.raw_insert("work_uncounted", _UNCOUNTED.names, rows, settings, "RowBinary")
         client.insert(
             "day_memory",
             [(day, build, history.to_bytes())],
             column_names=("day", "build", "archive"),
             column_type_names=("Date", "UInt64", "String"),
-            settings={"async_insert": 0},
+            settings=settings,
         )
 
 
-def _judge_day(store: Store, history: History, day: date, build: int) -> Iterator[dict[str, Any]]:
-    region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
-    regions = sorted({row["region"] for row in region_rounds})
-    reasons = {key: reason for key, reason in store.stream(_REASONS, build=build)}
-    names = {key: name for key, name in store.stream(_PROVIDERS, build=build)}
-    places = np.frombuffer(_raw(store, _PLACES, "RowBinary", build), _PLACE)
-    rows = _raw(store, sql(__package__, "first_checks"), "RowBinary", build, regions=regions)
-    checks = np.frombuffer(rows, _FIRST_CHECK)
-
-    midnight = int(datetime.combine(day, time(), UTC).timestamp())
-    history.begin_day(midnight, places["endpoint"], places["provider"])
-    endpoints = np.searchsorted(history.endpoint_keys, np.ascontiguousarray(checks["endpoint"]))
-    provider_of = np.zeros(len(history.endpoint_keys), np.intp)
-    provider_of[np.searchsorted(history.endpoint_keys, places["endpoint"])] = np.searchsorted(
-        history.provider_keys, places["provider"]
-    )
-    slots = checks["round"].astype(np.int64) * len(regions) + checks["region"]
-    order = np.argsort(slots, kind="stable")
-    slots = slots[order]
-
-    for start, group in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp())):
-        parts = {row["region"]: row for row in group}
-        firsts, failed_with = {}, {}
-        for region in parts:
-            slot = start * len(regions) + regions.index(region)
-            found = order[slice(*np.searchsorted(slots, [slot, slot + 1]))]
-            own = endpoints[found]
-            firsts[region] = FirstChecks(
-                own, provider_of[own], checks["passed"][found], checks["replied"][found]
-            )
-            failed_with[region] = checks["reason"][found]
-        decisions = {region: row["decided"] for region, row in parts.items() if row["decided"] is not None}
-        for region, judgement in judge_round(history, start, firsts, decisions).items():
-            failed = ~firsts[region].passed
-            set_aside = history.provider_keys[judgement.set_aside].tolist()
-            yield judgement.evidence._asdict() | {
-                "day": day,
-                "build": build,
-                "round": start,
-                "region": region,
-                "planned": parts[region]["planned"],
-                "measured": len(failed),
-                "failed": int(failed.sum()),
-                "discounted": judgement.discounted,
-                "cause": judgement.cause,
-                "mass_failure": judgement.evidence.mass_failure,
-                "reasons": _leading(
-                    failed_with[region][failed & judgement.away[firsts[region].provider]], reasons
-                ),
-                "set_aside": sorted(names[key] for key in set_aside if key in names),
-                "flagged": judgement.flagged,
-                "operator_reason": parts[region]["operator_reason"],
-            }
+def _region_round(judgement: Judgement, first: Checks, staged: StagedDay) -> dict[str, Any]:
+    gone = first.reason[judgement.away[first.provider] & (first.failed | (first.plain_reply > 0))]
+    reasons = Counter(staged.reasons[number] for number in gone.tolist())
+    set_aside = sorted(filter(None, (staged.providers[n] for n in np.flatnonzero(judgement.set_aside))))
+    return judgement.evidence._asdict() | {
+        "measured": int(np.count_nonzero(first.passed | first.failed)),
+        "failed": int(np.count_nonzero(first.failed)),
+        "discounted": bool(judgement.cause),
+        "cause": judgement.cause,
+        "unwitnessed": judgement.unwitnessed,
+        "reasons": dict(sorted(reasons.items(), key=lambda item: (-item[1], item[0]))[:_LEADING_REASONS]),
+        "set_aside": set_aside,
+        "flagged": bool(set_aside),
+    }
 
 
-def _leading(numbers: NDArray[np.uint32], reasons: dict[int, str]) -> dict[str, int]:
-    counts = Counter(reasons[number] for number in numbers.tolist())
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_LEADING_REASONS])
-
-
-def _raw(store: Store, query: str, form: str, build: int, **parameters: Any) -> bytes:
-    with store.client() as client:
-        return client.raw_query(query, parameters | {"build": build}, fmt=form)
+def _keys(build: int, endpoints: NDArray[np.uint64], start: int, checks: Checks) -> NDArray[Any]:
+    keys = np.zeros(len(endpoints), _UNCOUNTED)
+    keys["build"], keys["endpoint"], keys["round"], keys["attempt"] = build, endpoints, start, checks.attempt
+    return keys

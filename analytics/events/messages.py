@@ -5,6 +5,7 @@ import json
 from datetime import datetime
 from typing import Any
 
+from analytics.discounts.decisions import without_witness
 from muster_core.records.reasons import REASONS
 from muster_core.text import printable
 
@@ -40,6 +41,13 @@ def message(event: dict[str, Any]) -> dict[str, Any]:
 
 
 def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
+    if event == "no_witness":
+        return (
+            f"No witness in region {_some([details['region']])}: {without_witness(details['unwitnessed'])}."
+        )
+    if event == "discount":
+        region, cause = _some([details["region"]]), details["cause"]
+        return f"A round of region {region} is discounted ({cause}), so it blames no server."
     if event == "outage":
         reason = REASONS.get(details["reason"])
         why = reason.meaning if reason else _some([details["reason"]])

@@ -27,7 +27,8 @@ _LONGEST_WAIT_SECONDS = 300
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 # These fault one message. Any other failure is the receiver's, and holds back all of them.
 _BAD_MESSAGE = (400, 413, 422)
-_RECEIVER = ""
+_RECEIVER = "receiver"
+_FLEET = ""
 
 log = logging.getLogger(__name__)
 
@@ -82,12 +83,12 @@ class Webhook:
         choices = sorted({_as_catalogued(choice, spelling) for choice in given})
         self._store.execute(
             sql(__package__, "begin_watch"),
-            choices=choices,
+            choices=[_FLEET, *choices],
             now=now,
             round_seconds=self._settings.round_seconds,
         )
         if not choices:
-            log.warning("No webhook will be sent until MUSTER_WEBHOOK_LISTINGS names listings, or is *.")
+            log.warning("No server's events are sent until MUSTER_WEBHOOK_LISTINGS names listings, or is *.")
         for row in self._store.rows(sql(__package__, "unmatched"), choices=choices):
             log.warning("MUSTER_WEBHOOK_LISTINGS has %r, which is not in the catalog yet.", row["choice"])
         return choices

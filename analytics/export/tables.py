@@ -26,7 +26,12 @@ TABLES = (
     BANDS,
     CENSUS,
     Table("outages", "day_outages", ("url", "started_at"), "Outages that touch the day, as at its end"),
-    Table("incidents", "day_incidents", ("provider", "started_at"), "Providers' outages, likewise"),
+    Table(
+        "incidents",
+        "day_incidents",
+        ("provider", "platform", "reason", "started_at"),
+        "Shared outages, likewise",
+    ),
     Table("rounds", "rounds", ("round", "region"), "Each region's rounds, with discounts and evidence"),
     Table("listings", "listings", ("url", "source", "listing", "added_at"), "The catalog up to the day"),
     CHECKS,

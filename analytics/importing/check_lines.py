@@ -68,8 +68,8 @@ def _check(line: str, identify: Callable[[str], tuple[str, Redactor]], now: date
 
 
 def _validate(check: Check, now: datetime) -> None:
-    if check.attempt not in (1, 2):
-        raise ValueError(f"attempt is {check.attempt}, and must be 1 or 2")
+    if not 0 < check.attempt < 256:
+        raise ValueError(f"attempt is {check.attempt}, and must be from 1 to 255")
     if not check.region.strip():
         raise ValueError("region is empty")
     if not _EARLIEST <= check.round <= now + timedelta(days=1):

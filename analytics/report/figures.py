@@ -37,10 +37,11 @@ ORDER BY outcome, url LIMIT {limit:UInt32}
 """
 # From the days' own rows, so that a past day's report does not tell what happened after it.
 _INCIDENTS = f"""
-SELECT provider, started_at, max(ended_at) AS ended_at, max(endpoints) AS endpoints,
-    max(failed_rounds) AS failed_rounds
+SELECT provider, platform, reason, started_at, max(ended_at) AS ended_at, max(providers) AS providers,
+    max(endpoints) AS endpoints, max(failed_rounds) AS failed_rounds
 FROM day_incidents WHERE build IN current_builds AND {_IN_WINDOW}
-GROUP BY provider, started_at ORDER BY endpoints * failed_rounds DESC, started_at DESC, provider
+GROUP BY provider, platform, reason, started_at
+ORDER BY endpoints * failed_rounds DESC, started_at DESC, provider, platform, reason
 """
 _SET_ASIDE = """
 SELECT region, argMax(length(set_aside), round) AS providers, argMax(flagged, round) AS flagged
@@ -74,7 +75,15 @@ def gather(store: Store, day: date | None = None) -> dict[str, Any]:
 
 
 def _analysed_days(store: Store) -> dict[date, Row]:
-    return {row["day"]: row for row in store.rows("SELECT day, method, fingerprint FROM analysed_days")}
+    return {
+        row["day"]: row for row in store.rows("SELECT day, method, rounds, fingerprint FROM analysed_days")
+    }
+
+
+def _window(analysed: dict[date, Row], last: date) -> tuple[int, set[int]]:
+    """How many of its days had rounds, and their methods."""
+    days = [row for day, row in analysed.items() if 0 <= (last - day).days < WINDOW_DAYS and row["rounds"]]
+    return len(days), {row["method"] for row in days}
 
 
 def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, Any]:
@@ -82,6 +91,12 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
 
     def rows(query: str, **more: Any) -> list[Row]:
         return store.rows(query, day=day, first=first, limit=_MOST_LISTED, **more)
+
+    def shares(since: date) -> list[Row]:
+        """A longer window holds more failures, so its bands would seem to fall though nothing had changed."""
+        alike = _window(analysed, since) == _window(analysed, day)
+        found = rows(sql(__package__, "share_changes", headlines=_HEADLINES), since=since)
+        return [row for row in found if alike or row["dimension"] != "band"]
 
     incidents = rows(_INCIDENTS)
     return {
@@ -96,10 +111,11 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
                 "days": days,
                 "since": since,
                 "same_endpoints": store.value(_ON_BOTH_DAYS, day=day, since=since),
-                "shares": rows(sql(__package__, "share_changes", headlines=_HEADLINES), since=since),
+                "shares": shares(since),
             }
             for days in (7, 30)
             if (since := day - timedelta(days)) in analysed
+            and analysed[since]["method"] == analysed[day]["method"]
         ],
         "regions": rows(_REGIONS),
         "discounts": list_rounds(store, first, day, everything=False, limit=_MOST_LISTED),

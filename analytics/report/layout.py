@@ -56,7 +56,7 @@ def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
 def _summary(report: dict[str, Any]) -> Section:
     window, coverage = report["window"], report["coverage"]
     return Section(
-        f"Muster report for {report['day']} (UTC)",
+        f"Muster report for {report['day']} (UTC), by method {report['method']}",
         notes=[
             f"{counted(coverage['endpoints'], 'endpoint')}, {counted(window['rounds'], 'round')} on "
             f"{counted(window['days'], 'day')}, from {', '.join(window['regions']) or 'no region'}.",
@@ -71,15 +71,15 @@ def _bands(report: dict[str, Any]) -> Section:
     section = Section(
         f"Uptime over 30 days: {counted(bands[0]['endpoint_total'], 'endpoint')}, "
         f"{counted(bands[0]['listing_total'], 'listing')}",
-        ["band", "", ">endpoints", ">share", ">gated", ">provisional", ">listings"],
+        ["band", "", ">endpoints", ">share", ">gated", ">provisional", ">never passed", ">listings"],
         [
             [row["band"], _bar(row["share"]), f"{row['endpoints']:,}", _percent(row["share"])]
-            + [f"{row[column]:,}" for column in ("gated", "provisional", "listings")]
+            + [_number(row[column]) for column in ("gated", "provisional", "never_passed", "listings")]
             for row in bands
         ],
     )
     if any(row["provisional"] for row in bands):
-        section.notes.append("A band is provisional until its endpoint has been observed on 7 days.")
+        section.notes.append("A band is provisional under 7 days, and 99.9+ also under 1,000 verdicts.")
     if without := report["coverage"]["without_band"]:
         section.notes.append(f"No band, for want of a pass or a fail: {counted(without, 'endpoint')}.")
     return section
@@ -154,7 +154,7 @@ def _regions(regions: list[Row]) -> Section:
         ["region", ">checks", ">passed", ">median ms", ">p95 ms"],
         [
             [row["region"], f"{row['measured']:,}", _percent(row["reachability"])]
-            + ["-" if row[time] is None else f"{row[time]:,}" for time in ("p50_ms", "p95_ms")]
+            + [_number(row[time]) for time in ("p50_ms", "p95_ms")]
             for row in regions
         ],
     )
@@ -184,11 +184,11 @@ def _discounts(report: dict[str, Any]) -> Section:
 def _incidents(report: dict[str, Any]) -> Section:
     total = report["window"]["incidents"]
     return Section(
-        f"Counted as downtime: {counted(total, 'provider incident')}",
-        ["provider", ">endpoints", ">rounds", "from", "until"],
+        f"Counted as downtime: {counted(total, 'incident')}",
+        ["of", ">endpoints", ">rounds", "from", "until"],
         [
             [
-                row["provider"],
+                subject_of(row),
                 f"{row['endpoints']:,}",
                 f"{row['failed_rounds']:,}",
                 f"{row['started_at']:%m-%d %H:%M:%S}",
@@ -200,8 +200,17 @@ def _incidents(report: dict[str, Any]) -> Section:
     )
 
 
+def subject_of(incident: Row) -> str:
+    shared = f"on {incident['platform']}" if incident["platform"] else f"with {incident['reason']}"
+    return str(incident["provider"] or f"{incident['providers']:,} providers {shared}")
+
+
 def _rest(total: int, shown: int, where: str) -> list[str]:
     return [f"And {total - shown:,} more: see {where}."] if total > shown else []
+
+
+def _number(number: int | None) -> str:
+    return "-" if number is None else f"{number:,}"
 
 
 def _percent(share: float | None) -> str:

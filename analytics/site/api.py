@@ -90,6 +90,8 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "checked_at": endpoint.checked_at,
         "outage_since": endpoint.outage_since,
         "uptime": endpoint.uptime,
+        "uptime_low": endpoint.uptime_low,
+        "uptime_high": endpoint.uptime_high,
         "band": endpoint.band,
         "provisional": endpoint.provisional,
     }

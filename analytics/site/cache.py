@@ -49,6 +49,8 @@ class EndpointStatus(msgspec.Struct, gc=False):
     first_try_uptime: float | None
     coverage: float
     days_observed: int
+    uptime_low: float | None
+    uptime_high: float | None
 
     @property
     def available(self) -> bool | None:

@@ -70,5 +70,7 @@ def _entries(outage: Row) -> Iterator[Entry]:
         return Entry(at, id, url, f"{kind}: {url}", summary)
 
     yield entry("Outage", start, f"It failed two rounds in a row. {wording.meaning(outage['reason'])}")
-    if end:
+    if outage["retired"]:
+        yield entry("Retired", end, f"It left the catalog after {wording.lasting(end - start)} of failing.")
+    elif end:
         yield entry("Recovery", end, f"It passes again, after {wording.lasting(end - start)}.")

@@ -68,7 +68,7 @@ def status(data: SiteData, endpoint: EndpointStatus) -> dict[str, Any]:
 
 
 def _history(data: SiteData, last: date, url: str) -> dict[str, Any]:
-    empty: dict[str, Any] = {"days": [], "outages": [], "tools_changed_on": []}
+    empty: dict[str, Any] = {"days": [], "outages": [], "retired_in": [], "tools_changed_on": []}
     row = next(iter(data.rows("history", url=url)), empty)
     bars = {
         each["day"]: DayBar(each["day"], each["passed"], each["failed"], len(each["unmeasured"]))
@@ -80,6 +80,7 @@ def _history(data: SiteData, last: date, url: str) -> dict[str, Any]:
         "strip": [bars.get(day) or DayBar(day) for day in days],
         "unmeasured": {start for each in row["days"] for start in each["unmeasured"]},
         "outages": sorted(row["outages"], key=lambda outage: outage["started_at"], reverse=True),
+        "retired_in": row["retired_in"],
         "changes": changed and data.rows("tool_changes", url=url, days=changed, limit=_MOST_CHANGES),
     }
 

@@ -1,1 +1,1 @@
-"""A simulated fleet with known truth, and the proof of the discounts that is run on it."""
+"""A simulated fleet with known truth, and the proof of the method that is run on it."""

@@ -4,98 +4,56 @@ import itertools
 import tempfile
 import time
 from pathlib import Path
-from unittest.mock import patch
 
 import click
-import numpy as np
 import psutil
 
 from analytics.build.analyze import analyze
-from analytics.discounts import mass_failure
 from benchmarks.simulation import faults, measures
 from benchmarks.simulation.loading import load_in_steps
-from benchmarks.simulation.scoring import DETECTORS, score
+from benchmarks.simulation.scoring import score
 from benchmarks.simulation.through_store import differences
-from benchmarks.simulation.world import ROUNDS_A_DAY, Shape
+from benchmarks.simulation.world import BACKGROUNDS, ROUNDS_A_DAY, Shape
 from muster.local.clickhouse import embedded_store
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
 
-TUNING_SEEDS = range(1, 5)
 FIRST_REPORTED_SEED = 201
 
 endpoints_option = click.option("--endpoints", default=2000, show_default=True)
 regions_option = click.option("--regions", default=3, show_default=True)
-seeds_option = click.option("--seeds", default=5, show_default=True, help="How many, from 201 on.")
+seeds_option = click.option("--seeds", default=5, show_default=True, help="How many.")
+scenario_option = click.option(
+    "--scenario", type=click.Choice(list(faults.SCENARIOS)), default="sudden", show_default=True
+)
 
 
 @click.group()
 def main():
-    """Prove the discounts against a simulated fleet whose truth is known."""
-
-
-@main.command()
-def tune():
-    """Compare margins, on seeds that no reported figure uses."""
-    for background, margin in itertools.product((0.01, 0.02), (0.05, 0.06, 0.07, 0.08, 0.09)):
-        shapes = [
-            Shape(2000, regions, seed, background=background) for regions in (1, 3) for seed in TUNING_SEEDS
-        ]
-        with patch.object(mass_failure, "MARGIN", margin):
-            runs = [score(shape, faults.sudden) for shape in shapes]
-        row(background, margin, measures.caught(runs, "muster"), measures.false_discounts(runs, "muster"))
+    """Prove the method against a simulated fleet whose truth is known."""
 
 
 @main.command()
 @endpoints_option
 @regions_option
 @seeds_option
-@click.option("--background", default=0.01, show_default=True)
-def prove(endpoints, regions, seeds, background):
-    """The targets, for each detector."""
-    shapes = reported_shapes(endpoints, regions, seeds, background=background)
-    sudden = [score(shape, faults.sudden) for shape in shapes]
-    row("", *DETECTORS)
-    for measure in (measures.caught, measures.blackouts_caught, measures.false_discounts):
-        row(measure.__name__, *(measure(sudden, detector) for detector in DETECTORS))
-    row("caused_by_providers (clean, faulty)", *measures.caused_by_providers(shapes, sudden).values())
-    row("blamed_per_million", *(f"{measures.blamed_per_million(sudden, name):,.0f}" for name in DETECTORS))
-    row("in_true_band, sudden", *(measures.in_true_band(sudden, detector) for detector in DETECTORS))
-    if regions > 1:
-        dark = [score(shape, faults.blackouts) for shape in shapes]
-        row("in_true_band, blackouts", *(measures.in_true_band(dark, detector) for detector in DETECTORS))
-        row("the same, by seed", *(f"{run.in_true_band('muster').mean():.2%}" for run in dark))
-    for least, below in itertools.pairwise((0.02, 0.06, 0.08, 0.1, 0.2, 0.4, 0.6, 1.01)):
-        row(f"caught, from {least:.0%}", measures.caught(sudden, "muster", least, below))
-    hits = np.concatenate([run.hit[run.tallies["muster"].discounted & (run.kind != "")] for run in sudden])
-    missed = np.concatenate([run.hit[~run.tallies["muster"].discounted] for run in sudden])
-    row("smallest caught, largest missed", f"{hits.min():.1%}", f"{missed.max():.1%}")
+@click.option("--first-seed", default=FIRST_REPORTED_SEED, show_default=True)
+@click.option("--background", type=click.Choice(list(BACKGROUNDS)), default="noisy", show_default=True)
+@scenario_option
+def prove(endpoints, regions, seeds, first_seed, background, scenario):
+    """Every measure, pooled over the seeds."""
+    shapes = [Shape(endpoints, regions, first_seed + seed, background=background) for seed in range(seeds)]
+    report([score(shape, faults.SCENARIOS[scenario]) for shape in shapes])
 
 
 @main.command()
 @endpoints_option
 @regions_option
-@seeds_option
-def creep(endpoints, regions, seeds):
-    """Faults that never come suddenly."""
-    row("", "discounted", *(f"{name}: in true band, blamed per million" for name in DETECTORS))
-    for scenario in (faults.unreachable, faults.ramp, faults.noisy_ramp):
-        runs = [score(shape, scenario) for shape in reported_shapes(endpoints, regions, seeds)]
-        harm = [
-            f"{measures.in_true_band(runs, name)}, {measures.blamed_per_million(runs, name):,.0f}"
-            for name in DETECTORS
-        ]
-        row(scenario.__name__, measures.faulty_discounted(runs, "muster"), *harm)
-
-
-@main.command()
-@endpoints_option
-@regions_option
-@click.option("--scenario", type=click.Choice(list(faults.SCENARIOS)), default="sudden", show_default=True)
+@scenario_option
 def store(endpoints, regions, scenario):
     """Run seed 201 through ClickHouse and `analyze`, and compare that with what `prove` works out."""
     shape = Shape(endpoints, regions, FIRST_REPORTED_SEED)
-    expected = score(shape, faults.SCENARIOS[scenario]).tallies["muster"]
+    expected = score(shape, faults.SCENARIOS[scenario])
     steps = [ROUNDS_A_DAY] * (shape.days - 1) + [ROUNDS_A_DAY - 1, 1]
     with (
         tempfile.TemporaryDirectory() as home,
@@ -116,8 +74,14 @@ def store(endpoints, regions, scenario):
         raise SystemExit(1)
 
 
-def reported_shapes(endpoints, regions, seeds, **more):
-    return [Shape(endpoints, regions, FIRST_REPORTED_SEED + seed, **more) for seed in range(seeds)]
+def report(runs):
+    for measure in (measures.wrong_fails_per_million, measures.bias_in_points, measures.checks_per_planned):
+        row(measure.__name__, f"{measure(runs):,.4f}")
+    shares = ("in_true_band", "coverage", "shared_outages_counted", "caught", "blackouts_caught")
+    for name in (*shares, "faulty_discounted", "clean_discounted"):
+        row(name, getattr(measures, name)(runs))
+    for least, below in itertools.pairwise((0.02, 0.03, 0.04, 0.06, 0.1, 0.4, 1.01)):
+        row(f"caught, from {least:.0%}", measures.caught(runs, least, below))
 
 
 def timed(what, server):

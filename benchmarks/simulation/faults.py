@@ -16,16 +16,21 @@ class Fault(NamedTuple):
     timed: bool = False
     reason: str = "connect_timeout"
 
-    def hits(self, world, moment):
-        """Which endpoints a check would miss, given when in the round each is checked."""
+    @property
+    def spares_witnesses(self):
+        """Whether the resolver still answers for the root. It does in any fault that is not total."""
+        return self.share < 1
+
+    def hits(self, world, endpoints, moment):
+        """Which of the endpoints a check would miss, given when in the round each is checked."""
         random = world.shape.random(3, self.pick)
         if self.timed:
             begin = random.uniform(0, 1 - self.share)
             return (begin <= moment) & (moment < begin + self.share)
-        return (random.random(world.providers) < self.share)[world.provider]
+        return (random.random(world.providers) < self.share)[world.provider[endpoints]]
 
 
-SILENT = Fault("silent region")
+NO_WORKERS = Fault("no workers")
 
 
 def clean(shape):
@@ -55,21 +60,8 @@ def sudden(shape):
     third = shape.rounds // 3
     long = min(3 * DAY, third)
     faults |= {(third + later, 0): Fault("blackout of three days") for later in range(long)}
-    faults |= {(2 * third + later, shape.regions - 1): SILENT for later in range(long // 6)}
+    faults |= {(2 * third + later, shape.regions - 1): NO_WORKERS for later in range(long // 6)}
     faults[0, 0] = Fault("the very first round")
-    return faults
-
-
-def blackouts(shape):
-    """A tenth of region-rounds: 7% are blackouts of one region, 3% are faults of the whole fleet."""
-    random, faults = shape.random(2), {}
-    for number in range(shape.rounds):
-        if random.random() < 0.03:
-            fault = Fault("all regions at once", random.uniform(0.2, 1), number)
-            faults |= {(number, region): fault for region in range(shape.regions)}
-        for region in range(shape.regions):
-            if random.random() < 0.07:
-                faults.setdefault((number, region), Fault("blackout"))
     return faults
 
 
@@ -89,6 +81,4 @@ def noisy_ramp(shape):
     return {(number, region): fault._replace(pick=number) for (number, region), fault in ramp(shape).items()}
 
 
-SCENARIOS = {
-    scenario.__name__: scenario for scenario in (clean, sudden, blackouts, unreachable, ramp, noisy_ramp)
-}
+SCENARIOS = {scenario.__name__: scenario for scenario in (clean, sudden, unreachable, ramp, noisy_ramp)}

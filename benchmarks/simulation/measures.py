@@ -1,14 +1,9 @@
 """The measures of the proof, each pooled over the runs that it is given."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.simulation import faults
-from benchmarks.simulation.scoring import score
-
-LARGE_FAULT = 0.1
 BLACKOUTS = ("blackout", "blackout of three days", "the very first round")
 
 
@@ -18,54 +13,61 @@ class Share(NamedTuple):
 
     def __str__(self):
         return f"{self.count:,} of {self.total:,}" + (
-            f" ({self.count / self.total:.2%})" if self.total else ""
+            f" ({self.count / self.total:.3%})" if self.total else ""
         )
 
 
-def caught(runs, detector, least=LARGE_FAULT, below=np.inf):
-    return _discounted(runs, detector, lambda run: (run.hit >= least) & (run.hit < below))
+def wrong_fails_per_million(runs):
+    return 1e6 * sum(run.wrong_fails for run in runs) / max(1, coverage(runs).count)
 
 
-def blackouts_caught(runs, detector):
-    return _discounted(runs, detector, lambda run: np.isin(run.kind, BLACKOUTS))
+def in_true_band(runs):
+    return _share([run.measured.bands() == run.truth.bands() for run in runs])
 
 
-def false_discounts(runs, detector):
-    return _discounted(runs, detector, lambda run: run.kind == "")
+def coverage(runs):
+    return Share(
+        *(sum(_verdicts(getattr(run, side)).sum() for run in runs) for side in ("measured", "truth"))
+    )
 
 
-def faulty_discounted(runs, detector):
-    return _discounted(runs, detector, lambda run: run.kind != "")
+def bias_in_points(runs):
+    """Of the mean uptime of the endpoints that have one."""
+    errors = []
+    for run in runs:
+        known = _verdicts(run.measured) > 0
+        measured, truth = (side.passed[known] / _verdicts(side)[known] for side in (run.measured, run.truth))
+        errors.append(measured - truth)
+    return 100 * np.concatenate(errors).mean()
 
 
-def in_true_band(runs, detector):
-    return _share([run.in_true_band(detector) for run in runs])
+def shared_outages_counted(runs):
+    """Their rounds in which no region was discounted that had no fault of its own."""
+    return _share([~(run.discounted & (run.kind == "")).any(axis=1)[run.world.shared_outage] for run in runs])
 
 
-def blamed_per_million(runs, detector):
-    tallies = [run.tallies[detector] for run in runs]
-    verdicts = sum((tally.passed + tally.failed).sum() for tally in tallies)
-    return 1e6 * sum(tally.blamed for tally in tallies) / max(1, verdicts)
+def caught(runs, least=0.03, below=np.inf):
+    return _share([run.discounted[(run.hit >= least) & (run.hit < below)] for run in runs])
 
 
-def caused_by_providers(shapes, runs):
-    """By detector, the discounts of `sudden` runs that go away when the providers' outages do."""
-    twins = [score(replace(shape, provider_outages=False), faults.sudden) for shape in shapes]
-
-    def caused(detector, among):
-        return sum(
-            int((run.tallies[detector].discounted & ~twin.tallies[detector].discounted & among(run)).sum())
-            for run, twin in zip(runs, twins, strict=True)
-        )
-
-    return {
-        detector: (caused(detector, lambda run: run.kind == ""), caused(detector, lambda run: run.kind != ""))
-        for detector in runs[0].tallies
-    }
+def blackouts_caught(runs):
+    return _share([run.discounted[np.isin(run.kind, BLACKOUTS) & (run.hit > 0)] for run in runs])
 
 
-def _discounted(runs, detector, which):
-    return _share([run.tallies[detector].discounted[which(run)] for run in runs])
+def clean_discounted(runs):
+    return _share([run.discounted[run.kind == ""] for run in runs])
+
+
+def faulty_discounted(runs):
+    return _share([run.discounted[run.kind != ""] for run in runs])
+
+
+def checks_per_planned(runs):
+    return sum(run.checks for run in runs) / coverage(runs).total
+
+
+def _verdicts(side):
+    return side.passed + side.failed
 
 
 def _share(arrays):

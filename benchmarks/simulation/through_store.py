@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.simulation.scoring import NO_BAND, START, Tally
+from benchmarks.simulation.fleet import START
+from benchmarks.simulation.scoring import NO_BAND, Verdicts
 from benchmarks.simulation.world import ROUND_SECONDS
 
 _DISCOUNTED = "SELECT toUInt32(round), toUInt8(region) FROM rounds WHERE discounted"
@@ -12,14 +13,16 @@ FROM uptime_30d WHERE day = (SELECT max(day) FROM analysed_days)
 """
 
 
-def differences(store, shape, expected):
-    """How many discounts, and endpoints' counts or bands, differ between the store and a tally."""
-    stored, bands = Tally.empty(shape), np.full(shape.endpoints, NO_BAND)
+def differences(store, shape, score):
+    """How many discounts, and endpoints' counts or bands, differ between the store and a score."""
+    stored, bands = Verdicts.empty(shape), np.full(shape.endpoints, NO_BAND)
+    discounted = np.zeros_like(score.discounted)
     for start, region in store.stream(_DISCOUNTED):
-        stored.discounted[(start - START) // ROUND_SECONDS, region] = True
+        discounted[(start - START) // ROUND_SECONDS, region] = True
     for endpoint, passed, failed, band in store.stream(_UPTIME):
         stored.passed[endpoint], stored.failed[endpoint], bands[endpoint] = passed, failed, (band or 0) - 1
+    expected = score.measured
     wrong = (
         (stored.passed != expected.passed) | (stored.failed != expected.failed) | (bands != expected.bands())
     )
-    return int((stored.discounted != expected.discounted).sum()), int(wrong.sum())
+    return int((discounted != score.discounted).sum()), int(wrong.sum())

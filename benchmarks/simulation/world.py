@@ -7,10 +7,15 @@ import numpy as np
 ROUND_SECONDS = 1800
 ROUNDS_A_DAY = 48
 
+WORKING, LOUD, SILENT = 0, 1, 2
 DEAD, FLAKY, NEW, GATED = 0.15, 0.05, 0.05, 0.25
-SIGMA = 0.5
+PLATFORM_SHARES = (0.45, 0.25, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02, 0.02)
+"""Of providers. The first is for those on no known platform."""
 SERVER_OUTAGES_A_DAY = 0.01
 PROVIDER_OUTAGES_A_DAY = 0.005
+SHARED_OUTAGES_A_DAY = 0.5
+BACKGROUNDS = {"noisy": (0.01, 0.5), "quiet": (0.003, 0)}
+"""The mean chance that a check is lost on its way, and the spread of its logarithm by round and region."""
 
 
 @dataclass(frozen=True)
@@ -19,9 +24,7 @@ class Shape:
     regions: int
     seed: int
     days: int = 30
-    background: float = 0.01
-    """The mean chance that a check of a working server fails."""
-    provider_outages: bool = True
+    background: str = "noisy"
 
     @property
     def rounds(self):
@@ -33,46 +36,56 @@ class Shape:
 
 
 class World:
-    """The arrays are over endpoints; `working` is over rounds and endpoints."""
+    """The arrays are over endpoints; `state`, which is the truth, is over rounds and endpoints."""
 
     def __init__(self, shape):
         self.shape = shape
         random, size = shape.random(0), shape.endpoints
         self.provider = _providers(size)
         self.providers = int(self.provider[-1]) + 1
+        self.platform = random.choice(len(PLATFORM_SHARES), self.providers, p=PLATFORM_SHARES)[self.provider]
         self.first_region = random.integers(shape.regions, size=size)
         self.gated = random.random(size) < GATED
         self.joins = np.where(random.random(size) < NEW, random.integers(shape.rounds, size=size), 0)
-        kind = random.random(size)
-        self.dead = kind < DEAD
-        self.flakiness = np.where(
-            kind > 1 - FLAKY, np.exp(random.uniform(np.log(0.02), np.log(0.4), size)), 0
-        )
-        self.background = shape.background * random.lognormal(
-            -(SIGMA**2) / 2, SIGMA, (shape.rounds, shape.regions)
-        )
+        mean, spread = BACKGROUNDS[shape.background]
+        self.background = mean * random.lognormal(-(spread**2) / 2, spread, (shape.rounds, shape.regions))
 
-        self.working = np.tile(~self.dead, (shape.rounds, 1))
-        for endpoint in random.integers(size, size=round(size * shape.days * SERVER_OUTAGES_A_DAY)):
-            self.working[self._stretch(random), endpoint] = False
-        if shape.provider_outages:
-            # Besides those that chance picks, each of the five largest goes down once in ten days.
-            picked = random.integers(
-                self.providers, size=round(self.providers * shape.days * PROVIDER_OUTAGES_A_DAY)
+        kind, manner = random.random(size), random.choice([LOUD, SILENT], size).astype(np.uint8)
+        self.dead, flaky = kind < DEAD, np.flatnonzero(kind > 1 - FLAKY)
+        self.state = np.tile(manner * self.dead, (shape.rounds, 1))
+        flakiness = np.exp(random.uniform(np.log(0.02), np.log(0.4), len(flaky)))
+        self.state[:, flaky] = manner[flaky] * (random.random((shape.rounds, len(flaky))) < flakiness)
+        for endpoint in random.integers(size, size=random.poisson(size * shape.days * SERVER_OUTAGES_A_DAY)):
+            self._fail(random, [endpoint])
+        # Besides those that chance picks, each of the five largest goes down once in ten days.
+        outages = random.poisson(self.providers * shape.days * PROVIDER_OUTAGES_A_DAY)
+        for provider in [
+            *random.integers(self.providers, size=outages),
+            *[*range(5)] * max(1, shape.days // 10),
+        ]:
+            self._fail(random, np.arange(*np.searchsorted(self.provider, [provider, provider + 1])))
+
+        self.shared_outage = np.zeros(shape.rounds, bool)
+        for number in range(round(shape.days * SHARED_OUTAGES_A_DAY)):
+            # In turn: a platform goes silent, a platform answers errors, and 12% of all providers do.
+            hit = self.platform == random.integers(1, len(PLATFORM_SHARES))
+            if number % 3 == 2:
+                hit = (random.random(self.providers) < 0.12)[self.provider]
+            self.shared_outage[self._fail(random, np.flatnonzero(hit), LOUD if number % 3 else SILENT)] = (
+                hit.any()
             )
-            for provider in [*picked, *list(range(5)) * max(1, shape.days // 10)]:
-                hosted = slice(*np.searchsorted(self.provider, [provider, provider + 1]))
-                self.working[self._stretch(random), hosted] = False
 
-    def _stretch(self, random):
+    def _fail(self, random, endpoints, manner=None):
         """An outage lasts two hours at the median, and one in twenty lasts over a day."""
         start = random.integers(self.shape.rounds)
-        return slice(start, start + max(1, round(random.lognormal(np.log(4), 1.5))))
+        stretch = slice(start, start + max(1, round(random.lognormal(np.log(4), 1.5))))
+        self.state[stretch, endpoints] = manner or random.choice([LOUD, SILENT])
+        return stretch
 
 
 def _providers(endpoints):
     """As in the public registry: the largest has an eighth, the k-th has 6%/k, and about half are alone."""
-    sizes = [round(0.124 * endpoints)]
+    sizes = [max(1, round(0.124 * endpoints))]
     while (size := round(0.06 * endpoints / (len(sizes) + 1))) >= 2:
         sizes.append(size)
     sizes += [1] * (endpoints - sum(sizes))

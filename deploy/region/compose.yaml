@@ -11,6 +11,7 @@ services:
       MUSTER_CONTACT: ${MUSTER_CONTACT:?copy region/.env from the centre}
       MUSTER_ALLOW_NETWORKS: ${MUSTER_ALLOW_NETWORKS:-}
       MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
+      MUSTER_CONTROL_URL: ${MUSTER_CONTROL_URL:-}
       MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
       MUSTER_SPOOL_MEGABYTES: ${MUSTER_SPOOL_MEGABYTES:-}
     secrets: [{source: ca, target: /etc/muster/ca.pem}]

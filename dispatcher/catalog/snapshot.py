@@ -8,9 +8,10 @@ import msgspec
 
 from dispatcher.catalog.endpoints import Endpoint, scheduled_endpoints
 from dispatcher.catalog.robots import Robots
-from dispatcher.planning.hints import DAY, Hint, Hints, forget_lost_lists, load_hints
+from dispatcher.planning.hints import Hint, Hints, forget_lost_lists, load_hints
 from dispatcher.planning.regions import expected_regions, record_regions, troubled_regions
 from muster_core.errors import StoreAway, StoreRefused
+from muster_core.method.tries import DAY
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 from muster_core.runtime.files import write_whole
 from muster_core.runtime.repeating import log_failure, log_recovery

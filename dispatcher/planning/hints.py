@@ -9,12 +9,13 @@ from zlib import crc32
 
 import msgspec
 
+from dispatcher.running.settling import Past
+from muster_core.method.tries import DAY
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.tool_credit import charged, seconds_to_pay
 from muster_core.store.client import Store, sql
 
-DAY = 86_400
 _HASHES_PER_QUERY = 2000
 _PLANNED = """SELECT url, toUnixTimestamp(max(round)), count() FROM raw_planned_checks
 WHERE round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32}) GROUP BY url"""
@@ -30,6 +31,8 @@ class Hint(msgspec.Struct, gc=False):
     era: Era = "unknown"
     tool_hash: str | None = None
     passing: bool | None = None
+    failing_since: int = 0
+    """The first round that it has failed since it last passed; 0 if there is none beyond doubt."""
     leaves_session: bool | None = None
     address: str | None = None
     deep_at: int = 0
@@ -46,6 +49,10 @@ class Hint(msgspec.Struct, gc=False):
     """What the review found in the list of `tool_hash`."""
     auth_kind: str | None = None
 
+    def past(self, round: int) -> Past:
+        since = self.failing_since
+        return Past(self.passing is not None and not 0 < since < round, 0 < since <= round - DAY)
+
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         self.checked_in = round
         if seen.tool_bytes:
@@ -58,6 +65,8 @@ class Hint(msgspec.Struct, gc=False):
         if seen.outcome == "unmeasured":
             return
         self.passing = seen.outcome in PASSING
+        if self.passing:
+            self.failing_since = 0
         if seen.era == "modern" and not self.passing:
             self.era = "unknown"  # or the next check would skip the very step that the server fails at
         elif seen.era != "unknown" or seen.outcome == "degraded":
@@ -98,6 +107,8 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
         )
         (hint := hints[url]).learn(seen, _shared(round), deep)
         hint.address = sys.intern(address) if address else hint.address
+    for url, round in store.stream(sql(__package__, "failing_since"), **window):
+        hints[url].failing_since = _shared(round)
     for url, paid_off_at in store.stream(sql(__package__, "tool_debts"), now=int(now)):
         hints[url].paid_off_at = paid_off_at
     return hints

@@ -16,7 +16,8 @@ from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import RELEASE_SHARE, Timing
 from dispatcher.running.addresses import Place
 from dispatcher.running.hosts import Hosts
-from muster_core.records.jobs import ADDRESS_RATE_FACTOR, KINDS
+from dispatcher.running.settling import Past, Try
+from muster_core.records.jobs import ADDRESS_RATE_FACTOR
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 TRIAL_CHECKS = 60
@@ -32,7 +33,7 @@ class PendingCheck(msgspec.Struct, gc=False):
     endpoint: Endpoint
     round: int
     region: str
-    """The region of the first check. A confirmation's own is chosen when it is sent."""
+    """The one that is planned. That of a later try is chosen when it is sent."""
     kind: str = "first"
     attempt: int = 1
     due: float = 0
@@ -44,11 +45,14 @@ class PendingCheck(msgspec.Struct, gc=False):
     """It goes before others on its address, for its kind or for its busy host."""
     read_robots: bool = False
     redone: bool = False
+    tries: tuple[Try, ...] = ()
+    """The endpoint's earlier ones in this round."""
+    past: Past | None = None
+    """As it stood before the first of them."""
 
-    def follow_up(self) -> "PendingCheck | None":
-        if not (kind := KINDS[self.kind].follow_up):
-            return None
-        return PendingCheck(self.endpoint, self.round, self.region, kind, self.attempt + 1)
+    def prepare_next_try(self) -> None:
+        failed = any(one.result in ("reply", "silence") for one in self.tries)
+        self.kind, self.attempt, self.redone = "confirmation" if failed else "makeup", self.attempt + 1, False
 
     def __lt__(self, other: "PendingCheck") -> bool:
         return self.due < other.due
@@ -94,7 +98,8 @@ def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
     due.sort(key=lambda endpoint: next(places[endpoint.provider]))
     for taken, endpoint in enumerate(due):
         # One that failed last time will most likely need a confirmation too.
-        room -= 2 if hints[endpoint.url].passing is False else 1
+        hint = hints[endpoint.url]
+        room -= 2 if hint.passing is False and not hint.past(start).failing_for_a_day else 1
         if room < -1e-6 and taken:
             left_over = len(due) - taken
             del due[taken:]

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from muster_core.records.jobs import KINDS
+from muster_core.records.jobs import KINDS, witness_seconds
 
 RELEASE_SHARE = 0.8
 """First checks are released over this much of a round. The rest is room for confirmations and delays."""
@@ -22,6 +22,8 @@ class Timing(NamedTuple):
     timeout: float
     lanes: int = 1
     """How many batches share a region's checks of one window."""
+    attended: bool = False
+    """Somebody is waiting for the round to end."""
 
     def at_pace(self, checks_per_second: float) -> "Timing":
         """For a region's pace. The usual lanes open early, and then fill."""
@@ -42,6 +44,11 @@ class Timing(NamedTuple):
         return min(self.window, self.round_seconds / 8, 5)
 
     @property
+    def recovery(self) -> float:
+        """The wait before a check that we lost is made again from the same region."""
+        return self.pause if self.attended else max(self.pause, self.round_seconds / 60)
+
+    @property
     def store_seconds(self) -> float:
         """How long the dispatcher waits for ClickHouse before it goes on without."""
         return max(2, min(self.round_seconds / 10, 30))
@@ -53,8 +60,12 @@ class Timing(NamedTuple):
 
     @property
     def batch_seconds(self) -> float:
-        """The longest from a worker taking a batch to its report, with robots.txt before a check."""
-        return self.window + self.patience + 1.25 * self.timeout + _WRITE_SECONDS
+        """The longest from a worker taking a batch to its report, with robots.txt and witnesses."""
+        return self.window + self.patience + 1.25 * self.timeout + self._tail
+
+    @property
+    def _tail(self) -> float:
+        return 2 * witness_seconds(self.timeout) + _WRITE_SECONDS
 
     @property
     def silence(self) -> float:
@@ -72,4 +83,4 @@ class Timing(NamedTuple):
 
     def closes_at(self, start: int) -> float:
         """The last moment at which a check could report."""
-        return self.deadline(start) + self.timeout + _WRITE_SECONDS
+        return self.deadline(start) + self.timeout + self._tail

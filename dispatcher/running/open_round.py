@@ -1,19 +1,22 @@
 """A round with checks still to report, and how its regions have fared so far."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import islice
-from zlib import crc32
 
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
+from dispatcher.running.region_watch import Baselines, RegionWatch
+from dispatcher.running.settling import witness_of
+from muster_core.catalog.endpoint import parse_address
+from muster_core.records.check import PASSING
+from muster_core.records.jobs import CheckSummary
 from muster_core.records.plan import Plan, PlannedCheck
 from muster_core.store.spool import Spool
 
 _ROWS_PER_INSERT = 100_000
-_TOLERATED_EXCESS = 0.1
 
 
 class OpenRound:
@@ -24,26 +27,35 @@ class OpenRound:
         self.regions = regions
         self.planned = planned
         self.open_checks = 0
-        self._tried: Counter[str] = Counter()
-        self._missed: Counter[str] = Counter()
+        self.settled: list[PendingCheck] = []
+        """Kept in case a region that they rest on turns out to be cut off."""
+        self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """By region and provider, the silent first checks less the others."""
 
-    def note(self, region: str, passed: bool) -> None:
-        """Count a first check of an endpoint that was expected to pass."""
-        self._tried[region] += 1
-        self._missed[region] += not passed
+    def begin(self, baselines: Baselines) -> None:
+        self.watch = RegionWatch(self.regions, baselines)
+        self.outlook = self.watch.outlook(())
 
-    def confirming_region(self, check: PendingCheck, live: Sequence[str]) -> str:
-        """Another region that looks healthy; failing that, whichever is doing best."""
-        candidates = [region for region in self.regions.healthy if region in live] or live or [check.region]
-        # Adding 10 tries keeps a region from looking unhealthy after its first few failures.
-        missed = {region: self._missed[region] / (self._tried[region] + 10) for region in candidates}
-        best = min(missed.values())
-        others = [
-            region
-            for region in candidates
-            if region != check.region and missed[region] <= best + _TOLERATED_EXCESS
-        ] or [min(missed, key=missed.__getitem__)]
-        return others[(crc32(check.endpoint.url.encode()[::-1]) + self.start // 7) % len(others)]
+    def note(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:
+        tally, measured = self.watch.tallies[region], seen.outcome != "unmeasured"
+        if len(tally.witnesses) < 2:
+            tally.witnesses.update(witness_of(seen, named=not parse_address(check.endpoint.host)))
+        if check.attempt > 1:
+            return
+        tally.expected += should_pass
+        tally.missed += should_pass and seen.outcome not in PASSING
+        if not measured:
+            return
+        tally.checks += 1
+        tally.silent += seen.silent
+        if seen.reason and not seen.silent:
+            tally.reasons[seen.reason] += 1
+        if should_pass:
+            silence, provider = self._silence[region], check.endpoint.provider
+            tally.dropouts -= silence[provider] > 0
+            silence[provider] += 1 if seen.silent else -1
+            tally.dropouts += silence[provider] > 0
+            tally.providers = len(silence)
 
     def store_plan(self, spool: Spool, checks: Sequence[PendingCheck]) -> None:
         start = datetime.fromtimestamp(self.start, UTC)

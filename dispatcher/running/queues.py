@@ -19,14 +19,15 @@ def reconcile(
     waiting = queues.waiting(*names)
     for flight in flights:
         batch = flight.batch
-        if batch.id in expired or (not batch.sent_at and batch.expires_at < now):
+        stranded = bool(live) and batch.region not in live
+        if batch.id in expired or (not batch.sent_at and (stranded or batch.expires_at < now)):
             schedule.give_up(batch.id, now)
         elif not batch.sent_at or batch.id in waiting:
             flight.taken_at = None  # a worker that stops puts back what it has not started
             if not batch.sent_at:
                 queues.send(batch)
-            if batch.region not in live:
-                schedule.confirm_elsewhere(flight, now)
+            if stranded:
+                queues.expire(batch)  # it is purged at the next look, and its checks go to other regions
         elif not flight.taken_at:
             flight.taken_at = now
         elif now - flight.taken_at > flight.seconds:

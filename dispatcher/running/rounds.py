@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.planner import PendingCheck, assign_regions, spread
 from dispatcher.running.open_round import OpenRound
-from dispatcher.running.schedule import Schedule, needs_confirming
+from dispatcher.running.schedule import Schedule
+from dispatcher.running.settling import Outlook, next_regions, try_of
 from muster_core.catalog.robots import robots_origin
+from muster_core.method.tries import SILENT
+from muster_core.records.jobs import CheckSummary
 from muster_core.store.client import Store, sql
 from muster_core.store.spool import Spool
 
@@ -33,12 +36,26 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
     """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = []
-    unfinished = store.stream(sql(__package__, "unfinished_checks"), round=round.start)
-    for url, region, outcome, reason in unfinished:
-        if url in by_url and (not outcome or needs_confirming(outcome, reason)):
-            first = PendingCheck(by_url[url], round.start, region)
-            if check := first.follow_up() if outcome else first:
-                checks.append(check)
+    regions = (*round.regions.healthy, *round.regions.on_trial)
+    # Which regions had witnesses is not known, so this may ask for a try more than was needed.
+    outlook = Outlook(regions, tuple(round.regions.healthy))
+    for url, region, made in store.stream(
+        sql(__package__, "unfinished_checks"), round=round.start, silent=[*SILENT]
+    ):
+        if url not in by_url:
+            continue
+        check = PendingCheck(by_url[url], round.start, region)
+        if made:
+            check.past, check.attempt = schedule.hints[url].past(round.start), made[-1][0]
+            check.tries = tuple(
+                try_of(
+                    place, CheckSummary(outcome=outcome, reason=reason, silent=silent, witnessed=witnessed)
+                )
+                for _, place, outcome, reason, silent, witnessed in made
+            )
+            check.prepare_next_try()
+        if not check.past or next_regions(check.tries, check.past, outlook):
+            checks.append(check)
     if checks:
         span = schedule.timing.span(round.planned)
         spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / round.planned)

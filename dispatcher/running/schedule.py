@@ -1,15 +1,15 @@
-"""Turns planned checks into batches as they fall due, and reports into confirmations. It does no I/O.
+"""Turns planned checks into batches as they fall due, and reports into further tries. It does no I/O.
 
 Every check of an open round is in exactly one place: waiting for its time, parked until its origin's
 robots.txt has first been read, or in one batch in flight.
 """
 
-import copy
 import heapq
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints, due_daily
@@ -17,13 +17,11 @@ from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import PROCESS_PACE, Timing
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
+from dispatcher.running.region_watch import Baselines
+from dispatcher.running.settling import has_failed, next_regions, try_of
 from muster_core.catalog.robots import robots_origin
-from muster_core.records.check import FAILING, PASSING
+from muster_core.records.check import PASSING
 from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
-
-
-def needs_confirming(outcome: str, reason: str) -> bool:
-    return outcome in FAILING or reason == "edge_blocked"
 
 
 @dataclass
@@ -47,9 +45,12 @@ class Schedule:
         self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
         """By origin, each with its place in the window that it missed."""
         self._horizon = 0.0
+        self._baselines = Baselines()
+        self._live: Sequence[str] = ()
 
     def open(self, round: OpenRound, checks: Sequence[PendingCheck], now: float) -> None:
         self.rounds[round.start] = round
+        round.begin(self._baselines)
         round.open_checks += len(checks)
         self._waiting += checks
         heapq.heapify(self._waiting)
@@ -58,19 +59,22 @@ class Schedule:
 
     def release(self, now: float, live: Sequence[str]) -> list[Batch]:
         """The batches for the next window. Call this often: it waits for the window to be up."""
+        if live != self._live:
+            self._live = live
+            self._look_at_regions(now)
         if now < self._horizon and self.in_flight:
             return []
         self._unpark(now)
         if not self._waiting:
             return []
         self._postpone_after_stall(now)
-        due = self._take_due(now, now + self.timing.window, live)
+        due = self._take_due(now, now + self.timing.window)
         if not due:
             return []
         busiest = max(Counter(region for region, _ in due).values())
         timing = self.timing.at_pace(busiest / max(1, max(check.due for _, check in due) - now))
         self._horizon = now + timing.window
-        due += self._take_due(now, self._horizon, live)
+        due += self._take_due(now, self._horizon)
         # A host stays in one lane, where its checks learn of a 429 at once and share documents.
         # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
         lane_of: dict[str, int] = {}
@@ -90,12 +94,18 @@ class Schedule:
         for job, seen, addresses in zip(flight.batch.jobs, report.results, report.addresses, strict=False):
             if addresses:
                 self.hints[job.url].address = self.hosts.addresses.tightest(addresses, handed_back=not seen)
-        for check, job, seen in zip(flight.checks, flight.batch.jobs, report.results, strict=True):
+        results = list(zip(flight.checks, flight.batch.jobs, report.results, strict=True))
+        # The whole batch is seen first, since any of its checks may be the witness for another.
+        for check, _, seen in results:
+            if seen:
+                self._note(flight.batch.region, check, seen)
+        self._look_at_regions(now)
+        for check, job, seen in results:
             if job.read_robots:
                 self.robots.settle(job.url, report.robots, bool(seen), now)
             if seen:
                 self._learn(check, job, seen, now)
-            if seen or not KINDS[check.kind].checks:
+            elif not KINDS[check.kind].checks:
                 self._finish(check)
             else:
                 self._retry(check, now + self.timing.pause, job.delay)
@@ -112,14 +122,6 @@ class Schedule:
                 check.redone = True
                 self._retry(check, now, job.delay)
 
-    def confirm_elsewhere(self, flight: InFlight, now: float) -> None:
-        """Copy the confirmations out of a batch that waits for a region without workers."""
-        for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
-            if KINDS[check.kind].elsewhere and not check.redone and check.round in self.rounds:
-                check.redone = True
-                self.rounds[check.round].open_checks += 1
-                self._retry(copy.copy(check), now, job.delay)
-
     def take_closed(self, now: float) -> list[OpenRound]:
         """The rounds whose checks have all reported, or no longer can."""
         closed = [
@@ -129,6 +131,7 @@ class Schedule:
         ]
         for round in closed:
             del self.rounds[round.start]
+            round.watch.close()
         return closed
 
     def _postpone_after_stall(self, now: float) -> None:
@@ -139,7 +142,7 @@ class Schedule:
             for check in self._waiting:
                 check.due += late
 
-    def _take_due(self, now: float, horizon: float, live: Sequence[str]) -> list[tuple[str, PendingCheck]]:
+    def _take_due(self, now: float, horizon: float) -> list[tuple[str, PendingCheck]]:
         """Each with the region that is to make it."""
         due = []
         while self._waiting and self._waiting[0].due < horizon:
@@ -150,6 +153,8 @@ class Schedule:
             moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
             if moot or check.round not in self.rounds or wanted_at > deadline:
                 self._finish(check)
+            elif not (region := self._region_for(check)):
+                self._settle(check)
             elif self.robots.is_awaited(origin, now):
                 self._parked[origin].append((check, max(0, check.due - now)))
             elif not self._book_host(check, now, deadline):
@@ -160,9 +165,17 @@ class Schedule:
                 may_read = kind.rereads_robots or self.robots.never_read(origin)
                 seconds = horizon - now + self.timing.batch_seconds
                 check.read_robots = may_read and self.robots.start_reading(origin, now, seconds)
-                confirming = self.rounds[check.round].confirming_region
-                due.append((confirming(check, live) if kind.elsewhere else check.region, check))
+                due.append((region, check))
         return due
+
+    def _region_for(self, check: PendingCheck) -> str | None:
+        """None if the endpoint's round takes no further try."""
+        outlook = self.rounds[check.round].outlook
+        if not check.tries and check.region in outlook.live:
+            return check.region
+        regions = next_regions(check.tries, check.past, outlook) if check.past else outlook.healthy
+        turn = crc32(check.endpoint.url.encode()[::-1]) + check.round // 7
+        return regions[turn % len(regions)] if regions else None
 
     def _book_host(self, check: PendingCheck, now: float, deadline: float) -> bool:
         """False if it has no room in time."""
@@ -227,21 +240,57 @@ class Schedule:
             paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
         )
 
+    def _note(self, region: str, check: PendingCheck, seen: CheckSummary) -> None:
+        hint = self.hints[check.endpoint.url]
+        check.past = check.past or hint.past(check.round)
+        check.tries += (try_of(region, seen),)
+        if round := self.rounds.get(check.round):
+            round.note(region, check, seen, should_pass=hint.passing is not False)
+
+    def _look_at_regions(self, now: float) -> None:
+        """What rests on a region that turns out to be cut off is made again, spread over the time left."""
+        for round in self.rounds.values():
+            before, round.outlook = round.outlook, round.watch.outlook(self._live)
+            if not round.outlook.cut_off - before.cut_off:
+                continue
+            settled, round.settled, again = round.settled, [], list[PendingCheck]()
+            for check in settled:
+                (again if self._region_for(check) else round.settled).append(check)
+            span = min(self.timing.span(len(again)), (round.start + self.timing.round_seconds - now) / 2)
+            round.open_checks += len(again)
+            for position, check in enumerate(again):
+                self._try_again(check, now + self.timing.pause, max(0, span) * position / len(again))
+
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
-        hint, round = self.hints[job.url], self.rounds.get(check.round)
-        if round and check.attempt == 1 and hint.passing is not False:
-            round.note(check.region, seen.outcome in PASSING)
-        if round and needs_confirming(seen.outcome, seen.reason) and (follow_up := check.follow_up()):
-            round.open_checks += 1
-            self._retry(follow_up, now + self.timing.pause, job.delay)
-        # A check that fails leaves the deep check to its follow-up.
-        deep_done = job.deep and (seen.outcome in PASSING or not KINDS[check.kind].follow_up)
-        hint.learn(seen, check.round, deep_done)
+        hint = self.hints[job.url]
+        region = self._region_for(check) if check.round in self.rounds else None
+        # A first check that fails leaves the deep check to the next try.
+        hint.learn(
+            seen, check.round, job.deep and (seen.outcome in PASSING or check.attempt > 1 or not region)
+        )
         self.hosts.learn(job.host, seen.retry_after, now)
+        last = check.tries[-1]
+        waits = last.region == region and (last.result == "lost" or bool(last.lacks))
+        if region:
+            self._try_again(check, now + (self.timing.recovery if waits else self.timing.pause), job.delay)
+        else:
+            self._settle(check)
+
+    def _try_again(self, check: PendingCheck, earliest: float, delay: float) -> None:
+        check.prepare_next_try()
+        self._retry(check, earliest, delay)
+
+    def _settle(self, check: PendingCheck) -> None:
+        if round := self.rounds.get(check.round):
+            hint = self.hints[check.endpoint.url]
+            if not hint.passing and not hint.failing_since and has_failed(check.tries, round.outlook):
+                hint.failing_since = check.round
+            round.settled.append(check)
+        self._finish(check)
 
     def _retry(self, check: PendingCheck, earliest: float, delay: float) -> None:
         """In a window still to be released, and at its old place there, so that a report causes no burst."""
-        # It goes earlier if need be: a confirmation that missed its deadline would leave a one-try `fail`.
+        # It goes earlier if need be: a try that missed its deadline would leave the round unsettled.
         latest = self.timing.deadline(check.round, check.kind) - self.timing.window
         self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, latest)))
 

@@ -60,8 +60,8 @@ def command(
             interrupts = Interrupts()
             _run_with_progress(scan, interrupts)
             interrupts.restore()
-        summary = RoundSummary(store, datetime.fromtimestamp(scan.round.start, UTC), len(endpoints))
         analyze(store)
+        summary = RoundSummary(store, datetime.fromtimestamp(scan.round.start, UTC), len(endpoints))
         if summary.refused == len(endpoints):
             raise BadInput(summary.refusal())
         say("\n".join([summary.counts(), *summary.not_passing(), ""]))

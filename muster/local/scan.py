@@ -69,8 +69,10 @@ class Scan:
         self.crowded_seconds = max(self.expected_seconds, len(allowed) * hosts.addresses.gap)
         """If all endpoints are on one address."""
         # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
-        seconds = math.ceil(4 * (self.crowded_seconds + hosts.usual_gap) + 2 * MAX_HOLD_SECONDS)
-        self._schedule = Schedule(Timing(seconds, settings.check_timeout), hints, hosts, robots)
+        seconds = math.ceil(6 * (self.crowded_seconds + hosts.usual_gap) + 2 * MAX_HOLD_SECONDS)
+        self._schedule = Schedule(
+            Timing(seconds, settings.check_timeout, attended=True), hints, hosts, robots
+        )
         self._throttling: set[str] = set()
         start, sequence = self._free_second(), next_sequence(store)
         self.round = OpenRound(start, self._schedule.timing, Regions([region]), len(allowed), sequence)
@@ -86,7 +88,7 @@ class Scan:
         shared = f" or {crowded} if they all share an address," if crowded > 1.2 * expected else ""
         return (
             f"at up to {rate:g} a second per host and {rate * ADDRESS_RATE_FACTOR:g} per address. "
-            f"Expect about {expected},{shared} and {2.5 * timeout:.0f} s more if a server hangs."
+            f"Expect about {expected},{shared} and {3.75 * timeout:.0f} s more if a server hangs."
         )
 
     def __enter__(self) -> Self:

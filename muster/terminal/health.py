@@ -40,6 +40,8 @@ class RegionHealth(NamedTuple):
             return "spooling: its rows do not reach ClickHouse"
         if load.problems:
             return "rows were lost or set aside"
+        if last and last["unwitnessed"]:
+            return "no witness for its silent checks: see `muster rounds list`"
         if self.troubled:
             return "its last two rounds were discounted or unmeasured"
         if last and last["discounted"]:

@@ -57,6 +57,11 @@ class Queues(NamedTuple):
         key = queue_of(batch.region, batch.urgent) + _TICKETS
         return bool(self.redis.eval(_NOW + _TAKE, 1, key, f"{batch.sent_at} {batch.id}"))
 
+    def expire(self, batch: Batch) -> None:
+        """Unless a worker has taken its ticket."""
+        key = queue_of(batch.region, batch.urgent) + _TICKETS
+        self.redis.zadd(key, {f"{batch.sent_at} {batch.id}": 0}, xx=True)
+
     def waiting(self, *queues: str) -> dict[str, float]:
         """When each unstarted batch was sent. A ticket of an empty queue is for one that a worker lost."""
         lists = (self.redis.zrange(queue + _TICKETS, 0, -1) for queue in queues if self.redis.llen(queue))

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,7 +28,11 @@ def normalise(text: str) -> str:
     text = text.strip()
     if len(text) > MAX_URL_LENGTH:
         raise BadUrl(f"the URL is longer than {MAX_URL_LENGTH} characters")
-    if (plain := _PLAIN_URL.fullmatch(text)) and _HOST_NAME.fullmatch(plain[1]):
+    if (
+        (plain := _PLAIN_URL.fullmatch(text))
+        and _HOST_NAME.fullmatch(plain[1])
+        and not _is_odd_address(plain[1])
+    ):
         return text
     if not text.isprintable() or " " in text:
         raise BadUrl("the URL holds a space or an invisible character")
@@ -57,18 +62,37 @@ def host_of(url: str) -> str:
 
 def provider_of(host: str) -> str:
     """The host's registrable domain by the ICANN part of the Public Suffix List, or its IP literal."""
-    if ":" in host or host.rpartition(".")[2].isdigit():
-        return host
-    return str(_suffix_list().privatesuffix(host) or host)
+    return address_of(host) or str(_suffix_list().privatesuffix(host) or host)
+
+
+def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """The address that a host spells, also as `127.1`, `0x7f000001` or `0177.0.0.1`. None for a name."""
+    try:
+        if ":" in host:
+            return ipaddress.ip_address(host.strip("[]"))
+        return ipaddress.IPv4Address(socket.inet_aton(host.removesuffix("."))) if host[:1].isdigit() else None
+    except (ValueError, OSError):
+        return None
+
+
+def address_of(host: str) -> str | None:
+    """Its one spelling, in which an IPv4 address is never wrapped in IPv6."""
+    address = parse_address(host)
+    return str(getattr(address, "ipv4_mapped", None) or address) if address else None
+
+
+def _is_odd_address(host: str) -> bool:
+    return address_of(host) not in (None, host)
 
 
 def normal_host(host: str) -> str:
     """A lower-case host as a URL spells it: IDNA, or an IPv6 address in brackets."""
     try:
-        if ":" in host:
-            return f"[{ipaddress.IPv6Address(host).compressed}]"
         if not host.isascii():
             host = idna.encode(host, uts46=True).decode()
+        host = address_of(host) or host
+        if ":" in host:
+            return f"[{ipaddress.IPv6Address(host).compressed}]"
     except ValueError:
         raise BadUrl("the URL's host is not a valid name or address") from None
     if len(host) > 254 or not _HOST_NAME.fullmatch(host):

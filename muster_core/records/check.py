@@ -103,6 +103,7 @@ class Check(msgspec.Struct, kw_only=True):
     reply_excerpt: Annotated[str | None, SERVER_TEXT, Export.NEVER] = None
     failing_clients: Annotated[list[str], Export.AS_IS] = []
     leaves_session: Annotated[bool | None, Export.AS_IS] = None
+    witnessed: Annotated[bool, Export.AS_IS] = False
     reviewed: Annotated[bool, Export.AS_IS] = False
     review_findings: Annotated[list[str], Export.AS_IS] = []
 

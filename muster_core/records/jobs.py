@@ -18,20 +18,24 @@ def address_gap(host_gap: float) -> float:
     return max(host_gap / ADDRESS_RATE_FACTOR, 1e-4)
 
 
+def witness_seconds(timeout: float) -> float:
+    """How long the resolver, and then the control URL, may take to vouch for our path."""
+    return min(2, timeout / 4)
+
+
 class Kind(NamedTuple):
     """All that differs between kinds of job."""
 
     checks: bool = True  # False if it only reads robots.txt
     grace: int = 0  # how many timeouts after its round's end it may still start
-    elsewhere: bool = False  # it goes to another healthy region than the planned one
     rereads_robots: bool = True  # it may make the daily read; any kind makes an origin's first
     urgent: bool = False  # it goes first at a crowded address, and a batch of these first in its region
-    follow_up: str | None = None  # the kind of the next check, if this one needs confirming
 
 
 KINDS = {
-    "first": Kind(follow_up="confirmation"),
-    "confirmation": Kind(grace=2, elsewhere=True, rereads_robots=False, urgent=True),
+    "first": Kind(),
+    "confirmation": Kind(grace=4, rereads_robots=False, urgent=True),
+    "makeup": Kind(grace=2, rereads_robots=False),
     "robots": Kind(checks=False),
 }
 
@@ -106,6 +110,9 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     outcome: Outcome
     reason: str = ""
+    silent: bool = False
+    """Nothing replied, and that may be our fault."""
+    witnessed: bool = False
     era: Era = "unknown"
     tool_hash: str | None = None
     tool_findings: tuple[str, ...] | None = None

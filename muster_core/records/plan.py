@@ -4,6 +4,8 @@ from datetime import datetime
 
 import msgspec
 
+from muster_core.method.tries import MOST_FAILURES
+
 SLOW_TIER_ROUNDS = 6
 """An endpoint of the slow tier is planned once in this many rounds."""
 
@@ -16,6 +18,7 @@ class Plan(msgspec.Struct, kw_only=True):
     planned: int
     closes_at: datetime
     sequence: int = 0
+    tries: int = MOST_FAILURES
 
 
 class PlannedCheck(msgspec.Struct, gc=False):

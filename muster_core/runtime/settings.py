@@ -47,6 +47,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     dns_servers: Annotated[
         str, Meta(description="Comma-separated resolvers, as IP or IP:port, in place of the system's.")
     ] = ""
+    control_url: Annotated[
+        str,
+        Meta(description="A URL of yours that always answers. It shows that a server's silence is its own."),
+    ] = ""
     ca_file: Annotated[str, Meta(description="A PEM file of extra trust roots for probing.")] = ""
     contact: Annotated[str, Meta(description="The operator's URL, sent in the User-Agent.")] = ""
     concurrency: Annotated[
@@ -231,6 +235,7 @@ _VALIDATORS: dict[str, Any] = {
     "site_url": lambda url: _check_url(url, "http", "https"),
     "allow_networks": _networks,
     "dns_servers": _check_resolvers,
+    "control_url": lambda url: _check_url(url, "http", "https"),
     "ca_file": _check_roots,
     "contact": _check_contact,
     "export_licence": _check_licence,

@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
@@ -15,7 +15,7 @@ import msgspec
 
 from muster_core import __version__
 from muster_core.records.check import FAILING, Check, ToolList
-from muster_core.records.jobs import CheckSummary, Job
+from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.records.tool_credit import charged, has_credit
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
@@ -39,6 +39,7 @@ from workers.probe.net.urls import origin_of, parse_url
 from workers.probe.observation import Observation
 from workers.probe.reading.messages import label
 from workers.probe.step import Step
+from workers.probe.witness import Witness, is_silent
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +81,8 @@ class Prober:
         self._ca_file = settings.ca_file
         self._resolver = Resolver(settings.resolvers, self._timeout)
         self._user_agent = f"MusterProbe/{__version__}" + (settings.contact and f" (+{settings.contact})")
+        self._control_url = settings.control_url
+        self._witness = Witness(self._resolver, settings.control_url, self._reach_control)
         self._tool_lists: dict[str, ToolList] = {}
         self._tool_list_bytes = 0
 
@@ -130,9 +133,11 @@ class Prober:
             check.outcome, check.reason = Observation(problem=failure).outcome, failure.reason
             check.detail = failure.detail or None
             result = ProbeResult(check, None, CheckSummary(outcome=check.outcome, reason=check.reason))
-        result.check.total_ms = round(
-            (time.perf_counter() - started - (others.waited if others else 0)) * 1000
-        )
+        check, seen = result.check, result.seen
+        check.total_ms = round((time.perf_counter() - started - (others.waited if others else 0)) * 1000)
+        await self._witness.attend(check)
+        seen.outcome, seen.reason = check.outcome, check.reason
+        seen.silent, seen.witnessed = is_silent(check), check.witnessed
         return result
 
     async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
@@ -157,8 +162,18 @@ class Prober:
         finally:
             await transport.aclose()
 
-    def _open(self, url: str, lookup: Lookup | None, clock: Clock) -> tuple[Exchange, Transport, Dialer]:
-        trusted = origin_of(parse_url(url)) if self._interactive else None
+    async def _reach_control(self) -> bool:
+        """Any reply will do. The operator named it, so it may be at a private address."""
+        clock = Clock(self._watch, witness_seconds(self._timeout))
+        exchange, transport, _ = self._open(self._control_url, None, clock, trust=True)
+        async with aclosing(transport):
+            step, _ = await exchange.get("control", exchange.url, "*/*", follow=False)
+        return step.status is not None
+
+    def _open(
+        self, url: str, lookup: Lookup | None, clock: Clock, trust: bool = False
+    ) -> tuple[Exchange, Transport, Dialer]:
+        trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup, self._clock_error)
         transport = Transport(dialer)
         return Exchange(url, transport, clock, self._user_agent, self._owner), transport, dialer

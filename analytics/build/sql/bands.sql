@@ -1,9 +1,9 @@
 -- A listing is as good as its best endpoint. An endpoint belongs to the listings that held it last, and a
 -- listing keeps the endpoints that it held last, so one that has moved is judged by its new address.
-INSERT INTO day_bands (day, build, band, endpoints, provisional, gated, listings, share, listing_share, endpoint_total, listing_total)
+INSERT INTO day_bands (day, build, band, endpoints, provisional, gated, never_passed, listings, share, listing_share, endpoint_total, listing_total)
 WITH
     ['99.9+', '95-99.9', 'under-95'] AS names,
-    banded AS (SELECT url, indexOf(names, assumeNotNull(band)) AS rank, provisional, gated FROM day_uptime WHERE build = {build:UInt64} AND band IS NOT NULL),
+    banded AS (SELECT url, indexOf(names, assumeNotNull(band)) AS rank, provisional, gated, passed FROM day_uptime WHERE build = {build:UInt64} AND band IS NOT NULL),
     spans AS (
         SELECT source, listing, url, retired_at = added_at AS history,
             if(retired_at IS NULL OR toDate(retired_at) >= {day:Date}, {day:Date}, toDate(assumeNotNull(retired_at))) AS held_on
@@ -20,16 +20,16 @@ WITH
     )
 SELECT
     {day:Date}, {build:UInt64}, names[rank],
-    sum(is_endpoint) AS endpoints, sum(is_provisional), sum(is_gated), sum(is_listing) AS listings,
+    sum(is_endpoint) AS endpoints, sum(is_provisional), sum(is_gated), sum(is_dead), sum(is_listing) AS listings,
     endpoints / nullIf(sum(endpoints) OVER (), 0),
     listings / nullIf(sum(listings) OVER (), 0),
     sum(endpoints) OVER (),
     sum(listings) OVER ()
 FROM (
-    SELECT rank, 1 AS is_endpoint, toUInt8(provisional) AS is_provisional, toUInt8(gated) AS is_gated, 0 AS is_listing FROM banded
+    SELECT rank, 1 AS is_endpoint, toUInt8(provisional) AS is_provisional, toUInt8(gated) AS is_gated, toUInt8(passed = 0) AS is_dead, 0 AS is_listing FROM banded
     UNION ALL
-    SELECT rank, 0, 0, 0, 1 FROM best
+    SELECT rank, 0, 0, 0, 0, 1 FROM best
     UNION ALL
-    SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0
+    SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0, 0
 )
 GROUP BY rank

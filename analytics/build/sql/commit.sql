@@ -5,8 +5,8 @@ SELECT
     {day:Date}, {build:UInt64}, {replaces:UInt64}, {follows:UInt64}, {method:UInt16}, {rounds:UInt32},
     {closed_by:DateTime64(3, 'UTC')}, {inputs:UInt64}, {inserts:UInt64}, {checks:UInt64}, sum(digest)
 FROM (
-    -- A row is hashed as bytes, since the hash of a null is null. The last bits of `chance` depend on the CPU.
-    SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, chance))) AS digest FROM day_rounds WHERE build = {build:UInt64}
+    -- A row is hashed as bytes, since the hash of a null is null. The last bits of a logarithm depend on the CPU.
+    SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, chance, threshold))) AS digest FROM day_rounds WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(url, passed_rounds, failed_rounds, unmeasured_rounds) FROM day_verdicts WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_uptime WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_bands WHERE build = {build:UInt64}

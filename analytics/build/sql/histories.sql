@@ -1,11 +1,11 @@
 -- An outage has a row on each day that it touches, and may go on after its endpoint's last verdict.
-INSERT INTO day_histories
+INSERT INTO day_histories (day, build, url, days, outages, retired_in, tools_changed_on)
 WITH {month:Array(UInt64)} AS month
-SELECT {day:Date}, {build:UInt64}, url, days, outages, changed_on
+SELECT {day:Date}, {build:UInt64}, url, days, outages, retired_in, changed_on
 FROM (SELECT url, groupArray((day, passed, failed, unmeasured_rounds)) AS days FROM day_verdicts WHERE build IN month GROUP BY url) AS counted
 FULL JOIN (
-    SELECT url, groupArray(outage) AS outages FROM (
-        SELECT url, (started_at, max(ended_at), toString(any(reason)), max(failed_rounds)) AS outage
+    SELECT url, groupArray(outage) AS outages, groupArrayIf(outage.1, was_retired) AS retired_in FROM (
+        SELECT url, (started_at, max(ended_at), toString(argMax(reason, day)), max(failed_rounds)) AS outage, max(retired) AS was_retired
         FROM day_outages WHERE build IN month AND failed_rounds >= 2 GROUP BY url, started_at
     ) GROUP BY url
 ) AS failing USING url

@@ -4,7 +4,7 @@ INSERT INTO day_observations (
     auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, $carried_fields
 )
 WITH
-    toUInt64(round) * 4 + attempt AS turn,
+    toUInt64(round) * 256 + attempt AS turn,
     -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
     auth_kind != 'oauth' OR oauth_pkce IS NOT NULL OR arrayExists(code -> startsWith(code, 'oauth_'), findings) AS auth_read,
     deep AND (tool_hash IS NOT NULL OR if(outcome = 'gated', ifNull(auth_read, 0), outcome = 'up' AND NOT has(findings, 'throttled'))) AS thorough,
@@ -26,7 +26,7 @@ SELECT
     argMax(auth_kind, turn), argMax(oauth_pkce, turn), argMax(oauth_client_id_metadata, turn), argMax(oauth_registration, turn),
     $latest_by_turn
 FROM raw_checks FINAL
-WHERE toDate(round) = {day:Date} AND round IN closed AND attempt IN (1, 2) AND outcome != 'unmeasured'
+WHERE toDate(round) = {day:Date} AND round IN closed AND outcome != 'unmeasured'
     AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
 GROUP BY url
 SETTINGS do_not_merge_across_partitions_select_final = 1

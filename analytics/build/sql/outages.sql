@@ -1,41 +1,58 @@
--- Splits each endpoint's verdicts after every pass. A row of fails still open from the last day with rounds comes first,
--- as one entry that weighs as many rounds as it had.
-INSERT INTO day_outages (day, build, url, started_at, ended_at, reason, failed_rounds)
+-- Splits each endpoint's verdicts after every pass, and when it leaves the catalog. An entry is (time, retired, fails).
+-- A row of fails still open from the last day with rounds comes first, as one entry with all its rounds.
+INSERT INTO day_outages (day, build, url, started_at, ended_at, retired, failed_rounds, reasons, reason)
 WITH
     still_open AS (SELECT * FROM day_outages WHERE build = {carried:UInt64} AND ended_at IS NULL),
     judged AS (
         SELECT * FROM day_verdicts
         WHERE build = {build:UInt64} AND (failed > 0 OR url IN (SELECT url FROM still_open))
     ),
+    -- A span that ends as it begins is that of a scan or an import. A moved list takes over within moments.
+    retirements AS (
+        SELECT url, groupArray((added_at, retired_at)) AS spans, arrayFilter(
+            at -> toDate(at) <= {day:Date} AND NOT arrayExists(span -> span.1 <= at + 5 AND ifNull(span.2 > at, true), spans),
+            groupArrayIf(assumeNotNull(retired_at), retired_at IS NOT NULL)
+        ) AS times
+        FROM listings
+        WHERE ifNull(retired_at > added_at, true) AND (url IN (SELECT url FROM judged) OR url IN (SELECT url FROM still_open))
+        GROUP BY url
+    ),
     runs AS (
         SELECT
-            url,
+            url, run,
             run[1].1 AS started_at,
-            if(run[-1].2 = 0, run[-1].1, NULL) AS ended_at,
-            arraySum(entry -> entry.2, run) AS fails
+            if(run[-1].3 = 0, run[-1].1, NULL) AS ended_at,
+            run[-1].2 AS retired,
+            arraySum(entry -> entry.3, run) AS fails
         FROM (
             SELECT url, arraySort(groupArrayArray(entries)) AS history
             FROM (
-                SELECT url, [(started_at, failed_rounds)] AS entries FROM still_open
+                SELECT url, [(started_at, 0, failed_rounds)] AS entries FROM still_open
                 UNION ALL
-                SELECT url, arrayConcat(arrayMap(r -> (r, 0), passed_rounds), arrayMap(r -> (r, 1), failed_rounds))
+                SELECT url, arrayConcat(arrayMap(r -> (r, 0, 0), passed_rounds), arrayMap(r -> (r, 0, 1), failed_rounds))
                 FROM judged
+                UNION ALL
+                SELECT url, arrayMap(at -> (toDateTime(at, 'UTC'), 1, 0), times) FROM retirements
             )
             GROUP BY url
         )
-        ARRAY JOIN arrayReverseSplit(entry -> entry.2 = 0, history) AS run
+        ARRAY JOIN arrayReverseSplit(entry -> entry.3 = 0, history) AS run
         WHERE fails >= 2 OR ended_at IS NULL
     ),
-    reasons AS (
-        SELECT cityHash64(url) AS endpoint, started_at, toString(reason) AS reason FROM still_open
+    why AS (
+        SELECT cityHash64(url) AS endpoint, started_at AS round, reasons FROM still_open
         UNION ALL
-        SELECT endpoint, round, toString(argMin(reason, attempt))
+        SELECT endpoint, round, map(toString(argMin(reason, attempt)), toUInt32(1))
         FROM work_checks
-        WHERE build = {build:UInt64} AND failed
-            AND endpoint NOT IN (SELECT cityHash64(url) FROM judged WHERE passed = 0 AND url IN (SELECT url FROM still_open))
-            AND key NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
+        WHERE build = {build:UInt64} AND failed AND key NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
         GROUP BY endpoint, round
     )
-SELECT {day:Date}, {build:UInt64}, url, runs.started_at, ended_at, reason, fails
-FROM runs
-LEFT JOIN reasons ON reasons.endpoint = cityHash64(runs.url) AND reasons.started_at = runs.started_at
+SELECT
+    {day:Date}, {build:UInt64}, url, started_at, ended_at, retired, fails, sumMap(why.reasons) AS all_reasons,
+    arraySort((name, rounds) -> (-rounds, name), mapKeys(all_reasons), mapValues(all_reasons))[1]
+FROM (
+    SELECT * EXCEPT run, cityHash64(url) AS endpoint, entry.1 AS round
+    FROM runs ARRAY JOIN arrayFilter(entry -> entry.3 > 0, run) AS entry
+) AS failures
+JOIN why USING (endpoint, round)
+GROUP BY url, started_at, ended_at, retired, fails

@@ -1,17 +1,28 @@
 -- Copies the checks of the day's closed rounds, so that discounts and verdicts are made from the same checks.
-INSERT INTO work_checks
-WITH closed AS (
-    SELECT round FROM plans
-    WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
+INSERT INTO work_checks (
+    build, endpoint, round, region, attempt, passed, failed, replied, silent, witnessed, plain_reply,
+    reason, platform, total_ms, era, tool_hash
 )
+WITH
+    closed AS ($closed_rounds),
+    outcome IN ('down', 'unmeasured') AND first_byte_ms IS NULL AND reason IN {silent:Array(String)} AS is_silent,
+    NOT is_silent AND reason NOT IN {no_contact:Array(String)} AS has_reply,
+    reason = 'connection_refused' OR (startsWith(url, 'http://') AND certificate_expires_at IS NULL) AS without_tls
 SELECT
     {build:UInt64}, cityHash64(url), round, region, attempt,
     outcome IN ('up', 'gated'),
     outcome IN ('degraded', 'down'),
-    outcome != 'down' OR first_byte_ms IS NOT NULL OR reason IN {reasons_with_a_reply:Array(String)},
-    reason, total_ms,
+    has_reply AND outcome != 'unmeasured',
+    is_silent,
+    witnessed,
+    if(
+        has_reply AND without_tls AND outcome NOT IN ('up', 'degraded'),
+        bitOr(1, toUInt32(cityHash64(reason, ifNull(statuses[1], 0), ifNull(server_header, '')))),
+        0
+    ),
+    reason, ifNull(platform, ''), total_ms,
     if(era = 'unknown', '', toString(era)),
-    ifNull(tool_hash, ''), false AS is_plan_entry
+    ifNull(tool_hash, '')
 FROM raw_checks FINAL
-WHERE toDate(round) = {day:Date} AND round IN closed AND attempt IN (1, 2)
+WHERE toDate(round) = {day:Date} AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -1,9 +1,6 @@
 -- Copies the plans of the day's closed rounds.
 INSERT INTO work_checks (build, endpoint, round, region, is_plan_entry)
-WITH closed AS (
-    SELECT round FROM plans
-    WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
-)
+WITH closed AS ($closed_rounds)
 SELECT {build:UInt64}, cityHash64(url), round, region, true
 FROM raw_planned_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed
@@ -11,14 +8,15 @@ SETTINGS do_not_merge_across_partitions_select_final = 1;
 
 -- An endpoint has one provider a day: that of its latest plan. One with no plan entry stands for itself.
 INSERT INTO work_endpoints
-WITH closed AS (
-    SELECT round FROM plans
-    WHERE toDate(round) = {day:Date} AND closes_at <= {closed_by:DateTime64(3, 'UTC')} AND toUInt32(round) NOT IN {misdated:Array(UInt32)}
-)
+WITH closed AS ($closed_rounds)
 SELECT
     {build:UInt64}, cityHash64(url), url,
     if(planned_host = '', domainRFC(url), planned_host) AS host,
-    if(planned_provider = '', host, planned_provider)
+    if(
+        mapContains({addresses:Map(String, String)}, host) AND endsWith(host, planned_provider),
+        {addresses:Map(String, String)}[host],
+        if(planned_provider = '', host, planned_provider)
+    )
 FROM (
     SELECT url, argMax(host, round) AS planned_host, argMax(provider, round) AS planned_provider
     FROM (

@@ -1,4 +1,4 @@
--- Bands are compared in integers, and a lower edge belongs to its band.
+-- Bands are compared in integers, and a lower edge belongs to its band. The interval is the table's default.
 INSERT INTO day_uptime (day, build, url, planned, passed, failed, uptime, raw_uptime, first_try_uptime, coverage, days_observed, band, provisional, gated)
 SELECT
     {day:Date}, {build:UInt64}, url,
@@ -15,8 +15,8 @@ SELECT
         passes * 1000 >= (passes + fails) * 999, '99.9+',
         passes * 100 >= (passes + fails) * 95, '95-99.9',
         'under-95'
-    ),
-    days BETWEEN 1 AND 6,
+    ) AS in_band,
+    days BETWEEN 1 AND 6 OR (ifNull(in_band, '') = '99.9+' AND passes + fails < 1000),
     cityHash64(url) IN (
         SELECT endpoint FROM day_observations WHERE build IN {month:Array(UInt64)}
         GROUP BY endpoint HAVING argMax(gated, day)

@@ -1,4 +1,5 @@
 -- Of the checks that count: pass if any passed, else fail if any failed. Any other planned round is unmeasured.
+-- Failures that did not settle their round are among the uncounted.
 INSERT INTO day_verdicts (
     day, build, url, host, provider, passed_rounds, failed_rounds, unmeasured_rounds,
     raw_passed, raw_failed, first_passed, first_failed

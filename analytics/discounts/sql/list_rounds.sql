@@ -10,6 +10,6 @@ FROM (
     FROM rounds
     WHERE day BETWEEN {first:Date} AND {last:Date}
 )
-WHERE {all:Bool} OR discounted OR operator_reason IS NOT NULL
+WHERE {all:Bool} OR discounted OR unwitnessed > 0 OR operator_reason IS NOT NULL
 ORDER BY round DESC, region
 LIMIT {limit:UInt32}

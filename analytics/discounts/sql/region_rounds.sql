@@ -1,11 +1,12 @@
 -- Each region's part in each of the day's rounds, with the operator's latest decision on it.
-SELECT round, region, planned, decided, operator_reason
+SELECT round, region, planned, tries, decided, operator_reason
 FROM (
     SELECT round, toString(region) AS region, greatest(countIf(is_plan_entry), countIf(attempt = 1)) AS planned
     FROM work_checks
     WHERE build = {build:UInt64}
     GROUP BY round, region
 ) AS checked
+JOIN (SELECT round, tries FROM plans WHERE toDate(round) = {day:Date}) AS planned_rounds USING round
 LEFT JOIN (
     SELECT round, region, argMax(discounted, decided_at) AS decided, argMax(reason, decided_at) AS operator_reason
     FROM decisions

@@ -1,5 +1,5 @@
 -- The events that are still to be sent, oldest first. Every view that is read here holds counted checks only,
--- so a discounted round yields none, and an event that waits is withdrawn when its round is discounted.
+-- so a discounted round yields none about a server, and one that waits is withdrawn when its round is discounted.
 WITH
     watched AS (
         SELECT url, arraySort(groupUniqArray(listing)) AS listings,
@@ -15,7 +15,8 @@ WITH
         GROUP BY url
     ),
     recent AS (
-        SELECT url, started_at, max(o.ended_at) AS ended_at, toString(any(o.reason)) AS reason, max(o.failed_rounds) AS fails
+        SELECT url, started_at, max(o.ended_at) AS ended_at, toString(argMax(o.reason, day)) AS reason,
+            max(o.failed_rounds) AS fails, max(o.retired) AS retired
         FROM day_outages AS o
         WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND o.failed_rounds >= 2
             AND url IN (SELECT url FROM watched)
@@ -26,6 +27,18 @@ WITH
         WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND failed > 0
             AND url IN (SELECT url FROM watched)
         GROUP BY url
+    ),
+    -- Of a row of rounds with the same trouble, only the first is news. The watch for '' is that of the fleet itself.
+    troubles AS (
+        SELECT *, lag(trouble) OVER (PARTITION BY region, round > horizon ORDER BY round) AS before
+        FROM (
+            SELECT *, multiIf(
+                cause = 'no_witness' OR (unwitnessed > 0 AND NOT discounted AND operator_reason IS NULL), 'no_witness',
+                discounted, 'discount', ''
+            ) AS trouble
+            FROM rounds WHERE day >= toDate({oldest:DateTime('UTC')}) - 1 AND (measured > 0 OR trouble != '')
+        ) AS judged
+        CROSS JOIN (SELECT min(after_round) AS horizon FROM webhook_watches WHERE choice = '') AS watch
     ),
     -- An event that was delivered before a key in its URL was masked is not sent again.
     bare AS (SELECT url, bare_url FROM {secrets}.secret_urls FINAL WHERE bare_url != ''),
@@ -40,7 +53,7 @@ WITH
         SELECT 'recovery', url, assumeNotNull(ended_at), toString(toUInt32(started_at)),
             toJSONString(CAST((started_at, assumeNotNull(ended_at), reason), 'Tuple(started_at DateTime(\'UTC\'), ended_at DateTime(\'UTC\'), reason String)'))
         FROM recent JOIN watched USING url
-        WHERE ended_at > horizon
+        WHERE ended_at > horizon AND NOT retired
         UNION ALL
         SELECT 'certificate_expiring', url, toDateTime(assumeNotNull(checked_at), 'UTC'), toString(toUInt32(assumeNotNull(certificate_expires_at))),
             toJSONString(map('expires_at', certificate_expires_at))
@@ -60,9 +73,17 @@ WITH
         FROM (SELECT * FROM tool_changes WHERE day >= toDate({oldest:DateTime('UTC')})) AS changes
         JOIN watched USING url
         WHERE round > horizon
+        UNION ALL
+        SELECT trouble, '', round, concatWithSeparator(' ', toString(toUInt32(round)), toString(region)),
+            toJSONString(CAST(
+                (region, cause, providers, dropouts, unwitnessed),
+                'Tuple(region String, cause String, providers UInt32, dropouts UInt32, unwitnessed UInt32)'
+            ))
+        FROM troubles
+        WHERE trouble != '' AND trouble != before AND round > greatest(horizon, {oldest:DateTime('UTC')})
     )
 SELECT id_of(url) AS id, event, at, url, listings, details
-FROM events JOIN watched USING url LEFT JOIN bare USING url
+FROM events LEFT JOIN watched USING url LEFT JOIN bare USING url
 WHERE id NOT IN (SELECT id FROM webhook_deliveries) AND id_of(bare_url) NOT IN (SELECT id FROM webhook_deliveries)
 ORDER BY at, event, url
 LIMIT 1 BY id

@@ -1,5 +1,5 @@
 -- The outages that began or ended last.
-SELECT url, started_at, max(o.ended_at) AS ended_at, any(o.reason) AS reason
+SELECT url, started_at, max(o.ended_at) AS ended_at, argMax(o.reason, day) AS reason, max(o.retired) AS retired
 FROM day_outages AS o
 WHERE build IN {builds:Array(UInt64)} AND o.failed_rounds >= 2 AND url NOT IN opted_out_urls
 GROUP BY url, started_at

@@ -2,7 +2,8 @@
 -- The columns are the fields of EndpointStatus, in order.
 SELECT
     url, catalog.provider, slow, if(seen.outcome = '', 'unmeasured', seen.outcome) AS state, seen.reason,
-    checked_at, outage_since, uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed
+    checked_at, outage_since, uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed,
+    uptime_low, uptime_high
 FROM (
     SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow
     FROM listings

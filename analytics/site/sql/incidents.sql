@@ -1,6 +1,6 @@
 -- Those that last come first, then the latest.
-SELECT provider, started_at, max(i.ended_at) AS ended_at, max(i.endpoints) AS endpoints
+SELECT provider, platform, reason, started_at, max(i.providers) AS providers, max(i.ended_at) AS ended_at, max(i.endpoints) AS endpoints
 FROM day_incidents AS i
 WHERE build IN {builds:Array(UInt64)}
-GROUP BY provider, started_at
-ORDER BY ended_at IS NULL DESC, started_at DESC, provider
+GROUP BY provider, platform, reason, started_at
+ORDER BY ended_at IS NULL DESC, started_at DESC, provider, platform, reason

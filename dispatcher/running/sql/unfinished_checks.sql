@@ -1,12 +1,14 @@
--- The planned endpoints of a round that have no confirmation, with their first check if there is one.
-SELECT url, planned.region, toString(made.first_outcome), made.first_reason
+-- The planned endpoints of a round that have not passed, with the checks that were made of each.
+SELECT url, planned.region, made.tries
 FROM (SELECT url, region FROM planned_checks WHERE round = toDateTime({round:UInt32})) AS planned
 LEFT JOIN
 (
-    SELECT url, max(attempt) AS attempts, argMin(toString(outcome), attempt) AS first_outcome,
-        argMin(reason, attempt) AS first_reason
+    SELECT url, max(outcome IN ('up', 'gated')) AS passed, arraySort(groupArray((
+        attempt, toString(region), toString(outcome), toString(reason),
+        toBool(outcome != 'degraded' AND first_byte_ms IS NULL AND reason IN {silent:Array(String)}), witnessed
+    ))) AS tries
     FROM checks
     WHERE round = toDateTime({round:UInt32})
     GROUP BY url
 ) AS made USING url
-WHERE made.attempts < 2
+WHERE NOT made.passed

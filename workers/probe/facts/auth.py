@@ -12,10 +12,10 @@ from typing import Any
 import httpx
 import msgspec
 
+from muster_core.catalog.endpoint import parse_address
 from workers.probe.document import NoTurn, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
-from workers.probe.net.guard import parse_address
 from workers.probe.net.urls import host_of, origin_of, parse_url
 from workers.probe.observation import AuthLink, Observation
 from workers.probe.reading.json_text import decode

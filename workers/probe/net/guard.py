@@ -1,9 +1,9 @@
 """Decides which addresses may be connected to. Pure: nothing here resolves or connects."""
 
-import socket
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv6Address, ip_network
 
+from muster_core.catalog.endpoint import parse_address
 from muster_core.runtime.settings import Network
 
 # Listed here because `ipaddress` draws the line differently from one Python release to the next.
@@ -58,13 +58,3 @@ def one_spelling(address: str) -> str:
         is_ipv4 = parsed.ipv4_mapped or parsed in _NAT64
         parsed = IPv4Address(parsed.packed[-4:]) if is_ipv4 else IPv6Address(parsed.packed)
     return str(parsed)
-
-
-def parse_address(host: str) -> IPv4Address | IPv6Address | None:
-    """The address that a host spells, also as `127.1`, `0x7f000001` or `0177.0.0.1`. None for a name."""
-    try:
-        if ":" in host:
-            return ip_address(host.strip("[]"))
-        return IPv4Address(socket.inet_aton(host.removesuffix(".")))
-    except (ValueError, OSError):
-        return None

@@ -5,8 +5,8 @@ import time
 
 import msgspec
 
+from muster_core.catalog.endpoint import parse_address
 from workers.probe.failure import Failure
-from workers.probe.net.guard import parse_address
 from workers.probe.net.resolver import Resolver
 
 ADDRESSES_TRIED = 8

@@ -1,8 +1,10 @@
 """Resolves names with c-ares, which needs no thread per look-up and says why one failed."""
 
+import asyncio
 import socket
 from typing import TYPE_CHECKING
 
+from muster_core.records.jobs import witness_seconds
 from workers.probe.failure import Failure
 
 if TYPE_CHECKING:
@@ -36,6 +38,21 @@ class Resolver:
             flags=pycares.ARES_FLAG_NOSEARCH | pycares.ARES_FLAG_EDNS,
         )
         return self._channel
+
+    async def knows_the_root(self) -> bool | None:
+        """Whether it answers for the one name that must exist. None if it says that there is no such name."""
+        import aiodns
+
+        try:
+            async with asyncio.timeout(witness_seconds(self._timeout)):
+                await self.open().query_dns(".", "NS")
+        except TimeoutError:
+            return False
+        except aiodns.error.DNSError as error:
+            return {aiodns.error.ARES_ENODATA: True, aiodns.error.ARES_ENOTFOUND: None}.get(
+                error.args[0], False
+            )
+        return True
 
     async def resolve(self, name: str) -> tuple[list[str], list[str]]:
         """Its addresses, and the names that its CNAME chain leads through."""

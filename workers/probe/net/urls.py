@@ -4,8 +4,8 @@ from urllib.parse import urljoin, urlsplit
 
 import httpx
 
+from muster_core.catalog.endpoint import parse_address
 from workers.probe.failure import Failure
-from workers.probe.net.guard import parse_address
 
 Origin = tuple[str, str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}

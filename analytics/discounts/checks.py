@@ -1,0 +1,48 @@
+"""A round's checks as parallel arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.integer[Any]]
+
+
+class Checks(NamedTuple):
+    """Endpoints, providers and platforms are numbered as in `History`, regions and reasons for the day."""
+
+    endpoint: Numbers
+    provider: Numbers
+    region: Numbers
+    attempt: Numbers
+    reason: Numbers
+    platform: Numbers
+    passed: Mask
+    failed: Mask
+    replied: Mask
+    """It passed or failed, with an HTTP reply or a refused connection."""
+    silent: Mask
+    """Nothing replied, and that may be our fault. It failed, or is unmeasured."""
+    unresolved: Mask
+    """Its silence was that of DNS."""
+    named: Mask
+    """Its host is a name, and not an address."""
+    witnessed: Mask
+    plain_reply: Numbers
+    """A hash of a reply that anyone could have sent: not MCP, and without verified TLS. Else 0."""
+
+    def where(self, which: Mask) -> "Checks":
+        positions = np.flatnonzero(which)
+        columns: list[Any] = [column[positions] for column in self]
+        return Checks(*columns)
+
+
+def count_by(numbers: Numbers, which: Mask, size: int) -> Numbers:
+    return np.bincount(numbers[which], minlength=size)
+
+
+def any_by(numbers: Numbers, which: Mask, size: int) -> Mask:
+    found = np.zeros(size, bool)
+    found[numbers[which]] = True
+    return found

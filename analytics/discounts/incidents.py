@@ -1,0 +1,124 @@
+"""Groups the failures that happen together: of one provider, on one platform, or for one reason."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from analytics.discounts.checks import Checks, Mask, Numbers, count_by
+from analytics.discounts.history import History
+from analytics.discounts.platforms import LEAST_SHARE, failing_platforms
+from analytics.discounts.verdicts import Settled
+from muster_core.method.dropouts import MIN_DROPOUTS
+from muster_core.method.tries import DAY
+
+MIN_ENDPOINTS = 3
+SHARE_FOR_A_REASON = 0.05
+_WORKING_DAYS = 7
+
+
+class Subject(NamedTuple):
+    """What the failures share. One of the three is set."""
+
+    provider: str = ""
+    platform: str = ""
+    reason: str = ""
+
+
+class _Providers(NamedTuple):
+    """Over providers, of their working endpoints that have a verdict in the round."""
+
+    judged: Numbers
+    failing: Numbers
+    platform: Numbers
+    reason: Numbers
+
+
+class Incidents:
+    """Follows a day's rounds. `providers` and `reasons` name those numbers."""
+
+    def __init__(
+        self,
+        history: History,
+        still_open: list[dict[str, Any]],
+        providers: Sequence[str],
+        reasons: Sequence[str],
+    ) -> None:
+        self.rows = still_open
+        self._open = {Subject(row["provider"], row["platform"], row["reason"]): row for row in still_open}
+        self._history, self._providers, self._reasons = history, providers, reasons
+        self._provider_numbers = {name: number for number, name in enumerate(providers)}
+
+    def note(self, time: int, checks: Checks, settled: Settled) -> None:
+        seen = self._survey(time, checks, settled)
+        down = dict(self._find(seen))
+        for subject, members in down.items():
+            if subject not in self._open:
+                blank = {
+                    "started_at": time,
+                    "ended_at": None,
+                    "providers": 0,
+                    "endpoints": 0,
+                    "failed_rounds": 0,
+                }
+                self.rows.append(self._open.setdefault(subject, subject._asdict() | blank))
+            row = self._open[subject]
+            row["failed_rounds"] += 1
+            row["providers"] = max(row["providers"], len(members))
+            row["endpoints"] = max(row["endpoints"], int(seen.failing[members].sum()))
+        for subject in [
+            subject for subject in self._open if subject not in down and self._is_over(subject, seen)
+        ]:
+            self._open.pop(subject)["ended_at"] = time
+
+    def _survey(self, time: int, checks: Checks, settled: Settled) -> _Providers:
+        known, size = self._history.endpoints, len(self._history.provider_keys)
+        working = known["passed_at"] >= max(1, (time // DAY - _WORKING_DAYS + 1) * DAY)
+        judged, failing = working & (settled.passed | settled.failed), working & settled.failed
+        provider = np.zeros(len(known), np.intp)
+        provider[checks.endpoint] = checks.provider
+        platform, reason = np.zeros((2, size), np.intp)
+        for which in (judged, failing):
+            platform[provider[which]] = known["platform"][which]
+        failures = settled.counts & failing[checks.endpoint]
+        reason[checks.provider[failures]] = checks.reason[failures]
+        return _Providers(
+            count_by(provider, judged, size), count_by(provider, failing, size), platform, reason
+        )
+
+    def _find(self, seen: _Providers) -> Iterator[tuple[Subject, Numbers]]:
+        """Each with its providers. A provider is in one at most, unless its own is open already."""
+        judged, down = seen.judged > 0, 2 * seen.failing > seen.judged
+        left = down.copy()
+
+        def goes_on(subject: Subject, members: Mask, least: float) -> bool:
+            """It takes half as many as it took to begin, so that an incident does not flap."""
+            return subject in self._open and 2 * int(members.sum()) >= max(MIN_DROPOUTS, least)
+
+        failed = failing_platforms(seen.platform[judged], down[judged])
+        for number in np.unique(seen.platform[down & (seen.platform > 0)]):
+            subject, hosted = (
+                Subject(platform=self._history.platforms[number]),
+                judged & (seen.platform == number),
+            )
+            if number in failed or goes_on(subject, hosted & down, LEAST_SHARE * np.count_nonzero(hosted)):
+                yield subject, np.flatnonzero(hosted & down)
+                left &= ~hosted
+        least = max(MIN_DROPOUTS, SHARE_FOR_A_REASON * np.count_nonzero(judged))
+        for number in np.unique(seen.reason[left]):
+            subject, alike = Subject(reason=self._reasons[number]), left & (seen.reason == number)
+            if np.count_nonzero(alike) >= least or goes_on(subject, alike, least):
+                yield subject, np.flatnonzero(alike)
+                left &= ~alike
+        for number in np.flatnonzero(down & (seen.failing >= MIN_ENDPOINTS)).tolist():
+            if (subject := Subject(self._providers[number])) in self._open or left[number]:
+                yield subject, np.array([number])
+
+    def _is_over(self, subject: Subject, seen: _Providers) -> bool:
+        """A round with no verdict on those concerned says nothing."""
+        if subject.provider:
+            number = self._provider_numbers.get(subject.provider)
+            return number is not None and bool(0 < seen.judged[number] >= 2 * seen.failing[number])
+        platforms = self._history.platforms
+        on_it = subject.platform not in platforms[1:] or seen.platform == platforms.index(subject.platform)
+        return bool((on_it & (seen.judged > 0)).any())

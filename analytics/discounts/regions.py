@@ -1,0 +1,108 @@
+"""Rules on each region's part of a round, and so finds the checks that count."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytics.discounts.checks import Checks, Mask, any_by
+from analytics.discounts.history import FAILED, PASSED, History
+from analytics.discounts.mass_failure import Evidence, RegionTest, portal_reply
+from muster_core.method.dropouts import BASELINE_ROUNDS, MIN_DROPOUTS
+from muster_core.method.tries import DAY
+
+LONE_REGION_SECONDS = 7 * DAY
+
+
+@dataclass
+class Judgement:
+    """The masks are over providers."""
+
+    evidence: Evidence
+    cause: str
+    """Why the region's round is discounted; empty if it counts."""
+    unwitnessed: int
+    away: Mask
+    set_aside: Mask
+
+
+def judge_regions(
+    history: History, time: int, checks: Checks, regions: Sequence[str], decisions: Mapping[str, bool]
+) -> tuple[dict[str, Judgement], Mask]:
+    """`regions` names the checks' regions by number, and is empty at those that have no part in the round."""
+    own = {name: checks.region == number for number, name in enumerate(regions) if name}
+    firsts = {name: checks.where(mask & (checks.attempt == 1)) for name, mask in own.items()}
+    tests = {name: RegionTest(history, history.region(name), firsts[name]) for name in own}
+    found = {name: test.run(time) for name, test in tests.items()}
+    portals = _portals(history, checks, own, firsts)
+    able_to_see = [seen for seen in found.values() if seen.mass_failure or seen.providers >= MIN_DROPOUTS]
+    everywhere = len(able_to_see) > 1 and all(seen.mass_failure for seen in able_to_see)
+
+    judgements, counts = {}, np.zeros_like(checks.passed)
+    for name, mask in own.items():
+        evidence, test = found[name], tests[name]
+        unwitnessed = _unwitnessed(checks, mask)
+        usable = mask & (checks.passed | checks.failed) & ~unwitnessed
+        if name in decisions:
+            cause, usable = "operator" * decisions[name], mask & (checks.passed | checks.failed)
+        elif name in portals:
+            cause = "portal"
+        elif evidence.mass_failure:
+            cause = "fleet" if everywhere else "region"
+        else:
+            cause = "no_witness" * bool(unwitnessed.any() and not usable.any())
+        away = test.dropped | (test.silent & evidence.blackout) | (test.checked & (name in portals))
+        set_aside = _set_aside(history, name, time)
+        judgements[name] = Judgement(evidence, cause, int(np.count_nonzero(unwitnessed)), away, set_aside)
+        if not cause:
+            counts |= usable & ~set_aside[checks.provider]
+    for name, judgement in judgements.items():
+        _remember(history, name, checks.where(own[name] & counts), tests[name], judgement, time)
+    return judgements, counts
+
+
+def _portals(history: History, checks: Checks, own: dict[str, Mask], firsts: dict[str, Checks]) -> set[str]:
+    """A region's small share can be all alike by chance. Then the other regions get the same replies."""
+    replies = {name: reply for name in own if (reply := portal_reply(history, firsts[name]))}
+    clear = ~np.logical_or.reduce([np.zeros_like(checks.passed), *(own[name] for name in replies)])
+
+    def is_borne_out(first: Checks, reply: int) -> bool:
+        again = any_by(checks.endpoint, clear & (checks.plain_reply == reply), len(history.endpoints))
+        return bool(again[first.endpoint[first.plain_reply == reply]].mean() > 0.5)
+
+    return {name for name, reply in replies.items() if not is_borne_out(firsts[name], reply)}
+
+
+def _unwitnessed(checks: Checks, own: Mask) -> Mask:
+    """The region's silent checks for which nothing shows that our path, or for DNS our resolver, worked."""
+    heard = (own & checks.replied).any()
+    resolved = (own & checks.named & (checks.passed | checks.failed) & ~checks.unresolved).any()
+    return own & checks.silent & ~checks.witnessed & ~np.where(checks.unresolved, resolved, heard)
+
+
+def _set_aside(history: History, name: str, time: int) -> Mask:
+    """The providers that a lone region has lost for over a day. With others to confirm, they simply count."""
+    known = history.region(name).providers
+    alone = all(other == name or region.counted_at <= time - DAY for other, region in history.regions.items())
+    doubtful: Mask = known["excused"] & (known["away_since"] > time - LONE_REGION_SECONDS)
+    return doubtful & alone
+
+
+def _remember(
+    history: History, name: str, counted: Checks, test: RegionTest, judgement: Judgement, time: int
+) -> None:
+    region = history.region(name)
+    region.seen_at, away_since = time, region.providers["away_since"]
+    if judgement.cause:
+        # A round in which nobody answers says nothing about who is away.
+        if test.answered.any() and judgement.cause != "portal":
+            away_since[judgement.away & (away_since == 0)] = time
+        return
+    away_since[test.checked & ~region.providers["excused"]] = 0
+    first = counted.attempt == 1
+    region.last[counted.endpoint[first]] = np.where(counted.passed[first], PASSED, FAILED)
+    if len(counted.endpoint):
+        region.counted_at = time
+    if judgement.evidence.providers:
+        latest = (judgement.evidence.providers, judgement.evidence.dropouts)
+        region.baseline = np.vstack([region.baseline, latest])[-BASELINE_ROUNDS:]

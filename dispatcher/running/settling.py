@@ -1,0 +1,106 @@
+"""Decides whether an endpoint's round takes another try, and from where. It does no I/O.
+
+It must ask for no less than analytics will: a failure that is left unsettled is unmeasured, and lifts uptime.
+"""
+
+from collections import Counter
+from functools import cache
+from typing import Literal, NamedTuple
+
+from muster_core.method.tries import NO_CONTACT, UNRESOLVED, failures_needed
+from muster_core.records.check import PASSING
+from muster_core.records.jobs import CheckSummary
+
+MOST_TRIES = 6
+MOST_TRIES_IN_VAIN = 3
+
+Result = Literal["pass", "reply", "silence", "lost", "blocked", "closed"]
+Witness = Literal["reply", "name"]
+# Any other unmeasured check is lost through our fault.
+_UNMEASURED: dict[str, Result] = {"edge_blocked": "blocked", "unexplained_refusal": "blocked"}
+_UNMEASURED |= {"throttled": "closed", "address_refused": "closed"}
+
+
+class Try(NamedTuple):
+    region: str
+    result: Result
+    lacks: Witness | None = None
+    """What another check from its region must show for this one to count."""
+
+
+class Past(NamedTuple):
+    passed_last_time: bool = False
+    failing_for_a_day: bool = False
+
+
+class Outlook(NamedTuple):
+    """How the regions look at one moment of a round."""
+
+    live: tuple[str, ...]
+    healthy: tuple[str, ...]
+    doubted: frozenset[str] = frozenset()
+    """Their rounds will probably be discounted."""
+    cut_off: frozenset[str] = frozenset()
+    """Those of them that another region can stand in for."""
+    witnesses: frozenset[tuple[str, Witness]] = frozenset()
+
+
+_shared_try = cache(Try)
+
+
+def try_of(region: str, seen: CheckSummary) -> Try:
+    if seen.outcome == "unmeasured":
+        return _shared_try(region, _UNMEASURED.get(seen.reason, "lost"))
+    if not seen.silent:
+        return _shared_try(region, "pass" if seen.outcome in PASSING else "reply")
+    lacks = None if seen.witnessed else "name" if seen.reason in UNRESOLVED else "reply"
+    return _shared_try(region, "silence", lacks)
+
+
+def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
+    """What a check shows of our path. It is `named` if its host is no address."""
+    if seen.outcome == "unmeasured" or seen.reason in UNRESOLVED:
+        return []
+    replied: list[Witness] = [] if seen.silent or seen.reason in NO_CONTACT else ["reply"]
+    return [*replied, "name"] if named else replied
+
+
+def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[str, ...]:
+    """The regions that are equally fit for the next try. None, if there is to be no other."""
+    counted = _counted(tries, outlook)
+    if any(one.result == "pass" for one in counted) or len(tries) >= MOST_TRIES:
+        return ()
+    if tries and tries[-1].result == "closed":
+        return ()
+    failures = [one for one in counted if one.result in ("reply", "silence")]
+    tried, failed = Counter(one.region for one in tries), Counter(one.region for one in failures)
+    needed = failures_needed(*past, all(one.result == "silence" for one in failures))
+    fit = outlook.healthy
+    if len(failures) >= needed:
+        if needed == 1 or len(failed) > 1:
+            return ()
+        # One region's word stands only once the others have had their say, however they look.
+        untried = tuple(region for region in outlook.live if region not in tried)
+        return tuple(region for region in untried if region in fit) or untried
+    if not failures and len(tries) >= MOST_TRIES_IN_VAIN:
+        return ()
+    if not failures and (blocked := sum(one.result == "blocked" for one in tries)):
+        # A wall may be for one network only, but asking again from the same one is just rude.
+        return tuple(region for region in fit if region not in tried) if blocked == 1 else ()
+    least = min((tried[region], failed[region]) for region in fit)
+    return tuple(region for region in fit if (tried[region], failed[region]) == least)
+
+
+def has_failed(tries: tuple[Try, ...], outlook: Outlook) -> bool:
+    """Whether analytics is likely to see a failure too."""
+    counted = [one for one in _counted(tries, outlook) if one.region not in outlook.doubted]
+    return any(one.result in ("reply", "silence") for one in counted)
+
+
+def _counted(tries: tuple[Try, ...], outlook: Outlook) -> list[Try]:
+    return [
+        one
+        for one in tries
+        if one.region not in outlook.cut_off
+        and (not one.lacks or (one.region, one.lacks) in outlook.witnesses)
+    ]

@@ -1,0 +1,65 @@
+"""How many providers may fall silent in a region's round before that is taken for a fault of ours."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+BASELINE_ROUNDS = 96
+MIN_DROPOUTS = 5
+NEARLY_ALL = 0.9
+MAX_CHANCE = 1e-5
+DEVIATIONS = 5
+MARGIN = 0.07
+# A baseline starts as if 1 of 33 providers had dropped out, and as if 4 rounds had shown a wide spread.
+_PRIOR_DROPOUTS, _PRIOR_PROVIDERS = 1, 33
+_PRIOR_SPREAD, _PRIOR_ROUNDS = 0.5, 4
+
+Baseline = Sequence[tuple[int, int]]
+"""The providers tested, and the dropouts among them, in each recent round."""
+
+
+class Usual(NamedTuple):
+    rate: float
+    spread: float
+    """The standard deviation of the rate's logarithm from round to round, beyond that of chance alone."""
+
+    def limit(self, providers: int) -> float:
+        """The fewest dropouts that stand out from an ordinary bad round."""
+        expected = providers * self.rate
+        bad_round = expected * max(2, math.exp(DEVIATIONS * self.spread))
+        # However wide the spread, a drop of this size always stands out.
+        gross = max(3 * expected, expected + MARGIN * providers)
+        return max(MIN_DROPOUTS, min(gross, bad_round + 2 * math.sqrt(bad_round)))
+
+    def is_exceeded(self, providers: int, dropouts: int) -> bool:
+        return (
+            dropouts >= self.limit(providers) and binomial_tail(dropouts, providers, self.rate) < MAX_CHANCE
+        )
+
+
+def usual_of(baseline: Baseline) -> Usual:
+    providers, dropouts = (sum(round[part] for round in baseline) for part in (0, 1))
+    rate = (dropouts + _PRIOR_DROPOUTS) / (providers + _PRIOR_PROVIDERS)
+    # A round with few dropouts says little about the spread.
+    weight = sum((count / (count + 4)) ** 2 for _, count in baseline)
+    if not weight:
+        return Usual(rate, _PRIOR_SPREAD)
+    logs = [math.log((count + 0.5) / tested) for tested, count in baseline]
+    seen = fmean([value**2 for value in logs]) - fmean(logs) ** 2
+    beyond_chance = max(0, seen - fmean(1 / (count + 0.5) for _, count in baseline))
+    variance = (weight * beyond_chance + _PRIOR_ROUNDS * _PRIOR_SPREAD**2) / (weight + _PRIOR_ROUNDS)
+    return Usual(rate, math.sqrt(variance))
+
+
+def binomial_tail(successes: int, trials: int, rate: float) -> float:
+    """The probability of at least so many successes."""
+    if successes == 0:
+        return 1.0
+    total = 0.0
+    for count in range(successes, trials + 1):
+        ways = math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
+        total += (term := math.exp(ways + count * math.log(rate) + (trials - count) * math.log1p(-rate)))
+        if count > trials * rate and term <= total * 1e-12:
+            break
+    return min(1.0, total)
