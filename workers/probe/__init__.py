@@ -15,7 +15,7 @@ from workers.probe.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import definitions
-from workers.probe.mcp.sessions import Sessions
+from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, parse_url
@@ -63,6 +63,7 @@ __all__ = [
     "is_allowed",
     "is_challenge",
     "is_recent",
+    "may_end",
     "parse_url",
     "refused",
     "review_instructions",

@@ -16,6 +16,7 @@ from workers.probe import (
     answered,
     initialized,
     is_recent,
+    may_end,
     parse_url,
 )
 
@@ -52,6 +53,10 @@ class Peer:
     def fragile(self) -> bool:
         """Some servers of these revisions stop answering everyone after one unexpected request."""
         return not is_recent(self.version)
+
+    @property
+    def survives_delete(self) -> bool:
+        return not self.session or may_end(self.session, self.version)
 
     def renew_time(self) -> None:
         clock = self.exchange.clock

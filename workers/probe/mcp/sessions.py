@@ -14,6 +14,13 @@ _MOST_SESSIONS = 16
 _PYTHON_SESSION = re.compile(r"[0-9a-f]{32}")
 
 
+def may_end(session: str, version: str | None) -> bool:
+    """False if the server may be one that DELETE crashes. `version` is the one that it agreed to, if any."""
+    return not (
+        _PYTHON_SESSION.fullmatch(session) and (version is None or version in versions.OF_FRAGILE_PYTHON)
+    )
+
+
 class Sessions:
     def __init__(self, exchange: Exchange, known_sturdy: bool = False) -> None:
         """`known_sturdy` is what an earlier check showed. It counts only if this one learns no version."""
@@ -37,8 +44,8 @@ class Sessions:
         if not (given := _still_open(exchange.steps)):
             return
         agreed = _version_agreed(exchange.steps)
-        fragile = not self._known_sturdy if agreed is None else agreed in versions.OF_FRAGILE_PYTHON
-        to_end = [session for session in given if not (fragile and _PYTHON_SESSION.fullmatch(session))]
+        trusted = agreed is None and self._known_sturdy
+        to_end = [session for session in given if trusted or may_end(session, agreed)]
         if len(to_end) < len(given):
             self.left = True
 

@@ -74,7 +74,7 @@ def official(sdk, modes):
     if family == "typescript":
         program, modes = node_script("server.js"), f"{release} {modes}"
     else:
-        program = [python_of(sdk), PINS / ("fastmcp_server.py" if family == "fastmcp" else "server.py")]
+        program = [python_of(sdk), PINS / "server.py"]
     with listening(program, modes.split()) as origin:
         yield origin + ("/sse" if "http+sse" in modes else "/mcp/" if sdk.startswith("mcp-1.9") else "/mcp")
 
