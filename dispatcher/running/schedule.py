@@ -224,6 +224,9 @@ class Schedule:
             era=hint.era,
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
             tool_hash=hint.tool_hash,
+            tool_findings=hint.tool_findings,
+            auth_kind=hint.auth_kind,
+            leaves_session=hint.leaves_session,
             paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
         )
 

@@ -17,7 +17,13 @@ from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from workers.probe import AuthLink, Observation, OwnerHeaders, Prober, ProbeResult
 
-_AUTH_COLUMNS = ("auth_kind", "oauth_pkce", "oauth_client_id_metadata", "oauth_registration")
+_AUTH_COLUMNS = (
+    "auth_kind",
+    "oauth_pkce",
+    "oauth_client_id_metadata",
+    "oauth_registration",
+    "oauth_issuer_host",
+)
 _AUTH_FINDINGS = ("oauth_", "challenge_")
 
 

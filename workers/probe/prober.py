@@ -199,7 +199,7 @@ class Prober:
         # Not stored as deep, so that a dispatcher that recalls it also asks for another.
         check.deep = job.deep and not observation.auth_postponed
         _record(check, observation, exchange)
-        keep_evidence(check, observation, exchange)
+        keep_evidence(check, observation, exchange, dialer.cnames)
         seen = CheckSummary(
             outcome=check.outcome,
             reason=check.reason,

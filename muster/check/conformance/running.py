@@ -74,8 +74,8 @@ async def _start(peer: Peer) -> str | None:
 
 async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
     """Fills in the ruling. Returns why no further rule can be tested, if that is so."""
-    needless = rule.name in ("delete", "ended_session") and not peer.session
-    if rule.can_break and peer.fragile and not needless:
+    safe = rule.name in ("delete", "ended_session") and peer.survives_delete
+    if rule.can_break and peer.fragile and not safe:
         ruling.result, ruling.seen = "skipped", "it can break a server of 2025-03-26 or older"
         return None
     peer.renew_time()

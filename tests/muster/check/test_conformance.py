@@ -98,8 +98,9 @@ def test_what_the_specification_leaves_open_does_not_fail(server, rule, result):
 def test_an_old_server_is_spared_what_can_break_it():
     with serving(strict_handshake("2025-03-26")) as server:
         found = report(server.url, "--conformance")
-    assert rules_with("skipped", found) == ["malformed_json", "unknown_method", "delete", "ended_session"]
-    assert set(server.methods) == {"tools/list", "initialize", "notifications/initialized", "GET", "OPTIONS"}
+    assert rules_with("skipped", found) == ["malformed_json", "unknown_method"]
+    asked = {"tools/list", "initialize", "notifications/initialized", "GET", "OPTIONS", "DELETE"}
+    assert set(server.methods) == asked
 
 
 def test_http_sse_is_asked_with_a_foreign_origin():

@@ -41,5 +41,5 @@ def test_findings_last_until_a_deep_check_sees_them_mended(store):
     analyze(store)
 
     assert by_hand == ["injection_override", "oauth_no_pkce"]
-    assert [check.findings for check in checks[:4]] == [by_hand[:1], by_hand[1:], [], []]
+    assert [check.findings for check in checks[:4]] == [by_hand[:1], by_hand[1:], by_hand[:1], []]
     assert [found for (found,) in table(store, CENSUS)] == [by_hand, by_hand, ["none"]]

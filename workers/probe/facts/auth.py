@@ -81,7 +81,7 @@ def _note_refusal(observation: Observation, refusal: Step, reason: str, challeng
         )
     elif challenge:
         _note(observation, "challenge", True, challenge)
-    elif reason == "login_required":
+    elif refusal.status == 401:
         _note(observation, "challenge", False, "no WWW-Authenticate header", "challenge_missing")
 
 

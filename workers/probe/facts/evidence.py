@@ -3,6 +3,7 @@
 from muster_core.records.check import PASSING, Check
 from workers.probe.exchange import Exchange
 from workers.probe.facts.excerpt import excerpt_of
+from workers.probe.facts.platform import platform_and_cdn
 from workers.probe.facts.sdk import sdk_of
 from workers.probe.observation import Observation
 from workers.probe.reading.messages import label
@@ -11,12 +12,13 @@ _NAME_LENGTH = 253
 _WORDS_LENGTH = 80
 
 
-def keep_evidence(check: Check, observation: Observation, exchange: Exchange) -> None:
+def keep_evidence(check: Check, observation: Observation, exchange: Exchange, cnames: list[str]) -> None:
     """Also masks and bounds the names that the connection and the OAuth metadata put on the check."""
     redactor, decisive = exchange.redactor, observation.decisive
     # The first reply is the endpoint's own. A later one may come from its login host.
     replies = (step for step in exchange.steps if step.status and "location" not in step.headers)
     reply = decisive if decisive and decisive.status else next(replies, None)
+    check.platform, check.cdn = platform_and_cdn([exchange.url.host, *cnames], exchange.steps, decisive)
     check.sdk = sdk_of(exchange.steps, observation)
     check.server_header = label(reply and reply.headers.get("server"), redactor, _WORDS_LENGTH) or None
     check.certificate_issuer = label(check.certificate_issuer, redactor, _WORDS_LENGTH)

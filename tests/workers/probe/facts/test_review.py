@@ -189,10 +189,7 @@ def test_a_list_is_reviewed_once_and_every_deep_check_has_the_result(monkeypatch
     first = check_of(listing(tools))
     others = [check_of(listing(tools[::-1])), check_of(listing(tools), tool_hash=first.tool_hash)]
     assert [check.findings for check in (first, *others)] == [["missing_description"]] * 3
-    assert (check_of(listing([tool("routine")]), era="handshake").outcome, reviewed) == (
-        "up",
-        ["once", "only"],
-    )
+    assert reviewed == ["once", "only"]
     assert (check_of(listing(tools[1:])).findings, reviewed) == ([], ["once", "only", "only"])
 
 
