@@ -109,6 +109,11 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
         hint.address = sys.intern(address) if address else hint.address
     for url, round in store.stream(sql(__package__, "failing_since"), **window):
         hints[url].failing_since = _shared(round)
+    # After a pause, analytics still takes three silent failures for these.
+    if any(hint.passing is None for hint in hints.values()):
+        for (url,) in store.stream(sql(__package__, "passed_long_ago"), **window):
+            if url in hints and hints[url].passing is None:
+                hints[url].passing = True
     for url, paid_off_at in store.stream(sql(__package__, "tool_debts"), now=int(now)):
         hints[url].paid_off_at = paid_off_at
     return hints

@@ -1,15 +1,17 @@
-"""A round with checks still to report, and how its regions have fared so far."""
+"""A round with checks still to report, how its regions have fared so far, and where each next try goes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import islice
+from zlib import crc32
 
+from dispatcher.planning.hints import Hint, Hints
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.region_watch import Baselines, RegionWatch
-from dispatcher.running.settling import witness_of
+from dispatcher.running.settling import Try, has_failed, is_witnessed, next_regions, try_of, witness_of
 from muster_core.catalog.endpoint import parse_address
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import CheckSummary
@@ -32,12 +34,49 @@ class OpenRound:
         self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By region and provider, the silent first checks less the others."""
 
-    def begin(self, baselines: Baselines) -> None:
-        self.watch = RegionWatch(self.regions, baselines)
-        self.outlook = self.watch.outlook(())
+    def begin(self, baselines: Baselines, live: Sequence[str]) -> None:
+        self._watch = RegionWatch(self.regions, baselines)
+        self._outlook = self._watch.outlook(live)
 
-    def note(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:
-        tally, measured = self.watch.tallies[region], seen.outcome != "unmeasured"
+    def note(self, region: str, check: PendingCheck, seen: CheckSummary, hint: Hint) -> None:
+        """Before the hint learns of it."""
+        check.past = check.past or hint.past(self.start)
+        check.tries += (try_of(region, seen),)
+        self._tally(region, check, seen, should_pass=hint.passing is not False)
+
+    def look_at_regions(self, live: Sequence[str]) -> list[PendingCheck]:
+        """Returns the checks that were settled, and rest on a region that has turned out to be cut off."""
+        before, self._outlook = self._outlook, self._watch.outlook(live)
+        again: list[PendingCheck] = []
+        if self._outlook.cut_off - before.cut_off:
+            settled, self.settled = self.settled, []
+            for check in settled:
+                (again if self.region_for(check) else self.settled).append(check)
+        return again
+
+    def region_for(self, check: PendingCheck) -> str | None:
+        """None if the endpoint's round takes no further try."""
+        outlook = self._outlook
+        if not check.tries and check.region in outlook.live:
+            return check.region
+        regions = next_regions(check.tries, check.past, outlook) if check.past else outlook.healthy
+        turn = crc32(check.endpoint.url.encode()[::-1]) + self.start // 7
+        return regions[turn % len(regions)] if regions else None
+
+    def was_lost(self, one: Try) -> bool:
+        return one.result == "lost" or not is_witnessed(one, self._outlook)
+
+    def close(self, hints: Hints) -> None:
+        """Only now is it known which regions' failures will count."""
+        for check in self.settled:
+            hint = hints[check.endpoint.url]
+            if not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
+                hint.failing_since = self.start
+        self.settled = []
+        self._watch.close()
+
+    def _tally(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:
+        tally, measured = self._watch.tallies[region], seen.outcome != "unmeasured"
         if len(tally.witnesses) < 2:
             tally.witnesses.update(witness_of(seen, named=not parse_address(check.endpoint.host)))
         if check.attempt > 1:
@@ -48,7 +87,9 @@ class OpenRound:
             return
         tally.checks += 1
         tally.silent += seen.silent
-        if seen.reason and not seen.silent:
+        # No portal can reply over verified TLS, and many real servers ask for a login alike.
+        unverified = seen.reason == "connection_refused" or check.endpoint.url.startswith("http://")
+        if seen.reason and not seen.silent and unverified:
             tally.reasons[seen.reason] += 1
         if should_pass:
             silence, provider = self._silence[region], check.endpoint.provider

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from math import inf
 
 from dispatcher import metrics
 from dispatcher.running.schedule import Schedule
@@ -17,11 +18,12 @@ def reconcile(
     names = queues_of(*{*regions, *live, *(flight.batch.region for flight in flights)})
     expired = {id for name in names for id in queues.purge_expired(name)}
     waiting = queues.waiting(*names)
+    schedule.backlogged = {flight.batch.region for flight in flights if flight.batch.id in waiting}
     for flight in flights:
         batch = flight.batch
         stranded = bool(live) and batch.region not in live
         if batch.id in expired or (not batch.sent_at and (stranded or batch.expires_at < now)):
-            schedule.give_up(batch.id, now)
+            schedule.give_up(batch.id, now, started=False)
         elif not batch.sent_at or batch.id in waiting:
             flight.taken_at = None  # a worker that stops puts back what it has not started
             if not batch.sent_at:
@@ -30,7 +32,7 @@ def reconcile(
                 queues.expire(batch)  # it is purged at the next look, and its checks go to other regions
         elif not flight.taken_at:
             flight.taken_at = now
-        elif now - flight.taken_at > flight.seconds:
+        elif now - flight.taken_at > min(flight.seconds, schedule.timing.silence if stranded else inf):
             log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), batch.region)
             metrics.LOST.inc()
             queues.take_ticket(batch)  # or a frozen worker could still start it

@@ -21,7 +21,7 @@ class Tally:
     checks: int = 0
     silent: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
-    """Of those that met a reply, and are not `up`."""
+    """Of those that met a reply without verified TLS, and are not `up`."""
     expected: int = 0
     """Those of endpoints that passed last time."""
     missed: int = 0

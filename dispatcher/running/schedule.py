@@ -5,32 +5,20 @@ robots.txt has first been read, or in one batch in flight.
 """
 
 import heapq
-import uuid
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from zlib import crc32
+from collections.abc import Collection, Sequence
 
 from dispatcher.catalog.robots import Robots
-from dispatcher.planning.hints import Hints, due_daily
+from dispatcher.planning.hints import Hints
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import PROCESS_PACE, Timing
+from dispatcher.running.batches import InFlight, Packer, in_lanes
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
-from dispatcher.running.settling import has_failed, next_regions, try_of
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
-
-
-@dataclass
-class InFlight:
-    batch: Batch
-    checks: list[PendingCheck]
-    seconds: float
-    """The longest that it can take, once a worker has it."""
-    taken_at: float | None = None
 
 
 class Schedule:
@@ -41,6 +29,9 @@ class Schedule:
         self.robots = robots
         self.rounds: dict[int, OpenRound] = {}
         self.in_flight: dict[str, InFlight] = {}
+        self.backlogged: Collection[str] = ()
+        """The regions in which a batch waits for a process."""
+        self._packer = Packer(hints, hosts, robots)
         self._waiting: list[PendingCheck] = []
         self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
         """By origin, each with its place in the window that it missed."""
@@ -50,7 +41,7 @@ class Schedule:
 
     def open(self, round: OpenRound, checks: Sequence[PendingCheck], now: float) -> None:
         self.rounds[round.start] = round
-        round.begin(self._baselines)
+        round.begin(self._baselines, self._live)
         round.open_checks += len(checks)
         self._waiting += checks
         heapq.heapify(self._waiting)
@@ -75,14 +66,10 @@ class Schedule:
         timing = self.timing.at_pace(busiest / max(1, max(check.due for _, check in due) - now))
         self._horizon = now + timing.window
         due += self._take_due(now, self._horizon)
-        # A host stays in one lane, where its checks learn of a 429 at once and share documents.
-        # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
-        lane_of: dict[str, int] = {}
-        lanes: defaultdict[tuple[str, int], list[PendingCheck]] = defaultdict(list)
-        for region, check in due:
-            lane = lane_of.setdefault(check.endpoint.host, len(lane_of) % timing.lanes)
-            lanes[region, lane].append(check)
-        return [self._batch(region, checks, timing, now) for (region, _), checks in lanes.items()]
+        lanes = in_lanes(due, timing, self.backlogged)
+        flights = [self._packer.pack(region, checks, timing, now) for region, checks in lanes]
+        self.in_flight |= {flight.batch.id: flight for flight in flights}
+        return [flight.batch for flight in flights]
 
     def absorb(self, report: Report, now: float) -> None:
         """A report for a batch that has reported already, or was given up, changes nothing."""
@@ -97,8 +84,8 @@ class Schedule:
         results = list(zip(flight.checks, flight.batch.jobs, report.results, strict=True))
         # The whole batch is seen first, since any of its checks may be the witness for another.
         for check, _, seen in results:
-            if seen:
-                self._note(flight.batch.region, check, seen)
+            if seen and (round := self.rounds.get(check.round)):
+                round.note(flight.batch.region, check, seen, self.hints[check.endpoint.url])
         self._look_at_regions(now)
         for check, job, seen in results:
             if job.read_robots:
@@ -110,16 +97,16 @@ class Schedule:
             else:
                 self._retry(check, now + self.timing.pause, job.delay)
 
-    def give_up(self, batch: str, now: float) -> None:
-        """Send a lost batch's checks again, once: it may be one of them that kills the worker."""
+    def give_up(self, batch: str, now: float, started: bool = True) -> None:
+        """Send its checks again. After a start only once: it may be one of them that kills the worker."""
         flight = self.in_flight.pop(batch)
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if job.read_robots:
                 self.robots.settle(job.url, {}, False, now)
-            if check.redone:
+            if check.redone and started:
                 self._finish(check)
             else:
-                check.redone = True
+                check.redone |= started
                 self._retry(check, now, job.delay)
 
     def take_closed(self, now: float) -> list[OpenRound]:
@@ -131,7 +118,7 @@ class Schedule:
         ]
         for round in closed:
             del self.rounds[round.start]
-            round.watch.close()
+            round.close(self.hints)
         return closed
 
     def _postpone_after_stall(self, now: float) -> None:
@@ -153,7 +140,7 @@ class Schedule:
             moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
             if moot or check.round not in self.rounds or wanted_at > deadline:
                 self._finish(check)
-            elif not (region := self._region_for(check)):
+            elif not (region := self.rounds[check.round].region_for(check)):
                 self._settle(check)
             elif self.robots.is_awaited(origin, now):
                 self._parked[origin].append((check, max(0, check.due - now)))
@@ -167,15 +154,6 @@ class Schedule:
                 check.read_robots = may_read and self.robots.start_reading(origin, now, seconds)
                 due.append((region, check))
         return due
-
-    def _region_for(self, check: PendingCheck) -> str | None:
-        """None if the endpoint's round takes no further try."""
-        outlook = self.rounds[check.round].outlook
-        if not check.tries and check.region in outlook.live:
-            return check.region
-        regions = next_regions(check.tries, check.past, outlook) if check.past else outlook.healthy
-        turn = crc32(check.endpoint.url.encode()[::-1]) + check.round // 7
-        return regions[turn % len(regions)] if regions else None
 
     def _book_host(self, check: PendingCheck, now: float, deadline: float) -> bool:
         """False if it has no room in time."""
@@ -207,74 +185,24 @@ class Schedule:
             for check, delay in self._parked.pop(origin):
                 self._wait(check, now + delay)
 
-    def _batch(self, region: str, checks: list[PendingCheck], timing: Timing, now: float) -> Batch:
-        batch = Batch(
-            id=uuid.uuid4().hex,
-            region=region,
-            timeout=timing.timeout,
-            patience=timing.patience,
-            host_gap=self.hosts.usual_gap,
-            jobs=[self._job(check, now) for check in checks],
-        )
-        self.in_flight[batch.id] = InFlight(batch, checks, timing.batch_seconds)
-        return batch
-
-    def _job(self, check: PendingCheck, now: float) -> Job:
-        endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
-        return Job(
-            url=endpoint.url,
-            secret_url=endpoint.secret_url,
-            host=endpoint.host,
-            round=check.round,
-            kind=check.kind,
-            attempt=check.attempt,
-            read_robots=check.read_robots,
-            first_read=check.read_robots and self.robots.never_read(robots_origin(endpoint.url)),
-            delay=round(max(0, check.due - now), 3),
-            deadline=self.timing.deadline(check.round, check.kind),
-            urgent=check.urgent,
-            host_gap=self.hosts.gap(endpoint.host),
-            era=hint.era,
-            deep=due_daily(endpoint.url, hint.deep_at, check.round),
-            tool_hash=hint.tool_hash,
-            tool_findings=hint.tool_findings,
-            auth_kind=hint.auth_kind,
-            leaves_session=hint.leaves_session,
-            paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
-        )
-
-    def _note(self, region: str, check: PendingCheck, seen: CheckSummary) -> None:
-        hint = self.hints[check.endpoint.url]
-        check.past = check.past or hint.past(check.round)
-        check.tries += (try_of(region, seen),)
-        if round := self.rounds.get(check.round):
-            round.note(region, check, seen, should_pass=hint.passing is not False)
-
     def _look_at_regions(self, now: float) -> None:
         """What rests on a region that turns out to be cut off is made again, spread over the time left."""
         for round in self.rounds.values():
-            before, round.outlook = round.outlook, round.watch.outlook(self._live)
-            if not round.outlook.cut_off - before.cut_off:
-                continue
-            settled, round.settled, again = round.settled, [], list[PendingCheck]()
-            for check in settled:
-                (again if self._region_for(check) else round.settled).append(check)
+            again = round.look_at_regions(self._live)
             span = min(self.timing.span(len(again)), (round.start + self.timing.round_seconds - now) / 2)
             round.open_checks += len(again)
             for position, check in enumerate(again):
                 self._try_again(check, now + self.timing.pause, max(0, span) * position / len(again))
 
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
-        hint = self.hints[job.url]
-        region = self._region_for(check) if check.round in self.rounds else None
+        round = self.rounds.get(check.round)
+        region = round.region_for(check) if round else None
         # A first check that fails leaves the deep check to the next try.
-        hint.learn(
-            seen, check.round, job.deep and (seen.outcome in PASSING or check.attempt > 1 or not region)
-        )
+        deep = job.deep and (seen.outcome in PASSING or check.attempt > 1 or not region)
+        self.hints[job.url].learn(seen, check.round, deep)
         self.hosts.learn(job.host, seen.retry_after, now)
-        last = check.tries[-1]
-        waits = last.region == region and (last.result == "lost" or bool(last.lacks))
-        if region:
+        if round and region:
+            waits = check.tries[-1].region == region and round.was_lost(check.tries[-1])
             self._try_again(check, now + (self.timing.recovery if waits else self.timing.pause), job.delay)
         else:
             self._settle(check)
@@ -285,9 +213,6 @@ class Schedule:
 
     def _settle(self, check: PendingCheck) -> None:
         if round := self.rounds.get(check.round):
-            hint = self.hints[check.endpoint.url]
-            if not hint.passing and not hint.failing_since and has_failed(check.tries, round.outlook):
-                hint.failing_since = check.round
             round.settled.append(check)
         self._finish(check)
 

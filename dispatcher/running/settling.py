@@ -97,10 +97,9 @@ def has_failed(tries: tuple[Try, ...], outlook: Outlook) -> bool:
     return any(one.result in ("reply", "silence") for one in counted)
 
 
+def is_witnessed(one: Try, outlook: Outlook) -> bool:
+    return not one.lacks or (one.region, one.lacks) in outlook.witnesses
+
+
 def _counted(tries: tuple[Try, ...], outlook: Outlook) -> list[Try]:
-    return [
-        one
-        for one in tries
-        if one.region not in outlook.cut_off
-        and (not one.lacks or (one.region, one.lacks) in outlook.witnesses)
-    ]
+    return [one for one in tries if one.region not in outlook.cut_off and is_witnessed(one, outlook)]

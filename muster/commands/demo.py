@@ -64,9 +64,10 @@ def command(given: Settings) -> None:
         add_sources(store, read_sources(settings, [str(catalog)]))
         say(
             f"In rounds {' and '.join(map(str, script.OUTAGE_ROUNDS))} the provider {script.BIG_PROVIDER} "
-            "goes down: that is downtime, and should count.\n"
+            f"goes down, and so does the platform under {script.PLATFORM_PROVIDERS} other providers: "
+            "that is downtime, and should count as two incidents.\n"
             f"In round {script.LOST_ROUND} the resolver of region {script.LOST_REGION} loses the lab: "
-            "that is our fault, and should be discounted.\n"
+            "that is our fault, so its checks should be discounted, and made again from the other regions.\n"
         )
         if Fleet(settings, store, broker, workers, script.ROUNDS).run():
             _report_simulation(simulation, settings.home / _SIMULATED)

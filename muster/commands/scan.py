@@ -64,7 +64,7 @@ def command(
         summary = RoundSummary(store, datetime.fromtimestamp(scan.round.start, UTC), len(endpoints))
         if summary.refused == len(endpoints):
             raise BadInput(summary.refusal())
-        say("\n".join([summary.counts(), *summary.not_passing(), ""]))
+        say("\n".join([summary.counts(), *summary.not_passing(), *summary.troubles(), ""]))
         if summary.refused:
             say(summary.refusal())
         print_report(store, as_json)

@@ -8,19 +8,28 @@ import hashlib
 import json
 import random
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from analytics import simulated
 from analytics.export.daily import export_now
+from dispatcher.catalog.endpoints import Endpoint
+from dispatcher.planning.hints import Hint, Hints
+from dispatcher.planning.planner import PendingCheck
+from dispatcher.planning.regions import Regions
+from dispatcher.planning.timing import Timing
+from dispatcher.running.open_round import OpenRound
+from dispatcher.running.region_watch import Baselines
 from muster.lab import script
 from muster.lab.servers import KINDS
 from muster.local.services import open_store
 from muster_core.catalog.endpoint import provider_of
 from muster_core.catalog.listing import Listing
-from muster_core.records.check import FAILING, ToolList
+from muster_core.method.tries import SILENT
+from muster_core.records.check import ToolList
+from muster_core.records.jobs import CheckSummary
 from muster_core.records.plan import Plan, PlannedCheck
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -67,6 +76,7 @@ class _Life:
         self.server = server
         self.url = f"https://{server.host}/{server.name}/mcp"
         self.provider = provider_of(server.host)
+        self.endpoint = Endpoint(self.url, None, server.host, self.provider, "standard")
         self._random = dice = random.Random(server.name)
         self._modern_from = dice.randrange(-150, len(_ROUNDS))
         self._retooled_at = dice.randrange(3 * len(_ROUNDS))
@@ -78,21 +88,16 @@ class _Life:
             start = dice.choice(_ROUNDS)
             self._down |= set(range(start, start + dice.randrange(1, 9)))
 
-    def checks(self, number: int, start: datetime, first_region: int) -> Iterator[dict[str, Any]]:
-        """Rows of `raw_checks`, with only the columns that were learned."""
-        for attempt in (1, 2):
-            region = REGIONS[(first_region + attempt - 1) % len(REGIONS)]
-            seen = self._seen(number, region)
-            yield seen | {
-                "url": self.url,
-                "round": start,
-                "region": region,
-                "attempt": attempt,
-                "checked_at": start + timedelta(seconds=20 * attempt),
-                "total_ms": int(self._usual_ms[region] * self._random.uniform(0.8, 1.4)),
-            }
-            if seen["outcome"] not in FAILING:
-                return
+    def check(self, number: int, start: datetime, region: str, attempt: int) -> dict[str, Any]:
+        """A row of `raw_checks`, with only the columns that were learned."""
+        return self._seen(number, region) | {
+            "url": self.url,
+            "round": start,
+            "region": region,
+            "attempt": attempt,
+            "checked_at": start + timedelta(seconds=8 * attempt),
+            "total_ms": int(self._usual_ms[region] * self._random.uniform(0.8, 1.4)),
+        }
 
     def _seen(self, number: int, region: str) -> dict[str, Any]:
         if LOST_ROUNDS.get(number) == region:
@@ -121,6 +126,41 @@ class _Life:
         }
 
 
+class _Dispatcher:
+    """The real dispatcher's code decides on each further try, and its region."""
+
+    def __init__(self, lives: list[_Life]) -> None:
+        self.lives = {life.url: life for life in lives}
+        self._hints: Hints = defaultdict(Hint)
+        self._baselines = Baselines()
+
+    def play(self, number: int, start: datetime, checks: list[PendingCheck]) -> list[dict[str, Any]]:
+        """Returns the round's rows of `raw_checks`."""
+        timing = Timing(_ROUND.seconds, Settings().check_timeout)
+        round = OpenRound(int(start.timestamp()), timing, Regions(REGIONS), len(checks))
+        round.begin(self._baselines, REGIONS)
+        rows = []
+        while checks:
+            made = []
+            for check in checks:
+                if not (region := round.region_for(check)):
+                    round.settled.append(check)
+                    continue
+                if check.tries:
+                    check.prepare_next_try()
+                url = check.endpoint.url
+                rows.append(row := self.lives[url].check(number, start, region, check.attempt))
+                seen = CheckSummary(
+                    outcome=row["outcome"], reason=row["reason"], silent=row["reason"] in SILENT
+                )
+                round.note(region, check, seen, self._hints[url])
+                self._hints[url].learn(seen, round.start, deep=False)
+                made.append(check)
+            checks = made + round.look_at_regions(REGIONS)
+        round.close(self._hints)
+        return rows
+
+
 def simulate(store: Store, now: datetime) -> None:
     """The last round starts a few minutes before `now`."""
     first = now.replace(second=0, microsecond=0) - timedelta(minutes=2) - _ROUNDS[-1] * _ROUND
@@ -138,21 +178,25 @@ def simulate(store: Store, now: datetime) -> None:
     ]
     store.insert("listing_spans", listings)
     store.insert("raw_tool_lists", [_OLD_TOOLS, _NEW_TOOLS])
+    dispatcher = _Dispatcher(lives)
     for day in range(DAYS):
-        _store_rounds(store, lives, {number: first + number * _ROUND for number in _ROUNDS[day * 24 :][:24]})
+        starts = {number: first + number * _ROUND for number in _ROUNDS[day * 24 :][:24]}
+        _store_rounds(store, dispatcher, starts)
 
 
-def _store_rounds(store: Store, lives: list[_Life], starts: dict[int, datetime]) -> None:
-    plans, planned = [], []
+def _store_rounds(store: Store, dispatcher: _Dispatcher, starts: dict[int, datetime]) -> None:
+    plans, planned, lives = [], [], dispatcher.lives.values()
     checks: list[dict[str, Any]] = []
     for number, start in starts.items():
         closes_at = start + timedelta(minutes=1)
         plans.append(Plan(round=start, round_seconds=_ROUND.seconds, planned=len(lives), closes_at=closes_at))
-        for region, life in enumerate(lives, number):
-            place = REGIONS[region % len(REGIONS)]
-            planned.append(PlannedCheck(life.url, start, place, life.server.host, life.provider))
-            if number not in _SILENT_ROUNDS:
-                checks += life.checks(number, start, region)
+        firsts = []
+        for turn, life in enumerate(lives, number):
+            region = REGIONS[turn % len(REGIONS)]
+            planned.append(PlannedCheck(life.url, start, region, life.server.host, life.provider))
+            firsts.append(PendingCheck(life.endpoint, int(start.timestamp()), region))
+        if number not in _SILENT_ROUNDS:
+            checks += dispatcher.play(number, start, firsts)
     store.insert("raw_planned_checks", planned)
     store.insert("raw_checks", checks)
     store.insert("raw_plans", plans)

@@ -7,12 +7,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.lab.listener import Request
+from muster.lab.servers import KINDS, Reply, reply_to
 from muster_core.broker.client import RoundState
+from muster_core.records.check import PASSING
 
 REGIONS = ("america", "asia", "europe")
 ROUNDS = 5
 LOST_REGION, LOST_ROUND = "asia", 4
 BIG_PROVIDER, OUTAGE_ROUNDS = "bigcloud.test", (2, 3)
+PLATFORM, PLATFORM_PROVIDERS = "fly", 20
+_PLATFORM_HEADER = "Fly-Request-Id: lab\r\n"
 
 # Public surveys find about 57% open, 25% gated, 11% not MCP and 6% unreachable.
 MIX = {
@@ -58,6 +62,13 @@ def population() -> list[Server]:
     return servers
 
 
+def on_the_platform() -> set[str]:
+    """The hosts of working servers, each of which is a provider of its own."""
+    own = [server for server in population() if server.host.startswith("mcp.provider-")]
+    working = [one.host for one in own if KINDS[one.kind].outcome in PASSING and one.kind != "sse"]
+    return set(working[:PLATFORM_PROVIDERS])
+
+
 class Script:
     """Follows the fleet's rounds, and plays each one's fault."""
 
@@ -65,10 +76,17 @@ class Script:
         self._round_state = round_state
         self._ends: set[int] = set()
         self._lock = threading.Lock()
+        self._on_the_platform = on_the_platform()
 
-    def intercept(self, request: Request) -> None:
+    def intercept(self, request: Request) -> Reply | None:
         if request.host.endswith(BIG_PROVIDER) and self._round() in OUTAGE_ROUNDS:
             raise ConnectionResetError
+        if request.host not in self._on_the_platform:
+            return None
+        if self._round() in OUTAGE_ROUNDS:
+            return Reply(502, b"Bad gateway", _PLATFORM_HEADER)
+        reply = reply_to(request.target.split("/")[1], request.method, request.body)
+        return reply._replace(headers=reply.headers + _PLATFORM_HEADER)
 
     def address_from(self, region: str, _name: str) -> str | None:
         """What the region's own resolver says."""

@@ -150,6 +150,8 @@ class Fleet:
             summary = RoundSummary(store, plan["round"], plan["planned"])
             self._told.add(int(plan["round"].timestamp()))
             say(f"Round {len(self._told)}, {plan['round']:%H:%M:%S} UTC, {summary.counts()}")
+            for trouble in summary.troubles():
+                say(trouble)
             if len(self._told) == 1 and summary.refused:
                 say(summary.refusal())
             next_round = plan["round"] + timedelta(seconds=self._settings.round_seconds)
@@ -165,5 +167,5 @@ class Fleet:
         for role in ("worker", "dispatcher"):
             Spool(self._store, self._settings, role).drain()
         self._store.execute(sql(__package__, "close_rounds"), rounds=rounds, now=time.time() - 0.001)
-        self._tell_of_rounds(self._store)
         analyze(self._store)
+        self._tell_of_rounds(self._store)

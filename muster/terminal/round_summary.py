@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, get_args
 
+from analytics.discounts.decisions import without_witness
 from muster.terminal.adding import counted
 from muster_core.errors import BadInput
 from muster_core.records.check import Outcome
@@ -16,6 +17,8 @@ from workers.probe import is_allowed
 
 _CURE = "To allow your own, set MUSTER_ALLOW_NETWORKS, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
 _URLS_SHOWN = 20
+_TROUBLED = """SELECT region, cause, unwitnessed FROM rounds
+WHERE round = {round:DateTime('UTC')} AND (discounted OR unwitnessed > 0) ORDER BY region"""
 
 
 def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
@@ -35,6 +38,7 @@ class RoundSummary:
     def __init__(self, store: Store, round: datetime, planned: int) -> None:
         self._planned = planned
         self._groups: list[dict[str, Any]] = store.rows(sql(__package__, "round_outcomes"), round=round)
+        self._troubled = store.rows(_TROUBLED, round=round)
         self.refused: int = sum(g["endpoints"] for g in self._groups if g["reason"] == "address_refused")
 
     def counts(self) -> str:
@@ -46,6 +50,16 @@ class RoundSummary:
             f"{outcomes[name]:,} {name}" for name in (*get_args(Outcome), "not checked") if outcomes[name] > 0
         ]
         return f"{counted(self._planned, 'endpoint')}: {', '.join(parts) or 'none was due'}"
+
+    def troubles(self) -> list[str]:
+        """A line for each region whose own fault kept checks from counting."""
+        return [
+            f"  No witness in {row['region']}: {without_witness(row['unwitnessed'])}."
+            if row["unwitnessed"] and row["cause"] in ("", "no_witness")
+            else f"  The checks from {row['region']} are discounted ({row['cause']}), and blame no server. "
+            "See `muster rounds list`."
+            for row in self._troubled
+        ]
 
     def refusal(self) -> str:
         return f"{counted(self.refused, 'endpoint')} at a private address went unchecked. {_CURE}"

@@ -9,6 +9,7 @@ FROM
     SELECT url, if(url IN void, 'unmeasured', toString(min(c.outcome))) AS outcome, argMin(c.reason, (c.outcome, c.attempt)) AS reason
     FROM checks AS c
     WHERE round = {round:DateTime('UTC')}
+        AND (url IN void OR region NOT IN (SELECT region FROM rounds WHERE round = {round:DateTime('UTC')} AND discounted))
     GROUP BY url
 )
 GROUP BY outcome, reason

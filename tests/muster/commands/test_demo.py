@@ -17,13 +17,16 @@ from tests.rig import processes_of
 
 VERDICTS = {"up": "pass", "gated": "pass", "degraded": "fail", "down": "fail", "unmeasured": "unmeasured"}
 SPEAKING = ("up", "degraded")
+HOSTED = script.on_the_platform()
 
 
 def scripted_result(server, number, region):
     """Of one check, made while the lab played this round's part."""
     if (number, region) == (script.LOST_ROUND, script.LOST_REGION):
         return "fail"
-    if number in script.OUTAGE_ROUNDS and server.host.endswith(script.BIG_PROVIDER):
+    if number in script.OUTAGE_ROUNDS and (
+        server.host.endswith(script.BIG_PROVIDER) or server.host in HOSTED
+    ):
         return "fail"
     return VERDICTS[KINDS[server.kind].outcome]
 
@@ -31,15 +34,12 @@ def scripted_result(server, number, region):
 def counted_results(store, servers, starts):
     """Holds each check to the script at the time it ran, which on a busy machine may be a later round's."""
     lost, counted = (starts[script.LOST_ROUND - 1], script.LOST_REGION), defaultdict(set)
-    query = (
-        "SELECT url, round, region, checked_at, total_ms, outcome, reason, planned.region"
-        " FROM checks JOIN planned_checks AS planned USING (url, round)"
-    )
-    for url, start, region, at, ms, outcome, reason, first_region in store.stream(query):
+    query = "SELECT url, round, region, checked_at, total_ms, outcome, reason FROM checks"
+    for url, start, region, at, ms, outcome, reason in store.stream(query):
         parts = range(bisect(starts, start), bisect(starts, at + timedelta(milliseconds=ms)) + 1)
         scripted = {scripted_result(servers[url], number, region) for number in parts}
         assert reason == "probe_stalled" or VERDICTS[outcome] in scripted, (url, parts, region, reason)
-        if lost not in ((start, region), (start, first_region)):
+        if (start, region) != lost:
             counted[url, start].add(VERDICTS[outcome])
     return counted
 
@@ -72,6 +72,20 @@ def check_live_rounds(store):
 
     assert store.rows("SELECT round, region, cause FROM rounds WHERE discounted") == [
         {"round": starts[script.LOST_ROUND - 1], "region": script.LOST_REGION, "cause": "region"}
+    ]
+
+    # The cut costs no coverage: only a server that throttles us has no verdict, as in every round.
+    assert {url: verdicts[url, starts[script.LOST_ROUND - 1]] for url in servers} == {
+        url: VERDICTS[KINDS[server.kind].outcome] for url, server in servers.items()
+    }
+
+    first, last = script.OUTAGE_ROUNDS
+    query = (
+        "SELECT provider, platform, reason, providers, started_at, ended_at FROM incidents ORDER BY platform"
+    )
+    assert [tuple(row) for row in store.stream(query)] == [
+        (script.BIG_PROVIDER, "", "", 1, starts[first - 1], starts[last]),
+        ("", script.PLATFORM, "", script.PLATFORM_PROVIDERS, starts[first - 1], starts[last]),
     ]
 
     today = {"day": starts[-1].date()}
@@ -130,5 +144,11 @@ def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path
             region for (region,) in store.stream("SELECT region FROM rounds WHERE discounted ORDER BY round")
         ]
         assert discounted == list(history.LOST_ROUNDS.values())
+        # Without workers nothing is measured. Else only the throttling servers lack a verdict.
+        query = (
+            "SELECT max(lacking) FROM (SELECT countIf(verdict = 'unmeasured') AS lacking FROM verdicts"
+            " WHERE round IN (SELECT round FROM checks) GROUP BY round)"
+        )
+        assert store.value(query) == script.MIX["throttling"]
         incident = {"provider": script.BIG_PROVIDER, "failed_rounds": len(history.PROVIDER_OUTAGE)}
         assert store.rows("SELECT provider, failed_rounds FROM incidents") == [incident]
