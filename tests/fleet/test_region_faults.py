@@ -44,13 +44,37 @@ def test_a_region_that_keeps_being_discounted_is_put_on_trial_until_it_is_health
     rig.cut_off.add("b")
     until(lambda: rig.next_round()["on_trial"] == ["b"])
     on_trial = rig.logged("Planned a round.")[-1]
-    assert rig.verdicts(on_trial) == {"pass": 90, "unmeasured": 30}
+    assert rig.verdicts(on_trial) == {"pass": 120}
     assert share(rig, on_trial, "b") == 30
+    query = "SELECT measured FROM rounds WHERE round = parseDateTimeBestEffort({at:String}) AND region = 'b'"
+    assert rig.store.value(query, at=on_trial["round"]) == 30
 
     rig.cut_off.clear()
     until(lambda: rig.next_round()["healthy"] == ["a", "b"])
     assert rig.verdicts(rig.logged("Planned a round.")[-1]) == {"pass": 120}
     assert rig.store.value("SELECT countIf(verdict = 'fail') FROM verdicts") == 0
+
+
+def test_a_region_that_loses_its_network_or_its_workers_in_mid_round_costs_no_coverage(make_rig):
+    rig = make_rig(round_seconds=9, concurrency=3)
+    rig.add([rig.url(f"provider-{n}.test", "failing" if n < 6 else "modern") for n in range(45)])
+    *_, doomed = rig.workers("a", "b", "c")
+    rig.start("dispatcher", "--rounds", "5")
+
+    def closed(count):
+        until(lambda: len(rig.logged("Closed a round.")) >= count)
+
+    closed(1)
+    rig.cut_off.add("b")
+    closed(2)
+    rig.cut_off.clear()
+    closed(3)
+    seen = len(rig.visits)
+    until(lambda: len(rig.visits) > seen + 10, every=0.02)
+    doomed.kill()
+
+    assert [rig.verdicts(rig.planned(number)) for number in range(1, 6)] == [{"pass": 39, "fail": 6}] * 5
+    assert rig.store.rows("SELECT region FROM rounds WHERE discounted") == [{"region": "b"}]
 
 
 def test_a_failure_is_confirmed_from_another_region(make_rig):

@@ -24,7 +24,8 @@ def test_a_name_that_leads_nowhere_needs_no_turn(web):
     web.address_of = lambda _: None
     web.pacer.reserve([TurnRequest("gone.test", 0, 1, 1000)])
     report, (check,) = web.run([web.job("gone.test", read_robots=True, first_read=True)])
-    assert (check.reason, report.robots, len(web.looked_up)) == ("name_not_found", {}, 2)
+    # Once for each family of addresses, and then the root as a witness.
+    assert (check.reason, report.robots, web.looked_up[2:]) == ("name_not_found", {}, [""])
 
 
 def test_reservations_are_gathered_into_a_few_round_trips_a_second(web):

@@ -1,13 +1,17 @@
 import random
+import time
 from collections import defaultdict
 from datetime import UTC, datetime
 
 import pytest
 
+from analytics.build.analyze import analyze
+from analytics.discounts.decisions import overrule
 from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
-from muster_core.records.check import Check, ToolList
+from dispatcher.running.settling import Past
+from muster_core.records.check import FAILING, Check, ToolList
 from muster_core.records.jobs import CheckSummary
-from muster_core.records.plan import PlannedCheck
+from muster_core.records.plan import Plan, PlannedCheck
 
 START = 1_800_000_000
 
@@ -41,6 +45,7 @@ def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
             "handshake",
             "h",
             False,
+            START + 1,
             True,
             "192.0.2.1",
             deep_at=START,
@@ -48,8 +53,10 @@ def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
             checked_in=START + 2,
             turns=3,
         ),
-        "upgraded": Hint("modern", None, True, False, planned_at=START + 1, checked_in=START + 1, turns=2),
-        "degraded": Hint(passing=False, planned_at=START + 1, checked_in=START + 1, turns=2),
+        "upgraded": Hint("modern", None, True, 0, False, planned_at=START + 1, checked_in=START + 1, turns=2),
+        "degraded": Hint(
+            passing=False, failing_since=START + 1, planned_at=START + 1, checked_in=START + 1, turns=2
+        ),
         "unreported": Hint(planned_at=START, turns=1),
     }
 
@@ -68,6 +75,8 @@ def test_recalling_a_few_checks_gives_what_learning_from_all_of_them_did(store):
             }
             found = dice.choice([None, (), ("many_tools",)])
             learned[url].learn(CheckSummary(**seen, tool_findings=found), round, deep)
+            if seen["outcome"] in FAILING:  # as the round's closing does
+                learned[url].failing_since = learned[url].failing_since or round
             seen |= {"reviewed": found is not None, "review_findings": found or []}
             checks.append(Check(url=url, round=at, region="a", attempt=1, checked_at=at, deep=deep, **seen))
     store.insert("raw_checks", checks)
@@ -122,3 +131,65 @@ def test_an_era_is_remembered_through_an_outage_but_not_once_it_hides_a_fault():
     assert hint.era == "modern"
     hint.learn(CheckSummary(outcome="degraded", reason="rpc_error"), START, False)
     assert hint.era == "unknown"
+
+
+def analysed(store, start, outcomes, discounted=None):
+    """Each URL's outcome, or `-` for no check, in rounds that are an hour apart."""
+    rounds = [datetime.fromtimestamp(start + 3600 * number, UTC) for number in range(4)]
+    planned, checks = [], []
+    for url, row in outcomes.items():
+        for at, outcome in zip(rounds, row.split(), strict=True):
+            planned.append(PlannedCheck(url, at, "a", url, url))
+            if outcome != "-":
+                checks.append(Check(url=url, round=at, region="a", attempt=1, checked_at=at, outcome=outcome))
+    store.insert("raw_planned_checks", planned)
+    store.insert("raw_checks", checks)
+    plans = [
+        Plan(round=at, round_seconds=3600, planned=len(outcomes), closes_at=at, tries=1) for at in rounds
+    ]
+    store.insert("raw_plans", plans)
+    analyze(store)
+    if discounted is not None:
+        overrule(store, rounds[discounted], None, discounted=True, reason="Our fault")
+        analyze(store)
+
+
+def test_the_first_counted_failure_since_the_last_pass_is_recalled(store):
+    cases = {
+        "up up up up": None,
+        "down down down up": None,
+        "down down down down": 0,
+        "degraded - unmeasured down": 0,
+        "down down gated down": 3,
+        "up down down down": 2,
+        "up down unmeasured -": None,
+        "down up down down": 2,
+    }
+    start = int(time.time()) - 2 * DAY
+    analysed(store, start, {row: row for row in cases}, discounted=1)
+    assert {url: hint.failing_since for url, hint in load_hints(store, start, start + DAY).items()} == {
+        row: 0 if number is None else start + 3600 * number for row, number in cases.items()
+    }
+
+
+def test_after_a_pause_it_is_recalled_who_passed_last_time(store):
+    cases = {"down down down up": True, "up - unmeasured -": True, "up up up down": False, "- - - -": False}
+    now = int(time.time())
+    analysed(store, now - 3 * DAY, {row: row for row in cases})
+    hints = load_hints(store, now - DAY, now, cases)
+    assert {url: hint.past(now).passed_last_time for url, hint in hints.items()} == cases
+
+
+@pytest.mark.parametrize(
+    ("hint", "past"),
+    [
+        (Hint(), Past()),
+        (Hint(passing=True), Past(passed_last_time=True)),
+        (Hint(passing=False), Past(passed_last_time=True)),
+        (Hint(passing=False, failing_since=START), Past(passed_last_time=True)),
+        (Hint(passing=False, failing_since=START - DAY + 1), Past()),
+        (Hint(passing=False, failing_since=START - DAY), Past(failing_for_a_day=True)),
+    ],
+)
+def test_in_doubt_a_hint_asks_for_more_tries(hint, past):
+    assert hint.past(START) == past

@@ -8,8 +8,8 @@ from dispatcher.running.queues import reconcile
 from muster.local.redis import local_redis
 from muster_core.broker.client import Broker
 from muster_core.broker.queues import queue_of
-from muster_core.records.jobs import Batch, Job
-from tests.dispatcher.running.test_schedule import START, TIMING, Fleet, providers
+from muster_core.records.jobs import Batch, Job, Report
+from tests.dispatcher.running.test_schedule import DOWN, START, TIMING, Fleet, providers
 
 QUEUE = queue_of("a")
 
@@ -76,9 +76,9 @@ def test_a_batch_is_lost_only_once_it_was_started_whoever_else_has_batches_queue
 def test_a_batch_that_a_worker_fetched_and_never_started_is_sent_again_and_cannot_run(broker, schedule, own):
     broker.queues.send(own)
     broker.redis.rpop(QUEUE)
-    assert survey(schedule, broker, 0, 45) == [1, 0]
+    assert survey(schedule, broker, 0, 49) == [1, 0]
     assert not broker.queues.take_ticket(own)
-    assert len(schedule.release(START + 45, ["a"])) == 1
+    assert len(schedule.release(START + 49, ["a"])) == 1
 
 
 def test_a_dead_region_s_expired_batches_are_purged_and_given_up(broker, schedule, own):
@@ -104,3 +104,41 @@ def test_a_stuck_queue_takes_no_more_and_is_not_purged_under_a_live_batch(broker
 def test_a_batch_that_expires_before_it_can_be_sent_is_given_up(broker, schedule, own):
     assert survey(schedule, broker, own.expires_at + 1 - START) == [0]
     assert broker.queued("a") == 0
+
+
+def test_a_batch_that_waits_in_a_region_without_workers_goes_elsewhere_even_if_it_was_lost_before(
+    broker, schedule, own
+):
+    schedule.give_up(own.id, START)
+    (again,) = schedule.release(START + 5, ["a"])
+    again.jobs[0].deadline = own.expires_at
+    broker.queues.send(again)
+    for _ in range(2):
+        reconcile(schedule, broker.queues, ["a"], ["b"], START + 5)
+    assert broker.queued("a") == 0
+    assert [batch.region for batch in schedule.release(START + 10, ["b"])] == ["b"]
+
+
+def test_a_started_batch_is_lost_with_its_region_s_last_worker(broker, schedule, own):
+    broker.queues.send(own)
+    broker.redis.rpop(QUEUE)
+    assert survey(schedule, broker, 0, TIMING.silence + 1) == [1, 1]
+    reconcile(schedule, broker.queues, ["a"], ["b"], START + TIMING.silence + 1)
+    assert [batch.region for batch in schedule.release(START + 40, ["b"])] == ["b"]
+
+
+@pytest.mark.parametrize("started", [True, False])
+def test_confirmations_get_a_batch_of_their_own_only_where_batches_wait(broker, started):
+    fleet = Fleet(providers(600), "a")
+    (failed,) = fleet.schedule.release(START, ["a"])
+    fleet.schedule.absorb(Report(batch=failed.id, results=[DOWN] * len(failed.jobs)), START + 5)
+    (batch,) = fleet.schedule.release(START + 5, ["a"])
+    batch.jobs[0].deadline = time.time() + START
+    broker.queues.send(batch)
+    if started:
+        assert broker.queues.take_ticket(batch)
+    survey(fleet.schedule, broker, 6)
+    kinds = [{job.kind for job in batch.jobs} for batch in fleet.schedule.release(START + 10, ["a"])]
+    assert sorted(map(sorted, kinds)) == (
+        [["confirmation", "first"]] if started else [["confirmation"], ["first"]]
+    )

@@ -13,7 +13,7 @@ from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from muster_core.catalog.robots import robots_origin
-from muster_core.records.jobs import KINDS, CheckSummary, Kind, Report
+from muster_core.records.jobs import CheckSummary, Report
 from muster_core.runtime.settings import Settings
 
 TIMING = Timing(1800, 20)
@@ -27,10 +27,10 @@ UP, DOWN = (
 class Fleet:
     """Plays the workers' part, a second at a time."""
 
-    def __init__(self, hosts, regions="ab", span=None):
+    def __init__(self, hosts, regions="ab", span=None, scheme="https"):
         self.regions = list(regions)
         self.span = span or TIMING.span(len(hosts))
-        self.endpoints = endpoints_on(hosts)
+        self.endpoints = endpoints_on(hosts, scheme)
         self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
         for origin in {robots_origin(endpoint.url) for endpoint in self.endpoints}:
             self.schedule.robots.settle(origin, {origin: ""}, True, START)
@@ -59,8 +59,8 @@ class Fleet:
         return sent
 
 
-def endpoints_on(hosts):
-    return [Endpoint(f"https://{host}/{n}", None, host, host, "standard") for n, host in enumerate(hosts)]
+def endpoints_on(hosts, scheme="https"):
+    return [Endpoint(f"{scheme}://{host}/{n}", None, host, host, "standard") for n, host in enumerate(hosts)]
 
 
 def providers(count):
@@ -84,14 +84,13 @@ def test_failures_and_bot_challenges_are_confirmed_once_from_another_region(seen
     assert len({region for _, region, _ in sent}) == len(attempts)
 
 
-def test_a_third_try_is_a_row_in_the_table_of_kinds(monkeypatch):
-    monkeypatch.setitem(KINDS, "confirmation", KINDS["confirmation"]._replace(follow_up="third"))
-    monkeypatch.setitem(KINDS, "third", Kind(grace=4))
-    sent = Fleet(providers(1)).finish(lambda *_: DOWN)
+def test_each_try_has_the_deadline_and_the_urgency_of_its_kind():
+    answers = iter([CheckSummary(outcome="unmeasured", reason="probe_stalled"), DOWN, DOWN])
+    sent = Fleet(providers(1)).finish(lambda *_: next(answers))
     assert [(job.kind, job.attempt, job.deadline - START, job.urgent) for _, _, job in sent] == [
         ("first", 1, 1800, False),
-        ("confirmation", 2, 1840, True),
-        ("third", 3, 1880, False),
+        ("makeup", 2, 1840, False),
+        ("confirmation", 3, 1880, True),
     ]
 
 
@@ -151,7 +150,7 @@ def test_a_confirmation_stuck_in_a_dead_region_is_sent_elsewhere():
     fleet = Fleet(providers(1), "abc")
     fleet.step(lambda *_: DOWN)
     (stuck,) = fleet.schedule.release(START + 6, fleet.regions)
-    fleet.schedule.confirm_elsewhere(fleet.schedule.in_flight[stuck.id], START + 40)
+    fleet.schedule.give_up(stuck.id, START + 40, started=False)
     (batch,) = fleet.schedule.release(START + 40, [r for r in fleet.regions if r != stuck.region])
     assert batch.region != stuck.region and batch.jobs[0].attempt == 2
 
@@ -197,7 +196,7 @@ def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_rep
     batches = fleet.schedule.release(START, ["a"])
     assert len(batches) == 3
     assert sum(len({job.host for job in batch.jobs}) for batch in batches) == 500
-    assert [flight.seconds for flight in fleet.schedule.in_flight.values()] == [74] * 3
+    assert [flight.seconds for flight in fleet.schedule.in_flight.values()] == [78] * 3
 
 
 def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():

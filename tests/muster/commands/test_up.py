@@ -17,21 +17,27 @@ PASSED = "SELECT countIf(verdict = 'pass'), countIf(verdict = 'fail') FROM verdi
 
 
 @contextmanager
-def fleet(tmp_path, settings, *arguments):
+def started(tmp_path, settings, *arguments):
     settings = settings | {"home": tmp_path / "home", "concurrency": 2}
     with subprocess.Popen(
-        [sys.executable, "-m", "muster", "up", *arguments],
+        [sys.executable, "-m", "muster", *arguments],
         env=os.environ | {f"MUSTER_{name.upper()}": str(value) for name, value in settings.items()},
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-    ) as up:
+    ) as process:
         try:
-            assert any(line.startswith("Round 1") for line in up.stderr)
-            yield up
+            yield process
         finally:
-            up.kill()
+            process.kill()
+
+
+@contextmanager
+def fleet(tmp_path, settings, *arguments):
+    with started(tmp_path, settings, "up", *arguments) as up:
+        assert any(line.startswith("Round 1") for line in up.stderr)
+        yield up
 
 
 def test_two_rounds_in_two_regions_keep_a_secret_and_leave_no_process(

@@ -1,0 +1,87 @@
+"""A short list has no crowd to compare with. Our faults still blame nobody, and the operator hears."""
+
+import os
+import signal
+import threading
+
+import pytest
+
+from muster.lab.servers import Reply
+from tests.analytics.events.conftest import receiver
+from tests.failing_resolver import FAULTS, failing_resolver
+from tests.muster.commands.test_up import fleet, started
+from tests.rig import until
+
+__all__ = ["receiver"]
+
+
+def named(lab, count, kind="modern"):
+    return "\n".join(f"http://provider-{number}.test:{lab.port}/{kind}" for number in range(count))
+
+
+def verdicts(store):
+    return dict(store.stream("SELECT toString(verdict), count() FROM verdicts GROUP BY verdict"))
+
+
+@pytest.fixture
+def settings(on_loopback, store):
+    return on_loopback | {"check_timeout": 2, "clickhouse_url": store.url}
+
+
+@pytest.mark.parametrize(("fault", "count"), list(zip(FAULTS, (1, 3, 1), strict=True)))
+def test_a_scan_whose_resolver_fails_says_so_and_blames_nobody(muster, store, lab, settings, fault, count):
+    with failing_resolver(fault) as dns:
+        done = muster("scan", "-", stdin=named(lab, count), dns_servers=dns.address, **settings)
+    assert f": {count} unmeasured\n" in done.stderr and "No witness in local" in done.stderr
+    assert verdicts(store) == {"unmeasured": count}
+
+
+@pytest.mark.parametrize(("fault", "count"), list(zip(FAULTS, (3, 1, 3), strict=True)))
+def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
+    muster, tmp_path, store, lab, settings, receiver, fault, count
+):
+    (tmp_path / "named.txt").write_text(named(lab, count))
+    settings |= {"webhook_url": receiver.url, "webhook_listings": "*"}
+    with (
+        failing_resolver() as dns,
+        fleet(tmp_path, settings | {"dns_servers": dns.address}, "named.txt") as up,
+    ):
+        until(lambda: store.value("SELECT count() FROM webhook_watches"))
+        dns.fault, said = fault, ""
+        while said.count("  No witness in local") < 2:
+            said += next(up.stderr)
+        status = muster("status", clickhouse_url=store.url)
+        until(lambda: receiver.posts)
+
+    assert f": {count} unmeasured\n" in said and " down" not in said
+    assert status.returncode == 1 and "no witness" in status.stdout
+    assert {post["event"] for post in receiver.posts} == {"no_witness"}
+    assert verdicts(store).keys() == {"pass", "unmeasured"}
+
+
+def test_a_lone_server_that_hangs_fails_while_the_resolver_works(muster, store, lab, settings):
+    with failing_resolver() as dns:
+        for _ in range(2):
+            done = muster("scan", "-", stdin=named(lab, 1, "hanging"), dns_servers=dns.address, **settings)
+            assert "1 endpoint: 1 down" in done.stderr and "witness" not in done.stderr
+    assert store.rows("SELECT reason, failed_rounds FROM outages") == [
+        {"reason": "read_timeout", "failed_rounds": 2}
+    ]
+
+
+@pytest.mark.parametrize("command", ["up", "scan"])
+def test_ctrl_c_while_a_server_restarts_fails_it_on_no_single_try(tmp_path, store, lab, settings, command):
+    (tmp_path / "one.txt").write_text(f"http://127.0.0.1:{lab.port}/modern")
+    asked = threading.Event()
+    lab.intercept = lambda request: (request.method == "POST" and asked.set()) or Reply(503)
+    # With these, the confirmation is due five seconds after the first check.
+    settings |= {"round_seconds": 600, "check_timeout": 20}
+    with started(tmp_path, settings, command, "one.txt") as process:
+        until(asked.is_set)
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.stderr.read()
+
+    verdict = {1: "unmeasured", 2: "fail"}[store.value("SELECT count() FROM checks")]
+    assert verdicts(store) == {verdict: 1}
+    assert ("1 endpoint: 1 down" if verdict == "fail" else "1 endpoint: 1 unmeasured") in said
+    assert store.rows("SELECT tries, sequence FROM plans") == [{"tries": 3, "sequence": 1}]
