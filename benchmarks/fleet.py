@@ -81,7 +81,7 @@ def print_soundness(stage: Stage, since: int, seconds: int) -> int:
             wrong[outcome, f"{kind}: {reason}"] += count
     measured = verdicts.get("pass", 0) + verdicts.get("fail", 0)
     print(f"Planned: {planned:,}, or {planned / seconds:.0f} a second for {seconds} s")
-    print(f"Made, with confirmations: {made:,}, or {made / seconds:.0f} a second; deep: {deep / made:.1%}")
+    print(f"Made, with further tries: {made:,}, or {made / seconds:.0f} a second; deep: {deep / made:.1%}")
     print(f"Coverage: {measured / planned:.3%}")
     print(f"False down: {sum(count for (outcome, _), count in wrong.items() if outcome == 'down')}")
     print(f"Checks with any other outcome than the true one: {dict(wrong) or 0}")

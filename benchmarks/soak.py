@@ -3,7 +3,7 @@
     python -m benchmarks.soak [--endpoints 30000] [--round-seconds 180]
 
 Time runs ten times as fast as by default, and the host rate is ten times as high, so hosts are as crowded.
-Exits 1 if any verdict is wrong, missing or doubled.
+Exits 1 if any verdict is wrong, missing or doubled, or if an endpoint got too many tries.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 
 from analytics.build.analyze import analyze
 from benchmarks.population import population
+from dispatcher.running.settling import MOST_TRIES
 from muster.lab.script import MIX
 from muster.lab.servers import KINDS
 from muster.terminal.table import print_table
@@ -105,6 +106,7 @@ def account(rig: Rig, truth: dict[str, str]) -> bool:
             r for (r,) in rig.store.stream(f"SELECT region FROM rounds {where} AND discounted", round=start)
         }
         checked = {url for url, _ in keys}
+        sound &= all(attempt <= MOST_TRIES for _, attempt in keys)
         tally = Counter(
             ("right" if verdict == truth[url] else "wrong")
             if verdict != "unmeasured"
