@@ -65,6 +65,7 @@ def check(dns, lab, monkeypatch):
     [
         ("NXDOMAIN", None, "down", "name_not_found", True),
         ("SERVFAIL", None, "down", "dns_failure", True),
+        ("NXDOMAIN", "NOERROR", "down", "name_not_found", True),
         ("NXDOMAIN", "NXDOMAIN", "down", "name_not_found", False),
         ("NXDOMAIN", "SERVFAIL", "down", "name_not_found", False),
         ("SERVFAIL", "NXDOMAIN", "down", "dns_failure", False),
@@ -106,6 +107,12 @@ def test_who_is_asked_to_vouch(check, dns, lab, place, control, witnessed, asks_
         asks_the_root,
         asks_the_control,
     )
+
+
+def test_a_resolver_whose_every_answer_is_empty_is_no_witness(check, dns):
+    dns.fault = "NOERROR"
+    (seen,) = check("a.test/modern")
+    assert (seen.reason, seen.witnessed) == ("name_not_found", False)
 
 
 def test_a_control_that_refuses_the_connection_is_no_witness(check):

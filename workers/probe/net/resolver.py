@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from muster_core.records.jobs import witness_seconds
 from workers.probe.failure import Failure
@@ -40,19 +40,25 @@ class Resolver:
         return self._channel
 
     async def knows_the_root(self) -> bool | None:
-        """Whether it answers for the one name that must exist. None if it says that there is no such name."""
+        """Whether it answers for the one name that must exist. None if it answers, and knows no name."""
         import aiodns
+
+        async def error_of(name: str, kind: Literal["NS", "A"]) -> int | None:
+            try:
+                await self.open().query_dns(name, kind)
+            except aiodns.error.DNSError as error:
+                return int(error.args[0])
+            return None
 
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
-                await self.open().query_dns(".", "NS")
+                error = await error_of(".", "NS")
+                if error == aiodns.error.ARES_ENODATA:
+                    # Some forwarders pass on addresses only. One that has nothing for any name is broken.
+                    return None if await error_of("invalid.", "A") == error else True
         except TimeoutError:
             return False
-        except aiodns.error.DNSError as error:
-            return {aiodns.error.ARES_ENODATA: True, aiodns.error.ARES_ENOTFOUND: None}.get(
-                error.args[0], False
-            )
-        return True
+        return None if error == aiodns.error.ARES_ENOTFOUND else error is None
 
     async def resolve(self, name: str) -> tuple[list[str], list[str]]:
         """Its addresses, and the names that its CNAME chain leads through."""
