@@ -1,12 +1,11 @@
 """The rules of docs/methodology.md in plain Python: slow, and sharing no code with analytics."""
 
 from collections import Counter, defaultdict
-from datetime import timedelta
 from fractions import Fraction
-from math import comb
 
-DAY = timedelta(days=1)
-PASS, FAIL = ("up", "gated"), ("degraded", "down")
+from tests.analytics.plain_discounts import (
+    DAY, FAIL, PASS, Discounts, Memory, failed_platforms, group, measured, silent,
+)
 
 
 def one_per_key(checks):
@@ -16,122 +15,50 @@ def one_per_key(checks):
     return [kept[key] for key in sorted(kept, key=lambda key: (key[1], key[2], key[0]))]
 
 
-class MassFailure:
-    """Rule 5. It leaves out forgetting: the histories that it is given never skip an endpoint for a week."""
-
-    def __init__(self, provider):
-        self.provider = provider
-        self.last, self.last_anywhere = {}, {}
-        self.baseline = defaultdict(list)
-        self.away_since, self.answered_at, self.excused = (
-            defaultdict(dict),
-            defaultdict(dict),
-            defaultdict(set),
-        )
-        self.discounted, self.set_aside, self.evidence = set(), set(), {}
-
-    def judge(self, round, by_region, decisions):
-        found = {region: self.test(round, region, checks) for region, checks in by_region.items()}
-        for region, (failure, tested, dropouts, away, answered) in found.items():
-            self.evidence[round, region] = (tested, dropouts)
-            aside = self.aside(round, region)
-            self.set_aside |= {(round, region, provider) for provider in aside}
-            if decisions.get((round, region), failure):
-                self.discounted.add((round, region))
-                for provider in away if answered else ():
-                    self.away_since[region].setdefault(provider, round)
-                continue
-            if tested:
-                self.baseline[region].append((tested, dropouts))
-            for check in by_region[region]:
-                if self.provider[check.url] not in self.excused[region]:
-                    self.away_since[region].pop(self.provider[check.url], None)
-                if self.provider[check.url] not in aside:
-                    self.last[region, check.url] = self.last_anywhere[check.url] = check.outcome in PASS
-
-    def test(self, round, region, checks):
-        hosted = defaultdict(list)
-        for check in checks:
-            before = self.last.get((region, check.url), self.last_anywhere.get(check.url))
-            hosted[self.provider[check.url]].append(
-                (before, check.outcome in PASS, check.reason == "name_not_found")
-            )
-        taken = {p: [now for before, now, _ in seen if before] for p, seen in hosted.items()}
-        dropped = {p for p, results in taken.items() if results.count(False) > len(results) / 2}
-        answered = {p for p, seen in hosted.items() if any(now for _, now, _ in seen)} - dropped
-        no_reply = {p for p, seen in hosted.items() if all(mute for _, _, mute in seen)}
-        silent = {p for p in no_reply if any(before is not False for before, _, _ in hosted[p])}
-        silent |= no_reply & {self.provider[c.url] for c in checks if self.last_anywhere.get(c.url)}
-        for provider in answered:
-            self.answered_at[region][provider] = round
-            self.away_since[region].pop(provider, None)
-            self.excused[region].discard(provider)
-
-        def weigh(among):
-            n, k = sum(bool(taken[p]) for p in among), len(dropped & among)
-            recent = self.baseline[region][-48:]
-            rate = (1 + sum(d for _, d in recent)) / (33 + sum(t for t, _ in recent))
-            tail = sum(comb(n, i) * rate**i * (1 - rate) ** (n - i) for i in range(k, n + 1))
-            blackout = (
-                len(silent & among) >= 3 and len(no_reply & among) >= max(5, 0.9 * len(among)) and k >= n / 2
-            )
-            beyond = k >= 5 and tail < 1e-5 and k >= 3 * n * rate and k >= n * rate + 0.07 * n
-            return blackout or beyond, n, k, dropped | (silent if blackout else set()), answered
-
-        result = weigh(hosted.keys() - self.excused[region])
-        if result[0] and answered:
-            lasting = {p for p, since in self.away_since[region].items() if round - since >= DAY}
-            others = weigh(hosted.keys() - self.excused[region] - lasting)
-            if not others[0] and others[2] <= others[1] / 2:
-                self.excused[region] |= lasting
-                return others
-        return result
-
-    def aside(self, round, region):
-        reached = {
-            provider
-            for other, answers in self.answered_at.items()
-            for provider, time in answers.items()
-            if other != region and round - time < DAY
-        }
-        if reached:
-            return self.excused[region] & reached
-        return {p for p in self.excused[region] if round - self.away_since[region][p] < 7 * DAY}
-
-
 class Figures:
-    def __init__(self, entries, checks, listings, decisions):
+    def __init__(self, entries, checks, listings, decisions, tries):
         self.entries, self.listings = entries, listings
         self.host = {row.url: row.host for row in [*entries, *listings]}
-        provider = {entry.url: entry.provider for entry in entries}
+        self.provider = {entry.url: entry.provider for entry in entries}
         checks = one_per_key(checks)
-        measured = [check for check in checks if check.outcome != "unmeasured"]
+        rounds = defaultdict(lambda: defaultdict(list))
+        for entry in entries:
+            rounds[entry.round].setdefault(entry.region, [])
+        for check in checks:
+            rounds[check.round][check.region].append(check)
 
-        rounds = defaultdict(dict)
-        for row in [*entries, *checks]:
-            rounds[row.round].setdefault(row.region, [])
-        for check in measured:
-            if check.attempt == 1:
-                rounds[check.round][check.region].append(check)
-        self.test = MassFailure(provider)
-        for round in sorted(rounds):
-            self.test.judge(round, rounds[round], decisions)
-
-        firsts = {
-            (c.url, c.round)
-            for c in checks
-            if c.attempt == 1 and (c.round, c.region) not in self.test.discounted
-        }
-        self.counted = [
-            c
-            for c in measured
-            if (c.url, c.round) in firsts
-            and (c.round, c.region) not in self.test.discounted
-            and (c.round, c.region, provider[c.url]) not in self.test.set_aside
-        ]
+        self.memory = Memory()
+        self.discounts = Discounts(self.provider, decisions, self.memory)
+        self.counted, self.platforms = [], {}
+        for round, by_region in sorted(rounds.items()):
+            made = [check for own in by_region.values() for check in own]
+            counted = self.discounts.counted(round, by_region)
+            if tries[round] == 2:
+                firsts = {c.url for c in made if c.attempt == 1 and not self.discounts.causes[round, c.region]}
+                counted = [check for check in counted if check.url in firsts]
+            counted.sort(key=lambda check: check.attempt)
+            self.counted += self.settled(round, counted, made, tries[round])
+            self.platforms[round] = self.memory.platforms(counted, self.provider)
+            self.memory.learn(round, counted)
         self.verdicts = self.judged(self.counted)
-        self.raw = self.judged(measured)
+        self.raw = self.judged(list(filter(measured, checks)))
         self.first_try = self.judged([check for check in self.counted if check.attempt == 1])
+
+    def settled(self, round, counted, made, tries):
+        """The counted checks of the endpoints whose round is settled."""
+        found, working = [], {check.region for check in counted}
+        for url, checks in group(counted, {c.url: c.url for c in counted}).items():
+            if round - self.memory.failing_since.get(url, round) >= DAY:
+                needed = 1
+            elif self.memory.passed.get(url) and all(map(silent, checks)):
+                needed = min(3, tries)
+            else:
+                needed = min(2, tries)
+            seconded = len({c.region for c in checks}) > 1 or working <= {c.region for c in made if c.url == url}
+            confirmed = len(checks) >= needed and (needed == 1 or tries < 3 or seconded)
+            if confirmed or any(check.outcome in PASS for check in checks):
+                found += checks
+        return found
 
     def judged(self, checks):
         verdicts = {(entry.url, entry.round): "unmeasured" for entry in self.entries}
@@ -167,20 +94,64 @@ class Figures:
                     else "under-95"
                 )
             shares = (share(found), share(raw[url]), share(first_try[url]), (passed + failed) / len(found))
-            result[url] = (passed, failed, *shares, band, 0 < days < 7)
+            result[url] = (passed, failed, *shares, band, 0 < days < 7 or (band == "99.9+" and passed + failed < 1000))
         return result
 
+    def reasons(self):
+        return {(c.url, c.round): c.reason for c in reversed(self.counted) if c.outcome in FAIL}
+
     def outages(self):
-        reasons = {(c.url, c.round): c.reason for c in reversed(self.counted) if c.outcome in FAIL}
-        found, rows = set(), defaultdict(list)
-        for (url, round), verdict in sorted(self.verdicts.items()):
-            if verdict == "fail":
-                rows[url].append(round)
-            elif verdict == "pass" and len(row := rows.pop(url, [])) >= 2:
-                found.add((url, row[0], round, reasons[url, row[0]], len(row)))
-        return found | {
-            (url, row[0], None, reasons[url, row[0]], len(row)) for url, row in rows.items() if len(row) >= 2
-        }
+        """By URL and start: the end, the reason, the failed rounds, the reasons and whether it was retired."""
+        reasons, found, rows = self.reasons(), {}, defaultdict(list)
+
+        def close(url, end, retired):
+            if len(row := rows.pop(url, [])) >= 2:
+                count = Counter(reasons[url, round] for round in row)
+                found[url, row[0]] = (end, max(sorted(count), key=count.get), len(row), count, retired)
+
+        retirements = {(row.url, row.retired_at): "retired" for row in self.listings if row.retired_at}
+        for (url, time), what in sorted((self.verdicts | retirements).items()):
+            if what == "fail":
+                rows[url].append(time)
+            elif what != "unmeasured":
+                close(url, time, what == "retired")
+        for url in list(rows):
+            close(url, None, False)
+        return found
+
+    def incidents(self):
+        """By kind, name and start: the end."""
+        reasons, passed_on, started, found = self.reasons(), {}, {}, {}
+        for round, platform in self.platforms.items():
+            results = {u: v for (u, r), v in self.verdicts.items() if r == round and v != "unmeasured"}
+            working, failing = defaultdict(list), defaultdict(list)
+            for url, verdict in results.items():
+                if verdict == "pass":
+                    passed_on[url] = round.date()
+                if url in passed_on and round.date() - passed_on[url] < 7 * DAY:
+                    working[self.provider[url]].append(url)
+                    failing[self.provider[url]] += [reasons[url, round]] if verdict == "fail" else []
+            if not working:
+                continue
+            down = {p for p, urls in working.items() if len(failing[p]) > len(urls) / 2}
+            left, holding = set(down), set()
+            for name in {platform.get(p) for p in down} - {None}:
+                least = 0.5 if ("platform", name) in started else 1
+                if on := failed_platforms(set(working), down, platform, least).get(name):
+                    holding.add(("platform", name))
+                    left -= on
+            why = {p: max(sorted(failing[p]), key=failing[p].count) for p in left}
+            for reason, count in Counter(why.values()).items():
+                if count >= max(5, len(working) / 20) * (0.5 if ("reason", reason) in started else 1):
+                    holding.add(("reason", reason))
+                    left -= {p for p in why if why[p] == reason}
+            holding |= {("provider", p) for p in left if len(failing[p]) >= 3}
+            for kind, name in list(started):
+                lasts = kind == "provider" and (name in down or name not in working)
+                if (kind, name) not in holding and not lasts:
+                    found[kind, name, started.pop((kind, name))] = round
+            started = dict.fromkeys(holding, round) | started
+        return found | {(*key, start): None for key, start in started.items()}
 
     def census_endpoints(self, day):
         """By URL: outcome, era and protocol version."""
