@@ -1,5 +1,6 @@
 """A round's checks as parallel arrays."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,4 +46,18 @@ def count_by(numbers: Numbers, which: Mask, size: int) -> Numbers:
 def any_by(numbers: Numbers, which: Mask, size: int) -> Mask:
     found = np.zeros(size, bool)
     found[numbers[which]] = True
+    return found
+
+
+def commonest_by(numbers: Numbers, values: Numbers, words: Sequence[str], size: int) -> Numbers:
+    """For each number, the commonest of its values, which are positions in `words`. It is 0 without any.
+
+    Of equals it is the first in the alphabet, so that nothing depends on the order of the checks.
+    """
+    pairs, counts = np.unique(numbers * len(words) + values, return_counts=True)
+    owner, value = np.divmod(pairs, max(1, len(words)))
+    order = np.lexsort((np.argsort(np.argsort(words))[value], -counts, owner))
+    best = order[np.diff(owner[order], prepend=-1) > 0]
+    found = np.zeros(size, np.intp)
+    found[owner[best]] = value[best]
     return found

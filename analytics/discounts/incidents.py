@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analytics.discounts.checks import Checks, Mask, Numbers, count_by
+from analytics.discounts.checks import Checks, Mask, Numbers, commonest_by, count_by
 from analytics.discounts.history import History
-from analytics.discounts.platforms import LEAST_SHARE, failing_platforms
+from analytics.discounts.platforms import LEAST_SHARE, failing_platforms, platforms_of
 from analytics.discounts.verdicts import Settled
 from muster_core.method.dropouts import MIN_DROPOUTS
 from muster_core.method.tries import DAY
@@ -77,13 +77,16 @@ class Incidents:
         judged, failing = working & (settled.passed | settled.failed), working & settled.failed
         provider = np.zeros(len(known), np.intp)
         provider[checks.endpoint] = checks.provider
-        platform, reason = np.zeros((2, size), np.intp)
-        for which in (judged, failing):
-            platform[provider[which]] = known["platform"][which]
-        failures = settled.counts & failing[checks.endpoint]
-        reason[checks.provider[failures]] = checks.reason[failures]
+        verdicts, fails = count_by(provider, judged, size), count_by(provider, failing, size)
+        telling = np.flatnonzero(np.where((2 * fails > verdicts)[provider], failing, judged))
+        failures = checks.where(settled.counts & failing[checks.endpoint])
+        # An endpoint's checks come in the order of their attempts.
+        _, first = np.unique(failures.endpoint, return_index=True)
         return _Providers(
-            count_by(provider, judged, size), count_by(provider, failing, size), platform, reason
+            verdicts,
+            fails,
+            platforms_of(self._history, telling, provider[telling]),
+            commonest_by(failures.provider[first], failures.reason[first], self._reasons, size),
         )
 
     def _find(self, seen: _Providers) -> Iterator[tuple[Subject, Numbers]]:

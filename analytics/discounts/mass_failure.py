@@ -6,7 +6,7 @@ import numpy as np
 
 from analytics.discounts.checks import Checks, Mask, any_by, count_by
 from analytics.discounts.history import FAILED, PASSED, History, RegionHistory
-from analytics.discounts.platforms import failing_platforms
+from analytics.discounts.platforms import failing_platforms, platforms_of
 from muster_core.method.dropouts import MIN_DROPOUTS, NEARLY_ALL, binomial_tail, usual_of
 from muster_core.method.tries import DAY
 
@@ -44,9 +44,8 @@ class RegionTest:
         self.answered = replied & ~self.dropped
         self._no_reply = self.checked & ~replied
         self.silent = self._no_reply & any_by(checks.provider, measured & (last != FAILED), size)
-        self._platform = np.zeros(size, np.intp)
-        for which in (should_pass, lost):
-            self._platform[checks.provider[which]] = history.endpoints["platform"][checks.endpoint[which]]
+        telling = np.where(self.dropped[checks.provider], lost, should_pass)
+        self._platform = platforms_of(history, checks.endpoint[telling], checks.provider[telling])
 
     def run(self, time: int) -> Evidence:
         """A failed platform's providers leave the test, as do those that have stayed away for a day."""
@@ -95,6 +94,9 @@ def portal_reply(history: History, checks: Checks) -> int:
     asked = any_by(checks.provider, reachable, size)
     caught = asked & ~any_by(checks.provider, reachable & ~same & ~checks.silent, size)
     news = np.where(same, known["plain_reply"] != reply, known["last"] != FAILED)
+    # A dead server that refuses as it always did must not turn the silence of the rest into a portal.
+    if not (same & news).any():
+        return 0
     is_news = np.count_nonzero(caught & any_by(checks.provider, reachable & news, size)) >= MIN_NEWS
     return reply if is_news and _nearly_all(int(caught.sum()), int(asked.sum())) else 0
 

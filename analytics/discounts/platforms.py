@@ -2,13 +2,21 @@
 
 import numpy as np
 
-from analytics.discounts.checks import Mask, Numbers
+from analytics.discounts.checks import Mask, Numbers, commonest_by
+from analytics.discounts.history import History
 from muster_core.method.dropouts import MIN_DROPOUTS
 
 LEAST_SHARE = 0.25
 TIMES_THE_REST = 3
 MOST_AT_ONCE = 3
 """Platforms run on each other, so a few may fail together. More is no platform's doing."""
+
+
+def platforms_of(history: History, endpoints: Numbers, providers: Numbers) -> Numbers:
+    """Over providers: the commonest that is known among these endpoints of theirs."""
+    platform = history.endpoints["platform"][endpoints]
+    known = platform > 0
+    return commonest_by(providers[known], platform[known], history.platforms, len(history.provider_keys))
 
 
 def failing_platforms(platform: Numbers, failed: Mask) -> Numbers:

@@ -76,7 +76,8 @@ def _portals(history: History, checks: Checks, own: dict[str, Mask], firsts: dic
 def _unwitnessed(checks: Checks, own: Mask) -> Mask:
     """The region's silent checks for which nothing shows that our path, or for DNS our resolver, worked."""
     heard = (own & checks.replied).any()
-    resolved = (own & checks.named & (checks.passed | checks.failed) & ~checks.unresolved).any()
+    looked_up = checks.named & (checks.replied | (checks.failed & checks.silent))
+    resolved = (own & looked_up & ~checks.unresolved).any()
     return own & checks.silent & ~checks.witnessed & ~np.where(checks.unresolved, resolved, heard)
 
 

@@ -20,9 +20,11 @@ def url(provider, endpoint=0):
 
 
 def check(url, round, outcome="up", region="a", attempt=1, **seen):
+    """Unless told otherwise, `down` is a name that does not exist, by a resolver that works."""
     seen = {
         "checked_at": round + timedelta(seconds=attempt),
         "reason": REASONS.get(outcome, "throttled"),
+        "witnessed": outcome == "down",
     } | seen
     return Check(url=url, round=round, region=region, attempt=attempt, outcome=outcome, **seen)
 
@@ -44,20 +46,27 @@ def listing(name, url, added_at=START, retired_at=None):
     )
 
 
-def plan(store, entries):
+def plan(store, entries, tries_of):
     store.insert("raw_planned_checks", entries)
     store.insert(
         "raw_plans",
         [
-            Plan(round=round, round_seconds=60, planned=0, closes_at=round + timedelta(seconds=60))
+            Plan(
+                round=round,
+                round_seconds=60,
+                planned=0,
+                closes_at=round + timedelta(seconds=60),
+                tries=tries_of(round),
+            )
             for round in {entry.round for entry in entries}
         ],
     )
 
 
-def write(store, checks, unreported=()):
-    """Store the checks with the plans that they imply."""
-    plan(store, [entry(c.url, c.round, c.region) for c in checks if c.attempt == 1] + list(unreported))
+def write(store, checks, unreported=(), tries=1):
+    """Store the checks with the plans that they imply. By default one failure settles, as in an import."""
+    entries = [entry(c.url, c.round, c.region) for c in checks if c.attempt == 1]
+    plan(store, [*entries, *unreported], lambda _: tries)
     store.insert("raw_checks", checks)
 
 

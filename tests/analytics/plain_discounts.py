@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 DAY = timedelta(days=1)
 PASS, FAIL = ("up", "gated"), ("degraded", "down")
-DNS = {"name_not_found", "dns_failure"}
+DNS = {"name_not_found", "dns_failure", "resolver_unreachable"}
 SILENCE = DNS | {"connect_timeout", "read_timeout", "tls_timeout", "connection_reset", "host_unreachable"}
 SILENCE |= {"tls_error", "certificate_expired", "certificate_not_yet_valid"}
 SILENCE |= {"certificate_wrong_name", "certificate_untrusted"}
@@ -23,6 +23,17 @@ def silent(check):
     return check.outcome == "down" and not any(check.statuses) and check.reason in SILENCE
 
 
+def replied(check):
+    return measured(check) and (
+        check.outcome != "down" or any(check.statuses) or check.reason == "connection_refused"
+    )
+
+
+def commonest(values):
+    values = sorted(filter(None, values))
+    return max(values, key=values.count, default=None)
+
+
 def plain_reply(check):
     """What anyone on the way could have sent, or None."""
     unverified = check.url.startswith("http:") and any(check.statuses)
@@ -33,24 +44,23 @@ def plain_reply(check):
 
 def unwitnessed(checks):
     """Those of one region's checks in one round that lack a witness."""
-    known = list(filter(measured, checks))
+    known = [c for c in checks if replied(c) or silent(c)]
     resolved = any(c.reason not in DNS and not urlsplit(c.url).hostname[0].isdigit() for c in known)
-    answered = any(not silent(c) for c in known)
+    answered = any(map(replied, known))
     return [
         c
         for c in checks
-        if c.reason in ("resolver_unreachable", "no_route")
-        or (silent(c) and not c.witnessed and not (resolved if c.reason in DNS else answered))
+        if (silent(c) or c.reason in ("resolver_unreachable", "no_route"))
+        and not (c.witnessed or (resolved if c.reason in DNS else answered))
     ]
 
 
-def failed_platforms(providers, lost, platform, least=1):
-    """`least` scales the numbers that a platform must reach to stand out."""
+def failed_platforms(providers, lost, platform):
     on = defaultdict(set)
     for provider in providers:
         on[platform.get(provider)].add(provider)
     on.pop(None, None)
-    standing = {name: p for name, p in on.items() if len(p & lost) >= least * max(5, len(p) / 4)}
+    standing = {name: p for name, p in on.items() if len(p & lost) >= max(5, len(p) / 4)}
     others = providers.difference(*standing.values())
     if len(standing) > 3 or len(others & lost) >= len(others) / 2:
         return {}
@@ -82,11 +92,11 @@ class Memory:
             for check in checks:
                 if check.attempt == 1:
                     self.passed_from[check.region, url] = check.outcome in PASS
-                if not silent(check):
+                if replied(check):
                     self.reply[url], self.platform[url] = plain_reply(check), check.platform
 
-    def platforms(self, checks, provider):
-        return {provider[c.url]: self.platform.get(c.url) or c.platform for c in checks}
+    def platform_of(self, urls):
+        return commonest(map(self.platform.get, urls))
 
 
 class Finding(NamedTuple):
@@ -113,7 +123,7 @@ class Region:
             if (taken := [c for c in checks if passed.get(c.url) and here.get((self.name, c.url), True)])
         }
         self.dropped = {p for p, checks in self.taken.items() if sum(map(silent, checks)) > len(checks) / 2}
-        self.mute = {p for p, checks in self.hosted.items() if all(map(silent, checks))}
+        self.mute = {p for p, checks in self.hosted.items() if not any(map(replied, checks))}
         self.answered = self.hosted.keys() - self.mute - self.dropped
         for provider in self.answered:
             self.away_since.pop(provider, None)
@@ -121,15 +131,21 @@ class Region:
 
         among = self.hosted.keys() - self.excused
         found = self.weigh(among)
-        if not found.mass_failure:
-            return found
-        platform = self.memory.platforms([c for checks in self.taken.values() for c in checks], self.provider)
+        platform = {
+            p: self.memory.platform_of(c.url for c in checks if silent(c) or p not in self.dropped)
+            for p, checks in self.taken.items()
+        }
         failed = failed_platforms(among & self.taken.keys(), self.dropped, platform)
         if failed and not (rest := self.weigh(among.difference(*failed.values()))).mass_failure:
             return rest
         lasting = {p for p, since in self.away_since.items() if round - since >= DAY}
         rest = self.weigh(among - lasting)
-        if self.answered and not rest.mass_failure and rest.dropouts <= rest.providers / 2:
+        if (
+            found.mass_failure
+            and self.answered
+            and not rest.mass_failure
+            and rest.dropouts <= rest.providers / 2
+        ):
             self.excused |= lasting
             return rest
         return found
@@ -156,17 +172,18 @@ class Region:
         [(reply, _)] = replies.most_common(1)
         hosted = group(checks, self.provider)
         alike = [own for own in hosted.values() if all(silent(c) or plain_reply(c) == reply for c in own)]
+        changed = [c for c in checks if plain_reply(c) == reply != self.memory.reply.get(c.url)]
         news = sum(
-            any(self.memory.passed.get(c.url, True) or self.memory.reply.get(c.url) != reply for c in own)
+            any(self.memory.passed.get(c.url, True) if silent(c) else c in changed for c in own)
             for own in alike
         )
-        if len(alike) >= max(5, 0.9 * len(hosted)) and news >= 3:
+        if len(alike) >= max(5, 0.9 * len(hosted)) and news >= 3 and changed:
             return reply, {c.url for c in checks if plain_reply(c) == reply}
         return None
 
-    def learn(self, round, found, discounted):
-        if discounted:
-            for provider in found.away if self.answered else ():
+    def learn(self, round, found, cause):
+        if cause:
+            for provider in found.away if self.answered and cause != "portal" else ():
                 self.away_since.setdefault(provider, round)
             return
         if found.providers:
@@ -206,13 +223,15 @@ class Discounts:
             for name, (reply, urls) in portals.items()
             if len(urls & {c.url for c in elsewhere if plain_reply(c) == reply}) <= len(urls) / 2
         ]
-        could_tell = [each.mass_failure for each in found.values() if each.mass_failure or each.providers >= 5]
+        could_tell = [
+            each.mass_failure for each in found.values() if each.mass_failure or each.providers >= 5
+        ]
 
         counted = []
         for name, checks in by_region.items():
             decision = self.decisions.get((round, name))
-            lacking = unwitnessed(checks) if decision is not False else []
-            left = [c for c in checks if measured(c) and c not in lacking]
+            lacking = unwitnessed(checks)
+            left = [c for c in checks if measured(c) and (decision is False or c not in lacking)]
             causes = {
                 "operator": decision,
                 "portal": name in portals,
@@ -226,7 +245,7 @@ class Discounts:
             self.thresholds[round, name] = found[name].threshold
             aside = self.aside(round, self.regions[name])
             self.set_aside |= {(round, name, provider) for provider in aside}
-            self.regions[name].learn(round, found[name], bool(cause))
+            self.regions[name].learn(round, found[name], cause)
             counted += [c for c in left if not cause and self.provider[c.url] not in aside]
         self.counted_at |= {check.region: round for check in counted}
         return counted

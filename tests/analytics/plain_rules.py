@@ -4,7 +4,16 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from tests.analytics.plain_discounts import (
-    DAY, FAIL, PASS, Discounts, Memory, failed_platforms, group, measured, silent,
+    DAY,
+    FAIL,
+    PASS,
+    Discounts,
+    Memory,
+    commonest,
+    failed_platforms,
+    group,
+    measured,
+    silent,
 )
 
 
@@ -34,12 +43,14 @@ class Figures:
             made = [check for own in by_region.values() for check in own]
             counted = self.discounts.counted(round, by_region)
             if tries[round] == 2:
-                firsts = {c.url for c in made if c.attempt == 1 and not self.discounts.causes[round, c.region]}
+                firsts = {
+                    c.url for c in made if c.attempt == 1 and not self.discounts.causes[round, c.region]
+                }
                 counted = [check for check in counted if check.url in firsts]
             counted.sort(key=lambda check: check.attempt)
             self.counted += self.settled(round, counted, made, tries[round])
-            self.platforms[round] = self.memory.platforms(counted, self.provider)
             self.memory.learn(round, counted)
+            self.platforms[round] = dict(self.memory.platform)
         self.verdicts = self.judged(self.counted)
         self.raw = self.judged(list(filter(measured, checks)))
         self.first_try = self.judged([check for check in self.counted if check.attempt == 1])
@@ -54,7 +65,9 @@ class Figures:
                 needed = min(3, tries)
             else:
                 needed = min(2, tries)
-            seconded = len({c.region for c in checks}) > 1 or working <= {c.region for c in made if c.url == url}
+            seconded = len({c.region for c in checks}) > 1 or working <= {
+                c.region for c in made if c.url == url
+            }
             confirmed = len(checks) >= needed and (needed == 1 or tries < 3 or seconded)
             if confirmed or any(check.outcome in PASS for check in checks):
                 found += checks
@@ -94,7 +107,13 @@ class Figures:
                     else "under-95"
                 )
             shares = (share(found), share(raw[url]), share(first_try[url]), (passed + failed) / len(found))
-            result[url] = (passed, failed, *shares, band, 0 < days < 7 or (band == "99.9+" and passed + failed < 1000))
+            result[url] = (
+                passed,
+                failed,
+                *shares,
+                band,
+                0 < days < 7 or (band == "99.9+" and passed + failed < 1000),
+            )
         return result
 
     def reasons(self):
@@ -107,7 +126,7 @@ class Figures:
         def close(url, end, retired):
             if len(row := rows.pop(url, [])) >= 2:
                 count = Counter(reasons[url, round] for round in row)
-                found[url, row[0]] = (end, max(sorted(count), key=count.get), len(row), count, retired)
+                found[url, row[0]] = (end, commonest(count.elements()), len(row), count, retired)
 
         retirements = {(row.url, row.retired_at): "retired" for row in self.listings if row.retired_at}
         for (url, time), what in sorted((self.verdicts | retirements).items()):
@@ -120,38 +139,37 @@ class Figures:
         return found
 
     def incidents(self):
-        """By kind, name and start: the end."""
-        reasons, passed_on, started, found = self.reasons(), {}, {}, {}
+        """By kind, name and start: the end, the most providers and endpoints, and the failed rounds."""
+        reasons, passed_on, still_open, found = self.reasons(), {}, {}, {}
         for round, platform in self.platforms.items():
-            results = {u: v for (u, r), v in self.verdicts.items() if r == round and v != "unmeasured"}
             working, failing = defaultdict(list), defaultdict(list)
-            for url, verdict in results.items():
+            for url in self.provider:
+                verdict = self.verdicts.get((url, round), "unmeasured")
                 if verdict == "pass":
                     passed_on[url] = round.date()
-                if url in passed_on and round.date() - passed_on[url] < 7 * DAY:
+                if verdict != "unmeasured" and url in passed_on and round.date() - passed_on[url] < 7 * DAY:
                     working[self.provider[url]].append(url)
-                    failing[self.provider[url]] += [reasons[url, round]] if verdict == "fail" else []
-            if not working:
-                continue
+                    failing[self.provider[url]] += [url] * (verdict == "fail")
             down = {p for p, urls in working.items() if len(failing[p]) > len(urls) / 2}
-            left, holding = set(down), set()
-            for name in {platform.get(p) for p in down} - {None}:
-                least = 0.5 if ("platform", name) in started else 1
-                if on := failed_platforms(set(working), down, platform, least).get(name):
-                    holding.add(("platform", name))
-                    left -= on
-            why = {p: max(sorted(failing[p]), key=failing[p].count) for p in left}
-            for reason, count in Counter(why.values()).items():
-                if count >= max(5, len(working) / 20) * (0.5 if ("reason", reason) in started else 1):
-                    holding.add(("reason", reason))
-                    left -= {p for p in why if why[p] == reason}
-            holding |= {("provider", p) for p in left if len(failing[p]) >= 3}
-            for kind, name in list(started):
-                lasts = kind == "provider" and (name in down or name not in working)
-                if (kind, name) not in holding and not lasts:
-                    found[kind, name, started.pop((kind, name))] = round
-            started = dict.fromkeys(holding, round) | started
-        return found | {(*key, start): None for key, start in started.items()}
+            hosts = {
+                p: commonest(map(platform.get, failing[p] if p in down else working[p])) for p in working
+            }
+            why = {p: commonest(reasons[url, round] for url in failing[p]) for p in down}
+            holding = incidents_in_round(hosts, why, {p for p in down if len(failing[p]) >= 3}, still_open)
+            for key, members in holding.items():
+                start = still_open.setdefault(key, round)
+                _, providers, endpoints, rounds = found.get((*key, start), (None, 0, 0, 0))
+                failed = sum(len(failing[p]) for p in members)
+                found[*key, start] = (None, max(providers, len(members)), max(endpoints, failed), rounds + 1)
+            for kind, name in still_open.keys() - holding.keys():
+                if {
+                    "platform": name in hosts.values(),
+                    "reason": hosts,
+                    "provider": name in hosts.keys() - down,
+                }[kind]:
+                    key = (kind, name, still_open.pop((kind, name)))
+                    found[key] = (round, *found[key][1:])
+        return found
 
     def census_endpoints(self, day):
         """By URL: outcome, era and protocol version."""
@@ -191,3 +209,21 @@ class Figures:
                     moves.add((check.url, check.round, era, check.era))
                 last[check.url] = (check.round.date(), check.era)
         return moves
+
+
+def incidents_in_round(platform, why, large, still_open):
+    """`platform` has each provider with a verdict, and `why` each that is down. Returns each incident's providers."""
+    left, found = set(why), {}
+    failed = failed_platforms(set(platform), set(why), platform)
+    for name in {platform[p] for p in why} - {None}:
+        hosted = {p for p in platform if platform[p] == name}
+        goes_on = ("platform", name) in still_open and len(hosted & left) >= max(5, len(hosted) / 4) / 2
+        if name in failed or goes_on:
+            found["platform", name] = hosted & left
+            left -= hosted
+    for reason in {why[p] for p in left}:
+        alike = {p for p in left if why[p] == reason}
+        if len(alike) >= max(5, len(platform) / 20) / (2 if ("reason", reason) in still_open else 1):
+            found["reason", reason] = alike
+            left -= alike
+    return found | {("provider", p): {p} for p in large if p in left or ("provider", p) in still_open}

@@ -12,9 +12,11 @@ REFUSED = {"outcome": "down", "reason": "connection_refused"}
 UP = {"outcome": "up", "statuses": [200]}
 GATED = {"outcome": "gated", "statuses": [401]}
 LOUD = [ERROR, REFUSED, {"outcome": "degraded", "statuses": [200, 404]}]
+LOUD += [{"outcome": "down", "reason": "invalid_url"}]
 LOUD += [{"outcome": "down", "reason": "read_timeout", "statuses": [200, None]}]
 UNMEASURED = [{"outcome": "unmeasured", "statuses": [429]}]
 UNMEASURED += [{"outcome": "unmeasured", "reason": r} for r in ("resolver_unreachable", "probe_error")]
+PLATFORMS = ["vercel", "vercel", "render", None, None, None]
 KINDS = [[UP], [GATED], LOUD, SILENT, UNMEASURED]
 PORTALS = [
     {"outcome": "gated", "statuses": [302], "server_header": "portal"},
@@ -32,10 +34,11 @@ class History:
         self.regions = regions
         self.platform = {}
         for provider in range(providers):
-            platform = chance.choice(["vercel", "vercel", "render", None, None, None])
+            platform = chance.choice(PLATFORMS)
             scheme = chance.choice(["http:", "https:"])
             for n in range(6 if provider < 2 < providers - 1 else 1):
                 self.platform[url(provider, n).replace("https:", scheme)] = platform
+                platform = chance.choice([platform, *PLATFORMS])
         self.platform["http://192.0.2.1/mcp"] = None
         self.urls = urls = list(self.platform)
         kinds = [[90, 5, 1, 2, 2]] * 10 + [[3, 1, 3, 3, 1], [0, 0, 4, 5, 1]]

@@ -5,7 +5,9 @@ INSERT INTO work_checks (
 )
 WITH
     closed AS ($closed_rounds),
-    outcome IN ('down', 'unmeasured') AND first_byte_ms IS NULL AND reason IN {silent:Array(String)} AS is_silent,
+    -- An imported check may have statuses and no timings.
+    first_byte_ms IS NULL AND arrayAll(status -> status IS NULL, statuses) AS no_http,
+    outcome IN ('down', 'unmeasured') AND no_http AND reason IN {silent:Array(String)} AS is_silent,
     NOT is_silent AND reason NOT IN {no_contact:Array(String)} AS has_reply,
     reason = 'connection_refused' OR (startsWith(url, 'http://') AND certificate_expires_at IS NULL) AS without_tls
 SELECT

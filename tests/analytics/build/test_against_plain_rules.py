@@ -1,101 +1,79 @@
-"""The SQL and the plain statement of the rules must agree on random histories, however the rows arrive."""
+"""Analytics and the plain statement of the rules must agree on random histories, however the rows arrive."""
 
 import random
-from datetime import timedelta
 
 import msgspec
 import pytest
 
 from analytics.build.analyze import analyze
-from tests.analytics.history import at, check, entry, listing, plan, table, url
+from tests.analytics.history import at, plan, table
 from tests.analytics.plain_rules import Figures
-
-OUTCOMES = ["up", "gated", "degraded", "down", "unmeasured"]
-# Rounds start at both ends of a day, so that checks run over midnight.
-MINUTES = [0, 200, 400, 600, 800, 1000, 1200, 1439.99]
-
-
-def random_history(seed, regions, days):
-    chance = random.Random(seed)
-    urls = [url(provider, n) for provider in range(45) for n in range(6 if provider < 2 else 1)]
-    urls += [f"{url(2)}/{n}" for n in range(3)]
-    weights = {u: chance.choice([[90, 5, 1, 2, 2]] * 8 + [[3, 1, 2, 3, 1], [0, 0, 0, 9, 1]]) for u in urls}
-    lost_for_good = set(chance.sample(urls, 42))
-    entries, checks, decisions = [], [], {}
-    rounds = [at(day, minute).replace(microsecond=0) for day in days for minute in MINUTES]
-    for number, round in enumerate(rounds):
-        loss = {region: chance.choice([0] * 8 + [0.7, 1]) for region in regions}
-        if number > 16 and chance.random() < 0.2:
-            decisions[round, chance.choice(regions)] = chance.random() < 0.5
-        for position, u in enumerate(urls):
-            if chance.random() < 0.03:
-                continue
-            entries.append(entry(u, round, regions[(position + number) % len(regions)]))
-            for attempt in (1, 2):
-                region = regions[(position + number + attempt - 1) % len(regions)]
-                lost = chance.random() < loss[region] or (region == "a" and number > 4 and u in lost_for_good)
-                outcome = "down" if lost else chance.choices(OUTCOMES, weights[u])[0]
-                if chance.random() > 0.03:
-                    checks += reports(chance, u, round, outcome, region, attempt)
-                if outcome in ("up", "gated") and chance.random() < 0.97:
-                    break
-    listings = [
-        listing(u, u, at(chance.choice(days), 5), chance.choice([None, at(days[-1] - 1, 7), at(days[-1], 7)]))
-        for u in [*urls[::2], url(98), url(99)]
-    ]
-    return entries, checks, listings, decisions
-
-
-def reports(chance, u, round, outcome, region, attempt):
-    seen = {}
-    if outcome in ("up", "degraded"):
-        seen = {
-            "era": chance.choice(["modern"] * 6 + ["handshake", "unknown"]),
-            "protocol_version": chance.choice(["2026-07-28", "2025-06-18", None]),
-        }
-    first = check(u, round, outcome, region, attempt, **seen)
-    if chance.random() > 0.05:
-        return [first]
-    later = first.checked_at + timedelta(seconds=chance.choice([-0.5, 9]))
-    return [first, first, check(u, round, chance.choice(OUTCOMES), region, attempt, checked_at=later)]
+from tests.analytics.random_histories import History
 
 
 @pytest.mark.parametrize(
-    ("seed", "regions", "days"), [(1, "abc", [0, 1, 2]), (2, "a", [0, 1, 2, 4, 6, 8]), (3, "ab", [0, 1, 3])]
+    ("seed", "regions", "days", "providers", "shows"),
+    [
+        (1, "abc", [0, 1, 2], 90, {"region", "portal", "operator", "platform", "reason", "retired"}),
+        (2, "a", [0, 1, 2, 4, 8, 10], 45, {"region", "portal", "set aside"}),
+        (3, "ab", [0, 1, 3], 45, {"fleet"}),
+        (4, "ab", [0, 1, 2], 2, {"no_witness"}),
+    ],
 )
-def test_every_figure_agrees(store, seed, regions, days):
-    entries, checks, listings, decisions = random_history(seed, regions, days)
-    random.Random(seed).shuffle(checks)
-    late = [c for c in checks[::7] if c.round >= at(days[-2])]
-    plan(store, entries)
-    store.insert("raw_checks", [c for n, c in enumerate(checks) if n % 7 or c.round < at(days[-2])])
-    store.insert("listing_spans", [msgspec.structs.replace(row, retired_at=None) for row in listings])
-    store.insert(
-        "round_decisions",
-        [{"round": round, "region": region, "discounted": d} for (round, region), d in decisions.items()],
-    )
-    analyze(store)
-    store.insert("raw_checks", late)
-    store.insert("listing_spans", [row for row in listings if row.retired_at])
-    analyze(store)
+def test_every_figure_agrees(store, seed, regions, days, providers, shows):
+    history = History(seed, regions, days, providers)
+    analyze_in_two_parts(store, history, seed, at(days[-2]))
+    plain = Figures(history.entries, history.checks, history.listings, history.decisions, history.tries)
+    rounds = plain.discounts
 
-    plain = Figures(entries, checks, listings, decisions)
-    assert plain.test.discounted and plain.test.set_aside and plain.outages() and plain.era_moves()
-    assert set(table(store, "SELECT round, region FROM rounds WHERE discounted")) == plain.test.discounted
-    assert keyed(store, "SELECT round, region, providers, dropouts FROM rounds", 2) == plain.test.evidence
-    set_aside = table(store, "SELECT round, region, arrayJoin(set_aside) FROM rounds")
-    assert set(set_aside) == plain.test.set_aside
-    assert sorted(table(store, "SELECT url, round, verdict FROM verdicts")) == sorted(
-        (*key, verdict) for key, verdict in plain.verdicts.items()
+    assert keyed(store, "SELECT round, region, cause FROM rounds", 2) == {
+        key: (cause,) for key, cause in rounds.causes.items()
+    }
+    assert (
+        keyed(store, "SELECT round, region, providers, dropouts, unwitnessed FROM rounds", 2)
+        == rounds.evidence
     )
-    assert set(table(store, "SELECT * FROM outages")) == plain.outages()
+    assert keyed(store, "SELECT round, region, threshold FROM rounds", 2) == {
+        key: (pytest.approx(threshold),) for key, threshold in rounds.thresholds.items()
+    }
+    assert set(table(store, "SELECT round, region, arrayJoin(set_aside) FROM rounds")) == rounds.set_aside
+    assert keyed(store, "SELECT url, round, verdict FROM verdicts", 2) == {
+        key: (verdict,) for key, verdict in plain.verdicts.items()
+    }
+    assert keyed(store, "SELECT * FROM outages", 2) == plain.outages()
+    assert keyed(store, INCIDENTS, 3) == plain.incidents()
     assert set(table(store, "SELECT * EXCEPT day FROM era_moves")) == plain.era_moves()
     for day in (at(number).date() for number in range(days[-1] + 1)):
         assert keyed(store, UPTIME, 1, day=day) == plain.uptime(day)
         assert keyed(store, CENSUS_ENDPOINTS, 1, day=day) == plain.census_endpoints(day)
         assert keyed(store, CENSUS, 2, day=day) == plain.census(day)
 
+    shown = {*rounds.causes.values(), *(kind for kind, _, _ in plain.incidents())}
+    shown |= {"set aside" for _ in rounds.set_aside}
+    shown |= {"retired" for *_, retired in plain.outages().values() if retired}
+    assert shows <= shown and plain.outages() and plain.era_moves()
 
+
+def analyze_in_two_parts(store, history, seed, late_from):
+    checks = random.Random(seed).sample(history.checks, len(history.checks))
+    plan(store, history.entries, history.tries.get)
+    store.insert("raw_checks", [c for n, c in enumerate(checks) if n % 7 or c.round < late_from])
+    store.insert("listing_spans", [msgspec.structs.replace(row, retired_at=None) for row in history.listings])
+    store.insert(
+        "round_decisions",
+        [{"round": key[0], "region": key[1], "discounted": d} for key, d in history.decisions.items()],
+    )
+    analyze(store)
+    store.insert("raw_checks", [c for c in checks[::7] if c.round >= late_from])
+    store.insert("listing_spans", [row for row in history.listings if row.retired_at])
+    analyze(store)
+
+
+INCIDENTS = """
+SELECT multiIf(provider != '', 'provider', platform != '', 'platform', 'reason'), provider || platform || reason,
+    started_at, ended_at, providers, endpoints, failed_rounds
+FROM incidents
+"""
 UPTIME = """
 SELECT url, passed, failed, uptime, raw_uptime, first_try_uptime, coverage, band, provisional
 FROM uptime_30d WHERE day = {day:Date}
