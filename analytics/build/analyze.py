@@ -20,7 +20,7 @@ from analytics.build.days import (
 )
 from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import settle_day
+from analytics.discounts.recording import LISTED_SPANS, settle_day
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.method.tries import NO_CONTACT, SILENT
 from muster_core.store.client import Store, sql
@@ -31,6 +31,7 @@ CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
+_PARTS = {"closed_rounds": CLOSED_ROUNDS, "listed_spans": LISTED_SPANS, **FIELD_SQL}
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
 SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
@@ -55,9 +56,7 @@ class _Build:
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         for step in steps:
-            store.execute(
-                sql(__package__, step, closed_rounds=CLOSED_ROUNDS, **FIELD_SQL), **self.parameters, **more
-            )
+            store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
 
 
 def analyze(

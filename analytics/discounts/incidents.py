@@ -71,6 +71,14 @@ class Incidents:
         ]:
             self._open.pop(subject)["ended_at"] = time
 
+    def open_providers(self) -> list[str]:
+        return [subject.provider for subject in self._open if subject.provider]
+
+    def retire(self, provider: str, time: int) -> None:
+        """Its last endpoint left the catalog, so no verdict can end its incident."""
+        if time > self._open[Subject(provider)]["started_at"]:
+            self._open.pop(Subject(provider))["ended_at"] = time
+
     def _survey(self, time: int, checks: Checks, settled: Settled) -> _Providers:
         known, size = self._history.endpoints, len(self._history.provider_keys)
         working = known["passed_at"] >= max(1, (time // DAY - _WORKING_DAYS + 1) * DAY)

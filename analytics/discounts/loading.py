@@ -43,10 +43,10 @@ WHERE toDate(round) = {day:Date} AND match(host, '^(0x[0-9a-f]*|[0-9]+)([.](0x[0
 """
 
 
-def odd_addresses(store: Store, day: date) -> dict[str, str]:
-    """Release 0.1 took each spelling of an address for a provider. These map to the plain one."""
+def odd_addresses(store: Store, day: date) -> list[tuple[str, str]]:
+    """Release 0.1 took each spelling of an address for a provider. Each is paired with the plain one."""
     hosts = (host for (host,) in store.stream(_NUMERIC_HOSTS, day=day))
-    return {host: address for host in hosts if (address := address_of(host)) and address != host}
+    return [(host, address) for host in hosts if (address := address_of(host)) and address != host]
 
 
 class StagedDay:

@@ -16,6 +16,8 @@ from analytics.discounts.regions import Judgement
 from analytics.discounts.verdicts import settle_round
 from muster_core.store.client import Store, sql
 
+LISTED_SPANS = sql("analytics", "listed_spans")
+
 _LEADING_REASONS = 3
 _UNCOUNTED = np.dtype([("build", "<u8"), ("endpoint", "<u8"), ("round", "<u4"), ("attempt", "u1")])
 # What another method remembered is of no use to this one.
@@ -24,7 +26,8 @@ SELECT archive FROM day_memory
 WHERE build = {carried:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
 _STILL_OPEN = """
-SELECT * EXCEPT (day, build) FROM day_incidents WHERE build = {carried:UInt64} AND ended_at IS NULL
+SELECT * EXCEPT (day, build) REPLACE (toUInt32(started_at) AS started_at) FROM day_incidents
+WHERE build = {carried:UInt64} AND ended_at IS NULL
 """
 
 
@@ -53,6 +56,11 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
             parts[name] |= _region_round(judgement, first, staged)
         lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
         uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
+
+    if providers := incidents.open_providers():
+        retired = sql(__package__, "retired_providers", listed_spans=LISTED_SPANS)
+        for provider, time in store.stream(retired, providers=providers, day=day):
+            incidents.retire(provider, time)
 
     key = {"day": day, "build": build}
     unstored = ("decided", "tries")

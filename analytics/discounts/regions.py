@@ -52,11 +52,15 @@ def judge_regions(
         else:
             cause = "no_witness" * bool(unwitnessed.any() and not usable.any())
         away = test.dropped | (test.silent & evidence.blackout) | (test.checked & (name in portals))
-        set_aside = _set_aside(history, name, time)
-        judgements[name] = Judgement(evidence, cause, int(np.count_nonzero(unwitnessed)), away, set_aside)
-        if not cause:
-            counts |= usable & ~set_aside[checks.provider]
+        judgements[name] = Judgement(
+            evidence, cause, int(np.count_nonzero(unwitnessed)), away, np.zeros_like(away)
+        )
+        if not cause and usable.any():
+            counts |= usable
+            history.region(name).counted_at = time
     for name, judgement in judgements.items():
+        judgement.set_aside = _set_aside(history, name, time)
+        counts &= ~(own[name] & judgement.set_aside[checks.provider])
         _remember(history, name, checks.where(own[name] & counts), tests[name], judgement, time)
     return judgements, counts
 
@@ -102,8 +106,6 @@ def _remember(
     away_since[test.checked & ~region.providers["excused"]] = 0
     first = counted.attempt == 1
     region.last[counted.endpoint[first]] = np.where(counted.passed[first], PASSED, FAILED)
-    if len(counted.endpoint):
-        region.counted_at = time
     if judgement.evidence.providers:
         latest = (judgement.evidence.providers, judgement.evidence.dropouts)
         region.baseline = np.vstack([region.baseline, latest])[-BASELINE_ROUNDS:]

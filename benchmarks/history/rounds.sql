@@ -3,16 +3,22 @@ SELECT url, round, ['ap-southeast', 'eu-central', 'us-east'][1 + (id % 3 + numbe
 FROM made_up_rounds(start = {start:DateTime('UTC')}, rounds = {rounds:UInt32}, round_seconds = {round_seconds:UInt32})
 SETTINGS max_threads = 1, min_insert_block_size_rows = 10000000, min_insert_block_size_bytes = 4000000000;
 
--- Every column is filled as the probe fills it. Each timing has noise of its own, a check's moment in its round
+-- These columns are filled as the probe fills them. Each timing has noise of its own, a check's moment in its round
 -- is random, and a server has four addresses. A check fails through a dead or flaky server, an outage of two
 -- hours of a server or a provider, a background of 1%, or a blackout of one region-round in fifty.
-INSERT INTO raw_checks
+INSERT INTO raw_checks (
+    url, round, region, attempt, checked_at, outcome, reason, findings, detail, redirect_target, deep, probe_version,
+    dns_ms, connect_ms, tls_ms, first_byte_ms, total_ms, address, certificate_expires_at, steps, statuses, era, dual_era,
+    protocol_version, session_issued, framing, server_name, server_version, described, capabilities, extensions,
+    cache_ttl_ms, cache_scope, tool_count, tool_hash, prompt_count, resource_count, auth_kind, oauth_pkce,
+    oauth_client_id_metadata, oauth_registration, inserted_at
+)
 WITH
     (id % 3 + number + attempt - 1) % 3 AS place,
     intHash64(id + number * 2 + attempt) AS luck,
     intHash64(luck) AS more_luck,
     intHash64(number * 3 + place) % 50 = 0 AS blackout,
-    attempt = 1 AND first_fails OR attempt = 2 AND (out OR blackout OR luck % 100 < failure_percent) AS fails,
+    attempt = 1 AND first_fails OR attempt > 1 AND (out OR blackout OR luck % 100 < failure_percent) AS fails,
     multiIf(blackout, 1, kind = 'dead', 1 + id % 5, fails, 3 + luck DIV 100 % 4, kind = 'gated', 7, kind = 'degraded', 8, 9) AS seen,
     seen >= 8 AS speaks,
     seen >= 4 AND seen != 6 AS replies,
@@ -75,9 +81,9 @@ FROM (
         out OR intHash64(number * 3 + (id % 3 + number) % 3) % 50 = 0 OR intHash64(id + number * 2 + 1) % 100 < failure_percent AS first_fails
     FROM made_up_rounds(start = {start:DateTime('UTC')}, rounds = {rounds:UInt32}, round_seconds = {round_seconds:UInt32})
 )
-ARRAY JOIN range(1, if(first_fails OR kind = 'degraded', 3, 2)) AS attempt
+ARRAY JOIN range(1, multiIf(out AND kind != 'dead', 4, first_fails OR kind = 'degraded', 3, 2)) AS attempt
 SETTINGS max_threads = 1, min_insert_block_size_rows = 10000000, min_insert_block_size_bytes = 4000000000;
 
-INSERT INTO raw_plans (round, round_seconds, planned, closes_at)
-SELECT {start:DateTime('UTC')} + number * {round_seconds:UInt32} AS round, {round_seconds:UInt32}, (SELECT count() FROM made_up_servers), round + {round_seconds:UInt32} - 300
+INSERT INTO raw_plans (round, round_seconds, planned, closes_at, tries)
+SELECT {start:DateTime('UTC')} + number * {round_seconds:UInt32} AS round, {round_seconds:UInt32}, (SELECT count() FROM made_up_servers), round + {round_seconds:UInt32} - 300, 3
 FROM numbers({rounds:UInt32})

@@ -62,7 +62,9 @@ def host_of(url: str) -> str:
 
 def provider_of(host: str) -> str:
     """The host's registrable domain by the ICANN part of the Public Suffix List, or its IP literal."""
-    return address_of(host) or str(_suffix_list().privatesuffix(host) or host)
+    if address := address_of(host):
+        return address
+    return host if host.rpartition(".")[2].isdigit() else str(_suffix_list().privatesuffix(host) or host)
 
 
 def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

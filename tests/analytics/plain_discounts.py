@@ -243,12 +243,13 @@ class Discounts:
             self.causes[round, name] = cause
             self.evidence[round, name] = (found[name].providers, found[name].dropouts, len(lacking))
             self.thresholds[round, name] = found[name].threshold
-            aside = self.aside(round, self.regions[name])
-            self.set_aside |= {(round, name, provider) for provider in aside}
             self.regions[name].learn(round, found[name], cause)
-            counted += [c for c in left if not cause and self.provider[c.url] not in aside]
+            counted += [] if cause else left
         self.counted_at |= {check.region: round for check in counted}
-        return counted
+        self.set_aside |= {
+            (round, name, p) for name in by_region for p in self.aside(round, self.regions[name])
+        }
+        return [c for c in counted if (round, c.region, self.provider[c.url]) not in self.set_aside]
 
     def aside(self, round, region):
         if any(name != region.name and round - time < DAY for name, time in self.counted_at.items()):

@@ -120,7 +120,7 @@ class Figures:
         return {(c.url, c.round): c.reason for c in reversed(self.counted) if c.outcome in FAIL}
 
     def outages(self):
-        """By URL and start: the end, the reason, the failed rounds, the reasons and whether it was retired."""
+        """By URL and start: the end, reason, failed rounds and reasons, and whether it was retired."""
         reasons, found, rows = self.reasons(), {}, defaultdict(list)
 
         def close(url, end, retired):
@@ -212,7 +212,7 @@ class Figures:
 
 
 def incidents_in_round(platform, why, large, still_open):
-    """`platform` has each provider with a verdict, and `why` each that is down. Returns each incident's providers."""
+    """Each with its providers. `platform` has every provider with a verdict, and `why` those that are down."""
     left, found = set(why), {}
     failed = failed_platforms(set(platform), set(why), platform)
     for name in {platform[p] for p in why} - {None}:

@@ -3,14 +3,10 @@
 import random
 from datetime import timedelta
 
-from tests.analytics.history import at, check, entry, listing, url
+from tests.analytics.history import ERROR, GATED, REFUSED, UP, at, check, entry, listing, url
 
 SILENT = [{"outcome": "down", "reason": r} for r in ("name_not_found", "connect_timeout", "connection_reset")]
 SILENT += [{"outcome": "down", "reason": "certificate_expired"}]
-ERROR = {"outcome": "down", "reason": "server_error", "statuses": [502]}
-REFUSED = {"outcome": "down", "reason": "connection_refused"}
-UP = {"outcome": "up", "statuses": [200]}
-GATED = {"outcome": "gated", "statuses": [401]}
 LOUD = [ERROR, REFUSED, {"outcome": "degraded", "statuses": [200, 404]}]
 LOUD += [{"outcome": "down", "reason": "invalid_url"}]
 LOUD += [{"outcome": "down", "reason": "read_timeout", "statuses": [200, None]}]

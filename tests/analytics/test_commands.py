@@ -89,6 +89,25 @@ def test_a_growing_catalog_does_not_pass_for_adoption(store):
         gather(store, at(8).date())
 
 
+def test_bands_are_compared_only_between_windows_of_as_many_days(store):
+    """One server fails on day 8, so it is in a window that ends later and not in one that ends earlier."""
+    checks = [
+        check(url(n), at(day), "down" if (n, day) == (0, 8) else "up")
+        for n in (0, 1)
+        for day in (0, 4, 8, 11, 19)
+    ]
+    write(store, checks)
+    analyze(store)
+
+    def band_changes(day):
+        week, *_ = gather(store, at(day).date())["changes"]
+        assert week["shares"]
+        return {share["value"]: share["change"] for share in week["shares"] if share["dimension"] == "band"}
+
+    assert band_changes(11) == {}
+    assert band_changes(18) == {"99.9+": 0, "95-99.9": 0, "under-95": 0}
+
+
 def test_imported_reasons_may_be_free_text(store):
     reasons = ["timeout"] * 9 + [f"connect to 10.0.0.1 port {port} timed out" for port in range(5000)]
     write(store, [check(url(n), at(), "down", reason=reason) for n, reason in enumerate(reasons)])
@@ -105,10 +124,13 @@ def test_every_query_in_the_docs_finds_something(store):
         check(url(40), at(0, n), era=era, tool_hash=era) for n, era in ((0, "handshake"), (20, "modern"))
     ]
     dead = [check(url(41), at(0, n), "down") for n in (0, 20)]
-    write(store, [*troubled_hour(), *moved, *dead])
+    write(store, [*troubled_hour(), *moved, *dead, check(url(42), at(), "gated", statuses=[403])])
     store.insert("listing_spans", [listing("weather", url(1))])
     analyze(store)
-    queries = re.findall(r"```sql\n(.*?)```", (DOCS / "queries.md").read_text(), re.DOTALL)
+    pages = "".join((DOCS / page).read_text() for page in ("queries.md", "methodology.md"))
+    queries = re.findall(
+        r"```sql\n(.*?)```", pages.replace("now()", f"toDateTime('{at():%F}', 'UTC')"), re.DOTALL
+    )
     assert len(queries) >= 10
     assert [query for query in queries if not store.rows(query)] == []
 

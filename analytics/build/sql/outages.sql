@@ -7,14 +7,14 @@ WITH
         SELECT * FROM day_verdicts
         WHERE build = {build:UInt64} AND (failed > 0 OR url IN (SELECT url FROM still_open))
     ),
-    -- A span that ends as it begins is that of a scan or an import. A moved list takes over within moments.
+    -- A moved list takes over within moments.
     retirements AS (
         SELECT url, groupArray((added_at, retired_at)) AS spans, arrayFilter(
             at -> toDate(at) <= {day:Date} AND NOT arrayExists(span -> span.1 <= at + 5 AND ifNull(span.2 > at, true), spans),
             groupArrayIf(assumeNotNull(retired_at), retired_at IS NOT NULL)
         ) AS times
-        FROM listings
-        WHERE ifNull(retired_at > added_at, true) AND (url IN (SELECT url FROM judged) OR url IN (SELECT url FROM still_open))
+        FROM ($listed_spans)
+        WHERE url IN (SELECT url FROM judged) OR url IN (SELECT url FROM still_open)
         GROUP BY url
     ),
     runs AS (

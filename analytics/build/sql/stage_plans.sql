@@ -8,13 +8,13 @@ SETTINGS do_not_merge_across_partitions_select_final = 1;
 
 -- An endpoint has one provider a day: that of its latest plan. One with no plan entry stands for itself.
 INSERT INTO work_endpoints
-WITH closed AS ($closed_rounds)
+WITH closed AS ($closed_rounds), CAST({addresses:Array(Tuple(String, String))}, 'Map(String, String)') AS addresses
 SELECT
     {build:UInt64}, cityHash64(url), url,
     if(planned_host = '', domainRFC(url), planned_host) AS host,
     if(
-        mapContains({addresses:Map(String, String)}, host) AND endsWith(host, planned_provider),
-        {addresses:Map(String, String)}[host],
+        mapContains(addresses, host) AND endsWith(host, planned_provider),
+        addresses[host],
         if(planned_provider = '', host, planned_provider)
     )
 FROM (

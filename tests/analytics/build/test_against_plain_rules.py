@@ -70,8 +70,8 @@ def analyze_in_two_parts(store, history, seed, late_from):
 
 
 INCIDENTS = """
-SELECT multiIf(provider != '', 'provider', platform != '', 'platform', 'reason'), provider || platform || reason,
-    started_at, ended_at, providers, endpoints, failed_rounds
+SELECT multiIf(provider != '', 'provider', platform != '', 'platform', 'reason'),
+    provider || platform || reason, started_at, ended_at, providers, endpoints, failed_rounds
 FROM incidents
 """
 UPTIME = """

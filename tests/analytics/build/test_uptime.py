@@ -1,5 +1,8 @@
 from datetime import timedelta
 
+import pytest
+from msgspec.structs import replace
+
 from analytics.build.analyze import analyze
 from tests.analytics.history import at, check, entry, listing, table, url, write
 
@@ -59,7 +62,7 @@ def test_a_providers_outage_is_one_incident_across_midnight_and_its_dead_endpoin
         ],
     )
     analyze(store)
-    assert table(store, "SELECT * FROM incidents") == [("p0.com", rounds[1], rounds[4], 4, 3)]
+    assert table(store, "SELECT * FROM incidents") == [("p0.com", rounds[1], rounds[4], 4, 3, "", "", 1)]
 
 
 def test_latency_is_over_first_checks_that_passed(store):
@@ -71,3 +74,39 @@ def test_latency_is_over_first_checks_that_passed(store):
     for view in ("region_latency", "endpoint_latency"):
         query = f"SELECT region, measured, reachability, p50_ms, p95_ms FROM {view} ORDER BY region"
         assert table(store, query) == expected
+
+
+def test_uptime_has_its_wilson_interval_and_a_band_its_never_passed_part(store):
+    # The first four are the worked examples of Newcombe, Statistics in Medicine 17 (1998), table 1.
+    intervals = {(263, 182): (0.2553, 0.3662), (148, 133): (0.0624, 0.1605), (20, 20): (0, 0.1611)}
+    intervals |= {(29, 28): (0.0061, 0.1718), (20, 0): (0.8389, 1)}
+    checks = [c for n, counts in enumerate(intervals) for c in history(url(n), *counts)]
+    write(store, [replace(c, first_byte_ms=1) for c in checks], unreported=[entry(url(5), at())])
+    analyze(store)
+    *found, unmeasured = table(store, "SELECT uptime_low, uptime_high FROM uptime_30d ORDER BY url")
+    assert found == [pytest.approx(interval, abs=5e-5) for interval in intervals.values()]
+    assert (found[2][0], found[4][1], unmeasured) == (0, 1, (None, None))
+    assert table(store, "SELECT endpoints, never_passed FROM uptime_bands ORDER BY band") == [
+        (0, 0),
+        (1, 0),
+        (4, 1),
+    ]
+
+
+def test_the_top_band_is_provisional_under_1000_verdicts_however_many_days_it_has(store):
+    rounds = [at(day, minute) for day in range(7) for minute in range(143)][:1000]
+    checks = [check(url(0), round) for round in rounds] + [check(url(1), round) for round in rounds[1:]]
+    checks += [check(url(2), round) for round in rounds[::6]]
+    checks += [check(url(3), round, "up" if n else "down") for n, round in enumerate(rounds[::6])]
+    write(store, checks)
+    analyze(store)
+    last = "day = (SELECT max(day) FROM analysed_days)"
+    assert table(store, f"SELECT band, provisional FROM uptime_30d WHERE {last} ORDER BY url") == [
+        ("99.9+", False),
+        ("99.9+", True),
+        ("99.9+", True),
+        ("95-99.9", False),
+    ]
+    assert table(
+        store, f"SELECT endpoints, provisional FROM uptime_bands WHERE {last} AND band = '99.9+'"
+    ) == [(3, 2)]

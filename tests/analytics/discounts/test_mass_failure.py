@@ -5,15 +5,18 @@ from math import comb
 import numpy as np
 import pytest
 
-from analytics.discounts.history import DAY, History
-from analytics.discounts.mass_failure import FirstChecks, binomial_tail, judge_round
+from analytics.discounts.checks import Checks
+from analytics.discounts.history import History
+from analytics.discounts.verdicts import settle_round
+from muster_core.method.dropouts import binomial_tail
+from muster_core.method.tries import DAY
 
 HOUR = 3600
 EVERYONE = range(10_000)
 
 
 class Fleet:
-    """Hourly rounds with rotating regions. The memory goes through its archive every midnight."""
+    """Hourly rounds with rotating regions and a working resolver. The memory is archived every midnight."""
 
     def __init__(self, regions, providers=range(300)):
         self.regions, self.providers = regions, np.array(providers)
@@ -24,12 +27,28 @@ class Fleet:
         if self.time % DAY == 0:
             self.history = History.from_bytes(self.history.to_bytes())
             self.history.begin_day(self.time, endpoints.astype(np.uint64), np.arange(300, dtype=np.uint64))
-        checks = {}
-        for place, region in enumerate(self.regions):
-            own = endpoints[(endpoints + self.time // HOUR) % len(self.regions) == place]
-            passed = ~np.isin(own, [*down, *lost.get(region, ())])
-            checks[region] = FirstChecks(own, self.providers[own], passed, passed | replying)
-        judgements = judge_round(self.history, self.time, checks, decisions or {})
+        region = (endpoints + self.time // HOUR) % len(self.regions)
+        failed = np.isin(endpoints, down)
+        for name, own in lost.items():
+            failed |= (region == self.regions.index(name)) & np.isin(endpoints, own)
+        silent, none = failed & (not replying), np.zeros_like(endpoints)
+        checks = Checks(
+            endpoints,
+            self.providers,
+            region,
+            attempt=none + 1,
+            reason=none,
+            platform=none,
+            passed=~failed,
+            failed=failed,
+            replied=~silent,
+            silent=silent,
+            unresolved=silent,
+            named=none == 0,
+            witnessed=silent,
+            plain_reply=none,
+        )
+        judgements = settle_round(self.history, self.time, checks, self.regions, decisions or {}).regions
         self.time += HOUR
         return judgements
 
@@ -38,7 +57,7 @@ class Fleet:
 
 
 def causes(judgements):
-    return {region: judgement.cause for region, judgement in judgements.items() if judgement.discounted}
+    return {region: judgement.cause for region, judgement in judgements.items() if judgement.cause}
 
 
 @pytest.mark.parametrize("clean_rounds", [0, 1, 2, 10])
@@ -52,7 +71,7 @@ def test_a_region_that_joins_is_held_against_what_the_others_saw():
     fleet = Fleet("ab")
     fleet.rounds(4)
     fleet.regions = "abc"
-    assert causes(fleet.round(c=range(90), replying=True)) == {"c": "region"}
+    assert causes(fleet.round(c=range(90))) == {"c": "region"}
 
 
 def test_a_fault_that_every_region_sees_is_the_fleets():
@@ -90,18 +109,30 @@ def test_new_dead_servers_on_a_list_of_dead_ones_are_no_blackout():
 def test_a_blackout_never_becomes_the_new_normal():
     fleet = Fleet("a")
     fleet.rounds(3)
-    assert all(judgements["a"].discounted for judgements in fleet.rounds(10 * 24, a=EVERYONE))
+    assert all(judgements["a"].cause for judgements in fleet.rounds(10 * 24, a=EVERYONE))
     assert causes(fleet.round()) == {}
 
 
-def test_providers_that_only_one_region_has_lost_are_set_aside_there_after_a_day():
+def test_providers_that_only_one_region_has_lost_leave_its_test_after_a_day():
     fleet = Fleet("abc")
     fleet.rounds(6)
-    rounds = fleet.rounds(30, a=range(60))
-    assert [judgements["a"].discounted for judgements in rounds] == [True] * 24 + [False] * 6
-    assert np.flatnonzero(rounds[-1]["a"].set_aside).tolist() == list(range(60))
-    assert not rounds[-1]["a"].flagged
-    assert not fleet.rounds(3)[-1]["a"].set_aside.any()
+    rounds = [judgements["a"] for judgements in fleet.rounds(30, a=range(60))]
+    assert [judgement.cause for judgement in rounds] == ["region"] * 24 + [""] * 6
+    assert rounds[-1].evidence.providers == 80 and not rounds[-1].set_aside.any()
+    assert causes(fleet.round(a=range(120))) == {"a": "region"}
+    assert fleet.rounds(9)[-1]["a"].evidence.providers == 100
+
+
+def test_a_drop_that_lasts_ends_the_discounts_even_if_few_providers_are_left():
+    fleet = Fleet("a")
+    fleet.rounds(6)
+    assert [bool(causes(each)) for each in fleet.rounds(26, a=range(280))] == [True] * 24 + [False] * 2
+
+
+def test_failures_with_a_reply_are_no_dropouts():
+    fleet = Fleet("abc")
+    fleet.rounds(6)
+    assert causes(fleet.round(down=EVERYONE, replying=True)) == {}
 
 
 def test_providers_that_no_region_reaches_count_after_a_day():
@@ -112,12 +143,12 @@ def test_providers_that_no_region_reaches_count_after_a_day():
     assert not any(judgement.set_aside.any() for judgements in rounds for judgement in judgements.values())
 
 
-def test_a_lone_region_flags_them_until_seven_days_have_passed():
+def test_a_lone_region_sets_them_aside_until_seven_days_have_passed():
     fleet = Fleet("a")
     fleet.rounds(6)
     rounds = [judgements["a"] for judgements in fleet.rounds(7 * 24 + 2, a=range(60))]
-    states = [(judgement.discounted, judgement.flagged, judgement.set_aside.sum()) for judgement in rounds]
-    assert states == [(True, False, 0)] * 24 + [(False, True, 60)] * 144 + [(False, False, 0)] * 2
+    states = [(judgement.cause, judgement.set_aside.sum()) for judgement in rounds]
+    assert states == [("region", 0)] * 24 + [("", 60)] * 144 + [("", 0)] * 2
 
 
 def test_what_was_seen_over_a_week_ago_is_not_held_against_a_round():

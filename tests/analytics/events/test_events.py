@@ -4,7 +4,19 @@ from datetime import timedelta
 from analytics.build.analyze import analyze
 from analytics.events.sending import Webhook
 from muster_core.runtime.settings import Settings
-from tests.analytics.history import at, check, listing, table, url, write
+from tests.analytics.history import (
+    ERROR,
+    NO_NAME,
+    UP,
+    at,
+    check,
+    half_hours,
+    listing,
+    table,
+    tried,
+    url,
+    write,
+)
 
 HOSTILE = "<!channel> & <https://evil.example|click>\n"
 
@@ -75,7 +87,42 @@ def test_history_and_discounted_rounds_are_not_sent(store, receiver):
     assert table(store, "SELECT countIf(discounted) FROM rounds") == [(2,)]
 
     webhook.send_due(at(0, 200))
-    assert told(receiver) == [("outage", url(2)), ("recovery", url(1))]
+    assert told(receiver) == [("outage", url(2)), ("discount", ""), ("recovery", url(1))]
+    assert receiver.posts[1]["details"] == {
+        "region": "a",
+        "cause": "region",
+        "providers": 10,
+        "dropouts": 10,
+        "unwitnessed": 0,
+    }
+
+
+def test_the_fleets_troubles_are_sent_once_for_each_spell_whatever_the_listings(store, receiver):
+    store.insert("listing_spans", [listing("mine", url(0))])
+    webhook = hook(store, receiver, "", at(0, -1))
+    write(store, [*tried([url(0)], half_hours(6), lambda _, n: NO_NAME if n in (1, 2, 4) else UP)], tries=3)
+    analyze(store)
+    webhook.send_due(at(0, 200))
+    webhook.send_due(at(0, 300))
+    assert [(post["event"], post["at"], post["url"], post["listings"]) for post in receiver.posts] == [
+        ("no_witness", f"2026-03-01T{time}:00Z", "", []) for time in ("00:30", "02:00")
+    ]
+    assert receiver.posts[0]["text"].startswith("No witness in region a: 3 of its checks met silence")
+
+
+def test_a_shared_outage_is_sent_and_a_retirement_is_no_recovery(store, receiver):
+    urls = [url(n) for n in range(20)]
+    store.insert(
+        "listing_spans", [listing(u, u, retired_at=at(0, 70) if u == url(0) else None) for u in urls]
+    )
+    webhook = hook(store, receiver, "*", at(0, -1))
+    checks = [*tried(urls, half_hours(3), lambda u, n: ERROR if n and u in urls[:10] else UP)]
+    write(store, checks + [check(u, at(0, 90)) for u in urls[1:]], tries=3)
+    analyze(store)
+    webhook.send_due(at(0, 200))
+    assert sorted(told(receiver)) == [("outage", u) for u in urls[:10]] + [
+        ("recovery", u) for u in urls[1:10]
+    ]
 
 
 def test_retries_keep_the_id_and_the_order(store, receiver, caplog):

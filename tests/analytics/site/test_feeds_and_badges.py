@@ -3,8 +3,10 @@ from xml.etree import ElementTree
 import feedparser
 import pytest
 
+from analytics.build.analyze import analyze
 from analytics.site.visit import path_to
 from analytics.site.wording import uptime
+from tests.analytics.history import ERROR, UP, at, half_hours, listing, tried, write
 from tests.analytics.site.published import DEAD, ODD, ODD_NAME, RECOVERED
 
 
@@ -26,6 +28,15 @@ def test_a_feed_reader_sees_an_outage_and_its_recovery(site):
     assert {entry.title.partition(": ")[2] for entry in everything} == {RECOVERED, DEAD, ODD}
     assert len({entry.id for entry in everything}) == 5
     assert outage.id in {entry.id for entry in everything}
+
+
+def test_an_endpoint_that_is_retired_while_down_does_not_recover(store, open_site):
+    store.insert("listing_spans", [listing("gone", DEAD, retired_at=at(0, 100)), listing("kept", RECOVERED)])
+    write(store, [*tried([DEAD, RECOVERED], half_hours(3), lambda u, _: ERROR if u == DEAD else UP)], tries=3)
+    analyze(store)
+    retired, outage = read(open_site(store.url, at(0, 110)), "/feed").entries
+    assert (outage.title, retired.title) == (f"Outage: {DEAD}", f"Retired: {DEAD}")
+    assert retired.updated == "2026-03-01T01:40:00Z"
 
 
 def test_a_discounted_round_makes_no_entry(site):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muster_core.catalog.endpoint import BadUrl, host_of, normalise, provider_of
+from tests.analytics.history import SPELLINGS
 
 
 @pytest.mark.parametrize(
@@ -16,6 +17,8 @@ from muster_core.catalog.endpoint import BadUrl, host_of, normalise, provider_of
         ("https://example.com?B=1&a=%2F", "https://example.com/?B=1&a=%2F"),
         ("https://Me:Pw@Bücher.example/", "https://Me:Pw@xn--bcher-kva.example/"),
         ("http://[2001:DB8:0::1]:8080", "http://[2001:db8::1]:8080/"),
+        *((f"http://{host}:81/mcp", "http://127.0.0.1:81/mcp") for host in SPELLINGS),
+        ("http://0x7f.example/", "http://0x7f.example/"),
     ],
 )
 def test_an_endpoint_has_one_spelling(text, url):
@@ -48,6 +51,8 @@ def test_a_bad_url_is_refused_without_being_repeated(text, cause):
         ("https://me@mcp.example.co.uk.:8443/", "mcp.example.co.uk", "example.co.uk"),
         ("http://localhost/", "localhost", "localhost"),
         ("http://192.0.2.1/", "192.0.2.1", "192.0.2.1"),
+        ("http://300.0.2.1/", "300.0.2.1", "300.0.2.1"),
+        ("http://0x7f.1/", "0x7f.1", "127.0.0.1"),
         ("http://[2001:db8::1]/", "2001:db8::1", "2001:db8::1"),
     ],
 )
@@ -62,7 +67,7 @@ def _outcome(text):
         return str(error)
 
 
-@given(st.sampled_from(["a.test/", "a.test./", "a"]), st.text("a.A/?#:@{}[]\\% 8é", max_size=8))
+@given(st.sampled_from(["a.test/", "a.test./", "a", "127.1"]), st.text("a.A/?#:@{}[]\\% 8é", max_size=8))
 def test_the_shortcut_for_plain_urls_changes_no_result(start, rest):
     # A scheme in capitals never takes the shortcut.
     url = _outcome(f"https://{start}{rest}")

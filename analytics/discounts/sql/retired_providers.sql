@@ -1,0 +1,5 @@
+-- Those of some providers whose last endpoint had left the catalog by the day's end, and when.
+SELECT provider, toUInt32(max(assumeNotNull(retired_at))) FROM ($listed_spans)
+WHERE provider IN {providers:Array(String)} AND toDate(added_at) <= {day:Date}
+GROUP BY provider
+HAVING min(ifNull(toDate(retired_at) <= {day:Date}, false))
