@@ -212,7 +212,7 @@ class Figures:
 
 
 def incidents_in_round(platform, why, large, still_open):
-    """Each with its providers. `platform` has every provider with a verdict, and `why` those that are down."""
+    """Each with its providers. `platform` has every provider with a verdict, and `why` those down."""
     left, found = set(why), {}
     failed = failed_platforms(set(platform), set(why), platform)
     for name in {platform[p] for p in why} - {None}:

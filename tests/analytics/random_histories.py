@@ -3,7 +3,10 @@
 import random
 from datetime import timedelta
 
-from tests.analytics.history import ERROR, GATED, REFUSED, UP, at, check, entry, listing, url
+import msgspec
+
+from analytics.build.analyze import analyze
+from tests.analytics.history import ERROR, GATED, REFUSED, UP, at, check, entry, listing, plan, url
 
 SILENT = [{"outcome": "down", "reason": r} for r in ("name_not_found", "connect_timeout", "connection_reset")]
 SILENT += [{"outcome": "down", "reason": "certificate_expired"}]
@@ -119,3 +122,18 @@ class History:
         later = first.checked_at + timedelta(seconds=chance.choice([-0.5, 9]))
         other = chance.choice([UP, ERROR, UNMEASURED[0]]) | {"platform": self.platform[u]}
         return [first, first, check(u, round, region=region, attempt=attempt, checked_at=later, **other)]
+
+
+def analyze_in_two_parts(store, history, seed, late_from):
+    checks = random.Random(seed).sample(history.checks, len(history.checks))
+    plan(store, history.entries, history.tries.get)
+    store.insert("raw_checks", [c for n, c in enumerate(checks) if n % 7 or c.round < late_from])
+    store.insert("listing_spans", [msgspec.structs.replace(row, retired_at=None) for row in history.listings])
+    store.insert(
+        "round_decisions",
+        [{"round": key[0], "region": key[1], "discounted": d} for key, d in history.decisions.items()],
+    )
+    analyze(store)
+    store.insert("raw_checks", [c for c in checks[::7] if c.round >= late_from])
+    store.insert("listing_spans", [row for row in history.listings if row.retired_at])
+    analyze(store)

@@ -100,6 +100,43 @@ def test_everything_is_found_again_with_its_keys_masked(home, muster):
     assert not any("leaver.test" in text or "gone.test" in text for text in exported.values())
 
 
+def published(home):
+    """By day of the month: its `muster` object, and its bands."""
+    days = json.loads((home / "export" / "index.json").read_text())["days"]
+    folders = {int(day["day"][-2:]): home / "export" / day["path"] for day in days}
+    return {
+        day: json.loads((folder / "datapackage.json").read_text())["muster"]
+        | {
+            "bands": duckdb.sql(
+                f"SELECT band, endpoints, provisional, share FROM '{folder}/bands.parquet'"
+            ).fetchall()
+        }
+        for day, folder in folders.items()
+    }
+
+
+def test_days_are_rebuilt_by_method_2_and_revised_unless_their_checks_have_expired(home, muster):
+    before = published(home)
+    with embedded_store(home) as urls, Store(urls.read) as reader:
+        assert muster("export").returncode == 0
+        days = reader.stream("SELECT toDayOfMonth(day), method FROM analysed_days")
+        assert dict(map(tuple, days)) == {27: 1, 28: 2, 29: 2, 30: 2}
+        unknown = "SELECT DISTINCT toDayOfMonth(day) FROM {} IS NULL"
+        for where in ("rounds WHERE threshold", "uptime_bands WHERE never_passed"):
+            assert reader.rows(unknown.format(where)) == [{"toDayOfMonth(day)": 27}]
+        assert reader.value("SELECT groupUniqArray(tries) FROM plans") == [2]
+        assert reader.value("SELECT countIf((uptime IS NULL) != (uptime_low IS NULL)) FROM uptime_30d") == 0
+        assert "by method 1" in muster("report", "--day", "2026-12-27").stdout
+        assert "by method 2" in muster("report").stdout
+
+    after = published(home)
+    assert {day: each["method_version"] for day, each in after.items()} == {27: 1, 28: 2, 29: 2, 30: 2}
+    assert after[27]["bands"] == before[27]["bands"]
+    for day in (28, 29, 30):
+        assert (before[day]["method_version"], "figures" in after[day]["changed"]) == (1, True)
+        assert after[day]["revision"] == before[day]["revision"] + 1
+
+
 def test_the_fleet_carries_on_from_the_store_the_spool_and_the_snapshot(home, muster):
     servers = Servers()
     servers.wording = "Finds"
@@ -153,8 +190,9 @@ def run_without_the_store(home, muster, settings):
 
 
 def test_the_export_imports_whole_and_masked(home, store):
-    import_export(store, home / "export")
+    assert "The export has method 1" in import_export(store, home / "export").caveats[0]
     analyze(store)
+    assert store.value("SELECT groupUniqArray(tries) FROM plans") == [2]
     ((checks, endpoints),) = exported_checks(home / "export")
     assert store.rows("SELECT count() AS n, uniqExact(url) AS urls FROM checks") == [
         {"n": checks, "urls": endpoints}

@@ -1,14 +1,10 @@
 """Analytics and the plain statement of the rules must agree on random histories, however the rows arrive."""
 
-import random
-
-import msgspec
 import pytest
 
-from analytics.build.analyze import analyze
-from tests.analytics.history import at, plan, table
+from tests.analytics.history import at, table
 from tests.analytics.plain_rules import Figures
-from tests.analytics.random_histories import History
+from tests.analytics.random_histories import History, analyze_in_two_parts
 
 
 @pytest.mark.parametrize(
@@ -52,21 +48,6 @@ def test_every_figure_agrees(store, seed, regions, days, providers, shows):
     shown |= {"set aside" for _ in rounds.set_aside}
     shown |= {"retired" for *_, retired in plain.outages().values() if retired}
     assert shows <= shown and plain.outages() and plain.era_moves()
-
-
-def analyze_in_two_parts(store, history, seed, late_from):
-    checks = random.Random(seed).sample(history.checks, len(history.checks))
-    plan(store, history.entries, history.tries.get)
-    store.insert("raw_checks", [c for n, c in enumerate(checks) if n % 7 or c.round < late_from])
-    store.insert("listing_spans", [msgspec.structs.replace(row, retired_at=None) for row in history.listings])
-    store.insert(
-        "round_decisions",
-        [{"round": key[0], "region": key[1], "discounted": d} for key, d in history.decisions.items()],
-    )
-    analyze(store)
-    store.insert("raw_checks", [c for c in checks[::7] if c.round >= late_from])
-    store.insert("listing_spans", [row for row in history.listings if row.retired_at])
-    analyze(store)
 
 
 INCIDENTS = """

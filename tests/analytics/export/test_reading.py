@@ -9,10 +9,21 @@ import sys
 import pandas
 import pytest
 
+from analytics.build.analyze import analyze
 from analytics.importing.exports import import_export
 from muster_core.errors import BadInput
-from tests.analytics.export.exported import FORMULA, day_folder, export, fill, query, rebuilt
-from tests.analytics.history import table
+from tests.analytics.export.exported import (
+    FORMULA,
+    day_folder,
+    export,
+    fill,
+    other_store,
+    query,
+    rebuilt,
+    totals,
+)
+from tests.analytics.history import at, table
+from tests.analytics.random_histories import History, analyze_in_two_parts
 from tests.databases import scratch_store
 
 DUCKDB_TYPES = {
@@ -104,6 +115,23 @@ def test_a_rebuilt_store_has_the_same_figures_and_schedules_nothing(source, fold
         ):
             assert sorted(table(other, text), key=repr) == sorted(table(source, text), key=repr) != []
         assert table(other, "SELECT DISTINCT toString(toDate(retired_at)) FROM listings") == [("2026-03-02",)]
+
+
+def test_a_troubled_history_has_the_same_figures_elsewhere(store, tmp_path):
+    """The export's end is no retirement, and its plans say how many tries each round had."""
+    analyze_in_two_parts(store, History(3, "ab", [0, 1, 2], 30), 3, at(2))
+    assert table(store, "SELECT DISTINCT retired, ended_at IS NULL FROM outages ORDER BY ALL") == [
+        (False, False),
+        (False, True),
+        (True, False),
+    ]
+    export(store, tmp_path, now=at(4))
+    with other_store(store) as other:
+        assert import_export(other, tmp_path).caveats == []
+        analyze(other)
+        assert totals(other) == totals(store)
+        fingerprints = "SELECT day, fingerprint FROM analysed_days ORDER BY day"
+        assert table(other, fingerprints) == table(store, fingerprints)
 
 
 def test_import_refuses_what_it_cannot_trust_and_stores_nothing(source, folder, store, tmp_path):
