@@ -23,6 +23,7 @@ from analytics.discounts.loading import odd_addresses
 from analytics.discounts.recording import LISTED_SPANS, settle_day
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.method.tries import NO_CONTACT, SILENT
+from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.store.lock import locked
@@ -141,7 +142,7 @@ def _judge(store: Store, build: _Build, beside: Executor) -> None:
     """Stages the day's checks and finds those that do not count."""
     day = build.day.day
     staged = beside.submit(lambda: build.run(store, "stage_plans", addresses=odd_addresses(store, day)))
-    build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT])
+    build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT], known=[*REASONS])
     staged.result()
     settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
 

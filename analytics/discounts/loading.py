@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analytics.discounts.checks import Checks
-from analytics.discounts.history import History
+from analytics.discounts.history import History, Keys
 from muster_core.catalog.endpoint import address_of
-from muster_core.method.tries import UNRESOLVED
+from muster_core.method.tries import SILENT, UNRESOLVED
 from muster_core.store.client import Store, sql
 
-_ROWS_AT_ONCE = 4_000_000
+_ROWS_AT_ONCE = 2_500_000
+_AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
 _FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed")
 _ROW = np.dtype(
     [
-        ("endpoint", "<u8"),
-        *((name, "<u4") for name in ("round", "platform", "plain_reply")),
-        *((name, "<u2") for name in ("region", "reason")),
+        *((name, "<u8") for name in ("endpoint", "region", "reason", "platform")),
+        *((name, "<u4") for name in ("round", "plain_reply")),
         ("attempt", "u1"),
         *((name, "?") for name in _FLAGS),
     ]
@@ -28,10 +28,10 @@ _PLACE = np.dtype([("endpoint", "<u8"), ("provider", "<u8"), ("named", "?")])
 
 _STAGED = "build = {build:UInt64}"
 _WORDS = f"""
-SELECT groupUniqArray(toString(region)), groupUniqArray(toString(reason)), groupUniqArray(toString(platform)),
-    count() / greatest(1, uniqExact(round))
-FROM (SELECT region, reason, platform, round FROM work_checks WHERE {_STAGED})
+SELECT DISTINCT cityHash64({{kind:Identifier}}) AS key, {{kind:Identifier}} FROM work_checks
+WHERE {_STAGED} ORDER BY key
 """
+_ROWS_A_ROUND = f"SELECT count() / greatest(1, uniqExact(round)) FROM work_checks WHERE {_STAGED}"
 _PROVIDERS = f"SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints WHERE {_STAGED}"
 _PLACES = f"""
 SELECT endpoint, cityHash64(provider), NOT match(host, ':|^[0-9.]+$|^0x[0-9a-fx.]+$')
@@ -54,10 +54,11 @@ class StagedDay:
 
     def __init__(self, store: Store, history: History, day: date, build: int) -> None:
         self._store, self._history, self._build = store, history, build
-        [(regions, reasons, platforms, rows_a_round)] = store.stream(_WORDS, build=build)
-        self.regions, self.reasons = sorted(regions), sorted(reasons)
-        self._rounds_at_once = max(1, int(_ROWS_AT_ONCE / max(1, rows_a_round)))
-        history.platforms += sorted({*platforms} - {*history.platforms})
+        self._rounds_at_once = max(1, int(_ROWS_AT_ONCE / max(1, store.value(_ROWS_A_ROUND, build=build))))
+        self.regions: list[str] = []
+        self.reasons: list[str] = []
+        lists = {"region": self.regions, "reason": self.reasons, "platform": history.platforms}
+        self._words = {kind: self._number(kind, words) for kind, words in lists.items()}
 
         places = self._read(_PLACES, _PLACE)
         midnight = int(datetime.combine(day, time(), UTC).timestamp())
@@ -72,12 +73,9 @@ class StagedDay:
 
     def rounds(self, starts: list[int]) -> Iterator[Checks]:
         """Each round's checks, in an order that does not depend on how they were stored."""
-        words = {"regions": self.regions, "reasons": self.reasons, "platforms": self._history.platforms}
         for first in range(0, len(starts), self._rounds_at_once):
             some = starts[first : first + self._rounds_at_once]
-            rows = self._read(
-                sql(__package__, "checks"), _ROW, rounds=some, unresolved=[*UNRESOLVED], **words
-            )
+            rows = self._read(sql(__package__, "checks"), _ROW, rounds=some, after_lookup=_AFTER_LOOKUP)
             rounds = np.ascontiguousarray(rows["round"])
             for own in np.split(rows, np.searchsorted(rounds, some[1:])):
                 endpoint = np.searchsorted(self._history.endpoint_keys, np.ascontiguousarray(own["endpoint"]))
@@ -86,9 +84,21 @@ class StagedDay:
                     "provider": self._provider[endpoint],
                     "named": self._named[endpoint],
                 }
+                for kind, (keys, numbers) in self._words.items():
+                    placed[kind] = numbers[np.searchsorted(keys, own[kind])]
                 yield Checks(
                     **{name: own[name].copy() for name in Checks._fields if name not in placed}, **placed
                 )
+
+    def _number(self, kind: str, words: list[str]) -> tuple[Keys, NDArray[np.intp]]:
+        """Adds the day's words to `words`, and returns their sorted hashes and their positions there.
+
+        Imported checks can have any number of words, so no query is sent them.
+        """
+        found = {word: key for key, word in self._store.stream(_WORDS, kind=kind, build=self._build)}
+        words += sorted(found.keys() - {*words})
+        numbers = {word: number for number, word in enumerate(words)}
+        return np.array([*found.values()], np.uint64), np.array([numbers[word] for word in found], np.intp)
 
     def _read(self, query: str, row: np.dtype[Any], **parameters: Any) -> NDArray[Any]:
         with self._store.client() as client:

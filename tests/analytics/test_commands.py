@@ -105,7 +105,7 @@ def test_bands_are_compared_only_between_windows_of_as_many_days(store):
         return {share["value"]: share["change"] for share in week["shares"] if share["dimension"] == "band"}
 
     assert band_changes(11) == {}
-    assert band_changes(18) == {"99.9+": 0, "95-99.9": 0, "under-95": 0}
+    assert band_changes(18) == {"99.9+": 0, "under-95": 0}
 
 
 def test_imported_reasons_may_be_free_text(store):

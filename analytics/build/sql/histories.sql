@@ -1,5 +1,6 @@
 -- An outage has a row on each day that it touches, and may go on after its endpoint's last verdict.
 INSERT INTO day_histories (day, build, url, days, outages, retired_in, tools_changed_on)
+SETTINGS insert_allow_materialized_columns = 1
 WITH {month:Array(UInt64)} AS month
 SELECT {day:Date}, {build:UInt64}, url, days, outages, retired_in, changed_on
 FROM (SELECT url, groupArray((day, passed, failed, unmeasured_rounds)) AS days FROM day_verdicts WHERE build IN month GROUP BY url) AS counted

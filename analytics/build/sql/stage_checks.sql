@@ -7,7 +7,9 @@ WITH
     closed AS ($closed_rounds),
     -- An imported check may have statuses and no timings.
     first_byte_ms IS NULL AND arrayAll(status -> status IS NULL, statuses) AS no_http,
-    outcome IN ('down', 'unmeasured') AND no_http AND reason IN {silent:Array(String)} AS is_silent,
+    -- An import's own word for a failure may mean silence or not, so it can join a mass failure but needs no witness.
+    outcome = 'down' AND no_http AND reason NOT IN {known:Array(String)} AS is_unexplained,
+    is_unexplained OR (outcome IN ('down', 'unmeasured') AND no_http AND reason IN {silent:Array(String)}) AS is_silent,
     NOT is_silent AND reason NOT IN {no_contact:Array(String)} AS has_reply,
     reason = 'connection_refused' OR (startsWith(url, 'http://') AND certificate_expires_at IS NULL) AS without_tls
 SELECT
@@ -16,7 +18,7 @@ SELECT
     outcome IN ('degraded', 'down'),
     has_reply AND outcome != 'unmeasured',
     is_silent,
-    witnessed,
+    witnessed OR is_unexplained,
     if(
         has_reply AND without_tls AND outcome NOT IN ('up', 'degraded'),
         bitOr(1, toUInt32(cityHash64(reason, ifNull(statuses[1], 0), ifNull(server_header, '')))),

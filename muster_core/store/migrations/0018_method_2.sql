@@ -7,7 +7,7 @@ CREATE OR REPLACE VIEW checks AS SELECT * FROM raw_checks FINAL;
 -- Only an import wrote a plan that closed as it began.
 ALTER TABLE raw_plans ADD COLUMN IF NOT EXISTS tries UInt8 DEFAULT if(closes_at = round, 1, 2)
     COMMENT 'The most failures that a fail can take: 3, or 2 in a round planned by method 1, or 1 in an imported one';
-CREATE OR REPLACE VIEW plans AS SELECT * FROM raw_plans FINAL;
+CREATE OR REPLACE VIEW plans AS SELECT * EXCEPT sequence FROM raw_plans FINAL;
 
 ALTER TABLE work_checks
     ADD COLUMN IF NOT EXISTS silent Bool,
@@ -57,7 +57,8 @@ FROM day_outages AS o
 WHERE build IN current_builds AND o.failed_rounds >= 2
 GROUP BY url, started_at;
 
-ALTER TABLE day_histories ADD COLUMN IF NOT EXISTS retired_in Array(DateTime('UTC'))
+-- Materialized, so that migration 15, whose insert names no columns, can still run again.
+ALTER TABLE day_histories ADD COLUMN IF NOT EXISTS retired_in Array(DateTime('UTC')) MATERIALIZED []
     COMMENT 'The starts of the outages that ended by retirement';
 
 ALTER TABLE day_incidents

@@ -35,7 +35,8 @@ def run_round(store, sequence, start, outcome):
     store.insert("raw_planned_checks", [entry(url(0), start)])
     store.insert("raw_checks", [check(url(0), start, outcome)])
     store.insert(
-        "raw_plans", [Plan(round=start, round_seconds=60, planned=1, closes_at=start, sequence=sequence)]
+        "raw_plans",
+        [Plan(round=start, round_seconds=60, planned=1, closes_at=start, sequence=sequence, tries=1)],
     )
 
 

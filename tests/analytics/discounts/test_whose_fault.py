@@ -25,7 +25,7 @@ from tests.analytics.history import (
     write,
 )
 
-ROUNDS = half_hours(10)
+ROUNDS = half_hours(11)
 INCIDENTS = "SELECT provider, platform, reason, providers, started_at, ended_at FROM incidents"
 
 
@@ -59,7 +59,7 @@ def test_errors_that_many_providers_share_count_as_one_incident(store, providers
     urls = some_urls(providers)
     analysed(store, tried(urls, ROUNDS, lambda u, n: seen if u in urls[:hit] and 3 <= n < 9 else UP, regions))
     assert causes(store) == []
-    assert verdicts(store) == {"fail": 6 * hit, "pass": 10 * providers - 6 * hit}
+    assert verdicts(store) == {"fail": 6 * hit, "pass": 11 * providers - 6 * hit}
     assert table(store, "SELECT started_at, ended_at FROM outages") == [(ROUNDS[3], ROUNDS[9])] * hit
     assert table(store, INCIDENTS) == [("", "", seen["reason"], hit, ROUNDS[3], ROUNDS[9])]
 
@@ -97,6 +97,8 @@ def test_what_is_a_witness(store):
         (NO_NAME, (url(1), TIMEOUT), "fail"),
         (NO_NAME, (address, UP), "unmeasured"),
         (NO_NAME, (url(1), {"outcome": "down", "reason": "invalid_url"}), "unmeasured"),
+        (NO_NAME, (url(1), TIMEOUT | {"reason": "some other monitor's word"}), "unmeasured"),
+        (TIMEOUT | {"reason": "some other monitor's word"}, None, "fail"),
         (TIMEOUT, (address, REFUSED), "fail"),
         (TIMEOUT, (url(1), NO_NAME), "unmeasured"),
         (TIMEOUT, (url(1), UP | {"region": "b"}), "unmeasured"),

@@ -115,6 +115,7 @@ def test_a_shared_outage_is_sent_and_a_retirement_is_no_recovery(store, receiver
     store.insert(
         "listing_spans", [listing(u, u, retired_at=at(0, 70) if u == url(0) else None) for u in urls]
     )
+    store.insert("listing_spans", [listing("listed again, and so watched", url(0), at(0, 100))])
     webhook = hook(store, receiver, "*", at(0, -1))
     checks = [*tried(urls, half_hours(3), lambda u, n: ERROR if n and u in urls[:10] else UP)]
     write(store, checks + [check(u, at(0, 90)) for u in urls[1:]], tries=3)
@@ -150,9 +151,10 @@ def test_retries_keep_the_id_and_the_order(store, receiver, caplog):
         ("outage", url(0)),
         ("outage", url(1)),
         ("recovery", url(1)),
+        ("discount", ""),
     ]
     assert posts_after(700, lambda _: (204, {})) == [("outage", url(0)), ("recovery", url(0))]
     assert posts_after(800, lambda _: (200, {})) == []
-    assert len({post["id"] for post in receiver.posts}) == 4
+    assert len({post["id"] for post in receiver.posts}) == 5
     assert "HTTP 429" in caplog.text
     assert "s3cret" not in caplog.text

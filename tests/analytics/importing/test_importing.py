@@ -68,7 +68,8 @@ def test_a_bad_line_leaves_the_store_as_it_was(store):
     [
         (LINE | {"outcome": "ok"}, "outcome"),
         (LINE | {"region": None}, "region"),
-        (LINE | {"attempt": 3}, "attempt"),
+        (LINE | {"attempt": 0}, "attempt"),
+        (LINE | {"attempt": 256}, "attempt"),
         (LINE | {"round": "01/03/2026"}, "ISO 8601"),
         (LINE | {"round": "2096-03-01T00:00:00Z"}, "future"),
         (LINE | {"url": "example.com?token=hunter2"}, "https://"),

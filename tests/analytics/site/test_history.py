@@ -46,6 +46,6 @@ def test_an_upgrade_fills_the_table_without_a_round_or_a_raw_check(store):
     analyse(store, {0: "pff", 1: "fp"})
     store.execute("DROP TABLE day_histories;\nTRUNCATE TABLE raw_checks")
     for _ in range(2):  # as when the first run is cut short
-        store.execute("DELETE FROM schema_migrations WHERE version = 15")
+        store.execute("DELETE FROM schema_migrations WHERE version >= 15")
         migrate(store)
         assert shown(store, url(0)) == ([(1, 2), (1, 1)], [(at(0, 1), at(1, 1), 3)])
