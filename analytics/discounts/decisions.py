@@ -63,7 +63,7 @@ def evidence_of(row: Row) -> str:
     said = []
     if row["operator_reason"] is not None:
         said.append(f"Operator: {row['operator_reason'].rstrip('.')}")
-    if row["unwitnessed"]:
+    elif row["unwitnessed"]:
         said.append(without_witness(row["unwitnessed"]))
     if row["cause"] == "portal":
         said.append("Nearly every provider gave the same reply without TLS, as a portal or a filter does")

@@ -3,6 +3,7 @@
 import pytest
 
 from analytics.build.analyze import analyze
+from analytics.discounts.decisions import evidence_of, list_rounds, overrule
 from muster_core.catalog.endpoint import normalise
 from muster_core.records.plan import PlannedCheck
 from tests.analytics.history import (
@@ -179,6 +180,24 @@ def test_a_server_that_always_refused_does_not_make_a_portal_of_a_blackout(store
         tried(some_urls(20), ROUNDS[:3], lambda u, n: REFUSED if u == url(0) else TIMEOUT if n == 2 else UP),
     )
     assert causes(store) == [(ROUNDS[2], "region")]
+
+
+def test_a_restored_round_needs_no_witness(store):
+    analysed(store, tried([url(0)], ROUNDS[:2], lambda _, n: NO_NAME if n else UP))
+    overrule(store, ROUNDS[1], None, discounted=False, reason="The domain lapsed")
+    analyze(store)
+    assert verdicts(store) == {"pass": 1, "fail": 1}
+    [row] = list_rounds(store, at().date(), at().date(), everything=False, limit=5)
+    assert "blame no server" not in evidence_of(row)
+
+
+@pytest.mark.parametrize(("regions", "fails", "flagged"), [("ab", 3 * 16, 0), ("a", 0, 3)])
+def test_a_drop_that_lasts_for_a_day_stops_freezing_the_figures(store, regions, fails, flagged):
+    urls, rounds = some_urls(40), [at(0, 240 * number) for number in range(12)]
+    analysed(store, tried(urls, rounds, lambda u, n: TIMEOUT if n >= 3 and u in urls[:16] else UP, regions))
+    assert sorted({round for round, _ in causes(store)}) == rounds[3:9]
+    assert (verdicts(store)["pass"], verdicts(store).get("fail", 0)) == (3 * 40 + 3 * 24, fails)
+    assert store.value("SELECT countIf(flagged) FROM rounds") == flagged
 
 
 def provider_in_release_0_1(host):
