@@ -20,9 +20,10 @@ from analytics.build.days import (
 )
 from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import settle_day
+from analytics.discounts.recording import LISTED_SPANS, settle_day
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.method.tries import NO_CONTACT, SILENT
+from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.store.lock import locked
@@ -31,6 +32,7 @@ CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
+_PARTS = {"closed_rounds": CLOSED_ROUNDS, "listed_spans": LISTED_SPANS, **FIELD_SQL}
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
 SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
@@ -55,9 +57,7 @@ class _Build:
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         for step in steps:
-            store.execute(
-                sql(__package__, step, closed_rounds=CLOSED_ROUNDS, **FIELD_SQL), **self.parameters, **more
-            )
+            store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
 
 
 def analyze(
@@ -142,7 +142,7 @@ def _judge(store: Store, build: _Build, beside: Executor) -> None:
     """Stages the day's checks and finds those that do not count."""
     day = build.day.day
     staged = beside.submit(lambda: build.run(store, "stage_plans", addresses=odd_addresses(store, day)))
-    build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT])
+    build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT], known=[*REASONS])
     staged.result()
     settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
 
