@@ -86,6 +86,8 @@ test-programs: redis
 	@scripts/need promtool prometheus
 	@scripts/need openssl openssl
 	@scripts/need curl curl
+	@scripts/need node nodejs node
+	@scripts/need npm npm
 	@scripts/need faketime faketime libfaketime
 
 .venv/installed: requirements.txt pyproject.toml

@@ -93,7 +93,9 @@ class Curl:
         request, place = step.request, (at or step).request
         assert request is not None and place is not None
         url = self._url(str(place.url))
-        parts = [f"{self._start} {options} {url}"]
+        # A fault in the compression shows only to a client that asks for it.
+        compressed = " --compressed" * ("content-encoding" in step.headers)
+        parts = [f"{self._start}{compressed} {options} {url}"]
         for name, value in request_headers(step).items():
             if header := self._header(name, value, url):
                 parts.append(f"-H {header}")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.check.clients import ShownClient, show_clients
 from muster.check.conformance.running import RuleResult, run_rules
 from muster.check.curl import Curl, Repeat
 from muster.check.diagnosis import Diagnosis, Symptoms, diagnose
@@ -35,6 +36,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     diagnosis: Diagnosis | None
     repeat: Repeat | None
     exchange: list[ShownStep]
+    clients: list[ShownClient]
     inventory: Inventory
     auth_chain: list[AuthLink]
     review: list[ShownFinding]
@@ -64,6 +66,7 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
             if step and repeatable
             else None,
             exchange=show_steps(result.steps, step, mask, options.verbose, check.era),
+            clients=show_clients(observation, mask),
             inventory=take_inventory(observation, mask),
             auth_chain=[
                 AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in observation.auth_chain

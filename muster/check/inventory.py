@@ -17,6 +17,7 @@ from workers.probe import (
     Observation,
     ToolFinding,
     definitions,
+    header_fault,
     review_instructions,
 )
 
@@ -65,7 +66,12 @@ def show_findings(
 ) -> list[ShownFinding]:
     """Warnings come first."""
     places: dict[str, list[Place]] = {}
-    for remark in (*_masked_instructions(observation, remarks, mask), *_faulty_tools(observation)):
+    stopped = [
+        ToolFinding("some_clients_fail", name, why)
+        for name, why in sorted(observation.clients.items())
+        if why
+    ]
+    for remark in (*_masked_instructions(observation, remarks, mask), *_faulty_tools(observation), *stopped):
         place = Place(mask.text(remark.where, 140), mask.text(remark.detail, 240))
         places.setdefault(remark.code, []).append(place)
     shown = [ShownFinding(code, *FINDINGS[code], places.get(code, [])) for code in check.findings]
@@ -96,3 +102,5 @@ def _faulty_tools(observation: Observation) -> Iterator[ToolFinding]:
         schema = tool.get("inputSchema")
         if not isinstance(schema, dict) or schema.get("type") != "object":
             yield ToolFinding("invalid_input_schema", name)
+        if "invalid_header_annotation" in observation.findings and (fault := header_fault(schema)):
+            yield ToolFinding("invalid_header_annotation", name, fault)

@@ -76,8 +76,8 @@ def _note(step: Step, mask: Mask) -> str:
         return f"to {mask.url(mask.text(step.headers['location'], 200))}"
     if step.error:
         return f"error {step.error.code}: {mask.text(step.error.message, 200)}"
-    if step.flaw and not step.failure:
-        return step.flaw.reason
+    if step.result and not step.failure and (objections := step.objections):
+        return max(objections, key=lambda objection: len(objection.clients)).reason
     if step.failure and (step.status is None or step.succeeded):
         return step.failure.reason
     if step.status is None:

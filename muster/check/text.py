@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from muster.check.clients import ShownClient
 from muster.check.conformance.running import RuleResult
 from muster.check.examining import Explanation
 from muster.check.inventory import Inventory, ShownFinding
@@ -19,7 +20,11 @@ _WIDTH = 110
 _SHORT_LIST = 20
 _SHORT_PLACES = 5
 _SHORT_STEPS = 16
-_COLOURS = {"ok": "green", "pass": "green", "broken": "red", "fail": "red", "warning": "yellow"}
+_COLOURS = {
+    **dict.fromkeys(("ok", "pass", "connects"), "green"),
+    **dict.fromkeys(("broken", "fail", "fails"), "red"),
+    "warning": "yellow",
+}
 _AUTH_KINDS = {
     "none": "open to anyone who has this URL",
     "oauth": "OAuth",
@@ -48,6 +53,7 @@ def describe(check: Check, explanation: Explanation, verbose: bool) -> str:
         _diagnosis(check, explanation),
         _steps(check, explanation.exchange, verbose),
         _repeat(explanation),
+        _clients(explanation.clients),
         _server(check, explanation.inventory, verbose),
         *_lists(check, explanation.inventory, verbose),
         _auth(check, explanation),
@@ -152,6 +158,14 @@ def _repeat(explanation: Explanation) -> Lines:
         for name, meaning in repeat.variables.items():
             yield f"  First set {name} to {meaning}."
         yield from (f"  {line}" for line in repeat.command.split("\n"))
+
+
+def _clients(clients: list[ShownClient]) -> Lines:
+    if any(client.connects is not None for client in clients):
+        yield _Marked("", "Official clients")
+        for client in clients:
+            word = {True: "connects", False: "fails", None: "unknown"}[client.connects]
+            yield _Marked(f"  {client.name:<14}", f"{word:<10}", client.why or "")
 
 
 def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:

@@ -11,12 +11,17 @@ class Finding(NamedTuple):
 
 
 FINDINGS = {
+    "some_clients_fail": Finding(
+        "warning",
+        "Some official clients cannot connect or list the tools. The check's failing_clients names them.",
+        "Correct what muster check says of each client.",
+    ),
     "redirected": Finding(
         "note", "The endpoint redirects to another URL on its host.", "List the final URL."
     ),
     "redirect_changes_method": Finding(
         "warning",
-        "A POST was redirected with 301, 302 or 303, which many clients turn into a GET.",
+        "A POST was redirected with 301, 302 or 303, which the official clients do not follow.",
         "List the final URL, or redirect with 307 or 308.",
     ),
     "throttled": Finding(
@@ -36,8 +41,7 @@ FINDINGS = {
     ),
     "unknown_version": Finding(
         "warning",
-        "The answer to initialize names no published revision of the handshake. Many clients then "
-        "disconnect.",
+        "The answer to initialize names no published revision of the handshake, so clients disconnect.",
         "Answer with the revision that was offered, or the newest one that the server supports.",
     ),
     "incomplete_server_info": Finding(
@@ -47,18 +51,17 @@ FINDINGS = {
     ),
     "irregular_json": Finding(
         "warning",
-        "The JSON has a BOM, invalid UTF-8, a lone surrogate, NaN or a number out of range. Some clients "
-        "reject it.",
+        "The JSON has a BOM, invalid UTF-8, a lone surrogate, NaN or a number out of range.",
         "Send strict JSON in UTF-8.",
     ),
     "irregular_envelope": Finding(
         "warning",
-        "A result has its numeric id as a string, or an empty error beside it. Some clients reject it.",
+        "A result has its numeric id as a string, or an empty error beside it.",
         "Repeat the id unchanged, and send either result or error.",
     ),
     "missing_cache_hints": Finding(
         "warning",
-        "A modern tool list lacks ttlMs or cacheScope. Some clients then reject it.",
+        "A modern tool list lacks ttlMs or cacheScope, so modern clients reject it.",
         'Send both. Without caching, they are 0 and "private".',
     ),
     "cursor_loop": Finding(
@@ -83,6 +86,11 @@ FINDINGS = {
         "warning",
         "A tool's inputSchema is missing, or does not describe an object.",
         'Give each tool a schema with "type": "object".',
+    ),
+    "invalid_header_annotation": Finding(
+        "warning",
+        "A tool has an invalid x-mcp-header, so modern clients leave that tool out.",
+        "Use each header name once, on a string, integer or boolean parameter outside any array or choice.",
     ),
     "invalid_json_schema": Finding(
         "warning",

@@ -3,6 +3,7 @@
 import msgspec
 
 from workers.probe.buffer import Buffer
+from workers.probe.clients.official import Objection
 
 
 class RpcError(msgspec.Struct):
@@ -36,3 +37,5 @@ class RpcResult(msgspec.Struct):
     instructions: str | None = None
     """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
     page: ListPage | None = None
+    objections: list[Objection] = []
+    """Which official clients reject the result or its envelope, and why."""

@@ -14,6 +14,7 @@ import msgspec
 from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe import limits
+from workers.probe.clients.official import ACCEPT_ENCODING, redirect_quirks
 from workers.probe.clock import Clock
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.failure import Failure, failure_of
@@ -63,7 +64,7 @@ class Exchange:
         self.retry_after: float | None = None
         self._transport = transport
         self._cookies: httpx.Cookies | None = None
-        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
+        self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
         self._credentials = basic_credentials(url)
         self._owner = owner
         self._last_id = 0
@@ -82,7 +83,7 @@ class Exchange:
         expect_answer: bool = True,
     ) -> Step:
         """Send a message and read its reply. Without `expect_answer`, only a refusal is waited for."""
-        step = Step(message.get("method", "response"))
+        step = Step(message.get("method", "response"), modern="Mcp-Method" in headers)
         reader = None
 
         async def respond(response: dict[str, Any]) -> None:
@@ -181,6 +182,7 @@ class Exchange:
                 self._cookies.extract_cookies(response)
             incoming: RawResponse = response.extensions["incoming"]
             step.status, step.headers = incoming.status, incoming.headers
+            step.note(*incoming.quirks)
             if step.status == 429:
                 self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
             location = step.headers.get("location")
@@ -195,6 +197,7 @@ class Exchange:
                 return incoming
             if not aside and method != "DELETE":
                 self.findings.add(_REDIRECTS[step.status] if method == "POST" else "redirected")
+                step.note(*redirect_quirks(method, step.status, origin_of(url), origin_of(target)))
             self.release(step, incoming)
             hop = Step(
                 step.name, step.request, "reply", status=step.status, headers={"location": location[:2048]}

@@ -1,14 +1,22 @@
 """What one way of talking to the server has shown."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from muster_core.records.check import Era, Outcome
 from muster_core.records.reasons import REASONS
 from workers.probe.answer import RpcResult
 from workers.probe.buffer import Buffer
+from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, PYTHON_2, TYPESCRIPT_2, Objection
 from workers.probe.failure import Failure
 from workers.probe.judging import fault
 from workers.probe.step import Step
+
+_OPENINGS = ("initialize", "server/discover")
+_ONLY_MODERN = Objection(
+    CLIENTS - MODERN_CLIENTS, "rpc_error", "the server refuses initialize, so only modern clients can connect"
+)
 
 
 class AuthLink(msgspec.Struct):
@@ -28,9 +36,15 @@ class Observation(msgspec.Struct, kw_only=True):
     decisive: Step | None = None
     """The step at which the problem arose."""
     findings: set[str] = set()
+    objections: dict[str, Objection] = {}
+    """By official client, the first thing that stops it."""
+    turned_away: set[str] = set()
+    """The clients that were stopped by the answer to their opening request."""
 
     version: str | None = None
     dual_era: bool | None = None
+    both_eras_tried: bool = False
+    """Whether a modern server was also taken through the handshake, to its tool list."""
     session_issued: bool | None = None
     framing: str | None = None
     description: RpcResult | None = None
@@ -50,6 +64,28 @@ class Observation(msgspec.Struct, kw_only=True):
         outcome = REASONS[self.problem.reason].outcome
         return "degraded" if outcome == "down" and self.spoke else outcome
 
+    @property
+    def clients(self) -> dict[str, str | None]:
+        """For each official client of which it was learned, why it cannot list the tools. None if it can."""
+        if self.outcome not in ("up", "degraded"):
+            return {}
+        known: dict[str, str | None] = {}
+        if "throttled" not in self.findings:
+            known |= dict.fromkeys(
+                CLIENTS if self.era != "modern" or self.both_eras_tried else MODERN_CLIENTS
+            )
+        if self.era == "modern" and self.dual_era is False:
+            known |= dict.fromkeys(_ONLY_MODERN.clients, _ONLY_MODERN.detail)
+        stopped = self._stopped(name for name, why in known.items() if not why)
+        return known | {name: objection.detail for name, objection in stopped.items()}
+
+    @property
+    def failing_clients(self) -> list[str] | None:
+        """None unless some client is known to fail, or all are known to work."""
+        clients = self.clients
+        failing = sorted(name for name, why in clients.items() if why)
+        return failing if failing or len(clients) == len(CLIENTS) else None
+
     def declares(self, kind: str) -> bool:
         return self.description is not None and kind in (self.description.capabilities or ())
 
@@ -57,8 +93,26 @@ class Observation(msgspec.Struct, kw_only=True):
         """Note how an answer was delivered."""
         self.findings.update(step.findings)
         self.framing = step.framing or self.framing
-        if step.flaw:
-            self.fail(Failure(step.flaw.reason, f"{step.name}: {step.flaw.detail or step.flaw.reason}"), step)
+        if objections := step.objections:
+            self._object(step, objections)
+
+    def add_handshake(self, older: "Observation") -> None:
+        """Judge a modern server's clients anew, given what its other era has shown."""
+        if not {self.outcome, older.outcome} <= {"up", "degraded"} or "throttled" in older.findings:
+            return
+        new, old = self._stopped(MODERN_CLIENTS), older._stopped(CLIENTS)
+        # Python 2 opens with the modern era and TypeScript 2 with the handshake. Each turns to the other
+        # only if that opening fails.
+        modern = (PYTHON_2 - self.turned_away) | (TYPESCRIPT_2 & older.turned_away)
+        stopped = {name: why for name in CLIENTS if (why := (new if name in modern else old).get(name))}
+        self.objections, self.both_eras_tried = stopped, True
+        self.findings.discard("some_clients_fail")
+        if len(stopped) < len(CLIENTS):
+            self.problem = self.decisive = None
+            self.counts, self.lists = older.counts | self.counts, older.lists | self.lists
+            self.findings.update(["some_clients_fail"] if stopped else [])
+        elif self.problem is None:
+            self.problem, self.decisive = older.problem or Failure(*stopped[min(modern)][1:]), older.decisive
 
     def fail_at(self, step: Step) -> "Observation":
         return self.fail(fault(step), step)
@@ -69,4 +123,25 @@ class Observation(msgspec.Struct, kw_only=True):
             self.findings.add("throttled")
         elif self.problem is None:
             self.problem, self.decisive = problem, step
+            self.findings.discard("some_clients_fail")
         return self
+
+    def _object(self, step: Step, objections: list[Objection]) -> None:
+        speakers = MODERN_CLIENTS if self.era == "modern" else CLIENTS
+        # One objection that all share explains a failure better than several.
+        for objection in sorted(objections, key=lambda each: not each.clients >= speakers):
+            if self.problem or not (stopped := (objection.clients & speakers).difference(self.objections)):
+                continue
+            placed = objection._replace(detail=f"{step.name}: {objection.detail}")
+            self.objections |= dict.fromkeys(stopped, placed)
+            self.turned_away.update(stopped if step.name in _OPENINGS else ())
+            self.findings.add("some_clients_fail")
+            if speakers.issubset(self.objections):
+                self.fail(Failure(placed.reason, placed.detail), step)
+
+    def _stopped(self, names: Iterable[str]) -> dict[str, Objection]:
+        """The objections. A problem stops those of the clients `names` that got so far."""
+        if self.problem is None:
+            return self.objections
+        ending = Objection(CLIENTS, self.problem.reason, self.problem.detail or self.problem.reason)
+        return dict.fromkeys(names, ending) | self.objections

@@ -6,6 +6,7 @@ import httpx
 import msgspec
 
 from workers.probe.answer import RpcError, RpcResult
+from workers.probe.clients.official import QUIRKS, Objection
 from workers.probe.failure import Failure
 
 EXCERPT_BYTES = 4096
@@ -18,6 +19,7 @@ class Step(msgspec.Struct, eq=False):
     request: httpx.Request | None = None
     waiting_for: Literal["dns", "connect", "tls", "reply"] = "connect"
     elapsed_ms: int | None = None
+    modern: bool = False
 
     status: int | None = None
     headers: dict[str, str] = {}
@@ -29,9 +31,14 @@ class Step(msgspec.Struct, eq=False):
 
     failure: Failure | None = None
     """Why there is neither a result nor an error."""
-    flaw: Failure | None = None
-    """Why a standard client could not have read the result that we did."""
+    quirks: list[str] = []
+    """What was odd in the delivery, as keys of `QUIRKS`."""
     findings: list[str] = []
+
+    @property
+    def objections(self) -> list[Objection]:
+        """Why an official client could not have read what we did."""
+        return [QUIRKS[name] for name in self.quirks] + (self.result.objections if self.result else [])
 
     @property
     def succeeded(self) -> bool:
@@ -45,6 +52,9 @@ class Step(msgspec.Struct, eq=False):
     def text(self) -> str:
         """What the server said, for matching against known phrases."""
         return self.error.message if self.error else self.excerpt.decode(errors="replace")
+
+    def note(self, *quirks: str) -> None:
+        self.quirks += [name for name in quirks if name not in self.quirks]
 
     def forget_wire(self) -> None:
         self.request, self.headers, self.excerpt = None, {}, b""

@@ -1,9 +1,10 @@
 """Each rule: what the specification asks, since which revision, and the request that tests it."""
 
 from collections.abc import Awaitable, Callable
+from ipaddress import ip_address
 from typing import Literal, NamedTuple
 
-from muster.check.conformance.peer import SESSION, VERSION, Peer
+from muster.check.conformance.peer import SESSION, VERSION, Changes, Peer
 from muster_core.records.check import Era
 from workers.probe import METHOD_NOT_FOUND, OFFERED, UNSUPPORTED_VERSION, Step, answered
 
@@ -22,6 +23,8 @@ class Tried(NamedTuple):
     step: Step
     seen: str = ""
     """What was seen, where the step's status and error do not say it."""
+    minor: bool = False
+    """Whether only a part of the rule failed, for which the official suite merely warns."""
 
 
 class NotApplicable(Exception):
@@ -89,6 +92,10 @@ def _is_mismatch(step: Step) -> Tried:
     return Tried(step.status == 400 and _code(step) == _HEADER_MISMATCH, step)
 
 
+def _is_method_mismatch(step: Step) -> Tried:
+    return _is_mismatch(step)._replace(minor=step.status == 400 and _code(step) != _HEADER_MISMATCH)
+
+
 async def _missing_version_header(peer: Peer) -> Tried:
     tried = _is_mismatch(await peer.ask({VERSION: None}))
     if not tried.passed and peer.dual_era and (tried.step.succeeded or tried.step.status == 400):
@@ -97,7 +104,7 @@ async def _missing_version_header(peer: Peer) -> Tried:
 
 
 async def _missing_method_header(peer: Peer) -> Tried:
-    return _is_mismatch(await peer.ask({"Mcp-Method": None}))
+    return _is_method_mismatch(await peer.ask({"Mcp-Method": None}))
 
 
 async def _mismatched_version_header(peer: Peer) -> Tried:
@@ -107,7 +114,7 @@ async def _mismatched_version_header(peer: Peer) -> Tried:
 
 
 async def _mismatched_method_header(peer: Peer) -> Tried:
-    return _is_mismatch(await peer.ask({"Mcp-Method": "prompts/list"}))
+    return _is_method_mismatch(await peer.ask({"Mcp-Method": "prompts/list"}))
 
 
 async def _stable_order(peer: Peer) -> Tried:
@@ -116,11 +123,15 @@ async def _stable_order(peer: Peer) -> Tried:
         keys: list[int] = []
         cursor = None
         for _ in range(_PAGES):
-            step = await peer.ask(params={"cursor": cursor} if cursor else None)
-            if not (step.result and step.result.page):
+            step = await peer.ask(params=None if cursor is None else {"cursor": cursor})
+            page = step.result.page if step.result else None
+            # An empty cursor is valid, but some servers mean the end by it, and then refuse or ignore it.
+            if cursor == "" and (page is None or set(keys).issuperset(page.keys)):
+                break
+            if page is None:
                 return Tried(False, step)
-            keys += step.result.page.keys
-            if not (cursor := step.result.page.cursor):
+            keys += page.keys
+            if (cursor := page.cursor) is None:
                 break
         orders.append(tuple(keys))
     if not orders or len(orders[0]) < 2:
@@ -132,11 +143,23 @@ async def _stable_order(peer: Peer) -> Tried:
 
 
 async def _foreign_origin(peer: Peer) -> Tried:
-    origin: dict[str, str | None] = {"Origin": FOREIGN_ORIGIN}
-    step = await (peer.bare("GET", origin) if peer.era == "sse" else peer.ask(origin))
-    # The status was prescribed only in 2025-11-25, and never for HTTP+SSE.
-    prescribed = peer.era != "sse" and peer.version >= "2025-11-25"
-    return Tried(step.status == 403 if prescribed else _refused(step), step)
+    """As in the official suite, the rule is against DNS rebinding, so either header may give it away."""
+    local = _is_loopback(peer.exchange.url.host)
+    origin: Changes = {"Origin": FOREIGN_ORIGIN}
+    for changes in [origin] + [origin | {"Host": FOREIGN_ORIGIN.partition("//")[2]}] * local:
+        step = await (peer.bare("GET", changes) if peer.era == "sse" else peer.ask(changes))
+        if not step.succeeded:
+            break
+    if step.succeeded and not local:
+        raise NotApplicable("a server that is not on loopback may accept any origin")
+    return Tried(_refused(step), step)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 async def _cors_preflight(peer: Peer) -> Tried:
@@ -237,9 +260,7 @@ RULES = [
     Rule("mismatched_version_header", _MODERN, "must", f"{_MISMATCH} or -32022", _mismatched_version_header),
     Rule("mismatched_method_header", _MODERN, "must", _MISMATCH, _mismatched_method_header),
     Rule("stable_order", _MODERN, "should", "the same order of tools three times", _stable_order),
-    Rule(
-        "foreign_origin", _ALL, "must", "403, or any 4xx before 2025-11-25 and on HTTP+SSE", _foreign_origin
-    ),
+    Rule("foreign_origin", _ALL, "must", "a 4xx status", _foreign_origin),
     Rule(
         "cors_preflight",
         ("modern", "handshake"),

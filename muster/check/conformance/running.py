@@ -80,11 +80,13 @@ async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
         return None
     peer.renew_time()
     try:
-        passed, step, seen = await rule.test(peer)
+        passed, step, seen, minor = await rule.test(peer)
     except NotApplicable as why:
         ruling.seen = str(why)
         return None
     ruling.result, ruling.seen = "pass" if passed else "fail", seen or _seen(step)
+    if minor:
+        ruling.level = "should"
     if _says_nothing(step):
         ruling.result = "unmeasured"
     if step.status == 429:

@@ -69,6 +69,7 @@ def modern(**steps):
             "discover": discovers("2026-07-28", **identity),
             "initialize": error(-32022, supported=["2026-07-28"]),
             "initialized": reply(status=202),
+            "tools": answers(tools=TOOLS),
         }
         | steps
     )

@@ -7,7 +7,7 @@ from muster_core.records.check import Era
 from workers.probe import judging, versions
 from workers.probe.exchange import Exchange, Headers
 from workers.probe.failure import Failure
-from workers.probe.mcp.listing import count_extras, list_tools
+from workers.probe.mcp.listing import EXTRA_SECONDS, count_extras, list_tools
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.observation import Observation
 from workers.probe.step import Step
@@ -35,6 +35,7 @@ class Handshake:
             older := versions.pick_older(judging.versions_named(step))
         ):
             step = await self._offer(older)
+            step.note("offer_refused")
         if step.result and judging.initialized(step):
             self._adopt(step.result.version or "", step.headers.get("mcp-session-id"))
         return step
@@ -63,6 +64,15 @@ class Handshake:
             await count_extras(self.exchange, self.call, observation)
         return observation
 
+    async def add_to(self, modern: Observation, initialize: Step) -> None:
+        """Go on from a modern server's successful `initialize`, to learn how the clients of this era fare."""
+        clock = self.exchange.clock
+        # Only where the outcome hangs on it may this take all the time that is left.
+        until = None if modern.problem else clock.within(min(EXTRA_SECONDS, clock.remaining / 2))
+        older = await self._use_session(initialize, until)
+        if not (older.problem and older.problem.reason.endswith("_timeout")):
+            modern.add_handshake(older)
+
     async def _offer(self, version: str) -> Step:
         self._headers = {}
         offer = {"protocolVersion": version, "capabilities": {}, "clientInfo": CLIENT_INFO}
@@ -79,18 +89,23 @@ class Handshake:
     def _in_session(self, observation: Observation) -> bool:
         return bool(observation.session_issued) and "tools" not in observation.counts
 
-    async def _use_session(self, initialize: Step) -> Observation:
+    async def _use_session(self, initialize: Step, until: float | None = None) -> Observation:
         observation = self._describe(initialize)
-        notification = await self.acknowledge()
+        notification = await self.acknowledge(until)
         if not notification.succeeded or judging.is_challenge(notification):
-            observation.fail_at(notification)
-            lost = observation.session_issued and judging.lost_session(notification)
+            # A bare 404 may only mean that the server knows no notifications. The list will show that.
+            doubtful = observation.declares("tools") and "session" not in notification.text.lower()
+            lost = observation.session_issued and judging.lost_session(notification) and not doubtful
             if lost or notification.status is None or judging.ends_check(notification):
-                return observation
+                return observation.fail_at(notification)
+            if self.era == "sse":
+                observation.fail_at(notification)
+            notification.note("notification_404" if notification.status == 404 else "notification_refused")
         elif notification.status != 202:
             observation.findings.add("notification_not_202")
+        observation.read(notification)
         if observation.declares("tools"):
-            await list_tools(self.exchange, self.call, observation)
+            await list_tools(self.exchange, self.call, observation, until=until)
         return observation
 
     def _describe(self, initialize: Step) -> Observation:
@@ -99,15 +114,6 @@ class Handshake:
         observation = Observation(era=self.era, spoke=True, version=result.version, description=result)
         observation.session_issued = None if self.era == "sse" else "Mcp-Session-Id" in self._headers
         observation.read(initialize)
-        present = {
-            "protocolVersion": result.version is not None,
-            "capabilities": result.capabilities is not None,
-            "serverInfo": result.identified,
-        }
-        if missing := [field for field, there in present.items() if not there]:
-            observation.fail(
-                Failure("invalid_result", f"initialize: the result lacks {', '.join(missing)}"), initialize
-            )
         if result.identified and None in (result.server_name, result.server_version):
             observation.findings.add("incomplete_server_info")
         if result.version is not None and result.version not in versions.KNOWN:

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from workers.probe import judging
+from workers.probe.clients.official import label_quirks
 from workers.probe.exchange import STREAM_HEADERS, Exchange
 from workers.probe.failure import Failure
 from workers.probe.mcp.handshake import Handshake
@@ -13,6 +14,7 @@ from workers.probe.reading.replies import ReplyReader
 from workers.probe.step import Step
 
 _ENDPOINT_SECONDS = 5
+_OVERRULING_SECONDS = 1
 
 
 class HttpSse(Handshake):
@@ -37,8 +39,12 @@ class HttpSse(Handshake):
                     timer.reschedule(exchange.clock.within(_ENDPOINT_SECONDS))
                 self._stream = exchange.reader(step, incoming)
                 self.endpoint = await self._stream.read_endpoint()
+        if step.succeeded:
+            # TypeScript reads this stream with another library, to which the label's start is enough.
+            odd = label_quirks(step.headers.get("content-type", ""), events=True)
+            step.note(*(name for name in odd if name != "label_goes_on"))
+            step.note(*["stream_not_200"] * (step.status != 200))
         if step.succeeded and "text/event-stream" not in step.media_type:
-            step.flaw = Failure("content_type_mismatch", "the stream is not labelled text/event-stream")
             step.failure = step.failure and Failure("not_mcp", "no event stream")
         elif step.succeeded and step.failure and step.failure.reason == "read_timeout":
             step.failure = Failure("no_endpoint_event", "the stream stayed silent")
@@ -74,9 +80,13 @@ class HttpSse(Handshake):
         listening = asyncio.create_task(listen())
         try:
             step = await self.tell(message, until)
-            if step.succeeded and not step.error:
+            if step.succeeded:
+                # Clients never read the body of an accepted POST, so the stream outranks an error there.
+                await asyncio.wait([listening], timeout=_OVERRULING_SECONDS if step.error else None)
+            if step.succeeded and (answer.result or not step.error):
                 await listening
-                step.result, step.error, step.flaw = answer.result, answer.error, answer.flaw
+                step.result, step.error = answer.result, answer.error
+                step.note(*answer.quirks)
                 step.failure, step.findings = answer.failure, answer.findings
                 step.elapsed_ms = answer.elapsed_ms
         finally:

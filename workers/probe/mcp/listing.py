@@ -21,11 +21,15 @@ _PAGES_ON_RECORD = 3
 
 
 async def list_tools(
-    exchange: Exchange, call: Call, observation: Observation, first: Step | None = None
+    exchange: Exchange,
+    call: Call,
+    observation: Observation,
+    first: Step | None = None,
+    until: float | None = None,
 ) -> None:
-    first = first or await call("tools/list", {}, None)
+    first = first or await call("tools/list", {}, until)
     observation.first_page = first.result if answered(first) else None
-    await _walk(exchange, call, observation, "tools", first, limits.PAGES, None)
+    await _walk(exchange, call, observation, "tools", first, limits.PAGES, until)
 
 
 async def count_extras(exchange: Exchange, call: Call, observation: Observation) -> None:
@@ -70,11 +74,15 @@ async def _walk(
     for number in range(1, most + 1):
         page = step.result.page if step.result and answered(step) else None
         if page is None and (cursor != "" or ends_check(step)):
+            if answered(step):
+                observation.read(step)
             observation.fail_at(step)
             return
         # An empty cursor is real on some servers. On others it means the end, and is refused or ignored.
         if page is None or (page.keys and keys.issuperset(page.keys)):
             observation.findings.add("empty_cursor" if cursor == "" else "cursor_loop")
+            if page is None and step.status:
+                observation.read(Step(step.name, quirks=["empty_cursor_refused"]))
             break
         observation.read(step)
         observation.findings |= page.findings

@@ -1,15 +1,31 @@
 """Parses one HTTP/1.1 response, only as far as it is asked for."""
 
+import re
 from collections.abc import AsyncIterator
 
 import httptools
 import httpx
 
 from workers.probe import limits
+from workers.probe.clients.official import NODE_HEADER_BYTES
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 
 _FIRST_WINS = {"location", "mcp-session-id", "retry-after"}
+_HEAD = re.compile(rb"(?:HTTP/1\.1 1.*?\n\r?\n)*+.*?\n\r?\n", re.DOTALL)
+_PLAIN_HEAD = re.compile(rb"HTTP/1\.1 [2-5][ -~]*\r\n(?:[\w-]+:[ -~]*\r\n)*\r\n")
+_ODD_HEADS = {
+    "bare_lf": re.compile(rb"[^\r]\n"),
+    "control_character": re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]"),
+    "nul": re.compile(rb"\x00"),
+    "continue": re.compile(rb"\AHTTP/1\.1 100"),
+}
+_ODD_CHUNKS = {
+    "padded_chunk_size": re.compile(rb"[0-9a-fA-F]+ +\r\n"),
+    "bare_lf_in_chunks": re.compile(rb"[0-9a-fA-F]+ *\n"),
+}
+_SPACED_NAME = re.compile(rb"\n[\w-]+ [\w -]*:")
+_LENGTH = re.compile(rb"(?<=\n)content-length: *([0-9]+) *\r?\n", re.IGNORECASE)
 
 
 class RawResponse(httpx.AsyncByteStream):
@@ -21,6 +37,8 @@ class RawResponse(httpx.AsyncByteStream):
         self.headers: dict[str, str] = {}
         """By lower-case name, read as Latin-1."""
         self.cookies: list[bytes] = []
+        self.quirks: list[str] = []
+        """What we read and some official client does not."""
         self.complete = False
         self.reusable = False
         self._chunks: list[bytes] = []
@@ -28,13 +46,19 @@ class RawResponse(httpx.AsyncByteStream):
         self._size = 0
         self._broken: str | None = None
         self.on_body = self._chunks.append
-        self._parser = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(
+        self._start = bytearray()
+        self._before_first_chunk = False
+        self._parser = self._new_parser()
+
+    def _new_parser(self) -> httptools.HttpResponseParser:
+        parser = httptools.HttpResponseParser(self)
+        parser.set_dangerous_leniencies(
             lenient_headers=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
         )
+        return parser
 
     async def read_head(self) -> None:
         while not self.status:
@@ -69,12 +93,57 @@ class RawResponse(httpx.AsyncByteStream):
             raise Failure("too_large", "the reply")
         if not data:
             return self._end()
+        if self.status:
+            self._note_chunk(data)
+            return self._feed(data)
+        self._start += data
+        self._feed(data)
+        if not self.status:
+            self._mend_head()
+        if self.status:
+            self._note_head()
+        return None
+
+    def _feed(self, data: bytes | bytearray) -> None:
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.reusable = False
             self._broken = str(error) if isinstance(error, httptools.HttpParserError) else "an upgrade"
-        return None
+
+    def _mend_head(self) -> None:
+        """Read again without what some official client takes, and our parser does not."""
+        if not (self._broken and (whole := _HEAD.match(self._start))):
+            return
+        head = _SPACED_NAME.sub(lambda name: name[0].replace(b" ", b""), whole[0])
+        if head != whole[0]:
+            self.quirks.append("space_in_name")
+        if len(lengths := _LENGTH.findall(head)) == 2 and lengths[0] == lengths[1]:
+            head = _LENGTH.sub(b"", head, count=1)
+            self.quirks.append("length_twice")
+        if self.quirks:
+            self._broken, self._parser, self.cookies = None, self._new_parser(), []
+            self._feed(head + self._start[whole.end() :])
+
+    def _note_head(self) -> None:
+        start, self._start = self._start, bytearray()
+        head = _PLAIN_HEAD.match(start)
+        if not head and (head := _HEAD.match(start)):
+            self.quirks += [name for name, sign in _ODD_HEADS.items() if sign.search(head[0])]
+        end = head.end() if head else len(start)
+        if end > NODE_HEADER_BYTES:
+            self.quirks.append("long_head")
+        if coding := self.headers.get("transfer-encoding"):
+            self.quirks += ["length_and_chunks"] * ("content-length" in self.headers)
+            self.quirks += ["transfer_coding"] * (coding.lower() != "chunked")
+            self._before_first_chunk = "chunked" in coding.lower()
+            self._note_chunk(bytes(start[end : end + 32]))
+
+    def _note_chunk(self, data: bytes) -> None:
+        """A server frames all its chunks alike, so the first is enough."""
+        if self._before_first_chunk and data:
+            self._before_first_chunk = False
+            self.quirks += [name for name, sign in _ODD_CHUNKS.items() if sign.match(data)]
 
     def _end(self) -> None:
         if not self.status:

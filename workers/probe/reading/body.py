@@ -11,6 +11,7 @@ import brotli
 
 from workers.probe import limits
 from workers.probe.buffer import Buffer
+from workers.probe.clients.official import ACCEPT_ENCODING
 from workers.probe.clock import Clock
 from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
@@ -21,6 +22,8 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Body:
@@ -36,6 +39,9 @@ class Body:
         self._size = 0
         named = step.headers.get("content-encoding", "").lower().replace(",", " ").split()
         self._codings = [coding for coding in named if coding in _EXPANDERS]
+        if self._codings:
+            step.note(*["mixed_codings"] * (named != self._codings))
+            step.note(*("unasked_coding" for coding in self._codings if coding not in ACCEPT_ENCODING))
         self._packed = Buffer()
         self._expanded = Buffer()
         self._expanded_from = 0
@@ -46,6 +52,8 @@ class Body:
         if self._size > SLICE_BYTES:
             await self._clock.take_turn()
         data = await (self._read_expanded() if self._codings else self._incoming.read())
+        if not self._size:
+            self._step.note(*self._incoming.quirks)
         if self._size < EXCERPT_BYTES:
             self._step.excerpt += data[: EXCERPT_BYTES - self._size]
         self._size += len(data)
@@ -55,7 +63,7 @@ class Body:
 
     async def _read_expanded(self) -> bytes:
         while self._expanded.size <= self._size:
-            if self._packed.size == self._expanded_from and not await self._collect():
+            if self._packed.size == self._expanded_from and not await self._await_more():
                 return b""
             with suppress(TimeoutError, Failure):
                 async with asyncio.timeout(self._pause):
@@ -69,6 +77,23 @@ class Body:
             # Each expansion starts from the beginning, so the pause between them grows with their cost.
             self._pause += self._expanded.size / limits.BODY_BYTES
         return self._expanded.read(self._size, SLICE_BYTES)
+
+    async def _await_more(self) -> bool:
+        """Collect more, now that all that came is expanded. At the end, look at how gzip ends."""
+        if self._codings != ["gzip"] or not self._packed.size:
+            return await self._collect()
+        size = self._expanded.size
+        whole = self._packed.read(max(0, self._packed.size - 4)) == size.to_bytes(4, "little")
+        if whole and not self._incoming.complete and self._step.headers.get("content-length") == str(size):
+            raise Failure("invalid_http", "Content-Length is that of the body before compression")
+        if await self._collect():
+            return True
+        if not whole:
+            first = zlib.decompressobj(31)
+            first.decompress(self._packed.read(), limits.BODY_BYTES)
+            self._step.note(*["gzip_members"] * first.unused_data.startswith(_GZIP_MAGIC))
+            self._step.note(*["gzip_cut"] * (not first.eof))
+        return False
 
     async def _collect(self) -> bool:
         data = await self._incoming.read()
@@ -111,7 +136,7 @@ def _frames(start: Callable[[], Any], data: bytes, most: int, magic: bytes = b""
 
 
 def _gzip(data: bytes, most: int) -> bytes:
-    return _frames(lambda: zlib.decompressobj(31), data, most, b"\x1f\x8b")
+    return _frames(lambda: zlib.decompressobj(31), data, most, _GZIP_MAGIC)
 
 
 _EXPANDERS: dict[str, Callable[[bytes, int], bytes]] = {

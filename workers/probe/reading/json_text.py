@@ -3,6 +3,7 @@
 import codecs
 import json
 import math
+import re
 from typing import Any
 
 import msgspec
@@ -10,8 +11,11 @@ import msgspec
 from workers.probe import limits
 from workers.probe.failure import Failure
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
-def decode(data: bytes, findings: list[str]) -> Any:
+
+def decode(data: bytes, irregular: list[str]) -> Any:
+    """Adds to `irregular` each way in which the text is not strict JSON."""
     containers = data.count(b"{") + data.count(b"[")
     if containers + data.count(b",") > limits.PIECES:
         raise Failure("too_large", "too many JSON values")
@@ -19,8 +23,7 @@ def decode(data: bytes, findings: list[str]) -> Any:
         try:
             value = msgspec.json.decode(data)
         except (msgspec.DecodeError, ValueError):
-            value = _decode_irregular(data)
-            findings.append("irregular_json")
+            value = _decode_irregular(data, irregular)
     except RecursionError:
         raise Failure("too_deep") from None
     if containers > limits.JSON_DEPTH:
@@ -28,18 +31,28 @@ def decode(data: bytes, findings: list[str]) -> Any:
     return value
 
 
-def _decode_irregular(data: bytes) -> Any:
+def _decode_irregular(data: bytes, irregular: list[str]) -> Any:
     """What some standard client still reads: a BOM, invalid UTF-8, lone surrogates, NaN, huge numbers."""
+    found = {"bom"} if data.startswith(codecs.BOM_UTF8) else set()
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("utf-8-sig", errors="replace")
+        found.add("not_utf8")
     try:
         value = json.loads(
-            data.removeprefix(codecs.BOM_UTF8).decode(errors="replace"),
+            text,
             parse_int=lambda digits: int(digits) if len(digits) < 19 else _finite(digits),
             parse_float=_finite,
-            parse_constant=lambda _: None,
+            parse_constant=lambda _: found.add("nan"),
         )
     except ValueError:
         raise Failure("invalid_json") from None
-    return msgspec.json.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    text = json.dumps(value, ensure_ascii=False)
+    if _SURROGATE.search(text):
+        found.add("lone_surrogate")
+    irregular += sorted(found) or ["huge_number"]
+    return msgspec.json.decode(text.encode(errors="replace"))
 
 
 def _finite(digits: str) -> float | None:

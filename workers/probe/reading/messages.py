@@ -13,6 +13,9 @@ from muster_core.text import printable
 from workers.probe import limits
 from workers.probe.answer import ListPage, RpcError, RpcResult
 from workers.probe.buffer import Buffer
+from workers.probe.clients.official import Objection
+from workers.probe.clients.schemas import HEADER_KEYWORD, header_fault
+from workers.probe.clients.validating import check_result, check_tools
 from workers.probe.failure import Failure
 from workers.probe.versions import REVISION
 
@@ -24,6 +27,12 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 _NAMES = 32
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+_SEARCHED_OBJECTS = 50_000
+"""The schemas of a page are searched without a pause, so this bounds how long other checks wait."""
+_REMEMBERED_PAGES = 50_000
+_Judgement = tuple[tuple[Objection, ...], tuple[str, ...]]
+_judged: dict[int, _Judgement] = {}
 
 
 def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
@@ -44,7 +53,7 @@ def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
     return RpcError(code, label(fields.get("message"), redactor, 400) or "", versions)
 
 
-def read_result(value: Any, method: str, redactor: Redactor) -> RpcResult:
+def read_result(value: Any, method: str, redactor: Redactor, modern: bool = False) -> RpcResult:
     fields = _mapping(value)
     identity = _mapping(fields.get("_meta")).get("io.modelcontextprotocol/serverInfo") or fields.get(
         "serverInfo"
@@ -65,9 +74,14 @@ def read_result(value: Any, method: str, redactor: Redactor) -> RpcResult:
         result.extensions = _declared(_mapping(capabilities.get("extensions")), redactor)
     if isinstance(instructions := fields.get("instructions"), str):
         result.instructions = instructions[: limits.REVIEWED_INSTRUCTIONS + 1]
+    result.objections = _masked(check_result(value, method, modern), redactor)
     kind = method.removesuffix("/list")
     if kind in ITEM_KEYS and isinstance(fields.get(kind), list):
         result.page = _read_page(kind, fields[kind], fields.get("nextCursor"), redactor)
+        if kind == "tools":
+            objections, findings = _judge_tools(fields[kind], result.page, modern, redactor)
+            result.objections += objections
+            result.page.findings.update(findings)
     return result
 
 
@@ -88,17 +102,41 @@ def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> 
     page = ListPage(
         [hash(item[key]) for item in named], Buffer(), cursor if type(cursor) in (str, int) else None, set()
     )
-    if kind == "tools":
-        if len(named) < len(items) or not all(TOOL_NAME.fullmatch(tool["name"]) for tool in named):
-            page.findings.add("invalid_tool_name")
-        if any(_mapping(tool.get("inputSchema")).get("type") != "object" for tool in named):
-            page.findings.add("invalid_input_schema")
     lines = (
         b"%s\t%s\n" % (_sorted_json(redactor.within(item[key])), _sorted_json(redactor.within(item)))
         for item in named
     )
     page.lines.write(b"".join(lines))
     return page
+
+
+def _judge_tools(tools: list[Any], page: ListPage, modern: bool, redactor: Redactor) -> _Judgement:
+    """A server sends the same page check after check, so a process judges each one once."""
+    lines = page.lines.read()
+    key = hash((lines, modern))
+    all_named = len(page.keys) == len(tools)
+    if all_named and key in _judged:
+        return _judged[key]
+    named = [tool for tool in tools if isinstance(_mapping(tool).get("name"), str)]
+    schemas = [tool.get("inputSchema") for tool in named]
+    searchable = lines.count(b"{") <= _SEARCHED_OBJECTS
+    has_headers = modern and searchable and HEADER_KEYWORD.encode() in lines
+    found = {
+        "invalid_tool_name": not (all_named and all(TOOL_NAME.fullmatch(tool["name"]) for tool in named)),
+        "invalid_input_schema": any(_mapping(schema).get("type") != "object" for schema in schemas),
+        "invalid_header_annotation": has_headers and any(map(header_fault, schemas)),
+    }
+    objections = _masked(check_tools(tools, modern, compiling=searchable), redactor)
+    judgement = tuple(objections), tuple(code for code, there in found.items() if there)
+    if all_named:
+        if len(_judged) >= _REMEMBERED_PAGES:
+            _judged.clear()
+        _judged[key] = judgement
+    return judgement
+
+
+def _masked(objections: list[Objection], redactor: Redactor) -> list[Objection]:
+    return [each._replace(detail=label(each.detail, redactor, 200) or "") for each in objections]
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from muster_core.catalog.masking import Redactor
 from workers.probe import limits
 from workers.probe.buffer import Buffer
+from workers.probe.clients.official import PYTHON_2_EVENT_BYTES, QUIRKS, label_quirks
 from workers.probe.clock import Clock
 from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
@@ -42,21 +43,22 @@ class ReplyReader:
 
     async def read_reply(self, step: Step, request_id: int, respond: Respond) -> None:
         """Fill in the step from the direct reply to a POST."""
-        held = await self._read_start()
+        held = await self._read_start(step)
         start = held.read(0, EXCERPT_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
         if start.startswith((b"{", b"[")):
-            step.framing, expected = "json", "application/json"
+            step.framing = "json"
             await self._read_json(held, step, request_id)
         elif _STREAM_START.match(start) or (start and "text/event-stream" in step.media_type):
-            step.framing, expected = "sse", "text/event-stream"
+            step.framing = "sse"
             self._blocks.extend(self._splitter.feed(held.read()))
             await self.read_answer(step, request_id, respond, direct=True)
         elif start:
             raise Failure("not_mcp", "a web page" if start.startswith(b"<") else "neither JSON nor events")
         else:
             raise Failure("empty_response")
-        if step.result and expected not in step.media_type:
-            step.flaw = Failure("content_type_mismatch", f"the body is {expected}, but is not labelled so")
+        if step.result:
+            step.note(*label_quirks(step.headers.get("content-type", ""), events=step.framing == "sse"))
+            step.note(*["answer_with_202"] * (step.status == 202))
 
     async def read_endpoint(self) -> str:
         while self.endpoint is None:
@@ -82,16 +84,20 @@ class ReplyReader:
         self._blocks.append(self._splitter.unfinished)
         last_event_id = self.last_event_id
         if await self._take_event(step, request_id):
-            step.flaw = Failure("unterminated_event")
+            step.note("unterminated_event")
         elif not step.result:
             self.last_event_id = last_event_id
             raise Failure("empty_response", "the stream ended without an answer")
 
-    async def _read_start(self) -> Buffer:
+    async def _read_start(self, step: Step) -> Buffer:
         """Enough to tell the framing by, after any padding."""
-        start = b""
+        start = padding = b""
         while len(start) < 9 and (data := await self._body.read()):
-            start = (start + data).lstrip()
+            whole = start + data
+            start = whole.lstrip()
+            padding = whole[: len(whole) - len(start)][-1:] or padding
+        if padding in (b" ", b"\t") and start.startswith(b"data"):
+            step.note("padded_event")
         return Buffer(start)
 
     async def _read_json(self, held: Buffer, step: Step, request_id: int) -> None:
@@ -99,7 +105,7 @@ class ReplyReader:
             held.write(data)
         if held.size > SLICE_BYTES:
             await self._clock.take_turn()
-        if not (self._take(decode(held.read(), step.findings), step, request_id) or step.result):
+        if not (self._take(held.read(), step, request_id) or step.result):
             raise Failure("not_mcp", "JSON, but no JSON-RPC reply")
 
     async def _fill(self) -> bool:
@@ -122,48 +128,67 @@ class ReplyReader:
     async def _take_event(self, step: Step, request_id: int) -> bool:
         if self._blocks[0].size > SLICE_BYTES:
             await self._clock.take_turn()
-        event = parse_event(self._blocks.popleft().read())
+        block = self._blocks.popleft().read()
+        event = parse_event(block)
+        if len(block) > PYTHON_2_EVENT_BYTES:
+            step.note("long_event")
         if event.id is not None:
             self.last_event_id = event.id if re.fullmatch(rb"[ -~]{1,1024}", event.id) else None
         if event.retry_ms is not None:
             self.retry_seconds = event.retry_ms / 1000
-        if event.name == b"endpoint" and self.endpoint is None:
+        if event.name.strip() == b"endpoint" and self.endpoint is None:
             self.endpoint = event.data[: limits.CURSOR_LENGTH].decode(errors="replace")
-        if event.name != b"message" or not event.data.lstrip().startswith((b"{", b"[")):
+        if event.name.strip() != b"message" or not event.data:
+            return False
+        if not event.data.lstrip().startswith((b"{", b"[")):
+            _note_in_own_stream(step, "stray_event")
             return False
         try:
-            value = decode(event.data, step.findings)
+            answered = self._take(event.data, step, request_id)
         except Failure as failure:
-            # Clients skip an event that they cannot parse, and the answer may still follow.
+            # Most clients skip an event that they cannot parse, and the answer may still follow.
             if failure.reason != "invalid_json":
                 raise
             step.failure = Failure("invalid_json")
+            _note_in_own_stream(step, "stray_event")
             return False
-        return self._take(value, step, request_id)
+        if answered:
+            step.note(*["padded_event"] * (event.name != b"message"))
+            step.note(*["bom_before_data"] * block.startswith(codecs.BOM_UTF8 + b"data"))
+        return answered
 
-    def _take(self, value: Any, step: Step, request_id: int) -> bool:
+    def _take(self, text: bytes, step: Step, request_id: int) -> bool:
         """Whether the answer was there. A result under another id is kept in case no better one comes."""
+        irregular: list[str] = []
+        value = decode(text, irregular)
+        step.findings += ["irregular_json"] * bool(irregular)
         for message in value[: limits.EVENTS] if isinstance(value, list) else [value]:
             if not isinstance(message, dict):
                 continue
             given = message.get("id")
-            if error := read_error(message, self._redactor):
+            has_result = message.get("result") and not isinstance(message.get("error"), dict)
+            if not has_result and (error := read_error(message, self._redactor)):
                 # A shared stream may still carry the error for an earlier request.
                 if step.framing is None and type(given) is int and 0 < given < request_id:
                     continue
-                step.result, step.flaw, step.error = None, None, error
+                step.result, step.error = None, error
                 return True
             if "result" in message:
                 matches = given in (request_id, str(request_id)) and given is not True
+                if matches and step.result:
+                    _note_in_own_stream(step, "stray_result")
                 if matches or step.result is None:
-                    step.result = read_result(message["result"], step.name, self._redactor)
-                    step.flaw = _envelope_flaw(message, matches)
+                    step.result = read_result(message["result"], step.name, self._redactor, step.modern)
+                    quirks = _message_quirks(message, matches, message is not value, irregular, step.framing)
+                    step.result.objections[:0] = [QUIRKS[name] for name in quirks]
                 if matches:
                     if isinstance(given, str) or "error" in message:
                         step.findings.append("irregular_envelope")
                     return True
             elif "method" in message and type(given) in (int, str):
                 self._owe(message["method"], given)
+        if not (isinstance(value, dict) and value.get("jsonrpc") == "2.0"):
+            _note_in_own_stream(step, "stray_event")
         return False
 
     def _owe(self, method: Any, given: Any) -> None:
@@ -175,9 +200,25 @@ class ReplyReader:
             )
 
 
-def _envelope_flaw(message: dict[str, Any], matches: bool) -> Failure | None:
-    if not matches:
-        return Failure("invalid_envelope", "the reply does not repeat the request's id")
-    if message.get("jsonrpc") != "2.0":
-        return Failure("invalid_envelope", 'the reply lacks "jsonrpc": "2.0"')
-    return None
+def _note_in_own_stream(step: Step, quirk: str) -> None:
+    """Clients are less patient with the reply to a POST than with the shared stream of HTTP+SSE."""
+    if step.framing == "sse":
+        step.note(quirk)
+
+
+def _message_quirks(
+    message: dict[str, Any], matches: bool, in_array: bool, irregular: list[str], framing: str | None
+) -> list[str]:
+    given, in_event = message.get("id"), framing != "json"
+    found = {
+        "wrong_id_in_own_stream"
+        if framing == "sse" and type(given) in (int, str)
+        else "wrong_id": not matches,
+        "no_jsonrpc": message.get("jsonrpc") != "2.0",
+        "fractional_id": type(given) is float,
+        "extra_member": not message.keys() <= {"jsonrpc", "id", "result"},
+        "array_in_event" if in_event else "array": in_array,
+    }
+    # Every client replaces the bytes of an event that are not UTF-8 before it parses the data.
+    harmless = ("huge_number", "not_utf8") if in_event else ("huge_number",)
+    return [name for name, there in found.items() if there] + [n for n in irregular if n not in harmless]

@@ -60,7 +60,7 @@ def parse_event(block: bytes) -> Event:
         if field == b"data":
             data.append(value)
         elif field == b"event":
-            event.name = value.strip() or b"message"
+            event.name = value or b"message"
         elif field == b"id":
             event.id = value
         elif value.isdigit() and len(value) < 10:

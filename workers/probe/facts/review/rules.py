@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from workers.probe import limits
-from workers.probe.facts.review.schemas import schema_fault, target_of
+from workers.probe.clients.schemas import target_of
+from workers.probe.facts.review.schemas import schema_fault
 from workers.probe.facts.review.signs import signs_in
 from workers.probe.reading.messages import TOOL_NAME
 

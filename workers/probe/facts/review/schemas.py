@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NoReturn
-from urllib.parse import unquote
 
 import jsonschema_rs
 import msgspec
+
+from workers.probe.clients.schemas import target_of
 
 _DEFAULT = "json-schema.org/draft/2020-12/schema"
 _DIALECTS = {
@@ -78,17 +79,3 @@ def _references(schema: dict[str, Any]) -> Iterator[str]:
                     waiting += value.values()
                 elif keyword not in _DATA_KEYWORDS:
                     waiting.append(value)
-
-
-def target_of(reference: Any, root: Any) -> Any:
-    if not isinstance(reference, str) or not reference.startswith("#/"):
-        return None
-    for part in unquote(reference).split("/")[1:]:
-        key = part.replace("~1", "/").replace("~0", "~")
-        if isinstance(root, dict):
-            root = root.get(key)
-        elif isinstance(root, list) and key.isdecimal() and len(key) < 9 and int(key) < len(root):
-            root = root[int(key)]
-        else:
-            return None
-    return root

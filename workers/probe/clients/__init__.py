@@ -1,0 +1,1 @@
+"""What the official clients reject. Taken from their source, and confirmed by running them."""

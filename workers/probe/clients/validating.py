@@ -1,0 +1,90 @@
+"""Holds a result against the table of fields. A detail may quote the server: mask it before keeping it."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from workers.probe.clients import fields
+from workers.probe.clients.fields import OBJECT, Rule, must
+from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, TYPESCRIPT_1, Clients, Objection
+from workers.probe.clients.schemas import compile_fault
+
+_MISSING = object()
+
+
+class _Node(NamedTuple):
+    rule: Rule
+    inside: dict[str, "_Node"]
+
+
+class _Fault(NamedTuple):
+    clients: Clients
+    path: tuple[str | int, ...]
+    words: str
+
+
+def check_result(result: Any, method: str, modern: bool) -> list[Objection]:
+    """Each client's first objection to anything but the tools."""
+    return _first_for_each(_faults(result, _tree(method, modern), ()), "the result")
+
+
+def check_tools(tools: list[Any], modern: bool, compiling: bool) -> list[Objection]:
+    """Each client's first objection. TypeScript 1 also compiles each output schema as it lists."""
+    tree = _tree("tool", modern)
+
+    def faults() -> Iterator[_Fault]:
+        for number, tool in enumerate(tools):
+            given = tool if isinstance(tool, dict) else {}
+            name = given.get("name")
+            path = (f"tool {name}:" if isinstance(name, str) else f"tools[{number}]",)
+            yield from _faults(tool, tree, path)
+            schema = given.get("outputSchema")
+            if compiling and not modern and isinstance(schema, dict) and (fault := compile_fault(schema)):
+                yield _Fault(TYPESCRIPT_1, (*path, "outputSchema"), f"does not compile: {fault}")
+
+    return _first_for_each(faults(), "")
+
+
+def _first_for_each(faults: Iterator[_Fault], whole: str) -> list[Objection]:
+    objections, left = [], CLIENTS
+    for clients, path, words in faults:
+        if clients & left:
+            left -= clients
+            place = ".".join(map(str, path)).replace(":.", ": ", 1) or whole
+            objections.append(Objection(clients, "invalid_result", f"{place} {words}"))
+    return objections
+
+
+@cache
+def _tree(name: str, modern: bool) -> _Node:
+    root = _Node(must(OBJECT, MODERN_CLIENTS if modern else CLIENTS), {})
+    for path, rule in (fields.MODERN if modern else fields.HANDSHAKE).get(name, {}).items():
+        *parents, key = path.split(".")
+        node = root
+        for parent in parents:
+            node = node.inside[parent]
+        node.inside[key] = _Node(rule._replace(clients=rule.clients & node.rule.clients), {})
+    return root
+
+
+def _faults(value: Any, node: _Node, path: tuple[str | int, ...]) -> Iterator[_Fault]:
+    rule, inside = node
+    if not rule.kind.fits(value):
+        yield _misfit(value, rule, path)
+    elif each := inside.get("*"):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if each.inside or not each.rule.kind.fits(item):
+                yield from _faults(item, each, (*path, key))
+    else:
+        for key, inner in inside.items():
+            if key in value or inner.rule.required:
+                yield from _faults(value.get(key, _MISSING), inner, (*path, key))
+
+
+def _misfit(value: Any, rule: Rule, path: tuple[str | int, ...]) -> _Fault:
+    if value is _MISSING:
+        return _Fault(rule.clients, path, "is missing")
+    if value is None:
+        return _Fault(rule.clients - rule.take_null, path, "is null")
+    lenient = (clients for clients, takes in rule.kind.lenient if takes(value))
+    return _Fault(rule.clients.difference(*lenient), path, f"is not {rule.kind.words}")
