@@ -165,7 +165,7 @@ def _clients(clients: list[ShownClient]) -> Lines:
         yield _Marked("", "Official clients")
         for client in clients:
             word = {True: "connects", False: "fails", None: "unknown"}[client.connects]
-            yield _Marked(f"  {client.name:<14}", f"{word:<10}", client.why or "")
+            yield _Marked(f"  {client.name:<14}", word, " " * (10 - len(word)) + (client.why or ""))
 
 
 def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:

@@ -6,7 +6,7 @@ from muster.check.conformance.rules import NAMES, RULES
 from tests.muster.check.conforming import ALLOWED, LISTED, strict_handshake, strict_modern
 from tests.muster.check.running import report, report_of, text_of
 from tests.workers.probe.mcp.test_official_sdks import official
-from tests.workers.probe.servers import TOOLS, TYPED, answers, error, http_sse, welcome
+from tests.workers.probe.servers import TOOLS, TYPED, answers, error, http_sse, tool, welcome
 from tests.workers.probe.wire import EVENTS, HOLD, head, reply, serving
 
 SERVERS = {"modern": strict_modern, "handshake": strict_handshake}
@@ -41,7 +41,7 @@ FAULTS = [
     ("handshake", "unknown_method", error(-32602, 200), None),
     ("handshake", "unsupported_version", LISTED, None),
     ("handshake", "version_negotiation", welcome("2099-01-01", "other"), None),
-    ("handshake", "foreign_origin", reply(status=400), None),
+    ("handshake", "foreign_origin", LISTED, None),
     ("handshake", "cors_preflight", LISTED, "own_origin"),
     ("handshake", "get", reply({"status": "ok"}), None),
     ("handshake", "missing_session", BROKEN, None),
@@ -82,7 +82,7 @@ def test_strict_fails_on_a_should():
 @pytest.mark.parametrize(
     ("server", "rule", "result"),
     [
-        (strict_handshake("2025-06-18", foreign_origin=reply(status=400)), "foreign_origin", "pass"),
+        (strict_handshake(foreign_origin=reply(status=400)), "foreign_origin", "pass"),
         (strict_handshake(version_negotiation=error(-32602, 200)), "version_negotiation", "pass"),
         (strict_handshake(missing_session=LISTED), "missing_session", "not_applicable"),
         (strict_handshake(delete=reply(status=405)), "ended_session", "not_applicable"),
@@ -93,6 +93,38 @@ def test_strict_fails_on_a_should():
 def test_what_the_specification_leaves_open_does_not_fail(server, rule, result):
     found = report_of(server, "--conformance", "--strict")
     assert (rule in rules_with(result, found), found["exit_code"]) == (True, 0)
+
+
+def test_refusing_the_foreign_host_is_enough_against_rebinding():
+    server = strict_modern(foreign_origin=LISTED)
+    found = report_of(
+        lambda r: reply(status=421) if r.headers["Host"] == "foreign.invalid" else server(r), "--conformance"
+    )
+    assert "foreign_origin" in rules_with("pass", found)
+
+
+def test_only_a_server_on_loopback_must_refuse_a_foreign_origin(monkeypatch):
+    monkeypatch.setattr("muster.check.conformance.rules._is_loopback", lambda _: False)
+    found = report_of(strict_modern(foreign_origin=LISTED), "--conformance")
+    assert ("foreign_origin" in rules_with("not_applicable", found), found["exit_code"]) == (True, 0)
+
+
+@pytest.mark.parametrize(("wrong", "exit_code"), [(error(-32600), 0), (error(-32020, 200), 1)])
+def test_for_the_method_header_the_status_is_a_must_and_the_code_a_should(wrong, exit_code):
+    assert report_of(strict_modern(missing_method_header=wrong), "--conformance")["exit_code"] == exit_code
+
+
+@pytest.mark.parametrize(
+    ("second", "result"), [(shuffling(), "fail"), (LISTED, "pass"), (error(-32602, 200), "pass")]
+)
+def test_the_order_is_followed_past_an_empty_cursor(second, result):
+    first = answers(tools=[tool("x"), tool("y")], nextCursor="", **TYPED)
+
+    def tools(request):
+        page = second if "cursor" in request.params else first
+        return page(request) if callable(page) else page
+
+    assert "stable_order" in rules_with(result, report_of(strict_modern(tools=tools), "--conformance"))
 
 
 def test_an_old_server_is_spared_what_can_break_it():

@@ -7,6 +7,7 @@ import pytest
 
 from tests.muster.check.running import redirect, run, shell
 from tests.workers.probe.servers import (
+    TYPED,
     answers,
     error,
     greeting,
@@ -91,7 +92,6 @@ def repeat(answer, folder, url="{origin}/mcp", options=(), **variables):
         pytest.param(
             handshake(initialize=welcome(session=SHELL.replace(" ", ">")), tools=BROKEN), id="session"
         ),
-        pytest.param(handshake(initialize=welcome("';>owned;'$(>owned)"), tools=BROKEN), id="version"),
         pytest.param(moved("/a';>owned;'$(touch${IFS}owned)/[1-2]"), id="redirect"),
     ],
 )
@@ -101,7 +101,7 @@ def test_it_repeats_the_failing_request(answer, tmp_path):
 
 def test_a_modern_page_needs_no_handshake(tmp_path):
     def opening(request):
-        page = result(request, tools=[tool("a")], nextCursor="2", resultType="complete")
+        page = result(request, tools=[tool("a")], nextCursor="2", **TYPED)
         return BROKEN if "cursor" in request.params else reply(page)
 
     assert repeat(modern(opening=opening), tmp_path).count("curl ") == 1

@@ -57,6 +57,7 @@ def test_a_finding_names_its_tools():
         "invalid_tool_name": ["b c"],
         "invalid_input_schema": ["d"],
         "invalid_json_schema": ["d"],
+        "some_clients_fail": ["python-2", "typescript-1", "typescript-2"],
     }
 
 

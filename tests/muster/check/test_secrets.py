@@ -113,7 +113,7 @@ def test_another_port_gets_neither_the_header_nor_a_cookie_made_of_it():
             *HEADER,
             *LOOPBACK,
         )
-    assert found["outcome"] == "up"
+    assert found["tool_count"] == 3
     assert "hunter2" not in sent_to(other)
 
 

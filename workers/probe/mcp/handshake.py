@@ -105,7 +105,7 @@ class Handshake:
             observation.findings.add("notification_not_202")
         observation.read(notification)
         if observation.declares("tools"):
-            await list_tools(self.exchange, self.call, observation, until=until)
+            await list_tools(self.exchange, self.call, observation, None, until)
         return observation
 
     def _describe(self, initialize: Step) -> Observation:

@@ -21,6 +21,10 @@ def taking(parameter, **schema):
     return tool("a", inputSchema={"type": "object", "properties": {"p": parameter}} | schema)
 
 
+def giving(**schema):
+    return tool("a", outputSchema={"type": "object"} | schema)
+
+
 def listing(tools):
     return handshake(tools=answers(tools=tools))
 
@@ -32,16 +36,15 @@ def many(count, length=10):
 @pytest.mark.parametrize(
     ("code", "faulty", "sound"),
     [
-        ("missing_description", [tool("a", description=None)], [tool("a")]),
+        ("missing_description", [{"name": "a", "inputSchema": {"type": "object"}}], [tool("a")]),
         ("missing_description", [tool("a", description=" \n")], [tool("a", description="?")]),
         ("long_description", many(1, 2049), many(1, 2048)),
         ("duplicate_tool_name", [tool("a"), tool("a", title="A")], [tool("a"), tool("A")]),
         ("invalid_tool_name", [tool("a b")], [tool("a_b")]),
         ("unusual_tool_name", [tool("a.b")], [tool("a-b")]),
         ("unusual_tool_name", [tool("a" * 65)], [tool("a" * 64)]),
-        ("invalid_input_schema", [tool("a", inputSchema={"type": "array"})], [tool("a")]),
         ("invalid_json_schema", [taking(DESCRIBED | {"type": "int"})], [taking(DESCRIBED)]),
-        ("invalid_json_schema", [tool("a", outputSchema={"required": 1})], [tool("a", outputSchema={})]),
+        ("invalid_json_schema", [giving(title=1)], [giving(title="A")]),
         (
             "invalid_json_schema",
             [taking(DESCRIBED, minimum=0, exclusiveMinimum=True)],
@@ -49,8 +52,8 @@ def many(count, length=10):
         ),
         (
             "invalid_json_schema",
-            [taking(DESCRIBED, required=True, **DRAFT_4)],
-            [taking(DESCRIBED, required=True, **{"$schema": "https://own.test/dialect"})],
+            [taking(DESCRIBED | {"required": True}, **DRAFT_4)],
+            [taking(DESCRIBED | {"required": True}, **{"$schema": "https://own.test/dialect"})],
         ),
         (
             "invalid_json_schema",
@@ -165,7 +168,7 @@ def test_a_tool_past_the_limit_is_owned_up_to_and_the_rest_reviewed():
 
 def test_a_schema_is_never_fetched():
     with serving(lambda _: reply({})) as other:
-        tools = [taking(DESCRIBED | {"$ref": other.url}), tool("b", outputSchema={"$schema": other.url})]
+        tools = [taking(DESCRIBED | {"$ref": other.url}), giving(**{"$schema": other.url}) | {"name": "b"}]
         assert check_of(listing(tools)).findings == []
     assert other.connections == 0
 
@@ -174,7 +177,7 @@ def test_a_schema_as_deep_as_the_probe_allows_is_judged():
     schema = {"type": "int"}
     for _ in range(limits.JSON_DEPTH - 10):
         schema = {"not": schema}
-    assert check_of(listing([tool("a", outputSchema=schema)])).findings == ["invalid_json_schema"]
+    assert check_of(listing([giving(**schema)])).findings == ["invalid_json_schema", "some_clients_fail"]
 
 
 def test_a_list_is_reviewed_once_and_every_deep_check_has_the_result(monkeypatch):

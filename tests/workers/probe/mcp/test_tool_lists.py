@@ -23,7 +23,8 @@ def paged(pages):
         if (cursor := request.params.get("cursor")) not in pages:
             return error(-32602, 200, "Invalid cursor")
         names, following = pages[cursor]
-        return reply(result(request, tools=[tool(name) for name in names], nextCursor=following))
+        more = {} if following is None else {"nextCursor": following}
+        return reply(result(request, tools=[tool(name) for name in names], **more))
 
     return handshake(tools=tools)
 
@@ -37,7 +38,7 @@ def paged(pages):
         ({None: ("ab", ""), "": ("c", None)}, []),
         ({None: ("abc", ""), "": ("abc", "")}, ["empty_cursor"]),
         ({None: ("a", "2"), "2": ("bc", ""), "": ("a", "2")}, ["empty_cursor"]),
-        ({None: ("abc", "")}, ["empty_cursor"]),
+        ({None: ("abc", "")}, ["empty_cursor", "some_clients_fail"]),
         ({None: ("aab", "2"), "2": ("bc", None)}, ["duplicate_tool_name"]),
     ],
 )
@@ -75,17 +76,17 @@ def test_a_list_that_is_stored_already_is_not_returned():
 
 
 @pytest.mark.parametrize(
-    ("tools", "count", "findings"),
+    ("tools", "outcome", "count", "findings"),
     [
-        ([], 0, []),
-        ([tool("a b")], 1, ["invalid_tool_name"]),
-        ([tool("a"), None, {"name": 7}], 1, ["invalid_tool_name"]),
-        ([tool("a", inputSchema={})], 1, ["invalid_input_schema"]),
+        ([], "up", 0, []),
+        ([tool("a b")], "up", 1, ["invalid_tool_name"]),
+        ([tool("a"), None, {"name": 7}], "degraded", 1, ["invalid_tool_name"]),
+        ([tool("a", inputSchema={})], "up", 1, ["invalid_input_schema", "some_clients_fail"]),
     ],
 )
-def test_faulty_tools_do_not_change_the_outcome(tools, count, findings):
+def test_faulty_tools_are_counted_and_draw_findings(tools, outcome, count, findings):
     check = check_of(handshake(tools=answers(tools=tools)))
-    assert (check.outcome, check.tool_count, check.findings) == ("up", count, findings)
+    assert (check.outcome, check.tool_count, check.findings) == (outcome, count, findings)
 
 
 @pytest.mark.parametrize("transport", ["json", "http+sse"])

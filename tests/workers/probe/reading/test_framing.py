@@ -21,6 +21,7 @@ from tests.workers.probe.wire import CLOSE, EVENTS, HOLD, JSON, encoded, event, 
 from workers.probe.reading.body import zstd
 
 NOTICE = {"jsonrpc": "2.0", "method": "notifications/message", "params": {}}
+SOME = "some_clients_fail"
 PING = {"jsonrpc": "2.0", "id": 3, "method": "ping"}
 
 
@@ -79,10 +80,21 @@ READABLE = {
 }
 
 
+NOT_FOR_ALL = {
+    "comments and chatter",
+    "a BOM before the stream",
+    "another request's result first",
+    "an array",
+    "bare newlines",
+    "a control character in a header",
+}
+
+
 @pytest.mark.parametrize("case", READABLE)
 def test_unusual_replies_that_clients_read(case):
     check = check_of(handshake(tools=READABLE[case]))
-    assert (check.outcome, check.tool_count, check.findings) == ("up", 3, [])
+    assert (check.outcome, check.tool_count) == ("up", 3)
+    assert check.findings == ["some_clients_fail"] * (case in NOT_FOR_ALL)
     assert check.statuses[-1] == 200, "the check ran out of time"
 
 
@@ -99,11 +111,11 @@ def test_unusual_replies_that_clients_read(case):
         ("gzip, br", lambda data: brotli.compress(gzip.compress(data))),
     ],
 )
-def test_compression_that_was_not_asked_for(coding, pack):
+def test_compression_is_read_whether_or_not_it_was_asked_for(coding, pack):
     packed = JSON | {"Content-Encoding": coding}
     seen, server = probe_server(handshake(tools=lambda r: reply(pack(encoded(listed(r))), headers=packed)))
     assert (seen.check.outcome, seen.check.tool_count) == ("up", 3)
-    assert server.requests[0].headers["Accept-Encoding"] == "identity"
+    assert server.requests[0].headers["Accept-Encoding"] == "gzip, deflate"
 
 
 def test_a_compressed_stream_that_stays_open():
@@ -148,17 +160,20 @@ def test_replies_that_stop_a_client(tools, reason, count):
 
 
 @pytest.mark.parametrize(
-    ("tools", "finding"),
+    ("tools", "findings"),
     [
-        (lambda r: reply(listed(r) | {"id": str(r.body["id"])}), "irregular_envelope"),
-        (lambda r: reply(listed(r) | {"error": None}), "irregular_envelope"),
-        (lambda r: reply(b"\xef\xbb\xbf" + encoded(listed(r))), "irregular_json"),
-        (lambda r: reply(encoded(listed(r)).replace(b'"name"', b'"size": NaN, "name"')), "irregular_json"),
+        (lambda r: reply(listed(r) | {"id": str(r.body["id"])}), ["irregular_envelope"]),
+        (lambda r: reply(listed(r) | {"error": None}), ["irregular_envelope", SOME]),
+        (lambda r: reply(b"\xef\xbb\xbf" + encoded(listed(r))), ["irregular_json", SOME]),
+        (
+            lambda r: reply(encoded(listed(r)).replace(b'"name"', b'"size": NaN, "name"')),
+            ["irregular_json", SOME],
+        ),
     ],
 )
-def test_replies_that_only_some_clients_read(tools, finding):
+def test_irregular_replies_draw_findings(tools, findings):
     check = check_of(handshake(tools=tools))
-    assert (check.outcome, check.tool_count, check.findings) == ("up", 3, [finding])
+    assert (check.outcome, check.tool_count, check.findings) == ("up", 3, findings)
 
 
 @pytest.mark.parametrize(
@@ -231,4 +246,4 @@ def test_a_connection_is_not_used_again_after_a_refusal():
 def test_revisions_are_found_in_a_refusal_in_plain_text():
     refusal = reply(b"Unknown protocol 2025-11-25. Supported: 2025-03-26", 400, {})
     seen, server = probe_server(handshake(initialize=in_turn(refusal, welcome("2025-03-26"))))
-    assert (seen.check.outcome, server.requests[2].params["protocolVersion"]) == ("up", "2025-03-26")
+    assert (seen.check.tool_count, server.requests[2].params["protocolVersion"]) == (3, "2025-03-26")

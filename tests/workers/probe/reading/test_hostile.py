@@ -78,8 +78,8 @@ def test_absurd_fields_are_stored_short_and_harmless(store):
         ),
     ]
     store.insert("raw_checks", checks)
-    rows = store.rows("SELECT * FROM checks ORDER BY outcome")
-    assert [(row["outcome"], row["tool_count"]) for row in rows] == [("up", 0), ("degraded", None)]
+    rows = store.rows("SELECT * FROM checks ORDER BY tool_count")
+    assert [(row["outcome"], row["tool_count"]) for row in rows] == [("degraded", 0), ("degraded", None)]
     for row in rows:
         texts = (
             [value for value in row.values() if isinstance(value, str)]
