@@ -182,7 +182,8 @@ class Exchange:
                 self._cookies.extract_cookies(response)
             incoming: RawResponse = response.extensions["incoming"]
             step.status, step.headers = incoming.status, incoming.headers
-            step.note(*incoming.quirks)
+            if incoming.quirks:
+                step.note(*incoming.quirks)
             if step.status == 429:
                 self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
             location = step.headers.get("location")

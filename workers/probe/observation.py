@@ -39,7 +39,7 @@ class Observation(msgspec.Struct, kw_only=True):
     objections: dict[str, Objection] = {}
     """By official client, the first thing that stops it."""
     turned_away: set[str] = set()
-    """The clients that were stopped by the answer to their opening request."""
+    """The clients that reject the answer to their opening request, and would go on to try another era."""
 
     version: str | None = None
     dual_era: bool | None = None
@@ -134,7 +134,8 @@ class Observation(msgspec.Struct, kw_only=True):
                 continue
             placed = objection._replace(detail=f"{step.name}: {objection.detail}")
             self.objections |= dict.fromkeys(stopped, placed)
-            self.turned_away.update(stopped if step.name in _OPENINGS else ())
+            if step.name in _OPENINGS and objection.reason != "invalid_http":
+                self.turned_away |= stopped
             self.findings.add("some_clients_fail")
             if speakers.issubset(self.objections):
                 self.fail(Failure(placed.reason, placed.detail), step)

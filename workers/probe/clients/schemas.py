@@ -20,6 +20,8 @@ _KEYWORD_TYPES = {
         "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf": (int, float),
         "minLength maxLength minItems maxItems minProperties maxProperties": (int, float),
         "pattern format $ref": (str,),
+        "$id": (str, type(None)),
+        "type": (str, list),
         "required enum allOf anyOf oneOf": (list,),
         "properties patternProperties": (dict,),
         "additionalProperties propertyNames contains not": (dict, bool),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from workers.probe.clients import fields
@@ -9,7 +10,8 @@ from workers.probe.clients.fields import OBJECT, Rule, must
 from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, TYPESCRIPT_1, Clients, Objection
 from workers.probe.clients.schemas import compile_fault
 
-_MISSING = object()
+_FAULTS_READ = 20_000
+"""A hostile list may hold many more, and other checks wait meanwhile."""
 
 
 class _Node(NamedTuple):
@@ -47,7 +49,7 @@ def check_tools(tools: list[Any], modern: bool, compiling: bool) -> list[Objecti
 
 def _first_for_each(faults: Iterator[_Fault], whole: str) -> list[Objection]:
     objections, left = [], CLIENTS
-    for clients, path, words in faults:
+    for clients, path, words in islice(faults, _FAULTS_READ):
         if clients & left:
             left -= clients
             place = ".".join(map(str, path)).replace(":.", ": ", 1) or whole
@@ -77,13 +79,14 @@ def _faults(value: Any, node: _Node, path: tuple[str | int, ...]) -> Iterator[_F
                 yield from _faults(item, each, (*path, key))
     else:
         for key, inner in inside.items():
-            if key in value or inner.rule.required:
-                yield from _faults(value.get(key, _MISSING), inner, (*path, key))
+            if key not in value:
+                if inner.rule.required:
+                    yield _Fault(inner.rule.clients, (*path, key), "is missing")
+            elif inner.inside or not inner.rule.kind.fits(value[key]):
+                yield from _faults(value[key], inner, (*path, key))
 
 
 def _misfit(value: Any, rule: Rule, path: tuple[str | int, ...]) -> _Fault:
-    if value is _MISSING:
-        return _Fault(rule.clients, path, "is missing")
     if value is None:
         return _Fault(rule.clients - rule.take_null, path, "is null")
     lenient = (clients for clients, takes in rule.kind.lenient if takes(value))

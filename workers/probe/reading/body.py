@@ -52,7 +52,7 @@ class Body:
         if self._size > SLICE_BYTES:
             await self._clock.take_turn()
         data = await (self._read_expanded() if self._codings else self._incoming.read())
-        if not self._size:
+        if self._incoming.quirks:
             self._step.note(*self._incoming.quirks)
         if self._size < EXCERPT_BYTES:
             self._step.excerpt += data[: EXCERPT_BYTES - self._size]

@@ -119,7 +119,7 @@ def _judge_tools(tools: list[Any], page: ListPage, modern: bool, redactor: Redac
         return _judged[key]
     named = [tool for tool in tools if isinstance(_mapping(tool).get("name"), str)]
     schemas = [tool.get("inputSchema") for tool in named]
-    searchable = lines.count(b"{") <= _SEARCHED_OBJECTS
+    searchable = len(lines) <= limits.REVIEWED_LIST_BYTES and lines.count(b"{") <= _SEARCHED_OBJECTS
     has_headers = modern and searchable and HEADER_KEYWORD.encode() in lines
     found = {
         "invalid_tool_name": not (all_named and all(TOOL_NAME.fullmatch(tool["name"]) for tool in named)),

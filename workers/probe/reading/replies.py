@@ -58,7 +58,8 @@ class ReplyReader:
             raise Failure("empty_response")
         if step.result:
             step.note(*label_quirks(step.headers.get("content-type", ""), events=step.framing == "sse"))
-            step.note(*["answer_with_202"] * (step.status == 202))
+            if step.status == 202:
+                step.note("answer_with_202")
 
     async def read_endpoint(self) -> str:
         while self.endpoint is None:
@@ -152,16 +153,18 @@ class ReplyReader:
             step.failure = Failure("invalid_json")
             _note_in_own_stream(step, "stray_event")
             return False
-        if answered:
-            step.note(*["padded_event"] * (event.name != b"message"))
-            step.note(*["bom_before_data"] * block.startswith(codecs.BOM_UTF8 + b"data"))
+        if answered and event.name != b"message":
+            step.note("padded_event")
+        if answered and block.startswith(codecs.BOM_UTF8 + b"data"):
+            step.note("bom_before_data")
         return answered
 
     def _take(self, text: bytes, step: Step, request_id: int) -> bool:
         """Whether the answer was there. A result under another id is kept in case no better one comes."""
         irregular: list[str] = []
         value = decode(text, irregular)
-        step.findings += ["irregular_json"] * bool(irregular)
+        if irregular:
+            step.findings.append("irregular_json")
         for message in value[: limits.EVENTS] if isinstance(value, list) else [value]:
             if not isinstance(message, dict):
                 continue
@@ -210,10 +213,12 @@ def _message_quirks(
     message: dict[str, Any], matches: bool, in_array: bool, irregular: list[str], framing: str | None
 ) -> list[str]:
     given, in_event = message.get("id"), framing != "json"
+    plain = len(message) == 3 and type(given) is int and message.get("jsonrpc") == "2.0"
+    if plain and matches and not (in_array or irregular):
+        return []
+    own_stream = framing == "sse" and type(given) in (int, str)
     found = {
-        "wrong_id_in_own_stream"
-        if framing == "sse" and type(given) in (int, str)
-        else "wrong_id": not matches,
+        "wrong_id_in_own_stream" if own_stream else "wrong_id": not matches,
         "no_jsonrpc": message.get("jsonrpc") != "2.0",
         "fractional_id": type(given) is float,
         "extra_member": not message.keys() <= {"jsonrpc", "id", "result"},

@@ -48,7 +48,7 @@ VALUES = {
     "tools 0 name": ["", "a b"],
     "tools 0 inputSchema type": ["array", ["object"]],
     "tools 0 inputSchema required": [[7], True],
-    "tools 0 inputSchema properties x": [True, {"type": "text"}, {"$ref": "#/nowhere"}],
+    "tools 0 inputSchema properties x": [True, 1, {"type": "text"}, {"$ref": "#/nowhere"}],
     "tools 0 inputSchema properties": [
         {"x": header()},
         {"x": {"properties": {"y": header(kind="integer")}}},
@@ -65,6 +65,7 @@ VALUES = {
     ],
     "tools 0 outputSchema type": ["array"],
     "tools 0 outputSchema $schema": ["https://json-schema.org/draft/2020-12/schema"],
+    "tools 0 outputSchema $id": ["urn:own:tool"],
     "tools 0 outputSchema $defs": [{"unused": {"type": "text"}}],
     "tools 0 outputSchema": [
         {"type": "object", "properties": {"x": {"$ref": "#/$defs/x"}}, "$defs": {"x": x}}
@@ -74,6 +75,7 @@ VALUES = {
         True,
         {"type": "text"},
         {"type": ["string", "null"]},
+        {"type": None},
         {"$ref": "#"},
         {"$ref": "#/nowhere"},
         {"$ref": "other.json"},
@@ -122,7 +124,10 @@ def _in_both(_, method, send):
     return both_eras(altered("modern", method, send), altered("handshake", method, send))
 
 
-_LISTED = [*_paths(LIST, "result "), *_paths(f"{TOOL}, outputSchema $defs", "result tools 0 ")]
+_LISTED = [
+    *_paths(LIST, "result "),
+    *_paths(f"{TOOL}, outputSchema $defs, outputSchema $id", "result tools 0 "),
+]
 _FEW = [MISSING, None, []]
 _SAMPLE = _paths("nextCursor, ttlMs, tools 0 inputSchema, tools 0 inputSchema type, tools 0 title", "result ")
 

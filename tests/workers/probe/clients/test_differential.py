@@ -21,7 +21,7 @@ GROUPS = {
 }
 ALL = ["python-1", "python-2", "typescript-1", "typescript-2"]
 # Some clients hang on a reply that they cannot read. A case in dispute is tried again with the long wait.
-WAITS = (4, 40)
+WAITS = (4, 30)
 
 DISAGREEMENTS = {
     "needs its cookie": (["typescript-1", "typescript-2"], []),
@@ -30,6 +30,7 @@ DISAGREEMENTS = {
     "loses the first session": (ALL, []),
     "only a later revision": (ALL, ["python-1", "typescript-1"]),
     "handshake tools/list: zstd": (ALL, ["python-1", "python-2"]),
+    "both eras, modern server/discover: two lengths": (["python-2"], []),
     "handshake: 3 redirects": ([], ALL),
 }
 """The clients that fail, and those that the probe takes to fail."""

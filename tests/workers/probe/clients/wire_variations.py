@@ -6,7 +6,7 @@ import zlib
 
 import brotli
 
-from tests.workers.probe.clients.altered import altered
+from tests.workers.probe.clients.altered import altered, both_eras
 from tests.workers.probe.wire import CLOSE, EVENTS, HOLD, HTML, JSON, encoded, event, head, reply
 from workers.probe.reading.body import zstd
 
@@ -228,6 +228,7 @@ def _cases(era, method, ways):
 
 _ACCEPTING = {name: lambda _, sent=sent: sent for name, sent in ACCEPTANCES.items()}
 _SAMPLE = {name: way for number, (name, way) in enumerate(REPLIES.items()) if number % 4 == 1}
+_IN_DISCOVER = {name: REPLIES[name] for name in ("chunked twice", "JSON with a BOM", "two lengths")}
 WIRE = (
     _cases("handshake", "tools/list", REPLIES)
     | _cases("handshake", "initialize", _SAMPLE)
@@ -241,6 +242,10 @@ WIRE = (
         f"{era}: redirected with {status}": redirected(era, status)
         for era in ("handshake", "modern", "sse")
         for status in (301, 302, 303, 307, 308)
+    }
+    | {
+        f"both eras, {name}": both_eras(server, altered("handshake"))
+        for name, server in _cases("modern", "server/discover", _IN_DISCOVER).items()
     }
     | {"handshake: redirected to another port": moved}
     | {f"handshake: {hops} redirects": redirected("handshake", 307, hops) for hops in (2, 3, 30)}
