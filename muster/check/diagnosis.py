@@ -33,7 +33,8 @@ class Symptoms(NamedTuple):
             return urlsplit("")
 
     def refused_redirect(self) -> bool:
-        return self.check.reason == "redirect" and bool(self.target.hostname)
+        followed = self.decisive is not None and self.decisive.succeeded
+        return self.check.reason == "redirect" and bool(self.target.hostname) and not followed
 
     def says(self, pattern: str) -> bool:
         """Whether the failing step's error or reply has these words."""

@@ -183,7 +183,7 @@ REASONS = {
     ),
     "redirect": Reason(
         "down",
-        "A redirect leaves the host, gives up TLS, has no usable target or is the third in a row.",
+        "A redirect leaves the origin, has no target, is the third in a row, or is 301 to 303 for a POST.",
         "List the final URL. Behind a proxy, make the server trust X-Forwarded-Proto.",
     ),
     "not_mcp": Reason(
@@ -208,8 +208,8 @@ REASONS = {
     ),
     "invalid_result": Reason(
         "down",
-        "A result lacks a field that clients require.",
-        "Send the fields that the detail names. An empty list is [], never null.",
+        "A result lacks a field that clients require, or has one of the wrong type.",
+        "Correct the field that the detail names. An empty list is [], never null.",
     ),
     "rpc_error": Reason(
         "down",

@@ -3,6 +3,8 @@
 This is all that other packages may use of it.
 """
 
+from workers.probe.clients.official import CLIENTS
+from workers.probe.clients.schemas import header_fault
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.document import Document, NoTurn, OnHold
 from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
@@ -26,6 +28,7 @@ from workers.probe.step import EXCERPT_BYTES, Step
 from workers.probe.versions import OFFERED, is_recent
 
 __all__ = [
+    "CLIENTS",
     "CLIENT_INFO",
     "DOCUMENT_BYTES",
     "EXCERPT_BYTES",
@@ -58,6 +61,7 @@ __all__ = [
     "answered",
     "definitions",
     "fault",
+    "header_fault",
     "host_of",
     "initialized",
     "is_allowed",

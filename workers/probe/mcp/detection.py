@@ -44,7 +44,8 @@ class Detection:
     async def run(self) -> Observation:
         try:
             observation = await self._detect()
-            if observation.era == "modern" and self._deep and observation.problem is None:
+            worth_it = observation.objections or (self._deep and observation.problem is None)
+            if observation.era == "modern" and worth_it:
                 await self._try_handshake_too(observation)
             elif observation.era in ("handshake", "sse") and self._is_not_modern():
                 observation.dual_era = False
@@ -176,6 +177,7 @@ class Detection:
         late = await self._follow("modern") if done else None
         if late and late.era == "modern" and late.problem is None:
             late.dual_era = True
+            late.add_handshake(observation)
             return late
         return observation
 
@@ -190,7 +192,7 @@ class Detection:
         step = await self._extra_initialize()
         if step and judging.initialized(step):
             observation.dual_era = True
-            await self._handshake.acknowledge(self._exchange.clock.within(EXTRA_SECONDS))
+            await self._handshake.add_to(observation, step)
         elif step and judging.refused(step):
             observation.dual_era = False
 

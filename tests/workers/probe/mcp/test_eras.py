@@ -149,7 +149,7 @@ def test_requests_say_who_asks_and_nothing_more():
 def test_a_server_of_both_eras_is_modern_and_its_session_is_ended():
     seen, server = probe_server(modern(initialize=welcome()))
     assert (seen.check.outcome, seen.check.era, seen.check.dual_era) == ("up", "modern", True)
-    assert server.methods[2:] == ["initialize", "notifications/initialized", "DELETE"]
+    assert server.methods[2:] == ["initialize", "notifications/initialized", "tools/list", "DELETE"]
 
 
 @pytest.mark.parametrize("trouble", [reply(status=500), reply(status=429), reply(status=401), CLOSE, HOLD])
@@ -210,11 +210,11 @@ def test_tools_are_not_asked_of_a_server_that_declares_none():
             handshake(initialize=lambda r: reply(greeting(r, r.params["protocolVersion"]))),
             ("up", "", "handshake", 3),
         ),
-        (handshake(initialize=welcome("2026-07-28")), ("up", "", "handshake", 3)),
+        (handshake(initialize=welcome("2026-07-28")), ("degraded", "invalid_result", "handshake", 3)),
         (handshake(initialize=welcome(serverInfo=None)), ("degraded", "invalid_result", "handshake", 3)),
         (handshake(tools=answers(tools=None)), ("degraded", "invalid_result", "handshake", None)),
         (handshake(tools=error(-32603, 200)), ("degraded", "rpc_error", "handshake", None)),
-        (handshake(initialized=reply(status=500)), ("degraded", "server_error", "handshake", 3)),
+        (handshake(initialized=reply(status=500)), ("up", "", "handshake", 3)),
     ],
 )
 def test_half_working_servers(server, expected):
@@ -230,9 +230,9 @@ def test_half_working_servers(server, expected):
         (modern(opening=answers(tools=TOOLS, resultType="complete")), "missing_cache_hints"),
     ],
 )
-def test_faults_that_only_some_clients_mind_are_findings(server, finding):
+def test_faults_that_stop_every_client_keep_their_findings(server, finding):
     check = check_of(server)
-    assert (check.outcome, check.findings) == ("up", [finding])
+    assert (check.outcome, check.findings) == ("degraded", [finding])
 
 
 @pytest.mark.parametrize(
@@ -246,6 +246,6 @@ def test_faults_that_only_some_clients_mind_are_findings(server, finding):
 )
 def test_a_version_that_the_server_names_is_offered_once(refusal):
     seen, server = probe_server(handshake(initialize=in_turn(refusal, welcome("2025-03-26"))))
-    assert (seen.check.outcome, server.requests[2].params["protocolVersion"]) == ("up", "2025-03-26")
+    assert (seen.check.outcome, server.requests[2].params["protocolVersion"]) == ("degraded", "2025-03-26")
     seen, server = probe_server(handshake(initialize=refusal))
     assert (seen.check.outcome, server.methods.count("initialize")) == ("down", 2)

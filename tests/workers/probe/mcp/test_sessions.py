@@ -120,7 +120,9 @@ def test_a_check_that_is_cancelled_ends_its_session():
 
 
 @pytest.mark.parametrize("step", ["initialized", "tools"])
-@pytest.mark.parametrize("lost", [reply(status=404), error(-32000, message="No valid session ID provided")])
+@pytest.mark.parametrize(
+    "lost", [reply(b"No session", 404), error(-32000, message="No valid session ID provided")]
+)
 def test_a_lost_session_is_started_again_once(step, lost):
     works = {"initialized": reply(status=202), "tools": answers(tools=TOOLS)}[step]
     check = check_of(handshake(**{step: in_turn(lost, works)}))

@@ -21,12 +21,12 @@ def test_a_redirect_on_the_same_host_repeats_the_post(status):
     seen, server = probe_server(moved({"/mcp": "/a", "/a": "b/"}, status), era="modern")
     check = seen.check
     assert check.findings == ["redirected" if status > 303 else "redirect_changes_method"]
-    assert (check.outcome, check.statuses, check.redirect_target) == (
-        "up",
+    assert (check.outcome, check.statuses[:3], check.redirect_target) == (
+        "up" if status > 303 else "degraded",
         [status, status, 200],
         f"{server.origin}/a",
     )
-    assert (server.methods, server.requests[-1].path) == (["tools/list"] * 3, "/b/")
+    assert (server.methods[:3], server.requests[2].path) == (["tools/list"] * 3, "/b/")
 
 
 def test_a_third_redirect_is_not_followed():
