@@ -25,7 +25,7 @@ _AUTH_COLUMNS = (
     "oauth_registration",
     "oauth_issuer_host",
 )
-_AUTH_FINDINGS = ("oauth_", "challenge_")
+_AUTH_FINDINGS = ("oauth_", "challenge_", "login_")
 
 
 class CheckOptions(NamedTuple):
@@ -90,6 +90,9 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
 
 def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
     """The auth posture is what a stranger meets, whatever the owner's headers opened."""
+    if inside.check.reason == "unexplained_refusal" and outside.check.outcome == "gated":
+        # A stranger is shown a login, so it is the server that refuses these credentials.
+        inside.check.outcome, inside.check.reason = "gated", "forbidden"
     for column in _AUTH_COLUMNS:
         setattr(inside.check, column, getattr(outside.check, column))
     inside.check.findings = sorted(

@@ -18,7 +18,7 @@ from workers.probe.clients.official import ACCEPT_ENCODING, redirect_quirks
 from workers.probe.clock import Clock
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.failure import Failure, failure_of
-from workers.probe.judging import is_challenge, retry_after
+from workers.probe.judging import retry_after
 from workers.probe.net.client import CLIENT, build_request
 from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
@@ -26,6 +26,7 @@ from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.body import Body
 from workers.probe.reading.replies import ReplyReader
 from workers.probe.step import Step
+from workers.probe.who.refusals import who_refused
 
 Headers = dict[str, str]
 STREAM_HEADERS = {"Accept": "text/event-stream"}
@@ -95,7 +96,9 @@ class Exchange:
                 if not step.succeeded:
                     timer.reschedule(min(timer.when() or 0, self.clock.within(_REFUSAL_BODY_SECONDS)))
                 wanted = expect_answer or not step.succeeded or (incoming.complete and "id" in message)
-                if wanted and step.status != 429 and not is_challenge(step):
+                if step.status == 429:
+                    await self.reader(step, incoming).read_page()
+                elif wanted:
                     reader = self.reader(step, incoming)
                     await reader.read_reply(step, message.get("id", 0), respond)
             finally:
@@ -187,11 +190,14 @@ class Exchange:
             if step.status == 429:
                 self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
             location = step.headers.get("location")
-            if step.status not in _REDIRECTS or location is None or is_challenge(step):
+            if step.status not in _REDIRECTS or location is None:
                 return incoming
 
             location = location.encode("latin-1").decode(errors="replace")
-            target = redirect_from(url, location) if follow and hops < limits.REDIRECTS else None
+            closed = not aside and who_refused(step, step.status)  # a sign-in, say, which is the answer
+            target = (
+                redirect_from(url, location) if follow and hops < limits.REDIRECTS and not closed else None
+            )
             if not aside and method != "DELETE" and not (target and self.redirect_target):
                 self.redirect_target = self._masked(url, location)
             if target is None:

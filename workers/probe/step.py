@@ -9,7 +9,7 @@ from workers.probe.answer import RpcError, RpcResult
 from workers.probe.clients.official import QUIRKS, Objection
 from workers.probe.failure import Failure
 
-EXCERPT_BYTES = 4096
+EXCERPT_BYTES = 16 * 2**10
 
 
 class Step(msgspec.Struct, eq=False):

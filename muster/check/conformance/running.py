@@ -103,7 +103,9 @@ def _says_nothing(step: Step) -> bool:
     """Whether the request never reached the server's own handling."""
     if step.status is None and step.waiting_for != "reply":
         return True
-    return step.status == 401 or REASONS[fault(step).reason].outcome == "unmeasured"
+    # The server has just let us in, so a bare 403 is its answer to what is wrong with this request.
+    reason = fault(step).reason
+    return step.status == 401 or (REASONS[reason].outcome == "unmeasured" and reason != "unexplained_refusal")
 
 
 def _seen(step: Step) -> str:

@@ -42,12 +42,12 @@ def test_it_explains_without_secrets_or_escape_sequences(muster, tmp_path):
     answer = handshake(
         initialize=welcome(serverInfo={"name": "\x1b]0;owned\x07\x9b2J", "version": "1"}),
         initialized=reply(b"null"),
-        tools=error(-32603, 200, "Bad token hunter2\r\n"),
+        tools=error(-32603, 200, "No row hunter2\r\n"),
     )
     with serving(answer) as server:
         done = muster("check", f"{server.url}?token=hunter2")
     assert done.stdout.startswith(f"{server.url}?token=masked is degraded (rpc_error)\n")
-    assert "Bad token masked\\r\\n" in done.stdout
+    assert "No row masked\\r\\n" in done.stdout
     assert "note notification_not_202" in done.stdout
     assert done.stdout.replace("\n", "").isprintable()
     assert server.requests[0].path == "/mcp?token=hunter2"

@@ -19,6 +19,7 @@ def keep_evidence(check: Check, observation: Observation, exchange: Exchange, cn
     replies = (step for step in exchange.steps if step.status and "location" not in step.headers)
     reply = decisive if decisive and decisive.status else next(replies, None)
     check.platform, check.cdn = platform_and_cdn([exchange.url.host, *cnames], exchange.steps, decisive)
+    check.failing_clients = observation.failing_clients or []
     check.sdk = sdk_of(exchange.steps, observation)
     check.server_header = label(reply and reply.headers.get("server"), redactor, _WORDS_LENGTH) or None
     check.certificate_issuer = label(check.certificate_issuer, redactor, _WORDS_LENGTH)

@@ -117,9 +117,8 @@ class Detection:
     async def _stop_at(self, step: Step) -> Observation:
         if (
             self._deep
-            and step.status == 401
             and "handshake" not in self._tasks
-            and not judging.is_challenge(step)
+            and (step.status, judging.fault(step).reason) == (401, "login_required")
         ):
             # Some servers keep only their tools behind the login. Nothing else would reveal their era.
             initialize = await self._extra_initialize()

@@ -32,6 +32,8 @@ class HttpSse(Handshake):
         exchange, step = self.exchange, Step("stream")
         async with exchange.bounded(step) as timer:
             incoming = await exchange.send(step, "GET", exchange.url, STREAM_HEADERS)
+            if not step.succeeded or "html" in step.media_type:
+                await exchange.reader(step, incoming).read_page()
             if step.succeeded and "html" in step.media_type:
                 raise Failure("not_mcp", "a web page")
             if step.succeeded:

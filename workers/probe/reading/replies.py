@@ -5,6 +5,7 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from muster_core.catalog.masking import Redactor
@@ -25,6 +26,7 @@ Respond = Callable[[dict[str, Any]], Awaitable[object]]
 _STREAM_START = re.compile(rb":|(?:data|event|id|retry):")
 _PING_PATIENCE_SECONDS = 0.5
 _ENDPOINT_PATIENCE_SECONDS = 1
+_PAGE_SECONDS = 1
 _REQUESTS_ANSWERED = 3
 
 
@@ -53,6 +55,7 @@ class ReplyReader:
             self._blocks.extend(self._splitter.feed(held.read()))
             await self.read_answer(step, request_id, respond, direct=True)
         elif start:
+            await self.read_page()
             raise Failure("not_mcp", "a web page" if start.startswith(b"<") else "neither JSON nor events")
         else:
             raise Failure("empty_response")
@@ -60,6 +63,14 @@ class ReplyReader:
             step.note(*label_quirks(step.headers.get("content-type", ""), events=step.framing == "sse"))
             if step.status == 202:
                 step.note("answer_with_202")
+
+    async def read_page(self) -> None:
+        """Read on in a body that holds no answer, until the step's excerpt can show who sent it."""
+        size = 0
+        with suppress(TimeoutError, Failure, OSError):
+            async with asyncio.timeout(min(_PAGE_SECONDS, self._clock.remaining / 2)):
+                while size < EXCERPT_BYTES and (data := await self._body.read()):
+                    size += len(data)
 
     async def read_endpoint(self) -> str:
         while self.endpoint is None:

@@ -9,18 +9,19 @@ from workers.probe.who import phrases
 from workers.probe.who.vendors import VENDORS
 
 _LONGEST_REFUSAL = 1500
+_SEARCHED_FOR_PHRASES = 4096
 _BY_STATUS = {401: "login_required", 407: "intercepted", 421: "host_rejected", 429: "throttled"}
 _BY_STATUS |= {451: "unexplained_refusal", 511: "intercepted"}
 # A vendor's page for a blocked client can be much like its page for a stopped deployment, so it comes first.
 _PAGES = [
     (name, "intercepted" if vendor.role == "filter" else reason, re.compile(sign))
     for name, vendor in VENDORS.items()
-    for reason, sign in [
+    for reason, signs in [
         ("edge_blocked", vendor.blocked),
         ("deployment_gone", vendor.gone),
         ("", vendor.sign_in),
     ]
-    if sign
+    for sign in signs
 ]
 
 
@@ -57,17 +58,17 @@ def who_refused(step: Step, status: int) -> str | None:
     if status not in (402, 403):
         return None
     if step.error:
-        return "unexplained_refusal" if phrases.KEEPS_US_OUT.search(step.text.lower()) else "forbidden"
-    if phrases.SAYS_STOPPED.search(step.text.lower()):
+        return "unexplained_refusal" if phrases.KEEPS_US_OUT.search(_start(step)) else "forbidden"
+    if phrases.SAYS_STOPPED.search(_start(step)):
         return "deployment_gone"
-    if phrases.REFUSES_FOLDER.search(step.text.lower()):
+    if phrases.REFUSES_FOLDER.search(_start(step)):
         return "wrong_path"
     return "unexplained_refusal"
 
 
 def rejects_host(step: Step, status: int) -> bool:
     words = _words(step)
-    if status >= 400 and phrases.NAMES_HOST_CHECK.search(words or step.text.lower()):
+    if status >= 400 and phrases.NAMES_HOST_CHECK.search(words or _start(step)):
         return True
     return status < 500 and bool(phrases.NAMES_HOST_CHECK.search(words) or phrases.REJECTS_HOST.search(words))
 
@@ -106,15 +107,20 @@ def leads_to_sign_in(step: Step) -> bool:
 def _payment(step: Step) -> str | None:
     if "payment-required" in step.headers or b"x402Version" in step.excerpt:
         return "payment_required"
-    way_in = step.error or "www-authenticate" in step.headers or phrases.NAMES_TERMS.search(step.text.lower())
+    way_in = step.error or "www-authenticate" in step.headers or phrases.NAMES_TERMS.search(_start(step))
     return "payment_unexplained" if way_in else None
+
+
+def _start(step: Step) -> str:
+    """Phrases cost more to search for than signs."""
+    return step.text[:_SEARCHED_FOR_PHRASES].lower()
 
 
 def _words(step: Step) -> str:
     """The refusal, if the reply is one in a few words. A web page is not, nor an API's account of itself."""
     if step.error:
         return step.error.message.lower()
-    text = step.text.lower().strip()
+    text = _start(step).strip()
     if len(text) > _LONGEST_REFUSAL or text.startswith("<"):
         return ""
     if step.succeeded and (step.name == "stream" or text.startswith(("{", "[", "event:", "data:"))):

@@ -136,7 +136,7 @@ def test_basic_authentication_has_no_metadata():
         (b"", base64.b64encode(json.dumps(TERMS).encode()).decode(), "x402", True),
         (TERMS, None, "x402", True),
         (b"", "\xe9?", "x402", None),
-        (b"Deployment paused", None, "payment", False),
+        ({"price": 5}, None, "payment", False),
     ],
 )
 def test_payment_terms(body, header, kind, holds):
