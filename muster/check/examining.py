@@ -58,8 +58,11 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
     job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
         result = await prober.check(job)
-        answered = result.check.outcome in ("up", "degraded", "gated") and result.seen.retry_after is None
-        if options.owner.headers and answered:
+        answered = (
+            result.check.outcome in ("up", "degraded", "gated")
+            or result.check.reason == "unexplained_refusal"
+        )
+        if options.owner.headers and answered and result.seen.retry_after is None:
             async with Prober(settings, region="local", interactive=True) as stranger:
                 _adopt_auth(result, await stranger.check(job))
         check, observation = result.check, result.observation or Observation()

@@ -104,7 +104,14 @@ def _diagnosis(check: Check, explanation: Explanation) -> Lines:
     if diagnosis := explanation.diagnosis:
         yield ""
         cause = "Cause" if check.reason else "Note"
-        yield from _facts({cause: diagnosis.cause, "Detail": check.detail, "Fix": diagnosis.fix})
+        yield from _facts(
+            {
+                cause: diagnosis.cause,
+                "Detail": check.detail,
+                "Reply": check.reply_excerpt,
+                "Fix": diagnosis.fix,
+            }
+        )
 
 
 def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
@@ -182,6 +189,10 @@ def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
         "Capabilities": _listed(*check.capabilities or ()),
         "Extensions": _listed(*check.extensions or ()),
         "Instructions": inventory.instructions if verbose else _start_of(inventory.instructions, 180),
+        "SDK": check.sdk if check.sdk != "unknown" else None,
+        "Platform": _listed(
+            check.platform, check.cdn not in (None, check.platform) and f"behind {check.cdn}"
+        ),
         "Redirect": check.redirect_target,
         "Certificate": f"expires {expiry:%Y-%m-%d}" if expiry else None,
     }

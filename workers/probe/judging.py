@@ -10,6 +10,7 @@ from workers.probe.reading.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSU
 from workers.probe.step import Step
 from workers.probe.versions import REVISION, pick_modern
 from workers.probe.who.refusals import asks_for_login, vendor_of, who_refused
+from workers.probe.who.vendors import VENDORS
 
 _ALREADY_INITIALIZED = re.compile(
     r"already (?:been )?(?:initiali[sz]ed|connected to a transport)", re.IGNORECASE
@@ -62,8 +63,13 @@ def is_challenge(step: Step) -> bool:
 def may_concern_only_this_request(step: Step) -> bool:
     """An unclear refusal can be how a server, or its firewall, meets a request that it does not expect."""
     reason = fault(step).reason
-    worded = reason == "login_required" and step.status != 401 and not 300 <= (step.status or 0) < 400
-    return worded or reason == "unexplained_refusal"
+    if vendor := vendor_of(step):
+        return VENDORS[vendor].role == "firewall"
+    if reason in ("login_required", "forbidden"):
+        return step.status != 401 and not (
+            300 <= (step.status or 0) < 400 or "www-authenticate" in step.headers
+        )
+    return reason == "unexplained_refusal"
 
 
 def login_finding(step: Step) -> str | None:

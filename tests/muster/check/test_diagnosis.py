@@ -155,3 +155,10 @@ def test_the_refusal_of_another_era_is_called_no_fault(answer, refusals):
 
 def test_a_working_login_needs_no_command():
     assert report_of(login(sound()))["repeat"] is None
+
+
+def test_the_owner_sees_who_refused_and_in_which_words():
+    headers = {"rndr-id": "1", "Server": "cloudflare"}
+    text = text_of(lambda _: reply(b"<p>Host not allowed</p>", 403, headers))
+    assert "  Reply         Host not allowed\n" in text
+    assert "  Platform      render, behind cloudflare\n" in text

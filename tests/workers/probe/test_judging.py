@@ -48,7 +48,7 @@ def test_what_is_no_mcp_server(answer, outcome, reason):
         (reply(status=402, headers={"PAYMENT-REQUIRED": "e30="}), "gated", "payment_required", "x402"),
         (reply({"x402Version": 1}, 402), "gated", "payment_required", "x402"),
         (reply({"price": "$5 a month"}, 402), "gated", "payment_unexplained", "payment"),
-        (error(-32000, 403), "gated", "forbidden", "forbidden"),
+        (error(-32000, 403, headers={"WWW-Authenticate": "Bearer"}), "gated", "forbidden", "forbidden"),
         (reply(b"DEPLOYMENT_DISABLED", 402), "down", "deployment_gone", None),
         (reply(b"Invalid Host header", 403), "down", "host_rejected", None),
         (reply(status=511), "unmeasured", "intercepted", None),

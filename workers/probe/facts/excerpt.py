@@ -10,12 +10,12 @@ from urllib.parse import unquote
 from muster_core.catalog.masking import MASK, Redactor
 from muster_core.text import printable
 from workers.probe.step import EXCERPT_BYTES, Step
+from workers.probe.who.markup import without_markup
 
 LENGTH = 200
 
 _CUT_SHORT = ("read_timeout", "connection_reset", "invalid_http")
 _SEARCHED = 1024
-_MARKUP = re.compile(r"(?is)<(script|style|svg)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[!/]?[a-z][^<>]*(?:>|\Z)")
 _JSON_ESCAPE = re.compile(r'\\u(00[0-7][0-9a-fA-F])|\\([/"\\])')
 _PRIVATE = re.compile(
     r"""(?ix)
@@ -33,7 +33,7 @@ _PRIVATE = re.compile(
 def excerpt_of(step: Step, redactor: Redactor) -> str | None:
     """Secrets are sought before and after each change of spelling, since a change can hide or reveal one."""
     text = redactor.within(step.excerpt.decode(errors="replace"))
-    for respell in (_without_markup, _without_json_escapes, html.unescape, unquote):
+    for respell in (without_markup, _without_json_escapes, html.unescape, unquote):
         text = redactor.within(respell(text))
     text = redactor.within(" ".join(text.split()))
     if len(step.excerpt) >= EXCERPT_BYTES or (step.failure and step.failure.reason in _CUT_SHORT):
@@ -42,10 +42,6 @@ def excerpt_of(step: Step, redactor: Redactor) -> str | None:
         text = f"{words} {last[:-_SEARCHED]}".strip()
     text = _PRIVATE.sub(lambda found: (found["name"] or "") + MASK, text[:_SEARCHED])
     return printable(text)[:LENGTH] or None
-
-
-def _without_markup(text: str) -> str:
-    return _MARKUP.sub(" ", text)
 
 
 def _without_json_escapes(text: str) -> str:

@@ -13,14 +13,21 @@ _NOT_ALLOWED = (
     r"(?:allow|permit|trust|accept|valid|recogni|authori|white|served|match|local)"
 )
 _KEY = (
-    r"(?:api|access|auth|secret|license|subscription)[ _-]?(?:key|token)|\b(?:key|token|jwt|bearer)\b"
-    r"|credential|authori[sz]ation|authenticat"
+    r"(?:api|access|auth|secret|license|subscription)[ _-]?(?:key|token)"
+    r"|(?<![a-z])(?:key|token|jwt|bearer|auth)(?![a-z])|credential|authori[sz]ation|authenticat"
+    r"|(?:client|ssl) certificate"
 )
-_LACK = r"missing|required|requires|invalid|incorrect|wrong|expired|\bno\b|\bbad\b|provide|supply|need|must"
+_LACK = (
+    r"missing|required|requires|invalid|incorrect|wrong|expired|\bno\b|\bbad\b|provide(?!r)|supply|need|must"
+    r"|please (?:use|pass|include|send)"
+)
 
+DOTTED_NAME = re.compile(r"(?<![\w-])[\w-]+(?:\.[\w-]+)+")
+NAMES_KEY = re.compile(rf"{_KEY}|anonymous")
 NAMES_HOST_CHECK = re.compile(
     r"invalid host ?(?:header|name)|dns[ -]rebinding|allowed[_ -]?hosts|disallowedhost|blocked hosts?:"
-    r"|access is only allowed at |misdirected request"
+    r"|access is only allowed at |misdirected request|(?:invalid|untrusted|unauthori[sz]ed) host\b"
+    r"|\bhost(?: header)?(?: is)? not allowed"
 )
 """Plain enough to be believed on a web page, or in a 5xx."""
 REJECTS_HOST = re.compile(
@@ -28,28 +35,57 @@ REJECTS_HOST = re.compile(
     rf"[ _](?:request |origin or |value for )?'?{_HOST}\b"
     rf"|\b{_HOST}(?:\b|_){_GAP}(?:{_NOT_ALLOWED}|{_BAD}|mismatch|(?:validation|check) fail|denied|rejected)"
     r"|only (?:\w+ ){0,3}(?:localhost|loopback)|localhost only"
+    rf"|\b{_HOST}(?: header)? (?:must|should) (?:be|match)"
 )
 ASKS_FOR_CREDENTIALS = re.compile(
     rf"(?:{_LACK}){_GAP}(?:{_KEY})|(?:{_KEY}){_GAP}(?:{_LACK}|not (?:found|set|valid|present)|fail)"
-    r"|unauthori[sz]ed|unauthenticated|not[ _]authenticated|not (?:logged|signed) in|insufficient[ _]scope"
-    r"|(?:please|must|to) (?:log|sign) ?in|(?:log|sign)[ _-]?in[ _]required|auth[ _]required"
+    r"|unauthori[sz]ed|unauthenticated|not[ _]auth(?:enticat)?ed|not (?:logged|signed) in"
+    r"|insufficient[ _]scope"
+    r"|(?:please|must|to) (?:log|sign) ?in|(?:log|sign)[ _-]?in[ _]required"
+    r'|"(?:error_?|status_?)?(?:code|status)": ?"?401\b'
 )
 NOT_ABOUT_OURS = re.compile(
-    r"session|pars(?:e|ing)|json input|in json|unexpected token|csrf|cursor|environment|\benv\b|upstream"
-    r"|not configured|missing authentication token|required key|missing key '|progress"
+    r"json input|in json|unexpected token|csrf|cursor|upstream|missing authentication token|progress"
+    r"|required key|missing key '|(?:duplicate|foreign|primary|unrecognized|private) key|key length"
+    r"|failed for user|database|postgres|mysql|mongo|redis\b"
 )
 """A token or key that a visitor cannot supply. API Gateway misses a token on routes that do not exist."""
-REPORTS_FAILURE = re.compile(
-    r'"(?:errors?|detail)": ?[{\["]|"(?:ok|success)": ?false|: ?"?(?:40[13]|error)\b'
+MAYBE_NOT_OURS = re.compile(r"session|pars(?:e|ing)|environment|\benv\b|not configured")
+SHOWS_WAY_IN = re.compile(
+    r"authorization['\" ]+header|bearer|x-api-key|authentication required|(?:log|sign) ?in\b"
 )
-NAMES_TERMS = re.compile(r'"(?:accepts|price|amount|invoice|pay_?to|(?:payment|checkout|upgrade)_?url)"')
+DESCRIBES_SITE = re.compile(
+    r'(?<!key )(?<!token )not[ _]found|is running|welcome to|"(?:endpoints|serverinfo)"|"tools": ?\['
+)
+"""A greeting, or a note on a wrong path, may add that the real endpoint needs a key."""
+REPORTS_FAILURE = re.compile(
+    r'"(?:errors?|detail)": ?[{\["](?!\])|"(?:ok|success)": ?false|"iserror": ?true|\A\{\s*"message":[^:]*\Z'
+    r'|: ?"?(?:40[13]|error|unauthori[sz]ed|invalid|missing)(?![a-z0-9])'
+)
+NAMES_TERMS = re.compile(
+    r'"(?:accepts|price|amount|invoice|pay_?to|(?:payment|checkout|upgrade)_?url)"|\b(?:x402|usdc)\b'
+)
+CHALLENGES = re.compile(
+    r"checking (?:your|the) (?:browser|site connection)|verify(?:ing)? (?:that )?you(?: are|.re) (?:a )?human"
+    r"|are you a (?:ro)?bot|you.{1,6}re not a (?:ro)?bot|enable javascript and cookies"
+    r"|(?:bot|human|browser) verification|client challenge"
+)
 KEEPS_US_OUT = re.compile(r"\b(?:ip|origin|country|region|user.agent|bots?)\b")
 SAYS_STOPPED = re.compile(
-    r"\b(?:account|site|website|app|application|deployment|service|project|domain)\b(?: \w+){0,3} "
-    r"(?:suspended|disabled|stopped|paused|deleted|deactivated)\b(?! (?:for|in|from) your)"
+    r"\b(?:account|site|website|app|application|deployment|service|server|project|workspace|domain)\b"
+    r"(?: \S{1,80})?(?: (?:has|have|is|was|been|now|currently|temporarily|permanently)){0,3} "
+    r"(?:suspended|disabled|stopped|paused|deleted|deactivated|shut down|discontinued)\b"
+    r"(?! (?:for|in|from) your)"
+    r"|\b(?:site|website|app|deployment|project|domain) (?:has )?"
+    r"(?:expired|(?:exceeded|reached) its (?!rate))"
 )
 REFUSES_FOLDER = re.compile(r"directory (?:listing|browsing|index)|to not list the contents|403\.14")
 
 SIGN_IN_HOST = re.compile(r"(?:login|signin|sso|auth|accounts?|idp?)\.")
-SIGN_IN_PATH = re.compile(r"/(?:log[_-]?[io]n|sign[_-]?in|sso|auth|authorize|wp-login)(?:\.\w{2,4})?/?$")
+SIGN_IN_PATH = re.compile(
+    r"/(?:wp-|pf-|_)?(?:log[_-]?[io]n|sign[_-]?in|sso|saml2?|oidc|o?auth2?|authorize|authenticate"
+    r"|sessions?/new)(?:\.\w{2,4})?(?:/|$)"
+)
+ENDPOINT_PATH = re.compile(r"/(?:mcp|sse)/?$")
 SIGN_IN_QUERY = re.compile(r"(?:^|&)(?:response_type|samlrequest)=")
+WAY_BACK = re.compile(r"(?:^|&)(?:rd|next|continue|(?:redirect|return|callback)\w{0,4})=")

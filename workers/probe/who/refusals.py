@@ -1,15 +1,19 @@
 """Who is behind a reply that is not the answer, as a reason."""
 
+import html
 import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from workers.probe.step import Step
 from workers.probe.who import phrases
+from workers.probe.who.markup import without_markup
 from workers.probe.who.vendors import VENDORS
 
 _LONGEST_REFUSAL = 1500
+_LONGEST_PAGE = 500
 _SEARCHED_FOR_PHRASES = 4096
+_ERROR_DATA = re.compile(rb'"data": ?(?:\{\s*"(?:message|reason|details?|error|hint)": ?)?"([^"]{0,300})')
 _BY_STATUS = {401: "login_required", 407: "intercepted", 421: "host_rejected", 429: "throttled"}
 _BY_STATUS |= {451: "unexplained_refusal", 511: "intercepted"}
 # A vendor's page for a blocked client can be much like its page for a stopped deployment, so it comes first.
@@ -51,39 +55,57 @@ def who_refused(step: Step, status: int) -> str | None:
         return "host_rejected"
     if status in _BY_STATUS:
         return _BY_STATUS[status]
+    if status in (402, 403) and _says_stopped(step):
+        return "deployment_gone"
     if status == 402 and (reason := _payment(step)):
         return reason
     if asks_for_login(step):
         return login
+    if phrases.CHALLENGES.search(_short_page(step)):
+        return "edge_blocked"
     if status not in (402, 403):
         return None
     if step.error:
         return "unexplained_refusal" if phrases.KEEPS_US_OUT.search(_start(step)) else "forbidden"
-    if phrases.SAYS_STOPPED.search(_start(step)):
-        return "deployment_gone"
-    if phrases.REFUSES_FOLDER.search(_start(step)):
-        return "wrong_path"
-    return "unexplained_refusal"
+    return "wrong_path" if phrases.REFUSES_FOLDER.search(_start(step)) else "unexplained_refusal"
 
 
 def rejects_host(step: Step, status: int) -> bool:
     words = _words(step)
-    if status >= 400 and phrases.NAMES_HOST_CHECK.search(words or _start(step)):
+    if phrases.NAMES_HOST_CHECK.search(words or (_start(step) if status >= 400 else "")):
         return True
-    return status < 500 and bool(phrases.NAMES_HOST_CHECK.search(words) or phrases.REJECTS_HOST.search(words))
+    words = words or (_short_page(step) if status >= 400 else "")
+    # A refusal of our login may well mention a host.
+    return status < 500 and bool(phrases.REJECTS_HOST.search(words)) and not _names_login(step, words)
 
 
 def asks_for_login(step: Step) -> bool:
     """In any way but by its status."""
     status, words = step.status or 0, _words(step)
-    if 300 <= status < 404 and "www-authenticate" in step.headers:
+    if "www-authenticate" in step.headers and (300 <= status < 404 or (step.error and status < 300)):
         return True
     if 300 <= status < 400:
         return leads_to_sign_in(step)
     if status == 403 and b'type="password"' in step.excerpt:
         return True
-    asks = status < 500 and phrases.ASKS_FOR_CREDENTIALS.search(words)
-    return bool(asks) and not phrases.NOT_ABOUT_OURS.search(words)
+    if status >= 500 or status in (405, 410):
+        return False
+    if step.error:
+        data = _ERROR_DATA.search(step.excerpt)
+        more = data[1].decode(errors="replace").lower() if data else ""
+        return step.error.code == 401 or _asks_for_credentials(f"{words}\n{more}")
+    if (step.succeeded or status == 404) and phrases.DESCRIBES_SITE.search(words):
+        return False
+    if status in (400, 403) and phrases.NAMES_KEY.search(page := _short_page(step)):
+        words = page
+    return _asks_for_credentials(words)
+
+
+@lru_cache(maxsize=64)  # the costliest search
+def _asks_for_credentials(words: str) -> bool:
+    if phrases.NOT_ABOUT_OURS.search(words) or not phrases.ASKS_FOR_CREDENTIALS.search(words):
+        return False
+    return bool(phrases.SHOWS_WAY_IN.search(words) or not phrases.MAYBE_NOT_OURS.search(words))
 
 
 def leads_to_sign_in(step: Step) -> bool:
@@ -92,16 +114,33 @@ def leads_to_sign_in(step: Step) -> bool:
     if page := _page(as_text(step)):
         return not page[1]
     try:
-        target = urlsplit(step.headers["location"].lower())
+        target = urlsplit(step.headers["location"][:_SEARCHED_FOR_PHRASES].lower())
     except ValueError:
         return False
+    if phrases.SIGN_IN_QUERY.search(target.query):
+        return True
     asked = step.request.url
-    moved = target.path.rstrip("/") != asked.path.lower().rstrip("/")
-    # With the same path, it is the endpoint that has moved, whatever its new host is called.
     named = phrases.SIGN_IN_PATH.search(target.path) or (
         target.hostname != asked.host and phrases.SIGN_IN_HOST.match(target.netloc)
     )
-    return moved and bool(named or phrases.SIGN_IN_QUERY.search(target.query))
+    # With the same path, or an endpoint's, the endpoint has moved, whatever its new place is called.
+    same_path = target.path.rstrip("/") == asked.path.lower().rstrip("/")
+    moved = same_path or phrases.ENDPOINT_PATH.search(target.path)
+    return bool(named and (phrases.WAY_BACK.search(target.query) or not moved))
+
+
+def _names_login(step: Step, words: str) -> bool:
+    """A host may itself be called `auth` or `token`."""
+    words = phrases.DOTTED_NAME.sub("", words)
+    return "www-authenticate" in step.headers or bool(phrases.NAMES_KEY.search(words))
+
+
+def _says_stopped(step: Step) -> bool:
+    """Such a notice may tell the owner to log in or to pay, which is no way in for a client."""
+    said = phrases.SAYS_STOPPED.search(_start(step))
+    if not said or (step.error and said[0].startswith("account")):  # an MCP server means the caller's
+        return False
+    return not _names_login(step, _words(step)) and _payment(step) != "payment_required"
 
 
 def _payment(step: Step) -> str | None:
@@ -126,3 +165,15 @@ def _words(step: Step) -> str:
     if step.succeeded and (step.name == "stream" or text.startswith(("{", "[", "event:", "data:"))):
         return text if phrases.REPORTS_FAILURE.search(text) else ""
     return text
+
+
+def _short_page(step: Step) -> str:
+    """The text of a web page that has little of it, as a framework's error page or a challenge does."""
+    return _text_if_short(step.excerpt) if step.excerpt.lstrip().startswith(b"<") else ""
+
+
+@lru_cache(maxsize=64)
+def _text_if_short(page: bytes) -> str:
+    lines = without_markup(page.decode(errors="replace"), "\n").splitlines()
+    text = html.unescape("\n".join(filter(None, map(str.strip, lines))))
+    return text.lower() if len(text) <= _LONGEST_PAGE else ""

@@ -76,7 +76,7 @@ def test_a_session_on_a_refusal_is_ended_and_never_used():
         ({"opening": refusal(PYTHON)}, ["s1", PYTHON]),
         ({"opening": refusal(PYTHON), "initialize": welcome("2025-03-26", "f" * 32)}, []),
         ({"opening": refusal("stray"), "DELETE": HOLD}, ["s1", "stray"]),
-        ({"opening": refusal("stray", 403)}, ["stray"]),
+        ({"opening": refusal("stray", 402)}, ["stray"]),
         ({"initialize": refusal("failed", 500)}, ["failed"]),
         ({"initialize": [head(200, EVENTS | {"Mcp-Session-Id": "hung"}), HOLD]}, ["hung"]),
         ({"initialize": in_turn(welcome(), welcome(session="s2")), "tools": reply(status=404)}, ["s1", "s2"]),

@@ -138,8 +138,9 @@ def test_an_unclear_refusal_of_the_opening_request_alone_does_not_hide_a_working
     assert seen(handshake(opening=opening)) == ("up", "")
 
 
-def test_an_unclear_refusal_costs_two_requests():
-    assert probe_server(lambda _: STOCK_403)[1].methods == ["tools/list", "initialize"]
+@pytest.mark.parametrize("refusal", [STOCK_403, error(-32000, 403)])
+def test_an_unclear_refusal_costs_two_requests(refusal):
+    assert probe_server(lambda _: refusal, deep=False)[1].methods == ["tools/list", "initialize"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ def test_every_vendor_with_a_page_is_tried_and_every_vendor_is_documented():
         name for name, _, _ in PAGES
     }
     manual = (Path(__file__).parents[4] / "docs" / "platforms.md").read_text(encoding="utf-8")
-    listed = re.findall(r"^\| (platform|cdn|bot wall|filter|sign-in) \| (.*) \|$", manual, re.MULTILINE)
+    listed = re.findall(
+        r"^\| (platform|cdn|bot wall|firewall|filter|sign-in) \| (.*) \|$", manual, re.MULTILINE
+    )
     assert {name: role for role, names in listed for name in re.findall(r"`([\w-]+)`", names)} == {
         name: row.role for name, row in VENDORS.items()
     }
