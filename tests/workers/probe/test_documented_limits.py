@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from workers.probe import limits
+from workers.probe import EXCERPT_BYTES, limits
 
 
 def test_the_page_gives_each_limit():
@@ -11,3 +11,9 @@ def test_the_page_gives_each_limit():
         int(n.replace(",", "")) * sizes[unit] for n, _, unit in (row.partition(" ") for row in rows[2:])
     ]
     assert figures == [value for name, value in vars(limits).items() if name.isupper()]
+
+
+def test_the_pages_say_how_much_of_a_body_is_kept():
+    docs, size = Path(__file__).parents[3] / "docs", f"{EXCERPT_BYTES // 2**10} KiB"
+    assert f"the first {size} of its body" in (docs / "check.md").read_text(encoding="utf-8")
+    assert f"whose list is over {size}" in (docs / "probe.md").read_text(encoding="utf-8")
