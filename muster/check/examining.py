@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster.check.clients import ShownClient, show_clients
 from muster.check.conformance.running import RuleResult, run_rules
 from muster.check.curl import Curl, Repeat
 from muster.check.diagnosis import Diagnosis, Symptoms, diagnose
@@ -24,7 +25,7 @@ _AUTH_COLUMNS = (
     "oauth_registration",
     "oauth_issuer_host",
 )
-_AUTH_FINDINGS = ("oauth_", "challenge_")
+_AUTH_FINDINGS = ("oauth_", "challenge_", "login_")
 
 
 class CheckOptions(NamedTuple):
@@ -41,6 +42,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     diagnosis: Diagnosis | None
     repeat: Repeat | None
     exchange: list[ShownStep]
+    clients: list[ShownClient]
     inventory: Inventory
     auth_chain: list[AuthLink]
     review: list[ShownFinding]
@@ -56,8 +58,11 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
     job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
         result = await prober.check(job)
-        answered = result.check.outcome in ("up", "degraded", "gated") and result.seen.retry_after is None
-        if options.owner.headers and answered:
+        answered = (
+            result.check.outcome in ("up", "degraded", "gated")
+            or result.check.reason == "unexplained_refusal"
+        )
+        if options.owner.headers and answered and result.seen.retry_after is None:
             async with Prober(settings, region="local", interactive=True) as stranger:
                 _adopt_auth(result, await stranger.check(job))
         check, observation = result.check, result.observation or Observation()
@@ -70,6 +75,7 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
             if step and repeatable
             else None,
             exchange=show_steps(result.steps, step, mask, options.verbose, check.era),
+            clients=show_clients(observation, mask),
             inventory=take_inventory(observation, mask),
             auth_chain=[
                 AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in observation.auth_chain
@@ -87,6 +93,9 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
 
 def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
     """The auth posture is what a stranger meets, whatever the owner's headers opened."""
+    if inside.check.reason == "unexplained_refusal" and outside.check.outcome == "gated":
+        # A stranger is shown a login, so it is the server that refuses these credentials.
+        inside.check.outcome, inside.check.reason = "gated", "forbidden"
     for column in _AUTH_COLUMNS:
         setattr(inside.check, column, getattr(outside.check, column))
     inside.check.findings = sorted(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from muster.check.clients import ShownClient
 from muster.check.conformance.running import RuleResult
 from muster.check.examining import Explanation
 from muster.check.inventory import Inventory, ShownFinding
@@ -19,7 +20,11 @@ _WIDTH = 110
 _SHORT_LIST = 20
 _SHORT_PLACES = 5
 _SHORT_STEPS = 16
-_COLOURS = {"ok": "green", "pass": "green", "broken": "red", "fail": "red", "warning": "yellow"}
+_COLOURS = {
+    **dict.fromkeys(("ok", "pass", "connects"), "green"),
+    **dict.fromkeys(("broken", "fail", "fails"), "red"),
+    "warning": "yellow",
+}
 _AUTH_KINDS = {
     "none": "open to anyone who has this URL",
     "oauth": "OAuth",
@@ -48,6 +53,7 @@ def describe(check: Check, explanation: Explanation, verbose: bool) -> str:
         _diagnosis(check, explanation),
         _steps(check, explanation.exchange, verbose),
         _repeat(explanation),
+        _clients(explanation.clients),
         _server(check, explanation.inventory, verbose),
         *_lists(check, explanation.inventory, verbose),
         _auth(check, explanation),
@@ -98,7 +104,14 @@ def _diagnosis(check: Check, explanation: Explanation) -> Lines:
     if diagnosis := explanation.diagnosis:
         yield ""
         cause = "Cause" if check.reason else "Note"
-        yield from _facts({cause: diagnosis.cause, "Detail": check.detail, "Fix": diagnosis.fix})
+        yield from _facts(
+            {
+                cause: diagnosis.cause,
+                "Detail": check.detail,
+                "Reply": check.reply_excerpt,
+                "Fix": diagnosis.fix,
+            }
+        )
 
 
 def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
@@ -154,6 +167,14 @@ def _repeat(explanation: Explanation) -> Lines:
         yield from (f"  {line}" for line in repeat.command.split("\n"))
 
 
+def _clients(clients: list[ShownClient]) -> Lines:
+    if any(client.connects is not None for client in clients):
+        yield _Marked("", "Official clients")
+        for client in clients:
+            word = {True: "connects", False: "fails", None: "unknown"}[client.connects]
+            yield _Marked(f"  {client.name:<14}", word, " " * (10 - len(word)) + (client.why or ""))
+
+
 def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
     expiry = check.certificate_expires_at
     facts = {
@@ -168,6 +189,10 @@ def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
         "Capabilities": _listed(*check.capabilities or ()),
         "Extensions": _listed(*check.extensions or ()),
         "Instructions": inventory.instructions if verbose else _start_of(inventory.instructions, 180),
+        "SDK": check.sdk if check.sdk != "unknown" else None,
+        "Platform": _listed(
+            check.platform, check.cdn not in (None, check.platform) and f"behind {check.cdn}"
+        ),
         "Redirect": check.redirect_target,
         "Certificate": f"expires {expiry:%Y-%m-%d}" if expiry else None,
     }

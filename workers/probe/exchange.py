@@ -14,10 +14,11 @@ import msgspec
 from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe import limits
+from workers.probe.clients.official import ACCEPT_ENCODING, redirect_quirks
 from workers.probe.clock import Clock
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.failure import Failure, failure_of
-from workers.probe.judging import is_challenge, retry_after
+from workers.probe.judging import retry_after
 from workers.probe.net.client import CLIENT, build_request
 from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
@@ -25,6 +26,7 @@ from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.body import Body
 from workers.probe.reading.replies import ReplyReader
 from workers.probe.step import Step
+from workers.probe.who.refusals import who_refused
 
 Headers = dict[str, str]
 STREAM_HEADERS = {"Accept": "text/event-stream"}
@@ -63,7 +65,7 @@ class Exchange:
         self.retry_after: float | None = None
         self._transport = transport
         self._cookies: httpx.Cookies | None = None
-        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
+        self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
         self._credentials = basic_credentials(url)
         self._owner = owner
         self._last_id = 0
@@ -82,7 +84,7 @@ class Exchange:
         expect_answer: bool = True,
     ) -> Step:
         """Send a message and read its reply. Without `expect_answer`, only a refusal is waited for."""
-        step = Step(message.get("method", "response"))
+        step = Step(message.get("method", "response"), modern="Mcp-Method" in headers)
         reader = None
 
         async def respond(response: dict[str, Any]) -> None:
@@ -94,7 +96,9 @@ class Exchange:
                 if not step.succeeded:
                     timer.reschedule(min(timer.when() or 0, self.clock.within(_REFUSAL_BODY_SECONDS)))
                 wanted = expect_answer or not step.succeeded or (incoming.complete and "id" in message)
-                if wanted and step.status != 429 and not is_challenge(step):
+                if step.status == 429:
+                    await self.reader(step, incoming).read_page()
+                elif wanted:
                     reader = self.reader(step, incoming)
                     await reader.read_reply(step, message.get("id", 0), respond)
             finally:
@@ -181,20 +185,26 @@ class Exchange:
                 self._cookies.extract_cookies(response)
             incoming: RawResponse = response.extensions["incoming"]
             step.status, step.headers = incoming.status, incoming.headers
+            if incoming.quirks:
+                step.note(*incoming.quirks)
             if step.status == 429:
                 self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
             location = step.headers.get("location")
-            if step.status not in _REDIRECTS or location is None or is_challenge(step):
+            if step.status not in _REDIRECTS or location is None:
                 return incoming
 
             location = location.encode("latin-1").decode(errors="replace")
-            target = redirect_from(url, location) if follow and hops < limits.REDIRECTS else None
+            closed = not aside and who_refused(step, step.status)  # a sign-in, say, which is the answer
+            target = (
+                redirect_from(url, location) if follow and hops < limits.REDIRECTS and not closed else None
+            )
             if not aside and method != "DELETE" and not (target and self.redirect_target):
                 self.redirect_target = self._masked(url, location)
             if target is None:
                 return incoming
             if not aside and method != "DELETE":
                 self.findings.add(_REDIRECTS[step.status] if method == "POST" else "redirected")
+                step.note(*redirect_quirks(method, step.status, origin_of(url), origin_of(target)))
             self.release(step, incoming)
             hop = Step(
                 step.name, step.request, "reply", status=step.status, headers={"location": location[:2048]}

@@ -76,7 +76,7 @@ def test_a_session_on_a_refusal_is_ended_and_never_used():
         ({"opening": refusal(PYTHON)}, ["s1", PYTHON]),
         ({"opening": refusal(PYTHON), "initialize": welcome("2025-03-26", "f" * 32)}, []),
         ({"opening": refusal("stray"), "DELETE": HOLD}, ["s1", "stray"]),
-        ({"opening": refusal("stray", 403)}, ["stray"]),
+        ({"opening": refusal("stray", 402)}, ["stray"]),
         ({"initialize": refusal("failed", 500)}, ["failed"]),
         ({"initialize": [head(200, EVENTS | {"Mcp-Session-Id": "hung"}), HOLD]}, ["hung"]),
         ({"initialize": in_turn(welcome(), welcome(session="s2")), "tools": reply(status=404)}, ["s1", "s2"]),
@@ -120,7 +120,9 @@ def test_a_check_that_is_cancelled_ends_its_session():
 
 
 @pytest.mark.parametrize("step", ["initialized", "tools"])
-@pytest.mark.parametrize("lost", [reply(status=404), error(-32000, message="No valid session ID provided")])
+@pytest.mark.parametrize(
+    "lost", [reply(b"No session", 404), error(-32000, message="No valid session ID provided")]
+)
 def test_a_lost_session_is_started_again_once(step, lost):
     works = {"initialized": reply(status=202), "tools": answers(tools=TOOLS)}[step]
     check = check_of(handshake(**{step: in_turn(lost, works)}))
