@@ -12,7 +12,7 @@ from tests.analytics.random_histories import History, analyze_in_two_parts
     [
         (1, "abc", [0, 1, 2], 90, {"region", "portal", "platform", "reason", "retired"}),
         (2, "a", [0, 1, 2, 4, 8, 10], 45, {"region", "portal", "operator", "set aside"}),
-        (3, "ab", [0, 1, 3], 45, {"fleet"}),
+        (3, "ab", [0, 1, 3], 45, {"fleet", "provider"}),
         (4, "ab", [0, 1, 2], 2, {"no_witness"}),
     ],
 )
