@@ -8,6 +8,7 @@ from pathlib import Path
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from analytics.build.analyze import analyze
+from analytics.export.bucket import bucket_of
 from analytics.export.folder import INDEX, Revision
 from analytics.export.publishing import Overtaken, day_statuses, publish
 from muster_core.errors import BadInput, MusterError
@@ -24,7 +25,9 @@ class DailyExport:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
+        self._bucket = bucket_of(settings)
         self._done: object = None
+        self._copied: int | None = None
 
     def catch_up(self, now: datetime) -> bool:
         """Publish the closed days. False while one of them waits for analysis."""
@@ -38,6 +41,10 @@ class DailyExport:
             for one in publish(self._store, folder, days, wanted, self._settings.export_licence, now):
                 log.info("Published a day.", extra={"day": one.day, "revision": one.revision})
             self._done = (state, _last_change(folder))
+        if self._bucket and self._copied != (change := _last_change(folder)):
+            if sent := self._bucket.copy(folder, now.astimezone(UTC).date()):
+                log.info("Sent days to the bucket.", extra={"days": sent})
+            self._copied = change
         return all(day.current for day in closed)
 
 

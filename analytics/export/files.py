@@ -6,12 +6,15 @@ import re
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
+from clickhouse_connect.driver.binding import format_str
+
 from analytics.export.folder import Resource
-from analytics.export.tables import Table
+from analytics.export.spreadsheets import kept_as_text
+from analytics.export.tables import MEDIA_TYPES, Table
 from analytics.privacy.withholding import public_query
 from muster_core.store.client import Store
 
-_FORMATS = {"csv": ("CSVWithNames", "text/csv"), "parquet": ("Parquet", "application/vnd.apache.parquet")}
+_FORMATS = {"csv": "CSVWithNames", "parquet": "Parquet"}
 _SETTINGS = {
     # ClickHouse then reports a failure with an HTTP status, instead of appending it to the file.
     "wait_end_of_query": 1,
@@ -35,12 +38,14 @@ _FIELD_TYPES = {
     "Enum": "string",
     "Bool": "boolean",
     "UInt": "integer",
+    "Int": "integer",
     "Float": "number",
     "Date": "date",
     "DateTime": "datetime",
     "Array": "array",
     "Map": "object",
 }
+_GREATEST = 2**63 - 1
 _COMMENTS = (
     "SELECT name, comment FROM system.columns WHERE database = currentDatabase() AND table = {view:String}"
 )
@@ -50,10 +55,11 @@ class _Column(NamedTuple):
     name: str
     type: str
     description: str
+    stored: str
 
 
 class Writer:
-    """Its session must have the table `hidden`."""
+    """Its session must have the table `hidden`, and for tool lists `list_days`."""
 
     def __init__(self, session: Store) -> None:
         self._session = session
@@ -65,11 +71,10 @@ class Writer:
         cells = ", ".join(f"{_cell(column, form)} AS `{column.name}`" for column in columns)
         order = ", ".join(f"t.`{name}`" for name in table.key)
         query = f"SELECT {cells} FROM (\n{public_query(__package__, table.name)}) AS t ORDER BY {order}"
-        written_as, media_type = _FORMATS[form]
         digest = hashlib.sha256()
         with (
             self._session.client() as client,
-            client.raw_stream(self._session.expanded(query), parameters, _SETTINGS, written_as) as reply,
+            client.raw_stream(self._session.expanded(query), parameters, _SETTINGS, _FORMATS[form]) as reply,
             path.open("wb") as file,
         ):
             while block := cast(BinaryIO, reply).read(1 << 16):
@@ -84,11 +89,13 @@ class Writer:
             path=path.name,
             description=table.description,
             format=form,
-            mediatype=media_type,
+            mediatype=MEDIA_TYPES[form],
             bytes=path.stat().st_size,
             hash=f"sha256:{digest.hexdigest()}",
-            schema={"fields": [column._asdict() for column in columns]},
-            # Stated, since readers that guess take the apostrophe before a formula for a quote.
+            schema={
+                "fields": [{"name": c.name, "type": c.type, "description": c.description} for c in columns]
+            },
+            # Stated, since readers that guess take the apostrophe before a text for a quote.
             dialect={"csv": {"delimiter": ",", "quoteChar": '"'}} if form == "csv" else None,
             encoding="utf-8" if form == "csv" else None,
         )
@@ -98,7 +105,7 @@ class Writer:
             comments = {row["name"]: row["comment"] for row in self._session.rows(_COMMENTS, view=table.view)}
             query = f"DESCRIBE (\n{public_query(__package__, table.name)})"
             self._columns[table.name] = [
-                _Column(row["name"], _field_type(row["type"]), comments[row["name"]])
+                _Column(row["name"], _field_type(row["type"]), comments[row["name"]], row["type"])
                 for row in self._session.rows(query, **parameters)
             ]
         return self._columns[table.name]
@@ -113,8 +120,7 @@ def _cell(column: _Column, form: str) -> str:
     value = f"t.`{column.name}`"
     match column.type, form:
         case "string", "csv":
-            # A spreadsheet would run such a cell as a formula.
-            return rf"replaceRegexpOne(toString({value}), '^\\s*[-=+@]|^[\\t\\r]', '\'\\0')"
+            return kept_as_text(f"toString({value})")
         case "string", _:
             return f"toString({value})"
         case "number", "csv":
@@ -122,6 +128,11 @@ def _cell(column: _Column, form: str) -> str:
             return rf"replaceRegexpOne(toString({value}), '^\\d+$', '\\0.0')"
         case ("object", _) | ("array", "csv"):
             return f"toJSONString({value})"
+        case "integer", _:
+            # The difference of two unsigned numbers wraps round, or overflows.
+            return f"toInt64(if({value} > {_GREATEST}, {_GREATEST}, {value}))"
+        case "array", _:
+            return f"CAST({value}, {format_str(re.sub(r'UInt[0-9]+', 'Int64', column.stored))})"
         case "date", "parquet":
             return f"toDate32({value})"
         case "datetime", "parquet":

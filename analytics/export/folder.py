@@ -8,7 +8,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,13 +16,16 @@ from typing import Any, TypeVar
 import msgspec
 
 from muster_core.errors import BadInput
+from muster_core.runtime.files import write_whole
 from muster_core.text import printable
 
 # Raise this with any change that an older release would misread on import.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PACKAGE = "datapackage.json"
 INDEX = "index.json"
 POINTER = "latest.json"
+DICTIONARY = "README.md"
+_UNTOUCHED = ".untouched.json"
 DESCRIPTORS = (PACKAGE, INDEX, POINTER)
 
 T = TypeVar("T")
@@ -112,10 +115,10 @@ def _read(path: Path, form: type[T]) -> T:
 
 
 def _require_known(folder: Path, found: _Versioned) -> None:
-    if found.format_version != FORMAT_VERSION:
+    if not 1 <= found.format_version <= FORMAT_VERSION:
         raise BadInput(
             f"{printable(str(folder))} has export format {found.format_version}, and this release knows "
-            f"only {FORMAT_VERSION}. Upgrade Muster."
+            f"only 1 to {FORMAT_VERSION}. Upgrade Muster."
         )
 
 
@@ -130,6 +133,22 @@ class Folder:
         self.days = {one.day: one for one in sorted(found, key=lambda one: one.revision)}
         self._used = {one.day: one.revision for one in self._listed}
         self._superseded = [one for one in found if one is not self.days[one.day]]
+        self._untouched: dict[str, dict[str, str]] = {}
+        # It only saves work.
+        with suppress(FileNotFoundError, BadInput):
+            self._untouched = _read(path / _UNTOUCHED, dict[str, dict[str, str]])
+
+    def digests(self, day: date) -> dict[str, str]:
+        """The latest with which the day's files are known to agree."""
+        return self._untouched.get(self.days[day].path, self.days[day].digests)
+
+    def note_untouched(self, day: date, digests: dict[str, str]) -> None:
+        """The day's files came out the same under these digests."""
+        self._untouched[self.days[day].path] = digests
+        self._save_untouched()
+
+    def _save_untouched(self) -> None:
+        write_whole(self.path / _UNTOUCHED, _as_json(self._untouched), 0o666)
 
     def begin(self) -> Path:
         """An empty folder, for files that readers are not to see yet."""
@@ -137,9 +156,13 @@ class Folder:
         self.staging.mkdir()
         return self.staging
 
-    def add(self, package: Package) -> None:
+    def add(self, package: Package, dictionary: str) -> None:
         """Turn what was staged into a revision."""
         revision = package.muster
+        if self._untouched.pop(revision.path, None):
+            self._save_untouched()
+        (self.staging / DICTIONARY).write_text(dictionary, encoding="utf-8")
+        _sync(self.staging / DICTIONARY)
         _write_json(self.staging / PACKAGE, package)
         _sync(self.staging)
         target = self.path / revision.path
@@ -200,11 +223,17 @@ class Folder:
 
 
 @contextmanager
-def open_folder(path: Path) -> Iterator[Folder]:
+def held(path: Path) -> Iterator[None]:
     """Of two runs on one folder, the second waits."""
     path.mkdir(parents=True, exist_ok=True)
     with (path / ".lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Folder]:
+    with held(path):
         folder = Folder(path)
         try:
             yield folder

@@ -2,13 +2,14 @@
 
 import hmac
 from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from analytics.build.days import DayInputs, first_outdated, survey
+from analytics.build.days import WINDOW_DAYS, DayInputs, first_outdated, survey
+from analytics.export.dictionary import dictionary
 from analytics.export.files import Writer
-from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder
+from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder, read_package
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
 from analytics.privacy.withholding import find_hidden, find_real_names
@@ -24,6 +25,9 @@ _MASKED_SINCE = """
 SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
 WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '') GROUP BY url
 """
+_LISTS_BY_DAY = "SELECT day, sum(cityHash64(tool_hash)) AS digest FROM list_days GROUP BY day"
+_WITHHOLDING = frozenset({"opt_outs", "masking"})
+_EPOCH = date(1970, 1, 1)
 
 
 class DayStatus(NamedTuple):
@@ -96,18 +100,35 @@ class _Run:
             {day for day in self._folder.days if day > today} - {day.inputs.day for day in self._days}
         )
         self._list_days()
-        for day in self._days:
-            before, digests = self._folder.days.get(day.inputs.day), self._digests(day)
-            changed = [name for name in digests if before and before.digests.get(name) != digests[name]]
-            closed_early = before and before.closed and before.day == today
-            if (
-                closed_early
-                or {"opt_outs", "masking"} & {*changed}
-                or (day.current and day.inputs.day in wanted and (changed or not before))
-            ):
-                revision = self._publish_day(day, before, digests, changed)
+        digests = {day.inputs.day: self._digests(day) for day in self._days}
+        due = {day.inputs.day for day in self._days if self._is_due(day, digests[day.inputs.day], wanted)}
+        # A day of an older format, unless it is revised now, holds no list for the others.
+        holders = due | {day for day, one in self._folder.days.items() if "tool_lists" in one.digests}
+        held = [day for day in self._days if day.inputs.day in holders]
+        self._session.execute(sql(__package__, "list_days"), builds=[day.inputs.build for day in held])
+        lists = {row["day"]: row["digest"] for row in self._session.rows(_LISTS_BY_DAY)}
+        for day in held:
+            when = day.inputs.day
+            own = digests[when] | {"tool_lists": _keyed(self._key, f"tool_lists {lists.get(when, 0)}")}
+            if when not in due and own["tool_lists"] == self._folder.digests(when)["tool_lists"]:
+                continue
+            if revision := self._publish_day(day, own, self._changed(day, own)):
                 self._list_days()
                 yield revision
+
+    def _is_due(self, day: DayStatus, digests: dict[str, str], wanted: set[date]) -> bool:
+        before, changed = self._folder.days.get(day.inputs.day), self._changed(day, digests)
+        closed_early = before and before.closed and before.day == self._now.date()
+        asked_for = day.current and day.inputs.day in wanted and (changed or not before)
+        return bool(closed_early or _WITHHOLDING.intersection(changed) or asked_for)
+
+    def _changed(self, day: DayStatus, digests: dict[str, str]) -> list[str]:
+        if day.inputs.day not in self._folder.days:
+            return []
+        before = self._folder.digests(day.inputs.day)
+        changed = [name for name in digests if before.get(name) != digests[name]]
+        # Tool lists follow from the rest, and are the cause only when one has arrived late or moved here.
+        return [name for name in changed if name != "tool_lists"] or changed
 
     def _digests(self, day: DayStatus) -> dict[str, str]:
         """Keyed, since a plain digest would let a reader test a guess at a hidden name."""
@@ -117,21 +138,22 @@ class _Run:
             "inputs": built["inputs"],
             "opt_outs": sum(row["digest"] for row in self._hidden if row["since"] <= day.inputs.day),
             "licence": self._licence,
+            "format": FORMAT_VERSION,
             "closed": day.closed and built["rounds"] == day.inputs.rounds,
         }
         if masked := sum(row["digest"] for row in self._masked if row["since"] <= day.inputs.day):
             parts["masking"] = masked
         return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
 
-    def _publish_day(
-        self, day: DayStatus, before: Revision | None, digests: dict[str, str], changed: list[str]
-    ) -> Revision:
-        inputs = day.inputs
+    def _publish_day(self, day: DayStatus, digests: dict[str, str], changed: list[str]) -> Revision | None:
+        """None if an opt-out or a mask turns out not to touch the day."""
+        inputs, before = day.inputs, self._folder.days.get(day.inputs.day)
         parameters = {
             "day": inputs.day,
             "build": inputs.build,
             "builds": [inputs.build],
             "closed_by": inputs.built["closed_by"],
+            "retired_after": min(day.follows or _EPOCH, inputs.day - timedelta(WINDOW_DAYS)),
             "checks": "checks",
             "planned_checks": "planned_checks",
         }
@@ -148,6 +170,14 @@ class _Run:
         ]
         if not self._session.value(sql(__package__, "still_whole"), expired=inputs.expired, **parameters):
             raise Overtaken(f"The figures of {inputs.day} changed while they were exported. Try again.")
+        only_withholding = changed and _WITHHOLDING.issuperset(changed)
+        if (
+            before
+            and only_withholding
+            and resources == read_package(self._folder.path / before.path).resources
+        ):
+            self._folder.note_untouched(inputs.day, digests)
+            return None
         revision = Revision(
             day=inputs.day,
             revision=self._folder.next_revision(inputs.day),
@@ -161,19 +191,16 @@ class _Run:
             origin=self._origin,
             format_version=FORMAT_VERSION,
         )
-        self._folder.add(
-            Package(
-                name=f"muster-{revision.day}",
-                title=f"Uptime and protocol census of {self._subject}, {describe(revision)}",
-                version=str(revision.revision),
-                created=self._now,
-                licenses=[{"path" if "://" in self._licence else "name": self._licence}]
-                if self._licence
-                else [],
-                muster=revision,
-                resources=resources,
-            )
+        package = Package(
+            name=f"muster-{revision.day}",
+            title=f"Uptime and protocol census of {self._subject}, {describe(revision)}",
+            version=str(revision.revision),
+            created=self._now,
+            licenses=[{"path" if "://" in self._licence else "name": self._licence}] if self._licence else [],
+            muster=revision,
+            resources=resources,
         )
+        self._folder.add(package, dictionary(package))
         return revision
 
     def _reload(self, published: Path) -> dict[str, str]:

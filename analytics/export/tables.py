@@ -13,6 +13,12 @@ class Table(NamedTuple):
     formats: tuple[str, ...] = ("csv", "parquet")
 
 
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "json": "application/json",
+    "md": "text/plain",  # which a browser shows, where it would download text/markdown
+}
 _RAW = ("parquet",)
 
 BANDS = Table("bands", "uptime_bands", ("day", "band"), "Endpoints and listings in each uptime band")
@@ -25,6 +31,15 @@ TABLES = (
     Table("uptime_daily", "uptime_daily", ("url",), "Each endpoint's verdicts on the day, counted"),
     BANDS,
     CENSUS,
+    Table("census_endpoints", "census_endpoints", ("url",), "What the census holds of each endpoint"),
+    Table("era_moves", "era_moves", ("url", "round", "from_era", "to_era"), "The day's moves between eras"),
+    Table(
+        "tool_changes",
+        "tool_changes",
+        ("url", "round", "from_hash", "to_hash"),
+        "The day's changes to tool definitions",
+    ),
+    Table("region_latency", "region_latency", ("region",), "Each region's reachability and latency"),
     Table("outages", "day_outages", ("url", "started_at"), "Outages that touch the day, as at its end"),
     Table(
         "incidents",
@@ -33,11 +48,11 @@ TABLES = (
         "Shared outages, likewise",
     ),
     Table("rounds", "rounds", ("round", "region"), "Each region's rounds, with discounts and evidence"),
-    Table("listings", "listings", ("url", "source", "listing", "added_at"), "The catalog up to the day"),
+    Table("listings", "listings", ("url", "source", "listing", "added_at"), "The catalog in those 30 days"),
     CHECKS,
     PLANNED_CHECKS,
     Table("plans", "plans", ("round",), "The length of each round, and when it closed", _RAW),
     Table("decisions", "decisions", ("round", "region", "decided_at"), "The operator's decisions", _RAW),
-    Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions before and after a change", _RAW),
+    Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions that no earlier day holds", _RAW),
 )
 ADOPTION_DIMENSIONS = ["outcome", "era", "dual_era", "protocol_version"]

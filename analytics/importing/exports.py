@@ -15,9 +15,11 @@ from muster_core.store.client import Store, sql
 from muster_core.store.lock import locked
 from muster_core.text import printable
 
+_LISTS = "tool_lists.parquet"
+_RAW = ("checks.parquet", "planned_checks.parquet")
 # Plans come last, because a round is analysed once it has one.
 _TABLES = {
-    "tool_lists.parquet": "raw_tool_lists",
+    _LISTS: "raw_tool_lists",
     "decisions.parquet": "round_decisions",
     "planned_checks.parquet": "raw_planned_checks",
     "checks.parquet": "raw_checks",
@@ -41,30 +43,45 @@ def import_export(store: Store, path: Path) -> ImportedDays:
     if not usable:
         raise BadInput(f"{printable(str(path))} has no day with raw checks, so there is nothing to import.")
     days = [day for _, day in usable]
+    earlier = _earlier_lists(path, days[0]) + [folder for folder, day in found if not day.has_checks]
     imported = {row["day"]: row["opt_outs"] for row in store.rows(_IMPORTED, origin=days[0].origin)}
     _refuse_conflicts(store, days, imported)
     store.insert(
         "imported_days",
         [{"origin": day.origin, "day": day.day, "opt_outs": _withheld(day)} for day in days],
     )
-    # The last day has the whole catalog. An earlier one must not cut short what a later one brought.
-    if days[-1].day >= max(imported, default=date.min):
-        with own_session(store) as session:
-            session.execute(
-                "CREATE TEMPORARY TABLE incoming_listings ENGINE = Memory AS SELECT * FROM listings LIMIT 0"
-            )
-            load_parquet(session, "incoming_listings", usable[-1][0] / _LISTINGS)
-            bare = session.stream(
-                "SELECT url FROM incoming_listings GROUP BY url HAVING NOT max(source = 'registry')"
-            )
-            note_bare_urls(store, [url for (url,) in bare])
-            session.execute(sql(__package__, "exported_listings"), day=days[-1].day)
+    with own_session(store) as session:
+        _import_catalog(session, [(folder, day) for folder, day in found if day.day <= days[-1].day])
+    for folder in earlier:
+        load_parquet(store, "raw_tool_lists", folder / _LISTS)
     for folder, _ in usable:
         for name, table in _TABLES.items():
             load_parquet(store, table, folder / name)
     with locked(store):
         remask_store(store)
     return ImportedDays([day.day for day in days], _caveats(days, set(imported)))
+
+
+def _import_catalog(session: Store, days: list[tuple[Path, Revision]]) -> None:
+    """No one day has the whole catalog."""
+    session.execute(sql(__package__, "begin_catalog"))
+    for folder, day in days:
+        load_parquet(session, "day_listings", folder / _LISTINGS)
+        session.execute(sql(__package__, "add_to_catalog"), day=day.day)
+    bare = session.stream(
+        "SELECT url FROM incoming_listings GROUP BY url HAVING NOT max(source = 'registry')"
+    )
+    note_bare_urls(session, [url for (url,) in list(bare)])
+    session.execute(sql(__package__, "exported_listings"))
+
+
+def _earlier_lists(path: Path, day: Revision) -> list[Path]:
+    """For one day's folder that lies in its export: the days that hold the rest of its tool lists."""
+    export = path.resolve().parent.parent.parent
+    if export / day.path != path.resolve() or not (export / INDEX).exists():
+        return []
+    folders = [folder for folder in _day_folders(export) if folder.parent.name < str(day.day)]
+    return [folder for folder in folders if (folder / _LISTS).exists() and _verified(folder, (_LISTS,))]
 
 
 def _day_folders(path: Path) -> list[Path]:
@@ -75,11 +92,11 @@ def _day_folders(path: Path) -> list[Path]:
     return [path / "days" / str(entry.day) / f"r{entry.revision}" for entry in read_index(path).days]
 
 
-def _verified(folder: Path) -> Revision:
+def _verified(folder: Path, names: tuple[str, ...] = (*_TABLES, _LISTINGS)) -> Revision:
     try:
         package = read_package(folder)
         hashes = {resource.path: resource.hash for resource in package.resources}
-        for name in (*_TABLES, _LISTINGS) if package.muster.has_checks else ():
+        for name in (name for name in names if package.muster.has_checks or name not in _RAW):
             with (folder / name).open("rb") as file:
                 if hashes.get(name) != f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}":
                     raise _incomplete(folder / name, "does not match its checksum")

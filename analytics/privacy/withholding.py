@@ -41,6 +41,9 @@ _PARTS = {
     "word_dimensions": ", ".join(format_str(field.dimension.name) for field in _WORDS if field.dimension),
     "word_arrays": ", ".join(word.name if word.is_list else f"[ifNull({word.name}, '')]" for word in _WORDS),
     "public_fields": ", ".join(f"{_public_field(field)} AS {field.name}" for field in _EXPORTED),
+    "public_census_fields": ", ".join(
+        f"{_public_field(one)} AS {one.name}" for one in _EXPORTED if one.carry
+    ),
 }
 
 

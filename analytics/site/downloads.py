@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flask import Blueprint, abort, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 
+from analytics.export.tables import MEDIA_TYPES
 from analytics.site.visit import site
 
 downloads = Blueprint("downloads", __name__)
@@ -28,9 +29,7 @@ def download(path: str) -> ResponseReturnValue:
     if path and not _is_published(root, target):
         abort(404, "The export has no such file.")
     if target.is_file():
-        return send_file(
-            target, mimetype="application/vnd.apache.parquet" if target.suffix == ".parquet" else None
-        )
+        return send_file(target, mimetype=MEDIA_TYPES.get(target.suffix[1:]))
     if path and not path.endswith("/"):
         return redirect(url_for(".download", path=f"{path}/"))
     items = [_item(entry) for entry in target.glob("*") if _is_published(root, entry)]

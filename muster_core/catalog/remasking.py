@@ -1,4 +1,5 @@
 """Masks keys in rows that were written without that: by release 0.1, into a store, a spool or an export.
+It also gives an imported endpoint that was joined this store's own masks.
 
 Each row is copied under the masked name, and only then deleted. So a run can be cut short at any point and
 repeated, and rows that arrive meanwhile wait for the next.
@@ -38,7 +39,10 @@ _BY_URL = {
 _SERVER_TEXTS = frozenset({*SERVER_TEXTS, "added", "removed", "reworded", "schema_changed"})
 _HASHES = frozenset({"tool_hash", "from_hash", "to_hash"})
 _REAL_URLS = "SELECT url, secret_url FROM {secrets}.secret_urls FINAL"
-_RENAMED = "(SELECT bare_url, url FROM {secrets}.secret_urls FINAL WHERE bare_url != '')"
+_RENAMED = """(
+    SELECT bare_url, url FROM {secrets}.secret_urls FINAL WHERE bare_url != ''
+    UNION ALL SELECT imported_url, url FROM joined_urls FINAL
+)"""
 _IS_BARE = f"url IN (SELECT bare_url FROM {_RENAMED})"
 _TOOL_LISTS = f"""
 WITH seen AS (

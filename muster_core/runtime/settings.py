@@ -68,6 +68,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     export_licence: Annotated[
         str, Meta(description="The licence of the exported data: an SPDX id such as CC-BY-4.0, or a URL.")
     ] = ""
+    export_s3_url: Annotated[
+        str, Meta(description="S3-compatible storage for a copy of the export, as https://host/bucket/path.")
+    ] = ""
+    export_s3_key_id: Annotated[str, Meta(description="The id of the access key for that storage.")] = ""
+    export_s3_secret: Annotated[str, Meta(description="The secret of that access key.")] = ""
+    export_s3_region: Annotated[
+        str, Meta(pattern=r"^[A-Za-z0-9_-]+$", description="The region of that storage, such as eu-west-1.")
+    ] = "us-east-1"
     webhook_url: Annotated[
         str, Meta(description="Where events are posted, as an http(s) URL. A Slack hook will do.")
     ] = ""
@@ -207,14 +215,23 @@ def _check_url(url: str, *schemes: str) -> None:
         raise ValueError(f"it must start with {schemes[0]}:// or {schemes[1]}:// and name a host")
 
 
-def _check_contact(contact: str) -> None:
-    if not (contact.isascii() and contact.isprintable()):
+def _check_header(text: str) -> None:
+    if not (text.isascii() and text.isprintable()):
         raise ValueError("a header can carry only printable ASCII")
 
 
 def _check_licence(licence: str) -> None:
     if not re.fullmatch(r"[\w.-]+|https?://\S+", licence, re.ASCII):
         raise ValueError("it is neither an id nor a URL")
+
+
+def _check_bucket(url: str) -> None:
+    _check_url(url, "https", "http")
+    parts = urlsplit(url)
+    if parts.username is not None or parts.query or parts.fragment:
+        raise ValueError("the key, its secret and the region have settings of their own")
+    if not re.fullmatch(r"(/(?!\.\.?(/|$))[\w.=-]+)+/?", parts.path, re.ASCII):
+        raise ValueError("its path must start with the bucket, and have only letters, digits and . _ = - /")
 
 
 def _check_roots(path: str) -> None:
@@ -237,7 +254,9 @@ _VALIDATORS: dict[str, Any] = {
     "dns_servers": _check_resolvers,
     "control_url": lambda url: _check_url(url, "http", "https"),
     "ca_file": _check_roots,
-    "contact": _check_contact,
+    "contact": _check_header,
     "export_licence": _check_licence,
+    "export_s3_url": _check_bucket,
+    "export_s3_key_id": _check_header,
     "webhook_url": lambda url: _check_url(url, "http", "https"),
 }

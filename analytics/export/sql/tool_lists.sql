@@ -1,4 +1,1 @@
-SELECT tool_hash, tools FROM tool_lists
-WHERE tool_hash IN (
-    SELECT arrayJoin([from_hash, to_hash]) FROM day_tool_changes WHERE build = {build:UInt64} AND url NOT IN hidden_urls
-)
+SELECT tool_hash, tools FROM tool_lists WHERE tool_hash IN (SELECT tool_hash FROM list_days WHERE day = {day:Date})

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -6,20 +7,30 @@ from analytics.export.folder import DESCRIPTORS
 from analytics.importing.check_lines import read_checks
 from analytics.importing.checks import import_checks
 from analytics.importing.exports import import_export
+from analytics.importing.joining import join, unjoined
 from analytics.report.layout import counted
 from muster.cli import with_settings
 from muster.local.services import open_store
+from muster.terminal.adding import read_sources
 from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 from muster_core.text import printable
 
 
 @click.command("import")
 @click.argument("path", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.option(
+    "--join",
+    "own_lists",
+    multiple=True,
+    metavar="FILE",
+    help="A list with the real URLs of the export's masked endpoints, so that each keeps one history.",
+)
 @with_settings()
-def command(settings: Settings, path: Path) -> None:
+def command(settings: Settings, path: Path, own_lists: tuple[str, ...]) -> None:
     """Load an export's folder, one day's folder of it, or checks in JSON Lines (- is standard input).
 
     Each line needs url, round, region, attempt, checked_at, outcome and reason, and may have any other column
@@ -27,17 +38,41 @@ def command(settings: Settings, path: Path) -> None:
     """
     if path.name in DESCRIPTORS:
         path = path.parent
-    said = _import_folder(settings, path) if path.is_dir() else _import_lines(settings, path)
+    if own_lists and not path.is_dir():
+        raise BadInput("--join goes with an export's folder. In JSON Lines, write the real URLs themselves.")
+    said = _import_folder(settings, path, own_lists) if path.is_dir() else _import_lines(settings, path)
     click.echo(f"{said} Run `muster analyze` to update the figures.")
 
 
-def _import_folder(settings: Settings, path: Path) -> str:
+def _import_folder(settings: Settings, path: Path, own_lists: tuple[str, ...]) -> str:
+    given = [
+        (entry.name, entry.url) for source in read_sources(settings, own_lists) for entry in source.entries
+    ]
     with open_store(settings) as store:
         days, caveats = import_export(store, path)
+        caveats += _join(store, given)
     for caveat in caveats:
         click.echo(caveat, err=True)
     span = f"{days[0]} to {days[-1]}" if len(days) > 1 else days[0]
     return f"Imported {counted(len(days), 'day')}, {span}."
+
+
+def _join(store: Store, given: list[tuple[str, str]]) -> Iterator[str]:
+    if given:
+        joined = join(store, given)
+        yield f"Joined {counted(joined.count, 'endpoint')} with a secret."
+        if joined.unclear:
+            yield (
+                "These differ from others only in a secret. To join one, give its real URL in a CSV file with "
+                "the columns name and url, and with this masked URL as the name:"
+            )
+            yield from (f"  {printable(url)}" for url in joined.unclear)
+    if left := len(unjoined(store)):
+        yield (
+            f"The export masks a secret in {counted(left, 'other endpoint' if given else 'endpoint')}. Checked "
+            "from here, each would get a second history. To join them, import again with --join FILE, where "
+            "FILE lists their real URLs."
+        )
 
 
 def _import_lines(settings: Settings, path: Path) -> str:

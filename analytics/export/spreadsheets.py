@@ -1,0 +1,22 @@
+"""Text in a CSV file that a spreadsheet would run, or turn into a date or another number, gets an apostrophe.
+
+So does text that starts with one. A reader who takes one leading apostrophe off thus has the exact text.
+"""
+
+from clickhouse_connect.driver.binding import format_str
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
+_CONVERTED = (
+    r"[($€£]?\s*[.,]?\d[\d\s.,:/-]*(?:e[-+]?\d+|t[\d:.]+z?|[ap]m?|[%)$€£])?",  # 1-5, 2025-06-18, 1.10, 007
+    rf"\d+[-./ ]*{_MONTH}[-./ \d]*|{_MONTH}[-./ ]*\d[-./, \d]*",  # 1-may, march1
+    r"#[a-z/0]+[!?]?",  # an error, as #N/A
+)
+_CHANGED = rf"(?i)^['\t\r]|^\s*[-=+@]|^\s*(?:{'|'.join(_CONVERTED)})\s*$"
+# These look like the above, and read the same afterwards: a short whole number, an address, and a band.
+_UNHARMED = r"^(?:0|[1-9]\d{0,10}|\d+(?:\.\d+){3}|95-99\.9)$"
+
+
+def kept_as_text(text: str) -> str:
+    """`text` and the result are SQL."""
+    harmed = f"match({text}, {format_str(_CHANGED)}) AND NOT match({text}, {format_str(_UNHARMED)})"
+    return f"if({harmed}, concat('\\'', {text}), {text})"
