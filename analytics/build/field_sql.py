@@ -9,7 +9,7 @@ _CARRIED = {field.name: _COUNTS_IF[field.carry] for field in FIELDS if field.car
 
 def _entry(field: Field, dimension: Dimension) -> str:
     ranges = "".join(f"{field.name} <= {most}, '{label}', " for label, most in dimension.ranges)
-    value = f"multiIf({ranges}NULL)" if ranges else dimension.name
+    value = f"multiIf({ranges}NULL)" if ranges else dimension.expression or dimension.name
     values = f"each({value})" if field.is_list else f"one({value})"
     if field.carry is Carry.DESCRIBED:
         values = f"if(described, {values}, ['unknown'])"

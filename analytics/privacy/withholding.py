@@ -13,7 +13,7 @@ from muster_core.store.client import Store, sql
 
 # Words of the protocol itself, which name nobody.
 COMMON_WORD = (
-    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|io\.modelcontextprotocol/[a-z-]+"
+    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|own-domain|io\.modelcontextprotocol/[a-z-]+"
     r"|tools|prompts|resources|logging|completions|tasks|extensions|experimental)$"
 )
 WITHHELD_REASON = "Withheld, since it names a server that opted out"
@@ -26,6 +26,8 @@ _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY":
 def _public_field(field: Field) -> str:
     value = f"t.{field.name}"
     hidden = "t.url IN hidden_urls" + f" OR names_hidden(toString({value}))" * (field.export is Export.TEXT)
+    if field.export is Export.WORD and not field.is_list:
+        hidden += f" OR ifNull({value}, '') IN hidden_words"
     stand_in = f"defaultValueOfArgumentType({value})"
     if field.export and (function := _STAND_INS.get(field.export.name)):
         stand_in = f"arrayMap(item -> {function}(item), {value})" if field.is_list else f"{function}({value})"

@@ -67,6 +67,14 @@ def provider_of(host: str) -> str:
     return host if host.rpartition(".")[2].isdigit() else str(_suffix_list().privatesuffix(host) or host)
 
 
+def identity_provider_of(url: str, issuer_host: str | None) -> str | None:
+    """Who runs the OAuth issuer. Its host would tell one vendor's tenants apart."""
+    if not issuer_host:
+        return None
+    provider = provider_of(issuer_host.lower().removesuffix("."))
+    return "own-domain" if provider == provider_of(host_of(url)) else provider
+
+
 def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     """The address that a host spells, also as `127.1`, `0x7f000001` or `0177.0.0.1`. None for a name."""
     try:

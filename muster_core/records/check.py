@@ -24,6 +24,13 @@ _OVER_TLS = ("answering over TLS", f"{ANSWERING[1]} AND certificate_expiring IS 
 _REASON = Dimension("Reason", ("with one", "reason != ''"))
 _FINDINGS = Dimension("Findings", ANSWERING, rank=2)
 _EXPIRING = Dimension("Certificate ends within 14 days", _OVER_TLS, "certificate_expiring", rank=2)
+_CLIENTS = Dimension(
+    "Official clients that can connect",
+    SPEAKING,
+    "clients",
+    expression="if(outcome = 'up' AND empty(working_clients), ['unknown'], working_clients)",
+)
+_IDENTITY_PROVIDER = Dimension("Identity provider", GATED)
 _LIFETIMES = (("0", 0), ("up-to-1m", 60_000), ("up-to-1h", 3_600_000), ("over-1h", inf))
 _TOOLS = (("0", 0), ("1-5", 5), ("6-20", 20), ("21-50", 50), ("51-100", 100), ("over-100", inf))
 _CACHE_TTL = Dimension("Cache lifetime", SPEAKING, "cache_ttl", _LIFETIMES)
@@ -89,19 +96,23 @@ class Check(msgspec.Struct, kw_only=True):
     oauth_client_id_metadata: Annotated[_OauthFlag, Dimension("OAuth client ID metadata", GATED)] = None
     oauth_registration: Annotated[_OauthFlag, Dimension("OAuth dynamic registration", GATED)] = None
     oauth_issuer_host: _ServerText = None
+    identity_provider: Annotated[str | None, SERVER_TEXT, Export.WORD, Carry.OWN_RULE, _IDENTITY_PROVIDER] = (
+        None
+    )
 
     platform: Annotated[_OurWord, Dimension("Platform", _ALL)] = None
     cdn: Annotated[_OurWord, Dimension("CDN", _ALL)] = None
     sdk: Annotated[str | None, Export.AS_IS, Carry.OWN_RULE, Dimension("SDK", SPEAKING)] = None
     server_header: _ServerText = None
     cname: _ServerText = None
-    tls_version: Annotated[str | None, Export.AS_IS] = None
-    certificate_issuer: _ServerText = None
-    ipv6: Annotated[bool | None, Export.AS_IS] = None
-    http2: Annotated[bool | None, Export.AS_IS] = None
+    tls_version: Annotated[_OurWord, Dimension("TLS version", _OVER_TLS)] = None
+    certificate_issuer: Annotated[_ServerWord, Dimension("Certificate issuer", _OVER_TLS)] = None
+    ipv6: Annotated[_Flag, Dimension("Has an IPv6 address", ANSWERING)] = None
+    http2: Annotated[_Flag, Dimension("Agrees to HTTP/2", _OVER_TLS)] = None
     # An error page may hold what its owner never meant to show, and no masking finds all of that.
     reply_excerpt: Annotated[str | None, SERVER_TEXT, Export.NEVER] = None
     failing_clients: Annotated[list[str], Export.AS_IS] = []
+    working_clients: Annotated[list[str], Export.AS_IS, Carry.OWN_RULE, _CLIENTS] = []
     leaves_session: Annotated[bool | None, Export.AS_IS] = None
     witnessed: Annotated[bool, Export.AS_IS] = False
     reviewed: Annotated[bool, Export.AS_IS] = False

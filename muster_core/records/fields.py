@@ -39,6 +39,7 @@ class Dimension(NamedTuple):
     name: str = ""
     ranges: tuple[tuple[str, float], ...] = ()
     rank: int = 1  # the report goes by rank, and without --all shows only rank 0
+    expression: str = ""  # what to count, where no column has the name
 
 
 class Field(NamedTuple):

@@ -5,6 +5,8 @@ _PUBLIC = """
     checks raw_checks tool_lists raw_tool_lists plans raw_plans planned_checks raw_planned_checks
     listings listing_spans named_endpoints sources source_events region_events decisions round_decisions
     opt_outs raw_opt_outs opted_out_origins opted_out_urls schema_migrations expired_days
+    registry_entries registry_records raw_registry_entries endpoint_lives births_and_deaths survival
+    uptime_by transports endpoint_tools clones tool_names
     analysed_days current_builds day_builds rounds day_rounds verdicts uptime_daily day_verdicts
     uptime_30d day_uptime uptime_bands day_bands outages day_outages incidents day_incidents
     endpoint_latency region_latency day_latency census day_census census_endpoints day_census_endpoints

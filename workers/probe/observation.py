@@ -86,6 +86,14 @@ class Observation(msgspec.Struct, kw_only=True):
         failing = sorted(name for name, why in clients.items() if why)
         return failing if failing or len(clients) == len(CLIENTS) else None
 
+    @property
+    def working_clients(self) -> list[str]:
+        """Empty unless it was learned of each, so that a client which is missing is known to fail."""
+        clients = self.clients
+        return (
+            sorted(name for name, why in clients.items() if not why) if len(clients) == len(CLIENTS) else []
+        )
+
     def declares(self, kind: str) -> bool:
         return self.description is not None and kind in (self.description.capabilities or ())
 

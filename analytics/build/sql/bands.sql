@@ -1,9 +1,21 @@
 -- A listing is as good as its best endpoint. An endpoint belongs to the listings that held it last, and a
 -- listing keeps the endpoints that it held last, so one that has moved is judged by its new address.
-INSERT INTO day_bands (day, build, band, endpoints, provisional, gated, never_passed, listings, share, listing_share, endpoint_total, listing_total)
+-- A host or a provider counts in each band that it has, as in the census.
+INSERT INTO day_bands (
+    day, build, band, endpoints, provisional, gated, never_passed, listings, share, listing_share, endpoint_total, listing_total,
+    hosts, providers, host_total, provider_total
+)
 WITH
     ['99.9+', '95-99.9', 'under-95'] AS names,
     banded AS (SELECT url, indexOf(names, assumeNotNull(band)) AS rank, provisional, gated, passed FROM day_uptime WHERE build = {build:UInt64} AND band IS NOT NULL),
+    planned AS (SELECT url, host, provider FROM day_verdicts WHERE build = {build:UInt64}),
+    places AS (
+        SELECT * FROM planned
+        UNION ALL
+        SELECT url, argMax(host, day), argMax(provider, day) FROM day_verdicts
+        WHERE build IN {month:Array(UInt64)} AND url IN (SELECT url FROM banded WHERE url NOT IN (SELECT url FROM planned))
+        GROUP BY url
+    ),
     spans AS (
         SELECT source, listing, url, retired_at = added_at AS history,
             if(retired_at IS NULL OR toDate(retired_at) >= {day:Date}, {day:Date}, toDate(assumeNotNull(retired_at))) AS held_on
@@ -24,12 +36,19 @@ SELECT
     endpoints / nullIf(sum(endpoints) OVER (), 0),
     listings / nullIf(sum(listings) OVER (), 0),
     sum(endpoints) OVER (),
-    sum(listings) OVER ()
+    sum(listings) OVER (),
+    uniqExact(site),
+    uniqExact(owner),
+    uniqExactMerge(uniqExactState(site)) OVER (),
+    uniqExactMerge(uniqExactState(owner)) OVER ()
 FROM (
-    SELECT rank, 1 AS is_endpoint, toUInt8(provisional) AS is_provisional, toUInt8(gated) AS is_gated, toUInt8(passed = 0) AS is_dead, 0 AS is_listing FROM banded
+    SELECT
+        rank, 1 AS is_endpoint, toUInt8(provisional) AS is_provisional, toUInt8(gated) AS is_gated, toUInt8(passed = 0) AS is_dead,
+        0 AS is_listing, toNullable(cityHash64(host)) AS site, toNullable(cityHash64(provider)) AS owner
+    FROM banded LEFT JOIN places USING url
     UNION ALL
-    SELECT rank, 0, 0, 0, 0, 1 FROM best
+    SELECT rank, 0, 0, 0, 0, 1, NULL, NULL FROM best
     UNION ALL
-    SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0, 0
+    SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0, 0, NULL, NULL
 )
 GROUP BY rank

@@ -1,7 +1,7 @@
 -- Each endpoint that was in the catalog or checked that day, with what the last 7 days observed of it.
 INSERT INTO day_census_endpoints (
     day, build, url, host, provider, checked_at, outcome, reason, findings, era, sdk,
-    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, $carried_fields
+    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
 )
 SELECT
     {day:Date}, {build:UInt64}, url, place.1, place.2,
@@ -42,6 +42,8 @@ LEFT JOIN (
         if(oauth_outdated, NULL, argMax(o.oauth_pkce, day)),
         if(oauth_outdated, NULL, argMax(o.oauth_client_id_metadata, day)),
         if(oauth_outdated, NULL, argMax(o.oauth_registration, day)),
+        if(oauth_outdated, NULL, argMax(o.identity_provider, day)),
+        if(outcome = 'up', argMaxIf(o.working_clients, day, notEmpty(o.working_clients)), []),
         $latest_by_day
     FROM day_observations AS o
     WHERE build IN {week:Array(UInt64)}

@@ -1,7 +1,7 @@
 -- argMax passes over nulls, so each column comes from the latest check that observed it. field_sql.py fills in the declared fields.
 INSERT INTO day_observations (
     day, build, url, checked_at, outcome, reason, gated, findings, deep_findings, deep, review_findings, reviewed, era, sdk,
-    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, $carried_fields
+    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
 )
 WITH
     toUInt64(round) * 256 + attempt AS turn,
@@ -24,6 +24,8 @@ SELECT
     -- A routine check sees fewer signs than a deep one, so its `unknown` takes nothing back.
     argMaxIf(sdk, turn, deep OR sdk != 'unknown'),
     argMax(auth_kind, turn), argMax(oauth_pkce, turn), argMax(oauth_client_id_metadata, turn), argMax(oauth_registration, turn),
+    argMax(identity_provider, turn),
+    argMaxIf(working_clients, turn, notEmpty(working_clients)),
     $latest_by_turn
 FROM raw_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed AND outcome != 'unmeasured'

@@ -37,9 +37,11 @@
       <profile>reader</profile>
       <grants>
         <query>GRANT SELECT ON muster.analysed_days</query>
+        <query>GRANT SELECT ON muster.births_and_deaths</query>
         <query>GRANT SELECT ON muster.census</query>
         <query>GRANT SELECT ON muster.census_endpoints</query>
         <query>GRANT SELECT ON muster.checks</query>
+        <query>GRANT SELECT ON muster.clones</query>
         <query>GRANT SELECT ON muster.current_builds</query>
         <query>GRANT SELECT ON muster.day_bands</query>
         <query>GRANT SELECT ON muster.day_builds</query>
@@ -56,6 +58,8 @@
         <query>GRANT SELECT ON muster.day_verdicts</query>
         <query>GRANT SELECT ON muster.decisions</query>
         <query>GRANT SELECT ON muster.endpoint_latency</query>
+        <query>GRANT SELECT ON muster.endpoint_lives</query>
+        <query>GRANT SELECT ON muster.endpoint_tools</query>
         <query>GRANT SELECT ON muster.era_moves</query>
         <query>GRANT SELECT ON muster.expired_days</query>
         <query>GRANT SELECT ON muster.incidents</query>
@@ -72,18 +76,25 @@
         <query>GRANT SELECT ON muster.raw_opt_outs</query>
         <query>GRANT SELECT ON muster.raw_planned_checks</query>
         <query>GRANT SELECT ON muster.raw_plans</query>
+        <query>GRANT SELECT ON muster.raw_registry_entries</query>
         <query>GRANT SELECT ON muster.raw_tool_lists</query>
         <query>GRANT SELECT ON muster.region_events</query>
         <query>GRANT SELECT ON muster.region_latency</query>
+        <query>GRANT SELECT ON muster.registry_entries</query>
+        <query>GRANT SELECT ON muster.registry_records</query>
         <query>GRANT SELECT ON muster.round_decisions</query>
         <query>GRANT SELECT ON muster.rounds</query>
         <query>GRANT SELECT ON muster.schema_migrations</query>
         <query>GRANT SELECT ON muster.source_events</query>
         <query>GRANT SELECT ON muster.sources</query>
+        <query>GRANT SELECT ON muster.survival</query>
         <query>GRANT SELECT ON muster.tool_changes</query>
         <query>GRANT SELECT ON muster.tool_lists</query>
+        <query>GRANT SELECT ON muster.tool_names</query>
+        <query>GRANT SELECT ON muster.transports</query>
         <query>GRANT SELECT ON muster.uptime_30d</query>
         <query>GRANT SELECT ON muster.uptime_bands</query>
+        <query>GRANT SELECT ON muster.uptime_by</query>
         <query>GRANT SELECT ON muster.uptime_daily</query>
         <query>GRANT SELECT ON muster.verdicts</query>
       </grants>

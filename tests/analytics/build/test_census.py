@@ -22,6 +22,11 @@ DEEP = {
     "auth_kind": "none",
     "platform": "vercel",
     "sdk": "typescript",
+    "tls_version": "1.3",
+    "certificate_issuer": "Lab CA",
+    "ipv6": True,
+    "http2": False,
+    "working_clients": ["python-2", "typescript-2"],
     "findings": ["found_deep"],
     "certificate_expires_at": at(15),
 }
@@ -31,6 +36,7 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
     oauth = {
         "auth_kind": "oauth",
         "oauth_pkce": True,
+        "identity_provider": "idp.com",
         "oauth_registration": False,
         "certificate_expires_at": at(16),
     }
@@ -56,6 +62,12 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
         "platform": (["unknown", "vercel"], 3, 2),
         "cdn": (["unknown"], 3, 2),
         "sdk": (["typescript"], 1, 1),
+        "tls_version": (["1.3", "unknown"], 2, 1),
+        "certificate_issuer": (["Lab CA", "unknown"], 2, 1),
+        "ipv6": (["true", "unknown"], 2, 1),
+        "http2": (["false", "unknown"], 2, 1),
+        "identity_provider": (["idp.com"], 1, 1),
+        "clients": (["python-2", "typescript-2"], 1, 1),
         "era": (["modern"], 1, 1),
         "protocol_version": (["2026-07-28"], 1, 1),
         "dual_era": (["true"], 1, 1),

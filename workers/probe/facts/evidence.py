@@ -1,5 +1,6 @@
 """Puts on the record what shows who answered, since it cannot be had later."""
 
+from muster_core.catalog.endpoint import identity_provider_of
 from muster_core.records.check import PASSING, Check
 from workers.probe.exchange import Exchange
 from workers.probe.facts.excerpt import excerpt_of
@@ -20,10 +21,12 @@ def keep_evidence(check: Check, observation: Observation, exchange: Exchange, cn
     reply = decisive if decisive and decisive.status else next(replies, None)
     check.platform, check.cdn = platform_and_cdn([exchange.url.host, *cnames], exchange.steps, decisive)
     check.failing_clients = observation.failing_clients or []
+    check.working_clients = observation.working_clients
     check.sdk = sdk_of(exchange.steps, observation)
     check.server_header = label(reply and reply.headers.get("server"), redactor, _WORDS_LENGTH) or None
     check.certificate_issuer = label(check.certificate_issuer, redactor, _WORDS_LENGTH)
     check.cname = label(check.cname, redactor, _NAME_LENGTH)
     check.oauth_issuer_host = label(check.oauth_issuer_host, redactor, _NAME_LENGTH)
+    check.identity_provider = identity_provider_of(check.url, check.oauth_issuer_host)
     if decisive and check.outcome not in PASSING:
         check.reply_excerpt = excerpt_of(decisive, redactor)
