@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import msgspec
 
-from muster_core.catalog.endpoint import normalise
+from muster_core.catalog.endpoint import identity_provider_of, normalise
 from muster_core.catalog.masking import Redactor, mask_url
 from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
@@ -64,6 +64,9 @@ def _check(line: str, identify: Callable[[str], tuple[str, Redactor]], now: date
     check.redirect_target = check.redirect_target and mask_url(check.redirect_target)
     for field in SERVER_TEXTS:
         setattr(check, field, redactor.within(getattr(check, field)))
+    check.identity_provider = check.identity_provider or identity_provider_of(
+        check.url, check.oauth_issuer_host
+    )
     return check
 
 

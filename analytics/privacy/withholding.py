@@ -23,14 +23,19 @@ _SITES = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_o
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
 
 
+def _applied(function: str, field: Field) -> str:
+    value = f"t.{field.name}"
+    return f"arrayMap(item -> {function}(item), {value})" if field.is_list else f"{function}({value})"
+
+
 def _public_field(field: Field) -> str:
     value = f"t.{field.name}"
     hidden = "t.url IN hidden_urls" + f" OR names_hidden(toString({value}))" * (field.export is Export.TEXT)
-    if field.export is Export.WORD and not field.is_list:
-        hidden += f" OR ifNull({value}, '') IN hidden_words"
     stand_in = f"defaultValueOfArgumentType({value})"
     if field.export and (function := _STAND_INS.get(field.export.name)):
-        stand_in = f"arrayMap(item -> {function}(item), {value})" if field.is_list else f"{function}({value})"
+        stand_in = _applied(function, field)
+    if field.export is Export.WORD:
+        value = _applied("unless_hidden", field)
     return value if field.export is Export.AS_IS else f"if({hidden}, {stand_in}, {value})"
 
 
@@ -63,7 +68,13 @@ def find_real_names(session: Store) -> None:
 
 
 def public_census(store: Store, day: date) -> list[dict[str, Any]]:
-    return store.rows(sql(__package__, "site_census", **_PARTS), day=day)
+    words = sql(__package__, "withheld_words", **_PARTS)
+    return store.rows(sql(__package__, "site_census", withheld_words=words, **_PARTS), day=day)
+
+
+def withheld_words(store: Store, day: date) -> set[str]:
+    """The values of a day's census that could name a server which has opted out."""
+    return {word for (word,) in store.stream(sql(__package__, "withheld_words", **_PARTS), day=day)}
 
 
 def text_filter(store: Store) -> Callable[[str | None], str | None]:

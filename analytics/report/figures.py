@@ -5,6 +5,8 @@ from typing import Any
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
+from analytics.simulated import is_simulated
+from muster_core.catalog.spelling import PUBLIC_SOURCES
 from muster_core.errors import BadInput, MusterError
 from muster_core.records.check import HEADLINES
 from muster_core.store.client import Store, sql
@@ -30,6 +32,22 @@ _BANDS = """
 SELECT * EXCEPT day FROM uptime_bands WHERE day = {day:Date} ORDER BY band = 'under-95', band DESC
 """
 _CENSUS = "SELECT * EXCEPT day FROM census WHERE day = {day:Date} ORDER BY dimension, endpoints DESC, value"
+_CATALOG = """
+SELECT count() AS endpoints, uniqExact(host) AS hosts, uniqExact(provider) AS providers,
+    countIf(outcome != 'unmeasured') AS measured, countIf(outcome IN ('up', 'gated')) AS passing,
+    countIf(url IN (
+        SELECT url FROM listing_spans
+        WHERE source IN {sources:Array(String)} AND toDate(added_at) <= {day:Date}
+    )) AS registered
+FROM census_endpoints WHERE day = {day:Date}
+"""
+_PROVIDERS = """
+SELECT provider, count() AS endpoints, uniqExact(host) AS hosts FROM census_endpoints WHERE day = {day:Date}
+GROUP BY provider HAVING endpoints > 1 ORDER BY endpoints DESC, provider LIMIT 10
+"""
+_UPTIME_BY = (
+    "SELECT * EXCEPT day FROM uptime_by WHERE day = {day:Date} ORDER BY dimension, endpoints DESC, value"
+)
 _REGIONS = "SELECT * EXCEPT day FROM region_latency WHERE day = {day:Date} ORDER BY region"
 _FAILING = """
 SELECT url, outcome, reason FROM census_endpoints WHERE day = {day:Date} AND outcome IN ('degraded', 'down')
@@ -75,9 +93,7 @@ def gather(store: Store, day: date | None = None) -> dict[str, Any]:
 
 
 def _analysed_days(store: Store) -> dict[date, Row]:
-    return {
-        row["day"]: row for row in store.rows("SELECT day, method, rounds, fingerprint FROM analysed_days")
-    }
+    return {row["day"]: row for row in store.rows("SELECT * EXCEPT built_at FROM analysed_days")}
 
 
 def _window(analysed: dict[date, Row], last: date) -> tuple[int, set[int]]:
@@ -99,12 +115,18 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
         return [row for row in found if alike or row["dimension"] != "band"]
 
     incidents = rows(_INCIDENTS)
+    closed_by = max(row["closed_by"] for other, row in analysed.items() if other <= day)
     return {
         "day": day,
         "method": analysed[day]["method"],
-        "window": rows(_ROUNDS)[0] | {"incidents": len(incidents)},
+        "fingerprint": str(analysed[day]["fingerprint"]),
+        "simulated": is_simulated(store),
+        "window": rows(_ROUNDS)[0] | {"incidents": len(incidents), "first": first, "closed_by": closed_by},
+        "catalog": rows(_CATALOG, sources=PUBLIC_SOURCES)[0],
+        "providers": rows(_PROVIDERS),
         "coverage": rows(_COVERAGE)[0],
         "bands": rows(_BANDS),
+        "uptime_by": rows(_UPTIME_BY),
         "census": rows(_CENSUS),
         "changes": [
             {

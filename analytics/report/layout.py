@@ -1,15 +1,16 @@
 """Arranges a day's figures as titled tables and notes, whatever they are then printed as."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
 from muster_core.records.check import DIMENSIONS, HEADLINES
 
-_BAR_WIDTH = 16
+_BAR_WIDTH = 12
 _MOST_SHOWN = 8
+_DIMENSIONS = {dimension.name: dimension for dimension in DIMENSIONS}
 # Values that form a scale are shown in its order. Others come by size.
 _SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
     dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
@@ -24,27 +25,28 @@ class Section:
     headers: list[str] = field(default_factory=list)
     rows: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    left_out: int = 0
+    see: str = "muster report --all"
+    """Where the operator finds the rows that are left out."""
 
 
 def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Section]:
     yield _summary(report)
     yield _bands(report)
     most = None if every_dimension else _MOST_SHOWN
-    for dimension in DIMENSIONS if every_dimension else HEADLINES:
-        if values := _of_dimension(report["census"], dimension.name):
-            yield _census(dimension.title, dimension.population[0], values, most)
+    yield from census(report, [one.name for one in (DIMENSIONS if every_dimension else HEADLINES)], most)
     if report["changes"]:
-        yield _changes(report["changes"], most)
+        yield from changes(report["changes"], most)
     yield from _failing(report)
     if report["regions"]:
         yield _regions(report["regions"])
     yield _discounts(report)
     if report["incidents"]:
-        yield _incidents(report)
+        yield incidents(report, _MOST_SHOWN, "%m-%d %H:%M:%S")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
@@ -60,7 +62,7 @@ def _summary(report: dict[str, Any]) -> Section:
         notes=[
             f"{counted(coverage['endpoints'], 'endpoint')}, {counted(window['rounds'], 'round')} on "
             f"{counted(window['days'], 'day')}, from {', '.join(window['regions']) or 'no region'}.",
-            f"Coverage {_percent(coverage['share'])}: {coverage['measured']:,} of {coverage['planned']:,} "
+            f"Coverage {percent(coverage['share'])}: {coverage['measured']:,} of {coverage['planned']:,} "
             "planned checks gave a verdict.",
         ],
     )
@@ -68,72 +70,92 @@ def _summary(report: dict[str, Any]) -> Section:
 
 def _bands(report: dict[str, Any]) -> Section:
     bands = report["bands"]
-    section = Section(
-        f"Uptime over 30 days: {counted(bands[0]['endpoint_total'], 'endpoint')}, "
-        f"{counted(bands[0]['listing_total'], 'listing')}",
-        ["band", "", ">endpoints", ">share", ">gated", ">provisional", ">never passed", ">listings"],
+    totals = {unit: bands[0][f"{unit}_total"] for unit in ("endpoint", "listing", "provider")}
+    return Section(
+        "Uptime over 30 days: "
+        + ", ".join(counted(total, unit) for unit, total in totals.items() if total is not None),
         [
-            [row["band"], _bar(row["share"]), f"{row['endpoints']:,}", _percent(row["share"])]
-            + [_number(row[column]) for column in ("gated", "provisional", "never_passed", "listings")]
+            "band",
+            "",
+            ">endpoints",
+            ">share",
+            ">gated",
+            ">provisional",
+            ">never passed",
+            ">listings",
+            ">providers",
+        ],
+        [
+            [row["band"], _bar(row["share"]), f"{row['endpoints']:,}", percent(row["share"])]
+            + [
+                number(row[column])
+                for column in ("gated", "provisional", "never_passed", "listings", "providers")
+            ]
             for row in bands
         ],
+        list(band_notes(report)),
     )
-    if any(row["provisional"] for row in bands):
-        section.notes.append("A band is provisional under 7 days, and 99.9+ also under 1,000 verdicts.")
+
+
+def band_notes(report: dict[str, Any]) -> Iterator[str]:
+    if any(row["provisional"] for row in report["bands"]):
+        yield "A band is provisional under 7 days, and 99.9+ also under 1,000 verdicts."
     if without := report["coverage"]["without_band"]:
-        section.notes.append(f"No band, for want of a pass or a fail: {counted(without, 'endpoint')}.")
-    return section
+        yield f"No band, for want of a pass or a fail: {counted(without, 'endpoint')}."
 
 
-def _census(title: str, population: str, values: list[Row], most: int | None) -> Section:
-    endpoints, hosts = (
-        counted(values[0]["endpoint_total"], "endpoint"),
-        counted(values[0]["host_total"], "host"),
-    )
-    return Section(
-        f"{title}: {' '.join(filter(None, [endpoints, population]))}, on {hosts}",
-        ["", "", ">endpoints", ">share", ">hosts", ">share"],
-        [
+def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> Iterator[Section]:
+    for dimension in map(_DIMENSIONS.__getitem__, names):
+        if not (values := _of_dimension(report["census"], dimension.name)):
+            continue
+        # A day that an earlier release built has no count of providers.
+        units = [unit for unit in ("endpoint", "host", "provider") if values[0][f"{unit}_total"]]
+        endpoints, *places = (counted(values[0][f"{unit}_total"], unit) for unit in units)
+        yield Section(
+            f"{dimension.title}: {f'{endpoints} {dimension.population[0]}'.strip()}, on {' of '.join(places)}",
+            ["", "", *(header for unit in units for header in (f">{unit}s", ">share"))],
             [
-                row["value"],
-                _bar(row["endpoint_share"]),
-                f"{row['endpoints']:,}",
-                _percent(row["endpoint_share"]),
-                f"{row['hosts']:,}",
-                _percent(row["host_share"]),
-            ]
-            for row in values[:most]
-        ],
-        _rest(len(values), most or len(values), "muster report --all"),
-    )
-
-
-def _changes(changes: list[Row], most: int | None) -> Section:
-    section = Section("Change in share of endpoints, in percentage points", ["", ""])
-    for change in changes:
-        section.headers += [f">{change['days']} days", ">same endpoints"]
-        section.notes.append(
-            f"Same endpoints, {change['days']} days: "
-            f"the {change['same_endpoints']:,} also present on {change['since']}."
+                [row["value"], _bar(row["endpoint_share"])]
+                + [
+                    cell
+                    for unit in units
+                    for cell in (number(row[f"{unit}s"]), percent(row[f"{unit}_share"]))
+                ]
+                for row in values[:most]
+            ],
+            left_out=len(values) - len(values[:most]),
         )
+
+
+def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
+    by_endpoint = _change_of("endpoints", ("change", "same_endpoints_change"), periods, most)
+    by_endpoint.notes += [
+        f"Same endpoints, {period['days']} days: "
+        f"the {period['same_endpoints']:,} also present on {period['since']}."
+        for period in periods
+    ]
+    yield by_endpoint
+    yield _change_of("providers", ("provider_change", "same_endpoints_provider_change"), periods, most)
+
+
+def _change_of(unit: str, columns: tuple[str, str], periods: list[Row], most: int | None) -> Section:
+    section = Section(f"Change in share of {unit}, in percentage points", ["", ""])
+    for period in periods:
+        section.headers += [f">{period['days']} days", ">same endpoints"]
     titles = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
     for dimension, title in titles.items():
-        periods = [
-            {row["value"]: row for row in change["shares"] if row["dimension"] == dimension}
-            for change in changes
+        shares = [
+            {row["value"]: row for row in period["shares"] if row["dimension"] == dimension}
+            for period in periods
         ]
         rows: list[list[str]] = []
-        for value in _SCALES.get(dimension) or dict.fromkeys(itertools.chain(*periods)):
-            moves = [
-                period.get(value, {}).get(of)
-                for period in periods
-                for of in ("change", "same_endpoints_change")
-            ]
+        for value in _SCALES.get(dimension) or dict.fromkeys(itertools.chain(*shares)):
+            moves = [by_value.get(value, {}).get(column) for by_value in shares for column in columns]
             if any(move is not None for move in moves):
                 points = ["-" if move is None else f"{100 * move:+z.1f}" for move in moves]
                 rows.append(["" if rows else title, value, *points])
         section.rows += rows[:most]
-        section.notes += _rest(len(rows), most or len(rows), "muster report --all")
+        section.left_out += len(rows) - len(rows[:most])
     return section
 
 
@@ -153,8 +175,8 @@ def _regions(regions: list[Row]) -> Section:
         "First checks that counted on this day",
         ["region", ">checks", ">passed", ">median ms", ">p95 ms"],
         [
-            [row["region"], f"{row['measured']:,}", _percent(row["reachability"])]
-            + [_number(row[time]) for time in ("p50_ms", "p95_ms")]
+            [row["region"], f"{row['measured']:,}", percent(row["reachability"])]
+            + [number(row[time]) for time in ("p50_ms", "p95_ms")]
             for row in regions
         ],
     )
@@ -166,7 +188,6 @@ def _discounts(report: dict[str, Any]) -> Section:
     notes = [
         f"{name_of(row['round'])} {row['region']}: {status_of(row)}. {evidence_of(row)}" for row in shown
     ]
-    notes += _rest(window["discounted"], sum(row["discounted"] for row in shown), "muster rounds list")
     for row in report["set_aside"]:
         why = (
             "Flagged: no other region can tell if they are down"
@@ -178,10 +199,13 @@ def _discounts(report: dict[str, Any]) -> Section:
             f"and its checks of them are unmeasured. {why}."
         )
     share = f"{window['discounted']:,} of {counted(window['region_rounds'], 'region-round')}"
-    return Section(f"Discounted as our fault: {share}", notes=notes)
+    left_out = window["discounted"] - sum(row["discounted"] for row in shown)
+    return Section(
+        f"Discounted as our fault: {share}", notes=notes, left_out=left_out, see="muster rounds list"
+    )
 
 
-def _incidents(report: dict[str, Any]) -> Section:
+def incidents(report: dict[str, Any], most: int, time_format: str) -> Section:
     total = report["window"]["incidents"]
     return Section(
         f"Counted as downtime: {counted(total, 'incident')}",
@@ -191,12 +215,13 @@ def _incidents(report: dict[str, Any]) -> Section:
                 subject_of(row),
                 f"{row['endpoints']:,}",
                 f"{row['failed_rounds']:,}",
-                f"{row['started_at']:%m-%d %H:%M:%S}",
-                f"{row['ended_at']:%m-%d %H:%M:%S}" if row["ended_at"] else "still down",
+                format(row["started_at"], time_format),
+                format(row["ended_at"], time_format) if row["ended_at"] else "still down",
             ]
-            for row in report["incidents"][:_MOST_SHOWN]
+            for row in report["incidents"][:most]
         ],
-        _rest(total, _MOST_SHOWN, "the incidents table"),
+        left_out=max(0, total - most),
+        see="the incidents table",
     )
 
 
@@ -205,15 +230,11 @@ def subject_of(incident: Row) -> str:
     return str(incident["provider"] or f"{incident['providers']:,} providers {shared}")
 
 
-def _rest(total: int, shown: int, where: str) -> list[str]:
-    return [f"And {total - shown:,} more: see {where}."] if total > shown else []
+def number(count: int | None) -> str:
+    return "-" if count is None else f"{count:,}"
 
 
-def _number(number: int | None) -> str:
-    return "-" if number is None else f"{number:,}"
-
-
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     if share is None:
         return "-"
     # Rounding must not turn "nearly all" into "all", or "a few" into "none".

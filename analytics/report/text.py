@@ -19,7 +19,8 @@ def as_text(sections: Iterable[Section]) -> str:
     blocks = []
     for section in sections:
         lines = [click.style(section.title, bold=True), *(f"  {line}" for line in _aligned(section))]
-        for note in section.notes:
+        rest = [f"And {section.left_out:,} more: see {section.see}."] * bool(section.left_out)
+        for note in section.notes + rest:
             lines += textwrap.wrap(
                 printable(note), _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
             )
@@ -38,6 +39,8 @@ def as_markdown(sections: Iterable[Section]) -> str:
                 *([_escaped(cell) for cell in row] for row in section.rows),
             ]
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in table))
+        if section.left_out:
+            blocks.append(f"Not shown: {section.left_out:,} more.")
         blocks += map(_escaped, section.notes)
     return "\n\n".join(blocks)
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from dispatcher.catalog.opt_outs import OptOuts
-from dispatcher.catalog.sources import events, sync
+from dispatcher.catalog.sources import events, records, sync
 from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.endpoint import host_of, provider_of
@@ -78,6 +78,8 @@ def record_scan(
     )
     sync.insert_all(store, "listing_spans", rows)
     listed.clear()
+    for source in sources:
+        records.keep(store, source, f"scan:{source.name}", now, spelling)
     # A source may hold masked URLs, copied from `muster targets list`.
     secrets = _secret_urls(catalog)
     return [

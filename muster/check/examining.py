@@ -24,6 +24,7 @@ _AUTH_COLUMNS = (
     "oauth_client_id_metadata",
     "oauth_registration",
     "oauth_issuer_host",
+    "identity_provider",
 )
 _AUTH_FINDINGS = ("oauth_", "challenge_", "login_")
 

@@ -51,6 +51,11 @@ def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
     return url
 
 
+def is_secret_name(name: str) -> bool:
+    """Whether a parameter, header or variable of this name may hold a secret."""
+    return _SECRET_NAME.search(name) is not None
+
+
 def mask_of(secret: str, key: bytes | None) -> str:
     return f"{MASK}-{hmac.digest(key, secret.encode(), 'sha256')[:8].hex()}" if key else MASK
 

@@ -9,8 +9,10 @@ WITH
         UNION ALL
         SELECT url, day, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
     ),
-    -- The census counts words that servers chose. One that only opted-out servers use could name them, as does their domain.
+    -- The census counts words that servers chose. One that only opted-out servers use could name them, as does one
+    -- that holds their domain.
     sites AS (SELECT entry.2 FROM named WHERE entry.1 = 'site' AND url IN gone),
+    (x -> arrayExists(part -> part IN sites, extractAll(lower(x), $host_name))) AS names_one,
     said AS (
         SELECT url, day, arrayJoin(arrayConcat($word_arrays)) AS word
         FROM day_observations
@@ -18,6 +20,6 @@ WITH
     )
 SELECT entry.1 AS kind, entry.2 AS name, min(day) AS since FROM named GROUP BY entry HAVING max(url IN gone)
 UNION ALL
-SELECT if(min(url IN gone) OR word IN sites, 'word', 'shared word'), word, min(day) FROM said
+SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word, min(day) FROM said
 WHERE NOT match(word, $common_word)
-GROUP BY word HAVING max(url IN gone) OR word IN sites
+GROUP BY word HAVING max(url IN gone) OR names_one(word)

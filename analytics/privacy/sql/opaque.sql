@@ -22,7 +22,8 @@ WITH
     (x -> if(x IN hidden_listings, opaque(x), x)) AS public_listing,
     -- A source is a local path or a private URL, unless it is one of three.
     (x -> if(x IN ('registry', 'import', 'simulation'), x, opaque(toString(x)))) AS public_source,
-    ((of_dimension, x) -> if(of_dimension IN ($word_dimensions) AND x IN hidden_words, opaque(x), x)) AS public_value,
+    (x -> if(x IN hidden_words, opaque(x), x)) AS unless_hidden,
+    ((of_dimension, x) -> if(of_dimension IN ($word_dimensions), unless_hidden(x), x)) AS public_value,
     (x -> if(match(x, $common_word) OR x IN shared_words, x, opaque(x))) AS public_word,
     (x -> arrayExists(name -> name IN hidden_sites, extractAll(lower(ifNull(x, '')), $host_name))) AS names_hidden,
     (x -> if(names_hidden(x), $withheld_reason, x)) AS public_reason

@@ -1,4 +1,5 @@
 -- Each value's share on a day and on an earlier one, over all endpoints and over those present on both days.
+-- A provider counts under each value that it has. The empty value stands for the whole population.
 WITH
     standing AS (
         SELECT day, url, entry.1 AS dimension, entry.2 AS value
@@ -9,25 +10,43 @@ WITH
         SELECT day, url, 'band', ifNull(band, '') FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
     ),
     paired AS (
-        SELECT dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is, count() = 2 AS on_both
+        SELECT url, dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is, count() = 2 AS on_both
         FROM standing
         GROUP BY dimension, url
+    ),
+    owners AS (
+        SELECT url, argMax(cityHash64(provider), day) AS owner
+        FROM day_census_endpoints
+        WHERE build IN current_builds AND day BETWEEN {since:Date} - 29 AND {day:Date}
+            AND (day IN ({day:Date}, {since:Date}) OR url IN (
+                SELECT url FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
+                    AND url NOT IN (SELECT url FROM census_endpoints WHERE day IN ({day:Date}, {since:Date}))
+            ))
+        GROUP BY url
     ),
     counted AS (
         SELECT
             dimension, value,
-            countIf(side = 1) AS earlier, countIf(side = 2) AS later,
-            countIf(side = 1 AND on_both) AS same_earlier, countIf(side = 2 AND on_both) AS same_later
+            [countIf(side = 1), countIf(side = 2), countIf(side = 1 AND on_both), countIf(side = 2 AND on_both),
+                uniqExactIf(owner, side = 1), uniqExactIf(owner, side = 2),
+                uniqExactIf(owner, side = 1 AND on_both), uniqExactIf(owner, side = 2 AND on_both)] AS counts
         FROM paired
-        ARRAY JOIN [was, is] AS value, [1, 2] AS side
-        WHERE value != ''
+        LEFT JOIN owners USING url
+        ARRAY JOIN [was, is] AS seen, [1, 2] AS side
+        ARRAY JOIN [seen, ''] AS value
+        WHERE seen != ''
         GROUP BY dimension, value
     )
 SELECT
     dimension, value,
-    earlier / nullIf(sum(earlier) OVER whole, 0) AS share_before,
-    later / nullIf(sum(later) OVER whole, 0) - share_before AS change,
-    same_later / nullIf(sum(same_later) OVER whole, 0) - same_earlier / nullIf(sum(same_earlier) OVER whole, 0) AS same_endpoints_change
-FROM counted
-WINDOW whole AS (PARTITION BY dimension)
-ORDER BY dimension, greatest(earlier, later) DESC, value
+    shares[1] AS share_before,
+    shares[2] - shares[1] AS change,
+    shares[4] - shares[3] AS same_endpoints_change,
+    shares[6] - shares[5] AS provider_change,
+    shares[8] - shares[7] AS same_endpoints_provider_change
+FROM (
+    SELECT dimension, value, counts, arrayMap((part, whole) -> part / nullIf(whole, 0), counts, totals) AS shares
+    FROM (SELECT *, maxForEach(counts) OVER (PARTITION BY dimension) AS totals FROM counted)
+)
+WHERE value != ''
+ORDER BY dimension, greatest(counts[1], counts[2]) DESC, value

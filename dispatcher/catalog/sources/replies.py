@@ -1,11 +1,14 @@
-"""Reads one reply of a registry: the remote URLs of each server's latest version."""
+"""Reads one reply of a registry: each server's latest version, with its remote URLs."""
 
 import re
+from contextlib import suppress
 
 import msgspec
 
 from dispatcher.catalog.files.pasted import has_placeholder
+from dispatcher.catalog.sources.records import ABSENT, OFFICIAL_META, text_of, time_of
 from dispatcher.catalog.sources.source import Source
+from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.text import printable
 
 _BLANK = re.compile(r"\{([^{}]*)\}")
@@ -22,6 +25,7 @@ class _Variable(msgspec.Struct, rename="camel"):
 
 class _Remote(msgspec.Struct):
     url: str = ""
+    type: msgspec.Raw = ABSENT
     variables: dict[str, _Variable] | None = None
 
 
@@ -33,10 +37,11 @@ class _Server(msgspec.Struct):
 class _Official(msgspec.Struct, rename="camel"):
     status: str | None = None
     is_latest: bool | None = None
+    published_at: msgspec.Raw = ABSENT
 
 
 class _Meta(msgspec.Struct):
-    official: _Official | None = msgspec.field(name="io.modelcontextprotocol.registry/official", default=None)
+    official: _Official | None = msgspec.field(name=OFFICIAL_META, default=None)
 
 
 class _Row(msgspec.Struct):
@@ -68,6 +73,7 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
             source.note(f"{place}server {number}", printable(str(error)))
             continue
         official = (row.meta and row.meta.official) or _Official()
+        _keep_record(source, row.server, official, raw)
         if official.status == "deleted" or official.is_latest is False:
             continue
         for remote in row.server.remotes or []:
@@ -79,6 +85,20 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
                 )
     paging = reply.metadata or _Paging()
     return paging.cursor or paging.next_cursor
+
+
+def _keep_record(source: Source, server: _Server, official: _Official, raw: msgspec.Raw) -> None:
+    record = source.record_of(server.name)
+    record.first_at = min(filter(None, [record.first_at, time_of(official.published_at)]), default=None)
+    if official.is_latest is False:
+        return
+    remotes = []
+    for remote in server.remotes or []:
+        with suppress(BadUrl):
+            if not (_BLANK.search(url := _filled(remote)) or has_placeholder(url)):
+                remotes.append((remote.url, normalise(url), text_of(remote.type) or "unknown"))
+    if remotes:
+        record.entry, record.remotes, record.deleted = bytes(raw), remotes, official.status == "deleted"
 
 
 def _filled(remote: _Remote) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -32,6 +33,16 @@ class Entry(msgspec.Struct, gc=False):
     provider: str = ""
 
 
+class Published(msgspec.Struct, gc=False):
+    """What a registry says of one name. An older version gives only its date."""
+
+    first_at: datetime | None = None
+    entry: bytes = b""
+    remotes: list[tuple[str, str, str]] = []
+    """Each usable one: its URL as written, its endpoint and its transport."""
+    deleted: bool = False
+
+
 @dataclass
 class Source:
     name: str
@@ -48,6 +59,7 @@ class Source:
     problem_count: int = 0
     notices: list[str] = field(default_factory=list)
     """What was left out without being wrong: columns, tables and sheets."""
+    published: dict[str, Published] = field(default_factory=dict, repr=False)
     templates: int = 0
     """Registry URLs that were skipped for a placeholder that has no default."""
     failure: str = ""
@@ -80,6 +92,9 @@ class Source:
             self.refuse(place, url, f"a name or provider is longer than {MAX_NAME_LENGTH} characters")
         else:
             self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower()))
+
+    def record_of(self, name: str) -> Published:
+        return self.published.setdefault(_tidy(name), Published())
 
     def add_pasted(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
         """Take a row that a person wrote, and can correct."""

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources import events, records
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Listing
@@ -125,6 +125,7 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
     insert_all(store, "listing_spans", rows)
     if changes.changed or (retire and changes.retired):
         insert_all(store, "listing_spans", _ended(store, changes, now, retire))
+    records.keep(store, source, source.name, now)
     if source.failure:
         events.record(store, source, "failed", now, source.failure)
     elif retire:

@@ -6,6 +6,7 @@ import msgspec
 
 from analytics.report.figures import gather
 from analytics.report.layout import sections
+from analytics.report.publication import publication, without_opt_outs
 from analytics.report.text import as_markdown, as_text
 from muster.cli import with_settings
 from muster.local.services import open_reader
@@ -20,7 +21,7 @@ from muster_core.store.client import Store
 )
 @click.option("--all", "every_dimension", is_flag=True, help="Show every dimension of the census.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
-@click.option("--markdown", is_flag=True, help="Print the report as Markdown.")
+@click.option("--markdown", is_flag=True, help="Print a report to publish, as Markdown.")
 @with_settings()
 def command(
     settings: Settings, day: datetime | None, every_dimension: bool, as_json: bool, markdown: bool
@@ -28,25 +29,23 @@ def command(
     """Show uptime bands, protocol adoption, their change, discounts and coverage."""
     if as_json and markdown:
         raise BadInput("Choose either --json or --markdown.")
+    chosen = day.date() if day else None
     with open_reader(settings) as store:
-        print_report(
-            store, as_json, day.date() if day else None, markdown=markdown, every_dimension=every_dimension
-        )
+        if markdown:
+            report = without_opt_outs(store, gather(store, chosen))
+            click.echo(as_markdown(publication(report, settings, every_dimension=every_dimension)))
+        else:
+            print_report(store, as_json, chosen, every_dimension=every_dimension)
 
 
 def print_report(
-    store: Store,
-    as_json: bool,
-    day: date | None = None,
-    *,
-    markdown: bool = False,
-    every_dimension: bool = False,
+    store: Store, as_json: bool, day: date | None = None, *, every_dimension: bool = False
 ) -> None:
     report = gather(store, day)
     if as_json:
         print_json(report)
     else:
-        click.echo((as_markdown if markdown else as_text)(sections(report, every_dimension=every_dimension)))
+        click.echo(as_text(sections(report, every_dimension=every_dimension)))
 
 
 def print_json(figures: object) -> None:

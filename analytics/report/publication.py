@@ -1,0 +1,218 @@
+"""The report for readers who have no store: it explains itself, and names nobody who has opted out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from analytics.discounts.decisions import Row, name_of, status_of
+from analytics.privacy.withholding import text_filter, withheld_words
+from analytics.report import layout
+from analytics.report.layout import Section, counted, number, percent
+from muster_core.records.check import DIMENSIONS
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+
+WITHHELD = "withheld"
+
+_MOST_SHOWN = 10
+_PUBLISHED = ("outcome", "era", "protocol_version", "reason", "auth_kind", "platform", "sdk", "clients")
+_TITLES = {dimension.name: dimension.title for dimension in DIMENSIONS}
+_TERMS = [
+    "An endpoint is one URL, and a listing is a named entry in a catalog. A provider is a registrable "
+    "domain, unless the catalog names another. A host or a provider counts under each value that one of its "
+    "endpoints has, so their shares can add up to over 100%.",
+    "An endpoint is up if an official client can connect and list what it offers, and gated if it asks for "
+    "a login or payment. Both pass. It is degraded if it speaks MCP but no official client can finish, and "
+    "down if it gives no usable MCP answer. Both fail. An unmeasured check does neither. Nothing is tested "
+    "behind a login.",
+    "Uptime is passes over passes and fails. Downtime between two rounds is not seen. The census takes each "
+    "endpoint's latest measured check of 7 days; unknown is what was not learned, and stays in the "
+    "denominator. The modern era has no handshake, the handshake era is Streamable HTTP with initialize, "
+    "and sse is the older HTTP+SSE.",
+    f"Servers that opted out stay in the totals. What could name one reads {WITHHELD}.",
+]
+
+Report = dict[str, Any]
+
+
+def without_opt_outs(store: Store, report: Report) -> Report:
+    public = text_filter(store)
+    days = [report["day"], *(change["since"] for change in report["changes"])]
+    words = set().union(*(withheld_words(store, day) for day in days))
+
+    def hide(rows: list[Row], column: str) -> list[Row]:
+        return [
+            row | {column: WITHHELD} if row[column] in words or public(row[column]) is None else row
+            for row in rows
+        ]
+
+    return report | {
+        "census": hide(report["census"], "value"),
+        "uptime_by": hide(report["uptime_by"], "value"),
+        "providers": hide(report["providers"], "provider"),
+        "incidents": hide(hide(report["incidents"], "provider"), "reason"),
+        "changes": [
+            change | {"shares": [row for row in hide(change["shares"], "value") if row["value"] != WITHHELD]}
+            for change in report["changes"]
+        ],
+    }
+
+
+def publication(report: Report, settings: Settings, *, every_dimension: bool) -> Iterator[Section]:
+    subject = "simulated MCP servers" if report["simulated"] else "remote MCP servers"
+    title = f"Uptime and protocol census of {subject}, {report['day']}"
+    most = None if every_dimension else _MOST_SHOWN
+    yield Section(title, notes=list(_scope(report)))
+    yield _bands(report)
+    names = [*_TITLES] if every_dimension else _PUBLISHED
+    yield from layout.census(report, names, most)
+    if report["providers"]:
+        yield _providers(report)
+    yield from _uptime_by(report, most)
+    yield from _changes(report, most)
+    yield _incidents(report)
+    yield _discounts(report)
+    yield Section("How to read this", notes=_TERMS)
+    yield Section("How to cite", notes=list(_citation(title, report, settings)))
+
+
+def _scope(report: Report) -> Iterator[str]:
+    window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
+    if report["simulated"]:
+        yield "These figures are made up, to show what a report holds. No server was measured."
+    yield (
+        f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
+        f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
+        f"{catalog['registered']:,} of them came from the official MCP registry. "
+        f"{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed their latest "
+        f"check ({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
+    )
+    closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
+    yield (
+        f"Measured with Muster, by method {report['method']}. Times are UTC. The 30 days from "
+        f"{window['first']} had {counted(window['rounds'], 'round')} on {counted(window['days'], 'day')}, "
+        f"from {', '.join(window['regions']) or 'no region'}.{closed} {coverage['measured']:,} of "
+        f"{coverage['planned']:,} planned checks gave a verdict ({percent(coverage['share'])})."
+    )
+
+
+def _bands(report: Report) -> Section:
+    bands = report["bands"]
+    units = [unit for unit in ("endpoint", "listing", "host", "provider") if bands[0][f"{unit}_total"]]
+    return Section(
+        "Uptime over 30 days",
+        [
+            "uptime, %",
+            *(f">of {counted(bands[0][f'{unit}_total'], unit)}" for unit in units),
+            ">gated",
+            ">provisional",
+            ">never passed",
+        ],
+        [
+            [row["band"], *(_part(row[f"{unit}s"], row[f"{unit}_total"]) for unit in units)]
+            + [number(row[column]) for column in ("gated", "provisional", "never_passed")]
+            for row in bands
+        ],
+        [
+            "A listing is as good as its best endpoint. The last three columns count endpoints. Those that "
+            "left the catalog within the 30 days are included.",
+            *layout.band_notes(report),
+        ],
+    )
+
+
+def _part(part: int, whole: int) -> str:
+    return f"{part:,} ({percent(part / whole)})"
+
+
+def _providers(report: Report) -> Section:
+    total = report["catalog"]["endpoints"]
+    return Section(
+        "The largest providers",
+        ["provider", f">of {counted(total, 'endpoint')}", ">hosts"],
+        [
+            [row["provider"], _part(row["endpoints"], total), number(row["hosts"])]
+            for row in report["providers"]
+        ],
+    )
+
+
+def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
+    def interval(row: Row, of: str) -> str:
+        return f"{percent(row[of])} ({percent(row[f'{of}_low'])} to {percent(row[f'{of}_high'])})"
+
+    section = Section(
+        "Mean uptime by platform, SDK and protocol version",
+        ["dimension", "value", ">endpoints", ">mean by endpoint", ">providers", ">mean by provider"],
+        notes=[
+            "In brackets are 95% intervals, which count a provider's endpoints as one observation. An SDK "
+            "or a version is known only of a server that spoke in the last 7 days, so the long dead are "
+            "under unknown."
+        ],
+    )
+    for dimension in ("platform", "sdk", "protocol_version"):
+        rows = [row for row in report["uptime_by"] if row["dimension"] == dimension]
+        section.left_out += len(rows) - len(rows[:most])
+        section.rows += [
+            [
+                _TITLES[dimension],
+                row["value"],
+                number(row["endpoints"]),
+                interval(row, "uptime"),
+                number(row["providers"]),
+                interval(row, "provider_uptime"),
+            ]
+            for row in rows[:most]
+        ]
+    if section.rows:
+        yield section
+
+
+def _changes(report: Report, most: int | None) -> Iterator[Section]:
+    if not report["changes"]:
+        yield Section("Change", notes=["There are no figures by this method from 7 or 30 days before."])
+        return
+    by_endpoint, *others = layout.changes(report["changes"], most)
+    by_endpoint.notes.append(
+        "Those columns compare like with like: a catalog that grows does not move them. Uptime is compared "
+        "only between windows with as many measured days."
+    )
+    yield from (by_endpoint, *others)
+
+
+def _incidents(report: Report) -> Section:
+    section = layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M")
+    section.title = "The largest incidents"
+    section.notes.append(
+        f"The 30 days had {counted(report['window']['incidents'], 'incident')}, in which many endpoints of "
+        "one provider, on one platform or with one reason failed together. These count as downtime, and are "
+        "ranked by endpoints times rounds."
+    )
+    return section
+
+
+def _discounts(report: Report) -> Section:
+    window = report["window"]
+    shown = [row for row in report["discounts"] if row["discounted"]][:_MOST_SHOWN]
+    return Section(
+        "Faults of the measurement",
+        ["round", "region", "ruling"],
+        [[name_of(row["round"]), row["region"], status_of(row)] for row in shown],
+        [
+            f"{window['discounted']:,} of {counted(window['region_rounds'], 'region-round')} were discounted "
+            "as our own fault. Their checks count against no server."
+        ],
+        window["discounted"] - len(shown),
+    )
+
+
+def _citation(title: str, report: Report, settings: Settings) -> Iterator[str]:
+    site = settings.site_url.rstrip("/")
+    yield (
+        f"Muster ({report['day'].year}). {title}. Method {report['method']}, "
+        f"fingerprint {report['fingerprint']}. {site or settings.contact}"
+    ).rstrip()
+    yield "A late check or an operator's decision can revise a day, and its fingerprint then changes."
+    if site:
+        yield f"The data is at {site}/data/ and the method at {site}/methodology"
+    licence = settings.export_licence
+    yield f"Licence of the data: {licence}" if licence else "No licence is stated for the data."

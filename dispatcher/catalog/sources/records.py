@@ -1,0 +1,123 @@
+"""Keeps what a registry says of each listing. A detail that cannot be read is null, and costs no listing."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from dispatcher.catalog.sources.entry_masking import EntryMask
+from dispatcher.catalog.sources.source import MAX_NAME_LENGTH, Published, Source
+from muster_core.catalog.endpoint import MAX_URL_LENGTH
+from muster_core.catalog.masking import mask_url
+from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
+from muster_core.store.client import Store
+from muster_core.text import printable
+
+OFFICIAL_META = "io.modelcontextprotocol.registry/official"
+MAX_ENTRY_BYTES = 128 * 2**10
+ABSENT = msgspec.Raw(b"null")
+
+_WORD_LENGTH = 255
+_ROWS_PER_INSERT = 2000
+_UNREADABLE = (ValueError, OverflowError, RecursionError)
+_EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+_HISTORY = ("version", "status", "repository", "urls", "transports")
+"""A change to one of these starts a new record."""
+_STORED = """
+SELECT * EXCEPT (entry, inserted_at), CRC32(ifNull(entry, '')) AS digest FROM raw_registry_entries FINAL
+WHERE source = {source:String} ORDER BY seen_at DESC LIMIT 1 BY listing
+"""
+
+Row = dict[str, Any]
+
+
+def keep(store: Store, source: Source, name: str, now: datetime, spelling: Spelling | None = None) -> None:
+    """Writes the records that are new or have changed, under the source name `name`."""
+    if source.published:
+        stored = {row["listing"]: row for row in store.rows(_STORED, source=name)}
+        rows = _changed(source, name, stored, spelling or Spelling(store), now)
+        while some := list(islice(rows, _ROWS_PER_INSERT)):
+            store.insert("raw_registry_entries", some)
+
+
+def text_of(raw: msgspec.Raw, length: int = _WORD_LENGTH) -> str | None:
+    with suppress(*_UNREADABLE):
+        return printable(msgspec.json.decode(raw, type=str)[:length]) or None
+    return None
+
+
+def time_of(raw: msgspec.Raw) -> datetime | None:
+    """To the millisecond, as it is stored. Go writes the year 1 for a time that is not set."""
+    with suppress(*_UNREADABLE):
+        time = datetime.fromisoformat(text_of(raw) or "")
+        time = time.replace(tzinfo=time.tzinfo or UTC, microsecond=time.microsecond // 1000 * 1000)
+        return time.astimezone(UTC) if _EARLIEST <= time < _LATEST else None
+    return None
+
+
+def _changed(
+    source: Source, name: str, stored: dict[str, Row], spelling: Spelling, now: datetime
+) -> Iterator[Row]:
+    for listed_as, published in source.published.items():
+        if not published.remotes or len(listed_as) > MAX_NAME_LENGTH:
+            continue
+        row = _row(listed_as, published, spelling, source.name in PUBLIC_SOURCES) | {"source": name}
+        if not (old := stored.get(row["listing"])):
+            if not published.deleted:
+                yield row | {"seen_at": now}
+            continue
+        dates = [old["first_published_at"], row["first_published_at"]]
+        row["first_published_at"] = min(filter(None, dates), default=None)
+        if any(row[column] != old[column] for column in _HISTORY):
+            yield row | {"seen_at": max(now, old["seen_at"] + timedelta(milliseconds=1))}
+        elif old["digest"] != crc32((row["entry"] or "").encode()) or any(
+            row[column] != old[column] for column in row.keys() & old.keys()
+        ):
+            yield row | {"seen_at": old["seen_at"]}
+
+
+def _row(name: str, published: Published, spelling: Spelling, public: bool) -> Row:
+    remotes = [(written, url, spelling.of_url(url, public=public)) for written, url, _ in published.remotes]
+    # The public registry's links, such as those of icons, are public with any ids in their paths.
+    mask = EntryMask(remotes, partial(mask_url, keys=not public))
+    declared = sorted(
+        {(masked, mask.of(kind)) for (*_, masked), (*_, kind) in zip(remotes, published.remotes, strict=True)}
+    )
+    entry = _members(msgspec.Raw(published.entry))
+    server, official = (
+        _members(entry.get("server")),
+        _members(_members(entry.get("_meta")).get(OFFICIAL_META)),
+    )
+    _, url, masked = remotes[0]
+    return {
+        "listing": spelling.of_name(name, url, masked) or masked,
+        "version": mask.of(text_of(server.get("version", ABSENT)), "version"),
+        "status": mask.of(text_of(official.get("status", ABSENT))),
+        "published_at": time_of(official.get("publishedAt", ABSENT)),
+        "updated_at": time_of(official.get("updatedAt", ABSENT)),
+        "first_published_at": published.first_at,
+        "repository": mask.of(text_of(_members(server.get("repository")).get("url", ABSENT), MAX_URL_LENGTH)),
+        "urls": [url for url, _ in declared],
+        "transports": [transport for _, transport in declared],
+        "entry": _masked(published.entry, mask),
+    }
+
+
+def _members(raw: msgspec.Raw | None) -> dict[str, msgspec.Raw]:
+    with suppress(*_UNREADABLE):
+        return msgspec.json.decode(ABSENT if raw is None else raw, type=dict[str, msgspec.Raw])
+    return {}
+
+
+def _masked(entry: bytes, mask: EntryMask) -> str | None:
+    """An entry is kept whole or not at all."""
+    with suppress(*_UNREADABLE):
+        if len(compact := msgspec.json.format(entry, indent=-1)) <= MAX_ENTRY_BYTES:
+            masked = msgspec.json.encode(mask.of(msgspec.json.decode(compact)))
+            return masked.decode() if len(masked) <= MAX_ENTRY_BYTES else None
+    return None
