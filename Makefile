@@ -81,7 +81,11 @@ pins:
 redis:
 	@scripts/need redis-server redis-server redis
 
-test-programs: redis
+.tools/s3/bin/minio:
+	micromamba create -q -y -p "$(CURDIR)/.tools/s3" -c conda-forge minio-server
+
+# Debian has no small S3 server. Without micromamba, put a `minio` on the PATH.
+test-programs: redis $(if $(shell command -v minio),,.tools/s3/bin/minio)
 	@scripts/need chromium chromium
 	@scripts/need promtool prometheus
 	@scripts/need openssl openssl

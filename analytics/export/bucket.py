@@ -17,6 +17,7 @@ from analytics.export.folder import (
     INDEX,
     PACKAGE,
     POINTER,
+    VIEWS,
     Entry,
     Index,
     Package,
@@ -69,8 +70,9 @@ class Bucket:
         sizes = {one["path"]: one["size"] for page in self._store.list(chunk_size=1000) for one in page}
         listed = self._listed(folder, index, sizes, today) if INDEX in sizes else []
         sent = sum(self._send_day(folder, entry, entry in listed, sizes) for entry in index.days)
-        for name in (*index.history, INDEX, *([POINTER] if index.days else [])):
-            self._send(folder, name, "no-cache")
+        for name in (*index.history, VIEWS, INDEX, POINTER):
+            if (folder / name).exists():
+                self._send(folder, name, "no-cache")
         current = {entry.path for entry in index.days}
         old = [
             key for key in sizes if _OF_A_REVISION.fullmatch(key) and key.rpartition("/")[0] not in current

@@ -1,6 +1,6 @@
 """The data dictionary that lies beside a day's package, and says the same to people."""
 
-from analytics.export.folder import PACKAGE, Package, Resource
+from analytics.export.folder import PACKAGE, VIEWS, Package, Resource
 
 _CONVENTIONS = f"""\
 - Times are UTC, and shares run from 0 to 1. A null means "not learned", never 0 or false.
@@ -10,6 +10,7 @@ _CONVENTIONS = f"""\
 - `masked-…` stands for a secret in a URL, and `opaque-…` for a withheld name. Such rows count in the totals.
 - Each tool list is stored once, in the first day that refers to it. Look a hash up in `tool_lists.parquet`
   of this day and of the earlier ones, whose paths are in the export's `index.json`.
+- `{VIEWS}`, beside that index, has DuckDB read all days as one set of tables.
 - `{PACKAGE}` has each file's checksum."""
 
 

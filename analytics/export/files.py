@@ -12,7 +12,7 @@ from analytics.export.folder import Resource
 from analytics.export.spreadsheets import kept_as_text
 from analytics.export.tables import MEDIA_TYPES, Table
 from analytics.privacy.withholding import public_query
-from muster_core.store.client import Store
+from muster_core.store.client import Store, sql
 
 _FORMATS = {"csv": "CSVWithNames", "parquet": "Parquet"}
 _SETTINGS = {
@@ -70,7 +70,7 @@ class Writer:
         columns = self._describe(table, parameters)
         cells = ", ".join(f"{_cell(column, form)} AS `{column.name}`" for column in columns)
         order = ", ".join(f"t.`{name}`" for name in table.key)
-        query = f"SELECT {cells} FROM (\n{public_query(__package__, table.name)}) AS t ORDER BY {order}"
+        query = f"SELECT {cells} FROM (\n{_query(table)}) AS t ORDER BY {order}"
         digest = hashlib.sha256()
         with (
             self._session.client() as client,
@@ -103,12 +103,16 @@ class Writer:
     def _describe(self, table: Table, parameters: dict[str, Any]) -> list[_Column]:
         if table.name not in self._columns:
             comments = {row["name"]: row["comment"] for row in self._session.rows(_COMMENTS, view=table.view)}
-            query = f"DESCRIBE (\n{public_query(__package__, table.name)})"
+            query = f"DESCRIBE (\n{_query(table)})"
             self._columns[table.name] = [
                 _Column(row["name"], _field_type(row["type"]), comments[row["name"]], row["type"])
                 for row in self._session.rows(query, **parameters)
             ]
         return self._columns[table.name]
+
+
+def _query(table: Table) -> str:
+    return public_query(__package__, table.name, day_listings=sql(__package__, "day_listings"))
 
 
 def _field_type(stored: str) -> str:

@@ -25,6 +25,7 @@ PACKAGE = "datapackage.json"
 INDEX = "index.json"
 POINTER = "latest.json"
 DICTIONARY = "README.md"
+VIEWS = "views.sql"
 _UNTOUCHED = ".untouched.json"
 DESCRIPTORS = (PACKAGE, INDEX, POINTER)
 
@@ -161,8 +162,7 @@ class Folder:
         revision = package.muster
         if self._untouched.pop(revision.path, None):
             self._save_untouched()
-        (self.staging / DICTIONARY).write_text(dictionary, encoding="utf-8")
-        _sync(self.staging / DICTIONARY)
+        write_whole(self.staging / DICTIONARY, dictionary.encode(), 0o666)
         _write_json(self.staging / PACKAGE, package)
         _sync(self.staging)
         target = self.path / revision.path
@@ -194,12 +194,13 @@ class Folder:
             and pointer.read_bytes() == _as_json(self._latest())
         )
 
-    def list_days(self) -> None:
+    def list_days(self, views: str) -> None:
         """Move the staged history files to the top, then write the index, and the pointer last."""
         history = sorted(path.name for path in self.staging.iterdir())
         entries = self._entries()
         _write_json(self.staging / INDEX, Index(FORMAT_VERSION, history, entries))
-        for name in (*history, INDEX):
+        write_whole(self.staging / VIEWS, views.encode(), 0o666)
+        for name in (*history, VIEWS, INDEX):
             (self.staging / name).replace(self.path / name)
         if entries:
             _write_json(self.staging / POINTER, self._latest())

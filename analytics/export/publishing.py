@@ -25,6 +25,10 @@ _MASKED_SINCE = """
 SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
 WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '') GROUP BY url
 """
+_RECORDS_SINCE = """
+SELECT toDate(seen_at) AS since, sum(cityHash64(source, listing, seen_at)) AS digest
+FROM raw_registry_entries FINAL GROUP BY since
+"""
 _LISTS_BY_DAY = "SELECT day, sum(cityHash64(tool_hash)) AS digest FROM list_days GROUP BY day"
 _WITHHOLDING = frozenset({"opt_outs", "masking"})
 _EPOCH = date(1970, 1, 1)
@@ -90,6 +94,7 @@ class _Run:
         find_hidden(session)
         self._hidden = session.rows(_HIDDEN_SINCE)
         self._masked = session.rows(_MASKED_SINCE)
+        self._records = session.rows(_RECORDS_SINCE)
         self._writer = Writer(session)
         self._subject = "simulated MCP servers" if is_simulated(session) else "remote MCP servers"
 
@@ -135,7 +140,8 @@ class _Run:
         built = day.inputs.built
         parts = {
             "figures": (built["method"], built["fingerprint"]),
-            "inputs": built["inputs"],
+            "inputs": built["inputs"]
+            + sum(row["digest"] for row in self._records if row["since"] <= day.inputs.day),
             "opt_outs": sum(row["digest"] for row in self._hidden if row["since"] <= day.inputs.day),
             "licence": self._licence,
             "format": FORMAT_VERSION,
@@ -227,7 +233,7 @@ class _Run:
         for name, table in (("bands_history", BANDS), ("adoption_history", CENSUS)):
             for form in table.formats:
                 self._writer.write(table, form, staging / f"{name}.{form}", parameters)
-        self._folder.list_days()
+        self._folder.list_days(sql(__package__, "duckdb_views"))
 
 
 class Overtaken(MusterError):

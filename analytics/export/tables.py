@@ -17,12 +17,14 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "json": "application/json",
-    "md": "text/plain",  # which a browser shows, where it would download text/markdown
+    # A browser shows plain text, and would download these under their own types.
+    "md": "text/plain",
+    "sql": "text/plain",
 }
 _RAW = ("parquet",)
 
 BANDS = Table("bands", "uptime_bands", ("day", "band"), "Endpoints and listings in each uptime band")
-CENSUS = Table("census", "census", ("day", "dimension", "value"), "Endpoints and hosts with each value")
+CENSUS = Table("census", "census", ("day", "dimension", "value"), "Endpoints, hosts and providers by value")
 CHECKS = Table("checks", "checks", ("url", "round", "attempt"), "What the probe saw", _RAW)
 PLANNED_CHECKS = Table("planned_checks", "planned_checks", ("url", "round"), "Each round's entries", _RAW)
 
@@ -48,7 +50,15 @@ TABLES = (
         "Shared outages, likewise",
     ),
     Table("rounds", "rounds", ("round", "region"), "Each region's rounds, with discounts and evidence"),
-    Table("listings", "listings", ("url", "source", "listing", "added_at"), "The catalog in those 30 days"),
+    Table(
+        "listings", "listings", ("url", "source", "listing", "added_at"), "The catalog of the last 30 days"
+    ),
+    Table(
+        "registry_records",
+        "registry_records",
+        ("url", "source", "listing", "seen_at", "transport"),
+        "What registries said of those endpoints",
+    ),
     CHECKS,
     PLANNED_CHECKS,
     Table("plans", "plans", ("round",), "The length of each round, and when it closed", _RAW),

@@ -26,6 +26,7 @@ _TABLES = {
     "plans.parquet": "raw_plans",
 }
 _LISTINGS = "listings.parquet"
+_RECORDS = "registry_records.parquet"
 _IMPORTED = "SELECT day, opt_outs FROM imported_days FINAL WHERE origin = {origin:String}"
 
 
@@ -67,12 +68,14 @@ def _import_catalog(session: Store, days: list[tuple[Path, Revision]]) -> None:
     session.execute(sql(__package__, "begin_catalog"))
     for folder, day in days:
         load_parquet(session, "day_listings", folder / _LISTINGS)
+        if day.format_version > 1:
+            load_parquet(session, "day_records", folder / _RECORDS)
         session.execute(sql(__package__, "add_to_catalog"), day=day.day)
     bare = session.stream(
-        "SELECT url FROM incoming_listings GROUP BY url HAVING NOT max(source = 'registry')"
+        "SELECT url FROM incoming_listings GROUP BY url HAVING NOT max(source = 'import:registry')"
     )
     note_bare_urls(session, [url for (url,) in list(bare)])
-    session.execute(sql(__package__, "exported_listings"))
+    session.execute(sql(__package__, "end_catalog"))
 
 
 def _earlier_lists(path: Path, day: Revision) -> list[Path]:
@@ -92,11 +95,12 @@ def _day_folders(path: Path) -> list[Path]:
     return [path / "days" / str(entry.day) / f"r{entry.revision}" for entry in read_index(path).days]
 
 
-def _verified(folder: Path, names: tuple[str, ...] = (*_TABLES, _LISTINGS)) -> Revision:
+def _verified(folder: Path, names: tuple[str, ...] = (*_TABLES, _LISTINGS, _RECORDS)) -> Revision:
     try:
         package = read_package(folder)
         hashes = {resource.path: resource.hash for resource in package.resources}
-        for name in (name for name in names if package.muster.has_checks or name not in _RAW):
+        absent = _RAW * (not package.muster.has_checks) + (_RECORDS,) * (package.muster.format_version == 1)
+        for name in (name for name in names if name not in absent):
             with (folder / name).open("rb") as file:
                 if hashes.get(name) != f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}":
                     raise _incomplete(folder / name, "does not match its checksum")

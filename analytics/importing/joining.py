@@ -13,7 +13,7 @@ from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import MASK
 from muster_core.catalog.remasking import remask_rows
 from muster_core.catalog.spelling import Spelling
-from muster_core.store.client import Store
+from muster_core.store.client import Store, sql
 from muster_core.store.lock import locked
 
 _MASK = re.compile(f"{MASK}-[0-9a-f]{{16}}")
@@ -66,6 +66,7 @@ def join(store: Store, given: Iterable[tuple[str, str]]) -> Joined:
             [{"imported_url": old, "url": url, "host": host_of(url)} for old, url in pairs.items()],
         )
         remask_rows(store)
+        store.execute(sql(__package__, "join_records"))
     return Joined(len(pairs), sorted(unclear))
 
 

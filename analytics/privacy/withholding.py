@@ -59,9 +59,9 @@ def find_hidden(session: Store) -> None:
     session.execute(sql(__package__, "hide", **_PARTS))
 
 
-def public_query(package: str, name: str) -> str:
+def public_query(package: str, name: str, **parts: str) -> str:
     """A query that may call the functions of opaque.sql, and list a check's `$public_fields`."""
-    return sql(__package__, "opaque", **_PARTS) + sql(package, name, **_PARTS)
+    return sql(__package__, "opaque", **_PARTS) + sql(package, name, **_PARTS, **parts)
 
 
 def find_real_names(session: Store) -> None:

@@ -63,15 +63,15 @@ def _join(store: Store, given: list[tuple[str, str]]) -> Iterator[str]:
         yield f"Joined {counted(joined.count, 'endpoint')} with a secret."
         if joined.unclear:
             yield (
-                "These differ from others only in a secret. To join one, give its real URL in a CSV file with "
-                "the columns name and url, and with this masked URL as the name:"
+                "These differ from others only in a secret. To join one, give its real URL in a CSV file "
+                "with the columns name and url, and with this masked URL as the name:"
             )
             yield from (f"  {printable(url)}" for url in joined.unclear)
     if left := len(unjoined(store)):
         yield (
-            f"The export masks a secret in {counted(left, 'other endpoint' if given else 'endpoint')}. Checked "
-            "from here, each would get a second history. To join them, import again with --join FILE, where "
-            "FILE lists their real URLs."
+            f"The export masks a secret in {counted(left, 'other endpoint' if given else 'endpoint')}. "
+            "Checked from here, each would get a second history. To join them, import again with "
+            "--join FILE, where FILE lists their real URLs."
         )
 
 

@@ -117,7 +117,7 @@ def other_store(store):
 def rebuilt(store, folder):
     with other_store(store) as other:
         assert import_export(other, folder).caveats == []
-        analyze(other, NOW)
+        analyze(other)
         yield other
 
 
