@@ -140,14 +140,13 @@ class _Run:
         built = day.inputs.built
         parts = {
             "figures": (built["method"], built["fingerprint"]),
-            "inputs": built["inputs"]
-            + sum(row["digest"] for row in self._records if row["since"] <= day.inputs.day),
-            "opt_outs": sum(row["digest"] for row in self._hidden if row["since"] <= day.inputs.day),
+            "inputs": built["inputs"] + _up_to(day, self._records),
+            "opt_outs": _up_to(day, self._hidden),
             "licence": self._licence,
             "format": FORMAT_VERSION,
             "closed": day.closed and built["rounds"] == day.inputs.rounds,
         }
-        if masked := sum(row["digest"] for row in self._masked if row["since"] <= day.inputs.day):
+        if masked := _up_to(day, self._masked):
             parts["masking"] = masked
         return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
 
@@ -245,6 +244,10 @@ def describe(revision: Revision) -> str:
         not revision.closed
     )
     return f"{revision.day} ({', '.join(marks)})" if marks else str(revision.day)
+
+
+def _up_to(day: DayStatus, digests: list[dict[str, Any]]) -> int:
+    return sum(row["digest"] for row in digests if row["since"] <= day.inputs.day)
 
 
 def _keyed(key: bytes, text: str) -> str:

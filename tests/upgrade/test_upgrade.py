@@ -101,6 +101,12 @@ def test_everything_is_found_again_with_its_keys_masked(home, muster):
     exported = all_exported(home / "export")
     assert leaking(exported) == []
     assert exported_checks(home / "export") == before
+    assert {each["format_version"] for each in published(home).values()} == {2}
+    lists = duckdb.sql(f"SELECT tool_hash FROM '{home}/export/days/*/*/tool_lists.parquet'").fetchall()
+    referred = f"SELECT DISTINCT tool_hash FROM '{home}/export/days/*/*/census_endpoints.parquet'"
+    assert (
+        sorted(lists) == sorted(duckdb.sql(f"{referred} WHERE tool_hash NOT LIKE 'opaque%'").fetchall()) != []
+    )
     assert not any("leaver.test" in text or "gone.test" in text for text in exported.values())
 
 

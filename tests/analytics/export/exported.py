@@ -68,6 +68,9 @@ def fill(store):
             for later in (False, True)
         ],
     )
+    record = {"source": "registry", "listing": "com.shy/server", "seen_at": at(), "version": "shy 1"}
+    record |= {"repository": "https://git.example/shy", "published_at": at(-3, 61)}
+    store.insert("raw_registry_entries", [record | {"urls": [SHY, url(1)], "transports": ["sse", "sse"]}])
     decision = {"round": at(1, 90), "region": "a", "discounted": True, "reason": "shy-corp.com blocked us"}
     store.insert("round_decisions", [decision])
 

@@ -1,5 +1,6 @@
 from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
+from analytics.export import publishing
 from tests.analytics.export.exported import (
     NEIGHBOURS,
     SHY_NEIGHBOUR,
@@ -12,7 +13,7 @@ from tests.analytics.export.exported import (
     rebuilt,
     totals,
 )
-from tests.analytics.history import at, backdate, check, url, write
+from tests.analytics.history import at, backdate, check, listing, url, write
 
 
 def test_a_later_opt_out_reaches_every_day_and_totals_reproduce(store, tmp_path):
@@ -41,6 +42,10 @@ def test_a_later_opt_out_reaches_every_day_and_totals_reproduce(store, tmp_path)
         f"SELECT DISTINCT capabilities, epoch(certificate_expires_at) % 86400 {hidden} AND described",
         str(day_folder(tmp_path) / "checks.parquet"),
     ) == [(["tools", "vendor-wide"], 0)]
+    assert query(
+        "SELECT DISTINCT version, epoch(published_at) % 86400 FROM read_parquet(?)",
+        str(day_folder(tmp_path) / "registry_records.parquet"),
+    ) == [(None, 0)]
     with rebuilt(store, tmp_path) as other:
         assert totals(other) == totals(store)
 
@@ -60,3 +65,32 @@ def test_opt_outs_reach_days_whose_checks_have_expired(store, tmp_path):
     assert "shy" not in all_text(tmp_path)
     with rebuilt(store, tmp_path) as other:
         assert totals(other) == totals(store)
+
+
+def test_an_opt_out_revises_only_the_days_that_it_touches(store, tmp_path, monkeypatch):
+    gone = "https://mcp.shy-corp.com/mcp"
+    store.insert("listing_spans", [listing("shy", gone, at(-50), at(-40)), listing("open", url(0))])
+    write(store, [check(url(0), at(day)) for day in (0, 1)])
+    export(store, tmp_path)
+    opt_out(store, gone)
+    assert export(store, tmp_path) == [(1, 2, ["opt_outs"])]
+    assert "shy" not in all_text(tmp_path)
+    monkeypatch.delattr(publishing.Writer, "write")
+    assert export(store, tmp_path) == []
+
+
+def test_a_tool_list_moves_to_the_first_day_that_may_still_show_it(store, tmp_path):
+    write(store, [check(url(0), at(0), tool_hash="same"), check(url(1), at(1), tool_hash="same")])
+    store.insert("listing_spans", [listing("first", url(0))])
+    store.insert("raw_tool_lists", [{"tool_hash": "same", "tools": "[]"}])
+
+    def held():
+        return [
+            query(f"SELECT tool_hash FROM '{day_folder(tmp_path, n)}/tool_lists.parquet'") for n in (0, 1)
+        ]
+
+    export(store, tmp_path)
+    assert held() == [[("same",)], []]
+    opt_out(store, url(0))
+    export(store, tmp_path)
+    assert held() == [[], [("same",)]]

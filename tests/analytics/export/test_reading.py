@@ -2,14 +2,19 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
 
+import msgspec
 import pandas
 import pytest
 
 from analytics.build.analyze import analyze
+from analytics.export.dictionary import dictionary
+from analytics.export.folder import read_package
+from analytics.export.spreadsheets import kept_as_text
 from analytics.importing.exports import import_export
 from muster_core.errors import BadInput
 from tests.analytics.export.exported import (
@@ -28,7 +33,7 @@ from tests.databases import scratch_store
 
 DUCKDB_TYPES = {
     "string": "VARCHAR",
-    "integer": "INT",
+    "integer": "BIGINT",
     "number": "DOUBLE",
     "boolean": "BOOLEAN",
     "date": "DATE",
@@ -59,7 +64,7 @@ def test_frictionless_passes_it_and_notices_a_changed_file(folder, tmp_path):
     def invalid():
         command = [sys.executable, "-m", "frictionless", "validate", "--json", "datapackage.json"]
         report = json.loads(subprocess.run(command, cwd=copy, capture_output=True).stdout)
-        assert len(report["tasks"]) == len(list(copy.iterdir())) - 1
+        assert len(report["tasks"]) == len(list(copy.iterdir())) - len(["datapackage.json", "README.md"])
         return [task["place"] for task in report["tasks"] if not task["valid"]]
 
     assert invalid() == []
@@ -79,6 +84,7 @@ def test_duckdb_and_pandas_find_the_stated_types(folder):
             for field, (name, kind, *_) in zip(resource["schema"]["fields"], found, strict=True):
                 assert name == field["name"]
                 assert DUCKDB_TYPES[field["type"]] in kind, (resource["path"], name)
+                assert not kind.startswith("U"), (resource["path"], name)
                 assert field["description"], (resource["path"], name)
     checks = pandas.read_parquet(day / "checks.parquet")
     assert checks["round"].min() == pandas.Timestamp("2026-03-02", tz="UTC")
@@ -89,6 +95,48 @@ def test_duckdb_and_pandas_find_the_stated_types(folder):
     # Four of the twenty are down when the first day ends.
     modern = query(f"SELECT endpoints FROM '{folder}/adoption_history.parquet' WHERE value = 'modern'")
     assert modern == [(16,), (20,)]
+
+
+def test_a_count_that_falls_has_a_negative_difference(folder):
+    adoption = pandas.read_parquet(folder / "adoption_history.parquet")
+    assert adoption[adoption["value"] == "modern"]["endpoints"][::-1].diff().iloc[-1] == -4
+    assert query(f"SELECT min(endpoints - endpoint_total) FROM '{folder}/bands_history.parquet'") == [(-20,)]
+
+
+def test_a_range_and_a_version_are_marked_as_text_in_csv_only(folder):
+    for read, form, mark in ((pandas.read_csv, "csv", "'"), (pandas.read_parquet, "parquet", "")):
+        values = set(read(day_folder(folder) / f"census.{form}")["value"])
+        assert {f"{mark}1-5", f"{mark}2026-07-28", "modern"} <= values
+
+
+def test_only_text_that_a_spreadsheet_would_change_is_marked(source):
+    changed = ["1-5", "6-20", "2025-06-18", "1.10", "007", "1e5", "3/4", "12:30", "5%", "$5", "(5)", "1,000"]
+    changed += ["1234567890123456", "march1", "1-May", "Sep 2", "2025-06-18T10:00:00Z", "#N/A"]
+    changed += ["=1", " +1", "-x", "@x", "\tx", "'quoted"]
+    kept = [
+        "",
+        "0",
+        "42",
+        "99.9+",
+        "95-99.9",
+        "under-95",
+        "192.0.2.1",
+        "TLSv1.3",
+        "x402",
+        "marketing-1",
+        "1.com",
+    ]
+    text = f"SELECT arrayMap(x -> {kept_as_text('x')}, {{texts:Array(String)}})"
+    assert source.value(text, texts=changed + kept) == [f"'{one}" for one in changed] + kept
+
+
+def test_the_dictionary_explains_each_column_and_the_licence(folder):
+    package, text = read_package(day_folder(folder)), (day_folder(folder) / "README.md").read_text()
+    for resource in package.resources:
+        (section,) = (part for part in text.split("\n## ")[1:] if f"`{resource.path}`" in part)
+        assert re.findall(r"^\| `(\w+)`", section, re.M) == [one["name"] for one in resource.schema["fields"]]
+    assert "CC-BY-4.0" in text and "No licence" not in text
+    assert "No licence is stated" in dictionary(msgspec.structs.replace(package, licenses=[]))
 
 
 def test_a_formula_stays_text_in_csv_and_exact_in_parquet(folder):
@@ -148,12 +196,13 @@ def test_import_refuses_what_it_cannot_trust_and_stores_nothing(source, folder, 
     refused(store, copy, "checks.parquet does not match its checksum")
     checks.unlink()
     refused(store, copy, "checks.parquet is missing")
-    (copy / "index.json").write_text('{"format_version": 2, "days": {}}')
-    refused(store, copy, "format 2.*Upgrade")
+    (copy / "index.json").write_text('{"format_version": 3, "days": {}}')
+    refused(store, copy, "format 3.*Upgrade")
     (copy / "index.json").write_text("<html>")
     refused(store, copy, "damaged")
     assert table(store, "SELECT 1 FROM checks UNION ALL SELECT 1 FROM listings") == []
 
     assert "lacks the checks of 2026-03-01" in import_export(store, day_folder(folder)).caveats[0]
+    assert store.value("SELECT count() FROM tool_lists") == 4
     with pytest.raises(BadInput, match="another store"):
         export(store, folder)
