@@ -111,8 +111,9 @@ def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> It
         # A day that an earlier release built has no count of providers.
         units = [unit for unit in ("endpoint", "host", "provider") if values[0][f"{unit}_total"]]
         endpoints, *places = (counted(values[0][f"{unit}_total"], unit) for unit in units)
+        population = f"{endpoints} {dimension.population[0]}".strip()
         yield Section(
-            f"{dimension.title}: {f'{endpoints} {dimension.population[0]}'.strip()}, on {' of '.join(places)}",
+            f"{dimension.title}: {population}, on {' of '.join(places)}",
             ["", "", *(header for unit in units for header in (f">{unit}s", ">share"))],
             [
                 [row["value"], _bar(row["endpoint_share"])]

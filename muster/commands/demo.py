@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from analytics.report.text import as_text
 from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.lab import history, script
-from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
+from muster.lab.stage import Stage
+from muster.lab.traits import registry_reply
 from muster.local.fleet import Fleet, only_fleet
 from muster.local.keeper import end_with_parent
 from muster.local.services import open_broker, open_reader, open_store
@@ -51,16 +53,18 @@ def command(given: Settings) -> None:
         store = stack.enter_context(open_store(settings))
         simulation = stack.enter_context(_simulating(settings.home / _SIMULATED))
         play = script.Script(broker.round_state)
-        lab = stack.enter_context(Lab(play.intercept, reply_seconds=0.02).listening())
+        roots = settings.home / "lab-roots.pem"
+        lab = stack.enter_context(Stage(play.intercept).listening(roots))
         workers = {
             region: replace(
-                settings, dns_servers=stack.enter_context(resolver(partial(play.address_from, region)))
+                settings,
+                ca_file=str(roots),
+                dns_servers=stack.enter_context(resolver(partial(play.address_from, region), lab.has_ipv6)),
             )
             for region in script.REGIONS
         }
-        catalog = settings.home / "lab.csv"
-        rows = (f"{server.name},{server.url(lab.port)}\n" for server in script.population())
-        catalog.write_text("name,url\n" + "".join(rows))
+        catalog = settings.home / "lab.json"
+        catalog.write_text(registry_reply(lab.urls(), {}, datetime.now(UTC)))
         add_sources(store, read_sources(settings, [str(catalog)]))
         say(
             f"In rounds {' and '.join(map(str, script.OUTAGE_ROUNDS))} the provider {script.BIG_PROVIDER} "

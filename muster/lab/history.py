@@ -10,12 +10,16 @@ import random
 import sys
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from analytics import simulated
 from analytics.export.daily import export_now
 from dispatcher.catalog.endpoints import Endpoint
+from dispatcher.catalog.sources import records
+from dispatcher.catalog.sources.replies import read_reply
+from dispatcher.catalog.sources.source import Source
 from dispatcher.planning.hints import Hint, Hints
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
@@ -24,8 +28,9 @@ from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
 from muster.lab import script
 from muster.lab.servers import KINDS
+from muster.lab.traits import FRONTS, registry_reply, traits_of
 from muster.local.services import open_store
-from muster_core.catalog.endpoint import provider_of
+from muster_core.catalog.endpoint import identity_provider_of, provider_of
 from muster_core.catalog.listing import Listing
 from muster_core.method.tries import SILENT
 from muster_core.records.check import ToolList
@@ -43,6 +48,7 @@ _ROUNDS = range(DAYS * 24)
 LOST_ROUNDS = {300: REGIONS[1], 301: REGIONS[1], 302: REGIONS[1], 590: REGIONS[2], 771: REGIONS[0]}
 PROVIDER_OUTAGE = range(655, 659)
 _SILENT_ROUNDS = range(420, 436)
+_CLIENTS = ["python-1", "python-2", "typescript-1", "typescript-2"]
 
 _REASONS = {
     "broken": "rpc_error",
@@ -55,18 +61,20 @@ _REASONS = {
 }
 
 
-def _tool_list(*names: str) -> ToolList:
+@cache
+def _tool_list(topic: str, place: str, retooled: bool) -> ToolList:
+    names = [
+        f"list_{topic}",
+        f"search_{topic}",
+        *(["list_tasks", "search_tasks"] if retooled else [f"count_{topic}"]),
+    ]
     tools = json.dumps(
         [
-            {"name": name, "description": f"{name.replace('_', ' ').capitalize()} in the workspace."}
-            for name in names
+            {"name": name, "description": f"{name.replace('_', ' ').capitalize()} in the {place}."}
+            for name in sorted(names)
         ]
     )
     return ToolList(hashlib.sha256(tools.encode()).hexdigest(), tools)
-
-
-_OLD_TOOLS = _tool_list("count_notes", "list_notes", "search_notes")
-_NEW_TOOLS = _tool_list("list_notes", "list_tasks", "search_notes", "search_tasks")
 
 
 class _Life:
@@ -77,6 +85,12 @@ class _Life:
         self.url = f"https://{server.host}/{server.name}/mcp"
         self.provider = provider_of(server.host)
         self.endpoint = Endpoint(self.url, None, server.host, self.provider, "standard")
+        self.traits = traits_of(server)
+        # A few come late, and a few leave.
+        number = int(server.name.rpartition("-")[2])
+        self.listed = range(
+            4 * number if number % 15 == 7 else 0, 400 + 2 * number if number % 40 == 13 else len(_ROUNDS)
+        )
         self._random = dice = random.Random(server.name)
         self._modern_from = dice.randrange(-150, len(_ROUNDS))
         self._retooled_at = dice.randrange(3 * len(_ROUNDS))
@@ -110,19 +124,26 @@ class _Life:
         kind = KINDS[name]
         seen: dict[str, Any] = {"outcome": kind.outcome, "reason": _REASONS.get(name, ""), "era": kind.era}
         seen |= {"protocol_version": kind.version, "certificate_expires_at": self._certificate_ends}
+        traits = self.traits
+        seen |= (traits.front or FRONTS[0])._asdict() | {"ipv6": traits.ipv6, "platform": traits.platform}
         if kind.outcome == "gated":
+            seen |= {"identity_provider": identity_provider_of(self.url, traits.issuer_host)}
             return seen | {"auth_kind": "oauth", "oauth_pkce": True, "oauth_registration": True}
         if kind.outcome != "up":
             return seen
         retooled = number >= self._retooled_at
+        failing = _CLIENTS[::2] if name == "modern" else _CLIENTS[2:] if traits.null_cursor else []
         return seen | {
+            "sdk": traits.sdk,
+            "failing_clients": failing,
+            "working_clients": [client for client in _CLIENTS if client not in failing],
             "auth_kind": "none",
             "dual_era": name == "dual",
             "described": True,
             "capabilities": ["tools"],
             "findings": ["notification_not_202"] if name == "stateless" else [],
             "tool_count": 4 if retooled else 3,
-            "tool_hash": (_NEW_TOOLS if retooled else _OLD_TOOLS).tool_hash,
+            "tool_hash": _tool_list(traits.topic, traits.place, retooled).tool_hash,
         }
 
 
@@ -172,12 +193,20 @@ def simulate(store: Store, now: datetime) -> None:
             url=life.url,
             host=life.server.host,
             provider=life.provider,
-            added_at=first,
+            added_at=first + life.listed.start * _ROUND,
+            retired_at=first + life.listed.stop * _ROUND if life.listed.stop in _ROUNDS else None,
         )
         for life in lives
     ]
     store.insert("listing_spans", listings)
-    store.insert("raw_tool_lists", [_OLD_TOOLS, _NEW_TOOLS])
+    late = {life.server: first + life.listed.start * _ROUND for life in lives if life.listed.start}
+    registry = Source(simulated.SOURCE, "file")
+    read_reply(registry, registry_reply({life.server: life.url for life in lives}, late, now))
+    records.keep(store, registry, registry.name, first)
+    wordings = {(life.traits.topic, life.traits.place) for life in lives}
+    store.insert(
+        "raw_tool_lists", [_tool_list(*words, later) for words in wordings for later in (False, True)]
+    )
     dispatcher = _Dispatcher(lives)
     for day in range(DAYS):
         starts = {number: first + number * _ROUND for number in _ROUNDS[day * 24 :][:24]}
@@ -185,9 +214,10 @@ def simulate(store: Store, now: datetime) -> None:
 
 
 def _store_rounds(store: Store, dispatcher: _Dispatcher, starts: dict[int, datetime]) -> None:
-    plans, planned, lives = [], [], dispatcher.lives.values()
+    plans, planned = [], []
     checks: list[dict[str, Any]] = []
     for number, start in starts.items():
+        lives = [life for life in dispatcher.lives.values() if number in life.listed]
         closes_at = start + timedelta(minutes=1)
         plans.append(Plan(round=start, round_seconds=_ROUND.seconds, planned=len(lives), closes_at=closes_at))
         firsts = []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.lab.listener import Request
-from muster.lab.servers import KINDS, Reply, reply_to
+from muster.lab.servers import KINDS, Reply
 from muster_core.broker.client import RoundState
 from muster_core.records.check import PASSING
 
@@ -16,7 +16,7 @@ ROUNDS = 5
 LOST_REGION, LOST_ROUND = "asia", 4
 BIG_PROVIDER, OUTAGE_ROUNDS = "bigcloud.test", (2, 3)
 PLATFORM, PLATFORM_PROVIDERS = "fly", 20
-_PLATFORM_HEADER = "Fly-Request-Id: lab\r\n"
+PLATFORM_HEADER = "Fly-Request-Id: lab\r\n"
 
 # Public surveys find about 57% open, 25% gated, 11% not MCP and 6% unreachable.
 MIX = {
@@ -43,8 +43,9 @@ class Server(NamedTuple):
     host: str
     name: str
 
-    def url(self, port: int) -> str:
-        return f"http://{self.host}:{port}/{self.kind}/{self.name}"
+    @property
+    def path(self) -> str:
+        return f"/{self.kind}/{self.name}"
 
 
 def population() -> list[Server]:
@@ -81,12 +82,9 @@ class Script:
     def intercept(self, request: Request) -> Reply | None:
         if request.host.endswith(BIG_PROVIDER) and self._round() in OUTAGE_ROUNDS:
             raise ConnectionResetError
-        if request.host not in self._on_the_platform:
-            return None
-        if self._round() in OUTAGE_ROUNDS:
-            return Reply(502, b"Bad gateway", _PLATFORM_HEADER)
-        reply = reply_to(request.target.split("/")[1], request.method, request.body)
-        return reply._replace(headers=reply.headers + _PLATFORM_HEADER)
+        if request.host in self._on_the_platform and self._round() in OUTAGE_ROUNDS:
+            return Reply(502, b"Bad gateway", PLATFORM_HEADER)
+        return None
 
     def address_from(self, region: str, _name: str) -> str | None:
         """What the region's own resolver says."""

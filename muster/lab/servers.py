@@ -38,7 +38,7 @@ class Reply(NamedTuple):
     headers: str = ""
 
 
-_JSON = "Content-Type: application/json\r\n"
+JSON_LABEL = "Content-Type: application/json\r\n"
 _FIXED = {
     "login": Reply(401, headers="WWW-Authenticate: Bearer\r\n"),
     "page": Reply(200, b"<!doctype html><h1>Welcome</h1>", "Content-Type: text/html\r\n"),
@@ -62,7 +62,7 @@ def reply_to(kind: str, method: str, body: bytes) -> Reply:
     if status == 200 and kind == "streaming":
         return Reply(200, event("message", message), "Content-Type: text/event-stream\r\n")
     session = kind == "session" and request["method"] == "initialize"
-    return Reply(status, message, _JSON + ("Mcp-Session-Id: lab\r\n" if session else ""))
+    return Reply(status, message, JSON_LABEL + ("Mcp-Session-Id: lab\r\n" if session else ""))
 
 
 def message_for(kind: str, request: dict[str, Any]) -> tuple[int, bytes]:

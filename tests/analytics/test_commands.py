@@ -121,11 +121,16 @@ def test_imported_reasons_may_be_free_text(store):
 
 def test_every_query_in_the_docs_finds_something(store):
     moved = [
-        check(url(40), at(0, n), era=era, tool_hash=era) for n, era in ((0, "handshake"), (20, "modern"))
+        check(url(40, twin), at(0, n), era=era, tool_hash=era)
+        for n, era in ((0, "handshake"), (20, "modern"))
+        for twin in (0, 1)
     ]
     dead = [check(url(41), at(0, n), "down") for n in (0, 20)]
     write(store, [*troubled_hour(), *moved, *dead, check(url(42), at(), "gated", statuses=[403])])
     store.insert("listing_spans", [listing("weather", url(1))])
+    record = {"source": "list", "listing": "weather", "urls": [url(1)], "transports": ["sse"]}
+    store.insert("raw_registry_entries", [record])
+    store.insert("raw_tool_lists", [{"tool_hash": "modern", "tools": '[{"name": "search"}]'}])
     analyze(store)
     pages = "".join((DOCS / page).read_text() for page in ("queries.md", "methodology.md"))
     queries = re.findall(

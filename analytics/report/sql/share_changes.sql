@@ -14,14 +14,18 @@ WITH
         FROM standing
         GROUP BY dimension, url
     ),
+    present AS (SELECT day, url, provider FROM census_endpoints WHERE day IN ({day:Date}, {since:Date})),
+    -- An endpoint keeps its band for 30 days after it leaves the census.
     owners AS (
         SELECT url, argMax(cityHash64(provider), day) AS owner
-        FROM day_census_endpoints
-        WHERE build IN current_builds AND day BETWEEN {since:Date} - 29 AND {day:Date}
-            AND (day IN ({day:Date}, {since:Date}) OR url IN (
-                SELECT url FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
-                    AND url NOT IN (SELECT url FROM census_endpoints WHERE day IN ({day:Date}, {since:Date}))
-            ))
+        FROM (
+            SELECT * FROM present
+            UNION ALL
+            SELECT day, url, provider FROM census_endpoints
+            WHERE day BETWEEN {since:Date} - 29 AND {day:Date} AND url IN (
+                SELECT url FROM uptime_30d WHERE day IN ({day:Date}, {since:Date}) AND url NOT IN (SELECT url FROM present)
+            )
+        )
         GROUP BY url
     ),
     counted AS (

@@ -1,6 +1,6 @@
 """Keeps what a registry says of each listing. A detail that cannot be read is null, and costs no listing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,7 +11,7 @@ from zlib import crc32
 import msgspec
 
 from dispatcher.catalog.sources.entry_masking import EntryMask
-from dispatcher.catalog.sources.source import MAX_NAME_LENGTH, Published, Source
+from dispatcher.catalog.sources.source import Published, Source
 from muster_core.catalog.endpoint import MAX_URL_LENGTH
 from muster_core.catalog.masking import mask_url
 from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
@@ -28,6 +28,7 @@ _UNREADABLE = (ValueError, OverflowError, RecursionError)
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 _HISTORY = ("version", "status", "repository", "urls", "transports")
 """A change to one of these starts a new record."""
+_LISTED = "SELECT DISTINCT listing, url FROM listing_spans WHERE source = {source:String}"
 _STORED = """
 SELECT * EXCEPT (entry, inserted_at), CRC32(ifNull(entry, '')) AS digest FROM raw_registry_entries FINAL
 WHERE source = {source:String} ORDER BY seen_at DESC LIMIT 1 BY listing
@@ -40,9 +41,10 @@ def keep(store: Store, source: Source, name: str, now: datetime, spelling: Spell
     """Writes the records that are new or have changed, under the source name `name`."""
     if source.published:
         stored = {row["listing"]: row for row in store.rows(_STORED, source=name)}
-        rows = _changed(source, name, stored, spelling or Spelling(store), now)
+        listed = {(listing, url) for listing, url in store.stream(_LISTED, source=name)}
+        rows = _changed(_rows(source, listed, spelling or Spelling(store)), stored, now)
         while some := list(islice(rows, _ROWS_PER_INSERT)):
-            store.insert("raw_registry_entries", some)
+            store.insert("raw_registry_entries", (row | {"source": name} for row in some))
 
 
 def text_of(raw: msgspec.Raw, length: int = _WORD_LENGTH) -> str | None:
@@ -60,16 +62,45 @@ def time_of(raw: msgspec.Raw) -> datetime | None:
     return None
 
 
-def _changed(
-    source: Source, name: str, stored: dict[str, Row], spelling: Spelling, now: datetime
-) -> Iterator[Row]:
-    for listed_as, published in source.published.items():
-        if not published.remotes or len(listed_as) > MAX_NAME_LENGTH:
-            continue
-        row = _row(listed_as, published, spelling, source.name in PUBLIC_SOURCES) | {"source": name}
+def _rows(source: Source, listed: set[tuple[str, str]], spelling: Spelling) -> Iterator[Row]:
+    """Only of what the catalog has, since an opt-out finds its URLs there."""
+    public = source.name in PUBLIC_SOURCES
+    for name, published in source.published.items():
+        remotes = [
+            (written, url, spelling.of_url(url, public=public)) for written, url, _ in published.remotes
+        ]
+        declared: dict[str, set[tuple[str, str]]] = {}
+        for (_, url, masked), (*_, transport) in zip(remotes, published.remotes, strict=True):
+            if (listing := spelling.of_name(name, url, masked) or masked, masked) in listed:
+                declared.setdefault(listing, set()).add((masked, transport))
+        for listing, pairs in declared.items():
+            # The public registry's links, such as those of icons, are public with any ids in their paths.
+            mask = EntryMask(remotes, partial(mask_url, keys=not public))
+            urls, transports = zip(*sorted(pairs), strict=True)
+            yield {"listing": listing, "urls": [*urls], "transports": mask.of([*transports])} | _details(
+                published, mask
+            )
+
+
+def _details(published: Published, mask: EntryMask) -> Row:
+    entry = _members(msgspec.Raw(published.entry))
+    server = _members(entry.get("server"))
+    official = _members(_members(entry.get("_meta")).get(OFFICIAL_META))
+    return {
+        "version": mask.of(text_of(server.get("version", ABSENT)), "version"),
+        "status": mask.of(text_of(official.get("status", ABSENT))),
+        "published_at": time_of(official.get("publishedAt", ABSENT)),
+        "updated_at": time_of(official.get("updatedAt", ABSENT)),
+        "first_published_at": published.first_at,
+        "repository": mask.of(text_of(_members(server.get("repository")).get("url", ABSENT), MAX_URL_LENGTH)),
+        "entry": _masked(published.entry, mask),
+    }
+
+
+def _changed(rows: Iterable[Row], stored: dict[str, Row], now: datetime) -> Iterator[Row]:
+    for row in rows:
         if not (old := stored.get(row["listing"])):
-            if not published.deleted:
-                yield row | {"seen_at": now}
+            yield row | {"seen_at": now}
             continue
         dates = [old["first_published_at"], row["first_published_at"]]
         row["first_published_at"] = min(filter(None, dates), default=None)
@@ -79,33 +110,6 @@ def _changed(
             row[column] != old[column] for column in row.keys() & old.keys()
         ):
             yield row | {"seen_at": old["seen_at"]}
-
-
-def _row(name: str, published: Published, spelling: Spelling, public: bool) -> Row:
-    remotes = [(written, url, spelling.of_url(url, public=public)) for written, url, _ in published.remotes]
-    # The public registry's links, such as those of icons, are public with any ids in their paths.
-    mask = EntryMask(remotes, partial(mask_url, keys=not public))
-    declared = sorted(
-        {(masked, mask.of(kind)) for (*_, masked), (*_, kind) in zip(remotes, published.remotes, strict=True)}
-    )
-    entry = _members(msgspec.Raw(published.entry))
-    server, official = (
-        _members(entry.get("server")),
-        _members(_members(entry.get("_meta")).get(OFFICIAL_META)),
-    )
-    _, url, masked = remotes[0]
-    return {
-        "listing": spelling.of_name(name, url, masked) or masked,
-        "version": mask.of(text_of(server.get("version", ABSENT)), "version"),
-        "status": mask.of(text_of(official.get("status", ABSENT))),
-        "published_at": time_of(official.get("publishedAt", ABSENT)),
-        "updated_at": time_of(official.get("updatedAt", ABSENT)),
-        "first_published_at": published.first_at,
-        "repository": mask.of(text_of(_members(server.get("repository")).get("url", ABSENT), MAX_URL_LENGTH)),
-        "urls": [url for url, _ in declared],
-        "transports": [transport for _, transport in declared],
-        "entry": _masked(published.entry, mask),
-    }
 
 
 def _members(raw: msgspec.Raw | None) -> dict[str, msgspec.Raw]:

@@ -98,7 +98,7 @@ def _keep_record(source: Source, server: _Server, official: _Official, raw: msgs
             if not (_BLANK.search(url := _filled(remote)) or has_placeholder(url)):
                 remotes.append((remote.url, normalise(url), text_of(remote.type) or "unknown"))
     if remotes:
-        record.entry, record.remotes, record.deleted = bytes(raw), remotes, official.status == "deleted"
+        record.entry, record.remotes = bytes(raw), remotes
 
 
 def _filled(remote: _Remote) -> str:

@@ -40,7 +40,6 @@ class Published(msgspec.Struct, gc=False):
     entry: bytes = b""
     remotes: list[tuple[str, str, str]] = []
     """Each usable one: its URL as written, its endpoint and its transport."""
-    deleted: bool = False
 
 
 @dataclass

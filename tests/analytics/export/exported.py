@@ -36,6 +36,7 @@ def seen(endpoint, number):
         "capabilities": ["tools", "vendor-wide"],
         "extensions": [f"com.{mark}/pay"],
         "cache_scope": f"{mark} scope",
+        "certificate_issuer": "Issued by shy-corp.com" if endpoint == url(5) else f"{mark} authority",
         "tool_count": 1,
         "tool_hash": f"{mark}-hash-{number > 2}",
     }

@@ -56,6 +56,28 @@ def served_by(command, *paths):
             site.terminate()
 
 
+def check_variety(store):
+    """Each of these dimensions has two known values or more, and each view for research has rows."""
+    query = """
+        SELECT dimension FROM census WHERE day = (SELECT max(day) FROM analysed_days) AND value != 'unknown'
+        GROUP BY dimension HAVING count() > 1
+    """
+    varied = {dimension for (dimension,) in store.stream(query)}
+    assert {
+        "platform",
+        "sdk",
+        "tls_version",
+        "certificate_issuer",
+        "ipv6",
+        "http2",
+        "identity_provider",
+        "clients",
+    } <= varied
+    assert store.value("SELECT uniqExact(agrees) FROM transports") == 2
+    assert store.value("SELECT uniqExact(alike_in) FROM clones") == 2
+    assert store.value("SELECT count() FROM survival") > 3
+
+
 def check_live_rounds(store):
     by_name = {server.name: server for server in script.population()}
     servers = {url: by_name[name] for name, url in store.stream("SELECT listing, url FROM listings")}
@@ -128,6 +150,7 @@ def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path
     assert not (tmp_path / "home" / "store").exists()
     with open_reader(Settings(home=tmp_path / "home" / "demo")) as store:
         check_live_rounds(store)
+        check_variety(store)
 
     simulated, _, live = done.stdout.partition("LIVE ROUNDS")
     assert "SIMULATED HISTORY" in simulated and "simulated" not in live.lower()
@@ -140,6 +163,8 @@ def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path
 
     with open_reader(Settings(home=tmp_path / "home" / "demo" / "simulated")) as store:
         assert store.value("SELECT count() FROM analysed_days") >= history.DAYS
+        check_variety(store)
+        assert store.value("SELECT least(sum(born), sum(died), sum(delisted)) FROM births_and_deaths") > 0
         discounted = [
             region for (region,) in store.stream("SELECT region FROM rounds WHERE discounted ORDER BY round")
         ]
