@@ -7,13 +7,13 @@ from clickhouse_connect.driver.binding import format_str
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _CONVERTED = (
-    r"[($€£]?\s*[.,]?\d[\d\s.,:/-]*(?:e[-+]?\d+|t[\d:.]+z?|[ap]m?|[%)$€£])?",  # 1-5, 2025-06-18, 1.10, 007
+    r"[($€£]?\s*[.,]?\d[\d\s.,:/-]*(?:e[-+]?\d+|t[\d:.]+z?|[ap]m?|[%)$€£+])?",  # 1-5, 2025-06-18, 1.10, 007
     rf"\d+[-./ ]*{_MONTH}[-./ \d]*|{_MONTH}[-./ ]*\d[-./, \d]*",  # 1-may, march1
     r"#[a-z/0]+[!?]?",  # an error, as #N/A
 )
 _CHANGED = rf"(?i)^['\t\r]|^\s*[-=+@]|^\s*(?:{'|'.join(_CONVERTED)})\s*$"
-# These look like the above, and read the same afterwards: a short whole number, an address, and a band.
-_UNHARMED = r"^(?:0|[1-9]\d{0,10}|\d+(?:\.\d+){3}|95-99\.9)$"
+# These look like the above, but keep their meaning: a short whole number, an address, and the bands.
+_UNHARMED = r"^(?:0|[1-9]\d{0,10}|\d+(?:\.\d+){3}|95-99\.9|99\.9\+)$"
 
 
 def kept_as_text(text: str) -> str:

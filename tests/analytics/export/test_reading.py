@@ -111,7 +111,7 @@ def test_a_range_and_a_version_are_marked_as_text_in_csv_only(folder):
 
 def test_only_text_that_a_spreadsheet_would_change_is_marked(source):
     changed = ["1-5", "6-20", "2025-06-18", "1.10", "007", "1e5", "3/4", "12:30", "5%", "$5", "(5)", "1,000"]
-    changed += ["1234567890123456", "march1", "1-May", "Sep 2", "2025-06-18T10:00:00Z", "#N/A"]
+    changed += ["1234567890123456", "march1", "1-May", "Sep 2", "2025-06-18T10:00:00Z", "#N/A", "5+"]
     changed += ["=1", " +1", "-x", "@x", "\tx", "'quoted"]
     kept = [
         "",
