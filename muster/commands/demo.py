@@ -29,7 +29,7 @@ from muster_core.errors import MusterError
 from muster_core.runtime.settings import Settings, flag
 
 _SIMULATED = "simulated"
-_OUTSIDE_THE_HOME = ("clickhouse_url", "clickhouse_read_url", "export_dir", "export_s3_url", "site_url")
+_OUTSIDE_THE_HOME = ("clickhouse_url", "clickhouse_read_url", "export_dir", "site_url")
 
 
 @click.command("demo")
