@@ -29,7 +29,7 @@ GROUP BY url HAVING min(startsWith(source, 'import:'))
 class Joined(NamedTuple):
     """`unclear` has the imported URLs that could be more than one of those given, or the other way round."""
 
-    count: int
+    endpoints: int
     unclear: list[str]
 
 

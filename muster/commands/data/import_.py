@@ -60,7 +60,7 @@ def _import_folder(settings: Settings, path: Path, own_lists: tuple[str, ...]) -
 def _join(store: Store, given: list[tuple[str, str]]) -> Iterator[str]:
     if given:
         joined = join(store, given)
-        yield f"Joined {counted(joined.count, 'endpoint')} with a secret."
+        yield f"Joined {counted(joined.endpoints, 'endpoint')} with a secret."
         if joined.unclear:
             yield (
                 "These differ from others only in a secret. To join one, give its real URL in a CSV file "

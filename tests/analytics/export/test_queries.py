@@ -9,7 +9,8 @@ import duckdb
 import msgspec
 import pytest
 
-from tests.analytics.export.exported import export, fill, rebuilt, seen
+from analytics.importing.exports import import_export
+from tests.analytics.export.exported import export, fill, other_store, seen
 from tests.analytics.history import at, check, listing, url, write
 from tests.databases import scratch_store
 
@@ -143,7 +144,10 @@ def test_each_tool_list_that_a_day_refers_to_is_there_once(duck):
 
 
 def test_an_import_has_the_whole_catalog_and_its_records(source, folder):
-    with rebuilt(source, folder) as other:
-        for view in ("survival", "births_and_deaths", "transports", "clones", "registry_records"):
-            text = f"SELECT * FROM {view}"
-            assert comparable(other.rows(text)) == comparable(source.rows(text)) != [], view
+    with other_store(source) as other:
+        import_export(other, folder)
+        for text in (
+            "SELECT url, listed_on, delisted_on FROM endpoint_lives",
+            "SELECT * FROM registry_records",
+        ):
+            assert comparable(other.rows(text)) == comparable(source.rows(text)) != [], text
