@@ -79,11 +79,11 @@ def _scope(report: Report) -> Iterator[str]:
     window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
     if report["simulated"]:
         yield "These figures are made up, to show what a report holds. No server was measured."
+    registered = f"The official MCP registry listed {catalog['registered']:,}. " * bool(catalog["registered"])
     yield (
         f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
         f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
-        f"{catalog['registered']:,} of them came from the official MCP registry. "
-        f"{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed their latest "
+        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed their latest "
         f"check ({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
     )
     closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
