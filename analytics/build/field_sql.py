@@ -3,8 +3,8 @@
 from muster_core.records.check import FIELDS
 from muster_core.records.fields import Carry, Dimension, Field
 
-_COUNTS_IF = {Carry.LATEST: "true", Carry.DESCRIBED: "described"}
-_CARRIED = {field.name: _COUNTS_IF[field.carry] for field in FIELDS if field.carry in _COUNTS_IF}
+_LATEST = {Carry.LATEST: "argMax({}, {})", Carry.DESCRIBED: "argMaxIf({}, {}, described)"}
+_CARRIED = {field.name: _LATEST[field.carry] for field in FIELDS if field.carry in _LATEST}
 
 
 def _entry(field: Field, dimension: Dimension) -> str:
@@ -18,7 +18,7 @@ def _entry(field: Field, dimension: Dimension) -> str:
 
 FIELD_SQL = {
     "carried_fields": ", ".join(_CARRIED),
-    "latest_by_turn": ", ".join(f"argMaxIf({name}, turn, {when})" for name, when in _CARRIED.items()),
-    "latest_by_day": ", ".join(f"argMaxIf({name}, day, {when})" for name, when in _CARRIED.items()),
+    "latest_by_turn": ", ".join(latest.format(name, "turn") for name, latest in _CARRIED.items()),
+    "latest_by_day": ", ".join(latest.format(name, "day") for name, latest in _CARRIED.items()),
     "dimensions": ", ".join(_entry(field, field.dimension) for field in FIELDS if field.dimension),
 }

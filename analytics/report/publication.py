@@ -83,8 +83,9 @@ def _scope(report: Report) -> Iterator[str]:
     yield (
         f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
         f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
-        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed their latest "
-        f"check ({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
+        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed "
+        "their latest check "
+        f"({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
     )
     closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
     yield (
