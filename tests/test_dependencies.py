@@ -28,7 +28,11 @@ INTERNALS = {
 # The standard library's from Python 3.14 on, when the backport is not installed.
 ZSTD = {"compression", "backports"}
 # Scripts that run in an environment of their own, with an official SDK.
-OWN_ENVIRONMENT = {"tests/workers/probe/mcp/sdks/server.py", "benchmarks/sdk_client.py"}
+OWN_ENVIRONMENT = {
+    "tests/workers/probe/mcp/sdks/server.py",
+    "tests/workers/probe/clients/drivers/driver.py",
+    "benchmarks/sdk_client.py",
+}
 
 
 def by_name(lines):

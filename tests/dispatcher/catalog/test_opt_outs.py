@@ -64,7 +64,7 @@ def test_robots_txt_marks_an_endpoint_and_never_overrules_the_operator(store, ad
 
 
 def test_what_could_never_match_is_refused(store):
-    for given in ("", "a.test/mcp?key=hunter2", "a.test:8080", "2.1", "ftp://a.test/", "me@a.test"):
+    for given in ("", "a.test/mcp?key=hunter2", "a.test:8080", "2.1.0.0.1", "ftp://a.test/", "me@a.test"):
         with pytest.raises(BadInput, match="Give a URL") as refusal:
             target_of(store, given)
         assert "hunter2" not in str(refusal.value)

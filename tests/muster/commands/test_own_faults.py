@@ -84,4 +84,4 @@ def test_ctrl_c_while_a_server_restarts_fails_it_on_no_single_try(tmp_path, stor
     verdict = {1: "unmeasured", 2: "fail"}[store.value("SELECT count() FROM checks")]
     assert verdicts(store) == {verdict: 1}
     assert ("1 endpoint: 1 down" if verdict == "fail" else "1 endpoint: 1 unmeasured") in said
-    assert store.rows("SELECT tries, sequence FROM plans") == [{"tries": 3, "sequence": 1}]
+    assert store.rows("SELECT tries, sequence FROM raw_plans FINAL") == [{"tries": 3, "sequence": 1}]

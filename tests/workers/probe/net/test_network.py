@@ -95,7 +95,7 @@ def tls(authority, name="a.test", **validity):
     [
         (RCODE.NXDOMAIN, "down", "name_not_found"),
         (RCODE.NOERROR, "down", "name_not_found"),
-        (RCODE.SERVFAIL, "down", "dns_failure"),
+        (RCODE.SERVFAIL, "unmeasured", "resolver_unreachable"),
         (RCODE.REFUSED, "unmeasured", "resolver_unreachable"),
         (None, "unmeasured", "resolver_unreachable"),
     ],
