@@ -11,7 +11,7 @@ from dispatcher.catalog.files.reading import PIPE, piped_urls
 from dispatcher.catalog.opt_outs import OptOuts, host_in, set_opt_outs, target_of
 from dispatcher.catalog.sources import moves, removal
 from muster.cli import with_settings
-from muster.local.services import open_reader, open_store
+from muster.local.services import open_reader, open_store, store_urls
 from muster.terminal.adding import (
     add_sources,
     ask,
@@ -23,7 +23,7 @@ from muster.terminal.adding import (
     tell_of_other_paths,
 )
 from muster.terminal.dry_run import foresee
-from muster_core.errors import BadInput, MusterError
+from muster_core.errors import BadInput, MusterError, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
@@ -47,7 +47,8 @@ def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) ->
     """Add sources, or sync the catalog to what they hold now.
 
     A SOURCE is `registry`, a registry's URL, a file, or - for standard input. A file holds one URL a line,
-    a table (CSV, Excel or Markdown) with a url column (and name, tier or provider), or a registry's reply.
+    a table (CSV, Excel or Markdown) with a url column (and name, tier, provider or labels), or a registry's
+    reply.
     """
     read = read_sources(settings, sources)
     if dry_run:
@@ -75,7 +76,11 @@ def list_(settings: Settings, as_json: bool, everything: bool, sources: bool) ->
             return
         stream = store.stream(sql("dispatcher.catalog", "listed_endpoints"))
         rows = (dict(zip(_ENDPOINT_FIELDS, row, strict=True)) for row in stream if everything or not row[-1])
-        count = _show(rows, ["url", "tier", "provider", *["opted_out"] * everything, "listings"], as_json)
+        columns = ["url", "tier", "provider", *["opted_out"] * everything, "listings"]
+        if labels := _labels(settings):
+            rows = (row | {"labels": labels.get(row["url"], [])} for row in rows)
+            columns.append("labels")
+        count = _show(rows, columns, as_json)
     say(f"{counted(count, 'endpoint')}." if count else "No endpoints. Add some: muster targets add SOURCE")
 
 
@@ -139,6 +144,17 @@ def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool,
         (_lift if lift else _begin)(store, [target_of(store, name) for name in names])
 
 
+def _labels(settings: Settings) -> dict[str, list[str]]:
+    """By URL. They are the operator's own, so the read-only user gets none."""
+    with store_urls(settings) as urls, Store(urls.write) as store:
+        try:
+            return {url: labels for url, labels in store.stream(sql("dispatcher.catalog", "endpoint_labels"))}
+        except StoreRefused as error:
+            if "ACCESS_DENIED" not in str(error):
+                raise
+            return {}
+
+
 def _begin(store: Store, targets: list[str]) -> None:
     set_opt_outs(store, "operator", targets, [], trusted_now(store))
     for target in targets:
@@ -170,7 +186,7 @@ def _lift(store: Store, targets: list[str]) -> None:
 
 def _preview(addition: moves.Addition) -> None:
     changes = addition.net
-    for sign, keys in (("+", changes.added), ("~", changes.changed), ("-", changes.retired)):
+    for sign, keys in (("+", changes.added), ("~", changes.altered), ("-", changes.retired)):
         for listing, url in sorted(keys):
             _print(f"{sign} {url}" if listing == url else f"{sign} {url}  {listing}")
     sys.stdout.buffer.flush()

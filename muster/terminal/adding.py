@@ -94,7 +94,7 @@ def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
 def summary(changes: sync.Changes) -> str:
     return (
         f"{changes.source.title}: {counted(changes.endpoints, 'endpoint')}; "
-        f"{counted(len(changes.added), 'listing')} added, {len(changes.changed):,} changed, "
+        f"{counted(len(changes.added), 'listing')} added, {len(changes.altered):,} changed, "
         f"{len(changes.retired):,} retired."
     )
 

@@ -31,6 +31,8 @@ _BY_URL = {
     "day_census_endpoints": "build",
     "day_era_moves": "build",
     "day_tool_changes": "build",
+    "day_access_changes": "build",
+    "listing_labels": "source",
     "listing_spans": "source, added_at, retired_at IS NULL",
     "raw_planned_checks": "round",
     "raw_checks": "round, attempt",

@@ -14,7 +14,7 @@ TOP_LINES = 100
 """How far down a header may stand."""
 PADDING = " \t\r\n\xa0\ufeff\u200b"
 
-_COLUMNS = ("url", "name", "tier", "provider")
+_COLUMNS = ("url", "name", "tier", "provider", "labels")
 _NEAR = 0.75
 _LONGEST_HEADING = 40
 _UNLIKE_WORDS = re.compile(r"[\d=@]|[A-Za-z]{21}|(?:[a-z][A-Z]\w*?){3}")
@@ -43,7 +43,7 @@ class Table:
     def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
         """Where a delimiter parts the cells, one too many means that the others may have slipped."""
         width = len(self._names)
-        url, name, tier, provider = self._pick(cells + [""] * width)
+        url, *others = self._pick(cells + [""] * width)
         if not any(cells) or ("/" not in url and _heading(url) == "url"):
             return
         if delimiter and any(cells[width:]):
@@ -52,7 +52,7 @@ class Table:
         elif not url:
             self._source.note(place, "it has no URL")
         else:
-            self._source.add_pasted(place, url, name, tier, provider)
+            self._source.add_pasted(place, url, *others)
             if len(cells) > width or "" in self._names:
                 self._ignore_unheaded(cells)
 

@@ -11,8 +11,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from dispatcher.catalog.files.labels import Labels
 from dispatcher.catalog.files.reading import file_name
 from dispatcher.catalog.sources import removal, sync
+from dispatcher.catalog.sources.labelling import stored_labels
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.spelling import Spelling
 from muster_core.store.client import Store, sql
@@ -55,9 +57,9 @@ class Addition:
         net = self.own
         for old in self.moved:
             added = {key: entry for key, entry in net.added.items() if key in old.added}
-            net = replace(
-                net, added=added, changed=net.changed | old.changed, retired=net.retired | old.retired
-            )
+            changed, retired = net.changed | old.changed, net.retired | old.retired
+            own = {key: labels for key, labels in net.labelled.items() if key not in net.added}
+            net = replace(net, added=added, changed=changed, retired=retired, labelled=own | old.labelled)
         return net
 
 
@@ -79,9 +81,19 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
     """The old sources end last. So a move that is cut short loses nothing, and the next one finishes it."""
     own = addition.own
     spared = _spared(store, own.source, addition.moved)
-    sync.add(store, replace(own, added=spared | own.added) if spared else own, now)
+    if addition.moved:
+        added = spared | own.added
+        own = replace(own, added=added, labelled=_kept_labels(store, addition, spared) | own.labelled)
+    sync.add(store, own, now)
     for old in addition.moved:
         removal.end(store, old.source, now)
+
+
+def _kept_labels(store: Store, addition: Addition, spared: dict[sync.Key, Entry]) -> dict[sync.Key, Labels]:
+    """Where the file's row or its labels cannot be read, the old source's labels move with the listing."""
+    unread = {*spared, *(key for key, entry in addition.own.added.items() if entry.labels is None)}
+    stored = (stored_labels(store, old.source.name) for old in addition.moved)
+    return {key: labels for some in stored for key, labels in some.items() if key in unread}
 
 
 def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from dispatcher.catalog.files.labels import Labels, read_labels
 from dispatcher.catalog.files.pasted import flaw, unwrapped
 from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.listing import Tier
@@ -30,6 +31,8 @@ class Entry(msgspec.Struct, gc=False):
     name: str = ""
     tier: Tier = "standard"
     provider: str = ""
+    labels: Labels | None = ()
+    """None where they could not be read: the listing then keeps those that it has."""
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Source:
     problems: list[str] = field(default_factory=list)
     problem_count: int = 0
     notices: list[str] = field(default_factory=list)
-    """What was left out without being wrong: columns, tables and sheets."""
+    """What was left out without being wrong: columns, labels, tables and sheets."""
     templates: int = 0
     """Registry URLs that were skipped for a placeholder that has no default."""
     failure: str = ""
@@ -67,7 +70,9 @@ class Source:
     def title(self) -> str:
         return "standard input" if self.kind == "pipe" else printable(self.name)
 
-    def add(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
+    def add(
+        self, place: str, url: str, name: str = "", tier: str = "", provider: str = "", labels: str = ""
+    ) -> None:
         """Take a row, or note why not. No message repeats a cell, which may hold a secret."""
         try:
             url = normalise(url)
@@ -79,15 +84,24 @@ class Source:
         elif max(len(name), len(provider)) > MAX_NAME_LENGTH:
             self.refuse(place, url, f"a name or provider is longer than {MAX_NAME_LENGTH} characters")
         else:
-            self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower()))
+            read = self._labels(place, labels) if labels else ()
+            self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower(), read))
 
-    def add_pasted(self, place: str, url: str, name: str = "", tier: str = "", provider: str = "") -> None:
-        """Take a row that a person wrote, and can correct."""
+    def _labels(self, place: str, cell: str) -> Labels | None:
+        """A slip in a label must not keep a server from being checked."""
+        try:
+            return read_labels(cell)
+        except BadInput as error:
+            self.notify(f"{place}: its labels are ignored, and any that it had stay: {error}.")
+            return None
+
+    def add_pasted(self, place: str, url: str, *cells: str) -> None:
+        """Take a row that a person wrote, and can correct. `cells` are as for `add`."""
         url = unwrapped(url)
         if not self.verbatim and (problem := flaw(url)):
             self.refuse(place, url, problem)
         else:
-            self.add(place, url, name, tier, provider)
+            self.add(place, url, *cells)
 
     def refuse(self, place: str, url: str, problem: str) -> None:
         with suppress(BadInput):

@@ -1,16 +1,20 @@
 """Makes the catalog match a source: first works out the changes, then writes them.
 
-Secrets are written before their listings, and additions before retirements. So a sync that is cut short
-leaves nothing unprobed, and the next one finishes it.
+Secrets and labels are written before their listings, and additions before retirements. So a sync that is
+cut short leaves nothing unprobed, and the next one finishes it.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
+from dispatcher.catalog.files.labels import Labels, merged_labels
 from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources.labelling import label_rows, stored_labels
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Listing
@@ -39,6 +43,13 @@ class Changes:
     endpoints_before: int
     endpoints_lost: int
     """A listing that is only renamed loses none."""
+    labelled: dict[Key, Labels] = field(default_factory=dict)
+    """Listings, new or not, whose labels are not those that are stored."""
+
+    @property
+    def altered(self) -> set[Key]:
+        """Listings that stay, with another tier, provider or label."""
+        return {*self.changed, *(key for key in self.labelled if key not in self.added)}
 
     @property
     def large(self) -> bool:
@@ -58,7 +69,8 @@ def precedence(entry: Entry) -> tuple[bool, str]:
 
 def merged(one: Entry, other: Entry) -> Entry:
     tier = one.tier if one.tier == other.tier else "standard"
-    return Entry(one.url, one.name, tier, min(one, other, key=precedence).provider)
+    provider = min(one, other, key=precedence).provider
+    return Entry(one.url, one.name, tier, provider, merged_labels(one.labels, other.labels))
 
 
 def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
@@ -67,6 +79,9 @@ def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
         url = spelling.of_url(entry.url, public=source.name in PUBLIC_SOURCES)
         name = spelling.of_name(entry.name, entry.url, url)
         listing = (name or url, url)
+        if entry.labels:
+            labels = tuple((label, spelling.of_name(value, entry.url, url)) for label, value in entry.labels)
+            entry = replace(entry, labels=labels)
         entries[listing] = merged(entries[listing], entry) if listing in entries else entry
     return entries
 
@@ -111,7 +126,13 @@ def compare(store: Store, source: Source, without: Collection[str] = ()) -> Chan
         elif source.whole and url not in spared:
             retired.add(key)
     lost = len({url for _, url in retired if url not in urls})
-    return Changes(source, added, changed, retired, len(urls), len(before), lost)
+    stored = stored_labels(store, source.name)
+    labelled = {
+        key: entry.labels
+        for key, entry in wanted.items()
+        if entry.labels is not None and entry.labels != stored.get(key, ())
+    }
+    return Changes(source, added, changed, retired, len(urls), len(before), lost, labelled)
 
 
 def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
@@ -121,6 +142,8 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
     secrets = {url: entry.url for part in new for (_, url), entry in part.items() if entry.url != url}
     spelling = Spelling(store)
     insert_all(store, "secret_urls", (spelling.secret_row(url, real) for url, real in secrets.items()))
+    if changes.labelled:
+        insert_all(store, "listing_labels", label_rows(store, source.name, changes.labelled))
     rows = (listing_row(source.name, key, entry, now) for part in new for key, entry in part.items())
     insert_all(store, "listing_spans", rows)
     if changes.changed or (retire and changes.retired):

@@ -1,0 +1,56 @@
+"""Reads a `labels` cell, such as `team=search; env=prod`, into what Prometheus takes as labels."""
+
+import re
+
+from muster_core.errors import BadInput
+
+Labels = tuple[tuple[str, str], ...]
+"""Names with their values, in order."""
+
+MOST_LABELS = 10
+LONGEST = 128
+# Muster, a scrape or an alert sets these, and would overwrite the operator's or be misrouted by them.
+RESERVED = (
+    "listing",
+    "url",
+    "job",
+    "instance",
+    "role",
+    "alertname",
+    "alertstate",
+    "severity",
+    "le",
+    "quantile",
+)
+
+_BETWEEN = re.compile(r"[,;\n]|(?<=[^\s=])\s+(?=[^\s=,;]+\s*=)")
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+
+
+def read_labels(cell: str) -> Labels:
+    """No message repeats the cell, which may hold a secret."""
+    if len(cell) > MOST_LABELS * (2 * LONGEST + 4):
+        raise BadInput("the cell is too long")
+    labels: dict[str, str] = {}
+    for pair in filter(str.strip, _BETWEEN.split(cell)):
+        name, _, value = map(str.strip, pair.partition("="))
+        if not value:
+            raise BadInput("write each as name=value, such as team=search")
+        if not _NAME.fullmatch(name):
+            raise BadInput("a name must start with a letter, and hold only a-z, A-Z, 0-9 and _")
+        if name in RESERVED:
+            raise BadInput(f"the name {name} is reserved")
+        if max(len(name), len(value)) > LONGEST or not value.isprintable():
+            raise BadInput(f"a name or value is longer than {LONGEST} characters, or has an invisible one")
+        if labels.setdefault(name, value) != value:
+            raise BadInput("one name has two values")
+    if len(labels) > MOST_LABELS:
+        raise BadInput(f"there are more than {MOST_LABELS}")
+    return tuple(sorted(labels.items()))
+
+
+def merged_labels(one: Labels | None, other: Labels | None) -> Labels | None:
+    """Of two values for one name, the first in the alphabet wins, as in the metrics."""
+    if one is None or other is None:
+        return None
+    return tuple(sorted(dict(sorted(one + other, reverse=True)).items()))
