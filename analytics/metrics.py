@@ -8,6 +8,7 @@ from typing import Any
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import GaugeMetricFamily
 
+from analytics.watching.metrics import WatchedServers
 from muster_core.errors import MusterError
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat_in_background
@@ -40,9 +41,13 @@ def last_round(store: Store) -> list[dict[str, Any]]:
 @contextmanager
 def serving_figures(settings: Settings, store_url: str, stop: threading.Event) -> Iterator[None]:
     with Store(store_url, timeout=_STORE_SECONDS) as store:
-        figures = _Figures(store)
+        seconds = max(1, min(settings.round_seconds / 4, _READ_SECONDS))
+        # Apart, so that trouble with the watched servers leaves the fleet's own metrics standing.
+        figures, watched = _Figures(store), WatchedServers(store, settings)
         REGISTRY.register(figures)
-        repeat_in_background("Reading the figures for metrics", figures.refresh, _READ_SECONDS, stop)
+        REGISTRY.register(watched)
+        repeat_in_background("Reading the figures for metrics", figures.refresh, seconds, stop)
+        repeat_in_background("Watching servers", watched.refresh, seconds, stop)
         with serving_metrics(settings, "analytics", lambda: require_current(store)):
             yield
 

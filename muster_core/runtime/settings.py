@@ -1,5 +1,6 @@
 """Every setting, with its meaning and its valid range. Flags win over variables, and those over the file."""
 
+import base64
 import difflib
 import ipaddress
 import os
@@ -68,11 +69,22 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     export_licence: Annotated[
         str, Meta(description="The licence of the exported data: an SPDX id such as CC-BY-4.0, or a URL.")
     ] = ""
+    watch: Annotated[
+        str, Meta(description="Comma-separated listing names, endpoint URLs or sources to watch; * is all.")
+    ] = ""
+    watch_limit: Annotated[
+        int, Meta(ge=1, description="The most series that watched servers may add to the metrics, 1 or more.")
+    ] = 10_000
     webhook_url: Annotated[
         str, Meta(description="Where events are posted, as an http(s) URL. A Slack hook will do.")
     ] = ""
     webhook_listings: Annotated[
-        str, Meta(description="Comma-separated listing names or endpoint URLs to post events for; * is all.")
+        str,
+        Meta(description="The listings to post events for, in the form of MUSTER_WATCH; by default those."),
+    ] = ""
+    webhook_secret: Annotated[
+        str,
+        Meta(description="Signs webhooks: whsec_ and 24 to 64 random bytes in base64. Commas part several."),
     ] = ""
     metrics_host: Annotated[str, Meta(description="The address on which a role serves /metrics.")] = (
         "127.0.0.1"
@@ -100,6 +112,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def resolvers(self) -> list[str]:
         return _split(self.dns_servers)
+
+    @property
+    def webhook_keys(self) -> list[bytes]:
+        return _signing_keys(self.webhook_secret)
 
 
 FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
@@ -172,7 +188,7 @@ def _valid(name: str, value: object, origin: str) -> Any:
         if converted and name in _VALIDATORS:
             _VALIDATORS[name](converted)
     except (ValueError, OSError, msgspec.ValidationError) as error:
-        shown = "" if name.endswith("_url") else f" ({value!r})"
+        shown = "" if name.endswith(("_url", "_secret")) else f" ({value!r})"
         cause = f": {error}" if name in _VALIDATORS else ""
         raise BadInput(f"{origin} is not valid{shown}{cause}. Expected: {describe(name)}") from None
     return converted
@@ -184,6 +200,16 @@ def _split(text: str) -> list[str]:
 
 def _networks(text: str) -> list[Network]:
     return [ipaddress.ip_network(part, strict=False) for part in _split(text)]
+
+
+def _signing_keys(text: str) -> list[bytes]:
+    keys = []
+    for secret in _split(text):
+        encoded = re.fullmatch(r"(?:whsec_)?([A-Za-z0-9+/]{32,86})=*", secret)
+        if not encoded or len(encoded[1]) % 4 == 1:
+            raise ValueError('make one with `echo "whsec_$(openssl rand -base64 32)"`')
+        keys.append(base64.b64decode(encoded[1] + "=="))
+    return keys
 
 
 def _check_resolvers(text: str) -> None:
@@ -240,4 +266,5 @@ _VALIDATORS: dict[str, Any] = {
     "contact": _check_contact,
     "export_licence": _check_licence,
     "webhook_url": lambda url: _check_url(url, "http", "https"),
+    "webhook_secret": _signing_keys,
 }

@@ -1,0 +1,1 @@
+"""The listings that the operator watches: how they are chosen, and their metrics."""

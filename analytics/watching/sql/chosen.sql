@@ -1,0 +1,11 @@
+-- Each listing that a choice stands for, once for each such choice. A row whose name belongs to another source goes by
+-- its URL. Rows that are not live are those of scans and imports. A file is also known by its name alone.
+SELECT
+    toString(source) AS source, url, s.listing AS given_name, tier, added_at, retired_at IS NULL AS live,
+    if((s.listing, url) IN (SELECT listing, url FROM named_endpoints), s.listing, url) AS name,
+    arrayJoin(arrayFilter(
+        word -> word IN {choices:Array(String)},
+        ['*', name, url, source, if(startsWith(source, '/'), basename(source), source)]
+    )) AS choice
+FROM listing_spans AS s FINAL
+WHERE (retired_at IS NULL OR retired_at = added_at) AND url NOT IN opted_out_urls
