@@ -1,4 +1,4 @@
-"""Records a day's moves between eras and its changes to tool definitions."""
+"""Records a day's moves between eras and its changes to access and to tool definitions."""
 
 import itertools
 import re
@@ -31,6 +31,7 @@ Tools = dict[str, dict[str, Any]]
 
 
 def record_changes(store: Store, parameters: Mapping[str, Any]) -> None:
+    store.execute(sql(__package__, "access_changes"), **parameters)
     moves, changes = [], []
     for is_era, url, start, before, after in store.stream(sql(__package__, "changes"), **parameters):
         row = {"day": parameters["day"], "build": parameters["build"], "url": url, "round": start}

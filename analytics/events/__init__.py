@@ -1,1 +1,1 @@
-"""Webhooks: tells people of outages, recoveries, expiring certificates and tool changes of their servers."""
+"""Webhooks: tells people of their servers' outages, certificates, and changes of tools or access."""

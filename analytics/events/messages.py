@@ -17,6 +17,7 @@ _TOOL_CHANGES = {
     "reworded": "Reworded",
     "schema_changed": "New schema",
 }
+_ACCESS = {"none": "open", "unknown": "gated"}
 
 
 def message(event: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +58,11 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
         return f"Recovery: {subject} is back since {_time(details['ended_at'])}, after {lasted}."
     if event == "certificate_expiring":
         return f"The certificate of {subject} expires on {_time(details['expires_at'])}."
+    if event == "access_change":
+        before, after = (
+            _ACCESS.get(details[side], f"gated ({_some([details[side]])})") for side in ("from", "to")
+        )
+        return f"Access to {subject} has changed from {before} to {after}."
     changes = [f" {label}: {_some(details[key])}." for key, label in _TOOL_CHANGES.items() if details[key]]
     return f"The tools of {subject} have changed.{''.join(changes)}"
 

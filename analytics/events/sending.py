@@ -3,8 +3,10 @@
 There is no queue: what is due is read from the figures each time, less the ids that were delivered.
 """
 
+import json
 import logging
 import ssl
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,9 +15,9 @@ from typing import Any, NamedTuple
 import httpx
 
 from analytics.events.messages import message
+from analytics.events.signing import signed_headers
+from analytics.watching.choosing import CHOSEN, read_choices, unmatched
 from muster_core import __version__
-from muster_core.catalog.endpoint import BadUrl, normalise
-from muster_core.catalog.spelling import Spelling
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 
@@ -58,7 +60,7 @@ class Webhook:
         if self._waiting(_RECEIVER, now):
             return 0
         events = self._store.rows(
-            sql(__package__, "events"), choices=self._choices, oldest=now - GIVE_UP_AFTER
+            sql(__package__, "events", chosen=CHOSEN), choices=self._choices, oldest=now - GIVE_UP_AFTER
         )
         delivered = 0
         for event in events:
@@ -78,9 +80,7 @@ class Webhook:
         return delivered
 
     def _begin(self, now: datetime) -> list[str]:
-        given = filter(None, map(str.strip, self._settings.webhook_listings.split(",")))
-        spelling = Spelling(self._store)
-        choices = sorted({_as_catalogued(choice, spelling) for choice in given})
+        choices = read_choices(self._store, self._settings.webhook_listings or self._settings.watch)
         self._store.execute(
             sql(__package__, "begin_watch"),
             choices=[_FLEET, *choices],
@@ -88,19 +88,23 @@ class Webhook:
             round_seconds=self._settings.round_seconds,
         )
         if not choices:
-            log.warning("No server's events are sent until MUSTER_WEBHOOK_LISTINGS names listings, or is *.")
-        for row in self._store.rows(sql(__package__, "unmatched"), choices=choices):
-            log.warning("MUSTER_WEBHOOK_LISTINGS has %r, which is not in the catalog yet.", row["choice"])
+            log.warning("No server's events are sent until MUSTER_WATCH names listings, or is *.")
+        for choice in unmatched(self._store, choices) if self._settings.webhook_listings else ():
+            log.warning(
+                "MUSTER_WEBHOOK_LISTINGS has %r, which stands for no endpoint that is checked.", choice
+            )
         return choices
 
     def _post(self, body: dict[str, Any]) -> _Failure | None:
-        headers = {"User-Agent": f"Muster/{__version__}", "Webhook-Id": body["id"]}
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        headers = {"User-Agent": f"Muster/{__version__}", "Content-Type": "application/json"}
+        headers |= signed_headers(body["id"], int(time.time()), content, self._settings.webhook_keys)
         try:
             # As a stream, so that the reply's body is never read.
             with httpx.stream(
                 "POST",
                 self._settings.webhook_url,
-                json=body,
+                content=content,
                 headers=headers,
                 timeout=_TIMEOUT_SECONDS,
                 verify=self._trust,
@@ -135,10 +139,3 @@ class Webhook:
             seconds,
             extra={"id": event_id},
         )
-
-
-def _as_catalogued(choice: str, spelling: Spelling) -> str:
-    try:
-        return spelling.of_url(normalise(choice))
-    except BadUrl:
-        return spelling.within(choice)

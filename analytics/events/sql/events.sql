@@ -2,16 +2,11 @@
 -- so a discounted round yields none about a server, and one that waits is withdrawn when its round is discounted.
 WITH
     watched AS (
-        SELECT url, arraySort(groupUniqArray(listing)) AS listings,
+        SELECT url, arraySort(groupUniqArray(name)) AS listings,
             greatest(min(began_at), {oldest:DateTime('UTC')}) AS since,
             greatest(min(after_round), {oldest:DateTime('UTC')}) AS horizon
-        FROM (
-            SELECT url, if((s.listing, url) IN (SELECT listing, url FROM named_endpoints), s.listing, url) AS listing,
-                arrayJoin(['*', listing, url]) AS choice
-            FROM listing_spans AS s FINAL
-            WHERE (retired_at IS NULL OR retired_at = added_at) AND url NOT IN opted_out_urls
-        ) AS listed
-        JOIN (SELECT * FROM webhook_watches WHERE choice IN {choices:Array(String)}) AS chosen USING choice
+        FROM ($chosen) AS chosen
+        JOIN webhook_watches USING choice
         GROUP BY url
     ),
     recent AS (
@@ -71,6 +66,12 @@ WITH
                 'Tuple(added Array(String), removed Array(String), reworded Array(String), schema_changed Array(String), digits_only Bool)'
             ))
         FROM (SELECT * FROM tool_changes WHERE day >= toDate({oldest:DateTime('UTC')})) AS changes
+        JOIN watched USING url
+        WHERE round > horizon
+        UNION ALL
+        SELECT 'access_change', url, round, concatWithSeparator(' ', toString(toUInt32(round)), toString(to_kind)),
+            toJSONString(map('from', toString(from_kind), 'to', toString(to_kind)))
+        FROM (SELECT * FROM day_access_changes WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')})) AS changes
         JOIN watched USING url
         WHERE round > horizon
         UNION ALL

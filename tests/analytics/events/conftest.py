@@ -7,7 +7,9 @@ import pytest
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append((content, dict(self.headers)))
+        body = json.loads(content)
         self.server.posts.append(body)
         status, headers = self.server.answer(body)
         if status:
@@ -24,7 +26,7 @@ class _Handler(BaseHTTPRequestHandler):
 def receiver():
     """Keeps what is posted in `posts`. `answer` gives the status and headers; with no status it hangs up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.posts, server.answer = [], lambda _: (200, {})
+        server.posts, server.requests, server.answer = [], [], lambda _: (200, {})
         server.url = f"http://127.0.0.1:{server.server_port}/hook/s3cret"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server

@@ -1,0 +1,33 @@
+-- Each round in which a counted pass found a server open that was gated, or the reverse, or with another kind of login.
+-- A routine check cannot tell some kinds apart, so `unknown` differs only from `none`. An earlier day, up to 30 before,
+-- stands as one check at its start.
+INSERT INTO day_access_changes (day, build, url, round, from_kind, to_kind)
+WITH
+    seen AS (
+        SELECT * FROM (
+            SELECT endpoint, round, attempt, toString(access) AS kind FROM work_checks WHERE build = {build:UInt64}
+            UNION ALL
+            SELECT endpoint, toDateTime(day, 'UTC'), 1, multiIf(
+                assumeNotNull(gated), ifNull(nullIf(auth_kind, 'none'), 'unknown'),
+                has(findings, 'throttled'), ifNull(auth_kind, ''),
+                'none'
+            )
+            FROM day_observations
+            WHERE build IN {month:Array(UInt64)} AND day < {day:Date} AND gated IS NOT NULL
+        )
+        WHERE kind != ''
+    ),
+    varying AS (SELECT endpoint FROM seen GROUP BY endpoint HAVING min(cityHash64(kind)) != max(cityHash64(kind)))
+SELECT {day:Date}, {build:UInt64}, url, round, if(last = 'unknown' AND last_known NOT IN ('', 'none'), last_known, last) AS before, kind
+FROM (
+    SELECT endpoint, round, kind, anyLast(kind) OVER earlier AS last, anyLastIf(kind, kind != 'unknown') OVER earlier AS last_known
+    FROM (
+        SELECT endpoint, round, argMax(seen.kind, attempt) AS kind FROM seen
+        WHERE endpoint IN varying
+            AND cityHash64(endpoint, round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
+        GROUP BY endpoint, round
+    )
+    WINDOW earlier AS (PARTITION BY endpoint ORDER BY round ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+) AS compared
+JOIN (SELECT endpoint, url FROM work_endpoints WHERE build = {build:UInt64}) AS named USING endpoint
+WHERE toDate(round) = {day:Date} AND before NOT IN ('', kind) AND (has([before, kind], 'none') OR NOT has([before, kind], 'unknown'))
