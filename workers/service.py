@@ -16,6 +16,7 @@ from celery.worker import state
 from prometheus_client import generate_latest
 from redis import RedisError
 
+from muster_core import __version__
 from muster_core.broker.client import Broker, Heartbeat
 from muster_core.broker.queues import TASK, queues_of
 from muster_core.errors import MusterError
@@ -144,6 +145,7 @@ class Worker:
             spool_bytes=self._spool_bytes,
             refusal=self._refused_for,
             problems=self._problems,
+            version=__version__,
         )
         self._broker.beat(self._name, heartbeat)
 

@@ -8,7 +8,7 @@ than all its other queries.
 import threading
 from collections import defaultdict
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
@@ -16,17 +16,13 @@ import msgspec
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
+from analytics.freshness import is_stale
 from analytics.privacy.withholding import public_census, text_filter
 from analytics.simulated import is_simulated
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.records.check import FAILING, PASSING, Outcome
-from muster_core.records.plan import SLOW_TIER_ROUNDS
 from muster_core.store.client import Store, sql
 
-# The next check can come late in the next round, and is analysed when that closes.
-_FRESH_ROUNDS = 3
-_SLOW_FRESH_ROUNDS = _FRESH_ROUNDS + SLOW_TIER_ROUNDS - 1
-_GRACE = timedelta(minutes=1)
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
 
 
@@ -114,16 +110,16 @@ class SiteData:
         return [endpoint for _, endpoint in found]
 
     def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:
-        return self._older(endpoint.checked_at, _SLOW_FRESH_ROUNDS if endpoint.slow else _FRESH_ROUNDS, now)
+        return self._older(endpoint.checked_at, now, slow=endpoint.slow)
 
     def is_behind(self, now: datetime) -> bool:
         """Whether the fleet or its analysis has stopped."""
-        return self._older(self.last_round["round"] if self.last_round else None, _FRESH_ROUNDS, now)
+        return self._older(self.last_round["round"] if self.last_round else None, now)
 
-    def _older(self, moment: datetime | None, rounds: int, now: datetime) -> bool:
+    def _older(self, moment: datetime | None, now: datetime, *, slow: bool = False) -> bool:
         if not (moment and self.last_round):
             return True
-        return now - moment > timedelta(seconds=rounds * self.last_round["round_seconds"]) + _GRACE
+        return is_stale(moment, self.last_round["round_seconds"], now, slow=slow)
 
     @cached_property
     def _searchable(self) -> list[tuple[str, EndpointStatus]]:

@@ -43,7 +43,10 @@ class Heartbeat(msgspec.Struct, kw_only=True):
     """Why it takes no batches, and what to do about that."""
     problems: list[str] = []
     """What else `muster status` should say of it."""
+    version: str | None = None
     name: str = ""
+    clock_offset: float | None = None
+    """How many seconds its clock is ahead of Redis's. Earlier releases send neither this nor `version`."""
     at: float = 0
     """By Redis's clock, so that a worker whose own is wrong still shows as alive."""
 
@@ -159,7 +162,9 @@ class Broker:
         return [msgspec.json.decode(report, type=Report) for report in taken or []]
 
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:
+        asked_at = time.time()
         heartbeat.name, heartbeat.at = worker, self._now()
+        heartbeat.clock_offset = round((asked_at + time.time()) / 2 - heartbeat.at, 3)
         self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
 
     def leave(self, worker: str) -> None:

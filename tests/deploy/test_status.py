@@ -1,17 +1,22 @@
 """The screen for each kind of trouble. The roles' entries in Redis and the store are written by the test."""
 
+import json
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
+from analytics.build.analyze import analyze
 from muster.cli import main
 from muster.local.redis import local_redis
 from muster.local.shared_server import free_port
-from muster_core.broker.client import LEASE_KEY, Broker, Heartbeat, RoundState
+from muster.terminal.health import Patience, RegionHealth
+from muster_core.broker.client import LEASE_KEY, Broker, Heartbeat, RegionLoad, RoundState
 from muster_core.records.jobs import JOB_FORMAT, Batch
+from tests.analytics.history import check, url, write
 
 
 @pytest.fixture
@@ -33,8 +38,10 @@ def status(broker, tmp_path, monkeypatch):
         done = CliRunner().invoke(
             main, ["status", "--home", str(tmp_path), "--redis-url", broker.url, *flags]
         )
-        assert done.exit_code == (0 if done.stdout.startswith("Healthy.") else 1), done.output
-        return done.stdout
+        said = json.loads(done.stdout) if "--json" in flags else done.stdout
+        healthy = said["healthy"] if "--json" in flags else said.startswith("Healthy.")
+        assert done.exit_code == (0 if healthy else 1), done.output
+        return said
 
     return run
 
@@ -83,6 +90,72 @@ def test_each_region_has_its_own_trouble(store, broker, status):
         "old": "1 of 1 workers refuse to work",
         "thin": "coverage low: if all were busy, add workers",
     }
+
+
+def test_a_short_list_that_is_mostly_unmeasured_is_not_healthy(store, broker, status):
+    low, nothing = "coverage low: if all were busy, add workers", "its last round measured nothing"
+    cases = {(0, 1): nothing, (0, 19): nothing, (1, 3): low, (14, 19): low, (1, 2): "ok", (6, 10): "ok"}
+    now = datetime.now(UTC).replace(microsecond=0)
+    build = {"day": now.date(), "build": 1}
+    store.insert("day_builds", [build | {"rounds": 1}])
+    rows = [{"region": f"{part}-of-{whole}", "measured": part, "planned": whole} for part, whole in cases]
+    store.insert("day_rounds", [build | {"round": now} | row for row in rows])
+    for row in rows:
+        beat(broker, row["region"])
+    assert states(status("--clickhouse-url", store.url)) == {
+        row["region"]: state for row, state in zip(rows, cases.values(), strict=True)
+    }
+
+
+def test_patience_with_analysis_and_with_a_queue_follows_the_round(store, broker, status):
+    beat(broker, "calm")
+    closed = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=61)
+    store.insert("raw_plans", [{"round": closed, "closes_at": closed, "planned": 5}])
+    assert status("--json", "--clickhouse-url", store.url)["healthy"]
+    broker.set_round_state(RoundState(start=int(time.time()), seconds=120, planned=5))
+    [problem] = status("--json", "--clickhouse-url", store.url)["problems"]
+    assert "is not analysed" in problem
+
+    waited = RegionLoad("a", workers=1, processes=8, queued=1, waited=10)
+    assert [RegionHealth(waited, Patience(seconds)).state for seconds in (20, 1800)] == [
+        "falling behind: add workers",
+        "ok",
+    ]
+
+
+def test_it_is_not_healthy_while_the_watch_api_is_stale(store, broker, status):
+    beat(broker, "calm")
+    write(store, [check(url(0), datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=5))])
+    analyze(store)
+    [problem] = status("--json", "--clickhouse-url", store.url)["problems"]
+    assert problem.startswith("The figures are stale")
+
+
+def test_json_and_the_screen_give_each_worker_s_version_and_clock(store, broker, status, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("muster_core.broker.client.time", SimpleNamespace(time=lambda: 1000))
+        patch.setattr(broker, "_now", lambda: 1090.5)
+        beat(broker, "slow", version="9.1\x1b[2J")
+    slow = json.loads(broker.redis.hget("muster:workers", "slow")) | {"at": time.time()}
+    earlier = {"name": "old", "region": "old", "processes": 2, "busy": 0, "spool_bytes": 0, "at": time.time()}
+    broker.redis.hset("muster:workers", mapping={"slow": json.dumps(slow), "old": json.dumps(earlier)})
+
+    said = status("--json", "--clickhouse-url", store.url)
+    assert [(one["name"], one["version"], one["clock_offset_seconds"]) for one in said["workers"]] == [
+        ("old", None, None),
+        ("slow", "9.1\x1b[2J", -90.5),
+    ]
+    assert (said["healthy"], said["round"]["planned"], said["regions"][0]["coverage"]) == (True, 1200, None)
+    screen = status("--clickhouse-url", store.url)
+    assert re.search(r"^old +- +-\nslow +9\.1.* -90\.5 s$", screen, re.MULTILINE) and "\x1b" not in screen
+
+
+def test_a_fleet_that_is_away_or_has_planned_nothing_is_an_answer(store, broker, status):
+    beat(broker, "calm")
+    broker.set_round_state(None)
+    assert status("--json", "--clickhouse-url", store.url)["problems"] == ["No round has been planned yet."]
+    away = status("--json", "--redis-url", f"redis://127.0.0.1:{free_port()}")
+    assert "Cannot use Redis" in away["problems"][0] and away["regions"] == []
 
 
 def test_trouble_at_the_centre(store, broker, status):

@@ -1,3 +1,4 @@
+from muster_core import __version__
 from tests.rig import until
 from tests.wrong_clock import shifted
 
@@ -19,6 +20,8 @@ def test_a_worker_an_hour_fast_works_and_says_so_and_a_dispatcher_plans_nothing(
     stores = {"clickhouse_url": rig.store.url, "redis_url": rig.broker.url}
     until(lambda: "until they agree" in muster("status", **stores).stdout)
     assert rig.store.value("SELECT count() FROM plans") == 0
+    (beat,) = rig.broker.workers(30)
+    assert (beat.version, round(beat.clock_offset / 60)) == (__version__, 60)
 
     fast.process.terminate()
     rig.start("dispatcher")

@@ -11,7 +11,13 @@ from muster_core.runtime.settings import Settings
 
 @click.command("analytics")
 @with_settings(
-    "clickhouse_url", "metrics_port", "export_dir", "export_licence", "webhook_url", "webhook_listings"
+    "clickhouse_url",
+    "metrics_port",
+    "export_dir",
+    "export_licence",
+    "watch",
+    "webhook_url",
+    "webhook_listings",
 )
 def command(settings: Settings) -> None:
     """Run the analytics role, which keeps the figures up to date, publishes the export and sends webhooks."""
