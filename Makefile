@@ -83,7 +83,8 @@ redis:
 
 test-programs: redis
 	@scripts/need chromium chromium
-	@scripts/need promtool prometheus
+	@scripts/need --no-service promtool prometheus
+	@scripts/need --no-service prometheus-alertmanager prometheus-alertmanager
 	@scripts/need openssl openssl
 	@scripts/need curl curl
 	@scripts/need node nodejs node

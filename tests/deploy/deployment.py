@@ -195,7 +195,9 @@ class Deployment(ExitStack):
 
     def start_prometheus(self):
         path = self.deploy / "centre/prometheus/prometheus.yml"
-        config = path.read_text().replace("15s", "2s")
+        config = (
+            path.read_text().replace("15s", "2s").replace("alertmanager:9093", f"127.0.0.1:{free_port()}")
+        )
         path.write_text(re.sub(r"(\w+):9100", lambda match: f"127.0.0.1:{self.ports[match[1]]}", config))
         flags = [
             f"--config.file={path}",

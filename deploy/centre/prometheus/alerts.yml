@@ -34,7 +34,12 @@ groups:
           runbook: docs/runbook.md#backloggrowing
 
       - alert: CoverageLow
-        expr: max by (region) (muster_round_coverage_ratio < 0.8 and muster_round_planned_checks >= 20)
+        # On a short list, a few servers that keep probes out are no fault of the fleet's.
+        expr: |
+          max by (region) (
+            muster_round_coverage_ratio < 0.5
+            or muster_round_coverage_ratio < 0.8 and round((1 - muster_round_coverage_ratio) * muster_round_planned_checks) > 4
+          )
         for: 5m
         labels: {severity: ticket}
         annotations:
@@ -94,3 +99,59 @@ groups:
         annotations:
           summary: A registry has not been synced for two days.
           runbook: docs/runbook.md#syncstale
+
+      - alert: WatchStopped
+        expr: |
+          muster_watch_series > muster_watch_limit
+          or muster_analysis_timestamp_seconds unless muster_watch_limit
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: No watched server has metrics, so none can raise an alert.
+          runbook: docs/runbook.md#watchstopped
+
+      - alert: WatchUnmatched
+        expr: max(muster_watch_unmatched_entries) > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: An entry of MUSTER_WATCH stands for no endpoint that is checked.
+          runbook: docs/runbook.md#watchunmatched
+
+      # These keep the catalog's labels, for routing. They look back 5 minutes, so a restart of analytics resolves none.
+      - alert: ServerDown
+        # Not muster_endpoint_up: an unmeasured round must not pass for a recovery.
+        expr: max without (job, instance, role) (last_over_time(muster_endpoint_failed_rounds[5m])) >= 2
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.url }} has failed {{ $value }} rounds in a row."
+          runbook: docs/runbook.md#serverdown
+
+      - alert: ServerUnmeasured
+        expr: max without (job, instance, role) (last_over_time(muster_endpoint_stale[5m])) == 1
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.url }} has no recent verdict, so an outage would go unseen."
+          runbook: docs/runbook.md#serverunmeasured
+
+      - alert: CertificateExpiring
+        expr: |
+          max without (job, instance, role) (last_over_time(muster_endpoint_certificate_expiry_timestamp_seconds[5m]))
+          < time() + 14 * 86400
+        labels: {severity: ticket}
+        annotations:
+          summary: "The certificate of {{ $labels.url }} ends at {{ $value | humanizeTimestamp }}."
+          runbook: docs/runbook.md#certificateexpiring
+
+      - alert: ToolsChanged
+        # For an hour from when Prometheus first saw the change, which may be long after its round.
+        expr: |
+          max without (job, instance, role) (last_over_time(muster_endpoint_tools_changed_timestamp_seconds[5m]))
+          > time() - 86400
+          unless max without (job, instance, role) (last_over_time(muster_endpoint_tools_changed_timestamp_seconds[5m]))
+          == max without (job, instance, role) (max_over_time(muster_endpoint_tools_changed_timestamp_seconds[1d] offset 1h))
+        labels: {severity: ticket}
+        annotations:
+          summary: "The tools of {{ $labels.url }} have changed."
+          runbook: docs/runbook.md#toolschanged

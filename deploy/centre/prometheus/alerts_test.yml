@@ -51,13 +51,13 @@ tests:
               summary: Batches wait for a worker in eu.
               runbook: docs/runbook.md#backloggrowing
 
-  - name: a handful of checks says nothing about coverage
+  - name: a handful of checks may lack half, but not all
     interval: 1m
     input_series:
-      - {series: 'muster_round_coverage_ratio{region="eu"}', values: 0.8x10 0.5x10}
+      - {series: 'muster_round_coverage_ratio{region="eu"}', values: 0.8x10 0.5x10 1x10}
       - {series: 'muster_round_planned_checks{region="eu"}', values: 1000x21}
-      - {series: 'muster_round_coverage_ratio{region="us"}', values: 0.5x21}
-      - {series: 'muster_round_planned_checks{region="us"}', values: 4x21}
+      - {series: 'muster_round_coverage_ratio{region="us"}', values: 0.5x21 0x10}
+      - {series: 'muster_round_planned_checks{region="us"}', values: 4x32}
       - {series: 'muster_round_discounted{region="eu"}', values: 0x21}
       - {series: 'muster_round_discounted{region="us"}', values: 0x10 1x10}
     alert_rule_test:
@@ -69,6 +69,13 @@ tests:
           - exp_labels: {severity: ticket, region: eu}
             exp_annotations:
               summary: eu measured 50% of its last round.
+              runbook: docs/runbook.md#coveragelow
+      - alertname: CoverageLow
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: ticket, region: us}
+            exp_annotations:
+              summary: us measured 0% of its last round.
               runbook: docs/runbook.md#coveragelow
       - alertname: RoundDiscounted
         eval_time: 11m
@@ -165,3 +172,84 @@ tests:
             exp_annotations:
               summary: A registry has not been synced for two days.
               runbook: docs/runbook.md#syncstale
+
+  - name: a watch that is over its limit, or cannot be read
+    interval: 1m
+    input_series:
+      - {series: muster_analysis_timestamp_seconds, values: 0+60x90}
+      - {series: muster_watch_series, values: 70x20 77x20 70x50}
+      - {series: muster_watch_limit, values: 70x60 stale}
+      - {series: muster_watch_unmatched_entries, values: 1x10 0x10 1x70}
+    alert_rule_test:
+      - {alertname: WatchStopped, eval_time: 20m}
+      - alertname: WatchStopped
+        eval_time: 35m
+        exp_alerts: &watch
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: No watched server has metrics, so none can raise an alert.
+              runbook: docs/runbook.md#watchstopped
+      - {alertname: WatchStopped, eval_time: 60m}
+      - {alertname: WatchStopped, eval_time: 75m, exp_alerts: *watch}
+      - {alertname: WatchUnmatched, eval_time: 70m}
+      - alertname: WatchUnmatched
+        eval_time: 85m
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: An entry of MUSTER_WATCH stands for no endpoint that is checked.
+              runbook: docs/runbook.md#watchunmatched
+
+  - name: one failed round is no outage, and a restart of analytics is no recovery
+    interval: 1m
+    input_series:
+      - {series: 'muster_endpoint_failed_rounds{job="analytics", url="a", team="x"}', values: 0 1 2 stale _ 2 0}
+      - {series: 'muster_endpoint_stale{job="analytics", url="a", team="x"}', values: 0 1x10 0 1x40}
+    alert_rule_test:
+      - {alertname: ServerDown, eval_time: 1m}
+      - alertname: ServerDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: page, url: a, team: x}
+            exp_annotations:
+              summary: a has failed 2 rounds in a row.
+              runbook: docs/runbook.md#serverdown
+      - {alertname: ServerDown, eval_time: 6m}
+      - {alertname: ServerUnmeasured, eval_time: 35m}
+      - alertname: ServerUnmeasured
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: ticket, url: a, team: x}
+            exp_annotations:
+              summary: a has no recent verdict, so an outage would go unseen.
+              runbook: docs/runbook.md#serverunmeasured
+
+  - name: a certificate comes within 14 days, and is renewed
+    interval: 1m
+    input_series:
+      - {series: 'muster_endpoint_certificate_expiry_timestamp_seconds{url="a"}', values: 1209900x10 9000000x5}
+    alert_rule_test:
+      - {alertname: CertificateExpiring, eval_time: 4m}
+      - alertname: CertificateExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: ticket, url: a}
+            exp_annotations:
+              summary: The certificate of a ends at 1970-01-15 00:05:00 +0000 UTC.
+              runbook: docs/runbook.md#certificateexpiring
+      - {alertname: CertificateExpiring, eval_time: 12m}
+
+  - name: an old change of tools is no news, and one that is analysed two hours late is
+    interval: 1m
+    input_series:
+      - {series: 'muster_endpoint_tools_changed_timestamp_seconds{url="a"}', values: -90000x129 600x70}
+    alert_rule_test:
+      - {alertname: ToolsChanged, eval_time: 5m}
+      - alertname: ToolsChanged
+        eval_time: 135m
+        exp_alerts:
+          - exp_labels: {severity: ticket, url: a}
+            exp_annotations:
+              summary: The tools of a have changed.
+              runbook: docs/runbook.md#toolschanged
+      - {alertname: ToolsChanged, eval_time: 195m}

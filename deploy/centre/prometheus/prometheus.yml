@@ -4,6 +4,10 @@ global:
 
 rule_files: [alerts.yml]
 
+alerting:
+  alertmanagers:
+    - static_configs: [{targets: ["alertmanager:9093"]}]
+
 scrape_configs:
   - job_name: dispatcher
     static_configs: [{targets: ["dispatcher:9100"]}]

@@ -38,7 +38,7 @@ def test_several_labels_in_one_cell(cell):
         ("url=x", "url is reserved"),
         ("severity=page", "severity is reserved"),
         ("team=a;team=b", "two values"),
-        ("team=a\x1b[2J", "invisible"),
+        ("team=a\u202eb", "invisible"),
         ("team=" + "x" * 129, "longer than 128"),
         (";".join(f"n{n}=x" for n in range(11)), "more than 10"),
         ("a " * 2000 + "b", "too long"),
