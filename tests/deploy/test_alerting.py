@@ -1,4 +1,4 @@
-"""From a lab server to a team's receiver, through a fleet, Prometheus and Alertmanager, routed as the docs show."""
+"""From a lab server through a fleet, Prometheus and Alertmanager to a team, routed as the docs show."""
 
 import json
 import re

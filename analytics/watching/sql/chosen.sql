@@ -1,11 +1,13 @@
 -- Each listing that a choice stands for, once for each such choice. A row whose name belongs to another source goes by
--- its URL. Rows that are not live are those of scans and imports. A file is also known by its name alone.
+-- its URL. Rows that are not live are those of scans and imports. A file is also known by its name alone, and a
+-- registry by its root.
 SELECT
     toString(source) AS source, url, s.listing AS given_name, tier, added_at, retired_at IS NULL AS live,
     if((s.listing, url) IN (SELECT listing, url FROM named_endpoints), s.listing, url) AS name,
+    if(startsWith(source, '/'), basename(source), replaceRegexpOne(source, '(/v0[.]1)?/servers$', '')) AS short_source,
     arrayJoin(arrayFilter(
         word -> word IN {choices:Array(String)},
-        ['*', name, url, source, if(startsWith(source, '/'), basename(source), source)]
+        ['*', name, url, source, short_source, short_source || '/']
     )) AS choice
 FROM listing_spans AS s FINAL
 WHERE (retired_at IS NULL OR retired_at = added_at) AND url NOT IN opted_out_urls

@@ -2,6 +2,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -10,7 +11,7 @@ from analytics.watching.metrics import WatchedServers
 from dispatcher.catalog.opt_outs import set_opt_outs
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
-from tests.analytics.history import ERROR, at, check, entry, url, write
+from tests.analytics.history import ERROR, at, check, entry, listing, url, write
 from tests.dispatcher.catalog.conftest import add, read
 
 __all__ = ["add", "read"]
@@ -87,6 +88,8 @@ def test_listings_are_chosen_by_name_url_or_source_and_carry_their_labels(store,
     assert chosen("theirs.csv").keys() == {(url(3), url(3)), ("b", url(1))}
     assert chosen(f"{tmp_path}/./ours.csv").keys() == {*a, ("b", url(1)), (masked, masked)}
     assert len(chosen("*, a")) == 4 and not caplog.text
+    store.insert("listing_spans", [replace(listing("c", url(5)), source="https://r.test/v0.1/servers")])
+    assert chosen("https://r.test") == {("c", url(5)): {}}
     assert chosen(f"out, {url(9)}?token=s3cr3t-0ther") == {}
     assert caplog.text.count("stands for no endpoint") == 2
 
