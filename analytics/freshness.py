@@ -10,7 +10,9 @@ _FRESH_ROUNDS = 3
 _GRACE = timedelta(minutes=1)
 _LAST_ANALYSED = """
 SELECT round, round_seconds FROM plans
-WHERE round = (SELECT max(round) FROM rounds WHERE day = (SELECT max(day) FROM analysed_days WHERE rounds > 0))
+WHERE round = (
+    SELECT max(round) FROM rounds WHERE day = (SELECT max(day) FROM analysed_days WHERE rounds > 0)
+)
 """
 
 

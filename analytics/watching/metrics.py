@@ -1,4 +1,4 @@
-"""A few series for each watched listing. The store is read only when it has news, but age is judged each time."""
+"""A few series for each watched listing. They are read when the store has news, and aged each time."""
 
 import logging
 from collections.abc import Callable, Iterator

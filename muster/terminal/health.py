@@ -131,7 +131,7 @@ def store_problems(store: Store, patience: Patience) -> list[str]:
         problems.append("ClickHouse cannot write: its disk is full. Free some space.")
     if (seconds := store.value(sql(__package__, "unanalysed_seconds"))) > patience.for_analysis:
         problems.append(
-            f"A round closed {seconds:,} s ago and is not analysed. Start `muster analytics`, or read its log."
+            f"A round closed {seconds:,} s ago and is not analysed. Is `muster analytics` running?"
         )
     if (last := last_analysed(store)) and is_stale(*last, trusted_now(store)):
         problems.append("The figures are stale: the site and the watch API cannot tell any server's state.")

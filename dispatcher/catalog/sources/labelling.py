@@ -6,7 +6,9 @@ from dispatcher.catalog.files.labels import Labels
 from muster_core.store.client import Store
 from muster_core.store.clocks import after_last
 
-_STORED = "SELECT listing, url, labels FROM listing_labels FINAL WHERE source = {source:String} AND notEmpty(labels)"
+_STORED = """
+SELECT listing, url, labels FROM listing_labels FINAL WHERE source = {source:String} AND notEmpty(labels)
+"""
 
 
 def stored_labels(store: Store, source: str) -> dict[tuple[str, str], Labels]:

@@ -70,8 +70,8 @@ def test_each_series_follows_the_verdicts_and_goes_when_they_are_stale(store, ad
 
 def test_listings_are_chosen_by_name_url_or_source_and_carry_their_labels(store, add, tmp_path, caplog):
     secret = f"{url(2)}?api_key=s3cr3t-t0k3n"
-    ours = f"""name,url,labels\na,{url(0)},"team=search; note=say ""hi"" \\"\nb,{url(1)},\n,{secret},k=s3cr3t-t0k3n"""
-    add(ours, at(0), "ours.csv")
+    ours = f"""name,url,labels\na,{url(0)},"team=search; note=say ""hi"" \\"\n"""
+    add(f"{ours}b,{url(1)},\n,{secret},k=s3cr3t-t0k3n", at(0), "ours.csv")
     add(f"name,url,labels\na,{url(3)},team=other\nb,{url(1)},team=ads\nout,{url(4)},", at(0, 1), "theirs.csv")
     set_opt_outs(store, "operator", [url(4)], [], at(0))
     masked = store.value("SELECT url FROM {secrets}.secret_urls")
