@@ -164,7 +164,7 @@ class Broker:
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:
         asked_at = time.time()
         heartbeat.name, heartbeat.at = worker, self._now()
-        heartbeat.clock_offset = round((asked_at + time.time()) / 2 - heartbeat.at, 3)
+        heartbeat.clock_offset = round(1000 * ((asked_at + time.time()) / 2 - heartbeat.at)) / 1000
         self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
 
     def leave(self, worker: str) -> None:
