@@ -1,5 +1,4 @@
 import inspect
-import itertools
 import os
 import subprocess
 import sys
@@ -8,13 +7,12 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from muster.local.clickhouse import embedded_store
-from tests.databases import scratch_store
+from tests.databases import reused_store
 from tests.wrong_clock import shifted
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
-_databases = itertools.count()
 _STARTERS = {"embedded_store", "open_store", "local_redis", "subprocess"}
 
 
@@ -75,8 +73,8 @@ def clickhouse(tmp_path_factory):
 
 @pytest.fixture
 def store(clickhouse):
-    """A migrated database of the test's own."""
-    with scratch_store(f"{clickhouse.write}_{next(_databases)}") as store:
+    """A migrated, empty database."""
+    with reused_store(f"{clickhouse.write}_test") as store:
         yield store
 
 

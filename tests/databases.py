@@ -1,9 +1,21 @@
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from clickhouse_connect.driver.binding import quote_identifier
 
+from muster_core.errors import StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
+
+_SCHEMA = """
+SELECT groupArraySorted(1000)(create_table_query),
+    (SELECT groupArraySorted(1000)(version) FROM schema_migrations)
+FROM system.tables WHERE database IN (currentDatabase(), currentDatabase() || '_secrets')
+"""
+_FILLED = """
+SELECT database, name FROM system.tables
+WHERE database IN (currentDatabase(), currentDatabase() || '_secrets')
+    AND engine != 'View' AND total_rows > 0 AND name != 'schema_migrations'
+"""
 
 
 @contextmanager
@@ -12,8 +24,34 @@ def scratch_store(url):
     with Store(url) as store:
         migrate(store)
         yield store
+        _drop(store)
+
+
+@contextmanager
+def reused_store(url):
+    """An empty store. Migrating takes a second, so it is kept for the next unless its schema changed."""
+    with Store(url) as store:
+        migrate(store)
+        for table in store.rows(_FILLED):
+            store.execute("TRUNCATE TABLE {database:Identifier}.{name:Identifier}", **table)
+        schema = store.rows(_SCHEMA)
+        try:
+            yield store
+        finally:
+            with Store(url) as after:
+                if _schema_of(after) != schema:
+                    _drop(after)
+
+
+def _schema_of(store):
+    with suppress(StoreRefused):
+        return store.rows(_SCHEMA)
+
+
+def _drop(store):
+    with Store(store.url.rpartition("/")[0] + "/system") as server:
         for name in (store.secrets_database, store.database):
-            store.execute(f"DROP DATABASE IF EXISTS {quote_identifier(name)}")
+            server.execute(f"DROP DATABASE IF EXISTS {quote_identifier(name)}")
 
 
 def as_before_the_move(store):

@@ -10,7 +10,7 @@ from analytics.build.analyze import analyze
 from analytics.export.daily import export_now
 from analytics.importing.exports import import_export
 from tests.analytics.history import at, check, entry, listing, table, url, write
-from tests.databases import scratch_store
+from tests.databases import reused_store
 
 NOW = at(3)
 SHY = "https://mcp.shy-corp.com/private"
@@ -109,7 +109,7 @@ def all_text(folder):
 
 @contextmanager
 def other_store(store):
-    with scratch_store(f"{store.url}_other") as other:
+    with reused_store(f"{store.url}_other") as other:
         yield other
 
 
