@@ -87,7 +87,8 @@ redis:
 # Debian has no small S3 server. Without micromamba, put a `minio` on the PATH.
 test-programs: redis $(if $(shell command -v minio),,.tools/s3/bin/minio)
 	@scripts/need chromium chromium
-	@scripts/need promtool prometheus
+	@scripts/need --no-service promtool prometheus
+	@scripts/need --no-service prometheus-alertmanager prometheus-alertmanager
 	@scripts/need openssl openssl
 	@scripts/need curl curl
 	@scripts/need node nodejs node
