@@ -28,7 +28,7 @@ from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
 from muster.lab import script
 from muster.lab.servers import KINDS
-from muster.lab.traits import FRONTS, registry_reply, traits_of
+from muster.lab.traits import registry_reply, traits_of
 from muster.local.services import open_store
 from muster_core.catalog.endpoint import identity_provider_of, provider_of
 from muster_core.catalog.listing import Listing
@@ -125,7 +125,7 @@ class _Life:
         seen: dict[str, Any] = {"outcome": kind.outcome, "reason": _REASONS.get(name, ""), "era": kind.era}
         seen |= {"protocol_version": kind.version, "certificate_expires_at": self._certificate_ends}
         traits = self.traits
-        seen |= (traits.front or FRONTS[0])._asdict() | {"ipv6": traits.ipv6, "platform": traits.platform}
+        seen |= traits.front._asdict() | {"ipv6": traits.ipv6, "platform": traits.platform}
         if kind.outcome == "gated":
             seen |= {"identity_provider": identity_provider_of(self.url, traits.issuer_host)}
             return seen | {"auth_kind": "oauth", "oauth_pkce": True, "oauth_registration": True}

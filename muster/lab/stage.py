@@ -11,7 +11,7 @@ import trustme
 from muster.lab.listener import Lab, Request
 from muster.lab.script import PLATFORM, PLATFORM_HEADER, Server, population
 from muster.lab.servers import JSON_LABEL, Reply, event, reply_to
-from muster.lab.traits import FRONTS, IDENTITY_HOSTS, Front, Traits, traits_of
+from muster.lab.traits import FRONTS, Front, Traits, traits_of
 
 _HEADERS = {
     PLATFORM: PLATFORM_HEADER,
@@ -27,8 +27,11 @@ class Stage:
         """`fault` sees each request first."""
         self._fault = fault
         self._servers = {server.path: server for server in population()}
-        self._fronts = {server.host: traits_of(server).front for server in self._servers.values()}
-        self._fronts |= dict.fromkeys(IDENTITY_HOSTS, FRONTS[0])
+        self._fronts = {
+            server.host: traits.front
+            for server in self._servers.values()
+            if (traits := traits_of(server)).live_tls
+        }
         self._ipv6 = {server.host for server in self._servers.values() if traits_of(server).ipv6}
         self._ports: dict[Front | None, int] = {}
 
@@ -51,7 +54,7 @@ class Stage:
         return host in self._ipv6
 
     def _origin(self, host: str) -> str:
-        front = self._fronts[host]
+        front = self._fronts.get(host)
         return f"{'https' if front else 'http'}://{host}:{self._ports[front]}"
 
     def _context(self, front: Front, authority: trustme.CA) -> ssl.SSLContext:

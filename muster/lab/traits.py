@@ -29,7 +29,9 @@ _on_the_platform = cache(on_the_platform)
 
 
 class Traits(NamedTuple):
-    front: Front | None
+    front: Front
+    live_tls: bool
+    """Few have it, since each worker process that meets TLS must load its roots within a short round."""
     ipv6: bool
     platform: str | None
     sdk: str
@@ -44,11 +46,12 @@ class Traits(NamedTuple):
 @cache
 def traits_of(server: Server) -> Traits:
     by_host, own = random.Random(server.host), random.Random(f"traits of {server.name}")
-    front = by_host.choices([*FRONTS, None], [10, 5, 3, 2])[0]
+    front = by_host.choices(FRONTS, [10, 5, 3])[0]
     platform = by_host.choice(["cloudflare", "cloudflare", "vercel", "render", None, None])
     handshake = server.kind in ("session", "streaming", "stateless")
     return Traits(
         front=front,
+        live_tls=handshake and server.host.startswith("mcp.provider-") and by_host.random() < 0.12,
         ipv6=by_host.random() < 0.4,
         platform=None
         if server.kind == "sse"

@@ -1,7 +1,7 @@
 from muster.lab.resolver import resolver
 from muster.lab.servers import KINDS
 from muster.lab.stage import Stage
-from muster.lab.traits import traits_of
+from muster.lab.traits import FRONTS, traits_of
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from tests.workers.probe.probing import probe_all
@@ -14,14 +14,14 @@ def test_the_probe_finds_the_traits_that_the_lab_acts_out(tmp_path):
     roots = tmp_path / "roots.pem"
     with Stage(lambda _: None).listening(roots) as stage, resolver(has_ipv6=stage.has_ipv6) as dns:
         settings = Settings(ca_file=str(roots), dns_servers=dns, allow_networks="127.0.0.1/32")
-        urls = {
-            (server.kind, traits.sdk, traits.null_cursor, IDENTITY_PROVIDERS.get(traits.issuer_host)): (
-                server,
-                url,
-            )
-            for server, url in stage.urls().items()
-            if KINDS[server.kind].outcome in ("up", "gated") and (traits := traits_of(server))
-        }.values()
+        one_of_each = {}
+        for server, url in stage.urls().items():
+            traits = traits_of(server)
+            if KINDS[server.kind].outcome in ("up", "gated"):
+                own = (traits.sdk, traits.null_cursor, IDENTITY_PROVIDERS.get(traits.issuer_host))
+                one_of_each[traits.front if traits.live_tls else (server.kind, *own)] = server, url
+        assert one_of_each.keys() >= {*FRONTS}
+        urls = one_of_each.values()
         results = probe_all([Job(url=url, deep=True) for _, url in urls], settings=settings)
         modern = next(url for server, url in urls if server.kind == "dual")
         [routine] = probe_all([Job(url=modern, era="modern")], settings=settings)
@@ -32,7 +32,9 @@ def test_the_probe_finds_the_traits_that_the_lab_acts_out(tmp_path):
         check, traits = result.check, traits_of(server)
         assert (check.outcome, check.era, check.protocol_version) == KINDS[server.kind]
         assert (check.platform, check.ipv6) == (traits.platform, traits.ipv6)
-        assert (check.tls_version, check.certificate_issuer, check.http2) == (traits.front or (None,) * 3)
+        assert (check.tls_version, check.certificate_issuer, check.http2) == (
+            traits.front if traits.live_tls else (None,) * 3
+        )
         if check.outcome == "gated":
             assert check.identity_provider == IDENTITY_PROVIDERS.get(traits.issuer_host, "own-domain")
         else:
