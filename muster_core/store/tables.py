@@ -14,7 +14,8 @@ _PUBLIC = """
 """
 _INTERNAL = """
     analysis_claims work_endpoints work_checks work_uncounted day_memory day_observations
-    robots_reads imported_days joined_urls webhook_watches webhook_deliveries listing_labels day_access_changes
+    robots_reads imported_days joined_urls webhook_watches webhook_deliveries
+    listing_labels day_access_changes
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()
 SECRET_TABLES = ["secret_urls", "masking_keys"]
