@@ -16,6 +16,8 @@ class _Answer(socketserver.BaseRequestHandler):
         name, reply = question.q.qname, question.reply()
         self.server.asked.append(str(name))
         fault = self.server.fault or self.server.faults_by_name.get(str(name))
+        if self.server.cached is not None and str(name) not in self.server.cached:
+            fault = "SERVFAIL"
         if fault == "silence":
             return
         if fault:
@@ -29,9 +31,13 @@ class _Answer(socketserver.BaseRequestHandler):
 
 @contextmanager
 def failing_resolver(fault=None):
-    """Set `fault`, or `faults_by_name` with a final dot. `address` is for the `dns_servers` setting."""
+    """Set `fault`, or `faults_by_name` with a final dot. `address` is for the `dns_servers` setting.
+
+    With `cached`, it is a forwarder whose upstream is away, and which still has those names.
+    """
     with socketserver.UDPServer(("127.0.0.1", 0), _Answer) as server:
         server.fault, server.faults_by_name, server.asked = fault, {}, []
+        server.cached = None
         server.address = f"127.0.0.1:{server.server_address[1]}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -2,8 +2,9 @@
 
 import random
 import time
+from collections import Counter
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from itertools import takewhile
 from typing import Any
@@ -20,24 +21,35 @@ from analytics.build.days import (
 )
 from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import LISTED_SPANS, settle_day
+from analytics.discounts.recording import LISTED_SPANS, Tally, settle_day
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
+from muster_core.errors import StoreRefused
 from muster_core.method.tries import NO_CONTACT, SILENT
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
+from muster_core.store.errors import STAY_ON_ONE_SERVER
 from muster_core.store.lock import locked
+from muster_core.store.one_server import SERVER
 
 CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
-_PARTS = {"closed_rounds": CLOSED_ROUNDS, "listed_spans": LISTED_SPANS, **FIELD_SQL}
+_PARTS = {"closed_rounds": CLOSED_ROUNDS, "listed_spans": LISTED_SPANS, "server": SERVER, **FIELD_SQL}
+# A late check or another run can spoil a build too, but hardly this often in a row.
+_MOST_SPOILT_BUILDS = 3
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
 SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
 WHERE database = currentDatabase() AND active AND match(table, '^day_') AND table != 'day_builds'
     AND toDate(toUInt64OrZero(splitByChar('-', partition_id)[-1]) DIV {builds_a_day:UInt64}) > {last:Date}
+GROUP BY table
+"""
+_OWN_PARTITIONS = """
+SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
+WHERE database = currentDatabase() AND active AND match(table, '^(day|work)_')
+    AND toUInt64OrZero(splitByChar('-', partition_id)[-1]) = {build:UInt64}
 GROUP BY table
 """
 
@@ -59,6 +71,9 @@ class _Build:
         for step in steps:
             store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
 
+    def ask(self, store: Store, query: str, **more: Any) -> dict[str, Any]:
+        return store.rows(sql(__package__, query, **_PARTS), **self.parameters, **more)[0]
+
 
 def analyze(
     store: Store, now: datetime | None = None, as_of: date | None = None, *, polling: bool = False
@@ -70,6 +85,7 @@ def analyze(
     """
     now = now or trusted_now(store)
     shown: list[DayInputs] = []
+    spoilt: Counter[date] = Counter()
     outdated = first_outdated(store, survey(store, now, as_of), read_checks=not polling) is not None
     outdated = outdated or (not polling and has_bare_rows(store))
     while outdated:
@@ -79,7 +95,7 @@ def analyze(
             if days and not as_of:
                 _withdraw_after(store, days[-1].day)
             builds = _plan(days, first_outdated(store, days, read_checks=not polling))
-            done = list(takewhile(lambda build: _build_and_show(store, build), builds))
+            done = list(takewhile(lambda build: _build_and_show(store, build, spoilt), builds))
         shown += [build.day for build in done]
         # A run that was suspended, and so lost the lock, may find that another has overtaken it.
         outdated = len(done) < len(builds)
@@ -121,16 +137,26 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
     }
 
 
-def _build_and_show(store: Store, build: _Build) -> bool:
-    """False if another run has overtaken this one."""
+def _build_and_show(store: Store, build: _Build, spoilt: Counter[date]) -> bool:
+    """False if another run has overtaken this one, or if its tables do not add up."""
     day = build.day
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
     checks = checks_digest(store, day)
+    stored = build.ask(store, "day_rows")
     # A query uses about one core, so some run beside the rest.
     with ThreadPoolExecutor(1) as beside:
-        if day.rounds:
-            _judge(store, build, beside)
+        tally = _judge(store, build, beside) if day.rounds else Tally()
         _derive(store, build, beside)
+    verified = build.ask(store, "verify", **stored, **asdict(tally))
+    if wrong := [name for name, holds in verified.items() if not holds]:
+        _drop_partitions(store, _OWN_PARTITIONS, build=build.parameters["build"])
+        spoilt[day.day] += 1
+        if spoilt[day.day] < _MOST_SPOILT_BUILDS:
+            return False
+        raise StoreRefused(
+            f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
+            f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
+        )
     build.run(store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks)
     if not store.value(_IS_SHOWN, **build.parameters):
         return False
@@ -138,13 +164,13 @@ def _build_and_show(store: Store, build: _Build) -> bool:
     return True
 
 
-def _judge(store: Store, build: _Build, beside: Executor) -> None:
+def _judge(store: Store, build: _Build, beside: Executor) -> Tally:
     """Stages the day's checks and finds those that do not count."""
     day = build.day.day
     staged = beside.submit(lambda: build.run(store, "stage_plans", addresses=odd_addresses(store, day)))
     build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT], known=[*REASONS])
     staged.result()
-    settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
+    return settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
 
 
 def _derive(store: Store, build: _Build, beside: Executor) -> None:

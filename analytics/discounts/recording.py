@@ -2,13 +2,14 @@
 
 import itertools
 from collections import Counter
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analytics.discounts.checks import Checks
+from analytics.discounts.checks import Checks, any_by
 from analytics.discounts.history import History
 from analytics.discounts.incidents import Incidents
 from analytics.discounts.loading import StagedDay
@@ -31,7 +32,24 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 """
 
 
-def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> None:
+@dataclass
+class Tally:
+    """What settling a day saw, which the day's tables must bear out."""
+
+    read_checks: int = 0
+    region_rounds: int = 0
+    passes: int = 0
+    fails: int = 0
+
+    def add(self, checks: Checks, counts: NDArray[np.bool_], endpoints: int) -> None:
+        passed = any_by(checks.endpoint, checks.passed & counts, endpoints)
+        failed = any_by(checks.endpoint, checks.failed & counts, endpoints)
+        self.read_checks += len(counts)
+        self.passes += int(np.count_nonzero(passed))
+        self.fails += int(np.count_nonzero(failed & ~passed))
+
+
+def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> Tally:
     """`carried` is the build of the last earlier day that had rounds."""
     with store.client() as client:
         archive = client.raw_query(_MEMORY, {"carried": carried, "method": method}, fmt="RawBLOB")
@@ -44,13 +62,14 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
         for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
     }
 
-    uncounted = []
+    uncounted, tally = [], Tally(region_rounds=len(region_rounds))
     for (start, parts), checks in zip(rounds.items(), staged.rounds([*rounds]), strict=True):
         decisions = {name: row["decided"] for name, row in parts.items() if row["decided"] is not None}
         regions = [name if name in parts else "" for name in staged.regions]
         tries = max(row["tries"] for row in parts.values())
         settled = settle_round(history, start, checks, regions, decisions, tries)
         incidents.note(start, checks, settled)
+        tally.add(checks, settled.counts, len(history.endpoint_keys))
         for name, judgement in settled.regions.items():
             first = checks.where((checks.region == regions.index(name)) & (checks.attempt == 1))
             parts[name] |= _region_round(judgement, first, staged)
@@ -79,6 +98,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
             column_type_names=("Date", "UInt64", "String"),
             settings=settings,
         )
+    return tally
 
 
 def _region_round(judgement: Judgement, first: Checks, staged: StagedDay) -> dict[str, Any]:

@@ -15,6 +15,9 @@ def own_session(store: Store) -> Iterator[Store]:
         with session.client() as client:
             client.set_client_setting("session_id", str(uuid.uuid4()))
             client.set_client_setting("session_timeout", 3600)
+            client.command("SELECT 1")
+            # From here on a server without this session refuses, and does not begin an empty one.
+            client.set_client_setting("session_check", 1)
         try:
             yield session
         finally:

@@ -24,6 +24,15 @@ x-urls:
   - &reader https://reader:${READER_PASSWORD:?run make-secrets}@clickhouse:8443/muster?ca_cert=/etc/muster/ca.pem
   - &redis rediss://owner:${REDIS_OWNER_PASSWORD:?run make-secrets}@redis:6380/0?ssl_ca_certs=/etc/muster/ca.pem
 
+# For analytics, and for your commands, which run in the dispatcher's service.
+x-figures: &figures
+  MUSTER_CLICKHOUSE_URL: *owner
+  MUSTER_EXPORT_DIR: /srv/export
+  MUSTER_CA_FILE: ${MUSTER_CA_FILE:-}
+  MUSTER_EXPORT_LICENCE: ${MUSTER_EXPORT_LICENCE:-}
+  MUSTER_RETENTION_DAYS: ${MUSTER_RETENTION_DAYS:-}
+  MUSTER_ROUND_SECONDS: ${MUSTER_ROUND_SECONDS:-}
+
 services:
   redis:
     <<: *store
@@ -48,7 +57,8 @@ services:
       READER_SHA256: ${READER_SHA256:?run make-secrets}
     volumes:
       - ./clickhouse/server.xml:/etc/clickhouse-server/config.d/muster.xml:ro
-      - ./clickhouse/users.xml:/etc/clickhouse-server/users.xml:ro
+      # The entrypoint exits unless the image's own users.xml has the user `default`, so that file stays.
+      - ./clickhouse/users.xml:/etc/clickhouse-server/users.d/muster.xml:ro
       - store:/var/lib/clickhouse
       - backups:/backups
     ulimits: {nofile: 262144}
@@ -62,27 +72,30 @@ services:
     <<: *role
     command: [dispatcher]
     environment:
-      MUSTER_CLICKHOUSE_URL: *owner
+      <<: *figures
       MUSTER_CLICKHOUSE_READ_URL: *reader
       MUSTER_REDIS_URL: *redis
       MUSTER_CONTACT: ${MUSTER_CONTACT:?run make-secrets}
-      MUSTER_ROUND_SECONDS: ${MUSTER_ROUND_SECONDS:-}
       MUSTER_CHECK_TIMEOUT: ${MUSTER_CHECK_TIMEOUT:-}
       MUSTER_HOST_RATE: ${MUSTER_HOST_RATE:-}
       MUSTER_SPOOL_MEGABYTES: ${MUSTER_SPOOL_MEGABYTES:-}
-    volumes: ["dispatcher:/var/lib/muster"]
+      MUSTER_ALLOW_NETWORKS: ${MUSTER_ALLOW_NETWORKS:-}
+      MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
+      MUSTER_CONTROL_URL: ${MUSTER_CONTROL_URL:-}
+      MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
+    volumes: ["dispatcher:/var/lib/muster", "export:/srv/export", "./files:/srv/files:ro"]
 
   analytics:
     <<: *role
     command: [analytics]
     environment:
-      MUSTER_CLICKHOUSE_URL: *owner
-      MUSTER_EXPORT_DIR: /srv/export
-      MUSTER_EXPORT_LICENCE: ${MUSTER_EXPORT_LICENCE:-}
-      MUSTER_RETENTION_DAYS: ${MUSTER_RETENTION_DAYS:-}
+      <<: *figures
+      MUSTER_WATCH: ${MUSTER_WATCH:-}
+      MUSTER_WATCH_LIMIT: ${MUSTER_WATCH_LIMIT:-}
       MUSTER_WEBHOOK_URL: ${MUSTER_WEBHOOK_URL:-}
       MUSTER_WEBHOOK_LISTINGS: ${MUSTER_WEBHOOK_LISTINGS:-}
-    volumes: ["export:/srv/export"]
+      MUSTER_WEBHOOK_SECRET: ${MUSTER_WEBHOOK_SECRET:-}
+    volumes: ["export:/srv/export", "./files:/srv/files:ro"]
 
   site:
     <<: *role
@@ -103,13 +116,20 @@ services:
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     ports: ["127.0.0.1:9090:9090"]
 
+  alertmanager:
+    image: prom/alertmanager:v0.33.1
+    restart: unless-stopped
+    logging: *logging
+    volumes: ["./alertmanager:/etc/alertmanager:ro", "alertmanager:/alertmanager"]
+    ports: ["127.0.0.1:9093:9093"]
+
   grafana:
     image: grafana/grafana:12.2.0
     restart: unless-stopped
     logging: *logging
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run make-secrets}
-      GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource
+      GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.20.0
       READER_PASSWORD: ${READER_PASSWORD:?run make-secrets}
     secrets: [*ca]
     volumes:
@@ -123,4 +143,4 @@ secrets:
   certificate: {file: secrets/server.pem}
   key: {file: secrets/server.key}
 
-volumes: {store: {}, backups: {}, dispatcher: {}, export: {}, prometheus: {}, grafana: {}}
+volumes: {store: {}, backups: {}, dispatcher: {}, export: {}, prometheus: {}, alertmanager: {}, grafana: {}}

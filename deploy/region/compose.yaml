@@ -10,17 +10,25 @@ services:
       MUSTER_REDIS_URL: ${MUSTER_REDIS_URL:?copy region/.env from the centre}
       MUSTER_CONTACT: ${MUSTER_CONTACT:?copy region/.env from the centre}
       MUSTER_ALLOW_NETWORKS: ${MUSTER_ALLOW_NETWORKS:-}
+      MUSTER_CA_FILE: ${MUSTER_CA_FILE:-}
+      MUSTER_CHECK_TIMEOUT: ${MUSTER_CHECK_TIMEOUT:-}
       MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
       MUSTER_CONTROL_URL: ${MUSTER_CONTROL_URL:-}
       MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
+      MUSTER_ROUND_SECONDS: ${MUSTER_ROUND_SECONDS:-}
       MUSTER_SPOOL_MEGABYTES: ${MUSTER_SPOOL_MEGABYTES:-}
     secrets: [{source: ca, target: /etc/muster/ca.pem}]
-    volumes: ["spool:/var/lib/muster"]
+    volumes: ["spool:/var/lib/muster", "./files:/srv/files:ro"]
     restart: unless-stopped
     stop_grace_period: 90s
     init: true
     cap_drop: [ALL]
     logging: {driver: local}
+
+# Without this, a server that has only IPv6 addresses is never measured.
+networks:
+  default:
+    enable_ipv6: ${IPV6:-true}
 
 secrets:
   ca: {file: secrets/ca.pem}

@@ -10,6 +10,7 @@ from muster.local.shared_server import is_running
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+from muster_core.store.one_server import require_one_server
 from muster_core.store.schema import migrate, require_current
 
 if TYPE_CHECKING:
@@ -32,20 +33,44 @@ def store_urls(settings: Settings) -> Iterator[StoreUrls]:
 
 
 def fleet_store_urls(settings: Settings) -> AbstractContextManager[StoreUrls]:
-    """For a command that joins a fleet. A new embedded store would not be that fleet's."""
+    """For a command that joins a fleet, and only reads."""
+    _require_fleet_store(settings)
+    return store_urls(settings)
+
+
+def require_whole_fleet(settings: Settings, *, uses_redis: bool) -> None:
+    """For a role that writes. With half of a fleet's URLs it would start the other half, and work alone."""
+    if settings.clickhouse_read_url and not settings.clickhouse_url:
+        raise BadInput(
+            "MUSTER_CLICKHOUSE_READ_URL is for reading, and this role writes. Set MUSTER_CLICKHOUSE_URL."
+        )
+    _require_fleet_store(settings)
+    if (
+        uses_redis
+        and settings.clickhouse_url
+        and not settings.redis_url
+        and not is_running(settings.home / "redis")
+    ):
+        raise BadInput(
+            "MUSTER_CLICKHOUSE_URL names a fleet's store, but not its Redis. Set MUSTER_REDIS_URL, "
+            "or run the whole fleet in this home with `muster up`."
+        )
+
+
+def _require_fleet_store(settings: Settings) -> None:
     named = settings.clickhouse_url or settings.clickhouse_read_url
     if settings.redis_url and not named and not is_running(settings.home / "store"):
         raise BadInput(
             "MUSTER_REDIS_URL names a fleet, but not its store. Set MUSTER_CLICKHOUSE_URL, "
-            "or start that fleet's dispatcher in this home first."
+            "or run the whole fleet in this home with `muster up`."
         )
-    return store_urls(settings)
 
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
     """The store, migrated, for a command that writes."""
     with store_urls(settings) as urls, Store(urls.write) as store:
+        require_one_server(store)
         migrate(store)
         yield store
 

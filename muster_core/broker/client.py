@@ -14,6 +14,7 @@ import msgspec
 import redis
 from celery import Celery
 from redis.backoff import NoBackoff
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, ReadOnlyError
 from redis.retry import Retry
 
 from muster_core.broker.queues import Queues, queues_of
@@ -27,6 +28,8 @@ _DISPATCHERS = "muster:dispatchers"
 _ROUND = "muster:round"
 _JOB_FORMAT = "muster:job_format"
 _METRICS = "muster:metrics"
+_NEVER_SET = ("muster:unset:a", "muster:unset:b")
+"""In two slots of a cluster."""
 _FORGET_FORMAT_SECONDS = 60
 _MAX_REPORTS = 5000
 _FORGET_WORKER_SECONDS = 300
@@ -110,14 +113,12 @@ class Broker:
         self.redis.close()
 
     def require(self) -> None:
+        """A cluster and a replica answer PING too, so this writes to two keys at once, as Celery does."""
         try:
-            self.redis.ping()
+            self.redis.delete(*_NEVER_SET)
         except (redis.RedisError, OSError) as error:
             where = urlsplit(self.url).netloc.rpartition("@")[2]
-            raise MusterError(
-                f"Cannot use Redis at {where} ({error}). Start it, correct MUSTER_REDIS_URL, "
-                "or unset that to have Muster start its own."
-            ) from None
+            raise MusterError(f"Cannot use Redis at {where} ({error}). {_cure(error)}") from None
 
     def clock_error(self, batch: Batch) -> float:
         """How far this clock is ahead of the dispatcher's, found by holding both against Redis's."""
@@ -213,6 +214,17 @@ class Broker:
             self.redis.set(_ROUND, msgspec.json.encode(state))
         else:
             self.redis.delete(_ROUND)
+
+
+def _cure(error: Exception) -> str:
+    if isinstance(error, ClusterCrossSlotError | ClusterDownError | AskError) or "cluster mode" in str(error):
+        return (
+            "It is in cluster mode, which Celery cannot use. "
+            "Set MUSTER_REDIS_URL to a Redis or Valkey with cluster mode disabled."
+        )
+    if isinstance(error, ReadOnlyError):
+        return "It is a replica. Set MUSTER_REDIS_URL to its primary."
+    return "Start it, correct MUSTER_REDIS_URL, or unset that to have Muster start its own."
 
 
 def _celery_app(url: str) -> Any:

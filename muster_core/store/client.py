@@ -19,7 +19,7 @@ from clickhouse_connect.driver import Client, httputil
 from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
-from muster_core.store.errors import refusal, translated
+from muster_core.store.errors import REPLICA_HEADER, refusal, translated
 from muster_core.store.tables import SECRET_TABLES
 
 _INSERT_SETTINGS = {
@@ -163,6 +163,8 @@ class Store:
             password=unquote(self._parts.password or ""),
             database=database,
             pool_mgr=self._pool,
+            # The same for every role, so that a balancer sends them all to one replica.
+            headers={REPLICA_HEADER: "muster"},
             connect_timeout=_CONNECT_SECONDS,
             send_receive_timeout=self._timeout,
             query_retries=0,

@@ -16,6 +16,13 @@ _BAD_DATA = re.compile(
     r"|TOO_DEEP_RECURSION|ATTEMPT_TO_READ_AFTER_EOF"
 )
 
+REPLICA_HEADER = "X-ClickHouse-Replica-Tag"
+STAY_ON_ONE_SERVER = (
+    "Muster must reach the same ClickHouse server with every request. Name one replica in "
+    f"MUSTER_CLICKHOUSE_URL, or have the balancer route by the header {REPLICA_HEADER} "
+    "(on ClickHouse Cloud, turn on replica-aware routing)."
+)
+
 
 def translated(error: Exception, where: str, timeout: float) -> StoreAway | StoreRefused:
     # The client counts an error that the server sent in mid-stream among those of the connection.
@@ -56,4 +63,6 @@ def refusal(answer: str, where: str) -> StoreRefused:
         return BadData(message)
     if name == "NOT_ENOUGH_SPACE" or "No space left on device" in said:
         message += " Its disk is full: free some space."
+    if name == "SESSION_NOT_FOUND":
+        message += f" It has restarted, or another server answered. {STAY_ON_ONE_SERVER}"
     return StoreRefused(message)

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 from muster_core.errors import MusterError
 from muster_core.store.client import Store
+from muster_core.store.one_server import require_one_server
 
 LAPSE_SECONDS = 8
 
@@ -24,6 +25,7 @@ GROUP BY claim HAVING NOT max(released)
 
 @contextmanager
 def locked(store: Store) -> Iterator[None]:
+    require_one_server(store)
     holder = _acquire(store)
     done = threading.Event()
 

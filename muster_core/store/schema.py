@@ -47,8 +47,8 @@ def migrate(store: Store) -> None:
         if "ACCESS_DENIED" not in str(error):
             raise
         raise SchemaMismatch(
-            f"The store is unchanged: upgrading it needs GRANT ALL ON {store.secrets_database}.* for this "
-            "user. Load this release's users.xml, as `docker compose restart clickhouse` does, and try again."
+            f"The store is unchanged: upgrading it needs grants on {store.secrets_database}.* for this user. "
+            "Load this release's users.xml, as `docker compose up -d --force-recreate` does, and try again."
         ) from error
     if not store.value("EXISTS TABLE analysis_claims"):
         # The lock's table is in this migration, which needs no other.

@@ -1,6 +1,7 @@
 """Checks that need kustomize and docker-compose. `make check-deploy` runs them, and `make test` does not."""
 
 import json
+import re
 import subprocess
 
 import kubernetes_validate
@@ -47,6 +48,24 @@ def test_compose_does_not_start_without_secrets(deploy, part):
     (deploy / part / ".env").unlink()
     done = compose(deploy / part)
     assert done.returncode and "required variable" in done.stderr
+
+
+@pytest.mark.parametrize("line, enabled", [("", True), ("IPV6=false", False)])
+def test_a_region_s_network_has_ipv6_unless_it_is_turned_off(deploy, line, enabled):
+    with (deploy / "region/.env").open("a") as file:
+        file.write(f"REGION=eu-west\n{line}\n")
+    assert json.loads(compose(deploy / "region").stdout)["networks"]["default"]["enable_ipv6"] is enabled
+
+
+def test_the_documented_upgrade_changes_the_pods(deploy):
+    (line,) = re.findall(r".*kustomize edit.*", (CHECKOUT / "docs/deploy.md").read_text())
+    for image in ("example.com/ours:one", "example.com/ours:two"):
+        script = f"image={image}; {line}; kustomize build deploy/kubernetes/regions/eu-west"
+        text = subprocess.check_output(["sh", "-ec", script], cwd=deploy.parent, text=True)
+        (pods,) = (
+            one["spec"]["template"] for one in yaml.safe_load_all(text) if one["kind"] == "StatefulSet"
+        )
+        assert pods["spec"]["containers"][0]["image"] == image
 
 
 @pytest.mark.parametrize("region", REGIONS)

@@ -29,8 +29,12 @@ DEPLOY = CHECKOUT / "deploy"
 PYTHON = sys.executable
 CONTACT = "https://example.com/muster"
 
-_START_UP_USER = """<default><no_password/><profile>default</profile>
-<grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants></default>"""
+# What matters of the image's own file: a user with no password, who may do anything.
+_STOCK_USERS = """<clickhouse><profiles><default/></profiles>
+<users><default><password/><profile>default</profile></default></users></clickhouse>"""
+# The embedded engine starts to listen as `default`. This is merged last, and only adds to what is left of that user.
+_START_UP_USER = """<clickhouse><users><default><no_password/><profile>default</profile>
+<grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants></default></users></clickhouse>"""
 
 
 def prepare(folder, host="localhost"):
@@ -145,6 +149,7 @@ class Deployment(ExitStack):
     def here(self, text):
         """A path or an address of a container, as it is on this machine."""
         text = text.replace("/etc/muster", str(self.deploy / "centre/secrets"))
+        text = text.replace("/srv/files", str(self.deploy / "centre/files"))
         text = text.replace("/srv/export", str(self.folder / "export"))
         text = re.sub(r"@\w+:8443/", f"@localhost:{self.ports['clickhouse']}/", text)
         text = re.sub(r"@\w+:6380/", f"@localhost:{self.ports['redis']}/", text)
@@ -228,9 +233,10 @@ class Deployment(ExitStack):
 
 def configure_clickhouse(root, access):
     source, folder = root / "deploy/centre/clickhouse", root / "store"
-    users = ElementTree.parse(source / "users.xml")
-    users.find("users").append(ElementTree.fromstring(_START_UP_USER))
-    users.write(folder / "users.xml")
+    (folder / "users.xml").write_text(_STOCK_USERS)
+    (folder / "users.d").mkdir(exist_ok=True)
+    shutil.copy(source / "users.xml", folder / "users.d/muster.xml")
+    (folder / "users.d/start-up.xml").write_text(_START_UP_USER)
     (folder / "clickhouse-local.xml").write_text(
         f"<clickhouse><listen_host>127.0.0.1</listen_host><http_port>{access.port}</http_port>"
         f"<tcp_port>{access.native_port}</tcp_port><users_config>users.xml</users_config>"

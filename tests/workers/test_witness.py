@@ -109,6 +109,16 @@ def test_who_is_asked_to_vouch(check, dns, lab, place, control, witnessed, asks_
     )
 
 
+@pytest.mark.parametrize("control", ["", "a.test/control"])
+@pytest.mark.parametrize("before", [[], ["a.test/modern"]])
+def test_a_forwarder_without_its_upstream_blames_no_server_whatever_it_has_cached(
+    check, dns, before, control
+):
+    dns.cached = {".", "a.test."}
+    *_, seen = check(*before, "b.test/modern", control=control)
+    assert (seen.outcome, seen.reason, seen.witnessed) == ("unmeasured", "resolver_unreachable", False)
+
+
 def test_a_resolver_whose_every_answer_is_empty_is_no_witness(check, dns):
     dns.fault = "NOERROR"
     (seen,) = check("a.test/modern")

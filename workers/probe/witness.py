@@ -33,6 +33,14 @@ class Witness:
         """Sets `witnessed`, unless another check has just shown the same. Analytics sees those for itself."""
         if check.outcome == "unmeasured" or check.reason in NO_CONTACT:
             return
+        # A forwarder such as Docker's says SERVFAIL when its upstream is away, and a cache may still
+        # answer for other names. So nothing that was heard earlier speaks for it.
+        cut_off = self._ask(self._resolver.is_cut_off, 0) if check.reason == "dns_failure" else None
+        await self._find_witness(check)
+        if cut_off and await cut_off:
+            _blame_the_resolver(check, "the resolver fails for a new name too")
+
+    async def _find_witness(self, check: Check) -> None:
         now, named, unresolved = time.monotonic(), check.dns_ms is not None, check.reason in UNRESOLVED
         if named and not unresolved:
             self._resolved_at = now
@@ -43,22 +51,26 @@ class Witness:
 
     async def _vouch(self, check: Check, unresolved: bool) -> None:
         if self._control and (self._control_is_named or not unresolved):
-            check.witnessed = bool(await self._ask(self._control))
+            check.witnessed = bool(await self._ask(self._control, _FRESH_SECONDS))
         # The resolver says nothing about the way to a bare address, and less than a control URL about any.
         if check.witnessed or (self._control and not unresolved) or not _is_name(host_of(check.url)):
             return
-        answers = await self._ask(self._resolver.knows_the_root)
+        answers = await self._ask(self._resolver.knows_the_root, _FRESH_SECONDS)
         check.witnessed = bool(answers)
         if answers is False and check.reason == "dns_failure":
-            check.outcome, check.reason = "unmeasured", "resolver_unreachable"
-            check.detail = "the resolver fails for the root zone too"
+            _blame_the_resolver(check, "the resolver fails for the root zone too")
 
-    def _ask(self, question: Question) -> Awaitable[bool | None]:
+    def _ask(self, question: Question, fresh_seconds: float) -> Awaitable[bool | None]:
         asked_at, task = self._asked.get(question, (-inf, None))
-        if not task or (task.done() and time.monotonic() - asked_at > _FRESH_SECONDS):
+        if not task or (task.done() and time.monotonic() - asked_at >= fresh_seconds):
             task = asyncio.create_task(question())
             self._asked[question] = (time.monotonic(), task)
         return asyncio.shield(task)
+
+
+def _blame_the_resolver(check: Check, detail: str) -> None:
+    check.outcome, check.reason, check.detail = "unmeasured", "resolver_unreachable", detail
+    check.witnessed = False
 
 
 def _is_name(host: str) -> bool:

@@ -1,21 +1,23 @@
-<!-- Every ClickHouse user of a deployment, with its grants. This replaces the stock file, so there is no `default`. -->
+<!-- Every ClickHouse user of a deployment, with its grants. It is merged into the image's users.xml, from users.d. -->
 <clickhouse>
   <profiles>
     <default/>
     <reader><readonly>2</readonly></reader>
   </profiles>
   <users>
-    <!-- The dispatcher, analytics and the operator's commands. -->
+    <default remove="remove"/>
+    <!-- The dispatcher, analytics and the operator's commands. Each privilege is named, since ClickHouse Cloud cannot grant them all. -->
     <owner>
       <password_sha256_hex from_env="OWNER_SHA256"/>
       <networks><ip>::/0</ip></networks>
       <profile>default</profile>
       <grants>
-        <query>GRANT ALL ON muster.*</query>
-        <query>GRANT ALL ON muster_secrets.*</query>
+        <query>GRANT SHOW, SELECT, INSERT, ALTER TABLE, ALTER VIEW, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP DATABASE, DROP TABLE, DROP VIEW, TRUNCATE, OPTIMIZE ON muster.*</query>
+        <query>GRANT SHOW, SELECT, INSERT, ALTER TABLE, ALTER VIEW, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP DATABASE, DROP TABLE, DROP VIEW, TRUNCATE, OPTIMIZE ON muster_secrets.*</query>
         <query>GRANT SELECT ON system.parts</query>
-        <query>GRANT READ, WRITE ON DISK</query>
         <query>GRANT CREATE ARBITRARY TEMPORARY TABLE ON *.*</query>
+        <query>GRANT BACKUP ON muster.*, BACKUP ON muster_secrets.*</query>
+        <query>GRANT READ, WRITE ON DISK</query>
         <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON Memory</query>
       </grants>
     </owner>

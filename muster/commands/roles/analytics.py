@@ -3,7 +3,7 @@ import click
 from analytics.metrics import serving_figures
 from analytics.service import run_analytics
 from muster.cli import with_settings
-from muster.local.services import open_store
+from muster.local.services import open_store, require_whole_fleet
 from muster_core.runtime.logs import log_as
 from muster_core.runtime.repeating import stop_on_signal
 from muster_core.runtime.settings import Settings
@@ -15,6 +15,7 @@ from muster_core.runtime.settings import Settings
 )
 def command(settings: Settings) -> None:
     """Run the analytics role, which keeps the figures up to date, publishes the export and sends webhooks."""
+    require_whole_fleet(settings, uses_redis=False)
     log_as("analytics")
     stop = stop_on_signal()
     with open_store(settings) as store, serving_figures(settings, store.url, stop):

@@ -3,7 +3,7 @@ import click
 from dispatcher.planning.timing import Timing
 from dispatcher.service import Dispatcher
 from muster.cli import with_settings
-from muster.local.services import open_broker, store_urls
+from muster.local.services import open_broker, require_whole_fleet, store_urls
 from muster_core.runtime.logs import log_as
 from muster_core.runtime.repeating import stop_on_signal
 from muster_core.runtime.settings import Settings
@@ -15,6 +15,7 @@ from muster_core.store.client import Store
 @with_settings("clickhouse_url", "redis_url", "round_seconds", "check_timeout", "host_rate", "metrics_port")
 def command(settings: Settings, rounds: int | None) -> None:
     """Run the dispatcher. A second one stands by until the first falls silent."""
+    require_whole_fleet(settings, uses_redis=True)
     log_as("dispatcher")
     stop = stop_on_signal()
     with (

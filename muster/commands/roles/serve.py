@@ -4,7 +4,7 @@ from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
 from analytics.site.service import serving
 from muster.cli import with_settings
-from muster.local.services import store_urls
+from muster.local.services import fleet_store_urls
 from muster_core.runtime.logs import log_as
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat_in_background, stop_on_signal
@@ -22,7 +22,7 @@ def command(settings: Settings, any_port: bool) -> None:
     """Run the status site: pages, feeds, badges, the watch API and the export. It only reads."""
     log_as("site")
     stop = stop_on_signal()
-    with store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
+    with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
         cache = SiteCache(store)
         with (
             serving(create_app(settings, cache), settings, any_port=any_port) as address,

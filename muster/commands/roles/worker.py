@@ -5,7 +5,7 @@ import tempfile
 import click
 
 from muster.cli import with_settings
-from muster.local.services import fleet_store_urls, open_broker
+from muster.local.services import open_broker, require_whole_fleet, store_urls
 from muster_core.broker.client import valid_region
 from muster_core.runtime.logs import log_as
 from muster_core.runtime.settings import Settings
@@ -17,10 +17,11 @@ from muster_core.runtime.settings import Settings
 def command(settings: Settings, region: str) -> None:
     """Run one worker. A region joins the fleet when its first worker starts."""
     valid_region(region)
+    require_whole_fleet(settings, uses_redis=True)
     log_as("worker")
     with (
         open_broker(settings) as broker,
-        fleet_store_urls(settings) as urls,
+        store_urls(settings) as urls,
         tempfile.TemporaryDirectory() as folder,
     ):
         # prometheus-client reads this when it is imported.

@@ -42,8 +42,11 @@ def test_a_missing_redis_server(muster, servers, on_loopback, monkeypatch):
 
 
 def test_a_redis_that_cannot_be_reached(muster):
-    done = muster("worker", "--region", "a", redis_url=f"redis://:hunter2@127.0.0.1:{free_port()}")
-    one_message(done, "MUSTER_REDIS_URL")
+    nowhere = f":hunter2@127.0.0.1:{free_port()}"
+    done = muster(
+        "worker", "--region", "a", redis_url=f"redis://{nowhere}", clickhouse_url=f"http://{nowhere}"
+    )
+    one_message(done, "Cannot use Redis", "MUSTER_REDIS_URL")
     assert "hunter2" not in done.stderr
 
 

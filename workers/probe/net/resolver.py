@@ -1,6 +1,7 @@
 """Resolves names with c-ares, which needs no thread per look-up and says why one failed."""
 
 import asyncio
+import secrets
 import socket
 from typing import TYPE_CHECKING, Literal
 
@@ -43,22 +44,35 @@ class Resolver:
         """Whether it answers for the one name that must exist. None if it answers, and knows no name."""
         import aiodns
 
-        async def error_of(name: str, kind: Literal["NS", "A"]) -> int | None:
-            try:
-                await self.open().query_dns(name, kind)
-            except aiodns.error.DNSError as error:
-                return int(error.args[0])
-            return None
-
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
-                error = await error_of(".", "NS")
+                error = await self._error_of(".", "NS")
                 if error == aiodns.error.ARES_ENODATA:
                     # Some forwarders pass on addresses only. One that has nothing for any name is broken.
-                    return None if await error_of("invalid.", "A") == error else True
+                    return None if await self._error_of("invalid.", "A") == error else True
         except TimeoutError:
             return False
         return None if error == aiodns.error.ARES_ENOTFOUND else error is None
+
+    async def is_cut_off(self) -> bool:
+        """Whether it fails for a name that no cache holds, or can infer: the zone is unsigned."""
+        import aiodns
+
+        try:
+            async with asyncio.timeout(witness_seconds(self._timeout)):
+                error = await self._error_of(f"{secrets.token_hex(8)}.root-servers.net.", "A")
+        except TimeoutError:
+            return True
+        return error not in (None, aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA)
+
+    async def _error_of(self, name: str, kind: Literal["NS", "A"]) -> int | None:
+        import aiodns
+
+        try:
+            await self.open().query_dns(name, kind)
+        except aiodns.error.DNSError as error:
+            return int(error.args[0])
+        return None
 
     async def resolve(self, name: str) -> tuple[list[str], list[str]]:
         """Its addresses, and the names that its CNAME chain leads through."""

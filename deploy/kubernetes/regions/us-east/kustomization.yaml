@@ -5,5 +5,6 @@ components: [../../worker]
 configMapGenerator:
   - name: region
     literals: [REGION=us-east, MUSTER_CONCURRENCY=8]
+# Give each build a tag of its own. Under an old tag, `kubectl apply` sees no change and replaces no pod.
 images:
-  - {name: muster-worker, newName: example.com/you/muster-worker, newTag: latest}
+  - {name: muster-worker, newName: example.com/you/muster-worker, newTag: your-build}

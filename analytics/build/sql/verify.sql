@@ -1,0 +1,33 @@
+-- Holds each table of a build against what it was made from, back to the stored checks. A step that could not see the
+-- rows of the step before leaves its column false. Checks may arrive meanwhile, so some counts are lower bounds.
+WITH
+    (
+        SELECT (sum(planned), sum(passed), sum(failed), sum(first_passed + first_failed), countIf(passed + failed > 0), count())
+        FROM day_verdicts WHERE build = {build:UInt64}
+    )::Tuple(planned UInt64, passed UInt64, failed UInt64, first_tries UInt64, measured UInt64, endpoints UInt64) AS judged,
+    (
+        SELECT (sum(planned), sum(passed), sum(failed), countIf(band IS NOT NULL), count()) FROM day_uptime WHERE build = {build:UInt64}
+    )::Tuple(planned UInt64, passed UInt64, failed UInt64, banded UInt64, endpoints UInt64) AS rated,
+    (
+        SELECT (countIf(outcome != 'unmeasured'), count()) FROM day_census_endpoints WHERE build = {build:UInt64}
+    )::Tuple(measured UInt64, endpoints UInt64) AS counted
+SELECT
+    $server = {server:String} AS `the server`,
+    {read_checks:UInt64} >= {stored_checks:UInt64} AS checks,
+    judged.planned >= {stored_plans:UInt64} AND judged.passed = {passes:UInt64} AND judged.failed = {fails:UInt64} AS verdicts,
+    (SELECT count() FROM day_rounds WHERE build = {build:UInt64}) = {region_rounds:UInt64} AS rounds,
+    (SELECT sum(measured) FROM day_latency WHERE build = {build:UInt64} AND url != '') = judged.first_tries AS latency,
+    -- An endpoint that ends the day failing has a row, unless it has left the catalog.
+    (
+        SELECT count() FROM day_verdicts
+        WHERE build = {build:UInt64} AND failed_rounds[-1] > passed_rounds[-1]
+            AND url NOT IN (SELECT url FROM day_outages WHERE build = {build:UInt64})
+            AND url NOT IN (SELECT url FROM listing_spans WHERE retired_at IS NOT NULL)
+    ) = 0 AS outages,
+    (SELECT (sum(planned), sum(passed), sum(failed)) FROM day_verdicts WHERE build IN {month:Array(UInt64)})
+        = (rated.planned, rated.passed, rated.failed) AS uptime,
+    (SELECT sum(endpoints) FROM day_bands WHERE build = {build:UInt64}) = rated.banded AS bands,
+    (SELECT count() FROM day_histories WHERE build = {build:UInt64}) >= rated.endpoints AS histories,
+    (SELECT count() FROM day_observations WHERE build = {build:UInt64}) >= judged.measured AS observations,
+    counted.endpoints >= judged.endpoints AND counted.measured >= judged.measured
+        AND (SELECT max(endpoint_total) FROM day_census WHERE build = {build:UInt64}) = counted.endpoints AS census

@@ -1,0 +1,21 @@
+"""Muster reads what it has just written, so one server must answer all of its requests."""
+
+from muster_core.errors import StoreRefused
+from muster_core.store.client import Store
+from muster_core.store.errors import STAY_ON_ONE_SERVER
+
+SERVER = "toString((hostName(), tcpPort(), serverUUID()))"
+"""As SQL, the server that runs the query."""
+
+_CONNECTIONS = 8
+
+
+def require_one_server(store: Store) -> None:
+    # A balancer may choose by connection, so none is used twice.
+    with store.client() as client:
+        servers = {
+            client.raw_query(f"SELECT {SERVER}", transport_settings={"Connection": "close"})
+            for _ in range(_CONNECTIONS)
+        }
+    if len(servers) > 1:
+        raise StoreRefused(f"{len(servers)} ClickHouse servers answer in turn. {STAY_ON_ONE_SERVER}")

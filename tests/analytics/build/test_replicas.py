@@ -1,0 +1,132 @@
+"""Behind a balancer, a step may reach a server that lacks the rows of the step before."""
+
+import http.client
+import itertools
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+
+from analytics.build import analyze as analysis
+from analytics.build.analyze import analyze
+from analytics.export.session import own_session
+from muster.local.clickhouse import embedded_store
+from muster.local.services import open_store
+from muster_core.errors import StoreRefused
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from tests.analytics.history import at, check, table, url, write
+from tests.databases import scratch_store
+
+FIGURES = "SELECT passed, failed FROM uptime_30d ORDER BY url"
+
+
+@pytest.fixture(scope="module")
+def unanalysed(clickhouse):
+    with scratch_store(f"{clickhouse.write}_unanalysed") as store:
+        write(store, [check(url(0), at()), check(url(1), at(), "down")])
+        yield store
+
+
+def hide(monkeypatch, step, hidden, times):
+    """The step sees no row of one table, so many times."""
+    run, left = analysis._Build.run, iter(range(times))
+
+    def run_on_a_late_replica(build, store, *steps, **more):
+        for name in steps:
+            if name != step or next(left, None) is None:
+                run(build, store, name, **more)
+                continue
+            with Store(store.url) as late:
+                with late.client() as client:
+                    client.set_client_setting(
+                        "additional_table_filters", f"{{'{store.database}.{hidden}': '0'}}"
+                    )
+                run(build, late, name, **more)
+
+    monkeypatch.setattr(analysis._Build, "run", run_on_a_late_replica)
+
+
+@pytest.mark.parametrize(
+    "step, hidden, wrong",
+    [
+        ("stage_checks", "raw_checks", "checks"),
+        ("verdicts", "work_checks", "verdicts"),
+        ("verdicts", "work_endpoints", "verdicts"),
+        ("outages", "day_verdicts", "outages"),
+        ("latency", "work_checks", "latency"),
+        ("observations", "day_rounds", "observations"),
+        ("census_endpoints", "day_observations", "census"),
+        ("census", "day_census_endpoints", "census"),
+        ("uptime", "day_verdicts", "uptime"),
+        ("bands", "day_uptime", "bands"),
+        ("histories", "day_verdicts", "histories"),
+    ],
+)
+def test_a_build_that_missed_rows_is_not_shown_and_leaves_nothing(
+    unanalysed, monkeypatch, step, hidden, wrong
+):
+    monkeypatch.setattr(analysis, "_MOST_SPOILT_BUILDS", 1)
+    hide(monkeypatch, step, hidden, 1)
+    with pytest.raises(StoreRefused, match=f"wrong: {wrong}.*one replica"):
+        analyze(unanalysed)
+    assert unanalysed.value("SELECT count() FROM merge('^(day|work)_')") == 0
+
+
+def test_a_day_is_built_again_until_it_adds_up(store, monkeypatch):
+    write(store, [check(url(0), at()), check(url(1), at(), "down")])
+    hide(monkeypatch, "verdicts", "work_checks", 4)
+    with pytest.raises(StoreRefused, match="left as they were"):
+        analyze(store)
+    assert analyze(store).rounds == 1
+    assert table(store, FIGURES) == [(1, 0), (0, 1)]
+
+
+@contextmanager
+def balancer(store, choose):
+    """Yields the store's URL through a proxy. `choose` takes a request's headers, and gives a server's URL."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def do_POST(self):
+            target = urlsplit(choose(self.headers))
+            upstream = http.client.HTTPConnection(target.hostname, target.port)
+            headers = {name: value for name, value in self.headers.items() if name != "Authorization"}
+            headers |= {"X-ClickHouse-User": target.username, "X-ClickHouse-Key": target.password}
+            upstream.request("POST", self.path, self.rfile.read(int(self.headers["Content-Length"])), headers)
+            reply = upstream.getresponse()
+            self.send_response_only(reply.status)
+            for name, value in reply.getheaders():
+                if name not in ("Transfer-Encoding", "Connection", "Keep-Alive"):
+                    self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(reply.read())
+            upstream.close()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}/{store.database}"
+        finally:
+            proxy.shutdown()
+
+
+def test_servers_that_answer_in_turn_are_refused_unless_the_balancer_honours_the_tag(store, tmp_path):
+    with embedded_store(tmp_path) as second, Store(second.write) as other:
+        other.create_database(store.database)
+        in_turn = itertools.cycle([store.url, other.url])
+        with balancer(store, lambda _: next(in_turn)) as address, Store(address) as balanced:
+            with pytest.raises(StoreRefused, match=r"2 ClickHouse servers.*replica-aware"):
+                open_store(Settings(clickhouse_url=address)).__enter__()
+            with (
+                own_session(balanced) as session,
+                pytest.raises(StoreRefused, match="another server answered"),
+            ):
+                session.value("SELECT 1")
+
+        def by_tag(headers):
+            return store.url if headers["X-ClickHouse-Replica-Tag"] else next(in_turn)
+
+        with balancer(store, by_tag) as address, open_store(Settings(clickhouse_url=address)) as stuck:
+            assert stuck.value("SELECT count() FROM checks") == 0
