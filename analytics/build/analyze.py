@@ -140,9 +140,9 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
 def _build_and_show(store: Store, build: _Build, spoilt: Counter[date]) -> bool:
     """False if another run has overtaken this one, or if its tables do not add up."""
     day = build.day
+    stored = build.ask(store, "day_rows")
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
     checks = checks_digest(store, day)
-    stored = build.ask(store, "day_rows")
     # A query uses about one core, so some run beside the rest.
     with ThreadPoolExecutor(1) as beside:
         tally = _judge(store, build, beside) if day.rounds else Tally()

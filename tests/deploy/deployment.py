@@ -32,7 +32,7 @@ CONTACT = "https://example.com/muster"
 # What matters of the image's own file: a user with no password, who may do anything.
 _STOCK_USERS = """<clickhouse><profiles><default/></profiles>
 <users><default><password/><profile>default</profile></default></users></clickhouse>"""
-# The embedded engine starts to listen as `default`. This is merged last, and only adds to what is left of that user.
+# The embedded engine starts to listen as `default`. This is merged last, into what is left of that user.
 _START_UP_USER = """<clickhouse><users><default><no_password/><profile>default</profile>
 <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants></default></users></clickhouse>"""
 

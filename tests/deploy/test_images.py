@@ -11,7 +11,7 @@ import yaml
 
 from tests.deploy.deployment import CHECKOUT, CONTACT, DEPLOY, services
 
-# Read an image's entrypoint again before changing its version. With each are the folders that its user may write.
+# The folders that each image's user may write. Read its entrypoint again before changing a version.
 WRITABLE = {
     "redis:7": {"/data"},
     # Its entrypoint starts as root, and hands over the data folder and the path of every disk.

@@ -86,7 +86,7 @@ def test_a_day_is_built_again_until_it_adds_up(store, monkeypatch):
 
 @contextmanager
 def balancer(store, choose):
-    """Yields the store's URL through a proxy. `choose` takes a request's headers, and gives a server's URL."""
+    """Yields the store's URL through a proxy. `choose` gives a server's URL for a request's headers."""
 
     class Relay(BaseHTTPRequestHandler):
         def do_POST(self):
