@@ -10,7 +10,6 @@ from muster.local.shared_server import is_running
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
-from muster_core.store.one_server import require_one_server
 from muster_core.store.schema import migrate, require_current
 
 if TYPE_CHECKING:
@@ -70,7 +69,6 @@ def _require_fleet_store(settings: Settings) -> None:
 def open_store(settings: Settings) -> Iterator[Store]:
     """The store, migrated, for a command that writes."""
     with store_urls(settings) as urls, Store(urls.write) as store:
-        require_one_server(store)
         migrate(store)
         yield store
 

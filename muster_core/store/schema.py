@@ -11,6 +11,7 @@ from muster_core.catalog.remasking import remask_store
 from muster_core.errors import SchemaMismatch, StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.lock import locked
+from muster_core.store.one_server import require_one_server
 
 MIGRATIONS = {
     int(path.name.partition("_")[0]): path
@@ -39,6 +40,7 @@ GROUP BY view
 
 def migrate(store: Store) -> None:
     store.create_database(store.database)
+    require_one_server(store)
     if not MIGRATIONS.keys() - _applied(store):
         return
     try:
