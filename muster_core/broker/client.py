@@ -222,6 +222,8 @@ def _cure(error: Exception) -> str:
             "It is in cluster mode, which Celery cannot use. "
             "Set MUSTER_REDIS_URL to a Redis or Valkey with cluster mode disabled."
         )
+    if "DB index" in str(error):
+        return "End MUSTER_REDIS_URL with /0, and use a server with cluster mode disabled."
     if isinstance(error, ReadOnlyError):
         return "It is a replica. Set MUSTER_REDIS_URL to its primary."
     return "Start it, correct MUSTER_REDIS_URL, or unset that to have Muster start its own."
