@@ -11,6 +11,7 @@ from muster_core.catalog.remasking import remask_store
 from muster_core.errors import SchemaMismatch, StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.lock import locked
+from muster_core.store.one_server import require_one_server
 
 MIGRATIONS = {
     int(path.name.partition("_")[0]): path
@@ -39,6 +40,7 @@ GROUP BY view
 
 def migrate(store: Store) -> None:
     store.create_database(store.database)
+    require_one_server(store)
     if not MIGRATIONS.keys() - _applied(store):
         return
     try:
@@ -47,8 +49,8 @@ def migrate(store: Store) -> None:
         if "ACCESS_DENIED" not in str(error):
             raise
         raise SchemaMismatch(
-            f"The store is unchanged: upgrading it needs GRANT ALL ON {store.secrets_database}.* for this "
-            "user. Load this release's users.xml, as `docker compose restart clickhouse` does, and try again."
+            f"The store is unchanged: upgrading it needs grants on {store.secrets_database}.* for this user. "
+            "Load this release's users.xml, as `docker compose up -d --force-recreate` does, and try again."
         ) from error
     if not store.value("EXISTS TABLE analysis_claims"):
         # The lock's table is in this migration, which needs no other.
