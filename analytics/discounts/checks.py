@@ -28,7 +28,7 @@ class Checks(NamedTuple):
     unresolved: Mask
     """Its silence was that of DNS."""
     named: Mask
-    """Its host is a name, and not an address."""
+    """Its host is a name, and not an address or localhost."""
     witnessed: Mask
     plain_reply: Numbers
     """A hash of a reply that anyone could have sent: not MCP, and without verified TLS. Else 0."""

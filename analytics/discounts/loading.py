@@ -34,7 +34,7 @@ WHERE {_STAGED} ORDER BY key
 _ROWS_A_ROUND = f"SELECT count() / greatest(1, uniqExact(round)) FROM work_checks WHERE {_STAGED}"
 _PROVIDERS = f"SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints WHERE {_STAGED}"
 _PLACES = f"""
-SELECT endpoint, cityHash64(provider), NOT match(host, ':|^[0-9.]+$|^0x[0-9a-fx.]+$')
+SELECT endpoint, cityHash64(provider), NOT match(host, ':|^[0-9.]+$|^0x[0-9a-fx.]+$|(^|[.])localhost$')
 FROM work_endpoints WHERE {_STAGED} ORDER BY endpoint
 """
 _NUMERIC_HOSTS = """

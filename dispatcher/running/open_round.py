@@ -12,7 +12,7 @@ from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.region_watch import Baselines, RegionWatch
 from dispatcher.running.settling import Try, has_failed, is_witnessed, next_regions, try_of, witness_of
-from muster_core.catalog.endpoint import parse_address
+from muster_core.catalog.endpoint import needs_resolver
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.plan import Plan, PlannedCheck
@@ -78,7 +78,7 @@ class OpenRound:
     def _tally(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:
         tally, measured = self._watch.tallies[region], seen.outcome != "unmeasured"
         if len(tally.witnesses) < 2:
-            tally.witnesses.update(witness_of(seen, named=not parse_address(check.endpoint.host)))
+            tally.witnesses.update(witness_of(seen, named=needs_resolver(check.endpoint.host)))
         if check.attempt > 1:
             return
         tally.expected += should_pass

@@ -77,6 +77,10 @@ def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | 
         return None
 
 
+def needs_resolver(host: str) -> bool:
+    return not parse_address(host) and host.rpartition(".")[2] != "localhost"
+
+
 def address_of(host: str) -> str | None:
     """Its one spelling, in which an IPv4 address is never wrapped in IPv6."""
     address = parse_address(host)

@@ -15,6 +15,10 @@ SILENCE |= {"tls_error", "certificate_expired", "certificate_not_yet_valid"}
 SILENCE |= {"certificate_wrong_name", "certificate_untrusted"}
 
 
+def is_name(host):
+    return not host[0].isdigit() and host.split(".")[-1] != "localhost"
+
+
 def measured(check):
     return check.outcome != "unmeasured"
 
@@ -45,7 +49,7 @@ def plain_reply(check):
 def unwitnessed(checks):
     """Those of one region's checks in one round that lack a witness."""
     known = [c for c in checks if replied(c) or silent(c)]
-    resolved = any(c.reason not in DNS and not urlsplit(c.url).hostname[0].isdigit() for c in known)
+    resolved = any(c.reason not in DNS and is_name(urlsplit(c.url).hostname) for c in known)
     answered = any(map(replied, known))
     return [
         c

@@ -140,6 +140,7 @@ def test_one_answer_serves_the_checks_of_a_moment(check, lab):
         ("a.test/modern", "gone.test/modern", False),
         ("127.0.0.1/modern", "b.test/reset", False),
         ("127.0.0.1/modern", "gone.test/modern", True),
+        ("localhost/modern", "gone.test/modern", True),
     ],
 )
 def test_nobody_is_asked_what_another_check_has_just_shown(check, dns, before, place, asks):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from math import inf
 from typing import Any
 
-from muster_core.catalog.endpoint import host_of, parse_address
+from muster_core.catalog.endpoint import host_of, needs_resolver
 from muster_core.method.tries import NO_CONTACT, SILENT, UNRESOLVED
 from muster_core.records.check import Check
 from workers.probe.net.resolver import Resolver
@@ -25,7 +25,7 @@ class Witness:
     def __init__(self, resolver: Resolver, control_url: str, reach_control: Question) -> None:
         self._resolver = resolver
         self._control = reach_control if control_url else None
-        self._control_is_named = _is_name(host_of(control_url))
+        self._control_is_named = needs_resolver(host_of(control_url))
         self._heard_at = self._resolved_at = -inf
         self._asked: dict[Question, tuple[float, asyncio.Task[bool | None]]] = {}
 
@@ -34,7 +34,7 @@ class Witness:
         if check.outcome == "unmeasured" or check.reason in NO_CONTACT:
             return
         now, named, unresolved = time.monotonic(), check.dns_ms is not None, check.reason in UNRESOLVED
-        if named and not unresolved:
+        if named and not unresolved and needs_resolver(host_of(check.url)):
             self._resolved_at = now
         if not is_silent(check):
             self._heard_at = now
@@ -45,7 +45,7 @@ class Witness:
         if self._control and (self._control_is_named or not unresolved):
             check.witnessed = bool(await self._ask(self._control))
         # The resolver says nothing about the way to a bare address, and less than a control URL about any.
-        if check.witnessed or (self._control and not unresolved) or not _is_name(host_of(check.url)):
+        if check.witnessed or (self._control and not unresolved) or not needs_resolver(host_of(check.url)):
             return
         answers = await self._ask(self._resolver.knows_the_root)
         check.witnessed = bool(answers)
@@ -59,7 +59,3 @@ class Witness:
             task = asyncio.create_task(question())
             self._asked[question] = (time.monotonic(), task)
         return asyncio.shield(task)
-
-
-def _is_name(host: str) -> bool:
-    return not parse_address(host) and host.rpartition(".")[2] != "localhost"

@@ -113,6 +113,13 @@ def test_what_is_a_witness(store):
     assert found == [(verdict,) for *_, verdict in cases]
 
 
+@pytest.mark.parametrize("host", ["localhost", "app.localhost"])
+def test_a_server_on_this_machine_says_nothing_of_the_resolver(store, host):
+    local = f"http://{host}:8000/mcp"
+    analysed(store, tried([local, url(0)], ROUNDS[:3], lambda u, n: NO_NAME if n and u != local else UP))
+    assert verdicts(store) == {"pass": 4, "unmeasured": 2}
+
+
 def test_how_many_failures_settle_a_round(store):
     """Each case follows a round that passed, and has its tries from these regions."""
     cases = [
