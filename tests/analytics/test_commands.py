@@ -108,6 +108,17 @@ def test_bands_are_compared_only_between_windows_of_as_many_days(store):
     assert band_changes(18) == {"99.9+": 0, "under-95": 0}
 
 
+def test_a_list_that_was_added_lately_shows_no_fall_as_its_windows_fill(store):
+    """The store's windows are equally long. Those of the two later servers are not."""
+    checks = [check(url(0), at(day)) for day in (0, 25, 32)]
+    checks += [check(url(n), at(day), "down" if day == 32 else "up") for n in (1, 2) for day in (25, 32)]
+    write(store, checks)
+    analyze(store)
+    week, *_ = gather(store)["changes"]
+    bands = [share for share in week["shares"] if share["dimension"] == "band"]
+    assert [(share["change"], share["same_endpoints_change"]) for share in bands] == [(None, 0)] * 2
+
+
 def test_imported_reasons_may_be_free_text(store):
     reasons = ["timeout"] * 9 + [f"connect to 10.0.0.1 port {port} timed out" for port in range(5000)]
     write(store, [check(url(n), at(), "down", reason=reason) for n, reason in enumerate(reasons)])
