@@ -58,7 +58,7 @@ def try_of(region: str, seen: CheckSummary) -> Try:
 
 
 def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
-    """What a check shows of our path. It is `named` if its host is no address."""
+    """What a check shows of our path. It is `named` if its host needs the resolver."""
     if seen.outcome == "unmeasured" or seen.reason in UNRESOLVED:
         return []
     replied: list[Witness] = [] if seen.silent or seen.reason in NO_CONTACT else ["reply"]
@@ -87,6 +87,11 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
     if not failures and (blocked := sum(one.result == "blocked" for one in tries)):
         # A wall may be for one network only, but asking again from the same one is just rude.
         return tuple(region for region in fit if region not in tried) if blocked == 1 else ()
+    walled = {one.region for one in tries if one.result == "blocked"}
+    fit = tuple(region for region in fit if region not in walled) or fit
+    if MOST_TRIES - len(tries) <= needed - len(failures) and {*fit} <= {*tried}:
+        # No try is left to spend on a region that could not measure it.
+        fit = tuple(region for region in fit if region in failed) or fit
     least = min((tried[region], failed[region]) for region in fit)
     return tuple(region for region in fit if (tried[region], failed[region]) == least)
 

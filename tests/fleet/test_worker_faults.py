@@ -150,18 +150,3 @@ def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     # With a fixed order, a round that measured fewer would have measured only some of the same.
     measured = sorted(({*urls} - {*round["lost"]} for round in rounds), key=len)
     assert measured[-2] - measured[-1]
-
-
-def test_workers_that_cannot_keep_up_settle_failures_before_they_make_new_first_checks(make_rig):
-    rig = make_rig(round_seconds=10, check_timeout=4)
-    rig.lab.reply_seconds = 0.4
-    rig.add([rig.url(f"provider-{n}.test", "modern" if n % 4 else "failing") for n in range(300)])
-    rig.workers("a", concurrency=1)
-    rig.start("dispatcher")
-
-    verdicts = rig.verdicts(rig.planned(1))
-    query = (
-        "SELECT uniqExact(url) FROM checks WHERE round = (SELECT min(round) FROM plans) AND outcome = 'down'"
-    )
-    assert verdicts["unmeasured"] > 0
-    assert verdicts["fail"] == rig.store.value(query)

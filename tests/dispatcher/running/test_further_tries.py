@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import count
 
 import pytest
 
@@ -12,7 +13,7 @@ from dispatcher.running.open_round import OpenRound
 from dispatcher.running.rounds import resume_round
 from muster_core.method.tries import DAY
 from muster_core.records.check import Check
-from muster_core.records.jobs import CheckSummary
+from muster_core.records.jobs import CheckSummary, Report
 from muster_core.records.plan import PlannedCheck
 from tests.dispatcher.running.test_schedule import DOWN, START, TIMING, UP, Fleet, providers
 
@@ -66,6 +67,33 @@ def test_like_replies_are_taken_for_a_portal_only_without_tls(scheme, made_again
 def test_a_lone_region_waits_for_its_fault_to_pass_before_it_tries_again(fault):
     first, second, third = (moment for moment, _, _ in Fleet(providers(1), "a").finish(lambda *_: fault))
     assert 30 <= second - first < 36 and 30 <= third - second < 36
+
+
+def test_workers_that_cannot_keep_up_settle_failures_before_they_make_new_first_checks():
+    """One process takes 15 seconds for each batch, urgent ones first. A new one is released every 5."""
+    fleet = Fleet(providers(600), "a", span=1440)
+    schedule, queue, made = fleet.schedule, [], Counter()
+    failing = {endpoint.url for endpoint in fleet.endpoints[::4]}
+    for now in count(START):
+        if schedule.take_closed(now):
+            break
+        schedule.backlogged = {batch.region for batch in queue}
+        queue += schedule.release(now, ["a"])
+        if queue and now % 15 == 0:
+            queue.remove(batch := max(queue, key=lambda batch: batch.urgent))
+            urls = [job.url if now + job.delay <= job.deadline else None for job in batch.jobs]
+            made.update(filter(None, urls))
+            results = [url and (DOWN if url in failing else UP) for url in urls]
+            schedule.absorb(Report(batch=batch.id, results=results), now)
+
+    assert 100 < len(made) < 500
+    assert {made[url] for url in failing} == {0, 2}
+
+
+def test_localhost_is_no_witness_for_the_resolver():
+    fleet = Fleet(["localhost", "a.test"], "a")
+    fleet.finish(lambda _, job: UP if job.host == "localhost" else UNWITNESSED)
+    assert {hint.failing_since for hint in fleet.schedule.hints.values()} == {0}
 
 
 def test_a_region_on_trial_makes_its_own_checks_from_the_round_s_first_batch():

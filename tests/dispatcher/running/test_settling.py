@@ -76,7 +76,6 @@ def test_what_a_check_shows_of_its_server_and_of_our_path(outcome, reason, flags
         ("a:reply a:reply", NEW, outlook(healthy="ab"), "b"),
         ("a:reply a:reply", NEW, outlook(healthy="a"), "bc"),
         ("a:reply b:lost a:reply", NEW, outlook("ab"), ""),
-        ("b:blocked a:reply", NEW, outlook("ab"), "b"),
         # What is lost is made again.
         ("a:lost", DEAD, outlook(), "bc"),
         ("a:lost a:lost", NEW, outlook("a"), "a"),
@@ -93,6 +92,7 @@ def test_what_a_check_shows_of_its_server_and_of_our_path(outcome, reason, flags
         ("a:blocked", PASSED, outlook(), "bc"),
         ("a:blocked", PASSED, outlook("a"), ""),
         ("a:blocked b:blocked", PASSED, outlook(), ""),
+        ("b:blocked a:reply", NEW, outlook("ab"), "a"),
         ("a:closed", PASSED, outlook(), ""),
         ("a:reply b:closed", PASSED, outlook(), ""),
         ("a:reply" + " a:lost" * 4, NEW, outlook("a"), "a"),
@@ -114,6 +114,17 @@ def test_a_server_that_is_down_is_settled_whatever_one_region_of_three_sees(past
                 failed = [one.region for one in path if one.region != "a"]
                 needed = 1 if past == DEAD else 3 if (past, elsewhere) == (PASSED, "silence") else 2
                 assert (len(failed), len({*failed})) == (needed, min(needed, 2)) and len(path) <= MOST_TRIES
+
+
+@pytest.mark.parametrize("regions", ["ab", "abc", "abcd"])
+@pytest.mark.parametrize("elsewhere", ["lost", "silence:name", "blocked"])
+def test_a_server_that_only_one_region_can_measure_is_settled_from_there(regions, elsewhere):
+    paths = [tries("a:silence")]
+    for path in paths:
+        fit = next_regions(path, PASSED, outlook(regions))
+        paths += [path + tries(f"{region}:{'silence' if region == 'a' else elsewhere}") for region in fit]
+        if not fit:
+            assert (path.count(Try("a", "silence")), {one.region for one in path}) == (3, {*regions})
 
 
 @pytest.mark.parametrize(
