@@ -9,7 +9,7 @@ from datetime import date, datetime
 from itertools import takewhile
 from typing import Any
 
-from analytics.build.changes import record_changes
+from analytics.build.changes import CHANGE_INPUTS, ChangeTally, record_changes
 from analytics.build.days import (
     CLOSED_ROUNDS,
     METHOD_VERSION,
@@ -36,7 +36,13 @@ CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
-_PARTS = {"closed_rounds": CLOSED_ROUNDS, "listed_spans": LISTED_SPANS, "server": SERVER, **FIELD_SQL}
+_PARTS = {
+    "closed_rounds": CLOSED_ROUNDS,
+    "listed_spans": LISTED_SPANS,
+    "server": SERVER,
+    "change_inputs": CHANGE_INPUTS,
+    **FIELD_SQL,
+}
 # A late check or another run can spoil a build too, but hardly this often in a row.
 _MOST_SPOILT_BUILDS = 3
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
@@ -146,8 +152,8 @@ def _build_and_show(store: Store, build: _Build, spoilt: Counter[date]) -> bool:
     # A query uses about one core, so some run beside the rest.
     with ThreadPoolExecutor(1) as beside:
         tally = _judge(store, build, beside) if day.rounds else Tally()
-        _derive(store, build, beside)
-    verified = build.ask(store, "verify", **stored, **asdict(tally))
+        changes = _derive(store, build, beside)
+    verified = build.ask(store, "verify", **stored, **asdict(tally), **changes._asdict())
     if wrong := [name for name, holds in verified.items() if not holds]:
         _drop_partitions(store, _OWN_PARTITIONS, build=build.parameters["build"])
         spoilt[day.day] += 1
@@ -173,15 +179,17 @@ def _judge(store: Store, build: _Build, beside: Executor) -> Tally:
     return settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
 
 
-def _derive(store: Store, build: _Build, beside: Executor) -> None:
+def _derive(store: Store, build: _Build, beside: Executor) -> ChangeTally:
+    changes = ChangeTally()
     observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
     counted = beside.submit(build.run, store, "census_endpoints", "census")
     if build.day.rounds:
         build.run(store, "verdicts", "outages", "latency")
-        record_changes(store, build.parameters)
+        changes = record_changes(store, build.parameters)
     observed.result()
     build.run(store, "uptime", "bands", "histories")
     counted.result()
+    return changes
 
 
 def _withdraw_after(store: Store, last: date) -> None:

@@ -5,12 +5,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from muster_core.store.client import Store, sql
 
+CHANGE_INPUTS = sql(__package__, "change_inputs")
+
+_ALL_CHANGES = sql(
+    __package__,
+    "all_changes",
+    changes=sql(__package__, "changes"),
+    access_changes=sql(__package__, "access_changes"),
+    change_inputs=CHANGE_INPUTS,
+)
 # Tool lists can be megabytes each, so only this many changes are compared at once.
 _BATCH = 200
 _LISTS = """
@@ -30,18 +39,33 @@ Pair = tuple[str, str]
 Tools = dict[str, dict[str, Any]]
 
 
-def record_changes(store: Store, parameters: Mapping[str, Any]) -> None:
-    store.execute(sql(__package__, "access_changes"), **parameters)
-    moves, changes = [], []
-    for is_era, url, start, before, after in store.stream(sql(__package__, "changes"), **parameters):
+class ChangeTally(NamedTuple):
+    """The rows that were read and written, which the day's tables must bear out."""
+
+    change_inputs: int = 0
+    changes: int = 0
+
+
+def record_changes(store: Store, parameters: Mapping[str, Any]) -> ChangeTally:
+    inputs, moves, accesses, changes = 0, [], [], []
+    for subject, url, start, before, after in store.stream(_ALL_CHANGES, **parameters):
         row = {"day": parameters["day"], "build": parameters["build"], "url": url, "round": start}
-        if is_era:
+        if subject == "era":
             moves.append(row | {"from_era": before, "to_era": after})
-        else:
+        elif subject == "access":
+            accesses.append(row | {"from_kind": before, "to_kind": after})
+        elif subject == "tools":
             changes.append(row | {"from_hash": before, "to_hash": after})
+        else:
+            inputs = int(after)
     store.insert("day_era_moves", moves)
-    if not changes:
-        return
+    store.insert("day_access_changes", accesses)
+    if changes:
+        _record_tool_changes(store, parameters, changes)
+    return ChangeTally(inputs, len(moves) + len(accesses) + len(changes))
+
+
+def _record_tool_changes(store: Store, parameters: Mapping[str, Any], changes: list[dict[str, Any]]) -> None:
     # A day is built again after each round, and some servers change their tools at every check.
     compared = {
         (row.pop("from_hash"), row.pop("to_hash")): row for row in store.rows(_COMPARED, **parameters)

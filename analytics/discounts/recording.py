@@ -40,6 +40,9 @@ class Tally:
     region_rounds: int = 0
     passes: int = 0
     fails: int = 0
+    remembered: bool = False
+    carried_incidents: int = 0
+    incidents: int = 0
 
     def add(self, checks: Checks, counts: NDArray[np.bool_], endpoints: int) -> None:
         passed = any_by(checks.endpoint, checks.passed & counts, endpoints)
@@ -62,7 +65,10 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
         for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
     }
 
-    uncounted, tally = [], Tally(region_rounds=len(region_rounds))
+    uncounted = []
+    tally = Tally(
+        region_rounds=len(region_rounds), remembered=bool(archive), carried_incidents=len(incidents.rows)
+    )
     for (start, parts), checks in zip(rounds.items(), staged.rounds([*rounds]), strict=True):
         decisions = {name: row["decided"] for name, row in parts.items() if row["decided"] is not None}
         regions = [name if name in parts else "" for name in staged.regions]
@@ -86,6 +92,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
     store.insert(
         "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in region_rounds]
     )
+    tally.incidents = len(incidents.rows)
     store.insert("day_incidents", [row | key for row in incidents.rows])
     with store.client() as client:
         settings = {"async_insert": 0}

@@ -63,10 +63,13 @@ class WatchedServers:
 
     def refresh(self, now: datetime | None = None) -> None:
         """Over the limit no server has a series, since a part of them would pass for all."""
+        if not self._settings.watch:
+            # With nothing to watch, a store that is away must not raise WatchStopped.
+            self._latest = list(self._totals())
+            return
         try:
-            if self._settings.watch:
-                self._read()
-            self._latest = list(self._families(now or trusted_now(self._store)))
+            self._read()
+            self._latest = [*self._totals(), *self._families(now or trusted_now(self._store))]
         except Exception:
             self._latest = []
             raise
@@ -94,13 +97,15 @@ class WatchedServers:
             _, self._round_seconds = last
         self._version = version
 
-    def _families(self, now: datetime) -> Iterator[Metric]:
+    def _totals(self) -> Iterator[Metric]:
         for name, meaning, count in (
             ("muster_watch_series", "The series that MUSTER_WATCH can take.", self._series),
             ("muster_watch_limit", "The most that it may take.", self._settings.watch_limit),
             ("muster_watch_unmatched_entries", "Its entries that match nothing.", len(self._unmatched)),
         ):
             yield GaugeMetricFamily(name, meaning, count)
+
+    def _families(self, now: datetime) -> Iterator[Metric]:
         rows = [(_labels(row), row | self._age(row, now)) for row in self._rows]
         for name, (meaning, value_of) in _SERIES.items():
             family = Metric(name, meaning, "gauge")

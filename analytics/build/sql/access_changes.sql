@@ -1,7 +1,6 @@
 -- Each round in which a counted pass found a server open that was gated, or the reverse, or with another kind of login.
 -- A routine check cannot tell some kinds apart, so `unknown` differs only from `none`. An earlier day, up to 30 before,
 -- stands as one check at its start.
-INSERT INTO day_access_changes (day, build, url, round, from_kind, to_kind)
 WITH
     seen AS (
         SELECT * FROM (
@@ -18,7 +17,7 @@ WITH
         WHERE kind != ''
     ),
     varying AS (SELECT endpoint FROM seen GROUP BY endpoint HAVING min(cityHash64(kind)) != max(cityHash64(kind)))
-SELECT {day:Date}, {build:UInt64}, url, round, if(last = 'unknown' AND last_known NOT IN ('', 'none'), last_known, last) AS before, kind
+SELECT url, round, if(last = 'unknown' AND last_known NOT IN ('', 'none'), last_known, last) AS before, kind
 FROM (
     SELECT endpoint, round, kind, anyLast(kind) OVER earlier AS last, anyLastIf(kind, kind != 'unknown') OVER earlier AS last_known
     FROM (

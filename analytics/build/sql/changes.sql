@@ -29,4 +29,3 @@ FROM (
 ) AS compared
 JOIN (SELECT endpoint, url FROM work_endpoints WHERE build = {build:UInt64}) AS named USING endpoint
 WHERE toDate(round) = {day:Date} AND before != '' AND before != after
-ORDER BY url, round

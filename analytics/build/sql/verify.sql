@@ -1,6 +1,8 @@
 -- Holds each table of a build against what it was made from, back to the stored checks. A step that could not see the
 -- rows of the step before leaves its column false. Checks may arrive meanwhile, so some counts are lower bounds.
 WITH
+    -- A day without rounds carries nothing on, and has no changes.
+    {region_rounds:UInt64} = 0 AS idle,
     (
         SELECT (sum(planned), sum(passed), sum(failed), sum(first_passed + first_failed), countIf(passed + failed > 0), count())
         FROM day_verdicts WHERE build = {build:UInt64}
@@ -23,7 +25,22 @@ SELECT
         WHERE build = {build:UInt64} AND failed_rounds[-1] > passed_rounds[-1]
             AND url NOT IN (SELECT url FROM day_outages WHERE build = {build:UInt64})
             AND url NOT IN (SELECT url FROM listing_spans WHERE retired_at IS NOT NULL)
-    ) = 0 AS outages,
+    ) = 0 AND (idle OR (
+        SELECT count() FROM day_outages
+        WHERE build = {carried:UInt64} AND ended_at IS NULL AND failed_rounds >= 2
+            AND (url, started_at) NOT IN (SELECT url, started_at FROM day_outages WHERE build = {build:UInt64})
+    ) = 0) AS outages,
+    idle OR {remembered:Bool} = (
+        SELECT count() > 0 FROM day_memory
+        WHERE build = {carried:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
+    ) AS memory,
+    (SELECT count() FROM day_incidents WHERE build = {build:UInt64}) = {incidents:UInt64} AND (
+        idle OR (SELECT count() FROM day_incidents WHERE build = {carried:UInt64} AND ended_at IS NULL) = {carried_incidents:UInt64}
+    ) AS incidents,
+    (SELECT count() FROM day_era_moves WHERE build = {build:UInt64})
+        + (SELECT count() FROM day_tool_changes WHERE build = {build:UInt64})
+        + (SELECT count() FROM day_access_changes WHERE build = {build:UInt64}) = {changes:UInt64}
+        AND (idle OR ($change_inputs) = {change_inputs:UInt64}) AS changes,
     (SELECT (sum(planned), sum(passed), sum(failed)) FROM day_verdicts WHERE build IN {month:Array(UInt64)})
         = (rated.planned, rated.passed, rated.failed) AS uptime,
     (SELECT sum(endpoints) FROM day_bands WHERE build = {build:UInt64}) = rated.banded AS bands,

@@ -23,7 +23,8 @@ RESERVED = (
     "quantile",
 )
 
-_BETWEEN = re.compile(r"[,;\n]|(?<=[^\s=])\s+(?=[^\s=,;]+\s*=)")
+_BETWEEN = re.compile(r"[,;\n]|(?<=\S)\s+(?=[^\s=,;]+\s*=)")
+_QUOTED = re.compile(r"[\"'“‘]([^\"“”]*)[\"'”’]")  # noqa: RUF001
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
@@ -34,6 +35,9 @@ def read_labels(cell: str) -> Labels:
     labels: dict[str, str] = {}
     for pair in filter(str.strip, _BETWEEN.split(cell)):
         name, _, value = map(str.strip, pair.partition("="))
+        # As Prometheus writes it. With its quotes, the value would match no route.
+        if quoted := _QUOTED.fullmatch(value):
+            value = quoted[1]
         if not value:
             raise BadInput("write each as name=value, such as team=search")
         if not _NAME.fullmatch(name):

@@ -17,7 +17,7 @@ from muster.local.services import open_store
 from muster_core.errors import StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
-from tests.analytics.history import at, check, table, url, write
+from tests.analytics.history import ERROR, UP, at, check, table, url, write
 from tests.databases import scratch_store
 
 FIGURES = "SELECT passed, failed FROM uptime_30d ORDER BY url"
@@ -30,6 +30,14 @@ def unanalysed(clickhouse):
         yield store
 
 
+@contextmanager
+def lacking(store, hidden):
+    with Store(store.url) as late:
+        with late.client() as client:
+            client.set_client_setting("additional_table_filters", f"{{'{store.database}.{hidden}': '0'}}")
+        yield late
+
+
 def hide(monkeypatch, step, hidden, times):
     """The step sees no row of one table, so many times."""
     run, left = analysis._Build.run, iter(range(times))
@@ -39,11 +47,7 @@ def hide(monkeypatch, step, hidden, times):
             if name != step or next(left, None) is None:
                 run(build, store, name, **more)
                 continue
-            with Store(store.url) as late:
-                with late.client() as client:
-                    client.set_client_setting(
-                        "additional_table_filters", f"{{'{store.database}.{hidden}': '0'}}"
-                    )
+            with lacking(store, hidden) as late:
                 run(build, late, name, **more)
 
     monkeypatch.setattr(analysis._Build, "run", run_on_a_late_replica)
@@ -73,6 +77,47 @@ def test_a_build_that_missed_rows_is_not_shown_and_leaves_nothing(
     with pytest.raises(StoreRefused, match=f"wrong: {wrong}.*one replica"):
         analyze(unanalysed)
     assert unanalysed.value("SELECT count() FROM merge('^(day|work)_')") == 0
+
+
+@pytest.fixture(scope="module")
+def second_day(clickhouse):
+    """The first day is analysed, and leaves an outage and an incident open. The second has each change."""
+    with scratch_store(f"{clickhouse.write}_second_day") as store:
+        shared = [url(1, number) for number in range(6)]
+        write(store, [check(one, at(0, n), **ERROR if n else UP) for one in shared for n in range(3)])
+        write(store, [check(url(n), at(0, 2), era="handshake", tool_hash="a") for n in (0, 2)])
+        analyze(store)
+        write(store, [check(url(0), at(1), era="modern", tool_hash="b"), check(url(2), at(1), "gated")])
+        yield store
+
+
+@pytest.mark.parametrize(
+    "step, hidden, wrong",
+    [
+        ("record_changes", "work_checks", "changes"),
+        ("record_changes", "day_observations", "changes"),
+        ("settle_day", "day_incidents", "incidents"),
+        ("settle_day", "day_memory", "memory"),
+        ("outages", "day_outages", "outages"),
+    ],
+)
+def test_changes_and_what_is_carried_on_are_verified_too(second_day, monkeypatch, step, hidden, wrong):
+    monkeypatch.setattr(analysis, "_MOST_SPOILT_BUILDS", 1)
+    with lacking(second_day, hidden) as late, pytest.raises(StoreRefused, match=rf"wrong: {wrong}\)"):
+        if function := getattr(analysis, step, None):
+            monkeypatch.setattr(analysis, step, lambda _, *rest: function(late, *rest))
+        else:
+            hide(monkeypatch, step, hidden, 1)
+        analyze(second_day)
+
+
+def test_changes_that_were_written_and_cannot_be_seen_are_not_committed(second_day, monkeypatch):
+    monkeypatch.setattr(analysis, "_MOST_SPOILT_BUILDS", 1)
+    with (
+        lacking(second_day, "day_access_changes") as late,
+        pytest.raises(StoreRefused, match="wrong: changes"),
+    ):
+        analyze(late)
 
 
 def test_a_day_is_built_again_until_it_adds_up(store, monkeypatch):

@@ -20,6 +20,8 @@ A, B, C = (f"https://{name}.test/mcp" for name in "abc")
         "env = prod, team = Big Search,",
         "team=Big Search env=prod",
         "team=Big Search\nenv=prod",
+        'team="Big Search",env="prod"',
+        "team=\u201cBig Search\u201d env='prod'",
     ],
 )
 def test_several_labels_in_one_cell(cell):
@@ -31,6 +33,8 @@ def test_several_labels_in_one_cell(cell):
     [
         ("search", "name=value"),
         ("team=", "name=value"),
+        ("team= env=prod", "name=value"),
+        ("team=''", "name=value"),
         ("=x", "start with a letter"),
         ("__name__=x", "start with a letter"),
         ("env=prod cost-centre=x", "start with a letter"),

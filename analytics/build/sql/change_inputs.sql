@@ -1,0 +1,7 @@
+-- How many rows there are to find a day's changes in.
+SELECT assumeNotNull(
+    (SELECT count() FROM work_checks WHERE build = {build:UInt64})
+    + (SELECT count() FROM work_endpoints WHERE build = {build:UInt64})
+    + (SELECT count() FROM work_uncounted WHERE build = {build:UInt64})
+    + (SELECT count() FROM day_observations WHERE build IN {month:Array(UInt64)} AND day < {day:Date})
+)
