@@ -95,15 +95,18 @@ test-programs: redis $(if $(shell command -v minio),,.tools/s3/bin/minio)
 	@scripts/need npm npm
 	@scripts/need faketime faketime libfaketime
 
-.venv/installed: requirements.txt pyproject.toml
+.venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Muster needs Python 3.11 or later: make PYTHON=python3.11")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need ensurepip python3-venv
-	@echo "Installing Muster and its libraries in .venv (about 1 GB, most of it ClickHouse)."
 	@$(PYTHON) -m venv .venv
+
+.venv/installed: requirements.txt pyproject.toml | .venv/bin/pip
+	@echo "Installing Muster and its libraries in .venv (about 1 GB, most of it ClickHouse)."
 	@$(BIN)/pip install -q --no-compile -c requirements.txt -e .
 	@touch $@
 
-.venv/dev-installed: .venv/installed
-	@echo "Adding the test and lint tools to .venv."
-	@$(BIN)/pip install -q --no-compile -r requirements.txt
-	@touch $@
+.venv/dev-installed: requirements.txt pyproject.toml | .venv/bin/pip
+	@echo "Installing Muster, its libraries and the test and lint tools in .venv."
+	@$(BIN)/pip install -q --no-compile -c requirements.txt uv
+	@$(BIN)/uv pip install -q --python $(BIN)/python -r requirements.txt -e .
+	@touch $@ .venv/installed

@@ -24,11 +24,12 @@ from muster_core.store.schema import migrate
 
 
 def until(condition, seconds=90, every=0.1):
-    """Wait for something that another process does, and return it."""
-    deadline = time.monotonic() + seconds
+    """Wait for something that another process does, and return it. A costly question is asked seldom."""
+    deadline = (asked_at := time.monotonic()) + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"{condition.__code__} never came true"
-        time.sleep(every)
+        time.sleep(max(every, min(3 * (time.monotonic() - asked_at), 2)))
+        asked_at = time.monotonic()
     return result
 
 

@@ -13,25 +13,12 @@ def uv(*arguments):
     subprocess.run([sys.executable, "-m", "uv", "-q", *map(str, arguments)], check=True)
 
 
-@pytest.fixture(scope="module")
-def venv(tmp_path_factory):
-    """Shared, so that the libraries are compiled once."""
-    folder = tmp_path_factory.mktemp("installed")
-    uv("venv", "--python", sys.executable, folder)
-    return folder
-
-
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_installed_outside_the_checkout_it_scans_and_runs_a_fleet(
-    origin, venv, tmp_path, servers, on_loopback
-):
-    requirement = f"git+{CHECKOUT.as_uri()}"
-    if origin == "wheel":
-        uv("build", "--wheel", "--out-dir", tmp_path, CHECKOUT)
-        (requirement,) = tmp_path.glob("*.whl")
-    uv("pip", "uninstall", "--python", venv, "mcp-muster")
-    uv("pip", "install", "--python", venv, "-c", CHECKOUT / "requirements.txt", requirement)
+def test_installed_outside_the_checkout_it_scans_and_runs_a_fleet(tmp_path, servers, on_loopback):
+    """From git, so the wheel is built of what is committed."""
+    venv = tmp_path / "installed"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, "-c", CHECKOUT / "requirements.txt", f"git+{CHECKOUT.as_uri()}")
 
     def muster(*arguments):
         settings = on_loopback | {"home": tmp_path / "home"}

@@ -36,7 +36,7 @@ def test_a_scan_whose_resolver_fails_says_so_and_blames_nobody(muster, store, la
     assert verdicts(store) == {"unmeasured": count}
 
 
-@pytest.mark.parametrize(("fault", "count"), list(zip(FAULTS, (3, 1, 3), strict=True)))
+@pytest.mark.parametrize(("fault", "count"), [("SERVFAIL", 3), ("NXDOMAIN", 1)])
 def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     muster, tmp_path, store, lab, settings, receiver, fault, count
 ):

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import httpx
 import psutil
-import pytest
 
 from muster.local.clickhouse import embedded_store
 from muster_core.store.client import Store
@@ -64,8 +63,7 @@ def test_two_rounds_in_two_regions_keep_a_secret_and_leave_no_process(
     assert all(json.loads(line)["level"] != "error" for line in logs.splitlines())
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_running_fleet_answers_and_then_stops_whole(stop, muster, tmp_path, servers, on_loopback):
+def test_a_running_fleet_answers_and_then_stops_whole(muster, tmp_path, servers, on_loopback):
     with fleet(tmp_path, on_loopback | {"round_seconds": 600}, servers) as up:
         until(lambda: muster("sql", PASSED, "--format", "CSV").stdout == "3,1\n")
         assert json.loads(muster("report", "--json").stdout)
@@ -81,7 +79,7 @@ def test_a_running_fleet_answers_and_then_stops_whole(stop, muster, tmp_path, se
         assert "muster_planned_checks 4.0" in served["dispatcher"]
         assert "muster_rounds_analysed_total" in served["analytics"]
 
-        os.killpg(up.pid, stop)
+        os.killpg(up.pid, signal.SIGINT)
         assert "Traceback" not in up.stderr.read()
         assert up.wait() == 0
     assert processes_of(tmp_path) == []
@@ -97,9 +95,11 @@ def test_a_fleet_that_stops_closes_its_own_round_and_not_a_scan_s(tmp_path, serv
             "INSERT INTO raw_plans (round, round_seconds, planned, closes_at)"
             " SELECT round + 1, 600, 77, round + 600 FROM plans"
         )
-        up.terminate()
+        os.killpg(up.pid, signal.SIGTERM)
+        assert "Traceback" not in up.stderr.read()
         assert up.wait() == 0
         assert store.rows("SELECT planned FROM plans WHERE closes_at > now64()") == [{"planned": 77}]
+    assert processes_of(tmp_path) == []
 
 
 def test_files_that_are_set_aside_are_told_of_by_up_status_and_scan(muster, tmp_path, servers, on_loopback):
