@@ -23,7 +23,9 @@ _OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > 
 _HIDDEN_SINCE = "SELECT since, sum(cityHash64(kind, name)) AS digest FROM hidden GROUP BY since"
 _MASKED_SINCE = """
 SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
-WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '') GROUP BY url
+WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '')
+    OR url IN (SELECT url FROM joined_urls)
+GROUP BY url
 """
 _RECORDS_SINCE = """
 SELECT toDate(seen_at) AS since, sum(cityHash64(source, listing, seen_at)) AS digest

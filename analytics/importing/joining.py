@@ -13,7 +13,8 @@ from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import MASK
 from muster_core.catalog.remasking import remask_rows
 from muster_core.catalog.spelling import Spelling
-from muster_core.store.client import Store, sql
+from muster_core.store.client import Store
+from muster_core.store.clocks import trusted_now
 from muster_core.store.lock import locked
 
 _MASK = re.compile(f"{MASK}-[0-9a-f]{{16}}")
@@ -61,13 +62,24 @@ def join(store: Store, given: Iterable[tuple[str, str]]) -> Joined:
         if named.keys() - pairs.values():
             unclear += [old for old in theirs[shape] if old not in pairs]
     with locked(store):
+        _keep_opt_outs(store, pairs)
         store.insert(
             "joined_urls",
             [{"imported_url": old, "url": url, "host": host_of(url)} for old, url in pairs.items()],
         )
         remask_rows(store)
-        store.execute(sql(__package__, "join_records"))
     return Joined(len(pairs), sorted(unclear))
+
+
+def _keep_opt_outs(store: Store, pairs: dict[str, str]) -> None:
+    """One that names the imported URL, or its masked host, must cover the new spelling too."""
+    renamed = pairs | {host_of(old): host_of(url) for old, url in pairs.items()}
+    rows = [
+        {"target": new, "origin": origin, "lifted": False, "changed_at": trusted_now(store)}
+        for target, origin in list(store.stream("SELECT target, origin FROM opt_outs"))
+        if (new := renamed.get(target, target)) != target
+    ]
+    store.insert("raw_opt_outs", rows)
 
 
 def _shape(url: str) -> str:

@@ -41,11 +41,13 @@ def _public_field(field: Field) -> str:
 
 _EXPORTED = [field for field in FIELDS if field.export not in (None, Export.NEVER)]
 _WORDS = [field for field in FIELDS if field.export is Export.WORD and field.carry]
+WORD_DIMENSIONS = [field.dimension.name for field in _WORDS if field.dimension]
+"""Those whose values are a server's own words."""
 _PARTS = {
     "common_word": format_str(COMMON_WORD),
     "host_name": format_str(_HOST_NAME),
     "withheld_reason": format_str(WITHHELD_REASON),
-    "word_dimensions": ", ".join(format_str(field.dimension.name) for field in _WORDS if field.dimension),
+    "word_dimensions": ", ".join(map(format_str, WORD_DIMENSIONS)),
     "word_arrays": ", ".join(word.name if word.is_list else f"[ifNull({word.name}, '')]" for word in _WORDS),
     "public_fields": ", ".join(f"{_public_field(field)} AS {field.name}" for field in _EXPORTED),
     "public_census_fields": ", ".join(
@@ -83,4 +85,10 @@ def withheld_words(store: Store, day: date) -> set[str]:
 def text_filter(store: Store) -> Callable[[str | None], str | None]:
     """It drops a text that names the host or the provider of an endpoint that has opted out."""
     hidden = {name for names in store.stream(_SITES) for name in names}
-    return lambda text: text if hidden.isdisjoint(re.findall(_HOST_NAME, (text or "").lower())) else None
+
+    def public(text: str | None) -> str | None:
+        # A provider that the catalog names may be several words, and one without a name an IPv6 address.
+        whole = (text or "").lower()
+        return text if hidden.isdisjoint([whole, *re.findall(_HOST_NAME, whole)]) else None
+
+    return public

@@ -36,8 +36,9 @@ _CATALOG = """
 SELECT count() AS endpoints, uniqExact(host) AS hosts, uniqExact(provider) AS providers,
     countIf(outcome != 'unmeasured') AS measured, countIf(outcome IN ('up', 'gated')) AS passing,
     countIf(url IN (
-        SELECT url FROM listing_spans
+        SELECT url FROM listings
         WHERE source IN {sources:Array(String)} AND toDate(added_at) <= {day:Date}
+            AND ifNull(retired_at = added_at OR toDate(retired_at) >= {day:Date}, true)
     )) AS registered
 FROM census_endpoints WHERE day = {day:Date}
 """

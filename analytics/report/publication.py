@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from analytics.discounts.decisions import Row, name_of, status_of
-from analytics.privacy.withholding import text_filter, withheld_words
+from analytics.privacy.withholding import WORD_DIMENSIONS, text_filter, withheld_words
 from analytics.report import layout
 from analytics.report.layout import Section, counted, number, percent
 from muster_core.records.check import DIMENSIONS
@@ -39,11 +39,13 @@ def without_opt_outs(store: Store, report: Report) -> Report:
     days = [report["day"], *(change["since"] for change in report["changes"])]
     words = set().union(*(withheld_words(store, day) for day in days))
 
+    def names_one(row: Row, column: str) -> bool:
+        if column == "value":  # our own values, such as `up`, name nobody even if a server says them too
+            return row["dimension"] in WORD_DIMENSIONS and row["value"] in words
+        return public(row[column]) is None
+
     def hide(rows: list[Row], column: str) -> list[Row]:
-        return [
-            row | {column: WITHHELD} if row[column] in words or public(row[column]) is None else row
-            for row in rows
-        ]
+        return [row | {column: WITHHELD} if names_one(row, column) else row for row in rows]
 
     return report | {
         "census": hide(report["census"], "value"),
@@ -79,7 +81,8 @@ def _scope(report: Report) -> Iterator[str]:
     window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
     if report["simulated"]:
         yield "These figures are made up, to show what a report holds. No server was measured."
-    registered = f"The official MCP registry listed {catalog['registered']:,}. " * bool(catalog["registered"])
+    listed = catalog["registered"]
+    registered = f"The official MCP registry listed {listed:,} of those endpoints. " * bool(listed)
     yield (
         f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
         f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
@@ -212,7 +215,10 @@ def _citation(title: str, report: Report, settings: Settings) -> Iterator[str]:
         f"Muster ({report['day'].year}). {title}. Method {report['method']}, "
         f"fingerprint {report['fingerprint']}. {site or settings.contact}"
     ).rstrip()
-    yield "A late check or an operator's decision can revise a day, and its fingerprint then changes."
+    yield (
+        "A further round on that day, a late check or an operator's decision revises these figures, and "
+        "the fingerprint then changes."
+    )
     if site:
         yield f"The data is at {site}/data/ and the method at {site}/methodology"
     licence = settings.export_licence

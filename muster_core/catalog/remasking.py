@@ -56,6 +56,15 @@ SELECT seen.url, tool_hash, tools
 FROM (SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN (SELECT tool_hash FROM seen)) AS lists
 JOIN seen USING tool_hash
 """
+_RECORDS = f"""
+INSERT INTO raw_registry_entries (* EXCEPT inserted_at)
+WITH
+    assumeNotNull((SELECT (groupArray(bare_url), groupArray(url)) FROM {_RENAMED})) AS renamed,
+    arrayMap(one -> transform(one, renamed.1, renamed.2), e.urls) AS masked,
+    arraySort(arrayDistinct(arrayZip(masked, e.transports))) AS remotes
+SELECT e.* EXCEPT inserted_at REPLACE (remotes.1 AS urls, remotes.2 AS transports)
+FROM raw_registry_entries AS e FINAL WHERE hasAny(e.urls, renamed.1)
+"""
 _AWAITED = "SETTINGS mutations_sync = 2, allow_nondeterministic_mutations = 1"
 _ROWS_PER_INSERT = 50_000
 _VALUES_PER_QUERY = 100
@@ -113,6 +122,7 @@ def remask_rows(store: Store) -> None:
         return
     remasker = _Remasker(store)
     store.insert("raw_tool_lists", remasker.tool_lists())
+    store.execute(_RECORDS)
     for table, key in _BY_URL.items():
         remasker.copy(table, f"{_IS_BARE} AND NOT {_is_copied(table, key)}", key == "build")
     _delete(store, "raw_tool_lists", "tool_hash", list(remasker.hashes))

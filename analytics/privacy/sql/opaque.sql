@@ -5,7 +5,7 @@ WITH
         FROM {secrets}.masking_keys ORDER BY created_at, key LIMIT 1
     )) AS id_key,
     -- A row that has only just arrived from an older release is masked by the next analysis.
-    bare_urls AS (SELECT bare_url FROM {secrets}.secret_urls WHERE bare_url != ''),
+    bare_urls AS (SELECT bare_url FROM {secrets}.secret_urls WHERE bare_url != '' UNION ALL SELECT imported_url FROM joined_urls),
     hidden_urls AS (SELECT name FROM hidden WHERE kind = 'url'),
     hidden_sites AS (SELECT name FROM hidden WHERE kind = 'site'),
     hidden_listings AS (SELECT name FROM hidden WHERE kind = 'listing'),

@@ -1,9 +1,12 @@
+from msgspec.structs import replace
+
 from analytics.build.analyze import analyze
+from analytics.build.retention import expire_raw_checks
 from analytics.importing.exports import import_export
 from analytics.importing.joining import Joined, join, unjoined
 from muster_core.catalog.spelling import Spelling
-from tests.analytics.export.exported import export, other_store
-from tests.analytics.history import at, check, listing, table, write
+from tests.analytics.export.exported import all_text, export, opt_out, other_store
+from tests.analytics.history import at, backdate, check, listing, table, write
 
 ALONE = "https://a.example.com/mcp?token=hunter2"
 TWINS = {name: f"https://b.example.com/mcp?token={name}-secret" for name in ("one", "two")}
@@ -42,3 +45,36 @@ def test_an_endpoint_with_a_secret_keeps_one_history_after_import_and_scan(store
         assert dict(table(other, latest)) == dict.fromkeys(here.values(), 2)
         assert table(other, "SELECT url FROM registry_records") == [(here["one"],)]
         assert other.value("SELECT uniqExact(url) FROM listings") == 3
+
+
+def test_an_opt_out_outlasts_a_join_and_reaches_a_day_whose_checks_have_expired(store, tmp_path):
+    there = Spelling(store).of_url(ALONE)
+    store.insert("listing_spans", [listing(there, there)])
+    write(store, [check(there, at())])
+    export(store, tmp_path / "theirs")
+
+    with other_store(store) as other:
+        import_export(other, tmp_path / "theirs")
+        backdate(other)
+        export(other, tmp_path / "ours")
+        assert expire_raw_checks(other, 1) == [at().date()]
+        opt_out(other, there)
+        join(other, [("", ALONE)])
+        assert table(other, "SELECT url FROM opted_out_urls") == [(Spelling(other).of_url(ALONE),)]
+        export(other, tmp_path / "ours")
+        assert "example.com" not in all_text(tmp_path / "ours")
+
+
+def test_a_record_follows_a_url_whose_key_the_import_masks(store, tmp_path):
+    public = "https://a.example.com/Zq8xT3vB9kLm2Wp7Rd4Y/mcp"
+    store.insert("listing_spans", [replace(listing("a", public, at(), at()), source="scan:registry")])
+    record = {"source": "scan:registry", "listing": "a", "seen_at": at()}
+    store.insert("raw_registry_entries", [record | {"urls": [public], "transports": ["sse"]}])
+    write(store, [check(public, at())])
+    export(store, tmp_path)
+
+    with other_store(store) as other:
+        for _ in range(2):
+            import_export(other, tmp_path)
+            [(masked,)] = table(other, "SELECT DISTINCT url FROM checks")
+            assert table(other, "SELECT url FROM registry_records") == [(masked,)] != [(public,)]
