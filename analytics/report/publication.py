@@ -149,8 +149,8 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
         ["dimension", "value", ">endpoints", ">mean by endpoint", ">providers", ">mean by provider"],
         notes=[
             "In brackets are 95% intervals, which count a provider's endpoints as one observation. An SDK "
-            "or a version is known only of a server that spoke in the last 7 days, so the long dead are "
-            "under unknown."
+            "or a version is known only of a server that spoke in the last 7 days, so the long dead, "
+            "and most that ask for a login, are under unknown."
         ],
     )
     for dimension in ("platform", "sdk", "protocol_version"):
@@ -177,8 +177,8 @@ def _changes(report: Report, most: int | None) -> Iterator[Section]:
         return
     by_endpoint, *others = layout.changes(report["changes"], most)
     by_endpoint.notes.append(
-        "Those columns compare like with like: a catalog that grows does not move them. Uptime is compared "
-        "only between windows with as many measured days."
+        "The same endpoints compare like with like: a catalog that grows does not move them. Uptime is "
+        "compared only between windows with as many measured days."
     )
     yield from (by_endpoint, *others)
 
@@ -187,9 +187,9 @@ def _incidents(report: Report) -> Section:
     section = layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M")
     section.title = "The largest incidents"
     section.notes.append(
-        f"The 30 days had {counted(report['window']['incidents'], 'incident')}, in which many endpoints of "
-        "one provider, on one platform or with one reason failed together. These count as downtime, and are "
-        "ranked by endpoints times rounds."
+        f"The 30 days had {counted(report['window']['incidents'], 'incident')}. In an incident, many "
+        "endpoints of one provider, on one platform or with one reason fail together. Incidents count as "
+        "downtime, and are ranked by endpoints times rounds."
     )
     return section
 

@@ -1,5 +1,6 @@
 -- A listing is as good as its best endpoint. An endpoint belongs to the listings that held it last, and a
 -- listing keeps the endpoints that it held last, so one that has moved is judged by its new address.
+-- An imported listing gives way to one of this store's own, or a list would count twice on the day of a move.
 -- A host or a provider counts in each band that it has, as in the census.
 INSERT INTO day_bands (
     day, build, band, endpoints, provisional, gated, never_passed, listings, share, listing_share, endpoint_total, listing_total,
@@ -23,7 +24,7 @@ WITH
         WHERE toDate(added_at) <= {day:Date}
     ),
     held AS (
-        SELECT source, listing, url, (held_on, NOT ifNull(history, false)) AS recency
+        SELECT source, listing, url, (held_on, NOT ifNull(history, false), NOT startsWith(source, 'import:')) AS recency
         FROM spans
         QUALIFY recency = max(recency) OVER (PARTITION BY url)
     ),

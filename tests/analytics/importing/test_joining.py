@@ -6,7 +6,7 @@ from analytics.importing.exports import import_export
 from analytics.importing.joining import Joined, join, unjoined
 from muster_core.catalog.spelling import Spelling
 from tests.analytics.export.exported import all_text, export, opt_out, other_store
-from tests.analytics.history import at, backdate, check, listing, table, write
+from tests.analytics.history import at, backdate, check, listing, table, url, write
 
 ALONE = "https://a.example.com/mcp?token=hunter2"
 TWINS = {name: f"https://b.example.com/mcp?token={name}-secret" for name in ("one", "two")}
@@ -50,7 +50,7 @@ def test_an_endpoint_with_a_secret_keeps_one_history_after_import_and_scan(store
 def test_an_opt_out_outlasts_a_join_and_reaches_a_day_whose_checks_have_expired(store, tmp_path):
     there = Spelling(store).of_url(ALONE)
     store.insert("listing_spans", [listing(there, there)])
-    write(store, [check(there, at())])
+    write(store, [check(there, at(day)) for day in (0, 1)])
     export(store, tmp_path / "theirs")
 
     with other_store(store) as other:
@@ -78,3 +78,13 @@ def test_a_record_follows_a_url_whose_key_the_import_masks(store, tmp_path):
             import_export(other, tmp_path)
             [(masked,)] = table(other, "SELECT DISTINCT url FROM checks")
             assert table(other, "SELECT url FROM registry_records") == [(masked,)] != [(public,)]
+
+
+def test_a_list_that_is_imported_and_scanned_on_one_day_counts_once(store):
+    store.insert(
+        "listing_spans",
+        [replace(listing("a", url(0), at(), at()), source=source) for source in ("import:x", "scan:a.csv")],
+    )
+    write(store, [check(url(0), at())])
+    analyze(store)
+    assert table(store, "SELECT DISTINCT listing_total FROM uptime_bands") == [(1,)]
