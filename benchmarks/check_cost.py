@@ -1,7 +1,7 @@
 """The CPU time of a routine check over TLS, beside blackbox_exporter's and the official Python SDK's.
 
 Muster's figure is all the CPU time of a real worker and its children. The contenders take turns, so that
-a change in the machine's mood reaches them all.
+a change in the machine's mood reaches them all. Connections get the chains of benchmarks/chains.py in turn.
 """
 
 from collections import defaultdict
@@ -11,6 +11,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from benchmarks.catalog import tool_hash
+from benchmarks.chains import WEB
 from benchmarks.peers import Blackbox, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
 from dispatcher.planning.timing import PROCESS_PACE
@@ -64,8 +65,8 @@ def url_of(stage: Stage, kind: str) -> str:
 
 
 def main() -> None:
-    given = arguments(__doc__, checks=1000, pace=PROCESS_PACE, runs=3)
-    with Stage() as stage:
+    given = arguments(__doc__, checks=1000, pace=PROCESS_PACE, runs=3, chains=",".join(WEB))
+    with Stage(given.chains.split(",")) as stage:
         muster, blackbox = Muster(stage, given.pace), Blackbox(stage)
         contenders: dict[str, tuple[int, Callable[[int], float]]] = {
             "Muster, modern": (given.checks, lambda count: muster.cost("modern", count)),

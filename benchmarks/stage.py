@@ -14,9 +14,9 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-import trustme
 from msgspec.structs import replace
 
+from benchmarks.chains import serving_in_turn
 from muster.lab.listener import Lab
 from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
 from muster.lab.script import Server
@@ -35,7 +35,7 @@ DOMAIN = "lab.test"
 REPLY_SECONDS = 0.2
 
 
-def arguments(description: str | None, **defaults: float) -> argparse.Namespace:
+def arguments(description: str | None, **defaults: float | str) -> argparse.Namespace:
     """Parse one option per default, and say what is about to be measured, and on what."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     for name, default in defaults.items():
@@ -77,26 +77,25 @@ def peak_megabytes(process: psutil.Process) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def tls_lab(folder: Path, reply_seconds: float = REPLY_SECONDS) -> tuple[Lab, str]:
-    """The lab and the file of its root. As on the web, it sends an intermediate and session tickets."""
-    root = trustme.CA()
-    root.cert_pem.write_to_path(folder / "root.pem")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    root.create_child_ca().issue_cert("localhost", f"*.{DOMAIN}").configure_cert(context)
+def tls_lab(
+    folder: Path, reply_seconds: float = REPLY_SECONDS, chains: Sequence[str] = ("p256",)
+) -> tuple[Lab, str]:
+    """The lab and the file of its roots. As on the web, it sends an intermediate and session tickets."""
+    context = serving_in_turn(chains, ["localhost", f"*.{DOMAIN}"], folder / "root.pem")
     return Lab(reply_seconds=reply_seconds, tls=context, addresses=MANY_ADDRESSES), str(folder / "root.pem")
 
 
 class Stage(ExitStack):
     """Settings that are not given keep their defaults."""
 
-    def __init__(self, **settings: float) -> None:
+    def __init__(self, chains: Sequence[str] = ("p256",), **settings: float) -> None:
         super().__init__()
         allow_many_sockets()
         self.home = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="muster-bench-")))
         self.store = self.enter_context(Store(self.enter_context(embedded_store(self.home)).write))
         self.broker = self.enter_context(Broker(self.enter_context(local_redis(self.home))))
         migrate(self.store)
-        lab, root = tls_lab(self.home)
+        lab, root = tls_lab(self.home, chains=chains)
         self.lab = self.enter_context(lab.listening())
         self.settings = replace(
             Settings(home=self.home, allow_networks="127.0.0.0/24", ca_file=root, **settings),

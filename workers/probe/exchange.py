@@ -184,6 +184,7 @@ class Exchange:
                 self._cookies = self._cookies or httpx.Cookies()
                 self._cookies.extract_cookies(response)
             incoming: RawResponse = response.extensions["incoming"]
+            response.stream = incoming  # The client's wrapper is a cycle, which only a collection would free.
             step.status, step.headers = incoming.status, incoming.headers
             if incoming.quirks:
                 step.note(*incoming.quirks)

@@ -6,29 +6,26 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
 
-import certifi
 import msgspec
 
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Network
 from workers.probe.failure import Failure, failure_of
-from workers.probe.net.connection import Connection, Tls, writable
+from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
+from workers.probe.net.tls import TlsConnection, settle
+from workers.probe.net.trust import openssl_context, rustls_context, suits_rustls
 from workers.probe.net.urls import Origin
 from workers.probe.step import Step
 
 _STAGGER_SECONDS = 0.25
+_HTTP_1, _HTTP_2 = ("http/1.1",), ("h2", "http/1.1")
 _CLOCK_TOLERANCE = timedelta(minutes=1)
-_NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
-"""The store's dates end here, and some certificates claim the year 9999."""
 
 
 class ConnectionFacts(msgspec.Struct):
@@ -66,6 +63,7 @@ class Dialer:
         self._lookup = lookup
         # OpenSSL holds a certificate against this machine's clock. Where that is wrong, we do it instead.
         self._true_time = datetime.now(UTC) - clock_error if abs(clock_error) > _CLOCK_TOLERANCE else None
+        self.may_use_rustls = not self._true_time
         self._addresses: dict[str, list[str]] = {}
         self._dialled = False
 
@@ -73,7 +71,7 @@ class Dialer:
         scheme, host, port = origin
         path = ConnectionFacts() if self._dialled else self.path
         self._dialled = True
-        context = _tls_context(self._ca_file, not self._true_time) if scheme == "https" else None
+        context = self._context(host, _HTTP_1) if scheme == "https" else None
 
         step.waiting_for = "dns"
         addresses = await self._resolve(host, path)
@@ -88,27 +86,47 @@ class Dialer:
         path.address, path.connect_ms = address, elapsed()
         self._addresses[host].sort(key=lambda known: known != address)
 
-        connection = Connection(sock)
-        if context:
-            step.waiting_for = "tls"
-            elapsed = _stopwatch()
-            tls = await _secure(connection, context, host, self._true_time)
-            path.tls_ms, path.certificate_expires_at = elapsed(), _certificate_time(tls.ends)
-            path.tls_version, path.certificate_issuer = tls.version, tls.issuer
+        if not context:
+            return Connection(sock)
+        step.waiting_for = "tls"
+        connection = await self._secure(TlsConnection(sock, context, host), origin, address, _HTTP_1)
+        path.tls_ms, path.certificate_expires_at = connection.handshake_ms, connection.tls.ends
+        path.tls_version, path.certificate_issuer = connection.tls.version, connection.tls.issuer
         return connection
 
     async def agrees_to_http2(self, origin: Origin, until: float) -> bool | None:
         """Offers it in a TLS handshake of its own, at the first connection's address. No request follows."""
-        if not (self.path.address and self.path.tls_version):
+        if not ((address := self.path.address) and self.path.tls_version):
             return None
-        context = _tls_context(self._ca_file, not self._true_time, ("h2", "http/1.1"))
+        context = self._context(origin[1], _HTTP_2)
         with suppress(Failure, OSError):
             async with asyncio.timeout_at(until):
-                connection = Connection((await _connect(self.path.address, origin[2]))[1])
-                tls = await _secure(connection, context, origin[1], self._true_time)
-                connection.close()
-                return tls.protocol == "h2"
+                first = TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
+                with closing(await self._secure(first, origin, address, _HTTP_2)) as connection:
+                    await connection.send(b"")
+                    return connection.tls.protocol == "h2"
         return None
+
+    def _context(self, host: str, protocols: tuple[str, ...]) -> ssl.SSLContext:
+        if self.may_use_rustls and suits_rustls(host):
+            return rustls_context(self._ca_file, protocols)
+        return openssl_context(self._ca_file, not self._true_time, protocols)
+
+    async def _secure(
+        self, first: TlsConnection, origin: Origin, address: str, protocols: tuple[str, ...]
+    ) -> TlsConnection:
+        async def by_openssl() -> TlsConnection:
+            self.may_use_rustls = False
+            context = self._context(origin[1], protocols)
+            return TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
+
+        connection = await settle(first, by_openssl)
+        if self._true_time and not connection.tls.begins <= self._true_time <= connection.tls.ends:
+            connection.close()
+            if self._true_time < connection.tls.begins:
+                raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
+            raise Failure("certificate_expired", "certificate has expired")
+        return connection
 
     async def _resolve(self, host: str, path: ConnectionFacts) -> list[str]:
         if host not in self._addresses:
@@ -122,22 +140,6 @@ class Dialer:
                 self.cnames, path.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
                 path.ipv6 = any(":" in address for address in lookup.addresses)
         return self._addresses[host]
-
-
-@cache
-def _tls_context(
-    ca_file: str, check_dates: bool, protocols: tuple[str, ...] = ("http/1.1",)
-) -> ssl.SSLContext:
-    """Verifies chain and name. It resumes no session, since none is ever handed to a new connection."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= 0 if check_dates else _NO_CHECK_TIME
-    context.set_alpn_protocols(protocols)
-    try:
-        for roots in filter(None, (certifi.where(), ca_file)):
-            context.load_verify_locations(roots)
-    except OSError:
-        raise Failure("probe_error", "the trust roots cannot be read") from None
-    return context
 
 
 def _stopwatch() -> Callable[[], int]:
@@ -191,25 +193,3 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
         sock.close()
         raise
     return address, sock
-
-
-async def _secure(
-    connection: Connection, context: ssl.SSLContext, host: str, true_time: datetime | None
-) -> Tls:
-    try:
-        tls = await connection.start_tls(context, host.removesuffix("."))
-        if true_time and true_time < _certificate_time(tls.begins):
-            raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
-        if true_time and true_time > _certificate_time(tls.ends):
-            raise Failure("certificate_expired", "certificate has expired")
-    except BaseException:
-        connection.close()
-        raise
-    return tls
-
-
-def _certificate_time(text: str) -> datetime:
-    # As in "Jan  5 09:34:43 2027 GMT". `ssl.cert_time_to_seconds` takes ten times as long.
-    month, *numbers, _ = text.replace(":", " ").split()
-    day, hour, minute, second, year = (int(float(number)) for number in numbers)
-    return min(datetime(year, _MONTHS.index(month) + 1, day, hour, minute, second, tzinfo=UTC), _LAST_DATE)

@@ -1,6 +1,7 @@
 """Decides which addresses may be connected to. Pure: nothing here resolves or connects."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from muster_core.catalog.endpoint import parse_address
@@ -31,13 +32,19 @@ _NOT_PUBLIC = [
         "3fff::/20",
     )
 ]
+_MASKS = {
+    version: [(int(net.netmask), int(net.network_address)) for net in _NOT_PUBLIC if net.version == version]
+    for version in (4, 6)
+}
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
+_parse = lru_cache(maxsize=1024)(parse_address)
+"""A check asks about each address several times, and many names share one."""
 
 
 def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Network]) -> bool:
     """Whether the address is public or in one of `networks`. Text that is no address is not allowed."""
-    parsed = parse_address(address) if isinstance(address, str) else address
+    parsed = _parse(address) if isinstance(address, str) else address
     if parsed is None:
         return False
     if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped:
@@ -48,12 +55,13 @@ def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Netw
         parsed = IPv4Address(parsed.packed[-4:])
     if parsed.version == 6 and parsed not in _GLOBAL_UNICAST:
         return False
-    return not any(parsed in network for network in _NOT_PUBLIC)
+    number = int(parsed)
+    return not any(number & mask == start for mask, start in _MASKS[parsed.version])
 
 
 def one_spelling(address: str) -> str:
     """The same for every way to write an address. IPv6 forms that lead to an IPv4 address give that."""
-    parsed = parse_address(address)
+    parsed = _parse(address)
     if isinstance(parsed, IPv6Address):
         is_ipv4 = parsed.ipv4_mapped or parsed in _NAT64
         parsed = IPv4Address(parsed.packed[-4:]) if is_ipv4 else IPv6Address(parsed.packed)

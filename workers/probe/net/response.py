@@ -110,6 +110,8 @@ class RawResponse(httpx.AsyncByteStream):
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.reusable = False
             self._broken = str(error) if isinstance(error, httptools.HttpParserError) else "an upgrade"
+        if self.complete:
+            del self._parser  # It refers to us, and that cycle would keep the connection's buffers too.
 
     def _mend_head(self) -> None:
         """Read again without what some official client takes, and our parser does not."""

@@ -11,6 +11,7 @@ from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 from workers.probe.net.dialer import Dialer
 from workers.probe.net.response import RawResponse
+from workers.probe.net.trust import Undecided
 from workers.probe.net.urls import Origin, origin_of
 from workers.probe.step import Step
 
@@ -43,14 +44,20 @@ class Transport(httpx.AsyncBaseTransport):
         if connection := await self._reusable(origin):
             try:
                 incoming = await self._ask(connection, message, step)
+            except Undecided:
+                self._dialer.may_use_rustls = False
             except Failure as failure:
                 # A server may close an idle connection just as we use it again, or send a stray body late.
                 if connection.first_byte_at and failure.reason != "invalid_http":
                     raise
-        if incoming is None:
+        while incoming is None:
             connection = await self._dialer.dial(origin, step)
             self._connections.append(connection)
-            incoming = await self._ask(connection, message, step)
+            try:
+                incoming = await self._ask(connection, message, step)
+            except Undecided:
+                # The server wants what rustls lacks before it will answer, such as a second handshake.
+                self._dialer.may_use_rustls = False
 
         self._cookie_bytes += sum(map(len, incoming.cookies))
         cookies = incoming.cookies[: self._cookies_left] if self._cookie_bytes <= limits.HEADER_BYTES else []
@@ -68,7 +75,7 @@ class Transport(httpx.AsyncBaseTransport):
         if earlier := self._released.get(origin):
             earlier.connection.close()
         self._released[origin] = incoming
-        # httpx keeps each response in a reference cycle, which must not hold on to large headers.
+        # An unfinished response is in a reference cycle, which must not hold on to large headers.
         incoming.headers = {name: incoming.headers[name] for name in _FRAMING if name in incoming.headers}
 
     async def aclose(self) -> None:

@@ -1,5 +1,6 @@
 """Reads the URLs that lists and servers give us."""
 
+from functools import lru_cache
 from urllib.parse import urljoin, urlsplit
 
 import httpx
@@ -11,6 +12,7 @@ Origin = tuple[str, str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
+@lru_cache(maxsize=1024)  # A check needs its URL again after the look-up.
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """An absolute URL without user info or fragment, whose host is a name or a plainly spelled address."""
     try:

@@ -1,0 +1,182 @@
+"""A connection under TLS, by either library, and the handshake that decides which of them it is."""
+
+import asyncio
+import socket
+import ssl
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import rtls
+
+from workers.probe.failure import Failure
+from workers.probe.net.connection import Connection
+from workers.probe.net.trust import HELLO_BYTES, Tls, Undecided, facts_of, is_plain
+
+_HEADER_BYTES = 5
+_RECORD_BYTES = 16 * 2**10
+_PATIENCE_SECONDS = 1.5
+"""Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
+
+
+class TlsConnection(Connection):
+    """The library is given one record at a time: rtls drops all that it was given along with a bad one."""
+
+    tls: Tls
+    handshake_ms: int
+
+    def __init__(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> None:
+        super().__init__(sock)
+        self.by_rustls = isinstance(context, rtls.SSLContext)
+        self._started = time.perf_counter()
+        self._context, self._host = context, host.removesuffix(".")
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._session: ssl.SSLObject | None = None
+        self._hello = b""
+        self._unread = bytearray()
+        self._left_of_record = 0
+        self._ended = False
+        self._rekeyed = False
+        self._error: ssl.SSLError | None = None
+
+    async def shake_hands(self) -> "TlsConnection":
+        """May be cancelled and taken up again. Its last message leaves with the first that is sent."""
+        try:
+            session = self._session = self._session or self._context.wrap_bio(
+                self._incoming, self._outgoing, server_hostname=self._host
+            )
+            while not self._has_shaken_hands(session):
+                await self._write(self._outgoing.read())
+                await self._readable()
+                if (data := super()._read()) == b"":
+                    raise Failure("connection_reset", "closed during the TLS handshake")
+                self._unread += data or b""
+                self._hello += (data or b"")[: HELLO_BYTES - len(self._hello)]
+            self.tls = facts_of(session)
+            if isinstance(session, rtls.SSLObject) and not is_plain(session, self.tls, self._hello):
+                raise Undecided
+        except (Failure, ssl.SSLError, ValueError):
+            with suppress(OSError):
+                self._sock.send(self._outgoing.read())  # the alert that tells the server why
+            self.close()
+            if self.by_rustls:
+                raise Undecided from None
+            raise
+        self.handshake_ms = round((time.perf_counter() - self._started) * 1000)
+        return self
+
+    def is_idle(self) -> bool:
+        return super().is_idle() and not self._rekeyed
+
+    async def send(self, data: bytes) -> None:
+        assert self._session
+        sealed = b""
+        while data and not self._ended:
+            data = data[self._session.write(data[:_RECORD_BYTES]) :]
+            sealed += self._outgoing.read()
+        await super().send(sealed + self._outgoing.read())
+
+    async def receive(self) -> bytes:
+        if not self.first_byte_at and (early := self._decrypt()) is not None:
+            self.first_byte_at = time.perf_counter() if early else None
+            return early
+        return await super().receive()
+
+    def _has_shaken_hands(self, session: ssl.SSLObject) -> bool:
+        while True:
+            self._feed()
+            try:
+                session.do_handshake()
+                return True
+            except ssl.SSLWantReadError:
+                if not self._can_feed():
+                    return False
+            except ssl.SSLZeroReturnError:
+                raise Failure("connection_reset", "closed during the TLS handshake") from None
+
+    def _read(self) -> bytes | None:
+        if (plain := self._decrypt()) is None and (data := super()._read()) is not None:
+            self._unread += data
+            self._ended = not data
+            return self._decrypt()
+        return plain
+
+    def _decrypt(self) -> bytes | None:
+        """All that has come before the end, or before an error. That is raised once nothing else is left."""
+        assert self._session
+        parts = []
+        while self._can_feed() and not (self._ended or self._error):
+            self._feed()
+            try:
+                parts.append(part := self._session.read(_RECORD_BYTES))
+                self._ended = not part
+            except ssl.SSLWantReadError:
+                self._answer_peer()
+            except ssl.SSLZeroReturnError:
+                self._ended = True
+            except ssl.SSLError as error:
+                self._error = error
+        if plain := b"".join(parts):
+            return plain
+        if self._error:
+            raise Undecided if self.by_rustls and not self.first_byte_at else self._error
+        return b"" if self._ended else None
+
+    def _answer_peer(self) -> None:
+        """A new key or handshake that it asks for. rustls's one answer under TLS 1.2 is a refusal."""
+        if not self._outgoing.pending:
+            return
+        self._rekeyed = True
+        if self.by_rustls and self.tls.version != "TLSv1.3":
+            self._error = rtls.SSLError("renegotiation refused")
+            return
+        with suppress(OSError):
+            self._sock.send(self._outgoing.read())
+
+    def _can_feed(self) -> bool:
+        return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
+
+    def _feed(self) -> None:
+        if self._can_feed():
+            size = self._left_of_record or _HEADER_BYTES + int.from_bytes(self._unread[3:5])
+            self._left_of_record = size - self._incoming.write(self._unread[:size])
+            del self._unread[:size]
+
+
+async def settle(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConnection]]) -> TlsConnection:
+    """`first` if it succeeds. If rustls fails or is slow, OpenSSL tries too, on a connection of its own."""
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS if first.by_rustls else None):
+            return await first.shake_hands()
+    except Undecided:
+        return await settle(await by_openssl(), by_openssl)
+    except TimeoutError:
+        return await _race(first, by_openssl)
+    except BaseException:
+        first.close()
+        raise
+
+
+async def _race(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConnection]]) -> TlsConnection:
+    """A server that is merely slow loses no time, and is not blamed for refusing a second connection."""
+
+    async def second() -> TlsConnection:
+        try:
+            connection = await by_openssl()
+        except (Failure, OSError):
+            await asyncio.wait([slow])
+            raise
+        return await settle(connection, by_openssl)
+
+    slow, judge = asyncio.create_task(first.shake_hands()), asyncio.create_task(second())
+    winner = None
+    try:
+        await asyncio.wait([slow, judge], return_when=asyncio.FIRST_COMPLETED)
+        winner = slow.result() if slow.done() and not slow.exception() else await judge
+        return winner
+    finally:
+        for task in (slow, judge):
+            if not (task.cancel() or task.cancelled() or task.exception() or task.result() is winner):
+                task.result().close()
+        if winner is not first:
+            first.close()
