@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO_TEST := tests/muster/commands/test_demo.py
-BENCH := .tools/bench/bin/python -m benchmarks
+BENCH := $(BIN)/python -m benchmarks
 BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 
 # The tests start hundreds of processes, and each would compile its imports again.
@@ -32,32 +32,23 @@ check-deploy: .venv/dev-installed .tools/deploy/bin/kustomize
 # docs/performance.md says what each part measures, and how long it takes.
 bench: bench-check bench-fleet bench-store
 
-bench-check: .tools/bench/installed $(BLACKBOX) redis
+bench-check: .venv/dev-installed $(BLACKBOX) redis
 	$(BENCH).check_cost
-	$(BIN)/python -m benchmarks.check_cost
 	$(BENCH).latency
 	$(BENCH).start_up
 
-bench-fleet: .tools/bench/installed redis
+bench-fleet: .venv/dev-installed redis
 	$(BENCH).fleet --rate 160
 	$(BENCH).fleet
 	$(BENCH).million
 
 # These exit with 1 for a missed target, which is not to stop the rest.
-bench-store: .tools/bench/installed
+bench-store: .venv/dev-installed
 	-$(BENCH).analytics build/bench/30-days
 	-$(BENCH).site build/bench/30-days
 	-$(BENCH).analytics build/bench/small-30-days --endpoints 500 --recomputes 0
 	-$(BENCH).analytics build/bench/small-90-days --endpoints 500 --days 90 --recomputes 0
 	-$(BENCH).analytics build/bench/tenth --endpoints 3000 --days 2 --recomputes 0
-
-.tools/python/bin/python:
-	micromamba create -q -y -p "$(CURDIR)/.tools/python" -c conda-forge python=3.13 'openssl>=3.5'
-
-.tools/bench/installed: .venv/dev-installed | .tools/python/bin/python
-	$(BIN)/uv venv -q --allow-existing --python .tools/python/bin/python .tools/bench
-	$(BIN)/uv pip install -q --python .tools/bench/bin/python -r requirements.txt -e .
-	@touch $@
 
 # Unpacked and not installed, as installing starts it as a service that anyone can reach.
 $(BLACKBOX):

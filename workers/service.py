@@ -89,6 +89,8 @@ class Worker:
                 self._check_schema()
             # Otherwise each full collection in a child walks, and so copies, all that was imported.
             gc.freeze()
+            # A check leaves hardly any cycles, so frequent collections only walk the checks under way.
+            gc.set_threshold(10_000)
             worker.start()
         if not self._refusal.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()

@@ -1,7 +1,5 @@
 # From the top of the checkout: docker build -f deploy/image/Dockerfile --build-arg KIND=worker -t muster-worker .
 FROM python:3.13-slim-trixie AS base
-# A TLS handshake costs a probe several times as much on OpenSSL 3.0.
-RUN python -c "import ssl; assert ssl.OPENSSL_VERSION_INFO >= (3, 5), ssl.OPENSSL_VERSION"
 
 FROM base AS build
 ARG KIND=centre

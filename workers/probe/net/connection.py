@@ -88,9 +88,10 @@ class Connection:
 
 
 async def writable(sock: socket.socket) -> None:
-    loop, event, descriptor = asyncio.get_running_loop(), asyncio.Event(), sock.fileno()
-    loop.add_writer(descriptor, event.set)
+    loop, descriptor = asyncio.get_running_loop(), sock.fileno()
+    ready: asyncio.Future[None] = loop.create_future()
+    loop.add_writer(descriptor, lambda: ready.done() or ready.set_result(None))
     try:
-        await event.wait()
+        await ready
     finally:
         loop.remove_writer(descriptor)

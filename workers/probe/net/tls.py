@@ -65,13 +65,17 @@ class TlsConnection(Connection):
         self.handshake_ms = round((time.perf_counter() - self._started) * 1000)
         return self
 
+    def close(self) -> None:
+        super().close()
+        # A session holds a copy of the roots, and an unfinished response holds us until a collection.
+        self._session = None
+
     def is_idle(self) -> bool:
         return super().is_idle() and not self._rekeyed
 
     async def send(self, data: bytes) -> None:
-        assert self._session
         sealed = b""
-        while data and not self._ended:
+        while data and self._session and not self._ended:
             data = data[self._session.write(data[:_RECORD_BYTES]) :]
             sealed += self._outgoing.read()
         await super().send(sealed + self._outgoing.read())
@@ -103,9 +107,8 @@ class TlsConnection(Connection):
 
     def _decrypt(self) -> bytes | None:
         """All that has come before the end, or before an error. That is raised once nothing else is left."""
-        assert self._session
         parts = []
-        while self._can_feed() and not (self._ended or self._error):
+        while self._session and self._can_feed() and not (self._ended or self._error):
             self._feed()
             try:
                 parts.append(part := self._session.read(_RECORD_BYTES))

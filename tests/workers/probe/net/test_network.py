@@ -173,9 +173,10 @@ def test_bad_certificates(authority, trusting, certificate, reason):
 @pytest.mark.parametrize(("said", "reason"), [(reply(status=400), "tls_error"), (b"", "connection_reset")])
 def test_a_port_without_tls(said, reason):
     def answer():
-        with listener.accept()[0] as sock:
-            sock.recv(9999)
-            sock.sendall(said)
+        for _library in range(2):
+            with listener.accept()[0] as sock:
+                sock.recv(9999)
+                sock.sendall(said)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=answer, daemon=True).start()
