@@ -1,10 +1,12 @@
 """The `muster` command. A subcommand's module is imported only when it runs, so that `check` starts fast."""
 
+import ast
 import errno
 import functools
-import importlib
+import importlib.util
 import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -66,7 +68,19 @@ def _modules() -> dict[str, str]:
     return {name.rpartition(".")[2].removesuffix("_"): name for _, name, is_folder in found if not is_folder}
 
 
+def _outline(name: str, module: str) -> click.Command:
+    """The command with only its help, read from the source: importing them all takes most of a second."""
+    spec = importlib.util.find_spec(module)
+    assert spec and spec.origin
+    source = ast.parse(Path(spec.origin).read_bytes())
+    (function,) = (one for one in source.body if isinstance(one, ast.FunctionDef) and one.name == "command")
+    return click.Command(name, help=ast.get_docstring(function))
+
+
 class _Muster(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        click.Group(commands=[_outline(*each) for each in _modules().items()]).format_commands(ctx, formatter)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_modules())
 

@@ -245,8 +245,12 @@ def test_the_worker_image_has_no_store_and_can_explain_a_server(fleet):
 
 
 def test_the_centre_image_has_every_command(fleet):
-    listed = succeed(fleet.run("--help"))
-    assert "report" in listed and "Not in this install" not in listed
+    load_all = (
+        "from muster.cli import main as m; print([m.get_command(0, n).help for n in m.list_commands(0)])"
+    )
+    python = fleet.images["centre"].with_name("python")
+    helps = subprocess.check_output([python, "-P", "-c", load_all], text=True)
+    assert "Run the dispatcher" in helps and "Not in this install" not in helps
 
 
 def test_the_image_s_health_check_tells_a_role_that_is_ready_from_none(fleet):
