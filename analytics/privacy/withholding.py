@@ -13,7 +13,7 @@ from muster_core.store.client import Store, sql
 
 # Words of the protocol itself, which name nobody.
 COMMON_WORD = (
-    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|io\.modelcontextprotocol/[a-z-]+"
+    r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|own-domain|io\.modelcontextprotocol/[a-z-]+"
     r"|tools|prompts|resources|logging|completions|tasks|extensions|experimental)$"
 )
 WITHHELD_REASON = "Withheld, since it names a server that opted out"
@@ -23,12 +23,19 @@ _SITES = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_o
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
 
 
+def _applied(function: str, field: Field) -> str:
+    value = f"t.{field.name}"
+    return f"arrayMap(item -> {function}(item), {value})" if field.is_list else f"{function}({value})"
+
+
 def _public_field(field: Field) -> str:
     value = f"t.{field.name}"
     hidden = "t.url IN hidden_urls" + f" OR names_hidden(toString({value}))" * (field.export is Export.TEXT)
     stand_in = f"defaultValueOfArgumentType({value})"
     if field.export and (function := _STAND_INS.get(field.export.name)):
-        stand_in = f"arrayMap(item -> {function}(item), {value})" if field.is_list else f"{function}({value})"
+        stand_in = _applied(function, field)
+    if field.export is Export.WORD:
+        value = _applied("unless_hidden", field)
     return value if field.export is Export.AS_IS else f"if({hidden}, {stand_in}, {value})"
 
 
@@ -41,6 +48,9 @@ _PARTS = {
     "word_dimensions": ", ".join(format_str(field.dimension.name) for field in _WORDS if field.dimension),
     "word_arrays": ", ".join(word.name if word.is_list else f"[ifNull({word.name}, '')]" for word in _WORDS),
     "public_fields": ", ".join(f"{_public_field(field)} AS {field.name}" for field in _EXPORTED),
+    "public_census_fields": ", ".join(
+        f"{_public_field(one)} AS {one.name}" for one in _EXPORTED if one.carry
+    ),
 }
 
 
@@ -49,9 +59,9 @@ def find_hidden(session: Store) -> None:
     session.execute(sql(__package__, "hide", **_PARTS))
 
 
-def public_query(package: str, name: str) -> str:
+def public_query(package: str, name: str, **parts: str) -> str:
     """A query that may call the functions of opaque.sql, and list a check's `$public_fields`."""
-    return sql(__package__, "opaque", **_PARTS) + sql(package, name, **_PARTS)
+    return sql(__package__, "opaque", **_PARTS) + sql(package, name, **_PARTS, **parts)
 
 
 def find_real_names(session: Store) -> None:
@@ -61,7 +71,13 @@ def find_real_names(session: Store) -> None:
 
 
 def public_census(store: Store, day: date) -> list[dict[str, Any]]:
-    return store.rows(sql(__package__, "site_census", **_PARTS), day=day)
+    words = sql(__package__, "withheld_words", **_PARTS)
+    return store.rows(sql(__package__, "site_census", withheld_words=words, **_PARTS), day=day)
+
+
+def withheld_words(store: Store, day: date) -> set[str]:
+    """The values of a day's census that could name a server which has opted out."""
+    return {word for (word,) in store.stream(sql(__package__, "withheld_words", **_PARTS), day=day)}
 
 
 def text_filter(store: Store) -> Callable[[str | None], str | None]:

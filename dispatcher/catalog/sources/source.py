@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -35,6 +36,15 @@ class Entry(msgspec.Struct, gc=False):
     """None where they could not be read: the listing then keeps those that it has."""
 
 
+class Published(msgspec.Struct, gc=False):
+    """What a registry says of one name. An older version gives only its date."""
+
+    first_at: datetime | None = None
+    entry: bytes = b""
+    remotes: list[tuple[str, str, str]] = []
+    """Each usable one: its URL as written, its endpoint and its transport."""
+
+
 @dataclass
 class Source:
     name: str
@@ -51,6 +61,7 @@ class Source:
     problem_count: int = 0
     notices: list[str] = field(default_factory=list)
     """What was left out without being wrong: columns, labels, tables and sheets."""
+    published: dict[str, Published] = field(default_factory=dict, repr=False)
     templates: int = 0
     """Registry URLs that were skipped for a placeholder that has no default."""
     failure: str = ""
@@ -86,6 +97,9 @@ class Source:
         else:
             read = self._labels(place, labels) if labels else ()
             self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower(), read))
+
+    def record_of(self, name: str) -> Published:
+        return self.published.setdefault(_tidy(name), Published())
 
     def _labels(self, place: str, cell: str) -> Labels | None:
         """A slip in a label must not keep a server from being checked."""

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dispatcher.catalog.files.labels import Labels, merged_labels
-from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources import events, records
 from dispatcher.catalog.sources.labelling import label_rows, stored_labels
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.endpoint import host_of, provider_of
@@ -148,6 +148,7 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
     insert_all(store, "listing_spans", rows)
     if changes.changed or (retire and changes.retired):
         insert_all(store, "listing_spans", _ended(store, changes, now, retire))
+    records.keep(store, source, source.name, now)
     if source.failure:
         events.record(store, source, "failed", now, source.failure)
     elif retire:

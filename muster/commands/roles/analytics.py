@@ -15,6 +15,7 @@ from muster_core.runtime.settings import Settings
     "metrics_port",
     "export_dir",
     "export_licence",
+    "export_s3_url",
     "watch",
     "webhook_url",
     "webhook_listings",
