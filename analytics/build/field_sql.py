@@ -16,9 +16,13 @@ def _entry(field: Field, dimension: Dimension) -> str:
     return f"('{dimension.name}', {dimension.population[1]}, {values})"
 
 
+DIMENSION_SQL = {field.dimension.name: _entry(field, field.dimension) for field in FIELDS if field.dimension}
 FIELD_SQL = {
+    "value_functions": """
+        (x -> [ifNull(nullIf(toString(x), ''), 'unknown')]) AS one,
+        (xs -> if(empty(xs), ['none'], arrayDistinct(arrayFilter(x -> x != '', xs)))) AS each""",
     "carried_fields": ", ".join(_CARRIED),
     "latest_by_turn": ", ".join(latest.format(name, "turn") for name, latest in _CARRIED.items()),
     "latest_by_day": ", ".join(latest.format(name, "day") for name, latest in _CARRIED.items()),
-    "dimensions": ", ".join(_entry(field, field.dimension) for field in FIELDS if field.dimension),
+    "dimensions": ", ".join(DIMENSION_SQL.values()),
 }

@@ -32,6 +32,8 @@ class _Providers(NamedTuple):
     failing: Numbers
     platform: Numbers
     reason: Numbers
+    of_failing: Numbers
+    """Over endpoints: the provider of each that fails, and -1 for the rest."""
 
 
 class Incidents:
@@ -60,12 +62,15 @@ class Incidents:
                     "providers": 0,
                     "endpoints": 0,
                     "failed_rounds": 0,
+                    "members": [],
                 }
                 self.rows.append(self._open.setdefault(subject, subject._asdict() | blank))
             row = self._open[subject]
             row["failed_rounds"] += 1
             row["providers"] = max(row["providers"], len(members))
             row["endpoints"] = max(row["endpoints"], int(seen.failing[members].sum()))
+            failing = self._history.endpoint_keys[np.isin(seen.of_failing, members)]
+            row["members"] = sorted({*row["members"], *failing.tolist()})
         for subject in [
             subject for subject in self._open if subject not in down and self._is_over(subject, seen)
         ]:
@@ -95,6 +100,7 @@ class Incidents:
             fails,
             platforms_of(self._history, telling, provider[telling]),
             commonest_by(failures.provider[first], failures.reason[first], self._reasons, size),
+            np.where(failing, provider, -1),
         )
 
     def _find(self, seen: _Providers) -> Iterator[tuple[Subject, Numbers]]:

@@ -220,7 +220,11 @@ class Folder:
         ]
 
     def _latest(self) -> Entry:
-        return max(self._entries(), key=lambda entry: (entry.closed, entry.day))
+        return latest_of(self._entries())
+
+
+def latest_of(entries: list[Entry]) -> Entry:
+    return max(entries, key=lambda entry: (entry.closed, entry.day))
 
 
 @contextmanager

@@ -102,17 +102,34 @@ def _window(analysed: dict[date, Row], last: date) -> tuple[int, set[int]]:
     return len(days), {row["method"] for row in days}
 
 
+def changes(store: Store, day: date) -> list[Row]:
+    """How the bands and the headline shares moved in 7 and in 30 days, where the days can be compared."""
+    analysed = _analysed_days(store)
+
+    def shares(since: date) -> list[Row]:
+        """A longer window holds more failures, so its bands would seem to fall though nothing had changed."""
+        alike = _window(analysed, since) == _window(analysed, day)
+        found = store.rows(sql(__package__, "share_changes", headlines=_HEADLINES), day=day, since=since)
+        return [row for row in found if alike or row["dimension"] != "band"]
+
+    return [
+        {
+            "days": days,
+            "since": since,
+            "same_endpoints": store.value(_ON_BOTH_DAYS, day=day, since=since),
+            "shares": shares(since),
+        }
+        for days in (7, 30)
+        if (since := day - timedelta(days)) in analysed
+        and analysed[since]["method"] == analysed[day]["method"]
+    ]
+
+
 def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, Any]:
     first = day - timedelta(WINDOW_DAYS - 1)
 
     def rows(query: str, **more: Any) -> list[Row]:
         return store.rows(query, day=day, first=first, limit=_MOST_LISTED, **more)
-
-    def shares(since: date) -> list[Row]:
-        """A longer window holds more failures, so its bands would seem to fall though nothing had changed."""
-        alike = _window(analysed, since) == _window(analysed, day)
-        found = rows(sql(__package__, "share_changes", headlines=_HEADLINES), since=since)
-        return [row for row in found if alike or row["dimension"] != "band"]
 
     incidents = rows(_INCIDENTS)
     closed_by = max(row["closed_by"] for other, row in analysed.items() if other <= day)
@@ -128,17 +145,7 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
         "bands": rows(_BANDS),
         "uptime_by": rows(_UPTIME_BY),
         "census": rows(_CENSUS),
-        "changes": [
-            {
-                "days": days,
-                "since": since,
-                "same_endpoints": store.value(_ON_BOTH_DAYS, day=day, since=since),
-                "shares": shares(since),
-            }
-            for days in (7, 30)
-            if (since := day - timedelta(days)) in analysed
-            and analysed[since]["method"] == analysed[day]["method"]
-        ],
+        "changes": changes(store, day),
         "regions": rows(_REGIONS),
         "discounts": list_rounds(store, first, day, everything=False, limit=_MOST_LISTED),
         "set_aside": rows(_SET_ASIDE),

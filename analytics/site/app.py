@@ -13,13 +13,14 @@ from prometheus_client import Counter, Histogram
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 from werkzeug.routing import PathConverter
 
-from analytics.discounts.decisions import evidence_of
 from analytics.site import visit, wording
 from analytics.site.api import api, as_json
 from analytics.site.cache import SiteCache
 from analytics.site.downloads import downloads
 from analytics.site.embeds import embeds
+from analytics.site.lists import lists
 from analytics.site.pages import pages
+from analytics.site.shared_failures import shared_failures
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.records import reasons as codes
 from muster_core.runtime.settings import Settings
@@ -60,17 +61,17 @@ def create_app(
         "trim_blocks": True,
         "lstrip_blocks": True,
     }
-    app.jinja_env.filters |= {function.__name__: function for function in (*wording.FILTERS, evidence_of)}
+    app.jinja_env.filters |= {function.__name__: function for function in wording.FILTERS}
     app.jinja_env.globals |= {
         "link": visit.link,
         "path_to": visit.path_to,
         "public_root": visit.public_root,
         "codes": codes,
         "wording": wording,
-        "contact": settings.contact,
+        "site_title": settings.site_title.strip() or "Muster",
     }
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
-    for blueprint in (pages, embeds, api, downloads):
+    for blueprint in (pages, lists, shared_failures, embeds, api, downloads):
         app.register_blueprint(blueprint)
     app.before_request(_admit)
     app.after_request(_finish)

@@ -9,7 +9,6 @@ import threading
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date, datetime
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -63,7 +62,7 @@ class SiteData:
         window = [row for row in days if (self.day - row["day"]).days < WINDOW_DAYS]
         builds = [row["build"] for row in window] or [0]
         measured = [row["build"] for row in window if row["rounds"]] or [0]
-        self._builds = {
+        self.builds = {
             "builds": builds,
             "latest": builds[0],
             "measured": measured[0],
@@ -76,7 +75,7 @@ class SiteData:
         self.public = text_filter(store)
         self.endpoints = {
             row[0]: EndpointStatus(*row)
-            for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
+            for row in store.stream(sql("analytics.site", "endpoints"), **self.builds)
         }
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
@@ -87,7 +86,7 @@ class SiteData:
 
     def rows(self, query: str, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
-        return self.store.rows(sql("analytics.site", query), **self._builds | parameters)
+        return self.store.rows(sql("analytics.site", query), **self.builds | parameters)
 
     def census(self, day: date) -> list[Row]:
         return public_census(self.store, day)
@@ -102,13 +101,6 @@ class SiteData:
             key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
         )
 
-    def search(self, text: str) -> list[EndpointStatus]:
-        """The endpoints that have every word in their URL, provider or listings."""
-        found = self._searchable
-        for word in set(text.casefold().split()):
-            found = [entry for entry in found if word in entry[0]]
-        return [endpoint for _, endpoint in found]
-
     def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:
         return self._older(endpoint.checked_at, now, slow=endpoint.slow)
 
@@ -120,13 +112,6 @@ class SiteData:
         if not (moment and self.last_round):
             return True
         return is_stale(moment, self.last_round["round_seconds"], now, slow=slow)
-
-    @cached_property
-    def _searchable(self) -> list[tuple[str, EndpointStatus]]:
-        return [
-            (" ".join([url, endpoint.provider, *self.names.get(url, [])]).casefold(), endpoint)
-            for url, endpoint in self.endpoints.items()
-        ]
 
 
 class SiteCache:

@@ -1,6 +1,8 @@
 """Serves the export folder, but for what is hidden in it or leads out of it. Drafts are hidden folders."""
 
 import os
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +10,23 @@ from typing import NamedTuple
 from flask import Blueprint, abort, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 
+from analytics.export import folder
 from analytics.export.tables import MEDIA_TYPES
 from analytics.site.visit import site
+from muster_core.errors import BadInput
+
+_REVISION = re.compile(r"(days/\d{4}-\d\d-\d\d)/r(\d{1,9})(?:/(.*))?")
+_LATEST = re.compile(r"latest(?:/(.*))?")
+_PURPOSES = {
+    "days": "A folder for each day",
+    "bands_history": "The uptime bands of every day, with the columns of bands",
+    "adoption_history": "Outcomes, eras and protocol versions on every day, with the columns of census",
+    folder.INDEX: "Every day, and the path of its current revision",
+    folder.POINTER: "The path of the latest day",
+    folder.VIEWS: "Has DuckDB read all days as one set of tables",
+    folder.PACKAGE: "The day's schemas, checksums and licence",
+    folder.DICTIONARY: "The day's files and columns, and how to read them",
+}
 
 downloads = Blueprint("downloads", __name__)
 
@@ -20,6 +37,10 @@ class Item(NamedTuple):
     size: int
     changed_at: datetime
 
+    @property
+    def purpose(self) -> str:
+        return _PURPOSES.get(self.name) or _PURPOSES.get(self.name.partition(".")[0], "")
+
 
 @downloads.get("/data/", defaults={"path": ""})
 @downloads.get("/data/<path:path>")
@@ -27,15 +48,54 @@ def download(path: str) -> ResponseReturnValue:
     root = site().settings.export_folder.resolve()
     target = root / path
     if path and not _is_published(root, target):
-        abort(404, "The export has no such file.")
+        return redirect(url_for(".download", path=_successor(root, path)))
     if target.is_file():
         return send_file(target, mimetype=MEDIA_TYPES.get(target.suffix[1:]))
     if path and not path.endswith("/"):
         return redirect(url_for(".download", path=f"{path}/"))
-    items = [_item(entry) for entry in target.glob("*") if _is_published(root, entry)]
+    day = path or _latest(root)
+    package = _package(root, day) if day else None
+    tables: dict[str, list[folder.Resource]] = {}
+    for resource in package.resources if package else []:
+        tables.setdefault(resource.path.partition(".")[0], []).append(resource)
+    described = {file.path for files in tables.values() for file in files} if path else set()
+    items = [
+        _item(entry)
+        for entry in target.glob("*")
+        if entry.name not in described and _is_published(root, entry)
+    ]
     # Folders are named for days, so the latest comes first.
     folders = sorted((item for item in items if item.is_folder), reverse=True)
-    return render_template("data.html", path=path, items=sorted(set(items) - set(folders)) + folders)
+    items = sorted(set(items) - set(folders)) + folders
+    return render_template("data.html", path=path, items=items, day=day, package=package, tables=tables)
+
+
+def _latest(root: Path) -> str | None:
+    with suppress(OSError, BadInput):
+        if days := folder.read_index(root).days:
+            return f"{folder.latest_of(days).path}/"
+    return None
+
+
+def _package(root: Path, path: str) -> folder.Package | None:
+    with suppress(OSError, BadInput):
+        if _is_published(root, root / path / folder.PACKAGE):
+            return folder.read_package(root / path)
+    return None
+
+
+def _successor(root: Path, path: str) -> str:
+    """Where `latest/…` leads, or a path in a revision that has been replaced."""
+    if (asked := _LATEST.fullmatch(path)) and (day := _latest(root)):
+        if _is_published(root, root / (wanted := day + (asked[1] or ""))):
+            return wanted
+    elif asked := _REVISION.fullmatch(path):
+        found = (_REVISION.fullmatch(f"{asked[1]}/{each.name}") for each in (root / asked[1]).glob("r*"))
+        newest = max((int(each[2]) for each in found if each), default=0)
+        for wanted in (f"{asked[1]}/r{newest}/{asked[3] or ''}", f"{asked[1]}/r{newest}/"):
+            if newest > int(asked[2]) and _is_published(root, root / wanted):
+                return wanted
+    abort(404, "The export has no such file.")
 
 
 def _is_published(root: Path, target: Path) -> bool:

@@ -1,33 +1,37 @@
-"""The figures of the front page, and the lines of its charts."""
+"""The figures of the overview, and the lines of its charts."""
 
-import heapq
 import re
 from collections import defaultdict
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from analytics.build.days import WINDOW_DAYS
-from analytics.discounts.decisions import Row, list_rounds
-from analytics.privacy.withholding import COMMON_WORD, WITHHELD_REASON
+from analytics.discounts.decisions import Row
+from analytics.report.figures import changes
 from analytics.site.cache import SiteData
+from analytics.site.directory import directory
+from analytics.site.shared_failures import recent_discounts, recent_incidents
+from muster_core.records.check import NEWEST_PROTOCOL_VERSION
 
 _CHART_DAYS = 90
 _MOST_LINES = 6
-_MOST_ROWS = 6
+_REVISION = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Line(NamedTuple):
-    """`latest` is the value's census row on the last day, if it has one."""
+    """`latest` is the value's row on the last day, if it has one. `changes` go with its chart's `since`."""
 
     value: str
     shares: dict[date, float]
     latest: Row | None
+    changes: list[float | None]
 
 
 class Chart(NamedTuple):
+    dimension: str
     days: list[date]
     lines: list[Line]
+    since: list[Row]
     left_out: int
     totals: Row | None
 
@@ -43,50 +47,56 @@ class Chart(NamedTuple):
 
 @lru_cache(maxsize=1)
 def overview(data: SiteData, day: date) -> dict[str, Any]:
-    census = data.census(day)
-    adoption = data.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
-    outages = [
-        (endpoint.outage_since, url)
-        for url, endpoint in data.endpoints.items()
-        if endpoint.outage_since and endpoint.available is False
-    ]
-    # A provider all of whose endpoints have opted out goes unnamed.
-    providers = {endpoint.provider for endpoint in data.endpoints.values()}
-    incidents = [
-        row if row["provider"] in providers else row | {"provider": None} for row in data.rows("incidents")
-    ]
-    first = day - timedelta(WINDOW_DAYS - 1)
-    discounts = list_rounds(data.store, first, day, everything=False, limit=_MOST_ROWS)
-    for row in discounts:
-        if row["operator_reason"] and not data.public(row["operator_reason"]):
-            row["operator_reason"] = WITHHELD_REASON
+    known, moves = directory(data), changes(data.store, day)
+    history = data.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
+    bands = {row["band"]: row | {"endpoint_share": row["share"]} for row in known.bands}
     return {
-        "bands": data.rows("bands", day=day),
-        "outcomes": {row["value"]: row for row in census if row["dimension"] == "outcome"},
-        "eras": _chart("era", adoption, census),
-        "versions": _chart("protocol_version", adoption, census),
-        "outages": [data.endpoints[url] for _, url in heapq.nlargest(_MOST_ROWS, outages)],
-        "outage_count": len(outages),
-        "incidents": incidents[:_MOST_ROWS],
-        "incident_count": len(incidents),
-        "discounts": discounts,
+        "known": known,
+        "band_history": chart("band", history, bands, moves),
+        "eras": chart("era", history, known.census["era"], moves),
+        "versions": chart("protocol_version", history, known.census["protocol_version"], moves),
+        "incidents": recent_incidents(data),
+        "discounts": recent_discounts(data),
     }
 
 
-def _chart(dimension: str, adoption: list[Row], census: list[Row]) -> Chart:
+def chart(dimension: str, history: list[Row], latest: dict[str, Row], moves: list[Row]) -> Chart:
     shares: dict[str, dict[date, float]] = defaultdict(dict)
-    for row in adoption:
+    for row in history:
         if row["dimension"] == dimension:
-            shares[row["value"]][row["day"]] = row["endpoint_share"]
+            shares[row["value"]][row["day"]] = row["share"]
     days = sorted(set().union(*shares.values()))
-    latest = {row["value"]: row for row in census if row["dimension"] == dimension}
     values = [*latest, *sorted(shares.keys() - latest.keys())]
-    # A version that is no date is a server's own text, and could name one that has opted out.
-    drawn = [value for value in values if dimension == "era" or re.match(COMMON_WORD, value)]
+    if dimension == "protocol_version":
+        values = _versions(values)
+    since = []
+    for move in moves:
+        by_value = {
+            r["value"]: r["same_endpoints_change"] for r in move["shares"] if r["dimension"] == dimension
+        }
+        if any(change is not None for change in by_value.values()):
+            since.append(move | {"by_value": by_value})
     lines = [
-        Line(value, {day: shares[value].get(day, 0) for day in days}, latest.get(value))
-        for value in drawn[:_MOST_LINES]
+        Line(
+            value,
+            {day: shares[value].get(day, 0) for day in days},
+            latest.get(value),
+            [move["by_value"].get(value, 0) for move in since],
+        )
+        for value in values
     ]
     return Chart(
-        days, lines, len(latest.keys() - {line.value for line in lines}), next(iter(latest.values()), None)
+        dimension, days, lines, since, len(latest.keys() - values), next(iter(latest.values()), None)
     )
+
+
+def _versions(by_use: list[str]) -> list[str]:
+    """The newest that Muster knows and the newest seen, however rare, and then the commonest.
+
+    A version that is no date is a server's own text, and could name one that has opted out.
+    """
+    dated = [value for value in by_use if _REVISION.fullmatch(value)]
+    newest = max([NEWEST_PROTOCOL_VERSION, *dated])
+    common = [value for value in by_use if value in dated or value == "unknown"]
+    chosen = list(dict.fromkeys([NEWEST_PROTOCOL_VERSION, newest, *common]))[:_MOST_LINES]
+    return sorted(chosen, key=lambda value: (value != "unknown", value), reverse=True)

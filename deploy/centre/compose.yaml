@@ -92,7 +92,8 @@ services:
       MUSTER_EXPORT_DIR: /srv/export
       MUSTER_SITE_HOST: 0.0.0.0
       MUSTER_SITE_URL: ${MUSTER_SITE_URL:-}
-      MUSTER_CONTACT: ${SITE_CONTACT:-}
+      MUSTER_SITE_TITLE: ${MUSTER_SITE_TITLE:-}
+      MUSTER_SITE_CONTACT: ${SITE_CONTACT:-}
     volumes: ["export:/srv/export:ro"]
     ports: ["127.0.0.1:8750:8750"]
 

@@ -11,6 +11,8 @@ from muster_core.records.fields import SERVER_TEXT, Below, Carry, Dimension, Exp
 Outcome = Literal["up", "gated", "degraded", "down", "unmeasured"]
 Era = Literal["modern", "handshake", "sse", "unknown"]
 
+NEWEST_PROTOCOL_VERSION = "2026-07-28"
+
 PASSING: frozenset[Outcome] = frozenset({"up", "gated"})
 FAILING: frozenset[Outcome] = frozenset({"degraded", "down"})
 LOOK_ALIKE_AUTH = ("oauth", "token")

@@ -108,6 +108,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         str,
         Meta(description="The address at which the public reaches the status site, as http(s)://host/path."),
     ] = ""
+    site_title: Annotated[
+        str, Meta(max_length=100, description="The status site's name, of up to 100 characters.")
+    ] = "Muster"
+    site_contact: Annotated[
+        str, Meta(description="How owners of servers reach the operator: an email address or a URL.")
+    ] = ""
 
     @property
     def allowed_networks(self) -> list[Network]:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
-MODERN = "2026-07-28"
+from muster_core.records.check import NEWEST_PROTOCOL_VERSION
+
+MODERN = NEWEST_PROTOCOL_VERSION
 OFFERED = "2025-11-25"
 KNOWN = frozenset({"2024-10-07", "2024-11-05", "2025-03-26", "2025-06-18", OFFERED})
 OF_FRAGILE_PYTHON = frozenset({"2024-11-05", "2025-03-26"})

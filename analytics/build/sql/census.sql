@@ -1,9 +1,7 @@
 -- field_sql.py gives each dimension as (name, population, values): ('era', outcome IN ('up', 'degraded'), one(era)).
 -- An empty value stands for the whole population.
 INSERT INTO day_census (day, build, dimension, value, endpoints, hosts, providers, endpoint_total, host_total, provider_total)
-WITH
-    (x -> [ifNull(nullIf(toString(x), ''), 'unknown')]) AS one,
-    (xs -> if(empty(xs), ['none'], arrayDistinct(arrayFilter(x -> x != '', xs)))) AS each
+WITH $value_functions
 SELECT {day:Date}, {build:UInt64}, *
 FROM (
     SELECT

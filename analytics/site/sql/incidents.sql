@@ -1,5 +1,7 @@
 -- Those that last come first, then the latest.
-SELECT provider, platform, reason, started_at, max(i.providers) AS providers, max(i.ended_at) AS ended_at, max(i.endpoints) AS endpoints
+SELECT
+    provider, platform, reason, started_at, max(i.providers) AS providers, max(i.ended_at) AS ended_at,
+    max(greatest(i.endpoints, length(members))) AS endpoints
 FROM day_incidents AS i
 WHERE build IN {builds:Array(UInt64)}
 GROUP BY provider, platform, reason, started_at

@@ -1,0 +1,103 @@
+"""The lists of endpoints behind the site's counts, and why a list can be shorter than its count."""
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
+from analytics.discounts.decisions import Row
+from analytics.discounts.recording import LISTED_SPANS
+from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.matching import Index
+from muster_core.records.reasons import OUTCOMES
+from muster_core.store.client import sql
+
+STATES: dict[str, str] = {name: name.capitalize() for name in OUTCOMES} | {
+    "outage": "In an outage",
+    "new": "Not yet checked",
+    "retired": "Retired",
+}
+NO_BAND = "none"
+WITHHELD = "withheld"
+"""Stands in the census for a value that could name a server which has opted out."""
+
+
+class Group(NamedTuple):
+    """The endpoints that may be shown of the `counted`. The rest are `retired`, `new` or opted out."""
+
+    urls: set[str]
+    counted: int = 0
+    retired: int = 0
+    new: int = 0
+
+    @property
+    def opted_out(self) -> int:
+        return max(0, self.counted - len(self.urls) - self.retired - self.new)
+
+
+class Directory:
+    def __init__(self, data: SiteData) -> None:
+        self._data = data
+        retired = data.store.stream(sql("analytics.site", "retired", listed_spans=LISTED_SPANS))
+        self.retired = {url for (url,) in retired} & data.endpoints.keys()
+        self.current = [each for url, each in data.endpoints.items() if url not in self.retired]
+        self.new = {each.url for each in self.current if not (each.planned or each.checked_at)}
+        self.outages = [each for each in self.current if each.outage_since and each.available is False]
+        self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
+        self._members: dict[str, dict[str, list[EndpointStatus]]] = {}
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self._data)
+
+    @cached_property
+    def census(self) -> dict[str, dict[str, Row]]:
+        """The latest day's rows by dimension and value, the commonest first. Withheld values stay apart."""
+        found: dict[str, dict[str, Row]] = {name: {} for name in DIMENSION_SQL}
+        for number, row in enumerate(self._data.census(self._data.day) if self._data.day else []):
+            key = f"{WITHHELD} {number}" if row["value"] == WITHHELD else row["value"]
+            found.setdefault(row["dimension"], {})[key] = row
+        return found
+
+    @cached_property
+    def bands(self) -> list[Row]:
+        return self._data.rows("bands", day=self._data.day) if self._data.day else []
+
+    @cached_property
+    def unbanded(self) -> Row:
+        return self._data.rows("unbanded")[0]
+
+    def with_value(self, dimension: str, value: str) -> Group:
+        if not (row := self.census[dimension].get(value)):
+            return Group(set())
+        return Group({each.url for each in self._values(dimension).get(value, [])}, row["endpoints"])
+
+    def in_state(self, state: str) -> Group:
+        others = {"outage": {each.url for each in self.outages}, "new": self.new, "retired": self.retired}
+        if state in others:
+            return Group(others[state])
+        urls, counted, *_ = self.with_value("outcome", state)
+        return Group(urls - self.retired - self.new, counted, len(urls & self.retired), len(urls & self.new))
+
+    def in_band(self, band: str) -> Group:
+        if band == NO_BAND:
+            counted = (each for group in self._values("outcome").values() for each in group)
+            return Group({each.url for each in counted if not each.band}, self.unbanded["without_band"])
+        urls = {url for url, each in self._data.endpoints.items() if each.band == band}
+        return Group(urls, sum(row["endpoints"] for row in self.bands if row["band"] == band))
+
+    def _values(self, dimension: str) -> dict[str, list[EndpointStatus]]:
+        if dimension not in self._members:
+            public = self._data.endpoints
+            parts = {"entry": DIMENSION_SQL[dimension], "value_functions": FIELD_SQL["value_functions"]}
+            rows = self._data.store.stream(
+                sql("analytics.site", "census_members", **parts), **self._data.builds
+            )
+            self._members[dimension] = {
+                value: [public[url] for url in urls if url in public] for value, urls in rows
+            }
+        return self._members[dimension]
+
+
+@lru_cache(maxsize=1)
+def directory(data: SiteData) -> Directory:
+    return Directory(data)

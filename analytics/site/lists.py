@@ -1,0 +1,79 @@
+"""The search for servers, and the census, whose values lead to it."""
+
+from collections.abc import Mapping
+
+from flask import Blueprint, abort, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from analytics.site import wording
+from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
+from analytics.site.paging import paged
+from analytics.site.visit import link, site
+from muster_core.records.check import DIMENSIONS
+
+_MOST_QUERY = 4096
+_FIRST_VALUES = 8
+_DIMENSIONS = {dimension.name: dimension for dimension in DIMENSIONS}
+
+lists = Blueprint("lists", __name__)
+
+
+@lists.get("/search", strict_slashes=False)
+def search() -> ResponseReturnValue:
+    data = site().cache.current()
+    known, bands = directory(data), wording.BANDS | {NO_BAND: "No band"}
+    text, value = request.args.get("q", "").strip()[:_MOST_QUERY], request.args.get("value", "")
+    state, band = _chosen("state", STATES), _chosen("band", bands)
+    dimension = _chosen("dimension", {name: each.title for name, each in _DIMENSIONS.items()})
+    if bool(dimension) != bool(value):
+        abort(400, "Give `dimension` and `value` together, as the links of the census do.")
+    groups = [known.in_state(state)] if state else []
+    groups += [known.in_band(band)] if band else []
+    groups += [known.with_value(dimension, value)] if dimension else []
+
+    matches = known.index.search(text)
+    if matches.only and not groups:
+        return redirect(link("status", matches.only.url))
+    found = known.outages if state == "outage" and not text else matches.endpoints
+    for group in groups:
+        found = [each for each in found if each.url in group.urls]
+    return render_template(
+        "search.html",
+        data=data,
+        known=known,
+        asked={"q": text, "state": state, "band": band, "value": value},
+        choices={"state": STATES, "band": bands},
+        dimension=_DIMENSIONS.get(dimension),
+        group=groups[0] if len(groups) == 1 and not text else None,
+        host=matches.host,
+        page=paged(found),
+    )
+
+
+@lists.get("/census", strict_slashes=False)
+@lists.get("/census/<name>")
+def census(name: str = "") -> str:
+    data = site().cache.current()
+    if name and name not in _DIMENSIONS:
+        abort(404, "The census has no such dimension.")
+    rows = directory(data).census
+    shown = [_DIMENSIONS[name]] if name else DIMENSIONS
+    size = 100 if name else _FIRST_VALUES
+    return render_template(
+        "census.html",
+        data=data,
+        alone=bool(name),
+        withheld=WITHHELD,
+        tables=[(each, paged([*rows[each.name].values()], size, "page" if name else "")) for each in shown],
+    )
+
+
+def _chosen(parameter: str, choices: Mapping[str, str]) -> str:
+    """By its name or its label, in any case. A plus that was not encoded has arrived as a space."""
+    given = request.args.get(parameter, "").strip().casefold()
+    if given in ("", "any"):
+        return ""
+    for name, label in choices.items():
+        if given in (name, name.rstrip("+"), label.casefold()):
+            return name
+    abort(400, f"That is no {parameter}. Choose from: {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+SELECT * FROM rounds WHERE day = toDate({start:DateTime('UTC')}) AND round = {start:DateTime('UTC')} ORDER BY region
