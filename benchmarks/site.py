@@ -14,19 +14,21 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import httpx
 import numpy as np
 import psutil
 
 from analytics.build.analyze import analyze
+from analytics.site.directory import STATES
 from analytics.site.visit import path_to
+from analytics.site.wording import rfc3339
 from benchmarks.history import fill
 from muster.local.services import open_store
 from muster_core.runtime.settings import Settings
 
 BUDGET_MS = 100
-BUDGETED = ("status page", "watch, 100 ids")
 
 _STORE_MEMORY = "SELECT max(memory_usage) FROM system.processes"
 
@@ -53,23 +55,40 @@ def milliseconds(client, path):
     return 1000 * (time.perf_counter() - started)
 
 
+def page_of(section, row):
+    return f"/{section}/{rfc3339(row['start'])}?" + urlencode({k: v for k, v in row.items() if k != "start"})
+
+
 def time_site(home, store, requests):
     """Whether the budgets hold."""
     pick = random.Random(0)
     urls = [url for (url,) in store.stream("SELECT DISTINCT url FROM listings ORDER BY url")]
+    values = store.rows("SELECT dimension, value FROM census WHERE day = (SELECT max(day) FROM census)")
+    incidents = store.rows("SELECT started_at AS start, provider, platform, reason FROM incidents")
+    discounts = store.rows("SELECT round AS start, region FROM rounds WHERE discounted")
     kinds = {
         "status page": lambda: path_to("status", pick.choice(urls)),
         "watch, 100 ids": lambda: "/api/v1/watch?ids=" + ",".join(pick.sample(urls, 100)),
         "overview": lambda: "/",
         "search": lambda: f"/search?q={pick.choice(urls)[12:17]}",
         "feed": lambda: path_to("feed", pick.choice(urls)),
+        "search, filtered": lambda: f"/search?q=mcp&state={pick.choice([*STATES])}&page=9",
+        "search, a band": lambda: f"/search?band={pick.choice(['99.9', '95-99.9', 'under-95', 'none'])}",
+        "census": lambda: "/census",
+        "census value": lambda: "/search?" + urlencode(pick.choice(values)),
+        "incidents": lambda: "/incidents",
+        "incident": lambda: page_of("incidents", pick.choice(incidents)),
+        "discounts": lambda: "/discounts",
+        "discounted round": lambda: page_of("discounts", pick.choice(discounts)),
+        "data": lambda: "/data/",
+        "methodology": lambda: "/methodology",
     }
     held = True
     with served(home) as (client, site):
         print(f"The first request, which loads every endpoint: {milliseconds(client, '/'):,.0f} ms")
         for kind, path in kinds.items():
             median, p95 = np.percentile([milliseconds(client, path()) for _ in range(requests)], [50, 95])
-            held &= kind not in BUDGETED or p95 < BUDGET_MS
+            held &= p95 < BUDGET_MS
             print(f"{kind:16} median {median:6.1f} ms   p95 {p95:6.1f} ms   load {os.getloadavg()[0]:.1f}")
         print(f"The site's memory: {site.memory_info().rss / 1e6:.0f} MB")
     return held

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from flask import Blueprint, abort, redirect, render_template, send_file, url_for
+from flask import Blueprint, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import NotFound
 
 from analytics.export import folder
 from analytics.export.tables import MEDIA_TYPES
@@ -95,7 +96,7 @@ def _successor(root: Path, path: str) -> str:
         for wanted in (f"{asked[1]}/r{newest}/{asked[3] or ''}", f"{asked[1]}/r{newest}/"):
             if newest > int(asked[2]) and _is_published(root, root / wanted):
                 return wanted
-    abort(404, "The export has no such file.")
+    raise NotFound("The export has no such file.")
 
 
 def _is_published(root: Path, target: Path) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest
 
 from analytics.site import wording
 from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
@@ -76,4 +77,4 @@ def _chosen(parameter: str, choices: Mapping[str, str]) -> str:
     for name, label in choices.items():
         if given in (name, name.rstrip("+"), label.casefold()):
             return name
-    abort(400, f"That is no {parameter}. Choose from: {', '.join(choices)}.")
+    raise BadRequest(f"That is no {parameter}. Choose from: {', '.join(choices)}.")

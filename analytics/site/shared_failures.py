@@ -1,4 +1,4 @@
-"""The pages of failures that many servers share: incidents, which are theirs, and discounts, which are ours."""
+"""Failures that many servers share: incidents, which are theirs, and discounts, which are ours."""
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
