@@ -54,6 +54,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
         for name, judgement in settled.regions.items():
             first = checks.where((checks.region == regions.index(name)) & (checks.attempt == 1))
             parts[name] |= _region_round(judgement, first, staged)
+            parts[name]["members"] = history.endpoint_keys[judgement.affected].tolist()
         lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
         uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytics.discounts.checks import Checks, Mask, any_by
+from analytics.discounts.checks import Checks, Mask, Numbers, any_by
 from analytics.discounts.history import FAILED, PASSED, History
 from analytics.discounts.mass_failure import Evidence, RegionTest, portal_reply
 from muster_core.method.dropouts import BASELINE_ROUNDS, MIN_DROPOUTS
@@ -24,6 +24,8 @@ class Judgement:
     unwitnessed: int
     away: Mask
     set_aside: Mask
+    affected: Numbers
+    """The endpoints of all its checks if it is discounted or overruled, or else of those without a witness."""
 
 
 def judge_regions(
@@ -52,8 +54,9 @@ def judge_regions(
         else:
             cause = "no_witness" * bool(unwitnessed.any() and not usable.any())
         away = test.dropped | (test.silent & evidence.blackout) | (test.checked & (name in portals))
+        affected = np.unique(checks.endpoint[mask if cause or name in decisions else unwitnessed])
         judgements[name] = Judgement(
-            evidence, cause, int(np.count_nonzero(unwitnessed)), away, np.zeros_like(away)
+            evidence, cause, int(np.count_nonzero(unwitnessed)), away, np.zeros_like(away), affected
         )
         if not cause and usable.any():
             counts |= usable

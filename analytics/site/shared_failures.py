@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple
 
 from flask import Blueprint, abort, render_template, request
 
@@ -10,21 +9,13 @@ from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
 from analytics.privacy.withholding import WITHHELD_REASON
 from analytics.site.cache import EndpointStatus, SiteData
-from analytics.site.paging import paged
+from analytics.site.paging import Page, paged
 from analytics.site.visit import site
-from muster_core.records.check import FAILING
-from muster_core.store.client import sql
 
 _ALL = 2**32 - 1
-_IS_EXPIRED = "SELECT count() FROM expired_days WHERE day = toDate({start:DateTime('UTC')})"
+_HASHES = "SELECT DISTINCT cityHash64(url), url FROM listing_spans"
 
 shared_failures = Blueprint("shared_failures", __name__)
-
-
-class Seen(NamedTuple):
-    endpoint: EndpointStatus
-    outcome: str
-    reason: str
 
 
 @lru_cache(maxsize=1)
@@ -57,9 +48,7 @@ def incident(start: str) -> str:
         abort(
             404, "No such incident is published here. A late check or an operator's decision can change one."
         )
-    urls = data.store.stream(sql("analytics.site", "incident_members"), build=found[0]["build"], **key)
-    members = [data.endpoints[url] for (url,) in urls if url in data.endpoints]
-    return render_template("incident.html", data=data, row=found[0], page=paged(members))
+    return render_template("incident.html", data=data, row=found[0], page=_members(data, found[0]))
 
 
 @shared_failures.get("/discounts", strict_slashes=False)
@@ -78,18 +67,16 @@ def discount(start: str) -> str:
     row = max(asked, key=lambda row: row["discounted"])
     if row["operator_reason"] and not data.public(row["operator_reason"]):
         row["operator_reason"] = WITHHELD_REASON
-    checked, seen = _checked(data, moment, row["region"])
-    page = paged(seen)
-    verdicts = data.rows("round_verdicts", start=moment, urls=[each.endpoint.url for each in page.rows])
+    page = _members(data, row)
+    shown = {"start": moment, "region": row["region"], "urls": [each.url for each in page.rows]}
     return render_template(
         "discount.html",
         data=data,
         row=row,
         others=[other for other in regions if other is not row],
         page=page,
-        checked=checked,
-        expired=not checked and data.store.value(_IS_EXPIRED, start=moment),
-        verdicts={each["url"]: each["verdict"] for each in verdicts},
+        checks={each["url"]: each for each in data.rows("round_checks", **shown)},
+        verdicts={each["url"]: each["verdict"] for each in data.rows("round_verdicts", **shown)},
     )
 
 
@@ -99,12 +86,15 @@ def _providers(data: SiteData) -> set[str]:
     return {"", *(endpoint.provider for endpoint in data.endpoints.values())}
 
 
-@lru_cache(maxsize=4)
-def _checked(data: SiteData, start: datetime, region: str) -> tuple[int, list[Seen]]:
-    """How many endpoints the region checked, and the public ones, failures first."""
-    rows = list(data.store.stream(sql("analytics.site", "round_checks"), start=start, region=region))
-    seen = [Seen(data.endpoints[url], *rest) for url, *rest in rows if url in data.endpoints]
-    return len(rows), sorted(seen, key=lambda each: each.outcome not in FAILING)
+@lru_cache(maxsize=1)
+def _by_hash(data: SiteData) -> dict[int, EndpointStatus]:
+    return {key: data.endpoints[url] for key, url in data.store.stream(_HASHES) if url in data.endpoints}
+
+
+def _members(data: SiteData, row: Row) -> Page:
+    """Those that have opted out are left out."""
+    public = _by_hash(data)
+    return paged(sorted((public[key] for key in row["members"] if key in public), key=lambda each: each.url))
 
 
 def _moment(text: str) -> datetime:

@@ -6,7 +6,7 @@ SELECT
     {closed_by:DateTime64(3, 'UTC')}, {inputs:UInt64}, {inserts:UInt64}, {checks:UInt64}, sum(digest)
 FROM (
     -- A row is hashed as bytes, since the hash of a null is null. The last bits of a logarithm depend on the CPU.
-    SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, chance, threshold))) AS digest FROM day_rounds WHERE build = {build:UInt64}
+    SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, chance, threshold, members))) AS digest FROM day_rounds WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(url, passed_rounds, failed_rounds, unmeasured_rounds) FROM day_verdicts WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_uptime WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_bands WHERE build = {build:UInt64}
