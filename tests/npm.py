@@ -8,8 +8,8 @@ from pathlib import Path
 ENVIRONMENTS = Path(__file__).parents[1] / ".sdks"
 
 
-def installed(source, name):
-    """A copy of the folder `source` with its packages, made on first use and when any of its files changes."""
+def with_packages(source, name):
+    """A copy of the folder `source` with its packages, made on first use and when a file changes."""
     folder, stamp = ENVIRONMENTS / name, ENVIRONMENTS / name / "installed.txt"
     wanted = "".join(path.read_text() for path in sorted(source.glob("*.*js*")))
     ENVIRONMENTS.mkdir(exist_ok=True)

@@ -25,7 +25,7 @@ class Judgement:
     away: Mask
     set_aside: Mask
     affected: Numbers
-    """The endpoints of all its checks if it is discounted or overruled, or else of those without a witness."""
+    """The endpoints that it checked if it is discounted or overruled, or else those without a witness."""
 
 
 def judge_regions(

@@ -9,6 +9,7 @@ from analytics.site.cache import SiteCache
 from analytics.site.service import serving
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+from tests.analytics.site import eventful
 from tests.analytics.site.published import NOW, fill
 from tests.databases import scratch_store
 
@@ -18,6 +19,21 @@ def published(clickhouse):
     with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
         fill(store)
         yield store
+
+
+@pytest.fixture(scope="package")
+def eventful_day(clickhouse, tmp_path_factory):
+    """Its store's URL, and its export."""
+    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+        export = tmp_path_factory.mktemp("export")
+        eventful.fill(store, export)
+        yield store.url, export
+
+
+@pytest.fixture
+def eventful_site(open_site, eventful_day):
+    store_url, export = eventful_day
+    return open_site(store_url, eventful.NOW, export_dir=str(export))
 
 
 @pytest.fixture

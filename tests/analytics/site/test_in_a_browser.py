@@ -6,30 +6,30 @@ from playwright.sync_api import sync_playwright
 
 from analytics.site.visit import path_to
 from muster_core.records.reasons import FINDINGS, REASONS
+from tests.analytics.site import eventful
 from tests.analytics.site.published import MARKUP, ODD, ODD_NAME, RECOVERED
+from tests.npm import with_packages
 
-PAGES = [
-    "/",
-    "/search",
-    "/status/pair",
-    "/status/gated",
-    path_to("status", ODD_NAME),
-    "/methodology",
-    "/data/",
+PAGES = ["/", "/status/pair", "/status/gated", path_to("status", ODD_NAME), "/census", "/methodology"]
+EVENTFUL_PAGES = [
+    "search?state=down",
+    "incidents",
+    "incidents/2026-03-01T00:13:00Z?provider=p7.test",
+    "discounts?page=2",
+    "discounts/2026-03-01T00:18:00Z?region=b&page=2",
+    "data/",
 ]
-LOW_CONTRAST = """() => {
-    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(c => c / 255)
-        .map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4)
-        .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
-    const behind = e => {
-        const colour = getComputedStyle(e).backgroundColor;
-        return colour === 'rgba(0, 0, 0, 0)' ? behind(e.parentElement) : colour;
-    };
-    return [...document.querySelectorAll('body *')].filter(e => {
-        const ratio = light(getComputedStyle(e).color) / light(behind(e));
-        return e.textContent.trim() && Math.max(ratio, 1 / ratio) < 4.5;
-    }).map(e => e.outerHTML.slice(0, 80));
+# What sticks out of the screen, or has a scroll bar of its own, with every fold open.
+TOO_WIDE = """size => {
+    document.documentElement.style.fontSize = size;
+    document.querySelectorAll('details').forEach(each => each.open = true);
+    const scrolling = [...document.querySelectorAll('main *')].filter(
+        each => each.scrollWidth > each.clientWidth && /auto|scroll/.test(getComputedStyle(each).overflowX));
+    return scrolling.length + Math.max(0, document.documentElement.scrollWidth - innerWidth);
 }"""
+SERIOUS = """async () => (await axe.run({preload: false, resultTypes: ['violations']})).violations
+    .filter(each => ['serious', 'critical'].includes(each.impact))
+    .map(each => `${each.id}: ${each.nodes[0].html}`)"""
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def page(browser, site):
         page.on("request", lambda request: loaded.append(request.url))
         yield page
     assert complaints == []
-    assert all(url.startswith(address) for url in loaded)
+    assert all(url.startswith("http://127.0.0.1:") for url in loaded)
 
 
 def test_the_overview_has_bands_charts_outages_and_discounts(page):
@@ -140,12 +140,45 @@ def test_the_methodology_is_the_manual_s_page_with_how_to_opt_out(page):
     assert page.locator("a[href$='.md']").count() == 0
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
-def test_every_page_fits_its_screen_and_has_contrast(page, width, scheme):
-    page.set_viewport_size({"width": width, "height": 800})
-    page.emulate_media(color_scheme=scheme)
-    for path in PAGES:
+def test_a_journalist_gets_from_the_overview_to_the_servers_behind_it(page, eventful_site):
+    page.goto(front := str(eventful_site.base_url))
+    page.click("text=All 8 incidents")
+    page.click("text=5 providers on vercel")
+    assert page.locator("#affected li a").all_inner_texts() == eventful.ON_VERCEL
+
+    page.goto(front)
+    page.click("text=All 53 rounds")
+    page.click("text=Next")
+    page.locator("#discounts a").last.click()
+    assert "55 fell silent" in page.inner_text("#why")
+    assert page.inner_text("#affected h2") == "55 endpoints affected"
+
+    page.click("nav >> text=Census")
+    page.click("#platform >> text=vercel")
+    assert page.locator("#found td a").all_inner_texts() == eventful.ON_VERCEL
+
+
+def test_an_analyst_finds_the_latest_day_its_columns_and_its_licence(page, eventful_site):
+    page.goto(f"{eventful_site.base_url}data/")
+    assert "CC-BY-4.0" in page.inner_text("#licence")
+    page.click("text=columns of bands")
+    assert "Endpoints in the band" in page.inner_text("#tables")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="bands.csv").click()
+    assert download.value.path().read_text().startswith('"day","band"')
+
+
+def test_every_page_fits_its_screen_and_has_no_serious_violation(page, eventful_site):
+    axe = (
+        with_packages(Path(__file__).parent / "axe", "axe") / "node_modules/axe-core/axe.min.js"
+    ).read_text()
+    for number, path in enumerate([*PAGES, *(f"{eventful_site.base_url}{each}" for each in EVENTFUL_PAGES)]):
+        page.emulate_media(color_scheme="dark" if number % 2 else "light")
+        page.set_viewport_size({"width": 1280, "height": 800})
         page.goto(path)
         assert page.locator("h1").count() == 1
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-        assert page.evaluate(LOW_CONTRAST) == [], path
+        page.evaluate(axe)
+        assert page.evaluate(SERIOUS) == [], path
+        for width, size in ((1280, "100%"), (320, "100%"), (320, "200%")):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(TOO_WIDE, size) == 0, (path, width, size)

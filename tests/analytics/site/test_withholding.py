@@ -12,6 +12,9 @@ from tests.analytics.site.published import HIDDEN, SOURCE, STEADY, opt_out
 FROM_THE_STORE = [
     "/",
     "/search",
+    "/census",
+    "/incidents",
+    "/discounts",
     "/status/pair",
     "/feed",
     "/badge/pair",

@@ -1,33 +1,18 @@
 """The four official clients, each in one process that visits whole batches of URLs."""
 
-import fcntl
 import json
-import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.workers.probe.mcp.test_official_sdks import ENVIRONMENTS, python_of
+from tests.npm import with_packages
+from tests.workers.probe.mcp.test_official_sdks import python_of
 
 DRIVERS = Path(__file__).parent / "drivers"
 
 
 def node_driver():
-    """Installs the pinned packages on first use, and again when the pins change."""
-    folder, pins = ENVIRONMENTS / "typescript-clients", (DRIVERS / "package-lock.json").read_text()
-    installed = folder / "installed.txt"
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for name in ("package.json", "package-lock.json", "driver.mjs"):
-            if not (folder / name).exists() or (folder / name).read_text() != (DRIVERS / name).read_text():
-                shutil.copy(DRIVERS / name, folder)
-        if not (installed.exists() and installed.read_text() == pins):
-            subprocess.run(
-                ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True
-            )
-            installed.write_text(pins)
-    return folder / "driver.mjs"
+    return with_packages(DRIVERS, "typescript-clients") / "driver.mjs"
 
 
 @contextmanager

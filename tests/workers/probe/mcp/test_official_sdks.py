@@ -1,7 +1,6 @@
 """Servers that nobody here wrote."""
 
 import fcntl
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,10 +10,10 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.npm import ENVIRONMENTS, with_packages
 from tests.workers.probe.probing import probe
 
 PINS = Path(__file__).parent / "sdks"
-ENVIRONMENTS = Path(__file__).parents[4] / ".sdks"
 NOTES = ["undescribed_parameter"]
 
 
@@ -34,20 +33,7 @@ def python_of(sdk):
 
 
 def node_script(name):
-    """Installs the pinned packages on first use, and again when any file beside them changes."""
-    source, folder = PINS / "node-servers", ENVIRONMENTS / "node-servers"
-    wanted = "".join(path.read_text() for path in sorted(source.glob("*.js*")))
-    installed = folder / "installed.txt"
-    ENVIRONMENTS.mkdir(exist_ok=True)
-    with (ENVIRONMENTS / "node-servers.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (installed.exists() and installed.read_text() == wanted):
-            shutil.copytree(source, folder, dirs_exist_ok=True)
-            subprocess.run(
-                ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=folder, check=True
-            )
-            installed.write_text(wanted)
-    return ["node", folder / name]
+    return ["node", with_packages(PINS / "node-servers", "node-servers") / name]
 
 
 @contextmanager
