@@ -1,16 +1,18 @@
 -- Each value's share on a day and on an earlier one, over all endpoints and over those present on both days.
 -- A provider counts under each value that it has. The empty value stands for the whole population.
+-- A longer window holds more failures, so bands are compared only where an endpoint has as many days in both.
 WITH
     standing AS (
-        SELECT day, url, entry.1 AS dimension, entry.2 AS value
+        SELECT day, url, entry.1 AS dimension, entry.2 AS value, 0 AS days
         FROM census_endpoints
         ARRAY JOIN [$headlines] AS entry
         WHERE day IN ({day:Date}, {since:Date})
         UNION ALL
-        SELECT day, url, 'band', ifNull(band, '') FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
+        SELECT day, url, 'band', ifNull(band, ''), days_observed FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
     ),
     paired AS (
-        SELECT url, dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is, count() = 2 AS on_both
+        SELECT url, dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is,
+            count() = 2 AS on_both, on_both AND min(days) = max(days) AS alike
         FROM standing
         GROUP BY dimension, url
     ),
@@ -31,9 +33,10 @@ WITH
     counted AS (
         SELECT
             dimension, value,
-            [countIf(side = 1), countIf(side = 2), countIf(side = 1 AND on_both), countIf(side = 2 AND on_both),
+            [countIf(side = 1), countIf(side = 2), countIf(side = 1 AND alike), countIf(side = 2 AND alike),
                 uniqExactIf(owner, side = 1), uniqExactIf(owner, side = 2),
-                uniqExactIf(owner, side = 1 AND on_both), uniqExactIf(owner, side = 2 AND on_both)] AS counts
+                uniqExactIf(owner, side = 1 AND alike), uniqExactIf(owner, side = 2 AND alike),
+                countIf(side = 2 AND on_both)] AS counts
         FROM paired
         LEFT JOIN owners USING url
         ARRAY JOIN [was, is] AS seen, [1, 2] AS side
@@ -44,12 +47,13 @@ WITH
 SELECT
     dimension, value,
     shares[1] AS share_before,
-    shares[2] - shares[1] AS change,
+    if(comparable, shares[2] - shares[1], NULL) AS change,
     shares[4] - shares[3] AS same_endpoints_change,
-    shares[6] - shares[5] AS provider_change,
+    if(comparable, shares[6] - shares[5], NULL) AS provider_change,
     shares[8] - shares[7] AS same_endpoints_provider_change
 FROM (
-    SELECT dimension, value, counts, arrayMap((part, whole) -> part / nullIf(whole, 0), counts, totals) AS shares
+    SELECT dimension, value, counts, arrayMap((part, whole) -> part / nullIf(whole, 0), counts, totals) AS shares,
+        10 * totals[4] >= 9 * totals[9] AS comparable
     FROM (SELECT *, maxForEach(counts) OVER (PARTITION BY dimension) AS totals FROM counted)
 )
 WHERE value != ''
