@@ -13,10 +13,18 @@ class Table(NamedTuple):
     formats: tuple[str, ...] = ("csv", "parquet")
 
 
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "json": "application/json",
+    # A browser shows plain text, and would download these under their own types.
+    "md": "text/plain",
+    "sql": "text/plain",
+}
 _RAW = ("parquet",)
 
 BANDS = Table("bands", "uptime_bands", ("day", "band"), "Endpoints and listings in each uptime band")
-CENSUS = Table("census", "census", ("day", "dimension", "value"), "Endpoints and hosts with each value")
+CENSUS = Table("census", "census", ("day", "dimension", "value"), "Endpoints, hosts and providers by value")
 CHECKS = Table("checks", "checks", ("url", "round", "attempt"), "What the probe saw", _RAW)
 PLANNED_CHECKS = Table("planned_checks", "planned_checks", ("url", "round"), "Each round's entries", _RAW)
 
@@ -25,6 +33,15 @@ TABLES = (
     Table("uptime_daily", "uptime_daily", ("url",), "Each endpoint's verdicts on the day, counted"),
     BANDS,
     CENSUS,
+    Table("census_endpoints", "census_endpoints", ("url",), "What the census holds of each endpoint"),
+    Table("era_moves", "era_moves", ("url", "round", "from_era", "to_era"), "The day's moves between eras"),
+    Table(
+        "tool_changes",
+        "tool_changes",
+        ("url", "round", "from_hash", "to_hash"),
+        "The day's changes to tool definitions",
+    ),
+    Table("region_latency", "region_latency", ("region",), "Each region's reachability and latency"),
     Table("outages", "day_outages", ("url", "started_at"), "Outages that touch the day, as at its end"),
     Table(
         "incidents",
@@ -33,11 +50,19 @@ TABLES = (
         "Shared outages, likewise",
     ),
     Table("rounds", "rounds", ("round", "region"), "Each region's rounds, with discounts and evidence"),
-    Table("listings", "listings", ("url", "source", "listing", "added_at"), "The catalog up to the day"),
+    Table(
+        "listings", "listings", ("url", "source", "listing", "added_at"), "The catalog of the last 30 days"
+    ),
+    Table(
+        "registry_records",
+        "registry_records",
+        ("url", "source", "listing", "seen_at", "transport"),
+        "What registries said of those endpoints",
+    ),
     CHECKS,
     PLANNED_CHECKS,
     Table("plans", "plans", ("round",), "The length of each round, and when it closed", _RAW),
     Table("decisions", "decisions", ("round", "region", "decided_at"), "The operator's decisions", _RAW),
-    Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions before and after a change", _RAW),
+    Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions that no earlier day holds", _RAW),
 )
 ADOPTION_DIMENSIONS = ["outcome", "era", "dual_era", "protocol_version"]

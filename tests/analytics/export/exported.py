@@ -36,6 +36,7 @@ def seen(endpoint, number):
         "capabilities": ["tools", "vendor-wide"],
         "extensions": [f"com.{mark}/pay"],
         "cache_scope": f"{mark} scope",
+        "certificate_issuer": "Issued by shy-corp.com" if endpoint == url(5) else f"{mark} authority",
         "tool_count": 1,
         "tool_hash": f"{mark}-hash-{number > 2}",
     }
@@ -68,6 +69,9 @@ def fill(store):
             for later in (False, True)
         ],
     )
+    record = {"source": "registry", "listing": "com.shy/server", "seen_at": at(), "version": "shy 1"}
+    record |= {"repository": "https://git.example/shy", "published_at": at(-3, 61)}
+    store.insert("raw_registry_entries", [record | {"urls": [SHY, url(1)], "transports": ["sse", "sse"]}])
     decision = {"round": at(1, 90), "region": "a", "discounted": True, "reason": "shy-corp.com blocked us"}
     store.insert("round_decisions", [decision])
 
@@ -117,7 +121,7 @@ def other_store(store):
 def rebuilt(store, folder):
     with other_store(store) as other:
         assert import_export(other, folder).caveats == []
-        analyze(other, NOW)
+        analyze(other)
         yield other
 
 
