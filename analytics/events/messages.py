@@ -6,7 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from analytics.discounts.decisions import without_witness
+from analytics.events.tool_details import tool_details, tool_sentences
 from muster_core.records.reasons import REASONS
+from muster_core.store.client import Store
 from muster_core.text import printable
 
 _NAMES_SHOWN = 5
@@ -20,9 +22,11 @@ _TOOL_CHANGES = {
 _ACCESS = {"none": "open", "unknown": "gated"}
 
 
-def message(event: dict[str, Any]) -> dict[str, Any]:
+def message(store: Store, event: dict[str, Any]) -> dict[str, Any]:
     """`event` is a row of `sql/events.sql`."""
     details = json.loads(event["details"])
+    if event["event"] == "tool_change":
+        details |= tool_details(store, details["from_hash"], details["to_hash"])
     names = [name for name in event["listings"] if name != event["url"]]
     subject = f"{_some(names)} ({_some([event['url']])})" if names else _some([event["url"]])
     return {
@@ -64,7 +68,7 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
         )
         return f"Access to {subject} has changed from {before} to {after}."
     changes = [f" {label}: {_some(details[key])}." for key, label in _TOOL_CHANGES.items() if details[key]]
-    return f"The tools of {subject} have changed.{''.join(changes)}"
+    return f"The tools of {subject} have changed.{''.join(changes)}{tool_sentences(details['tools'])}"
 
 
 def _some(names: list[str]) -> str:

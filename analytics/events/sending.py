@@ -66,7 +66,7 @@ class Webhook:
         for event in events:
             if self._waiting(event["url"], now):
                 continue
-            if failure := self._post(message(event)):
+            if failure := self._post(message(self._store, event)):
                 self._wait(event["url"] if failure.of_message else _RECEIVER, failure, event["id"], now)
                 if not failure.of_message:
                     break

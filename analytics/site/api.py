@@ -10,6 +10,7 @@ from flask import Blueprint, Response, abort, request
 
 from analytics.site import wording
 from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.server.subject import most_reliable
 from analytics.site.visit import public_root, site
 
 MOST_IDS = 100
@@ -72,9 +73,11 @@ def _answer(data: SiteData, **content: Any) -> Response:
 
 
 def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
-    endpoints = [_described(data, endpoint, now) for endpoint in data.find(id, now)]
+    found = data.find(id, now)
+    endpoints = [_described(data, endpoint, now) for endpoint in found]
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
+    summary["uptime"] = most_reliable(found).uptime if found else None
     return {"id": id, "known": bool(endpoints), **summary, "endpoints": endpoints}
 
 
@@ -85,10 +88,11 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "state": endpoint.state,
         "available": None if stale else endpoint.available,
         "stale": stale,
-        "reason": endpoint.reason or None,
+        "reason": (endpoint.unmeasured_reason if endpoint.state == "unmeasured" else endpoint.reason) or None,
         "explanation": wording.explanation(endpoint),
         "checked_at": endpoint.checked_at,
         "outage_since": endpoint.outage_since,
+        "retired_at": endpoint.retired_at,
         "uptime": endpoint.uptime,
         "uptime_low": endpoint.uptime_low,
         "uptime_high": endpoint.uptime_high,

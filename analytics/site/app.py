@@ -18,8 +18,9 @@ from analytics.site import visit, wording
 from analytics.site.api import api, as_json
 from analytics.site.cache import SiteCache
 from analytics.site.downloads import downloads
-from analytics.site.embeds import embeds
+from analytics.site.embeds import embeds, error_badge
 from analytics.site.pages import pages
+from analytics.site.server.routes import server
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.records import reasons as codes
 from muster_core.runtime.settings import Settings
@@ -70,7 +71,7 @@ def create_app(
         "contact": settings.contact,
     }
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
-    for blueprint in (pages, embeds, api, downloads):
+    for blueprint in (pages, server, embeds, api, downloads):
         app.register_blueprint(blueprint)
     app.before_request(_admit)
     app.after_request(_finish)
@@ -82,7 +83,9 @@ def create_app(
 
 def _harmless(value: Any) -> Any:
     """Escaping leaves characters that reverse text, or that XML forbids. Those are spelt out."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return (
+        printable(value, spaces=True) if isinstance(value, str) and not isinstance(value, Markup) else value
+    )
 
 
 def _admit() -> None:
@@ -109,6 +112,8 @@ def _explain(error: HTTPException) -> Response:
     status = error.code or 500
     if request.path.startswith("/api/"):
         response = as_json({"error": error.description}, status)
+    elif request.endpoint == "embeds.badge":
+        response = error_badge(status)
     else:
         response = make_response(render_template("error.html", error=error), status)
     response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")

@@ -47,10 +47,19 @@ class EndpointStatus(msgspec.Struct, gc=False):
     days_observed: int
     uptime_low: float | None
     uptime_high: float | None
+    retired_at: datetime | None
+    unmeasured_reason: str
+    """Why its latest checked round has no verdict, if it has none."""
 
     @property
     def available(self) -> bool | None:
+        if self.retired_at:
+            return None
         return True if self.state in PASSING else False if self.state in FAILING else None
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.planned or self.checked_at or self.retired_at)
 
 
 class SiteData:
@@ -74,10 +83,8 @@ class SiteData:
         self.window = self.rows("window")[0]
         self.discounted = set(self.window["discounted_rounds"])
         self.public = text_filter(store)
-        self.endpoints = {
-            row[0]: EndpointStatus(*row)
-            for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
-        }
+        endpoints = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
+        self.endpoints = {row[0]: EndpointStatus(*row) for row in store.stream(endpoints, **self._builds)}
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
         for name, url in store.stream(sql("analytics.site", "listings")):
@@ -85,9 +92,9 @@ class SiteData:
                 self.listings[name].append(self.endpoints[url])
                 self.names[url].append(name)
 
-    def rows(self, query: str, **parameters: Any) -> list[Row]:
+    def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
-        return self.store.rows(sql("analytics.site", query), **self._builds | parameters)
+        return self.store.rows(sql("analytics.site", query, **parts or {}), **self._builds | parameters)
 
     def census(self, day: date) -> list[Row]:
         return public_census(self.store, day)

@@ -10,7 +10,9 @@ from flask import Blueprint, Response, render_template
 from analytics.discounts.decisions import Row
 from analytics.site import wording
 from analytics.site.cache import SiteData
-from analytics.site.visit import path_to, site, subject
+from analytics.site.server.history import histories_of, outages_of
+from analytics.site.server.subject import find_subject
+from analytics.site.visit import path_to, site
 
 _MOST_ENTRIES = 100
 _COLOURS = {"up": "#1a7f4b", "gated": "#1f66b3", "degraded": "#9a5b00", "down": "#c1352b"}
@@ -35,18 +37,32 @@ def whole_feed() -> Response:
 
 @embeds.get("/feed/<id:path>")
 def feed(path: str) -> Response:
-    id, endpoints, data = subject(path)
-    return _feed(data, id, data.rows("outages", urls=[endpoint.url for endpoint in endpoints]))
+    subject = find_subject(path)
+    return _feed(subject.data, subject.name, outages_of(subject, histories_of(subject)))
 
 
 @embeds.get("/badge/<id:path>")
 def badge(path: str) -> Response:
-    _, (best, *_), data = subject(path)
-    state = "stale" if best.checked_at and data.is_stale(best, site().clock()) else best.state
-    text = state if best.uptime is None else f"{state} · {wording.uptime(best.uptime)}"
-    label = "MCP (simulated)" if data.simulated else "MCP"
+    subject = find_subject(path)
+    best, uptime = subject.best, subject.lead.uptime
+    state = wording.standing(best)
+    if best.available is not None and subject.data.is_stale(best, site().clock()):
+        state = "stale"
+    return _badge(
+        state, state if uptime is None or best.retired_at else f"{state} · {wording.uptime(uptime)}"
+    )
+
+
+def error_badge(status: int) -> Response:
+    """A README would show a page as a broken image. Neither text says anything of the server."""
+    return _badge("", "not listed" if status == 404 else "no data", status)
+
+
+def _badge(state: str, text: str, status: int = 200) -> Response:
+    data = site().cache.last
+    label = "MCP (simulated)" if data and data.simulated else "MCP"
     svg = render_template("badge.svg", label=label, text=text, colour=_COLOURS.get(state, _GREY))
-    return Response(svg, mimetype="image/svg+xml")
+    return Response(svg, status, mimetype="image/svg+xml")
 
 
 def _feed(data: SiteData, id: str | None, outages: list[Row]) -> Response:
@@ -72,5 +88,9 @@ def _entries(outage: Row) -> Iterator[Entry]:
     yield entry("Outage", start, f"It failed two rounds in a row. {wording.meaning(outage['reason'])}")
     if outage["retired"]:
         yield entry("Retired", end, f"It left the catalog after {wording.lasting(end - start)} of failing.")
+    elif outage.get("unlisted"):
+        yield entry(
+            "Unlisted", end, f"The listing dropped it after {wording.lasting(end - start)} of failing."
+        )
     elif end:
         yield entry("Recovery", end, f"It passes again, after {wording.lasting(end - start)}.")

@@ -9,8 +9,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from analytics.site.overview import overview
-from analytics.site.status import status
-from analytics.site.visit import link, site, subject
+from analytics.site.visit import link, site
 
 _PAGE_SIZE = 50
 _MOST_QUERY = 4096
@@ -52,19 +51,6 @@ def search() -> ResponseReturnValue:
         found=found[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE],
         page=page,
         last_page=last_page,
-    )
-
-
-@pages.get("/status/<id:path>")
-def endpoint_status(path: str) -> str:
-    id, endpoints, data = subject(path)
-    return render_template(
-        "status.html",
-        data=data,
-        id=id,
-        endpoints=endpoints,
-        endpoint=endpoints[0],
-        **status(data, endpoints[0]),
     )
 
 

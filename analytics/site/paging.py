@@ -22,8 +22,11 @@ class Page(NamedTuple):
         return "?" + urlencode([*kept, (self.parameter, number)])
 
 
-def paged(rows: Sequence[Any], size: int = 50, parameter: str = "page") -> Page:
-    """The page that the request asks for, or the nearest. Give each list on a page its own `parameter`."""
+def paged(rows: Sequence[Any], size: int = 50, parameter: str = "page", start: int = 0) -> Page:
+    """The page that the request asks for, or the nearest. Give each list on a page its own `parameter`.
+
+    If it asks for none, it is the page with the row numbered `start`.
+    """
     last = max(1, -(-len(rows) // size))
-    number = min(max(1, request.args.get(parameter, 1, int)), last)
+    number = min(max(1, request.args.get(parameter, start // size + 1, int)), last)
     return Page(rows[(number - 1) * size : number * size], len(rows), number, last, parameter)

@@ -6,9 +6,8 @@ from typing import NamedTuple, cast
 from urllib.parse import quote
 
 from flask import current_app, request
-from werkzeug.exceptions import NotFound
 
-from analytics.site.cache import EndpointStatus, SiteCache, SiteData
+from analytics.site.cache import SiteCache
 from muster_core.runtime.settings import Settings
 
 
@@ -18,26 +17,8 @@ class Site(NamedTuple):
     clock: Callable[[], datetime]
 
 
-class Subject(NamedTuple):
-    """A listing or an endpoint that a path names. Its best endpoint comes first."""
-
-    id: str
-    endpoints: list[EndpointStatus]
-    data: SiteData
-
-
 def site() -> Site:
     return cast(Site, current_app.extensions["muster"])
-
-
-def subject(path: str) -> Subject:
-    data, now = site().cache.current(), site().clock()
-    # A URL that was pasted whole has lost its query to the request.
-    query = request.query_string.decode(errors="replace")
-    for id in [f"{path}?{query}", path] if query else [path]:
-        if endpoints := data.find(id, now):
-            return Subject(id, endpoints, data)
-    raise NotFound("No listing or endpoint of that name is published here.")
 
 
 def path_to(section: str, id: str) -> str:

@@ -17,7 +17,6 @@ AUTH_KINDS = {
     "payment": "A payment, without terms",
     "forbidden": "It refuses strangers",
 }
-_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
 def number(value: int | None) -> str:
@@ -43,10 +42,14 @@ def uptime(value: float | None) -> str:
 
 def lasting(length: timedelta) -> str:
     seconds = max(0, int(length.total_seconds()))
-    for unit, size in _UNITS:
-        if seconds >= 2 * size:
-            return counted(seconds // size, unit)
-    return counted(seconds, "second")
+    minutes, hours = seconds // 60, seconds // 3600
+    if hours < 2:
+        return counted(seconds, "second") if minutes < 2 else counted(minutes, "minute")
+    if hours < 72:
+        parts = {"hour": hours, "minute": minutes % 60}
+    else:
+        parts = {"day": hours // 24, "hour": hours % 24}
+    return " ".join(counted(count, unit) for unit, count in parts.items() if count)
 
 
 def rfc3339(moment: datetime) -> str:
@@ -58,10 +61,27 @@ def meaning(reason: str) -> str:
     return REASONS[reason].meaning if reason in REASONS else reason
 
 
+def standing(endpoint: EndpointStatus) -> str:
+    """Its state, unless it is not being checked."""
+    return "retired" if endpoint.retired_at else "not yet checked" if endpoint.is_new else endpoint.state
+
+
+def obstacle(endpoint: EndpointStatus) -> str:
+    """Why its latest round has no verdict."""
+    if endpoint.unmeasured_reason == "not_counted":
+        return "Its latest checks did not count, since the fault may have been ours."
+    return meaning(endpoint.unmeasured_reason)
+
+
 def explanation(endpoint: EndpointStatus) -> str:
+    if endpoint.retired_at:
+        return f"It left the catalog on {endpoint.retired_at:%Y-%m-%d}, and is no longer checked."
+    if endpoint.is_new:
+        return "It is in the catalog, but no round with a check of it has been analysed yet."
     if endpoint.state == "unmeasured":
-        return "No check of the last 7 days learned anything about it. That does not mean it is down."
+        why = obstacle(endpoint) or "The fleet has no result for it from its latest rounds."
+        return f"{why} Nothing was learned in the last 7 days, which does not mean that it is down."
     return meaning(endpoint.reason) or OUTCOMES[endpoint.state]
 
 
-FILTERS = (number, counted, share, uptime, lasting, rfc3339, meaning, explanation)
+FILTERS = (number, counted, share, uptime, lasting, rfc3339, meaning, standing, obstacle, explanation)

@@ -62,8 +62,8 @@ WITH
         -- A date or a count in a description may change at every check, so such changes are one event a day.
         SELECT 'tool_change', url, round, if(digits_only, toString(day), toString(toUInt32(round)) || to_hash),
             toJSONString(CAST(
-                (added, removed, reworded, schema_changed, digits_only),
-                'Tuple(added Array(String), removed Array(String), reworded Array(String), schema_changed Array(String), digits_only Bool)'
+                (added, removed, reworded, schema_changed, digits_only, from_hash, to_hash),
+                'Tuple(added Array(String), removed Array(String), reworded Array(String), schema_changed Array(String), digits_only Bool, from_hash String, to_hash String)'
             ))
         FROM (SELECT * FROM tool_changes WHERE day >= toDate({oldest:DateTime('UTC')})) AS changes
         JOIN watched USING url

@@ -1,7 +1,13 @@
 -- Only analysed rounds: until then nobody knows whether a failure was ours.
-SELECT round, region, attempt, checked_at, outcome, reason, detail, total_ms
+SELECT
+    url, round, region, attempt, checked_at, outcome, reason, detail, redirect_target, total_ms $more_columns,
+    (url, round, attempt) IN (
+        SELECT url, lost.1, lost.2 FROM day_verdicts ARRAY JOIN uncounted AS lost
+        WHERE day BETWEEN toDate({since:DateTime('UTC')}) AND toDate({until:DateTime('UTC')})
+            AND build IN {builds:Array(UInt64)} AND url IN {urls:Array(String)}
+    ) AS uncounted
 FROM raw_checks
-WHERE url = {url:String} AND round BETWEEN {since:DateTime('UTC')} AND {until:DateTime('UTC')}
-ORDER BY round DESC, attempt DESC, precedence DESC
-LIMIT 1 BY round, attempt
+WHERE url IN {urls:Array(String)} AND round BETWEEN {since:DateTime('UTC')} AND {until:DateTime('UTC')}
+ORDER BY round DESC, url, attempt DESC, precedence DESC
+LIMIT 1 BY url, round, attempt
 LIMIT {limit:UInt32}

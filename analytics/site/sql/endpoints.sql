@@ -2,10 +2,11 @@
 -- The columns are the fields of EndpointStatus, in order.
 SELECT
     url, catalog.provider, slow, if(seen.outcome = '', 'unmeasured', seen.outcome) AS state, seen.reason,
-    checked_at, outage_since, uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed,
-    uptime_low, uptime_high
+    checked_at, if(retired_at IS NULL, failing.outage_since, NULL), uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed,
+    uptime_low, uptime_high, if(left_at >= last_added_at, left_at, NULL) AS retired_at, unmeasured_reason
 FROM (
-    SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow
+    SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow,
+        max(added_at) AS last_added_at
     FROM listings
     WHERE url NOT IN opted_out_urls
     GROUP BY url
@@ -19,4 +20,11 @@ LEFT JOIN (
     SELECT url, toNullable(started_at) AS outage_since FROM day_outages
     WHERE build = {measured:UInt64} AND ended_at IS NULL AND failed_rounds >= 2
 ) AS failing USING url
+LEFT JOIN (
+    SELECT url, max(retired_at) AS left_at FROM ($listed_spans) GROUP BY url HAVING countIf(retired_at IS NULL) = 0
+) AS retired USING url
+LEFT JOIN (
+    SELECT url, toString(argMax(unmeasured_reason, day)) AS unmeasured_reason
+    FROM day_verdicts WHERE build IN {two_days:Array(UInt64)} GROUP BY url
+) AS lost USING url
 ORDER BY url

@@ -1,1 +1,4 @@
-SELECT days, outages, retired_in, tools_changed_on FROM day_histories WHERE build = {latest:UInt64} AND url = {url:String} LIMIT 1
+SELECT url, if(url = {lead:String}, h.days, []) AS days, outages, retired_in, tools_changed_on
+FROM day_histories AS h
+WHERE build = {latest:UInt64} AND url IN {urls:Array(String)}
+LIMIT 1 BY url

@@ -12,6 +12,7 @@
     <title>{{ entry.title }}</title>
     <updated>{{ entry.at|rfc3339 }}</updated>
     <link href="{{ public_root() }}{{ path_to('status', entry.url) }}"/>
+    <link rel="related" title="That day's checks" href="{{ public_root() }}{{ path_to('status', entry.url) }}?day={{ entry.at.date() }}"/>
     <summary>{{ entry.summary }}</summary>
   </entry>
   {% endfor %}

@@ -1,8 +1,9 @@
 """The 30 days that a status page shows."""
 
+from analytics.site.status import status
+
 from analytics.build.analyze import analyze
 from analytics.site.cache import SiteCache
-from analytics.site.status import status
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
 from tests.analytics.history import at, check, listing, url, write

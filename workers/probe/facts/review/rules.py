@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from muster_core.method.signs import signs_in, signs_in_all, texts_of
 from workers.probe import limits
 from workers.probe.clients.schemas import target_of
 from workers.probe.facts.review.schemas import schema_fault
-from workers.probe.facts.review.signs import signs_in
 from workers.probe.reading.messages import TOOL_NAME
 
 LONG_DESCRIPTION = 2_048
@@ -44,7 +44,7 @@ def review_instructions(text: str) -> list[ToolFinding]:
 
 def review_tool(tool: dict[str, Any], explain: bool) -> list[ToolFinding]:
     name = str(tool.get("name", ""))
-    found = [*_wording(name, tool), *signs_in("\n.\n".join(dict.fromkeys(_strings(tool))))]
+    found = [*_wording(name, tool), *signs_in_all(texts_of(tool))]
     for field in ("inputSchema", "outputSchema"):
         if isinstance(schema := tool.get(field), dict) and (fault := schema_fault(schema, explain)):
             found.append(("invalid_json_schema", field + fault))
@@ -82,18 +82,3 @@ def _is_explained(parameter: Any, root: Any) -> bool:
     return any(
         _is_described(choice) or _is_described(target_of(choice.get("$ref"), root)) for choice in choices
     )
-
-
-def _strings(value: Any) -> list[str]:
-    """Every key and text of a definition: a model reads them all."""
-    found, waiting = [], [value]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, str):
-            found.append(node)
-        elif isinstance(node, dict):
-            found += node
-            waiting += node.values()
-        elif isinstance(node, list):
-            waiting += node
-    return found

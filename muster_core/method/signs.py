@@ -4,8 +4,9 @@ Every repetition in a pattern is bounded or stands alone, so the time is linear 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 _NEVER_NEEDED = (
     r"\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u115f\u1160\u202a-\u202e\u2060-\u2064\u2066-\u206f\u3164\uffa0"
@@ -74,6 +75,25 @@ def signs_in(text: str) -> Iterator[tuple[str, str]]:
     for code, match in matches.items():
         if match:
             yield code, _words_around(plain, match)
+
+
+def signs_in_all(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return signs_in("\n.\n".join(dict.fromkeys(texts)))
+
+
+def texts_of(value: Any) -> list[str]:
+    """Every key and text of a definition: a model reads them all."""
+    found, waiting = [], [value]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, str):
+            found.append(node)
+        elif isinstance(node, dict):
+            found += node
+            waiting += node.values()
+        elif isinstance(node, list):
+            waiting += node
+    return found
 
 
 def _affirmed(

@@ -1,0 +1,100 @@
+"""The checks behind a verdict: the latest few, and those of one day."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Container
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from analytics.discounts.decisions import Row
+from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.paging import paged
+from analytics.site.server.subject import Subject
+from muster_core.records.plan import SLOW_TIER_ROUNDS
+
+_RECENT = 10
+_LEAST_SPAN_SECONDS = 5 * 3600
+_ROUNDS_A_PAGE = 48
+_NO_LIMIT = 2**32 - 1
+_IN_FULL = {
+    "more_columns": ", address, steps, statuses, reply_excerpt, dns_ms, connect_ms, tls_ms, first_byte_ms"
+}
+_VERDICTS = {"pass": "passed_rounds", "fail": "failed_rounds", "unmeasured": "unmeasured_rounds"}
+
+
+class Round(NamedTuple):
+    start: datetime
+    url: str
+    verdict: str
+
+
+@lru_cache(maxsize=1)
+def analysed_days(data: SiteData) -> dict[date, Row]:
+    """Each day's `build`, and whether its checks have `expired`. Some are older than the 30 days."""
+    return {row["day"]: row for row in data.rows("day_builds")}
+
+
+def recent_checks(data: SiteData, endpoint: EndpointStatus) -> list[Row]:
+    if not data.last_round:
+        return []
+    until = data.last_round["round"]
+    rounds = _RECENT * (SLOW_TIER_ROUNDS if endpoint.slow else 1)
+    span = timedelta(seconds=max(_LEAST_SPAN_SECONDS, rounds * data.last_round["round_seconds"]))
+    since = min(until, endpoint.checked_at or until) - span
+    return data.rows(
+        "checks", {"more_columns": ""}, urls=[endpoint.url], since=since, until=until, limit=_RECENT
+    )
+
+
+def explained(
+    data: SiteData, check: Row, discounted: Container[tuple[int, str]], without_verdict: bool
+) -> Row:
+    """Says why a check counts for nothing, if so, and drops a text that names an opted-out server."""
+    if check["outcome"] == "unmeasured":
+        why = "unmeasured"
+    elif (int(check["round"].timestamp()), check["region"]) in discounted:
+        why = "discounted"
+    else:
+        why = "unsettled" if without_verdict else "doubtful" if check["uncounted"] else None
+    texts = {name: data.public(check.get(name)) for name in ("detail", "redirect_target", "reply_excerpt")}
+    return check | texts | {"not_counted": why}
+
+
+def day_of(subject: Subject, day: date) -> dict[str, Any]:
+    data, days = subject.data, analysed_days(subject.data)
+    build = days[day]["build"] if day in days else 0
+    rounds = _rounds(subject, build)
+    position = bisect_left([f"{each.start:%H%M%S}" for each in rounds], subject.asked.get("at", ""))
+    page = paged(rounds, _ROUNDS_A_PAGE, start=position)
+    checks: dict[tuple[datetime, str], list[Row]] = defaultdict(list)
+    if page.rows:
+        verdicts = {(each.start, each.url): each.verdict for each in page.rows}
+        discounts = data.rows("day_discounts", build=build)
+        discounted = {(int(row["round"].timestamp()), row["region"]) for row in discounts}
+        span = {"since": page.rows[0].start, "until": page.rows[-1].start, "limit": _NO_LIMIT}
+        urls = sorted({each.url for each in page.rows})
+        for check in reversed(data.rows("checks", _IN_FULL, urls=urls, builds=[build], **span)):
+            if verdict := verdicts.get(key := (check["round"], check["url"])):
+                checks[key].append(explained(data, check, discounted, verdict == "unmeasured"))
+    return {
+        "day": day,
+        "rounds": page,
+        "checks": checks,
+        "totals": Counter(each.verdict for each in rounds),
+        "first_failed": next((each for each in rounds if each.verdict == "fail"), None),
+        "expired": day in days and days[day]["expired"],
+        "before": day - timedelta(1) if day > min(days) else None,
+        "after": day + timedelta(1) if data.day and min(days) <= day < data.day else None,
+    }
+
+
+def _rounds(subject: Subject, build: int) -> list[Round]:
+    former = subject.former
+    return sorted(
+        Round(start, row["url"], verdict)
+        for row in subject.data.rows("day_verdicts", build=build, urls=subject.urls)
+        for verdict, column in _VERDICTS.items()
+        for start in row[column]
+        if not (move := former.get(row["url"])) or move.added_at <= start < move.dropped_at
+    )

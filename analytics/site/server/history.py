@@ -1,0 +1,85 @@
+"""A subject's 30 days: the bars of its strip, its outages and its latency."""
+
+import math
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row
+from analytics.site.server.subject import Subject
+
+_LEAST_VISIBLE = 12
+
+
+class DayBar(NamedTuple):
+    day: date
+    passed: int = 0
+    failed: int = 0
+    unmeasured: int = 0
+
+    def parts(self) -> list[tuple[str, float, float]]:
+        """Its bar from the top, as (verdict, start, height) in percent. One round in 48 is still visible."""
+        counts = {"fail": self.failed, "unmeasured": self.unmeasured, "pass": self.passed}
+        weights = {
+            verdict: max(_LEAST_VISIBLE, 100 * count / sum(counts.values()))
+            for verdict, count in counts.items()
+            if count
+        }
+        parts, start = [], 0.0
+        for verdict, weight in weights.items():
+            height = 100 * weight / sum(weights.values())
+            parts.append((verdict, round(start, 1), round(height, 1)))
+            start += height
+        return parts or [("unplanned", 0, 100)]
+
+
+class Latency(NamedTuple):
+    """`regions` has each one's days in order, and `top` is the chart's upper edge in milliseconds."""
+
+    regions: dict[str, dict[date, Row]]
+    top: int
+
+
+def histories_of(subject: Subject) -> dict[str, Row]:
+    """Only the lead endpoint's has its `days`."""
+    return {row["url"]: row for row in subject.data.rows("history", urls=subject.urls, lead=subject.lead.url)}
+
+
+def strip_of(days: list[Row], last: date) -> list[DayBar]:
+    bars = {
+        row["day"]: DayBar(row["day"], row["passed"], row["failed"], len(row["unmeasured"])) for row in days
+    }
+    window = (last - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
+    return [bars.get(day) or DayBar(day) for day in window]
+
+
+def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
+    """Those of every endpoint, and of a listing's former URLs while it had them. The latest comes first."""
+    outages, former = [], subject.former
+    for url, history in histories.items():
+        retired_at, move = subject.data.endpoints[url].retired_at, former.get(url)
+        for stored in history["outages"]:
+            start, end = stored["started_at"], stored["ended_at"]
+            outage = stored | {"url": url, "retired": start in history["retired_in"], "unlisted": False}
+            if retired_at and not end:
+                # The figures end it only with the next round.
+                end = retired_at.replace(microsecond=0)
+                outage |= {"ended_at": end, "retired": True}
+            if move and (start >= move.dropped_at or (end and end <= move.added_at)):
+                continue
+            if move and (not end or end > move.dropped_at):
+                outage |= {"ended_at": move.dropped_at, "retired": False, "unlisted": True}
+            outages.append(outage)
+    return sorted(outages, key=lambda outage: (outage["started_at"], outage["url"]), reverse=True)
+
+
+def latency_of(subject: Subject) -> Latency:
+    rows = subject.data.rows("latency", url=subject.lead.url)
+    regions: dict[str, dict[date, Row]] = {}
+    for row in sorted(rows, key=lambda row: (row["region"], row["day"])):
+        regions.setdefault(row["region"], {})[row["day"]] = row
+    slowest = max((row["p50_ms"] for row in rows if row["p50_ms"] is not None), default=None)
+    if slowest is None:
+        return Latency(regions, 0)
+    power = 10 ** int(math.log10(max(slowest, 10)))
+    return Latency(regions, next(step * power for step in (1, 2, 3, 4, 6, 8, 10) if step * power >= slowest))

@@ -1,0 +1,96 @@
+"""The pages at /status/ID, and the links between them."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from typing import Any
+
+from flask import Blueprint, abort, render_template
+
+from analytics.site.paging import paged
+from analytics.site.server.checks import day_of, explained, recent_checks
+from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
+from analytics.site.server.subject import Subject, find_subject
+from analytics.site.server.tools import change_of, changes_of, tool_page, tools_of
+from analytics.site.visit import link
+from analytics.tool_diffs import effect_of
+
+_OUTAGES_A_PAGE = 10
+_ENDPOINTS_A_PAGE = 20
+_NO_HISTORY: dict[str, list[Any]] = {"days": [], "tools_changed_on": []}
+
+server = Blueprint("server", __name__)
+server.add_app_template_filter(effect_of)
+
+_queries = ThreadPoolExecutor(12, thread_name_prefix="query")
+
+
+@server.get("/status/<id:path>")
+def status(path: str) -> str:
+    subject = find_subject(path)
+    if "day" in subject.asked:
+        template, shown = "status_day.html", day_of(subject, _day(subject))
+    elif "change" in subject.asked:
+        template, shown = "status_change.html", change_of(subject.data, subject.lead.url, _round(subject))
+    else:
+        template, shown = "status.html", _month(subject)
+        shown["endpoints"] = paged(subject.endpoints, _ENDPOINTS_A_PAGE, "endpoints")
+    return render_template(template, data=subject.data, subject=subject, **shown)
+
+
+@server.app_template_global()
+def round_link(id: str, start: datetime) -> str:
+    """To a round among its day's checks, on whichever page of them it is."""
+    return f"{link('status', id)}?day={start:%Y-%m-%d}&at={start:%H%M%S}#at-{start:%H%M%S}"
+
+
+@server.app_template_filter()
+def as_written(definition: object) -> str:
+    return json.dumps(definition, ensure_ascii=False, indent=2)
+
+
+def _month(subject: Subject) -> dict[str, Any]:
+    data, lead = subject.data, subject.lead
+    if not (data.day and data.last_round):
+        return {}
+    latency = _queries.submit(latency_of, subject)
+    checks = _queries.submit(recent_checks, data, lead)
+    facts = _queries.submit(_facts, subject)
+    histories = histories_of(subject)
+    history = histories.get(lead.url, _NO_HISTORY)
+    changes = changes_of(data, lead.url, history["tools_changed_on"], fold="digits" not in subject.asked)
+    unmeasured = {start for row in history["days"] for start in row["unmeasured"]}
+    observed, tools = facts.result()
+    return {
+        "strip": strip_of(history["days"], data.day),
+        "outages": paged(outages_of(subject, histories), _OUTAGES_A_PAGE, "outages"),
+        "observed": observed,
+        "checks": [
+            explained(data, row, data.discounted, row["round"] in unmeasured) for row in checks.result()
+        ],
+        "latency": latency.result(),
+        **tool_page(tools),
+        **changes,
+    }
+
+
+def _facts(subject: Subject) -> tuple[dict[str, Any], Any]:
+    observed = next(iter(subject.data.rows("observed", url=subject.lead.url)), {})
+    return observed, tools_of(subject.data, observed.get("tool_hash"))
+
+
+def _day(subject: Subject) -> date:
+    try:
+        day = date.fromisoformat(subject.asked["day"])
+    except ValueError:
+        abort(400, "Give `day` as YYYY-MM-DD.")
+    if not subject.data.day or day > subject.data.day:
+        abort(404, f"No round of {day} has been analysed yet.")
+    return day
+
+
+def _round(subject: Subject) -> datetime:
+    try:
+        return datetime.strptime(subject.asked["change"], "%Y-%m-%dT%H:%M:%SZ").replace(tzinfo=UTC)
+    except ValueError:
+        abort(400, "Give `change` as the start of a round: YYYY-MM-DDTHH:MM:SSZ.")

@@ -1,0 +1,157 @@
+"""What differs between two lists of tools. The site and the webhook both tell it from here."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from muster_core.method.signs import signs_in_all, texts_of
+from muster_core.store.client import Store
+
+Tools = dict[str, dict[str, Any]]
+
+_LISTS = """
+SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
+"""
+_ABSENT: Any = object()
+_DEEPEST = 8
+_MOST_WORDS = 1000
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_WORD = re.compile(r"\w+\s*|\W\s*")
+
+
+class FieldDiff(NamedTuple):
+    """A text is given as it is, anything else as JSON, and an absent value as None."""
+
+    path: tuple[str, ...]
+    old: str | None
+    new: str | None
+
+    @property
+    def label(self) -> str:
+        match self.path:
+            case ("description" | "title" as name,):
+                return name.capitalize()
+            case ("inputSchema", "required"):
+                return "Required parameters"
+            case ("inputSchema", "properties", name, *rest):
+                return f"Parameter {name}" + (f": {'.'.join(rest)}" if rest else "")
+            case ("annotations", name):
+                return f"Annotation {name}"
+        return ".".join(self.path)
+
+    def marked(self) -> list[tuple[str, str]]:
+        """Both texts in runs of words: (went, came), which are equal where nothing changed."""
+        old, new = _WORD.findall(self.old or ""), _WORD.findall(self.new or "")
+        start = shared_start(old, new)
+        end = shared_start(reversed(old[start:]), reversed(new[start:]))
+        went, came = old[start : len(old) - end], new[start : len(new) - end]
+        runs = [(went, came)]
+        # Matching takes quadratic time.
+        if max(len(went), len(came)) <= _MOST_WORDS:
+            runs = [
+                (went[a:b], came[c:d]) for _, a, b, c, d in SequenceMatcher(None, went, came).get_opcodes()
+            ]
+        runs = [(old[:start],) * 2, *runs, (old[len(old) - end :],) * 2]
+        return [("".join(before), "".join(after)) for before, after in runs if before or after]
+
+
+class ToolDiff(NamedTuple):
+    name: str
+    change: str
+    """added, removed or changed"""
+    effects: tuple[str, str] | None
+    """What its annotations said that a call does, and what they say now, if that differs."""
+    signs: dict[str, str]
+    """The signs of injection that are new, each with its passage."""
+    fields: list[FieldDiff]
+
+
+def stored_lists(store: Store, hashes: Iterable[str]) -> dict[str, str]:
+    return {row["tool_hash"]: row["tools"] for row in store.rows(_LISTS, hashes=sorted(set(hashes)))}
+
+
+def read_tools(text: str | None) -> Tools | None:
+    """None if the list was not stored, or cannot be read. A name that repeats is numbered."""
+    with suppress(ValueError, RecursionError):
+        tools: Tools = {}
+        seen: Counter[str] = Counter()
+        for tool in json.loads(text or ""):
+            if isinstance(tool, dict):
+                name = key = str(tool.get("name") or "(no name)")
+                while key in tools:
+                    seen[name] += 1
+                    key = f"{name} ({seen[name] + 1})"
+                tools[key] = tool
+        return tools
+    return None
+
+
+def diff_tools(before: Tools | None, after: Tools | None) -> list[ToolDiff] | None:
+    """Those with a new sign come first, then those with a new effect. None without both lists."""
+    if before is None or after is None:
+        return None
+    diffs = []
+    for name in before | after:
+        old, new = before.get(name, {}), after.get(name, {})
+        if _json(before.get(name)) != _json(after.get(name)):
+            change = "added" if name not in before else "removed" if name not in after else "changed"
+            effects = (effect_of(old), effect_of(new))
+            is_news = change == "changed" and effects[0] != effects[1]
+            fields = [field for field in _fields((), old, new) if field.path != ("name",)]
+            diffs.append(ToolDiff(name, change, effects if is_news else None, _new_signs(old, new), fields))
+    return sorted(diffs, key=lambda diff: (not diff.signs, not diff.effects, diff.change, diff.name))
+
+
+def effect_of(tool: dict[str, Any]) -> str:
+    """By its own hints. The specification takes a tool that gives none to be destructive."""
+    hints = tool.get("annotations")
+    hints = hints if isinstance(hints, dict) else {}
+    if hints.get("readOnlyHint") is True:
+        return "read-only"
+    destructive = hints.get("destructiveHint")
+    return (
+        "destructive"
+        if destructive is True
+        else "additive"
+        if destructive is False
+        else "possibly destructive"
+    )
+
+
+def _fields(path: tuple[str, ...], old: Any, new: Any) -> Iterator[FieldDiff]:
+    sides = [side for side in (old, new) if side is not _ABSENT]
+    # A part that came or went is given whole, but for those that hold the parameters and the annotations.
+    holds = path in (("annotations",), ("inputSchema",), ("inputSchema", "properties")) and all(sides)
+    if all(isinstance(side, dict) for side in sides) and (len(sides) == 2 or holds) and len(path) < _DEEPEST:
+        before, after = ({} if side is _ABSENT else side for side in (old, new))
+        for key in sorted(before | after, key=lambda key: (key != "description", key)):
+            yield from _fields((*path, key), before.get(key, _ABSENT), after.get(key, _ABSENT))
+        return
+    spell = str if all(isinstance(side, str) for side in sides) else _json
+    was, now = (None if side is _ABSENT else spell(side) for side in (old, new))
+    if was != now:
+        yield FieldDiff(path, was, now)
+
+
+def _new_signs(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
+    """By sentence, so that an old sign hides no new one of its kind. Other digits make no new sentence."""
+    before, after = (
+        {re.sub(r"\d+", "0", part): part for text in texts_of(tool) for part in _SENTENCE_END.split(text)}
+        for tool in (old, new)
+    )
+    return dict(signs_in_all(sentence for key, sentence in after.items() if key not in before))
+
+
+def _json(value: Any) -> str:
+    """Also for comparing, since Python takes true for 1."""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def shared_start(old: Iterable[str], new: Iterable[str]) -> int:
+    """The number of words or characters with which both begin."""
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
