@@ -77,7 +77,7 @@ def stored_lists(store: Store, hashes: Iterable[str]) -> dict[str, str]:
 
 def read_tools(text: str | None) -> Tools | None:
     """None if the list was not stored, or cannot be read. A name that repeats is numbered."""
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, TypeError, RecursionError):
         tools: Tools = {}
         seen: Counter[str] = Counter()
         for tool in json.loads(text or ""):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
-from analytics.discounts.recording import LISTED_SPANS
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.matching import Index
 from muster_core.records.reasons import OUTCOMES
@@ -37,10 +36,9 @@ class Group(NamedTuple):
 class Directory:
     def __init__(self, data: SiteData) -> None:
         self._data = data
-        retired = data.store.stream(sql("analytics.site", "retired", listed_spans=LISTED_SPANS))
-        self.retired = {url for (url,) in retired} & data.endpoints.keys()
+        self.retired = {url for url, each in data.endpoints.items() if each.retired_at}
         self.current = [each for url, each in data.endpoints.items() if url not in self.retired]
-        self.new = {each.url for each in self.current if not (each.planned or each.checked_at)}
+        self.new = {each.url for each in self.current if each.is_new}
         self.outages = [each for each in self.current if each.outage_since and each.available is False]
         self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
         self._members: dict[str, dict[str, list[EndpointStatus]]] = {}

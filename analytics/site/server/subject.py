@@ -83,25 +83,26 @@ def _spellings(data: SiteData, path: str, query: str) -> Iterator[str]:
     """Our own links escape an id. A pasted URL has its own escapes, and a proxy may merge its slashes."""
     section = request.path.split("/")[1]
     sent = request.environ.get("REQUEST_URI", "").partition("?")[0].removeprefix(request.script_root)
+    ids = [path + query]
     if sent != path_to(section, path):
-        yield sent.removeprefix(f"/{section}/") + query
-    yield path + query
-    loose = _loosely(path + query)
-    yield re.sub(r"(?i)^(https?:)/", r"\1//", loose)
-    yield from _odd_ids(data).get(loose, [])
+        ids.insert(0, sent.removeprefix(f"/{section}/") + query)
+    yield from ids
+    for id in map(_merged, [*ids, unquote(ids[-1])]):
+        yield re.sub(r"(?i)^(https?:)/", r"\1//", id)
+        yield from _with_double_slashes(data).get(id, [])
 
 
-def _loosely(id: str) -> str:
-    return re.sub("/+", "/", unquote(id)).lstrip("/")
+def _merged(id: str) -> str:
+    return re.sub("/+", "/", id).lstrip("/")
 
 
 @lru_cache(maxsize=1)
-def _odd_ids(data: SiteData) -> dict[str, list[str]]:
-    odd: dict[str, list[str]] = {}
+def _with_double_slashes(data: SiteData) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
     for id in (*data.endpoints, *data.listings):
-        if "%" in id or "//" in id.replace("://", ":/", 1):
-            odd.setdefault(_loosely(id), []).append(id)
-    return odd
+        if "//" in id.replace("://", ":/", 1):
+            found.setdefault(_merged(id), []).append(id)
+    return found
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,7 @@
 """The 30 days that a status page shows."""
 
-from analytics.site.status import status
+from analytics.site.server.history import histories_of, outages_of, strip_of
+from analytics.site.server.subject import Subject
 
 from analytics.build.analyze import analyze
 from analytics.site.cache import SiteCache
@@ -26,10 +27,13 @@ def analyse(store, days):
 def shown(store, endpoint):
     with Store(store.url) as reader:
         data = SiteCache(reader).current()
-        page = status(data, data.endpoints[endpoint])
+        subject = Subject(data, endpoint, [data.endpoints[endpoint]], {})
+        histories = histories_of(subject)
+        strip = strip_of(histories[endpoint]["days"] if histories else [], data.day)
+        outages = outages_of(subject, histories)
     return (
-        [(bar.passed, bar.failed) for bar in page["strip"] if bar.passed or bar.failed],
-        [(row["started_at"], row["ended_at"], row["failed_rounds"]) for row in page["outages"]],
+        [(bar.passed, bar.failed) for bar in strip if bar.passed or bar.failed],
+        [(row["started_at"], row["ended_at"], row["failed_rounds"]) for row in outages],
     )
 
 

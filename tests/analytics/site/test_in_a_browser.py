@@ -1,8 +1,6 @@
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from analytics.site.visit import path_to
 from muster_core.records.reasons import FINDINGS, REASONS
@@ -30,30 +28,6 @@ TOO_WIDE = """size => {
 SERIOUS = """async () => (await axe.run({preload: false, resultTypes: ['violations']})).violations
     .filter(each => ['serious', 'critical'].includes(each.impact))
     .map(each => `${each.id}: ${each.nodes[0].html}`)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "These tests need chromium on the PATH. `make test` installs it."
-    # It resolves no name, so that its own background traffic goes nowhere.
-    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[offline, "--no-proxy-server"])
-
-
-@pytest.fixture
-def page(browser, site):
-    """No page may log an error, break its own content security policy or load from elsewhere."""
-    address, complaints, loaded = str(site.base_url), [], []
-    with browser.new_context(base_url=address) as context:
-        context.set_default_timeout(90_000)
-        page = context.new_page()
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("request", lambda request: loaded.append(request.url))
-        yield page
-    assert complaints == []
-    assert all(url.startswith("http://127.0.0.1:") for url in loaded)
 
 
 def test_the_overview_has_bands_charts_outages_and_discounts(page):
@@ -85,7 +59,7 @@ def test_a_visitor_searches_and_reads_why_a_server_failed(page):
 
 def test_unmeasured_time_looks_unlike_downtime(page):
     page.goto("/status/recovered")
-    days = page.locator(".strip g")
+    days = page.locator(".strip a")
     assert days.count() == 30
     assert days.locator("title").all_text_contents()[-4:] == [
         "1 Mar: 2 passed, 2 failed, 0 unmeasured",
@@ -94,7 +68,7 @@ def test_unmeasured_time_looks_unlike_downtime(page):
         "4 Mar: 4 passed, 0 failed, 0 unmeasured",
     ]
     fills = {
-        kind: page.locator(f".strip g .{kind}").first.evaluate("part => getComputedStyle(part).fill")
+        kind: page.locator(f".strip a .{kind}").first.evaluate("part => getComputedStyle(part).fill")
         for kind in ("pass", "fail", "unmeasured", "unplanned")
     }
     assert len(set(fills.values())) == 4 and "hatch" in fills["unmeasured"]

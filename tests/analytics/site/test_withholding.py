@@ -25,7 +25,14 @@ FROM_THE_STORE = [
 
 def test_no_page_names_an_opted_out_endpoint_or_a_source(site, published):
     assert published.value("SELECT provider FROM incidents") == "private-corp.com"
-    for path in [*FROM_THE_STORE, "/status/dead", "/feed/pair", "/search?state=outage", "/api/v1/census"]:
+    for path in [
+        *FROM_THE_STORE,
+        "/status/dead",
+        "/status/pair?day=2026-03-04",
+        "/feed/pair",
+        "/search?state=outage",
+        "/api/v1/census",
+    ]:
         reply = site.get(path)
         assert reply.status_code == 200
         assert "private-" not in reply.text and SOURCE not in reply.text, path
