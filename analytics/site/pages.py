@@ -5,8 +5,7 @@ from flask import Blueprint, Response, render_template, request
 from analytics.site.directory import directory
 from analytics.site.methodology import contact_of, method
 from analytics.site.overview import overview
-from analytics.site.status import status
-from analytics.site.visit import public_root, site, subject
+from analytics.site.visit import public_root, site
 
 _SHORT_LIST = 20
 
@@ -29,19 +28,6 @@ def figures() -> str:
     if not data.day:
         return render_template("empty.html", data=data)
     return render_template("overview.html", data=data, **overview(data, data.day))
-
-
-@pages.get("/status/<id:path>")
-def endpoint_status(path: str) -> str:
-    id, endpoints, data = subject(path)
-    return render_template(
-        "status.html",
-        data=data,
-        id=id,
-        endpoints=endpoints,
-        endpoint=endpoints[0],
-        **status(data, endpoints[0]),
-    )
 
 
 @pages.get("/methodology")
