@@ -3,7 +3,7 @@
   <id>{{ public_root() }}{{ own_path }}</id>
   <title>{{ "Simulated outages" if simulated else "Outages" }} and recoveries{{ " of " ~ id if id }}</title>
   <updated>{{ (data.last_round.round if data.last_round else now)|rfc3339 }}</updated>
-  <author><name>Muster</name></author>
+  <author><name>{{ site_title }}</name></author>
   <link rel="self" href="{{ public_root() }}{{ own_path }}"/>
   <link href="{{ public_root() }}{{ page_path }}"/>
   {% for entry in entries %}
