@@ -2,11 +2,11 @@ from pathlib import Path
 
 from analytics.site.visit import path_to
 from muster_core.records.reasons import FINDINGS, REASONS
-from tests.analytics.site import eventful
+from tests.analytics.site import eventful, troubled
 from tests.analytics.site.published import MARKUP, ODD, ODD_NAME, RECOVERED
 from tests.npm import with_packages
 
-PAGES = ["/", "/status/pair", "/status/gated", path_to("status", ODD_NAME), "/census", "/methodology"]
+PAGES = ["/", "/status/pair", path_to("status", ODD_NAME), "/census", "/methodology"]
 EVENTFUL_PAGES = [
     "search?state=down",
     "incidents",
@@ -15,6 +15,7 @@ EVENTFUL_PAGES = [
     "discounts/2026-03-01T00:18:00Z?region=b&page=2",
     "data/",
 ]
+TROUBLED_PAGES = ["", "status/mail", f"status/{troubled.SOLID}?day=2026-03-02"]
 # What sticks out of the screen, or has a scroll bar of its own, with every fold open.
 TOO_WIDE = """size => {
     document.documentElement.style.fontSize = size;
@@ -140,11 +141,13 @@ def test_an_analyst_finds_the_latest_day_its_columns_and_its_licence(page, event
     assert download.value.path().read_text().startswith('"day","band"')
 
 
-def test_every_page_fits_its_screen_and_has_no_serious_violation(page, eventful_site):
+def test_every_page_fits_its_screen_and_has_no_serious_violation(page, eventful_site, troubled_site):
     axe = (
         with_packages(Path(__file__).parent / "axe", "axe") / "node_modules/axe-core/axe.min.js"
     ).read_text()
-    for number, path in enumerate([*PAGES, *(f"{eventful_site.base_url}{each}" for each in EVENTFUL_PAGES)]):
+    paths = PAGES + [f"{eventful_site.base_url}{each}" for each in EVENTFUL_PAGES]
+    paths += [f"{troubled_site.base_url}{each}" for each in TROUBLED_PAGES]
+    for number, path in enumerate(paths):
         page.emulate_media(color_scheme="dark" if number % 2 else "light")
         page.set_viewport_size({"width": 1280, "height": 800})
         page.goto(path)
