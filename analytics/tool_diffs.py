@@ -15,7 +15,8 @@ from muster_core.store.client import Store
 Tools = dict[str, dict[str, Any]]
 
 _LISTS = """
-SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
+SELECT tool_hash, if(length(tools) <= {most_bytes:UInt32}, tools, NULL) AS text
+FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
 """
 _ABSENT: Any = object()
 _DEEPEST = 8
@@ -71,8 +72,10 @@ class ToolDiff(NamedTuple):
     fields: list[FieldDiff]
 
 
-def stored_lists(store: Store, hashes: Iterable[str]) -> dict[str, str]:
-    return {row["tool_hash"]: row["tools"] for row in store.rows(_LISTS, hashes=sorted(set(hashes)))}
+def stored_lists(store: Store, hashes: Iterable[str], most_bytes: int = 2**32 - 1) -> dict[str, str | None]:
+    """Those that were kept. A longer one is None."""
+    rows = store.rows(_LISTS, hashes=sorted(set(hashes)), most_bytes=most_bytes)
+    return {row["tool_hash"]: row["text"] for row in rows}
 
 
 def read_tools(text: str | None) -> Tools | None:

@@ -66,8 +66,12 @@ def time_site(home, store, requests):
     values = store.rows("SELECT dimension, value FROM census WHERE day = (SELECT max(day) FROM census)")
     incidents = store.rows("SELECT started_at AS start, provider, platform, reason FROM incidents")
     discounts = store.rows("SELECT round AS start, region FROM rounds WHERE discounted")
+    changing = [url for (url,) in store.stream("SELECT DISTINCT url FROM tool_changes ORDER BY url")] or urls
+    days = [day for (day,) in store.stream("SELECT day FROM analysed_days ORDER BY day")]
     kinds = {
         "status page": lambda: path_to("status", pick.choice(urls)),
+        "status, tool diffs": lambda: path_to("status", pick.choice(changing)),
+        "a day's checks": lambda: f"{path_to('status', pick.choice(urls))}?day={pick.choice(days)}",
         "watch, 100 ids": lambda: "/api/v1/watch?ids=" + ",".join(pick.sample(urls, 100)),
         "overview": lambda: "/",
         "search": lambda: f"/search?q={pick.choice(urls)[12:17]}",

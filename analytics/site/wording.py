@@ -77,7 +77,7 @@ def explanation(endpoint: EndpointStatus) -> str:
     if endpoint.retired_at:
         return f"It left the catalog on {endpoint.retired_at:%Y-%m-%d}, and is no longer checked."
     if endpoint.is_new:
-        return "It is in the catalog, but no round with a check of it has been analysed yet."
+        return "No round of the last 30 days has checked it. A new endpoint shows once its first is analysed."
     if endpoint.state == "unmeasured":
         why = obstacle(endpoint) or "The fleet has no result for it from its latest rounds."
         return f"{why} Nothing was learned in the last 7 days, which does not mean that it is down."

@@ -11,7 +11,7 @@ from analytics.site.paging import paged
 from analytics.site.server.checks import day_of, explained, recent_checks
 from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
 from analytics.site.server.subject import Subject, find_subject
-from analytics.site.server.tools import change_of, changes_of, tool_page, tools_of
+from analytics.site.server.tools import TOOLS_A_PAGE, change_of, changes_of, tools_of
 from analytics.site.visit import link
 from analytics.tool_diffs import effect_of
 
@@ -69,7 +69,7 @@ def _month(subject: Subject) -> dict[str, Any]:
             explained(data, row, data.discounted, row["round"] in unmeasured) for row in checks.result()
         ],
         "latency": latency.result(),
-        **tool_page(tools),
+        "tools": paged([*(tools or {}).items()], TOOLS_A_PAGE, "tools"),
         **changes,
     }
 

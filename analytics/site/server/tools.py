@@ -1,7 +1,6 @@
 """An endpoint's tools, and their changes as diffs."""
 
 from datetime import date, datetime
-from functools import cache
 from typing import Any, NamedTuple
 
 from werkzeug.exceptions import NotFound
@@ -10,10 +9,13 @@ from analytics.discounts.decisions import Row
 from analytics.site.cache import SiteData
 from analytics.site.paging import paged
 from analytics.site.server.checks import analysed_days
-from analytics.tool_diffs import ToolDiff, Tools, diff_tools, read_tools, stored_lists
+from analytics.tool_diffs import Tools, diff_tools, read_tools, stored_lists
 
-_TOOLS_A_PAGE = 20
+TOOLS_A_PAGE = 20
 _CHANGES_A_PAGE = 5
+# Longer lists are compared only on a change's own page.
+_MOST_BYTES_IN_A_LIST = 2**19
+_SIDES = ("from_hash", "to_hash")
 
 
 class Change(NamedTuple):
@@ -27,10 +29,6 @@ def tools_of(data: SiteData, tool_hash: str | None) -> Tools | None:
     return read_tools(stored_lists(data.store, [tool_hash]).get(tool_hash)) if tool_hash else None
 
 
-def tool_page(tools: Tools | None) -> dict[str, Any]:
-    return {"tools": paged([*(tools or {}).items()], _TOOLS_A_PAGE, "tools")}
-
-
 def changes_of(data: SiteData, url: str, days: list[date], *, fold: bool) -> dict[str, Any]:
     rows = data.rows("tool_changes", url=url, days=days) if days else []
     changes: list[Change] = []
@@ -40,10 +38,14 @@ def changes_of(data: SiteData, url: str, days: list[date], *, fold: bool) -> dic
         else:
             changes.append(Change(row, []))
     page = paged(changes, _CHANGES_A_PAGE, "changes")
+    hashes = {each.row[side] for each in page.rows for side in _SIDES}
+    lists = stored_lists(data.store, hashes, _MOST_BYTES_IN_A_LIST) if hashes else {}
+    tools = {key: read_tools(text) for key, text in lists.items()}
     return {
         "changes": page,
         "change_count": len(rows),
-        "diffs": _diffs(data, [each.row for each in page.rows]),
+        "diffs": [diff_tools(*(tools.get(each.row[side]) for side in _SIDES)) for each in page.rows],
+        "too_long": {key for key, text in lists.items() if text is None},
     }
 
 
@@ -52,12 +54,7 @@ def change_of(data: SiteData, url: str, start: datetime) -> dict[str, Any]:
     rows = data.rows("tool_changes", url=url, days=[day["day"]], builds=[day["build"]]) if day else []
     if not (found := [row for row in rows if row["round"] == start]):
         raise NotFound("No change of this endpoint's tools was seen in that round.")
-    (diffs,) = _diffs(data, found[:1])
-    return {"change": found[0], "diffs": None if diffs is None else paged(diffs, _TOOLS_A_PAGE)}
-
-
-def _diffs(data: SiteData, changes: list[Row]) -> list[list[ToolDiff] | None]:
-    hashes = [row[side] for row in changes for side in ("from_hash", "to_hash")]
-    lists = stored_lists(data.store, hashes) if hashes else {}
-    read = cache(lambda key: read_tools(lists.get(key)))
-    return [diff_tools(read(row["from_hash"]), read(row["to_hash"])) for row in changes]
+    hashes = [found[0][side] for side in _SIDES]
+    lists = stored_lists(data.store, hashes)
+    diffs = diff_tools(*(read_tools(lists.get(key)) for key in hashes))
+    return {"change": found[0], "diffs": None if diffs is None else paged(diffs, TOOLS_A_PAGE)}

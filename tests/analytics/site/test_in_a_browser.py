@@ -140,11 +140,15 @@ def test_an_analyst_finds_the_latest_day_its_columns_and_its_licence(page, event
     assert download.value.path().read_text().startswith('"day","band"')
 
 
-def test_every_page_fits_its_screen_and_has_no_serious_violation(page, eventful_site):
+def test_every_page_fits_its_screen_and_has_no_serious_violation(page, eventful_site, troubled_site):
     axe = (
         with_packages(Path(__file__).parent / "axe", "axe") / "node_modules/axe-core/axe.min.js"
     ).read_text()
-    for number, path in enumerate([*PAGES, *(f"{eventful_site.base_url}{each}" for each in EVENTFUL_PAGES)]):
+    paths = [*PAGES, *(f"{eventful_site.base_url}{each}" for each in EVENTFUL_PAGES)]
+    paths += [
+        f"{troubled_site.base_url}status/{each}" for each in ("mail?tools=11", "bouncing?day=2026-03-01")
+    ]
+    for number, path in enumerate(paths):
         page.emulate_media(color_scheme="dark" if number % 2 else "light")
         page.set_viewport_size({"width": 1280, "height": 800})
         page.goto(path)

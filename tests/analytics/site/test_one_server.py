@@ -79,6 +79,12 @@ def test_a_user_sees_what_changed_in_a_tool_and_reads_any_in_full(page, troubled
     assert page.inner_text(".verbatim") == troubled.LONG["description"]
 
 
+def test_long_lists_are_compared_on_the_change_s_own_page(troubled_site, monkeypatch):
+    monkeypatch.setattr("analytics.site.server.tools._MOST_BYTES_IN_A_LIST", 100)
+    links = re.findall('href="([^"]+)">the change has a page', troubled_site.get("/status/mail").text)
+    assert "Added: zebra" in words(troubled_site.get(links[1]), "changes")
+
+
 def test_a_listing_with_two_endpoints_tells_one_story(troubled_site):
     page = troubled_site.get("/status/pair")
     (watched,) = troubled_site.get("/api/v1/watch?ids=pair").json()["results"]
@@ -109,7 +115,7 @@ def test_a_server_that_is_not_being_measured_says_why(troubled_site):
     for name, heading, said in [
         ("walled", "unmeasured", walled.meaning),
         ("gone", "retired", "It left the catalog on 2026-03-02"),
-        ("waiting", "not yet checked", "no round with a check of it"),
+        ("waiting", "not yet checked", "No round of the last 30 days has checked it"),
     ]:
         state = words(troubled_site.get(f"/status/{name}"), "state")
         assert state.lower().startswith(heading) and said in state and "outage" not in state
