@@ -2,7 +2,7 @@ from pathlib import Path
 
 from analytics.site.visit import path_to
 from muster_core.records.reasons import FINDINGS, REASONS
-from tests.analytics.site import eventful, troubled
+from tests.analytics.site import eventful
 from tests.analytics.site.published import MARKUP, ODD, ODD_NAME, RECOVERED
 from tests.npm import with_packages
 
@@ -15,7 +15,7 @@ EVENTFUL_PAGES = [
     "discounts/2026-03-01T00:18:00Z?region=b&page=2",
     "data/",
 ]
-TROUBLED_PAGES = ["", "status/mail", f"status/{troubled.SOLID}?day=2026-03-02"]
+TROUBLED_PAGES = ["", "status/mail?tools=11", "status/bouncing?day=2026-03-01"]
 # What sticks out of the screen, or has a scroll bar of its own, with every fold open.
 TOO_WIDE = """size => {
     document.documentElement.style.fontSize = size;
