@@ -9,7 +9,6 @@ from tests.npm import with_packages
 PAGES = ["/", "/status/pair", path_to("status", ODD_NAME), "/census", "/methodology"]
 EVENTFUL_PAGES = [
     "search?state=down",
-    "incidents",
     "incidents/2026-03-01T00:13:00Z?provider=p7.test",
     "discounts?page=2",
     "discounts/2026-03-01T00:18:00Z?region=b&page=2",

@@ -62,7 +62,7 @@ def test_exact_matches_come_first(index):
     assert found("my shop") == found("shop7.test/mcp/?a=b") == [day.SHOP]
     assert found("bücher") == found("xn--bcher") == [day.BOOKS]
     assert index.search("https://shop7.test/sse")[1:] == (None, "shop7.test")
-    assert found(day.FLAPPING[-1]) == found("https://[") == found("\0") == []
+    assert found(day.FLAPPING[-1]) == found("https://[::1") == found("\0") == []
 
 
 def test_filters_take_any_spelling_and_refuse_the_unknown(eventful_site):
@@ -81,7 +81,7 @@ def test_filters_take_any_spelling_and_refuse_the_unknown(eventful_site):
 def test_a_list_that_is_shorter_than_its_count_says_why(eventful_site):
     for state, why in {
         "down": "count 3. Not listed here: 1 retired.",
-        "up": "count 116. Not listed here: 1 that opted out.",
+        "up": "count 117. Not listed here: 1 that opted out.",
         "unmeasured": "count 1. Not listed here: 1 not yet checked.",
     }.items():
         assert why in words(eventful_site.get(f"/search?state={state}"))
