@@ -56,7 +56,7 @@ class Incidents:
         down = dict(self._find(seen))
         for subject, members in down.items():
             if subject not in self._open:
-                blank = {
+                blank: dict[str, Any] = {
                     "started_at": time,
                     "ended_at": None,
                     "providers": 0,
