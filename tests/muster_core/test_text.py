@@ -5,7 +5,7 @@ from muster_core.text import printable
 SCOTLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
 
 
-@pytest.mark.parametrize("text", ["می\u200cخواهم", "👩\u200d🔬", "🏳\ufe0f\u200d🌈", "അവന്\u200d ", SCOTLAND])
+@pytest.mark.parametrize("text", ["می\u200cشود", "👩\u200d🔬", "🏳\ufe0f\u200d🌈", "അവന്\u200d ", SCOTLAND])
 def test_what_scripts_and_emoji_need_is_kept(text):
     assert printable(text) == text
 

@@ -17,7 +17,7 @@ ESCAPED, UNESCAPED, QUERIED = (
     f"https://odd.test/{path}" for path in ("@a%2Fb//mcp", "@a/b//mcp", "mcp?day=1")
 )
 TARGET = "https://login.elsewhere.test/" + "x" * 200
-PERSIAN, FAMILY = "می\u200cخواهم", "👨\u200d👩\u200d👧"
+PERSIAN, FAMILY = "می\u200cشود", "👨\u200d👩\u200d👧"
 LISTED = {"pair": [SOLID, SHAKY], "walled": [WALLED], "expired": [EXPIRED], "mail": [MAILER]}
 LISTED |= {"bouncing": [BOUNCING], "shy": [SHY], "odd": [ESCAPED, UNESCAPED, QUERIED]}
 
