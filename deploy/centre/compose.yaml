@@ -112,6 +112,7 @@ services:
       MUSTER_SITE_URL: ${MUSTER_SITE_URL:-}
       MUSTER_SITE_TITLE: ${MUSTER_SITE_TITLE:-}
       MUSTER_SITE_CONTACT: ${SITE_CONTACT:-}
+      MUSTER_CONTACT: ${MUSTER_CONTACT:-}
     volumes: ["export:/srv/export:ro"]
     ports: ["127.0.0.1:8750:8750"]
 
