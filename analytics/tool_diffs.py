@@ -22,7 +22,7 @@ _ABSENT: Any = object()
 _DEEPEST = 8
 _MOST_WORDS = 1000
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-_WORD = re.compile(r"\w+\s*|\W\s*")
+_WORD = re.compile(r"(?s) ?\w+|.")
 
 
 class FieldDiff(NamedTuple):

@@ -12,13 +12,16 @@ from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.paging import paged
 from analytics.site.server.subject import Subject
 from muster_core.records.plan import SLOW_TIER_ROUNDS
+from muster_core.store.client import sql
 
 _RECENT = 10
 _LEAST_SPAN_SECONDS = 5 * 3600
 _ROUNDS_A_PAGE = 48
 _NO_LIMIT = 2**32 - 1
+_IS_UNCOUNTED = sql("analytics.site", "is_uncounted")
 _IN_FULL = {
-    "more_columns": ", address, steps, statuses, reply_excerpt, dns_ms, connect_ms, tls_ms, first_byte_ms"
+    "more_columns": ", address, steps, statuses, reply_excerpt, dns_ms, connect_ms, tls_ms, first_byte_ms",
+    "is_uncounted": _IS_UNCOUNTED,
 }
 _VERDICTS = {"pass": "passed_rounds", "fail": "failed_rounds", "unmeasured": "unmeasured_rounds"}
 
@@ -42,9 +45,10 @@ def recent_checks(data: SiteData, endpoint: EndpointStatus) -> list[Row]:
     rounds = _RECENT * (SLOW_TIER_ROUNDS if endpoint.slow else 1)
     span = timedelta(seconds=max(_LEAST_SPAN_SECONDS, rounds * data.last_round["round_seconds"]))
     since = min(until, endpoint.checked_at or until) - span
-    return data.rows(
-        "checks", {"more_columns": ""}, urls=[endpoint.url], since=since, until=until, limit=_RECENT
-    )
+    # Asking takes a third of the query's time. Without such a round, the discounts and verdicts tell it all.
+    doubted = data.window["last_doubted"] >= since
+    parts = {"more_columns": "", "is_uncounted": _IS_UNCOUNTED if doubted else "false"}
+    return data.rows("checks", parts, urls=[endpoint.url], since=since, until=until, limit=_RECENT)
 
 
 def explained(

@@ -1,11 +1,7 @@
 -- Only analysed rounds: until then nobody knows whether a failure was ours.
 SELECT
     url, round, region, attempt, checked_at, outcome, reason, detail, redirect_target, total_ms $more_columns,
-    (url, round, attempt) IN (
-        SELECT url, lost.1, lost.2 FROM day_verdicts ARRAY JOIN uncounted AS lost
-        WHERE day BETWEEN toDate({since:DateTime('UTC')}) AND toDate({until:DateTime('UTC')})
-            AND build IN {builds:Array(UInt64)} AND url IN {urls:Array(String)}
-    ) AS uncounted
+    $is_uncounted AS uncounted
 FROM raw_checks
 WHERE url IN {urls:Array(String)} AND round BETWEEN {since:DateTime('UTC')} AND {until:DateTime('UTC')}
 ORDER BY round DESC, url, attempt DESC, precedence DESC

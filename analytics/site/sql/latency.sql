@@ -1,3 +1,4 @@
 SELECT region, day, measured, passed, p50_ms, p95_ms
 FROM day_latency
-WHERE build IN {builds:Array(UInt64)} AND url = {url:String}
+PREWHERE build IN {builds:Array(UInt64)}
+WHERE url = {url:String}

@@ -32,7 +32,8 @@ def test_a_change_of_tools_is_posted_as_its_diff_within_a_bound(store, receiver)
         {"path": ["annotations", "readOnlyHint"], "old": "true", "new": "false"},
         {"path": ["inputSchema", "properties", "bcc"], "old": None, "new": '{"type": "string"}'},
     ]
-    assert "a blind copy" in rewritten["text"] and "is now destructive" in rewritten["text"]
+    assert "is now destructive" in rewritten["text"]
+    assert 'Description of send gained "and a blind copy' in rewritten["text"]
     assert [post["details"]["truncated"] for post in receiver.posts] == [False, True, True, False]
     assert padded["details"]["tools"][0]["fields"][0]["new"].endswith(r"Now this \ud800.")
     assert max(len(content) for content, _ in receiver.requests) < 40_000

@@ -52,7 +52,7 @@ def test_an_owner_gets_from_an_outage_and_a_bar_to_the_checks(page, troubled_sit
     page.go_back()
     page.locator(".strip a").nth(28).click()
     unwitnessed, discounted, *_, unreported = page.locator(".round").all_inner_texts()
-    assert "Passed" in unwitnessed and "Nothing showed that our own path worked" in unwitnessed
+    assert "Passed" in unwitnessed and "Nothing showed that our own path to it worked" in unwitnessed
     assert "Passed" in discounted and discounted.count("Not counted") == discounted.count("Counted.") == 1
     assert "Unmeasured" in unreported and "No check of this round came back" in unreported
     page.click("text=was discounted")
