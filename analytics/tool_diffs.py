@@ -131,7 +131,8 @@ def _fields(path: tuple[str, ...], old: Any, new: Any) -> Iterator[FieldDiff]:
     # A part that came or went is given whole, but for those that hold the parameters and the annotations.
     holds = path in (("annotations",), ("inputSchema",), ("inputSchema", "properties")) and all(sides)
     if all(isinstance(side, dict) for side in sides) and (len(sides) == 2 or holds) and len(path) < _DEEPEST:
-        before, after = ({} if side is _ABSENT else side for side in (old, new))
+        before: dict[str, Any] = {} if old is _ABSENT else old
+        after: dict[str, Any] = {} if new is _ABSENT else new
         for key in sorted(before | after, key=lambda key: (key != "description", key)):
             yield from _fields((*path, key), before.get(key, _ABSENT), after.get(key, _ABSENT))
         return

@@ -20,7 +20,8 @@ def tool_details(store: Store, from_hash: str, to_hash: str) -> dict[str, Any]:
     diffs = diff_tools(read_tools(lists.get(from_hash)), read_tools(lists.get(to_hash)))
     if diffs is None:
         return {"tools": None, "truncated": False}
-    tools, size, truncated = [], 0, False
+    tools: list[dict[str, Any]] = []
+    size, truncated = 0, False
     for diff in diffs:
         tool = _described(diff)
         size += len(json.dumps(tool, ensure_ascii=False))

@@ -55,6 +55,7 @@ def explained(
     data: SiteData, check: Row, discounted: Container[tuple[int, str]], without_verdict: bool
 ) -> Row:
     """Says why a check counts for nothing, if so, and drops a text that names an opted-out server."""
+    why: str | None
     if check["outcome"] == "unmeasured":
         why = "unmeasured"
     elif (int(check["round"].timestamp()), check["region"]) in discounted:
