@@ -36,14 +36,14 @@ def watch() -> Response:
 @api.get("/bands")
 def bands() -> Response:
     data = site().cache.current()
-    day = _day(data)
+    day = analysed_day(data, request.args.get("day"))
     return _answer(data, day=day, bands=data.rows("bands", day=day))
 
 
 @api.get("/census")
 def census() -> Response:
     data = site().cache.current()
-    day, dimension = _day(data), request.args.get("dimension")
+    day, dimension = analysed_day(data, request.args.get("day")), request.args.get("dimension")
     rows = data.census(day)
     dimensions = sorted({row["dimension"] for row in rows})
     if dimension and dimension not in dimensions:
@@ -63,22 +63,30 @@ def as_json(body: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(body), status, mimetype="application/json")
 
 
-def _answer(data: SiteData, **content: Any) -> Response:
-    freshness = {
+def freshness_of(data: SiteData) -> dict[str, Any]:
+    return {
         "as_of": data.last_round["round"] if data.last_round else None,
         "stale": data.is_behind(site().clock()),
         "simulated": data.simulated,
     }
-    return as_json(freshness | content)
+
+
+def _answer(data: SiteData, **content: Any) -> Response:
+    return as_json(freshness_of(data) | content)
 
 
 def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
     found = data.find(id, now)
+    return {"id": id, "known": bool(found), **summary_of(data, found, now)}
+
+
+def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> dict[str, Any]:
+    """The best endpoint comes first."""
     endpoints = [_described(data, endpoint, now) for endpoint in found]
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
     summary["uptime"] = most_reliable(found).uptime if found else None
-    return {"id": id, "known": bool(endpoints), **summary, "endpoints": endpoints}
+    return summary | {"endpoints": endpoints}
 
 
 def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
@@ -101,10 +109,10 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
     }
 
 
-def _day(data: SiteData) -> date:
+def analysed_day(data: SiteData, asked: str | None) -> date:
     if not data.day:
         abort(404, "No round has been analysed yet.")
-    if not (asked := request.args.get("day")):
+    if not asked:
         return data.day
     try:
         day = date.fromisoformat(asked)

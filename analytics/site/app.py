@@ -1,6 +1,5 @@
 """Puts the site together: its routes, its escaping, its headers and its errors."""
 
-import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -14,6 +13,8 @@ from werkzeug.exceptions import HTTPException, ServiceUnavailable
 from werkzeug.routing import PathConverter
 
 from analytics.site import visit, wording
+from analytics.site.agents.mcp import mcp
+from analytics.site.agents.subregistry import BASES, subregistry
 from analytics.site.api import api, as_json
 from analytics.site.cache import SiteCache
 from analytics.site.downloads import downloads
@@ -36,10 +37,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _RETRY_SECONDS = 30
-
-log = logging.getLogger(__name__)
 
 
 class _Id(PathConverter):
@@ -74,6 +72,9 @@ def create_app(
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
     for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
         app.register_blueprint(blueprint)
+    app.register_blueprint(mcp)
+    for name, base in BASES.items():
+        app.register_blueprint(subregistry, name=name, url_prefix=base)
     app.before_request(_admit)
     app.after_request(_finish)
     app.register_error_handler(HTTPException, _explain)
@@ -91,10 +92,8 @@ def _harmless(value: Any) -> Any:
 
 def _admit() -> None:
     g.started = time.perf_counter()
-    settings = visit.site().settings
     # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
-    private = settings.site_host in _LOOPBACK and not settings.site_url
-    if private and urlsplit(f"//{request.host}").hostname not in _LOOPBACK:
+    if not visit.is_published() and urlsplit(f"//{request.host}").hostname not in visit.LOOPBACK:
         abort(421, "This site answers only as localhost. To publish it under a name, set MUSTER_SITE_URL.")
 
 
@@ -111,7 +110,7 @@ def _finish(response: Response) -> Response:
 
 def _explain(error: HTTPException) -> Response:
     status = error.code or 500
-    if request.path.startswith("/api/"):
+    if request.path.startswith(("/api/", *BASES.values())):
         response = as_json({"error": error.description}, status)
     elif request.endpoint == "embeds.badge":
         response = error_badge(status)
@@ -122,8 +121,4 @@ def _explain(error: HTTPException) -> Response:
 
 
 def _store_is_away(error: Exception) -> Response:
-    """The error's own words hold the store's address, so they go to the log alone."""
-    if isinstance(error, StoreRefused):
-        log.warning("%s", error)
-    said = "Muster cannot read its figures just now. That says nothing about any server. Try again shortly."
-    return _explain(ServiceUnavailable(said, retry_after=_RETRY_SECONDS))
+    return _explain(ServiceUnavailable(visit.without_store(error), retry_after=_RETRY_SECONDS))

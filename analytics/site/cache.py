@@ -103,8 +103,11 @@ class SiteData:
         with suppress(BadUrl):
             if endpoint := self.endpoints.get(normalise(id)):
                 return [endpoint]
+        return self.best_first(self.listings.get(id, []), now)
+
+    def best_first(self, endpoints: list[EndpointStatus], now: datetime) -> list[EndpointStatus]:
         return sorted(
-            self.listings.get(id, []),
+            endpoints,
             key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
         )
 

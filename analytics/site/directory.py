@@ -3,6 +3,8 @@
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from werkzeug.exceptions import BadRequest
+
 from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
 from analytics.site.cache import EndpointStatus, SiteData
@@ -63,6 +65,20 @@ class Directory:
     @cached_property
     def unbanded(self) -> Row:
         return self._data.rows("unbanded")[0]
+
+    def groups(self, state: str = "", band: str = "", dimension: str = "", value: str = "") -> list[Group]:
+        """One for each filter that is given."""
+        if bool(dimension) != bool(value):
+            raise BadRequest("Give `dimension` and `value` together, as the links of the census do.")
+        groups = [self.in_state(state)] if state else []
+        groups += [self.in_band(band)] if band else []
+        return groups + ([self.with_value(dimension, value)] if dimension else [])
+
+    @staticmethod
+    def within(found: list[EndpointStatus], groups: list[Group]) -> list[EndpointStatus]:
+        for group in groups:
+            found = [each for each in found if each.url in group.urls]
+        return found
 
     def with_value(self, dimension: str, value: str) -> Group:
         if not (row := self.census[dimension].get(value)):

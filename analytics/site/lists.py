@@ -26,18 +26,12 @@ def search() -> ResponseReturnValue:
     text, value = request.args.get("q", "").strip()[:_MOST_QUERY], request.args.get("value", "")
     state, band = _chosen("state", STATES), _chosen("band", bands)
     dimension = _chosen("dimension", {name: each.title for name, each in _DIMENSIONS.items()})
-    if bool(dimension) != bool(value):
-        abort(400, "Give `dimension` and `value` together, as the links of the census do.")
-    groups = [known.in_state(state)] if state else []
-    groups += [known.in_band(band)] if band else []
-    groups += [known.with_value(dimension, value)] if dimension else []
+    groups = known.groups(state, band, dimension, value)
 
     matches = known.index.search(text)
     if matches.only and not groups:
         return redirect(link("status", matches.only.url))
     found = known.outages if state == "outage" and not text else matches.endpoints
-    for group in groups:
-        found = [each for each in found if each.url in group.urls]
     return render_template(
         "search.html",
         data=data,
@@ -47,7 +41,7 @@ def search() -> ResponseReturnValue:
         dimension=_DIMENSIONS.get(dimension),
         group=groups[0] if len(groups) == 1 and not text else None,
         host=matches.host,
-        page=paged(found),
+        page=paged(known.within(found, groups)),
     )
 
 

@@ -1,5 +1,6 @@
 """What a request's handler needs: the settings, the time, the current data, and links."""
 
+import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple, cast
@@ -8,7 +9,12 @@ from urllib.parse import quote
 from flask import current_app, request
 
 from analytics.site.cache import SiteCache
+from muster_core.errors import StoreRefused
 from muster_core.runtime.settings import Settings
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+log = logging.getLogger(__name__)
 
 
 class Site(NamedTuple):
@@ -19,6 +25,18 @@ class Site(NamedTuple):
 
 def site() -> Site:
     return cast(Site, current_app.extensions["muster"])
+
+
+def is_published() -> bool:
+    settings = site().settings
+    return settings.site_host not in LOOPBACK or bool(settings.site_url)
+
+
+def without_store(error: Exception) -> str:
+    """What to tell a visitor. The error's own words hold the store's address, so they go to the log alone."""
+    if isinstance(error, StoreRefused):
+        log.warning("%s", error)
+    return "Muster cannot read its figures just now. That says nothing about any server. Try again shortly."
 
 
 def path_to(section: str, id: str) -> str:

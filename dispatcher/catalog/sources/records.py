@@ -14,11 +14,11 @@ from dispatcher.catalog.sources.entry_masking import EntryMask
 from dispatcher.catalog.sources.source import Published, Source
 from muster_core.catalog.endpoint import MAX_URL_LENGTH
 from muster_core.catalog.masking import mask_url
+from muster_core.catalog.remotes import OFFICIAL_META
 from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
 from muster_core.store.client import Store
 from muster_core.text import printable
 
-OFFICIAL_META = "io.modelcontextprotocol.registry/official"
 MAX_ENTRY_BYTES = 128 * 2**10
 ABSENT = msgspec.Raw(b"null")
 

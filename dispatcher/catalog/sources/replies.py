@@ -1,32 +1,23 @@
 """Reads one reply of a registry: each server's latest version, with its remote URLs."""
 
-import re
 from contextlib import suppress
 
 import msgspec
 
 from dispatcher.catalog.files.pasted import has_placeholder
-from dispatcher.catalog.sources.records import ABSENT, OFFICIAL_META, text_of, time_of
+from dispatcher.catalog.sources.records import ABSENT, text_of, time_of
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.endpoint import BadUrl, normalise
+from muster_core.catalog.remotes import BLANK, OFFICIAL_META, Remote
 from muster_core.text import printable
-
-_BLANK = re.compile(r"\{([^{}]*)\}")
 
 
 class NotAReply(Exception):
     pass
 
 
-class _Variable(msgspec.Struct, rename="camel"):
-    default: str | int | None = None
-    is_secret: bool | None = None
-
-
-class _Remote(msgspec.Struct):
-    url: str = ""
+class _Remote(Remote):
     type: msgspec.Raw = ABSENT
-    variables: dict[str, _Variable] | None = None
 
 
 class _Server(msgspec.Struct):
@@ -77,7 +68,7 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
         if official.status == "deleted" or official.is_latest is False:
             continue
         for remote in row.server.remotes or []:
-            if _BLANK.search(url := _filled(remote)) or has_placeholder(url):
+            if BLANK.search(url := remote.filled) or has_placeholder(url):
                 source.templates += 1
             else:
                 source.add(
@@ -95,16 +86,7 @@ def _keep_record(source: Source, server: _Server, official: _Official, raw: msgs
     remotes = []
     for remote in server.remotes or []:
         with suppress(BadUrl):
-            if not (_BLANK.search(url := _filled(remote)) or has_placeholder(url)):
+            if not (BLANK.search(url := remote.filled) or has_placeholder(url)):
                 remotes.append((remote.url, normalise(url), text_of(remote.type) or "unknown"))
     if remotes:
         record.entry, record.remotes = bytes(raw), remotes
-
-
-def _filled(remote: _Remote) -> str:
-    defaults = {
-        name: str(variable.default)
-        for name, variable in (remote.variables or {}).items()
-        if variable.default not in (None, "") and not variable.is_secret
-    }
-    return _BLANK.sub(lambda blank: defaults.get(blank[1], blank[0]), remote.url)

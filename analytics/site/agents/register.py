@@ -1,0 +1,137 @@
+"""Which servers the subregistry has, under which names, and when each last changed. It holds no entry."""
+
+import hashlib
+import re
+import threading
+from bisect import bisect_left
+from collections import defaultdict
+from functools import lru_cache
+from operator import attrgetter
+
+import msgspec
+
+from analytics.site.cache import EndpointStatus, SiteData
+from muster_core.catalog.endpoint import host_of
+from muster_core.catalog.masking import MASK
+from muster_core.catalog.spelling import PUBLIC_SOURCES
+from muster_core.records.check import PASSING
+from muster_core.store.client import sql
+
+NAMESPACE = "local.muster"
+NO_VERSION = "0.0.0"
+
+_NAME = re.compile(r"(?=.{3,200}\Z)[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+")
+_PLAIN = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]{0,150}")
+_NOT_PLAIN = re.compile(r"^https?://|[^a-zA-Z0-9._-]+")
+_UNUSABLE = re.compile(rf"(?:{MASK}|opaque)-[0-9a-f]{{16}}")
+_DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
+_ENTRIES_CHANGED = "SELECT toUnixTimestamp64Micro(max(inserted_at)) FROM raw_registry_entries"
+_BUILT = "SELECT day, toInt64(built_at) * 1000 FROM day_builds FINAL WHERE build IN {builds:Array(UInt64)}"
+_OPT_OUTS = "SELECT target, toUnixTimestamp64Milli(max(changed_at)) FROM raw_opt_outs GROUP BY target"
+
+_building = threading.Lock()
+
+
+class Server(msgspec.Struct, gc=False):
+    """A listing, or an endpoint that has no name. `id` is what the rest of the site calls it."""
+
+    name: str
+    id: str
+    endpoints: list[EndpointStatus]
+    deleted: bool
+    changed_ms: int = 0
+    """No earlier than the moment at which its latest change could be seen here."""
+    version: str = NO_VERSION
+    deprecated: bool = False
+    source: str = ""
+    """Where its entry is, if it has one that may be shown."""
+
+    @property
+    def working(self) -> list[EndpointStatus]:
+        """By the last known state, so that a fleet that has stopped does not empty the list."""
+        return [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
+
+
+def register(data: SiteData, *, published: bool) -> list[Server]:
+    """Sorted by name."""
+    entries_changed = data.store.value(_ENTRIES_CHANGED)
+    with _building:
+        return _register(data, published, entries_changed)
+
+
+def named(servers: list[Server], name: str) -> Server | None:
+    at = bisect_left(servers, name, key=attrgetter("name"))
+    return servers[at] if at < len(servers) and servers[at].name == name else None
+
+
+@lru_cache(maxsize=1)
+def _register(data: SiteData, published: bool, _entries_changed: int) -> list[Server]:
+    changed = _state_changes(data)
+    sources: dict[str, str] = {}
+    listed: dict[str, bool] = defaultdict(bool)
+    spans = sql(__package__, "spans", listed_spans=sql("analytics", "listed_spans"))
+    for listing, source, url, owned, dropped, changed_ms in data.store.stream(spans):
+        listed[listing if owned else url] |= not dropped
+        for id in (listing, url):
+            changed[id] = max(changed[id], changed_ms)
+        if owned:
+            sources[listing] = source
+
+    servers = _servers(data, listed, sources)
+    for source, listing, version, status, changed_ms in data.store.stream(sql(__package__, "entry_heads")):
+        if sources.get(listing) == source and (server := servers.get(listing)):
+            server.changed_ms, server.deprecated = changed_ms, status == "deprecated"
+            server.deleted |= status == "deleted"
+            # As in the export, the details of another registry or of a file are the operator's own.
+            if source in _DECLARED_PUBLIC or not published:
+                server.source, server.version = source, data.public(version) or NO_VERSION
+    _add_opt_outs(data, changed)
+    for server in servers.values():
+        ids = [server.id, *(each.url for each in server.endpoints)]
+        server.changed_ms = max(server.changed_ms, *(changed[id] for id in ids))
+    return sorted(servers.values(), key=attrgetter("name"))
+
+
+def _servers(data: SiteData, listed: dict[str, bool], sources: dict[str, str]) -> dict[str, Server]:
+    """A masked URL is left out: it would lead a client nowhere, and have another fleet blame the server."""
+    servers = {}
+    for id, is_listed in listed.items():
+        if id in sources:
+            endpoints = data.listings.get(id, [])
+        else:
+            endpoints = [data.endpoints[id]] if id in data.endpoints else []
+            is_listed = is_listed and not any(listed.get(name) for name in data.names.get(id, []))
+        if endpoints := [each for each in endpoints if not _UNUSABLE.search(each.url)]:
+            servers[id] = Server(_name_of(id, sources), id, endpoints, not is_listed)
+    return servers
+
+
+def _name_of(id: str, taken: dict[str, str]) -> str:
+    """The registry's names are `namespace/name`. Any other gets one that depends on nothing but itself."""
+    if _NAME.fullmatch(id):
+        return id
+    if _PLAIN.fullmatch(id) and f"{NAMESPACE}/{id}" not in taken:
+        return f"{NAMESPACE}/{id}"
+    words = _NOT_PLAIN.sub("-", id).strip("-.")[:80] or "server"
+    return f"{NAMESPACE}/{words}-{hashlib.sha256(id.encode()).hexdigest()[:12]}"
+
+
+def _state_changes(data: SiteData) -> dict[str, int]:
+    """A change shows when its day is built, which can be long after the check. So that is its time."""
+    built = sorted(map(tuple, data.store.stream(_BUILT, **data.builds)))
+    changed: dict[str, int] = defaultdict(int)
+    if built:
+        for url, day in data.store.stream(sql(__package__, "state_changes"), **data.builds):
+            changed[url] = built[min(bisect_left(built, (day,)), len(built) - 1)][1]
+    return changed
+
+
+def _add_opt_outs(data: SiteData, changed: dict[str, int]) -> None:
+    """One that begins takes a remote from a listing, and one that ends brings a server back."""
+    if opt_outs := {target: changed_ms for target, changed_ms in data.store.stream(_OPT_OUTS)}:
+        for name, url in data.store.stream("SELECT DISTINCT listing, url FROM listing_spans"):
+            labels = host_of(url).split(".")
+            for target in (url, *(".".join(labels[first:]) for first in range(len(labels)))):
+                if target in opt_outs:
+                    for id in (name, url):
+                        changed[id] = max(changed[id], opt_outs[target])
