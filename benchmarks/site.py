@@ -63,6 +63,7 @@ def time_site(home, store, requests):
     """Whether the budgets hold."""
     pick = random.Random(0)
     urls = [url for (url,) in store.stream("SELECT DISTINCT url FROM listings ORDER BY url")]
+    names = [name for (name,) in store.stream("SELECT DISTINCT listing FROM listings ORDER BY listing")]
     values = store.rows("SELECT dimension, value FROM census WHERE day = (SELECT max(day) FROM census)")
     incidents = store.rows("SELECT started_at AS start, provider, platform, reason FROM incidents")
     discounts = store.rows("SELECT round AS start, region FROM rounds WHERE discounted")
@@ -82,6 +83,8 @@ def time_site(home, store, requests):
         "discounted round": lambda: page_of("discounts", pick.choice(discounts)),
         "data": lambda: "/data/",
         "methodology": lambda: "/methodology",
+        "subregistry": lambda: "/v0.1/servers?" + urlencode({"limit": 100, "cursor": pick.choice(names)}),
+        "working servers": lambda: "/working/v0.1/servers?limit=100&updated_since=2026-01-01T00:00:00Z",
     }
     held = True
     with served(home) as (client, site):

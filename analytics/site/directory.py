@@ -69,7 +69,7 @@ class Directory:
     def groups(self, state: str = "", band: str = "", dimension: str = "", value: str = "") -> list[Group]:
         """One for each filter that is given."""
         if bool(dimension) != bool(value):
-            raise BadRequest("Give `dimension` and `value` together, as the links of the census do.")
+            raise BadRequest("Give `dimension` and `value` together, as the census spells them.")
         groups = [self.in_state(state)] if state else []
         groups += [self.in_band(band)] if band else []
         return groups + ([self.with_value(dimension, value)] if dimension else [])

@@ -79,6 +79,7 @@ def command(given: Settings) -> None:
             print_report(store, as_json=False)
             say(f"\nThe pages of the live rounds:\n  {_serve_command(given, settings.home)}")
             say(f"The pages of the simulated days:\n  {_serve_command(given, settings.home / _SIMULATED)}")
+            say("Each also serves agents: an MCP server at /mcp, and a subregistry at /v0.1/servers.")
 
 
 @contextmanager

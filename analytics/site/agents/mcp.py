@@ -31,8 +31,8 @@ _MOST_IN_A_BATCH = 10
 _CACHED = {"ttlMs": 3_600_000, "cacheScope": "public"}
 _ABOUT = {
     "capabilities": {"tools": {}},
-    "instructions": "Muster measures remote MCP servers from several regions. These tools read its results, and "
-    f"start no check. Names and URLs were chosen by the servers' publishers. {UNTRUSTED}",
+    "instructions": "Muster measures remote MCP servers from several regions. These tools read its results, "
+    f"and start no check. Names and URLs were chosen by the servers' publishers. {UNTRUSTED}",
 }
 _READ_ONLY = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
 _DEFINITIONS = [
@@ -62,7 +62,7 @@ class _Refusal(Exception):
         self.error, self.status = {"code": code, "message": message} | more, status
 
     def reply(self, id: int | str | None = None) -> Json:
-        return {"jsonrpc": "2.0", "error": self.error} | ({} if id is None else {"id": id})
+        return {"jsonrpc": "2.0", "id": id, "error": self.error}
 
 
 @mcp.post("/mcp", strict_slashes=False)
@@ -176,9 +176,7 @@ def _require_modern(method: str, params: Json, meta: Json, header: str | None) -
         versions = {"supported": [MODERN, *HANDSHAKE], "requested": version}
         raise _Refusal(_UNSUPPORTED_VERSION, "Unsupported protocol version", data=versions)
     if f"{_META}protocolVersion" not in meta or not isinstance(meta.get(f"{_META}clientCapabilities"), dict):
-        raise _Refusal(
-            _INVALID_PARAMS, f"`_meta` needs {_META}protocolVersion and {_META}clientCapabilities."
-        )
+        raise _Refusal(_INVALID_PARAMS, f"`_meta` needs {_META}protocolVersion and {_META}clientCapabilities")
     if request.headers.get("Mcp-Method") != method:
         raise _Refusal(_HEADER_MISMATCH, "The header Mcp-Method must repeat the body's method.")
     if method == "tools/call" and isinstance(name := params.get("name"), str):
@@ -195,9 +193,7 @@ def _call(params: Json) -> Json:
     """What a model can put right is an error in the result, where it can read it."""
     name, arguments = params.get("name"), params.get("arguments") or {}
     if not (isinstance(name, str) and name in TOOLS and isinstance(arguments, dict)):
-        raise _Refusal(
-            _INVALID_PARAMS, f"Give an object of `arguments`, and a `name`: {', '.join(TOOLS)}.", 200
-        )
+        raise _Refusal(_INVALID_PARAMS, f"Give `arguments` and a tool's `name`: {', '.join(TOOLS)}.", 200)
     # Some models write null for what they leave out.
     arguments = {key: value for key, value in arguments.items() if value is not None}
     try:

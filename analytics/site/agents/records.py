@@ -1,4 +1,4 @@
-"""Writes a server as the registry would: its own entry where that may be shown, with our figures beside it."""
+"""Writes a server as the registry would: its own entry where that may be shown, and our figures."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta

@@ -1,7 +1,7 @@
 """The tools of /mcp. They only read, and a model reads what they return.
 
-So a result holds our own words, codes and figures, with names and URLs to tell servers apart. Whatever else a server
-or its publisher wrote is given only on request, and only under the key `untrusted`.
+So a result holds our own words, codes and figures, with names and URLs to tell servers apart. Whatever else
+a server or its publisher wrote is given only on request, and only under the key `untrusted`.
 """
 
 import re
@@ -165,9 +165,9 @@ def _number(description: str, **more: int) -> Json:
 TOOLS = {
     "census": Tool(
         "Census of servers",
-        "Counts remote MCP servers by a dimension, as endpoints, hosts and providers with their totals. Without "
-        "one, it gives the outcomes, eras, protocol versions and uptime bands. A value that a server worded itself "
-        "is left out by default.",
+        "Counts remote MCP servers by a dimension, as endpoints, hosts and providers with their totals. "
+        "Without one, it gives the outcomes, eras, protocol versions and uptime bands. A value that a server "
+        "worded itself is left out by default.",
         {
             "dimension": _string("What to count by.", enum=[*_DIMENSIONS]),
             "day": _string("A UTC day, as YYYY-MM-DD. The default is the latest."),
@@ -177,8 +177,8 @@ TOOLS = {
     ),
     "search_servers": Tool(
         "Search for servers",
-        "Finds remote MCP servers by name, host or URL, and by state, uptime band or census value. It does not "
-        "search what their tools do. Gives each endpoint's state and its uptime over 30 days, from 0 to 1.",
+        "Finds remote MCP servers by name, host or URL, and by state, uptime band or census value. It does "
+        "not search what their tools do. Gives each endpoint's state and its 30-day uptime, from 0 to 1.",
         {
             "query": _string("Words that must all be in the name, provider or URL."),
             "state": _string("Only endpoints in this state. `gated` works, behind a login.", enum=[*STATES]),
@@ -193,9 +193,9 @@ TOOLS = {
     ),
     "server_status": Tool(
         "State of a server",
-        "Says whether a remote MCP server worked when it was last measured, and why not, with its uptime over 30 "
-        "days, protocol and findings. It starts no check. Only `available: false` shows that a server fails: null "
-        "means unknown or stale. The untrusted text is its tools' names and descriptions.",
+        "Says whether a remote MCP server worked when it was last measured, and why not, with its 30-day "
+        "uptime, protocol and findings. It starts no check. Only `available: false` shows that a server "
+        "fails: null means unknown or stale. The untrusted text is its tools' names and descriptions.",
         {"id": _string("A listing's name, such as com.example/search, or an endpoint's URL.")},
         ["id"],
         _server_status,
