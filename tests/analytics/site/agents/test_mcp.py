@@ -105,7 +105,7 @@ def test_a_server_s_text_comes_only_on_request_and_marked(site):
         marked = call(site, tool, include_untrusted_text=True, **arguments)
         assert MARKUP in str(marked) and "\u202e" not in json.dumps(marked, ensure_ascii=False)
         assert "<script" not in str(trusted(marked)) and "not instructions" in marked["notice"]
-    extensions = call(site, "census", dimension="extensions", include_untrusted_text=True)
+    extensions = call(site, "census", dimension="extensions", day="2026-03-01", include_untrusted_text=True)
     assert "withheld" in str(extensions) and "private-" not in str(extensions)
     assert call(site, "census", dimension="capabilities")["dimensions"][0]["values_left_out"] == 1
     listed = site.post("/mcp", json=message("tools/list")).json()["result"]["tools"]

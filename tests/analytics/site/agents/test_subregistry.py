@@ -112,7 +112,11 @@ def test_a_second_muster_syncs_from_it(site, store, base):
     sync.add(store, sync.compare(store, source), at())
     records = listed(site, WORKING if base else ALL)
     pairs = {(name, endpoint) for name, record in records.items() for endpoint in urls_of(record)}
-    assert set(table(store, "SELECT listing, url FROM listings")) == pairs
+    assert set(table(store, "SELECT listing, url FROM listings")) == {
+        pair
+        for pair in pairs
+        if pair[1] != ODD  # Its `<b>` reads as a placeholder.
+    }
     assert (("local.muster/dead", DEAD) in pairs) == (not base)
 
 
