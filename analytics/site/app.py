@@ -25,7 +25,7 @@ from analytics.site.server.routes import server
 from analytics.site.shared_failures import shared_failures
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.records import reasons as codes
-from muster_core.runtime.settings import Settings
+from muster_core.runtime.settings import LOOPBACK, Settings
 from muster_core.text import printable
 
 REQUESTS = Counter("muster_site_requests", "Requests that the site answered.", ["route", "status"])
@@ -69,12 +69,12 @@ def create_app(
         "wording": wording,
         "site_title": settings.site_title.strip() or "Muster",
     }
-    app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
-    for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
-        app.register_blueprint(blueprint)
     app.register_blueprint(mcp)
     for name, base in BASES.items():
         app.register_blueprint(subregistry, name=name, url_prefix=base)
+    app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
+    for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
+        app.register_blueprint(blueprint)
     app.before_request(_admit)
     app.after_request(_finish)
     app.register_error_handler(HTTPException, _explain)
@@ -92,8 +92,9 @@ def _harmless(value: Any) -> Any:
 
 def _admit() -> None:
     g.started = time.perf_counter()
+    settings = visit.site().settings
     # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
-    if not visit.is_published() and urlsplit(f"//{request.host}").hostname not in visit.LOOPBACK:
+    if not settings.site_is_published and urlsplit(f"//{request.host}").hostname not in LOOPBACK:
         abort(421, "This site answers only as localhost. To publish it under a name, set MUSTER_SITE_URL.")
 
 

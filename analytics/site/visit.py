@@ -12,8 +12,6 @@ from analytics.site.cache import SiteCache
 from muster_core.errors import StoreRefused
 from muster_core.runtime.settings import Settings
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-
 log = logging.getLogger(__name__)
 
 
@@ -25,11 +23,6 @@ class Site(NamedTuple):
 
 def site() -> Site:
     return cast(Site, current_app.extensions["muster"])
-
-
-def is_published() -> bool:
-    settings = site().settings
-    return settings.site_host not in LOOPBACK or bool(settings.site_url)
 
 
 def without_store(error: Exception) -> str:

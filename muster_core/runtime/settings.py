@@ -19,6 +19,7 @@ from muster_core.errors import BadInput
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 FILE_NAME = "muster.toml"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -114,6 +115,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     site_contact: Annotated[
         str, Meta(description="How owners of servers reach the operator: an email address or a URL.")
     ] = ""
+
+    @property
+    def site_is_published(self) -> bool:
+        return bool(self.site_url) or self.site_host not in LOOPBACK
 
     @property
     def allowed_networks(self) -> list[Network]:

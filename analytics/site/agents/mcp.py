@@ -14,9 +14,10 @@ from werkzeug.exceptions import HTTPException
 
 from analytics.site.agents.tools import TOOLS, UNTRUSTED, Json
 from analytics.site.api import as_json
-from analytics.site.visit import LOOPBACK, site, without_store
+from analytics.site.visit import site, without_store
 from muster_core import __version__
 from muster_core.errors import StoreAway, StoreRefused
+from muster_core.runtime.settings import LOOPBACK
 from muster_core.text import printable
 
 MODERN = "2026-07-28"

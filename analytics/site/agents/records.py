@@ -65,6 +65,9 @@ def _detail(data: SiteData, server: Server, given: Json) -> Json:
     detail = _public_members(data, given) if given else {"$schema": _SCHEMA}
     if not (detail.get("description") and isinstance(detail["description"], str)):
         detail["description"] = f"A remote MCP server at {host_of(server.endpoints[0].url)}"[:_SHORT_TEXT]
+    # The official registry writes an empty one, which its own schema forbids.
+    if not detail.get("repository"):
+        detail.pop("repository", None)
     if server.name != server.id:
         detail.setdefault("title", printable(server.id)[:_SHORT_TEXT])
     return detail | {"name": server.name, "version": server.version}

@@ -25,6 +25,7 @@ _PLAIN = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]{0,150}")
 _NOT_PLAIN = re.compile(r"^https?://|[^a-zA-Z0-9._-]+")
 _UNUSABLE = re.compile(rf"(?:{MASK}|opaque)-[0-9a-f]{{16}}")
 _DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
+_SUBMITTED = "submissions"
 _ENTRIES_CHANGED = "SELECT toUnixTimestamp64Micro(max(inserted_at)) FROM raw_registry_entries"
 _BUILT = "SELECT day, toInt64(built_at) * 1000 FROM day_builds FINAL WHERE build IN {builds:Array(UInt64)}"
 _OPT_OUTS = "SELECT target, toUnixTimestamp64Milli(max(changed_at)) FROM raw_opt_outs GROUP BY target"
@@ -106,11 +107,14 @@ def _servers(data: SiteData, listed: dict[str, bool], sources: dict[str, str]) -
     return servers
 
 
-def _name_of(id: str, taken: dict[str, str]) -> str:
-    """The registry's names are `namespace/name`. Any other gets one that depends on nothing but itself."""
-    if _NAME.fullmatch(id):
+def _name_of(id: str, sources: dict[str, str]) -> str:
+    """The registry's names are `namespace/name`, and any other is put in ours.
+
+    So is one that a visitor chose, since clients take a namespace as proof of who published a server.
+    """
+    if _NAME.fullmatch(id) and sources.get(id) != _SUBMITTED:
         return id
-    if _PLAIN.fullmatch(id) and f"{NAMESPACE}/{id}" not in taken:
+    if _PLAIN.fullmatch(id) and sources.get(f"{NAMESPACE}/{id}") in (None, _SUBMITTED):
         return f"{NAMESPACE}/{id}"
     words = _NOT_PLAIN.sub("-", id).strip("-.")[:80] or "server"
     return f"{NAMESPACE}/{words}-{hashlib.sha256(id.encode()).hexdigest()[:12]}"

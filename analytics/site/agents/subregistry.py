@@ -13,7 +13,7 @@ from werkzeug.exceptions import BadRequest, NotFound
 from analytics.site.agents.records import EPOCH, records_of
 from analytics.site.agents.register import Server, named, register
 from analytics.site.api import as_json
-from analytics.site.visit import is_published, site
+from analytics.site.visit import site
 
 BASES = {"all_servers": "/v0.1/", "working_servers": "/working/v0.1/"}
 
@@ -28,7 +28,7 @@ class _View:
 
     def __init__(self) -> None:
         self._data, self._working = site().cache.current(), request.blueprint == "working_servers"
-        self.servers = register(self._data, published=is_published())
+        self.servers = register(self._data, published=site().settings.site_is_published)
 
     def is_listed(self, server: Server) -> bool:
         return bool(server.working) if self._working else not server.deleted

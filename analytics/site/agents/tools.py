@@ -125,12 +125,15 @@ def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
 
 def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "") -> Json:
     analysed = analysed_day(data, day)
-    rows = data.census(analysed)
+    if analysed == data.day:
+        rows = [row for values in directory(data).census.values() for row in values.values()]
+    else:
+        rows = data.census(analysed)
     counted = []
     for each in [_DIMENSIONS[dimension]] if dimension else HEADLINES:
         own = [row for row in rows if row["dimension"] == each.name]
         values = [_value(data, row) for row in own if untrusted or _is_ours(row)][:_MOST_VALUES]
-        about = {"dimension": each.name, "title": each.title, "counts_endpoints": each.population[0]}
+        about = {"dimension": each.name, "title": each.title, "counts_endpoints": each.population[0] or "all"}
         counted.append(about | {"values": values, "values_left_out": len(own) - len(values)})
     bands = {} if dimension else {"bands": data.rows("bands", day=analysed)}
     return {"day": analysed, "dimensions": counted} | bands

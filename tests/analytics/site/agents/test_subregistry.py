@@ -130,6 +130,8 @@ def test_a_registry_s_records_are_passed_on_and_a_copy_can_follow_them(store, op
     own = [entry("own", url(8), repository={"url": "https://code.test/own"}), entry("whole", url(9))]
     add(store, [*own, entry("keyed", f"{url(10)}?key={KEY}")], at(), "https://registry.test/v0.1/servers")
 
+    add(store, [entry("claimed", url(11), repository={})], at(), "submissions")
+
     def measure(start, down):
         write(store, [check(url(n), start, "down" if n in down else "up") for n in range(1, 10)])
         analyze(store)
@@ -144,6 +146,8 @@ def test_a_registry_s_records_are_passed_on_and_a_copy_can_follow_them(store, op
         assert record["_meta"][OFFICIAL_META] == given["_meta"][OFFICIAL_META]
     assert site.get(f"{ALL}/com.example%2Fwhole/versions/1.0%2Bb%2F2").json() == records["com.example/whole"]
     assert urls_of(listed(site, WORKING)["com.example/whole"]) == [template["url"]]
+    (claimed,) = (record["server"] for record in records.values() if urls_of(record) == [url(11)])
+    assert claimed["name"].startswith("local.muster/com.example-claimed-") and "repository" not in claimed
     assert [url(9)] in map(urls_of, records.values()) and "key" not in str(records)
     public = listed(open_site(store.url, at(1, 1), site_url="https://status.example.com"))
     assert public["com.example/whole"]["server"] == whole["server"]
