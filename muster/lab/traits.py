@@ -82,7 +82,7 @@ def _entry(server: Server, url: str, listed_at: datetime | None, now: datetime) 
         "server": {
             "name": server.name,
             "version": f"1.{dice.randrange(5)}.0",
-            "repository": {"url": f"https://code.test/{server.name}"},
+            "repository": {"url": f"https://code.test/{server.name}", "source": "git"},
             "remotes": [{"type": "sse" if declares_sse else "streamable-http", "url": url}],
         },
         "_meta": {

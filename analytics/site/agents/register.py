@@ -11,6 +11,7 @@ from operator import attrgetter
 import msgspec
 
 from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.visit import site
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import MASK
 from muster_core.catalog.spelling import PUBLIC_SOURCES
@@ -53,11 +54,11 @@ class Server(msgspec.Struct, gc=False):
         return [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
 
 
-def register(data: SiteData, *, published: bool) -> list[Server]:
+def register(data: SiteData) -> list[Server]:
     """Sorted by name."""
     entries_changed = data.store.value(_ENTRIES_CHANGED)
     with _building:
-        return _register(data, published, entries_changed)
+        return _register(data, site().settings.site_is_published, entries_changed)
 
 
 def named(servers: list[Server], name: str) -> Server | None:

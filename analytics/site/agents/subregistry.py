@@ -28,7 +28,7 @@ class _View:
 
     def __init__(self) -> None:
         self._data, self._working = site().cache.current(), request.blueprint == "working_servers"
-        self.servers = register(self._data, published=site().settings.site_is_published)
+        self.servers = register(self._data)
 
     def is_listed(self, server: Server) -> bool:
         return bool(server.working) if self._working else not server.deleted

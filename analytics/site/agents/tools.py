@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from analytics.discounts.decisions import Row
 from analytics.privacy.withholding import COMMON_WORD
 from analytics.site import wording
+from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of
 from analytics.site.api import analysed_day, freshness_of
 from analytics.site.cache import EndpointStatus, SiteData
@@ -68,6 +69,8 @@ class Tool(NamedTuple):
 
 def _server_status(data: SiteData, untrusted: bool, id: str) -> Json:
     now, id = site().clock(), id.strip()
+    if id.startswith(f"{NAMESPACE}/") and (server := named(register(data), id)):
+        id = server.id
     if not (found := data.find(id, now)):
         hint = "No listing or endpoint of that name is published here. Try search_servers."
         return {"known": False, "state": "unknown", "available": None, "explanation": hint}

@@ -75,7 +75,7 @@ def test_the_tools_agree_with_the_api_and_the_search(site):
         status = call(site, "server_status", id=id)
         assert all(status.get(key) == watched[key] for key in ("known", "state", "available", "uptime"))
         assert "private-" not in str(status)
-    assert call(site, "server_status", id="pair")["protocol_version"] == "2026-07-28"
+    assert call(site, "server_status", id="local.muster/pair")["protocol_version"] == "2026-07-28"
     assert [*call(site, "server_status", id="gated")["endpoints"][0]["findings"]] == ["oauth_issuer_mismatch"]
 
     (down,) = call(site, "search_servers", state="down", band=None)["endpoints"]
