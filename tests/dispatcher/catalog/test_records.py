@@ -31,15 +31,11 @@ def test_a_record_is_kept_whole_and_a_change_adds_one(store, add):
     both = [URL, {"type": "streamable-http", "url": URL}, "https://{tenant}.a.test/"]
     first = entry("a", *both, repository={"url": "https://code.test/a"}, unheard_of={"é": [1.5, None]})
     older = entry(published="2025-11-01T00:00:00Z", latest=False)
+    written = set()
     for day in (0, 1):
         add(reply(first, older, entry("never listed", status="deleted")), at(day))
-    assert (
-        store.value(
-            "SELECT max(max_block_number) FROM system.parts"
-            " WHERE database = currentDatabase() AND table = 'raw_registry_entries'"
-        )
-        == 1
-    )
+        written.add(store.value("SELECT max(inserted_at) FROM raw_registry_entries"))
+    assert len(written) == 1
     assert [json.loads(kept) for (kept,) in table(store, "SELECT entry FROM registry_entries")] == [first]
     published, earliest = datetime(2026, 1, 5, 10, 0, 0, 123000, UTC), datetime(2025, 11, 1, tzinfo=UTC)
     assert table(store, "SELECT * EXCEPT source FROM registry_records ORDER BY transport") == [
