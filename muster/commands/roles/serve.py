@@ -19,7 +19,7 @@ _READ_AHEAD_SECONDS = 5
 @click.option("--any-port", is_flag=True, help="Take a free port if the chosen one is in use.")
 @with_settings("site_host", "site_port", "site_url", "clickhouse_read_url", "metrics_port")
 def command(settings: Settings, any_port: bool) -> None:
-    """Run the status site: pages, feeds, badges, the APIs, /mcp and the export. It only reads."""
+    """Run the status site: pages, feeds, badges, the watch API and the export. It only reads."""
     log_as("site")
     stop = stop_on_signal()
     with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
