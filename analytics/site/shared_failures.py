@@ -1,0 +1,107 @@
+"""Failures that many servers share: incidents, which are theirs, and discounts, which are ours."""
+
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from flask import Blueprint, abort, render_template, request
+
+from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row, list_rounds
+from analytics.privacy.withholding import WITHHELD_REASON
+from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.paging import Page, paged
+from analytics.site.visit import site
+
+_ALL = 2**32 - 1
+_HASHES = "SELECT DISTINCT cityHash64(url), url FROM listing_spans"
+
+shared_failures = Blueprint("shared_failures", __name__)
+
+
+@lru_cache(maxsize=1)
+def recent_incidents(data: SiteData) -> list[Row]:
+    named = _providers(data)
+    return [row if row["provider"] in named else row | {"provider": None} for row in data.rows("incidents")]
+
+
+@lru_cache(maxsize=1)
+def recent_discounts(data: SiteData) -> list[Row]:
+    if not data.day:
+        return []
+    first = data.day - timedelta(WINDOW_DAYS - 1)
+    return list_rounds(data.store, first, data.day, everything=False, limit=_ALL)
+
+
+@shared_failures.get("/incidents", strict_slashes=False)
+def incidents() -> str:
+    data = site().cache.current()
+    return render_template("incidents.html", data=data, page=paged(recent_incidents(data)))
+
+
+@shared_failures.get("/incidents/<start>")
+def incident(start: str) -> str:
+    data = site().cache.current()
+    subject = {name: request.args.get(name, "") for name in ("provider", "platform", "reason")}
+    key = subject | {"start": _moment(start)}
+    found = data.rows("incident", **key) if subject["provider"] in _providers(data) else []
+    if not found:
+        abort(
+            404, "No such incident is published here. A late check or an operator's decision can change one."
+        )
+    return render_template("incident.html", data=data, row=found[0], page=_members(data, found[0]))
+
+
+@shared_failures.get("/discounts", strict_slashes=False)
+def discounts() -> str:
+    data = site().cache.current()
+    return render_template("discounts.html", data=data, page=paged(recent_discounts(data)))
+
+
+@shared_failures.get("/discounts/<start>")
+def discount(start: str) -> str:
+    data, moment = site().cache.current(), _moment(start)
+    regions = data.rows("round", start=moment)
+    asked = [row for row in regions if row["region"] == request.args.get("region", row["region"])]
+    if not asked:
+        abort(404, "No analysed round began at that time in that region.")
+    row = max(asked, key=lambda row: row["discounted"])
+    if row["operator_reason"] and not data.public(row["operator_reason"]):
+        row["operator_reason"] = WITHHELD_REASON
+    page = _members(data, row)
+    shown = {"start": moment, "region": row["region"], "urls": [each.url for each in page.rows]}
+    return render_template(
+        "discount.html",
+        data=data,
+        row=row,
+        others=[other for other in regions if other is not row],
+        page=page,
+        checks={each["url"]: each for each in data.rows("round_checks", **shown)},
+        verdicts={each["url"]: each["verdict"] for each in data.rows("round_verdicts", **shown)},
+    )
+
+
+@lru_cache(maxsize=1)
+def _providers(data: SiteData) -> set[str]:
+    """A provider all of whose endpoints have opted out goes unnamed. An incident of many has none."""
+    return {"", *(endpoint.provider for endpoint in data.endpoints.values())}
+
+
+@lru_cache(maxsize=1)
+def _by_hash(data: SiteData) -> dict[int, EndpointStatus]:
+    return {key: data.endpoints[url] for key, url in data.store.stream(_HASHES) if url in data.endpoints}
+
+
+def _members(data: SiteData, row: Row) -> Page:
+    """Those that have opted out are left out."""
+    public = _by_hash(data)
+    return paged(sorted((public[key] for key in row["members"] if key in public), key=lambda each: each.url))
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.strptime(text, "%Y-%m-%dT%H:%M:%S%z").astimezone(UTC)
+    except (ValueError, OverflowError):
+        abort(404, "Give the start as in 2026-09-01T12:30:00Z.")
+    if not 0 <= moment.timestamp() <= _ALL:
+        abort(404, "No round began at that time.")
+    return moment
