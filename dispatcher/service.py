@@ -19,6 +19,7 @@ from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.planner import select_due
 from dispatcher.planning.regions import split_regions
 from dispatcher.planning.timing import Timing
+from dispatcher.rechecks.intake import Intake
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.lease import Lease
 from dispatcher.running.open_round import OpenRound
@@ -28,7 +29,7 @@ from dispatcher.running.rounds import begin_round, resume_round
 from dispatcher.running.schedule import Schedule
 from dispatcher.running.takeover import Takeover
 from muster_core.broker.client import Broker, RoundState
-from muster_core.errors import MusterError, SchemaMismatch
+from muster_core.errors import MusterError, SchemaMismatch, StoreAway
 from muster_core.records.jobs import JOB_FORMAT
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat, repeat_in_background
@@ -43,6 +44,7 @@ PLANNED_A_ROUND = "Planned a round."
 _TICK_SECONDS = 0.1
 _SURVEY_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
+_RECHECK_SECONDS = 0.2
 _CROWDED_HOSTS_SHOWN = 20
 _PLAN_IS_STORED = "SELECT count() FROM plans WHERE round = toDateTime({round:UInt32})"
 
@@ -69,6 +71,7 @@ class Dispatcher:
         self._takeover: Takeover | None = None
         self._failure = ""
         self._loss = RecentLoss(settings.round_seconds)
+        self._intake = Intake(settings, store, broker)
         self._recall()
 
     def run(self, stop: threading.Event) -> None:
@@ -91,6 +94,7 @@ class Dispatcher:
         repeat_in_background("Syncing registries", self._resync, min(60, self._timing.round_seconds), stop)
         repeat_in_background("Checking the schema", lambda: self._check_schema(stop), _SCHEMA_SECONDS, stop)
         repeat_in_background("Sharing problems", self._share_problems, 1, stop)
+        repeat_in_background("Rechecking", self._recheck, _RECHECK_SECONDS, stop)
         repeat("Dispatching", lambda: self._dispatch(stop), _TICK_SECONDS, stop)
         renewing.join()
         self._schedule.robots.save(self._spool)
@@ -128,6 +132,13 @@ class Dispatcher:
         if self._lease.held:
             with Store(self._store.url) as patient:
                 resync_registries(patient, self._settings, trusted_now(patient))
+
+    def _recheck(self) -> None:
+        """On a thread of its own, so that no request can hold up a round."""
+        if self._lease.held and self._role == "leading":
+            # The other tasks say when either is away.
+            with suppress(StoreAway, RedisError):
+                self._intake.step(self._catalog, self._schedule.hosts, time.time())
 
     def _dispatch(self, stop: threading.Event) -> None:
         try:

@@ -38,7 +38,7 @@ def run_batch(
 ) -> tuple[Report, list[Check]]:
     """`clock_error` is how far this machine's clock is ahead of the dispatcher's."""
     prober = Prober(settings, region=batch.region, timeout=batch.timeout, clock_error=clock_error)
-    run = _Run(batch, prober, Turns(pacer))
+    run = BatchRun(batch, prober, Turns(pacer))
     uvloop.run(run.probe_all())
     if not spool.write("raw_tool_lists", run.tool_lists.values()):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
@@ -62,7 +62,7 @@ def _robots_lead(batch: Batch, job: Job) -> float:
     return min(1, batch.timeout / 8) if job.read_robots else 0
 
 
-class _Run:
+class BatchRun:
     def __init__(self, batch: Batch, prober: Prober, turns: Turns) -> None:
         self._batch = batch
         self._prober = prober

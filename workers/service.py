@@ -29,6 +29,7 @@ from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.pacing import FleetPacer
+from workers.rechecks import run_rechecks
 from workers.refusal import VersionCheck
 
 _BEAT_SECONDS = 1
@@ -181,6 +182,9 @@ class Worker:
         batch = msgspec.json.decode(body, type=Batch)
         try:
             if not self._broker.queues.take_ticket(batch):
+                return
+            if batch.apart:
+                run_rechecks(batch, self._settings, self._broker.redis, self._clock_error(batch))
                 return
             pacer = FleetPacer(self._broker.redis)
             spool, clock_error = self._spool_of(os.getpid()), self._clock_error(batch)

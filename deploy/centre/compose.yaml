@@ -22,6 +22,7 @@ x-store: &store
 x-urls:
   - &owner https://owner:${OWNER_PASSWORD:?run make-secrets}@clickhouse:8443/muster?ca_cert=/etc/muster/ca.pem
   - &reader https://reader:${READER_PASSWORD:?run make-secrets}@clickhouse:8443/muster?ca_cert=/etc/muster/ca.pem
+  - &requester https://requester:${REQUESTER_PASSWORD:?run make-secrets}@clickhouse:8443/muster?ca_cert=/etc/muster/ca.pem
   - &redis rediss://owner:${REDIS_OWNER_PASSWORD:?run make-secrets}@redis:6380/0?ssl_ca_certs=/etc/muster/ca.pem
 
 # For analytics, and for your commands, which run in the dispatcher's service.
@@ -56,6 +57,7 @@ services:
       CLICKHOUSE_SKIP_USER_SETUP: "1"
       OWNER_SHA256: ${OWNER_SHA256:?run make-secrets}
       WORKER_SHA256: ${WORKER_SHA256:?run make-secrets}
+      REQUESTER_SHA256: ${REQUESTER_SHA256:?run make-secrets}
       READER_SHA256: ${READER_SHA256:?run make-secrets}
     volumes:
       - ./clickhouse/server.xml:/etc/clickhouse-server/config.d/muster.xml:ro
@@ -84,6 +86,11 @@ services:
       MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
       MUSTER_CONTROL_URL: ${MUSTER_CONTROL_URL:-}
       MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
+      # As the site's, so that it takes every request for a stranger's, whatever the request says.
+      MUSTER_SITE_HOST: 0.0.0.0
+      MUSTER_CLICKHOUSE_REQUEST_URL: *requester
+      MUSTER_SITE_RECHECKS: ${MUSTER_SITE_RECHECKS:-}
+      MUSTER_SUBMISSIONS: ${MUSTER_SUBMISSIONS:-}
     volumes: ["dispatcher:/var/lib/muster", "export:/srv/export", "./files:/srv/files:ro"]
 
   analytics:
@@ -109,6 +116,11 @@ services:
       MUSTER_CLICKHOUSE_READ_URL: *reader
       MUSTER_EXPORT_DIR: /srv/export
       MUSTER_SITE_HOST: 0.0.0.0
+      MUSTER_CLICKHOUSE_REQUEST_URL: *requester
+      MUSTER_SITE_RECHECKS: ${MUSTER_SITE_RECHECKS:-}
+      MUSTER_SUBMISSIONS: ${MUSTER_SUBMISSIONS:-}
+      # Its port is on loopback, so the public comes through a proxy.
+      MUSTER_SITE_PROXIES: ${MUSTER_SITE_PROXIES:-1}
       MUSTER_SITE_URL: ${MUSTER_SITE_URL:-}
       MUSTER_SITE_TITLE: ${MUSTER_SITE_TITLE:-}
       MUSTER_SITE_CONTACT: ${SITE_CONTACT:-}

@@ -49,7 +49,7 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), forbidden)  # type: ignore[arg-type]
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
-    secrets = _secret_urls(store)
+    secrets = secret_urls(store)
     for position, endpoint in enumerate(endpoints):
         if endpoint.secret_url != (secret_url := secrets.get(endpoint.url)):
             endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url)
@@ -81,7 +81,7 @@ def record_scan(
     for source in sources:
         records.keep(store, source, f"scan:{source.name}", now, spelling)
     # A source may hold masked URLs, copied from `muster targets list`.
-    secrets = _secret_urls(catalog)
+    secrets = secret_urls(catalog)
     return [
         Endpoint(
             url,
@@ -100,7 +100,7 @@ def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
     for name, before in _registries(store).items():
         if before["due_at"] and now < before["due_at"] <= now + LONGEST_WAIT + TOLERANCE:
             continue
-        source = Source(name, "registry", _secret_urls(store, name).get(name))
+        source = Source(name, "registry", secret_urls(store, name).get(name))
         events.record(store, source, "walking", now)
         log.info("Walking %s", name)
         walk(source, settings, on_wait=partial(log.info, "Waiting for %s: %s", name))
@@ -137,5 +137,5 @@ def _registries(store: Store) -> dict[str, dict[str, Any]]:
     return {row["source"]: row for row in store.rows(sql(__package__, "registries"))}
 
 
-def _secret_urls(store: Store, url: str = "") -> dict[str, str]:
+def secret_urls(store: Store, url: str = "") -> dict[str, str]:
     return {row[0]: row[1] for row in store.stream(sql(__package__, "secret_urls"), url=url)}

@@ -1,4 +1,1 @@
-"""What `muster check` tells an owner, beyond the record of the check. docs/check.md describes each part.
-
-Text in an explanation has its secrets masked. It is escaped where it is printed.
-"""
+"""`muster check`: the probe from this machine, conformance, and the text. docs/check.md has each part."""

@@ -3,20 +3,16 @@
 import time
 from typing import NamedTuple
 
-import msgspec
-
-from muster.check.clients import ShownClient, show_clients
-from muster.check.conformance.running import RuleResult, run_rules
-from muster.check.curl import Curl, Repeat
-from muster.check.diagnosis import Diagnosis, Symptoms, diagnose
-from muster.check.inventory import Inventory, ShownFinding, show_findings, take_inventory
-from muster.check.mask import Mask
-from muster.check.steps import ShownStep, show_steps
+from muster.check.conformance.running import run_rules
 from muster_core.catalog.masking import mask_url
 from muster_core.records.check import FAILING, Check
+from muster_core.records.explanation import Explanation
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
-from workers.probe import AuthLink, Observation, OwnerHeaders, Prober, ProbeResult
+from workers.explain.explaining import explain
+from workers.explain.mask import Mask
+from workers.explain.steps import show_steps
+from workers.probe import OwnerHeaders, Prober, ProbeResult
 
 _AUTH_COLUMNS = (
     "auth_kind",
@@ -37,23 +33,6 @@ class CheckOptions(NamedTuple):
     expected_tools: str | None = None
 
 
-class Explanation(msgspec.Struct, kw_only=True):
-    """In --json, these fields stand beside those of the check."""
-
-    diagnosis: Diagnosis | None
-    repeat: Repeat | None
-    exchange: list[ShownStep]
-    clients: list[ShownClient]
-    inventory: Inventory
-    auth_chain: list[AuthLink]
-    review: list[ShownFinding]
-    conformance: list[RuleResult] | None = None
-    conformance_exchange: list[ShownStep] | None = None
-    objections: list[str] = []
-    """Why the command fails, apart from the outcome."""
-    exit_code: int = 0
-
-
 async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[Check, Explanation]:
     mask = Mask(url, options.owner)
     job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
@@ -66,23 +45,7 @@ async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[
         if options.owner.headers and answered and result.seen.retry_after is None:
             async with Prober(settings, region="local", interactive=True) as stranger:
                 _adopt_auth(result, await stranger.check(job))
-        check, observation = result.check, result.observation or Observation()
-
-        diagnosis, step = diagnose(Symptoms(check, result.steps, observation.decisive, mask.has_secrets))
-        repeatable = step is not None and step.request is not None and step in result.steps
-        explanation = Explanation(
-            diagnosis=diagnosis,
-            repeat=Curl(url, options.owner, mask, settings).repeat(step, result.steps)
-            if step and repeatable
-            else None,
-            exchange=show_steps(result.steps, step, mask, options.verbose, check.era),
-            clients=show_clients(observation, mask),
-            inventory=take_inventory(observation, mask),
-            auth_chain=[
-                AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in observation.auth_chain
-            ],
-            review=show_findings(check, observation, result.remarks, mask),
-        )
+        check, explanation = result.check, explain(result, url, options.owner, settings, options.verbose)
         if options.conformance and check.reason != "invalid_url":
             async with prober.exchange(url) as exchange:
                 explanation.conformance = await run_rules(exchange, check, mask.text)

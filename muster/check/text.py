@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 
 import click
 
-from muster.check.clients import ShownClient
-from muster.check.conformance.running import RuleResult
-from muster.check.examining import Explanation
-from muster.check.inventory import Inventory, ShownFinding
-from muster.check.steps import Message, ShownStep
+from muster_core.records import summaries
 from muster_core.records.check import FAILING, PASSING, Check
+from muster_core.records.explanation import (
+    Explanation,
+    Inventory,
+    Message,
+    RuleResult,
+    ShownClient,
+    ShownFinding,
+    ShownStep,
+)
 from muster_core.records.reasons import OUTCOMES
 from muster_core.text import printable
 
@@ -24,15 +29,6 @@ _COLOURS = {
     **dict.fromkeys(("ok", "pass", "connects"), "green"),
     **dict.fromkeys(("broken", "fail", "fails"), "red"),
     "warning": "yellow",
-}
-_AUTH_KINDS = {
-    "none": "open to anyone who has this URL",
-    "oauth": "OAuth",
-    "token": "a login without OAuth metadata, so each client needs a token by hand",
-    "basic": "HTTP Basic authentication",
-    "x402": "payment by x402",
-    "payment": "payment, without terms",
-    "forbidden": "strangers are refused",
 }
 
 
@@ -88,30 +84,13 @@ def _wrapped(lead: str, text: str) -> list[str]:
     )
 
 
-def _listed(*parts: str | bool | None) -> str:
-    return ", ".join(part for part in parts if part and isinstance(part, str))
-
-
-def _start_of(text: Any, length: int) -> str:
-    line = " ".join(text[: length * 4].split()) if isinstance(text, str) else ""
-    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
-
-
 def _diagnosis(check: Check, explanation: Explanation) -> Lines:
     colour = "green" if check.outcome in PASSING else "red" if check.outcome in FAILING else "yellow"
     yield _Marked(f"{check.url} is ", check.outcome + (check.reason and f" ({check.reason})"), colour=colour)
     yield OUTCOMES[check.outcome]
     if diagnosis := explanation.diagnosis:
         yield ""
-        cause = "Cause" if check.reason else "Note"
-        yield from _facts(
-            {
-                cause: diagnosis.cause,
-                "Detail": check.detail,
-                "Reply": check.reply_excerpt,
-                "Fix": diagnosis.fix,
-            }
-        )
+        yield from _facts(summaries.cause(check, diagnosis))
 
 
 def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
@@ -125,15 +104,7 @@ def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
                 yield _step(step)
             elif index == left_out.start:
                 yield f"  … {len(left_out)} more"
-    times = {
-        "DNS": check.dns_ms,
-        "connect": check.connect_ms,
-        "TLS": check.tls_ms,
-        "first byte": check.first_byte_ms,
-        "total": check.total_ms,
-    }
-    phases = (f"{phase} {ms} ms" for phase, ms in times.items() if ms is not None)
-    yield "  " + _listed(check.address and f"at {check.address}", *phases)
+    yield "  " + summaries.timings(check)
 
 
 def _step(step: ShownStep) -> str:
@@ -171,45 +142,26 @@ def _clients(clients: list[ShownClient]) -> Lines:
     if any(client.connects is not None for client in clients):
         yield _Marked("", "Official clients")
         for client in clients:
-            word = {True: "connects", False: "fails", None: "unknown"}[client.connects]
+            word = summaries.CLIENT_WORDS[client.connects]
             yield _Marked(f"  {client.name:<14}", word, " " * (10 - len(word)) + (client.why or ""))
 
 
 def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
-    expiry = check.certificate_expires_at
-    facts = {
-        "Name": " ".join(filter(None, (check.server_name, check.server_version))),
-        "Protocol": _listed(
-            check.era != "unknown" and f"{check.era} era",
-            check.protocol_version,
-            check.dual_era and "also the handshake era",
-            check.session_issued and "with sessions",
-        ),
-        "Supports": _listed(*inventory.supported_versions),
-        "Capabilities": _listed(*check.capabilities or ()),
-        "Extensions": _listed(*check.extensions or ()),
-        "Instructions": inventory.instructions if verbose else _start_of(inventory.instructions, 180),
-        "SDK": check.sdk if check.sdk != "unknown" else None,
-        "Platform": _listed(
-            check.platform, check.cdn not in (None, check.platform) and f"behind {check.cdn}"
-        ),
-        "Redirect": check.redirect_target,
-        "Certificate": f"expires {expiry:%Y-%m-%d}" if expiry else None,
-    }
+    facts = summaries.server(check, inventory, verbose)
     if any(facts.values()):
         yield _Marked("", "Server")
         yield from _facts(facts)
 
 
 def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]:
-    for kind, key in (("tools", "name"), ("prompts", "name"), ("resources", "uri")):
+    for kind in summaries.ITEM_KEYS:
         items = getattr(inventory, kind)
         if items is not None:
             size = f", {inventory.tool_list_bytes:,} bytes, hash {check.tool_hash}" if kind == "tools" else ""
             yield _list(
                 _Marked("", kind.title(), f": {getattr(check, kind[:-1] + '_count')}{size}"),
                 items,
-                key,
+                summaries.ITEM_KEYS[kind],
                 verbose,
             )
         elif kind in (check.capabilities or ()):
@@ -222,17 +174,16 @@ def _list(title: _Marked, items: list[dict[str, Any]], key: str, verbose: bool) 
     names = [printable(str(item.get(key, ""))[:200]) for item in shown]
     width = min(max(map(len, names), default=0), 50)
     for name, item in zip(names, shown, strict=True):
-        about = item.get("description") or item.get("title") or (key == "uri" and item.get("name"))
-        yield f"  {name:<{width}}  {_start_of(about, _WIDTH - width - 4)}"
+        yield f"  {name:<{width}}  {summaries.about(item, key, _WIDTH - width - 4)}"
     if len(shown) < len(items):
         yield f"  … {len(items) - len(shown)} more, with --verbose"
 
 
 def _auth(check: Check, explanation: Explanation) -> Lines:
     if check.auth_kind or explanation.auth_chain:
-        yield _Marked("", "Auth", f": {_AUTH_KINDS.get(check.auth_kind or '', 'not learned')}")
+        yield _Marked("", "Auth", f": {summaries.auth(check)}")
     for link in explanation.auth_chain:
-        mark = {True: "ok", False: "broken", None: "-"}[link.holds]
+        mark = summaries.LINK_WORDS[link.holds]
         first, *rest = link.text.split("; ") if not link.holds else [link.text]
         yield _Marked("  ", f"{mark:<8}", f"{link.name:<22}{first}")
         yield from (" " * 32 + line for line in rest)

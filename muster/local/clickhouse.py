@@ -58,6 +58,11 @@ _USERS_XML = """<clickhouse>
       <profile>reader</profile>
       <grants>{grants}</grants>
     </reader>
+    <requester>
+      <password_sha256_hex>{request_password}</password_sha256_hex>
+      <profile>default</profile>
+      <grants><query>GRANT INSERT ON muster.recheck_requests</query></grants>
+    </requester>
   </users>
 </clickhouse>
 """
@@ -66,6 +71,8 @@ _USERS_XML = """<clickhouse>
 class StoreUrls(NamedTuple):
     write: str
     read: str
+    request: str = ""
+    """As a user that can only file requests, where there is one."""
 
 
 @contextmanager
@@ -80,6 +87,7 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
         users = _USERS_XML.format(
             password=hashlib.sha256(access.password.encode()).hexdigest(),
             read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),
+            request_password=hashlib.sha256(access.request_password.encode()).hexdigest(),
             grants="".join(f"<query>GRANT SELECT ON muster.{name}</query>" for name in PUBLIC_TABLES),
         )
         write_whole(folder / "clickhouse-local.xml", _SERVER_XML.format(access=access).encode())
@@ -90,6 +98,7 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
         yield StoreUrls(
             write=f"http://muster:{access.password}@127.0.0.1:{access.port}/muster",
             read=f"http://reader:{access.read_password}@127.0.0.1:{access.port}/muster",
+            request=f"http://requester:{access.request_password}@127.0.0.1:{access.port}/muster",
         )
 
 

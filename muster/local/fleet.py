@@ -58,7 +58,7 @@ class Fleet:
         workers: Mapping[str, Settings],
         rounds: int | None,
     ) -> None:
-        self._settings = settings
+        self._settings = replace(settings, site_host="127.0.0.1")
         self._store = store
         self._broker = broker
         self._workers = workers
@@ -98,7 +98,9 @@ class Fleet:
         address = self._settings.home / "site.url"
         address.unlink(missing_ok=True)
         with store_urls(self._settings) as urls:
-            reader = replace(self._settings, clickhouse_read_url=urls.read, site_host="127.0.0.1")
+            reader = replace(
+                self._settings, clickhouse_read_url=urls.read, clickhouse_request_url=urls.request
+            )
         self._start("site", ["serve", "--any-port"], reader, clickhouse_url="", redis_url="")
         return address
 

@@ -23,6 +23,9 @@ def store_urls(settings: Settings) -> Iterator[StoreUrls]:
         yield StoreUrls(
             settings.clickhouse_url or settings.clickhouse_read_url,
             settings.clickhouse_read_url or settings.clickhouse_url,
+            # A site that only the operator can reach may do without a user of its own.
+            settings.clickhouse_request_url
+            or ("" if settings.site_is_published else settings.clickhouse_url),
         )
         return
     with embedded_store(settings.home) as urls:

@@ -33,6 +33,7 @@ class Access(msgspec.Struct):
     native_port: int = 0
     password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
     read_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    request_password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
 
 
 @contextmanager

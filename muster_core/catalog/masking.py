@@ -51,6 +51,11 @@ def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
     return url
 
 
+def is_masked(url: str) -> bool:
+    """Whether it has a stand-in that a store or an export made, and so leads nowhere as it is."""
+    return any(found[0] != MASK for found in _MASKED.finditer(url))
+
+
 def is_secret_name(name: str) -> bool:
     """Whether a parameter, header or variable of this name may hold a secret."""
     return _SECRET_NAME.search(name) is not None

@@ -6,7 +6,7 @@ import msgspec
 
 from muster_core.records.check import Era, Outcome
 
-JOB_FORMAT = 2
+JOB_FORMAT = 3
 MAX_HOLD_SECONDS = 300
 """The longest that one 429 stops a whole host, whatever its Retry-After."""
 ADDRESS_RATE_FACTOR = 10
@@ -30,6 +30,7 @@ class Kind(NamedTuple):
     grace: int = 0  # how many timeouts after its round's end it may still start
     rereads_robots: bool = True  # it may make the daily read; any kind makes an origin's first
     urgent: bool = False  # it goes first at a crowded address, and a batch of these first in its region
+    apart: bool = False  # it belongs to no round: its check is explained, and never reaches `raw_checks`
 
 
 KINDS = {
@@ -37,6 +38,7 @@ KINDS = {
     "confirmation": Kind(grace=4, rereads_robots=False, urgent=True),
     "makeup": Kind(grace=2, rereads_robots=False),
     "robots": Kind(checks=False),
+    "recheck": Kind(rereads_robots=False, urgent=True, apart=True),
 }
 
 
@@ -75,6 +77,14 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Whether the last check that could tell left one open."""
     paid_off_at: int = 0
     """When the endpoint's credit for tool lists is full again."""
+    recheck: str = ""
+    """The id of the request that it answers."""
+    for_visitor: bool = False
+    """It counts against the limit of its addresses."""
+    public_only: bool = False
+    """The operator's allowed networks are closed to it."""
+    unlisted: bool = False
+    """A 429 stops no round: a stranger could otherwise pick a path that keeps a whole host unmeasured."""
 
     @property
     def real_url(self) -> str:
@@ -103,6 +113,10 @@ class Batch(msgspec.Struct, kw_only=True):
     @property
     def urgent(self) -> bool:
         return {KINDS[job.kind].urgent for job in self.jobs} == {True}
+
+    @property
+    def apart(self) -> bool:
+        return any(KINDS[job.kind].apart for job in self.jobs)
 
 
 class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):

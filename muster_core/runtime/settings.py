@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -19,6 +19,7 @@ from muster_core.errors import BadInput
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 FILE_NAME = "muster.toml"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,6 +31,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ] = ""
     clickhouse_read_url: Annotated[
         str, Meta(description="The same server as a read-only user, in the same form.")
+    ] = ""
+    clickhouse_request_url: Annotated[
+        str, Meta(description="The same server as a user that can only file the requests of visitors.")
     ] = ""
     redis_url: Annotated[str, Meta(description="A Redis server, as redis(s)://:password@host:port/0.")] = ""
     round_seconds: Annotated[
@@ -114,6 +118,27 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     site_contact: Annotated[
         str, Meta(description="How owners of servers reach the operator: an email address or a URL.")
     ] = ""
+    site_rechecks: Annotated[
+        Literal["auto", "on", "off"],
+        Meta(description="Whether visitors may ask for checks: on, off, or auto for on unless published."),
+    ] = "auto"
+    site_proxies: Annotated[
+        int, Meta(ge=0, le=8, description="How many proxies before the site add to X-Forwarded-For, 0 to 8.")
+    ] = 0
+    submissions: Annotated[
+        Literal["review", "accept", "off"],
+        Meta(description="What becomes of a URL that a visitor submits: review, accept or off."),
+    ] = "review"
+
+    @property
+    def site_is_published(self) -> bool:
+        return bool(self.site_url) or self.site_host not in LOOPBACK
+
+    @property
+    def takes_requests(self) -> bool:
+        if self.site_rechecks == "auto":
+            return not self.site_is_published
+        return self.site_rechecks == "on"
 
     @property
     def allowed_networks(self) -> list[Network]:
@@ -280,6 +305,7 @@ _VALIDATORS: dict[str, Any] = {
     "home": _check_home,
     "clickhouse_url": lambda url: _check_url(url, "http", "https"),
     "clickhouse_read_url": lambda url: _check_url(url, "http", "https"),
+    "clickhouse_request_url": lambda url: _check_url(url, "http", "https"),
     "redis_url": lambda url: _check_url(url, "redis", "rediss"),
     "site_url": lambda url: _check_url(url, "http", "https"),
     "allow_networks": _networks,

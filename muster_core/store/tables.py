@@ -11,8 +11,10 @@ _PUBLIC = """
     uptime_30d day_uptime uptime_bands day_bands outages day_outages incidents day_incidents
     endpoint_latency region_latency day_latency census day_census census_endpoints day_census_endpoints
     era_moves day_era_moves tool_changes day_tool_changes day_histories
+    rechecks
 """
 _INTERNAL = """
+    recheck_requests submissions
     analysis_claims work_endpoints work_checks work_uncounted day_memory day_observations
     robots_reads imported_days joined_urls webhook_watches webhook_deliveries
     listing_labels day_access_changes

@@ -21,7 +21,7 @@ from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, parse_url
-from workers.probe.observation import AuthLink, Observation
+from workers.probe.observation import Observation
 from workers.probe.prober import Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
@@ -42,7 +42,6 @@ __all__ = [
     "STREAM_HEADERS",
     "TOOL_NAME",
     "UNSUPPORTED_VERSION",
-    "AuthLink",
     "Document",
     "Exchange",
     "Failure",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from muster_core.records.check import Era, Outcome
+from muster_core.records.explanation import AuthLink
 from muster_core.records.reasons import REASONS
 from workers.probe.answer import RpcResult
 from workers.probe.buffer import Buffer
@@ -17,15 +18,6 @@ _OPENINGS = ("initialize", "server/discover")
 _ONLY_MODERN = Objection(
     CLIENTS - MODERN_CLIENTS, "rpc_error", "the server refuses initialize, so only modern clients can connect"
 )
-
-
-class AuthLink(msgspec.Struct):
-    """One link in the chain from a refusal to a login. `text` may quote the server: mask and escape it."""
-
-    name: str
-    holds: bool | None
-    """None for what is optional and absent, or could not be learned."""
-    text: str
 
 
 class Observation(msgspec.Struct, kw_only=True):

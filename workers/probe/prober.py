@@ -55,7 +55,7 @@ class ProbeResult(msgspec.Struct):
     """None if there is none, if it is stored already, or if it must wait for a later check."""
     seen: CheckSummary
     steps: list[Step] = []
-    """The exchange. This and the rest are kept only for an interactive prober."""
+    """The exchange. This and the rest are kept only by a prober that `explains`, as an interactive one does."""
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
 
@@ -68,16 +68,23 @@ class Prober:
         region: str,
         timeout: float | None = None,
         interactive: bool = False,
+        explains: bool = False,
+        public_only: bool = False,
         owner: OwnerHeaders | None = None,
         clock_error: float = 0,
     ) -> None:
-        """`interactive` is for a URL that a person typed: its host and port are reached even if private."""
+        """`interactive` is for a URL that a person typed: its host and port are reached even if private.
+
+        `public_only` is for a stranger's: no allowed network is reached, and no refused address is named.
+        """
         self._region = region
         self._clock_error = timedelta(seconds=clock_error)
         self._timeout = timeout or settings.check_timeout
         self._interactive = interactive
         self._owner = owner
-        self._networks = settings.allowed_networks
+        self._explains = explains or interactive
+        self._public_only = public_only
+        self._networks = [] if public_only else settings.allowed_networks
         self._ca_file = settings.ca_file
         self._resolver = Resolver(settings.resolvers, self._timeout)
         self._user_agent = f"MusterProbe/{__version__}" + (settings.contact and f" (+{settings.contact})")
@@ -175,6 +182,7 @@ class Prober:
     ) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup, self._clock_error)
+        dialer.names_refused = not self._public_only
         transport = Transport(dialer)
         return Exchange(url, transport, clock, self._user_agent, self._owner), transport, dialer
 
@@ -236,10 +244,10 @@ class Prober:
                 result.tool_list = self._admit(tools)
                 seen.tool_bytes = size if result.tool_list else 0
             seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
-        remarks = await review_tools(check, job, observation, clock, self._interactive)
+        remarks = await review_tools(check, job, observation, clock, self._explains)
         if seen.tool_hash and check.reviewed:
             seen.tool_findings = tuple(check.review_findings)
-        if self._interactive:
+        if self._explains:
             result.steps, result.observation, result.remarks = exchange.steps, observation, remarks
         return result
 

@@ -32,6 +32,15 @@
         <query>GRANT SELECT ON muster.schema_migrations</query>
       </grants>
     </worker>
+    <!-- The site files its visitors' requests as this user, which can do nothing else. -->
+    <requester>
+      <password_sha256_hex from_env="REQUESTER_SHA256"/>
+      <networks><ip>::/0</ip></networks>
+      <profile>default</profile>
+      <grants>
+        <query>GRANT INSERT ON muster.recheck_requests</query>
+      </grants>
+    </requester>
     <!-- The site, Grafana and analysts. They read the public tables of muster_core/store/tables.py. -->
     <reader>
       <password_sha256_hex from_env="READER_SHA256"/>
@@ -80,6 +89,7 @@
         <query>GRANT SELECT ON muster.raw_plans</query>
         <query>GRANT SELECT ON muster.raw_registry_entries</query>
         <query>GRANT SELECT ON muster.raw_tool_lists</query>
+        <query>GRANT SELECT ON muster.rechecks</query>
         <query>GRANT SELECT ON muster.region_events</query>
         <query>GRANT SELECT ON muster.region_latency</query>
         <query>GRANT SELECT ON muster.registry_entries</query>

@@ -2,13 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from muster.check.conformance.peer import SESSION, VERSION, Changes, Peer
 from muster_core.records.check import Era
+from muster_core.records.explanation import Level
 from workers.probe import METHOD_NOT_FOUND, OFFERED, UNSUPPORTED_VERSION, Step, answered
-
-Level = Literal["must", "should"]
 
 FOREIGN_ORIGIN = "https://foreign.invalid"
 _NO_VERSION = "2099-01-01"

@@ -1,27 +1,15 @@
 """Tests every rule in each era that the server speaks."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import msgspec
 
 from muster.check.conformance.peer import NotStarted, Peer
-from muster.check.conformance.rules import NAMES, RULES, Level, NotApplicable, Rule
+from muster.check.conformance.rules import NAMES, RULES, NotApplicable, Rule
 from muster_core.records.check import Check, Era
+from muster_core.records.explanation import RuleResult
 from muster_core.records.reasons import REASONS
 from workers.probe import Exchange, Step, fault
-
-Mark = Literal["pass", "fail", "not_applicable", "skipped", "unmeasured"]
-
-
-class RuleResult(msgspec.Struct):
-    rule: str
-    era: Era
-    revision: str | None
-    result: Mark
-    seen: str
-    level: Level | None = None
-    expected: str | None = None
 
 
 async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[RuleResult]:

@@ -1,10 +1,9 @@
 """The 30 days that a status page shows."""
 
-from analytics.site.server.history import histories_of, outages_of, strip_of
-from analytics.site.server.subject import Subject
-
 from analytics.build.analyze import analyze
 from analytics.site.cache import SiteCache
+from analytics.site.server.history import histories_of, outages_of, strip_of
+from analytics.site.server.subject import Subject
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
 from tests.analytics.history import at, check, listing, url, write

@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import pytest
-
 from analytics.site.visit import path_to
 from muster_core.records.reasons import FINDINGS, REASONS
 from tests.analytics.site import eventful

@@ -1,11 +1,11 @@
 import pytest
 
-from muster.check.diagnosis import CONFUSIONS
 from muster_core.records.reasons import REASONS
 from tests.muster.check.running import AUTHORITY, certified, redirect, report, report_of, text_of
 from tests.workers.probe.logins import RESOURCE, SERVER, login, sound
 from tests.workers.probe.servers import LANDING_PAGE, error, handshake, http_sse, in_turn, listed, modern
 from tests.workers.probe.wire import CLOSE, EVENTS, HOLD, HTML, head, reply, serving
+from workers.explain.diagnosis import CONFUSIONS
 
 NOT_FOUND = reply(status=404)
 LOST = error(-32001, 404, "Session not found")

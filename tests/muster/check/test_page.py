@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from muster.check.conformance.rules import NAMES
-from muster.check.diagnosis import CONFUSIONS
+from workers.explain.diagnosis import CONFUSIONS
 
 PAGE = (Path(__file__).parents[3] / "docs" / "check.md").read_text(encoding="utf-8")
 

@@ -13,11 +13,12 @@ import httpx
 import msgspec
 
 from muster_core.catalog.endpoint import parse_address
+from muster_core.records.explanation import AuthLink
 from workers.probe.document import NoTurn, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.net.urls import host_of, origin_of, parse_url
-from workers.probe.observation import AuthLink, Observation
+from workers.probe.observation import Observation
 from workers.probe.reading.json_text import decode
 from workers.probe.step import Step
 

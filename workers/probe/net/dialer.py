@@ -59,6 +59,8 @@ class Dialer:
         self.path = ConnectionFacts()
         self.cnames: list[str] = []
         """The CNAME chain of the first connection's host, as `Lookup` has it."""
+        self.names_refused = True
+        """False where that would show a stranger what an internal name resolves to."""
         self._resolver = resolver
         self._networks = networks
         self._ca_file = ca_file
@@ -79,6 +81,9 @@ class Dialer:
         addresses = await self._resolve(host, path)
         if not (self._trusted and self._trusted[1:] == (host, port)):
             addresses = [address for address in addresses if is_allowed(address, self._networks)]
+        if not (addresses or self.names_refused):
+            path.cname = path.ipv6 = None
+            raise Failure("address_refused", "it does not lead to a public address")
         if not addresses:
             raise Failure("address_refused", f"{self._addresses[host][0]} is not a public address")
 

@@ -7,13 +7,12 @@ import json
 import re
 from shlex import quote
 
-import msgspec
-
-from muster.check.mask import Mask
-from muster.check.steps import request_headers
 from muster_core.catalog.masking import basic_credentials, mask_url
+from muster_core.records.explanation import Repeat
 from muster_core.runtime.settings import Settings
 from muster_core.text import printable
+from workers.explain.mask import Mask
+from workers.explain.steps import request_headers
 from workers.probe import OwnerHeaders, Step, parse_url
 
 _WIDTH = 104
@@ -24,12 +23,6 @@ _READ_ENDPOINT = (
     " | sed -E 's,^https?://[^/]*,,'"
 )
 _ENDPOINT_EVENT = re.compile(r"event: ?endpoint\s+data: ?(\S+)")
-
-
-class Repeat(msgspec.Struct):
-    command: str
-    variables: dict[str, str]
-    """What to set each of the command's variables to."""
 
 
 class Curl:

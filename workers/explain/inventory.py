@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
-from muster.check.mask import Mask
 from muster_core.records.check import Check
+from muster_core.records.explanation import Inventory, Place, ShownFinding
 from muster_core.records.reasons import FINDINGS
+from workers.explain.mask import Mask
 from workers.probe import (
     INSTRUCTIONS,
     ITEM_KEYS,
@@ -20,30 +20,6 @@ from workers.probe import (
     header_fault,
     review_instructions,
 )
-
-
-class Inventory(msgspec.Struct):
-    """A list is None unless it was read to its end."""
-
-    supported_versions: list[str] = []
-    instructions: str | None = None
-    tool_list_bytes: int | None = None
-    tools: list[dict[str, Any]] | None = None
-    prompts: list[dict[str, Any]] | None = None
-    resources: list[dict[str, Any]] | None = None
-
-
-class Place(msgspec.Struct):
-    where: str
-    detail: str
-
-
-class ShownFinding(msgspec.Struct):
-    code: str
-    level: str
-    meaning: str
-    fix: str
-    places: list[Place]
 
 
 def take_inventory(observation: Observation, mask: Mask) -> Inventory:

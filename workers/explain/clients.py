@@ -1,16 +1,8 @@
 """Which official clients can connect, and why each other one cannot."""
 
-import msgspec
-
-from muster.check.mask import Mask
+from muster_core.records.explanation import ShownClient
+from workers.explain.mask import Mask
 from workers.probe import CLIENTS, Observation
-
-
-class ShownClient(msgspec.Struct):
-    name: str
-    connects: bool | None
-    """Whether it gets as far as the whole tool list. None if that was not learned."""
-    why: str | None
 
 
 def show_clients(observation: Observation, mask: Mask) -> list[ShownClient]:

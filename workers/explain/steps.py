@@ -1,29 +1,11 @@
 """The requests of a check and their replies, as they may be shown."""
 
-import msgspec
-
-from muster.check.mask import Mask
 from muster_core.records.check import Era
+from muster_core.records.explanation import Message, ShownStep
+from workers.explain.mask import Mask
 from workers.probe import Step, is_challenge, refused
 
 _OTHER_ERA = "no fault: this tried another era"
-
-
-class Message(msgspec.Struct):
-    headers: dict[str, str]
-    body: str
-
-
-class ShownStep(msgspec.Struct, omit_defaults=True):
-    name: str
-    method: str | None
-    url: str | None
-    status: int | None
-    elapsed_ms: int | None
-    note: str
-    decisive: bool
-    request: Message | None = None
-    reply: Message | None = None
 
 
 def request_headers(step: Step) -> dict[str, str]:

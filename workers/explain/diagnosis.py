@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
-import msgspec
-
 from muster_core.records.check import FAILING, Check
+from muster_core.records.explanation import Diagnosis
 from muster_core.records.reasons import FINDINGS, REASONS
 from workers.probe import Step
 
@@ -50,13 +49,6 @@ class KnownMistake(NamedTuple):
     cause: str
     fix: str
     repeatable: bool = True
-
-
-class Diagnosis(msgspec.Struct):
-    code: str
-    """A confusion, or else the check's reason."""
-    cause: str
-    fix: str
 
 
 def _silent_stream(seen: Symptoms) -> Step | None:

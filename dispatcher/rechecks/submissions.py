@@ -1,0 +1,100 @@
+"""URLs that visitors have submitted, and the operator's decisions on them."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from dispatcher.catalog.sources import sync
+from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.endpoint import host_of
+from muster_core.errors import BadInput
+from muster_core.rechecks import results
+from muster_core.rechecks.opt_outs import objection
+from muster_core.rechecks.records import Recheck, Request
+from muster_core.rechecks.rules import listing_name
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+
+SOURCE = "submissions"
+PER_HOST = 10
+PER_DAY = 200
+NAME_IS_TAKEN = "That name belongs to another listing."
+
+_ALL = "SELECT * REPLACE (toString(state) AS state) FROM submissions FINAL ORDER BY submitted_at"
+
+
+class Submission(msgspec.Struct, kw_only=True):
+    """A row of `submissions`."""
+
+    url: str
+    host: str
+    name: str
+    state: Literal["waiting", "accepted", "rejected"] = "waiting"
+    outcome: str
+    submitted_at: datetime
+
+
+def every_submission(store: Store) -> list[Submission]:
+    return [Submission(**row) for row in store.rows(_ALL)]
+
+
+def live_sources(store: Store, url: str) -> set[str]:
+    return {source for (source,) in store.stream(sql(__package__, "live_sources"), url=url)}
+
+
+def submit(store: Store, request: Request, settings: Settings, now: datetime) -> Recheck:
+    """Raises `BadInput`, with the words for the visitor."""
+    if settings.submissions == "off":
+        raise BadInput("This site takes no submissions.")
+    if not (checked := results.load(store, request.submits, now)):
+        raise BadInput("That check is unknown, or has expired. Check the URL again.")
+    if why := checked.obstacle_to_submitting(now):
+        raise BadInput(why)
+    url = checked.url
+    if live_sources(store, url):
+        raise BadInput("That URL is listed already.")
+    name = listing_name(request.name)
+    submission = Submission(url=url, host=host_of(url), name=name, outcome=checked.outcome, submitted_at=now)
+    _require_room(store, submission)
+    if settings.submissions == "accept":
+        accept(store, submission, now)
+        said = "It is listed, and will be checked from the next round on."
+        return Recheck(id=request.id, asked_at=now, state="accepted", url=url, message=said)
+    _require_listable(store, submission)
+    store.insert("submissions", [submission])
+    said = "It waits for the operator, and will get a status page if it is accepted."
+    return Recheck(id=request.id, asked_at=now, state="submitted", url=url, message=said)
+
+
+def accept(store: Store, submission: Submission, now: datetime) -> None:
+    _require_listable(store, submission)
+    # As with a pipe, what was added before stays.
+    source = Source(SOURCE, "pipe", entries=[Entry(submission.url, submission.name)])
+    sync.add(store, sync.compare(store, source), now)
+    store.insert("submissions", [msgspec.structs.replace(submission, state="accepted")])
+
+
+def reject(store: Store, submission: Submission) -> None:
+    if submission.state == "accepted":
+        raise BadInput("It was accepted. Take it out of the catalog with `muster targets remove URL`.")
+    store.insert("submissions", [msgspec.structs.replace(submission, state="rejected")])
+
+
+def _require_room(store: Store, submission: Submission) -> None:
+    (counts,) = store.rows(sql(__package__, "submission_counts"), url=submission.url, host=submission.host)
+    if counts["same"]:
+        raise BadInput("That URL has been submitted before.")
+    if counts["on_host"] >= PER_HOST:
+        raise BadInput(f"{PER_HOST} URLs of that host have been submitted. For more, write to the operator.")
+    if counts["today"] >= PER_DAY:
+        raise BadInput("This site has taken all the submissions that it takes in a day. Try again tomorrow.")
+
+
+def _require_listable(store: Store, submission: Submission) -> None:
+    """Asked again on acceptance, since either may have changed while it waited."""
+    url, name = submission.url, submission.name
+    if why := objection(store, url, listed=False):
+        raise BadInput(why)
+    if name and store.value(sql(__package__, "name_is_taken"), url=url, name=name):
+        raise BadInput(NAME_IS_TAKEN)

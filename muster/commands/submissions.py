@@ -1,0 +1,84 @@
+import click
+import msgspec
+
+from dispatcher.rechecks import submissions
+from dispatcher.rechecks.submissions import Submission, every_submission
+from muster.cli import with_settings
+from muster.commands.data.report import print_json
+from muster.local.services import open_store
+from muster.terminal.table import print_table
+from muster_core.catalog.endpoint import normalise
+from muster_core.catalog.masking import mask_url
+from muster_core.errors import BadInput
+from muster_core.rechecks.rules import listing_name
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
+from muster_core.store.clocks import trusted_now
+from muster_core.text import printable
+
+
+@click.group("submissions")
+def command() -> None:
+    """List the URLs that visitors have submitted, and accept or reject them."""
+
+
+@command.command("list")
+@click.option("--all", "decided_too", is_flag=True, help="Also those that were accepted or rejected.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@with_settings()
+def list_(settings: Settings, decided_too: bool, as_json: bool) -> None:
+    """List the submissions that wait, the oldest first."""
+    with open_store(settings) as store:
+        found = [one for one in every_submission(store) if decided_too or one.state == "waiting"]
+    if as_json:
+        print_json(msgspec.to_builtins(found))
+    elif found:
+        rows = [
+            [f"{one.submitted_at:%F %R}", one.state, one.outcome, one.name or "-", one.url] for one in found
+        ]
+        print_table(["Submitted", "State", "Answered", "Name", "URL"], rows)
+    else:
+        click.echo("There are no submissions." if decided_too else "No submission is waiting.")
+
+
+@command.command()
+@click.argument("urls", nargs=-1, required=True)
+@click.option("--name", help="List it under this name in place of the visitor's; '' for none.")
+@with_settings()
+def accept(settings: Settings, urls: tuple[str, ...], name: str | None) -> None:
+    """Add submitted URLS to the catalog, under the source `submissions`."""
+    if name and len(urls) > 1:
+        raise BadInput("Give --name with one URL.")
+    with open_store(settings) as store:
+        for one in _find(store, urls):
+            if one.state == "accepted":
+                click.echo(f"{printable(one.url)} was accepted before.")
+                continue
+            one.name = one.name if name is None else listing_name(name)
+            try:
+                submissions.accept(store, one, trusted_now(store))
+            except BadInput as error:
+                cure = " Give it another with --name." * (str(error) == submissions.NAME_IS_TAKEN)
+                raise BadInput(f"Cannot accept {printable(one.url)}. {error}{cure}") from None
+            click.echo(f"Accepted {printable(one.url)}")
+
+
+@command.command()
+@click.argument("urls", nargs=-1, required=True)
+@with_settings()
+def reject(settings: Settings, urls: tuple[str, ...]) -> None:
+    """Turn submitted URLS down. They cannot be submitted again, but you can still accept them."""
+    with open_store(settings) as store:
+        for one in _find(store, urls):
+            submissions.reject(store, one)
+            click.echo(f"Rejected {printable(one.url)}")
+
+
+def _find(store: Store, urls: tuple[str, ...]) -> list[Submission]:
+    known, wanted = {one.url: one for one in every_submission(store)}, dict.fromkeys(map(normalise, urls))
+    if unknown := [url for url in wanted if url not in known]:
+        raise BadInput(
+            f"Nobody has submitted {printable(mask_url(unknown[0]))}. Nothing was changed. "
+            "`muster submissions list` shows those that wait."
+        )
+    return [known[url] for url in wanted]

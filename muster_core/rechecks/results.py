@@ -1,0 +1,48 @@
+"""Writes and reads the table `rechecks`."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+
+from muster_core.rechecks.records import KEPT, Recheck, id_from
+from muster_core.store.client import Store
+
+_BY_ID = "SELECT body FROM rechecks WHERE id = {id:String} ORDER BY version DESC LIMIT 1"
+_LATEST = """
+SELECT id FROM rechecks
+WHERE id >= {first:String} AND on_page AND url = {url:String} AND asked_at > fromUnixTimestamp64Milli({ms:Int64})
+ORDER BY asked_at DESC LIMIT 1
+"""
+
+
+def save(store: Store, rechecks: Iterable[Recheck]) -> None:
+    rows = [
+        {
+            "id": one.id,
+            "url": one.url,
+            "on_page": one.listed and one.state == "done" and one.outcome != "unmeasured",
+            "asked_at": one.asked_at,
+            "version": len(one.checks),
+            "body": msgspec.json.encode(one).decode(),
+        }
+        for one in rechecks
+    ]
+    store.insert("rechecks", rows)
+
+
+def load(store: Store, id: str, now: datetime) -> Recheck | None:
+    """None if it has not begun, or has expired. The store deletes only whole days."""
+    for row in store.rows(_BY_ID, id=id):
+        recheck = msgspec.json.decode(row["body"], type=Recheck)
+        recheck.end_if_overdue(now)  # its dispatcher may be gone
+        if now < recheck.asked_at + KEPT:
+            return recheck
+    return None
+
+
+def latest(store: Store, url: str, after: datetime | None, now: datetime) -> Recheck | None:
+    """A listed endpoint's latest recheck that measured something, if it is newer than `after`."""
+    after = max(after or now - KEPT, now - KEPT)
+    rows = store.rows(_LATEST, url=url, first=id_from(after)[:8], ms=int(after.timestamp() * 1000))
+    return load(store, rows[0]["id"], now) if rows else None

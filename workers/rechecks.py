@@ -1,0 +1,133 @@
+"""Runs a batch of rechecks. Each takes its turn as any check does, and is answered as soon as it ends."""
+
+import asyncio
+import logging
+
+import uvloop
+from msgspec.structs import replace
+from redis import Redis, RedisError
+
+from muster_core.rechecks.mailboxes import Mailboxes
+from muster_core.rechecks.opt_outs import FORBIDDEN
+from muster_core.rechecks.records import RegionCheck
+from muster_core.records import summaries
+from muster_core.records.explanation import Explanation
+from muster_core.records.jobs import Batch, Job
+from muster_core.runtime.settings import Settings
+from workers.batch import BatchRun
+from workers.documents import PacedFetcher
+from workers.explain.explaining import explain
+from workers.pacing import FleetPacer, TurnRequest
+from workers.probe import Lookup, OwnerHeaders, Prober, ProbeResult, is_allowed
+from workers.turns import Turns
+
+_MOST_ITEMS = 200
+_MOST_PLACES = 20
+_TEXT_LENGTH = 200
+_INSTRUCTIONS_LENGTH = 2000
+_UNWITNESSED = "Nothing answered, and nothing showed that our own network worked. The fault may be ours."
+
+log = logging.getLogger(__name__)
+
+
+def run_rechecks(batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
+    async def run_all() -> None:
+        await asyncio.gather(
+            *(_Recheck(replace(batch, jobs=[job]), settings, redis, clock_error).run() for job in batch.jobs)
+        )
+
+    uvloop.run(run_all())
+
+
+class _PacerWithoutHolds(FleetPacer):
+    def hold(self, host: str, seconds: float) -> None:
+        """The dispatcher holds the host's rechecks instead."""
+
+
+class _Recheck(BatchRun):
+    """A batch of one job, since each has a guard of its own."""
+
+    def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float) -> None:
+        (self._job,) = batch.jobs
+        prober = Prober(
+            settings,
+            region=batch.region,
+            timeout=batch.timeout,
+            explains=True,
+            public_only=self._job.public_only,
+            clock_error=clock_error,
+        )
+        super().__init__(
+            batch, prober, Turns((_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis))
+        )
+        # The curl line is for another machine, which has none of this one's files.
+        self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
+        self._mailboxes = Mailboxes(redis)
+        self._result: ProbeResult | None = None
+        self._over_limit = False
+
+    async def run(self) -> None:
+        try:
+            await self.probe_all()
+            self._mailboxes.answer(self._job.recheck, self._answer())
+        except RedisError:
+            raise
+        except Exception:
+            # One server's reply must not cost the others in the batch their answers.
+            log.exception("A recheck failed.")
+            failed = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
+            self._mailboxes.answer(self._job.recheck, failed)
+
+    async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
+        self._over_limit = job.for_visitor and not self._mailboxes.admits(self._batch.region, lookup.targets)
+        return not self._over_limit and await super()._await_turn(job, lookup, request)
+
+    async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
+        self._result = await self._prober.check(job, lookup, fetcher)
+        if (seconds := self._result.seen.retry_after) is not None:
+            await self._turns.hold(job.host, seconds, job.host_gap)
+
+    def _answer(self) -> RegionCheck:
+        job, region, result = self._job, self._batch.region, self._result
+        if not result:
+            return RegionCheck(
+                region=region, note=self._why_not(), retry_after=self.report.throttled.get(job.host)
+            )
+        check, doubtful = result.check, result.seen.silent and not result.seen.witnessed
+        return RegionCheck(
+            region=region,
+            outcome="unmeasured" if doubtful else check.outcome,
+            note=_UNWITNESSED if doubtful else "",
+            check=check,
+            explanation=_abridged(explain(result, job.real_url, OwnerHeaders([]), self._settings)),
+            privileged=bool(job.secret_url or (check.address and not is_allowed(check.address, []))),
+            retry_after=result.seen.retry_after,
+        )
+
+    def _why_not(self) -> str:
+        if self._over_limit:
+            return "That server's address has had its share of requested checks. Try again in a minute."
+        if self._forbidden(self._job):
+            return FORBIDDEN
+        if self._turns.on_hold(self._job.host):
+            return "The host has answered 429, so it is left alone for a while."
+        return "The host's rate had no room for the check. Try again shortly."
+
+
+def _abridged(explanation: Explanation) -> Explanation:
+    """A stranger's server must not fill the store. The check keeps the true counts."""
+    inventory = explanation.inventory
+    for kind, key in summaries.ITEM_KEYS.items():
+        if (items := getattr(inventory, kind)) is not None:
+            short = [
+                {
+                    key: str(item.get(key, ""))[:_TEXT_LENGTH],
+                    "description": summaries.about(item, key, _TEXT_LENGTH),
+                }
+                for item in items[:_MOST_ITEMS]
+            ]
+            setattr(inventory, kind, short)
+    inventory.instructions = inventory.instructions and inventory.instructions[:_INSTRUCTIONS_LENGTH]
+    for finding in explanation.review:
+        del finding.places[_MOST_PLACES:]
+    return explanation
