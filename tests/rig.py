@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import psutil
@@ -40,6 +40,18 @@ def processes_of(home):
         if process.info["status"] != psutil.STATUS_ZOMBIE
         and str(home) in f"{process.info['cwd']} {(process.info['environ'] or {}).get('MUSTER_HOME')}"
     ]
+
+
+@contextmanager
+def bookings_of(rig, host):
+    """The end of each turn that Redis grants on the host. Unlike starts, no busy machine moves these."""
+    ends = []
+    with rig.broker.redis.monitor() as monitor:
+        yield ends
+        rig.broker.redis.echo("done")
+        while (words := monitor.next_command()["command"].split()) != ["ECHO", "done"]:
+            if words[:2] == ["ZADD", "muster:hosts:free"] and words[-1] == host:
+                ends.append(float(words[2]))
 
 
 class Visit(NamedTuple):

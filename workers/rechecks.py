@@ -26,6 +26,9 @@ _MOST_PLACES = 20
 _TEXT_LENGTH = 200
 _INSTRUCTIONS_LENGTH = 2000
 _UNWITNESSED = "Nothing answered, and nothing showed that our own network worked. The fault may be ours."
+_PUBLIC_ONLY = (
+    "This site checks only public addresses. Run `muster check URL` on a machine that can reach it."
+)
 
 log = logging.getLogger(__name__)
 
@@ -93,13 +96,16 @@ class _Recheck(BatchRun):
             return RegionCheck(
                 region=region, note=self._why_not(), retry_after=self.report.throttled.get(job.host)
             )
+        explanation = _abridged(explain(result, job.real_url, OwnerHeaders([]), self._settings))
+        if job.public_only and explanation.diagnosis and explanation.diagnosis.code == "address_refused":
+            explanation.diagnosis.fix = _PUBLIC_ONLY
         check, doubtful = result.check, result.seen.silent and not result.seen.witnessed
         return RegionCheck(
             region=region,
             outcome="unmeasured" if doubtful else check.outcome,
             note=_UNWITNESSED if doubtful else "",
             check=check,
-            explanation=_abridged(explain(result, job.real_url, OwnerHeaders([]), self._settings)),
+            explanation=explanation,
             privileged=bool(job.secret_url or (check.address and not is_allowed(check.address, []))),
             retry_after=result.seen.retry_after,
         )

@@ -20,11 +20,12 @@ from analytics.site.downloads import downloads
 from analytics.site.embeds import embeds, error_badge
 from analytics.site.lists import lists
 from analytics.site.pages import pages
+from analytics.site.rechecks.routes import rechecks
 from analytics.site.server.routes import server
 from analytics.site.shared_failures import shared_failures
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.records import reasons as codes
-from muster_core.runtime.settings import Settings
+from muster_core.runtime.settings import LOOPBACK, Settings
 from muster_core.text import printable
 
 REQUESTS = Counter("muster_site_requests", "Requests that the site answered.", ["route", "status"])
@@ -36,7 +37,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _RETRY_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,7 @@ def create_app(
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
     for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
         app.register_blueprint(blueprint)
+    app.register_blueprint(rechecks)
     app.before_request(_admit)
     app.after_request(_finish)
     app.register_error_handler(HTTPException, _explain)
@@ -93,8 +94,7 @@ def _admit() -> None:
     g.started = time.perf_counter()
     settings = visit.site().settings
     # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
-    private = settings.site_host in _LOOPBACK and not settings.site_url
-    if private and urlsplit(f"//{request.host}").hostname not in _LOOPBACK:
+    if not settings.site_is_published and urlsplit(f"//{request.host}").hostname not in LOOPBACK:
         abort(421, "This site answers only as localhost. To publish it under a name, set MUSTER_SITE_URL.")
 
 

@@ -28,6 +28,11 @@ def serving(app: Flask, settings: Settings, *, any_port: bool = False) -> Iterat
     """Yields the site's address. With `any_port`, a port that is taken gives way to a free one."""
     listener = _listen(settings.site_host, settings.site_port, any_port)
     channels: dict[int, Any] = {}
+    behind_proxies: dict[str, Any] = {
+        "trusted_proxy": "*",
+        "trusted_proxy_count": settings.site_proxies,
+        "trusted_proxy_headers": {"x-forwarded-for"},
+    }
     server: Any = create_server(
         app,
         map=channels,
@@ -35,10 +40,11 @@ def serving(app: Flask, settings: Settings, *, any_port: bool = False) -> Iterat
         threads=_THREADS,
         ident="Muster",
         url_prefix=urlsplit(settings.site_url).path.rstrip("/"),
-        max_request_body_size=1024,
+        max_request_body_size=16 * 2**10,
         connection_limit=500,
         channel_timeout=30,
         asyncore_use_poll=True,
+        **(behind_proxies if settings.site_proxies else {}),
     )
     loop = threading.Thread(target=server.run, name="site", daemon=True)
     loop.start()

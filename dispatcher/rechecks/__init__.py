@@ -1,1 +1,1 @@
-"""Checks on request. `intake` takes the requests, `vetting` makes jobs of them, `running` sees those through."""
+"""Checks on request. `intake` takes them, `vetting` makes their jobs, `running` sees those through."""

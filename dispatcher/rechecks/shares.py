@@ -1,4 +1,4 @@
-"""How much of a host's rate and of a region's processes visitors may have. The rounds keep the rest. No I/O."""
+"""How much of a host's rate and of a region's processes visitors may have. It does no I/O."""
 
 from collections import defaultdict
 from collections.abc import Sequence

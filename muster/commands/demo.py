@@ -33,8 +33,9 @@ _OUTSIDE_THE_HOME = ("clickhouse_url", "clickhouse_read_url", "export_dir", "sit
 
 
 @click.command("demo")
+@click.option("--stay", is_flag=True, help="Keep the fleet, the lab and the site running until Ctrl-C.")
 @with_settings("home")
-def command(given: Settings) -> None:
+def command(given: Settings, stay: bool) -> None:
     """Run the real fleet against a lab of 200 servers on this machine, for about a minute.
 
     It needs no network, and keeps its data apart, in the folder `demo` of the home. Beside the live
@@ -73,7 +74,11 @@ def command(given: Settings) -> None:
             f"In round {script.LOST_ROUND} the resolver of region {script.LOST_REGION} loses the lab: "
             "that is our fault, so its checks should be discounted, and made again from the other regions.\n"
         )
-        if Fleet(settings, store, broker, workers, script.ROUNDS).run():
+        say(
+            f"While the fleet runs, its site checks and takes URLs, such as {lab.unlisted_url()}"
+            + ("\n" if stay else "\nWith --stay it runs until you press Ctrl-C.\n")
+        )
+        if Fleet(settings, store, broker, workers, None if stay else script.ROUNDS).run() or stay:
             _report_simulation(simulation, settings.home / _SIMULATED)
             click.secho("\nLIVE ROUNDS: measured just now, against the lab\n", bold=True)
             print_report(store, as_json=False)

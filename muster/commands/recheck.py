@@ -1,4 +1,3 @@
-import json
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -7,6 +6,7 @@ import click
 
 from muster.check.text import describe
 from muster.cli import with_settings
+from muster.commands.data.report import print_json
 from muster.local.services import open_reader
 from muster.terminal.health import running_broker
 from muster_core.broker.client import LEASE_KEY
@@ -51,8 +51,7 @@ def command(settings: Settings, url: str, verbose: bool, as_json: bool) -> None:
                         told.add(one.region)
                         click.echo(_line(one))
     if as_json:
-        # In ASCII, since JSON may otherwise hold characters that a terminal acts on.
-        click.echo(json.dumps(recheck.as_fields(), indent=2))
+        print_json(recheck.as_fields())
     else:
         for regions, one in recheck.diagnoses(every=verbose):
             assert one.check and one.explanation

@@ -1,5 +1,4 @@
 import click
-import msgspec
 
 from dispatcher.rechecks import submissions
 from dispatcher.rechecks.submissions import Submission, every_submission
@@ -31,7 +30,7 @@ def list_(settings: Settings, decided_too: bool, as_json: bool) -> None:
     with open_store(settings) as store:
         found = [one for one in every_submission(store) if decided_too or one.state == "waiting"]
     if as_json:
-        print_json(msgspec.to_builtins(found))
+        print_json(found)
     elif found:
         rows = [
             [f"{one.submitted_at:%F %R}", one.state, one.outcome, one.name or "-", one.url] for one in found

@@ -50,6 +50,10 @@ class Stage:
     def urls(self) -> dict[Server, str]:
         return {server: self._origin(server.host) + path for path, server in self._servers.items()}
 
+    def unlisted_url(self) -> str:
+        """A working server that is not in the catalog."""
+        return self._origin("mcp.newcomer.test") + "/modern/mcp"
+
     def has_ipv6(self, host: str) -> bool:
         return host in self._ipv6
 

@@ -1,4 +1,4 @@
-"""What rechecks keep in Redis: the operator's requests, the workers' answers, and a count for each address."""
+"""What rechecks keep in Redis: the operator's requests, workers' answers, and counts by address."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar, cast

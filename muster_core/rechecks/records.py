@@ -17,7 +17,7 @@ PICKUP = timedelta(seconds=15)
 """A request that no dispatcher has taken by then is never taken."""
 SUBMITTABLE_FOR = timedelta(minutes=15)
 
-State = Literal["running", "done", "refused", "limited", "repeat", "submitted", "accepted"]
+State = Literal["waiting", "running", "done", "refused", "limited", "repeat", "submitted", "accepted"]
 
 _STAMP = "%Y%m%dT%H%M%SZ"
 _ID = re.compile(r"([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{24}")

@@ -11,7 +11,8 @@ from muster_core.store.client import Store
 _BY_ID = "SELECT body FROM rechecks WHERE id = {id:String} ORDER BY version DESC LIMIT 1"
 _LATEST = """
 SELECT id FROM rechecks
-WHERE id >= {first:String} AND on_page AND url = {url:String} AND asked_at > fromUnixTimestamp64Milli({ms:Int64})
+WHERE id >= {first:String} AND on_page AND url = {url:String}
+    AND asked_at > fromUnixTimestamp64Milli({ms:Int64})
 ORDER BY asked_at DESC LIMIT 1
 """
 

@@ -1,12 +1,10 @@
-"""What a visitor may ask, and how often. The site applies this to answer early, and the dispatcher decides."""
+"""What a visitor may ask, and how often. The site answers early by this; the dispatcher decides."""
 
 import math
 import re
 from collections import deque
-from collections.abc import Container
 
 from muster_core.catalog.endpoint import BadUrl, normalise
-from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
 
 WINDOW_SECONDS = 60
@@ -34,12 +32,6 @@ def checkable(text: str) -> str:
         return normalise(text)
     except BadUrl as error:
         raise BadInput(f"Cannot check that: {error}.") from None
-
-
-def without_secret(url: str, published_as_is: Container[str]) -> str:
-    if mask_url(url) != url and url not in published_as_is:
-        raise BadInput(HAS_SECRET)
-    return url
 
 
 def listing_name(text: str) -> str:
@@ -81,3 +73,6 @@ class Repeats:
 
     def note(self, key: object, id: str, now: float) -> None:
         self._asked[key] = (now, id)
+
+    def forget(self, key: object) -> None:
+        self._asked.pop(key, None)

@@ -1,11 +1,10 @@
 import signal
 import time
-from contextlib import contextmanager
 from itertools import pairwise
 
 from muster.lab.servers import Reply
 from muster_core.catalog.robots import robots_origin
-from tests.rig import until
+from tests.rig import bookings_of, until
 
 
 def checks_on(rig, host):
@@ -17,18 +16,6 @@ def checks_on(rig, host):
             host=host,
         )
     ]
-
-
-@contextmanager
-def bookings_of(rig, host):
-    """The end of each turn that Redis grants on the host. Unlike starts, no busy machine moves these."""
-    ends = []
-    with rig.broker.redis.monitor() as monitor:
-        yield ends
-        rig.broker.redis.echo("done")
-        while (words := monitor.next_command()["command"].split()) != ["ECHO", "done"]:
-            if words[:2] == ["ZADD", "muster:hosts:free"] and words[-1] == host:
-                ends.append(float(words[2]))
 
 
 def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlog(make_rig):

@@ -55,7 +55,7 @@ class ProbeResult(msgspec.Struct):
     """None if there is none, if it is stored already, or if it must wait for a later check."""
     seen: CheckSummary
     steps: list[Step] = []
-    """The exchange. This and the rest are kept only by a prober that `explains`, as an interactive one does."""
+    """The exchange. This and the rest are kept only by a prober that `explains`."""
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
 

@@ -2,9 +2,11 @@ import click
 
 from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
+from analytics.site.rechecks.filing import take_requests
 from analytics.site.service import serving
 from muster.cli import with_settings
 from muster.local.services import fleet_store_urls
+from muster_core.errors import BadInput
 from muster_core.runtime.logs import log_as
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat_in_background, stop_on_signal
@@ -17,15 +19,23 @@ _READ_AHEAD_SECONDS = 5
 
 @click.command("serve")
 @click.option("--any-port", is_flag=True, help="Take a free port if the chosen one is in use.")
-@with_settings("site_host", "site_port", "site_url", "clickhouse_read_url", "metrics_port")
+@with_settings("site_host", "site_port", "site_url", "site_rechecks", "clickhouse_read_url", "metrics_port")
 def command(settings: Settings, any_port: bool) -> None:
-    """Run the status site: pages, feeds, badges, the watch API and the export. It only reads."""
+    """Run the status site: pages, feeds, badges, the API and the export. It reads, and files requests."""
     log_as("site")
     stop = stop_on_signal()
     with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
         cache = SiteCache(store)
+        app = create_app(settings, cache)
+        if settings.takes_requests and urls.request:
+            take_requests(app, Store(urls.request, timeout=_STORE_SECONDS))
+        elif settings.site_rechecks == "on":
+            raise BadInput(
+                "MUSTER_SITE_RECHECKS is on, and the site has no user to file requests as. "
+                "Set MUSTER_CLICKHOUSE_REQUEST_URL to one that may only insert into recheck_requests."
+            )
         with (
-            serving(create_app(settings, cache), settings, any_port=any_port) as address,
+            serving(app, settings, any_port=any_port) as address,
             serving_metrics(settings, "site"),
         ):
             (settings.home / "site.url").write_text(address)

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -99,8 +100,11 @@ def test_the_openapi_description_matches_the_answers(site):
         for item in value if "items" in schema else []:
             conform(item, schema["items"])
 
-    assert len(described["paths"]) == 3
-    for path, item in described["paths"].items():
+    figures = {
+        path: item for path, item in described["paths"].items() if not re.search("checks|submissions", path)
+    }
+    assert len(figures) == 3
+    for path, item in figures.items():
         answer = site.get(path, params={"ids": "pair,silent,nobody"}).json()
         conform(answer, item["get"]["responses"]["200"]["content"]["application/json"]["schema"])
 

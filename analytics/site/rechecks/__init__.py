@@ -1,0 +1,1 @@
+"""Checks on request: the forms, the results and their API. The site only files the requests."""

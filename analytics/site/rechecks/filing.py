@@ -1,0 +1,103 @@
+"""Files visitors' requests. Its limits keep a flood from the store; the dispatcher has the last word."""
+
+import hmac
+import ipaddress
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import cast
+from urllib.parse import urlsplit
+
+from flask import Flask, abort, current_app, request
+from werkzeug.exceptions import TooManyRequests
+
+from analytics.site.visit import site
+from muster_core.errors import BadInput
+from muster_core.rechecks.records import Request, new_id
+from muster_core.rechecks.rules import Allowance, Limited, Repeats
+from muster_core.store.client import Store
+
+_IPV6_PREFIX = 56
+"""One customer of an internet provider commonly has this much."""
+
+
+class Filing:
+    """`store` is reached as the user that can only insert requests."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._key = secrets.token_bytes()
+        self._allowance, self._repeats = Allowance(), Repeats()
+        self._lock = threading.Lock()
+
+    def file(self, *, url: str = "", submits: str = "", name: str = "") -> str:
+        """The id under which the answer will stand."""
+        asked, now = (url, submits, name), time.monotonic()
+        filed = Request(
+            id=new_id(site().clock()),
+            url=url,
+            submits=submits,
+            name=name,
+            visitor=hmac.digest(self._key, _visitor().encode(), "sha256")[:12].hex(),
+            published=site().settings.site_is_published,
+        )
+        with self._lock:
+            if earlier := self._repeats.find(asked, now):
+                return earlier
+            self._allowance.take(filed.visitor, now)
+            self._repeats.note(asked, filed.id, now)
+        try:
+            self._store.insert("recheck_requests", [filed])
+        except Exception:
+            with self._lock:
+                self._repeats.forget(asked)
+            raise
+        return filed.id
+
+
+def take_requests(app: Flask, store: Store) -> None:
+    """Without this, the site shows the operator's rechecks and has no form."""
+    app.extensions["filing"] = Filing(store)
+
+
+def filing() -> Filing | None:
+    return cast(Filing | None, current_app.extensions.get("filing"))
+
+
+def require_open() -> Filing:
+    return filing() or abort(
+        403, "This site takes no requests for checks. `muster check URL` makes one from your own machine."
+    )
+
+
+@contextmanager
+def asking() -> Iterator[Filing]:
+    """Around a request that a visitor makes. It turns a refusal into its HTTP error."""
+    open_filing = require_open()
+    if not _is_from_here():
+        abort(403, "Another web page cannot ask for a check. Use the form on this site.")
+    try:
+        yield open_filing
+    except Limited as error:
+        raise TooManyRequests(str(error), retry_after=error.seconds) from None
+    except BadInput as error:
+        abort(400, str(error))
+
+
+def _is_from_here() -> bool:
+    """A browser says which page sends a POST. What sends neither header is no browser."""
+    if fetched_by := request.headers.get("Sec-Fetch-Site"):
+        return fetched_by == "same-origin"
+    origin, ours = request.headers.get("Origin"), urlsplit(site().settings.site_url or request.host_url)
+    return origin is None or origin.lower() == f"{ours.scheme}://{ours.netloc}".lower()
+
+
+def _visitor() -> str:
+    """Behind proxies, `remote_addr` is what the outermost of them saw."""
+    address = request.remote_addr or ""
+    with suppress(ValueError):
+        ipv6 = ipaddress.IPv6Address(address.strip("[]"))
+        return str(ipv6.ipv4_mapped or ipaddress.IPv6Network((int(ipv6), _IPV6_PREFIX), strict=False))
+    return address

@@ -1,0 +1,132 @@
+"""What the dispatcher lets through, whatever the site has filed."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from dispatcher.catalog.robots import Robots
+from dispatcher.catalog.sources import sync
+from dispatcher.catalog.sources.source import Entry, Source
+from dispatcher.rechecks.shares import HostShares, RegionShares
+from dispatcher.rechecks.submissions import PER_HOST, accept, every_submission, live_sources, submit
+from dispatcher.rechecks.vetting import job_for
+from muster_core.broker.client import RegionLoad
+from muster_core.errors import BadInput
+from muster_core.rechecks import results
+from muster_core.rechecks.records import Recheck, RegionCheck, Request, new_id
+from muster_core.rechecks.rules import PER_VISITOR, Allowance, Limited
+from muster_core.runtime.settings import Settings
+
+NOW = datetime.now(UTC)
+LISTED, KEYED = "https://listed.test/mcp", "https://keyed.test/mcp?token=0123456789abcdef"
+PUBLISHED = Settings(site_url="https://status.test", site_rechecks="on")
+
+
+@pytest.fixture
+def catalog(store):
+    source = Source("list", "file", entries=[Entry(LISTED, "Weather Server"), Entry(KEYED)])
+    sync.add(store, sync.compare(store, source), NOW)
+    return store
+
+
+def submitted(store, url, name="", outcome="up", age=0, how="review"):
+    asked_at, checks = NOW - timedelta(minutes=age), [RegionCheck(region="a", outcome=outcome)]
+    checked = Recheck(id=new_id(NOW), asked_at=asked_at, state="done", url=url, checks=checks)
+    results.save(store, [checked])
+    return submit(store, Request(id="x", submits=checked.id, name=name), Settings(submissions=how), NOW).state
+
+
+@pytest.mark.parametrize(
+    ("settings", "takes"),
+    [
+        (Settings(), True),
+        (Settings(site_rechecks="off"), False),
+        (Settings(site_url="https://status.test"), False),
+        (Settings(site_host="0.0.0.0"), False),
+        (PUBLISHED, True),
+    ],
+)
+def test_only_a_site_that_is_not_published_takes_requests_unasked(settings, takes):
+    assert settings.takes_requests == takes
+
+
+def test_a_stranger_s_url_gets_nothing_of_the_operator_s(catalog):
+    def reach(url, settings=PUBLISHED, **fields):
+        job = job_for(Request(id="x", url=url, **fields), catalog, Robots(), settings)
+        return job.public_only, job.secret_url
+
+    masked = catalog.value("SELECT url FROM listings WHERE host = 'keyed.test'")
+    assert submitted(catalog, "https://new.test/mcp", how="accept") == "accepted"
+    for url in (LISTED + "/", "https://keyed.test/mcp", "https://new.test/mcp"):
+        assert reach(url) == reach(url, Settings(), published=True) == (True, None)
+        assert reach(url, Settings()) == reach(url, by_operator=True) == (False, None)
+    assert reach(LISTED) == (False, None)
+    assert reach(masked) == reach(KEYED, by_operator=True) == (False, KEYED)
+    for url in (KEYED, masked.replace("keyed", "other")):
+        with pytest.raises(BadInput, match="muster check"):
+            reach(url)
+
+
+def test_what_cannot_be_submitted(catalog):
+    assert submitted(catalog, "https://first.test/mcp", "Mine") == "submitted"
+    for why, fields in (
+        ("another listing", {"name": "weather-server"}),
+        ("another listing", {"name": "MINE"}),
+        ("ASCII", {"name": "com.example/search"}),
+        ("ASCII", {"name": "W\u0435ather Server"}),
+        ("as an MCP server", {"outcome": "down"}),
+        ("as an MCP server", {"outcome": "gated"}),
+        ("too old", {"age": 16}),
+        ("no submissions", {"how": "off"}),
+        ("listed already", {"url": LISTED}),
+        ("submitted before", {"url": "https://first.test/mcp", "how": "accept"}),
+    ):
+        with pytest.raises(BadInput, match=why):
+            submitted(catalog, **{"url": "https://second.test/mcp"} | fields)
+
+    (waiting,) = every_submission(catalog)
+    sync.add(catalog, sync.compare(catalog, Source("-", "pipe", entries=[Entry(LISTED, "mine")])), NOW)
+    with pytest.raises(BadInput, match="another listing"):
+        accept(catalog, waiting, NOW)
+    assert not live_sources(catalog, waiting.url)
+
+    with pytest.raises(BadInput, match="of that host"):
+        for number in range(PER_HOST):
+            submitted(catalog, f"https://first.test/{number}")
+    assert len(every_submission(catalog)) == PER_HOST
+
+
+def test_a_result_whose_dispatcher_is_gone_ends_as_unmeasured(store):
+    ends_by = NOW + timedelta(minutes=1)
+    left = Recheck(id=new_id(NOW), asked_at=NOW, state="running", ends_by=ends_by, waiting_for=["a"])
+    results.save(store, [left])
+    assert results.load(store, left.id, ends_by).state == "running"
+    late = results.load(store, left.id, ends_by + timedelta(seconds=1))
+    assert (late.state, late.outcome) == ("done", "unmeasured")
+
+
+def test_a_visitor_s_allowance_comes_back_after_a_minute():
+    allowance = Allowance()
+    for second in range(PER_VISITOR):
+        allowance.take("a", second)
+    with pytest.raises(Limited, match="in 30 s"):
+        allowance.take("a", 30)
+    allowance.take("b", 30)
+    allowance.take("a", 60)
+
+
+def test_visitors_get_a_twentieth_of_a_crowded_host_and_all_of_an_idle_one():
+    hosts = HostShares()
+    assert [hosts.book("idle", 3, 0, 0) for _ in range(3)] == [0, 3, 6]
+    assert hosts.book("crowded", 3, 0.8, 0) == 0
+    with pytest.raises(Limited, match="in 60 s"):
+        hosts.book("crowded", 3, 0.8, 0)
+
+
+def test_where_batches_queue_visitors_get_a_tenth_of_one_process():
+    regions, load = RegionShares(), RegionLoad("a", processes=8)
+    regions.charge("a", 2, 100)
+    assert [regions.has_room(load, running, 100) for running in range(3)] == [True, True, False]
+    regions.watch([load._replace(waited=5)], 100)
+    assert [regions.has_room(load, 0, now) for now in (117, 118)] == [False, True]
+    assert not regions.has_room(load, 1, 118)
