@@ -40,6 +40,8 @@ class Running:
         self._settings = settings
         self._queues, self._mailboxes = broker.queues, Mailboxes(broker.redis)
         self._hosts, self._regions = HostShares(), RegionShares()
+        self._wait = MOST_WAIT_SECONDS + settings.check_timeout
+        """For a process, which a batch may hold for as long as a server can hang."""
         self._open: dict[str, _Open] = {}
         self._flights: list[_Flight] = []
 
@@ -53,7 +55,7 @@ class Running:
         start = self._hosts.book(job.host, turns, host_load, now) if job.for_visitor else now
         patience = turns + _TURN_SECONDS
         # It may wait to be sent, and then again for a process.
-        job.round, job.deadline = int(now), start + 2 * MOST_WAIT_SECONDS + _SPARE_SECONDS
+        job.round, job.deadline = int(now), start + 2 * self._wait + _SPARE_SECONDS
         end = job.deadline + patience + 1.25 * timeout + 2 * witness_seconds(timeout)
         recheck = self.unsaved[job.recheck] = Recheck(
             id=job.recheck,
@@ -77,7 +79,7 @@ class Running:
             for region in one.recheck.waiting_for:
                 if overdue or region not in live:
                     self._answer(id, RegionCheck(region=region, note="The region stopped answering."), now)
-                elif region in one.unsent and now > one.start + MOST_WAIT_SECONDS:
+                elif region in one.unsent and now > one.start + self._wait:
                     self._answer(id, RegionCheck(region=region, note=_BUSY), now)
         self._flights = [flight for flight in self._flights if self._follow(flight, now)]
         for load in loads:
@@ -101,7 +103,7 @@ class Running:
     def _follow(self, flight: _Flight, now: float) -> bool:
         """False once it is over."""
         batch = flight.batch
-        if not flight.taken and now > flight.sent_at + MOST_WAIT_SECONDS:
+        if not flight.taken and now > flight.sent_at + self._wait:
             # Withdrawn before its ticket expires, which would close the queue to the round's confirmations.
             if self._queues.take_ticket(batch):
                 for job in batch.jobs:

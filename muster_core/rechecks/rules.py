@@ -29,7 +29,8 @@ class Limited(BadInput):
 
 def checkable(text: str) -> str:
     try:
-        return normalise(text)
+        # Twice, since its host may grow past the limit when it is spelt in ASCII.
+        return normalise(normalise(text))
     except BadUrl as error:
         raise BadInput(f"Cannot check that: {error}.") from None
 

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from html import unescape
 from itertools import pairwise
@@ -51,11 +51,26 @@ def act(request):
 
 
 @pytest.fixture(scope="module")
-def rig(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
+def shared():
+    with ExitStack() as stack:
+        stack.rig = None
+        yield stack
+
+
+@pytest.fixture
+def rig(shared, tmp_path_factory):
+    """A test that a parallel run puts after the flood gets a new one."""
+    if not shared.rig or shared.rig.flooded:
+        shared.close()
+        shared.rig = shared.enter_context(fleet(tmp_path_factory.mktemp("home")))
+    return shared.rig
+
+
+@contextmanager
+def fleet(home):
     with Rig(home, round_seconds=4, check_timeout=3, concurrency=6, host_rate=HOST_RATE) as rig:
         rig.users = rig.enter_context(embedded_store(home))
-        rig.intercept = act
+        rig.intercept, rig.flooded = act, False
         rig.dns_servers = rig.enter_context(resolver())
         rig.listed = [rig.url("gateway.test", name=n) for n in range(6)] + [rig.url("listed.test")]
         rig.listed.append(rig.url("keyed.test", name=f"mcp?token={SECRET}"))
@@ -140,7 +155,8 @@ def test_the_form_leads_to_a_dated_page_with_what_check_shows_which_expires(rig,
     assert "noindex" in poisoned.headers["x-robots-tag"] and "<script" not in poisoned.text
 
     for page, url in ((poisoned, urls[0]), (gone, urls[1])):
-        local = json.loads(muster(rig, "check", url, "--json", "--dns-servers", rig.dns_servers).stdout)
+        as_the_fleet = ("--dns-servers", rig.dns_servers, "--check-timeout", "3")
+        local = json.loads(muster(rig, "check", url, "--json", *as_the_fleet).stdout)
         told = [finding["meaning"] for finding in local["review"]]
         told += [place["detail"] for finding in local["review"] for place in finding["places"]]
         told += [tool["name"] for tool in local["inventory"]["tools"] or []]
@@ -268,9 +284,10 @@ def test_names_on_one_address_share_its_limit(rig):
 
 
 def test_a_flood_costs_the_rounds_no_coverage_and_no_host_more_than_its_rate(rig, site):
+    rig.flooded = True
     aims = itertools.cycle(
         [
-            lambda n: rig.url("gateway.test", "throttling" if n > 8 else "modern", f"flood-{n}"),
+            lambda n: rig.url("gateway.test", "throttling" if n else "modern", f"flood-{n}"),
             lambda n: rig.url(f"tarpit-{n}.test", "hanging"),
         ]
     )
@@ -289,6 +306,7 @@ def test_a_flood_costs_the_rounds_no_coverage_and_no_host_more_than_its_rate(rig
         with Store(rig.users.request) as requester:
             more = [Request(id=new_id(now), url=next(aims)(n), visitor=str(n)) for n in range(120, 400)]
             requester.insert("recheck_requests", more)
+        until(lambda: rig.checks_of("/throttling"))
         assert rig.verdicts(rig.next_round()) == {"pass": len(rig.listed)}
 
     assert [visit for visit in rig.visits if visit.at > started and visit.host.startswith("tarpit")]
