@@ -48,7 +48,7 @@ def test_no_port_is_public_by_default(tmp_path):
 def test_secrets_are_new_and_private_and_a_region_gets_only_a_worker_s(tmp_path):
     deploy, other = prepare(tmp_path / "one"), prepare(tmp_path / "other")
     passwords = {name: value for name, value in variables(deploy / "centre").items() if "PASSWORD" in name}
-    assert len({*passwords.values()} - {*variables(other / "centre").values()}) == len(passwords) == 6
+    assert len({*passwords.values()} - {*variables(other / "centre").values()}) == len(passwords) == 7
     given = (deploy / "region/.env").read_text()
     assert {name for name, value in passwords.items() if value in given} == {
         "WORKER_PASSWORD",
