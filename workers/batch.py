@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from contextlib import AsyncExitStack
 
 import uvloop
 
@@ -37,8 +38,7 @@ def run_batch(
     batch: Batch, settings: Settings, pacer: Pacer, spool: Spool, clock_error: float = 0
 ) -> tuple[Report, list[Check]]:
     """`clock_error` is how far this machine's clock is ahead of the dispatcher's."""
-    prober = Prober(settings, region=batch.region, timeout=batch.timeout, clock_error=clock_error)
-    run = BatchRun(batch, prober, Turns(pacer))
+    run = BatchRun(batch, settings, pacer, clock_error)
     uvloop.run(run.probe_all())
     if not spool.write("raw_tool_lists", run.tool_lists.values()):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
@@ -63,11 +63,24 @@ def _robots_lead(batch: Batch, job: Job) -> float:
 
 
 class BatchRun:
-    def __init__(self, batch: Batch, prober: Prober, turns: Turns) -> None:
+    def __init__(self, batch: Batch, settings: Settings, pacer: Pacer, clock_error: float) -> None:
         self._batch = batch
-        self._prober = prober
-        self._turns = turns
-        self._documents = Documents(prober, turns, batch.host_gap)
+        self._turns = Turns(pacer)
+        # By `public_only`: jobs under different guards share neither a prober nor a document.
+        self._probers = {
+            public_only: Prober(
+                settings,
+                region=batch.region,
+                timeout=batch.timeout,
+                explains=batch.apart,
+                public_only=public_only,
+                clock_error=clock_error,
+            )
+            for public_only in {job.public_only for job in batch.jobs}
+        }
+        self._documents = {
+            guard: Documents(prober, self._turns, batch.host_gap) for guard, prober in self._probers.items()
+        }
         self._readings: dict[str, asyncio.Task[None]] = {}
         self.report = Report(
             batch=batch.id, results=[None] * len(batch.jobs), addresses=[[] for _ in batch.jobs]
@@ -78,7 +91,9 @@ class BatchRun:
     async def probe_all(self) -> None:
         jobs = self._batch.jobs
         groups = in_groups([job.host_gap for job in jobs], [job.delay for job in jobs])
-        async with self._prober, asyncio.TaskGroup() as helpers:
+        async with AsyncExitStack() as opened, asyncio.TaskGroup() as helpers:
+            for prober in self._probers.values():
+                await opened.enter_async_context(prober)
             serving = helpers.create_task(self._turns.serve())
             start = time.monotonic()
             async with asyncio.TaskGroup() as tasks:
@@ -86,16 +101,17 @@ class BatchRun:
                     await asyncio.sleep(start + delay - time.monotonic())
                     for index in indexes:
                         tasks.create_task(self._probe(index, jobs[index], start + delay))
-            await self._documents.close()
+            for documents in self._documents.values():
+                await documents.close()
             serving.cancel()
 
     async def _probe(self, index: int, job: Job, due: float) -> None:
         """A job that ends without a result goes back to the dispatcher."""
-        batch, now = self._batch, time.monotonic()
-        deadline = now + job.deadline - self._prober.now().timestamp()
+        batch, prober, now = self._batch, self._probers[job.public_only], time.monotonic()
+        deadline = now + job.deadline - prober.now().timestamp()
         if now > min(deadline, due + batch.patience) or self._turns.on_hold(job.host):
             return
-        lookup = await self._prober.look_up(job.real_url)
+        lookup = await prober.look_up(job.real_url)
         self.report.addresses[index] = lookup.targets
         # A slow look-up comes out of the check's timeout, so it must not also use up the job's patience.
         resolving = lookup.seconds - lookup.stalled
@@ -105,7 +121,7 @@ class BatchRun:
             if not await self._await_turn(job, lookup, request):
                 return
         if KINDS[job.kind].checks and not self._forbidden(job):
-            fetcher = PacedFetcher(self._documents, due + batch.patience - time.monotonic())
+            fetcher = PacedFetcher(self._documents[job.public_only], due + batch.patience - time.monotonic())
             await self._check(index, job, lookup, fetcher)
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
@@ -137,10 +153,12 @@ class BatchRun:
         return bool(read) and forbids(read.get(robots_origin(job.url)), job.real_url)
 
     async def _read_robots(self, job: Job, lookup: Lookup, origin: str, latest: float) -> None:
-        fetcher = PacedFetcher(self._documents, latest - time.monotonic())
+        fetcher = PacedFetcher(self._documents[job.public_only], latest - time.monotonic())
         seconds = self._batch.timeout * _ROBOTS_SHARE_OF_TIMEOUT
         try:
-            reading = await read_robots(self._prober, job.real_url, lookup, fetcher, seconds)
+            reading = await read_robots(
+                self._probers[job.public_only], job.real_url, lookup, fetcher, seconds
+            )
         except NoTurn:
             return
         self.report.robots[origin] = reading.rules
@@ -149,7 +167,7 @@ class BatchRun:
             await self._turns.hold(job.host, reading.retry_after, job.host_gap)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
-        result = await self._prober.check(job, lookup, fetcher)
+        result = await self._probers[job.public_only].check(job, lookup, fetcher)
         seen = result.seen
         self.report.results[index] = seen
         self.checks.append(result.check)

@@ -18,8 +18,7 @@ from workers.batch import BatchRun
 from workers.documents import PacedFetcher
 from workers.explain.explaining import explain
 from workers.pacing import FleetPacer, TurnRequest
-from workers.probe import Lookup, OwnerHeaders, Prober, ProbeResult, is_allowed
-from workers.turns import Turns
+from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed
 
 _MOST_ITEMS = 200
 _MOST_PLACES = 20
@@ -48,21 +47,12 @@ class _PacerWithoutHolds(FleetPacer):
 
 
 class _Recheck(BatchRun):
-    """A batch of one job, since each has a guard of its own."""
+    """A batch of one job, so that a 429 or a fault touches no other."""
 
     def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float) -> None:
         (self._job,) = batch.jobs
-        prober = Prober(
-            settings,
-            region=batch.region,
-            timeout=batch.timeout,
-            explains=True,
-            public_only=self._job.public_only,
-            clock_error=clock_error,
-        )
-        super().__init__(
-            batch, prober, Turns((_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis))
-        )
+        pacer = (_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis)
+        super().__init__(batch, settings, pacer, clock_error)
         # The curl line is for another machine, which has none of this one's files.
         self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
         self._mailboxes = Mailboxes(redis)
@@ -86,7 +76,7 @@ class _Recheck(BatchRun):
         return not self._over_limit and await super()._await_turn(job, lookup, request)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
-        self._result = await self._prober.check(job, lookup, fetcher)
+        self._result = await self._probers[job.public_only].check(job, lookup, fetcher)
         if (seconds := self._result.seen.retry_after) is not None:
             await self._turns.hold(job.host, seconds, job.host_gap)
 

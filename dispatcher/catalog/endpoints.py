@@ -34,6 +34,8 @@ class Endpoint(msgspec.Struct, gc=False):
     tier: Tier
     robots_forbidden: bool = False
     """Not to be checked. It is here so that its host's robots.txt is read again."""
+    public_only: bool = False
+    """Only a stranger has listed it, who may point its name at one of the allowed networks."""
 
 
 def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
@@ -43,10 +45,10 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
     """
     endpoints, earlier = [], iter(known)
     old = next(earlier, None)
-    for url, host, provider, tier, forbidden in store.stream(sql(__package__, "scheduled_endpoints")):
+    for url, host, provider, tier, *flags in store.stream(sql(__package__, "scheduled_endpoints")):
         while old and old.url < url:
             old = next(earlier, None)
-        new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), forbidden)  # type: ignore[arg-type]
+        new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
     secrets = secret_urls(store)

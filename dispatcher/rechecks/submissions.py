@@ -32,6 +32,7 @@ class Submission(msgspec.Struct, kw_only=True):
     name: str
     state: Literal["waiting", "accepted", "rejected"] = "waiting"
     outcome: str
+    public_only: bool
     submitted_at: datetime
 
 
@@ -54,8 +55,14 @@ def submit(store: Store, request: Request, settings: Settings, now: datetime) ->
     url = checked.url
     if live_sources(store, url):
         raise BadInput("That URL is listed already.")
-    name = listing_name(request.name)
-    submission = Submission(url=url, host=host_of(url), name=name, outcome=checked.outcome, submitted_at=now)
+    submission = Submission(
+        url=url,
+        host=host_of(url),
+        name=listing_name(request.name),
+        outcome=checked.outcome,
+        public_only=request.published or settings.site_is_published,
+        submitted_at=now,
+    )
     _require_room(store, submission)
     if settings.submissions == "accept":
         accept(store, submission, now)

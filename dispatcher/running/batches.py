@@ -64,6 +64,7 @@ class Packer:
             url=endpoint.url,
             secret_url=endpoint.secret_url,
             host=endpoint.host,
+            public_only=endpoint.public_only,
             round=check.round,
             kind=check.kind,
             attempt=check.attempt,

@@ -1,21 +1,33 @@
 """What the dispatcher lets through, whatever the site has filed."""
 
+import time
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from dispatcher.catalog.endpoints import scheduled_endpoints
 from dispatcher.catalog.robots import Robots
 from dispatcher.catalog.sources import sync
 from dispatcher.catalog.sources.source import Entry, Source
+from dispatcher.planning.hints import Hint
+from dispatcher.planning.planner import PendingCheck
+from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.shares import HostShares, RegionShares
 from dispatcher.rechecks.submissions import PER_HOST, accept, every_submission, live_sources, submit
 from dispatcher.rechecks.vetting import job_for
+from dispatcher.running.batches import Packer
+from dispatcher.running.hosts import Hosts
+from muster.lab.listener import Lab
 from muster_core.broker.client import RegionLoad
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
 from muster_core.rechecks.records import Recheck, RegionCheck, Request, new_id
 from muster_core.rechecks.rules import PER_VISITOR, Allowance, Limited
 from muster_core.runtime.settings import Settings
+from muster_core.store.spool import Spool
+from workers.batch import run_batch
+from workers.pacing import LocalPacer
 
 NOW = datetime.now(UTC)
 LISTED, KEYED = "https://listed.test/mcp", "https://keyed.test/mcp?token=0123456789abcdef"
@@ -29,11 +41,16 @@ def catalog(store):
     return store
 
 
-def submitted(store, url, name="", outcome="up", age=0, how="review"):
+def submitted(store, url, name="", outcome="up", age=0, how="review", published=False):
     asked_at, checks = NOW - timedelta(minutes=age), [RegionCheck(region="a", outcome=outcome)]
     checked = Recheck(id=new_id(NOW), asked_at=asked_at, state="done", url=url, checks=checks)
     results.save(store, [checked])
-    return submit(store, Request(id="x", submits=checked.id, name=name), Settings(submissions=how), NOW).state
+    return submit(
+        store,
+        Request(id="x", submits=checked.id, name=name, published=published),
+        Settings(submissions=how),
+        NOW,
+    ).state
 
 
 @pytest.mark.parametrize(
@@ -65,6 +82,23 @@ def test_a_stranger_s_url_gets_nothing_of_the_operator_s(catalog):
     for url in (KEYED, masked.replace("keyed", "other")):
         with pytest.raises(BadInput, match="muster check"):
             reach(url)
+
+
+def test_the_rounds_keep_a_stranger_s_listing_out_of_the_allowed_networks(catalog, tmp_path):
+    with Lab().listening() as lab:
+        own, strangers = (f"http://127.0.0.1:{lab.port}/modern/{name}" for name in ("own", "strangers"))
+        submitted(catalog, own, how="accept")
+        submitted(catalog, strangers, how="accept", published=True)
+        due = [
+            PendingCheck(due=0, endpoint=endpoint, round=int(time.time()))
+            for endpoint in scheduled_endpoints(catalog)
+            if endpoint.host == "127.0.0.1"
+        ]
+        packer = Packer(defaultdict(Hint), Hosts(100), Robots())
+        batch = packer.pack("a", due, Timing(1800, 20), time.time()).batch
+        settings = Settings(home=tmp_path, allow_networks="127.0.0.1/32")
+        _, checks = run_batch(batch, settings, LocalPacer(), Spool(catalog, settings, "worker"))
+    assert {check.url: check.reason for check in checks} == {own: "", strangers: "address_refused"}
 
 
 def test_what_cannot_be_submitted(catalog):

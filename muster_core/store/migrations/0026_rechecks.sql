@@ -42,6 +42,7 @@ CREATE TABLE IF NOT EXISTS submissions
     name String COMMENT 'The listing''s name, if the visitor gave one',
     state Enum8('waiting' = 1, 'accepted' = 2, 'rejected' = 3) COMMENT 'What the operator decided',
     outcome String COMMENT 'That of the recheck on which it rests',
+    public_only Bool COMMENT 'Whether it came through a published site, so that no round may take it to an allowed network',
     submitted_at DateTime64(3, 'UTC') COMMENT 'When it came'
 )
 ENGINE = ReplacingMergeTree
