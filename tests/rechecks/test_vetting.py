@@ -90,7 +90,7 @@ def test_the_rounds_keep_a_stranger_s_listing_out_of_the_allowed_networks(catalo
         submitted(catalog, own, how="accept")
         submitted(catalog, strangers, how="accept", published=True)
         due = [
-            PendingCheck(due=0, endpoint=endpoint, round=int(time.time()))
+            PendingCheck(endpoint, int(time.time()), "a")
             for endpoint in scheduled_endpoints(catalog)
             if endpoint.host == "127.0.0.1"
         ]
