@@ -122,6 +122,7 @@ services:
       # Its port is on loopback, so the public comes through a proxy.
       MUSTER_SITE_PROXIES: ${MUSTER_SITE_PROXIES:-1}
       MUSTER_SITE_URL: ${MUSTER_SITE_URL:-}
+      MUSTER_CONTACT: ${MUSTER_CONTACT:-}
       MUSTER_SITE_TITLE: ${MUSTER_SITE_TITLE:-}
       MUSTER_SITE_CONTACT: ${SITE_CONTACT:-}
     volumes: ["export:/srv/export:ro"]

@@ -83,7 +83,7 @@ def submit(id: str) -> ResponseReturnValue:
 
 @rechecks.post("/api/v1/checks")
 def api_ask() -> Response:
-    return _as_json(find(_ask(_body(_AskedCheck).url)))
+    return _as_json(find(_ask(_body(_AskedCheck).url)), 202)
 
 
 @rechecks.get("/api/v1/checks/<id>")
@@ -94,7 +94,7 @@ def api_result(id: str) -> Response:
 @rechecks.post("/api/v1/submissions")
 def api_submit() -> Response:
     asked = _body(_AskedListing)
-    return _as_json(find(_submit(asked.check, asked.name)))
+    return _as_json(find(_submit(asked.check, asked.name)), 202)
 
 
 def _form(typed: str, problem: str | None = None) -> str:
@@ -135,8 +135,9 @@ def _body(kind: type[_Body]) -> _Body:
         abort(400, f"Cannot read the request: {error}.")
 
 
-def _as_json(recheck: Recheck) -> Response:
-    status = _STATUSES.get(recheck.state, 200)
+def _as_json(recheck: Recheck, status: int = 0) -> Response:
+    """A request that was filed is always 202, however fast the dispatcher was."""
+    status = status or _STATUSES.get(recheck.state, 200)
     fields = recheck.as_fields() | {"page": f"{public_root()}/check/{recheck.id}"}
     response = as_json(fields | ({"error": recheck.message} if status >= 400 else {}), status)
     if status == 202:
