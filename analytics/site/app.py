@@ -21,6 +21,7 @@ from analytics.site.downloads import downloads
 from analytics.site.embeds import embeds, error_badge
 from analytics.site.lists import lists
 from analytics.site.pages import pages
+from analytics.site.rechecks.routes import rechecks
 from analytics.site.server.routes import server
 from analytics.site.shared_failures import shared_failures
 from muster_core.errors import StoreAway, StoreRefused
@@ -75,6 +76,7 @@ def create_app(
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
     for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
         app.register_blueprint(blueprint)
+    app.register_blueprint(rechecks)
     app.before_request(_admit)
     app.after_request(_finish)
     app.register_error_handler(HTTPException, _explain)

@@ -1,0 +1,1 @@
+"""Checks on request. `intake` takes them, `vetting` makes their jobs, `running` sees those through."""
