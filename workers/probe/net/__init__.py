@@ -1,1 +1,1 @@
-"""From a name to an HTTP response: resolving, the address guard, connecting and sending."""
+"""From a name to an HTTP response: resolving, the address guard, connecting, TLS and sending."""

@@ -88,10 +88,9 @@ class Connection:
 
 
 async def writable(sock: socket.socket) -> None:
-    loop, descriptor = asyncio.get_running_loop(), sock.fileno()
-    ready: asyncio.Future[None] = loop.create_future()
-    loop.add_writer(descriptor, lambda: ready.done() or ready.set_result(None))
+    loop, event, descriptor = asyncio.get_running_loop(), asyncio.Event(), sock.fileno()
+    loop.add_writer(descriptor, event.set)
     try:
-        await ready
+        await event.wait()
     finally:
         loop.remove_writer(descriptor)

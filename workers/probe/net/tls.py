@@ -19,6 +19,10 @@ _PATIENCE_SECONDS = 1.5
 """Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
 
 
+class RenegotiationRefused(OSError):
+    """No `SSLError`: in the middle of a reply it is too late for OpenSSL, and the fault is ours."""
+
+
 class TlsConnection(Connection):
     """The library is given one record at a time: rtls drops all that it was given along with a bad one."""
 
@@ -37,7 +41,7 @@ class TlsConnection(Connection):
         self._left_of_record = 0
         self._ended = False
         self._rekeyed = False
-        self._error: ssl.SSLError | None = None
+        self._error: OSError | None = None
 
     async def shake_hands(self) -> "TlsConnection":
         """May be cancelled and taken up again. Its last message leaves with the first that is sent."""
@@ -131,7 +135,7 @@ class TlsConnection(Connection):
             return
         self._rekeyed = True
         if self.by_rustls and self.tls.version != "TLSv1.3":
-            self._error = rtls.SSLError("renegotiation refused")
+            self._error = RenegotiationRefused()
             return
         with suppress(OSError):
             self._sock.send(self._outgoing.read())

@@ -28,8 +28,8 @@ def _derived(secret, seed, size):
 class OldTls:
     """Stands in for a server's context."""
 
-    def __init__(self, leaf, safe=True, renegotiates=False):
-        self.leaf, self.safe, self.renegotiates = leaf, safe, renegotiates
+    def __init__(self, leaf, safe=True, renegotiates_before=None):
+        self.leaf, self.safe, self.renegotiates_before = leaf, safe, renegotiates_before
 
     def wrap_socket(self, sock, server_side):
         return _Socket(self, sock)
@@ -53,7 +53,7 @@ class _Socket(io.RawIOBase):
         return len(data)
 
     def sendall(self, data):
-        if self._options.renegotiates:
+        if self._options.renegotiates_before == data[:4]:
             self._send(_HANDSHAKE, bytes(4))
             self._shake_hands()
         self._send(_DATA, data)

@@ -16,7 +16,7 @@ from tests.workers.probe.net.old_tls import OldTls
 from tests.workers.probe.net.test_network import using
 from tests.workers.probe.probing import probe
 from tests.workers.probe.servers import modern
-from tests.workers.probe.wire import reply, serving
+from tests.workers.probe.wire import JSON, head, reply, serving
 from workers.probe.net import dialer, tls
 
 HOSTS = ["*.lab.test"]
@@ -109,7 +109,7 @@ CASES = {
     "a common name": (lambda: chain(without=[x509.SubjectAlternativeName]), "", 2),
     "a CA's own certificate": (lambda: presenting(OWN), "", 2),
     "an issuer in UTF-16": (lambda: chain(middle={"name": WIDE_NAME}), "", 2),
-    "renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates=True), "", 2),
+    "renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=b"HTTP"), "", 2),
     "no long hello": (lambda: meeting_long_hellos(lambda _: None), "", 2),
     # What both refuse.
     "expired": (lambda: chain(days=(-9, -2)), "certificate_expired", 2),
@@ -145,6 +145,13 @@ def test_the_record_is_the_one_that_openssl_gives(monkeypatch, trusting, context
         judged = check_at(server, trusting)
     assert msgspec.structs.asdict(check) | TIMES == msgspec.structs.asdict(judged) | TIMES
     assert bool(server.requests) == (not reason)
+
+
+def test_a_renegotiation_in_the_middle_of_a_reply_blames_no_server(trusting):
+    parts = [head(200, JSON), b"null"]
+    with serving(lambda _: parts, OldTls(issue(ROOT, HOSTS), renegotiates_before=b"null")) as server:
+        check = check_at(server, trusting)
+    assert (check.outcome, check.reason) == ("unmeasured", "probe_error")
 
 
 def test_a_wildcard_does_not_stand_for_an_underscore(trusting):
