@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 import uvloop
@@ -79,7 +80,8 @@ class BatchRun:
             for public_only in {job.public_only for job in batch.jobs}
         }
         self._documents = {
-            guard: Documents(prober, self._turns, batch.host_gap) for guard, prober in self._probers.items()
+            guard: Documents(prober, self._turns, batch.host_gap, self._admits)
+            for guard, prober in self._probers.items()
         }
         self._readings: dict[str, asyncio.Task[None]] = {}
         self.report = Report(
@@ -104,6 +106,10 @@ class BatchRun:
             for documents in self._documents.values():
                 await documents.close()
             serving.cancel()
+
+    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+        """Whether a document may be fetched from another host than the endpoint's."""
+        return True
 
     async def _probe(self, index: int, job: Job, due: float) -> None:
         """A job that ends without a result goes back to the dispatcher."""

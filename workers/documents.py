@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import httpx
@@ -22,8 +23,12 @@ class _Fetch:
 
 
 class Documents:
-    def __init__(self, prober: Prober, turns: Turns, host_gap: float) -> None:
+    def __init__(
+        self, prober: Prober, turns: Turns, host_gap: float, admits: Callable[[str, Sequence[str]], bool]
+    ) -> None:
+        """`admits` says whether a host, at these addresses, may be asked at all."""
         self.turns = turns
+        self._admits = admits
         self._prober = prober
         self._gap = host_gap
         self._fetches: dict[tuple[Kind, httpx.URL], _Fetch] = {}
@@ -49,6 +54,8 @@ class Documents:
     async def _take_turn(self, host: str, fetch: _Fetch, patience: float) -> bool:
         if not (targets := (await fetch.lookup).targets):
             return True
+        if not self._admits(host, targets):
+            return False
         now = time.monotonic()
         request = turn_request(host, targets, self._gap, self._gap, (now, now + patience), patience)
         return not self.turns.on_hold(host) and await self.turns.take(request)

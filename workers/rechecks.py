@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 
 import uvloop
 from msgspec.structs import replace
@@ -57,7 +58,7 @@ class _Recheck(BatchRun):
         self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
         self._mailboxes = Mailboxes(redis)
         self._result: ProbeResult | None = None
-        self._over_limit = False
+        self._over_limit = self._spared = False
 
     async def run(self) -> None:
         try:
@@ -71,9 +72,17 @@ class _Recheck(BatchRun):
             failed = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
             self._mailboxes.answer(self._job.recheck, failed)
 
+    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+        """A stranger's server can name any host, so each request to one is held to that host's own limit."""
+        self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
+        return not self._spared and self._count(addresses)
+
+    def _count(self, addresses: Sequence[str]) -> bool:
+        self._over_limit = self._job.for_visitor and not self._mailboxes.admits(self._batch.region, addresses)
+        return not self._over_limit
+
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
-        self._over_limit = job.for_visitor and not self._mailboxes.admits(self._batch.region, lookup.targets)
-        return not self._over_limit and await super()._await_turn(job, lookup, request)
+        return self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         self._result = await self._probers[job.public_only].check(job, lookup, fetcher)
@@ -103,6 +112,8 @@ class _Recheck(BatchRun):
     def _why_not(self) -> str:
         if self._over_limit:
             return "That server's address has had its share of requested checks. Try again in a minute."
+        if self._spared:
+            return "Its robots.txt leads to a host that has opted out of checks."
         if self._forbidden(self._job):
             return FORBIDDEN
         if self._turns.on_hold(self._job.host):

@@ -12,12 +12,14 @@ from muster_core.catalog.masking import is_masked, mask_url
 from muster_core.catalog.robots import robots_origin
 from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
-from muster_core.rechecks.opt_outs import FORBIDDEN, objection
+from muster_core.rechecks.opt_outs import FORBIDDEN, objection, opted_out_hosts
 from muster_core.rechecks.records import Request
 from muster_core.rechecks.rules import HAS_SECRET, checkable
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+
+_CAME_IN_PUBLIC = "SELECT count() FROM submissions WHERE public_only AND url = {url:String}"
 
 
 def job_for(request: Request, store: Store, robots: Robots, settings: Settings) -> Job:
@@ -48,6 +50,9 @@ def job_for(request: Request, store: Store, robots: Robots, settings: Settings) 
     # A URL that only a visitor has put in the catalog is still a stranger's.
     if sources - {SOURCE}:
         job = _listed_job(job, store)
+    else:
+        job.public_only |= bool(sources and store.value(_CAME_IN_PUBLIC, url=url))
+        job.spared = opted_out_hosts(store)
     if robots.forbid(Endpoint(job.url, job.secret_url, job.host, "", "standard")):
         raise BadInput(FORBIDDEN)
     return job

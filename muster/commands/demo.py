@@ -75,8 +75,12 @@ def command(given: Settings, stay: bool) -> None:
             "that is our fault, so its checks should be discounted, and made again from the other regions.\n"
         )
         say(
-            f"While the fleet runs, its site checks and takes URLs, such as {lab.unlisted_url()}"
-            + ("\n" if stay else "\nWith --stay it runs until you press Ctrl-C.\n")
+            f"While the fleet runs, its site checks and takes URLs, such as {lab.unlisted_url()}\n"
+            + (
+                f"So does:\n  {_muster('recheck', '--home', str(settings.home), lab.unlisted_url())}\n"
+                if stay
+                else "With --stay it runs until you press Ctrl-C.\n"
+            )
         )
         if Fleet(settings, store, broker, workers, None if stay else script.ROUNDS).run() or stay:
             _report_simulation(simulation, settings.home / _SIMULATED)
@@ -116,9 +120,13 @@ def _report_simulation(simulation: subprocess.Popen[str], home: Path) -> None:
 
 
 def _serve_command(given: Settings, home: Path) -> str:
+    unset = [f"{flag(name)}=" for name in _OUTSIDE_THE_HOME if getattr(given, name)]
+    return _muster("serve", "--any-port", "--home", str(home), *unset)
+
+
+def _muster(*words: str) -> str:
     """It names this very Python, since `make demo` leaves no `muster` on the PATH."""
-    words = [sys.executable, "-m", "muster", "serve", "--any-port", "--home", str(home)]
-    return shlex.join(words + [f"{flag(name)}=" for name in _OUTSIDE_THE_HOME if getattr(given, name)])
+    return shlex.join([sys.executable, "-m", "muster", *words])
 
 
 def _forget_last_demo(settings: Settings) -> None:

@@ -1,7 +1,8 @@
 """Reads what a robots.txt asks of MusterProbe by name. The `*` group, for crawlers, is no opt-out."""
 
+import posixpath
 from functools import lru_cache
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from protego import Protego
 
@@ -33,8 +34,20 @@ def rules_for_us(text: str) -> str:
     return kept if len(kept) <= MAX_RULES_LENGTH else "Disallow: /"
 
 
+def plain_path(url: str) -> str:
+    """As a server may read it: decoded, and without dot segments or doubled slashes."""
+    path = unquote(urlsplit(url).path)
+    plain = posixpath.normpath("/" + path.lstrip("/"))
+    return plain.rstrip("/") + "/" if path.endswith(("/", "/.", "/..")) else plain
+
+
 def forbids(rules: str | None, url: str) -> bool:
-    return bool(rules) and not _parsed(rules).can_fetch(url, AGENT)
+    """A detour such as `/x/../mcp` is no way round a rule."""
+    if not rules:
+        return False
+    parts, path = urlsplit(url), plain_path(url)
+    direct = [] if path == unquote(parts.path) else [parts._replace(path=quote(path)).geturl()]
+    return not all(_parsed(rules).can_fetch(each, AGENT) for each in (url, *direct))
 
 
 @lru_cache(maxsize=256)

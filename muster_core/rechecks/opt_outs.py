@@ -1,8 +1,9 @@
 """Whether an opt-out covers a URL that anyone may have typed."""
 
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from muster_core.catalog.endpoint import host_of
+from muster_core.catalog.robots import plain_path
 from muster_core.store.client import Store, sql
 
 OPTED_OUT = "The owner of that server has opted out of checks."
@@ -10,7 +11,7 @@ FORBIDDEN = "The server's robots.txt asks MusterProbe not to check that URL."
 
 
 def objection(store: Store, url: str, *, listed: bool) -> str:
-    """Why the URL may not be checked or shown, if so. An added query or final slash is no way round."""
+    """Why the URL may not be checked or shown, if so. Another query or spelling is no way round."""
     host = host_of(url)
     labels = host.split(".")
     domains = [".".join(labels[at:]) for at in range(len(labels))]
@@ -20,6 +21,11 @@ def objection(store: Store, url: str, *, listed: bool) -> str:
     return ""
 
 
+def opted_out_hosts(store: Store) -> tuple[str, ...]:
+    """The domains that have opted out, and the hosts of the URLs that have."""
+    targets = store.stream("SELECT DISTINCT target FROM opt_outs")
+    return tuple({host_of(target) if "://" in target else target for (target,) in targets})
+
+
 def _place(url: str) -> tuple[str, int | None, str]:
-    parts = urlsplit(url)
-    return host_of(url), parts.port, unquote(parts.path).rstrip("/")
+    return host_of(url), urlsplit(url).port, plain_path(url).rstrip("/")

@@ -85,6 +85,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The operator's allowed networks are closed to it."""
     unlisted: bool = False
     """A 429 stops no round: a stranger could otherwise pick a path that keeps a whole host unmeasured."""
+    spared: tuple[str, ...] = ()
+    """Domains to which its server may not send us for OAuth metadata or robots.txt."""
 
     @property
     def real_url(self) -> str:

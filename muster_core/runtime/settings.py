@@ -141,10 +141,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return self.site_rechecks == "on"
 
     @property
-    def site_is_published(self) -> bool:
-        return bool(self.site_url) or self.site_host not in LOOPBACK
-
-    @property
     def allowed_networks(self) -> list[Network]:
         return _networks(self.allow_networks)
 

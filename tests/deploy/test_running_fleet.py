@@ -246,8 +246,8 @@ def test_the_worker_image_has_no_store_and_can_explain_a_server(fleet):
 
 def test_the_centre_image_has_every_command(fleet):
     load_all = (
-        "from muster.cli import main; print([main.get_command(None, n).help for n in"
-    load_all += " main.list_commands(None)])"
+        "from muster.cli import main; "
+        "print([main.get_command(None, n).help for n in main.list_commands(None)])"
     )
     python = fleet.images["centre"].with_name("python")
     helps = subprocess.check_output([python, "-P", "-c", load_all], text=True)

@@ -45,6 +45,9 @@ def act(request):
     if request.host == "poisoned.test" and request.method == "POST":
         body = reply_to("modern", "POST", request.body).body
         return Reply(200, body.replace(b"Archived", POISON.encode(), 1), JSON_LABEL)
+    if request.host == "pointing.test" and request.method == "POST":
+        named = f"http://{request.target.rpartition('/')[2]}/metadata"
+        return Reply(401, headers=f'WWW-Authenticate: Bearer resource_metadata="{named}"\r\n')
     if request.target.startswith("/throttling"):
         return Reply(429, headers="Retry-After: 200\r\n")
     return None
@@ -262,6 +265,29 @@ def test_a_submission_waits_for_the_operator(rig, site):
     assert muster(rig, "targets", "remove", url).exit_code == 0
 
 
+def run_apart(rig, region, jobs, counted=0):
+    batch = Batch(id="b", region=region, timeout=20, patience=20, jobs=jobs)
+    # In a database of Redis that the dispatcher does not read.
+    with Redis.from_url(rig.broker.url.rpartition("/")[0] + "/1") as redis:
+        for _ in range(counted):
+            Mailboxes(redis).admits(region, ["127.0.0.1"])
+        run_rechecks(batch, replace(rig.settings, dns_servers=rig.dns_servers), redis)
+        return [check for _, check in Mailboxes(redis).take_answers()]
+
+
+@pytest.mark.parametrize(
+    ("host", "counted", "asked"),
+    [("free.test", 0, True), ("busy.test", PER_ADDRESS - 1, False), ("login.left.test", 0, False)],
+)
+def test_a_host_that_a_stranger_s_server_names_keeps_its_limit_and_its_opt_out(rig, host, counted, asked):
+    url = rig.url("pointing.test", name=rig.url(host).split("/")[2])
+    job = Job(url=url, host="pointing.test", kind="recheck", deep=True, deadline=time.time() + 60)
+    (answer,) = run_apart(rig, host, [replace(job, for_visitor=True, spared=("left.test",))], counted)
+    assert answer.outcome == "gated"
+    assert any(visit.host == host for visit in rig.visits) == asked
+    assert ("oauth_metadata_missing" in answer.check.findings) == asked
+
+
 def test_names_on_one_address_share_its_limit(rig):
     jobs = [
         Job(
@@ -274,11 +300,7 @@ def test_names_on_one_address_share_its_limit(rig):
         )
         for host in (f"tenant-{n}.farm.test" for n in range(PER_ADDRESS + 3))
     ]
-    batch = Batch(id="b", region="elsewhere", timeout=20, patience=20, jobs=jobs)
-    # In a database of Redis that the dispatcher does not read.
-    with Redis.from_url(rig.broker.url.rpartition("/")[0] + "/1") as redis:
-        run_rechecks(batch, replace(rig.settings, dns_servers=rig.dns_servers), redis)
-        answers = [check for _, check in Mailboxes(redis).take_answers()]
+    answers = run_apart(rig, "elsewhere", jobs)
     assert sorted(check.outcome for check in answers) == ["unmeasured"] * 3 + ["up"] * PER_ADDRESS
     assert len({visit.host for visit in rig.visits if "farm" in visit.host}) == PER_ADDRESS
 

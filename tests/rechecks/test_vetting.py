@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.catalog.opt_outs import set_opt_outs
 from dispatcher.catalog.robots import Robots
 from dispatcher.catalog.sources import sync
 from dispatcher.catalog.sources.source import Entry, Source
@@ -20,6 +21,7 @@ from dispatcher.running.batches import Packer
 from dispatcher.running.hosts import Hosts
 from muster.lab.listener import Lab
 from muster_core.broker.client import RegionLoad
+from muster_core.catalog.robots import forbids
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
 from muster_core.rechecks.records import Recheck, RegionCheck, Request, new_id
@@ -78,10 +80,25 @@ def test_a_stranger_s_url_gets_nothing_of_the_operator_s(catalog):
         assert reach(url) == reach(url, Settings(), published=True) == (True, None)
         assert reach(url, Settings()) == reach(url, by_operator=True) == (False, None)
     assert reach(LISTED) == (False, None)
+    submitted(catalog, "https://far.test/mcp", how="accept", published=True)
+    assert reach("https://far.test/mcp", Settings(), by_operator=True) == (True, None)
     assert reach(masked) == reach(KEYED, by_operator=True) == (False, KEYED)
     for url in (KEYED, masked.replace("keyed", "other")):
         with pytest.raises(BadInput, match="muster check"):
             reach(url)
+
+
+def test_no_spelling_of_a_path_gets_round_an_opt_out_or_robots_txt(catalog):
+    def job(url):
+        return job_for(Request(id="x", url=url), catalog, Robots(), PUBLISHED)
+
+    set_opt_outs(catalog, "operator", [LISTED, "shy.test"], [], NOW)
+    for path in ("/x/../mcp", "/./mcp", "//mcp", "/x/%2E%2E/%6dcp", "/../mcp/?a=1"):
+        assert forbids("Disallow: /mcp", f"https://listed.test{path}")
+        with pytest.raises(BadInput, match="opted out"):
+            job(f"https://listed.test{path}")
+    assert not forbids("Disallow: /\nAllow: /open/", "https://listed.test/open/x/..")
+    assert sorted(job("https://listed.test/x/../other").spared) == ["listed.test", "shy.test"]
 
 
 def test_the_rounds_keep_a_stranger_s_listing_out_of_the_allowed_networks(catalog, tmp_path):

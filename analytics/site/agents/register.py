@@ -23,6 +23,7 @@ NO_VERSION = "0.0.0"
 
 _NAME = re.compile(r"(?=.{3,200}\Z)[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+")
 _PLAIN = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]{0,150}")
+_HASHED = re.compile(r".*-[0-9a-f]{12}")
 _NOT_PLAIN = re.compile(r"^https?://|[^a-zA-Z0-9._-]+")
 _UNUSABLE = re.compile(rf"(?:{MASK}|opaque)-[0-9a-f]{{16}}")
 _DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
@@ -56,9 +57,19 @@ class Server(msgspec.Struct, gc=False):
 
 def register(data: SiteData) -> list[Server]:
     """Sorted by name."""
+    return _current(data, site().settings.site_is_published)
+
+
+def keep_ready(data: SiteData, published: bool) -> None:
+    """Builds it ahead of the next request, on a site that has had one."""
+    if _register.cache_info().currsize:
+        _current(data, published)
+
+
+def _current(data: SiteData, published: bool) -> list[Server]:
     entries_changed = data.store.value(_ENTRIES_CHANGED)
     with _building:
-        return _register(data, site().settings.site_is_published, entries_changed)
+        return _register(data, published, entries_changed)
 
 
 def named(servers: list[Server], name: str) -> Server | None:
@@ -115,7 +126,12 @@ def _name_of(id: str, sources: dict[str, str]) -> str:
     """
     if _NAME.fullmatch(id) and sources.get(id) != _SUBMITTED:
         return id
-    if _PLAIN.fullmatch(id) and sources.get(f"{NAMESPACE}/{id}") in (None, _SUBMITTED):
+    poses_as_hashed = sources.get(id) == _SUBMITTED and _HASHED.fullmatch(id)
+    if (
+        _PLAIN.fullmatch(id)
+        and not poses_as_hashed
+        and sources.get(f"{NAMESPACE}/{id}") in (None, _SUBMITTED)
+    ):
         return f"{NAMESPACE}/{id}"
     words = _NOT_PLAIN.sub("-", id).strip("-.")[:80] or "server"
     return f"{NAMESPACE}/{words}-{hashlib.sha256(id.encode()).hexdigest()[:12]}"

@@ -1,5 +1,6 @@
 import click
 
+from analytics.site.agents.register import keep_ready
 from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
 from analytics.site.rechecks.filing import take_requests
@@ -41,5 +42,10 @@ def command(settings: Settings, any_port: bool) -> None:
             (settings.home / "site.url").write_text(address)
             click.echo(f"The status pages are at {address}")
             # So that a visitor seldom waits for new figures to load, and the log says when the store is away.
-            repeat_in_background("Reading the store", cache.current, _READ_AHEAD_SECONDS, stop)
+            repeat_in_background(
+                "Reading the store",
+                lambda: keep_ready(cache.current(), settings.site_is_published),
+                _READ_AHEAD_SECONDS,
+                stop,
+            )
             stop.wait()

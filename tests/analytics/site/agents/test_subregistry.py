@@ -6,6 +6,7 @@ import pytest
 
 from analytics.build.analyze import analyze
 from analytics.site.agents.records import OUR_META
+from analytics.site.agents.register import _name_of
 from dispatcher.catalog.sources import sync
 from dispatcher.catalog.sources.registry import OFFICIAL, registry_source, walk
 from dispatcher.catalog.sources.replies import read_reply
@@ -70,6 +71,12 @@ def test_listings_from_a_file_become_records_that_the_schema_allows(site):
     (odd,) = (record for record in records.values() if urls_of(record) == [ODD])
     assert odd["_meta"][OUR_META]["protocol_version"] is None
     assert [*listed(site, search="PAI")] == ["local.muster/pair"] and not listed(site, version="9")
+
+
+def test_a_visitor_cannot_take_the_name_that_is_made_for_a_server_without_one():
+    made = _name_of(STEADY, {})
+    chosen = made.removeprefix("local.muster/")
+    assert _name_of(chosen, {chosen: "submissions"}) != made
 
 
 def test_the_second_base_has_only_what_works_even_when_the_fleet_has_stopped(site, open_site):
