@@ -29,7 +29,10 @@ from muster_core.errors import MusterError
 from muster_core.runtime.settings import Settings, flag
 
 _SIMULATED = "simulated"
-_OUTSIDE_THE_HOME = ("clickhouse_url", "clickhouse_read_url", "export_dir", "site_url")
+_OUTSIDE_THE_HOME = {
+    "serve": ("clickhouse_url", "clickhouse_read_url", "export_dir", "site_url"),
+    "recheck": ("clickhouse_url", "redis_url"),
+}
 
 
 @click.command("demo")
@@ -77,7 +80,7 @@ def command(given: Settings, stay: bool) -> None:
         say(
             f"While the fleet runs, its site checks and takes URLs, such as {lab.unlisted_url()}\n"
             + (
-                f"So does:\n  {_muster('recheck', '--home', str(settings.home), lab.unlisted_url())}\n"
+                f"Or ask from a terminal:\n  {_muster(given, settings.home, 'recheck', lab.unlisted_url())}\n"
                 if stay
                 else "With --stay it runs until you press Ctrl-C.\n"
             )
@@ -120,13 +123,13 @@ def _report_simulation(simulation: subprocess.Popen[str], home: Path) -> None:
 
 
 def _serve_command(given: Settings, home: Path) -> str:
-    unset = [f"{flag(name)}=" for name in _OUTSIDE_THE_HOME if getattr(given, name)]
-    return _muster("serve", "--any-port", "--home", str(home), *unset)
+    return _muster(given, home, "serve", "--any-port")
 
 
-def _muster(*words: str) -> str:
+def _muster(given: Settings, home: Path, name: str, argument: str) -> str:
     """It names this very Python, since `make demo` leaves no `muster` on the PATH."""
-    return shlex.join([sys.executable, "-m", "muster", *words])
+    unset = [f"{flag(setting)}=" for setting in _OUTSIDE_THE_HOME[name] if getattr(given, setting)]
+    return shlex.join([sys.executable, "-m", "muster", name, argument, "--home", str(home), *unset])
 
 
 def _forget_last_demo(settings: Settings) -> None:
