@@ -32,6 +32,7 @@ ZSTD = {"compression", "backports"}
 OWN_ENVIRONMENT = {
     "tests/workers/probe/mcp/sdks/server.py",
     "tests/workers/probe/clients/drivers/driver.py",
+    "tests/analytics/site/agents/caller.py",
     "benchmarks/sdk_client.py",
 }
 
