@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date
 from typing import Any
+from urllib.parse import unquote
 
 from clickhouse_connect.driver.binding import format_str
 
@@ -19,7 +20,11 @@ COMMON_WORD = (
 WITHHELD_REASON = "Withheld, since it names a server that opted out"
 
 _HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
-_SITES = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_out_urls"
+_SITES = """
+SELECT provider, groupUniqArrayIf(host, gone), min(gone)
+FROM (SELECT host, provider, url IN opted_out_urls AS gone FROM listing_spans)
+GROUP BY provider HAVING max(gone)
+"""
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
 
 
@@ -83,12 +88,22 @@ def withheld_words(store: Store, day: date) -> set[str]:
 
 
 def text_filter(store: Store) -> Callable[[str | None], str | None]:
-    """It drops a text that names the host or the provider of an endpoint that has opted out."""
-    hidden = {name for names in store.stream(_SITES) for name in names}
+    """It drops a text that names the host or the provider of an endpoint that has opted out.
+
+    If all of a provider's endpoints have, any name in its domain counts.
+    """
+    sites = list(store.stream(_SITES))
+    hidden = {name for provider, hosts, _ in sites for name in (provider, *hosts)}
+    domains = tuple(f".{provider}" for provider, _, all_gone in sites if all_gone)
 
     def public(text: str | None) -> str | None:
         # A provider that the catalog names may be several words, and one without a name an IPv6 address.
         whole = (text or "").lower()
-        return text if hidden.isdisjoint([whole, *re.findall(_HOST_NAME, whole)]) else None
+        # An escape runs into the name after it, as in a redirect's `?next=https%3A%2F%2Fhost`.
+        unescaped = re.sub(r"\\[nrt]", " ", unquote(unquote(whole)))
+        names = {whole, *re.findall(_HOST_NAME, whole), *re.findall(_HOST_NAME, unescaped)}
+        return (
+            text if hidden.isdisjoint(names) and not any(name.endswith(domains) for name in names) else None
+        )
 
     return public

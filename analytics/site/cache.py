@@ -7,9 +7,11 @@ than all its other queries.
 
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -23,6 +25,7 @@ from muster_core.records.check import FAILING, PASSING, Outcome
 from muster_core.store.client import Store, sql
 
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
+_Derived = TypeVar("_Derived")
 
 
 class EndpointStatus(msgspec.Struct, gc=False):
@@ -66,6 +69,7 @@ class SiteData:
 
     def __init__(self, store: Store, version: int) -> None:
         self.store, self.version = store, version
+        self.derived: dict[object, Any] = {}
         days = store.rows(sql("analytics.site", "days"), limit=WINDOW_DAYS)
         self.day: date | None = days[0]["day"] if days else None
         window = [row for row in days if (self.day - row["day"]).days < WINDOW_DAYS]
@@ -124,6 +128,19 @@ class SiteData:
         return is_stale(moment, self.last_round["round_seconds"], now, slow=slow)
 
 
+def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], _Derived]:
+    """Keeps the result with its data. An `lru_cache` would hold all of an old version until its next call."""
+
+    @wraps(derive)
+    def kept(data: SiteData) -> _Derived:
+        derived = data.derived
+        if derive not in derived:
+            derived[derive] = derive(data)
+        return cast(_Derived, derived[derive])
+
+    return kept
+
+
 class SiteCache:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -138,6 +155,9 @@ class SiteCache:
             # Asked again, or a request that waited here could put an older version in place of a newer.
             version = self._version()
             if not self.last or self.last.version != version:
+                if self.last:
+                    # Freed before the next is read. It refers to its data, so it would wait for the collector.
+                    self.last.derived = {}
                 self.last = SiteData(self._store, version)
             return self.last
 

@@ -1,13 +1,13 @@
 """The lists of endpoints behind the site's counts, and why a list can be shorter than its count."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from werkzeug.exceptions import BadRequest
 
 from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
-from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.matching import Index
 from muster_core.records.reasons import OUTCOMES
 from muster_core.store.client import sql
@@ -112,6 +112,6 @@ class Directory:
         return self._members[dimension]
 
 
-@lru_cache(maxsize=1)
+@per_version
 def directory(data: SiteData) -> Directory:
     return Directory(data)

@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from datetime import date, timedelta
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
 from analytics.report.figures import changes
-from analytics.site.cache import SiteData
+from analytics.site.cache import SiteData, per_version
 from analytics.site.directory import directory
 from analytics.site.shared_failures import recent_discounts, recent_incidents
 from muster_core.records.check import NEWEST_PROTOCOL_VERSION
@@ -45,8 +44,10 @@ class Chart(NamedTuple):
         return [(day, after) for day in self.days if (after := day + timedelta(1)) in line.shares]
 
 
-@lru_cache(maxsize=1)
-def overview(data: SiteData, day: date) -> dict[str, Any]:
+@per_version
+def overview(data: SiteData) -> dict[str, Any]:
+    day = data.day
+    assert day
     known, moves = directory(data), changes(data.store, day)
     history = data.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
     bands = {row["band"]: row | {"endpoint_share": row["share"]} for row in known.bands}

@@ -27,7 +27,7 @@ def figures() -> str:
     data = site().cache.current()
     if not data.day:
         return render_template("empty.html", data=data)
-    return render_template("overview.html", data=data, **overview(data, data.day))
+    return render_template("overview.html", data=data, **overview(data))
 
 
 @pages.get("/methodology")

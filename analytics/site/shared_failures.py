@@ -1,14 +1,13 @@
 """Failures that many servers share: incidents, which are theirs, and discounts, which are ours."""
 
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
 from flask import Blueprint, abort, render_template, request
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
 from analytics.privacy.withholding import WITHHELD_REASON
-from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.paging import Page, paged
 from analytics.site.visit import site
 
@@ -18,13 +17,13 @@ _HASHES = "SELECT DISTINCT cityHash64(url), url FROM listing_spans"
 shared_failures = Blueprint("shared_failures", __name__)
 
 
-@lru_cache(maxsize=1)
+@per_version
 def recent_incidents(data: SiteData) -> list[Row]:
     named = _providers(data)
     return [row if row["provider"] in named else row | {"provider": None} for row in data.rows("incidents")]
 
 
-@lru_cache(maxsize=1)
+@per_version
 def recent_discounts(data: SiteData) -> list[Row]:
     if not data.day:
         return []
@@ -80,13 +79,13 @@ def discount(start: str) -> str:
     )
 
 
-@lru_cache(maxsize=1)
+@per_version
 def _providers(data: SiteData) -> set[str]:
     """A provider all of whose endpoints have opted out goes unnamed. An incident of many has none."""
     return {"", *(endpoint.provider for endpoint in data.endpoints.values())}
 
 
-@lru_cache(maxsize=1)
+@per_version
 def _by_hash(data: SiteData) -> dict[int, EndpointStatus]:
     return {key: data.endpoints[url] for key, url in data.store.stream(_HASHES) if url in data.endpoints}
 

@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 from muster_core.records.reasons import REASONS
 from workers.probe.failure import Failure
 from workers.probe.reading.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
+from workers.probe.spilled import without_credentials
 from workers.probe.step import Step
 from workers.probe.versions import REVISION, pick_modern
 from workers.probe.who.refusals import asks_for_login, vendor_of, who_refused
@@ -30,7 +31,7 @@ def _fault(step: Step) -> tuple[str, str]:
     said = ""
     if step.error:
         said = f"error {step.error.code}: " * (step.error.code is not None) + _CHANGING.sub(
-            "…", step.error.message
+            "…", without_credentials(step.error.message)
         )
     reason = step.status and who_refused(step, step.status)
     if step.status and (reason or not step.succeeded):

@@ -5,12 +5,13 @@ import re
 import threading
 from bisect import bisect_left
 from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from operator import attrgetter
 
 import msgspec
 
-from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.visit import site
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import MASK
@@ -58,7 +59,7 @@ def register(data: SiteData) -> list[Server]:
     """Sorted by name."""
     entries_changed = data.store.value(_ENTRIES_CHANGED)
     with _building:
-        return _register(data, site().settings.site_is_published, entries_changed)
+        return _kept_register(data)(site().settings.site_is_published, entries_changed)
 
 
 def named(servers: list[Server], name: str) -> Server | None:
@@ -66,7 +67,11 @@ def named(servers: list[Server], name: str) -> Server | None:
     return servers[at] if at < len(servers) and servers[at].name == name else None
 
 
-@lru_cache(maxsize=1)
+@per_version
+def _kept_register(data: SiteData) -> Callable[[bool, int], list[Server]]:
+    return lru_cache(maxsize=1)(partial(_register, data))
+
+
 def _register(data: SiteData, published: bool, _entries_changed: int) -> list[Server]:
     changed = _state_changes(data)
     sources: dict[str, str] = {}

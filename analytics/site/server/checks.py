@@ -4,11 +4,10 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Container
 from datetime import date, datetime, timedelta
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
-from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.paging import paged
 from analytics.site.server.subject import Subject
 from muster_core.records.plan import SLOW_TIER_ROUNDS
@@ -32,7 +31,7 @@ class Round(NamedTuple):
     verdict: str
 
 
-@lru_cache(maxsize=1)
+@per_version
 def analysed_days(data: SiteData) -> dict[date, Row]:
     """Each day's `build`, and whether its checks have `expired`. Some are older than the 30 days."""
     return {row["day"]: row for row in data.rows("day_builds")}

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from flask import request
 from werkzeug.exceptions import NotFound
 
-from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.visit import path_to, site
 
 _MOST_PARAMETERS = 12
@@ -96,7 +95,7 @@ def _merged(id: str) -> str:
     return re.sub("/+", "/", id).lstrip("/")
 
 
-@lru_cache(maxsize=1)
+@per_version
 def _with_double_slashes(data: SiteData) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for id in (*data.endpoints, *data.listings):
@@ -105,7 +104,7 @@ def _with_double_slashes(data: SiteData) -> dict[str, list[str]]:
     return found
 
 
-@lru_cache(maxsize=1)
+@per_version
 def _moves(data: SiteData) -> dict[tuple[bool, str], list[Move]]:
     moves: dict[tuple[bool, str], list[Move]] = {}
     for move in (Move(**row) for row in data.rows("moves")):

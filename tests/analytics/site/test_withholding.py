@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from analytics.privacy.withholding import text_filter
 from analytics.site.cache import SiteCache
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store
@@ -42,6 +43,13 @@ def test_no_page_names_an_opted_out_endpoint_or_a_source(site, published):
     assert "Nothing matches" in site.get("/search?q=private").text
     for section in ("status", "feed", "badge"):
         assert {site.get(f"/{section}/{id}").status_code for id in (HIDDEN[0], "private-listing")} == {404}
+
+
+def test_a_text_names_an_opted_out_server_also_when_escaped_or_by_a_subdomain(published):
+    public = text_filter(published)
+    for text in ("/?next=https%3A%2F%2Fprivate-corp.com", "login.private-corp.com", "at\\nprivate-corp.com"):
+        assert public(text) is None, text
+    assert public("not-private-corp.com")
 
 
 def test_an_opt_out_takes_effect_at_the_next_request(site, published):

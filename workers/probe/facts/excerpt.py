@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from muster_core.catalog.masking import MASK, Redactor
 from muster_core.text import printable
+from workers.probe.spilled import without_credentials
 from workers.probe.step import EXCERPT_BYTES, Step
 from workers.probe.who.markup import without_markup
 
@@ -19,9 +20,7 @@ _SEARCHED = 1024
 _JSON_ESCAPE = re.compile(r'\\u(00[0-7][0-9a-fA-F])|\\([/"\\])')
 _PRIVATE = re.compile(
     r"""(?ix)
-    (?P<name> (?:token|secret|passw[a-z]*|key|authorization|cookie|session[_-]?id) ["']?\ ?[:=]\ ?["']?
-        (?:(?:bearer|basic)\ )? | bearer\ (?!token) ) [^\ "'&,;]+
-    | (?<![\w.+-]) [\w.+:-]{1,200} @ [\w.-]+            # a mail address, or a URL's user and host
+    (?<![\w.+-]) [\w.+:-]{1,200} @ [\w.-]+              # a mail address
     | \b \d{1,3} (?:\.\d{1,3}){3} \b                    # IPv4
     | \b [0-9a-f]{1,4} (?::[0-9a-f]{0,4}){3,7}          # IPv6
     | (?<![\w+/=-]) (?=[\w+/=-]*\d) [\w+/=-]{16,}       # a key, or an id that differs in every reply
@@ -40,7 +39,7 @@ def excerpt_of(step: Step, redactor: Redactor) -> str | None:
         # The cut may have left the start of a secret, which no search would find.
         words, _, last = text.rpartition(" ")
         text = f"{words} {last[:-_SEARCHED]}".strip()
-    text = _PRIVATE.sub(lambda found: (found["name"] or "") + MASK, text[:_SEARCHED])
+    text = _PRIVATE.sub(MASK, without_credentials(text[:_SEARCHED]))
     return printable(text)[:LENGTH] or None
 
 

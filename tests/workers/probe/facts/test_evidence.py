@@ -78,6 +78,13 @@ def test_a_failure_keeps_the_server_header_and_the_words_of_its_page_without_our
     assert check.reply_excerpt == "Stopped No /mcp?sig=masked masked"
 
 
+def test_an_error_s_message_is_kept_without_the_server_s_own_credentials():
+    error = {"code": -32603, "message": "No pg://me:hunter@db/x with password=hunter"}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "error": error}).encode()
+    check = check_of(lambda request: reply(body, 500, {"Content-Type": "application/json"}))
+    assert check.detail.endswith("error -32603: No pg://masked/x with password=masked")
+
+
 def kept(text, failure=None):
     step = Step("initialize", excerpt=text.encode()[:EXCERPT_BYTES], failure=failure)
     return excerpt_of(step, Redactor(f"https://a.test/?token={SECRET}"))
@@ -104,6 +111,8 @@ def kept(text, failure=None):
             "Authorization: Bearer masked from masked or masked",
         ),
         ("Mail me@example.org about 8c1f2e3d4a5b6c7d-AMS", "Mail masked about masked"),
+        ("No pg://me:hunter!@db/x nor Uid=sa;Pwd=hunter;", "No pg://masked/x nor Uid=sa;Pwd=masked;"),
+        ("'password' => 'two words', sig=abc", "'password' => 'masked', sig=masked"),
         ("<script>const key = 'x'", None),
         ("\x1b[2J\x00", "\\x1b[2J\\x00"),
         ("word " * 2000, ("word " * 2000)[:LENGTH]),
