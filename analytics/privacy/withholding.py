@@ -102,8 +102,6 @@ def text_filter(store: Store) -> Callable[[str | None], str | None]:
         # An escape runs into the name after it, as in a redirect's `?next=https%3A%2F%2Fhost`.
         unescaped = re.sub(r"\\[nrt]", " ", unquote(unquote(whole)))
         names = {whole, *re.findall(_HOST_NAME, whole), *re.findall(_HOST_NAME, unescaped)}
-        return (
-            text if hidden.isdisjoint(names) and not any(name.endswith(domains) for name in names) else None
-        )
+        return None if any(name in hidden or name.endswith(domains) for name in names) else text
 
     return public

@@ -156,7 +156,7 @@ class SiteCache:
             version = self._version()
             if not self.last or self.last.version != version:
                 if self.last:
-                    # Freed before the next is read. It refers to its data, so it would wait for the collector.
+                    # These refer back to their data, so both would wait for the collector.
                     self.last.derived = {}
                 self.last = SiteData(self._store, version)
             return self.last
