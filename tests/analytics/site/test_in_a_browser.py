@@ -53,6 +53,7 @@ def test_a_visitor_searches_and_reads_why_a_server_failed(page):
     page.goto("/status/dead")
     assert REASONS["redirect"].meaning in page.inner_text("#state")
     assert REASONS["redirect"].fix in page.inner_text("#state")
+    assert "ago. In an outage since" in page.inner_text("#state")
 
 
 def test_unmeasured_time_looks_unlike_downtime(page):
@@ -124,6 +125,8 @@ def test_a_journalist_gets_from_the_overview_to_the_servers_behind_it(page, even
     page.locator("#discounts a").last.click()
     assert "55 fell silent" in page.inner_text("#why")
     assert page.inner_text("#affected h2") == "55 endpoints affected"
+    page.locator("#affected td a").first.click()
+    assert "Not counted" in page.inner_text(".round:target")
 
     page.click("nav >> text=Census")
     page.click("#platform >> text=vercel")
