@@ -14,15 +14,16 @@ from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
 from workers.probe.failure import Failure
 from workers.probe.judging import answered, fault, initialized, is_challenge, refused
 from workers.probe.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
+from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
-from workers.probe.mcp.listing import definitions
+from workers.probe.mcp.listing import definition_of, definitions
 from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, parse_url
-from workers.probe.observation import AuthLink, Observation
-from workers.probe.prober import Prober, ProbeResult
+from workers.probe.observation import AuthLink, Call, Observation
+from workers.probe.prober import FollowUp, Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
 from workers.probe.versions import OFFERED, is_recent
@@ -43,9 +44,11 @@ __all__ = [
     "TOOL_NAME",
     "UNSUPPORTED_VERSION",
     "AuthLink",
+    "Call",
     "Document",
     "Exchange",
     "Failure",
+    "FollowUp",
     "Headers",
     "HttpSse",
     "Lookup",
@@ -59,6 +62,8 @@ __all__ = [
     "Step",
     "ToolFinding",
     "answered",
+    "call_tool",
+    "definition_of",
     "definitions",
     "fault",
     "header_fault",

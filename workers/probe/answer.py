@@ -1,5 +1,7 @@
 """The few, bounded facts that a check keeps of a JSON-RPC result or error."""
 
+from typing import Any
+
 import msgspec
 
 from workers.probe.buffer import Buffer
@@ -36,6 +38,8 @@ class RpcResult(msgspec.Struct):
     cache_scope: str | None = None
     instructions: str | None = None
     """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
+    value: Any = None
+    """The whole result of a call, a read or a prompt, as it was sent. Mask it before showing it."""
     page: ListPage | None = None
     objections: list[Objection] = []
     """Which official clients reject the result or its envelope, and why."""

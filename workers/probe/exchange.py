@@ -24,7 +24,7 @@ from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.body import Body
-from workers.probe.reading.replies import ReplyReader
+from workers.probe.reading.replies import OnProgress, ReplyReader
 from workers.probe.step import Step
 from workers.probe.who.refusals import who_refused
 
@@ -63,6 +63,7 @@ class Exchange:
         self.findings: set[str] = set()
         self.redirect_target: str | None = None
         self.retry_after: float | None = None
+        self.on_progress: OnProgress | None = None
         self._transport = transport
         self._cookies: httpx.Cookies | None = None
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
@@ -213,11 +214,15 @@ class Exchange:
             step.status, step.headers, url, hops = None, {}, target, hops + 1
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
-        return ReplyReader(Body(incoming, step, self.clock), self.clock, self.redactor)
+        return ReplyReader(Body(incoming, step, self.clock), self.clock, self.redactor, self._progress)
 
     def release(self, step: Step, incoming: RawResponse) -> None:
         if step.request:
             self._transport.release(step.request.url, incoming)
+
+    def _progress(self, params: dict[str, Any]) -> None:
+        if self.on_progress:
+            self.on_progress(params)
 
     def _is_own(self, url: httpx.URL) -> bool:
         own = origin_of(self.url)

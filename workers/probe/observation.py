@@ -1,6 +1,7 @@
 """What one way of talking to the server has shown."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
 
 import msgspec
 
@@ -12,6 +13,9 @@ from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, PYTHON_2, TY
 from workers.probe.failure import Failure
 from workers.probe.judging import fault
 from workers.probe.step import Step
+
+Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
+"""Sends a method with its parameters in some era's way, and waits for the answer until the given time."""
 
 _OPENINGS = ("initialize", "server/discover")
 _ONLY_MODERN = Objection(
@@ -53,6 +57,8 @@ class Observation(msgspec.Struct, kw_only=True):
     counts: dict[str, int] = {}
     lists: dict[str, Buffer] = {}
     """By kind, the lines of each list that was read to its end."""
+    call: Call | None = None
+    """For more requests in the same era and session, until the check ends it."""
     auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
     """Whether metadata on another host was left unread, to spare that host."""
@@ -116,6 +122,7 @@ class Observation(msgspec.Struct, kw_only=True):
         self.objections, self.both_eras_tried = stopped, True
         self.findings.discard("some_clients_fail")
         if len(stopped) < len(CLIENTS):
+            self.call = older.call if self.problem else self.call
             self.problem = self.decisive = None
             self.counts, self.lists = older.counts | self.counts, older.lists | self.lists
             self.findings.update(["some_clients_fail"] if stopped else [])

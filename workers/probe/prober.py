@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -47,6 +47,9 @@ _TOOL_LIST_BYTES = 64 * 2**20
 _DETAIL_LENGTH = 160
 _HTTP2_SECONDS = 2
 _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
+
+FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
+"""Sends more through `Observation.call`, once the server has proved `up` and before its session ends."""
 
 
 class ProbeResult(msgspec.Struct):
@@ -115,7 +118,11 @@ class Prober:
         return lookup
 
     async def check(
-        self, job: Job, lookup: Lookup | None = None, others: OtherHosts | None = None
+        self,
+        job: Job,
+        lookup: Lookup | None = None,
+        others: OtherHosts | None = None,
+        then: FollowUp | None = None,
     ) -> ProbeResult:
         """Raises nothing but cancellation: trouble of our own is an `unmeasured` check.
 
@@ -123,7 +130,7 @@ class Prober:
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         try:
-            result = await self._check(job, lookup, others)
+            result = await self._check(job, lookup, others, then)
         except Exception as error:
             failure = failure_of(error)
             if failure.reason == "probe_error":
@@ -190,7 +197,9 @@ class Prober:
             probe_version=__version__,
         )
 
-    async def _check(self, job: Job, lookup: Lookup | None, others: OtherHosts | None) -> ProbeResult:
+    async def _check(
+        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None
+    ) -> ProbeResult:
         check = self._blank(job)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(self._watch, self._timeout, *spent)
@@ -199,6 +208,8 @@ class Prober:
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
+                if then and observation.outcome == "up" and exchange.retry_after is None:
+                    await then(exchange, observation)
             finally:
                 await sessions.end()
             await review_login(check, job, exchange, observation, others)

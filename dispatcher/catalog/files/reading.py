@@ -9,6 +9,7 @@ import zlib
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from dispatcher.catalog.files.client_configs import ConfiguredServer, read_config
 from dispatcher.catalog.files.lines import read_lines
 from dispatcher.catalog.sources.replies import NotAReply, read_reply
 from dispatcher.catalog.sources.source import Source
@@ -38,6 +39,15 @@ def read_file(given: str) -> Source:
     regular = os.path.isfile(path)  # noqa: PTH113 (Path's raises for a folder that is locked)
     piped = given == PIPE or not regular or path.parent in (Path("/dev"), Path("/dev/fd"))
     return _read(Source(PIPE, "pipe") if piped else Source(file_name(given), "file"), _content(given, path))
+
+
+def read_client_config(given: str) -> list[ConfiguredServer] | None:
+    """The servers of a client's config file, local commands among them. None for any other file."""
+    path = Path(os.path.expanduser(given))  # noqa: PTH111
+    content = _content(given, path)
+    if content.startswith((_ZIP, _OLD_OFFICE)):
+        return None
+    return read_config(_decoded(Source(file_name(given), "file"), content), path)
 
 
 def piped_urls() -> list[str]:

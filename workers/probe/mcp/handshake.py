@@ -112,6 +112,7 @@ class Handshake:
         result = initialize.result
         assert result is not None
         observation = Observation(era=self.era, spoke=True, version=result.version, description=result)
+        observation.call = self.call
         observation.session_issued = None if self.era == "sse" else "Mcp-Session-Id" in self._headers
         observation.read(initialize)
         if result.identified and None in (result.server_name, result.server_version):

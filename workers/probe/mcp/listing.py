@@ -1,8 +1,9 @@
 """Walks the pages of a list, and gives a tool list its one spelling and hash."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
 from typing import Any
+
+import msgspec
 
 from muster_core.records.check import ToolList
 from workers.probe import limits
@@ -10,11 +11,8 @@ from workers.probe.buffer import Buffer
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.judging import answered, ends_check
-from workers.probe.observation import Observation
+from workers.probe.observation import Call, Observation
 from workers.probe.step import Step
-
-Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
-"""Sends a method with its parameters in some era's way, and waits for the answer until the given time."""
 
 EXTRA_SECONDS = 4
 _PAGES_ON_RECORD = 3
@@ -48,6 +46,14 @@ async def count_extras(exchange: Exchange, call: Call, observation: Observation)
 def definitions(lines: Buffer) -> list[bytes]:
     """A list's distinct items as JSON, in order of name."""
     return [line.partition(b"\t")[2] for line in sorted(set(lines.read().splitlines()))]
+
+
+def definition_of(lines: Buffer | None, name: object) -> dict[str, Any] | None:
+    start = msgspec.json.encode(name) + b"\t"
+    line = (
+        next((line for line in lines.read().splitlines() if line.startswith(start)), None) if lines else None
+    )
+    return msgspec.json.decode(line[len(start) :], type=dict[str, Any]) if line else None
 
 
 def tool_list(lines: Buffer, known_hash: str | None) -> tuple[str, ToolList | None]:

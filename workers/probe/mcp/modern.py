@@ -3,10 +3,12 @@
 from typing import Any
 
 from workers.probe import judging, versions
+from workers.probe.buffer import Buffer
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.mcp.handshake import CLIENT_INFO
-from workers.probe.mcp.listing import count_extras, list_tools
+from workers.probe.mcp.listing import count_extras, definition_of, list_tools
+from workers.probe.mcp.routing import routing_headers
 from workers.probe.observation import Observation
 from workers.probe.reading.messages import METHOD_NOT_FOUND
 from workers.probe.step import Step
@@ -17,6 +19,7 @@ class Modern:
         self.discover: Step | None = None
         self._exchange = exchange
         self._version = versions.MODERN
+        self._tools: Buffer | None = None
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
         meta = {
@@ -24,8 +27,10 @@ class Modern:
             "io.modelcontextprotocol/clientCapabilities": {},
             "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
         }
-        message = self._exchange.request(method, params | {"_meta": meta})
-        headers = {"MCP-Protocol-Version": self._version, "Mcp-Method": method}
+        message = self._exchange.request(method, params | {"_meta": meta | params.get("_meta", {})})
+        tool = definition_of(self._tools, params.get("name")) if method == "tools/call" else None
+        headers = {"MCP-Protocol-Version": self._version}
+        headers |= routing_headers(method, params, tool and tool.get("inputSchema"))
         return await self._exchange.post(message, headers, until=until)
 
     async def open(self) -> Step:
@@ -67,6 +72,7 @@ class Modern:
             await list_tools(self._exchange, self.call, observation, opening)
         if (page := observation.first_page) and page.typed and None in (page.cache_ttl_ms, page.cache_scope):
             observation.findings.add("missing_cache_hints")
+        observation.call, self._tools = self.call, observation.lists.get("tools")
         if deep:
             await count_extras(self._exchange, self.call, observation)
         return observation

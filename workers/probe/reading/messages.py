@@ -25,6 +25,7 @@ MODERN_ERRORS = (-32020, -32021, UNSUPPORTED_VERSION)
 ITEM_KEYS = {"tools": "name", "prompts": "name", "resources": "uri"}
 TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
+_KEPT_WHOLE = ("tools/call", "resources/read", "prompts/get")
 _NAMES = 32
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -74,6 +75,9 @@ def read_result(value: Any, method: str, redactor: Redactor, modern: bool = Fals
         result.extensions = _declared(_mapping(capabilities.get("extensions")), redactor)
     if isinstance(instructions := fields.get("instructions"), str):
         result.instructions = instructions[: limits.REVIEWED_INSTRUCTIONS + 1]
+    if method in _KEPT_WHOLE:
+        result.value = value
+        return result
     result.objections = _masked(check_result(value, method, modern), redactor)
     kind = method.removesuffix("/list")
     if kind in ITEM_KEYS and isinstance(fields.get(kind), list):

@@ -22,6 +22,8 @@ from workers.probe.reading.sse import EventParser, parse_event
 from workers.probe.step import EXCERPT_BYTES, Step
 
 Respond = Callable[[dict[str, Any]], Awaitable[object]]
+OnProgress = Callable[[dict[str, Any]], object]
+"""Takes the parameters of a progress notification, as they were sent."""
 
 _STREAM_START = re.compile(rb":|(?:data|event|id|retry):")
 _PING_PATIENCE_SECONDS = 0.5
@@ -31,7 +33,10 @@ _REQUESTS_ANSWERED = 3
 
 
 class ReplyReader:
-    def __init__(self, body: Body, clock: Clock, redactor: Redactor) -> None:
+    def __init__(
+        self, body: Body, clock: Clock, redactor: Redactor, on_progress: OnProgress | None = None
+    ) -> None:
+        self._on_progress = on_progress
         self.endpoint: str | None = None
         self.last_event_id: bytes | None = None
         self.retry_seconds = 0.0
@@ -201,6 +206,8 @@ class ReplyReader:
                     return True
             elif "method" in message and type(given) in (int, str):
                 self._owe(message["method"], given)
+            elif self._on_progress and message.get("method") == "notifications/progress":
+                self._on_progress(message["params"] if isinstance(message.get("params"), dict) else {})
         if not (isinstance(value, dict) and value.get("jsonrpc") == "2.0"):
             _note_in_own_stream(step, "stray_event")
         return False

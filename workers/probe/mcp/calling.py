@@ -1,0 +1,27 @@
+"""Calls one tool that a person has named, in whichever era the check has found."""
+
+from typing import Any
+
+from workers.probe.exchange import Exchange
+from workers.probe.observation import Observation
+from workers.probe.reading.replies import OnProgress
+from workers.probe.step import Step
+
+
+async def call_tool(
+    exchange: Exchange,
+    observation: Observation,
+    name: str,
+    arguments: dict[str, Any],
+    on_progress: OnProgress | None = None,
+) -> Step:
+    """Once, and within the check's time. The result is in `step.result.value`."""
+    assert observation.call is not None
+    params: dict[str, Any] = {"name": name, "arguments": arguments}
+    if on_progress:
+        params["_meta"] = {"progressToken": "muster"}
+    exchange.on_progress = on_progress
+    try:
+        return await observation.call("tools/call", params, None)
+    finally:
+        exchange.on_progress = None
