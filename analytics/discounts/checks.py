@@ -32,6 +32,8 @@ class Checks(NamedTuple):
     witnessed: Mask
     plain_reply: Numbers
     """A hash of a reply that anyone could have sent: not MCP, and without verified TLS. Else 0."""
+    last_region: Mask
+    """Only some regions check the endpoint, and none of those was left to try."""
 
     def where(self, which: Mask) -> "Checks":
         positions = np.flatnonzero(which)

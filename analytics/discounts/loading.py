@@ -15,7 +15,7 @@ from muster_core.store.client import Store, sql
 
 _ROWS_AT_ONCE = 2_500_000
 _AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
-_FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed")
+_FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed", "last_region")
 _ROW = np.dtype(
     [
         *((name, "<u8") for name in ("endpoint", "region", "reason", "platform")),

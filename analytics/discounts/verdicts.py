@@ -65,7 +65,7 @@ def _has_second_opinion(checks: Checks, counts: Mask, size: int) -> Mask:
         own = checks.region == region
         failed_in += any_by(checks.endpoint, own & counts & checks.failed, size)
         untried |= ~any_by(checks.endpoint, own, size)
-    return (failed_in >= 2) | ~untried
+    return (failed_in >= 2) | ~untried | any_by(checks.endpoint, checks.last_region, size)
 
 
 def _remember(history: History, time: int, checks: Checks, counts: Mask, passed: Mask, failing: Mask) -> None:

@@ -16,7 +16,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 
-_OPT_OUTS = "SELECT sum(cityHash64(url)) FROM opted_out_urls"
+_OPT_OUTS = "SELECT sum(cityHash64(url)) FROM withheld_urls"
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from dispatcher.catalog.opt_outs import OptOuts
-from dispatcher.catalog.sources import events, records, sync
+from dispatcher.catalog.sources import events, logins, records, sync
 from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
 from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.access import Access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Tier
 from muster_core.catalog.spelling import Spelling
@@ -34,6 +35,9 @@ class Endpoint(msgspec.Struct, gc=False):
     tier: Tier
     robots_forbidden: bool = False
     """Not to be checked. It is here so that its host's robots.txt is read again."""
+    published: bool = False
+    """The public registry lists it, so no key in its URL is the operator's."""
+    access: Access | None = None
 
 
 def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
@@ -43,16 +47,18 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
     """
     endpoints, earlier = [], iter(known)
     old = next(earlier, None)
-    for url, host, provider, tier, forbidden in store.stream(sql(__package__, "scheduled_endpoints")):
+    for url, host, provider, tier, *flags in store.stream(sql(__package__, "scheduled_endpoints")):
         while old and old.url < url:
             old = next(earlier, None)
-        new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), forbidden)  # type: ignore[arg-type]
+        new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
+        new.access = old and old.access
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
-    secrets = _secret_urls(store)
+    secrets, accesses = _secret_urls(store), logins.live_access(store)
     for position, endpoint in enumerate(endpoints):
-        if endpoint.secret_url != (secret_url := secrets.get(endpoint.url)):
-            endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url)
+        secret_url, access = secrets.get(endpoint.url), accesses.get(endpoint.url)
+        if (endpoint.secret_url, endpoint.access) != (secret_url, access):
+            endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url, access=access)
     return endpoints
 
 
@@ -69,6 +75,7 @@ def record_scan(
                 chosen[url] = sync.merged(chosen[url], entry) if url in chosen else entry
     if sample is not None and sample < len(chosen):
         chosen = {url: chosen[url] for url in random.sample(list(chosen), sample)}
+    logins.write_privacy(store, ((url, entry.access) for url, entry in chosen.items()))
     # Under a source name of their own, these rows can never replace a scheduled listing's.
     rows = (
         sync.listing_row(f"scan:{source.name}", listing, entry, now, history=True)
@@ -90,6 +97,7 @@ def record_scan(
             entry.provider or provider_of(host),
             entry.tier,
             opt_outs.by_robots(url),
+            access=entry.access,
         )
         for url, entry in chosen.items()
     ]

@@ -10,7 +10,8 @@ from zlib import crc32
 import msgspec
 
 from dispatcher.running.settling import Past
-from muster_core.method.tries import DAY
+from muster_core.catalog.access import Token
+from muster_core.method.tries import DAY, SILENT
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.tool_credit import charged, seconds_to_pay
@@ -48,13 +49,24 @@ class Hint(msgspec.Struct, gc=False):
     tool_findings: tuple[str, ...] | None = None
     """What the review found in the list of `tool_hash`."""
     auth_kind: str | None = None
+    token: Token | None = None
+    key_worked: bool = False
+    """Whether the server has let in its URL, which has something like a key."""
+    reached_from: frozenset[str] = frozenset()
+    hidden_from: frozenset[str] = frozenset()
+    """The regions that have never reached it, and met silence while another did."""
+
+    def note_reach(self, passed: Iterable[str], silent: Iterable[str] = ()) -> None:
+        self.reached_from = _shared(self.reached_from.union(passed))
+        self.hidden_from = _shared(self.hidden_from.union(silent) - self.reached_from)
 
     def past(self, round: int) -> Past:
         since = self.failing_since
-        return Past(self.passing is not None and not 0 < since < round, 0 < since <= round - DAY)
+        passed, new = self.passing is not None and not 0 < since < round, self.passing is None
+        return Past(passed, 0 < since <= round - DAY, self.reached_from, new)
 
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
-        self.checked_in = round
+        self.checked_in, self.token = round, seen.token or self.token
         if seen.tool_bytes:
             self.paid_off_at = charged(self.paid_off_at, seen.tool_bytes, round)
             self.unseen_charge = seconds_to_pay(seen.tool_bytes)
@@ -109,6 +121,10 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
         hint.address = sys.intern(address) if address else hint.address
     for url, round in store.stream(sql(__package__, "failing_since"), **window):
         hints[url].failing_since = _shared(round)
+    for url, passed, silent in store.stream(sql(__package__, "reach"), silent=[*SILENT], **window):
+        hints[url].note_reach(passed, silent)
+    for (url,) in store.stream(sql(__package__, "keys_that_worked")):
+        hints[url].key_worked = True
     # After a pause, analytics still takes three silent failures for these.
     if any(hint.passing is None for hint in hints.values()):
         for (url,) in store.stream(sql(__package__, "passed_long_ago"), **window):

@@ -11,7 +11,7 @@ from zlib import crc32
 import msgspec
 
 from dispatcher.catalog.endpoints import Endpoint
-from dispatcher.planning.hints import Hint, Hints
+from dispatcher.planning.hints import Hint, Hints, due_daily
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import RELEASE_SHARE, Timing
 from dispatcher.running.addresses import Place
@@ -49,6 +49,10 @@ class PendingCheck(msgspec.Struct, gc=False):
     """The endpoint's earlier ones in this round."""
     past: Past | None = None
     """As it stood before the first of them."""
+
+    only_in: frozenset[str] | None = None
+    """The regions that may make it, unless all may."""
+    last_region: bool = False
 
     def prepare_next_try(self) -> None:
         failed = any(one.result in ("reply", "silence") for one in self.tries)
@@ -114,16 +118,39 @@ def assign_regions(
     checks = []
     for endpoint in endpoints:
         hint = hints[endpoint.url]
-        region = regions.healthy[(crc32(endpoint.url.encode()) + hint.turns) % len(regions.healthy)]
-        checks.append(PendingCheck(endpoint, start, region))
+        only_in, fit = regions_of(endpoint, hint, regions), regions.healthy
+        if only_in is not None:
+            fit = _fit(endpoint, hint, regions, only_in, start)
+        region = fit[(crc32(endpoint.url.encode()) + hint.turns) % len(fit)]
+        checks.append(PendingCheck(endpoint, start, region, only_in=only_in and only_in | {region}))
         hint.turns += 1
         hint.planned_at = start
     if regions.on_trial:
         share = min(TRIAL_CHECKS, max(1, len(checks) // (2 * (len(regions.healthy) + len(regions.on_trial)))))
-        sample = _across_providers(checks, hints, start)
+        sample = _across_providers([check for check in checks if not check.only_in], hints, start)
         for region, check in zip([*regions.on_trial] * share, sample, strict=False):
             check.region = region
     return checks
+
+
+def regions_of(endpoint: Endpoint, hint: Hint, regions: Regions) -> frozenset[str] | None:
+    """Those that it is pinned to, less any that it is hidden from. None for all."""
+    pinned = frozenset(endpoint.access.regions if endpoint.access else ())
+    if not hint.hidden_from:
+        return pinned or None
+    allowed = pinned or hint.reached_from.union(regions.healthy, regions.on_trial)
+    return allowed - hint.hidden_from or allowed
+
+
+def _fit(endpoint: Endpoint, hint: Hint, regions: Regions, only_in: frozenset[str], start: int) -> list[str]:
+    """Where no region for it is live, it is planned all the same, so that the round counts as unmeasured."""
+    healthy = [region for region in regions.healthy if region in only_in]
+    if healthy and hint.passing and due_daily(endpoint.url, hint.planned_at, start):
+        # Once a day, a region that it was hidden from looks again.
+        pinned = endpoint.access and endpoint.access.regions
+        hidden = [one for one in regions.healthy if one in hint.hidden_from and (not pinned or one in pinned)]
+        return hidden or healthy
+    return healthy or [region for region in regions.on_trial if region in only_in] or sorted(only_in)
 
 
 def spread(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, begin: float, span: float) -> None:

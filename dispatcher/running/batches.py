@@ -6,11 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints, due_daily
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import PROCESS_PACE, Timing
 from dispatcher.running.hosts import Hosts
+from muster_core.catalog.access import Login
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.jobs import KINDS, Batch, Job
 
@@ -60,6 +63,9 @@ class Packer:
 
     def _job(self, check: PendingCheck, timing: Timing, now: float) -> Job:
         endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
+        login = endpoint.access.login if endpoint.access else None
+        if hint.key_worked and not endpoint.published:
+            login = replace(login or Login(), url_key=True)
         return Job(
             url=endpoint.url,
             secret_url=endpoint.secret_url,
@@ -73,6 +79,9 @@ class Packer:
             deadline=timing.deadline(check.round, check.kind),
             urgent=check.urgent,
             host_gap=self.hosts.gap(endpoint.host),
+            login=login if KINDS[check.kind].checks else None,
+            token=hint.token if login and login.oauth else None,
+            last_region=check.last_region,
             era=hint.era,
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
             tool_hash=hint.tool_hash,

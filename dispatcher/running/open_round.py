@@ -11,7 +11,15 @@ from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.region_watch import Baselines, RegionWatch
-from dispatcher.running.settling import Try, has_failed, is_witnessed, next_regions, try_of, witness_of
+from dispatcher.running.settling import (
+    Outlook,
+    Try,
+    has_failed,
+    is_witnessed,
+    next_regions,
+    try_of,
+    witness_of,
+)
 from muster_core.catalog.endpoint import needs_resolver
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import CheckSummary
@@ -31,6 +39,7 @@ class OpenRound:
         self.open_checks = 0
         self.settled: list[PendingCheck] = []
         """Kept in case a region that they rest on turns out to be cut off."""
+        self._reached_late: list[PendingCheck] = []
         self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By region and provider, the silent first checks less the others."""
 
@@ -42,6 +51,9 @@ class OpenRound:
         """Before the hint learns of it."""
         check.past = check.past or hint.past(self.start)
         check.tries += (try_of(region, seen),)
+        if seen.outcome in PASSING and (len(check.tries) > 1 or region not in hint.reached_from):
+            self._note_reach(region, check, hint)
+        hint.key_worked |= seen.outcome == "up" and bool(check.endpoint.secret_url)
         self._tally(region, check, seen, should_pass=hint.passing is not False)
 
     def look_at_regions(self, live: Sequence[str]) -> list[PendingCheck]:
@@ -56,7 +68,13 @@ class OpenRound:
 
     def region_for(self, check: PendingCheck) -> str | None:
         """None if the endpoint's round takes no further try."""
-        outlook = self._outlook
+        outlook = self._outlook.within(check.only_in)
+        region = self._next_region(check, outlook)
+        if check.only_in:
+            check.last_region = {*outlook.live} <= {region, *(one.region for one in check.tries)}
+        return region
+
+    def _next_region(self, check: PendingCheck, outlook: Outlook) -> str | None:
         if not check.tries and check.region in outlook.live:
             return check.region
         regions = next_regions(check.tries, check.past, outlook) if check.past else outlook.healthy
@@ -72,8 +90,18 @@ class OpenRound:
             hint = hints[check.endpoint.url]
             if not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
                 hint.failing_since = self.start
+        for check in self._reached_late:
+            silent = [
+                one for one in check.tries if one.result == "silence" and has_failed((one,), self._outlook)
+            ]
+            hints[check.endpoint.url].note_reach((), [one.region for one in silent])
         self.settled = []
         self._watch.close()
+
+    def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:
+        hint.note_reach([region])
+        if any(one.result == "silence" and one.region not in hint.reached_from for one in check.tries):
+            self._reached_late.append(check)
 
     def _tally(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:
         tally, measured = self._watch.tallies[region], seen.outcome != "unmeasured"

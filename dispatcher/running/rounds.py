@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dispatcher.catalog.endpoints import Endpoint
-from dispatcher.planning.planner import PendingCheck, assign_regions, spread
+from dispatcher.planning.planner import PendingCheck, assign_regions, regions_of, spread
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from dispatcher.running.settling import Outlook, next_regions, try_of
@@ -24,7 +24,13 @@ def begin_round(
     checks = assign_regions(due, schedule.hints, regions, start)
     round.store_plan(spool, checks)
     checks += [
-        PendingCheck(endpoint, start, regions.healthy[0], "robots")
+        PendingCheck(
+            endpoint,
+            start,
+            regions.healthy[0],
+            "robots",
+            only_in=regions_of(endpoint, schedule.hints[endpoint.url], regions),
+        )
         for origin, endpoint in {robots_origin(endpoint.url): endpoint for endpoint in forbidden}.items()
         if schedule.robots.is_due(origin, start)
     ]
@@ -45,6 +51,7 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
         if url not in by_url:
             continue
         check = PendingCheck(by_url[url], round.start, region)
+        check.only_in = regions_of(check.endpoint, schedule.hints[url], round.regions)
         if made:
             check.past, check.attempt = schedule.hints[url].past(round.start), made[-1][0]
             check.tries = tuple(
@@ -54,7 +61,7 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
                 for _, place, outcome, reason, silent, witnessed in made
             )
             check.prepare_next_try()
-        if not check.past or next_regions(check.tries, check.past, outlook):
+        if not check.past or next_regions(check.tries, check.past, outlook.within(check.only_in)):
             checks.append(check)
     if checks:
         span = schedule.timing.span(round.planned)

@@ -31,6 +31,9 @@ class Try(NamedTuple):
 class Past(NamedTuple):
     passed_last_time: bool = False
     failing_for_a_day: bool = False
+    reached_from: frozenset[str] = frozenset()
+    new: bool = False
+    """Whether nothing has been measured of it yet."""
 
 
 class Outlook(NamedTuple):
@@ -43,6 +46,16 @@ class Outlook(NamedTuple):
     cut_off: frozenset[str] = frozenset()
     """Those of them that another region can stand in for."""
     witnesses: frozenset[tuple[str, Witness]] = frozenset()
+
+    def within(self, regions: frozenset[str] | None) -> "Outlook":
+        """As they look to an endpoint that only these may check."""
+        if regions is None:
+            return self
+        live = tuple(region for region in self.live if region in regions)
+        healthy = tuple(region for region in self.healthy if region in regions)
+        return self._replace(
+            live=live, healthy=healthy or live, cut_off=self.cut_off if healthy else frozenset()
+        )
 
 
 _shared_try = cache(Try)
@@ -74,11 +87,19 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
         return ()
     failures = [one for one in counted if one.result in ("reply", "silence")]
     tried, failed = Counter(one.region for one in tries), Counter(one.region for one in failures)
-    needed = failures_needed(*past, all(one.result == "silence" for one in failures))
+    all_silent = all(one.result == "silence" for one in failures)
+    needed = failures_needed(past.passed_last_time, past.failing_for_a_day, all_silent)
     fit = outlook.healthy
     if len(failures) >= needed:
-        if needed == 1 or len(failed) > 1:
+        if needed == 1:
             return ()
+        if len(failed) > 1:
+            # Perhaps only some regions can see it. One of those has its say.
+            seeing = past.reached_from or (fit if past.new and all_silent else ())
+            heard = not past.reached_from.isdisjoint(tried)
+            return (
+                () if heard else tuple(region for region in fit if region in seeing and region not in tried)
+            )
         # One region's word stands only once the others have had their say, however they look.
         untried = tuple(region for region in outlook.live if region not in tried)
         return tuple(region for region in untried if region in fit) or untried
@@ -92,6 +113,8 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
     if MOST_TRIES - len(tries) <= needed - len(failures) and {*fit} <= {*tried}:
         # No try is left to spend on a region that could not measure it.
         fit = tuple(region for region in fit if region in failed) or fit
+    if not fit:
+        return ()
     least = min((tried[region], failed[region]) for region in fit)
     return tuple(region for region in fit if (tried[region], failed[region]) == least)
 

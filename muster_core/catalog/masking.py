@@ -56,6 +56,18 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
+def has_named_key(url: str) -> bool:
+    """Whether it has user info, or a parameter named like a secret. What only looks like a key may be an id."""
+    parameters = _PARAMETER.finditer(url, url.index("?")) if "?" in url else ()
+    named = (found[2] for found in parameters if is_secret_name(unquote(found[1] or "")))
+    return bool(basic_credentials(url)) or any(value and not _MASKED.fullmatch(value) for value in named)
+
+
+def without_keys(masked: str) -> str:
+    """The same for masked URLs that differ only in their secrets."""
+    return re.sub(rf"{MASK}-[0-9a-f]{{16}}", MASK, masked)
+
+
 def mask_of(secret: str, key: bytes | None) -> str:
     return f"{MASK}-{hmac.digest(key, secret.encode(), 'sha256')[:8].hex()}" if key else MASK
 
@@ -86,7 +98,7 @@ class Redactor:
 
     def __init__(self, url: str) -> None:
         secrets = secrets_in(url)
-        self._longest = len(secrets[0]) if secrets else 0
+        self._longest = len(secrets[0]) * len(r"\u0000") if secrets else 0
         self._pattern = re.compile("|".join(map(_echo_pattern, secrets)), re.IGNORECASE) if secrets else None
 
     def shorten(self, text: str, length: int) -> str:
@@ -114,9 +126,14 @@ class Redactor:
 def _echo_pattern(secret: str) -> str:
     """A short secret also occurs by chance, so it counts only as a whole word, or as a value if tiny."""
     if len(secret) >= _LONG:
-        return re.escape(secret)
+        return "".join(sign if sign.isalnum() else _in_json(sign) for sign in secret)
     before = "(?<![a-z0-9])" if len(secret) > 2 else "(?<==)"
     return f"{before}{re.escape(secret)}(?![a-z0-9])"
+
+
+def _in_json(sign: str) -> str:
+    """Some encoders respell the signs of base64."""
+    return rf"(?:\\?{re.escape(sign)}|\\u{ord(sign):04x})" if sign in "/+=&'<>" else re.escape(sign)
 
 
 def _secret_spans(url: str, keys: bool) -> list[tuple[int, int]]:

@@ -5,6 +5,7 @@ A URL or a host keeps the spelling under which it came first, so that no endpoin
 
 import re
 import secrets
+from collections.abc import Mapping
 from functools import cached_property
 
 from muster_core.catalog.endpoint import host_of
@@ -17,6 +18,7 @@ PUBLIC_SOURCES = ["registry", "scan:registry", "import:registry"]
 _URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;)]", re.IGNORECASE)
 _SHORTEST_TELLING_SECRET = 6
 _PUBLIC = "SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE source IN {sources:Array(String)}"
+_REKEYED = "SELECT secret_url, url FROM {secrets}.secret_urls FINAL WHERE rekeyed"
 _MASKED = """
 SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE position(url, {mask:String})
 UNION DISTINCT
@@ -33,6 +35,8 @@ class Spelling:
     def of_url(self, url: str, *, public: bool = False) -> str:
         """`url` is normalised. `public` says that the public registry lists it."""
         masked = mask_url(url, self._key)
+        if masked != url and (rekeyed := self._after_new_key(url, masked)):
+            return rekeyed
         if masked == url or masked == (bare := self._bare(url)):
             return masked
         host = self.of_host(host_of(url), public=public)
@@ -57,10 +61,27 @@ class Spelling:
         """The text, with each URL in it masked."""
         return _URL.sub(lambda url: self._of_any_url(url[0]), text) if "://" in text else text
 
-    def secret_row(self, masked: str, url: str) -> dict[str, str]:
+    def secret_row(self, masked: str, url: str) -> dict[str, str | bool]:
         """The row of `secret_urls` for a real URL."""
-        bare = self._bare(url)
-        return {"url": masked, "secret_url": url, "bare_url": "" if bare == masked else bare}
+        bare, rekeyed = self._bare(url), self._rekeyed.get(url) == masked
+        bare = "" if bare == masked or rekeyed else bare
+        return {"url": masked, "secret_url": url, "bare_url": bare, "rekeyed": rekeyed}
+
+    def rekey(self, new: Mapping[str, str]) -> None:
+        """From now on, each real URL is spelt as the masked one of its earlier key."""
+        taken = {*new.values()}
+        self._rekeyed = {url: masked for url, masked in self._rekeyed.items() if masked not in taken} | {
+            **new
+        }
+
+    def _after_new_key(self, url: str, masked: str) -> str | None:
+        """A key that has handed its spelling on gets another, should it be listed again."""
+        if url in self._rekeyed:
+            return self._rekeyed[url]
+        key, spelt = self._key, None
+        while (spelt or masked) in self._rekeyed.values():
+            spelt = mask_url(url, key := key + b"again")
+        return spelt
 
     def _bare(self, url: str) -> str:
         """The spelling that the URL would have if it were public, and that release 0.1 gave to all."""
@@ -74,6 +95,10 @@ class Spelling:
 
     def _choose(self, bare: str, masked: str, public: bool) -> str:
         return bare if (public or bare in self._public) and masked not in self._masked else masked
+
+    @cached_property
+    def _rekeyed(self) -> dict[str, str]:
+        return {url: masked for url, masked in self._store.stream(_REKEYED)} if self._store else {}
 
     @cached_property
     def _public(self) -> set[str]:

@@ -117,6 +117,8 @@ class Check(msgspec.Struct, kw_only=True):
     witnessed: Annotated[bool, Export.AS_IS] = False
     reviewed: Annotated[bool, Export.AS_IS] = False
     review_findings: Annotated[list[str], Export.AS_IS] = []
+    logged_in: Annotated[bool, Export.AS_IS] = False
+    last_region: Annotated[bool, Export.AS_IS] = False
 
 
 FIELDS = tuple(fields_of(Check))

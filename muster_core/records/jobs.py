@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster_core.catalog.access import Login, Token
 from muster_core.records.check import Era, Outcome
 
-JOB_FORMAT = 2
+JOB_FORMAT = 3
 MAX_HOLD_SECONDS = 300
 """The longest that one 429 stops a whole host, whatever its Retry-After."""
 ADDRESS_RATE_FACTOR = 10
@@ -75,6 +76,10 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Whether the last check that could tell left one open."""
     paid_off_at: int = 0
     """When the endpoint's credit for tool lists is full again."""
+    login: Login | None = None
+    token: Token | None = None
+    """The last one that the login's OAuth client got."""
+    last_region: bool = False
 
     @property
     def real_url(self) -> str:
@@ -123,6 +128,8 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The check got no turn for the OAuth metadata."""
     leaves_session: bool | None = None
     retry_after: float | None = None
+    token: Token | None = None
+    """A new one, for later checks."""
 
 
 class Report(msgspec.Struct, kw_only=True):

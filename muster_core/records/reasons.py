@@ -91,6 +91,26 @@ REASONS = {
         "The tool list was still going on at the limit of pages.",
         "Send larger pages, and leave nextCursor out of the last one.",
     ),
+    "credentials_refused": Reason(
+        "degraded",
+        "The server, its gateway or its token URL refused the credentials that the operator gave.",
+        "Renew the key or the client's secret, and add its file again.",
+    ),
+    "no_token": Reason(
+        "degraded",
+        "The token URL refused the connection, or answered without a token.",
+        "Check the authorization server, and the listing's oauth_token_url.",
+    ),
+    "health_call_failed": Reason(
+        "degraded",
+        "The tool that the operator named as a health check gave no result, or an error.",
+        "Check what the tool depends on, and the listing's health_tool and health_arguments.",
+    ),
+    "token_url_unreached": Reason(
+        "unmeasured",
+        "The token URL could not be reached, or turned the probe away, so the server was not asked.",
+        "Check the listing's oauth_token_url, and that the regions may reach it.",
+    ),
     "invalid_url": Reason("down", "The URL cannot be requested.", "Correct the URL in its listing."),
     "name_not_found": Reason(
         "down",

@@ -5,6 +5,7 @@ _PUBLIC = """
     checks raw_checks tool_lists raw_tool_lists plans raw_plans planned_checks raw_planned_checks
     listings listing_spans named_endpoints sources source_events region_events decisions round_decisions
     opt_outs raw_opt_outs opted_out_origins opted_out_urls schema_migrations expired_days
+    raw_privacy private_urls withheld_urls
     registry_entries registry_records raw_registry_entries endpoint_lives births_and_deaths survival
     uptime_by transports endpoint_tools clones tool_names
     analysed_days current_builds day_builds rounds day_rounds verdicts uptime_daily day_verdicts
@@ -18,5 +19,5 @@ _INTERNAL = """
     listing_labels day_access_changes
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()
-SECRET_TABLES = ["secret_urls", "masking_keys"]
+SECRET_TABLES = ["secret_urls", "masking_keys", "listing_access"]
 """These are in a database of their own, which queries name as `{secrets}`."""

@@ -1,4 +1,4 @@
-"""The headers with which an owner looks inside their own server. The fleet has none."""
+"""The headers with which an owner looks inside their own server."""
 
 import base64
 import binascii
@@ -8,26 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
+from muster_core.catalog.access import HEADER_NAME, HEADER_VALUE, SET_BY_THE_PROBE
 from muster_core.catalog.masking import Redactor
 from muster_core.errors import BadInput
+from muster_core.records.jobs import Job
 
-_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_VALUE = re.compile(r"[\t -~]+")
 _PART = re.compile(r'[^\s,;="]{8,}')
-_SET_BY_THE_PROBE = {
-    "accept",
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "content-type",
-    "host",
-    "mcp-method",
-    "mcp-protocol-version",
-    "mcp-session-id",
-    "origin",
-    "transfer-encoding",
-    "user-agent",
-}
 
 
 class OwnerHeaders:
@@ -38,13 +24,13 @@ class OwnerHeaders:
         self.headers: dict[str, str] = {}
         for line in lines:
             name, colon, value = (part.strip() for part in line.partition(":"))
-            if not (colon and _NAME.fullmatch(name)):
+            if not (colon and HEADER_NAME.fullmatch(name)):
                 raise BadInput("Write each --header as 'Name: value'.")
             if not value:
                 raise BadInput("A --header has no value. Is a shell variable unset?")
-            if not _VALUE.fullmatch(value):
+            if not HEADER_VALUE.fullmatch(value):
                 raise BadInput("A --header value holds a line break, or a character that is not ASCII.")
-            if name.lower() in _SET_BY_THE_PROBE:
+            if name.lower() in SET_BY_THE_PROBE:
                 raise BadInput(f"--header cannot set {name}: the probe decides that header.")
             if self.has(name):
                 raise BadInput("Two --header options have the same name. Join their values in one.")
@@ -71,3 +57,10 @@ def _spellings(value: str) -> Iterator[str]:
         with suppress(binascii.Error, UnicodeDecodeError):
             user, _, password = base64.b64decode(token).decode().partition(":")
             yield password or user or value
+
+
+def owner_of(job: Job) -> OwnerHeaders | None:
+    if not job.login:
+        return None
+    bearer = {"Authorization": f"Bearer {job.token.value}"} if job.token and job.login.oauth else {}
+    return OwnerHeaders(f"{name}: {value}" for name, value in (job.login.headers | bearer).items())

@@ -128,10 +128,23 @@ class Exchange:
     async def get(
         self, name: str, url: httpx.URL, accept: str, until: float | None = None, follow: bool = True
     ) -> tuple[Step, bytes]:
-        """Fetch a document beside the MCP conversation: without credentials, and cut at the limit."""
+        return await self.document(name, url, {"Accept": accept}, None, until, follow)
+
+    async def document(
+        self,
+        name: str,
+        url: httpx.URL,
+        headers: Headers,
+        form: bytes | None,
+        until: float | None = None,
+        follow: bool = False,
+    ) -> tuple[Step, bytes]:
+        """Beside the MCP conversation: without its credentials, and cut at the limit. A form is posted."""
         step, data = Step(name), bytearray()
         async with self.bounded(step, until):
-            incoming = await self.send(step, "GET", url, {"Accept": accept}, aside=True, follow=follow)
+            incoming = await self.send(
+                step, "POST" if form else "GET", url, headers, form, aside=True, follow=follow
+            )
             body = Body(incoming, step, self.clock)
             while len(data) < limits.DOCUMENT_BYTES and (part := await body.read()):
                 data += part
@@ -170,9 +183,9 @@ class Exchange:
         hops = 0
         while True:
             sent = {"Host": url.netloc.decode()} | self._headers | headers
-            if self._credentials and not aside and self._is_own(url):
+            inside = not aside and (url is self.url or self._is_own(url))
+            if self._credentials and inside:
                 sent["Authorization"] = f"Basic {self._credentials}"
-            inside = not aside and (url is self.url or origin_of(url) == origin_of(self.url))
             if self._owner and inside:
                 sent |= self._owner.headers
             step.request = request = build_request(method, url, sent, content)
@@ -225,8 +238,9 @@ class Exchange:
             self.on_progress(params)
 
     def _is_own(self, url: httpx.URL) -> bool:
-        own = origin_of(self.url)
-        return origin_of(url) in (own, ("https", own[1], 443))
+        """Where any credentials may go: the URL's origin, and from plain port 80 to its https twin."""
+        own, target = origin_of(self.url), origin_of(url)
+        return target == own or (own, target) == (("http", own[1], 80), ("https", own[1], 443))
 
     def _masked(self, url: httpx.URL, location: str) -> str:
         location = self.redactor.shorten(location, 2048).partition("#")[0]

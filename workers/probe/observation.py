@@ -18,6 +18,7 @@ Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
 """Sends a method with its parameters in some era's way, and waits for the answer until the given time."""
 
 _OPENINGS = ("initialize", "server/discover")
+_OF_THE_LOGIN = ("credentials_refused", "health_call_failed")
 _ONLY_MODERN = Objection(
     CLIENTS - MODERN_CLIENTS, "rpc_error", "the server refuses initialize, so only modern clients can connect"
 )
@@ -73,7 +74,7 @@ class Observation(msgspec.Struct, kw_only=True):
     @property
     def clients(self) -> dict[str, str | None]:
         """For each official client of which it was learned, why it cannot list the tools. None if it can."""
-        if self.outcome not in ("up", "degraded"):
+        if self.outcome not in ("up", "degraded") or (self.problem and self.problem.reason in _OF_THE_LOGIN):
             return {}
         known: dict[str, str | None] = {}
         if "throttled" not in self.findings:

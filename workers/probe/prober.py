@@ -19,7 +19,7 @@ from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.records.tool_credit import charged, has_credit
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
-from workers.probe.credentials import OwnerHeaders
+from workers.probe.credentials import OwnerHeaders, owner_of
 from workers.probe.document import Document, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.facts.evidence import keep_evidence
@@ -27,8 +27,10 @@ from workers.probe.facts.review import ToolFinding
 from workers.probe.facts.reviewing import review_login, review_tools
 from workers.probe.failure import Failure, failure_of
 from workers.probe.mcp.detection import Detection
+from workers.probe.mcp.inside import look_inside
 from workers.probe.mcp.listing import tool_list
 from workers.probe.mcp.sessions import Sessions
+from workers.probe.mcp.tokens import fetch_token, is_current
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.dialer import Dialer
 from workers.probe.net.guard import is_allowed, one_spelling
@@ -130,7 +132,7 @@ class Prober:
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         try:
-            result = await self._check(job, lookup, others, then)
+            result = await self._log_in_and_check(job, lookup, others, then)
         except Exception as error:
             failure = failure_of(error)
             if failure.reason == "probe_error":
@@ -178,12 +180,17 @@ class Prober:
         return step.status is not None
 
     def _open(
-        self, url: str, lookup: Lookup | None, clock: Clock, trust: bool = False
+        self,
+        url: str,
+        lookup: Lookup | None,
+        clock: Clock,
+        trust: bool = False,
+        owner: OwnerHeaders | None = None,
     ) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup, self._clock_error)
         transport = Transport(dialer)
-        return Exchange(url, transport, clock, self._user_agent, self._owner), transport, dialer
+        return Exchange(url, transport, clock, self._user_agent, owner or self._owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
         return Check(
@@ -194,20 +201,42 @@ class Prober:
             checked_at=self.now(),
             outcome="unmeasured",
             deep=job.deep,
+            logged_in=bool(job.login and (job.login.headers or job.login.oauth)),
+            last_region=job.last_region,
             probe_version=__version__,
         )
 
-    async def _check(
+    async def _log_in_and_check(
         self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None
     ) -> ProbeResult:
-        check = self._blank(job)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(self._watch, self._timeout, *spent)
-        exchange, transport, dialer = self._open(job.real_url, lookup, clock)
+        if not (job.login and (client := job.login.oauth)):
+            return await self._check(job, lookup, others, then, clock)
+        now = self.now().timestamp()
+        if job.token and is_current(job.token, client, now):
+            result = await self._check(job, lookup, others, then, clock)
+            # A token can be withdrawn before it ends, which says nothing of the client's secret.
+            if result.check.reason != "credentials_refused":
+                return result
+        exchange, transport, _ = self._open(client.token_url, None, clock)
+        async with aclosing(transport):
+            token = await fetch_token(exchange, client, parse_url(job.real_url).copy_with(userinfo=b""), now)
+        result = await self._check(msgspec.structs.replace(job, token=token), lookup, others, then, clock)
+        result.seen.token = token
+        return result
+
+    async def _check(
+        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
+    ) -> ProbeResult:
+        check = self._blank(job)
+        exchange, transport, dialer = self._open(job.real_url, lookup, clock, owner=owner_of(job))
         sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
+                if job.login:
+                    await look_inside(exchange, observation, job.login)
                 if then and observation.outcome == "up" and exchange.retry_after is None:
                     await then(exchange, observation)
             finally:

@@ -1,7 +1,7 @@
 -- Copies the checks of the day's closed rounds, so that discounts and verdicts are made from the same checks.
 INSERT INTO work_checks (
     build, endpoint, round, region, attempt, passed, failed, replied, silent, witnessed, plain_reply,
-    reason, platform, total_ms, era, tool_hash, access
+    reason, platform, total_ms, era, tool_hash, access, last_region
 )
 WITH
     closed AS ($closed_rounds),
@@ -28,7 +28,8 @@ SELECT
     if(era = 'unknown', '', toString(era)),
     ifNull(tool_hash, ''),
     -- A server that throttled the check may not have come to ask for its login.
-    multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled'), 'none', '')
+    multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled') AND NOT logged_in, 'none', ''),
+    last_region
 FROM raw_checks FINAL
 WHERE toDate(round) = {day:Date} AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -2,7 +2,7 @@
 -- or a listing is hidden for all its endpoints, or its group would split and the totals would change.
 CREATE OR REPLACE TEMPORARY TABLE hidden ENGINE = Memory AS
 WITH
-    gone AS (SELECT url FROM opted_out_urls),
+    gone AS (SELECT url FROM withheld_urls),
     named AS (
         SELECT url, toDate(added_at) AS day, arrayJoin([('url', url), ('site', host), ('site', provider), ('listing', listing)]) AS entry
         FROM listing_spans

@@ -74,10 +74,12 @@
         <query>GRANT SELECT ON muster.outages</query>
         <query>GRANT SELECT ON muster.planned_checks</query>
         <query>GRANT SELECT ON muster.plans</query>
+        <query>GRANT SELECT ON muster.private_urls</query>
         <query>GRANT SELECT ON muster.raw_checks</query>
         <query>GRANT SELECT ON muster.raw_opt_outs</query>
         <query>GRANT SELECT ON muster.raw_planned_checks</query>
         <query>GRANT SELECT ON muster.raw_plans</query>
+        <query>GRANT SELECT ON muster.raw_privacy</query>
         <query>GRANT SELECT ON muster.raw_registry_entries</query>
         <query>GRANT SELECT ON muster.raw_tool_lists</query>
         <query>GRANT SELECT ON muster.region_events</query>
@@ -99,6 +101,7 @@
         <query>GRANT SELECT ON muster.uptime_by</query>
         <query>GRANT SELECT ON muster.uptime_daily</query>
         <query>GRANT SELECT ON muster.verdicts</query>
+        <query>GRANT SELECT ON muster.withheld_urls</query>
       </grants>
     </reader>
   </users>

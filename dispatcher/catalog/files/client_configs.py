@@ -8,13 +8,14 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyjson5
 
-from dispatcher.catalog.files.variables import filled
+from dispatcher.catalog.files.variables import Prompted, filled
 from muster_core.errors import BadInput
 from muster_core.text import printable
 
@@ -51,6 +52,8 @@ class UnusableServer:
     disabled: bool = False
     url: str = field(default="", repr=False)
     """Where that much could be read."""
+    prompted: bool = False
+    """All that it lacks is a value for which its client would ask."""
 
 
 ConfiguredServer = RemoteServer | LocalServer | UnusableServer
@@ -145,7 +148,7 @@ def _server(name: str, given: Any, values: Mapping[str, str]) -> ConfiguredServe
         url = filled(url, values)
         return RemoteServer(name, url, _bridged_headers(words, values))
     except BadInput as error:
-        return UnusableServer(name, str(error), local, url=url)
+        return UnusableServer(name, str(error), local, url=url, prompted=isinstance(error, Prompted))
 
 
 def _env(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
@@ -167,7 +170,7 @@ def _headers(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
 
 
 def _bridged_headers(words: list[str], values: Mapping[str, str]) -> dict[str, str]:
-    lines = [line for flag, line in zip(words, words[1:], strict=False) if flag == "--header"]
+    lines = [line for flag, line in pairwise(words) if flag == "--header"]
     if not all(":" in line for line in lines):
         raise BadInput("write each --header as Name: value")
     pairs = (line.split(":", 1) for line in lines)

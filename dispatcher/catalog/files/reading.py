@@ -10,8 +10,9 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from dispatcher.catalog.files.client_configs import ConfiguredServer, read_config
+from dispatcher.catalog.files.config_listings import add_servers
 from dispatcher.catalog.files.lines import read_lines
-from dispatcher.catalog.sources.replies import NotAReply, read_reply
+from dispatcher.catalog.sources.replies import NotAReply, as_reply, read_reply
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
@@ -77,7 +78,12 @@ def _read(source: Source, content: bytes) -> Source:
         return source
     text = _decoded(source, content)
     del content
-    if _JSON.match(text):
+    own = source.kind == "file"
+    if (
+        servers := read_config(text, Path(source.name) if own else None, os.environ if own else {})
+    ) is not None:
+        add_servers(source, servers, text)
+    elif _JSON.match(text):
         _read_saved_reply(source, text)
     elif max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise BadInput(
@@ -127,11 +133,12 @@ def _content(given: str, path: Path) -> bytes:
 
 def _read_saved_reply(source: Source, text: str) -> None:
     try:
-        cursor = read_reply(source, text)
+        cursor = read_reply(source, as_reply(text))
     except NotAReply as error:
         raise BadInput(
             f"The JSON in {source.title} is not a registry's reply: {error}. "
-            'Give one reply, {"servers": [...]}, a list with one URL a line, or a CSV file with a url column.'
+            'Give one reply, {"servers": [...]}, a client\'s config, a server.json, '
+            "a list with one URL a line, or a CSV file with a url column."
         ) from None
     if cursor:
         source.note("nextCursor", "this is one page of several; add the registry's URL to get them all")

@@ -1,9 +1,11 @@
 """Turns a table's rows into listings, whatever format held the table."""
 
+import os
 import re
 from difflib import get_close_matches
 from operator import itemgetter
 
+from dispatcher.catalog.files.access_cells import ACCESS_COLUMNS, read_access
 from dispatcher.catalog.files.pasted import unwrapped
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.masking import secrets_in
@@ -14,7 +16,8 @@ TOP_LINES = 100
 """How far down a header may stand."""
 PADDING = " \t\r\n\xa0\ufeff\u200b"
 
-_COLUMNS = ("url", "name", "tier", "provider", "labels")
+_PLAIN_COLUMNS = ("url", "name", "tier", "provider", "labels")
+_COLUMNS = (*_PLAIN_COLUMNS, *ACCESS_COLUMNS)
 _NEAR = 0.75
 _LONGEST_HEADING = 40
 _UNLIKE_WORDS = re.compile(r"[\d=@]|[A-Za-z]{21}|(?:[a-z][A-Z]\w*?){3}")
@@ -52,9 +55,21 @@ class Table:
         elif not url:
             self._source.note(place, "it has no URL")
         else:
-            self._source.add_pasted(place, url, *others)
+            self._add(place, url, others)
             if len(cells) > width or "" in self._names:
                 self._ignore_unheaded(cells)
+
+    def _add(self, place: str, url: str, others: list[str]) -> None:
+        plain, rest = others[: -len(ACCESS_COLUMNS)], others[-len(ACCESS_COLUMNS) :]
+        variables = os.environ if self._source.kind == "file" else None
+        try:
+            access = (
+                read_access(dict(zip(ACCESS_COLUMNS, rest, strict=True)), variables) if any(rest) else None
+            )
+        except BadInput as error:
+            self._source.refuse(place, url, str(error))
+        else:
+            self._source.add_pasted(place, url, *plain, access=access)
 
     def _ignore_unheaded(self, cells: list[str]) -> None:
         for index, cell in enumerate(cells):

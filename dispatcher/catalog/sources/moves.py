@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from dispatcher.catalog.files.labels import Labels
 from dispatcher.catalog.files.reading import file_name
-from dispatcher.catalog.sources import removal, sync
+from dispatcher.catalog.sources import logins, removal, sync
 from dispatcher.catalog.sources.labelling import stored_labels
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.spelling import Spelling
@@ -59,6 +59,11 @@ class Addition:
             added = {key: entry for key, entry in net.added.items() if key in old.added}
             changed, retired = net.changed | old.changed, net.retired | old.retired
             own = {key: labels for key, labels in net.labelled.items() if key not in net.added}
+            net = replace(
+                net,
+                accessed={key: one for key, one in net.accessed.items() if key not in net.added}
+                | old.accessed,
+            )
             net = replace(net, added=added, changed=changed, retired=retired, labelled=own | old.labelled)
         return net
 
@@ -83,6 +88,12 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
     spared = _spared(store, own.source, addition.moved)
     if addition.moved:
         added = spared | own.added
+        had = {
+            key: access
+            for old in addition.moved
+            for key, access in logins.stored_access(store, old.source.name).items()
+        }
+        own = replace(own, accessed={key: had[key] for key in spared if key in had} | own.accessed)
         own = replace(own, added=added, labelled=_kept_labels(store, addition, spared) | own.labelled)
     sync.add(store, own, now)
     for old in addition.moved:

@@ -60,6 +60,15 @@ class _Reply(msgspec.Struct):
     metadata: _Paging | None = None
 
 
+def as_reply(text: str) -> str:
+    """A `server.json` is one row of a reply. Like a registry, it supplies no headers and names no variable."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        members = msgspec.json.decode(text, type=dict[str, msgspec.Raw]).keys()
+        if "name" in members and "servers" not in members and members & {"remotes", "packages"}:
+            return f'{{"servers": [{{"server": {text}}}]}}'
+    return text
+
+
 def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None:
     """Add the reply's listings to the source, and return the cursor of the next page."""
     try:

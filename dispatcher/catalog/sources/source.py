@@ -8,11 +8,14 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from dispatcher.catalog.files.labels import Labels, read_labels
 from dispatcher.catalog.files.pasted import flaw, unwrapped
+from muster_core.catalog.access import Access, Login
 from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.listing import Tier
+from muster_core.catalog.masking import basic_credentials, has_named_key
 from muster_core.errors import BadInput
 from muster_core.text import printable
 
@@ -34,6 +37,7 @@ class Entry(msgspec.Struct, gc=False):
     provider: str = ""
     labels: Labels | None = ()
     """None where they could not be read: the listing then keeps those that it has."""
+    access: Access | None = None
 
 
 class Published(msgspec.Struct, gc=False):
@@ -109,13 +113,19 @@ class Source:
             self.notify(f"{place}: its labels are ignored, and any that it had stay: {error}.")
             return None
 
-    def add_pasted(self, place: str, url: str, *cells: str) -> None:
+    def add_pasted(self, place: str, url: str, *cells: str, access: Access | None = None) -> None:
         """Take a row that a person wrote, and can correct. `cells` are as for `add`."""
         url = unwrapped(url)
         if not self.verbatim and (problem := flaw(url)):
             self.refuse(place, url, problem)
-        else:
-            self.add(place, url, *cells)
+            return
+        count = len(self.entries)
+        self.add(place, url, *cells)
+        if len(self.entries) > count and (access or "?" in url or "@" in url):
+            try:
+                self.entries[-1].access = _for_url(access or Access(), self.entries[-1].url)
+            except BadInput as error:
+                self.refuse(place, self.entries.pop().url, str(error))
 
     def refuse(self, place: str, url: str, problem: str) -> None:
         with suppress(BadInput):
@@ -130,6 +140,17 @@ class Source:
     def notify(self, notice: str) -> None:
         if len(self.notices) < MAX_PROBLEMS_KEPT:
             self.notices.append(notice)
+
+
+def _for_url(access: Access, url: str) -> Access | None:
+    login: Login = access.login
+    ways = [basic_credentials(url), login.oauth, "authorization" in map(str.lower, login.headers)]
+    if sum(map(bool, ways)) > 1:
+        raise BadInput("give only one of user info in the URL, an Authorization header and OAuth")
+    if login.oauth and login.oauth.token_url.startswith("http:") and url.startswith("https:"):
+        raise BadInput("oauth_token_url must be https, as the server's URL is")
+    access = replace(access, login=replace(login, url_key=has_named_key(url)))
+    return None if access == Access() else access
 
 
 def _tidy(text: str) -> str:

@@ -1,6 +1,6 @@
 """Makes the catalog match a source: first works out the changes, then writes them.
 
-Secrets and labels are written before their listings, and additions before retirements. So a sync that is
+Secrets, privacy and labels are written before their listings, and additions before retirements. So a sync that is
 cut short leaves nothing unprobed, and the next one finishes it.
 """
 
@@ -13,16 +13,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from dispatcher.catalog.files.labels import Labels, merged_labels
-from dispatcher.catalog.sources import events, records
+from dispatcher.catalog.sources import events, logins, records
 from dispatcher.catalog.sources.labelling import label_rows, stored_labels
+from dispatcher.catalog.sources.logins import Key as Key
 from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.access import Access, merged_access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Listing
 from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
 from muster_core.store.client import Store, sql
-
-Key = tuple[str, str]
-"""A listing's name and its masked URL."""
 
 LARGE_SHARE = 0.2
 LARGE_COUNT = 5
@@ -45,11 +44,15 @@ class Changes:
     """A listing that is only renamed loses none."""
     labelled: dict[Key, Labels] = field(default_factory=dict)
     """Listings, new or not, whose labels are not those that are stored."""
+    accessed: dict[Key, Access | None] = field(default_factory=dict)
+    """Likewise for credentials, regions and health checks."""
+    rekeyed: dict[str, str] = field(default_factory=dict, repr=False)
+    """By real URL with a new key, the masked one that it keeps."""
 
     @property
     def altered(self) -> set[Key]:
-        """Listings that stay, with another tier, provider or label."""
-        return {*self.changed, *(key for key in self.labelled if key not in self.added)}
+        """Listings that stay, with another tier, provider, label or login."""
+        return {*self.changed, *(key for key in (*self.labelled, *self.accessed) if key not in self.added)}
 
     @property
     def large(self) -> bool:
@@ -70,7 +73,8 @@ def precedence(entry: Entry) -> tuple[bool, str]:
 def merged(one: Entry, other: Entry) -> Entry:
     tier = one.tier if one.tier == other.tier else "standard"
     provider = min(one, other, key=precedence).provider
-    return Entry(one.url, one.name, tier, provider, merged_labels(one.labels, other.labels))
+    labels, access = merged_labels(one.labels, other.labels), merged_access(one.access, other.access)
+    return Entry(one.url, one.name, tier, provider, labels, access)
 
 
 def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
@@ -110,6 +114,26 @@ def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
 def compare(store: Store, source: Source, without: Collection[str] = ()) -> Changes:
     """What a sync would change. The masked URLs in `without` count as not listed."""
     spelling = Spelling(store)
+    changes = _compare(store, source, without, spelling)
+    # In a registry's reply, another id is more likely another server.
+    if not source.published and (rekeyed := logins.new_keys(changes.added, changes.retired)):
+        # An old key that is still listed, or a new one with a history of its own, is an endpoint of its own.
+        listed = {*map(spelling.of_url, source.urls)}
+        known = {url for _, url, *_ in _live(store, source)}
+        rekeyed = {
+            real: old
+            for real, old in rekeyed.items()
+            if old not in listed and spelling.of_url(real) not in known
+        }
+        spelling.rekey(rekeyed)
+        changes = _compare(store, source, without, spelling)
+        changes.rekeyed = rekeyed
+        wanted = masked_entries(source, spelling).items()
+        changes.accessed |= {key: entry.access for key, entry in wanted if entry.url in rekeyed}
+    return changes
+
+
+def _compare(store: Store, source: Source, without: Collection[str], spelling: Spelling) -> Changes:
     wanted = masked_entries(source, spelling)
     if without:
         wanted = {key: entry for key, entry in wanted.items() if key[1] not in without}
@@ -132,7 +156,10 @@ def compare(store: Store, source: Source, without: Collection[str] = ()) -> Chan
         for key, entry in wanted.items()
         if entry.labels is not None and entry.labels != stored.get(key, ())
     }
-    return Changes(source, added, changed, retired, len(urls), len(before), lost, labelled)
+    had = logins.stored_access(store, source.name)
+    accessed = {key: entry.access for key, entry in wanted.items() if entry.access != had.get(key)}
+    accessed |= {key: entry.access for key, entry in added.items() if entry.access}
+    return Changes(source, added, changed, retired, len(urls), len(before), lost, labelled, accessed)
 
 
 def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
@@ -140,7 +167,11 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
     now = next_moment(store, source.name, now)
     new = (changes.added, changes.changed)
     secrets = {url: entry.url for part in new for (_, url), entry in part.items() if entry.url != url}
+    secrets |= {url: real for real, url in changes.rekeyed.items()}
     spelling = Spelling(store)
+    spelling.rekey(changes.rekeyed)
+    if changes.accessed:
+        _write_access(store, changes)
     insert_all(store, "secret_urls", (spelling.secret_row(url, real) for url, real in secrets.items()))
     if changes.labelled:
         insert_all(store, "listing_labels", label_rows(store, source.name, changes.labelled))
@@ -155,6 +186,17 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
         events.record(store, source, "synced", now)
     else:
         events.record(store, source, "refused", now, f"it {changes.loss}")
+
+
+def _write_access(store: Store, changes: Changes) -> None:
+    """An endpoint is private before anything can be learned with its credentials."""
+    name, urls = changes.source.name, {url for _, url in changes.accessed}
+    live = {(listing, url) for listing, url, *_ in _live(store, changes.source)} - changes.retired
+    own = {key: access for key, access in logins.stored_access(store, name).items() if key in live}
+    rows = [(url, access) for (_, url), access in (own | changes.accessed).items()]
+    rows += logins.live_access(store, but_of=name).items()
+    logins.write_privacy(store, (row for row in rows if row[0] in urls))
+    logins.write_access(store, name, changes.accessed)
 
 
 def add(store: Store, changes: Changes, now: datetime) -> None:

@@ -4,7 +4,8 @@ SELECT
     any(host),
     argMin(provider, (NOT provider_named, provider)),
     min(tier),
-    toBool(url IN (SELECT url FROM opted_out_origins WHERE origin = 'robots'))
+    toBool(url IN (SELECT url FROM opted_out_origins WHERE origin = 'robots')),
+    toBool(max(source = 'registry'))
 FROM listing_spans FINAL
 WHERE retired_at IS NULL AND url NOT IN (SELECT url FROM opted_out_origins WHERE origin = 'operator')
 GROUP BY url

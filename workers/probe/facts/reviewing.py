@@ -23,6 +23,8 @@ SMALL_LIST_BYTES = 32 * 2**10
 async def review_login(
     check: Check, job: Job, exchange: Exchange, observation: Observation, others: OtherHosts | None
 ) -> None:
+    if check.logged_in:
+        return  # it cannot see what a stranger is asked for
     before = set(observation.findings)
     auth = await read_auth(exchange, observation, job.deep, others)
     gated = observation.outcome == "gated"

@@ -1,0 +1,81 @@
+"""Keeps listings' credentials, regions and health checks, and which endpoints are private.
+
+None of it is part of the catalog's history, so a new key moves no figure.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import reduce
+
+import msgspec
+
+from dispatcher.catalog.sources.source import Entry
+from muster_core.catalog.access import Access, merged_access
+from muster_core.catalog.endpoint import host_of
+from muster_core.catalog.masking import without_keys
+from muster_core.store.client import Store
+from muster_core.store.clocks import after_last
+
+Key = tuple[str, str]
+"""A listing's name and its masked URL."""
+
+_STORED = """
+SELECT listing, url, access FROM {secrets}.listing_access FINAL WHERE source = {source:String} AND access != ''
+"""
+_LIVE = """
+SELECT source, listing, url, access FROM {secrets}.listing_access FINAL
+WHERE access != '' AND (source, listing, url) IN (
+    SELECT source, listing, url FROM listing_spans FINAL
+    WHERE retired_at IS NULL AND url IN (SELECT url FROM {secrets}.listing_access)
+)
+ORDER BY url, changed_at DESC, source, listing
+"""
+_decode = msgspec.json.Decoder(Access).decode
+
+
+def stored_access(store: Store, source: str) -> dict[Key, Access]:
+    """Retired listings are among them."""
+    return {(listing, url): _decode(access) for listing, url, access in store.stream(_STORED, source=source)}
+
+
+def live_access(store: Store, but_of: str = "") -> dict[str, Access]:
+    """By masked URL. Of two listings with credentials, the one that changed last wins."""
+    found: dict[str, Access] = {}
+    for source, _, url, access in store.stream(_LIVE):
+        if source != but_of:
+            found[url] = merged_access(found.get(url), _decode(access)) or Access()
+    return found
+
+
+def write_access(store: Store, source: str, changed: Mapping[Key, Access | None]) -> None:
+    now = after_last(store, "{secrets}.listing_access", "changed_at")
+    rows = [
+        {"source": source, "listing": listing, "url": url, "changed_at": now}
+        | {"access": msgspec.json.encode(access).decode() if access else ""}
+        for (listing, url), access in changed.items()
+    ]
+    store.insert("listing_access", rows)
+
+
+def write_privacy(store: Store, rows: Iterable[tuple[str, Access | None]]) -> None:
+    """What was learned in private stays so when the credentials go, until a row says that it is public."""
+    by_url: defaultdict[str, list[Access | None]] = defaultdict(list)
+    for url, access in rows:
+        if access:
+            by_url[url].append(access)
+    merged = {url: reduce(merged_access, some) for url, some in by_url.items()}
+    said = {url: one.private for url, one in merged.items() if one and (one.private or one.public)}
+    if said:
+        now = after_last(store, "raw_privacy", "changed_at")
+        store.insert("raw_privacy", [{"url": url, "private": said[url], "changed_at": now} for url in said])
+
+
+def new_keys(added: Mapping[Key, Entry], retired: Collection[Key]) -> dict[str, str]:
+    """By real URL, the masked one whose history it continues: one listing, in which only a key has changed."""
+    sides: defaultdict[tuple[str, str, str], tuple[list[Key], list[Key]]] = defaultdict(lambda: ([], []))
+    for side, keys in enumerate((retired, added)):
+        for name, url in keys:
+            if (shape := without_keys(url)) != url:
+                sides[without_keys(name), shape, host_of(url)][side].append((name, url))
+    pairs = [(old[0][1], added[new[0]].url) for old, new in sides.values() if len(old) == len(new) == 1]
+    return {real: masked for masked, real in pairs if without_keys(real) == real}

@@ -1,0 +1,73 @@
+"""OAuth's client credentials grant. The secret goes to the URL that the operator named, and nowhere else."""
+
+import base64
+import hashlib
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import httpx
+import msgspec
+
+from muster_core.catalog.access import HEADER_VALUE, OAuthClient, Token
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure
+from workers.probe.judging import is_challenge
+from workers.probe.step import Step
+
+_UNSTATED_SECONDS = 3600
+_LONGEST_SECONDS = 30 * 86_400
+_ERRORS = (
+    *("invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type"),
+    *("invalid_scope", "invalid_target", "access_denied"),
+)
+
+
+def is_current(token: Token, client: OAuthClient, now: float) -> bool:
+    return token.client == _digest(client) and now < token.ends_at
+
+
+async def fetch_token(exchange: Exchange, client: OAuthClient, resource: httpx.URL, now: float) -> Token:
+    """`exchange` is for the token URL. Raises `Failure`, which quotes nothing that the reply chose."""
+    form = {"grant_type": "client_credentials", "resource": str(resource.copy_with(query=None))}
+    form |= {"scope": client.scope} if client.scope else {}
+    pair = f"{quote(client.id, safe='')}:{quote(client.secret, safe='')}"
+    headers = {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
+    step, reply = await _ask(exchange, form, headers)
+    if step.status in (400, 401) and reply.get("error") not in ("invalid_scope", "invalid_target"):
+        # A client is often registered for only one of the two ways to send its secret.
+        form, headers = form | {"client_id": client.id, "client_secret": client.secret}, {}
+        step, reply = await _ask(exchange, form, headers)
+    if step.status == 400 and reply.get("error") in ("invalid_target", "invalid_request"):
+        del form["resource"]
+        step, reply = await _ask(exchange, form, headers)
+
+    value = reply.get("access_token")
+    if not (step.succeeded and isinstance(value, str) and HEADER_VALUE.fullmatch(value.strip())):
+        raise _why_not(step, reply.get("error"))
+    stated = str(reply.get("expires_in"))[:20].partition(".")[0]
+    seconds = min(int(stated), _LONGEST_SECONDS) if stated.isdecimal() else _UNSTATED_SECONDS
+    return Token(value=value.strip(), client=_digest(client), ends_at=now + seconds)
+
+
+async def _ask(exchange: Exchange, form: dict[str, str], headers: dict[str, str]) -> tuple[Step, Any]:
+    headers = headers | {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+    step, body = await exchange.document("token", exchange.url, headers, urlencode(form).encode())
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        return step, msgspec.json.decode(body, type=dict[str, Any])
+    return step, {}
+
+
+def _why_not(step: Step, error: object) -> Failure:
+    said = f"token URL: HTTP {step.status}" + f", {error}" * (error in _ERRORS)
+    if step.failure and not (step.status or 0) >= 300:
+        refused = step.failure.reason == "connection_refused"
+        said = f"token URL: {step.failure.reason.replace('_', ' ')}"
+        return Failure("no_token" if refused else "token_url_unreached", said)
+    if step.status == 429 or is_challenge(step):
+        return Failure("token_url_unreached", said)
+    return Failure("credentials_refused" if step.status in (400, 401, 403) else "no_token", said)
+
+
+def _digest(client: OAuthClient) -> str:
+    return hashlib.sha256(msgspec.json.encode(client)).hexdigest()[:16]
