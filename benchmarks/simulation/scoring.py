@@ -100,4 +100,5 @@ def _as_checks(world, made):
         named=np.ones_like(silent),
         witnessed=_WITNESSED[made.seen],
         plain_reply=np.zeros_like(made.endpoint),
+        last_region=np.zeros_like(silent),
     )

@@ -1,5 +1,7 @@
 """Begins a round from the catalog, or takes up one that another dispatcher began."""
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
 
 from dispatcher.catalog.endpoints import Endpoint
@@ -15,6 +17,8 @@ from muster_core.store.spool import Spool
 
 Endpoints = Sequence[Endpoint]
 
+log = logging.getLogger(__name__)
+
 
 def begin_round(
     schedule: Schedule, spool: Spool, round: OpenRound, due: Endpoints, forbidden: Endpoints, span: float
@@ -23,6 +27,9 @@ def begin_round(
     start, regions = round.start, round.regions
     checks = assign_regions(due, schedule.hints, regions, start)
     round.store_plan(spool, checks)
+    live = {*regions.healthy, *regions.on_trial}
+    for region, count in Counter(check.region for check in checks if check.region not in live).items():
+        log.warning("Region %s has no worker, and no other may check %d of the endpoints.", region, count)
     checks += [
         PendingCheck(
             endpoint,

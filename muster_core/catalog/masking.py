@@ -57,7 +57,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def has_named_key(url: str) -> bool:
-    """Whether it has user info, or a parameter named like a secret. What only looks like a key may be an id."""
+    """Whether it has user info, or a parameter named like a secret. What looks like a key may be an id."""
     parameters = _PARAMETER.finditer(url, url.index("?")) if "?" in url else ()
     named = (found[2] for found in parameters if is_secret_name(unquote(found[1] or "")))
     return bool(basic_credentials(url)) or any(value and not _MASKED.fullmatch(value) for value in named)

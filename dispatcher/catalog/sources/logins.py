@@ -20,7 +20,8 @@ Key = tuple[str, str]
 """A listing's name and its masked URL."""
 
 _STORED = """
-SELECT listing, url, access FROM {secrets}.listing_access FINAL WHERE source = {source:String} AND access != ''
+SELECT listing, url, access FROM {secrets}.listing_access FINAL
+WHERE source = {source:String} AND access != ''
 """
 _LIVE = """
 SELECT source, listing, url, access FROM {secrets}.listing_access FINAL
@@ -71,7 +72,7 @@ def write_privacy(store: Store, rows: Iterable[tuple[str, Access | None]]) -> No
 
 
 def new_keys(added: Mapping[Key, Entry], retired: Collection[Key]) -> dict[str, str]:
-    """By real URL, the masked one whose history it continues: one listing, in which only a key has changed."""
+    """By real URL, the masked one whose history it continues: one listing, with only a new key."""
     sides: defaultdict[tuple[str, str, str], tuple[list[Key], list[Key]]] = defaultdict(lambda: ([], []))
     for side, keys in enumerate((retired, added)):
         for name, url in keys:

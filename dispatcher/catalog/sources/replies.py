@@ -61,7 +61,7 @@ class _Reply(msgspec.Struct):
 
 
 def as_reply(text: str) -> str:
-    """A `server.json` is one row of a reply. Like a registry, it supplies no headers and names no variable."""
+    """A `server.json` is one row of a reply. Like a registry, it supplies no header or variable."""
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw]).keys()
         if "name" in members and "servers" not in members and members & {"remotes", "packages"}:

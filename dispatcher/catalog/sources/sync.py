@@ -1,7 +1,7 @@
 """Makes the catalog match a source: first works out the changes, then writes them.
 
-Secrets, privacy and labels are written before their listings, and additions before retirements. So a sync that is
-cut short leaves nothing unprobed, and the next one finishes it.
+Secrets, privacy and labels are written before their listings, and additions before retirements. So a sync
+that is cut short leaves nothing unprobed, and the next one finishes it.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -47,6 +47,7 @@ class Fleet:
             named=none == 0,
             witnessed=silent,
             plain_reply=none,
+            last_region=none > 0,
         )
         judgements = settle_round(self.history, self.time, checks, self.regions, decisions or {}).regions
         self.time += HOUR

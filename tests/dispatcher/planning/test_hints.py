@@ -183,7 +183,7 @@ def test_after_a_pause_it_is_recalled_who_passed_last_time(store):
 @pytest.mark.parametrize(
     ("hint", "past"),
     [
-        (Hint(), Past()),
+        (Hint(), Past(new=True)),
         (Hint(passing=True), Past(passed_last_time=True)),
         (Hint(passing=False), Past(passed_last_time=True)),
         (Hint(passing=False, failing_since=START), Past(passed_last_time=True)),

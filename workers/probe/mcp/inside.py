@@ -1,4 +1,4 @@
-"""What changes when the operator has given a login: a closed door is a failure, and one tool may be called."""
+"""With the operator's login, a closed door is a failure, and one tool may be called."""
 
 from muster_core.catalog.access import Login
 from muster_core.records.reasons import REASONS
