@@ -18,8 +18,13 @@ COMMON_WORD = (
 )
 WITHHELD_REASON = "Withheld, since it names a server that opted out"
 
+WITHHELD_URLS, OPTED_OUT_URLS = "withheld_urls", "opted_out_urls"
+"""The views that may be `hidden`. Only a site that is not published takes the second."""
+
 _HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
-_SITES = "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN opted_out_urls"
+_SITES = (
+    "SELECT DISTINCT host, provider FROM listing_spans WHERE url IN (SELECT url FROM {hidden:Identifier})"
+)
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
 
 
@@ -72,23 +77,28 @@ def find_real_names(session: Store) -> None:
     session.execute(f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{query}")
 
 
-def public_census(store: Store, day: date) -> list[dict[str, Any]]:
+def public_census(store: Store, day: date, hidden: str = WITHHELD_URLS) -> list[dict[str, Any]]:
     words = sql(__package__, "withheld_words", **_PARTS)
-    return store.rows(sql(__package__, "site_census", withheld_words=words, **_PARTS), day=day)
+    return store.rows(sql(__package__, "site_census", withheld_words=words, **_PARTS), day=day, hidden=hidden)
 
 
 def withheld_words(store: Store, day: date) -> set[str]:
-    """The values of a day's census that could name a server which has opted out."""
-    return {word for (word,) in store.stream(sql(__package__, "withheld_words", **_PARTS), day=day)}
+    """The values of a day's census that could name a withheld server."""
+    return {
+        word
+        for (word,) in store.stream(
+            sql(__package__, "withheld_words", **_PARTS), day=day, hidden=WITHHELD_URLS
+        )
+    }
 
 
-def text_filter(store: Store) -> Callable[[str | None], str | None]:
-    """It drops a text that names the host or the provider of an endpoint that has opted out."""
-    hidden = {name for names in store.stream(_SITES) for name in names}
+def text_filter(store: Store, hidden: str = WITHHELD_URLS) -> Callable[[str | None], str | None]:
+    """It drops a text that names the host or the provider of a hidden endpoint."""
+    sites = {name for names in store.stream(_SITES, hidden=hidden) for name in names}
 
     def public(text: str | None) -> str | None:
         # A provider that the catalog names may be several words, and one without a name an IPv6 address.
         whole = (text or "").lower()
-        return text if hidden.isdisjoint([whole, *re.findall(_HOST_NAME, whole)]) else None
+        return text if sites.isdisjoint([whole, *re.findall(_HOST_NAME, whole)]) else None
 
     return public

@@ -9,7 +9,6 @@ import threading
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date, datetime
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -17,7 +16,7 @@ import msgspec
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
 from analytics.freshness import is_stale
-from analytics.privacy.withholding import public_census, text_filter
+from analytics.privacy.withholding import OPTED_OUT_URLS, WITHHELD_URLS, public_census, text_filter
 from analytics.simulated import is_simulated
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.records.check import FAILING, PASSING, Outcome
@@ -47,23 +46,32 @@ class EndpointStatus(msgspec.Struct, gc=False):
     days_observed: int
     uptime_low: float | None
     uptime_high: float | None
+    retired_at: datetime | None
+    unmeasured_reason: str
+    """Why its latest checked round has no verdict, if it has none."""
 
     @property
     def available(self) -> bool | None:
+        if self.retired_at:
+            return None
         return True if self.state in PASSING else False if self.state in FAILING else None
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.planned or self.checked_at or self.retired_at)
 
 
 class SiteData:
     """What the store held at one `version`."""
 
-    def __init__(self, store: Store, version: int) -> None:
-        self.store, self.version = store, version
+    def __init__(self, store: Store, version: int, hidden: str) -> None:
+        self.store, self.version, self._hidden = store, version, hidden
         days = store.rows(sql("analytics.site", "days"), limit=WINDOW_DAYS)
         self.day: date | None = days[0]["day"] if days else None
         window = [row for row in days if (self.day - row["day"]).days < WINDOW_DAYS]
         builds = [row["build"] for row in window] or [0]
         measured = [row["build"] for row in window if row["rounds"]] or [0]
-        self._builds = {
+        self.builds = {
             "builds": builds,
             "latest": builds[0],
             "measured": measured[0],
@@ -73,10 +81,10 @@ class SiteData:
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
         self.discounted = set(self.window["discounted_rounds"])
-        self.public = text_filter(store)
+        self.public = text_filter(store, hidden)
+        endpoints = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
         self.endpoints = {
-            row[0]: EndpointStatus(*row)
-            for row in store.stream(sql("analytics.site", "endpoints"), **self._builds)
+            row[0]: EndpointStatus(*row) for row in store.stream(endpoints, **self.builds, hidden=hidden)
         }
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
@@ -85,29 +93,27 @@ class SiteData:
                 self.listings[name].append(self.endpoints[url])
                 self.names[url].append(name)
 
-    def rows(self, query: str, **parameters: Any) -> list[Row]:
+    def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
-        return self.store.rows(sql("analytics.site", query), **self._builds | parameters)
+        return self.store.rows(
+            sql("analytics.site", query, **parts or {}), **self.builds | parameters, hidden=self._hidden
+        )
 
     def census(self, day: date) -> list[Row]:
-        return public_census(self.store, day)
+        return public_census(self.store, day, self._hidden)
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
         with suppress(BadUrl):
             if endpoint := self.endpoints.get(normalise(id)):
                 return [endpoint]
+        return self.best_first(self.listings.get(id, []), now)
+
+    def best_first(self, endpoints: list[EndpointStatus], now: datetime) -> list[EndpointStatus]:
         return sorted(
-            self.listings.get(id, []),
+            endpoints,
             key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
         )
-
-    def search(self, text: str) -> list[EndpointStatus]:
-        """The endpoints that have every word in their URL, provider or listings."""
-        found = self._searchable
-        for word in set(text.casefold().split()):
-            found = [entry for entry in found if word in entry[0]]
-        return [endpoint for _, endpoint in found]
 
     def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:
         return self._older(endpoint.checked_at, now, slow=endpoint.slow)
@@ -121,19 +127,17 @@ class SiteData:
             return True
         return is_stale(moment, self.last_round["round_seconds"], now, slow=slow)
 
-    @cached_property
-    def _searchable(self) -> list[tuple[str, EndpointStatus]]:
-        return [
-            (" ".join([url, endpoint.provider, *self.names.get(url, [])]).casefold(), endpoint)
-            for url, endpoint in self.endpoints.items()
-        ]
-
 
 class SiteCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
+        self._hidden = WITHHELD_URLS
         self.last: SiteData | None = None
+
+    def show_private(self, shown: bool) -> None:
+        with self._lock:
+            self._hidden, self.last = OPTED_OUT_URLS if shown else WITHHELD_URLS, None
 
     def current(self) -> SiteData:
         last = self.last
@@ -143,7 +147,7 @@ class SiteCache:
             # Asked again, or a request that waited here could put an older version in place of a newer.
             version = self._version()
             if not self.last or self.last.version != version:
-                self.last = SiteData(self._store, version)
+                self.last = SiteData(self._store, version, self._hidden)
             return self.last
 
     def _version(self) -> int:

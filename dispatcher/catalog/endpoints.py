@@ -35,6 +35,8 @@ class Endpoint(msgspec.Struct, gc=False):
     tier: Tier
     robots_forbidden: bool = False
     """Not to be checked. It is here so that its host's robots.txt is read again."""
+    public_only: bool = False
+    """Only a stranger has listed it, who may point its name at one of the allowed networks."""
     published: bool = False
     """The public registry lists it, so no key in its URL is the operator's."""
     access: Access | None = None
@@ -54,7 +56,7 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         new.access = old and old.access
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
-    secrets, accesses = _secret_urls(store), logins.live_access(store)
+    secrets, accesses = secret_urls(store), logins.live_access(store)
     for position, endpoint in enumerate(endpoints):
         secret_url, access = secrets.get(endpoint.url), accesses.get(endpoint.url)
         if (endpoint.secret_url, endpoint.access) != (secret_url, access):
@@ -75,6 +77,11 @@ def record_scan(
                 chosen[url] = sync.merged(chosen[url], entry) if url in chosen else entry
     if sample is not None and sample < len(chosen):
         chosen = {url: chosen[url] for url in random.sample(list(chosen), sample)}
+    # A source may hold masked URLs, copied from `muster targets list`.
+    secrets, accesses = secret_urls(catalog), logins.live_access(catalog)
+    for url, entry in chosen.items():
+        if entry.url == url and url in secrets:
+            chosen[url] = msgspec.structs.replace(entry, access=accesses.get(url))
     logins.write_privacy(store, ((url, entry.access) for url, entry in chosen.items()))
     # Under a source name of their own, these rows can never replace a scheduled listing's.
     rows = (
@@ -87,8 +94,6 @@ def record_scan(
     listed.clear()
     for source in sources:
         records.keep(store, source, f"scan:{source.name}", now, spelling)
-    # A source may hold masked URLs, copied from `muster targets list`.
-    secrets = _secret_urls(catalog)
     return [
         Endpoint(
             url,
@@ -108,7 +113,7 @@ def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
     for name, before in _registries(store).items():
         if before["due_at"] and now < before["due_at"] <= now + LONGEST_WAIT + TOLERANCE:
             continue
-        source = Source(name, "registry", _secret_urls(store, name).get(name))
+        source = Source(name, "registry", secret_urls(store, name).get(name))
         events.record(store, source, "walking", now)
         log.info("Walking %s", name)
         walk(source, settings, on_wait=partial(log.info, "Waiting for %s: %s", name))
@@ -145,5 +150,5 @@ def _registries(store: Store) -> dict[str, dict[str, Any]]:
     return {row["source"]: row for row in store.rows(sql(__package__, "registries"))}
 
 
-def _secret_urls(store: Store, url: str = "") -> dict[str, str]:
+def secret_urls(store: Store, url: str = "") -> dict[str, str]:
     return {row[0]: row[1] for row in store.stream(sql(__package__, "secret_urls"), url=url)}

@@ -10,13 +10,17 @@ NO_NAME = CheckSummary(outcome="down", reason="name_not_found", silent=True, wit
 
 def pinned(*regions):
     access = Access(login=Login(headers={"X-Key": "secret"}), regions=regions)
-    return [replace(endpoint, access=access) for endpoint in providers(20)]
+    fleet = Fleet(providers(20), "abc")
+    fleet.finish(lambda *_: UP)
+    fleet.endpoints = [replace(endpoint, access=access) for endpoint in fleet.endpoints]
+    fleet.open(START + 1800)
+    return fleet
 
 
 def test_credentials_go_only_to_the_regions_of_their_row():
-    sent = Fleet(pinned("b"), "abc").finish(lambda *_: DOWN)
+    sent = pinned("b").finish(lambda *_: DOWN)
     assert [(region, job.last_region) for _, region, job in sent] == [("b", True)] * 40
-    assert Fleet(pinned("gone"), "abc").finish(lambda *_: UP) == []
+    assert pinned("gone").finish(lambda *_: UP) == []
 
 
 def test_a_name_that_only_one_region_resolves_passes_every_round():

@@ -5,7 +5,7 @@ This is all that other packages may use of it.
 
 from workers.probe.clients.official import CLIENTS
 from workers.probe.clients.schemas import header_fault
-from workers.probe.credentials import OwnerHeaders
+from workers.probe.credentials import OwnerHeaders, owner_of
 from workers.probe.document import Document, NoTurn, OnHold
 from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
 from workers.probe.facts.auth import METADATA_SECONDS
@@ -22,7 +22,7 @@ from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, parse_url
-from workers.probe.observation import AuthLink, Call, Observation
+from workers.probe.observation import Call, Observation
 from workers.probe.prober import FollowUp, Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
@@ -43,7 +43,6 @@ __all__ = [
     "STREAM_HEADERS",
     "TOOL_NAME",
     "UNSUPPORTED_VERSION",
-    "AuthLink",
     "Call",
     "Document",
     "Exchange",
@@ -73,6 +72,7 @@ __all__ = [
     "is_challenge",
     "is_recent",
     "may_end",
+    "owner_of",
     "parse_url",
     "refused",
     "review_instructions",

@@ -93,6 +93,8 @@ def read_config(
         raise BadInput(f"Cannot read {title}: its syntax is broken{_where(error, text)}.") from None
     if not (tables := list(_tables(document))):
         return None
+    if not any(tables):
+        raise BadInput(f"There is no server in the client's config in {title}.")
     folder = (path.absolute().parent if path else Path.cwd()).resolve()
     folder = folder.parent if folder.name in (".vscode", ".cursor") else folder
     values = {

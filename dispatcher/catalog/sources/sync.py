@@ -190,7 +190,7 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
 
 def _write_access(store: Store, changes: Changes) -> None:
     """An endpoint is private before anything can be learned with its credentials."""
-    name, urls = changes.source.name, {url for _, url in changes.accessed}
+    name, urls = changes.source.name, {url for (_, url), access in changes.accessed.items() if access}
     live = {(listing, url) for listing, url, *_ in _live(store, changes.source)} - changes.retired
     own = {key: access for key, access in logins.stored_access(store, name).items() if key in live}
     rows = [(url, access) for (_, url), access in (own | changes.accessed).items()]

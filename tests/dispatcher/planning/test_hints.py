@@ -52,10 +52,26 @@ def test_a_restarted_dispatcher_recalls_what_the_checks_showed(store):
             planned_at=START + 2,
             checked_in=START + 2,
             turns=3,
+            reached_from={"a"},
         ),
-        "upgraded": Hint("modern", None, True, 0, False, planned_at=START + 1, checked_in=START + 1, turns=2),
+        "upgraded": Hint(
+            "modern",
+            None,
+            True,
+            0,
+            False,
+            planned_at=START + 1,
+            checked_in=START + 1,
+            turns=2,
+            reached_from={"a"},
+        ),
         "degraded": Hint(
-            passing=False, failing_since=START + 1, planned_at=START + 1, checked_in=START + 1, turns=2
+            passing=False,
+            failing_since=START + 1,
+            planned_at=START + 1,
+            checked_in=START + 1,
+            turns=2,
+            reached_from={"a"},
         ),
         "unreported": Hint(planned_at=START, turns=1),
     }
@@ -77,6 +93,8 @@ def test_recalling_a_few_checks_gives_what_learning_from_all_of_them_did(store):
             learned[url].learn(CheckSummary(**seen, tool_findings=found), round, deep)
             if seen["outcome"] in FAILING:  # as the round's closing does
                 learned[url].failing_since = learned[url].failing_since or round
+            if seen["outcome"] in ("up", "gated"):
+                learned[url].note_reach(["a"])
             seen |= {"reviewed": found is not None, "review_findings": found or []}
             checks.append(Check(url=url, round=at, region="a", attempt=1, checked_at=at, deep=deep, **seen))
     store.insert("raw_checks", checks)
@@ -113,7 +131,7 @@ def test_rounds_that_a_wrong_clock_dated_in_the_future_are_ignored(store):
     checked(store, "url", future, outcome="down", era="sse", deep=True)
     store.insert("raw_tool_lists", [ToolList("h", "[]", "url", future, future + DAY)])
     assert load_hints(store, START, START + 9) == {
-        "url": Hint("modern", passing=True, planned_at=START, checked_in=START, turns=1)
+        "url": Hint("modern", passing=True, planned_at=START, checked_in=START, turns=1, reached_from={"a"})
     }
     assert due_daily("url", future, START)
 
