@@ -23,12 +23,12 @@ _TERMS = [
     "An endpoint is up if an official client can connect and list what it offers, and gated if it asks for "
     "a login or payment. Both pass. It is degraded if it speaks MCP but no official client can finish, and "
     "down if it gives no usable MCP answer. Both fail. An unmeasured check does neither. Nothing is tested "
-    "behind a login.",
+    "behind a login, unless the operator has given credentials.",
     "Uptime is passes over passes and fails. Downtime between two rounds is not seen. The census takes each "
     "endpoint's latest measured check of 7 days; unknown is what was not learned, and stays in the "
     "denominator. The modern era has no handshake, the handshake era is Streamable HTTP with initialize, "
     "and sse is the older HTTP+SSE.",
-    f"Servers that opted out stay in the totals. What could name one reads {WITHHELD}.",
+    f"Servers that opted out or are private stay in the totals. What could name one reads {WITHHELD}.",
 ]
 
 Report = dict[str, Any]

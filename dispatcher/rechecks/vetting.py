@@ -1,7 +1,7 @@
 """The one place where a request becomes a job, and so where it is decided what a stranger may reach.
 
-Only `_listed_job` gives a job anything of the operator's: on a published site the allowed networks, and to the
-operator alone credentials. A request carries nothing into a job but its id and its URL.
+Only `_listed_job` gives a job anything of the operator's: on a published site the allowed networks, and to
+the operator alone credentials. A request carries nothing into a job but its id and its URL.
 """
 
 from collections.abc import Sequence

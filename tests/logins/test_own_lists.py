@@ -19,7 +19,8 @@ CONFIGS = {
     ' "args": ["-y", "mcp-remote@latest", "URL", "--header", "Authorization:${AUTH}"]}}}',
     "vscode": '// ours\n{"servers": {"n": {"url": "URL", /* x */ "headers":'
     ' {"Authorization": "Bearer ${env:NOTES_TOKEN}"},},},}',
-    "gemini": '{"mcpServers": {"n": {"httpUrl": "URL", "headers": {"Authorization": "Bearer $NOTES_TOKEN"}}}}',
+    "gemini": '{"mcpServers": {"n": {"httpUrl": "URL", "headers":'
+    ' {"Authorization": "Bearer $NOTES_TOKEN"}}}}',
     "codex": '[mcp_servers.n]\nurl = "URL"\nbearer_token_env_var = "NOTES_TOKEN"\n'
     '[mcp_servers.off]\nurl = "https://off.test"\nenabled = false',
     "table": "name,url,headers\nn,URL,Authorization: Bearer ${NOTES_TOKEN}",

@@ -15,11 +15,12 @@ from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.shares import HostShares, RegionShares
 from dispatcher.rechecks.submissions import PER_HOST, accept, every_submission, live_sources, submit
-from dispatcher.rechecks.vetting import job_for
+from dispatcher.rechecks.vetting import job_for, regions_for
 from dispatcher.running.batches import Packer
 from dispatcher.running.hosts import Hosts
 from muster.lab.listener import Lab
 from muster_core.broker.client import RegionLoad
+from muster_core.catalog.access import Access, Login
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
 from muster_core.rechecks.records import Recheck, RegionCheck, Request, new_id
@@ -78,10 +79,25 @@ def test_a_stranger_s_url_gets_nothing_of_the_operator_s(catalog):
         assert reach(url) == reach(url, Settings(), published=True) == (True, None)
         assert reach(url, Settings()) == reach(url, by_operator=True) == (False, None)
     assert reach(LISTED) == (False, None)
-    assert reach(masked) == reach(KEYED, by_operator=True) == (False, KEYED)
-    for url in (KEYED, masked.replace("keyed", "other")):
+    assert reach(KEYED, by_operator=True) == (False, KEYED)
+    with pytest.raises(BadInput, match="key of the operator's"):
+        reach(masked, Settings())
+    for url in (KEYED, masked, masked.replace("keyed", "other")):
         with pytest.raises(BadInput, match="muster check"):
             reach(url)
+
+
+def test_only_the_operator_s_recheck_logs_in_and_a_published_site_knows_no_private_endpoint(store):
+    access = Access(login=Login(headers={"X-Key": "secret"}, tool="ping"), regions=("b",))
+    sync.add(store, sync.compare(store, Source("list", "file", entries=[Entry(LISTED, access=access)])), NOW)
+
+    def asked(settings, **fields):
+        job = job_for(Request(id="x", url=LISTED, **fields), store, Robots(), settings)
+        return job.login, job.unlisted, regions_for(job, store, ["a", "b"])
+
+    assert asked(PUBLISHED, by_operator=True) == (access.login, False, ["b"])
+    assert asked(Settings()) == (None, False, ["b"])
+    assert asked(PUBLISHED) == (None, True, ["a", "b"])
 
 
 def test_the_rounds_keep_a_stranger_s_listing_out_of_the_allowed_networks(catalog, tmp_path):

@@ -29,7 +29,12 @@ _DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
 _SUBMITTED = "submissions"
 _ENTRIES_CHANGED = "SELECT toUnixTimestamp64Micro(max(inserted_at)) FROM raw_registry_entries"
 _BUILT = "SELECT day, toInt64(built_at) * 1000 FROM day_builds FINAL WHERE build IN {builds:Array(UInt64)}"
-_OPT_OUTS = "SELECT target, toUnixTimestamp64Milli(max(changed_at)) FROM raw_opt_outs GROUP BY target"
+_OPT_OUTS = """
+SELECT target, max(changed_ms) FROM (
+    SELECT target, toUnixTimestamp64Milli(changed_at) AS changed_ms FROM raw_opt_outs
+    UNION ALL SELECT url, toUnixTimestamp64Milli(changed_at) FROM raw_privacy
+) GROUP BY target
+"""
 
 _building = threading.Lock()
 
