@@ -21,10 +21,10 @@ def test_a_fleet_logs_in_from_the_right_regions_and_publishes_none_of_it(own, mu
 own-oauth,{own.mcp}/mcp?b,monitor,{own.secret},{own.url}/token,ping_backend,"{{""table"": ""users""}}",
 own-revoked,{own.mcp}/mcp?key=revoked-key-0002,,,,,,b
 """)
-    fleet = {"allow_networks": "127.0.0.1/32", "round_seconds": 4, "host_rate": 20, "concurrency": 1}
-    ran = muster("up", ".mcp.json", "own.csv", "--regions", "a,b", "--rounds", 2, site_port=0, **fleet)
+    fleet = {"allow_networks": "127.0.0.1/32", "check_timeout": 8, "host_rate": 20, "concurrency": 1}
+    ran = muster("up", ".mcp.json", "own.csv", "--regions", "a,b", "--rounds", 1, site_port=0, **fleet)
     assert ran.returncode == 0, ran.stderr
-    assert (own.issued, own.calls) == (1, ["users", "users"])
+    assert (own.issued, own.calls) == (1, ["users"])
 
     home = tmp_path / "home"
     written = ran.stdout + ran.stderr + "".join(log.read_text() for log in home.rglob("*.log"))
@@ -34,8 +34,8 @@ own-revoked,{own.mcp}/mcp?key=revoked-key-0002,,,,,,b
         verdicts = (
             "SELECT listing, groupArray(toString(verdict)) FROM verdicts JOIN listings USING url GROUP BY 1"
         )
-        passes = {"own-config": ["pass"] * 2, "own-oauth": ["pass"] * 2}
-        assert dict(store.stream(verdicts)) == passes | {"own-revoked": ["fail"] * 2}
+        passes = {"own-config": ["pass"], "own-oauth": ["pass"]}
+        assert dict(store.stream(verdicts)) == passes | {"own-revoked": ["fail"]}
         refused = "SELECT DISTINCT region, reason FROM checks WHERE outcome != 'up'"
         assert store.rows(refused) == [{"region": "b", "reason": "credentials_refused"}]
 

@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from muster_core.catalog.access import Access, Login
+from muster_core.catalog.access import Access, Login, OAuthClient, Token
 from muster_core.method.tries import DAY
 from muster_core.records.jobs import CheckSummary
 from tests.dispatcher.running.test_schedule import DOWN, START, UP, Fleet, providers
@@ -21,6 +21,28 @@ def test_credentials_go_only_to_the_regions_of_their_row():
     sent = pinned("b").finish(lambda *_: DOWN)
     assert [(region, job.last_region) for _, region, job in sent] == [("b", True)] * 40
     assert pinned("gone").finish(lambda *_: UP) == []
+
+
+def test_a_token_goes_with_later_checks_from_any_region():
+    client, token = OAuthClient(id="a", secret="b", token_url="c"), Token(value="t", client="", ends_at=0)
+    fleet = Fleet(providers(1))
+    fleet.endpoints[0].access = Access(login=Login(oauth=client))
+    fleet.finish(lambda *_: replace(UP, token=token))
+    fleet.open(START + 1800)
+    assert {(region, job.token) for _, region, job in fleet.finish(lambda *_: DOWN)} == {
+        ("a", token),
+        ("b", token),
+    }
+
+
+def test_what_only_looks_like_a_key_counts_as_one_once_it_has_worked():
+    fleet = Fleet(providers(2))
+    own, listed = fleet.endpoints
+    own.secret_url, listed.secret_url, listed.published = "https://a.test/key", "https://b.test/key", True
+    assert [job.login for _, _, job in fleet.finish(lambda *_: UP)] == [None, None]
+    fleet.open(START + 1800)
+    logins = {job.url: job.login for _, _, job in fleet.finish(lambda *_: UP)}
+    assert logins == {own.url: Login(url_key=True), listed.url: None}
 
 
 def test_a_name_that_only_one_region_resolves_passes_every_round():

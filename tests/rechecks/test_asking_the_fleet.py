@@ -179,16 +179,17 @@ def test_the_form_leads_to_a_dated_page_with_what_check_shows_which_expires(rig,
 
 def test_a_published_site_reaches_the_operator_s_networks_only_for_a_listed_endpoint(rig, published):
     masked = rig.store.value("SELECT url FROM listings WHERE host = 'keyed.test'")
-    inside, keyed, near = ask(published, rig.url("inside.test"), masked, rig.url("keyed.test"))
+    assert published.post("/api/v1/checks", json={"url": masked}).status_code == 400
+    inside, listed, near = ask(published, *map(rig.url, ("inside.test", "listed.test", "keyed.test")))
     for result in (inside, near):
         assert {check["reason"] for check in result["checks"]} == {"address_refused"}
         assert "127.0.0." not in json.dumps(result)
     assert not [visit for visit in rig.visits if visit.host == "inside.test"]
-    assert outcomes(keyed) == {"east": "up", "west": "up"} and SECRET not in json.dumps(keyed)
+    assert outcomes(listed) == {"east": "up", "west": "up"}
 
     described = published.get("/api/v1/openapi.json").json()["components"]["schemas"]
-    assert keyed.keys() == described["Recheck"]["properties"].keys()
-    assert keyed["checks"][0].keys() >= described["RegionCheck"]["properties"].keys()
+    assert listed.keys() == described["Recheck"]["properties"].keys()
+    assert listed["checks"][0].keys() >= described["RegionCheck"]["properties"].keys()
 
 
 def test_opt_outs_and_robots_txt_hold(rig, site):

@@ -16,12 +16,15 @@ from tests.analytics.export.exported import (
 from tests.analytics.history import at, backdate, check, listing, url, write
 
 
-def test_a_later_opt_out_reaches_every_day_and_totals_reproduce(store, tmp_path):
+def test_a_later_opt_out_or_login_reaches_every_day_and_totals_reproduce(store, tmp_path):
     fill(store)
     export(store, tmp_path)
     assert "shy-corp" in all_text(tmp_path)
 
-    opt_out(store, "shy-corp.com", SHY_NEIGHBOUR)
+    opt_out(store, SHY_NEIGHBOUR)
+    store.execute(
+        "INSERT INTO raw_privacy SELECT url, true, now() FROM listings WHERE provider = 'shy-corp.com'"
+    )
     assert export(store, tmp_path, only=at(1).date()) == [(1, 2, ["opt_outs"]), (2, 2, ["opt_outs"])]
     text = all_text(tmp_path)
     assert [word for word in ("shy", "203.0.113.77", "/home/me") if word in text] == []
