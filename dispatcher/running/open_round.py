@@ -91,8 +91,11 @@ class OpenRound:
             if not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
                 hint.failing_since = self.start
         for check in self._reached_late:
+            # A region that lacks most of a list's names is in doubt, so a check's own witness is enough.
             silent = [
-                one for one in check.tries if one.result == "silence" and has_failed((one,), self._outlook)
+                one
+                for one in check.tries
+                if one.result == "silence" and (not one.lacks or has_failed((one,), self._outlook))
             ]
             hints[check.endpoint.url].note_reach((), [one.region for one in silent])
         self.settled = []

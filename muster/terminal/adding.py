@@ -51,6 +51,10 @@ def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -
         say(summary(addition.net))
         tell_of_other_paths(addition, "has ended")
         tell_of_masks(addition.own)
+        if private := {
+            url for (_, url), access in addition.own.accessed.items() if access and access.private
+        }:
+            say(f"{addition.own.source.title}: {counted(len(private), 'endpoint')} will be kept private.")
     for source in sources:
         _tell_of_taken_names(store, source)
 

@@ -45,6 +45,15 @@ def test_what_only_looks_like_a_key_counts_as_one_once_it_has_worked():
     assert logins == {own.url: Login(url_key=True), listed.url: None}
 
 
+def test_regions_that_lack_all_the_names_of_a_list_stop_checking_it():
+    fleet = Fleet(providers(30), "abc")
+    for number in range(1, 7):
+        sent = fleet.finish(lambda at, _: UP if at == "c" else NO_NAME)
+        fleet.open(START + 1800 * number)
+    assert {hint.hidden_from for hint in fleet.schedule.hints.values()} == {frozenset("ab")}
+    assert sum(region == "c" for _, region, _ in sent) == 30
+
+
 def test_a_name_that_only_one_region_resolves_passes_every_round():
     fleet, seen = Fleet(providers(1), "abcde"), []
     for number in range(12):

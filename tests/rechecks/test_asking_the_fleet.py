@@ -179,8 +179,9 @@ def test_the_form_leads_to_a_dated_page_with_what_check_shows_which_expires(rig,
 
 def test_a_published_site_reaches_the_operator_s_networks_only_for_a_listed_endpoint(rig, published):
     masked = rig.store.value("SELECT url FROM listings WHERE host = 'keyed.test'")
-    assert published.post("/api/v1/checks", json={"url": masked}).status_code == 400
-    inside, listed, near = ask(published, *map(rig.url, ("inside.test", "listed.test", "keyed.test")))
+    hosts = ("inside.test", "listed.test", "keyed.test")
+    keyed, inside, listed, near = ask(published, masked, *map(rig.url, hosts))
+    assert keyed["state"] == "refused"
     for result in (inside, near):
         assert {check["reason"] for check in result["checks"]} == {"address_refused"}
         assert "127.0.0." not in json.dumps(result)

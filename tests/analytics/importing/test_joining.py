@@ -12,6 +12,10 @@ ALONE = "https://a.example.com/mcp?token=hunter2"
 TWINS = {name: f"https://b.example.com/mcp?token={name}-secret" for name in ("one", "two")}
 
 
+def declare_public(store, *urls):
+    store.insert("raw_privacy", [{"url": url, "private": False, "changed_at": at()} for url in urls])
+
+
 def test_an_endpoint_with_a_secret_keeps_one_history_after_import_and_scan(store, tmp_path):
     real = {"": ALONE, **TWINS}
     there = {name: Spelling(store).of_url(url) for name, url in real.items()}
@@ -25,6 +29,7 @@ def test_an_endpoint_with_a_secret_keeps_one_history_after_import_and_scan(store
         "transports": ["sse"],
     }
     store.insert("raw_registry_entries", [record])
+    declare_public(store, *there.values())
     export(store, tmp_path)
 
     with other_store(store) as other:
@@ -51,6 +56,7 @@ def test_an_opt_out_outlasts_a_join_and_reaches_a_day_whose_checks_have_expired(
     there = Spelling(store).of_url(ALONE)
     store.insert("listing_spans", [listing(there, there)])
     write(store, [check(there, at(day)) for day in (0, 1)])
+    declare_public(store, there)
     export(store, tmp_path / "theirs")
 
     with other_store(store) as other:

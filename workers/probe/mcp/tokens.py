@@ -44,7 +44,8 @@ async def fetch_token(exchange: Exchange, client: OAuthClient, resource: httpx.U
 
     value = reply.get("access_token")
     if not (step.succeeded and isinstance(value, str) and HEADER_VALUE.fullmatch(value.strip())):
-        raise _why_not(step, reply.get("error"))
+        at_home = exchange.url.host == resource.host and not exchange.clock.held_up
+        raise _why_not(step, reply.get("error"), at_home)
     stated = str(reply.get("expires_in"))[:20].partition(".")[0]
     seconds = min(int(stated), _LONGEST_SECONDS) if stated.isdecimal() else _UNSTATED_SECONDS
     return Token(value=value.strip(), client=_digest(client), ends_at=now + seconds)
@@ -58,12 +59,14 @@ async def _ask(exchange: Exchange, form: dict[str, str], headers: dict[str, str]
     return step, {}
 
 
-def _why_not(step: Step, error: object) -> Failure:
+def _why_not(step: Step, error: object, at_home: bool) -> Failure:
+    """Silence counts against a server only if the token URL is `at_home` on its own host."""
     said = f"token URL: HTTP {step.status}" + f", {error}" * (error in _ERRORS)
     if step.failure and not (step.status or 0) >= 300:
         refused = step.failure.reason == "connection_refused"
         said = f"token URL: {step.failure.reason.replace('_', ' ')}"
-        return Failure("no_token" if refused else "token_url_unreached", said)
+        otherwise = step.failure.reason if at_home else "token_url_unreached"
+        return Failure("no_token" if refused else otherwise, said)
     if step.status == 429 or is_challenge(step):
         return Failure("token_url_unreached", said)
     return Failure("credentials_refused" if step.status in (400, 401, 403) else "no_token", said)
