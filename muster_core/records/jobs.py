@@ -86,6 +86,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The operator's allowed networks are closed to it."""
     unlisted: bool = False
     """A 429 stops no round: a stranger could otherwise pick a path that keeps a whole host unmeasured."""
+    spared: tuple[str, ...] = ()
+    """Domains to which its server may not send us for OAuth metadata or robots.txt."""
     login: Login | None = None
     token: Token | None = None
     """The last one that the login's OAuth client got."""
