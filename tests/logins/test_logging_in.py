@@ -59,3 +59,7 @@ def test_whose_fault_a_missing_token_is(own):
         "degraded",
         "no_token",
     )
+    no_tls = oauth(own, token_url=f"{own.mcp}/token".replace("http:", "https:"))
+    assert probe(url, login=no_tls).check.outcome == "down"
+    elsewhere = url.replace("127.0.0.1", "localhost")
+    assert result(probe(elsewhere, login=no_tls).check) == ("unmeasured", "token_url_unreached")

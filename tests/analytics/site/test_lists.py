@@ -81,7 +81,7 @@ def test_filters_take_any_spelling_and_refuse_the_unknown(eventful_site):
 def test_a_list_that_is_shorter_than_its_count_says_why(eventful_site):
     for state, why in {
         "down": "count 3. Not listed here: 1 retired.",
-        "up": "count 117. Not listed here: 1 that opted out.",
+        "up": "count 117. Not listed here: 1 that opted out or are private.",
         "unmeasured": "count 1. Not listed here: 1 not yet checked.",
     }.items():
         assert why in words(eventful_site.get(f"/search?state={state}"))
