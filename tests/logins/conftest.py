@@ -1,7 +1,6 @@
 """An authorization server of Authlib, and a server of the official SDK that trusts it."""
 
 import threading
-from pathlib import Path
 
 import pytest
 from authlib.integrations.flask_oauth2 import AuthorizationServer
@@ -9,7 +8,7 @@ from authlib.oauth2.rfc6749 import ClientMixin, grants
 from flask import Flask, request
 from werkzeug.serving import make_server
 
-from tests.workers.probe.mcp.test_official_sdks import listening, python_of
+from tests.workers.probe.mcp.test_official_sdks import PINS, listening, python_of
 
 
 class Authority(ClientMixin):
@@ -64,7 +63,7 @@ def servers():
     threading.Thread(target=http.serve_forever, args=[0.05], daemon=True).start()
     authority.url = f"http://127.0.0.1:{http.port}"
     try:
-        with listening([python_of("mcp-2"), Path(__file__).parent / "server.py"], [authority.url]) as origin:
+        with listening([python_of("mcp-2"), PINS / "gated.py"], [authority.url]) as origin:
             authority.mcp = origin
             yield authority
     finally:
