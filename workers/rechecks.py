@@ -19,7 +19,7 @@ from workers.batch import BatchRun
 from workers.documents import PacedFetcher
 from workers.explain.explaining import explain
 from workers.pacing import FleetPacer, TurnRequest
-from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed
+from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of
 
 _MOST_ITEMS = 200
 _MOST_PLACES = 20
@@ -95,7 +95,8 @@ class _Recheck(BatchRun):
             return RegionCheck(
                 region=region, note=self._why_not(), retry_after=self.report.throttled.get(job.host)
             )
-        explanation = _abridged(explain(result, job.real_url, OwnerHeaders([]), self._settings))
+        owner = owner_of(replace(job, token=result.seen.token)) or OwnerHeaders([])
+        explanation = _abridged(explain(result, job.real_url, owner, self._settings))
         if job.public_only and explanation.diagnosis and explanation.diagnosis.code == "address_refused":
             explanation.diagnosis.fix = _PUBLIC_ONLY
         check, doubtful = result.check, result.seen.silent and not result.seen.witnessed
@@ -105,7 +106,9 @@ class _Recheck(BatchRun):
             note=_UNWITNESSED if doubtful else "",
             check=check,
             explanation=explanation,
-            privileged=bool(job.secret_url or (check.address and not is_allowed(check.address, []))),
+            privileged=bool(
+                job.secret_url or job.login or (check.address and not is_allowed(check.address, []))
+            ),
             retry_after=result.seen.retry_after,
         )
 

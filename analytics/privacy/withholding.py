@@ -19,10 +19,13 @@ COMMON_WORD = (
 )
 WITHHELD_REASON = "Withheld, since it names a server that opted out"
 
+WITHHELD_URLS, OPTED_OUT_URLS = "withheld_urls", "opted_out_urls"
+"""The views that may be `hidden`. Only a site that is not published takes the second."""
+
 _HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
 _SITES = """
 SELECT provider, groupUniqArrayIf(host, gone), min(gone)
-FROM (SELECT host, provider, url IN opted_out_urls AS gone FROM listing_spans)
+FROM (SELECT host, provider, url IN (SELECT url FROM {hidden:Identifier}) AS gone FROM listing_spans)
 GROUP BY provider HAVING max(gone)
 """
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
@@ -77,23 +80,28 @@ def find_real_names(session: Store) -> None:
     session.execute(f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{query}")
 
 
-def public_census(store: Store, day: date) -> list[dict[str, Any]]:
+def public_census(store: Store, day: date, hidden: str = WITHHELD_URLS) -> list[dict[str, Any]]:
     words = sql(__package__, "withheld_words", **_PARTS)
-    return store.rows(sql(__package__, "site_census", withheld_words=words, **_PARTS), day=day)
+    return store.rows(sql(__package__, "site_census", withheld_words=words, **_PARTS), day=day, hidden=hidden)
 
 
 def withheld_words(store: Store, day: date) -> set[str]:
-    """The values of a day's census that could name a server which has opted out."""
-    return {word for (word,) in store.stream(sql(__package__, "withheld_words", **_PARTS), day=day)}
+    """The values of a day's census that could name a withheld server."""
+    return {
+        word
+        for (word,) in store.stream(
+            sql(__package__, "withheld_words", **_PARTS), day=day, hidden=WITHHELD_URLS
+        )
+    }
 
 
-def text_filter(store: Store) -> Callable[[str | None], str | None]:
-    """It drops a text that names the host or the provider of an endpoint that has opted out.
+def text_filter(store: Store, hidden: str = WITHHELD_URLS) -> Callable[[str | None], str | None]:
+    """It drops a text that names the host or the provider of a hidden endpoint.
 
-    If all of a provider's endpoints have, any name in its domain counts.
+    If all of a provider's endpoints are hidden, any name in its domain counts.
     """
-    sites = list(store.stream(_SITES))
-    hidden = {name for provider, hosts, _ in sites for name in (provider, *hosts)}
+    sites = list(store.stream(_SITES, hidden=hidden))
+    exact = {name for provider, hosts, _ in sites for name in (provider, *hosts)}
     domains = tuple(f".{provider}" for provider, _, all_gone in sites if all_gone)
 
     def public(text: str | None) -> str | None:
@@ -102,6 +110,6 @@ def text_filter(store: Store) -> Callable[[str | None], str | None]:
         # An escape runs into the name after it, as in a redirect's `?next=https%3A%2F%2Fhost`.
         unescaped = re.sub(r"\\[nrt]", " ", unquote(unquote(whole)))
         names = {whole, *re.findall(_HOST_NAME, whole), *re.findall(_HOST_NAME, unescaped)}
-        return None if any(name in hidden or name.endswith(domains) for name in names) else text
+        return None if any(name in exact or name.endswith(domains) for name in names) else text
 
     return public

@@ -18,7 +18,7 @@ import msgspec
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
 from analytics.freshness import is_stale
-from analytics.privacy.withholding import public_census, text_filter
+from analytics.privacy.withholding import OPTED_OUT_URLS, WITHHELD_URLS, public_census, text_filter
 from analytics.simulated import is_simulated
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.records.check import FAILING, PASSING, Outcome
@@ -67,8 +67,8 @@ class EndpointStatus(msgspec.Struct, gc=False):
 class SiteData:
     """What the store held at one `version`."""
 
-    def __init__(self, store: Store, version: int) -> None:
-        self.store, self.version = store, version
+    def __init__(self, store: Store, version: int, hidden: str) -> None:
+        self.store, self.version, self._hidden = store, version, hidden
         self.derived: dict[object, Any] = {}
         days = store.rows(sql("analytics.site", "days"), limit=WINDOW_DAYS)
         self.day: date | None = days[0]["day"] if days else None
@@ -85,9 +85,11 @@ class SiteData:
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
         self.discounted = set(self.window["discounted_rounds"])
-        self.public = text_filter(store)
+        self.public = text_filter(store, hidden)
         endpoints = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
-        self.endpoints = {row[0]: EndpointStatus(*row) for row in store.stream(endpoints, **self.builds)}
+        self.endpoints = {
+            row[0]: EndpointStatus(*row) for row in store.stream(endpoints, **self.builds, hidden=hidden)
+        }
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
         for name, url in store.stream(sql("analytics.site", "listings")):
@@ -97,10 +99,12 @@ class SiteData:
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
-        return self.store.rows(sql("analytics.site", query, **parts or {}), **self.builds | parameters)
+        return self.store.rows(
+            sql("analytics.site", query, **parts or {}), **self.builds | parameters, hidden=self._hidden
+        )
 
     def census(self, day: date) -> list[Row]:
-        return public_census(self.store, day)
+        return public_census(self.store, day, self._hidden)
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
@@ -145,7 +149,12 @@ class SiteCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
+        self._hidden = WITHHELD_URLS
         self.last: SiteData | None = None
+
+    def show_private(self, shown: bool) -> None:
+        with self._lock:
+            self._hidden, self.last = OPTED_OUT_URLS if shown else WITHHELD_URLS, None
 
     def current(self) -> SiteData:
         last = self.last
@@ -158,7 +167,7 @@ class SiteCache:
                 if self.last:
                     # These refer back to their data, so both would wait for the collector.
                     self.last.derived = {}
-                self.last = SiteData(self._store, version)
+                self.last = SiteData(self._store, version, self._hidden)
             return self.last
 
     def _version(self) -> int:

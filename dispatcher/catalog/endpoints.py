@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from dispatcher.catalog.opt_outs import OptOuts
-from dispatcher.catalog.sources import events, records, sync
+from dispatcher.catalog.sources import events, logins, records, sync
 from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
 from dispatcher.catalog.sources.source import Entry, Source
+from muster_core.catalog.access import Access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Tier
 from muster_core.catalog.spelling import Spelling
@@ -36,6 +37,9 @@ class Endpoint(msgspec.Struct, gc=False):
     """Not to be checked. It is here so that its host's robots.txt is read again."""
     public_only: bool = False
     """Only a stranger has listed it, who may point its name at one of the allowed networks."""
+    published: bool = False
+    """The public registry lists it, so no key in its URL is the operator's."""
+    access: Access | None = None
 
 
 def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
@@ -49,12 +53,14 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         while old and old.url < url:
             old = next(earlier, None)
         new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
+        new.access = old.access if old else None
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
-    secrets = secret_urls(store)
+    secrets, accesses = secret_urls(store), logins.live_access(store)
     for position, endpoint in enumerate(endpoints):
-        if endpoint.secret_url != (secret_url := secrets.get(endpoint.url)):
-            endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url)
+        secret_url, access = secrets.get(endpoint.url), accesses.get(endpoint.url)
+        if (endpoint.secret_url, endpoint.access) != (secret_url, access):
+            endpoints[position] = msgspec.structs.replace(endpoint, secret_url=secret_url, access=access)
     return endpoints
 
 
@@ -71,6 +77,12 @@ def record_scan(
                 chosen[url] = sync.merged(chosen[url], entry) if url in chosen else entry
     if sample is not None and sample < len(chosen):
         chosen = {url: chosen[url] for url in random.sample(list(chosen), sample)}
+    # A source may hold masked URLs, copied from `muster targets list`.
+    secrets, accesses = secret_urls(catalog), logins.live_access(catalog)
+    for url, entry in chosen.items():
+        if entry.url == url and url in secrets:
+            chosen[url] = msgspec.structs.replace(entry, access=accesses.get(url))
+    logins.write_privacy(store, ((url, entry.access) for url, entry in chosen.items()))
     # Under a source name of their own, these rows can never replace a scheduled listing's.
     rows = (
         sync.listing_row(f"scan:{source.name}", listing, entry, now, history=True)
@@ -82,8 +94,6 @@ def record_scan(
     listed.clear()
     for source in sources:
         records.keep(store, source, f"scan:{source.name}", now, spelling)
-    # A source may hold masked URLs, copied from `muster targets list`.
-    secrets = secret_urls(catalog)
     return [
         Endpoint(
             url,
@@ -92,6 +102,7 @@ def record_scan(
             entry.provider or provider_of(host),
             entry.tier,
             opt_outs.by_robots(url),
+            access=entry.access,
         )
         for url, entry in chosen.items()
     ]

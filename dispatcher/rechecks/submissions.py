@@ -40,7 +40,9 @@ def every_submission(store: Store) -> list[Submission]:
     return [Submission(**row) for row in store.rows(_ALL)]
 
 
-def live_sources(store: Store, url: str) -> set[str]:
+def live_sources(store: Store, url: str, *, but_private: bool = False) -> set[str]:
+    if but_private and store.value("SELECT count() FROM private_urls WHERE url = {url:String}", url=url):
+        return set()
     return {source for (source,) in store.stream(sql(__package__, "live_sources"), url=url)}
 
 
@@ -53,7 +55,7 @@ def submit(store: Store, request: Request, settings: Settings, now: datetime) ->
     if why := checked.obstacle_to_submitting(now):
         raise BadInput(why)
     url = checked.url
-    if live_sources(store, url):
+    if live_sources(store, url, but_private=request.published or settings.site_is_published):
         raise BadInput("That URL is listed already.")
     submission = Submission(
         url=url,

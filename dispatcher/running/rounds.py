@@ -1,9 +1,11 @@
 """Begins a round from the catalog, or takes up one that another dispatcher began."""
 
+import logging
+from collections import Counter
 from collections.abc import Sequence
 
 from dispatcher.catalog.endpoints import Endpoint
-from dispatcher.planning.planner import PendingCheck, assign_regions, spread
+from dispatcher.planning.planner import PendingCheck, assign_regions, regions_of, spread
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from dispatcher.running.settling import Outlook, next_regions, try_of
@@ -15,6 +17,8 @@ from muster_core.store.spool import Spool
 
 Endpoints = Sequence[Endpoint]
 
+log = logging.getLogger(__name__)
+
 
 def begin_round(
     schedule: Schedule, spool: Spool, round: OpenRound, due: Endpoints, forbidden: Endpoints, span: float
@@ -23,8 +27,17 @@ def begin_round(
     start, regions = round.start, round.regions
     checks = assign_regions(due, schedule.hints, regions, start)
     round.store_plan(spool, checks)
+    live = {*regions.healthy, *regions.on_trial}
+    for region, count in Counter(check.region for check in checks if check.region not in live).items():
+        log.warning("Region %s has no worker, and no other may check %d of the endpoints.", region, count)
     checks += [
-        PendingCheck(endpoint, start, regions.healthy[0], "robots")
+        PendingCheck(
+            endpoint,
+            start,
+            regions.healthy[0],
+            "robots",
+            only_in=regions_of(endpoint, schedule.hints[endpoint.url], regions),
+        )
         for origin, endpoint in {robots_origin(endpoint.url): endpoint for endpoint in forbidden}.items()
         if schedule.robots.is_due(origin, start)
     ]
@@ -45,6 +58,7 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
         if url not in by_url:
             continue
         check = PendingCheck(by_url[url], round.start, region)
+        check.only_in = regions_of(check.endpoint, schedule.hints[url], round.regions)
         if made:
             check.past, check.attempt = schedule.hints[url].past(round.start), made[-1][0]
             check.tries = tuple(
@@ -54,7 +68,7 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
                 for _, place, outcome, reason, silent, witnessed in made
             )
             check.prepare_next_try()
-        if not check.past or next_regions(check.tries, check.past, outlook):
+        if not check.past or next_regions(check.tries, check.past, outlook.within(check.only_in)):
             checks.append(check)
     if checks:
         span = schedule.timing.span(round.planned)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from muster_core.catalog.access import Login, Token
 from muster_core.records.check import Era, Outcome
 
 JOB_FORMAT = 3
@@ -87,6 +88,10 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A 429 stops no round: a stranger could otherwise pick a path that keeps a whole host unmeasured."""
     spared: tuple[str, ...] = ()
     """Domains to which its server may not send us for OAuth metadata or robots.txt."""
+    login: Login | None = None
+    token: Token | None = None
+    """The last one that the login's OAuth client got."""
+    last_region: bool = False
 
     @property
     def real_url(self) -> str:
@@ -139,6 +144,8 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The check got no turn for the OAuth metadata."""
     leaves_session: bool | None = None
     retry_after: float | None = None
+    token: Token | None = None
+    """A new one, for later checks."""
 
 
 class Report(msgspec.Struct, kw_only=True):

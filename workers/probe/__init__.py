@@ -5,7 +5,7 @@ This is all that other packages may use of it.
 
 from workers.probe.clients.official import CLIENTS
 from workers.probe.clients.schemas import header_fault
-from workers.probe.credentials import OwnerHeaders
+from workers.probe.credentials import OwnerHeaders, owner_of
 from workers.probe.document import Document, NoTurn, OnHold
 from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
 from workers.probe.facts.auth import METADATA_SECONDS
@@ -14,15 +14,16 @@ from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
 from workers.probe.failure import Failure
 from workers.probe.judging import answered, fault, initialized, is_challenge, refused
 from workers.probe.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
+from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
-from workers.probe.mcp.listing import definitions
+from workers.probe.mcp.listing import definition_of, definitions
 from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, parse_url
-from workers.probe.observation import Observation
-from workers.probe.prober import Prober, ProbeResult
+from workers.probe.observation import Call, Observation
+from workers.probe.prober import FollowUp, Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
 from workers.probe.versions import OFFERED, is_recent
@@ -42,9 +43,11 @@ __all__ = [
     "STREAM_HEADERS",
     "TOOL_NAME",
     "UNSUPPORTED_VERSION",
+    "Call",
     "Document",
     "Exchange",
     "Failure",
+    "FollowUp",
     "Headers",
     "HttpSse",
     "Lookup",
@@ -58,6 +61,8 @@ __all__ = [
     "Step",
     "ToolFinding",
     "answered",
+    "call_tool",
+    "definition_of",
     "definitions",
     "fault",
     "header_fault",
@@ -67,6 +72,7 @@ __all__ = [
     "is_challenge",
     "is_recent",
     "may_end",
+    "owner_of",
     "parse_url",
     "refused",
     "review_instructions",

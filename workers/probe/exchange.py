@@ -24,7 +24,7 @@ from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.body import Body
-from workers.probe.reading.replies import ReplyReader
+from workers.probe.reading.replies import OnProgress, ReplyReader
 from workers.probe.step import Step
 from workers.probe.who.refusals import who_refused
 
@@ -63,6 +63,7 @@ class Exchange:
         self.findings: set[str] = set()
         self.redirect_target: str | None = None
         self.retry_after: float | None = None
+        self.on_progress: OnProgress | None = None
         self._transport = transport
         self._cookies: httpx.Cookies | None = None
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
@@ -127,10 +128,23 @@ class Exchange:
     async def get(
         self, name: str, url: httpx.URL, accept: str, until: float | None = None, follow: bool = True
     ) -> tuple[Step, bytes]:
-        """Fetch a document beside the MCP conversation: without credentials, and cut at the limit."""
+        return await self.document(name, url, {"Accept": accept}, None, until, follow)
+
+    async def document(
+        self,
+        name: str,
+        url: httpx.URL,
+        headers: Headers,
+        form: bytes | None,
+        until: float | None = None,
+        follow: bool = False,
+    ) -> tuple[Step, bytes]:
+        """Beside the MCP conversation: without its credentials, and cut at the limit. A form is posted."""
         step, data = Step(name), bytearray()
         async with self.bounded(step, until):
-            incoming = await self.send(step, "GET", url, {"Accept": accept}, aside=True, follow=follow)
+            incoming = await self.send(
+                step, "POST" if form else "GET", url, headers, form, aside=True, follow=follow
+            )
             body = Body(incoming, step, self.clock)
             while len(data) < limits.DOCUMENT_BYTES and (part := await body.read()):
                 data += part
@@ -169,9 +183,9 @@ class Exchange:
         hops = 0
         while True:
             sent = {"Host": url.netloc.decode()} | self._headers | headers
-            if self._credentials and not aside and self._is_own(url):
+            inside = not aside and (url is self.url or self._is_own(url))
+            if self._credentials and inside:
                 sent["Authorization"] = f"Basic {self._credentials}"
-            inside = not aside and (url is self.url or origin_of(url) == origin_of(self.url))
             if self._owner and inside:
                 sent |= self._owner.headers
             step.request = request = build_request(method, url, sent, content)
@@ -214,15 +228,20 @@ class Exchange:
             step.status, step.headers, url, hops = None, {}, target, hops + 1
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
-        return ReplyReader(Body(incoming, step, self.clock), self.clock, self.redactor)
+        return ReplyReader(Body(incoming, step, self.clock), self.clock, self.redactor, self._progress)
 
     def release(self, step: Step, incoming: RawResponse) -> None:
         if step.request:
             self._transport.release(step.request.url, incoming)
 
+    def _progress(self, params: dict[str, Any]) -> None:
+        if self.on_progress:
+            self.on_progress(params)
+
     def _is_own(self, url: httpx.URL) -> bool:
-        own = origin_of(self.url)
-        return origin_of(url) in (own, ("https", own[1], 443))
+        """Where any credentials may go: the URL's origin, and from plain port 80 to its https twin."""
+        own, target = origin_of(self.url), origin_of(url)
+        return target == own or (own, target) == (("http", own[1], 80), ("https", own[1], 443))
 
     def _masked(self, url: httpx.URL, location: str) -> str:
         location = self.redactor.shorten(location, 2048).partition("#")[0]

@@ -1,6 +1,7 @@
 """What one way of talking to the server has shown."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
 
 import msgspec
 
@@ -14,7 +15,11 @@ from workers.probe.failure import Failure
 from workers.probe.judging import fault
 from workers.probe.step import Step
 
+Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
+"""Sends a method with its parameters in some era's way, and waits for the answer until the given time."""
+
 _OPENINGS = ("initialize", "server/discover")
+_OF_THE_LOGIN = ("credentials_refused", "health_call_failed")
 _ONLY_MODERN = Objection(
     CLIENTS - MODERN_CLIENTS, "rpc_error", "the server refuses initialize, so only modern clients can connect"
 )
@@ -45,6 +50,8 @@ class Observation(msgspec.Struct, kw_only=True):
     counts: dict[str, int] = {}
     lists: dict[str, Buffer] = {}
     """By kind, the lines of each list that was read to its end."""
+    call: Call | None = None
+    """For more requests in the same era and session, until the check ends it."""
     auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
     """Whether metadata on another host was left unread, to spare that host."""
@@ -59,7 +66,7 @@ class Observation(msgspec.Struct, kw_only=True):
     @property
     def clients(self) -> dict[str, str | None]:
         """For each official client of which it was learned, why it cannot list the tools. None if it can."""
-        if self.outcome not in ("up", "degraded"):
+        if self.outcome not in ("up", "degraded") or (self.problem and self.problem.reason in _OF_THE_LOGIN):
             return {}
         known: dict[str, str | None] = {}
         if "throttled" not in self.findings:
@@ -108,6 +115,7 @@ class Observation(msgspec.Struct, kw_only=True):
         self.objections, self.both_eras_tried = stopped, True
         self.findings.discard("some_clients_fail")
         if len(stopped) < len(CLIENTS):
+            self.call = older.call if self.problem else self.call
             self.problem = self.decisive = None
             self.counts, self.lists = older.counts | self.counts, older.lists | self.lists
             self.findings.update(["some_clients_fail"] if stopped else [])

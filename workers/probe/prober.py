@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -19,7 +19,7 @@ from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.records.tool_credit import charged, has_credit
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
-from workers.probe.credentials import OwnerHeaders
+from workers.probe.credentials import OwnerHeaders, owner_of
 from workers.probe.document import Document, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.facts.evidence import keep_evidence
@@ -27,8 +27,10 @@ from workers.probe.facts.review import ToolFinding
 from workers.probe.facts.reviewing import review_login, review_tools
 from workers.probe.failure import Failure, failure_of
 from workers.probe.mcp.detection import Detection
+from workers.probe.mcp.inside import look_inside
 from workers.probe.mcp.listing import tool_list
 from workers.probe.mcp.sessions import Sessions
+from workers.probe.mcp.tokens import fetch_token, is_current
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.dialer import Dialer
 from workers.probe.net.guard import is_allowed, one_spelling
@@ -47,6 +49,9 @@ _TOOL_LIST_BYTES = 64 * 2**20
 _DETAIL_LENGTH = 160
 _HTTP2_SECONDS = 2
 _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
+
+FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
+"""Sends more through `Observation.call`, once the server has proved `up` and before its session ends."""
 
 
 class ProbeResult(msgspec.Struct):
@@ -122,7 +127,11 @@ class Prober:
         return lookup
 
     async def check(
-        self, job: Job, lookup: Lookup | None = None, others: OtherHosts | None = None
+        self,
+        job: Job,
+        lookup: Lookup | None = None,
+        others: OtherHosts | None = None,
+        then: FollowUp | None = None,
     ) -> ProbeResult:
         """Raises nothing but cancellation: trouble of our own is an `unmeasured` check.
 
@@ -130,7 +139,7 @@ class Prober:
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         try:
-            result = await self._check(job, lookup, others)
+            result = await self._log_in_and_check(job, lookup, others, then)
         except Exception as error:
             failure = failure_of(error)
             if failure.reason == "probe_error":
@@ -178,13 +187,18 @@ class Prober:
         return step.status is not None
 
     def _open(
-        self, url: str, lookup: Lookup | None, clock: Clock, trust: bool = False
+        self,
+        url: str,
+        lookup: Lookup | None,
+        clock: Clock,
+        trust: bool = False,
+        owner: OwnerHeaders | None = None,
     ) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup, self._clock_error)
         dialer.names_refused = not self._public_only
         transport = Transport(dialer)
-        return Exchange(url, transport, clock, self._user_agent, self._owner), transport, dialer
+        return Exchange(url, transport, clock, self._user_agent, owner or self._owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
         return Check(
@@ -195,18 +209,44 @@ class Prober:
             checked_at=self.now(),
             outcome="unmeasured",
             deep=job.deep,
+            logged_in=bool(job.login and (job.login.headers or job.login.oauth)),
+            last_region=job.last_region,
             probe_version=__version__,
         )
 
-    async def _check(self, job: Job, lookup: Lookup | None, others: OtherHosts | None) -> ProbeResult:
-        check = self._blank(job)
+    async def _log_in_and_check(
+        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None
+    ) -> ProbeResult:
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(self._watch, self._timeout, *spent)
-        exchange, transport, dialer = self._open(job.real_url, lookup, clock)
+        if not (job.login and (client := job.login.oauth)):
+            return await self._check(job, lookup, others, then, clock)
+        now = self.now().timestamp()
+        if job.token and is_current(job.token, client, now):
+            result = await self._check(job, lookup, others, then, clock)
+            # A token can be withdrawn before it ends, which says nothing of the client's secret.
+            if result.check.reason != "credentials_refused":
+                return result
+        exchange, transport, _ = self._open(client.token_url, None, clock)
+        async with aclosing(transport):
+            token = await fetch_token(exchange, client, parse_url(job.real_url).copy_with(userinfo=b""), now)
+        result = await self._check(msgspec.structs.replace(job, token=token), lookup, others, then, clock)
+        result.seen.token = token
+        return result
+
+    async def _check(
+        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
+    ) -> ProbeResult:
+        check = self._blank(job)
+        exchange, transport, dialer = self._open(job.real_url, lookup, clock, owner=owner_of(job))
         sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
+                if job.login:
+                    await look_inside(exchange, observation, job.login)
+                if then and observation.outcome == "up" and exchange.retry_after is None:
+                    await then(exchange, observation)
             finally:
                 await sessions.end()
             await review_login(check, job, exchange, observation, others)

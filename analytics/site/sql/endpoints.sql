@@ -1,4 +1,4 @@
--- Every endpoint that is or was in the catalog and has not opted out, as the latest day left it.
+-- Every endpoint that is or was in the catalog and is not hidden, as the latest day left it.
 -- The columns are the fields of EndpointStatus, in order.
 SELECT
     url, catalog.provider, slow, if(seen.outcome = '', 'unmeasured', seen.outcome) AS state, seen.reason,
@@ -8,7 +8,7 @@ FROM (
     SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow,
         max(added_at) AS last_added_at
     FROM listings
-    WHERE url NOT IN opted_out_urls
+    WHERE url NOT IN (SELECT url FROM {hidden:Identifier})
     GROUP BY url
 ) AS catalog
 LEFT JOIN (
