@@ -30,6 +30,7 @@ ZSTD = {"compression", "backports"}
 # Scripts that run in an environment of their own, with an official SDK.
 OWN_ENVIRONMENT = {
     "tests/workers/probe/mcp/sdks/server.py",
+    "tests/workers/probe/mcp/sdks/workshop.py",
     "tests/workers/probe/clients/drivers/driver.py",
     "benchmarks/sdk_client.py",
 }

@@ -1,22 +1,20 @@
 """Checks one endpoint for a person, and gathers all that there is to say about it."""
 
 import time
-from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
-import msgspec
-
-from muster.check.clients import ShownClient, show_clients
-from muster.check.conformance.running import RuleResult, run_rules
-from muster.check.curl import Curl, Repeat
-from muster.check.diagnosis import Diagnosis, Symptoms, diagnose
-from muster.check.inventory import Inventory, ShownFinding, show_findings, take_inventory
+from muster.check.conformance.running import run_rules
+from muster.check.explaining import explain
 from muster.check.mask import Mask
-from muster.check.steps import ShownStep, show_steps
-from muster_core.catalog.masking import mask_url
-from muster_core.records.check import FAILING, Check
+from muster.check.options import CheckOptions
+from muster.check.report import Report
+from muster.check.steps import show_steps
+from muster.check.using import Use
+from muster_core.catalog.masking import is_secret_name, mask_url, secrets_in
+from muster_core.records.check import FAILING
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
-from workers.probe import AuthLink, Observation, OwnerHeaders, Prober, ProbeResult
+from workers.probe import Prober, ProbeResult
 
 _AUTH_COLUMNS = (
     "auth_kind",
@@ -29,67 +27,50 @@ _AUTH_COLUMNS = (
 _AUTH_FINDINGS = ("oauth_", "challenge_", "login_")
 
 
-class CheckOptions(NamedTuple):
-    owner: OwnerHeaders
-    verbose: bool = False
-    conformance: bool = False
-    strict: bool = False
-    expected_tools: str | None = None
-
-
-class Explanation(msgspec.Struct, kw_only=True):
-    """In --json, these fields stand beside those of the check."""
-
-    diagnosis: Diagnosis | None
-    repeat: Repeat | None
-    exchange: list[ShownStep]
-    clients: list[ShownClient]
-    inventory: Inventory
-    auth_chain: list[AuthLink]
-    review: list[ShownFinding]
-    conformance: list[RuleResult] | None = None
-    conformance_exchange: list[ShownStep] | None = None
-    objections: list[str] = []
-    """Why the command fails, apart from the outcome."""
-    exit_code: int = 0
-
-
-async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[Check, Explanation]:
+async def examine(
+    settings: Settings, url: str, options: CheckOptions, stranger: ProbeResult | None = None
+) -> Report:
+    """`stranger` is a check without the headers, if one has been made already."""
     mask = Mask(url, options.owner)
-    job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
+    use = Use(options, mask)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
-        result = await prober.check(job)
+        result = await prober.check(_job(url), then=use)
         answered = (
             result.check.outcome in ("up", "degraded", "gated")
             or result.check.reason == "unexplained_refusal"
         )
         if options.owner.headers and answered and result.seen.retry_after is None:
-            async with Prober(settings, region="local", interactive=True) as stranger:
-                _adopt_auth(result, await stranger.check(job))
-        check, observation = result.check, result.observation or Observation()
-
-        diagnosis, step = diagnose(Symptoms(check, result.steps, observation.decisive, mask.has_secrets))
-        repeatable = step is not None and step.request is not None and step in result.steps
-        explanation = Explanation(
-            diagnosis=diagnosis,
-            repeat=Curl(url, options.owner, mask, settings).repeat(step, result.steps)
-            if step and repeatable
-            else None,
-            exchange=show_steps(result.steps, step, mask, options.verbose, check.era),
-            clients=show_clients(observation, mask),
-            inventory=take_inventory(observation, mask),
-            auth_chain=[
-                AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in observation.auth_chain
-            ],
-            review=show_findings(check, observation, result.remarks, mask),
-        )
+            _adopt_auth(result, stranger or await probe_as_stranger(settings, url))
+        check, explanation = result.check, explain(result, url, options.owner, settings, options.verbose)
         if options.conformance and check.reason != "invalid_url":
             async with prober.exchange(url) as exchange:
                 explanation.conformance = await run_rules(exchange, check, mask.text)
             if options.verbose:
                 explanation.conformance_exchange = show_steps(exchange.steps, None, mask, verbose=True)
-    _conclude(check, explanation, options)
-    return check, explanation
+    report = conclude(Report(check, explanation, use.extras), options, use)
+    if check.reason in ("login_required", "forbidden") and _gave_credentials(url, options):
+        report.object("The server refused the credentials that were given.")
+    return report
+
+
+async def probe_as_stranger(settings: Settings, url: str) -> ProbeResult:
+    async with Prober(settings, region="local", interactive=True) as prober:
+        return await prober.check(_job(url))
+
+
+def _job(url: str) -> Job:
+    return Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
+
+
+def _gave_credentials(url: str, options: CheckOptions) -> bool:
+    """Even empty ones. Other headers and keys in the path may name a tenant: only --strict counts them."""
+    names = [*options.owner.headers, *dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))]
+    named = any(is_secret_name(name) or name.lower() == "cookie" for name in names)
+    return (
+        named
+        or "@" in urlsplit(url).netloc
+        or (options.strict and bool(options.owner.headers or secrets_in(url)))
+    )
 
 
 def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
@@ -107,7 +88,8 @@ def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
         inside.observation.auth_chain = outside.observation.auth_chain
 
 
-def _conclude(check: Check, explanation: Explanation, options: CheckOptions) -> None:
+def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
+    check, explanation, _ = report
     objections, rulings = explanation.objections, explanation.conformance or []
     expected = options.expected_tools
     if expected and check.tool_hash != expected and check.outcome != "unmeasured":
@@ -135,3 +117,5 @@ def _conclude(check: Check, explanation: Explanation, options: CheckOptions) -> 
     elif any(ruling.result == "unmeasured" for ruling in rulings):
         objections.append("Conformance could not be measured in full.")
         explanation.exit_code = 3
+    use.conclude(report)
+    return report

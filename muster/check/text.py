@@ -1,7 +1,7 @@
 """One check in words, for a terminal. Every line is escaped in one place, before any colour is added."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import click
 
 from muster.check.clients import ShownClient
 from muster.check.conformance.running import RuleResult
-from muster.check.examining import Explanation
+from muster.check.explaining import Explanation
 from muster.check.inventory import Inventory, ShownFinding
 from muster.check.steps import Message, ShownStep
 from muster_core.records.check import FAILING, PASSING, Check
@@ -48,7 +48,7 @@ class _Marked(NamedTuple):
 Lines = Iterator[str | _Marked]
 
 
-def describe(check: Check, explanation: Explanation, verbose: bool) -> str:
+def describe(check: Check, explanation: Explanation, verbose: bool, more: Iterable[list[str]] = ()) -> str:
     sections = [
         _diagnosis(check, explanation),
         _steps(check, explanation.exchange, verbose),
@@ -60,6 +60,7 @@ def describe(check: Check, explanation: Explanation, verbose: bool) -> str:
         *(_finding(finding, verbose) for finding in explanation.review),
         *_conformance(explanation.conformance or []),
         _wire("Conformance exchange", explanation.conformance_exchange or []),
+        *map(iter, more),
         iter(explanation.objections),
     ]
     return "\n\n".join(filter(None, ("\n".join(map(_escaped, lines)) for lines in sections)))
@@ -138,7 +139,8 @@ def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
 
 def _step(step: ShownStep) -> str:
     time = "" if step.elapsed_ms is None else f"{step.elapsed_ms} ms"
-    return f"{'>' if step.decisive else ' '} {step.name:<27}{step.status or '---'}{time:>10}  {step.note}"
+    status = step.status or ("---" if step.method else "")
+    return f"{'>' if step.decisive else ' '} {step.name:<27}{status}{time:>10}  {step.note}"
 
 
 def _wire(title: str, steps: list[ShownStep]) -> Lines:
@@ -147,9 +149,11 @@ def _wire(title: str, steps: list[ShownStep]) -> Lines:
     for step in steps:
         yield _step(step)
         if step.request:
-            yield from _message("    > ", f"{step.method} {step.url}", step.request)
+            yield from _message(
+                "    > ", f"{step.method} {step.url}" if step.method else "stdin", step.request
+            )
         if step.reply:
-            yield from _message("    < ", f"HTTP {step.status}", step.reply)
+            yield from _message("    < ", f"HTTP {step.status}" if step.method else "stdout", step.reply)
 
 
 def _message(lead: str, first: str, message: Message) -> Lines:

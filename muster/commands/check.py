@@ -1,23 +1,28 @@
 import atexit
 import gc
-import json
-import re
 import sys
+from typing import Any
 
 import click
-import msgspec
-import uvloop
 
 from muster.cli import with_settings
-from muster_core.catalog.endpoint import BadUrl, normalise
-from muster_core.catalog.masking import basic_credentials
-from muster_core.errors import BadInput
+from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
 
 
+class _Check(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """What follows -- is a server's command, unless it is one URL."""
+        end = args.index("--") if "--" in args else len(args)
+        words = args[end + 1 :]
+        is_url = len(words) == 1 and words[0].lower().startswith(("http://", "https://"))
+        ctx.meta["words"] = [] if is_url else words
+        return super().parse_args(ctx, args if is_url else args[:end])
+
+
 # Click would quote stray arguments in its error, and an unquoted --header leaves its secret among them.
-@click.command("check", context_settings={"allow_extra_args": True})
-@click.argument("url")
+@click.command("check", cls=_Check, context_settings={"allow_extra_args": True})
+@click.argument("target", required=False, metavar="URL | FILE | -- COMMAND...")
 @click.option(
     "--header",
     "-H",
@@ -33,54 +38,47 @@ from muster_core.runtime.settings import Settings
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @click.option("--strict", is_flag=True, help="Exit with 1 on any warning.")
 @click.option("--expect-tools", metavar="HASH", help="Exit with 1 unless the tool list has this hash.")
+@click.option("--call", metavar="NAME", help="Call this tool once, and hold its result against its schema.")
+@click.option("--arguments", metavar="JSON", help="The arguments of --call, as one object.")
+@click.option(
+    "--exercise",
+    is_flag=True,
+    help="Read resources, get prompts, give read-only tools invalid arguments.",
+)
+@click.option("--login", is_flag=True, help="Sign in through the browser. The token is not stored.")
+@click.option("--client-id", metavar="ID", help="A registered client. Put its secret in MCP_CLIENT_SECRET.")
+@click.option("--client-metadata-url", metavar="URL", help="Your client ID metadata document, for --login.")
+@click.option(
+    "--callback-port", type=click.IntRange(1, 65535), help="The port of http://127.0.0.1:PORT/callback."
+)
+@click.option("--scope", metavar="SCOPES", help="For --login, in place of those that the server names.")
+@click.option("--server", metavar="NAME", help="Check only this server of the FILE, with the full report.")
+@click.option(
+    "--run-commands", is_flag=True, help="Run the local commands in the FILE. Only if you trust it."
+)
 @with_settings("check_timeout", "allow_networks", "ca_file")
-def command(
-    settings: Settings,
-    url: str,
-    headers: tuple[str, ...],
-    verbose: bool,
-    conformance: bool,
-    as_json: bool,
-    strict: bool,
-    expect_tools: str | None,
-) -> None:
-    """Probe one endpoint, and say what is wrong and how to fix it.
+def command(settings: Settings, target: str | None, **options: Any) -> None:
+    """Probe a server, and say what is wrong and how to fix it.
 
-    Exits with 0 if it is up or gated, 1 if it is degraded or down or fails a test that you asked for,
-    2 on wrong usage, and 3 if nothing could be measured.
+    Give its URL, the COMMAND of a stdio server after --, or a FILE: a list of URLs or a client's config.
+
+    Exits with 0 if it is up or gated, 1 if it is degraded or down, refuses your credentials or fails
+    a test that you asked for, 2 on wrong usage, and 3 if nothing could be measured.
     """
     # httpx would load its own command line, and with it rich, which is slow to import.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Searching the imported modules for garbage, while they load and at exit, is slow and finds none.
     atexit.register(gc.freeze)
     gc.disable()
-    from muster.check.examining import CheckOptions, examine
-    from muster.check.text import describe
-    from workers.probe import OwnerHeaders
+    from muster.check.asking import Asked, run
 
     gc.enable()
-    if click.get_current_context().args:
-        raise BadInput("Give one URL, and put each --header in quotes: 'Name: value'.")
+    context = click.get_current_context()
+    if context.args or (target is None) == (not context.meta["words"]):
+        raise BadInput(
+            "Give one URL, one file, or a command after --. Put each --header in quotes: 'Name: value'."
+        )
     try:
-        url = normalise(url)
-    except BadUrl as error:
-        raise BadInput(f"Cannot check that: {error}.") from None
-    if expect_tools is not None:
-        expect_tools = expect_tools.strip().lower()
-        if not re.fullmatch(r"[0-9a-f]{32}", expect_tools):
-            raise BadInput(
-                "--expect-tools takes the 32 hex digits that muster check prints as the tool hash."
-            )
-    owner = OwnerHeaders(headers)
-    if owner.has("authorization") and basic_credentials(url):
-        raise BadInput("Give either user info in the URL or an Authorization header, not both.")
-
-    options = CheckOptions(owner, verbose, conformance, strict, expect_tools)
-    check, explanation = uvloop.run(examine(settings, url, options))
-    if as_json:
-        # In ASCII, since JSON may otherwise hold characters that a terminal acts on.
-        fields = msgspec.to_builtins(check) | msgspec.to_builtins(explanation)
-        click.echo(msgspec.json.format(json.dumps(fields)))
-    else:
-        click.echo(describe(check, explanation, verbose))
-    raise SystemExit(explanation.exit_code)
+        raise SystemExit(run(settings, target, context.meta["words"], Asked(**options)))
+    except ModuleNotFoundError as error:
+        raise MusterError(f"This install lacks {error.name}. Check a URL, or install Muster whole.") from None

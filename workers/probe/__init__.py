@@ -19,10 +19,12 @@ from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import definition_of, definitions
 from workers.probe.mcp.sessions import Sessions, may_end
+from workers.probe.mcp.stdio import NO_URL, Pipes
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
-from workers.probe.net.urls import host_of, parse_url
+from workers.probe.net.urls import host_of, is_local, parse_url
 from workers.probe.observation import AuthLink, Call, Observation
+from workers.probe.piped import PipeProber
 from workers.probe.prober import FollowUp, Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
@@ -37,6 +39,7 @@ __all__ = [
     "ITEM_KEYS",
     "METADATA_SECONDS",
     "METHOD_NOT_FOUND",
+    "NO_URL",
     "OFFERED",
     "POST_HEADERS",
     "REVIEWED_INSTRUCTIONS",
@@ -56,6 +59,8 @@ __all__ = [
     "Observation",
     "OnHold",
     "OwnerHeaders",
+    "PipeProber",
+    "Pipes",
     "ProbeResult",
     "Prober",
     "Sessions",
@@ -71,6 +76,7 @@ __all__ = [
     "initialized",
     "is_allowed",
     "is_challenge",
+    "is_local",
     "is_recent",
     "may_end",
     "parse_url",

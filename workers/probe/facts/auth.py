@@ -12,11 +12,10 @@ from typing import Any
 import httpx
 import msgspec
 
-from muster_core.catalog.endpoint import parse_address
 from workers.probe.document import NoTurn, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
-from workers.probe.net.urls import host_of, origin_of, parse_url
+from workers.probe.net.urls import host_of, is_local, origin_of, parse_url
 from workers.probe.observation import AuthLink, Observation
 from workers.probe.reading.json_text import decode
 from workers.probe.step import Step
@@ -248,7 +247,7 @@ def _read_server(observation: Observation, document: dict[str, Any]) -> Auth:
         del urls["authorization_endpoint"]
     if missing := [name for name, url in urls.items() if url is None]:
         _note(observation, "endpoints", False, f"no URL in {', '.join(missing)}", "oauth_endpoint_missing")
-    if plain := [name for name, url in urls.items() if url and url.scheme == "http" and not _is_local(url)]:
+    if plain := [name for name, url in urls.items() if url and url.scheme == "http" and not is_local(url)]:
         _note(observation, "endpoints", False, f"plain http in {', '.join(plain)}", "oauth_insecure")
     if not (missing or plain):
         _note(observation, "endpoints", True, document["token_endpoint"])
@@ -266,12 +265,6 @@ def _absolute(value: Any) -> httpx.URL | None:
     with suppress(Failure):
         return parse_url(value) if isinstance(value, str) else None
     return None
-
-
-def _is_local(url: httpx.URL) -> bool:
-    host = url.raw_host.decode()
-    address = parse_address(host)
-    return address.is_loopback if address else host.rpartition(".")[2] == "localhost"
 
 
 def _path(url: httpx.URL) -> str:

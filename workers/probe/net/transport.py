@@ -40,7 +40,8 @@ class Transport(httpx.AsyncBaseTransport):
         message = b"\r\n".join([*head, b"", request.content])
 
         incoming = None
-        if connection := await self._reusable(origin):
+        # A request on a used connection may be sent again, and a tool must not run twice.
+        if step.name != "tools/call" and (connection := await self._reusable(origin)):
             try:
                 incoming = await self._ask(connection, message, step)
             except Failure as failure:

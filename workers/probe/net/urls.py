@@ -34,6 +34,12 @@ def host_of(url: httpx.URL) -> str:
     return url.raw_host.decode().removesuffix(".")
 
 
+def is_local(url: httpx.URL) -> bool:
+    host = url.raw_host.decode()
+    address = parse_address(host)
+    return address.is_loopback if address else host.rpartition(".")[2] == "localhost"
+
+
 def redirect_from(url: httpx.URL, location: str) -> httpx.URL | None:
     """Where to go, if the redirect keeps the host and does not give up TLS."""
     try:

@@ -1,0 +1,69 @@
+"""The sections on a process, a login, a call and an exercise. `text.describe` escapes them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from muster.check.report import CallReport, Output, Report, Trial
+from muster.check.results import objects
+
+_SHORT_STDERR = 15
+_SHORT_RESULT = 40
+_SHORT_LINE = 400
+
+
+def sections(report: Report, verbose: bool) -> Iterator[list[str]]:
+    extras = report.extras
+    if extras.process and (verbose or report.explanation.exit_code):
+        yield from _process(extras.process, report.check.outcome != "up", verbose)
+    if extras.login:
+        marks = {True: "ok", False: "broken", None: "-"}
+        yield ["Login", *(f"  {marks[link.holds]:<8}{link.name:<22}{link.text}" for link in extras.login)]
+    if extras.call:
+        yield ["Call", _trial(extras.call), *_result(extras.call, verbose)]
+    if extras.exercise is not None:
+        yield ["Exercise", *(_exercise(extras.exercise) or ["  The server lists nothing to try."])]
+
+
+def _process(output: Output, failed: bool, verbose: bool) -> Iterator[list[str]]:
+    if output.stderr:
+        lines = output.stderr if verbose else output.stderr[-_SHORT_STDERR:]
+        yield ["The end of its stderr", *(f"  {line}" for line in lines)]
+    if failed and output.stray_stdout:
+        yield ["On its stdout", *(f"  {line}" for line in output.stray_stdout)]
+
+
+def _trial(trial: Trial) -> str:
+    time = "" if trial.elapsed_ms is None else f" ({trial.elapsed_ms} ms)"
+    return f"  {trial.result:<12}{trial.method:<16}{trial.name}: {trial.seen}{time}"
+
+
+def _exercise(trials: list[Trial]) -> list[str]:
+    """Those that were left out for the same reason share a line."""
+    untried: dict[tuple[str, str, str], list[str]] = {}
+    for trial in trials:
+        if trial.elapsed_ms is None:
+            untried.setdefault((trial.result, trial.method, trial.seen), []).append(trial.name)
+    return [_trial(trial) for trial in trials if trial.elapsed_ms is not None] + [
+        f"  {result:<12}{method:<16}{why}: {', '.join(names[:5])}"
+        + f" and {len(names) - 5} more" * (len(names) > 5)
+        for (result, method, why), names in untried.items()
+    ]
+
+
+def _result(call: CallReport, verbose: bool) -> list[str]:
+    value = call.value if isinstance(call.value, dict) else {}
+    texts = list(map(_block, objects(value.get("content"))))
+    if "structuredContent" in value:
+        texts.append(
+            "structuredContent: " + json.dumps(value["structuredContent"], indent=2, ensure_ascii=False)
+        )
+    lines = [f"    {line}" for text in texts for line in text.splitlines()]
+    short = [line[:_SHORT_LINE] for line in lines[:_SHORT_RESULT]]
+    return lines if verbose or short == lines else [*short, "    … the rest, with --verbose or --json"]
+
+
+def _block(block: dict[str, Any]) -> str:
+    if isinstance(block.get("text"), str):
+        return str(block["text"])
+    return f"[{' '.join(str(block[key]) for key in ('type', 'mimeType', 'uri') if key in block)}]"

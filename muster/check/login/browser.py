@@ -1,0 +1,72 @@
+"""Sends the user to the browser, and receives the redirect that comes back, on loopback."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
+
+import click
+
+from muster_core.errors import BadInput
+from muster_core.text import printable
+
+WAIT_SECONDS = 300
+_PATH = "/callback"
+
+
+class Callback(ThreadingHTTPServer):
+    def __init__(self, port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.uri = f"http://127.0.0.1:{self.server_port}{_PATH}"
+        self.loop = asyncio.get_running_loop()
+        self.redirects: asyncio.Queue[dict[str, str]] = asyncio.Queue()
+
+    async def visit(self, url: str) -> dict[str, str]:
+        """The parameters that the browser brings back. Raises TimeoutError."""
+        click.echo(f"Sign in with your browser. If none opens, go to:\n  {printable(url)}", err=True)
+        threading.Thread(target=open_browser, args=(url,), daemon=True).start()
+        return await asyncio.wait_for(self.redirects.get(), WAIT_SECONDS)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Callback
+    timeout = 10
+
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        if path != _PATH or not query:
+            return self.send_error(404)
+        with suppress(OSError):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain")
+            self.end_headers()
+            self.wfile.write(b"Muster has the answer. Close this page, and go back to the terminal.\n")
+        self.server.loop.call_soon_threadsafe(self.server.redirects.put_nowait, dict(parse_qsl(query)))
+        return None
+
+    def log_message(self, format: str, *args: object) -> None:
+        """A request's line holds the code."""
+
+
+@contextmanager
+def listening(port: int) -> Iterator[Callback]:
+    try:
+        callback = Callback(port)
+    except OSError as error:
+        raise BadInput(f"Cannot listen on port {port}: {error.strerror}. Set --callback-port.") from None
+    with callback:
+        threading.Thread(target=callback.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield callback
+        finally:
+            callback.shutdown()
+
+
+def open_browser(url: str) -> None:
+    """In a process of its own, so that nothing a browser prints gets into the report."""
+    quiet = subprocess.DEVNULL
+    subprocess.run([sys.executable, "-I", "-m", "webbrowser", url], stdin=quiet, stdout=quiet, stderr=quiet)

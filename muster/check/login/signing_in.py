@@ -1,0 +1,55 @@
+"""Checks a server as a stranger, signs in, and checks it again with the token."""
+
+import msgspec
+
+from muster.check.examining import examine, probe_as_stranger
+from muster.check.login.flow import Flow
+from muster.check.mask import Mask
+from muster.check.options import CheckOptions, LoginOptions
+from muster.check.report import Report
+from muster_core.records.check import FAILING
+from muster_core.runtime.settings import Settings
+from workers.probe import AuthLink, OwnerHeaders, Prober, is_local, parse_url
+
+
+async def examine_signed_in(
+    settings: Settings, url: str, options: CheckOptions, login: LoginOptions
+) -> Report:
+    if is_local(parse_url(url)):
+        # A server on this machine usually has its authorization server on another port of it.
+        networks = filter(None, (settings.allow_networks, "127.0.0.0/8,::1/128"))
+        settings = msgspec.structs.replace(settings, allow_networks=",".join(networks))
+    stranger, token = await probe_as_stranger(settings, url), None
+    if stranger.check.outcome == "gated" and stranger.observation:
+        async with (
+            Prober(settings, region="local", interactive=True) as prober,
+            prober.exchange(url) as exchange,
+        ):
+            flow = Flow(exchange, stranger.observation, login)
+            token, links = await flow.token(), flow.links
+    else:
+        links = [
+            AuthLink("discovery", None, f"no login was asked for: the server is {stranger.check.outcome}")
+        ]
+
+    if token:
+        lines = [f"{name}: {value}" for name, value in options.owner.headers.items()]
+        options = options._replace(owner=OwnerHeaders([*lines, f"Authorization: Bearer {token}"]))
+    report = await examine(settings, url, options, stranger)
+    if token:
+        links.append(_access(report))
+    mask = Mask(url, options.owner)
+    report.extras.login = [AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in links]
+    if broken := [link.name for link in links if link.holds is False]:
+        report.object(f"The login breaks at: {broken[0]}.")
+    return report
+
+
+def _access(report: Report) -> AuthLink:
+    check, diagnosis = report.check, report.explanation.diagnosis
+    if check.outcome == "up":
+        return AuthLink("access", True, "the server takes the token")
+    if check.outcome == "gated" or (diagnosis and diagnosis.code == "credentials_refused"):
+        why = "the server refuses its issuer's token; see which audience, issuer and scope it expects"
+        return AuthLink("access", False, why)
+    return AuthLink("access", False if check.outcome in FAILING else None, f"with the token: {check.reason}")

@@ -1,0 +1,123 @@
+"""Checks the servers of a file, and gives each a line. Only one check at a time goes to a provider."""
+
+import asyncio
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from dispatcher.catalog.files.client_configs import (
+    ConfiguredServer,
+    LocalServer,
+    RemoteServer,
+    UnusableServer,
+)
+from muster.check.examining import examine
+from muster.check.options import CheckOptions, headers_for
+from muster.check.report import Report
+from muster.check.stdio.examining import examine_program
+from muster.check.stdio.process import Program
+from muster_core.catalog.endpoint import host_of, normalise, provider_of
+from muster_core.catalog.masking import mask_url
+from muster_core.errors import BadInput
+from muster_core.runtime.settings import Settings
+from workers.probe import is_local, parse_url
+
+MOST_SERVERS = 200
+_AT_ONCE = 8
+
+
+class Row(NamedTuple):
+    name: str
+    place: str
+    outcome: str
+    """A check's, or `skipped` or `unusable`."""
+    words: str
+    exit_code: int
+    report: Report | None = None
+
+    def fields(self) -> dict[str, Any]:
+        if self.report:
+            return {"name": self.name} | self.report.fields()
+        shown = {"name": self.name, "url": self.place, "outcome": self.outcome}
+        return shown | {"detail": self.words, "exit_code": self.exit_code}
+
+
+def program_of(server: LocalServer) -> Program:
+    return Program([server.command, *server.args], server.env, server.cwd)
+
+
+def header_lines(server: RemoteServer) -> list[str]:
+    """A config may set what the probe sets itself."""
+    own = ("accept", "content-type", "user-agent", "mcp-protocol-version")
+    return [f"{name}: {value}" for name, value in server.headers.items() if name.lower() not in own]
+
+
+def exit_code(rows: list[Row]) -> int:
+    codes = {row.exit_code for row in rows if row.outcome != "skipped"}
+    return 1 if 1 in codes else 0 if codes == {0} else 3
+
+
+class Many:
+    def __init__(self, settings: Settings, options: CheckOptions, run_commands: bool, desktop: bool) -> None:
+        self._settings = settings
+        self._options = options
+        self._run_commands = run_commands
+        self._desktop = desktop
+        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._next_at: dict[str, float] = {}
+        self._throttled: set[str] = set()
+
+    async def check(self, servers: list[ConfiguredServer]) -> list[Row]:
+        if len(servers) > MOST_SERVERS:
+            raise BadInput(
+                f"The file has more than {MOST_SERVERS} servers. Use `muster scan` for such a list."
+            )
+        remote = {n: self._remote(each) for n, each in enumerate(servers) if isinstance(each, RemoteServer)}
+        rows = dict(zip(remote, await asyncio.gather(*remote.values()), strict=True))
+        # Commands come last and one by one: ending one holds up the event loop.
+        for number, server in enumerate(servers):
+            if not isinstance(server, RemoteServer):
+                rows[number] = await self._other(server)
+        return [rows[number] for number in sorted(rows)]
+
+    async def _remote(self, server: RemoteServer) -> Row:
+        try:
+            url = normalise(server.url)
+            options = self._options._replace(owner=headers_for(url, header_lines(server)))
+        except BadInput as error:
+            return Row(server.name, "", "unusable", str(error), 1)
+        local, loop = is_local(parse_url(url)), asyncio.get_running_loop()
+        provider = parse_url(url).netloc.decode() if local else provider_of(host_of(url))
+        async with self._turns[provider]:
+            if provider in self._throttled:
+                return Row(server.name, mask_url(url), "unmeasured", "its provider has answered 429", 3)
+            await asyncio.sleep(0 if local else max(0, self._next_at.get(provider, 0) - loop.time()))
+            async with self._room:
+                self._next_at[provider] = loop.time() + 1 / self._settings.host_rate
+                report = await examine(self._settings, url, options)
+            if 429 in report.check.statuses:
+                self._throttled.add(provider)
+        return _row(server.name, report)
+
+    async def _other(self, server: LocalServer | UnusableServer) -> Row:
+        if isinstance(server, UnusableServer) and server.disabled:
+            return Row(server.name, "", "skipped", server.problem, 0)
+        if (isinstance(server, LocalServer) or server.local) and not self._run_commands:
+            return Row(server.name, "", "skipped", "a local command, which only --run-commands runs", 0)
+        if isinstance(server, UnusableServer):
+            return Row(server.name, "", "unusable", server.problem, 1)
+        report = await examine_program(self._settings, program_of(server), self._options, self._desktop)
+        return _row(server.name, report)
+
+
+def _row(name: str, report: Report) -> Row:
+    check, explanation = report.check, report.explanation
+    warnings = [finding.code for finding in explanation.review if finding.level == "warning"]
+    words = (
+        check.reason + (f": {check.detail}" if check.detail else ""),
+        check.tool_count is not None and f"{check.tool_count} tool{'s' * (check.tool_count != 1)}",
+        warnings and f"warnings: {', '.join(warnings)}",
+        *(objection.removesuffix(".") for objection in explanation.objections),
+    )
+    said = "; ".join(word for word in words if word and isinstance(word, str))
+    return Row(name, check.url, check.outcome, said, explanation.exit_code, report)

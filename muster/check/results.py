@@ -1,0 +1,140 @@
+"""Judges the answer to a call, a read or a prompt. No I/O. The words may quote the server: mask them."""
+
+import re
+from contextlib import suppress
+from typing import Any, Literal, NoReturn
+
+import jsonschema_rs
+
+from muster_core.records.reasons import REASONS
+from workers.probe import Step, fault
+
+Judgement = tuple[Literal["pass", "fail", "skipped", "unmeasured"], str]
+
+_INTERNAL_ERROR = -32603
+_STACK_TRACE = re.compile(r"Traceback \(most recent|\n\s+at \S.*:\d+|goroutine \d+ \[|\\n\s+at \S.*:\d+")
+_CONTENT_FIELDS = {
+    "text": {"text": str},
+    "image": {"data": str, "mimeType": str},
+    "audio": {"data": str, "mimeType": str},
+    "resource_link": {"uri": str, "name": str},
+    "resource": {"resource": dict},
+}
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def of_call(step: Step, tool: dict[str, Any]) -> Judgement:
+    if unanswered := _unanswered(step):
+        return unanswered
+    value, schema = _value(step), tool.get("outputSchema")
+    if value.get("isError") is True:
+        return "fail", "the tool reports an error"
+    blocks = value.get("content", [] if "structuredContent" in value else None)
+    if not isinstance(blocks, list) or not all(map(_is_content, blocks)):
+        return "fail", "content is no list of valid content blocks"
+    if not isinstance(schema, dict):
+        return "pass", "a result; the tool has no output schema"
+    if "structuredContent" not in value:
+        return "fail", "the tool has an output schema, but its result has no structuredContent"
+    if not (validator := _validator(schema)):
+        return "fail", "the output schema is not valid, or needs a $ref to be fetched"
+    if error := next(validator.iter_errors(value["structuredContent"]), None):
+        place = "".join(f"/{part}" for part in error.instance_path)
+        return "fail", f"structuredContent{place} breaks the output schema: {error.message}"
+    return "pass", "the result fits the output schema"
+
+
+def of_exercise(step: Step, params: dict[str, Any]) -> Judgement:
+    if step.name == "tools/call":
+        return _of_invalid_call(step)
+    if step.name == "prompts/get" and params["arguments"] and step.error and (step.status or 0) < 500:
+        return "skipped", f"it refuses made-up arguments: {step.error.message}"
+    if unanswered := _unanswered(step):
+        return unanswered
+    key, is_valid = ("contents", _is_resource) if step.name == "resources/read" else ("messages", _is_message)
+    parts = _value(step).get(key)
+    if not isinstance(parts, list) or not all(map(is_valid, parts)):
+        return "fail", f"{key} is missing, or one of them is not valid"
+    return "pass", f"{key}: {len(parts)}"
+
+
+def invalid_arguments(schema: Any) -> dict[str, Any] | None:
+    """Arguments that the schema refuses: a value that no coercion mends, or else none at all."""
+    if not (isinstance(schema, dict) and (validator := _validator(schema))):
+        return None
+    properties = schema.get("properties")
+    for name in properties if isinstance(properties, dict) else ():
+        for wrong in ({"muster": "invalid"}, 0.5):
+            if any(error.instance_path == [name] for error in validator.iter_errors({name: wrong})):
+                return {name: wrong}
+    return None if validator.is_valid({}) else {}
+
+
+def _of_invalid_call(step: Step) -> Judgement:
+    value = _value(step)
+    said = (
+        step.error.message
+        if step.error
+        else "\n".join(str(b.get("text")) for b in objects(value.get("content")))
+    )
+    if step.error and step.status in (200, 202, 400, 422):
+        if step.error.code == _INTERNAL_ERROR:
+            return "fail", f"invalid arguments cause an internal error: {said}"
+    elif unanswered := _unanswered(step):
+        return unanswered
+    elif value.get("isError") is not True:
+        return "fail", "it takes arguments that its schema forbids"
+    if _STACK_TRACE.search(said):
+        return "fail", "its error holds a stack trace"
+    return "pass", "invalid arguments get " + (f"error {step.error.code}" if step.error else "a tool error")
+
+
+def _unanswered(step: Step) -> Judgement | None:
+    if not (step.succeeded and step.result):
+        problem = fault(step)
+        ours = REASONS[problem.reason].outcome == "unmeasured"
+        return "unmeasured" if ours else "fail", problem.detail.removeprefix(
+            f"{step.name}: "
+        ) or problem.reason
+    if _value(step).get("resultType") == "input_required":
+        return "unmeasured", "the server asks for more input, which Muster cannot give"
+    if step.modern and not step.result.typed:
+        return "fail", "the result lacks resultType"
+    return None
+
+
+def _value(step: Step) -> dict[str, Any]:
+    return step.result.value if step.result and isinstance(step.result.value, dict) else {}
+
+
+def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator | None:
+    def refuse(uri: str) -> NoReturn:
+        raise LookupError(uri)
+
+    with suppress(ValueError, jsonschema_rs.ReferencingError):
+        return jsonschema_rs.validator_for(schema, retriever=refuse)
+    return None
+
+
+def _is_content(block: Any) -> bool:
+    fields = _CONTENT_FIELDS.get(str(block.get("type"))) if isinstance(block, dict) else None
+    return fields is not None and all(isinstance(block.get(name), kind) for name, kind in fields.items())
+
+
+def _is_resource(part: Any) -> bool:
+    return (
+        isinstance(part, dict)
+        and isinstance(part.get("uri"), str)
+        and isinstance(part.get("text", part.get("blob")), str)
+    )
+
+
+def _is_message(part: Any) -> bool:
+    return (
+        isinstance(part, dict)
+        and part.get("role") in ("user", "assistant")
+        and _is_content(part.get("content"))
+    )

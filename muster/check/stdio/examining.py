@@ -1,0 +1,155 @@
+"""Checks a stdio server, and tries whether it would also start in a desktop app."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from itertools import pairwise
+from pathlib import Path
+
+from muster.check.examining import conclude
+from muster.check.explaining import explain
+from muster.check.inventory import ShownFinding
+from muster.check.mask import Mask
+from muster.check.options import CheckOptions
+from muster.check.report import Output, Report
+from muster.check.stdio import faults
+from muster.check.stdio.process import Program, Run, running
+from muster.check.using import Use
+from muster_core.catalog.keys import looks_like_key
+from muster_core.catalog.masking import is_secret_name, secrets_in
+from muster_core.runtime.settings import Settings
+from workers.probe import NO_URL, OwnerHeaders, PipeProber, Pipes
+
+DESKTOP_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+_DESKTOP_VARIABLES = ("HOME", "LOGNAME", "SHELL", "TERM", "USER")
+"""With PATH, all that the official SDKs' clients pass on."""
+_SHORTEST_SECRET = 8
+
+
+class _Starts:
+    def __init__(self, program: Program, inherited: dict[str, str]) -> None:
+        self.runs: list[Run] = []
+        self._program = program
+        self._inherited = inherited
+
+    @asynccontextmanager
+    async def __call__(self) -> AsyncIterator[Pipes]:
+        self.runs.append(run := Run())
+        async with running(self._program, self._inherited, run) as pipes:
+            yield pipes
+
+
+async def examine_program(
+    settings: Settings, program: Program, options: CheckOptions, desktop: bool = False
+) -> Report:
+    """With `desktop`, it is known to be meant for a desktop app, so what would stop it there is a warning."""
+    shell = {name: value for name, value in os.environ.items() if not name.startswith("MUSTER_")}
+    environment = shell | program.variables
+    secrets = OwnerHeaders(f"Secret-{number}: {each}" for number, each in enumerate(_secrets(program, shell)))
+    mask, starts = Mask(NO_URL, secrets), _Starts(program, shell)
+    use = Use(options, mask)
+    then = use if options.call or options.exercise else None
+    result = await PipeProber(starts, settings.check_timeout, secrets).check(then)
+    check, explanation = result.check, explain(result, NO_URL, secrets, settings, options.verbose)
+    check.url, explanation.repeat = mask.text(shlex.join(program.words), 200), None
+    for step in explanation.exchange:
+        step.method = step.url = step.status = None
+        if step.name == "server/discover" and check.era != "modern":
+            step.note = "no fault: this tried another era"
+        for message in filter(None, (step.request, step.reply)):
+            message.headers = {}
+
+    run = starts.runs[-1 if then and check.outcome == "up" else 0]
+    output = use.extras.process = _output(run, mask)
+    path = _path_of(program, environment.get("PATH", os.defpath))
+    if run.refusal:
+        missing = (
+            not path and run.refusal.filename != program.folder and isinstance(run.refusal, FileNotFoundError)
+        )
+        found = "command_not_found" if missing else "cannot_start", mask.text(_refusal(run.refusal, program))
+    else:
+        found = faults.fault_of(
+            check.reason, output.exit_code, output.stderr, output.stray_stdout, environment
+        )
+    if found:
+        check.reason, check.detail = found[0], found[1] or check.detail
+        explanation.diagnosis = faults.diagnosis(check.reason)
+
+    findings = [faults.finding("stdout_noise", "warning", output.stray_stdout)] if output.stray_stdout else []
+    if path and check.outcome == "up":
+        level = "warning" if desktop else "note"
+        findings += await _in_desktop_app(settings, program, path, secrets, level)
+    findings = [finding for finding in findings if finding.code != check.reason]
+    explanation.review[:0] = findings
+    check.findings = sorted([*check.findings, *(finding.code for finding in findings)])
+    return conclude(Report(check, explanation, use.extras), options, use)
+
+
+async def _in_desktop_app(
+    settings: Settings, program: Program, path: str, secrets: OwnerHeaders, level: str
+) -> list[ShownFinding]:
+    findings, mask = [], Mask(NO_URL, secrets)
+    if not _path_of(program, program.variables.get("PATH", DESKTOP_PATH)):
+        findings.append(faults.finding("not_on_desktop_path", level, [mask.text(path)]))
+    bare = {name: os.environ[name] for name in _DESKTOP_VARIABLES if name in os.environ}
+    starts = _Starts(program._replace(words=[path, *program.words[1:]]), bare | {"PATH": DESKTOP_PATH})
+    await PipeProber(starts, settings.check_timeout, secrets).greet()
+    if (output := _output(starts.runs[0], mask)).exit_code:
+        names = [name for name in faults.variables_wanted(output.stderr) if name in os.environ]
+        findings.append(faults.finding("needs_shell_environment", level, names or output.stderr[-3:]))
+    return findings
+
+
+def _path_of(program: Program, search: str) -> str | None:
+    command = program.words[0]
+    found = shutil.which(
+        Path(program.folder or ".", command).absolute() if os.sep in command else command, path=search
+    )
+    return str(Path(found).absolute()) if found else None
+
+
+def _refusal(error: OSError, program: Program) -> str:
+    if isinstance(error, FileNotFoundError) and _path_of(program, os.environ.get("PATH", os.defpath)):
+        what = "the working folder" if error.filename == program.folder else "the interpreter in its #! line"
+        return f"{what} does not exist"
+    return f"{error.filename or program.words[0]}: {error.strerror}"
+
+
+def _output(run: Run, mask: Mask) -> Output:
+    stderr = run.stderr.decode(errors="replace").splitlines()
+    return Output(
+        run.exit_code,
+        [mask.text(line) for line in stderr if line.strip()],
+        [mask.text(line.decode(errors="replace").rstrip(), 200) for line in run.stray],
+    )
+
+
+def _secrets(program: Program, shell: dict[str, str]) -> set[str]:
+    """What a server may print of its arguments and its environment, and should not."""
+    lines = {line.strip() for secret in _secret_values(program, shell) for line in secret.splitlines()}
+    return {line for line in lines if line and line.isascii() and line.isprintable()}
+
+
+def _secret_values(program: Program, shell: dict[str, str]) -> Iterator[str]:
+    for name, value in (shell | program.variables).items():
+        own = name in program.variables
+        plain = (
+            name.startswith("XDG_") or value.startswith("/") or len(value) < (6 if own else _SHORTEST_SECRET)
+        )
+        if (is_secret_name(name) and not plain) or (own and looks_like_key(value)):
+            yield value
+        elif "://" in value:
+            yield from secrets_in(value, keys=False)
+    for before, word in pairwise(program.words):
+        name, _, value = word.partition("=")
+        if "://" in word:
+            yield from secrets_in(value if "://" not in name else word)
+        elif value and is_secret_name(name) and " " not in name:
+            yield value
+        elif re.fullmatch(r"[^-\s]\S*", word):
+            announced = re.fullmatch(r"--[\w-]+", before) and is_secret_name(before)
+            if announced or ("/" not in word and looks_like_key(word)):
+                yield word

@@ -1,0 +1,93 @@
+"""Names what is wrong with a stdio server, from what its runs showed. No I/O."""
+
+import re
+import signal
+from typing import NamedTuple
+
+from muster.check.diagnosis import Diagnosis
+from muster.check.inventory import Place, ShownFinding
+
+
+class Fault(NamedTuple):
+    meaning: str
+    fix: str
+
+
+FAULTS = {
+    "command_not_found": Fault(
+        "The command does not exist, or is not on the PATH.",
+        "Install it, or give its absolute path. The command is one word, and each argument another.",
+    ),
+    "cannot_start": Fault(
+        "The command is there, but the system cannot run it.",
+        "Make the file executable, and check its #! line and the working folder.",
+    ),
+    "missing_variable": Fault(
+        "The server needs an environment variable that is not set.",
+        "Set it. For a desktop app, put it under env in the server's entry.",
+    ),
+    "exited": Fault(
+        "The server ended before it had answered.",
+        "Read its stderr. If that is empty, see that it starts the stdio transport, and waits for it.",
+    ),
+    "stdout_noise": Fault(
+        "The server writes other things than messages to stdout. Clients report errors, or lose answers.",
+        "Log to stderr: print(..., file=sys.stderr), or console.error. Write each message as one line.",
+    ),
+    "serves_http": Fault(
+        "The server does not answer on stdout, and says that it listens for HTTP.",
+        "Start it with its stdio transport, or check its URL instead.",
+    ),
+    "no_answer": Fault(
+        "The server keeps running, but does not answer.",
+        "End each message with a newline and flush stdout. See that nothing waits for a prompt. If it is "
+        "only slow, as when npx or uvx first downloads it, raise --check-timeout.",
+    ),
+    "not_on_desktop_path": Fault(
+        "Your shell finds the command, but a desktop app does not get your shell's PATH, and may not.",
+        "Give the absolute path in the client's config.",
+    ),
+    "needs_shell_environment": Fault(
+        "The server starts from your shell, but exits in the bare environment that a desktop app gives it.",
+        "Put what it needs, such as a key or PATH, under env in the server's entry.",
+    ),
+}
+
+_VARIABLE = re.compile(r"(?<![\w/.-])[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+(?![\w/-])|(?<=KeyError: ')[A-Z][A-Z0-9]+")
+_ERROR_CODE = re.compile(r"ERR_\w+|\w+_NOT_FOUND")
+_WANTED = re.compile(
+    r"KeyError|\benv|variable|not set|unset|missing|required|must be set|please set",
+    re.IGNORECASE,
+)
+_LISTENS = re.compile(r"(?:listening|running|serving|started)\b.{0,40}?(?:https?://|port \d|:\d{4})", re.I)
+
+
+def diagnosis(code: str) -> Diagnosis:
+    return Diagnosis(code, *FAULTS[code])
+
+
+def finding(code: str, level: str, places: list[str]) -> ShownFinding:
+    return ShownFinding(code, level, *FAULTS[code], [Place("", place) for place in places])
+
+
+def variables_wanted(stderr: list[str]) -> list[str]:
+    """The names in the lines that speak of something missing."""
+    names = (name for line in stderr if _WANTED.search(line) for name in _VARIABLE.findall(line))
+    return [name for name in dict.fromkeys(names) if not _ERROR_CODE.fullmatch(name)]
+
+
+def fault_of(
+    reason: str, exit_code: int | None, stderr: list[str], stray: list[str], environment: dict[str, str]
+) -> tuple[str, str | None] | None:
+    """The code and a detail. None where the probe's own reason says it all."""
+    if reason not in ("connection_reset", "read_timeout", "invalid_json"):
+        return None
+    if exit_code is not None and reason != "invalid_json":
+        ending = f"exit code {exit_code}" if exit_code >= 0 else f"signal: {signal.strsignal(-exit_code)}"
+        if unset := [name for name in variables_wanted(stderr + stray) if not environment.get(name)]:
+            return "missing_variable", f"{', '.join(unset)} ({ending})"
+        return "exited", ending
+    if reason == "read_timeout" and any(map(_LISTENS.search, stderr + stray)):
+        return "serves_http", None
+    spoiled = any('"jsonrpc"' in line and not line.startswith("{") for line in stray)
+    return "stdout_noise" if spoiled else "no_answer", None

@@ -1,0 +1,121 @@
+"""The conversation over a program's stdin and stdout. The eras are those of HTTP: only the way differs.
+
+The probe starts no program. It is handed the pipes of one that `muster check` has started.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import httpx
+import msgspec
+
+from workers.probe import limits
+from workers.probe.clock import Clock
+from workers.probe.credentials import OwnerHeaders
+from workers.probe.exchange import Exchange, Headers
+from workers.probe.failure import Failure
+from workers.probe.reading.json_text import decode
+from workers.probe.reading.replies import ReplyReader
+from workers.probe.step import EXCERPT_BYTES, Step
+
+NO_URL = "http://stdio.invalid/"
+"""Stands where a URL is needed, and is never requested."""
+_STRAY_LINES_KEPT = 10
+
+
+class Pipes(NamedTuple):
+    stdout: asyncio.StreamReader
+    write: Callable[[bytes], None]
+    stray: list[bytes]
+    """Gets the first lines of stdout that are no message."""
+
+
+class _LineReader(ReplyReader):
+    """Has no body: it is given one message at a time."""
+
+    def take(self, line: bytes, step: Step, request_id: int) -> bool:
+        return self._take(line, step, request_id)
+
+    def responses_owed(self) -> list[dict[str, Any]]:
+        owed, self._owed = self._owed, []
+        return owed
+
+
+class PipeExchange(Exchange):
+    """A step has the status 200 once its message was answered, or needed no answer."""
+
+    def __init__(self, pipes: Pipes, clock: Clock, secrets: OwnerHeaders) -> None:
+        super().__init__(NO_URL, None, clock, "", secrets)  # type: ignore[arg-type]
+        self._pipes = pipes
+        self._unfinished = bytearray()
+
+    async def post(
+        self,
+        message: dict[str, Any],
+        headers: Headers,
+        *,
+        url: httpx.URL | None = None,
+        until: float | None = None,
+        expect_answer: bool = True,
+    ) -> Step:
+        step = Step(message["method"], waiting_for="reply", modern="Mcp-Method" in headers)
+        step.request = httpx.Request("POST", NO_URL, content=msgspec.json.encode(message))
+        self.steps.append(step)
+        async with self.bounded(step, until):
+            self._pipes.write(step.request.content + b"\n")
+            if expect_answer:
+                await self._read_answer(step, message["id"])
+        if step.result or step.error or not expect_answer:
+            step.status, step.failure = 200, None
+        elif self._unfinished:
+            self._note_stray(bytes(self._unfinished))
+        return step
+
+    async def _read_answer(self, step: Step, request_id: int) -> None:
+        reader = _LineReader(None, self.clock, self.redactor, self._progress)  # type: ignore[arg-type]
+        while True:
+            line = await self._read_line()
+            if not _is_message(line):
+                self._note_stray(line)
+                if _holds_answer(line):
+                    raise Failure("invalid_json", "other output runs into the answer's line")
+            elif reader.take(line, step, request_id):
+                step.excerpt = line[:EXCERPT_BYTES]
+                return
+            for response in reader.responses_owed():
+                self._pipes.write(msgspec.json.encode(response) + b"\n")
+
+    async def _read_line(self) -> bytes:
+        searched = 0
+        while (end := self._unfinished.find(b"\n", searched)) < 0:
+            if (searched := len(self._unfinished)) > limits.BODY_BYTES:
+                raise Failure("too_large", "a line of stdout")
+            if not (data := await self._pipes.stdout.read(2**16)):
+                raise Failure("connection_reset", "stdout was closed")
+            self._unfinished += data
+        line = bytes(self._unfinished[:end])
+        del self._unfinished[: end + 1]
+        return line
+
+    def _note_stray(self, line: bytes) -> None:
+        start, stray = line[:EXCERPT_BYTES], self._pipes.stray
+        if start.strip() and len(stray) < _STRAY_LINES_KEPT and start not in stray:
+            stray.append(start)
+
+
+def _is_message(line: bytes) -> bool:
+    """A logger's JSON is none, even if it has an `error` or an `id`."""
+    try:
+        value = decode(line, [])
+    except Failure as failure:
+        if failure.reason != "invalid_json":
+            raise
+        return False
+    return isinstance(value, dict) and ("jsonrpc" in value or value.keys() == {"id", "result"})
+
+
+def _holds_answer(line: bytes) -> bool:
+    """Whether an answer follows other text at once. A log line that quotes one has a space before it."""
+    text, brace, rest = line.partition(b"{")
+    return bool(text.strip()) and not text.endswith(b" ") and b'"id"' in rest and _is_message(brace + rest)
