@@ -40,6 +40,7 @@ def authorizing():
 
         def save_authorization_code(self, code, asked):
             given = dict(asked.payload.data)
+            assert given["code_challenge_method"] == "S256"
             codes[code] = SimpleNamespace(
                 **given, get_redirect_uri=lambda: given["redirect_uri"], get_scope=lambda: given.get("scope")
             )
@@ -58,7 +59,7 @@ def authorizing():
         tokens[token["access_token"]] = token | {"resource": state.audience or request.form["resource"]}
 
     oauth = AuthorizationServer(app, clients.get, save_token)
-    oauth.register_grant(Grant, [CodeChallenge(required=True)])
+    oauth.register_grant(Grant, [CodeChallenge()])
 
     @app.get("/.well-known/oauth-authorization-server")
     def metadata():

@@ -53,6 +53,7 @@ def test_a_list_fails_if_any_of_it_does(url, tmp_path):
     assert ([row["outcome"] for row in found["servers"]], found["exit_code"]) == (["up", "down"], 1)
 
 
+@pytest.mark.service
 def test_commands_run_only_with_the_flag(config, tmp_path):
     path = config(
         marker={"command": "touch", "args": ["ran"], "cwd": str(tmp_path)},

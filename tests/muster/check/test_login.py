@@ -10,6 +10,8 @@ from tests.muster.check.authorizing import DOCUMENT, SECRET, authorizing
 from tests.muster.check.running import run
 from tests.workers.probe.mcp.test_official_sdks import PINS, listening, python_of
 
+pytestmark = pytest.mark.service
+
 OPEN_BROWSER = browser.open_browser
 
 

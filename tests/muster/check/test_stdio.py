@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import psutil
 import pytest
@@ -13,6 +14,8 @@ from click.testing import CliRunner
 from muster.check.stdio import faults, process
 from muster.cli import main
 from tests.workers.probe.mcp.test_official_sdks import PINS, node_script, python_of
+
+pytestmark = pytest.mark.service
 
 PLAIN = [sys.executable, "-IS", str(Path(__file__).with_name("stdio_server.py"))]
 KEY = "hunter2hunter2"
@@ -41,7 +44,13 @@ def places(found, code):
     return [place["detail"] for place in finding["places"]]
 
 
-def test_the_python_sdk_speaks_both_eras_and_is_used():
+@pytest.fixture
+def no_desktop_run(monkeypatch):
+    """An SDK is slow to start."""
+    monkeypatch.setattr("muster.check.stdio.examining._in_desktop_app", AsyncMock(return_value=[]))
+
+
+def test_the_python_sdk_speaks_both_eras_and_is_used(no_desktop_run):
     options = ("--call", "count", "--arguments", '{"to": 2}', "--exercise")
     found = report([python_of("mcp-2"), PINS / "workshop.py"], *options)
     assert (found["outcome"], found["era"], found["dual_era"], found["exit_code"]) == (
@@ -54,7 +63,7 @@ def test_the_python_sdk_speaks_both_eras_and_is_used():
     assert [trial["result"] for trial in found["exercise"]] == ["pass", "pass", "pass", "skipped"]
 
 
-def test_the_typescript_sdk_1_speaks_the_handshake(monkeypatch):
+def test_the_typescript_sdk_1_speaks_the_handshake(no_desktop_run, monkeypatch):
     monkeypatch.chdir(node_script("server.js")[1].parent)
     found = report(["node", "--input-type=module", "-e", TYPESCRIPT], "--call", "greet")
     assert (found["era"], found["dual_era"], found["tool_count"]) == ("handshake", False, 1)

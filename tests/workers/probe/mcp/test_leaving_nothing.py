@@ -19,7 +19,7 @@ def visit(url):
     """Ten checks, and then one with --conformance."""
     checks = [probe(url, deep=deep, era="handshake").check for deep in [True, False] * 5]
     assert {(check.outcome, check.leaves_session) for check in checks} == {("up", False)}
-    _, explanation = asyncio.run(examine(LOOPBACK, url, CheckOptions(OwnerHeaders([]), conformance=True)))
+    _, explanation, _ = asyncio.run(examine(LOOPBACK, url, CheckOptions(OwnerHeaders([]), conformance=True)))
     assert "pass" in {ruling.result for ruling in explanation.conformance}
     return checks[0]
 
