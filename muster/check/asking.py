@@ -84,8 +84,8 @@ def _url(settings: Settings, url: str, headers: list[str], options: CheckOptions
     options = options._replace(owner=headers_for(url, headers))
     if not asked.login:
         return _print(_run(examine(settings, url, options)), asked)
-    if options.owner.has("authorization") or basic_credentials(url):
-        raise BadInput("--login gets its own token. Give no Authorization header or user info.")
+    if options.owner.has("authorization") or basic_credentials(url) or options.listed:
+        raise BadInput("--login gets its own token. Give no other login, and no health check.")
     from muster.check.login.signing_in import examine_signed_in
 
     secret = os.environ.get("MCP_CLIENT_SECRET") if asked.client_id else None
@@ -129,7 +129,8 @@ def _file(settings: Settings, given: str, options: CheckOptions, asked: Asked) -
     if isinstance(server, UnusableServer):
         raise BadInput(f"Cannot check that server: {server.problem}.")
     if isinstance(server, RemoteServer):
-        return _url(settings, server.url, [*many.header_lines(server), *asked.headers], options, asked)
+        options = options._replace(listed=files.login_of(server))
+        return _url(settings, server.url, [*files.header_lines(server), *asked.headers], options, asked)
     asked.refuse(_OF_A_URL, "is not for a command")
     if not asked.run_commands:
         raise BadInput("That server is a local command. Add --run-commands if you trust the file.")

@@ -6,10 +6,11 @@ from urllib.parse import parse_qsl, urlsplit
 from muster.check.conformance.running import run_rules
 from muster.check.explaining import explain
 from muster.check.mask import Mask
-from muster.check.options import CheckOptions
+from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report
 from muster.check.steps import show_steps
 from muster.check.using import Use
+from muster_core.catalog.access import Login
 from muster_core.catalog.masking import is_secret_name, mask_url, secrets_in
 from muster_core.records.check import FAILING
 from muster_core.records.jobs import Job
@@ -34,7 +35,10 @@ async def examine(
     mask = Mask(url, options.owner)
     use = Use(options, mask)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
-        result = await prober.check(_job(url), then=use)
+        result = await prober.check(_job(url, options.listed), then=use)
+        if result.seen.token:
+            options = with_token(options, result.seen.token.value)
+            mask = Mask(url, options.owner)
         answered = (
             result.check.outcome in ("up", "degraded", "gated")
             or result.check.reason == "unexplained_refusal"
@@ -58,8 +62,8 @@ async def probe_as_stranger(settings: Settings, url: str) -> ProbeResult:
         return await prober.check(_job(url))
 
 
-def _job(url: str) -> Job:
-    return Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
+def _job(url: str, login: Login | None = None) -> Job:
+    return Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True, login=login)
 
 
 def _gave_credentials(url: str, options: CheckOptions) -> bool:

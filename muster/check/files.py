@@ -1,11 +1,19 @@
 """The servers that a list or a client's config names."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from dispatcher.catalog.files.client_configs import ConfiguredServer, RemoteServer, UnusableServer
 from dispatcher.catalog.files.reading import read_client_config, read_file
+from dispatcher.catalog.sources.source import Entry
+from muster_core.catalog.access import SET_BY_THE_PROBE, Login
 from muster_core.errors import BadInput
 from muster_core.text import printable
+
+
+@dataclass(frozen=True)
+class ListedServer(RemoteServer):
+    login: Login | None = None
 
 
 def servers_in(given: str) -> list[ConfiguredServer]:
@@ -13,14 +21,29 @@ def servers_in(given: str) -> list[ConfiguredServer]:
     servers = read_client_config(given) if Path(given).is_file() else None
     if servers is None:
         source = read_file(given)
-        servers = [
-            RemoteServer(name, url) for name, url in dict.fromkeys((e.name, e.url) for e in source.entries)
-        ]
+        listed = {(entry.name, entry.url): entry for entry in source.entries}
+        servers = [_server_of(entry) for entry in listed.values()]
         for place, _, problem in (each.partition(": ") for each in source.problems):
             servers.append(UnusableServer(place, problem))
     if not servers:
         raise BadInput(f"There is no server in {printable(given)}.")
     return servers
+
+
+def _server_of(entry: Entry) -> ListedServer:
+    login = entry.access.login if entry.access else Login()
+    return ListedServer(entry.name, entry.url, login.headers, login if login.oauth or login.tool else None)
+
+
+def login_of(server: RemoteServer) -> Login | None:
+    return server.login if isinstance(server, ListedServer) else None
+
+
+def header_lines(server: RemoteServer) -> list[str]:
+    """A config may set what the probe sets itself."""
+    return [
+        f"{name}: {value}" for name, value in server.headers.items() if name.lower() not in SET_BY_THE_PROBE
+    ]
 
 
 def pick(servers: list[ConfiguredServer], name: str) -> ConfiguredServer:

@@ -11,6 +11,7 @@ from dispatcher.catalog.files.client_configs import (
     UnusableServer,
 )
 from muster.check.examining import examine
+from muster.check.files import header_lines, login_of
 from muster.check.options import CheckOptions, headers_for
 from muster.check.report import Report
 from muster.check.stdio.examining import examine_program
@@ -45,12 +46,6 @@ def program_of(server: LocalServer) -> Program:
     return Program([server.command, *server.args], server.env, server.cwd)
 
 
-def header_lines(server: RemoteServer) -> list[str]:
-    """A config may set what the probe sets itself."""
-    own = ("accept", "content-type", "user-agent", "mcp-protocol-version")
-    return [f"{name}: {value}" for name, value in server.headers.items() if name.lower() not in own]
-
-
 def exit_code(rows: list[Row]) -> int:
     codes = {row.exit_code for row in rows if row.outcome != "skipped"}
     return 1 if 1 in codes else 0 if codes == {0} else 3
@@ -83,7 +78,9 @@ class Many:
     async def _remote(self, server: RemoteServer) -> Row:
         try:
             url = normalise(server.url)
-            options = self._options._replace(owner=headers_for(url, header_lines(server)))
+            options = self._options._replace(
+                owner=headers_for(url, header_lines(server)), listed=login_of(server)
+            )
         except BadInput as error:
             return Row(server.name, "", "unusable", str(error), 1)
         local, loop = is_local(parse_url(url)), asyncio.get_running_loop()
@@ -104,6 +101,8 @@ class Many:
             return Row(server.name, "", "skipped", server.problem, 0)
         if (isinstance(server, LocalServer) or server.local) and not self._run_commands:
             return Row(server.name, "", "skipped", "a local command, which only --run-commands runs", 0)
+        if isinstance(server, UnusableServer) and server.prompted:
+            return Row(server.name, "", "unmeasured", server.problem, 3)
         if isinstance(server, UnusableServer):
             return Row(server.name, "", "unusable", server.problem, 1)
         report = await examine_program(self._settings, program_of(server), self._options, self._desktop)

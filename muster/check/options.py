@@ -1,14 +1,12 @@
 """What the user asked of a check."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from muster_core.catalog.access import Login, checked_headers
 from muster_core.catalog.masking import basic_credentials
 from muster_core.errors import BadInput
 from workers.probe import OwnerHeaders
-
-_BARE_SCHEME = re.compile(r"(?:bearer|basic|token|api-?key)\s*(?:\"\"|''|null|undefined)?", re.IGNORECASE)
 
 
 class ToolCall(NamedTuple):
@@ -32,13 +30,21 @@ class CheckOptions(NamedTuple):
     expected_tools: str | None = None
     call: ToolCall | None = None
     exercise: bool = False
+    listed: Login | None = None
+    """What a row of a list gives: its OAuth client and its health check, beside the headers."""
+
+
+def with_token(options: CheckOptions, token: str) -> CheckOptions:
+    lines = [f"{name}: {value}" for name, value in options.owner.headers.items()]
+    return options._replace(owner=OwnerHeaders([*lines, f"Authorization: Bearer {token}"]))
 
 
 def headers_for(url: str, lines: Iterable[str]) -> OwnerHeaders:
     owner = OwnerHeaders(lines)
     if owner.has("authorization") and basic_credentials(url):
         raise BadInput("Give either user info in the URL or an Authorization header, not both.")
-    for name, value in owner.headers.items():
-        if name.lower().endswith("authorization") and _BARE_SCHEME.fullmatch(value):
-            raise BadInput(f"The {name} header has a scheme, but no token. Is a shell variable unset?")
+    try:
+        checked_headers(list(owner.headers.items()))
+    except BadInput as error:
+        raise BadInput(f"Cannot check that: {error}. Is a shell variable unset?") from None
     return owner

@@ -13,7 +13,7 @@ Judgement = tuple[Literal["pass", "fail", "skipped", "unmeasured"], str]
 
 _INTERNAL_ERROR = -32603
 _STACK_TRACE = re.compile(r"Traceback \(most recent|\n\s+at \S.*:\d+|goroutine \d+ \[|\\n\s+at \S.*:\d+")
-_CONTENT_FIELDS = {
+_CONTENT_FIELDS: dict[str, dict[str, type]] = {
     "text": {"text": str},
     "image": {"data": str, "mimeType": str},
     "audio": {"data": str, "mimeType": str},

@@ -13,7 +13,6 @@ from muster.check.login import browser
 from muster.check.options import LoginOptions
 from muster_core.catalog.masking import MASK
 from workers.probe import (
-    DOCUMENT_BYTES,
     AuthLink,
     Exchange,
     Failure,
@@ -59,7 +58,7 @@ class Flow:
             )
             return await self._redeem(server, client, body)
         except _Broken as broken:
-            self._note(*broken.args, holds=False)
+            self._note(broken.args[0], broken.args[1], holds=False)
             return None
 
     async def _discover(self) -> tuple[Document, Document]:
@@ -170,12 +169,8 @@ class Flow:
 
     async def _post(self, link: str, url: str, headers: dict[str, str], body: bytes, wanted: str) -> Document:
         """Under the address guard. No redirect is followed, since the body may hold secrets."""
-        exchange, step, data = self._renewed(), Step(link), b""
-        headers |= {"Accept": "application/json", "Accept-Encoding": "identity"}
-        async with exchange.bounded(step):
-            reply = await exchange.send(step, "POST", parse_url(url), headers, body, aside=True, follow=False)
-            while len(data) < DOCUMENT_BYTES and (part := await reply.read()):
-                data += part
+        headers |= {"Accept": "application/json"}
+        step, data = await self._renewed().document(link, parse_url(url), headers, body)
         document = _document(data)
         if not (step.succeeded and isinstance(document.get(wanted), str) and document[wanted]):
             said = _error_in(document) or (f"no {wanted} in a JSON object" if step.succeeded else "")

@@ -5,11 +5,11 @@ import msgspec
 from muster.check.examining import examine, probe_as_stranger
 from muster.check.login.flow import Flow
 from muster.check.mask import Mask
-from muster.check.options import CheckOptions, LoginOptions
+from muster.check.options import CheckOptions, LoginOptions, with_token
 from muster.check.report import Report
 from muster_core.records.check import FAILING
 from muster_core.runtime.settings import Settings
-from workers.probe import AuthLink, OwnerHeaders, Prober, is_local, parse_url
+from workers.probe import AuthLink, Prober, is_local, parse_url
 
 
 async def examine_signed_in(
@@ -33,8 +33,7 @@ async def examine_signed_in(
         ]
 
     if token:
-        lines = [f"{name}: {value}" for name, value in options.owner.headers.items()]
-        options = options._replace(owner=OwnerHeaders([*lines, f"Authorization: Bearer {token}"]))
+        options = with_token(options, token)
     report = await examine(settings, url, options, stranger)
     if token:
         links.append(_access(report))

@@ -65,6 +65,7 @@ async def examine_program(
     run = starts.runs[-1 if then and check.outcome == "up" else 0]
     output = use.extras.process = _output(run, mask)
     path = _path_of(program, environment.get("PATH", os.defpath))
+    found: tuple[str, str | None] | None
     if run.refusal:
         missing = (
             not path and run.refusal.filename != program.folder and isinstance(run.refusal, FileNotFoundError)
