@@ -57,8 +57,10 @@ async def examine_program(
     check.url, explanation.repeat = mask.text(shlex.join(program.words), 200), None
     for step in explanation.exchange:
         step.method = step.url = step.status = None
-        if step.name == "server/discover" and check.era != "modern":
+        if step.name == "server/discover" and check.era != "modern" and check.outcome == "up":
             step.note = "no fault: this tried another era"
+        elif step.note in ("connection_reset", "read_timeout"):
+            step.note = "no answer"
         for message in filter(None, (step.request, step.reply)):
             message.headers = {}
 
@@ -79,11 +81,12 @@ async def examine_program(
         check.reason, check.detail = found[0], found[1] or check.detail
         explanation.diagnosis = faults.diagnosis(check.reason)
 
-    findings = [faults.finding("stdout_noise", "warning", output.stray_stdout)] if output.stray_stdout else []
+    findings = []
     if path and check.outcome == "up":
+        if output.stray_stdout:
+            findings.append(faults.finding("stdout_noise", "warning", output.stray_stdout))
         level = "warning" if desktop else "note"
         findings += await _in_desktop_app(settings, program, path, secrets, level)
-    findings = [finding for finding in findings if finding.code != check.reason]
     explanation.review[:0] = findings
     check.findings = sorted([*check.findings, *(finding.code for finding in findings)])
     return conclude(Report(check, explanation, use.extras), options, use)

@@ -80,6 +80,8 @@ def fault_of(
     reason: str, exit_code: int | None, stderr: list[str], stray: list[str], environment: dict[str, str]
 ) -> tuple[str, str | None] | None:
     """The code and a detail. None where the probe's own reason says it all."""
+    if reason == "too_large" and stray:
+        return "stdout_noise", None
     if reason not in ("connection_reset", "read_timeout", "invalid_json"):
         return None
     if exit_code is not None and reason != "invalid_json":

@@ -45,6 +45,17 @@ def test_each_server_of_a_config_gets_a_line(url, config, monkeypatch):
     assert report(path, "--server", "good")["tool_count"] == 3
 
 
+def test_a_row_logs_in_with_its_oauth_client_and_runs_its_health_check(url, tmp_path):
+    with serving(lambda _: reply({"access_token": KEY})) as issuer:
+        (path := tmp_path / "servers.csv").write_text(
+            "url,oauth_client_id,oauth_client_secret,oauth_token_url,health_tool\n"
+            f"{url}/locked,me,hunter2b,{issuer.origin}/token,\n{url}/mcp,,,,a\n"
+        )
+        found = report(str(path))
+    assert [row["reason"] for row in found["servers"]] == ["", "health_call_failed"]
+    assert "hunter2" not in json.dumps(found)
+
+
 def test_a_list_fails_if_any_of_it_does(url, tmp_path):
     (path := tmp_path / "urls.txt").write_text(f"{url}/mcp\n{url}/locked\n")
     assert run(str(path)).exit_code == 0

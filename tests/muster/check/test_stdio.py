@@ -68,6 +68,7 @@ def test_the_typescript_sdk_1_speaks_the_handshake(no_desktop_run, monkeypatch):
     found = report(["node", "--input-type=module", "-e", TYPESCRIPT], "--call", "greet")
     assert (found["era"], found["dual_era"], found["tool_count"]) == ("handshake", False, 1)
     assert (found["call"]["result"], found["exit_code"]) == ("pass", 0)
+    assert found["findings"] == []
 
 
 @pytest.mark.parametrize(
@@ -78,6 +79,7 @@ def test_the_typescript_sdk_1_speaks_the_handshake(no_desktop_run, monkeypatch):
         (["sh", "-c", "echo It broke. >&2; exit 7"], "exited", "exit code 7"),
         ([*PLAIN, "key"], "missing_variable", "NOTES_API_KEY"),
         ([*PLAIN, "glued"], "stdout_noise", "runs into"),
+        (["yes"], "stdout_noise", "20,000 lines"),
     ],
 )
 def test_a_fault_at_the_start_is_named(words, reason, detail):

@@ -22,6 +22,7 @@ from workers.probe.step import EXCERPT_BYTES, Step
 NO_URL = "http://stdio.invalid/"
 """Stands where a URL is needed, and is never requested."""
 _STRAY_LINES_KEPT = 10
+_LINES_BEFORE_AN_ANSWER = 20_000
 
 
 class Pipes(NamedTuple):
@@ -43,7 +44,7 @@ class _LineReader(ReplyReader):
 
 
 class PipeExchange(Exchange):
-    """A step has the status 200 once its message was answered, or needed no answer."""
+    """A step has the status 200 once its message was answered, and 202 if that needed no answer."""
 
     def __init__(self, pipes: Pipes, clock: Clock, secrets: OwnerHeaders) -> None:
         super().__init__(NO_URL, None, clock, "", secrets)  # type: ignore[arg-type]
@@ -67,14 +68,14 @@ class PipeExchange(Exchange):
             if expect_answer:
                 await self._read_answer(step, message["id"])
         if step.result or step.error or not expect_answer:
-            step.status, step.failure = 200, None
+            step.status, step.failure = 200 if expect_answer else 202, None
         elif self._unfinished:
             self._note_stray(bytes(self._unfinished))
         return step
 
     async def _read_answer(self, step: Step, request_id: int) -> None:
         reader = _LineReader(None, self.clock, self.redactor, self._progress)  # type: ignore[arg-type]
-        while True:
+        for _ in range(_LINES_BEFORE_AN_ANSWER):
             line = await self._read_line()
             if not _is_message(line):
                 self._note_stray(line)
@@ -85,6 +86,7 @@ class PipeExchange(Exchange):
                 return
             for response in reader.responses_owed():
                 self._pipes.write(msgspec.json.encode(response) + b"\n")
+        raise Failure("too_large", f"{_LINES_BEFORE_AN_ANSWER:,} lines came, and no answer")
 
     async def _read_line(self) -> bytes:
         searched = 0
