@@ -10,6 +10,7 @@ from flask import Blueprint, Response, abort, request
 
 from analytics.site import wording
 from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.server.subject import most_reliable
 from analytics.site.visit import public_root, site
 
 MOST_IDS = 100
@@ -35,14 +36,14 @@ def watch() -> Response:
 @api.get("/bands")
 def bands() -> Response:
     data = site().cache.current()
-    day = _day(data)
+    day = analysed_day(data, request.args.get("day"))
     return _answer(data, day=day, bands=data.rows("bands", day=day))
 
 
 @api.get("/census")
 def census() -> Response:
     data = site().cache.current()
-    day, dimension = _day(data), request.args.get("dimension")
+    day, dimension = analysed_day(data, request.args.get("day")), request.args.get("dimension")
     rows = data.census(day)
     dimensions = sorted({row["dimension"] for row in rows})
     if dimension and dimension not in dimensions:
@@ -62,20 +63,30 @@ def as_json(body: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(body), status, mimetype="application/json")
 
 
-def _answer(data: SiteData, **content: Any) -> Response:
-    freshness = {
+def freshness_of(data: SiteData) -> dict[str, Any]:
+    return {
         "as_of": data.last_round["round"] if data.last_round else None,
         "stale": data.is_behind(site().clock()),
         "simulated": data.simulated,
     }
-    return as_json(freshness | content)
+
+
+def _answer(data: SiteData, **content: Any) -> Response:
+    return as_json(freshness_of(data) | content)
 
 
 def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
-    endpoints = [_described(data, endpoint, now) for endpoint in data.find(id, now)]
+    found = data.find(id, now)
+    return {"id": id, "known": bool(found), **summary_of(data, found, now)}
+
+
+def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> dict[str, Any]:
+    """The best endpoint comes first."""
+    endpoints = [_described(data, endpoint, now) for endpoint in found]
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
-    return {"id": id, "known": bool(endpoints), **summary, "endpoints": endpoints}
+    summary["uptime"] = most_reliable(found).uptime if found else None
+    return summary | {"endpoints": endpoints}
 
 
 def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
@@ -85,10 +96,11 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "state": endpoint.state,
         "available": None if stale else endpoint.available,
         "stale": stale,
-        "reason": endpoint.reason or None,
+        "reason": (endpoint.unmeasured_reason if endpoint.state == "unmeasured" else endpoint.reason) or None,
         "explanation": wording.explanation(endpoint),
         "checked_at": endpoint.checked_at,
         "outage_since": endpoint.outage_since,
+        "retired_at": endpoint.retired_at,
         "uptime": endpoint.uptime,
         "uptime_low": endpoint.uptime_low,
         "uptime_high": endpoint.uptime_high,
@@ -97,10 +109,10 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
     }
 
 
-def _day(data: SiteData) -> date:
+def analysed_day(data: SiteData, asked: str | None) -> date:
     if not data.day:
         abort(404, "No round has been analysed yet.")
-    if not (asked := request.args.get("day")):
+    if not asked:
         return data.day
     try:
         day = date.fromisoformat(asked)

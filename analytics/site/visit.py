@@ -1,15 +1,18 @@
 """What a request's handler needs: the settings, the time, the current data, and links."""
 
+import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple, cast
 from urllib.parse import quote
 
 from flask import current_app, request
-from werkzeug.exceptions import NotFound
 
-from analytics.site.cache import EndpointStatus, SiteCache, SiteData
+from analytics.site.cache import SiteCache
+from muster_core.errors import StoreRefused
 from muster_core.runtime.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class Site(NamedTuple):
@@ -18,26 +21,15 @@ class Site(NamedTuple):
     clock: Callable[[], datetime]
 
 
-class Subject(NamedTuple):
-    """A listing or an endpoint that a path names. Its best endpoint comes first."""
-
-    id: str
-    endpoints: list[EndpointStatus]
-    data: SiteData
-
-
 def site() -> Site:
     return cast(Site, current_app.extensions["muster"])
 
 
-def subject(path: str) -> Subject:
-    data, now = site().cache.current(), site().clock()
-    # A URL that was pasted whole has lost its query to the request.
-    query = request.query_string.decode(errors="replace")
-    for id in [f"{path}?{query}", path] if query else [path]:
-        if endpoints := data.find(id, now):
-            return Subject(id, endpoints, data)
-    raise NotFound("No listing or endpoint of that name is published here.")
+def without_store(error: Exception) -> str:
+    """What to tell a visitor. The error's own words hold the store's address, so they go to the log alone."""
+    if isinstance(error, StoreRefused):
+        log.warning("%s", error)
+    return "Muster cannot read its figures just now. That says nothing about any server. Try again shortly."
 
 
 def path_to(section: str, id: str) -> str:

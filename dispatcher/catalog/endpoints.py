@@ -37,6 +37,8 @@ class Endpoint(msgspec.Struct, gc=False):
     """Not to be checked. It is here so that its host's robots.txt is read again."""
     published: bool = False
     """The public registry lists it, so no key in its URL is the operator's."""
+    public_only: bool = False
+    """Only a stranger has listed it, who may point its name at one of the allowed networks."""
     access: Access | None = None
 
 
@@ -54,7 +56,7 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         new.access = old and old.access
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
-    secrets, accesses = _secret_urls(store), logins.live_access(store)
+    secrets, accesses = secret_urls(store), logins.live_access(store)
     for position, endpoint in enumerate(endpoints):
         secret_url, access = secrets.get(endpoint.url), accesses.get(endpoint.url)
         if (endpoint.secret_url, endpoint.access) != (secret_url, access):
@@ -88,7 +90,7 @@ def record_scan(
     for source in sources:
         records.keep(store, source, f"scan:{source.name}", now, spelling)
     # A source may hold masked URLs, copied from `muster targets list`.
-    secrets = _secret_urls(catalog)
+    secrets = secret_urls(catalog)
     return [
         Endpoint(
             url,
@@ -108,7 +110,7 @@ def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
     for name, before in _registries(store).items():
         if before["due_at"] and now < before["due_at"] <= now + LONGEST_WAIT + TOLERANCE:
             continue
-        source = Source(name, "registry", _secret_urls(store, name).get(name))
+        source = Source(name, "registry", secret_urls(store, name).get(name))
         events.record(store, source, "walking", now)
         log.info("Walking %s", name)
         walk(source, settings, on_wait=partial(log.info, "Waiting for %s: %s", name))
@@ -145,5 +147,5 @@ def _registries(store: Store) -> dict[str, dict[str, Any]]:
     return {row["source"]: row for row in store.rows(sql(__package__, "registries"))}
 
 
-def _secret_urls(store: Store, url: str = "") -> dict[str, str]:
+def secret_urls(store: Store, url: str = "") -> dict[str, str]:
     return {row[0]: row[1] for row in store.stream(sql(__package__, "secret_urls"), url=url)}

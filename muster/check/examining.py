@@ -4,17 +4,17 @@ import time
 from urllib.parse import parse_qsl, urlsplit
 
 from muster.check.conformance.running import run_rules
-from muster.check.explaining import explain
-from muster.check.mask import Mask
 from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report
-from muster.check.steps import show_steps
 from muster.check.using import Use
 from muster_core.catalog.access import Login
 from muster_core.catalog.masking import is_secret_name, mask_url, secrets_in
 from muster_core.records.check import FAILING
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
+from workers.explain.explaining import explain
+from workers.explain.mask import Mask
+from workers.explain.steps import show_steps
 from workers.probe import Prober, ProbeResult
 
 _AUTH_COLUMNS = (

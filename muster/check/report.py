@@ -4,9 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from muster.check.explaining import Explanation
 from muster_core.records.check import Check
-from workers.probe import AuthLink
+from muster_core.records.explanation import AuthLink, Explanation
 
 
 class Trial(msgspec.Struct):

@@ -8,11 +8,11 @@ import click
 import msgspec
 
 from muster.check import results
-from muster.check.mask import Mask
 from muster.check.options import CheckOptions, ToolCall
 from muster.check.report import CallReport, Extras, Report, Trial
 from muster_core.catalog.masking import MASK
 from muster_core.text import printable
+from workers.explain.mask import Mask
 from workers.probe import Exchange, Observation, call_tool, definition_of, definitions
 
 MOST_OF_A_KIND = 50

@@ -23,7 +23,7 @@ from workers.probe.mcp.stdio import NO_URL, Pipes
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, is_local, parse_url
-from workers.probe.observation import AuthLink, Call, Observation
+from workers.probe.observation import Call, Observation
 from workers.probe.piped import PipeProber
 from workers.probe.prober import FollowUp, Prober, ProbeResult
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
@@ -46,7 +46,6 @@ __all__ = [
     "STREAM_HEADERS",
     "TOOL_NAME",
     "UNSUPPORTED_VERSION",
-    "AuthLink",
     "Call",
     "Document",
     "Exchange",

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from muster_core.records.check import Era, Outcome
+from muster_core.records.explanation import AuthLink
 from muster_core.records.reasons import REASONS
 from workers.probe.answer import RpcResult
 from workers.probe.buffer import Buffer
@@ -22,15 +23,6 @@ _OF_THE_LOGIN = ("credentials_refused", "health_call_failed")
 _ONLY_MODERN = Objection(
     CLIENTS - MODERN_CLIENTS, "rpc_error", "the server refuses initialize, so only modern clients can connect"
 )
-
-
-class AuthLink(msgspec.Struct):
-    """One link in the chain from a refusal to a login. `text` may quote the server: mask and escape it."""
-
-    name: str
-    holds: bool | None
-    """None for what is optional and absent, or could not be learned."""
-    text: str
 
 
 class Observation(msgspec.Struct, kw_only=True):

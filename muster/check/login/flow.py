@@ -12,8 +12,8 @@ from authlib.oauth2.rfc6749.parameters import prepare_token_request
 from muster.check.login import browser
 from muster.check.options import LoginOptions
 from muster_core.catalog.masking import MASK
+from muster_core.records.explanation import AuthLink
 from workers.probe import (
-    AuthLink,
     Exchange,
     Failure,
     Observation,

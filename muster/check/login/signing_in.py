@@ -4,11 +4,11 @@ import msgspec
 
 from muster.check.examining import examine, probe_as_stranger
 from muster.check.login.flow import Flow
-from muster.check.mask import Mask
 from muster.check.options import CheckOptions, LoginOptions, with_token
 from muster.check.report import Report
 from muster_core.records.check import FAILING
 from muster_core.runtime.settings import Settings
+from workers.explain.mask import Mask
 from workers.probe import AuthLink, Prober, is_local, parse_url
 
 

@@ -10,9 +10,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from muster.check.examining import conclude
-from muster.check.explaining import explain
-from muster.check.inventory import ShownFinding
-from muster.check.mask import Mask
 from muster.check.options import CheckOptions
 from muster.check.report import Output, Report
 from muster.check.stdio import faults
@@ -20,7 +17,10 @@ from muster.check.stdio.process import Program, Run, running
 from muster.check.using import Use
 from muster_core.catalog.keys import looks_like_key
 from muster_core.catalog.masking import is_secret_name, secrets_in
+from muster_core.records.explanation import ShownFinding
 from muster_core.runtime.settings import Settings
+from workers.explain.explaining import explain
+from workers.explain.mask import Mask
 from workers.probe import NO_URL, OwnerHeaders, PipeProber, Pipes
 
 DESKTOP_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"

@@ -4,8 +4,7 @@ import re
 import signal
 from typing import NamedTuple
 
-from muster.check.diagnosis import Diagnosis
-from muster.check.inventory import Place, ShownFinding
+from muster_core.records.explanation import Diagnosis, Place, ShownFinding
 
 
 class Fault(NamedTuple):

@@ -1,0 +1,82 @@
+"""What a server offers, and the findings with the places where they were made."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from muster_core.records.check import Check
+from muster_core.records.explanation import Inventory, Place, ShownFinding
+from muster_core.records.reasons import FINDINGS
+from workers.explain.mask import Mask
+from workers.probe import (
+    INSTRUCTIONS,
+    ITEM_KEYS,
+    REVIEWED_INSTRUCTIONS,
+    TOOL_NAME,
+    Observation,
+    ToolFinding,
+    definitions,
+    header_fault,
+    review_instructions,
+)
+
+
+def take_inventory(observation: Observation, mask: Mask) -> Inventory:
+    """The probe has masked the lists already."""
+    inventory = Inventory()
+    if description := observation.description:
+        inventory.supported_versions = description.versions
+        if description.instructions:
+            inventory.instructions = mask.text(description.instructions, REVIEWED_INSTRUCTIONS // 2)
+    for kind in ITEM_KEYS.keys() & observation.lists.keys():
+        array = b"[%s]" % b",".join(definitions(observation.lists[kind]))
+        setattr(inventory, kind, msgspec.json.decode(array))
+        if kind == "tools":
+            inventory.tool_list_bytes = len(array)
+    return inventory
+
+
+def show_findings(
+    check: Check, observation: Observation, remarks: list[ToolFinding], mask: Mask
+) -> list[ShownFinding]:
+    """Warnings come first."""
+    places: dict[str, list[Place]] = {}
+    stopped = [
+        ToolFinding("some_clients_fail", name, why)
+        for name, why in sorted(observation.clients.items())
+        if why
+    ]
+    for remark in (*_masked_instructions(observation, remarks, mask), *_faulty_tools(observation), *stopped):
+        place = Place(mask.text(remark.where, 140), mask.text(remark.detail, 240))
+        places.setdefault(remark.code, []).append(place)
+    shown = [ShownFinding(code, *FINDINGS[code], places.get(code, [])) for code in check.findings]
+    return sorted(shown, key=lambda finding: finding.level != "warning")
+
+
+def _masked_instructions(
+    observation: Observation, remarks: list[ToolFinding], mask: Mask
+) -> list[ToolFinding]:
+    """A quotation is respelled and cut, which could hide a secret from masking. So quote the masked text."""
+    text = observation.description.instructions if observation.description else None
+    if not (text and mask.has_secrets):
+        return remarks
+    others = [remark for remark in remarks if remark.where != INSTRUCTIONS]
+    return review_instructions(mask.text(text, REVIEWED_INSTRUCTIONS)) + others
+
+
+def _faulty_tools(observation: Observation) -> Iterator[ToolFinding]:
+    """The tools behind the findings that every check makes, routine ones too."""
+    lines = observation.lists["tools"].read().splitlines() if "tools" in observation.lists else []
+    tools = [[msgspec.json.decode(part) for part in line.split(b"\t")] for line in lines]
+    for name, count in Counter(name for name, _ in tools).items():
+        if count > 1:
+            yield ToolFinding("duplicate_tool_name", name, f"{count} times")
+        if not TOOL_NAME.fullmatch(name):
+            yield ToolFinding("invalid_tool_name", name)
+    for name, tool in tools:
+        schema = tool.get("inputSchema")
+        if not isinstance(schema, dict) or schema.get("type") != "object":
+            yield ToolFinding("invalid_input_schema", name)
+        if "invalid_header_annotation" in observation.findings and (fault := header_fault(schema)):
+            yield ToolFinding("invalid_header_annotation", name, fault)
