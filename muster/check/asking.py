@@ -79,8 +79,7 @@ def _url(settings: Settings, url: str, headers: list[str], options: CheckOptions
     try:
         url = normalise(url)
     except BadUrl as error:
-        hint = "" if "://" in url else " No file has that name either, and a command goes after --."
-        raise BadInput(f"Cannot check that: {error}.{hint}") from None
+        raise BadInput(f"Cannot check that: {error}.") from None
     options = options._replace(owner=headers_for(url, headers))
     if not asked.login:
         return _print(_run(examine(settings, url, options)), asked)
