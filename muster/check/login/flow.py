@@ -13,7 +13,6 @@ from muster.check.login import browser
 from muster.check.options import LoginOptions
 from muster_core.catalog.masking import MASK
 from muster_core.records.explanation import AuthLink
-from muster_core.records.explanation import AuthLink
 from workers.probe import (
     Exchange,
     Failure,
