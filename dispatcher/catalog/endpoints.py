@@ -53,7 +53,7 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         while old and old.url < url:
             old = next(earlier, None)
         new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
-        new.access = old and old.access
+        new.access = old.access if old else None
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
     secrets, accesses = secret_urls(store), logins.live_access(store)

@@ -7,9 +7,10 @@ from muster.check.login.flow import Flow
 from muster.check.options import CheckOptions, LoginOptions, with_token
 from muster.check.report import Report
 from muster_core.records.check import FAILING
+from muster_core.records.explanation import AuthLink
 from muster_core.runtime.settings import Settings
 from workers.explain.mask import Mask
-from workers.probe import AuthLink, Prober, is_local, parse_url
+from workers.probe import Prober, is_local, parse_url
 
 
 async def examine_signed_in(
