@@ -35,10 +35,10 @@ class Endpoint(msgspec.Struct, gc=False):
     tier: Tier
     robots_forbidden: bool = False
     """Not to be checked. It is here so that its host's robots.txt is read again."""
-    published: bool = False
-    """The public registry lists it, so no key in its URL is the operator's."""
     public_only: bool = False
     """Only a stranger has listed it, who may point its name at one of the allowed networks."""
+    published: bool = False
+    """The public registry lists it, so no key in its URL is the operator's."""
     access: Access | None = None
 
 
@@ -53,7 +53,7 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         while old and old.url < url:
             old = next(earlier, None)
         new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
-        new.access = old.access if old else None
+        new.access = old and old.access
         endpoints.append(old if old and new == old else new)
     # Read second: a sync writes secrets first, so no listing is seen without its secret.
     secrets, accesses = secret_urls(store), logins.live_access(store)
@@ -77,6 +77,11 @@ def record_scan(
                 chosen[url] = sync.merged(chosen[url], entry) if url in chosen else entry
     if sample is not None and sample < len(chosen):
         chosen = {url: chosen[url] for url in random.sample(list(chosen), sample)}
+    # A source may hold masked URLs, copied from `muster targets list`.
+    secrets, accesses = secret_urls(catalog), logins.live_access(catalog)
+    for url, entry in chosen.items():
+        if entry.url == url and url in secrets:
+            chosen[url] = msgspec.structs.replace(entry, access=accesses.get(url))
     logins.write_privacy(store, ((url, entry.access) for url, entry in chosen.items()))
     # Under a source name of their own, these rows can never replace a scheduled listing's.
     rows = (
@@ -89,8 +94,6 @@ def record_scan(
     listed.clear()
     for source in sources:
         records.keep(store, source, f"scan:{source.name}", now, spelling)
-    # A source may hold masked URLs, copied from `muster targets list`.
-    secrets = secret_urls(catalog)
     return [
         Endpoint(
             url,

@@ -7,7 +7,7 @@ from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.running import Running
 from dispatcher.rechecks.submissions import submit
-from dispatcher.rechecks.vetting import job_for
+from dispatcher.rechecks.vetting import job_for, regions_for
 from dispatcher.running.hosts import Hosts
 from muster_core.broker.client import Broker
 from muster_core.errors import BadInput
@@ -77,7 +77,7 @@ class Intake:
         if request.submits:
             return submit(self._store, request, settings, moment)
         job = job_for(request, self._store, catalog.robots, settings)
-        if not regions:
+        if not (regions := regions_for(job, self._store, regions)):
             raise BadInput("No region has a worker just now. That says nothing about the server.")
         job.host_gap = hosts.gap(job.host)
         listed = sum(endpoint.host == job.host for endpoint in catalog.endpoints)

@@ -78,10 +78,6 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Whether the last check that could tell left one open."""
     paid_off_at: int = 0
     """When the endpoint's credit for tool lists is full again."""
-    login: Login | None = None
-    token: Token | None = None
-    """The last one that the login's OAuth client got."""
-    last_region: bool = False
     recheck: str = ""
     """The id of the request that it answers."""
     for_visitor: bool = False
@@ -90,6 +86,10 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The operator's allowed networks are closed to it."""
     unlisted: bool = False
     """A 429 stops no round: a stranger could otherwise pick a path that keeps a whole host unmeasured."""
+    login: Login | None = None
+    token: Token | None = None
+    """The last one that the login's OAuth client got."""
+    last_region: bool = False
 
     @property
     def real_url(self) -> str:

@@ -5,7 +5,7 @@ This is all that other packages may use of it.
 
 from workers.probe.clients.official import CLIENTS
 from workers.probe.clients.schemas import header_fault
-from workers.probe.credentials import OwnerHeaders
+from workers.probe.credentials import OwnerHeaders, owner_of
 from workers.probe.document import Document, NoTurn, OnHold
 from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
 from workers.probe.facts.auth import METADATA_SECONDS
@@ -78,6 +78,7 @@ __all__ = [
     "is_local",
     "is_recent",
     "may_end",
+    "owner_of",
     "parse_url",
     "refused",
     "review_instructions",

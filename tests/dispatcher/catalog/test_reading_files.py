@@ -153,7 +153,8 @@ def test_two_urls_on_a_line_are_not_read_as_one(read):
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "neither an .xlsx workbook nor whole text"),
         (f"| Name | Address |\n|---|---|\n| One | `{A}` |\n", "none is headed url"),
         (gzip.compress(TABLE.encode(), mtime=0)[:-9], "cut short"),
-        ('{"mcpServers": {}}', "not a registry's reply"),
+        ('{"mcpServers": {}}', "no server in the client's config"),
+        ('{"theme": {}}', "not a registry's reply"),
         ('{"servers": [{"server": ', "not a registry's reply"),
     ],
 )
