@@ -3,7 +3,6 @@
 import time
 from urllib.parse import parse_qsl, urlsplit
 
-from muster.check.conformance.running import run_rules
 from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report
 from muster.check.using import Use
@@ -47,6 +46,8 @@ async def examine(
             _adopt_auth(result, stranger or await probe_as_stranger(settings, url))
         check, explanation = result.check, explain(result, url, options.owner, settings, options.verbose)
         if options.conformance and check.reason != "invalid_url":
+            from muster.check.conformance.running import run_rules
+
             async with prober.exchange(url) as exchange:
                 explanation.conformance = await run_rules(exchange, check, mask.text)
             if options.verbose:
