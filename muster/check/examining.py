@@ -1,18 +1,20 @@
 """Checks one endpoint for a person, and gathers all that there is to say about it."""
 
 import time
-from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
-from muster.check.conformance.running import run_rules
-from muster_core.catalog.masking import mask_url
-from muster_core.records.check import FAILING, Check
-from muster_core.records.explanation import Explanation
+from muster.check.options import CheckOptions, with_token
+from muster.check.report import Report
+from muster.check.using import Use
+from muster_core.catalog.access import Login
+from muster_core.catalog.masking import is_secret_name, mask_url, secrets_in
+from muster_core.records.check import FAILING
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from workers.explain.explaining import explain
 from workers.explain.mask import Mask
 from workers.explain.steps import show_steps
-from workers.probe import OwnerHeaders, Prober, ProbeResult
+from workers.probe import Prober, ProbeResult
 
 _AUTH_COLUMNS = (
     "auth_kind",
@@ -25,34 +27,55 @@ _AUTH_COLUMNS = (
 _AUTH_FINDINGS = ("oauth_", "challenge_", "login_")
 
 
-class CheckOptions(NamedTuple):
-    owner: OwnerHeaders
-    verbose: bool = False
-    conformance: bool = False
-    strict: bool = False
-    expected_tools: str | None = None
-
-
-async def examine(settings: Settings, url: str, options: CheckOptions) -> tuple[Check, Explanation]:
+async def examine(
+    settings: Settings, url: str, options: CheckOptions, stranger: ProbeResult | None = None
+) -> Report:
+    """`stranger` is a check without the headers, if one has been made already."""
     mask = Mask(url, options.owner)
-    job = Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True)
+    use = Use(options, mask)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
-        result = await prober.check(job)
+        result = await prober.check(_job(url, options.listed), then=use)
+        if result.seen.token:
+            options = with_token(options, result.seen.token.value)
+            mask = Mask(url, options.owner)
         answered = (
             result.check.outcome in ("up", "degraded", "gated")
             or result.check.reason == "unexplained_refusal"
         )
         if options.owner.headers and answered and result.seen.retry_after is None:
-            async with Prober(settings, region="local", interactive=True) as stranger:
-                _adopt_auth(result, await stranger.check(job))
+            _adopt_auth(result, stranger or await probe_as_stranger(settings, url))
         check, explanation = result.check, explain(result, url, options.owner, settings, options.verbose)
         if options.conformance and check.reason != "invalid_url":
+            from muster.check.conformance.running import run_rules
+
             async with prober.exchange(url) as exchange:
                 explanation.conformance = await run_rules(exchange, check, mask.text)
             if options.verbose:
                 explanation.conformance_exchange = show_steps(exchange.steps, None, mask, verbose=True)
-    _conclude(check, explanation, options)
-    return check, explanation
+    report = conclude(Report(check, explanation, use.extras), options, use)
+    if check.reason in ("login_required", "forbidden") and _gave_credentials(url, options):
+        report.object("The server refused the credentials that were given.")
+    return report
+
+
+async def probe_as_stranger(settings: Settings, url: str) -> ProbeResult:
+    async with Prober(settings, region="local", interactive=True) as prober:
+        return await prober.check(_job(url))
+
+
+def _job(url: str, login: Login | None = None) -> Job:
+    return Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True, login=login)
+
+
+def _gave_credentials(url: str, options: CheckOptions) -> bool:
+    """Even empty ones. Other headers and keys in the path may name a tenant: only --strict counts them."""
+    names = [*options.owner.headers, *dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))]
+    named = any(is_secret_name(name) or name.lower() == "cookie" for name in names)
+    return (
+        named
+        or "@" in urlsplit(url).netloc
+        or (options.strict and bool(options.owner.headers or secrets_in(url)))
+    )
 
 
 def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
@@ -70,7 +93,8 @@ def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
         inside.observation.auth_chain = outside.observation.auth_chain
 
 
-def _conclude(check: Check, explanation: Explanation, options: CheckOptions) -> None:
+def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
+    check, explanation, _ = report
     objections, rulings = explanation.objections, explanation.conformance or []
     expected = options.expected_tools
     if expected and check.tool_hash != expected and check.outcome != "unmeasured":
@@ -98,3 +122,5 @@ def _conclude(check: Check, explanation: Explanation, options: CheckOptions) -> 
     elif any(ruling.result == "unmeasured" for ruling in rulings):
         objections.append("Conformance could not be measured in full.")
         explanation.exit_code = 3
+    use.conclude(report)
+    return report
