@@ -53,7 +53,8 @@ def fill(store):
             down = (endpoint.startswith(SHY) or endpoint == url(0)) and number in (3, 4, 5)
             if down or (number, region) == (2, "b"):
                 # A neighbour's text can name it too.
-                words = {"detail": "no answer from mcp.shy-corp.com.", "redirect_target": SHY}
+                target = SHY if number % 2 else "https://login.example/?next=https%3A%2F%2Fmcp.shy-corp.com"
+                words = {"detail": "no answer from mcp.shy-corp.com.", "redirect_target": target}
                 checks.append(check(endpoint, round, "down", region, **words))
             else:
                 checks.append(check(endpoint, round, "up", region, **seen(endpoint, number)))

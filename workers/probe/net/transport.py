@@ -41,8 +41,10 @@ class Transport(httpx.AsyncBaseTransport):
         message = b"\r\n".join([*head, b"", request.content])
 
         incoming = None
-        # A request on a used connection may be sent again, and a tool must not run twice.
-        if step.name != "tools/call" and (connection := await self._reusable(origin)):
+        if step.name == "tools/call":
+            # A tool must not run twice, and a request may be sent again after rustls or a used connection.
+            self._dialer.may_use_rustls = False
+        elif connection := await self._reusable(origin):
             try:
                 incoming = await self._ask(connection, message, step)
             except Undecided:
