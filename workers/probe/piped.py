@@ -17,7 +17,8 @@ from workers.probe.mcp.listing import tool_list
 from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.stdio import NO_URL, PipeExchange, Pipes
 from workers.probe.observation import Observation
-from workers.probe.prober import FollowUp, ProbeResult, _excuse_our_trouble, _record
+from workers.probe.prober import FollowUp, ProbeResult
+from workers.probe.recording import excuse_our_trouble, record
 from workers.probe.step import Step
 
 _DISCOVER_SECONDS = 2
@@ -53,7 +54,7 @@ class PipeProber:
                 observation = await handshake.finish(initialize, deep=True)
             else:
                 observation = Observation().fail_at(initialize)
-            _excuse_our_trouble(observation, exchange)
+            excuse_our_trouble(observation, exchange)
         if _may_be_modern(initialize):
             observation = await self._with_modern(observation, initialize, exchange.steps, then)
         if then and observation.outcome == "up" and observation.era != "modern":
@@ -67,7 +68,7 @@ class PipeProber:
 
         check = Check(url=NO_URL, round=now, region="local", attempt=1, checked_at=now, outcome="unmeasured")
         check.deep, check.probe_version = True, __version__
-        _record(check, observation, exchange)
+        record(check, observation, exchange)
         check.statuses = [None] * len(check.steps)
         if (lines := observation.lists.get("tools")) is not None:
             check.tool_hash, _ = tool_list(lines, None)

@@ -1,8 +1,7 @@
-"""Runs checks for one batch, and turns what each one saw into its record."""
+"""Runs checks for one batch."""
 
 import asyncio
 import logging
-import sys
 import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,9 +13,8 @@ import httpx
 import msgspec
 
 from muster_core import __version__
-from muster_core.records.check import FAILING, Check, ToolList
+from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
-from muster_core.records.tool_credit import charged, has_credit
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
 from workers.probe.credentials import OwnerHeaders, owner_of
@@ -28,7 +26,6 @@ from workers.probe.facts.reviewing import review_login, review_tools
 from workers.probe.failure import Failure, failure_of
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.inside import look_inside
-from workers.probe.mcp.listing import tool_list
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.mcp.tokens import fetch_token, is_current
 from workers.probe.net.connection import SLICE_BYTES
@@ -39,16 +36,13 @@ from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
 from workers.probe.observation import Observation
-from workers.probe.reading.messages import label
+from workers.probe.recording import NewToolLists, excuse_our_trouble, record
 from workers.probe.step import Step
 from workers.probe.witness import Witness, is_silent
 
 log = logging.getLogger(__name__)
 
-_TOOL_LIST_BYTES = 64 * 2**20
-_DETAIL_LENGTH = 160
 _HTTP2_SECONDS = 2
-_OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
 
 FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
 """Sends more through `Observation.call`, once the server has proved `up` and before its session ends."""
@@ -95,8 +89,7 @@ class Prober:
         self._user_agent = f"MusterProbe/{__version__}" + (settings.contact and f" (+{settings.contact})")
         self._control_url = settings.control_url
         self._witness = Witness(self._resolver, settings.control_url, self._reach_control)
-        self._tool_lists: dict[str, ToolList] = {}
-        self._tool_list_bytes = 0
+        self._tool_lists = NewToolLists()
 
     async def __aenter__(self) -> Self:
         self._watch = LoopWatch()
@@ -252,7 +245,7 @@ class Prober:
             await review_login(check, job, exchange, observation, others)
         finally:
             await transport.aclose()
-        _excuse_our_trouble(observation, exchange)
+        excuse_our_trouble(observation, exchange)
         if job.deep and exchange.retry_after is None:
             check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
 
@@ -261,7 +254,7 @@ class Prober:
         check.first_byte_ms = transport.first_byte_ms
         # Not stored as deep, so that a dispatcher that recalls it also asks for another.
         check.deep = job.deep and not observation.auth_postponed
-        _record(check, observation, exchange)
+        record(check, observation, exchange)
         keep_evidence(check, observation, exchange, dialer.cnames)
         seen = CheckSummary(
             outcome=check.outcome,
@@ -276,72 +269,10 @@ class Prober:
         if (lines := observation.lists.get("tools")) is not None:
             if lines.size > SLICE_BYTES:
                 await exchange.clock.take_turn()
-            check.tool_hash, tools = tool_list(lines, job.tool_hash)
-            if tools and has_credit(job.paid_off_at, job.round):
-                size = len(tools.tools.encode())
-                tools.url, tools.round = job.url, job.round
-                tools.paid_off_at = charged(job.paid_off_at, size, job.round)
-                result.tool_list = self._admit(tools)
-                seen.tool_bytes = size if result.tool_list else 0
-            seen.tool_hash = check.tool_hash if result.tool_list or not tools else None
+            result.tool_list = self._tool_lists.record(lines, job, check, seen)
         remarks = await review_tools(check, job, observation, clock, self._explains)
         if seen.tool_hash and check.reviewed:
             seen.tool_findings = tuple(check.review_findings)
         if self._explains:
             result.steps, result.observation, result.remarks = exchange.steps, observation, remarks
         return result
-
-    def _admit(self, tools: ToolList) -> ToolList | None:
-        """A batch holds its new tool lists in memory. Those that do not fit wait for a later check."""
-        if tools.tool_hash not in self._tool_lists:
-            size = sys.getsizeof(tools.tools)
-            if self._tool_list_bytes + size > _TOOL_LIST_BYTES * (1 if size > 2**18 else 2):
-                return None
-            self._tool_list_bytes += size
-            self._tool_lists[tools.tool_hash] = tools
-        return self._tool_lists[tools.tool_hash]
-
-
-def _excuse_our_trouble(observation: Observation, exchange: Exchange) -> None:
-    if observation.outcome not in FAILING:
-        return
-    reasons = {step.failure.reason for step in exchange.steps if step.failure and step.name != "delete"}
-    if "out_of_resources" in reasons:
-        observation.problem = Failure("out_of_resources")
-    elif exchange.clock.held_up and (reasons & _OUT_OF_TIME or exchange.clock.remaining <= 0):
-        observation.problem = Failure("probe_stalled")
-
-
-def _record(check: Check, observation: Observation, exchange: Exchange) -> None:
-    check.outcome = observation.outcome
-    if observation.problem:
-        check.reason = observation.problem.reason
-        check.detail = label(observation.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
-    check.findings = sorted(observation.findings | exchange.findings)
-    check.redirect_target = exchange.redirect_target
-    check.steps = [step.name for step in exchange.steps]
-    check.statuses = [step.status for step in exchange.steps]
-
-    check.era, check.dual_era, check.protocol_version = (
-        observation.era,
-        observation.dual_era,
-        observation.version,
-    )
-    check.session_issued, check.framing = observation.session_issued, observation.framing
-    check.tool_count = observation.counts.get("tools")
-    check.prompt_count = observation.counts.get("prompts")
-    check.resource_count = observation.counts.get("resources")
-    for result in (observation.first_page, observation.description):
-        if result and result.identified:
-            check.server_name, check.server_version = result.server_name, result.server_version
-    if observation.description and observation.description.capabilities is not None:
-        check.described = True
-        check.capabilities, check.extensions = (
-            observation.description.capabilities,
-            observation.description.extensions,
-        )
-    if observation.first_page and observation.era == "modern":
-        check.cache_ttl_ms, check.cache_scope = (
-            observation.first_page.cache_ttl_ms,
-            observation.first_page.cache_scope,
-        )

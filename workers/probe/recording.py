@@ -1,0 +1,92 @@
+"""Turns what a check saw into its record."""
+
+import sys
+
+from muster_core.records.check import FAILING, Check, ToolList
+from muster_core.records.jobs import CheckSummary, Job
+from muster_core.records.tool_credit import charged, has_credit
+from workers.probe.exchange import Exchange
+from workers.probe.failure import Failure
+from workers.probe.mcp.listing import tool_list
+from workers.probe.observation import Observation
+from workers.probe.reading.messages import label
+from workers.probe.buffer import Buffer
+
+_TOOL_LIST_BYTES = 64 * 2**20
+_DETAIL_LENGTH = 160
+_OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_event", "connection_reset"}
+
+
+class NewToolLists:
+    """A batch holds its new tool lists in memory. Those that do not fit wait for a later check."""
+
+    def __init__(self) -> None:
+        self._by_hash: dict[str, ToolList] = {}
+        self._bytes = 0
+
+    def record(self, lines: Buffer, job: Job, check: Check, seen: CheckSummary) -> ToolList | None:
+        """Notes the list's hash. Returns the list, if this check is to store it."""
+        check.tool_hash, tools = tool_list(lines, job.tool_hash)
+        admitted = None
+        if tools and has_credit(job.paid_off_at, job.round):
+            size = len(tools.tools.encode())
+            tools.url, tools.round = job.url, job.round
+            tools.paid_off_at = charged(job.paid_off_at, size, job.round)
+            admitted = self._admit(tools)
+            seen.tool_bytes = size if admitted else 0
+        seen.tool_hash = check.tool_hash if admitted or not tools else None
+        return admitted
+
+    def _admit(self, tools: ToolList) -> ToolList | None:
+        if tools.tool_hash not in self._by_hash:
+            size = sys.getsizeof(tools.tools)
+            if self._bytes + size > _TOOL_LIST_BYTES * (1 if size > 2**18 else 2):
+                return None
+            self._bytes += size
+            self._by_hash[tools.tool_hash] = tools
+        return self._by_hash[tools.tool_hash]
+
+
+def excuse_our_trouble(observation: Observation, exchange: Exchange) -> None:
+    if observation.outcome not in FAILING:
+        return
+    reasons = {step.failure.reason for step in exchange.steps if step.failure and step.name != "delete"}
+    if "out_of_resources" in reasons:
+        observation.problem = Failure("out_of_resources")
+    elif exchange.clock.held_up and (reasons & _OUT_OF_TIME or exchange.clock.remaining <= 0):
+        observation.problem = Failure("probe_stalled")
+
+
+def record(check: Check, observation: Observation, exchange: Exchange) -> None:
+    check.outcome = observation.outcome
+    if observation.problem:
+        check.reason = observation.problem.reason
+        check.detail = label(observation.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
+    check.findings = sorted(observation.findings | exchange.findings)
+    check.redirect_target = exchange.redirect_target
+    check.steps = [step.name for step in exchange.steps]
+    check.statuses = [step.status for step in exchange.steps]
+
+    check.era, check.dual_era, check.protocol_version = (
+        observation.era,
+        observation.dual_era,
+        observation.version,
+    )
+    check.session_issued, check.framing = observation.session_issued, observation.framing
+    check.tool_count = observation.counts.get("tools")
+    check.prompt_count = observation.counts.get("prompts")
+    check.resource_count = observation.counts.get("resources")
+    for result in (observation.first_page, observation.description):
+        if result and result.identified:
+            check.server_name, check.server_version = result.server_name, result.server_version
+    if observation.description and observation.description.capabilities is not None:
+        check.described = True
+        check.capabilities, check.extensions = (
+            observation.description.capabilities,
+            observation.description.extensions,
+        )
+    if observation.first_page and observation.era == "modern":
+        check.cache_ttl_ms, check.cache_scope = (
+            observation.first_page.cache_ttl_ms,
+            observation.first_page.cache_scope,
+        )
