@@ -11,7 +11,7 @@ import msgspec
 
 from dispatcher.running.settling import Past
 from muster_core.catalog.access import Token
-from muster_core.method.tries import DAY, SILENT
+from muster_core.method.tries import DAY, REFUSED, SILENT
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.tool_credit import charged, seconds_to_pay
@@ -54,11 +54,11 @@ class Hint(msgspec.Struct, gc=False):
     """Whether the server has let in its URL, which has something like a key."""
     reached_from: frozenset[str] = frozenset()
     hidden_from: frozenset[str] = frozenset()
-    """The regions that have never reached it, and met silence while another did."""
+    """The regions that have never reached it, and met silence or a refused connection while another did."""
 
-    def note_reach(self, passed: Iterable[str], silent: Iterable[str] = ()) -> None:
+    def note_reach(self, passed: Iterable[str], unreached: Iterable[str] = ()) -> None:
         self.reached_from = _shared(self.reached_from.union(passed))
-        self.hidden_from = _shared(self.hidden_from.union(silent) - self.reached_from)
+        self.hidden_from = _shared(self.hidden_from.union(unreached) - self.reached_from)
 
     def past(self, round: int) -> Past:
         since = self.failing_since
@@ -121,8 +121,9 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
         hint.address = sys.intern(address) if address else hint.address
     for url, round in store.stream(sql(__package__, "failing_since"), **window):
         hints[url].failing_since = _shared(round)
-    for url, passed, silent in store.stream(sql(__package__, "reach"), silent=[*SILENT], **window):
-        hints[url].note_reach(passed, silent)
+    reach = store.stream(sql(__package__, "reach"), unreached=[*SILENT, REFUSED], **window)
+    for url, passed, unreached in reach:
+        hints[url].note_reach(passed, unreached)
     for (url,) in store.stream(sql(__package__, "keys_that_worked")):
         hints[url].key_worked = True
     # After a pause, analytics still takes three silent failures for these.

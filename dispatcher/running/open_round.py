@@ -92,18 +92,18 @@ class OpenRound:
                 hint.failing_since = self.start
         for check in self._reached_late:
             # A region that lacks most of a list's names is in doubt, so a check's own witness is enough.
-            silent = [
+            unreached = [
                 one
                 for one in check.tries
-                if one.result == "silence" and (not one.lacks or has_failed((one,), self._outlook))
+                if one.unreached and (not one.lacks or has_failed((one,), self._outlook))
             ]
-            hints[check.endpoint.url].note_reach((), [one.region for one in silent])
+            hints[check.endpoint.url].note_reach((), [one.region for one in unreached])
         self.settled = []
         self._watch.close()
 
     def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:
         hint.note_reach([region])
-        if any(one.result == "silence" and one.region not in hint.reached_from for one in check.tries):
+        if any(one.unreached and one.region not in hint.reached_from for one in check.tries):
             self._reached_late.append(check)
 
     def _tally(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:

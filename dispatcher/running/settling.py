@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cache
 from typing import Literal, NamedTuple
 
-from muster_core.method.tries import NO_CONTACT, UNRESOLVED, failures_needed
+from muster_core.method.tries import NO_CONTACT, REFUSED, UNRESOLVED, failures_needed
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import CheckSummary
 
@@ -26,6 +26,12 @@ class Try(NamedTuple):
     result: Result
     lacks: Witness | None = None
     """What another check from its region must show for this one to count."""
+    refused: bool = False
+
+    @property
+    def unreached(self) -> bool:
+        """A firewall may refuse a connection as well as drop it."""
+        return self.result == "silence" or self.refused
 
 
 class Past(NamedTuple):
@@ -65,7 +71,8 @@ def try_of(region: str, seen: CheckSummary) -> Try:
     if seen.outcome == "unmeasured":
         return _shared_try(region, _UNMEASURED.get(seen.reason, "lost"))
     if not seen.silent:
-        return _shared_try(region, "pass" if seen.outcome in PASSING else "reply")
+        result: Result = "pass" if seen.outcome in PASSING else "reply"
+        return _shared_try(region, result, None, seen.outcome == "down" and seen.reason == REFUSED)
     lacks = None if seen.witnessed else "name" if seen.reason in UNRESOLVED else "reply"
     return _shared_try(region, "silence", lacks)
 
@@ -95,7 +102,8 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
             return ()
         if len(failed) > 1:
             # Perhaps only some regions can see it. One of those has its say.
-            seeing = past.reached_from or (fit if past.new and all_silent else ())
+            unreached = all(one.unreached for one in failures)
+            seeing = past.reached_from or (fit if past.new and unreached else ())
             heard = not past.reached_from.isdisjoint(tried)
             return (
                 () if heard else tuple(region for region in fit if region in seeing and region not in tried)

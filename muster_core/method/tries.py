@@ -13,6 +13,7 @@ SILENT = (
     *("certificate_wrong_name", "certificate_untrusted"),
 )
 """These may be our fault, unless a reply came earlier in the same check."""
+REFUSED = "connection_refused"
 NO_CONTACT = ("invalid_url", "address_refused", "out_of_resources", "probe_stalled", "probe_error")
 """These show nothing about our path, one way or the other."""
 

@@ -1,3 +1,4 @@
+import pytest
 from msgspec.structs import replace
 
 from muster_core.catalog.access import Access, Login, OAuthClient, Token
@@ -6,6 +7,7 @@ from muster_core.records.jobs import CheckSummary
 from tests.dispatcher.running.test_schedule import DOWN, START, UP, Fleet, providers
 
 NO_NAME = CheckSummary(outcome="down", reason="name_not_found", silent=True, witnessed=True)
+REFUSED = CheckSummary(outcome="down", reason="connection_refused")
 
 
 def pinned(*regions):
@@ -54,17 +56,18 @@ def test_regions_that_lack_all_the_names_of_a_list_stop_checking_it():
     assert sum(region == "c" for _, region, _ in sent) == 30
 
 
-def test_a_name_that_only_one_region_resolves_passes_every_round():
+@pytest.mark.parametrize(("elsewhere", "needed"), [(NO_NAME, 3), (REFUSED, 2)])
+def test_a_server_that_only_one_region_reaches_passes_every_round(elsewhere, needed):
     fleet, seen = Fleet(providers(1), "abcde"), []
     for number in range(12):
         if number:
             fleet.open(START + 1800 * number)
-        seen.append([region for _, region, _ in fleet.finish(lambda at, _: UP if at == "c" else NO_NAME)])
+        seen.append([region for _, region, _ in fleet.finish(lambda at, _: UP if at == "c" else elsewhere)])
     assert all(regions[-1] == "c" for regions in seen)
     assert sum(regions == ["c"] for regions in seen[-5:]) >= 4
 
     fleet.open(START + DAY + 1800 * 12)
-    assert fleet.finish(lambda at, _: UP if at == "c" else NO_NAME)[0][1] != "c"
+    assert fleet.finish(lambda at, _: UP if at == "c" else elsewhere)[0][1] != "c"
     fleet.open(START + DAY + 1800 * 13)
-    outage = fleet.finish(lambda *_: NO_NAME)
-    assert [(region, job.last_region) for _, region, job in outage] == [("c", True)] * 3
+    outage = fleet.finish(lambda *_: elsewhere)
+    assert [(region, job.last_region) for _, region, job in outage] == [("c", True)] * needed

@@ -50,7 +50,7 @@ def outlook(live="abc", healthy=None, cut_off="", doubted="", witnesses=()):
 )
 def test_what_a_check_shows_of_its_server_and_of_our_path(outcome, reason, flags, expected, shows):
     seen = CheckSummary(outcome=outcome, reason=reason, **dict.fromkeys(flags.split(), True))
-    assert (try_of("a", seen),) == tries(expected)
+    assert try_of("a", seen) == tries(expected)[0]._replace(refused=reason == "connection_refused")
     assert witness_of(seen, named=True) == shows.split()
     assert witness_of(seen, named=False) == shows.replace("name", "").split()
 
