@@ -3,6 +3,8 @@
 import time
 from urllib.parse import parse_qsl, urlsplit
 
+from msgspec.structs import replace
+
 from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report
 from muster.check.using import Use
@@ -33,8 +35,9 @@ async def examine(
     """`stranger` is a check without the headers, if one has been made already."""
     mask = Mask(url, options.owner)
     use = Use(options, mask)
+    listed = options.listed and replace(options.listed, headers=options.owner.headers)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
-        result = await prober.check(_job(url, options.listed), then=use)
+        result = await prober.check(_job(url, listed), then=use)
         if result.seen.token:
             options = with_token(options, result.seen.token.value)
             mask = Mask(url, options.owner)
@@ -44,6 +47,8 @@ async def examine(
         )
         if options.owner.headers and answered and result.seen.retry_after is None:
             _adopt_auth(result, stranger or await probe_as_stranger(settings, url))
+        if result.check.outcome == "gated" and _gave_credentials(url, options):
+            result.check.outcome, result.check.reason = "degraded", "credentials_refused"
         check, explanation = result.check, explain(result, url, options.owner, settings, options.verbose)
         if options.conformance and check.reason != "invalid_url":
             from muster.check.conformance.running import run_rules
@@ -52,10 +57,7 @@ async def examine(
                 explanation.conformance = await run_rules(exchange, check, mask.text)
             if options.verbose:
                 explanation.conformance_exchange = show_steps(exchange.steps, None, mask, verbose=True)
-    report = conclude(Report(check, explanation, use.extras), options, use)
-    if check.reason in ("login_required", "forbidden") and _gave_credentials(url, options):
-        report.object("The server refused the credentials that were given.")
-    return report
+    return conclude(Report(check, explanation, use.extras), options, use)
 
 
 async def probe_as_stranger(settings: Settings, url: str) -> ProbeResult:

@@ -110,6 +110,21 @@ def test_an_endpoint_is_private_until_a_row_says_otherwise(store, add):
     assert private(store) == set()
 
 
+def test_an_unset_variable_in_the_url_of_a_config_retires_nothing(add, monkeypatch):
+    config = '{"mcpServers": {"a": {"url": "URL?key=${NOTES_TOKEN}"}, "b": {"url": "URL"}}}'
+    before = add(config)
+    monkeypatch.delenv("NOTES_TOKEN")
+    assert len(before) == 2 and add(config) == before
+
+
+def test_a_key_in_a_path_is_private_again_once_no_row_says_public(store, add):
+    url = f"https://notes.test/s/{'a1b2c3d4' * 4}/mcp"
+    (endpoint,) = add(f"url,public\n{url},yes")
+    assert private(store) == set()
+    add(url)
+    assert private(store) == {endpoint.url}
+
+
 @pytest.mark.parametrize("shape", ["https://notes.test/mcp?key={}", "https://notes.test/s/{}/mcp"])
 def test_a_new_key_in_a_url_keeps_the_endpoint(store, add, shape):
     old, new = (shape.format(key * 4) for key in ("a1b2c3d4", "9f8e7d6c"))

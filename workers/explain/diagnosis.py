@@ -173,7 +173,9 @@ CONFUSIONS = {
         "that header.",
     ),
     "credentials_refused": KnownMistake(
-        lambda seen: seen.sent_secret and seen.check.reason in ("login_required", "forbidden"),
+        lambda seen: (
+            seen.sent_secret and seen.check.reason in ("login_required", "forbidden", "credentials_refused")
+        ),
         "The server refused the request, although you gave credentials.",
         "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
         "origin, so after a redirect to another, check the final URL.",

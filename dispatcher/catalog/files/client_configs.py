@@ -16,6 +16,7 @@ import msgspec
 import pyjson5
 
 from dispatcher.catalog.files.variables import Prompted, filled
+from muster_core.catalog.masking import is_secret_name, mask_url
 from muster_core.errors import BadInput
 from muster_core.text import printable
 
@@ -104,7 +105,16 @@ def read_config(
         "pathSeparator": os.sep,
         **environment,
     }
-    return [_server(str(name), entry, values) for table in tables for name, entry in table.items()]
+    keys = [value for name, value in environment.items() if value and is_secret_name(name) and name in text]
+    servers = (_server(str(name), entry, values) for table in tables for name, entry in table.items())
+    return [_unless_exposing(server, keys) for server in servers]
+
+
+def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredServer:
+    if isinstance(server, LocalServer) or not any(key in mask_url(server.url) for key in keys):
+        return server
+    problem = "a secret variable stands where its URL would not be masked: send it in a header"
+    return UnusableServer(server.name, problem, url=server.url)
 
 
 def _where(error: Exception, text: str) -> str:

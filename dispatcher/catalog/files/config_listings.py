@@ -1,7 +1,5 @@
 """Turns the servers of a client's config into listings. A local command is named, and never run."""
 
-import os
-
 from dispatcher.catalog.files.access_cells import usable_headers
 from dispatcher.catalog.files.client_configs import (
     ConfiguredServer,
@@ -11,29 +9,24 @@ from dispatcher.catalog.files.client_configs import (
 )
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.access import Access, Login
-from muster_core.catalog.masking import is_secret_name, mask_url
 from muster_core.errors import BadInput
 from muster_core.text import printable
 
 
-def add_servers(source: Source, servers: list[ConfiguredServer], text: str) -> None:
-    keys = [value for name, value in os.environ.items() if value and is_secret_name(name) and name in text]
+def add_servers(source: Source, servers: list[ConfiguredServer]) -> None:
     for server in servers:
         place = f"server {printable(server.name[:80])}"
         if isinstance(server, UnusableServer) and server.disabled:
             source.notify(f"{place}: skipped, since it is disabled.")
         elif isinstance(server, LocalServer) or (isinstance(server, UnusableServer) and server.local):
             source.notify(f"{place}: skipped, since it is a local command, which the fleet never runs.")
-        elif any(key in mask_url(server.url) for key in keys):
-            problem = "a secret variable stands where its URL would not be masked: send it in a header"
-            source.refuse(place, server.url, problem)
         elif isinstance(server, RemoteServer):
             _add(source, place, server)
         elif server.prompted:
             source.notify(f"{place}: it is checked without its headers. {server.problem}.")
             source.add_pasted(place, server.url, server.name)
         else:
-            source.refuse(place, server.url, server.problem)
+            source.refuse(place, server.url, server.problem, server.name)
 
 
 def _add(source: Source, place: str, server: RemoteServer) -> None:

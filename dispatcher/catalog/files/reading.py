@@ -82,7 +82,7 @@ def _read(source: Source, content: bytes) -> Source:
     if (
         servers := read_config(text, Path(source.name) if own else None, os.environ if own else {})
     ) is not None:
-        add_servers(source, servers, text)
+        add_servers(source, servers)
     elif _JSON.match(text):
         _read_saved_reply(source, text)
     elif max(text.count("\n"), text.count("\r")) > MAX_LINES:

@@ -141,7 +141,7 @@ def _is_gone(name: str) -> bool:
 
 def _spared(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.Key, Entry]:
     """The old sources' listings that a bad row spares. They move with the file."""
-    if not (moved and file.spared):
+    if not (moved and (file.spared or file.spared_names)):
         return {}
     urls = {*map(Spelling(store).of_url, file.spared)}
 
@@ -150,7 +150,7 @@ def _spared(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.
         return {
             (listing, url): Entry(url, listing, tier, provider if named else "")
             for listing, url, _, provider, named, tier, _ in rows
-            if url in urls
+            if url in urls or listing in file.spared_names
         }
 
     own = listings(file)

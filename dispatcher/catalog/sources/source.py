@@ -61,6 +61,8 @@ class Source:
     entries: list[Entry] = field(default_factory=list, repr=False)
     spared: set[str] = field(default_factory=set, repr=False)
     """The URLs of bad rows. A slip in a row must not retire what the catalog has under its URL."""
+    spared_names: set[str] = field(default_factory=set, repr=False)
+    """Those of a config's bad entries, whose URL may lack a variable."""
     problems: list[str] = field(default_factory=list)
     problem_count: int = 0
     notices: list[str] = field(default_factory=list)
@@ -127,7 +129,9 @@ class Source:
             except BadInput as error:
                 self.refuse(place, self.entries.pop().url, str(error))
 
-    def refuse(self, place: str, url: str, problem: str) -> None:
+    def refuse(self, place: str, url: str, problem: str, name: str = "") -> None:
+        if name:
+            self.spared_names.add(_tidy(name))
         with suppress(BadInput):
             self.spared.add(normalise(unwrapped(url)))
         self.note(place, problem)

@@ -20,6 +20,7 @@ from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.access import Access, merged_access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Listing
+from muster_core.catalog.masking import is_masked
 from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
 from muster_core.store.client import Store, sql
 
@@ -147,7 +148,7 @@ def _compare(store: Store, source: Source, without: Collection[str], spelling: S
             added.pop(key, None)
             if (entry.tier, entry.provider) != (tier, provider if named else ""):
                 changed[key] = entry
-        elif source.whole and url not in spared:
+        elif source.whole and url not in spared and listing not in source.spared_names:
             retired.add(key)
     lost = len({url for _, url in retired if url not in urls})
     stored = stored_labels(store, source.name)
@@ -192,9 +193,15 @@ def _write_access(store: Store, changes: Changes) -> None:
     """An endpoint is private before anything can be learned with its credentials."""
     name, urls = changes.source.name, {url for (_, url), access in changes.accessed.items() if access}
     live = {(listing, url) for listing, url, *_ in _live(store, changes.source)} - changes.retired
-    own = {key: access for key, access in logins.stored_access(store, name).items() if key in live}
+    had = logins.stored_access(store, name)
+    own = {key: access for key, access in had.items() if key in live}
     rows = [(url, access) for (_, url), access in (own | changes.accessed).items()]
     rows += logins.live_access(store, but_of=name).items()
+    for key, access in changes.accessed.items():
+        # A key in a path leaves no login to say that the endpoint is private again.
+        if is_masked(key[1]) and had.get(key, Access()).public and not (access and access.public):
+            urls.add(key[1])
+            rows.append((key[1], Access(public=False)))
     logins.write_privacy(store, (row for row in rows if row[0] in urls))
     logins.write_access(store, name, changes.accessed)
 

@@ -13,8 +13,10 @@ from workers.probe import Exchange, Step, fault
 
 
 async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[RuleResult]:
-    if check.outcome not in ("up", "degraded") or check.era == "unknown" or "throttled" in check.findings:
-        why = "the server wants credentials (see --header)" if check.outcome == "gated" else None
+    shut = check.outcome == "gated" or check.reason == "credentials_refused"
+    silent = check.outcome not in ("up", "degraded") or check.era == "unknown"
+    if shut or silent or "throttled" in check.findings:
+        why = "the server wants credentials (see --header)" if shut else None
         return [
             RuleResult(name, check.era, None, "unmeasured", why or "no conversation could start")
             for name in NAMES

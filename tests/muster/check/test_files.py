@@ -36,13 +36,21 @@ def test_each_server_of_a_config_gets_a_line(url, config, monkeypatch):
         good={"url": f"{url}/locked", "headers": {"Authorization": "Bearer ${MY_KEY}"}},
         stale={"url": f"{url}/locked", "headers": {"Authorization": "Bearer hunter2old"}},
         unset={"url": f"{url}/locked", "headers": {"Authorization": "Bearer ${NO_KEY}"}},
+        exposed={"url": url + "/${MY_KEY}/mcp"},
         off={"url": f"{url}/mcp", "disabled": True},
     )
     done = run(path)
     marks = [line.split()[:2] for line in done.stdout.splitlines()[1:]]
-    assert marks == [["ok", "good"], ["FAIL", "stale"], ["FAIL", "unset"], ["-", "off"]]
+    assert marks == [["ok", "good"], ["FAIL", "stale"], ["FAIL", "unset"], ["FAIL", "exposed"], ["-", "off"]]
     assert done.exit_code == 1 and "NO_KEY" in done.stdout and "hunter2" not in done.output
     assert report(path, "--server", "good")["tool_count"] == 3
+    stale = report(path, "--server", "stale")
+    assert (stale["outcome"], stale["reason"], stale["exit_code"]) == ("degraded", "credentials_refused", 1)
+
+
+def test_a_header_is_sent_beside_the_health_check_of_a_row(url, tmp_path):
+    (path := tmp_path / "servers.csv").write_text(f"name,url,health_tool\nnotes,{url}/locked,a\n")
+    assert report(str(path), "--server", "notes", "-H", f"Authorization: Bearer {KEY}")["tool_count"] == 3
 
 
 def test_a_row_logs_in_with_its_oauth_client_and_runs_its_health_check(url, tmp_path):

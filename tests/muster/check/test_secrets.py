@@ -135,7 +135,7 @@ def test_an_endpoint_event_cannot_lead_the_header_away():
 
 @pytest.mark.parametrize(
     ("inside", "outcome"),
-    [(modern(), "up"), (lambda _: reply({}, 403, JSON), "gated")],
+    [(modern(), "up"), (lambda _: reply({}, 403, JSON), "degraded")],
     ids=["good", "refused"],
 )
 def test_the_auth_posture_is_what_a_stranger_meets(inside, outcome):
