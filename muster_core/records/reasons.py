@@ -21,7 +21,7 @@ class Reason(NamedTuple):
 OUTCOMES: dict[Outcome, str] = {
     "up": "An official client can connect and list what the server offers. A warning names any that cannot.",
     "gated": "The server or its login gateway answers, and wants a login or a payment.",
-    "degraded": "The server speaks MCP, but no official client can finish. Or it refuses the given credentials.",
+    "degraded": "The server speaks MCP, but no official client can finish, or it refuses the given login.",
     "down": "No usable MCP answer came.",
     "unmeasured": "Nothing was learned about the server.",
 }
