@@ -35,9 +35,8 @@ async def examine(
     """`stranger` is a check without the headers, if one has been made already."""
     mask = Mask(url, options.owner)
     use = Use(options, mask)
-    listed = options.listed and replace(options.listed, headers=options.owner.headers)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
-        result = await prober.check(_job(url, listed), then=use)
+        result = await prober.check(_job(url, _login(options)), then=use)
         if result.seen.token:
             options = with_token(options, result.seen.token.value)
             mask = Mask(url, options.owner)
@@ -53,7 +52,10 @@ async def examine(
         if options.conformance and check.reason != "invalid_url":
             from muster.check.conformance.running import run_rules
 
-            async with prober.exchange(url) as exchange:
+            async with (
+                Prober(settings, region="local", interactive=True, owner=options.owner) as with_any_token,
+                with_any_token.exchange(url) as exchange,
+            ):
                 explanation.conformance = await run_rules(exchange, check, mask.text)
             if options.verbose:
                 explanation.conformance_exchange = show_steps(exchange.steps, None, mask, verbose=True)
@@ -67,6 +69,14 @@ async def probe_as_stranger(settings: Settings, url: str) -> ProbeResult:
 
 def _job(url: str, login: Login | None = None) -> Job:
     return Job(url=mask_url(url), secret_url=url, round=int(time.time()), deep=True, login=login)
+
+
+def _login(options: CheckOptions) -> Login | None:
+    """A row's, with each --header too. Its health check gives way to a --call of the same tool."""
+    if not (row := options.listed):
+        return None
+    tool = "" if options.call and options.call.name == row.tool else row.tool
+    return replace(row, headers=options.owner.headers, tool=tool)
 
 
 def _gave_credentials(url: str, options: CheckOptions) -> bool:

@@ -21,7 +21,8 @@ from muster_core.runtime.settings import Settings
 def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: int | None) -> None:
     """Add the SOURCES and run the whole fleet on this machine, until Ctrl-C.
 
-    A source is a file of URLs, a client's config, `-`, `registry`, or a registry's URL. The first round starts at once.
+    A source is a file of URLs, a client's config, `-`, `registry`, or a registry's URL.
+    The first round starts at once.
     """
     workers = {valid_region(region.strip()): settings for region in regions.split(",")}
     read = read_sources(settings, sources)

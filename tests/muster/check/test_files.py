@@ -93,3 +93,17 @@ def test_a_429_spares_the_rest_of_that_provider(config):
     with serving(lambda _: reply(status=429)) as server:
         found = report(config(a={"url": f"{server.origin}/a"}, b={"url": f"{server.origin}/b"}))
     assert (found["exit_code"], {request.path for request in server.requests}) == (3, {"/a"})
+
+
+def test_a_rows_token_serves_conformance_and_its_tool_is_called_once(tmp_path):
+    def answer(request):
+        return modern()(request) if request.headers["Authorization"] == f"Bearer {KEY}" else reply(status=401)
+
+    with serving(answer) as server, serving(lambda _: reply({"access_token": KEY})) as issuer:
+        (path := tmp_path / "servers.csv").write_text(
+            "name,url,oauth_client_id,oauth_client_secret,oauth_token_url,health_tool\n"
+            f"notes,{server.url},me,hunter2b,{issuer.origin}/token,a\n"
+        )
+        found = report(str(path), "--server", "notes", "--call", "a", "--conformance")
+    assert found["call"] and sum(one.headers["Mcp-Method"] == "tools/call" for one in server.requests) == 1
+    assert "pass" in {rule["result"] for rule in found["conformance"]}
