@@ -125,7 +125,6 @@ services:
       MUSTER_CONTACT: ${MUSTER_CONTACT:-}
       MUSTER_SITE_TITLE: ${MUSTER_SITE_TITLE:-}
       MUSTER_SITE_CONTACT: ${SITE_CONTACT:-}
-      MUSTER_CONTACT: ${MUSTER_CONTACT:-}
     volumes: ["export:/srv/export:ro"]
     ports: ["127.0.0.1:8750:8750"]
 
