@@ -129,6 +129,8 @@ def test_the_docs_and_the_alerts_name_the_metrics_that_are_served(fleet):
     documented = re.findall(
         r"^\| `(muster_\w+)`", (CHECKOUT / "docs/monitoring.md").read_text(), re.MULTILINE
     )
+    # These are served only with MUSTER_WATCH, which tests/analytics/watching sets.
+    served |= {*re.findall(r'"(muster_\w+)"', (CHECKOUT / "analytics/watching/metrics.py").read_text())}
     assert served == set(documented)
     assert set(re.findall(r"muster_\w+", (DEPLOY / "centre/prometheus/alerts.yml").read_text())) <= served
     assert "host-" not in "".join(pages)

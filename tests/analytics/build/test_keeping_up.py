@@ -42,7 +42,7 @@ def suspend_once(monkeypatch, meanwhile):
         seen.append(counts(store))
         if len(seen) == 1:
             meanwhile()
-        derive(store, *more)
+        return derive(store, *more)
 
     monkeypatch.setattr(lock, "_live", lambda store: set())
     monkeypatch.setattr(analysis, "_derive", derive_after_a_pause)

@@ -63,8 +63,8 @@ def a_running_fleet(disk, servers):
             hear(up, "Round 1")
             until(lambda: "Error" not in muster("report"))
             with full(disk):
-                hear(up, "worker-local: Storing rows failed", "dispatcher: Storing rows failed")
-                hear(up, "rows for raw_checks are lost")
+                failed = ("worker-local: Storing rows failed", "dispatcher: Storing rows failed")
+                hear(up, *failed, "rows for raw_checks are lost")
                 status = muster("status")
                 print(status)
                 assert status.startswith("Not healthy.") and "its disk is full" in status

@@ -49,6 +49,7 @@ def test_a_new_home_takes_a_pipe_and_lists_it_as_its_read_only_user(muster):
         "standard input: 1 endpoint; 1 listing added, 0 changed, 0 retired.",
         "standard input: masked what looks like a key in 1 URL:",
         f"  {endpoint['url']}",
+        "standard input: 1 endpoint will be kept private.",
     ]
     assert endpoint["url"].startswith(f"{A}?token=masked-")
     assert "hunter2" not in str(endpoint)
