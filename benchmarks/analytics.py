@@ -19,7 +19,7 @@ from benchmarks.history import ROUNDS_A_DAY, fill, is_made_up
 from muster.local.services import open_store
 from muster_core.runtime.settings import Settings
 
-ROUND_SECONDS, RECOMPUTE_SECONDS_A_DAY, BYTES_A_CHECK = 5, 4, 30
+ROUND_SECONDS, RECOMPUTE_SECONDS_A_DAY, BYTES_A_CHECK = 3, 3, 30
 TIMED_ROUNDS = 5
 
 _DERIVED = "SELECT name FROM system.tables WHERE database = currentDatabase() AND match(name, '^(day|work)_')"
