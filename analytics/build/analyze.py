@@ -146,6 +146,7 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
 def _build_and_show(store: Store, build: _Build, spoilt: Counter[date]) -> bool:
     """False if another run has overtaken this one, or if its tables do not add up."""
     day = build.day
+    build.run(store, "stage_earlier")
     stored = build.ask(store, "day_rows")
     # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
     checks = checks_digest(store, day)

@@ -13,25 +13,18 @@ from muster_core.catalog.endpoint import address_of
 from muster_core.method.tries import SILENT, UNRESOLVED
 from muster_core.store.client import Store, sql
 
-_ROWS_AT_ONCE = 2_500_000
+_ENDPOINT_ROUNDS_AT_ONCE = 4_000_000
+# A round's place among these and an attempt then make 16 bits, which NumPy sorts in one pass.
+_ROUNDS_AT_ONCE = 256
 _AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
 _FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed", "last_region")
-_ROW = np.dtype(
-    [
-        *((name, "<u8") for name in ("endpoint", "region", "reason", "platform")),
-        *((name, "<u4") for name in ("round", "plain_reply")),
-        ("attempt", "u1"),
-        *((name, "?") for name in _FLAGS),
-    ]
-)
 _PLACE = np.dtype([("endpoint", "<u8"), ("provider", "<u8"), ("named", "?")])
 
 _STAGED = "build = {build:UInt64}"
 _WORDS = f"""
-SELECT DISTINCT cityHash64({{kind:Identifier}}) AS key, {{kind:Identifier}} FROM work_checks
-WHERE {_STAGED} ORDER BY key
+SELECT cityHash64(word) AS key, word
+FROM (SELECT {{kind:Identifier}} AS word FROM work_checks WHERE {_STAGED} GROUP BY word) ORDER BY key
 """
-_ROWS_A_ROUND = f"SELECT count() / greatest(1, uniqExact(round)) FROM work_checks WHERE {_STAGED}"
 _PROVIDERS = f"SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints WHERE {_STAGED}"
 _PLACES = f"""
 SELECT endpoint, cityHash64(provider), NOT match(host, ':|^[0-9.]+$|^0x[0-9a-fx.]+$|(^|[.])localhost$')
@@ -39,7 +32,8 @@ FROM work_endpoints WHERE {_STAGED} ORDER BY endpoint
 """
 _NUMERIC_HOSTS = """
 SELECT DISTINCT host FROM raw_planned_checks
-WHERE toDate(round) = {day:Date} AND match(host, '^(0x[0-9a-f]*|[0-9]+)([.](0x[0-9a-f]*|[0-9]+))*$|^::ffff:')
+WHERE toDate(round) = {day:Date} AND host < ';'
+    AND match(host, '^(0x[0-9a-f]*|[0-9]+)([.](0x[0-9a-f]*|[0-9]+))*$|^::ffff:')
 """
 
 
@@ -54,13 +48,14 @@ class StagedDay:
 
     def __init__(self, store: Store, history: History, day: date, build: int) -> None:
         self._store, self._history, self._build = store, history, build
-        self._rounds_at_once = max(1, int(_ROWS_AT_ONCE / max(1, store.value(_ROWS_A_ROUND, build=build))))
         self.regions: list[str] = []
         self.reasons: list[str] = []
         lists = {"region": self.regions, "reason": self.reasons, "platform": history.platforms}
         self._words = {kind: self._number(kind, words) for kind, words in lists.items()}
 
-        places = self._read(_PLACES, _PLACE)
+        with store.client() as client:
+            places = np.frombuffer(client.raw_query(_PLACES, {"build": build}, fmt="RowBinary"), _PLACE)
+        self._rounds_at_once = min(_ROUNDS_AT_ONCE, 1 + _ENDPOINT_ROUNDS_AT_ONCE // max(1, len(places)))
         midnight = int(datetime.combine(day, time(), UTC).timestamp())
         history.begin_day(midnight, places["endpoint"], places["provider"])
         names = {key: name for key, name in store.stream(_PROVIDERS, build=build)}
@@ -72,23 +67,17 @@ class StagedDay:
         self._named[own] = places["named"]
 
     def rounds(self, starts: list[int]) -> Iterator[Checks]:
-        """Each round's checks, in an order that does not depend on how they were stored."""
+        """Each round's checks, in the order of their attempts."""
         for first in range(0, len(starts), self._rounds_at_once):
             some = starts[first : first + self._rounds_at_once]
-            rows = self._read(sql(__package__, "checks"), _ROW, rounds=some, after_lookup=_AFTER_LOOKUP)
-            rounds = np.ascontiguousarray(rows["round"])
-            for own in np.split(rows, np.searchsorted(rounds, some[1:])):
-                endpoint = np.searchsorted(self._history.endpoint_keys, np.ascontiguousarray(own["endpoint"]))
-                placed = {
-                    "endpoint": endpoint,
-                    "provider": self._provider[endpoint],
-                    "named": self._named[endpoint],
-                }
+            columns = self._read(some)
+            place = np.searchsorted(some, columns.pop("round")).astype(np.uint16)
+            order = np.argsort(place << 8 | columns["attempt"], kind="stable")
+            for own in np.split(order, np.cumsum(np.bincount(place, minlength=len(some)))[:-1]):
+                found = {name: column[own] for name, column in columns.items()}
                 for kind, (keys, numbers) in self._words.items():
-                    placed[kind] = numbers[np.searchsorted(keys, own[kind])]
-                yield Checks(
-                    **{name: own[name].copy() for name in Checks._fields if name not in placed}, **placed
-                )
+                    found[kind] = numbers[np.searchsorted(keys, found[kind])]
+                yield Checks(**found, provider=self._provider[found["endpoint"]], named=self._named[found["endpoint"]])
 
     def _number(self, kind: str, words: list[str]) -> tuple[Keys, NDArray[np.intp]]:
         """Adds the day's words to `words`, and returns their sorted hashes and their positions there.
@@ -100,8 +89,9 @@ class StagedDay:
         numbers = {word: number for number, word in enumerate(words)}
         return np.array([*found.values()], np.uint64), np.array([numbers[word] for word in found], np.intp)
 
-    def _read(self, query: str, row: np.dtype[Any], **parameters: Any) -> NDArray[Any]:
-        with self._store.client() as client:
-            return np.frombuffer(
-                client.raw_query(query, parameters | {"build": self._build}, fmt="RowBinary"), row
-            )
+    def _read(self, rounds: list[int]) -> dict[str, NDArray[Any]]:
+        parameters = {"build": self._build, "rounds": rounds, "after_lookup": _AFTER_LOOKUP}
+        with self._store.client() as client, client.query_column_block_stream(sql(__package__, "checks"), parameters, {"enable_http_compression": 0}) as blocks:
+            columns = dict(zip(blocks.source.column_names, map(np.concatenate, zip(*blocks))))
+        columns["endpoint"] = np.searchsorted(self._history.endpoint_keys, columns["endpoint"])
+        return columns | {name: columns[name].view(bool) for name in _FLAGS}

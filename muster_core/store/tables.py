@@ -16,7 +16,7 @@ _PUBLIC = """
 """
 _INTERNAL = """
     recheck_requests submissions
-    analysis_claims work_endpoints work_checks work_uncounted day_memory day_observations
+    analysis_claims work_endpoints work_checks work_uncounted work_earlier day_memory day_observations
     robots_reads imported_days joined_urls webhook_watches webhook_deliveries
     listing_labels day_access_changes
 """

@@ -1,22 +1,22 @@
 -- Each round in which a counted pass found a server open that was gated, or the reverse, or with another kind of login.
--- A routine check cannot tell some kinds apart, so `unknown` differs only from `none`. An earlier day, up to 30 before,
--- stands as one check at its start.
+-- A routine check cannot tell some kinds apart, so `unknown` differs only from `none`. The earlier days, up to 30 before,
+-- stand as two checks at the start of time.
 WITH
     seen AS (
         SELECT * FROM (
-            SELECT endpoint, round, attempt, toString(access) AS kind FROM work_checks WHERE build = {build:UInt64}
+            SELECT endpoint, round, attempt, access AS kind FROM work_checks WHERE build = {build:UInt64}
             UNION ALL
-            SELECT endpoint, toDateTime(day, 'UTC'), 1, multiIf(
-                assumeNotNull(gated), ifNull(nullIf(auth_kind, 'none'), 'unknown'),
-                has(findings, 'throttled'), ifNull(auth_kind, ''),
-                'none'
-            )
-            FROM day_observations
-            WHERE build IN {month:Array(UInt64)} AND day < {day:Date} AND gated IS NOT NULL
+            SELECT endpoint, toDateTime(n, 'UTC'), 0, toLowCardinality(word) FROM work_earlier
+            ARRAY JOIN [0, 1] AS n, [known_access, access] AS word
+            WHERE build = {build:UInt64}
         )
         WHERE kind != ''
     ),
-    varying AS (SELECT endpoint FROM seen GROUP BY endpoint HAVING min(cityHash64(kind)) != max(cityHash64(kind)))
+    varying AS (
+        SELECT endpoint FROM seen GROUP BY endpoint
+        HAVING minIf(cityHash64(kind), kind != 'unknown') != maxIf(cityHash64(kind), kind != 'unknown')
+            OR (max(kind = 'none') AND max(kind = 'unknown'))
+    )
 SELECT url, round, if(last = 'unknown' AND last_known NOT IN ('', 'none'), last_known, last) AS before, kind
 FROM (
     SELECT endpoint, round, kind, anyLast(kind) OVER earlier AS last, anyLastIf(kind, kind != 'unknown') OVER earlier AS last_known

@@ -3,5 +3,5 @@ SELECT assumeNotNull(
     (SELECT count() FROM work_checks WHERE build = {build:UInt64})
     + (SELECT count() FROM work_endpoints WHERE build = {build:UInt64})
     + (SELECT count() FROM work_uncounted WHERE build = {build:UInt64})
-    + (SELECT count() FROM day_observations WHERE build IN {month:Array(UInt64)} AND day < {day:Date})
+    + (SELECT count() FROM work_earlier WHERE build = {build:UInt64})
 )

@@ -18,8 +18,12 @@ SELECT
     ) AS in_band,
     days BETWEEN 1 AND 6 OR (ifNull(in_band, '') = '99.9+' AND passes + fails < 1000),
     cityHash64(url) IN (
-        SELECT endpoint FROM day_observations WHERE build IN {month:Array(UInt64)}
-        GROUP BY endpoint HAVING argMax(gated, day)
+        SELECT endpoint FROM (
+            SELECT endpoint, gated, 1 AS turn FROM day_observations WHERE build = {build:UInt64}
+            UNION ALL
+            SELECT endpoint, gated, 0 FROM work_earlier WHERE build = {build:UInt64}
+        )
+        GROUP BY endpoint HAVING argMax(gated, turn)
     )
 FROM day_verdicts
 WHERE build IN {month:Array(UInt64)}

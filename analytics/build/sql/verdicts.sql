@@ -4,29 +4,35 @@ INSERT INTO day_verdicts (
     day, build, url, host, provider, passed_rounds, failed_rounds, unmeasured_rounds,
     raw_passed, raw_failed, first_passed, first_failed, uncounted, unmeasured_reason
 )
+WITH
+    (times -> arrayCompact(arraySort(times))) AS in_order,
+    arrayExcept(failures, passes) AS fails,
+    in_order(arrayExcept(arrayConcat(rounds, lost.round), arrayConcat(passes, failures))) AS unmeasured,
+    arrayExcept(in_order(arrayFilter((at, did) -> did, lost.round, lost.passed)), passes) AS lost_passes,
+    arrayFilter((at, did) -> did, lost.round, lost.failed) AS lost_failures
 SELECT
-    {day:Date}, {build:UInt64}, url, host, provider, passes, fails,
-    arraySort(arrayExcept(planned, arrayConcat(passes, fails))),
-    length(raw_passes), length(arrayExcept(raw_fails, raw_passes)), first_passed, first_failed,
-    arraySort(uncounted), if(last_lost.1 > greatest(passes[-1], fails[-1]), last_lost.3, '')
-FROM (
-    WITH key NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64}) AS counts
+    {day:Date}, {build:UInt64}, url, host, provider, passes, fails, unmeasured,
+    length(passes) + length(lost_passes),
+    length(arrayExcept(arrayConcat(fails, arrayIntersect(unmeasured, lost_failures)), lost_passes)),
+    first_passed, first_failed,
+    arrayFilter((check, did_pass, did_fail) -> did_pass OR did_fail, arrayZip(lost.round, lost.attempt), lost.passed, lost.failed),
+    multiIf(
+        lost[-1].round <= greatest(passes[-1], fails[-1]), '',
+        lost[-1].passed OR lost[-1].failed, 'not_counted',
+        lost[-1].reason
+    )
+FROM (SELECT endpoint, url, host, provider, rounds FROM work_endpoints WHERE build = {build:UInt64}) AS named
+LEFT JOIN (
+    WITH (passed OR failed) AND key NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64}) AS counts
     SELECT
         endpoint,
-        arrayDistinct(groupArray(round)) AS planned,
-        arrayCompact(arraySort(groupArrayIf(round, passed AND counts))) AS passes,
-        arrayExcept(arrayCompact(arraySort(groupArrayIf(round, failed AND counts))), passes) AS fails,
-        arrayDistinct(groupArrayIf(round, passed)) AS raw_passes,
-        arrayDistinct(groupArrayIf(round, failed)) AS raw_fails,
+        in_order(groupArrayIf(round, passed AND counts)) AS passes,
+        in_order(groupArrayIf(round, failed AND counts)) AS failures,
         countIf(attempt = 1 AND passed AND counts) AS first_passed,
         countIf(attempt = 1 AND failed AND counts) AS first_failed,
-        groupArrayIf((round, attempt), NOT counts) AS uncounted,
-        maxIf(
-            (round, attempt, if(passed OR failed, 'not_counted', toString(reason))),
-            NOT is_plan_entry AND NOT ((passed OR failed) AND counts)
-        ) AS last_lost
+        arraySort(groupArrayIf((round, attempt, passed, failed, reason), NOT counts))
+            ::Array(Tuple(round DateTime('UTC'), attempt UInt8, passed Bool, failed Bool, reason String)) AS lost
     FROM work_checks
     WHERE build = {build:UInt64}
     GROUP BY endpoint
-) AS judged
-JOIN (SELECT * FROM work_endpoints WHERE build = {build:UInt64}) AS named USING endpoint
+) AS judged USING endpoint

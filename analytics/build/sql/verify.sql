@@ -37,6 +37,8 @@ SELECT
     (SELECT count() FROM day_incidents WHERE build = {build:UInt64}) = {incidents:UInt64} AND (
         idle OR (SELECT count() FROM day_incidents WHERE build = {carried:UInt64} AND ended_at IS NULL) = {carried_incidents:UInt64}
     ) AS incidents,
+    (SELECT sum(days) FROM work_earlier WHERE build = {build:UInt64})
+        = (SELECT count() FROM day_observations WHERE build IN {month:Array(UInt64)} AND day < {day:Date}) AS `earlier days`,
     (SELECT count() FROM day_era_moves WHERE build = {build:UInt64})
         + (SELECT count() FROM day_tool_changes WHERE build = {build:UInt64})
         + (SELECT count() FROM day_access_changes WHERE build = {build:UInt64}) = {changes:UInt64}

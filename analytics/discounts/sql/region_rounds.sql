@@ -1,9 +1,13 @@
 -- Each region's part in each of the day's rounds, with the operator's latest decision on it.
 SELECT round, region, planned, tries, decided, operator_reason
 FROM (
-    SELECT round, toString(region) AS region, greatest(countIf(is_plan_entry), countIf(attempt = 1)) AS planned
-    FROM work_checks
-    WHERE build = {build:UInt64}
+    SELECT round, toString(region) AS region, max(firsts) AS planned
+    FROM (
+        SELECT round, region, countIf(attempt = 1) AS firsts FROM work_checks WHERE build = {build:UInt64} GROUP BY round, region
+        UNION ALL
+        SELECT round, region, count() FROM work_endpoints ARRAY JOIN rounds AS round, regions AS region
+        WHERE build = {build:UInt64} GROUP BY round, region
+    )
     GROUP BY round, region
 ) AS checked
 JOIN (SELECT round, tries FROM plans WHERE toDate(round) = {day:Date}) AS planned_rounds USING round
