@@ -3,46 +3,27 @@
 import random
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime
-from itertools import takewhile
+from itertools import zip_longest
 from typing import Any
 
-from analytics.build.changes import CHANGE_INPUTS, ChangeTally, record_changes
-from analytics.build.days import (
-    CLOSED_ROUNDS,
-    METHOD_VERSION,
-    WINDOW_DAYS,
-    DayInputs,
-    checks_digest,
-    first_outdated,
-    survey,
-)
-from analytics.build.field_sql import FIELD_SQL
-from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import LISTED_SPANS, Tally, settle_day
+from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, first_outdated, survey
+from analytics.build.steps import Build, Steps
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.errors import StoreRefused
-from muster_core.method.tries import NO_CONTACT, SILENT
-from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.store.errors import STAY_ON_ONE_SERVER
 from muster_core.store.lock import locked
-from muster_core.store.one_server import SERVER
 
 CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
-_PARTS = {
-    "closed_rounds": CLOSED_ROUNDS,
-    "listed_spans": LISTED_SPANS,
-    "server": SERVER,
-    "change_inputs": CHANGE_INPUTS,
-    **FIELD_SQL,
-}
+_STEPS_AT_ONCE = 5
 # A late check or another run can spoil a build too, but hardly this often in a row.
 _MOST_SPOILT_BUILDS = 3
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
@@ -68,19 +49,6 @@ class Analysis:
     days: tuple[date, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Build:
-    day: DayInputs
-    parameters: dict[str, Any]
-
-    def run(self, store: Store, *steps: str, **more: Any) -> None:
-        for step in steps:
-            store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
-
-    def ask(self, store: Store, query: str, **more: Any) -> dict[str, Any]:
-        return store.rows(sql(__package__, query, **_PARTS), **self.parameters, **more)[0]
-
-
 def analyze(
     store: Store, now: datetime | None = None, as_of: date | None = None, *, polling: bool = False
 ) -> Analysis:
@@ -95,13 +63,13 @@ def analyze(
     outdated = first_outdated(store, survey(store, now, as_of), read_checks=not polling) is not None
     outdated = outdated or (not polling and has_bare_rows(store))
     while outdated:
-        with locked(store):
+        with locked(store), ThreadPoolExecutor(_STEPS_AT_ONCE) as pool:
             remask_rows(store)
             days = survey(store, now, as_of)
             if days and not as_of:
-                _withdraw_after(store, days[-1].day)
+                _withdraw_after(store, pool, days[-1].day)
             builds = _plan(days, first_outdated(store, days, read_checks=not polling))
-            done = list(takewhile(lambda build: _build_and_show(store, build, spoilt), builds))
+            done = list(_build_and_show(store, pool, builds, spoilt))
         shown += [build.day for build in done]
         # A run that was suspended, and so lost the lock, may find that another has overtaken it.
         outdated = len(done) < len(builds)
@@ -109,13 +77,13 @@ def analyze(
     return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _plan(days: list[DayInputs], first: int | None) -> list[_Build]:
+def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
     if first is None:
         return []
     builds, earlier = [], days[:first]
     for day in days[first:]:
         if not day.expired:
-            builds.append(_Build(day, _parameters(day, earlier)))
+            builds.append(Build(day, _parameters(day, earlier)))
         earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
     return builds
 
@@ -143,66 +111,45 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
     }
 
 
-def _build_and_show(store: Store, build: _Build, spoilt: Counter[date]) -> bool:
-    """False if another run has overtaken this one, or if its tables do not add up."""
-    day = build.day
-    build.run(store, "stage_earlier")
-    stored = build.ask(store, "day_rows")
-    # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
-    checks = checks_digest(store, day)
-    # A query uses about one core, so some run beside the rest.
-    with ThreadPoolExecutor(1) as beside:
-        tally = _judge(store, build, beside) if day.rounds else Tally()
-        changes = _derive(store, build, beside)
-    verified = build.ask(store, "verify", **stored, **asdict(tally), **changes._asdict())
-    if wrong := [name for name, holds in verified.items() if not holds]:
-        _drop_partitions(store, _OWN_PARTITIONS, build=build.parameters["build"])
-        spoilt[day.day] += 1
-        if spoilt[day.day] < _MOST_SPOILT_BUILDS:
-            return False
-        raise StoreRefused(
-            f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
-            f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
-        )
-    build.run(store, "commit", rounds=day.rounds, inputs=day.inputs, inserts=day.inserts, checks=checks)
-    if not store.value(_IS_SHOWN, **build.parameters):
-        return False
-    _drop_partitions(store, sql(__package__, "garbage"))
-    return True
+def _build_and_show(
+    store: Store, pool: Executor, builds: list[Build], spoilt: Counter[date]
+) -> Iterator[Build]:
+    """Stops at a build that another run has overtaken, or whose tables do not add up."""
+    steps, ahead = Steps(store, pool), None
+    for build, following in zip_longest(builds, builds[1:]):
+        day, staging = build.day, ahead or steps.stage(build)
+        staging.wait()
+        ahead = following and steps.stage(following)
+        wrong, checks, fingerprint = steps.finish(build, staging)
+        if wrong:
+            _drop_partitions(store, pool, _OWN_PARTITIONS, build=build.parameters["build"])
+            spoilt[day.day] += 1
+            if spoilt[day.day] < _MOST_SPOILT_BUILDS:
+                return
+            raise StoreRefused(
+                f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
+                f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
+            )
+        digests = {"inputs": day.inputs, "inserts": day.inserts, "checks": checks, "fingerprint": fingerprint}
+        build.run(store, "commit", rounds=day.rounds, **digests)
+        if not store.value(_IS_SHOWN, **build.parameters):
+            return
+        _drop_partitions(store, pool, sql(__package__, "garbage"))
+        yield build
 
 
-def _judge(store: Store, build: _Build, beside: Executor) -> Tally:
-    """Stages the day's checks and finds those that do not count."""
-    day = build.day.day
-    staged = beside.submit(lambda: build.run(store, "stage_plans", addresses=odd_addresses(store, day)))
-    build.run(store, "stage_checks", silent=[*SILENT], no_contact=[*NO_CONTACT], known=[*REASONS])
-    staged.result()
-    return settle_day(store, day, build.parameters["build"], build.parameters["carried"], METHOD_VERSION)
-
-
-def _derive(store: Store, build: _Build, beside: Executor) -> ChangeTally:
-    changes = ChangeTally()
-    observed = beside.submit(build.run, store, *(["observations"] if build.day.rounds else []))
-    counted = beside.submit(build.run, store, "census_endpoints", "census")
-    if build.day.rounds:
-        build.run(store, "verdicts", "outages", "latency")
-        changes = record_changes(store, build.parameters)
-    observed.result()
-    build.run(store, "uptime", "bands", "histories")
-    counted.result()
-    return changes
-
-
-def _withdraw_after(store: Store, last: date) -> None:
+def _withdraw_after(store: Store, pool: Executor, last: date) -> None:
     """Only a fast clock can have built days after the last that should have figures."""
     if store.value("SELECT count() FROM day_builds WHERE day > {last:Date}", last=last):
         store.execute(
             "ALTER TABLE day_builds DELETE WHERE day > {last:Date} SETTINGS mutations_sync = 2", last=last
         )
-        _drop_partitions(store, _PARTITIONS, last=last)
+        _drop_partitions(store, pool, _PARTITIONS, last=last)
 
 
-def _drop_partitions(store: Store, query: str, **parameters: Any) -> None:
-    for row in store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters):
+def _drop_partitions(store: Store, pool: Executor, query: str, **parameters: Any) -> None:
+    def drop(row: dict[str, Any]) -> None:
         drops = ", ".join(f"DROP PARTITION ID '{partition}'" for partition in row["partitions"])
         store.execute(f"ALTER TABLE {{table:Identifier}} {drops}", table=row["table"])
+
+    list(pool.map(drop, store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters)))

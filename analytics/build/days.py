@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from analytics.build.misdated import misdated_rounds
 from muster_core.store.client import Store, sql
@@ -45,6 +45,13 @@ class DayInputs:
     @property
     def build(self) -> int:
         return int(self.built.get("build", 0))
+
+
+class Digests(NamedTuple):
+    """Of the checks and plans of a day's closed rounds, and of those that its shown build reaches to."""
+
+    now: int
+    as_shown: int
 
 
 def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
@@ -94,9 +101,10 @@ def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = F
     return None
 
 
-def checks_digest(store: Store, day: DayInputs) -> int:
+def checks_digests(store: Store, day: DayInputs) -> Digests:
     query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS)
-    return int(store.value(query, day=day.day, closed_by=day.closed_by, misdated=day.misdated))
+    closed = {"day": day.day, "closed_by": day.closed_by, "misdated": day.misdated}
+    return Digests(**store.rows(query, shown=day.build, **closed)[0])
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:
@@ -105,7 +113,7 @@ def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -
         return False
     if built["inserts"] == day.inserts:
         return True
-    return day.has_open_round and (not read_checks or built["checks"] == checks_digest(store, day))
+    return day.has_open_round and (not read_checks or built["checks"] == checks_digests(store, day).now)
 
 
 def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:

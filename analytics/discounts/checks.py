@@ -37,17 +37,17 @@ class Checks(NamedTuple):
 
     def where(self, which: Mask) -> "Checks":
         positions = np.flatnonzero(which)
-        columns: list[Any] = [column[positions] for column in self]
+        columns: list[Any] = [column.take(positions) for column in self]
         return Checks(*columns)
 
 
 def count_by(numbers: Numbers, which: Mask, size: int) -> Numbers:
-    return np.bincount(numbers[which], minlength=size)
+    return np.bincount(numbers.compress(which), minlength=size)
 
 
 def any_by(numbers: Numbers, which: Mask, size: int) -> Mask:
     found = np.zeros(size, bool)
-    found[numbers[which]] = True
+    found[numbers.compress(which)] = True
     return found
 
 

@@ -18,6 +18,11 @@ _ENDPOINT_ROUNDS_AT_ONCE = 4_000_000
 _ROUNDS_AT_ONCE = 256
 _AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
 _FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed", "last_region")
+_COLUMNS = {
+    **dict.fromkeys(("endpoint", "region", "reason", "platform"), "u8"),
+    **dict.fromkeys(("round", "plain_reply"), "u4"),
+    **dict.fromkeys(("attempt", *_FLAGS), "u1"),
+}
 _PLACE = np.dtype([("endpoint", "<u8"), ("provider", "<u8"), ("named", "?")])
 
 _STAGED = "build = {build:UInt64}"
@@ -30,6 +35,7 @@ _PLACES = f"""
 SELECT endpoint, cityHash64(provider), NOT match(host, ':|^[0-9.]+$|^0x[0-9a-fx.]+$|(^|[.])localhost$')
 FROM work_endpoints WHERE {_STAGED} ORDER BY endpoint
 """
+# The comparison spares most rows the expression.
 _NUMERIC_HOSTS = """
 SELECT DISTINCT host FROM raw_planned_checks
 WHERE toDate(round) = {day:Date} AND host < ';'
@@ -74,10 +80,12 @@ class StagedDay:
             place = np.searchsorted(some, columns.pop("round")).astype(np.uint16)
             order = np.argsort(place << 8 | columns["attempt"], kind="stable")
             for own in np.split(order, np.cumsum(np.bincount(place, minlength=len(some)))[:-1]):
-                found = {name: column[own] for name, column in columns.items()}
+                found = {name: column.take(own) for name, column in columns.items()}
                 for kind, (keys, numbers) in self._words.items():
                     found[kind] = numbers[np.searchsorted(keys, found[kind])]
-                yield Checks(**found, provider=self._provider[found["endpoint"]], named=self._named[found["endpoint"]])
+                yield Checks(
+                    **found, provider=self._provider[found["endpoint"]], named=self._named[found["endpoint"]]
+                )
 
     def _number(self, kind: str, words: list[str]) -> tuple[Keys, NDArray[np.intp]]:
         """Adds the day's words to `words`, and returns their sorted hashes and their positions there.
@@ -91,7 +99,12 @@ class StagedDay:
 
     def _read(self, rounds: list[int]) -> dict[str, NDArray[Any]]:
         parameters = {"build": self._build, "rounds": rounds, "after_lookup": _AFTER_LOOKUP}
-        with self._store.client() as client, client.query_column_block_stream(sql(__package__, "checks"), parameters, {"enable_http_compression": 0}) as blocks:
-            columns = dict(zip(blocks.source.column_names, map(np.concatenate, zip(*blocks))))
+        query, plain = sql(__package__, "checks"), {"enable_http_compression": 0}
+        with (
+            self._store.client() as client,
+            client.query_column_block_stream(query, parameters, plain) as blocks,
+        ):
+            parts = zip([np.zeros(0, kind) for kind in _COLUMNS.values()], *blocks, strict=True)
+            columns = dict(zip(_COLUMNS, map(np.concatenate, parts), strict=True))
         columns["endpoint"] = np.searchsorted(self._history.endpoint_keys, columns["endpoint"])
         return columns | {name: columns[name].view(bool) for name in _FLAGS}

@@ -37,6 +37,7 @@ class Tally:
     """What settling a day saw, which the day's tables must bear out."""
 
     read_checks: int = 0
+    counted_checks: int = 0
     region_rounds: int = 0
     passes: int = 0
     fails: int = 0
@@ -48,6 +49,7 @@ class Tally:
         passed = any_by(checks.endpoint, checks.passed & counts, endpoints)
         failed = any_by(checks.endpoint, checks.failed & counts, endpoints)
         self.read_checks += len(counts)
+        self.counted_checks += int(np.count_nonzero(counts))
         self.passes += int(np.count_nonzero(passed))
         self.fails += int(np.count_nonzero(failed & ~passed))
 

@@ -1,7 +1,7 @@
 INSERT INTO raw_planned_checks
 SELECT url, round, ['ap-southeast', 'eu-central', 'us-east'][1 + (id % 3 + number) % 3], host, provider, round
 FROM made_up_rounds(start = {start:DateTime('UTC')}, rounds = {rounds:UInt32}, round_seconds = {round_seconds:UInt32})
-SETTINGS max_threads = 1, min_insert_block_size_rows = 10000000, min_insert_block_size_bytes = 4000000000;
+SETTINGS max_threads = 1, min_insert_block_size_rows = 2000000, min_insert_block_size_bytes = 4000000000;
 
 -- These columns are filled as the probe fills them. Each timing has noise of its own, a check's moment in its round
 -- is random, and a server has four addresses. A check fails through a dead or flaky server, an outage of two
@@ -82,7 +82,7 @@ FROM (
     FROM made_up_rounds(start = {start:DateTime('UTC')}, rounds = {rounds:UInt32}, round_seconds = {round_seconds:UInt32})
 )
 ARRAY JOIN range(1, multiIf(out AND kind != 'dead', 4, first_fails OR kind = 'degraded', 3, 2)) AS attempt
-SETTINGS max_threads = 1, min_insert_block_size_rows = 10000000, min_insert_block_size_bytes = 4000000000;
+SETTINGS max_threads = 1, min_insert_block_size_rows = 2000000, min_insert_block_size_bytes = 4000000000;
 
 INSERT INTO raw_plans (round, round_seconds, planned, closes_at, tries)
 SELECT {start:DateTime('UTC')} + number * {round_seconds:UInt32} AS round, {round_seconds:UInt32}, (SELECT count() FROM made_up_servers), round + {round_seconds:UInt32} - 300, 3

@@ -1,34 +1,55 @@
 -- argMax passes over nulls, so each column comes from the latest check that observed it. field_sql.py fills in the declared fields.
+-- `kept` is 0, or a build of this day whose rounds still have the same checks. If the same ones count too, its rows stand for them.
 INSERT INTO day_observations (
-    day, build, url, checked_at, outcome, reason, gated, findings, deep_findings, deep, review_findings, reviewed, era, sdk,
+    day, build, url, checks, checked_at, outcome, reason, gated, findings, deep_findings, deep, review_findings, reviewed, era, sdk,
     auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
 )
 WITH
-    toUInt64(round) * 256 + attempt AS turn,
-    -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
-    auth_kind != 'oauth' OR oauth_pkce IS NOT NULL OR arrayExists(code -> startsWith(code, 'oauth_'), findings) AS auth_read,
-    deep AND (tool_hash IS NOT NULL OR if(outcome = 'gated', ifNull(auth_read, 0), outcome = 'up' AND NOT has(findings, 'throttled'))) AS thorough,
-    closed AS (SELECT round FROM day_rounds WHERE build = {build:UInt64})
+    uncounted AS (SELECT key, round FROM work_uncounted WHERE build = {build:UInt64}),
+    assumeNotNull((SELECT max(round) FROM day_rounds WHERE build = {kept:UInt64})) AS last_kept,
+    (SELECT sum(key) FROM uncounted WHERE round <= last_kept) = (
+        SELECT sum(cityHash64(cityHash64(url), lost.1, lost.2)) FROM day_verdicts ARRAY JOIN uncounted AS lost WHERE build = {kept:UInt64}
+    ) AS goes_on
 SELECT
     {day:Date}, {build:UInt64}, url,
-    argMax(checked_at, turn),
-    argMax(outcome, turn),
-    argMax(reason, turn),
-    argMax(if(outcome IN ('up', 'gated'), outcome = 'gated', NULL), turn),
-    argMax(findings, turn),
-    argMaxIf(arrayFilter(code -> NOT has(review_findings, code), findings), turn, thorough),
+    sum(checks),
+    argMax(checked_at, turn), argMax(outcome, turn), argMax(reason, turn), argMax(gated, turn), argMax(findings, turn),
+    argMaxIf(deep_findings, turn, thorough),
     max(thorough),
-    argMaxIf(review_findings, turn, reviewed OR thorough),
-    max(reviewed OR thorough),
-    nullIf(toString(argMaxIf(era, turn, era != 'unknown')), 'unknown'),
-    -- A routine check sees fewer signs than a deep one, so its `unknown` takes nothing back.
-    argMaxIf(sdk, turn, deep OR sdk != 'unknown'),
+    argMaxIf(review_findings, turn, has_review),
+    max(has_review),
+    argMax(known_era, turn), argMax(known_sdk, turn),
     argMax(auth_kind, turn), argMax(oauth_pkce, turn), argMax(oauth_client_id_metadata, turn), argMax(oauth_registration, turn),
     argMax(identity_provider, turn),
     argMaxIf(working_clients, turn, notEmpty(working_clients)),
     $latest_by_turn
-FROM raw_checks FINAL
-WHERE toDate(round) = {day:Date} AND round IN closed AND outcome != 'unmeasured'
-    AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
+FROM (
+    -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
+    WITH auth_kind != 'oauth' OR oauth_pkce IS NOT NULL OR arrayExists(code -> startsWith(code, 'oauth_'), findings) AS auth_read
+    SELECT
+        url, toUInt64(round) * 256 + attempt AS turn, 1 AS checks, checked_at, outcome, reason,
+        if(outcome IN ('up', 'gated'), outcome = 'gated', NULL) AS gated,
+        findings,
+        arrayFilter(code -> NOT has(review_findings, code), findings) AS deep_findings,
+        deep AND (tool_hash IS NOT NULL OR if(outcome = 'gated', ifNull(auth_read, 0), outcome = 'up' AND NOT has(findings, 'throttled'))) AS thorough,
+        review_findings,
+        reviewed OR thorough AS has_review,
+        nullIf(era, 'unknown') AS known_era,
+        -- A routine check sees fewer signs than a deep one, so its `unknown` takes nothing back.
+        if(deep OR sdk != 'unknown', sdk, NULL) AS known_sdk,
+        auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
+    FROM raw_checks FINAL
+    WHERE toDate(round) = {day:Date} AND round > if(goes_on, last_kept, toDateTime(0, 'UTC'))
+        AND round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64}) AND outcome != 'unmeasured'
+        AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM uncounted)
+    UNION ALL
+    SELECT
+        url, 0, checks, checked_at, outcome::Enum8('up' = 1, 'gated' = 2, 'degraded' = 3, 'down' = 4, 'unmeasured' = 5),
+        reason, gated, findings, deep_findings, deep, review_findings, reviewed,
+        era::Nullable(Enum8('unknown' = 0, 'modern' = 1, 'handshake' = 2, 'sse' = 3)), sdk,
+        auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
+    FROM day_observations
+    WHERE build = {kept:UInt64} AND goes_on
+)
 GROUP BY url
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -47,6 +47,7 @@ SELECT
         = (rated.planned, rated.passed, rated.failed) AS uptime,
     (SELECT sum(endpoints) FROM day_bands WHERE build = {build:UInt64}) = rated.banded AS bands,
     (SELECT count() FROM day_histories WHERE build = {build:UInt64}) >= rated.endpoints AS histories,
-    (SELECT count() FROM day_observations WHERE build = {build:UInt64}) >= judged.measured AS observations,
+    (SELECT count() >= judged.measured AND sum(checks) >= {counted_checks:UInt64} FROM day_observations WHERE build = {build:UInt64})
+        AS observations,
     counted.endpoints >= judged.endpoints AND counted.measured >= judged.measured
         AND (SELECT max(endpoint_total) FROM day_census WHERE build = {build:UInt64}) = counted.endpoints AS census

@@ -1,4 +1,4 @@
--- The work_ tables are empty between builds, so there is nothing to fill in.
+-- The work_ tables are empty between builds, so they need no filling.
 ALTER TABLE work_checks DROP COLUMN IF EXISTS is_plan_entry;
 
 ALTER TABLE work_endpoints
@@ -21,3 +21,6 @@ ENGINE = MergeTree
 PARTITION BY build
 ORDER BY tuple()
 SETTINGS fsync_after_insert = 0, fsync_part_directory = 0, old_parts_lifetime = 10;
+
+-- Only the build after it reads this, and none goes on from a build of an earlier release.
+ALTER TABLE day_observations ADD COLUMN IF NOT EXISTS checks UInt32 COMMENT 'The number of checks that the row rests on';

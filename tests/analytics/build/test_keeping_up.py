@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from analytics.build import analyze as analysis
+from analytics.build import steps
 from analytics.build.analyze import Analysis, analyze
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import overrule
@@ -19,9 +19,9 @@ from tests.analytics.history import at, backdate, check, listing, table, url, wr
 # Dies with every table of the day written, just before the write that would show them.
 KILLED_RUN = """
 import os, sys
-from analytics.build import analyze
+from analytics.build import analyze, steps
 from muster_core.store.client import Store, sql
-analyze.sql = lambda package, name, **parts: os._exit(9) if name == "commit" else sql(package, name, **parts)
+steps.sql = lambda package, name, **parts: os._exit(9) if name == "commit" else sql(package, name, **parts)
 analyze.analyze(Store(sys.argv[1]))
 """
 
@@ -34,18 +34,18 @@ def counts(store):
     return table(store, "SELECT passed, failed FROM uptime_30d ORDER BY day")
 
 
-def suspend_once(monkeypatch, meanwhile):
+def suspend_once(store, monkeypatch, meanwhile):
     """Stops the next run halfway through a day, its claim lapsed. Collects what readers see as days begin."""
-    derive, seen = analysis._derive, []
+    derive, seen = steps.Steps._derive, []
 
-    def derive_after_a_pause(store, *more):
+    def derive_after_a_pause(*arguments, **more):
         seen.append(counts(store))
         if len(seen) == 1:
             meanwhile()
-        return derive(store, *more)
+        return derive(*arguments, **more)
 
     monkeypatch.setattr(lock, "_live", lambda store: set())
-    monkeypatch.setattr(analysis, "_derive", derive_after_a_pause)
+    monkeypatch.setattr(steps.Steps, "_derive", derive_after_a_pause)
     return seen
 
 
@@ -125,7 +125,7 @@ def test_old_raw_checks_go_once_analysed_and_their_figures_stay(store):
 def test_a_run_that_was_suspended_and_overtaken_shows_nothing_wrong(store, monkeypatch):
     write(store, [check(url(0), at(day)) for day in range(2)])
     # The other run shows the first day, and deletes what this one has staged for it.
-    suspend_once(monkeypatch, lambda: analyze(store, as_of=at().date()))
+    suspend_once(store, monkeypatch, lambda: analyze(store, as_of=at().date()))
     analyze(store)
     assert counts(store) == [(1, 0), (2, 0)]
 
@@ -138,7 +138,7 @@ def test_a_day_is_not_shown_if_the_day_before_was_replaced_while_it_was_built(st
         store.insert("raw_checks", [check(url(0), at(), attempt=2)])
         analyze(store, as_of=at().date())
 
-    seen = suspend_once(monkeypatch, other_run)
+    seen = suspend_once(store, monkeypatch, other_run)
     analyze(store)
     assert (seen[-1], counts(store)) == ([(1, 0)], [(1, 0), (1, 1)])
 

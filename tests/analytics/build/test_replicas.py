@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from analytics.build import analyze as analysis
+from analytics.build import steps as building
 from analytics.build.analyze import analyze
 from analytics.export.session import own_session
 from muster.local.clickhouse import embedded_store
@@ -40,7 +41,7 @@ def lacking(store, hidden):
 
 def hide(monkeypatch, step, hidden, times):
     """The step sees no row of one table, so many times."""
-    run, left = analysis._Build.run, iter(range(times))
+    run, left = building.Build.run, iter(range(times))
 
     def run_on_a_late_replica(build, store, *steps, **more):
         for name in steps:
@@ -50,7 +51,7 @@ def hide(monkeypatch, step, hidden, times):
             with lacking(store, hidden) as late:
                 run(build, late, name, **more)
 
-    monkeypatch.setattr(analysis._Build, "run", run_on_a_late_replica)
+    monkeypatch.setattr(building.Build, "run", run_on_a_late_replica)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,8 @@ def second_day(clickhouse):
     "step, hidden, wrong",
     [
         ("record_changes", "work_checks", "changes"),
-        ("record_changes", "day_observations", "changes"),
+        ("record_changes", "work_earlier", "changes"),
+        ("stage_earlier", "day_observations", "earlier days"),
         ("settle_day", "day_incidents", "incidents"),
         ("settle_day", "day_memory", "memory"),
         ("outages", "day_outages", "outages"),
@@ -104,8 +106,8 @@ def second_day(clickhouse):
 def test_changes_and_what_is_carried_on_are_verified_too(second_day, monkeypatch, step, hidden, wrong):
     monkeypatch.setattr(analysis, "_MOST_SPOILT_BUILDS", 1)
     with lacking(second_day, hidden) as late, pytest.raises(StoreRefused, match=rf"wrong: {wrong}\)"):
-        if function := getattr(analysis, step, None):
-            monkeypatch.setattr(analysis, step, lambda _, *rest: function(late, *rest))
+        if function := getattr(building, step, None):
+            monkeypatch.setattr(building, step, lambda _, *rest: function(late, *rest))
         else:
             hide(monkeypatch, step, hidden, 1)
         analyze(second_day)
