@@ -5,22 +5,17 @@
 An empty HOME is filled first, and kept for the next run. The exit code is 1 if a target is missed.
 """
 
-import argparse
 import os
 import statistics
 import sys
 import time
-from pathlib import Path
 
 import psutil
 
 from analytics.build.analyze import analyze
-from benchmarks.history import ROUNDS_A_DAY, fill, is_made_up
-from muster.local.services import open_store
-from muster_core.runtime.settings import Settings
+from benchmarks.history import ROUNDS_A_DAY, made_up_store, store_arguments
 
 ROUND_SECONDS, RECOMPUTE_SECONDS_A_DAY, BYTES_A_CHECK = 3, 3, 30
-TIMED_ROUNDS = 5
 
 _DERIVED = "SELECT name FROM system.tables WHERE database = currentDatabase() AND match(name, '^(day|work)_')"
 _FINGERPRINTS = "SELECT day, fingerprint FROM analysed_days ORDER BY day"
@@ -62,51 +57,39 @@ def from_nothing(store):
     return timed(lambda: analyze(store))
 
 
-def after_rounds(store, last):
+def after_rounds(store, last, rounds):
     """Times the last day's rounds up to number `last`. A day is built whole, so later rounds cost more."""
     closes = [at for (at,) in store.stream("SELECT closes_at FROM plans ORDER BY round")][-ROUNDS_A_DAY:]
-    first, *closes = closes[last - TIMED_ROUNDS - 1 : last]
+    first, *closes = closes[last - rounds - 1 : last]
     store.execute(_FORGET_DAY, day=first.date())
     analyze(store, first, polling=True)
     return [timed(lambda at=at: analyze(store, at, polling=True)) for at in closes]
 
 
 def with_nothing_new(store):
-    return [timed(lambda: analyze(store, polling=True)) for _ in range(TIMED_ROUNDS)]
+    return [timed(lambda: analyze(store, polling=True)) for _ in range(5)]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("home", type=Path)
-    parser.add_argument("--endpoints", type=int, default=30_000, help="to fill an empty HOME with")
-    parser.add_argument("--days", type=int, default=30, help="to fill an empty HOME with")
-    parser.add_argument("--recomputes", type=int, default=2, help="how often to time the recompute")
+    parser = store_arguments(__doc__)
+    parser.add_argument("--recomputes", type=int, default=1, help="how often to time the recompute")
+    parser.add_argument("--rounds", type=int, default=5, help="how many to time, at noon and at midnight")
     arguments = parser.parse_args()
 
-    with open_store(Settings(home=arguments.home.absolute())) as store:
-        if not psutil.Process().children():
-            sys.exit(
-                "Another process runs this HOME's store, so its CPU time cannot be told. Stop that first."
-            )
-        if not store.value("SELECT (SELECT count() FROM listings) + (SELECT count() FROM plans)"):
-            for day in fill(store, arguments.endpoints, arguments.days):
-                print(f"Wrote {day}.", file=sys.stderr)
-        if not is_made_up(store):
-            sys.exit("This HOME holds something other than a whole made-up history. Give an empty folder.")
-        endpoints, checks = (
-            store.value(f"SELECT count() FROM {name}") for name in ("listings", "raw_checks")
-        )
+    with made_up_store(arguments) as store:
+        checks = store.value("SELECT count() FROM raw_checks")
         days = store.value("SELECT count() FROM plans") // ROUNDS_A_DAY
-        print(f"{endpoints:,} endpoints, {days} days, {checks:,} checks, {os.cpu_count()} cores", flush=True)
-
         missed = False
         if arguments.recomputes:
             runs = [from_nothing(store) for _ in range(arguments.recomputes)]
             missed |= show("All days from nothing", runs) >= RECOMPUTE_SECONDS_A_DAY * days
         analyze(store)
         figures = store.rows(_FINGERPRINTS)
-        for when, last in (("noon", (ROUNDS_A_DAY + TIMED_ROUNDS) // 2), ("midnight", ROUNDS_A_DAY)):
-            missed |= show(f"After a round, at {when}", after_rounds(store, last)) >= ROUND_SECONDS
+        for when, last in (("noon", (ROUNDS_A_DAY + arguments.rounds) // 2), ("midnight", ROUNDS_A_DAY)):
+            missed |= (
+                show(f"After a round, at {when}", after_rounds(store, last, arguments.rounds))
+                >= ROUND_SECONDS
+            )
         show("With nothing new", with_nothing_new(store))
         if store.rows(_FINGERPRINTS) != figures:
             sys.exit("Analysing round by round gave other figures than analysing at once.")

@@ -106,6 +106,10 @@ def _finish(response: Response) -> Response:
     response.headers.setdefault("Cache-Control", "no-cache")
     if visit.site().settings.site_url:
         response.headers["Access-Control-Allow-Origin"] = "*"
+    # Agents and editors ask from browser engines, and may send headers of their own.
+    if request.method == "OPTIONS" and request.blueprint in (mcp.name, *BASES):
+        response.headers["Access-Control-Allow-Methods"] = ", ".join(sorted(response.allow))
+        response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, *"
     route = request.url_rule.rule if request.url_rule else "none"
     REQUESTS.labels(route, response.status_code).inc()
     SECONDS.labels(route).observe(time.perf_counter() - g.started)

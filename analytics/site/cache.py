@@ -8,6 +8,7 @@ than all its other queries.
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date, datetime
 from functools import wraps
@@ -68,8 +69,8 @@ class SiteData:
     """What the store held at one `version`."""
 
     def __init__(self, store: Store, version: int, hidden: str) -> None:
-        self.store, self.version, self._hidden = store, version, hidden
-        self.derived: dict[object, Any] = {}
+        self.store, self.version, self.hidden = store, version, hidden
+        self.derived: dict[Callable[[SiteData], object], Any] = {}
         days = store.rows(sql("analytics.site", "days"), limit=WINDOW_DAYS)
         self.day: date | None = days[0]["day"] if days else None
         window = [row for row in days if (self.day - row["day"]).days < WINDOW_DAYS]
@@ -81,30 +82,37 @@ class SiteData:
             "measured": measured[0],
             "two_days": measured[:2],
         }
-        self.simulated = is_simulated(store)
-        self.last_round: Row | None = next(iter(self.rows("last_round")), None)
-        self.window = self.rows("window")[0]
-        self.discounted = set(self.window["discounted_rounds"])
-        self.public = text_filter(store, hidden)
-        endpoints = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
-        self.endpoints = {
-            row[0]: EndpointStatus(*row) for row in store.stream(endpoints, **self.builds, hidden=hidden)
-        }
+        with ThreadPoolExecutor(1) as beside:
+            endpoints = beside.submit(self._endpoints)
+            self.simulated = is_simulated(store)
+            self.last_round: Row | None = next(iter(self.rows("last_round")), None)
+            self.window = self.rows("window")[0]
+            self.discounted = set(self.window["discounted_rounds"])
+            self.public = text_filter(store, hidden)
+            names = list(store.stream(sql("analytics.site", "listings")))
+        self.endpoints = endpoints.result()
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
-        for name, url in store.stream(sql("analytics.site", "listings")):
+        for name, url in names:
             if url in self.endpoints:
                 self.listings[name].append(self.endpoints[url])
                 self.names[url].append(name)
 
+    def _endpoints(self) -> dict[str, EndpointStatus]:
+        query = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
+        return {
+            row[0]: EndpointStatus(*row)
+            for row in self.store.stream(query, **self.builds, hidden=self.hidden)
+        }
+
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
         return self.store.rows(
-            sql("analytics.site", query, **parts or {}), **self.builds | parameters, hidden=self._hidden
+            sql("analytics.site", query, **parts or {}), **self.builds | parameters, hidden=self.hidden
         )
 
     def census(self, day: date) -> list[Row]:
-        return public_census(self.store, day, self._hidden)
+        return _latest_census(self) if day == self.day else public_census(self.store, day, self.hidden)
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
@@ -145,11 +153,17 @@ def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], 
     return kept
 
 
+@per_version
+def _latest_census(data: SiteData) -> list[Row]:
+    return public_census(data.store, data.day, data.hidden) if data.day else []
+
+
 class SiteCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
         self._hidden = WITHHELD_URLS
+        self._in_use: set[Callable[[SiteData], object]] = set()
         self.last: SiteData | None = None
 
     def show_private(self, shown: bool) -> None:
@@ -165,10 +179,18 @@ class SiteCache:
             version = self._version()
             if not self.last or self.last.version != version:
                 if self.last:
+                    self._in_use |= {*self.last.derived}
                     # These refer back to their data, so both would wait for the collector.
                     self.last.derived = {}
                 self.last = SiteData(self._store, version, self._hidden)
             return self.last
+
+    def read_ahead(self) -> SiteData:
+        """Also derives what visitors have asked of earlier versions, so that the next one need not wait."""
+        data = self.current()
+        for derive in [*self._in_use] if data.day else []:
+            per_version(derive)(data)
+        return data
 
     def _version(self) -> int:
         with self._store.client() as client:

@@ -45,9 +45,9 @@ class Directory:
         self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
         self._members: dict[str, dict[str, list[EndpointStatus]]] = {}
 
-    @cached_property
+    @property
     def index(self) -> Index:
-        return Index(self._data)
+        return _index(self._data)
 
     @cached_property
     def census(self) -> dict[str, dict[str, Row]]:
@@ -110,6 +110,11 @@ class Directory:
                 value: [public[url] for url in urls if url in public] for value, urls in rows
             }
         return self._members[dimension]
+
+
+@per_version
+def _index(data: SiteData) -> Index:
+    return Index(data)
 
 
 @per_version

@@ -9,7 +9,7 @@ from flask import Blueprint, Response, render_template
 
 from analytics.discounts.decisions import Row
 from analytics.site import wording
-from analytics.site.cache import SiteData
+from analytics.site.cache import SiteData, per_version
 from analytics.site.server.history import histories_of, outages_of
 from analytics.site.server.subject import find_subject
 from analytics.site.visit import path_to, site
@@ -32,7 +32,12 @@ class Entry(NamedTuple):
 @embeds.get("/feed")
 def whole_feed() -> Response:
     data = site().cache.current()
-    return _feed(data, None, data.rows("all_outages", limit=_MOST_ENTRIES))
+    return _feed(data, None, _latest_outages(data))
+
+
+@per_version
+def _latest_outages(data: SiteData) -> list[Row]:
+    return data.rows("all_outages", limit=_MOST_ENTRIES)
 
 
 @embeds.get("/feed/<id:path>")

@@ -1,13 +1,21 @@
 """Fills a store with the rounds of a large fleet, cheaply: ClickHouse itself makes the rows."""
 
+import argparse
+import os
 import random
 import re
 import string
+import sys
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import psutil
+
 from analytics.simulated import SOURCE
 from benchmarks.population import population
+from muster.local.services import open_store
+from muster_core.runtime.settings import Settings
 
 ROUNDS_A_DAY = 48
 ROUND_SECONDS = 1800
@@ -68,7 +76,34 @@ def _script(name):
     return Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
 
 
-def is_made_up(store):
-    """Whether `fill` ran to its end here, and nothing else was listed."""
-    sources = store.value("SELECT groupUniqArray(source) FROM listings")
-    return sources == [SOURCE] and not store.value("EXISTS TABLE made_up_servers")
+def store_arguments(about):
+    parser = argparse.ArgumentParser(description=about.partition("\n")[0])
+    parser.add_argument("home", type=lambda path: Path(path).absolute())
+    parser.add_argument("--endpoints", type=int, default=30_000, help="to fill an empty HOME with")
+    parser.add_argument("--days", type=int, default=30, help="to fill an empty HOME with")
+    return parser
+
+
+@contextmanager
+def made_up_store(arguments):
+    """An empty one is filled first. Its server descends from this process."""
+    with open_store(Settings(home=arguments.home)) as store:
+        if not psutil.Process().children():
+            sys.exit(
+                "Another process runs this HOME's store, so its CPU time cannot be told. Stop that first."
+            )
+        if not store.value("SELECT (SELECT count() FROM listings) + (SELECT count() FROM plans)"):
+            for day in fill(store, arguments.endpoints, arguments.days):
+                print(f"Wrote {day}.", file=sys.stderr)
+        if store.value("SELECT groupUniqArray(source) FROM listings") != [SOURCE] or store.value(
+            "EXISTS TABLE made_up_servers"
+        ):
+            sys.exit("This HOME holds something other than a whole made-up history. Give an empty folder.")
+        endpoints, rounds, checks = (
+            store.value(f"SELECT count() FROM {name}") for name in ("listings", "plans", "raw_checks")
+        )
+        print(
+            f"{endpoints:,} endpoints, {rounds // ROUNDS_A_DAY} days, {checks:,} checks, {os.cpu_count()} cores",
+            flush=True,
+        )
+        yield store

@@ -20,6 +20,7 @@ WITH
     )
 SELECT entry.1 AS kind, entry.2 AS name, min(day) AS since FROM named GROUP BY entry HAVING max(url IN gone)
 UNION ALL
-SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word, min(day) FROM said
+-- A shared word matters only in the rows of the opted-out servers that use it.
+SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word, minIf(day, url IN gone OR names_one(word)) FROM said
 WHERE NOT match(word, $common_word)
 GROUP BY word HAVING max(url IN gone) OR names_one(word)

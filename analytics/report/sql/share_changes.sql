@@ -3,23 +3,23 @@
 -- A longer window holds more failures, so bands are compared only where an endpoint has as many days in both.
 WITH
     standing AS (
-        SELECT day, url, entry.1 AS dimension, entry.2 AS value, 0 AS days
+        SELECT day, cityHash64(url) AS endpoint, entry.1 AS dimension, entry.2 AS value, 0 AS days
         FROM census_endpoints
         ARRAY JOIN [$headlines] AS entry
         WHERE day IN ({day:Date}, {since:Date})
         UNION ALL
-        SELECT day, url, 'band', ifNull(band, ''), days_observed FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
+        SELECT day, cityHash64(url), 'band', ifNull(band, ''), days_observed FROM uptime_30d WHERE day IN ({day:Date}, {since:Date})
     ),
     paired AS (
-        SELECT url, dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is,
+        SELECT endpoint, dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is,
             count() = 2 AS on_both, on_both AND min(days) = max(days) AS alike
         FROM standing
-        GROUP BY dimension, url
+        GROUP BY dimension, endpoint
     ),
     present AS (SELECT day, url, provider FROM census_endpoints WHERE day IN ({day:Date}, {since:Date})),
     -- An endpoint keeps its band for 30 days after it leaves the census.
     owners AS (
-        SELECT url, argMax(cityHash64(provider), day) AS owner
+        SELECT cityHash64(url) AS endpoint, argMax(cityHash64(provider), day) AS owner
         FROM (
             SELECT * FROM present
             UNION ALL
@@ -28,7 +28,7 @@ WITH
                 SELECT url FROM uptime_30d WHERE day IN ({day:Date}, {since:Date}) AND url NOT IN (SELECT url FROM present)
             )
         )
-        GROUP BY url
+        GROUP BY endpoint
     ),
     counted AS (
         SELECT
@@ -38,7 +38,7 @@ WITH
                 uniqExactIf(owner, side = 1 AND alike), uniqExactIf(owner, side = 2 AND alike),
                 countIf(side = 2 AND on_both)] AS counts
         FROM paired
-        LEFT JOIN owners USING url
+        LEFT JOIN owners USING endpoint
         ARRAY JOIN [was, is] AS seen, [1, 2] AS side
         ARRAY JOIN [seen, ''] AS value
         WHERE seen != ''

@@ -79,15 +79,6 @@ def post() -> Response:
     return as_json(reply, status) if reply else Response(status=status)
 
 
-@mcp.after_request
-def _allow_browsers(response: Response) -> Response:
-    """Which origins may read is decided for the whole site."""
-    if request.method == "OPTIONS":
-        response.headers["Access-Control-Allow-Methods"] = "POST"
-        response.headers["Access-Control-Allow-Headers"] = "*"
-    return response
-
-
 def _body() -> Any:
     if not _origin_is_allowed():
         raise _Refusal(_INVALID_REQUEST, "Pages of other sites may not use this server.", 403)

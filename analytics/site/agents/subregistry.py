@@ -67,15 +67,6 @@ def one_version(namespace: str, name: str, version: str) -> Response:
     return as_json(_record(f"{namespace}/{name}", version))
 
 
-@subregistry.after_request
-def _allow_editors(response: Response) -> Response:
-    """Editors ask from a browser engine. Which origins may read is decided for the whole site."""
-    if request.method == "OPTIONS":
-        response.headers["Access-Control-Allow-Methods"] = "GET, OPTIONS"
-        response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, *"
-    return response
-
-
 def _record(name: str, version: str) -> dict[str, Any]:
     with_deleted, view = _include_deleted(False), _View()
     server = named(view.servers, name)

@@ -15,7 +15,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 
 _STORE_SECONDS = 10
-_READ_AHEAD_SECONDS = 5
+_READ_AHEAD_SECONDS = 2
 
 
 @click.command("serve")
@@ -44,7 +44,7 @@ def command(settings: Settings, any_port: bool) -> None:
             # So that a visitor seldom waits for new figures to load, and the log says when the store is away.
             repeat_in_background(
                 "Reading the store",
-                lambda: keep_ready(cache.current(), settings.site_is_published),
+                lambda: keep_ready(cache.read_ahead(), settings.site_is_published),
                 _READ_AHEAD_SECONDS,
                 stop,
             )
