@@ -23,7 +23,7 @@ _SETTINGS = {
     "max_bytes_before_external_sort": 64 << 20,
     "max_bytes_ratio_before_external_sort": 0,
     # The merge holds a block and a buffer of each run that the sort has put on disk.
-    "prefer_external_sort_block_bytes": 128 << 10,
+    "prefer_external_sort_block_bytes": 1 << 20,
     "temporary_files_buffer_size": 64 << 10,
     "date_time_output_format": "iso",
     "format_csv_null_representation": "",
@@ -58,12 +58,15 @@ class _Column(NamedTuple):
     stored: str
 
 
+# They follow from the release alone, and finding them costs as much as planning the query.
+_columns: dict[str, list[_Column]] = {}
+
+
 class Writer:
     """Its session must have the table `hidden`, and for tool lists `list_days`."""
 
     def __init__(self, session: Store) -> None:
         self._session = session
-        self._columns: dict[str, list[_Column]] = {}
 
     def write(self, table: Table, form: str, path: Path, parameters: dict[str, Any]) -> Resource:
         parameters = {"dimensions": []} | parameters
@@ -101,14 +104,14 @@ class Writer:
         )
 
     def _describe(self, table: Table, parameters: dict[str, Any]) -> list[_Column]:
-        if table.name not in self._columns:
+        if table.name not in _columns:
             comments = {row["name"]: row["comment"] for row in self._session.rows(_COMMENTS, view=table.view)}
             query = f"DESCRIBE (\n{_query(table)})"
-            self._columns[table.name] = [
+            _columns[table.name] = [
                 _Column(row["name"], _field_type(row["type"]), comments[row["name"]], row["type"])
                 for row in self._session.rows(query, **parameters)
             ]
-        return self._columns[table.name]
+        return _columns[table.name]
 
 
 def _query(table: Table) -> str:

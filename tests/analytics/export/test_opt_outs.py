@@ -97,3 +97,15 @@ def test_a_tool_list_moves_to_the_first_day_that_may_still_show_it(store, tmp_pa
     opt_out(store, url(0))
     export(store, tmp_path)
     assert held() == [[], [("same",)]]
+
+
+def test_days_before_an_endpoint_was_listed_are_not_even_compared(store, tmp_path, monkeypatch):
+    late = "https://mcp.shy-corp.com/mcp"
+    store.insert("listing_spans", [listing("shy", late, at(1)), listing("open", url(0))])
+    shared = {"certificate_issuer": "Everyone's authority"}
+    write(store, [check(url(0), at(0), **shared), check(late, at(1), **shared)])
+    export(store, tmp_path)
+    opt_out(store, late)
+    monkeypatch.delattr(publishing.Folder, "note_untouched")
+    assert export(store, tmp_path) == [(2, 2, ["opt_outs"])]
+    assert "shy" not in all_text(tmp_path)
