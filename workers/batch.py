@@ -23,6 +23,8 @@ STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
 LEAD_SECONDS = GATHER_SECONDS + 0.05
 """From a job's look-up to its turn, so that checks start as evenly as they fall due."""
+_LOOKUP_TICK_SECONDS = 0.1
+"""Names are resolved in groups, up to this much before their jobs are due."""
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3
 """A check queues only this long for an address, which leaves room for urgent ones and those under way."""
@@ -92,7 +94,7 @@ class BatchRun:
 
     async def probe_all(self) -> None:
         jobs = self._batch.jobs
-        groups = in_groups([job.host_gap for job in jobs], [job.delay for job in jobs])
+        groups = in_groups([job.delay for job in jobs], _LOOKUP_TICK_SECONDS)
         async with AsyncExitStack() as opened, asyncio.TaskGroup() as helpers:
             for prober in self._probers.values():
                 await opened.enter_async_context(prober)
@@ -100,9 +102,9 @@ class BatchRun:
             start = time.monotonic()
             async with asyncio.TaskGroup() as tasks:
                 for delay, indexes in groups:
-                    await asyncio.sleep(start + delay - time.monotonic())
+                    await asyncio.sleep(start + delay - _LOOKUP_TICK_SECONDS - time.monotonic())
                     for index in indexes:
-                        tasks.create_task(self._probe(index, jobs[index], start + delay))
+                        tasks.create_task(self._probe(index, jobs[index], start + jobs[index].delay))
             for documents in self._documents.values():
                 await documents.close()
             serving.cancel()

@@ -22,14 +22,17 @@ _TOLERATED_LATENESS = 0.1
 """Of a host's gap. A check that starts later than that would crowd the next one."""
 
 
-def in_groups(gaps: Sequence[float], delays: Sequence[float | None]) -> list[tuple[float, list[int]]]:
+def in_groups(delays: Sequence[float | None], tick: float) -> list[tuple[float, list[int]]]:
     """Checks that start together run the same code in a row, while it is in the processor's caches."""
-    tick = min([_TICK_SECONDS, *(_TOLERATED_LATENESS * gap for gap in gaps if gap)])
     groups: defaultdict[float, list[int]] = defaultdict(list)
     for index, delay in enumerate(delays):
         if delay is not None:
             groups[math.ceil(delay / tick) * tick].append(index)
     return sorted(groups.items())
+
+
+def tick_for(gaps: Sequence[float]) -> float:
+    return min([_TICK_SECONDS, *(_TOLERATED_LATENESS * gap for gap in gaps if gap)])
 
 
 def turn_request(
@@ -115,7 +118,7 @@ class Turns:
                 delays = await asyncio.to_thread(self._pacer.reserve, requests)
             # Delays are counted from Redis's reply, so a slow network makes a turn late and never early.
             now = time.monotonic()
-            groups = in_groups([request.gap for request in requests], delays)
+            groups = in_groups(delays, tick_for([request.gap for request in requests]))
             turns = {index: now + delay for delay, indexes in groups for index in indexes}
             for index, (_, turn) in enumerate(asked):
                 if not turn.cancelled():

@@ -85,6 +85,7 @@ class Packer:
             last_region=check.last_region,
             era=hint.era,
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
+            long_dead=hint.past(check.round).failing_for_a_day,
             tool_hash=hint.tool_hash,
             tool_findings=hint.tool_findings,
             auth_kind=hint.auth_kind,

@@ -17,6 +17,7 @@ _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 _TEMPLATE = re.compile(r"\{[\w.-]*\}")
 # Most URLs are normal already, and urlsplit is the slowest step in reading a large catalog.
 _PLAIN_URL = re.compile(r"https?://([a-z0-9.-]{1,253})/[!$-z|~]*(?<!\?)")
+PLAIN_ORIGIN = re.compile(r"https?://([a-z0-9.-]{1,253})(?::[1-9][0-9]{0,3}|:[1-5][0-9]{4})?(?=/)")
 
 
 class BadUrl(BadInput):
@@ -56,7 +57,7 @@ def normalise(text: str) -> str:
 
 def host_of(url: str) -> str:
     """The host name or address of a normalised URL, without brackets or a final dot."""
-    plain = _PLAIN_URL.match(url)
+    plain = PLAIN_ORIGIN.match(url)
     return (plain[1] if plain else urlsplit(url).hostname or "").removesuffix(".")
 
 

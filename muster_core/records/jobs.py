@@ -68,6 +68,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     era: Era = "unknown"
     """Where to start. A hint, never an observation."""
     deep: bool = False
+    long_dead: bool = False
+    """It has failed for a day, so its eras may be tried on one connection."""
     tool_hash: str | None = None
     """The tool list that is stored already."""
     tool_findings: tuple[str, ...] | None = None

@@ -1,6 +1,7 @@
 """A check's deadline, and how much of its time was lost on our side rather than the server's."""
 
 import asyncio
+import time
 
 _TICK = 0.05
 
@@ -13,6 +14,7 @@ class LoopWatch:
         self.turnstile = asyncio.Lock()
         self.expansion_turnstile = asyncio.Lock()
         self._stalled = 0.0
+        self._sleepers: list[asyncio.Future[None]] = []
         self._due = self.loop.time()
         self._tick()
 
@@ -24,7 +26,15 @@ class LoopWatch:
         late = self.loop.time() - self._due
         return self._stalled + (late if late > _TICK else 0)
 
+    def next_tick(self) -> asyncio.Future[None]:
+        self._sleepers.append(self.loop.create_future())
+        return self._sleepers[-1]
+
     def _tick(self) -> None:
+        for sleeper in self._sleepers:
+            if not sleeper.cancelled():
+                sleeper.set_result(None)
+        self._sleepers.clear()
         self._stalled = self.stalled
         self._due = self.loop.time() + _TICK
         self._timer = self.loop.call_later(_TICK, self._tick)
@@ -39,6 +49,7 @@ class Clock:
         self._watch = watch
         self._stalled_before = watch.stalled - stalled
         self._queued = 0.0
+        self.rested = 0.0
 
     @property
     def remaining(self) -> float:
@@ -53,6 +64,12 @@ class Clock:
         """Whether we lost so much of the check's time that running out of it proves nothing."""
         lost = max(self._watch.stalled - self._stalled_before, self._queued)
         return lost > max(self.timeout / 10, min(self.timeout / 2, 1))
+
+    async def join_others(self) -> None:
+        """Checks that go on together run the same code in a row, while it is in the processor's caches."""
+        started = time.perf_counter()
+        await self._watch.next_tick()
+        self.rested += time.perf_counter() - started
 
     async def take_turn(self, *, to_expand: bool = False) -> None:
         """Call before costly work. Checks pass one by one, so that cheap checks run in between.

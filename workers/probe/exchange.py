@@ -3,8 +3,6 @@
 import asyncio
 import time
 import warnings
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urljoin
 
@@ -14,10 +12,10 @@ import msgspec
 from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe import limits
+from workers.probe.bounded import Bounded
 from workers.probe.clients.official import ACCEPT_ENCODING, redirect_quirks
 from workers.probe.clock import Clock
 from workers.probe.credentials import OwnerHeaders
-from workers.probe.failure import Failure, failure_of
 from workers.probe.judging import retry_after
 from workers.probe.net.client import CLIENT, build_request
 from workers.probe.net.response import RawResponse
@@ -38,12 +36,6 @@ _REDIRECTS = {
     303: "redirect_changes_method",
     307: "redirected",
     308: "redirected",
-}
-_TIMEOUTS = {
-    "dns": "resolver_unreachable",
-    "connect": "connect_timeout",
-    "tls": "tls_timeout",
-    "reply": "read_timeout",
 }
 _REFUSAL_BODY_SECONDS = 2
 _RESUMPTIONS = 3
@@ -151,20 +143,8 @@ class Exchange:
             self.release(step, incoming)
         return step, bytes(data[: limits.DOCUMENT_BYTES])
 
-    @asynccontextmanager
-    async def bounded(self, step: Step, until: float | None = None) -> AsyncIterator[asyncio.Timeout]:
-        """Bound the block in time, and note on the step what went wrong in it."""
-        started = time.perf_counter()
-        try:
-            async with asyncio.timeout_at(min(until or self.clock.deadline, self.clock.deadline)) as timer:
-                yield timer
-        except (Failure, OSError) as error:
-            failure = Failure(_TIMEOUTS[step.waiting_for]) if timer.expired() else failure_of(error)
-            unreadable = step.failure and step.failure.reason == "invalid_json"
-            if not (unreadable and failure.reason in ("empty_response", "read_timeout")):
-                step.failure = failure
-        finally:
-            step.elapsed_ms = (step.elapsed_ms or 0) + round((time.perf_counter() - started) * 1000)
+    def bounded(self, step: Step, until: float | None = None) -> Bounded:
+        return Bounded(step, min(until or self.clock.deadline, self.clock.deadline))
 
     async def send(
         self,
@@ -192,7 +172,7 @@ class Exchange:
             # Cookies ignore ports, and one that was issued for an owner's header may repeat its value.
             if self._cookies and (inside or not (self._owner and self._owner.headers)):
                 self._cookies.set_cookie_header(request)
-            request.extensions = {"transport": self._transport, "step": step}
+            request.extensions = {"transport": self._transport, "step": step, "timeout": None}
             response = await CLIENT.send(request, stream=True)
             if response.headers:
                 self._cookies = self._cookies or httpx.Cookies()

@@ -131,8 +131,10 @@ class Prober:
         The `lookup` counts as part of the check, and waiting for a turn at `others` does not.
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
+        spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
+        clock = Clock(self._watch, self._timeout, *spent)
         try:
-            result = await self._log_in_and_check(job, lookup, others, then)
+            result = await self._log_in_and_check(job, lookup, others, then, clock)
         except Exception as error:
             failure = failure_of(error)
             if failure.reason == "probe_error":
@@ -143,7 +145,8 @@ class Prober:
             check.detail = failure.detail or None
             result = ProbeResult(check, None, CheckSummary(outcome=check.outcome, reason=check.reason))
         check, seen = result.check, result.seen
-        check.total_ms = round((time.perf_counter() - started - (others.waited if others else 0)) * 1000)
+        waited = clock.rested + (others.waited if others else 0)
+        check.total_ms = round((time.perf_counter() - started - waited) * 1000)
         await self._witness.attend(check)
         seen.outcome, seen.reason = check.outcome, check.reason
         seen.silent, seen.witnessed = is_silent(check), check.witnessed
@@ -208,10 +211,8 @@ class Prober:
         )
 
     async def _log_in_and_check(
-        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None
+        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
     ) -> ProbeResult:
-        spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
-        clock = Clock(self._watch, self._timeout, *spent)
         if not (job.login and (client := job.login.oauth)):
             return await self._check(job, lookup, others, then, clock)
         now = self.now().timestamp()
@@ -232,6 +233,7 @@ class Prober:
     ) -> ProbeResult:
         check = self._blank(job)
         exchange, transport, dialer = self._open(job.real_url, lookup, clock, owner=owner_of(job))
+        transport.expects_refusals = job.long_dead and not job.deep
         sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
         try:
             try:
@@ -248,6 +250,8 @@ class Prober:
         excuse_our_trouble(observation, exchange)
         if job.deep and exchange.retry_after is None:
             check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
+        if not self._explains and exchange.retry_after is None:
+            await clock.join_others()
 
         check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.path))
         check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left

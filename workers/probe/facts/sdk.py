@@ -17,10 +17,12 @@ _TOOL_BYTES = 4096
 _JSONRPC_FIRST = rb'\{"jsonrpc":"2\.0","id":\d+,"result":\{'
 
 
-def _sends(pattern: bytes) -> Sign:
-    """The start of some reply has this."""
+def _sends(pattern: bytes, clue: bytes = b"") -> Sign:
+    """The start of some reply has this. A `clue` is a part of it that is quicker to look for."""
     search = re.compile(pattern).search
-    return lambda steps, _: any(search(step.excerpt) for step in steps if step.name in _OPENERS)
+    return lambda steps, _: any(
+        search(step.excerpt) for step in steps if clue in step.excerpt and step.name in _OPENERS
+    )
 
 
 def _accepts_as_json(steps: list[Step], _: Observation) -> bool:
@@ -37,11 +39,14 @@ def _marks_tools(_: list[Step], observation: Observation) -> bool:
 
 
 _FASTMCP_META = re.compile(rb'"_?fastmcp":\{')
-_RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":')
+_RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":', b'{"result":{"')
 
 SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
     # 1.x, in its refusal of the opening request.
-    ("python", (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,'),)),
+    (
+        "python",
+        (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,', b'"server-error"'),),
+    ),
     # 1.x, in the handshake.
     (
         "python",
@@ -53,10 +58,13 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
     # 2.x sorts a result's keys, but puts `_meta` last.
     (
         "python",
-        (_names_itself, _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")')),
+        (
+            _names_itself,
+            _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")', b'{"cacheScope":"'),
+        ),
     ),
     # Both, over HTTP+SSE.
-    ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n"),)),
+    ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n", b"?session_id="),)),
     # The C# SDK puts the result first too, but `id` before `jsonrpc`.
     ("typescript", (_RESULT_FIRST, _sends(rb'\},"jsonrpc":"2\.0","id":\d+\}'))),
     # For a reply so long that its end is not kept.

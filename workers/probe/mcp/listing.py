@@ -45,7 +45,7 @@ async def count_extras(exchange: Exchange, call: Call, observation: Observation)
 
 def definitions(lines: Buffer) -> list[bytes]:
     """A list's distinct items as JSON, in order of name."""
-    return [line.partition(b"\t")[2] for line in sorted(set(lines.read().splitlines()))]
+    return [line.partition(b"\t")[2] for line in sorted(set(lines.read().split(b"\n"))) if line]
 
 
 def definition_of(lines: Buffer | None, name: object) -> dict[str, Any] | None:

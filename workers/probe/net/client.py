@@ -23,7 +23,7 @@ class _Client(httpx.AsyncClient):
     cookies = _NoCookies()  # type: ignore[override]
 
 
-CLIENT = _Client(transport=_OwnTransport(), trust_env=False, timeout=None)
+CLIENT = _Client(transport=_OwnTransport(), auth=httpx.Auth(), trust_env=False, timeout=None)
 
 
 def build_request(method: str, url: httpx.URL, headers: dict[str, str], content: bytes) -> httpx.Request:

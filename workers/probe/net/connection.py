@@ -7,7 +7,6 @@ import asyncio
 import socket
 import time
 from collections.abc import Awaitable
-from contextlib import suppress
 
 SLICE_BYTES = 64 * 2**10
 _PEER_LEFT = (ConnectionError, TimeoutError)
@@ -60,12 +59,13 @@ class Connection:
 
     async def _write(self, data: bytes) -> None:
         # A peer that has left may have answered first, so it is for `receive` to find out.
-        with suppress(*_PEER_LEFT):
-            while data:
-                try:
-                    data = data[self._sock.send(data) :]
-                except BlockingIOError:
-                    await writable(self._sock)
+        while data:
+            try:
+                data = data[self._sock.send(data) :]
+            except BlockingIOError:
+                await writable(self._sock)
+            except _PEER_LEFT:
+                return
 
     def _readable(self) -> Awaitable[None]:
         # The loop goes on watching after a wait, as each start and stop costs several system calls.
@@ -88,9 +88,10 @@ class Connection:
 
 
 async def writable(sock: socket.socket) -> None:
-    loop, event, descriptor = asyncio.get_running_loop(), asyncio.Event(), sock.fileno()
-    loop.add_writer(descriptor, event.set)
+    loop, descriptor = asyncio.get_running_loop(), sock.fileno()
+    ready = loop.create_future()
+    loop.add_writer(descriptor, lambda: ready.done() or ready.set_result(None))
     try:
-        await event.wait()
+        await ready
     finally:
         loop.remove_writer(descriptor)

@@ -18,8 +18,9 @@ from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
+from workers.probe.net.roots import openssl_context, rustls_roots
 from workers.probe.net.tls import TlsConnection, settle
-from workers.probe.net.trust import openssl_context, rustls_context, suits_rustls
+from workers.probe.net.trust import suits_rustls
 from workers.probe.net.urls import Origin
 from workers.probe.step import Step
 
@@ -114,7 +115,7 @@ class Dialer:
 
     def _context(self, host: str, protocols: tuple[str, ...]) -> ssl.SSLContext:
         if self.may_use_rustls and suits_rustls(host):
-            return rustls_context(self._ca_file, protocols)
+            return rustls_roots(self._ca_file).context(protocols)
         return openssl_context(self._ca_file, not self._true_time, protocols)
 
     async def _secure(
@@ -126,6 +127,8 @@ class Dialer:
             return TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
 
         connection = await settle(first, by_openssl)
+        if first.by_rustls:
+            rustls_roots(self._ca_file).learn(connection.chain)
         if self._true_time and not connection.tls.begins <= self._true_time <= connection.tls.ends:
             connection.close()
             if self._true_time < connection.tls.begins:

@@ -11,7 +11,7 @@ import rtls
 
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
-from workers.probe.net.trust import HELLO_BYTES, Tls, Undecided, facts_of, is_plain
+from workers.probe.net.trust import HELLO_BYTES, Tls, Undecided, chain_of, facts_of, is_plain
 
 _HEADER_BYTES = 5
 _RECORD_BYTES = 16 * 2**10
@@ -24,9 +24,10 @@ class RenegotiationRefused(OSError):
 
 
 class TlsConnection(Connection):
-    """The library is given one record at a time: rtls drops all that it was given along with a bad one."""
+    """A reply goes to the library one record at a time: rtls drops all that it is given with a bad one."""
 
     tls: Tls
+    chain: list[bytes]
     handshake_ms: int
 
     def __init__(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> None:
@@ -56,8 +57,10 @@ class TlsConnection(Connection):
                     raise Failure("connection_reset", "closed during the TLS handshake")
                 self._unread += data or b""
                 self._hello += (data or b"")[: HELLO_BYTES - len(self._hello)]
-            self.tls = facts_of(session)
-            if isinstance(session, rtls.SSLObject) and not is_plain(session, self.tls, self._hello):
+            self.tls, self.chain = facts_of(session), chain_of(session)
+            # What came along with rustls's last flight would never be read.
+            unread = session.pending() or self._incoming.pending
+            if self.by_rustls and (unread or not is_plain(self.chain, self.tls, self._hello)):
                 raise Undecided
         except (Failure, ssl.SSLError, ValueError):
             with suppress(OSError):
@@ -91,13 +94,17 @@ class TlsConnection(Connection):
         return await super().receive()
 
     def _has_shaken_hands(self, session: ssl.SSLObject) -> bool:
+        if self.by_rustls and not self._hello:
+            return False  # its hello is written with the session
         while True:
-            self._feed()
+            # Whatever rustls would lose by taking a whole flight at once, OpenSSL tries again.
+            while self._feed() and self.by_rustls:
+                pass
             try:
                 session.do_handshake()
                 return True
             except ssl.SSLWantReadError:
-                if not self._can_feed():
+                if not (self._can_feed() or (self.by_rustls and self._incoming.pending)):
                     return False
             except ssl.SSLZeroReturnError:
                 raise Failure("connection_reset", "closed during the TLS handshake") from None
@@ -112,8 +119,7 @@ class TlsConnection(Connection):
     def _decrypt(self) -> bytes | None:
         """All that has come before the end, or before an error. That is raised once nothing else is left."""
         parts = []
-        while self._session and self._can_feed() and not (self._ended or self._error):
-            self._feed()
+        while self._session and not (self._ended or self._error) and self._feed():
             try:
                 parts.append(part := self._session.read(_RECORD_BYTES))
                 self._ended = not part
@@ -143,11 +149,14 @@ class TlsConnection(Connection):
     def _can_feed(self) -> bool:
         return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
 
-    def _feed(self) -> None:
-        if self._can_feed():
-            size = self._left_of_record or _HEADER_BYTES + int.from_bytes(self._unread[3:5])
-            self._left_of_record = size - self._incoming.write(self._unread[:size])
-            del self._unread[:size]
+    def _feed(self) -> bool:
+        """Give the library the next record, or as much of it as has come."""
+        if not (self._unread and self._can_feed()):
+            return False
+        size = self._left_of_record or _HEADER_BYTES + int.from_bytes(self._unread[3:5])
+        self._left_of_record = size - self._incoming.write(self._unread[:size])
+        del self._unread[:size]
+        return True
 
 
 async def settle(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConnection]]) -> TlsConnection:

@@ -17,6 +17,7 @@ from workers.probe.step import Step
 
 _DRAIN_SECONDS = 0.05
 _FRAMING = ("content-length", "transfer-encoding")
+_FOR_A_GARBLED_REQUEST = (400, 405, 501)
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -27,6 +28,8 @@ class Transport(httpx.AsyncBaseTransport):
 
     def __init__(self, dialer: Dialer) -> None:
         self.first_byte_ms: int | None = None
+        self.expects_refusals = False
+        """Whether to go on using a connection on which a request was refused."""
         self._dialer = dialer
         self._connections: list[Connection] = []
         self._released: dict[Origin, RawResponse] = {}
@@ -44,9 +47,13 @@ class Transport(httpx.AsyncBaseTransport):
         if step.name == "tools/call":
             # A tool must not run twice, and a request may be sent again after rustls or a used connection.
             self._dialer.may_use_rustls = False
-        elif connection := await self._reusable(origin):
+        elif (earlier := self._released.pop(origin, None)) and await self._reusable(earlier):
+            connection = earlier.connection
             try:
                 incoming = await self._ask(connection, message, step)
+                if earlier.status >= 400 and incoming.status in _FOR_A_GARBLED_REQUEST:
+                    connection.close()
+                    incoming = None
             except Undecided:
                 self._dialer.may_use_rustls = False
             except Failure as failure:
@@ -100,14 +107,13 @@ class Transport(httpx.AsyncBaseTransport):
                 self.first_byte_ms = round((connection.first_byte_at - sent_at) * 1000)
         return incoming
 
-    async def _reusable(self, origin: Origin) -> Connection | None:
-        incoming = self._released.pop(origin, None)
-        if incoming is None:
-            return None
-        if incoming.status >= 400:
+    async def _reusable(self, incoming: RawResponse) -> bool:
+        if incoming.status >= 400 and (
+            not self.expects_refusals or incoming.status in _FOR_A_GARBLED_REQUEST
+        ):
             # Some servers refuse without reading our body, and would take it for the next request's start.
             incoming.connection.close()
-            return None
+            return False
         if not incoming.complete:
             # A stream's end tends to follow its answer at once, and a new connection costs both sides more.
             with suppress(OSError, Failure):
@@ -115,6 +121,6 @@ class Transport(httpx.AsyncBaseTransport):
                     await incoming.read()
                     await incoming.read()
         if incoming.reusable and incoming.connection.is_idle():
-            return incoming.connection
+            return True
         incoming.connection.close()
-        return None
+        return False

@@ -7,22 +7,17 @@ connection a configuration, and so a session store, of its own.
 
 import re
 import ssl
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-import certifi
 import rtls
-
-from workers.probe.failure import Failure
 
 HELLO_BYTES = 256
 
-_NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
 _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
 """The store's dates end here, and some certificates claim the year 9999."""
 
@@ -65,63 +60,46 @@ def facts_of(session: ssl.SSLObject) -> Tls:
     )
 
 
+def chain_of(session: ssl.SSLObject) -> list[bytes]:
+    """In DER, from the leaf on. rustls gives what the server sent, and OpenSSL what it verified."""
+    if isinstance(session, rtls.SSLObject):
+        return [certificate.public_bytes() for certificate in session.get_verified_chain() or ()]
+    # Public only from Python 3.13.
+    verified = session._sslobj.get_verified_chain()  # type: ignore[attr-defined]
+    return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in verified]
+
+
 def suits_rustls(host: str) -> bool:
     """OpenSSL lets no wildcard stand for an underscore."""
     return "_" not in host
 
 
-def is_plain(session: rtls.SSLObject, tls: Tls, hello: bytes) -> bool:
+def is_plain(chain: Sequence[bytes], tls: Tls, hello: bytes) -> bool:
     """Whether OpenSSL would also accept what rustls has. `hello` is the start of what the server sent."""
-    leaf, *issuers = (certificate.public_bytes() for certificate in session.get_verified_chain() or ())
     return (
         (tls.version == "TLSv1.3" or _SAFE_RENEGOTIATION in hello)
         and tls.issuer != _UNREAD_NAME
-        and _may(leaf, _SERVES)
-        and all(_may(issuer, _SIGNS_CERTIFICATES) for issuer in issuers)
+        and _may(chain[0], _SERVES)
+        and all(map(_may_sign, chain[1:]))
     )
 
 
-@cache
-def openssl_context(ca_file: str, check_dates: bool, protocols: Sequence[str]) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= 0 if check_dates else _NO_CHECK_TIME
-    context.set_alpn_protocols(protocols)
-    return _with_roots(context, ca_file)
-
-
-def rustls_context(ca_file: str, protocols: Sequence[str]) -> ssl.SSLContext:
-    return _rustls_context(ca_file, protocols, int(time.time() // 86_400))
-
-
-@lru_cache(maxsize=8)
-def _rustls_context(ca_file: str, protocols: Sequence[str], _day: int) -> ssl.SSLContext:
+def is_plain_root(der: bytes, now: datetime) -> bool:
     """rustls takes any root at its word, so it gets only those that OpenSSL would accept all day."""
-    context = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT)
-    context.set_alpn_protocols(list(protocols))
-    now = datetime.now(UTC)
-    # Given as PEM, the roots would be copied for each connection, which costs as much as its handshake.
-    for der in _with_roots(rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT), ca_file).get_ca_certs(binary_form=True):
-        with suppress(ValueError, ssl.SSLError):
-            root = rtls.Certificate(der).get_info()
-            begins, ends = _certificate_time(root["notBefore"]), _certificate_time(root["notAfter"])
-            if (
-                root["subject"] == root["issuer"]
-                and begins <= now < ends - timedelta(days=1)
-                and _ROOMY_AUTHORITY.search(der)
-                and _EXTENDED_USAGE not in der
-                and _may(der, _SIGNS_CERTIFICATES)
-            ):
-                context.load_verify_locations(cadata=der)
-    return context
+    root = rtls.Certificate(der).get_info()
+    begins, ends = _certificate_time(root["notBefore"]), _certificate_time(root["notAfter"])
+    return bool(
+        root["subject"] == root["issuer"]
+        and begins <= now < ends - timedelta(days=1)
+        and _ROOMY_AUTHORITY.search(der)
+        and _EXTENDED_USAGE not in der
+        and _may(der, _SIGNS_CERTIFICATES)
+    )
 
 
-def _with_roots(context: ssl.SSLContext, ca_file: str) -> ssl.SSLContext:
-    try:
-        for roots in filter(None, (certifi.where(), ca_file)):
-            context.load_verify_locations(roots)
-    except OSError:
-        raise Failure("probe_error", "the trust roots cannot be read") from None
-    return context
+@lru_cache(maxsize=256)  # few intermediates serve the whole web
+def _may_sign(certificate: bytes) -> bool:
+    return _may(certificate, _SIGNS_CERTIFICATES)
 
 
 def _may(certificate: bytes, uses: int) -> bool:
@@ -131,6 +109,5 @@ def _may(certificate: bytes, uses: int) -> bool:
 
 def _certificate_time(text: str) -> datetime:
     # As in "Jan  5 09:34:43 2027 GMT". `ssl.cert_time_to_seconds` takes ten times as long.
-    month, *numbers, _ = text.replace(":", " ").split()
-    day, hour, minute, second, year = map(int, map(float, numbers))
-    return min(datetime(year, _MONTHS.index(month) + 1, day, hour, minute, second, tzinfo=UTC), _LAST_DATE)
+    month, day, time, year, _ = text.split()
+    return min(datetime.fromisoformat(f"{year:0>4}-{_MONTHS[month]}-{day:0>2}T{time[:8]}Z"), _LAST_DATE)

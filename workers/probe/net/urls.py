@@ -1,21 +1,26 @@
 """Reads the URLs that lists and servers give us."""
 
+import re
 from functools import lru_cache
 from urllib.parse import urljoin, urlsplit
 
 import httpx
 
-from muster_core.catalog.endpoint import parse_address
+from muster_core.catalog.endpoint import PLAIN_ORIGIN, parse_address
 from workers.probe.failure import Failure
 
 Origin = tuple[str, str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_PLAIN_PATH = re.compile(r"[!$-~]*(?<!\?)")
 
 
 @lru_cache(maxsize=1024)  # A check needs its URL again after the look-up.
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """An absolute URL without user info or fragment, whose host is a name or a plainly spelled address."""
     try:
+        plain = not base and PLAIN_ORIGIN.match(text)
+        if plain and not parse_address(plain[1]) and _PLAIN_PATH.fullmatch(text, plain.end()):
+            return httpx.URL(text)
         parts = urlsplit(urljoin(str(base), text.strip()) if base else text)
         host, port = parts.hostname, parts.port
         if parts.scheme not in _DEFAULT_PORTS or not host or port == 0:

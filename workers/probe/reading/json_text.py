@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def decode(data: bytes, irregular: list[str]) -> Any:
     """Adds to `irregular` each way in which the text is not strict JSON."""
     containers = data.count(b"{") + data.count(b"[")
-    if containers + data.count(b",") > limits.PIECES:
+    if len(data) > limits.PIECES and containers + data.count(b",") > limits.PIECES:
         raise Failure("too_large", "too many JSON values")
     try:
         try:

@@ -17,7 +17,7 @@ from tests.workers.probe.net.test_network import using
 from tests.workers.probe.probing import probe
 from tests.workers.probe.servers import modern
 from tests.workers.probe.wire import JSON, head, reply, serving
-from workers.probe.net import dialer, tls
+from workers.probe.net import dialer, roots, tls
 
 HOSTS = ["*.lab.test"]
 ROOT = issue(key="p384")
@@ -145,6 +145,30 @@ def test_the_record_is_the_one_that_openssl_gives(monkeypatch, trusting, context
         judged = check_at(server, trusting)
     assert msgspec.structs.asdict(check) | TIMES == msgspec.structs.asdict(judged) | TIMES
     assert bool(server.requests) == (not reason)
+
+
+def test_a_root_that_is_first_met_late_costs_one_more_connection_once(monkeypatch, trusting, tmp_path):
+    monkeypatch.setattr(roots, "LEARNING_HANDSHAKES", 2)
+    early, late, direct, odd = issue(), issue(), issue(), ODD_ROOTS["for mail"]
+    (tmp_path / "roots.pem").write_bytes(b"".join(root.pem for root in (ROOT, early, late, direct, odd)))
+    settings = msgspec.structs.replace(trusting, ca_file=str(tmp_path / "roots.pem"))
+    visits = [
+        (chain(), "", 1),
+        (chain(early), "", 1),
+        (chain(), "", 1),
+        (chain(early), "", 1),
+        (chain(late, days=(-9, -2)), "certificate_expired", 2),
+        (chain(late), "", 2),
+        (chain(late), "", 1),
+        (presenting(issue(direct, HOSTS)), "", 2),
+        (presenting(issue(direct, HOSTS)), "", 1),
+        (presenting(issue(ROOT, HOSTS), issue(odd)), "", 1),
+        (chain(odd), UNTRUSTED, 2),
+        (chain(issue()), UNTRUSTED, 2),
+    ]
+    for number, (context, reason, connections) in enumerate(visits):
+        with serving(modern(), context) as server:
+            assert (check_at(server, settings).reason, server.connections) == (reason, connections), number
 
 
 def test_a_renegotiation_in_the_middle_of_a_reply_blames_no_server(trusting):
