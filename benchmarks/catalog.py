@@ -4,9 +4,10 @@ import hashlib
 import itertools
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from benchmarks.cheap_lab import ADDRESSES
 from benchmarks.population import population
 from benchmarks.stage import Stage
 from muster.lab.script import MIX, Server
@@ -17,22 +18,30 @@ REALISTIC_MIX = {kind: count for kind, count in MIX.items() if kind != "throttli
 """The demo's 200 servers, of which 2% hang."""
 _REGISTRY = 10_602
 
-_PAST_ROUND = """
+# One in ten of the dead servers died within the last day, so that its failures need confirming.
+_PAST_ROUNDS = """
 INSERT INTO raw_planned_checks (url, round, region, host, provider)
-SELECT url, {at:UInt32}, {region:String}, host, provider FROM listing_spans;
+SELECT url, at, {region:String}, host, provider FROM listing_spans ARRAY JOIN {starts:Array(UInt32)} AS at;
 
-INSERT INTO raw_checks (url, round, region, attempt, checked_at, deep, outcome, era, tool_hash)
-WITH indexOf({kinds:Array(String)}, splitByChar('/', url)[4]) AS kind
-SELECT url, {at:UInt32}, {region:String}, 1, toDateTime({at:UInt32}), true,
-    {outcomes:Array(String)}[kind] AS outcome, {eras:Array(String)}[kind],
-    if(outcome = 'up', {hash:String}, NULL)
-FROM listing_spans;
+INSERT INTO raw_checks
+    (url, round, region, attempt, checked_at, deep, outcome, era, tool_hash, reviewed, auth_kind, address)
+WITH indexOf({kinds:Array(String)}, splitByChar('/', url)[4]) AS kind,
+    at = arrayMin({starts:Array(UInt32)}) AND cityHash64(url) % 10 = 0 AS lived
+SELECT url, at, {region:String}, 1, toDateTime(at), at = arrayMax({starts:Array(UInt32)}),
+    if(lived, 'up', {outcomes:Array(String)}[kind]) AS outcome, {eras:Array(String)}[kind],
+    if(outcome = 'up', {hash:String}, NULL), outcome = 'up', if(outcome = 'up', 'none', NULL),
+    concat('127.0.0.', toString(1 + CRC32(host) % {addresses:UInt8}))
+FROM listing_spans ARRAY JOIN {starts:Array(UInt32)} AS at;
 
-INSERT INTO raw_plans (round, round_seconds, planned, closes_at)
-SELECT {at:UInt32}, 1800, count(), toDateTime({at:UInt32} + 1500) FROM listing_spans;
+INSERT INTO raw_plans (round, round_seconds, planned, closes_at, tries)
+SELECT at, 1800, count(), toDateTime(at + 1500), 1 FROM listing_spans ARRAY JOIN {starts:Array(UInt32)} AS at
+GROUP BY at;
+
+INSERT INTO raw_tool_lists (tool_hash, tools) SELECT {hash:String}, '[]';
 
 INSERT INTO robots_reads
-SELECT DISTINCT arrayStringConcat(arraySlice(splitByChar('/', url), 1, 3), '/'), {at:UInt32}, ''
+SELECT DISTINCT
+    arrayStringConcat(arraySlice(splitByChar('/', url), 1, 3), '/'), arrayMax({starts:Array(UInt32)}), ''
 FROM listing_spans
 """
 
@@ -44,9 +53,9 @@ def tool_hash() -> str:
     return hashlib.sha256(spelled.encode()).hexdigest()[:32]
 
 
-def servers(size: int) -> Iterator[Server]:
+def servers(size: int, mix: Mapping[str, int] = REALISTIC_MIX) -> Iterator[Server]:
     """The registry's shape over and over. Scaled up instead, its largest host would have no room for most."""
-    registry = population(_REGISTRY, REALISTIC_MIX)
+    registry = population(_REGISTRY, mix)
     copies = (
         server._replace(host=server.host.replace(".test", f"-{copy}.test"))
         for copy in itertools.count()
@@ -55,19 +64,21 @@ def servers(size: int) -> Iterator[Server]:
     return itertools.islice(copies, size)
 
 
-def write_catalog(stage: Stage, size: int) -> Path:
+def write_catalog(stage: Stage, size: int, mix: Mapping[str, int] = REALISTIC_MIX) -> Path:
     path = stage.home / "servers.csv"
     with path.open("w") as file:
         file.write("url,provider\n")
-        file.writelines(f"{stage.url(server)},{provider_of(server.host)}\n" for server in servers(size))
+        file.writelines(f"{stage.url(server)},{provider_of(server.host)}\n" for server in servers(size, mix))
     return path
 
 
-def add_past_round(stage: Stage, region: str, seconds_ago: int) -> None:
-    """Deep checks and robots.txt then fall due for the share of a day that has passed since."""
+def add_past_rounds(stage: Stage, region: str, seconds_ago: Sequence[int]) -> None:
+    """Deep checks and robots.txt then fall due for the share of a day that has passed since the last."""
+    now = int(time.time())
     stage.store.execute(
-        _PAST_ROUND,
-        at=int(time.time()) - seconds_ago,
+        _PAST_ROUNDS,
+        starts=[now - seconds for seconds in seconds_ago],
+        addresses=len(ADDRESSES),
         region=region,
         kinds=list(KINDS),
         outcomes=[kind.outcome for kind in KINDS.values()],

@@ -15,7 +15,6 @@ WEB = {
     "amazon": ("rsa2048", "rsa2048", "rsa2048"),
 }
 CHAINS = WEB | {"p256": ("p256", "p256", "p256")}
-"""The last is the cheapest to serve, for where the lab shares its cores with a fleet."""
 
 
 def serving_in_turn(names: Sequence[str], hosts: Sequence[str], roots_file: Path) -> ssl.SSLContext:

@@ -17,8 +17,8 @@ import psutil
 from msgspec.structs import replace
 
 from benchmarks.chains import serving_in_turn
+from benchmarks.cheap_lab import ADDRESSES, CheapLab, bare_resolver
 from muster.lab.listener import Lab
-from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
 from muster.lab.script import Server
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
@@ -33,6 +33,7 @@ from workers.batch import allow_many_sockets
 
 DOMAIN = "lab.test"
 REPLY_SECONDS = 0.2
+_HOSTS = ["localhost", f"*.{DOMAIN}"]
 
 
 def arguments(description: str | None, **defaults: float | str) -> argparse.Namespace:
@@ -77,31 +78,31 @@ def peak_megabytes(process: psutil.Process) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def tls_lab(
-    folder: Path, reply_seconds: float = REPLY_SECONDS, chains: Sequence[str] = ("p256",)
-) -> tuple[Lab, str]:
-    """The lab and the file of its roots. As on the web, it sends an intermediate and session tickets."""
-    context = serving_in_turn(chains, ["localhost", f"*.{DOMAIN}"], folder / "root.pem")
-    return Lab(reply_seconds=reply_seconds, tls=context, addresses=MANY_ADDRESSES), str(folder / "root.pem")
+def tls_lab(roots_file: Path, reply_seconds: float = REPLY_SECONDS, chains: Sequence[str] = ("p256",)) -> Lab:
+    """As on the web, it sends an intermediate and session tickets."""
+    return Lab(
+        reply_seconds=reply_seconds, tls=serving_in_turn(chains, _HOSTS, roots_file), addresses=ADDRESSES
+    )
 
 
 class Stage(ExitStack):
-    """Settings that are not given keep their defaults."""
+    """Without `chains`, the lab is the cheap one. Settings that are not given keep their defaults."""
 
-    def __init__(self, chains: Sequence[str] = ("p256",), **settings: float) -> None:
+    def __init__(self, chains: Sequence[str] = (), **settings: float) -> None:
         super().__init__()
         allow_many_sockets()
         self.home = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="muster-bench-")))
         self.store = self.enter_context(Store(self.enter_context(embedded_store(self.home)).write))
         self.broker = self.enter_context(Broker(self.enter_context(local_redis(self.home))))
         migrate(self.store)
-        lab, root = tls_lab(self.home, chains=chains)
+        root = self.home / "root.pem"
+        lab = tls_lab(root, chains=chains) if chains else CheapLab(_HOSTS, root, REPLY_SECONDS)
         self.lab = self.enter_context(lab.listening())
         self.settings = replace(
-            Settings(home=self.home, allow_networks="127.0.0.0/24", ca_file=root, **settings),
+            Settings(home=self.home, allow_networks="127.0.0.0/24", ca_file=str(root), **settings),
             clickhouse_url=self.store.url,
             redis_url=self.broker.url,
-            dns_servers=self.enter_context(resolver(one_of_many)),
+            dns_servers=self.enter_context(bare_resolver()),
         )
         self._roles: list[Role] = []
         self.callback(stop_roles, self._roles, 0, bool)

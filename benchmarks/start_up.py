@@ -15,8 +15,8 @@ def main() -> None:
     given = arguments(__doc__, runs=11)
     walls, cpus = [], []
     with tempfile.TemporaryDirectory() as home:
-        lab, root = tls_lab(Path(home), reply_seconds=0)
-        environment = os.environ | {"MUSTER_HOME": home, "MUSTER_CA_FILE": root}
+        lab = tls_lab(root := Path(home, "root.pem"), reply_seconds=0)
+        environment = os.environ | {"MUSTER_HOME": home, "MUSTER_CA_FILE": str(root)}
         # An installed Muster has its bytecode. The first run, which is not counted, writes that.
         environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": home}
         with lab.listening():

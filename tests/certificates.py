@@ -26,6 +26,10 @@ class Issued(NamedTuple):
     def pem(self):
         return self.certificate.public_bytes(_PEM)
 
+    @property
+    def key_pem(self):
+        return self.key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
 
 def usage(*uses):
     return x509.KeyUsage(**{use: use in uses for use in _USES.split()})
@@ -68,8 +72,7 @@ def issue(issuer=None, hosts=(), *, key="p256", name=None, days=(-1, 90), extens
 def presenting(*chain):
     """A server's context. The leaf comes first."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    key = chain[0].key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     with tempfile.NamedTemporaryFile(buffering=0) as file:
-        file.write(key + b"".join(each.pem for each in chain))
+        file.write(chain[0].key_pem + b"".join(each.pem for each in chain))
         context.load_cert_chain(file.name)
     return context

@@ -41,6 +41,9 @@ class Lab:
     handshakes: Counter[str] = field(default_factory=Counter)
     """How many TLS connections were `full`, and how many `resumed`."""
 
+    def connection(self, number: int) -> asyncio.Protocol:
+        return _Connection(self, number)
+
     @contextmanager
     def listening(self) -> Iterator["Lab"]:
         loop = uvloop.new_event_loop()
@@ -48,7 +51,7 @@ class Lab:
         servers: list[Any] = []
         for address in self.addresses:
             opening = loop.create_server(
-                lambda: _Connection(self, next(numbers)), address, self.port, ssl=self.tls, backlog=4096
+                lambda: self.connection(next(numbers)), address, self.port, ssl=self.tls, backlog=4096
             )
             servers.append(loop.run_until_complete(opening))
             self.port = servers[0].sockets[0].getsockname()[1]
