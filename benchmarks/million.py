@@ -1,22 +1,22 @@
-"""Imports a large catalog with `muster targets add`, and has a real dispatcher plan a round of it.
+"""Imports a large catalog with `muster targets add`, has a real dispatcher plan a round, and kills that one.
 
-Planning is timed from the dispatcher's start to its first batch, so it includes recalling what is known of
-each endpoint. No check is made.
+Planning is timed from the dispatcher's start to its first batch, so it includes recalling a day's checks. The
+takeover is timed from the kill to the first batch of a dispatcher that stood by. No check is made.
 """
 
 import os
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from pathlib import Path
 
 import psutil
 
-from benchmarks.catalog import add_past_round, write_catalog
-from benchmarks.stage import Stage, arguments, cpu_seconds, peak_megabytes, require, spread_of
+from benchmarks.catalog import add_past_rounds, write_catalog
+from benchmarks.stage import Stage, arguments, cpu_seconds, peak_megabytes, require
 from muster.terminal.table import print_table
 from muster_core.broker.client import Heartbeat
+from muster_core.broker.queues import queues_of
 from muster_core.runtime.settings import as_environment
 from tests.rig import until
 
@@ -35,15 +35,22 @@ def import_catalog(stage: Stage, path: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def plan(stage: Stage) -> tuple[float, float]:
+def until_it_sends(stage: Stage, dispatcher: psutil.Process) -> tuple[float, float]:
     def has_sent() -> int:
-        stage.require_roles()
         stage.broker.beat("idle", Heartbeat(region=_REGION, processes=8, busy=0, spool_bytes=0))
+        require(dispatcher.status() != psutil.STATUS_ZOMBIE, "the dispatcher has stopped")
         return stage.broker.queued(_REGION)
 
-    dispatcher = psutil.Process(stage.start("dispatcher"))
-    until(has_sent, 900)
-    return cpu_seconds([dispatcher]), peak_megabytes(dispatcher)
+    before = cpu_seconds([dispatcher])
+    until(has_sent, 900, 0.2)
+    return cpu_seconds([dispatcher]) - before, peak_megabytes(dispatcher)
+
+
+def take_over(stage: Stage, leader: psutil.Process, successor: psutil.Process) -> tuple[float, float]:
+    leader.kill()
+    until(lambda: leader.status() == psutil.STATUS_ZOMBIE)
+    stage.broker.redis.delete(*queues_of(_REGION))
+    return until_it_sends(stage, successor)
 
 
 def measured(stage: Stage, step, *given) -> list[float]:
@@ -56,28 +63,25 @@ def measured(stage: Stage, step, *given) -> list[float]:
 
 
 def main() -> None:
-    given = arguments(__doc__, endpoints=1_000_000, past_rounds=1, runs=3)
-    runs = defaultdict(list)
-    for _ in range(given.runs):
-        with Stage() as stage:
-            runs["Importing"].append(measured(stage, import_catalog, write_catalog(stage, given.endpoints)))
-            for number in range(given.past_rounds):
-                add_past_round(stage, _REGION, 1800 * (number + 1))
-            runs["Planning"].append(measured(stage, plan))
-            state = stage.broker.round_state()
-            listed = stage.store.value("SELECT count() FROM listings")
-            stored = stage.store.value(
-                "SELECT count() FROM planned_checks WHERE round = {start:UInt32}", start=state.start
-            )
-            require(listed == given.endpoints, f"{listed} endpoints are listed")
-            require(stored == state.planned > 0.9 * listed, f"{state.planned} are planned, {stored} stored")
-    print_table(
-        ["median (range)", *_FIGURES],
-        [
-            [step, *(spread_of(figure, 0) for figure in zip(*rows, strict=True))]
-            for step, rows in runs.items()
-        ],
-    )
+    given = arguments(__doc__, endpoints=1_000_000, past_rounds=48)
+    with Stage() as stage:
+        runs = {"Importing": measured(stage, import_catalog, write_catalog(stage, given.endpoints))}
+        add_past_rounds(stage, _REGION, [1800 * (number + 1) for number in range(given.past_rounds)])
+        until(lambda: not stage.store.value("SELECT count() FROM system.merges"), 900, 2)
+        leader = psutil.Process(stage.start("dispatcher"))
+        runs["Starting and planning"] = measured(stage, until_it_sends, leader)
+        state = stage.broker.round_state()
+        listed = stage.store.value("SELECT count() FROM listings")
+        stored = stage.store.value(
+            "SELECT count() FROM planned_checks WHERE round = {start:UInt32}", start=state.start
+        )
+        require(listed == given.endpoints, f"{listed} endpoints are listed")
+        require(stored == state.planned > 0.9 * listed, f"{state.planned} are planned, {stored} stored")
+        successor = psutil.Process(stage.start("dispatcher"))
+        until(lambda: "Standing by" in stage.log_of(successor.pid), 900, 0.5)
+        runs["Taking over"] = measured(stage, take_over, leader, successor)
+        require(stage.broker.round_state().start == state.start, "the successor began another round")
+    print_table(["", *_FIGURES], [[step, *map(round, figures)] for step, figures in runs.items()])
     print(f"{listed:,} endpoints are listed and {stored:,} planned. Crowded hosts deferred the rest.")
 
 

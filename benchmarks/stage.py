@@ -122,6 +122,9 @@ class Stage(ExitStack):
         until(lambda: self.require_roles() or region in {worker.region for worker in self.broker.workers(5)})
         return pid
 
+    def log_of(self, pid: int) -> str:
+        return next(role.log.read_text() for role in self._roles if role.process.pid == pid)
+
     def require_roles(self) -> None:
         for role in self._roles:
             if role.process.poll():

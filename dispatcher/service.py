@@ -59,7 +59,7 @@ class Dispatcher:
         self._rounds_left = math.inf if rounds is None else rounds
         self._timing = Timing(settings.round_seconds, settings.check_timeout)
         self._spool = PlanSpool(store, settings)
-        self._lease = Lease(broker.redis, self._timing.silence)
+        self._lease = Lease(broker.redis, self._timing.lease)
         self._state: RoundState | None = None
         self._live: list[str] = []
         self._last_live: list[str] = []
@@ -87,9 +87,7 @@ class Dispatcher:
             raise self._refusal
 
     def _work(self, stop: threading.Event) -> None:
-        renewing = repeat_in_background(
-            "Renewing the lease", self._lease.renew, self._timing.silence / 6, stop
-        )
+        renewing = repeat_in_background("Renewing the lease", self._lease.renew, self._timing.lease / 6, stop)
         repeat_in_background("Draining the spool", self._spool.drain, 2, stop)
         repeat_in_background("Syncing registries", self._resync, min(60, self._timing.round_seconds), stop)
         repeat_in_background("Checking the schema", lambda: self._check_schema(stop), _SCHEMA_SECONDS, stop)

@@ -54,7 +54,7 @@ class CachedCatalog:
             with Store(store.url, timeout=_START_SECONDS) as patient:
                 migrate(patient)
                 self._read(patient, ())
-            # No short timeout here: reading a day's checks of a million endpoints takes minutes.
+            # No short timeout here: this reads a day's checks.
             with Store(store.url) as patient:
                 self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
         except (StoreAway, StoreRefused) as error:

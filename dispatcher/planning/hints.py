@@ -19,7 +19,8 @@ from muster_core.store.client import Store, sql
 
 _HASHES_PER_QUERY = 2000
 _PLANNED = """SELECT url, toUnixTimestamp(max(round)), count() FROM raw_planned_checks
-WHERE round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32}) GROUP BY url"""
+WHERE round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32}) GROUP BY url
+SETTINGS optimize_aggregation_in_order = 1"""
 
 
 @lru_cache(maxsize=2**14, typed=True)
@@ -106,9 +107,10 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
     hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
     window = {"since": int(since), "now": int(now)}
     for url, planned_at, turns in store.stream(_PLANNED, **window):
-        hints[url].planned_at, hints[url].turns = _shared(planned_at), turns
+        hint = hints[url]
+        hint.planned_at, hint.turns = _shared(planned_at), turns
     checks = store.stream(sql(__package__, "hints"), **window)
-    for url, round, deep, outcome, era, tools, reviewed, findings, auth_kind, session, address in checks:
+    for url, round, outcome, era, tools, reviewed, findings, auth_kind, session, address in checks:
         seen = CheckSummary(
             outcome=outcome,
             era=_shared(era),
@@ -117,13 +119,14 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
             auth_kind=auth_kind,
             leaves_session=session,
         )
-        (hint := hints[url]).learn(seen, _shared(round), deep)
+        (hint := hints[url]).learn(seen, _shared(round), deep=False)
         hint.address = sys.intern(address) if address else hint.address
-    for url, round in store.stream(sql(__package__, "failing_since"), **window):
-        hints[url].failing_since = _shared(round)
-    reach = store.stream(sql(__package__, "reach"), unreached=[*SILENT, REFUSED], **window)
-    for url, passed, unreached in reach:
-        hints[url].note_reach(passed, unreached)
+    histories = store.stream(sql(__package__, "history"), unreached=[*SILENT, REFUSED], **window)
+    for url, deep_at, failing_since, passed, unreached in histories:
+        hint = hints[url]
+        hint.deep_at, hint.failing_since = _shared(deep_at), _shared(failing_since)
+        if passed:
+            hint.note_reach(passed, unreached)
     for (url,) in store.stream(sql(__package__, "keys_that_worked")):
         hints[url].key_worked = True
     # After a pause, analytics still takes three silent failures for these.

@@ -69,8 +69,13 @@ class Timing(NamedTuple):
 
     @property
     def silence(self) -> float:
-        """A worker or a dispatcher that has not been heard from for this long is gone."""
+        """A worker that has not been heard from for this long is gone."""
         return max(3, min(self.round_seconds / 4, 30))
+
+    @property
+    def lease(self) -> float:
+        """A dispatcher that has not renewed its lease for this long has lost it."""
+        return min(self.silence, 15)
 
     def span(self, checks: int) -> float:
         """The time to spread first checks over. A small catalog is not stretched out."""
