@@ -35,17 +35,21 @@ class Muster:
         self._pace = pace
         self._worker = stage.start_worker(_REGION, concurrency=1)
         self._tool_hash = tool_hash()
+        self._seals: dict[str, int | None] = {}
 
     def cost(self, kind: str, checks: int, deep: bool = False) -> float:
         url = url_of(self._stage, kind)
         # Each job is paced as a host of its own, though all go to the one name that every contender resolves.
         job = Job(url=url, host_gap=1, era=KINDS[kind].era, deep=deep, tool_hash=self._tool_hash)
+        job.tool_seal = self._seals.get(kind)
         jobs = [
             replace(job, url=f"{url}-{n}", host=f"host-{n}") for n in range(self.made, self.made + checks)
         ]
         self.made += checks
         before = cpu_seconds(family(self._worker))
-        self._stage.run_batch(_REGION, jobs, self._pace / 2 if deep else self._pace)
+        seen = self._stage.run_batch(_REGION, jobs, self._pace / 2 if deep else self._pace)[0]
+        if seen and seen.tool_seal:
+            self._seals[kind] = seen.tool_seal  # as the dispatcher remembers it
         return cpu_seconds(family(self._worker)) - before
 
     def verify(self) -> None:
@@ -82,6 +86,8 @@ def main() -> None:
             ),
         }
         muster.cost("session", 50, deep=True)
+        for kind in _STEPS:
+            muster.cost(kind, 10)
         blackbox.cost(url_of(stage, "modern"), 50, given.pace)
         costs: defaultdict[str, list[float]] = defaultdict(list)
         connections = {}

@@ -49,6 +49,7 @@ class Hint(msgspec.Struct, gc=False):
     """The seconds of that which are for a list that has not been seen in the store yet."""
     tool_findings: tuple[str, ...] | None = None
     """What the review found in the list of `tool_hash`."""
+    tool_seal: int | None = None
     auth_kind: str | None = None
     token: Token | None = None
     key_worked: bool = False
@@ -73,6 +74,7 @@ class Hint(msgspec.Struct, gc=False):
             self.unseen_charge = seconds_to_pay(seen.tool_bytes)
         if seen.tool_hash:
             self.tool_hash, self.tool_findings = seen.tool_hash, _shared(seen.tool_findings)
+            self.tool_seal = seen.tool_seal or self.tool_seal
         if seen.leaves_session is not None:
             self.leaves_session = seen.leaves_session
         if seen.outcome == "unmeasured":

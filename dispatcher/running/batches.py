@@ -87,6 +87,7 @@ class Packer:
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
             long_dead=hint.past(check.round).failing_for_a_day,
             tool_hash=hint.tool_hash,
+            tool_seal=hint.tool_seal,
             tool_findings=hint.tool_findings,
             auth_kind=hint.auth_kind,
             leaves_session=hint.leaves_session,

@@ -72,6 +72,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """It has failed for a day, so its eras may be tried on one connection."""
     tool_hash: str | None = None
     """The tool list that is stored already."""
+    tool_seal: int | None = None
+    """Stands for the reply in which that list last came. The same reply is not judged again."""
     tool_findings: tuple[str, ...] | None = None
     """What the review of that list found. None if that is not known."""
     auth_kind: str | None = None
@@ -138,6 +140,7 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     witnessed: bool = False
     era: Era = "unknown"
     tool_hash: str | None = None
+    tool_seal: int | None = None
     tool_findings: tuple[str, ...] | None = None
     auth_kind: str | None = None
     tool_bytes: int = 0

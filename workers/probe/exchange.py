@@ -23,6 +23,7 @@ from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.body import Body
 from workers.probe.reading.replies import OnProgress, ReplyReader
+from workers.probe.reading.seal import Seals
 from workers.probe.step import Step
 from workers.probe.who.refusals import who_refused
 
@@ -56,6 +57,7 @@ class Exchange:
         self.redirect_target: str | None = None
         self.retry_after: float | None = None
         self.on_progress: OnProgress | None = None
+        self.seals: Seals | None = None
         self._transport = transport
         self._cookies: httpx.Cookies | None = None
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
@@ -208,7 +210,9 @@ class Exchange:
             step.status, step.headers, url, hops = None, {}, target, hops + 1
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
-        return ReplyReader(Body(incoming, step, self.clock), self.clock, self.redactor, self._progress)
+        return ReplyReader(
+            Body(incoming, step, self.clock), self.clock, self.redactor, self._progress, self.seals
+        )
 
     def release(self, step: Step, incoming: RawResponse) -> None:
         if step.request:

@@ -36,6 +36,7 @@ from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
 from workers.probe.observation import Observation
+from workers.probe.reading.seal import Seals
 from workers.probe.recording import NewToolLists, excuse_our_trouble, record
 from workers.probe.step import Step
 from workers.probe.witness import Witness, is_silent
@@ -234,6 +235,8 @@ class Prober:
         check = self._blank(job)
         exchange, transport, dialer = self._open(job.real_url, lookup, clock, owner=owner_of(job))
         transport.expects_refusals = job.long_dead and not job.deep
+        if job.tool_hash and not (job.deep or job.login or then or self._explains):
+            exchange.seals = Seals(job.tool_hash, job.tool_seal)
         sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
         try:
             try:
@@ -274,6 +277,8 @@ class Prober:
             if lines.size > SLICE_BYTES:
                 await exchange.clock.take_turn()
             result.tool_list = self._tool_lists.record(lines, job, check, seen)
+            if check.tool_hash == job.tool_hash and (first := observation.first_page) and first.page:
+                seen.tool_seal = first.page.seal
         remarks = await review_tools(check, job, observation, clock, self._explains)
         if seen.tool_hash and check.reviewed:
             seen.tool_findings = tuple(check.review_findings)

@@ -11,6 +11,7 @@ from workers.probe.failure import Failure
 from workers.probe.mcp.listing import tool_list
 from workers.probe.observation import Observation
 from workers.probe.reading.messages import label
+from workers.probe.reading.seal import KNOWN_LIST
 
 _TOOL_LIST_BYTES = 64 * 2**20
 _DETAIL_LENGTH = 160
@@ -26,7 +27,9 @@ class NewToolLists:
 
     def record(self, lines: Buffer, job: Job, check: Check, seen: CheckSummary) -> ToolList | None:
         """Notes the list's hash. Returns the list, if this check is to store it."""
-        check.tool_hash, tools = tool_list(lines, job.tool_hash)
+        check.tool_hash, tools = (
+            (job.tool_hash, None) if lines is KNOWN_LIST else tool_list(lines, job.tool_hash)
+        )
         admitted = None
         if tools and has_credit(job.paid_off_at, job.round):
             size = len(tools.tools.encode())

@@ -13,7 +13,6 @@ from workers.probe.step import Step
 Sign = Callable[[list[Step], Observation], bool]
 
 _OPENERS = ("tools/list", "server/discover", "initialize", "stream")
-_TOOL_BYTES = 4096
 _JSONRPC_FIRST = rb'\{"jsonrpc":"2\.0","id":\d+,"result":\{'
 
 
@@ -33,12 +32,6 @@ def _names_itself(_: list[Step], observation: Observation) -> bool:
     return bool(observation.first_page and observation.first_page.identified)
 
 
-def _marks_tools(_: list[Step], observation: Observation) -> bool:
-    tools = observation.lists.get("tools")
-    return tools is not None and _FASTMCP_META.search(tools.read(0, _TOOL_BYTES)) is not None
-
-
-_FASTMCP_META = re.compile(rb'"_?fastmcp":\{')
 _RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":', b'{"result":{"')
 
 SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
@@ -72,7 +65,7 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
 )
 """The first row with all its signs names the SDK."""
 
-BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _marks_tools)}
+BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _sends(rb'"_?fastmcp":\{'))}
 """A gateway passes a framework's marks on, so they count only beside those of its SDK."""
 
 

@@ -12,6 +12,7 @@ from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.judging import answered, ends_check
 from workers.probe.observation import Call, Observation
+from workers.probe.reading.seal import KNOWN_LIST
 from workers.probe.step import Step
 
 EXTRA_SECONDS = 4
@@ -91,6 +92,9 @@ async def _walk(
                 observation.read(Step(step.name, quirks=["empty_cursor_refused"]))
             break
         observation.read(step)
+        if page.lines is KNOWN_LIST:
+            observation.counts[kind], observation.lists[kind] = len(page.keys), KNOWN_LIST
+            return
         observation.findings |= page.findings
         expected = len(keys) + len(page.keys)
         keys.update(page.keys)
@@ -113,6 +117,8 @@ async def _walk(
         if number > _PAGES_ON_RECORD:
             step.forget_wire()
             await exchange.clock.take_turn()
+        if exchange.seals:
+            exchange.seals.known = None  # what was the whole list may now be a part of it
         doubtful = exchange.clock.within(exchange.clock.remaining / 2) if cursor == "" else None
         step = await call(f"{kind}/list", {"cursor": cursor}, until or doubtful)
     observation.counts[kind] = len(keys)

@@ -17,6 +17,7 @@ from workers.probe.clients.official import Objection
 from workers.probe.clients.schemas import HEADER_KEYWORD, header_fault
 from workers.probe.clients.validating import check_result, check_tools
 from workers.probe.failure import Failure
+from workers.probe.reading.seal import KNOWN_LIST
 from workers.probe.versions import REVISION
 
 METHOD_NOT_FOUND = -32601
@@ -54,7 +55,10 @@ def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
     return RpcError(code, label(fields.get("message"), redactor, 400) or "", versions)
 
 
-def read_result(value: Any, method: str, redactor: Redactor, modern: bool = False) -> RpcResult:
+def read_result(
+    value: Any, method: str, redactor: Redactor, modern: bool, seal: int | None, known: bool
+) -> RpcResult:
+    """`seal` is that of the reply, which may be `known`."""
     fields = _mapping(value)
     identity = _mapping(fields.get("_meta")).get("io.modelcontextprotocol/serverInfo") or fields.get(
         "serverInfo"
@@ -80,12 +84,16 @@ def read_result(value: Any, method: str, redactor: Redactor, modern: bool = Fals
         return result
     result.objections = _masked(check_result(value, method, modern), redactor)
     kind = method.removesuffix("/list")
-    if kind in ITEM_KEYS and isinstance(fields.get(kind), list):
+    if known:
+        result.page = ListPage([*range(len(fields[kind]))], KNOWN_LIST, None, set(), seal)
+    elif kind in ITEM_KEYS and isinstance(fields.get(kind), list):
         result.page = _read_page(kind, fields[kind], fields.get("nextCursor"), redactor)
         if kind == "tools":
             objections, findings = _judge_tools(fields[kind], result.page, modern, redactor)
             result.objections += objections
             result.page.findings.update(findings)
+            whole = result.page.cursor is None and len({*result.page.keys}) == len(fields[kind])
+            result.page.seal = seal if whole and not (objections or findings) else None
     return result
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from muster_core.catalog.masking import Redactor
 from workers.probe import limits
+from workers.probe.answer import RpcResult
 from workers.probe.buffer import Buffer
 from workers.probe.clients.official import PYTHON_2_EVENT_BYTES, QUIRKS, label_quirks
 from workers.probe.clock import Clock
@@ -18,6 +19,7 @@ from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.reading.body import Body
 from workers.probe.reading.json_text import decode
 from workers.probe.reading.messages import read_error, read_result
+from workers.probe.reading.seal import Seals
 from workers.probe.reading.sse import EventParser, parse_event
 from workers.probe.step import EXCERPT_BYTES, Step
 
@@ -34,9 +36,15 @@ _REQUESTS_ANSWERED = 3
 
 class ReplyReader:
     def __init__(
-        self, body: Body, clock: Clock, redactor: Redactor, on_progress: OnProgress | None = None
+        self,
+        body: Body,
+        clock: Clock,
+        redactor: Redactor,
+        on_progress: OnProgress | None = None,
+        seals: Seals | None = None,
     ) -> None:
         self._on_progress = on_progress
+        self._seals = seals
         self.endpoint: str | None = None
         self.last_event_id: bytes | None = None
         self.retry_seconds = 0.0
@@ -197,7 +205,9 @@ class ReplyReader:
                 if matches and step.result:
                     _note_in_own_stream(step, "stray_result")
                 if matches or step.result is None:
-                    step.result = read_result(message["result"], step.name, self._redactor, step.modern)
+                    step.result = self._read_result(
+                        message["result"], step, text if message is value else b""
+                    )
                     quirks = _message_quirks(message, matches, message is not value, irregular, step.framing)
                     step.result.objections[:0] = [QUIRKS[name] for name in quirks]
                 if matches:
@@ -211,6 +221,13 @@ class ReplyReader:
         if not (isinstance(value, dict) and value.get("jsonrpc") == "2.0"):
             _note_in_own_stream(step, "stray_event")
         return False
+
+    def _read_result(self, value: Any, step: Step, text: bytes) -> RpcResult:
+        seal, known = None, False
+        if self._seals and text and step.name == "tools/list":
+            seal = self._seals.of(text, step.modern)
+            known = seal == self._seals.known
+        return read_result(value, step.name, self._redactor, step.modern, seal, known)
 
     def _owe(self, method: Any, given: Any) -> None:
         self._requests += 1

@@ -85,7 +85,7 @@ def test_no_reply_makes_the_classifier_raise(body, status, header):
     redactor = Redactor("http://a.test/?token=version")
     try:
         message = decode(body, step.findings)
-        step.result = read_result(message, step.name, redactor)
+        step.result = read_result(message, step.name, redactor, False, None, False)
         step.error = read_error(message, redactor) if isinstance(message, dict) else None
     except Failure as failure:
         step.failure = failure
