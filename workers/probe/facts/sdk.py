@@ -13,14 +13,15 @@ from workers.probe.step import Step
 Sign = Callable[[list[Step], Observation], bool]
 
 _OPENERS = ("tools/list", "server/discover", "initialize", "stream")
-_TOOL_BYTES = 4096
 _JSONRPC_FIRST = rb'\{"jsonrpc":"2\.0","id":\d+,"result":\{'
 
 
-def _sends(pattern: bytes) -> Sign:
-    """The start of some reply has this."""
+def _sends(pattern: bytes, clue: bytes = b"") -> Sign:
+    """The start of some reply has this. A `clue` is a part of it that is quicker to look for."""
     search = re.compile(pattern).search
-    return lambda steps, _: any(search(step.excerpt) for step in steps if step.name in _OPENERS)
+    return lambda steps, _: any(
+        search(step.excerpt) for step in steps if clue in step.excerpt and step.name in _OPENERS
+    )
 
 
 def _accepts_as_json(steps: list[Step], _: Observation) -> bool:
@@ -31,17 +32,14 @@ def _names_itself(_: list[Step], observation: Observation) -> bool:
     return bool(observation.first_page and observation.first_page.identified)
 
 
-def _marks_tools(_: list[Step], observation: Observation) -> bool:
-    tools = observation.lists.get("tools")
-    return tools is not None and _FASTMCP_META.search(tools.read(0, _TOOL_BYTES)) is not None
-
-
-_FASTMCP_META = re.compile(rb'"_?fastmcp":\{')
-_RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":')
+_RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":', b'{"result":{"')
 
 SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
     # 1.x, in its refusal of the opening request.
-    ("python", (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,'),)),
+    (
+        "python",
+        (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,', b'"server-error"'),),
+    ),
     # 1.x, in the handshake.
     (
         "python",
@@ -53,10 +51,13 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
     # 2.x sorts a result's keys, but puts `_meta` last.
     (
         "python",
-        (_names_itself, _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")')),
+        (
+            _names_itself,
+            _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")', b'{"cacheScope":"'),
+        ),
     ),
     # Both, over HTTP+SSE.
-    ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n"),)),
+    ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n", b"?session_id="),)),
     # The C# SDK puts the result first too, but `id` before `jsonrpc`.
     ("typescript", (_RESULT_FIRST, _sends(rb'\},"jsonrpc":"2\.0","id":\d+\}'))),
     # For a reply so long that its end is not kept.
@@ -64,7 +65,7 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
 )
 """The first row with all its signs names the SDK."""
 
-BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _marks_tools)}
+BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _sends(rb'"_?fastmcp":\{'))}
 """A gateway passes a framework's marks on, so they count only beside those of its SDK."""
 
 
