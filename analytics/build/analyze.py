@@ -120,7 +120,7 @@ def _build_and_show(
         day, staging = build.day, ahead or steps.stage(build)
         staging.wait()
         ahead = following and steps.stage(following)
-        wrong, checks, fingerprint = steps.finish(build, staging)
+        wrong, checks, fingerprint = steps.finish(build, staging, afresh=spoilt[day.day] > 0)
         if wrong:
             _drop_partitions(store, pool, _OWN_PARTITIONS, build=build.parameters["build"])
             spoilt[day.day] += 1

@@ -74,8 +74,8 @@ class Steps:
         copies = [start("stage_checks", **_KINDS_OF_REASON), start("stage_plans", addresses=addresses)]
         return Staging(stored, digests, copies)
 
-    def finish(self, build: Build, staging: Staging) -> Built:
-        """Writes the day's tables, once its staging has been waited for."""
+    def finish(self, build: Build, staging: Staging, *, afresh: bool) -> Built:
+        """Writes the tables of a staged day. Unless `afresh`, it may go on from the day's last build."""
         day, digests, parameters = build.day, staging.digests.result(), build.parameters
         earlier = self._start(build, "stage_earlier")
         tally = Tally()
@@ -85,7 +85,7 @@ class Steps:
             )
         earlier.result()
         same_checks = [day.built.get("method"), day.built.get("checks")] == [METHOD_VERSION, digests.as_shown]
-        changes = self._derive(build, kept=day.build if same_checks else 0)
+        changes = self._derive(build, kept=day.build if same_checks and not afresh else 0)
         fingerprint = self._pool.submit(build.ask, self._store, "fingerprint")
         seen = staging.stored.result() | asdict(tally) | changes._asdict()
         wrong = [name for name, holds in build.ask(self._store, "verify", **seen).items() if not holds]

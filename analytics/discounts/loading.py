@@ -50,12 +50,14 @@ def odd_addresses(store: Store, day: date) -> list[tuple[str, str]]:
 
 
 class StagedDay:
-    """Making one begins the day in `history`, whose numbers the checks then carry."""
+    """Making one begins the day in `history`, whose numbers the checks then carry.
 
-    def __init__(self, store: Store, history: History, day: date, build: int) -> None:
+    `regions` include those that were planned and made no check.
+    """
+
+    def __init__(self, store: Store, history: History, day: date, build: int, regions: set[str]) -> None:
         self._store, self._history, self._build = store, history, build
-        self.regions: list[str] = []
-        self.reasons: list[str] = []
+        self.regions, self.reasons = sorted(regions), [""]
         lists = {"region": self.regions, "reason": self.reasons, "platform": history.platforms}
         self._words = {kind: self._number(kind, words) for kind, words in lists.items()}
 
@@ -104,7 +106,10 @@ class StagedDay:
             self._store.client() as client,
             client.query_column_block_stream(query, parameters, plain) as blocks,
         ):
-            parts = zip([np.zeros(0, kind) for kind in _COLUMNS.values()], *blocks, strict=True)
-            columns = dict(zip(_COLUMNS, map(np.concatenate, parts), strict=True))
+            read = list(blocks)
+        columns = {
+            name: np.concatenate([np.zeros(0, kind), *(np.asarray(block[n], kind) for block in read)])
+            for n, (name, kind) in enumerate(_COLUMNS.items())
+        }
         columns["endpoint"] = np.searchsorted(self._history.endpoint_keys, columns["endpoint"])
         return columns | {name: columns[name].view(bool) for name in _FLAGS}

@@ -59,9 +59,9 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
     with store.client() as client:
         archive = client.raw_query(_MEMORY, {"carried": carried, "method": method}, fmt="RawBLOB")
     history = History.from_bytes(archive) if archive else History()
-    staged = StagedDay(store, history, day, build)
-    incidents = Incidents(history, store.rows(_STILL_OPEN, carried=carried), staged.providers, staged.reasons)
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
+    staged = StagedDay(store, history, day, build, {row["region"] for row in region_rounds})
+    incidents = Incidents(history, store.rows(_STILL_OPEN, carried=carried), staged.providers, staged.reasons)
     rounds = {
         start: {row["region"]: row for row in rows}
         for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))

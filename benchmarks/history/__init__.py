@@ -102,8 +102,6 @@ def made_up_store(arguments):
         endpoints, rounds, checks = (
             store.value(f"SELECT count() FROM {name}") for name in ("listings", "plans", "raw_checks")
         )
-        print(
-            f"{endpoints:,} endpoints, {rounds // ROUNDS_A_DAY} days, {checks:,} checks, {os.cpu_count()} cores",
-            flush=True,
-        )
+        days = rounds // ROUNDS_A_DAY
+        print(f"{endpoints:,} endpoints, {days} days, {checks:,} checks, {os.cpu_count()} cores", flush=True)
         yield store

@@ -3,7 +3,15 @@ INSERT INTO day_histories (day, build, url, days, outages, retired_in, tools_cha
 SETTINGS insert_allow_materialized_columns = 1
 WITH {month:Array(UInt64)} AS month
 SELECT {day:Date}, {build:UInt64}, url, days, outages, retired_in, changed_on
-FROM (SELECT url, groupArray((day, passed, failed, unmeasured_rounds)) AS days FROM day_verdicts WHERE build IN month GROUP BY url) AS counted
+FROM (
+    -- Plain numbers are gathered far faster than tuples that hold an array.
+    WITH empty(unmeasured_rounds) AS whole
+    SELECT url, arrayConcat(
+        arrayMap((d, p, f) -> (d, p, f, []), groupArrayIf(day, whole), groupArrayIf(passed, whole), groupArrayIf(failed, whole)),
+        groupArrayIf((day, passed, failed, unmeasured_rounds), NOT whole)
+    ) AS days
+    FROM day_verdicts WHERE build IN month GROUP BY url
+) AS counted
 FULL JOIN (
     SELECT url, groupArray(outage) AS outages, groupArrayIf(outage.1, was_retired) AS retired_in FROM (
         SELECT url, (started_at, max(ended_at), toString(argMax(reason, day)), max(failed_rounds)) AS outage, max(retired) AS was_retired

@@ -52,4 +52,4 @@ FROM (
     WHERE build = {kept:UInt64} AND goes_on
 )
 GROUP BY url
-SETTINGS do_not_merge_across_partitions_select_final = 1
+SETTINGS do_not_merge_across_partitions_select_final = 1, max_block_size = 8192
