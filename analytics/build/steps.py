@@ -24,6 +24,7 @@ _PARTS = {
     **FIELD_SQL,
 }
 _KINDS_OF_REASON = {"silent": [*SILENT], "no_contact": [*NO_CONTACT], "known": [*REASONS]}
+_NOTHING_KEPT = {"kept": 0, "last_kept": 0}
 
 
 @dataclass(frozen=True)
@@ -84,18 +85,29 @@ class Steps:
                 self._store, day.day, parameters["build"], parameters["carried"], METHOD_VERSION
             )
         earlier.result()
-        same_checks = [day.built.get("method"), day.built.get("checks")] == [METHOD_VERSION, digests.as_shown]
-        changes = self._derive(build, kept=day.build if same_checks and not afresh else 0)
+        changes = self._derive(build, _NOTHING_KEPT if afresh else self._kept(build, digests))
         fingerprint = self._pool.submit(build.ask, self._store, "fingerprint")
         seen = staging.stored.result() | asdict(tally) | changes._asdict()
         wrong = [name for name, holds in build.ask(self._store, "verify", **seen).items() if not holds]
         return Built(wrong, digests.now, fingerprint.result()["fingerprint"])
 
-    def _derive(self, build: Build, kept: int) -> ChangeTally:
+    def _kept(self, build: Build, digests: Digests) -> dict[str, int]:
+        """The shown observations hold while their rounds have the same checks, and the same ones count."""
+        day = build.day
+        if day.built.get("rounds") and (day.built["method"], day.built["checks"]) == (
+            METHOD_VERSION,
+            digests.as_shown,
+        ):
+            counted = build.ask(self._store, "still_counted")
+            if counted["same"]:
+                return {"kept": day.build, "last_kept": counted["last_round"]}
+        return _NOTHING_KEPT
+
+    def _derive(self, build: Build, kept: dict[str, int]) -> ChangeTally:
         start, changes = partial(self._start, build), ChangeTally()
         observed, judged, rest = [], [], []
         if build.day.rounds:
-            observed, judged = [start("observations", kept=kept)], [start("verdicts")]
+            observed, judged = [start("observations", **kept)], [start("verdicts")]
             rest = [start("outages", after=judged), start("latency")]
         last = [
             start("census_endpoints", "census", after=observed),

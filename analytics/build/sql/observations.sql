@@ -1,15 +1,9 @@
 -- argMax passes over nulls, so each column comes from the latest check that observed it. field_sql.py fills in the declared fields.
--- `kept` is 0, or a build of this day whose rounds still have the same checks. If the same ones count too, its rows stand for them.
+-- The rows of the build `kept`, if that is not 0, stand for the checks of the rounds before `since`.
 INSERT INTO day_observations (
     day, build, url, checks, checked_at, outcome, reason, gated, findings, deep_findings, deep, review_findings, reviewed, era, sdk,
     auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
 )
-WITH
-    uncounted AS (SELECT key, round FROM work_uncounted WHERE build = {build:UInt64}),
-    assumeNotNull((SELECT max(round) FROM day_rounds WHERE build = {kept:UInt64})) AS last_kept,
-    (SELECT sum(key) FROM uncounted WHERE round <= last_kept) = (
-        SELECT sum(cityHash64(cityHash64(url), lost.1, lost.2)) FROM day_verdicts ARRAY JOIN uncounted AS lost WHERE build = {kept:UInt64}
-    ) AS goes_on
 SELECT
     {day:Date}, {build:UInt64}, url,
     sum(checks),
@@ -39,9 +33,9 @@ FROM (
         if(deep OR sdk != 'unknown', sdk, NULL) AS known_sdk,
         auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
     FROM raw_checks FINAL
-    WHERE toDate(round) = {day:Date} AND round > if(goes_on, last_kept, toDateTime(0, 'UTC'))
+    WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC')
         AND round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64}) AND outcome != 'unmeasured'
-        AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM uncounted)
+        AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
     UNION ALL
     SELECT
         url, 0, checks, checked_at, outcome::Enum8('up' = 1, 'gated' = 2, 'degraded' = 3, 'down' = 4, 'unmeasured' = 5),
@@ -49,7 +43,7 @@ FROM (
         era::Nullable(Enum8('unknown' = 0, 'modern' = 1, 'handshake' = 2, 'sse' = 3)), sdk,
         auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
     FROM day_observations
-    WHERE build = {kept:UInt64} AND goes_on
+    WHERE build = {kept:UInt64}
 )
 GROUP BY url
 SETTINGS do_not_merge_across_partitions_select_final = 1, max_block_size = 8192
