@@ -90,7 +90,7 @@ class Connection:
 async def writable(sock: socket.socket) -> None:
     loop, descriptor = asyncio.get_running_loop(), sock.fileno()
     ready = loop.create_future()
-    loop.add_writer(descriptor, lambda: ready.done() or ready.set_result(None))
+    loop.add_writer(descriptor, lambda: None if ready.done() else ready.set_result(None))
     try:
         await ready
     finally:
