@@ -23,8 +23,8 @@ _PARTS = {
     "change_inputs": CHANGE_INPUTS,
     **FIELD_SQL,
 }
-_KINDS_OF_REASON = {"silent": [*SILENT], "no_contact": [*NO_CONTACT], "known": [*REASONS]}
-_NOTHING_KEPT = {"kept": 0, "last_kept": 0}
+_KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONTACT], "known": [*REASONS]}
+_NOTHING_KEPT = {"kept": 0, "since": 0}
 
 
 @dataclass(frozen=True)
@@ -93,17 +93,14 @@ class Steps:
 
     def _kept(self, build: Build, digests: Digests) -> dict[str, int]:
         """The shown observations hold while their rounds have the same checks, and the same ones count."""
-        day = build.day
-        if day.built.get("rounds") and (day.built["method"], day.built["checks"]) == (
-            METHOD_VERSION,
-            digests.as_shown,
-        ):
+        shown = build.day.built
+        if shown.get("rounds") and (shown["method"], shown["checks"]) == (METHOD_VERSION, digests.as_shown):
             counted = build.ask(self._store, "still_counted")
             if counted["same"]:
-                return {"kept": day.build, "last_kept": counted["last_round"]}
+                return {"kept": build.day.build, "since": counted["last_round"] + 1}
         return _NOTHING_KEPT
 
-    def _derive(self, build: Build, kept: dict[str, int]) -> ChangeTally:
+    def _derive(self, build: Build, kept: dict[str, Any]) -> ChangeTally:
         start, changes = partial(self._start, build), ChangeTally()
         observed, judged, rest = [], [], []
         if build.day.rounds:
