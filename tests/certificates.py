@@ -23,6 +23,10 @@ class Issued(NamedTuple):
     key: object
 
     @property
+    def name(self):
+        return next(iter(self.certificate.subject))
+
+    @property
     def pem(self):
         return self.certificate.public_bytes(_PEM)
 
@@ -35,13 +39,15 @@ def usage(*uses):
     return x509.KeyUsage(**{use: use in uses for use in _USES.split()})
 
 
+def _new_key(kind):
+    if kind in _CURVES:
+        return ec.generate_private_key(_CURVES[kind])
+    return rsa.generate_private_key(65537, int(kind[3:]))
+
+
 def issue(issuer=None, hosts=(), *, key="p256", name=None, days=(-1, 90), extensions=(), without=()):
-    """A CA's unless it has `hosts`, and a root's unless it has an `issuer`. `key` is as p384 or rsa2048."""
-    own = (
-        ec.generate_private_key(_CURVES[key])
-        if key in _CURVES
-        else rsa.generate_private_key(65537, int(key[3:]))
-    )
+    """A CA's unless it has `hosts`, and a root's unless it has an `issuer`. `key` may be p384 or rsa2048."""
+    own = _new_key(key) if isinstance(key, str) else key
     subject = x509.Name(
         [name or x509.NameAttribute(x509.OID_COMMON_NAME, hosts[0] if hosts else uuid.uuid4().hex)]
     )

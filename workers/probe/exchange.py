@@ -21,8 +21,9 @@ from workers.probe.net.client import CLIENT, build_request
 from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url, redirect_from
+from workers.probe.reading.answers import AnswerFinder, OnProgress
 from workers.probe.reading.body import Body
-from workers.probe.reading.replies import OnProgress, ReplyReader
+from workers.probe.reading.replies import ReplyReader
 from workers.probe.reading.seal import Seals
 from workers.probe.step import Step
 from workers.probe.who.refusals import who_refused
@@ -47,8 +48,14 @@ warnings.filterwarnings("ignore", "http.cookiejar bug")
 
 class Exchange:
     def __init__(
-        self, url: str, transport: Transport, clock: Clock, user_agent: str, owner: OwnerHeaders | None = None
+        self,
+        url: str,
+        transport: Transport | None,
+        clock: Clock,
+        user_agent: str,
+        owner: OwnerHeaders | None = None,
     ) -> None:
+        """Without a `transport`, only a `post` that a subclass provides can be used."""
         self.url = parse_url(url)
         self.clock = clock
         self.redactor = owner.redactor(url) if owner else Redactor(url)
@@ -210,12 +217,11 @@ class Exchange:
             step.status, step.headers, url, hops = None, {}, target, hops + 1
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
-        return ReplyReader(
-            Body(incoming, step, self.clock), self.clock, self.redactor, self._progress, self.seals
-        )
+        finder = AnswerFinder(self.redactor, self._progress, self.seals)
+        return ReplyReader(Body(incoming, step, self.clock), self.clock, finder)
 
     def release(self, step: Step, incoming: RawResponse) -> None:
-        if step.request:
+        if step.request and self._transport:
             self._transport.release(step.request.url, incoming)
 
     def _progress(self, params: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from workers.probe.exchange import Exchange
 from workers.probe.observation import Observation
-from workers.probe.reading.replies import OnProgress
+from workers.probe.reading.answers import OnProgress
 from workers.probe.step import Step
 
 

@@ -15,8 +15,8 @@ from workers.probe.clock import Clock
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.exchange import Exchange, Headers
 from workers.probe.failure import Failure
+from workers.probe.reading.answers import AnswerFinder
 from workers.probe.reading.json_text import decode
-from workers.probe.reading.replies import ReplyReader
 from workers.probe.step import EXCERPT_BYTES, Step
 
 NO_URL = "http://stdio.invalid/"
@@ -32,22 +32,11 @@ class Pipes(NamedTuple):
     """Gets the first lines of stdout that are no message."""
 
 
-class _LineReader(ReplyReader):
-    """Has no body: it is given one message at a time."""
-
-    def take(self, line: bytes, step: Step, request_id: int) -> bool:
-        return self._take(line, step, request_id)
-
-    def responses_owed(self) -> list[dict[str, Any]]:
-        owed, self._owed = self._owed, []
-        return owed
-
-
 class PipeExchange(Exchange):
     """A step has the status 200 once its message was answered, and 202 if that needed no answer."""
 
     def __init__(self, pipes: Pipes, clock: Clock, secrets: OwnerHeaders) -> None:
-        super().__init__(NO_URL, None, clock, "", secrets)  # type: ignore[arg-type]
+        super().__init__(NO_URL, None, clock, "", secrets)
         self._pipes = pipes
         self._unfinished = bytearray()
 
@@ -74,18 +63,18 @@ class PipeExchange(Exchange):
         return step
 
     async def _read_answer(self, step: Step, request_id: int) -> None:
-        reader = _LineReader(None, self.clock, self.redactor, self._progress)  # type: ignore[arg-type]
+        finder = AnswerFinder(self.redactor, self._progress)
         for _ in range(_LINES_BEFORE_AN_ANSWER):
             line = await self._read_line()
             if not _is_message(line):
                 self._note_stray(line)
                 if _holds_answer(line):
                     raise Failure("invalid_json", "other output runs into the answer's line")
-            elif reader.take(line, step, request_id):
+            elif finder.take(line, step, request_id):
                 step.excerpt = line[:EXCERPT_BYTES]
                 return
-            for response in reader.responses_owed():
-                self._pipes.write(msgspec.json.encode(response) + b"\n")
+            while finder.owed:
+                self._pipes.write(msgspec.json.encode(finder.owed.pop(0)) + b"\n")
         raise Failure("too_large", f"{_LINES_BEFORE_AN_ANSWER:,} lines came, and no answer")
 
     async def _read_line(self) -> bytes:

@@ -12,7 +12,7 @@ import certifi
 import rtls
 
 from workers.probe.failure import Failure
-from workers.probe.net.trust import is_plain_root
+from workers.probe.net.trust import RustlsContext, is_plain_root, key_ids
 
 LEARNING_HANDSHAKES = 100
 _NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
@@ -43,10 +43,12 @@ class RustlsRoots:
             with suppress(ValueError, ssl.SSLError):
                 if is_plain_root(der, now):
                     self._by_name[_issuer(der)].append(der)
+        self._keys = key_ids(der for named in self._by_name.values() for der in named)
 
     def context(self, protocols: Sequence[str]) -> ssl.SSLContext:
         if protocols not in self._contexts:
-            context = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT)
+            context = RustlsContext(rtls.PROTOCOL_TLS_CLIENT)
+            context.root_keys = self._keys
             context.set_alpn_protocols(list(protocols))
             for name in self._by_name if self._learning or not self._met else self._met:
                 # Given as PEM, a root would be copied in full.

@@ -7,20 +7,24 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-import rtls
-
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
-from workers.probe.net.trust import HELLO_BYTES, Tls, Undecided, chain_of, facts_of, is_plain
+from workers.probe.net.trust import HELLO_BYTES, RustlsContext, Tls, Undecided, chain_of, facts_of, is_plain
 
 _HEADER_BYTES = 5
 _RECORD_BYTES = 16 * 2**10
 _PATIENCE_SECONDS = 1.5
 """Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
+_FRUITLESS_BYTES = 60_000
+"""rustls holds 64 KiB of records for an unfinished message. Given more, rtls loops for ever."""
 
 
 class RenegotiationRefused(OSError):
     """No `SSLError`: in the middle of a reply it is too late for OpenSSL, and the fault is ours."""
+
+
+class MessageTooLong(OSError):
+    """No `SSLError` either."""
 
 
 class TlsConnection(Connection):
@@ -32,7 +36,7 @@ class TlsConnection(Connection):
 
     def __init__(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> None:
         super().__init__(sock)
-        self.by_rustls = isinstance(context, rtls.SSLContext)
+        self.by_rustls = isinstance(context, RustlsContext)
         self._started = time.perf_counter()
         self._context, self._host = context, host.removesuffix(".")
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
@@ -40,6 +44,7 @@ class TlsConnection(Connection):
         self._hello = b""
         self._unread = bytearray()
         self._left_of_record = 0
+        self._fed_since_plaintext = 0
         self._ended = False
         self._rekeyed = False
         self._error: OSError | None = None
@@ -58,9 +63,7 @@ class TlsConnection(Connection):
                 self._unread += data or b""
                 self._hello += (data or b"")[: HELLO_BYTES - len(self._hello)]
             self.tls, self.chain = facts_of(session), chain_of(session)
-            # What came along with rustls's last flight would never be read.
-            unread = session.pending() or self._incoming.pending
-            if self.by_rustls and (unread or not is_plain(self.chain, self.tls, self._hello)):
+            if self._needs_judge(session):
                 raise Undecided
         except (Failure, ssl.SSLError, ValueError):
             with suppress(OSError):
@@ -93,6 +96,16 @@ class TlsConnection(Connection):
             return early
         return await super().receive()
 
+    def _needs_judge(self, session: ssl.SSLObject) -> bool:
+        if not isinstance(self._context, RustlsContext):
+            return False
+        # What came along with rustls's last flight would never be read, or it has refused to renegotiate.
+        unread = session.pending() or self._incoming.pending
+        refused = self._outgoing.pending and self.tls.version != "TLSv1.3"
+        return bool(unread or refused) or not is_plain(
+            self.chain, self.tls, self._hello, self._context.root_keys
+        )
+
     def _has_shaken_hands(self, session: ssl.SSLObject) -> bool:
         if self.by_rustls and not self._hello:
             return False  # its hello is written with the session
@@ -100,6 +113,8 @@ class TlsConnection(Connection):
             # Whatever rustls would lose by taking a whole flight at once, OpenSSL tries again.
             while self._feed() and self.by_rustls:
                 pass
+            if self._is_overfed():
+                raise Undecided
             try:
                 session.do_handshake()
                 return True
@@ -120,9 +135,12 @@ class TlsConnection(Connection):
         """All that has come before the end, or before an error. That is raised once nothing else is left."""
         parts = []
         while self._session and not (self._ended or self._error) and self._feed():
+            if self._is_overfed():
+                self._error = MessageTooLong()
+                break
             try:
                 parts.append(part := self._session.read(_RECORD_BYTES))
-                self._ended = not part
+                self._ended, self._fed_since_plaintext = not part, 0
             except ssl.SSLWantReadError:
                 self._answer_peer()
             except ssl.SSLZeroReturnError:
@@ -146,6 +164,9 @@ class TlsConnection(Connection):
         with suppress(OSError):
             self._sock.send(self._outgoing.read())
 
+    def _is_overfed(self) -> bool:
+        return self.by_rustls and self._fed_since_plaintext > _FRUITLESS_BYTES
+
     def _can_feed(self) -> bool:
         return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
 
@@ -154,7 +175,9 @@ class TlsConnection(Connection):
         if not (self._unread and self._can_feed()):
             return False
         size = self._left_of_record or _HEADER_BYTES + int.from_bytes(self._unread[3:5])
-        self._left_of_record = size - self._incoming.write(self._unread[:size])
+        fed = self._incoming.write(self._unread[:size])
+        self._left_of_record = size - fed
+        self._fed_since_plaintext += fed
         del self._unread[:size]
         return True
 
@@ -178,11 +201,12 @@ async def _race(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConn
 
     async def second() -> TlsConnection:
         try:
-            connection = await by_openssl()
+            return await settle(await by_openssl(), by_openssl)
+        except ssl.SSLError:
+            raise
         except (Failure, OSError):
             await asyncio.wait([slow])
             raise
-        return await settle(connection, by_openssl)
 
     slow, judge = asyncio.create_task(first.shake_hands()), asyncio.create_task(second())
     winner = None

@@ -51,7 +51,7 @@ class Transport(httpx.AsyncBaseTransport):
             connection = earlier.connection
             try:
                 incoming = await self._ask(connection, message, step)
-                if earlier.status >= 400 and incoming.status in _FOR_A_GARBLED_REQUEST:
+                if _may_be_garbled(earlier, incoming):
                     connection.close()
                     incoming = None
             except Undecided:
@@ -124,3 +124,9 @@ class Transport(httpx.AsyncBaseTransport):
             return True
         incoming.connection.close()
         return False
+
+
+def _may_be_garbled(earlier: RawResponse, incoming: RawResponse) -> bool:
+    """Whether a new kind of refusal may come from the earlier request's unread body."""
+    refused_anew = min(earlier.status, incoming.status) >= 400 and incoming.status != earlier.status
+    return refused_anew and incoming.status != 429 and "mcp-session-id" not in incoming.headers

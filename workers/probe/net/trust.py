@@ -7,7 +7,7 @@ connection a configuration, and so a session store, of its own.
 
 import re
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -23,7 +23,9 @@ _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
 
 # What OpenSSL looks at and rustls does not, as it is spelled in DER. A match by chance only asks the judge.
 _KEY_USAGE = re.compile(rb"\x06\x03\x55\x1d\x0f(?:(?:\x01\x01.)?\x04.\x03..(.))?", re.DOTALL)
-_SERVES, _SIGNS_CERTIFICATES = 0xA8, 0x04
+_SIGNS, _SIGNS_CERTIFICATES = 0x80, 0x04
+_OWN_KEY = re.compile(rb"\x06\x03\x55\x1d\x0e\x04\x16\x04\x14(.{20})", re.DOTALL)
+_ISSUER_KEY = re.compile(rb"\x06\x03\x55\x1d\x23\x04\x18\x30\x16\x80\x14(.{20})", re.DOTALL)
 _NETSCAPE_TYPE = bytes.fromhex("06096086480186f8420101")
 _EXTENDED_USAGE = bytes.fromhex("0603551d25")
 _ROOMY_AUTHORITY = re.compile(
@@ -38,6 +40,10 @@ class Undecided(ssl.SSLError):
     """rustls could not go on, which says nothing of the server until OpenSSL has tried."""
 
 
+class RustlsContext(rtls.SSLContext):
+    root_keys: frozenset[bytes]
+
+
 class Tls(NamedTuple):
     """What a handshake showed. The times are those of the verified certificate."""
 
@@ -46,6 +52,7 @@ class Tls(NamedTuple):
     issuer: str | None
     version: str | None
     protocol: str | None
+    self_issued: bool
 
 
 def facts_of(session: ssl.SSLObject) -> Tls:
@@ -57,6 +64,7 @@ def facts_of(session: ssl.SSLObject) -> Tls:
         issuer.get("organizationName") or issuer.get("commonName"),
         session.version(),
         session.selected_alpn_protocol(),
+        certificate.get("subject") == certificate.get("issuer"),
     )
 
 
@@ -74,13 +82,14 @@ def suits_rustls(host: str) -> bool:
     return "_" not in host
 
 
-def is_plain(chain: Sequence[bytes], tls: Tls, hello: bytes) -> bool:
+def is_plain(chain: Sequence[bytes], tls: Tls, hello: bytes, root_keys: frozenset[bytes]) -> bool:
     """Whether OpenSSL would also accept what rustls has. `hello` is the start of what the server sent."""
     return (
         (tls.version == "TLSv1.3" or _SAFE_RENEGOTIATION in hello)
         and tls.issuer != _UNREAD_NAME
-        and _may(chain[0], _SERVES)
-        and all(map(_may_sign, chain[1:]))
+        and not tls.self_issued
+        and _may(chain[0], _SIGNS)
+        and _is_plain_path(_key(_ISSUER_KEY, chain[0]), frozenset(chain[1:]), root_keys)
     )
 
 
@@ -97,9 +106,23 @@ def is_plain_root(der: bytes, now: datetime) -> bool:
     )
 
 
+def key_ids(certificates: Iterable[bytes]) -> frozenset[bytes]:
+    return frozenset(filter(None, (_key(_OWN_KEY, certificate) for certificate in certificates)))
+
+
 @lru_cache(maxsize=256)  # few intermediates serve the whole web
-def _may_sign(certificate: bytes) -> bool:
-    return _may(certificate, _SIGNS_CERTIFICATES)
+def _is_plain_path(key: bytes | None, issuers: frozenset[bytes], root_keys: frozenset[bytes]) -> bool:
+    """rustls tries every path by name. OpenSSL tries only one, and its key ids must fit too."""
+    names = {tuple(rtls.Certificate(issuer).get_info()["subject"]) for issuer in issuers}
+    above = {_key(_OWN_KEY, issuer): _key(_ISSUER_KEY, issuer) for issuer in issuers}
+    while key and key not in root_keys:
+        key = above.pop(key, None)
+    may_sign = all(_may(issuer, _SIGNS_CERTIFICATES) for issuer in issuers)
+    return bool(key) and may_sign and len(names) == len(issuers)
+
+
+def _key(extension: re.Pattern[bytes], certificate: bytes) -> bytes | None:
+    return found[1] if (found := extension.search(certificate)) else None
 
 
 def _may(certificate: bytes, uses: int) -> bool:

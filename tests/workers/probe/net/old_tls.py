@@ -4,13 +4,14 @@ import hashlib
 import hmac
 import io
 import os
-from socket import MSG_WAITALL
+from socket import IPPROTO_TCP, MSG_PEEK, MSG_WAITALL, TCP_CORK
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, x25519
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 _CHANGE_KEYS, _HANDSHAKE, _DATA = 20, 22, 23
+HELLO, FINISHED = "hello", "finished"
 
 
 def _sized(data, width):
@@ -28,7 +29,9 @@ def _derived(secret, seed, size):
 class OldTls:
     """Stands in for a server's context."""
 
-    def __init__(self, leaf, safe=True, renegotiates_before=None):
+    def __init__(self, leaf, safe=True, renegotiates_before=None, huge_before=None):
+        """It acts before the part that starts with those four bytes, or at HELLO or FINISHED."""
+        self.huge_before = huge_before
         self.leaf, self.safe, self.renegotiates_before = leaf, safe, renegotiates_before
 
     def wrap_socket(self, sock, server_side):
@@ -39,16 +42,22 @@ class _Socket(io.RawIOBase):
     def __init__(self, options, sock):
         self._options, self._sock = options, sock
         self._keys, self._counts, self._finished = {}, {}, b""
+        self._early = b""
 
     def makefile(self, _mode):
         self._shake_hands()
+        if self._options.renegotiates_before == FINISHED:
+            self._send(_HANDSHAKE, bytes(4))
+            self._sock.setsockopt(IPPROTO_TCP, TCP_CORK, 0)
+            self._shake_hands()
+        self._sock.setsockopt(IPPROTO_TCP, TCP_CORK, 0)
         return io.BufferedReader(self)
 
     def readable(self):
         return True
 
     def readinto(self, buffer):
-        data = self._receive(_DATA)
+        data, self._early = self._early or self._receive(_DATA), b""
         buffer[: len(data)] = data
         return len(data)
 
@@ -56,10 +65,20 @@ class _Socket(io.RawIOBase):
         if self._options.renegotiates_before == data[:4]:
             self._send(_HANDSHAKE, bytes(4))
             self._shake_hands()
+        if self._options.huge_before == data[:4]:
+            self._send_huge()
         self._send(_DATA, data)
 
+    def _send_huge(self):
+        """A message that rustls allows, but has no room for in the records that it comes in."""
+        message = b"\x0b" + _sized(bytes(0xFFF0), 3)
+        for start in range(0, len(message), 8000):
+            self._send(_HANDSHAKE, message[start : start + 8000])
+
     def _shake_hands(self):
-        said = self._receive(_HANDSHAKE)
+        said = self._receive(_HANDSHAKE, past_data=bool(self._finished))
+        if self._options.huge_before == HELLO:
+            self._send_huge()
         theirs, ours, key = said[6:38], os.urandom(32), x25519.X25519PrivateKey.generate()
         certificate, signer = self._options.leaf
         share = b"\x03\x00\x1d" + _sized(key.public_key().public_bytes_raw(), 1)
@@ -81,6 +100,7 @@ class _Socket(io.RawIOBase):
         finished = self._receive(_HANDSHAKE)
         digest = hashlib.sha256(said + flight + exchange + finished).digest()
         proof = _derived(master, b"server finished" + digest, 12)
+        self._sock.setsockopt(IPPROTO_TCP, TCP_CORK, not self._finished)
         self._send(_CHANGE_KEYS, b"\x01")
         self._keys["out"], self._counts["out"] = (AESGCM(block[16:32]), block[36:]), 0
         self._send(_HANDSHAKE, b"\x14" + _sized(proof, 3))
@@ -96,7 +116,9 @@ class _Socket(io.RawIOBase):
             data = nonce + cipher.encrypt(salt + nonce, data, self._next("out", kind, len(data)))
         self._sock.sendall(bytes([kind, 3, 3]) + _sized(data, 2))
 
-    def _receive(self, kind):
+    def _receive(self, kind, past_data=False):
+        while past_data and self._sock.recv(1, MSG_PEEK) == bytes([_DATA]):
+            self._early += self._receive(_DATA)
         header = self._sock.recv(5, MSG_WAITALL)
         if header[:1] != bytes([kind]):
             raise ConnectionAbortedError

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.workers.probe.probing import probe, probe_server
-from tests.workers.probe.servers import modern
+from tests.workers.probe.servers import handshake, modern
 from tests.workers.probe.wire import reply
 
 
@@ -27,6 +27,29 @@ def test_it_is_up_as_soon_as_it_answers_in_another_era():
         return modern()(request) if request.modern else reply(b"Nothing here", 404, {})
 
     assert probe_server(answer, era="handshake", long_dead=True)[0].check.outcome == "up"
+
+
+@pytest.mark.parametrize("garbled", [403, 414, 500, 505])
+def test_it_is_up_whichever_other_refusal_a_garbled_request_gets(garbled):
+    last = threading.local()  # each connection has a thread
+
+    def answer(request):
+        if getattr(last, "refused", False):
+            return reply(b"What?", garbled, {})
+        last.refused = request.modern
+        return reply(b"Nothing here", 404, {}) if request.modern else alive(request)
+
+    alive = handshake()
+    assert probe_server(answer, era="unknown", long_dead=True)[0].check.outcome == "up"
+
+
+@pytest.mark.parametrize(("status", "headers"), [(429, {}), (400, {"Mcp-Session-Id": "s"})])
+def test_a_throttle_or_a_session_is_never_thrown_away(status, headers):
+    def answer(request):
+        return reply(b"No", *(status, headers) if request.method == "initialize" else (404, {}))
+
+    methods = [probe_server(answer, era="unknown", long_dead=dead)[1].methods for dead in (False, True)]
+    assert methods[0] == methods[1]
 
 
 def test_a_request_that_an_unread_body_has_garbled_is_sent_again():

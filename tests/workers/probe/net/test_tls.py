@@ -3,6 +3,7 @@
 import socket
 import ssl
 import threading
+import time
 from types import SimpleNamespace
 
 import msgspec
@@ -12,7 +13,7 @@ from cryptography.x509.name import _ASN1Type
 
 from muster.lab.resolver import resolver
 from tests.certificates import issue, presenting, usage
-from tests.workers.probe.net.old_tls import OldTls
+from tests.workers.probe.net.old_tls import FINISHED, HELLO, OldTls
 from tests.workers.probe.net.test_network import using
 from tests.workers.probe.probing import probe
 from tests.workers.probe.servers import modern
@@ -31,6 +32,7 @@ ODD_ROOTS = {
 }
 OWN = issue(None, HOSTS, extensions=[x509.BasicConstraints(True, None)], without=[x509.KeyUsage])
 CLIENTS_ONLY = x509.UnrecognizedExtension(x509.ObjectIdentifier("2.16.840.1.113730.1.1"), b"\x03\x02\x07\x80")
+OTHER_KEY_ID = x509.AuthorityKeyIdentifier(bytes(20), None, None)
 WIDE_NAME = x509.NameAttribute(x509.OID_ORGANIZATION_NAME, "Pâté CA", _ASN1Type.BMPString)
 TIMES = dict.fromkeys(["checked_at", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "total_ms"])
 
@@ -45,6 +47,23 @@ def older(ciphers="DEFAULT", **options):
     context.maximum_version = ssl.TLSVersion.TLSv1_2
     context.set_ciphers(ciphers)
     return context
+
+
+def cross_signed():
+    """Its issuer comes twice, first from a root that is not trusted."""
+    good = issue(ROOT)
+    twin = issue(issue(), key=good.key, name=good.name)
+    return presenting(issue(good, HOSTS), twin, good)
+
+
+def past_its_root():
+    """As many on the web: the root comes too, signed by an older one that is no longer trusted."""
+    middle, copy = issue(ROOT), issue(issue(), key=ROOT.key, name=ROOT.name)
+    return presenting(issue(middle, HOSTS), copy, middle, middle)
+
+
+def named_as_its_root():
+    return presenting(issue(ROOT, HOSTS, name=ROOT.name, without=[x509.SubjectKeyIdentifier]))
 
 
 def only_curve(name):
@@ -103,6 +122,7 @@ CASES = {
     "TLS 1.2": (older, "", 1),
     "a second hello": (lambda: only_curve("secp384r1"), "", 1),
     "many names": (lambda: chain(hosts=[*HOSTS, *(f"name-{n}.example" for n in range(1500))]), "", 1),
+    "more than is needed": (past_its_root, "", 1),
     # What only OpenSSL accepts.
     "CBC": (lambda: older("ECDHE-ECDSA-AES128-SHA256"), "", 2),
     "P-521": (lambda: only_curve("secp521r1"), "", 2),
@@ -110,6 +130,7 @@ CASES = {
     "a CA's own certificate": (lambda: presenting(OWN), "", 2),
     "an issuer in UTF-16": (lambda: chain(middle={"name": WIDE_NAME}), "", 2),
     "renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=b"HTTP"), "", 2),
+    "renegotiation at once": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=FINISHED), "", 2),
     "no long hello": (lambda: meeting_long_hellos(lambda _: None), "", 2),
     # What both refuse.
     "expired": (lambda: chain(days=(-9, -2)), "certificate_expired", 2),
@@ -121,7 +142,18 @@ CASES = {
     "no common suite": (lambda: older("AES128-SHA"), "tls_error", 2),
     "client certificate": (lambda: wanting_a_certificate(older()), "tls_error", 2),
     "client certificate, TLS 1.3": (lambda: wanting_a_certificate(chain()), "tls_error", 3),
+    # What rtls by itself would never return from.
+    "a huge message": (lambda: OldTls(issue(ROOT, HOSTS), huge_before=HELLO), "tls_error", 2),
     # What rustls by itself would accept.
+    "a key not for signing": (
+        lambda: OldTls(issue(ROOT, HOSTS, extensions=[usage("key_agreement")])),
+        "tls_error",
+        2,
+    ),
+    "two paths": (cross_signed, UNTRUSTED, 2),
+    "its root's name": (named_as_its_root, UNTRUSTED, 2),
+    "another key id": (lambda: chain(extensions=[OTHER_KEY_ID]), UNTRUSTED, 2),
+    "another key id of the root": (lambda: chain(middle={"extensions": [OTHER_KEY_ID]}), UNTRUSTED, 2),
     "leaf's usage": (lambda: chain(extensions=[usage("crl_sign")]), UNTRUSTED, 2),
     "issuer's usage": (lambda: chain(middle={"extensions": [usage("crl_sign")]}), UNTRUSTED, 2),
     "Netscape type": (lambda: chain(extensions=[CLIENTS_ONLY]), UNTRUSTED, 2),
@@ -178,6 +210,13 @@ def test_a_renegotiation_in_the_middle_of_a_reply_blames_no_server(trusting):
     assert (check.outcome, check.reason) == ("unmeasured", "probe_error")
 
 
+@pytest.mark.parametrize(("before", "reason"), [(b"HTTP", "tls_error"), (b"null", "probe_error")])
+def test_a_huge_message_after_the_handshake_ends_the_check(trusting, before, reason):
+    parts = [head(200, JSON), b"null"]
+    with serving(lambda _: parts, OldTls(issue(ROOT, HOSTS), huge_before=before)) as server:
+        assert check_at(server, trusting).reason == reason
+
+
 def test_a_wildcard_does_not_stand_for_an_underscore(trusting):
     with serving(modern(), chain()) as server:
         assert check_at(server, trusting, "a_b.lab.test").reason == "certificate_wrong_name"
@@ -206,6 +245,24 @@ def test_a_slow_handshake_goes_on_while_openssl_tries(monkeypatch, trusting):
             stay_silent(sock)
             raise ConnectionAbortedError
         second_came.wait()
+        return context.wrap_socket(sock, server_side=True)
+
+    monkeypatch.setattr(tls, "_PATIENCE_SECONDS", 0.05)
+    with serving(modern(), SimpleNamespace(wrap_socket=wrap_socket)) as server:
+        assert (check_at(server, trusting).outcome, server.connections) == ("up", 2)
+
+
+def test_a_slow_server_is_not_blamed_for_closing_a_second_connection(monkeypatch, trusting):
+    context, arrivals, second_left = chain(), iter(range(9)), threading.Event()
+
+    def wrap_socket(sock, server_side):
+        if next(arrivals):
+            sock.shutdown(socket.SHUT_WR)
+            stay_silent(sock)
+            second_left.set()
+            raise ConnectionAbortedError
+        second_left.wait()
+        time.sleep(0.1)  # for a check that gives up to do so
         return context.wrap_socket(sock, server_side=True)
 
     monkeypatch.setattr(tls, "_PATIENCE_SECONDS", 0.05)

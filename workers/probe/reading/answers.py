@@ -1,0 +1,110 @@
+"""Finds the answer to a request among whole messages, however they came."""
+
+from collections.abc import Callable
+from typing import Any
+
+from muster_core.catalog.masking import Redactor
+from workers.probe import limits
+from workers.probe.answer import RpcResult
+from workers.probe.clients.official import QUIRKS
+from workers.probe.reading.json_text import decode
+from workers.probe.reading.messages import read_error, read_result
+from workers.probe.reading.seal import Seals
+from workers.probe.step import Step
+
+OnProgress = Callable[[dict[str, Any]], object]
+"""Takes the parameters of a progress notification, as they were sent."""
+
+_REQUESTS_ANSWERED = 3
+
+
+class AnswerFinder:
+    def __init__(
+        self, redactor: Redactor, on_progress: OnProgress | None, seals: Seals | None = None
+    ) -> None:
+        self.owed: list[dict[str, Any]] = []
+        """Responses to the server's own requests, for the caller to take and send."""
+        self._redactor = redactor
+        self._on_progress = on_progress
+        self._seals = seals
+        self._requests = 0
+
+    def take(self, text: bytes, step: Step, request_id: int) -> bool:
+        """Whether the answer was there. A result under another id is kept in case no better one comes."""
+        irregular: list[str] = []
+        value = decode(text, irregular)
+        if irregular:
+            step.findings.append("irregular_json")
+        for message in value[: limits.EVENTS] if isinstance(value, list) else [value]:
+            if not isinstance(message, dict):
+                continue
+            given = message.get("id")
+            has_result = message.get("result") and not isinstance(message.get("error"), dict)
+            if not has_result and (error := read_error(message, self._redactor)):
+                # A shared stream may still carry the error for an earlier request.
+                if step.framing is None and type(given) is int and 0 < given < request_id:
+                    continue
+                step.result, step.error = None, error
+                return True
+            if "result" in message:
+                matches = given in (request_id, str(request_id)) and given is not True
+                if matches and step.result:
+                    note_in_own_stream(step, "stray_result")
+                if matches or step.result is None:
+                    step.result = self._read_result(
+                        message["result"], step, text if message is value else b""
+                    )
+                    quirks = _message_quirks(message, matches, message is not value, irregular, step.framing)
+                    step.result.objections[:0] = [QUIRKS[name] for name in quirks]
+                if matches:
+                    if isinstance(given, str) or "error" in message:
+                        step.findings.append("irregular_envelope")
+                    return True
+            elif "method" in message and type(given) in (int, str):
+                self._owe(message["method"], given)
+            elif self._on_progress and message.get("method") == "notifications/progress":
+                self._on_progress(message["params"] if isinstance(message.get("params"), dict) else {})
+        if not (isinstance(value, dict) and value.get("jsonrpc") == "2.0"):
+            note_in_own_stream(step, "stray_event")
+        return False
+
+    def _read_result(self, value: Any, step: Step, text: bytes) -> RpcResult:
+        seal, known = None, False
+        if self._seals and text and step.name == "tools/list":
+            seal = self._seals.of(text, step.modern)
+            known = seal == self._seals.known
+        return read_result(value, step.name, self._redactor, step.modern, seal, known)
+
+    def _owe(self, method: Any, given: Any) -> None:
+        self._requests += 1
+        if self._requests <= _REQUESTS_ANSWERED and len(str(given)) < 256:
+            refusal = {"error": {"code": -32601, "message": "Method not found"}}
+            self.owed.append(
+                {"jsonrpc": "2.0", "id": given} | ({"result": {}} if method == "ping" else refusal)
+            )
+
+
+def note_in_own_stream(step: Step, quirk: str) -> None:
+    """Clients are less patient with the reply to a POST than with the shared stream of HTTP+SSE."""
+    if step.framing == "sse":
+        step.note(quirk)
+
+
+def _message_quirks(
+    message: dict[str, Any], matches: bool, in_array: bool, irregular: list[str], framing: str | None
+) -> list[str]:
+    given, in_event = message.get("id"), framing != "json"
+    plain = len(message) == 3 and type(given) is int and message.get("jsonrpc") == "2.0"
+    if plain and matches and not (in_array or irregular):
+        return []
+    own_stream = framing == "sse" and type(given) in (int, str)
+    found = {
+        "wrong_id_in_own_stream" if own_stream else "wrong_id": not matches,
+        "no_jsonrpc": message.get("jsonrpc") != "2.0",
+        "fractional_id": type(given) is float,
+        "extra_member": not message.keys() <= {"jsonrpc", "id", "result"},
+        "array_in_event" if in_event else "array": in_array,
+    }
+    # Every client replaces the bytes of an event that are not UTF-8 before it parses the data.
+    harmless = ("huge_number", "not_utf8") if in_event else ("huge_number",)
+    return [name for name, there in found.items() if there] + [n for n in irregular if n not in harmless]
