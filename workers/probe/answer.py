@@ -24,6 +24,7 @@ class ListPage(msgspec.Struct):
     findings: set[str]
     seal: int | None = None
     """Only if the page is a whole list of tools, and nothing is wrong with them."""
+    by_fastmcp: bool = False
 
 
 class RpcResult(msgspec.Struct):

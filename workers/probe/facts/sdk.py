@@ -32,6 +32,11 @@ def _names_itself(_: list[Step], observation: Observation) -> bool:
     return bool(observation.first_page and observation.first_page.identified)
 
 
+def _marks_tools(_: list[Step], observation: Observation) -> bool:
+    first = observation.first_page
+    return bool(first and first.page and first.page.by_fastmcp)
+
+
 _RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":', b'{"result":{"')
 
 SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
@@ -65,7 +70,7 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
 )
 """The first row with all its signs names the SDK."""
 
-BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _sends(rb'"_?fastmcp":\{'))}
+BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _marks_tools)}
 """A gateway passes a framework's marks on, so they count only beside those of its SDK."""
 
 

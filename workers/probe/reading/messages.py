@@ -28,6 +28,7 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 _KEPT_WHOLE = ("tools/call", "resources/read", "prompts/get")
 _NAMES = 32
+_MARKS_SOUGHT = 4
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 _SEARCHED_OBJECTS = 50_000
@@ -94,6 +95,8 @@ def read_result(
             result.page.findings.update(findings)
             whole = result.page.cursor is None and len({*result.page.keys}) == len(fields[kind])
             result.page.seal = seal if whole and not (objections or findings) else None
+    if result.page:
+        result.page.by_fastmcp = any(map(_has_fastmcp_mark, fields[kind][:_MARKS_SOUGHT]))
     return result
 
 
@@ -145,6 +148,11 @@ def _judge_tools(tools: list[Any], page: ListPage, modern: bool, redactor: Redac
             _judged.clear()
         _judged[key] = judgement
     return judgement
+
+
+def _has_fastmcp_mark(item: Any) -> bool:
+    meta = _mapping(item).get("_meta")
+    return isinstance(meta, dict) and ("fastmcp" in meta or "_fastmcp" in meta)
 
 
 def _masked(objections: list[Objection], redactor: Redactor) -> list[Objection]:

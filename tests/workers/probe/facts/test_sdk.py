@@ -64,6 +64,14 @@ def test_a_server_written_by_hand_is_unknown(name):
     assert (check.outcome, check.sdk) == ("up", "unknown")
 
 
+@pytest.mark.parametrize("words", [1, 5000])
+def test_a_mark_counts_however_long_its_tool_is(words):
+    marked = [tool("a", description="word " * words, _meta={"fastmcp": {"tags": []}})]
+    refusal = reply(b'{"jsonrpc":"2.0","id":"server-error","error":{"code":-32600,"message":"No"}}', 400)
+    server = handshake(opening=lambda _: refusal, tools=lambda r: reply(compact(result(r, tools=marked))))
+    assert check_of(server).sdk == "python-fastmcp"
+
+
 @pytest.mark.parametrize("status", [401, 404, 500])
 def test_there_is_no_sdk_where_no_server_spoke(status):
     assert check_of(lambda _: reply(status=status)).sdk is None
