@@ -1,5 +1,6 @@
 """Runs a whole fleet for some rounds, and counts the CPU time of every role, of Redis and of ClickHouse."""
 
+import gc
 import os
 import time
 from collections import Counter
@@ -67,6 +68,7 @@ def run_fleet(stage: Stage, endpoints: int, mix: Mapping[str, int], rounds: int)
     add_past_rounds(stage, _REGION, [1800 * rounds, DAY])
     analyze(stage.store)
     DailyExport(stage.store, stage.settings).catch_up(trusted_now(stage.store))
+    gc.freeze()  # or the lab would stall whenever this process walks its objects
     roles = {
         "workers": family(stage.start_worker(_REGION)),
         "ClickHouse": stage.server("store"),
