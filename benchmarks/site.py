@@ -74,7 +74,7 @@ def kinds_of_request(store):
     discounts = store.rows("SELECT round AS start, region FROM rounds WHERE discounted")
     changing = [url for (url,) in store.stream("SELECT DISTINCT url FROM tool_changes ORDER BY url")] or urls
     days = [day for (day,) in store.stream("SELECT day FROM analysed_days ORDER BY day")]
-    return {
+    kinds = {
         "status page": lambda: path_to("status", pick.choice(urls)),
         "status, tool diffs": lambda: path_to("status", pick.choice(changing)),
         "a day's checks": lambda: f"{path_to('status', pick.choice(urls))}?day={pick.choice(days)}",
@@ -105,6 +105,9 @@ def kinds_of_request(store):
         "health": lambda: "/healthz",
         "working servers": lambda: "/working/v0.1/servers?limit=100&updated_since=2026-01-01T00:00:00Z",
     }
+    # A small store may have had neither.
+    absent = {"incident": not incidents, "discounted round": not discounts}
+    return {kind: request for kind, request in kinds.items() if not absent.get(kind)}
 
 
 def time_site(home, kinds, requests):
