@@ -6,12 +6,14 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from zlib import crc32
 
 import rtls
 
 from muster.lab.listener import Lab
+from muster.lab.servers import reply_to
 from tests.certificates import issue
 
 ADDRESSES = tuple(f"127.0.0.{number}" for number in range(1, 251))
@@ -31,45 +33,67 @@ class CheapLab(Lab):
         self.context.load_cert_chain(leaf.pem + middle.pem, leaf.key_pem)
 
     def connection(self, number: int) -> asyncio.Protocol:
-        return _UnderTls(self, super().connection(number))
+        return _UnderTls(self, number)
 
 
 class _UnderTls(asyncio.Protocol):
-    """A protocol to the socket, and a transport to the lab."""
+    """Answers from memory. For what needs a stream, it is the transport of the lab's usual connection.
 
-    def __init__(self, lab: CheapLab, inner: asyncio.Protocol) -> None:
-        self._lab, self._inner, self._shaken = lab, inner, False
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._session = lab.context.wrap_bio(self._incoming, self._outgoing, server_side=True)
+    It drives rustls without rtls's wrappers, and counts on the probe to send a request in one piece.
+    """
+
+    def __init__(self, lab: CheapLab, number: int) -> None:
+        self._lab, self._number, self._usual = lab, number, None
+        self._tls = lab.context._get_builder().build_server_connection()
+        self._shaken = False
 
     def connection_made(self, transport) -> None:
-        self._send, self.close, self.abort = transport.write, transport.close, transport.abort
+        self._socket, self.close, self.abort = transport, transport.close, transport.abort
         self.is_closing, self.get_extra_info = transport.is_closing, transport.get_extra_info
-        self._inner.connection_made(self)
 
     def connection_lost(self, exc) -> None:
-        self._inner.connection_lost(exc)
-        del self._inner, self._session
+        if self._usual:
+            self._usual.connection_lost(exc)
+        self._usual = self._tls = None
 
     def data_received(self, data: bytes) -> None:
-        self._incoming.write(data)
         try:
-            if not self._shaken:
-                self._session.do_handshake()
-                self._shaken = True
-                self._lab.handshakes["full"] += 1
-            self._inner.data_received(self._session.read())
-        except ssl.SSLWantReadError:
-            pass
+            request, _ = self._tls.decrypt_incoming(data, 2**16)
         except ssl.SSLError:
             self.close()
             return
-        if self._outgoing.pending:
-            self._send(self._outgoing.read())
+        self._flush()
+        if not (self._shaken or self._tls.is_handshaking()):
+            self._shaken = True
+            self._lab.handshakes["full"] += 1
+        if request:
+            self._answer(request)
 
     def write(self, data: bytes) -> None:
-        self._session.write(data)
-        self._send(self._outgoing.read())
+        if not self.is_closing():
+            self._tls.write_plaintext(data)
+            self._flush()
+
+    def _answer(self, request: bytes) -> None:
+        method, target, rest = request.split(b" ", 2)
+        if reply := _remembered(target.split(b"/")[1], method, rest.partition(b"\r\n\r\n")[2]):
+            asyncio.get_running_loop().call_later(self._lab.reply_seconds, self.write, reply)
+            return
+        if not self._usual:
+            self._usual = Lab.connection(self._lab, self._number)
+            self._usual.connection_made(self)
+        self._usual.data_received(request)
+
+    def _flush(self) -> None:
+        while self._tls.wants_write():
+            self._socket.write(self._tls.write_tls())
+
+
+@cache
+def _remembered(kind: bytes, method: bytes, body: bytes) -> bytes | None:
+    if kind in (b"sse", b"messages", b"hanging"):
+        return None
+    return reply_to(kind.decode(), method.decode(), body).on_the_wire()
 
 
 @contextmanager

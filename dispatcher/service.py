@@ -257,7 +257,8 @@ class Dispatcher:
         self._state = state
         self._rounds_left -= 1
         round = OpenRound(start, self._timing, regions, len(due), state.sequence)
-        begin_round(schedule, self._spool, round, due, forbidden, self._timing.span(len(due)))
+        span = self._timing.span(len(due), len(regions.healthy))
+        begin_round(schedule, self._spool, round, due, forbidden, span)
         metrics.ROUNDS.inc()
         metrics.PLANNED.set(len(due))
         metrics.DEFERRED.set(sum(deferred.values()))

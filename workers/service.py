@@ -91,7 +91,7 @@ class Worker:
             # Otherwise each full collection in a child walks, and so copies, all that was imported.
             gc.freeze()
             # A check leaves hardly any cycles, so frequent collections only walk the checks under way.
-            gc.set_threshold(10_000)
+            gc.set_threshold(50_000)
             worker.start()
         if not self._refusal.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()

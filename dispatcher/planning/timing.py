@@ -13,6 +13,9 @@ USUAL_LANES = 3
 """As many as a worker has processes for by default. The window grows no further."""
 _EASY_PACE = 100
 _LEAST_PACE = 20
+_HIGH_PACE = 500
+"""Rather than be given more a second, a region goes on for longer, as far as the round has room."""
+_LEAST_ROOM_SECONDS = 90
 _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
 
@@ -77,9 +80,11 @@ class Timing(NamedTuple):
         """A dispatcher that has not renewed its lease for this long has lost it."""
         return min(self.silence, 15)
 
-    def span(self, checks: int) -> float:
-        """The time to spread first checks over. A small catalog is not stretched out."""
-        return min(RELEASE_SHARE * self.round_seconds * min(1, checks / _SMALL_CATALOG), checks / _LEAST_PACE)
+    def span(self, checks: int, regions: int = 1) -> float:
+        """The time to spread first checks over. A small catalog is not stretched out, and a huge one is."""
+        usual = RELEASE_SHARE * self.round_seconds * min(1, checks / _SMALL_CATALOG)
+        stretched = min(checks / regions / _HIGH_PACE, self.round_seconds - _LEAST_ROOM_SECONDS)
+        return min(max(usual, stretched), checks / _LEAST_PACE)
 
     def deadline(self, start: int, kind: str | None = None) -> float:
         """The last moment for a job of this kind to start, or for any."""

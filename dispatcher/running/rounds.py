@@ -71,7 +71,7 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
         if not check.past or next_regions(check.tries, check.past, outlook.within(check.only_in)):
             checks.append(check)
     if checks:
-        span = schedule.timing.span(round.planned)
+        span = schedule.timing.span(round.planned, len(round.regions.healthy))
         spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / round.planned)
         schedule.open(round, checks, now)
     return len(checks)

@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import httptools
@@ -123,8 +122,7 @@ class _Connection(asyncio.Protocol):
             self._transport.abort()
             return
         if reply:
-            head = f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}\r\n{reply.headers}"
-            self._transport.write(f"{head}Content-Length: {len(reply.body)}\r\n\r\n".encode() + reply.body)
+            self._transport.write(reply.on_the_wire())
 
     def _reply(self, request: Request) -> Reply | None:
         kind = request.target.partition("?")[0].split("/")[1]

@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 MODERN = "2026-07-28"
@@ -36,6 +37,10 @@ class Reply(NamedTuple):
     status: int
     body: bytes = b""
     headers: str = ""
+
+    def on_the_wire(self) -> bytes:
+        head = f"HTTP/1.1 {self.status} {HTTPStatus(self.status).phrase}\r\n{self.headers}"
+        return f"{head}Content-Length: {len(self.body)}\r\n\r\n".encode() + self.body
 
 
 JSON_LABEL = "Content-Type: application/json\r\n"

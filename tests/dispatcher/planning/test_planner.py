@@ -117,3 +117,18 @@ def test_daily_work_happens_once_a_day_and_is_spread_over_it():
         per_round.append(len(due))
     assert sum(per_round) == 2400
     assert max(per_round) < 100
+
+
+@pytest.mark.parametrize(
+    ("seconds", "checks", "regions", "span"),
+    [
+        (1800, 100, 1, 5),
+        (1800, 700_000, 1, 1440),
+        (1800, 800_000, 1, 1600),
+        (1800, 1_000_000, 1, 1710),
+        (1800, 1_000_000, 2, 1440),
+        (60, 1_000_000, 1, 48),
+    ],
+)
+def test_only_a_region_that_would_be_rushed_gets_more_of_the_round(seconds, checks, regions, span):
+    assert Timing(seconds, 20).span(checks, regions) == span
