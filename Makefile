@@ -7,7 +7,7 @@ BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-fast bench bench-check bench-fleet bench-store check-deploy lint format pins redis test-programs
+.PHONY: demo test test-long test-fast bench bench-check bench-fleet bench-million bench-store check-deploy lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
@@ -34,25 +34,29 @@ check-deploy: .venv/dev-installed .tools/deploy/bin/kustomize
 	micromamba create -q -y -p "$(CURDIR)/.tools/deploy" -c conda-forge kustomize docker-compose
 
 # docs/performance.md says what each part measures, and how long it takes.
-bench: bench-check bench-fleet bench-store
+bench: bench-check bench-fleet bench-million bench-store
 
 bench-check: .venv/dev-installed $(BLACKBOX) redis
 	$(BENCH).check_cost
-	$(BENCH).latency
+	$(BENCH).one_more
 	$(BENCH).start_up
 
 bench-fleet: .venv/dev-installed redis
-	$(BENCH).fleet --rate 160
+	$(BENCH).fleet --endpoints 28800
 	$(BENCH).fleet
+
+bench-million: .venv/dev-installed redis
 	$(BENCH).million
+	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800 --concurrency 24
 
 # These exit with 1 for a missed target, which is not to stop the rest.
 bench-store: .venv/dev-installed
-	-$(BENCH).analytics build/bench/30-days
-	-$(BENCH).site build/bench/30-days
-	-$(BENCH).analytics build/bench/small-30-days --endpoints 500 --recomputes 0
-	-$(BENCH).analytics build/bench/small-90-days --endpoints 500 --days 90 --recomputes 0
-	-$(BENCH).analytics build/bench/tenth --endpoints 3000 --days 2 --recomputes 0
+	-$(BENCH).analytics build/bench/30-days --rounds 3
+	-$(BENCH).site build/bench/30-days --requests 100
+	-$(BENCH).commands build/bench/30-days
+	-$(BENCH).analytics build/bench/large --endpoints 300000 --days 1 --recomputes 0 --rounds 1
+	-$(BENCH).site build/bench/large --requests 20
+	-$(BENCH).commands build/bench/large --no-export
 
 # Unpacked and not installed, as installing starts it as a service that anyone can reach.
 $(BLACKBOX):

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import ssl
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -96,28 +95,29 @@ def _remembered(kind: bytes, method: bytes, body: bytes) -> bytes | None:
     return reply_to(kind.decode(), method.decode(), body).on_the_wire()
 
 
+class _Resolver(asyncio.DatagramProtocol):
+    def connection_made(self, transport) -> None:
+        self._send = transport.sendto
+
+    def datagram_received(self, query: bytes, sender) -> None:
+        end = query.index(0, 12)
+        is_a = query[end + 1 : end + 3] == b"\0\1"
+        reply = query[:2] + b"\x81\x80\0\1\0%c\0\0\0\0" % is_a + query[12 : end + 5]
+        if is_a:
+            name = query[13:end].lower().translate(_LENGTHS_AS_DOTS)
+            reply += b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(
+                ADDRESSES[crc32(name) % len(ADDRESSES)]
+            )
+        self._send(reply, sender)
+
+
 @contextmanager
-def bare_resolver() -> Iterator[str]:
+def bare_resolver(loop: asyncio.AbstractEventLoop) -> Iterator[str]:
     """Yield a value for the `dns_servers` setting. A name has one of the addresses, and nothing else."""
-    packed = [socket.inet_aton(address) for address in ADDRESSES]
-
-    def serve() -> None:
-        while (received := sock.recvfrom(512))[0]:
-            query, sender = received
-            end = query.index(0, 12)
-            is_a = query[end + 1 : end + 3] == b"\0\1"
-            reply = query[:2] + b"\x81\x80\0\1\0%c\0\0\0\0" % is_a + query[12 : end + 5]
-            if is_a:
-                name = query[13:end].lower().translate(_LENGTHS_AS_DOTS)
-                reply += b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + packed[crc32(name) % len(packed)]
-            sock.sendto(reply, sender)
-
-    with socket.socket(type=socket.SOCK_DGRAM) as sock:
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
-        sock.bind(("127.0.0.1", 0))
-        (thread := threading.Thread(target=serve, daemon=True)).start()
-        try:
-            yield f"127.0.0.1:{sock.getsockname()[1]}"
-        finally:
-            sock.sendto(b"", sock.getsockname())
-            thread.join()
+    opening = loop.create_datagram_endpoint(_Resolver, ("127.0.0.1", 0))
+    transport, _ = asyncio.run_coroutine_threadsafe(opening, loop).result()
+    try:
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
+        yield f"127.0.0.1:{transport.get_extra_info('sockname')[1]}"
+    finally:
+        loop.call_soon_threadsafe(transport.close)

@@ -27,8 +27,9 @@ def main() -> None:
     print(f"Made: {found.made:,}, with {handshakes:,} TLS handshakes; deep: {found.deep / found.made:.1%}")
     print(f"Coverage: {found.coverage:.3%}. False verdicts of fail: {found.false_fails}")
     print(f"Checks with any other outcome than the true one: {dict(found.wrong) or 0}")
-    print(
-        "Added to a check by the fleet and the lab: median {:.0f} ms, p95 {:.0f} ms".format(*found.added_ms)
+    print_table(
+        ["Added by the fleet and the lab", "median", "95th percentile"],
+        [[name, *map(round, both)] for name, both in found.added_ms.items()],
     )
     spent = run.spent | {"all roles": sum(run.spent.values()), "the lab, not counted": run.lab_seconds}
     print_table(

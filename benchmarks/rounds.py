@@ -26,10 +26,11 @@ _CHECKS = f"""
 SELECT splitByChar('/', url)[4], outcome, reason, count(), countIf(deep)
 FROM checks WHERE {_MEASURED} GROUP BY ALL
 """
-_ADDED = f"""
-SELECT quantilesExact(0.5, 0.95)(total_ms - {REPLY_SECONDS * 1000} * length(steps)) FROM checks
-WHERE {_MEASURED} AND outcome = 'up' AND era != 'sse' AND NOT deep
-"""
+_ADDED = {
+    "total_ms": f"total_ms - {REPLY_SECONDS * 1000} * length(steps)",
+    "first_byte_ms": f"first_byte_ms - {REPLY_SECONDS * 1000}",
+} | {name: name for name in ("dns_ms", "connect_ms", "tls_ms")}
+_LISTING = f"FROM checks WHERE {_MEASURED} AND outcome = 'up' AND era != 'sse' AND NOT deep"
 
 
 class Sample(NamedTuple):
@@ -58,8 +59,8 @@ class Soundness(NamedTuple):
     """Verdicts of `fail` on servers that work."""
     wrong: Counter[str]
     """Checks with any other outcome than the true one."""
-    added_ms: list[float]
-    """The median and the 95th percentile of `total_ms`, beyond the lab's waits."""
+    added_ms: dict[str, list[float]]
+    """The median and the 95th percentile of each time, beyond the lab's waits."""
 
 
 def run_fleet(stage: Stage, endpoints: int, mix: Mapping[str, int], rounds: int) -> Run:
@@ -110,7 +111,10 @@ def soundness_of(stage: Stage, since: int) -> Soundness:
             count for kind, verdict, count in verdicts if verdict == "fail" and KINDS[kind].outcome in PASSING
         ),
         wrong,
-        store.value(_ADDED, since=since),
+        {
+            name: store.value(f"SELECT quantilesExact(0.5, 0.95)({ms}) {_LISTING}", since=since)
+            for name, ms in _ADDED.items()
+        },
     )
 
 

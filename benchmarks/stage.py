@@ -102,7 +102,7 @@ class Stage(ExitStack):
             Settings(home=self.home, allow_networks="127.0.0.0/24", ca_file=str(root), **settings),
             clickhouse_url=self.store.url,
             redis_url=self.broker.url,
-            dns_servers=self.enter_context(bare_resolver()),
+            dns_servers=self.enter_context(bare_resolver(self.lab.loop)),
         )
         self._roles: list[Role] = []
         self.callback(stop_roles, self._roles, 0, bool)

@@ -23,7 +23,7 @@ STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
 LEAD_SECONDS = GATHER_SECONDS + 0.05
 """From a job's look-up to its turn, so that checks start as evenly as they fall due."""
-_LOOKUP_TICK_SECONDS = 0.1
+_LOOKUP_TICK_SECONDS = 0.05
 """Names are resolved in groups, up to this much before their jobs are due."""
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3

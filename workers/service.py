@@ -29,6 +29,7 @@ from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.pacing import FleetPacer
+from workers.probe import warm_up
 from workers.rechecks import run_rechecks
 from workers.refusal import VersionCheck
 
@@ -88,6 +89,7 @@ class Worker:
             with suppress(MusterError, RedisError):
                 self._refusal.check_job_format(self._broker)
                 self._check_schema()
+            warm_up(self._settings)
             # Otherwise each full collection in a child walks, and so copies, all that was imported.
             gc.freeze()
             # A check leaves hardly any cycles, so frequent collections only walk the checks under way.

@@ -45,7 +45,7 @@ class Lab:
 
     @contextmanager
     def listening(self) -> Iterator["Lab"]:
-        loop = uvloop.new_event_loop()
+        loop = self.loop = uvloop.new_event_loop()
         numbers = itertools.count()
         servers: list[Any] = []
         for address in self.addresses:

@@ -25,7 +25,7 @@ from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, is_local, parse_url
 from workers.probe.observation import Call, Observation
 from workers.probe.piped import PipeProber
-from workers.probe.prober import FollowUp, Prober, ProbeResult
+from workers.probe.prober import FollowUp, Prober, ProbeResult, warm_up
 from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
 from workers.probe.versions import OFFERED, is_recent
@@ -82,4 +82,5 @@ __all__ = [
     "parse_url",
     "refused",
     "review_instructions",
+    "warm_up",
 ]

@@ -5,7 +5,7 @@ import logging
 import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
@@ -29,7 +29,7 @@ from workers.probe.mcp.inside import look_inside
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.mcp.tokens import fetch_token, is_current
 from workers.probe.net.connection import SLICE_BYTES
-from workers.probe.net.dialer import Dialer
+from workers.probe.net.dialer import Dialer, warm_up_tls
 from workers.probe.net.guard import is_allowed, one_spelling
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
@@ -58,6 +58,14 @@ class ProbeResult(msgspec.Struct):
     """The exchange. This and the rest are kept only by a prober that `explains`."""
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
+
+
+def warm_up(settings: Settings) -> None:
+    """Load what a first check would, so that forked processes share it and no check is timed with it."""
+    import aiodns  # noqa: F401
+
+    with suppress(Failure):
+        warm_up_tls(settings.ca_file)
 
 
 class Prober:

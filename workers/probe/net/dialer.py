@@ -150,6 +150,11 @@ class Dialer:
         return self._addresses[host]
 
 
+def warm_up_tls(ca_file: str) -> None:
+    rustls_roots(ca_file).context(_HTTP_1)
+    openssl_context(ca_file, True, _HTTP_1)
+
+
 def _stopwatch() -> Callable[[], int]:
     started = time.perf_counter()
     return lambda: round((time.perf_counter() - started) * 1000)
