@@ -83,7 +83,7 @@ class Timing(NamedTuple):
     def span(self, checks: int, regions: int = 1) -> float:
         """The time to spread first checks over. A small catalog is not stretched out, and a huge one is."""
         usual = RELEASE_SHARE * self.round_seconds * min(1, checks / _SMALL_CATALOG)
-        stretched = min(checks / regions / _HIGH_PACE, self.round_seconds - _LEAST_ROOM_SECONDS)
+        stretched = min(checks / max(1, regions) / _HIGH_PACE, self.round_seconds - _LEAST_ROOM_SECONDS)
         return min(max(usual, stretched), checks / _LEAST_PACE)
 
     def deadline(self, start: int, kind: str | None = None) -> float:

@@ -127,6 +127,7 @@ def test_daily_work_happens_once_a_day_and_is_spread_over_it():
         (1800, 800_000, 1, 1600),
         (1800, 1_000_000, 1, 1710),
         (1800, 1_000_000, 2, 1440),
+        (1800, 100_000, 0, 1440),  # a successor that no worker has reached yet
         (60, 1_000_000, 1, 48),
     ],
 )
