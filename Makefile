@@ -42,12 +42,12 @@ bench-check: .venv/dev-installed $(BLACKBOX) redis
 	$(BENCH).start_up
 
 bench-fleet: .venv/dev-installed redis
-	$(BENCH).fleet --endpoints 28800
-	$(BENCH).fleet
+	$(BENCH).fleet --endpoints 19200
+	$(BENCH).fleet --concurrency 10
 
 bench-million: .venv/dev-installed redis
 	$(BENCH).million
-	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800 --concurrency 24
+	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800 --concurrency 10
 
 # These exit with 1 for a missed target, which is not to stop the rest.
 bench-store: .venv/dev-installed

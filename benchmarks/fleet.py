@@ -1,19 +1,22 @@
 """Holds a whole fleet at a rate, and says what it cost and whether it was right.
 
 The lab has the realistic mix behind TLS and DNS, with 200 ms replies and 2% of servers hanging. Where rounds
-are shorter than by default, the host rate is as much higher. The worker has more processes than by default.
+are shorter than by default, the host rate is as much higher. Other settings are the defaults.
 """
 
 from benchmarks.catalog import REALISTIC_MIX
 from benchmarks.rounds import run_fleet, soundness_of
 from benchmarks.stage import Stage, arguments
 from muster.terminal.table import print_table
+from muster_core.runtime.settings import Settings
 
 _PARTS = 6
 
 
 def main() -> None:
-    given = arguments(__doc__, endpoints=54_000, round_seconds=180, rounds=1, concurrency=16)
+    given = arguments(
+        __doc__, endpoints=36_000, round_seconds=120, rounds=1, concurrency=Settings().concurrency
+    )
     settings = {"round_seconds": given.round_seconds, "host_rate": 1800 / given.round_seconds}
     with Stage(concurrency=given.concurrency, **settings) as stage:
         run = run_fleet(stage, given.endpoints, REALISTIC_MIX, given.rounds)

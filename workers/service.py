@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 import socket
 import threading
 import time
@@ -45,6 +46,17 @@ log = logging.getLogger(__name__)
 
 class _Envelope(msgspec.Struct):
     format: int
+
+
+def _heed_only_the_first(number: signal.Signals) -> None:
+    """Celery's handler takes a lock, and waits for ever if the next signal comes meanwhile."""
+    handle: Any = signal.getsignal(number)
+
+    def once(*given: object) -> None:
+        signal.signal(number, lambda *_: None)
+        handle(*given)
+
+    signal.signal(number, once)
 
 
 class Worker:
@@ -108,6 +120,7 @@ class Worker:
 
     def _join(self, sender: Any, **_: object) -> None:
         self._consumer = sender
+        _heed_only_the_first(signal.SIGTERM)
         self._obey_refusal()
         log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
