@@ -68,7 +68,7 @@ def analyze(
             days = survey(store, now, as_of)
             if days and not as_of:
                 _withdraw_after(store, pool, days[-1].day)
-            builds = _plan(days, first_outdated(store, days, read_checks=not polling))
+            builds = _plan(days, first_outdated(store, days, read_checks=not polling), spoilt)
             done = list(_build_and_show(store, pool, builds, spoilt))
         shown += [build.day for build in done]
         # A run that was suspended, and so lost the lock, may find that another has overtaken it.
@@ -77,13 +77,13 @@ def analyze(
     return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
+def _plan(days: list[DayInputs], first: int | None, spoilt: Counter[date]) -> list[Build]:
     if first is None:
         return []
     builds, earlier = [], days[:first]
     for day in days[first:]:
         if not day.expired:
-            builds.append(Build(day, _parameters(day, earlier)))
+            builds.append(Build(day, _parameters(day, earlier), afresh=day.day in spoilt))
         earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
     return builds
 
@@ -120,7 +120,8 @@ def _build_and_show(
         day, staging = build.day, ahead or steps.stage(build)
         staging.wait()
         ahead = following and steps.stage(following)
-        wrong, checks, fingerprint = steps.finish(build, staging, afresh=spoilt[day.day] > 0)
+        stored = staging.stored.result()
+        wrong, fingerprint = steps.finish(build, stored)
         if wrong:
             _drop_partitions(store, pool, _OWN_PARTITIONS, build=build.parameters["build"])
             spoilt[day.day] += 1
@@ -130,7 +131,12 @@ def _build_and_show(
                 f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
                 f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
             )
-        digests = {"inputs": day.inputs, "inserts": day.inserts, "checks": checks, "fingerprint": fingerprint}
+        digests = {
+            "inputs": day.inputs,
+            "inserts": day.inserts,
+            "checks": stored.digest,
+            "fingerprint": fingerprint,
+        }
         build.run(store, "commit", rounds=day.rounds, **digests)
         if not store.value(_IS_SHOWN, **build.parameters):
             return

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from analytics.build.misdated import misdated_rounds
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import TOLERANCE
+from muster_core.store.one_server import SERVER
 
 # Raise this with any change to how figures follow from the inputs: every day is then built again.
 METHOD_VERSION = 2
@@ -48,11 +49,16 @@ class DayInputs:
         return int(self.built.get("build", 0))
 
 
-class Digests(NamedTuple):
-    """Of the checks and plans of a day's closed rounds, and of those that its shown build reaches to."""
+class Stored(NamedTuple):
+    """The checks and plans of a day's closed rounds, as day_checks.sql finds them."""
 
-    now: int
-    as_shown: int
+    checks: int
+    plans: int
+    digest: int
+    shown_digest: int
+    still_staged: bool
+    shown_round: int
+    server: str
 
 
 def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
@@ -102,10 +108,10 @@ def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = F
     return None
 
 
-def checks_digests(store: Store, day: DayInputs) -> Digests:
-    query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS)
+def stored_rows(store: Store, day: DayInputs) -> Stored:
+    query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS, server=SERVER)
     closed = {"day": day.day, "closed_by": day.closed_by, "misdated": day.misdated}
-    return Digests(**store.rows(query, shown=day.build, **closed)[0])
+    return Stored(**store.rows(query, shown=day.build, **closed)[0])
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:
@@ -114,7 +120,7 @@ def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -
         return False
     if built["inserts"] == day.inserts:
         return True
-    return day.has_open_round and (not read_checks or built["checks"] == checks_digests(store, day).now)
+    return day.has_open_round and (not read_checks or built["checks"] == stored_rows(store, day).digest)
 
 
 def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from analytics.build.changes import CHANGE_INPUTS, ChangeTally, record_changes
-from analytics.build.days import CLOSED_ROUNDS, METHOD_VERSION, DayInputs, Digests, checks_digests
+from analytics.build.days import CLOSED_ROUNDS, METHOD_VERSION, DayInputs, Stored, stored_rows
 from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import LISTED_SPANS, Tally, settle_day
+from analytics.discounts.progress import Tally
+from analytics.discounts.recording import LISTED_SPANS, settle_day
 from muster_core.method.tries import NO_CONTACT, SILENT
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
@@ -24,13 +25,30 @@ _PARTS = {
     **FIELD_SQL,
 }
 _KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONTACT], "known": [*REASONS]}
-_NOTHING_KEPT = {"kept": 0, "since": 0}
+
+
+class Kept(NamedTuple):
+    """The day's build whose rows stand for the rounds before `since`, or 0."""
+
+    kept: int = 0
+    since: int = 0
 
 
 @dataclass(frozen=True)
 class Build:
     day: DayInputs
     parameters: dict[str, Any]
+    afresh: bool = False
+    """It takes nothing from the day's shown build."""
+
+    def kept(self, stored: Stored) -> Kept:
+        """The shown build, while its rounds have the same checks."""
+        shown = self.day.built
+        same = shown.get("rounds") and (shown["method"], shown["checks"]) == (
+            METHOD_VERSION,
+            stored.shown_digest,
+        )
+        return Kept(self.day.build, stored.shown_round + 1) if same and not self.afresh else Kept()
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         for step in steps:
@@ -41,19 +59,17 @@ class Build:
 
 
 class Staging(NamedTuple):
-    stored: Future[dict[str, Any]]
-    digests: Future[Digests]
+    stored: Future[Stored]
     copies: list[Future[None]]
 
     def wait(self) -> None:
-        _wait([self.stored, self.digests, *self.copies])
+        _wait([self.stored, *self.copies])
 
 
 class Built(NamedTuple):
     """`wrong` names the tables that do not add up."""
 
     wrong: list[str]
-    checks: int
     fingerprint: int
 
 
@@ -66,45 +82,44 @@ class Steps:
     def stage(self, build: Build) -> Staging:
         """Starts to copy the day's checks and plans. That needs no other day, so it can run ahead."""
         # Taken before the checks are read, so that a row which arrives meanwhile leaves the day outdated.
-        stored = self._pool.submit(build.ask, self._store, "day_rows")
-        digests = self._pool.submit(checks_digests, self._store, build.day)
-        if not build.day.rounds:
-            return Staging(stored, digests, [])
-        start = partial(self._start, build, after=[stored, digests])
-        addresses = odd_addresses(self._store, build.day.day)
-        copies = [start("stage_checks", **_KINDS_OF_REASON), start("stage_plans", addresses=addresses)]
-        return Staging(stored, digests, copies)
+        stored = self._pool.submit(stored_rows, self._store, build.day)
+        copies = (self._stage_checks, self._stage_plans) if build.day.rounds else ()
+        return Staging(stored, [self._pool.submit(copy, build, stored) for copy in copies])
 
-    def finish(self, build: Build, staging: Staging, *, afresh: bool) -> Built:
-        """Writes the tables of a staged day. Unless `afresh`, it may go on from the day's last build."""
-        day, digests, parameters = build.day, staging.digests.result(), build.parameters
+    def _stage_checks(self, build: Build, stored: Future[Stored]) -> None:
+        kept = build.kept(stored.result()) if stored.result().still_staged else Kept()
+        if kept.kept:
+            build.run(self._store, "keep_checks", **kept._asdict())
+        build.run(self._store, "stage_checks", **kept._asdict(), **_KINDS_OF_REASON)
+
+    def _stage_plans(self, build: Build, stored: Future[Stored]) -> None:
+        addresses = odd_addresses(self._store, build.day.day)
+        stored.result()
+        build.run(self._store, "stage_plans", addresses=addresses)
+
+    def finish(self, build: Build, stored: Stored) -> Built:
+        """Writes the tables of a staged day."""
+        day, parameters, kept = build.day, build.parameters, build.kept(stored)
         earlier = self._start(build, "stage_earlier")
         tally = Tally()
         if day.rounds:
             tally = settle_day(
-                self._store, day.day, parameters["build"], parameters["carried"], METHOD_VERSION
+                self._store, day.day, parameters["build"], parameters["carried"], METHOD_VERSION, kept.kept
             )
+        if kept.kept and not build.ask(self._store, "still_counted", **kept._asdict())["same"]:
+            kept = Kept()
         earlier.result()
-        changes = self._derive(build, _NOTHING_KEPT if afresh else self._kept(build, digests))
+        changes = self._derive(build, kept)
         fingerprint = self._pool.submit(build.ask, self._store, "fingerprint")
-        seen = staging.stored.result() | asdict(tally) | changes._asdict()
+        seen = stored._asdict() | asdict(tally) | changes._asdict()
         wrong = [name for name, holds in build.ask(self._store, "verify", **seen).items() if not holds]
-        return Built(wrong, digests.now, fingerprint.result()["fingerprint"])
+        return Built(wrong, fingerprint.result()["fingerprint"])
 
-    def _kept(self, build: Build, digests: Digests) -> dict[str, int]:
-        """The shown observations hold while their rounds have the same checks, and the same ones count."""
-        shown = build.day.built
-        if shown.get("rounds") and (shown["method"], shown["checks"]) == (METHOD_VERSION, digests.as_shown):
-            counted = build.ask(self._store, "still_counted")
-            if counted["same"]:
-                return {"kept": build.day.build, "since": counted["last_round"] + 1}
-        return _NOTHING_KEPT
-
-    def _derive(self, build: Build, kept: dict[str, Any]) -> ChangeTally:
+    def _derive(self, build: Build, kept: Kept) -> ChangeTally:
         start, changes = partial(self._start, build), ChangeTally()
         observed, judged, rest = [], [], []
         if build.day.rounds:
-            observed, judged = [start("observations", **kept)], [start("verdicts")]
+            observed, judged = [start("observations", **kept._asdict())], [start("verdicts")]
             rest = [start("outages", after=judged), start("latency")]
         last = [
             start("census_endpoints", "census", after=observed),

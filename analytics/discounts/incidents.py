@@ -37,17 +37,21 @@ class _Providers(NamedTuple):
 
 
 class Incidents:
-    """Follows a day's rounds. `providers` and `reasons` name those numbers."""
+    """Follows a day's rounds. `rows` are its incidents so far. `providers` and `reasons` name those numbers."""
 
     def __init__(
         self,
         history: History,
-        still_open: list[dict[str, Any]],
+        rows: list[dict[str, Any]],
         providers: Sequence[str],
         reasons: Sequence[str],
     ) -> None:
-        self.rows = still_open
-        self._open = {Subject(row["provider"], row["platform"], row["reason"]): row for row in still_open}
+        self.rows = rows
+        self._open = {
+            Subject(row["provider"], row["platform"], row["reason"]): row
+            for row in rows
+            if row["ended_at"] is None
+        }
         self._history, self._providers, self._reasons = history, providers, reasons
         self._provider_numbers = {name: number for number, name in enumerate(providers)}
 

@@ -19,16 +19,21 @@ _ROUNDS_AT_ONCE = 256
 _AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
 _FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed", "last_region")
 _COLUMNS = {
-    **dict.fromkeys(("endpoint", "region", "reason", "platform"), "u8"),
-    **dict.fromkeys(("round", "plain_reply"), "u4"),
-    **dict.fromkeys(("attempt", *_FLAGS), "u1"),
+    "endpoint": "u8",
+    "words": "u8",
+    "round": "u4",
+    "plain_reply": "u4",
+    "attempt": "u1",
+    "flags": "u1",
 }
 _PLACE = np.dtype([("endpoint", "<u8"), ("provider", "<u8"), ("named", "?")])
 
 _STAGED = "build = {build:UInt64}"
+_PLATFORMS = f"SELECT platform FROM work_checks WHERE {_STAGED} GROUP BY platform"
+# Imported checks can have any number of words, so no query is sent them.
 _WORDS = f"""
-SELECT cityHash64(word) AS key, word
-FROM (SELECT {{kind:Identifier}} AS word FROM work_checks WHERE {_STAGED} GROUP BY word) ORDER BY key
+SELECT CAST(cityHash64(region, reason, platform), 'UInt64') AS key, any(region), any(reason), any(platform)
+FROM work_checks WHERE {_STAGED} AND toUInt32(round) IN {{rounds:Array(UInt32)}} GROUP BY key ORDER BY key
 """
 _PROVIDERS = f"SELECT DISTINCT cityHash64(provider), provider FROM work_endpoints WHERE {_STAGED}"
 _PLACES = f"""
@@ -58,14 +63,13 @@ class StagedDay:
     def __init__(self, store: Store, history: History, day: date, build: int, regions: set[str]) -> None:
         self._store, self._history, self._build = store, history, build
         self.regions, self.reasons = sorted(regions), [""]
-        lists = {"region": self.regions, "reason": self.reasons, "platform": history.platforms}
-        self._words = {kind: self._number(kind, words) for kind, words in lists.items()}
+        _number([platform for (platform,) in store.stream(_PLATFORMS, build=build)], history.platforms)
 
         with store.client() as client:
             places = np.frombuffer(client.raw_query(_PLACES, {"build": build}, fmt="RowBinary"), _PLACE)
         self._rounds_at_once = min(_ROUNDS_AT_ONCE, 1 + _ENDPOINT_ROUNDS_AT_ONCE // max(1, len(places)))
-        midnight = int(datetime.combine(day, time(), UTC).timestamp())
-        history.begin_day(midnight, places["endpoint"], places["provider"])
+        self._places, self._midnight = places, int(datetime.combine(day, time(), UTC).timestamp())
+        history.begin_day(self._midnight, places["endpoint"], places["provider"])
         names = {key: name for key, name in store.stream(_PROVIDERS, build=build)}
         self.providers: list[str] = [names.get(key, "") for key in history.provider_keys.tolist()]
         own = np.searchsorted(history.endpoint_keys, places["endpoint"])
@@ -74,30 +78,35 @@ class StagedDay:
         self._named = np.zeros(len(history.endpoint_keys), bool)
         self._named[own] = places["named"]
 
+    def places_checked(self, history: History) -> NDArray[Any]:
+        """The provider and the kind of host of each endpoint of which `history` has seen a check that day."""
+        checked = history.endpoint_keys[history.endpoints["seen_at"] >= self._midnight]
+        return self._places[np.isin(self._places["endpoint"], checked, assume_unique=True)]
+
     def rounds(self, starts: list[int]) -> Iterator[Checks]:
         """Each round's checks, in the order of their attempts."""
         for first in range(0, len(starts), self._rounds_at_once):
             some = starts[first : first + self._rounds_at_once]
-            columns = self._read(some)
+            columns, (word_keys, numbered) = self._read(some), self._words(some)
             place = np.searchsorted(some, columns.pop("round")).astype(np.uint16)
             order = np.argsort(place << 8 | columns["attempt"], kind="stable")
             for own in np.split(order, np.cumsum(np.bincount(place, minlength=len(some)))[:-1]):
                 found = {name: column.take(own) for name, column in columns.items()}
-                for kind, (keys, numbers) in self._words.items():
-                    found[kind] = numbers[np.searchsorted(keys, found[kind])]
+                words, flags = np.searchsorted(word_keys, found.pop("words")), found.pop("flags")
+                found |= {kind: numbers.take(words) for kind, numbers in numbered.items()}
+                found |= {name: flags & (1 << bit) > 0 for bit, name in enumerate(_FLAGS)}
                 yield Checks(
                     **found, provider=self._provider[found["endpoint"]], named=self._named[found["endpoint"]]
                 )
 
-    def _number(self, kind: str, words: list[str]) -> tuple[Keys, NDArray[np.intp]]:
-        """Adds the day's words to `words`, and returns their sorted hashes and their positions there.
-
-        Imported checks can have any number of words, so no query is sent them.
-        """
-        found = {word: key for key, word in self._store.stream(_WORDS, kind=kind, build=self._build)}
-        words += sorted(found.keys() - {*words})
-        numbers = {word: number for number, word in enumerate(words)}
-        return np.array([*found.values()], np.uint64), np.array([numbers[word] for word in found], np.intp)
+    def _words(self, rounds: list[int]) -> tuple[Keys, dict[str, NDArray[np.intp]]]:
+        """The sorted hashes of the words that occur together, and the number of each of those words."""
+        found = list(self._store.stream(_WORDS, build=self._build, rounds=rounds))
+        lists = {"region": self.regions, "reason": self.reasons, "platform": self._history.platforms}
+        return np.array([row[0] for row in found], np.uint64), {
+            kind: _number([row[column] for row in found], words)
+            for column, (kind, words) in enumerate(lists.items(), 1)
+        }
 
     def _read(self, rounds: list[int]) -> dict[str, NDArray[Any]]:
         parameters = {"build": self._build, "rounds": rounds, "after_lookup": _AFTER_LOOKUP}
@@ -111,5 +120,15 @@ class StagedDay:
             name: np.concatenate([np.zeros(0, kind), *(np.asarray(block[n], kind) for block in read)])
             for n, (name, kind) in enumerate(_COLUMNS.items())
         }
-        columns["endpoint"] = np.searchsorted(self._history.endpoint_keys, columns["endpoint"])
-        return columns | {name: columns[name].view(bool) for name in _FLAGS}
+        # An endpoint's checks mostly follow each other, and each such run is looked up once.
+        keys = columns["endpoint"]
+        runs = np.flatnonzero(np.diff(keys, prepend=~keys[:1]))
+        numbers = np.searchsorted(self._history.endpoint_keys, keys[runs])
+        return columns | {"endpoint": numbers.repeat(np.diff(runs, append=len(keys)))}
+
+
+def _number(found: list[str], words: list[str]) -> NDArray[np.intp]:
+    """Adds what was found to `words`, and returns the position of each there."""
+    words += sorted({*found} - {*words})
+    numbers = {word: number for number, word in enumerate(words)}
+    return np.array([numbers[word] for word in found], np.intp)

@@ -50,7 +50,8 @@ class RegionTest:
     def run(self, time: int) -> Evidence:
         """A failed platform's providers leave the test, as do those that have stayed away for a day."""
         known = self._region.providers
-        known[self.answered] = (0, False)
+        known["away_since"] *= ~self.answered
+        known["excused"] &= ~self.answered
         among = ~known["excused"]
         evidence = self._weigh(among)
         tested = among & self._tested

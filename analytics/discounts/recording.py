@@ -2,17 +2,18 @@
 
 import itertools
 from collections import Counter
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from analytics.discounts.checks import Checks, any_by
+from analytics.discounts.checks import Checks, Mask
 from analytics.discounts.history import History
 from analytics.discounts.incidents import Incidents
 from analytics.discounts.loading import StagedDay
+from analytics.discounts.progress import Premises, Progress, Tally
 from analytics.discounts.regions import Judgement
 from analytics.discounts.verdicts import settle_round
 from muster_core.store.client import Store, sql
@@ -24,7 +25,7 @@ _UNCOUNTED = np.dtype([("build", "<u8"), ("endpoint", "<u8"), ("round", "<u4"), 
 # What another method remembered is of no use to this one.
 _MEMORY = """
 SELECT archive FROM day_memory
-WHERE build = {carried:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
+WHERE build = {build:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
 _STILL_OPEN = """
 SELECT * EXCEPT (day, build) REPLACE (toUInt32(started_at) AS started_at) FROM day_incidents
@@ -32,58 +33,30 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 """
 
 
-@dataclass
-class Tally:
-    """What settling a day saw, which the day's tables must bear out."""
+def settle_day(store: Store, day: date, build: int, carried: int, method: int, kept: int = 0) -> Tally:
+    """`carried` is the build of the last earlier day that had rounds.
 
-    read_checks: int = 0
-    counted_checks: int = 0
-    region_rounds: int = 0
-    passes: int = 0
-    fails: int = 0
-    remembered: bool = False
-    carried_incidents: int = 0
-    incidents: int = 0
-
-    def add(self, checks: Checks, counts: NDArray[np.bool_], endpoints: int) -> None:
-        passed = any_by(checks.endpoint, checks.passed & counts, endpoints)
-        failed = any_by(checks.endpoint, checks.failed & counts, endpoints)
-        self.read_checks += len(counts)
-        self.counted_checks += int(np.count_nonzero(counts))
-        self.passes += int(np.count_nonzero(passed))
-        self.fails += int(np.count_nonzero(failed & ~passed))
-
-
-def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> Tally:
-    """`carried` is the build of the last earlier day that had rounds."""
-    with store.client() as client:
-        archive = client.raw_query(_MEMORY, {"carried": carried, "method": method}, fmt="RawBLOB")
-    history = History.from_bytes(archive) if archive else History()
+    `kept`, unless 0, is a build of this day whose rounds still have the same checks.
+    """
+    remembered = _recall(store, carried, method)
+    history = remembered or History()
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
     staged = StagedDay(store, history, day, build, {row["region"] for row in region_rounds})
-    incidents = Incidents(history, store.rows(_STILL_OPEN, carried=carried), staged.providers, staged.reasons)
-    rounds = {
-        start: {row["region"]: row for row in rows}
-        for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
-    }
+    premises = Premises(carried, history, staged, region_rounds)
+    progress = premises.resume(history, _recall(store, kept, method)) if kept else None
+    if progress:
+        store.execute(sql(__package__, "keep_rounds"), build=build, kept=kept)
+    else:
+        still_open = store.rows(_STILL_OPEN, carried=carried)
+        progress = Progress(Tally(carried_incidents=len(still_open)), still_open)
 
-    uncounted = []
-    tally = Tally(
-        region_rounds=len(region_rounds), remembered=bool(archive), carried_incidents=len(incidents.rows)
-    )
-    for (start, parts), checks in zip(rounds.items(), staged.rounds([*rounds]), strict=True):
-        decisions = {name: row["decided"] for name, row in parts.items() if row["decided"] is not None}
-        regions = [name if name in parts else "" for name in staged.regions]
-        tries = max(row["tries"] for row in parts.values())
-        settled = settle_round(history, start, checks, regions, decisions, tries)
-        incidents.note(start, checks, settled)
-        tally.add(checks, settled.counts, len(history.endpoint_keys))
-        for name, judgement in settled.regions.items():
-            first = checks.where((checks.region == regions.index(name)) & (checks.attempt == 1))
-            parts[name] |= _region_round(judgement, first, staged)
-            parts[name]["members"] = history.endpoint_keys[judgement.affected].tolist()
-        lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
-        uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
+    incidents = Incidents(history, progress.incidents, staged.providers, staged.reasons)
+    unsettled = [row for row in region_rounds if row["round"].timestamp() > progress.last_round]
+    uncounted = _settle(history, staged, unsettled, incidents, progress, build)
+    progress.tally.region_rounds, progress.tally.incidents = len(region_rounds), len(incidents.rows)
+    progress.tally.remembered = bool(remembered)
+    progress.premises = premises.digest(history, progress.last_round)
+    history.progress = msgspec.json.encode(progress)
 
     if providers := incidents.open_providers():
         retired = sql(__package__, "retired_providers", listed_spans=LISTED_SPANS)
@@ -93,14 +66,13 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
     key = {"day": day, "build": build}
     unstored = ("decided", "tries")
     store.insert(
-        "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in region_rounds]
+        "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in unsettled]
     )
-    tally.incidents = len(incidents.rows)
     store.insert("day_incidents", [row | key for row in incidents.rows])
     with store.client() as client:
         settings = {"async_insert": 0}
-        if rows := b"".join(uncounted):
-            client.raw_insert("work_uncounted", _UNCOUNTED.names, rows, settings, "RowBinary")
+        if uncounted:
+            client.raw_insert("work_uncounted", _UNCOUNTED.names, uncounted, settings, "RowBinary")
         client.insert(
             "day_memory",
             [(day, build, history.to_bytes())],
@@ -108,16 +80,54 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
             column_type_names=("Date", "UInt64", "String"),
             settings=settings,
         )
-    return tally
+    return progress.tally
 
 
-def _region_round(judgement: Judgement, first: Checks, staged: StagedDay) -> dict[str, Any]:
-    gone = first.reason[judgement.away[first.provider] & (first.failed | (first.plain_reply > 0))]
+def _recall(store: Store, build: int, method: int) -> History | None:
+    with store.client() as client:
+        archive = client.raw_query(_MEMORY, {"build": build, "method": method}, fmt="RawBLOB")
+    return History.from_bytes(archive) if archive else None
+
+
+def _settle(
+    history: History,
+    staged: StagedDay,
+    region_rounds: list[dict[str, Any]],
+    incidents: Incidents,
+    progress: Progress,
+    build: int,
+) -> bytes:
+    """Adds the judgement to each of `region_rounds`, and returns the rows for `work_uncounted`."""
+    rounds = {
+        start: {row["region"]: row for row in rows}
+        for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
+    }
+    uncounted = []
+    for (start, parts), checks in zip(rounds.items(), staged.rounds([*rounds]), strict=True):
+        decisions = {name: row["decided"] for name, row in parts.items() if row["decided"] is not None}
+        regions = [name if name in parts else "" for name in staged.regions]
+        tries = max(row["tries"] for row in parts.values())
+        settled = settle_round(history, start, checks, regions, decisions, tries)
+        incidents.note(start, checks, settled)
+        progress.tally.add(checks, settled.counts, len(history.endpoint_keys))
+        progress.last_round = start
+        for name, judgement in settled.regions.items():
+            first = (checks.region == regions.index(name)) & (checks.attempt == 1)
+            parts[name] |= _region_round(judgement, checks, first, staged)
+            parts[name]["members"] = history.endpoint_keys[judgement.affected].tolist()
+        lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
+        uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
+    return b"".join(uncounted)
+
+
+def _region_round(judgement: Judgement, checks: Checks, first: Mask, staged: StagedDay) -> dict[str, Any]:
+    suspect = np.flatnonzero(first & (checks.failed | (checks.plain_reply > 0)))
+    gone = checks.reason[suspect[judgement.away[checks.provider[suspect]]]]
     reasons = Counter(staged.reasons[number] for number in gone.tolist())
     set_aside = sorted(filter(None, (staged.providers[n] for n in np.flatnonzero(judgement.set_aside))))
     return judgement.evidence._asdict() | {
-        "measured": int(np.count_nonzero(first.passed | first.failed)),
-        "failed": int(np.count_nonzero(first.failed)),
+        "measured": int(np.count_nonzero(first & (checks.passed | checks.failed))),
+        "failed": int(np.count_nonzero(first & checks.failed)),
         "discounted": bool(judgement.cause),
         "cause": judgement.cause,
         "unwitnessed": judgement.unwitnessed,

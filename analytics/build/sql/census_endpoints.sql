@@ -7,14 +7,12 @@ SELECT
     {day:Date}, {build:UInt64}, url, place.1, place.2,
     seen.* EXCEPT url REPLACE (if(outcome = '', 'unmeasured', outcome) AS outcome, if(era = '', 'unknown', era) AS era)
 FROM (
-    SELECT url, argMax((host, provider), (planned, added_at, host, provider)) AS place
-    FROM (
-        SELECT url, host, provider, 1 AS planned, toDateTime64(0, 3, 'UTC') AS added_at FROM work_endpoints WHERE build = {build:UInt64}
-        UNION ALL
-        SELECT url, host, provider, 0, added_at FROM listings
-        WHERE toDate(added_at) <= {day:Date}
-            AND (retired_at IS NULL OR retired_at > greatest(added_at, toDateTime64({day:Date}, 3, 'UTC')))
-    )
+    SELECT url, (host, provider) AS place FROM work_endpoints WHERE build = {build:UInt64}
+    UNION ALL
+    SELECT url, argMax((host, provider), (added_at, host, provider)) FROM listings
+    WHERE toDate(added_at) <= {day:Date}
+        AND (retired_at IS NULL OR retired_at > greatest(added_at, toDateTime64({day:Date}, 3, 'UTC')))
+        AND url NOT IN (SELECT url FROM work_endpoints WHERE build = {build:UInt64})
     GROUP BY url
 ) AS present
 LEFT JOIN (
@@ -49,3 +47,5 @@ LEFT JOIN (
     WHERE build IN {week:Array(UInt64)}
     GROUP BY url
 ) AS seen USING url
+-- Splitting so many aggregates into buckets costs more than it saves, until there are many endpoints.
+SETTINGS group_by_two_level_threshold_bytes = 1000000000, max_block_size = 4096

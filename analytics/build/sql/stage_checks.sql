@@ -1,4 +1,5 @@
--- Copies the checks of the day's closed rounds, so that discounts and verdicts are made from the same checks.
+-- Copies the checks of the day's closed rounds from `since` on, so that discounts and verdicts are made from the same checks.
+-- keep_checks.sql brings the earlier ones, so a release that changes what is staged must empty the table.
 INSERT INTO work_checks (
     build, endpoint, round, region, attempt, passed, failed, replied, silent, witnessed, plain_reply,
     reason, platform, total_ms, era, tool_hash, access, last_region
@@ -31,5 +32,5 @@ SELECT
     multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled') AND NOT logged_in, 'none', ''),
     last_region
 FROM raw_checks FINAL
-WHERE toDate(round) = {day:Date} AND round IN closed
+WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1

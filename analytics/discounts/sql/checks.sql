@@ -1,8 +1,10 @@
--- Some rounds' checks, as the columns that loading.py names. A word is given as its hash.
+-- Some rounds' checks, as the columns that loading.py names. Words are given as their hash, and flags as bits.
 SELECT
-    endpoint, CAST(cityHash64(region), 'UInt64'), CAST(cityHash64(reason), 'UInt64'), CAST(cityHash64(platform), 'UInt64'),
-    toUInt32(round), plain_reply, attempt, toUInt8(passed), toUInt8(failed), toUInt8(replied), toUInt8(silent),
-    CAST(silent AND reason NOT IN {after_lookup:Array(String)}, 'UInt8'),
-    toUInt8(witnessed), toUInt8(last_region)
+    endpoint, CAST(cityHash64(region, reason, platform), 'UInt64'), toUInt32(round), plain_reply, attempt,
+    CAST(
+        passed + 2 * failed + 4 * replied + 8 * silent + 16 * (silent AND reason NOT IN {after_lookup:Array(String)})
+            + 32 * witnessed + 64 * last_region,
+        'UInt8'
+    )
 FROM work_checks
 WHERE build = {build:UInt64} AND toUInt32(round) IN {rounds:Array(UInt32)}

@@ -75,7 +75,8 @@ def test_late_rows_rebuild_from_their_day_on_and_the_fingerprint_tells_what_chan
     assert analyze(store) == Analysis(0, (at(2).date(),))
     assert counts(store) == [(0, 1), (1, 1), (1, 2)]
     assert [old == new for old, new in zip(before, fingerprints(store), strict=True)] == [True, False, False]
-    assert store.value("SELECT count() FROM work_checks") == 0
+    assert table(store, "SELECT round FROM work_checks") == [(at(2),)]
+    assert store.value("SELECT count() FROM merge('^work_')") == 1
     assert (
         store.value("SELECT max(builds) FROM (SELECT uniq(build) AS builds FROM day_uptime GROUP BY day)")
         == 2
