@@ -60,7 +60,7 @@ def from_nothing(store):
 
 
 def after_rounds(store, last, rounds):
-    """Times the last day's rounds up to number `last`. A day is built whole, so later rounds cost more."""
+    """Times the last day's rounds up to number `last`. Each build covers its day, so later ones cost more."""
     closes = [at for (at,) in store.stream("SELECT closes_at FROM plans ORDER BY round")][-ROUNDS_A_DAY:]
     first, *closes = closes[last - rounds - 1 : last]
     store.execute(_FORGET_DAY, day=first.date())

@@ -1,4 +1,4 @@
-"""Brings the derived tables up to date: builds each outdated day whole, then shows it with one write."""
+"""Brings the derived tables up to date: builds each outdated day anew, then shows it with one write."""
 
 import random
 import time
@@ -29,7 +29,7 @@ _MOST_SPOILT_BUILDS = 3
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
 SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
-WHERE database = currentDatabase() AND active AND match(table, '^day_') AND table != 'day_builds'
+WHERE database = currentDatabase() AND active AND match(table, '^(day|work)_') AND table != 'day_builds'
     AND toDate(toUInt64OrZero(splitByChar('-', partition_id)[-1]) DIV {builds_a_day:UInt64}) > {last:Date}
 GROUP BY table
 """

@@ -15,6 +15,7 @@ import psutil
 from analytics.simulated import SOURCE
 from benchmarks.population import population
 from muster.local.services import open_store
+from muster_core.catalog.masking import mask_url
 from muster_core.runtime.settings import Settings
 
 ROUNDS_A_DAY = 48
@@ -64,7 +65,8 @@ def _servers(endpoints):
         path = f"/@{word()}/{name}" if host in hosts else chance.choice(["", "", "/api", "/v1"])
         hosts.add(host)
         yield {
-            "url": f"https://{host}{path}/{'sse' if server.kind == 'sse' else 'mcp'}",
+            # A few made-up names look like keys. Left bare, they would make an upgrade rewrite every day.
+            "url": mask_url(f"https://{host}{path}/{'sse' if server.kind == 'sse' else 'mcp'}"),
             "host": host,
             "provider": ".".join(host.split(".")[-2:]),
             "name": name,

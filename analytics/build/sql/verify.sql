@@ -15,7 +15,8 @@ WITH
     )::Tuple(measured UInt64, endpoints UInt64) AS counted
 SELECT
     $server = {server:String} AS `the server`,
-    {read_checks:UInt64} >= {checks:UInt64} AS checks,
+    {read_checks:UInt64} >= {checks:UInt64}
+        AND (SELECT count() FROM work_checks WHERE build = {build:UInt64}) = {read_checks:UInt64} AS checks,
     judged.planned >= {plans:UInt64} AND judged.passed = {passes:UInt64} AND judged.failed = {fails:UInt64} AS verdicts,
     (SELECT count() FROM day_rounds WHERE build = {build:UInt64}) = {region_rounds:UInt64}
         AND (SELECT count() FROM work_uncounted WHERE build = {build:UInt64}) = {uncounted_checks:UInt64} AS rounds,
