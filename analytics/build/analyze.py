@@ -10,7 +10,7 @@ from datetime import date, datetime
 from itertools import zip_longest
 from typing import Any
 
-from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, first_outdated, survey
+from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, any_outdated, first_outdated, survey
 from analytics.build.steps import Build, Steps
 from muster_core.catalog.remasking import has_bare_rows, remask_rows
 from muster_core.errors import StoreRefused
@@ -26,6 +26,8 @@ _BUILDS_A_DAY = 10**13
 _STEPS_AT_ONCE = 5
 # A late check or another run can spoil a build too, but hardly this often in a row.
 _MOST_SPOILT_BUILDS = 3
+# For a step that runs beside others. Each further thread of a query has groups of its own to merge.
+_THREADS = "SELECT greatest(1, getSetting('max_threads') DIV 2)"
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
 SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
@@ -60,7 +62,7 @@ def analyze(
     now = now or trusted_now(store)
     shown: list[DayInputs] = []
     spoilt: Counter[date] = Counter()
-    outdated = first_outdated(store, survey(store, now, as_of), read_checks=not polling) is not None
+    outdated = any_outdated(store, survey(store, now, as_of), read_checks=not polling)
     outdated = outdated or (not polling and has_bare_rows(store))
     while outdated:
         with locked(store), ThreadPoolExecutor(_STEPS_AT_ONCE) as pool:
@@ -68,7 +70,9 @@ def analyze(
             days = survey(store, now, as_of)
             if days and not as_of:
                 _withdraw_after(store, pool, days[-1].day)
-            builds = _plan(days, first_outdated(store, days, read_checks=not polling), spoilt)
+            builds = _plan(
+                days, first_outdated(store, days, read_checks=not polling), spoilt, store.value(_THREADS)
+            )
             done = list(_build_and_show(store, pool, builds, spoilt))
         shown += [build.day for build in done]
         # A run that was suspended, and so lost the lock, may find that another has overtaken it.
@@ -77,13 +81,17 @@ def analyze(
     return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _plan(days: list[DayInputs], first: int | None, spoilt: Counter[date]) -> list[Build]:
+def _plan(days: list[DayInputs], first: int | None, spoilt: Counter[date], threads: int) -> list[Build]:
     if first is None:
         return []
     builds, earlier = [], days[:first]
     for day in days[first:]:
         if not day.expired:
-            builds.append(Build(day, _parameters(day, earlier), afresh=day.day in spoilt))
+            parameters = _parameters(day, earlier) | {"threads": threads}
+            # A change to one day gives every later day a new build, unless it stops at an expired one.
+            chained = not any(other.expired for other in earlier[-WINDOW_DAYS:])
+            same_past = chained and day.built.get("follows") == parameters["follows"]
+            builds.append(Build(day, parameters, same_past, afresh=day.day in spoilt))
         earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
     return builds
 

@@ -97,6 +97,13 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
     return days
 
 
+def any_outdated(store: Store, days: list[DayInputs], *, read_checks: bool) -> bool:
+    """A round that has just closed, which is the usual cause, shows without a query."""
+    if days and not days[-1].expired and days[-1].inputs != days[-1].built.get("inputs"):
+        return True
+    return first_outdated(store, days, read_checks=read_checks) is not None
+
+
 def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = False) -> int | None:
     """Only with `read_checks` can a late check be told from those of its day's open round."""
     comparable = cache(lambda: {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))})

@@ -38,7 +38,9 @@ class Kept(NamedTuple):
 class Build:
     day: DayInputs
     parameters: dict[str, Any]
-    afresh: bool = False
+    same_past: bool
+    """The earlier days of its window are as the day's shown build read them."""
+    afresh: bool
     """It takes nothing from the day's shown build."""
 
     def kept(self, stored: Stored) -> Kept:
@@ -89,18 +91,20 @@ class Steps:
     def _stage_checks(self, build: Build, stored: Future[Stored]) -> None:
         kept = build.kept(stored.result()) if stored.result().still_staged else Kept()
         if kept.kept:
-            build.run(self._store, "keep_checks", **kept._asdict())
+            build.run(self._store, "keep", table="work_checks", kept=kept.kept)
         build.run(self._store, "stage_checks", **kept._asdict(), **_KINDS_OF_REASON)
 
     def _stage_plans(self, build: Build, stored: Future[Stored]) -> None:
         addresses = odd_addresses(self._store, build.day.day)
-        stored.result()
-        build.run(self._store, "stage_plans", addresses=addresses)
+        build.run(self._store, "stage_plans", addresses=addresses, **build.kept(stored.result())._asdict())
 
     def finish(self, build: Build, stored: Stored) -> Built:
         """Writes the tables of a staged day."""
         day, parameters, kept = build.day, build.parameters, build.kept(stored)
-        earlier = self._start(build, "stage_earlier")
+        if kept.kept and stored.still_staged and build.same_past:
+            earlier = self._start(build, "keep", table="work_earlier", kept=kept.kept)
+        else:
+            earlier = self._start(build, "stage_earlier")
         tally = Tally()
         if day.rounds:
             tally = settle_day(

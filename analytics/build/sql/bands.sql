@@ -53,3 +53,4 @@ FROM (
     SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0, 0, NULL, NULL
 )
 GROUP BY rank
+SETTINGS max_threads = {threads:UInt64}

@@ -46,4 +46,4 @@ FROM (
     WHERE build = {kept:UInt64}
 )
 GROUP BY url
-SETTINGS do_not_merge_across_partitions_select_final = 1, max_block_size = 8192
+SETTINGS do_not_merge_across_partitions_select_final = 1, max_block_size = 8192, group_by_two_level_threshold_bytes = 1000000000

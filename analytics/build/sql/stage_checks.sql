@@ -1,5 +1,5 @@
 -- Copies the checks of the day's closed rounds from `since` on, so that discounts and verdicts are made from the same checks.
--- keep_checks.sql brings the earlier ones, so a release that changes what is staged must empty the table.
+-- keep.sql brings the earlier ones, so a release that changes what is staged must empty the table.
 INSERT INTO work_checks (
     build, endpoint, round, region, attempt, passed, failed, replied, silent, witnessed, plain_reply,
     reason, platform, total_ms, era, tool_hash, access, last_region

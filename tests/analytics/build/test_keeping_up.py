@@ -76,7 +76,7 @@ def test_late_rows_rebuild_from_their_day_on_and_the_fingerprint_tells_what_chan
     assert counts(store) == [(0, 1), (1, 1), (1, 2)]
     assert [old == new for old, new in zip(before, fingerprints(store), strict=True)] == [True, False, False]
     assert table(store, "SELECT round FROM work_checks") == [(at(2),)]
-    assert store.value("SELECT count() FROM merge('^work_')") == 1
+    assert store.value("SELECT count() FROM merge('^work_')") == 2  # and what was observed before
     assert (
         store.value("SELECT max(builds) FROM (SELECT uniq(build) AS builds FROM day_uptime GROUP BY day)")
         == 2

@@ -126,7 +126,7 @@ def test_a_build_that_could_not_see_the_checks_it_goes_on_from_starts_again(stor
     write(store, [check(url(0), at())])
     analyze(store)
     write(store, [check(url(0), at(0, 30), "down")])
-    hide(monkeypatch, "keep_checks", "work_checks", 3)
+    hide(monkeypatch, "keep", "work_checks", 3)
     analyze(store)
     assert table(store, FIGURES) == [(1, 1)]
 

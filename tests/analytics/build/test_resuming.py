@@ -35,7 +35,7 @@ CONTENTS = " UNION ALL ".join(
 
 @pytest.fixture
 def settled_again(store, monkeypatch):
-    """Analyses, compares with a build of the last day from nothing, and says how many rounds it had settled."""
+    """Analyses, compares with the last day built from nothing, and returns how many rounds it settled."""
     settle, settled = recording.settle_round, []
     monkeypatch.setattr(recording, "settle_round", lambda *given: settled.append(1) or settle(*given))
 
@@ -99,6 +99,16 @@ def test_an_opt_out_ends_an_incident_only_until_a_later_round_says_more(store, s
     write(store, [check(one, at(0, 60), **ERROR) for one in urls])
     assert settled_again() == 1
     assert table(store, "SELECT ended_at, failed_rounds FROM incidents") == [(None, 2)]
+
+
+def test_a_late_check_of_the_day_before_reaches_the_rounds_that_were_settled(store, settled_again):
+    write(store, [check(url(0), at(day), era="modern") for day in range(2)])
+    analyze(store)
+    store.insert("raw_checks", [check(url(0), at(), attempt=2, era="handshake")])
+    assert settled_again() == 2
+    assert table(store, "SELECT round, from_era FROM era_moves WHERE to_era = 'modern'") == [
+        (at(1), "handshake")
+    ]
 
 
 def test_the_day_is_settled_again_when_a_later_plan_says_more_of_its_providers(store, settled_again):
