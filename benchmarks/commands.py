@@ -17,6 +17,7 @@ from analytics.build.analyze import analyze
 from analytics.watching.metrics import WatchedServers
 from benchmarks.analytics import timed
 from benchmarks.history import made_up_store, store_arguments
+from muster.local.services import open_broker
 from muster_core.runtime.settings import Settings
 
 _WATCHED = 1000
@@ -42,10 +43,17 @@ def show(what, work):
     print(f"{what:42}{clock:8.2f}{store:12.2f}", flush=True)
 
 
-def muster(home, *arguments):
+def muster(home, *arguments, unhealthy=False):
     command = [sys.executable, "-m", "muster", "--home", home, *map(str, arguments)]
-    if (run := subprocess.run(command, capture_output=True, text=True)).returncode:
-        sys.exit(f"muster {arguments[0]} failed: {run.stderr}")
+    run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode and not (unhealthy and "No dispatcher is running" in run.stdout):
+        sys.exit(f"muster {arguments[0]} failed: {run.stderr or run.stdout}")
+
+
+def time_status(home):
+    """Redis runs and no role does, so it reads all that it would of a fleet, and finds that unhealthy."""
+    with open_broker(Settings(home=home)):
+        show("status", partial(muster, home, "status", unhealthy=True))
 
 
 def time_metrics(store):
@@ -82,6 +90,7 @@ def main():
         print(f"{'seconds':42}{'clock':>8}{'store CPU':>12}")
         for command in _COMMANDS:
             show(" ".join(command), partial(run, *command))
+        time_status(arguments.home)
         time_metrics(store)
         if not arguments.no_export:
             time_export(run, store)

@@ -53,6 +53,8 @@ class EndpointStatus(msgspec.Struct, gc=False):
     retired_at: datetime | None
     unmeasured_reason: str
     """Why its latest checked round has no verdict, if it has none."""
+    number: int
+    """Its place in `SiteData.numbered`, which is in the order of URLs."""
 
     @property
     def available(self) -> bool | None:
@@ -90,20 +92,20 @@ class SiteData:
             self.discounted = set(self.window["discounted_rounds"])
             self.public = text_filter(store, hidden)
             names = list(store.stream(sql("analytics.site", "listings")))
-        self.endpoints = endpoints.result()
+        self.numbered = endpoints.result()
+        self.endpoints = {each.url: each for each in self.numbered}
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
         for name, url in names:
-            if url in self.endpoints:
-                self.listings[name].append(self.endpoints[url])
-                self.names[url].append(name)
+            if endpoint := self.endpoints.get(url):
+                self.listings[name].append(endpoint)
+                # Not `url`, which is a second copy.
+                self.names[endpoint.url].append(name)
 
-    def _endpoints(self) -> dict[str, EndpointStatus]:
+    def _endpoints(self) -> list[EndpointStatus]:
         query = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
-        return {
-            row[0]: EndpointStatus(*row)
-            for row in self.store.stream(query, **self.builds, hidden=self.hidden)
-        }
+        rows = self.store.stream(query, **self.builds, hidden=self.hidden)
+        return [EndpointStatus(*(*row, number)) for number, row in enumerate(rows)]
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""

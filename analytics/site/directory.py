@@ -1,14 +1,17 @@
 """The lists of endpoints behind the site's counts, and why a list can be shorter than its count."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from werkzeug.exceptions import BadRequest
 
 from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
-from analytics.site.cache import EndpointStatus, SiteData, per_version
+from analytics.site.cache import SiteData, per_version
 from analytics.site.matching import Index
+from analytics.site.selection import Flags, Numbers, Selection, flags_of, numbers_of
 from muster_core.records.reasons import OUTCOMES
 from muster_core.store.client import sql
 
@@ -21,29 +24,34 @@ NO_BAND = "none"
 WITHHELD = "withheld"
 """Stands in the census for a value that could name a server which has opted out."""
 
+_NOBODY = numbers_of([])
+
 
 class Group(NamedTuple):
     """The endpoints that may be shown of the `counted`. The rest are `retired`, `new` or opted out."""
 
-    urls: set[str]
+    shown: Flags
     counted: int = 0
     retired: int = 0
     new: int = 0
 
     @property
     def opted_out(self) -> int:
-        return max(0, self.counted - len(self.urls) - self.retired - self.new)
+        return max(0, self.counted - int(self.shown.sum()) - self.retired - self.new)
 
 
 class Directory:
     def __init__(self, data: SiteData) -> None:
         self._data = data
-        self.retired = {url for url, each in data.endpoints.items() if each.retired_at}
-        self.current = [each for url, each in data.endpoints.items() if url not in self.retired]
-        self.new = {each.url for each in self.current if each.is_new}
-        self.outages = [each for each in self.current if each.outage_since and each.available is False]
-        self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
-        self._members: dict[str, dict[str, list[EndpointStatus]]] = {}
+        self.retired = [each for each in data.numbered if each.retired_at]
+        self.current = [each for each in data.numbered if not each.retired_at]
+        outages = [each for each in self.current if each.outage_since and each.available is False]
+        outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
+        self.outages = Selection(data, failing := numbers_of(outages))
+        self.is_retired = flags_of(data, numbers_of(self.retired))
+        self._is_new = flags_of(data, numbers_of(each for each in self.current if each.is_new))
+        self._in_outage = flags_of(data, failing)
+        self._members: dict[str, dict[str, Numbers]] = {}
 
     @property
     def index(self) -> Index:
@@ -75,31 +83,39 @@ class Directory:
         return groups + ([self.with_value(dimension, value)] if dimension else [])
 
     @staticmethod
-    def within(found: list[EndpointStatus], groups: list[Group]) -> list[EndpointStatus]:
+    def within(found: Selection, groups: list[Group]) -> Selection:
         for group in groups:
-            found = [each for each in found if each.url in group.urls]
+            found = found.among(group.shown)
         return found
 
     def with_value(self, dimension: str, value: str) -> Group:
         if not (row := self.census[dimension].get(value)):
-            return Group(set())
-        return Group({each.url for each in self._values(dimension).get(value, [])}, row["endpoints"])
+            return Group(flags_of(self._data, _NOBODY))
+        return Group(flags_of(self._data, self._values(dimension).get(value, _NOBODY)), row["endpoints"])
 
     def in_state(self, state: str) -> Group:
-        others = {"outage": {each.url for each in self.outages}, "new": self.new, "retired": self.retired}
+        retired, new = self.is_retired, self._is_new
+        others = {"outage": self._in_outage, "new": new, "retired": retired}
         if state in others:
             return Group(others[state])
-        urls, counted, *_ = self.with_value("outcome", state)
-        return Group(urls - self.retired - self.new, counted, len(urls & self.retired), len(urls & self.new))
+        shown, counted, *_ = self.with_value("outcome", state)
+        return Group(shown & ~retired & ~new, counted, int((shown & retired).sum()), int((shown & new).sum()))
 
     def in_band(self, band: str) -> Group:
+        shown = flags_of(self._data, self._by_band.get(band, _NOBODY))
         if band == NO_BAND:
-            counted = (each for group in self._values("outcome").values() for each in group)
-            return Group({each.url for each in counted if not each.band}, self.unbanded["without_band"])
-        urls = {url for url, each in self._data.endpoints.items() if each.band == band}
-        return Group(urls, sum(row["endpoints"] for row in self.bands if row["band"] == band))
+            counted = flags_of(self._data, np.concatenate([_NOBODY, *self._values("outcome").values()]))
+            return Group(shown & counted, self.unbanded["without_band"])
+        return Group(shown, sum(row["endpoints"] for row in self.bands if row["band"] == band))
 
-    def _values(self, dimension: str) -> dict[str, list[EndpointStatus]]:
+    @cached_property
+    def _by_band(self) -> dict[str, Numbers]:
+        found = defaultdict(list)
+        for each in self._data.numbered:
+            found[each.band or NO_BAND].append(each.number)
+        return {band: np.array(numbers) for band, numbers in found.items()}
+
+    def _values(self, dimension: str) -> dict[str, Numbers]:
         if dimension not in self._members:
             public = self._data.endpoints
             parts = {"entry": DIMENSION_SQL[dimension], "value_functions": FIELD_SQL["value_functions"]}
@@ -107,7 +123,7 @@ class Directory:
                 sql("analytics.site", "census_members", **parts), **self._data.builds
             )
             self._members[dimension] = {
-                value: [public[url] for url in urls if url in public] for value, urls in rows
+                value: numbers_of(public[url] for url in urls if url in public) for value, urls in rows
             }
         return self._members[dimension]
 

@@ -102,7 +102,7 @@ def _search_servers(
     matches = known.index.search(text)
     found = known.within(matches.endpoints, groups)
     if not filters.get("state"):
-        found = sorted(found, key=lambda each: each.url in known.retired)
+        found = found.ending_with(known.is_retired)
     return {
         "total": len(found),
         "only_the_host_matched": bool(matches.host),
