@@ -1,6 +1,7 @@
 """Decides which days to publish or revise, and publishes them one at a time."""
 
 import hmac
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from analytics.build.days import WINDOW_DAYS, DayInputs, first_outdated, survey
 from analytics.export.dictionary import dictionary
 from analytics.export.files import Writer
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder, read_package
+from analytics.export.mentions import is_mentioned, seek
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
 from analytics.privacy.withholding import find_hidden, find_real_names
@@ -20,7 +22,7 @@ from muster_core.errors import BadInput, MusterError
 from muster_core.store.client import Store, sql
 
 _OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > {now:DateTime64(3, 'UTC')}"
-_HIDDEN_SINCE = "SELECT since, sum(cityHash64(kind, name)) AS digest FROM hidden GROUP BY since"
+_HIDDEN_SINCE = "SELECT cityHash64(kind, name), since FROM hidden"
 _MASKED_SINCE = """
 SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
 WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '')
@@ -94,7 +96,8 @@ class _Run:
         if any(revision.origin != self._origin for revision in folder.days.values()):
             raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
         find_hidden(session)
-        self._hidden = session.rows(_HIDDEN_SINCE)
+        self._names: dict[int, date] = {digest: since for digest, since in session.stream(_HIDDEN_SINCE)}
+        self._hidden = _by_day(self._names)
         self._masked = session.rows(_MASKED_SINCE)
         self._records = session.rows(_RECORDS_SINCE)
         self._writer = Writer(session)
@@ -108,6 +111,7 @@ class _Run:
         )
         self._list_days()
         digests = {day.inputs.day: self._digests(day) for day in self._days}
+        self._sift(digests)
         due = {day.inputs.day for day in self._days if self._is_due(day, digests[day.inputs.day], wanted)}
         # A day of an older format, unless it is revised now, holds no list for the others.
         holders = due | {day for day, one in self._folder.days.items() if "tool_lists" in one.digests}
@@ -122,6 +126,27 @@ class _Run:
             if revision := self._publish_day(day, own, self._changed(day, own)):
                 self._list_days()
                 yield revision
+
+    def _sift(self, digests: dict[date, dict[str, str]]) -> None:
+        """Settles which days newly hidden names touch. Only writing a day shows what lifting one does."""
+        folder = self._folder
+        ids = {name: _keyed(self._key, f"name {name}") for name in self._names}
+        known = {name: folder.hidden[id] for name, id in ids.items() if id in folder.hidden}
+        if new := {name for name, since in self._names.items() if known.get(name) != since}:
+            seek(self._session, new)
+            hidden_before = _by_day(known)
+            for day in (day for day in self._days if day.inputs.day in folder.days):
+                when = day.inputs.day
+                noted, files = folder.digests(when), folder.path / folder.days[when].path
+                was, now = noted.get("opt_outs"), digests[when]["opt_outs"]
+                only_added = was == _keyed(self._key, f"opt_outs {_up_to(day, hidden_before)}")
+                if was == now:
+                    # The day is older than any of them, and yet another server's redirect may quote one.
+                    if is_mentioned(self._session, files):
+                        folder.note_untouched(when, noted | {"opt_outs": "outdated"})
+                elif only_added and not is_mentioned(self._session, files):
+                    folder.note_untouched(when, noted | {"opt_outs": now})
+        folder.note_hidden({ids[name]: since for name, since in self._names.items()})
 
     def _is_due(self, day: DayStatus, digests: dict[str, str], wanted: set[date]) -> bool:
         before, changed = self._folder.days.get(day.inputs.day), self._changed(day, digests)
@@ -246,6 +271,13 @@ def describe(revision: Revision) -> str:
         not revision.closed
     )
     return f"{revision.day} ({', '.join(marks)})" if marks else str(revision.day)
+
+
+def _by_day(names: dict[int, date]) -> list[dict[str, Any]]:
+    sums = Counter[date]()
+    for digest, since in names.items():
+        sums[since] += digest
+    return [{"since": since, "digest": digest % 2**64} for since, digest in sums.items()]
 
 
 def _up_to(day: DayStatus, digests: list[dict[str, Any]]) -> int:

@@ -23,11 +23,7 @@ WITHHELD_URLS, OPTED_OUT_URLS = "withheld_urls", "opted_out_urls"
 """The views that may be `hidden`. Only a site that is not published takes the second."""
 
 _HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
-_SITES = """
-SELECT provider, groupUniqArrayIf(host, gone), min(gone)
-FROM (SELECT host, provider, url IN (SELECT url FROM {hidden:Identifier}) AS gone FROM listing_spans)
-GROUP BY provider HAVING max(gone)
-"""
+_SITES = sql(__package__, "hidden_sites")
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
 
 
@@ -53,7 +49,8 @@ WORD_DIMENSIONS = [field.dimension.name for field in _WORDS if field.dimension]
 """Those whose values are a server's own words."""
 _PARTS = {
     "common_word": format_str(COMMON_WORD),
-    "host_name": format_str(_HOST_NAME),
+    "names_in": sql(__package__, "names_in", host_name=format_str(_HOST_NAME)),
+    "hidden_sites": _SITES,
     "withheld_reason": format_str(WITHHELD_REASON),
     "word_dimensions": ", ".join(map(format_str, WORD_DIMENSIONS)),
     "word_arrays": ", ".join(word.name if word.is_list else f"[ifNull({word.name}, '')]" for word in _WORDS),
@@ -98,11 +95,10 @@ def withheld_words(store: Store, day: date) -> set[str]:
 def text_filter(store: Store, hidden: str = WITHHELD_URLS) -> Callable[[str | None], str | None]:
     """It drops a text that names the host or the provider of a hidden endpoint.
 
-    If all of a provider's endpoints are hidden, any name in its domain counts.
+    If all the endpoints of a host or a provider are hidden, any name in its domain counts.
     """
-    sites = list(store.stream(_SITES, hidden=hidden))
-    exact = {name for provider, hosts, _ in sites for name in (provider, *hosts)}
-    domains = tuple(f".{provider}" for provider, _, all_gone in sites if all_gone)
+    exact = {name for (name,) in store.stream(_SITES, hidden=hidden)}
+    domains = tuple(name for name in exact if name.startswith("."))
 
     def public(text: str | None) -> str | None:
         # A provider that the catalog names may be several words, and one without a name an IPv6 address.

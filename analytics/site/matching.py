@@ -60,7 +60,7 @@ def _host(place: str) -> str:
 
 
 class _Lookup:
-    """Endpoints by a key, of which only a 64-bit hash is kept. A dict of lists takes ten times the memory."""
+    """Endpoints by a key, of which only a 64-bit hash is kept. Lists in a dict take far more memory."""
 
     def __init__(self) -> None:
         self._hashes, self._numbers = array("q"), array("q")

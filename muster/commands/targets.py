@@ -1,7 +1,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import click
@@ -199,17 +199,23 @@ def _preview(addition: moves.Addition) -> None:
 
 def _show(rows: Iterable[dict[str, Any]], columns: list[str], as_json: bool) -> int:
     """Print rows as they come, since there may be a million, and return their number."""
-    count = 0
+    count, left = 0, iter(rows)
+    widths: list[int] = []
+    while batch := list(islice(left, 1000)):
+        if as_json:
+            sys.stdout.buffer.write(
+                (b",\n" if count else b"[\n") + b",\n".join(map(msgspec.json.encode, batch))
+            )
+        else:
+            cells = [
+                _cells(batch, column) if count else [column, *_cells(batch, column)] for column in columns
+            ]
+            widths = widths or [min(max(map(len, each)), 70) for each in cells]
+            line = "  ".join(f"%-{width}s" for width in widths)
+            _print("\n".join([(line % each).rstrip() for each in zip(*cells, strict=True)]))
+        count += len(batch)
     if as_json:
-        for count, row in enumerate(rows, 1):
-            sys.stdout.buffer.write((b"[\n" if count == 1 else b",\n") + msgspec.json.encode(row))
         sys.stdout.buffer.write(b"\n]\n" if count else b"[]\n")
-    else:
-        lines = ([_cell(row[column], row.get("url")) for column in columns] for row in rows)
-        if top := list(islice(lines, 1000)):
-            widths = [min(max(map(len, cells)), 70) for cells in zip(columns, *top, strict=True)]
-            for count, cells in enumerate(chain([columns], top, lines)):  # noqa: B007
-                _print("  ".join(map(str.ljust, cells, widths)).rstrip())
     sys.stdout.buffer.flush()
     return count
 
@@ -219,9 +225,13 @@ def _print(line: str) -> None:
     sys.stdout.buffer.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
-def _cell(value: object, url: str | None) -> str:
+def _cells(rows: list[dict[str, Any]], column: str) -> list[str]:
+    return [printable(v if type(v := row[column]) is str else _text(v, row.get("url"))) for row in rows]
+
+
+def _text(value: object, url: str | None) -> str:
     if isinstance(value, list):
-        return printable(", ".join(name for name in value if name != url))
+        return ", ".join([name for name in value if name != url])
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M} UTC"
-    return "never" if value is None else printable(str(value))
+    return "never" if value is None else str(value)

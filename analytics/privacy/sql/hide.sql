@@ -9,16 +9,22 @@ WITH
         UNION ALL
         SELECT url, day, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
     ),
+    -- A site that has no other endpoint also has its subdomains hidden, as `.name`.
+    entries AS (
+        SELECT entry.1 AS kind, arrayJoin(if(kind = 'site' AND min(url IN gone), [entry.2, '.' || entry.2], [entry.2])) AS name,
+            min(day) AS since
+        FROM named GROUP BY entry HAVING max(url IN gone)
+    ),
     -- The census counts words that servers chose. One that only opted-out servers use could name them, as does one
     -- that holds their domain.
-    sites AS (SELECT entry.2 FROM named WHERE entry.1 = 'site' AND url IN gone),
-    (x -> arrayExists(part -> part IN sites, extractAll(lower(x), $host_name))) AS names_one,
+    $names_in,
+    (x -> arrayExists(part -> part IN (SELECT name FROM entries WHERE kind = 'site'), names_in(x))) AS names_one,
     said AS (
         SELECT url, day, arrayJoin(arrayConcat($word_arrays)) AS word
         FROM day_observations
         WHERE (SELECT count() FROM gone) > 0
     )
-SELECT entry.1 AS kind, entry.2 AS name, min(day) AS since FROM named GROUP BY entry HAVING max(url IN gone)
+SELECT * FROM entries
 UNION ALL
 -- A shared word matters only in the rows of the opted-out servers that use it.
 SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word, minIf(day, url IN gone OR names_one(word)) FROM said

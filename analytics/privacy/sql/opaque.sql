@@ -27,5 +27,6 @@ WITH
     (x -> if(match(x, $common_word) OR x IN shared_words, x, opaque(x))) AS public_word,
     -- An escape runs into the name after it, as in a redirect's `?next=https%3A%2F%2Fhost`.
     (x -> replaceRegexpAll(lower(ifNull(x, '')), '%(25)?[0-9a-f]{2}|\\\\[nrt]', ' ')) AS without_escapes,
-    (x -> arrayExists(name -> name IN hidden_sites, extractAll(without_escapes(x), $host_name))) AS names_hidden,
+    $names_in,
+    (x -> arrayExists(name -> name IN hidden_sites, names_in(without_escapes(x)))) AS names_hidden,
     (x -> if(names_hidden(x), $withheld_reason, x)) AS public_reason

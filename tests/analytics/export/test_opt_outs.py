@@ -1,6 +1,7 @@
 from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
 from analytics.export import publishing
+from analytics.privacy.withholding import text_filter, withheld_words
 from tests.analytics.export.exported import (
     NEIGHBOURS,
     SHY_NEIGHBOUR,
@@ -109,3 +110,60 @@ def test_days_before_an_endpoint_was_listed_are_not_even_compared(store, tmp_pat
     monkeypatch.delattr(publishing.Folder, "note_untouched")
     assert export(store, tmp_path) == [(2, 2, ["opt_outs"])]
     assert "shy" not in all_text(tmp_path)
+
+
+def test_only_the_days_that_name_it_are_written_again(store, tmp_path, monkeypatch):
+    gone, earlier = "https://mcp.shy-corp.com/mcp", "https://quiet.example/mcp"
+    store.insert("listing_spans", [listing("shy", gone, at(-50), at(-40)), listing("quiet", earlier)])
+    quote = {"detail": "moved to https%3A%2F%2Fmcp.shy-corp.com"}
+    write(store, [check(url(0), at(day), **quote if day == 2 else {}) for day in (0, 1, 2)])
+    opt_out(store, earlier)
+    export(store, tmp_path)
+    written, write_file = set(), publishing.Writer.write
+
+    def noting(writer, table, form, path, parameters):
+        written.add(parameters.get("day"))
+        return write_file(writer, table, form, path, parameters)
+
+    monkeypatch.setattr(publishing.Writer, "write", noting)
+    opt_out(store, gone)
+    assert export(store, tmp_path) == [(1, 2, ["opt_outs"]), (3, 2, ["opt_outs"])]
+    assert at(1).date() not in written
+    assert "shy" not in all_text(tmp_path)
+
+    # Lifting one and adding another at once is more than an addition.
+    store.insert("listing_spans", [listing("old", "https://old.example/mcp", at(-50), at(-40))])
+    opt_out(store, "old.example")
+    opt_out(store, gone, lifted=True)
+    export(store, tmp_path)
+    assert query(f"SELECT detail FROM '{day_folder(tmp_path)}/checks.parquet'") == [(quote["detail"],)]
+
+
+def test_a_day_that_quotes_it_before_it_was_listed_is_revised(store, tmp_path):
+    late = "https://mcp.shy-corp.com/mcp"
+    store.insert("listing_spans", [listing("shy", late, at(1))])
+    write(store, [check(url(0), at(0), redirect_target=late), check(late, at(1))])
+    export(store, tmp_path)
+    opt_out(store, late)
+    assert export(store, tmp_path) == [(1, 2, ["opt_outs"]), (2, 2, ["opt_outs"])]
+    assert "shy" not in all_text(tmp_path)
+    assert export(store, tmp_path) == []
+
+
+def test_subdomains_are_withheld_where_a_whole_host_or_provider_is(store, tmp_path):
+    hidden = ["https://mcp.shy-corp.com/mcp", "https://shy.p50.com/mcp"]
+    kept = ["other.p50.com", "www.p50.com", "not-a-corp.com"]
+    named = ["login.shy-corp.com", "a.b.shy.p50.com", *kept]
+    checks = [
+        check(url(n), at(), described=True, detail=f"see {name}.", certificate_issuer=f"CA of {name}")
+        for n, name in enumerate(named)
+    ]
+    write(store, checks)
+    store.insert("listing_spans", [listing(each, each) for each in (*hidden, NEIGHBOURS[1])])
+    opt_out(store, *hidden)
+    export(store, tmp_path)
+    text = all_text(tmp_path)
+    assert "shy" not in text
+    assert [name for name in kept if f"see {name}." not in text or f"CA of {name}" not in text] == []
+    assert withheld_words(store, at().date()) == {f"CA of {name}" for name in named[:2]}
+    assert [*filter(text_filter(store), named)] == kept

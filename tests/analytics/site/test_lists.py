@@ -53,6 +53,15 @@ def test_a_pasted_url_means_its_endpoint(index, pasted, meant):
     assert index.search(pasted).only.url == meant
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["https://shop7.test/mcp//", "shop7.test./mcp", "shop7.test", "xn--bcher-kva.example", "test/m", "."],
+)
+def test_a_search_finds_the_same_in_capitals(index, text):
+    found = [*index.search(text).endpoints]
+    assert found and found == [*index.search(text.upper()).endpoints]
+
+
 def test_exact_matches_come_first(index):
     def found(text):
         return [each.url for each in index.search(text).endpoints]
