@@ -23,13 +23,13 @@ _PREFIXED = re.compile(
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[01]\d[0-3]\d(?:T?\d{4}(?:\d\d)?Z?)?(?!\d)")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _WORD = re.compile(r"[A-Z][a-z]{2}")
-_SHORTEST_KEY = 12
-_SHORTEST_HOST_KEY = 25
+SHORTEST_KEY = 12
+SHORTEST_HOST_KEY = 25
 
 
 def looks_like_key(text: str) -> bool:
     """For one segment of a path, or one value of a query."""
-    if len(text) < _SHORTEST_KEY:
+    if len(text) < SHORTEST_KEY:
         return False
     if _UUID.search(text):
         return True
@@ -45,12 +45,12 @@ def looks_like_key(text: str) -> bool:
 
 def label_looks_like_key(label: str) -> bool:
     """For a label of a host name, where platforms put short random ids that are no secret."""
-    long_runs = [run for run in _RUN.findall(label) if len(run) >= _SHORTEST_HOST_KEY]
+    long_runs = [run for run in _RUN.findall(label) if len(run) >= SHORTEST_HOST_KEY]
     return not label.startswith("xn--") and bool(_UUID.search(label) or any(map(looks_like_key, long_runs)))
 
 
 def _is_random(run: str) -> bool:
-    if len(run) < _SHORTEST_KEY:
+    if len(run) < SHORTEST_KEY:
         return False
     if len(run) >= 16 and 6 <= sum(map(str.isdigit, run)) <= len(run) - 4:
         return True

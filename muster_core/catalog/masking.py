@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, unquote_to_bytes
 
-from muster_core.catalog.keys import label_looks_like_key, looks_like_key
+from muster_core.catalog.keys import SHORTEST_HOST_KEY, SHORTEST_KEY, label_looks_like_key, looks_like_key
 
 MASK = "masked"
 
@@ -22,9 +22,14 @@ _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
 _HOST_AND_PATH = re.compile(r"[a-zA-Z]*:?//(?:[^/?#]*@)?([^/?#:]*)[^/?#]*([^?#]*)")
 _PATH_PART = re.compile(r"[/;](?:([^/;=:]*)[=:](?=[^/;=]))?([^/;]*)")
 _LABEL = re.compile(r"[^.]+(?=\.[^.]+\.[^.])")
-_ANNOUNCES_KEY = re.compile(
-    r"/(?:api[-_]?|access[-_]?)?(?:key|token|secret|password|auth)s?/$", re.IGNORECASE
+_KEY_FOLDER = r"/(?:api[-_]?|access[-_]?)?(?:key|token|secret|password|auth)s?/"
+_ANNOUNCES_KEY = re.compile(rf"{_KEY_FOLDER}$", re.IGNORECASE)
+_NO_ROOM_FOR_A_KEY = re.compile(
+    rf"https?://(?:[\w-]{{1,{SHORTEST_HOST_KEY - 1}}}\.)*[\w-]+(?::\d+)?"
+    rf"(?:(?!{_KEY_FOLDER})/[\w.~-]{{0,{SHORTEST_KEY - 1}}})*",
+    re.IGNORECASE,
 )
+"""Most URLs, which are then searched no further."""
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|signature|bearer|jwt|authoriz|session"
     r"|key(?!word)|auth(?![a-z])|(?<![a-z])(?:sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
@@ -79,7 +84,9 @@ def mask_of(secret: str, key: bytes | None) -> str:
 
 def secrets_in(url: str, *, keys: bool = True) -> list[str]:
     """The URL's secrets in each spelling that a server might echo, longest first."""
-    found = {url[start:end] for start, end in _secret_spans(url, keys)}
+    if not (spans := _secret_spans(url, keys)):
+        return []
+    found = {url[start:end] for start, end in spans}
     if credentials := basic_credentials(url):
         user, _, password = url[slice(*next(_credential_spans(url)))].partition(":")
         # A long user name is often the token itself, beside a fixed password.
@@ -142,6 +149,8 @@ def _in_json(sign: str) -> str:
 
 
 def _secret_spans(url: str, keys: bool) -> list[tuple[int, int]]:
+    if _NO_ROOM_FOR_A_KEY.fullmatch(url):
+        return []
     return sorted({*_credential_spans(url), *(_key_spans(url) if keys else ())})
 
 

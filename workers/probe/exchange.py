@@ -92,11 +92,11 @@ class Exchange:
         async def respond(response: dict[str, Any]) -> None:
             await self.post(response, headers | _session_of(step), url=url, expect_answer=False)
 
-        async with self.bounded(step, until) as timer:
+        with self.bounded(step, until) as deadline:
             incoming = await self.send(step, "POST", url or self.url, POST_HEADERS | headers, message)
             try:
                 if not step.succeeded:
-                    timer.reschedule(min(timer.when() or 0, self.clock.within(_REFUSAL_BODY_SECONDS)))
+                    deadline.shorten(self.clock.within(_REFUSAL_BODY_SECONDS))
                 wanted = expect_answer or not step.succeeded or (incoming.complete and "id" in message)
                 if step.status == 429:
                     await self.reader(step, incoming).read_page()
@@ -113,7 +113,7 @@ class Exchange:
             if not step.failure or step.failure.reason not in ("empty_response", "connection_reset"):
                 break
             resumed, earlier, reader = Step("resume"), reader, None
-            async with self.bounded(resumed, until):
+            with self.bounded(resumed, until):
                 await asyncio.sleep(min(earlier.retry_seconds, self.clock.remaining / 2))
                 position = {"Last-Event-ID": (earlier.last_event_id or b"").decode()}
                 incoming = await self.send(
@@ -142,7 +142,7 @@ class Exchange:
     ) -> tuple[Step, bytes]:
         """Beside the MCP conversation: without its credentials, and cut at the limit. A form is posted."""
         step, data = Step(name), bytearray()
-        async with self.bounded(step, until):
+        with self.bounded(step, until):
             incoming = await self.send(
                 step, "POST" if form else "GET", url, headers, form, aside=True, follow=follow
             )

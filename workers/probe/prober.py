@@ -1,6 +1,5 @@
 """Runs checks for one batch."""
 
-import asyncio
 import logging
 import time
 import traceback
@@ -18,6 +17,7 @@ from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
 from workers.probe.credentials import OwnerHeaders, owner_of
+from workers.probe.deadline import after
 from workers.probe.document import Document, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.facts.evidence import keep_evidence
@@ -116,7 +116,7 @@ class Prober:
         host, started, stalled = "", time.perf_counter(), self._watch.stalled
         try:
             host = parse_url(url).raw_host.decode()
-            async with asyncio.timeout(self._timeout):
+            with after(self._timeout):
                 lookup = await look_up(self._resolver, host)
         except TimeoutError:
             lookup = Lookup(host, failure=Failure("resolver_unreachable"))

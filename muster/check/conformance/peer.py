@@ -118,7 +118,7 @@ class Peer:
             pass
 
         exchange, step = self.exchange, Step("POST")
-        async with exchange.bounded(step):
+        with exchange.bounded(step):
             headers = POST_HEADERS | self._headers(self.harmless, {})
             incoming = await exchange.send(step, "POST", self._url, headers, body)
             try:
@@ -148,7 +148,7 @@ class Peer:
 
     async def _head(self, verb: str, headers: Headers, aside: bool) -> Step:
         exchange, step = self.exchange, Step(verb)
-        async with exchange.bounded(step):
+        with exchange.bounded(step):
             exchange.release(step, await exchange.send(step, verb, exchange.url, headers, aside=aside))
         return step
 

@@ -1,10 +1,13 @@
 import random
+import re
 import string
+from unittest.mock import patch
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
+from muster_core.catalog import masking
 from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 
 
@@ -112,3 +115,33 @@ def test_no_cut_leaves_part_of_a_secret(before, repeats, length):
     text = Redactor(f"https://a.test/?token={secret}").shorten("." * before + secret * repeats, length)
     assert len(text) <= length
     assert not set(text) & set(secret)
+
+
+_PIECES = [
+    "/",
+    "/key/",
+    "/API-Token/",
+    ".",
+    "-",
+    "@",
+    ":",
+    ";",
+    "=",
+    "?",
+    "a1",
+    "hunter2024",
+    "c41f09be77a2d6e5",
+    "sk-a1b2c3d4",
+    "Zj3YzBmOWE4z",
+]
+
+
+@given(st.lists(st.sampled_from(_PIECES), max_size=4), st.lists(st.sampled_from(_PIECES), max_size=5))
+@example(["c41f09be77a2d6e5"] * 2, [])
+@example([], ["/key/", "hunter2024"])
+@example([], ["/", "Zj3YzBmOWE4z"])
+def test_a_url_that_is_not_searched_holds_no_secret(host, path):
+    url = f"https://{''.join(host)}.a.test{''.join(path)}"
+    with patch.object(masking, "_NO_ROOM_FOR_A_KEY", re.compile("")):
+        searched = mask_url(url)
+    assert mask_url(url) == searched

@@ -30,7 +30,7 @@ class HttpSse(Handshake):
 
     async def open(self) -> Step:
         exchange, step = self.exchange, Step("stream")
-        async with exchange.bounded(step) as timer:
+        with exchange.bounded(step) as deadline:
             incoming = await exchange.send(step, "GET", exchange.url, STREAM_HEADERS)
             if not step.succeeded or "html" in step.media_type:
                 await exchange.reader(step, incoming).read_page()
@@ -38,7 +38,7 @@ class HttpSse(Handshake):
                 raise Failure("not_mcp", "a web page")
             if step.succeeded:
                 if not self._expected:
-                    timer.reschedule(exchange.clock.within(_ENDPOINT_SECONDS))
+                    deadline.shorten(exchange.clock.within(_ENDPOINT_SECONDS))
                 self._stream = exchange.reader(step, incoming)
                 self.endpoint = await self._stream.read_endpoint()
         if step.succeeded:
@@ -75,7 +75,7 @@ class HttpSse(Handshake):
         message, answer = self.exchange.request(method, params), Step(method, waiting_for="reply")
 
         async def listen() -> None:
-            async with self.exchange.bounded(answer, until):
+            with self.exchange.bounded(answer, until):
                 await self._stream.read_answer(answer, message["id"], self.tell)
 
         # Some servers accept the POST only after we have read its whole answer from the stream.

@@ -13,6 +13,7 @@ import msgspec
 
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Network
+from workers.probe.deadline import Deadline
 from workers.probe.failure import Failure, failure_of
 from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
@@ -105,12 +106,11 @@ class Dialer:
         if not ((address := self.path.address) and self.path.tls_version):
             return None
         context = self._context(origin[1], _HTTP_2)
-        with suppress(Failure, OSError):
-            async with asyncio.timeout_at(until):
-                first = TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
-                with closing(await self._secure(first, origin, address, _HTTP_2)) as connection:
-                    await connection.send(b"")
-                    return connection.tls.protocol == "h2"
+        with suppress(Failure, OSError), Deadline(until):
+            first = TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
+            with closing(await self._secure(first, origin, address, _HTTP_2)) as connection:
+                await connection.send(b"")
+                return connection.tls.protocol == "h2"
         return None
 
     def _context(self, host: str, protocols: tuple[str, ...]) -> ssl.SSLContext:

@@ -6,7 +6,11 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from math import inf
 
+import rtls
+
+from workers.probe.deadline import after
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 from workers.probe.net.trust import HELLO_BYTES, RustlsContext, Tls, Undecided, chain_of, facts_of, is_plain
@@ -111,8 +115,7 @@ class TlsConnection(Connection):
             return False  # its hello is written with the session
         while True:
             # Whatever rustls would lose by taking a whole flight at once, OpenSSL tries again.
-            while self._feed() and self.by_rustls:
-                pass
+            self._feed(all_records=self.by_rustls)
             if self._is_overfed():
                 raise Undecided
             try:
@@ -134,15 +137,16 @@ class TlsConnection(Connection):
     def _decrypt(self) -> bytes | None:
         """All that has come before the end, or before an error. That is raised once nothing else is left."""
         parts = []
-        while self._session and not (self._ended or self._error) and self._feed():
+        while self._unread and self._session and not (self._ended or self._error) and self._feed():
             if self._is_overfed():
                 self._error = MessageTooLong()
                 break
             try:
-                parts.append(part := self._session.read(_RECORD_BYTES))
-                self._ended, self._fed_since_plaintext = not part, 0
-            except ssl.SSLWantReadError:
-                self._answer_peer()
+                if part := _plaintext(self._session):
+                    parts.append(part)
+                    self._fed_since_plaintext = 0
+                else:
+                    self._answer_peer()
             except ssl.SSLZeroReturnError:
                 self._ended = True
             except ssl.SSLError as error:
@@ -170,22 +174,36 @@ class TlsConnection(Connection):
     def _can_feed(self) -> bool:
         return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
 
-    def _feed(self) -> bool:
+    def _feed(self, *, all_records: bool = False) -> bool:
         """Give the library the next record, or as much of it as has come."""
-        if not (self._unread and self._can_feed()):
+        if not self._can_feed():
             return False
-        size = self._left_of_record or _HEADER_BYTES + int.from_bytes(self._unread[3:5])
-        fed = self._incoming.write(self._unread[:size])
-        self._left_of_record = size - fed
+        unread, end = self._unread, self._left_of_record
+        while (all_records or not end) and end + _HEADER_BYTES <= len(unread):
+            end += _HEADER_BYTES + (unread[end + 3] << 8) + unread[end + 4]
+        fed = self._incoming.write(unread[:end])
+        self._left_of_record = end - fed
         self._fed_since_plaintext += fed
-        del self._unread[:size]
+        del unread[:end]
         return True
+
+
+def _plaintext(session: ssl.SSLObject) -> bytes:
+    """Nothing for a record that is unfinished, or holds none."""
+    if isinstance(session, rtls.SSLObject):
+        return session.feed_decrypt(b"", _RECORD_BYTES)  # `read` raises for each ticket, which costs more
+    try:
+        if plain := session.read(_RECORD_BYTES):
+            return plain
+    except ssl.SSLWantReadError:
+        return b""
+    raise ssl.SSLZeroReturnError
 
 
 async def settle(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConnection]]) -> TlsConnection:
     """`first` if it succeeds. If rustls fails or is slow, OpenSSL tries too, on a connection of its own."""
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS if first.by_rustls else None):
+        with after(_PATIENCE_SECONDS if first.by_rustls else inf):
             return await first.shake_hands()
     except Undecided:
         return await settle(await by_openssl(), by_openssl)

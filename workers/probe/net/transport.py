@@ -1,12 +1,12 @@
 """httpx's transport for one check. A connection is used again within the check, and never beyond it."""
 
-import asyncio
 import time
 from contextlib import suppress
 
 import httpx
 
 from workers.probe import limits
+from workers.probe.deadline import after
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 from workers.probe.net.dialer import Dialer
@@ -116,10 +116,9 @@ class Transport(httpx.AsyncBaseTransport):
             return False
         if not incoming.complete:
             # A stream's end tends to follow its answer at once, and a new connection costs both sides more.
-            with suppress(OSError, Failure):
-                async with asyncio.timeout(_DRAIN_SECONDS):
-                    await incoming.read()
-                    await incoming.read()
+            with suppress(OSError, Failure), after(_DRAIN_SECONDS):
+                await incoming.read()
+                await incoming.read()
         if incoming.reusable and incoming.connection.is_idle():
             return True
         incoming.connection.close()
