@@ -32,6 +32,8 @@ _Derived = TypeVar("_Derived")
 class EndpointStatus(msgspec.Struct, gc=False):
     """`state`, `reason` and `checked_at` are those of the latest counted, measured check."""
 
+    number: int
+    """Its place in `SiteData.numbered`, which is in the order of URLs."""
     url: str
     provider: str
     slow: bool
@@ -53,8 +55,6 @@ class EndpointStatus(msgspec.Struct, gc=False):
     retired_at: datetime | None
     unmeasured_reason: str
     """Why its latest checked round has no verdict, if it has none."""
-    number: int
-    """Its place in `SiteData.numbered`, which is in the order of URLs."""
 
     @property
     def available(self) -> bool | None:
@@ -105,7 +105,7 @@ class SiteData:
     def _endpoints(self) -> list[EndpointStatus]:
         query = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
         rows = self.store.stream(query, **self.builds, hidden=self.hidden)
-        return [EndpointStatus(*(*row, number)) for number, row in enumerate(rows)]
+        return [EndpointStatus(number, *row) for number, row in enumerate(rows)]
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""

@@ -70,7 +70,7 @@ class _Lookup:
         self._numbers.append(number)
 
     def get(self, key: str) -> Numbers:
-        return np.asarray(self._numbers)[np.asarray(self._hashes) == hash(key)]
+        return np.extract(np.asarray(self._hashes) == hash(key), np.asarray(self._numbers, np.intp))
 
 
 class Index:
