@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from benchmarks.catalog import tool_hash
 from benchmarks.chains import WEB
-from benchmarks.peers import Blackbox, sdk_cost
+from benchmarks.peers import PACE, Blackbox, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
-from dispatcher.planning.timing import PROCESS_PACE
 from muster.lab.servers import KINDS
 from muster.terminal.table import print_table
 from muster_core.records.jobs import Job
@@ -69,7 +68,7 @@ def url_of(stage: Stage, kind: str) -> str:
 
 
 def main() -> None:
-    given = arguments(__doc__, checks=1000, pace=PROCESS_PACE, runs=3, chains=",".join(WEB))
+    given = arguments(__doc__, checks=1000, pace=PACE, runs=3, chains=",".join(WEB))
     with Stage(given.chains.split(",")) as stage:
         muster, blackbox = Muster(stage, given.pace), Blackbox(stage)
         contenders: dict[str, tuple[int, Callable[[int], float]]] = {

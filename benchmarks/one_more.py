@@ -9,10 +9,9 @@ from statistics import mean
 
 from benchmarks.chains import WEB
 from benchmarks.check_cost import url_of
-from benchmarks.peers import Blackbox
+from benchmarks.peers import PACE, Blackbox
 from benchmarks.rounds import run_fleet, soundness_of
 from benchmarks.stage import Stage, arguments, require
-from dispatcher.planning.timing import PROCESS_PACE
 from muster.terminal.table import print_table
 
 _PROBES = 1000
@@ -28,8 +27,8 @@ def main() -> None:
             require(found.coverage >= 0.999 and not found.wrong, f"the round went wrong: {found}")
             runs.append((found.planned, run.spent | {"all roles": sum(run.spent.values())}))
             blackbox, url = Blackbox(stage), url_of(stage, "modern")
-            blackbox.cost(url, 50, PROCESS_PACE)
-            peer.append(blackbox.cost(url, _PROBES, PROCESS_PACE) / _PROBES * 1000)
+            blackbox.cost(url, 50, PACE)
+            peer.append(blackbox.cost(url, _PROBES, PACE) / _PROBES * 1000)
 
     (few, less), (many, more) = runs
     added = {role: (more[role] - less[role]) / (many - few) * 1000 for role in more}

@@ -17,6 +17,8 @@ from muster.local.keeper import end_with_parent
 from muster.local.shared_server import free_port
 from tests.rig import until
 
+PACE = 200
+"""Checks a second, for Muster and its peers."""
 _BLACKBOX = Path(__file__).parents[1] / ".tools/blackbox/usr/bin/prometheus-blackbox-exporter"
 _SDK_PINS = Path(__file__).parents[1] / "tests/workers/probe/mcp/sdks/mcp-2.txt"
 _SCRAPERS = 200

@@ -1,4 +1,4 @@
-"""Runs one batch on one event loop, and writes the rows. A job resolves its name, takes a turn and checks."""
+"""Runs one batch, and writes the rows. A job resolves its name, takes a turn and checks."""
 
 import asyncio
 import resource
@@ -6,14 +6,13 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
-import uvloop
-
 from muster_core.catalog.robots import forbids, robots_origin
 from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import KINDS, Batch, Job, Report
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
 from workers.documents import Documents, PacedFetcher
+from workers.loop import on_the_loop
 from workers.pacing import Pacer, TurnRequest
 from workers.probe import Lookup, NoTurn, Prober
 from workers.robots import read_robots
@@ -25,15 +24,16 @@ LEAD_SECONDS = GATHER_SECONDS + 0.05
 """From a job's look-up to its turn, so that checks start as evenly as they fall due."""
 _LOOKUP_TICK_SECONDS = 0.05
 """Names are resolved in groups, up to this much before their jobs are due."""
+_SOCKETS = 24_000
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3
 """A check queues only this long for an address, which leaves room for urgent ones and those under way."""
 
 
 def allow_many_sockets() -> None:
-    """The usual limit of 1,024 descriptors is less than a batch can have open."""
+    """The usual limit of 1,024 descriptors is less than a process has open when no server answers."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_000 if hard == resource.RLIM_INFINITY else min(10_000, hard)
+    wanted = _SOCKETS if hard == resource.RLIM_INFINITY else min(_SOCKETS, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
@@ -42,7 +42,7 @@ def run_batch(
 ) -> tuple[Report, list[Check]]:
     """`clock_error` is how far this machine's clock is ahead of the dispatcher's."""
     run = BatchRun(batch, settings, pacer, clock_error)
-    uvloop.run(run.probe_all())
+    on_the_loop(run.probe_all())
     if not spool.write("raw_tool_lists", run.tool_lists.values()):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
         for seen in filter(None, run.report.results):
@@ -93,23 +93,21 @@ class BatchRun:
         self.tool_lists: dict[str, ToolList] = {}
 
     async def probe_all(self) -> None:
-        jobs = self._batch.jobs
-        groups = in_groups([job.delay for job in jobs], _LOOKUP_TICK_SECONDS)
+        jobs, start = self._batch.jobs, time.monotonic()
+        groups = in_groups([start + job.delay for job in jobs], _LOOKUP_TICK_SECONDS)
         async with AsyncExitStack() as opened, asyncio.TaskGroup() as helpers:
-            for prober in self._probers.values():
+            for guard, prober in self._probers.items():
                 await opened.enter_async_context(prober)
+                opened.push_async_callback(self._documents[guard].close)
             serving = helpers.create_task(self._turns.serve())
-            start = time.monotonic()
             async with asyncio.TaskGroup() as tasks:
-                for delay, indexes in groups:
-                    await asyncio.sleep(start + delay - _LOOKUP_TICK_SECONDS - time.monotonic())
+                for moment, indexes in groups:
+                    await asyncio.sleep(moment - _LOOKUP_TICK_SECONDS - time.monotonic())
                     for index in indexes:
                         tasks.create_task(self._probe(index, jobs[index], start + jobs[index].delay))
-            for documents in self._documents.values():
-                await documents.close()
             serving.cancel()
 
-    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """Whether a document may be fetched from another host than the endpoint's."""
         return True
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
-import uvloop
 from msgspec.structs import replace
 from redis import Redis, RedisError
 
@@ -18,6 +17,7 @@ from muster_core.runtime.settings import Settings
 from workers.batch import BatchRun
 from workers.documents import PacedFetcher
 from workers.explain.explaining import explain
+from workers.loop import on_the_loop
 from workers.pacing import FleetPacer, TurnRequest
 from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of
 
@@ -39,7 +39,7 @@ def run_rechecks(batch: Batch, settings: Settings, redis: Redis, clock_error: fl
             *(_Recheck(replace(batch, jobs=[job]), settings, redis, clock_error).run() for job in batch.jobs)
         )
 
-    uvloop.run(run_all())
+    on_the_loop(run_all())
 
 
 class _PacerWithoutHolds(FleetPacer):
@@ -63,26 +63,28 @@ class _Recheck(BatchRun):
     async def run(self) -> None:
         try:
             await self.probe_all()
-            self._mailboxes.answer(self._job.recheck, self._answer())
+            answer = await asyncio.to_thread(self._answer)
         except RedisError:
             raise
         except Exception:
             # One server's reply must not cost the others in the batch their answers.
             log.exception("A recheck failed.")
-            failed = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
-            self._mailboxes.answer(self._job.recheck, failed)
+            answer = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
+        await asyncio.to_thread(self._mailboxes.answer, self._job.recheck, answer)
 
-    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """A stranger's server can name any host, so each request to one is held to that host's own limit."""
         self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
-        return not self._spared and self._count(addresses)
+        return not self._spared and await self._count(addresses)
 
-    def _count(self, addresses: Sequence[str]) -> bool:
-        self._over_limit = self._job.for_visitor and not self._mailboxes.admits(self._batch.region, addresses)
+    async def _count(self, addresses: Sequence[str]) -> bool:
+        self._over_limit = self._job.for_visitor and not await asyncio.to_thread(
+            self._mailboxes.admits, self._batch.region, addresses
+        )
         return not self._over_limit
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
-        return self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
+        return await self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         self._result = await self._probers[job.public_only].check(job, lookup, fetcher)

@@ -7,7 +7,9 @@ import signal
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -29,11 +31,14 @@ from muster_core.store.client import Store
 from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
+from workers.loop import make_room_for, on_the_loop
 from workers.pacing import FleetPacer
 from workers.probe import warm_up
 from workers.rechecks import run_rechecks
 from workers.refusal import VersionCheck
 
+_BATCHES_AT_ONCE = 500
+"""In one process. Far more than `make_room_for` lets in."""
 _BEAT_SECONDS = 1
 _DRAIN_SECONDS = 2
 _SCHEMA_SECONDS = 5
@@ -59,6 +64,16 @@ def _heed_only_the_first(number: signal.Signals) -> None:
     signal.signal(number, once)
 
 
+@contextmanager
+def _unreported_on_error() -> Iterator[None]:
+    try:
+        yield
+    except* RedisError as errors:
+        log.warning("A batch was not reported, since Redis is away: %s", errors.exceptions[0])
+    except* Exception:
+        log.exception("A batch failed.")
+
+
 class Worker:
     def __init__(self, settings: Settings, region: str, store_url: str, broker: Broker) -> None:
         self._settings = settings
@@ -78,6 +93,7 @@ class Worker:
         self._spool_of = cache(
             lambda _pid: Spool(Store(store_url, timeout=STORE_SECONDS), settings, "worker")
         )
+        self._batches_of = cache(lambda _pid: ThreadPoolExecutor(_BATCHES_AT_ONCE))
 
     def run(self) -> int:
         """Work until SIGTERM, finish what is in flight, and return the exit code."""
@@ -87,6 +103,7 @@ class Worker:
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(self._join, weak=False)
         signals.worker_shutting_down.connect(lambda **_: self._stop.set(), weak=False)
+        signals.worker_process_shutdown.connect(lambda pid, **_: self._batches_of(pid).shutdown(), weak=False)
         worker = app.Worker(
             hostname=self._name,
             queues=queues_of(self._region),
@@ -197,16 +214,21 @@ class Worker:
             self._broker.announce_job_format(version)
             return
         batch = msgspec.json.decode(body, type=Batch)
-        try:
+        with _unreported_on_error():
             if not self._broker.queues.take_ticket(batch):
                 return
             if batch.apart:
+                # Strangers choose these servers, so the process takes no batch of a round meanwhile.
                 run_rechecks(batch, self._settings, self._broker.redis, self._clock_error(batch))
                 return
+            pid = os.getpid()
+            self._batches_of(pid).submit(self._run_batch, batch, self._spool_of(pid))
+            on_the_loop(make_room_for(batch))
+
+    def _run_batch(self, batch: Batch, spool: Spool) -> None:
+        """Outlasts its task, for as long as the batch's slowest server takes."""
+        with _unreported_on_error():
             pacer = FleetPacer(self._broker.redis)
-            spool, clock_error = self._spool_of(os.getpid()), self._clock_error(batch)
-            report, checks = run_batch(batch, self._settings, pacer, spool, clock_error)
+            report, checks = run_batch(batch, self._settings, pacer, spool, self._clock_error(batch))
             metrics.count(batch.region, checks)
             self._broker.report(report)
-        except* RedisError as errors:
-            log.warning("A batch was not reported, since Redis is away: %s", errors.exceptions[0])

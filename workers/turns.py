@@ -22,12 +22,12 @@ _TOLERATED_LATENESS = 0.1
 """Of a host's gap. A check that starts later than that would crowd the next one."""
 
 
-def in_groups(delays: Sequence[float | None], tick: float) -> list[tuple[float, list[int]]]:
+def in_groups(moments: Sequence[float | None], tick: float) -> list[tuple[float, list[int]]]:
     """Checks that start together run the same code in a row, while it is in the processor's caches."""
     groups: defaultdict[float, list[int]] = defaultdict(list)
-    for index, delay in enumerate(delays):
-        if delay is not None:
-            groups[math.ceil(delay / tick) * tick].append(index)
+    for index, moment in enumerate(moments):
+        if moment is not None:
+            groups[math.ceil(moment / tick) * tick].append(index)
     return sorted(groups.items())
 
 
@@ -60,6 +60,7 @@ class Turns:
         self._asked: list[tuple[TurnRequest, asyncio.Future[float | None]]] = []
         self._any_asked = asyncio.Event()
         self._held: set[str] = set()
+        self._last_turn = time.monotonic()
         self._throttled: set[str] = set()
         self._quiet_hosts: dict[str, float] = {}
         self._quiet_addresses: dict[str, float] = {}
@@ -107,6 +108,8 @@ class Turns:
     async def _reserve(self) -> None:
         while True:
             await self._any_asked.wait()
+            if not self._needs_holds():
+                await self._read_holds()
             self._any_asked.clear()
             asked, self._asked, now = self._asked, [], time.monotonic()
             requests = [
@@ -118,8 +121,10 @@ class Turns:
                 delays = await asyncio.to_thread(self._pacer.reserve, requests)
             # Delays are counted from Redis's reply, so a slow network makes a turn late and never early.
             now = time.monotonic()
-            groups = in_groups(delays, tick_for([request.gap for request in requests]))
-            turns = {index: now + delay for delay, indexes in groups for index in indexes}
+            moments = [None if delay is None else now + delay for delay in delays]
+            groups = in_groups(moments, tick_for([request.gap for request in requests]))
+            turns = {index: moment for moment, indexes in groups for index in indexes}
+            self._last_turn = max(self._last_turn, now, *turns.values())
             for index, (_, turn) in enumerate(asked):
                 if not turn.cancelled():
                     turn.set_result(turns.get(index))
@@ -128,6 +133,14 @@ class Turns:
     async def _watch_holds(self) -> None:
         """A 429 that another batch met also stops the checks that this one has reserved."""
         while True:
-            with suppress(RedisError):
-                self._held = await asyncio.to_thread(self._pacer.held)
+            if self._needs_holds():
+                await self._read_holds()
             await asyncio.sleep(_HOLD_POLL_SECONDS)
+
+    def _needs_holds(self) -> bool:
+        """Not while the batch only waits for its slowest servers."""
+        return time.monotonic() < self._last_turn + _STALL_SECONDS
+
+    async def _read_holds(self) -> None:
+        with suppress(RedisError):
+            self._held = await asyncio.to_thread(self._pacer.held)

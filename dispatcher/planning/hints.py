@@ -65,7 +65,10 @@ class Hint(msgspec.Struct, gc=False):
     def past(self, round: int) -> Past:
         since = self.failing_since
         passed, new = self.passing is not None and not 0 < since < round, self.passing is None
-        return Past(passed, 0 < since <= round - DAY, self.reached_from, new)
+        return Past(passed, self.has_failed_for_a_day(round), self.reached_from, new)
+
+    def has_failed_for_a_day(self, round: int) -> bool:
+        return 0 < self.failing_since <= round - DAY
 
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         self.checked_in, self.token = round, seen.token or self.token

@@ -1,17 +1,13 @@
 """Every duration of a round, derived from its length and the check timeout."""
 
-import math
 from typing import NamedTuple
 
 from muster_core.records.jobs import KINDS, witness_seconds
 
 RELEASE_SHARE = 0.8
 """First checks are released over this much of a round. The rest is room for confirmations and delays."""
-PROCESS_PACE = 200
-"""The most checks a second that one batch, and so one process, is given. More would distort its timings."""
-USUAL_LANES = 3
-"""As many as a worker has processes for by default. The window grows no further."""
-_EASY_PACE = 100
+BATCH_PACE = 100
+"""The most checks a second that one batch is given, so that a busy region's spread over its processes."""
 _LEAST_PACE = 20
 _HIGH_PACE = 500
 """Rather than be given more a second, a region goes on for longer, as far as the round has room."""
@@ -23,23 +19,13 @@ _WRITE_SECONDS = 3
 class Timing(NamedTuple):
     round_seconds: int
     timeout: float
-    lanes: int = 1
-    """How many batches share a region's checks of one window."""
     attended: bool = False
     """Somebody is waiting for the round to end."""
 
-    def at_pace(self, checks_per_second: float) -> "Timing":
-        """For a region's pace. The usual lanes open early, and then fill."""
-        easy = min(USUAL_LANES, checks_per_second / _EASY_PACE)
-        return self._replace(lanes=math.ceil(max(1, easy, checks_per_second / PROCESS_PACE)))
-
     @property
     def window(self) -> float:
-        """A batch holds the checks due within this time, and its process then waits out the slowest.
-
-        More lanes get a longer window, so that a region needs five processes for one, and seven for three.
-        """
-        return max(0.25, self.timeout / 4) * min(self.lanes, USUAL_LANES)
+        """A batch holds checks that are due within this time."""
+        return max(0.25, self.timeout / 4)
 
     @property
     def pause(self) -> float:

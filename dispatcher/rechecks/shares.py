@@ -10,7 +10,6 @@ from muster_core.records.jobs import MAX_HOLD_SECONDS
 MOST_WAIT_SECONDS = 20
 _LEAST_HOST_SHARE = 0.05
 _TRIES_KEPT_FREE = 2
-_PROCESSES_PER_LANE = 4
 _BEHIND_SECONDS = 1
 _STAYS_BEHIND_SECONDS = 60
 _REST_FACTOR = 9
@@ -34,7 +33,7 @@ class HostShares:
 
 
 class RegionShares:
-    """A quarter of a region's processes, and where batches have lately queued, a tenth of one."""
+    """Half of a region's processes, and where batches have lately queued, a tenth of one."""
 
     def __init__(self) -> None:
         self._behind_until: defaultdict[str, float] = defaultdict(float)
@@ -48,7 +47,7 @@ class RegionShares:
     def has_room(self, load: RegionLoad, running: int, now: float) -> bool:
         if now < self._behind_until[load.region]:
             return not running and now >= self._rested_at[load.region]
-        return running < max(1, load.processes // _PROCESSES_PER_LANE)
+        return running < max(1, load.processes // 2)
 
     def charge(self, region: str, seconds: float, now: float) -> None:
         self._rested_at[region] = max(self._rested_at[region], now + _REST_FACTOR * seconds)

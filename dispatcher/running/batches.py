@@ -2,8 +2,8 @@
 
 import math
 import uuid
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints, due_daily
 from dispatcher.planning.planner import PendingCheck
-from dispatcher.planning.timing import PROCESS_PACE, Timing
+from dispatcher.planning.timing import BATCH_PACE, Timing
 from dispatcher.running.hosts import Hosts
 from muster_core.catalog.access import Login
 from muster_core.catalog.robots import robots_origin
@@ -22,26 +22,34 @@ from muster_core.records.jobs import KINDS, Batch, Job
 class InFlight:
     batch: Batch
     checks: list[PendingCheck]
-    seconds: float
-    """The longest that it can take, once a worker has it."""
     taken_at: float | None = None
 
 
-def in_lanes(
-    due: Sequence[tuple[str, PendingCheck]], timing: Timing, backlogged: Collection[str]
+def deal(
+    due: Sequence[tuple[str, PendingCheck]], now: float, backlogged: Collection[str]
 ) -> list[tuple[str, list[PendingCheck]]]:
     """Each batch's region and checks. Where batches queue, urgent kinds get their own, which go ahead."""
-    ahead = [region in backlogged and KINDS[check.kind].urgent for region, check in due]
-    counts = Counter(region for (region, _), goes_ahead in zip(due, ahead, strict=True) if goes_ahead)
-    lanes_ahead = math.ceil(max(counts.values(), default=0) / (PROCESS_PACE * timing.window))
-    # A host stays in one lane, where its checks learn of a 429 at once and share documents.
-    # Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
+    queues: defaultdict[tuple[str, bool], list[PendingCheck]] = defaultdict(list)
+    for region, check in due:
+        queues[region, region in backlogged and KINDS[check.kind].urgent].append(check)
+    seconds = max(1, max(check.due for _, check in due) - now)
+    return [
+        (region, share)
+        for (region, _), checks in queues.items()
+        for share in _by_host(checks, math.ceil(len(checks) / seconds / BATCH_PACE))
+    ]
+
+
+def _by_host(checks: list[PendingCheck], batches: int) -> Iterable[list[PendingCheck]]:
+    """A host stays in one batch, where its checks learn of a 429 at once and share documents.
+
+    Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
+    """
     number_of: dict[str, int] = {}
-    lanes: defaultdict[tuple[str, bool, int], list[PendingCheck]] = defaultdict(list)
-    for (region, check), goes_ahead in zip(due, ahead, strict=True):
-        number = number_of.setdefault(check.endpoint.host, len(number_of))
-        lanes[region, goes_ahead, number % (lanes_ahead if goes_ahead else timing.lanes)].append(check)
-    return [(region, checks) for (region, _, _), checks in lanes.items()]
+    shares: defaultdict[int, list[PendingCheck]] = defaultdict(list)
+    for check in checks:
+        shares[number_of.setdefault(check.endpoint.host, len(number_of)) % batches].append(check)
+    return shares.values()
 
 
 @dataclass
@@ -59,7 +67,7 @@ class Packer:
             host_gap=self.hosts.usual_gap,
             jobs=[self._job(check, timing, now) for check in checks],
         )
-        return InFlight(batch, checks, timing.batch_seconds)
+        return InFlight(batch, checks)
 
     def _job(self, check: PendingCheck, timing: Timing, now: float) -> Job:
         endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
@@ -85,7 +93,7 @@ class Packer:
             last_region=check.last_region,
             era=hint.era,
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
-            long_dead=hint.past(check.round).failing_for_a_day,
+            long_dead=hint.has_failed_for_a_day(check.round),
             tool_hash=hint.tool_hash,
             tool_seal=hint.tool_seal,
             tool_findings=hint.tool_findings,

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 def reconcile(
     schedule: Schedule, queues: Queues, regions: Collection[str], live: Collection[str], now: float
 ) -> None:
-    flights = list(schedule.in_flight.values())
+    flights, timing = list(schedule.in_flight.values()), schedule.timing
     names = queues_of(*{*regions, *live, *(flight.batch.region for flight in flights)})
     expired = {id for name in names for id in queues.purge_expired(name)}
     waiting = queues.waiting(*names)
@@ -32,7 +32,7 @@ def reconcile(
                 queues.expire(batch)  # it is purged at the next look, and its checks go to other regions
         elif not flight.taken_at:
             flight.taken_at = now
-        elif now - flight.taken_at > min(flight.seconds, schedule.timing.silence if stranded else inf):
+        elif now - flight.taken_at > min(timing.batch_seconds, timing.silence if stranded else inf):
             log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), batch.region)
             metrics.LOST.inc()
             queues.take_ticket(batch)  # or a frozen worker could still start it

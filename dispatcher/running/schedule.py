@@ -5,14 +5,14 @@ robots.txt has first been read, or in one batch in flight.
 """
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints
 from dispatcher.planning.planner import PendingCheck
-from dispatcher.planning.timing import PROCESS_PACE, Timing
-from dispatcher.running.batches import InFlight, Packer, in_lanes
+from dispatcher.planning.timing import BATCH_PACE, Timing
+from dispatcher.running.batches import InFlight, Packer, deal
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
@@ -62,12 +62,9 @@ class Schedule:
         due = self._take_due(now, now + self.timing.window)
         if not due:
             return []
-        busiest = max(Counter(region for region, _ in due).values())
-        timing = self.timing.at_pace(busiest / max(1, max(check.due for _, check in due) - now))
-        self._horizon = now + timing.window
-        due += self._take_due(now, self._horizon)
-        lanes = in_lanes(due, timing, self.backlogged)
-        flights = [self._packer.pack(region, checks, timing, now) for region, checks in lanes]
+        self._horizon = now + self.timing.window
+        shares = deal(due, now, self.backlogged)
+        flights = [self._packer.pack(region, checks, self.timing, now) for region, checks in shares]
         self.in_flight |= {flight.batch.id: flight for flight in flights}
         return [flight.batch for flight in flights]
 
@@ -125,7 +122,7 @@ class Schedule:
         """What fell due while nothing could be released keeps its spacing, and does not go out in a burst."""
         late = now - self._waiting[0].due
         burst = late * len(self._waiting) / self.timing.round_seconds
-        if late > 2 * self.timing.window or (late > 1 and burst > PROCESS_PACE):
+        if late > 2 * self.timing.window or (late > 1 and burst > 2 * BATCH_PACE):
             for check in self._waiting:
                 check.due += late
 

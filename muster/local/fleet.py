@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from redis import RedisError
 
 from analytics.build.analyze import analyze
-from dispatcher.planning.timing import USUAL_LANES, Timing
+from dispatcher.planning.timing import Timing
 from dispatcher.service import PLANNED_A_ROUND
 from muster.local.fleet_news import FleetNews
 from muster.local.interrupts import Interrupts
@@ -79,7 +79,7 @@ class Fleet:
         finally:
             if interrupts.count:
                 say("Stopping once the checks in flight are written. Press Ctrl-C again to drop them.")
-            timing = Timing(self._settings.round_seconds, self._settings.check_timeout, USUAL_LANES)
+            timing = Timing(self._settings.round_seconds, self._settings.check_timeout)
             stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
         interrupts.restore()
         self._wind_up()

@@ -1,5 +1,6 @@
 """One round in local processes: the fleet's planner, schedule and batch runner, without a broker."""
 
+import itertools
 import math
 import multiprocessing
 import os
@@ -7,8 +8,7 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from datetime import timedelta
 from multiprocessing.managers import BaseManager
@@ -33,17 +33,32 @@ from muster_core.store.clocks import next_sequence
 from muster_core.store.spool import Spool
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.pacing import FleetPacer, LocalPacer, Pacer
+from workers.probe import warm_up
 
 _CHECKS_PER_CORE_SECOND = 75
 """Low enough for deep checks over TLS to leave the processor time to spare, so that timings stay true."""
+_BATCHES_PER_CORE = 8
+"""Room for those that only wait for a server that hangs."""
 _POLL_SECONDS = 0.1
 
 
-class _PacerProcess(BaseManager):
+class _Runner:
+    def run(self, batch: Batch, settings: Settings, store_url: str, pacer: Pacer) -> Report:
+        with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
+            if settings.redis_url:  # a running fleet visits the same hosts
+                pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
+            return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]
+
+
+class _Process(BaseManager):
+    """Serves each calling thread on one of its own, so a runner's batches overlap."""
+
     pacer: Callable[[], Pacer]
+    runner: Callable[[], _Runner]
 
 
-_PacerProcess.register("pacer", LocalPacer)
+_Process.register("pacer", LocalPacer)
+_Process.register("runner", _Runner)
 
 
 class Scan:
@@ -55,7 +70,8 @@ class Scan:
         self._spool = Spool(store, settings, "worker")
         hints, robots = recall(store, endpoints, settings.round_seconds, time.time())
         allowed, forbidden = robots.split(endpoints)
-        span = len(allowed) / (_CHECKS_PER_CORE_SECOND * min(os.cpu_count() or 1, settings.concurrency))
+        self._cores = min(os.cpu_count() or 1, settings.concurrency)
+        span = len(allowed) / (_CHECKS_PER_CORE_SECOND * self._cores)
         hosts = Hosts(settings.host_rate)
         per_host = Counter(endpoint.host for endpoint in allowed)
         per_address = Counter(hints[endpoint.url].address for endpoint in allowed)
@@ -94,16 +110,17 @@ class Scan:
     def __enter__(self) -> Self:
         """Forks the processes, which must come before any thread starts."""
         allow_many_sockets()
-        fork = multiprocessing.get_context("fork")
-        self._pacer_process = _PacerProcess(ctx=fork)
-        self._pacer_process.start(_follow_parent)
-        self._pool = ProcessPoolExecutor(self._settings.concurrency, fork, _follow_parent)
-        self._pool.submit(int).result()
+        warm_up(self._settings)
+        self._processes = [_Process(ctx=multiprocessing.get_context("fork")) for _ in range(1 + self._cores)]
+        for process in self._processes:
+            process.start(_follow_parent)
+        self._callers = ThreadPoolExecutor(2 * _BATCHES_PER_CORE * self._cores)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        self._pacer_process.shutdown()
+        self._callers.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.shutdown()
         self._schedule.robots.save(self._spool)
         self.round.store_closing(self._spool, time.time())
         self._spool.drain()
@@ -113,23 +130,26 @@ class Scan:
         self, interrupts: Interrupts, on_progress: Callable[[int], None], tell: Callable[[str], None]
     ) -> None:
         """After one interrupt the checks in flight are still written; after two they are not."""
-        pacer = self._pacer_process.pacer()
+        pacer = self._processes[0].pacer()
+        runners = itertools.cycle([process.runner() for process in self._processes[1:]])
         running: set[Future[Report]] = set()
         while running or (self._schedule.rounds and not interrupts.count):
             if interrupts.count > 1:
                 for child in multiprocessing.active_children():
                     child.kill()
                 return
-            if len(running) < self._settings.concurrency and not interrupts.count:
+            if len(running) < _BATCHES_PER_CORE * self._cores and not interrupts.count:
                 for batch in self._schedule.release(time.time(), [self._region]):
-                    running.add(self._pool.submit(_run, batch, self._settings, self._store.url, pacer))
+                    running.add(
+                        self._callers.submit(next(runners).run, batch, self._settings, self._store.url, pacer)
+                    )
             if not running:
                 time.sleep(_POLL_SECONDS)
             done, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
             try:
                 for future in done:
                     self._absorb(future.result(), tell)
-            except BrokenProcessPool:
+            except (EOFError, ConnectionError):
                 raise MusterError(
                     "A scanning process was killed. What was checked until then is stored."
                 ) from None
@@ -160,10 +180,3 @@ class Scan:
 def _follow_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     end_with_parent()
-
-
-def _run(batch: Batch, settings: Settings, store_url: str, pacer: Pacer) -> Report:
-    with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
-        if settings.redis_url:  # a running fleet visits the same hosts
-            pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
-        return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]

@@ -17,6 +17,8 @@ from muster_core.store.clocks import trusted_now
 _SILENCE_SECONDS = 10
 _LOW_COVERAGE = 0.8
 _FEW_CHECKS = 4
+_BATCHES_PER_PROCESS = 4
+"""As many as it takes on before the next are released."""
 
 _FAILED_SYNCS = "SELECT source, problem FROM sources WHERE state IN ('failed', 'refused') ORDER BY source"
 
@@ -56,7 +58,7 @@ class RegionHealth(NamedTuple):
             return f"{len(load.refusals)} of {len(load.refusals) + load.workers} workers refuse to work"
         if not load.workers:
             return "no workers"
-        if load.queued > load.processes or load.waited > self.patience.for_a_batch:
+        if load.queued > _BATCHES_PER_PROCESS * load.processes or load.waited > self.patience.for_a_batch:
             return "falling behind: add workers"
         if load.spool_bytes:
             return "spooling: its rows do not reach ClickHouse"

@@ -59,8 +59,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ca_file: Annotated[str, Meta(description="A PEM file of extra trust roots for probing.")] = ""
     contact: Annotated[str, Meta(description="The operator's URL, sent in the User-Agent.")] = ""
     concurrency: Annotated[
-        int, Meta(ge=1, le=256, description="Batches that one worker runs at once, 1 to 256.")
-    ] = 8
+        int, Meta(ge=1, le=256, description="Processes in a worker or a scan, 1 to 256.")
+    ] = 4
     spool_megabytes: Annotated[
         int, Meta(ge=1, description="The most disk, in MB, that rows waiting for ClickHouse may take.")
     ] = 1024

@@ -65,7 +65,7 @@ def test_each_region_has_its_own_trouble(store, broker, status):
         beat(broker, region)
     beat(broker, "cut-off", spool_bytes=2_000_000)
     beat(broker, "old", refusal="Upgrade Muster on this machine.")
-    for number in range(3):
+    for number in range(9):
         broker.queues.send(
             Batch(format=JOB_FORMAT, id=str(number), region="behind", timeout=1, patience=1, jobs=[])
         )

@@ -65,10 +65,31 @@ def test_a_worker_serves_urgent_batches_first_and_skips_those_that_are_doubled_o
     send("urgent-1", "confirmation")
     send("urgent-2", "confirmation")
     send("expired", "confirmation", -1)
-    rig.workers("a")
+    started = []
+    with rig.broker.redis.monitor() as monitor:
+        rig.workers("a")
+        while "last" not in started:
+            words = monitor.next_command()["command"].split()
+            if words[0] == "ZREM" and words[1].endswith(":tickets"):
+                started.append(words[-1])
+    assert started == ["urgent-1", "urgent-2", "doubled", "last"]
     reports = []
-    until(lambda: reports.extend(report.batch for report in rig.broker.take_reports()) or "last" in reports)
-    assert reports == ["urgent-1", "urgent-2", "doubled", "last"]
+    until(lambda: reports.extend(report.batch for report in rig.broker.take_reports()) or len(reports) > 3)
+    assert sorted(reports) == sorted(started)
+
+
+def test_a_process_goes_on_to_other_batches_while_a_server_hangs_and_finishes_all_at_sigterm(make_rig):
+    rig = make_rig(concurrency=1)
+    (worker,) = rig.workers("a")
+    hanging = Job(url=rig.url("a.test", "hanging"), deadline=time.time() + 3600)
+    rig.broker.queues.send(Batch(id="hanging", region="a", timeout=8, patience=9, jobs=[hanging]))
+    quick = Job(url=rig.url("b.test"), deadline=time.time() + 3600)
+    rig.broker.queues.send(Batch(id="quick", region="a", timeout=8, patience=9, jobs=[quick]))
+    assert [report.batch for report in until(rig.broker.take_reports)] == ["quick"]
+
+    worker.process.send_signal(signal.SIGTERM)
+    assert worker.process.wait(60) == 0
+    assert [report.results[0].reason for report in rig.broker.take_reports()] == ["read_timeout"]
 
 
 def test_a_worker_that_left_its_queues_comes_back_to_both(make_rig):

@@ -191,7 +191,7 @@ def test_visitors_get_a_twentieth_of_a_crowded_host_and_all_of_an_idle_one():
 
 
 def test_where_batches_queue_visitors_get_a_tenth_of_one_process():
-    regions, load = RegionShares(), RegionLoad("a", processes=8)
+    regions, load = RegionShares(), RegionLoad("a", processes=4)
     regions.charge("a", 2, 100)
     assert [regions.has_room(load, running, 100) for running in range(3)] == [True, True, False]
     regions.watch([load._replace(waited=5)], 100)

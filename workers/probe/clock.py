@@ -2,24 +2,39 @@
 
 import asyncio
 import time
+from typing import ClassVar
 
 _TICK = 0.05
 
 
 class LoopWatch:
-    """Shared by a batch: adds up how long the event loop has stood still."""
+    """Shared by all checks on an event loop: adds up how long it has stood still."""
+
+    _running: ClassVar[dict[asyncio.AbstractEventLoop, "LoopWatch"]] = {}
 
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.turnstile = asyncio.Lock()
         self.expansion_turnstile = asyncio.Lock()
+        self._users = 0
         self._stalled = 0.0
         self._sleepers: list[asyncio.Future[None]] = []
         self._due = self.loop.time()
         self._tick()
 
+    @classmethod
+    def join(cls) -> "LoopWatch":
+        """The running loop's. Call `close` once for each."""
+        loop = asyncio.get_running_loop()
+        watch = cls._running[loop] = cls._running.get(loop) or cls()
+        watch._users += 1
+        return watch
+
     def close(self) -> None:
-        self._timer.cancel()
+        self._users -= 1
+        if not self._users:
+            self._timer.cancel()
+            del self._running[self.loop]
 
     @property
     def stalled(self) -> float:

@@ -36,7 +36,7 @@ class PipeProber:
     @asynccontextmanager
     async def _exchange(self) -> AsyncIterator[PipeExchange]:
         async with self._start() as pipes:
-            with closing(LoopWatch()) as watch:
+            with closing(LoopWatch.join()) as watch:
                 yield PipeExchange(pipes, Clock(watch, self._timeout), self._secrets)
 
     async def greet(self) -> None:
@@ -73,7 +73,7 @@ class PipeProber:
         if (lines := observation.lists.get("tools")) is not None:
             check.tool_hash, _ = tool_list(lines, None)
         job = Job(url=NO_URL, round=int(now.timestamp()), deep=True)
-        with closing(LoopWatch()) as watch:
+        with closing(LoopWatch.join()) as watch:
             remarks = await review_tools(check, job, observation, Clock(watch, self._timeout), True)
         check.total_ms = round((time.perf_counter() - started) * 1000)
         seen = CheckSummary(outcome=check.outcome, reason=check.reason)

@@ -101,11 +101,12 @@ class Prober:
         self._tool_lists = NewToolLists()
 
     async def __aenter__(self) -> Self:
-        self._watch = LoopWatch()
+        self._watch = LoopWatch.join()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._watch.close()
+        self._tool_lists.close()
         await self._resolver.close()
 
     def now(self) -> datetime:

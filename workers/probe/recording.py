@@ -21,9 +21,14 @@ _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_e
 class NewToolLists:
     """A batch holds its new tool lists in memory. Those that do not fit wait for a later check."""
 
+    _bytes_in_process = 0
+
     def __init__(self) -> None:
         self._by_hash: dict[str, ToolList] = {}
         self._bytes = 0
+
+    def close(self) -> None:
+        NewToolLists._bytes_in_process -= self._bytes
 
     def record(self, lines: Buffer, job: Job, check: Check, seen: CheckSummary) -> ToolList | None:
         """Notes the list's hash. Returns the list, if this check is to store it."""
@@ -43,9 +48,10 @@ class NewToolLists:
     def _admit(self, tools: ToolList) -> ToolList | None:
         if tools.tool_hash not in self._by_hash:
             size = sys.getsizeof(tools.tools)
-            if self._bytes + size > _TOOL_LIST_BYTES * (1 if size > 2**18 else 2):
+            if self._bytes_in_process + size > _TOOL_LIST_BYTES * (1 if size > 2**18 else 2):
                 return None
             self._bytes += size
+            NewToolLists._bytes_in_process += size
             self._by_hash[tools.tool_hash] = tools
         return self._by_hash[tools.tool_hash]
 

@@ -8,13 +8,12 @@ from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hint
 from dispatcher.planning.planner import assign_regions, spread
 from dispatcher.planning.regions import Regions
-from dispatcher.planning.timing import PROCESS_PACE, Timing
+from dispatcher.planning.timing import BATCH_PACE, Timing
 from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.jobs import CheckSummary, Report
-from muster_core.runtime.settings import Settings
 
 TIMING = Timing(1800, 20)
 START = 1_800_000_000
@@ -164,10 +163,9 @@ def test_a_stall_is_followed_by_no_burst():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("regions", "processes"), [("a", 16), ("ab", Settings().concurrency)])
-def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processes):
+def test_a_million_endpoints_go_in_batches_of_an_even_pace():
     """Every batch has a server that hangs, and one first check in six is confirmed."""
-    fleet, pace, seconds = Fleet([], regions), 1_000_000 / TIMING.span(1_000_000), 90
+    fleet, pace, seconds = Fleet([], "ab"), 1_000_000 / TIMING.span(1_000_000), 90
     hosts = [f"h{n % 20_000}.test" for n in range(int(pace * seconds))]
     for origin in {f"https://{host}" for host in hosts}:
         fleet.schedule.robots.settle(origin, {origin: ""}, True, START)
@@ -175,7 +173,7 @@ def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processe
     for number, check in enumerate(checks):
         check.due = START + number / pace
     fleet.schedule.open(OpenRound(START, TIMING, Regions(fleet.regions), len(checks)), checks, START)
-    running, busy_seconds, starts = [], Counter(), Counter()
+    running, starts = [], Counter()
     for now in range(START, START + seconds):
         for end, batch in running:
             if end == now:
@@ -184,19 +182,16 @@ def test_a_few_processes_carry_the_pace_of_a_million_endpoints(regions, processe
         for batch in fleet.schedule.release(now, fleet.regions):
             length = max(job.delay for job in batch.jobs) + TIMING.timeout
             running.append((now + int(length) + 1, batch))
-            busy_seconds[batch.region] += length
             starts.update((batch.id, int(job.delay)) for job in batch.jobs)
     assert starts.total() > len(checks) * 1.05
-    assert max(busy_seconds.values()) / seconds < 0.9 * processes
-    assert max(starts.values()) < 1.2 * PROCESS_PACE
+    assert max(starts.values()) < 1.2 * BATCH_PACE
 
 
-def test_the_longer_batches_of_a_busy_region_share_no_host_and_get_longer_to_report():
-    fleet = Fleet([f"h{n % 500}.test" for n in range(4000)], "a", span=15)
+def test_the_batches_of_a_busy_region_share_no_host():
+    fleet = Fleet([f"h{n % 500}.test" for n in range(1400)], "a", span=5)
     batches = fleet.schedule.release(START, ["a"])
     assert len(batches) == 3
     assert sum(len({job.host for job in batch.jobs}) for batch in batches) == 500
-    assert [flight.seconds for flight in fleet.schedule.in_flight.values()] == [78] * 3
 
 
 def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():
@@ -225,12 +220,12 @@ def test_a_check_that_fails_after_the_round_s_end_is_confirmed_wherever_it_stood
     assert job.attempt == 2 and start < job.deadline
 
 
-def test_the_hosts_that_share_a_lane_differ_from_round_to_round():
+def test_the_hosts_that_share_a_batch_differ_from_round_to_round():
     fleet = Fleet(providers(600), "a", span=2)
-    first_lanes = set()
+    first_batches = set()
     for number in range(1, 11):
-        first, _, _ = fleet.step(lambda *_: UP)
-        first_lanes.add(frozenset(job.host for job in first.jobs))
+        first, _, *_ = fleet.step(lambda *_: UP)
+        first_batches.add(frozenset(job.host for job in first.jobs))
         fleet.finish(lambda *_: UP)
         fleet.open(START + number * 1800)
-    assert len(first_lanes) == 10
+    assert len(first_batches) == 10

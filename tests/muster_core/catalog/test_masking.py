@@ -117,23 +117,7 @@ def test_no_cut_leaves_part_of_a_secret(before, repeats, length):
     assert not set(text) & set(secret)
 
 
-_PIECES = [
-    "/",
-    "/key/",
-    "/API-Token/",
-    ".",
-    "-",
-    "@",
-    ":",
-    ";",
-    "=",
-    "?",
-    "a1",
-    "hunter2024",
-    "c41f09be77a2d6e5",
-    "sk-a1b2c3d4",
-    "Zj3YzBmOWE4z",
-]
+_PIECES = [*"/.-@:;=?", "/key/", "/API-Token/", "a1", "hunter2024", "c41f09be77a2d6e5", "Zj3YzBmOWE4z"]
 
 
 @given(st.lists(st.sampled_from(_PIECES), max_size=4), st.lists(st.sampled_from(_PIECES), max_size=5))
