@@ -43,11 +43,11 @@ bench-check: .venv/dev-installed $(BLACKBOX) redis
 
 bench-fleet: .venv/dev-installed redis
 	$(BENCH).fleet --endpoints 19200
-	$(BENCH).fleet --concurrency 10
+	$(BENCH).fleet
 
 bench-million: .venv/dev-installed redis
 	$(BENCH).million
-	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800 --concurrency 10
+	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800 --concurrency 2
 
 # These exit with 1 for a missed target, which is not to stop the rest.
 bench-store: .venv/dev-installed

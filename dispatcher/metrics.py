@@ -21,8 +21,8 @@ LOST = Counter("muster_lost_batches", "Batches that a worker took and did not re
 _LOADS = [
     ("muster_workers", "Live workers that take batches.", "workers"),
     ("muster_refusing_workers", "Live workers that refuse the schema or the job format.", "refusing"),
-    ("muster_worker_processes", "Batches that the workers can run at once.", "processes"),
-    ("muster_busy_processes", "Batches that they are running.", "busy"),
+    ("muster_worker_processes", "The workers' processes.", "processes"),
+    ("muster_busy_processes", "Those that can take no batch just now.", "busy"),
     ("muster_queued_batches", "Batches waiting for a worker.", "queued"),
     ("muster_oldest_batch_age_seconds", "How long the oldest of them has waited.", "waited"),
 ]

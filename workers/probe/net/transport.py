@@ -76,7 +76,7 @@ class Transport(httpx.AsyncBaseTransport):
             incoming.status,
             headers=[(b"set-cookie", cookie) for cookie in cookies if cookie.isascii()],
             stream=incoming,
-            extensions={"incoming": incoming},
+            extensions={"incoming": incoming, "reason_phrase": b""},
         )
 
     def release(self, url: httpx.URL, incoming: RawResponse) -> None:

@@ -174,6 +174,6 @@ def _short_page(step: Step) -> str:
 
 @lru_cache(maxsize=64)
 def _text_if_short(page: bytes) -> str:
-    lines = without_markup(page.decode(errors="replace"), "\n").splitlines()
+    lines = without_markup(page.decode(errors="replace")).splitlines()
     text = html.unescape("\n".join(filter(None, map(str.strip, lines))))
     return text.lower() if len(text) <= _LONGEST_PAGE else ""

@@ -4,7 +4,7 @@ namespace: muster-eu-west
 components: [../../worker]
 configMapGenerator:
   - name: region
-    literals: [REGION=eu-west, MUSTER_CONCURRENCY=8]
+    literals: [REGION=eu-west, MUSTER_CONCURRENCY=4]
 # Give each build a tag of its own. Under an old tag, `kubectl apply` sees no change and replaces no pod.
 images:
   - {name: muster-worker, newName: example.com/you/muster-worker, newTag: your-build}
