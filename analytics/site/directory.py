@@ -11,7 +11,7 @@ from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
 from analytics.site.cache import SiteData, per_version
 from analytics.site.matching import Index
-from analytics.site.selection import Flags, Numbers, Selection, flags_of, numbers_of
+from analytics.site.selection import Flags, Numbers, Selection, flags_of, numbers_of, with_hashes
 from muster_core.records.reasons import OUTCOMES
 from muster_core.store.client import sql
 
@@ -117,14 +117,11 @@ class Directory:
 
     def _values(self, dimension: str) -> dict[str, Numbers]:
         if dimension not in self._members:
-            public = self._data.endpoints
             parts = {"entry": DIMENSION_SQL[dimension], "value_functions": FIELD_SQL["value_functions"]}
             rows = self._data.store.stream(
                 sql("analytics.site", "census_members", **parts), **self._data.builds
             )
-            self._members[dimension] = {
-                value: numbers_of(public[url] for url in urls if url in public) for value, urls in rows
-            }
+            self._members[dimension] = {value: with_hashes(self._data, hashes) for value, hashes in rows}
         return self._members[dimension]
 
 

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 
 Numbers = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 """One for each endpoint of the site, by its number."""
+
+_HASHES = "SELECT DISTINCT cityHash64(url) AS key, url FROM listing_spans ORDER BY key"
 
 
 def numbers_of(endpoints: Iterable[EndpointStatus]) -> Numbers:
@@ -21,6 +23,21 @@ def flags_of(data: SiteData, numbers: Numbers) -> Flags:
     flags = np.zeros(len(data.numbered), bool)
     flags[numbers] = True
     return flags
+
+
+def with_hashes(data: SiteData, hashes: Sequence[int]) -> Numbers:
+    """The endpoints that may be shown, of those whose URLs have these hashes in the store."""
+    known, numbers = _by_hash(data)
+    sought = np.sort(np.array(hashes, np.uint64))
+    first, after = known.searchsorted(sought), known.searchsorted(sought, "right")
+    return numbers.take(first[first < after])
+
+
+@per_version
+def _by_hash(data: SiteData) -> tuple[NDArray[np.uint64], Numbers]:
+    public = data.endpoints
+    found = {key: public[url].number for key, url in data.store.stream(_HASHES) if url in public}
+    return np.fromiter(found, np.uint64), np.fromiter(found.values(), np.intp)
 
 
 class Selection(Sequence[EndpointStatus]):

@@ -4,18 +4,16 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from flask import Blueprint, abort, render_template, request
-from numpy.typing import NDArray
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
 from analytics.privacy.withholding import WITHHELD_REASON
 from analytics.site.cache import SiteData, per_version
 from analytics.site.paging import Page, paged
-from analytics.site.selection import Numbers, Selection
+from analytics.site.selection import Selection, with_hashes
 from analytics.site.visit import site
 
 _ALL = 2**32 - 1
-_HASHES = "SELECT DISTINCT cityHash64(url) AS key, url FROM listing_spans ORDER BY key"
 
 shared_failures = Blueprint("shared_failures", __name__)
 
@@ -88,20 +86,9 @@ def _providers(data: SiteData) -> set[str]:
     return {"", *(endpoint.provider for endpoint in data.endpoints.values())}
 
 
-@per_version
-def _by_hash(data: SiteData) -> tuple[NDArray[np.uint64], Numbers]:
-    """The hashes of the endpoints' URLs in order, and their numbers."""
-    public = data.endpoints
-    found = {key: public[url].number for key, url in data.store.stream(_HASHES) if url in public}
-    return np.fromiter(found, np.uint64), np.fromiter(found.values(), np.intp)
-
-
 def _members(data: SiteData, row: Row) -> Page:
     """Those that have opted out are left out."""
-    hashes, numbers = _by_hash(data)
-    members = np.sort(np.array(row["members"], np.uint64))
-    first, after = hashes.searchsorted(members), hashes.searchsorted(members, "right")
-    return paged(Selection(data, np.sort(numbers[first[first < after]])))
+    return paged(Selection(data, np.sort(with_hashes(data, row["members"]))))
 
 
 def _moment(text: str) -> datetime:
