@@ -106,8 +106,9 @@ class BatchRun:
                     for index in indexes:
                         tasks.create_task(self._probe(index, jobs[index], start + jobs[index].delay))
             serving.cancel()
+        self._documents.clear()  # They refer to us, and the cycle would keep the rows until a collection.
 
-    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """Whether a document may be fetched from another host than the endpoint's."""
         return True
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import httpx
@@ -11,8 +11,6 @@ from workers.probe import METADATA_SECONDS, Document, Failure, Lookup, NoTurn, O
 from workers.turns import GATHER_SECONDS, Turns, turn_request
 
 Kind = Literal["metadata", "robots"]
-Admits = Callable[[str, Sequence[str]], Awaitable[bool]]
-"""Whether a host, at these addresses, may be asked at all."""
 _KEPT_BYTES = 4 * 2**20
 
 
@@ -25,7 +23,10 @@ class _Fetch:
 
 
 class Documents:
-    def __init__(self, prober: Prober, turns: Turns, host_gap: float, admits: Admits) -> None:
+    def __init__(
+        self, prober: Prober, turns: Turns, host_gap: float, admits: Callable[[str, Sequence[str]], bool]
+    ) -> None:
+        """`admits` says whether a host, at these addresses, may be asked at all."""
         self.turns = turns
         self._admits = admits
         self._prober = prober
@@ -53,7 +54,7 @@ class Documents:
     async def _take_turn(self, host: str, fetch: _Fetch, patience: float) -> bool:
         if not (targets := (await fetch.lookup).targets):
             return True
-        if not await self._admits(host, targets):
+        if not self._admits(host, targets):
             return False
         now = time.monotonic()
         request = turn_request(host, targets, self._gap, self._gap, (now, now + patience), patience)

@@ -1,25 +1,34 @@
-"""Runs a batch of rechecks. Each takes its turn as any check does, and is answered as soon as it ends."""
+"""Runs a batch of rechecks. Each takes its turn as any check does, and is answered as soon as it ends.
+
+Strangers choose these servers, so the batch gets a process of its own, where it slows no check of a round.
+"""
 
 import asyncio
 import logging
+import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Sequence
 
+import uvloop
 from msgspec.structs import replace
 from redis import Redis, RedisError
 
+from muster_core.broker.client import Broker
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.opt_outs import FORBIDDEN
 from muster_core.rechecks.records import RegionCheck
 from muster_core.records import summaries
 from muster_core.records.explanation import Explanation
 from muster_core.records.jobs import Batch, Job
+from muster_core.runtime.logs import log_as
 from muster_core.runtime.settings import Settings
 from workers.batch import BatchRun
 from workers.documents import PacedFetcher
 from workers.explain.explaining import explain
-from workers.loop import on_the_loop
 from workers.pacing import FleetPacer, TurnRequest
-from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of
+from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of, warm_up
 
 _MOST_ITEMS = 200
 _MOST_PLACES = 20
@@ -33,13 +42,20 @@ _PUBLIC_ONLY = (
 log = logging.getLogger(__name__)
 
 
+def run_apart(batch: Batch, settings: Settings, redis_url: str, clock_error: float) -> None:
+    # Each process that knew the metrics' folder would leave files there.
+    environment = {name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"}
+    orders = pickle.dumps((batch, settings, redis_url, clock_error))
+    subprocess.run([sys.executable, "-P", "-m", __name__], input=orders, env=environment, check=True)
+
+
 def run_rechecks(batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
     async def run_all() -> None:
         await asyncio.gather(
             *(_Recheck(replace(batch, jobs=[job]), settings, redis, clock_error).run() for job in batch.jobs)
         )
 
-    on_the_loop(run_all())
+    uvloop.run(run_all())
 
 
 class _PacerWithoutHolds(FleetPacer):
@@ -63,28 +79,26 @@ class _Recheck(BatchRun):
     async def run(self) -> None:
         try:
             await self.probe_all()
-            answer = await asyncio.to_thread(self._answer)
+            self._mailboxes.answer(self._job.recheck, self._answer())
         except RedisError:
             raise
         except Exception:
             # One server's reply must not cost the others in the batch their answers.
             log.exception("A recheck failed.")
-            answer = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
-        await asyncio.to_thread(self._mailboxes.answer, self._job.recheck, answer)
+            failed = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
+            self._mailboxes.answer(self._job.recheck, failed)
 
-    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """A stranger's server can name any host, so each request to one is held to that host's own limit."""
         self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
-        return not self._spared and await self._count(addresses)
+        return not self._spared and self._count(addresses)
 
-    async def _count(self, addresses: Sequence[str]) -> bool:
-        self._over_limit = self._job.for_visitor and not await asyncio.to_thread(
-            self._mailboxes.admits, self._batch.region, addresses
-        )
+    def _count(self, addresses: Sequence[str]) -> bool:
+        self._over_limit = self._job.for_visitor and not self._mailboxes.admits(self._batch.region, addresses)
         return not self._over_limit
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
-        return await self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
+        return self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         self._result = await self._probers[job.public_only].check(job, lookup, fetcher)
@@ -143,3 +157,18 @@ def _abridged(explanation: Explanation) -> Explanation:
     for finding in explanation.review:
         del finding.places[_MOST_PLACES:]
     return explanation
+
+
+def _follow_orders() -> None:
+    batch, settings, redis_url, clock_error = pickle.load(sys.stdin.buffer)
+    log_as("worker")
+    warm_up(settings)
+    with Broker(redis_url) as broker:
+        try:
+            run_rechecks(batch, settings, broker.redis, clock_error)
+        except* RedisError as errors:
+            log.warning("Rechecks were not answered, since Redis is away: %s", errors.exceptions[0])
+
+
+if __name__ == "__main__":
+    _follow_orders()

@@ -34,7 +34,7 @@ from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.loop import make_room_for, on_the_loop
 from workers.pacing import FleetPacer
 from workers.probe import warm_up
-from workers.rechecks import run_rechecks
+from workers.rechecks import run_apart
 from workers.refusal import VersionCheck
 
 _BATCHES_AT_ONCE = 500
@@ -103,7 +103,7 @@ class Worker:
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(self._join, weak=False)
         signals.worker_shutting_down.connect(lambda **_: self._stop.set(), weak=False)
-        signals.worker_process_shutdown.connect(lambda pid, **_: self._batches_of(pid).shutdown(), weak=False)
+        signals.worker_process_shutdown.connect(self._finish_batches, weak=False)
         worker = app.Worker(
             hostname=self._name,
             queues=queues_of(self._region),
@@ -150,6 +150,12 @@ class Worker:
         self._stop.wait()
         with suppress(RedisError):
             self._broker.leave(self._name)
+
+    def _finish_batches(self, pid: int, **_: object) -> None:
+        """In a process that is ending. A SIGTERM for the whole group of processes must not cut that short."""
+        handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        self._batches_of(pid).shutdown()
+        signal.signal(signal.SIGTERM, handler)
 
     def _check_schema(self) -> None:
         self._refusal.check_schema(self._spool_of(os.getpid()).store)
@@ -218,8 +224,7 @@ class Worker:
             if not self._broker.queues.take_ticket(batch):
                 return
             if batch.apart:
-                # Strangers choose these servers, so the process takes no batch of a round meanwhile.
-                run_rechecks(batch, self._settings, self._broker.redis, self._clock_error(batch))
+                run_apart(batch, self._settings, self._broker.url, self._clock_error(batch))
                 return
             pid = os.getpid()
             self._batches_of(pid).submit(self._run_batch, batch, self._spool_of(pid))

@@ -66,7 +66,9 @@ class Turns:
         self._quiet_addresses: dict[str, float] = {}
 
     async def serve(self) -> None:
-        await asyncio.gather(self._reserve(), self._watch_holds())
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._watch_holds())
+            await self._reserve()
 
     async def reserve(self, request: TurnRequest) -> float | None:
         """The moment of the turn, as soon as it is known. None if there is no room, or Redis is away."""
@@ -109,6 +111,7 @@ class Turns:
         while True:
             await self._any_asked.wait()
             if not self._needs_holds():
+                self._last_turn = time.monotonic()
                 await self._read_holds()
             self._any_asked.clear()
             asked, self._asked, now = self._asked, [], time.monotonic()
@@ -135,6 +138,8 @@ class Turns:
         while True:
             if self._needs_holds():
                 await self._read_holds()
+            else:
+                self._held = set()
             await asyncio.sleep(_HOLD_POLL_SECONDS)
 
     def _needs_holds(self) -> bool:

@@ -10,7 +10,8 @@ from muster_core.records.jobs import MAX_HOLD_SECONDS
 MOST_WAIT_SECONDS = 20
 _LEAST_HOST_SHARE = 0.05
 _TRIES_KEPT_FREE = 2
-_BEHIND_SECONDS = 1
+_BEHIND_SECONDS = 3
+"""Batches that are released together wait a second or two for each other."""
 _STAYS_BEHIND_SECONDS = 60
 _REST_FACTOR = 9
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from datetime import timedelta
-from multiprocessing.managers import BaseManager
+from multiprocessing.managers import BaseManager, RemoteError
 from typing import Self
 
 from dispatcher.catalog.endpoints import Endpoint
@@ -149,7 +149,9 @@ class Scan:
             try:
                 for future in done:
                     self._absorb(future.result(), tell)
-            except (EOFError, ConnectionError):
+            except Exception as error:
+                if not ExceptionGroup("", [error]).subgroup((EOFError, ConnectionError, RemoteError)):
+                    raise
                 raise MusterError(
                     "A scanning process was killed. What was checked until then is stored."
                 ) from None

@@ -27,6 +27,8 @@ from muster_core.store.draining import SET_ASIDE, drain_files
 SUFFIX = ".v1.jsonl.gz"
 _STORING = "Storing rows"
 _ROUNDS_TO_TELL_OF_LOSS = 2
+_REST_FACTOR = 100
+"""Measuring thousands of files slows the checks under way, so it gets one part in this many of the time."""
 
 _WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
 _SET_ASIDE = Gauge(
@@ -45,6 +47,7 @@ class Spool:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.lost_rows = 0
         self._limit = settings.spool_megabytes << 20
+        self._known_size, self._measure_at = 0, 0.0
         self._failing = False
         self._logged_set_aside = 0
 
@@ -91,6 +94,7 @@ class Spool:
                 # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
                 fcntl.flock(lock, fcntl.LOCK_UN)
                 self._take_stock()
+        self._measure_at = 0
         if files and not self._has_backlog():
             self._recovered()
 
@@ -101,7 +105,9 @@ class Spool:
             log.warning("Rows are left in %s for the next start. %s", self.folder, error)
 
     def _has_backlog(self) -> bool:
-        return bool(_files(self.folder))
+        with suppress(FileNotFoundError), os.scandir(self.folder) as entries:
+            return any(entry.name.endswith(SUFFIX) for entry in entries)
+        return False
 
     def _take_stock(self) -> None:
         set_aside = len(_files(self.folder / SET_ASIDE))
@@ -128,7 +134,10 @@ class Spool:
         log_recovery(_STORING)
 
     def _keep(self, table: str, packed: bytes) -> bool:
-        if self.size() + len(packed) > self._limit:
+        if (started := time.monotonic()) >= self._measure_at:
+            self._known_size = self.size()
+            self._measure_at = started + _REST_FACTOR * (time.monotonic() - started)
+        if self._known_size + len(packed) > self._limit:
             log.error("The spool is full, so rows for %s are lost. Raise MUSTER_SPOOL_MEGABYTES.", table)
             return False
         try:
@@ -136,6 +145,7 @@ class Spool:
         except OSError as error:
             log.error("Cannot write to %s, so rows for %s are lost: %s.", self.folder, table, error.strerror)
             return False
+        self._known_size += len(packed)
         return True
 
     def _write_file(self, table: str, packed: bytes) -> None:

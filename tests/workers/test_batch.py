@@ -1,15 +1,18 @@
+import asyncio
 import time
 from itertools import pairwise
 
 import pytest
 
 from muster.lab.listener import Lab
+from muster_core.records.check import ToolList
 from muster_core.records.jobs import Batch, Job
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
 from workers.batch import run_batch
+from workers.loop import on_the_loop
 from workers.pacing import LocalPacer
-from workers.probe import Prober
+from workers.probe import Prober, recording
 from workers.turns import in_groups, tick_for
 
 
@@ -64,3 +67,29 @@ def test_checks_start_in_groups_never_early_and_too_little_late_to_crowd_a_host(
     assert groups == sorted(groups) and len(groups) <= 0.5 / latest + 1
     assert sorted(index for _, indexes in groups for index in indexes) == list(range(1, 501))
     assert all(0 <= start - delays[index] <= latest for start, indexes in groups for index in indexes)
+
+
+def test_a_hold_that_has_ended_stops_no_later_job(web):
+    web.pacer.hold("a.test", 1)
+    report, _ = web.run([web.job("a.test", delay=2.5)])
+    assert [seen.outcome for seen in report.results] == ["up"]
+
+
+def test_a_finished_batch_leaves_no_task_on_the_loop_even_if_it_failed(web):
+    async def others():
+        return asyncio.all_tasks() - {asyncio.current_task()}
+
+    web.run([web.job("a.test")])
+    web.pacer.reserve = None
+    with pytest.raises(ExceptionGroup):
+        web.run([web.job("a.test")])
+    assert on_the_loop(others()) == set()
+
+
+def test_the_room_for_new_tool_lists_is_the_process_s_and_is_given_back(web, monkeypatch):
+    monkeypatch.setattr(recording, "_TOOL_LIST_BYTES", 4000)  # one of the lab's lists fits, and two do not
+    other_batch = recording.NewToolLists()
+    assert other_batch._admit(ToolList("other", "x" * 6000))
+    assert not web.run([web.job("a.test")])[0].results[0].tool_bytes
+    other_batch.close()
+    assert all(web.run([web.job(host)])[0].results[0].tool_bytes for host in ("b.test", "c.test"))
