@@ -11,7 +11,7 @@ from workers.probe import METADATA_SECONDS, Document, Failure, Lookup, NoTurn, O
 from workers.turns import GATHER_SECONDS, Turns, turn_request
 
 Kind = Literal["metadata", "robots"]
-_KEPT_BYTES = 16 * 2**20
+_KEPT_BYTES = 4 * 2**20
 
 
 class _Fetch:

@@ -1,25 +1,34 @@
-"""Runs a batch of rechecks. Each takes its turn as any check does, and is answered as soon as it ends."""
+"""Runs a batch of rechecks. Each takes its turn as any check does, and is answered as soon as it ends.
+
+Strangers choose these servers, so the batch gets a process of its own, where it slows no check of a round.
+"""
 
 import asyncio
 import logging
+import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Sequence
 
 import uvloop
 from msgspec.structs import replace
 from redis import Redis, RedisError
 
+from muster_core.broker.client import Broker
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.opt_outs import FORBIDDEN
 from muster_core.rechecks.records import RegionCheck
 from muster_core.records import summaries
 from muster_core.records.explanation import Explanation
 from muster_core.records.jobs import Batch, Job
+from muster_core.runtime.logs import log_as
 from muster_core.runtime.settings import Settings
 from workers.batch import BatchRun
 from workers.documents import PacedFetcher
 from workers.explain.explaining import explain
 from workers.pacing import FleetPacer, TurnRequest
-from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of
+from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of, warm_up
 
 _MOST_ITEMS = 200
 _MOST_PLACES = 20
@@ -31,6 +40,13 @@ _PUBLIC_ONLY = (
 )
 
 log = logging.getLogger(__name__)
+
+
+def run_apart(batch: Batch, settings: Settings, redis_url: str, clock_error: float) -> None:
+    # Each process that knew the metrics' folder would leave files there.
+    environment = {name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"}
+    orders = pickle.dumps((batch, settings, redis_url, clock_error))
+    subprocess.run([sys.executable, "-P", "-m", __name__], input=orders, env=environment, check=True)
 
 
 def run_rechecks(batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
@@ -141,3 +157,18 @@ def _abridged(explanation: Explanation) -> Explanation:
     for finding in explanation.review:
         del finding.places[_MOST_PLACES:]
     return explanation
+
+
+def _follow_orders() -> None:
+    batch, settings, redis_url, clock_error = pickle.load(sys.stdin.buffer)
+    log_as("worker")
+    warm_up(settings)
+    with Broker(redis_url) as broker:
+        try:
+            run_rechecks(batch, settings, broker.redis, clock_error)
+        except* RedisError as errors:
+            log.warning("Rechecks were not answered, since Redis is away: %s", errors.exceptions[0])
+
+
+if __name__ == "__main__":
+    _follow_orders()
