@@ -70,9 +70,8 @@ def analyze(
             days = survey(store, now, as_of)
             if days and not as_of:
                 _withdraw_after(store, pool, days[-1].day)
-            builds = _plan(
-                days, first_outdated(store, days, read_checks=not polling), spoilt, store.value(_THREADS)
-            )
+            first = first_outdated(store, days, read_checks=not polling)
+            builds = _plan(days, first, spoilt, store.value(_THREADS))
             done = list(_build_and_show(store, pool, builds, spoilt))
         shown += [build.day for build in done]
         # A run that was suspended, and so lost the lock, may find that another has overtaken it.
@@ -139,13 +138,8 @@ def _build_and_show(
                 f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
                 f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
             )
-        digests = {
-            "inputs": day.inputs,
-            "inserts": day.inserts,
-            "checks": stored.digest,
-            "fingerprint": fingerprint,
-        }
-        build.run(store, "commit", rounds=day.rounds, **digests)
+        digests = {"inputs": day.inputs, "inserts": day.inserts, "checks": stored.digest}
+        build.run(store, "commit", rounds=day.rounds, fingerprint=fingerprint, **digests)
         if not store.value(_IS_SHOWN, **build.parameters):
             return
         _drop_partitions(store, pool, sql(__package__, "garbage"))

@@ -46,11 +46,10 @@ class Build:
     def kept(self, stored: Stored) -> Kept:
         """The shown build, while its rounds have the same checks."""
         shown = self.day.built
-        same = shown.get("rounds") and (shown["method"], shown["checks"]) == (
-            METHOD_VERSION,
-            stored.shown_digest,
-        )
-        return Kept(self.day.build, stored.shown_round + 1) if same and not self.afresh else Kept()
+        if self.afresh or not shown.get("rounds") or shown["method"] != METHOD_VERSION:
+            return Kept()
+        same = shown["checks"] == stored.shown_digest
+        return Kept(self.day.build, stored.shown_round + 1) if same else Kept()
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         for step in steps:

@@ -1,4 +1,4 @@
-"""Lets a day's build go on after the last round of its build before, if all that those rest on is the same."""
+"""Lets a day's build go on from the one before, while the rounds that it settled rest on the same."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class Progress:
 
 
 class Premises:
-    """All that settled rounds rest on besides their checks. Make it as the day begins, before any is settled."""
+    """All that settled rounds rest on besides their checks. Make it before any round is settled."""
 
     def __init__(
         self, carried: int, history: History, staged: StagedDay, region_rounds: list[dict[str, Any]]
@@ -70,7 +70,7 @@ class Premises:
         return progress
 
     def digest(self, history: History, last_round: int) -> str:
-        """`history` is as it stood after that round. Endpoints that were first checked later change nothing."""
+        """`history` is as it stood after that round. Endpoints first checked later change nothing."""
         rounds = [row for start, row in self._rounds if start <= last_round]
         return hashlib.sha256(
             b"".join([self._of_the_day, *rounds, self._staged.places_checked(history).tobytes()])
