@@ -37,7 +37,7 @@ class _Providers(NamedTuple):
 
 
 class Incidents:
-    """Follows a day's rounds. `rows` are its incidents so far. `providers` and `reasons` name those numbers."""
+    """Follows a day's rounds on from the incidents in `rows`. `providers` and `reasons` name numbers."""
 
     def __init__(
         self,
