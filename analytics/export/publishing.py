@@ -111,7 +111,8 @@ class _Run:
         )
         self._list_days()
         digests = {day.inputs.day: self._digests(day) for day in self._days}
-        self._sift(digests)
+        ids = {name: _keyed(self._key, f"name {name}") for name in self._names}
+        self._sift(digests, ids)
         due = {day.inputs.day for day in self._days if self._is_due(day, digests[day.inputs.day], wanted)}
         # A day of an older format, unless it is revised now, holds no list for the others.
         holders = due | {day for day, one in self._folder.days.items() if "tool_lists" in one.digests}
@@ -126,11 +127,12 @@ class _Run:
             if revision := self._publish_day(day, own, self._changed(day, own)):
                 self._list_days()
                 yield revision
+        # Only now, so that a run that dies is followed by another search.
+        self._folder.note_hidden({ids[name]: since for name, since in self._names.items()})
 
-    def _sift(self, digests: dict[date, dict[str, str]]) -> None:
+    def _sift(self, digests: dict[date, dict[str, str]], ids: dict[int, str]) -> None:
         """Settles which days newly hidden names touch. Only writing a day shows what lifting one does."""
         folder = self._folder
-        ids = {name: _keyed(self._key, f"name {name}") for name in self._names}
         known = {name: folder.hidden[id] for name, id in ids.items() if id in folder.hidden}
         if new := {name for name, since in self._names.items() if known.get(name) != since}:
             seek(self._session, new)
@@ -146,7 +148,6 @@ class _Run:
                         folder.note_untouched(when, noted | {"opt_outs": "outdated"})
                 elif only_added and not is_mentioned(self._session, files):
                     folder.note_untouched(when, noted | {"opt_outs": now})
-        folder.note_hidden({ids[name]: since for name, since in self._names.items()})
 
     def _is_due(self, day: DayStatus, digests: dict[str, str], wanted: set[date]) -> bool:
         before, changed = self._folder.days.get(day.inputs.day), self._changed(day, digests)

@@ -23,7 +23,8 @@ WITHHELD_URLS, OPTED_OUT_URLS = "withheld_urls", "opted_out_urls"
 """The views that may be `hidden`. Only a site that is not published takes the second."""
 
 _HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
-_SITES = sql(__package__, "hidden_sites")
+_WITH_SUBDOMAINS = sql(__package__, "with_subdomains")
+_SITES = sql(__package__, "hidden_sites", with_subdomains=_WITH_SUBDOMAINS)
 _STAND_INS = {"URL": "opaque_url", "ID": "opaque", "WORD": "public_word", "DAY": "toStartOfDay"}
 
 
@@ -51,6 +52,7 @@ _PARTS = {
     "common_word": format_str(COMMON_WORD),
     "names_in": sql(__package__, "names_in", host_name=format_str(_HOST_NAME)),
     "hidden_sites": _SITES,
+    "with_subdomains": _WITH_SUBDOMAINS,
     "withheld_reason": format_str(WITHHELD_REASON),
     "word_dimensions": ", ".join(map(format_str, WORD_DIMENSIONS)),
     "word_arrays": ", ".join(word.name if word.is_list else f"[ifNull({word.name}, '')]" for word in _WORDS),
@@ -63,7 +65,7 @@ _PARTS = {
 
 def find_hidden(session: Store) -> None:
     """Makes the session's table `hidden`, which each `public_query` reads."""
-    session.execute(sql(__package__, "hide", **_PARTS))
+    session.execute(sql(__package__, "hide", **_PARTS), hidden=WITHHELD_URLS)
 
 
 def public_query(package: str, name: str, **parts: str) -> str:
@@ -95,7 +97,7 @@ def withheld_words(store: Store, day: date) -> set[str]:
 def text_filter(store: Store, hidden: str = WITHHELD_URLS) -> Callable[[str | None], str | None]:
     """It drops a text that names the host or the provider of a hidden endpoint.
 
-    If all the endpoints of a host or a provider are hidden, any name in its domain counts.
+    If no visible endpoint lies in that domain, any name in it counts.
     """
     exact = {name for (name,) in store.stream(_SITES, hidden=hidden)}
     domains = tuple(name for name in exact if name.startswith("."))

@@ -22,7 +22,7 @@ _ADDRESS = re.compile(
     r"(?:[a-z+]*:?//(?:[^/?#]*@)?)?([^/?#]*?)\.?(?::443|:80)?(/[^?#]*)?(?:[?#].*)?", re.DOTALL
 )
 # Nearly every address is like this, and has no other spelling.
-_PLAIN = re.compile(r"(?!.*xn--)(?:https://)?([a-z0-9.-]*[a-z0-9](?:/[a-z0-9/._-]*)?)")
+_PLAIN = re.compile(r"(?!.*xn--|[a-z]*//)(?:https://)?([a-z0-9.-]*[a-z0-9](?:/[a-z0-9/._-]*)?)")
 _LABEL = re.compile(r"xn--[a-z0-9-]+")
 
 

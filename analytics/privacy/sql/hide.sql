@@ -9,9 +9,9 @@ WITH
         UNION ALL
         SELECT url, day, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
     ),
-    -- A site that has no other endpoint also has its subdomains hidden, as `.name`.
+    $with_subdomains,
     entries AS (
-        SELECT entry.1 AS kind, arrayJoin(if(kind = 'site' AND min(url IN gone), [entry.2, '.' || entry.2], [entry.2])) AS name,
+        SELECT entry.1 AS kind, arrayJoin(if(kind = 'site', with_subdomains(entry.2), [entry.2])) AS name,
             min(day) AS since
         FROM named GROUP BY entry HAVING max(url IN gone)
     ),

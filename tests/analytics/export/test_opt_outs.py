@@ -151,15 +151,23 @@ def test_a_day_that_quotes_it_before_it_was_listed_is_revised(store, tmp_path):
 
 
 def test_subdomains_are_withheld_where_a_whole_host_or_provider_is(store, tmp_path):
-    hidden = ["https://mcp.shy-corp.com/mcp", "https://shy.p50.com/mcp"]
-    kept = ["other.p50.com", "www.p50.com", "not-a-corp.com"]
+    hidden = [
+        "https://mcp.shy-corp.com/mcp",
+        "https://shy.p50.com/mcp",
+        "http://app/mcp",
+        "https://in.p50.com/mcp",
+    ]
+    kept = ["other.p50.com", "www.p50.com", "not-a-corp.com", "some.app", "eu.in.p50.com"]
     named = ["login.shy-corp.com", "a.b.shy.p50.com", *kept]
     checks = [
         check(url(n), at(), described=True, detail=f"see {name}.", certificate_issuer=f"CA of {name}")
         for n, name in enumerate(named)
     ]
     write(store, checks)
-    store.insert("listing_spans", [listing(each, each) for each in (*hidden, NEIGHBOURS[1])])
+    store.insert(
+        "listing_spans",
+        [listing(each, each) for each in (*hidden, NEIGHBOURS[1], "https://eu.in.p50.com/mcp")],
+    )
     opt_out(store, *hidden)
     export(store, tmp_path)
     text = all_text(tmp_path)

@@ -190,3 +190,9 @@ def test_a_crawl_finds_no_dead_link(eventful_site):
     assert dead == set()
     reached = {kind_of(address)[0] for address in visited}
     assert reached >= {"status/", "incidents/", "discounts/", "census", "data/", "feed/", "badge/", "api/"}
+
+
+def test_an_address_that_lost_its_colon_is_found(index):
+    assert [each.url for each in index.search("https//shop7.test/mcp").endpoints][:1] == [
+        index.search("https://shop7.test/mcp").only.url
+    ]

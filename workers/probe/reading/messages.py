@@ -95,7 +95,7 @@ def read_result(
             result.page.findings.update(findings)
             whole = result.page.cursor is None and len({*result.page.keys}) == len(fields[kind])
             result.page.seal = seal if whole and not (objections or findings) else None
-    if result.page:
+    if result.page and kind == "tools":
         result.page.by_fastmcp = any(map(_has_fastmcp_mark, fields[kind][:_MARKS_SOUGHT]))
     return result
 
