@@ -161,7 +161,7 @@ def queued_rounds(rig):
 def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     rig = make_rig(round_seconds=3, check_timeout=6)
     rig.lab.reply_seconds = 0.4
-    urls = rig.add_providers(500)
+    urls = rig.add_providers(1800)  # half as many again as a process takes on in a round
     rig.workers("a", concurrency=1)
     rig.start("dispatcher")
     for number in range(1, 6):
