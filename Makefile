@@ -47,7 +47,7 @@ bench-fleet: .venv/dev-installed redis
 
 bench-million: .venv/dev-installed redis
 	$(BENCH).million
-	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800 --concurrency 2
+	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800
 
 # These exit with 1 for a missed target, which is not to stop the rest.
 bench-store: .venv/dev-installed

@@ -1,9 +1,9 @@
 """A process's one event loop, on a thread of its own. Batches overlap on it, so none waits out another."""
 
 import asyncio
-import math
 import os
 import threading
+import time
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -18,6 +18,8 @@ PROCESS_PACE = 400
 _LEAST_SHARE = 1 / 8
 """Of a process, while a batch's checks are starting. It keeps a backlog from going all at once."""
 _STEP_SECONDS = 0.05
+_WORST_LAG_SECONDS = 0.02
+_LEAST_PROGRESS = 0.1
 _WAITING_THREADS = 64
 """For calls to Redis, which may be far away."""
 
@@ -35,11 +37,14 @@ def on_the_loop(work: Coroutine[Any, Any, _Result]) -> _Result:
 async def make_room_for(batch: Batch) -> None:
     """Returns when the process can take another.
 
-    Each step ends as late as the loop lags, so a process that is short of CPU leaves batches in the queue.
+    A loop's lag is added to servers' timings. So it makes time count for less, and batches stay in the queue.
     """
     span = max((job.delay for job in batch.jobs), default=0)
-    for _ in range(math.ceil(max(len(batch.jobs) / PROCESS_PACE, span * _LEAST_SHARE) / _STEP_SECONDS)):
+    left = max(len(batch.jobs) / PROCESS_PACE, span * _LEAST_SHARE)
+    while left > 0:
+        due = time.monotonic() + _STEP_SECONDS
         await asyncio.sleep(_STEP_SECONDS)
+        left -= _STEP_SECONDS * max(_LEAST_PROGRESS, 1 - (time.monotonic() - due) / _WORST_LAG_SECONDS)
 
 
 @cache
