@@ -13,7 +13,7 @@ from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe import limits
 from workers.probe.bounded import Bounded
-from workers.probe.clients.official import ACCEPT_ENCODING, redirect_quirks
+from workers.probe.clients.official import ACCEPT_ENCODING, TYPESCRIPT_REDIRECTS, redirect_quirks
 from workers.probe.clock import Clock
 from workers.probe.credentials import OwnerHeaders
 from workers.probe.judging import retry_after
@@ -169,7 +169,7 @@ class Exchange:
         """Send one request, again after each redirect that may be followed, and read the reply's head."""
         self.steps.append(step)
         content = msgspec.json.encode(message) if isinstance(message, dict) else message or b""
-        hops = 0
+        followed: list[httpx.URL] = []
         while True:
             sent = {"Host": url.netloc.decode()} | self._headers | headers
             inside = not aside and (url is self.url or self._is_own(url))
@@ -199,9 +199,10 @@ class Exchange:
 
             location = location.encode("latin-1").decode(errors="replace")
             closed = not aside and who_refused(step, step.status)  # a sign-in, say, which is the answer
-            target = (
-                redirect_from(url, location) if follow and hops < limits.REDIRECTS and not closed else None
-            )
+            target = redirect_from(url, location) if follow and not closed else None
+            # A server may send us back to a URL once, with a cookie. A third visit would be a loop.
+            if len(followed) == limits.REDIRECTS or (target and followed.count(target) == 2):
+                target = None
             if not aside and method != "DELETE" and not (target and self.redirect_target):
                 self.redirect_target = self._masked(url, location)
             if target is None:
@@ -209,12 +210,15 @@ class Exchange:
             if not aside and method != "DELETE":
                 self.findings.add(_REDIRECTS[step.status] if method == "POST" else "redirected")
                 step.note(*redirect_quirks(method, step.status, origin_of(url), origin_of(target)))
+                if len(followed) == TYPESCRIPT_REDIRECTS:
+                    step.note("many_redirects")
             self.release(step, incoming)
             hop = Step(
                 step.name, step.request, "reply", status=step.status, headers={"location": location[:2048]}
             )
             self.steps.insert(self.steps.index(step), hop)
-            step.status, step.headers, url, hops = None, {}, target, hops + 1
+            followed.append(target)
+            step.status, step.headers, url = None, {}, target
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
         finder = AnswerFinder(self.redactor, self._progress, self.seals)

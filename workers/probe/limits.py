@@ -16,7 +16,8 @@ ITEMS = 10_000
 PAGES = 200
 EXTRA_PAGES = 20
 """Of prompts or resources, which decide nothing."""
-REDIRECTS = 2
+REDIRECTS = 20
+"""As many as the most patient official client follows. A loop is left much sooner."""
 REVIEWED_LIST_BYTES = 2 * 2**20
 REVIEWED_TOOL_BYTES = 128 * 2**10
 """One tool is reviewed without a pause, so this bounds how long other checks wait."""

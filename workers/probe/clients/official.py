@@ -15,6 +15,7 @@ ACCEPT_ENCODING = "gzip, deflate"
 """What all four ask for."""
 NODE_HEADER_BYTES = 16 * 2**10
 PYTHON_2_EVENT_BYTES = 2**20
+TYPESCRIPT_REDIRECTS = 5
 
 
 class Objection(NamedTuple):
@@ -46,6 +47,7 @@ _BY_REASON = {
     "redirect": {
         "post_redirected": (CLIENTS, "a POST is redirected with 301, 302 or 303, and not with 307 or 308"),
         "other_origin": (CLIENTS, "a redirect leads to another port"),
+        "many_redirects": (TYPESCRIPT, "one request is redirected more than five times"),
     },
     "content_type_mismatch": {
         "not_labelled_json": (CLIENTS, "the body is application/json, but is not labelled so"),

@@ -31,7 +31,6 @@ DISAGREEMENTS = {
     "only a later revision": (ALL, ["python-1", "typescript-1"]),
     "handshake tools/list: zstd": (ALL, ["python-1", "python-2"]),
     "both eras, modern server/discover: two lengths": (["python-2"], []),
-    "handshake: 3 redirects": ([], ALL),
 }
 """The clients that fail, and those that the probe takes to fail."""
 

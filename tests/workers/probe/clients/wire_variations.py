@@ -248,5 +248,5 @@ WIRE = (
         for name, server in _cases("modern", "server/discover", _IN_DISCOVER).items()
     }
     | {"handshake: redirected to another port": moved}
-    | {f"handshake: {hops} redirects": redirected("handshake", 307, hops) for hops in (2, 3, 30)}
+    | {f"handshake: {hops} redirects": redirected("handshake", 307, hops) for hops in (5, 6, 20, 21)}
 )

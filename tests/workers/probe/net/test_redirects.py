@@ -29,13 +29,14 @@ def test_a_redirect_on_the_same_host_repeats_the_post(status):
     assert (server.methods[:3], server.requests[2].path) == (["tools/list"] * 3, "/b/")
 
 
-def test_a_third_redirect_is_not_followed():
-    seen, server = probe_server(moved({"/mcp": "/a", "/a": "/b", "/b": "/c"}))
-    assert (seen.check.outcome, seen.check.reason, seen.check.redirect_target) == (
-        "down",
-        "redirect",
-        f"{server.origin}/c",
-    )
+def test_three_redirects_are_followed():
+    assert check_of(moved({"/mcp": "/a", "/a": "/b", "/b": "/c"})).outcome == "up"
+
+
+def test_a_loop_is_left_before_a_third_redirect_to_one_url():
+    seen, server = probe_server(moved({"/mcp": "/a", "/a": "/mcp"}))
+    assert (seen.check.outcome, seen.check.reason) == ("down", "redirect")
+    assert server.methods.count("tools/list") == 5
 
 
 def test_another_host_is_not_visited():
