@@ -1,9 +1,7 @@
-"""Opens a home as the last release wrote it. write_home.py says what it holds."""
+"""Opens a home as release 0.1.0 wrote it. write_home.py says what it holds."""
 
 import json
 import re
-import tarfile
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -16,6 +14,7 @@ from muster.local.roles import Role, stop_roles
 from muster.local.shared_server import free_port
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+from tests.upgrade.homes import all_exported, as_released, as_stored, exported_checks, unpacked
 from tests.upgrade.servers import REGISTERED, REGISTRY, TOKENS, URLS, WEBHOOK, Servers
 
 SPOOLED_CHECKS = 9
@@ -26,18 +25,7 @@ _HOST = re.compile(r"(\w+)\.test")
 
 @pytest.fixture
 def home(tmp_path):
-    with tarfile.open(Path(__file__).with_name("home-8b9e539.tar.xz")) as archive:
-        archive.extractall(tmp_path / "home", filter="data")
-    return tmp_path / "home"
-
-
-def as_released(home, view):
-    return [json.loads(line) for line in (home / f"{view}.jsonl").read_text().splitlines()]
-
-
-def as_stored(muster, view):
-    answer = muster("sql", f"SELECT * FROM {view}", "--format", "JSONEachRow")
-    return [json.loads(line) for line in answer.stdout.splitlines()]
+    return unpacked("8b9e539", tmp_path / "home")
 
 
 def comparable(rows, columns):
@@ -55,24 +43,8 @@ def all_readable(store):
     }
 
 
-def all_exported(folder):
-    return {
-        str(path): str(duckdb.read_parquet(str(path)).select("CAST(COLUMNS(*) AS TEXT)").fetchall())
-        if path.suffix == ".parquet"
-        else path.read_text()
-        for path in folder.rglob("*")
-        if path.is_file()
-    }
-
-
 def leaking(texts):
     return [name for name, text in texts.items() if _ANY_TOKEN.search(text)]
-
-
-def exported_checks(folder):
-    return duckdb.sql(
-        f"SELECT count(), count(DISTINCT url) FROM '{folder}/days/*/*/checks.parquet'"
-    ).fetchall()
 
 
 def test_everything_is_found_again_with_its_keys_masked(home, muster):

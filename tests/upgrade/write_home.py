@@ -28,6 +28,7 @@ class Release:
     def __init__(self, checkout, settings):
         self._checkout = checkout
         self.settings = settings
+        self._shift = 0
 
     def travel(self, day):
         self._shift = round(datetime(2026, 12, day, 12, tzinfo=UTC).timestamp() - time.time())
@@ -42,10 +43,10 @@ class Release:
             text=True,
         )
 
-    def run(self, *arguments, stdin="", **settings):
+    def run(self, *arguments, stdin="", exit_code=0, **settings):
         process = self.start(*arguments, **settings)
         said, _ = process.communicate(stdin)
-        assert process.returncode == 0, arguments
+        assert process.returncode == exit_code, arguments
         return said
 
 
