@@ -29,6 +29,12 @@ FINDINGS = {
         "The server began to talk and then answered 429, so the list was not read.",
         "Allow a client the few requests that connecting takes.",
     ),
+    "slow_to_wake": Finding(
+        "warning",
+        "The server passed only on a later try of its round, after a timeout or its platform's wake-up "
+        "reply. It probably sleeps when idle, and a client's first request may time out.",
+        "Keep an instance running, or make the server start faster.",
+    ),
     "notification_not_202": Finding(
         "note",
         "A notification was accepted with a status other than 202.",

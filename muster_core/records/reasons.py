@@ -169,7 +169,8 @@ REASONS = {
     "read_timeout": Reason(
         "down",
         "The request was sent, but its answer did not arrive in time.",
-        "Look for a slow start, a stuck handler, or a proxy that buffers event streams.",
+        "If the server sleeps when idle, this request may have woken it: check again in a minute. Otherwise"
+        " look for a stuck handler, or a proxy that buffers event streams.",
     ),
     "invalid_http": Reason(
         "down",
@@ -180,6 +181,12 @@ REASONS = {
         "down",
         "The server or its proxy answered with a 5xx status.",
         "Read the server's log. A 502, 503 or 504 usually means that the proxy cannot reach it.",
+    ),
+    "waking_up": Reason(
+        "down",
+        "The reply says that the server is asleep, or still starting.",
+        "Check again in a minute, since this request may have woken it. If it stays so, read its start-up "
+        "log.",
     ),
     "wrong_path": Reason(
         "down",

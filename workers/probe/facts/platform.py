@@ -11,8 +11,7 @@ _RANK = {name: rank for rank, name in enumerate(VENDORS)}
 _BY_DOMAIN = {domain: name for name, vendor in VENDORS.items() for domain in vendor.domains.split()}
 _BY_HEADER: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
 for _name, _vendor in VENDORS.items():
-    for _mark in _vendor.marks.split():
-        _header, _, _text = _mark.partition("=")
+    for _header, _text in _vendor.marked_headers():
         _BY_HEADER[_header].append((_text, _name))
 
 

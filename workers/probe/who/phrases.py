@@ -79,6 +79,10 @@ SAYS_STOPPED = re.compile(
     r"|\b(?:site|website|app|deployment|project|domain) (?:has )?"
     r"(?:expired|(?:exceeded|reached) its (?!rate))"
 )
+SAYS_WAKING = re.compile(
+    r"\bwaking\b|\b(?:starting|spinning|warming|booting) up|cold.start|hibernat"
+    r"|\bis (?:still )?(?:starting|booting|loading|sleeping|asleep)\b"
+)
 REFUSES_FOLDER = re.compile(r"directory (?:listing|browsing|index)|to not list the contents|403\.14")
 
 SIGN_IN_HOST = re.compile(r"(?:login|signin|sso|auth|accounts?|idp?)\.")

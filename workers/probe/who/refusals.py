@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from workers.probe.step import Step
 from workers.probe.who import phrases
 from workers.probe.who.markup import without_markup
-from workers.probe.who.vendors import VENDORS
+from workers.probe.who.vendors import JSON, MARKED, VENDORS, Sign, Vendor
 
 _LONGEST_REFUSAL = 1500
 _LONGEST_PAGE = 500
@@ -16,13 +16,24 @@ _SEARCHED_FOR_PHRASES = 4096
 _ERROR_DATA = re.compile(rb'"data": ?(?:\{\s*"(?:message|reason|details?|error|hint)": ?)?"([^"]{0,300})')
 _BY_STATUS = {401: "login_required", 407: "intercepted", 421: "host_rejected", 429: "throttled"}
 _BY_STATUS |= {451: "unexplained_refusal", 511: "intercepted"}
+_JSON_BODY = re.compile(JSON)
+
+
+def _compile(vendor: Vendor, sign: Sign) -> list[re.Pattern[str]]:
+    headers = [rf"\n{name}: [^\n]*{re.escape(text)}" for name, text in vendor.marked_headers()]
+    domains = [rf"\nhost: [^\n]*\.{re.escape(domain)}\n" for domain in vendor.domains.split()]
+    parts = [sign] if isinstance(sign, str) else sign
+    return [re.compile("|".join(headers + domains) if part == MARKED else part) for part in parts]
+
+
 # A vendor's page for a blocked client can be much like its page for a stopped deployment, so it comes first.
 _PAGES = [
-    (name, "intercepted" if vendor.role == "filter" else reason, re.compile(sign))
+    (name, "intercepted" if vendor.role == "filter" else reason, _compile(vendor, sign))
     for name, vendor in VENDORS.items()
     for reason, signs in [
         ("edge_blocked", vendor.blocked),
         ("deployment_gone", vendor.gone),
+        ("waking_up", vendor.waking),
         ("", vendor.sign_in),
     ]
     for sign in signs
@@ -32,13 +43,23 @@ _PAGES = [
 def as_text(step: Step) -> str:
     """What the signs are searched in. A JSON-RPC message is the server's own, and may quote anything."""
     body = b"" if step.result or step.error else step.excerpt
+    host = step.request.url.host if step.request else ""
     headers = "".join(f"{name}: {value[:500]}\n" for name, value in step.headers.items())
-    return f"http {step.status}\n{headers}\n{body.decode(errors='replace')}".lower()
+    return f"http {step.status}\nhost: {host}\n{headers}\n{body.decode(errors='replace')}".lower()
 
 
 @lru_cache(maxsize=64)  # a step is judged several times
 def _page(text: str) -> tuple[str, str] | None:
-    return next(((name, reason) for name, reason, sign in _PAGES if sign.search(text)), None)
+    """The vendor whose page this is, and the reason. A 401 asks for a login, whatever else it says."""
+    if text.startswith("http 401"):
+        return None
+    body_at = text.index("\n\n")
+    without_json = text[: body_at + 2] if _JSON_BODY.match(text, body_at) else text
+    for name, reason, parts in _PAGES:
+        searched = text if parts[-1].pattern == JSON else without_json
+        if all(part.search(searched) for part in parts):
+            return name, reason
+    return None
 
 
 def vendor_of(step: Step) -> str | None:
@@ -63,6 +84,8 @@ def who_refused(step: Step, status: int) -> str | None:
         return login
     if phrases.CHALLENGES.search(_short_page(step)):
         return "edge_blocked"
+    if status in (502, 503, 504) and phrases.SAYS_WAKING.search(_words(step) or _short_page(step)):
+        return "waking_up"
     if status not in (402, 403):
         return None
     if step.error:

@@ -3,41 +3,73 @@
 A sign is a regular expression, searched in the reply as `refusals.as_text` spells it, in lower case:
 
     http 403
+    host: mcp.example.org
     server: cloudflare
 
     error code: 1000
 
-So `\nname:` finds a header. Begin a sign with plain text, which makes the search quick.
+So `\nname:` finds a header. Begin a sign with plain text, which makes the search quick. Where a sign is a
+tuple of expressions, all of them must be found.
+
+A sign must hold something that only its vendor sends: a header of its own, or a page in its own wording.
+Words that any server might use, such as "request blocked", need `MARKED` beside them. A CDN marks the
+server's own replies too, so its signs also need the form of its error page.
 """
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
+
+Sign = str | tuple[str, ...]
+
+MARKED = "<marked>"
+"""Stands for any of the vendor's `marks` or `domains`."""
+JSON = r"\n\n\s*[{\[]"
+"""Only a sign that ends with this is searched in a JSON body, where a server may quote another's page."""
+_REFUSAL = r"\Ahttp [45]"
 
 
 class Vendor(NamedTuple):
     role: Literal["platform", "cdn", "bot wall", "firewall", "filter", "sign-in"]
     """A bot wall judges the client, and a firewall what each request holds."""
     marks: str = ""
-    """Headers that it adds to any reply: a name, or `name=text` if the value must hold that text."""
+    """Headers that it adds to any reply: a name, or `name=text`, with + for a space in the text."""
     domains: str = ""
     """Of the host, or of a CNAME."""
-    blocked: Sequence[str] = ()
+    blocked: Sequence[Sign] = ()
     """Its reply to a client that it keeps out."""
-    gone: Sequence[str] = ()
+    gone: Sequence[Sign] = ()
     """Its reply for a deployment that is stopped, disabled or not routed."""
-    sign_in: Sequence[str] = ()
+    sign_in: Sequence[Sign] = ()
     """Its reply to a client that has not signed in."""
+    waking: Sequence[Sign] = ()
+    """Its reply while it starts a deployment that was asleep."""
+
+    def marked_headers(self) -> list[tuple[str, str]]:
+        """Each mark as a header's name, and the text that its value must hold."""
+        marks = (mark.partition("=") for mark in self.marks.split())
+        return [(name, text.replace("+", " ")) for name, _, text in marks]
 
 
-def _cloudflare(codes: str) -> list[str]:
+def _cloudflare(codes: str) -> list[Sign]:
     """Cloudflare gives an error's number in plain text, JSON or HTML, as the request accepts."""
-    leads = ("error code: ", '"error_code": ?', "errorcode: ", 'cf-error-code">', r"error</span>\s*<span>")
-    return [rf"{lead}(?:{codes})\b" for lead in leads]
+    leads = ("errorcode: ", 'cf-error-code">', r"error</span>\s*<span>")
+    return [
+        (rf"\n\nerror code: (?:{codes})\s*\Z", MARKED),
+        (r'"cloudflare_error": ?true', rf'"error_code": ?(?:{codes})\b', JSON),
+        *((r"cf-(?:error|wrapper)", rf"{lead}(?:{codes})\b") for lead in leads),
+    ]
 
 
 def _redirect_to(target: str) -> str:
     return rf"\nlocation: [^\n?]*(?:{target})"
 
+
+def _redirect_to_host(domain: str) -> str:
+    return rf"\nlocation: https?://(?!www\.)(?:[\w.-]+\.)?(?:{domain})[/?\n]"
+
+
+_UNSATISFIED = "the request could not be satisfied"
+_VERCEL_GONE = r"deployment_(?:disabled|blocked|deleted|paused|not_found)\b"
 
 # Of two platforms or two CDNs that show in one reply, the first counts. Some platforms run on later ones.
 VENDORS = {
@@ -46,20 +78,21 @@ VENDORS = {
         "x-vercel-id x-vercel-error x-vercel-mitigated server=vercel",
         "vercel.app now.sh vercel-dns.com",
         blocked=[r"\nx-vercel-mitigated: ", r"<title>vercel security checkpoint"],
-        gone=[r"\n(?:x-vercel-error: )?deployment_(?:disabled|blocked|deleted|paused|not_found)\b"],
+        gone=[rf"\nx-vercel-error: {_VERCEL_GONE}", (rf"\n{_VERCEL_GONE}", MARKED)],
         sign_in=[_redirect_to(r"vercel\.com/sso-api")],
     ),
     "netlify": Vendor(
         "platform",
         "x-nf-request-id server=netlify",
         "netlify.app netlify.com",
-        gone=[r'\nserver: netlify\n(?s:.{0,999})"usage_exceeded"', r"not found - request id: "],
+        gone=[(r"\Ahttp 503", '"usage_exceeded"', MARKED, JSON), (r"\n\nnot found - request id: ", MARKED)],
     ),
     "render": Vendor(
         "platform",
         "rndr-id x-render-routing x-render-origin-server",
         "onrender.com",
         gone=[r"\nx-render-routing: (?:no-server|no-deploy|suspend)"],
+        waking=[r"\nx-render-routing: hibernate(?!-rate-limited)", r"<title>render - application loading"],
     ),
     "railway": Vendor(
         "platform",
@@ -74,7 +107,7 @@ VENDORS = {
         "herokuapp.com herokudns.com",
         gone=[r"herokucdn\.com/error-pages/(?:no-such-app|maintenance-mode)"],
     ),
-    "koyeb": Vendor("platform", domains="koyeb.app", gone=[r"<title>[^<]{0,20}no active service"]),
+    "koyeb": Vendor("platform", domains="koyeb.app", gone=[(r"<title>[^<]{0,20}no active service", "koyeb")]),
     "digitalocean": Vendor(
         "platform",
         "x-do-app-origin x-do-orig-status",
@@ -89,24 +122,27 @@ VENDORS = {
     ),
     "supabase": Vendor(
         "platform",
-        "sb-project-ref sb-request-id",
+        "sb-project-ref sb-request-id sb-gateway-version",
         "supabase.co",
-        gone=[r"project paused\. please unpause", r"service for this project is restricted"],
+        gone=[(r"\Ahttp 540", "project paused"), ("service for this project is restricted", MARKED, JSON)],
     ),
     "hugging-face": Vendor(
-        "platform", domains="hf.space", gone=[r"your space is in error", r"the space is paused"]
+        "platform",
+        domains="hf.space",
+        gone=[r"your space is in error, check its status on hf\.co", "the space is paused, ask a maintainer"],
+        waking=[(r"preparing space|space is (?:sleeping|starting)", MARKED)],
     ),
     "modal": Vendor(
         "platform",
         "modal-function-call-id",
         "modal.run",
-        gone=[r"modal-http: [^\n]{0,80}(?:invalid function call|spend limit|stopped|disabled)"],
+        gone=[r"\n\nmodal-http: [^\n]{0,80}(?:invalid function call|spend limit|stopped|disabled)"],
     ),
     "replit": Vendor(
         "platform",
         "replit-cluster",
         "replit.app replit.dev repl.co",
-        gone=[r"this app isn.{1,6}t live yet", r"run this app to see the results here"],
+        gone=[(r"this app isn.{1,6}t live yet|run this app to see the results here", "replit", _REFUSAL)],
         sign_in=[_redirect_to(r"replit\.com/__replshield")],
     ),
     "ngrok": Vendor(
@@ -114,10 +150,12 @@ VENDORS = {
         "ngrok-error-code ngrok-agent-ips",
         "ngrok.app ngrok.dev ngrok.io ngrok-free.app ngrok-free.dev ngrok-cname.com",
         blocked=[r"err_ngrok_(?:3205|6024)\b"],
-        gone=[r"err_ngrok_(?:72[57]|320[08]|8012)\b"],
+        gone=[(r"err_ngrok_(?:72[57]|320[08]|8012)\b", _REFUSAL)],
     ),
     "firebase": Vendor(
-        "platform", domains="web.app firebaseapp.com", gone=[r"firebase\.google\.com/docs/hosting"]
+        "platform",
+        domains="web.app firebaseapp.com",
+        gone=[("<title>site not found", r"firebase\.google\.com/docs/hosting")],
     ),
     "cloud-run": Vendor(
         "platform",
@@ -126,37 +164,41 @@ VENDORS = {
         sign_in=[r"<h1>error: forbidden</h1>\s*<h2>your client does not have permission"],
     ),
     "google-cloud": Vendor(
-        "platform", "server=frontend x-cloud-trace-context", "appspot.com googlehosted.com"
+        "platform", "server=google+frontend x-cloud-trace-context", "appspot.com googlehosted.com"
     ),
     "azure-app-service": Vendor(
         "platform",
         "x-ms-forbidden-ip x-ms-middleware-request-id",
         "azurewebsites.net",
-        blocked=[r"\nx-ms-forbidden-ip: ", r"attempted to reach has blocked your access"],
+        blocked=[r"\nx-ms-forbidden-ip: ", "web app you have attempted to reach has blocked your access"],
         gone=[
-            r"this web app is stopped",
-            r"attempted to reach is currently stopped",
-            r"404 web site not found",
+            ("<title>(?:microsoft azure )?web app - unavailable", "this web app is stopped"),
+            "error 403 - this web app is stopped",
+            "web app you have attempted to reach is currently stopped",
+            ("404 web site not found", "azure"),
         ],
         sign_in=[_redirect_to(r"/\.auth/login")],
     ),
     "azure-container-apps": Vendor(
-        "platform", domains="azurecontainerapps.io", gone=[r"this container app is stopped"]
+        "platform", domains="azurecontainerapps.io", gone=["this container app is stopped or does not exist"]
     ),
     "aws-api-gateway": Vendor("platform", "x-amz-apigw-id apigw-requestid"),
     "aws-lambda": Vendor("platform", domains="on.aws"),
     "aws-s3": Vendor(
-        "platform", "server=amazons3", gone=[r"<code>(?:nosuchbucket|allaccessdisabled)</code>"]
+        "platform", "server=amazons3", gone=[(r"<code>(?:nosuchbucket|allaccessdisabled)</code>", MARKED)]
     ),
     "aws-load-balancer": Vendor("platform", "server=awselb", "elb.amazonaws.com"),
     "github-pages": Vendor(
-        "platform", "server=github.com", "github.io", gone=[r"there isn't a github pages site here"]
+        "platform",
+        "server=github.com",
+        "github.io",
+        gone=[("there isn't a github pages site here", _REFUSAL)],
     ),
     "shopify": Vendor(
         "platform",
         "powered-by=shopify x-shopid",
         "myshopify.com",
-        gone=[r"this (?:store|shop) is (?:currently )?unavailable"],
+        gone=[(r"this (?:store|shop) is (?:currently )?unavailable", MARKED, _REFUSAL)],
     ),
     "cloudflare": Vendor(
         "cdn",
@@ -164,11 +206,13 @@ VENDORS = {
         "workers.dev pages.dev trycloudflare.com cdn.cloudflare.net",
         blocked=[
             r"\ncf-mitigated: ",
-            r"<title>(?:just a moment\.\.\.<|attention required! \| cloudflare)",
+            r"<title>attention required! \| cloudflare",
+            (r"<title>just a moment\.\.\.<", MARKED, _REFUSAL),
             *_cloudflare("100[5-9]|101[0-2]|1020|1106"),
         ],
         gone=[
-            r"<title>(?:dns points to|cname cross-user banned|suspected phishing|direct ip access not)",
+            r"<title>(?:dns points to|cname cross-user banned|suspected phishing|direct ip access not)"
+            r"[^<]*\| cloudflare",
             *_cloudflare("100[0-4]|101[468]|102[37]|103[34]|1042"),
         ],
     ),
@@ -176,27 +220,30 @@ VENDORS = {
         "cdn",
         "x-amz-cf-id server=cloudfront",
         "cloudfront.net",
-        blocked=[r"\nrequest blocked\.", r"distribution is configured to block access"],
-        gone=[
-            r"could not be satisfied(?s:.{0,500})bad request\.",
-            r"distribution is not configured to allow the http",
-        ],
+        blocked=[(_UNSATISFIED, r"request blocked\.|distribution is configured to block access", MARKED)],
+        gone=[(_UNSATISFIED, r"bad request\.|distribution is not configured to allow the http", MARKED)],
     ),
     "azure-front-door": Vendor(
         "cdn",
         "x-azure-ref",
         "azurefd.net azureedge.net",
-        blocked=[r"<h2>the request is blocked\."],
+        blocked=[(r"<h2>the request is blocked\.", MARKED)],
         gone=[r"find your azure front door service configuration"],
     ),
     "fastly": Vendor(
-        "cdn", "x-fastly-request-id x-served-by=cache-", "fastly.net", gone=[r"fastly error: unknown domain"]
+        "cdn",
+        "x-fastly-request-id x-served-by=cache-",
+        "fastly.net",
+        gone=[("fastly error: unknown domain", _REFUSAL)],
     ),
     "akamai": Vendor(
         "cdn",
         "akamai-grn server=akamai",
         "akamaiedge.net edgekey.net edgesuite.net",
-        blocked=[r"<title>access denied</title>(?s:.{0,999})reference(?:&#32;&#35;| #)"],
+        blocked=[
+            ("<title>access denied</title>", "reference&#32;&#35;"),
+            ("<title>access denied</title>", r"reference #\d+\.[0-9a-f]+\.\d{10}\."),
+        ],
     ),
     "imperva": Vendor("cdn", "x-iinfo", "incapdns.net impervadns.net", blocked=[r"incapsula incident id"]),
     "sucuri": Vendor(
@@ -204,37 +251,51 @@ VENDORS = {
         "x-sucuri-id",
         blocked=[r"\nx-sucuri-block: ", r"<title>sucuri website firewall", r"sucuri_cloudproxy_js"],
     ),
-    "ddos-guard": Vendor("cdn", "server=ddos-guard", blocked=[r"<title>ddos-guard"]),
+    "ddos-guard": Vendor("cdn", "server=ddos-guard", blocked=["<title>ddos-guard</title>"]),
     "aws-waf": Vendor("bot wall", blocked=[r"\nx-amzn-waf-action: c"]),
-    "anubis": Vendor("bot wall", blocked=[r"anubis_challenge", r"/\.within\.website/[x?]"]),
-    "datadome": Vendor("bot wall", blocked=[r"captcha-delivery\.com"]),
-    "perimeterx": Vendor("bot wall", blocked=[r"px-captcha", r"perimeterx\.(?:com|net)/whywasiblocked"]),
+    "anubis": Vendor("bot wall", blocked=[r'id="anubis_challenge"', r"/\.within\.website/[x?]"]),
+    "datadome": Vendor(
+        "bot wall",
+        blocked=[
+            (r"captcha-delivery\.com", _REFUSAL),
+            (r'"url": ?"https://[\w.]*captcha-delivery\.com', JSON),
+        ],
+    ),
+    "perimeterx": Vendor(
+        "bot wall", blocked=[("px-captcha", _REFUSAL), r"perimeterx\.(?:com|net)/whywasiblocked"]
+    ),
     "siteground": Vendor("bot wall", blocked=[r"\nsg-captcha: c", r"/\.well-known/sgcaptcha"]),
-    "imunify360": Vendor("bot wall", blocked=[r"imunify360 bot-protection", r"<title>one moment, please"]),
-    "radware": Vendor("bot wall", blocked=[_redirect_to(r"validate\.perfdrive\.com")]),
+    "imunify360": Vendor(
+        "bot wall",
+        blocked=[
+            "imunify360 bot-protection",
+            (r'"message": ?"access denied by imunify360', JSON),
+            ("<title>one moment, please", "while your request is being verified"),
+        ],
+    ),
+    "radware": Vendor("bot wall", blocked=[_redirect_to_host(r"validate\.perfdrive\.com")]),
     "testcookie": Vendor("bot wall", blocked=[r"slowaes\.decrypt\("]),
     "safeline": Vendor("bot wall", blocked=[r"/\.safeline/"]),
-    "alibaba-waf": Vendor("firewall", blocked=[r"errors\.aliyun\.com", r"acw_sc__v2['\"]"]),
-    "modsecurity": Vendor("firewall", blocked=[r"error was generated by mod.?security"]),
-    "wordfence": Vendor("firewall", blocked=[r"generated by wordfence"]),
+    "alibaba-waf": Vendor("firewall", blocked=[(r"errors\.aliyun\.com", _REFUSAL), r"acw_sc__v2['\"]"]),
+    "modsecurity": Vendor("firewall", blocked=[(r"error was generated by mod.?security", _REFUSAL)]),
+    "wordfence": Vendor("firewall", blocked=[("generated by wordfence", _REFUSAL)]),
     "f5": Vendor("firewall", blocked=[r"the requested url was rejected\. please consult"]),
     "squid": Vendor("filter", blocked=[r"\nx-squid-error: err_access_denied"]),
-    "fortiguard": Vendor("filter", blocked=[r"fortiguard (?:web filter|intrusion prevention)"]),
+    "fortiguard": Vendor("filter", blocked=[(r"fortiguard (?:web filter|intrusion prevention)", "blocked")]),
     "zscaler": Vendor("filter", blocked=[r"\nserver: zscaler"]),
     "cloudflare-access": Vendor(
         "sign-in", sign_in=[r"\Ahttp 403(?s:.*)\ncf-access-domain: ", _redirect_to(r"/cdn-cgi/access/login")]
     ),
     "google-iap": Vendor(
         "sign-in",
-        sign_in=[
-            r"\Ahttp [34]0[23](?s:.*)\nx-goog-iap-generated-response: ",
-            _redirect_to(r"accounts\.google\.com"),
-        ],
+        sign_in=[r"\Ahttp [34]0[23](?s:.*)\nx-goog-iap-generated-response: "],
     ),
-    "entra": Vendor("sign-in", sign_in=[_redirect_to(r"login\.microsoftonline\.com|\.b2clogin\.com")]),
-    "cognito": Vendor("sign-in", sign_in=[_redirect_to(r"\.amazoncognito\.com")]),
-    "okta": Vendor("sign-in", sign_in=[_redirect_to(r"\.(?:okta|auth0)\.com")]),
-    "oauth2-proxy": Vendor("sign-in", sign_in=[r'action="/oauth2/start"', _redirect_to("/oauth2/start")]),
+    "entra": Vendor("sign-in", sign_in=[_redirect_to_host(r"login\.microsoftonline\.com|b2clogin\.com")]),
+    "cognito": Vendor("sign-in", sign_in=[_redirect_to_host(r"amazoncognito\.com")]),
+    "okta": Vendor("sign-in", sign_in=[_redirect_to_host(r"[\w-]+\.(?:okta|auth0)\.com")]),
+    "oauth2-proxy": Vendor(
+        "sign-in", sign_in=[('action="/oauth2/start"', _REFUSAL), _redirect_to("/oauth2/start")]
+    ),
     "authentik": Vendor("sign-in", sign_in=[_redirect_to(r"/outpost\.goauthentik\.io/")]),
     "pomerium": Vendor("sign-in", sign_in=[_redirect_to(r"/\.pomerium/")]),
 }

@@ -42,6 +42,49 @@ def test_a_server_that_quotes_such_pages_is_taken_at_its_own_word():
     assert check_of(handshake(tools=error(-32603, 200, quotes))).reason == "rpc_error"
 
 
+@pytest.mark.parametrize("answer", [answer for _, _, answer in PAGES], ids=[f"{v}-{r}" for v, r, _ in PAGES])
+def test_no_vendors_sign_outranks_a_401(answer):
+    check = check_of(lambda _: re.sub(rb"\d{3}", b"401", answer, count=1), era="modern")
+    assert (check.outcome, check.reason) == ("gated", "login_required")
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (page(401, '{"error_code": 1001, "message": "No"}', **CLOUDFLARE), "login_required"),
+        (page(403, '{"error_code": 1001, "message": "Invalid API key"}', **CLOUDFLARE), "forbidden"),
+        (page(400, '{"error_code": 1010, "message": "Missing API key"}'), "login_required"),
+        (page(403, "Invalid API key, error code: 1002", **CLOUDFLARE), "forbidden"),
+        (page(500, "error code: 1000"), "server_error"),
+        (page(500, "<p>errorCode: 1005</p>", **CLOUDFLARE), "server_error"),
+        (page(502, '{"upstream": "ERR_NGROK_3200 <title>DDoS-Guard</title>"}'), "server_error"),
+        (page(403, "API key is missing\nRequest blocked."), "forbidden"),
+        (page(500, "Failed\ndeployment_not_found"), "server_error"),
+        (page(404, "Not found - Request ID: 7"), "wrong_path"),
+        (
+            page(402, '{"error": "usage_exceeded", "upgrade_url": "/"}', Server="Netlify"),
+            "payment_unexplained",
+        ),
+        (page(503, "<title>Just a moment...</title>"), "server_error"),
+        (page(503, "<title>One moment, please</title>"), "server_error"),
+        (page(503, "<h2>The request is blocked.</h2>"), "server_error"),
+        (page(503, "<p>This store is unavailable</p>"), "server_error"),
+        (page(500, "<title>Access denied</title>Reference #12"), "server_error"),
+        (page(200, '<a href="https://firebase.google.com/docs/hosting">Welcome</a>'), "not_mcp"),
+        (
+            page(200, '<p>We get past px-captcha and anubis_challenge.<form action="/oauth2/start">'),
+            "not_mcp",
+        ),
+        (page(302, Location="https://example.org/reviews/www.okta.com"), "redirect"),
+        (page(503, "The service is waking up."), "waking_up"),
+        (page(429, X_Render_Routing="hibernate-rate-limited"), "throttled"),
+    ],
+)
+def test_words_that_any_server_might_use_are_no_vendors_sign(answer, reason):
+    check = check_of(lambda _: answer)
+    assert check.reason == reason and " from " not in (check.detail or "")
+
+
 def test_a_function_that_crashes_on_the_opening_request_is_not_gone():
     crash = page(500, "A server error has occurred", X_Vercel_Error="FUNCTION_INVOCATION_FAILED")
     assert check_of(handshake(opening=crash)).outcome == "up"
@@ -52,6 +95,8 @@ def test_a_function_that_crashes_on_the_opening_request_is_not_gone():
     [
         ({}, None, None),
         ({"Server": "nginx"}, None, None),
+        ({"Server": "acme-frontend"}, None, None),
+        ({"Server": "Google Frontend"}, "google-cloud", None),
         (CLOUDFLARE, "cloudflare", "cloudflare"),
         (CLOUDFLARE | {"rndr-id": "1"}, "render", "cloudflare"),
         ({"Server": "Fly/1a2b"}, "fly", None),
