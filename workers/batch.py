@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 from muster_core.catalog.robots import forbids, robots_origin
-from muster_core.records.check import Check, ToolList
+from muster_core.method.tries import may_be_waking
+from muster_core.records.check import PASSING, Check, ToolList
 from muster_core.records.jobs import KINDS, Batch, Job, Report
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
@@ -175,9 +176,12 @@ class BatchRun:
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         result = await self._probers[job.public_only].check(job, lookup, fetcher)
-        seen = result.seen
+        check, seen = result.check, result.seen
+        seen.waking = may_be_waking(check.reason, check.platform, check.statuses)
+        if job.seemed_asleep and check.outcome in PASSING:
+            check.findings = sorted([*check.findings, "slow_to_wake"])
         self.report.results[index] = seen
-        self.checks.append(result.check)
+        self.checks.append(check)
         if result.tool_list:
             self.tool_lists[result.tool_list.tool_hash] = result.tool_list
         if seen.retry_after is not None:

@@ -52,6 +52,8 @@ class Hint(msgspec.Struct, gc=False):
     tool_seal: int | None = None
     auth_kind: str | None = None
     token: Token | None = None
+    waking: bool = False
+    """Whether its last measured check failed as that of a sleeping server does."""
     key_worked: bool = False
     """Whether the server has let in its URL, which has something like a key."""
     reached_from: frozenset[str] = frozenset()
@@ -70,6 +72,11 @@ class Hint(msgspec.Struct, gc=False):
     def has_failed_for_a_day(self, round: int) -> bool:
         return 0 < self.failing_since <= round - DAY
 
+    def gets_late_try(self, url: str, round: int) -> bool:
+        """A server that has failed for a day is waited for only in the round of its daily deep check."""
+        deep = self.deep_at == round or due_daily(url, self.deep_at, round)
+        return deep or not self.has_failed_for_a_day(round)
+
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         self.checked_in, self.token = round, seen.token or self.token
         if seen.tool_bytes:
@@ -82,7 +89,7 @@ class Hint(msgspec.Struct, gc=False):
             self.leaves_session = seen.leaves_session
         if seen.outcome == "unmeasured":
             return
-        self.passing = seen.outcome in PASSING
+        self.passing, self.waking = seen.outcome in PASSING, seen.waking
         if self.passing:
             self.failing_since = 0
         if seen.era == "modern" and not self.passing:

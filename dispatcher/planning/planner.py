@@ -16,7 +16,7 @@ from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import RELEASE_SHARE, Timing
 from dispatcher.running.addresses import Place
 from dispatcher.running.hosts import Hosts
-from dispatcher.running.settling import Past, Try
+from dispatcher.running.settling import Outlook, Past, Try, found_asleep, late_regions, next_regions
 from muster_core.records.jobs import ADDRESS_RATE_FACTOR
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
@@ -49,14 +49,42 @@ class PendingCheck(msgspec.Struct, gc=False):
     """The endpoint's earlier ones in this round."""
     past: Past | None = None
     """As it stood before the first of them."""
+    late_at: float = 0
+    """When a server that seemed to be asleep should be awake. It is 0 if no late try was ever due."""
+    tried_late: bool = False
+    """Whether the server has been tried since then."""
+    seemed_asleep: bool = False
+    """Whether a pass of this try shows that the server is slow to wake."""
 
     only_in: frozenset[str] | None = None
     """The regions that may make it, unless all may."""
     last_region: bool = False
 
-    def prepare_next_try(self) -> None:
+    def next_regions(self, outlook: Outlook) -> tuple[str, ...]:
+        """The regions that are equally fit for the next try. There are none once the round is settled."""
+        if not self.past:
+            return outlook.healthy
+        regions = next_regions(self.tries, self.past, outlook)
+        if not regions and self.late_at and not self.tried_late:
+            return late_regions(self.tries, outlook)
+        return regions
+
+    def prepare_next_try(self, outlook: Outlook, hint: Hint) -> None:
+        """Choose the next try's kind. The late try comes once no other is needed."""
+        late = bool(self.late_at and self.past and not next_regions(self.tries, self.past, outlook))
+        self.seemed_asleep = late or found_asleep(self.tries, outlook.cut_off | hint.hidden_from)
         failed = any(one.result in ("reply", "silence") for one in self.tries)
-        self.kind, self.attempt, self.redone = "confirmation" if failed else "makeup", self.attempt + 1, False
+        self.kind = "late" if late else "confirmation" if failed else "makeup"
+        self.attempt, self.redone = self.attempt + 1, False
+
+    def note_try(self, one: Try, began: float, hint: Hint, timing: Timing) -> None:
+        """Record a try and when it began. Call this before `Hint.learn`, which overwrites the past."""
+        self.past = self.past or hint.past(self.round)
+        self.tries += (one,)
+        if self.late_at:
+            self.tried_late |= one.result != "lost" and (self.kind == "late" or began >= self.late_at)
+        elif one.waking and hint.gets_late_try(self.endpoint.url, self.round):
+            self.late_at = began + timing.waking
 
     def __lt__(self, other: "PendingCheck") -> bool:
         return self.due < other.due
@@ -78,7 +106,8 @@ def select_due(
     by_address: defaultdict[str | None, list[Endpoint]] = defaultdict(list)
     for host, same_host in groupby(candidates, _host):
         due = list(same_host)
-        if left_over := _trim(due, seconds / hosts.gap(host), hints, start):
+        # A host that was slowed down recovers as the round goes on, so its rate halfway through counts.
+        if left_over := _trim(due, seconds / hosts.gap(host, start + seconds / 2), hints, start):
             deferred[host] += left_over
         for endpoint in due:
             by_address[hints[endpoint.url].address].append(endpoint)
@@ -90,7 +119,7 @@ def select_due(
 
 def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
     """Cut `due` down to the room, and return by how many. Providers take turns, longest waiting first."""
-    if 2 * len(due) <= room:
+    if 3 * len(due) <= room:
         return 0
 
     def last_turn(endpoint: Endpoint) -> tuple[int, int, int]:
@@ -101,9 +130,9 @@ def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
     places: defaultdict[str, Iterator[int]] = defaultdict(count)
     due.sort(key=lambda endpoint: next(places[endpoint.provider]))
     for taken, endpoint in enumerate(due):
-        # One that failed last time will most likely need a confirmation too.
+        # An endpoint that failed last time will most likely need a confirmation, and perhaps a late try.
         hint = hints[endpoint.url]
-        room -= 2 if hint.passing is False and not hint.past(start).failing_for_a_day else 1
+        room -= 2 + hint.waking if hint.passing is False and not hint.has_failed_for_a_day(start) else 1
         if room < -1e-6 and taken:
             left_over = len(due) - taken
             del due[taken:]
@@ -157,10 +186,10 @@ def spread(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, begin: fl
     """Set each check's time, a host's evenly apart. The order is new each round, so that if the end of a
     round is lost, it is not always the same endpoints that lose it."""
     chance = random.Random(begin)
-    for host, group in groupby(sorted(checks, key=_host_of_check), _host_of_check):
+    for _, group in groupby(sorted(checks, key=_host_of_check), _host_of_check):
         same_host = list(group)
         chance.shuffle(same_host)
-        gap, spacing = hosts.gap(host), span / len(same_host)
+        gap, spacing = hosts.usual_gap, span / len(same_host)
         first = begin + (chance.random() * spacing if spacing > gap or len(same_host) == 1 else 0)
         for position, check in enumerate(same_host):
             check.due = first + position * max(gap, spacing)
@@ -170,7 +199,7 @@ def spread(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, begin: fl
 def _hurry_busiest(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, span: float) -> None:
     """A host that needs most of the span cannot make up for the turns that it loses at a crowded address."""
     sizes = Counter(map(_host_of_check, checks))
-    busy = {host for host, size in sizes.items() if size > 1 and 2 * size * hosts.gap(host) > span}
+    busy = {host for host, size in sizes.items() if size > 1 and 2 * size * hosts.usual_gap > span}
     on_busy = [check for check in checks if check.endpoint.host in busy]
     address_of = {check.endpoint.host: hints[check.endpoint.url].address for check in on_busy}
     places: defaultdict[str | None, Iterator[int]] = defaultdict(count)

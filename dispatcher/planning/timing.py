@@ -14,6 +14,8 @@ _HIGH_PACE = 500
 _LEAST_ROOM_SECONDS = 90
 _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
+_WAKING_SECONDS = 75
+"""Free hosting tiers take up to about a minute to start a server that was idle."""
 
 
 class Timing(NamedTuple):
@@ -36,6 +38,11 @@ class Timing(NamedTuple):
     def recovery(self) -> float:
         """The wait before a check that we lost is made again from the same region."""
         return self.pause if self.attended else max(self.pause, self.round_seconds / 60)
+
+    @property
+    def waking(self) -> float:
+        """The time from the try that found a server asleep to its late try."""
+        return min(_WAKING_SECONDS, 3.75 * self.timeout, self.round_seconds)
 
     @property
     def store_seconds(self) -> float:

@@ -79,7 +79,7 @@ class Intake:
         job = job_for(request, self._store, catalog.robots, settings)
         if not (regions := regions_for(job, self._store, regions)):
             raise BadInput("No region has a worker just now. That says nothing about the server.")
-        job.host_gap = hosts.gap(job.host)
+        job.host_gap = hosts.gap(job.host, now)
         listed = sum(endpoint.host == job.host for endpoint in catalog.endpoints)
         self._running.begin(job, regions, listed * job.host_gap / settings.round_seconds, now)
         if not request.by_operator:

@@ -22,7 +22,12 @@ from muster_core.records.jobs import KINDS, Batch, Job
 class InFlight:
     batch: Batch
     checks: list[PendingCheck]
+    packed_at: float
     taken_at: float | None = None
+
+    def start_of(self, job: Job) -> float:
+        """About when the job began. Its batch may have waited in the queue."""
+        return (self.taken_at or self.packed_at) + job.delay
 
 
 def deal(
@@ -67,7 +72,7 @@ class Packer:
             host_gap=self.hosts.usual_gap,
             jobs=[self._job(check, timing, now) for check in checks],
         )
-        return InFlight(batch, checks)
+        return InFlight(batch, checks, now)
 
     def _job(self, check: PendingCheck, timing: Timing, now: float) -> Job:
         endpoint, hint = check.endpoint, self.hints[check.endpoint.url]
@@ -87,13 +92,14 @@ class Packer:
             delay=round(max(0, check.due - now), 3),
             deadline=timing.deadline(check.round, check.kind),
             urgent=check.urgent,
-            host_gap=self.hosts.gap(endpoint.host),
+            host_gap=self.hosts.gap(endpoint.host, now),
             login=login if KINDS[check.kind].checks else None,
             token=hint.token if login and login.oauth else None,
             last_region=check.last_region,
             era=hint.era,
             deep=due_daily(endpoint.url, hint.deep_at, check.round),
             long_dead=hint.has_failed_for_a_day(check.round),
+            seemed_asleep=check.seemed_asleep,
             tool_hash=hint.tool_hash,
             tool_seal=hint.tool_seal,
             tool_findings=hint.tool_findings,

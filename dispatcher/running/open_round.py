@@ -13,10 +13,8 @@ from dispatcher.planning.timing import Timing
 from dispatcher.running.region_watch import Baselines, RegionWatch
 from dispatcher.running.settling import (
     Outlook,
-    Try,
     has_failed,
     is_witnessed,
-    next_regions,
     try_of,
     witness_of,
 )
@@ -47,10 +45,9 @@ class OpenRound:
         self._watch = RegionWatch(self.regions, baselines)
         self._outlook = self._watch.outlook(live)
 
-    def note(self, region: str, check: PendingCheck, seen: CheckSummary, hint: Hint) -> None:
-        """Before the hint learns of it."""
-        check.past = check.past or hint.past(self.start)
-        check.tries += (try_of(region, seen),)
+    def note(self, region: str, check: PendingCheck, seen: CheckSummary, hint: Hint, began: float) -> None:
+        """Record a check's result. Call this before `Hint.learn`, which overwrites the previous one."""
+        check.note_try(try_of(region, seen), began, hint, self.timing)
         if seen.outcome in PASSING and (len(check.tries) > 1 or region not in hint.reached_from):
             self._note_reach(region, check, hint)
         hint.key_worked |= seen.outcome == "up" and bool(check.endpoint.secret_url)
@@ -77,12 +74,17 @@ class OpenRound:
     def _next_region(self, check: PendingCheck, outlook: Outlook) -> str | None:
         if not check.tries and check.region in outlook.live:
             return check.region
-        regions = next_regions(check.tries, check.past, outlook) if check.past else outlook.healthy
+        regions = check.next_regions(outlook)
         turn = crc32(check.endpoint.url.encode()[::-1]) + self.start // 7
         return regions[turn % len(regions)] if regions else None
 
-    def was_lost(self, one: Try) -> bool:
-        return one.result == "lost" or not is_witnessed(one, self._outlook)
+    def prepare_next_try(self, check: PendingCheck, hint: Hint) -> None:
+        check.prepare_next_try(self._outlook.within(check.only_in), hint)
+
+    def must_recover(self, check: PendingCheck, region: str) -> bool:
+        """Whether the next try goes to the very region that may just have lost one through its own fault."""
+        last = check.tries[-1]
+        return last.region == region and (last.result == "lost" or not is_witnessed(last, self._outlook))
 
     def close(self, hints: Hints) -> None:
         """Only now is it known which regions' failures will count."""
@@ -103,6 +105,8 @@ class OpenRound:
 
     def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:
         hint.note_reach([region])
+        if any(one.waking and one.region == region for one in check.tries):
+            return  # The server was asleep for this region too, so it was not hidden from the others.
         if any(one.unreached and one.region not in hint.reached_from for one in check.tries):
             self._reached_late.append(check)
 

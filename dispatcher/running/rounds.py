@@ -8,9 +8,9 @@ from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.planner import PendingCheck, assign_regions, regions_of, spread
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
-from dispatcher.running.settling import Outlook, next_regions, try_of
+from dispatcher.running.settling import Outlook, try_of
 from muster_core.catalog.robots import robots_origin
-from muster_core.method.tries import SILENT
+from muster_core.method.tries import SILENT, may_be_waking
 from muster_core.records.jobs import CheckSummary
 from muster_core.store.client import Store, sql
 from muster_core.store.spool import Spool
@@ -58,20 +58,21 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
         if url not in by_url:
             continue
         check = PendingCheck(by_url[url], round.start, region)
-        check.only_in = regions_of(check.endpoint, schedule.hints[url], round.regions)
+        hint = schedule.hints[url]
+        check.only_in = regions_of(check.endpoint, hint, round.regions)
+        for attempt, place, began, outcome, reason, silent, witnessed, platform, statuses in made:
+            seen = CheckSummary(outcome=outcome, reason=reason, silent=silent, witnessed=witnessed)
+            seen.waking, check.attempt = may_be_waking(reason, platform, statuses), attempt
+            check.note_try(try_of(place, seen), began, hint, schedule.timing)
         if made:
-            check.past, check.attempt = schedule.hints[url].past(round.start), made[-1][0]
-            check.tries = tuple(
-                try_of(
-                    place, CheckSummary(outcome=outcome, reason=reason, silent=silent, witnessed=witnessed)
-                )
-                for _, place, outcome, reason, silent, witnessed in made
-            )
-            check.prepare_next_try()
-        if not check.past or next_regions(check.tries, check.past, outlook.within(check.only_in)):
+            check.prepare_next_try(outlook.within(check.only_in), hint)
+        if not made or check.next_regions(outlook.within(check.only_in)):
             checks.append(check)
     if checks:
         span = schedule.timing.span(round.planned, len(round.regions.healthy))
         spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / round.planned)
+        for check in checks:
+            if check.kind == "late":
+                check.due = max(check.due, check.late_at)
         schedule.open(round, checks, now)
     return len(checks)

@@ -74,15 +74,15 @@ class Schedule:
         if not flight:
             return
         for host, retry_after in report.throttled.items():
-            self.hosts.learn(host, retry_after, now)
+            self.hosts.throttle(host, retry_after, now)
         for job, seen, addresses in zip(flight.batch.jobs, report.results, report.addresses, strict=False):
             if addresses:
                 self.hints[job.url].address = self.hosts.addresses.tightest(addresses, handed_back=not seen)
         results = list(zip(flight.checks, flight.batch.jobs, report.results, strict=True))
         # The whole batch is seen first, since any of its checks may be the witness for another.
-        for check, _, seen in results:
+        for check, job, seen in results:
             if seen and (round := self.rounds.get(check.round)):
-                round.note(flight.batch.region, check, seen, self.hints[check.endpoint.url])
+                round.note(flight.batch.region, check, seen, self.hints[job.url], flight.start_of(job))
         self._look_at_regions(now)
         for check, job, seen in results:
             if job.read_robots:
@@ -136,13 +136,13 @@ class Schedule:
             check.urgent |= kind.urgent
             moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
             if moot or check.round not in self.rounds or wanted_at > deadline:
-                self._finish(check)
+                self._drop(check)
             elif not (region := self.rounds[check.round].region_for(check)):
                 self._settle(check)
             elif self.robots.is_awaited(origin, now):
                 self._parked[origin].append((check, max(0, check.due - now)))
             elif not self._book_host(check, now, deadline):
-                self._finish(check)
+                self._drop(check)
             elif check.due > wanted_at or not self._book_address(check, now, horizon):
                 heapq.heappush(self._waiting, check)
             else:
@@ -189,7 +189,7 @@ class Schedule:
             span = min(self.timing.span(len(again)), (round.start + self.timing.round_seconds - now) / 2)
             round.open_checks += len(again)
             for position, check in enumerate(again):
-                self._try_again(check, now + self.timing.pause, max(0, span) * position / len(again))
+                self._try_again(round, check, now, max(0, span) * position / len(again))
 
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
         round = self.rounds.get(check.round)
@@ -197,27 +197,43 @@ class Schedule:
         # A first check that fails leaves the deep check to the next try.
         deep = job.deep and (seen.outcome in PASSING or check.attempt > 1 or not region)
         self.hints[job.url].learn(seen, check.round, deep)
-        self.hosts.learn(job.host, seen.retry_after, now)
+        if seen.retry_after is not None:
+            self.hosts.throttle(job.host, seen.retry_after, now)
         if round and region:
-            waits = check.tries[-1].region == region and round.was_lost(check.tries[-1])
-            self._try_again(check, now + (self.timing.recovery if waits else self.timing.pause), job.delay)
+            self._try_again(round, check, now, job.delay, round.must_recover(check, region))
         else:
             self._settle(check)
 
-    def _try_again(self, check: PendingCheck, earliest: float, delay: float) -> None:
-        check.prepare_next_try()
-        self._retry(check, earliest, delay)
+    def _try_again(
+        self, round: OpenRound, check: PendingCheck, now: float, delay: float, recovers: bool = False
+    ) -> None:
+        """If it `recovers`, the try waits for a fault of its region to pass."""
+        round.prepare_next_try(check, self.hints[check.endpoint.url])
+        if check.kind == "late" and check.tries[-1].result != "lost":
+            # The first tries were spread out, so the late tries are too, without a delay.
+            self._retry(check, max(now + self.timing.pause, min(check.late_at, self._latest(check))), 0)
+        else:
+            self._retry(check, now + (self.timing.recovery if recovers else self.timing.pause), delay)
 
     def _settle(self, check: PendingCheck) -> None:
         if round := self.rounds.get(check.round):
             round.settled.append(check)
         self._finish(check)
 
+    def _drop(self, check: PendingCheck) -> None:
+        """Give up a check that has no room in its round. The tries before a late try settle it even so."""
+        if check.kind == "late":
+            self._settle(check)
+        else:
+            self._finish(check)
+
     def _retry(self, check: PendingCheck, earliest: float, delay: float) -> None:
         """In a window still to be released, and at its old place there, so that a report causes no burst."""
-        # It goes earlier if need be: a try that missed its deadline would leave the round unsettled.
-        latest = self.timing.deadline(check.round, check.kind) - self.timing.window
-        self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, latest)))
+        self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, self._latest(check))))
+
+    def _latest(self, check: PendingCheck) -> float:
+        """A try goes earlier if need be, since missing its deadline could leave the round unsettled."""
+        return self.timing.deadline(check.round, check.kind) - self.timing.window
 
     def _wait(self, check: PendingCheck, due: float) -> None:
         check.due, check.booked, check.place = due, False, None

@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cache
 from typing import Literal, NamedTuple
 
-from muster_core.method.tries import NO_CONTACT, REFUSED, UNRESOLVED, failures_needed
+from muster_core.method.tries import NO_CONTACT, REFUSED, UNCONNECTED, UNRESOLVED, failures_needed
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import CheckSummary
 
@@ -27,6 +27,10 @@ class Try(NamedTuple):
     lacks: Witness | None = None
     """What another check from its region must show for this one to count."""
     refused: bool = False
+    waking: bool = False
+    """It failed as it would while a sleeping server starts."""
+    unconnected: bool = False
+    """It timed out before a request was sent."""
 
     @property
     def unreached(self) -> bool:
@@ -72,9 +76,10 @@ def try_of(region: str, seen: CheckSummary) -> Try:
         return _shared_try(region, _UNMEASURED.get(seen.reason, "lost"))
     if not seen.silent:
         result: Result = "pass" if seen.outcome in PASSING else "reply"
-        return _shared_try(region, result, None, seen.outcome == "down" and seen.reason == REFUSED)
+        refused = seen.outcome == "down" and seen.reason == REFUSED
+        return _shared_try(region, result, None, refused, seen.waking)
     lacks = None if seen.witnessed else "name" if seen.reason in UNRESOLVED else "reply"
-    return _shared_try(region, "silence", lacks)
+    return _shared_try(region, "silence", lacks, False, seen.waking, seen.reason in UNCONNECTED)
 
 
 def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
@@ -125,6 +130,24 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
         return ()
     least = min((tried[region], failed[region]) for region in fit)
     return tuple(region for region in fit if (tried[region], failed[region]) == least)
+
+
+def late_regions(tries: tuple[Try, ...], outlook: Outlook) -> tuple[str, ...]:
+    """The regions that are fit for the late try, which gives a sleeping server time to wake.
+
+    The late try comes on top of those that settle a failure, so a failure stands if there is no room for it.
+    It goes to a region that found the server asleep: a pass from there shows that waiting made the change.
+    """
+    passed = any(one.result == "pass" for one in _counted(tries, outlook))
+    if passed or tries[-1].result in ("closed", "blocked") or len(tries) > MOST_TRIES:
+        return ()
+    asleep = {one.region for one in tries if one.waking}
+    return tuple(region for region in outlook.healthy if region in asleep) or outlook.healthy
+
+
+def found_asleep(tries: tuple[Try, ...], distrusted: frozenset[str]) -> bool:
+    """Whether the server's host took a request, and left it unanswered or said that it was starting."""
+    return any(one.waking and not one.unconnected and one.region not in distrusted for one in tries)
 
 
 def has_failed(tries: tuple[Try, ...], outlook: Outlook) -> bool:

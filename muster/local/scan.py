@@ -96,7 +96,7 @@ class Scan:
 
     def forecast(self) -> str:
         """The pace and the time, for the line that opens a scan."""
-        rate, timeout = self._settings.host_rate, self._settings.check_timeout
+        rate, timing = self._settings.host_rate, self._schedule.timing
         expected, crowded = (
             timedelta(seconds=math.ceil(seconds) + 2)
             for seconds in (self.expected_seconds, self.crowded_seconds)
@@ -104,7 +104,8 @@ class Scan:
         shared = f" or {crowded} if they all share an address," if crowded > 1.2 * expected else ""
         return (
             f"at up to {rate:g} a second per host and {rate * ADDRESS_RATE_FACTOR:g} per address. "
-            f"Expect about {expected},{shared} and {3.75 * timeout:.0f} s more if a server hangs."
+            f"Expect about {expected},{shared} and {timing.waking + timing.timeout:.0f} s more "
+            "if a server hangs."
         )
 
     def __enter__(self) -> Self:

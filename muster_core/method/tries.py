@@ -1,5 +1,6 @@
 """What a failed check shows, and how many it takes to settle a round."""
 
+from collections.abc import Iterable
 from typing import Any
 
 DAY = 86_400
@@ -16,6 +17,20 @@ SILENT = (
 REFUSED = "connection_refused"
 NO_CONTACT = ("invalid_url", "address_refused", "out_of_resources", "probe_stalled", "probe_error")
 """These show nothing about our path, one way or the other."""
+UNCONNECTED = ("connect_timeout", "tls_timeout")
+"""These timeouts come before a request is sent, so a firewall or a bad route gives them too."""
+SLEEPING_PLATFORMS = (
+    *("render", "railway", "fly", "heroku", "koyeb", "hugging-face", "replit", "modal", "cloud-run"),
+    *("azure-app-service", "azure-container-apps"),
+)
+"""These platforms can stop an idle server, and start it again when a request comes."""
+
+
+def may_be_waking(reason: str, platform: str | None, statuses: Iterable[int | None]) -> bool:
+    """Whether a check failed as it would while a sleeping server starts."""
+    if reason == "server_error":
+        return platform in SLEEPING_PLATFORMS and not {502, 503, 504}.isdisjoint(statuses)
+    return reason in (*UNCONNECTED, "read_timeout", "waking_up")
 
 
 def failures_needed(passed_last_time: Any, failing_for_a_day: Any, all_silent: Any) -> Any:

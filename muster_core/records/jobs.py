@@ -7,7 +7,7 @@ import msgspec
 from muster_core.catalog.access import Login, Token
 from muster_core.records.check import Era, Outcome
 
-JOB_FORMAT = 3
+JOB_FORMAT = 4
 MAX_HOLD_SECONDS = 300
 """The longest that one 429 stops a whole host, whatever its Retry-After."""
 ADDRESS_RATE_FACTOR = 10
@@ -37,6 +37,7 @@ class Kind(NamedTuple):
 KINDS = {
     "first": Kind(),
     "confirmation": Kind(grace=4, rereads_robots=False, urgent=True),
+    "late": Kind(grace=5, rereads_robots=False, urgent=True),
     "makeup": Kind(grace=2, rereads_robots=False),
     "robots": Kind(checks=False),
     "recheck": Kind(rereads_robots=False, urgent=True, apart=True),
@@ -70,6 +71,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     deep: bool = False
     long_dead: bool = False
     """It has failed for a day, so its eras may be tried on one connection."""
+    seemed_asleep: bool = False
+    """An earlier try of this round found the server asleep, so a pass gets the finding `slow_to_wake`."""
     tool_hash: str | None = None
     """The tool list that is stored already."""
     tool_seal: int | None = None
@@ -138,6 +141,8 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     silent: bool = False
     """Nothing replied, and that may be our fault."""
     witnessed: bool = False
+    waking: bool = False
+    """The check failed as it would while a sleeping server starts."""
     era: Era = "unknown"
     tool_hash: str | None = None
     tool_seal: int | None = None

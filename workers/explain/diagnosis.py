@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
+from muster_core.method.tries import SLEEPING_PLATFORMS, may_be_waking
 from muster_core.records.check import FAILING, Check
 from muster_core.records.explanation import Diagnosis
 from muster_core.records.reasons import FINDINGS, REASONS
@@ -144,6 +145,16 @@ CONFUSIONS = {
         "holds the events back until its buffer is full.",
         "Send X-Accel-Buffering: no (nginx: proxy_buffering off), flush after each event, and do not "
         "compress text/event-stream. If it is silent without the proxy too, the handler is stuck.",
+    ),
+    "asleep": KnownMistake(
+        lambda seen: (
+            seen.check.platform in SLEEPING_PLATFORMS
+            and may_be_waking(seen.check.reason, seen.check.platform, seen.check.statuses)
+        ),
+        "The server may be asleep. Its platform can stop an idle server, and takes up to a minute to start "
+        "it again.",
+        "Check again in a minute, since this request may have woken it. If it then passes, keep an instance "
+        "running so that clients need not wait. If it does not, read its log.",
     ),
     "message_url": KnownMistake(
         lambda seen: (

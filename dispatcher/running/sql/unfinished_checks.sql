@@ -4,8 +4,9 @@ FROM (SELECT url, region FROM planned_checks WHERE round = toDateTime({round:UIn
 LEFT JOIN
 (
     SELECT url, max(outcome IN ('up', 'gated')) AS passed, arraySort(groupArray((
-        attempt, toString(region), toString(outcome), toString(reason),
-        toBool(outcome != 'degraded' AND first_byte_ms IS NULL AND reason IN {silent:Array(String)}), witnessed
+        attempt, toString(region), toFloat64(checked_at), toString(outcome), toString(reason),
+        toBool(outcome != 'degraded' AND first_byte_ms IS NULL AND reason IN {silent:Array(String)}), witnessed,
+        ifNull(platform, ''), statuses
     ))) AS tries
     FROM checks
     WHERE round = toDateTime({round:UInt32})

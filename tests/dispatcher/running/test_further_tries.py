@@ -107,7 +107,7 @@ def test_a_region_on_trial_makes_its_own_checks_from_the_round_s_first_batch():
 
 def test_a_successor_makes_the_tries_that_a_round_still_lacks(store):
     up, reply = {"outcome": "up"}, {"outcome": "down", "reason": "server_error", "first_byte_ms": 9}
-    silent = {"outcome": "down", "reason": "read_timeout", "witnessed": True}
+    silent = {"outcome": "down", "reason": "connection_reset", "witnessed": True}
     cases = [
         # The last round, this round's tries from a and then b, and the attempts that are left.
         (up, [], [1, 2, 3]),

@@ -6,7 +6,7 @@ import pytest
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hint
-from dispatcher.planning.planner import assign_regions, spread
+from dispatcher.planning.planner import assign_regions, select_due, spread
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import BATCH_PACE, Timing
 from dispatcher.running.hosts import Hosts
@@ -200,14 +200,26 @@ def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():
     assert sum(job.delay < 1 for job in batch.jobs) < 100
 
 
-def test_a_429_slows_its_host_which_then_recovers():
+def test_a_429_holds_its_host_and_slows_it_until_time_has_passed():
     hosts = Hosts(1)
-    hosts.learn("gateway.test", 30, START)
-    assert (hosts.gap("gateway.test"), hosts.gap("other.test")) == (2, 1)
-    assert hosts.book("gateway.test", START, START + 100) == START + 30
-    for _ in range(40):
-        hosts.learn("gateway.test", None, START)
-    assert hosts.gap("gateway.test") == 1
+    for _ in range(10):
+        hosts.throttle("gateway.test", 100, START)
+    hosts.throttle("gateway.test", 0, START + 1)
+    assert hosts.gap("other.test", START) == 1
+    assert hosts.book("gateway.test", START, START + 1000) == START + 100
+    assert [hosts.gap("gateway.test", START + later) for later in (100, 130, 250, 9999)] == [32, 16, 1, 1]
+
+
+def test_a_host_that_throttled_and_then_died_is_checked_in_full_in_the_next_round():
+    throttled = CheckSummary(outcome="unmeasured", reason="throttled", retry_after=5)
+    fleet = Fleet(["gateway.test"] * 100)
+    fleet.finish(lambda *_: throttled)
+    start, schedule = START + 1800, fleet.schedule
+    assert select_due(fleet.endpoints, schedule.hints, schedule.hosts, TIMING, start).deferred == {}
+    fleet.open(start)
+    sent = fleet.finish(lambda *_: DOWN)
+    assert len({job.url for _, _, job in sent if job.attempt == 2}) == 100
+    assert max(moment for moment, _, _ in sent) < start + 400
 
 
 def test_a_check_that_fails_after_the_round_s_end_is_confirmed_wherever_it_stood_in_its_batch():

@@ -81,6 +81,11 @@ CASES = {
         case(on_get(head(200, EVENTS), CLOSE), path="/sse"),
         "no_endpoint_event",
     ),
+    "asleep": (
+        case(reply(status=502, headers={"Server": "railway-edge"})),
+        case(reply(status=500, headers={"Server": "railway-edge"})),
+        "server_error",
+    ),
     "message_url": (
         case(reply(b"session_id is required", 400, HTML), path="/messages/"),
         case(reply(b"session_id is required", 400, HTML)),
