@@ -168,13 +168,13 @@ class _Dispatcher:
                     round.settled.append(check)
                     continue
                 if check.tries:
-                    check.prepare_next_try()
+                    round.prepare_next_try(check, self._hints[check.endpoint.url])
                 url = check.endpoint.url
                 rows.append(row := self.lives[url].check(number, start, region, check.attempt))
                 seen = CheckSummary(
                     outcome=row["outcome"], reason=row["reason"], silent=row["reason"] in SILENT
                 )
-                round.note(region, check, seen, self._hints[url])
+                round.note(region, check, seen, self._hints[url], round.start)
                 self._hints[url].learn(seen, round.start, deep=False)
                 made.append(check)
             checks = made + round.look_at_regions(REGIONS)
