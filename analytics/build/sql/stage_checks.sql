@@ -10,7 +10,16 @@ WITH
     first_byte_ms IS NULL AND arrayAll(status -> status IS NULL, statuses) AS no_http,
     -- An import's own word for a failure may mean silence or not, so it can join a mass failure but needs no witness.
     outcome = 'down' AND no_http AND reason NOT IN {known:Array(String)} AS is_unexplained,
-    is_unexplained OR (outcome IN ('down', 'unmeasured') AND no_http AND reason IN {silent:Array(String)}) AS is_silent,
+    -- A host that took a request and later woke was reached all along. A pass from another region on the second try
+    -- does not show that, since the first region's path may have been at fault.
+    woken AS (
+        SELECT url, round, region, attempt FROM raw_checks
+        WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND has(findings, 'slow_to_wake')
+    ),
+    reason = 'read_timeout' AND (
+        (url, round, region) IN (SELECT url, round, region FROM woken) OR (url, round) IN (SELECT url, round FROM woken WHERE attempt > 2)
+    ) AS was_asleep,
+    is_unexplained OR (outcome IN ('down', 'unmeasured') AND no_http AND reason IN {silent:Array(String)} AND NOT was_asleep) AS is_silent,
     NOT is_silent AND reason NOT IN {no_contact:Array(String)} AS has_reply,
     reason = 'connection_refused' OR (startsWith(url, 'http://') AND certificate_expires_at IS NULL) AS without_tls
 SELECT
@@ -21,7 +30,7 @@ SELECT
     is_silent,
     witnessed OR is_unexplained,
     if(
-        has_reply AND without_tls AND outcome NOT IN ('up', 'degraded'),
+        has_reply AND NOT was_asleep AND without_tls AND outcome NOT IN ('up', 'degraded'),
         bitOr(1, toUInt32(cityHash64(reason, ifNull(statuses[1], 0), ifNull(server_header, '')))),
         0
     ),
