@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from analytics.build.analyze import analyze
 from muster.lab.listener import Lab
+from muster.lab.publishing import declare_public
 from muster.lab.resolver import MANY_ADDRESSES, one_of_many, resolver
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
@@ -100,6 +101,7 @@ class Rig(ExitStack):
     def add(self, urls):
         path = self.settings.home / "servers.txt"
         path.write_text("\n".join(urls))
+        declare_public(self.store, urls)
         add_sources(self.store, read_sources(self.settings, [str(path)]))
         return urls
 

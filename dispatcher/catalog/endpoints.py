@@ -14,7 +14,7 @@ from dispatcher.catalog.opt_outs import OptOuts
 from dispatcher.catalog.sources import events, logins, records, sync
 from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
 from dispatcher.catalog.sources.source import Entry, Source
-from muster_core.catalog.access import Access
+from muster_core.catalog.access import Access, merged_access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Tier
 from muster_core.catalog.spelling import Spelling
@@ -82,7 +82,8 @@ def record_scan(
     for url, entry in chosen.items():
         if entry.url == url and url in secrets:
             chosen[url] = msgspec.structs.replace(entry, access=accesses.get(url))
-    logins.write_privacy(store, ((url, entry.access) for url, entry in chosen.items()))
+    said = ((url, entry.access) for url, entry in chosen.items() if entry.access)
+    logins.write_privacy(store, ((url, merged_access(access, accesses.get(url))) for url, access in said))
     # Under a source name of their own, these rows can never replace a scheduled listing's.
     rows = (
         sync.listing_row(f"scan:{source.name}", listing, entry, now, history=True)

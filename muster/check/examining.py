@@ -9,7 +9,8 @@ from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report
 from muster.check.using import Use
 from muster_core.catalog.access import Login
-from muster_core.catalog.masking import is_secret_name, mask_url, secrets_in
+from muster_core.catalog.detector import is_credential
+from muster_core.catalog.masking import mask_url, secrets_in
 from muster_core.records.check import FAILING
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
@@ -81,10 +82,9 @@ def _login(options: CheckOptions) -> Login | None:
 
 def _gave_credentials(url: str, options: CheckOptions) -> bool:
     """Even empty ones. Other headers and keys in the path may name a tenant: only --strict counts them."""
-    names = [*options.owner.headers, *dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))]
-    named = any(is_secret_name(name) or name.lower() == "cookie" for name in names)
+    given = [*options.owner.headers.items(), *parse_qsl(urlsplit(url).query, keep_blank_values=True)]
     return (
-        named
+        any(is_credential(name, value) for name, value in given)
         or "@" in urlsplit(url).netloc
         or (options.strict and bool(options.owner.headers or secrets_in(url)))
     )

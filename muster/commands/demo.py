@@ -17,6 +17,7 @@ from analytics.report.text import as_text
 from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.lab import history, script
+from muster.lab.publishing import declare_public
 from muster.lab.resolver import resolver
 from muster.lab.stage import Stage
 from muster.lab.traits import registry_reply
@@ -69,7 +70,9 @@ def command(given: Settings, stay: bool) -> None:
         }
         catalog = settings.home / "lab.json"
         catalog.write_text(registry_reply(lab.urls(), {}, datetime.now(UTC)))
-        add_sources(store, read_sources(settings, [str(catalog)]))
+        sources = read_sources(settings, [str(catalog)])
+        declare_public(store, [*sources[0].urls, lab.unlisted_url()])
+        add_sources(store, sources)
         say(
             f"In rounds {' and '.join(map(str, script.OUTAGE_ROUNDS))} the provider {script.BIG_PROVIDER} "
             f"goes down, and so does the platform under {script.PLATFORM_PROVIDERS} other providers: "

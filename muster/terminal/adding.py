@@ -51,10 +51,7 @@ def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -
         say(summary(addition.net))
         tell_of_other_paths(addition, "has ended")
         tell_of_masks(addition.own)
-        if private := {
-            url for (_, url), access in addition.own.accessed.items() if access and access.private
-        }:
-            say(f"{addition.own.source.title}: {counted(len(private), 'endpoint')} will be kept private.")
+        _tell_of_privacy(store, addition.own)
     for source in sources:
         _tell_of_taken_names(store, source)
 
@@ -67,6 +64,12 @@ def tell_of_masks(changes: sync.Changes) -> None:
             "\n".join(f"  {printable(url)}" for url in masked[:_EXAMPLES])
             + "\n  …" * (len(masked) > _EXAMPLES)
         )
+
+
+def _tell_of_privacy(store: Store, changes: sync.Changes) -> None:
+    touched = {url for _, url in (*changes.added, *changes.accessed)}
+    if private := sum(url in touched for (url,) in store.stream("SELECT url FROM private_urls")):
+        say(f"{changes.source.title}: {counted(private, 'endpoint')} will be kept private.")
 
 
 def _tell_of_taken_names(store: Store, source: Source) -> None:

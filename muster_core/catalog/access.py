@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from muster_core.catalog.detector import is_secret
 from muster_core.errors import BadInput
 
 SET_BY_THE_PROBE = {
@@ -57,7 +58,8 @@ class Login(_Secret, frozen=True):
 
     @property
     def has_credentials(self) -> bool:
-        return bool(self.headers or self.oauth or self.url_key)
+        """Whether a server that asks for a login has refused one. `X-Region: eu` is no login."""
+        return bool(self.oauth or self.url_key) or any(is_secret(*header) for header in self.headers.items())
 
 
 class Access(_Secret, frozen=True):
@@ -66,10 +68,18 @@ class Access(_Secret, frozen=True):
     """Empty for all."""
     public: bool | None = None
     """As the row says."""
+    from_config: bool = False
+    """Whether it is an entry of a client's config."""
 
     @property
     def private(self) -> bool:
-        return self.login.has_credentials if self.public is None else not self.public
+        return self.always_private or (self.from_config and not self.public)
+
+    @property
+    def always_private(self) -> bool:
+        """Whether it stays private when another row says `public`. Any header may unlock something."""
+        sends_more = bool(self.login.headers) or self.login.has_credentials
+        return sends_more if self.public is None else not self.public
 
 
 def merged_access(one: Access | None, other: Access | None) -> Access | None:
@@ -79,8 +89,9 @@ def merged_access(one: Access | None, other: Access | None) -> Access | None:
     first, second = sorted((one, other), key=lambda row: not (row.login.headers or row.login.oauth))
     check = first.login if first.login.tool else second.login
     login = msgspec.structs.replace(first.login, tool=check.tool, arguments=check.arguments)
-    public = False if one.private or other.private else one.public or other.public
-    return Access(login=login, regions=first.regions or second.regions, public=public)
+    public = False if one.always_private or other.always_private else one.public or other.public
+    regions, from_config = first.regions or second.regions, one.from_config or other.from_config
+    return Access(login=login, regions=regions, public=public, from_config=from_config)
 
 
 def checked_headers(pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -11,12 +11,14 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, unquote_to_bytes
 
+from muster_core.catalog.detector import is_credential
 from muster_core.catalog.keys import SHORTEST_HOST_KEY, SHORTEST_KEY, label_looks_like_key, looks_like_key
 
 MASK = "masked"
 
 _LONG = 8
 _MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?|opaque-[0-9a-f]{{16}}")  # the export's ids too
+_MASKED_PARAMETER = re.compile(rf"[?&;/]([^?&;/=:]+)[=:]{MASK}")
 _USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
 _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
 _HOST_AND_PATH = re.compile(r"[a-zA-Z]*:?//(?:[^/?#]*@)?([^/?#:]*)[^/?#]*([^?#]*)")
@@ -30,11 +32,6 @@ _NO_ROOM_FOR_A_KEY = re.compile(
     re.IGNORECASE,
 )
 """Most URLs, which are then searched no further."""
-_SECRET_NAME = re.compile(
-    r"token|secret|passw|passphrase|credential|signature|bearer|jwt|authoriz|session"
-    r"|key(?!word)|auth(?![a-z])|(?<![a-z])(?:sig|pwd|pass|pw|code|pat|sid)(?![a-z])",
-    re.IGNORECASE,
-)
 _TOKEN_VALUE = re.compile(
     r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}"  # a long run of letters and digits
     r"|^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=.~-]{24,}$"  # base64
@@ -61,16 +58,16 @@ def is_masked(url: str) -> bool:
     return any(found[0] != MASK for found in _MASKED.finditer(url))
 
 
-def is_secret_name(name: str) -> bool:
-    """Whether a parameter, header or variable of this name may hold a secret."""
-    return _SECRET_NAME.search(name) is not None
-
-
 def has_named_key(url: str) -> bool:
-    """Whether it has user info, or a parameter named like a secret. What looks like a key may be an id."""
+    """Whether it has user info, or a parameter that is a credential. What looks like a key may be an id."""
     parameters = _PARAMETER.finditer(url, url.index("?")) if "?" in url else ()
-    named = (found[2] for found in parameters if is_secret_name(unquote(found[1] or "")))
+    named = (found[2] for found in parameters if is_credential(unquote(found[1] or ""), unquote(found[2])))
     return bool(basic_credentials(url)) or any(value and not _MASKED.fullmatch(value) for value in named)
+
+
+def masks_a_setting(masked: str, real: str) -> bool:
+    """Whether `masked` hides a parameter of `real` that is no secret, as releases up to 0.2.2 did."""
+    return not {*_MASKED_PARAMETER.findall(masked)} <= {*_MASKED_PARAMETER.findall(mask_url(real))}
 
 
 def without_keys(masked: str) -> str:
@@ -166,7 +163,7 @@ def _key_spans(url: str) -> Iterator[tuple[int, int]]:
             yield part.start(1), part.end(2)
         elif value and not _MASKED.fullmatch(value):
             announced = len(value) >= _LONG and _ANNOUNCES_KEY.search(url, parts.start(2), part.start(2))
-            named = (name and _SECRET_NAME.search(name)) or (announced and re.search(r"\d", value))
+            named = is_credential(name, value) or (announced and re.search(r"\d", value))
             if named or looks_like_key(value):
                 yield part.span(2)
     for parameter in _PARAMETER.finditer(url, parts.end()) if url.startswith("?", parts.end()) else ():
@@ -186,6 +183,6 @@ def _credential_spans(url: str) -> Iterator[tuple[int, int]]:
         if (
             value
             and not _MASKED.fullmatch(value)
-            and (_SECRET_NAME.search(name) or _TOKEN_VALUE.search(value))
+            and (is_credential(name, value) or _TOKEN_VALUE.search(value))
         ):
             yield parameter.span(2)

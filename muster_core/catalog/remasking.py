@@ -1,5 +1,6 @@
 """Masks keys in rows that were written without that: by release 0.1, into a store, a spool or an export.
-It also gives an imported endpoint that was joined this store's own masks.
+It also gives an imported endpoint that was joined this store's own masks, and unmasks the settings that
+releases up to 0.2.2 took for secrets, such as `?auth=required`.
 
 Each row is copied under the masked name, and only then deleted. So a run can be cut short at any point and
 repeated, and rows that arrive meanwhile wait for the next.
@@ -13,11 +14,13 @@ from typing import Any
 
 import msgspec
 
+from muster_core.catalog.access import Access
 from muster_core.catalog.endpoint import host_of
-from muster_core.catalog.masking import Redactor, mask_url
+from muster_core.catalog.masking import Redactor, has_named_key, mask_url
 from muster_core.catalog.spelling import Spelling
 from muster_core.records.check import SERVER_TEXTS
 from muster_core.store.client import Store
+from muster_core.store.clocks import after_last
 
 Row = dict[str, Any]
 
@@ -33,6 +36,7 @@ _BY_URL = {
     "day_era_moves": "build",
     "day_tool_changes": "build",
     "day_access_changes": "build",
+    "endpoint_addresses": "address",
     "listing_labels": "source",
     "listing_spans": "source, added_at, retired_at IS NULL",
     "raw_planned_checks": "round",
@@ -76,6 +80,7 @@ def remask_store(store: Store) -> None:
     _mask_registries(store)
     _mask_values(store, "listing_spans", "source", _of_source)
     _mask_values(store, "source_events", "source", _of_source)
+    _move_access(store, spelling)
     note_bare_urls(store, [url for (url,) in store.stream("SELECT DISTINCT url FROM listing_spans")])
     remask_rows(store)
 
@@ -187,6 +192,31 @@ class _Remasker:
                 url if row["listing"] == bare else self._spelling.of_name(row["listing"], bare, url)
             )
         return row
+
+
+def _move_access(store: Store, spelling: Spelling) -> None:
+    """A URL that gets a setting unmasked keeps its login, and is private if it was."""
+    if not (old := spelling.outdated):
+        return
+    private = {url for (url,) in store.stream("SELECT url FROM private_urls") if url in old}
+    said = {url for (url,) in store.stream("SELECT url FROM raw_privacy")}
+    now = after_last(store, "raw_privacy", "changed_at")
+    rows: list[Row] = [
+        {"url": spelling.of_url(url), "private": url in private, "changed_at": now}
+        for url in private | (said & old.keys())
+        if spelling.of_url(url) not in said
+    ]
+    store.insert("raw_privacy", rows)
+    rows = [row for row in _rows(store, "{secrets}.listing_access", "access != ''") if row["url"] in old]
+    for row in rows:
+        access = msgspec.json.decode(row["access"], type=Access)
+        login = msgspec.structs.replace(access.login, url_key=has_named_key(old[row["url"]]))
+        access = msgspec.structs.replace(access, login=login)
+        row["access"] = "" if access == Access() else msgspec.json.encode(access).decode()
+        row["listing"], row["url"] = spelling.within(row["listing"]), spelling.of_url(row["url"])
+    store.insert("listing_access", rows)
+    for table in ("raw_privacy", "{secrets}.listing_access"):
+        _delete(store, table, "url", list(old))
 
 
 def _mask_redirects(store: Store) -> None:

@@ -1,6 +1,7 @@
 """How a store spells a URL: masked, unless the public registry has published it already.
 
-A URL or a host keeps the spelling under which it came first, so that no endpoint ever has two histories.
+A URL or a host keeps the spelling under which it came first, so that no endpoint ever has two histories. The
+exception is a setting that an earlier release took for a secret: the upgrade unmasks it in all stored rows.
 """
 
 import re
@@ -10,7 +11,7 @@ from functools import cached_property
 
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.listing import masking_key
-from muster_core.catalog.masking import MASK, mask_of, mask_url, secrets_in
+from muster_core.catalog.masking import MASK, mask_of, mask_url, masks_a_setting, secrets_in
 from muster_core.store.client import Store
 
 PUBLIC_SOURCES = ["registry", "scan:registry", "import:registry"]
@@ -19,6 +20,10 @@ _URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;)]", re.IGNORECASE)
 _SHORTEST_TELLING_SECRET = 6
 _PUBLIC = "SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE source IN {sources:Array(String)}"
 _REKEYED = "SELECT secret_url, url FROM {secrets}.secret_urls FINAL WHERE rekeyed"
+_STORED = """
+SELECT arrayJoin([url, bare_url]) AS stored, secret_url FROM {secrets}.secret_urls FINAL
+WHERE position(stored, {mask:String})
+"""
 _MASKED = """
 SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE position(url, {mask:String})
 UNION DISTINCT
@@ -34,6 +39,8 @@ class Spelling:
 
     def of_url(self, url: str, *, public: bool = False) -> str:
         """`url` is normalised. `public` says that the public registry lists it."""
+        if f"{MASK}-" in url and url in self.outdated:
+            return self.of_url(self.outdated[url], public=url in self._public)
         masked = mask_url(url, self._key)
         if masked != url and (rekeyed := self._after_new_key(url, masked)):
             return rekeyed
@@ -97,8 +104,15 @@ class Spelling:
         return bare if (public or bare in self._public) and masked not in self._masked else masked
 
     @cached_property
+    def outdated(self) -> dict[str, str]:
+        """The real URL behind each spelling in which an earlier release masked a mere setting."""
+        stored = self._store.stream(_STORED, mask=f"{MASK}-") if self._store else ()
+        return {masked: url for masked, url in stored if masks_a_setting(masked, url)}
+
+    @cached_property
     def _rekeyed(self) -> dict[str, str]:
-        return {url: masked for url, masked in self._store.stream(_REKEYED)} if self._store else {}
+        stored = self._store.stream(_REKEYED) if self._store else ()
+        return {url: masked for url, masked in stored if not masks_a_setting(masked, url)}
 
     @cached_property
     def _public(self) -> set[str]:

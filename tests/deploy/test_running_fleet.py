@@ -35,7 +35,8 @@ def fleet(tmp_path_factory):
         fleet.start_stores()
         kinds = ("modern", "session", "login", "gone", f"modern?api_key={SECRET}", "stateless")
         urls = [f"http://host-{n}.test:{lab.port}/{kind}" for n, kind in enumerate(kinds)]
-        succeed(fleet.run("targets", "add", "-", stdin="\n".join(urls)))
+        rows = "".join(f"{url},{'' if SECRET in url else 'yes'}\n" for url in urls)
+        succeed(fleet.run("targets", "add", "-", stdin=f"url,public\n{rows}"))
         at = f"{YESTERDAY}T00:00:00Z"
         check = {
             "url": urls[0],

@@ -67,7 +67,7 @@ def test_what_cannot_be_used_is_named_without_its_secrets(read):
         "exposed": {"url": "https://c.test/${NOTES_TOKEN}/mcp"},
     }
     source = read(json.dumps({"mcpServers": servers}))
-    assert [(entry.url, entry.access) for entry in source.entries] == [(URL, None)]
+    assert [(entry.url, entry.access.login.headers) for entry in source.entries] == [(URL, {})]
     said = source.notices + source.problems
     causes = ["local command", "outside VS Code", "NOT_SET_ANYWHERE", "would not be masked"]
     assert all(cause in line and "t0ken" not in line for cause, line in zip(causes, said, strict=True))

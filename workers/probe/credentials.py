@@ -9,6 +9,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from muster_core.catalog.access import HEADER_NAME, HEADER_VALUE, SET_BY_THE_PROBE
+from muster_core.catalog.detector import is_plain, is_secret
 from muster_core.catalog.masking import Redactor
 from muster_core.errors import BadInput
 from muster_core.records.jobs import Job
@@ -17,7 +18,7 @@ _PART = re.compile(r'[^\s,;="]{8,}')
 
 
 class OwnerHeaders:
-    """Every value counts as a secret."""
+    """Each value is masked wherever a server echoes it, unless it is a plain setting such as `eu`."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         """An error quotes nothing of a line that it cannot read, as any part may be the secret."""
@@ -41,7 +42,10 @@ class OwnerHeaders:
 
     def as_secrets_of(self, url: str) -> str:
         """The URL with each value as one more token in its query, which is where masking finds secrets."""
-        secrets = {secret for value in self.headers.values() for secret in _spellings(value)}
+        values = (
+            value for name, value in self.headers.items() if is_secret(name, value) or not is_plain(value)
+        )
+        secrets = {secret for value in values for secret in _spellings(value)}
         tokens = "&".join(f"token={quote(secret, safe='')}" for secret in sorted(secrets))
         return f"{url}{'&' if '?' in url else '?'}{tokens}" if tokens else url
 

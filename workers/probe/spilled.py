@@ -2,12 +2,13 @@
 
 import re
 
+from muster_core.catalog.detector import is_secret
 from muster_core.catalog.masking import MASK
 
 _CREDENTIAL = re.compile(
     r"""(?ix)
     (?P<name>
-        (?: token | secret | passw[a-z]{0,3} | passphrase | pwd | credentials? | signature | \bsig | key
+        (?P<word> token | secret | passw[a-z]{0,3} | passphrase | pwd | credentials? | signature | \bsig | key
             | authorization | cookie | session[_-]?id )
         ["']?\ ?(?:=>|[:=])\ ? (?P<quote>["'])? (?:(?:bearer|basic)\ )?
         | bearer\ (?!token)
@@ -15,7 +16,19 @@ _CREDENTIAL = re.compile(
     | (?<=://) [^\ "/]+ @ [\w.-]+                       # a URL's user, password and host
     """
 )
+_NAME_START = re.compile(r"[\w-]+\Z")
+_LONGEST_NAME = 40
 
 
 def without_credentials(text: str) -> str:
-    return _CREDENTIAL.sub(lambda found: (found["name"] or "") + MASK, text)
+    return _CREDENTIAL.sub(_masked, text)
+
+
+def _masked(found: re.Match[str]) -> str:
+    """The pattern finds only the end of a name, so `sort_key` needs the letters before the match."""
+    label = found["name"] or ""
+    if found["word"]:
+        start = _NAME_START.search(found.string, max(0, found.start() - _LONGEST_NAME), found.start())
+        if not is_secret((start[0] if start else "") + found["word"], found[0].removeprefix(label)):
+            return found[0]
+    return label + MASK

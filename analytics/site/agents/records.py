@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from analytics.site.agents.installable import without_masks
 from analytics.site.agents.register import NAMESPACE, Server
 from analytics.site.agents.states import facts_of, state_of
 from analytics.site.cache import EndpointStatus, SiteData
@@ -26,17 +27,23 @@ Json = dict[str, Any]
 
 
 def records_of(data: SiteData, servers: list[Server], now: datetime, *, working: bool) -> list[Json]:
-    """With `working`, a record has only the remotes that work, and is deleted if there are none."""
+    """With `working`, a record has only the remotes that work, and is deleted if there are none.
+
+    Such a record has no local packages either, since nobody has measured them.
+    """
     entries = _entries(data, [server for server in servers if server.source])
     facts = facts_of(data, [each for server in servers for each in server.endpoints])
     records = []
     for server in servers:
-        entry = entries.get((server.source, server.id), {})
+        stored = entries.get((server.source, server.id), {})
+        entry = {part: without_masks(_object(members)) for part, members in stored.items()}
         offered = server.working if working else server.endpoints
         detail = _detail(data, server, _object(entry.get("server")))
         detail["remotes"] = _remotes(
             data, _object(entry.get("server")), offered, facts, templates=not working
         )
+        if working:
+            detail.pop("packages", None)
         meta = _public_members(data, _object(entry.get("_meta")))
         changed_at = EPOCH + timedelta(milliseconds=server.changed_ms)
         deleted = server.deleted or not offered

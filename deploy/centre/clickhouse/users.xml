@@ -68,6 +68,7 @@
         <query>GRANT SELECT ON muster.day_uptime</query>
         <query>GRANT SELECT ON muster.day_verdicts</query>
         <query>GRANT SELECT ON muster.decisions</query>
+        <query>GRANT SELECT ON muster.endpoint_addresses</query>
         <query>GRANT SELECT ON muster.endpoint_latency</query>
         <query>GRANT SELECT ON muster.endpoint_lives</query>
         <query>GRANT SELECT ON muster.endpoint_tools</query>

@@ -16,7 +16,8 @@ import msgspec
 import pyjson5
 
 from dispatcher.catalog.files.variables import Prompted, filled
-from muster_core.catalog.masking import is_secret_name, mask_url
+from muster_core.catalog.detector import is_credential
+from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
 from muster_core.text import printable
 
@@ -33,6 +34,8 @@ class RemoteServer:
     url: str = field(repr=False)
     """As it was written, with its variables filled in."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    public: bool | None = None
+    """The entry's `public`, which only Muster reads."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class UnusableServer:
     """Where that much could be read."""
     prompted: bool = False
     """All that it lacks is a value for which its client would ask."""
+    public: bool | None = None
 
 
 ConfiguredServer = RemoteServer | LocalServer | UnusableServer
@@ -76,6 +80,7 @@ class _Entry(msgspec.Struct):
     cwd: str | None = None
     enabled: bool = True
     disabled: bool = False
+    public: bool | None = None
 
 
 def read_config(
@@ -105,7 +110,9 @@ def read_config(
         "pathSeparator": os.sep,
         **environment,
     }
-    keys = [value for name, value in environment.items() if value and is_secret_name(name) and name in text]
+    keys = [
+        value for name, value in environment.items() if value and name in text and is_credential(name, value)
+    ]
     servers = (_server(str(name), entry, values) for table in tables for name, entry in table.items())
     return [_unless_exposing(server, keys) for server in servers]
 
@@ -151,16 +158,17 @@ def _server(name: str, given: Any, values: Mapping[str, str]) -> ConfiguredServe
             )
         if url:
             url = filled(url, values, bare=True)
-            return RemoteServer(name, url, _headers(entry, values))
+            return RemoteServer(name, url, _headers(entry, values), entry.public)
         if not entry.command:
             raise BadInput("it has neither a url nor a command")
         # mcp-remote fills in its headers from the environment that the file gives it.
         url = next((word for word in words if word.startswith(("http://", "https://", "${"))), "")
         values = {**values, **_env(entry, values)}
         url = filled(url, values)
-        return RemoteServer(name, url, _bridged_headers(words, values))
+        return RemoteServer(name, url, _bridged_headers(words, values), entry.public)
     except BadInput as error:
-        return UnusableServer(name, str(error), local, url=url, prompted=isinstance(error, Prompted))
+        prompted = isinstance(error, Prompted)
+        return UnusableServer(name, str(error), local, url=url, prompted=prompted, public=entry.public)
 
 
 def _env(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:

@@ -24,7 +24,7 @@ def add_servers(source: Source, servers: list[ConfiguredServer]) -> None:
             _add(source, place, server)
         elif server.prompted:
             source.notify(f"{place}: it is checked without its headers. {server.problem}.")
-            source.add_pasted(place, server.url, server.name)
+            _add(source, place, RemoteServer(server.name, server.url, public=server.public))
         else:
             source.refuse(place, server.url, server.problem, server.name)
 
@@ -35,4 +35,5 @@ def _add(source: Source, place: str, server: RemoteServer) -> None:
     except BadInput as error:
         source.refuse(place, server.url, str(error))
     else:
-        source.add_pasted(place, server.url, server.name, access=Access(login=login))
+        access = Access(login=login, public=server.public, from_config=True)
+        source.add_pasted(place, server.url, server.name, access=access)

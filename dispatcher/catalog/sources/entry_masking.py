@@ -1,11 +1,12 @@
 """Takes the secrets out of a registry's entry, and leaves it usable: a `{placeholder}` is no secret."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from muster_core.catalog.detector import is_credential
 from muster_core.catalog.keys import looks_like_key
-from muster_core.catalog.masking import MASK, is_secret_name, secrets_in
+from muster_core.catalog.masking import MASK, secrets_in
 
 _URL = re.compile(r"((?<![a-z])[a-z]{2,12}://[^\s<>\"]*[^\s<>\".,;)])", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\$?\{[\w.:-]*\}|\{\{[\w .-]*\}\}")
@@ -14,7 +15,6 @@ _WORD = re.compile(r"(?<![\w{-])[\w-]{20,}", re.ASCII)
 _ONLY_BLANKS = re.compile(
     rf"(?:[A-Za-z-]{{1,10}}[ =])?(?:(?:{_PLACEHOLDER.pattern})[ :]?)+|\W*"
 )  # Bearer {token}
-_SETTING = re.compile(r"max.?tokens|timeout|expir|(?:[-_]ms|url|uri|endpoint)$", re.IGNORECASE)
 _VALUES = frozenset({"value", "default", "choices"})
 # These are hashes and ids by their nature, and clients need them as they are.
 _IDENTIFIERS = frozenset({"name", "version", "identifier", "fileSha256", "id", "serverId", "versionId"})
@@ -34,20 +34,20 @@ class EntryMask:
         telling = (secret for secret in secrets if len(secret) >= _SHORTEST_TELLING_SECRET)
         self._secrets = sorted(telling, key=lambda secret: (-len(secret), secret))
 
-    def of(self, value: Any, key: str = "", secret: bool = False) -> Any:
-        """`key` is the value's own in its object. `secret` says that it is declared or named as one."""
+    def of(self, value: Any, key: str = "", names: Sequence[object] = (), declared: bool = False) -> Any:
+        """`key` is the value's own in its object. `names` are those of the setting whose value it is,
+        and `declared` says that the entry marks that setting as a secret."""
         if isinstance(value, list):
-            return [self.of(item, key, secret) for item in value]
+            return [self.of(item, key, names, declared) for item in value]
         if isinstance(value, dict):
-            holds_one = _holds_secret(key, value)
+            setting = _names_of(key, value), bool(value.get("isSecret"))
             return {
-                self._text(name, ""): self.of(
-                    item, name, holds_one if name in _VALUES else _suggests_secret(name)
-                )
+                self._text(name, ""): self.of(item, name, *(setting if name in _VALUES else ([name], False)))
                 for name, item in value.items()
             }
         if isinstance(value, bool) or value is None:
             return value
+        secret = declared or any(isinstance(name, str) and is_credential(name, str(value)) for name in names)
         if secret and not _ONLY_BLANKS.fullmatch(str(value)):
             return MASK
         return self._text(value, key) if isinstance(value, str) else value
@@ -72,19 +72,11 @@ class EntryMask:
         return _STAND_IN.sub(lambda one: blanks[int(one[1])] if int(one[1]) < len(blanks) else MASK, masked)
 
 
-def _holds_secret(key: str, setting: dict[str, Any]) -> bool:
-    """A variable is named by its key, and a header or an argument by a member."""
-    is_free_text = not setting.get("choices") and setting.get("format") not in ("number", "boolean")
-    names = (key, setting.get("name"), setting.get("valueHint"))
-    return bool(setting.get("isSecret")) or (is_free_text and any(map(_suggests_secret, names)))
-
-
-def _suggests_secret(name: object) -> bool:
-    return (
-        isinstance(name, str)
-        and (is_secret_name(name) or name.lower() == "cookie")
-        and not _SETTING.search(name)
-    )
+def _names_of(key: str, setting: dict[str, Any]) -> list[object]:
+    """A variable is named by its key, and a header or an argument by a member. Only free text is a secret."""
+    if setting.get("choices") or setting.get("format") in ("number", "boolean", "filepath"):
+        return []
+    return [key, setting.get("name"), setting.get("valueHint")]
 
 
 def _unless_key(word: re.Match[str]) -> str:

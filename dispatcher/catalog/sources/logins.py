@@ -58,17 +58,28 @@ def write_access(store: Store, source: str, changed: Mapping[Key, Access | None]
     store.insert("listing_access", rows)
 
 
-def write_privacy(store: Store, rows: Iterable[tuple[str, Access | None]]) -> None:
-    """What was learned in private stays so when the credentials go, until a row says that it is public."""
+def write_privacy(
+    store: Store, rows: Iterable[tuple[str, Access | None]], were_public: Collection[str] = ()
+) -> None:
+    """Record what the rows say. A private endpoint stays so when its credentials go, until a row says public.
+
+    A URL of `were_public` about which no row says anything now is left to the view `private_urls`.
+    """
     by_url: defaultdict[str, list[Access | None]] = defaultdict(list)
     for url, access in rows:
         if access:
             by_url[url].append(access)
     merged = {url: reduce(merged_access, some) for url, some in by_url.items()}
     said = {url: one.private for url, one in merged.items() if one and (one.private or one.public)}
-    if said:
+    if urls := {*said, *were_public}:
         now = after_last(store, "raw_privacy", "changed_at")
-        store.insert("raw_privacy", [{"url": url, "private": said[url], "changed_at": now} for url in said])
+        store.insert(
+            "raw_privacy",
+            [
+                {"url": url, "private": said.get(url, False), "withdrawn": url not in said, "changed_at": now}
+                for url in urls
+            ],
+        )
 
 
 def new_keys(added: Mapping[Key, Entry], retired: Collection[Key]) -> dict[str, str]:

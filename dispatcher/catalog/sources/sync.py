@@ -20,7 +20,6 @@ from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.access import Access, merged_access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Listing
-from muster_core.catalog.masking import is_masked
 from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
 from muster_core.store.client import Store, sql
 
@@ -197,12 +196,9 @@ def _write_access(store: Store, changes: Changes) -> None:
     own = {key: access for key, access in had.items() if key in live}
     rows = [(url, access) for (_, url), access in (own | changes.accessed).items()]
     rows += logins.live_access(store, but_of=name).items()
-    for key, access in changes.accessed.items():
-        # A key in a path leaves no login to say that the endpoint is private again.
-        if is_masked(key[1]) and had.get(key, Access()).public and not (access and access.public):
-            urls.add(key[1])
-            rows.append((key[1], Access(public=False)))
-    logins.write_privacy(store, (row for row in rows if row[0] in urls))
+    were_public = {key[1] for key in changes.accessed if had.get(key, Access()).public}
+    urls |= were_public
+    logins.write_privacy(store, (row for row in rows if row[0] in urls), were_public)
     logins.write_access(store, name, changes.accessed)
 
 

@@ -1,2 +1,3 @@
 -- The real URL behind one masked URL, or behind each if the URL is empty.
-SELECT url, secret_url FROM {secrets}.secret_urls FINAL WHERE {url:String} = '' OR url = {url:String}
+-- A URL that is no longer masked keeps a row, which holds its earlier spelling.
+SELECT url, secret_url FROM {secrets}.secret_urls FINAL WHERE url != secret_url AND ({url:String} = '' OR url = {url:String})

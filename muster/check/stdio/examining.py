@@ -15,8 +15,9 @@ from muster.check.report import Output, Report
 from muster.check.stdio import faults
 from muster.check.stdio.process import Program, Run, running
 from muster.check.using import Use
+from muster_core.catalog.detector import is_credential
 from muster_core.catalog.keys import looks_like_key
-from muster_core.catalog.masking import is_secret_name, secrets_in
+from muster_core.catalog.masking import secrets_in
 from muster_core.records.explanation import ShownFinding
 from muster_core.runtime.settings import Settings
 from workers.explain.explaining import explain
@@ -143,7 +144,7 @@ def _secret_values(program: Program, shell: dict[str, str]) -> Iterator[str]:
         plain = (
             name.startswith("XDG_") or value.startswith("/") or len(value) < (6 if own else _SHORTEST_SECRET)
         )
-        if (is_secret_name(name) and not plain) or (own and looks_like_key(value)):
+        if (is_credential(name, value) and not plain) or (own and looks_like_key(value)):
             yield value
         elif "://" in value:
             yield from secrets_in(value, keys=False)
@@ -151,9 +152,9 @@ def _secret_values(program: Program, shell: dict[str, str]) -> Iterator[str]:
         name, _, value = word.partition("=")
         if "://" in word:
             yield from secrets_in(value if "://" not in name else word)
-        elif value and is_secret_name(name) and " " not in name:
+        elif value and is_credential(name, value) and " " not in name:
             yield value
         elif re.fullmatch(r"[^-\s]\S*", word):
-            announced = re.fullmatch(r"--[\w-]+", before) and is_secret_name(before)
+            announced = re.fullmatch(r"--[\w-]+", before) and is_credential(before, word)
             if announced or ("/" not in word and looks_like_key(word)):
                 yield word

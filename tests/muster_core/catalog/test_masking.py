@@ -45,6 +45,7 @@ def test_secrets_are_replaced(url, masked):
     "url",
     [
         "https://a.test/@scope/mcp",
+        "https://a.test/mcp;auth=none?auth=required&maxTokenBudget=2000&country_code=us",
         "https://a.test/turkey-weather2/private-office365/key-vault2024/@zhangsan19900101/tools:list",
         "https://a.test/?keyword=cats&author=ann&token=",
         "https://a.test/v1.2.3-beta.4/2025-06-18/20250618T120000Z/mcp_server_20261201",

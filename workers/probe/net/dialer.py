@@ -88,7 +88,8 @@ class Dialer:
             raise Failure("address_refused", f"{self._addresses[host][0]} is not a public address")
 
         step.waiting_for = "connect"
-        elapsed = _stopwatch()
+        # A dead server's address is kept too, since it tells whether the server is an internal one.
+        path.address, elapsed = addresses[0], _stopwatch()
         address, sock = await _connect_any(addresses[:ADDRESSES_TRIED], port)
         path.address, path.connect_ms = address, elapsed()
         self._addresses[host].sort(key=lambda known: known != address)

@@ -191,3 +191,38 @@ def test_a_registry_s_records_are_passed_on_and_a_copy_can_follow_them(store, op
     assert changed["com.example/s6"]["server"]["description"] == "Reworded."
     assert urls_of(changed["com.example/shared"]) == [url(2)] and "p3.com" not in str(changed)
     assert listed(site, include_deleted="true").keys() - listed(site).keys() == {"com.example/s7"}
+
+
+def test_no_mask_is_served_as_a_value_and_what_works_has_no_packages(store, open_site):
+    package = {"registryType": "npm", "identifier": "@a/masked", "transport": {"type": "stdio"}}
+    given = {
+        "environmentVariables": [
+            {"name": "SESSION_DIR", "default": "./sessions"},
+            {"name": "API_KEY", "default": "hunter22", "isSecret": True},
+            {"name": "DATABASE_URL", "value": "postgres://me:hunter22@db.test/x"},
+            {"name": "AUTH_DIR", "default": "masked"},  # as 0.2.2 stored it
+        ],
+        "packageArguments": [{"type": "positional", "value": f"--id={KEY}"}],
+    }
+    remote = {"type": "sse", "url": url(1), "headers": [{"name": "X-Key", "value": "hunter22"}]}
+    icons = [{"src": "https://icons.test/a.png?token=hunter22"}]
+    about = "A masked language model."
+    add(store, [entry("a", remote, packages=[package | given], icons=icons, description=about)], at())
+    write(store, [check(url(1), at(0, 30), "up")])
+    analyze(store, at(1))
+    site = open_site(store, now=at(0, 60))
+
+    server = listed(site)["com.example/a"]["server"]
+    served = {
+        "environmentVariables": [
+            {"name": "SESSION_DIR", "default": "./sessions"},
+            {"name": "API_KEY", "isSecret": True},
+            {"name": "DATABASE_URL"},
+            {"name": "AUTH_DIR"},
+        ],
+        "packageArguments": [{"type": "positional", "valueHint": "value"}],
+    }
+    assert server.pop("packages") == [package | served]
+    assert server["remotes"] == [remote | {"headers": [{"name": "X-Key"}]}]
+    assert server["description"] == about and "icons" not in server
+    assert listed(site, WORKING)["com.example/a"]["server"] == server
