@@ -67,8 +67,10 @@ def servers(size: int, mix: Mapping[str, int] = REALISTIC_MIX) -> Iterator[Serve
 def write_catalog(stage: Stage, size: int, mix: Mapping[str, int] = REALISTIC_MIX) -> Path:
     path = stage.home / "servers.csv"
     with path.open("w") as file:
-        file.write("url,provider\n")
-        file.writelines(f"{stage.url(server)},{provider_of(server.host)}\n" for server in servers(size, mix))
+        file.write("url,provider,public\n")
+        file.writelines(
+            f"{stage.url(server)},{provider_of(server.host)},yes\n" for server in servers(size, mix)
+        )
     return path
 
 

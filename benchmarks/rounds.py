@@ -13,7 +13,6 @@ from analytics.build.analyze import analyze
 from analytics.export.daily import DailyExport
 from benchmarks.catalog import add_past_rounds, write_catalog
 from benchmarks.stage import REPLY_SECONDS, Stage, cpu_seconds, family, peak_megabytes, require
-from muster.lab.publishing import declare_public
 from muster.lab.servers import KINDS
 from muster.terminal.adding import add_sources, read_sources
 from muster_core.method.tries import DAY
@@ -66,9 +65,7 @@ class Soundness(NamedTuple):
 
 def run_fleet(stage: Stage, endpoints: int, mix: Mapping[str, int], rounds: int) -> Run:
     """The daily deep checks and robots.txt reads are as many a round as in rounds of 30 minutes."""
-    sources = read_sources(stage.settings, [str(write_catalog(stage, endpoints, mix))])
-    declare_public(stage.store, sources[0].urls)
-    add_sources(stage.store, sources)
+    add_sources(stage.store, read_sources(stage.settings, [str(write_catalog(stage, endpoints, mix))]))
     add_past_rounds(stage, _REGION, [1800 * rounds, DAY])
     analyze(stage.store)
     DailyExport(stage.store, stage.settings).catch_up(trusted_now(stage.store))

@@ -1,6 +1,9 @@
 ALTER TABLE raw_privacy
     ADD COLUMN IF NOT EXISTS withdrawn Bool COMMENT 'Whether the row that declared it public has stopped saying so';
 
+ALTER TABLE raw_checks COMMENT COLUMN address 'The IP address that was connected to, or the first that was tried in vain';
+CREATE OR REPLACE VIEW checks AS SELECT * FROM raw_checks FINAL;
+
 -- Where each endpoint lies. This outlives the raw checks, so that their expiry publishes nothing.
 -- The networks are those of workers/probe/net/guard.py. An IPv4 address may be mapped, or behind NAT64.
 CREATE TABLE IF NOT EXISTS endpoint_addresses

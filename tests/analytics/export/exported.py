@@ -59,6 +59,8 @@ def fill(store):
             else:
                 checks.append(check(endpoint, round, "up", region, **seen(endpoint, number)))
     write(store, checks, unreported=[entry(url(20), at(1))])
+    # Their addresses are reserved for documentation, and so are not public.
+    store.insert("raw_privacy", [{"url": each, "private": False, "changed_at": at()} for each in urls])
     names = {SHY: "com.shy/server", url(1): "com.shy/server", url(2): FORMULA}
     listings = [listing(names.get(u, u), u) for u in urls] + [listing("gone", url(30), at(0), at(1, 5))]
     store.insert("listing_spans", [msgspec.structs.replace(row, source="/home/me/a.csv") for row in listings])

@@ -82,6 +82,8 @@ def fill(store):
     spans += [listing("moved", OLD, retired_at=LEFT_AT), listing("moved", NEW, LEFT_AT)]
     spans += [listing("gone", GONE, retired_at=LEFT_AT), listing("waiting", WAITING, NOW)]
     store.insert("listing_spans", spans)
+    # The address of their failed checks is reserved for documentation, and so is not public.
+    store.insert("raw_privacy", [{"url": span.url, "private": False, "changed_at": at()} for span in spans])
     store.insert("raw_tool_lists", [ToolList(f"list-{n}", json.dumps(_tools(n))) for n in range(21)])
     checks = [one for each in {span.url for span in spans} - {WAITING} for one in _checks(each)]
     # Region c reaches only an address, which says nothing for its resolver. Its next round is discounted.

@@ -210,7 +210,7 @@ def test_no_mask_is_served_as_a_value_and_what_works_has_no_packages(store, open
     add(store, [entry("a", remote, packages=[package | given], icons=icons, description=about)], at())
     write(store, [check(url(1), at(0, 30), "up")])
     analyze(store, at(1))
-    site = open_site(store, now=at(0, 60))
+    site = open_site(store.url, now=at(0, 60))
 
     server = listed(site)["com.example/a"]["server"]
     served = {
