@@ -13,7 +13,7 @@ from muster_core.errors import SchemaMismatch, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
-from tests.analytics.history import at, check, url, write
+from tests.analytics.history import at, check, listing, url, write
 from tests.databases import as_before_the_move
 from tests.deploy.deployment import CHECKOUT, configure_clickhouse, prepare, variables
 
@@ -47,6 +47,12 @@ def test_with_the_grants_of_the_last_release_nothing_changes_until_they_are_load
         assert owner.value("SELECT secret_url FROM {secrets}.secret_urls") == "real"
         with pytest.raises(StoreRefused, match="privileges"):
             reader.rows("SELECT * FROM {secrets}.secret_urls")
+
+        # A worker may only insert checks, and yet their addresses must reach the reader's view.
+        owner.insert("listing_spans", [listing("wiki", url(0))])
+        with store_as("worker", access) as worker:
+            worker.insert("raw_checks", [check(url(0), at(), address="10.1.2.3")])
+        assert reader.rows("SELECT url FROM private_urls") == [{"url": url(0)}]
 
 
 def test_the_statements_for_a_managed_service_have_nothing_that_it_refuses_and_are_enough(tmp_path):

@@ -18,7 +18,7 @@
         <query>GRANT CREATE ARBITRARY TEMPORARY TABLE ON *.*</query>
         <query>GRANT BACKUP ON muster.*, BACKUP ON muster_secrets.*</query>
         <query>GRANT READ, WRITE ON DISK</query>
-        <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON Memory</query>
+        <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON AggregatingMergeTree, TABLE ENGINE ON Memory</query>
       </grants>
     </owner>
     <!-- Workers. They read only the schema's version, to refuse one that they do not know. -->
