@@ -34,7 +34,7 @@ class RemoteServer:
     url: str = field(repr=False)
     """As it was written, with its variables filled in."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
-    public: bool | None = None
+    public: bool | None = field(default=None, kw_only=True)
     """The entry's `public`, which only Muster reads."""
 
 
@@ -158,14 +158,14 @@ def _server(name: str, given: Any, values: Mapping[str, str]) -> ConfiguredServe
             )
         if url:
             url = filled(url, values, bare=True)
-            return RemoteServer(name, url, _headers(entry, values), entry.public)
+            return RemoteServer(name, url, _headers(entry, values), public=entry.public)
         if not entry.command:
             raise BadInput("it has neither a url nor a command")
         # mcp-remote fills in its headers from the environment that the file gives it.
         url = next((word for word in words if word.startswith(("http://", "https://", "${"))), "")
         values = {**values, **_env(entry, values)}
         url = filled(url, values)
-        return RemoteServer(name, url, _bridged_headers(words, values), entry.public)
+        return RemoteServer(name, url, _bridged_headers(words, values), public=entry.public)
     except BadInput as error:
         prompted = isinstance(error, Prompted)
         return UnusableServer(name, str(error), local, url=url, prompted=prompted, public=entry.public)
