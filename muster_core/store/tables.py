@@ -5,7 +5,7 @@ _PUBLIC = """
     checks raw_checks tool_lists raw_tool_lists plans raw_plans planned_checks raw_planned_checks
     listings listing_spans named_endpoints sources source_events region_events decisions round_decisions
     opt_outs raw_opt_outs opted_out_origins opted_out_urls schema_migrations expired_days
-    raw_privacy private_urls withheld_urls
+    raw_privacy endpoint_addresses private_urls withheld_urls
     registry_entries registry_records raw_registry_entries endpoint_lives births_and_deaths survival
     uptime_by transports endpoint_tools clones tool_names
     analysed_days current_builds day_builds rounds day_rounds verdicts uptime_daily day_verdicts
@@ -19,6 +19,7 @@ _INTERNAL = """
     analysis_claims work_endpoints work_checks work_uncounted work_earlier day_memory day_observations
     robots_reads imported_days joined_urls webhook_watches webhook_deliveries
     listing_labels day_access_changes
+    addresses_of_checks addresses_of_listings
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()
 SECRET_TABLES = ["secret_urls", "masking_keys", "listing_access"]

@@ -98,6 +98,11 @@ def test_everything_is_found_again_with_its_keys_masked(home, muster):
             == 0
         )
 
+        # All of its servers are on loopback, so they are private until a row says otherwise.
+        assert not any("plain.test" in text for text in all_exported(home / "export").values())
+        assert muster("targets", "add", "-", stdin=f"url,public\n{URLS['plain']},yes").returncode == 0
+        assert muster("migrate").returncode == 0
+
     exported = all_exported(home / "export")
     assert leaking(exported) == []
     assert exported_checks(home / "export") == before
