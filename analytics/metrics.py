@@ -19,7 +19,7 @@ from muster_core.store.schema import require_current
 _STORE_SECONDS = 30
 _READ_SECONDS = 10
 
-_BANDS = "SELECT band, endpoints, share FROM uptime_bands WHERE day = (SELECT max(day) FROM analysed_days)"
+_BANDS = "SELECT * FROM uptime_bands WHERE day = (SELECT max(day) FROM analysed_days)"
 _SYNCS = """
 SELECT toString(kind) AS kind, min(ifNull(toUnixTimestamp(synced_at), 0)) AS at FROM sources GROUP BY kind
 """
@@ -75,6 +75,7 @@ def _read(store: Store) -> Iterator[Metric]:
     bands = store.rows(_BANDS)
     yield _gauge("muster_band_endpoints", "Endpoints in an uptime band.", bands, ["band"], "endpoints")
     yield _gauge("muster_band_ratio", "Their share of those with a band.", bands, ["band"], "share")
+    yield _gauge("muster_band_window_days", "Days of the 30 that had rounds.", bands[:1], [], "window_days")
     shares = store.rows(sql(__package__, "headline_shares"))
     yield _gauge(
         "muster_census_ratio", "A share of endpoints.", shares, ["dimension", "value"], "endpoint_share"

@@ -1,5 +1,7 @@
 """The parts of the census's queries that follow from the declared fields. A query names one as `$part`."""
 
+from collections.abc import Iterator
+
 from muster_core.records.check import FIELDS
 from muster_core.records.fields import Carry, Dimension, Field
 
@@ -7,16 +9,27 @@ _LATEST = {Carry.LATEST: "argMax({}, {})", Carry.DESCRIBED: "argMaxIf({}, {}, de
 _CARRIED = {field.name: _LATEST[field.carry] for field in FIELDS if field.carry in _LATEST}
 
 
-def _entry(field: Field, dimension: Dimension) -> str:
+def _entries(field: Field, dimension: Dimension) -> Iterator[str]:
+    """Yield (name, condition, values, population in words) for each population of the dimension."""
     ranges = "".join(f"{field.name} <= {most}, '{label}', " for label, most in dimension.ranges)
     value = f"multiIf({ranges}NULL)" if ranges else dimension.expression or dimension.name
     values = f"each({value})" if field.is_list else f"one({value})"
     if field.carry is Carry.DESCRIBED:
         values = f"if(described, {values}, ['unknown'])"
-    return f"('{dimension.name}', {dimension.population[1]}, {values})"
+    whole = dimension.population
+    for part, names in dimension.narrower:
+        own = names.split()
+        # An endpoint that shows one of the values has proved that it could.
+        condition = f"{part.condition} OR {whole.condition} AND hasAny({value}, {own})"
+        yield f"('{dimension.name}', {condition}, arrayIntersect({value}, {own}), '{part.words}')"
+    if taken := [name for _, names in dimension.narrower for name in names.split()]:
+        values = f"arrayFilter(x -> NOT has({taken}, x), {values})"
+    yield f"('{dimension.name}', {whole.condition}, {values}, '{whole.words}')"
 
 
-DIMENSION_SQL = {field.dimension.name: _entry(field, field.dimension) for field in FIELDS if field.dimension}
+DIMENSION_SQL = {
+    field.dimension.name: ", ".join(_entries(field, field.dimension)) for field in FIELDS if field.dimension
+}
 FIELD_SQL = {
     "value_functions": """
         (x -> [ifNull(nullIf(toString(x), ''), 'unknown')]) AS one,

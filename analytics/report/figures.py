@@ -14,7 +14,7 @@ from muster_core.store.client import Store, sql
 _MOST_LISTED = 100
 
 _HEADLINES = ", ".join(
-    f"('{dim.name}', if({dim.population[1]}, ifNull(toString({dim.name}), 'unknown'), ''))"
+    f"('{dim.name}', if({dim.population.condition}, ifNull(toString({dim.name}), 'unknown'), ''))"
     for dim in HEADLINES
 )
 _IN_WINDOW = "day BETWEEN {first:Date} AND {day:Date}"

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
-from muster_core.records.check import DIMENSIONS, HEADLINES
+from muster_core.records.check import DIMENSIONS, HEADLINES, PASSING
+from muster_core.records.reasons import REASONS
 
 _BAR_WIDTH = 12
 _MOST_SHOWN = 8
@@ -15,6 +17,8 @@ _DIMENSIONS = {dimension.name: dimension for dimension in DIMENSIONS}
 _SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
     dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
 }
+_CHANGING = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
+_PASSES = {code for code, reason in REASONS.items() if reason.outcome in PASSING}
 
 
 @dataclass
@@ -49,6 +53,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def span(days: int, rounds: int) -> str:
+    """Name what a figure rests on: "30 days" for a full window, or else such as "3 rounds on 1 day"."""
+    length = counted(days, "day")
+    return length if days == WINDOW_DAYS else f"{counted(rounds, 'round')} on {length}"
+
+
+def span_of(report: dict[str, Any]) -> str:
+    return span(report["window"]["days"], report["window"]["rounds"])
+
+
 def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
     values = [row for row in rows if row["dimension"] == dimension]
     scale = _SCALES.get(dimension)
@@ -72,7 +86,7 @@ def _bands(report: dict[str, Any]) -> Section:
     bands = report["bands"]
     totals = {unit: bands[0][f"{unit}_total"] for unit in ("endpoint", "listing", "provider")}
     return Section(
-        "Uptime over 30 days: "
+        f"Uptime over {span_of(report)}: "
         + ", ".join(counted(total, unit) for unit, total in totals.items() if total is not None),
         [
             "band",
@@ -105,36 +119,39 @@ def band_notes(report: dict[str, Any]) -> Iterator[str]:
 
 
 def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> Iterator[Section]:
-    for dimension in map(_DIMENSIONS.__getitem__, names):
-        if not (values := _of_dimension(report["census"], dimension.name)):
-            continue
-        # A day that an earlier release built has no count of providers.
-        units = [unit for unit in ("endpoint", "host", "provider") if values[0][f"{unit}_total"]]
-        endpoints, *places = (counted(values[0][f"{unit}_total"], unit) for unit in units)
-        population = f"{endpoints} {dimension.population[0]}".strip()
-        yield Section(
-            f"{dimension.title}: {population}, on {' of '.join(places)}",
-            ["", "", *(header for unit in units for header in (f">{unit}s", ">share"))],
-            [
-                [row["value"], _bar(row["endpoint_share"])]
-                + [
-                    cell
-                    for unit in units
-                    for cell in (number(row[f"{unit}s"]), percent(row[f"{unit}_share"]))
-                ]
-                for row in values[:most]
-            ],
-            left_out=len(values) - len(values[:most]),
-        )
+    """Yield a table for each dimension, or for each of its populations if it has several."""
+    for name in names:
+        rows = _of_dimension(report["census"], name)
+        for population in dict.fromkeys(row["population"] for row in rows):
+            yield _shares(_DIMENSIONS[name].title, [r for r in rows if r["population"] == population], most)
+
+
+def _shares(title: str, values: list[Row], most: int | None) -> Section:
+    # A day that an earlier release built has no count of providers.
+    units = [unit for unit in ("endpoint", "host", "provider") if values[0][f"{unit}_total"]]
+    endpoints, *places = (counted(values[0][f"{unit}_total"], unit) for unit in units)
+    population = f"{endpoints} {values[0]['population']}".strip()
+    return Section(
+        f"{title}: {population}, on {' of '.join(places)}",
+        ["", "", *(header for unit in units for header in (f">{unit}s", ">share"))],
+        [
+            [row["value"], _bar(row["endpoint_share"])]
+            + [cell for unit in units for cell in (number(row[f"{unit}s"]), percent(row[f"{unit}_share"]))]
+            for row in values[:most]
+        ],
+        left_out=len(values) - len(values[:most]),
+    )
 
 
 def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
     by_endpoint = _change_of("endpoints", ("change", "same_endpoints_change"), periods, most)
-    by_endpoint.notes += [
-        f"Same endpoints, {period['days']} days: "
-        f"the {period['same_endpoints']:,} also present on {period['since']}."
-        for period in periods
-    ]
+    for period in periods:
+        same = {row["dimension"]: row["same_endpoints"] for row in period["shares"]}
+        counts = [f"{same[name]:,} for {title.lower()}" for name, title in _CHANGING.items() if name in same]
+        by_endpoint.notes.append(
+            f"Same endpoints, {period['days']} days: those whose value was also known on {period['since']}. "
+            f"They are {', '.join(counts) or 'none'}."
+        )
     yield by_endpoint
     yield _change_of("providers", ("provider_change", "same_endpoints_provider_change"), periods, most)
 
@@ -142,9 +159,8 @@ def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
 def _change_of(unit: str, columns: tuple[str, str], periods: list[Row], most: int | None) -> Section:
     section = Section(f"Change in share of {unit}, in percentage points", ["", ""])
     for period in periods:
-        section.headers += [f">{period['days']} days", ">same endpoints"]
-    titles = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
-    for dimension, title in titles.items():
+        section.headers += [f">{period['days']} days, all", ">same endpoints"]
+    for dimension, title in _CHANGING.items():
         shares = [
             {row["value"]: row for row in period["shares"] if row["dimension"] == dimension}
             for period in periods
@@ -166,9 +182,11 @@ def _failing(report: dict[str, Any]) -> Iterator[Section]:
     if 0 < len(endpoints) <= _MOST_SHOWN:
         rows = [[row["url"], row["outcome"], row["reason"]] for row in endpoints]
         yield Section("Failing", ["endpoint", "outcome", "reason"], rows)
-    elif reasons := [row for row in report["census"] if row["dimension"] == "reason" and endpoints]:
+    elif endpoints:
+        # A day that an earlier method built has the reasons of passes in its census too.
+        reasons = [row for row in _of_dimension(report["census"], "reason") if row["value"] not in _PASSES]
         leading = ", ".join(f"{row['value']} {row['endpoints']:,}" for row in reasons[:_MOST_SHOWN])
-        yield Section("Leading reasons for not being up", notes=[leading + "."])
+        yield Section("Leading reasons for failing", notes=[leading + "."])
 
 
 def _regions(regions: list[Row]) -> Section:

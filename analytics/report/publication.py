@@ -6,7 +6,7 @@ from typing import Any
 from analytics.discounts.decisions import Row, name_of, status_of
 from analytics.privacy.withholding import WORD_DIMENSIONS, text_filter, withheld_words
 from analytics.report import layout
-from analytics.report.layout import Section, counted, number, percent
+from analytics.report.layout import Section, counted, number, percent, span_of
 from muster_core.records.check import DIMENSIONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -25,9 +25,10 @@ _TERMS = [
     "down if it gives no usable MCP answer. Both fail. An unmeasured check does neither. Nothing is tested "
     "behind a login, unless the operator has given credentials.",
     "Uptime is passes over passes and fails. Downtime between two rounds is not seen. The census takes each "
-    "endpoint's latest measured check of 7 days; unknown is what was not learned, and stays in the "
-    "denominator. The modern era has no handshake, the handshake era is Streamable HTTP with initialize, "
-    "and sse is the older HTTP+SSE.",
+    "endpoint's latest measured check of 7 days, and each share is among the endpoints that could have "
+    "shown the value; unknown is what was not learned of those. An endpoint that is down keeps its last "
+    "answer for 3 days. The modern era has no handshake, the handshake era is Streamable HTTP with "
+    "initialize, and sse is the older HTTP+SSE.",
     f"Servers that opted out or are private stay in the totals. What could name one reads {WITHHELD}.",
 ]
 
@@ -103,7 +104,7 @@ def _bands(report: Report) -> Section:
     bands = report["bands"]
     units = [unit for unit in ("endpoint", "listing", "host", "provider") if bands[0][f"{unit}_total"]]
     return Section(
-        "Uptime over 30 days",
+        f"Uptime over {span_of(report)}",
         [
             "uptime, %",
             *(f">of {counted(bands[0][f'{unit}_total'], unit)}" for unit in units),
@@ -118,7 +119,7 @@ def _bands(report: Report) -> Section:
         ],
         [
             "A listing is as good as its best endpoint. The last three columns count endpoints. Those that "
-            "left the catalog within the 30 days are included.",
+            "left the catalog in that time are included.",
             *layout.band_notes(report),
         ],
     )
@@ -142,15 +143,25 @@ def _providers(report: Report) -> Section:
 
 def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
     def interval(row: Row, of: str) -> str:
-        return f"{percent(row[of])} ({percent(row[f'{of}_low'])} to {percent(row[f'{of}_high'])})"
+        low, high = row[f"{of}_low"], row[f"{of}_high"]
+        return percent(row[of]) + ("" if low is None else f" ({percent(low)} to {percent(high)})")
 
     section = Section(
-        "Mean uptime by platform, SDK and protocol version",
-        ["dimension", "value", ">endpoints", ">mean by endpoint", ">providers", ">mean by provider"],
+        f"Mean uptime by platform, SDK and protocol version, over {span_of(report)}",
+        [
+            "dimension",
+            "value",
+            ">endpoints",
+            ">mean by endpoint",
+            ">providers",
+            ">mean by provider",
+            ">never passed",
+        ],
         notes=[
-            "In brackets are 95% intervals, which count a provider's endpoints as one observation. An SDK "
-            "or a version is known only of a server that spoke in the last 7 days, so the long dead, "
-            "and most that ask for a login, are under unknown."
+            "Endpoints that never passed are counted apart, and are in no mean. In brackets are 95% "
+            "intervals, which count a provider's endpoints as one observation. A group that was observed "
+            "on fewer than 7 days has no interval. An SDK or a version is known only of a server that spoke "
+            "in the last 7 days, so the long dead, and most that ask for a login, are under unknown."
         ],
     )
     for dimension in ("platform", "sdk", "protocol_version"):
@@ -164,6 +175,7 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
                 interval(row, "uptime"),
                 number(row["providers"]),
                 interval(row, "provider_uptime"),
+                number(row["never_passed"]),
             ]
             for row in rows[:most]
         ]
@@ -187,7 +199,8 @@ def _incidents(report: Report) -> Section:
     section = layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M")
     section.title = "The largest incidents"
     section.notes.append(
-        f"The 30 days had {counted(report['window']['incidents'], 'incident')}. In an incident, many "
+        f"Muster saw {counted(report['window']['incidents'], 'incident')} in {span_of(report)}. "
+        "In an incident, many "
         "endpoints of one provider, on one platform or with one reason fail together. Incidents count as "
         "downtime, and are ranked by endpoints times rounds."
     )

@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from datetime import date, timedelta
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
 from analytics.report.figures import changes
 from analytics.site.cache import SiteData, per_version
@@ -33,15 +35,30 @@ class Chart(NamedTuple):
     since: list[Row]
     left_out: int
     totals: Row | None
+    short_windows: dict[date, int]
+    """The days whose 30 days did not all have rounds, each with the number that did."""
 
     def x(self, day: date) -> float:
         """From 0 to 100. A single day stands at the right."""
         span = (self.days[-1] - self.days[0]).days
         return round(100 * (day - self.days[0]).days / span, 2) if span else 100
 
-    def segments(self, line: Line) -> list[tuple[date, date]]:
-        """A day without figures leaves a gap."""
-        return [(day, after) for day in self.days if (after := day + timedelta(1)) in line.shares]
+    def points(self) -> list[date]:
+        """The days to draw. Bands fall by themselves as a window fills, so a short window is left out.
+
+        The last day is always drawn, since one point shows no trend.
+        """
+        return [day for day in self.days if day not in self.short_windows or day == self.days[-1]]
+
+    def segments(self) -> list[tuple[date, date]]:
+        """A day without figures, or with a short window, leaves a gap."""
+        full = set(self.days) - self.short_windows.keys()
+        return [(day, after) for day in sorted(full) if (after := day + timedelta(1)) in full]
+
+    def shaded(self) -> list[tuple[float, float]]:
+        """The left edge and the width of each run of days with short windows."""
+        runs = [[*run] for short, run in groupby(self.days, self.short_windows.__contains__) if short]
+        return [(self.x(run[0]), round(self.x(run[-1]) - self.x(run[0]), 2)) for run in runs]
 
 
 @per_version
@@ -63,20 +80,22 @@ def overview(data: SiteData) -> dict[str, Any]:
 
 def chart(dimension: str, history: list[Row], latest: dict[str, Row], moves: list[Row]) -> Chart:
     shares: dict[str, dict[date, float]] = defaultdict(dict)
+    short_windows = {}
     for row in history:
         if row["dimension"] == dimension:
             shares[row["value"]][row["day"]] = row["share"]
+            if dimension == "band" and row["window_days"] < WINDOW_DAYS:
+                short_windows[row["day"]] = row["window_days"]
     days = sorted(set().union(*shares.values()))
     values = [*latest, *sorted(shares.keys() - latest.keys())]
     if dimension == "protocol_version":
         values = _versions(values)
     since = []
     for move in moves:
-        by_value = {
-            r["value"]: r["same_endpoints_change"] for r in move["shares"] if r["dimension"] == dimension
-        }
-        if any(change is not None for change in by_value.values()):
-            since.append(move | {"by_value": by_value})
+        rows = [row for row in move["shares"] if row["dimension"] == dimension and row["same_endpoints"]]
+        if rows:
+            by_value = {row["value"]: row["same_endpoints_change"] for row in rows}
+            since.append(move | {"by_value": by_value, "same_endpoints": rows[0]["same_endpoints"]})
     lines = [
         Line(
             value,
@@ -87,7 +106,13 @@ def chart(dimension: str, history: list[Row], latest: dict[str, Row], moves: lis
         for value in values
     ]
     return Chart(
-        dimension, days, lines, since, len(latest.keys() - values), next(iter(latest.values()), None)
+        dimension,
+        days,
+        lines,
+        since,
+        len(latest.keys() - values),
+        next(iter(latest.values()), None),
+        short_windows,
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+from analytics.report.layout import counted, span
 from analytics.site.cache import EndpointStatus
 from muster_core.records.reasons import OUTCOMES, REASONS
 
@@ -21,10 +22,6 @@ AUTH_KINDS = {
 
 def number(value: int | None) -> str:
     return "-" if value is None else f"{value:,}"
-
-
-def counted(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"
 
 
 def share(value: float | None) -> str:
@@ -84,4 +81,4 @@ def explanation(endpoint: EndpointStatus) -> str:
     return meaning(endpoint.reason) or OUTCOMES[endpoint.state]
 
 
-FILTERS = (number, counted, share, uptime, lasting, rfc3339, meaning, standing, obstacle, explanation)
+FILTERS = (number, counted, span, share, uptime, lasting, rfc3339, meaning, standing, obstacle, explanation)

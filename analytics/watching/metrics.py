@@ -28,7 +28,7 @@ _SERIES: dict[str, tuple[str, Callable[[Row], float | None]]] = {
         lambda row: row["failed_rounds"] if row["fresh"] else None,
     ),
     "muster_endpoint_stale": ("1 if it has gone too long without a verdict.", lambda row: row["stale"]),
-    "muster_endpoint_uptime_ratio": ("Its uptime over 30 days.", lambda row: row["uptime"]),
+    "muster_endpoint_uptime_ratio": ("Its uptime over up to 30 days.", lambda row: row["uptime"]),
     "muster_endpoint_latency_seconds": (
         "The time of the whole check that passed in its last round.",
         lambda row: row["latency"] if row["current"] else None,

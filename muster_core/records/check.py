@@ -7,6 +7,18 @@ from typing import Annotated, Literal
 import msgspec
 
 from muster_core.records.fields import SERVER_TEXT, Below, Carry, Dimension, Export, fields_of
+from muster_core.records.populations import (
+    ALL,
+    ANSWERING,
+    FINDINGS_AMONG,
+    MEASURED,
+    MODERN_TOOLS_READ,
+    NOT_PASSING,
+    OAUTH,
+    OVER_TLS,
+    SPEAKING,
+    TOOLS_READ,
+)
 
 Outcome = Literal["up", "gated", "degraded", "down", "unmeasured"]
 Era = Literal["modern", "handshake", "sse", "unknown"]
@@ -18,25 +30,20 @@ FAILING: frozenset[Outcome] = frozenset({"degraded", "down"})
 LOOK_ALIKE_AUTH = ("oauth", "token")
 """The kinds of auth that only the OAuth metadata tells apart."""
 
-SPEAKING = ("up or degraded", "outcome IN ('up', 'degraded')")
-GATED = ("gated", "outcome = 'gated'")
-ANSWERING = ("up, degraded or gated", "outcome IN ('up', 'degraded', 'gated')")
-_ALL = ("", "true")
-_OVER_TLS = ("answering over TLS", f"{ANSWERING[1]} AND certificate_expiring IS NOT NULL")
-_REASON = Dimension("Reason", ("with one", "reason != ''"))
-_FINDINGS = Dimension("Findings", ANSWERING, rank=2)
-_EXPIRING = Dimension("Certificate ends within 14 days", _OVER_TLS, "certificate_expiring", rank=2)
+_REASON = Dimension("Reason", NOT_PASSING)
+_FINDINGS = Dimension("Findings", ANSWERING, rank=2, narrower=tuple(FINDINGS_AMONG.items()))
+_EXPIRING = Dimension("Certificate ends within 14 days", OVER_TLS, "certificate_expiring", rank=2)
 _CLIENTS = Dimension(
     "Official clients that can connect",
     SPEAKING,
     "clients",
-    expression="if(outcome = 'up' AND empty(working_clients), ['unknown'], working_clients)",
+    expression="if(last_answer = 'up' AND empty(working_clients), ['unknown'], working_clients)",
 )
-_IDENTITY_PROVIDER = Dimension("Identity provider", GATED)
+_IDENTITY_PROVIDER = Dimension("Identity provider", OAUTH)
 _LIFETIMES = (("0", 0), ("up-to-1m", 60_000), ("up-to-1h", 3_600_000), ("over-1h", inf))
 _TOOLS = (("0", 0), ("1-5", 5), ("6-20", 20), ("21-50", 50), ("51-100", 100), ("over-100", inf))
-_CACHE_TTL = Dimension("Cache lifetime", SPEAKING, "cache_ttl", _LIFETIMES)
-_TOOL_RANGE = Dimension("Number of tools", SPEAKING, "tool_range", _TOOLS)
+_CACHE_TTL = Dimension("Cache lifetime", MODERN_TOOLS_READ, "cache_ttl", _LIFETIMES)
+_TOOL_RANGE = Dimension("Number of tools", TOOLS_READ, "tool_range", _TOOLS)
 
 _Number = Annotated[int | None, Below(2**32), Export.AS_IS]
 _Flag = Annotated[bool | None, Export.AS_IS, Carry.LATEST]
@@ -55,7 +62,7 @@ class Check(msgspec.Struct, kw_only=True):
     region: Annotated[str, Export.AS_IS]
     attempt: Annotated[int, Export.AS_IS]
     checked_at: Annotated[datetime, Export.AS_IS, Carry.OWN_RULE]
-    outcome: Annotated[Outcome, Export.AS_IS, Carry.OWN_RULE, Dimension("Outcome", _ALL, rank=0)]
+    outcome: Annotated[Outcome, Export.AS_IS, Carry.OWN_RULE, Dimension("Outcome", ALL, rank=0)]
     reason: Annotated[str, Export.AS_IS, Carry.OWN_RULE, _REASON] = ""
     findings: Annotated[list[str], Export.AS_IS, Carry.OWN_RULE, _FINDINGS] = []
     detail: _ServerText = None
@@ -85,7 +92,7 @@ class Check(msgspec.Struct, kw_only=True):
     capabilities: Annotated[_ServerWords, Dimension("Capabilities", SPEAKING)] = None
     extensions: Annotated[_ServerWords, Dimension("Extensions", SPEAKING)] = None
     cache_ttl_ms: Annotated[int | None, Below(2**64), Export.AS_IS, Carry.LATEST, _CACHE_TTL] = None
-    cache_scope: Annotated[_ServerWord, Dimension("Cache scope", SPEAKING)] = None
+    cache_scope: Annotated[_ServerWord, Dimension("Cache scope", MODERN_TOOLS_READ)] = None
     tool_count: Annotated[_Number, Carry.LATEST, _TOOL_RANGE] = None
     tool_hash: Annotated[str | None, Export.ID, Carry.LATEST] = None
     prompt_count: _Number = None
@@ -94,23 +101,23 @@ class Check(msgspec.Struct, kw_only=True):
     auth_kind: Annotated[str | None, Export.AS_IS, Carry.OWN_RULE, Dimension("Kind of auth", ANSWERING)] = (
         None
     )
-    oauth_pkce: Annotated[_OauthFlag, Dimension("OAuth with PKCE", GATED)] = None
-    oauth_client_id_metadata: Annotated[_OauthFlag, Dimension("OAuth client ID metadata", GATED)] = None
-    oauth_registration: Annotated[_OauthFlag, Dimension("OAuth dynamic registration", GATED)] = None
+    oauth_pkce: Annotated[_OauthFlag, Dimension("OAuth with PKCE", OAUTH)] = None
+    oauth_client_id_metadata: Annotated[_OauthFlag, Dimension("OAuth client ID metadata", OAUTH)] = None
+    oauth_registration: Annotated[_OauthFlag, Dimension("OAuth dynamic registration", OAUTH)] = None
     oauth_issuer_host: _ServerText = None
     identity_provider: Annotated[str | None, SERVER_TEXT, Export.WORD, Carry.OWN_RULE, _IDENTITY_PROVIDER] = (
         None
     )
 
-    platform: Annotated[_OurWord, Dimension("Platform", _ALL)] = None
-    cdn: Annotated[_OurWord, Dimension("CDN", _ALL)] = None
+    platform: Annotated[_OurWord, Dimension("Platform", MEASURED)] = None
+    cdn: Annotated[_OurWord, Dimension("CDN", ANSWERING)] = None
     sdk: Annotated[str | None, Export.AS_IS, Carry.OWN_RULE, Dimension("SDK", SPEAKING)] = None
     server_header: _ServerText = None
     cname: _ServerText = None
-    tls_version: Annotated[_OurWord, Dimension("TLS version", _OVER_TLS)] = None
-    certificate_issuer: Annotated[_ServerWord, Dimension("Certificate issuer", _OVER_TLS)] = None
+    tls_version: Annotated[_OurWord, Dimension("TLS version", OVER_TLS)] = None
+    certificate_issuer: Annotated[_ServerWord, Dimension("Certificate issuer", OVER_TLS)] = None
     ipv6: Annotated[_Flag, Dimension("Has an IPv6 address", ANSWERING)] = None
-    http2: Annotated[_Flag, Dimension("Agrees to HTTP/2", _OVER_TLS)] = None
+    http2: Annotated[_Flag, Dimension("Agrees to HTTP/2", OVER_TLS)] = None
     # An error page may hold what its owner never meant to show, and no masking finds all of that.
     reply_excerpt: Annotated[str | None, SERVER_TEXT, Export.NEVER] = None
     failing_clients: Annotated[list[str], Export.AS_IS] = []

@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import Enum
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
+from muster_core.records.populations import Population
+
 SERVER_TEXT = "A server's own text, which may repeat a secret of its URL"
 
 
@@ -35,11 +37,12 @@ class Dimension(NamedTuple):
     """Counts the column `name`, by default the field, or else its `ranges`: (value, greatest number)."""
 
     title: str
-    population: tuple[str, str]  # in words, and as a condition on `census_endpoints`
+    population: Population
     name: str = ""
     ranges: tuple[tuple[str, float], ...] = ()
     rank: int = 1  # the report goes by rank, and without --all shows only rank 0
     expression: str = ""  # what to count, where no column has the name
+    narrower: tuple[tuple[Population, str], ...] = ()  # values of a list that only fewer endpoints can show
 
 
 class Field(NamedTuple):

@@ -190,9 +190,14 @@ class Figures:
     def census(self, day):
         """By dimension and value: endpoints, hosts and both denominators."""
         groups = defaultdict(set)
+        answers = {
+            check.url: check.outcome
+            for check in self.counted
+            if check.outcome != "down" and day - 3 * DAY <= check.round.date() <= day
+        }
         for url, (outcome, era, version) in self.census_endpoints(day).items():
             values = {"outcome": outcome}
-            if outcome in ("up", "degraded"):
+            if answers.get(url, outcome) in ("up", "degraded"):
                 values |= {"era": era, "protocol_version": version or "unknown"}
             for dimension, value in values.items():
                 groups[dimension, value].add(url)

@@ -126,9 +126,9 @@ def test_births_deaths_and_survival(store):
             0: (8, 0, None, 0, 6),
             1: (0, 0, 0, 1, 0),
             2: (0, 0, 0, 1, 0),
-            3: (0, 1, 0, 0, 0),
-            5: (1, 0, 1, 0, 1),
-        }.get(day, (0,) * 5)
+            3: (0, 1, 0, None, 0),
+            5: (1, 0, 1, None, 1),
+        }.get(day, (0, 0, 0, None, 0))
         for day in DAYS
     ]
     assert table(store, "SELECT * FROM survival ORDER BY month") == [
@@ -142,7 +142,7 @@ def test_the_interval_of_a_group_is_as_wide_as_its_providers_are_few(store):
     mean, provider_mean = (4 * 8 / 9 + 1) / 5, (8 / 9 + 1) / 2
     assert (*row[:3], row[5]) == pytest.approx((5, 2, mean, provider_mean))
     # Wilson's ends are the shares from which the mean lies 1.96 standard errors away.
-    for share, size, (low, high) in ((mean, 25 / 17, row[3:5]), (provider_mean, 2, row[6:])):
+    for share, size, (low, high) in ((mean, 25 / 17, row[3:5]), (provider_mean, 2, row[6:8])):
         distances = [(share - end) / (end * (1 - end) / size) ** 0.5 for end in (low, high)]
         assert distances == pytest.approx([1.96, -1.96])
 
@@ -185,7 +185,7 @@ def test_the_published_report_stands_alone_and_names_nobody_who_opted_out(store,
         "<h1>Uptime and protocol census of remote MCP servers, 2026-03-09</h1>",
         "11 endpoints on 11 hosts of 8 providers",
         "7 of the 11 that were measured passed their latest check (63.6%)",
-        "Era: 7 endpoints up or degraded, on 7 hosts of 4 providers",
+        "Era: 7 endpoints that speak MCP, on 7 hosts of 4 providers",
         f"fingerprint {store.value('SELECT argMax(fingerprint, day) FROM analysed_days')}. https://census.example<",
         "Licence of the data: CC0-1.0",
     ):

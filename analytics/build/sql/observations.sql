@@ -1,13 +1,16 @@
 -- argMax passes over nulls, so each column comes from the latest check that observed it. field_sql.py fills in the declared fields.
 -- The rows of the build `kept`, if that is not 0, stand for the checks of the rounds before `since`.
 INSERT INTO day_observations (
-    day, build, url, checks, checked_at, outcome, reason, gated, findings, deep_findings, deep, review_findings, reviewed, era, sdk,
+    day, build, url, checks, checked_at, outcome, reason, gated, findings, last_answer, answer_findings,
+    deep_findings, deep, review_findings, reviewed, era, sdk,
     auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
 )
 SELECT
     {day:Date}, {build:UInt64}, url,
     sum(checks),
     argMax(checked_at, turn), argMax(outcome, turn), argMax(reason, turn), argMax(gated, turn), argMax(findings, turn),
+    argMaxIf(last_answer, turn, last_answer != ''),
+    argMaxIf(answer_findings, turn, last_answer != ''),
     argMaxIf(deep_findings, turn, thorough),
     max(thorough),
     argMaxIf(review_findings, turn, has_review),
@@ -24,13 +27,15 @@ FROM (
         url, toUInt64(round) * 256 + attempt AS turn, 1 AS checks, checked_at, outcome, reason,
         if(outcome IN ('up', 'gated'), outcome = 'gated', NULL) AS gated,
         findings,
+        if(outcome = 'down', '', toString(outcome)) AS last_answer,
+        findings AS answer_findings,
         arrayFilter(code -> NOT has(review_findings, code), findings) AS deep_findings,
         deep AND (tool_hash IS NOT NULL OR if(outcome = 'gated', ifNull(auth_read, 0), outcome = 'up' AND NOT has(findings, 'throttled'))) AS thorough,
         review_findings,
         reviewed OR thorough AS has_review,
         nullIf(era, 'unknown') AS known_era,
-        -- A routine check sees fewer signs than a deep one, so its `unknown` takes nothing back.
-        if(deep OR sdk != 'unknown', sdk, NULL) AS known_sdk,
+        -- A routine check sees fewer signs than a deep one, so its `unknown` takes nothing back. Nor does that of an outage.
+        if(deep AND outcome != 'down' OR sdk != 'unknown', sdk, NULL) AS known_sdk,
         auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
     FROM raw_checks FINAL
     WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC')
@@ -39,7 +44,7 @@ FROM (
     UNION ALL
     SELECT
         url, 0, checks, checked_at, outcome::Enum8('up' = 1, 'gated' = 2, 'degraded' = 3, 'down' = 4, 'unmeasured' = 5),
-        reason, gated, findings, deep_findings, deep, review_findings, reviewed,
+        reason, gated, findings, last_answer, answer_findings, deep_findings, deep, review_findings, reviewed,
         era::Nullable(Enum8('unknown' = 0, 'modern' = 1, 'handshake' = 2, 'sse' = 3)), sdk,
         auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
     FROM day_observations

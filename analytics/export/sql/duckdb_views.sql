@@ -77,19 +77,25 @@ WITH
         SELECT provider, unnest([listed_on, delisted_on, born_on, died_on]) AS day, unnest(['listed', 'delisted', 'born', 'died']) AS event
         FROM endpoint_lives
     ),
-    days AS (SELECT day, day = min(day) OVER () AS is_first FROM analysed_days)
+    days AS (
+        SELECT
+            day,
+            had_rounds AND day > min(day) OVER () AS births_known,
+            had_rounds AND count() FILTER (had_rounds) OVER (ORDER BY day DESC) >= 7 AS deaths_known
+        FROM (SELECT day, day IN (SELECT day FROM rounds) AS had_rounds FROM analysed_days)
+    )
 SELECT
     day,
     count() FILTER (event = 'listed') AS listed,
     count() FILTER (event = 'delisted') AS delisted,
-    if(is_first, NULL, count() FILTER (event = 'born')) AS born,
-    count() FILTER (event = 'died') AS died,
+    if(births_known, count() FILTER (event = 'born'), NULL) AS born,
+    if(deaths_known, count() FILTER (event = 'died'), NULL) AS died,
     count(DISTINCT provider) FILTER (event = 'listed') AS listed_providers,
     count(DISTINCT provider) FILTER (event = 'delisted') AS delisted_providers,
-    if(is_first, NULL, count(DISTINCT provider) FILTER (event = 'born')) AS born_providers,
-    count(DISTINCT provider) FILTER (event = 'died') AS died_providers
+    if(births_known, count(DISTINCT provider) FILTER (event = 'born'), NULL) AS born_providers,
+    if(deaths_known, count(DISTINCT provider) FILTER (event = 'died'), NULL) AS died_providers
 FROM days LEFT JOIN events USING (day)
-GROUP BY day, is_first;
+GROUP BY day, births_known, deaths_known;
 
 CREATE OR REPLACE VIEW latest_census AS FROM census_endpoints WHERE day = (SELECT max(day) FROM analysed_days);
 
@@ -117,33 +123,40 @@ FROM states
 GROUP BY month;
 
 -- An end of the 95% Wilson interval. One provider's endpoints fail together, so the size is counted in providers.
-CREATE OR REPLACE MACRO wilson(share, size, side) AS greatest(0, least(1,
+-- A group that was observed on fewer than 7 days has no interval.
+CREATE OR REPLACE MACRO wilson(share, size, side, days) AS if(days < 7, NULL, greatest(0, least(1,
     (share * size + 1.9208 + side * 1.96 * sqrt(greatest(0, size * share * (1 - share)) + 0.9604)) / (size + 3.8416)
-));
+)));
 
 CREATE OR REPLACE VIEW uptime_by AS
 WITH
     labelled AS (
         SELECT
-            day, provider, uptime,
+            day, provider, uptime, passed, days_observed,
             unnest(['platform', 'sdk', 'protocol_version']) AS dimension, unnest([platform, sdk, protocol_version]) AS label
         FROM census_endpoints JOIN uptime_30d USING (day, url)
         WHERE uptime IS NOT NULL
     ),
     by_provider AS (
-        SELECT day, dimension, coalesce(label, 'unknown') AS value, provider, count() AS own, avg(uptime) AS mean
+        SELECT
+            day, dimension, coalesce(label, 'unknown') AS value, provider,
+            count() FILTER (passed > 0) AS own, count() FILTER (passed = 0) AS dead,
+            avg(uptime) FILTER (passed > 0) AS mean, max(if(passed > 0, days_observed, 0)) AS longest
         FROM labelled GROUP BY ALL
     ),
     totals AS (
         SELECT
-            day, dimension, value, sum(own)::BIGINT AS endpoints, count() AS providers, sum(own * mean) / sum(own) AS uptime,
-            avg(mean) AS provider_uptime, sum(own) * sum(own) / sum(own * own) AS effective
+            day, dimension, value, sum(own)::BIGINT AS endpoints, count(mean) AS providers, sum(own * mean) / sum(own) AS uptime,
+            avg(mean) AS provider_uptime, sum(own) * sum(own) / sum(own * own) AS effective,
+            sum(dead)::BIGINT AS never_passed, max(longest) AS days_observed
         FROM by_provider GROUP BY ALL
     )
 SELECT
     day, dimension, value, endpoints, providers,
-    uptime, wilson(uptime, effective, -1) AS uptime_low, wilson(uptime, effective, 1) AS uptime_high,
-    provider_uptime, wilson(provider_uptime, providers, -1) AS provider_uptime_low, wilson(provider_uptime, providers, 1) AS provider_uptime_high
+    uptime, wilson(uptime, effective, -1, days_observed) AS uptime_low, wilson(uptime, effective, 1, days_observed) AS uptime_high,
+    provider_uptime, wilson(provider_uptime, providers, -1, days_observed) AS provider_uptime_low,
+    wilson(provider_uptime, providers, 1, days_observed) AS provider_uptime_high,
+    never_passed, days_observed
 FROM totals;
 
 CREATE OR REPLACE VIEW transports AS

@@ -1,4 +1,5 @@
--- Each value's share on a day and on an earlier one, over all endpoints and over those present on both days.
+-- Each value's share on a day and on an earlier one, over all endpoints and over the same endpoints.
+-- The same endpoints are those whose value is known on both days, so one that comes, goes or falls silent moves nothing.
 -- A provider counts under each value that it has. The empty value stands for the whole population.
 -- A longer window holds more failures, so bands are compared only where an endpoint has as many days in both.
 WITH
@@ -12,7 +13,7 @@ WITH
     ),
     paired AS (
         SELECT endpoint, dimension, anyIf(value, day = {since:Date}) AS was, anyIf(value, day = {day:Date}) AS is,
-            count() = 2 AS on_both, on_both AND min(days) = max(days) AS alike
+            countIf(value NOT IN ('', 'unknown', 'unmeasured')) = 2 AS on_both, on_both AND min(days) = max(days) AS alike
         FROM standing
         GROUP BY dimension, endpoint
     ),
@@ -48,11 +49,12 @@ SELECT
     dimension, value,
     shares[1] AS share_before,
     if(comparable, shares[2] - shares[1], NULL) AS change,
+    totals[4] AS same_endpoints,
     shares[4] - shares[3] AS same_endpoints_change,
     if(comparable, shares[6] - shares[5], NULL) AS provider_change,
     shares[8] - shares[7] AS same_endpoints_provider_change
 FROM (
-    SELECT dimension, value, counts, arrayMap((part, whole) -> part / nullIf(whole, 0), counts, totals) AS shares,
+    SELECT dimension, value, counts, totals, arrayMap((part, whole) -> part / nullIf(whole, 0), counts, totals) AS shares,
         10 * totals[4] >= 9 * totals[9] AS comparable
     FROM (SELECT *, maxForEach(counts) OVER (PARTITION BY dimension) AS totals FROM counted)
 )

@@ -47,7 +47,7 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
             check(url(0), at(1), era="modern", findings=["found_today"], sdk="unknown"),
             check(url(0), at(1, 30), "unmeasured"),
             check(url(0) + "/gated", at(1), "gated", **oauth),
-            check(url(1), at(), **DEEP),
+            check(url(1), at(-3), **DEEP),
             check(url(1), at(1), "down"),
         ],
     )
@@ -58,9 +58,9 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
     """
     assert {row[0]: row[1:] for row in table(store, query, day=at(1).date())} == {
         "outcome": (["down", "gated", "up"], 3, 2),
-        "reason": (["login_required", "name_not_found"], 2, 2),
+        "reason": (["name_not_found"], 1, 1),
         "platform": (["unknown", "vercel"], 3, 2),
-        "cdn": (["unknown"], 3, 2),
+        "cdn": (["unknown"], 2, 1),
         "sdk": (["typescript"], 1, 1),
         "tls_version": (["1.3", "unknown"], 2, 1),
         "certificate_issuer": (["Lab CA", "unknown"], 2, 1),

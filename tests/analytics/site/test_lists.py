@@ -141,6 +141,7 @@ def test_the_newest_version_is_drawn_however_rare_and_changes_are_like_for_like(
         "dimension": "protocol_version",
         "value": versions[0],
         "change": 0.5,
+        "same_endpoints": 8,
         "same_endpoints_change": 0.1,
     }
     drawn = chart("protocol_version", history, dict.fromkeys(versions, moved), [{"shares": [moved]}])

@@ -121,7 +121,7 @@ def check_live_rounds(store):
     recovered = {url for (url,) in store.stream("SELECT url FROM outages WHERE ended_at IS NOT NULL")}
     assert recovered == {url for url, row in had.items() if re.search("fail +fail +pass", row)} != set()
 
-    query = "SELECT url, outcome, era, protocol_version FROM census_endpoints WHERE day = {day:Date}"
+    query = "SELECT * FROM census_endpoints WHERE day = {day:Date}"
     census = {row["url"]: row for row in store.rows(query, **today)}
     for url in servers:
         if counted[url, starts[-1]] != {VERDICTS[KINDS[servers[url].kind].outcome]}:
@@ -136,7 +136,9 @@ def check_live_rounds(store):
     )
     for dimension in ("outcome", "era", "protocol_version"):
         assert dict(store.stream(query, of=dimension, **today)) == Counter(
-            row[dimension] for row in census.values() if dimension == "outcome" or row["outcome"] in SPEAKING
+            row[dimension]
+            for row in census.values()
+            if dimension == "outcome" or row["last_answer"] in SPEAKING
         )
 
 
