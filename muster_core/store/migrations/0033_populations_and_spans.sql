@@ -29,9 +29,9 @@ CREATE OR REPLACE VIEW census AS SELECT * EXCEPT build FROM day_census WHERE bui
 
 -- The span is worked out when it is read, so that days whose checks have expired have one too.
 CREATE OR REPLACE VIEW uptime_bands AS
-WITH (SELECT groupArray(day) FROM analysed_days WHERE rounds > 0) AS measured_days
-SELECT * EXCEPT build, toUInt8(arrayCount(measured -> measured BETWEEN day - 29 AND day, measured_days)) AS window_days
+SELECT day_bands.* EXCEPT build, toUInt8(arrayCount(measured -> measured BETWEEN day - 29 AND day, measured_days)) AS window_days
 FROM day_bands
+CROSS JOIN (SELECT groupArray(day) AS measured_days FROM analysed_days WHERE rounds > 0) AS calendar
 WHERE build IN current_builds;
 ALTER TABLE uptime_bands
     COMMENT COLUMN window_days 'How many of the 30 days had rounds. Fewer days hold fewer failures, so compare only equal spans';
