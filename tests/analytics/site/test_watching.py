@@ -64,7 +64,7 @@ def test_bands_and_census_are_those_of_the_tables(site, published):
         census = site.get("/api/v1/census", params={"dimension": "era", **asked}).json()["census"]
         return {row["value"]: row["endpoints"] for row in census}
 
-    assert eras() == {"handshake": 23, "modern": 1}
+    assert eras() == {"handshake": 26, "modern": 1}  # three of them have just gone down
     assert eras(day="2026-03-01") == {"handshake": 27}
 
 
@@ -116,3 +116,10 @@ def test_a_name_that_another_source_borrows_does_not_speak_for_a_dead_listing(st
     analyze(store)
     (result,) = open_site(store.url, at(0, 3)).get("/api/v1/watch?ids=dead").json()["results"]
     assert (result["available"], len(result["endpoints"])) == (False, 1)
+
+
+def test_the_pages_name_the_span_that_was_measured(site, published):
+    [(days, rounds)] = published.stream("SELECT uniqExact(day), uniqExact(round) FROM rounds")
+    overview = site.get("/").text
+    assert f"Uptime over {rounds} rounds on {days} days" in overview
+    assert "over 30 days" not in overview + site.get("/status/gated").text
