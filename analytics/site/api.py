@@ -106,6 +106,7 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "uptime_high": endpoint.uptime_high,
         "band": endpoint.band,
         "provisional": endpoint.provisional,
+        "days_observed": endpoint.days_observed,
     }
 
 

@@ -1,3 +1,4 @@
 SELECT day, band, endpoints, provisional, gated, listings, share, listing_share, endpoint_total, listing_total, never_passed,
-    hosts, host_total, host_share, providers, provider_total, provider_share
-FROM day_bands WHERE build IN {builds:Array(UInt64)}
+    hosts, host_total, host_share, providers, provider_total, provider_share, window_days
+FROM day_bands JOIN (SELECT DISTINCT day, window_days FROM uptime_bands) AS spans USING day
+WHERE build IN {builds:Array(UInt64)}

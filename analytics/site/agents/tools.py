@@ -123,6 +123,7 @@ def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
         "uptime": endpoint.uptime,
         "band": endpoint.band,
         "provisional": endpoint.provisional,
+        "days_observed": endpoint.days_observed,
     } | ({"untrusted": {"names": free_text}} if untrusted and free_text else {})
 
 
@@ -136,7 +137,8 @@ def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "")
     for each in [_DIMENSIONS[dimension]] if dimension else HEADLINES:
         own = [row for row in rows if row["dimension"] == each.name]
         values = [_value(data, row) for row in own if untrusted or _is_ours(row)][:_MOST_VALUES]
-        about = {"dimension": each.name, "title": each.title, "counts_endpoints": each.population[0] or "all"}
+        among = " or ".join(dict.fromkeys(row["population"] for row in own)) or each.population.words
+        about = {"dimension": each.name, "title": each.title, "counts_endpoints": among or "all"}
         counted.append(about | {"values": values, "values_left_out": len(own) - len(values)})
     bands = {} if dimension else {"bands": data.rows("bands", day=analysed)}
     return {"day": analysed, "dimensions": counted} | bands
@@ -184,7 +186,8 @@ TOOLS = {
     "search_servers": Tool(
         "Search for servers",
         "Finds remote MCP servers by name, host or URL, and by state, uptime band or census value. It does "
-        "not search what their tools do. Gives each endpoint's state and its 30-day uptime, from 0 to 1.",
+        "not search what their tools do. Gives each endpoint's state and its uptime, from 0 to 1, over the "
+        "days observed of the last 30.",
         {
             "query": _string("Words that must all be in the name, provider or URL."),
             "state": _string("Only endpoints in this state. `gated` works, behind a login.", enum=[*STATES]),
@@ -199,7 +202,7 @@ TOOLS = {
     ),
     "server_status": Tool(
         "State of a server",
-        "Says whether a remote MCP server worked when it was last measured, and why not, with its 30-day "
+        "Says whether a remote MCP server worked when it was last measured, and why not, with its recent "
         "uptime, protocol and findings. It starts no check. Only `available: false` shows that a server "
         "fails: null means unknown or stale. The untrusted text is its tools' names and descriptions.",
         {"id": _string("A listing's name, such as com.example/search, or an endpoint's URL.")},
