@@ -10,13 +10,11 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from analytics.build.analyze import analyze
 from analytics.export.bucket import bucket_of
 from analytics.export.folder import INDEX, Revision
-from analytics.export.publishing import Overtaken, day_statuses, publish
+from analytics.export.publishing import Overtaken, day_statuses, publish, withheld_digest
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
-
-_OPT_OUTS = "SELECT sum(cityHash64(url)) FROM withheld_urls"
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +33,7 @@ class DailyExport:
         closed = [day for day in days if day.closed]
         folder = self._settings.export_folder
         # This is asked often, and working out what to hide reads the whole history.
-        state = ([(day.inputs.build, day.current) for day in closed], len(days), self._store.value(_OPT_OUTS))
+        state = ([(day.inputs.build, day.current) for day in closed], len(days), withheld_digest(self._store))
         if self._done != (state, _last_change(folder)) and (closed or folder.exists()):
             wanted = {day.inputs.day for day in closed}
             for one in publish(self._store, folder, days, wanted, self._settings.export_licence, now):

@@ -27,7 +27,6 @@ POINTER = "latest.json"
 DICTIONARY = "README.md"
 VIEWS = "views.sql"
 _UNTOUCHED = ".untouched.json"
-_HIDDEN = ".hidden.json"
 DESCRIPTORS = (PACKAGE, INDEX, POINTER)
 
 T = TypeVar("T")
@@ -136,11 +135,7 @@ class Folder:
         self._used = {one.day: one.revision for one in self._listed}
         self._superseded = [one for one in found if one is not self.days[one.day]]
         self._untouched: dict[str, dict[str, str]] = {}
-        self.hidden: dict[str, date] = {}
-        """Keyed digests of the names that the days were last searched for, each with its first day."""
-        # They only save work.
-        with suppress(FileNotFoundError, BadInput):
-            self.hidden = _read(path / _HIDDEN, dict[str, date])
+        # This file only saves work.
         with suppress(FileNotFoundError, BadInput):
             self._untouched = _read(path / _UNTOUCHED, dict[str, dict[str, str]])
 
@@ -152,11 +147,6 @@ class Folder:
         """The day's files came out the same under these digests."""
         self._untouched[self.days[day].path] = digests
         self._save_untouched()
-
-    def note_hidden(self, hidden: dict[str, date]) -> None:
-        if hidden != self.hidden:
-            self.hidden = hidden
-            write_whole(self.path / _HIDDEN, _as_json(hidden), 0o666)
 
     def _save_untouched(self) -> None:
         write_whole(self.path / _UNTOUCHED, _as_json(self._untouched), 0o666)

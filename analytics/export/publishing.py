@@ -1,7 +1,6 @@
 """Decides which days to publish or revise, and publishes them one at a time."""
 
 import hmac
-from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -11,7 +10,6 @@ from analytics.build.days import WINDOW_DAYS, DayInputs, first_outdated, survey
 from analytics.export.dictionary import dictionary
 from analytics.export.files import Writer
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder, read_package
-from analytics.export.mentions import is_mentioned, seek
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
 from analytics.privacy.withholding import find_hidden, find_real_names
@@ -22,7 +20,7 @@ from muster_core.errors import BadInput, MusterError
 from muster_core.store.client import Store, sql
 
 _OPEN_DAYS = "SELECT DISTINCT toDate(round) AS day FROM plans WHERE closes_at > {now:DateTime64(3, 'UTC')}"
-_HIDDEN_SINCE = "SELECT cityHash64(kind, name), since FROM hidden"
+_HIDDEN = "SELECT sum(cityHash64(kind, name)) FROM hidden"
 _MASKED_SINCE = """
 SELECT toDate(min(added_at)) AS since, cityHash64(url) AS digest FROM listing_spans
 WHERE url IN (SELECT url FROM {secrets}.secret_urls WHERE bare_url != '')
@@ -68,6 +66,11 @@ def store_id(store: Store) -> str:
     return _keyed(masking_key(store), "origin")
 
 
+def withheld_digest(store: Store) -> int:
+    """A number that changes when an endpoint becomes withheld, or is no longer."""
+    return int(store.value("SELECT sum(cityHash64(url)) FROM withheld_urls"))
+
+
 def publish(
     store: Store, path: Path, days: list[DayStatus], wanted: set[date], licence: str, now: datetime
 ) -> Iterator[Revision]:
@@ -95,9 +98,9 @@ class _Run:
         self._origin = store_id(session)
         if any(revision.origin != self._origin for revision in folder.days.values()):
             raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
+        self._withheld = withheld_digest(session)
         find_hidden(session)
-        self._names: dict[int, date] = {digest: since for digest, since in session.stream(_HIDDEN_SINCE)}
-        self._hidden = _by_day(self._names)
+        self._hidden = session.value(_HIDDEN)
         self._masked = session.rows(_MASKED_SINCE)
         self._records = session.rows(_RECORDS_SINCE)
         self._writer = Writer(session)
@@ -111,43 +114,27 @@ class _Run:
         )
         self._list_days()
         digests = {day.inputs.day: self._digests(day) for day in self._days}
-        ids = {name: _keyed(self._key, f"name {name}") for name in self._names}
-        self._sift(digests, ids)
         due = {day.inputs.day for day in self._days if self._is_due(day, digests[day.inputs.day], wanted)}
         # A day of an older format, unless it is revised now, holds no list for the others.
         holders = due | {day for day, one in self._folder.days.items() if "tool_lists" in one.digests}
         held = [day for day in self._days if day.inputs.day in holders]
         self._session.execute(sql(__package__, "list_days"), builds=[day.inputs.build for day in held])
         lists = {row["day"]: row["digest"] for row in self._session.rows(_LISTS_BY_DAY)}
+        outdated = []
         for day in held:
             when = day.inputs.day
             own = digests[when] | {"tool_lists": _keyed(self._key, f"tool_lists {lists.get(when, 0)}")}
-            if when not in due and own["tool_lists"] == self._folder.digests(when)["tool_lists"]:
-                continue
-            if revision := self._publish_day(day, own, self._changed(day, own)):
+            if when in due or own["tool_lists"] != self._folder.digests(when)["tool_lists"]:
+                outdated.append((day, own, self._changed(day, own)))
+        # Any day may quote a name that is now withheld, so each is written again. That can take hours.
+        # It therefore comes after the days with new figures, and begins with the newest day.
+        news = [each for each in outdated if not _only_withholding(each[2])]
+        for day, own, changed in news + [each for each in reversed(outdated) if _only_withholding(each[2])]:
+            if withheld_digest(self._session) != self._withheld:
+                raise Overtaken("The opt-outs changed while the export was written. Try again.")
+            if revision := self._publish_day(day, own, changed):
                 self._list_days()
                 yield revision
-        # Only now, so that a run that dies is followed by another search.
-        self._folder.note_hidden({ids[name]: since for name, since in self._names.items()})
-
-    def _sift(self, digests: dict[date, dict[str, str]], ids: dict[int, str]) -> None:
-        """Settles which days newly hidden names touch. Only writing a day shows what lifting one does."""
-        folder = self._folder
-        known = {name: folder.hidden[id] for name, id in ids.items() if id in folder.hidden}
-        if new := {name for name, since in self._names.items() if known.get(name) != since}:
-            seek(self._session, new)
-            hidden_before = _by_day(known)
-            for day in (day for day in self._days if day.inputs.day in folder.days):
-                when = day.inputs.day
-                noted, files = folder.digests(when), folder.path / folder.days[when].path
-                was, now = noted.get("opt_outs"), digests[when]["opt_outs"]
-                only_added = was == _keyed(self._key, f"opt_outs {_up_to(day, hidden_before)}")
-                if was == now:
-                    # The day is older than any of them, and yet another server's redirect may quote one.
-                    if is_mentioned(self._session, files):
-                        folder.note_untouched(when, noted | {"opt_outs": "outdated"})
-                elif only_added and not is_mentioned(self._session, files):
-                    folder.note_untouched(when, noted | {"opt_outs": now})
 
     def _is_due(self, day: DayStatus, digests: dict[str, str], wanted: set[date]) -> bool:
         before, changed = self._folder.days.get(day.inputs.day), self._changed(day, digests)
@@ -169,7 +156,7 @@ class _Run:
         parts = {
             "figures": (built["method"], built["fingerprint"]),
             "inputs": built["inputs"] + _up_to(day, self._records),
-            "opt_outs": _up_to(day, self._hidden),
+            "opt_outs": self._hidden,
             "licence": self._licence,
             "format": FORMAT_VERSION,
             "closed": day.closed and built["rounds"] == day.inputs.rounds,
@@ -203,10 +190,9 @@ class _Run:
         ]
         if not self._session.value(sql(__package__, "still_whole"), expired=inputs.expired, **parameters):
             raise Overtaken(f"The figures of {inputs.day} changed while they were exported. Try again.")
-        only_withholding = changed and _WITHHOLDING.issuperset(changed)
         if (
             before
-            and only_withholding
+            and _only_withholding(changed)
             and resources == read_package(self._folder.path / before.path).resources
         ):
             self._folder.note_untouched(inputs.day, digests)
@@ -264,7 +250,7 @@ class _Run:
 
 
 class Overtaken(MusterError):
-    """Analysis replaced a day's figures while they were being read. Nothing of that day was published."""
+    """A day's figures or the opt-outs changed during the export. Nothing of that day was published."""
 
 
 def describe(revision: Revision) -> str:
@@ -274,11 +260,8 @@ def describe(revision: Revision) -> str:
     return f"{revision.day} ({', '.join(marks)})" if marks else str(revision.day)
 
 
-def _by_day(names: dict[int, date]) -> list[dict[str, Any]]:
-    sums = Counter[date]()
-    for digest, since in names.items():
-        sums[since] += digest
-    return [{"since": since, "digest": digest % 2**64} for since, digest in sums.items()]
+def _only_withholding(changed: list[str]) -> bool:
+    return bool(changed) and _WITHHOLDING.issuperset(changed)
 
 
 def _up_to(day: DayStatus, digests: list[dict[str, Any]]) -> int:

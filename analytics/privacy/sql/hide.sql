@@ -1,18 +1,17 @@
--- What opt-outs keep out of the export, and the first day whose files could hold each name. A host, a provider
+-- What opt-outs keep out of the export. A host, a provider
 -- or a listing is hidden for all its endpoints, or its group would split and the totals would change.
 CREATE OR REPLACE TEMPORARY TABLE hidden ENGINE = Memory AS
 WITH
     gone AS (SELECT url FROM withheld_urls),
     named AS (
-        SELECT url, toDate(added_at) AS day, arrayJoin([('url', url), ('site', host), ('site', provider), ('listing', listing)]) AS entry
+        SELECT url, arrayJoin([('url', url), ('site', host), ('site', provider), ('listing', listing)]) AS entry
         FROM listing_spans
         UNION ALL
-        SELECT url, day, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
+        SELECT url, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
     ),
     $with_subdomains,
     entries AS (
-        SELECT entry.1 AS kind, arrayJoin(if(kind = 'site', with_subdomains(entry.2), [entry.2])) AS name,
-            min(day) AS since
+        SELECT entry.1 AS kind, arrayJoin(if(kind = 'site', with_subdomains(entry.2), [entry.2])) AS name
         FROM named GROUP BY entry HAVING max(url IN gone)
     ),
     -- The census counts words that servers chose. One that only opted-out servers use could name them, as does one
@@ -20,13 +19,13 @@ WITH
     $names_in,
     (x -> arrayExists(part -> part IN (SELECT name FROM entries WHERE kind = 'site'), names_in(x))) AS names_one,
     said AS (
-        SELECT url, day, arrayJoin(arrayConcat($word_arrays)) AS word
+        SELECT url, arrayJoin(arrayConcat($word_arrays)) AS word
         FROM day_observations
         WHERE (SELECT count() FROM gone) > 0
     )
 SELECT * FROM entries
 UNION ALL
 -- A shared word matters only in the rows of the opted-out servers that use it.
-SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word, minIf(day, url IN gone OR names_one(word)) FROM said
+SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word FROM said
 WHERE NOT match(word, $common_word)
 GROUP BY word HAVING max(url IN gone) OR names_one(word)

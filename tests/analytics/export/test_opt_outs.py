@@ -1,9 +1,12 @@
 from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
 from analytics.export import publishing
+from analytics.export.daily import export_now
 from analytics.privacy.withholding import text_filter, withheld_words
 from tests.analytics.export.exported import (
     NEIGHBOURS,
+    NOW,
+    SHY,
     SHY_NEIGHBOUR,
     all_text,
     day_folder,
@@ -26,7 +29,7 @@ def test_a_later_opt_out_or_login_reaches_every_day_and_totals_reproduce(store, 
     store.execute(
         "INSERT INTO raw_privacy SELECT url, true, now() FROM listings WHERE provider = 'shy-corp.com'"
     )
-    assert export(store, tmp_path, only=at(1).date()) == [(1, 2, ["opt_outs"]), (2, 2, ["opt_outs"])]
+    assert export(store, tmp_path, only=at(1).date()) == [(2, 2, ["opt_outs"]), (1, 2, ["opt_outs"])]
     text = all_text(tmp_path)
     assert [word for word in ("shy", "203.0.113.77", "/home/me") if word in text] == []
     assert [
@@ -100,35 +103,26 @@ def test_a_tool_list_moves_to_the_first_day_that_may_still_show_it(store, tmp_pa
     assert held() == [[], [("same",)]]
 
 
-def test_days_before_an_endpoint_was_listed_are_not_even_compared(store, tmp_path, monkeypatch):
+def test_days_before_an_endpoint_was_listed_keep_their_revision(store, tmp_path):
     late = "https://mcp.shy-corp.com/mcp"
     store.insert("listing_spans", [listing("shy", late, at(1)), listing("open", url(0))])
     shared = {"certificate_issuer": "Everyone's authority"}
     write(store, [check(url(0), at(0), **shared), check(late, at(1), **shared)])
     export(store, tmp_path)
     opt_out(store, late)
-    monkeypatch.delattr(publishing.Folder, "note_untouched")
     assert export(store, tmp_path) == [(2, 2, ["opt_outs"])]
     assert "shy" not in all_text(tmp_path)
 
 
-def test_only_the_days_that_name_it_are_written_again(store, tmp_path, monkeypatch):
+def test_only_the_days_that_name_it_are_revised_and_the_newest_first(store, tmp_path):
     gone, earlier = "https://mcp.shy-corp.com/mcp", "https://quiet.example/mcp"
     store.insert("listing_spans", [listing("shy", gone, at(-50), at(-40)), listing("quiet", earlier)])
     quote = {"detail": "moved to https%3A%2F%2Fmcp.shy-corp.com"}
     write(store, [check(url(0), at(day), **quote if day == 2 else {}) for day in (0, 1, 2)])
     opt_out(store, earlier)
     export(store, tmp_path)
-    written, write_file = set(), publishing.Writer.write
-
-    def noting(writer, table, form, path, parameters):
-        written.add(parameters.get("day"))
-        return write_file(writer, table, form, path, parameters)
-
-    monkeypatch.setattr(publishing.Writer, "write", noting)
     opt_out(store, gone)
-    assert export(store, tmp_path) == [(1, 2, ["opt_outs"]), (3, 2, ["opt_outs"])]
-    assert at(1).date() not in written
+    assert export(store, tmp_path) == [(3, 2, ["opt_outs"]), (1, 2, ["opt_outs"])]
     assert "shy" not in all_text(tmp_path)
 
     # Lifting one and adding another at once is more than an addition.
@@ -139,13 +133,20 @@ def test_only_the_days_that_name_it_are_written_again(store, tmp_path, monkeypat
     assert query(f"SELECT detail FROM '{day_folder(tmp_path)}/checks.parquet'") == [(quote["detail"],)]
 
 
+def test_an_opt_out_that_arrives_during_an_export_reaches_every_day(store, tmp_path):
+    store.insert("listing_spans", [listing("shy", SHY)])
+    write(store, [check(SHY, at(day)) for day in (0, 1)])
+    export_now(store, tmp_path, "", NOW, tell=lambda _: opt_out(store, SHY))
+    assert "shy" not in all_text(tmp_path)
+
+
 def test_a_day_that_quotes_it_before_it_was_listed_is_revised(store, tmp_path):
     late = "https://mcp.shy-corp.com/mcp"
     store.insert("listing_spans", [listing("shy", late, at(1))])
     write(store, [check(url(0), at(0), redirect_target=late), check(late, at(1))])
     export(store, tmp_path)
     opt_out(store, late)
-    assert export(store, tmp_path) == [(1, 2, ["opt_outs"]), (2, 2, ["opt_outs"])]
+    assert export(store, tmp_path) == [(2, 2, ["opt_outs"]), (1, 2, ["opt_outs"])]
     assert "shy" not in all_text(tmp_path)
     assert export(store, tmp_path) == []
 
