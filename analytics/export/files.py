@@ -9,9 +9,11 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from clickhouse_connect.driver.binding import format_str
 
 from analytics.export.folder import Resource
+from analytics.export.screening import screened
 from analytics.export.spreadsheets import kept_as_text
-from analytics.export.tables import MEDIA_TYPES, Table
-from analytics.privacy.withholding import public_query
+from analytics.export.tables import MEDIA_TYPES, PROSE, Table
+from analytics.privacy.rule import Rule
+from analytics.privacy.withholding import public_query, with_functions
 from muster_core.store.client import Store, sql
 
 _FORMATS = {"csv": "CSVWithNames", "parquet": "Parquet"}
@@ -65,15 +67,25 @@ _columns: dict[str, list[_Column]] = {}
 class Writer:
     """Its session must have the table `hidden`, and for tool lists `list_days`."""
 
-    def __init__(self, session: Store) -> None:
+    def __init__(self, session: Store, rule: Rule) -> None:
         self._session = session
+        self._rule = rule
 
-    def write(self, table: Table, form: str, path: Path, parameters: dict[str, Any]) -> Resource:
+    def write(self, table: Table, stem: Path, parameters: dict[str, Any]) -> list[Resource]:
+        """Writes the table in each of its formats, to `stem` with that format's suffix."""
         parameters = {"dimensions": []} | parameters
         columns = self._describe(table, parameters)
+        types = {column.name: column.stored for column in columns}
+        rows = screened(
+            self._session, self._rule, _query(table), types, PROSE.get(table.name, ()), parameters
+        )
+        return [self._write(table, rows, stem.with_suffix(f".{form}"), parameters) for form in table.formats]
+
+    def _write(self, table: Table, rows: str, path: Path, parameters: dict[str, Any]) -> Resource:
+        form, columns = path.suffix[1:], _columns[table.name]
         cells = ", ".join(f"{_cell(column, form)} AS `{column.name}`" for column in columns)
         order = ", ".join(f"t.`{name}`" for name in table.key)
-        query = f"SELECT {cells} FROM (\n{_query(table)}) AS t ORDER BY {order}"
+        query = with_functions(f"SELECT {cells} FROM (\n{rows}) AS t ORDER BY {order}")
         digest = hashlib.sha256()
         with (
             self._session.client() as client,
@@ -106,7 +118,7 @@ class Writer:
     def _describe(self, table: Table, parameters: dict[str, Any]) -> list[_Column]:
         if table.name not in _columns:
             comments = {row["name"]: row["comment"] for row in self._session.rows(_COMMENTS, view=table.view)}
-            query = f"DESCRIBE (\n{_query(table)})"
+            query = f"DESCRIBE (\n{with_functions(_query(table))})"
             _columns[table.name] = [
                 _Column(row["name"], _field_type(row["type"]), comments[row["name"]], row["type"])
                 for row in self._session.rows(query, **parameters)

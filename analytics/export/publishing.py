@@ -12,6 +12,7 @@ from analytics.export.files import Writer
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder, read_package
 from analytics.export.session import load_parquet, own_session
 from analytics.export.tables import ADOPTION_DIMENSIONS, BANDS, CENSUS, CHECKS, PLANNED_CHECKS, TABLES
+from analytics.privacy.rule import RULE_VERSION
 from analytics.privacy.withholding import find_hidden, find_real_names
 from analytics.simulated import is_simulated
 from muster_core.catalog.listing import masking_key
@@ -32,7 +33,7 @@ SELECT toDate(seen_at) AS since, sum(cityHash64(source, listing, seen_at)) AS di
 FROM raw_registry_entries FINAL GROUP BY since
 """
 _LISTS_BY_DAY = "SELECT day, sum(cityHash64(tool_hash)) AS digest FROM list_days GROUP BY day"
-_WITHHOLDING = frozenset({"opt_outs", "masking"})
+_WITHHOLDING = frozenset({"opt_outs", "masking", "withholding"})
 _EPOCH = date(1970, 1, 1)
 
 
@@ -99,11 +100,10 @@ class _Run:
         if any(revision.origin != self._origin for revision in folder.days.values()):
             raise BadInput(f"{folder.path} holds the export of another store. Choose another folder.")
         self._withheld = withheld_digest(session)
-        find_hidden(session)
+        self._writer = Writer(session, find_hidden(session))
         self._hidden = session.value(_HIDDEN)
         self._masked = session.rows(_MASKED_SINCE)
         self._records = session.rows(_RECORDS_SINCE)
-        self._writer = Writer(session)
         self._subject = "simulated MCP servers" if is_simulated(session) else "remote MCP servers"
 
     def publish(self, wanted: set[date]) -> Iterator[Revision]:
@@ -157,6 +157,7 @@ class _Run:
             "figures": (built["method"], built["fingerprint"]),
             "inputs": built["inputs"] + _up_to(day, self._records),
             "opt_outs": self._hidden,
+            "withholding": RULE_VERSION,
             "licence": self._licence,
             "format": FORMAT_VERSION,
             "closed": day.closed and built["rounds"] == day.inputs.rounds,
@@ -183,10 +184,10 @@ class _Run:
             has_checks = True
         staging = self._folder.begin()
         resources = [
-            self._writer.write(table, form, staging / f"{table.name}.{form}", parameters)
+            resource
             for table in TABLES
             if has_checks or table not in (CHECKS, PLANNED_CHECKS)
-            for form in table.formats
+            for resource in self._writer.write(table, staging / table.name, parameters)
         ]
         if not self._session.value(sql(__package__, "still_whole"), expired=inputs.expired, **parameters):
             raise Overtaken(f"The figures of {inputs.day} changed while they were exported. Try again.")
@@ -244,8 +245,7 @@ class _Run:
         }
         staging = self._folder.begin()
         for name, table in (("bands_history", BANDS), ("adoption_history", CENSUS)):
-            for form in table.formats:
-                self._writer.write(table, form, staging / f"{name}.{form}", parameters)
+            self._writer.write(table, staging / name, parameters)
         self._folder.list_days(sql(__package__, "duckdb_views"))
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from analytics.privacy.logins import REPLY_FIELDS
+
 
 class Table(NamedTuple):
     """`view` has the column comments. Rows are sorted as published: any other order could betray an id."""
@@ -65,4 +67,11 @@ TABLES = (
     Table("decisions", "decisions", ("round", "region", "decided_at"), "The operator's decisions", _RAW),
     Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions that no earlier day holds", _RAW),
 )
+PROSE = {
+    "checks": tuple(REPLY_FIELDS),
+    "decisions": ("reason",),
+    "rounds": ("operator_reason",),
+    "registry_records": ("version", "repository"),
+}
+"""By table, the columns whose text is left out if it names a hidden endpoint. Others get an opaque id."""
 ADOPTION_DIMENSIONS = ["outcome", "era", "dual_era", "protocol_version"]

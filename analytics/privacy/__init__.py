@@ -1,1 +1,1 @@
-"""All that the export and the site withhold of endpoints that are private or have opted out."""
+"""All that Muster withholds from what it publishes: the export, the Markdown report and the site."""

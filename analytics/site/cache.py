@@ -19,7 +19,8 @@ import msgspec
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
 from analytics.freshness import is_stale
-from analytics.privacy.withholding import OPTED_OUT_URLS, WITHHELD_URLS, public_census, text_filter
+from analytics.privacy.reading import OPTED_OUT_URLS, WITHHELD_URLS, PublicStore, read_rule
+from analytics.privacy.withholding import public_census
 from analytics.simulated import is_simulated
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.records.check import FAILING, PASSING, Outcome
@@ -68,10 +69,13 @@ class EndpointStatus(msgspec.Struct, gc=False):
 
 
 class SiteData:
-    """What the store held at one `version`."""
+    """What the store held at one `version`. Rows from `store` have passed the rule for withholding."""
 
     def __init__(self, store: Store, version: int, hidden: str) -> None:
-        self.store, self.version, self.hidden = store, version, hidden
+        self.version, self.hidden, self.unfiltered = version, hidden, store
+        self.rule = read_rule(store, hidden)
+        self.public = self.rule.public
+        self.store = PublicStore(store, self.rule)
         self.derived: dict[Callable[[SiteData], object], Any] = {}
         days = store.rows(sql("analytics.site", "days"), limit=WINDOW_DAYS)
         self.day: date | None = days[0]["day"] if days else None
@@ -90,14 +94,13 @@ class SiteData:
             self.last_round: Row | None = next(iter(self.rows("last_round")), None)
             self.window = self.rows("window")[0]
             self.discounted = set(self.window["discounted_rounds"])
-            self.public = text_filter(store, hidden)
             names = list(store.stream(sql("analytics.site", "listings")))
         self.numbered = endpoints.result()
         self.endpoints = {each.url: each for each in self.numbered}
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
         for name, url in names:
-            if endpoint := self.endpoints.get(url):
+            if (endpoint := self.endpoints.get(url)) and (name == url or not self.rule.names_hidden(name)):
                 self.listings[name].append(endpoint)
                 # Not `url`, which is a second copy.
                 self.names[endpoint.url].append(name)
@@ -105,7 +108,9 @@ class SiteData:
     def _endpoints(self) -> list[EndpointStatus]:
         query = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
         rows = self.store.stream(query, **self.builds, hidden=self.hidden)
-        return [EndpointStatus(number, *row) for number, row in enumerate(rows)]
+        # The URL of a proxy, for example, can hold a hidden endpoint's.
+        shown = (row for row in rows if not self.rule.names_hidden(row[0]))
+        return [EndpointStatus(number, *row) for number, row in enumerate(shown)]
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
@@ -113,8 +118,14 @@ class SiteData:
             sql("analytics.site", query, **parts or {}), **self.builds | parameters, hidden=self.hidden
         )
 
+    @property
+    def is_published(self) -> bool:
+        return self.hidden == WITHHELD_URLS
+
     def census(self, day: date) -> list[Row]:
-        return _latest_census(self) if day == self.day else public_census(self.store, day, self.hidden)
+        if day == self.day:
+            return _latest_census(self)
+        return public_census(self.unfiltered, day, self.rule, self.hidden)
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
@@ -157,7 +168,7 @@ def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], 
 
 @per_version
 def _latest_census(data: SiteData) -> list[Row]:
-    return public_census(data.store, data.day, data.hidden) if data.day else []
+    return public_census(data.unfiltered, data.day, data.rule, data.hidden) if data.day else []
 
 
 class SiteCache:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flask import Blueprint, Response, render_template
 
 from analytics.discounts.decisions import Row
+from analytics.privacy.rule import MARK
 from analytics.site import wording
 from analytics.site.cache import SiteData, per_version
 from analytics.site.server.history import histories_of, outages_of
@@ -37,7 +38,7 @@ def whole_feed() -> Response:
 
 @per_version
 def _latest_outages(data: SiteData) -> list[Row]:
-    return data.rows("all_outages", limit=_MOST_ENTRIES)
+    return [row for row in data.rows("all_outages", limit=_MOST_ENTRIES) if MARK not in row["url"]]
 
 
 @embeds.get("/feed/<id:path>")

@@ -4,7 +4,7 @@ SELECT * FROM (
     WITH
         t.url IN hidden_urls OR t.listing IN hidden_listings AS is_hidden,
         (x -> if(is_hidden, toDateTime64(toStartOfDay(x), 3, 'UTC'), x)) AS public_time,
-        (x -> if(is_hidden OR names_hidden(x) OR NOT match(t.source, '^(scan:|import:)*(registry|simulation)$'), NULL, x)) AS public_detail
+        (x -> if(is_hidden OR NOT match(t.source, '^(scan:|import:)*(registry|simulation)$'), NULL, x)) AS public_detail
     SELECT
         public_source(t.source) AS source, if(is_hidden, opaque(t.listing), t.listing) AS listing, public_url(t.url) AS url,
         if(t.transport IN ('streamable-http', 'sse', 'unknown') OR NOT is_hidden, t.transport, opaque(t.transport)) AS transport,

@@ -9,15 +9,8 @@ WITH
         UNION ALL
         SELECT url, arrayJoin([('url', url), ('site', host), ('site', provider)]) FROM day_verdicts WHERE url IN gone
     ),
-    $with_subdomains,
-    entries AS (
-        SELECT entry.1 AS kind, arrayJoin(if(kind = 'site', with_subdomains(entry.2), [entry.2])) AS name
-        FROM named GROUP BY entry HAVING max(url IN gone)
-    ),
-    -- The census counts words that servers chose. One that only opted-out servers use could name them, as does one
-    -- that holds their domain.
-    $names_in,
-    (x -> arrayExists(part -> part IN (SELECT name FROM entries WHERE kind = 'site'), names_in(x))) AS names_one,
+    entries AS (SELECT entry.1 AS kind, entry.2 AS name FROM named GROUP BY entry HAVING max(url IN gone)),
+    -- The census counts words that servers chose. A word that only opted-out servers use could name them.
     said AS (
         SELECT url, arrayJoin(arrayConcat($word_arrays)) AS word
         FROM day_observations
@@ -26,6 +19,6 @@ WITH
 SELECT * FROM entries
 UNION ALL
 -- A shared word matters only in the rows of the opted-out servers that use it.
-SELECT if(min(url IN gone) OR names_one(word), 'word', 'shared word'), word FROM said
+SELECT if(min(url IN gone), 'word', 'shared word'), word FROM said
 WHERE NOT match(word, $common_word)
-GROUP BY word HAVING max(url IN gone) OR names_one(word)
+GROUP BY word HAVING max(url IN gone)

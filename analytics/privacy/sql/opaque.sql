@@ -24,9 +24,4 @@ WITH
     (x -> if(x IN ('registry', 'import', 'simulation'), x, opaque(toString(x)))) AS public_source,
     (x -> if(x IN hidden_words, opaque(x), x)) AS unless_hidden,
     ((of_dimension, x) -> if(of_dimension IN ($word_dimensions), unless_hidden(x), x)) AS public_value,
-    (x -> if(match(x, $common_word) OR x IN shared_words, x, opaque(x))) AS public_word,
-    -- An escape runs into the name after it, as in a redirect's `?next=https%3A%2F%2Fhost`.
-    (x -> replaceRegexpAll(lower(ifNull(x, '')), '%(25)?[0-9a-f]{2}|\\\\[nrt]', ' ')) AS without_escapes,
-    $names_in,
-    (x -> arrayExists(name -> name IN hidden_sites, names_in(without_escapes(x)))) AS names_hidden,
-    (x -> if(names_hidden(x), $withheld_reason, x)) AS public_reason
+    (x -> if(match(x, $common_word) OR x IN shared_words, x, opaque(x))) AS public_word

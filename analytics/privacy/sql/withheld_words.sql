@@ -1,7 +1,5 @@
--- A word that only opted-out servers use could name them, as does one that holds their domain.
-WITH $names_in
-SELECT arrayJoin(arrayConcat($word_arrays)) AS word
+-- The words of a day's census that servers chose, and whether only hidden endpoints use each.
+SELECT arrayJoin(arrayConcat($word_arrays)) AS word, min(url IN (SELECT url FROM {hidden:Identifier})) AS only_hidden
 FROM census_endpoints
 WHERE day = {day:Date} AND NOT match(word, $common_word)
 GROUP BY word
-HAVING min(url IN (SELECT url FROM {hidden:Identifier})) OR arrayExists(part -> part IN ($hidden_sites), names_in(word))

@@ -87,7 +87,7 @@ def _server_status(data: SiteData, untrusted: bool, id: str) -> Json:
         tools = tools_of(data, facts.get(lead.url, {}).get("tool_hash")) or {}
         result["untrusted"] = {
             "tools": [
-                {"name": _text(data, name), "description": _text(data, tool.get("description"))}
+                {"name": _text(name), "description": _text(tool.get("description"))}
                 for name, tool in [*tools.items()][:_MOST_TOOLS]
             ]
         }
@@ -113,7 +113,7 @@ def _search_servers(
 
 def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
     names, stale = data.names.get(endpoint.url, [])[:_MOST_NAMES], data.is_stale(endpoint, site().clock())
-    free_text = [_text(data, name) for name in names if not _IDENTIFIER.fullmatch(name)]
+    free_text = [_text(name) for name in names if not _IDENTIFIER.fullmatch(name)]
     return {
         "url": endpoint.url,
         "names": [name for name in names if _IDENTIFIER.fullmatch(name)],
@@ -135,7 +135,7 @@ def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "")
     counted = []
     for each in [_DIMENSIONS[dimension]] if dimension else HEADLINES:
         own = [row for row in rows if row["dimension"] == each.name]
-        values = [_value(data, row) for row in own if untrusted or _is_ours(row)][:_MOST_VALUES]
+        values = [_value(row) for row in own if untrusted or _is_ours(row)][:_MOST_VALUES]
         about = {"dimension": each.name, "title": each.title, "counts_endpoints": each.population[0] or "all"}
         counted.append(about | {"values": values, "values_left_out": len(own) - len(values)})
     bands = {} if dimension else {"bands": data.rows("bands", day=analysed)}
@@ -149,13 +149,13 @@ def _is_ours(row: Row) -> bool:
     return row["dimension"] not in _OF_SERVERS_WORDS or value == WITHHELD or bool(common)
 
 
-def _value(data: SiteData, row: Row) -> Json:
-    word = {} if _is_ours(row) else {"value": None, "untrusted": {"value": _text(data, row["value"])}}
+def _value(row: Row) -> Json:
+    word = {} if _is_ours(row) else {"value": None, "untrusted": {"value": _text(row["value"])}}
     return {name: figure for name, figure in row.items() if name != "dimension"} | word
 
 
-def _text(data: SiteData, value: Any) -> str | None:
-    if not (isinstance(value, str) and data.public(value)):
+def _text(value: Any) -> str | None:
+    if not (isinstance(value, str) and value):
         return None
     return printable(value[:_MOST_TEXT], spaces=True) + "…" * (len(value) > _MOST_TEXT)
 

@@ -1,9 +1,12 @@
 """Finds a result, and takes out of it what this site may not show."""
 
+import msgspec
 from flask import abort
 
+from analytics.privacy.logins import REPLY_FIELDS, without_reply
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.visit import site
+from muster_core.catalog.endpoint import host_of
 from muster_core.rechecks import results
 from muster_core.rechecks.opt_outs import objection
 from muster_core.rechecks.records import KEPT, PICKUP, Recheck, time_of
@@ -16,9 +19,9 @@ def find(id: str) -> Recheck:
     data, now = site().cache.current(), site().clock()
     if not (asked_at := time_of(id)):
         abort(404, _UNKNOWN)
-    recheck = results.load(data.store, id, now)
+    recheck = results.load(data.unfiltered, id, now)
     if recheck and recheck.same_as:
-        recheck = results.load(data.store, recheck.same_as, now)
+        recheck = results.load(data.unfiltered, recheck.same_as, now)
     if not recheck:
         if abs(now - asked_at) < 1.5 * PICKUP:
             return Recheck(id=id, asked_at=asked_at, state="waiting")
@@ -29,8 +32,7 @@ def find(id: str) -> Recheck:
         abort(404, _UNKNOWN)
     if recheck.listed and recheck.url not in data.endpoints:
         abort(404, _UNKNOWN)
-    _withhold(recheck, data)
-    return recheck
+    return _publishable(recheck, data)
 
 
 def newer_recheck(data: SiteData, endpoint: EndpointStatus) -> Recheck | None:
@@ -38,15 +40,13 @@ def newer_recheck(data: SiteData, endpoint: EndpointStatus) -> Recheck | None:
     return results.latest(data.store, endpoint.url, endpoint.checked_at, site().clock())
 
 
-def _withhold(recheck: Recheck, data: SiteData) -> None:
+def _publishable(recheck: Recheck, data: SiteData) -> Recheck:
+    rule = data.rule.knowing(host_of(recheck.url))
     for one in recheck.checks:
         if not (one.check and one.explanation):
             continue
-        for name in ("detail", "redirect_target", "reply_excerpt"):
-            setattr(one.check, name, data.public(getattr(one.check, name)))
-        # Of what only the operator's credentials or networks open, no more than a status page shows.
-        if one.privileged and site().settings.site_is_published:
-            inventory = one.explanation.inventory
-            inventory.instructions = inventory.prompts = inventory.resources = None
-            for finding in one.explanation.review:
-                finding.places = []
+        if one.privileged and data.is_published:
+            one.explanation = without_reply(one.check, one.explanation)
+        for name in REPLY_FIELDS:
+            setattr(one.check, name, rule.public(getattr(one.check, name)))
+    return msgspec.convert(rule.clean(msgspec.to_builtins(recheck)), Recheck)

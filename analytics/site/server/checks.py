@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
+from analytics.privacy.logins import REPLY_FIELDS, USED_LOGIN
 from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.paging import paged
 from analytics.site.server.subject import Subject
@@ -47,13 +48,11 @@ def recent_checks(data: SiteData, endpoint: EndpointStatus) -> list[Row]:
     # Asking takes a third of the query's time. Without such a round, the discounts and verdicts tell it all.
     doubted = data.window["last_doubted"] >= since
     parts = {"more_columns": "", "is_uncounted": _IS_UNCOUNTED if doubted else "false"}
-    return data.rows("checks", parts, urls=[endpoint.url], since=since, until=until, limit=_RECENT)
+    return _checks(data, parts, urls=[endpoint.url], since=since, until=until, limit=_RECENT)
 
 
-def explained(
-    data: SiteData, check: Row, discounted: Container[tuple[int, str]], without_verdict: bool
-) -> Row:
-    """Says why a check counts for nothing, if so, and drops a text that names an opted-out server."""
+def explained(check: Row, discounted: Container[tuple[int, str]], without_verdict: bool) -> Row:
+    """Says why a check counts for nothing, if so."""
     why: str | None
     if check["outcome"] == "unmeasured":
         why = "unmeasured"
@@ -61,8 +60,18 @@ def explained(
         why = "discounted"
     else:
         why = "unsettled" if without_verdict else "doubtful" if check["uncounted"] else None
-    texts = {name: data.public(check.get(name)) for name in ("detail", "redirect_target", "reply_excerpt")}
-    return check | texts | {"not_counted": why}
+    return check | {"not_counted": why}
+
+
+def _checks(data: SiteData, parts: dict[str, str], **parameters: Any) -> list[Row]:
+    """Leaves out a text that names a hidden endpoint, and on a published site each reply to a login."""
+    checks = data.rows(
+        "checks", parts | {"used_login": USED_LOGIN if data.is_published else "false"}, **parameters
+    )
+    return [
+        check | {name: None if check["used_login"] else data.public(check.get(name)) for name in REPLY_FIELDS}
+        for check in checks
+    ]
 
 
 def day_of(subject: Subject, day: date) -> dict[str, Any]:
@@ -78,9 +87,9 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
         discounted = {(int(row["round"].timestamp()), row["region"]) for row in discounts}
         span = {"since": page.rows[0].start, "until": page.rows[-1].start, "limit": _NO_LIMIT}
         urls = sorted({each.url for each in page.rows})
-        for check in reversed(data.rows("checks", _IN_FULL, urls=urls, builds=[build], **span)):
+        for check in reversed(_checks(data, _IN_FULL, urls=urls, builds=[build], **span)):
             if verdict := verdicts.get(key := (check["round"], check["url"])):
-                checks[key].append(explained(data, check, discounted, verdict == "unmeasured"))
+                checks[key].append(explained(check, discounted, verdict == "unmeasured"))
     return {
         "day": day,
         "rounds": page,

@@ -65,9 +65,7 @@ def _month(subject: Subject) -> dict[str, Any]:
         "strip": strip_of(history["days"], data.day),
         "outages": paged(outages_of(subject, histories), _OUTAGES_A_PAGE, "outages"),
         "observed": observed,
-        "checks": [
-            explained(data, row, data.discounted, row["round"] in unmeasured) for row in checks.result()
-        ],
+        "checks": [explained(row, data.discounted, row["round"] in unmeasured) for row in checks.result()],
         "latency": latency.result(),
         "tools": paged([*(tools or {}).items()], TOOLS_A_PAGE, "tools"),
         **changes,

@@ -4,6 +4,7 @@ from datetime import date, datetime
 import click
 import msgspec
 
+from analytics.privacy.reading import read_rule
 from analytics.report.figures import gather
 from analytics.report.layout import sections
 from analytics.report.publication import publication, without_opt_outs
@@ -32,7 +33,7 @@ def command(
     chosen = day.date() if day else None
     with open_reader(settings) as store:
         if markdown:
-            report = without_opt_outs(store, gather(store, chosen))
+            report = read_rule(store).clean(without_opt_outs(store, gather(store, chosen)))
             click.echo(as_markdown(publication(report, settings, every_dimension=every_dimension)))
         else:
             print_report(store, as_json, chosen, every_dimension=every_dimension)

@@ -29,10 +29,10 @@ def test_neither_muster_nor_the_store_holds_a_day_in_memory(store, tmp_path, mon
     }
     path = tmp_path / "checks.parquet"
     with own_session(store) as session:
-        find_hidden(session)
+        rule = find_hidden(session)
         tracemalloc.start()
         try:
-            files.Writer(session).write(CHECKS, "parquet", path, parameters)
+            files.Writer(session, rule).write(CHECKS, tmp_path / "checks", parameters)
             _, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()

@@ -1,0 +1,80 @@
+"""Passes every text of a table through the rule for withholding, whatever its column.
+
+ClickHouse writes the files, and the rule is Python. So the table's distinct texts are read first, and the
+query that writes the file replaces those that the rule has caught.
+"""
+
+from typing import Any
+
+from clickhouse_connect.driver.binding import format_str
+
+from analytics.privacy.rule import Rule
+from analytics.privacy.withholding import WITHHELD_REASON, with_functions
+from muster_core.store.client import Store
+
+_TEXTS = """
+SELECT cityHash64(text), toValidUTF8(text)
+FROM (SELECT arrayJoin(arrayConcat({texts})) AS text FROM (\n{query}) AS t GROUP BY text)
+SETTINGS max_threads = 1, max_block_size = 2048, max_bytes_before_external_group_by = 67108864
+"""
+_CAUGHT = """
+CREATE OR REPLACE TEMPORARY TABLE caught (digest UInt64, names_hidden Bool, cleaned String) ENGINE = Memory
+"""
+_NAMING = "(SELECT digest FROM caught WHERE names_hidden)"
+_CLEANED = "assumeNotNull((SELECT (groupArray(digest), groupArray(cleaned)) FROM caught))"
+
+
+def screened(
+    session: Store,
+    rule: Rule,
+    query: str,
+    types: dict[str, str],
+    prose: tuple[str, ...],
+    parameters: dict[str, Any],
+) -> str:
+    """The query with the caught texts replaced. It is valid until the session screens another table.
+
+    `types` has each column's type in ClickHouse, and `prose` the columns whose texts are left out whole.
+    """
+    texts = {name: _texts(f"t.`{name}`", kind) for name, kind in types.items() if "String" in kind}
+    if rule.is_empty or not texts:
+        return query
+    distinct = with_functions(_TEXTS.format(texts=", ".join(texts.values()), query=query))
+    caught = [
+        {"digest": digest, "names_hidden": rule.names_hidden(text), "cleaned": rule.clean(text)}
+        for digest, text in session.stream(distinct, **parameters)
+        if (rule.public(text) is None if prose else rule.names_hidden(text))
+    ]
+    if not caught:
+        return query
+    session.execute(_CAUGHT)
+    session.insert("caught", caught)
+    replaced = (
+        f"CAST({_replaced(name, types[name], name in prose)}, {format_str(types[name])}) AS `{name}`"
+        for name in texts
+    )
+    return f"SELECT * REPLACE ({', '.join(replaced)}) FROM (\n{query}) AS t"
+
+
+def _texts(value: str, kind: str) -> str:
+    if kind.startswith("Array"):
+        return f"CAST({value}, 'Array(String)')"
+    return f"[toJSONString({value})]" if kind.startswith("Map") else f"[ifNull(toString({value}), '')]"
+
+
+def _replaced(name: str, kind: str, is_prose: bool) -> str:
+    """A text becomes an opaque id unless its column has a better stand-in. Ids keep groups and totals."""
+    value = f"t.`{name}`"
+    digest = f"cityHash64(ifNull(toString({value}), ''))"
+    if kind.startswith("Array"):
+        return f"arrayMap(item -> if(cityHash64(toString(item)) IN {_NAMING}, opaque(item), item), {value})"
+    if kind.startswith("Map"):
+        return f"mapFilter((key, item) -> cityHash64(toJSONString({value})) NOT IN {_NAMING}, {value})"
+    if is_prose:
+        stand_in = format_str(WITHHELD_REASON) if name.endswith("reason") else "NULL"
+        return f"if({digest} IN (SELECT digest FROM caught), {stand_in}, {value})"
+    stand_ins = {
+        "url": f"opaque_url({value})",
+        "tools": f"transform({digest}, {_CLEANED}.1, {_CLEANED}.2, '')",
+    }
+    return f"if({digest} IN {_NAMING}, {stand_ins.get(name, f'opaque({value})')}, {value})"

@@ -1,0 +1,50 @@
+"""Of a check that used the operator's login, Muster publishes the reason and never the server's reply.
+
+A reply may quote data from behind the login, or a part of the key that no masking would recognise.
+"""
+
+from muster_core.catalog.masking import MASK
+from muster_core.records import reasons
+from muster_core.records.check import FIELDS, Check
+from muster_core.records.explanation import (
+    Diagnosis,
+    Explanation,
+    Inventory,
+    ShownClient,
+    ShownFinding,
+    ShownStep,
+)
+from muster_core.records.fields import Export
+
+REPLY_FIELDS = [
+    field.name for field in FIELDS if field.server_text and field.export in (Export.TEXT, Export.NEVER, None)
+]
+"""The fields of a check that quote the reply."""
+
+USED_LOGIN = (
+    f"(t.logged_in OR match(t.url, '{MASK}-[0-9a-f]{{16}}') "
+    "OR has(t.steps, 'tools/call') OR t.reason = 'health_call_failed')"
+)
+"""In SQL, whether the check `t` sent headers, an OAuth token or a key in its URL, or called a health tool."""
+
+
+def without_reply(check: Check, said: Explanation) -> Explanation:
+    """Empties the check's quotes, and returns the parts of its explanation that a status page also has.
+
+    The parts are named one by one, so a new part stays private until it is added here.
+    """
+    for name in REPLY_FIELDS:
+        setattr(check, name, None)
+    reason = reasons.REASONS.get(check.reason)
+    return Explanation(
+        diagnosis=Diagnosis(check.reason, reason.meaning, reason.fix) if reason else None,
+        repeat=None,
+        exchange=[
+            ShownStep(step.name, step.method, None, step.status, step.elapsed_ms, "", step.decisive)
+            for step in said.exchange
+        ],
+        clients=[ShownClient(client.name, client.connects, None) for client in said.clients],
+        inventory=Inventory(tool_list_bytes=said.inventory.tool_list_bytes, tools=said.inventory.tools),
+        auth_chain=[],
+        review=[ShownFinding(each.code, each.level, each.meaning, each.fix, []) for each in said.review],
+    )

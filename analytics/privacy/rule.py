@@ -1,0 +1,168 @@
+"""The one rule that says whether a text names a hidden endpoint. It does no I/O.
+
+A text names a hidden endpoint if, in any of its spellings, it holds:
+
+- the endpoint's host or provider, unless a visible endpoint has the same, which makes that name public;
+- a subdomain of either, if no visible endpoint lies in that domain;
+- the endpoint's URL, or the name of its listing if that has the form `namespace/name`.
+
+A name without a dot, such as the host `search`, is also an ordinary word. Such a host counts only as part of
+an address, as in `http://search/`. A provider's label, such as `Acme`, counts only in `Rule.public`.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import idna
+
+from analytics.privacy.spellings import folded, spellings
+from muster_core.runtime.settings import LOOPBACK
+
+RULE_VERSION = 1
+"""Raise this when more is withheld than before. The export then writes every published day again."""
+MARK = "[withheld]"
+"""Stands in a text in place of a word that named a hidden endpoint."""
+
+_LONGEST_ADDRESS = 500
+_HOST = re.compile(r"[a-z0-9]+(?:(?:\.|-+)[a-z0-9]+)*")
+_PORT = re.compile(r":[0-9]")
+_END_OF_PART = re.compile(r"(?<=[^/])(?![a-z0-9-])")
+_AS_A_NAME = r"(?<![a-z0-9-])(?:{})(?![a-z0-9-])"
+_AS_A_WORD = r"(?<![a-z0-9.-])(?:{})(?!\.?[a-z0-9-])"
+_WORD = re.compile(r"[^\s\"'`<>()]+")
+
+
+class Listed(NamedTuple):
+    url: str
+    host: str
+    provider: str
+    listing: str
+
+
+class Rule:
+    """`visible` needs only the endpoints that share a domain, a provider or a listing with a hidden one."""
+
+    def __init__(self, hidden: Collection[Listed], visible: Collection[Listed] = ()) -> None:
+        shown = {folded(name) for one in visible for name in (one.host, one.provider)}
+        self._sites = {folded(name) for one in hidden for name in (one.host, one.provider) if name} - shown
+        # Every machine has these names, so in a text they say nothing of one endpoint.
+        telling = self._sites - {*LOOPBACK}
+        self._hosts = {name for name in telling if _HOST.fullmatch(name)}
+        inhabited = {domain for name in shown for domain in _domains(name)}
+        self._domains = {name for name in self._hosts if "." in name} - inhabited
+        self._most_labels = max((name.count(".") + 1 for name in self._hosts), default=0)
+        hosts = {folded(one.host) for one in hidden}
+        ipv6 = {name for name in telling & hosts if ":" in name}
+        self._other_forms = _any_of({*ipv6, *_in_unicode(self._hosts)}, _AS_A_NAME)
+        labels = {name for name in telling - hosts if name not in self._hosts or "." not in name}
+        self._labels = _any_of(labels, _AS_A_WORD)
+        self._addresses = dict.fromkeys(_addresses(hidden), True) | dict.fromkeys(_addresses(visible), False)
+        self._with_paths = {
+            found[0] for name, hides in self._addresses.items() if hides and (found := _HOST.match(name))
+        }
+        self.is_empty = not hidden
+        self._known = ""
+
+    def knowing(self, host: str) -> Self:
+        """The rule for a visitor who has typed this host, and must not learn whether it is hidden."""
+        rule = copy(self)
+        rule._known = folded(host)
+        return rule
+
+    def names_hidden(self, text: str) -> bool:
+        return not self.is_empty and any(self._names_hidden(each) for each in spellings(text))
+
+    def public(self, text: str | None) -> str | None:
+        """The text, or None if it must be left out whole. This suits a name, an error or a reason."""
+        if not text or self.is_empty:
+            return text
+        labelled = self._labels and any(self._labels.search(each) for each in spellings(text))
+        return (
+            None
+            if MARK in text or folded(text) in self._sites or labelled or self.names_hidden(text)
+            else text
+        )
+
+    def clean(self, value: Any) -> Any:
+        """A copy of a text, or of lists and dicts of any values, with `MARK` for each word that names one."""
+        if self.is_empty:
+            return value
+        if isinstance(value, str):
+            return self._clean_text(value) if self.names_hidden(value) else value
+        if isinstance(value, dict):
+            return {self.clean(key): self.clean(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.clean(item) for item in value]
+        return tuple(self.clean(item) for item in value) if isinstance(value, tuple) else value
+
+    def _clean_text(self, text: str) -> str:
+        """JSON stays JSON, so that one mention costs a list of tools one word."""
+        if text.startswith(("[", "{")):
+            with suppress(ValueError, RecursionError):
+                return json.dumps(self.clean(json.loads(text)), separators=(",", ":"))
+        cleaned = _WORD.sub(lambda word: MARK if self.names_hidden(word[0]) else word[0], text)
+        return MARK if self.names_hidden(cleaned) else cleaned
+
+    def _names_hidden(self, text: str) -> bool:
+        if self._other_forms and self._other_forms.search(text):
+            return True
+        for found in _HOST.finditer(text):
+            host, (start, end) = found[0], found.span()
+            if host == self._known:
+                continue
+            if "." in host:
+                if self._is_hidden_host(host):
+                    return True
+            elif host in self._hosts and (text.endswith("//", 0, start) or _PORT.match(text, end)):
+                return True
+            if host in self._with_paths and self._is_hidden_address(text[start : start + _LONGEST_ADDRESS]):
+                return True
+        return False
+
+    def _is_hidden_host(self, host: str) -> bool:
+        """A name also counts with more labels after it, as in the CNAME `a.example.com.cdn.net`."""
+        labels = host.split(".")
+        for end in range(2, len(labels) + 1):
+            if end == len(labels) - 1 and len(labels[-1]) == 2:
+                continue  # example.com.au is not example.com
+            for start in range(max(0, end - self._most_labels), end - 1):
+                if ".".join(labels[start:end]) in (self._domains if start else self._hosts):
+                    return True
+        return False
+
+    def _is_hidden_address(self, text: str) -> bool:
+        """The longest known address with which the text begins decides."""
+        starts = [text[: part.start()] for part in _END_OF_PART.finditer(text)]
+        return next((self._addresses[each] for each in reversed(starts) if each in self._addresses), False)
+
+
+def _domains(host: str) -> Iterator[str]:
+    labels = host.split(".")
+    return (".".join(labels[start:]) for start in range(len(labels)))
+
+
+def _addresses(endpoints: Iterable[Listed]) -> Iterator[str]:
+    """Each URL without its scheme, its host with its port, and each listing that has a namespace."""
+    for one in endpoints:
+        for name in (one.url, one.listing):
+            for spelling in spellings(name.split("://", 1)[-1]):
+                address = spelling.rstrip("/")[:_LONGEST_ADDRESS]
+                if "/" in address and (name == one.url or "." in address.partition("/")[0]):
+                    yield address
+                if name == one.url and ":" in (authority := address.partition("/")[0]):
+                    yield authority
+
+
+def _in_unicode(hosts: Iterable[str]) -> Iterator[str]:
+    for host in hosts:
+        if "xn--" in host:
+            with suppress(UnicodeError):
+                yield folded(idna.decode(host))
+
+
+def _any_of(names: Collection[str], pattern: str) -> re.Pattern[str] | None:
+    return re.compile(pattern.format("|".join(map(re.escape, names)))) if names else None
