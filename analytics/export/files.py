@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from clickhouse_connect.driver.binding import format_str
 
 from analytics.export.folder import Resource
-from analytics.export.screening import screened
+from analytics.export.screening import Screen
 from analytics.export.spreadsheets import kept_as_text
 from analytics.export.tables import MEDIA_TYPES, PROSE, Table
 from analytics.privacy.rule import Rule
@@ -69,16 +69,14 @@ class Writer:
 
     def __init__(self, session: Store, rule: Rule) -> None:
         self._session = session
-        self._rule = rule
+        self._screen = Screen(session, rule)
 
     def write(self, table: Table, stem: Path, parameters: dict[str, Any]) -> list[Resource]:
         """Writes the table in each of its formats, to `stem` with that format's suffix."""
         parameters = {"dimensions": []} | parameters
         columns = self._describe(table, parameters)
         types = {column.name: column.stored for column in columns}
-        rows = screened(
-            self._session, self._rule, _query(table), types, PROSE.get(table.name, ()), parameters
-        )
+        rows = self._screen.applied(_query(table), types, PROSE.get(table.name, ()), parameters)
         return [self._write(table, rows, stem.with_suffix(f".{form}"), parameters) for form in table.formats]
 
     def _write(self, table: Table, rows: str, path: Path, parameters: dict[str, Any]) -> Resource:

@@ -4,6 +4,7 @@ ClickHouse writes the files, and the rule is Python. So the table's distinct tex
 query that writes the file replaces those that the rule has caught.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from clickhouse_connect.driver.binding import format_str
@@ -12,54 +13,67 @@ from analytics.privacy.rule import Rule
 from analytics.privacy.withholding import WITHHELD_REASON, with_functions
 from muster_core.store.client import Store
 
+# Each block first drops its own repeats, which is far cheaper than one row for every cell.
 _TEXTS = """
-SELECT cityHash64(text), toValidUTF8(text)
-FROM (SELECT arrayJoin(arrayConcat({texts})) AS text FROM (\n{query}) AS t GROUP BY text)
-SETTINGS max_threads = 1, max_block_size = 2048, max_bytes_before_external_group_by = 67108864
+SELECT cityHash64(text), toValidUTF8(text) FROM (
+    SELECT arrayJoin(texts) AS text
+    FROM (SELECT arrayConcat({texts}) AS texts FROM (\n{query}) AS t GROUP BY blockNumber())
+    GROUP BY text
+)
+SETTINGS max_threads = 1, max_bytes_before_external_group_by = 67108864
 """
 _CAUGHT = """
 CREATE OR REPLACE TEMPORARY TABLE caught (digest UInt64, names_hidden Bool, cleaned String) ENGINE = Memory
 """
+_MOST_REMEMBERED = 1_000_000
 _NAMING = "(SELECT digest FROM caught WHERE names_hidden)"
 _CLEANED = "assumeNotNull((SELECT (groupArray(digest), groupArray(cleaned)) FROM caught))"
 
 
-def screened(
-    session: Store,
-    rule: Rule,
-    query: str,
-    types: dict[str, str],
-    prose: tuple[str, ...],
-    parameters: dict[str, Any],
-) -> str:
-    """The query with the caught texts replaced. It is valid until the session screens another table.
+class Screen:
+    def __init__(self, session: Store, rule: Rule) -> None:
+        self._session = session
+        self._rule = rule
+        # The digests of texts that have passed. Most texts recur in many tables and days.
+        self._passed: set[int] = set()
 
-    `types` has each column's type in ClickHouse, and `prose` the columns whose texts are left out whole.
-    """
-    texts = {name: _texts(f"t.`{name}`", kind) for name, kind in types.items() if "String" in kind}
-    if rule.is_empty or not texts:
-        return query
-    distinct = with_functions(_TEXTS.format(texts=", ".join(texts.values()), query=query))
-    caught = [
-        {"digest": digest, "names_hidden": rule.names_hidden(text), "cleaned": rule.clean(text)}
-        for digest, text in session.stream(distinct, **parameters)
-        if (rule.public(text) is None if prose else rule.names_hidden(text))
-    ]
-    if not caught:
-        return query
-    session.execute(_CAUGHT)
-    session.insert("caught", caught)
-    replaced = (
-        f"CAST({_replaced(name, types[name], name in prose)}, {format_str(types[name])}) AS `{name}`"
-        for name in texts
-    )
-    return f"SELECT * REPLACE ({', '.join(replaced)}) FROM (\n{query}) AS t"
+    def applied(
+        self, query: str, types: dict[str, str], prose: tuple[str, ...], parameters: dict[str, Any]
+    ) -> str:
+        """The query with the caught texts replaced. It is valid until another table is screened.
+
+        `types` has each column's type in ClickHouse, and `prose` the columns whose texts are left out whole.
+        """
+        texts = {name: _texts(f"t.`{name}`", kind) for name, kind in types.items() if "String" in kind}
+        if self._rule.is_empty or not texts:
+            return query
+        distinct = with_functions(_TEXTS.format(texts=", ".join(texts.values()), query=query))
+        if not (caught := list(self._caught(self._session.stream(distinct, **parameters)))):
+            return query
+        self._session.execute(_CAUGHT)
+        self._session.insert("caught", caught)
+        replaced = (
+            f"CAST({_replaced(name, types[name], name in prose)}, {format_str(types[name])}) AS `{name}`"
+            for name in texts
+        )
+        return f"SELECT * REPLACE ({', '.join(replaced)}) FROM (\n{query}) AS t"
+
+    def _caught(self, texts: Iterable[Sequence[Any]]) -> Iterator[dict[str, Any]]:
+        rule = self._rule
+        for digest, text in texts:
+            if digest in self._passed:
+                continue
+            if rule.public(text) is None:
+                yield {"digest": digest, "names_hidden": rule.names_hidden(text), "cleaned": rule.clean(text)}
+            elif len(self._passed) < _MOST_REMEMBERED:
+                self._passed.add(digest)
 
 
 def _texts(value: str, kind: str) -> str:
+    """An aggregate that gives the distinct texts of a column."""
     if kind.startswith("Array"):
-        return f"CAST({value}, 'Array(String)')"
-    return f"[toJSONString({value})]" if kind.startswith("Map") else f"[ifNull(toString({value}), '')]"
+        return f"groupUniqArrayArray(CAST({value}, 'Array(String)'))"
+    return f"groupUniqArray({'toJSONString' if kind.startswith('Map') else 'toString'}({value}))"
 
 
 def _replaced(name: str, kind: str, is_prose: bool) -> str:

@@ -29,8 +29,9 @@ MARK = "[withheld]"
 
 _LONGEST_ADDRESS = 500
 _HOST = re.compile(r"[a-z0-9]+(?:(?:\.|-+)[a-z0-9]+)*")
+_PART = re.compile(r"[a-z0-9]+")
 _PORT = re.compile(r":[0-9]")
-_END_OF_PART = re.compile(r"(?<=[^/])(?![a-z0-9-])")
+_PIECE = re.compile(r"[a-z0-9-]+|[^/]")
 _AS_A_NAME = r"(?<![a-z0-9-])(?:{})(?![a-z0-9-])"
 _AS_A_WORD = r"(?<![a-z0-9.-])(?:{})(?!\.?[a-z0-9-])"
 _WORD = re.compile(r"[^\s\"'`<>()]+")
@@ -65,6 +66,8 @@ class Rule:
             found[0] for name, hides in self._addresses.items() if hides and (found := _HOST.match(name))
         }
         self.is_empty = not hidden
+        # Most texts hold none of these, which is quick to see. Each is the longest part of a name.
+        self._clues = {max(_PART.findall(name), key=len) for name in self._hosts | self._with_paths}
         self._known = ""
 
     def knowing(self, host: str) -> Self:
@@ -110,6 +113,8 @@ class Rule:
     def _names_hidden(self, text: str) -> bool:
         if self._other_forms and self._other_forms.search(text):
             return True
+        if self._clues.isdisjoint(_PART.findall(text)):
+            return False
         for found in _HOST.finditer(text):
             host, (start, end) = found[0], found.span()
             if host == self._known:
@@ -136,7 +141,7 @@ class Rule:
 
     def _is_hidden_address(self, text: str) -> bool:
         """The longest known address with which the text begins decides."""
-        starts = [text[: part.start()] for part in _END_OF_PART.finditer(text)]
+        starts = [text[: part.end()] for part in _PIECE.finditer(text)]
         return next((self._addresses[each] for each in reversed(starts) if each in self._addresses), False)
 
 
