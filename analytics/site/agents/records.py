@@ -83,7 +83,9 @@ def _remotes(
             filled = msgspec.convert(remote, Remote).filled
             if "{" in filled:
                 remotes += [remote] if templates and _is_public(data, remote) else []
-            elif (url := normalise(filled)) in urls:
+            elif (url := normalise(filled)) in urls and not data.rule.names_hidden(
+                " ".join(texts_of(remote))
+            ):
                 remotes.append(remote)
                 found.add(url)
     return remotes + [{"type": _transport(url, facts), "url": url} for url in sorted(urls - found)]
