@@ -8,6 +8,8 @@ from prometheus_client import Counter, Gauge
 
 from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
+from analytics.discounts.decisions import without_witness
+from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
 from analytics.events.sending import Webhook
 from analytics.export.daily import DailyExport
 from analytics.metrics import last_round
@@ -20,6 +22,7 @@ from muster_core.store.schema import require_current
 ROUNDS = Counter("muster_rounds_analysed", "Rounds that have entered the figures.")
 ANALYSED_AT = Gauge("muster_analysis_timestamp_seconds", "When the figures were last found up to date.")
 EXPORTED_AT = Gauge("muster_export_timestamp_seconds", "When the export was last found up to date.")
+UNREACHABLE = Gauge("muster_unreachable_rounds", "The latest rounds in a row that counted in no region.")
 WEBHOOKS = Counter("muster_webhooks_delivered", "Events that the webhook's receiver has accepted.")
 
 _EXPIRY_SECONDS = 3600
@@ -47,25 +50,35 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
     _keep_analysing(store, settings, seconds, stop)
 
 
-def _tell_of_witnesses(store: Store) -> None:
-    if regions := [row["region"] for row in last_round(store) if row["unwitnessed"]]:
-        log.error(
-            "No witness in %s: servers were silent, and nothing shows that our network or resolver works. "
-            "They are unmeasured. See `muster rounds list`.",
-            ", ".join(sorted(regions)),
-        )
+def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
+    """Log what the last round could not measure, and return whether the servers are unreachable."""
+    rounds = recent_reach(store)
+    unreachable = unreachable_rounds(rounds)
+    UNREACHABLE.set(len(unreachable))
+    if unreachable:
+        log.error("%s", alarm(unreachable[0]))
+        return True
+    if was_unreachable and rounds:
+        log.warning("%s", all_clear(rounds[-1]))
+    for row in last_round(store):
+        if row["unwitnessed"]:
+            log.error("No witness in %s: %s.", row["region"], without_witness(row["unwitnessed"]))
+    return False
 
 
 def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: threading.Event) -> None:
     expire_at = 0.0
+    unreachable: bool | None = None
 
     def bring_up_to_date() -> None:
-        nonlocal expire_at
+        nonlocal expire_at, unreachable
         require_current(store)
-        if rounds := analyze(store, polling=True).rounds:
+        analysis = analyze(store, polling=True)
+        if rounds := analysis.rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})
-            _tell_of_witnesses(store)
+        if analysis.days or unreachable is None:
+            unreachable = _tell_of_reach(store, bool(unreachable))
         ANALYSED_AT.set_to_current_time()
         if time.monotonic() >= expire_at:
             expire_at = time.monotonic() + _EXPIRY_SECONDS

@@ -34,6 +34,10 @@ class Checks(NamedTuple):
     """A hash of a reply that anyone could have sent: not MCP, and without verified TLS. Else 0."""
     last_region: Mask
     """Only some regions check the endpoint, and none of those was left to try."""
+    control_reply: Numbers
+    """A hash of the control URL's reply beside the check, or 0 without one."""
+    control_genuine: Mask
+    """That reply was of a kind that no portal or filter sends."""
 
     def where(self, which: Mask) -> "Checks":
         positions = np.flatnonzero(which)

@@ -1,5 +1,6 @@
 """The operator's side of discounts: seeing why a round was discounted, and overruling that."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
 
@@ -7,6 +8,7 @@ from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import after_last
+from muster_core.text import printable
 
 Row = dict[str, Any]
 
@@ -53,8 +55,21 @@ def status_of(row: Row) -> str:
 
 def without_witness(checks: int) -> str:
     return (
-        f"{checks:,} of its checks met silence while nothing showed that our own network or resolver worked, "
-        "so they blame no server. Check those, or set MUSTER_CONTROL_URL"
+        f"{checks:,} of its checks met silence, and Muster cannot tell whether those servers are down or its "
+        "own network or resolver is. Check those, or set MUSTER_CONTROL_URL"
+    )
+
+
+def region_trouble(row: Mapping[str, Any]) -> str:
+    """Describe a region's trouble in a round that the operator discounted, or in which other checks count."""
+    region = printable(row["region"])
+    if row["cause"] in ("", "no_witness"):
+        return f"No witness in {region}: {without_witness(row['unwitnessed'])}."
+    if row["cause"] == "operator":
+        return f"The operator has discounted a round of region {region}, so its checks do not count."
+    return (
+        f"Many servers cannot be reached from {region}, so its checks do not count ({row['cause']}). "
+        "Other regions are still measuring. See `muster rounds list`."
     )
 
 

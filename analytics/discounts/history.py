@@ -36,6 +36,8 @@ class RegionHistory:
     """The providers tested and the dropouts of the latest counted rounds."""
     seen_at: int = 0
     counted_at: int = 0
+    control_reply: int = 0
+    """The hash of the control URL's normal reply, or 0 while that is not known."""
 
 
 @dataclass

@@ -17,12 +17,22 @@ _ENDPOINT_ROUNDS_AT_ONCE = 4_000_000
 # A round's place among these and an attempt then make 16 bits, which NumPy sorts in one pass.
 _ROUNDS_AT_ONCE = 256
 _AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
-_FLAGS = ("passed", "failed", "replied", "silent", "unresolved", "witnessed", "last_region")
+_FLAGS = (
+    "passed",
+    "failed",
+    "replied",
+    "silent",
+    "unresolved",
+    "witnessed",
+    "last_region",
+    "control_genuine",
+)
 _COLUMNS = {
     "endpoint": "u8",
     "words": "u8",
     "round": "u4",
     "plain_reply": "u4",
+    "control_reply": "u4",
     "attempt": "u1",
     "flags": "u1",
 }

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytics.discounts.checks import Checks, Mask, Numbers, any_by
-from analytics.discounts.history import FAILED, PASSED, History
+from analytics.discounts.control import is_cleared, learn_normal_reply, vouched_checks
+from analytics.discounts.history import FAILED, PASSED, History, RegionHistory
 from analytics.discounts.mass_failure import Evidence, RegionTest, portal_reply
 from muster_core.method.dropouts import BASELINE_ROUNDS, MIN_DROPOUTS
 from muster_core.method.tries import DAY
@@ -37,6 +38,9 @@ def judge_regions(
     tests = {name: RegionTest(history, history.region(name), firsts[name]) for name in own}
     found = {name: test.run(time) for name, test in tests.items()}
     portals = _portals(history, checks, own, firsts)
+    doubted = portals | {name for name in own if found[name].mass_failure}
+    vouched = vouched_checks(history, checks, own)
+    cleared = {name for name in doubted if is_cleared(history, checks, own[name], vouched)}
     able_to_see = [seen for seen in found.values() if seen.mass_failure or seen.providers >= MIN_DROPOUTS]
     everywhere = len(able_to_see) > 1 and all(seen.mass_failure for seen in able_to_see)
 
@@ -47,9 +51,9 @@ def judge_regions(
         usable = mask & (checks.passed | checks.failed) & ~unwitnessed
         if name in decisions:
             cause, usable = "operator" * decisions[name], mask & (checks.passed | checks.failed)
-        elif name in portals:
+        elif name in portals - cleared:
             cause = "portal"
-        elif evidence.mass_failure:
+        elif name in doubted - cleared:
             cause = "fleet" if everywhere else "region"
         else:
             cause = "no_witness" * bool(unwitnessed.any() and not usable.any())
@@ -62,9 +66,21 @@ def judge_regions(
             counts |= usable
             history.region(name).counted_at = time
     for name, judgement in judgements.items():
-        judgement.set_aside = _set_aside(history, name, time)
+        confirmed = any_by(checks.provider, own[name] & vouched, len(history.provider_keys))
+        judgement.set_aside = _set_aside(history, name, time) & ~confirmed
         counts &= ~(own[name] & judgement.set_aside[checks.provider])
-        _remember(history, name, checks.where(own[name] & counts), tests[name], judgement, time)
+        counted, region = checks.where(own[name] & counts), history.region(name)
+        _remember(region, counted, tests[name], judgement, time)
+        # Neither an outage that the control URL confirmed nor a portal's reply may become the usual thing.
+        if (
+            not judgement.cause
+            and judgement.evidence.providers
+            and (name not in cleared or name in decisions)
+        ):
+            latest = (judgement.evidence.providers, judgement.evidence.dropouts)
+            region.baseline = np.vstack([region.baseline, latest])[-BASELINE_ROUNDS:]
+        if name not in doubted:
+            learn_normal_reply(region, counted)
     return judgements, counts
 
 
@@ -97,9 +113,8 @@ def _set_aside(history: History, name: str, time: int) -> Mask:
 
 
 def _remember(
-    history: History, name: str, counted: Checks, test: RegionTest, judgement: Judgement, time: int
+    region: RegionHistory, counted: Checks, test: RegionTest, judgement: Judgement, time: int
 ) -> None:
-    region = history.region(name)
     region.seen_at, away_since = time, region.providers["away_since"]
     if judgement.cause:
         # A round in which nobody answers says nothing about who is away.
@@ -109,6 +124,3 @@ def _remember(
     away_since[test.checked & ~region.providers["excused"]] = 0
     first = counted.attempt == 1
     region.last[counted.endpoint[first]] = np.where(counted.passed[first], PASSED, FAILED)
-    if judgement.evidence.providers:
-        latest = (judgement.evidence.providers, judgement.evidence.dropouts)
-        region.baseline = np.vstack([region.baseline, latest])[-BASELINE_ROUNDS:]

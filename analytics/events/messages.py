@@ -1,11 +1,12 @@
 """An event as the JSON that is posted: its facts for programs, and `text` for people and for Slack."""
 
 import html
-import json
 from datetime import datetime
 from typing import Any
 
-from analytics.discounts.decisions import without_witness
+from analytics.discounts.decisions import region_trouble
+from analytics.discounts.unreachable import alarm, all_clear
+from analytics.events.due import Event
 from analytics.events.tool_details import tool_details, tool_sentences
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store
@@ -22,22 +23,22 @@ _TOOL_CHANGES = {
 _ACCESS = {"none": "open", "unknown": "gated"}
 
 
-def message(store: Store, event: dict[str, Any]) -> dict[str, Any]:
-    """`event` is a row of `sql/events.sql`."""
-    details = json.loads(event["details"])
-    if event["event"] == "tool_change":
+def message(store: Store, event: Event) -> dict[str, Any]:
+    """Return the body that is posted for an event."""
+    details = dict(event.details)
+    if event.event == "tool_change":
         details |= tool_details(store, details["from_hash"], details["to_hash"])
-    names = [name for name in event["listings"] if name != event["url"]]
-    subject = f"{_some(names)} ({_some([event['url']])})" if names else _some([event["url"]])
+    names = [name for name in event.listings if name != event.url]
+    subject = f"{_some(names)} ({_some([event.url])})" if names else _some([event.url])
     return {
-        "id": event["id"],
-        "event": event["event"],
-        "at": f"{event['at']:%Y-%m-%dT%H:%M:%SZ}",
-        "url": event["url"],
-        "listings": event["listings"],
+        "id": event.id,
+        "event": event.event,
+        "at": f"{event.at:%Y-%m-%dT%H:%M:%SZ}",
+        "url": event.url,
+        "listings": event.listings,
         "details": details,
         # Slack reads mentions and links from &, < and >, and formatting from much else unless told not to.
-        "text": html.escape(_sentence(event["event"], subject, details), quote=False),
+        "text": html.escape(_sentence(event.event, subject, details), quote=False),
         "mrkdwn": False,
         "parse": "none",
         "unfurl_links": False,
@@ -46,13 +47,10 @@ def message(store: Store, event: dict[str, Any]) -> dict[str, Any]:
 
 
 def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
-    if event == "no_witness":
-        return (
-            f"No witness in region {_some([details['region']])}: {without_witness(details['unwitnessed'])}."
-        )
-    if event == "discount":
-        region, cause = _some([details["region"]]), details["cause"]
-        return f"A round of region {region} is discounted ({cause}), so it blames no server."
+    if event in ("discount", "no_witness"):
+        return alarm(details) if details["unreachable"] else region_trouble(details)
+    if event == "reachable":
+        return all_clear(details)
     if event == "outage":
         reason = REASONS.get(details["reason"])
         why = reason.meaning if reason else _some([details["reason"]])

@@ -1,6 +1,6 @@
 """Posts each event at least once, an endpoint's events in order. The webhook's URL is never logged.
 
-There is no queue: what is due is read from the figures each time, less the ids that were delivered.
+There is no queue: `due.py` reads what is due from the figures each time.
 """
 
 import json
@@ -14,14 +14,13 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from analytics.events.due import FLEET, DueEvents
 from analytics.events.messages import message
 from analytics.events.signing import signed_headers
-from analytics.watching.choosing import CHOSEN, read_choices, unmatched
+from analytics.watching.choosing import read_choices, unmatched
 from muster_core import __version__
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
-
-GIVE_UP_AFTER = timedelta(days=3)
 
 _TIMEOUT_SECONDS = 10
 _FIRST_WAIT_SECONDS = 2
@@ -30,7 +29,6 @@ _LONGEST_RETRY_AFTER_SECONDS = 3600
 # These fault one message. Any other failure is the receiver's, and holds back all of them.
 _BAD_MESSAGE = (400, 413, 422)
 _RECEIVER = "receiver"
-_FLEET = ""
 
 log = logging.getLogger(__name__)
 
@@ -59,31 +57,29 @@ class Webhook:
             self._choices = self._begin(now)
         if self._waiting(_RECEIVER, now):
             return 0
-        events = self._store.rows(
-            sql(__package__, "events", chosen=CHOSEN), choices=self._choices, oldest=now - GIVE_UP_AFTER
-        )
-        delivered = 0
-        for event in events:
-            if self._waiting(event["url"], now):
-                continue
-            if failure := self._post(message(self._store, event)):
-                self._wait(event["url"] if failure.of_message else _RECEIVER, failure, event["id"], now)
+        due = DueEvents(self._store, self._choices, now)
+        delivered, waiting = 0, []
+        for event in due.events:
+            if self._waiting(event.url, now):
+                waiting.append(event)
+            elif failure := self._post(message(self._store, event)):
+                self._wait(event.url if failure.of_message else _RECEIVER, failure, event.id, now)
                 if not failure.of_message:
-                    break
+                    return delivered
+                waiting.append(event)
             else:
-                self._store.insert(
-                    "webhook_deliveries", [{"id": event["id"], "delivered_at": now.replace(microsecond=0)}]
-                )
+                due.note_delivery(event)
                 self._waits.pop(_RECEIVER, None)
-                self._waits.pop(event["url"], None)
+                self._waits.pop(event.url, None)
                 delivered += 1
+        due.note_progress(waiting)
         return delivered
 
     def _begin(self, now: datetime) -> list[str]:
         choices = read_choices(self._store, self._settings.webhook_listings or self._settings.watch)
         self._store.execute(
             sql(__package__, "begin_watch"),
-            choices=[_FLEET, *choices],
+            choices=[FLEET, *choices],
             now=now,
             round_seconds=self._settings.round_seconds,
         )

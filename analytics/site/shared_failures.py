@@ -7,6 +7,7 @@ from flask import Blueprint, abort, render_template, request
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, list_rounds
+from analytics.discounts.unreachable import recent_reach, unreachable_rounds, what_happened
 from analytics.privacy.withholding import WITHHELD_REASON
 from analytics.site.cache import SiteData, per_version
 from analytics.site.paging import Page, paged
@@ -30,6 +31,17 @@ def recent_discounts(data: SiteData) -> list[Row]:
         return []
     first = data.day - timedelta(WINDOW_DAYS - 1)
     return list_rounds(data.store, first, data.day, everything=False, limit=_ALL)
+
+
+@per_version
+def _unreachable(data: SiteData) -> list[Row]:
+    return unreachable_rounds(recent_reach(data.store))
+
+
+@shared_failures.app_template_global()
+def unreachable_notice(data: SiteData) -> str:
+    """Return the warning that heads the pages while the servers cannot be reached, or else nothing."""
+    return what_happened(rounds[0], whose="the") if (rounds := _unreachable(data)) else ""
 
 
 @shared_failures.get("/incidents", strict_slashes=False)

@@ -101,4 +101,6 @@ def _as_checks(world, made):
         witnessed=_WITNESSED[made.seen],
         plain_reply=np.zeros_like(made.endpoint),
         last_region=np.zeros_like(silent),
+        control_reply=np.zeros_like(made.endpoint),
+        control_genuine=np.zeros_like(silent),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from analytics.discounts.unreachable import alarm, recent_reach, unreachable_rounds
 from analytics.freshness import is_stale, last_analysed
 from analytics.metrics import last_round
 from dispatcher.planning.regions import expected_regions, troubled_regions
@@ -125,7 +126,8 @@ def live_workers(broker: Broker) -> list[Heartbeat]:
 
 
 def store_problems(store: Store, patience: Patience) -> list[str]:
-    problems = [
+    problems = [alarm(row) for row in unreachable_rounds(recent_reach(store))[:1]]
+    problems += [
         f"The last sync of {row['source']} did not go through: {row['problem']}"
         for row in store.rows(_FAILED_SYNCS)
     ]

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, get_args
 
-from analytics.discounts.decisions import without_witness
+from analytics.discounts.decisions import region_trouble
+from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
 from muster.terminal.adding import counted
 from muster_core.errors import BadInput
 from muster_core.records.check import Outcome
@@ -34,11 +35,21 @@ def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
     raise BadInput(f"Every endpoint is at a private address, and Muster probes only public ones. {_CURE}")
 
 
+def _troubles(store: Store, round: datetime) -> list[str]:
+    lines = [region_trouble(row) for row in store.rows(_TROUBLED, round=round)]
+    rounds = [row for row in recent_reach(store) if row["round"] <= round]
+    if not rounds or rounds[-1]["round"] != round:
+        return lines
+    if rounds[-1]["unreachable"]:
+        return [alarm(rounds[-1])]
+    return [all_clear(rounds[-1]), *lines] if unreachable_rounds(rounds[:-1]) else lines
+
+
 class RoundSummary:
     def __init__(self, store: Store, round: datetime, planned: int) -> None:
         self._planned = planned
         self._groups: list[dict[str, Any]] = store.rows(sql(__package__, "round_outcomes"), round=round)
-        self._troubled = store.rows(_TROUBLED, round=round)
+        self._troubles = _troubles(store, round)
         self.refused: int = sum(g["endpoints"] for g in self._groups if g["reason"] == "address_refused")
 
     def counts(self) -> str:
@@ -52,14 +63,8 @@ class RoundSummary:
         return f"{counted(self._planned, 'endpoint')}: {', '.join(parts) or 'none was due'}"
 
     def troubles(self) -> list[str]:
-        """A line for each region whose own fault kept checks from counting."""
-        return [
-            f"  No witness in {row['region']}: {without_witness(row['unwitnessed'])}."
-            if row["unwitnessed"] and row["cause"] in ("", "no_witness")
-            else f"  The checks from {row['region']} are discounted ({row['cause']}), and blame no server. "
-            "See `muster rounds list`."
-            for row in self._troubled
-        ]
+        """Return the lines that say which checks did not count, and when servers can be reached again."""
+        return [f"  {line}" for line in self._troubles]
 
     def refusal(self) -> str:
         return f"{counted(self.refused, 'endpoint')} at a private address went unchecked. {_CURE}"

@@ -17,7 +17,7 @@ _PUBLIC = """
 _INTERNAL = """
     recheck_requests submissions
     analysis_claims work_endpoints work_checks work_uncounted work_earlier day_memory day_observations
-    robots_reads imported_days joined_urls webhook_watches webhook_deliveries
+    robots_reads imported_days joined_urls webhook_watches webhook_deliveries webhook_progress
     listing_labels day_access_changes
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()

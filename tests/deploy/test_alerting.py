@@ -100,12 +100,15 @@ def test_an_outage_reaches_its_team_unless_it_is_silenced_or_discounted(tmp_path
         rig.start("analytics", watch="servers.csv", metrics_port=metrics)
         rig.workers("a")
         rig.start("dispatcher")
-        until(lambda: ask("muster_discounted_rounds >= 2") and told(), every=0.2)
+        blind = {("operators", "RoundDiscounted", None), ("operators", "NothingMeasured", None)}
+        blind |= {("search-pager", "ServerUnreachable", "search")}
+        blind |= {("ads", "ServerUnreachable", name) for name, team in TEAMS.items() if team == "ads"}
+        until(lambda: ask("muster_discounted_rounds >= 2") and told() >= blind, every=0.2)
         assert listings("muster_endpoint_stale") == TEAMS.keys() and not ask("muster_endpoint_up")
 
         rig.intercept = lambda _: None
         until(lambda: listings("muster_endpoint_up == 1") == TEAMS.keys(), every=0.2)
-        assert told() == {("operators", "RoundDiscounted", None)}
+        assert told() == blind
 
         down = {"search", "moving", "ads"}
         rig.intercept = lambda request: Reply(502) if request.host.removesuffix(".test") in down else None

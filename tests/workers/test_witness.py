@@ -6,6 +6,7 @@ import pytest
 import uvloop
 
 from muster.lab.listener import Lab
+from muster.lab.servers import Reply
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from tests.failing_resolver import failing_resolver
@@ -95,8 +96,8 @@ def test_a_name_s_failure_has_a_witness_if_the_resolver_answers_for_the_root(
         ("gone.test/modern", "control.test/control", True, False, True),
         ("gone.test/modern", "control.test/control/reset", True, True, True),
         ("gone.test/modern", "127.0.0.1/control", True, True, False),
-        ("a.test/modern", "control.test/control", False, False, False),
-        ("a.test/failing", "control.test/control", False, False, False),
+        ("a.test/modern", "control.test/control", False, False, True),
+        ("a.test/failing", "control.test/control", False, False, True),
     ],
 )
 def test_who_is_asked_to_vouch(check, dns, lab, place, control, witnessed, asks_the_root, asks_the_control):
@@ -136,6 +137,35 @@ def test_a_control_at_an_address_says_nothing_of_the_resolver(check, dns):
     dns.fault = "NXDOMAIN"
     (seen,) = check("a.test/modern", control="127.0.0.1/control")
     assert not seen.witnessed
+
+
+HTML = "Content-Type: text/html\r\n"
+
+
+def test_the_control_url_s_reply_is_told_from_a_portal_s(lab):
+    def seen(control, server=None):
+        lab.intercept = lambda request: control if request.target == "/control" else server or Reply(502)
+        settings = Settings(allow_networks="127.0.0.1/32", control_url=f"http://127.0.0.1:{lab.port}/control")
+
+        async def run():
+            async with probe.Prober(settings, region="a", timeout=8) as prober:
+                return (await prober.check(Job(url=f"http://127.0.0.1:{lab.port}/modern"))).check
+
+        check = uvloop.run(run())
+        return check.control_reply, check.control_genuine
+
+    text = Reply(200, b"blocked", "Content-Type: text/plain\r\n")
+    assert seen(text)[1] and not seen(text, server=text)[1]
+    own = seen(Reply(200, b"<p>Up for 5 s</p>", HTML))
+    assert own == seen(Reply(200, b"<p>Up for 61 s</p>", HTML))
+    portals = [
+        Reply(200, b"<p>Log in</p>", HTML),
+        Reply(302, b"", "Location: /login\r\n"),
+        Reply(403),
+        Reply(511),
+    ]
+    replies, genuine = zip(own, *(seen(portal, server=portal) for portal in portals), strict=True)
+    assert len({*replies} - {None}) == 5 and not any(genuine)
 
 
 def test_one_answer_serves_the_checks_of_a_moment(check, lab):

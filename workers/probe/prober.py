@@ -39,7 +39,7 @@ from workers.probe.observation import Observation
 from workers.probe.reading.seal import Seals
 from workers.probe.recording import NewToolLists, excuse_our_trouble, record
 from workers.probe.step import Step
-from workers.probe.witness import Witness, is_silent
+from workers.probe.witness import ControlReply, Witness, is_silent
 
 log = logging.getLogger(__name__)
 
@@ -184,13 +184,13 @@ class Prober:
         finally:
             await transport.aclose()
 
-    async def _reach_control(self) -> bool:
-        """Any reply will do. The operator named it, so it may be at a private address."""
+    async def _reach_control(self) -> ControlReply | None:
+        """Ask the control URL. The operator named it, so it may be at a private address."""
         clock = Clock(self._watch, witness_seconds(self._timeout))
         exchange, transport, _ = self._open(self._control_url, None, clock, trust=True)
         async with aclosing(transport):
-            step, _ = await exchange.get("control", exchange.url, "*/*", follow=False)
-        return step.status is not None
+            step, body = await exchange.get("control", exchange.url, "*/*", follow=False)
+        return ControlReply.of(step, body, verified=exchange.url.scheme == "https")
 
     def _open(
         self,

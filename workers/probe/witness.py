@@ -1,20 +1,45 @@
-"""Asks, when a check has met silence, whether our own path worked. It contacts no third party unasked."""
+"""Asks, when a check has failed, whether our own path worked. It contacts no third party unasked."""
 
 import asyncio
 import time
+import zlib
 from collections.abc import Awaitable, Callable, Coroutine
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeVar
 
 from muster_core.catalog.endpoint import host_of, needs_resolver
 from muster_core.method.tries import NO_CONTACT, SILENT, UNRESOLVED
-from muster_core.records.check import Check
+from muster_core.records.check import PASSING, Check
 from workers.probe.net.resolver import Resolver
+from workers.probe.step import Step
 
 _FRESH_SECONDS = 2
 """For this long, an answer, or another check's reply, speaks for all checks of the batch."""
 
-Question = Callable[[], Coroutine[Any, Any, bool | None]]
+_Answer = TypeVar("_Answer")
+Question = Callable[[], Coroutine[Any, Any, _Answer]]
+
+
+class ControlReply(NamedTuple):
+    """What the control URL answered. A portal may have answered in its place."""
+
+    status: int
+    fingerprint: int
+    """Equal for replies that differ only in digits, such as those of a time. It is never 0."""
+    genuine: bool
+    """It is a success that came over verified TLS, or is no web page. A portal shows a page or redirects."""
+
+    @classmethod
+    def of(cls, step: Step, body: bytes, *, verified: bool) -> Self | None:
+        """Return None if the control URL did not reply."""
+        if step.status is None:
+            return None
+        head = [step.headers.get(name) for name in ("server", "content-type", "location")]
+        text = (ascii(head).encode() + body).translate(None, b"0123456789")
+        is_page = "html" in step.media_type or body.lstrip().startswith(b"<")
+        return cls(
+            step.status, zlib.crc32(text, step.status) | 1, step.succeeded and (verified or not is_page)
+        )
 
 
 def is_silent(check: Check) -> bool:
@@ -22,16 +47,27 @@ def is_silent(check: Check) -> bool:
 
 
 class Witness:
-    def __init__(self, resolver: Resolver, control_url: str, reach_control: Question) -> None:
+    def __init__(
+        self, resolver: Resolver, control_url: str, reach_control: Question[ControlReply | None]
+    ) -> None:
         self._resolver = resolver
         self._control = reach_control if control_url else None
         self._control_is_named = needs_resolver(host_of(control_url))
         self._heard_at = self._resolved_at = -inf
-        self._asked: dict[Question, tuple[float, asyncio.Task[bool | None]]] = {}
+        self._has_sample = False
+        self._asked: dict[Question[Any], tuple[float, asyncio.Task[Any]]] = {}
 
     async def attend(self, check: Check) -> None:
-        """Sets `witnessed`, unless another check has just shown the same. Analytics sees those for itself."""
-        if check.outcome == "unmeasured" or check.reason in NO_CONTACT:
+        """Record on the check what the control URL and the resolver say of our path.
+
+        `witnessed` is left unset if another check has just shown the same. Analytics sees that for itself.
+        """
+        if check.reason in NO_CONTACT:
+            return
+        if check.outcome == "unmeasured":
+            # A filter's refusal is unmeasured, and can make a round look like a portal's.
+            if check.first_byte_ms is not None:
+                await self._ask_control(check)
             return
         # A forwarder such as Docker's says SERVFAIL when its upstream is away, and a cache may still
         # answer for other names. So nothing that was heard earlier speaks for it.
@@ -46,12 +82,32 @@ class Witness:
             self._resolved_at = now
         if not is_silent(check):
             self._heard_at = now
-        elif now - (self._resolved_at if unresolved else self._heard_at) > _FRESH_SECONDS:
+        unheard = now - (self._resolved_at if unresolved else self._heard_at) > _FRESH_SECONDS
+        await self._ask_control(check)
+        if is_silent(check) and unheard:
             await self._vouch(check, unresolved)
 
+    async def _ask_control(self, check: Check) -> None:
+        """Record the control URL's reply, unless that could say nothing about the check.
+
+        A check that our network could have spoilt needs the reply. So does the batch's first sure pass,
+        from which analytics learns what reply is normal.
+        """
+        if not self._control or (check.reason in UNRESOLVED and not self._control_is_named):
+            return
+        is_sure = check.outcome in ("up", "degraded") or (
+            check.tls_version and check.first_byte_ms is not None
+        )
+        if is_sure and (self._has_sample or check.outcome not in PASSING):
+            return
+        self._has_sample |= bool(is_sure)
+        if reply := await self._ask(self._control, _FRESH_SECONDS):
+            check.control_reply = reply.fingerprint
+            # Whatever answers for every server may well answer for the control URL in the same way.
+            check.control_genuine = reply.genuine and reply.status not in check.statuses[:1]
+
     async def _vouch(self, check: Check, unresolved: bool) -> None:
-        if self._control and (self._control_is_named or not unresolved):
-            check.witnessed = bool(await self._ask(self._control, _FRESH_SECONDS))
+        check.witnessed = check.control_reply is not None
         # The resolver says nothing about the way to a bare address, and less than a control URL about any.
         if check.witnessed or (self._control and not unresolved) or not needs_resolver(host_of(check.url)):
             return
@@ -60,7 +116,7 @@ class Witness:
         if answers is False and check.reason == "dns_failure":
             _blame_the_resolver(check, "the resolver fails for the root zone too")
 
-    def _ask(self, question: Question, fresh_seconds: float) -> Awaitable[bool | None]:
+    def _ask(self, question: Question[_Answer], fresh_seconds: float) -> Awaitable[_Answer]:
         asked_at, task = self._asked.get(question, (-inf, None))
         if not task or (task.done() and time.monotonic() - asked_at >= fresh_seconds):
             task = asyncio.create_task(question())
@@ -70,4 +126,4 @@ class Witness:
 
 def _blame_the_resolver(check: Check, detail: str) -> None:
     check.outcome, check.reason, check.detail = "unmeasured", "resolver_unreachable", detail
-    check.witnessed = False
+    check.witnessed, check.control_reply, check.control_genuine = False, None, False

@@ -2,7 +2,7 @@
 -- keep.sql brings the earlier ones, so a release that changes what is staged must empty the table.
 INSERT INTO work_checks (
     build, endpoint, round, region, attempt, passed, failed, replied, silent, witnessed, plain_reply,
-    reason, platform, total_ms, era, tool_hash, access, last_region
+    reason, platform, total_ms, era, tool_hash, access, last_region, control_reply, control_genuine
 )
 WITH
     closed AS ($closed_rounds),
@@ -30,7 +30,7 @@ SELECT
     ifNull(tool_hash, ''),
     -- A server that throttled the check may not have come to ask for its login.
     multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled') AND NOT logged_in, 'none', ''),
-    last_region
+    last_region, ifNull(control_reply, 0), control_genuine
 FROM raw_checks FINAL
 WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1

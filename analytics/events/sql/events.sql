@@ -1,13 +1,18 @@
--- The events that are still to be sent, oldest first. Every view that is read here holds counted checks only,
--- so a discounted round yields none about a server, and one that waits is withdrawn when its round is discounted.
+-- What the figures say of the watched endpoints that may be news. due.py decides what is.
+-- Every view that is read here holds counted checks only, so a discounted round yields no event about a server,
+-- and an event that waits is withdrawn when its round is discounted.
+--
+-- `round` is the latest round that an event tells of. `state` is what the receiver knows once it has the event.
+-- `seen` is the round up to which the endpoint's events have been dealt with, so a rebuild of those rounds is no news.
 WITH
+    told AS ($told),
+    progress AS (SELECT * FROM webhook_progress ORDER BY sequence DESC LIMIT 1),
     watched AS (
-        SELECT url, arraySort(groupUniqArray(name)) AS listings,
-            greatest(min(began_at), {oldest:DateTime('UTC')}) AS since,
-            greatest(min(after_round), {oldest:DateTime('UTC')}) AS horizon
-        FROM ($chosen) AS chosen
-        JOIN webhook_watches USING choice
-        GROUP BY url
+        SELECT url, listings, since, horizon, told_round, told_state,
+            greatest(horizon, if(held_at > 0, held_at, {seen:DateTime('UTC')})) AS seen
+        FROM (SELECT *, cityHash64(url) AS endpoint FROM ($watched)) AS chosen
+        LEFT JOIN (SELECT * FROM told WHERE topic = 'outage') AS of_outages USING endpoint
+        LEFT JOIN (SELECT endpoint, held_at FROM progress ARRAY JOIN mapKeys(held) AS endpoint, mapValues(held) AS held_at) AS waiting USING endpoint
     ),
     recent AS (
         SELECT url, started_at, max(o.ended_at) AS ended_at, toString(argMax(o.reason, day)) AS reason,
@@ -17,41 +22,61 @@ WITH
             AND url IN (SELECT url FROM watched)
         GROUP BY url, started_at
     ),
-    failing AS (
-        SELECT url, groupArrayArray(failed_rounds) AS rounds FROM day_verdicts
-        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND failed > 0
-            AND url IN (SELECT url FROM watched)
+    judged AS (
+        SELECT url, groupArrayArray(failed_rounds) AS failures, groupArrayArray(passed_rounds) AS passes FROM day_verdicts
+        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')})
+            AND (url IN (SELECT url FROM recent) OR url IN (SELECT url FROM watched WHERE told_state != ''))
         GROUP BY url
     ),
-    -- Of a row of rounds with the same trouble, only the first is news. The watch for '' is that of the fleet itself.
-    troubles AS (
-        SELECT *, lag(trouble) OVER (PARTITION BY region, round > horizon ORDER BY round) AS before
-        FROM (
-            SELECT *, multiIf(
-                cause = 'no_witness' OR (unwitnessed > 0 AND NOT discounted AND operator_reason IS NULL), 'no_witness',
-                discounted, 'discount', ''
-            ) AS trouble
-            FROM rounds WHERE day >= toDate({oldest:DateTime('UTC')}) - 1 AND (measured > 0 OR trouble != '')
-        ) AS judged
-        CROSS JOIN (SELECT min(after_round) AS horizon FROM webhook_watches WHERE choice = '') AS watch
-    ),
-    -- An event that was delivered before a key in its URL was masked is not sent again.
-    bare AS (SELECT url, bare_url FROM {secrets}.secret_urls FINAL WHERE bare_url != ''),
-    (spelt -> left(lower(hex(SHA256(concatWithSeparator(' ', event, spelt, key)))), 32)) AS id_of,
-    events AS (
-        -- An outage is news if its second failed round is.
-        SELECT 'outage' AS event, url, started_at AS at, toString(toUInt32(started_at)) AS key,
-            toJSONString(CAST((started_at, reason), 'Tuple(started_at DateTime(\'UTC\'), reason String)')) AS details
-        FROM recent JOIN watched USING url JOIN failing USING url
-        WHERE fails - arrayCount(round -> round > horizon AND round >= started_at AND ifNull(round < ended_at, true), rounds) < 2
+    changes AS (
+        -- A date or a count in a description may change at every check, so such changes are one event a day.
+        SELECT 'tool_change' AS event, url, round, if(digits_only, toString(day), toString(toUInt32(round)) || to_hash) AS key,
+            from_hash AS before, to_hash AS state,
+            toJSONString(CAST(
+                (added, removed, reworded, schema_changed, digits_only, from_hash, to_hash),
+                'Tuple(added Array(String), removed Array(String), reworded Array(String), schema_changed Array(String), digits_only Bool, from_hash String, to_hash String)'
+            )) AS details
+        FROM tool_changes WHERE day >= toDate({oldest:DateTime('UTC')})
         UNION ALL
-        SELECT 'recovery', url, assumeNotNull(ended_at), toString(toUInt32(started_at)),
+        SELECT 'access_change', url, round, concatWithSeparator(' ', toString(toUInt32(round)), toString(to_kind)),
+            toString(from_kind), toString(to_kind),
+            toJSONString(map('from', toString(from_kind), 'to', toString(to_kind)))
+        FROM day_access_changes WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')})
+    ),
+    -- A receiver that has been told of no recent change knows the server as it was before the first.
+    origins AS (
+        SELECT cityHash64(url) AS endpoint, event AS topic, argMin(before, round) AS origin, any(horizon) AS origin_round
+        FROM changes JOIN watched USING url WHERE round > horizon GROUP BY url, event
+    ),
+    events AS (
+        -- An outage is news if it holds in a new round, and its second failed round came after the watch began.
+        -- A rebuild may join it to one whose recovery was sent. It then starts after that recovery.
+        SELECT 'outage' AS event, url, at, round, toString(toUInt32(at)) AS key, details AS state, details
+        FROM (
+            SELECT url,
+                arrayFilter(one -> one >= started_at AND ifNull(one < ended_at, true), failures) AS own,
+                arrayFilter(one -> one > told_round, own) AS untold,
+                if(started_at > told_round, started_at, arrayMin(untold)) AS at, arrayMax(own) AS round,
+                toJSONString(CAST((at, reason), 'Tuple(started_at DateTime(\'UTC\'), reason String)')) AS details
+            FROM recent JOIN watched USING url JOIN judged USING url
+            WHERE round > seen AND fails - arrayCount(one -> one > horizon, own) < 2 AND (started_at > told_round OR length(untold) >= 2)
+        )
+        UNION ALL
+        SELECT 'recovery', url, assumeNotNull(ended_at), assumeNotNull(ended_at), toString(toUInt32(started_at)), '',
             toJSONString(CAST((started_at, assumeNotNull(ended_at), reason), 'Tuple(started_at DateTime(\'UTC\'), ended_at DateTime(\'UTC\'), reason String)'))
         FROM recent JOIN watched USING url
-        WHERE ended_at > horizon AND NOT retired
+        WHERE ended_at > seen AND NOT retired
         UNION ALL
-        SELECT 'certificate_expiring', url, toDateTime(assumeNotNull(checked_at), 'UTC'), toString(toUInt32(assumeNotNull(certificate_expires_at))),
-            toJSONString(map('expires_at', certificate_expires_at))
+        -- An outage that was announced ends with a pass, even if a rebuild has taken the outage out of the figures.
+        SELECT 'recovery', url, passed_at, passed_at, '', '', toJSONString(map('ended_at', passed_at))
+        FROM (
+            SELECT url, greatest(told_round, arrayMax(arrayFilter(one -> one <= seen, failures))) AS failed_at,
+                arrayMin(arrayFilter(one -> one > failed_at, passes)) AS passed_at
+            FROM judged JOIN watched USING url WHERE told_state != '' AND passed_at > 0
+        )
+        UNION ALL
+        SELECT 'certificate_expiring', url, toDateTime(assumeNotNull(checked_at), 'UTC') AS at, at, toString(toUInt32(assumeNotNull(certificate_expires_at))) AS key,
+            key, toJSONString(map('expires_at', certificate_expires_at))
         FROM (
             SELECT * FROM census_endpoints
             WHERE day = (SELECT max(day) FROM analysed_days) AND certificate_expiring AND certificate_expires_at > checked_at
@@ -59,34 +84,22 @@ WITH
         JOIN watched USING url
         WHERE checked_at > since
         UNION ALL
-        -- A date or a count in a description may change at every check, so such changes are one event a day.
-        SELECT 'tool_change', url, round, if(digits_only, toString(day), toString(toUInt32(round)) || to_hash),
-            toJSONString(CAST(
-                (added, removed, reworded, schema_changed, digits_only, from_hash, to_hash),
-                'Tuple(added Array(String), removed Array(String), reworded Array(String), schema_changed Array(String), digits_only Bool, from_hash String, to_hash String)'
-            ))
-        FROM (SELECT * FROM tool_changes WHERE day >= toDate({oldest:DateTime('UTC')})) AS changes
+        -- The latest change says how the server is now, so it may be news even if its check arrived late.
+        SELECT event, url, round, round, key, state, details
+        FROM (SELECT *, max(round) OVER (PARTITION BY url, event) AS latest FROM changes) AS ordered
         JOIN watched USING url
-        WHERE round > horizon
-        UNION ALL
-        SELECT 'access_change', url, round, concatWithSeparator(' ', toString(toUInt32(round)), toString(to_kind)),
-            toJSONString(map('from', toString(from_kind), 'to', toString(to_kind)))
-        FROM (SELECT * FROM day_access_changes WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')})) AS changes
-        JOIN watched USING url
-        WHERE round > horizon
-        UNION ALL
-        SELECT trouble, '', round, concatWithSeparator(' ', toString(toUInt32(round)), toString(region)),
-            toJSONString(CAST(
-                (region, cause, providers, dropouts, unwitnessed),
-                'Tuple(region String, cause String, providers UInt32, dropouts UInt32, unwitnessed UInt32)'
-            ))
-        FROM troubles
-        WHERE trouble != '' AND trouble != before AND round > greatest(horizon, {oldest:DateTime('UTC')})
-    )
-SELECT id_of(url) AS id, event, at, url, listings, details
-FROM events LEFT JOIN watched USING url LEFT JOIN bare USING url
-WHERE id NOT IN (SELECT id FROM webhook_deliveries) AND id_of(bare_url) NOT IN (SELECT id FROM webhook_deliveries)
-ORDER BY at, event, url
-LIMIT 1 BY id
-LIMIT 1000
+        WHERE round > seen OR (round = latest AND round > horizon)
+    ),
+    -- An event that was delivered before a key in its URL was masked is known by its id under the bare URL.
+    bare AS (SELECT url, any(s.bare_url) AS bare_url FROM {secrets}.secret_urls AS s FINAL WHERE s.bare_url != '' GROUP BY url)
+SELECT event, url, listings, at, round, key, state, details, endpoint, topic, seen, bare_url,
+    last.told_round AS told_round, if(last.told_round <= origin_round, origin, last.told_state) AS told_state
+FROM (
+    SELECT event, url, listings, at, round, key, state, details, seen, bare_url,
+        cityHash64(url) AS endpoint, if(event = 'recovery', 'outage', event) AS topic
+    FROM events JOIN watched USING url LEFT JOIN bare USING url
+) AS found
+LEFT JOIN told AS last USING (endpoint, topic)
+LEFT JOIN origins USING (endpoint, topic)
+ORDER BY at, event, url, key DESC
 SETTINGS date_time_output_format = 'iso', output_format_json_named_tuples_as_objects = 1

@@ -53,6 +53,13 @@ groups:
           summary: "The last round of {{ $labels.region }} counts for nothing."
           runbook: docs/runbook.md#rounddiscounted
 
+      - alert: NothingMeasured
+        expr: max(last_over_time(muster_unreachable_rounds[5m])) >= 2
+        labels: {severity: page}
+        annotations:
+          summary: The servers cannot be reached from any region. Either they are down, or Muster's network is.
+          runbook: docs/runbook.md#nothingmeasured
+
       - alert: SpoolGrowing
         expr: max by (job, region) (muster_spool_bytes) > 0
         for: 10m
@@ -126,6 +133,15 @@ groups:
         annotations:
           summary: "{{ $labels.url }} has failed {{ $value }} rounds in a row."
           runbook: docs/runbook.md#serverdown
+
+      - alert: ServerUnreachable
+        expr: |
+          max without (job, instance, role) (last_over_time(muster_endpoint_stale[5m]))
+          and on () max(last_over_time(muster_unreachable_rounds[5m])) >= 2
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.url }} may be down: servers cannot be reached from any region, and Muster cannot tell why."
+          runbook: docs/runbook.md#serverunreachable
 
       - alert: ServerUnmeasured
         expr: max without (job, instance, role) (last_over_time(muster_endpoint_stale[5m])) == 1

@@ -200,6 +200,31 @@ tests:
               summary: An entry of MUSTER_WATCH stands for no endpoint that is checked.
               runbook: docs/runbook.md#watchunmatched
 
+  - name: two rounds in which nothing can be reached page as an outage does
+    interval: 1m
+    input_series:
+      - {series: 'muster_unreachable_rounds{job="analytics"}', values: 0 1 2 0}
+      - {series: 'muster_endpoint_stale{job="analytics", url="a", team="x"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: NothingMeasured, eval_time: 1m}
+      - {alertname: ServerUnreachable, eval_time: 1m}
+      - alertname: NothingMeasured
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: The servers cannot be reached from any region. Either they are down, or Muster's network is.
+              runbook: docs/runbook.md#nothingmeasured
+      - alertname: ServerUnreachable
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: page, url: a, team: x}
+            exp_annotations:
+              summary: "a may be down: servers cannot be reached from any region, and Muster cannot tell why."
+              runbook: docs/runbook.md#serverunreachable
+      - {alertname: NothingMeasured, eval_time: 3m}
+      - {alertname: ServerUnreachable, eval_time: 3m}
+
   - name: one failed round is no outage, and a restart of analytics is no recovery
     interval: 1m
     input_series:

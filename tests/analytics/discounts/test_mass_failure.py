@@ -48,6 +48,8 @@ class Fleet:
             witnessed=silent,
             plain_reply=none,
             last_region=none > 0,
+            control_reply=none,
+            control_genuine=none > 0,
         )
         judgements = settle_round(self.history, self.time, checks, self.regions, decisions or {}).regions
         self.time += HOUR

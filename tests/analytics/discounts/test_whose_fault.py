@@ -195,7 +195,7 @@ def test_a_restored_round_needs_no_witness(store):
     analyze(store)
     assert verdicts(store) == {"pass": 1, "fail": 1}
     [row] = list_rounds(store, at().date(), at().date(), everything=False, limit=5)
-    assert "blame no server" not in evidence_of(row)
+    assert "cannot tell" not in evidence_of(row)
 
 
 @pytest.mark.parametrize(("regions", "fails", "flagged"), [("ab", 3 * 16, 0), ("a", 0, 3)])

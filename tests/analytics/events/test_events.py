@@ -87,14 +87,20 @@ def test_history_and_discounted_rounds_are_not_sent(store, receiver):
     assert table(store, "SELECT countIf(discounted) FROM rounds") == [(2,)]
 
     webhook.send_due(at(0, 200))
-    assert told(receiver) == [("outage", url(2)), ("discount", ""), ("recovery", url(1))]
+    assert told(receiver) == [("outage", url(2)), ("discount", ""), ("reachable", ""), ("recovery", url(1))]
     assert receiver.posts[1]["details"] == {
         "region": "a",
         "cause": "region",
         "providers": 10,
         "dropouts": 10,
         "unwitnessed": 0,
+        "unreachable": True,
+        "regions": ["a"],
+        "servers": 12,
+        "reached": 0,
     }
+    assert receiver.posts[1]["text"].startswith('None of your 12 servers can be reached from "a". Either all')
+    assert receiver.posts[2]["text"] == "Servers can be reached again: 11 of 12 passed their first check."
 
 
 def test_the_fleets_troubles_are_sent_once_for_each_spell_whatever_the_listings(store, receiver):
@@ -105,9 +111,12 @@ def test_the_fleets_troubles_are_sent_once_for_each_spell_whatever_the_listings(
     webhook.send_due(at(0, 200))
     webhook.send_due(at(0, 300))
     assert [(post["event"], post["at"], post["url"], post["listings"]) for post in receiver.posts] == [
-        ("no_witness", f"2026-03-01T{time}:00Z", "", []) for time in ("00:30", "02:00")
+        (event, f"2026-03-01T{time}:00Z", "", [])
+        for event, time in zip(
+            ["no_witness", "reachable"] * 2, ["00:30", "01:30", "02:00", "02:30"], strict=True
+        )
     ]
-    assert receiver.posts[0]["text"].startswith("No witness in region a: 3 of its checks met silence")
+    assert receiver.posts[0]["text"].startswith('Your server cannot be reached from "a". Either it is down')
 
 
 def test_a_shared_outage_is_sent_and_a_retirement_is_no_recovery(store, receiver):

@@ -3,9 +3,11 @@
 import os
 import signal
 import threading
+from contextlib import ExitStack
 
 import pytest
 
+from muster.lab.listener import Lab
 from muster.lab.servers import Reply
 from tests.analytics.events.conftest import receiver
 from tests.failing_resolver import FAULTS, failing_resolver
@@ -50,7 +52,7 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     ):
         until(lambda: store.value("SELECT count() FROM webhook_watches"))
         dns.fault, said = fault, ""
-        while said.count("  No witness in local") < 2:
+        while said.count(" No witness in local") < 2:
             said += next(up.stderr)
         status = muster("status", clickhouse_url=store.url)
         until(lambda: receiver.posts)
@@ -59,6 +61,39 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     assert status.returncode == 1 and "no witness" in status.stdout
     assert {post["event"] for post in receiver.posts} == {"no_witness"}
     assert verdicts(store).keys() == {"pass", "unmeasured"}
+
+
+def test_six_killed_servers_are_outages_once_the_control_url_answers(
+    muster, tmp_path, store, lab, settings, receiver
+):
+    def control(reply):
+        lab.intercept = lambda _: reply
+
+    def events():
+        return [post["event"] for post in receiver.posts]
+
+    def read_until(words):
+        assert any(line.startswith(words) for line in up.stderr)
+
+    control(Reply(200, b"<h1>Our home page</h1>", "Content-Type: text/html\r\n"))
+    normal, addresses = lab.intercept, [f"127.0.0.{n}" for n in range(2, 8)]
+    settings |= {"webhook_url": receiver.url, "watch": "*", "allow_networks": "127.0.0.0/8"}
+    settings |= {"control_url": f"http://127.0.0.1:{lab.port}/", "round_seconds": 4}
+    with ExitStack() as running, ExitStack() as alive:
+        six = alive.enter_context(Lab(addresses=addresses).listening())
+        (tmp_path / "six.txt").write_text("\n".join(f"http://{one}:{six.port}/modern" for one in addresses))
+        up = running.enter_context(fleet(tmp_path, settings, "six.txt"))
+        until(lambda: store.value("SELECT count() FROM webhook_watches"))
+        alive.close()
+        control(Reply(200, b"<h1>Accept the terms</h1>", "Content-Type: text/html\r\n"))
+        read_until('  None of your 6 servers can be reached from "local". Either all of them are down')
+        status = muster("status", clickhouse_url=store.url)
+        lab.intercept = normal
+        read_until("  Muster's own network works")
+        until(lambda: events().count("outage") == 6)
+
+    assert status.returncode == 1 and "None of your 6 servers can be reached" in status.stdout
+    assert [event for event in events() if event != "outage"] == ["discount", "reachable"]
 
 
 @pytest.mark.long

@@ -1,0 +1,69 @@
+"""Says when Muster cannot reach the servers, and cannot tell whether the fault is theirs or its own.
+
+That is so in a round in which every region is discounted. No server gets a verdict then, so an outage would
+go unseen. The webhook, the log, the terminal and the site all say so in the words of this module.
+"""
+
+from collections.abc import Mapping
+from datetime import date
+from itertools import takewhile
+from typing import Any
+
+from analytics.discounts.decisions import Row
+from muster_core.store.client import Store, sql
+from muster_core.text import printable
+
+_CAUSES = {
+    "portal": "Nearly all gave the same reply or refusal, as they would behind a login portal or a filter.",
+    "no_witness": "No witness in {regions} shows that the network and the resolver work.",
+}
+_ADVICE = "Check the network, then see `muster rounds list`. A working MUSTER_CONTROL_URL lets Muster tell."
+_DAY_BEFORE_LAST = "SELECT max(day) - (max(day) > toDate(0)) FROM analysed_days WHERE rounds > 0"
+
+
+def reach_by_round(store: Store, first: date) -> list[Row]:
+    """Return the rows of `sql/reach.sql`, oldest first."""
+    return store.rows(sql(__package__, "reach"), first=first)
+
+
+def recent_reach(store: Store) -> list[Row]:
+    """Return the rows of the last two days that have figures."""
+    return reach_by_round(store, store.value(_DAY_BEFORE_LAST))
+
+
+def unreachable_rounds(rounds: list[Row]) -> list[Row]:
+    """Return the unreachable rounds with which `rounds` end, the latest first."""
+    return list(takewhile(lambda row: row["unreachable"], reversed(rounds)))
+
+
+def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:
+    """Describe an unreachable round, without advice for the operator."""
+    servers, lost, regions = row["servers"], row["servers"] - row["reached"], _regions(row)
+    if servers == 1:
+        what = f"{whose.capitalize()} server cannot be reached from {regions}. Either it is down"
+    elif lost == servers:
+        what = (
+            f"None of {whose} {servers:,} servers can be reached from {regions}. Either all of them are down"
+        )
+    else:
+        what = (
+            f"{lost:,} of {whose} {servers:,} servers cannot be reached from {regions}. Either they are down"
+        )
+    return f"{what}, or the network that Muster checks from is. Until this ends, no server is measured."
+
+
+def alarm(row: Mapping[str, Any]) -> str:
+    """Tell the operator of an unreachable round, and what to do."""
+    cause = _CAUSES.get(row["cause"], "").format(regions=", ".join(map(printable, row["regions"])))
+    return " ".join(filter(None, [what_happened(row), cause, _ADVICE]))
+
+
+def all_clear(row: Mapping[str, Any]) -> str:
+    """Tell the operator of the first round that counts after unreachable ones."""
+    if not row["reached"]:
+        return "Muster's own network works, so failures count again. No server passed its first check."
+    return f"Servers can be reached again: {row['reached']:,} of {row['servers']:,} passed their first check."
+
+
+def _regions(row: Mapping[str, Any]) -> str:
+    return " or ".join(f'"{printable(region)}"' for region in row["regions"])

@@ -1,0 +1,168 @@
+"""Finds the events that are due, and keeps the record of what the receiver has been told.
+
+History is rebuilt whenever its inputs or the method change, and its outages and discounts may then move,
+split or appear. Two records keep that from notifying anyone:
+
+- `webhook_progress` has the round up to which events have been dealt with. Only later rounds bring news.
+- `webhook_deliveries` has what the receiver last heard on each topic, such as that an endpoint is down.
+  An event is due only if it is later than that, and says something else.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from analytics.discounts.unreachable import reach_by_round
+from analytics.watching.choosing import CHOSEN
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import TOLERANCE
+
+GIVE_UP_AFTER = timedelta(days=3)
+FLEET = ""
+"""The URL of an event about the fleet, and the choice under which the fleet is watched."""
+
+_NEVER = datetime.fromtimestamp(0, UTC)
+_IDS_PER_QUERY = 1000
+_TOLD = sql(__package__, "told")
+_EVENTS = sql(__package__, "events", told=_TOLD, watched=sql(__package__, "watched", chosen=CHOSEN))
+_PROGRESS = "SELECT sequence, round, held FROM webhook_progress ORDER BY sequence DESC LIMIT 1"
+_DELIVERED = "SELECT id FROM webhook_deliveries WHERE id IN {ids:Array(String)}"
+_FLEET_WATCH = f"""
+SELECT cityHash64('') AS subject, (SELECT min(after_round) FROM webhook_watches WHERE choice = '') AS horizon,
+    max(told_round) AS round, max(told_state) AS state
+FROM ({_TOLD}) WHERE endpoint = cityHash64('') AND topic = 'unreachable'
+"""
+
+
+class Told(NamedTuple):
+    """What the receiver last heard on a topic, and of which round."""
+
+    round: datetime = _NEVER
+    state: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    """The fields are those of `sql/events.sql`. `subject` is the hash of the URL."""
+
+    event: str
+    at: datetime
+    round: datetime
+    key: str
+    details: dict[str, Any]
+    subject: int
+    topic: str
+    seen: datetime
+    state: str = ""
+    url: str = FLEET
+    bare_url: str = ""
+    listings: list[str] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.id_under(self.url)
+
+    def id_under(self, url: str) -> str:
+        return hashlib.sha256(f"{self.event} {url} {self.key}".encode()).hexdigest()[:32]
+
+
+class DueEvents:
+    """The events that are due at one moment, in `events`, oldest first."""
+
+    def __init__(self, store: Store, choices: list[str], now: datetime) -> None:
+        self._store, self._now, self._oldest = store, now, now - GIVE_UP_AFTER
+        # This is read before the events, so that a round analysed meanwhile is looked at again.
+        self._analysed = store.value(sql(__package__, "analysed"), oldest=self._oldest) or _NEVER
+        [self._progress] = store.rows(_PROGRESS) or [{"sequence": 0, "round": _NEVER, "held": {}}]
+        # Progress that was made while the clock ran ahead would hide every new round.
+        self._seen = self._progress["round"] if self._progress["round"] <= now + TOLERANCE else _NEVER
+        self._told: dict[tuple[int, str], Told] = {}
+        found = sorted(
+            [*self._of_servers(choices), *self._of_the_fleet()], key=lambda e: (e.at, e.event, e.url)
+        )
+        self.events = self._undelivered(list(filter(None, map(self._as_news, found))))
+
+    def note_delivery(self, event: Event) -> None:
+        """Record that the receiver has accepted the event."""
+        row = {name: getattr(event, name) for name in ("id", "subject", "topic", "round", "state")}
+        self._store.insert("webhook_deliveries", [row | {"delivered_at": self._now.replace(microsecond=0)}])
+
+    def note_progress(self, waiting: Iterable[Event]) -> None:
+        """Record that the analysed rounds have been dealt with, except for the subjects of `waiting`."""
+        progress = {"round": self._analysed, "held": {event.subject: event.seen for event in waiting}}
+        if self._analysed > _NEVER and progress | {"sequence": self._progress["sequence"]} != self._progress:
+            self._store.insert("webhook_progress", [progress | {"sequence": self._progress["sequence"] + 1}])
+
+    def _of_servers(self, choices: list[str]) -> Iterator[Event]:
+        moments = {"now": self._now, "oldest": self._oldest, "seen": self._seen}
+        for row in self._store.rows(_EVENTS, choices=choices, **moments):
+            row["subject"], row["details"] = row.pop("endpoint"), json.loads(row["details"])
+            self._told[row["subject"], row["topic"]] = Told(row.pop("told_round"), row.pop("told_state"))
+            yield Event(**row)
+
+    def _of_the_fleet(self) -> Iterator[Event]:
+        """Yield one event for each round that may be news as a whole, and one for each region's trouble."""
+        [watch] = self._store.rows(_FLEET_WATCH, now=self._now)
+        subject, horizon = watch["subject"], watch["horizon"] or _NEVER
+        self._told[subject, "unreachable"] = Told(watch["round"], watch["state"])
+        seen = max(self._progress["held"].get(subject, self._seen), horizon, self._oldest)
+
+        def event(name: str, round: datetime, details: dict[str, Any], topic: str, state: str) -> Event:
+            key = f"{int(round.timestamp())} {details['region']}"
+            return Event(name, round, round, key, details, subject, topic, seen, state)
+
+        unreachable = set()
+        for row in reach_by_round(self._store, seen.date()):
+            if (round := row.pop("round")) <= seen:
+                continue
+            row["region"] = row["regions"][0]
+            if row["unreachable"]:
+                unreachable.add(round)
+                name = "no_witness" if row["cause"] == "no_witness" else "discount"
+                yield event(name, round, row, "unreachable", "unreachable")
+            else:
+                details = {name: row[name] for name in ("region", "regions", "servers", "reached")}
+                yield event("reachable", round, details, "unreachable", "")
+        for row in self._store.rows(sql(__package__, "troubles"), after=seen, horizon=horizon):
+            name, round = row.pop("event"), row.pop("round")
+            if round not in unreachable:
+                yield event(name, round, row | {"unreachable": False}, f"region {row['region']}", str(round))
+
+    def _as_news(self, event: Event) -> Event | None:
+        """Return the event as it is to be sent, or None if the receiver knows it. Call this in order."""
+        told = self._told.get((event.subject, event.topic), Told())
+        if event.round <= told.round:
+            return None
+        if event.event == "recovery" and told.state:
+            # A recovery names the start that was announced, wherever a rebuild has moved it.
+            announced = json.loads(told.state)
+            start = announced["started_at"]
+            key = str(int(datetime.fromisoformat(start).timestamp()))
+            event = replace(event, key=key, details=announced | event.details | {"started_at": start})
+        elif event.event == "recovery":
+            # The outage was under way when the watch began, unless this is the end of one that has ended.
+            if not event.key or int(event.key) <= told.round.timestamp():
+                return None
+        elif event.state == told.state or (event.event == "outage" and told.state):
+            return None
+        self._told[event.subject, event.topic] = Told(event.round, event.state)
+        return event
+
+    def _undelivered(self, events: list[Event]) -> list[Event]:
+        """Leave out the events whose id has been delivered, and all but the first of those that share one."""
+        ids = [(event.id, event.id_under(event.bare_url or event.url)) for event in events]
+        asked = list({id for pair in ids for id in pair})
+        known = {
+            id
+            for start in range(0, len(asked), _IDS_PER_QUERY)
+            for (id,) in self._store.stream(_DELIVERED, ids=asked[start : start + _IDS_PER_QUERY])
+        }
+        due = []
+        for event, own in zip(events, ids, strict=True):
+            if known.isdisjoint(own):
+                due.append(event)
+            known.update(own)
+        return due

@@ -1,0 +1,13 @@
+-- Each round in which a region's trouble began. Of a row of rounds with the same trouble, only the first is news.
+SELECT trouble AS event, round, toString(region) AS region, toString(cause) AS cause, providers, dropouts, unwitnessed
+FROM (
+    SELECT *, lag(trouble) OVER (PARTITION BY region ORDER BY round) AS before
+    FROM (
+        SELECT *, multiIf(
+            cause = 'no_witness' OR (unwitnessed > 0 AND NOT discounted AND operator_reason IS NULL), 'no_witness',
+            discounted, 'discount', ''
+        ) AS trouble
+        FROM rounds WHERE day >= toDate({after:DateTime('UTC')}) - 1 AND round > {horizon:DateTime('UTC')} AND (measured > 0 OR trouble != '')
+    )
+)
+WHERE trouble NOT IN ('', before) AND round > {after:DateTime('UTC')}
