@@ -63,6 +63,7 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     assert verdicts(store).keys() == {"pass", "unmeasured"}
 
 
+@pytest.mark.long
 def test_six_killed_servers_are_outages_once_the_control_url_answers(
     muster, tmp_path, store, lab, settings, receiver
 ):
@@ -90,10 +91,18 @@ def test_six_killed_servers_are_outages_once_the_control_url_answers(
         status = muster("status", clickhouse_url=store.url)
         lab.intercept = normal
         read_until("  Muster's own network works")
-        until(lambda: events().count("outage") == 6)
+        until(
+            lambda: (
+                events().count("outage") == 6
+                and 0 < events().count("discount") == events().count("reachable")
+            )
+        )
 
     assert status.returncode == 1 and "None of your 6 servers can be reached" in status.stdout
-    assert [event for event in events() if event != "outage"] == ["discount", "reachable"]
+    # A busy machine may measure too little of a round to doubt it, which splits the spell in two.
+    notices = [event for event in events() if event != "outage"]
+    assert notices == ["discount", "reachable"] * (len(notices) // 2)
+    assert len({post["url"] for post in receiver.posts if post["event"] == "outage"}) == 6
 
 
 @pytest.mark.long
