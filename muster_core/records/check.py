@@ -121,6 +121,8 @@ class Check(msgspec.Struct, kw_only=True):
     review_findings: Annotated[list[str], Export.AS_IS] = []
     logged_in: Annotated[bool, Export.AS_IS] = False
     last_region: Annotated[bool, Export.AS_IS] = False
+    control_reply: _Number = None
+    control_genuine: Annotated[bool, Export.AS_IS] = False
 
 
 FIELDS = tuple(fields_of(Check))
