@@ -1,3 +1,3 @@
 """What every role shares: records, settings, the store, the job format and the spool."""
 
-__version__ = "0.2.2"
+__version__ = "0.3.0"

@@ -1,6 +1,7 @@
 """Opens a home as release 0.2.2 wrote it. write_home_0_2_2.py says what it holds."""
 
 import json
+import re
 from datetime import datetime
 
 import msgspec
@@ -12,7 +13,7 @@ from muster.local.clickhouse import embedded_store
 from muster_core.rechecks import results
 from muster_core.store.client import Store
 from tests.upgrade.homes import all_exported, as_released, as_stored, exported_checks, unpacked
-from tests.upgrade.servers_0_2_2 import KEYS, SUBMITTED, Servers
+from tests.upgrade.servers_0_2_2 import KEYS, SHOWN_KEY, SUBMITTED, TOOL_ERROR, URLS, Servers
 
 
 @pytest.fixture
@@ -21,11 +22,17 @@ def home(tmp_path):
 
 
 def comparable(rows, columns):
-    return sorted(json.dumps([row[name] for name in columns]) for row in rows)
+    """The upgrade gives the URL whose settings were taken for secrets its real spelling back."""
+    lines = (json.dumps([row[name] for name in columns]) for row in rows)
+    return sorted(
+        re.sub(r"auth=masked-\w+&country_code=masked-\w+", "auth=required&country_code=us", line)
+        for line in lines
+    )
 
 
 def test_everything_is_found_again(home, muster):
-    before = exported_checks(home / "export")
+    before, leaked = exported_checks(home / "export"), ("leaver", TOOL_ERROR, SHOWN_KEY[:6])
+    assert all(word in "".join(all_exported(home / "export").values()) for word in leaked)
     with embedded_store(home) as urls, Store(urls.read) as reader:
         exported = muster("export")
         assert exported.returncode == 0, exported.stderr
@@ -45,7 +52,9 @@ def test_everything_is_found_again(home, muster):
 
     assert exported_checks(home / "export") == before
     published = "".join(all_exported(home / "export").values())
-    assert [word for word in (*KEYS, "login.test", "keyed.test") if word in published] == []
+    private = [f"{name}.test" for name in ("login", "keyed", "inside", "configured")]
+    assert [word for word in (*KEYS, *private, *leaked) if word in published] == []
+    assert URLS["plain"] in published and URLS["shown"] in published
 
 
 def holds(now, then):
@@ -72,13 +81,13 @@ def test_the_fleet_carries_on_with_the_logins_and_repeats_no_event(home, muster)
             "login.test": "pass",
             "shown.test": "fail",
             "keyed.test": "pass",
-            "oauth.test": "fail",
+            "oauth.test": "pass",
             "inside.test": "pass",
             "configured.test": "pass",
             "127.0.0.1": "pass",
         }
         assert reader.value("SELECT uniqExact(url) FROM verdicts") == len(as_released(home, "uptime_daily"))
-    assert [(event["event"], event["url"]) for event in servers.events] == []
+    assert [(event["event"], event["url"]) for event in servers.events] == [("recovery", URLS["oauth"])]
 
 
 def test_the_export_imports_whole(home, store):

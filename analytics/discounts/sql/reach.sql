@@ -14,5 +14,6 @@ SELECT
 FROM rounds AS r
 WHERE day >= {first:Date} AND (measured > 0 OR discounted OR planned = 0) AND r.cause != 'operator'
 GROUP BY round
-HAVING max(measured > 0 OR discounted)
+-- A round in which nothing passed and much went unmeasured says neither that the trouble goes on nor that it has ended.
+HAVING max(discounted) OR reached > 0 OR (sum(measured) > 0 AND sum(measured) >= 0.9 * servers)
 ORDER BY round

@@ -91,17 +91,10 @@ def test_six_killed_servers_are_outages_once_the_control_url_answers(
         status = muster("status", clickhouse_url=store.url)
         lab.intercept = normal
         read_until("  Muster's own network works")
-        until(
-            lambda: (
-                events().count("outage") == 6
-                and 0 < events().count("discount") == events().count("reachable")
-            )
-        )
+        until(lambda: events().count("outage") == 6 and "reachable" in events())
 
     assert status.returncode == 1 and "None of your 6 servers can be reached" in status.stdout
-    # A busy machine may measure too little of a round to doubt it, which splits the spell in two.
-    notices = [event for event in events() if event != "outage"]
-    assert notices == ["discount", "reachable"] * (len(notices) // 2)
+    assert [event for event in events() if event != "outage"] == ["discount", "reachable"]
     assert len({post["url"] for post in receiver.posts if post["event"] == "outage"}) == 6
 
 
