@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.integer[Any]]
 
+IS_401 = 2
+"""This bit of `Checks.plain_reply` is set if the reply's status was 401."""
+
 
 class Checks(NamedTuple):
     """Endpoints, providers and platforms are numbered as in `History`, regions and reasons for the day."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analytics.discounts.checks import Checks, Mask, any_by, count_by
+from analytics.discounts.checks import IS_401, Checks, Mask, any_by, count_by
 from analytics.discounts.history import FAILED, PASSED, History, RegionHistory
 from analytics.discounts.platforms import failing_platforms, platforms_of
 from muster_core.method.dropouts import MIN_DROPOUTS, NEARLY_ALL, binomial_tail, usual_of
@@ -95,6 +95,9 @@ def portal_reply(history: History, checks: Checks) -> int:
     asked = any_by(checks.provider, reachable, size)
     caught = asked & ~any_by(checks.provider, reachable & ~same & ~checks.silent, size)
     news = np.where(same, known["plain_reply"] != reply, known["last"] != FAILED)
+    if reply & IS_401:
+        # MCP servers ask for a login with a 401, so it is news only from a server that passed last time.
+        news &= ~same | (known["last"] == PASSED)
     # A dead server that refuses as it always did must not turn the silence of the rest into a portal.
     if not (same & news).any():
         return 0

@@ -177,6 +177,7 @@ class Region:
         hosted = group(checks, self.provider)
         alike = [own for own in hosted.values() if all(silent(c) or plain_reply(c) == reply for c in own)]
         changed = [c for c in checks if plain_reply(c) == reply != self.memory.reply.get(c.url)]
+        changed = [c for c in changed if reply[1] != 401 or self.memory.passed.get(c.url)]
         news = sum(
             any(self.memory.passed.get(c.url, True) if silent(c) else c in changed for c in own)
             for own in alike

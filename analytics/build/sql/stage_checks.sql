@@ -11,13 +11,15 @@ WITH
     -- An import's own word for a failure may mean silence or not, so it can join a mass failure but needs no witness.
     outcome = 'down' AND no_http AND reason NOT IN {known:Array(String)} AS is_unexplained,
     -- A host that took a request and later woke was reached all along. A pass from another region on the second try
-    -- does not show that, since the first region's path may have been at fault.
+    -- shows that only if the host had completed a TLS handshake, since the first region's path may have been at fault.
     woken AS (
         SELECT url, round, region, attempt FROM raw_checks
         WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND has(findings, 'slow_to_wake')
     ),
-    reason = 'read_timeout' AND (
-        (url, round, region) IN (SELECT url, round, region FROM woken) OR (url, round) IN (SELECT url, round FROM woken WHERE attempt > 2)
+    reason IN ('read_timeout', 'waking_up', 'server_error') AND (
+        (url, round, region) IN (SELECT url, round, region FROM woken)
+        OR (url, round) IN (SELECT url, round FROM woken WHERE attempt > 2)
+        OR (ifNull(tls_version, '') != '' AND (url, round) IN (SELECT url, round FROM woken))
     ) AS was_asleep,
     is_unexplained OR (outcome IN ('down', 'unmeasured') AND no_http AND reason IN {silent:Array(String)} AND NOT was_asleep) AS is_silent,
     NOT is_silent AND reason NOT IN {no_contact:Array(String)} AS has_reply,
@@ -31,7 +33,8 @@ SELECT
     witnessed OR is_unexplained,
     if(
         has_reply AND NOT was_asleep AND without_tls AND outcome NOT IN ('up', 'degraded'),
-        bitOr(1, toUInt32(cityHash64(reason, ifNull(statuses[1], 0), ifNull(server_header, '')))),
+        -- The lowest bit keeps the hash from being 0, and the next one marks a 401.
+        toUInt32(4 * cityHash64(reason, ifNull(statuses[1], 0), ifNull(server_header, '')) + if(ifNull(statuses[1], 0) = 401, 3, 1)),
         0
     ),
     reason, ifNull(platform, ''), total_ms,

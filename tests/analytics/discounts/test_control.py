@@ -3,8 +3,21 @@
 from datetime import timedelta
 
 from analytics.build.analyze import analyze
-from analytics.discounts.unreachable import alarm, recent_reach
-from tests.analytics.history import ERROR, GATED, REFUSED, TIMEOUT, UP, at, check, table, tried, url, write
+from analytics.discounts.unreachable import alarm, recent_reach, unreachable_rounds
+from tests.analytics.history import (
+    ERROR,
+    GATED,
+    REFUSED,
+    TIMEOUT,
+    UP,
+    at,
+    check,
+    half_hours,
+    table,
+    tried,
+    url,
+    write,
+)
 
 URLS = [url(n).replace("https", "http") for n in range(6)]
 NORMAL, OTHER = {"control_reply": 7, "witnessed": True}, {"control_reply": 9, "witnessed": True}
@@ -68,3 +81,23 @@ def test_a_server_that_a_later_try_reached_from_another_region_is_not_unreachabl
     analyze(store)
     assert causes(store) == ["no_witness", ""]
     assert [row["unreachable"] for row in recent_reach(store)] == [False]
+
+
+def test_servers_behind_one_login_count_from_the_start_and_when_they_recover(store):
+    def see(endpoint, number):
+        return ERROR if number == 1 and endpoint in URLS[:4] else GATED
+
+    write(store, list(tried(URLS, half_hours(3), see)), tries=3)
+    analyze(store)
+    assert causes(store) == [""] * 3
+    assert store.value("SELECT countIf(verdict = 'pass') FROM verdicts") == 6 + 2 + 6
+
+
+def test_a_round_that_was_mostly_unmeasured_does_not_end_a_spell(store):
+    rounds = half_hours(4)
+    seen = [UP, REFUSED, {"outcome": "unmeasured", "reason": "probe_error"}, REFUSED]
+    checks = tried(URLS, rounds, lambda endpoint, n: REFUSED if (endpoint, n) == (URLS[0], 2) else seen[n])
+    write(store, list(checks), tries=3)
+    analyze(store)
+    assert causes(store) == ["", "portal", "", "portal"]
+    assert [row["round"] for row in unreachable_rounds(recent_reach(store))] == [rounds[3], rounds[1]]
