@@ -109,7 +109,7 @@ def test_a_death_is_unknown_until_seven_days_have_had_rounds(store):
     write(store, [check(url(0), at(day)) for day in (0, 1, 2, 3, 5, 6, 7, 8)])
     analyze(store)
     assert table(store, "SELECT born, died, died_providers FROM births_and_deaths ORDER BY day") == [
-        (None, 0, 0),
+        (None, None, None),
         (0, 0, 0),
         *((None if day == 4 else 0, None, None) for day in range(2, 9)),
     ]

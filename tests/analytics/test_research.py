@@ -123,7 +123,7 @@ def test_births_deaths_and_survival(store):
     )
     assert days == [
         {
-            0: (8, 0, None, 0, 6),
+            0: (8, 0, None, None, 6),
             1: (0, 0, 0, 1, 0),
             2: (0, 0, 0, 1, 0),
             3: (0, 1, 0, None, 0),
@@ -132,8 +132,8 @@ def test_births_deaths_and_survival(store):
         for day in DAYS
     ]
     assert table(store, "SELECT * FROM survival ORDER BY month") == [
-        (date(2026, 1, 1), 3, 2, 1, 0, 0, 2 / 3, 2, 3, 2 / 3),
-        (date(2026, 3, 1), 9, 5, 3, 1, 0, 5 / 9, 3, 7, 3 / 7),
+        (date(2026, 1, 1), 3, 2, 1, 0, 0, None, 2, 3, None, 2 / 3),
+        (date(2026, 3, 1), 9, 5, 3, 1, 0, 5 / 9, 3, 7, 3 / 7, 5 / 8),
     ]
 
 

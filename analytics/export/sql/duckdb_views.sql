@@ -81,7 +81,7 @@ WITH
         SELECT
             day,
             had_rounds AND day > min(day) OVER () AS births_known,
-            had_rounds AND count() FILTER (had_rounds) OVER (ORDER BY day DESC) >= 7 AS deaths_known
+            births_known AND count() FILTER (had_rounds) OVER (ORDER BY day DESC) >= 7 AS deaths_known
         FROM (SELECT day, day IN (SELECT day FROM rounds) AS had_rounds FROM analysed_days)
     )
 SELECT
@@ -99,9 +99,10 @@ GROUP BY day, births_known, deaths_known;
 
 CREATE OR REPLACE VIEW latest_census AS FROM census_endpoints WHERE day = (SELECT max(day) FROM analysed_days);
 
+-- Endpoints that left a registry before its first sync were never seen, so the survival of their months is unknown.
 CREATE OR REPLACE VIEW survival AS
 WITH states AS (
-    SELECT listed_on, l.provider, CASE
+    SELECT listed_on, listed_on < (SELECT min(seen_at)::DATE FROM registry_records) AS before_first_sync, l.provider, CASE
         WHEN delisted_on IS NOT NULL THEN 'delisted'
         WHEN outcome IN ('up', 'gated') THEN 'alive'
         WHEN outcome IN ('degraded', 'down') THEN 'failing'
@@ -115,10 +116,11 @@ SELECT
     count() FILTER (state = 'failing') AS failing,
     count() FILTER (state = 'delisted') AS delisted,
     count() FILTER (state = 'unmeasured') AS unmeasured,
-    alive / nullif(endpoints - unmeasured, 0) AS share,
+    if(bool_or(before_first_sync), NULL, alive / nullif(endpoints - unmeasured, 0)) AS share,
     count(DISTINCT provider) FILTER (state = 'alive') AS alive_providers,
     count(DISTINCT provider) FILTER (state != 'unmeasured') AS provider_total,
-    alive_providers / nullif(provider_total, 0) AS provider_share
+    if(bool_or(before_first_sync), NULL, alive_providers / nullif(provider_total, 0)) AS provider_share,
+    alive / nullif(alive + failing, 0) AS passing_share
 FROM states
 GROUP BY month;
 

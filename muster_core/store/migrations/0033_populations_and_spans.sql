@@ -42,7 +42,7 @@ CREATE OR REPLACE VIEW births_and_deaths
     listed UInt64 COMMENT 'Endpoints that were first listed on it',
     delisted UInt64 COMMENT 'Endpoints that lost their last listing',
     born Nullable(UInt64) COMMENT 'Endpoints with their first pass; null without rounds, and on the first analysed day, when all are new',
-    died Nullable(UInt64) COMMENT 'Endpoints that had passed, began to fail, and have failed on 7 days without a pass since; null without rounds, and until 6 later days have had rounds',
+    died Nullable(UInt64) COMMENT 'Endpoints that had passed, began to fail, and have failed on 7 days without a pass since; null where born is, and until 6 later days have had rounds',
     listed_providers UInt64 COMMENT 'Providers of those listed',
     delisted_providers UInt64 COMMENT 'Providers of those delisted',
     born_providers Nullable(UInt64) COMMENT 'Providers of those born',
@@ -62,7 +62,7 @@ FROM (
     SELECT
         day,
         rounds > 0 AND day > min(day) OVER () AS births_known,
-        rounds > 0 AND countIf(rounds > 0) OVER (ORDER BY day DESC) >= 7 AS deaths_known
+        births_known AND countIf(rounds > 0) OVER (ORDER BY day DESC) >= 7 AS deaths_known
     FROM analysed_days
 ) AS days
 LEFT JOIN (
@@ -116,3 +116,38 @@ FROM (
     GROUP BY day, dimension, value, provider
 )
 GROUP BY day, dimension, value;
+
+-- Endpoints that left a registry before its first sync were never seen, so the survival of their months is unknown.
+CREATE OR REPLACE VIEW survival
+(
+    month Date COMMENT 'The first day of the month of listing',
+    endpoints UInt64 COMMENT 'Endpoints that were first listed in it',
+    alive UInt64 COMMENT 'Those still listed, and up or gated in the latest census',
+    failing UInt64 COMMENT 'Those still listed, and degraded or down',
+    delisted UInt64 COMMENT 'Those that no source lists any more',
+    unmeasured UInt64 COMMENT 'The rest',
+    share Nullable(Float64) COMMENT 'alive / (endpoints - unmeasured); null if the month has endpoints from before the first sync',
+    alive_providers UInt64 COMMENT 'Providers of those alive',
+    provider_total UInt64 COMMENT 'Providers of those alive, failing or delisted',
+    provider_share Nullable(Float64) COMMENT 'alive_providers / provider_total; null where share is',
+    passing_share Nullable(Float64) COMMENT 'alive / (alive + failing): of those still listed, the share that passes'
+)
+AS WITH multiIf(
+    delisted_on IS NOT NULL, 'delisted', outcome IN ('up', 'gated'), 'alive', outcome IN ('degraded', 'down'), 'failing', 'unmeasured'
+) AS state,
+    min(listed_on) < (SELECT toDate(min(seen_at)) FROM registry_records) AS before_first_sync
+SELECT
+    toStartOfMonth(listed_on) AS month,
+    count() AS endpoints,
+    countIf(state = 'alive') AS alive,
+    countIf(state = 'failing') AS failing,
+    countIf(state = 'delisted') AS delisted,
+    countIf(state = 'unmeasured') AS unmeasured,
+    if(before_first_sync, NULL, alive / nullIf(endpoints - unmeasured, 0)) AS share,
+    uniqExactIf(provider, state = 'alive') AS alive_providers,
+    uniqExactIf(provider, state != 'unmeasured') AS provider_total,
+    if(before_first_sync, NULL, alive_providers / nullIf(provider_total, 0)) AS provider_share,
+    alive / nullIf(alive + failing, 0) AS passing_share
+FROM endpoint_lives
+LEFT JOIN (SELECT url, outcome FROM census_endpoints WHERE day = (SELECT max(day) FROM analysed_days)) AS latest USING url
+GROUP BY month;
