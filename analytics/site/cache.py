@@ -107,7 +107,7 @@ class SiteData:
 
     def _endpoints(self) -> list[EndpointStatus]:
         query = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
-        rows = self.store.stream(query, **self.builds, hidden=self.hidden)
+        rows = self.store.stream(query, **self.builds, hidden=self.hidden, published=self.is_published)
         # The URL of a proxy, for example, can hold a hidden endpoint's.
         shown = (row for row in rows if not self.rule.names_hidden(row[0]))
         return [EndpointStatus(number, *row) for number, row in enumerate(shown)]

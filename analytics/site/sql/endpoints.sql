@@ -6,7 +6,8 @@ SELECT
     uptime_low, uptime_high, if(left_at >= last_added_at, left_at, NULL) AS retired_at, unmeasured_reason
 FROM (
     SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow,
-        max(added_at) AS last_added_at
+        max(added_at) AS last_added_at,
+        max(match(source, '^(scan:)?registry$|^import(:|$)|^simulation$|^submissions$')) AS is_from_elsewhere
     FROM listings
     WHERE url NOT IN (SELECT url FROM {hidden:Identifier})
     GROUP BY url
@@ -27,4 +28,7 @@ LEFT JOIN (
     SELECT url, toString(argMax(unmeasured_reason, day)) AS unmeasured_reason
     FROM day_verdicts WHERE build IN {two_days:Array(UInt64)} GROUP BY url
 ) AS lost USING url
+-- A name in the operator's own list may lead to an internal address, so a published site waits for its first check.
+WHERE NOT {published:Bool} OR is_from_elsewhere OR checked_at IS NOT NULL
+    OR url IN (SELECT url FROM endpoint_addresses UNION ALL SELECT url FROM raw_privacy FINAL WHERE NOT withdrawn)
 ORDER BY url

@@ -67,7 +67,7 @@ WHERE url NOT IN (SELECT url FROM raw_privacy) AND source IN (
 );
 
 -- A row's word comes first. Without one, an endpoint is private if its URL has a key or if it lies at an
--- internal address, unless someone else has published it already.
+-- internal address, unless the public registry or an imported export has published it already.
 CREATE OR REPLACE VIEW private_urls (url String COMMENT 'An endpoint of which nothing is published') AS
 WITH
     places AS (
@@ -88,5 +88,5 @@ SELECT url FROM listing_spans
 WHERE (match(url, 'masked-[0-9a-f]{16}') OR url IN (SELECT url FROM places WHERE lies_inside OR seen_from_inside))
     AND url NOT IN (SELECT url FROM raw_privacy FINAL WHERE NOT withdrawn)
 GROUP BY url
-HAVING NOT max(match(source, '^import(:|$)|^simulation$'))
+HAVING NOT max(match(source, '^import:|^simulation$'))
     AND (NOT max(match(source, '^(scan:)?registry$')) OR url IN (SELECT url FROM places WHERE seen_from_inside));

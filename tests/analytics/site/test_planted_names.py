@@ -165,3 +165,22 @@ def test_the_export_shows_neither_and_an_older_release_s_day_is_revised(planted,
     assert {json.loads(tools)[0]["description"] for (tools,) in lists} == {"Mirrors [withheld] nightly"}
     with rebuilt(store, tmp_path) as other:
         assert totals(other) == totals(store)
+
+
+def test_a_published_site_waits_for_the_first_check_of_a_name_in_an_own_list(store, open_site):
+    inside, outside, declared, registered = urls = [url(number) for number in range(4)]
+    spans = [listing(each, each) for each in urls]
+    spans[-1].source = "registry"
+    store.insert("listing_spans", spans)
+    store.insert("raw_privacy", [{"url": declared, "private": False, "changed_at": at()}])
+
+    def shown(**settings):
+        site = open_site(store.url, at(1), **settings)
+        texts = site.get("/v0.1/servers").text + site.get("/search").text
+        return {each for each in urls if each in texts or site.get(f"/status/{each}").is_success}
+
+    assert shown() == {*urls}
+    assert shown(**PUBLISHED) == {declared, registered}
+    write(store, [check(inside, at(), address="10.1.2.3"), check(outside, at(), address="93.184.216.34")])
+    analyze(store)
+    assert shown(**PUBLISHED) == {outside, declared, registered}

@@ -97,6 +97,16 @@ def test_what_the_public_registry_lists_is_private_only_once_it_is_reached_insid
     assert private(store) == {URL}
 
 
+@pytest.mark.parametrize(("source", "hidden"), [("import", {URL}), ("import:opaque-1", set())])
+def test_imported_checks_publish_no_internal_server_unless_an_export_has_done_so(store, add, source, hidden):
+    add(URL, at())
+    checked(store, 0, address=INSIDE, connect_ms=1)
+    row = listing(URL, URL)
+    row.source = source
+    store.insert("listing_spans", [row])
+    assert private(store) == hidden
+
+
 def test_the_store_and_the_probe_agree_on_what_is_public(store):
     networks = [*guard._NOT_PUBLIC, guard._GLOBAL_UNICAST, guard._NAT64]
     edges = [edge for network in networks for edge in (network[0], network[-1])]

@@ -13,6 +13,7 @@ from dispatcher.catalog.sources.replies import read_reply
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.remotes import OFFICIAL_META
 from muster_core.runtime.settings import Settings
+from tests.analytics.export.exported import opt_out
 from tests.analytics.history import at, check, table, url, write
 from tests.analytics.site.published import DEAD, GATED, ODD, OTHERS, SOURCE, STEADY
 from tests.dispatcher.catalog.loopback_registry import row
@@ -226,3 +227,15 @@ def test_no_mask_is_served_as_a_value_and_what_works_has_no_packages(store, open
     assert server["remotes"] == [remote | {"headers": [{"name": "X-Key"}]}]
     assert server["description"] == about and "icons" not in server
     assert listed(site, WORKING)["com.example/a"]["server"] == server
+
+
+def test_a_remote_whose_header_names_a_hidden_host_is_served_without_its_headers(store, open_site):
+    def remote(number, about):
+        return {"type": "sse", "url": url(number), "headers": [{"name": "X-Upstream", "description": about}]}
+
+    naming, plain = remote(1, "Such as https%3A%2F%2Fp3%2Ecom"), remote(2, "Such as p9.com")
+    add(store, [entry("a", naming, plain), entry("b", {"type": "sse", "url": url(3)})], at())
+    opt_out(store, "p3.com")
+    [record] = listed(open_site(store.url)).values()
+    kept, bare = record["server"]["remotes"]
+    assert kept == plain and bare.keys() == {"type", "url"} and bare["url"] == url(1)
