@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from redis import RedisError
 
 from analytics.build.analyze import analyze
+from analytics.events.sending import Webhook
 from dispatcher.planning.timing import Timing
 from dispatcher.service import PLANNED_A_ROUND
 from muster.local.fleet_news import FleetNews
@@ -25,6 +26,7 @@ from muster_core.broker.client import Broker
 from muster_core.errors import MusterError, StoreAway, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
+from muster_core.store.clocks import trusted_now
 from muster_core.store.spool import Spool
 
 _POLL_SECONDS = 0.25
@@ -83,6 +85,9 @@ class Fleet:
             stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
         interrupts.restore()
         self._wind_up()
+        if self._settings.webhook_url and not interrupts.count:
+            # The analytics role was stopped before it could send the events of the last round.
+            Webhook(self._store, self._settings).send_due(trusted_now(self._store))
         return not interrupts.count
 
     def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:

@@ -38,7 +38,9 @@ _QUALIFIES_SECRET = re.compile(rf"{_SECRET_WORD}_")
 _NAMES_LOGIN = re.compile(r"(?:auth|authorization|bearer|session|session_?id|(?<![a-z])sid|^code)$")
 
 _SWITCH = re.compile(
-    r"true|false|yes|no|on|off|none|null|required|optional|enabled|disabled|auto", re.IGNORECASE
+    r"true|false|yes|no|on|off|none|null|required?|mandatory|needed|forced?|strict|optional|enabled|disabled"
+    r"|auto|manual|prompt|interactive",
+    re.IGNORECASE,
 )
 _WAY_TO_LOG_IN = re.compile(
     r"\d|[a-z]{2}|o?auth[\d.]*|oidc|sso|saml|pkce|dcr|jwt|bearer|basic|token|(?:api[-_]?)?key|header|query"

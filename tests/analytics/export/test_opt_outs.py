@@ -27,7 +27,8 @@ def test_a_later_opt_out_or_login_reaches_every_day_and_totals_reproduce(store, 
 
     opt_out(store, SHY_NEIGHBOUR)
     store.execute(
-        "INSERT INTO raw_privacy SELECT url, true, now() FROM listings WHERE provider = 'shy-corp.com'"
+        "INSERT INTO raw_privacy (url, private, changed_at)"
+        " SELECT url, true, now() FROM listings WHERE provider = 'shy-corp.com'"
     )
     assert export(store, tmp_path, only=at(1).date()) == [(2, 2, ["opt_outs"]), (1, 2, ["opt_outs"])]
     text = all_text(tmp_path)

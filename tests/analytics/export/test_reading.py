@@ -92,14 +92,14 @@ def test_duckdb_and_pandas_find_the_stated_types(folder):
     uptime = pandas.read_csv(day / "uptime.csv")
     assert [uptime[name].dtype.kind for name in ("passed", "uptime", "provisional")] == ["i", "f", "b"]
     assert query(f"SELECT count(), count(DISTINCT day) FROM '{folder}/bands_history.csv'") == [(6, 2)]
-    # Four of the twenty are down when the first day ends.
+    # Four of the twenty are down when the first day ends, which does not move adoption.
     modern = query(f"SELECT endpoints FROM '{folder}/adoption_history.parquet' WHERE value = 'modern'")
-    assert modern == [(16,), (20,)]
+    assert modern == [(20,), (20,)]
 
 
 def test_a_count_that_falls_has_a_negative_difference(folder):
     adoption = pandas.read_parquet(folder / "adoption_history.parquet")
-    assert adoption[adoption["value"] == "modern"]["endpoints"][::-1].diff().iloc[-1] == -4
+    assert adoption[adoption["value"] == "up"]["endpoints"][::-1].diff().iloc[-1] == -4
     assert query(f"SELECT min(endpoints - endpoint_total) FROM '{folder}/bands_history.parquet'") == [(-20,)]
 
 
@@ -173,6 +173,8 @@ def test_a_troubled_history_has_the_same_figures_elsewhere(store, tmp_path):
         (False, True),
         (True, False),
     ]
+    # One of its endpoints has an internal address, and would be exported under an opaque id.
+    store.execute("INSERT INTO raw_privacy (url, private, changed_at) SELECT url, false, now() FROM listings")
     export(store, tmp_path, now=at(4))
     with other_store(store) as other:
         assert import_export(other, tmp_path).caveats == []

@@ -1,6 +1,7 @@
 """A short list has no crowd to compare with. Our faults still blame nobody, and the operator hears."""
 
 import os
+import re
 import signal
 import threading
 from contextlib import ExitStack
@@ -57,7 +58,7 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
         status = muster("status", clickhouse_url=store.url)
         until(lambda: receiver.posts)
 
-    assert f": {count} unmeasured\n" in said and " down" not in said
+    assert f": {count} unmeasured\n" in said and not re.search(r"\d down", said)
     assert status.returncode == 1 and "no witness" in status.stdout
     assert {post["event"] for post in receiver.posts} == {"no_witness"}
     assert verdicts(store).keys() == {"pass", "unmeasured"}

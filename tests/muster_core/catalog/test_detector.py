@@ -10,6 +10,7 @@ from workers.probe.spilled import without_credentials
 
 SETTINGS = """
     auth=required auth=oauth auth=OAuth2 auth=none auth=1 oauth=true authMode=bearer auth_type=api_key
+    auth=mandatory login=prompt
     requireAuth=yes maxTokenBudget=2000 max_tokens=4096 maxtokens=2000 tokens=2000 token_limit=500
     maxToken=2000 token_window=2000 token=optional country_code=us countryCode=US zip_code=94107
     lang_code=en-US code=us code_theme=dark promo_code=SUMMER session=new
