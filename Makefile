@@ -7,7 +7,7 @@ BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 # The tests start hundreds of processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-fast bench bench-check bench-fleet bench-million bench-store check-deploy lint format pins redis test-programs
+.PHONY: demo test test-fast bench bench-check bench-fleet bench-million bench-store check-deploy lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
@@ -16,12 +16,8 @@ demo: .venv/installed redis
 # Collecting first compiles the libraries once, and not four times at once.
 test: .venv/dev-installed test-programs
 	@$(BIN)/pytest -qq --collect-only >/dev/null || true
-	$(BIN)/pytest -q -n 4 --dist worksteal -m 'not long' --ignore $(DEMO_TEST)
+	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
 	$(BIN)/pytest -q $(DEMO_TEST)
-
-# With these, CI would take too near its 20 minutes on two slow cores. Run them before a release.
-test-long: .venv/dev-installed test-programs
-	$(BIN)/pytest -q -n 4 --dist worksteal -m long
 
 # Hypothesis marks its own tests, which try a hundred examples each.
 test-fast: .venv/dev-installed

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 import psutil
@@ -42,6 +42,23 @@ def processes_of(home):
         if process.info["status"] != psutil.STATUS_ZOMBIE
         and str(home) in f"{process.info['cwd']} {(process.info['environ'] or {}).get('MUSTER_HOME')}"
     ]
+
+
+def left_behind(home):
+    """The processes that outlive the last command in a home.
+
+    A keeper reports that its server has stopped just before it exits itself, and only the command that
+    started it can wait for that exit. So keepers are waited for here, and any other process counts at once.
+    """
+    left = []
+    for process in processes_of(home):
+        with suppress(psutil.NoSuchProcess):
+            # A process that is exiting has no command line any more.
+            if (command := process.cmdline()) and "muster.local.keeper" not in command:
+                left.append(process)
+    if not left:
+        until(lambda: not processes_of(home))
+    return left
 
 
 @contextmanager

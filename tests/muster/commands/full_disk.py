@@ -14,7 +14,7 @@ from muster.local.clickhouse import embedded_store
 from muster_core.errors import StoreRefused
 from muster_core.runtime.files import write_whole
 from muster_core.store.client import Store
-from tests.rig import processes_of, until
+from tests.rig import left_behind, until
 
 MUSTER = [sys.executable, "-m", "muster"]
 
@@ -109,6 +109,6 @@ if __name__ == "__main__":
             servers.write_text(f"http://127.0.0.1:{lab.port}/modern\n")
             a_running_fleet(disk, servers)
         a_store_that_starts(disk)
-        assert not processes_of(disk)
+        assert left_behind(disk) == []
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)

@@ -13,7 +13,7 @@ from muster.lab import history, script
 from muster.lab.servers import KINDS
 from muster.local.services import open_reader
 from muster_core.runtime.settings import Settings
-from tests.rig import processes_of
+from tests.rig import left_behind
 
 VERDICTS = {"up": "pass", "gated": "pass", "degraded": "fail", "down": "fail", "unmeasured": "unmeasured"}
 SPEAKING = ("up", "degraded")
@@ -148,7 +148,7 @@ def test_the_demo_s_figures_are_what_the_lab_was_scripted_to_do(muster, tmp_path
     done = muster("demo")
     assert done.returncode == 0, done.stderr
     assert script.LOST_REGION in done.stdout and script.BIG_PROVIDER in done.stdout
-    assert processes_of(tmp_path) == []
+    assert left_behind(tmp_path) == []
     assert not (tmp_path / "home" / "store").exists()
     with open_reader(Settings(home=tmp_path / "home" / "demo")) as store:
         check_live_rounds(store)

@@ -5,7 +5,7 @@ import pytest
 
 from muster.lab.resolver import resolver
 from muster.lab.servers import Reply
-from tests.rig import processes_of
+from tests.rig import left_behind
 
 
 def test_a_scan_needs_no_redis_confirms_failures_and_schedules_nothing(
@@ -17,7 +17,7 @@ def test_a_scan_needs_no_redis_confirms_failures_and_schedules_nothing(
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)
     assert "Expect about" in done.stderr and "4/4" in done.stderr and "/gone" in done.stderr
-    assert processes_of(tmp_path) == []
+    assert left_behind(tmp_path) == []
     checks = muster("sql", "SELECT path(url), attempt, outcome FROM checks ORDER BY ALL").stdout
     assert checks.splitlines()[1:] == [
         "/gone\t1\tdown",

@@ -11,7 +11,7 @@ import pytest
 
 from muster.local.clickhouse import embedded_store
 from muster_core.store.client import Store
-from tests.rig import processes_of, until
+from tests.rig import left_behind, processes_of, until
 
 PASSED = "SELECT countIf(verdict = 'pass'), countIf(verdict = 'fail') FROM verdicts"
 
@@ -52,7 +52,7 @@ def test_two_rounds_in_two_regions_keep_a_secret_and_leave_no_process(
 
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("5 endpoints: 2 up, 1 gated, 2 down") == 2
-    assert processes_of(tmp_path) == []
+    assert left_behind(tmp_path) == []
     assert muster("sql", PASSED, "--format", "CSV").stdout == "6,4\n"
     assert f"/failing?api_key={secret}" in targets
     readable = muster(
@@ -83,7 +83,7 @@ def test_a_running_fleet_answers_and_then_stops_whole(muster, tmp_path, servers,
         os.killpg(up.pid, signal.SIGINT)
         assert "Traceback" not in up.stderr.read()
         assert up.wait() == 0
-    assert processes_of(tmp_path) == []
+    assert left_behind(tmp_path) == []
 
 
 def test_a_fleet_that_stops_closes_its_own_round_and_not_a_scan_s(tmp_path, servers, on_loopback):
@@ -100,7 +100,7 @@ def test_a_fleet_that_stops_closes_its_own_round_and_not_a_scan_s(tmp_path, serv
         assert "Traceback" not in up.stderr.read()
         assert up.wait() == 0
         assert store.rows("SELECT planned FROM plans WHERE closes_at > now64()") == [{"planned": 77}]
-    assert processes_of(tmp_path) == []
+    assert left_behind(tmp_path) == []
 
 
 @pytest.mark.long

@@ -12,7 +12,7 @@ from muster_core.errors import StoreAway, StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
 from muster_core.store.tables import INTERNAL_TABLES, PUBLIC_TABLES, SECRET_TABLES
-from tests.rig import processes_of, until
+from tests.rig import left_behind, processes_of, until
 
 
 def answers(url):
@@ -53,7 +53,7 @@ def test_it_runs_until_its_last_user_leaves_and_keeps_its_address_and_data(tmp_p
     with embedded_store(tmp_path) as joined:
         first.__exit__(None, None, None)
         assert joined == urls and answers(urls.read)
-    assert processes_of(tmp_path) == []
+    assert left_behind(tmp_path) == []
     with embedded_store(tmp_path) as again:
         assert again == urls and answers(urls.read)
 
