@@ -4,6 +4,7 @@ import itertools
 import ssl
 from collections.abc import Sequence
 from pathlib import Path
+from zlib import crc32
 
 from tests.certificates import issue, presenting
 
@@ -18,7 +19,10 @@ CHAINS = WEB | {"p256": ("p256", "p256", "p256")}
 
 
 def serving_in_turn(names: Sequence[str], hosts: Sequence[str], roots_file: Path) -> ssl.SSLContext:
-    """Gives each connection the next of these chains, and writes their roots to the file."""
+    """Serve these chains, and write their roots to the file.
+
+    Each connection to `localhost` gets the next chain. Any other name always gets the same chain.
+    """
     roots = {key: issue(key=key) for key in {CHAINS[name][0] for name in names}}
     roots_file.write_bytes(b"".join(root.pem for root in roots.values()))
     contexts = []
@@ -28,5 +32,10 @@ def serving_in_turn(names: Sequence[str], hosts: Sequence[str], roots_file: Path
     if len(contexts) == 1:
         return contexts[0]
     front, turns = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), itertools.cycle(contexts)
-    front.sni_callback = lambda session, *_: setattr(session, "context", next(turns))
+
+    def choose(session: ssl.SSLObject, name: str | None, _: ssl.SSLContext) -> None:
+        in_turn = name in (None, "localhost")
+        session.context = next(turns) if in_turn else contexts[crc32(name.encode()) % len(contexts)]
+
+    front.sni_callback = choose
     return front

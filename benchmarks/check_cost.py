@@ -16,7 +16,8 @@ from benchmarks.peers import PACE, Blackbox, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
 from muster.lab.servers import KINDS
 from muster.terminal.table import print_table
-from muster_core.records.jobs import Job
+from muster_core.records.jobs import NO_CHAINS, Job
+from workers.probe.net.chains import MOST_MISSES
 
 _REGION = "bench"
 _STEPS = {
@@ -34,22 +35,38 @@ class Muster:
         self._pace = pace
         self._worker = stage.start_worker(_REGION, concurrency=1)
         self._tool_hash = tool_hash()
+        self._chains = NO_CHAINS
         self._seals: dict[str, int | None] = {}
 
     def cost(self, kind: str, checks: int, deep: bool = False) -> float:
         url = url_of(self._stage, kind)
         # Each job is paced as a host of its own, though all go to the one name that every contender resolves.
         job = Job(url=url, host_gap=1, era=KINDS[kind].era, deep=deep, tool_hash=self._tool_hash)
-        job.tool_seal = self._seals.get(kind)
+        job.tool_seal, job.chains = self._seals.get(kind), self._chains
         jobs = [
             replace(job, url=f"{url}-{n}", host=f"host-{n}") for n in range(self.made, self.made + checks)
         ]
         self.made += checks
         before = cpu_seconds(family(self._worker))
-        seen = self._stage.run_batch(_REGION, jobs, self._pace / 2 if deep else self._pace)[0]
+        seen, *others = self._stage.run_batch(_REGION, jobs, self._pace / 2 if deep else self._pace)
+        # Only a handshake by OpenSSL changes what is known of the chains.
+        by_openssl = sum(bool(other and other.chains) for other in others)
+        require(deep or by_openssl <= checks // 100, f"{by_openssl} routine checks did not use rustls")
         if seen and seen.tool_seal:
             self._seals[kind] = seen.tool_seal  # as the dispatcher remembers it
+        if seen and seen.chains:
+            self._chains = seen.chains
         return cpu_seconds(family(self._worker)) - before
+
+    def meet_chains(self, count: int) -> None:
+        """Have OpenSSL accept each of the lab's chains, as an endpoint's first checks would."""
+        for _ in range(10 * count):
+            if len(self._chains.fingerprints) < count:
+                # With OpenSSL alone a check makes one connection, and so meets the lab's next chain.
+                self._chains = replace(self._chains, misses=MOST_MISSES)
+                self.cost("modern", 1)
+        self._chains = replace(self._chains, misses=0)
+        require(len(self._chains.fingerprints) == count, "the worker did not learn every chain")
 
     def verify(self) -> None:
         right = self._stage.store.value(
@@ -85,6 +102,7 @@ def main() -> None:
             ),
         }
         muster.cost("session", 50, deep=True)
+        muster.meet_chains(len(given.chains.split(",")))
         for kind in _STEPS:
             muster.cost(kind, 10)
         blackbox.cost(url_of(stage, "modern"), 50, given.pace)

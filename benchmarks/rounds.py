@@ -18,6 +18,7 @@ from muster.terminal.adding import add_sources, read_sources
 from muster_core.method.tries import DAY
 from muster_core.records.check import PASSING
 from muster_core.store.clocks import trusted_now
+from tests.rig import until
 
 _REGION = "bench"
 _SAMPLE_SECONDS = 2
@@ -64,9 +65,13 @@ class Soundness(NamedTuple):
 
 
 def run_fleet(stage: Stage, endpoints: int, mix: Mapping[str, int], rounds: int) -> Run:
-    """The daily deep checks and robots.txt reads are as many a round as in rounds of 30 minutes."""
-    add_sources(stage.store, read_sources(stage.settings, [str(write_catalog(stage, endpoints, mix))]))
-    add_past_rounds(stage, _REGION, [1800 * rounds, DAY])
+    """Measure the rounds that follow a first one, in which OpenSSL meets every endpoint's chain.
+
+    New endpoints then join, so that deep checks are as many a round as in rounds of 30 minutes.
+    """
+    seconds = stage.settings.round_seconds
+    _list(stage, endpoints - round(endpoints * rounds * max(0, 1800 - seconds) / DAY), mix)
+    add_past_rounds(stage, _REGION, [1800, DAY])
     analyze(stage.store)
     DailyExport(stage.store, stage.settings).catch_up(trusted_now(stage.store))
     gc.freeze()  # or the lab would stall whenever this process walks its objects
@@ -75,15 +80,21 @@ def run_fleet(stage: Stage, endpoints: int, mix: Mapping[str, int], rounds: int)
         "ClickHouse": stage.server("store"),
         "Redis": stage.server("redis"),
     }
-    before = {role: cpu_seconds(processes) for role, processes in roles.items()}
-    since, own, machine = int(time.time()), os.times(), _machine_seconds()
+    started = int(time.time())
     roles["analytics"] = family(stage.start("analytics"))
-    dispatcher = stage.start("dispatcher", "--rounds", str(rounds))
+    dispatcher = stage.start("dispatcher", "--rounds", str(rounds + 1))
+    planned = f"SELECT toUnixTimestamp(min(round)) FROM plans WHERE {_MEASURED}"
+    since = until(lambda: stage.require_roles() or stage.store.value(planned, since=started), 600) + seconds
+    _list(stage, endpoints, mix)
+    time.sleep(max(0, since - 1 - time.time()))
+    stage.lab.handshakes.clear()
+    before = {role: cpu_seconds(processes) for role, processes in roles.items()}
+    warming_up, own, machine = cpu_seconds(family(dispatcher)), os.times(), _machine_seconds()
     samples = _hold(stage, roles["workers"][1:], dispatcher, since, rounds)
 
-    spent = {role: cpu_seconds(processes) - before.get(role, 0) for role, processes in roles.items()}
+    spent = {role: cpu_seconds(processes) - before[role] for role, processes in roles.items()}
     # The dispatcher is the one child that has ended meanwhile, and the lab runs in this process.
-    spent["dispatcher"] = sum(os.times()[2:4]) - sum(own[2:4])
+    spent["dispatcher"] = sum(os.times()[2:4]) - sum(own[2:4]) - warming_up
     lab = sum(os.times()[:2]) - sum(own[:2])
     foreign = _machine_seconds() - machine - sum(spent.values()) - lab
     peaks = {role: max(map(peak_megabytes, processes)) for role, processes in roles.items()}
@@ -116,6 +127,10 @@ def soundness_of(stage: Stage, since: int) -> Soundness:
             for name, ms in _ADDED.items()
         },
     )
+
+
+def _list(stage: Stage, endpoints: int, mix: Mapping[str, int]) -> None:
+    add_sources(stage.store, read_sources(stage.settings, [str(write_catalog(stage, endpoints, mix))]))
 
 
 def _machine_seconds() -> float:

@@ -23,7 +23,7 @@ INTERNALS = {
     "httpx": "httpx._main",
     "kombu": "the names of its queues in Redis",
     "openpyxl": "reader.excel and packaging.relationship",
-    "rtls": "that it resumes no session and takes the buffers of `ssl`, and its word for an unread name",
+    "rtls": "that it resumes no session and takes the buffers of `ssl`, and `_sslobj`",
     "waitress": "wasyncore, and the server's trigger and dispatcher",
 }
 # The standard library's from Python 3.14 on, when the backport is not installed.

@@ -13,7 +13,7 @@ from dispatcher.running.settling import Past
 from muster_core.catalog.access import Token
 from muster_core.method.tries import DAY, REFUSED, SILENT
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
-from muster_core.records.jobs import CheckSummary
+from muster_core.records.jobs import NO_CHAINS, CheckSummary, KnownChains
 from muster_core.records.tool_credit import charged, seconds_to_pay
 from muster_core.store.client import Store, sql
 
@@ -50,6 +50,7 @@ class Hint(msgspec.Struct, gc=False):
     tool_findings: tuple[str, ...] | None = None
     """What the review found in the list of `tool_hash`."""
     tool_seal: int | None = None
+    chains: KnownChains = NO_CHAINS
     auth_kind: str | None = None
     token: Token | None = None
     waking: bool = False
@@ -79,6 +80,7 @@ class Hint(msgspec.Struct, gc=False):
 
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         self.checked_in, self.token = round, seen.token or self.token
+        self.chains = seen.chains or self.chains
         if seen.tool_bytes:
             self.paid_off_at = charged(self.paid_off_at, seen.tool_bytes, round)
             self.unseen_charge = seconds_to_pay(seen.tool_bytes)

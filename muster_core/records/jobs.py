@@ -44,6 +44,18 @@ KINDS = {
 }
 
 
+class KnownChains(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What lets a routine check use the cheaper TLS library. `workers/probe/net/chains.py` has the rule."""
+
+    fingerprints: tuple[bytes, ...] = ()
+    """The chains of certificates that OpenSSL has accepted for the endpoint, newest first."""
+    misses: int = 0
+    """In how many checks in a row rustls has had to give up."""
+
+
+NO_CHAINS = KnownChains()
+
+
 class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One check to make."""
 
@@ -83,6 +95,7 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """What the server last asked of a stranger. If that has changed, any check reads the OAuth metadata."""
     leaves_session: bool | None = None
     """Whether the last check that could tell left one open."""
+    chains: KnownChains = NO_CHAINS
     paid_off_at: int = 0
     """When the endpoint's credit for tool lists is full again."""
     recheck: str = ""
@@ -153,6 +166,8 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     deep_postponed: bool = False
     """The check got no turn for the OAuth metadata."""
     leaves_session: bool | None = None
+    chains: KnownChains | None = None
+    """None if the job's still hold."""
     retry_after: float | None = None
     token: Token | None = None
     """A new one, for later checks."""

@@ -1,5 +1,6 @@
 """Runs checks for one batch."""
 
+import asyncio
 import logging
 import time
 import traceback
@@ -17,7 +18,6 @@ from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.clock import Clock, LoopWatch
 from workers.probe.credentials import OwnerHeaders, owner_of
-from workers.probe.deadline import after
 from workers.probe.document import Document, OtherHosts
 from workers.probe.exchange import Exchange
 from workers.probe.facts.evidence import keep_evidence
@@ -28,8 +28,9 @@ from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.inside import look_inside
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.mcp.tokens import fetch_token, is_current
+from workers.probe.net.chains import HTTP_1, Chains, openssl_context
 from workers.probe.net.connection import SLICE_BYTES
-from workers.probe.net.dialer import Dialer, warm_up_tls
+from workers.probe.net.dialer import Dialer
 from workers.probe.net.guard import is_allowed, one_spelling
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
@@ -65,7 +66,7 @@ def warm_up(settings: Settings) -> None:
     import aiodns  # noqa: F401
 
     with suppress(Failure):
-        warm_up_tls(settings.ca_file)
+        openssl_context(settings.ca_file, True, HTTP_1)
 
 
 class Prober:
@@ -117,7 +118,7 @@ class Prober:
         host, started, stalled = "", time.perf_counter(), self._watch.stalled
         try:
             host = parse_url(url).raw_host.decode()
-            with after(self._timeout):
+            async with asyncio.timeout(self._timeout):
                 lookup = await look_up(self._resolver, host)
         except TimeoutError:
             lookup = Lookup(host, failure=Failure("resolver_unreachable"))
@@ -198,13 +199,15 @@ class Prober:
         lookup: Lookup | None,
         clock: Clock,
         trust: bool = False,
-        owner: OwnerHeaders | None = None,
+        job: Job | None = None,
     ) -> tuple[Exchange, Transport, Dialer]:
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
-        dialer = Dialer(self._resolver, self._networks, self._ca_file, trusted, lookup, self._clock_error)
+        job = job or Job(url=url)
+        chains = Chains(self._ca_file, job)
+        dialer = Dialer(self._resolver, self._networks, chains, trusted, lookup, self._clock_error)
         dialer.names_refused = not self._public_only
-        transport = Transport(dialer)
-        return Exchange(url, transport, clock, self._user_agent, owner or self._owner), transport, dialer
+        transport, owner = Transport(dialer), owner_of(job) or self._owner
+        return Exchange(url, transport, clock, self._user_agent, owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
         return Check(
@@ -242,7 +245,7 @@ class Prober:
         self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
     ) -> ProbeResult:
         check = self._blank(job)
-        exchange, transport, dialer = self._open(job.real_url, lookup, clock, owner=owner_of(job))
+        exchange, transport, dialer = self._open(job.real_url, lookup, clock, job=job)
         transport.expects_refusals = job.long_dead and not job.deep
         if job.tool_hash and not (job.deep or job.login or then or self._explains):
             exchange.seals = Seals(job.tool_hash, job.tool_seal)
@@ -280,6 +283,7 @@ class Prober:
             leaves_session=check.leaves_session,
             retry_after=exchange.retry_after,
             deep_postponed=observation.auth_postponed,
+            chains=known if (known := dialer.chains.known) != job.chains else None,
         )
         result = ProbeResult(check, None, seen)
         if (lines := observation.lists.get("tools")) is not None:

@@ -13,20 +13,20 @@ import msgspec
 
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Network
-from workers.probe.deadline import Deadline
 from workers.probe.failure import Failure, failure_of
+from workers.probe.net.chains import HTTP_1, Chains, openssl_context
 from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
-from workers.probe.net.roots import openssl_context, rustls_roots
-from workers.probe.net.tls import TlsConnection, settle
-from workers.probe.net.trust import suits_rustls
+from workers.probe.net.tls import TlsConnection
 from workers.probe.net.urls import Origin
 from workers.probe.step import Step
 
 _STAGGER_SECONDS = 0.25
-_HTTP_1, _HTTP_2 = ("http/1.1",), ("h2", "http/1.1")
+_PATIENCE_SECONDS = 1.5
+"""Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
+_HTTP_2 = ("h2", *HTTP_1)
 _CLOCK_TOLERANCE = timedelta(minutes=1)
 
 
@@ -49,7 +49,7 @@ class Dialer:
         self,
         resolver: Resolver,
         networks: list[Network],
-        ca_file: str,
+        chains: Chains,
         trusted: Origin | None,
         lookup: Lookup | None,
         clock_error: timedelta,
@@ -62,12 +62,11 @@ class Dialer:
         """False where that would show a stranger what an internal name resolves to."""
         self._resolver = resolver
         self._networks = networks
-        self._ca_file = ca_file
+        self.chains = chains
         self._trusted = trusted
         self._lookup = lookup
         # OpenSSL holds a certificate against this machine's clock. Where that is wrong, we do it instead.
         self._true_time = datetime.now(UTC) - clock_error if abs(clock_error) > _CLOCK_TOLERANCE else None
-        self.may_use_rustls = not self._true_time
         self._addresses: dict[str, list[str]] = {}
         self._dialled = False
 
@@ -75,7 +74,9 @@ class Dialer:
         scheme, host, port = origin
         path = ConnectionFacts() if self._dialled else self.path
         self._dialled = True
-        context = self._context(host, _HTTP_1) if scheme == "https" else None
+        context = (
+            openssl_context(self.chains.ca_file, not self._true_time, HTTP_1) if scheme == "https" else None
+        )
 
         step.waiting_for = "dns"
         addresses = await self._resolve(host, path)
@@ -97,7 +98,11 @@ class Dialer:
         if not context:
             return Connection(sock)
         step.waiting_for = "tls"
-        connection = await self._secure(TlsConnection(sock, context, host), origin, address, _HTTP_1)
+        try:
+            connection = await self._secure(sock, context, origin, address)
+        except BaseException:
+            self.chains.forget()
+            raise
         path.tls_ms, path.certificate_expires_at = connection.handshake_ms, connection.tls.ends
         path.tls_version, path.certificate_issuer = connection.tls.version, connection.tls.issuer
         return connection
@@ -106,35 +111,42 @@ class Dialer:
         """Offers it in a TLS handshake of its own, at the first connection's address. No request follows."""
         if not ((address := self.path.address) and self.path.tls_version):
             return None
-        context = self._context(origin[1], _HTTP_2)
-        with suppress(Failure, OSError), Deadline(until):
-            first = TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
-            with closing(await self._secure(first, origin, address, _HTTP_2)) as connection:
-                await connection.send(b"")
-                return connection.tls.protocol == "h2"
+        context = openssl_context(self.chains.ca_file, not self._true_time, _HTTP_2)
+        with suppress(Failure, OSError):
+            async with asyncio.timeout_at(until):
+                _, sock = await _connect(address, origin[2])
+                with closing(await self._shake_hands(sock, context, origin[1])) as connection:
+                    await connection.send(b"")
+                    return connection.tls.protocol == "h2"
         return None
 
-    def _context(self, host: str, protocols: tuple[str, ...]) -> ssl.SSLContext:
-        if self.may_use_rustls and suits_rustls(host):
-            return rustls_roots(self._ca_file).context(protocols)
-        return openssl_context(self._ca_file, not self._true_time, protocols)
-
     async def _secure(
-        self, first: TlsConnection, origin: Origin, address: str, protocols: tuple[str, ...]
+        self, sock: socket.socket, openssl: ssl.SSLContext, origin: Origin, address: str
     ) -> TlsConnection:
-        async def by_openssl() -> TlsConnection:
-            self.may_use_rustls = False
-            context = self._context(origin[1], protocols)
-            return TlsConnection((await _connect(address, origin[2]))[1], context, origin[1])
-
-        connection = await settle(first, by_openssl)
-        if first.by_rustls:
-            rustls_roots(self._ca_file).learn(connection.chain)
-        if self._true_time and not connection.tls.begins <= self._true_time <= connection.tls.ends:
+        """Let rustls repeat an earlier success if it can. Otherwise OpenSSL decides, on a new connection."""
+        _, host, port = origin
+        if not self._true_time and (rustls := self.chains.rustls_context()):
+            with suppress(Failure, OSError, ValueError):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    connection = await self._shake_hands(sock, rustls, host)
+                if self.chains.repeats(connection):
+                    return connection
+                connection.close()
+            self.chains.give_up_rustls()
+            _, sock = await _connect(address, port)
+        connection = await self._shake_hands(sock, openssl, host)
+        if not self._true_time:
+            self.chains.remember(connection)
+        elif not connection.tls.begins <= self._true_time <= connection.tls.ends:
             connection.close()
             if self._true_time < connection.tls.begins:
                 raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
             raise Failure("certificate_expired", "certificate has expired")
+        return connection
+
+    async def _shake_hands(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> TlsConnection:
+        connection = TlsConnection(sock, context, host, self.chains.give_up_rustls)
+        await connection.shake_hands()
         return connection
 
     async def _resolve(self, host: str, path: ConnectionFacts) -> list[str]:
@@ -149,11 +161,6 @@ class Dialer:
                 self.cnames, path.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
                 path.ipv6 = any(":" in address for address in lookup.addresses)
         return self._addresses[host]
-
-
-def warm_up_tls(ca_file: str) -> None:
-    rustls_roots(ca_file).context(_HTTP_1)
-    openssl_context(ca_file, True, _HTTP_1)
 
 
 def _stopwatch() -> Callable[[], int]:

@@ -1,11 +1,11 @@
 """Resolves names with c-ares, which needs no thread per look-up and says why one failed."""
 
+import asyncio
 import secrets
 import socket
 from typing import TYPE_CHECKING, Literal
 
 from muster_core.records.jobs import witness_seconds
-from workers.probe.deadline import after
 from workers.probe.failure import Failure
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Resolver:
         import aiodns
 
         try:
-            with after(witness_seconds(self._timeout)):
+            async with asyncio.timeout(witness_seconds(self._timeout)):
                 error = await self._error_of(".", "NS")
                 if error == aiodns.error.ARES_ENODATA:
                     # Some forwarders pass on addresses only. One that has nothing for any name is broken.
@@ -59,7 +59,7 @@ class Resolver:
         import aiodns
 
         try:
-            with after(witness_seconds(self._timeout)):
+            async with asyncio.timeout(witness_seconds(self._timeout)):
                 error = await self._error_of(f"{secrets.token_hex(8)}.root-servers.net.", "A")
         except TimeoutError:
             return True

@@ -1,51 +1,62 @@
-"""A connection under TLS, by either library, and the handshake that decides which of them it is."""
+"""A connection under TLS, by OpenSSL or by rustls. `chains.py` says which library is used when."""
 
-import asyncio
 import socket
 import ssl
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from math import inf
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 import rtls
 
-from workers.probe.deadline import after
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
-from workers.probe.net.trust import HELLO_BYTES, RustlsContext, Tls, Undecided, chain_of, facts_of, is_plain
 
 _HEADER_BYTES = 5
 _RECORD_BYTES = 16 * 2**10
-_PATIENCE_SECONDS = 1.5
-"""Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
 _FRUITLESS_BYTES = 60_000
 """rustls holds 64 KiB of records for an unfinished message. Given more, rtls loops for ever."""
+_MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
+_LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
+"""The store's dates end here, and some certificates claim the year 9999."""
 
 
-class RenegotiationRefused(OSError):
-    """No `SSLError`: in the middle of a reply it is too late for OpenSSL, and the fault is ours."""
+class Undecided(ssl.SSLError):
+    """rustls could not go on, which says nothing of the server until OpenSSL has tried."""
 
 
-class MessageTooLong(OSError):
-    """No `SSLError` either."""
+class BeyondRustls(OSError):
+    """The server renegotiates or sends a huge message. In the middle of a reply, this counts as our fault."""
+
+
+class Tls(NamedTuple):
+    """What a handshake showed. The times are those of the server's certificate."""
+
+    begins: datetime
+    ends: datetime
+    issuer: str | None
+    version: str | None
+    protocol: str | None
 
 
 class TlsConnection(Connection):
     """A reply goes to the library one record at a time: rtls drops all that it is given with a bad one."""
 
     tls: Tls
-    chain: list[bytes]
     handshake_ms: int
 
-    def __init__(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> None:
+    def __init__(
+        self, sock: socket.socket, context: ssl.SSLContext, host: str, give_up_rustls: Callable[[], None]
+    ) -> None:
+        """`give_up_rustls` is called if rustls cannot go on after the handshake."""
         super().__init__(sock)
-        self.by_rustls = isinstance(context, RustlsContext)
-        self._started = time.perf_counter()
-        self._context, self._host = context, host.removesuffix(".")
+        self.host = host.removesuffix(".")
+        self._by_rustls = isinstance(context, rtls.SSLContext)
+        self._context, self._give_up_rustls = context, give_up_rustls
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._session: ssl.SSLObject | None = None
-        self._hello = b""
+        self._session: Any = None
         self._unread = bytearray()
         self._left_of_record = 0
         self._fed_since_plaintext = 0
@@ -53,35 +64,42 @@ class TlsConnection(Connection):
         self._rekeyed = False
         self._error: OSError | None = None
 
-    async def shake_hands(self) -> "TlsConnection":
-        """May be cancelled and taken up again. Its last message leaves with the first that is sent."""
+    async def shake_hands(self) -> None:
+        """Make the handshake, or close the connection. The last message leaves with the first `send`."""
+        started = time.perf_counter()
         try:
-            session = self._session = self._session or self._context.wrap_bio(
-                self._incoming, self._outgoing, server_hostname=self._host
-            )
-            while not self._has_shaken_hands(session):
+            self._session = self._context.wrap_bio(self._incoming, self._outgoing, server_hostname=self.host)
+            while not self._has_shaken_hands():
                 await self._write(self._outgoing.read())
                 await self._readable()
                 if (data := super()._read()) == b"":
                     raise Failure("connection_reset", "closed during the TLS handshake")
                 self._unread += data or b""
-                self._hello += (data or b"")[: HELLO_BYTES - len(self._hello)]
-            self.tls, self.chain = facts_of(session), chain_of(session)
-            if self._needs_judge(session):
+            self.tls = _facts_of(self._session)
+            # What came along with rustls's last flight would never be read, or it has refused to renegotiate.
+            if self._by_rustls and (self._session.pending() or self._incoming.pending or self._has_refused()):
                 raise Undecided
-        except (Failure, ssl.SSLError, ValueError):
+        except BaseException:
             with suppress(OSError):
                 self._sock.send(self._outgoing.read())  # the alert that tells the server why
             self.close()
-            if self.by_rustls:
-                raise Undecided from None
             raise
-        self.handshake_ms = round((time.perf_counter() - self._started) * 1000)
-        return self
+        self.handshake_ms = round((time.perf_counter() - started) * 1000)
+
+    def sent_chain(self) -> list[bytes]:
+        """Return the certificates that the server sent, in DER."""
+        # Python makes OpenSSL's chains public only from 3.13.
+        sent = [each.public_bytes() for each in self._session._sslobj.get_unverified_chain()]
+        return sent if self._by_rustls else [*map(ssl.PEM_cert_to_DER_cert, sent)]
+
+    def issuers(self) -> list[Any]:
+        """Return the certificates that OpenSSL verified, from the server's issuer up to the root."""
+        verified: list[Any] = self._session._sslobj.get_verified_chain()
+        return verified[1:] or verified
 
     def close(self) -> None:
         super().close()
-        # A session holds a copy of the roots, and an unfinished response holds us until a collection.
+        # A session is large, and an unfinished response holds this connection until a collection.
         self._session = None
 
     def is_idle(self) -> bool:
@@ -100,29 +118,15 @@ class TlsConnection(Connection):
             return early
         return await super().receive()
 
-    def _needs_judge(self, session: ssl.SSLObject) -> bool:
-        if not isinstance(self._context, RustlsContext):
-            return False
-        # What came along with rustls's last flight would never be read, or it has refused to renegotiate.
-        unread = session.pending() or self._incoming.pending
-        refused = self._outgoing.pending and self.tls.version != "TLSv1.3"
-        return bool(unread or refused) or not is_plain(
-            self.chain, self.tls, self._hello, self._context.root_keys
-        )
-
-    def _has_shaken_hands(self, session: ssl.SSLObject) -> bool:
-        if self.by_rustls and not self._hello:
-            return False  # its hello is written with the session
+    def _has_shaken_hands(self) -> bool:
         while True:
             # Whatever rustls would lose by taking a whole flight at once, OpenSSL tries again.
-            self._feed(all_records=self.by_rustls)
-            if self._is_overfed():
-                raise Undecided
+            self._feed(all_records=self._by_rustls)
             try:
-                session.do_handshake()
+                self._session.do_handshake()
                 return True
             except ssl.SSLWantReadError:
-                if not (self._can_feed() or (self.by_rustls and self._incoming.pending)):
+                if not (self._can_feed() or (self._by_rustls and self._incoming.pending)):
                     return False
             except ssl.SSLZeroReturnError:
                 raise Failure("connection_reset", "closed during the TLS handshake") from None
@@ -137,39 +141,32 @@ class TlsConnection(Connection):
     def _decrypt(self) -> bytes | None:
         """All that has come before the end, or before an error. That is raised once nothing else is left."""
         parts = []
-        while self._unread and self._session and not (self._ended or self._error) and self._feed():
-            if self._is_overfed():
-                self._error = MessageTooLong()
-                break
-            try:
+        try:
+            while self._unread and self._session and not (self._ended or self._error) and self._feed():
                 if part := _plaintext(self._session):
                     parts.append(part)
                     self._fed_since_plaintext = 0
-                else:
-                    self._answer_peer()
-            except ssl.SSLZeroReturnError:
-                self._ended = True
-            except ssl.SSLError as error:
-                self._error = error
+                elif self._has_refused():
+                    raise BeyondRustls
+                elif self._outgoing.pending:  # the server has asked for a new key or a new handshake
+                    self._rekeyed = True
+                    with suppress(OSError):
+                        self._sock.send(self._outgoing.read())
+        except ssl.SSLZeroReturnError:
+            self._ended = True
+        except OSError as error:
+            self._error = error
+            if self._by_rustls:
+                self._give_up_rustls()
         if plain := b"".join(parts):
             return plain
         if self._error:
-            raise Undecided if self.by_rustls and not self.first_byte_at else self._error
+            raise Undecided if self._by_rustls and not self.first_byte_at else self._error
         return b"" if self._ended else None
 
-    def _answer_peer(self) -> None:
-        """A new key or handshake that it asks for. rustls's one answer under TLS 1.2 is a refusal."""
-        if not self._outgoing.pending:
-            return
-        self._rekeyed = True
-        if self.by_rustls and self.tls.version != "TLSv1.3":
-            self._error = RenegotiationRefused()
-            return
-        with suppress(OSError):
-            self._sock.send(self._outgoing.read())
-
-    def _is_overfed(self) -> bool:
-        return self.by_rustls and self._fed_since_plaintext > _FRUITLESS_BYTES
+    def _has_refused(self) -> bool:
+        """Return whether rustls has refused to renegotiate, which is its only answer under TLS 1.2."""
+        return self._by_rustls and self._outgoing.pending > 0 and self.tls.version != "TLSv1.3"
 
     def _can_feed(self) -> bool:
         return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
@@ -184,6 +181,8 @@ class TlsConnection(Connection):
         fed = self._incoming.write(unread[:end])
         self._left_of_record = end - fed
         self._fed_since_plaintext += fed
+        if self._by_rustls and self._fed_since_plaintext > _FRUITLESS_BYTES:
+            raise BeyondRustls
         del unread[:end]
         return True
 
@@ -200,41 +199,19 @@ def _plaintext(session: ssl.SSLObject) -> bytes:
     raise ssl.SSLZeroReturnError
 
 
-async def settle(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConnection]]) -> TlsConnection:
-    """`first` if it succeeds. If rustls fails or is slow, OpenSSL tries too, on a connection of its own."""
-    try:
-        with after(_PATIENCE_SECONDS if first.by_rustls else inf):
-            return await first.shake_hands()
-    except Undecided:
-        return await settle(await by_openssl(), by_openssl)
-    except TimeoutError:
-        return await _race(first, by_openssl)
-    except BaseException:
-        first.close()
-        raise
+def _facts_of(session: ssl.SSLObject) -> Tls:
+    certificate: dict[str, Any] = session.getpeercert() or {}
+    issuer = dict(part[0] for part in certificate.get("issuer", ()) if part)
+    return Tls(
+        certificate_time(certificate["notBefore"]),
+        certificate_time(certificate["notAfter"]),
+        issuer.get("organizationName") or issuer.get("commonName"),
+        session.version(),
+        session.selected_alpn_protocol(),
+    )
 
 
-async def _race(first: TlsConnection, by_openssl: Callable[[], Awaitable[TlsConnection]]) -> TlsConnection:
-    """A server that is merely slow loses no time, and is not blamed for refusing a second connection."""
-
-    async def second() -> TlsConnection:
-        try:
-            return await settle(await by_openssl(), by_openssl)
-        except ssl.SSLError:
-            raise
-        except (Failure, OSError):
-            await asyncio.wait([slow])
-            raise
-
-    slow, judge = asyncio.create_task(first.shake_hands()), asyncio.create_task(second())
-    winner = None
-    try:
-        await asyncio.wait([slow, judge], return_when=asyncio.FIRST_COMPLETED)
-        winner = slow.result() if slow.done() and not slow.exception() else await judge
-        return winner
-    finally:
-        for task in (slow, judge):
-            if not (task.cancel() or task.cancelled() or task.exception() or task.result() is winner):
-                task.result().close()
-        if winner is not first:
-            first.close()
+def certificate_time(text: str) -> datetime:
+    # As in "Jan  5 09:34:43 2027 GMT". `ssl.cert_time_to_seconds` is slower, and refuses some odd dates.
+    month, day, time, year, _ = text.split()
+    return min(datetime.fromisoformat(f"{year:0>4}-{_MONTHS[month]}-{day:0>2}T{time[:8]}Z"), _LAST_DATE)

@@ -1,17 +1,17 @@
 """httpx's transport for one check. A connection is used again within the check, and never beyond it."""
 
+import asyncio
 import time
 from contextlib import suppress
 
 import httpx
 
 from workers.probe import limits
-from workers.probe.deadline import after
 from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 from workers.probe.net.dialer import Dialer
 from workers.probe.net.response import RawResponse
-from workers.probe.net.trust import Undecided
+from workers.probe.net.tls import Undecided
 from workers.probe.net.urls import Origin, origin_of
 from workers.probe.step import Step
 
@@ -46,7 +46,7 @@ class Transport(httpx.AsyncBaseTransport):
         incoming = None
         if step.name == "tools/call":
             # A tool must not run twice, and a request may be sent again after rustls or a used connection.
-            self._dialer.may_use_rustls = False
+            self._dialer.chains.may_use_rustls = False
         elif (earlier := self._released.pop(origin, None)) and await self._reusable(earlier):
             connection = earlier.connection
             try:
@@ -55,7 +55,7 @@ class Transport(httpx.AsyncBaseTransport):
                     connection.close()
                     incoming = None
             except Undecided:
-                self._dialer.may_use_rustls = False
+                pass
             except Failure as failure:
                 # A server may close an idle connection just as we use it again, or send a stray body late.
                 if connection.first_byte_at and failure.reason != "invalid_http":
@@ -63,11 +63,9 @@ class Transport(httpx.AsyncBaseTransport):
         while incoming is None:
             connection = await self._dialer.dial(origin, step)
             self._connections.append(connection)
-            try:
+            # If the server wants what rustls lacks, such as a second handshake, the next dial uses OpenSSL.
+            with suppress(Undecided):
                 incoming = await self._ask(connection, message, step)
-            except Undecided:
-                # The server wants what rustls lacks before it will answer, such as a second handshake.
-                self._dialer.may_use_rustls = False
 
         self._cookie_bytes += sum(map(len, incoming.cookies))
         cookies = incoming.cookies[: self._cookies_left] if self._cookie_bytes <= limits.HEADER_BYTES else []
@@ -116,9 +114,10 @@ class Transport(httpx.AsyncBaseTransport):
             return False
         if not incoming.complete:
             # A stream's end tends to follow its answer at once, and a new connection costs both sides more.
-            with suppress(OSError, Failure), after(_DRAIN_SECONDS):
-                await incoming.read()
-                await incoming.read()
+            with suppress(OSError, Failure):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await incoming.read()
+                    await incoming.read()
         if incoming.reusable and incoming.connection.is_idle():
             return True
         incoming.connection.close()

@@ -1,24 +1,26 @@
 """A check shows what OpenSSL alone would have shown, whichever library makes its handshake."""
 
+import itertools
 import socket
 import ssl
-import threading
-import time
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import msgspec
 import pytest
 from cryptography import x509
 from cryptography.x509.name import _ASN1Type
 
+from dispatcher.planning.hints import Hint
 from muster.lab.resolver import resolver
-from tests.certificates import issue, presenting, usage
+from muster_core.records.jobs import CheckSummary, KnownChains
+from tests.certificates import Issued, issue, presenting, usage
 from tests.workers.probe.net.old_tls import FINISHED, HELLO, OldTls
 from tests.workers.probe.net.test_network import using
 from tests.workers.probe.probing import probe
 from tests.workers.probe.servers import modern
 from tests.workers.probe.wire import JSON, head, reply, serving
-from workers.probe.net import dialer, roots, tls
+from workers.probe.net import chains, dialer, tls
 
 HOSTS = ["*.lab.test"]
 ROOT = issue(key="p384")
@@ -34,7 +36,7 @@ OWN = issue(None, HOSTS, extensions=[x509.BasicConstraints(True, None)], without
 CLIENTS_ONLY = x509.UnrecognizedExtension(x509.ObjectIdentifier("2.16.840.1.113730.1.1"), b"\x03\x02\x07\x80")
 OTHER_KEY_ID = x509.AuthorityKeyIdentifier(bytes(20), None, None)
 WIDE_NAME = x509.NameAttribute(x509.OID_ORGANIZATION_NAME, "Pâté CA", _ASN1Type.BMPString)
-TIMES = dict.fromkeys(["checked_at", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "total_ms"])
+TIMES = dict.fromkeys(["url", "checked_at", "dns_ms", "connect_ms", "tls_ms", "first_byte_ms", "total_ms"])
 
 
 def chain(root=ROOT, hosts=HOSTS, middle=None, **leaf):
@@ -82,13 +84,11 @@ def meeting_long_hellos(act):
     context = chain()
 
     def wrap_socket(sock, server_side):
-        if int.from_bytes(sock.recv(5, socket.MSG_PEEK)[3:]) > 1000 and not met:
-            met.append(True)
+        if int.from_bytes(sock.recv(5, socket.MSG_PEEK)[3:]) > 1000:
             act(sock)
             raise ConnectionAbortedError
         return context.wrap_socket(sock, server_side=True)
 
-    met = []
     return SimpleNamespace(wrap_socket=wrap_socket)
 
 
@@ -107,170 +107,270 @@ def trusting(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def endless_patience(monkeypatch):
-    monkeypatch.setattr(tls, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(dialer, "_PATIENCE_SECONDS", 60)
 
 
-def check_at(server, settings, host="a.lab.test", **job):
-    return probe(f"https://{host}:{server.port}/", settings=settings, **{"era": "modern"} | job).check
+class Endpoint:
+    """A server whose TLS can be changed, checked with what the dispatcher remembers of it."""
+
+    def __init__(self, settings):
+        self.settings, self.hint, self.contexts = settings, Hint(), None
+        self.libraries = []
+
+    def serve(self, *contexts):
+        """Give each connection the next of these."""
+        self.contexts = itertools.cycle(contexts)
+
+    def check(self, answer=None, host="a.lab.test", **job):
+        """Afterwards `libraries` names the library of each handshake that the check began."""
+        front = SimpleNamespace(wrap_socket=lambda *a, **named: next(self.contexts).wrap_socket(*a, **named))
+        shake_hands, self.libraries = tls.TlsConnection.shake_hands, []
+
+        def noting(connection):
+            self.libraries.append("rustls" if connection._by_rustls else "openssl")
+            return shake_hands(connection)
+
+        with (
+            serving(answer or modern(), front) as self.server,
+            patch.object(tls.TlsConnection, "shake_hands", noting),
+        ):
+            url, job = (
+                f"https://{host}:{self.server.port}/",
+                {"era": "modern", "chains": self.hint.chains} | job,
+            )
+            result = probe(url, settings=self.settings, **job)
+        self.hint.learn(msgspec.json.decode(msgspec.json.encode(result.seen), type=CheckSummary), 0, False)
+        return result.check
+
+    def visit(self, **options):
+        return self.check(**options).reason, self.libraries
 
 
+@pytest.fixture
+def endpoint(trusting):
+    return Endpoint(trusting)
+
+
+def facts(check):
+    return msgspec.structs.asdict(check) | TIMES
+
+
+OPENSSL, RUSTLS, BOTH = ["openssl"], ["rustls"], ["rustls", "openssl"]
 UNTRUSTED = "certificate_untrusted"
+# How to make the server, the reason, and for a sound server the libraries that a routine check uses.
 CASES = {
-    "P-256": (chain, "", 1),
-    "P-384": (lambda: chain(middle={"key": "p384"}, key="p384"), "", 1),
-    "RSA": (lambda: chain(key="rsa2048"), "", 1),
-    "TLS 1.2": (older, "", 1),
-    "a second hello": (lambda: only_curve("secp384r1"), "", 1),
-    "many names": (lambda: chain(hosts=[*HOSTS, *(f"name-{n}.example" for n in range(1500))]), "", 1),
-    "more than is needed": (past_its_root, "", 1),
+    "P-256": (chain, "", RUSTLS),
+    "P-384": (lambda: chain(middle={"key": "p384"}, key="p384"), "", RUSTLS),
+    "RSA": (lambda: chain(key="rsa2048"), "", RUSTLS),
+    "TLS 1.2": (older, "", RUSTLS),
+    "a second hello": (lambda: only_curve("secp384r1"), "", RUSTLS),
+    "many names": (lambda: chain(hosts=[*HOSTS, *(f"name-{n}.example" for n in range(1500))]), "", RUSTLS),
+    "more than is needed": (past_its_root, "", RUSTLS),
     # What only OpenSSL accepts.
-    "CBC": (lambda: older("ECDHE-ECDSA-AES128-SHA256"), "", 2),
-    "P-521": (lambda: only_curve("secp521r1"), "", 2),
-    "a common name": (lambda: chain(without=[x509.SubjectAlternativeName]), "", 2),
-    "a CA's own certificate": (lambda: presenting(OWN), "", 2),
-    "an issuer in UTF-16": (lambda: chain(middle={"name": WIDE_NAME}), "", 2),
-    "renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=b"HTTP"), "", 2),
-    "renegotiation at once": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=FINISHED), "", 2),
-    "no long hello": (lambda: meeting_long_hellos(lambda _: None), "", 2),
+    "CBC": (lambda: older("ECDHE-ECDSA-AES128-SHA256"), "", BOTH),
+    "P-521": (lambda: only_curve("secp521r1"), "", BOTH),
+    "a common name": (lambda: chain(without=[x509.SubjectAlternativeName]), "", BOTH),
+    "a CA's own certificate": (lambda: presenting(OWN), "", BOTH),
+    "an issuer in UTF-16": (lambda: chain(middle={"name": WIDE_NAME}), "", BOTH),
+    "renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=b"HTTP"), "", BOTH),
+    "renegotiation at once": (lambda: OldTls(issue(ROOT, HOSTS), renegotiates_before=FINISHED), "", BOTH),
+    "no long hello": (lambda: meeting_long_hellos(lambda _: None), "", BOTH),
     # What both refuse.
-    "expired": (lambda: chain(days=(-9, -2)), "certificate_expired", 2),
-    "expired issuer": (lambda: chain(middle={"days": (-9, -2)}), "certificate_expired", 2),
-    "early": (lambda: chain(days=(2, 9)), "certificate_not_yet_valid", 2),
-    "other name": (lambda: chain(hosts=["b.lab.test"]), "certificate_wrong_name", 2),
-    "other root": (lambda: chain(issue()), UNTRUSTED, 2),
-    "no issuer": (lambda: presenting(issue(issue(ROOT), HOSTS)), UNTRUSTED, 2),
-    "no common suite": (lambda: older("AES128-SHA"), "tls_error", 2),
-    "client certificate": (lambda: wanting_a_certificate(older()), "tls_error", 2),
-    "client certificate, TLS 1.3": (lambda: wanting_a_certificate(chain()), "tls_error", 3),
+    "expired": (lambda: chain(days=(-9, -2)), "certificate_expired", None),
+    "expired issuer": (lambda: chain(middle={"days": (-9, -2)}), "certificate_expired", None),
+    "early": (lambda: chain(days=(2, 9)), "certificate_not_yet_valid", None),
+    "other name": (lambda: chain(hosts=["b.lab.test"]), "certificate_wrong_name", None),
+    "other root": (lambda: chain(issue()), UNTRUSTED, None),
+    "no issuer": (lambda: presenting(issue(issue(ROOT), HOSTS)), UNTRUSTED, None),
+    "no common suite": (lambda: older("AES128-SHA"), "tls_error", None),
+    "client certificate": (lambda: wanting_a_certificate(older()), "tls_error", None),
+    "client certificate, TLS 1.3": (lambda: wanting_a_certificate(chain()), "tls_error", None),
     # What rtls by itself would never return from.
-    "a huge message": (lambda: OldTls(issue(ROOT, HOSTS), huge_before=HELLO), "tls_error", 2),
+    "a huge message": (lambda: OldTls(issue(ROOT, HOSTS), huge_before=HELLO), "tls_error", None),
     # What rustls by itself would accept.
     "a key not for signing": (
         lambda: OldTls(issue(ROOT, HOSTS, extensions=[usage("key_agreement")])),
         "tls_error",
-        2,
+        None,
     ),
-    "two paths": (cross_signed, UNTRUSTED, 2),
-    "its root's name": (named_as_its_root, UNTRUSTED, 2),
-    "another key id": (lambda: chain(extensions=[OTHER_KEY_ID]), UNTRUSTED, 2),
-    "another key id of the root": (lambda: chain(middle={"extensions": [OTHER_KEY_ID]}), UNTRUSTED, 2),
-    "leaf's usage": (lambda: chain(extensions=[usage("crl_sign")]), UNTRUSTED, 2),
-    "issuer's usage": (lambda: chain(middle={"extensions": [usage("crl_sign")]}), UNTRUSTED, 2),
-    "Netscape type": (lambda: chain(extensions=[CLIENTS_ONLY]), UNTRUSTED, 2),
-    "unsafe renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), safe=False), "tls_error", 2),
+    "two paths": (cross_signed, UNTRUSTED, None),
+    "its root's name": (named_as_its_root, UNTRUSTED, None),
+    "another key id": (lambda: chain(extensions=[OTHER_KEY_ID]), UNTRUSTED, None),
+    "another key id of the root": (lambda: chain(middle={"extensions": [OTHER_KEY_ID]}), UNTRUSTED, None),
+    "leaf's usage": (lambda: chain(extensions=[usage("crl_sign")]), UNTRUSTED, None),
+    "issuer's usage": (lambda: chain(middle={"extensions": [usage("crl_sign")]}), UNTRUSTED, None),
+    "Netscape type": (lambda: chain(extensions=[CLIENTS_ONLY]), UNTRUSTED, None),
+    "unsafe renegotiation": (lambda: OldTls(issue(ROOT, HOSTS), safe=False), "tls_error", None),
 } | {
     f"root: {name}": (
         lambda root=root: chain(root),
         "certificate_expired" if name == "expired" else UNTRUSTED,
-        2,
+        None,
     )
     for name, root in ODD_ROOTS.items()
 }
 
 
-@pytest.mark.parametrize(("context", "reason", "connections"), CASES.values(), ids=CASES)
-def test_the_record_is_the_one_that_openssl_gives(monkeypatch, trusting, context, reason, connections):
-    with serving(modern(), context()) as server:
-        check = check_at(server, trusting)
-        assert (check.reason, server.connections) == (reason, connections)
-        monkeypatch.setattr(dialer, "suits_rustls", lambda _: False)
-        judged = check_at(server, trusting)
-    assert msgspec.structs.asdict(check) | TIMES == msgspec.structs.asdict(judged) | TIMES
-    assert bool(server.requests) == (not reason)
+@pytest.mark.parametrize(("make", "reason", "routine"), CASES.values(), ids=CASES)
+def test_the_record_is_the_one_that_openssl_gives(endpoint, make, reason, routine):
+    context = make()
+    endpoint.serve(context)
+    judged = endpoint.check()
+    assert (judged.reason, set(endpoint.libraries)) == (reason, {"openssl"})
+    assert bool(endpoint.server.requests) == (not reason)
+    assert facts(endpoint.check()) == facts(judged)
+    assert reason or endpoint.libraries == routine
+
+    # The same holds where the endpoint had a sound chain until now.
+    endpoint.hint = Hint()
+    endpoint.serve(chain())
+    endpoint.check()
+    endpoint.serve(context)
+    assert (facts(endpoint.check()), endpoint.libraries[:2]) == (facts(judged), BOTH)
+    assert bool(endpoint.server.requests) == (not reason)
 
 
-def test_a_root_that_is_first_met_late_costs_one_more_connection_once(monkeypatch, trusting, tmp_path):
-    monkeypatch.setattr(roots, "LEARNING_HANDSHAKES", 2)
-    early, late, direct, odd = issue(), issue(), issue(), ODD_ROOTS["for mail"]
-    (tmp_path / "roots.pem").write_bytes(b"".join(root.pem for root in (ROOT, early, late, direct, odd)))
-    settings = msgspec.structs.replace(trusting, ca_file=str(tmp_path / "roots.pem"))
-    visits = [
-        (chain(), "", 1),
-        (chain(early), "", 1),
-        (chain(), "", 1),
-        (chain(early), "", 1),
-        (chain(late, days=(-9, -2)), "certificate_expired", 2),
-        (chain(late), "", 2),
-        (chain(late), "", 1),
-        (presenting(issue(direct, HOSTS)), "", 2),
-        (presenting(issue(direct, HOSTS)), "", 1),
-        (presenting(issue(ROOT, HOSTS), issue(odd)), "", 1),
-        (chain(odd), UNTRUSTED, 2),
-        (chain(issue()), UNTRUSTED, 2),
-    ]
-    for number, (context, reason, connections) in enumerate(visits):
-        with serving(modern(), context) as server:
-            assert (check_at(server, settings).reason, server.connections) == (reason, connections), number
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({}, ""), ({"extensions": [usage("crl_sign")]}, UNTRUSTED), ({"extensions": [CLIENTS_ONLY]}, UNTRUSTED)],
+)
+def test_openssl_judges_a_new_certificate_from_the_known_issuer(endpoint, change, reason):
+    middle = issue(ROOT)
+    endpoint.serve(presenting(issue(middle, HOSTS), middle))
+    assert [endpoint.visit(), endpoint.visit()] == [("", OPENSSL), ("", RUSTLS)]
+    endpoint.serve(presenting(issue(middle, HOSTS, **change), middle))
+    assert [endpoint.visit(), endpoint.visit()] == [(reason, BOTH), (reason, OPENSSL if reason else RUSTLS)]
 
 
-def test_a_renegotiation_in_the_middle_of_a_reply_blames_no_server(trusting):
-    parts = [head(200, JSON), b"null"]
-    with serving(lambda _: parts, OldTls(issue(ROOT, HOSTS), renegotiates_before=b"null")) as server:
-        check = check_at(server, trusting)
-    assert (check.outcome, check.reason) == ("unmeasured", "probe_error")
+def test_a_server_that_stops_sending_its_issuer_fails(endpoint):
+    leaf = issue(middle := issue(ROOT), HOSTS)
+    endpoint.serve(presenting(leaf, middle))
+    endpoint.check()
+    endpoint.serve(presenting(leaf))
+    assert endpoint.visit() == (UNTRUSTED, BOTH)
+
+
+def test_a_known_chain_does_not_pass_without_its_key(endpoint):
+    leaf = issue(ROOT, HOSTS)
+    endpoint.serve(OldTls(leaf))
+    assert [endpoint.visit(), endpoint.visit()] == [("", OPENSSL), ("", RUSTLS)]
+    endpoint.serve(OldTls(Issued(leaf.certificate, issue().key)))
+    assert (endpoint.visit(), endpoint.server.requests) == (("tls_error", BOTH), [])
+
+
+@pytest.mark.parametrize("host", ["a.other.test", "a_b.lab.test"])
+def test_a_known_chain_does_not_pass_for_a_name_that_it_lacks(endpoint, host):
+    endpoint.serve(chain())
+    endpoint.check()
+    assert endpoint.visit(host=host) == ("certificate_wrong_name", BOTH)
+
+
+def test_a_known_chain_does_not_pass_once_its_certificate_has_expired(endpoint):
+    leaf = issue(middle := issue(ROOT), HOSTS, days=(-9, -2))
+    endpoint.serve(presenting(leaf, middle))
+    dateless = chains.openssl_context(endpoint.settings.ca_file, False, chains.HTTP_1)
+    with patch.object(dialer, "openssl_context", lambda *_: dateless):  # as it was three days ago
+        assert endpoint.visit() == ("", OPENSSL)
+    assert endpoint.visit() == ("certificate_expired", BOTH)
+
+
+@pytest.mark.parametrize("expired", [{"middle": {"days": (-9, -2)}}, {"root": ODD_ROOTS["expired"]}])
+def test_a_known_chain_does_not_pass_once_an_issuer_has_expired(endpoint, expired):
+    endpoint.serve(chain(**expired))
+    dateless = chains.openssl_context(endpoint.settings.ca_file, False, chains.HTTP_1)
+    with patch.object(dialer, "openssl_context", lambda *_: dateless):
+        assert endpoint.visit() == ("", OPENSSL)
+    assert endpoint.visit() == ("certificate_expired", OPENSSL)
+
+
+def test_a_region_with_other_roots_does_not_repeat_a_success(endpoint):
+    endpoint.serve(chain())
+    endpoint.check()
+    endpoint.settings = msgspec.structs.replace(endpoint.settings, ca_file="")
+    assert endpoint.visit() == (UNTRUSTED, OPENSSL)
+
+
+def test_a_new_process_needs_openssl_once_for_each_issuer(monkeypatch, trusting):
+    middle, endpoints = issue(ROOT), [Endpoint(trusting) for _ in range(3)]
+    for endpoint in endpoints:
+        endpoint.serve(presenting(issue(middle, HOSTS), middle))
+        endpoint.check()
+    monkeypatch.setattr(chains, "_issuers", {})
+    assert [endpoint.visit() for endpoint in endpoints] == [("", OPENSSL), ("", RUSTLS), ("", RUSTLS)]
+
+
+def test_rustls_repeats_each_of_a_cdn_s_chains(endpoint):
+    contexts = [chain() for _ in range(chains.MOST_CHAINS + 1)]
+    for context in contexts:
+        endpoint.serve(context)
+        endpoint.check(deep=True)
+    assert len(endpoint.hint.chains.fingerprints) == chains.MOST_CHAINS
+    endpoint.serve(*contexts[1:])
+    assert [endpoint.visit() for _ in contexts] == [("", RUSTLS)] * len(contexts)
+
+
+@pytest.mark.parametrize("case", ["CBC", "an issuer in UTF-16", "renegotiation"])
+def test_an_endpoint_that_rustls_cannot_handle_stays_with_openssl(endpoint, case):
+    endpoint.serve(CASES[case][0]())
+    visits = [endpoint.visit() for _ in range(6)]
+    assert visits == [("", libraries) for libraries in (OPENSSL, BOTH, BOTH, BOTH, OPENSSL, OPENSSL)]
+    endpoint.check(deep=True)
+    assert [endpoint.visit(), endpoint.visit()] == [("", BOTH), ("", OPENSSL)]
+
+
+def test_a_renegotiation_in_the_middle_of_a_reply_blames_no_server(endpoint):
+    leaf = issue(ROOT, HOSTS)
+    endpoint.serve(OldTls(leaf))
+    endpoint.check()
+    endpoint.serve(OldTls(leaf, renegotiates_before=b"null"))
+    check = endpoint.check(lambda _: [head(200, JSON), b"null"])
+    assert (check.outcome, check.reason, endpoint.hint.chains.misses) == ("unmeasured", "probe_error", 1)
 
 
 @pytest.mark.parametrize(("before", "reason"), [(b"HTTP", "tls_error"), (b"null", "probe_error")])
-def test_a_huge_message_after_the_handshake_ends_the_check(trusting, before, reason):
-    parts = [head(200, JSON), b"null"]
-    with serving(lambda _: parts, OldTls(issue(ROOT, HOSTS), huge_before=before)) as server:
-        assert check_at(server, trusting).reason == reason
-
-
-def test_a_wildcard_does_not_stand_for_an_underscore(trusting):
-    with serving(modern(), chain()) as server:
-        assert check_at(server, trusting, "a_b.lab.test").reason == "certificate_wrong_name"
+def test_a_huge_message_after_the_handshake_ends_the_check(endpoint, before, reason):
+    leaf = issue(ROOT, HOSTS)
+    endpoint.serve(OldTls(leaf))
+    endpoint.check()
+    endpoint.serve(OldTls(leaf, huge_before=before))
+    assert endpoint.check(lambda _: [head(200, JSON), b"null"]).reason == reason
+    assert endpoint.libraries[0] == "rustls"
 
 
 @pytest.mark.parametrize("make", [chain, older])
-def test_no_session_is_resumed_within_a_check_or_after_it(trusting, make):
-    with serving(modern(), context := make()) as server:
-        checks = [check_at(server, trusting, deep=True) for _ in range(2)]
-    assert [(check.outcome, check.http2) for check in checks] == [("up", False)] * 2
-    assert (server.connections >= 4, context.session_stats()["hits"]) == (True, 0)
+def test_no_session_is_resumed_within_a_check_or_after_it(endpoint, make):
+    endpoint.serve(context := make())
+    for _ in range(2):
+        check = endpoint.check(deep=True)
+        assert (check.outcome, check.http2, set(endpoint.libraries)) == ("up", False, {"openssl"})
+        assert [endpoint.visit(), endpoint.visit()] == [("", RUSTLS)] * 2
+    assert context.session_stats()["hits"] == 0
 
 
-def test_a_server_that_ignores_a_long_hello_is_up(monkeypatch, trusting):
-    monkeypatch.setattr(tls, "_PATIENCE_SECONDS", 0.01)
-    with serving(modern(), meeting_long_hellos(stay_silent)) as server:
-        assert (check_at(server, trusting).outcome, server.connections) == ("up", 2)
+def test_a_server_that_ignores_a_long_hello_is_up(monkeypatch, endpoint):
+    monkeypatch.setattr(dialer, "_PATIENCE_SECONDS", 0.01)
+    endpoint.serve(meeting_long_hellos(stay_silent))
+    assert [endpoint.visit(), endpoint.visit()] == [("", OPENSSL), ("", BOTH)]
 
 
-def test_a_slow_handshake_goes_on_while_openssl_tries(monkeypatch, trusting):
-    context, arrivals, second_came = chain(), iter(range(9)), threading.Event()
-
-    def wrap_socket(sock, server_side):
-        if next(arrivals):
-            second_came.set()
-            stay_silent(sock)
-            raise ConnectionAbortedError
-        second_came.wait()
-        return context.wrap_socket(sock, server_side=True)
-
-    monkeypatch.setattr(tls, "_PATIENCE_SECONDS", 0.05)
-    with serving(modern(), SimpleNamespace(wrap_socket=wrap_socket)) as server:
-        assert (check_at(server, trusting).outcome, server.connections) == ("up", 2)
+def test_a_failure_that_came_with_a_miss_is_confirmed_by_openssl_alone(endpoint):
+    endpoint.serve(CASES["CBC"][0]())
+    assert [endpoint.visit(), endpoint.visit(), endpoint.visit(attempt=2)] == [
+        ("", OPENSSL),
+        ("", BOTH),
+        ("", OPENSSL),
+    ]
 
 
-def test_a_slow_server_is_not_blamed_for_closing_a_second_connection(monkeypatch, trusting):
-    context, arrivals, second_left = chain(), iter(range(9)), threading.Event()
-
-    def wrap_socket(sock, server_side):
-        if next(arrivals):
-            sock.shutdown(socket.SHUT_WR)
-            stay_silent(sock)
-            second_left.set()
-            raise ConnectionAbortedError
-        second_left.wait()
-        time.sleep(0.1)  # for a check that gives up to do so
-        return context.wrap_socket(sock, server_side=True)
-
-    monkeypatch.setattr(tls, "_PATIENCE_SECONDS", 0.05)
-    with serving(modern(), SimpleNamespace(wrap_socket=wrap_socket)) as server:
-        assert (check_at(server, trusting).outcome, server.connections) == ("up", 2)
+def test_a_handshake_that_runs_out_of_time_is_confirmed_by_openssl_alone(endpoint):
+    endpoint.serve(meeting_long_hellos(stay_silent))
+    endpoint.check()
+    assert endpoint.check(timeout=0.5).outcome != "up"
+    assert endpoint.hint.chains == KnownChains()
+    assert endpoint.visit() == ("", OPENSSL)
 
 
-def test_a_reply_is_read_though_a_bad_record_comes_with_it(trusting):
+def test_a_reply_is_read_though_a_bad_record_comes_with_it(endpoint):
     context, sockets = chain(), []
 
     def wrap_socket(sock, server_side):
@@ -284,6 +384,8 @@ def test_a_reply_is_read_though_a_bad_record_comes_with_it(trusting):
             below.sendall(b"\x17\x03\x03\x00\x20" + bytes(32))
             below.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
 
-    with serving(answer, SimpleNamespace(wrap_socket=wrap_socket)) as server:
-        check = check_at(server, trusting, auth_kind="other")
-    assert (check.outcome, check.statuses[0], server.methods.count("tools/list")) == ("gated", 401, 1)
+    endpoint.serve(SimpleNamespace(wrap_socket=wrap_socket))
+    for library in ("openssl", "rustls"):
+        check = endpoint.check(answer, auth_kind="other")
+        assert (check.outcome, check.statuses[0], endpoint.libraries[0]) == ("gated", 401, library)
+        assert endpoint.server.methods.count("tools/list") == 1
