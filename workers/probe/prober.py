@@ -28,9 +28,9 @@ from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.inside import look_inside
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.mcp.tokens import fetch_token, is_current
-from workers.probe.net.chains import HTTP_1, Chains, openssl_context
+from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import SLICE_BYTES
-from workers.probe.net.dialer import Dialer
+from workers.probe.net.dialer import HTTP_1, Dialer
 from workers.probe.net.guard import is_allowed, one_spelling
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver

@@ -30,7 +30,6 @@ MOST_CHAINS = 6
 """A CDN serves a few chains for one name."""
 MOST_MISSES = 3
 """After rustls has given up in this many checks in a row, the endpoint stays with OpenSSL."""
-HTTP_1 = ("http/1.1",)
 _ISSUER_BYTES, _CHAIN_BYTES = 8, 16
 """A fingerprint is a hash of the certificates above the server's, followed by a hash of the handshake."""
 _NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
@@ -50,10 +49,11 @@ class Chains:
     """What one check knows of its endpoint's chains, and what the check adds to that."""
 
     def __init__(self, ca_file: str, job: Job) -> None:
-        """A deep check uses only OpenSSL. Afterwards rustls gets one more try, as servers change."""
+        """OpenSSL makes a deep check's first handshake. The next check may try rustls again."""
         known = job.chains
-        # A miss costs time, so a failure that came with a miss is confirmed without rustls.
-        self.may_use_rustls = not job.deep and known.misses < (MOST_MISSES if job.attempt == 1 else 1)
+        # A miss costs time, so a deep check or a confirmation does not risk another.
+        self.may_use_rustls = known.misses < (1 if job.deep or job.attempt > 1 else MOST_MISSES)
+        self._awaits_openssl = job.deep
         self.ca_file = ca_file
         self._fingerprints = known.fingerprints
         self._misses = min(known.misses, MOST_MISSES - 1) if job.deep else known.misses
@@ -63,10 +63,11 @@ class Chains:
     def known(self) -> KnownChains:
         return KnownChains(self._fingerprints, self._misses)
 
-    def rustls_context(self) -> ssl.SSLContext | None:
+    def rustls_context(self, protocols: tuple[str, ...]) -> ssl.SSLContext | None:
         """Return a context that trusts only this endpoint's issuers, or None if OpenSSL is to be used."""
         issuers = frozenset(self._repeatable().values())
-        return _trusting_only(issuers) if issuers and self.may_use_rustls else None
+        allowed = self.may_use_rustls and not self._awaits_openssl
+        return _trusting_only(issuers, protocols) if issuers and allowed else None
 
     def repeats(self, connection: TlsConnection) -> bool:
         """Return whether OpenSSL has accepted the very chain that rustls was just shown."""
@@ -79,6 +80,7 @@ class Chains:
 
     def remember(self, connection: TlsConnection) -> None:
         """Note a chain that OpenSSL has just accepted."""
+        self._awaits_openssl = False
         above = connection.issuers()
         key = sha256("".join(each.public_bytes() for each in above).encode()).digest()[:_ISSUER_BYTES]
         if (self.ca_file, key) not in _issuers:
@@ -115,10 +117,10 @@ def openssl_context(ca_file: str, check_dates: bool, protocols: tuple[str, ...])
 
 
 @lru_cache(maxsize=512)
-def _trusting_only(issuers: frozenset[str]) -> ssl.SSLContext:
+def _trusting_only(issuers: frozenset[str], protocols: tuple[str, ...]) -> ssl.SSLContext:
     context = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.set_alpn_protocols(list(HTTP_1))
+    context.set_alpn_protocols(list(protocols))
     context.load_verify_locations(cadata="".join(issuers))
     return context
 

@@ -14,7 +14,7 @@ import msgspec
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Network
 from workers.probe.failure import Failure, failure_of
-from workers.probe.net.chains import HTTP_1, Chains, openssl_context
+from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
@@ -26,7 +26,7 @@ from workers.probe.step import Step
 _STAGGER_SECONDS = 0.25
 _PATIENCE_SECONDS = 1.5
 """Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
-_HTTP_2 = ("h2", *HTTP_1)
+HTTP_1, _HTTP_2 = ("http/1.1",), ("h2", "http/1.1")
 _CLOCK_TOLERANCE = timedelta(minutes=1)
 
 
@@ -74,9 +74,8 @@ class Dialer:
         scheme, host, port = origin
         path = ConnectionFacts() if self._dialled else self.path
         self._dialled = True
-        context = (
-            openssl_context(self.chains.ca_file, not self._true_time, HTTP_1) if scheme == "https" else None
-        )
+        if scheme == "https":
+            self._openssl(HTTP_1)  # Unreadable roots are our fault, and must show before any of the server's.
 
         step.waiting_for = "dns"
         addresses = await self._resolve(host, path)
@@ -95,11 +94,11 @@ class Dialer:
         path.address, path.connect_ms = address, elapsed()
         self._addresses[host].sort(key=lambda known: known != address)
 
-        if not context:
+        if scheme != "https":
             return Connection(sock)
         step.waiting_for = "tls"
         try:
-            connection = await self._secure(sock, context, origin, address)
+            connection = await self._secure(sock, origin, address, HTTP_1)
         except BaseException:
             self.chains.forget()
             raise
@@ -111,21 +110,20 @@ class Dialer:
         """Offers it in a TLS handshake of its own, at the first connection's address. No request follows."""
         if not ((address := self.path.address) and self.path.tls_version):
             return None
-        context = openssl_context(self.chains.ca_file, not self._true_time, _HTTP_2)
         with suppress(Failure, OSError):
             async with asyncio.timeout_at(until):
                 _, sock = await _connect(address, origin[2])
-                with closing(await self._shake_hands(sock, context, origin[1])) as connection:
+                with closing(await self._secure(sock, origin, address, _HTTP_2)) as connection:
                     await connection.send(b"")
                     return connection.tls.protocol == "h2"
         return None
 
     async def _secure(
-        self, sock: socket.socket, openssl: ssl.SSLContext, origin: Origin, address: str
+        self, sock: socket.socket, origin: Origin, address: str, protocols: tuple[str, ...]
     ) -> TlsConnection:
         """Let rustls repeat an earlier success if it can. Otherwise OpenSSL decides, on a new connection."""
         _, host, port = origin
-        if not self._true_time and (rustls := self.chains.rustls_context()):
+        if not self._true_time and (rustls := self.chains.rustls_context(protocols)):
             with suppress(Failure, OSError, ValueError):
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     connection = await self._shake_hands(sock, rustls, host)
@@ -134,7 +132,7 @@ class Dialer:
                 connection.close()
             self.chains.give_up_rustls()
             _, sock = await _connect(address, port)
-        connection = await self._shake_hands(sock, openssl, host)
+        connection = await self._shake_hands(sock, self._openssl(protocols), host)
         if not self._true_time:
             self.chains.remember(connection)
         elif not connection.tls.begins <= self._true_time <= connection.tls.ends:
@@ -143,6 +141,9 @@ class Dialer:
                 raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
             raise Failure("certificate_expired", "certificate has expired")
         return connection
+
+    def _openssl(self, protocols: tuple[str, ...]) -> ssl.SSLContext:
+        return openssl_context(self.chains.ca_file, not self._true_time, protocols)
 
     async def _shake_hands(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> TlsConnection:
         connection = TlsConnection(sock, context, host, self.chains.give_up_rustls)

@@ -216,7 +216,7 @@ def test_the_record_is_the_one_that_openssl_gives(endpoint, make, reason, routin
     context = make()
     endpoint.serve(context)
     judged = endpoint.check()
-    assert (judged.reason, set(endpoint.libraries)) == (reason, {"openssl"})
+    assert (judged.reason, endpoint.libraries[0]) == (reason, "openssl")
     assert bool(endpoint.server.requests) == (not reason)
     assert facts(endpoint.check()) == facts(judged)
     assert reason or endpoint.libraries == routine
@@ -268,7 +268,7 @@ def test_a_known_chain_does_not_pass_for_a_name_that_it_lacks(endpoint, host):
 def test_a_known_chain_does_not_pass_once_its_certificate_has_expired(endpoint):
     leaf = issue(middle := issue(ROOT), HOSTS, days=(-9, -2))
     endpoint.serve(presenting(leaf, middle))
-    dateless = chains.openssl_context(endpoint.settings.ca_file, False, chains.HTTP_1)
+    dateless = chains.openssl_context(endpoint.settings.ca_file, False, dialer.HTTP_1)
     with patch.object(dialer, "openssl_context", lambda *_: dateless):  # as it was three days ago
         assert endpoint.visit() == ("", OPENSSL)
     assert endpoint.visit() == ("certificate_expired", BOTH)
@@ -277,7 +277,7 @@ def test_a_known_chain_does_not_pass_once_its_certificate_has_expired(endpoint):
 @pytest.mark.parametrize("expired", [{"middle": {"days": (-9, -2)}}, {"root": ODD_ROOTS["expired"]}])
 def test_a_known_chain_does_not_pass_once_an_issuer_has_expired(endpoint, expired):
     endpoint.serve(chain(**expired))
-    dateless = chains.openssl_context(endpoint.settings.ca_file, False, chains.HTTP_1)
+    dateless = chains.openssl_context(endpoint.settings.ca_file, False, dialer.HTTP_1)
     with patch.object(dialer, "openssl_context", lambda *_: dateless):
         assert endpoint.visit() == ("", OPENSSL)
     assert endpoint.visit() == ("certificate_expired", OPENSSL)
@@ -342,7 +342,8 @@ def test_no_session_is_resumed_within_a_check_or_after_it(endpoint, make):
     endpoint.serve(context := make())
     for _ in range(2):
         check = endpoint.check(deep=True)
-        assert (check.outcome, check.http2, set(endpoint.libraries)) == ("up", False, {"openssl"})
+        assert (check.outcome, check.http2, endpoint.libraries[0]) == ("up", False, "openssl")
+        assert endpoint.libraries[-1] == "rustls"
         assert [endpoint.visit(), endpoint.visit()] == [("", RUSTLS)] * 2
     assert context.session_stats()["hits"] == 0
 
