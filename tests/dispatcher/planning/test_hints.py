@@ -10,7 +10,7 @@ from analytics.discounts.decisions import overrule
 from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
 from dispatcher.running.settling import Past
 from muster_core.records.check import FAILING, Check, ToolList
-from muster_core.records.jobs import CheckSummary
+from muster_core.records.jobs import CheckSummary, KnownChains
 from muster_core.records.plan import Plan, PlannedCheck
 
 START = 1_800_000_000
@@ -211,3 +211,12 @@ def test_after_a_pause_it_is_recalled_who_passed_last_time(store):
 )
 def test_in_doubt_a_hint_asks_for_more_tries(hint, past):
     assert hint.past(START) == past
+
+
+def test_known_chains_last_until_a_check_reports_others():
+    hint, chains = Hint(), KnownChains((b"fingerprint",))
+    hint.learn(CheckSummary(outcome="up", chains=chains), START, False)
+    hint.learn(CheckSummary(outcome="up"), START, False)
+    assert hint.chains == chains
+    hint.learn(CheckSummary(outcome="unmeasured", chains=KnownChains()), START, False)
+    assert hint.chains == KnownChains()
