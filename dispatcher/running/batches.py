@@ -103,6 +103,7 @@ class Packer:
             tool_hash=hint.tool_hash,
             tool_seal=hint.tool_seal,
             tool_findings=hint.tool_findings,
+            chains=hint.chains,
             auth_kind=hint.auth_kind,
             leaves_session=hint.leaves_session,
             paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
