@@ -1,9 +1,6 @@
 """A worker's metrics, summed over its processes. Import this only once PROMETHEUS_MULTIPROC_DIR is set."""
 
-from bisect import bisect_left
-from collections import Counter as Tally
 from collections.abc import Sequence
-from operator import attrgetter
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -31,12 +28,10 @@ def registry() -> CollectorRegistry:
 
 
 def count(region: str, checks: Sequence[Check]) -> None:
-    for labels, number in Tally((check.outcome, check.reason) for check in checks).items():
-        CHECKS.labels(region, *labels).inc(number)
+    for check in checks:
+        CHECKS.labels(region, check.outcome, check.reason).inc()
     for phase in _PHASES:
         histogram = PHASES.labels(region, phase)
-        times = [ms / 1000 for ms in map(attrgetter(f"{phase}_ms"), checks) if ms is not None]
-        # `observe` takes one value, and writes to the shared file twice for it.
-        histogram._sum.inc(sum(times))
-        for bucket, number in Tally(bisect_left(_BUCKETS, seconds) for seconds in times).items():
-            histogram._buckets[bucket].inc(number)
+        for check in checks:
+            if (ms := getattr(check, f"{phase}_ms")) is not None:
+                histogram.observe(ms / 1000)

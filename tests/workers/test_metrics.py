@@ -1,25 +1,22 @@
 from datetime import UTC, datetime
 
+import pytest
 from prometheus_client import REGISTRY
 
 from muster_core.records.check import Check
 from workers import metrics
 
 
-def test_a_batch_is_counted_as_if_each_time_had_been_observed():
+def test_each_check_is_counted_with_the_phases_that_it_reached():
     now, times = datetime.now(UTC), [0, 10, 11, 25, 250, 251, 20_000, 20_001, None]
     blank = {"url": "", "round": now, "region": "", "attempt": 1, "checked_at": now, "outcome": "up"}
-    metrics.count("at-once", [Check(**blank, tls_ms=ms) for ms in times])
-    for ms in times[:-1]:
-        metrics.PHASES.labels("one-by-one", "tls").observe(ms / 1000)
+    metrics.count("counted", [Check(**blank, tls_ms=ms) for ms in times])
 
-    def samples(region):
-        every = (sample for family in REGISTRY.collect() for sample in family.samples)
-        return {
-            (sample.name, sample.labels.get("le")): sample.value
-            for sample in every
-            if sample.labels.items() >= {("region", region), ("phase", "tls")}
-            and "created" not in sample.name
-        }
+    def sample(name, **labels):
+        return REGISTRY.get_sample_value(f"muster_{name}", {"region": "counted", **labels})
 
-    assert samples("at-once") == samples("one-by-one") != {}
+    assert sample("checks_total", outcome="up", reason="") == 9
+    assert sample("check_phase_seconds_count", phase="tls") == 8
+    assert sample("check_phase_seconds_sum", phase="tls") == pytest.approx(40.548)
+    assert sample("check_phase_seconds_bucket", phase="tls", le="0.025") == 4
+    assert sample("check_phase_seconds_count", phase="dns") == 0

@@ -1,29 +1,20 @@
 """Reads the URLs that lists and servers give us."""
 
-import re
 from functools import lru_cache
 from urllib.parse import urljoin, urlsplit
 
 import httpx
-from httpx._urlparse import ParseResult
 
 from muster_core.catalog.endpoint import parse_address
 from workers.probe.failure import Failure
 
 Origin = tuple[str, str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_SIMPLE_URL = re.compile(
-    r"(https?)://([a-z][a-z0-9.-]{0,252})(?::([1-9][0-9]{0,3}|[1-5][0-9]{4}))?((?:/[\w~-][\w.~-]{0,255}){0,32}/?)",
-    re.ASCII,
-)
-"""Most are, and need none of the steps in which httpx takes twenty times as long to parse one."""
 
 
 @lru_cache(maxsize=1024)  # A check needs its URL again after the look-up.
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """An absolute URL without user info or fragment, whose host is a name or a plainly spelled address."""
-    if not base and (simple := _SIMPLE_URL.fullmatch(text)):
-        return _assembled(*simple.groups())
     try:
         parts = urlsplit(urljoin(str(base), text.strip()) if base else text)
         host, port = parts.hostname, parts.port
@@ -34,13 +25,6 @@ def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
         return httpx.URL(parts._replace(netloc=authority, fragment="").geturl())
     except (ValueError, httpx.InvalidURL):
         raise Failure("invalid_url") from None
-
-
-def _assembled(scheme: str, host: str, port: str | None, path: str) -> httpx.URL:
-    number = int(port) if port and int(port) != _DEFAULT_PORTS[scheme] else None
-    url = httpx.URL.__new__(httpx.URL)
-    url._uri_reference = ParseResult(scheme, "", host, number, path, None, None)
-    return url
 
 
 def origin_of(url: httpx.URL) -> Origin:
