@@ -15,9 +15,15 @@ MAX_URL_LENGTH = 4096
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 _TEMPLATE = re.compile(r"\{[\w.-]*\}")
-# Most URLs are normal already, and urlsplit is the slowest step in reading a large catalog.
-_PLAIN_URL = re.compile(r"https?://([a-z0-9.-]{1,253})/[!$-z|~]*(?<!\?)")
-PLAIN_ORIGIN = re.compile(r"https?://([a-z0-9.-]{1,253})(?::[1-9][0-9]{0,3}|:[1-5][0-9]{4})?(?=/)")
+PLAIN_URL = re.compile(
+    r"https?://(?=[^/:]{1,253}[/:])(?P<host>(?:[a-z0-9-]{1,63}\.)*[a-z][a-z0-9-]{0,62})"
+    r"(?::(?!80/|443/)[1-9][0-9]{0,3}|:[1-5][0-9]{4})?"
+    r"/[a-z0-9./_-]*(?<!\.)"
+)
+"""A URL that is normal as it stands: a host name, perhaps a port, and a path, all in lower case.
+
+Most URLs are like this. A large catalog is read much faster because they are not parsed any further.
+"""
 
 
 class BadUrl(BadInput):
@@ -29,11 +35,7 @@ def normalise(text: str) -> str:
     text = text.strip()
     if len(text) > MAX_URL_LENGTH:
         raise BadUrl(f"the URL is longer than {MAX_URL_LENGTH} characters")
-    if (
-        (plain := _PLAIN_URL.fullmatch(text))
-        and _HOST_NAME.fullmatch(plain[1])
-        and not _is_odd_address(plain[1])
-    ):
+    if PLAIN_URL.fullmatch(text):
         return text
     if not text.isprintable() or " " in text:
         raise BadUrl("the URL holds a space or an invisible character")
@@ -57,8 +59,8 @@ def normalise(text: str) -> str:
 
 def host_of(url: str) -> str:
     """The host name or address of a normalised URL, without brackets or a final dot."""
-    plain = PLAIN_ORIGIN.match(url)
-    return (plain[1] if plain else urlsplit(url).hostname or "").removesuffix(".")
+    plain = PLAIN_URL.fullmatch(url)
+    return (plain["host"] if plain else urlsplit(url).hostname or "").removesuffix(".")
 
 
 def provider_of(host: str) -> str:
@@ -94,10 +96,6 @@ def address_of(host: str) -> str | None:
     """Its one spelling, in which an IPv4 address is never wrapped in IPv6."""
     address = parse_address(host)
     return str(getattr(address, "ipv4_mapped", None) or address) if address else None
-
-
-def _is_odd_address(host: str) -> bool:
-    return address_of(host) not in (None, host)
 
 
 def normal_host(host: str) -> str:

@@ -31,7 +31,7 @@ _NO_ROOM_FOR_A_KEY = re.compile(
     rf"(?:(?!{_KEY_FOLDER})/[\w.~-]{{0,{SHORTEST_KEY - 1}}})*",
     re.IGNORECASE,
 )
-"""Most URLs, which are then searched no further."""
+"""A URL whose parts are all too short to be a key. Most are, and searching them slows a large import."""
 _TOKEN_VALUE = re.compile(
     r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}"  # a long run of letters and digits
     r"|^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=.~-]{24,}$"  # base64

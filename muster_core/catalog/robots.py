@@ -6,8 +6,6 @@ from urllib.parse import quote, unquote, urlsplit
 
 from protego import Protego
 
-from muster_core.catalog.endpoint import PLAIN_ORIGIN
-
 AGENT = "musterprobe"
 MAX_RULES_LENGTH = 64 * 2**10
 """The dispatcher keeps every origin's rules in memory."""
@@ -15,10 +13,9 @@ MAX_RULES_LENGTH = 64 * 2**10
 
 def robots_origin(url: str) -> str:
     """The scheme, host and port of a normalised URL: what one robots.txt speaks for."""
-    if plain := PLAIN_ORIGIN.match(url):
-        return plain[0]
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    scheme, _, rest = url.partition("://")
+    authority = rest.partition("/")[0]
+    return f"{scheme}://{authority.rpartition('@')[2]}"
 
 
 def rules_for_us(text: str) -> str:

@@ -6,7 +6,7 @@ A server that is asked for such a URL would be measured as dead. No message repe
 import re
 from urllib.parse import quote, unquote
 
-from muster_core.catalog.endpoint import MAX_URL_LENGTH
+from muster_core.catalog.endpoint import MAX_URL_LENGTH, PLAIN_URL
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 LINK = re.compile(r'\[([^\[\]]*)\]\(\s*((?:[^\s()]|\([^\s()]*\))+)(?:\s+"[^"]*")?\s*\)')
@@ -16,8 +16,7 @@ _WRAPPERS = {'""', "''", "``", "<>", "()", "[]", "**", "__", "“”", "„“",
 _WRAPPERS |= {"\u2018\u2019", "\u201a\u2018"}
 _MOST_WRAPPERS = 8
 
-# Most URLs are plain, and the rules below would be the slowest step in reading a large catalog.
-_PLAIN = re.compile(r"https?://[a-z0-9.-]+(?::\d+)?/[a-z0-9./_-]*(?<!\.)")
+# A plain URL can have no flaw but one of these placeholders, so it is spared the slow rules below.
 _PLAIN_BUT = re.compile(r"your|here|xxx|\.\.\.")
 
 _START, _END = r'(?<![^/=:"])', r'(?![^/&?@:"])'
@@ -71,7 +70,7 @@ def has_placeholder(url: str) -> bool:
 
 def flaw(url: str) -> str:
     """Why an unwrapped URL cannot be what its writer meant, and the cure. Empty if it can be."""
-    if _PLAIN.fullmatch(url) and not _PLAIN_BUT.search(url):
+    if PLAIN_URL.fullmatch(url) and not _PLAIN_BUT.search(url):
         return ""
     if not URL.match(url):
         if not URL.search(url):

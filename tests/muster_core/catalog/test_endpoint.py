@@ -1,7 +1,7 @@
 from urllib.parse import urlsplit
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from muster_core.catalog.endpoint import BadUrl, host_of, normalise, provider_of
@@ -67,7 +67,16 @@ def _outcome(text):
         return str(error)
 
 
-@given(st.sampled_from(["a.test/", "a.test./", "a", "127.1"]), st.text("a.A/?#:@{}[]\\% 8é", max_size=8))
+_STARTS = ["a.test/", "a.test./", "a", "127.1", "a.test:443/", "a.test:80/", "a.test:8443/", "0x7f.0xa/"]
+
+
+@given(st.sampled_from(_STARTS), st.text("a.A/?#:@{}[]\\% 8é", max_size=8))
+@example("a.test:443/", "")
+@example("a.test:08/", "")
+@example("a.test:65536/", "")
+@example("0x7f.0xa/", "")
+@example("a" * 64, ".test/")
+@example("a." * 128, "test/")
 def test_the_shortcut_for_plain_urls_changes_no_result(start, rest):
     # A scheme in capitals never takes the shortcut.
     url = _outcome(f"https://{start}{rest}")
