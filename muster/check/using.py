@@ -63,7 +63,7 @@ class Use:
                 report.progress.append(self._mask.text(f"{done} {params.get('message') or ''}".strip(), 200))
                 click.echo(f"Progress: {printable(report.progress[-1])}", err=True)
 
-        _renew(exchange)
+        exchange.clock.renew()
         step = await call_tool(exchange, observation, call.name, call.arguments, show)
         report.result, seen = results.of_call(step, tool)
         report.seen, report.elapsed_ms = self._mask.text(seen), step.elapsed_ms
@@ -79,7 +79,7 @@ class Use:
             if params is not None and stopped:
                 trial.result, trial.seen = "unmeasured", stopped
             elif params is not None:
-                _renew(exchange)
+                exchange.clock.renew()
                 step = await observation.call(trial.method, params, None)
                 trial.result, seen = results.of_exercise(step, params)
                 trial.seen, trial.elapsed_ms = self._mask.text(seen, 240), step.elapsed_ms
@@ -126,7 +126,3 @@ def _request_for(kind: str, item: dict[str, Any]) -> dict[str, Any] | str:
 def _items(observation: Observation, kind: str) -> list[dict[str, Any]]:
     lines = observation.lists.get(kind)
     return [msgspec.json.decode(line) for line in definitions(lines)] if lines else []
-
-
-def _renew(exchange: Exchange) -> None:
-    exchange.clock.deadline = exchange.clock.now() + exchange.clock.timeout

@@ -8,10 +8,10 @@ import msgspec
 from muster_core.records.check import Check
 from muster_core.records.explanation import Inventory, Place, ShownFinding
 from muster_core.records.reasons import FINDINGS
+from muster_core.records.summaries import ITEM_KEYS
 from workers.explain.mask import Mask
 from workers.probe import (
     INSTRUCTIONS,
-    ITEM_KEYS,
     REVIEWED_INSTRUCTIONS,
     TOOL_NAME,
     Observation,

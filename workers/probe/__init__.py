@@ -18,6 +18,7 @@ from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import definition_of, definitions
+from workers.probe.mcp.modern import modern_meta
 from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.mcp.stdio import NO_URL, Pipes
 from workers.probe.net.guard import is_allowed
@@ -26,7 +27,7 @@ from workers.probe.net.urls import host_of, is_local, parse_url
 from workers.probe.observation import Call, Observation
 from workers.probe.piped import PipeProber
 from workers.probe.prober import FollowUp, Prober, ProbeResult, warm_up
-from workers.probe.reading.messages import ITEM_KEYS, METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
+from workers.probe.reading.messages import METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
 from workers.probe.step import EXCERPT_BYTES, Step
 from workers.probe.versions import OFFERED, is_recent
 
@@ -36,7 +37,6 @@ __all__ = [
     "DOCUMENT_BYTES",
     "EXCERPT_BYTES",
     "INSTRUCTIONS",
-    "ITEM_KEYS",
     "METADATA_SECONDS",
     "METHOD_NOT_FOUND",
     "NO_URL",
@@ -78,6 +78,7 @@ __all__ = [
     "is_local",
     "is_recent",
     "may_end",
+    "modern_meta",
     "owner_of",
     "parse_url",
     "refused",

@@ -1,9 +1,10 @@
 """Bounds a block in time, and notes on its step what went wrong in it."""
 
+import asyncio
 import time
 from types import TracebackType
+from typing import Self
 
-from workers.probe.deadline import Deadline
 from workers.probe.failure import Failure, failure_of
 from workers.probe.step import Step
 
@@ -16,21 +17,25 @@ _TIMEOUTS = {
 
 
 class Bounded:
+    """An `async with` block that ends by `until`. A timeout or a failure is recorded, and not raised."""
+
     def __init__(self, step: Step, until: float) -> None:
         self._step = step
-        self._deadline = Deadline(until)
+        self._until = until
+        self._timeout = asyncio.timeout_at(until)
         self._started = time.perf_counter()
 
-    def __enter__(self) -> Deadline:
-        return self._deadline.__enter__()
+    async def __aenter__(self) -> Self:
+        await self._timeout.__aenter__()
+        return self
 
-    def __exit__(
+    async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> bool:
         step = self._step
         step.elapsed_ms = (step.elapsed_ms or 0) + round((time.perf_counter() - self._started) * 1000)
         try:
-            self._deadline.__exit__(kind, error, trace)
+            await self._timeout.__aexit__(kind, error, trace)
         except TimeoutError as timeout:
             self._note(timeout)
             return True
@@ -39,9 +44,15 @@ class Bounded:
         self._note(error)
         return True
 
+    def shorten(self, until: float) -> None:
+        """End the block by `until`, unless it has to end sooner already."""
+        if until < self._until and not self._timeout.expired():
+            self._until = until
+            self._timeout.reschedule(until)
+
     def _note(self, error: Exception) -> None:
         step = self._step
-        failure = Failure(_TIMEOUTS[step.waiting_for]) if self._deadline.expired else failure_of(error)
+        failure = Failure(_TIMEOUTS[step.waiting_for]) if self._timeout.expired() else failure_of(error)
         unreadable = step.failure and step.failure.reason == "invalid_json"
         if not (unreadable and failure.reason in ("empty_response", "read_timeout")):
             step.failure = failure

@@ -70,6 +70,10 @@ class Clock:
     def remaining(self) -> float:
         return self.deadline - self.now()
 
+    def renew(self) -> None:
+        """Allow the whole timeout again, from now on."""
+        self.deadline = self.now() + self.timeout
+
     def within(self, seconds: float) -> float:
         """The moment that many seconds from now, or the deadline if that is sooner."""
         return min(self.deadline, self.now() + seconds)

@@ -92,7 +92,7 @@ class Exchange:
         async def respond(response: dict[str, Any]) -> None:
             await self.post(response, headers | _session_of(step), url=url, expect_answer=False)
 
-        with self.bounded(step, until) as deadline:
+        async with self.bounded(step, until) as deadline:
             incoming = await self.send(step, "POST", url or self.url, POST_HEADERS | headers, message)
             try:
                 if not step.succeeded:
@@ -113,7 +113,7 @@ class Exchange:
             if not step.failure or step.failure.reason not in ("empty_response", "connection_reset"):
                 break
             resumed, earlier, reader = Step("resume"), reader, None
-            with self.bounded(resumed, until):
+            async with self.bounded(resumed, until):
                 await asyncio.sleep(min(earlier.retry_seconds, self.clock.remaining / 2))
                 position = {"Last-Event-ID": (earlier.last_event_id or b"").decode()}
                 incoming = await self.send(
@@ -142,7 +142,7 @@ class Exchange:
     ) -> tuple[Step, bytes]:
         """Beside the MCP conversation: without its credentials, and cut at the limit. A form is posted."""
         step, data = Step(name), bytearray()
-        with self.bounded(step, until):
+        async with self.bounded(step, until):
             incoming = await self.send(
                 step, "POST" if form else "GET", url, headers, form, aside=True, follow=follow
             )
@@ -189,8 +189,7 @@ class Exchange:
             incoming: RawResponse = response.extensions["incoming"]
             response.stream = incoming  # The client's wrapper is a cycle, which only a collection would free.
             step.status, step.headers = incoming.status, incoming.headers
-            if incoming.quirks:
-                step.note(*incoming.quirks)
+            step.note(*incoming.quirks)
             if step.status == 429:
                 self.retry_after = max(self.retry_after or 0, retry_after(step, time.time()))
             location = step.headers.get("location")

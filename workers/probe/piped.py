@@ -89,7 +89,7 @@ class PipeProber:
                 start = (initialize.elapsed_ms or 0) / 1000 if initialize.result else 0
                 clock.deadline = clock.within(_DISCOVER_SECONDS + 2 * start)
             confirmed = await modern.confirm(initialize, last_resort=True)
-            clock.deadline = clock.now() + self._timeout
+            clock.renew()
             observation = await modern.finish(None, deep=True) if confirmed else older
             if then and confirmed and observation.outcome == "up":
                 await then(exchange, observation)

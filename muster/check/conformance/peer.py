@@ -17,6 +17,7 @@ from workers.probe import (
     initialized,
     is_recent,
     may_end,
+    modern_meta,
     parse_url,
 )
 
@@ -58,12 +59,8 @@ class Peer:
     def survives_delete(self) -> bool:
         return not self.session or may_end(self.session, self.version)
 
-    def renew_time(self) -> None:
-        clock = self.exchange.clock
-        clock.deadline = clock.now() + clock.timeout
-
     async def start(self) -> Self:
-        self.renew_time()
+        self.exchange.clock.renew()
         if self.era == "handshake":
             step = await self.initialize(OFFERED if self.dual_era else self.version)
             if not (step.result and initialized(step)):
@@ -82,7 +79,7 @@ class Peer:
         return self
 
     async def confirm_alive(self) -> None:
-        self.renew_time()
+        self.exchange.clock.renew()
         step = await self.ask()
         # Not every server without tools knows ping, but its error shows that the request got through.
         if not (answered(step) or (self.harmless == "ping" and step.succeeded and step.error)):
@@ -105,11 +102,7 @@ class Peer:
         if self.era == "sse":
             return await self._sse.call(method, params, None)
         if self.era == "modern":
-            params["_meta"] = {
-                "io.modelcontextprotocol/protocolVersion": version or self.version,
-                "io.modelcontextprotocol/clientCapabilities": {},
-                "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
-            }
+            params["_meta"] = modern_meta(version or self.version)
         message = self.exchange.request(method, params)
         return await self.exchange.post(message, self._headers(method, changes or {}))
 
@@ -118,7 +111,7 @@ class Peer:
             pass
 
         exchange, step = self.exchange, Step("POST")
-        with exchange.bounded(step):
+        async with exchange.bounded(step):
             headers = POST_HEADERS | self._headers(self.harmless, {})
             incoming = await exchange.send(step, "POST", self._url, headers, body)
             try:
@@ -143,12 +136,12 @@ class Peer:
 
     async def end(self) -> None:
         """Also ends the sessions that wrong requests were given."""
-        self.renew_time()
+        self.exchange.clock.renew()
         await Sessions(self.exchange, known_sturdy=not self.fragile).end()
 
     async def _head(self, verb: str, headers: Headers, aside: bool) -> Step:
         exchange, step = self.exchange, Step(verb)
-        with exchange.bounded(step):
+        async with exchange.bounded(step):
             exchange.release(step, await exchange.send(step, verb, exchange.url, headers, aside=aside))
         return step
 

@@ -68,7 +68,7 @@ async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
     if rule.can_break and peer.fragile and not safe:
         ruling.result, ruling.seen = "skipped", "it can break a server of 2025-03-26 or older"
         return None
-    peer.renew_time()
+    peer.exchange.clock.renew()
     try:
         passed, step, seen, minor = await rule.test(peer)
     except NotApplicable as why:

@@ -161,8 +161,8 @@ class Flow:
         return token
 
     async def _read(self, url: str) -> Document:
-        exchange = self._renewed()
-        step, body = await exchange.get("oauth", parse_url(url, exchange.url), "application/json")
+        self._exchange.clock.renew()
+        step, body = await self._exchange.get("oauth", parse_url(url, self._exchange.url), "application/json")
         if not (step.succeeded and (document := _document(body))):
             raise _Broken("discovery", f"{url} gave {_seen(step)} when it was read again")
         return document
@@ -170,17 +170,13 @@ class Flow:
     async def _post(self, link: str, url: str, headers: dict[str, str], body: bytes, wanted: str) -> Document:
         """Under the address guard. No redirect is followed, since the body may hold secrets."""
         headers |= {"Accept": "application/json"}
-        step, data = await self._renewed().document(link, parse_url(url), headers, body)
+        self._exchange.clock.renew()
+        step, data = await self._exchange.document(link, parse_url(url), headers, body)
         document = _document(data)
         if not (step.succeeded and isinstance(document.get(wanted), str) and document[wanted]):
             said = _error_in(document) or (f"no {wanted} in a JSON object" if step.succeeded else "")
             raise _Broken(link, f"{url} gave {_seen(step)}" + (said and f", {said}"))
         return document
-
-    def _renewed(self) -> Exchange:
-        clock = self._exchange.clock
-        clock.deadline = clock.now() + clock.timeout
-        return self._exchange
 
     def _note(self, name: str, text: str, holds: bool = True) -> None:
         for secret in sorted(self._secrets, key=len, reverse=True):

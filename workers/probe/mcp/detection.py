@@ -6,11 +6,9 @@ one which is merely slow both get the right result.
 """
 
 import asyncio
-from math import inf
 
 from muster_core.records.check import PASSING, Era
 from workers.probe import judging
-from workers.probe.deadline import after
 from workers.probe.exchange import Exchange
 from workers.probe.failure import Failure
 from workers.probe.mcp.handshake import Handshake
@@ -64,7 +62,7 @@ class Detection:
                 if observation := await self._follow_replies(self._exchange.clock.timeout * _SHARE):
                     return observation
         while self._unread():
-            if observation := await self._follow_replies(inf):
+            if observation := await self._follow_replies(None):
                 return observation
             if self._worth_trying("sse"):
                 self._start("sse")
@@ -90,10 +88,13 @@ class Detection:
     def _unread(self) -> list[Era]:
         return [era for era in self._tasks if era not in self._replies]
 
-    async def _follow_replies(self, patience: float) -> Observation | None:
+    async def _follow_replies(self, patience: float | None) -> Observation | None:
         """Wait for a reply to any opening request, and follow those that have come."""
         tasks = [self._tasks[era] for era in self._unread()]
-        while not await _any_ends(tasks, patience):
+        while True:
+            done, _ = await asyncio.wait(tasks, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            if done:
+                break
             # While we are still connecting, asking differently cannot help.
             if any(step.waiting_for == "reply" for step in self._exchange.steps):
                 return None
@@ -221,15 +222,6 @@ class Detection:
             await list_tools(self._exchange, self._modern.call, observation, opening)
             return observation
         return Observation().fail_at(judging.most_telling(list(self._replies.values())))
-
-
-async def _any_ends(tasks: list[asyncio.Task[Step]], seconds: float) -> bool:
-    try:
-        with after(seconds):
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    except TimeoutError:
-        return any(task.done() for task in tasks)
-    return True
 
 
 def _note_closed_door(observation: Observation) -> None:

@@ -30,7 +30,7 @@ class HttpSse(Handshake):
 
     async def open(self) -> Step:
         exchange, step = self.exchange, Step("stream")
-        with exchange.bounded(step) as deadline:
+        async with exchange.bounded(step) as deadline:
             incoming = await exchange.send(step, "GET", exchange.url, STREAM_HEADERS)
             if not step.succeeded or "html" in step.media_type:
                 await exchange.reader(step, incoming).read_page()
@@ -75,7 +75,7 @@ class HttpSse(Handshake):
         message, answer = self.exchange.request(method, params), Step(method, waiting_for="reply")
 
         async def listen() -> None:
-            with self.exchange.bounded(answer, until):
+            async with self.exchange.bounded(answer, until):
                 await self._stream.read_answer(answer, message["id"], self.tell)
 
         # Some servers accept the POST only after we have read its whole answer from the stream.

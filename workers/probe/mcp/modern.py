@@ -14,6 +14,15 @@ from workers.probe.reading.messages import METHOD_NOT_FOUND
 from workers.probe.step import Step
 
 
+def modern_meta(version: str) -> dict[str, Any]:
+    """Return the `_meta` in which a request says who asks, and in which revision."""
+    return {
+        "io.modelcontextprotocol/protocolVersion": version,
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
+    }
+
+
 class Modern:
     def __init__(self, exchange: Exchange) -> None:
         self.discover: Step | None = None
@@ -22,11 +31,7 @@ class Modern:
         self._tools: Buffer | None = None
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
-        meta = {
-            "io.modelcontextprotocol/protocolVersion": self._version,
-            "io.modelcontextprotocol/clientCapabilities": {},
-            "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
-        }
+        meta = modern_meta(self._version)
         message = self._exchange.request(method, params | {"_meta": meta | params.get("_meta", {})})
         tool = definition_of(self._tools, params.get("name")) if method == "tools/call" else None
         headers = {"MCP-Protocol-Version": self._version}

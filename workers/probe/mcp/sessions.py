@@ -57,7 +57,7 @@ class Sessions:
         until = clock.within(_GOODBYE_SECONDS)
         for done, session in enumerate(to_end):
             step, share = Step("delete"), (until - clock.now()) / min(2, len(to_end) - done)
-            with exchange.bounded(step, clock.within(share)):
+            async with exchange.bounded(step, clock.within(share)):
                 named = headers | {"Mcp-Session-Id": session}
                 exchange.release(step, await exchange.send(step, "DELETE", exchange.url, named))
         clock.deadline = self._final_deadline

@@ -52,7 +52,7 @@ class PipeExchange(Exchange):
         step = Step(message["method"], waiting_for="reply", modern="Mcp-Method" in headers)
         step.request = httpx.Request("POST", NO_URL, content=msgspec.json.encode(message))
         self.steps.append(step)
-        with self.bounded(step, until):
+        async with self.bounded(step, until):
             self._pipes.write(step.request.content + b"\n")
             if expect_answer:
                 await self._read_answer(step, message["id"])

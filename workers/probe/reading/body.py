@@ -1,5 +1,6 @@
 """Reads a response's body within the limits, undoing any compression."""
 
+import asyncio
 import sys
 import zlib
 from collections.abc import Callable
@@ -12,7 +13,6 @@ from workers.probe import limits
 from workers.probe.buffer import Buffer
 from workers.probe.clients.official import ACCEPT_ENCODING
 from workers.probe.clock import Clock
-from workers.probe.deadline import after
 from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.response import RawResponse
@@ -52,8 +52,7 @@ class Body:
         if self._size > SLICE_BYTES:
             await self._clock.take_turn()
         data = await (self._read_expanded() if self._codings else self._incoming.read())
-        if self._incoming.quirks:
-            self._step.note(*self._incoming.quirks)
+        self._step.note(*self._incoming.quirks)
         if self._size < EXCERPT_BYTES:
             self._step.excerpt += data[: EXCERPT_BYTES - self._size]
         self._size += len(data)
@@ -65,9 +64,10 @@ class Body:
         while self._expanded.size <= self._size:
             if self._packed.size == self._expanded_from and not await self._await_more():
                 return b""
-            with suppress(TimeoutError, Failure), after(self._pause):
-                while await self._collect():
-                    await self._clock.take_turn()
+            with suppress(TimeoutError, Failure):
+                async with asyncio.timeout(self._pause):
+                    while await self._collect():
+                        await self._clock.take_turn()
             if self._packed.size > limits.BODY_BYTES:
                 raise Failure("too_large", "the reply")
             await self._clock.take_turn(to_expand=True)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from muster_core.catalog.masking import Redactor
+from muster_core.records.summaries import ITEM_KEYS
 from muster_core.text import printable
 from workers.probe import limits
 from workers.probe.answer import ListPage, RpcError, RpcResult
@@ -23,7 +24,6 @@ from workers.probe.versions import REVISION
 METHOD_NOT_FOUND = -32601
 UNSUPPORTED_VERSION = -32022
 MODERN_ERRORS = (-32020, -32021, UNSUPPORTED_VERSION)
-ITEM_KEYS = {"tools": "name", "prompts": "name", "resources": "uri"}
 TOOL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 _KEPT_WHOLE = ("tools/call", "resources/read", "prompts/get")
@@ -33,9 +33,6 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 _SEARCHED_OBJECTS = 50_000
 """The schemas of a page are searched without a pause, so this bounds how long other checks wait."""
-_REMEMBERED_PAGES = 50_000
-_Judgement = tuple[tuple[Objection, ...], tuple[str, ...]]
-_judged: dict[int, _Judgement] = {}
 
 
 def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
@@ -125,13 +122,12 @@ def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> 
     return page
 
 
-def _judge_tools(tools: list[Any], page: ListPage, modern: bool, redactor: Redactor) -> _Judgement:
-    """A server sends the same page check after check, so a process judges each one once."""
+def _judge_tools(
+    tools: list[Any], page: ListPage, modern: bool, redactor: Redactor
+) -> tuple[list[Objection], list[str]]:
+    """Return the official clients' objections to a page of tools, and the codes of its findings."""
     lines = page.lines.read()
-    key = hash((lines, modern))
     all_named = len(page.keys) == len(tools)
-    if all_named and key in _judged:
-        return _judged[key]
     named = [tool for tool in tools if isinstance(_mapping(tool).get("name"), str)]
     schemas = [tool.get("inputSchema") for tool in named]
     searchable = len(lines) <= limits.REVIEWED_LIST_BYTES and lines.count(b"{") <= _SEARCHED_OBJECTS
@@ -142,12 +138,7 @@ def _judge_tools(tools: list[Any], page: ListPage, modern: bool, redactor: Redac
         "invalid_header_annotation": has_headers and any(map(header_fault, schemas)),
     }
     objections = _masked(check_tools(tools, modern, compiling=searchable), redactor)
-    judgement = tuple(objections), tuple(code for code, there in found.items() if there)
-    if all_named:
-        if len(_judged) >= _REMEMBERED_PAGES:
-            _judged.clear()
-        _judged[key] = judgement
-    return judgement
+    return objections, [code for code, there in found.items() if there]
 
 
 def _has_fastmcp_mark(item: Any) -> bool:

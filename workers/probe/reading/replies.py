@@ -1,5 +1,6 @@
 """Finds the answer to a request in a body, whether that is JSON or an event stream, whatever its label."""
 
+import asyncio
 import codecs
 import re
 from collections import deque
@@ -11,7 +12,6 @@ from workers.probe import limits
 from workers.probe.buffer import Buffer
 from workers.probe.clients.official import PYTHON_2_EVENT_BYTES, label_quirks
 from workers.probe.clock import Clock
-from workers.probe.deadline import after
 from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.reading.answers import AnswerFinder, note_in_own_stream
@@ -62,9 +62,10 @@ class ReplyReader:
     async def read_page(self) -> None:
         """Read on in a body that holds no answer, until the step's excerpt can show who sent it."""
         size = 0
-        with suppress(TimeoutError, Failure, OSError), after(min(_PAGE_SECONDS, self._clock.remaining / 2)):
-            while size < EXCERPT_BYTES and (data := await self._body.read()):
-                size += len(data)
+        with suppress(TimeoutError, Failure, OSError):
+            async with asyncio.timeout(min(_PAGE_SECONDS, self._clock.remaining / 2)):
+                while size < EXCERPT_BYTES and (data := await self._body.read()):
+                    size += len(data)
 
     async def read_endpoint(self) -> str:
         while self.endpoint is None:
@@ -83,7 +84,7 @@ class ReplyReader:
             if direct and self.endpoint is not None:
                 # Some servers open an HTTP+SSE stream for any request. Others just begin each reply this way.
                 try:
-                    with after(_ENDPOINT_PATIENCE_SECONDS):
+                    async with asyncio.timeout(_ENDPOINT_PATIENCE_SECONDS):
                         await self._fill()
                 except TimeoutError:
                     raise Failure("not_mcp", "a POST opened an HTTP+SSE stream") from None
@@ -125,7 +126,7 @@ class ReplyReader:
         """A server's own request is answered only if the server seems to be waiting for that."""
         while self._finder.owed:
             try:
-                with after(_PING_PATIENCE_SECONDS):
+                async with asyncio.timeout(_PING_PATIENCE_SECONDS):
                     return await self._fill()
             except TimeoutError:
                 await respond(self._finder.owed.pop(0))

@@ -48,7 +48,7 @@ def test_an_older_era_that_could_not_be_tried_blames_no_client(trouble):
     assert (check.outcome, check.findings, failing) == ("up", [], None)
 
 
-def test_a_remembered_page_is_judged_again_in_another_era_or_beside_a_nameless_tool():
+def test_a_page_is_judged_by_its_era_and_by_all_of_its_tools():
     tools = [tool("a", inputSchema={"type": "array"})]
     servers = [
         handshake(tools=answers(tools=tools)),
