@@ -6,6 +6,7 @@ from typing import Any
 
 from muster.check.report import CallReport, Output, Report, Trial
 from muster.check.results import objects
+from muster_core.records.summaries import LINK_WORDS
 
 _SHORT_STDERR = 15
 _SHORT_RESULT = 40
@@ -17,8 +18,10 @@ def sections(report: Report, verbose: bool) -> Iterator[list[str]]:
     if extras.process and (verbose or report.explanation.exit_code):
         yield from _process(extras.process, report.check.outcome != "up", verbose)
     if extras.login:
-        marks = {True: "ok", False: "broken", None: "-"}
-        yield ["Login", *(f"  {marks[link.holds]:<8}{link.name:<22}{link.text}" for link in extras.login)]
+        yield [
+            "Login",
+            *(f"  {LINK_WORDS[link.holds]:<8}{link.name:<22}{link.text}" for link in extras.login),
+        ]
     if extras.call:
         yield ["Call", _trial(extras.call), *_result(extras.call, verbose)]
     if extras.exercise is not None:

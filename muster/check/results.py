@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import jsonschema_rs
 
@@ -111,11 +111,8 @@ def _value(step: Step) -> dict[str, Any]:
 
 
 def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator | None:
-    def refuse(uri: str) -> NoReturn:
-        raise LookupError(uri)
-
     with suppress(ValueError, jsonschema_rs.ReferencingError):
-        return jsonschema_rs.validator_for(schema, retriever=refuse)
+        return jsonschema_rs.validator_for(schema, offline=True)
     return None
 
 

@@ -12,28 +12,21 @@ _MEMORY_BYTES = 128 * 2**10
 class Buffer:
     def __init__(self, data: bytes = b"") -> None:
         self.size = 0
-        self._memory: bytes | bytearray = b""
+        self._memory = bytearray()
         self._file: IO[bytes] | None = None
-        if data:
-            self.write(data)
+        self.write(data)
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
         if self.size <= _MEMORY_BYTES:
-            # Most contents come in one piece, which is then never copied.
-            if not self._memory:
-                self._memory = bytes(data)
-            elif isinstance(self._memory, bytes):
-                self._memory = bytearray(self._memory + data)
-            else:
-                self._memory += data
+            self._memory += data
             return
         if self._file is None:
             closing = ExitStack()
             self._file = closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             weakref.finalize(self, closing.close)
             self._file.write(self._memory)
-            self._memory = b""
+            self._memory = bytearray()
         self._file.write(data)
 
     def read(self, start: int = 0, length: int | None = None) -> bytes:

@@ -100,8 +100,7 @@ class Observation(msgspec.Struct, kw_only=True):
         """Note how an answer was delivered."""
         self.findings.update(step.findings)
         self.framing = step.framing or self.framing
-        if objections := step.objections:
-            self._object(step, objections)
+        self._object(step, step.objections)
 
     def add_handshake(self, older: "Observation") -> None:
         """Judge a modern server's clients anew, given what its other era has shown."""

@@ -39,6 +39,16 @@ def test_a_call_is_made_once_and_judged(answer, exit_code, words):
     assert words in found["call"]["seen"]
 
 
+def test_a_reference_in_an_output_schema_is_never_fetched():
+    with serving(handshake()) as elsewhere:
+        tools = answers(tools=[tool("read", outputSchema={"type": "object", "$ref": elsewhere.url})])
+        answer = answers(content=[], structuredContent={})
+        with serving(handshake(tools=tools, **{"tools/call": answer})) as server:
+            found = report(server.url, "--call", "read")
+    assert "needs a $ref to be fetched" in found["call"]["seen"]
+    assert not elsewhere.requests
+
+
 def test_a_result_is_masked_and_escaped():
     with serving(
         handshake(tools=TOOLS, **{"tools/call": answers(content=text("hunter2hunter2\x1b"))})

@@ -97,8 +97,6 @@ QUIRKS = {
 def label_quirks(content_type: str, events: bool) -> list[str]:
     """What is odd in the Content-Type of JSON, or of `events`."""
     expected = "text/event-stream" if events else "application/json"
-    if content_type == expected:
-        return []
     if not content_type.lower().startswith(expected):
         return ["not_labelled_events" if events else "not_labelled_json"]
     goes_on = content_type.partition(";")[0].strip().lower() != expected

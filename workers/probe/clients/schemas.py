@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from muster_core.catalog.access import HEADER_NAME
+
 HEADER_KEYWORD = "x-mcp-header"
 
 _BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
@@ -37,7 +39,6 @@ _PATTERN_PART = re.compile(
     r"|(?P<set>\[(?:\\.|[^\]\\])*\]?)|(?P<wrong>\\.|\(\?[^:=!<]|[\]{}])"
 )
 _SET_PART = re.compile(r"(?P<wrong>\\[dDsSwW]-[^\]]|\\[^-bdDsSwWfnrtvcxupP0^$\\.*+?()[\]{}|/])|\\.")
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
 def compile_fault(root: dict[str, Any]) -> str | None:
@@ -99,7 +100,7 @@ def header_fault(root: Any) -> str | None:
         name = schema[HEADER_KEYWORD]
         if schema is root or not by_properties:
             return "it is not on a parameter that is reached through properties alone"
-        if not (isinstance(name, str) and _HEADER_NAME.fullmatch(name)):
+        if not (isinstance(name, str) and HEADER_NAME.fullmatch(name)):
             return "it is no header name"
         if schema.get("type") not in ("string", "integer", "boolean"):
             return "its parameter is no string, integer or boolean"

@@ -16,12 +16,10 @@ _OPENERS = ("tools/list", "server/discover", "initialize", "stream")
 _JSONRPC_FIRST = rb'\{"jsonrpc":"2\.0","id":\d+,"result":\{'
 
 
-def _sends(pattern: bytes, clue: bytes = b"") -> Sign:
-    """The start of some reply has this. A `clue` is a part of it that is quicker to look for."""
+def _sends(pattern: bytes) -> Sign:
+    """The start of some reply has this."""
     search = re.compile(pattern).search
-    return lambda steps, _: any(
-        search(step.excerpt) for step in steps if clue in step.excerpt and step.name in _OPENERS
-    )
+    return lambda steps, _: any(search(step.excerpt) for step in steps if step.name in _OPENERS)
 
 
 def _accepts_as_json(steps: list[Step], _: Observation) -> bool:
@@ -37,13 +35,13 @@ def _marks_tools(_: list[Step], observation: Observation) -> bool:
     return bool(first and first.page and first.page.by_fastmcp)
 
 
-_RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":', b'{"result":{"')
+_RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":')
 
 SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
     # 1.x, in its refusal of the opening request.
     (
         "python",
-        (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,', b'"server-error"'),),
+        (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,'),),
     ),
     # 1.x, in the handshake.
     (
@@ -58,11 +56,11 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
         "python",
         (
             _names_itself,
-            _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")', b'{"cacheScope":"'),
+            _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")'),
         ),
     ),
     # Both, over HTTP+SSE.
-    ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n", b"?session_id="),)),
+    ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n"),)),
     # The C# SDK puts the result first too, but `id` before `jsonrpc`.
     ("typescript", (_RESULT_FIRST, _sends(rb'\},"jsonrpc":"2\.0","id":\d+\}'))),
     # For a reply so long that its end is not kept.

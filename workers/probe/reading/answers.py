@@ -94,9 +94,6 @@ def _message_quirks(
     message: dict[str, Any], matches: bool, in_array: bool, irregular: list[str], framing: str | None
 ) -> list[str]:
     given, in_event = message.get("id"), framing != "json"
-    plain = len(message) == 3 and type(given) is int and message.get("jsonrpc") == "2.0"
-    if plain and matches and not (in_array or irregular):
-        return []
     own_stream = framing == "sse" and type(given) in (int, str)
     found = {
         "wrong_id_in_own_stream" if own_stream else "wrong_id": not matches,

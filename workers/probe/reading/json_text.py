@@ -26,8 +26,8 @@ def decode(data: bytes, irregular: list[str]) -> Any:
             value = _decode_irregular(data, irregular)
     except RecursionError:
         raise Failure("too_deep") from None
-    if containers > limits.JSON_DEPTH:
-        _refuse_deep(value)
+    if containers > limits.JSON_DEPTH and depth_of(value) > limits.JSON_DEPTH:
+        raise Failure("too_deep")
     return value
 
 
@@ -60,11 +60,10 @@ def _finite(digits: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _refuse_deep(value: Any) -> None:
-    level = [value]
-    for _ in range(limits.JSON_DEPTH + 1):
-        level = [node for node in level if isinstance(node, dict | list)]
-        if not level:
-            return
+def depth_of(value: Any) -> int:
+    """Return how many objects and arrays lie inside one another, at the deepest place."""
+    depth, level = 0, [value]
+    while level := [node for node in level if isinstance(node, dict | list)]:
         level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
-    raise Failure("too_deep")
+        depth += 1
+    return depth

@@ -180,23 +180,15 @@ def test_a_schema_as_deep_as_the_probe_allows_is_judged():
     assert check_of(listing([giving(**schema)])).findings == ["invalid_json_schema", "some_clients_fail"]
 
 
-def test_a_list_is_reviewed_once_and_every_deep_check_has_the_result(monkeypatch):
-    reviewed = []
-
-    def counting(tool, explain):
-        reviewed.append(tool["name"])
-        return review_tool(tool, explain)
-
-    monkeypatch.setattr(review, "review_tool", counting)
+def test_every_deep_check_has_the_findings_of_its_list():
     tools = [tool("once", description=""), tool("only")]
     first = check_of(listing(tools))
     others = [check_of(listing(tools[::-1])), check_of(listing(tools), tool_hash=first.tool_hash)]
     assert [check.findings for check in (first, *others)] == [["missing_description"]] * 3
-    assert reviewed == ["once", "only"]
-    assert (check_of(listing(tools[1:])).findings, reviewed) == ([], ["once", "only", "only"])
+    assert check_of(listing(tools[1:])).findings == []
 
 
-def test_a_review_that_was_cut_short_is_not_remembered():
+def test_a_review_that_was_cut_short_says_so():
     lines = b"".join(b'"t%d"\t{"name":"t%d","title":"%s"}\n' % (n, n, b"x" * 50_000) for n in range(8))
 
     def codes(remaining):

@@ -38,8 +38,8 @@ def offering(description, era="modern"):
 
 @pytest.mark.parametrize("era", ["modern", "handshake"])
 def test_a_poisoned_description_has_its_finding_for_as_long_as_it_stands(era, monkeypatch):
-    lists, real = [], review._review_once
-    monkeypatch.setattr(review, "_review_once", lambda *given: lists.append(given[1]) or real(*given))
+    lists, real = [], review._review_list
+    monkeypatch.setattr(review, "_review_list", lambda *given: lists.append(given[0]) or real(*given))
     clean, poisoned = offering("Adds.", era), offering(POISON, era)
     checks = follow(clean, clean, poisoned, poisoned, NO_PKCE, poisoned, clean)
     found = [(check.reviewed, check.review_findings) for check, _ in checks]

@@ -1,11 +1,9 @@
 """Reviews a server's tools and instructions. What it finds never changes the outcome.
 
-The findings follow from the text alone, so a process reviews each distinct list once and remembers the
-codes. Every deep check carries them, which is what keeps them in the census.
+Every deep check carries the findings, which is what keeps them in the census.
 """
 
 import logging
-from collections import OrderedDict
 
 import msgspec
 
@@ -21,9 +19,6 @@ __all__ = ["ToolFinding", "review"]
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED_LISTS = 50_000
-_codes_by_hash: OrderedDict[str, tuple[str, ...]] = OrderedDict()
-
 
 async def review(
     observation: Observation, tool_hash: str | None, clock: Clock, explain: bool
@@ -34,7 +29,7 @@ async def review(
         if observation.description and observation.description.instructions:
             remarks += review_instructions(observation.description.instructions)
         if tool_hash is not None:
-            remarks += await _review_once(observation.lists["tools"], tool_hash, clock, explain)
+            remarks += await _review_list(observation.lists["tools"], clock, explain)
     except TimeoutError:
         remarks.append(ToolFinding("review_incomplete", detail="the check's time ran out"))
     except Exception as error:
@@ -42,18 +37,6 @@ async def review(
         log.error("The review of tool list %s failed with %s", tool_hash, type(error).__name__)
         remarks.append(ToolFinding("review_incomplete", detail="the review failed with an error of its own"))
     return remarks
-
-
-async def _review_once(lines: Buffer, tool_hash: str, clock: Clock, explain: bool) -> list[ToolFinding]:
-    if explain:
-        return await _review_list(lines, clock, explain)
-    if tool_hash not in _codes_by_hash:
-        remarks = await _review_list(lines, clock, explain)
-        _codes_by_hash[tool_hash] = tuple({remark.code for remark in remarks})
-        if len(_codes_by_hash) > _REMEMBERED_LISTS:
-            _codes_by_hash.popitem(last=False)
-    _codes_by_hash.move_to_end(tool_hash)
-    return [ToolFinding(code) for code in _codes_by_hash[tool_hash]]
 
 
 async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolFinding]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
 import jsonschema_rs
 import msgspec
 
 from workers.probe.clients.schemas import target_of
+from workers.probe.reading.json_text import depth_of
 
 _DEFAULT = "json-schema.org/draft/2020-12/schema"
 _DIALECTS = {
@@ -31,7 +32,7 @@ def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
     validator = _validator(dialect)
     if not validator.is_valid(schema):
         # An error holds a copy of the schema for each level, which a hostile one turns into gigabytes.
-        if explain and len(msgspec.json.encode(schema)) * _depth(schema) <= _EXPLAINED_BYTES:
+        if explain and len(msgspec.json.encode(schema)) * depth_of(schema) <= _EXPLAINED_BYTES:
             try:
                 validator.validate(schema)
             except jsonschema_rs.ValidationError as error:
@@ -46,22 +47,8 @@ def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
 @cache
 def _validator(dialect: str) -> jsonschema_rs.Validator:
     """Not `meta.is_valid`, which builds the errors too."""
-
-    def refuse(uri: str) -> NoReturn:
-        raise LookupError(uri)
-
     uri = f"{_DIALECTS[dialect]}://{dialect}"
-    return jsonschema_rs.validator_for(
-        {"$schema": uri, "$ref": uri}, retriever=refuse, validate_formats=False
-    )
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [node for node in level if isinstance(node, dict | list)]:
-        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
-        depth += 1
-    return depth
+    return jsonschema_rs.validator_for({"$schema": uri, "$ref": uri}, offline=True, validate_formats=False)
 
 
 def _references(schema: dict[str, Any]) -> Iterator[str]:
