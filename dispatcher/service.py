@@ -20,7 +20,6 @@ from dispatcher.planning.planner import select_due
 from dispatcher.planning.regions import split_regions
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.intake import Intake
-from dispatcher.running.hosts import Hosts
 from dispatcher.running.lease import Lease
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.plan_spool import PlanSpool
@@ -77,7 +76,6 @@ class Dispatcher:
     def run(self, stop: threading.Event) -> None:
         """Until stopped, until the rounds that were asked for have closed, or until the schema is unknown."""
         metrics.LEADING.set_function(lambda: self._lease.held)
-        metrics.THROTTLED.set_function(lambda: len(self._schedule.hosts.slowdown))
         fleet = (self._broker, self._timing.silence, lambda: self._lease.held)
         REGISTRY.register(metrics.RegionLoads(*fleet, lambda: {*self._catalog.expected, *self._planned_for}))
         relay = {"/metrics/workers": metrics.WorkerRelay(*fleet)}
@@ -123,7 +121,7 @@ class Dispatcher:
     def _recall(self) -> None:
         self._catalog = CachedCatalog(self._store, self._settings, time.time())
         self._schedule = Schedule(
-            self._timing, self._catalog.hints, Hosts(self._settings.host_rate), self._catalog.robots
+            self._timing, self._catalog.hints, 1 / self._settings.host_rate, self._catalog.robots
         )
 
     def _resync(self) -> None:
@@ -136,7 +134,7 @@ class Dispatcher:
         if self._lease.held and self._role == "leading":
             # The other tasks say when either is away.
             with suppress(StoreAway, RedisError):
-                self._intake.step(self._catalog, self._schedule.hosts, time.time())
+                self._intake.step(self._catalog, time.time())
 
     def _dispatch(self, stop: threading.Event) -> None:
         try:
@@ -213,6 +211,7 @@ class Dispatcher:
                 round = self._schedule.rounds.get(self._state.start)
                 self._state.open_checks = round.open_checks if round else 0
             self._broker.set_round_state(self._state)
+        metrics.THROTTLED.set(self._broker.slowed_hosts())
         self._surveyed_at = now
 
     def _close_rounds(self, now: float) -> None:
@@ -241,7 +240,7 @@ class Dispatcher:
         catalog.refresh(self._live)
         self._planned_for = self._live
         allowed, forbidden = schedule.robots.split(catalog.endpoints)
-        due, deferred = select_due(allowed, schedule.hints, schedule.hosts, self._timing, start)
+        due, deferred = select_due(allowed, schedule.hints, schedule.host_gap, self._timing, start)
         regions = split_regions(self._last_live, catalog.troubled)
         state = RoundState(
             start=start,

@@ -14,10 +14,10 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
 from workers.documents import Documents, PacedFetcher
 from workers.loop import on_the_loop
-from workers.pacing import Pacer, TurnRequest
+from workers.pacing import FleetPacer, TurnRequest
 from workers.probe import Lookup, NoTurn, Prober
 from workers.robots import read_robots
-from workers.turns import GATHER_SECONDS, Turns, in_groups, turn_request
+from workers.turns import GATHER_SECONDS, Turns, turn_request
 
 STORE_SECONDS = 10
 """How long a worker waits for ClickHouse before it spools."""
@@ -39,7 +39,7 @@ def allow_many_sockets() -> None:
 
 
 def run_batch(
-    batch: Batch, settings: Settings, pacer: Pacer, spool: Spool, clock_error: float = 0
+    batch: Batch, settings: Settings, pacer: FleetPacer, spool: Spool, clock_error: float = 0
 ) -> tuple[Report, list[Check]]:
     """`clock_error` is how far this machine's clock is ahead of the dispatcher's."""
     run = BatchRun(batch, settings, pacer, clock_error)
@@ -67,7 +67,7 @@ def _robots_lead(batch: Batch, job: Job) -> float:
 
 
 class BatchRun:
-    def __init__(self, batch: Batch, settings: Settings, pacer: Pacer, clock_error: float) -> None:
+    def __init__(self, batch: Batch, settings: Settings, pacer: FleetPacer, clock_error: float) -> None:
         self._batch = batch
         self._turns = Turns(pacer)
         # By `public_only`: jobs under different guards share neither a prober nor a document.
@@ -94,18 +94,15 @@ class BatchRun:
         self.tool_lists: dict[str, ToolList] = {}
 
     async def probe_all(self) -> None:
-        jobs, start = self._batch.jobs, time.monotonic()
-        groups = in_groups([start + job.delay for job in jobs], _LOOKUP_TICK_SECONDS)
+        start = time.monotonic()
         async with AsyncExitStack() as opened, asyncio.TaskGroup() as helpers:
             for guard, prober in self._probers.items():
                 await opened.enter_async_context(prober)
                 opened.push_async_callback(self._documents[guard].close)
             serving = helpers.create_task(self._turns.serve())
             async with asyncio.TaskGroup() as tasks:
-                for moment, indexes in groups:
-                    await asyncio.sleep(moment - _LOOKUP_TICK_SECONDS - time.monotonic())
-                    for index in indexes:
-                        tasks.create_task(self._probe(index, jobs[index], start + jobs[index].delay))
+                for index, job in enumerate(self._batch.jobs):
+                    tasks.create_task(self._probe(index, job, start + job.delay))
             serving.cancel()
         self._documents.clear()  # They refer to us, and the cycle would keep the rows until a collection.
 
@@ -115,6 +112,7 @@ class BatchRun:
 
     async def _probe(self, index: int, job: Job, due: float) -> None:
         """A job that ends without a result goes back to the dispatcher."""
+        await asyncio.sleep(due - due % _LOOKUP_TICK_SECONDS - time.monotonic())
         batch, prober, now = self._batch, self._probers[job.public_only], time.monotonic()
         deadline = now + job.deadline - prober.now().timestamp()
         if now > min(deadline, due + batch.patience) or self._turns.on_hold(job.host):
@@ -170,9 +168,7 @@ class BatchRun:
         except NoTurn:
             return
         self.report.robots[origin] = reading.rules
-        if reading.retry_after is not None:
-            self.report.throttled[job.host] = reading.retry_after
-            await self._turns.hold(job.host, reading.retry_after, job.host_gap)
+        await self._hold_after_429(job, reading.retry_after)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         result = await self._probers[job.public_only].check(job, lookup, fetcher)
@@ -184,5 +180,9 @@ class BatchRun:
         self.checks.append(check)
         if result.tool_list:
             self.tool_lists[result.tool_list.tool_hash] = result.tool_list
-        if seen.retry_after is not None:
-            await self._turns.hold(job.host, seen.retry_after, job.host_gap)
+        await self._hold_after_429(job, seen.retry_after)
+
+    async def _hold_after_429(self, job: Job, retry_after: float | None) -> None:
+        if retry_after is not None:
+            self.report.throttled[job.host] = retry_after
+            await self._turns.hold(job.host, retry_after, job.host_gap)

@@ -1,21 +1,25 @@
-"""Holds the host and address rates where checks start, so that they hold across regions and after a backlog.
+"""The pacer, which enforces the host and address rates and the holds after a 429.
+
+Every check reserves its start here, so the rates hold across regions and after a backlog. The rules are
+Redis scripts, because workers in several regions must read and book a turn in one atomic step.
 
 A host has one moment from which it is free. An address has slots instead, so that a check that must wait for
 its host leaves the time until then to the address's other names.
 """
 
-import math
-import threading
-import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, cast
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import msgspec
 from redis import Redis
 
+from muster_core.broker.client import SLOWED_HOSTS_KEY
+
 _ROUNDING = 2e-6
 """Without this allowance, a host's gap of exactly ten slots would often come to eleven."""
-_SWEEP_SECONDS = 10
+_DOUBLING_SECONDS = 30
+"""A slowed host's rate doubles in this time, whether or not the host is checked meanwhile."""
+_MOST_HALVINGS = 5
 
 
 class TurnRequest(NamedTuple):
@@ -34,25 +38,15 @@ class TurnRequest(NamedTuple):
     """How many slots to try, from the first at which the host is free."""
 
 
-class Pacer(Protocol):
-    def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
-        """For each request, the seconds from now at which to start; None if there is no room in time."""
-
-    def hold(self, host: str, seconds: float) -> None:
-        """Let nothing start on the host for this long."""
-
-    def held(self) -> set[str]:
-        """The hosts on hold, whose reservations are void."""
-
-
 # By Redis's clock, `free` scores each host with the time from which it may be visited again,
-# and `taken` scores each slot of an address with its end.
+# `taken` scores each slot of an address with its end, and `slowed` each host with the end of its recovery.
 _RESERVE = """
-local free, taken = KEYS[1], KEYS[2]
+local free, taken, slowed = unpack(KEYS)
 local clock = redis.call('TIME')
 local now = clock[1] + clock[2] / 1e6
-redis.call('ZREMRANGEBYSCORE', free, '-inf', now)
-redis.call('ZREMRANGEBYSCORE', taken, '-inf', now)
+for _, key in ipairs(KEYS) do
+  redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
+end
 
 local function take_slot(addresses, earliest, latest, seconds, phase, slots)
   local first = math.ceil((now + earliest - ARGV[2]) / seconds - phase)
@@ -80,7 +74,8 @@ for index, request in ipairs(cjson.decode(ARGV[1])) do
     delay = take_slot(addresses, delay, latest, seconds, phase, slots)
   end
   if delay and delay <= latest then
-    redis.call('ZADD', free, now + delay + gap, host)
+    local recovering = math.max(0, (tonumber(redis.call('ZSCORE', slowed, host)) or 0) - now - delay)
+    redis.call('ZADD', free, now + delay + gap * 2 ^ (recovering / ARGV[3]), host)
     delays[index] = tostring(delay)
   else
     delays[index] = false
@@ -88,11 +83,18 @@ for index, request in ipairs(cjson.decode(ARGV[1])) do
 end
 return delays
 """
+# Each halving of the rate adds one doubling time to the recovery, which begins when the hold ends.
 _HOLD = """
+local free, held, slowed = unpack(KEYS)
+local host, seconds, doubling, most_halvings = unpack(ARGV)
 local clock = redis.call('TIME')
-for _, key in ipairs(KEYS) do
-  redis.call('ZADD', key, 'GT', clock[1] + clock[2] / 1e6 + ARGV[2], ARGV[1])
-end
+local now = clock[1] + clock[2] / 1e6
+local old_end = math.max(now, tonumber(redis.call('ZSCORE', held, host)) or 0)
+local new_end = math.max(old_end, now + seconds)
+local recovery = math.max(0, (tonumber(redis.call('ZSCORE', slowed, host)) or 0) - old_end)
+redis.call('ZADD', free, 'GT', new_end, host)
+redis.call('ZADD', held, new_end, host)
+redis.call('ZADD', slowed, new_end + math.min(recovery + doubling, most_halvings * doubling), host)
 """
 _HELD = """
 local clock = redis.call('TIME')
@@ -111,60 +113,25 @@ class FleetPacer:
         self._reserve, self._hold, self._held = map(redis.register_script, (_RESERVE, _HOLD, _HELD))
 
     def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
-        delays = self._reserve([_FREE_KEY, _TAKEN_KEY], [msgspec.json.encode(requests), _ROUNDING])
+        """Return for each request the seconds from now at which to start, or None if there is no room."""
+        keys = [_FREE_KEY, _TAKEN_KEY, SLOWED_HOSTS_KEY]
+        delays = self._reserve(keys, [msgspec.json.encode(requests), _ROUNDING, _DOUBLING_SECONDS])
         return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
-        self._hold([_FREE_KEY, _HELD_KEY], [host, seconds])
+        """Note a 429: nothing starts on the host for this long, and then its rate is halved for a while."""
+        keys = [_FREE_KEY, _HELD_KEY, SLOWED_HOSTS_KEY]
+        self._hold(keys, [host, seconds, _DOUBLING_SECONDS, _MOST_HALVINGS])
 
     def held(self) -> set[str]:
+        """Return the hosts on hold, whose reservations are void."""
         return {host.decode() for host in cast(list[bytes], self._held([_HELD_KEY]))}
 
 
-class LocalPacer:
-    """The same in memory, for the processes of one scan."""
+class LocalPacer(FleetPacer):
+    """Runs the same scripts in this process's memory, for commands that need no Redis server."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._lock = threading.Lock()
-        self._free: dict[str, float] = {}
-        self._held: dict[str, float] = {}
-        self._taken: dict[tuple[str, int], float] = {}
-        self._sweep_at = 0.0
+    def __init__(self) -> None:
+        from fakeredis import FakeRedis, FakeServer  # Workers never need it, and it is slow to import.
 
-    def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
-        with self._lock:
-            now = self._clock()
-            if now >= self._sweep_at:
-                self._taken = {slot: end for slot, end in self._taken.items() if end > now}
-                self._sweep_at = now + _SWEEP_SECONDS
-            return [self._grant(request, now) for request in requests]
-
-    def hold(self, host: str, seconds: float) -> None:
-        with self._lock:
-            for times in (self._free, self._held):
-                times[host] = max(times.get(host, 0), self._clock() + seconds)
-
-    def held(self) -> set[str]:
-        with self._lock:
-            return {host for host, until in self._held.items() if until > self._clock()}
-
-    def _grant(self, request: TurnRequest, now: float) -> float | None:
-        earliest = max(request.earliest, self._free.get(request.host, now) - now)
-        delay = self._take_slot(request, earliest, now) if request.slot_seconds else earliest
-        if delay is None or delay > request.latest:
-            return None
-        self._free[request.host] = now + delay + request.gap
-        return delay
-
-    def _take_slot(self, request: TurnRequest, earliest: float, now: float) -> float | None:
-        first = math.ceil((now + earliest - _ROUNDING) / request.slot_seconds - request.phase)
-        for slot in range(first, first + request.slots):
-            delay = max(earliest, (slot + request.phase) * request.slot_seconds - now)
-            if delay > request.latest:
-                break
-            keys = [(address, slot) for address in request.addresses]
-            if self._taken.keys().isdisjoint(keys):
-                self._taken.update(dict.fromkeys(keys, (slot + 1) * request.slot_seconds))
-                return delay
-        return None
+        super().__init__(FakeRedis(server=FakeServer()))

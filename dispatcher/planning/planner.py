@@ -1,9 +1,10 @@
 """Decides who is checked in a round, when and from where. It does no I/O."""
 
+import heapq
 import random
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, groupby
+from itertools import chain, count, groupby
 from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
@@ -14,10 +15,8 @@ from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.hints import Hint, Hints, due_daily
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import RELEASE_SHARE, Timing
-from dispatcher.running.addresses import Place
-from dispatcher.running.hosts import Hosts
 from dispatcher.running.settling import Outlook, Past, Try, found_asleep, late_regions, next_regions
-from muster_core.records.jobs import ADDRESS_RATE_FACTOR
+from muster_core.records.jobs import ADDRESS_RATE_FACTOR, address_gap
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 TRIAL_CHECKS = 60
@@ -37,12 +36,8 @@ class PendingCheck(msgspec.Struct, gc=False):
     kind: str = "first"
     attempt: int = 1
     due: float = 0
-    booked: bool = False
-    """Whether `due` is a moment that the host has been booked for."""
-    place: Place | None = None
-    """In the queue for its address, which it joins at that moment."""
     urgent: bool = False
-    """It goes before others on its address, for its kind or for its busy host."""
+    """Its host is so busy that it goes before other checks on its address."""
     read_robots: bool = False
     redone: bool = False
     tries: tuple[Try, ...] = ()
@@ -97,7 +92,7 @@ class Selection(NamedTuple):
 
 
 def select_due(
-    endpoints: Iterable[Endpoint], hints: Hints, hosts: Hosts, timing: Timing, start: int
+    endpoints: Iterable[Endpoint], hints: Hints, host_gap: float, timing: Timing, start: int
 ) -> Selection:
     """Each host takes what it has room for, and then each address."""
     candidates = [endpoint for endpoint in endpoints if _is_due(endpoint, hints[endpoint.url], timing, start)]
@@ -106,13 +101,12 @@ def select_due(
     by_address: defaultdict[str | None, list[Endpoint]] = defaultdict(list)
     for host, same_host in groupby(candidates, _host):
         due = list(same_host)
-        # A host that was slowed down recovers as the round goes on, so its rate halfway through counts.
-        if left_over := _trim(due, seconds / hosts.gap(host, start + seconds / 2), hints, start):
+        if left_over := _trim(due, seconds / host_gap, hints, start):
             deferred[host] += left_over
         for endpoint in due:
             by_address[hints[endpoint.url].address].append(endpoint)
     for address, due in by_address.items():
-        if address and (left_over := _trim(due, seconds / hosts.addresses.gap, hints, start)):
+        if address and (left_over := _trim(due, seconds / address_gap(host_gap), hints, start)):
             deferred[address] += left_over
     return Selection([endpoint for due in by_address.values() for endpoint in due], dict(deferred))
 
@@ -130,14 +124,17 @@ def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
     places: defaultdict[str, Iterator[int]] = defaultdict(count)
     due.sort(key=lambda endpoint: next(places[endpoint.provider]))
     for taken, endpoint in enumerate(due):
-        # An endpoint that failed last time will most likely need a confirmation, and perhaps a late try.
-        hint = hints[endpoint.url]
-        room -= 2 + hint.waking if hint.passing is False and not hint.has_failed_for_a_day(start) else 1
+        room -= _expected_tries(hints[endpoint.url], start)
         if room < -1e-6 and taken:
             left_over = len(due) - taken
             del due[taken:]
             return left_over
     return 0
+
+
+def _expected_tries(hint: Hint, now: float) -> int:
+    """An endpoint that failed last time will most likely need a confirmation, and perhaps a late try."""
+    return 2 + hint.waking if hint.passing is False and not hint.has_failed_for_a_day(int(now)) else 1
 
 
 def assign_regions(
@@ -182,31 +179,45 @@ def _fit(endpoint: Endpoint, hint: Hint, regions: Regions, only_in: frozenset[st
     return healthy or [region for region in regions.on_trial if region in only_in] or sorted(only_in)
 
 
-def spread(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, begin: float, span: float) -> None:
-    """Set each check's time, a host's evenly apart. The order is new each round, so that if the end of a
-    round is lost, it is not always the same endpoints that lose it."""
+def spread(checks: Sequence[PendingCheck], hints: Hints, host_gap: float, begin: float, span: float) -> None:
+    """Set each check's time, so that a host's checks are evenly apart and few must wait at a worker.
+
+    A host or an address takes longer than the `span` if its rate requires that. The order is new each round,
+    so that if the end of a round is lost, it is not always the same endpoints that lose it.
+    """
     chance = random.Random(begin)
+    by_address: defaultdict[str | None, list[list[PendingCheck]]] = defaultdict(list)
     for _, group in groupby(sorted(checks, key=_host_of_check), _host_of_check):
         same_host = list(group)
         chance.shuffle(same_host)
-        gap, spacing = hosts.usual_gap, span / len(same_host)
-        first = begin + (chance.random() * spacing if spacing > gap or len(same_host) == 1 else 0)
+        needed = host_gap * sum(_expected_tries(hints[check.endpoint.url], begin) for check in same_host)
+        spacing = max(span, needed) / len(same_host)
+        first = begin + chance.random() * (
+            span / len(same_host) if span > needed or len(same_host) == 1 else 0
+        )
         for position, check in enumerate(same_host):
-            check.due = first + position * max(gap, spacing)
-    _hurry_busiest(checks, hints, hosts, span)
+            check.due = first + position * spacing
+        by_address[hints[same_host[0].endpoint.url].address].append(same_host)
+    for address, hosts in by_address.items():
+        # A host that needs most of the span cannot make up for the turns that it loses at a crowded address.
+        busiest = heapq.nlargest(_URGENT_HOSTS, hosts, key=len)
+        for check in chain(*(host for host in busiest if len(host) > max(1, span / host_gap / 2))):
+            check.urgent = True
+        if address and len(hosts) > 1:
+            _spread_at_address(chain(*hosts), hints, address_gap(host_gap))
 
 
-def _hurry_busiest(checks: Sequence[PendingCheck], hints: Hints, hosts: Hosts, span: float) -> None:
-    """A host that needs most of the span cannot make up for the turns that it loses at a crowded address."""
-    sizes = Counter(map(_host_of_check, checks))
-    busy = {host for host, size in sizes.items() if size > 1 and 2 * size * hosts.usual_gap > span}
-    on_busy = [check for check in checks if check.endpoint.host in busy]
-    address_of = {check.endpoint.host: hints[check.endpoint.url].address for check in on_busy}
-    places: defaultdict[str | None, Iterator[int]] = defaultdict(count)
-    by_size = sorted(busy, key=lambda host: (-sizes[host], host))
-    urgent = {host for host in by_size if next(places[address_of[host]]) < _URGENT_HOSTS}
-    for check in on_busy:
-        check.urgent = check.endpoint.host in urgent
+def _spread_at_address(checks: Iterable[PendingCheck], hints: Hints, gap: float) -> None:
+    """Delay the checks of one address until they are a gap apart. Urgent checks keep their time."""
+    checks = sorted(checks)
+    urgent, free_at = deque(check for check in checks if check.urgent), 0.0
+    for check in checks:
+        if not check.urgent:
+            free_at = max(free_at, check.due)
+            while urgent and urgent[0].due <= free_at:
+                free_at += gap * _expected_tries(hints[urgent.popleft().endpoint.url], free_at)
+            check.due = free_at
+            free_at += gap * _expected_tries(hints[check.endpoint.url], free_at)
 
 
 def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:

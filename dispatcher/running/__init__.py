@@ -1,1 +1,1 @@
-"""Carries a plan out: releases batches, takes reports and keeps each host's pace."""
+"""Carries a plan out: releases batches as they fall due, and takes their reports."""

@@ -12,7 +12,6 @@ from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints, due_daily
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import BATCH_PACE, Timing
-from dispatcher.running.hosts import Hosts
 from muster_core.catalog.access import Login
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.jobs import KINDS, Batch, Job
@@ -60,7 +59,7 @@ def _by_host(checks: list[PendingCheck], batches: int) -> Iterable[list[PendingC
 @dataclass
 class Packer:
     hints: Hints
-    hosts: Hosts
+    host_gap: float
     robots: Robots
 
     def pack(self, region: str, checks: list[PendingCheck], timing: Timing, now: float) -> InFlight:
@@ -69,7 +68,7 @@ class Packer:
             region=region,
             timeout=timing.timeout,
             patience=timing.patience,
-            host_gap=self.hosts.usual_gap,
+            host_gap=self.host_gap,
             jobs=[self._job(check, timing, now) for check in checks],
         )
         return InFlight(batch, checks, now)
@@ -91,8 +90,8 @@ class Packer:
             first_read=check.read_robots and self.robots.never_read(robots_origin(endpoint.url)),
             delay=round(max(0, check.due - now), 3),
             deadline=timing.deadline(check.round, check.kind),
-            urgent=check.urgent,
-            host_gap=self.hosts.gap(endpoint.host, now),
+            urgent=check.urgent or KINDS[check.kind].urgent,
+            host_gap=self.host_gap,
             login=login if KINDS[check.kind].checks else None,
             token=hint.token if login and login.oauth else None,
             last_region=check.last_region,

@@ -41,7 +41,7 @@ def begin_round(
         for origin, endpoint in {robots_origin(endpoint.url): endpoint for endpoint in forbidden}.items()
         if schedule.robots.is_due(origin, start)
     ]
-    spread(checks, schedule.hints, schedule.hosts, start, span)
+    spread(checks, schedule.hints, schedule.host_gap, start, span)
     schedule.open(round, checks, start)
 
 
@@ -70,7 +70,7 @@ def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: 
             checks.append(check)
     if checks:
         span = schedule.timing.span(round.planned, len(round.regions.healthy))
-        spread(checks, schedule.hints, schedule.hosts, now, span * len(checks) / round.planned)
+        spread(checks, schedule.hints, schedule.host_gap, now, span * len(checks) / round.planned)
         for check in checks:
             if check.kind == "late":
                 check.due = max(check.due, check.late_at)

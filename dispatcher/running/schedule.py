@@ -12,8 +12,8 @@ from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import BATCH_PACE, Timing
+from dispatcher.running.backlog import Backlog
 from dispatcher.running.batches import InFlight, Packer, deal
-from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
 from muster_core.catalog.robots import robots_origin
@@ -22,16 +22,17 @@ from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
 
 
 class Schedule:
-    def __init__(self, timing: Timing, hints: Hints, hosts: Hosts, robots: Robots) -> None:
+    def __init__(self, timing: Timing, hints: Hints, host_gap: float, robots: Robots) -> None:
         self.timing = timing
         self.hints = hints
-        self.hosts = hosts
+        self.host_gap = host_gap
         self.robots = robots
         self.rounds: dict[int, OpenRound] = {}
         self.in_flight: dict[str, InFlight] = {}
         self.backlogged: Collection[str] = ()
         """The regions in which a batch waits for a process."""
-        self._packer = Packer(hints, hosts, robots)
+        self._packer = Packer(hints, host_gap, robots)
+        self._backlog = Backlog(host_gap)
         self._waiting: list[PendingCheck] = []
         self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
         """By origin, each with its place in the window that it missed."""
@@ -45,7 +46,7 @@ class Schedule:
         round.open_checks += len(checks)
         self._waiting += checks
         heapq.heapify(self._waiting)
-        self.hosts.forget_past(now)
+        self._backlog.begin_round((check.endpoint.host for check in checks), now)
         self._horizon = min(self._horizon, now)
 
     def release(self, now: float, live: Sequence[str]) -> list[Batch]:
@@ -73,18 +74,14 @@ class Schedule:
         flight = self.in_flight.pop(report.batch, None)
         if not flight:
             return
-        for host, retry_after in report.throttled.items():
-            self.hosts.throttle(host, retry_after, now)
-        for job, seen, addresses in zip(flight.batch.jobs, report.results, report.addresses, strict=False):
-            if addresses:
-                self.hints[job.url].address = self.hosts.addresses.tightest(addresses, handed_back=not seen)
         results = list(zip(flight.checks, flight.batch.jobs, report.results, strict=True))
         # The whole batch is seen first, since any of its checks may be the witness for another.
         for check, job, seen in results:
             if seen and (round := self.rounds.get(check.round)):
                 round.note(flight.batch.region, check, seen, self.hints[job.url], flight.start_of(job))
         self._look_at_regions(now)
-        for check, job, seen in results:
+        for index, (check, job, seen) in enumerate(results):
+            addresses = report.addresses[index] if report.addresses else []
             if job.read_robots:
                 self.robots.settle(job.url, report.robots, bool(seen), now)
             if seen:
@@ -92,7 +89,10 @@ class Schedule:
             elif not KINDS[check.kind].checks:
                 self._finish(check)
             else:
-                self._retry(check, now + self.timing.pause, job.delay)
+                due = self._next_window(check, now + self.timing.pause, job.delay)
+                self._wait(check, self._backlog.join(job, addresses, due))
+            if addresses:
+                self.hints[job.url].address = self._backlog.most_crowded(addresses)
 
     def give_up(self, batch: str, now: float, started: bool = True) -> None:
         """Send its checks again. After a start only once: it may be one of them that kills the worker."""
@@ -133,7 +133,6 @@ class Schedule:
             check = heapq.heappop(self._waiting)
             origin, wanted_at = robots_origin(check.endpoint.url), max(check.due, now)
             kind, deadline = KINDS[check.kind], self.timing.deadline(check.round, check.kind)
-            check.urgent |= kind.urgent
             moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
             if moot or check.round not in self.rounds or wanted_at > deadline:
                 self._drop(check)
@@ -141,41 +140,12 @@ class Schedule:
                 self._settle(check)
             elif self.robots.is_awaited(origin, now):
                 self._parked[origin].append((check, max(0, check.due - now)))
-            elif not self._book_host(check, now, deadline):
-                self._drop(check)
-            elif check.due > wanted_at or not self._book_address(check, now, horizon):
-                heapq.heappush(self._waiting, check)
             else:
                 may_read = kind.rereads_robots or self.robots.never_read(origin)
                 seconds = horizon - now + self.timing.batch_seconds
                 check.read_robots = may_read and self.robots.start_reading(origin, now, seconds)
                 due.append((region, check))
         return due
-
-    def _book_host(self, check: PendingCheck, now: float, deadline: float) -> bool:
-        """False if it has no room in time."""
-        if not check.booked:
-            moment = self.hosts.book(check.endpoint.host, max(check.due, now), deadline)
-            if moment is None:
-                return False
-            check.due, check.booked = moment, True
-        return True
-
-    def _book_address(self, check: PendingCheck, now: float, horizon: float) -> bool:
-        """Only once the host's moment has come, so that a crowded host does not hold its address up.
-
-        True if the check can go before the horizon.
-        """
-        addresses, address = self.hosts.addresses, self.hints[check.endpoint.url].address
-        if check.place:
-            check.place = addresses.moved(check.place)
-        elif address and check.urgent:
-            addresses.jump(address, max(check.due, now))
-        elif address:
-            check.place = addresses.join(address, max(check.due, now))
-        if check.place:
-            check.due = max(check.due, check.place.moment)
-        return check.due < horizon
 
     def _unpark(self, now: float) -> None:
         for origin in [origin for origin in self._parked if not self.robots.is_awaited(origin, now)]:
@@ -197,8 +167,6 @@ class Schedule:
         # A first check that fails leaves the deep check to the next try.
         deep = job.deep and (seen.outcome in PASSING or check.attempt > 1 or not region)
         self.hints[job.url].learn(seen, check.round, deep)
-        if seen.retry_after is not None:
-            self.hosts.throttle(job.host, seen.retry_after, now)
         if round and region:
             self._try_again(round, check, now, job.delay, round.must_recover(check, region))
         else:
@@ -228,15 +196,18 @@ class Schedule:
             self._finish(check)
 
     def _retry(self, check: PendingCheck, earliest: float, delay: float) -> None:
-        """In a window still to be released, and at its old place there, so that a report causes no burst."""
-        self._wait(check, max(earliest, min(max(earliest, self._horizon) + delay, self._latest(check))))
+        self._wait(check, self._next_window(check, earliest, delay))
+
+    def _next_window(self, check: PendingCheck, earliest: float, delay: float) -> float:
+        """Return the check's old place in a window still to be released, so that a report causes no burst."""
+        return max(earliest, min(max(earliest, self._horizon) + delay, self._latest(check)))
 
     def _latest(self, check: PendingCheck) -> float:
         """A try goes earlier if need be, since missing its deadline could leave the round unsettled."""
         return self.timing.deadline(check.round, check.kind) - self.timing.window
 
     def _wait(self, check: PendingCheck, due: float) -> None:
-        check.due, check.booked, check.place = due, False, None
+        check.due = due
         heapq.heappush(self._waiting, check)
 
     def _finish(self, check: PendingCheck) -> None:

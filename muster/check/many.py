@@ -20,10 +20,13 @@ from muster_core.catalog.endpoint import host_of, normalise, provider_of
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
+from workers.pacing import LocalPacer, TurnRequest
 from workers.probe import is_local, parse_url
 
 MOST_SERVERS = 200
 _AT_ONCE = 8
+_HOLD_SECONDS = 86_400
+"""A provider that answers 429 gets no further check in this run."""
 
 
 class Row(NamedTuple):
@@ -59,8 +62,7 @@ class Many:
         self._desktop = desktop
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._next_at: dict[str, float] = {}
-        self._throttled: set[str] = set()
+        self._pacer = LocalPacer()
 
     async def check(self, servers: list[ConfiguredServer]) -> list[Row]:
         if len(servers) > MOST_SERVERS:
@@ -83,17 +85,17 @@ class Many:
             )
         except BadInput as error:
             return Row(server.name, "", "unusable", str(error), 1)
-        local, loop = is_local(parse_url(url)), asyncio.get_running_loop()
+        local = is_local(parse_url(url))
         provider = parse_url(url).netloc.decode() if local else provider_of(host_of(url))
-        async with self._turns[provider]:
-            if provider in self._throttled:
+        gap = 0 if local else 1 / self._settings.host_rate
+        async with self._turns[provider], self._room:
+            (delay,) = self._pacer.reserve([TurnRequest(provider, 0, 2 * gap, gap)])
+            if delay is None:
                 return Row(server.name, mask_url(url), "unmeasured", "its provider has answered 429", 3)
-            await asyncio.sleep(0 if local else max(0, self._next_at.get(provider, 0) - loop.time()))
-            async with self._room:
-                self._next_at[provider] = loop.time() + 1 / self._settings.host_rate
-                report = await examine(self._settings, url, options)
+            await asyncio.sleep(delay)
+            report = await examine(self._settings, url, options)
             if 429 in report.check.statuses:
-                self._throttled.add(provider)
+                self._pacer.hold(provider, _HOLD_SECONDS)
         return _row(server.name, report)
 
     async def _other(self, server: LocalServer | UnusableServer) -> Row:

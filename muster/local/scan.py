@@ -18,7 +18,6 @@ from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.snapshot import recall
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
-from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.rounds import begin_round
 from dispatcher.running.schedule import Schedule
@@ -26,13 +25,13 @@ from muster.local.interrupts import Interrupts
 from muster.local.keeper import end_with_parent
 from muster_core.broker.client import Broker
 from muster_core.errors import MusterError
-from muster_core.records.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report
+from muster_core.records.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report, address_gap
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.clocks import next_sequence
 from muster_core.store.spool import Spool
 from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
-from workers.pacing import FleetPacer, LocalPacer, Pacer
+from workers.pacing import FleetPacer, LocalPacer
 from workers.probe import warm_up
 
 _CHECKS_PER_CORE_SECOND = 75
@@ -43,7 +42,7 @@ _POLL_SECONDS = 0.1
 
 
 class _Runner:
-    def run(self, batch: Batch, settings: Settings, store_url: str, pacer: Pacer) -> Report:
+    def run(self, batch: Batch, settings: Settings, store_url: str, pacer: FleetPacer) -> Report:
         with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
             if settings.redis_url:  # a running fleet visits the same hosts
                 pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
@@ -53,7 +52,7 @@ class _Runner:
 class _Process(BaseManager):
     """Serves each calling thread on one of its own, so a runner's batches overlap."""
 
-    pacer: Callable[[], Pacer]
+    pacer: Callable[[], FleetPacer]
     runner: Callable[[], _Runner]
 
 
@@ -72,22 +71,22 @@ class Scan:
         allowed, forbidden = robots.split(endpoints)
         self._cores = min(os.cpu_count() or 1, settings.concurrency)
         span = len(allowed) / (_CHECKS_PER_CORE_SECOND * self._cores)
-        hosts = Hosts(settings.host_rate)
+        host_gap = 1 / settings.host_rate
         per_host = Counter(endpoint.host for endpoint in allowed)
         per_address = Counter(hints[endpoint.url].address for endpoint in allowed)
         del per_address[None]
         self.expected_seconds = max(
             span,
-            (max(per_host.values(), default=1) - 1) * hosts.usual_gap,
-            max(per_address.values(), default=0) * hosts.addresses.gap,
+            (max(per_host.values(), default=1) - 1) * host_gap,
+            max(per_address.values(), default=0) * address_gap(host_gap),
         )
         """By the addresses that recent checks have shown. The others are learned only as the scan goes."""
-        self.crowded_seconds = max(self.expected_seconds, len(allowed) * hosts.addresses.gap)
+        self.crowded_seconds = max(self.expected_seconds, len(allowed) * address_gap(host_gap))
         """If all endpoints are on one address."""
         # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
-        seconds = math.ceil(6 * (self.crowded_seconds + hosts.usual_gap) + 2 * MAX_HOLD_SECONDS)
+        seconds = math.ceil(6 * (self.crowded_seconds + host_gap) + 2 * MAX_HOLD_SECONDS)
         self._schedule = Schedule(
-            Timing(seconds, settings.check_timeout, attended=True), hints, hosts, robots
+            Timing(seconds, settings.check_timeout, attended=True), hints, host_gap, robots
         )
         self._throttling: set[str] = set()
         start, sequence = self._free_second(), next_sequence(store)
@@ -167,15 +166,9 @@ class Scan:
         return second
 
     def _absorb(self, report: Report, tell: Callable[[str], None]) -> None:
-        jobs = self._schedule.in_flight[report.batch].batch.jobs
-        throttled = report.throttled | {
-            job.host: seen.retry_after
-            for job, seen in zip(jobs, report.results, strict=True)
-            if seen and seen.retry_after is not None
-        }
-        for host in sorted(throttled.keys() - self._throttling):
+        for host in sorted(report.throttled.keys() - self._throttling):
             self._throttling.add(host)
-            hold = min(throttled[host], MAX_HOLD_SECONDS)
+            hold = min(report.throttled[host], MAX_HOLD_SECONDS)
             tell(f"{host} answered 429. Any more of its endpoints wait {hold:.0f} s, and go slower.")
         self._schedule.absorb(report, time.time())
 

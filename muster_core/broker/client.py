@@ -22,6 +22,8 @@ from muster_core.errors import BadInput, MusterError
 from muster_core.records.jobs import Batch, Report
 
 LEASE_KEY = "muster:dispatcher"
+SLOWED_HOSTS_KEY = "muster:hosts:slowed"
+"""The pacer scores each host that sent a 429 with the time at which its rate is back to normal."""
 _REPORTS = "muster:reports"
 _WORKERS = "muster:workers"
 _DISPATCHERS = "muster:dispatchers"
@@ -177,6 +179,10 @@ class Broker:
 
     def shared_metrics(self, worker: str) -> str:
         return cast(bytes, self.redis.hget(_METRICS, worker) or b"").decode()
+
+    def slowed_hosts(self) -> int:
+        """Count the hosts whose rate has not yet recovered from a 429."""
+        return self.redis.zcount(SLOWED_HOSTS_KEY, self.queues.now(), "+inf")
 
     def announce_job_format(self, version: int) -> None:
         self.redis.set(_JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)

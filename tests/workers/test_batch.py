@@ -13,7 +13,7 @@ from workers.batch import run_batch
 from workers.loop import on_the_loop
 from workers.pacing import LocalPacer
 from workers.probe import Prober, recording
-from workers.turns import in_groups, tick_for
+from workers.turns import on_a_tick
 
 
 def run(store, home, jobs, patience=11):
@@ -62,11 +62,9 @@ def test_after_a_stall_a_host_does_not_get_its_overdue_checks_at_once(store, tmp
 
 @pytest.mark.parametrize(("gap", "latest"), [(1, 0.02), (0.05, 0.005)])
 def test_checks_start_in_groups_never_early_and_too_little_late_to_crowd_a_host(gap, latest):
-    delays = [None, *(number / 997 for number in range(500, 0, -1))]
-    groups = in_groups(delays, tick_for([0, gap]))
-    assert groups == sorted(groups) and len(groups) <= 0.5 / latest + 1
-    assert sorted(index for _, indexes in groups for index in indexes) == list(range(1, 501))
-    assert all(0 <= start - delays[index] <= latest for start, indexes in groups for index in indexes)
+    starts = {number / 997: on_a_tick(number / 997, gap) for number in range(1, 501)}
+    assert len(set(starts.values())) <= 0.5 / latest + 1
+    assert all(0 <= start - turn <= latest for turn, start in starts.items())
 
 
 def test_a_hold_that_has_ended_stops_no_later_job(web):

@@ -2,6 +2,8 @@ import pytest
 from redis import Redis
 
 from muster.local.redis import local_redis
+from muster_core.broker.client import Broker
+from tests.simulated_clock import clocked_pacer
 from workers.pacing import FleetPacer, LocalPacer, TurnRequest
 
 
@@ -62,3 +64,31 @@ def test_a_hold_stops_one_host_and_is_never_shortened(pacer):
     pacer.hold("b", 0)
     assert pacer.held() == {"a"}
     assert pacer.reserve([TurnRequest("a", 0, 5, 1), TurnRequest("b", 0, 5, 1)]) == [None, 0]
+
+
+def test_each_429_halves_the_rate_of_its_host_alone(pacer):
+    pacer.hold("a", 0)
+    pacer.hold("a", 0)
+    first, second, _, other = pacer.reserve([TurnRequest(host, 0, 500, 1) for host in "aabb"])
+    assert 2 < second - first <= 4 and other == pytest.approx(1, abs=0.01)
+
+
+def test_a_slowed_host_recovers_with_time_once_its_hold_has_ended(tmp_path):
+    def turn_and_gap(earliest):
+        first, second = pacer.reserve([TurnRequest("a", earliest, 1e6, 1)] * 2)
+        return first, second - first
+
+    with local_redis(tmp_path) as url, Redis.from_url(url) as redis:
+        pacer, _ = clocked_pacer(redis)
+        for _ in range(10):
+            pacer.hold("a", 100)
+        pacer.hold("a", 0)
+        turns = [turn_and_gap(earliest) for earliest in (0, 160, 250, 9999)]
+    assert turns == [(100, 32), (160, 8), (250, 1), (9999, 1)]
+
+
+def test_the_dispatcher_can_count_the_slowed_hosts(tmp_path):
+    with local_redis(tmp_path) as url, Broker(url) as broker:
+        assert broker.slowed_hosts() == 0
+        FleetPacer(broker.redis).hold("a", 0)
+        assert broker.slowed_hosts() == 1

@@ -8,7 +8,6 @@ from dispatcher.planning.hints import DAY, Hint, due_daily
 from dispatcher.planning.planner import assign_regions, select_due, spread
 from dispatcher.planning.regions import Regions, split_regions
 from dispatcher.planning.timing import Timing
-from dispatcher.running.hosts import Hosts
 
 TIMING = Timing(1800, 20)
 START = 1_800_000_000
@@ -21,11 +20,11 @@ def endpoints(count, host=None, tier="standard"):
 
 
 def plan_rounds(catalog, count, hints=None, regions=THREE):
-    hints, hosts = hints or defaultdict(Hint), Hosts(1)
+    hints, host_gap = hints or defaultdict(Hint), 1
     for start in range(START, START + count * 1800, 1800):
-        due = select_due(catalog, hints, hosts, TIMING, start).endpoints
+        due = select_due(catalog, hints, host_gap, TIMING, start).endpoints
         checks = assign_regions(due, hints, regions, start)
-        spread(checks, hints, hosts, start, TIMING.span(len(checks)))
+        spread(checks, hints, host_gap, start, TIMING.span(len(checks)))
         yield checks
 
 
@@ -63,7 +62,7 @@ def test_a_small_catalog_is_not_stretched_out():
 
 def test_a_crowded_host_is_covered_fairly_and_delays_no_other():
     catalog = endpoints(3600, "gateway.test") + endpoints(10)
-    assert select_due(catalog, defaultdict(Hint), Hosts(1), TIMING, START).deferred == {"gateway.test": 2160}
+    assert select_due(catalog, defaultdict(Hint), 1, TIMING, START).deferred == {"gateway.test": 2160}
     rounds = list(plan_rounds(catalog, 5))
     times = Counter(check.endpoint.url for checks in rounds for check in checks)
     assert Counter(times.values()) == {2: 3600, 5: 10}
@@ -74,7 +73,7 @@ def test_a_crowded_host_is_covered_fairly_and_delays_no_other():
 def test_a_crowded_host_keeps_room_to_confirm_its_failures():
     catalog = endpoints(2000, "gateway.test")
     hints = defaultdict(lambda: Hint(passing=False))
-    assert len(select_due(catalog, hints, Hosts(1), TIMING, START).endpoints) == 720
+    assert len(select_due(catalog, hints, 1, TIMING, START).endpoints) == 720
 
 
 def test_a_crowded_address_is_shared_between_providers_and_serves_the_longest_unchecked():
@@ -87,14 +86,14 @@ def test_a_crowded_address_is_shared_between_providers_and_serves_the_longest_un
     planned_in_vain = farm[-100:]
     for endpoint in planned_in_vain:
         hints[endpoint.url].checked_in -= 1800
-    due, deferred = select_due(farm + alone, hints, Hosts(1), TIMING, START)
+    due, deferred = select_due(farm + alone, hints, 1, TIMING, START)
     assert (len(due), deferred) == (14_400, {"192.0.2.1": 5605})
     assert {endpoint.url for endpoint in due} >= {endpoint.url for endpoint in alone + planned_in_vain}
 
 
 def test_the_slow_tier_does_not_wait_for_a_round_dated_in_the_future():
     hints = defaultdict(lambda: Hint(planned_at=START + DAY))
-    assert select_due(endpoints(1, tier="slow"), hints, Hosts(1), TIMING, START).endpoints
+    assert select_due(endpoints(1, tier="slow"), hints, 1, TIMING, START).endpoints
 
 
 def test_a_region_on_trial_gets_a_few_checks_on_distinct_providers():

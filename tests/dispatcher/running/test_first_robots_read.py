@@ -8,7 +8,6 @@ from dispatcher.planning.hints import DAY, Hint
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
-from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from muster_core.records.jobs import CheckSummary, Report
@@ -20,7 +19,7 @@ ORIGIN = "https://gateway.test"
 
 @pytest.fixture
 def schedule():
-    schedule = Schedule(TIMING, defaultdict(Hint), Hosts(10), Robots())
+    schedule = Schedule(TIMING, defaultdict(Hint), 0.1, Robots())
     checks = [
         PendingCheck(
             Endpoint(f"{ORIGIN}/masked-{n}", f"{ORIGIN}/real-{n}", "gateway.test", "", "standard"), START, at

@@ -1,15 +1,13 @@
 from collections import Counter, defaultdict
-from itertools import pairwise
 
 import pytest
 
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hint
-from dispatcher.planning.planner import assign_regions, select_due, spread
+from dispatcher.planning.planner import assign_regions, spread
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import BATCH_PACE, Timing
-from dispatcher.running.hosts import Hosts
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from muster_core.catalog.robots import robots_origin
@@ -30,7 +28,7 @@ class Fleet:
         self.regions = list(regions)
         self.span = span or TIMING.span(len(hosts))
         self.endpoints = endpoints_on(hosts, scheme)
-        self.schedule = Schedule(TIMING, defaultdict(Hint), Hosts(1), Robots())
+        self.schedule = Schedule(TIMING, defaultdict(Hint), 1, Robots())
         for origin in {robots_origin(endpoint.url) for endpoint in self.endpoints}:
             self.schedule.robots.settle(origin, {origin: ""}, True, START)
         self.sent = []
@@ -39,7 +37,7 @@ class Fleet:
     def open(self, start):
         self.now = start
         checks = assign_regions(self.endpoints, self.schedule.hints, Regions(self.regions), start)
-        spread(checks, self.schedule.hints, self.schedule.hosts, start, self.span)
+        spread(checks, self.schedule.hints, self.schedule.host_gap, start, self.span)
         self.schedule.open(OpenRound(start, TIMING, Regions(self.regions), len(checks)), checks, start)
 
     def step(self, answer):
@@ -104,13 +102,6 @@ def test_confirmations_avoid_a_region_that_is_failing_everything():
     sent = fleet.finish(lambda region, job: DOWN if region == "b" or job.url.endswith("0") else UP)
     confirming = {region for _, region, job in sent if job.attempt == 2}
     assert confirming == {"a", "c"}
-
-
-def test_confirmations_keep_the_host_rate():
-    sent = Fleet(["gateway.test"] * 100).finish(lambda *_: DOWN)
-    moments = sorted(moment for moment, _, _ in sent)
-    assert len(moments) == 200
-    assert min(later - earlier for earlier, later in pairwise(moments)) >= 0.99
 
 
 def test_the_next_round_carries_what_was_learned_and_is_not_deep():
@@ -198,28 +189,6 @@ def test_the_time_that_a_large_plan_takes_is_followed_by_no_burst():
     fleet = Fleet(providers(70_000), "a")
     (batch,) = fleet.schedule.release(START + 9, ["a"])
     assert sum(job.delay < 1 for job in batch.jobs) < 100
-
-
-def test_a_429_holds_its_host_and_slows_it_until_time_has_passed():
-    hosts = Hosts(1)
-    for _ in range(10):
-        hosts.throttle("gateway.test", 100, START)
-    hosts.throttle("gateway.test", 0, START + 1)
-    assert hosts.gap("other.test", START) == 1
-    assert hosts.book("gateway.test", START, START + 1000) == START + 100
-    assert [hosts.gap("gateway.test", START + later) for later in (100, 130, 250, 9999)] == [32, 16, 1, 1]
-
-
-def test_a_host_that_throttled_and_then_died_is_checked_in_full_in_the_next_round():
-    throttled = CheckSummary(outcome="unmeasured", reason="throttled", retry_after=5)
-    fleet = Fleet(["gateway.test"] * 100)
-    fleet.finish(lambda *_: throttled)
-    start, schedule = START + 1800, fleet.schedule
-    assert select_due(fleet.endpoints, schedule.hints, schedule.hosts, TIMING, start).deferred == {}
-    fleet.open(start)
-    sent = fleet.finish(lambda *_: DOWN)
-    assert len({job.url for _, _, job in sent if job.attempt == 2}) == 100
-    assert max(moment for moment, _, _ in sent) < start + 400
 
 
 def test_a_check_that_fails_after_the_round_s_end_is_confirmed_wherever_it_stood_in_its_batch():
