@@ -137,7 +137,7 @@ def test_a_farm_too_large_for_a_round_is_covered_in_turn_and_starves_no_neighbou
 def test_confirmations_keep_the_host_rate(redis):
     fleet = OneAddress(redis, gateway(100), lambda *_: DOWN)
     fleet.run_round(START)
-    assert len(fleet.made) == 200 and fleet.least_gap() > 0.9999
+    assert len(fleet.tried(1)) == len(fleet.tried(2)) == 100 and fleet.least_gap() > 0.9999
 
 
 def test_a_host_that_throttled_and_then_died_is_checked_in_full_in_the_next_round(redis):
