@@ -101,7 +101,9 @@ class BatchRun:
                 opened.push_async_callback(self._documents[guard].close)
             serving = helpers.create_task(self._turns.serve())
             async with asyncio.TaskGroup() as tasks:
-                for index, job in enumerate(self._batch.jobs):
+                for index, job in sorted(enumerate(self._batch.jobs), key=lambda each: each[1].delay):
+                    if (wait := start + job.delay - time.monotonic()) > _LOOKUP_TICK_SECONDS:
+                        await asyncio.sleep(wait)
                     tasks.create_task(self._probe(index, job, start + job.delay))
             serving.cancel()
         self._documents.clear()  # They refer to us, and the cycle would keep the rows until a collection.
@@ -112,7 +114,6 @@ class BatchRun:
 
     async def _probe(self, index: int, job: Job, due: float) -> None:
         """A job that ends without a result goes back to the dispatcher."""
-        await asyncio.sleep(due - due % _LOOKUP_TICK_SECONDS - time.monotonic())
         batch, prober, now = self._batch, self._probers[job.public_only], time.monotonic()
         deadline = now + job.deadline - prober.now().timestamp()
         if now > min(deadline, due + batch.patience) or self._turns.on_hold(job.host):
