@@ -63,7 +63,7 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     deadline: float = 0
     """A check that has not started by then is dropped."""
     host_gap: float = 0
-    """The least time between two starts on this host."""
+    """The least time between two starts on this host. The pacer lengthens it after a 429."""
     urgent: bool = False
     """It may queue longer for its address than others, and so gets in when they do not."""
     era: Era = "unknown"
@@ -113,7 +113,7 @@ class Batch(msgspec.Struct, kw_only=True):
     patience: float
     """How long a check may wait for turns. One that would wait longer goes back to the dispatcher."""
     host_gap: float = 0
-    """That of a host that has not been slowed down. An address's follows from it."""
+    """The gap for hosts that only serve a document. An address's gap follows from it."""
     jobs: list[Job]
     clock_lead: float = 0
     """How far the dispatcher's clock was ahead of Redis's."""
@@ -167,6 +167,6 @@ class Report(msgspec.Struct, kw_only=True):
     addresses: list[list[str]] = []
     """In the same order, those that each job's name led to, also if it then found no room."""
     throttled: dict[str, float] = {}
-    """By host, the Retry-After of a 429 for robots.txt."""
+    """By host, the Retry-After of a 429 for a check or for robots.txt."""
     robots: dict[str, str | None] = {}
     """By origin, the rules that robots.txt has for us; None where it could not be read."""

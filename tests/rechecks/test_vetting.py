@@ -18,7 +18,6 @@ from dispatcher.rechecks.shares import HostShares, RegionShares
 from dispatcher.rechecks.submissions import PER_HOST, accept, every_submission, live_sources, submit
 from dispatcher.rechecks.vetting import job_for, regions_for
 from dispatcher.running.batches import Packer
-from dispatcher.running.hosts import Hosts
 from muster.lab.listener import Lab
 from muster_core.broker.client import RegionLoad
 from muster_core.catalog.access import Access, Login
@@ -127,7 +126,7 @@ def test_the_rounds_keep_a_stranger_s_listing_out_of_the_allowed_networks(catalo
             for endpoint in scheduled_endpoints(catalog)
             if endpoint.host == "127.0.0.1"
         ]
-        packer = Packer(defaultdict(Hint), Hosts(100), Robots())
+        packer = Packer(defaultdict(Hint), 0.01, Robots())
         batch = packer.pack("a", due, Timing(1800, 20), time.time()).batch
         settings = Settings(home=tmp_path, allow_networks="127.0.0.1/32")
         _, checks = run_batch(batch, settings, LocalPacer(), Spool(catalog, settings, "worker"))
