@@ -1,34 +1,27 @@
-"""Runs a batch of rechecks. Each takes its turn as any check does, and is answered as soon as it ends.
+"""Runs a recheck. It takes its turn as any check does, and its answer comes with an explanation."""
 
-Strangers choose these servers, so the batch gets a process of its own, where it slows no check of a round.
-"""
-
-import asyncio
 import logging
-import os
-import pickle
-import subprocess
-import sys
 from collections.abc import Sequence
 
-import uvloop
+from limits.storage import RedisStorage
+from limits.strategies import FixedWindowRateLimiter
 from msgspec.structs import replace
-from redis import Redis, RedisError
+from redis import Redis
 
-from muster_core.broker.client import Broker
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.opt_outs import FORBIDDEN
 from muster_core.rechecks.records import RegionCheck
+from muster_core.rechecks.rules import PER_ADDRESS
 from muster_core.records import summaries
 from muster_core.records.explanation import Explanation
 from muster_core.records.jobs import Batch, Job
-from muster_core.runtime.logs import log_as
 from muster_core.runtime.settings import Settings
 from workers.batch import BatchRun
 from workers.documents import PacedFetcher
 from workers.explain.explaining import explain
+from workers.loop import on_the_loop
 from workers.pacing import FleetPacer, TurnRequest
-from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of, warm_up
+from workers.probe import Lookup, OwnerHeaders, ProbeResult, is_allowed, owner_of
 
 _MOST_ITEMS = 200
 _MOST_PLACES = 20
@@ -42,51 +35,35 @@ _PUBLIC_ONLY = (
 log = logging.getLogger(__name__)
 
 
-def run_apart(batch: Batch, settings: Settings, redis_url: str, clock_error: float) -> None:
-    # Each process that knew the metrics' folder would leave files there.
-    environment = {name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"}
-    orders = pickle.dumps((batch, settings, redis_url, clock_error))
-    subprocess.run([sys.executable, "-P", "-m", __name__], input=orders, env=environment, check=True)
-
-
-def run_rechecks(batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
-    async def run_all() -> None:
-        await asyncio.gather(
-            *(_Recheck(replace(batch, jobs=[job]), settings, redis, clock_error).run() for job in batch.jobs)
-        )
-
-    uvloop.run(run_all())
-
-
 class _PacerWithoutHolds(FleetPacer):
     def hold(self, host: str, seconds: float) -> None:
         """The dispatcher holds the host's rechecks instead."""
 
 
-class _Recheck(BatchRun):
-    """A batch of one job, so that a 429 or a fault touches no other."""
+class RecheckRun(BatchRun):
+    """A batch of one job, which answers the dispatcher in place of writing rows."""
 
-    def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float) -> None:
+    def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
         (self._job,) = batch.jobs
         pacer = (_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis)
         super().__init__(batch, settings, pacer, clock_error)
         # The curl line is for another machine, which has none of this one's files.
         self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
         self._mailboxes = Mailboxes(redis)
+        # The storage wants a URL, but ignores it when it is given a pool.
+        counts = RedisStorage("redis://", redis.connection_pool, key_prefix="muster:rechecks:address")
+        self._limiter = FixedWindowRateLimiter(counts)
         self._result: ProbeResult | None = None
         self._over_limit = self._spared = False
 
-    async def run(self) -> None:
+    def run(self) -> None:
         try:
-            await self.probe_all()
-            self._mailboxes.answer(self._job.recheck, self._answer())
-        except RedisError:
-            raise
+            on_the_loop(self.probe_all())
+            answer = self._answer()
         except Exception:
-            # One server's reply must not cost the others in the batch their answers.
             log.exception("A recheck failed.")
-            failed = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
-            self._mailboxes.answer(self._job.recheck, failed)
+            answer = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
+        self._mailboxes.answer(self._job.recheck, answer)
 
     def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """A stranger's server can name any host, so each request to one is held to that host's own limit."""
@@ -94,7 +71,12 @@ class _Recheck(BatchRun):
         return not self._spared and self._count(addresses)
 
     def _count(self, addresses: Sequence[str]) -> bool:
-        self._over_limit = self._job.for_visitor and not self._mailboxes.admits(self._batch.region, addresses)
+        """Count a visitor's check against each address, unless one has had its share from this region."""
+        quotas = [(PER_ADDRESS, self._batch.region, address) for address in addresses]
+        self._over_limit = self._job.for_visitor and not (
+            all(self._limiter.test(*quota) for quota in quotas)
+            and all(self._limiter.hit(*quota) for quota in quotas)
+        )
         return not self._over_limit
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
@@ -157,18 +139,3 @@ def _abridged(explanation: Explanation) -> Explanation:
     for finding in explanation.review:
         del finding.places[_MOST_PLACES:]
     return explanation
-
-
-def _follow_orders() -> None:
-    batch, settings, redis_url, clock_error = pickle.load(sys.stdin.buffer)
-    log_as("worker")
-    warm_up(settings)
-    with Broker(redis_url) as broker:
-        try:
-            run_rechecks(batch, settings, broker.redis, clock_error)
-        except* RedisError as errors:
-            log.warning("Rechecks were not answered, since Redis is away: %s", errors.exceptions[0])
-
-
-if __name__ == "__main__":
-    _follow_orders()

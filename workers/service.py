@@ -1,7 +1,12 @@
-"""The worker role: a prefork Celery worker on its region's queues, with a heartbeat and a spool."""
+"""The worker role: a prefork Celery worker on its region's queues, with a heartbeat and a spool.
+
+A second Celery worker, with one process, serves the region's queue of rechecks. Strangers choose those
+servers, so their replies must not share an event loop with a round's checks, whose timings they would spoil.
+"""
 
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -14,14 +19,14 @@ from functools import cache
 from typing import Any
 
 import msgspec
-from celery import signals
+from celery import platforms, signals
 from celery.worker import state
 from prometheus_client import generate_latest
 from redis import RedisError
 
 from muster_core import __version__
 from muster_core.broker.client import Broker, Heartbeat
-from muster_core.broker.queues import TASK, queues_of
+from muster_core.broker.queues import TASK, queues_of, recheck_queue_of
 from muster_core.errors import MusterError
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.runtime.metrics import serving_metrics
@@ -34,7 +39,7 @@ from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
 from workers.loop import make_room_for, on_the_loop
 from workers.pacing import FleetPacer
 from workers.probe import warm_up
-from workers.rechecks import run_apart
+from workers.rechecks import RecheckRun
 from workers.refusal import VersionCheck
 
 _BATCHES_AT_ONCE = 500
@@ -45,6 +50,7 @@ _SCHEMA_SECONDS = 5
 _SHARE_SECONDS = 5
 _CLOCK_NOISE_SECONDS = 1
 _CLOCK_WARNING_SECONDS = 30
+_NO_RECHECKS = "Its process for rechecks has ended. Restart the worker."
 
 log = logging.getLogger(__name__)
 
@@ -89,31 +95,24 @@ class Worker:
         self._refused_for = ""
         self._warned_of_clock = False
         self._consumer: Any = None
+        self._queues = queues_of(region)
         # One per process, since a forked child cannot share its parent's connections.
         self._spool_of = cache(
             lambda _pid: Spool(Store(store_url, timeout=STORE_SECONDS), settings, "worker")
         )
         self._batches_of = cache(lambda _pid: ThreadPoolExecutor(_BATCHES_AT_ONCE))
+        self._rechecker = multiprocessing.get_context("fork").Process(
+            target=self._serve_rechecks, daemon=True
+        )
 
     def run(self) -> int:
         """Work until SIGTERM, finish what is in flight, and return the exit code."""
         allow_many_sockets()
-        app = self._broker.celery
-        app.task(name=TASK)(self._run_task)
+        self._broker.celery.task(name=TASK)(self._run_task)
         signals.setup_logging.connect(lambda **_: None, weak=False)
-        signals.worker_ready.connect(self._join, weak=False)
+        signals.worker_ready.connect(self._watch_refusal, weak=False)
         signals.worker_shutting_down.connect(lambda **_: self._stop.set(), weak=False)
         signals.worker_process_shutdown.connect(self._finish_batches, weak=False)
-        worker = app.Worker(
-            hostname=self._name,
-            queues=queues_of(self._region),
-            pool_cls="prefork",
-            concurrency=self._settings.concurrency,
-            without_gossip=True,
-            without_mingle=True,
-            without_heartbeat=True,
-            quiet=True,
-        )
         with serving_metrics(self._settings, "worker", self._ready, {"/metrics": self._metrics}):
             with suppress(MusterError, RedisError):
                 self._refusal.check_job_format(self._broker)
@@ -123,10 +122,34 @@ class Worker:
             gc.freeze()
             # A check leaves hardly any cycles, so frequent collections only walk the checks under way.
             gc.set_threshold(50_000)
-            worker.start()
+            self._rechecker.start()
+            # This is connected after the fork, so that only the rounds' worker has a heartbeat and a spool.
+            signals.worker_ready.connect(self._join, weak=False)
+            exit_code = self._serve(self._name, self._settings.concurrency)
         if not self._refusal.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()
+        return exit_code
+
+    def _serve(self, name: str, processes: int) -> int:
+        worker = self._broker.celery.Worker(
+            hostname=name,
+            queues=self._queues,
+            pool_cls="prefork",
+            concurrency=processes,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+            quiet=True,
+        )
+        worker.start()
         return int(worker.exitcode or 0)
+
+    def _serve_rechecks(self) -> None:
+        """Runs in a forked child, which the parent stops, also on Ctrl-C. Rechecks do not use the store."""
+        platforms.set_pdeathsig("SIGKILL")
+        signals.worker_ready.connect(lambda **_: signal.signal(signal.SIGINT, lambda *_: None), weak=False)
+        self._queues, self._refusal.of_schema = [recheck_queue_of(self._region)], ""
+        self._serve(f"rechecks.{self._name}", 1)
 
     def _ready(self) -> None:
         if self._refusal.reason:
@@ -135,10 +158,13 @@ class Worker:
             raise MusterError("The worker is starting or stopping.")
         self._broker.require()
 
-    def _join(self, sender: Any, **_: object) -> None:
+    def _watch_refusal(self, sender: Any, **_: object) -> None:
         self._consumer = sender
         _heed_only_the_first(signal.SIGTERM)
         self._obey_refusal()
+        repeat_in_background("Checking the job format", self._check_job_format, _BEAT_SECONDS, self._stop)
+
+    def _join(self, **_: object) -> None:
         log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
         repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
@@ -148,6 +174,7 @@ class Worker:
 
     def _leave(self) -> None:
         self._stop.wait()
+        self._rechecker.terminate()
         with suppress(RedisError):
             self._broker.leave(self._name)
 
@@ -171,21 +198,23 @@ class Worker:
             log.error("Taking no batches. %s", reason)
         else:
             log.info("Taking batches again.")
-        for queue in queues_of(self._region):
+        for queue in self._queues:
             (self._consumer.cancel_task_queue if reason else self._consumer.add_task_queue)(queue)
         self._refused_for = reason
 
-    def _beat(self) -> None:
+    def _check_job_format(self) -> None:
         self._refusal.check_job_format(self._broker)
         if self._refusal.reason != self._refused_for:
             self._consumer.call_soon(self._obey_refusal)
+
+    def _beat(self) -> None:
         heartbeat = Heartbeat(
             region=self._region,
             processes=self._settings.concurrency,
             busy=len(state.active_requests),
             spool_bytes=self._spool_bytes,
             refusal=self._refused_for,
-            problems=self._problems,
+            problems=self._problems if self._rechecker.is_alive() else [*self._problems, _NO_RECHECKS],
             version=__version__,
         )
         self._broker.beat(self._name, heartbeat)
@@ -223,12 +252,16 @@ class Worker:
         with _unreported_on_error():
             if not self._broker.queues.take_ticket(batch):
                 return
-            if batch.apart:
-                run_apart(batch, self._settings, self._broker.url, self._clock_error(batch))
-                return
             pid = os.getpid()
+            if batch.apart:
+                self._batches_of(pid).submit(self._run_recheck, batch)
+                return
             self._batches_of(pid).submit(self._run_batch, batch, self._spool_of(pid))
             on_the_loop(make_room_for(batch))
+
+    def _run_recheck(self, batch: Batch) -> None:
+        with _unreported_on_error():
+            RecheckRun(batch, self._settings, self._broker.redis, self._clock_error(batch)).run()
 
     def _run_batch(self, batch: Batch, spool: Spool) -> None:
         """Outlasts its task, for as long as the batch's slowest server takes."""

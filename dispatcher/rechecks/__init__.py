@@ -1,1 +1,1 @@
-"""Checks on request. `intake` takes them, `vetting` makes their jobs, `running` sees those through."""
+"""Checks on request. `intake` takes the requests and stores the answers, and `vetting` makes the jobs."""

@@ -1,24 +1,37 @@
-"""Takes the visitors' requests from the store and the operator's from Redis, and gives each an answer."""
+"""Takes the visitors' requests from the store and the operator's from Redis, and gives each an answer.
 
-from collections.abc import Sequence
+A vetted request becomes one Celery task for each live region, and nothing is sent twice. The store holds the
+state of a recheck, so any dispatcher can add a region's answer to it. Whoever reads a recheck after its
+`ends_by` sees the regions that have not answered as unmeasured.
+"""
+
 from datetime import UTC, datetime
+
+from cachetools import TTLCache
 
 from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.timing import Timing
-from dispatcher.rechecks.running import Running
 from dispatcher.rechecks.submissions import submit
 from dispatcher.rechecks.vetting import job_for, regions_for
-from dispatcher.running.hosts import Hosts
 from muster_core.broker.client import Broker
+from muster_core.broker.queues import recheck_queue_of
+from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.records import PICKUP, Recheck, Request, State
-from muster_core.rechecks.rules import Allowance, Limited, Repeats
+from muster_core.rechecks.rules import REPEAT_SECONDS, Allowance, Limited
+from muster_core.records.jobs import MAX_HOLD_SECONDS, Batch, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 
 _POLL_SECONDS = 1
+_QUEUE_SECONDS = 15
+"""A task that no worker has taken in this time is dropped."""
+_TURN_SECONDS = 10
+_MOST_DELAY_SECONDS = 20
+_LEAST_HOST_SHARE = 0.05
+_TRIES_KEPT_FREE = 2
 _ANY_RECENT = (
     "SELECT count() FROM recheck_requests WHERE filed_at > now64(3) - toIntervalSecond({seconds:UInt32})"
 )
@@ -27,61 +40,116 @@ _ANY_RECENT = (
 class Intake:
     def __init__(self, settings: Settings, store: Store, broker: Broker) -> None:
         self._settings, self._store, self._broker = settings, store, broker
-        self._silence = Timing(settings.round_seconds, settings.check_timeout).silence
-        self._running = Running(settings, broker)
-        self._allowance, self._repeats = Allowance(), Repeats()
+        self._mailboxes, self._allowance = Mailboxes(broker.redis), Allowance()
+        self._unsent: list[Batch] = []
+        self._recent = TTLCache[tuple[str, bool], str](1000, REPEAT_SECONDS)
+        """The id of each URL's latest recheck, which answers a visitor who asks for that URL again."""
+        self._next_visit: dict[str, float] = {}
+        """By host, the earliest moment for the next check that a visitor asks for."""
+        self._regions: set[str] = set()
+        """Every region that has been sent a recheck."""
         self._polled_at = 0.0
 
-    def step(self, catalog: CachedCatalog, hosts: Hosts, now: float) -> None:
-        # First, since a request counts as new until the store has its answer.
-        self._save()
-        requests = {request.id: request for request in self._new_requests(now)}
-        if not requests and self._running.idle:
-            return
-        loads = [load for load in self._broker.loads((), self._silence) if load.workers]
-        regions, moment = [load.region for load in loads], datetime.fromtimestamp(now, UTC)
-        for id, request in requests.items():
+    def step(self, catalog: CachedCatalog, now: float) -> None:
+        moment, rechecks = datetime.fromtimestamp(now, UTC), []
+        self._unsent = []
+        for request in self._new_requests(now):
             try:
-                answer = self._take(request, catalog, hosts, regions, moment)
+                rechecks.append(self._take(request, catalog, moment))
             except BadInput as error:
                 state: State = "limited" if isinstance(error, Limited) else "refused"
-                answer = Recheck(id=id, asked_at=moment, state=state, message=str(error))
-            if answer:
-                self._running.unsaved[id] = answer
-        self._running.advance(loads, now)
-        self._save()
-
-    def _save(self) -> None:
-        results.save(self._store, self._running.unsaved.values())
-        self._running.unsaved.clear()
+                rechecks.append(Recheck(id=request.id, asked_at=moment, state=state, message=str(error)))
+        # A request counts as new until the store has its answer, so saving comes before sending.
+        results.save(self._store, rechecks)
+        self._regions.update(batch.region for batch in self._unsent)
+        for region in self._regions:
+            self._broker.queues.purge_expired(recheck_queue_of(region))
+        for batch in self._unsent:
+            self._broker.queues.send(batch)
+        self._store_answers(moment)
 
     def _new_requests(self, now: float) -> list[Request]:
-        filed = []
+        filed = {}
         if abs(now - self._polled_at) >= _POLL_SECONDS:
             self._polled_at = now
             if self._store.value(_ANY_RECENT, seconds=PICKUP.seconds):
-                filed = self._store.rows(sql(__package__, "new_requests"), seconds=PICKUP.seconds)
-        return Mailboxes(self._broker.redis).take_requests() + [Request(**row) for row in filed]
+                rows = self._store.rows(sql(__package__, "new_requests"), seconds=PICKUP.seconds)
+                filed = {row["id"]: Request(**row) for row in rows}
+        return [*self._mailboxes.take_requests(), *filed.values()]
 
-    def _take(
-        self, request: Request, catalog: CachedCatalog, hosts: Hosts, regions: Sequence[str], moment: datetime
-    ) -> Recheck | None:
-        """The answer, unless the regions are to give it."""
-        settings, now, asked = self._settings, moment.timestamp(), (request.url, request.published)
+    def _take(self, request: Request, catalog: CachedCatalog, now: datetime) -> Recheck:
+        """Return the request's first answer. Raises `BadInput` if the request is refused."""
+        settings, asked = self._settings, (request.url, request.published)
         if not request.by_operator:
             if not settings.takes_requests:
                 raise BadInput("This fleet takes no requests from visitors.")
-            if not request.submits and (earlier := self._repeats.find(asked, now)):
-                return Recheck(id=request.id, asked_at=moment, state="repeat", same_as=earlier)
-            self._allowance.take(request.visitor, now)
+            if not request.submits and (earlier := self._recent.get(asked)):
+                return Recheck(id=request.id, asked_at=now, state="repeat", same_as=earlier)
+            self._allowance.take(request.visitor)
         if request.submits:
-            return submit(self._store, request, settings, moment)
-        job = job_for(request, self._store, catalog.robots, settings)
-        if not (regions := regions_for(job, self._store, regions)):
-            raise BadInput("No region has a worker just now. That says nothing about the server.")
-        job.host_gap = hosts.gap(job.host, now)
-        listed = sum(endpoint.host == job.host for endpoint in catalog.endpoints)
-        self._running.begin(job, regions, listed * job.host_gap / settings.round_seconds, now)
+            return submit(self._store, request, settings, now)
+        recheck = self._begin(job_for(request, self._store, catalog.robots, settings), catalog, now)
         if not request.by_operator:
-            self._repeats.note(asked, request.id, now)
-        return None
+            self._recent[asked] = request.id
+        return recheck
+
+    def _begin(self, job: Job, catalog: CachedCatalog, now: datetime) -> Recheck:
+        """Make the job's batch for each live region, and return the recheck that waits for their answers."""
+        settings = self._settings
+        workers = self._broker.workers(Timing(settings.round_seconds, settings.check_timeout).silence)
+        live = sorted({worker.region for worker in workers if not worker.refusal})
+        if not (regions := regions_for(job, self._store, live)):
+            raise BadInput("No region has a worker just now. That says nothing about the server.")
+        job.round, job.host_gap = int(now.timestamp()), 1 / settings.host_rate
+        turns = len(regions) * job.host_gap
+        if job.for_visitor:
+            job.delay = self._spread(job, turns, catalog, now.timestamp())
+        job.deadline = now.timestamp() + job.delay + _QUEUE_SECONDS
+        timeout, patience = settings.check_timeout, turns + _TURN_SECONDS
+        self._unsent += [
+            Batch(
+                id=job.recheck,
+                region=region,
+                timeout=timeout,
+                patience=patience,
+                host_gap=job.host_gap,
+                jobs=[job],
+            )
+            for region in regions
+        ]
+        end = job.deadline + patience + 1.25 * timeout + 2 * witness_seconds(timeout)
+        return Recheck(
+            id=job.recheck,
+            asked_at=now,
+            state="running",
+            url=job.url,
+            listed=not job.unlisted,
+            ends_by=datetime.fromtimestamp(end, UTC),
+            waiting_for=list(regions),
+        )
+
+    def _spread(self, job: Job, turns: float, catalog: CachedCatalog, now: float) -> float:
+        """Return the delay of a visitor's job, which takes `turns` seconds of its host's time.
+
+        The workers' pacer keeps the host rate, but serves whoever comes first. So visitors' jobs are spread
+        out far enough to leave the rounds their turns. Raises `Limited` if the delay would be too long.
+        """
+        self._next_visit = {host: moment for host, moment in self._next_visit.items() if moment > now}
+        delay = self._next_visit.get(job.host, now) - now
+        if delay > _MOST_DELAY_SECONDS:
+            raise Limited("That host has had its share of requested checks.", delay)
+        listed = sum(endpoint.host == job.host for endpoint in catalog.endpoints)
+        kept_for_rounds = _TRIES_KEPT_FREE * listed * job.host_gap / self._settings.round_seconds
+        self._next_visit[job.host] = now + delay + turns / max(_LEAST_HOST_SHARE, 1 - kept_for_rounds)
+        return delay
+
+    def _store_answers(self, now: datetime) -> None:
+        for id, check in self._mailboxes.take_answers():
+            recheck = results.load(self._store, id, now)
+            if recheck and check.region in recheck.waiting_for:
+                recheck.add(check)
+                results.save(self._store, [recheck])
+                if check.retry_after is not None:
+                    host = host_of(recheck.url)
+                    held_until = now.timestamp() + min(check.retry_after, MAX_HOLD_SECONDS)
+                    self._next_visit[host] = max(self._next_visit.get(host, 0), held_until)

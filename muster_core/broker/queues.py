@@ -1,4 +1,4 @@
-"""A region's two Celery queues. Each batch in one has a ticket, which a worker takes as it starts the batch.
+"""A region's Celery queues. Each batch in one has a ticket, which a worker takes as it starts the batch.
 
 Tickets expire by Redis's clock: Celery's `expires` goes by the worker's, which may be an hour fast.
 A queue with an expired ticket accepts nothing. So it stays bounded, and a purge can hit no new batch.
@@ -26,7 +26,16 @@ def queue_of(region: str, urgent: bool = False) -> str:
 
 
 def queues_of(*regions: str) -> list[str]:
+    """The queues of the rounds' batches."""
     return [queue_of(region, urgent) for region in regions for urgent in (True, False)]
+
+
+def recheck_queue_of(region: str) -> str:
+    return f"muster:recheck:{region}"
+
+
+def _queue_for(batch: Batch) -> str:
+    return recheck_queue_of(batch.region) if batch.apart else queue_of(batch.region, batch.urgent)
 
 
 class Queues(NamedTuple):
@@ -39,7 +48,7 @@ class Queues(NamedTuple):
 
     def send(self, batch: Batch) -> bool:
         """False if its queue has expired batches. The caller then keeps it, and tries again later."""
-        queue, now = queue_of(batch.region, batch.urgent), self.now()
+        queue, now = _queue_for(batch), self.now()
         ticket, lead = f"{now} {batch.id}", time.time() - now
         if not self.redis.eval(_NOW + _ADD, 1, queue + _TICKETS, ticket, batch.expires_at - lead):
             return False
@@ -54,12 +63,12 @@ class Queues(NamedTuple):
 
     def take_ticket(self, batch: Batch) -> bool:
         """False if it has expired or is taken, and so the batch must not be run."""
-        key = queue_of(batch.region, batch.urgent) + _TICKETS
+        key = _queue_for(batch) + _TICKETS
         return bool(self.redis.eval(_NOW + _TAKE, 1, key, f"{batch.sent_at} {batch.id}"))
 
     def expire(self, batch: Batch) -> None:
         """Unless a worker has taken its ticket."""
-        key = queue_of(batch.region, batch.urgent) + _TICKETS
+        key = _queue_for(batch) + _TICKETS
         self.redis.zadd(key, {f"{batch.sent_at} {batch.id}": 0}, xx=True)
 
     def waiting(self, *queues: str) -> dict[str, float]:

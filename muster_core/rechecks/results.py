@@ -22,7 +22,7 @@ def save(store: Store, rechecks: Iterable[Recheck]) -> None:
         {
             "id": one.id,
             "url": one.url,
-            "on_page": one.listed and one.state == "done" and one.outcome != "unmeasured",
+            "on_page": one.listed and one.outcome != "unmeasured",
             "asked_at": one.asked_at,
             "version": len(one.checks),
             "body": msgspec.json.encode(one).decode(),
@@ -43,7 +43,10 @@ def load(store: Store, id: str, now: datetime) -> Recheck | None:
 
 
 def latest(store: Store, url: str, after: datetime | None, now: datetime) -> Recheck | None:
-    """A listed endpoint's latest recheck that measured something, if it is newer than `after`."""
+    """A listed endpoint's latest recheck that measured something, if it is newer than `after`.
+
+    It may still wait for some regions, since nothing is written when a region never answers.
+    """
     after = max(after or now - KEPT, now - KEPT)
     rows = store.rows(_LATEST, url=url, first=id_from(after)[:8], ms=int(after.timestamp() * 1000))
     return load(store, rows[0]["id"], now) if rows else None

@@ -2,15 +2,18 @@
 
 import math
 import re
-from collections import deque
+import time
+
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.errors import BadInput
 
-WINDOW_SECONDS = 60
-PER_VISITOR = 10
-PER_ADDRESS = 12
-OVERALL = 60
+PER_VISITOR = RateLimitItemPerMinute(10)
+PER_ADDRESS = RateLimitItemPerMinute(12)
+OVERALL = RateLimitItemPerMinute(60)
 REPEAT_SECONDS = 30
 """Within this time, a URL's last result answers for it."""
 
@@ -44,36 +47,22 @@ def listing_name(text: str) -> str:
 
 
 class Allowance:
-    """Counts the requests of the last minute. One that is refused counts for nothing."""
+    """Counts visitors' requests. A minute begins with its first request, and a refusal is not counted."""
 
     def __init__(self) -> None:
-        self._taken: deque[tuple[float, str]] = deque()
+        self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
-    def take(self, visitor: str, now: float) -> None:
-        while self._taken and not 0 <= now - self._taken[0][0] < WINDOW_SECONDS:
-            self._taken.popleft()
-        own = [at for at, who in self._taken if who == visitor]
-        if len(own) >= PER_VISITOR:
-            raise Limited(
-                f"You have asked {PER_VISITOR} times within a minute.", own[0] + WINDOW_SECONDS - now
-            )
-        if len(self._taken) >= OVERALL:
-            raise Limited("The fleet is busy with other requests.", self._taken[0][0] + WINDOW_SECONDS - now)
-        self._taken.append((now, visitor))
-
-
-class Repeats:
-    """The id under which each thing was lately asked for."""
-
-    def __init__(self) -> None:
-        self._asked: dict[object, tuple[float, str]] = {}
-
-    def find(self, key: object, now: float) -> str | None:
-        self._asked = {key: last for key, last in self._asked.items() if 0 <= now - last[0] < REPEAT_SECONDS}
-        return self._asked[key][1] if key in self._asked else None
-
-    def note(self, key: object, id: str, now: float) -> None:
-        self._asked[key] = (now, id)
-
-    def forget(self, key: object) -> None:
-        self._asked.pop(key, None)
+    def take(self, visitor: str) -> None:
+        quotas = (
+            (
+                PER_VISITOR,
+                f"visitor {visitor}",
+                f"You have asked {PER_VISITOR.amount} times within a minute.",
+            ),
+            (OVERALL, "everyone", "The fleet is busy with other requests."),
+        )
+        for limit, key, cause in quotas:
+            if not self._limiter.test(limit, key):
+                raise Limited(cause, self._limiter.get_window_stats(limit, key).reset_time - time.time())
+        for limit, key, _ in quotas:
+            self._limiter.hit(limit, key)

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,19 +15,21 @@ from dispatcher.catalog.sources.source import Entry, Source
 from dispatcher.planning.hints import Hint
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import Timing
-from dispatcher.rechecks.shares import HostShares, RegionShares
+from dispatcher.rechecks.intake import Intake
 from dispatcher.rechecks.submissions import PER_HOST, accept, every_submission, live_sources, submit
 from dispatcher.rechecks.vetting import job_for, regions_for
 from dispatcher.running.batches import Packer
 from dispatcher.running.hosts import Hosts
 from muster.lab.listener import Lab
-from muster_core.broker.client import RegionLoad
+from muster.local.redis import local_redis
+from muster_core.broker.client import Broker, Heartbeat
 from muster_core.catalog.access import Access, Login
 from muster_core.catalog.robots import forbids
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
+from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.records import Recheck, RegionCheck, Request, new_id
-from muster_core.rechecks.rules import PER_VISITOR, Allowance, Limited
+from muster_core.rechecks.rules import Allowance, Limited
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
 from workers.batch import run_batch
@@ -172,28 +175,80 @@ def test_a_result_whose_dispatcher_is_gone_ends_as_unmeasured(store):
     assert (late.state, late.outcome) == ("done", "unmeasured")
 
 
-def test_a_visitor_s_allowance_comes_back_after_a_minute():
+def test_a_visitor_s_allowance_comes_back_after_a_minute(monkeypatch):
     allowance = Allowance()
-    for second in range(PER_VISITOR):
-        allowance.take("a", second)
-    with pytest.raises(Limited, match="in 30 s"):
-        allowance.take("a", 30)
-    allowance.take("b", 30)
-    allowance.take("a", 60)
+
+    def take(visitor, second):
+        monkeypatch.setattr(time, "time", lambda: NOW.timestamp() // 1 + second)
+        allowance.take(visitor)
+
+    for second in range(10):
+        take("a", second)
+    for _ in range(60):
+        with pytest.raises(Limited, match="in 30 s"):
+            take("a", 30)
+    take("b", 30)
+    take("a", 60)
 
 
-def test_visitors_get_a_twentieth_of_a_crowded_host_and_all_of_an_idle_one():
-    hosts = HostShares()
-    assert [hosts.book("idle", 3, 0, 0) for _ in range(3)] == [0, 3, 6]
-    assert hosts.book("crowded", 3, 0.8, 0) == 0
-    with pytest.raises(Limited, match="in 60 s"):
-        hosts.book("crowded", 3, 0.8, 0)
+@pytest.fixture
+def broker(tmp_path):
+    with local_redis(tmp_path) as url, Broker(url) as broker:
+        yield broker
 
 
-def test_where_batches_queue_visitors_get_a_tenth_of_one_process():
-    regions, load = RegionShares(), RegionLoad("a", processes=4)
-    regions.charge("a", 2, 100)
-    assert [regions.has_room(load, running, 100) for running in range(3)] == [True, True, False]
-    regions.watch([load._replace(waited=5)], 100)
-    assert [regions.has_room(load, 0, now) for now in (117, 118)] == [False, True]
-    assert not regions.has_room(load, 1, 118)
+@pytest.fixture
+def asking(store, broker):
+    """Has a dispatcher take visitors' requests, in three regions and with a crowded host in its catalog."""
+    catalog = SimpleNamespace(robots=Robots(), endpoints=[SimpleNamespace(host="crowded.test")] * 1440)
+
+    def asking(*urls, intake):
+        for region in "abc":
+            broker.beat(region, Heartbeat(region=region, processes=1, busy=0, spool_bytes=0))
+        requests = [Request(id=new_id(NOW), url=url) for url in urls]
+        for request in requests:
+            Mailboxes(broker.redis).ask(request)
+        intake.step(catalog, asking.now.timestamp())
+        return [results.load(store, request.id, asking.now) for request in requests]
+
+    asking.now = datetime.now(UTC).replace(microsecond=0)
+    return asking
+
+
+def test_visitors_get_a_twentieth_of_a_crowded_host_and_all_of_an_idle_one(asking, store, broker):
+    intake = Intake(Settings(host_rate=1), store, broker)
+    idle = asking(*(f"https://idle.test/{number}" for number in range(3)), intake=intake)
+    assert [round((one.ends_by - idle[0].ends_by).total_seconds()) for one in idle] == [0, 3, 6]
+    first, second, again = asking(*(f"https://crowded.test/{name}" for name in "aba"), intake=intake)
+    assert (first.state, second.state, again.same_as) == ("running", "limited", first.id)
+    assert "in 60 s" in second.message
+
+
+def test_another_dispatcher_stores_the_answers_and_heeds_their_429(asking, store, broker):
+    before, after = (Intake(Settings(), store, broker) for _ in range(2))
+    (begun,) = asking("https://busy.test/a", intake=before)
+    for region in "aab":
+        Mailboxes(broker.redis).answer(begun.id, RegionCheck(region=region, retry_after=200))
+    asking(intake=after)
+    stored = results.load(store, begun.id, asking.now)
+    assert ([check.region for check in stored.checks], stored.waiting_for) == (["a", "b"], ["c"])
+    (held,) = asking("https://busy.test/b", intake=after)
+    assert held.state == "limited" and "in 200 s" in held.message
+
+
+def test_a_recheck_that_no_worker_takes_leaves_the_queue(asking, store, broker):
+    intake = Intake(Settings(), store, broker)
+    asking.now -= timedelta(minutes=1)
+    asking("https://late.test/mcp", intake=intake)
+    assert broker.redis.llen("muster:recheck:a") == 1
+    asking(intake=intake)
+    assert broker.redis.llen("muster:recheck:a") == 0
+
+
+def test_a_status_page_links_a_recheck_although_one_region_never_answers(store):
+    up, ends_by = RegionCheck(region="a", outcome="up"), NOW + timedelta(minutes=1)
+    left = Recheck(id=new_id(NOW), asked_at=NOW, state="running", url=LISTED, listed=True, ends_by=ends_by)
+    left.checks, left.waiting_for = [up], ["b"]
+    results.save(store, [left])
+    linked = results.latest(store, LISTED, None, ends_by + timedelta(seconds=1))
+    assert [check.outcome for check in linked.checks] == ["up", "unmeasured"]

@@ -4,19 +4,19 @@ import hmac
 import ipaddress
 import secrets
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import cast
 from urllib.parse import urlsplit
 
+from cachetools import TTLCache, cached
 from flask import Flask, abort, current_app, request
 from werkzeug.exceptions import TooManyRequests
 
 from analytics.site.visit import site
 from muster_core.errors import BadInput
 from muster_core.rechecks.records import Request, new_id
-from muster_core.rechecks.rules import Allowance, Limited, Repeats
+from muster_core.rechecks.rules import REPEAT_SECONDS, Allowance, Limited
 from muster_core.store.client import Store
 
 _IPV6_PREFIX = 56
@@ -29,12 +29,11 @@ class Filing:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._key = secrets.token_bytes()
-        self._allowance, self._repeats = Allowance(), Repeats()
-        self._lock = threading.Lock()
+        self._allowance, self._lock = Allowance(), threading.Lock()
+        self.file = cached(TTLCache(1000, REPEAT_SECONDS), lock=self._lock)(self._file)
+        """Files a request and returns the id of its answer. A repeat gets the earlier id at no cost."""
 
-    def file(self, *, url: str = "", submits: str = "", name: str = "") -> str:
-        """The id under which the answer will stand."""
-        asked, now = (url, submits, name), time.monotonic()
+    def _file(self, *, url: str = "", submits: str = "", name: str = "") -> str:
         filed = Request(
             id=new_id(site().clock()),
             url=url,
@@ -44,16 +43,8 @@ class Filing:
             published=site().settings.site_is_published,
         )
         with self._lock:
-            if earlier := self._repeats.find(asked, now):
-                return earlier
-            self._allowance.take(filed.visitor, now)
-            self._repeats.note(asked, filed.id, now)
-        try:
-            self._store.insert("recheck_requests", [filed])
-        except Exception:
-            with self._lock:
-                self._repeats.forget(asked)
-            raise
+            self._allowance.take(filed.visitor)
+        self._store.insert("recheck_requests", [filed])
         return filed.id
 
 
