@@ -50,6 +50,8 @@ _SCHEMA_SECONDS = 5
 _SHARE_SECONDS = 5
 _CLOCK_NOISE_SECONDS = 1
 _CLOCK_WARNING_SECONDS = 30
+_RECHECK_NICENESS = 10
+"""Where the rounds need every core, this leaves rechecks about a tenth of one."""
 _NO_RECHECKS = "Its process for rechecks has ended. Restart the worker."
 
 log = logging.getLogger(__name__)
@@ -146,6 +148,7 @@ class Worker:
 
     def _serve_rechecks(self) -> None:
         """Runs in a forked child, which the parent stops, also on Ctrl-C. Rechecks do not use the store."""
+        os.nice(_RECHECK_NICENESS)
         platforms.set_pdeathsig("SIGKILL")
         signals.worker_ready.connect(lambda **_: signal.signal(signal.SIGINT, lambda *_: None), weak=False)
         self._queues, self._refusal.of_schema = [recheck_queue_of(self._region)], ""
