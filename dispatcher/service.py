@@ -136,7 +136,7 @@ class Dispatcher:
         if self._lease.held and self._role == "leading":
             # The other tasks say when either is away.
             with suppress(StoreAway, RedisError):
-                self._intake.step(self._catalog, self._schedule.hosts, time.time())
+                self._intake.step(self._catalog, time.time())
 
     def _dispatch(self, stop: threading.Event) -> None:
         try:

@@ -17,7 +17,7 @@ PIN_LINES = (CHECKOUT / "requirements.txt").read_text().splitlines()
 
 # What Muster uses of each that a minor release is free to change.
 INTERNALS = {
-    "celery": "celery.worker.state",
+    "celery": "celery.worker.state and celery.platforms",
     "chdb-core": "chdb._chdb",
     "clickhouse-connect": "driver.httputil, and the URLs that it requests",
     "httpx": "httpx._main",
