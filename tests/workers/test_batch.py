@@ -12,7 +12,8 @@ from muster_core.store.spool import Spool
 from workers.batch import run_batch
 from workers.loop import on_the_loop
 from workers.pacing import LocalPacer
-from workers.probe import Prober, recording
+from workers.probe import Prober
+from workers.probe.facts import recording
 from workers.turns import on_a_tick
 
 

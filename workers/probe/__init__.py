@@ -5,15 +5,12 @@ This is all that other packages may use of it.
 
 from workers.probe.clients.official import CLIENTS
 from workers.probe.clients.schemas import header_fault
-from workers.probe.credentials import OwnerHeaders, owner_of
-from workers.probe.document import Document, NoTurn, OnHold
-from workers.probe.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
+from workers.probe.clients.versions import OFFERED, is_recent
 from workers.probe.facts.auth import METADATA_SECONDS
 from workers.probe.facts.review import ToolFinding
 from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
-from workers.probe.failure import Failure
-from workers.probe.judging import answered, fault, initialized, is_challenge, refused
-from workers.probe.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
+from workers.probe.judging.faults import answered, fault, initialized, is_challenge, refused
+from workers.probe.judging.observation import Call, Observation
 from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
@@ -24,12 +21,15 @@ from workers.probe.mcp.stdio import NO_URL, Pipes
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, is_local, parse_url
-from workers.probe.observation import Call, Observation
-from workers.probe.piped import PipeProber
 from workers.probe.prober import FollowUp, Prober, ProbeResult, warm_up
 from workers.probe.reading.messages import METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
-from workers.probe.step import EXCERPT_BYTES, Step
-from workers.probe.versions import OFFERED, is_recent
+from workers.probe.sending.credentials import OwnerHeaders, owner_of
+from workers.probe.sending.document import Document, NoTurn, OnHold
+from workers.probe.sending.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers
+from workers.probe.stdio_prober import PipeProber
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.limits import DOCUMENT_BYTES, REVIEWED_INSTRUCTIONS
+from workers.probe.steps.step import EXCERPT_BYTES, Step
 
 __all__ = [
     "CLIENTS",

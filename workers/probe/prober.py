@@ -16,14 +16,12 @@ from muster_core import __version__
 from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
-from workers.probe.clock import Clock, LoopWatch
-from workers.probe.credentials import OwnerHeaders, owner_of
-from workers.probe.document import Document, OtherHosts
-from workers.probe.exchange import Exchange
 from workers.probe.facts.evidence import keep_evidence
+from workers.probe.facts.recording import NewToolLists, excuse_our_trouble, record
 from workers.probe.facts.review import ToolFinding
 from workers.probe.facts.reviewing import review_login, review_tools
-from workers.probe.failure import Failure, failure_of
+from workers.probe.facts.witness import ControlReply, Witness, is_silent
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.inside import look_inside
 from workers.probe.mcp.sessions import Sessions
@@ -36,11 +34,13 @@ from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
-from workers.probe.observation import Observation
 from workers.probe.reading.seal import Seals
-from workers.probe.recording import NewToolLists, excuse_our_trouble, record
-from workers.probe.step import Step
-from workers.probe.witness import ControlReply, Witness, is_silent
+from workers.probe.sending.credentials import OwnerHeaders, owner_of
+from workers.probe.sending.document import Document, OtherHosts
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.clock import Clock, LoopWatch
+from workers.probe.steps.failure import Failure, failure_of
+from workers.probe.steps.step import Step
 
 log = logging.getLogger(__name__)
 

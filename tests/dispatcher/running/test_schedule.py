@@ -11,7 +11,7 @@ from dispatcher.planning.timing import BATCH_PACE, Timing
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.schedule import Schedule
 from muster_core.catalog.robots import robots_origin
-from muster_core.records.jobs import CheckSummary, Report
+from muster_core.records.jobs import CheckSummary, KnownChains, Report
 
 TIMING = Timing(1800, 20)
 START = 1_800_000_000
@@ -210,3 +210,10 @@ def test_the_hosts_that_share_a_batch_differ_from_round_to_round():
         fleet.finish(lambda *_: UP)
         fleet.open(START + number * 1800)
     assert len(first_batches) == 10
+
+
+def test_a_job_carries_the_chains_that_the_last_check_reported():
+    fleet, chains = Fleet(["a.test"]), KnownChains((b"fingerprint",))
+    fleet.finish(lambda *_: CheckSummary(outcome="up", chains=chains))
+    fleet.open(START + 1800)
+    assert [job.chains for _, _, job in fleet.finish(lambda *_: UP)] == [chains]

@@ -11,7 +11,7 @@ from tests.muster.check.running import redirect, report, report_of, run
 from tests.workers.probe.logins import RESOURCE, login, sound
 from tests.workers.probe.servers import answers, error, handshake, http_sse, in_turn, modern, tool, welcome
 from tests.workers.probe.wire import HTML, JSON, reply, serving
-from workers.probe.step import EXCERPT_BYTES
+from workers.probe.steps.step import EXCERPT_BYTES
 
 TOKEN = "hunter2/Zq+9hunter2"
 HEADER = ("-H", f"Authorization: Bearer {TOKEN}")

@@ -89,7 +89,7 @@ def test_a_fault_at_the_start_is_named(words, reason, detail):
 
 
 def test_silence_is_named(monkeypatch):
-    monkeypatch.setattr("workers.probe.clock.Clock.held_up", False)
+    monkeypatch.setattr("workers.probe.steps.clock.Clock.held_up", False)
     assert report([*PLAIN, "mute"], "--check-timeout", "0.1")["reason"] == "no_answer"
 
 

@@ -6,7 +6,7 @@ from dispatcher.catalog.sources.entry_masking import EntryMask
 from muster_core.catalog.access import Login
 from muster_core.catalog.masking import Redactor, has_named_key, mask_url
 from workers.probe import OwnerHeaders
-from workers.probe.spilled import without_credentials
+from workers.probe.judging.spilled_secrets import without_credentials
 
 SETTINGS = """
     auth=required auth=oauth auth=OAuth2 auth=none auth=1 oauth=true authMode=bearer auth_type=api_key

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from workers.probe import EXCERPT_BYTES, limits
+from workers.probe import EXCERPT_BYTES
+from workers.probe.steps import limits
 
 
 def test_the_page_gives_each_limit():

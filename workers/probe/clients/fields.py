@@ -19,7 +19,7 @@ from workers.probe.clients.official import (
     TYPESCRIPT_2,
     Clients,
 )
-from workers.probe.versions import KNOWN
+from workers.probe.clients.versions import KNOWN
 
 
 class Kind(NamedTuple):

@@ -13,13 +13,13 @@ import httpx
 import msgspec
 
 from muster_core.records.explanation import AuthLink
-from workers.probe.document import NoTurn, OtherHosts
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
+from workers.probe.judging.observation import Observation
 from workers.probe.net.urls import host_of, is_local, origin_of, parse_url
-from workers.probe.observation import Observation
 from workers.probe.reading.json_text import decode
-from workers.probe.step import Step
+from workers.probe.sending.document import NoTurn, OtherHosts
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 _RESOURCE_METADATA = re.compile(r'resource_metadata\s*=\s*(?:"([^"]*)"|([^\s,]+))', re.IGNORECASE)
 _BY_REASON = {"payment_required": "x402", "payment_unexplained": "payment", "forbidden": "forbidden"}

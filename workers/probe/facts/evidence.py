@@ -2,12 +2,12 @@
 
 from muster_core.catalog.endpoint import identity_provider_of
 from muster_core.records.check import PASSING, Check
-from workers.probe.exchange import Exchange
 from workers.probe.facts.excerpt import excerpt_of
 from workers.probe.facts.platform import platform_and_cdn
 from workers.probe.facts.sdk import sdk_of
-from workers.probe.observation import Observation
+from workers.probe.judging.observation import Observation
 from workers.probe.reading.messages import label
+from workers.probe.sending.exchange import Exchange
 
 _NAME_LENGTH = 253
 _WORDS_LENGTH = 80

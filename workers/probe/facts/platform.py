@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from workers.probe.step import Step
+from workers.probe.steps.step import Step
 from workers.probe.who.refusals import vendor_of
 from workers.probe.who.vendors import VENDORS
 

@@ -9,12 +9,12 @@ import msgspec
 from muster_core.records.check import LOOK_ALIKE_AUTH, Check
 from muster_core.records.jobs import Job
 from muster_core.records.tool_credit import has_credit
-from workers.probe.clock import Clock
-from workers.probe.document import OtherHosts
-from workers.probe.exchange import Exchange
 from workers.probe.facts.auth import read_auth
 from workers.probe.facts.review import ToolFinding, review
-from workers.probe.observation import Observation
+from workers.probe.judging.observation import Observation
+from workers.probe.sending.document import OtherHosts
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.clock import Clock
 
 SMALL_LIST_BYTES = 32 * 2**10
 """A new list of this size is reviewed even without credit for storing it."""

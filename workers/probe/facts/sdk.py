@@ -7,8 +7,8 @@ A version that the server gives is no sign: its author may set any. Where no row
 import re
 from collections.abc import Callable
 
-from workers.probe.observation import Observation
-from workers.probe.step import Step
+from workers.probe.judging.observation import Observation
+from workers.probe.steps.step import Step
 
 Sign = Callable[[list[Step], Observation], bool]
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from workers.probe.exchange import Exchange
-from workers.probe.observation import Observation
+from workers.probe.judging.observation import Observation
 from workers.probe.reading.answers import OnProgress
-from workers.probe.step import Step
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.step import Step
 
 
 async def call_tool(

@@ -8,16 +8,16 @@ one which is merely slow both get the right result.
 import asyncio
 
 from muster_core.records.check import PASSING, Era
-from workers.probe import judging
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
+from workers.probe.judging import faults
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import Handshake
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.listing import EXTRA_SECONDS, list_tools
 from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.sessions import Sessions
-from workers.probe.observation import Observation
-from workers.probe.step import Step
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 _ORDER: dict[Era, tuple[Era, ...]] = {
     "unknown": ("modern", "handshake", "sse"),
@@ -73,7 +73,7 @@ class Detection:
             return False
         if era != "sse" or self._likely_sse:
             return True
-        return "handshake" in self._replies and judging.may_be_sse(self._replies["handshake"])
+        return "handshake" in self._replies and faults.may_be_sse(self._replies["handshake"])
 
     def _start(self, era: Era) -> asyncio.Task[Step]:
         if era not in self._tasks:
@@ -108,10 +108,10 @@ class Detection:
         step = self._replies[era] = self._tasks[era].result()
         if era == "sse" and self._sse.endpoint is not None:
             return await self._sse.follow(step, self._deep)
-        if judging.ends_check(step):
-            doubtful = "handshake" not in self._replies and judging.may_concern_only_this_request(step)
+        if faults.ends_check(step):
+            doubtful = "handshake" not in self._replies and faults.may_concern_only_this_request(step)
             return None if doubtful else await self._stop_at(step)
-        if era == "modern" and judging.suggests_modern(step):
+        if era == "modern" and faults.suggests_modern(step):
             return await self._follow_modern(step)
         if era == "handshake":
             return await self._follow_initialize(step)
@@ -121,45 +121,45 @@ class Detection:
         if (
             self._deep
             and "handshake" not in self._tasks
-            and (step.status, judging.fault(step).reason) == (401, "login_required")
+            and (step.status, faults.fault(step).reason) == (401, "login_required")
         ):
             # Some servers keep only their tools behind the login. Nothing else would reveal their era.
             initialize = await self._extra_initialize()
-            if initialize and judging.initialized(initialize):
+            if initialize and faults.initialized(initialize):
                 observation = await self._handshake.finish(initialize, self._deep)
                 if observation.outcome not in PASSING or "throttled" in observation.findings:
-                    observation.problem, observation.decisive = judging.fault(step), step
+                    observation.problem, observation.decisive = faults.fault(step), step
                 return observation
         replies = list(self._replies.values())
         if step.name == "stream" or (step.status is None and Observation().fail_at(step).outcome == "down"):
-            step = judging.most_telling(replies)
+            step = faults.most_telling(replies)
         return Observation().fail_at(step)
 
     async def _follow_modern(self, opening: Step) -> Observation | None:
-        listed = judging.answered(opening)
+        listed = faults.answered(opening)
         # "No such method" is not enough even with a hint: any JSON-RPC server may say it.
         if (listed and self._hint == "modern") or await self._modern.confirm(
             opening, last_resort="handshake" in self._tasks
         ):
             return await self._modern.finish(opening, self._deep)
         discover = self._modern.discover
-        if discover and judging.fault(discover).reason in ("throttled", "edge_blocked", "out_of_resources"):
+        if discover and faults.fault(discover).reason in ("throttled", "edge_blocked", "out_of_resources"):
             observation = await self._modern.finish(opening, False) if listed else Observation()
             return observation.fail_at(discover)
         return None
 
     async def _follow_initialize(self, step: Step) -> Observation | None:
-        if judging.initialized(step):
+        if faults.initialized(step):
             return await self._handshake.finish(step, self._deep)
-        if judging.serves_one_session(step):
-            problem = Failure("single_session", judging.fault(step).detail)
+        if faults.serves_one_session(step):
+            problem = Failure("single_session", faults.fault(step).detail)
             return Observation(era="handshake", spoke=True).fail(problem, step)
-        if not judging.modern_version_named(step):
+        if not faults.modern_version_named(step):
             return None
         confirmed = await self._modern.confirm(step, last_resort=True)
         discover = self._modern.discover
         assert discover is not None
-        if not confirmed and judging.ends_check(discover):
+        if not confirmed and faults.ends_check(discover):
             observation = Observation(era="modern").fail_at(discover)
             observation.spoke = True
             return observation
@@ -192,15 +192,15 @@ class Detection:
         if observation.dual_era is not None or self._exchange.retry_after is not None:
             return
         step = await self._extra_initialize()
-        if step and judging.initialized(step):
+        if step and faults.initialized(step):
             observation.dual_era = True
             await self._handshake.add_to(observation, step)
-        elif step and judging.refused(step):
+        elif step and faults.refused(step):
             observation.dual_era = False
 
     def _is_not_modern(self) -> bool:
         step = self._modern.discover or self._replies.get("modern")
-        return step is not None and step.status is not None and not judging.ends_check(step)
+        return step is not None and step.status is not None and not faults.ends_check(step)
 
     async def _explain_failure(self) -> Observation:
         opening, initialize, discover = (
@@ -208,20 +208,20 @@ class Detection:
             self._replies.get("handshake"),
             self._modern.discover,
         )
-        if discover and judging.ends_check(discover):
+        if discover and faults.ends_check(discover):
             return Observation().fail_at(discover)
-        if opening and opening.result and opening.result.page and judging.answered(opening):
+        if opening and opening.result and opening.result.page and faults.answered(opening):
             observation = Observation(spoke=True)
-            if discover and not (judging.refused(discover) or judging.answered(discover)):
+            if discover and not (faults.refused(discover) or faults.answered(discover)):
                 observation.era = "modern"
                 observation.fail_at(discover)
             elif initialize:
-                observation.fail(Failure("no_initialize", judging.fault(initialize).detail), initialize)
+                observation.fail(Failure("no_initialize", faults.fault(initialize).detail), initialize)
             else:
                 observation.fail(Failure("read_timeout", "no time was left for initialize"))
             await list_tools(self._exchange, self._modern.call, observation, opening)
             return observation
-        return Observation().fail_at(judging.most_telling(list(self._replies.values())))
+        return Observation().fail_at(faults.most_telling(list(self._replies.values())))
 
 
 def _note_closed_door(observation: Observation) -> None:
@@ -231,5 +231,5 @@ def _note_closed_door(observation: Observation) -> None:
     if problem.reason == "unexplained_refusal" and observation.spoke and step.status in (402, 403):
         # The server let us begin, so it lives, and the refusal is its own.
         problem.reason = "forbidden" if step.status == 403 else "payment_unexplained"
-    if observation.outcome == "gated" and (finding := judging.login_finding(step)):
+    if observation.outcome == "gated" and (finding := faults.login_finding(step)):
         observation.findings.add(finding)

@@ -4,13 +4,14 @@ from typing import Any, ClassVar
 
 from muster_core import __version__
 from muster_core.records.check import Era
-from workers.probe import judging, versions
-from workers.probe.exchange import Exchange, Headers
-from workers.probe.failure import Failure
+from workers.probe.clients import versions
+from workers.probe.judging import faults
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.listing import EXTRA_SECONDS, count_extras, list_tools
 from workers.probe.mcp.sessions import Sessions
-from workers.probe.observation import Observation
-from workers.probe.step import Step
+from workers.probe.sending.exchange import Exchange, Headers
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 CLIENT_INFO = {"name": "MusterProbe", "version": __version__}
 
@@ -31,12 +32,12 @@ class Handshake:
 
     async def initialize(self) -> Step:
         step = await self._offer(versions.OFFERED)
-        if not (judging.answered(step) or judging.ends_check(step)) and (
-            older := versions.pick_older(judging.versions_named(step))
+        if not (faults.answered(step) or faults.ends_check(step)) and (
+            older := versions.pick_older(faults.versions_named(step))
         ):
             step = await self._offer(older)
             step.note("offer_refused")
-        if step.result and judging.initialized(step):
+        if step.result and faults.initialized(step):
             self._adopt(step.result.version or "", step.headers.get("mcp-session-id"))
         return step
 
@@ -49,16 +50,16 @@ class Handshake:
         if (
             self._in_session(observation)
             and observation.decisive
-            and judging.may_have_lost_session(observation.decisive)
+            and faults.may_have_lost_session(observation.decisive)
         ):
             again = await self.initialize()
-            if judging.initialized(again):
+            if faults.initialized(again):
                 observation = await self._use_session(again)
                 observation.findings.add("session_restarted")
-            elif judging.ends_check(again):
+            elif faults.ends_check(again):
                 observation.problem = None
                 observation.fail_at(again)
-            if observation.problem and observation.decisive and judging.lost_session(observation.decisive):
+            if observation.problem and observation.decisive and faults.lost_session(observation.decisive):
                 observation.problem = Failure("session_lost", observation.problem.detail)
         if deep:
             await count_extras(self.exchange, self.call, observation)
@@ -92,11 +93,11 @@ class Handshake:
     async def _use_session(self, initialize: Step, until: float | None = None) -> Observation:
         observation = self._describe(initialize)
         notification = await self.acknowledge(until)
-        if not notification.succeeded or judging.is_challenge(notification):
+        if not notification.succeeded or faults.is_challenge(notification):
             # A bare 404 may only mean that the server knows no notifications. The list will show that.
             doubtful = observation.declares("tools") and "session" not in notification.text.lower()
-            lost = observation.session_issued and judging.lost_session(notification) and not doubtful
-            if lost or notification.status is None or judging.ends_check(notification):
+            lost = observation.session_issued and faults.lost_session(notification) and not doubtful
+            if lost or notification.status is None or faults.ends_check(notification):
                 return observation.fail_at(notification)
             if self.era == "sse":
                 observation.fail_at(notification)

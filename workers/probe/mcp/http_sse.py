@@ -3,15 +3,15 @@
 import asyncio
 from typing import Any
 
-from workers.probe import judging
 from workers.probe.clients.official import label_quirks
-from workers.probe.exchange import STREAM_HEADERS, Exchange
-from workers.probe.failure import Failure
+from workers.probe.judging import faults
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import Handshake
 from workers.probe.net.urls import origin_of, parse_url
-from workers.probe.observation import Observation
 from workers.probe.reading.replies import ReplyReader
-from workers.probe.step import Step
+from workers.probe.sending.exchange import STREAM_HEADERS, Exchange
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 _ENDPOINT_SECONDS = 5
 _OVERRULING_SECONDS = 1
@@ -63,7 +63,7 @@ class HttpSse(Handshake):
         if origin_of(self._url) != origin_of(stream.request.url):
             return observation.fail(Failure("foreign_endpoint"), stream)
         initialize = await self.initialize()
-        if judging.initialized(initialize):
+        if faults.initialized(initialize):
             observation = await self.finish(initialize, deep)
         else:
             observation.fail_at(initialize).spoke = True

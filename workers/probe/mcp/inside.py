@@ -2,14 +2,14 @@
 
 from muster_core.catalog.access import Login
 from muster_core.records.reasons import REASONS
-from workers.probe import judging
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
+from workers.probe.judging import faults
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.listing import definition_of
-from workers.probe.observation import Observation
 from workers.probe.reading.messages import label
-from workers.probe.step import Step
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 _SAID_LENGTH = 120
 
@@ -39,8 +39,8 @@ async def _check_health(exchange: Exchange, observation: Observation, login: Log
 
 
 def _problem(step: Step, exchange: Exchange) -> Failure | None:
-    if not (step.result and judging.answered(step)):
-        fault = judging.fault(step)
+    if not (step.result and faults.answered(step)):
+        fault = faults.fault(step)
         failed = REASONS[fault.reason].outcome in ("down", "degraded")
         return Failure("health_call_failed", fault.detail or fault.reason) if failed else fault
     result = step.result.value if isinstance(step.result.value, dict) else {}

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from muster_core.records.check import ToolList
-from workers.probe import limits
-from workers.probe.buffer import Buffer
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
-from workers.probe.judging import answered, ends_check
-from workers.probe.observation import Call, Observation
+from workers.probe.judging.faults import answered, ends_check
+from workers.probe.judging.observation import Call, Observation
 from workers.probe.reading.seal import KNOWN_LIST
-from workers.probe.step import Step
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps import limits
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 EXTRA_SECONDS = 4
 _PAGES_ON_RECORD = 3

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from workers.probe import judging, versions
-from workers.probe.buffer import Buffer
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
+from workers.probe.clients import versions
+from workers.probe.judging import faults
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.listing import count_extras, definition_of, list_tools
 from workers.probe.mcp.routing import routing_headers
-from workers.probe.observation import Observation
 from workers.probe.reading.messages import METHOD_NOT_FOUND
-from workers.probe.step import Step
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 
 def modern_meta(version: str) -> dict[str, Any]:
@@ -44,17 +45,17 @@ class Modern:
     async def confirm(self, evidence: Step, *, last_resort: bool) -> bool:
         """Ask `server/discover` whether the server is modern."""
         clock = self._exchange.clock
-        self._version = judging.modern_version_named(evidence) or self._version
+        self._version = faults.modern_version_named(evidence) or self._version
         # Some time is left for `initialize`, in case only this method goes unanswered.
         step = await self.call(
             "server/discover", {}, None if last_resort else clock.within(clock.remaining * 0.7)
         )
-        if (named := judging.modern_version_named(step)) and named != self._version:
+        if (named := faults.modern_version_named(step)) and named != self._version:
             self._version = named
             step = await self.call("server/discover", {}, None)
         self.discover = step
         supported = (
-            versions.pick_modern(step.result.versions) if step.result and judging.answered(step) else None
+            versions.pick_modern(step.result.versions) if step.result and faults.answered(step) else None
         )
         self._version = supported or self._version
         return supported is not None
@@ -62,10 +63,10 @@ class Modern:
     async def finish(self, opening: Step | None, deep: bool) -> Observation:
         """List the tools of a server that has proved modern. The opening request serves as the first page."""
         observation = Observation(era="modern", spoke=True, version=self._version, session_issued=False)
-        if self.discover and judging.answered(self.discover):
+        if self.discover and faults.answered(self.discover):
             observation.description = self.discover.result
             observation.read(self.discover)
-        if opening is None or not (judging.answered(opening) or _has_no_tools(opening)):
+        if opening is None or not (faults.answered(opening) or _has_no_tools(opening)):
             opening = (
                 None if observation.description and not observation.declares("tools") else await self.open()
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from workers.probe.clients.schemas import HEADER_KEYWORD, header_fault
-from workers.probe.exchange import Headers
+from workers.probe.sending.exchange import Headers
 
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _PLAIN = re.compile(r"(?!=\?base64\?.*\?=$)(?:[!-~](?:[ -~]*[!-~])?)?")

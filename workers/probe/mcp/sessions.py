@@ -5,9 +5,9 @@ DELETE crashes the Python SDK 1.8.0 to 1.9.4 for all its clients, so their sessi
 
 import re
 
-from workers.probe import versions
-from workers.probe.exchange import POST_HEADERS, Exchange, Headers
-from workers.probe.step import Step
+from workers.probe.clients import versions
+from workers.probe.sending.exchange import POST_HEADERS, Exchange, Headers
+from workers.probe.steps.step import Step
 
 _GOODBYE_SECONDS = 2
 _MOST_SESSIONS = 16

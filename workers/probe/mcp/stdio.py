@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import httpx
 import msgspec
 
-from workers.probe import limits
-from workers.probe.clock import Clock
-from workers.probe.credentials import OwnerHeaders
-from workers.probe.exchange import Exchange, Headers
-from workers.probe.failure import Failure
 from workers.probe.reading.answers import AnswerFinder
 from workers.probe.reading.json_text import decode
-from workers.probe.step import EXCERPT_BYTES, Step
+from workers.probe.sending.credentials import OwnerHeaders
+from workers.probe.sending.exchange import Exchange, Headers
+from workers.probe.steps import limits
+from workers.probe.steps.clock import Clock
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import EXCERPT_BYTES, Step
 
 NO_URL = "http://stdio.invalid/"
 """Stands where a URL is needed, and is never requested."""

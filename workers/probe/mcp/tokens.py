@@ -10,10 +10,10 @@ import httpx
 import msgspec
 
 from muster_core.catalog.access import HEADER_VALUE, OAuthClient, Token
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
-from workers.probe.judging import is_challenge
-from workers.probe.step import Step
+from workers.probe.judging.faults import is_challenge
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 _UNSTATED_SECONDS = 3600
 _LONGEST_SECONDS = 30 * 86_400

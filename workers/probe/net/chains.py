@@ -23,8 +23,8 @@ import certifi
 import rtls
 
 from muster_core.records.jobs import Job, KnownChains
-from workers.probe.failure import Failure
 from workers.probe.net.tls import TlsConnection, certificate_time
+from workers.probe.steps.failure import Failure
 
 MOST_CHAINS = 6
 """A CDN serves a few chains for one name."""

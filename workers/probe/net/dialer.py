@@ -13,7 +13,6 @@ import msgspec
 
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Network
-from workers.probe.failure import Failure, failure_of
 from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
@@ -21,7 +20,8 @@ from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
 from workers.probe.net.tls import TlsConnection
 from workers.probe.net.urls import Origin
-from workers.probe.step import Step
+from workers.probe.steps.failure import Failure, failure_of
+from workers.probe.steps.step import Step
 
 _STAGGER_SECONDS = 0.25
 _PATIENCE_SECONDS = 1.5

@@ -6,8 +6,8 @@ import time
 import msgspec
 
 from muster_core.catalog.endpoint import parse_address
-from workers.probe.failure import Failure
 from workers.probe.net.resolver import Resolver
+from workers.probe.steps.failure import Failure
 
 ADDRESSES_TRIED = 8
 

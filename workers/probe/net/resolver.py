@@ -6,7 +6,7 @@ import socket
 from typing import TYPE_CHECKING, Literal
 
 from muster_core.records.jobs import witness_seconds
-from workers.probe.failure import Failure
+from workers.probe.steps.failure import Failure
 
 if TYPE_CHECKING:
     import aiodns

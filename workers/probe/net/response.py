@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 import httptools
 import httpx
 
-from workers.probe import limits
 from workers.probe.clients.official import NODE_HEADER_BYTES
-from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
+from workers.probe.steps import limits
+from workers.probe.steps.failure import Failure
 
 _FIRST_WINS = {"location", "mcp-session-id", "retry-after"}
 _HEAD = re.compile(rb"(?:HTTP/1\.1 1.*?\n\r?\n)*+.*?\n\r?\n", re.DOTALL)

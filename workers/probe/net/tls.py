@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import rtls
 
-from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
+from workers.probe.steps.failure import Failure
 
 _HEADER_BYTES = 5
 _RECORD_BYTES = 16 * 2**10

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 import httpx
 
-from workers.probe import limits
-from workers.probe.failure import Failure
 from workers.probe.net.connection import Connection
 from workers.probe.net.dialer import Dialer
 from workers.probe.net.response import RawResponse
 from workers.probe.net.tls import Undecided
 from workers.probe.net.urls import Origin, origin_of
-from workers.probe.step import Step
+from workers.probe.steps import limits
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 _DRAIN_SECONDS = 0.05
 _FRAMING = ("content-length", "transfer-encoding")

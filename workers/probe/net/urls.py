@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 import httpx
 
 from muster_core.catalog.endpoint import parse_address
-from workers.probe.failure import Failure
+from workers.probe.steps.failure import Failure
 
 Origin = tuple[str, str, int]
 _DEFAULT_PORTS = {"http": 80, "https": 443}

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from muster_core.catalog.masking import Redactor
-from workers.probe import limits
-from workers.probe.answer import RpcResult
 from workers.probe.clients.official import QUIRKS
 from workers.probe.reading.json_text import decode
 from workers.probe.reading.messages import read_error, read_result
 from workers.probe.reading.seal import Seals
-from workers.probe.step import Step
+from workers.probe.steps import limits
+from workers.probe.steps.answer import RpcResult
+from workers.probe.steps.step import Step
 
 OnProgress = Callable[[dict[str, Any]], object]
 """Takes the parameters of a progress notification, as they were sent."""

@@ -9,14 +9,14 @@ from typing import Any
 
 import brotli
 
-from workers.probe import limits
-from workers.probe.buffer import Buffer
 from workers.probe.clients.official import ACCEPT_ENCODING
-from workers.probe.clock import Clock
-from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.response import RawResponse
-from workers.probe.step import EXCERPT_BYTES, Step
+from workers.probe.steps import limits
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.clock import Clock
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import EXCERPT_BYTES, Step
 
 if sys.version_info >= (3, 14):
     from compression import zstd

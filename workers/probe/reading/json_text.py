@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from workers.probe import limits
-from workers.probe.failure import Failure
+from workers.probe.steps import limits
+from workers.probe.steps.failure import Failure
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -11,15 +11,15 @@ import msgspec
 from muster_core.catalog.masking import Redactor
 from muster_core.records.summaries import ITEM_KEYS
 from muster_core.text import printable
-from workers.probe import limits
-from workers.probe.answer import ListPage, RpcError, RpcResult
-from workers.probe.buffer import Buffer
 from workers.probe.clients.official import Objection
 from workers.probe.clients.schemas import HEADER_KEYWORD, header_fault
 from workers.probe.clients.validating import check_result, check_tools
-from workers.probe.failure import Failure
+from workers.probe.clients.versions import REVISION
 from workers.probe.reading.seal import KNOWN_LIST
-from workers.probe.versions import REVISION
+from workers.probe.steps import limits
+from workers.probe.steps.answer import ListPage, RpcError, RpcResult
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.failure import Failure
 
 METHOD_NOT_FOUND = -32601
 UNSUPPORTED_VERSION = -32022

@@ -8,16 +8,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from workers.probe import limits
-from workers.probe.buffer import Buffer
 from workers.probe.clients.official import PYTHON_2_EVENT_BYTES, label_quirks
-from workers.probe.clock import Clock
-from workers.probe.failure import Failure
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.reading.answers import AnswerFinder, note_in_own_stream
 from workers.probe.reading.body import Body
 from workers.probe.reading.sse import EventParser, parse_event
-from workers.probe.step import EXCERPT_BYTES, Step
+from workers.probe.steps import limits
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.clock import Clock
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import EXCERPT_BYTES, Step
 
 Respond = Callable[[dict[str, Any]], Awaitable[object]]
 

@@ -3,7 +3,7 @@
 import hashlib
 
 from muster_core import __version__
-from workers.probe.buffer import Buffer
+from workers.probe.steps.buffer import Buffer
 
 KNOWN_LIST = Buffer()
 """Stands for the lines of such a list, which are then neither judged nor sorted again."""

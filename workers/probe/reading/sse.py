@@ -5,9 +5,9 @@ import re
 
 import msgspec
 
-from workers.probe import limits
-from workers.probe.buffer import Buffer
-from workers.probe.failure import Failure
+from workers.probe.steps import limits
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.failure import Failure
 
 _FIELD = re.compile(rb"^(data|event|id|retry)(?:: ?(.*))?$", re.MULTILINE)
 

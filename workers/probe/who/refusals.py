@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from workers.probe.step import Step
+from workers.probe.steps.step import Step
 from workers.probe.who import phrases
 from workers.probe.who.markup import without_markup
 from workers.probe.who.vendors import JSON, MARKED, VENDORS, Sign, Vendor

@@ -8,7 +8,7 @@ from muster_core.runtime.settings import Settings
 from tests.workers.probe.logins import RESOURCE, SERVER, login, sound
 from tests.workers.probe.probing import probe_server
 from tests.workers.probe.wire import reply, serving
-from workers.probe import limits
+from workers.probe.steps import limits
 
 NAMED = f'Bearer error="x", resource_metadata="ORIGIN{RESOURCE}"'
 TERMS = {"x402Version": 2, "accepts": [{"amount": "10", "asset": "USDC", "network": "base"}]}

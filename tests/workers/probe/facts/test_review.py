@@ -7,11 +7,11 @@ from muster_core.records.reasons import FINDINGS
 from tests.workers.probe.probing import check_of
 from tests.workers.probe.servers import answers, discovers, handshake, modern, tool, welcome
 from tests.workers.probe.wire import reply, serving
-from workers.probe import limits
-from workers.probe.buffer import Buffer
 from workers.probe.facts import review
 from workers.probe.facts.review.rules import review_instructions, review_tool
-from workers.probe.observation import Observation
+from workers.probe.judging.observation import Observation
+from workers.probe.steps import limits
+from workers.probe.steps.buffer import Buffer
 
 DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
 DESCRIBED = {"type": "string", "description": "A text."}

@@ -15,7 +15,8 @@ from tests.workers.probe.servers import (
     welcome,
 )
 from tests.workers.probe.wire import CLOSE, EVENTS, HOLD, JSON, head, reply, serving
-from workers.probe import Prober, limits
+from workers.probe import Prober
+from workers.probe.steps import limits
 
 PYTHON = "0123456789abcdef" * 2
 """A session as the Python SDK spells it."""

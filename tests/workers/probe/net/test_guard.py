@@ -13,8 +13,9 @@ from tests.workers.probe.servers import (
     modern,
 )
 from tests.workers.probe.wire import CLOSE, head, reply, serving
-from workers.probe import Prober, limits
+from workers.probe import Prober
 from workers.probe.net.guard import is_allowed
+from workers.probe.steps import limits
 
 NOT_PUBLIC = """
     0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 169.254.1.1 172.31.255.255 192.0.0.8 192.168.0.1 198.18.0.1

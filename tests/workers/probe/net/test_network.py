@@ -29,8 +29,8 @@ from tests.workers.probe.servers import (
 )
 from tests.workers.probe.wire import CLOSE, HOLD, JSON, encoded, head, reply, serving
 from workers.probe import Prober
-from workers.probe.failure import failure_of
 from workers.probe.net import dialer
+from workers.probe.steps.failure import failure_of
 
 
 def using(dns, **settings):

@@ -9,12 +9,12 @@ from muster_core.records.reasons import REASONS
 from tests.workers.probe.probing import check_of
 from tests.workers.probe.servers import handshake, modern
 from tests.workers.probe.wire import CLOSE, EVENTS, JSON, event, reply
-from workers.probe import judging
-from workers.probe.failure import Failure
+from workers.probe.judging import faults
 from workers.probe.reading.json_text import decode
 from workers.probe.reading.messages import read_error, read_result
 from workers.probe.reading.sse import EventParser, parse_event
-from workers.probe.step import Step
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 WORDS = """
     jsonrpc id result error code message data supported method tools name inputSchema type nextCursor
@@ -89,9 +89,9 @@ def test_no_reply_makes_the_classifier_raise(body, status, header):
         step.error = read_error(message, redactor) if isinstance(message, dict) else None
     except Failure as failure:
         step.failure = failure
-    assert judging.fault(step).reason in REASONS
-    assert 0 <= judging.retry_after(step, 0) <= 86_400
-    assert judging.most_telling([Step("initialize"), step]) is step
+    assert faults.fault(step).reason in REASONS
+    assert 0 <= faults.retry_after(step, 0) <= 86_400
+    assert faults.most_telling([Step("initialize"), step]) is step
 
 
 @settings(max_examples=100)

@@ -7,13 +7,13 @@ import logging
 
 import msgspec
 
-from workers.probe import limits
-from workers.probe.buffer import Buffer
-from workers.probe.clock import Clock
 from workers.probe.facts.review.rules import ToolFinding, review_instructions, review_size, review_tool
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.listing import definitions
 from workers.probe.net.connection import SLICE_BYTES
-from workers.probe.observation import Observation
+from workers.probe.steps import limits
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.clock import Clock
 
 __all__ = ["ToolFinding", "review"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from muster_core.method.signs import signs_in, signs_in_all, texts_of
-from workers.probe import limits
 from workers.probe.clients.schemas import target_of
 from workers.probe.facts.review.schemas import schema_fault
 from workers.probe.reading.messages import TOOL_NAME
+from workers.probe.steps import limits
 
 LONG_DESCRIPTION = 2_048
 MANY_TOOLS = 100

@@ -11,12 +11,8 @@ import msgspec
 
 from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
-from workers.probe import limits
-from workers.probe.bounded import Bounded
 from workers.probe.clients.official import ACCEPT_ENCODING, TYPESCRIPT_REDIRECTS, redirect_quirks
-from workers.probe.clock import Clock
-from workers.probe.credentials import OwnerHeaders
-from workers.probe.judging import retry_after
+from workers.probe.judging.faults import retry_after
 from workers.probe.net.client import CLIENT, build_request
 from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
@@ -25,7 +21,11 @@ from workers.probe.reading.answers import AnswerFinder, OnProgress
 from workers.probe.reading.body import Body
 from workers.probe.reading.replies import ReplyReader
 from workers.probe.reading.seal import Seals
-from workers.probe.step import Step
+from workers.probe.sending.credentials import OwnerHeaders
+from workers.probe.steps import limits
+from workers.probe.steps.bounded import Bounded
+from workers.probe.steps.clock import Clock
+from workers.probe.steps.step import Step
 from workers.probe.who.refusals import who_refused
 
 Headers = dict[str, str]

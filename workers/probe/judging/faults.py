@@ -5,11 +5,11 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 from muster_core.records.reasons import REASONS
-from workers.probe.failure import Failure
+from workers.probe.clients.versions import REVISION, pick_modern
+from workers.probe.judging.spilled_secrets import without_credentials
 from workers.probe.reading.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
-from workers.probe.spilled import without_credentials
-from workers.probe.step import Step
-from workers.probe.versions import REVISION, pick_modern
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 from workers.probe.who.refusals import asks_for_login, vendor_of, who_refused
 from workers.probe.who.vendors import VENDORS
 

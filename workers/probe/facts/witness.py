@@ -11,7 +11,7 @@ from muster_core.catalog.endpoint import host_of, needs_resolver
 from muster_core.method.tries import NO_CONTACT, SILENT, UNRESOLVED
 from muster_core.records.check import PASSING, Check
 from workers.probe.net.resolver import Resolver
-from workers.probe.step import Step
+from workers.probe.steps.step import Step
 
 _FRESH_SECONDS = 2
 """For this long, an answer, or another check's reply, speaks for all checks of the batch."""

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import httpx
 
-from workers.probe.step import Step
+from workers.probe.steps.step import Step
 
 
 class Document(NamedTuple):

@@ -5,8 +5,8 @@ import time
 from types import TracebackType
 from typing import Self
 
-from workers.probe.failure import Failure, failure_of
-from workers.probe.step import Step
+from workers.probe.steps.failure import Failure, failure_of
+from workers.probe.steps.step import Step
 
 _TIMEOUTS = {
     "dns": "resolver_unreachable",

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from workers.probe.buffer import Buffer
 from workers.probe.clients.official import Objection
+from workers.probe.steps.buffer import Buffer
 
 
 class RpcError(msgspec.Struct):

@@ -8,18 +8,19 @@ from datetime import UTC, datetime
 from muster_core import __version__
 from muster_core.records.check import Check
 from muster_core.records.jobs import CheckSummary, Job
-from workers.probe import judging, versions
-from workers.probe.clock import Clock, LoopWatch
-from workers.probe.credentials import OwnerHeaders
+from workers.probe.clients import versions
+from workers.probe.facts.recording import excuse_our_trouble, record
 from workers.probe.facts.reviewing import review_tools
+from workers.probe.judging import faults
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import Handshake
 from workers.probe.mcp.listing import tool_list
 from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.stdio import NO_URL, PipeExchange, Pipes
-from workers.probe.observation import Observation
 from workers.probe.prober import FollowUp, ProbeResult
-from workers.probe.recording import excuse_our_trouble, record
-from workers.probe.step import Step
+from workers.probe.sending.credentials import OwnerHeaders
+from workers.probe.steps.clock import Clock, LoopWatch
+from workers.probe.steps.step import Step
 
 _DISCOVER_SECONDS = 2
 
@@ -50,7 +51,7 @@ class PipeProber:
         async with self._exchange() as exchange:
             handshake = Handshake(exchange)
             initialize = await handshake.initialize()
-            if judging.initialized(initialize):
+            if faults.initialized(initialize):
                 observation = await handshake.finish(initialize, deep=True)
             else:
                 observation = Observation().fail_at(initialize)
@@ -60,7 +61,7 @@ class PipeProber:
         if then and observation.outcome == "up" and observation.era != "modern":
             async with self._exchange() as again:
                 handshake = Handshake(again)
-                if judging.initialized(await handshake.initialize()):
+                if faults.initialized(await handshake.initialize()):
                     await handshake.acknowledge()
                     known, observation.call = len(again.steps), handshake.call
                     await then(again, observation)
@@ -95,7 +96,7 @@ class PipeProber:
                 await then(exchange, observation)
         steps += exchange.steps
         if confirmed:
-            observation.dual_era = judging.initialized(initialize)
+            observation.dual_era = faults.initialized(initialize)
             observation.add_handshake(older)
         elif older.spoke and modern.discover and modern.discover.error:
             older.dual_era = False

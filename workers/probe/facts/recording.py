@@ -5,13 +5,13 @@ import sys
 from muster_core.records.check import FAILING, Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job
 from muster_core.records.tool_credit import charged, has_credit
-from workers.probe.buffer import Buffer
-from workers.probe.exchange import Exchange
-from workers.probe.failure import Failure
+from workers.probe.judging.observation import Observation
 from workers.probe.mcp.listing import tool_list
-from workers.probe.observation import Observation
 from workers.probe.reading.messages import label
 from workers.probe.reading.seal import KNOWN_LIST
+from workers.probe.sending.exchange import Exchange
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.failure import Failure
 
 _TOOL_LIST_BYTES = 64 * 2**20
 _DETAIL_LENGTH = 160

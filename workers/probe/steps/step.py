@@ -5,9 +5,9 @@ from typing import Literal
 import httpx
 import msgspec
 
-from workers.probe.answer import RpcError, RpcResult
 from workers.probe.clients.official import QUIRKS, Objection
-from workers.probe.failure import Failure
+from workers.probe.steps.answer import RpcError, RpcResult
+from workers.probe.steps.failure import Failure
 
 EXCERPT_BYTES = 16 * 2**10
 

@@ -8,12 +8,12 @@ import msgspec
 from muster_core.records.check import Era, Outcome
 from muster_core.records.explanation import AuthLink
 from muster_core.records.reasons import REASONS
-from workers.probe.answer import RpcResult
-from workers.probe.buffer import Buffer
 from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, PYTHON_2, TYPESCRIPT_2, Objection
-from workers.probe.failure import Failure
-from workers.probe.judging import fault
-from workers.probe.step import Step
+from workers.probe.judging.faults import fault
+from workers.probe.steps.answer import RpcResult
+from workers.probe.steps.buffer import Buffer
+from workers.probe.steps.failure import Failure
+from workers.probe.steps.step import Step
 
 Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
 """Sends a method with its parameters in some era's way, and waits for the answer until the given time."""

@@ -1,0 +1,1 @@
+"""Says what the steps of a check mean. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Sends the HTTP requests of a check, with any credentials, and follows their redirects."""
