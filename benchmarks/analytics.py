@@ -14,10 +14,11 @@ import psutil
 
 from analytics.build.analyze import analyze
 from benchmarks.history import ROUNDS_A_DAY, made_up_store, store_arguments
+from muster_core.runtime.settings import Settings
 
-ROUND_SECONDS, RECOMPUTE_SECONDS_A_DAY, BYTES_A_CHECK = 3, 3, 30
-# The seconds are for this many, and grow in step with more.
-TARGET_ENDPOINTS = 30_000
+# Analysis after a round may take a twentieth of the default round, at up to 300,000 endpoints.
+TARGET_SECONDS = Settings().round_seconds / 20
+BYTES_A_CHECK = 30
 
 _DERIVED = "SELECT name FROM system.tables WHERE database = currentDatabase() AND match(name, '^(day|work)_')"
 _FINGERPRINTS = "SELECT day, fingerprint FROM analysed_days ORDER BY day"
@@ -80,19 +81,14 @@ def main():
 
     with made_up_store(arguments) as store:
         checks = store.value("SELECT count() FROM raw_checks")
-        days = store.value("SELECT count() FROM plans") // ROUNDS_A_DAY
-        scale = max(1, store.value("SELECT count() FROM listings") / TARGET_ENDPOINTS)
         missed = False
         if arguments.recomputes:
-            runs = [from_nothing(store) for _ in range(arguments.recomputes)]
-            missed |= show("All days from nothing", runs) >= RECOMPUTE_SECONDS_A_DAY * days * scale
+            show("All days from nothing", [from_nothing(store) for _ in range(arguments.recomputes)])
         analyze(store)
         figures = store.rows(_FINGERPRINTS)
         for when, last in (("noon", (ROUNDS_A_DAY + arguments.rounds) // 2), ("midnight", ROUNDS_A_DAY)):
-            missed |= (
-                show(f"After a round, at {when}", after_rounds(store, last, arguments.rounds))
-                >= ROUND_SECONDS * scale
-            )
+            runs = after_rounds(store, last, arguments.rounds)
+            missed |= show(f"After a round, at {when}", runs) >= TARGET_SECONDS
         show("With nothing new", with_nothing_new(store))
         if store.rows(_FINGERPRINTS) != figures:
             sys.exit("Analysing round by round gave other figures than analysing at once.")

@@ -3,16 +3,13 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from itertools import zip_longest
 from typing import Any
 
-from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, any_outdated, first_outdated, survey
-from analytics.build.steps import Build, Steps
-from muster_core.catalog.remasking import has_bare_rows, remask_rows
+from analytics.build.days import METHOD_VERSION, WINDOW_DAYS, DayInputs, first_outdated, stored_rows, survey
+from analytics.build.steps import Build, write_tables
+from muster_core.catalog.remasking import remask_rows
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
@@ -23,11 +20,8 @@ CENSUS_DAYS = 7
 
 # A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
 _BUILDS_A_DAY = 10**13
-_STEPS_AT_ONCE = 5
 # A late check or another run can spoil a build too, but hardly this often in a row.
 _MOST_SPOILT_BUILDS = 3
-# For a step that runs beside others. Each further thread of a query has groups of its own to merge.
-_THREADS = "SELECT greatest(1, getSetting('max_threads') DIV 2)"
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
 SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
@@ -62,35 +56,28 @@ def analyze(
     now = now or trusted_now(store)
     shown: list[DayInputs] = []
     spoilt: Counter[date] = Counter()
-    outdated = any_outdated(store, survey(store, now, as_of), read_checks=not polling)
-    outdated = outdated or (not polling and has_bare_rows(store))
+    outdated = first_outdated(store, survey(store, now, as_of), read_checks=not polling) is not None
     while outdated:
-        with locked(store), ThreadPoolExecutor(_STEPS_AT_ONCE) as pool:
-            remask_rows(store)
+        outdated = False
+        with locked(store):
             days = survey(store, now, as_of)
             if days and not as_of:
-                _withdraw_after(store, pool, days[-1].day)
-            first = first_outdated(store, days, read_checks=not polling)
-            builds = _plan(days, first, spoilt, store.value(_THREADS))
-            done = list(_build_and_show(store, pool, builds, spoilt))
-        shown += [build.day for build in done]
-        # A run that was suspended, and so lost the lock, may find that another has overtaken it.
-        outdated = len(done) < len(builds)
+                _withdraw_after(store, days[-1].day)
+            for build in _plan(days, first_outdated(store, days, read_checks=not polling)):
+                if outdated := not _build_and_show(store, build, spoilt):
+                    break
+                shown.append(build.day)
     new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in shown)
     return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _plan(days: list[DayInputs], first: int | None, spoilt: Counter[date], threads: int) -> list[Build]:
+def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
     if first is None:
         return []
     builds, earlier = [], days[:first]
     for day in days[first:]:
         if not day.expired:
-            parameters = _parameters(day, earlier) | {"threads": threads}
-            # A change to one day gives every later day a new build, unless it stops at an expired one.
-            chained = not any(other.expired for other in earlier[-WINDOW_DAYS:])
-            same_past = chained and day.built.get("follows") == parameters["follows"]
-            builds.append(Build(day, parameters, same_past, afresh=day.day in spoilt))
+            builds.append(Build(day, _parameters(day, earlier)))
         earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
     return builds
 
@@ -118,46 +105,43 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
     }
 
 
-def _build_and_show(
-    store: Store, pool: Executor, builds: list[Build], spoilt: Counter[date]
-) -> Iterator[Build]:
-    """Stops at a build that another run has overtaken, or whose tables do not add up."""
-    steps, ahead = Steps(store, pool), None
-    for build, following in zip_longest(builds, builds[1:]):
-        day, staging = build.day, ahead or steps.stage(build)
-        staging.wait()
-        ahead = following and steps.stage(following)
-        stored = staging.stored.result()
-        wrong, fingerprint = steps.finish(build, stored)
-        if wrong:
-            _drop_partitions(store, pool, _OWN_PARTITIONS, build=build.parameters["build"])
-            spoilt[day.day] += 1
-            if spoilt[day.day] < _MOST_SPOILT_BUILDS:
-                return
-            raise StoreRefused(
-                f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
-                f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
-            )
-        digests = {"inputs": day.inputs, "inserts": day.inserts, "checks": stored.digest}
-        build.run(store, "commit", rounds=day.rounds, fingerprint=fingerprint, **digests)
-        if not store.value(_IS_SHOWN, **build.parameters):
-            return
-        _drop_partitions(store, pool, sql(__package__, "garbage"))
-        yield build
+def _build_and_show(store: Store, build: Build, spoilt: Counter[date]) -> bool:
+    """Build a day, verify it and commit it. Return False if the day has to be built again."""
+    day = build.day
+    # This is read before the checks are, so that a row which arrives meanwhile leaves the day outdated.
+    stored = stored_rows(store, day)
+    if wrong := write_tables(store, build, stored):
+        _drop_partitions(store, _OWN_PARTITIONS, build=build.parameters["build"])
+        spoilt[day.day] += 1
+        if spoilt[day.day] < _MOST_SPOILT_BUILDS:
+            return False
+        raise StoreRefused(
+            f"The figures of {day.day} were left as they were: a step did not see the rows of the one "
+            f"before (wrong: {', '.join(wrong)}). {STAY_ON_ONE_SERVER}"
+        )
+    # A region's spool can deliver an earlier release's rows after the migration, with keys in their URLs.
+    # Looking for them after the steps finds every such row that the build has read.
+    if remask_rows(store):
+        return False
+    digests = {"inputs": day.inputs, "inserts": day.inserts, "checks": stored.digest}
+    build.run(store, "commit", rounds=day.rounds, **digests, **build.ask(store, "fingerprint"))
+    # A run that was suspended, and so lost the lock, may find that another has overtaken it.
+    if not store.value(_IS_SHOWN, **build.parameters):
+        return False
+    _drop_partitions(store, sql(__package__, "garbage"))
+    return True
 
 
-def _withdraw_after(store: Store, pool: Executor, last: date) -> None:
+def _withdraw_after(store: Store, last: date) -> None:
     """Only a fast clock can have built days after the last that should have figures."""
     if store.value("SELECT count() FROM day_builds WHERE day > {last:Date}", last=last):
         store.execute(
             "ALTER TABLE day_builds DELETE WHERE day > {last:Date} SETTINGS mutations_sync = 2", last=last
         )
-        _drop_partitions(store, pool, _PARTITIONS, last=last)
+        _drop_partitions(store, _PARTITIONS, last=last)
 
 
-def _drop_partitions(store: Store, pool: Executor, query: str, **parameters: Any) -> None:
-    def drop(row: dict[str, Any]) -> None:
+def _drop_partitions(store: Store, query: str, **parameters: Any) -> None:
+    for row in store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters):
         drops = ", ".join(f"DROP PARTITION ID '{partition}'" for partition in row["partitions"])
         store.execute(f"ALTER TABLE {{table:Identifier}} {drops}", table=row["table"])
-
-    list(pool.map(drop, store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters)))

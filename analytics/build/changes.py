@@ -2,9 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -82,10 +81,8 @@ def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair,
     """The pairs come by endpoint and time, so that neighbours share a list."""
     remaining = iter(pairs)
     while batch := list(itertools.islice(remaining, _BATCH)):
-        # Neighbours also share most of their tools, and each is decoded once.
-        decode = cache(msgspec.json.decode)
         stored = store.stream(_LISTS, hashes=list(set().union(*batch)))
-        lists = {key: _by_name(tools, decode) for key, tools in stored}
+        lists = {key: _by_name(tools) for key, tools in stored}
         for pair in batch:
             if lists.keys() >= set(pair):
                 before, after = map(lists.get, pair)
@@ -119,9 +116,9 @@ def _some(names: Iterable[str]) -> list[str]:
     return [name[:NAME_LENGTH] for name in sorted(names)[:NAMES_KEPT]]
 
 
-def _by_name(tools: str, decode: Callable[[bytes], Any]) -> Tools | None:
+def _by_name(tools: str) -> Tools | None:
     # The definitions are a server's text: one that cannot be read must not stop the analysis.
     with suppress(msgspec.DecodeError, RecursionError):
-        listed = [decode(bytes(tool)) for tool in msgspec.json.decode(tools, type=list[msgspec.Raw])]
+        listed = msgspec.json.decode(tools, type=list[Any])
         return {str(tool.get("name")): tool for tool in listed if isinstance(tool, dict)}
     return None

@@ -55,9 +55,6 @@ class Stored(NamedTuple):
     checks: int
     plans: int
     digest: int
-    shown_digest: int
-    still_staged: bool
-    shown_round: int
     server: str
 
 
@@ -97,13 +94,6 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
     return days
 
 
-def any_outdated(store: Store, days: list[DayInputs], *, read_checks: bool) -> bool:
-    """A round that has just closed, which is the usual cause, shows without a query."""
-    if days and not days[-1].expired and days[-1].inputs != days[-1].built.get("inputs"):
-        return True
-    return first_outdated(store, days, read_checks=read_checks) is not None
-
-
 def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = False) -> int | None:
     """Only with `read_checks` can a late check be told from those of its day's open round."""
     comparable = cache(lambda: {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))})
@@ -118,7 +108,7 @@ def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = F
 def stored_rows(store: Store, day: DayInputs) -> Stored:
     query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS, server=SERVER)
     closed = {"day": day.day, "closed_by": day.closed_by, "misdated": day.misdated}
-    return Stored(**store.rows(query, shown=day.build, **closed)[0])
+    return Stored(**store.rows(query, **closed)[0])
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:

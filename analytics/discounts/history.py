@@ -49,8 +49,6 @@ class History:
     endpoints: NDArray[Any] = field(default_factory=lambda: np.zeros(0, _ENDPOINT))
     platforms: list[str] = field(default_factory=lambda: [""])
     regions: dict[str, RegionHistory] = field(default_factory=dict)
-    progress: bytes = b""
-    """A `Progress` as JSON, for the next build of the same day. Earlier releases stored none."""
 
     def region(self, name: str) -> RegionHistory:
         if name not in self.regions:
@@ -66,7 +64,12 @@ class History:
         recent = self.endpoints["seen_at"] >= horizon
         away = self.away()
         endpoint_keys = np.union1d(self.endpoint_keys[recent], endpoints)
-        self._move(recent, endpoint_keys, away, np.union1d(self.provider_keys[away], providers))
+        provider_keys = np.union1d(self.provider_keys[away], providers)
+        self.endpoints = _moved(self.endpoints, recent, self.endpoint_keys, endpoint_keys)
+        for region in self.regions.values():
+            region.last = _moved(region.last, recent, self.endpoint_keys, endpoint_keys)
+            region.providers = _moved(region.providers, away, self.provider_keys, provider_keys)
+        self.endpoint_keys, self.provider_keys = endpoint_keys, provider_keys
 
     def away(self) -> NDArray[np.bool_]:
         """Over providers: whether any region misses it."""
@@ -74,27 +77,6 @@ class History:
         for region in self.regions.values():
             away |= region.providers["away_since"] > 0
         return away
-
-    def take_over(self, other: "History") -> None:
-        """Know what `other` knows, under our own keys. It is of no use afterwards."""
-        endpoints = np.isin(other.endpoint_keys, self.endpoint_keys, assume_unique=True)
-        providers = np.isin(other.provider_keys, self.provider_keys, assume_unique=True)
-        other._move(endpoints, self.endpoint_keys, providers, self.provider_keys)
-        self.endpoints, self.regions = other.endpoints, other.regions
-
-    def _move(
-        self,
-        endpoints: NDArray[np.bool_],
-        endpoint_keys: Keys,
-        providers: NDArray[np.bool_],
-        provider_keys: Keys,
-    ) -> None:
-        """The masks say which are kept."""
-        self.endpoints = _moved(self.endpoints, endpoints, self.endpoint_keys, endpoint_keys)
-        for region in self.regions.values():
-            region.last = _moved(region.last, endpoints, self.endpoint_keys, endpoint_keys)
-            region.providers = _moved(region.providers, providers, self.provider_keys, provider_keys)
-        self.endpoint_keys, self.provider_keys = endpoint_keys, provider_keys
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {
@@ -110,7 +92,6 @@ class History:
             endpoints=self.endpoints,
             platforms=np.array(self.platforms, str),
             regions=np.array(list(self.regions), str),
-            progress=np.frombuffer(self.progress, np.uint8),
             **arrays,
         )
         return archive.getvalue()
@@ -123,8 +104,7 @@ class History:
                 for number, name in enumerate(arrays["regions"])
             }
             keys = arrays["endpoint_keys"], arrays["provider_keys"]
-            progress = arrays["progress"].tobytes() if "progress" in arrays else b""
-            return cls(*keys, arrays["endpoints"], arrays["platforms"].tolist(), regions, progress)
+            return cls(*keys, arrays["endpoints"], arrays["platforms"].tolist(), regions)
 
 
 def _moved(values: NDArray[Any], kept: NDArray[np.bool_], old_keys: Keys, new_keys: Keys) -> NDArray[Any]:

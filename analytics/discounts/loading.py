@@ -78,8 +78,8 @@ class StagedDay:
         with store.client() as client:
             places = np.frombuffer(client.raw_query(_PLACES, {"build": build}, fmt="RowBinary"), _PLACE)
         self._rounds_at_once = min(_ROUNDS_AT_ONCE, 1 + _ENDPOINT_ROUNDS_AT_ONCE // max(1, len(places)))
-        self._places, self._midnight = places, int(datetime.combine(day, time(), UTC).timestamp())
-        history.begin_day(self._midnight, places["endpoint"], places["provider"])
+        midnight = int(datetime.combine(day, time(), UTC).timestamp())
+        history.begin_day(midnight, places["endpoint"], places["provider"])
         names = {key: name for key, name in store.stream(_PROVIDERS, build=build)}
         self.providers: list[str] = [names.get(key, "") for key in history.provider_keys.tolist()]
         own = np.searchsorted(history.endpoint_keys, places["endpoint"])
@@ -87,11 +87,6 @@ class StagedDay:
         self._provider[own] = np.searchsorted(history.provider_keys, places["provider"])
         self._named = np.zeros(len(history.endpoint_keys), bool)
         self._named[own] = places["named"]
-
-    def places_checked(self, history: History) -> NDArray[Any]:
-        """The provider and the kind of host of each endpoint of which `history` has seen a check that day."""
-        checked = history.endpoint_keys[history.endpoints["seen_at"] >= self._midnight]
-        return self._places[np.isin(self._places["endpoint"], checked, assume_unique=True)]
 
     def rounds(self, starts: list[int]) -> Iterator[Checks]:
         """Each round's checks, in the order of their attempts."""
@@ -130,11 +125,7 @@ class StagedDay:
             name: np.concatenate([np.zeros(0, kind), *(np.asarray(block[n], kind) for block in read)])
             for n, (name, kind) in enumerate(_COLUMNS.items())
         }
-        # An endpoint's checks mostly follow each other, and each such run is looked up once.
-        keys = columns["endpoint"]
-        runs = np.flatnonzero(np.diff(keys, prepend=~keys[:1]))
-        numbers = np.searchsorted(self._history.endpoint_keys, keys[runs])
-        return columns | {"endpoint": numbers.repeat(np.diff(runs, append=len(keys)))}
+        return columns | {"endpoint": np.searchsorted(self._history.endpoint_keys, columns["endpoint"])}
 
 
 def _number(found: list[str], words: list[str]) -> NDArray[np.intp]:

@@ -2,18 +2,17 @@
 
 import itertools
 from collections import Counter
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from analytics.discounts.checks import Checks, Mask
+from analytics.discounts.checks import Checks, Mask, any_by
 from analytics.discounts.history import History
 from analytics.discounts.incidents import Incidents
 from analytics.discounts.loading import StagedDay
-from analytics.discounts.progress import Premises, Progress, Tally
 from analytics.discounts.regions import Judgement
 from analytics.discounts.verdicts import settle_round
 from muster_core.store.client import Store, sql
@@ -33,30 +32,43 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 """
 
 
-def settle_day(store: Store, day: date, build: int, carried: int, method: int, kept: int = 0) -> Tally:
-    """`carried` is the build of the last earlier day that had rounds.
+@dataclass
+class Tally:
+    """What settling a day saw, which the day's tables must bear out."""
 
-    `kept`, unless 0, is a build of this day whose rounds still have the same checks.
-    """
+    read_checks: int = 0
+    counted_checks: int = 0
+    uncounted_checks: int = 0
+    region_rounds: int = 0
+    passes: int = 0
+    fails: int = 0
+    remembered: bool = False
+    carried_incidents: int = 0
+    incidents: int = 0
+
+    def add(self, checks: Checks, counts: Mask, endpoints: int) -> None:
+        passed = any_by(checks.endpoint, checks.passed & counts, endpoints)
+        failed = any_by(checks.endpoint, checks.failed & counts, endpoints)
+        self.read_checks += len(counts)
+        self.counted_checks += int(np.count_nonzero(counts))
+        self.uncounted_checks += int(np.count_nonzero((checks.passed | checks.failed) & ~counts))
+        self.passes += int(np.count_nonzero(passed))
+        self.fails += int(np.count_nonzero(failed & ~passed))
+
+
+def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> Tally:
+    """Settle the day's rounds in order. `carried` is the build of the last earlier day that had rounds."""
     remembered = _recall(store, carried, method)
     history = remembered or History()
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
     staged = StagedDay(store, history, day, build, {row["region"] for row in region_rounds})
-    premises = Premises(carried, history, staged, region_rounds)
-    progress = premises.resume(history, _recall(store, kept, method)) if kept else None
-    if progress:
-        store.execute(sql(__package__, "keep_rounds"), build=build, kept=kept)
-    else:
-        still_open = store.rows(_STILL_OPEN, carried=carried)
-        progress = Progress(Tally(carried_incidents=len(still_open)), still_open)
-
-    incidents = Incidents(history, progress.incidents, staged.providers, staged.reasons)
-    unsettled = [row for row in region_rounds if row["round"].timestamp() > progress.last_round]
-    uncounted = _settle(history, staged, unsettled, incidents, progress, build)
-    progress.tally.region_rounds, progress.tally.incidents = len(region_rounds), len(incidents.rows)
-    progress.tally.remembered = bool(remembered)
-    progress.premises = premises.digest(history, progress.last_round)
-    history.progress = msgspec.json.encode(progress)
+    still_open = store.rows(_STILL_OPEN, carried=carried)
+    tally = Tally(
+        region_rounds=len(region_rounds), remembered=bool(remembered), carried_incidents=len(still_open)
+    )
+    incidents = Incidents(history, still_open, staged.providers, staged.reasons)
+    uncounted = _settle(history, staged, region_rounds, incidents, tally, build)
+    tally.incidents = len(incidents.rows)
 
     if providers := incidents.open_providers():
         retired = sql(__package__, "retired_providers", listed_spans=LISTED_SPANS)
@@ -66,7 +78,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int, k
     key = {"day": day, "build": build}
     unstored = ("decided", "tries")
     store.insert(
-        "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in unsettled]
+        "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in region_rounds]
     )
     store.insert("day_incidents", [row | key for row in incidents.rows])
     with store.client() as client:
@@ -80,7 +92,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int, k
             column_type_names=("Date", "UInt64", "String"),
             settings=settings,
         )
-    return progress.tally
+    return tally
 
 
 def _recall(store: Store, build: int, method: int) -> History | None:
@@ -94,7 +106,7 @@ def _settle(
     staged: StagedDay,
     region_rounds: list[dict[str, Any]],
     incidents: Incidents,
-    progress: Progress,
+    tally: Tally,
     build: int,
 ) -> bytes:
     """Adds the judgement to each of `region_rounds`, and returns the rows for `work_uncounted`."""
@@ -109,8 +121,7 @@ def _settle(
         tries = max(row["tries"] for row in parts.values())
         settled = settle_round(history, start, checks, regions, decisions, tries)
         incidents.note(start, checks, settled)
-        progress.tally.add(checks, settled.counts, len(history.endpoint_keys))
-        progress.last_round = start
+        tally.add(checks, settled.counts, len(history.endpoint_keys))
         for name, judgement in settled.regions.items():
             first = (checks.region == regions.index(name)) & (checks.attempt == 1)
             parts[name] |= _region_round(judgement, checks, first, staged)

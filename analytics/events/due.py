@@ -58,15 +58,11 @@ class Event:
     seen: datetime
     state: str = ""
     url: str = FLEET
-    bare_url: str = ""
     listings: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> str:
-        return self.id_under(self.url)
-
-    def id_under(self, url: str) -> str:
-        return hashlib.sha256(f"{self.event} {url} {self.key}".encode()).hexdigest()[:32]
+        return hashlib.sha256(f"{self.event} {self.url} {self.key}".encode()).hexdigest()[:32]
 
 
 class DueEvents:
@@ -153,16 +149,15 @@ class DueEvents:
 
     def _undelivered(self, events: list[Event]) -> list[Event]:
         """Leave out the events whose id has been delivered, and all but the first of those that share one."""
-        ids = [(event.id, event.id_under(event.bare_url or event.url)) for event in events]
-        asked = list({id for pair in ids for id in pair})
+        asked = list({event.id for event in events})
         known = {
             id
             for start in range(0, len(asked), _IDS_PER_QUERY)
             for (id,) in self._store.stream(_DELIVERED, ids=asked[start : start + _IDS_PER_QUERY])
         }
         due = []
-        for event, own in zip(events, ids, strict=True):
-            if known.isdisjoint(own):
+        for event in events:
+            if event.id not in known:
                 due.append(event)
-            known.update(own)
+            known.add(event.id)
         return due

@@ -175,6 +175,7 @@ class _Run:
             "builds": [inputs.build],
             "closed_by": inputs.built["closed_by"],
             "retired_after": min(day.follows or _EPOCH, inputs.day - timedelta(WINDOW_DAYS)),
+            "expired": inputs.expired,
             "checks": "checks",
             "planned_checks": "planned_checks",
         }
@@ -189,7 +190,7 @@ class _Run:
             if has_checks or table not in (CHECKS, PLANNED_CHECKS)
             for resource in self._writer.write(table, staging / table.name, parameters)
         ]
-        if not self._session.value(sql(__package__, "still_whole"), expired=inputs.expired, **parameters):
+        if not self._session.value(sql(__package__, "still_whole"), **parameters):
             raise Overtaken(f"The figures of {inputs.day} changed while they were exported. Try again.")
         if (
             before

@@ -69,6 +69,12 @@ WITH
 SELECT e.* EXCEPT inserted_at REPLACE (remotes.1 AS urls, remotes.2 AS transports)
 FROM raw_registry_entries AS e FINAL WHERE hasAny(e.urls, renamed.1)
 """
+# What a webhook's receiver was told of an endpoint still holds under the endpoint's new spelling.
+_DELIVERIES = f"""
+INSERT INTO webhook_deliveries (id, delivered_at, subject, topic, round, state)
+SELECT id, delivered_at, cityHash64(renamed.url), topic, round, state FROM webhook_deliveries AS sent FINAL
+JOIN {_RENAMED} AS renamed ON sent.subject = cityHash64(renamed.bare_url)
+"""
 _AWAITED = "SETTINGS mutations_sync = 2, allow_nondeterministic_mutations = 1"
 _ROWS_PER_INSERT = 50_000
 _VALUES_PER_QUERY = 100
@@ -115,16 +121,16 @@ def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
         _delete(store, "{secrets}.secret_urls", "url", replaced)
 
 
-def has_bare_rows(store: Store) -> bool:
-    return bool(store.value(f"SELECT count() FROM {_RENAMED}")) and any(
+def remask_rows(store: Store) -> bool:
+    """Rename the rows that are under an earlier spelling, and return whether there were any.
+
+    The caller holds the store's lock.
+    """
+    if not store.value(f"SELECT count() FROM {_RENAMED}") or not any(
         store.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1") for table in list(_BY_URL)[-3:]
-    )
-
-
-def remask_rows(store: Store) -> None:
-    """The caller holds the store's lock."""
-    if not has_bare_rows(store):
-        return
+    ):
+        return False
+    store.execute(_DELIVERIES)
     remasker = _Remasker(store)
     store.insert("raw_tool_lists", remasker.tool_lists())
     store.execute(_RECORDS)
@@ -134,12 +140,17 @@ def remask_rows(store: Store) -> None:
     store.execute(f"ALTER TABLE raw_tool_lists UPDATE url = '' WHERE {_IS_BARE} {_AWAITED}")
     for table, key in _BY_URL.items():
         store.execute(f"ALTER TABLE {table} DELETE WHERE {_is_copied(table, key)} {_AWAITED}")
+    return True
 
 
 def remask_temporary(session: Store, table: str) -> None:
-    """For a table of the session. Its old rows cannot be deleted, so the caller leaves them out."""
+    """Rename the rows of a session's table. A temporary table allows no deletion, so it is made again."""
     if session.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1"):
         _Remasker(session).copy(table, _IS_BARE, by_build=False)
+        session.execute(
+            f"CREATE OR REPLACE TEMPORARY TABLE {table} ENGINE = MergeTree ORDER BY tuple()"
+            f" AS SELECT * FROM {table} WHERE NOT {_IS_BARE}"
+        )
 
 
 def _is_copied(table: str, key: str) -> str:

@@ -7,4 +7,3 @@ SELECT * FROM (
     SELECT 'inputs', '', toDateTime(0, 'UTC'), '', toString(($change_inputs))
 )
 ORDER BY url, round
-SETTINGS max_threads = {threads:UInt64}

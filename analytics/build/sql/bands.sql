@@ -53,4 +53,3 @@ FROM (
     SELECT arrayJoin(arrayEnumerate(names)), 0, 0, 0, 0, 0, NULL, NULL
 )
 GROUP BY rank
-SETTINGS max_threads = {threads:UInt64}

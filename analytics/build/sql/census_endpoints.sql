@@ -55,4 +55,4 @@ LEFT JOIN (
     GROUP BY url
 ) AS seen USING url
 -- Splitting so many aggregates into buckets costs more than it saves, until there are many endpoints.
-SETTINGS group_by_two_level_threshold_bytes = 1000000000, max_block_size = 4096, max_threads = {threads:UInt64}
+SETTINGS group_by_two_level_threshold_bytes = 1000000000, max_block_size = 4096

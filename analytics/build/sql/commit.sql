@@ -8,7 +8,3 @@ WHERE (
     SELECT hasAll(arrayConcat(groupArray(build), [0, {build:UInt64}]), arrayConcat({month:Array(UInt64)}, [{follows:UInt64}, {carried:UInt64}]))
     FROM (SELECT max(build) AS build FROM day_builds GROUP BY day)
 )
--- Nor if a check arrived meanwhile whose URL is yet to be masked.
-AND NOT exists(
-    SELECT 1 FROM work_endpoints WHERE build = {build:UInt64} AND url IN (SELECT bare_url FROM {secrets}.secret_urls WHERE bare_url != '')
-)

@@ -1,6 +1,5 @@
 -- Partitions of builds that can never be shown again. A build that was just replaced is left for the queries
--- that began before; one with a higher number than its day's is still being written. What the latest day's next build
--- can take over stays staged.
+-- that began before; one with a higher number than its day's is still being written.
 WITH builds AS (SELECT * FROM day_builds FINAL)
 SELECT table, groupUniqArray(partition_id) AS partitions
 FROM (
@@ -11,7 +10,7 @@ FROM (
 JOIN builds USING day
 WHERE if(
     startsWith(table, 'work_'),
-    parts.build < builds.build OR (parts.build = builds.build AND (table NOT IN ('work_checks', 'work_earlier') OR day < (SELECT max(day) FROM builds))),
+    parts.build <= builds.build,
     parts.build < builds.build AND (parts.build != replaces OR built_at < now() - 60)
 )
 GROUP BY table

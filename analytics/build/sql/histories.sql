@@ -19,4 +19,3 @@ FULL JOIN (
     ) GROUP BY url
 ) AS failing USING url
 LEFT JOIN (SELECT url, groupUniqArray(day) AS changed_on FROM day_tool_changes WHERE build IN month GROUP BY url) AS changed USING url
-SETTINGS max_threads = {threads:UInt64}

@@ -13,4 +13,3 @@ FROM (
     GROUP BY GROUPING SETS ((endpoint, region), (region))
 ) AS timed
 LEFT JOIN (SELECT endpoint, url FROM work_endpoints WHERE build = {build:UInt64}) AS named USING endpoint
-SETTINGS max_threads = {threads:UInt64}

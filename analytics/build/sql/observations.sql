@@ -1,5 +1,4 @@
 -- argMax passes over nulls, so each column comes from the latest check that observed it. field_sql.py fills in the declared fields.
--- The rows of the build `kept`, if that is not 0, stand for the checks of the rounds before `since`.
 INSERT INTO day_observations (
     day, build, url, checks, checked_at, outcome, reason, gated, findings, last_answer, answer_findings,
     deep_findings, deep, review_findings, reviewed, era, sdk,
@@ -7,7 +6,7 @@ INSERT INTO day_observations (
 )
 SELECT
     {day:Date}, {build:UInt64}, url,
-    sum(checks),
+    count(),
     argMax(checked_at, turn), argMax(outcome, turn), argMax(reason, turn), argMax(gated, turn), argMax(findings, turn),
     argMaxIf(last_answer, turn, last_answer != ''),
     argMaxIf(answer_findings, turn, last_answer != ''),
@@ -24,7 +23,7 @@ FROM (
     -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
     WITH auth_kind != 'oauth' OR oauth_pkce IS NOT NULL OR arrayExists(code -> startsWith(code, 'oauth_'), findings) AS auth_read
     SELECT
-        url, toUInt64(round) * 256 + attempt AS turn, 1 AS checks, checked_at, outcome, reason,
+        url, toUInt64(round) * 256 + attempt AS turn, checked_at, outcome, reason,
         if(outcome IN ('up', 'gated'), outcome = 'gated', NULL) AS gated,
         findings,
         if(outcome = 'down', '', toString(outcome)) AS last_answer,
@@ -38,17 +37,8 @@ FROM (
         if(deep AND outcome != 'down' OR sdk != 'unknown', sdk, NULL) AS known_sdk,
         auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
     FROM raw_checks FINAL
-    WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC')
-        AND round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64}) AND outcome != 'unmeasured'
+    WHERE toDate(round) = {day:Date} AND round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64}) AND outcome != 'unmeasured'
         AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
-    UNION ALL
-    SELECT
-        url, 0, checks, checked_at, outcome::Enum8('up' = 1, 'gated' = 2, 'degraded' = 3, 'down' = 4, 'unmeasured' = 5),
-        reason, gated, findings, last_answer, answer_findings, deep_findings, deep, review_findings, reviewed,
-        era::Nullable(Enum8('unknown' = 0, 'modern' = 1, 'handshake' = 2, 'sse' = 3)), sdk,
-        auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
-    FROM day_observations
-    WHERE build = {kept:UInt64}
 )
 GROUP BY url
 SETTINGS do_not_merge_across_partitions_select_final = 1, max_block_size = 8192, group_by_two_level_threshold_bytes = 1000000000

@@ -56,4 +56,3 @@ FROM (
 ) AS failures
 JOIN why USING (endpoint, round)
 GROUP BY url, started_at, ended_at, retired, fails
-SETTINGS max_threads = {threads:UInt64}

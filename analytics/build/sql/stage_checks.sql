@@ -1,5 +1,4 @@
--- Copies the checks of the day's closed rounds from `since` on, so that discounts and verdicts are made from the same checks.
--- keep.sql brings the earlier ones, so a release that changes what is staged must empty the table.
+-- Copies the checks of the day's closed rounds, so that discounts and verdicts are made from the same checks.
 INSERT INTO work_checks (
     build, endpoint, round, region, attempt, passed, failed, replied, silent, witnessed, plain_reply,
     reason, platform, total_ms, era, tool_hash, access, last_region, control_reply, control_genuine
@@ -14,7 +13,7 @@ WITH
     -- shows that only if the host had completed a TLS handshake, since the first region's path may have been at fault.
     woken AS (
         SELECT url, round, region, attempt FROM raw_checks
-        WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND has(findings, 'slow_to_wake')
+        WHERE toDate(round) = {day:Date} AND has(findings, 'slow_to_wake')
     ),
     reason IN ('read_timeout', 'waking_up', 'server_error') AND (
         (url, round, region) IN (SELECT url, round, region FROM woken)
@@ -44,5 +43,5 @@ SELECT
     multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled') AND NOT logged_in, 'none', ''),
     last_region, ifNull(control_reply, 0), control_genuine
 FROM raw_checks FINAL
-WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND round IN closed
+WHERE toDate(round) = {day:Date} AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -15,4 +15,3 @@ SELECT
 FROM day_observations
 WHERE build IN {month:Array(UInt64)} AND day < {day:Date}
 GROUP BY endpoint
-SETTINGS max_threads = {threads:UInt64}

@@ -1,5 +1,5 @@
 -- Copies the plans of the day's closed rounds. An endpoint has one provider a day: that of its latest plan.
--- One with no plan entry stands for itself. The build `kept`, unless 0, names those of the rounds before `since`.
+-- One with no plan entry stands for itself.
 INSERT INTO work_endpoints (build, endpoint, url, host, provider, rounds, regions)
 WITH closed AS ($closed_rounds), CAST({addresses:Array(Tuple(String, String))}, 'Map(String, String)') AS addresses
 SELECT
@@ -12,9 +12,7 @@ SELECT
     ),
     rounds, regions
 FROM (
-    SELECT url FROM raw_checks WHERE toDate(round) = {day:Date} AND round >= toDateTime({since:UInt32}, 'UTC') AND round IN closed GROUP BY url
-    UNION DISTINCT
-    SELECT url FROM day_verdicts WHERE build = {kept:UInt64}
+    SELECT url FROM raw_checks WHERE toDate(round) = {day:Date} AND round IN closed GROUP BY url
 ) AS checked
 FULL JOIN (
     SELECT
@@ -24,4 +22,4 @@ FULL JOIN (
     WHERE toDate(round) = {day:Date} AND round IN closed
     GROUP BY url
 ) AS planned USING url
-SETTINGS do_not_merge_across_partitions_select_final = 1, max_threads = {threads:UInt64}
+SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -28,4 +28,3 @@ SELECT
 FROM day_verdicts
 WHERE build IN {month:Array(UInt64)}
 GROUP BY url
-SETTINGS max_threads = {threads:UInt64}

@@ -36,4 +36,3 @@ LEFT JOIN (
     WHERE build = {build:UInt64}
     GROUP BY endpoint
 ) AS judged USING endpoint
-SETTINGS max_threads = {threads:UInt64}

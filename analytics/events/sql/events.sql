@@ -89,15 +89,13 @@ WITH
         FROM (SELECT *, max(round) OVER (PARTITION BY url, event) AS latest FROM changes) AS ordered
         JOIN watched USING url
         WHERE round > seen OR (round = latest AND round > horizon)
-    ),
-    -- An event that was delivered before a key in its URL was masked is known by its id under the bare URL.
-    bare AS (SELECT url, any(s.bare_url) AS bare_url FROM {secrets}.secret_urls AS s FINAL WHERE s.bare_url != '' GROUP BY url)
-SELECT event, url, listings, at, round, key, state, details, endpoint, topic, seen, bare_url,
+    )
+SELECT event, url, listings, at, round, key, state, details, endpoint, topic, seen,
     last.told_round AS told_round, if(last.told_round <= origin_round, origin, last.told_state) AS told_state
 FROM (
-    SELECT event, url, listings, at, round, key, state, details, seen, bare_url,
+    SELECT event, url, listings, at, round, key, state, details, seen,
         cityHash64(url) AS endpoint, if(event = 'recovery', 'outage', event) AS topic
-    FROM events JOIN watched USING url LEFT JOIN bare USING url
+    FROM events JOIN watched USING url
 ) AS found
 LEFT JOIN told AS last USING (endpoint, topic)
 LEFT JOIN origins USING (endpoint, topic)

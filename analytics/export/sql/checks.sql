@@ -1,2 +1,4 @@
 SELECT $public_fields FROM {checks:Identifier} AS t
-WHERE toDate(t.round) = {day:Date} AND t.round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64}) AND t.url NOT IN bare_urls
+WHERE toDate(t.round) = {day:Date} AND t.round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64})
+    -- An endpoint whose first row arrived after the build waits for the next one.
+    AND ({expired:Bool} OR t.url IN (SELECT url FROM day_verdicts WHERE build = {build:UInt64}))

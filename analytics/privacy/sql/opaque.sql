@@ -4,8 +4,6 @@ WITH
         SELECT (reinterpretAsUInt64(SHA256('export 1' || key)), reinterpretAsUInt64(SHA256('export 2' || key)))
         FROM {secrets}.masking_keys ORDER BY created_at, key LIMIT 1
     )) AS id_key,
-    -- A row that has only just arrived from an older release is masked by the next analysis.
-    bare_urls AS (SELECT bare_url FROM {secrets}.secret_urls WHERE bare_url != '' UNION ALL SELECT imported_url FROM joined_urls),
     hidden_urls AS (SELECT name FROM hidden WHERE kind = 'url'),
     hidden_sites AS (SELECT name FROM hidden WHERE kind = 'site'),
     hidden_listings AS (SELECT name FROM hidden WHERE kind = 'listing'),

@@ -25,8 +25,12 @@ ORDER BY tuple();
 -- Earlier releases kept only the ids of what they sent. The figures from which they made those ids are still in place,
 -- so this is the moment to work out what the receiver knows, and which events still wait.
 CREATE OR REPLACE VIEW webhook_earlier_events AS
+WITH
+    (spelt -> left(lower(hex(SHA256(concatWithSeparator(' ', event, spelt, key)))), 32)) AS id_under,
+    bare AS (SELECT url, any(s.bare_url) AS bare_url FROM {secrets}.secret_urls AS s FINAL WHERE s.bare_url != '' GROUP BY url)
 SELECT
-    left(lower(hex(SHA256(concatWithSeparator(' ', event, url, key)))), 32) AS id,
+    -- An event that was delivered before a key in its URL was masked has its id under the bare URL.
+    if(bare_url != '' AND id_under(bare_url) IN (SELECT d.id FROM webhook_deliveries AS d), id_under(bare_url), id_under(url)) AS id,
     cityHash64(url) AS subject, if(event = 'recovery', 'outage', event) AS topic, round, state
 FROM (
     SELECT 'outage' AS event, url, toString(toUInt32(started_at)) AS key, started_at AS round,
@@ -41,6 +45,10 @@ FROM (
     SELECT 'access_change', url, concatWithSeparator(' ', toString(toUInt32(round)), toString(to_kind)), round, toString(to_kind)
     FROM day_access_changes WHERE build IN current_builds
     UNION ALL
+    SELECT 'certificate_expiring', url, toString(toUInt32(assumeNotNull(certificate_expires_at))) AS expiry,
+        toDateTime(assumeNotNull(min(checked_at)), 'UTC'), expiry
+    FROM census_endpoints WHERE certificate_expiring AND certificate_expires_at > checked_at GROUP BY url, expiry
+    UNION ALL
     SELECT trouble, '', concatWithSeparator(' ', toString(toUInt32(round)), toString(region)), round, ''
     FROM (
         SELECT round, region, lag(trouble) OVER (PARTITION BY region ORDER BY round) AS before, multiIf(
@@ -50,7 +58,8 @@ FROM (
         FROM rounds WHERE measured > 0 OR trouble != ''
     )
     WHERE trouble NOT IN ('', before)
-)
+) AS events
+LEFT JOIN bare USING url
 WHERE (SELECT count() FROM webhook_watches) > 0;
 
 INSERT INTO webhook_deliveries (id, delivered_at, subject, topic, round, state)
@@ -64,7 +73,7 @@ WITH (SELECT max(round) FROM rounds) AS latest
 SELECT 0, assumeNotNull(latest), mapFromArrays(groupArray(subject), groupArray(first - 1))
 FROM (
     SELECT subject, min(round) AS first FROM webhook_earlier_events
-    WHERE id NOT IN (SELECT id FROM webhook_deliveries)
+    WHERE id NOT IN (SELECT id FROM webhook_deliveries) AND topic != 'certificate_expiring'
         AND round > greatest(latest - INTERVAL 3 DAY, (SELECT min(after_round) FROM webhook_watches))
     GROUP BY subject
 )

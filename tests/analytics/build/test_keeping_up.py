@@ -36,7 +36,7 @@ def counts(store):
 
 def suspend_once(store, monkeypatch, meanwhile):
     """Stops the next run halfway through a day, its claim lapsed. Collects what readers see as days begin."""
-    derive, seen = steps.Steps._derive, []
+    derive, seen = steps.record_changes, []
 
     def derive_after_a_pause(*arguments, **more):
         seen.append(counts(store))
@@ -45,7 +45,7 @@ def suspend_once(store, monkeypatch, meanwhile):
         return derive(*arguments, **more)
 
     monkeypatch.setattr(lock, "_live", lambda store: set())
-    monkeypatch.setattr(steps.Steps, "_derive", derive_after_a_pause)
+    monkeypatch.setattr(steps, "record_changes", derive_after_a_pause)
     return seen
 
 
@@ -75,8 +75,7 @@ def test_late_rows_rebuild_from_their_day_on_and_the_fingerprint_tells_what_chan
     assert analyze(store) == Analysis(0, (at(2).date(),))
     assert counts(store) == [(0, 1), (1, 1), (1, 2)]
     assert [old == new for old, new in zip(before, fingerprints(store), strict=True)] == [True, False, False]
-    assert table(store, "SELECT round FROM work_checks") == [(at(2),)]
-    assert store.value("SELECT count() FROM merge('^work_')") == 2  # and what was observed before
+    assert store.value("SELECT count() FROM merge('^work_')") == 0
     assert (
         store.value("SELECT max(builds) FROM (SELECT uniq(build) AS builds FROM day_uptime GROUP BY day)")
         == 2

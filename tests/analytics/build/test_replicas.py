@@ -122,15 +122,6 @@ def test_changes_that_were_written_and_cannot_be_seen_are_not_committed(second_d
         analyze(late)
 
 
-def test_a_build_that_could_not_see_the_checks_it_goes_on_from_starts_again(store, monkeypatch):
-    write(store, [check(url(0), at())])
-    analyze(store)
-    write(store, [check(url(0), at(0, 30), "down")])
-    hide(monkeypatch, "keep", "work_checks", 3)
-    analyze(store)
-    assert table(store, FIGURES) == [(1, 1)]
-
-
 def test_a_day_is_built_again_until_it_adds_up(store, monkeypatch):
     write(store, [check(url(0), at()), check(url(1), at(), "down")])
     hide(monkeypatch, "verdicts", "work_checks", 4)

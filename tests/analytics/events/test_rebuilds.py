@@ -6,6 +6,7 @@ import pytest
 
 from analytics.build.analyze import analyze
 from analytics.events.sending import Webhook
+from muster_core.catalog.remasking import remask_rows
 from muster_core.runtime.settings import Settings
 from muster_core.store.schema import MIGRATIONS
 from tests.analytics.history import ERROR, TIMEOUT, UP, at, check, entry, listing, plan, table, url, write
@@ -134,10 +135,30 @@ def test_an_upgrade_knows_what_the_earlier_release_sent_and_what_still_waits(sto
     assert story.news() == [("recovery", "s1")]
 
 
+@pytest.mark.parametrize("sent_under", [url(0), url(0) + "/key"])
+def test_an_upgrade_knows_what_was_sent_before_a_key_was_masked(story, store, sent_under):
+    story.happens("+--")
+    expiry = at(3)
+    write(store, [check(url(0), at(), attempt=2, certificate_expires_at=expiry)])
+    write(store, [check(url(0), at(0, 60), attempt=9, certificate_expires_at=expiry, **ERROR)])
+    analyze(store)
+    store.insert("secret_urls", [{"url": url(0), "secret_url": url(0) + "/key", "bare_url": url(0) + "/key"}])
+    sent = {"outage": at(0, 30), "certificate_expiring": expiry}
+    texts = [f"{event} {sent_under} {int(moment.timestamp())}" for event, moment in sent.items()]
+    store.insert("webhook_deliveries", [{"id": hashlib.sha256(t.encode()).hexdigest()[:32]} for t in texts])
+    store.execute(MIGRATIONS[30].read_text())
+    assert store.value("SELECT arraySort(groupArray(topic)) FROM webhook_deliveries FINAL") == sorted(sent)
+    story.happens("-")
+    assert story.news() == []
+    story.happens("+")
+    assert story.news() == [("recovery", "s0")]
+
+
 def test_an_endpoint_whose_url_is_masked_anew_keeps_its_announced_outage(story, store):
     story.happens("--")
     assert story.news() == [("outage", "s0")]
     store.insert("secret_urls", [{"url": url(0) + "/masked", "secret_url": url(0), "bare_url": url(0)}])
+    remask_rows(store)
     write(store, [check(url(0) + "/masked", at(0, 60), **ERROR)])
     story.round += 1
     assert story.news() == []
