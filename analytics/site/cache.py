@@ -8,7 +8,6 @@ than all its other queries.
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date, datetime
 from functools import wraps
@@ -33,8 +32,8 @@ _Derived = TypeVar("_Derived")
 class EndpointStatus(msgspec.Struct, gc=False):
     """`state`, `reason` and `checked_at` are those of the latest counted, measured check."""
 
-    number: int
-    """Its place in `SiteData.numbered`, which is in the order of URLs."""
+    key: int
+    """The hash of its URL, by which the store names the members of an incident or a census value."""
     url: str
     provider: str
     slow: bool
@@ -88,29 +87,25 @@ class SiteData:
             "measured": measured[0],
             "two_days": measured[:2],
         }
-        with ThreadPoolExecutor(1) as beside:
-            endpoints = beside.submit(self._endpoints)
-            self.simulated = is_simulated(store)
-            self.last_round: Row | None = next(iter(self.rows("last_round")), None)
-            self.window = self.rows("window")[0]
-            self.discounted = set(self.window["discounted_rounds"])
-            names = list(store.stream(sql("analytics.site", "listings")))
-        self.numbered = endpoints.result()
-        self.endpoints = {each.url: each for each in self.numbered}
+        self.simulated = is_simulated(store)
+        self.last_round: Row | None = next(iter(self.rows("last_round")), None)
+        self.window = self.rows("window")[0]
+        self.discounted = set(self.window["discounted_rounds"])
+        self.endpoints = self._endpoints()
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
-        for name, url in names:
+        for name, url in store.stream(sql("analytics.site", "listings")):
             if (endpoint := self.endpoints.get(url)) and (name == url or not self.rule.names_hidden(name)):
                 self.listings[name].append(endpoint)
                 # Not `url`, which is a second copy.
                 self.names[endpoint.url].append(name)
 
-    def _endpoints(self) -> list[EndpointStatus]:
+    def _endpoints(self) -> dict[str, EndpointStatus]:
+        """Return the endpoints that may be shown, in the order of their URLs."""
         query = sql("analytics.site", "endpoints", listed_spans=sql("analytics", "listed_spans"))
         rows = self.store.stream(query, **self.builds, hidden=self.hidden, published=self.is_published)
         # The URL of a proxy, for example, can hold a hidden endpoint's.
-        shown = (row for row in rows if not self.rule.names_hidden(row[0]))
-        return [EndpointStatus(number, *row) for number, row in enumerate(shown)]
+        return {row[1]: EndpointStatus(*row) for row in rows if not self.rule.names_hidden(row[1])}
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run one of the site's queries on this version's builds."""
@@ -154,13 +149,16 @@ class SiteData:
 
 
 def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], _Derived]:
-    """Keeps the result with its data. An `lru_cache` would hold all of an old version until its next call."""
+    """Keep the function's result with the data that it was derived from, so that both are freed together."""
+    # Requests that arrive together wait for one result, instead of each working it out.
+    lock = threading.Lock()
 
     @wraps(derive)
     def kept(data: SiteData) -> _Derived:
         derived = data.derived
-        if derive not in derived:
-            derived[derive] = derive(data)
+        with lock:
+            if derive not in derived:
+                derived[derive] = derive(data)
         return cast(_Derived, derived[derive])
 
     return kept
@@ -176,7 +174,6 @@ class SiteCache:
         self._store = store
         self._lock = threading.Lock()
         self._hidden = WITHHELD_URLS
-        self._in_use: set[Callable[[SiteData], object]] = set()
         self.last: SiteData | None = None
 
     def show_private(self, shown: bool) -> None:
@@ -192,18 +189,10 @@ class SiteCache:
             version = self._version()
             if not self.last or self.last.version != version:
                 if self.last:
-                    self._in_use |= {*self.last.derived}
                     # These refer back to their data, so both would wait for the collector.
                     self.last.derived = {}
                 self.last = SiteData(self._store, version, self._hidden)
             return self.last
-
-    def read_ahead(self) -> SiteData:
-        """Also derives what visitors have asked of earlier versions, so that the next one need not wait."""
-        data = self.current()
-        for derive in [*self._in_use] if data.day else []:
-            per_version(derive)(data)
-        return data
 
     def _version(self) -> int:
         with self._store.client() as client:

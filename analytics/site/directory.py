@@ -1,17 +1,15 @@
 """The lists of endpoints behind the site's counts, and why a list can be shorter than its count."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 from werkzeug.exceptions import BadRequest
 
 from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
-from analytics.site.cache import SiteData, per_version
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.matching import Index
-from analytics.site.selection import Flags, Numbers, Selection, flags_of, numbers_of, with_hashes
 from muster_core.records.reasons import OUTCOMES
 from muster_core.store.client import sql
 
@@ -24,38 +22,33 @@ NO_BAND = "none"
 WITHHELD = "withheld"
 """Stands in the census for a value that could name a server which has opted out."""
 
-_NOBODY = numbers_of([])
-
 
 class Group(NamedTuple):
-    """The endpoints that may be shown of the `counted`. The rest are `retired`, `new` or opted out."""
+    """`shown` has the keys of the endpoints to list. The rest of the `counted` are retired, new or hidden."""
 
-    shown: Flags
+    shown: set[int]
     counted: int = 0
     retired: int = 0
     new: int = 0
 
     @property
     def opted_out(self) -> int:
-        return max(0, self.counted - int(self.shown.sum()) - self.retired - self.new)
+        return max(0, self.counted - len(self.shown) - self.retired - self.new)
 
 
 class Directory:
     def __init__(self, data: SiteData) -> None:
         self._data = data
-        self.retired = [each for each in data.numbered if each.retired_at]
-        self.current = [each for each in data.numbered if not each.retired_at]
-        outages = [each for each in self.current if each.outage_since and each.available is False]
-        outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
-        self.outages = Selection(data, failing := numbers_of(outages))
-        self.is_retired = flags_of(data, numbers_of(self.retired))
-        self._is_new = flags_of(data, numbers_of(each for each in self.current if each.is_new))
-        self._in_outage = flags_of(data, failing)
-        self._members: dict[str, dict[str, Numbers]] = {}
+        self.retired = [each for each in data.endpoints.values() if each.retired_at]
+        self.current = [each for each in data.endpoints.values() if not each.retired_at]
+        self.outages = [each for each in self.current if each.outage_since and each.available is False]
+        self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
+        self._new = [each for each in self.current if each.is_new]
+        self._members: dict[str, dict[str, set[int]]] = {}
 
-    @property
+    @cached_property
     def index(self) -> Index:
-        return _index(self._data)
+        return Index(self._data)
 
     @cached_property
     def census(self) -> dict[str, dict[str, Row]]:
@@ -83,51 +76,45 @@ class Directory:
         return groups + ([self.with_value(dimension, value)] if dimension else [])
 
     @staticmethod
-    def within(found: Selection, groups: list[Group]) -> Selection:
-        for group in groups:
-            found = found.among(group.shown)
+    def within(found: list[EndpointStatus], groups: list[Group]) -> list[EndpointStatus]:
+        for shown, *_ in groups:
+            found = [each for each in found if each.key in shown]
         return found
 
     def with_value(self, dimension: str, value: str) -> Group:
         if not (row := self.census[dimension].get(value)):
-            return Group(flags_of(self._data, _NOBODY))
-        return Group(flags_of(self._data, self._values(dimension).get(value, _NOBODY)), row["endpoints"])
+            return Group(set())
+        return Group(self._values(dimension).get(value, set()), row["endpoints"])
 
     def in_state(self, state: str) -> Group:
-        retired, new = self.is_retired, self._is_new
-        others = {"outage": self._in_outage, "new": new, "retired": retired}
+        others = {"outage": self.outages, "new": self._new, "retired": self.retired}
         if state in others:
-            return Group(others[state])
+            return Group(_keys(others[state]))
         shown, counted, *_ = self.with_value("outcome", state)
-        return Group(shown & ~retired & ~new, counted, int((shown & retired).sum()), int((shown & new).sum()))
+        retired, new = shown & _keys(self.retired), shown & _keys(self._new)
+        return Group(shown - retired - new, counted, len(retired), len(new))
 
     def in_band(self, band: str) -> Group:
-        shown = flags_of(self._data, self._by_band.get(band, _NOBODY))
+        shown = {each.key for each in self._data.endpoints.values() if (each.band or NO_BAND) == band}
         if band == NO_BAND:
-            counted = flags_of(self._data, np.concatenate([_NOBODY, *self._values("outcome").values()]))
-            return Group(shown & counted, self.unbanded["without_band"])
+            counted = {key for keys in self._values("outcome").values() for key in shown & keys}
+            return Group(counted, self.unbanded["without_band"])
         return Group(shown, sum(row["endpoints"] for row in self.bands if row["band"] == band))
 
-    @cached_property
-    def _by_band(self) -> dict[str, Numbers]:
-        found = defaultdict(list)
-        for each in self._data.numbered:
-            found[each.band or NO_BAND].append(each.number)
-        return {band: np.array(numbers) for band, numbers in found.items()}
-
-    def _values(self, dimension: str) -> dict[str, Numbers]:
+    def _values(self, dimension: str) -> dict[str, set[int]]:
+        """Return the keys of the endpoints that may be shown, for each value of a census dimension."""
         if dimension not in self._members:
             parts = {"entry": DIMENSION_SQL[dimension], "value_functions": FIELD_SQL["value_functions"]}
             rows = self._data.store.stream(
                 sql("analytics.site", "census_members", **parts), **self._data.builds
             )
-            self._members[dimension] = {value: with_hashes(self._data, hashes) for value, hashes in rows}
+            public = _keys(self._data.endpoints.values())
+            self._members[dimension] = {value: public.intersection(keys) for value, keys in rows}
         return self._members[dimension]
 
 
-@per_version
-def _index(data: SiteData) -> Index:
-    return Index(data)
+def _keys(endpoints: Iterable[EndpointStatus]) -> set[int]:
+    return {each.key for each in endpoints}
 
 
 @per_version

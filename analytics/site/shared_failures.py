@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
 from flask import Blueprint, abort, render_template, request
 
 from analytics.build.days import WINDOW_DAYS
@@ -11,7 +10,6 @@ from analytics.discounts.unreachable import recent_reach, unreachable_rounds, wh
 from analytics.privacy.withholding import WITHHELD_REASON
 from analytics.site.cache import SiteData, per_version
 from analytics.site.paging import Page, paged
-from analytics.site.selection import Selection, with_hashes
 from analytics.site.visit import site
 
 _ALL = 2**32 - 1
@@ -99,8 +97,9 @@ def _providers(data: SiteData) -> set[str]:
 
 
 def _members(data: SiteData, row: Row) -> Page:
-    """Those that have opted out are left out."""
-    return paged(Selection(data, np.sort(with_hashes(data, row["members"]))))
+    """Return a page of the row's endpoints, without those that have opted out."""
+    members = set(row["members"])
+    return paged([each for each in data.endpoints.values() if each.key in members])
 
 
 def _moment(text: str) -> datetime:

@@ -3,7 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from analytics.report.layout import counted, span
+from analytics.report.layout import counted, number, percent, span
 from analytics.site.cache import EndpointStatus
 from muster_core.records.reasons import OUTCOMES, REASONS
 
@@ -18,16 +18,6 @@ AUTH_KINDS = {
     "payment": "A payment, without terms",
     "forbidden": "It refuses strangers",
 }
-
-
-def number(value: int | None) -> str:
-    return "-" if value is None else f"{value:,}"
-
-
-def share(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return ">99.9%" if 0.999 < value < 1 else "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
 
 
 def uptime(value: float | None) -> str:
@@ -81,4 +71,4 @@ def explanation(endpoint: EndpointStatus) -> str:
     return meaning(endpoint.reason) or OUTCOMES[endpoint.state]
 
 
-FILTERS = (number, counted, span, share, uptime, lasting, rfc3339, meaning, standing, obstacle, explanation)
+FILTERS = (number, counted, span, percent, uptime, lasting, rfc3339, meaning, standing, obstacle, explanation)

@@ -2,16 +2,13 @@
 
 import hashlib
 import re
-import threading
 from bisect import bisect_left
 from collections import defaultdict
-from functools import lru_cache
 from operator import attrgetter
 
 import msgspec
 
-from analytics.site.cache import EndpointStatus, SiteData
-from analytics.site.visit import site
+from analytics.site.cache import EndpointStatus, SiteData, per_version
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import MASK
 from muster_core.catalog.spelling import PUBLIC_SOURCES
@@ -28,7 +25,6 @@ _NOT_PLAIN = re.compile(r"^https?://|[^a-zA-Z0-9._-]+")
 _UNUSABLE = re.compile(rf"(?:{MASK}|opaque)-[0-9a-f]{{16}}")
 _DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
 _SUBMITTED = "submissions"
-_ENTRIES_CHANGED = "SELECT toUnixTimestamp64Micro(max(inserted_at)) FROM raw_registry_entries"
 _BUILT = "SELECT day, toInt64(built_at) * 1000 FROM day_builds FINAL WHERE build IN {builds:Array(UInt64)}"
 _OPT_OUTS = """
 SELECT target, max(changed_ms) FROM (
@@ -36,8 +32,6 @@ SELECT target, max(changed_ms) FROM (
     UNION ALL SELECT url, toUnixTimestamp64Milli(changed_at) FROM raw_privacy
 ) GROUP BY target
 """
-
-_building = threading.Lock()
 
 
 class Server(msgspec.Struct, gc=False):
@@ -60,30 +54,14 @@ class Server(msgspec.Struct, gc=False):
         return [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
 
 
-def register(data: SiteData) -> list[Server]:
-    """Sorted by name."""
-    return _current(data, site().settings.site_is_published)
-
-
-def keep_ready(data: SiteData, published: bool) -> None:
-    """Builds it ahead of the next request, on a site that has had one."""
-    if _register.cache_info().currsize:
-        _current(data, published)
-
-
-def _current(data: SiteData, published: bool) -> list[Server]:
-    entries_changed = data.store.value(_ENTRIES_CHANGED)
-    with _building:
-        return _register(data, published, entries_changed)
-
-
 def named(servers: list[Server], name: str) -> Server | None:
     at = bisect_left(servers, name, key=attrgetter("name"))
     return servers[at] if at < len(servers) and servers[at].name == name else None
 
 
-@lru_cache(maxsize=1)
-def _register(data: SiteData, published: bool, _entries_changed: int) -> list[Server]:
+@per_version
+def register(data: SiteData) -> list[Server]:
+    """Return the subregistry's servers, sorted by name."""
     changed = _state_changes(data)
     sources: dict[str, str] = {}
     listed: dict[str, bool] = defaultdict(bool)
@@ -101,7 +79,7 @@ def _register(data: SiteData, published: bool, _entries_changed: int) -> list[Se
             server.changed_ms, server.deprecated = changed_ms, status == "deprecated"
             server.deleted |= status == "deleted"
             # As in the export, the details of another registry or of a file are the operator's own.
-            if source in _DECLARED_PUBLIC or not published:
+            if source in _DECLARED_PUBLIC or not data.is_published:
                 server.source, server.version = source, data.public(version) or NO_VERSION
     _add_opt_outs(data, changed)
     for server in servers.values():

@@ -102,7 +102,7 @@ def _search_servers(
     matches = known.index.search(text)
     found = known.within(matches.endpoints, groups)
     if not filters.get("state"):
-        found = found.ending_with(known.is_retired)
+        found = sorted(found, key=lambda each: each.retired_at is not None)
     return {
         "total": len(found),
         "only_the_host_matched": bool(matches.host),

@@ -1,7 +1,7 @@
 -- Every endpoint that is or was in the catalog and is not hidden, as the latest day left it.
--- The columns are the fields of EndpointStatus after `number`, in order. Python shares the strings of a LowCardinality one.
+-- The columns are the fields of EndpointStatus in order. Python shares the strings of a LowCardinality one.
 SELECT
-    url, toLowCardinality(catalog.provider), slow, toLowCardinality(if(seen.outcome = '', 'unmeasured', seen.outcome)) AS state, seen.reason,
+    cityHash64(url), url, toLowCardinality(catalog.provider), slow, toLowCardinality(if(seen.outcome = '', 'unmeasured', seen.outcome)) AS state, seen.reason,
     checked_at, if(retired_at IS NULL, failing.outage_since, NULL), uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed,
     uptime_low, uptime_high, if(left_at >= last_added_at, left_at, NULL) AS retired_at, unmeasured_reason
 FROM (

@@ -3,6 +3,7 @@ SELECT sum(digest)
 FROM (
     SELECT cityHash64(build) AS digest FROM current_builds
     UNION ALL SELECT cityHash64(count(), sum(precedence), max(inserted_at)) FROM listing_spans
+    UNION ALL SELECT cityHash64(max(inserted_at)) FROM raw_registry_entries
     UNION ALL SELECT cityHash64(target, origin, lifted, changed_at) FROM raw_opt_outs
     UNION ALL SELECT cityHash64(url, private, changed_at) FROM raw_privacy
 )

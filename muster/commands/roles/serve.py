@@ -1,6 +1,5 @@
 import click
 
-from analytics.site.agents.register import keep_ready
 from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
 from analytics.site.rechecks.filing import take_requests
@@ -44,7 +43,7 @@ def command(settings: Settings, any_port: bool) -> None:
             # So that a visitor seldom waits for new figures to load, and the log says when the store is away.
             repeat_in_background(
                 "Reading the store",
-                lambda: keep_ready(cache.read_ahead(), settings.site_is_published),
+                cache.current,
                 _READ_AHEAD_SECONDS,
                 stop,
             )

@@ -1,7 +1,7 @@
 import weakref
 
 from analytics.build.analyze import analyze
-from analytics.site.cache import SiteCache, per_version
+from analytics.site.cache import SiteCache
 from analytics.site.directory import directory
 from muster_core.store.client import Store
 from tests.analytics.history import at, check, url, write
@@ -38,17 +38,3 @@ def test_an_old_version_is_freed_with_what_was_derived_from_it(published):
         cache.last.version = 0
         cache.current()
         assert old() is None
-
-
-def test_reading_ahead_derives_again_only_what_was_asked_for(published):
-    made = []
-    asked_for = per_version(lambda data: made.append(data.version))
-    with Store(published.url) as reader:
-        cache = SiteCache(reader)
-        assert not cache.read_ahead().derived
-        asked_for(cache.last)
-        cache.last.version = 0
-        data = cache.read_ahead()
-        assert made == [data.version] * 2
-        asked_for(data)
-        assert len(made) == 2 and len(data.derived) == 1
