@@ -13,7 +13,9 @@ BULK = """
 INSERT INTO raw_checks (url, round, attempt, checked_at, outcome, server_name)
 SELECT concat('https://', hex(SHA256(toString(number)))), {round:DateTime('UTC')} AS start,
     1, start, 'up', repeat('x', {size:UInt32})
-FROM numbers({rows:UInt32})
+FROM numbers({rows:UInt32});
+INSERT INTO day_verdicts (day, build, url)
+SELECT toDate(round), (SELECT build FROM day_builds), url FROM raw_checks WHERE server_name != ''
 """
 
 
@@ -25,6 +27,7 @@ def test_neither_muster_nor_the_store_holds_a_day_in_memory(store, tmp_path, mon
     parameters = {
         "day": at().date(),
         "build": store.value("SELECT build FROM day_builds"),
+        "expired": False,
         "checks": "checks",
     }
     path = tmp_path / "checks.parquet"
