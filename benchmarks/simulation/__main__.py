@@ -22,6 +22,7 @@ FIRST_REPORTED_SEED = 201
 
 endpoints_option = click.option("--endpoints", default=2000, show_default=True)
 regions_option = click.option("--regions", default=3, show_default=True)
+days_option = click.option("--days", type=click.IntRange(3, 30), default=30, show_default=True)
 seeds_option = click.option("--seeds", default=5, show_default=True, help="How many.")
 scenario_option = click.option(
     "--scenario", type=click.Choice(list(faults.SCENARIOS)), default="sudden", show_default=True
@@ -36,23 +37,25 @@ def main():
 @main.command()
 @endpoints_option
 @regions_option
+@days_option
 @seeds_option
 @click.option("--first-seed", default=FIRST_REPORTED_SEED, show_default=True)
 @click.option("--background", type=click.Choice(list(BACKGROUNDS)), default="noisy", show_default=True)
 @scenario_option
-def prove(endpoints, regions, seeds, first_seed, background, scenario):
+def prove(endpoints, regions, days, seeds, first_seed, background, scenario):
     """Every measure, pooled over the seeds."""
-    shapes = [Shape(endpoints, regions, first_seed + seed, background=background) for seed in range(seeds)]
+    shapes = [Shape(endpoints, regions, first_seed + seed, days, background) for seed in range(seeds)]
     report([score(shape, faults.SCENARIOS[scenario]) for shape in shapes])
 
 
 @main.command()
 @endpoints_option
 @regions_option
+@days_option
 @scenario_option
-def store(endpoints, regions, scenario):
+def store(endpoints, regions, days, scenario):
     """Run seed 201 through ClickHouse and `analyze`, and compare that with what `prove` works out."""
-    shape = Shape(endpoints, regions, FIRST_REPORTED_SEED)
+    shape = Shape(endpoints, regions, FIRST_REPORTED_SEED, days)
     expected = score(shape, faults.SCENARIOS[scenario])
     steps = [ROUNDS_A_DAY] * (shape.days - 1) + [ROUNDS_A_DAY - 1, 1]
     with (

@@ -19,7 +19,7 @@ SELECT url, round, toString(region), host, provider_name FROM named WHERE attemp
 INSERT INTO raw_checks (
     url, round, region, attempt, checked_at, outcome, reason, first_byte_ms, total_ms, certificate_expires_at,
     era, protocol_version, session_issued, framing, described, capabilities, tool_count, tool_hash, auth_kind,
-    platform, witnessed
+    platform, witnessed, last_region
 )
 WITH
     seen = 0 AND NOT gated AS up,
@@ -46,7 +46,7 @@ SELECT
     if(up, lower(hex(sipHash128(endpoint, edition))), NULL),
     if(answers, if(up, 'none', 'oauth'), NULL),
     if(replies AND simulated.platform > 0, concat('platform-', toString(simulated.platform)), NULL),
-    {witnessed:Array(Bool)}[seen + 1]
+    {witnessed:Array(Bool)}[seen + 1], last_region
 FROM named AS simulated
 WHERE attempt > 0
 SETTINGS min_insert_block_size_rows = 4000000, min_insert_block_size_bytes = 2000000000;

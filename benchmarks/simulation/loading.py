@@ -21,12 +21,13 @@ _ROW = np.dtype(
         ("platform", "u1"),
         ("gated", "?"),
         ("moment", "<f4"),
+        ("last_region", "?"),
     ]
 )
 _TABLE = """
 CREATE OR REPLACE TABLE simulated
 (endpoint UInt32, provider UInt32, round DateTime('UTC'), attempt UInt8, region UInt8,
- seen UInt8, platform UInt8, gated Bool, moment Float32)
+ seen UInt8, platform UInt8, gated Bool, moment Float32, last_region Bool)
 ENGINE = Memory
 """
 _SEEN = {"reasons": [seen.reason for seen in SEEN], "witnessed": [seen.witnessed for seen in SEEN]}
@@ -59,6 +60,6 @@ def _rows(world, seen):
     rows["region"] = np.concatenate([seen.planned_region, made.region])
     rows["provider"], rows["platform"] = world.provider[endpoints], world.platform[endpoints]
     rows["round"], rows["gated"] = START + seen.number * ROUND_SECONDS, world.gated[endpoints]
-    for name in ("attempt", "seen", "moment"):
+    for name in ("attempt", "seen", "moment", "last_region"):
         rows[name][planned:] = getattr(made, name)
     return rows

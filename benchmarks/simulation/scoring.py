@@ -100,7 +100,7 @@ def _as_checks(world, made):
         named=np.ones_like(silent),
         witnessed=_WITNESSED[made.seen],
         plain_reply=np.zeros_like(made.endpoint),
-        last_region=np.zeros_like(silent),
+        last_region=made.last_region.astype(bool),
         control_reply=np.zeros_like(made.endpoint),
         control_genuine=np.zeros_like(silent),
     )

@@ -44,7 +44,8 @@ class World:
         self.provider = _providers(size)
         self.providers = int(self.provider[-1]) + 1
         self.platform = random.choice(len(PLATFORM_SHARES), self.providers, p=PLATFORM_SHARES)[self.provider]
-        self.first_region = random.integers(shape.regions, size=size)
+        self.turns = random.integers(shape.regions, size=size)
+        """Where each endpoint stands in its rotation through the regions at the start."""
         self.gated = random.random(size) < GATED
         self.joins = np.where(random.random(size) < NEW, random.integers(shape.rounds, size=size), 0)
         mean, spread = BACKGROUNDS[shape.background]
