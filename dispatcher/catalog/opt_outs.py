@@ -67,10 +67,3 @@ def set_opt_outs(
             for target, ended in changes.items()
         ],
     )
-
-
-def set_robots_opt_outs(
-    store: Store, urls_forbidden: Iterable[str], urls_allowed: Iterable[str], now: datetime
-) -> None:
-    """Record what robots.txt says of these masked URLs. It never lifts an opt-out of the operator's."""
-    set_opt_outs(store, "robots", urls_forbidden, urls_allowed, now)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dispatcher.catalog.endpoints import Endpoint
-from dispatcher.catalog.opt_outs import set_robots_opt_outs
+from dispatcher.catalog.opt_outs import set_opt_outs
 from dispatcher.planning.hints import due_daily
 from muster_core.catalog.robots import forbids, robots_origin
 from muster_core.store.client import Store
@@ -27,8 +27,6 @@ class Robots:
             self._remember(origin, read_at, rules)
 
     def forbid(self, endpoint: Endpoint) -> bool:
-        if not self._rules and not endpoint.robots_forbidden:
-            return False
         origin = robots_origin(endpoint.url)
         if origin not in self._read_at:  # the store was away at the start, and the catalog is all we have
             return endpoint.robots_forbidden
@@ -88,7 +86,7 @@ class Robots:
         if changed:
             forbidden = [endpoint.url for endpoint in changed if not endpoint.robots_forbidden]
             allowed = [endpoint.url for endpoint in changed if endpoint.robots_forbidden]
-            set_robots_opt_outs(store, forbidden, allowed, trusted_now(store))
+            set_opt_outs(store, "robots", forbidden, allowed, trusted_now(store))
 
     def _being_read(self, origin: str, now: float) -> bool:
         return now < self._reading_until.get(origin, 0)

@@ -48,7 +48,6 @@ class CachedCatalog:
         self.robots = Robots()
         self.sequence = 0
         """Of the round that is being planned; 0 until the store has answered."""
-        self._snapshot_is_current = False
         self._failing = False
         try:
             with Store(store.url, timeout=_START_SECONDS) as patient:
@@ -87,20 +86,13 @@ class CachedCatalog:
             self._failing = False
 
     def _read(self, store: Store, live: Collection[str]) -> None:
-        endpoints = scheduled_endpoints(store, self.endpoints)
-        if endpoints != self.endpoints or not self._snapshot_is_current or not self._snapshot.exists():
-            self.endpoints = endpoints
-            self._write_snapshot()
+        self.endpoints = scheduled_endpoints(store, self.endpoints)
+        try:
+            write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
+        except OSError as error:
+            log.warning("Cannot write the snapshot of the catalog: %s", error)
         self.troubled = troubled_regions(store)
         self.expected = expected_regions(store)
         for region in {*live} - self.expected:
             record_regions(store, [region], "joined")
             log.info("Region %s has joined.", region)
-
-    def _write_snapshot(self) -> None:
-        try:
-            write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
-            self._snapshot_is_current = True
-        except OSError as error:
-            self._snapshot_is_current = False
-            log.warning("Cannot write the snapshot of the catalog: %s", error)

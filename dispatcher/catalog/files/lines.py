@@ -53,8 +53,7 @@ def read_list(source: Source, lines: list[str], header_line: int = 0, unit: str 
 def _bare(line: str) -> str:
     """A line of a list without its comment, its markup, and the empty cells that a spreadsheet adds."""
     text = line.strip(PADDING + _DELIMITERS)
-    if "#" in text:
-        text = "" if text.startswith("#") else _REMARK.sub("", text).rstrip()
+    text = "" if text.startswith("#") else _REMARK.sub("", text).rstrip()
     return text if URL.match(text) else unwrapped(markdown.list_item(text))
 
 

@@ -5,7 +5,6 @@ None of it is part of the catalog's history, so a new key moves no figure.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from functools import reduce
 
 import msgspec
 
@@ -65,11 +64,9 @@ def write_privacy(
 
     A URL of `were_public` about which no row says anything now is left to the view `private_urls`.
     """
-    by_url: defaultdict[str, list[Access | None]] = defaultdict(list)
+    merged: dict[str, Access | None] = {}
     for url, access in rows:
-        if access:
-            by_url[url].append(access)
-    merged = {url: reduce(merged_access, some) for url, some in by_url.items()}
+        merged[url] = merged_access(merged.get(url), access)
     said = {url: one.private for url, one in merged.items() if one and (one.private or one.public)}
     if urls := {*said, *were_public}:
         now = after_last(store, "raw_privacy", "changed_at")

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import islice
 from typing import Any
 from zlib import crc32
 
 import msgspec
+from more_itertools import chunked
 
 from dispatcher.catalog.sources.entry_masking import EntryMask
 from dispatcher.catalog.sources.source import Published, Source
@@ -43,7 +43,7 @@ def keep(store: Store, source: Source, name: str, now: datetime, spelling: Spell
         stored = {row["listing"]: row for row in store.rows(_STORED, source=name)}
         listed = {(listing, url) for listing, url in store.stream(_LISTED, source=name)}
         rows = _changed(_rows(source, listed, spelling or Spelling(store)), stored, now)
-        while some := list(islice(rows, _ROWS_PER_INSERT)):
+        for some in chunked(rows, _ROWS_PER_INSERT):
             store.insert("raw_registry_entries", (row | {"source": name} for row in some))
 
 

@@ -5,12 +5,12 @@ import re
 import ssl
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import httpx
 import tenacity
+import urllib3
 
 from dispatcher.catalog.sources.replies import NotAReply, read_reply
 from dispatcher.catalog.sources.source import Source
@@ -166,11 +166,6 @@ def _require_success(reply: httpx.Response) -> None:
 def _retry_after(value: str) -> float:
     """Seconds, from either form of the header, and a week at most."""
     try:
-        if value.isdecimal():
-            seconds = float(value)
-        else:
-            date = parsedate_to_datetime(value)
-            seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    except (ValueError, OverflowError):
+        return urllib3.Retry(retry_after_max=int(LONGEST_WAIT.total_seconds())).parse_retry_after(value)
+    except (urllib3.exceptions.InvalidHeader, ValueError):
         return 0
-    return min(max(seconds, 0), LONGEST_WAIT.total_seconds())

@@ -1,14 +1,16 @@
 """Takes a source or some endpoints out of the catalog. Their history stays."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
+
+from more_itertools import constrained_batches
 
 from dispatcher.catalog.files.reading import file_name
 from dispatcher.catalog.sources import events
 from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source
 from dispatcher.catalog.sources.source import Source
-from dispatcher.catalog.sources.sync import milliseconds, next_moment
+from dispatcher.catalog.sources.sync import next_moment
 from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.masking import mask_url
 from muster_core.catalog.spelling import Spelling
@@ -44,8 +46,8 @@ def find_endpoints(store: Store, urls: Collection[str], noun: str = "endpoint") 
     spelling = Spelling(store)
     masked = {spelling.of_url(url): url for url in urls}
     listed: dict[str, list[str]] = {}
-    for some in _batches(masked):
-        for source, url in store.stream(sql(__package__, "sources_of_urls"), urls=some):
+    for some in constrained_batches(masked, _CHARACTERS_PER_QUERY, strict=False):
+        for source, url in store.stream(sql(__package__, "sources_of_urls"), urls=list(some)):
             listed.setdefault(source, []).append(url)
     found = set().union(*listed.values())
     if missing := [given for url, given in masked.items() if url not in found]:
@@ -59,7 +61,7 @@ def remove(store: Store, removal: Removal, now: datetime) -> None:
     for source, urls in removal.parts:
         if not urls:
             end(store, source, now)
-        for some in _batches(urls):
+        for some in constrained_batches(urls, _CHARACTERS_PER_QUERY, strict=False):
             event = {"source": source.name, "kind": source.kind, "event": "url_removed", "at": now}
             store.insert("source_events", [event | {"detail": url} for url in some])
             _retire(store, source, some, now)
@@ -71,21 +73,9 @@ def end(store: Store, source: Source, now: datetime) -> None:
     _retire(store, source, [], now)
 
 
-def _retire(store: Store, source: Source, urls: list[str], now: datetime) -> None:
-    moment = milliseconds(next_moment(store, source.name, now))
-    store.execute(sql(__package__, "retire_listings"), source=source.name, urls=urls, now=moment)
-
-
-def _batches(urls: Collection[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    length = 0
-    for url in urls:
-        if (length := length + len(url)) > _CHARACTERS_PER_QUERY and batch:
-            yield batch
-            batch, length = [], len(url)
-        batch.append(url)
-    if batch:
-        yield batch
+def _retire(store: Store, source: Source, urls: Collection[str], now: datetime) -> None:
+    moment = next_moment(store, source.name, now)
+    store.execute(sql(__package__, "retire_listings"), source=source.name, urls=list(urls), now=moment)
 
 
 def _unknown(noun: str, names: list[str]) -> BadInput:

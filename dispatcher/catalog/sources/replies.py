@@ -72,30 +72,26 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             source.note(f"{place}server {number}", printable(str(error)))
             continue
-        official = (row.meta and row.meta.official) or _Official()
-        _keep_record(source, row.server, official, raw)
-        if official.status == "deleted" or official.is_latest is False:
-            continue
-        for remote in row.server.remotes or []:
-            if BLANK.search(url := remote.filled) or has_placeholder(url):
-                source.templates += 1
-            else:
-                source.add(
-                    f"{place}server {number} ({printable(row.server.name[:80])})", url, row.server.name
-                )
+        _add_server(source, f"{place}server {number} ({printable(row.server.name[:80])})", row, raw)
     paging = reply.metadata or _Paging()
     return paging.cursor or paging.next_cursor
 
 
-def _keep_record(source: Source, server: _Server, official: _Official, raw: msgspec.Raw) -> None:
-    record = source.record_of(server.name)
+def _add_server(source: Source, place: str, row: _Row, raw: msgspec.Raw) -> None:
+    """Add the server's listings and its record. A deleted server keeps only its record."""
+    official = (row.meta and row.meta.official) or _Official()
+    record = source.record_of(row.server.name)
     record.first_at = min(filter(None, [record.first_at, time_of(official.published_at)]), default=None)
     if official.is_latest is False:
         return
-    remotes = []
-    for remote in server.remotes or []:
+    listed, remotes = official.status != "deleted", []
+    for remote in row.server.remotes or []:
+        if BLANK.search(url := remote.filled) or has_placeholder(url):
+            source.templates += listed
+            continue
+        if listed:
+            source.add(place, url, row.server.name)
         with suppress(BadUrl):
-            if not (BLANK.search(url := remote.filled) or has_placeholder(url)):
-                remotes.append((remote.url, normalise(url), text_of(remote.type) or "unknown"))
+            remotes.append((remote.url, normalise(url), text_of(remote.type) or "unknown"))
     if remotes:
         record.entry, record.remotes = bytes(raw), remotes

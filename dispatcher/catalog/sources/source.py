@@ -159,6 +159,4 @@ def _for_url(access: Access, url: str) -> Access | None:
 
 def _tidy(text: str) -> str:
     text = " ".join(text.split())
-    if text.isprintable():
-        return text
     return "".join(part if odd % 2 else printable(part) for odd, part in enumerate(_JOINER.split(text)))

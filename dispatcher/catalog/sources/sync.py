@@ -7,9 +7,9 @@ that is cut short leaves nothing unprobed, and the next one finishes it.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from typing import Any
 
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from dispatcher.catalog.files.labels import Labels, merged_labels
@@ -26,8 +26,6 @@ from muster_core.store.client import Store, sql
 LARGE_SHARE = 0.2
 LARGE_COUNT = 5
 _ROWS_PER_INSERT = 100_000
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 @dataclass
@@ -65,14 +63,10 @@ class Changes:
         return f"would retire {self.endpoints_lost:,} of its {self.endpoints_before:,} endpoints"
 
 
-def precedence(entry: Entry) -> tuple[bool, str]:
-    """Of several providers for one URL the least wins, as in scheduled_endpoints.sql."""
-    return not entry.provider, entry.provider
-
-
 def merged(one: Entry, other: Entry) -> Entry:
     tier = one.tier if one.tier == other.tier else "standard"
-    provider = min(one, other, key=precedence).provider
+    # Of two named providers the first in the alphabet wins, as in scheduled_endpoints.sql.
+    provider = min(filter(None, (one.provider, other.provider)), default="")
     labels, access = merged_labels(one.labels, other.labels), merged_access(one.access, other.access)
     return Entry(one.url, one.name, tier, provider, labels, access)
 
@@ -106,8 +100,7 @@ def listing_row(source: str, key: Key, entry: Entry, now: datetime, *, history: 
 
 
 def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
-    rest = iter(rows)
-    while some := list(islice(rest, _ROWS_PER_INSERT)):
+    for some in chunked(rows, _ROWS_PER_INSERT):
         store.insert(table, some)
 
 
@@ -134,9 +127,7 @@ def compare(store: Store, source: Source, without: Collection[str] = ()) -> Chan
 
 
 def _compare(store: Store, source: Source, without: Collection[str], spelling: Spelling) -> Changes:
-    wanted = masked_entries(source, spelling)
-    if without:
-        wanted = {key: entry for key, entry in wanted.items() if key[1] not in without}
+    wanted = {key: entry for key, entry in masked_entries(source, spelling).items() if key[1] not in without}
     urls = {url for _, url in wanted}
     spared = {spelling.of_url(url) for url in source.spared}
     added, changed, retired = dict(wanted), {}, set()
@@ -214,15 +205,8 @@ def add(store: Store, changes: Changes, now: datetime) -> None:
 def next_moment(store: Store, source: str, now: datetime) -> datetime:
     """Now, or just after the source's last change if a clock is behind: spans must follow one another."""
     last: datetime = store.value(sql(__package__, "last_listing_change"), source=source)
-    return max(from_milliseconds(milliseconds(now)), last.astimezone(UTC) + _MILLISECOND)
-
-
-def milliseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MILLISECOND
-
-
-def from_milliseconds(count: int) -> datetime:
-    return _EPOCH + count * _MILLISECOND
+    as_stored = now.replace(microsecond=now.microsecond // 1000 * 1000)
+    return max(as_stored, last + timedelta(milliseconds=1)).astimezone(UTC)
 
 
 def _live(store: Store, source: Source) -> Iterator[Sequence[Any]]:
@@ -243,6 +227,6 @@ def _ended(store: Store, changes: Changes, now: datetime, retire: bool) -> Itera
                 provider=provider,
                 provider_named=named,
                 tier=tier,
-                added_at=from_milliseconds(added_at),
-                retired_at=max(now, from_milliseconds(added_at)),
+                added_at=added_at,
+                retired_at=max(now, added_at),
             )

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dispatcher.catalog.endpoints import record_scan, scheduled_endpoints
-from dispatcher.catalog.opt_outs import set_opt_outs, set_robots_opt_outs, target_of
+from dispatcher.catalog.opt_outs import set_opt_outs, target_of
 from muster_core.errors import BadInput
 
 T0 = datetime(2026, 5, 1, tzinfo=UTC)
@@ -53,13 +53,13 @@ def test_an_opt_out_outlasts_its_listing_and_can_be_lifted(store, add):
 def test_robots_txt_marks_an_endpoint_and_never_overrules_the_operator(store, add, read):
     add(f"{A}\n{B}", T0)
     opt_out(store, B)
-    set_robots_opt_outs(store, [A, B], [], T0)
-    set_robots_opt_outs(store, [A, B], [], T1)
+    set_opt_outs(store, "robots", [A, B], [], T0)
+    set_opt_outs(store, "robots", [A, B], [], T1)
     assert real(scheduled_endpoints(store)) == {A: True}
     assert real(record_scan(store, store, [read(f"{A}\n{B}")], T1, None)) == {A: True}
     assert opted_out(store) == [A, B]
     assert store.value("SELECT max(since) FROM opt_outs") == T0
-    set_robots_opt_outs(store, [], [A, B], T1)
+    set_opt_outs(store, "robots", [], [A, B], T1)
     assert (real(scheduled_endpoints(store)), opted_out(store)) == ({A: False}, [B])
 
 

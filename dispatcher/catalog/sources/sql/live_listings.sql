@@ -1,3 +1,3 @@
-SELECT listing, url, host, provider, provider_named, tier, toUnixTimestamp64Milli(added_at)
+SELECT listing, url, host, provider, provider_named, tier, added_at
 FROM listing_spans FINAL
 WHERE source = {source:String} AND retired_at IS NULL
