@@ -2,8 +2,6 @@ import signal
 import time
 from itertools import pairwise
 
-import pytest
-
 from muster.lab.servers import Reply
 from muster_core.catalog.robots import robots_origin
 from tests.rig import bookings_of, until
@@ -42,7 +40,6 @@ def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlo
     assert all(start >= turn - 0.002 for start, turn in zip(starts, turns, strict=False))
 
 
-@pytest.mark.long
 def test_names_on_one_address_share_its_rate_from_the_first_round_and_show_in_the_status(make_rig, muster):
     rig = make_rig(round_seconds=8)
     rig.address_of = lambda _: "127.0.0.1"
@@ -110,7 +107,6 @@ def test_opt_outs_and_robots_txt_act_within_a_round(make_rig, muster):
     assert opted_out == {rig.url("named.test"), rig.url("mcp.leaving.test")}
 
 
-@pytest.mark.long
 def test_a_crowded_host_is_covered_in_turn_and_shows_in_the_status(make_rig, muster):
     rig = make_rig(round_seconds=5)
     crowded = [rig.url("gateway.test", name=n) for n in range(12)]

@@ -1,5 +1,3 @@
-import pytest
-
 from dispatcher.planning.regions import record_regions
 from tests.rig import until
 
@@ -12,7 +10,6 @@ def share(rig, planned, region):
     return rig.store.value(query, at=planned["round"], r=region)
 
 
-@pytest.mark.long
 def test_a_region_without_workers_hands_over_its_share_and_gets_it_back(make_rig):
     rig = make_rig()
     rig.add_providers(30)
@@ -36,7 +33,6 @@ def test_a_region_without_workers_hands_over_its_share_and_gets_it_back(make_rig
     assert rig.store.value("SELECT countIf(verdict = 'fail') FROM verdicts") == 0
 
 
-@pytest.mark.long
 def test_a_region_that_keeps_being_discounted_is_put_on_trial_until_it_is_healthy(make_rig):
     rig = make_rig(round_seconds=5)
     rig.add_providers(120)
@@ -94,7 +90,6 @@ def test_a_failure_is_confirmed_from_another_region(make_rig):
     assert confirmed == [{"regions": 2}] * 4
 
 
-@pytest.mark.long
 def test_a_region_joins_with_its_worker_and_is_expected_until_it_is_retired(make_rig, muster):
     rig = make_rig()
     rig.add_providers(4)

@@ -1,9 +1,6 @@
 import json
 
-import pytest
 
-
-@pytest.mark.long
 def test_a_scan_stays_out_of_a_running_fleets_figures_and_keeps_its_opt_outs_and_its_pace(make_rig, muster):
     rig = make_rig(round_seconds=600, check_timeout=8)
     rig.add_providers(1)

@@ -1,8 +1,6 @@
 import itertools
 from datetime import datetime
 
-import pytest
-
 from dispatcher.catalog.endpoints import scheduled_endpoints
 from muster_core.broker.client import RoundState
 from tests.rig import until
@@ -12,7 +10,6 @@ def starts(rig):
     return [datetime.fromisoformat(line["round"]).timestamp() for line in rig.logged("Planned a round.")]
 
 
-@pytest.mark.long
 def test_rounds_go_on_while_clickhouse_is_away_and_all_results_arrive(make_rig):
     rig = make_rig(round_seconds=5)
     rig.add_providers(10)
@@ -78,7 +75,6 @@ def test_a_second_dispatcher_takes_up_the_round_of_a_killed_one(make_rig):
     assert len(starts(rig)) == len(set(starts(rig))) == rig.store.value("SELECT count() FROM plans")
 
 
-@pytest.mark.long
 def test_two_dispatchers_plan_each_round_once_and_none_is_made_up_for(make_rig):
     rig = make_rig(round_seconds=3)
     rig.add_providers(5)
@@ -99,7 +95,6 @@ def test_two_dispatchers_plan_each_round_once_and_none_is_made_up_for(make_rig):
     assert len(rig.checks_of("/modern")) <= 5 * len(starts(rig))
 
 
-@pytest.mark.long
 def test_a_successor_takes_up_the_round_once_the_store_has_its_plan(make_rig):
     rig = make_rig(round_seconds=600)
     rig.add_providers(3)

@@ -3,8 +3,6 @@ import json
 import signal
 import time
 
-import pytest
-
 from muster_core.broker.queues import queue_of
 from muster_core.records.jobs import JOB_FORMAT, Batch, Job
 from tests.rig import until
@@ -24,7 +22,6 @@ def test_a_killed_child_s_batch_is_redone_within_the_round(make_rig):
     assert "was lost" in rig.roles[-1].log.read_text()
 
 
-@pytest.mark.long
 def test_a_killed_worker_s_batch_is_redone_by_its_successor(make_rig):
     rig = make_rig(round_seconds=60, check_timeout=2)
     rig.lab.reply_seconds = 0.3
@@ -39,7 +36,6 @@ def test_a_killed_worker_s_batch_is_redone_by_its_successor(make_rig):
     assert rig.verdicts(rig.planned(1)) == {"pass": 10}
 
 
-@pytest.mark.long
 def test_without_a_successor_the_batch_is_unmeasured_and_never_down(make_rig):
     rig = make_rig(check_timeout=1.5)
     rig.lab.reply_seconds = 0.3
@@ -104,7 +100,6 @@ def test_a_worker_that_left_its_queues_comes_back_to_both(make_rig):
         assert [report.batch for report in until(rig.broker.take_reports)] == [kind]
 
 
-@pytest.mark.long
 def test_a_check_that_is_made_twice_counts_once(make_rig):
     rig = make_rig(round_seconds=60, host_rate=100)
     urls = rig.add_providers(10)
@@ -157,7 +152,6 @@ def queued_rounds(rig):
     return {job["round"] for batch in batches for job in batch["jobs"] if "kind" not in job}
 
 
-@pytest.mark.long
 def test_workers_that_cannot_keep_up_lose_coverage_fairly(make_rig):
     rig = make_rig(round_seconds=3, check_timeout=6)
     rig.lab.reply_seconds = 0.4

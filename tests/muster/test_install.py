@@ -14,7 +14,6 @@ def uv(*arguments):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.long
 def test_installed_outside_the_checkout_it_scans_and_runs_a_fleet(tmp_path, servers, on_loopback):
     """From git, so the wheel is built of what is committed."""
     venv = tmp_path / "installed"

@@ -68,7 +68,6 @@ def test_the_role_publishes_closed_days_and_revises_changed_ones(store, tmp_path
     assert export(store, folder, "") == []
 
 
-@pytest.mark.long
 def test_a_day_is_whole_or_absent_after_a_kill_or_a_full_disk(store, tmp_path):
     folder = tmp_path / "out"
     store.insert("listing_spans", [listing("a", url(0))])

@@ -1,4 +1,3 @@
-import pytest
 from msgspec.structs import replace
 
 from analytics.build.analyze import analyze
@@ -53,7 +52,6 @@ def test_an_endpoint_with_a_secret_keeps_one_history_after_import_and_scan(store
         assert other.value("SELECT uniqExact(url) FROM listings") == 3
 
 
-@pytest.mark.long
 def test_an_opt_out_outlasts_a_join_and_reaches_a_day_whose_checks_have_expired(store, tmp_path):
     there = Spelling(store).of_url(ALONE)
     store.insert("listing_spans", [listing(there, there)])

@@ -60,7 +60,6 @@ def test_a_port_in_use_is_named(muster, taken):
     assert done.returncode == 2 and f"port {taken}" in done.stderr and "MUSTER_SITE_PORT" in done.stderr
 
 
-@pytest.mark.long
 def test_up_serves_on_loopback_as_the_reader_although_its_port_is_taken(tmp_path, taken):
     with Lab().listening() as lab:
         url = f"http://127.0.0.1:{lab.port}/modern"

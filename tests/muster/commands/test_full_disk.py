@@ -1,12 +1,9 @@
 import subprocess
 import sys
 
-import pytest
-
 from muster.local.fleet_news import FleetNews
 
 
-@pytest.mark.long
 def test_a_full_disk_is_told_of_and_outlasted(tmp_path, pytestconfig):
     # In a namespace of its own, any user may mount a disk.
     done = subprocess.run(

@@ -39,9 +39,7 @@ def test_a_scan_whose_resolver_fails_says_so_and_blames_nobody(muster, store, la
     assert verdicts(store) == {"unmeasured": count}
 
 
-@pytest.mark.parametrize(
-    ("fault", "count"), [("SERVFAIL", 3), pytest.param("NXDOMAIN", 1, marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize(("fault", "count"), [("SERVFAIL", 3), ("NXDOMAIN", 1)])
 def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     muster, tmp_path, store, lab, settings, receiver, fault, count
 ):
@@ -64,7 +62,6 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     assert verdicts(store).keys() == {"pass", "unmeasured"}
 
 
-@pytest.mark.long
 def test_six_killed_servers_are_outages_once_the_control_url_answers(
     muster, tmp_path, store, lab, settings, receiver
 ):
@@ -99,7 +96,6 @@ def test_six_killed_servers_are_outages_once_the_control_url_answers(
     assert len({post["url"] for post in receiver.posts if post["event"] == "outage"}) == 6
 
 
-@pytest.mark.long
 def test_a_lone_server_that_hangs_fails_while_the_resolver_works(muster, store, lab, settings):
     with failing_resolver() as dns:
         for _ in range(2):

@@ -1,8 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from muster.lab.resolver import resolver
 from muster.lab.servers import Reply
 from tests.rig import left_behind
@@ -66,7 +64,6 @@ def test_a_scan_obeys_robots_txt(muster, store, lab, servers, on_loopback):
     assert store.value("SELECT count() FROM opted_out_urls") == 4
 
 
-@pytest.mark.long
 def test_two_scans_at_once_are_two_rounds(muster, store, servers, on_loopback):
     with ThreadPoolExecutor() as pool:
         scans = [pool.submit(muster, "scan", servers, clickhouse_url=store.url, **on_loopback) for _ in "ab"]

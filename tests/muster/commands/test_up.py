@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import httpx
 import psutil
-import pytest
 
 from muster.local.clickhouse import embedded_store
 from muster_core.store.client import Store
@@ -103,7 +102,6 @@ def test_a_fleet_that_stops_closes_its_own_round_and_not_a_scan_s(tmp_path, serv
     assert left_behind(tmp_path) == []
 
 
-@pytest.mark.long
 def test_files_that_are_set_aside_are_told_of_by_up_status_and_scan(muster, tmp_path, servers, on_loopback):
     roles = {"worker": "local", "dispatcher": "dispatcher"}
     with fleet(tmp_path, on_loopback | {"round_seconds": 600}, servers) as up:
@@ -116,7 +114,6 @@ def test_files_that_are_set_aside_are_told_of_by_up_status_and_scan(muster, tmp_
     until(lambda: not processes_of(tmp_path))
 
 
-@pytest.mark.long
 def test_a_dead_role_is_restarted_and_a_killed_fleet_leaves_nothing(tmp_path, servers, on_loopback):
     with fleet(tmp_path, on_loopback, servers) as up:
         (worker,) = [child for child in psutil.Process(up.pid).children() if "worker" in child.cmdline()]
@@ -126,7 +123,6 @@ def test_a_dead_role_is_restarted_and_a_killed_fleet_leaves_nothing(tmp_path, se
     until(lambda: not processes_of(tmp_path))
 
 
-@pytest.mark.long
 def test_a_fleet_outlasts_a_store_that_hangs(tmp_path, lab, servers, on_loopback):
     requests = []
     with fleet(tmp_path, on_loopback | {"round_seconds": 6}, servers) as up:

@@ -8,7 +8,6 @@ import sys
 from contextlib import suppress
 
 import httpx
-import pytest
 
 from muster.check.examining import CheckOptions, examine
 from tests.workers.probe.mcp.test_official_sdks import PINS, listening, node_script, official
@@ -31,7 +30,6 @@ def ends(process_id):
     return True
 
 
-@pytest.mark.long
 def test_supergateway_is_left_with_no_child(tmp_path):
     log = tmp_path / "children"
     child = shlex.join([sys.executable, "-S", str(PINS / "node-servers" / "child.py"), str(log)])
