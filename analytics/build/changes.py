@@ -1,13 +1,14 @@
 """Records a day's moves between eras and its changes to access and to tool definitions."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
+from more_itertools import chunked, flatten
 
+from analytics.tool_diffs import Tools, stored_lists
 from muster_core.store.client import Store, sql
 
 CHANGE_INPUTS = sql(__package__, "change_inputs")
@@ -21,9 +22,6 @@ _ALL_CHANGES = sql(
 )
 # Tool lists can be megabytes each, so only this many changes are compared at once.
 _BATCH = 200
-_LISTS = """
-SELECT tool_hash, tools FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)} LIMIT 1 BY tool_hash
-"""
 _COMPARED = """
 SELECT * EXCEPT (day, build, url, round) FROM day_tool_changes
 WHERE compared AND build = {replaces:UInt64}
@@ -35,7 +33,6 @@ NAME_LENGTH = 128
 _DIGITS = re.compile(r"\d+")
 
 Pair = tuple[str, str]
-Tools = dict[str, dict[str, Any]]
 
 
 class ChangeTally(NamedTuple):
@@ -79,10 +76,8 @@ def _record_tool_changes(store: Store, parameters: Mapping[str, Any], changes: l
 
 def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:
     """The pairs come by endpoint and time, so that neighbours share a list."""
-    remaining = iter(pairs)
-    while batch := list(itertools.islice(remaining, _BATCH)):
-        stored = store.stream(_LISTS, hashes=list(set().union(*batch)))
-        lists = {key: _by_name(tools) for key, tools in stored}
+    for batch in chunked(pairs, _BATCH):
+        lists = {key: _by_name(tools or "") for key, tools in stored_lists(store, flatten(batch)).items()}
         for pair in batch:
             if lists.keys() >= set(pair):
                 before, after = map(lists.get, pair)

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from more_itertools import chunked, unique_everseen
+
 from analytics.discounts.unreachable import reach_by_round
 from analytics.watching.choosing import CHOSEN
 from muster_core.store.client import Store, sql
@@ -149,15 +151,9 @@ class DueEvents:
 
     def _undelivered(self, events: list[Event]) -> list[Event]:
         """Leave out the events whose id has been delivered, and all but the first of those that share one."""
-        asked = list({event.id for event in events})
         known = {
             id
-            for start in range(0, len(asked), _IDS_PER_QUERY)
-            for (id,) in self._store.stream(_DELIVERED, ids=asked[start : start + _IDS_PER_QUERY])
+            for ids in chunked({event.id for event in events}, _IDS_PER_QUERY)
+            for (id,) in self._store.stream(_DELIVERED, ids=ids)
         }
-        due = []
-        for event in events:
-            if event.id not in known:
-                due.append(event)
-            known.add(event.id)
-        return due
+        return [event for event in unique_everseen(events, lambda event: event.id) if event.id not in known]

@@ -16,16 +16,13 @@ _CONVENTIONS = f"""\
 
 def dictionary(package: Package) -> str:
     day = package.muster
-    tables: dict[str, list[Resource]] = {}
-    for resource in package.resources:
-        tables.setdefault(resource.path.partition(".")[0], []).append(resource)
     parts = [
         f"# {package.title}",
         f"Measured with Muster, by method {day.method_version}. To quote a figure, say that it is of "
         f"{day.day}, revision {day.revision}.",
         _licence(package),
         _CONVENTIONS,
-        *(_table(name, files) for name, files in tables.items()),
+        *(_table(name, files) for name, files in package.tables.items()),
     ]
     return "\n\n".join(parts) + "\n"
 

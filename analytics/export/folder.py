@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from more_itertools import map_reduce
 
 from muster_core.errors import BadInput
 from muster_core.runtime.files import write_whole
@@ -74,6 +75,11 @@ class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
     licenses: list[dict[str, str]] = []
     muster: Revision
     resources: list[Resource]
+
+    @property
+    def tables(self) -> dict[str, list[Resource]]:
+        """The files of each table, by the table's name."""
+        return map_reduce(self.resources, lambda resource: resource.path.partition(".")[0])
 
 
 class Entry(msgspec.Struct):
@@ -146,10 +152,7 @@ class Folder:
     def note_untouched(self, day: date, digests: dict[str, str]) -> None:
         """The day's files came out the same under these digests."""
         self._untouched[self.days[day].path] = digests
-        self._save_untouched()
-
-    def _save_untouched(self) -> None:
-        write_whole(self.path / _UNTOUCHED, _as_json(self._untouched), 0o666)
+        _write_json(self.path / _UNTOUCHED, self._untouched)
 
     def begin(self) -> Path:
         """An empty folder, for files that readers are not to see yet."""
@@ -161,7 +164,7 @@ class Folder:
         """Turn what was staged into a revision."""
         revision = package.muster
         if self._untouched.pop(revision.path, None):
-            self._save_untouched()
+            _write_json(self.path / _UNTOUCHED, self._untouched)
         write_whole(self.staging / DICTIONARY, dictionary.encode(), 0o666)
         _write_json(self.staging / PACKAGE, package)
         _sync(self.staging)
@@ -191,7 +194,7 @@ class Folder:
             and self._listed == self._entries()
             and not self._superseded
             and pointer.exists()
-            and pointer.read_bytes() == _as_json(self._latest())
+            and pointer.read_bytes() == _as_json(latest_of(self._listed))
         )
 
     def list_days(self, views: str) -> None:
@@ -203,7 +206,7 @@ class Folder:
         for name in (*history, VIEWS, INDEX):
             (self.staging / name).replace(self.path / name)
         if entries:
-            _write_json(self.staging / POINTER, self._latest())
+            _write_json(self.staging / POINTER, latest_of(entries))
             (self.staging / POINTER).replace(self.path / POINTER)
         else:
             (self.path / POINTER).unlink(missing_ok=True)
@@ -218,9 +221,6 @@ class Folder:
             Entry(day, one.revision, one.closed, one.published_at, one.path)
             for day, one in sorted(self.days.items())
         ]
-
-    def _latest(self) -> Entry:
-        return latest_of(self._entries())
 
 
 def latest_of(entries: list[Entry]) -> Entry:
@@ -251,8 +251,7 @@ def _as_json(value: object) -> bytes:
 
 
 def _write_json(path: Path, value: object) -> None:
-    path.write_bytes(_as_json(value))
-    _sync(path)
+    write_whole(path, _as_json(value), 0o666)
 
 
 def _sync(path: Path) -> None:

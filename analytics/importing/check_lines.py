@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache
 from typing import IO, Any
 
 import msgspec
@@ -87,7 +87,6 @@ def _validate(check: Check, now: datetime) -> None:
     check.round = check.round.replace(microsecond=0)
 
 
-@lru_cache(maxsize=1024)
 def _time(field: str, text: str) -> datetime:
     try:
         time = datetime.fromisoformat(text.strip())

@@ -1,8 +1,9 @@
 """Adds checks from elsewhere to the store, with the plans and the catalog history that they imply."""
 
-import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
+
+from more_itertools import chunked
 
 from analytics.export.session import own_session
 from muster_core.catalog.endpoint import host_of, provider_of
@@ -29,12 +30,12 @@ def import_checks(store: Store, checks: Iterable[Check], round_seconds: int) -> 
     """Nothing is stored unless `checks` is read to its end. An import that was cut short can be run again."""
     with own_session(store) as session:
         session.execute(sql(__package__, "import_begin"))
-        return _import(session, iter(checks), round_seconds)
+        return _import(session, checks, round_seconds)
 
 
 def _import(session: Store, checks: Iterable[Check], round_seconds: int) -> Imported:
     read, urls = 0, set()
-    while batch := list(itertools.islice(checks, _BATCH)):
+    for batch in chunked(checks, _BATCH):
         session.insert("incoming", batch)
         read += len(batch)
         urls |= {check.url for check in batch}

@@ -12,7 +12,7 @@ from muster_core.records.reasons import REASONS
 
 _BAR_WIDTH = 12
 _MOST_SHOWN = 8
-_DIMENSIONS = {dimension.name: dimension for dimension in DIMENSIONS}
+DIMENSION_BY_NAME = {dimension.name: dimension for dimension in DIMENSIONS}
 # Values that form a scale are shown in its order. Others come by size.
 _SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
     dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
@@ -123,7 +123,9 @@ def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> It
     for name in names:
         rows = _of_dimension(report["census"], name)
         for population in dict.fromkeys(row["population"] for row in rows):
-            yield _shares(_DIMENSIONS[name].title, [r for r in rows if r["population"] == population], most)
+            yield _shares(
+                DIMENSION_BY_NAME[name].title, [r for r in rows if r["population"] == population], most
+            )
 
 
 def _shares(title: str, values: list[Row], most: int | None) -> Section:

@@ -110,15 +110,19 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
     }
 
 
+def parsed_day(asked: str) -> date:
+    try:
+        return date.fromisoformat(asked)
+    except ValueError:
+        abort(400, "Give `day` as YYYY-MM-DD.")
+
+
 def analysed_day(data: SiteData, asked: str | None) -> date:
     if not data.day:
         abort(404, "No round has been analysed yet.")
     if not asked:
         return data.day
-    try:
-        day = date.fromisoformat(asked)
-    except ValueError:
-        abort(400, "Give `day` as YYYY-MM-DD.")
+    day = parsed_day(asked)
     if not (date(1970, 1, 1) <= day <= data.day and data.store.value(_IS_ANALYSED, day=day)):
         abort(404, f"There are no figures for {day}. The latest day is {data.day}.")
     return day

@@ -122,11 +122,16 @@ class SiteData:
             return _latest_census(self)
         return public_census(self.unfiltered, day, self.rule, self.hidden)
 
+    def at(self, url: str) -> EndpointStatus | None:
+        """The endpoint with that URL, however the URL is spelt."""
+        with suppress(BadUrl):
+            return self.endpoints.get(normalise(url))
+        return None
+
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
         """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
-        with suppress(BadUrl):
-            if endpoint := self.endpoints.get(normalise(id)):
-                return [endpoint]
+        if endpoint := self.at(id):
+            return [endpoint]
         return self.best_first(self.listings.get(id, []), now)
 
     def best_first(self, endpoints: list[EndpointStatus], now: datetime) -> list[EndpointStatus]:

@@ -56,9 +56,7 @@ def download(path: str) -> ResponseReturnValue:
         return redirect(url_for(".download", path=f"{path}/"))
     day = path or _latest(root)
     package = _package(root, day) if day else None
-    tables: dict[str, list[folder.Resource]] = {}
-    for resource in package.resources if package else []:
-        tables.setdefault(resource.path.partition(".")[0], []).append(resource)
+    tables = package.tables if package else {}
     described = {file.path for files in tables.values() for file in files} if path else set()
     items = [
         _item(entry)

@@ -6,6 +6,7 @@ from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
+from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
 from analytics.site.paging import paged
@@ -14,7 +15,6 @@ from muster_core.records.check import DIMENSIONS
 
 _MOST_QUERY = 4096
 _FIRST_VALUES = 8
-_DIMENSIONS = {dimension.name: dimension for dimension in DIMENSIONS}
 
 lists = Blueprint("lists", __name__)
 
@@ -25,7 +25,7 @@ def search() -> ResponseReturnValue:
     known, bands = directory(data), wording.BANDS | {NO_BAND: "No band"}
     text, value = request.args.get("q", "").strip()[:_MOST_QUERY], request.args.get("value", "")
     state, band = _chosen("state", STATES), _chosen("band", bands)
-    dimension = _chosen("dimension", {name: each.title for name, each in _DIMENSIONS.items()})
+    dimension = _chosen("dimension", {name: each.title for name, each in DIMENSION_BY_NAME.items()})
     groups = known.groups(state, band, dimension, value)
 
     matches = known.index.search(text)
@@ -38,7 +38,7 @@ def search() -> ResponseReturnValue:
         known=known,
         asked={"q": text, "state": state, "band": band, "value": value},
         choices={"state": STATES, "band": bands},
-        dimension=_DIMENSIONS.get(dimension),
+        dimension=DIMENSION_BY_NAME.get(dimension),
         group=groups[0] if len(groups) == 1 and not text else None,
         host=matches.host,
         page=paged(known.within(found, groups)),
@@ -49,10 +49,10 @@ def search() -> ResponseReturnValue:
 @lists.get("/census/<name>")
 def census(name: str = "") -> str:
     data = site().cache.current()
-    if name and name not in _DIMENSIONS:
+    if name and name not in DIMENSION_BY_NAME:
         abort(404, "The census has no such dimension.")
     rows = directory(data).census
-    shown = [_DIMENSIONS[name]] if name else DIMENSIONS
+    shown = [DIMENSION_BY_NAME[name]] if name else DIMENSIONS
     size = 100 if name else _FIRST_VALUES
     return render_template(
         "census.html",

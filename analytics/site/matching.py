@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -10,7 +9,6 @@ import idna
 import msgspec
 
 from analytics.site.cache import EndpointStatus, SiteData
-from muster_core.catalog.endpoint import BadUrl, normalise
 
 _WRAPPING = "\"'`<>()[]{},;.!*“”‘’„«»\u200b\u200e\u200f\ufeff "  # noqa: RUF001
 _PASTED_URL = re.compile(r"[a-z][a-z+]{0,15}://[^\s\"`<>]+", re.IGNORECASE)
@@ -88,7 +86,7 @@ class Index:
         near = [each for each in self._entries if place in each.text]
         same = [each.endpoint for each in near if each.place == place]
         alone = same[0] if len(same) == 1 else None
-        if pasted and (only := self._at(text) or self._at(bare) or alone):
+        if pasted and (only := self._data.at(text) or self._data.at(bare) or alone):
             return Matches([only], only)
         on_host = [each.endpoint for each in near if each.host == place]
         by_part = [each.endpoint for each in near if place in each.parts]
@@ -101,11 +99,6 @@ class Index:
 
     def _named(self, name: str) -> list[EndpointStatus]:
         return [each.endpoint for each in self._entries if name in each.names]
-
-    def _at(self, url: str) -> EndpointStatus | None:
-        with suppress(BadUrl):
-            return self._data.endpoints.get(normalise(url))
-        return None
 
     def _with_words(self, words: list[str]) -> list[EndpointStatus]:
         entries = self._entries

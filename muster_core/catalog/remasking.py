@@ -9,10 +9,11 @@ repeated, and rows that arrive meanwhile wait for the next.
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import msgspec
+from more_itertools import chunked
 
 from muster_core.catalog.access import Access
 from muster_core.catalog.endpoint import host_of
@@ -182,7 +183,7 @@ class _Remasker:
     def copy(self, table: str, condition: str, by_build: bool) -> None:
         """A build's rows go in one insert, as a repeated run takes any of them for all."""
         rows = map(self._masked_row, _rows(self._store, table, condition + " ORDER BY build" * by_build))
-        parts: Iterable[Iterable[Row]] = iter(lambda: list(islice(rows, _ROWS_PER_INSERT)), [])
+        parts: Iterable[Iterable[Row]] = chunked(rows, _ROWS_PER_INSERT)
         if by_build:
             parts = (same for _, same in groupby(rows, lambda row: row["build"]))
         # A session runs one query at a time, so its rows are all read first.
@@ -234,8 +235,7 @@ def _mask_redirects(store: Store) -> None:
     """A server may send us on to a URL with a key that its own does not have."""
     targets = store.stream("SELECT DISTINCT redirect_target FROM raw_checks WHERE redirect_target != ''")
     bare = [target for (target,) in targets if mask_url(target) != target]
-    for start in range(0, len(bare), _VALUES_PER_QUERY):
-        some = bare[start : start + _VALUES_PER_QUERY]
+    for some in chunked(bare, _VALUES_PER_QUERY):
         store.execute(
             "ALTER TABLE raw_checks UPDATE redirect_target = {new:Array(String)}[indexOf({old:Array(String)},"
             f" redirect_target)] WHERE redirect_target IN {{old:Array(String)}} {_AWAITED}",
@@ -282,8 +282,8 @@ def _rows(store: Store, table: str, condition: str, **parameters: Any) -> Iterat
 
 
 def _delete(store: Store, table: str, column: str, values: list[str]) -> None:
-    for start in range(0, len(values), _VALUES_PER_QUERY):
+    for some in chunked(values, _VALUES_PER_QUERY):
         store.execute(
             f"ALTER TABLE {table} DELETE WHERE {column} IN {{values:Array(String)}} {_AWAITED}",
-            values=values[start : start + _VALUES_PER_QUERY],
+            values=some,
         )

@@ -3,10 +3,11 @@
 import gzip
 import logging
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
+from more_itertools import constrained_batches
 
 from muster_core.errors import BadData
 from muster_core.store.client import Store
@@ -25,19 +26,20 @@ def drain_files(store: Store, files: Sequence[Path]) -> None:
         if _table_of(path) not in TABLES:
             _set_aside(path, "It is not for a table that is spooled to.")
     for table in TABLES:
-        group: dict[Path, bytes] = {}
-        size = 0
-        for path in (path for path in files if _table_of(path) == table):
-            try:
-                group[path] = gzip.decompress(path.read_bytes())
-                size += len(group[path])
-            except (gzip.BadGzipFile, EOFError, zlib.error, PermissionError, IsADirectoryError) as error:
-                _set_aside(path, f"It cannot be read: {error}")
-            if size >= _INSERT_BYTES:
-                _insert(store, table, group)
-                group, size = {}, 0
-        if group:
-            _insert(store, table, group)
+        unpacked = _unpacked(path for path in files if _table_of(path) == table)
+        for group in constrained_batches(
+            unpacked, _INSERT_BYTES, get_len=lambda file: len(file[1]), strict=False
+        ):
+            _insert(store, table, dict(group))
+
+
+def _unpacked(files: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
+    """Yield each file with its lines. A file that cannot be read is set aside."""
+    for path in files:
+        try:
+            yield path, gzip.decompress(path.read_bytes())
+        except (gzip.BadGzipFile, EOFError, zlib.error, PermissionError, IsADirectoryError) as error:
+            _set_aside(path, f"It cannot be read: {error}")
 
 
 def _table_of(path: Path) -> str:

@@ -4,6 +4,8 @@ import re
 from datetime import datetime
 from typing import Any
 
+from more_itertools import chunked
+
 from analytics.discounts.decisions import Row
 from analytics.site.api import summary_of
 from analytics.site.cache import EndpointStatus, SiteData
@@ -24,8 +26,8 @@ def facts_of(data: SiteData, endpoints: list[EndpointStatus]) -> dict[str, Row]:
     step = max(1, _URL_BYTES_A_QUERY // max(map(len, urls), default=1))
     return {
         row["url"]: row
-        for first in range(0, len(urls), step)
-        for row in data.store.rows(_FACTS, urls=urls[first : first + step], **data.builds)
+        for some in chunked(urls, step)
+        for row in data.store.rows(_FACTS, urls=some, **data.builds)
     }
 
 

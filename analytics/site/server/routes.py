@@ -7,6 +7,7 @@ from typing import Any
 
 from flask import Blueprint, abort, render_template
 
+from analytics.site.api import parsed_day
 from analytics.site.paging import paged
 from analytics.site.server.checks import day_of, explained, recent_checks
 from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
@@ -78,10 +79,7 @@ def _facts(subject: Subject) -> tuple[dict[str, Any], Any]:
 
 
 def _day(subject: Subject) -> date:
-    try:
-        day = date.fromisoformat(subject.asked["day"])
-    except ValueError:
-        abort(400, "Give `day` as YYYY-MM-DD.")
+    day = parsed_day(subject.asked["day"])
     if not subject.data.day or day > subject.data.day:
         abort(404, f"No round of {day} has been analysed yet.")
     return day

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from flask import request
+from more_itertools import map_reduce
 from werkzeug.exceptions import NotFound
 
 from analytics.site.cache import EndpointStatus, SiteData, per_version
@@ -97,11 +98,8 @@ def _merged(id: str) -> str:
 
 @per_version
 def _with_double_slashes(data: SiteData) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for id in (*data.endpoints, *data.listings):
-        if "//" in id.replace("://", ":/", 1):
-            found.setdefault(_merged(id), []).append(id)
-    return found
+    ids = (id for id in (*data.endpoints, *data.listings) if "//" in id.replace("://", ":/", 1))
+    return map_reduce(ids, _merged)
 
 
 @per_version
