@@ -24,7 +24,7 @@ class Robots:
     def load(self, store: Store) -> None:
         query = "SELECT origin, toUnixTimestamp(read_at), rules FROM robots_reads FINAL"
         for origin, read_at, rules in store.stream(query):
-            self._remember(origin, read_at, rules)
+            self._read_at[origin], self._rules[origin] = read_at, rules
 
     def forbid(self, endpoint: Endpoint) -> bool:
         origin = robots_origin(endpoint.url)
@@ -73,7 +73,7 @@ class Robots:
             return
         self._refused_once.discard(origin)
         rules = self._rules.get(origin, "") if rules is None else rules
-        self._remember(origin, now, rules)
+        self._read_at[origin], self._rules[origin] = now, rules
         self._unsaved.append({"origin": origin, "read_at": int(now), "rules": rules})
 
     def save(self, spool: Spool) -> None:
@@ -90,9 +90,3 @@ class Robots:
 
     def _being_read(self, origin: str, now: float) -> bool:
         return now < self._reading_until.get(origin, 0)
-
-    def _remember(self, origin: str, read_at: float, rules: str) -> None:
-        self._read_at[origin] = read_at
-        self._rules.pop(origin, None)
-        if rules:
-            self._rules[origin] = rules

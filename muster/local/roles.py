@@ -1,21 +1,24 @@
 """Runs roles as processes of this machine, restarts one that dies, and stops them all."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import IO, Any
 
 from muster.local.keeper import end_with_parent
-from muster.local.role_log import Listener, RoleLog
 from muster_core.errors import MusterError
 from muster_core.runtime.settings import Settings, as_environment
 from muster_core.text import printable
 
 _QUICK_DEATH_SECONDS = 30
 _QUICK_DEATHS = 3
+_LOG_END_SECONDS = 5
 
 
 class Role:
@@ -25,7 +28,11 @@ class Role:
     """
 
     def __init__(
-        self, name: str, arguments: Sequence[str], settings: Settings, listener: Listener | None = None
+        self,
+        name: str,
+        arguments: Sequence[str],
+        settings: Settings,
+        listener: Callable[[dict[str, Any]], None] = lambda _: None,
     ) -> None:
         self.name = name
         self.log = settings.home / "logs" / f"{name}.log"
@@ -47,7 +54,7 @@ class Role:
         quick = time.monotonic() - self._started < _QUICK_DEATH_SECONDS
         self._quick_deaths = self._quick_deaths + 1 if quick else 0
         if self._quick_deaths >= _QUICK_DEATHS:
-            cause = printable(self._output.last_line.removeprefix("Error: "))
+            cause = printable(self._last_line.removeprefix("Error: "))
             raise MusterError(f"The {self.name} keeps stopping: {cause} (see {self.log})")
         self._start()
         return True
@@ -56,7 +63,7 @@ class Role:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        self._output.await_end()
+        self._copying.join(_LOG_END_SECONDS)
 
     def _start(self) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -70,9 +77,22 @@ class Role:
             start_new_session=True,
             preexec_fn=end_with_parent,
         )
-        assert self.process.stderr
-        self._output = RoleLog(self.process.stderr, self.log, self._listener)
+        self._last_line = ""
+        self._copying = threading.Thread(target=self._copy_log, args=(self.process.stderr,), daemon=True)
+        self._copying.start()
         self._started = time.monotonic()
+
+    def _copy_log(self, pipe: IO[bytes]) -> None:
+        """Copy the log to its file. It passes through here so that it can be heard when the disk is full."""
+        with pipe:
+            for line in pipe:
+                with suppress(OSError), self.log.open("ab") as file:
+                    file.write(line)
+                self._last_line = line.decode(errors="replace").strip() or self._last_line
+                if line.startswith(b'{"time"'):
+                    # Two processes' long lines may be mixed up.
+                    with suppress(ValueError):
+                        self._listener(json.loads(line))
 
 
 def stop_roles(roles: Sequence[Role], seconds: float, impatient: Callable[[], bool]) -> None:
