@@ -83,7 +83,8 @@ class Intake:
         if not request.by_operator:
             if not settings.takes_requests:
                 raise BadInput("This fleet takes no requests from visitors.")
-            if not request.submits and (earlier := self._recent.get(asked)):
+            # A request comes again if its answer could not be saved, and is then no repeat of itself.
+            if not request.submits and (earlier := self._recent.get(asked, request.id)) != request.id:
                 return Recheck(id=request.id, asked_at=now, state="repeat", same_as=earlier)
             self._allowance.take(request.visitor)
         if request.submits:

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -24,7 +25,7 @@ from muster.local.redis import local_redis
 from muster_core.broker.client import Broker, Heartbeat
 from muster_core.catalog.access import Access, Login
 from muster_core.catalog.robots import forbids
-from muster_core.errors import BadInput
+from muster_core.errors import BadInput, StoreAway
 from muster_core.rechecks import results
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.records import Recheck, RegionCheck, Request, new_id
@@ -233,6 +234,17 @@ def test_another_dispatcher_stores_the_answers_and_heeds_their_429(asking, store
     assert ([check.region for check in stored.checks], stored.waiting_for) == (["a", "b"], ["c"])
     (held,) = asking("https://busy.test/b", intake=after)
     assert held.state == "limited" and "in 200 s" in held.message
+
+
+def test_a_request_whose_answer_could_not_be_saved_is_no_repeat_of_itself(asking, store, broker):
+    intake, request = Intake(Settings(), store, broker), Request(id=new_id(NOW), url="https://again.test/mcp")
+    Mailboxes(broker.redis).ask(request)
+    with patch.object(store, "insert", side_effect=StoreAway), pytest.raises(StoreAway):
+        asking(intake=intake)
+    Mailboxes(broker.redis).ask(request)
+    asking(intake=intake)
+    assert results.load(store, request.id, asking.now).state == "running"
+    assert broker.redis.llen("muster:recheck:a") == 1
 
 
 def test_a_recheck_that_no_worker_takes_leaves_the_queue(asking, store, broker):
