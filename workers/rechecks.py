@@ -84,8 +84,7 @@ class RecheckRun(BatchRun):
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         self._result = await self._probers[job.public_only].check(job, lookup, fetcher)
-        if (seconds := self._result.seen.retry_after) is not None:
-            await self._turns.hold(job.host, seconds, job.host_gap)
+        await self._hold_after_429(job, self._result.seen.retry_after)
 
     def _answer(self) -> RegionCheck:
         job, region, result = self._job, self._batch.region, self._result

@@ -38,7 +38,7 @@ from workers.probe.reading.seal import Seals
 from workers.probe.sending.credentials import OwnerHeaders, owner_of
 from workers.probe.sending.document import Document, OtherHosts
 from workers.probe.sending.exchange import Exchange
-from workers.probe.steps.clock import Clock, LoopWatch
+from workers.probe.steps.clock import Clock
 from workers.probe.steps.failure import Failure, failure_of
 from workers.probe.steps.step import Step
 
@@ -63,8 +63,6 @@ class ProbeResult(msgspec.Struct):
 
 def warm_up(settings: Settings) -> None:
     """Load what a first check would, so that forked processes share it and no check is timed with it."""
-    import aiodns  # noqa: F401
-
     with suppress(Failure):
         openssl_context(settings.ca_file, True, HTTP_1)
 
@@ -102,11 +100,9 @@ class Prober:
         self._tool_lists = NewToolLists()
 
     async def __aenter__(self) -> Self:
-        self._watch = LoopWatch.join()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._watch.close()
         self._tool_lists.close()
         await self._resolver.close()
 
@@ -115,7 +111,7 @@ class Prober:
 
     async def look_up(self, url: str) -> Lookup:
         """Raises nothing but cancellation: a failure is kept for the check that uses the look-up."""
-        host, started, stalled = "", time.perf_counter(), self._watch.stalled
+        host, started, clock = "", time.perf_counter(), Clock(self._timeout)
         try:
             host = parse_url(url).raw_host.decode()
             async with asyncio.timeout(self._timeout):
@@ -127,7 +123,7 @@ class Prober:
         allowed = [address for address in lookup.addresses if is_allowed(address, self._networks)]
         lookup.targets = sorted({*map(one_spelling, allowed[:ADDRESSES_TRIED])})
         lookup.seconds = time.perf_counter() - started
-        lookup.stalled = min(lookup.seconds, self._watch.stalled - stalled)
+        lookup.stalled = min(lookup.seconds, clock.stalled)
         return lookup
 
     async def check(
@@ -143,7 +139,7 @@ class Prober:
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
-        clock = Clock(self._watch, self._timeout, *spent)
+        clock = Clock(self._timeout, *spent)
         try:
             result = await self._log_in_and_check(job, lookup, others, then, clock)
         except Exception as error:
@@ -156,7 +152,7 @@ class Prober:
             check.detail = failure.detail or None
             result = ProbeResult(check, None, CheckSummary(outcome=check.outcome, reason=check.reason))
         check, seen = result.check, result.seen
-        waited = clock.rested + (others.waited if others else 0)
+        waited = others.waited if others else 0
         check.total_ms = round((time.perf_counter() - started - waited) * 1000)
         await self._witness.attend(check)
         seen.outcome, seen.reason = check.outcome, check.reason
@@ -165,7 +161,7 @@ class Prober:
 
     async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
         """GET a small document under the guard and the limits. `follow` is for redirects on its host."""
-        exchange, transport, _ = self._open(str(url), lookup, Clock(self._watch, min(seconds, self._timeout)))
+        exchange, transport, _ = self._open(str(url), lookup, Clock(min(seconds, self._timeout)))
         try:
             step, body = await exchange.get(
                 "fetch", url, "application/json" if follow else "*/*", None, follow
@@ -179,7 +175,7 @@ class Prober:
     @asynccontextmanager
     async def exchange(self, url: str) -> AsyncIterator[Exchange]:
         """For requests beside a check, under the same guard, limits and timeout."""
-        exchange, transport, _ = self._open(url, None, Clock(self._watch, self._timeout))
+        exchange, transport, _ = self._open(url, None, Clock(self._timeout))
         try:
             yield exchange
         finally:
@@ -187,7 +183,7 @@ class Prober:
 
     async def _reach_control(self) -> ControlReply | None:
         """Ask the control URL. The operator named it, so it may be at a private address."""
-        clock = Clock(self._watch, witness_seconds(self._timeout))
+        clock = Clock(witness_seconds(self._timeout))
         exchange, transport, _ = self._open(self._control_url, None, clock, trust=True)
         async with aclosing(transport):
             step, body = await exchange.get("control", exchange.url, "*/*", follow=False)
@@ -265,8 +261,6 @@ class Prober:
         excuse_our_trouble(observation, exchange)
         if job.deep and exchange.retry_after is None:
             check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
-        if not self._explains and exchange.retry_after is None:
-            await clock.join_others()
 
         check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.path))
         check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left

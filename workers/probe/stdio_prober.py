@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
 
 from muster_core import __version__
@@ -19,7 +19,7 @@ from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.stdio import NO_URL, PipeExchange, Pipes
 from workers.probe.prober import FollowUp, ProbeResult
 from workers.probe.sending.credentials import OwnerHeaders
-from workers.probe.steps.clock import Clock, LoopWatch
+from workers.probe.steps.clock import Clock
 from workers.probe.steps.step import Step
 
 _DISCOVER_SECONDS = 2
@@ -37,8 +37,7 @@ class PipeProber:
     @asynccontextmanager
     async def _exchange(self) -> AsyncIterator[PipeExchange]:
         async with self._start() as pipes:
-            with closing(LoopWatch.join()) as watch:
-                yield PipeExchange(pipes, Clock(watch, self._timeout), self._secrets)
+            yield PipeExchange(pipes, Clock(self._timeout), self._secrets)
 
     async def greet(self) -> None:
         """Only gives the program the chance to fail at its start."""
@@ -74,8 +73,7 @@ class PipeProber:
         if (lines := observation.lists.get("tools")) is not None:
             check.tool_hash, _ = tool_list(lines, None)
         job = Job(url=NO_URL, round=int(now.timestamp()), deep=True)
-        with closing(LoopWatch.join()) as watch:
-            remarks = await review_tools(check, job, observation, Clock(watch, self._timeout), True)
+        remarks = await review_tools(check, job, observation, Clock(self._timeout), True)
         check.total_ms = round((time.perf_counter() - started) * 1000)
         seen = CheckSummary(outcome=check.outcome, reason=check.reason)
         return ProbeResult(check, None, seen, exchange.steps, observation, remarks)

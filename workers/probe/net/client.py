@@ -24,13 +24,3 @@ class _Client(httpx.AsyncClient):
 
 
 CLIENT = _Client(transport=_OwnTransport(), auth=httpx.Auth(), trust_env=False, timeout=None)
-
-
-def build_request(method: str, url: httpx.URL, headers: dict[str, str], content: bytes) -> httpx.Request:
-    """With exactly these headers and a length. Given `content`, httpx would copy the headers four times."""
-    raw = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
-    if content or method == "POST":
-        raw.append((b"Content-Length", b"%d" % len(content)))
-    request = httpx.Request(method, url, headers=raw, stream=httpx.ByteStream(content))
-    request.read()
-    return request

@@ -5,7 +5,6 @@ import errno
 import socket
 import ssl
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -89,9 +88,9 @@ class Dialer:
 
         step.waiting_for = "connect"
         # A dead server's address is kept too, since it tells whether the server is an internal one.
-        path.address, elapsed = addresses[0], _stopwatch()
+        path.address, started = addresses[0], time.perf_counter()
         address, sock = await _connect_any(addresses[:ADDRESSES_TRIED], port)
-        path.address, path.connect_ms = address, elapsed()
+        path.address, path.connect_ms = address, round((time.perf_counter() - started) * 1000)
         self._addresses[host].sort(key=lambda known: known != address)
 
         if scheme != "https":
@@ -162,11 +161,6 @@ class Dialer:
                 self.cnames, path.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
                 path.ipv6 = any(":" in address for address in lookup.addresses)
         return self._addresses[host]
-
-
-def _stopwatch() -> Callable[[], int]:
-    started = time.perf_counter()
-    return lambda: round((time.perf_counter() - started) * 1000)
 
 
 async def _connect_any(addresses: list[str], port: int) -> tuple[str, socket.socket]:

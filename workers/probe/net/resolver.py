@@ -3,13 +3,13 @@
 import asyncio
 import secrets
 import socket
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import aiodns
+import pycares
 
 from muster_core.records.jobs import witness_seconds
 from workers.probe.steps.failure import Failure
-
-if TYPE_CHECKING:
-    import aiodns
 
 # Sorting would open a socket towards each address before the guard has seen it.
 _ARES_AI_NOSORT = 1 << 7
@@ -25,13 +25,10 @@ class Resolver:
         if self._channel:
             await self._channel.close()
 
-    def open(self) -> "aiodns.DNSResolver":
+    def open(self) -> aiodns.DNSResolver:
         """Slow the first time, so call it before timing a look-up. An address needs no resolver."""
         if self._channel:
             return self._channel
-        import aiodns
-        import pycares
-
         self._channel = aiodns.DNSResolver(
             self._servers,
             timeout=min(2, self._timeout / 4),
@@ -42,8 +39,6 @@ class Resolver:
 
     async def knows_the_root(self) -> bool | None:
         """Whether it answers for the one name that must exist. None if it answers, and knows no name."""
-        import aiodns
-
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
                 error = await self._error_of(".", "NS")
@@ -56,8 +51,6 @@ class Resolver:
 
     async def is_cut_off(self) -> bool:
         """Whether it fails for a name that no cache holds, or can infer: the zone is unsigned."""
-        import aiodns
-
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
                 error = await self._error_of(f"{secrets.token_hex(8)}.root-servers.net.", "A")
@@ -66,8 +59,6 @@ class Resolver:
         return error not in (None, aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA)
 
     async def _error_of(self, name: str, kind: Literal["NS", "A"]) -> int | None:
-        import aiodns
-
         try:
             await self.open().query_dns(name, kind)
         except aiodns.error.DNSError as error:
@@ -76,8 +67,6 @@ class Resolver:
 
     async def resolve(self, name: str) -> tuple[list[str], list[str]]:
         """Its addresses, and the names that its CNAME chain leads through."""
-        import aiodns
-
         try:
             found = await self.open().getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
         except aiodns.error.DNSError as error:

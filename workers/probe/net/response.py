@@ -1,7 +1,6 @@
 """Parses one HTTP/1.1 response, only as far as it is asked for."""
 
 import re
-from collections.abc import AsyncIterator
 
 import httptools
 import httpx
@@ -13,7 +12,6 @@ from workers.probe.steps.failure import Failure
 
 _FIRST_WINS = {"location", "mcp-session-id", "retry-after"}
 _HEAD = re.compile(rb"(?:HTTP/1\.1 1.*?\n\r?\n)*+.*?\n\r?\n", re.DOTALL)
-_PLAIN_HEAD = re.compile(rb"HTTP/1\.1 [2-5][ -~]*\r\n(?:[\w-]+:[ -~]*\r\n)*\r\n")
 _ODD_HEADS = {
     "bare_lf": re.compile(rb"[^\r]\n"),
     "control_character": re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]"),
@@ -29,7 +27,10 @@ _LENGTH = re.compile(rb"(?<=\n)content-length: *([0-9]+) *\r?\n", re.IGNORECASE)
 
 
 class RawResponse(httpx.AsyncByteStream):
-    """One response as it arrives. Reading may be cancelled and taken up again without loss."""
+    """One response as it arrives. Reading may be cancelled and taken up again without loss.
+
+    httpx only carries this stream to the caller, who takes the body through `read`.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -80,10 +81,6 @@ class RawResponse(httpx.AsyncByteStream):
             raise Failure("too_large", "too many HTTP chunks")
         return data
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while data := await self.read():
-            yield data
-
     async def _advance(self) -> None:
         if self._broken:
             raise Failure("invalid_http", self._broken)
@@ -129,8 +126,7 @@ class RawResponse(httpx.AsyncByteStream):
 
     def _note_head(self) -> None:
         start, self._start = self._start, bytearray()
-        head = _PLAIN_HEAD.match(start)
-        if not head and (head := _HEAD.match(start)):
+        if head := _HEAD.match(start):
             self.quirks += [name for name, sign in _ODD_HEADS.items() if sign.search(head[0])]
         end = head.end() if head else len(start)
         if end > NODE_HEADER_BYTES:

@@ -13,7 +13,7 @@ from muster_core.catalog.masking import Redactor, basic_credentials, mask_url
 from muster_core.text import printable
 from workers.probe.clients.official import ACCEPT_ENCODING, TYPESCRIPT_REDIRECTS, redirect_quirks
 from workers.probe.judging.faults import retry_after
-from workers.probe.net.client import CLIENT, build_request
+from workers.probe.net.client import CLIENT
 from workers.probe.net.response import RawResponse
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url, redirect_from
@@ -66,7 +66,7 @@ class Exchange:
         self.on_progress: OnProgress | None = None
         self.seals: Seals | None = None
         self._transport = transport
-        self._cookies: httpx.Cookies | None = None
+        self._cookies = httpx.Cookies()
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
         self._credentials = basic_credentials(url)
         self._owner = owner
@@ -177,14 +177,15 @@ class Exchange:
                 sent["Authorization"] = f"Basic {self._credentials}"
             if self._owner and inside:
                 sent |= self._owner.headers
-            step.request = request = build_request(method, url, sent, content)
+            step.request = request = httpx.Request(
+                method, url, headers=httpx.Headers(sent, encoding="latin-1"), content=content
+            )
             # Cookies ignore ports, and one that was issued for an owner's header may repeat its value.
             if self._cookies and (inside or not (self._owner and self._owner.headers)):
                 self._cookies.set_cookie_header(request)
             request.extensions = {"transport": self._transport, "step": step, "timeout": None}
             response = await CLIENT.send(request, stream=True)
             if response.headers:
-                self._cookies = self._cookies or httpx.Cookies()
                 self._cookies.extract_cookies(response)
             incoming: RawResponse = response.extensions["incoming"]
             response.stream = incoming  # The client's wrapper is a cycle, which only a collection would free.

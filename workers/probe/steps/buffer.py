@@ -3,7 +3,6 @@
 import os
 import tempfile
 import weakref
-from contextlib import ExitStack
 from typing import IO
 
 _MEMORY_BYTES = 128 * 2**10
@@ -22,9 +21,8 @@ class Buffer:
             self._memory += data
             return
         if self._file is None:
-            closing = ExitStack()
-            self._file = closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            weakref.finalize(self, closing.close)
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
             self._file.write(self._memory)
             self._memory = bytearray()
         self._file.write(data)
