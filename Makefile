@@ -29,7 +29,7 @@ check-deploy: .venv/dev-installed .tools/deploy/bin/kustomize
 .tools/deploy/bin/kustomize:
 	micromamba create -q -y -p "$(CURDIR)/.tools/deploy" -c conda-forge kustomize docker-compose
 
-# docs/performance.md says what each part measures, and how long it takes.
+# docs/reference/performance.md says what each part measures, and how long it takes.
 bench: bench-check bench-fleet bench-million bench-store
 
 bench-check: .venv/dev-installed $(BLACKBOX) redis

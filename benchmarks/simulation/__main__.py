@@ -1,4 +1,4 @@
-"""python -m benchmarks.simulation: the figures of docs/discount-proof.md."""
+"""python -m benchmarks.simulation: the figures of docs/reference/discount-proof.md."""
 
 import itertools
 import tempfile

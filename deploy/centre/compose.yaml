@@ -1,4 +1,4 @@
-# The centre. Run ../make-secrets first; docs/deploy.md has the steps.
+# The centre. Run ../make-secrets first; docs/reference/deploy.md has the steps.
 name: muster
 
 x-role: &role

@@ -1,1 +1,4 @@
-"""`muster check`: the probe from this machine, conformance, and the text. docs/check.md has each part."""
+"""`muster check`: the probe from this machine, conformance, and the text.
+
+docs/reference/check.md has each part.
+"""

@@ -1,1 +1,1 @@
-"""The rules of docs/methodology.md that the dispatcher and analytics must both follow."""
+"""The rules of docs/reference/rules.md that the dispatcher and analytics must both follow."""

@@ -1,4 +1,7 @@
-"""The marks with which `Check` declares each of its fields. docs/tables.md says how to add a field."""
+"""The marks with which `Check` declares each of its fields.
+
+docs/reference/tables.md says how to add a field.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime

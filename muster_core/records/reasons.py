@@ -1,4 +1,6 @@
-"""Every outcome, reason and finding, defined once. The command, the pages and docs/outcomes.md read these.
+"""Every outcome, reason and finding, defined once.
+
+The command, the pages and docs/reference/outcomes.md read these.
 
 A code is public and stable: add new ones, but never rename one or change what it means.
 """
@@ -8,7 +10,7 @@ from typing import NamedTuple
 from muster_core.records.check import Outcome
 from muster_core.records.findings import FINDINGS
 
-__all__ = ["FINDINGS", "OUTCOMES", "REASONS"]
+__all__ = ["FINDINGS", "OUTCOMES", "OUTCOME_NAMES", "REASONS"]
 
 
 class Reason(NamedTuple):
@@ -24,6 +26,15 @@ OUTCOMES: dict[Outcome, str] = {
     "degraded": "The server speaks MCP, but no official client can finish, or it refuses the given login.",
     "down": "No usable MCP answer came.",
     "unmeasured": "Nothing was learned about the server.",
+}
+
+# What people read in place of an outcome's code, or before it.
+OUTCOME_NAMES: dict[Outcome, str] = {
+    "up": "Up",
+    "gated": "Needs a login",
+    "degraded": "Answers, but cannot be used",
+    "down": "Down",
+    "unmeasured": "Not measured",
 }
 
 REASONS = {

@@ -1,4 +1,4 @@
-"""The discounts and witnesses of docs/methodology.md in plain Python, sharing no code with analytics."""
+"""The discounts and witnesses of docs/reference/rules.md in plain Python, sharing no code with analytics."""
 
 from collections import Counter, defaultdict
 from datetime import timedelta

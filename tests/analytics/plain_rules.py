@@ -1,4 +1,4 @@
-"""The rules of docs/methodology.md in plain Python: slow, and sharing no code with analytics."""
+"""The rules of docs/reference/rules.md in plain Python: slow, and sharing no code with analytics."""
 
 from collections import Counter, defaultdict
 from fractions import Fraction

@@ -14,7 +14,7 @@ from muster_core.errors import BadInput, MusterError
 from muster_core.store.client import json_lines
 from tests.analytics.history import at, check, listing, table, url, write
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 
 
 def troubled_hour():
@@ -143,7 +143,7 @@ def test_every_query_in_the_docs_finds_something(store):
     store.insert("raw_registry_entries", [record])
     store.insert("raw_tool_lists", [{"tool_hash": "modern", "tools": '[{"name": "search"}]'}])
     analyze(store)
-    pages = "".join((DOCS / page).read_text() for page in ("queries.md", "methodology.md"))
+    pages = "".join((DOCS / page).read_text() for page in ("queries.md", "rules.md"))
     queries = re.findall(
         r"```sql\n(.*?)```", pages.replace("now()", f"toDateTime('{at():%F}', 'UTC')"), re.DOTALL
     )

@@ -167,7 +167,7 @@ def test_clones_and_tool_names_are_of_servers_that_speak(store):
 
 
 def test_each_view_for_research_has_a_query_in_the_docs():
-    docs = Path(__file__).parents[2] / "docs"
+    docs = Path(__file__).parents[2] / "docs/reference"
     section = (docs / "tables.md").read_text().partition("## For research")[2].partition("\n## ")[0]
     views = set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE))
     queried = set(re.findall(r"FROM (\w+)", (docs / "queries.md").read_text()))

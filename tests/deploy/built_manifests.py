@@ -58,7 +58,7 @@ def test_a_region_s_network_has_ipv6_unless_it_is_turned_off(deploy, line, enabl
 
 
 def test_the_documented_upgrade_changes_the_pods(deploy):
-    (line,) = re.findall(r".*kustomize edit.*", (CHECKOUT / "docs/deploy.md").read_text())
+    (line,) = re.findall(r".*kustomize edit.*", (CHECKOUT / "docs/reference/deploy.md").read_text())
     for image in ("example.com/ours:one", "example.com/ours:two"):
         script = f"image={image}; {line}; kustomize build deploy/kubernetes/regions/eu-west"
         text = subprocess.check_output(["sh", "-ec", script], cwd=deploy.parent, text=True)

@@ -186,7 +186,9 @@ class Deployment(ExitStack):
 
     def back_up_and_restore(self):
         """Runs the lines of the manual that speak to ClickHouse, and returns its answers."""
-        lines = re.findall(r"^(?:password=|sql).*", (CHECKOUT / "docs/deploy.md").read_text(), re.MULTILINE)
+        lines = re.findall(
+            r"^(?:password=|sql).*", (CHECKOUT / "docs/reference/deploy.md").read_text(), re.MULTILINE
+        )
         script = "\n".join(lines).replace("8443", str(self.ports["clickhouse"]))
         done = subprocess.run(
             ["sh", "-ec", script],

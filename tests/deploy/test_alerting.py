@@ -18,7 +18,9 @@ from tests.rig import Rig, until
 __all__ = ["receiver"]
 
 SHIPPED = DEPLOY / "centre/alertmanager/alertmanager.yml"
-(EXAMPLE,) = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/watching.md").read_text(), re.DOTALL)
+(EXAMPLE,) = re.findall(
+    r"```yaml\n(.*?)```", (CHECKOUT / "docs/reference/watching.md").read_text(), re.DOTALL
+)
 TEAMS = {"search": "search", "moving": "search", "ads": "ads"} | {f"well-{n}": "ads" for n in range(5)}
 
 

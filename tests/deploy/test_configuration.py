@@ -31,7 +31,7 @@ def test_each_alert_is_tested_quiet_and_firing_and_has_a_runbook_entry():
 
 def test_the_docs_list_every_setting_and_the_deployment_uses_no_other():
     settings = {*map(variable, FIELDS)}
-    page = (CHECKOUT / "docs/settings.md").read_text()
+    page = (CHECKOUT / "docs/reference/settings.md").read_text()
     assert {*re.findall(r"^\| `(MUSTER_\w+)`", page, re.MULTILINE)} == settings
     files = [*DEPLOY.rglob("*.yaml"), DEPLOY / "make-secrets", DEPLOY / "image/Dockerfile"]
     assert {name for path in files for name in re.findall(r"MUSTER_\w+", path.read_text())} <= settings

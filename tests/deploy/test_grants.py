@@ -57,7 +57,7 @@ def test_with_the_grants_of_the_last_release_nothing_changes_until_they_are_load
 
 def test_the_statements_for_a_managed_service_have_nothing_that_it_refuses_and_are_enough(tmp_path):
     centre = prepare(tmp_path) / "centre"
-    (line,) = re.findall(r"awk .*", (CHECKOUT / "docs/deploy.md").read_text())
+    (line,) = re.findall(r"awk .*", (CHECKOUT / "docs/reference/deploy.md").read_text())
     printed = subprocess.check_output(line, shell=True, cwd=centre, text=True)
     assert not re.search(r"\b(ALL|ENGINE|DISK)\b", printed)
 

@@ -127,5 +127,5 @@ def test_grafana_has_a_pinned_plugin_and_the_variables_of_its_data_sources(every
 
 
 def test_the_documented_upgrade_makes_every_container_read_its_files_again():
-    section = (CHECKOUT / "docs/deploy.md").read_text().partition("## Upgrading")[2]
+    section = (CHECKOUT / "docs/reference/deploy.md").read_text().partition("## Upgrading")[2]
     assert "\ndocker compose up -d --build --force-recreate\n" in section.split("```")[1]

@@ -128,7 +128,7 @@ def test_the_docs_and_the_alerts_name_the_metrics_that_are_served(fleet):
         if family.name.startswith("muster_") and not family.name.endswith("_created")
     }
     documented = re.findall(
-        r"^\| `(muster_\w+)`", (CHECKOUT / "docs/monitoring.md").read_text(), re.MULTILINE
+        r"^\| `(muster_\w+)`", (CHECKOUT / "docs/reference/monitoring.md").read_text(), re.MULTILINE
     )
     # These are served only with MUSTER_WATCH, which tests/analytics/watching sets.
     served |= {*re.findall(r'"(muster_\w+)"', (CHECKOUT / "analytics/watching/metrics.py").read_text())}

@@ -1,4 +1,4 @@
-"""The probe: `Prober.check` turns a job into a check. docs/probe.md says what it sends and why.
+"""The probe: `Prober.check` turns a job into a check. docs/reference/probe.md says what it sends and why.
 
 This is all that other packages may use of it.
 """

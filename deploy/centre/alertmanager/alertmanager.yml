@@ -1,4 +1,4 @@
-# Who is told of an alert. docs/watching.md shows routing by team, paging and silences.
+# Who is told of an alert. docs/reference/watching.md shows routing by team, paging and silences.
 route:
   receiver: operators
   group_by: [alertname, team, region]

@@ -14,7 +14,7 @@ from tests.analytics.export.exported import export, fill, other_store, seen
 from tests.analytics.history import at, check, listing, url, write
 from tests.databases import scratch_store
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[3] / "docs/reference"
 LAST = 8
 RAW = "Raw checks"
 
@@ -29,7 +29,7 @@ def queries(page):
     }
 
 
-(_OF_THE_METHOD,) = queries("methodology.md").values()
+(_OF_THE_METHOD,) = queries("rules.md").values()
 IN_THE_STORE = queries("queries.md") | {
     RAW: _OF_THE_METHOD.replace("now()", f"toDateTime('{at(LAST):%F}', 'UTC')")
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 from muster.check.conformance.rules import NAMES
 from workers.explain.diagnosis import CONFUSIONS
 
-PAGE = (Path(__file__).parents[3] / "docs" / "check.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/reference/check.md").read_text(encoding="utf-8")
 
 
 def rows_under(heading):

@@ -151,5 +151,5 @@ def test_sigterm_ends_the_server_too(tmp_path):
 
 
 def test_the_page_lists_each_fault():
-    page = (Path(__file__).parents[3] / "docs" / "check.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/check.md").read_text(encoding="utf-8")
     assert [code for code in faults.FAULTS if f"| `{code}`" not in page] == []

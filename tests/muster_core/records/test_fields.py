@@ -49,6 +49,6 @@ def test_the_tables_have_the_declared_fields_and_no_other(store):
 
 
 def test_the_docs_list_every_dimension():
-    page = (Path(__file__).parents[3] / "docs/tables.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/tables.md").read_text()
     rows = re.findall(r"^\| (`.*?) \|", page.split("## Census dimensions")[1].split("\n## ")[0], re.MULTILINE)
     assert sorted(re.findall(r"\w+", " ".join(rows))) == sorted(dimension.name for dimension in DIMENSIONS)

@@ -5,7 +5,7 @@ from muster_core.records.reasons import FINDINGS, OUTCOMES, REASONS
 
 
 def test_the_page_lists_every_code_as_it_is_defined():
-    page = (Path(__file__).parents[3] / "docs" / "outcomes.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/outcomes.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)` \| (.*) \|$", page, flags=re.MULTILINE)
     defined = [
         *OUTCOMES.items(),

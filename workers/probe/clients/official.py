@@ -1,4 +1,7 @@
-"""The official clients, and what each cannot take in the way a reply is delivered. See docs/clients.md."""
+"""The official clients, and what each cannot take in the way a reply is delivered.
+
+See docs/reference/clients.md.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""How much a server may send. A test keeps docs/probe.md in step with these."""
+"""How much a server may send. A test keeps docs/reference/probe.md in step with these."""
 
 BODY_BYTES = 10 * 2**20
 """One reply after decompression, and one list over all its pages."""

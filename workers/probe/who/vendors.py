@@ -1,4 +1,4 @@
-"""The signs of those that MCP servers stand behind. docs/platforms.md lists them for readers.
+"""The signs of those that MCP servers stand behind. docs/reference/platforms.md lists them for readers.
 
 A sign is a regular expression, searched in the reply as `refusals.as_text` spells it, in lower case:
 

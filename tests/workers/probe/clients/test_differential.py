@@ -1,4 +1,7 @@
-"""The probe says of each server what the official clients find. docs/clients.md describes the test."""
+"""The probe says of each server what the official clients find.
+
+docs/reference/clients.md describes the test.
+"""
 
 import re
 from pathlib import Path
@@ -86,7 +89,7 @@ def test_the_probe_agrees_with_the_official_clients(group, visit):
 
 def test_the_page_gives_the_cases_the_disagreements_and_the_versions():
     here = Path(__file__).parent
-    page = (here.parents[3] / "docs" / "clients.md").read_text(encoding="utf-8")
+    page = (here.parents[3] / "docs/reference/clients.md").read_text(encoding="utf-8")
     assert f"{sum(map(len, GROUPS.values())):,} cases" in page
     assert all(f"| {len(cases)} |" in page for cases in GROUPS.values())
     assert re.findall(r"^\| `(.*?)` \|", page.partition("## Disagreements")[2], re.M) == list(DISAGREEMENTS)

@@ -26,7 +26,7 @@ def test_every_vendor_with_a_page_is_tried_and_every_vendor_is_documented():
     assert {name for name, row in VENDORS.items() if row.blocked or row.gone or row.sign_in} == {
         name for name, _, _ in PAGES
     }
-    manual = (Path(__file__).parents[4] / "docs" / "platforms.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[4] / "docs/reference/platforms.md").read_text(encoding="utf-8")
     listed = re.findall(
         r"^\| (platform|cdn|bot wall|firewall|filter|sign-in) \| (.*) \|$", manual, re.MULTILINE
     )
