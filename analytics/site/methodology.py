@@ -1,4 +1,4 @@
-"""What the methodology page holds: the manual's page, and the way to the operator."""
+"""Supplies the site's methodology page with the text of docs/methodology.md and the operator's contact."""
 
 import re
 from functools import cache
@@ -12,15 +12,22 @@ from markupsafe import Markup
 from muster_core.runtime.settings import Settings
 
 _TITLE_TOKENS = 3
+"""The Markdown title is parsed into three tokens. They are left out, since the template has its own title."""
 
 
 class Contact(NamedTuple):
+    """How to reach the operator. `href` is None unless the text is a mail address or a web address."""
+
     text: str
     href: str | None
 
 
 def contact_of(settings: Settings, root: str) -> Contact | None:
-    """The User-Agent's contact may lead to this very site, and is then of no use to its reader."""
+    """Return the operator's contact to show on the site whose address is `root`, or None if there is none.
+
+    The site's own contact setting comes first, and then the contact in the probe's User-Agent. A contact
+    that leads to this site's front page or to a methodology page is skipped: the reader is already there.
+    """
     own = re.compile(
         rf"(https?://{re.escape(root.partition('://')[2])}|https?://.*/methodology)/?([?#].*)?", re.I
     )
@@ -34,7 +41,11 @@ def contact_of(settings: Settings, root: str) -> Contact | None:
 
 @cache
 def method() -> Markup:
-    """docs/methodology.md, which the package holds as a link. Its links to other docs become plain text."""
+    """Render docs/methodology.md as HTML, and give each heading an id that other pages can link to.
+
+    The package holds that file as a symbolic link. Links that leave the page become plain text, because the
+    site does not serve the rest of the manual.
+    """
     markdown = MarkdownIt("js-default")
     tokens = markdown.parse((files("analytics.site") / "methodology.md").read_text(encoding="utf-8"))
     for token, following in pairwise(tokens):
