@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from more_itertools import partition
+
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.catalog.opt_outs import set_opt_outs
 from dispatcher.planning.hints import due_daily
@@ -34,10 +36,8 @@ class Robots:
 
     def split(self, endpoints: Iterable[Endpoint]) -> tuple[list[Endpoint], list[Endpoint]]:
         """Those that may be checked, and those that may not."""
-        sides: tuple[list[Endpoint], list[Endpoint]] = ([], [])
-        for endpoint in endpoints:
-            sides[self.forbid(endpoint)].append(endpoint)
-        return sides
+        allowed, forbidden = partition(self.forbid, endpoints)
+        return list(allowed), list(forbidden)
 
     def never_read(self, origin: str) -> bool:
         return origin not in self._read_at

@@ -8,6 +8,7 @@ from typing import Any
 from zlib import crc32
 
 import msgspec
+from more_itertools import chunked
 
 from dispatcher.running.settling import Past
 from muster_core.catalog.access import Token
@@ -157,8 +158,7 @@ def forget_lost_lists(store: Store, hints: Hints) -> None:
     """A list that a worker spooled may never arrive. The next check then sends it again, at no new cost."""
     unseen = [hint for hint in hints.values() if hint.unseen_charge]
     query = "SELECT tool_hash FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)}"
-    for first in range(0, len(unseen), _HASHES_PER_QUERY):
-        some = unseen[first : first + _HASHES_PER_QUERY]
+    for some in chunked(unseen, _HASHES_PER_QUERY):
         stored = {found for (found,) in store.stream(query, hashes=[hint.tool_hash for hint in some])}
         for hint in some:
             if hint.tool_hash not in stored:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from zlib import crc32
+
+from more_itertools import chunked
 
 from dispatcher.planning.hints import Hint, Hints
 from dispatcher.planning.planner import PendingCheck
@@ -139,7 +140,7 @@ class OpenRound:
             PlannedCheck(one.endpoint.url, start, one.region, one.endpoint.host, one.endpoint.provider)
             for one in checks
         )
-        while chunk := list(islice(rows, _ROWS_PER_INSERT)):
+        for chunk in chunked(rows, _ROWS_PER_INSERT):
             spool.write("raw_planned_checks", chunk)
         self.store_closing(spool, self.timing.closes_at(self.start))
 

@@ -15,13 +15,16 @@ from muster_core.records.jobs import CheckSummary
 from muster_core.store.client import Store, sql
 from muster_core.store.spool import Spool
 
-Endpoints = Sequence[Endpoint]
-
 log = logging.getLogger(__name__)
 
 
 def begin_round(
-    schedule: Schedule, spool: Spool, round: OpenRound, due: Endpoints, forbidden: Endpoints, span: float
+    schedule: Schedule,
+    spool: Spool,
+    round: OpenRound,
+    due: Sequence[Endpoint],
+    forbidden: Sequence[Endpoint],
+    span: float,
 ) -> None:
     """Store the plan and schedule it. For the `forbidden`, only robots.txt is read, when that is due."""
     start, regions = round.start, round.regions
@@ -45,7 +48,9 @@ def begin_round(
     schedule.open(round, checks, start)
 
 
-def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: Endpoints, now: float) -> int:
+def resume_round(
+    schedule: Schedule, store: Store, round: OpenRound, endpoints: Sequence[Endpoint], now: float
+) -> int:
     """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = []

@@ -135,9 +135,9 @@ class Schedule:
             kind, deadline = KINDS[check.kind], self.timing.deadline(check.round, check.kind)
             moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
             if moot or check.round not in self.rounds or wanted_at > deadline:
-                self._drop(check)
+                self._finish(check, keep=check.kind == "late")
             elif not (region := self.rounds[check.round].region_for(check)):
-                self._settle(check)
+                self._finish(check, keep=True)
             elif self.robots.is_awaited(origin, now):
                 self._parked[origin].append((check, max(0, check.due - now)))
             else:
@@ -170,7 +170,7 @@ class Schedule:
         if round and region:
             self._try_again(round, check, now, job.delay, round.must_recover(check, region))
         else:
-            self._settle(check)
+            self._finish(check, keep=True)
 
     def _try_again(
         self, round: OpenRound, check: PendingCheck, now: float, delay: float, recovers: bool = False
@@ -182,18 +182,6 @@ class Schedule:
             self._retry(check, max(now + self.timing.pause, min(check.late_at, self._latest(check))), 0)
         else:
             self._retry(check, now + (self.timing.recovery if recovers else self.timing.pause), delay)
-
-    def _settle(self, check: PendingCheck) -> None:
-        if round := self.rounds.get(check.round):
-            round.settled.append(check)
-        self._finish(check)
-
-    def _drop(self, check: PendingCheck) -> None:
-        """Give up a check that has no room in its round. The tries before a late try settle it even so."""
-        if check.kind == "late":
-            self._settle(check)
-        else:
-            self._finish(check)
 
     def _retry(self, check: PendingCheck, earliest: float, delay: float) -> None:
         self._wait(check, self._next_window(check, earliest, delay))
@@ -210,6 +198,8 @@ class Schedule:
         check.due = due
         heapq.heappush(self._waiting, check)
 
-    def _finish(self, check: PendingCheck) -> None:
+    def _finish(self, check: PendingCheck, *, keep: bool = False) -> None:
         if round := self.rounds.get(check.round):
             round.open_checks -= 1
+            if keep:
+                round.settled.append(check)

@@ -90,7 +90,6 @@ def remask_store(store: Store) -> None:
     _move_access(store, spelling)
     note_bare_urls(store, [url for (url,) in store.stream("SELECT DISTINCT url FROM listing_spans")])
     remask_rows(store)
-
     _mask_redirects(store)
 
     def of_target(target: str) -> str:

@@ -17,7 +17,7 @@ from muster_core.store.client import Store
 PUBLIC_SOURCES = ["registry", "scan:registry", "import:registry"]
 
 _URL = re.compile(r"https?://[^\s<>\"]*[^\s<>\".,;)]", re.IGNORECASE)
-_SHORTEST_TELLING_SECRET = 6
+SHORTEST_TELLING_SECRET = 6
 _PUBLIC = "SELECT DISTINCT arrayJoin([url, host]) FROM listing_spans WHERE source IN {sources:Array(String)}"
 _REKEYED = "SELECT secret_url, url FROM {secrets}.secret_urls FINAL WHERE rekeyed"
 _STORED = """
@@ -59,7 +59,7 @@ class Spelling:
         name = self.within(name)
         credentials = secrets_in(url, keys=False) if name and masked != url else ()
         for secret in secrets_in(url) if name and masked != url else ():
-            if len(secret) >= _SHORTEST_TELLING_SECRET and secret not in masked:
+            if len(secret) >= SHORTEST_TELLING_SECRET and secret not in masked:
                 # Names that differ only in a key stay two names.
                 name = name.replace(secret, MASK if secret in credentials else mask_of(secret, self._key))
         return name

@@ -3,7 +3,6 @@
 import os
 import re
 from difflib import get_close_matches
-from operator import itemgetter
 
 from dispatcher.catalog.files.access_cells import ACCESS_COLUMNS, read_access
 from dispatcher.catalog.files.pasted import unwrapped
@@ -16,8 +15,8 @@ TOP_LINES = 100
 """How far down a header may stand."""
 PADDING = " \t\r\n\xa0\ufeff\u200b"
 
-_PLAIN_COLUMNS = ("url", "name", "tier", "provider", "labels")
-_COLUMNS = (*_PLAIN_COLUMNS, *ACCESS_COLUMNS)
+_PLAIN_COLUMNS = ("name", "tier", "provider", "labels")
+_COLUMNS = ("url", *_PLAIN_COLUMNS, *ACCESS_COLUMNS)
 _NEAR = 0.75
 _LONGEST_HEADING = 40
 _UNLIKE_WORDS = re.compile(r"[\d=@]|[A-Za-z]{21}|(?:[a-z][A-Z]\w*?){3}")
@@ -35,8 +34,6 @@ class Table:
         for column in _COLUMNS:
             if names.count(column) > 1:
                 raise BadInput(f"In {source.title}, {place} has two {column} columns. Rename one.")
-        # A column that is missing reads the last cell of a row's padding.
-        self._pick = itemgetter(*(names.index(column) if column in names else -1 for column in _COLUMNS))
         self._accounted_for = {index for index, name in enumerate(names) if name}
         self.url_index = names.index("url")
         for index, name in enumerate(names):
@@ -46,7 +43,8 @@ class Table:
     def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
         """Where a delimiter parts the cells, one too many means that the others may have slipped."""
         width = len(self._names)
-        url, *others = self._pick(cells + [""] * width)
+        row = dict(zip(self._names, cells, strict=False))
+        url = row.get("url", "")
         if not any(cells) or ("/" not in url and _heading(url) == "url"):
             return
         if delimiter and any(cells[width:]):
@@ -55,21 +53,21 @@ class Table:
         elif not url:
             self._source.note(place, "it has no URL")
         else:
-            self._add(place, url, others)
+            self._add(place, url, row)
             if len(cells) > width or "" in self._names:
                 self._ignore_unheaded(cells)
 
-    def _add(self, place: str, url: str, others: list[str]) -> None:
-        plain, rest = others[: -len(ACCESS_COLUMNS)], others[-len(ACCESS_COLUMNS) :]
+    def _add(self, place: str, url: str, row: dict[str, str]) -> None:
         variables = os.environ if self._source.kind == "file" else None
+        cells = {column: row.get(column, "") for column in ACCESS_COLUMNS}
         try:
-            access = (
-                read_access(dict(zip(ACCESS_COLUMNS, rest, strict=True)), variables) if any(rest) else None
-            )
+            access = read_access(cells, variables) if any(cells.values()) else None
         except BadInput as error:
             self._source.refuse(place, url, str(error))
         else:
-            self._source.add_pasted(place, url, *plain, access=access)
+            self._source.add_pasted(
+                place, url, *(row.get(column, "") for column in _PLAIN_COLUMNS), access=access
+            )
 
     def _ignore_unheaded(self, cells: list[str]) -> None:
         for index, cell in enumerate(cells):

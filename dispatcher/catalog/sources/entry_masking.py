@@ -7,6 +7,7 @@ from typing import Any
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.keys import looks_like_key
 from muster_core.catalog.masking import MASK, secrets_in
+from muster_core.catalog.spelling import SHORTEST_TELLING_SECRET
 
 _URL = re.compile(r"((?<![a-z])[a-z]{2,12}://[^\s<>\"]*[^\s<>\".,;)])", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\$?\{[\w.:-]*\}|\{\{[\w .-]*\}\}")
@@ -18,7 +19,6 @@ _ONLY_BLANKS = re.compile(
 _VALUES = frozenset({"value", "default", "choices"})
 # These are hashes and ids by their nature, and clients need them as they are.
 _IDENTIFIERS = frozenset({"name", "version", "identifier", "fileSha256", "id", "serverId", "versionId"})
-_SHORTEST_TELLING_SECRET = 6
 
 
 class EntryMask:
@@ -31,7 +31,7 @@ class EntryMask:
             if not _PLACEHOLDER.search(written):
                 self._remotes[written] = written if masked == url else masked
             secrets |= {secret for secret in secrets_in(url) if secret not in masked}
-        telling = (secret for secret in secrets if len(secret) >= _SHORTEST_TELLING_SECRET)
+        telling = (secret for secret in secrets if len(secret) >= SHORTEST_TELLING_SECRET)
         self._secrets = sorted(telling, key=lambda secret: (-len(secret), secret))
 
     def of(self, value: Any, key: str = "", names: Sequence[object] = (), declared: bool = False) -> Any:

@@ -56,15 +56,16 @@ class Addition:
         """The changes as the operator sees them: a listing that only moves is not one."""
         net = self.own
         for old in self.moved:
-            added = {key: entry for key, entry in net.added.items() if key in old.added}
-            changed, retired = net.changed | old.changed, net.retired | old.retired
-            own = {key: labels for key, labels in net.labelled.items() if key not in net.added}
             net = replace(
                 net,
+                added={key: entry for key, entry in net.added.items() if key in old.added},
+                changed=net.changed | old.changed,
+                retired=net.retired | old.retired,
+                labelled={key: one for key, one in net.labelled.items() if key not in net.added}
+                | old.labelled,
                 accessed={key: one for key, one in net.accessed.items() if key not in net.added}
                 | old.accessed,
             )
-            net = replace(net, added=added, changed=changed, retired=retired, labelled=own | old.labelled)
         return net
 
 
@@ -87,14 +88,17 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
     own = addition.own
     spared = _spared(store, own.source, addition.moved)
     if addition.moved:
-        added = spared | own.added
         had = {
             key: access
             for old in addition.moved
             for key, access in logins.stored_access(store, old.source.name).items()
         }
-        own = replace(own, accessed={key: had[key] for key in spared if key in had} | own.accessed)
-        own = replace(own, added=added, labelled=_kept_labels(store, addition, spared) | own.labelled)
+        own = replace(
+            own,
+            added=spared | own.added,
+            accessed={key: had[key] for key in spared if key in had} | own.accessed,
+            labelled=_kept_labels(store, addition, spared) | own.labelled,
+        )
     sync.add(store, own, now)
     for old in addition.moved:
         removal.end(store, old.source, now)
