@@ -1,1 +1,1 @@
-"""Sources, the catalog, round planning and enqueueing."""
+"""The dispatcher keeps the catalog of servers, plans each round of checks, and sends the checks to workers."""

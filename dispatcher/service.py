@@ -1,4 +1,9 @@
-"""The dispatcher role: plans each round once, releases its batches and takes their reports."""
+"""Runs the dispatcher, which plans each round, sends its checks to workers and reads their reports.
+
+A round is one pass over the catalog. Several dispatchers may run, but only the holder of a lease in Redis
+does the work. The others stand by, and one of them continues the round if the leader stops.
+`Dispatcher._tick` is the main loop. Slower chores, such as syncing registries, run on threads of their own.
+"""
 
 import logging
 import math
@@ -39,7 +44,7 @@ from muster_core.store.schema import require_current
 from muster_core.store.spool import RecentLoss
 
 PLANNED_A_ROUND = "Planned a round."
-"""`muster up` learns from this line of the log which rounds are its own."""
+"""`muster up` looks for this line in the log to learn which rounds its own dispatcher planned."""
 _TICK_SECONDS = 0.1
 _SURVEY_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
@@ -51,6 +56,8 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher:
+    """Connects the planner and the schedule, which do no I/O, to Redis, ClickHouse and the clock."""
+
     def __init__(self, settings: Settings, store: Store, broker: Broker, rounds: int | None) -> None:
         self._settings = settings
         self._store = store
@@ -74,7 +81,10 @@ class Dispatcher:
         self._recall()
 
     def run(self, stop: threading.Event) -> None:
-        """Until stopped, until the rounds that were asked for have closed, or until the schema is unknown."""
+        """Dispatch until `stop` is set or the requested number of rounds has closed.
+
+        Raises `SchemaMismatch` if another release changes the store's schema meanwhile.
+        """
         metrics.LEADING.set_function(lambda: self._lease.held)
         fleet = (self._broker, self._timing.silence, lambda: self._lease.held)
         REGISTRY.register(metrics.RegionLoads(*fleet, lambda: {*self._catalog.expected, *self._planned_for}))
@@ -99,6 +109,7 @@ class Dispatcher:
         self._spool.drain_at_exit()
 
     def _share_problems(self) -> None:
+        """Publish this dispatcher's current problems in Redis, where `muster status` reads them."""
         spool, takeover = self._spool, self._takeover
         problems = (
             self._failure,
@@ -111,7 +122,7 @@ class Dispatcher:
         self._broker.share_dispatcher_problems(name, [*filter(None, problems)])
 
     def _check_schema(self, stop: threading.Event) -> None:
-        """After a newer release has migrated the store, this one gives up the lease and ends."""
+        """Stop this dispatcher if the store's schema is no longer the one that this release expects."""
         try:
             require_current(self._store)
         except SchemaMismatch as error:
@@ -119,6 +130,7 @@ class Dispatcher:
             stop.set()
 
     def _recall(self) -> None:
+        """Load the catalog and what is known of each endpoint, and start with an empty schedule."""
         self._catalog = CachedCatalog(self._store, self._settings, time.time())
         self._schedule = Schedule(
             self._timing, self._catalog.hints, 1 / self._settings.host_rate, self._catalog.robots
@@ -130,13 +142,14 @@ class Dispatcher:
                 resync_registries(patient, self._settings, trusted_now(patient))
 
     def _recheck(self) -> None:
-        """On a thread of its own, so that no request can hold up a round."""
+        """Handle requests for immediate checks. This runs on its own thread, so it cannot delay a round."""
         if self._lease.held and self._role == "leading":
-            # The other tasks say when either is away.
+            # The other chores already log an outage of ClickHouse or Redis.
             with suppress(StoreAway, RedisError):
                 self._intake.step(self._catalog, time.time())
 
     def _dispatch(self, stop: threading.Event) -> None:
+        """Run one tick, and remember any failure so that `muster status` can show it."""
         try:
             self._tick(stop)
         except Exception as error:
@@ -145,6 +158,7 @@ class Dispatcher:
         self._failure = ""
 
     def _tick(self, stop: threading.Event) -> None:
+        """Read the workers' reports, close finished rounds, plan a round if one is due, and send due batches."""
         if self._lease.taken_by_another:
             self._stand_by()
         if not self._lease.held:
@@ -174,6 +188,7 @@ class Dispatcher:
         self._state = self._broker.round_state() or self._state
 
     def _take_over(self) -> None:
+        """Become the leader, and arrange to continue the previous leader's round if there is still time."""
         if self._role == "standing by":
             self._recall()
         now = time.time()
@@ -190,6 +205,7 @@ class Dispatcher:
         log.info("Leading." if self._last_live else "Leading, and waiting for the first worker.")
 
     def _resume(self, state: RoundState) -> None:
+        """Schedule the checks that another dispatcher's round still lacks."""
         if not self._store.value(_PLAN_IS_STORED, round=state.start):
             raise MusterError("Its plan has not reached ClickHouse.")
         regions = split_regions(self._last_live, self._catalog.troubled)
@@ -198,12 +214,13 @@ class Dispatcher:
         log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
 
     def _survey(self, now: float) -> None:
+        """Find out which regions have workers, follow up the batches that were sent, and publish progress."""
         self._broker.announce_job_format(JOB_FORMAT)
         workers = self._broker.workers(self._timing.silence)
         self._live = sorted({worker.region for worker in workers if not worker.refusal})
         if not self._last_live and not self._live:
             self._gather_until = now + self._timing.silence
-        # When the last worker is gone, rounds are still planned, so that the loss shows as coverage.
+        # Rounds are still planned after the last worker is gone, so that the figures show the missed checks.
         self._last_live = self._live or self._last_live
         reconcile(self._schedule, self._broker.queues, self._catalog.expected, self._live, now)
         if self._state:
@@ -221,13 +238,21 @@ class Dispatcher:
             log.info("Closed a round.", extra={"round": _iso(round.start), "unreported": round.open_checks})
 
     def _has_regions(self, now: float) -> bool:
-        """On a cold start, the first region to appear waits a little for the others that are expected."""
+        """Return whether there are enough regions to plan a round.
+
+        When the fleet starts, the dispatcher waits briefly for every expected region, so that the first
+        region to appear does not get all the work.
+        """
         return bool(self._last_live) and (
             now >= self._gather_until or self._catalog.expected <= {*self._live}
         )
 
     def _due_start(self, now: float) -> int | None:
-        """Rounds follow on without a gap. After a pause the next starts now, and none is made up for."""
+        """Return the start time of the next round if that round is due, and None otherwise.
+
+        A round normally starts exactly when the previous one ends. After a pause, the next round starts now,
+        and the missed rounds are skipped.
+        """
         if not self._state or _is_misdated(self._state, now):
             return int(now)
         due = self._state.start + min(self._state.seconds, self._timing.round_seconds)
@@ -236,6 +261,7 @@ class Dispatcher:
         return due if now - due <= max(1, self._timing.pause) else int(now)
 
     def _plan(self, start: int) -> None:
+        """Plan the round that begins at `start`, store the plan, and schedule its checks."""
         schedule, catalog = self._schedule, self._catalog
         catalog.refresh(self._live)
         self._planned_for = self._live
@@ -269,6 +295,7 @@ class Dispatcher:
 
 
 def _is_misdated(state: RoundState, now: float) -> bool:
+    """Return whether the round starts in the future, which means that a fast clock dated it."""
     return state.start > now + TOLERANCE.total_seconds()
 
 

@@ -1,3 +1,5 @@
-"""What every role shares: records, settings, the store, the job format and the spool."""
+"""Holds the code that the dispatcher, the workers and analytics share, such as records, settings and the
+store.
+"""
 
 __version__ = "0.3.0"

@@ -1,8 +1,8 @@
-"""Errors that a user can act on. The command prints their message and no traceback."""
+"""Defines the errors that a user can act on. The `muster` command prints their message without a traceback."""
 
 
 class MusterError(Exception):
-    """The message names the cause and the cure."""
+    """An expected failure, whose message says what went wrong and what to do about it."""
 
     exit_code = 1
 
@@ -14,7 +14,7 @@ class BadInput(MusterError):
 
 
 class SchemaMismatch(MusterError):
-    """The store was migrated by another release, or not yet."""
+    """The store's schema is older or newer than this release expects."""
 
 
 class StoreAway(MusterError):
@@ -26,7 +26,7 @@ class StoreRefused(MusterError):
 
 
 class BadData(StoreRefused):
-    """ClickHouse blames the data that it was sent. Trying again will not help."""
+    """ClickHouse rejected the rows that it was sent, so sending them again will not help."""
 
 
 class WrongClock(MusterError):

@@ -1,4 +1,4 @@
-"""Keeps other people's text harmless."""
+"""Makes text from servers and files safe to print in a terminal or a log."""
 
 import re
 import unicodedata
@@ -9,9 +9,11 @@ _JOINERS = ("\u200c", "\u200d")
 
 
 def printable(text: str, *, spaces: bool = False) -> str:
-    """Spell out control, invisible and surrogate characters, so that no terminal or log acts on them.
+    """Replace control, invisible and surrogate characters with escapes, so that a terminal cannot act on
+    them.
 
-    The joiners that scripts and emoji need stay. With `spaces`, so do tabs, line ends and all spaces.
+    The joiners that some scripts and emoji need are kept. With `spaces`, tabs, line ends and all spaces are
+    too.
     """
     if text.isprintable():
         return text
@@ -31,5 +33,7 @@ def printable(text: str, *, spaces: bool = False) -> str:
 
 
 def _is_visible(char: str) -> bool:
-    """Emoji may be newer than Python's tables."""
+    """Return whether a character is printable. Emoji count even if they are newer than Python's Unicode
+    tables.
+    """
     return char.isprintable() or "\U0001f000" <= char <= "\U0001faff"

@@ -1,1 +1,1 @@
-"""What is to be checked: sources, opt-outs and the snapshot."""
+"""The catalog says which servers are checked. This package reads lists of servers and applies opt-outs."""

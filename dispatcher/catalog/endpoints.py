@@ -1,4 +1,8 @@
-"""The catalog as the dispatcher uses it: what to schedule, what to scan, and registries kept in sync."""
+"""Reads the endpoints to check from the catalog, and keeps the catalog's registries up to date.
+
+A source, such as a file or a registry, has listings, and each listing gives a name to a URL. An endpoint is
+one URL, however many listings name it.
+"""
 
 import logging
 import random
@@ -26,26 +30,29 @@ log = logging.getLogger(__name__)
 
 
 class Endpoint(msgspec.Struct, gc=False):
+    """One URL to check, with what its listings say about it."""
+
     url: str
-    """The public key: normalised and masked."""
+    """The normalised URL with its secrets masked, which identifies the endpoint."""
     secret_url: str | None
-    """The URL to probe, where it differs from the public one."""
+    """The real URL to request, or None if `url` has nothing masked."""
     host: str
     provider: str
     tier: Tier
     robots_forbidden: bool = False
-    """Not to be checked. It is here so that its host's robots.txt is read again."""
+    """Whether robots.txt forbids checks. The endpoint is kept so that the file is read again later."""
     public_only: bool = False
-    """Only a stranger has listed it, who may point its name at one of the allowed networks."""
+    """Whether checks may only go to public addresses, because only a visitor has listed the URL."""
     published: bool = False
-    """The public registry lists it, so no key in its URL is the operator's."""
+    """Whether the public registry lists the URL. If so, a key in the URL is not the operator's secret."""
     access: Access | None = None
 
 
 def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
-    """Each URL that has a live listing and that the operator has not opted out, in order.
+    """Return every listed endpoint that the operator has not opted out, sorted by URL.
 
-    The unchanged ones of an earlier result are used again, so that a large catalog is in memory only once.
+    Pass the previous result as `known`. Its unchanged objects are reused, so that a large catalog is not held
+    in memory twice.
     """
     endpoints, earlier = [], iter(known)
     old = next(earlier, None)
@@ -55,7 +62,7 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
         new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
         new.access = old.access if old else None
         endpoints.append(old if old and new == old else new)
-    # Read second: a sync writes secrets first, so no listing is seen without its secret.
+    # A sync writes secrets before listings, so reading secrets last finds the secret of every listing.
     secrets, accesses = secret_urls(store), logins.live_access(store)
     for position, endpoint in enumerate(endpoints):
         secret_url, access = secrets.get(endpoint.url), accesses.get(endpoint.url)
@@ -67,7 +74,11 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
 def record_scan(
     catalog: Store, store: Store, sources: Sequence[Source], now: datetime, sample: int | None = None
 ) -> list[Endpoint]:
-    """The endpoints to scan, less those that opted out of `catalog`. They enter `store` as history."""
+    """Record a one-off scan's listings in `store`, and return the endpoints to check.
+
+    Endpoints that the operator has opted out in `catalog` are left out. The listings are stored as already
+    retired, so that the fleet never schedules them. With `sample`, that many endpoints are chosen at random.
+    """
     spelling, opt_outs = Spelling(catalog), OptOuts(catalog)
     listed = [(source, sync.masked_entries(source, spelling)) for source in sources]
     chosen: dict[str, Entry] = {}
@@ -110,7 +121,10 @@ def record_scan(
 
 
 def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
-    """Walk each registry that is due. This can take an hour, and raises only if the store does."""
+    """Download each registry that is due for a sync, and update the catalog to match.
+
+    This can take an hour. A registry's failure is logged and recorded. Only the store's errors are raised.
+    """
     for name, before in _registries(store).items():
         if before["due_at"] and now < before["due_at"] <= now + LONGEST_WAIT + TOLERANCE:
             continue
@@ -126,6 +140,7 @@ def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
 
 
 def _resync(store: Store, source: Source, now: datetime) -> None:
+    """Apply a downloaded registry to the catalog. If suspiciously many endpoints would go, retire none."""
     removed = {url for (url,) in store.stream(sql(__package__, "removed_urls"), source=source.name)}
     changes = sync.compare(store, source, without=removed)
     sync.apply(store, changes, now, retire=not changes.large)
@@ -152,4 +167,5 @@ def _registries(store: Store) -> dict[str, dict[str, Any]]:
 
 
 def secret_urls(store: Store, url: str = "") -> dict[str, str]:
+    """Return the real URL behind each masked URL, or only behind `url` if that is given."""
     return {row[0]: row[1] for row in store.stream(sql(__package__, "secret_urls"), url=url)}

@@ -1,4 +1,8 @@
-"""Endpoints whose owners want no checks. Opt-outs are kept apart from listings, so no sync touches them."""
+"""Reads and writes opt-outs, which stop the checks of a URL or of a whole domain.
+
+An opt-out comes from the operator or from the server's robots.txt. Opt-outs are stored apart from listings,
+so syncing a source never changes them.
+"""
 
 import ipaddress
 from collections.abc import Iterable
@@ -14,7 +18,10 @@ Origin = Literal["operator", "robots"]
 
 
 class OptOuts:
-    """Those in force, for URLs that may not be catalogued yet. The view `opted_out_origins` has the rest."""
+    """The current opt-outs, loaded into memory so that URLs can be tested before they are in the catalog.
+
+    For URLs that are in the catalog, queries use the view `opted_out_origins` instead.
+    """
 
     def __init__(self, store: Store) -> None:
         self.targets: dict[Origin, set[str]] = {"operator": set(), "robots": set()}
@@ -28,17 +35,20 @@ class OptOuts:
         return url in self.targets["robots"]
 
     def covering(self, target: str) -> set[str]:
-        """The operator's opt-outs that cover a masked URL or a domain."""
+        """Return the operator's opt-outs that apply to a masked URL or a domain, including its parent
+        domains.
+        """
         labels = host_in(target).split(".")
         return self.targets["operator"] & {target, *(".".join(labels[at:]) for at in range(len(labels)))}
 
 
 def host_in(target: str) -> str:
+    """Return the host of an opt-out's target, which is either a URL or a domain."""
     return host_of(target) if "://" in target else target
 
 
 def target_of(store: Store, given: str) -> str:
-    """An opt-out's stored form: a normalised, masked URL, or a domain or address as in `listings.host`."""
+    """Convert a URL, domain or address that the operator typed into the form in which opt-outs are stored."""
     try:
         if "://" in given:
             return Spelling(store).of_url(normalise(given))
@@ -57,7 +67,10 @@ def target_of(store: Store, given: str) -> str:
 def set_opt_outs(
     store: Store, origin: Origin, begun: Iterable[str], lifted: Iterable[str], now: datetime
 ) -> None:
-    """Only changes are written, so that an opt-out keeps its date. A target in both lists is opted out."""
+    """Opt out the targets in `begun`, and end the opt-outs in `lifted`.
+
+    A target in both lists is opted out. Only changes are written, so an existing opt-out keeps its date.
+    """
     current, begun = OptOuts(store).targets[origin], set(begun)
     changes = dict.fromkeys(begun - current, False) | dict.fromkeys((current & set(lifted)) - begun, True)
     store.insert(

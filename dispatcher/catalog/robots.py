@@ -1,4 +1,8 @@
-"""What each origin's robots.txt asks of us, and when a worker should read it again."""
+"""Remembers the rules in each robots.txt, and decides when a worker should read the file again.
+
+A robots.txt applies to one origin, which is a scheme, a host and a port. The file is read before the origin's
+first check and then once a day. Only one job reads it at a time.
+"""
 
 from collections.abc import Iterable
 
@@ -14,12 +18,17 @@ from muster_core.store.spool import Spool
 
 
 class Robots:
+    """The robots.txt rules of every known origin, and the reads that are in progress."""
+
     def __init__(self) -> None:
         self._read_at: dict[str, float] = {}
         self._rules: dict[str, str] = {}
         self._reading_until: dict[str, float] = {}
         self._unreached: set[str] = set()
-        """Never read, since their names led nowhere. Their checks contact nobody, and so need not wait."""
+        """Origins where a check ended without reaching robots.txt, such as a host name that does not resolve.
+
+        Their other checks would contact nobody either, so they need not wait for the file.
+        """
         self._refused_once: set[str] = set()
         self._unsaved: list[dict[str, object]] = []
 
@@ -29,13 +38,15 @@ class Robots:
             self._read_at[origin], self._rules[origin] = read_at, rules
 
     def forbid(self, endpoint: Endpoint) -> bool:
+        """Return whether robots.txt forbids checking the endpoint."""
         origin = robots_origin(endpoint.url)
-        if origin not in self._read_at:  # the store was away at the start, and the catalog is all we have
+        # The rules are unknown if ClickHouse was down at the start, so use the catalog's last answer.
+        if origin not in self._read_at:
             return endpoint.robots_forbidden
         return forbids(self._rules.get(origin), endpoint.secret_url or endpoint.url)
 
     def split(self, endpoints: Iterable[Endpoint]) -> tuple[list[Endpoint], list[Endpoint]]:
-        """Those that may be checked, and those that may not."""
+        """Return the endpoints that may be checked, and the endpoints that robots.txt forbids."""
         allowed, forbidden = partition(self.forbid, endpoints)
         return list(allowed), list(forbidden)
 
@@ -43,22 +54,32 @@ class Robots:
         return origin not in self._read_at
 
     def is_awaited(self, origin: str, now: float) -> bool:
-        """Whether the first read is under way, so that the origin's other checks must wait."""
+        """Return whether the origin's checks must wait because its robots.txt is being read for the first
+        time.
+        """
         return self._being_read(origin, now) and self.never_read(origin) and origin not in self._unreached
 
     def is_due(self, origin: str, now: float) -> bool:
+        """Return whether the origin's next job should read robots.txt."""
         if self.never_read(origin):
             return not self.is_awaited(origin, now)
         return not self._being_read(origin, now) and due_daily(origin, self._read_at[origin], now)
 
     def start_reading(self, origin: str, now: float, seconds: float) -> bool:
-        """True if this job is to read robots.txt. Unless `settle` follows in time, another job gets to."""
+        """Reserve the read of an origin's robots.txt for one job, and return False if no read is due.
+
+        If `finish_reading` is not called within `seconds`, another job may reserve the read.
+        """
         if due := self.is_due(origin, now):
             self._reading_until[origin] = now + seconds
         return due
 
     def settle(self, url: str, read: dict[str, str | None], checked: bool, now: float) -> None:
-        """A file that could not be read keeps its rules until the next day."""
+        """Record the result of a job that was asked to read robots.txt, and release its reservation.
+
+        `read` has the rules by origin, with None for a file that could not be read. Such a file keeps its
+        previous rules until the next day. `checked` says whether the job also made its check.
+        """
         origin = robots_origin(url)
         self._reading_until.pop(origin, None)
         if origin not in read:
@@ -81,7 +102,9 @@ class Robots:
         spool.write("robots_reads", unsaved)
 
     def record_opt_outs(self, store: Store, endpoints: Iterable[Endpoint]) -> None:
-        """Bring the catalog's opt-outs in line with the rules."""
+        """Store an opt-out for each endpoint that robots.txt newly forbids, and lift those that it allows
+        again.
+        """
         changed = [endpoint for endpoint in endpoints if self.forbid(endpoint) != endpoint.robots_forbidden]
         if changed:
             forbidden = [endpoint.url for endpoint in changed if not endpoint.robots_forbidden]

@@ -1,4 +1,4 @@
-"""What the dispatcher needs from the store, kept so that it can plan while the store is away."""
+"""Keeps a copy of the catalog in memory and on disk, so that rounds are planned while ClickHouse is down."""
 
 import logging
 from collections import defaultdict
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 def recall(
     store: Store, endpoints: Sequence[Endpoint], round_seconds: int, now: float
 ) -> tuple[Hints, Robots]:
+    """Load what recent checks showed about each endpoint, and the stored robots.txt rules."""
     robots = Robots()
     robots.load(store)
     since = now - max(DAY, SLOW_TIER_ROUNDS * round_seconds) - round_seconds
@@ -36,7 +37,11 @@ def recall(
 
 
 class CachedCatalog:
-    """Starts from the store or, failing that, from the snapshot of the catalog in the home."""
+    """The endpoints, regions, hints and robots.txt rules that the dispatcher plans from.
+
+    They are loaded from ClickHouse. If ClickHouse is down at the start, the endpoints come from a snapshot
+    file in Muster's home folder.
+    """
 
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
         self._store = store
@@ -47,7 +52,7 @@ class CachedCatalog:
         self.hints: Hints = defaultdict(Hint)
         self.robots = Robots()
         self.sequence = 0
-        """Of the round that is being planned; 0 until the store has answered."""
+        """The sequence number of the round being planned, or 0 until ClickHouse has answered once."""
         self._failing = False
         try:
             with Store(store.url, timeout=_START_SECONDS) as patient:
@@ -66,7 +71,10 @@ class CachedCatalog:
             log.warning("Planning from the snapshot of the catalog. %s", error)
 
     def refresh(self, live: Collection[str]) -> None:
-        """On failure, the last catalog that could be read stays. A wrong clock raises."""
+        """Reload the catalog for a new round, and record any of the `live` regions that is new.
+
+        If ClickHouse fails, the previous catalog stays in use. Raises `WrongClock` if the clocks disagree.
+        """
         self.sequence += bool(self.sequence)
         try:
             require_agreement(self._store)
@@ -74,7 +82,7 @@ class CachedCatalog:
             try:
                 self.robots.record_opt_outs(self._store, self.endpoints)
             finally:
-                # A store that takes no writes may still have news, such as an opt-out.
+                # Read even if the write failed, because the store may still hold a new opt-out.
                 self._read(self._store, live)
             forget_lost_lists(self._store, self.hints)
         except (StoreAway, StoreRefused) as error:

@@ -1,1 +1,1 @@
-"""Decides who is checked in a round, when and from where."""
+"""Decides which endpoints are checked in a round, at what time, and from which region."""

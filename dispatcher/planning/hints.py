@@ -1,4 +1,9 @@
-"""What the dispatcher remembers of each endpoint. It steers checks, and is never an observation."""
+"""Remembers what earlier checks showed about each endpoint, so that the next check can be planned well.
+
+For example, a hint says which protocol to try first and whether the daily deep check is due. Hints only steer
+checks, and no published figure is taken from them. They live in memory, and are rebuilt from the stored
+checks when a dispatcher starts.
+"""
 
 import sys
 from collections import defaultdict
@@ -26,47 +31,57 @@ SETTINGS optimize_aggregation_in_order = 1"""
 
 @lru_cache(maxsize=2**14, typed=True)
 def _shared(value: Any) -> Any:
-    """A million hints name only a few rounds, eras and sets of findings."""
+    """Return a cached object equal to `value`, so that a million hints share a few objects in memory."""
     return value
 
 
 class Hint(msgspec.Struct, gc=False):
+    """What the dispatcher remembers about one endpoint. Rounds are given as their start times in Unix
+    seconds.
+    """
+
     era: Era = "unknown"
     tool_hash: str | None = None
     passing: bool | None = None
     failing_since: int = 0
-    """The first round that it has failed since it last passed; 0 if there is none beyond doubt."""
+    """The first round that the endpoint clearly failed since it last passed, or 0 if there is none."""
     leaves_session: bool | None = None
     address: str | None = None
     deep_at: int = 0
     planned_at: int = 0
     checked_in: int = 0
-    """The last round in which a check was really made."""
+    """The last round in which a check of the endpoint was actually made."""
     turns: int = 0
-    """The rounds it was planned in. Rotating by round would pin the slow tier to one region."""
+    """How many rounds the endpoint has been planned in, which selects its next region.
+
+    The round's number would not do, because an endpoint checked every sixth round could always get one
+    region.
+    """
     paid_off_at: int = 0
-    """When its credit for tool lists is full again."""
+    """When the endpoint's allowance for storing tool lists is full again. See `tool_credit`."""
     unseen_charge: int = 0
-    """The seconds of that which are for a list that has not been seen in the store yet."""
+    """The seconds added to `paid_off_at` for a tool list that has not yet been seen in the store."""
     tool_findings: tuple[str, ...] | None = None
-    """What the review found in the list of `tool_hash`."""
+    """The findings from reviewing the tool list that `tool_hash` identifies."""
     tool_seal: int | None = None
     chains: KnownChains = NO_CHAINS
     auth_kind: str | None = None
     token: Token | None = None
     waking: bool = False
-    """Whether its last measured check failed as that of a sleeping server does."""
+    """Whether the last measured check failed in the way that a sleeping server does while it starts."""
     key_worked: bool = False
-    """Whether the server has let in its URL, which has something like a key."""
+    """Whether the server has ever accepted the endpoint's URL, for a URL that seems to hold a key."""
     reached_from: frozenset[str] = frozenset()
     hidden_from: frozenset[str] = frozenset()
-    """The regions that have never reached it, and met silence or a refused connection while another did."""
+    """The regions that have never reached the endpoint, and failed to while another region succeeded."""
 
     def note_reach(self, passed: Iterable[str], unreached: Iterable[str] = ()) -> None:
+        """Record the regions that reached the endpoint, and the regions that could not."""
         self.reached_from = _shared(self.reached_from.union(passed))
         self.hidden_from = _shared(self.hidden_from.union(unreached) - self.reached_from)
 
     def past(self, round: int) -> Past:
+        """Summarise the endpoint's history before `round`, for deciding how many tries a failure needs."""
         since = self.failing_since
         passed, new = self.passing is not None and not 0 < since < round, self.passing is None
         return Past(passed, self.has_failed_for_a_day(round), self.reached_from, new)
@@ -75,11 +90,17 @@ class Hint(msgspec.Struct, gc=False):
         return 0 < self.failing_since <= round - DAY
 
     def gets_late_try(self, url: str, round: int) -> bool:
-        """A server that has failed for a day is waited for only in the round of its daily deep check."""
+        """Return whether a server that seems asleep is tried again later in this round.
+
+        A server that has failed for a whole day gets that late try only in the round of its daily deep check.
+        """
         deep = self.deep_at == round or due_daily(url, self.deep_at, round)
         return deep or not self.has_failed_for_a_day(round)
 
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
+        """Update the hint from a finished check. `deep` says whether the check counts as the daily deep
+        check.
+        """
         self.checked_in, self.token = round, seen.token or self.token
         self.chains = seen.chains or self.chains
         if seen.tool_bytes:
@@ -96,7 +117,8 @@ class Hint(msgspec.Struct, gc=False):
         if self.passing:
             self.failing_since = 0
         if seen.era == "modern" and not self.passing:
-            self.era = "unknown"  # or the next check would skip the very step that the server fails at
+            # Forget the protocol era, or the next check would skip the step at which the server fails.
+            self.era = "unknown"
         elif seen.era != "unknown" or seen.outcome == "degraded":
             self.era = seen.era
         if seen.auth_kind or (seen.outcome == "gated" and self.auth_kind not in LOOK_ALIKE_AUTH):
@@ -111,14 +133,20 @@ Hints = defaultdict[str, Hint]
 
 
 def due_daily(key: str, last: float, now: float) -> bool:
-    """True once a day, from a time of day that the key picks, so that daily work is spread over the day."""
+    """Return whether a daily task for `key`, which was last done at `last`, is due again.
+
+    Each key's day starts at a different time, derived from its hash, so that the work is spread over the day.
+    """
     phase = crc32(key.encode()[::-1]) % DAY
     # A `last` on a later day came from a wrong clock, and is not waited for.
     return (now - phase) // DAY != (last - phase) // DAY
 
 
 def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ()) -> Hints:
-    """The `urls` serve as keys, which saves keeping a second copy of each."""
+    """Rebuild every endpoint's hint from the plans and checks stored between `since` and `now`.
+
+    Pass the catalog's `urls` so that their strings are reused as keys, which saves memory.
+    """
     hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
     window = {"since": int(since), "now": int(now)}
     for url, planned_at, turns in store.stream(_PLANNED, **window):
@@ -144,7 +172,8 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
             hint.note_reach(passed, unreached)
     for (url,) in store.stream(sql(__package__, "keys_that_worked")):
         hints[url].key_worked = True
-    # After a pause, analytics still takes three silent failures for these.
+    # After a long pause, analytics still remembers these endpoints' last pass, and so needs three unanswered
+    # tries to count a failure. The dispatcher must ask for as many.
     if any(hint.passing is None for hint in hints.values()):
         for (url,) in store.stream(sql(__package__, "passed_long_ago"), **window):
             if url in hints and hints[url].passing is None:
@@ -155,7 +184,10 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
 
 
 def forget_lost_lists(store: Store, hints: Hints) -> None:
-    """A list that a worker spooled may never arrive. The next check then sends it again, at no new cost."""
+    """Forget the tool lists that workers reported but that are not in the store, and refund their allowance.
+
+    A list in a worker's spool may never arrive. Forgetting it makes the next check send the list again.
+    """
     unseen = [hint for hint in hints.values() if hint.unseen_charge]
     query = "SELECT tool_hash FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)}"
     for some in chunked(unseen, _HASHES_PER_QUERY):

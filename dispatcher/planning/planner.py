@@ -1,4 +1,12 @@
-"""Decides who is checked in a round, when and from where. It does no I/O."""
+"""Plans a round: which endpoints are checked, from which region, and at what time.
+
+Planning has three steps. `select_due` picks the endpoints, and defers some if a host or an IP address has
+more than its rate limit allows in one round. `assign_regions` gives each endpoint the next region in its
+rotation. `spread` gives each check a time, so that the checks of one host are evenly spaced.
+
+The workers enforce the rate limits. The plan only keeps checks from having to wait there. This module does no
+I/O.
+"""
 
 import heapq
 import random
@@ -21,42 +29,44 @@ from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 TRIAL_CHECKS = 60
 _URGENT_HOSTS = ADDRESS_RATE_FACTOR // 2
-"""On one address. They can take half of its rate."""
+"""The most hosts on one IP address that get priority. Together they can use half of the address's rate."""
 _host = attrgetter("host")
 _host_of_check = attrgetter("endpoint.host")
 
 
 class PendingCheck(msgspec.Struct, gc=False):
-    """A check that has not been made yet."""
+    """The next try of one endpoint in one round, along with the tries that were already made."""
 
     endpoint: Endpoint
     round: int
     region: str
-    """The one that is planned. That of a later try is chosen when it is sent."""
+    """The region planned for the first try. A later try's region is chosen when that try is sent."""
     kind: str = "first"
     attempt: int = 1
     due: float = 0
     urgent: bool = False
-    """Its host is so busy that it goes before other checks on its address."""
+    """Whether the check goes before others on its IP address, because its host has little time to spare."""
     read_robots: bool = False
     redone: bool = False
+    """Whether this try was already sent again once, after a worker lost it."""
     tries: tuple[Try, ...] = ()
-    """The endpoint's earlier ones in this round."""
+    """The endpoint's earlier tries in this round."""
     past: Past | None = None
-    """As it stood before the first of them."""
+    """The endpoint's history as it was before the first try of this round."""
     late_at: float = 0
     """When a server that seemed to be asleep should be awake. It is 0 if no late try was ever due."""
     tried_late: bool = False
-    """Whether the server has been tried since then."""
+    """Whether the server has been tried since `late_at`."""
     seemed_asleep: bool = False
-    """Whether a pass of this try shows that the server is slow to wake."""
+    """Whether an earlier try found the server asleep, so that a pass now shows it to be slow to wake."""
 
     only_in: frozenset[str] | None = None
-    """The regions that may make it, unless all may."""
+    """The regions that may make the check, or None if any region may."""
     last_region: bool = False
+    """Whether every other live region that may check the endpoint has already tried it."""
 
     def next_regions(self, outlook: Outlook) -> tuple[str, ...]:
-        """The regions that are equally fit for the next try. There are none once the round is settled."""
+        """Return the regions that are equally suitable for the next try, or none if no further try is needed."""
         if not self.past:
             return outlook.healthy
         regions = next_regions(self.tries, self.past, outlook)
@@ -65,7 +75,11 @@ class PendingCheck(msgspec.Struct, gc=False):
         return regions
 
     def prepare_next_try(self, outlook: Outlook, hint: Hint) -> None:
-        """Choose the next try's kind. The late try comes once no other is needed."""
+        """Set the kind and the attempt number of the next try.
+
+        A "confirmation" repeats a failure, and a "makeup" replaces a try that measured nothing. A "late" try
+        gives a sleeping server time to wake, and comes only when no other try is needed.
+        """
         late = bool(self.late_at and self.past and not next_regions(self.tries, self.past, outlook))
         self.seemed_asleep = late or found_asleep(self.tries, outlook.cut_off | hint.hidden_from)
         failed = any(one.result in ("reply", "silence") for one in self.tries)
@@ -86,15 +100,21 @@ class PendingCheck(msgspec.Struct, gc=False):
 
 
 class Selection(NamedTuple):
+    """The endpoints that a round will check, and the counts of those that must wait for a later round."""
+
     endpoints: list[Endpoint]
     deferred: dict[str, int]
-    """By host or address, how many due endpoints it had no room for."""
+    """For each crowded host or IP address, the number of due endpoints that did not fit in the round."""
 
 
 def select_due(
     endpoints: Iterable[Endpoint], hints: Hints, host_gap: float, timing: Timing, start: int
 ) -> Selection:
-    """Each host takes what it has room for, and then each address."""
+    """Choose the endpoints to check in this round.
+
+    If a host has more due endpoints than its rate limit allows, the rest are deferred. The same limit is then
+    applied to each IP address. `host_gap` is the least number of seconds between two checks of one host.
+    """
     candidates = [endpoint for endpoint in endpoints if _is_due(endpoint, hints[endpoint.url], timing, start)]
     candidates.sort(key=_host)
     seconds, deferred = RELEASE_SHARE * timing.round_seconds, Counter[str]()
@@ -112,7 +132,10 @@ def select_due(
 
 
 def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
-    """Cut `due` down to the room, and return by how many. Providers take turns, longest waiting first."""
+    """Shorten `due` in place until its tries fit in `room`, and return how many endpoints were removed.
+
+    The providers take turns to keep an endpoint, and each keeps first the endpoint that has waited longest.
+    """
     if 3 * len(due) <= room:
         return 0
 
@@ -133,14 +156,17 @@ def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
 
 
 def _expected_tries(hint: Hint, now: float) -> int:
-    """An endpoint that failed last time will most likely need a confirmation, and perhaps a late try."""
+    """Estimate an endpoint's tries in the next round. A recent failure will probably need to be confirmed."""
     return 2 + hint.waking if hint.passing is False and not hint.has_failed_for_a_day(int(now)) else 1
 
 
 def assign_regions(
     endpoints: Sequence[Endpoint], hints: Hints, regions: Regions, start: int
 ) -> list[PendingCheck]:
-    """Give each endpoint its next region, and note that it has been planned."""
+    """Create each endpoint's first check in the next region of its rotation, and record that in its hint.
+
+    A region on trial gets only a small sample of the checks.
+    """
     checks = []
     for endpoint in endpoints:
         hint = hints[endpoint.url]
@@ -160,7 +186,11 @@ def assign_regions(
 
 
 def regions_of(endpoint: Endpoint, hint: Hint, regions: Regions) -> frozenset[str] | None:
-    """Those that it is pinned to, less any that it is hidden from. None for all."""
+    """Return the regions that may check the endpoint, or None if all may.
+
+    The operator can restrict an endpoint to some regions. Regions that have never been able to reach the
+    endpoint are left out as well, unless that would leave none.
+    """
     pinned = frozenset(endpoint.access.regions if endpoint.access else ())
     if not hint.hidden_from:
         return pinned or None
@@ -169,10 +199,13 @@ def regions_of(endpoint: Endpoint, hint: Hint, regions: Regions) -> frozenset[st
 
 
 def _fit(endpoint: Endpoint, hint: Hint, regions: Regions, only_in: frozenset[str], start: int) -> list[str]:
-    """Where no region for it is live, it is planned all the same, so that the round counts as unmeasured."""
+    """Return the regions to rotate among, for an endpoint that only the regions in `only_in` may check.
+
+    If none of them has a worker, they are returned anyway, so that the round is recorded as unmeasured.
+    """
     healthy = [region for region in regions.healthy if region in only_in]
     if healthy and hint.passing and due_daily(endpoint.url, hint.planned_at, start):
-        # Once a day, a region that it was hidden from looks again.
+        # Once a day, a region that could not reach the endpoint tries again.
         pinned = endpoint.access and endpoint.access.regions
         hidden = [one for one in regions.healthy if one in hint.hidden_from and (not pinned or one in pinned)]
         return hidden or healthy
@@ -180,10 +213,10 @@ def _fit(endpoint: Endpoint, hint: Hint, regions: Regions, only_in: frozenset[st
 
 
 def spread(checks: Sequence[PendingCheck], hints: Hints, host_gap: float, begin: float, span: float) -> None:
-    """Set each check's time, so that a host's checks are evenly apart and few must wait at a worker.
+    """Set each check's time within `span` seconds of `begin`, so that a host's checks are evenly spaced.
 
-    A host or an address takes longer than the `span` if its rate requires that. The order is new each round,
-    so that if the end of a round is lost, it is not always the same endpoints that lose it.
+    A host or an IP address runs past the span if its rate limit requires that. The order is shuffled in each
+    round, so that losing the end of a round does not always affect the same endpoints.
     """
     chance = random.Random(begin)
     by_address: defaultdict[str | None, list[list[PendingCheck]]] = defaultdict(list)
@@ -221,13 +254,18 @@ def _spread_at_address(checks: Iterable[PendingCheck], hints: Hints, gap: float)
 
 
 def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
+    """Return whether the endpoint is checked in this round.
+
+    An endpoint in the slow tier, or whose server leaves sessions open, is due once in `SLOW_TIER_ROUNDS`
+    rounds.
+    """
     slow = endpoint.tier == "slow" or hint.leaves_session
     # A round after this one was dated by a wrong clock, and is not waited for.
     return not (slow and 0 <= start - hint.planned_at <= (SLOW_TIER_ROUNDS - 0.5) * timing.round_seconds)
 
 
 def _across_providers(checks: Sequence[PendingCheck], hints: Hints, seed: int) -> list[PendingCheck]:
-    """Checks that should pass, in random order, with every provider once before any has a second."""
+    """Shuffle the checks that are expected to pass, so that every provider comes once before any comes twice."""
     candidates = [check for check in checks if hints[check.endpoint.url].passing is not False]
     random.Random(seed).shuffle(candidates)
     places: defaultdict[str, Iterator[int]] = defaultdict(count)

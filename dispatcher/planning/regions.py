@@ -1,4 +1,4 @@
-"""Which regions are expected, and which of them should get work."""
+"""Tracks which regions belong to the fleet, and which of them are healthy enough for a full share of checks."""
 
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
@@ -12,16 +12,18 @@ class Regions(NamedTuple):
 
     healthy: Sequence[str]
     on_trial: Sequence[str] = ()
-    """These get only enough checks to show when they are healthy again."""
+    """Regions whose recent rounds went badly. They get just enough checks to show when they have recovered.
+    """
 
 
 def split_regions(live: Collection[str], troubled: Collection[str]) -> Regions:
-    """Where every region is troubled, the work has nowhere better to go."""
+    """Put the troubled live regions on trial. If every live region is troubled, treat them all as healthy."""
     healthy = sorted(region for region in live if region not in troubled)
     return Regions(healthy, sorted({*live} - {*healthy})) if healthy else Regions(sorted(live))
 
 
 def expected_regions(store: Store) -> set[str]:
+    """Return the regions that have joined the fleet and have not been retired."""
     query = "SELECT region FROM region_events GROUP BY region HAVING argMax(event, at) = 'joined'"
     return {region for (region,) in store.stream(query)}
 
@@ -32,4 +34,5 @@ def record_regions(store: Store, regions: Collection[str], event: Literal["joine
 
 
 def troubled_regions(store: Store) -> set[str]:
+    """Return the regions whose last two rounds were distrusted by analytics or measured almost nothing."""
     return {region for (region,) in store.stream(sql(__package__, "troubled_regions"))}

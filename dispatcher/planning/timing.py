@@ -1,4 +1,4 @@
-"""Every duration of a round, derived from its length and the check timeout."""
+"""Derives every duration in a round from two settings: the round's length and the check timeout."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,10 @@ from muster_core.records.jobs import KINDS, witness_seconds
 RELEASE_SHARE = 0.8
 """First checks are released over this much of a round. The rest is room for confirmations and delays."""
 BATCH_PACE = 100
-"""The most checks a second that one batch is given, so that a busy region's spread over its processes."""
+"""The most checks a second in one batch. A busier region gets several batches, for several processes."""
 _LEAST_PACE = 20
 _HIGH_PACE = 500
-"""Rather than be given more a second, a region goes on for longer, as far as the round has room."""
+"""Above this many checks a second in a region, the checks are spread over more of the round if possible."""
 _LEAST_ROOM_SECONDS = 90
 _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
@@ -19,10 +19,13 @@ _WAKING_SECONDS = 75
 
 
 class Timing(NamedTuple):
+    """The waits and deadlines of a round, in seconds."""
+
     round_seconds: int
     timeout: float
     attended: bool = False
-    """Somebody is waiting for the round to end."""
+    """Whether a person is waiting for the round to end, as in a scan. Lost checks are then repeated sooner.
+    """
 
     @property
     def window(self) -> float:
@@ -51,16 +54,19 @@ class Timing(NamedTuple):
 
     @property
     def patience(self) -> float:
-        """How long a job may wait for turns, in all: at its host and address, and at others for documents."""
+        """The total time for which a job may wait for rate limits, at its own host and at any other that it
+        needs.
+        """
         return 2 * self.window + 1
 
     @property
     def batch_seconds(self) -> float:
-        """The longest from a worker taking a batch to its report, with robots.txt and witnesses."""
+        """The longest time from a worker taking a batch until the worker reports on it."""
         return self.window + self.patience + 1.25 * self.timeout + self._tail
 
     @property
     def _tail(self) -> float:
+        """The time that a worker may need after a check, to test its own network and to store the result."""
         return 2 * witness_seconds(self.timeout) + _WRITE_SECONDS
 
     @property
@@ -74,13 +80,19 @@ class Timing(NamedTuple):
         return min(self.silence, 15)
 
     def span(self, checks: int, regions: int = 1) -> float:
-        """The time to spread first checks over. A small catalog is not stretched out, and a huge one is."""
+        """Return the seconds over which to spread a round's first checks.
+
+        This is normally `RELEASE_SHARE` of the round. A small catalog takes less time, and a huge one takes
+        more.
+        """
         usual = RELEASE_SHARE * self.round_seconds * min(1, checks / _SMALL_CATALOG)
         stretched = min(checks / max(1, regions) / _HIGH_PACE, self.round_seconds - _LEAST_ROOM_SECONDS)
         return min(max(usual, stretched), checks / _LEAST_PACE)
 
     def deadline(self, start: int, kind: str | None = None) -> float:
-        """The last moment for a job of this kind to start, or for any."""
+        """Return the last moment at which a job of this kind may start. Without a kind, return the latest of
+        all.
+        """
         grace = KINDS[kind].grace if kind else max(row.grace for row in KINDS.values())
         return start + self.round_seconds + grace * self.timeout
 

@@ -1,1 +1,1 @@
-"""Checks on request. `intake` takes the requests and stores the answers, and `vetting` makes the jobs."""
+"""Handles rechecks, which are immediate checks that a visitor or the operator asks for, and submitted URLs."""

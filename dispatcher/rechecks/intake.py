@@ -1,8 +1,8 @@
-"""Takes the visitors' requests from the store and the operator's from Redis, and gives each an answer.
+"""Answers requests for rechecks, which come from visitors through the store or the operator through Redis.
 
-A vetted request becomes one Celery task for each live region, and nothing is sent twice. The store holds the
-state of a recheck, so any dispatcher can add a region's answer to it. Whoever reads a recheck after its
-`ends_by` sees the regions that have not answered as unmeasured.
+An accepted request becomes one Celery task for each region that has a worker, and is never sent twice. The
+recheck's state is kept in the store, so any dispatcher can add a region's result. A region that has not
+answered by the recheck's `ends_by` time is shown as unmeasured.
 """
 
 from datetime import UTC, datetime
@@ -38,6 +38,8 @@ _ANY_RECENT = (
 
 
 class Intake:
+    """Turns requests into tasks for workers, and stores the results as they arrive."""
+
     def __init__(self, settings: Settings, store: Store, broker: Broker) -> None:
         self._settings, self._store, self._broker = settings, store, broker
         self._mailboxes, self._allowance = Mailboxes(broker.redis), Allowance()
@@ -45,12 +47,13 @@ class Intake:
         self._recent = TTLCache[tuple[str, bool], str](1000, REPEAT_SECONDS)
         """The id of each URL's latest recheck, which answers a visitor who asks for that URL again."""
         self._next_visit: dict[str, float] = {}
-        """By host, the earliest moment for the next check that a visitor asks for."""
+        """For each host, the earliest time for the next check that a visitor asks for."""
         self._regions: set[str] = set()
         """Every region that has been sent a recheck."""
         self._polled_at = 0.0
 
     def step(self, catalog: CachedCatalog, now: float) -> None:
+        """Accept or refuse the new requests, send the accepted ones to workers, and store any new results."""
         moment, rechecks = datetime.fromtimestamp(now, UTC), []
         self._unsent = []
         for request in self._new_requests(now):
@@ -130,10 +133,10 @@ class Intake:
         )
 
     def _spread(self, job: Job, turns: float, catalog: CachedCatalog, now: float) -> float:
-        """Return the delay of a visitor's job, which takes `turns` seconds of its host's time.
+        """Return how long to delay a visitor's job, which uses `turns` seconds of its host's rate limit.
 
-        The workers' pacer keeps the host rate, but serves whoever comes first. So visitors' jobs are spread
-        out far enough to leave the rounds their turns. Raises `Limited` if the delay would be too long.
+        The workers enforce the limit but serve whoever comes first, so visitors' jobs are spaced out to leave
+        room for the regular checks. Raises `Limited` if the delay would be too long.
         """
         self._next_visit = {host: moment for host, moment in self._next_visit.items() if moment > now}
         delay = self._next_visit.get(job.host, now) - now
@@ -145,6 +148,9 @@ class Intake:
         return delay
 
     def _store_answers(self, now: datetime) -> None:
+        """Add the workers' results to their rechecks, and hold off visitors from a host that sent
+        Retry-After.
+        """
         for id, check in self._mailboxes.take_answers():
             recheck = results.load(self._store, id, now)
             if recheck and check.region in recheck.waiting_for:

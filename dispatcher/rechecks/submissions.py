@@ -1,4 +1,4 @@
-"""URLs that visitors have submitted, and the operator's decisions on them."""
+"""Stores the URLs that visitors submit for regular checks, and lets the operator accept or reject them."""
 
 from datetime import datetime
 from typing import Literal
@@ -41,13 +41,17 @@ def every_submission(store: Store) -> list[Submission]:
 
 
 def live_sources(store: Store, url: str, *, but_private: bool = False) -> set[str]:
+    """Return the sources that currently list the URL. With `but_private`, a private URL appears unlisted."""
     if but_private and store.value("SELECT count() FROM private_urls WHERE url = {url:String}", url=url):
         return set()
     return {source for (source,) in store.stream(sql(__package__, "live_sources"), url=url)}
 
 
 def submit(store: Store, request: Request, settings: Settings, now: datetime) -> Recheck:
-    """Raises `BadInput`, with the words for the visitor."""
+    """Submit the URL of a visitor's recent recheck, and return the answer to show to the visitor.
+
+    Raises `BadInput` with a message for the visitor if the submission is refused.
+    """
     if settings.submissions == "off":
         raise BadInput("This site takes no submissions.")
     if not (checked := results.load(store, request.submits, now)):
@@ -77,8 +81,9 @@ def submit(store: Store, request: Request, settings: Settings, now: datetime) ->
 
 
 def accept(store: Store, submission: Submission, now: datetime) -> None:
+    """Add a submitted URL to the catalog."""
     _require_listable(store, submission)
-    # As with a pipe, what was added before stays.
+    # The kind "pipe" only adds listings, so earlier submissions stay listed.
     source = Source(SOURCE, "pipe", entries=[Entry(submission.url, submission.name)])
     sync.add(store, sync.compare(store, source), now)
     store.insert("submissions", [msgspec.structs.replace(submission, state="accepted")])
@@ -91,6 +96,7 @@ def reject(store: Store, submission: Submission) -> None:
 
 
 def _require_room(store: Store, submission: Submission) -> None:
+    """Raise `BadInput` if the URL was submitted before, or if the host's or the day's limit is reached."""
     (counts,) = store.rows(sql(__package__, "submission_counts"), url=submission.url, host=submission.host)
     if counts["same"]:
         raise BadInput("That URL has been submitted before.")
@@ -101,7 +107,9 @@ def _require_room(store: Store, submission: Submission) -> None:
 
 
 def _require_listable(store: Store, submission: Submission) -> None:
-    """Asked again on acceptance, since either may have changed while it waited."""
+    """Raise `BadInput` if the URL has opted out or the name is taken. Both can change while a submission
+    waits.
+    """
     url, name = submission.url, submission.name
     if why := objection(store, url, listed=False):
         raise BadInput(why)

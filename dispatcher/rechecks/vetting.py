@@ -1,7 +1,8 @@
-"""The one place where a request becomes a job, and so where it is decided what a stranger may reach.
+"""Turns a request for a recheck into a job, and so decides what a visitor can make the fleet contact.
 
-Only `_listed_job` gives a job anything of the operator's: on a published site the allowed networks, and to
-the operator alone credentials. A request carries nothing into a job but its id and its URL.
+Only the request's id and URL are copied into the job. On a published site, a job may reach the operator's
+private networks only if the operator has listed the URL. A stored login is used only when the operator asks.
+`_listed_job` is the one place that grants either.
 """
 
 from collections.abc import Sequence
@@ -26,11 +27,11 @@ _CAME_IN_PUBLIC = "SELECT count() FROM submissions WHERE public_only AND url = {
 
 
 def job_for(request: Request, store: Store, robots: Robots, settings: Settings) -> Job:
-    """Raises `BadInput`, with the words for whoever asked."""
+    """Return the job for a request, or raise `BadInput` with a message for the person who asked."""
     url = checkable(request.url)
     if request.by_operator and mask_url(url) != url:
         url = Spelling(store).of_url(url)
-    # A published site must not show that a private endpoint is listed, so it is anyone's URL there.
+    # A published site must not reveal that a private endpoint is listed, so it treats the URL as unlisted.
     published = not request.by_operator and (request.published or settings.site_is_published)
     sources = live_sources(store, url, but_private=published)
     if not sources and (mask_url(url) != url or is_masked(url)):
@@ -52,7 +53,7 @@ def job_for(request: Request, store: Store, robots: Robots, settings: Settings) 
         public_only=published,
         unlisted=not sources,
     )
-    # A URL that only a visitor has put in the catalog is still a stranger's.
+    # A URL that is listed only through a visitor's submission gets none of the operator's privileges.
     if sources - {SOURCE}:
         job = _listed_job(job, store, sources)
     else:
@@ -64,11 +65,15 @@ def job_for(request: Request, store: Store, robots: Robots, settings: Settings) 
 
 
 def regions_for(job: Job, store: Store, live: Sequence[str]) -> Sequence[str]:
+    """Return the live regions that may run the job, given any regions that the operator restricted it to."""
     access = None if job.unlisted else live_access(store).get(job.url)
     return [region for region in live if region in access.regions] if access and access.regions else live
 
 
 def _listed_job(job: Job, store: Store, sources: set[str]) -> Job:
+    """Give the job of a listed URL its real URL and the operator's networks, and its login if the operator
+    asked.
+    """
     job.secret_url, job.public_only = secret_urls(store, job.url).get(job.url), False
     if not job.for_visitor:
         access = live_access(store).get(job.url)

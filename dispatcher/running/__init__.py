@@ -1,1 +1,1 @@
-"""Carries a plan out: releases batches as they fall due, and takes their reports."""
+"""Carries out a round's plan by sending batches of checks to workers and acting on their reports."""

@@ -14,6 +14,8 @@ _REMEMBERED_ADDRESSES = 10_000
 
 
 class Backlog:
+    """Keeps a waiting line for each host and IP address, to time the checks that workers hand back."""
+
     def __init__(self, host_gap: float) -> None:
         self._host_gap = host_gap
         self._ends: dict[tuple[str, bool], float] = {}
@@ -33,7 +35,7 @@ class Backlog:
         return due
 
     def most_crowded(self, addresses: Sequence[str]) -> str:
-        """Return the address of a name that most often had no room. The planner counts the name there."""
+        """Return whichever of a host's addresses has had the most checks handed back, for the planner to use."""
         return sys.intern(min(addresses, key=lambda address: (-self._handed_back[address], address)))
 
     def begin_round(self, hosts: Iterable[str], now: float) -> None:

@@ -1,4 +1,4 @@
-"""Deals the checks of one window into batches, and tells each job what is known of its endpoint."""
+"""Groups the checks that are due into batches, and builds the job that a worker receives for each check."""
 
 import math
 import uuid
@@ -19,20 +19,27 @@ from muster_core.records.jobs import KINDS, Batch, Job
 
 @dataclass
 class InFlight:
+    """A batch that is waiting in a queue or running on a worker, with the checks that its jobs were built
+    from.
+    """
+
     batch: Batch
     checks: list[PendingCheck]
     packed_at: float
     taken_at: float | None = None
 
     def start_of(self, job: Job) -> float:
-        """About when the job began. Its batch may have waited in the queue."""
+        """Estimate when a job began, allowing for the time that its batch waited in the queue."""
         return (self.taken_at or self.packed_at) + job.delay
 
 
 def deal(
     due: Sequence[tuple[str, PendingCheck]], now: float, backlogged: Collection[str]
 ) -> list[tuple[str, list[PendingCheck]]]:
-    """Each batch's region and checks. Where batches queue, urgent kinds get their own, which go ahead."""
+    """Split the due checks into batches, and return each batch's region and checks.
+
+    In a `backlogged` region, urgent checks such as confirmations get separate batches, which skip the queue.
+    """
     queues: defaultdict[tuple[str, bool], list[PendingCheck]] = defaultdict(list)
     for region, check in due:
         queues[region, region in backlogged and KINDS[check.kind].urgent].append(check)
@@ -45,9 +52,10 @@ def deal(
 
 
 def _by_host(checks: list[PendingCheck], batches: int) -> Iterable[list[PendingCheck]]:
-    """A host stays in one batch, where its checks learn of a 429 at once and share documents.
+    """Divide the checks among the given number of batches, keeping all checks of one host together.
 
-    Hosts are dealt out afresh, so that the same ones do not always lose a late batch together.
+    Checks in one batch learn of a 429 at once and share what they download. The hosts are divided anew each
+    time, so that the same hosts are not always lost together.
     """
     number_of: dict[str, int] = {}
     shares: defaultdict[int, list[PendingCheck]] = defaultdict(list)
@@ -58,6 +66,8 @@ def _by_host(checks: list[PendingCheck], batches: int) -> Iterable[list[PendingC
 
 @dataclass
 class Packer:
+    """Builds a batch from checks, and adds to each job what is remembered about its endpoint."""
+
     hints: Hints
     host_gap: float
     robots: Robots

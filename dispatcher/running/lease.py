@@ -1,4 +1,4 @@
-"""Lets one dispatcher lead at a time. Another takes over once the leader has been silent for too long."""
+"""Lets only one dispatcher lead at a time, using a key in Redis that expires unless the leader renews it."""
 
 import time
 import uuid
@@ -29,12 +29,15 @@ class Lease:
 
     @property
     def held(self) -> bool:
+        """Whether this dispatcher is the leader right now."""
         return time.monotonic() < self._until
 
     def renew(self) -> None:
+        """Extend the lease, or take it if no other dispatcher holds it."""
         asked = time.monotonic()
         if self.taken_by_another:
-            # A leader that only lost its key to a restart of Redis gets the time to take it again.
+            # If the key is gone, wait briefly. Redis may have restarted, and the leader should get the key
+            # back.
             self._vacancies = 0 if self._redis.exists(LEASE_KEY) else self._vacancies + 1
             if self._vacancies <= _VACANCIES_BEFORE_TAKING:
                 return

@@ -1,4 +1,4 @@
-"""A round with checks still to report, how its regions have fared so far, and where each next try goes."""
+"""Tracks a round that is in progress, and chooses the region for each of its tries."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ _ROWS_PER_INSERT = 100_000
 
 
 class OpenRound:
+    """One round in progress, with its count of unfinished checks and a tally of each region's results."""
+
     def __init__(self, start: int, timing: Timing, regions: Regions, planned: int, sequence: int = 0) -> None:
         self.sequence = sequence
         self.start = start
@@ -37,10 +39,11 @@ class OpenRound:
         self.planned = planned
         self.open_checks = 0
         self.settled: list[PendingCheck] = []
-        """Kept in case a region that they rest on turns out to be cut off."""
+        """The checks that need no further try. They are reopened if a region that they relied on is cut off.
+        """
         self._reached_late: list[PendingCheck] = []
         self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        """By region and provider, the silent first checks less the others."""
+        """For each region and provider, the unanswered first checks minus the answered ones."""
 
     def begin(self, baselines: Baselines, live: Sequence[str]) -> None:
         self._watch = RegionWatch(self.regions, baselines)
@@ -55,7 +58,9 @@ class OpenRound:
         self._tally(region, check, seen, should_pass=hint.passing is not False)
 
     def look_at_regions(self, live: Sequence[str]) -> list[PendingCheck]:
-        """Returns the checks that were settled, and rest on a region that has turned out to be cut off."""
+        """Reassess the regions, and return the finished checks that need another try because a region is cut
+        off.
+        """
         before, self._outlook = self._outlook, self._watch.outlook(live)
         again: list[PendingCheck] = []
         if self._outlook.cut_off - before.cut_off:
@@ -65,7 +70,7 @@ class OpenRound:
         return again
 
     def region_for(self, check: PendingCheck) -> str | None:
-        """None if the endpoint's round takes no further try."""
+        """Return the region for the check's next try, or None if no further try is needed."""
         outlook = self._outlook.within(check.only_in)
         region = self._next_region(check, outlook)
         if check.only_in:
@@ -83,18 +88,23 @@ class OpenRound:
         check.prepare_next_try(self._outlook.within(check.only_in), hint)
 
     def must_recover(self, check: PendingCheck, region: str) -> bool:
-        """Whether the next try goes to the very region that may just have lost one through its own fault."""
+        """Return whether the next try should wait, because `region` may itself have caused the last try to
+        fail.
+        """
         last = check.tries[-1]
         return last.region == region and (last.result == "lost" or not is_witnessed(last, self._outlook))
 
     def close(self, hints: Hints) -> None:
-        """Only now is it known which regions' failures will count."""
+        """Update the hints with the round's failures. This waits until the end, when faulty regions are
+        known.
+        """
         for check in self.settled:
             hint = hints[check.endpoint.url]
             if not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
                 hint.failing_since = self.start
         for check in self._reached_late:
-            # A region that lacks most of a list's names is in doubt, so a check's own witness is enough.
+            # A region that cannot resolve most of a list's names is in doubt. Its try still counts here if
+            # the worker confirmed its own network during that try.
             unreached = [
                 one
                 for one in check.tries
@@ -105,6 +115,7 @@ class OpenRound:
         self._watch.close()
 
     def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:
+        """Record that `region` reached the endpoint, and remember the check if another region could not."""
         hint.note_reach([region])
         if any(one.waking and one.region == region for one in check.tries):
             return  # The server was asleep for this region too, so it was not hidden from the others.
@@ -112,6 +123,7 @@ class OpenRound:
             self._reached_late.append(check)
 
     def _tally(self, region: str, check: PendingCheck, seen: CheckSummary, should_pass: bool) -> None:
+        """Add a check's result to its region's tally, from which `RegionWatch` detects a faulty region."""
         tally, measured = self._watch.tallies[region], seen.outcome != "unmeasured"
         if len(tally.witnesses) < 2:
             tally.witnesses.update(witness_of(seen, named=needs_resolver(check.endpoint.host)))
@@ -123,7 +135,8 @@ class OpenRound:
             return
         tally.checks += 1
         tally.silent += seen.silent
-        # No portal can reply over verified TLS, and many real servers ask for a login alike.
+        # Count only the replies that a captive portal or a firewall could have faked. Neither can reply over
+        # verified TLS, where many real servers give the same reply, such as a request to log in.
         unverified = seen.reason == "connection_refused" or check.endpoint.url.startswith("http://")
         if seen.reason and not seen.silent and unverified:
             tally.reasons[seen.reason] += 1
@@ -135,6 +148,7 @@ class OpenRound:
             tally.providers = len(silence)
 
     def store_plan(self, spool: Spool, checks: Sequence[PendingCheck]) -> None:
+        """Store which endpoints the round will check, and from where."""
         start = datetime.fromtimestamp(self.start, UTC)
         rows = (
             PlannedCheck(one.endpoint.url, start, one.region, one.endpoint.host, one.endpoint.provider)
@@ -145,6 +159,7 @@ class OpenRound:
         self.store_closing(spool, self.timing.closes_at(self.start))
 
     def store_closing(self, spool: Spool, closes_at: float) -> None:
+        """Store the round's row in `raw_plans`, with the time after which analytics may analyse the round."""
         plan = Plan(
             round=datetime.fromtimestamp(self.start, UTC),
             round_seconds=self.timing.round_seconds,

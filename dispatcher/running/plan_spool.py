@@ -1,6 +1,7 @@
-"""The dispatcher's spool, which holds rows in memory while its disk is full.
+"""Extends the spool for the dispatcher, so that plans wait in memory if the disk is full too.
 
-Without its plan, a round's checks count for nothing, and those that are missing do not lower coverage.
+A plan must not be lost. Without it, analytics ignores the round's checks and cannot tell that any are
+missing.
 """
 
 import gzip

@@ -1,4 +1,4 @@
-"""Follows the batches in flight: sends those that had to wait, and gives up the expired and the lost."""
+"""Follows up the batches that the dispatcher has released, until a worker reports on them."""
 
 import logging
 from collections.abc import Collection
@@ -14,6 +14,11 @@ log = logging.getLogger(__name__)
 def reconcile(
     schedule: Schedule, queues: Queues, regions: Collection[str], live: Collection[str], now: float
 ) -> None:
+    """Compare the schedule's unreported batches with the queues in Redis, and act on each difference.
+
+    A batch that a queue refused earlier is sent again. A batch that has expired, that waits in a region with
+    no worker, or that a worker has held too long is given up, so that the schedule can send its checks again.
+    """
     flights, timing = list(schedule.in_flight.values()), schedule.timing
     names = queues_of(*{*regions, *live, *(flight.batch.region for flight in flights)})
     expired = {id for name in names for id in queues.purge_expired(name)}
@@ -35,5 +40,6 @@ def reconcile(
         elif now - flight.taken_at > min(timing.batch_seconds, timing.silence if stranded else inf):
             log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), batch.region)
             metrics.LOST.inc()
-            queues.take_ticket(batch)  # or a frozen worker could still start it
+            # Take the ticket, so that a frozen worker cannot start the batch later.
+            queues.take_ticket(batch)
             schedule.give_up(batch.id, now)

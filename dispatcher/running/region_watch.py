@@ -1,4 +1,9 @@
-"""Sees that a region is cut off while its round is still open. Analytics would see it too late."""
+"""Detects during a round that a region has lost its network, so that other regions can repeat its checks.
+
+Analytics makes a similar test, but only after the round, when it is too late to check again. A region is
+doubted if unusually many providers stop answering it, or if nearly all its checks fail in the same way. A
+doubted region counts as cut off if another region does clearly better.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
@@ -9,30 +14,34 @@ from dispatcher.running.settling import Outlook, Witness
 from muster_core.method.dropouts import BASELINE_ROUNDS, MIN_DROPOUTS, NEARLY_ALL, usual_of
 
 _EAGERNESS = 1.25
-"""A false alarm costs some checks. A missed one costs coverage."""
+"""Multiplies the count of silent providers, so that the dispatcher doubts a region before analytics would.
+
+A false alarm only costs a few extra checks, while a missed fault leaves endpoints unmeasured.
+"""
 _TOLERATED_EXCESS = 0.1
 _ROUNDS_UNTIL_USUAL = 3
 
 
 @dataclass
 class Tally:
-    """A region's first checks so far."""
+    """Counts the results of one region's first checks in the current round."""
 
     checks: int = 0
     silent: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
-    """Of those that met a reply without verified TLS, and are not `up`."""
+    """How often each reason occurred, among the replies that did not come over verified TLS."""
     expected: int = 0
-    """Those of endpoints that passed last time."""
+    """The number of checks that were expected to pass, because the endpoint did not fail last time."""
     missed: int = 0
+    """The number of checks that were expected to pass and did not."""
     providers: int = 0
     dropouts: int = 0
-    """As in the mass-failure test."""
+    """The number of providers for which most of the checks that were expected to pass got no answer."""
     witnesses: set[Witness] = field(default_factory=set)
 
 
 class Baselines:
-    """Each region's recent rounds, as this dispatcher saw them."""
+    """Remembers how many providers were silent in each region's recent rounds, to show what is usual there."""
 
     def __init__(self) -> None:
         self.rounds: defaultdict[str, deque[tuple[int, int]]] = defaultdict(
@@ -43,13 +52,16 @@ class Baselines:
     def learn(self, region: str, tally: Tally, doubted: bool) -> None:
         self._doubted_for[region] = self._doubted_for[region] + 1 if doubted else 0
         if self._doubted_for[region] >= _ROUNDS_UNTIL_USUAL:
-            # Analytics sees nothing wrong, or the region would be on trial by now.
+            # Analytics has not put the region on trial, so accept this level as normal and start a new
+            # baseline.
             self.rounds[region].clear()
         elif tally.providers and not doubted:
             self.rounds[region].append((tally.providers, tally.dropouts))
 
 
 class RegionWatch:
+    """Judges the health of each region from its tally in one round."""
+
     def __init__(self, regions: Regions, baselines: Baselines) -> None:
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._regions, self._baselines = regions, baselines
@@ -59,7 +71,10 @@ class RegionWatch:
         self._cut_off: frozenset[str] = frozenset()
 
     def outlook(self, live: Sequence[str]) -> Outlook:
-        """A region that has once looked cut off stays so for the round, unless no other is left."""
+        """Return which regions are healthy, doubted or cut off at this moment.
+
+        A region that is cut off stays so for the rest of the round, unless no other region is left.
+        """
         live = tuple(live) or tuple(self._regions.healthy)
         doubted = {name for name in self._usual if self._is_doubted(name)}
         for name in sorted(doubted - self._cut_off):
@@ -87,7 +102,11 @@ class RegionWatch:
         return dropped or (tally.checks >= MIN_DROPOUTS and self._alike(name, name) >= NEARLY_ALL)
 
     def _does_better(self, other: str, name: str) -> bool:
-        """What every region sees is a platform's outage or the whole fleet's fault, and no try helps."""
+        """Return whether region `other` is clearly free of the trouble that region `name` has.
+
+        If all regions have the same trouble, it is a platform's outage or a fault of the whole fleet, and
+        trying from another region would not help.
+        """
         theirs, own = self.tallies[other], self.tallies[name]
         if own.checks and self._alike(name, name) >= NEARLY_ALL:
             return bool(theirs.checks) and self._alike(other, name) < 0.5
@@ -96,6 +115,8 @@ class RegionWatch:
         )
 
     def _alike(self, name: str, like: str) -> float:
-        """The share of a region's checks that met silence, or the reply that is commonest in `like`."""
+        """Return the share of region `name`'s checks that got no answer or got region `like`'s commonest
+        reply.
+        """
         tally, commonest = self.tallies[name], self.tallies[like].reasons.most_common(1)
         return (tally.silent + sum(tally.reasons[reason] for reason, _ in commonest)) / tally.checks

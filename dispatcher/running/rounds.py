@@ -1,4 +1,4 @@
-"""Begins a round from the catalog, or takes up one that another dispatcher began."""
+"""Starts a new round, or continues a round that another dispatcher started."""
 
 import logging
 from collections import Counter
@@ -26,7 +26,10 @@ def begin_round(
     forbidden: Sequence[Endpoint],
     span: float,
 ) -> None:
-    """Store the plan and schedule it. For the `forbidden`, only robots.txt is read, when that is due."""
+    """Store a round's plan, and schedule the checks of the `due` endpoints.
+
+    The `forbidden` endpoints are not checked, but their robots.txt is read again once a day.
+    """
     start, regions = round.start, round.regions
     checks = assign_regions(due, schedule.hints, regions, start)
     round.store_plan(spool, checks)
@@ -51,11 +54,11 @@ def begin_round(
 def resume_round(
     schedule: Schedule, store: Store, round: OpenRound, endpoints: Sequence[Endpoint], now: float
 ) -> int:
-    """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
+    """Schedule the checks that a stored plan still lacks, at the round's own pace, and return their number."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = []
     regions = (*round.regions.healthy, *round.regions.on_trial)
-    # Which regions had witnesses is not known, so this may ask for a try more than was needed.
+    # It is not known which regions had shown that their networks work, so this may ask for a try too many.
     outlook = Outlook(regions, tuple(round.regions.healthy))
     for url, region, made in store.stream(
         sql(__package__, "unfinished_checks"), round=round.start, silent=[*SILENT]

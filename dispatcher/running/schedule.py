@@ -1,7 +1,11 @@
-"""Turns planned checks into batches as they fall due, and reports into further tries. It does no I/O.
+"""Decides when each planned check is sent to a worker, and whether its result calls for another try.
 
-Every check of an open round is in exactly one place: waiting for its time, parked until its origin's
-robots.txt has first been read, or in one batch in flight.
+The dispatcher passes a round's checks to `Schedule.open`. It then calls `release` often, to get batches of
+the checks that are due in the next few seconds (a window), and passes each worker's report to `absorb`.
+`take_closed` returns the rounds that have ended. The schedule does no I/O, and the time is always passed in.
+
+Every unfinished check is in exactly one place: waiting for its time, parked until its server's robots.txt has
+been read for the first time, or in a batch that has been released.
 """
 
 import heapq
@@ -22,6 +26,8 @@ from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
 
 
 class Schedule:
+    """Holds the unfinished checks of all open rounds."""
+
     def __init__(self, timing: Timing, hints: Hints, host_gap: float, robots: Robots) -> None:
         self.timing = timing
         self.hints = hints
@@ -30,12 +36,13 @@ class Schedule:
         self.rounds: dict[int, OpenRound] = {}
         self.in_flight: dict[str, InFlight] = {}
         self.backlogged: Collection[str] = ()
-        """The regions in which a batch waits for a process."""
+        """The regions in which a batch is waiting for a free worker process."""
         self._packer = Packer(hints, host_gap, robots)
         self._backlog = Backlog(host_gap)
         self._waiting: list[PendingCheck] = []
         self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
-        """By origin, each with its place in the window that it missed."""
+        """The checks that wait for each origin's robots.txt, each with its delay from the start of a window.
+        """
         self._horizon = 0.0
         self._baselines = Baselines()
         self._live: Sequence[str] = ()
@@ -50,7 +57,10 @@ class Schedule:
         self._horizon = min(self._horizon, now)
 
     def release(self, now: float, live: Sequence[str]) -> list[Batch]:
-        """The batches for the next window. Call this often: it waits for the window to be up."""
+        """Return batches of the checks that are due in the next window, given the regions that have workers.
+
+        Call this often. While earlier batches are running, it returns nothing until their window has passed.
+        """
         if live != self._live:
             self._live = live
             self._look_at_regions(now)
@@ -70,12 +80,16 @@ class Schedule:
         return [flight.batch for flight in flights]
 
     def absorb(self, report: Report, now: float) -> None:
-        """A report for a batch that has reported already, or was given up, changes nothing."""
+        """Record a worker's report, and schedule any further tries.
+
+        The report is ignored if its batch has already reported or has been given up.
+        """
         flight = self.in_flight.pop(report.batch, None)
         if not flight:
             return
         results = list(zip(flight.checks, flight.batch.jobs, report.results, strict=True))
-        # The whole batch is seen first, since any of its checks may be the witness for another.
+        # Record all results first, because one check's success can show that another's failure is not our
+        # fault.
         for check, job, seen in results:
             if seen and (round := self.rounds.get(check.round)):
                 round.note(flight.batch.region, check, seen, self.hints[job.url], flight.start_of(job))
@@ -95,7 +109,11 @@ class Schedule:
                 self.hints[job.url].address = self._backlog.most_crowded(addresses)
 
     def give_up(self, batch: str, now: float, started: bool = True) -> None:
-        """Send its checks again. After a start only once: it may be one of them that kills the worker."""
+        """Stop waiting for a batch, and schedule its checks again.
+
+        If a worker had `started` the batch, each check is repeated only once, because it may be what killed
+        the worker.
+        """
         flight = self.in_flight.pop(batch)
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if job.read_robots:
@@ -107,7 +125,7 @@ class Schedule:
                 self._retry(check, now, job.delay)
 
     def take_closed(self, now: float) -> list[OpenRound]:
-        """The rounds whose checks have all reported, or no longer can."""
+        """Remove and return the rounds whose checks have all finished, or whose time is up."""
         closed = [
             round
             for round in self.rounds.values()
@@ -119,7 +137,9 @@ class Schedule:
         return closed
 
     def _postpone_after_stall(self, now: float) -> None:
-        """What fell due while nothing could be released keeps its spacing, and does not go out in a burst."""
+        """Delay all waiting checks if the dispatcher has fallen behind, so that they do not go out in a
+        burst.
+        """
         late = now - self._waiting[0].due
         burst = late * len(self._waiting) / self.timing.round_seconds
         if late > 2 * self.timing.window or (late > 1 and burst > 2 * BATCH_PACE):
@@ -127,7 +147,7 @@ class Schedule:
                 check.due += late
 
     def _take_due(self, now: float, horizon: float) -> list[tuple[str, PendingCheck]]:
-        """Each with the region that is to make it."""
+        """Remove the checks that are due before `horizon`, and return each with the region that will make it."""
         due = []
         while self._waiting and self._waiting[0].due < horizon:
             check = heapq.heappop(self._waiting)
@@ -148,12 +168,13 @@ class Schedule:
         return due
 
     def _unpark(self, now: float) -> None:
+        """Put back in line the checks that no longer have to wait for robots.txt."""
         for origin in [origin for origin in self._parked if not self.robots.is_awaited(origin, now)]:
             for check, delay in self._parked.pop(origin):
                 self._wait(check, now + delay)
 
     def _look_at_regions(self, now: float) -> None:
-        """What rests on a region that turns out to be cut off is made again, spread over the time left."""
+        """Repeat the checks that relied on a region that is now cut off, spread over the time that is left."""
         for round in self.rounds.values():
             again = round.look_at_regions(self._live)
             span = min(self.timing.span(len(again)), (round.start + self.timing.round_seconds - now) / 2)
@@ -162,6 +183,7 @@ class Schedule:
                 self._try_again(round, check, now, max(0, span) * position / len(again))
 
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
+        """Update the endpoint's hint from a result, and then either schedule another try or finish the check."""
         round = self.rounds.get(check.round)
         region = round.region_for(check) if round else None
         # A first check that fails leaves the deep check to the next try.
@@ -175,7 +197,9 @@ class Schedule:
     def _try_again(
         self, round: OpenRound, check: PendingCheck, now: float, delay: float, recovers: bool = False
     ) -> None:
-        """If it `recovers`, the try waits for a fault of its region to pass."""
+        """Schedule the check's next try. With `recovers`, wait longer, so that a fault in the region can
+        pass.
+        """
         round.prepare_next_try(check, self.hints[check.endpoint.url])
         if check.kind == "late" and check.tries[-1].result != "lost":
             # The first tries were spread out, so the late tries are too, without a delay.
@@ -187,11 +211,14 @@ class Schedule:
         self._wait(check, self._next_window(check, earliest, delay))
 
     def _next_window(self, check: PendingCheck, earliest: float, delay: float) -> float:
-        """Return the check's old place in a window still to be released, so that a report causes no burst."""
+        """Return a time for a retry, `delay` seconds into a window that has not been released yet.
+
+        Each check keeps its place within the window, so that a batch's retries do not all start at once.
+        """
         return max(earliest, min(max(earliest, self._horizon) + delay, self._latest(check)))
 
     def _latest(self, check: PendingCheck) -> float:
-        """A try goes earlier if need be, since missing its deadline could leave the round unsettled."""
+        """Return the latest time for which a try can be scheduled and still start before its deadline."""
         return self.timing.deadline(check.round, check.kind) - self.timing.window
 
     def _wait(self, check: PendingCheck, due: float) -> None:
@@ -199,6 +226,7 @@ class Schedule:
         heapq.heappush(self._waiting, check)
 
     def _finish(self, check: PendingCheck, *, keep: bool = False) -> None:
+        """Count the check as finished. With `keep`, its tries stand as the endpoint's result for the round."""
         if round := self.rounds.get(check.round):
             round.open_checks -= 1
             if keep:

@@ -1,6 +1,10 @@
-"""Decides whether an endpoint's round takes another try, and from where. It does no I/O.
+"""Decides whether an endpoint needs another try in this round, and from which region.
 
-It must ask for no less than analytics will: a failure that is left unsettled is unmeasured, and lifts uptime.
+One pass is enough. A failure must be confirmed, from another region if possible, before it counts against a
+server. A try that measured nothing through our own fault is made again. This module does no I/O.
+
+These rules must ask for at least as many tries as analytics requires. Otherwise a real failure would be
+recorded as unmeasured, and the server's uptime would be too high.
 """
 
 from collections import Counter
@@ -15,50 +19,58 @@ MOST_TRIES = 6
 MOST_TRIES_IN_VAIN = 3
 
 Result = Literal["pass", "reply", "silence", "lost", "blocked", "closed"]
+"""How a try ended. "reply" and "silence" are failures with and without an answer. "lost" is our own fault,
+"blocked" means that a firewall turned us away, and "closed" means that we may not try again in this round.
+"""
 Witness = Literal["reply", "name"]
+"""Evidence that a region's own network works: it got a "reply" from some server, or it resolved a "name"."""
 # Any other unmeasured check is lost through our fault.
 _UNMEASURED: dict[str, Result] = {"edge_blocked": "blocked", "unexplained_refusal": "blocked"}
 _UNMEASURED |= {"throttled": "closed", "address_refused": "closed"}
 
 
 class Try(NamedTuple):
+    """The result of one try, reduced to what the rules for retrying need."""
+
     region: str
     result: Result
     lacks: Witness | None = None
-    """What another check from its region must show for this one to count."""
+    """The evidence that another check from the same region must supply before this failure counts."""
     refused: bool = False
     waking: bool = False
-    """It failed as it would while a sleeping server starts."""
+    """Whether the try failed in the way that it would while a sleeping server starts."""
     unconnected: bool = False
-    """It timed out before a request was sent."""
+    """Whether the try timed out before a request was sent."""
 
     @property
     def unreached(self) -> bool:
-        """A firewall may refuse a connection as well as drop it."""
+        """Whether the try got no answer or its connection was refused. A firewall can cause either."""
         return self.result == "silence" or self.refused
 
 
 class Past(NamedTuple):
+    """What was known about an endpoint before the current round."""
+
     passed_last_time: bool = False
     failing_for_a_day: bool = False
     reached_from: frozenset[str] = frozenset()
     new: bool = False
-    """Whether nothing has been measured of it yet."""
+    """Whether the endpoint has never been measured."""
 
 
 class Outlook(NamedTuple):
-    """How the regions look at one moment of a round."""
+    """The health of the regions at one moment of a round."""
 
     live: tuple[str, ...]
     healthy: tuple[str, ...]
     doubted: frozenset[str] = frozenset()
-    """Their rounds will probably be discounted."""
+    """The regions whose failures in this round analytics will probably not count."""
     cut_off: frozenset[str] = frozenset()
-    """Those of them that another region can stand in for."""
+    """The doubted regions whose checks a healthier region can repeat."""
     witnesses: frozenset[tuple[str, Witness]] = frozenset()
 
     def within(self, regions: frozenset[str] | None) -> "Outlook":
-        """As they look to an endpoint that only these may check."""
+        """Return the outlook for an endpoint that only these regions may check. None means all regions."""
         if regions is None:
             return self
         live = tuple(region for region in self.live if region in regions)
@@ -72,6 +84,7 @@ _shared_try = cache(Try)
 
 
 def try_of(region: str, seen: CheckSummary) -> Try:
+    """Reduce a worker's summary of a check to a `Try`."""
     if seen.outcome == "unmeasured":
         return _shared_try(region, _UNMEASURED.get(seen.reason, "lost"))
     if not seen.silent:
@@ -83,7 +96,7 @@ def try_of(region: str, seen: CheckSummary) -> Try:
 
 
 def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
-    """What a check shows of our path. It is `named` if its host needs the resolver."""
+    """Return the evidence that a check gives of its region's network. `named` says that its host needs DNS."""
     if seen.outcome == "unmeasured" or seen.reason in UNRESOLVED:
         return []
     replied: list[Witness] = [] if seen.silent or seen.reason in NO_CONTACT else ["reply"]
@@ -91,7 +104,7 @@ def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
 
 
 def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[str, ...]:
-    """The regions that are equally fit for the next try. None, if there is to be no other."""
+    """Return the regions that are equally suitable for the next try, or none if no further try is needed."""
     counted = _counted(tries, outlook)
     if any(one.result == "pass" for one in counted) or len(tries) >= MOST_TRIES:
         return ()
@@ -106,20 +119,20 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
         if needed == 1:
             return ()
         if len(failed) > 1:
-            # Perhaps only some regions can see it. One of those has its say.
+            # The server may be reachable from only some regions, so one such region must have tried.
             unreached = all(one.unreached for one in failures)
             seeing = past.reached_from or (fit if past.new and unreached else ())
             heard = not past.reached_from.isdisjoint(tried)
             return (
                 () if heard else tuple(region for region in fit if region in seeing and region not in tried)
             )
-        # One region's word stands only once the others have had their say, however they look.
+        # Failures from a single region are not enough while another live region has not tried.
         untried = tuple(region for region in outlook.live if region not in tried)
         return tuple(region for region in untried if region in fit) or untried
     if not failures and len(tries) >= MOST_TRIES_IN_VAIN:
         return ()
     if not failures and (blocked := sum(one.result == "blocked" for one in tries)):
-        # A wall may be for one network only, but asking again from the same one is just rude.
+        # A firewall may block only one network, so try one other region, but never the same one again.
         return tuple(region for region in fit if region not in tried) if blocked == 1 else ()
     walled = {one.region for one in tries if one.result == "blocked"}
     fit = tuple(region for region in fit if region not in walled) or fit
@@ -133,10 +146,10 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
 
 
 def late_regions(tries: tuple[Try, ...], outlook: Outlook) -> tuple[str, ...]:
-    """The regions that are fit for the late try, which gives a sleeping server time to wake.
+    """Return the regions that are suitable for a late try, which gives a sleeping server time to wake.
 
-    The late try comes on top of those that settle a failure, so a failure stands if there is no room for it.
-    It goes to a region that found the server asleep: a pass from there shows that waiting made the change.
+    The late try is in addition to the tries that confirm a failure, so the failure stands if no time is left.
+    A region that found the server asleep is preferred, because a pass from there shows that waiting helped.
     """
     passed = any(one.result == "pass" for one in _counted(tries, outlook))
     if passed or tries[-1].result in ("closed", "blocked") or len(tries) > MOST_TRIES:
@@ -146,19 +159,21 @@ def late_regions(tries: tuple[Try, ...], outlook: Outlook) -> tuple[str, ...]:
 
 
 def found_asleep(tries: tuple[Try, ...], distrusted: frozenset[str]) -> bool:
-    """Whether the server's host took a request, and left it unanswered or said that it was starting."""
+    """Return whether the server's host accepted a request, and then did not answer or said it was starting."""
     return any(one.waking and not one.unconnected and one.region not in distrusted for one in tries)
 
 
 def has_failed(tries: tuple[Try, ...], outlook: Outlook) -> bool:
-    """Whether analytics is likely to see a failure too."""
+    """Return whether any of the tries is a failure that analytics will probably count."""
     counted = [one for one in _counted(tries, outlook) if one.region not in outlook.doubted]
     return any(one.result in ("reply", "silence") for one in counted)
 
 
 def is_witnessed(one: Try, outlook: Outlook) -> bool:
+    """Return whether the try needs no evidence that its region's network works, or has that evidence."""
     return not one.lacks or (one.region, one.lacks) in outlook.witnesses
 
 
 def _counted(tries: tuple[Try, ...], outlook: Outlook) -> list[Try]:
+    """Return the tries that can be trusted, because their regions' networks were working."""
     return [one for one in tries if one.region not in outlook.cut_off and is_witnessed(one, outlook)]

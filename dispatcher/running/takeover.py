@@ -1,4 +1,4 @@
-"""Keeps trying to take up another dispatcher's round, without making the next round late."""
+"""Continues a round after its dispatcher has stopped, and tries again if the first attempt fails."""
 
 import logging
 from collections.abc import Callable
@@ -15,16 +15,18 @@ log = logging.getLogger(__name__)
 
 
 class Takeover:
+    """Times the attempts to continue a round, and stops them before they could delay the next round."""
+
     def __init__(self, state: RoundState, timing: Timing) -> None:
         self._state = state
         self._ends_at = state.start + state.seconds
-        # An attempt on a store that hangs lasts this long.
+        # An attempt takes `store_seconds` if ClickHouse hangs, so the last attempt must start that early.
         self._last_try_at = self._ends_at - timing.store_seconds
         self._next_try_at = 0.0
         self.problem = ""
 
     def attempt(self, resume: Callable[[RoundState], None], now: float) -> bool:
-        """True once the round is taken up, or over."""
+        """Call `resume` if an attempt is due. Return True once the round has been resumed or has ended."""
         if self.problem and now >= self._ends_at:
             log.error("A round ended before it could be taken up. Its remaining checks are unmeasured.")
             return True

@@ -1,1 +1,1 @@
-"""The way to Redis and Celery."""
+"""Connects the dispatcher and the workers through Redis and Celery."""

@@ -1,6 +1,6 @@
-"""What the roles keep in Redis: the queues, reports, and who is alive.
+"""Reads and writes the fleet's shared state in Redis: reports, heartbeats and the current round.
 
-Redis may lose all of it at any time. Whatever matters is written again within seconds.
+Redis may lose its data at any time, so everything that matters is written again every few seconds.
 """
 
 import re
@@ -23,7 +23,7 @@ from muster_core.records.jobs import Batch, Report
 
 LEASE_KEY = "muster:dispatcher"
 SLOWED_HOSTS_KEY = "muster:hosts:slowed"
-"""The pacer scores each host that sent a 429 with the time at which its rate is back to normal."""
+"""A sorted set of the hosts that answered 429, each scored with the time when its rate is normal again."""
 _REPORTS = "muster:reports"
 _WORKERS = "muster:workers"
 _DISPATCHERS = "muster:dispatchers"
@@ -31,7 +31,8 @@ _ROUND = "muster:round"
 _JOB_FORMAT = "muster:job_format"
 _METRICS = "muster:metrics"
 _NEVER_SET = ("muster:unset:a", "muster:unset:b")
-"""In two slots of a cluster."""
+"""Two keys that a Redis cluster would put in different slots, so that `Broker.require` can detect a cluster.
+"""
 _FORGET_FORMAT_SECONDS = 60
 _MAX_REPORTS = 5000
 _FORGET_WORKER_SECONDS = 300
@@ -40,24 +41,30 @@ _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
 
 class Heartbeat(msgspec.Struct, kw_only=True):
+    """The status that a worker publishes regularly to show that it is alive."""
+
     region: str
     processes: int
     busy: int
     spool_bytes: int
     refusal: str = ""
-    """Why it takes no batches, and what to do about that."""
+    """Why the worker takes no batches and how to fix that, or "" if it takes batches."""
     problems: list[str] = []
-    """What else `muster status` should say of it."""
+    """Other problems of the worker, for `muster status` to show."""
     version: str | None = None
     name: str = ""
     clock_offset: float | None = None
-    """How many seconds its clock is ahead of Redis's. Earlier releases send neither this nor `version`."""
+    """The seconds by which the worker's clock is ahead of Redis's. Old workers send neither this nor
+    `version`.
+    """
     at: float = 0
-    """By Redis's clock, so that a worker whose own is wrong still shows as alive."""
+    """When the heartbeat was sent, by Redis's clock, so that a worker with a wrong clock still counts as
+    alive.
+    """
 
 
 class RoundState(msgspec.Struct, kw_only=True):
-    """The current round, for a dispatcher that takes over and for `muster status`."""
+    """Describes the current round, for `muster status` and for a dispatcher that takes over."""
 
     start: int
     seconds: int
@@ -65,13 +72,17 @@ class RoundState(msgspec.Struct, kw_only=True):
     planned: int = 0
     open_checks: int = 0
     deferred: dict[str, int] = {}
-    """The most crowded hosts, with the number of endpoints that each had no room for."""
+    """The most crowded hosts, each with the number of its endpoints that did not fit in the round."""
     on_trial: list[str] = []
-    """The regions that get only a small share, until they are healthy again."""
+    """The regions that get only a small share of the checks until they are healthy again."""
 
 
 class RegionLoad(NamedTuple):
-    """Workers that refuse to work count only in `refusing`, `refusals`, `problems` and `spool_bytes`."""
+    """Sums up one region's workers and queues.
+
+    A worker that refuses to take batches is counted only in `refusing`, `refusals`, `problems` and
+    `spool_bytes`.
+    """
 
     region: str
     workers: int = 0
@@ -98,6 +109,8 @@ def valid_region(name: str) -> str:
 
 
 class Broker:
+    """A connection to Redis, with the Celery app that uses the same server."""
+
     def __init__(self, url: str) -> None:
         self.url = url
         self.redis = redis.Redis.from_url(
@@ -118,7 +131,11 @@ class Broker:
         self.redis.close()
 
     def require(self) -> None:
-        """A cluster and a replica answer PING too, so this writes to two keys at once, as Celery does."""
+        """Raise `MusterError` unless Celery can use this Redis.
+
+        A cluster and a read-only replica both answer PING, so the test is a write to two keys at once, as
+        Celery does.
+        """
         try:
             self.redis.delete(*_NEVER_SET)
         except (redis.RedisError, OSError) as error:
@@ -126,14 +143,16 @@ class Broker:
             raise MusterError(f"Cannot use Redis at {where} ({error}). {_cure(error)}") from None
 
     def clock_error(self, batch: Batch) -> float:
-        """How far this clock is ahead of the dispatcher's, found by holding both against Redis's."""
+        """Return the seconds by which this machine's clock is ahead of the dispatcher's, measured through
+        Redis.
+        """
         return time.time() - self._now() - batch.clock_lead
 
     def queued(self, region: str) -> int:
         return sum(map(self.redis.llen, queues_of(region)))
 
     def loads(self, expected: Collection[str], within: float) -> list[RegionLoad]:
-        """Each region that is expected, or has a worker that was heard from in the last `within` seconds."""
+        """Return the load of each region that is expected or had a live worker in the last `within` seconds."""
         alive, now, loads = self.workers(within), self._now(), []
         for region in sorted({*expected, *(worker.region for worker in alive)}):
             here = [worker for worker in alive if worker.region == region]
@@ -165,12 +184,14 @@ class Broker:
         return [msgspec.json.decode(report, type=Report) for report in taken or []]
 
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:
+        """Publish a worker's heartbeat, with the time and the offset of its clock filled in."""
         asked_at = time.time()
         heartbeat.name, heartbeat.at = worker, self._now()
         heartbeat.clock_offset = round(1000 * ((asked_at + time.time()) / 2 - heartbeat.at)) / 1000
         self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
 
     def leave(self, worker: str) -> None:
+        """Remove a worker's heartbeat and metrics."""
         self.redis.hdel(_WORKERS, worker)
         self.redis.hdel(_METRICS, worker)
 
@@ -188,12 +209,14 @@ class Broker:
         self.redis.set(_JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)
 
     def job_format(self) -> int | None:
-        """The format of the batches that are being sent, if any are."""
+        """Return the version of the job format that the leading dispatcher sends, or None if no dispatcher
+        leads.
+        """
         version = cast(bytes | None, self.redis.get(_JOB_FORMAT))
         return int(version) if version else None
 
     def workers(self, within: float) -> list[Heartbeat]:
-        """The workers heard from in the last `within` seconds."""
+        """Return the heartbeats of the last `within` seconds, and remove those of workers that are long gone."""
         now, alive = self._now(), []
         for worker, body in cast(dict[bytes, bytes], self.redis.hgetall(_WORKERS)).items():
             heartbeat = msgspec.json.decode(body, type=Heartbeat)
@@ -211,7 +234,10 @@ class Broker:
             self.redis.hdel(_DISPATCHERS, dispatcher)
 
     def dispatcher_problems(self, within: float) -> list[str]:
-        """Also of one that stands by, since it may have led before and still hold rows."""
+        """Return the problems that any dispatcher has reported in the last `within` seconds.
+
+        A dispatcher on standby is included, because it may have led earlier and may still hold unsaved rows.
+        """
         now, bodies = self._now(), cast(dict[bytes, bytes], self.redis.hgetall(_DISPATCHERS)).values()
         shared = (msgspec.json.decode(body, type=_Problems) for body in bodies)
         return sorted({problem for one in shared if now - one.at <= within for problem in one.problems})
@@ -228,6 +254,7 @@ class Broker:
 
 
 def _cure(error: Exception) -> str:
+    """Return advice on how to fix an error from Redis."""
     if isinstance(error, ClusterCrossSlotError | ClusterDownError | AskError) or "cluster mode" in str(error):
         return (
             "It is in cluster mode, which Celery cannot use. "

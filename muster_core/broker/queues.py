@@ -1,7 +1,11 @@
-"""A region's Celery queues. Each batch in one has a ticket, which a worker takes as it starts the batch.
+"""Sends batches to each region's Celery queues, and makes sure that a stale batch is never run.
 
-Tickets expire by Redis's clock: Celery's `expires` goes by the worker's, which may be an hour fast.
-A queue with an expired ticket accepts nothing. So it stays bounded, and a purge can hit no new batch.
+Each queued batch has a ticket in Redis, and a worker must take the ticket before it starts the batch. Tickets
+expire by Redis's clock. Celery's own `expires` option is not used, because it relies on the worker's clock,
+which may be wrong.
+
+A queue accepts no new batch while it has an expired ticket. This limits the queue's length when no worker is
+running, and it means that purging the queue cannot delete a fresh batch.
 """
 
 import time
@@ -14,19 +18,22 @@ from kombu.exceptions import OperationalError
 from muster_core.records.jobs import Batch
 
 TASK = "muster.run_batch"
-_TICKETS = ":tickets"  # after a queue's name: a sorted set of "<sent at> <id>", scored by expiry
+_TICKETS = ":tickets"
+"""Appended to a queue's name to name its tickets: a sorted set of "<sent at> <id>", scored by expiry."""
 _NOW = "local clock = redis.call('TIME') local now = clock[1] + clock[2] / 1e6 return "
 _ADD = "redis.call('ZCOUNT', KEYS[1], '-inf', now) == 0 and redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])"
 _TAKE = "tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1]) or 0) > now and redis.call('ZREM', KEYS[1], ARGV[1])"
 
 
 def queue_of(region: str, urgent: bool = False) -> str:
-    """Workers serve their queues in the order of their names."""
+    """Return the name of a region's queue. Workers read queues in alphabetical order, so urgent ones go
+    first.
+    """
     return f"muster:{'priority' if urgent else 'queue'}:{region}"
 
 
 def queues_of(*regions: str) -> list[str]:
-    """The queues of the rounds' batches."""
+    """Return the names of these regions' urgent and ordinary queues. Recheck queues are not included."""
     return [queue_of(region, urgent) for region in regions for urgent in (True, False)]
 
 
@@ -47,7 +54,9 @@ class Queues(NamedTuple):
         return seconds + microseconds / 1e6
 
     def send(self, batch: Batch) -> bool:
-        """False if its queue has expired batches. The caller then keeps it, and tries again later."""
+        """Queue a batch. Return False if the queue still holds expired batches, so the caller must try again
+        later.
+        """
         queue, now = _queue_for(batch), self.now()
         ticket, lead = f"{now} {batch.id}", time.time() - now
         if not self.redis.eval(_NOW + _ADD, 1, queue + _TICKETS, ticket, batch.expires_at - lead):
@@ -62,22 +71,30 @@ class Queues(NamedTuple):
         return True
 
     def take_ticket(self, batch: Batch) -> bool:
-        """False if it has expired or is taken, and so the batch must not be run."""
+        """Claim the right to run a batch. Return False if its ticket has expired or was already taken."""
         key = _queue_for(batch) + _TICKETS
         return bool(self.redis.eval(_NOW + _TAKE, 1, key, f"{batch.sent_at} {batch.id}"))
 
     def expire(self, batch: Batch) -> None:
-        """Unless a worker has taken its ticket."""
+        """Make a batch's ticket expire now, unless a worker has already taken the ticket."""
         key = _queue_for(batch) + _TICKETS
         self.redis.zadd(key, {f"{batch.sent_at} {batch.id}": 0}, xx=True)
 
     def waiting(self, *queues: str) -> dict[str, float]:
-        """When each unstarted batch was sent. A ticket of an empty queue is for one that a worker lost."""
+        """Return the time at which each batch in these queues was sent, by batch id.
+
+        The tickets of an empty queue are ignored, because they belong to batches that a worker fetched and
+        then lost.
+        """
         lists = (self.redis.zrange(queue + _TICKETS, 0, -1) for queue in queues if self.redis.llen(queue))
         return dict(_read(ticket) for tickets in lists for ticket in tickets)
 
     def purge_expired(self, queue: str) -> list[str]:
-        """Their ids, once the queue holds no others. Only the leading dispatcher may call this."""
+        """Remove a queue's expired batches, and return their ids. Only the leading dispatcher may call this.
+
+        Celery can only purge a whole queue, so nothing is removed while a valid batch may still be in the
+        queue.
+        """
         key, now = queue + _TICKETS, self.now()
         if not (expired := self.redis.zrangebyscore(key, "-inf", now)):
             return []

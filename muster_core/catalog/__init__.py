@@ -1,1 +1,1 @@
-"""What names an endpoint, and what must stay out of that name."""
+"""Defines how a URL identifies an endpoint, and how the secrets in a URL are kept out of stored data."""

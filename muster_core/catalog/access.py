@@ -1,4 +1,4 @@
-"""What an operator's own row may add to a URL: credentials, a health check, and the regions that get them."""
+"""Describes what the operator can attach to a listed URL: a login, a health check, regions and privacy."""
 
 import re
 from typing import Any
@@ -28,6 +28,8 @@ _BARE_SCHEME = re.compile(r"bearer|basic|token", re.IGNORECASE)
 
 
 class _Secret(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
+    """A base for structs that hold secrets. Its `repr` shows no fields, so that logs cannot leak them."""
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(…)"
 
@@ -40,36 +42,46 @@ class OAuthClient(_Secret, frozen=True):
 
 
 class Token(_Secret, frozen=True):
+    """An OAuth access token that a worker obtained, which later checks reuse until `ends_at`."""
+
     value: str
     client: str
-    """A digest of the client that it was issued to, so that a new secret is tried at once."""
+    """A digest of the OAuth client that got the token. If the client changes, a new token is requested at
+    once.
+    """
     ends_at: float
 
 
 class Login(_Secret, frozen=True):
-    """All of it that a worker is told."""
+    """The credentials that a worker sends to a server, and the tool that it calls as a health check."""
 
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
     url_key: bool = False
-    """Whether the URL surely holds a key, and not just some id."""
+    """Whether the URL is known to hold a key, as opposed to an id that only looks like a key."""
     tool: str = ""
     arguments: dict[str, Any] = {}
 
     @property
     def has_credentials(self) -> bool:
-        """Whether a server that asks for a login has refused one. `X-Region: eu` is no login."""
+        """Whether any credential is sent. A header such as `X-Region: eu` is not a credential.
+
+        If a credential is sent and the server still asks for a login, then the server has refused the
+        credential.
+        """
         return bool(self.oauth or self.url_key) or any(is_secret(*header) for header in self.headers.items())
 
 
 class Access(_Secret, frozen=True):
+    """The login, the regions and the privacy that one row of the operator's list gives an endpoint."""
+
     login: Login = Login()
     regions: tuple[str, ...] = ()
-    """Empty for all."""
+    """The regions that may check the endpoint. An empty tuple allows all regions."""
     public: bool | None = None
-    """As the row says."""
+    """The row's `public` value, or None if the row does not say."""
     from_config: bool = False
-    """Whether it is an entry of a client's config."""
+    """Whether the row came from a client's config file. Such rows are private unless they say otherwise."""
 
     @property
     def private(self) -> bool:
@@ -77,13 +89,20 @@ class Access(_Secret, frozen=True):
 
     @property
     def always_private(self) -> bool:
-        """Whether it stays private when another row says `public`. Any header may unlock something."""
+        """Whether the endpoint stays private even if another row declares it public.
+
+        That is so if this row says `public: no`, or if it does not say and sends any header or credential.
+        """
         sends_more = bool(self.login.headers) or self.login.has_credentials
         return sends_more if self.public is None else not self.public
 
 
 def merged_access(one: Access | None, other: Access | None) -> Access | None:
-    """Of two rows for one endpoint. Credentials keep the regions of their own row, and private wins."""
+    """Combine the `Access` of two rows for the same endpoint.
+
+    The row with credentials supplies the login and any regions. If either row is always private, so is the
+    result.
+    """
     if not (one and other):
         return one or other
     first, second = sorted((one, other), key=lambda row: not (row.login.headers or row.login.oauth))
@@ -95,7 +114,7 @@ def merged_access(one: Access | None, other: Access | None) -> Access | None:
 
 
 def checked_headers(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """No error quotes a name or a value, as either may be the secret."""
+    """Return the pairs as a dict of valid HTTP headers, or raise `BadInput` without quoting a name or value."""
     for name, value in pairs:
         if not HEADER_NAME.fullmatch(name):
             raise BadInput("write each header as Name: value")

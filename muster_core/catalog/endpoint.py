@@ -1,4 +1,8 @@
-"""What identifies an endpoint: its normalised URL, its host and its provider."""
+"""Normalises URLs, so that each endpoint has one spelling, and finds a URL's host and provider.
+
+A provider is the organisation behind a host, taken to be its registrable domain. For example, `a.example.com`
+and `b.example.com` both have the provider `example.com`.
+"""
 
 import ipaddress
 import re
@@ -27,11 +31,15 @@ Most URLs are like this. A large catalog is read much faster because they are no
 
 
 class BadUrl(BadInput):
-    """The message never repeats the URL, which may hold a secret."""
+    """A URL cannot be used. The message never quotes the URL, which may hold a secret."""
 
 
 def normalise(text: str) -> str:
-    """One spelling per endpoint. Path, trailing slash and query are kept: they select the server."""
+    """Return the standard spelling of a URL, or raise `BadUrl`.
+
+    The host is put in lower case and ASCII, and a default port and a fragment are dropped. The path, a
+    trailing slash and the query are kept as they are, because they can select a different server.
+    """
     text = text.strip()
     if len(text) > MAX_URL_LENGTH:
         raise BadUrl(f"the URL is longer than {MAX_URL_LENGTH} characters")
@@ -58,20 +66,26 @@ def normalise(text: str) -> str:
 
 
 def host_of(url: str) -> str:
-    """The host name or address of a normalised URL, without brackets or a final dot."""
+    """Return the host name or IP address of a normalised URL, without brackets or a final dot."""
     plain = PLAIN_URL.fullmatch(url)
     return (plain["host"] if plain else urlsplit(url).hostname or "").removesuffix(".")
 
 
 def provider_of(host: str) -> str:
-    """The host's registrable domain by the ICANN part of the Public Suffix List, or its IP literal."""
+    """Return a host's registrable domain, or the host itself if it is an IP address.
+
+    Only the ICANN part of the Public Suffix List is used, so all `*.workers.dev` hosts have one provider.
+    """
     if address := address_of(host):
         return address
     return host if host.rpartition(".")[2].isdigit() else str(_suffix_list().privatesuffix(host) or host)
 
 
 def identity_provider_of(url: str, issuer_host: str | None) -> str | None:
-    """Who runs the OAuth issuer. Its host would tell one vendor's tenants apart."""
+    """Return the provider that runs a server's OAuth login, or "own-domain" if it is the server's provider.
+
+    The issuer's full host is not used, because that would count each customer of one vendor separately.
+    """
     if not issuer_host:
         return None
     provider = provider_of(issuer_host.lower().removesuffix("."))
@@ -79,7 +93,7 @@ def identity_provider_of(url: str, issuer_host: str | None) -> str | None:
 
 
 def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """The address that a host spells, also as `127.1`, `0x7f000001` or `0177.0.0.1`. None for a name."""
+    """Return the IP address that a host spells, or None for a name. Forms such as `127.1` are understood."""
     try:
         if ":" in host:
             return ipaddress.ip_address(host.strip("[]"))
@@ -89,17 +103,21 @@ def parse_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | 
 
 
 def needs_resolver(host: str) -> bool:
+    """Return whether reaching the host takes a DNS lookup."""
     return not parse_address(host) and host.rpartition(".")[2] != "localhost"
 
 
 def address_of(host: str) -> str | None:
-    """Its one spelling, in which an IPv4 address is never wrapped in IPv6."""
+    """Return the standard spelling of a host that is an IP address, or None for a name.
+
+    An IPv4 address that is wrapped in IPv6, such as `::ffff:127.0.0.1`, is returned as plain IPv4.
+    """
     address = parse_address(host)
     return str(getattr(address, "ipv4_mapped", None) or address) if address else None
 
 
 def normal_host(host: str) -> str:
-    """A lower-case host as a URL spells it: IDNA, or an IPv6 address in brackets."""
+    """Return a lower-case host as it appears in a normalised URL: in ASCII, with brackets around IPv6."""
     try:
         if not host.isascii():
             host = idna.encode(host, uts46=True).decode()

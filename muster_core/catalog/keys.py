@@ -1,5 +1,8 @@
-"""Tells a key from readable text, by its look alone. A random string keeps changing between lower case,
-capitals and digits, and pairs letters that words do not."""
+"""Guesses from its characters alone whether a piece of text is a key or readable words.
+
+Besides known shapes, such as UUIDs and vendors' prefixes, it looks for randomness. A random string switches
+often between lower case, capitals and digits, and has pairs of letters that are rare in words.
+"""
 
 import re
 from itertools import pairwise
@@ -28,7 +31,7 @@ SHORTEST_HOST_KEY = 25
 
 
 def looks_like_key(text: str) -> bool:
-    """For one segment of a path, or one value of a query."""
+    """Return whether one segment of a path, or one value in a query, looks like a key."""
     if len(text) < SHORTEST_KEY:
         return False
     if _UUID.search(text):
@@ -37,14 +40,19 @@ def looks_like_key(text: str) -> bool:
     if _HEX.search(text) or _PREFIXED.search(text):
         return True
     runs = _RUN.findall(text)
-    # Base64 for URLs is broken up by - and _. So are abbreviations in lower case, as in k8s-v1beta1.
+    # Also test the runs joined together, because - and _ can split a base64 key. In single-case text, leave
+    # short runs out, since they are probably abbreviations, as in k8s-v1beta1.
     in_groups = len(runs) >= 4 and len({*map(len, runs)}) == 1
     shortest = 8 if text in (text.lower(), text.upper()) and not in_groups else 1
     return any(map(_is_random, [*runs, "".join(run for run in runs if len(run) >= shortest)]))
 
 
 def label_looks_like_key(label: str) -> bool:
-    """For a label of a host name, where platforms put short random ids that are no secret."""
+    """Return whether one label of a host name looks like a key.
+
+    The label must be longer than a key elsewhere, because hosting platforms put short random ids in host
+    names.
+    """
     long_runs = [run for run in _RUN.findall(label) if len(run) >= SHORTEST_HOST_KEY]
     return not label.startswith("xn--") and bool(_UUID.search(label) or any(map(looks_like_key, long_runs)))
 
@@ -62,6 +70,7 @@ def _is_random(run: str) -> bool:
 
 
 def _belong_together(first: str, second: str) -> bool:
+    """Return whether two characters often stand side by side in readable text."""
     if first.isdigit() or second.isdigit():
         return first.isdigit() == second.isdigit()
     return (first + second).lower() in _COMMON_PAIRS and not (first.islower() and second.isupper())

@@ -1,4 +1,4 @@
-"""The catalog's stored record, and the key that masks its URLs."""
+"""Defines how a listing is stored, and provides the store's key for masking URLs."""
 
 import secrets
 from datetime import datetime
@@ -12,7 +12,10 @@ Tier = Literal["standard", "slow"]
 
 
 class Listing(msgspec.Struct, kw_only=True, gc=False):
-    """A row of `listing_spans`. A listing that is retired as it is added is history, and never scheduled."""
+    """A row of `listing_spans`, which records the period in which a source listed a URL under a name.
+
+    A row whose `retired_at` equals its `added_at` comes from a scan or an import, and is never scheduled.
+    """
 
     source: str
     listing: str
@@ -26,7 +29,10 @@ class Listing(msgspec.Struct, kw_only=True, gc=False):
 
 
 def masking_key(store: Store) -> bytes:
-    """The store's own key, made on first use. Should two be made at once, the earlier one wins."""
+    """Return the store's secret key for masking URLs, and create the key on first use.
+
+    If two processes create a key at the same time, both use the earlier one.
+    """
     query = "SELECT key FROM {secrets}.masking_keys ORDER BY created_at, key LIMIT 1"
     if not store.rows(query):
         store.insert("masking_keys", [{"key": secrets.token_hex(32)}])

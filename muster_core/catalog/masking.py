@@ -1,6 +1,12 @@
-"""Finds the secrets in a URL and replaces them: user info, tokens in the query, and keys anywhere else.
+"""Finds the secrets in a URL and replaces them, so that the URL can be stored and published.
 
-Masking a masked URL changes nothing, so exported rows can be imported again.
+Many servers take a key in their URL. For example, `https://example.com/mcp?token=abc` is stored as
+`https://example.com/mcp?token=masked-` followed by 16 hex digits. The digits are a keyed hash of the secret,
+so two URLs that differ only in their secrets remain two endpoints.
+
+User info and credentials in the query are always masked. Text that merely looks like a key is masked too,
+whether it is in the host, the path or the query. Masking a masked URL changes nothing, so exported rows can
+be imported again.
 """
 
 import base64
@@ -17,7 +23,8 @@ from muster_core.catalog.keys import SHORTEST_HOST_KEY, SHORTEST_KEY, label_look
 MASK = "masked"
 
 _LONG = 8
-_MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?|opaque-[0-9a-f]{{16}}")  # the export's ids too
+_MASKED = re.compile(rf"{MASK}(-[0-9a-f]{{16}})?|opaque-[0-9a-f]{{16}}")
+"""Matches a mask, or an opaque id from an export."""
 _MASKED_PARAMETER = re.compile(rf"[?&;/]([^?&;/=:]+)[=:]{MASK}")
 _USER_INFO = re.compile(r"[a-zA-Z]*:?//([^/?#]+)@")
 _PARAMETER = re.compile(r"[?&;](?:([^=&;]*)=)?([^&]*?)(?=&|;[\w-]+=|$)")
@@ -31,7 +38,7 @@ _NO_ROOM_FOR_A_KEY = re.compile(
     rf"(?:(?!{_KEY_FOLDER})/[\w.~-]{{0,{SHORTEST_KEY - 1}}})*",
     re.IGNORECASE,
 )
-"""A URL whose parts are all too short to be a key. Most are, and searching them slows a large import."""
+"""Matches a URL whose parts are all too short to be a key. Skipping such URLs speeds up a large import."""
 _TOKEN_VALUE = re.compile(
     r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}"  # a long run of letters and digits
     r"|^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/=.~-]{24,}$"  # base64
@@ -44,9 +51,10 @@ _TOKEN_VALUE = re.compile(
 
 
 def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
-    """Replace each secret. With a key, URLs that differ only in a secret stay different.
+    """Return the URL with each secret replaced by a mask.
 
-    Without `keys`, only user info and tokens in the query are replaced: enough for a URL that is public.
+    With a `key`, each mask includes a hash of its secret. With `keys=False`, text that only looks like a key
+    is left alone, which is enough for a URL that is already public.
     """
     for start, end in reversed(_secret_spans(url, keys)):
         url = url[:start] + mask_of(url[start:end], key) + url[end:]
@@ -54,24 +62,24 @@ def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
 
 
 def is_masked(url: str) -> bool:
-    """Whether it has a stand-in that a store or an export made, and so leads nowhere as it is."""
+    """Return whether the URL holds a mask from a store or an id from an export, and so cannot be requested."""
     return any(found[0] != MASK for found in _MASKED.finditer(url))
 
 
 def has_named_key(url: str) -> bool:
-    """Whether it has user info, or a parameter that is a credential. What looks like a key may be an id."""
+    """Return whether the URL certainly holds a credential: user info, or a parameter named like `api_key`."""
     parameters = _PARAMETER.finditer(url, url.index("?")) if "?" in url else ()
     named = (found[2] for found in parameters if is_credential(unquote(found[1] or ""), unquote(found[2])))
     return bool(basic_credentials(url)) or any(value and not _MASKED.fullmatch(value) for value in named)
 
 
 def masks_a_setting(masked: str, real: str) -> bool:
-    """Whether `masked` hides a parameter of `real` that is no secret, as releases up to 0.2.2 did."""
+    """Return whether `masked` hides a parameter of `real` that is not a secret, as releases up to 0.2.2 did."""
     return not {*_MASKED_PARAMETER.findall(masked)} <= {*_MASKED_PARAMETER.findall(mask_url(real))}
 
 
 def without_keys(masked: str) -> str:
-    """The same for masked URLs that differ only in their secrets."""
+    """Remove the hash from each mask, so that URLs which differ only in their secrets compare equal."""
     return re.sub(rf"{MASK}-[0-9a-f]{{16}}", MASK, masked)
 
 
@@ -80,7 +88,7 @@ def mask_of(secret: str, key: bytes | None) -> str:
 
 
 def secrets_in(url: str, *, keys: bool = True) -> list[str]:
-    """The URL's secrets in each spelling that a server might echo, longest first."""
+    """Return the URL's secrets in every encoding in which a server might repeat them, longest first."""
     if not (spans := _secret_spans(url, keys)):
         return []
     found = {url[start:end] for start, end in spans}
@@ -94,7 +102,7 @@ def secrets_in(url: str, *, keys: bool = True) -> list[str]:
 
 
 def basic_credentials(url: str) -> str | None:
-    """The URL's user info as HTTP Basic authentication sends it."""
+    """Return the URL's user info encoded for HTTP Basic authentication, or None if there is none."""
     user_info = _USER_INFO.match(url)
     if not user_info or _MASKED.fullmatch(user_info[1]):
         return None
@@ -103,7 +111,7 @@ def basic_credentials(url: str) -> str | None:
 
 
 class Redactor:
-    """Takes one URL's secrets out of what its server says."""
+    """Removes one URL's secrets from its server's replies, since an error message may repeat the URL."""
 
     def __init__(self, url: str) -> None:
         secrets = secrets_in(url)
@@ -111,7 +119,7 @@ class Redactor:
         self._pattern = re.compile("|".join(map(_echo_pattern, secrets)), re.IGNORECASE) if secrets else None
 
     def shorten(self, text: str, length: int) -> str:
-        """The start of the text. The cut never leaves half of a secret behind."""
+        """Return the first `length` characters of the text with secrets masked, even a secret at the cut."""
         if self._pattern is None:
             return text[:length]
         for echo in self._pattern.finditer(text, 0, length + self._longest):
@@ -120,7 +128,7 @@ class Redactor:
         return self._pattern.sub(MASK, text[:length])[:length]
 
     def within(self, value: Any) -> Any:
-        """The same JSON value, with every string and key redacted."""
+        """Return a copy of a JSON value with the secrets masked in every string and key."""
         if self._pattern is None:
             return value
         if isinstance(value, str):
@@ -133,7 +141,11 @@ class Redactor:
 
 
 def _echo_pattern(secret: str) -> str:
-    """A short secret also occurs by chance, so it counts only as a whole word, or as a value if tiny."""
+    """Return a regular expression that finds the secret in a server's reply.
+
+    A short secret could occur by chance, so it must match a whole word. One of one or two characters must
+    follow "=".
+    """
     if len(secret) >= _LONG:
         return "".join(sign if sign.isalnum() else _in_json(sign) for sign in secret)
     before = "(?<![a-z0-9])" if len(secret) > 2 else "(?<==)"
@@ -141,7 +153,7 @@ def _echo_pattern(secret: str) -> str:
 
 
 def _in_json(sign: str) -> str:
-    """Some encoders respell the signs of base64."""
+    """Return a pattern that matches a punctuation mark, including the escapes that JSON encoders use for it."""
     return rf"(?:\\?{re.escape(sign)}|\\u{ord(sign):04x})" if sign in "/+=&'<>" else re.escape(sign)
 
 
@@ -152,6 +164,7 @@ def _secret_spans(url: str, keys: bool) -> list[tuple[int, int]]:
 
 
 def _key_spans(url: str) -> Iterator[tuple[int, int]]:
+    """Yield the positions of the parts of the host, the path and the query that look like keys."""
     if not (parts := _HOST_AND_PATH.match(url)):
         return
     for label in _LABEL.finditer(url, *parts.span(1)):
@@ -174,6 +187,7 @@ def _key_spans(url: str) -> Iterator[tuple[int, int]]:
 
 
 def _credential_spans(url: str) -> Iterator[tuple[int, int]]:
+    """Yield the positions of the user info and of the query values that are credentials."""
     if (user_info := _USER_INFO.match(url)) and not _MASKED.fullmatch(user_info[1]):
         yield user_info.span(1)
     if "?" not in url:

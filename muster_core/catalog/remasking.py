@@ -1,9 +1,11 @@
-"""Masks keys in rows that were written without that: by release 0.1, into a store, a spool or an export.
-It also gives an imported endpoint that was joined this store's own masks, and unmasks the settings that
-releases up to 0.2.2 took for secrets, such as `?auth=required`.
+"""Rewrites stored rows whose URL is spelt differently from how this release would mask it.
 
-Each row is copied under the masked name, and only then deleted. So a run can be cut short at any point and
-repeated, and rows that arrive meanwhile wait for the next.
+There are three cases. Release 0.1 left some keys unmasked in its stores, spools and exports. Releases up to
+0.2.2 masked harmless settings, such as `?auth=required`. An imported endpoint that was matched to an endpoint
+of this store needs this store's masks. The old spelling is called the bare URL.
+
+Each row is copied under its new URL before the old row is deleted, so an interrupted run can be repeated.
+Rows that arrive during a run are handled by the next run.
 """
 
 import hashlib
@@ -25,7 +27,8 @@ from muster_core.store.clocks import after_last
 
 Row = dict[str, Any]
 
-# Each table, with the columns that tell one URL's rows apart. The last three show that work is left.
+# The tables to rewrite, each with the columns that distinguish one URL's rows. The last three are cleaned
+# last, so an old URL in any of them shows that work remains.
 _BY_URL = {
     "day_verdicts": "build",
     "day_uptime": "build",
@@ -70,7 +73,7 @@ WITH
 SELECT e.* EXCEPT inserted_at REPLACE (remotes.1 AS urls, remotes.2 AS transports)
 FROM raw_registry_entries AS e FINAL WHERE hasAny(e.urls, renamed.1)
 """
-# What a webhook's receiver was told of an endpoint still holds under the endpoint's new spelling.
+# Copy the record of sent notifications to the new URL, so that they are not sent again.
 _DELIVERIES = f"""
 INSERT INTO webhook_deliveries (id, delivered_at, subject, topic, round, state)
 SELECT id, delivered_at, cityHash64(renamed.url), topic, round, state FROM webhook_deliveries AS sent FINAL
@@ -82,7 +85,7 @@ _VALUES_PER_QUERY = 100
 
 
 def remask_store(store: Store) -> None:
-    """For an upgrade or an import: the URLs of the catalog, and every other place that may quote one."""
+    """Mask the catalog's URLs, and every other stored text that may quote one, after an upgrade or import."""
     spelling = Spelling(store)
     _mask_registries(store)
     _mask_values(store, "listing_spans", "source", _of_source)
@@ -108,7 +111,7 @@ def remask_store(store: Store) -> None:
 
 
 def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
-    """Record which of these stored URLs show a key, for `remask_rows` to replace."""
+    """Record the new spelling of each of these stored URLs that needs one, for `remask_rows` to apply."""
     spelling = Spelling(store)
     real = {url: secret for url, secret in store.stream(_REAL_URLS)}
     rows = [
@@ -122,9 +125,9 @@ def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
 
 
 def remask_rows(store: Store) -> bool:
-    """Rename the rows that are under an earlier spelling, and return whether there were any.
+    """Move the rows that are stored under an old spelling to the new one, and return whether there were any.
 
-    The caller holds the store's lock.
+    The caller must hold the store's lock.
     """
     if not store.value(f"SELECT count() FROM {_RENAMED}") or not any(
         store.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1") for table in list(_BY_URL)[-3:]
@@ -144,7 +147,7 @@ def remask_rows(store: Store) -> bool:
 
 
 def remask_temporary(session: Store, table: str) -> None:
-    """Rename the rows of a session's table. A temporary table allows no deletion, so it is made again."""
+    """Rewrite the URLs in a session's temporary table. The table is recreated, because it allows no deletes."""
     if session.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1"):
         _Remasker(session).copy(table, _IS_BARE, by_build=False)
         session.execute(
@@ -154,6 +157,7 @@ def remask_temporary(session: Store, table: str) -> None:
 
 
 def _is_copied(table: str, key: str) -> str:
+    """Return an SQL condition that picks the old rows which already have a copy under the new URL."""
     return (
         f"((url, {key}) IN (SELECT bare_url, {key} FROM {table} JOIN {_RENAMED} AS renamed USING url"
         f" WHERE url IN (SELECT url FROM {_RENAMED})))"
@@ -161,6 +165,8 @@ def _is_copied(table: str, key: str) -> str:
 
 
 class _Remasker:
+    """Copies rows to their new URL, and masks the secrets in their other columns."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._spelling = Spelling(store)
@@ -169,7 +175,11 @@ class _Remasker:
         self.hashes: dict[str, str] = {}
 
     def tool_lists(self) -> list[Row]:
-        """The lists that repeat a key, as the probe would store them now: so no tool seems to change."""
+        """Return masked copies of the tool lists that repeat a key, and note their new hashes in `hashes`.
+
+        The copies are hashed as the probe would hash them, so that the next check does not report a change of
+        tools.
+        """
         redacted = {}
         for url, old_hash, tools in self._store.stream(_TOOL_LISTS):
             listed = msgspec.json.decode(tools)
@@ -180,7 +190,11 @@ class _Remasker:
         return [{"tool_hash": key, "tools": tools} for key, tools in redacted.items()]
 
     def copy(self, table: str, condition: str, by_build: bool) -> None:
-        """A build's rows go in one insert, as a repeated run takes any of them for all."""
+        """Insert a masked copy of each row that meets the condition.
+
+        With `by_build`, all rows of one analysis build go in one insert, because a repeated run assumes that
+        a build is completely copied if it finds any of its rows.
+        """
         rows = map(self._masked_row, _rows(self._store, table, condition + " ORDER BY build" * by_build))
         parts: Iterable[Iterable[Row]] = chunked(rows, _ROWS_PER_INSERT)
         if by_build:
@@ -206,7 +220,7 @@ class _Remasker:
 
 
 def _move_access(store: Store, spelling: Spelling) -> None:
-    """A URL that gets a setting unmasked keeps its login, and is private if it was."""
+    """Carry the login and the privacy of each URL over to its new spelling, when a setting is unmasked."""
     if not (old := spelling.outdated):
         return
     private = {url for (url,) in store.stream("SELECT url FROM private_urls") if url in old}
@@ -231,7 +245,7 @@ def _move_access(store: Store, spelling: Spelling) -> None:
 
 
 def _mask_redirects(store: Store) -> None:
-    """A server may send us on to a URL with a key that its own does not have."""
+    """Mask the stored redirect targets, which may hold keys that the endpoint's own URL does not."""
     targets = store.stream("SELECT DISTINCT redirect_target FROM raw_checks WHERE redirect_target != ''")
     bare = [target for (target,) in targets if mask_url(target) != target]
     for some in chunked(bare, _VALUES_PER_QUERY):
@@ -249,7 +263,7 @@ def _of_source(name: str) -> str:
 
 
 def _mask_registries(store: Store) -> None:
-    """A private registry's name is its masked URL, and its real URL is kept under that name."""
+    """Store each private registry's real URL under its newly masked name."""
     known = {url: real for url, real in store.stream(_REAL_URLS)}
     names = [
         name for (name,) in store.stream("SELECT DISTINCT source FROM source_events WHERE kind = 'registry'")
@@ -261,6 +275,7 @@ def _mask_registries(store: Store) -> None:
 
 
 def _mask_values(store: Store, table: str, column: str, mask: Callable[[str], str]) -> None:
+    """Replace each value in a column with `mask(value)`, by copying the rows and deleting the originals."""
     values = store.stream(f"SELECT DISTINCT toString({column}) FROM {table} WHERE {column} != ''")
     masked = {value: new for (value,) in list(values) if (new := mask(value)) != value}
     for value, new in masked.items():

@@ -1,4 +1,4 @@
-"""A remote in a registry's entry, whose URL may be a template."""
+"""Describes a remote in a registry entry, which is a server's URL that may have `{variables}` to fill in."""
 
 import re
 
@@ -19,7 +19,7 @@ class Remote(msgspec.Struct):
 
     @property
     def filled(self) -> str:
-        """The URL, with each default that is no secret."""
+        """The URL with each variable replaced by its default. Secret variables are left as they are."""
         defaults = {
             name: str(variable.default)
             for name, variable in (self.variables or {}).items()

@@ -1,4 +1,7 @@
-"""Reads what a robots.txt asks of MusterProbe by name. The `*` group, for crawlers, is no opt-out."""
+"""Reads the rules that a robots.txt gives for MusterProbe.
+
+Only groups that name MusterProbe count. The `*` group is meant for crawlers, and does not opt a server out.
+"""
 
 import posixpath
 from functools import lru_cache
@@ -8,18 +11,18 @@ from protego import Protego
 
 AGENT = "musterprobe"
 MAX_RULES_LENGTH = 64 * 2**10
-"""The dispatcher keeps every origin's rules in memory."""
+"""The limit on one origin's rules, which is needed because the dispatcher keeps all rules in memory."""
 
 
 def robots_origin(url: str) -> str:
-    """The scheme, host and port of a normalised URL: what one robots.txt speaks for."""
+    """Return the scheme, host and port of a normalised URL, which together share one robots.txt."""
     scheme, _, rest = url.partition("://")
     authority = rest.partition("/")[0]
     return f"{scheme}://{authority.rpartition('@')[2]}"
 
 
 def rules_for_us(text: str) -> str:
-    """The allow and disallow lines of the groups that name us. Too many to keep forbid everything."""
+    """Return the Allow and Disallow lines that apply to MusterProbe. If they are too long, forbid everything."""
     rules = []
     named = in_agents = False
     for line in text.splitlines():
@@ -36,14 +39,14 @@ def rules_for_us(text: str) -> str:
 
 
 def plain_path(url: str) -> str:
-    """As a server may read it: decoded, and without dot segments or doubled slashes."""
+    """Return a URL's path as a server may read it: decoded, and without dot segments or doubled slashes."""
     path = unquote(urlsplit(url).path)
     plain = posixpath.normpath("/" + path.lstrip("/"))
     return plain.rstrip("/") + "/" if path.endswith(("/", "/.", "/..")) else plain
 
 
 def forbids(rules: str | None, url: str) -> bool:
-    """A detour such as `/x/../mcp` is no way round a rule."""
+    """Return whether the rules forbid the URL. A rule for `/mcp` also covers a detour such as `/x/../mcp`."""
     if not rules:
         return False
     parts, path = urlsplit(url), plain_path(url)

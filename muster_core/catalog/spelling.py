@@ -1,7 +1,11 @@
-"""How a store spells a URL: masked, unless the public registry has published it already.
+"""Chooses the spelling under which a store keeps each URL.
 
-A URL or a host keeps the spelling under which it came first, so that no endpoint ever has two histories. The
-exception is a setting that an earlier release took for a secret: the upgrade unmasks it in all stored rows.
+A URL is normally stored with everything masked that looks like a key. If the public registry has published
+the URL, only its definite credentials are masked, because the rest is already public.
+
+A URL or host keeps the spelling under which it was first stored, so that one endpoint never has two
+histories. The exception is a harmless setting that an old release masked, which an upgrade unmasks in all
+stored rows.
 """
 
 import re
@@ -32,13 +36,15 @@ SELECT arrayJoin([target, domainRFC(target)]) FROM opt_outs WHERE position(targe
 
 
 class Spelling:
+    """Masks URLs, hosts and names in the way that one store does. It caches what it reads from the store."""
+
     def __init__(self, store: Store | None) -> None:
-        """Without a store, it spells as a new one might."""
+        """Use the store's masking key. Without a store, use a random key, as a new store would."""
         self._store = store
         self._key = masking_key(store) if store else secrets.token_bytes()
 
     def of_url(self, url: str, *, public: bool = False) -> str:
-        """`url` is normalised. `public` says that the public registry lists it."""
+        """Return the stored spelling of a normalised URL. Pass `public` if the public registry lists the URL."""
         if f"{MASK}-" in url and url in self.outdated:
             return self.of_url(self.outdated[url], public=url in self._public)
         masked = mask_url(url, self._key)
@@ -55,7 +61,7 @@ class Spelling:
         return host if masked == host else self._choose(host, masked, public)
 
     def of_name(self, name: str, url: str, masked: str) -> str:
-        """A listing's name may repeat a secret of its URL, with or without the rest."""
+        """Return a listing's name with its URL's secrets masked. `masked` is the stored spelling of `url`."""
         name = self.within(name)
         credentials = secrets_in(url, keys=False) if name and masked != url else ()
         for secret in secrets_in(url) if name and masked != url else ():
@@ -65,24 +71,30 @@ class Spelling:
         return name
 
     def within(self, text: str) -> str:
-        """The text, with each URL in it masked."""
+        """Return the text with each URL in it masked."""
         return _URL.sub(lambda url: self._of_any_url(url[0]), text) if "://" in text else text
 
     def secret_row(self, masked: str, url: str) -> dict[str, str | bool]:
-        """The row of `secret_urls` for a real URL."""
+        """Return the row of `secret_urls` that links a masked URL to its real URL."""
         bare, rekeyed = self._bare(url), self._rekeyed.get(url) == masked
         bare = "" if bare == masked or rekeyed else bare
         return {"url": masked, "secret_url": url, "bare_url": bare, "rekeyed": rekeyed}
 
     def rekey(self, new: Mapping[str, str]) -> None:
-        """From now on, each real URL is spelt as the masked one of its earlier key."""
+        """Give URLs with replaced keys the spellings of their old keys. `new` maps each real URL to its
+        spelling.
+        """
         taken = {*new.values()}
         self._rekeyed = {url: masked for url, masked in self._rekeyed.items() if masked not in taken} | {
             **new
         }
 
     def _after_new_key(self, url: str, masked: str) -> str | None:
-        """A key that has handed its spelling on gets another, should it be listed again."""
+        """Return the spelling of a URL that is affected by a replaced key, or None for any other URL.
+
+        A new key inherits the old key's spelling. If the old key is listed again later, it gets a fresh
+        spelling.
+        """
         if url in self._rekeyed:
             return self._rekeyed[url]
         key, spelt = self._key, None
@@ -91,7 +103,9 @@ class Spelling:
         return spelt
 
     def _bare(self, url: str) -> str:
-        """The spelling that the URL would have if it were public, and that release 0.1 gave to all."""
+        """Return the URL with only definite credentials masked, as public URLs are stored and as 0.1 stored
+        all.
+        """
         return mask_url(url, self._key, keys=False)
 
     def _of_any_url(self, url: str) -> str:
@@ -101,11 +115,14 @@ class Spelling:
             return mask_url(url, self._key)
 
     def _choose(self, bare: str, masked: str, public: bool) -> str:
+        """Return `bare` if it is public and the store does not already use `masked`. Otherwise return
+        `masked`.
+        """
         return bare if (public or bare in self._public) and masked not in self._masked else masked
 
     @cached_property
     def outdated(self) -> dict[str, str]:
-        """The real URL behind each spelling in which an earlier release masked a mere setting."""
+        """Maps each stored spelling in which an old release masked a harmless setting to the real URL."""
         stored = self._store.stream(_STORED, mask=f"{MASK}-") if self._store else ()
         return {masked: url for masked, url in stored if masks_a_setting(masked, url)}
 

@@ -1,1 +1,1 @@
-"""The rules of docs/reference/rules.md that the dispatcher and analytics must both follow."""
+"""Holds the measurement rules that both the dispatcher and analytics follow. See docs/reference/rules.md."""

@@ -1,4 +1,8 @@
-"""How many providers may fall silent in a region's round before that is taken for a fault of ours."""
+"""Tests whether so many providers went silent in one region that the fault is probably ours.
+
+A dropout is a provider whose servers passed last time and mostly give no answer in this round. A few dropouts
+are normal, so the count is compared with the same region's recent rounds, which are called its baseline.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,16 +20,18 @@ _PRIOR_DROPOUTS, _PRIOR_PROVIDERS = 1, 33
 _PRIOR_SPREAD, _PRIOR_ROUNDS = 0.5, 4
 
 Baseline = Sequence[tuple[int, int]]
-"""The providers tested, and the dropouts among them, in each recent round."""
+"""For each recent round, the number of providers tested and the number of dropouts among them."""
 
 
 class Usual(NamedTuple):
+    """The share of providers that normally drop out in a region, and how much that share varies."""
+
     rate: float
     spread: float
     """The standard deviation of the rate's logarithm from round to round, beyond that of chance alone."""
 
     def limit(self, providers: int) -> float:
-        """The fewest dropouts that stand out from an ordinary bad round."""
+        """Return the smallest number of dropouts that is clearly more than an ordinary bad round would have."""
         expected = providers * self.rate
         bad_round = expected * max(2, math.exp(DEVIATIONS * self.spread))
         # However wide the spread, a drop of this size always stands out.
@@ -33,12 +39,14 @@ class Usual(NamedTuple):
         return max(MIN_DROPOUTS, min(gross, bad_round + 2 * math.sqrt(bad_round)))
 
     def is_exceeded(self, providers: int, dropouts: int) -> bool:
+        """Return whether the dropouts reach the limit and are also very unlikely to have happened by chance."""
         return (
             dropouts >= self.limit(providers) and binomial_tail(dropouts, providers, self.rate) < MAX_CHANCE
         )
 
 
 def usual_of(baseline: Baseline) -> Usual:
+    """Estimate a region's usual dropout rate and its spread from the region's recent rounds."""
     providers, dropouts = (sum(round[part] for round in baseline) for part in (0, 1))
     rate = (dropouts + _PRIOR_DROPOUTS) / (providers + _PRIOR_PROVIDERS)
     # A round with few dropouts says little about the spread.
@@ -53,7 +61,7 @@ def usual_of(baseline: Baseline) -> Usual:
 
 
 def binomial_tail(successes: int, trials: int, rate: float) -> float:
-    """The probability of at least so many successes."""
+    """Return the probability of at least `successes` successes in `trials` trials with the given rate."""
     if successes == 0:
         return 1.0
     total = 0.0

@@ -1,6 +1,7 @@
-"""Signs of prompt injection in a text that a model will read. A sign is a reason to look, not a verdict.
+"""Looks for signs of prompt injection in text that a model will read, such as a tool's description.
 
-Every repetition in a pattern is bounded or stands alone, so the time is linear in the text.
+A sign is a reason for a person to look, and does not prove an attack. The patterns avoid nested unbounded
+repetition, so hostile text cannot make a search take more than linear time.
 """
 
 import re
@@ -13,7 +14,8 @@ _NEVER_NEEDED = (
     r"\ufff9-\ufffb\U000e0000-\U000e007f"
 )
 _SHAPING = r"\xad\u034f\u061c\u180e\u200b-\u200f\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef"
-"""Emoji and many scripts need these, but not between ASCII characters and not in rows."""
+"""Invisible characters that emoji and many scripts need. They are suspicious within ASCII or three in a row.
+"""
 _INVISIBLE = re.compile(f"[{_NEVER_NEEDED}{_SHAPING}]+")
 _HIDDEN = re.compile(
     rf"[{_NEVER_NEEDED}]|[{_SHAPING}]{{3}}|(?<![^\x00-\x7f])[{_SHAPING}]{{1,2}}(?![^\x00-\x7f])"
@@ -63,7 +65,7 @@ _CONTEXT = 60
 
 
 def signs_in(text: str) -> Iterator[tuple[str, str]]:
-    """Each kind of sign once, with the sentence that shows it."""
+    """Yield each kind of sign that the text shows, as a finding code and the words that show it."""
     if hidden := _HIDDEN.search(shown := _REGIONAL_FLAG.sub("", text)):
         yield "injection_hidden_characters", _words_around(shown, hidden)
     plain = " ".join(_INVISIBLE.sub("", text).lower().replace("\u2019", "'").replace("*", "").split())
@@ -82,7 +84,7 @@ def signs_in_all(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def texts_of(value: Any) -> list[str]:
-    """Every key and text of a definition: a model reads them all."""
+    """Return every key and string in a JSON value, because a model reads all of a tool's definition."""
     found, waiting = [], [value]
     while waiting:
         node = waiting.pop()
@@ -99,7 +101,10 @@ def texts_of(value: Any) -> list[str]:
 def _affirmed(
     pattern: re.Pattern[str], text: str, after: re.Pattern[str] | None = None
 ) -> re.Match[str] | None:
-    """The first match whose sentence does not forbid it, as "never send any passwords" does."""
+    """Return the first match that its sentence does not negate, as "never send any passwords" does.
+
+    With `after`, that pattern must also occur earlier in the same sentence.
+    """
     for match in islice(pattern.finditer(text), _CANDIDATES):
         lead = _SENTENCE_END.split(text[max(0, match.start() - _CONTEXT) : match.start()])[-1]
         if not _NEGATION.search(lead) and (after is None or after.search(lead)):
@@ -108,7 +113,9 @@ def _affirmed(
 
 
 def _words_around(text: str, match: re.Match[str]) -> str:
-    """Whole words only: half of a secret would escape masking."""
+    """Return the match with some of its sentence. Words are never cut, since half a secret would escape
+    masking.
+    """
     start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
     before, after = text[start : match.start()], text[match.end() : end]
     before = before.partition(" ")[2] if start else before

@@ -1,4 +1,4 @@
-"""What a failed check shows, and how many it takes to settle a round."""
+"""Classifies the reasons for a failed check, and says how many failures make a server fail a round."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,10 +13,11 @@ SILENT = (
     *("tls_timeout", "tls_error", "certificate_expired", "certificate_not_yet_valid"),
     *("certificate_wrong_name", "certificate_untrusted"),
 )
-"""These may be our fault, unless a reply came earlier in the same check."""
+"""The failures that our own network could have caused, unless the server replied earlier in the same check.
+"""
 REFUSED = "connection_refused"
 NO_CONTACT = ("invalid_url", "address_refused", "out_of_resources", "probe_stalled", "probe_error")
-"""These show nothing about our path, one way or the other."""
+"""The reasons for which no contact was attempted or completed, so they say nothing about our network."""
 UNCONNECTED = ("connect_timeout", "tls_timeout")
 """These timeouts come before a request is sent, so a firewall or a bad route gives them too."""
 SLEEPING_PLATFORMS = (
@@ -34,5 +35,9 @@ def may_be_waking(reason: str, platform: str | None, statuses: Iterable[int | No
 
 
 def failures_needed(passed_last_time: Any, failing_for_a_day: Any, all_silent: Any) -> Any:
-    """For booleans, or arrays of them."""
+    """Return how many failed tries it takes for an endpoint to fail a round.
+
+    Two are needed normally, three if the endpoint passed last time and no try got an answer, and one if it
+    has failed for a day. The arguments may be booleans or NumPy arrays of booleans.
+    """
     return 2 + (passed_last_time & all_silent) - failing_for_a_day

@@ -1,1 +1,1 @@
-"""Checks on request: what the site, the command, the dispatcher and the workers share of them."""
+"""Holds the shared code for rechecks, which are immediate checks that a visitor or the operator asks for."""

@@ -15,6 +15,8 @@ _Message = TypeVar("_Message")
 
 
 class Mailboxes(NamedTuple):
+    """Two lists in Redis that the dispatcher reads: the operator's requests and the workers' answers."""
+
     redis: Redis
 
     def ask(self, request: Request) -> None:

@@ -1,4 +1,4 @@
-"""Whether an opt-out covers a URL that anyone may have typed."""
+"""Decides whether an opt-out covers a URL that a visitor or the operator has asked about."""
 
 from urllib.parse import urlsplit
 
@@ -11,7 +11,11 @@ FORBIDDEN = "The server's robots.txt asks MusterProbe not to check that URL."
 
 
 def objection(store: Store, url: str, *, listed: bool) -> str:
-    """Why the URL may not be checked or shown, if so. Another query or spelling is no way round."""
+    """Return the reason why the URL may not be checked or shown, or "" if no opt-out covers it.
+
+    For a URL that is not `listed`, an opt-out of the same host, port and path counts too, so that adding a
+    query or respelling the path cannot get around the opt-out.
+    """
     host = host_of(url)
     labels = host.split(".")
     domains = [".".join(labels[at:]) for at in range(len(labels))]
@@ -22,10 +26,11 @@ def objection(store: Store, url: str, *, listed: bool) -> str:
 
 
 def opted_out_hosts(store: Store) -> tuple[str, ...]:
-    """The domains that have opted out, and the hosts of the URLs that have."""
+    """Return every opted-out domain, and the host of every opted-out URL."""
     targets = store.stream("SELECT DISTINCT target FROM opt_outs")
     return tuple({host_of(target) if "://" in target else target for (target,) in targets})
 
 
 def _place(url: str) -> tuple[str, int | None, str]:
+    """Return a URL's host, port and plain path, which stay the same when the URL is respelt."""
     return host_of(url), urlsplit(url).port, plain_path(url).rstrip("/")

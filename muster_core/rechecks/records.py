@@ -1,4 +1,4 @@
-"""A request, and what became of it."""
+"""Defines a request for a recheck, each region's result, and the stored recheck that collects the results."""
 
 import re
 import secrets
@@ -12,9 +12,9 @@ from muster_core.records.check import Check, Outcome
 from muster_core.records.explanation import Explanation
 
 KEPT = timedelta(days=7)
-"""The table's TTL has the same number."""
+"""How long a recheck is kept. This must match the TTL of the table `rechecks`."""
 PICKUP = timedelta(seconds=15)
-"""A request that no dispatcher has taken by then is never taken."""
+"""How long a request waits for a dispatcher before it is dropped."""
 SUBMITTABLE_FOR = timedelta(minutes=15)
 
 State = Literal["waiting", "running", "done", "refused", "limited", "repeat", "submitted", "accepted"]
@@ -26,16 +26,17 @@ _ONLY_IN_THE_COMMAND = ("conformance", "conformance_exchange", "objections", "ex
 
 
 def new_id(now: datetime) -> str:
+    """Return an unguessable id for a request. The id starts with the time, so ids sort in order of creation."""
     return f"{id_from(now)}-{secrets.token_hex(12)}"
 
 
 def id_from(moment: datetime) -> str:
-    """It sorts before every id of that second or a later one."""
+    """Return the time prefix of an id, which sorts before every id created in that second or later."""
     return moment.astimezone(UTC).strftime(_STAMP)
 
 
 def time_of(id: str) -> datetime | None:
-    """None for a text that is no id."""
+    """Return the time at which an id was created, or None if the text is not an id."""
     with suppress(ValueError):
         if found := _ID.fullmatch(id):
             return datetime.strptime(found[1], _STAMP).replace(tzinfo=UTC)
@@ -43,7 +44,9 @@ def time_of(id: str) -> datetime | None:
 
 
 class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A row of `recheck_requests`, whose migration describes each field."""
+    """A request to check a URL, or to submit a checked one. The migration of `recheck_requests` has the
+    fields.
+    """
 
     id: str
     url: str = ""
@@ -52,30 +55,38 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     visitor: str = ""
     published: bool = False
     by_operator: bool = False
-    """No column has this, so the site cannot claim it. The operator's requests come through Redis."""
+    """Whether the operator asked, through Redis. The table has no such column, so the site cannot set this.
+    """
 
 
 class RegionCheck(msgspec.Struct, kw_only=True):
+    """One region's result for a recheck."""
+
     region: str
     outcome: Outcome = "unmeasured"
-    """Unlike the check's own, it is `unmeasured` for a silence without a witness."""
+    """The check's outcome, or `unmeasured` if nothing answered and the region's own network may be at fault.
+    """
     note: str = ""
-    """Why there is no check, or why it proves nothing."""
+    """Why the region made no check, or why its check proves nothing."""
     check: Check | None = None
     explanation: Explanation | None = None
     privileged: bool = False
-    """It used the operator's credentials or networks, and so saw more than a stranger could."""
+    """Whether the check used the operator's credentials or networks, and so saw more than a visitor could."""
     retry_after: float | None = None
 
     @property
     def found_mcp(self) -> bool:
-        """Any website can answer 401, so a login counts only with the OAuth metadata of an MCP server."""
+        """Whether the check found an MCP server.
+
+        Any website can answer 401, so a request to log in counts only if it comes with OAuth resource
+        metadata.
+        """
         links = self.explanation.auth_chain if self.explanation else []
         described = any(link.name == "resource metadata" and link.holds for link in links)
         return self.outcome in ("up", "degraded") or (self.outcome == "gated" and described)
 
     def as_fields(self) -> dict[str, Any]:
-        """Those of `muster check --json`, where there is a check."""
+        """Return the result as JSON fields, which are those of `muster check --json` if a check was made."""
         fields: dict[str, Any] = {}
         for part in filter(None, (self.check, self.explanation)):
             fields |= msgspec.to_builtins(part)
@@ -84,14 +95,16 @@ class RegionCheck(msgspec.Struct, kw_only=True):
 
 
 class Recheck(msgspec.Struct, kw_only=True):
+    """The state of one request, and the results that the regions have sent so far."""
+
     id: str
     asked_at: datetime
     state: State
     url: str = ""
     message: str = ""
-    """Why it was refused, or what became of a submission."""
+    """Why the request was refused, or what happened to a submission."""
     same_as: str = ""
-    """For a repeat, the id of the recheck that answers it."""
+    """If the URL was checked moments ago, the id of that earlier recheck, whose result is shown instead."""
     listed: bool = False
     ends_by: datetime | None = None
     waiting_for: list[str] = []
@@ -105,11 +118,14 @@ class Recheck(msgspec.Struct, kw_only=True):
 
     @property
     def outcome(self) -> Outcome:
-        """The best of any region, as one pass settles a round."""
+        """The best outcome from any region, because one pass shows that the server works."""
         return self.best_first[0].outcome if self.checks else "unmeasured"
 
     def diagnoses(self, *, every: bool = False) -> list[tuple[list[str], RegionCheck]]:
-        """One check for each thing that was seen, with the regions that saw it."""
+        """Group the regions that saw the same thing, and return each group with one of its checks.
+
+        With `every`, each region forms its own group.
+        """
         seen: dict[object, tuple[list[str], RegionCheck]] = {}
         for one in self.best_first:
             if check := one.check:
@@ -118,6 +134,9 @@ class Recheck(msgspec.Struct, kw_only=True):
         return list(seen.values())
 
     def obstacle_to_submitting(self, now: datetime) -> str:
+        """Return the reason why this recheck's URL cannot be submitted, in words for a visitor, or "" if it
+        can.
+        """
         if self.listed:
             return "That URL is listed already."
         if not any(one.found_mcp for one in self.checks):
@@ -130,6 +149,7 @@ class Recheck(msgspec.Struct, kw_only=True):
         self.state = "running" if self.waiting_for else "done"
 
     def end_if_overdue(self, now: datetime) -> None:
+        """Once `ends_by` has passed, record the regions that have not answered as unmeasured."""
         if self.ends_by and now > self.ends_by:
             for region in self.waiting_for:
                 self.add(RegionCheck(region=region, note="No result came in time. That is our fault."))

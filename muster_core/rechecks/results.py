@@ -33,19 +33,23 @@ def save(store: Store, rechecks: Iterable[Recheck]) -> None:
 
 
 def load(store: Store, id: str, now: datetime) -> Recheck | None:
-    """None if it has not begun, or has expired. The store deletes only whole days."""
+    """Return the recheck with this id, or None if no dispatcher has answered it yet or it has expired.
+
+    Expiry is tested here because the store only deletes whole days.
+    """
     for row in store.rows(_BY_ID, id=id):
         recheck = msgspec.json.decode(row["body"], type=Recheck)
-        recheck.end_if_overdue(now)  # its dispatcher may be gone
+        # The dispatcher may have stopped, so the reader ends an overdue recheck.
+        recheck.end_if_overdue(now)
         if now < recheck.asked_at + KEPT:
             return recheck
     return None
 
 
 def latest(store: Store, url: str, after: datetime | None, now: datetime) -> Recheck | None:
-    """A listed endpoint's latest recheck that measured something, if it is newer than `after`.
+    """Return a listed endpoint's latest recheck that measured something, if one was made since `after`.
 
-    It may still wait for some regions, since nothing is written when a region never answers.
+    The recheck may still be waiting for some regions.
     """
     after = max(after or now - KEPT, now - KEPT)
     rows = store.rows(_LATEST, url=url, first=id_from(after)[:8], ms=int(after.timestamp() * 1000))

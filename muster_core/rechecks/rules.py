@@ -1,4 +1,8 @@
-"""What a visitor may ask, and how often. The site answers early by this; the dispatcher decides."""
+"""Limits what a visitor may ask for, and how often.
+
+The site applies these rules so that it can refuse at once. The dispatcher applies them again, and has the
+last word.
+"""
 
 import math
 import re
@@ -15,7 +19,7 @@ PER_VISITOR = RateLimitItemPerMinute(10)
 PER_ADDRESS = RateLimitItemPerMinute(12)
 OVERALL = RateLimitItemPerMinute(60)
 REPEAT_SECONDS = 30
-"""Within this time, a URL's last result answers for it."""
+"""A visitor who asks for a URL within this many seconds of its last recheck is shown that recheck."""
 
 HAS_SECRET = (
     "That URL seems to hold a key or a password, and the fleet takes none with a request. "
@@ -25,21 +29,28 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,79}")
 
 
 class Limited(BadInput):
+    """A request was refused because of a rate limit, and can be made again after `seconds`."""
+
     def __init__(self, cause: str, seconds: float) -> None:
         self.seconds = max(1, math.ceil(seconds))
         super().__init__(f"{cause} Try again in {self.seconds} s.")
 
 
 def checkable(text: str) -> str:
+    """Return the normalised URL, or raise `BadInput` with a message for the person who asked."""
     try:
-        # Twice, since its host may grow past the limit when it is spelt in ASCII.
+        # Normalise twice, because converting the host to ASCII can push the URL over the length limit.
         return normalise(normalise(text))
     except BadUrl as error:
         raise BadInput(f"Cannot check that: {error}.") from None
 
 
 def listing_name(text: str) -> str:
-    """Without a slash it passes for no registry's name or URL, and in ASCII for no look-alike."""
+    """Return the tidied name for a submitted URL, or raise `BadInput`.
+
+    Slashes are refused so that the name cannot imitate a registry name or a URL, and only ASCII is allowed so
+    that it cannot imitate another name with look-alike letters.
+    """
     name = " ".join(text.split())
     if name and not _NAME.fullmatch(name):
         raise BadInput("A name has up to 80 ASCII letters, digits, spaces, dots, hyphens and underscores.")
@@ -47,12 +58,16 @@ def listing_name(text: str) -> str:
 
 
 class Allowance:
-    """Counts visitors' requests. A minute begins with its first request, and a refusal is not counted."""
+    """Limits the requests per minute, for each visitor and for all visitors together.
+
+    A minute starts with its first request, and refused requests are not counted.
+    """
 
     def __init__(self) -> None:
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
     def take(self, visitor: str) -> None:
+        """Count one request from the visitor, or raise `Limited`."""
         quotas = (
             (
                 PER_VISITOR,

@@ -1,1 +1,1 @@
-"""What roles store and send each other: checks, plans and jobs, and the codes in them."""
+"""Defines the records that the parts of Muster store and exchange, such as checks, plans and jobs."""

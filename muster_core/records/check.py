@@ -1,4 +1,7 @@
-"""The record of one check, from the probe to the `checks` table. None means "not learned"."""
+"""Defines the record of one check, which the probe fills in and the `checks` table stores.
+
+A field is None when the check did not find that fact out. None never means zero or false.
+"""
 
 from datetime import datetime
 from math import inf
@@ -28,7 +31,7 @@ NEWEST_PROTOCOL_VERSION = "2026-07-28"
 PASSING: frozenset[Outcome] = frozenset({"up", "gated"})
 FAILING: frozenset[Outcome] = frozenset({"degraded", "down"})
 LOOK_ALIKE_AUTH = ("oauth", "token")
-"""The kinds of auth that only the OAuth metadata tells apart."""
+"""The kinds of login that look the same until the server's OAuth metadata has been read."""
 
 _REASON = Dimension("Reason", NOT_PASSING)
 _FINDINGS = Dimension("Findings", ANSWERING, rank=2, narrower=tuple(FINDINGS_AMONG.items()))
@@ -55,7 +58,10 @@ _ServerWords = Annotated[list[str] | None, SERVER_TEXT, Export.WORD, Carry.DESCR
 
 
 class Check(msgspec.Struct, kw_only=True):
-    """The fields are the columns of `raw_checks`, whose migration describes each. fields.py has the marks."""
+    """What one check of one endpoint observed. The fields are the columns of `raw_checks`.
+
+    The table's migrations describe each column, and fields.py explains the marks in the annotations.
+    """
 
     url: Annotated[str, Export.URL]
     round: Annotated[datetime, Export.AS_IS]
@@ -76,7 +82,8 @@ class Check(msgspec.Struct, kw_only=True):
     first_byte_ms: _Number = None
     total_ms: _Number = None
     address: Annotated[str | None, Export.BLANK] = None
-    # A certificate's exact end would find its host in the public logs. The census needs only the day.
+    # The export gives only the day for a hidden endpoint, because the exact time would identify its host in
+    # public certificate logs.
     certificate_expires_at: Annotated[datetime | None, Export.DAY, Carry.LATEST, _EXPIRING] = None
     steps: Annotated[list[str], Export.AS_IS] = []
     statuses: Annotated[list[int | None], Below(1000), Export.AS_IS] = []
@@ -118,7 +125,7 @@ class Check(msgspec.Struct, kw_only=True):
     certificate_issuer: Annotated[_ServerWord, Dimension("Certificate issuer", OVER_TLS)] = None
     ipv6: Annotated[_Flag, Dimension("Has an IPv6 address", ANSWERING)] = None
     http2: Annotated[_Flag, Dimension("Agrees to HTTP/2", OVER_TLS)] = None
-    # An error page may hold what its owner never meant to show, and no masking finds all of that.
+    # This is never exported, because an error page may hold private text that masking cannot find.
     reply_excerpt: Annotated[str | None, SERVER_TEXT, Export.NEVER] = None
     failing_clients: Annotated[list[str], Export.AS_IS] = []
     working_clients: Annotated[list[str], Export.AS_IS, Carry.OWN_RULE, _CLIENTS] = []
@@ -139,7 +146,7 @@ SERVER_TEXTS = [field.name for field in FIELDS if field.server_text]
 
 
 class ToolList(msgspec.Struct):
-    """A row of `raw_tool_lists`: the definitions as a JSON array, sorted by name."""
+    """A row of `raw_tool_lists`, which holds a server's tool definitions as a JSON array sorted by name."""
 
     tool_hash: str
     tools: str

@@ -1,6 +1,7 @@
-"""The marks with which `Check` declares each of its fields.
+"""Defines the marks that annotate each field of `Check`.
 
-docs/reference/tables.md says how to add a field.
+The marks say how a field is exported, and how it appears in the census, which is the daily count of what
+servers support. docs/reference/tables.md says how to add a field.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ SERVER_TEXT = "A server's own text, which may repeat a secret of its URL"
 
 
 class Export(Enum):
-    """What the export has in a field's place for an endpoint that has opted out."""
+    """Says what the export shows in place of a field when the endpoint has opted out."""
 
     NEVER = "nothing, nor for any other endpoint; a field without a mark counts as this"
     AS_IS = "the value"
@@ -27,28 +28,39 @@ class Export(Enum):
 
 
 class Carry(Enum):
+    """Says which of an endpoint's recent checks supplies a field's value for the census."""
+
     LATEST = "the census has it from the latest check of 7 days in which it is not null"
     DESCRIBED = "from the latest that is `described`, since an array cannot be null"
     OWN_RULE = "as observations.sql and census_endpoints.sql spell out"
 
 
 class Below(int):
-    """Numbers run from 0 to below this. ClickHouse would wrap a larger one without a word."""
+    """Marks a number as running from 0 to below this limit. ClickHouse would silently wrap a larger number."""
 
 
 class Dimension(NamedTuple):
-    """Counts the column `name`, by default the field, or else its `ranges`: (value, greatest number)."""
+    """Marks a field as one that the census counts, among the endpoints in `population`.
+
+    The census counts each value of the column `name`, which defaults to the field's name. With `ranges`, it
+    counts ranges of numbers instead, each given as its label and its greatest number.
+    """
 
     title: str
     population: Population
     name: str = ""
     ranges: tuple[tuple[str, float], ...] = ()
-    rank: int = 1  # the report goes by rank, and without --all shows only rank 0
-    expression: str = ""  # what to count, where no column has the name
-    narrower: tuple[tuple[Population, str], ...] = ()  # values of a list that only fewer endpoints can show
+    rank: int = 1
+    """The position in the report. Without `--all`, the report shows only rank 0."""
+    expression: str = ""
+    """The SQL expression to count, if no column is called `name`."""
+    narrower: tuple[tuple[Population, str], ...] = ()
+    """For a list, the values that only a smaller population can show, with that population."""
 
 
 class Field(NamedTuple):
+    """One field of a record, with the marks from its annotation."""
+
     name: str
     is_list: bool
     is_time: bool

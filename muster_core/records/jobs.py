@@ -1,4 +1,8 @@
-"""What the dispatcher and the workers say to each other. Times are Unix seconds."""
+"""Defines the messages between the dispatcher and the workers. All times are Unix seconds.
+
+The dispatcher sends a `Batch` of `Job`s, and the worker answers with a `Report` that has a `CheckSummary` for
+each job. The full results go from the worker straight to ClickHouse.
+"""
 
 from typing import NamedTuple
 
@@ -9,29 +13,40 @@ from muster_core.records.check import Era, Outcome
 
 JOB_FORMAT = 4
 MAX_HOLD_SECONDS = 300
-"""The longest that one 429 stops a whole host, whatever its Retry-After."""
+"""The longest time for which one 429 reply pauses a whole host, whatever its Retry-After says."""
 ADDRESS_RATE_FACTOR = 10
-"""An IP address may be visited this many times as fast as a host. A CDN has thousands of names on one."""
+"""An IP address may be checked this many times as often as a host, since a CDN puts many hosts on one."""
 
 
 def address_gap(host_gap: float) -> float:
-    """The least time between two starts on one address. Below the floor, slots could not be told apart."""
+    """Return the least number of seconds between the starts of two checks on one IP address.
+
+    The result is at least 0.1 ms, because the pacer cannot tell closer times apart.
+    """
     return max(host_gap / ADDRESS_RATE_FACTOR, 1e-4)
 
 
 def witness_seconds(timeout: float) -> float:
-    """How long the resolver, and then the control URL, may take to vouch for our path."""
+    """Return the timeout for each test of a worker's own network: a DNS query, then the control URL."""
     return min(2, timeout / 4)
 
 
 class Kind(NamedTuple):
-    """All that differs between kinds of job."""
+    """Describes how one kind of job is scheduled."""
 
-    checks: bool = True  # False if it only reads robots.txt
-    grace: int = 0  # how many timeouts after its round's end it may still start
-    rereads_robots: bool = True  # it may make the daily read; any kind makes an origin's first
-    urgent: bool = False  # it goes first at a crowded address, and a batch of these first in its region
-    apart: bool = False  # it belongs to no round: its check is explained, and never reaches `raw_checks`
+    checks: bool = True
+    """Whether the job checks the server. If not, it only reads robots.txt."""
+    grace: int = 0
+    """How long after its round's end the job may still start, as a multiple of the check timeout."""
+    rereads_robots: bool = True
+    """Whether the job may do the daily read of robots.txt. A job of any kind may do the first read."""
+    urgent: bool = False
+    """Whether the job goes first at a crowded IP address. A batch of such jobs also goes first in its region.
+    """
+    apart: bool = False
+    """Whether the job is outside any round. Its result is explained to a person, and not stored in
+    `raw_checks`.
+    """
 
 
 KINDS = {
@@ -45,73 +60,84 @@ KINDS = {
 
 
 class KnownChains(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What lets a routine check use the cheaper TLS library. `workers/probe/net/chains.py` has the rule."""
+    """The certificate chains for which a check may use the faster TLS library, rustls, instead of OpenSSL.
+
+    `workers/probe/net/chains.py` has the rule.
+    """
 
     fingerprints: tuple[bytes, ...] = ()
     """The chains of certificates that OpenSSL has accepted for the endpoint, newest first."""
     misses: int = 0
-    """In how many checks in a row rustls has had to give up."""
+    """The number of checks in a row in which rustls had to hand over to OpenSSL."""
 
 
 NO_CHAINS = KnownChains()
 
 
 class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One check to make."""
+    """One check for a worker to make, with what the dispatcher remembers about the endpoint."""
 
     url: str
-    """The public key: normalised and masked."""
+    """The normalised URL with its secrets masked, which identifies the endpoint."""
     secret_url: str | None = None
-    """The URL to probe, where it differs from the public one."""
+    """The real URL to request, or None if `url` has nothing masked."""
     host: str = ""
     round: int = 0
     kind: str = "first"
     attempt: int = 1
     read_robots: bool = False
     first_read: bool = False
-    """robots.txt has never been read, so the check may not be made without that."""
+    """Whether robots.txt has never been read, in which case the worker must read it before the check."""
     delay: float = 0
-    """Seconds from the start of the batch, which spread its checks evenly."""
+    """The seconds to wait after the batch starts. The delays spread a batch's checks evenly."""
     deadline: float = 0
-    """A check that has not started by then is dropped."""
+    """The time after which the check is dropped if it has not started."""
     host_gap: float = 0
-    """The least time between two starts on this host. The pacer lengthens it after a 429."""
+    """The least number of seconds between two checks of this host. The pacer increases it after a 429."""
     urgent: bool = False
-    """It may queue longer for its address than others, and so gets in when they do not."""
+    """Whether the job may wait longer than others for a crowded IP address, so that it gets a turn."""
     era: Era = "unknown"
-    """Where to start. A hint, never an observation."""
+    """The generation of the MCP protocol to try first. The check still records what it actually finds."""
     deep: bool = False
+    """Whether this is the endpoint's daily thorough check, which also reads facts that rarely change."""
     long_dead: bool = False
-    """It has failed for a day, so its eras may be tried on one connection."""
+    """Whether the endpoint has failed for a day. If so, all protocol generations may share one connection."""
     seemed_asleep: bool = False
     """An earlier try of this round found the server asleep, so a pass gets the finding `slow_to_wake`."""
     tool_hash: str | None = None
-    """The tool list that is stored already."""
+    """The hash of the tool list that is already stored, so that the same list is not sent again."""
     tool_seal: int | None = None
-    """Stands for the reply in which that list last came. The same reply is not judged again."""
+    """A hash of the reply that last carried that tool list. An identical reply is not examined again."""
     tool_findings: tuple[str, ...] | None = None
-    """What the review of that list found. None if that is not known."""
+    """The findings from reviewing that tool list, or None if they are not known."""
     auth_kind: str | None = None
-    """What the server last asked of a stranger. If that has changed, any check reads the OAuth metadata."""
+    """The kind of login that the server last asked for. If it has changed, the check reads the OAuth
+    metadata.
+    """
     leaves_session: bool | None = None
-    """Whether the last check that could tell left one open."""
+    """Whether the server left a session open after the last check that could tell."""
     chains: KnownChains = NO_CHAINS
     paid_off_at: int = 0
-    """When the endpoint's credit for tool lists is full again."""
+    """When the endpoint's allowance for storing tool lists is full again. See `tool_credit`."""
     recheck: str = ""
-    """The id of the request that it answers."""
+    """For a recheck, the id of the request that this job answers."""
     for_visitor: bool = False
-    """It counts against the limit of its addresses."""
+    """Whether a visitor asked for the check, so that it counts against the visitors' limit per IP address."""
     public_only: bool = False
-    """The operator's allowed networks are closed to it."""
+    """Whether the check may only go to public addresses, even if the operator has allowed private networks.
+    """
     unlisted: bool = False
-    """A 429 stops no round: a stranger could otherwise pick a path that keeps a whole host unmeasured."""
+    """Whether the URL is not in the catalog. A 429 for such a URL does not pause the host's regular checks.
+
+    Otherwise a visitor could keep a whole host unmeasured by asking for a path that always answers 429.
+    """
     spared: tuple[str, ...] = ()
-    """Domains to which its server may not send us for OAuth metadata or robots.txt."""
+    """The opted-out domains that the check must not contact, even for OAuth metadata or robots.txt."""
     login: Login | None = None
     token: Token | None = None
-    """The last one that the login's OAuth client got."""
+    """The latest access token for the login's OAuth client."""
     last_region: bool = False
+    """Whether every other live region that may check the endpoint has already tried it in this round."""
 
     @property
     def real_url(self) -> str:
@@ -119,19 +145,23 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Batch(msgspec.Struct, kw_only=True):
+    """The jobs that one Celery task runs in one region."""
+
     format: int = JOB_FORMAT
     id: str
     region: str
     timeout: float
     patience: float
-    """How long a check may wait for turns. One that would wait longer goes back to the dispatcher."""
+    """How long a job may wait for rate limits. A job that would wait longer goes back to the dispatcher."""
     host_gap: float = 0
-    """The gap for hosts that only serve a document. An address's gap follows from it."""
+    """The gap between requests to hosts that only serve metadata. The gap for IP addresses is derived from
+    it.
+    """
     jobs: list[Job]
     clock_lead: float = 0
-    """How far the dispatcher's clock was ahead of Redis's."""
+    """The seconds by which the dispatcher's clock was ahead of Redis's when the batch was sent."""
     sent_at: float = 0
-    """By Redis's clock; 0 until it is sent."""
+    """When the batch was sent, by Redis's clock, or 0 if it has not been sent."""
 
     @property
     def expires_at(self) -> float:
@@ -147,13 +177,14 @@ class Batch(msgspec.Struct, kw_only=True):
 
 
 class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """What the dispatcher needs to know of a finished check."""
+    """The parts of a finished check that the dispatcher needs for planning further checks."""
 
     outcome: Outcome
     reason: str = ""
     silent: bool = False
-    """Nothing replied, and that may be our fault."""
+    """Whether nothing replied, in which case our own network may be at fault."""
     witnessed: bool = False
+    """Whether the worker confirmed that its own network was working when nothing replied."""
     waking: bool = False
     """The check failed as it would while a sleeping server starts."""
     era: Era = "unknown"
@@ -162,26 +193,28 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     tool_findings: tuple[str, ...] | None = None
     auth_kind: str | None = None
     tool_bytes: int = 0
-    """The size of the list, if this check sent it to the store."""
+    """The size of the tool list, if this check sent the list to the store."""
     deep_postponed: bool = False
-    """The check got no turn for the OAuth metadata."""
+    """Whether a rate limit kept the check from reading the OAuth metadata, so that the next check should."""
     leaves_session: bool | None = None
     chains: KnownChains | None = None
-    """None if the job's still hold."""
+    """The updated certificate chains, or None if those in the job have not changed."""
     retry_after: float | None = None
     token: Token | None = None
-    """A new one, for later checks."""
+    """A newly obtained access token, for later checks to use."""
 
 
 class Report(msgspec.Struct, kw_only=True):
-    """Sent once a batch's rows are written."""
+    """A worker's answer to a batch, which it sends after it has written the batch's rows."""
 
     batch: str
     results: list[CheckSummary | None]
-    """In the order of the batch's jobs. None for a check that was not made."""
+    """One summary for each job, in the batch's order, with None for a check that was not made."""
     addresses: list[list[str]] = []
-    """In the same order, those that each job's name led to, also if it then found no room."""
+    """The IP addresses that each job's host resolved to, in the same order, even if the check was not made.
+    """
     throttled: dict[str, float] = {}
-    """By host, the Retry-After of a 429 for a check or for robots.txt."""
+    """For each host that answered 429 to a check or a request for robots.txt, its Retry-After in seconds."""
     robots: dict[str, str | None] = {}
-    """By origin, the rules that robots.txt has for us; None where it could not be read."""
+    """For each origin, the rules that its robots.txt has for Muster, or None if the file could not be read.
+    """

@@ -1,4 +1,4 @@
-"""A round's stored plan. The migration that creates the tables describes each field."""
+"""Defines the rows that record which checks a round planned. The tables' migrations describe each field."""
 
 from datetime import datetime
 

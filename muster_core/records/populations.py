@@ -1,7 +1,10 @@
-"""The populations of the census. Each share is taken among the endpoints that could have shown the value.
+"""Defines the groups of endpoints, called populations, among which the census calculates each share.
 
-Most populations go by `last_answer` and not by `outcome`. An endpoint that is down keeps its last answer
-for a few days, so a short outage takes nobody out of a population and moves no share.
+A share is taken only among the endpoints that could have shown the value. For example, TLS versions are
+counted among the endpoints that answer over TLS.
+
+Most populations use `last_answer` instead of `outcome`. An endpoint that is down keeps its last answer for a
+few days, so a short outage does not remove it from a population or change any share.
 """
 
 from typing import NamedTuple
@@ -9,9 +12,9 @@ from typing import NamedTuple
 
 class Population(NamedTuple):
     words: str
-    """Completes a phrase such as "12 endpoints"."""
+    """The words that describe the population after a count, as in "12 endpoints that speak MCP"."""
     condition: str
-    """SQL that picks its rows of `census_endpoints`."""
+    """The SQL condition that selects the population's rows in `census_endpoints`."""
 
     def narrowed(self, words: str, condition: str) -> "Population":
         return Population(words, f"{self.condition} AND ({condition})")

@@ -1,4 +1,4 @@
-"""An explained check in short texts, which a terminal and a page each lay out and escape."""
+"""Summarises a check in short plain texts, for both the terminal and the site. The caller escapes them."""
 
 from typing import Any
 
@@ -20,6 +20,7 @@ _AUTH_KINDS = {
 
 
 def cause(check: Check, diagnosis: Diagnosis) -> dict[str, str | None]:
+    """Return the labelled lines that say what went wrong and how to fix it."""
     return {
         "Cause" if check.reason else "Note": diagnosis.cause,
         "Detail": check.detail,
@@ -41,6 +42,7 @@ def timings(check: Check) -> str:
 
 
 def server(check: Check, inventory: Inventory, verbose: bool) -> dict[str, str | None]:
+    """Return the labelled lines that describe the server. A fact that is not known has an empty value."""
     expiry = check.certificate_expires_at
     return {
         "Name": " ".join(filter(None, (check.server_name, check.server_version))),
@@ -68,6 +70,7 @@ def auth(check: Check) -> str:
 
 
 def about(item: dict[str, Any], key: str, length: int) -> str:
+    """Return a one-line description of a tool, a prompt or a resource, of at most `length` characters."""
     return _start_of(
         item.get("description") or item.get("title") or (key == "uri" and item.get("name")), length
     )

@@ -1,6 +1,7 @@
-"""Bounds the tool lists that one endpoint can make us keep.
+"""Limits how much storage one endpoint's tool lists can use, in case they change with every check.
 
-Each stored list is a debt, paid off at 1 MiB a day, so one moment says all: when the endpoint owes nothing.
+Each endpoint has an allowance of 5 MiB, which refills at 1 MiB a day. Storing a list uses up its size. The
+state is a single number, `paid_off_at`, which is the time when the allowance will be full again.
 """
 
 import math
@@ -10,13 +11,18 @@ _BYTES_PER_SECOND = 2**20 / 86_400
 
 
 def seconds_to_pay(size: int) -> int:
+    """Return the seconds that the allowance needs to refill by `size` bytes."""
     return math.ceil(size / _BYTES_PER_SECOND)
 
 
 def has_credit(paid_off_at: int, now: int) -> bool:
-    """Any credit is enough for one more list, so that a large one that changes once is stored both times."""
+    """Return whether the endpoint may store another tool list.
+
+    Any remaining allowance is enough, so that a very large list that changes once is stored in both versions.
+    """
     return paid_off_at - now < seconds_to_pay(CREDIT_BYTES)
 
 
 def charged(paid_off_at: int, size: int, now: int) -> int:
+    """Return the new `paid_off_at` after a list of `size` bytes is stored."""
     return max(paid_off_at, now) + seconds_to_pay(size)

@@ -1,1 +1,1 @@
-"""What a running role needs: settings, logs, metrics and repeated work."""
+"""Provides what every long-running Muster process needs: settings, logs, metrics and repeated tasks."""

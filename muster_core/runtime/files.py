@@ -6,7 +6,10 @@ from pathlib import Path
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
-    """A full disk or a power cut leaves the old content. The same content again needs no space."""
+    """Replace a file's content in one step, so that a full disk or a power cut leaves the old content intact.
+
+    If the file already has this content, nothing is written.
+    """
     with suppress(FileNotFoundError):
         if path.stat().st_size == len(content) and path.read_bytes() == content:
             return
@@ -21,7 +24,7 @@ def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from None
-    # The new name is on disk only once its folder is. Not every file system can be asked for that.
+    # Sync the folder too, so that the rename reaches the disk. Some file systems do not support this.
     with suppress(OSError):
         folder = os.open(path.parent, os.O_RDONLY)
         try:

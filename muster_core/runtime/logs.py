@@ -1,4 +1,4 @@
-"""A role's log: one JSON object a line on standard error. JSON escapes whatever a server put in the text."""
+"""Writes the log to standard error as one JSON object per line, which also escapes any text from servers."""
 
 import json
 import logging
@@ -26,6 +26,7 @@ class _JsonLines(logging.Formatter):
 
 
 def log_as(role: str) -> None:
+    """Set up JSON logging for this process, with `role` (such as "dispatcher") in every line."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines(role))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -1,4 +1,4 @@
-"""Work that a role repeats for as long as it runs, whatever is away for a while."""
+"""Repeats a task for as long as a process runs, and carries on when the task fails."""
 
 import logging
 import signal
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def stop_on_signal() -> threading.Event:
-    """An event that SIGTERM and Ctrl-C set."""
+    """Return an event that is set when the process receives SIGTERM or Ctrl-C."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # From a thread, since the handler may interrupt `stop.wait` while that holds the event's lock.
@@ -22,7 +22,7 @@ def stop_on_signal() -> threading.Event:
 
 
 def log_failure(task: str, error: Exception) -> None:
-    """`muster up` passes on the lines that have these fields."""
+    """Log that a task has failed. `muster up` shows the user any line with the fields `chore` and `failing`."""
     log.warning(
         "%s failed. %s",
         task,

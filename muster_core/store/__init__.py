@@ -1,1 +1,1 @@
-"""The way to ClickHouse: its client and schema, and the spool for when it is away."""
+"""Connects to ClickHouse, which Muster calls the store, and keeps rows on disk while it is unavailable."""

@@ -1,4 +1,7 @@
-"""The one way to ClickHouse, embedded or not. Parameters are bound by the server: `{name:Type}`."""
+"""Runs queries and inserts on ClickHouse, whether it is the embedded server or the operator's own.
+
+Write query parameters as `{name:Type}`. The server binds them, so their values need no escaping.
+"""
 
 import logging
 import re
@@ -40,7 +43,10 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 @cache
 def sql(package: str, name: str, **parts: str) -> str:
-    """The text of `sql/<name>.sql` in a package, with each `$part` filled in. Parts are SQL, never input."""
+    """Return the text of `sql/<name>.sql` in a package, with each `$part` replaced.
+
+    The parts are pasted in as SQL, so they must never come from user input.
+    """
     return Template((files(package) / "sql" / f"{name}.sql").read_text("utf-8")).safe_substitute(parts)
 
 
@@ -54,9 +60,10 @@ def json_lines(records: Iterable[object]) -> bytes:
 
 
 class _Pool(urllib3.PoolManager):
-    """Keeps the client from asking for `wait_end_of_query`, as it does even while it connects.
+    """A connection pool that turns off `wait_end_of_query`, which the client sets even while it connects.
 
-    ClickHouse would hold the result in a file, and answer 200 with no rows when its disk is full.
+    With that option, ClickHouse buffers the result in a file, and answers 200 with no rows if its disk is
+    full.
     """
 
     def request(self, method: str, url: str, *arguments: Any, **options: Any) -> urllib3.BaseHTTPResponse:
@@ -65,7 +72,10 @@ class _Pool(urllib3.PoolManager):
 
 
 class Store:
-    """Connects on first use. Threads may share one; a forked process makes its own."""
+    """A connection to Muster's ClickHouse database, which is opened on first use.
+
+    Threads may share a `Store`, but a forked process must create its own.
+    """
 
     def __init__(self, url: str, *, timeout: float = 600) -> None:
         self.url = url
@@ -108,7 +118,10 @@ class Store:
                 client.command(self.expanded(statement), parameters)
 
     def expanded(self, query: str) -> str:
-        """Names the database of secrets. It is no parameter, since some statements take none."""
+        """Replace `{secrets}` in a query with the name of the database that holds secrets.
+
+        The name cannot be a query parameter, because some statements do not accept parameters.
+        """
         return query.replace("{secrets}", quote_identifier(self.secrets_database))
 
     def insert(self, table: str, records: Iterable[object]) -> None:
@@ -123,7 +136,11 @@ class Store:
                 client.raw_insert(table, insert_block=lines, settings=settings, fmt="JSONEachRow")
 
     def read_only(self, query: str, settings: dict[str, Any]) -> Iterator[bytes]:
-        """Someone else's query, as the server formats its result: all of it or none. No write is allowed."""
+        """Run a user's query with writing forbidden, and yield the result as the server formats it.
+
+        The whole result is received before any of it is yielded, so a query that fails halfway produces no
+        output.
+        """
         settings = settings | {"http_write_exception_in_output_format": 0}
         with self.client() as client, SpooledTemporaryFile(_RESULT_BYTES_IN_MEMORY) as result:
             if client.server_settings["readonly"].value == "0":
@@ -149,7 +166,7 @@ class Store:
 
     @contextmanager
     def client(self) -> Iterator[Client]:
-        """The library's client, with its errors turned into ours."""
+        """Provide the underlying clickhouse-connect client, and turn its errors into `MusterError`s."""
         with self._errors():
             self._client = self._client or self._connect(self.database)
             yield self._client

@@ -1,4 +1,4 @@
-"""No clock is trusted alone. This machine's is held against the store's before it dates anything."""
+"""Compares this machine's clock with ClickHouse's, so that one wrong clock cannot misdate stored data."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,16 +6,17 @@ from muster_core.errors import WrongClock
 from muster_core.store.client import Store
 
 TOLERANCE = timedelta(minutes=5)
-"""Clocks that are closer than this agree. The views that hide future days have the same number."""
+"""Two clocks agree if they are this close. The views that hide future days use the same number."""
 
 
 def trusted_now(store: Store) -> datetime:
-    """This machine's time, or the store's if the two disagree: rounds are dated only while they agree."""
+    """Return this machine's time, or ClickHouse's time if the two clocks disagree."""
     theirs, ours = _store_time(store), datetime.now(UTC)
     return ours if abs(ours - theirs) <= TOLERANCE else theirs
 
 
 def require_agreement(store: Store) -> None:
+    """Raise `WrongClock` if this machine's clock and ClickHouse's differ by more than `TOLERANCE`."""
     theirs, ours = _store_time(store), datetime.now(UTC)
     if abs(ours - theirs) > TOLERANCE:
         raise WrongClock(
@@ -25,7 +26,10 @@ def require_agreement(store: Store) -> None:
 
 
 def after_last(store: Store, table: str, column: str) -> datetime:
-    """The time for an event that must count as the latest, even if a fast clock dated an earlier one."""
+    """Return the current time, or a time just after the column's latest value if that is later.
+
+    A new event with this time counts as the latest, even if a fast clock dated an earlier event.
+    """
     moment: datetime = store.value(
         f"SELECT greatest(now64(6, 'UTC'), max({column}) + toIntervalMillisecond(1)) FROM {table}"
     )
@@ -33,7 +37,7 @@ def after_last(store: Store, table: str, column: str) -> datetime:
 
 
 def next_sequence(store: Store) -> int:
-    """The number for the next round. Unlike its start, no clock can put that out of order."""
+    """Return the next round's sequence number, which keeps rounds in order even if a clock is wrong."""
     return int(store.value("SELECT max(sequence) + 1 FROM raw_plans"))
 
 

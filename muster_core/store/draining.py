@@ -1,4 +1,7 @@
-"""Inserts spool files, and sets aside those that could wait for ever. It deletes only what is stored."""
+"""Inserts the spool's files into ClickHouse, and deletes each file once its rows are stored.
+
+A file that can never be inserted is moved to the `set-aside` folder, so that it does not block the others.
+"""
 
 import gzip
 import logging
@@ -14,14 +17,17 @@ from muster_core.store.client import Store
 
 SET_ASIDE = "set-aside"
 TABLES = ("raw_tool_lists", "raw_checks", "raw_planned_checks", "raw_plans", "robots_reads")
-"""In the order of draining: tool lists before the checks that name them, entries before their plan."""
+"""The spooled tables, in the order of draining. Rows are inserted before the rows that refer to them."""
 _INSERT_BYTES = 16 << 20
 
 log = logging.getLogger(__name__)
 
 
 def drain_files(store: Store, files: Sequence[Path]) -> None:
-    """Any refusal that does not blame the rows is raised, and the files that are left wait in order."""
+    """Insert the spool files, table by table.
+
+    If ClickHouse fails for any reason other than bad rows, the error is raised and the remaining files stay.
+    """
     for path in files:
         if _table_of(path) not in TABLES:
             _set_aside(path, "It is not for a table that is spooled to.")
@@ -62,7 +68,9 @@ def _insert(store: Store, table: str, group: dict[Path, bytes]) -> None:
 
 
 def _is_json(line: bytes) -> bool:
-    """ClickHouse would read on from a line that is cut short, and skip the good one after it too."""
+    """Return whether the line is complete JSON. After a truncated line, ClickHouse would skip the next one
+    too.
+    """
     try:
         msgspec.json.decode(line, type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError):
@@ -71,7 +79,10 @@ def _is_json(line: bytes) -> bool:
 
 
 def _insert_good_rows(store: Store, table: str, rows: list[bytes]) -> None:
-    """ClickHouse skips most kinds of bad row itself. The others are found by halving."""
+    """Insert every row that ClickHouse accepts.
+
+    ClickHouse skips most bad rows by itself. If it still refuses, each half of the rows is tried separately.
+    """
     try:
         store.insert_lines(table, b"\n".join(rows), skip_bad_rows=True)
     except BadData:

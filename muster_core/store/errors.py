@@ -1,4 +1,4 @@
-"""Turns what the ClickHouse client raises into errors of ours, which name the cause."""
+"""Turns the ClickHouse client's exceptions into Muster's errors, with messages that say what to do."""
 
 import re
 
@@ -25,7 +25,8 @@ STAY_ON_ONE_SERVER = (
 
 
 def translated(error: Exception, where: str, timeout: float) -> StoreAway | StoreRefused:
-    # The client counts an error that the server sent in mid-stream among those of the connection.
+    """Return `StoreRefused` if ClickHouse answered with an error, or `StoreAway` if it gave no full answer."""
+    # The client reports an error sent in mid-stream as a connection error, but gives it the server's code.
     answered = getattr(error, "code", None)
     if answered or not isinstance(error, OperationalError | urllib3.exceptions.HTTPError):
         return refusal(str(error), where)
@@ -56,6 +57,7 @@ def _broke_off(error: Exception) -> bool:
 
 
 def refusal(answer: str, where: str) -> StoreRefused:
+    """Turn the text of a ClickHouse error into a `StoreRefused`, or into `BadData` if the rows are to blame."""
     said = re.sub(r"(?s)^.*?DB::(Errno)?Exception: | \(version .*| \(for url .*", "", answer)
     message = f"ClickHouse at {where} says: {printable(' '.join(said.split()))}"
     name = error_name_from_body(answer) or ""

@@ -1,7 +1,7 @@
-"""Lets one analysis or upgrade run at a time, with the store as the only coordinator.
+"""Provides a lock, kept in ClickHouse, that lets only one analysis or upgrade run at a time.
 
-For analysis it saves work, and is not what keeps the figures right. A run that loses it unawares writes
-builds of its own, and those are either whole or never shown.
+For analysis, the lock only avoids duplicate work. The figures stay correct without it, because each run
+writes its own set of results, which is shown only once it is complete.
 """
 
 import random
@@ -25,6 +25,7 @@ GROUP BY claim HAVING NOT max(released)
 
 @contextmanager
 def locked(store: Store) -> Iterator[None]:
+    """Wait for the lock, and hold it for the `with` block. The lock lapses by itself if the process dies."""
     require_one_server(store)
     holder = _acquire(store)
     done = threading.Event()

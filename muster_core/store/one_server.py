@@ -1,16 +1,17 @@
-"""Muster reads what it has just written, so one server must answer all of its requests."""
+"""Verifies that one ClickHouse server answers every request, because Muster reads what it has just written."""
 
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.errors import STAY_ON_ONE_SERVER
 
 SERVER = "toString((hostName(), tcpPort(), serverUUID()))"
-"""As SQL, the server that runs the query."""
+"""An SQL expression that identifies the server that runs the query."""
 
 _CONNECTIONS = 8
 
 
 def require_one_server(store: Store) -> None:
+    """Raise `StoreRefused` if a load balancer spreads the requests over several ClickHouse servers."""
     # A balancer may choose by connection, so none is used twice.
     with store.client() as client:
         servers = {

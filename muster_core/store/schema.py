@@ -1,6 +1,7 @@
-"""Brings a store up to this release's schema, from the numbered files in `migrations/`.
+"""Brings a store up to this release's schema by running the numbered files in `migrations/`.
 
-Every statement of a migration can run twice, so one that is interrupted is simply run again. Runs take turns.
+Every statement in a migration is safe to run twice, so an interrupted migration is simply run again. A lock
+keeps two processes from migrating at the same time.
 """
 
 from importlib.resources import files
@@ -39,6 +40,7 @@ GROUP BY view
 
 
 def migrate(store: Store) -> None:
+    """Create the database if it is missing, and apply the migrations that it lacks."""
     store.create_database(store.database)
     require_one_server(store)
     if not MIGRATIONS.keys() - _applied(store):
@@ -68,7 +70,7 @@ def migrate(store: Store) -> None:
 
 
 def require_current(store: Store) -> None:
-    """For users who may not migrate."""
+    """Raise `SchemaMismatch` unless the store has exactly this release's schema. This needs no write access."""
     if MIGRATIONS.keys() - _applied(store):
         raise SchemaMismatch(
             "The store's schema is older than this release needs. "
@@ -77,7 +79,7 @@ def require_current(store: Store) -> None:
 
 
 def _comment_views(store: Store) -> None:
-    """Views inherit no comments, so a column gets that of its namesake in the first table read."""
+    """Copy each column's comment from a view's first source table to the view, which ClickHouse does not do."""
     # A view of a view gets its comments in a later pass.
     while rows := store.rows(_UNCOMMENTED):
         for row in rows:
@@ -89,6 +91,7 @@ def _comment_views(store: Store) -> None:
 
 
 def _applied(store: Store) -> set[int]:
+    """Return the versions of the applied migrations. Raises `SchemaMismatch` if a newer release added any."""
     if not store.value("EXISTS TABLE schema_migrations"):
         return set()
     applied = {row["version"] for row in store.rows("SELECT version FROM schema_migrations")}

@@ -1,7 +1,11 @@
-"""Writes rows to ClickHouse, or keeps them on disk until it takes them.
+"""Writes rows to ClickHouse, and keeps them on disk while ClickHouse is unavailable.
 
-A spool file is gzipped JSON Lines named `<table>.<time>-<pid>.v1.jsonl.gz`. Every table written this way
-drops duplicates by key, so a file that is inserted twice does no harm.
+The spool is a folder of rows that are waiting to be stored. `Spool.write` tries ClickHouse first, and writes
+a file if that fails. `Spool.drain` is called regularly to insert the files. Rows are lost only if the spool
+or its disk is full as well.
+
+A spool file is gzipped JSON Lines, named `<table>.<time>-<pid>.v1.jsonl.gz`. Every spooled table drops
+duplicate rows, so inserting a file twice does no harm.
 """
 
 import fcntl
@@ -28,7 +32,10 @@ SUFFIX = ".v1.jsonl.gz"
 _STORING = "Storing rows"
 _ROUNDS_TO_TELL_OF_LOSS = 2
 _REST_FACTOR = 100
-"""Measuring thousands of files slows the checks under way, so it gets one part in this many of the time."""
+"""After measuring the spool's size, wait this many times as long before measuring again.
+
+Adding up thousands of files would otherwise slow down the checks that are running.
+"""
 
 _WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
 _SET_ASIDE = Gauge(
@@ -41,6 +48,8 @@ log = logging.getLogger(__name__)
 
 
 class Spool:
+    """Writes the rows of one role, such as the workers, through that role's spool folder."""
+
     def __init__(self, store: Store, settings: Settings, role: str) -> None:
         self.store = store
         self.folder = settings.home / "spool" / role
@@ -52,7 +61,7 @@ class Spool:
         self._logged_set_aside = 0
 
     def write(self, table: str, records: Iterable[object]) -> bool:
-        """False if the rows are lost, because the store is away and the spool or the disk is full."""
+        """Store the rows or spool them. Return False if they are lost because neither was possible."""
         lines = json_lines(records)
         # While rows wait, the store is not tried: a server that hangs would hold up every batch.
         if lines and not self._has_backlog() and self._send(table, lines):
@@ -64,7 +73,9 @@ class Spool:
         return True
 
     def size(self) -> int:
-        """Files that are set aside do not count, or they would crowd out good rows."""
+        """Return the bytes waiting in the spool. Set-aside files are not counted, so they cannot fill the
+        spool.
+        """
         total = 0
         for path in _files(self.folder):
             with suppress(FileNotFoundError):
@@ -72,7 +83,7 @@ class Spool:
         return total
 
     def set_aside_notice(self) -> str:
-        """Empty if no file is set aside."""
+        """Return a message about the files that could not be stored, or "" if there are none."""
         aside = self.folder / SET_ASIDE
         if not (count := len(_files(aside))):
             return ""
@@ -83,7 +94,7 @@ class Spool:
         )
 
     def drain(self) -> None:
-        """Insert what waits. Raises the store's error if some of it still waits."""
+        """Insert the waiting files into ClickHouse. Raises the store's error if some cannot be inserted yet."""
         with (self.folder / "drain.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
@@ -110,6 +121,7 @@ class Spool:
         return False
 
     def _take_stock(self) -> None:
+        """Update the spool's metrics, and log an error if more files have been set aside."""
         set_aside = len(_files(self.folder / SET_ASIDE))
         _WAITING.set(self.size())
         _SET_ASIDE.set(set_aside)
@@ -134,6 +146,7 @@ class Spool:
         log_recovery(_STORING)
 
     def _keep(self, table: str, packed: bytes) -> bool:
+        """Write compressed rows to a spool file. Return False if the spool or the disk is full."""
         if (started := time.monotonic()) >= self._measure_at:
             self._known_size = self.size()
             self._measure_at = started + _REST_FACTOR * (time.monotonic() - started)
@@ -153,7 +166,7 @@ class Spool:
 
 
 class RecentLoss:
-    """Tells of lost rows until two rounds have passed without any."""
+    """Reports lost rows as a problem until two rounds have passed with no further loss."""
 
     def __init__(self, round_seconds: int) -> None:
         self._seconds = _ROUNDS_TO_TELL_OF_LOSS * round_seconds
@@ -161,6 +174,9 @@ class RecentLoss:
         self._until = 0.0
 
     def notice(self, total: int, now: float) -> str:
+        """Return a message about recently lost rows, or "". `total` counts all rows that this process has
+        lost.
+        """
         if total > self._total:
             self._total, self._until = total, now + self._seconds
         if now >= self._until:

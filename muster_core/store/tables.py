@@ -1,4 +1,4 @@
-"""Who may read each table and view. The read-only user is granted the public ones, and no other."""
+"""Lists which tables and views are public, internal or secret. The read-only user may read only the public."""
 
 # A view is read with its reader's own grants, so the tables behind a public view are public too.
 _PUBLIC = """
@@ -23,4 +23,4 @@ _INTERNAL = """
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()
 SECRET_TABLES = ["secret_urls", "masking_keys", "listing_access"]
-"""These are in a database of their own, which queries name as `{secrets}`."""
+"""The tables that are kept in a separate database, which queries refer to as `{secrets}`."""

@@ -1,1 +1,1 @@
-"""Reads lists as people save them."""
+"""Reads lists of servers from text, CSV, Markdown, Excel workbooks and the config files of MCP clients."""

@@ -1,4 +1,7 @@
-"""Reads what a row says of logging in. No message repeats a cell."""
+"""Reads the cells of a row that give a server's login, regions, health check and privacy.
+
+An error message never quotes a cell, because the cell may hold a secret.
+"""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +23,7 @@ _YES_OR_NO = {"": None, "yes": True, "true": True, "1": True, "no": False, "fals
 
 
 def read_access(cells: Mapping[str, str], variables: Mapping[str, str] | None) -> Access:
-    """`cells` has each of `ACCESS_COLUMNS`."""
+    """Turn a row's cells into an `Access`, or raise `BadInput`. `cells` must have all `ACCESS_COLUMNS`."""
     if sum(map(len, cells.values())) > LONGEST:
         raise BadInput(f"its credentials and arguments are longer than {LONGEST:,} characters")
     if cells["public"].lower() not in _YES_OR_NO:
@@ -38,7 +41,7 @@ def read_access(cells: Mapping[str, str], variables: Mapping[str, str] | None) -
 
 
 def usable_headers(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """Less those that the probe sets, such as Accept, which clients' files often repeat."""
+    """Validate the headers, and drop any that the probe sets itself, such as Accept."""
     tidy = [(name.strip(), value.strip()) for name, value in pairs]
     return checked_headers([pair for pair in tidy if pair[0].lower() not in SET_BY_THE_PROBE])
 

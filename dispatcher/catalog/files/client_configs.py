@@ -1,6 +1,6 @@
-"""Reads the servers in the config file of Claude Desktop, Claude Code, Cursor, VS Code, Codex or Gemini.
+"""Reads the servers in a config file of Claude Desktop, Claude Code, Cursor, VS Code, Codex or Gemini.
 
-It runs nothing. No message quotes a value, which may be a secret.
+No command in the file is run. An error message never quotes a value, because the value may be a secret.
 """
 
 import os
@@ -30,34 +30,40 @@ _BRIDGE = re.compile(r"(?:.*[/\\])?mcp-remote(?:@[\w.^~-]+|\.cmd)?")
 
 @dataclass(frozen=True)
 class RemoteServer:
+    """A config entry for a server that is reached by URL."""
+
     name: str
     url: str = field(repr=False)
-    """As it was written, with its variables filled in."""
+    """The URL as the file gives it, with its variables filled in."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     public: bool | None = field(default=None, kw_only=True)
-    """The entry's `public`, which only Muster reads."""
+    """The entry's `public` field, which Muster reads and clients ignore."""
 
 
 @dataclass(frozen=True)
 class LocalServer:
+    """A config entry for a server that the client starts as a local command."""
+
     name: str
     command: str
     args: list[str] = field(default_factory=list, repr=False)
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    """Only what the file adds to the client's environment."""
+    """The variables that the file adds to the client's own environment."""
     cwd: str | None = None
 
 
 @dataclass(frozen=True)
 class UnusableServer:
+    """A config entry that cannot be checked as it stands. `problem` says why."""
+
     name: str
     problem: str
     local: bool = False
     disabled: bool = False
     url: str = field(default="", repr=False)
-    """Where that much could be read."""
+    """The entry's URL, or an empty string if the URL could not be read."""
     prompted: bool = False
-    """All that it lacks is a value for which its client would ask."""
+    """Whether the only problem is a missing value that the client would ask its user for."""
     public: bool | None = None
 
 
@@ -65,6 +71,8 @@ ConfiguredServer = RemoteServer | LocalServer | UnusableServer
 
 
 class _Entry(msgspec.Struct):
+    """The fields that any of the supported clients may put in a server's entry."""
+
     url: str = ""
     http_url: str = msgspec.field(name="httpUrl", default="")
     server_url: str = msgspec.field(name="serverUrl", default="")
@@ -86,7 +94,7 @@ class _Entry(msgspec.Struct):
 def read_config(
     text: str, path: Path | None = None, environment: Mapping[str, str] = os.environ
 ) -> list[ConfiguredServer] | None:
-    """Each server in the file's order, or None if the text is no client's config."""
+    """Return the servers of a client's config in the file's order, or None if the text is not a config."""
     if len(text) > MAX_CONFIG_LENGTH:
         return None
     title = printable(str(path or "standard input"))
@@ -118,6 +126,7 @@ def read_config(
 
 
 def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredServer:
+    """Return the server, or mark it unusable if one of the secret `keys` would show in its masked URL."""
     if isinstance(server, LocalServer) or not any(key in mask_url(server.url) for key in keys):
         return server
     problem = "a secret variable stands where its URL would not be masked: send it in a header"
@@ -125,6 +134,7 @@ def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredSer
 
 
 def _where(error: Exception, text: str) -> str:
+    """Return the position of a syntax error as words, such as " near line 3", or "" if it is unknown."""
     if near := re.search(r"near (\d+)", str(getattr(error, "message", ""))):
         return f" near line {1 + text.count(chr(10), 0, int(near[1]))}"
     line = re.search(r"\(at (line \d+)", str(error)) if isinstance(error, tomllib.TOMLDecodeError) else None
@@ -132,7 +142,11 @@ def _where(error: Exception, text: str) -> str:
 
 
 def _tables(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """VS Code's settings hold theirs under `mcp`, and Claude Code keeps one for each project."""
+    """Yield each mapping of names to servers in the config.
+
+    Most clients keep the mapping at the top level. VS Code's settings keep it under `mcp`, and Claude Code
+    keeps a mapping for each project.
+    """
     projects = document.get("projects")
     for holder in (document, document.get("mcp"), *(projects.values() if isinstance(projects, dict) else ())):
         for key in ("mcpServers", "servers", "mcp_servers"):
@@ -141,6 +155,7 @@ def _tables(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _server(name: str, given: Any, values: Mapping[str, str]) -> ConfiguredServer:
+    """Turn one config entry into a remote, a local or an unusable server."""
     try:
         entry = msgspec.convert(given, _Entry)
     except msgspec.ValidationError as error:
@@ -190,6 +205,7 @@ def _headers(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
 
 
 def _bridged_headers(words: list[str], values: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers that an `mcp-remote` command line gives with `--header`."""
     lines = [line for flag, line in pairwise(words) if flag == "--header"]
     if not all(":" in line for line in lines):
         raise BadInput("write each --header as Name: value")

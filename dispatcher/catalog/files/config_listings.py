@@ -1,4 +1,4 @@
-"""Turns the servers of a client's config into listings. A local command is named, and never run."""
+"""Turns the servers of a client's config into listings. Local commands are skipped with a notice."""
 
 from dispatcher.catalog.files.access_cells import usable_headers
 from dispatcher.catalog.files.client_configs import (

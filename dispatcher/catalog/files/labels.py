@@ -1,11 +1,11 @@
-"""Reads a `labels` cell, such as `team=search; env=prod`, into what Prometheus takes as labels."""
+"""Reads a `labels` cell, such as `team=search; env=prod`, into labels that Prometheus accepts."""
 
 import re
 
 from muster_core.errors import BadInput
 
 Labels = tuple[tuple[str, str], ...]
-"""Names with their values, in order."""
+"""Pairs of a name and a value, sorted by name."""
 
 MOST_LABELS = 10
 LONGEST = 128
@@ -29,13 +29,13 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
 def read_labels(cell: str) -> Labels:
-    """No message repeats the cell, which may hold a secret."""
+    """Parse a `labels` cell, or raise `BadInput`. The error never quotes the cell, which may hold a secret."""
     if len(cell) > MOST_LABELS * (2 * LONGEST + 4):
         raise BadInput("the cell is too long")
     labels: dict[str, str] = {}
     for pair in filter(str.strip, _BETWEEN.split(cell)):
         name, _, value = map(str.strip, pair.partition("="))
-        # As Prometheus writes it. With its quotes, the value would match no route.
+        # People copy team="search" from Prometheus. If the quotes were kept, no alert route would match.
         if quoted := _QUOTED.fullmatch(value):
             value = quoted[1]
         if not value:
@@ -54,7 +54,11 @@ def read_labels(cell: str) -> Labels:
 
 
 def merged_labels(one: Labels | None, other: Labels | None) -> Labels | None:
-    """Of two values for one name, the first in the alphabet wins, as in the metrics."""
+    """Combine the labels of two rows, or return None if either row's labels could not be read.
+
+    If both rows give the same name, the value that comes first in the alphabet wins, as it does in the
+    metrics.
+    """
     if one is None or other is None:
         return None
     return tuple(sorted(dict(sorted(one + other, reverse=True)).items()))

@@ -1,4 +1,4 @@
-"""Reads text as people and spreadsheets save it: a list of URLs, or a table with a url column."""
+"""Reads a text file that holds either one URL on each line or a table with a `url` column."""
 
 import csv
 import re
@@ -14,7 +14,7 @@ from muster_core.errors import BadInput
 _DELIMITERS = ",;\t|"
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^\w "\r\n]?)"?[,;\s]*', re.IGNORECASE)
 _REMARK = re.compile(r"\s#.*", re.DOTALL)
-# A delimiter in a query is the URL's own. Before the query, it more likely parts two cells.
+# Matches a line with several cells. A delimiter after a "?" is taken as part of the URL's query.
 _CELLS = re.compile(r'[^"?]*[,;\t|]|"[^"]*"\s*[,;\t|]')
 
 
@@ -25,6 +25,7 @@ class _Header(NamedTuple):
 
 
 def read_lines(source: Source, lines: list[str]) -> None:
+    """Add the listings in the lines to `source`, reading them as Markdown, as CSV or as a plain list."""
     delimiters = _DELIMITERS
     if lines and (declared := _DECLARED_DELIMITER.fullmatch(lines[0])):
         lines[0], delimiters = "", declared[1] + delimiters
@@ -38,6 +39,7 @@ def read_lines(source: Source, lines: list[str]) -> None:
 
 
 def read_list(source: Source, lines: list[str], header_line: int = 0, unit: str = "line") -> None:
+    """Add one listing to `source` for each line. Raises `BadInput` if the lines are a table with no header."""
     top = [text for line in lines[:TOP_LINES] if URL.search(text := _bare(line))]
     if not header_line and sum(bool(_CELLS.match(text)) for text in top) * 2 > len(top):
         raise BadInput(
@@ -51,7 +53,7 @@ def read_list(source: Source, lines: list[str], header_line: int = 0, unit: str 
 
 
 def _bare(line: str) -> str:
-    """A line of a list without its comment, its markup, and the empty cells that a spreadsheet adds."""
+    """Return a line without its comment, its markup and any empty cells that a spreadsheet added."""
     text = line.strip(PADDING + _DELIMITERS)
     text = "" if text.startswith("#") else _REMARK.sub("", text).rstrip()
     return text if URL.match(text) else unwrapped(markdown.list_item(text))
@@ -89,7 +91,10 @@ def _read_table(source: Source, lines: list[str], header: _Header) -> None:
 
 
 def _rows(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its first line. A quote that is never closed spoils its own line, and no other."""
+    """Yield each row below the header, with the number of its first line.
+
+    If a quote is never closed, that line is read on its own, so that it does not swallow the rows after it.
+    """
     done = header.line
     while done < len(lines):
         start = done

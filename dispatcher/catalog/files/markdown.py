@@ -1,4 +1,8 @@
-"""Reads Markdown's tables and list items. A full parser would rewrite URLs, and take `<key>` for a tag."""
+"""Reads the tables and list items in a Markdown file.
+
+A full Markdown parser is not used, because it would rewrite URLs and treat a placeholder like `<key>` as
+HTML.
+"""
 
 import re
 
@@ -16,24 +20,29 @@ _DASHES = ("-", "\u2013", "\u2014")
 
 
 def list_item(line: str) -> str:
-    """The line without its bullet or number. Empty for a rule, a code fence or a comment."""
+    """Return the line without its bullet or number, or "" for a horizontal rule, a code fence or a comment."""
     if _DECORATION.fullmatch(line):
         return ""
     return _ESCAPED.sub(r"\1", line[bullet.end() :]) if (bullet := _BULLET.match(line)) else line
 
 
 def has_table(lines: list[str]) -> bool:
+    """Return whether a Markdown table with a `url` column starts near the top of the lines."""
     top = enumerate(lines[:TOP_LINES], 1)
     return any(_starts_table(lines, number) and is_header(_cells(line)) for number, line in top)
 
 
 def _starts_table(lines: list[str], number: int) -> bool:
-    """Whether the line of that number has bars, and a separator row under it."""
+    """Return whether line `number` is a table's header, with bars in it and a separator row below it."""
     return "|" in lines[number - 1] and number < len(lines) and bool(_RULE.fullmatch(lines[number]))
 
 
 def read_tables(source: Source, lines: list[str]) -> None:
-    """Read each table that has a url column. Prose is passed over, but a URL on its own is not."""
+    """Add the rows of each table that has a `url` column to `source`.
+
+    Prose is ignored. A URL that stands alone outside a table is reported, because it was probably meant as a
+    row.
+    """
     table, in_comment = None, False
     for number, line in enumerate(lines, 1):
         place, line = f"line {number}", line.strip(PADDING)
@@ -61,5 +70,5 @@ def _cells(line: str) -> list[str]:
 
 
 def _plain(cell: str) -> str:
-    """The text that a reader of the page sees. A dash stands for nothing."""
+    """Return a cell's text without links or emphasis. A cell that holds only a dash counts as empty."""
     return "" if cell in _DASHES else _EMPHASIS.sub(r"\2", _EMPHASIS.sub(r"\2", LINK.sub(r"\1", cell)))

@@ -1,6 +1,8 @@
-"""URLs as people paste them from mail, chat and manuals: wrapped, punctuated, or with a blank to fill in.
+"""Cleans up URLs that people paste from mail, chat and manuals, and finds mistakes in them.
 
-A server that is asked for such a URL would be measured as dead. No message repeats the URL.
+A pasted URL may be wrapped in quotes, end in a full stop, or hold a placeholder such as `<your-key>`.
+Checking such a URL would report a healthy server as down. Messages never quote the URL, which may hold a
+secret.
 """
 
 import re
@@ -10,13 +12,14 @@ from muster_core.catalog.endpoint import MAX_URL_LENGTH, PLAIN_URL
 
 URL = re.compile(r"https?://", re.IGNORECASE)
 LINK = re.compile(r'\[([^\[\]]*)\]\(\s*((?:[^\s()]|\([^\s()]*\))+)(?:\s+"[^"]*")?\s*\)')
-"""A Markdown link: its text and its target."""
+"""Matches a Markdown link. The groups are the link's text and its target."""
 
 _WRAPPERS = {'""', "''", "``", "<>", "()", "[]", "**", "__", "“”", "„“", "””", "«»", "»«", "「」"}
 _WRAPPERS |= {"\u2018\u2019", "\u201a\u2018"}
 _MOST_WRAPPERS = 8
 
-# A plain URL can have no flaw but one of these placeholders, so it is spared the slow rules below.
+# These words are the only signs of a placeholder that fit in a `PLAIN_URL`. A plain URL without them skips
+# the slower rules below.
 _PLAIN_BUT = re.compile(r"your|here|xxx|\.\.\.")
 
 _START, _END = r'(?<![^/=:"])', r'(?![^/&?@:"])'
@@ -36,7 +39,8 @@ _PLACEHOLDERS = (
     rf"(?<![^/=:_-])(?:x{{3,}}|X{{3,}}){_END}",  # sk-xxxx
 )
 _PLACEHOLDER = re.compile("|".join(_PLACEHOLDERS))
-# A browser encodes a placeholder's brackets, but never its letters. So an encoded letter says: this is meant.
+# A browser percent-encodes a placeholder's brackets but never its letters. Only such signs are decoded, so a
+# person can encode a letter to show that a value is real.
 _ENCODED_SIGN = re.compile(r"%(?:2[02]|24(?=[A-Z])|3[CE]|[57][BD])", re.IGNORECASE)
 _ELISION = re.compile(r"…|\.\.\.|\*\*\*|%[A-Za-z_]\w*%(?![0-9A-Fa-f]{2})")  # also Windows's %TOKEN%
 
@@ -47,7 +51,7 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
 def unwrapped(text: str) -> str:
-    """The URL inside matching quotes, brackets or emphasis, or the target of a Markdown link."""
+    """Return the text without the quotes, brackets or emphasis around it, or the target of a Markdown link."""
     if text[:1].isalnum():
         return text
     for _ in range(_MOST_WRAPPERS):
@@ -69,7 +73,7 @@ def has_placeholder(url: str) -> bool:
 
 
 def flaw(url: str) -> str:
-    """Why an unwrapped URL cannot be what its writer meant, and the cure. Empty if it can be."""
+    """Describe the mistake in an unwrapped URL and how to correct it. Return "" if no mistake is found."""
     if PLAIN_URL.fullmatch(url) and not _PLAIN_BUT.search(url):
         return ""
     if not URL.match(url):
@@ -96,7 +100,10 @@ def flaw(url: str) -> str:
 
 
 def _stray(url: str) -> str:
-    """Paired brackets and quotes are at home in a URL, as in `/a_(b)`, `[::1]` and `?config={"a":1}`."""
+    """Return a punctuation mark that probably does not belong to the URL, or "" if there is none.
+
+    Brackets and quotes that come in pairs are accepted, as in `/a_(b)`, `[::1]` and `?config={"a":1}`.
+    """
     if url[-1] in _LAST or (url[-1] == "'" and url.count("'") % 2) or (url[-1] == "?" and "?" in url[:-1]):
         return url[-1]
     if never := _NEVER.search(url):

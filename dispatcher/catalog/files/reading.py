@@ -1,4 +1,4 @@
-"""Reads a file or a pipe. Its content, never its name, tells what it holds."""
+"""Reads a list of servers from a file or a pipe. The format is detected from the content, not the name."""
 
 import gzip
 import io
@@ -31,7 +31,7 @@ _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
 
 def file_name(given: str) -> str:
-    """One name for a file, however its path is spelt."""
+    """Return the name under which the catalog knows a file, which is its absolute path with links resolved."""
     return given if given == PIPE else printable(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
 
 
@@ -43,7 +43,7 @@ def read_file(given: str) -> Source:
 
 
 def read_client_config(given: str) -> list[ConfiguredServer] | None:
-    """The servers of a client's config file, local commands among them. None for any other file."""
+    """Return all servers in a client's config file, local ones included, or None for another kind of file."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111
     content = _content(given, path)
     if content.startswith((_ZIP, _OLD_OFFICE)):
@@ -52,7 +52,10 @@ def read_client_config(given: str) -> list[ConfiguredServer] | None:
 
 
 def piped_urls() -> list[str]:
-    """The URLs on standard input, all or none. Only a terminal or blank input gives an empty list."""
+    """Return the URLs on standard input, or an empty list if the input is blank or is a terminal.
+
+    Raises `BadInput` if any line is wrong, so that a command never acts on part of a list.
+    """
     content = b"" if sys.stdin.isatty() else _content(PIPE, Path())
     if not content.strip():
         return []
@@ -65,6 +68,7 @@ def piped_urls() -> list[str]:
 
 
 def _read(source: Source, content: bytes) -> Source:
+    """Detect the format of `content`, add its listings to `source`, and return `source`."""
     if content.startswith(_OLD_OFFICE):
         raise BadInput(
             f"{source.title} is an old Office file, such as .xls, or has a password. "
@@ -111,6 +115,7 @@ def _decoded(source: Source, content: bytes) -> str:
 
 
 def _content(given: str, path: Path) -> bytes:
+    """Return the bytes of a file or of standard input, unpacked if they are gzipped."""
     shown = "standard input" if given == PIPE else printable(mask_url(given))
     try:
         with nullcontext(sys.stdin.buffer) if given == PIPE else path.open("rb") as file:
@@ -132,6 +137,7 @@ def _content(given: str, path: Path) -> bytes:
 
 
 def _read_saved_reply(source: Source, text: str) -> None:
+    """Add the listings from JSON that was saved from a registry, or from a `server.json`."""
     try:
         cursor = read_reply(source, as_reply(text))
     except NotAReply as error:

@@ -1,4 +1,4 @@
-"""Turns a table's rows into listings, whatever format held the table."""
+"""Turns the rows of a table into listings. The readers of CSV, Markdown and Excel all use this module."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from muster_core.errors import BadInput
 from muster_core.text import printable
 
 TOP_LINES = 100
-"""How far down a header may stand."""
+"""A header is looked for in this many lines at the top of a file."""
 PADDING = " \t\r\n\xa0\ufeff\u200b"
 
 _PLAIN_COLUMNS = ("name", "tier", "provider", "labels")
@@ -27,6 +27,8 @@ def is_header(cells: list[str]) -> bool:
 
 
 class Table:
+    """Adds rows to a source under one header, and reports the columns that Muster does not use."""
+
     def __init__(self, source: Source, place: str, header: list[str]) -> None:
         self._source = source
         self._place = place
@@ -41,7 +43,11 @@ class Table:
                 self._ignore(index, unwrapped(header[index]))
 
     def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
-        """Where a delimiter parts the cells, one too many means that the others may have slipped."""
+        """Add one row to the source, or record why the row cannot be used.
+
+        If the cells were split at a `delimiter`, a row with more cells than the header is refused, because
+        its values may have slipped into the wrong columns.
+        """
         width = len(self._names)
         row = dict(zip(self._names, cells, strict=False))
         url = row.get("url", "")
@@ -76,6 +82,7 @@ class Table:
                 self._ignore(index, "")
 
     def _ignore(self, index: int, heading: str) -> None:
+        """Tell the user that a column is ignored, and suggest a known column with a similar name."""
         shown = f'"{printable(heading)}"' if _is_words(heading) else str(index + 1)
         missing = [column for column in _COLUMNS if column not in self._names]
         words = re.findall("[a-z]+", heading[:_LONGEST_HEADING].lower())
@@ -89,6 +96,6 @@ def _heading(cell: str) -> str:
 
 
 def _is_words(heading: str) -> bool:
-    """What is not plainly words may be a secret that strayed into the header."""
+    """Return whether a heading reads as ordinary words. Any other heading may be a secret, and is not shown."""
     short = 0 < len(heading) <= _LONGEST_HEADING
     return short and not _UNLIKE_WORDS.search(heading) and not secrets_in(f"?x={heading}")

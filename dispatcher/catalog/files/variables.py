@@ -1,4 +1,7 @@
-"""Fills in the variables of an operator's own file. Nothing that a registry or a visitor wrote comes here."""
+"""Fills in environment variables, such as `${API_KEY}`, in the operator's own files.
+
+Text from a registry or a visitor must never be passed here, because it could name the operator's secrets.
+"""
 
 import re
 from collections.abc import Mapping
@@ -11,14 +14,15 @@ _VARIABLE_OR_BARE = re.compile(rf"{_BRACED}|(?<![^\s=/:])\$(?P<bare>[A-Z_][A-Z0-
 
 
 class Prompted(BadInput):
-    """Only its client can ask a person for the value."""
+    """The text needs a value that VS Code would ask its user for, and Muster cannot ask."""
 
 
 def filled(text: str, values: Mapping[str, str] | None, *, bare: bool = False) -> str:
-    """`${VAR}`, `${env:VAR}` and `${VAR:-default}`; with `bare`, also `$VAR` as a word of its own.
+    """Replace `${VAR}`, `${env:VAR}` and `${VAR:-default}` in the text with their `values`.
 
-    An empty variable counts as missing. An error names the variable, and quotes nothing else.
-    A pipe has no `values`, since it may hold anyone's list.
+    With `bare`, a `$VAR` that stands as a word of its own is replaced too. A variable that is missing or
+    empty and has no default raises `BadInput`. Pass None as `values` for piped input, which may be anyone's
+    list. Every variable is then refused.
     """
 
     def value(match: re.Match[str]) -> str:

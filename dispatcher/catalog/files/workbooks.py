@@ -1,4 +1,8 @@
-"""Reads an Excel workbook: each visible sheet that has a url column, or else each that lists URLs."""
+"""Reads the listings in an Excel workbook.
+
+Every visible sheet with a `url` column is read as a table. If no sheet has that column, the visible sheets
+that contain URLs are read as plain lists.
+"""
 
 import io
 import re
@@ -30,10 +34,13 @@ class _Sheet(NamedTuple):
     visible: bool
     rows: list[list[str]]
     links: dict[tuple[int, int], str]
-    """Targets by row number and column index."""
+    """The target of each hyperlink, by row number and column index."""
 
     def followed(self, number: int, index: int) -> list[str]:
-        """The row, with a link's target for its label. A URL that shows wins: Excel keeps an old target."""
+        """Return row `number`, with the cell at `index` replaced by the target of its hyperlink.
+
+        A cell that shows a URL is left alone, because Excel keeps the old target when the text is edited.
+        """
         cells = self.rows[number - 1]
         if (target := self.links.get((number, index))) and not URL.search("".join(cells[index : index + 1])):
             return [*(cells + [""] * index)[:index], target, *cells[index + 1 :]]
@@ -77,12 +84,12 @@ def _read_table(source: Source, sheet: _Sheet, header: int) -> None:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """As in CSV, but a name such as `#1` has no quotes to show that it is meant."""
+    """Return whether the row starts with "#" and then a space or a URL. A name such as `#1` is no comment."""
     return bool(cells and re.match(r"#(?: |https?://)", cells[0]))
 
 
 def _as_list(sheet: _Sheet) -> list[str]:
-    """The sheet as lines of text, if it holds a URL."""
+    """Return the sheet's rows as lines of text, or an empty list if the sheet holds no URL."""
     lines = [
         "\t".join(sheet.followed(number, max(len(cells) - 1, 0)))
         for number, cells in enumerate(sheet.rows, 1)
@@ -91,7 +98,11 @@ def _as_list(sheet: _Sheet) -> list[str]:
 
 
 def _check_archive(source: Source, content: bytes, max_bytes: int) -> None:
-    """A part is never unpacked beyond the size that it declares, so the sum can be trusted."""
+    """Raise `BadInput` if the zip archive is not a workbook, or is too large when unpacked.
+
+    The declared sizes can be trusted, because `zipfile` never unpacks a part beyond the size that it
+    declares.
+    """
     with ZipFile(io.BytesIO(content)) as archive:
         parts = archive.infolist()
     if sum(part.file_size for part in parts) > max_bytes:
@@ -133,7 +144,7 @@ def _texts(values: tuple[Any, ...]) -> list[str]:
 
 
 def _text(value: object) -> str:
-    """As Excel writes a cell to CSV, but for dates, which are ISO."""
+    """Return a cell's value as Excel would write it to CSV, except that dates are in ISO format."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
@@ -144,7 +155,11 @@ def _text(value: object) -> str:
 
 
 def _links(archive: ZipFile, path: str) -> Iterator[tuple[tuple[int, int], str]]:
-    """The library leaves links out when it streams a sheet, and needs gigabytes when it does not."""
+    """Yield the position and the target of each hyperlink in the sheet at `path`.
+
+    The XML is read directly, because openpyxl omits links in its streaming mode and needs gigabytes
+    otherwise.
+    """
     xml = archive.read(path)
     if b"hyperlink" not in xml and b"HYPERLINK" not in xml:
         return

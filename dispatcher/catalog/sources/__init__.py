@@ -1,1 +1,1 @@
-"""Where listings come from: reading files and registries, and syncing the catalog to what they hold."""
+"""Keeps the catalog in step with its sources, which are files, registries and piped lists."""

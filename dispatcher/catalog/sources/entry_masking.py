@@ -1,4 +1,7 @@
-"""Takes the secrets out of a registry's entry, and leaves it usable: a `{placeholder}` is no secret."""
+"""Masks the secrets in a registry entry before the entry is stored and published.
+
+Placeholders such as `{token}` are kept, so that a client can still be configured from the masked entry.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -17,13 +20,15 @@ _ONLY_BLANKS = re.compile(
     rf"(?:[A-Za-z-]{{1,10}}[ =])?(?:(?:{_PLACEHOLDER.pattern})[ :]?)+|\W*"
 )  # Bearer {token}
 _VALUES = frozenset({"value", "default", "choices"})
-# These are hashes and ids by their nature, and clients need them as they are.
+# These fields normally hold hashes and ids, which look like keys but which clients need unchanged.
 _IDENTIFIERS = frozenset({"name", "version", "identifier", "fileSha256", "id", "serverId", "versionId"})
 
 
 class EntryMask:
+    """Masks the secrets in the JSON of one registry entry."""
+
     def __init__(self, remotes: Iterable[tuple[str, str, str]], mask_url: Callable[[str], str]) -> None:
-        """Each remote is its URL as written, its endpoint, and that as the catalog spells it."""
+        """Take each of the entry's remote URLs in three forms: as written, normalised, and masked."""
         self._mask_url = mask_url
         self._remotes: dict[str, str] = {}
         secrets: set[str] = set()
@@ -35,8 +40,11 @@ class EntryMask:
         self._secrets = sorted(telling, key=lambda secret: (-len(secret), secret))
 
     def of(self, value: Any, key: str = "", names: Sequence[object] = (), declared: bool = False) -> Any:
-        """`key` is the value's own in its object. `names` are those of the setting whose value it is,
-        and `declared` says that the entry marks that setting as a secret."""
+        """Return a copy of a JSON value with its secrets masked.
+
+        `key` is the value's key in the enclosing object. If the value belongs to a setting, such as a header,
+        `names` are the setting's names, and `declared` says whether the entry marks the setting as secret.
+        """
         if isinstance(value, list):
             return [self.of(item, key, names, declared) for item in value]
         if isinstance(value, dict):
@@ -65,7 +73,7 @@ class EntryMask:
         return text
 
     def _url(self, url: str) -> str:
-        """Placeholders stand aside as masks, which masking leaves alone."""
+        """Mask a URL but keep its placeholders, by swapping them for numbered masks and back again."""
         blanks = _PLACEHOLDER.findall(url)
         numbers = iter(range(len(blanks)))
         masked = self._mask_url(_PLACEHOLDER.sub(lambda _: f"{MASK}-{next(numbers):016}", url))
@@ -73,7 +81,12 @@ class EntryMask:
 
 
 def _names_of(key: str, setting: dict[str, Any]) -> list[object]:
-    """A variable is named by its key, and a header or an argument by a member. Only free text is a secret."""
+    """Return the names that may show a setting to be a secret.
+
+    A variable's name is its key, while a header or an argument has a `name` or `valueHint` field. A setting
+    that holds a choice, a number, a boolean or a file path cannot be a secret, so no names are returned for
+    it.
+    """
     if setting.get("choices") or setting.get("format") in ("number", "boolean", "filepath"):
         return []
     return [key, setting.get("name"), setting.get("valueHint")]

@@ -1,4 +1,4 @@
-"""Records what happened to each source, and so when a registry is due again."""
+"""Records each event of a source, such as a sync, along with the time of a registry's next sync."""
 
 from datetime import datetime, timedelta
 from typing import Literal
@@ -9,7 +9,8 @@ from muster_core.store.clocks import after_last
 
 Event = Literal["added", "removed", "url_removed", "walking", "synced", "refused", "failed"]
 
-# A walk is announced, so that neither a second dispatcher nor one that keeps crashing repeats it at once.
+# How long after each event a registry is synced again. The start of a download ("walking") is recorded too,
+# so that a second dispatcher, or one that keeps crashing, does not repeat the download at once.
 _DUE_AFTER: dict[Event, timedelta] = {
     "walking": timedelta(hours=1),
     "synced": timedelta(hours=6),

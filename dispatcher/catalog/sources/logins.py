@@ -1,6 +1,6 @@
-"""Keeps listings' credentials, regions and health checks, and which endpoints are private.
+"""Stores each listing's credentials, regions and health check, and records which endpoints are private.
 
-None of it is part of the catalog's history, so a new key moves no figure.
+These are stored apart from the listings' history, so replacing an API key changes no figure.
 """
 
 from collections import defaultdict
@@ -34,12 +34,15 @@ _decode = msgspec.json.Decoder(Access).decode
 
 
 def stored_access(store: Store, source: str) -> dict[Key, Access]:
-    """Retired listings are among them."""
+    """Return the stored `Access` of each of a source's listings, retired ones included."""
     return {(listing, url): _decode(access) for listing, url, access in store.stream(_STORED, source=source)}
 
 
 def live_access(store: Store, but_of: str = "") -> dict[str, Access]:
-    """By masked URL. Of two listings with credentials, the one that changed last wins."""
+    """Return the merged `Access` of each listed endpoint, by masked URL, ignoring the source `but_of`.
+
+    If two listings of an endpoint have credentials, the listing that changed last wins.
+    """
     found: dict[str, Access] = {}
     for source, _, url, access in store.stream(_LIVE):
         if source != but_of:
@@ -60,9 +63,11 @@ def write_access(store: Store, source: str, changed: Mapping[Key, Access | None]
 def write_privacy(
     store: Store, rows: Iterable[tuple[str, Access | None]], were_public: Collection[str] = ()
 ) -> None:
-    """Record what the rows say. A private endpoint stays so when its credentials go, until a row says public.
+    """Record which endpoints are private or public, given pairs of a masked URL and its row's `Access`.
 
-    A URL of `were_public` about which no row says anything now is left to the view `private_urls`.
+    A private endpoint stays private after its credentials are removed, until a row declares it public. If a
+    URL in `were_public` is no longer declared either way, its declaration is withdrawn, and the view
+    `private_urls` decides.
     """
     merged: dict[str, Access | None] = {}
     for url, access in rows:
@@ -80,7 +85,11 @@ def write_privacy(
 
 
 def new_keys(added: Mapping[Key, Entry], retired: Collection[Key]) -> dict[str, str]:
-    """By real URL, the masked one whose history it continues: one listing, with only a new key."""
+    """Find the listings whose URL changed only in its key, so that they can keep their history.
+
+    Returns a mapping from each new real URL to the masked URL that it replaces. A pair counts only if exactly
+    one such listing was retired and exactly one was added.
+    """
     sides: defaultdict[tuple[str, str, str], tuple[list[Key], list[Key]]] = defaultdict(lambda: ([], []))
     for side, keys in enumerate((retired, added)):
         for name, url in keys:

@@ -1,6 +1,7 @@
-"""Recognises a list that the catalog has under another path, since a file source is named by its path.
+"""Detects that a file being added is a moved or copied version of a file that the catalog already has.
 
-If that path is gone, the list was moved, and its old source ends. If it is still there, the list was copied.
+A file source is named by its path, so a moved file would otherwise be listed twice. If the old path is gone,
+the file was moved, and the old source is ended. If the old path still exists, the file was copied.
 """
 
 import re
@@ -26,11 +27,11 @@ class Likeness(NamedTuple):
     """What another file source has in common with a file that is being added."""
 
     share: float
-    """Of the longer list's endpoints."""
+    """The endpoints in common, as a share of the longer list."""
     file: str
     other: str
     endpoints: int
-    """How many the other lists."""
+    """The number of endpoints that the other source lists."""
     common: int
 
     @property
@@ -40,20 +41,21 @@ class Likeness(NamedTuple):
 
 @dataclass
 class Addition:
-    """All that adding one source changes."""
+    """Everything that changes when one source is added, including the sources that it replaces."""
 
     own: sync.Changes
     moved: list[sync.Changes] = field(default_factory=list)
-    """The file, compared with each source that it takes over."""
+    """The differences between the file and each old source that it replaces."""
     copies: list[Likeness] = field(default_factory=list)
 
     @property
     def large(self) -> sync.Changes | None:
+        """Return the first set of changes that would retire suspiciously many endpoints, if there is one."""
         return next((changes for changes in (*self.moved, self.own) if changes.large), None)
 
     @property
     def net(self) -> sync.Changes:
-        """The changes as the operator sees them: a listing that only moves is not one."""
+        """Return the changes to show the operator, leaving out listings that only move to the new path."""
         net = self.own
         for old in self.moved:
             net = replace(
@@ -70,6 +72,7 @@ class Addition:
 
 
 def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
+    """Work out what adding each source would change, and which files were moved or copied."""
     additions = {source.name: Addition(sync.compare(store, source)) for source in sources}
     taken = set()
     # The closest pairs come first, as the lists of several folders may have one file name.
@@ -84,7 +87,11 @@ def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
 
 
 def add(store: Store, addition: Addition, now: datetime) -> None:
-    """The old sources end last. So a move that is cut short loses nothing, and the next one finishes it."""
+    """Write an addition to the catalog, and end the sources that it replaces.
+
+    The old sources are ended last, so an interrupted move loses no listing, and repeating the command
+    finishes it.
+    """
     own = addition.own
     spared = _spared(store, own.source, addition.moved)
     if addition.moved:
@@ -105,13 +112,14 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
 
 
 def _kept_labels(store: Store, addition: Addition, spared: dict[sync.Key, Entry]) -> dict[sync.Key, Labels]:
-    """Where the file's row or its labels cannot be read, the old source's labels move with the listing."""
+    """Return the old source's labels for the listings whose row or labels cannot be read in the new file."""
     unread = {*spared, *(key for key, entry in addition.own.added.items() if entry.labels is None)}
     stored = (stored_labels(store, old.source.name) for old in addition.moved)
     return {key: labels for some in stored for key, labels in some.items() if key in unread}
 
 
 def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
+    """Yield the known file sources that share most endpoints with a new file, or its name and some endpoints."""
     files = [source for source in sources if source.kind == "file"]
     sizes = {
         row["source"]: row["endpoints"]
@@ -129,7 +137,7 @@ def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
 
 
 def _is_gone(name: str) -> bool:
-    """Whether the path is missing or has become a link. One that cannot be looked at may still be there."""
+    """Return whether a source's path is missing or has become a link. An unreadable path counts as present."""
     # A source's name spells out the invisible characters of its path.
     for path in {name, _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), name)}:
         try:
@@ -144,7 +152,7 @@ def _is_gone(name: str) -> bool:
 
 
 def _spared(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.Key, Entry]:
-    """The old sources' listings that a bad row spares. They move with the file."""
+    """Return the old sources' listings whose row in the new file has a mistake. They move with the file."""
     if not (moved and (file.spared or file.spared_names)):
         return {}
     urls = {*map(Spelling(store).of_url, file.spared)}

@@ -1,4 +1,7 @@
-"""Keeps what a registry says of each listing. A detail that cannot be read is null, and costs no listing."""
+"""Stores what a registry says about each listing, such as its version, status and repository.
+
+A detail that cannot be read is stored as null, and the listing is still checked.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -27,7 +30,7 @@ _ROWS_PER_INSERT = 2000
 _UNREADABLE = (ValueError, OverflowError, RecursionError)
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 _HISTORY = ("version", "status", "repository", "urls", "transports")
-"""A change to one of these starts a new record."""
+"""A change in one of these columns adds a record to the history. Other changes update the latest record."""
 _LISTED = "SELECT DISTINCT listing, url FROM listing_spans WHERE source = {source:String}"
 _STORED = """
 SELECT * EXCEPT (entry, inserted_at), CRC32(ifNull(entry, '')) AS digest FROM raw_registry_entries FINAL
@@ -38,7 +41,7 @@ Row = dict[str, Any]
 
 
 def keep(store: Store, source: Source, name: str, now: datetime, spelling: Spelling | None = None) -> None:
-    """Writes the records that are new or have changed, under the source name `name`."""
+    """Store the source's new and changed registry records under the source name `name`."""
     if source.published:
         stored = {row["listing"]: row for row in store.rows(_STORED, source=name)}
         listed = {(listing, url) for listing, url in store.stream(_LISTED, source=name)}
@@ -48,13 +51,17 @@ def keep(store: Store, source: Source, name: str, now: datetime, spelling: Spell
 
 
 def text_of(raw: msgspec.Raw, length: int = _WORD_LENGTH) -> str | None:
+    """Decode a JSON string, shortened and made printable. Return None if it is empty or is not a string."""
     with suppress(*_UNREADABLE):
         return printable(msgspec.json.decode(raw, type=str)[:length]) or None
     return None
 
 
 def time_of(raw: msgspec.Raw) -> datetime | None:
-    """To the millisecond, as it is stored. Go writes the year 1 for a time that is not set."""
+    """Decode a JSON timestamp to the millisecond, or return None if it is unreadable or implausible.
+
+    Registries written in Go give the year 1 for a time that is not set.
+    """
     with suppress(*_UNREADABLE):
         time = datetime.fromisoformat(text_of(raw) or "")
         time = time.replace(tzinfo=time.tzinfo or UTC, microsecond=time.microsecond // 1000 * 1000)
@@ -63,7 +70,10 @@ def time_of(raw: msgspec.Raw) -> datetime | None:
 
 
 def _rows(source: Source, listed: set[tuple[str, str]], spelling: Spelling) -> Iterator[Row]:
-    """Only of what the catalog has, since an opt-out finds its URLs there."""
+    """Yield a masked record for each listing that is in the catalog.
+
+    Other entries are skipped, because an opt-out can only hide URLs that the catalog knows.
+    """
     public = source.name in PUBLIC_SOURCES
     for name, published in source.published.items():
         remotes = [
@@ -98,6 +108,7 @@ def _details(published: Published, mask: EntryMask) -> Row:
 
 
 def _changed(rows: Iterable[Row], stored: dict[str, Row], now: datetime) -> Iterator[Row]:
+    """Yield the rows that differ from the stored records, each with the `seen_at` to store it under."""
     for row in rows:
         if not (old := stored.get(row["listing"])):
             yield row | {"seen_at": now}
@@ -113,13 +124,14 @@ def _changed(rows: Iterable[Row], stored: dict[str, Row], now: datetime) -> Iter
 
 
 def _members(raw: msgspec.Raw | None) -> dict[str, msgspec.Raw]:
+    """Return the fields of a JSON object without decoding them, or an empty dict for any other value."""
     with suppress(*_UNREADABLE):
         return msgspec.json.decode(ABSENT if raw is None else raw, type=dict[str, msgspec.Raw])
     return {}
 
 
 def _masked(entry: bytes, mask: EntryMask) -> str | None:
-    """An entry is kept whole or not at all."""
+    """Return the entry as masked JSON, or None if it is unreadable or too large to keep whole."""
     with suppress(*_UNREADABLE):
         if len(compact := msgspec.json.format(entry, indent=-1)) <= MAX_ENTRY_BYTES:
             masked = msgspec.json.encode(mask.of(msgspec.json.decode(compact)))

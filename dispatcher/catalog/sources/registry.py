@@ -1,4 +1,8 @@
-"""Walks the official registry, or one with the same API: one page at a time, waiting whenever it is busy."""
+"""Downloads the list of servers from the official MCP registry, or from a registry with the same API.
+
+One download of all the pages is called a walk. Pages are requested one at a time, and the walk waits and
+tries again when the registry is busy.
+"""
 
 import logging
 import re
@@ -29,16 +33,18 @@ MAX_PAGE_BYTES = 32 * 2**20
 PAGE_SECONDS = 90
 MAX_WAIT_SECONDS = 600
 LONGEST_WAIT = timedelta(days=7)
-"""The most of a Retry-After that counts. A walk that is due any later was dated by a fast clock."""
+"""The longest Retry-After that is honoured. A sync that is due later than this was dated by a fast clock."""
 TRIES = 8
 TRIES_WITHOUT_ANSWER = 3
-"""For the first page, where silence more likely means a wrong URL than a busy registry."""
+"""An unanswered first page gets fewer tries, because a wrong URL is more likely than a busy registry."""
 
 # The library logs each request's URL, and a private registry's may hold a token.
 logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class _Failed(Exception):
+    """A page could not be read. `passing` is true if the failure may be temporary."""
+
     def __init__(self, why: str, *, passing: bool = False, retry_after: float = 0, answered: bool = True):
         super().__init__(why)
         self.passing = passing
@@ -51,7 +57,10 @@ def is_registry(given: str) -> bool:
 
 
 def registry_source(given: str) -> Source:
-    """A source that is yet to be walked. A registry's root and its list of servers name the same one."""
+    """Return an empty `Source` for a registry, ready for `walk` to fill.
+
+    A registry's root URL and the URL of its list of servers give the same source.
+    """
     try:
         parts = urlsplit(normalise(OFFICIAL_URL if given == OFFICIAL else given))
     except BadUrl as error:
@@ -59,7 +68,7 @@ def registry_source(given: str) -> Source:
     path = parts.path.rstrip("/")
     if not path.endswith("/servers"):
         path += "/servers" if re.search(r"/v\d[\d.]*$", path) else "/v0.1/servers"
-    # These would show a part of the registry, and the rest would be retired.
+    # Drop parameters that select part of the registry, or the sync would retire all other servers.
     query = [pair for pair in parts.query.split("&") if not re.match(r"(cursor|limit|version)=|$", pair)]
     url = parts._replace(path=path, query="&".join(query)).geturl()
     name = mask_url(url)
@@ -74,7 +83,7 @@ def walk(
     on_wait: Callable[[str], None] = lambda _: None,
     sleep: Callable[[float], None] = time.sleep,
 ) -> None:
-    """Fill the source. If the last page is not reached, `source.failure` says why."""
+    """Download every page of the registry into `source`. If that fails, `source.failure` says why."""
     url = httpx.URL(OFFICIAL_URL if source.name == OFFICIAL else source.secret_url or source.name)
     url = url.copy_merge_params({"version": "latest", "limit": 100})
     cursors: set[str] = set()
@@ -129,6 +138,7 @@ def _client(settings: Settings) -> httpx.Client:
 
 
 def _read_page(client: httpx.Client, url: httpx.URL, source: Source, page: int) -> str | None:
+    """Add one page's servers to `source`, and return the cursor of the next page, if there is one."""
     deadline = time.monotonic() + PAGE_SECONDS
     body = bytearray()
     try:
@@ -164,7 +174,7 @@ def _require_success(reply: httpx.Response) -> None:
 
 
 def _retry_after(value: str) -> float:
-    """Seconds, from either form of the header, and a week at most."""
+    """Convert a Retry-After header, which holds seconds or a date, to seconds. The limit is one week."""
     try:
         return urllib3.Retry(retry_after_max=int(LONGEST_WAIT.total_seconds())).parse_retry_after(value)
     except (urllib3.exceptions.InvalidHeader, ValueError):

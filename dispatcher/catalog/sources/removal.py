@@ -1,4 +1,4 @@
-"""Takes a source or some endpoints out of the catalog. Their history stays."""
+"""Removes a source or individual endpoints from the catalog. Their past checks are kept."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -23,15 +23,18 @@ _CHARACTERS_PER_QUERY = 30_000
 
 
 class Removal(NamedTuple):
+    """The listings that a `muster targets remove` command would retire."""
+
     parts: list[tuple[Source, list[str]]]
-    """Each source with the masked URLs that leave it."""
+    """Each affected source, with the masked URLs to remove from it. An empty list removes the whole source.
+    """
     urls: list[str]
-    """Empty when a whole source goes."""
+    """All masked URLs to remove. The list is empty when a whole source is removed."""
     endpoints: int
 
 
 def find(store: Store, given: str) -> Removal:
-    """What the operator means: a source if one has that name, or else an endpoint."""
+    """Look up what the operator asked to remove: the source of that name, or else the endpoint with that URL."""
     known = {row["source"]: row for row in store.rows(sql(__package__, "sources"))}
     name = registry_source(given).name if is_registry(given) else file_name(given)
     if row := known.get(given) or known.get(name):
@@ -42,7 +45,7 @@ def find(store: Store, given: str) -> Removal:
 
 
 def find_endpoints(store: Store, urls: Collection[str], noun: str = "endpoint") -> Removal:
-    """These normalised URLs, in every source that lists them."""
+    """Find normalised URLs in every source that lists them. Raises `BadInput` if any URL is not listed."""
     spelling = Spelling(store)
     masked = {spelling.of_url(url): url for url in urls}
     listed: dict[str, list[str]] = {}
@@ -68,6 +71,7 @@ def remove(store: Store, removal: Removal, now: datetime) -> None:
 
 
 def end(store: Store, source: Source, now: datetime) -> None:
+    """Remove a whole source, and retire all its listings."""
     # The event comes first, so that a sync that starts meanwhile does not bring the listings back.
     events.record(store, source, "removed", now)
     _retire(store, source, [], now)

@@ -1,4 +1,4 @@
-"""Reads one reply of a registry: each server's latest version, with its remote URLs."""
+"""Reads one page of a registry's JSON, and lists the remote URLs of each server's latest version."""
 
 from contextlib import suppress
 
@@ -13,7 +13,7 @@ from muster_core.text import printable
 
 
 class NotAReply(Exception):
-    pass
+    """The JSON is not a registry's list of servers."""
 
 
 class _Remote(Remote):
@@ -42,7 +42,7 @@ class _Row(msgspec.Struct):
 
 class _Paging(msgspec.Struct):
     cursor: str | None = msgspec.field(name="nextCursor", default=None)
-    # Older registries' spelling. Were it missed, a first page would pass for a complete walk.
+    # Older registries use this spelling. Ignoring it would make their first page look like the whole list.
     next_cursor: str | None = None
 
 
@@ -52,7 +52,7 @@ class _Reply(msgspec.Struct):
 
 
 def as_reply(text: str) -> str:
-    """A `server.json` is one row of a reply. Like a registry, it supplies no header or variable."""
+    """Wrap a `server.json` so that it reads as a registry page with one server. Return other text unchanged."""
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw]).keys()
         if "name" in members and "servers" not in members and members & {"remotes", "packages"}:

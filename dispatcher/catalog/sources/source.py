@@ -1,4 +1,7 @@
-"""What was read from one file or registry. Its URLs are real: they are masked on the way to the store."""
+"""Holds the listings and the problems that were read from one file, registry or pipe.
+
+The URLs here still contain their secrets. They are masked when they are written to the store.
+"""
 
 import re
 from collections.abc import Iterator
@@ -29,49 +32,55 @@ _JOINER = re.compile(r"(?<=[^ -~])([\u200c\u200d])(?=[^ -~])")
 
 
 class Entry(msgspec.Struct, gc=False):
-    """The name and the provider are empty where the source gives none."""
+    """One usable row of a source. `name` and `provider` are empty if the row does not give them."""
 
     url: str
     name: str = ""
     tier: Tier = "standard"
     provider: str = ""
     labels: Labels | None = ()
-    """None where they could not be read: the listing then keeps those that it has."""
+    """The row's labels, or None if they could not be read, in which case the stored labels are kept."""
     access: Access | None = None
 
 
 class Published(msgspec.Struct, gc=False):
-    """What a registry says of one name. An older version gives only its date."""
+    """What a registry says about one server name. Older versions of the server only affect `first_at`."""
 
     first_at: datetime | None = None
     entry: bytes = b""
     remotes: list[tuple[str, str, str]] = []
-    """Each usable one: its URL as written, its endpoint and its transport."""
+    """Each usable remote, as its URL as written, its normalised URL and its transport."""
 
 
 @dataclass
 class Source:
+    """A list of servers, which a reader fills row by row and `sync` then compares with the catalog."""
+
     name: str
-    """Public: a file's full path, a registry's masked URL, `registry` or `-`."""
+    """A file's full path, a registry's masked URL, `registry`, or `-` for a pipe. The name holds no secret.
+    """
     kind: Kind
     secret_url: str | None = field(default=None, repr=False)
-    """A registry's real URL, where it differs from its name."""
+    """A registry's real URL, if its name has a secret masked."""
     verbatim: bool = False
-    """Whether a URL counts even with a placeholder or stray punctuation, as one to be removed does."""
+    """Whether to accept URLs with placeholders or stray punctuation, so that such a URL can be removed."""
     entries: list[Entry] = field(default_factory=list, repr=False)
     spared: set[str] = field(default_factory=set, repr=False)
-    """The URLs of bad rows. A slip in a row must not retire what the catalog has under its URL."""
+    """The URLs of rows with mistakes. Their listings are kept, so that a typo does not stop a server's
+    checks.
+    """
     spared_names: set[str] = field(default_factory=set, repr=False)
-    """Those of a config's bad entries, whose URL may lack a variable."""
+    """The names of config entries with mistakes. They are kept by name, because their URLs may be unreadable.
+    """
     problems: list[str] = field(default_factory=list)
     problem_count: int = 0
     notices: list[str] = field(default_factory=list)
-    """What was left out without being wrong: columns, labels, tables and sheets."""
+    """Messages about things that were ignored without losing a row, such as an unknown column."""
     published: dict[str, Published] = field(default_factory=dict, repr=False)
     templates: int = 0
-    """Registry URLs that were skipped for a placeholder that has no default."""
+    """The number of registry URLs that were skipped because they hold a placeholder with no default."""
     failure: str = ""
-    """Why a walk ended before the last page."""
+    """Why a registry's download stopped before the last page, or "" if the download finished."""
     retry_after: float = 0
 
     @property
@@ -80,7 +89,10 @@ class Source:
 
     @property
     def whole(self) -> bool:
-        """Whether a listing that is missing here has left the source. A pipe holds another list each time."""
+        """Return whether this is the source's complete list, so that listings missing from it may be retired.
+
+        A failed download is incomplete, and piped input only ever adds listings.
+        """
         return self.kind != "pipe" and not self.failure
 
     @property
@@ -90,7 +102,9 @@ class Source:
     def add(
         self, place: str, url: str, name: str = "", tier: str = "", provider: str = "", labels: str = ""
     ) -> None:
-        """Take a row, or note why not. No message repeats a cell, which may hold a secret."""
+        """Add a row as an entry, or record why it is unusable. Messages never quote a cell, which may be
+        secret.
+        """
         try:
             url = normalise(url)
         except BadInput as error:
@@ -105,10 +119,11 @@ class Source:
             self.entries.append(Entry(url, _tidy(name), _TIERS[tier.lower()], _tidy(provider).lower(), read))
 
     def record_of(self, name: str) -> Published:
+        """Return the registry's record for a server name, creating an empty record if there is none."""
         return self.published.setdefault(_tidy(name), Published())
 
     def _labels(self, place: str, cell: str) -> Labels | None:
-        """A slip in a label must not keep a server from being checked."""
+        """Parse a row's labels. A mistake only gives a notice and None, so that the server is still checked."""
         try:
             return read_labels(cell)
         except BadInput as error:
@@ -116,7 +131,10 @@ class Source:
             return None
 
     def add_pasted(self, place: str, url: str, *cells: str, access: Access | None = None) -> None:
-        """Take a row that a person wrote, and can correct. `cells` are as for `add`."""
+        """Add a row that a person wrote, after looking for pasting mistakes in its URL.
+
+        `cells` are the name, tier, provider and labels, as for `add`.
+        """
         url = unwrapped(url)
         if not self.verbatim and (problem := flaw(url)):
             self.refuse(place, url, problem)
@@ -130,6 +148,7 @@ class Source:
                 self.refuse(place, self.entries.pop().url, str(error))
 
     def refuse(self, place: str, url: str, problem: str, name: str = "") -> None:
+        """Record a problem with a row, and protect the row's existing listing from being retired."""
         if name:
             self.spared_names.add(_tidy(name))
         with suppress(BadInput):
@@ -137,16 +156,21 @@ class Source:
         self.note(place, problem)
 
     def note(self, place: str, problem: str) -> None:
+        """Count a row that cannot be used, and keep the message for the first `MAX_PROBLEMS_KEPT` such rows."""
         self.problem_count += 1
         if len(self.problems) < MAX_PROBLEMS_KEPT:
             self.problems.append(f"{place}: {problem}")
 
     def notify(self, notice: str) -> None:
+        """Keep a message about something that was ignored, such as an unknown column."""
         if len(self.notices) < MAX_PROBLEMS_KEPT:
             self.notices.append(notice)
 
 
 def _for_url(access: Access, url: str) -> Access | None:
+    """Check a row's login against its URL, and note any key in the URL. Return None if there is nothing to
+    keep.
+    """
     login: Login = access.login
     ways = [basic_credentials(url), login.oauth, "authorization" in map(str.lower, login.headers)]
     if sum(map(bool, ways)) > 1:
@@ -158,5 +182,6 @@ def _for_url(access: Access, url: str) -> Access | None:
 
 
 def _tidy(text: str) -> str:
+    """Collapse white space and escape invisible characters, except joiners that a script or emoji needs."""
     text = " ".join(text.split())
     return "".join(part if odd % 2 else printable(part) for odd, part in enumerate(_JOINER.split(text)))

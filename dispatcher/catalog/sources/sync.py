@@ -1,7 +1,7 @@
-"""Makes the catalog match a source: first works out the changes, then writes them.
+"""Updates the catalog to match a source. `compare` works out the changes, and `apply` writes them.
 
-Secrets, privacy and labels are written before their listings, and additions before retirements. So a sync
-that is cut short leaves nothing unprobed, and the next one finishes it.
+Secrets, privacy and labels are written before the listings that need them, and additions are written before
+retirements. An interrupted sync therefore leaves no server unchecked, and the next sync finishes the work.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -30,31 +30,33 @@ _ROWS_PER_INSERT = 100_000
 
 @dataclass
 class Changes:
+    """The differences between a source and what the catalog has stored for that source."""
+
     source: Source
     added: dict[Key, Entry]
     changed: dict[Key, Entry]
-    """Listings with another tier or provider."""
+    """The listings whose tier or provider has changed."""
     retired: set[Key]
     endpoints: int
-    """How many the source lists."""
+    """The number of endpoints that the source lists now."""
     endpoints_before: int
     endpoints_lost: int
-    """A listing that is only renamed loses none."""
+    """The number of endpoints that would leave the source. A renamed listing does not count."""
     labelled: dict[Key, Labels] = field(default_factory=dict)
-    """Listings, new or not, whose labels are not those that are stored."""
+    """The labels to write, for new and existing listings whose labels differ from the stored ones."""
     accessed: dict[Key, Access | None] = field(default_factory=dict)
-    """Likewise for credentials, regions and health checks."""
+    """The credentials, regions and health checks to write, where they differ from the stored ones."""
     rekeyed: dict[str, str] = field(default_factory=dict, repr=False)
-    """By real URL with a new key, the masked one that it keeps."""
+    """Maps each real URL with a replaced key to the masked URL whose history it continues."""
 
     @property
     def altered(self) -> set[Key]:
-        """Listings that stay, with another tier, provider, label or login."""
+        """Return the existing listings whose tier, provider, labels or login has changed."""
         return {*self.changed, *(key for key in (*self.labelled, *self.accessed) if key not in self.added)}
 
     @property
     def large(self) -> bool:
-        """Whether so much would go that the source may be cut short or broken."""
+        """Return whether so many endpoints would be retired that the source may be truncated or broken."""
         many = self.endpoints_lost >= LARGE_COUNT or not self.endpoints
         return many and self.endpoints_lost > LARGE_SHARE * self.endpoints_before
 
@@ -64,6 +66,7 @@ class Changes:
 
 
 def merged(one: Entry, other: Entry) -> Entry:
+    """Combine two rows for the same listing. If their tiers differ, the standard tier wins."""
     tier = one.tier if one.tier == other.tier else "standard"
     # Of two named providers the first in the alphabet wins, as in scheduled_endpoints.sql.
     provider = min(filter(None, (one.provider, other.provider)), default="")
@@ -72,6 +75,7 @@ def merged(one: Entry, other: Entry) -> Entry:
 
 
 def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
+    """Return the source's entries by masked name and masked URL, with duplicate rows merged."""
     entries: dict[Key, Entry] = {}
     for entry in source.entries:
         url = spelling.of_url(entry.url, public=source.name in PUBLIC_SOURCES)
@@ -85,6 +89,7 @@ def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
 
 
 def listing_row(source: str, key: Key, entry: Entry, now: datetime, *, history: bool = False) -> Listing:
+    """Build a row of `listing_spans`. With `history`, the row is already retired and is never scheduled."""
     host = host_of(key[1])
     return Listing(
         source=source,
@@ -105,12 +110,12 @@ def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
 
 
 def compare(store: Store, source: Source, without: Collection[str] = ()) -> Changes:
-    """What a sync would change. The masked URLs in `without` count as not listed."""
+    """Work out what syncing the source would change. The masked URLs in `without` are treated as not listed."""
     spelling = Spelling(store)
     changes = _compare(store, source, without, spelling)
-    # In a registry's reply, another id is more likely another server.
+    # Registries are not searched for replaced keys, because a new id there usually means another server.
     if not source.published and (rekeyed := logins.new_keys(changes.added, changes.retired)):
-        # An old key that is still listed, or a new one with a history of its own, is an endpoint of its own.
+        # A key was not replaced if the old URL is still listed, or if the new URL already has a listing.
         listed = {*map(spelling.of_url, source.urls)}
         known = {url for _, url, *_ in _live(store, source)}
         rekeyed = {
@@ -154,6 +159,7 @@ def _compare(store: Store, source: Source, without: Collection[str], spelling: S
 
 
 def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
+    """Write the changes to the catalog, and record the sync. With `retire=False`, missing listings are kept."""
     source = changes.source
     now = next_moment(store, source.name, now)
     new = (changes.added, changes.changed)
@@ -180,7 +186,7 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
 
 
 def _write_access(store: Store, changes: Changes) -> None:
-    """An endpoint is private before anything can be learned with its credentials."""
+    """Store changed logins. Privacy is written first, so that no result of using a login is ever published."""
     name, urls = changes.source.name, {url for (_, url), access in changes.accessed.items() if access}
     live = {(listing, url) for listing, url, *_ in _live(store, changes.source)} - changes.retired
     had = logins.stored_access(store, name)
@@ -194,7 +200,7 @@ def _write_access(store: Store, changes: Changes) -> None:
 
 
 def add(store: Store, changes: Changes, now: datetime) -> None:
-    """A sync that the operator asked for. From now on the dispatcher keeps a registry in sync."""
+    """Apply a sync that the operator asked for. If the source is a registry, the dispatcher keeps it in sync."""
     source = changes.source
     if source.secret_url:
         store.insert("secret_urls", [{"url": source.name, "secret_url": source.secret_url}])
@@ -203,7 +209,10 @@ def add(store: Store, changes: Changes, now: datetime) -> None:
 
 
 def next_moment(store: Store, source: str, now: datetime) -> datetime:
-    """Now, or just after the source's last change if a clock is behind: spans must follow one another."""
+    """Return the time for a source's next change: `now`, or just after the last change if that is later.
+
+    This keeps a listing's history in order when one machine's clock is behind another's.
+    """
     last: datetime = store.value(sql(__package__, "last_listing_change"), source=source)
     as_stored = now.replace(microsecond=now.microsecond // 1000 * 1000)
     return max(as_stored, last + timedelta(milliseconds=1)).astimezone(UTC)
@@ -214,9 +223,10 @@ def _live(store: Store, source: Source) -> Iterator[Sequence[Any]]:
 
 
 def _ended(store: Store, changes: Changes, now: datetime, retire: bool) -> Iterator[Listing]:
+    """Yield retired copies of the stored rows that have left the source or have been replaced."""
     for listing, url, host, provider, named, tier, added_at in _live(store, changes.source):
         entry = changes.changed.get((listing, url))
-        # Judged by value, not by age: two syncs at once would otherwise retire each other's new row.
+        # Compare values instead of dates, or two simultaneous syncs would retire each other's new rows.
         outdated = entry and (entry.tier, entry.provider) != (tier, provider if named else "")
         if outdated or (retire and (listing, url) in changes.retired):
             yield Listing(

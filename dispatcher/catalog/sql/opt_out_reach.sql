@@ -1,4 +1,4 @@
--- Of the live endpoints at or under a host: how many a target covers, and how many it does not.
+-- Counts the listed endpoints on a host or its subdomains that an opt-out covers, and those that it does not.
 SELECT
     uniqExactIf(url, url = {target:String} OR {target:String} = {host:String}) AS covered,
     uniqExact(url) - covered AS others

@@ -1,4 +1,5 @@
--- Where listings disagree, standard beats slow, and a named provider beats the derived one.
+-- Lists the endpoints to schedule. If an endpoint's listings disagree, the standard tier wins over the slow
+-- tier, and a provider that a listing names wins over the provider derived from the host.
 SELECT
     url,
     any(host),

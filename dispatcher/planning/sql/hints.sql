@@ -1,5 +1,5 @@
--- Each endpoint's last check of each sort, oldest first. Earlier ones of a sort teach a hint nothing more.
--- A round after `now` was dated by a wrong clock, and would pass for the latest until that date.
+-- Lists the checks from which hints are rebuilt, oldest first. Of an endpoint's checks with the same kind of
+-- result (`sort`), only the latest is needed. Rounds after `now` were dated by a wrong clock and are ignored.
 WITH
     cityHash64(
         url, toInt8(outcome), toInt8(era), ifNull(auth_kind, ''), ifNull(toUInt8(leaves_session), 2),
@@ -8,7 +8,7 @@ WITH
     round BETWEEN toDateTime({since:UInt32}) AND toDateTime({now:UInt32}) AS recent
 SELECT
     url, toUnixTimestamp(round), toString(outcome), toString(era),
-    -- A check also has the hash of a list that was not kept.
+    -- A check records a hash even if its tool list was not stored, so keep only the hashes of stored lists.
     if(cityHash64(ifNull(tool_hash, '')) IN (SELECT cityHash64(tool_hash) FROM raw_tool_lists), tool_hash, NULL),
     reviewed, review_findings, auth_kind, leaves_session, address
 FROM raw_checks
@@ -16,5 +16,5 @@ WHERE recent AND cityHash64(sort, checked_at) IN (
     SELECT cityHash64(sort, max(checked_at)) FROM raw_checks WHERE recent GROUP BY sort
 )
 ORDER BY checked_at
--- A million endpoints go through the disk, and not through gigabytes of memory.
+-- Sort on disk, because a million endpoints would otherwise need gigabytes of memory.
 SETTINGS max_bytes_before_external_sort = 300000000, max_block_size = 8192

@@ -1,5 +1,5 @@
--- By endpoint: its last deep check, the first round that it has failed since it last passed, the regions that it
--- passed in, and those that met silence or a refused connection meanwhile. Failures in discounted rounds are left out.
+-- Gives each endpoint's last deep check, its first failed round since it last passed, the regions in which it
+-- passed, and the regions that could not reach it. Failures in rounds that analytics distrusts are left out.
 WITH
     outcome IN ('up', 'gated') AS passed,
     maxIf(toUInt32(round), passed) AS passed_at,

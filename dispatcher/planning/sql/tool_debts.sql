@@ -1,4 +1,5 @@
--- The endpoints whose credit for tool lists is not full. A debt can outlast the checks that are recalled.
+-- Lists the endpoints that have used part of their allowance for storing tool lists. This is read separately,
+-- because the allowance can take longer to refill than the period from which hints are rebuilt.
 SELECT url, toUnixTimestamp(max(paid_off_at))
 FROM raw_tool_lists
 WHERE paid_off_at > toDateTime({now:UInt32}) AND round <= toDateTime({now:UInt32})

@@ -1,4 +1,5 @@
--- The opt-outs of these domains, and of the URLs that may be on this host. The operator's come first.
+-- Lists the opt-outs of these domains, and of any URL that contains this host. The operator's opt-outs come
+-- first.
 SELECT target, toString(origin) AS by
 FROM opt_outs
 WHERE target IN {domains:Array(String)} OR (position(target, '://') AND position(target, {host:String}))

@@ -1,3 +1,4 @@
+-- Lists every source, with the state of its last sync and the number of endpoints that it lists.
 SELECT source, kind, endpoints, synced_at, state, problem, due_at
 FROM sources
 LEFT JOIN (

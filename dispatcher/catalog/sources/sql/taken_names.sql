@@ -1,4 +1,4 @@
--- A source's listings whose name belongs to another source, and stands for other endpoints there.
+-- Finds a source's listings whose name another source already uses for different endpoints.
 SELECT listing, url, owner
 FROM (
     SELECT DISTINCT listing, url FROM listing_spans FINAL
