@@ -1,8 +1,9 @@
-"""Times analytics on a large store, and weighs the store.
+"""Times the analysis of a large store, and measures the disk space that each check takes.
 
     python -m benchmarks.analytics HOME [--endpoints 30000] [--days 30]
 
-An empty HOME is filled first, and kept for the next run. The exit code is 1 if a target is missed.
+An empty HOME is filled with made-up history first, and kept for the next run. The exit code is 1 if a target
+is missed.
 """
 
 import os
@@ -33,7 +34,10 @@ FROM system.parts WHERE database = currentDatabase() AND active
 
 
 def timed(work):
-    """Seconds on the clock, of ClickHouse's CPU and of our own. The server descends from this process."""
+    """Run `work`, and return the elapsed seconds, ClickHouse's CPU seconds and this process's CPU seconds.
+
+    ClickHouse must be a descendant of this process.
+    """
 
     def now():
         server = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
@@ -55,13 +59,17 @@ def show(what, runs):
 
 
 def from_nothing(store):
+    """Delete every derived figure, and time the analysis of all days."""
     for (table,) in list(store.stream(_DERIVED)):
         store.execute("TRUNCATE TABLE {table:Identifier} SYNC", table=table)
     return timed(lambda: analyze(store))
 
 
 def after_rounds(store, last, rounds):
-    """Times the last day's rounds up to number `last`. Each build covers its day, so later ones cost more."""
+    """Time the analysis after each of the last day's `rounds` rounds that end with round number `last`.
+
+    Each analysis rebuilds the whole day so far, so later rounds cost more.
+    """
     closes = [at for (at,) in store.stream("SELECT closes_at FROM plans ORDER BY round")][-ROUNDS_A_DAY:]
     first, *closes = closes[last - rounds - 1 : last]
     store.execute(_FORGET_DAY, day=first.date())

@@ -1,4 +1,4 @@
-"""A catalog of lab servers with a past, so that a dispatcher plans routine checks from its first round."""
+"""Builds a catalog of test servers with earlier checks, so that a benchmark measures routine rounds."""
 
 import hashlib
 import itertools
@@ -15,7 +15,7 @@ from muster.lab.servers import KINDS, message_for
 from muster_core.catalog.endpoint import provider_of
 
 REALISTIC_MIX = {kind: count for kind, count in MIX.items() if kind != "throttling"} | {"hanging": 4}
-"""The demo's 200 servers, of which 2% hang."""
+"""How many servers of each kind there are in the demo's 200, changed so that 2% of them hang."""
 _REGISTRY = 10_602
 
 # One in ten of the dead servers died within the last day, so that its failures need confirming.
@@ -47,14 +47,17 @@ FROM listing_spans
 
 
 def tool_hash() -> str:
-    """Of the lab's tools, by the documented rule and not by the probe's code."""
+    """Return the hash of the test servers' tools, calculated independently of the probe's code."""
     tools = json.loads(message_for("session", {"id": 1, "method": "tools/list"})[1])["result"]["tools"]
     spelled = json.dumps(sorted(tools, key=lambda tool: tool["name"]), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(spelled.encode()).hexdigest()[:32]
 
 
 def servers(size: int, mix: Mapping[str, int] = REALISTIC_MIX) -> Iterator[Server]:
-    """The registry's shape over and over. Scaled up instead, its largest host would have no room for most."""
+    """Yield `size` test servers, by repeating a catalog that is shaped like the official registry.
+
+    Scaling the registry up instead would give its largest host more endpoints than the rate limit allows.
+    """
     registry = population(_REGISTRY, mix)
     copies = (
         server._replace(host=server.host.replace(".test", f"-{copy}.test"))
@@ -75,7 +78,7 @@ def write_catalog(stage: Stage, size: int, mix: Mapping[str, int] = REALISTIC_MI
 
 
 def add_past_rounds(stage: Stage, region: str, seconds_ago: Sequence[int]) -> None:
-    """Deep checks and robots.txt then fall due for the share of a day that has passed since the last."""
+    """Store rounds from the given numbers of seconds ago, so that only part of the daily work is due."""
     now = int(time.time())
     stage.store.execute(
         _PAST_ROUNDS,

@@ -1,4 +1,4 @@
-"""Certificate chains with the keys of the web's common ones, which cost very different amounts to verify."""
+"""Creates certificate chains like the web's most common ones, which differ greatly in cost to verify."""
 
 import itertools
 import ssl

@@ -1,4 +1,4 @@
-"""The lab behind rustls, and a bare DNS server. They cost little enough to share their cores with a fleet."""
+"""Provides test servers and a DNS server that use little enough CPU to share a machine with a fleet."""
 
 import asyncio
 import socket
@@ -16,12 +16,12 @@ from muster.lab.servers import reply_to
 from tests.certificates import issue
 
 ADDRESSES = tuple(f"127.0.0.{number}" for number in range(1, 251))
-"""Enough for a million checks a round at the rate that one address may be visited."""
+"""Enough loopback addresses for a million checks a round, given the rate limit on each address."""
 _LENGTHS_AS_DOTS = bytes.maketrans(bytes(range(32)), b"." * 32)
 
 
 class CheapLab(Lab):
-    """Its chain is all P-256, and it agrees to a post-quantum key exchange."""
+    """Serves the test servers through rustls, with a P-256 chain and a post-quantum key exchange."""
 
     def __init__(self, hosts: list[str], roots_file: Path, reply_seconds: float) -> None:
         super().__init__(reply_seconds=reply_seconds, addresses=ADDRESSES)
@@ -36,9 +36,10 @@ class CheapLab(Lab):
 
 
 class _UnderTls(asyncio.Protocol):
-    """Answers from memory. For what needs a stream, it is the transport of the lab's usual connection.
+    """Handles one TLS connection, and answers from a cache of replies where it can.
 
-    It drives rustls without rtls's wrappers, and counts on the probe to send a request in one piece.
+    Other requests are passed to the lab's usual connection, for which this object acts as the transport. It
+    calls rustls directly, and assumes that the probe sends each request in one piece.
     """
 
     def __init__(self, lab: CheapLab, number: int) -> None:
@@ -113,7 +114,7 @@ class _Resolver(asyncio.DatagramProtocol):
 
 @contextmanager
 def bare_resolver(loop: asyncio.AbstractEventLoop) -> Iterator[str]:
-    """Yield a value for the `dns_servers` setting. A name has one of the addresses, and nothing else."""
+    """Run a DNS server that maps each name to one of `ADDRESSES`, and yield its `dns_servers` setting."""
     opening = loop.create_datagram_endpoint(_Resolver, ("127.0.0.1", 0))
     transport, _ = asyncio.run_coroutine_threadsafe(opening, loop).result()
     try:

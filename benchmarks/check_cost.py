@@ -1,7 +1,8 @@
-"""The CPU time of a routine check over TLS, beside blackbox_exporter's and the official Python SDK's.
+"""Compares the CPU time of a routine check over TLS with blackbox_exporter's and the official Python SDK's.
 
-Muster's figure is all the CPU time of a real worker and its children. The contenders take turns, so that
-a change in the machine's mood reaches them all. Connections get the chains of benchmarks/chains.py in turn.
+Muster's figure is all the CPU time of a real worker and its children. The three programs take turns, so that
+a change in the machine's load affects them equally. Connections get the chains of benchmarks/chains.py in
+turn.
 """
 
 from collections import defaultdict

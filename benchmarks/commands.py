@@ -51,7 +51,7 @@ def muster(home, *arguments, unhealthy=False):
 
 
 def time_status(home):
-    """Redis runs and no role does, so it reads all that it would of a fleet, and finds that unhealthy."""
+    """Time `muster status` with Redis running but no fleet. It makes all its usual queries even so."""
     with open_broker(Settings(home=home)):
         show("status", partial(muster, home, "status", unhealthy=True))
 

@@ -1,7 +1,8 @@
-"""Holds a whole fleet at a rate, and says what it cost and whether it was right.
+"""Runs a whole fleet at a given rate, and reports its CPU cost and whether its results were right.
 
-The lab has the realistic mix behind TLS and DNS, with 200 ms replies and 2% of servers hanging. Where rounds
-are shorter than by default, the host rate is as much higher. Other settings are the defaults.
+The test servers are a realistic mix, behind TLS and DNS. Replies take 200 ms, and 2% of the servers hang. If
+rounds are shorter than the default, the rate limit for hosts is raised in proportion. Other settings keep
+their defaults.
 """
 
 from benchmarks.catalog import REALISTIC_MIX

@@ -1,6 +1,6 @@
-"""Imports a large catalog with `muster targets add`, has a real dispatcher plan a round, and kills that one.
+"""Times importing a very large catalog, planning a round for it, and taking over from a killed dispatcher.
 
-Planning is timed from the dispatcher's start to its first batch, so it includes recalling a day's checks. The
+Planning is timed from the dispatcher's start to its first batch, so it includes loading a day's checks. The
 takeover is timed from the kill to the first batch of a dispatcher that stood by. No check is made.
 """
 
@@ -25,7 +25,7 @@ _FIGURES = ["seconds", "its CPU seconds", "its peak MB", "ClickHouse's CPU secon
 
 
 def import_catalog(stage: Stage, path: Path) -> tuple[float, float]:
-    """Returns the command's CPU seconds and its peak memory."""
+    """Run `muster targets add`, and return its CPU seconds and its peak memory."""
     command = [sys.executable, "-P", "-m", "muster", "targets", "add", str(path)]
     environment = os.environ | as_environment(stage.settings)
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:

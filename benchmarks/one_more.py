@@ -1,8 +1,9 @@
-"""What one more check costs the whole fleet, beside one probe of blackbox_exporter.
+"""Measures the CPU time that one more check costs the whole fleet, beside one probe of blackbox_exporter.
 
-A fleet with the default processes makes a round of a small catalog, and one of a large. All servers are
-modern, with the chains of benchmarks/chains.py. The difference in CPU time is that of the added checks, from
-the plan to the analysis. blackbox_exporter probes the same lab after each round.
+A fleet with the default processes makes one round of a small catalog and one of a large catalog. The
+difference in CPU time is the cost of the added checks, from planning to analysis. All servers speak the
+newest protocol and use the chains of benchmarks/chains.py. blackbox_exporter probes the same servers after
+each round.
 """
 
 from statistics import mean

@@ -1,4 +1,4 @@
-"""The programs that a check's cost is compared with. Each returns the CPU seconds that its checks took."""
+"""Runs the programs that Muster's checks are compared with, and measures the CPU seconds that they take."""
 
 import json
 import subprocess
@@ -47,7 +47,10 @@ _MODULE = {
 
 
 class Blackbox:
-    """Sends the same POST, and reads the reply without parsing it. Scrapes are kept alive and not gzipped."""
+    """Runs blackbox_exporter, which sends the same POST as Muster but does not parse the reply.
+
+    Its scrapes reuse one connection and are not gzipped, to keep their cost low.
+    """
 
     def __init__(self, stage: Stage) -> None:
         require(_BLACKBOX.exists(), "blackbox_exporter is missing. `make bench-check` fetches it.")
@@ -86,7 +89,7 @@ class Blackbox:
 
 
 def sdk_cost(stage: Stage, url: str, checks: int) -> float:
-    """On this very Python, and so on the same OpenSSL."""
+    """Measure the official Python SDK's client, run with the same Python and OpenSSL as Muster."""
     uv = [find_uv_bin(), "run", "-q", "--no-project", "--isolated", "--python", sys.executable]
     client = [Path(__file__).with_name("sdk_client.py"), url, stage.settings.ca_file, str(checks)]
     command = [*uv, "--with-requirements", _SDK_PINS, "python", "-P", *client]

@@ -1,7 +1,7 @@
-"""A catalog of lab servers as concentrated as the official registry's.
+"""Makes a catalog of test servers that share hosts and providers as the official registry's servers do.
 
-The sizes are counted, and the smaller ones grouped, from its 10,602 remote endpoints of 13 August 2026,
-as collected by pvsmian/mcpdd (MIT).
+The sizes are counted, and the smaller ones grouped, from the registry's 10,602 remote endpoints of 13 August
+2026, as collected by pvsmian/mcpdd (MIT).
 """
 
 import itertools
@@ -44,7 +44,7 @@ _HOSTS_PER_PROVIDER = {
 
 
 def population(size: int, mix: Mapping[str, int], seed: int = 0) -> list[Server]:
-    """A larger catalog has the same hosts and providers, each as much larger, and more that stand alone."""
+    """Return `size` servers. The shared hosts and providers are scaled in proportion to the catalog."""
     chance = random.Random(seed)
     providers = [
         f"shared-{number}.test"

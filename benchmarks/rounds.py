@@ -41,6 +41,8 @@ class Sample(NamedTuple):
 
 
 class Run(NamedTuple):
+    """What a fleet used while it was measured."""
+
     since: int
     spent: dict[str, float]
     """CPU seconds by role."""
@@ -52,22 +54,25 @@ class Run(NamedTuple):
 
 
 class Soundness(NamedTuple):
+    """How well a fleet's results matched the known behaviour of the test servers."""
+
     planned: int
     made: int
     deep: int
     coverage: float
     false_fails: int
-    """Verdicts of `fail` on servers that work."""
+    """The number of rounds in which a working server was judged to have failed."""
     wrong: Counter[str]
-    """Checks with any other outcome than the true one."""
+    """Counts the checks whose outcome was not the server's true one."""
     added_ms: dict[str, list[float]]
-    """The median and the 95th percentile of each time, beyond the lab's waits."""
+    """The median and the 95th percentile of each timing, without the test servers' deliberate delays."""
 
 
 def run_fleet(stage: Stage, endpoints: int, mix: Mapping[str, int], rounds: int) -> Run:
-    """Measure the rounds that follow a first one, in which OpenSSL meets every endpoint's chain.
+    """Run a fleet for one warm-up round, and measure the `rounds` rounds that follow.
 
-    New endpoints then join, so that deep checks are as many a round as in rounds of 30 minutes.
+    In the warm-up, OpenSSL verifies every endpoint's chain. New endpoints then join, so that each round has
+    as many deep checks as a round of 30 minutes would.
     """
     seconds = stage.settings.round_seconds
     _list(stage, endpoints - round(endpoints * rounds * max(0, 1800 - seconds) / DAY), mix)
@@ -141,7 +146,7 @@ def _machine_seconds() -> float:
 def _hold(
     stage: Stage, children: list[psutil.Process], dispatcher: int, since: int, rounds: int
 ) -> list[Sample]:
-    """Until the last round has been analysed."""
+    """Sample the workers' load until the last round has been analysed, and return the samples."""
     samples, deadline = [], time.time() + rounds * stage.settings.round_seconds + 600
     analysed = f"SELECT uniqExact(round) FROM rounds WHERE {_MEASURED}"
     while psutil.pid_exists(dispatcher) or stage.store.value(analysed, since=since) < rounds:

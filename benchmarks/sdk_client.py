@@ -1,7 +1,9 @@
-"""The official Python SDK's client, run in an environment of its own: sdk_client.py URL ROOT_FILE CHECKS
+"""Makes checks with the official Python SDK's client, and prints the CPU seconds that they took.
 
-It prints the CPU seconds that the checks took. It gets every advantage that keeps connections fresh: a
-shared TLS context, no attempt at the modern era, no pauses, and its start-up for free.
+    sdk_client.py URL ROOT_FILE CHECKS
+
+The script runs in its own environment. Each check uses a fresh connection, but the client gets every other
+advantage: a shared TLS context, no attempt at the newest protocol, no pauses, and no charge for start-up.
 """
 
 import asyncio

@@ -38,7 +38,7 @@ def served(home):
 
 
 def milliseconds(client, request):
-    """A request is a path, or a message for the MCP endpoint."""
+    """Time one request, which is either a path to get or a message for the site's MCP endpoint."""
     started = time.perf_counter()
     reply = client.get(request) if isinstance(request, str) else client.post("/mcp", json=request)
     spent = time.perf_counter() - started
@@ -48,7 +48,7 @@ def milliseconds(client, request):
 
 
 def cpu_seconds():
-    """Of the site and the store, which both descend from this process."""
+    """Return the CPU seconds used so far by the site and the store, which are descendants of this process."""
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
 
 
@@ -111,7 +111,10 @@ def kinds_of_request(store):
 
 
 def time_site(home, kinds, requests):
-    """Whether the budgets hold. A kind's first request also reads what is kept until the next round."""
+    """Time each kind of request, and return whether all of them are within the budget.
+
+    The first request of a kind is shown separately, because it also fills the site's caches.
+    """
     held = True
     with served(home) as (client, site):
         print(f"The first request, which loads every endpoint: {milliseconds(client, '/'):,.0f} ms")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: the lab behind TLS, a store, Redis, and real roles whose CPU time is read."""
+"""Sets up what the benchmarks share: test servers (the lab), a store, Redis and real Muster processes."""
 
 import argparse
 import platform
@@ -37,7 +37,7 @@ _HOSTS = ["localhost", f"*.{DOMAIN}"]
 
 
 def arguments(description: str | None, **defaults: float | str) -> argparse.Namespace:
-    """Parse one option per default, and say what is about to be measured, and on what."""
+    """Parse one command-line option for each default, and print the options and the machine's details."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     for name, default in defaults.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
@@ -55,7 +55,7 @@ def arguments(description: str | None, **defaults: float | str) -> argparse.Name
 
 
 def require(holds: object, otherwise: str) -> None:
-    """A figure from a run that went wrong is no figure."""
+    """End the benchmark with an error unless `holds` is true, so that a faulty run reports no figure."""
     if not holds:
         sys.exit(f"The run is void: {otherwise}")
 
@@ -69,7 +69,7 @@ def family(pid: int) -> list[psutil.Process]:
 
 
 def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
-    """User and system time, with that of their children who have ended."""
+    """Return the user and system time of the processes, including that of their finished children."""
     return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
@@ -79,14 +79,17 @@ def peak_megabytes(process: psutil.Process) -> float:
 
 
 def tls_lab(roots_file: Path, reply_seconds: float = REPLY_SECONDS, chains: Sequence[str] = ("p256",)) -> Lab:
-    """As on the web, it sends an intermediate and session tickets."""
+    """Return test servers that, like real ones, send an intermediate certificate and session tickets."""
     return Lab(
         reply_seconds=reply_seconds, tls=serving_in_turn(chains, _HOSTS, roots_file), addresses=ADDRESSES
     )
 
 
 class Stage(ExitStack):
-    """Without `chains`, the lab is the cheap one. Settings that are not given keep their defaults."""
+    """Runs a temporary store, Redis and test servers, and starts Muster processes that use them.
+
+    With `chains`, the servers present those certificate chains. Without, they are a `CheapLab`.
+    """
 
     def __init__(self, chains: Sequence[str] = (), **settings: float) -> None:
         super().__init__()
@@ -108,7 +111,7 @@ class Stage(ExitStack):
         self.callback(stop_roles, self._roles, 0, bool)
 
     def url(self, server: Server) -> str:
-        """Every name is put under one wildcard certificate."""
+        """Return a test server's URL, with its host rewritten to fit the lab's wildcard certificate."""
         return f"https://{server.host.replace('.', '-')}.{DOMAIN}:{self.lab.port}/{server.kind}/{server.name}"
 
     def start(self, name: str, *options: str, **settings: float) -> int:
@@ -131,7 +134,7 @@ class Stage(ExitStack):
                 require(False, f"the {role.name} has stopped.\n{role.log.read_text()}")
 
     def server(self, name: str) -> list[psutil.Process]:
-        """The processes of the home's `store` or `redis`."""
+        """Return the processes of the embedded server called `name`, which is "store" or "redis"."""
         found = []
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
@@ -141,7 +144,7 @@ class Stage(ExitStack):
         return found
 
     def run_batch(self, region: str, jobs: Sequence[Job], pace: float) -> list[CheckSummary | None]:
-        """Have a worker make these checks, so many a second, as the dispatcher would."""
+        """Have a worker make these checks at `pace` checks a second, and return the results."""
         now = int(time.time())
         timed = [replace(job, round=now, deadline=now + 3600, delay=at / pace) for at, job in enumerate(jobs)]
         timeout = self.settings.check_timeout

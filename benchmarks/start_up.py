@@ -1,4 +1,4 @@
-"""`muster check` from start to exit, against a lab server behind TLS that answers at once."""
+"""Times `muster check` from start to exit, against a test server behind TLS that answers at once."""
 
 import os
 import resource

@@ -1,1 +1,1 @@
-"""The dispatcher keeps the catalog of servers, plans each round of checks, and sends the checks to workers."""
+"""The dispatcher keeps the catalog of servers, plans each round of checks, and sends them to workers."""

@@ -158,7 +158,7 @@ class Dispatcher:
         self._failure = ""
 
     def _tick(self, stop: threading.Event) -> None:
-        """Read the workers' reports, close finished rounds, plan a round if one is due, and send due batches."""
+        """Read workers' reports, close finished rounds, plan a round if one is due, and send due batches."""
         if self._lease.taken_by_another:
             self._stand_by()
         if not self._lease.held:

@@ -1,4 +1,7 @@
-"""Defines the errors that a user can act on. The `muster` command prints their message without a traceback."""
+"""Defines the errors that a user can act on.
+
+The `muster` command prints their message without a traceback.
+"""
 
 
 class MusterError(Exception):

@@ -1,4 +1,4 @@
-"""Fills a store with the rounds of a large fleet, cheaply: ClickHouse itself makes the rows."""
+"""Fills a store with the made-up history of a large fleet. ClickHouse generates the rows, which is fast."""
 
 import argparse
 import os
@@ -27,7 +27,7 @@ _SYLLABLES = [a + b + c for a in "bcdfghklmnprstvwz" for b in "aeiou" for c in (
 
 
 def fill(store, endpoints, days):
-    """The history ends with yesterday. Yields each day once it is written."""
+    """Write `days` days of history that end yesterday, and yield each day once it is written."""
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     first = midnight - timedelta(days)
     store.execute(_script("begin"))
@@ -45,7 +45,7 @@ def fill(store, endpoints, days):
 
 
 def _servers(endpoints):
-    """The registry's concentration, under names that compress no better than real ones."""
+    """Yield servers that share hosts as the registry's do, with names that compress like real names."""
     chance, names = random.Random(0), {"mcp": "mcp", "test": "test"}
 
     def word():
@@ -88,7 +88,7 @@ def store_arguments(about):
 
 @contextmanager
 def made_up_store(arguments):
-    """An empty one is filled first. Its server descends from this process."""
+    """Start the store in `arguments.home` as a child process, fill it if it is empty, and yield it."""
     with open_store(Settings(home=arguments.home)) as store:
         if not psutil.Process().children():
             sys.exit(

@@ -1,1 +1,1 @@
-"""A simulated fleet with known truth, and the proof of the method that is run on it."""
+"""Tests Muster's method on a simulated fleet, in which the true state of every server is known."""

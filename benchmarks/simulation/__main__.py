@@ -1,4 +1,4 @@
-"""python -m benchmarks.simulation: the figures of docs/reference/discount-proof.md."""
+"""Prints the figures of docs/reference/discount-proof.md. Run it as `python -m benchmarks.simulation`."""
 
 import itertools
 import tempfile
@@ -43,7 +43,7 @@ def main():
 @click.option("--background", type=click.Choice(list(BACKGROUNDS)), default="noisy", show_default=True)
 @scenario_option
 def prove(endpoints, regions, days, seeds, first_seed, background, scenario):
-    """Every measure, pooled over the seeds."""
+    """Simulate a fleet with each seed, and print every measure over all the runs."""
     shapes = [Shape(endpoints, regions, first_seed + seed, days, background) for seed in range(seeds)]
     report([score(shape, faults.SCENARIOS[scenario]) for shape in shapes])
 
@@ -54,7 +54,7 @@ def prove(endpoints, regions, days, seeds, first_seed, background, scenario):
 @days_option
 @scenario_option
 def store(endpoints, regions, days, scenario):
-    """Run seed 201 through ClickHouse and `analyze`, and compare that with what `prove` works out."""
+    """Run seed 201 through ClickHouse and `analyze`, and compare the result with what `prove` calculates."""
     shape = Shape(endpoints, regions, FIRST_REPORTED_SEED, days)
     expected = score(shape, faults.SCENARIOS[scenario])
     steps = [ROUNDS_A_DAY] * (shape.days - 1) + [ROUNDS_A_DAY - 1, 1]

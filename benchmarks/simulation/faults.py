@@ -1,4 +1,7 @@
-"""Faults of ours. A scenario maps (round, region) to the fault that the region has in that round."""
+"""Defines the faults of Muster's own network that the simulation injects.
+
+A scenario is a function that returns a mapping from (round, region) to the fault in that region and round.
+"""
 
 from typing import NamedTuple
 
@@ -10,19 +13,21 @@ from benchmarks.simulation.world import ROUNDS_A_DAY as DAY
 class Fault(NamedTuple):
     kind: str
     share: float = 1
-    """The share of providers that are lost, or with `timed`, of the round."""
+    """The share of providers that cannot be reached or, with `timed`, the share of the round that is
+    affected.
+    """
     pick: int = 0
-    """Faults with one pick lose the same providers."""
+    """Selects the affected providers. Faults with the same `pick` affect the same providers."""
     timed: bool = False
     reason: str = "connect_timeout"
 
     @property
     def spares_witnesses(self):
-        """Whether the resolver still answers for the root. It does in any fault that is not total."""
+        """Whether the worker's test of its own DNS succeeds, as it does unless the fault is total."""
         return self.share < 1
 
     def hits(self, world, endpoints, moment):
-        """Which of the endpoints a check would miss, given when in the round each is checked."""
+        """Return which checks the fault spoils, given when in the round each check is made."""
         random = world.shape.random(3, self.pick)
         if self.timed:
             begin = random.uniform(0, 1 - self.share)
@@ -38,7 +43,7 @@ def clean(shape):
 
 
 def sudden(shape):
-    """Every kind of sudden fault, in about a tenth of region-rounds, and three that are scripted."""
+    """Inject sudden faults of every kind into a tenth of each region's rounds, plus three fixed ones."""
     random, faults = shape.random(2), {}
     for number in range(shape.rounds):
         for region in range(shape.regions):
@@ -66,18 +71,20 @@ def sudden(shape):
 
 
 def unreachable(shape):
-    """The first region never reaches 3% of providers."""
+    """Make 3% of providers permanently unreachable from the first region."""
     return {(number, 0): Fault("never reached", 0.03) for number in range(shape.rounds)}
 
 
 def ramp(shape):
-    """From a third of the way in, the first region loses ever more providers: 30% after two days."""
+    """Make the first region lose more and more providers, starting a third of the way in, up to 30% in two
+    days.
+    """
     begin = shape.rounds // 3
     return {(begin + later, 0): Fault("ramp", 0.3 * (later + 1) / (2 * DAY)) for later in range(2 * DAY)}
 
 
 def noisy_ramp(shape):
-    """The same ramp, but each round loses other providers."""
+    """Inject the same fault as `ramp`, but lose different providers in each round."""
     return {(number, region): fault._replace(pick=number) for (number, region), fault in ramp(shape).items()}
 
 

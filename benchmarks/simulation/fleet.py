@@ -1,4 +1,4 @@
-"""Checks the world round by round.
+"""Simulates a fleet that checks the simulated servers round by round.
 
 The dispatcher's own code plans each check's region, keeps the tally of each region, and asks for further
 tries. This module stands in only for the clock and the workers: it says when a check is made, and what the
@@ -44,7 +44,7 @@ SEEN = [
 
 
 class Made(NamedTuple):
-    """Checks, as parallel arrays. `seen` is a position in SEEN."""
+    """The checks that were made in one round, as parallel arrays. `seen` holds positions in `SEEN`."""
 
     endpoint: np.ndarray
     attempt: np.ndarray
@@ -52,7 +52,7 @@ class Made(NamedTuple):
     seen: np.ndarray
     moment: np.ndarray
     lost: np.ndarray
-    """Whether a fault of ours, and not the background, kept it from a working server."""
+    """Whether an injected fault, and not ordinary packet loss, kept the check from a working server."""
     last_region: np.ndarray
     """Whether the dispatcher had no other region left for an endpoint that only some regions can reach."""
 
@@ -60,12 +60,13 @@ class Made(NamedTuple):
 class Round(NamedTuple):
     number: int
     planned: np.ndarray
-    """The endpoints, and beside them the regions that were to check them first."""
+    """The planned endpoints. `planned_region` has the region of each endpoint's first check."""
     planned_region: np.ndarray
     made: Made
 
 
 def run(world, faults):
+    """Yield the checks of each round in turn."""
     return map(_Fleet(world, faults).round, range(world.shape.rounds))
 
 
@@ -154,6 +155,6 @@ class _Fleet:
 
 
 def _endpoint(position, provider):
-    """The names are those that load.sql gives."""
+    """Return a simulated endpoint, named as load.sql names it."""
     host = f"h{position:07}.p{provider}.test"
     return Endpoint(f"https://{host}/mcp", None, host, f"p{provider}.test", "standard")

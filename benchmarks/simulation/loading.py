@@ -39,7 +39,7 @@ def load(store, shape, scenario):
 
 
 def load_in_steps(store, shape, scenario, steps):
-    """Yields after each step, which is a number of rounds."""
+    """Load the run into the store in steps, each of the given number of rounds, and yield after each step."""
     world = World(shape)
     rounds = fleet.run(world, scenario(shape))
     for step in steps:
@@ -53,7 +53,7 @@ def load_in_steps(store, shape, scenario, steps):
 
 
 def _rows(world, seen):
-    """Attempt 0 is the plan's entry."""
+    """Return one round's rows for the table `simulated`. A row with attempt 0 is an entry of the plan."""
     made, planned = seen.made, len(seen.planned)
     rows = np.zeros(planned + len(made.endpoint), _ROW)
     rows["endpoint"] = endpoints = np.concatenate([seen.planned, made.endpoint])

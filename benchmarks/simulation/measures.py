@@ -1,4 +1,4 @@
-"""The measures of the proof, each pooled over the runs that it is given."""
+"""Calculates how well the method did. Each function takes the scores of several runs and combines them."""
 
 from typing import NamedTuple
 
@@ -22,17 +22,19 @@ def wrong_fails_per_million(runs):
 
 
 def in_true_band(runs):
+    """Return the share of endpoints whose measured uptime falls in the same range as their true uptime."""
     return _share([run.measured.bands() == run.truth.bands() for run in runs])
 
 
 def coverage(runs):
+    """Return the share of planned checks that ended in a pass or a failure, instead of being unmeasured."""
     return Share(
         *(sum(_verdicts(getattr(run, side)).sum() for run in runs) for side in ("measured", "truth"))
     )
 
 
 def bias_in_points(runs):
-    """Of the mean uptime of the endpoints that have one."""
+    """Return the mean error of the measured uptimes, in percentage points."""
     errors = []
     for run in runs:
         known = _verdicts(run.measured) > 0
@@ -42,11 +44,14 @@ def bias_in_points(runs):
 
 
 def shared_outages_counted(runs):
-    """Their rounds in which no region was discounted that had no fault of its own."""
+    """Return the share of rounds with a real widespread outage in which no healthy region was distrusted."""
     return _share([~(run.discounted & (run.kind == "")).any(axis=1)[run.world.shared_outage] for run in runs])
 
 
 def caught(runs, least=0.03, below=np.inf):
+    """Return the share of faults that were detected, among those that hit from `least` to `below` of
+    providers.
+    """
     return _share([run.discounted[(run.hit >= least) & (run.hit < below)] for run in runs])
 
 
@@ -55,6 +60,7 @@ def blackouts_caught(runs):
 
 
 def clean_discounted(runs):
+    """Return the share of fault-free rounds of a region that analytics wrongly distrusted."""
     return _share([run.discounted[run.kind == ""] for run in runs])
 
 

@@ -1,4 +1,4 @@
-"""Hands a simulated fleet's checks to the rules of analytics, and holds the verdicts against the truth."""
+"""Applies the rules of analytics to a simulated fleet's checks, and compares the results with the truth."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _UNRESOLVED = np.array([seen.reason == "name_not_found" for seen in SEEN])
 
 @dataclass
 class Verdicts:
-    """Counts, over endpoints."""
+    """The number of passed rounds and of failed rounds of each endpoint."""
 
     passed: np.ndarray
     failed: np.ndarray
@@ -34,7 +34,10 @@ class Verdicts:
 
 
 class Score:
-    """`kind`, `hit` and `discounted` are over rounds and regions."""
+    """Collects one run's measured and true results.
+
+    The arrays `kind`, `hit` and `discounted` have a row for each round and a column for each region.
+    """
 
     def __init__(self, world, faults):
         shape, self.world = world.shape, world
@@ -43,7 +46,7 @@ class Score:
         for place, fault in faults.items():
             self.kind[place] = fault.kind
         self.hit = np.zeros(self.kind.shape)
-        """The share of the providers that would have passed which the fault made drop out."""
+        """The share of providers that the fault silenced, among those that would have passed."""
         self.discounted = np.zeros(self.kind.shape, bool)
         self.measured, self.truth = Verdicts.empty(shape), Verdicts.empty(shape)
         self.wrong_fails = self.checks = 0
@@ -83,7 +86,10 @@ def score(shape, scenario):
 
 
 def _as_checks(world, made):
-    """Only a reply shows the platform, as for a server under a domain of its own."""
+    """Convert simulated checks to the arrays that analytics reads.
+
+    Only a reply reveals a server's platform.
+    """
     silent = made.seen >= SILENT
     return Checks(
         endpoint=made.endpoint,

@@ -14,7 +14,7 @@ FROM uptime_30d WHERE day = (SELECT max(day) FROM analysed_days)
 
 
 def differences(store, shape, score):
-    """How many discounts, and endpoints' counts or bands, differ between the store and a score."""
+    """Return how many distrusted rounds, and how many endpoints' uptimes, differ between store and score."""
     stored, bands = Verdicts.empty(shape), np.full(shape.endpoints, NO_BAND)
     discounted = np.zeros_like(score.discounted)
     for start, region in store.stream(_DISCOUNTED):

@@ -1,4 +1,4 @@
-"""The servers, and what really happens to them. Nothing here depends on the fleet or its faults."""
+"""Simulates the servers and their real outages. Nothing here depends on the fleet or on its faults."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ ROUNDS_A_DAY = 48
 WORKING, LOUD, SILENT = 0, 1, 2
 DEAD, FLAKY, NEW, GATED = 0.15, 0.05, 0.05, 0.25
 PLATFORM_SHARES = (0.45, 0.25, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02, 0.02)
-"""Of providers. The first is for those on no known platform."""
+"""The share of providers on each hosting platform. The first share is for those on no known platform."""
 SERVER_OUTAGES_A_DAY = 0.01
 PROVIDER_OUTAGES_A_DAY = 0.005
 SHARED_OUTAGES_A_DAY = 0.5
@@ -20,6 +20,8 @@ BACKGROUNDS = {"noisy": (0.01, 0.5), "quiet": (0.003, 0)}
 
 @dataclass(frozen=True)
 class Shape:
+    """The size, the length and the random seed of a simulation."""
+
     endpoints: int
     regions: int
     seed: int
@@ -31,12 +33,17 @@ class Shape:
         return self.days * ROUNDS_A_DAY
 
     def random(self, *purpose):
-        """Each purpose has its own stream, so that leaving one thing out changes no other."""
+        """Return a separate random generator for each purpose, so that changing one part leaves the others
+        alone.
+        """
         return np.random.default_rng([self.seed, self.endpoints, self.regions, *purpose])
 
 
 class World:
-    """The arrays are over endpoints; `state`, which is the truth, is over rounds and endpoints."""
+    """The simulated servers, as arrays with one item for each endpoint.
+
+    `state` holds the truth about each server, with a row for each round and a column for each endpoint.
+    """
 
     def __init__(self, shape):
         self.shape = shape
@@ -77,7 +84,9 @@ class World:
             )
 
     def _fail(self, random, endpoints, manner=None):
-        """An outage lasts two hours at the median, and one in twenty lasts over a day."""
+        """Give the endpoints an outage, and return its rounds. The median is two hours, and 5% last over a
+        day.
+        """
         start = random.integers(self.shape.rounds)
         stretch = slice(start, start + max(1, round(random.lognormal(np.log(4), 1.5))))
         self.state[stretch, endpoints] = manner or random.choice([LOUD, SILENT])
@@ -85,7 +94,11 @@ class World:
 
 
 def _providers(endpoints):
-    """As in the public registry: the largest has an eighth, the k-th has 6%/k, and about half are alone."""
+    """Return each endpoint's provider, with the providers sized as in the public registry.
+
+    The largest has an eighth of the endpoints, the k-th has 6% / k, and about half of the endpoints have
+    their own.
+    """
     sizes = [max(1, round(0.124 * endpoints))]
     while (size := round(0.06 * endpoints / (len(sizes) + 1))) >= 2:
         sizes.append(size)

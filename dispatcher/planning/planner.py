@@ -66,7 +66,7 @@ class PendingCheck(msgspec.Struct, gc=False):
     """Whether every other live region that may check the endpoint has already tried it."""
 
     def next_regions(self, outlook: Outlook) -> tuple[str, ...]:
-        """Return the regions that are equally suitable for the next try, or none if no further try is needed."""
+        """Return the regions that are equally suitable for the next try, or none if no try is needed."""
         if not self.past:
             return outlook.healthy
         regions = next_regions(self.tries, self.past, outlook)
@@ -265,7 +265,7 @@ def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
 
 
 def _across_providers(checks: Sequence[PendingCheck], hints: Hints, seed: int) -> list[PendingCheck]:
-    """Shuffle the checks that are expected to pass, so that every provider comes once before any comes twice."""
+    """Shuffle the checks that are expected to pass, with every provider once before any comes twice."""
     candidates = [check for check in checks if hints[check.endpoint.url].passing is not False]
     random.Random(seed).shuffle(candidates)
     places: defaultdict[str, Iterator[int]] = defaultdict(count)

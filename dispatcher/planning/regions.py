@@ -1,4 +1,4 @@
-"""Tracks which regions belong to the fleet, and which of them are healthy enough for a full share of checks."""
+"""Tracks which regions belong to the fleet, and which are healthy enough for a full share of checks."""
 
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple

@@ -1,1 +1,1 @@
-"""Handles rechecks, which are immediate checks that a visitor or the operator asks for, and submitted URLs."""
+"""Handles submitted URLs, and rechecks, which are checks that a visitor or the operator asks for."""

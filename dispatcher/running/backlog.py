@@ -35,7 +35,7 @@ class Backlog:
         return due
 
     def most_crowded(self, addresses: Sequence[str]) -> str:
-        """Return whichever of a host's addresses has had the most checks handed back, for the planner to use."""
+        """Return whichever of a host's addresses has had the most checks handed back."""
         return sys.intern(min(addresses, key=lambda address: (-self._handed_back[address], address)))
 
     def begin_round(self, hosts: Iterable[str], now: float) -> None:

@@ -41,7 +41,7 @@ class Tally:
 
 
 class Baselines:
-    """Remembers how many providers were silent in each region's recent rounds, to show what is usual there."""
+    """Remembers how many providers were silent in each region's recent rounds, to show what is usual."""
 
     def __init__(self) -> None:
         self.rounds: defaultdict[str, deque[tuple[int, int]]] = defaultdict(

@@ -54,7 +54,7 @@ def begin_round(
 def resume_round(
     schedule: Schedule, store: Store, round: OpenRound, endpoints: Sequence[Endpoint], now: float
 ) -> int:
-    """Schedule the checks that a stored plan still lacks, at the round's own pace, and return their number."""
+    """Schedule the checks that a stored plan still lacks, at the round's pace, and return their number."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = []
     regions = (*round.regions.healthy, *round.regions.on_trial)

@@ -147,7 +147,7 @@ class Schedule:
                 check.due += late
 
     def _take_due(self, now: float, horizon: float) -> list[tuple[str, PendingCheck]]:
-        """Remove the checks that are due before `horizon`, and return each with the region that will make it."""
+        """Remove the checks that are due before `horizon`, and return each with the region to make it."""
         due = []
         while self._waiting and self._waiting[0].due < horizon:
             check = heapq.heappop(self._waiting)
@@ -174,7 +174,7 @@ class Schedule:
                 self._wait(check, now + delay)
 
     def _look_at_regions(self, now: float) -> None:
-        """Repeat the checks that relied on a region that is now cut off, spread over the time that is left."""
+        """Repeat the checks that relied on a region that is now cut off, spread over the time left."""
         for round in self.rounds.values():
             again = round.look_at_regions(self._live)
             span = min(self.timing.span(len(again)), (round.start + self.timing.round_seconds - now) / 2)
@@ -183,7 +183,7 @@ class Schedule:
                 self._try_again(round, check, now, max(0, span) * position / len(again))
 
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
-        """Update the endpoint's hint from a result, and then either schedule another try or finish the check."""
+        """Update the endpoint's hint from a result, and then schedule another try or finish the check."""
         round = self.rounds.get(check.round)
         region = round.region_for(check) if round else None
         # A first check that fails leaves the deep check to the next try.
@@ -226,7 +226,10 @@ class Schedule:
         heapq.heappush(self._waiting, check)
 
     def _finish(self, check: PendingCheck, *, keep: bool = False) -> None:
-        """Count the check as finished. With `keep`, its tries stand as the endpoint's result for the round."""
+        """Count the check as finished.
+
+        With `keep`, its tries stand as the endpoint's result for the round.
+        """
         if round := self.rounds.get(check.round):
             round.open_checks -= 1
             if keep:

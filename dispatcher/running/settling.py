@@ -96,7 +96,10 @@ def try_of(region: str, seen: CheckSummary) -> Try:
 
 
 def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
-    """Return the evidence that a check gives of its region's network. `named` says that its host needs DNS."""
+    """Return the evidence that a check gives of its region's network.
+
+    `named` says that its host needs DNS.
+    """
     if seen.outcome == "unmeasured" or seen.reason in UNRESOLVED:
         return []
     replied: list[Witness] = [] if seen.silent or seen.reason in NO_CONTACT else ["reply"]
@@ -159,7 +162,7 @@ def late_regions(tries: tuple[Try, ...], outlook: Outlook) -> tuple[str, ...]:
 
 
 def found_asleep(tries: tuple[Try, ...], distrusted: frozenset[str]) -> bool:
-    """Return whether the server's host accepted a request, and then did not answer or said it was starting."""
+    """Return whether the server's host took a request, and then did not answer or said it was starting."""
     return any(one.waking and not one.unconnected and one.region not in distrusted for one in tries)
 
 

@@ -152,7 +152,7 @@ class Broker:
         return sum(map(self.redis.llen, queues_of(region)))
 
     def loads(self, expected: Collection[str], within: float) -> list[RegionLoad]:
-        """Return the load of each region that is expected or had a live worker in the last `within` seconds."""
+        """Return the load of each region that is expected or had a worker in the last `within` seconds."""
         alive, now, loads = self.workers(within), self._now(), []
         for region in sorted({*expected, *(worker.region for worker in alive)}):
             here = [worker for worker in alive if worker.region == region]
@@ -216,7 +216,7 @@ class Broker:
         return int(version) if version else None
 
     def workers(self, within: float) -> list[Heartbeat]:
-        """Return the heartbeats of the last `within` seconds, and remove those of workers that are long gone."""
+        """Return the heartbeats of the last `within` seconds, and forget the workers that are long gone."""
         now, alive = self._now(), []
         for worker, body in cast(dict[bytes, bytes], self.redis.hgetall(_WORKERS)).items():
             heartbeat = msgspec.json.decode(body, type=Heartbeat)

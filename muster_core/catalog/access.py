@@ -114,7 +114,7 @@ def merged_access(one: Access | None, other: Access | None) -> Access | None:
 
 
 def checked_headers(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """Return the pairs as a dict of valid HTTP headers, or raise `BadInput` without quoting a name or value."""
+    """Return the pairs as valid HTTP headers, or raise `BadInput` without quoting a name or value."""
     for name, value in pairs:
         if not HEADER_NAME.fullmatch(name):
             raise BadInput("write each header as Name: value")

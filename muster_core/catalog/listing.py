@@ -14,7 +14,7 @@ Tier = Literal["standard", "slow"]
 class Listing(msgspec.Struct, kw_only=True, gc=False):
     """A row of `listing_spans`, which records the period in which a source listed a URL under a name.
 
-    A row whose `retired_at` equals its `added_at` comes from a scan or an import, and is never scheduled.
+    A row whose `retired_at` equals its `added_at`, such as a scan's, is only history and is never scheduled.
     """
 
     source: str

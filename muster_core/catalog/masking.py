@@ -62,7 +62,7 @@ def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
 
 
 def is_masked(url: str) -> bool:
-    """Return whether the URL holds a mask from a store or an id from an export, and so cannot be requested."""
+    """Return whether the URL holds a store's mask or an export's id, and so cannot be requested."""
     return any(found[0] != MASK for found in _MASKED.finditer(url))
 
 
@@ -74,7 +74,7 @@ def has_named_key(url: str) -> bool:
 
 
 def masks_a_setting(masked: str, real: str) -> bool:
-    """Return whether `masked` hides a parameter of `real` that is not a secret, as releases up to 0.2.2 did."""
+    """Return whether `masked` hides a harmless parameter of `real`, as releases up to 0.2.2 did."""
     return not {*_MASKED_PARAMETER.findall(masked)} <= {*_MASKED_PARAMETER.findall(mask_url(real))}
 
 
@@ -153,7 +153,7 @@ def _echo_pattern(secret: str) -> str:
 
 
 def _in_json(sign: str) -> str:
-    """Return a pattern that matches a punctuation mark, including the escapes that JSON encoders use for it."""
+    """Return a pattern that matches a punctuation mark, including the escapes that JSON allows for it."""
     return rf"(?:\\?{re.escape(sign)}|\\u{ord(sign):04x})" if sign in "/+=&'<>" else re.escape(sign)
 
 

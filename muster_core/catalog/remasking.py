@@ -147,7 +147,10 @@ def remask_rows(store: Store) -> bool:
 
 
 def remask_temporary(session: Store, table: str) -> None:
-    """Rewrite the URLs in a session's temporary table. The table is recreated, because it allows no deletes."""
+    """Rewrite the URLs in a session's temporary table.
+
+    The table is recreated, because it allows no deletes.
+    """
     if session.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1"):
         _Remasker(session).copy(table, _IS_BARE, by_build=False)
         session.execute(

@@ -22,7 +22,10 @@ def robots_origin(url: str) -> str:
 
 
 def rules_for_us(text: str) -> str:
-    """Return the Allow and Disallow lines that apply to MusterProbe. If they are too long, forbid everything."""
+    """Return the Allow and Disallow lines that apply to MusterProbe.
+
+    If they are too long, forbid everything.
+    """
     rules = []
     named = in_agents = False
     for line in text.splitlines():

@@ -44,7 +44,10 @@ class Spelling:
         self._key = masking_key(store) if store else secrets.token_bytes()
 
     def of_url(self, url: str, *, public: bool = False) -> str:
-        """Return the stored spelling of a normalised URL. Pass `public` if the public registry lists the URL."""
+        """Return the stored spelling of a normalised URL.
+
+        Pass `public` if the public registry lists the URL.
+        """
         if f"{MASK}-" in url and url in self.outdated:
             return self.of_url(self.outdated[url], public=url in self._public)
         masked = mask_url(url, self._key)

@@ -31,7 +31,7 @@ class Usual(NamedTuple):
     """The standard deviation of the rate's logarithm from round to round, beyond that of chance alone."""
 
     def limit(self, providers: int) -> float:
-        """Return the smallest number of dropouts that is clearly more than an ordinary bad round would have."""
+        """Return the fewest dropouts that are clearly more than an ordinary bad round would have."""
         expected = providers * self.rate
         bad_round = expected * max(2, math.exp(DEVIATIONS * self.spread))
         # However wide the spread, a drop of this size always stands out.
@@ -39,7 +39,7 @@ class Usual(NamedTuple):
         return max(MIN_DROPOUTS, min(gross, bad_round + 2 * math.sqrt(bad_round)))
 
     def is_exceeded(self, providers: int, dropouts: int) -> bool:
-        """Return whether the dropouts reach the limit and are also very unlikely to have happened by chance."""
+        """Return whether the dropouts reach the limit and are very unlikely to have happened by chance."""
         return (
             dropouts >= self.limit(providers) and binomial_tail(dropouts, providers, self.rate) < MAX_CHANCE
         )

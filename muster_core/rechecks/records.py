@@ -26,7 +26,10 @@ _ONLY_IN_THE_COMMAND = ("conformance", "conformance_exchange", "objections", "ex
 
 
 def new_id(now: datetime) -> str:
-    """Return an unguessable id for a request. The id starts with the time, so ids sort in order of creation."""
+    """Return an unguessable id for a request.
+
+    The id starts with the time, so ids sort in order of creation.
+    """
     return f"{id_from(now)}-{secrets.token_hex(12)}"
 
 

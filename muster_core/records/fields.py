@@ -36,7 +36,10 @@ class Carry(Enum):
 
 
 class Below(int):
-    """Marks a number as running from 0 to below this limit. ClickHouse would silently wrap a larger number."""
+    """Marks a number as running from 0 to below this limit.
+
+    ClickHouse would silently wrap a larger number.
+    """
 
 
 class Dimension(NamedTuple):

@@ -22,7 +22,10 @@ def stop_on_signal() -> threading.Event:
 
 
 def log_failure(task: str, error: Exception) -> None:
-    """Log that a task has failed. `muster up` shows the user any line with the fields `chore` and `failing`."""
+    """Log that a task has failed.
+
+    `muster up` shows the user any line with the fields `chore` and `failing`.
+    """
     log.warning(
         "%s failed. %s",
         task,

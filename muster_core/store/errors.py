@@ -25,7 +25,7 @@ STAY_ON_ONE_SERVER = (
 
 
 def translated(error: Exception, where: str, timeout: float) -> StoreAway | StoreRefused:
-    """Return `StoreRefused` if ClickHouse answered with an error, or `StoreAway` if it gave no full answer."""
+    """Return `StoreRefused` if ClickHouse answered with an error, and `StoreAway` otherwise."""
     # The client reports an error sent in mid-stream as a connection error, but gives it the server's code.
     answered = getattr(error, "code", None)
     if answered or not isinstance(error, OperationalError | urllib3.exceptions.HTTPError):
@@ -57,7 +57,7 @@ def _broke_off(error: Exception) -> bool:
 
 
 def refusal(answer: str, where: str) -> StoreRefused:
-    """Turn the text of a ClickHouse error into a `StoreRefused`, or into `BadData` if the rows are to blame."""
+    """Turn ClickHouse's error text into a `StoreRefused`, or into `BadData` if the rows are to blame."""
     said = re.sub(r"(?s)^.*?DB::(Errno)?Exception: | \(version .*| \(for url .*", "", answer)
     message = f"ClickHouse at {where} says: {printable(' '.join(said.split()))}"
     name = error_name_from_body(answer) or ""

@@ -1,4 +1,4 @@
-"""Verifies that one ClickHouse server answers every request, because Muster reads what it has just written."""
+"""Verifies that one ClickHouse server answers every request, since Muster reads what it has just written."""
 
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store

@@ -70,7 +70,10 @@ def migrate(store: Store) -> None:
 
 
 def require_current(store: Store) -> None:
-    """Raise `SchemaMismatch` unless the store has exactly this release's schema. This needs no write access."""
+    """Raise `SchemaMismatch` unless the store has exactly this release's schema.
+
+    This needs no write access.
+    """
     if MIGRATIONS.keys() - _applied(store):
         raise SchemaMismatch(
             "The store's schema is older than this release needs. "
@@ -79,7 +82,7 @@ def require_current(store: Store) -> None:
 
 
 def _comment_views(store: Store) -> None:
-    """Copy each column's comment from a view's first source table to the view, which ClickHouse does not do."""
+    """Copy each column's comment from a view's first source table to the view itself."""
     # A view of a view gets its comments in a later pass.
     while rows := store.rows(_UNCOMMENTED):
         for row in rows:

@@ -94,7 +94,10 @@ class Spool:
         )
 
     def drain(self) -> None:
-        """Insert the waiting files into ClickHouse. Raises the store's error if some cannot be inserted yet."""
+        """Insert the waiting files into ClickHouse.
+
+        Raises the store's error if some cannot be inserted yet.
+        """
         with (self.folder / "drain.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:

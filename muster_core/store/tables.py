@@ -1,4 +1,7 @@
-"""Lists which tables and views are public, internal or secret. The read-only user may read only the public."""
+"""Lists which tables and views are public, internal or secret.
+
+The read-only user may read only the public.
+"""
 
 # A view is read with its reader's own grants, so the tables behind a public view are public too.
 _PUBLIC = """

@@ -29,7 +29,10 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
 def read_labels(cell: str) -> Labels:
-    """Parse a `labels` cell, or raise `BadInput`. The error never quotes the cell, which may hold a secret."""
+    """Parse a `labels` cell, or raise `BadInput`.
+
+    The error never quotes the cell, which may hold a secret.
+    """
     if len(cell) > MOST_LABELS * (2 * LONGEST + 4):
         raise BadInput("the cell is too long")
     labels: dict[str, str] = {}

@@ -39,7 +39,10 @@ def read_lines(source: Source, lines: list[str]) -> None:
 
 
 def read_list(source: Source, lines: list[str], header_line: int = 0, unit: str = "line") -> None:
-    """Add one listing to `source` for each line. Raises `BadInput` if the lines are a table with no header."""
+    """Add one listing to `source` for each line.
+
+    Raises `BadInput` if the lines are a table with no header.
+    """
     top = [text for line in lines[:TOP_LINES] if URL.search(text := _bare(line))]
     if not header_line and sum(bool(_CELLS.match(text)) for text in top) * 2 > len(top):
         raise BadInput(

@@ -20,7 +20,7 @@ _DASHES = ("-", "\u2013", "\u2014")
 
 
 def list_item(line: str) -> str:
-    """Return the line without its bullet or number, or "" for a horizontal rule, a code fence or a comment."""
+    """Return the line without its bullet or number, or "" for a divider, a code fence or a comment."""
     if _DECORATION.fullmatch(line):
         return ""
     return _ESCAPED.sub(r"\1", line[bullet.end() :]) if (bullet := _BULLET.match(line)) else line

@@ -51,7 +51,7 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
 def unwrapped(text: str) -> str:
-    """Return the text without the quotes, brackets or emphasis around it, or the target of a Markdown link."""
+    """Return the text without enclosing quotes, brackets or emphasis, or the target of a Markdown link."""
     if text[:1].isalnum():
         return text
     for _ in range(_MOST_WRAPPERS):

@@ -31,7 +31,7 @@ _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
 
 def file_name(given: str) -> str:
-    """Return the name under which the catalog knows a file, which is its absolute path with links resolved."""
+    """Return the catalog's name for a file, which is its absolute path with links resolved."""
     return given if given == PIPE else printable(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
 
 

@@ -96,6 +96,9 @@ def _heading(cell: str) -> str:
 
 
 def _is_words(heading: str) -> bool:
-    """Return whether a heading reads as ordinary words. Any other heading may be a secret, and is not shown."""
+    """Return whether a heading reads as ordinary words.
+
+    Any other heading may be a secret, and is not shown.
+    """
     short = 0 < len(heading) <= _LONGEST_HEADING
     return short and not _UNLIKE_WORDS.search(heading) and not secrets_in(f"?x={heading}")

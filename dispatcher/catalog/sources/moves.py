@@ -119,7 +119,7 @@ def _kept_labels(store: Store, addition: Addition, spared: dict[sync.Key, Entry]
 
 
 def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
-    """Yield the known file sources that share most endpoints with a new file, or its name and some endpoints."""
+    """Yield the known files that share most endpoints with a new file, or its name and some endpoints."""
     files = [source for source in sources if source.kind == "file"]
     sizes = {
         row["source"]: row["endpoints"]
@@ -137,7 +137,10 @@ def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
 
 
 def _is_gone(name: str) -> bool:
-    """Return whether a source's path is missing or has become a link. An unreadable path counts as present."""
+    """Return whether a source's path is missing or has become a link.
+
+    An unreadable path counts as present.
+    """
     # A source's name spells out the invisible characters of its path.
     for path in {name, _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), name)}:
         try:

@@ -34,7 +34,7 @@ class Removal(NamedTuple):
 
 
 def find(store: Store, given: str) -> Removal:
-    """Look up what the operator asked to remove: the source of that name, or else the endpoint with that URL."""
+    """Look up what the operator asked to remove: a source of that name, or else an endpoint's URL."""
     known = {row["source"]: row for row in store.rows(sql(__package__, "sources"))}
     name = registry_source(given).name if is_registry(given) else file_name(given)
     if row := known.get(given) or known.get(name):

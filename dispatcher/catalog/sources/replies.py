@@ -52,7 +52,10 @@ class _Reply(msgspec.Struct):
 
 
 def as_reply(text: str) -> str:
-    """Wrap a `server.json` so that it reads as a registry page with one server. Return other text unchanged."""
+    """Wrap a `server.json` so that it reads as a registry page with one server.
+
+    Return other text unchanged.
+    """
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw]).keys()
         if "name" in members and "servers" not in members and members & {"remotes", "packages"}:

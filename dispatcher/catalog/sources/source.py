@@ -123,7 +123,10 @@ class Source:
         return self.published.setdefault(_tidy(name), Published())
 
     def _labels(self, place: str, cell: str) -> Labels | None:
-        """Parse a row's labels. A mistake only gives a notice and None, so that the server is still checked."""
+        """Parse a row's labels.
+
+        A mistake only gives a notice and None, so that the server is still checked.
+        """
         try:
             return read_labels(cell)
         except BadInput as error:
@@ -156,7 +159,7 @@ class Source:
         self.note(place, problem)
 
     def note(self, place: str, problem: str) -> None:
-        """Count a row that cannot be used, and keep the message for the first `MAX_PROBLEMS_KEPT` such rows."""
+        """Count an unusable row, and keep the message for the first `MAX_PROBLEMS_KEPT` such rows."""
         self.problem_count += 1
         if len(self.problems) < MAX_PROBLEMS_KEPT:
             self.problems.append(f"{place}: {problem}")

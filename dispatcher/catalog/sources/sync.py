@@ -110,7 +110,10 @@ def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
 
 
 def compare(store: Store, source: Source, without: Collection[str] = ()) -> Changes:
-    """Work out what syncing the source would change. The masked URLs in `without` are treated as not listed."""
+    """Work out what syncing the source would change.
+
+    The masked URLs in `without` are treated as not listed.
+    """
     spelling = Spelling(store)
     changes = _compare(store, source, without, spelling)
     # Registries are not searched for replaced keys, because a new id there usually means another server.
@@ -159,7 +162,10 @@ def _compare(store: Store, source: Source, without: Collection[str], spelling: S
 
 
 def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
-    """Write the changes to the catalog, and record the sync. With `retire=False`, missing listings are kept."""
+    """Write the changes to the catalog, and record the sync.
+
+    With `retire=False`, missing listings are kept.
+    """
     source = changes.source
     now = next_moment(store, source.name, now)
     new = (changes.added, changes.changed)
@@ -186,7 +192,10 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
 
 
 def _write_access(store: Store, changes: Changes) -> None:
-    """Store changed logins. Privacy is written first, so that no result of using a login is ever published."""
+    """Store changed logins.
+
+    Privacy is written first, so that no result of using a login is ever published.
+    """
     name, urls = changes.source.name, {url for (_, url), access in changes.accessed.items() if access}
     live = {(listing, url) for listing, url, *_ in _live(store, changes.source)} - changes.retired
     had = logins.stored_access(store, name)
@@ -200,7 +209,10 @@ def _write_access(store: Store, changes: Changes) -> None:
 
 
 def add(store: Store, changes: Changes, now: datetime) -> None:
-    """Apply a sync that the operator asked for. If the source is a registry, the dispatcher keeps it in sync."""
+    """Apply a sync that the operator asked for.
+
+    If the source is a registry, the dispatcher keeps it in sync.
+    """
     source = changes.source
     if source.secret_url:
         store.insert("secret_urls", [{"url": source.name, "secret_url": source.secret_url}])
