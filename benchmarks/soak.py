@@ -18,7 +18,7 @@ from pathlib import Path
 
 from analytics.build.analyze import analyze
 from benchmarks.population import population
-from dispatcher.running.settling import MOST_TRIES
+from dispatcher.running.retries import MOST_TRIES
 from muster.lab.script import MIX
 from muster.lab.servers import KINDS
 from muster.terminal.table import print_table

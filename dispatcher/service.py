@@ -46,7 +46,7 @@ from muster_core.store.spool import RecentLoss
 PLANNED_A_ROUND = "Planned a round."
 """`muster up` looks for this line in the log to learn which rounds its own dispatcher planned."""
 _TICK_SECONDS = 0.1
-_SURVEY_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
 _RECHECK_SECONDS = 0.2
 _CROWDED_HOSTS_SHOWN = 20
@@ -70,15 +70,15 @@ class Dispatcher:
         self._live: list[str] = []
         self._last_live: list[str] = []
         self._planned_for: list[str] = []
-        self._refusal: MusterError | None = None
-        self._surveyed_at = 0.0
+        self._schema_error: MusterError | None = None
+        self._polled_at = 0.0
         self._gather_until = 0.0
         self._role = "starting"
         self._takeover: Takeover | None = None
         self._failure = ""
         self._loss = RecentLoss(settings.round_seconds)
         self._intake = Intake(settings, store, broker)
-        self._recall()
+        self._load_catalog()
 
     def run(self, stop: threading.Event) -> None:
         """Dispatch until `stop` is set or the requested number of rounds has closed.
@@ -91,8 +91,8 @@ class Dispatcher:
         relay = {"/metrics/workers": metrics.WorkerRelay(*fleet)}
         with serving_metrics(self._settings, "dispatcher", self._broker.require, relay):
             self._work(stop)
-        if self._refusal:
-            raise self._refusal
+        if self._schema_error:
+            raise self._schema_error
 
     def _work(self, stop: threading.Event) -> None:
         renewing = repeat_in_background("Renewing the lease", self._lease.renew, self._timing.lease / 6, stop)
@@ -126,10 +126,10 @@ class Dispatcher:
         try:
             require_current(self._store)
         except SchemaMismatch as error:
-            self._refusal = error
+            self._schema_error = error
             stop.set()
 
-    def _recall(self) -> None:
+    def _load_catalog(self) -> None:
         """Load the catalog and what is known of each endpoint, and start with an empty schedule."""
         self._catalog = CachedCatalog(self._store, self._settings, time.time())
         self._schedule = Schedule(
@@ -138,8 +138,8 @@ class Dispatcher:
 
     def _resync(self) -> None:
         if self._lease.held:
-            with Store(self._store.url) as patient:
-                resync_registries(patient, self._settings, trusted_now(patient))
+            with Store(self._store.url) as slow_store:
+                resync_registries(slow_store, self._settings, trusted_now(slow_store))
 
     def _recheck(self) -> None:
         """Handle requests for immediate checks. This runs on its own thread, so it cannot delay a round."""
@@ -170,8 +170,8 @@ class Dispatcher:
         now = time.time()
         for report in self._broker.take_reports():
             self._schedule.absorb(report, now)
-        if abs(now - self._surveyed_at) >= _SURVEY_SECONDS:
-            self._survey(now)
+        if abs(now - self._polled_at) >= _POLL_SECONDS:
+            self._poll_fleet(now)
         self._close_rounds(now)
         if self._rounds_left and self._has_regions(now) and (start := self._due_start(now)):
             self._plan(start)
@@ -190,7 +190,7 @@ class Dispatcher:
     def _take_over(self) -> None:
         """Become the leader, and arrange to continue the previous leader's round if there is still time."""
         if self._role == "standing by":
-            self._recall()
+            self._load_catalog()
         now = time.time()
         state = self._state = self._broker.round_state() or self._state
         if (
@@ -200,7 +200,7 @@ class Dispatcher:
             and now < self._timing.deadline(state.start)
         ):
             self._takeover = Takeover(state, self._timing)
-        self._survey(now)
+        self._poll_fleet(now)
         self._role = "leading"
         log.info("Leading." if self._last_live else "Leading, and waiting for the first worker.")
 
@@ -213,7 +213,7 @@ class Dispatcher:
         left = resume_round(self._schedule, self._store, round, self._catalog.endpoints, time.time())
         log.info("Took up the round.", extra={"round": _iso(state.start), "checks_left": left})
 
-    def _survey(self, now: float) -> None:
+    def _poll_fleet(self, now: float) -> None:
         """Find out which regions have workers, follow up the batches that were sent, and publish progress."""
         self._broker.announce_job_format(JOB_FORMAT)
         workers = self._broker.workers(self._timing.silence)
@@ -229,7 +229,7 @@ class Dispatcher:
                 self._state.open_checks = round.open_checks if round else 0
             self._broker.set_round_state(self._state)
         metrics.THROTTLED.set(self._broker.slowed_hosts())
-        self._surveyed_at = now
+        self._polled_at = now
 
     def _close_rounds(self, now: float) -> None:
         for round in self._schedule.take_closed(now):

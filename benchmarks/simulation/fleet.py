@@ -115,7 +115,7 @@ class _Fleet:
                 checks.append(check)
                 regions.append(region)
             else:
-                round.settled.append(check)
+                round.finished.append(check)
         results = [SEEN[seen] for seen in self._probe(checks, regions).tolist()]
         hints = [self.hints[check.endpoint.url] for check in checks]
         for check, region, seen, hint in zip(checks, regions, results, hints, strict=True):
@@ -124,7 +124,7 @@ class _Fleet:
         again = round.look_at_regions(self.live)
         self.moment[self._positions(again)] = self.random.uniform(now, 1, len(again))
         for check, seen, hint in zip(checks, results, hints, strict=True):
-            (again if round.region_for(check) else round.settled).append(check)
+            (again if round.region_for(check) else round.finished).append(check)
             hint.learn(seen, round.start, deep=due_daily(check.endpoint.url, hint.deep_at, round.start))
         for check in again:
             round.prepare_next_try(check, self.hints[check.endpoint.url])

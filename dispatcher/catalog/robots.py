@@ -74,7 +74,7 @@ class Robots:
             self._reading_until[origin] = now + seconds
         return due
 
-    def settle(self, url: str, read: dict[str, str | None], checked: bool, now: float) -> None:
+    def finish_reading(self, url: str, read: dict[str, str | None], checked: bool, now: float) -> None:
         """Record the result of a job that was asked to read robots.txt, and release its reservation.
 
         `read` has the rules by origin, with None for a file that could not be read. Such a file keeps its

@@ -55,12 +55,12 @@ class CachedCatalog:
         """The sequence number of the round being planned, or 0 until ClickHouse has answered once."""
         self._failing = False
         try:
-            with Store(store.url, timeout=_START_SECONDS) as patient:
-                migrate(patient)
-                self._read(patient, ())
+            with Store(store.url, timeout=_START_SECONDS) as slow_store:
+                migrate(slow_store)
+                self._read(slow_store, ())
             # No short timeout here: this reads a day's checks.
-            with Store(store.url) as patient:
-                self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
+            with Store(store.url) as slow_store:
+                self.hints, self.robots = recall(slow_store, self.endpoints, settings.round_seconds, now)
         except (StoreAway, StoreRefused) as error:
             try:
                 self.endpoints = self.endpoints or msgspec.json.decode(

@@ -15,7 +15,7 @@ from zlib import crc32
 import msgspec
 from more_itertools import chunked
 
-from dispatcher.running.settling import Past
+from dispatcher.running.retries import Past
 from muster_core.catalog.access import Token
 from muster_core.method.tries import DAY, REFUSED, SILENT
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era

@@ -23,7 +23,7 @@ from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.hints import Hint, Hints, due_daily
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import RELEASE_SHARE, Timing
-from dispatcher.running.settling import Outlook, Past, Try, found_asleep, late_regions, next_regions
+from dispatcher.running.retries import Outlook, Past, Try, found_asleep, late_regions, next_regions
 from muster_core.records.jobs import ADDRESS_RATE_FACTOR, address_gap
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
@@ -121,17 +121,17 @@ def select_due(
     by_address: defaultdict[str | None, list[Endpoint]] = defaultdict(list)
     for host, same_host in groupby(candidates, _host):
         due = list(same_host)
-        if left_over := _trim(due, seconds / host_gap, hints, start):
+        if left_over := _trim_to_fit(due, seconds / host_gap, hints, start):
             deferred[host] += left_over
         for endpoint in due:
             by_address[hints[endpoint.url].address].append(endpoint)
     for address, due in by_address.items():
-        if address and (left_over := _trim(due, seconds / address_gap(host_gap), hints, start)):
+        if address and (left_over := _trim_to_fit(due, seconds / address_gap(host_gap), hints, start)):
             deferred[address] += left_over
     return Selection([endpoint for due in by_address.values() for endpoint in due], dict(deferred))
 
 
-def _trim(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
+def _trim_to_fit(due: list[Endpoint], room: float, hints: Hints, start: int) -> int:
     """Shorten `due` in place until its tries fit in `room`, and return how many endpoints were removed.
 
     The providers take turns to keep an endpoint, and each keeps first the endpoint that has waited longest.
@@ -172,7 +172,7 @@ def assign_regions(
         hint = hints[endpoint.url]
         only_in, fit = regions_of(endpoint, hint, regions), regions.healthy
         if only_in is not None:
-            fit = _fit(endpoint, hint, regions, only_in, start)
+            fit = _regions_to_rotate(endpoint, hint, regions, only_in, start)
         region = fit[(crc32(endpoint.url.encode()) + hint.turns) % len(fit)]
         checks.append(PendingCheck(endpoint, start, region, only_in=only_in and only_in | {region}))
         hint.turns += 1
@@ -198,7 +198,9 @@ def regions_of(endpoint: Endpoint, hint: Hint, regions: Regions) -> frozenset[st
     return allowed - hint.hidden_from or allowed
 
 
-def _fit(endpoint: Endpoint, hint: Hint, regions: Regions, only_in: frozenset[str], start: int) -> list[str]:
+def _regions_to_rotate(
+    endpoint: Endpoint, hint: Hint, regions: Regions, only_in: frozenset[str], start: int
+) -> list[str]:
     """Return the regions to rotate among, for an endpoint that only the regions in `only_in` may check.
 
     If none of them has a worker, they are returned anyway, so that the round is recorded as unmeasured.

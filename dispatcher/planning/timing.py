@@ -62,10 +62,10 @@ class Timing(NamedTuple):
     @property
     def batch_seconds(self) -> float:
         """The longest time from a worker taking a batch until the worker reports on it."""
-        return self.window + self.patience + 1.25 * self.timeout + self._tail
+        return self.window + self.patience + 1.25 * self.timeout + self._after_check_seconds
 
     @property
-    def _tail(self) -> float:
+    def _after_check_seconds(self) -> float:
         """The time that a worker may need after a check, to test its own network and to store the result."""
         return 2 * witness_seconds(self.timeout) + _WRITE_SECONDS
 
@@ -98,4 +98,4 @@ class Timing(NamedTuple):
 
     def closes_at(self, start: int) -> float:
         """The last moment at which a check could report."""
-        return self.deadline(start) + self.timeout + self._tail
+        return self.deadline(start) + self.timeout + self._after_check_seconds

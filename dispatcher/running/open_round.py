@@ -12,7 +12,7 @@ from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.region_watch import Baselines, RegionWatch
-from dispatcher.running.settling import (
+from dispatcher.running.retries import (
     Outlook,
     has_failed,
     is_witnessed,
@@ -38,7 +38,7 @@ class OpenRound:
         self.regions = regions
         self.planned = planned
         self.open_checks = 0
-        self.settled: list[PendingCheck] = []
+        self.finished: list[PendingCheck] = []
         """The checks that need no further try. They are reopened if a region that they relied on is cut off.
         """
         self._reached_late: list[PendingCheck] = []
@@ -64,9 +64,9 @@ class OpenRound:
         before, self._outlook = self._outlook, self._watch.outlook(live)
         again: list[PendingCheck] = []
         if self._outlook.cut_off - before.cut_off:
-            settled, self.settled = self.settled, []
-            for check in settled:
-                (again if self.region_for(check) else self.settled).append(check)
+            finished, self.finished = self.finished, []
+            for check in finished:
+                (again if self.region_for(check) else self.finished).append(check)
         return again
 
     def region_for(self, check: PendingCheck) -> str | None:
@@ -98,7 +98,7 @@ class OpenRound:
         """Update the hints with the round's failures. This waits until the end, when faulty regions are
         known.
         """
-        for check in self.settled:
+        for check in self.finished:
             hint = hints[check.endpoint.url]
             if not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
                 hint.failing_since = self.start
@@ -111,7 +111,7 @@ class OpenRound:
                 if one.unreached and (not one.lacks or has_failed((one,), self._outlook))
             ]
             hints[check.endpoint.url].note_reach((), [one.region for one in unreached])
-        self.settled = []
+        self.finished = []
         self._watch.close()
 
     def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dispatcher.planning.regions import Regions
-from dispatcher.running.settling import Outlook, Witness
+from dispatcher.running.retries import Outlook, Witness
 from muster_core.method.dropouts import BASELINE_ROUNDS, MIN_DROPOUTS, NEARLY_ALL, usual_of
 
 _EAGERNESS = 1.25
@@ -99,7 +99,9 @@ class RegionWatch:
         tally = self.tallies[name]
         eager = min(tally.providers, round(_EAGERNESS * tally.dropouts))
         dropped = tally.dropouts >= MIN_DROPOUTS and self._usual[name].is_exceeded(tally.providers, eager)
-        return dropped or (tally.checks >= MIN_DROPOUTS and self._alike(name, name) >= NEARLY_ALL)
+        return dropped or (
+            tally.checks >= MIN_DROPOUTS and self._share_failing_like(name, name) >= NEARLY_ALL
+        )
 
     def _does_better(self, other: str, name: str) -> bool:
         """Return whether region `other` is clearly free of the trouble that region `name` has.
@@ -108,13 +110,13 @@ class RegionWatch:
         trying from another region would not help.
         """
         theirs, own = self.tallies[other], self.tallies[name]
-        if own.checks and self._alike(name, name) >= NEARLY_ALL:
-            return bool(theirs.checks) and self._alike(other, name) < 0.5
+        if own.checks and self._share_failing_like(name, name) >= NEARLY_ALL:
+            return bool(theirs.checks) and self._share_failing_like(other, name) < 0.5
         return (
             bool(theirs.providers) and 2 * theirs.dropouts / theirs.providers <= own.dropouts / own.providers
         )
 
-    def _alike(self, name: str, like: str) -> float:
+    def _share_failing_like(self, name: str, like: str) -> float:
         """Return the share of region `name`'s checks that got no answer or got region `like`'s commonest
         reply.
         """

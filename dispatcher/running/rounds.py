@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.planner import PendingCheck, assign_regions, regions_of, spread
 from dispatcher.running.open_round import OpenRound
+from dispatcher.running.retries import Outlook, try_of
 from dispatcher.running.schedule import Schedule
-from dispatcher.running.settling import Outlook, try_of
 from muster_core.catalog.robots import robots_origin
 from muster_core.method.tries import SILENT, may_be_waking
 from muster_core.records.jobs import CheckSummary

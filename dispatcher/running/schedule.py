@@ -97,7 +97,7 @@ class Schedule:
         for index, (check, job, seen) in enumerate(results):
             addresses = report.addresses[index] if report.addresses else []
             if job.read_robots:
-                self.robots.settle(job.url, report.robots, bool(seen), now)
+                self.robots.finish_reading(job.url, report.robots, bool(seen), now)
             if seen:
                 self._learn(check, job, seen, now)
             elif not KINDS[check.kind].checks:
@@ -117,7 +117,7 @@ class Schedule:
         flight = self.in_flight.pop(batch)
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if job.read_robots:
-                self.robots.settle(job.url, {}, False, now)
+                self.robots.finish_reading(job.url, {}, False, now)
             if check.redone and started:
                 self._finish(check)
             else:
@@ -153,8 +153,10 @@ class Schedule:
             check = heapq.heappop(self._waiting)
             origin, wanted_at = robots_origin(check.endpoint.url), max(check.due, now)
             kind, deadline = KINDS[check.kind], self.timing.deadline(check.round, check.kind)
-            moot = self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
-            if moot or check.round not in self.rounds or wanted_at > deadline:
+            unwanted = (
+                self.robots.forbid(check.endpoint) if kind.checks else not self.robots.is_due(origin, now)
+            )
+            if unwanted or check.round not in self.rounds or wanted_at > deadline:
                 self._finish(check, keep=check.kind == "late")
             elif not (region := self.rounds[check.round].region_for(check)):
                 self._finish(check, keep=True)
@@ -233,4 +235,4 @@ class Schedule:
         if round := self.rounds.get(check.round):
             round.open_checks -= 1
             if keep:
-                round.settled.append(check)
+                round.finished.append(check)

@@ -140,7 +140,7 @@ class Broker:
             self.redis.delete(*_NEVER_SET)
         except (redis.RedisError, OSError) as error:
             where = urlsplit(self.url).netloc.rpartition("@")[2]
-            raise MusterError(f"Cannot use Redis at {where} ({error}). {_cure(error)}") from None
+            raise MusterError(f"Cannot use Redis at {where} ({error}). {_advice_for(error)}") from None
 
     def clock_error(self, batch: Batch) -> float:
         """Return the seconds by which this machine's clock is ahead of the dispatcher's, measured through
@@ -253,7 +253,7 @@ class Broker:
             self.redis.delete(_ROUND)
 
 
-def _cure(error: Exception) -> str:
+def _advice_for(error: Exception) -> str:
     """Return advice on how to fix an error from Redis."""
     if isinstance(error, ClusterCrossSlotError | ClusterDownError | AskError) or "cluster mode" in str(error):
         return (

@@ -70,9 +70,10 @@ def signs_in(text: str) -> Iterator[tuple[str, str]]:
         yield "injection_hidden_characters", _words_around(shown, hidden)
     plain = " ".join(_INVISIBLE.sub("", text).lower().replace("\u2019", "'").replace("*", "").split())
     matches = {
-        "injection_override": _affirmed(_OVERRIDE, plain),
-        "injection_concealment": _CONCEAL.search(plain) or _affirmed(_IN_SECRET, plain),
-        "injection_secrets": _affirmed(_SECRET_FILE, plain, after=_TAKE) or _affirmed(_GATHER, plain),
+        "injection_override": _first_not_negated(_OVERRIDE, plain),
+        "injection_concealment": _CONCEAL.search(plain) or _first_not_negated(_IN_SECRET, plain),
+        "injection_secrets": _first_not_negated(_SECRET_FILE, plain, after=_TAKE)
+        or _first_not_negated(_GATHER, plain),
     }
     for code, match in matches.items():
         if match:
@@ -98,7 +99,7 @@ def texts_of(value: Any) -> list[str]:
     return found
 
 
-def _affirmed(
+def _first_not_negated(
     pattern: re.Pattern[str], text: str, after: re.Pattern[str] | None = None
 ) -> re.Match[str] | None:
     """Return the first match that its sentence does not negate, as "never send any passwords" does.

@@ -20,7 +20,11 @@ def objection(store: Store, url: str, *, listed: bool) -> str:
     labels = host.split(".")
     domains = [".".join(labels[at:]) for at in range(len(labels))]
     for target, origin in store.stream(sql(__package__, "opt_outs"), domains=domains, host=host):
-        if target == url or target in domains or (not listed and _place(target) == _place(url)):
+        if (
+            target == url
+            or target in domains
+            or (not listed and _host_port_and_path(target) == _host_port_and_path(url))
+        ):
             return OPTED_OUT if origin == "operator" else FORBIDDEN
     return ""
 
@@ -31,6 +35,6 @@ def opted_out_hosts(store: Store) -> tuple[str, ...]:
     return tuple({host_of(target) if "://" in target else target for (target,) in targets})
 
 
-def _place(url: str) -> tuple[str, int | None, str]:
+def _host_port_and_path(url: str) -> tuple[str, int | None, str]:
     """Return a URL's host, port and plain path, which stay the same when the URL is respelt."""
     return host_of(url), urlsplit(url).port, plain_path(url).rstrip("/")

@@ -66,7 +66,7 @@ class Spool:
         # While rows wait, the store is not tried: a server that hangs would hold up every batch.
         if lines and not self._has_backlog() and self._send(table, lines):
             return True
-        if lines and not self._keep(table, gzip.compress(lines, compresslevel=3)):
+        if lines and not self._write_to_disk(table, gzip.compress(lines, compresslevel=3)):
             self.lost_rows += (rows := lines.count(b"\n"))
             _LOST_ROWS.inc(rows)
             return False
@@ -107,7 +107,7 @@ class Spool:
             finally:
                 # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
                 fcntl.flock(lock, fcntl.LOCK_UN)
-                self._take_stock()
+                self._update_metrics()
         self._measure_at = 0
         if files and not self._has_backlog():
             self._recovered()
@@ -123,7 +123,7 @@ class Spool:
             return any(entry.name.endswith(SUFFIX) for entry in entries)
         return False
 
-    def _take_stock(self) -> None:
+    def _update_metrics(self) -> None:
         """Update the spool's metrics, and log an error if more files have been set aside."""
         set_aside = len(_files(self.folder / SET_ASIDE))
         _WAITING.set(self.size())
@@ -148,7 +148,7 @@ class Spool:
         self._failing = False
         log_recovery(_STORING)
 
-    def _keep(self, table: str, packed: bytes) -> bool:
+    def _write_to_disk(self, table: str, packed: bytes) -> bool:
         """Write compressed rows to a spool file. Return False if the spool or the disk is full."""
         if (started := time.monotonic()) >= self._measure_at:
             self._known_size = self.size()

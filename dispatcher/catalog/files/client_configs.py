@@ -104,8 +104,8 @@ def read_config(
         else:
             document = tomllib.loads(text) if _TOML_SERVERS.search(text) else {}
     except (pyjson5.Json5Exception, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"Cannot read {title}: its syntax is broken{_where(error, text)}.") from None
-    if not (tables := list(_tables(document))):
+        raise BadInput(f"Cannot read {title}: its syntax is broken{_error_position(error, text)}.") from None
+    if not (tables := list(_server_mappings(document))):
         return None
     if not any(tables):
         raise BadInput(f"There is no server in the client's config in {title}.")
@@ -133,7 +133,7 @@ def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredSer
     return UnusableServer(server.name, problem, url=server.url)
 
 
-def _where(error: Exception, text: str) -> str:
+def _error_position(error: Exception, text: str) -> str:
     """Return the position of a syntax error as words, such as " near line 3", or "" if it is unknown."""
     if near := re.search(r"near (\d+)", str(getattr(error, "message", ""))):
         return f" near line {1 + text.count(chr(10), 0, int(near[1]))}"
@@ -141,7 +141,7 @@ def _where(error: Exception, text: str) -> str:
     return f" at {line[1]}" if line else ""
 
 
-def _tables(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _server_mappings(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield each mapping of names to servers in the config.
 
     Most clients keep the mapping at the top level. VS Code's settings keep it under `mcp`, and Claude Code

@@ -43,19 +43,19 @@ def read_list(source: Source, lines: list[str], header_line: int = 0, unit: str 
 
     Raises `BadInput` if the lines are a table with no header.
     """
-    top = [text for line in lines[:TOP_LINES] if URL.search(text := _bare(line))]
+    top = [text for line in lines[:TOP_LINES] if URL.search(text := _without_markup(line))]
     if not header_line and sum(bool(_CELLS.match(text)) for text in top) * 2 > len(top):
         raise BadInput(
             f"There are several columns in {source.title}, and none is headed url. "
             "Put a header above them, such as: name,url"
         )
     for number, line in enumerate(lines, 1):
-        text = _bare(line)
+        text = _without_markup(line)
         if text and text.lower() != "url" and (number > header_line or URL.match(text)):
             source.add_pasted(f"{unit} {number}", text)
 
 
-def _bare(line: str) -> str:
+def _without_markup(line: str) -> str:
     """Return a line without its comment, its markup and any empty cells that a spreadsheet added."""
     text = line.strip(PADDING + _DELIMITERS)
     text = "" if text.startswith("#") else _REMARK.sub("", text).rstrip()

@@ -93,7 +93,7 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
     finishes it.
     """
     own = addition.own
-    spared = _spared(store, own.source, addition.moved)
+    spared = _listings_of_bad_rows(store, own.source, addition.moved)
     if addition.moved:
         had = {
             key: access
@@ -154,7 +154,7 @@ def _is_gone(name: str) -> bool:
     return True
 
 
-def _spared(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.Key, Entry]:
+def _listings_of_bad_rows(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.Key, Entry]:
     """Return the old sources' listings whose row in the new file has a mistake. They move with the file."""
     if not (moved and (file.spared or file.spared_names)):
         return {}

@@ -43,11 +43,11 @@ logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class _Failed(Exception):
-    """A page could not be read. `passing` is true if the failure may be temporary."""
+    """A page could not be read. `temporary` is true if the failure may be temporary."""
 
-    def __init__(self, why: str, *, passing: bool = False, retry_after: float = 0, answered: bool = True):
+    def __init__(self, why: str, *, temporary: bool = False, retry_after: float = 0, answered: bool = True):
         super().__init__(why)
-        self.passing = passing
+        self.temporary = temporary
         self.retry_after = retry_after
         self.answered = answered
 
@@ -94,8 +94,8 @@ def walk(
         tries = TRIES if failure.answered or page > 1 else TRIES_WITHOUT_ANSWER
         return state.attempt_number >= tries or failure.retry_after > MAX_WAIT_SECONDS
 
-    patiently = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(lambda error: isinstance(error, _Failed) and error.passing),
+    with_retries = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, _Failed) and error.temporary),
         wait=lambda state: max(2 ** (state.attempt_number - 1), _failure(state).retry_after),
         stop=give_up,
         before_sleep=lambda state: on_wait(
@@ -106,7 +106,7 @@ def walk(
     )
     try:
         with _client(settings) as client:
-            while cursor := patiently(_read_page, client, url, source, page):
+            while cursor := with_retries(_read_page, client, url, source, page):
                 if cursor in cursors or page == MAX_PAGES:
                     raise _Failed("its pages never end")
                 on_page(page)
@@ -149,14 +149,14 @@ def _read_page(client: httpx.Client, url: httpx.URL, source: Source, page: int) 
                 if len(body) > MAX_PAGE_BYTES:
                     raise _Failed(f"the reply is larger than {MAX_PAGE_BYTES >> 20} MiB")
                 if time.monotonic() > deadline:
-                    raise _Failed(f"the reply took more than {PAGE_SECONDS} s", passing=True)
+                    raise _Failed(f"the reply took more than {PAGE_SECONDS} s", temporary=True)
         return read_reply(source, bytes(body), f"page {page}, ")
     except (httpx.RequestError, ssl.SSLError) as error:
         # A protocol error quotes the server, which may quote the URL.
         said = "" if isinstance(error, httpx.ProtocolError) else printable(str(error))
-        raise _Failed(f"no answer ({said or type(error).__name__})", passing=True, answered=False) from None
+        raise _Failed(f"no answer ({said or type(error).__name__})", temporary=True, answered=False) from None
     except NotAReply as error:
-        raise _Failed(f"the reply is not a list of servers ({error})", passing=page > 1) from None
+        raise _Failed(f"the reply is not a list of servers ({error})", temporary=page > 1) from None
 
 
 def _require_success(reply: httpx.Response) -> None:
@@ -168,7 +168,7 @@ def _require_success(reply: httpx.Response) -> None:
         wait = _retry_after(reply.headers.get("retry-after", ""))
         raise _Failed(
             f"HTTP {status}" + (f", asking for a wait of {wait:.0f} s" if wait else ""),
-            passing=status in (408, 429) or status >= 500,
+            temporary=status in (408, 429) or status >= 500,
             retry_after=wait,
         )
 

@@ -181,7 +181,7 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
     rows = (listing_row(source.name, key, entry, now) for part in new for key, entry in part.items())
     insert_all(store, "listing_spans", rows)
     if changes.changed or (retire and changes.retired):
-        insert_all(store, "listing_spans", _ended(store, changes, now, retire))
+        insert_all(store, "listing_spans", _retired_rows(store, changes, now, retire))
     records.keep(store, source, source.name, now)
     if source.failure:
         events.record(store, source, "failed", now, source.failure)
@@ -234,7 +234,7 @@ def _live(store: Store, source: Source) -> Iterator[Sequence[Any]]:
     return store.stream(sql(__package__, "live_listings"), source=source.name)
 
 
-def _ended(store: Store, changes: Changes, now: datetime, retire: bool) -> Iterator[Listing]:
+def _retired_rows(store: Store, changes: Changes, now: datetime, retire: bool) -> Iterator[Listing]:
     """Yield retired copies of the stored rows that have left the source or have been replaced."""
     for listing, url, host, provider, named, tier, added_at in _live(store, changes.source):
         entry = changes.changed.get((listing, url))

@@ -8,7 +8,7 @@ import pytest
 from analytics.build.analyze import analyze
 from analytics.discounts.decisions import overrule
 from dispatcher.planning.hints import DAY, Hint, due_daily, forget_lost_lists, load_hints
-from dispatcher.running.settling import Past
+from dispatcher.running.retries import Past
 from muster_core.records.check import FAILING, Check, ToolList
 from muster_core.records.jobs import CheckSummary, KnownChains
 from muster_core.records.plan import Plan, PlannedCheck

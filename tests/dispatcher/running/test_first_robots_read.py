@@ -62,8 +62,8 @@ def test_a_name_that_leads_nowhere_holds_nothing_up_and_is_still_unread(schedule
 def test_a_throttled_first_read_is_tried_once_more_and_later_failures_keep_the_rules():
     robots, endpoint = Robots(), Endpoint(f"{ORIGIN}/mcp", None, "gateway.test", "", "standard")
     for unread in (True, False):
-        robots.settle(ORIGIN, {ORIGIN: None}, False, START)
+        robots.finish_reading(ORIGIN, {ORIGIN: None}, False, START)
         assert robots.never_read(ORIGIN) is unread
-    robots.settle(ORIGIN, {ORIGIN: "Disallow: /"}, False, START + DAY)
-    robots.settle(ORIGIN, {ORIGIN: None}, False, START + 2 * DAY)
+    robots.finish_reading(ORIGIN, {ORIGIN: "Disallow: /"}, False, START + DAY)
+    robots.finish_reading(ORIGIN, {ORIGIN: None}, False, START + 2 * DAY)
     assert robots.forbid(endpoint)

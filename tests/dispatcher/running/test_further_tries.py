@@ -1,4 +1,4 @@
-"""The schedule's part in settling, over whole rounds."""
+"""Tests how the schedule asks for further tries, over whole rounds."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -69,7 +69,7 @@ def test_a_lone_region_waits_for_its_fault_to_pass_before_it_tries_again(fault):
     assert 30 <= second - first < 36 and 30 <= third - second < 36
 
 
-def test_workers_that_cannot_keep_up_settle_failures_before_they_make_new_first_checks():
+def test_workers_that_cannot_keep_up_confirm_failures_before_they_make_new_first_checks():
     """One process takes 15 seconds for each batch, urgent ones first. A new one is released every 5."""
     fleet = Fleet(providers(600), "a", span=1440)
     schedule, queue, made = fleet.schedule, [], Counter()

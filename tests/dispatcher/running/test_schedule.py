@@ -30,7 +30,7 @@ class Fleet:
         self.endpoints = endpoints_on(hosts, scheme)
         self.schedule = Schedule(TIMING, defaultdict(Hint), 1, Robots())
         for origin in {robots_origin(endpoint.url) for endpoint in self.endpoints}:
-            self.schedule.robots.settle(origin, {origin: ""}, True, START)
+            self.schedule.robots.finish_reading(origin, {origin: ""}, True, START)
         self.sent = []
         self.open(START)
 
@@ -159,7 +159,7 @@ def test_a_million_endpoints_go_in_batches_of_an_even_pace():
     fleet, pace, seconds = Fleet([], "ab"), 1_000_000 / TIMING.span(1_000_000), 90
     hosts = [f"h{n % 20_000}.test" for n in range(int(pace * seconds))]
     for origin in {f"https://{host}" for host in hosts}:
-        fleet.schedule.robots.settle(origin, {origin: ""}, True, START)
+        fleet.schedule.robots.finish_reading(origin, {origin: ""}, True, START)
     checks = assign_regions(endpoints_on(hosts), fleet.schedule.hints, Regions(fleet.regions), START)
     for number, check in enumerate(checks):
         check.due = START + number / pace

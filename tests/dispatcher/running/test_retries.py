@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from dispatcher.running.settling import (
+from dispatcher.running.retries import (
     MOST_TRIES,
     Outlook,
     Past,
@@ -104,7 +104,7 @@ def test_where_the_next_try_goes(so_far, past, regions, fit):
 
 
 @pytest.mark.parametrize("past", [NEW, PASSED, DEAD])
-def test_a_server_that_is_down_is_settled_whatever_one_region_of_three_sees(past):
+def test_a_server_that_is_down_is_confirmed_whatever_one_region_of_three_sees(past):
     for at_a, elsewhere in itertools.product(["lost", "silence:name", "blocked"], ["reply", "silence"]):
         paths = [tries(f"a:{at_a}")]
         for path in paths:
@@ -118,7 +118,7 @@ def test_a_server_that_is_down_is_settled_whatever_one_region_of_three_sees(past
 
 @pytest.mark.parametrize("regions", ["ab", "abc", "abcd"])
 @pytest.mark.parametrize("elsewhere", ["lost", "silence:name", "blocked"])
-def test_a_server_that_only_one_region_can_measure_is_settled_from_there(regions, elsewhere):
+def test_a_server_that_only_one_region_can_measure_is_confirmed_from_there(regions, elsewhere):
     paths = [tries("a:silence")]
     for path in paths:
         fit = next_regions(path, PASSED, outlook(regions))
