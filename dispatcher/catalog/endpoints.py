@@ -130,11 +130,14 @@ def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
             continue
         source = Source(name, "registry", secret_urls(store, name).get(name))
         events.record(store, source, "walking", now)
-        log.info("Walking %s", name)
+        log.info("Downloading the list of servers from %s.", name)
         walk(source, settings, on_wait=partial(log.info, "Waiting for %s: %s", name))
         after = _registries(store).get(name)
         if not after or after["synced_at"] != before["synced_at"]:
-            log.info("Dropped the walk of %s, which was removed or synced meanwhile", name)
+            log.info(
+                "Discarded the download of %s, because that source was removed or synced in the meantime.",
+                name,
+            )
         else:
             _resync(store, source, now)
 
@@ -147,12 +150,17 @@ def _resync(store: Store, source: Source, now: datetime) -> None:
     name, added = source.name, len(changes.added)
     if source.failure:
         log.warning(
-            "The walk of %s failed at %s. Listings added: %d, retired: 0", name, source.failure, added
+            "Downloading %s failed at %s. Listings added: %d. None was retired, and Muster will try "
+            "again later.",
+            name,
+            source.failure,
+            added,
         )
     elif changes.large:
         log.warning(
-            "Refused to retire anything: syncing %s %s. Listings added: %d. "
-            "If that is right, run `muster targets add --yes` with that registry",
+            "Nothing was retired, because syncing %s %s, which may mean that the registry is broken. "
+            "Listings added: %d. If those endpoints are really gone, run `muster targets add --yes` "
+            "with that registry.",
             *(name, changes.loss, added),
         )
     else:

@@ -68,7 +68,9 @@ class CachedCatalog:
                 )
             except (FileNotFoundError, msgspec.DecodeError):
                 raise error from None
-            log.warning("Planning from the snapshot of the catalog. %s", error)
+            log.warning(
+                "ClickHouse cannot be read, so rounds are planned from a saved copy of the catalog. %s", error
+            )
 
     def refresh(self, live: Collection[str]) -> None:
         """Reload the catalog for a new round, and record any of the `live` regions that is new.
@@ -98,7 +100,11 @@ class CachedCatalog:
         try:
             write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
         except OSError as error:
-            log.warning("Cannot write the snapshot of the catalog: %s", error)
+            log.warning(
+                "Cannot save a copy of the catalog (%s). The dispatcher needs the copy to start while "
+                "ClickHouse is down. Check the free space and the permissions of MUSTER_HOME.",
+                error,
+            )
         self.troubled = troubled_regions(store)
         self.expected = expected_regions(store)
         for region in {*live} - self.expected:

@@ -85,7 +85,10 @@ class Intake:
         settings, asked = self._settings, (request.url, request.published)
         if not request.by_operator:
             if not settings.takes_requests:
-                raise BadInput("This fleet takes no requests from visitors.")
+                raise BadInput(
+                    "This site does not run checks for visitors. To check the server from your own machine, "
+                    "run `muster check URL`."
+                )
             # A request comes again if its answer could not be saved, and is then no repeat of itself.
             if not request.submits and (earlier := self._recent.get(asked, request.id)) != request.id:
                 return Recheck(id=request.id, asked_at=now, state="repeat", same_as=earlier)
@@ -103,7 +106,10 @@ class Intake:
         workers = self._broker.workers(Timing(settings.round_seconds, settings.check_timeout).silence)
         live = sorted({worker.region for worker in workers if not worker.refusal})
         if not (regions := regions_for(job, self._store, live)):
-            raise BadInput("No region has a worker just now. That says nothing about the server.")
+            raise BadInput(
+                "The check could not be made, because none of our machines that may make it is running. "
+                "That says nothing about the server. Try again later."
+            )
         job.round, job.host_gap = int(now.timestamp()), 1 / settings.host_rate
         turns = len(regions) * job.host_gap
         if job.for_visitor:
@@ -141,7 +147,11 @@ class Intake:
         self._next_visit = {host: moment for host, moment in self._next_visit.items() if moment > now}
         delay = self._next_visit.get(job.host, now) - now
         if delay > _MOST_DELAY_SECONDS:
-            raise Limited("That host has had its share of requested checks.", delay)
+            raise Limited(
+                "That host has been checked on request several times just now, and we limit checks to "
+                "protect it.",
+                delay,
+            )
         listed = sum(endpoint.host == job.host for endpoint in catalog.endpoints)
         kept_for_rounds = _TRIES_KEPT_FREE * listed * job.host_gap / self._settings.round_seconds
         self._next_visit[job.host] = now + delay + turns / max(_LEAST_HOST_SHARE, 1 - kept_for_rounds)

@@ -19,7 +19,7 @@ from muster_core.store.client import Store, sql
 SOURCE = "submissions"
 PER_HOST = 10
 PER_DAY = 200
-NAME_IS_TAKEN = "That name belongs to another listing."
+NAME_IS_TAKEN = "That name belongs to another listing. Choose a different name."
 
 _ALL = "SELECT * REPLACE (toString(state) AS state) FROM submissions FINAL ORDER BY submitted_at"
 
@@ -53,14 +53,18 @@ def submit(store: Store, request: Request, settings: Settings, now: datetime) ->
     Raises `BadInput` with a message for the visitor if the submission is refused.
     """
     if settings.submissions == "off":
-        raise BadInput("This site takes no submissions.")
+        raise BadInput(
+            "This site takes no submissions. To suggest a server, write to the people who run the site."
+        )
     if not (checked := results.load(store, request.submits, now)):
-        raise BadInput("That check is unknown, or has expired. Check the URL again.")
+        raise BadInput(
+            "That check was not found, and may have expired. Check the URL again, and then submit it."
+        )
     if why := checked.obstacle_to_submitting(now):
         raise BadInput(why)
     url = checked.url
     if live_sources(store, url, but_private=request.published or settings.site_is_published):
-        raise BadInput("That URL is listed already.")
+        raise BadInput("That URL is listed already, so there is no need to submit it.")
     submission = Submission(
         url=url,
         host=host_of(url),
@@ -72,11 +76,14 @@ def submit(store: Store, request: Request, settings: Settings, now: datetime) ->
     _require_room(store, submission)
     if settings.submissions == "accept":
         accept(store, submission, now)
-        said = "It is listed, and will be checked from the next round on."
+        said = "The server is now listed. Its regular checks begin with the next round of checks."
         return Recheck(id=request.id, asked_at=now, state="accepted", url=url, message=said)
     _require_listable(store, submission)
     store.insert("submissions", [submission])
-    said = "It waits for the operator, and will get a status page if it is accepted."
+    said = (
+        "Your submission waits for the operator of this site. If it is accepted, the server will get "
+        "a status page."
+    )
     return Recheck(id=request.id, asked_at=now, state="submitted", url=url, message=said)
 
 
@@ -91,7 +98,10 @@ def accept(store: Store, submission: Submission, now: datetime) -> None:
 
 def reject(store: Store, submission: Submission) -> None:
     if submission.state == "accepted":
-        raise BadInput("It was accepted. Take it out of the catalog with `muster targets remove URL`.")
+        raise BadInput(
+            "That submission has already been accepted, so it cannot be rejected. To stop checking "
+            "the server, run `muster targets remove URL`."
+        )
     store.insert("submissions", [msgspec.structs.replace(submission, state="rejected")])
 
 
@@ -99,11 +109,14 @@ def _require_room(store: Store, submission: Submission) -> None:
     """Raise `BadInput` if the URL was submitted before, or if the host's or the day's limit is reached."""
     (counts,) = store.rows(sql(__package__, "submission_counts"), url=submission.url, host=submission.host)
     if counts["same"]:
-        raise BadInput("That URL has been submitted before.")
+        raise BadInput("That URL has been submitted before, and cannot be submitted again.")
     if counts["on_host"] >= PER_HOST:
-        raise BadInput(f"{PER_HOST} URLs of that host have been submitted. For more, write to the operator.")
+        raise BadInput(
+            f"{PER_HOST} URLs of that host have been submitted, which is the limit. To add more, write "
+            "to the people who run this site."
+        )
     if counts["today"] >= PER_DAY:
-        raise BadInput("This site has taken all the submissions that it takes in a day. Try again tomorrow.")
+        raise BadInput("This site has reached its daily limit of submissions. Try again tomorrow.")
 
 
 def _require_listable(store: Store, submission: Submission) -> None:

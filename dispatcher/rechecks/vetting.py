@@ -79,5 +79,8 @@ def _listed_job(job: Job, store: Store, sources: set[str]) -> Job:
         access = live_access(store).get(job.url)
         job.login = access.login if access else None
     elif job.secret_url and sources.isdisjoint(PUBLIC_SOURCES):
-        raise BadInput("That URL holds a key of the operator's, who alone can ask for it: muster recheck")
+        raise BadInput(
+            "That URL holds a key of the operator's, so visitors cannot have it checked. Ask the "
+            "person who runs this site to check it."
+        )
     return job

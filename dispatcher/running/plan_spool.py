@@ -42,7 +42,11 @@ class PlanSpool(Spool):
     def drain_at_exit(self) -> None:
         super().drain_at_exit()
         if self._held:
-            log.error("Plans are lost, since neither ClickHouse nor the disk took them before the end.")
+            log.error(
+                "Some rounds' plans are lost, because neither ClickHouse nor the disk could store them "
+                "before the dispatcher stopped. Those rounds will not count. Free some disk space, and "
+                "check that ClickHouse is running."
+            )
 
     def _has_backlog(self) -> bool:
         return bool(self._held) or super()._has_backlog()

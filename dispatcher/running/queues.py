@@ -38,7 +38,13 @@ def reconcile(
         elif not flight.taken_at:
             flight.taken_at = now
         elif now - flight.taken_at > min(timing.batch_seconds, timing.silence if stranded else inf):
-            log.warning("A batch of %d checks was lost in region %s.", len(flight.checks), batch.region)
+            log.warning(
+                "A batch of %d checks was lost in region %s, because no worker reported on it in time. "
+                "Checks that are lost for the first time are sent again. If this keeps happening, read "
+                "that region's worker logs.",
+                len(flight.checks),
+                batch.region,
+            )
             metrics.LOST.inc()
             # Take the ticket, so that a frozen worker cannot start the batch later.
             queues.take_ticket(batch)

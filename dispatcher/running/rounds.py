@@ -35,7 +35,12 @@ def begin_round(
     round.store_plan(spool, checks)
     live = {*regions.healthy, *regions.on_trial}
     for region, count in Counter(check.region for check in checks if check.region not in live).items():
-        log.warning("Region %s has no worker, and no other may check %d of the endpoints.", region, count)
+        log.warning(
+            "Region %s has no worker, and no other region may check %d of the endpoints. They stay "
+            "unmeasured until you start a worker there.",
+            region,
+            count,
+        )
     checks += [
         PendingCheck(
             endpoint,

@@ -28,7 +28,10 @@ class Takeover:
     def attempt(self, resume: Callable[[RoundState], None], now: float) -> bool:
         """Call `resume` if an attempt is due. Return True once the round has been resumed or has ended."""
         if self.problem and now >= self._ends_at:
-            log.error("A round ended before it could be taken up. Its remaining checks are unmeasured.")
+            log.error(
+                "The previous dispatcher's round ended before this dispatcher could continue it. Its "
+                "remaining checks count as unmeasured, and the next round starts as usual."
+            )
             return True
         if self.problem and not self._next_try_at <= now < self._last_try_at:
             return False
@@ -37,7 +40,7 @@ class Takeover:
         except MusterError as error:
             if not self.problem:
                 log_failure(_CHORE, error)
-            self.problem = f"It cannot take up the round in progress. {error}"
+            self.problem = f"It cannot take up the round that the previous dispatcher began. {error}"
             self._next_try_at = now + _RETRY_SECONDS
             return False
         if self.problem:

@@ -119,9 +119,9 @@ def checked_headers(pairs: list[tuple[str, str]]) -> dict[str, str]:
         if not HEADER_NAME.fullmatch(name):
             raise BadInput("write each header as Name: value")
         if not value or (name.lower() == "authorization" and _BARE_SCHEME.fullmatch(value)):
-            raise BadInput("a header has no value, or no token")
+            raise BadInput("a header has no value, or no token after Bearer or Basic: fill it in")
         if not HEADER_VALUE.fullmatch(value):
             raise BadInput("a header holds a line break, or a character that is not ASCII")
     if len({name.lower() for name, _ in pairs}) < len(pairs):
-        raise BadInput("two headers have the same name")
+        raise BadInput("two headers have the same name: keep only one of them")
     return dict(pairs)

@@ -6,8 +6,11 @@ from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.robots import plain_path
 from muster_core.store.client import Store, sql
 
-OPTED_OUT = "The owner of that server has opted out of checks."
-FORBIDDEN = "The server's robots.txt asks MusterProbe not to check that URL."
+OPTED_OUT = "The owner of that server has opted out of checks, so we do not contact it."
+FORBIDDEN = (
+    "The server's robots.txt asks our checker, MusterProbe, not to check that URL. Only the server's "
+    "owner can change that."
+)
 
 
 def objection(store: Store, url: str, *, listed: bool) -> str:

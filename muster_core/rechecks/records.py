@@ -141,10 +141,17 @@ class Recheck(msgspec.Struct, kw_only=True):
         can.
         """
         if self.listed:
-            return "That URL is listed already."
+            return "That URL is listed already, so there is no need to submit it."
         if not any(one.found_mcp for one in self.checks):
-            return "Only a URL that has just answered as an MCP server can be submitted."
-        return "That check is too old. Check the URL again." if now > self.asked_at + SUBMITTABLE_FOR else ""
+            return (
+                "A URL can only be submitted after it has answered as an MCP server. Make sure that the "
+                "server is running, and check it again."
+            )
+        return (
+            "That check is too old. Check the URL again, and then submit it."
+            if now > self.asked_at + SUBMITTABLE_FOR
+            else ""
+        )
 
     def add(self, check: RegionCheck) -> None:
         self.waiting_for = [region for region in self.waiting_for if region != check.region]
@@ -155,7 +162,12 @@ class Recheck(msgspec.Struct, kw_only=True):
         """Once `ends_by` has passed, record the regions that have not answered as unmeasured."""
         if self.ends_by and now > self.ends_by:
             for region in self.waiting_for:
-                self.add(RegionCheck(region=region, note="No result came in time. That is our fault."))
+                self.add(
+                    RegionCheck(
+                        region=region,
+                        note="No result came in time. That is our fault, and not the server's. Try again.",
+                    )
+                )
 
     def as_fields(self) -> dict[str, Any]:
         fields = {

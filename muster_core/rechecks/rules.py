@@ -22,8 +22,8 @@ REPEAT_SECONDS = 30
 """A visitor who asks for a URL within this many seconds of its last recheck is shown that recheck."""
 
 HAS_SECRET = (
-    "That URL seems to hold a key or a password, and the fleet takes none with a request. "
-    "Run `muster check URL` on your own machine, which sends it only to that server."
+    "That URL seems to hold a key or a password, so it was not checked. Run `muster check URL` on "
+    "your own machine instead, which sends the key only to that server."
 )
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,79}")
 
@@ -53,7 +53,10 @@ def listing_name(text: str) -> str:
     """
     name = " ".join(text.split())
     if name and not _NAME.fullmatch(name):
-        raise BadInput("A name has up to 80 ASCII letters, digits, spaces, dots, hyphens and underscores.")
+        raise BadInput(
+            "That name cannot be used. Use up to 80 ASCII letters, digits, spaces, dots, hyphens and "
+            "underscores, and start with a letter or a digit."
+        )
     return name
 
 
@@ -72,9 +75,9 @@ class Allowance:
             (
                 PER_VISITOR,
                 f"visitor {visitor}",
-                f"You have asked {PER_VISITOR.amount} times within a minute.",
+                f"You have made {PER_VISITOR.amount} requests within a minute, which is the limit.",
             ),
-            (OVERALL, "everyone", "The fleet is busy with other requests."),
+            (OVERALL, "everyone", "Too many people are asking for checks just now."),
         )
         for limit, key, cause in quotas:
             if not self._limiter.test(limit, key):

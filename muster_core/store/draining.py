@@ -30,7 +30,7 @@ def drain_files(store: Store, files: Sequence[Path]) -> None:
     """
     for path in files:
         if _table_of(path) not in TABLES:
-            _set_aside(path, "It is not for a table that is spooled to.")
+            _set_aside(path, "Its name does not start with the name of a table that Muster spools.")
     for table in TABLES:
         unpacked = _unpacked(path for path in files if _table_of(path) == table)
         for group in constrained_batches(
@@ -61,7 +61,7 @@ def _insert(store: Store, table: str, group: dict[Path, bytes]) -> None:
                 _insert(store, table, {path: lines})
             else:
                 _insert_good_rows(store, table, [*filter(_is_json, lines.split(b"\n"))])
-                _set_aside(path, f"Its good rows are stored. Of the rest, {error}")
+                _set_aside(path, f"Its good rows are stored, but other rows were refused. {error}")
     else:
         for path in group:
             path.unlink()

@@ -37,8 +37,8 @@ def translated(error: Exception, where: str, timeout: float) -> StoreAway | Stor
         )
     if isinstance(error.__cause__ or error, urllib3.exceptions.ReadTimeoutError):
         return StoreAway(
-            f"ClickHouse at {where} did not answer within {timeout:g} s. "
-            "Look at its load, and that this is its HTTP port."
+            f"ClickHouse at {where} did not answer within {timeout:g} s. Check whether it is "
+            "overloaded, and whether that is its HTTP port."
         )
     if _broke_off(error):
         return StoreAway(f"ClickHouse at {where} broke off its answer. Look at its log and its load.")

@@ -116,7 +116,12 @@ class Spool:
         try:
             self.drain()
         except (MusterError, OSError) as error:
-            log.warning("Rows are left in %s for the next start. %s", self.folder, error)
+            log.warning(
+                "Some rows could not be stored before stopping. They wait in %s, and will be stored after "
+                "the next start. %s",
+                self.folder,
+                error,
+            )
 
     def _has_backlog(self) -> bool:
         with suppress(FileNotFoundError), os.scandir(self.folder) as entries:
@@ -154,12 +159,22 @@ class Spool:
             self._known_size = self.size()
             self._measure_at = started + _REST_FACTOR * (time.monotonic() - started)
         if self._known_size + len(packed) > self._limit:
-            log.error("The spool is full, so rows for %s are lost. Raise MUSTER_SPOOL_MEGABYTES.", table)
+            log.error(
+                "The spool is full, so rows for %s are lost. Get ClickHouse working again so that the "
+                "spool can empty, or raise MUSTER_SPOOL_MEGABYTES.",
+                table,
+            )
             return False
         try:
             self._write_file(table, packed)
         except OSError as error:
-            log.error("Cannot write to %s, so rows for %s are lost: %s.", self.folder, table, error.strerror)
+            log.error(
+                "Cannot write to %s, so rows for %s are lost: %s. Check the free space and the "
+                "permissions of that folder.",
+                self.folder,
+                table,
+                error.strerror,
+            )
             return False
         self._known_size += len(packed)
         return True

@@ -25,7 +25,7 @@ _YES_OR_NO = {"": None, "yes": True, "true": True, "1": True, "no": False, "fals
 def read_access(cells: Mapping[str, str], variables: Mapping[str, str] | None) -> Access:
     """Turn a row's cells into an `Access`, or raise `BadInput`. `cells` must have all `ACCESS_COLUMNS`."""
     if sum(map(len, cells.values())) > LONGEST:
-        raise BadInput(f"its credentials and arguments are longer than {LONGEST:,} characters")
+        raise BadInput(f"its credentials and arguments are longer than {LONGEST:,} characters: shorten them")
     if cells["public"].lower() not in _YES_OR_NO:
         raise BadInput("public must be yes or no")
     pairs = [(name, filled(value, variables)) for name, value in _header_pairs(cells["headers"])]
@@ -57,7 +57,7 @@ def _json_object(cell: str, column: str) -> dict[str, Any]:
     try:
         return msgspec.json.decode(cell, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
-        raise BadInput(f'{column} is no JSON object, such as {{"name": "value"}}') from None
+        raise BadInput(f'{column} is not a JSON object, such as {{"name": "value"}}') from None
 
 
 def _client(id: str, secret: str, token_url: str, scope: str) -> OAuthClient | None:
@@ -68,11 +68,15 @@ def _client(id: str, secret: str, token_url: str, scope: str) -> OAuthClient | N
     try:
         return OAuthClient(id=id, secret=secret, token_url=normalise(token_url), scope=scope)
     except BadUrl:
-        raise BadInput("oauth_token_url is no http or https URL") from None
+        raise BadInput(
+            "oauth_token_url is not a valid URL: give one that starts with https:// or http://"
+        ) from None
 
 
 def _regions(cell: str) -> tuple[str, ...]:
     try:
         return tuple(sorted({valid_region(name) for name in re.findall(r"[^\s,;]+", cell)}))
     except BadInput:
-        raise BadInput("regions holds something that is no region's name, such as eu-west") from None
+        raise BadInput(
+            "regions holds an invalid name: write names such as eu-west, separated by commas"
+        ) from None

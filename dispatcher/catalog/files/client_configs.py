@@ -129,7 +129,7 @@ def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredSer
     """Return the server, or mark it unusable if one of the secret `keys` would show in its masked URL."""
     if isinstance(server, LocalServer) or not any(key in mask_url(server.url) for key in keys):
         return server
-    problem = "a secret variable stands where its URL would not be masked: send it in a header"
+    problem = "its URL holds a secret variable in a place that cannot be masked: send it in a header"
     return UnusableServer(server.name, problem, url=server.url)
 
 
@@ -175,7 +175,7 @@ def _server(name: str, given: Any, values: Mapping[str, str]) -> ConfiguredServe
             url = filled(url, values, bare=True)
             return RemoteServer(name, url, _headers(entry, values), public=entry.public)
         if not entry.command:
-            raise BadInput("it has neither a url nor a command")
+            raise BadInput("it has neither a url nor a command: add one of them")
         # mcp-remote fills in its headers from the environment that the file gives it.
         url = next((word for word in words if word.startswith(("http://", "https://", "${"))), "")
         values = {**values, **_env(entry, values)}

@@ -34,7 +34,7 @@ def read_labels(cell: str) -> Labels:
     The error never quotes the cell, which may hold a secret.
     """
     if len(cell) > MOST_LABELS * (2 * LONGEST + 4):
-        raise BadInput("the cell is too long")
+        raise BadInput(f"the cell is too long: give at most {MOST_LABELS} short labels")
     labels: dict[str, str] = {}
     for pair in filter(str.strip, _BETWEEN.split(cell)):
         name, _, value = map(str.strip, pair.partition("="))
@@ -46,13 +46,13 @@ def read_labels(cell: str) -> Labels:
         if not _NAME.fullmatch(name):
             raise BadInput("a name must start with a letter, and hold only a-z, A-Z, 0-9 and _")
         if name in RESERVED:
-            raise BadInput(f"the name {name} is reserved")
+            raise BadInput(f"the name {name} is reserved: choose another name")
         if max(len(name), len(value)) > LONGEST or not value.isprintable():
             raise BadInput(f"a name or value is longer than {LONGEST} characters, or has an invisible one")
         if labels.setdefault(name, value) != value:
-            raise BadInput("one name has two values")
+            raise BadInput("one name has two values: keep only one of them")
     if len(labels) > MOST_LABELS:
-        raise BadInput(f"there are more than {MOST_LABELS}")
+        raise BadInput(f"there are more than {MOST_LABELS} labels: remove some")
     return tuple(sorted(labels.items()))
 
 

@@ -82,7 +82,7 @@ def _read_table(source: Source, lines: list[str], header: _Header) -> None:
     table = Table(source, f"line {header.line}", header.cells)
     for number, line in enumerate(lines[: header.line - 1], 1):
         if any(URL.match(unwrapped(cell)) for cell in _cells(line, header.delimiter)):
-            source.note(f"line {number}", "it stands above the header")
+            source.note(f"line {number}", "it stands above the header: move it below")
     for number, cells in _rows(lines, header):
         line = lines[number - 1]
         if line.startswith("```") and not markdown.list_item(line.strip()):

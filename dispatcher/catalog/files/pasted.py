@@ -87,8 +87,8 @@ def flaw(url: str) -> str:
         return "it holds several URLs: give each a line of its own"
     if has_placeholder(url):
         return (
-            "the URL holds a placeholder: put the real value in its place. "
-            "If it is real, percent-encode its first letter (A is %41), or lacking one its signs"
+            "the URL holds a placeholder: put the real value in its place. If the value is real, "
+            "percent-encode its first letter (A is %41), or its punctuation if it has no letter"
         )
     if " " in url:
         return "the URL holds a space: remove the text after it, or write %20 if it belongs"

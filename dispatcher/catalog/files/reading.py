@@ -63,7 +63,7 @@ def piped_urls() -> list[str]:
     if source.problems:
         raise BadInput(f"Nothing was changed. In standard input, {source.problems[0]}.")
     if not source.entries:
-        raise BadInput("Nothing was changed. There is no URL in standard input: give one a line.")
+        raise BadInput("Nothing was changed. There is no URL in standard input: give one URL on each line.")
     return list(source.urls)
 
 

@@ -57,7 +57,7 @@ class Table:
             problem = f"it has more cells than the header: quote or escape a cell that holds {delimiter!r}"
             self._source.refuse(place, url, problem)
         elif not url:
-            self._source.note(place, "it has no URL")
+            self._source.note(place, "it has no URL: fill in its url cell, or delete the row")
         else:
             self._add(place, url, row)
             if len(cells) > width or "" in self._names:

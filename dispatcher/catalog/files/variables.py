@@ -32,7 +32,7 @@ def filled(text: str, values: Mapping[str, str] | None, *, bare: bool = False) -
                 f"${{input:{name}}} has no value outside VS Code: write ${{env:NAME}}, and set that variable"
             )
         if values is None:
-            raise BadInput("only a file may name a variable: save the list, and add that")
+            raise BadInput("only a file may name a variable: save the list to a file, and add that file")
         if not (found := values.get(name) or match["default"]) and found is None:
             raise BadInput(f"the variable {name} is empty or not set: set it, and try again")
         return found

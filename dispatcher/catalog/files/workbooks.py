@@ -78,7 +78,7 @@ def _read_table(source: Source, sheet: _Sheet, header: int) -> None:
     for number, cells in enumerate(sheet.rows, 1):
         place = f"{sheet.place}, row {number}"
         if number < header and any(URL.match(unwrapped(cell)) for cell in cells):
-            source.note(place, "it stands above the header")
+            source.note(place, "it stands above the header: move it below")
         elif number > header and not _is_comment(cells):
             table.add(place, sheet.followed(number, table.url_index))
 
