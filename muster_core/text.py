@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-# A regional flag is spelt with invisible tags. Any other character is taken alone.
+# Matches each character outside printable ASCII. A regional flag emoji is matched whole, because it is spelt
+# with invisible characters.
 _UNUSUAL = re.compile("(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f)|\r\n|[^ -~]")
 _JOINERS = ("\u200c", "\u200d")
 

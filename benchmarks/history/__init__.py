@@ -21,7 +21,7 @@ from muster_core.runtime.settings import Settings
 ROUNDS_A_DAY = 48
 ROUND_SECONDS = 1800
 
-# Of every hundred servers. A flaky one is a handshake server that fails 2% to 40% of its checks.
+# How many of every hundred servers are of each kind. A flaky server fails 2% to 40% of its checks.
 _MIX = {"modern": 10, "handshake": 41, "sse": 3, "flaky": 5, "gated": 25, "degraded": 1, "dead": 15}
 _SYLLABLES = [a + b + c for a in "bcdfghklmnprstvwz" for b in "aeiou" for c in ("", "", "n", "r", "s", "t")]
 
@@ -34,7 +34,7 @@ def fill(store, endpoints, days):
     store.insert("made_up_servers", _servers(endpoints))
     store.execute(_script("catalog"), first=first, days=days, source=SOURCE)
     for day in range(days):
-        # Merges have made one part of each past day. The last is still in several, each with every endpoint.
+        # Write a past day in one insert and the last day in several, as ClickHouse's merges would leave them.
         steps = [ROUNDS_A_DAY] if day < days - 1 else [30, 10, 4, 2, 1, 1]
         start = first + timedelta(day)
         for rounds in steps:

@@ -88,7 +88,7 @@ def report(runs):
 
 
 def timed(what, server):
-    """CPU time is the client's and the server's. Unlike the clock, it says something on a busy machine."""
+    """Run the analysis, and print its elapsed time and the CPU time of this process plus ClickHouse."""
 
     def cpu():
         return time.process_time() + sum(

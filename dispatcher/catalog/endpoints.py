@@ -95,7 +95,7 @@ def record_scan(
             chosen[url] = msgspec.structs.replace(entry, access=accesses.get(url))
     said = ((url, entry.access) for url, entry in chosen.items() if entry.access)
     logins.write_privacy(store, ((url, merged_access(access, accesses.get(url))) for url, access in said))
-    # Under a source name of their own, these rows can never replace a scheduled listing's.
+    # The prefix "scan:" keeps these rows from replacing the rows of a scheduled listing.
     rows = (
         sync.listing_row(f"scan:{source.name}", listing, entry, now, history=True)
         for source, entries in listed

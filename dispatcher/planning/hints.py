@@ -138,7 +138,7 @@ def due_daily(key: str, last: float, now: float) -> bool:
     Each key's day starts at a different time, derived from its hash, so that the work is spread over the day.
     """
     phase = crc32(key.encode()[::-1]) % DAY
-    # A `last` on a later day came from a wrong clock, and is not waited for.
+    # If a wrong clock put `last` on a future day, the task is due now.
     return (now - phase) // DAY != (last - phase) // DAY
 
 

@@ -54,7 +54,7 @@ class PendingCheck(msgspec.Struct, gc=False):
     past: Past | None = None
     """The endpoint's history as it was before the first try of this round."""
     late_at: float = 0
-    """When a server that seemed to be asleep should be awake. It is 0 if no late try was ever due."""
+    """The time by which a server that seemed asleep should be awake, or 0 if no late try is planned."""
     tried_late: bool = False
     """Whether the server has been tried since `late_at`."""
     seemed_asleep: bool = False
@@ -87,7 +87,9 @@ class PendingCheck(msgspec.Struct, gc=False):
         self.attempt, self.redone = self.attempt + 1, False
 
     def note_try(self, one: Try, began: float, hint: Hint, timing: Timing) -> None:
-        """Record a try and when it began. Call this before `Hint.learn`, which overwrites the past."""
+        """Record a try and when it began. Call this before `Hint.learn`, which overwrites the previous
+        result.
+        """
         self.past = self.past or hint.past(self.round)
         self.tries += (one,)
         if self.late_at:
@@ -234,7 +236,8 @@ def spread(checks: Sequence[PendingCheck], hints: Hints, host_gap: float, begin:
             check.due = first + position * spacing
         by_address[hints[same_host[0].endpoint.url].address].append(same_host)
     for address, hosts in by_address.items():
-        # A host that needs most of the span cannot make up for the turns that it loses at a crowded address.
+        # Give the busiest hosts priority, because they have no time to catch up after waiting for the
+        # address.
         busiest = heapq.nlargest(_URGENT_HOSTS, hosts, key=len)
         for check in chain(*(host for host in busiest if len(host) > max(1, span / host_gap / 2))):
             check.urgent = True
@@ -262,7 +265,7 @@ def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
     rounds.
     """
     slow = endpoint.tier == "slow" or hint.leaves_session
-    # A round after this one was dated by a wrong clock, and is not waited for.
+    # If a wrong clock put the last planned round in the future, the endpoint is due now.
     return not (slow and 0 <= start - hint.planned_at <= (SLOW_TIER_ROUNDS - 0.5) * timing.round_seconds)
 
 

@@ -8,7 +8,7 @@ from muster_core.store.clocks import after_last
 
 
 class Regions(NamedTuple):
-    """The regions of one round."""
+    """The regions that get checks in one round, divided into healthy regions and regions on trial."""
 
     healthy: Sequence[str]
     on_trial: Sequence[str] = ()

@@ -15,7 +15,7 @@ _LEAST_ROOM_SECONDS = 90
 _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
 _WAKING_SECONDS = 75
-"""Free hosting tiers take up to about a minute to start a server that was idle."""
+"""The time that a sleeping server gets to wake. Free hosting takes up to about a minute to start one."""
 
 
 class Timing(NamedTuple):
@@ -29,27 +29,27 @@ class Timing(NamedTuple):
 
     @property
     def window(self) -> float:
-        """A batch holds checks that are due within this time."""
+        """The time that one batch covers. A batch holds the checks that are due within one window."""
         return max(0.25, self.timeout / 4)
 
     @property
     def pause(self) -> float:
-        """The wait before a confirmation, or before a check that found no room is tried again."""
+        """The wait before a failed check is repeated, or a check that hit a rate limit is sent again."""
         return min(self.window, self.round_seconds / 8, 5)
 
     @property
     def recovery(self) -> float:
-        """The wait before a check that we lost is made again from the same region."""
+        """The wait before a region repeats a check that failed through our own fault."""
         return self.pause if self.attended else max(self.pause, self.round_seconds / 60)
 
     @property
     def waking(self) -> float:
-        """The time from the try that found a server asleep to its late try."""
+        """The time that a sleeping server is given to wake before it is tried again."""
         return min(_WAKING_SECONDS, 3.75 * self.timeout, self.round_seconds)
 
     @property
     def store_seconds(self) -> float:
-        """How long the dispatcher waits for ClickHouse before it goes on without."""
+        """How long the dispatcher waits for an answer from ClickHouse before it carries on without one."""
         return max(2, min(self.round_seconds / 10, 30))
 
     @property

@@ -89,7 +89,7 @@ class Intake:
                     "This site does not run checks for visitors. To check the server from your own machine, "
                     "run `muster check URL`."
                 )
-            # A request comes again if its answer could not be saved, and is then no repeat of itself.
+            # If saving its answer failed, a request is taken again, and must not count as a repeat of itself.
             if not request.submits and (earlier := self._recent.get(asked, request.id)) != request.id:
                 return Recheck(id=request.id, asked_at=now, state="repeat", same_as=earlier)
             self._allowance.take(request.visitor)

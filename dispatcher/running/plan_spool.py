@@ -33,7 +33,7 @@ class PlanSpool(Spool):
                     super()._write_file(*self._held[0])
                     self._held.popleft()
             super().drain()
-            # ClickHouse may have a disk of its own.
+            # If the disk is still full, try ClickHouse directly, since it may use another disk.
             while self._held:
                 table, packed = self._held[0]
                 self.store.insert_lines(table, gzip.decompress(packed))

@@ -204,7 +204,7 @@ class Schedule:
         """
         round.prepare_next_try(check, self.hints[check.endpoint.url])
         if check.kind == "late" and check.tries[-1].result != "lost":
-            # The first tries were spread out, so the late tries are too, without a delay.
+            # Late tries need no extra delay, because they inherit the spacing of the first tries.
             self._retry(check, max(now + self.timing.pause, min(check.late_at, self._latest(check))), 0)
         else:
             self._retry(check, now + (self.timing.recovery if recovers else self.timing.pause), delay)

@@ -53,7 +53,10 @@ _WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})(?:[-_, ](?:[A-Z]?[a-z]{1
 
 
 def is_credential(name: str, value: str) -> bool:
-    """Whether the name says that this value is a secret. A server that refuses it has refused a login."""
+    """Return whether the name shows that the value is a secret, as in `api_key=abc`.
+
+    If a server asks for a login although such a value was sent, the server has refused a real credential.
+    """
     words = _WORD_BREAK.sub("_", name).strip("_").lower()
     if not _MENTIONS_SECRET.search(words) or _NAMES_SETTING.search(words) or _SWITCH.fullmatch(value):
         return False
@@ -69,7 +72,7 @@ def is_credential(name: str, value: str) -> bool:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Whether the value is a credential, or looks like a key. What looks like a key may be only an id."""
+    """Return whether the value is a credential by its name, or merely looks like a key and may be an id."""
     return is_credential(name, value) or looks_like_key(value)
 
 

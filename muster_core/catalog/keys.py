@@ -17,7 +17,7 @@ _FOLLOWERS = (
 _COMMON_PAIRS = {entry[0] + after for entry in _FOLLOWERS.split() for after in entry[2:]}
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _HEX = re.compile(r"(?!\d{16})[0-9a-f]{16}|\d{20}", re.IGNORECASE)
-# A vendor's prefix or a telling word, and then something that is no word.
+# Matches a vendor's prefix such as "sk-", or a word such as "token_", followed by random-looking characters.
 _PREFIXED = re.compile(
     r"(?:^(?:[sprz]k|gh[pousr]|xox[a-z]|pat|tok)|(?<![a-z])(?:(?:api)?key|token|secret|private))"
     r"[-_](?:[a-z]+[-_])*(?=[a-z]*\d)(?![a-z]+\d{1,4}(?![a-z0-9]))[a-z0-9]{8}",

@@ -19,12 +19,12 @@ REFUSED = "connection_refused"
 NO_CONTACT = ("invalid_url", "address_refused", "out_of_resources", "probe_stalled", "probe_error")
 """The reasons for which no contact was attempted or completed, so they say nothing about our network."""
 UNCONNECTED = ("connect_timeout", "tls_timeout")
-"""These timeouts come before a request is sent, so a firewall or a bad route gives them too."""
+"""The timeouts that happen before a request is sent, which a firewall or a bad route can cause too."""
 SLEEPING_PLATFORMS = (
     *("render", "railway", "fly", "heroku", "koyeb", "hugging-face", "replit", "modal", "cloud-run"),
     *("azure-app-service", "azure-container-apps"),
 )
-"""These platforms can stop an idle server, and start it again when a request comes."""
+"""The hosting platforms that can stop an idle server, and start it again when a request comes."""
 
 
 def may_be_waking(reason: str, platform: str | None, statuses: Iterable[int | None]) -> bool:

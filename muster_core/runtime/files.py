@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Writes files atomically, so that a reader never finds a half-written file."""
 
 import os
 from contextlib import suppress

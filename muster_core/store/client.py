@@ -86,7 +86,7 @@ class Store:
         self._where = self._parts.netloc.rpartition("@")[2]
         ca_cert = dict(parse_qsl(self._parts.query)).get("ca_cert")
         self._pool = _Pool(**httputil.get_pool_manager_options(ca_cert=ca_cert))
-        # The client renews the connections of the pools that are listed there.
+        # Register the pool, so that clickhouse-connect renews its connections from time to time.
         httputil.all_managers[self._pool] = int(time.time())
         self._client: Client | None = None
 

@@ -12,7 +12,7 @@ _CONNECTIONS = 8
 
 def require_one_server(store: Store) -> None:
     """Raise `StoreRefused` if a load balancer spreads the requests over several ClickHouse servers."""
-    # A balancer may choose by connection, so none is used twice.
+    # Use a new connection for each query, because a load balancer may choose the server per connection.
     with store.client() as client:
         servers = {
             client.raw_query(f"SELECT {SERVER}", transport_settings={"Connection": "close"})

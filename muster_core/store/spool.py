@@ -105,7 +105,7 @@ class Spool:
                 with _INSERT_ERRORS.count_exceptions(MusterError):
                     drain_files(self.store, files)
             finally:
-                # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
+                # Unlock explicitly, because a child that Celery forked meanwhile may keep the file open.
                 fcntl.flock(lock, fcntl.LOCK_UN)
                 self._update_metrics()
         self._measure_at = 0

@@ -9,7 +9,8 @@ Labels = tuple[tuple[str, str], ...]
 
 MOST_LABELS = 10
 LONGEST = 128
-# Muster, a scrape or an alert sets these, and would overwrite the operator's or be misrouted by them.
+# Muster or Prometheus sets these labels. An operator's own value would be overwritten, or would misroute an
+# alert.
 RESERVED = (
     "listing",
     "url",

@@ -25,7 +25,8 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-# str.splitlines would also split inside a name, at U+2028; io.StringIO takes four bytes a character.
+# Lines are split with this pattern because str.splitlines also splits at U+2028, which a name may hold, and
+# io.StringIO needs four bytes for each character.
 _LINE = re.compile(r"[^\r\n]+\r?\n?|\r\n?|\n")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
@@ -103,7 +104,8 @@ def _read(source: Source, content: bytes) -> Source:
 def _decoded(source: Source, content: bytes) -> str:
     import chardet
 
-    # Left to choose among all encodings, or from a sample, a detector misreads short files and late accents.
+    # Limit the encodings and read the whole file. Otherwise the detector misreads short files, and misses
+    # accents near the end of long ones.
     encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
     with suppress(UnicodeDecodeError):
         if encoding:

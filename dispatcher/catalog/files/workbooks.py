@@ -56,7 +56,8 @@ def read_workbook(source: Source, content: bytes, max_bytes: int, max_rows: int)
     except (BadInput, MemoryError):
         raise
     except Exception:
-        # The library has no error of its own: damage surfaces as whatever its zip or XML reader meets.
+        # openpyxl has no exception of its own for a damaged file, so any error of its zip or XML reader may
+        # come.
         raise BadInput(f"Cannot open {source.title}: it is damaged or cut short. Save it again.") from None
     headers = [_header_row(sheet) if sheet.visible else 0 for sheet in sheets]
     for sheet, header in zip(sheets, headers, strict=True):

@@ -75,7 +75,7 @@ def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
     """Work out what adding each source would change, and which files were moved or copied."""
     additions = {source.name: Addition(sync.compare(store, source)) for source in sources}
     taken = set()
-    # The closest pairs come first, as the lists of several folders may have one file name.
+    # Match the most similar files first, because files in several folders may have the same name.
     for like in sorted(_likenesses(store, sources), reverse=True):
         addition = additions[like.file]
         if not _is_gone(like.other):
@@ -141,7 +141,7 @@ def _is_gone(name: str) -> bool:
 
     An unreadable path counts as present.
     """
-    # A source's name spells out the invisible characters of its path.
+    # A source's name has invisible characters escaped, so try the path both escaped and unescaped.
     for path in {name, _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), name)}:
         try:
             Path(path).stat()

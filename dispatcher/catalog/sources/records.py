@@ -84,7 +84,7 @@ def _rows(source: Source, listed: set[tuple[str, str]], spelling: Spelling) -> I
             if (listing := spelling.of_name(name, url, masked) or masked, masked) in listed:
                 declared.setdefault(listing, set()).add((masked, transport))
         for listing, pairs in declared.items():
-            # The public registry's links, such as those of icons, are public with any ids in their paths.
+            # Links in the public registry, such as icon URLs, are public already, so their ids stay unmasked.
             mask = EntryMask(remotes, partial(mask_url, keys=not public))
             urls, transports = zip(*sorted(pairs), strict=True)
             yield {"listing": listing, "urls": [*urls], "transports": mask.of([*transports])} | _details(

@@ -27,7 +27,7 @@ Kind = Literal["file", "registry", "pipe"]
 MAX_NAME_LENGTH = 512
 MAX_PROBLEMS_KEPT = 100
 _TIERS: dict[str, Tier] = {"": "standard", "standard": "standard", "slow": "slow"}
-# Invisible, but part of the spelling of many emoji and of Persian words.
+# Matches the invisible joiners that many emoji and Persian words need.
 _JOINER = re.compile(r"(?<=[^ -~])([\u200c\u200d])(?=[^ -~])")
 
 

@@ -1,4 +1,5 @@
--- The endpoints whose last verdict is a pass from before `since`, as far back as analytics remembers.
+-- Lists the endpoints whose latest measured round was a pass before `since`, within the days that analytics
+-- looks back.
 SELECT url FROM day_verdicts
 WHERE build IN current_builds AND day BETWEEN toDate(toDateTime({now:UInt32}, 'UTC')) - 8 AND toDate(toDateTime({now:UInt32}, 'UTC'))
 GROUP BY url

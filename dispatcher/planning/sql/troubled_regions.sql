@@ -1,4 +1,5 @@
--- Regions whose last two rounds were both discounted, or measured less than a tenth of their share.
+-- Lists the regions whose last two rounds were both bad. A round is bad if analytics distrusted (discounted)
+-- it, or if the region measured less than a tenth of its planned checks.
 SELECT region
 FROM
 (
