@@ -78,5 +78,5 @@ def _regions(cell: str) -> tuple[str, ...]:
         return tuple(sorted({valid_region(name) for name in re.findall(r"[^\s,;]+", cell)}))
     except BadInput:
         raise BadInput(
-            "regions holds an invalid name: write names such as eu-west, separated by commas"
+            "regions holds something that is not a region's name: use names such as eu-west"
         ) from None

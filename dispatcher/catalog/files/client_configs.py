@@ -129,7 +129,7 @@ def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredSer
     """Return the server, or mark it unusable if one of the secret `keys` would show in its masked URL."""
     if isinstance(server, LocalServer) or not any(key in mask_url(server.url) for key in keys):
         return server
-    problem = "its URL holds a secret variable in a place that cannot be masked: send it in a header"
+    problem = "its URL holds a secret variable where it would not be masked: send it in a header"
     return UnusableServer(server.name, problem, url=server.url)
 
 
