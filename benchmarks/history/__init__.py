@@ -1,4 +1,4 @@
-"""Fills a store with the rounds of a large fleet, cheaply: ClickHouse itself makes the rows."""
+"""Fills a store with the made-up history of a large fleet. ClickHouse generates the rows, which is fast."""
 
 import argparse
 import os
@@ -21,20 +21,20 @@ from muster_core.runtime.settings import Settings
 ROUNDS_A_DAY = 48
 ROUND_SECONDS = 1800
 
-# Of every hundred servers. A flaky one is a handshake server that fails 2% to 40% of its checks.
+# How many of every hundred servers are of each kind. A flaky server fails 2% to 40% of its checks.
 _MIX = {"modern": 10, "handshake": 41, "sse": 3, "flaky": 5, "gated": 25, "degraded": 1, "dead": 15}
 _SYLLABLES = [a + b + c for a in "bcdfghklmnprstvwz" for b in "aeiou" for c in ("", "", "n", "r", "s", "t")]
 
 
 def fill(store, endpoints, days):
-    """The history ends with yesterday. Yields each day once it is written."""
+    """Write `days` days of history that end yesterday, and yield each day once it is written."""
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     first = midnight - timedelta(days)
     store.execute(_script("begin"))
     store.insert("made_up_servers", _servers(endpoints))
     store.execute(_script("catalog"), first=first, days=days, source=SOURCE)
     for day in range(days):
-        # Merges have made one part of each past day. The last is still in several, each with every endpoint.
+        # Write a past day in one insert and the last day in several, as ClickHouse's merges would leave them.
         steps = [ROUNDS_A_DAY] if day < days - 1 else [30, 10, 4, 2, 1, 1]
         start = first + timedelta(day)
         for rounds in steps:
@@ -45,7 +45,7 @@ def fill(store, endpoints, days):
 
 
 def _servers(endpoints):
-    """The registry's concentration, under names that compress no better than real ones."""
+    """Yield servers that share hosts as the registry's do, with names that compress like real names."""
     chance, names = random.Random(0), {"mcp": "mcp", "test": "test"}
 
     def word():
@@ -88,7 +88,7 @@ def store_arguments(about):
 
 @contextmanager
 def made_up_store(arguments):
-    """An empty one is filled first. Its server descends from this process."""
+    """Start the store in `arguments.home` as a child process, fill it if it is empty, and yield it."""
     with open_store(Settings(home=arguments.home)) as store:
         if not psutil.Process().children():
             sys.exit(

@@ -1,4 +1,4 @@
-"""What the dispatcher needs from the store, kept so that it can plan while the store is away."""
+"""Keeps a copy of the catalog in memory and on disk, so that rounds are planned while ClickHouse is down."""
 
 import logging
 from collections import defaultdict
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 def recall(
     store: Store, endpoints: Sequence[Endpoint], round_seconds: int, now: float
 ) -> tuple[Hints, Robots]:
+    """Load what recent checks showed about each endpoint, and the stored robots.txt rules."""
     robots = Robots()
     robots.load(store)
     since = now - max(DAY, SLOW_TIER_ROUNDS * round_seconds) - round_seconds
@@ -36,7 +37,11 @@ def recall(
 
 
 class CachedCatalog:
-    """Starts from the store or, failing that, from the snapshot of the catalog in the home."""
+    """The endpoints, regions, hints and robots.txt rules that the dispatcher plans from.
+
+    They are loaded from ClickHouse. If ClickHouse is down at the start, the endpoints come from a snapshot
+    file in Muster's home folder.
+    """
 
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
         self._store = store
@@ -47,15 +52,15 @@ class CachedCatalog:
         self.hints: Hints = defaultdict(Hint)
         self.robots = Robots()
         self.sequence = 0
-        """Of the round that is being planned; 0 until the store has answered."""
+        """The sequence number of the round being planned, or 0 until ClickHouse has answered once."""
         self._failing = False
         try:
-            with Store(store.url, timeout=_START_SECONDS) as patient:
-                migrate(patient)
-                self._read(patient, ())
+            with Store(store.url, timeout=_START_SECONDS) as slow_store:
+                migrate(slow_store)
+                self._read(slow_store, ())
             # No short timeout here: this reads a day's checks.
-            with Store(store.url) as patient:
-                self.hints, self.robots = recall(patient, self.endpoints, settings.round_seconds, now)
+            with Store(store.url) as slow_store:
+                self.hints, self.robots = recall(slow_store, self.endpoints, settings.round_seconds, now)
         except (StoreAway, StoreRefused) as error:
             try:
                 self.endpoints = self.endpoints or msgspec.json.decode(
@@ -63,10 +68,15 @@ class CachedCatalog:
                 )
             except (FileNotFoundError, msgspec.DecodeError):
                 raise error from None
-            log.warning("Planning from the snapshot of the catalog. %s", error)
+            log.warning(
+                "ClickHouse cannot be read, so rounds are planned from a saved copy of the catalog. %s", error
+            )
 
     def refresh(self, live: Collection[str]) -> None:
-        """On failure, the last catalog that could be read stays. A wrong clock raises."""
+        """Reload the catalog for a new round, and record any of the `live` regions that is new.
+
+        If ClickHouse fails, the previous catalog stays in use. Raises `WrongClock` if the clocks disagree.
+        """
         self.sequence += bool(self.sequence)
         try:
             require_agreement(self._store)
@@ -74,7 +84,7 @@ class CachedCatalog:
             try:
                 self.robots.record_opt_outs(self._store, self.endpoints)
             finally:
-                # A store that takes no writes may still have news, such as an opt-out.
+                # Read even if the write failed, because the store may still hold a new opt-out.
                 self._read(self._store, live)
             forget_lost_lists(self._store, self.hints)
         except (StoreAway, StoreRefused) as error:
@@ -90,7 +100,11 @@ class CachedCatalog:
         try:
             write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
         except OSError as error:
-            log.warning("Cannot write the snapshot of the catalog: %s", error)
+            log.warning(
+                "Cannot save a copy of the catalog (%s). The dispatcher needs the copy to start while "
+                "ClickHouse is down. Check the free space and the permissions of MUSTER_HOME.",
+                error,
+            )
         self.troubled = troubled_regions(store)
         self.expected = expected_regions(store)
         for region in {*live} - self.expected:

@@ -1,4 +1,4 @@
-"""Which regions are expected, and which of them should get work."""
+"""Tracks which regions belong to the fleet, and which are healthy enough for a full share of checks."""
 
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
@@ -8,20 +8,22 @@ from muster_core.store.clocks import after_last
 
 
 class Regions(NamedTuple):
-    """The regions of one round."""
+    """The regions that get checks in one round, divided into healthy regions and regions on trial."""
 
     healthy: Sequence[str]
     on_trial: Sequence[str] = ()
-    """These get only enough checks to show when they are healthy again."""
+    """Regions whose recent rounds went badly. They get just enough checks to show when they have recovered.
+    """
 
 
 def split_regions(live: Collection[str], troubled: Collection[str]) -> Regions:
-    """Where every region is troubled, the work has nowhere better to go."""
+    """Put the troubled live regions on trial. If every live region is troubled, treat them all as healthy."""
     healthy = sorted(region for region in live if region not in troubled)
     return Regions(healthy, sorted({*live} - {*healthy})) if healthy else Regions(sorted(live))
 
 
 def expected_regions(store: Store) -> set[str]:
+    """Return the regions that have joined the fleet and have not been retired."""
     query = "SELECT region FROM region_events GROUP BY region HAVING argMax(event, at) = 'joined'"
     return {region for (region,) in store.stream(query)}
 
@@ -32,4 +34,5 @@ def record_regions(store: Store, regions: Collection[str], event: Literal["joine
 
 
 def troubled_regions(store: Store) -> set[str]:
+    """Return the regions whose last two rounds were distrusted by analytics or measured almost nothing."""
     return {region for (region,) in store.stream(sql(__package__, "troubled_regions"))}

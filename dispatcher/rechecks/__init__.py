@@ -1,1 +1,1 @@
-"""Checks on request. `intake` takes the requests and stores the answers, and `vetting` makes the jobs."""
+"""Handles submitted URLs, and rechecks, which are checks that a visitor or the operator asks for."""

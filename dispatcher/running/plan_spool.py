@@ -1,6 +1,7 @@
-"""The dispatcher's spool, which holds rows in memory while its disk is full.
+"""Extends the spool for the dispatcher, so that plans wait in memory if the disk is full too.
 
-Without its plan, a round's checks count for nothing, and those that are missing do not lower coverage.
+A plan must not be lost. Without it, analytics ignores the round's checks and cannot tell that any are
+missing.
 """
 
 import gzip
@@ -32,7 +33,7 @@ class PlanSpool(Spool):
                     super()._write_file(*self._held[0])
                     self._held.popleft()
             super().drain()
-            # ClickHouse may have a disk of its own.
+            # If the disk is still full, try ClickHouse directly, since it may use another disk.
             while self._held:
                 table, packed = self._held[0]
                 self.store.insert_lines(table, gzip.decompress(packed))
@@ -41,7 +42,11 @@ class PlanSpool(Spool):
     def drain_at_exit(self) -> None:
         super().drain_at_exit()
         if self._held:
-            log.error("Plans are lost, since neither ClickHouse nor the disk took them before the end.")
+            log.error(
+                "Some rounds' plans are lost, because neither ClickHouse nor the disk could store them "
+                "before the dispatcher stopped. Those rounds will not count. Free some disk space, and "
+                "check that ClickHouse is running."
+            )
 
     def _has_backlog(self) -> bool:
         return bool(self._held) or super()._has_backlog()

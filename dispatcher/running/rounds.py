@@ -1,4 +1,4 @@
-"""Begins a round from the catalog, or takes up one that another dispatcher began."""
+"""Starts a new round, or continues a round that another dispatcher started."""
 
 import logging
 from collections import Counter
@@ -7,29 +7,40 @@ from collections.abc import Sequence
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.planner import PendingCheck, assign_regions, regions_of, spread
 from dispatcher.running.open_round import OpenRound
+from dispatcher.running.retries import Outlook, try_of
 from dispatcher.running.schedule import Schedule
-from dispatcher.running.settling import Outlook, try_of
 from muster_core.catalog.robots import robots_origin
 from muster_core.method.tries import SILENT, may_be_waking
 from muster_core.records.jobs import CheckSummary
 from muster_core.store.client import Store, sql
 from muster_core.store.spool import Spool
 
-Endpoints = Sequence[Endpoint]
-
 log = logging.getLogger(__name__)
 
 
 def begin_round(
-    schedule: Schedule, spool: Spool, round: OpenRound, due: Endpoints, forbidden: Endpoints, span: float
+    schedule: Schedule,
+    spool: Spool,
+    round: OpenRound,
+    due: Sequence[Endpoint],
+    forbidden: Sequence[Endpoint],
+    span: float,
 ) -> None:
-    """Store the plan and schedule it. For the `forbidden`, only robots.txt is read, when that is due."""
+    """Store a round's plan, and schedule the checks of the `due` endpoints.
+
+    The `forbidden` endpoints are not checked, but their robots.txt is read again once a day.
+    """
     start, regions = round.start, round.regions
     checks = assign_regions(due, schedule.hints, regions, start)
     round.store_plan(spool, checks)
     live = {*regions.healthy, *regions.on_trial}
     for region, count in Counter(check.region for check in checks if check.region not in live).items():
-        log.warning("Region %s has no worker, and no other may check %d of the endpoints.", region, count)
+        log.warning(
+            "Region %s has no worker, and no other region may check %d of the endpoints. They stay "
+            "unmeasured until you start a worker there.",
+            region,
+            count,
+        )
     checks += [
         PendingCheck(
             endpoint,
@@ -45,12 +56,14 @@ def begin_round(
     schedule.open(round, checks, start)
 
 
-def resume_round(schedule: Schedule, store: Store, round: OpenRound, endpoints: Endpoints, now: float) -> int:
-    """Schedule what the stored plan still lacks, no faster than the round's own pace. Returns how much."""
+def resume_round(
+    schedule: Schedule, store: Store, round: OpenRound, endpoints: Sequence[Endpoint], now: float
+) -> int:
+    """Schedule the checks that a stored plan still lacks, at the round's pace, and return their number."""
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = []
     regions = (*round.regions.healthy, *round.regions.on_trial)
-    # Which regions had witnesses is not known, so this may ask for a try more than was needed.
+    # It is not known which regions had shown that their networks work, so this may ask for a try too many.
     outlook = Outlook(regions, tuple(round.regions.healthy))
     for url, region, made in store.stream(
         sql(__package__, "unfinished_checks"), round=round.start, silent=[*SILENT]

@@ -1,4 +1,4 @@
-"""Turns what the ClickHouse client raises into errors of ours, which name the cause."""
+"""Turns the ClickHouse client's exceptions into Muster's errors, with messages that say what to do."""
 
 import re
 
@@ -25,7 +25,8 @@ STAY_ON_ONE_SERVER = (
 
 
 def translated(error: Exception, where: str, timeout: float) -> StoreAway | StoreRefused:
-    # The client counts an error that the server sent in mid-stream among those of the connection.
+    """Return `StoreRefused` if ClickHouse answered with an error, and `StoreAway` otherwise."""
+    # The client reports an error sent in mid-stream as a connection error, but gives it the server's code.
     answered = getattr(error, "code", None)
     if answered or not isinstance(error, OperationalError | urllib3.exceptions.HTTPError):
         return refusal(str(error), where)
@@ -36,8 +37,8 @@ def translated(error: Exception, where: str, timeout: float) -> StoreAway | Stor
         )
     if isinstance(error.__cause__ or error, urllib3.exceptions.ReadTimeoutError):
         return StoreAway(
-            f"ClickHouse at {where} did not answer within {timeout:g} s. "
-            "Look at its load, and that this is its HTTP port."
+            f"ClickHouse at {where} did not answer within {timeout:g} s. Check whether it is "
+            "overloaded, and whether that is its HTTP port."
         )
     if _broke_off(error):
         return StoreAway(f"ClickHouse at {where} broke off its answer. Look at its log and its load.")
@@ -56,6 +57,7 @@ def _broke_off(error: Exception) -> bool:
 
 
 def refusal(answer: str, where: str) -> StoreRefused:
+    """Turn ClickHouse's error text into a `StoreRefused`, or into `BadData` if the rows are to blame."""
     said = re.sub(r"(?s)^.*?DB::(Errno)?Exception: | \(version .*| \(for url .*", "", answer)
     message = f"ClickHouse at {where} says: {printable(' '.join(said.split()))}"
     name = error_name_from_body(answer) or ""

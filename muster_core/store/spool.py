@@ -1,7 +1,11 @@
-"""Writes rows to ClickHouse, or keeps them on disk until it takes them.
+"""Writes rows to ClickHouse, and keeps them on disk while ClickHouse is unavailable.
 
-A spool file is gzipped JSON Lines named `<table>.<time>-<pid>.v1.jsonl.gz`. Every table written this way
-drops duplicates by key, so a file that is inserted twice does no harm.
+The spool is a folder of rows that are waiting to be stored. `Spool.write` tries ClickHouse first, and writes
+a file if that fails. `Spool.drain` is called regularly to insert the files. Rows are lost only if the spool
+or its disk is full as well.
+
+A spool file is gzipped JSON Lines, named `<table>.<time>-<pid>.v1.jsonl.gz`. Every spooled table drops
+duplicate rows, so inserting a file twice does no harm.
 """
 
 import fcntl
@@ -28,7 +32,10 @@ SUFFIX = ".v1.jsonl.gz"
 _STORING = "Storing rows"
 _ROUNDS_TO_TELL_OF_LOSS = 2
 _REST_FACTOR = 100
-"""Measuring thousands of files slows the checks under way, so it gets one part in this many of the time."""
+"""After measuring the spool's size, wait this many times as long before measuring again.
+
+Adding up thousands of files would otherwise slow down the checks that are running.
+"""
 
 _WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
 _SET_ASIDE = Gauge(
@@ -41,6 +48,8 @@ log = logging.getLogger(__name__)
 
 
 class Spool:
+    """Writes the rows of one role, such as the workers, through that role's spool folder."""
+
     def __init__(self, store: Store, settings: Settings, role: str) -> None:
         self.store = store
         self.folder = settings.home / "spool" / role
@@ -52,19 +61,21 @@ class Spool:
         self._logged_set_aside = 0
 
     def write(self, table: str, records: Iterable[object]) -> bool:
-        """False if the rows are lost, because the store is away and the spool or the disk is full."""
+        """Store the rows or spool them. Return False if they are lost because neither was possible."""
         lines = json_lines(records)
         # While rows wait, the store is not tried: a server that hangs would hold up every batch.
         if lines and not self._has_backlog() and self._send(table, lines):
             return True
-        if lines and not self._keep(table, gzip.compress(lines, compresslevel=3)):
+        if lines and not self._write_to_disk(table, gzip.compress(lines, compresslevel=3)):
             self.lost_rows += (rows := lines.count(b"\n"))
             _LOST_ROWS.inc(rows)
             return False
         return True
 
     def size(self) -> int:
-        """Files that are set aside do not count, or they would crowd out good rows."""
+        """Return the bytes waiting in the spool. Set-aside files are not counted, so they cannot fill the
+        spool.
+        """
         total = 0
         for path in _files(self.folder):
             with suppress(FileNotFoundError):
@@ -72,7 +83,7 @@ class Spool:
         return total
 
     def set_aside_notice(self) -> str:
-        """Empty if no file is set aside."""
+        """Return a message about the files that could not be stored, or "" if there are none."""
         aside = self.folder / SET_ASIDE
         if not (count := len(_files(aside))):
             return ""
@@ -83,7 +94,10 @@ class Spool:
         )
 
     def drain(self) -> None:
-        """Insert what waits. Raises the store's error if some of it still waits."""
+        """Insert the waiting files into ClickHouse.
+
+        Raises the store's error if some cannot be inserted yet.
+        """
         with (self.folder / "drain.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
@@ -91,9 +105,9 @@ class Spool:
                 with _INSERT_ERRORS.count_exceptions(MusterError):
                     drain_files(self.store, files)
             finally:
-                # Closing is not enough: a child that Celery forked meanwhile has the descriptor too.
+                # Unlock explicitly, because a child that Celery forked meanwhile may keep the file open.
                 fcntl.flock(lock, fcntl.LOCK_UN)
-                self._take_stock()
+                self._update_metrics()
         self._measure_at = 0
         if files and not self._has_backlog():
             self._recovered()
@@ -102,14 +116,20 @@ class Spool:
         try:
             self.drain()
         except (MusterError, OSError) as error:
-            log.warning("Rows are left in %s for the next start. %s", self.folder, error)
+            log.warning(
+                "Some rows could not be stored before stopping. They wait in %s, and will be stored after "
+                "the next start. %s",
+                self.folder,
+                error,
+            )
 
     def _has_backlog(self) -> bool:
         with suppress(FileNotFoundError), os.scandir(self.folder) as entries:
             return any(entry.name.endswith(SUFFIX) for entry in entries)
         return False
 
-    def _take_stock(self) -> None:
+    def _update_metrics(self) -> None:
+        """Update the spool's metrics, and log an error if more files have been set aside."""
         set_aside = len(_files(self.folder / SET_ASIDE))
         _WAITING.set(self.size())
         _SET_ASIDE.set(set_aside)
@@ -133,17 +153,28 @@ class Spool:
         self._failing = False
         log_recovery(_STORING)
 
-    def _keep(self, table: str, packed: bytes) -> bool:
+    def _write_to_disk(self, table: str, packed: bytes) -> bool:
+        """Write compressed rows to a spool file. Return False if the spool or the disk is full."""
         if (started := time.monotonic()) >= self._measure_at:
             self._known_size = self.size()
             self._measure_at = started + _REST_FACTOR * (time.monotonic() - started)
         if self._known_size + len(packed) > self._limit:
-            log.error("The spool is full, so rows for %s are lost. Raise MUSTER_SPOOL_MEGABYTES.", table)
+            log.error(
+                "The spool is full, so rows for %s are lost. Get ClickHouse working again so that the "
+                "spool can empty, or raise MUSTER_SPOOL_MEGABYTES.",
+                table,
+            )
             return False
         try:
             self._write_file(table, packed)
         except OSError as error:
-            log.error("Cannot write to %s, so rows for %s are lost: %s.", self.folder, table, error.strerror)
+            log.error(
+                "Cannot write to %s, so rows for %s are lost: %s. Check the free space and the "
+                "permissions of that folder.",
+                self.folder,
+                table,
+                error.strerror,
+            )
             return False
         self._known_size += len(packed)
         return True
@@ -153,7 +184,7 @@ class Spool:
 
 
 class RecentLoss:
-    """Tells of lost rows until two rounds have passed without any."""
+    """Reports lost rows as a problem until two rounds have passed with no further loss."""
 
     def __init__(self, round_seconds: int) -> None:
         self._seconds = _ROUNDS_TO_TELL_OF_LOSS * round_seconds
@@ -161,6 +192,9 @@ class RecentLoss:
         self._until = 0.0
 
     def notice(self, total: int, now: float) -> str:
+        """Return a message about recently lost rows, or "". `total` counts all rows that this process has
+        lost.
+        """
         if total > self._total:
             self._total, self._until = total, now + self._seconds
         if now >= self._until:

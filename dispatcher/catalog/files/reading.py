@@ -1,4 +1,4 @@
-"""Reads a file or a pipe. Its content, never its name, tells what it holds."""
+"""Reads a list of servers from a file or a pipe. The format is detected from the content, not the name."""
 
 import gzip
 import io
@@ -25,13 +25,14 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-# str.splitlines would also split inside a name, at U+2028; io.StringIO takes four bytes a character.
+# Lines are split with this pattern because str.splitlines also splits at U+2028, which a name may hold, and
+# io.StringIO needs four bytes for each character.
 _LINE = re.compile(r"[^\r\n]+\r?\n?|\r\n?|\n")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
 
 def file_name(given: str) -> str:
-    """One name for a file, however its path is spelt."""
+    """Return the catalog's name for a file, which is its absolute path with links resolved."""
     return given if given == PIPE else printable(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
 
 
@@ -43,7 +44,7 @@ def read_file(given: str) -> Source:
 
 
 def read_client_config(given: str) -> list[ConfiguredServer] | None:
-    """The servers of a client's config file, local commands among them. None for any other file."""
+    """Return all servers in a client's config file, local ones included, or None for another kind of file."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111
     content = _content(given, path)
     if content.startswith((_ZIP, _OLD_OFFICE)):
@@ -52,7 +53,10 @@ def read_client_config(given: str) -> list[ConfiguredServer] | None:
 
 
 def piped_urls() -> list[str]:
-    """The URLs on standard input, all or none. Only a terminal or blank input gives an empty list."""
+    """Return the URLs on standard input, or an empty list if the input is blank or is a terminal.
+
+    Raises `BadInput` if any line is wrong, so that a command never acts on part of a list.
+    """
     content = b"" if sys.stdin.isatty() else _content(PIPE, Path())
     if not content.strip():
         return []
@@ -60,11 +64,12 @@ def piped_urls() -> list[str]:
     if source.problems:
         raise BadInput(f"Nothing was changed. In standard input, {source.problems[0]}.")
     if not source.entries:
-        raise BadInput("Nothing was changed. There is no URL in standard input: give one a line.")
+        raise BadInput("Nothing was changed. There is no URL in standard input: give one URL on each line.")
     return list(source.urls)
 
 
 def _read(source: Source, content: bytes) -> Source:
+    """Detect the format of `content`, add its listings to `source`, and return `source`."""
     if content.startswith(_OLD_OFFICE):
         raise BadInput(
             f"{source.title} is an old Office file, such as .xls, or has a password. "
@@ -99,7 +104,8 @@ def _read(source: Source, content: bytes) -> Source:
 def _decoded(source: Source, content: bytes) -> str:
     import chardet
 
-    # Left to choose among all encodings, or from a sample, a detector misreads short files and late accents.
+    # Limit the encodings and read the whole file. Otherwise the detector misreads short files, and misses
+    # accents near the end of long ones.
     encoding = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
     with suppress(UnicodeDecodeError):
         if encoding:
@@ -111,6 +117,7 @@ def _decoded(source: Source, content: bytes) -> str:
 
 
 def _content(given: str, path: Path) -> bytes:
+    """Return the bytes of a file or of standard input, unpacked if they are gzipped."""
     shown = "standard input" if given == PIPE else printable(mask_url(given))
     try:
         with nullcontext(sys.stdin.buffer) if given == PIPE else path.open("rb") as file:
@@ -132,6 +139,7 @@ def _content(given: str, path: Path) -> bytes:
 
 
 def _read_saved_reply(source: Source, text: str) -> None:
+    """Add the listings from JSON that was saved from a registry, or from a `server.json`."""
     try:
         cursor = read_reply(source, as_reply(text))
     except NotAReply as error:

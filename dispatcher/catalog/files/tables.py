@@ -1,9 +1,8 @@
-"""Turns a table's rows into listings, whatever format held the table."""
+"""Turns the rows of a table into listings. The readers of CSV, Markdown and Excel all use this module."""
 
 import os
 import re
 from difflib import get_close_matches
-from operator import itemgetter
 
 from dispatcher.catalog.files.access_cells import ACCESS_COLUMNS, read_access
 from dispatcher.catalog.files.pasted import unwrapped
@@ -13,11 +12,11 @@ from muster_core.errors import BadInput
 from muster_core.text import printable
 
 TOP_LINES = 100
-"""How far down a header may stand."""
+"""A header is looked for in this many lines at the top of a file."""
 PADDING = " \t\r\n\xa0\ufeff\u200b"
 
-_PLAIN_COLUMNS = ("url", "name", "tier", "provider", "labels")
-_COLUMNS = (*_PLAIN_COLUMNS, *ACCESS_COLUMNS)
+_PLAIN_COLUMNS = ("name", "tier", "provider", "labels")
+_COLUMNS = ("url", *_PLAIN_COLUMNS, *ACCESS_COLUMNS)
 _NEAR = 0.75
 _LONGEST_HEADING = 40
 _UNLIKE_WORDS = re.compile(r"[\d=@]|[A-Za-z]{21}|(?:[a-z][A-Z]\w*?){3}")
@@ -28,6 +27,8 @@ def is_header(cells: list[str]) -> bool:
 
 
 class Table:
+    """Adds rows to a source under one header, and reports the columns that Muster does not use."""
+
     def __init__(self, source: Source, place: str, header: list[str]) -> None:
         self._source = source
         self._place = place
@@ -35,8 +36,6 @@ class Table:
         for column in _COLUMNS:
             if names.count(column) > 1:
                 raise BadInput(f"In {source.title}, {place} has two {column} columns. Rename one.")
-        # A column that is missing reads the last cell of a row's padding.
-        self._pick = itemgetter(*(names.index(column) if column in names else -1 for column in _COLUMNS))
         self._accounted_for = {index for index, name in enumerate(names) if name}
         self.url_index = names.index("url")
         for index, name in enumerate(names):
@@ -44,32 +43,37 @@ class Table:
                 self._ignore(index, unwrapped(header[index]))
 
     def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
-        """Where a delimiter parts the cells, one too many means that the others may have slipped."""
+        """Add one row to the source, or record why the row cannot be used.
+
+        If the cells were split at a `delimiter`, a row with more cells than the header is refused, because
+        its values may have slipped into the wrong columns.
+        """
         width = len(self._names)
-        url, *others = self._pick(cells + [""] * width)
+        row = dict(zip(self._names, cells, strict=False))
+        url = row.get("url", "")
         if not any(cells) or ("/" not in url and _heading(url) == "url"):
             return
         if delimiter and any(cells[width:]):
             problem = f"it has more cells than the header: quote or escape a cell that holds {delimiter!r}"
             self._source.refuse(place, url, problem)
         elif not url:
-            self._source.note(place, "it has no URL")
+            self._source.note(place, "it has no URL: fill in its url cell, or delete the row")
         else:
-            self._add(place, url, others)
+            self._add(place, url, row)
             if len(cells) > width or "" in self._names:
                 self._ignore_unheaded(cells)
 
-    def _add(self, place: str, url: str, others: list[str]) -> None:
-        plain, rest = others[: -len(ACCESS_COLUMNS)], others[-len(ACCESS_COLUMNS) :]
+    def _add(self, place: str, url: str, row: dict[str, str]) -> None:
         variables = os.environ if self._source.kind == "file" else None
+        cells = {column: row.get(column, "") for column in ACCESS_COLUMNS}
         try:
-            access = (
-                read_access(dict(zip(ACCESS_COLUMNS, rest, strict=True)), variables) if any(rest) else None
-            )
+            access = read_access(cells, variables) if any(cells.values()) else None
         except BadInput as error:
             self._source.refuse(place, url, str(error))
         else:
-            self._source.add_pasted(place, url, *plain, access=access)
+            self._source.add_pasted(
+                place, url, *(row.get(column, "") for column in _PLAIN_COLUMNS), access=access
+            )
 
     def _ignore_unheaded(self, cells: list[str]) -> None:
         for index, cell in enumerate(cells):
@@ -78,6 +82,7 @@ class Table:
                 self._ignore(index, "")
 
     def _ignore(self, index: int, heading: str) -> None:
+        """Tell the user that a column is ignored, and suggest a known column with a similar name."""
         shown = f'"{printable(heading)}"' if _is_words(heading) else str(index + 1)
         missing = [column for column in _COLUMNS if column not in self._names]
         words = re.findall("[a-z]+", heading[:_LONGEST_HEADING].lower())
@@ -91,6 +96,9 @@ def _heading(cell: str) -> str:
 
 
 def _is_words(heading: str) -> bool:
-    """What is not plainly words may be a secret that strayed into the header."""
+    """Return whether a heading reads as ordinary words.
+
+    Any other heading may be a secret, and is not shown.
+    """
     short = 0 < len(heading) <= _LONGEST_HEADING
     return short and not _UNLIKE_WORDS.search(heading) and not secrets_in(f"?x={heading}")
