@@ -19,6 +19,8 @@ CODE = {
 }
 IN_THE_IMAGE = {*re.findall(r"^ENV (MUSTER_\w+)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE)}
 FIXED_BY_THE_PUBLISHED_PORT = {"MUSTER_SITE_PORT"}
+# Only `muster up` and the demo run this file, and a deployment runs neither.
+NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py"}
 
 
 def files_of(role):
@@ -43,7 +45,7 @@ def service(role):
 
 @pytest.mark.parametrize("role", CODE)
 def test_a_role_is_given_each_setting_that_it_reads(role):
-    files = files_of(role) - (files_of("site") if role == "analytics" else set())
+    files = files_of(role) - NOT_RUN_IN_A_DEPLOYMENT - (files_of("site") if role == "analytics" else set())
     read = read_in("".join(file.read_text() for file in files)) - IN_THE_IMAGE - FIXED_BY_THE_PUBLISHED_PORT
     given = service(role)["environment"]
     assert read and not read - given.keys()
