@@ -1,4 +1,5 @@
-# The centre. Run ../make-secrets first; docs/reference/deploy.md has the steps.
+# The services of the centre, which plans the checks and stores the results.
+# Run ../make-secrets first. docs/how-to/run-several-regions.md has the steps.
 name: muster
 
 x-role: &role
@@ -25,7 +26,7 @@ x-urls:
   - &requester https://requester:${REQUESTER_PASSWORD:?run make-secrets}@clickhouse:8443/muster?ca_cert=/etc/muster/ca.pem
   - &redis rediss://owner:${REDIS_OWNER_PASSWORD:?run make-secrets}@redis:6380/0?ssl_ca_certs=/etc/muster/ca.pem
 
-# For analytics, and for your commands, which run in the dispatcher's service.
+# Analytics needs these settings. The dispatcher gets them too, because your own commands run in its service.
 x-figures: &figures
   MUSTER_CLICKHOUSE_URL: *owner
   MUSTER_EXPORT_DIR: /srv/export
@@ -40,7 +41,7 @@ services:
   redis:
     <<: *store
     image: redis:7
-    # It keeps nothing on disk: the fleet writes again whatever matters.
+    # Redis saves nothing to disk, because the roles write what they need again after it restarts.
     command: [
       redis-server, --save, "", --port, "0", --tls-port, "6380", --tls-auth-clients, "no",
       --tls-cert-file, /etc/muster/server.pem, --tls-key-file, /etc/muster/server.key,
@@ -61,7 +62,7 @@ services:
       READER_SHA256: ${READER_SHA256:?run make-secrets}
     volumes:
       - ./clickhouse/server.xml:/etc/clickhouse-server/config.d/muster.xml:ro
-      # The entrypoint exits unless the image's own users.xml has the user `default`, so that file stays.
+      # Our users go in users.d. Replacing the image's users.xml would stop its entrypoint, which needs the user `default`.
       - ./clickhouse/users.xml:/etc/clickhouse-server/users.d/muster.xml:ro
       - store:/var/lib/clickhouse
       - backups:/backups
@@ -86,7 +87,8 @@ services:
       MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
       MUSTER_CONTROL_URL: ${MUSTER_CONTROL_URL:-}
       MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
-      # As the site's, so that it takes every request for a stranger's, whatever the request says.
+      # The next two settings match the site's. They tell the dispatcher that the site is public, so that it treats
+      # every request for a check as coming from a stranger.
       MUSTER_SITE_HOST: 0.0.0.0
       MUSTER_CLICKHOUSE_REQUEST_URL: *requester
       MUSTER_SITE_RECHECKS: ${MUSTER_SITE_RECHECKS:-}
@@ -119,7 +121,7 @@ services:
       MUSTER_CLICKHOUSE_REQUEST_URL: *requester
       MUSTER_SITE_RECHECKS: ${MUSTER_SITE_RECHECKS:-}
       MUSTER_SUBMISSIONS: ${MUSTER_SUBMISSIONS:-}
-      # Its port is on loopback, so the public comes through a proxy.
+      # The site's port is published only on 127.0.0.1, so visitors are assumed to come through one proxy.
       MUSTER_SITE_PROXIES: ${MUSTER_SITE_PROXIES:-1}
       MUSTER_SITE_URL: ${MUSTER_SITE_URL:-}
       MUSTER_CONTACT: ${MUSTER_CONTACT:-}

@@ -1,4 +1,5 @@
-# From the top of the checkout: docker build -f deploy/image/Dockerfile --build-arg KIND=worker -t muster-worker .
+# Builds the centre's image, or a smaller image for workers if KIND is `worker`. Run this at the top of the checkout:
+# docker build -f deploy/image/Dockerfile --build-arg KIND=worker -t muster-worker .
 FROM python:3.13-slim-trixie AS base
 
 FROM base AS build

@@ -1,4 +1,5 @@
-# One region. It needs the .env and secrets/ that ../make-secrets wrote for this folder, and REGION in .env.
+# The worker of one region. Copy .env and secrets/ into this folder from the centre's deploy/region/,
+# and add the region's name to .env, as in REGION=eu-west.
 name: muster-region
 
 services:
@@ -25,7 +26,7 @@ services:
     cap_drop: [ALL]
     logging: {driver: local}
 
-# Without this, a server that has only IPv6 addresses is never measured.
+# IPv6 is turned on so that the worker can check servers that have no IPv4 address.
 networks:
   default:
     enable_ipv6: ${IPV6:-true}

@@ -1,4 +1,4 @@
-# Who is told of an alert. docs/reference/watching.md shows routing by team, paging and silences.
+# This file says who gets each alert. docs/reference/watching.md shows how to route alerts by team.
 route:
   receiver: operators
   group_by: [alertname, team, region]
@@ -7,7 +7,7 @@ route:
   repeat_interval: 4h
 
 receivers:
-  # Until it has an address, alerts show only in Alertmanager and Prometheus.
+  # Nobody is notified until you give this receiver an address, for example by filling in the lines below.
   - name: operators
     # slack_configs:
     #   - api_url: https://hooks.example.com/services/SECRET

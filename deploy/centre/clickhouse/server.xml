@@ -1,4 +1,4 @@
-<!-- Merged into the image's configuration. HTTPS is the only way in. -->
+<!-- These settings are merged into the image's configuration. They close every port except HTTPS. -->
 <clickhouse>
   <http_port remove="remove"/>
   <tcp_port remove="remove"/>
@@ -14,7 +14,7 @@
     </server>
   </openSSL>
   <logger><level>warning</level><console>1</console></logger>
-  <!-- These tables would grow for ever, and no user may read them. -->
+  <!-- ClickHouse's own log tables are turned off, because they would grow for ever and no user may read them. -->
   <asynchronous_metric_log remove="remove"/>
   <metric_log remove="remove"/>
   <part_log remove="remove"/>
@@ -27,14 +27,14 @@
     <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
     <table_engines_require_grant>true</table_engines_require_grant>
   </access_control_improvements>
-  <!-- A worker forgets its rows once they are accepted, so they must be on disk by then. -->
+  <!-- Inserts are synced to disk at once, because a worker discards its copy as soon as ClickHouse accepts the rows. -->
   <merge_tree>
     <fsync_after_insert>1</fsync_after_insert>
     <fsync_part_directory>1</fsync_part_directory>
   </merge_tree>
   <storage_configuration>
     <disks>
-      <!-- A write that meets the very end of the disk can leave a damaged part, so writes stop before that. -->
+      <!-- Writes stop while 32 MiB are still free, because a write that fills the disk can leave damaged data. -->
       <default><keep_free_space_bytes>33554432</keep_free_space_bytes></default>
       <backups><type>local</type><path>/backups/</path></backups>
     </disks>

@@ -1,4 +1,4 @@
-<!-- Every ClickHouse user of a deployment, with its grants. It is merged into the image's users.xml, from users.d. -->
+<!-- This file defines a deployment's ClickHouse users and their grants. It is mounted in users.d, from where it is merged into the image's users.xml. -->
 <clickhouse>
   <profiles>
     <default/>
@@ -6,7 +6,7 @@
   </profiles>
   <users>
     <default remove="remove"/>
-    <!-- The dispatcher, analytics and the operator's commands. Each privilege is named, since ClickHouse Cloud cannot grant them all. -->
+    <!-- The dispatcher, analytics and the operator's commands connect as this user. Its privileges are listed one by one, because ClickHouse Cloud cannot grant all privileges at once. -->
     <owner>
       <password_sha256_hex from_env="OWNER_SHA256"/>
       <networks><ip>::/0</ip></networks>
@@ -21,7 +21,7 @@
         <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON AggregatingMergeTree, TABLE ENGINE ON Memory</query>
       </grants>
     </owner>
-    <!-- Workers. They read only the schema's version, to refuse one that they do not know. -->
+    <!-- Workers insert their results as this user. They may read only the schema's version, so that they can stop if they do not know it. -->
     <worker>
       <password_sha256_hex from_env="WORKER_SHA256"/>
       <networks><ip>::/0</ip></networks>
@@ -41,7 +41,7 @@
         <query>GRANT INSERT ON muster.recheck_requests</query>
       </grants>
     </requester>
-    <!-- The site, Grafana and analysts. They read the public tables of muster_core/store/tables.py. -->
+    <!-- The site, Grafana and analysts connect as this user. It may read the tables that muster_core/store/tables.py declares public. -->
     <reader>
       <password_sha256_hex from_env="READER_SHA256"/>
       <networks><ip>::/0</ip></networks>

@@ -6,7 +6,7 @@ groups:
         for: 3m
         labels: {severity: page}
         annotations:
-          summary: No dispatcher leads, so nothing is measured.
+          summary: No dispatcher is in charge, so no server is being checked.
           runbook: docs/runbook.md#nodispatcher
 
       - alert: RegionSilent
@@ -14,7 +14,7 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.region }} has no worker that takes batches."
+          summary: "Region {{ $labels.region }} has no working worker, so it makes no checks."
           runbook: docs/runbook.md#regionsilent
 
       - alert: WorkersRefusing
@@ -22,7 +22,7 @@ groups:
         for: 15m
         labels: {severity: ticket}
         annotations:
-          summary: "Workers in {{ $labels.region }} run another release than the centre."
+          summary: "Workers in {{ $labels.region }} refuse to work, because their release does not match the centre's."
           runbook: docs/runbook.md#workersrefusing
 
       - alert: BacklogGrowing
@@ -30,11 +30,12 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: "Batches wait for a worker in {{ $labels.region }}."
+          summary: "The workers in {{ $labels.region }} cannot keep up, so checks are waiting in the queue."
           runbook: docs/runbook.md#backloggrowing
 
       - alert: CoverageLow
-        # On a short list, a few servers that keep probes out are no fault of the fleet's.
+        # Between 50% and 80%, more than four checks must be missing. Otherwise a few servers that block bots
+        # would raise this alert on a short list.
         expr: |
           max by (region) (
             muster_round_coverage_ratio < 0.5
@@ -43,14 +44,14 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations:
-          summary: "{{ $labels.region }} measured {{ $value | humanizePercentage }} of its last round."
+          summary: "Only {{ $value | humanizePercentage }} of the checks planned for {{ $labels.region }} gave a result in the last round."
           runbook: docs/runbook.md#coveragelow
 
       - alert: RoundDiscounted
         expr: max by (region) (muster_round_discounted) == 1
         labels: {severity: ticket}
         annotations:
-          summary: "The last round of {{ $labels.region }} counts for nothing."
+          summary: "The last round of checks from {{ $labels.region }} was left out of the figures, because that region's network may be at fault."
           runbook: docs/runbook.md#rounddiscounted
 
       - alert: NothingMeasured
@@ -65,21 +66,21 @@ groups:
         for: 10m
         labels: {severity: page}
         annotations:
-          summary: "Rows of {{ or $labels.region $labels.job }} do not reach ClickHouse."
+          summary: "Results from {{ or $labels.region $labels.job }} are waiting on disk, because ClickHouse is not accepting them."
           runbook: docs/runbook.md#spoolgrowing
 
       - alert: RowsLost
         expr: sum by (job, region) (increase(muster_lost_rows_total[1h])) > 0
         labels: {severity: page}
         annotations:
-          summary: "The spool of {{ or $labels.region $labels.job }} is full, and rows are dropped."
+          summary: "Results from {{ or $labels.region $labels.job }} were dropped, because there was no room to keep them until ClickHouse accepts them."
           runbook: docs/runbook.md#rowslost
 
       - alert: RowsSetAside
         expr: max by (job, region) (muster_spool_set_aside_files) > 0
         labels: {severity: ticket}
         annotations:
-          summary: "Spool files of {{ or $labels.region $labels.job }} hold rows that cannot be stored."
+          summary: "Some results from {{ or $labels.region $labels.job }} cannot be stored in ClickHouse, and their files were set aside."
           runbook: docs/runbook.md#rowssetaside
 
       - alert: AnalyticsStale
@@ -87,7 +88,7 @@ groups:
         for: 10m
         labels: {severity: page}
         annotations:
-          summary: The figures are not being brought up to date.
+          summary: Analytics is not updating the uptime figures.
           runbook: docs/runbook.md#analyticsstale
 
       - alert: ExportStale
@@ -95,16 +96,16 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations:
-          summary: The export is not being brought up to date.
+          summary: Analytics is not updating the daily export.
           runbook: docs/runbook.md#exportstale
 
       - alert: SyncStale
         expr: time() - min(muster_sync_timestamp_seconds{kind="registry"}) > 2 * 86400
-        # A registry counts as stale from the moment that it is added, until its first walk ends.
+        # A newly added registry counts as stale until it has been read once, so this allows an hour for that.
         for: 1h
         labels: {severity: ticket}
         annotations:
-          summary: A registry has not been synced for two days.
+          summary: A registry's list of servers has not been read for two days, so new servers are missed.
           runbook: docs/runbook.md#syncstale
 
       - alert: WatchStopped
@@ -114,7 +115,7 @@ groups:
         for: 10m
         labels: {severity: page}
         annotations:
-          summary: No watched server has metrics, so none can raise an alert.
+          summary: The watched servers have no metrics, so their outages would raise no alert.
           runbook: docs/runbook.md#watchstopped
 
       - alert: WatchUnmatched
@@ -122,16 +123,17 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations:
-          summary: An entry of MUSTER_WATCH stands for no endpoint that is checked.
+          summary: An entry in MUSTER_WATCH matches no server that Muster checks.
           runbook: docs/runbook.md#watchunmatched
 
-      # These keep the catalog's labels, for routing. They look back 5 minutes, so a restart of analytics resolves none.
+      # The remaining alerts are about watched servers. They keep each server's labels, so that Alertmanager can route
+      # them by team. They look back 5 minutes, so that a restart of analytics does not end them.
       - alert: ServerDown
-        # Not muster_endpoint_up: an unmeasured round must not pass for a recovery.
+        # This counts failed rounds. With muster_endpoint_up, a round that measured nothing would end the alert.
         expr: max without (job, instance, role) (last_over_time(muster_endpoint_failed_rounds[5m])) >= 2
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.url }} has failed {{ $value }} rounds in a row."
+          summary: "{{ $labels.url }} has failed {{ $value }} rounds of checks in a row."
           runbook: docs/runbook.md#serverdown
 
       - alert: ServerUnreachable
@@ -148,7 +150,7 @@ groups:
         for: 30m
         labels: {severity: ticket}
         annotations:
-          summary: "{{ $labels.url }} has no recent verdict, so an outage would go unseen."
+          summary: "Muster has not been able to measure {{ $labels.url }} lately, so an outage would go unnoticed."
           runbook: docs/runbook.md#serverunmeasured
 
       - alert: CertificateExpiring
@@ -157,11 +159,11 @@ groups:
           < time() + 14 * 86400
         labels: {severity: ticket}
         annotations:
-          summary: "The certificate of {{ $labels.url }} ends at {{ $value | humanizeTimestamp }}."
+          summary: "The certificate of {{ $labels.url }} expires at {{ $value | humanizeTimestamp }}."
           runbook: docs/runbook.md#certificateexpiring
 
       - alert: ToolsChanged
-        # For an hour from when Prometheus first saw the change, which may be long after its round.
+        # This fires for an hour after Prometheus first sees a change, which may be long after the change was found.
         expr: |
           max without (job, instance, role) (last_over_time(muster_endpoint_tools_changed_timestamp_seconds[5m]))
           > time() - 86400

@@ -1,4 +1,4 @@
-# promtool test rules alerts_test.yml. Each alert is shown quiet, then firing.
+# Tests that each alert stays quiet when it should and fires when it should. Run `promtool test rules alerts_test.yml`.
 rule_files: [alerts.yml]
 tests:
   - name: a standby does not count as a dispatcher
@@ -13,7 +13,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page}
             exp_annotations:
-              summary: No dispatcher leads, so nothing is measured.
+              summary: No dispatcher is in charge, so no server is being checked.
               runbook: docs/runbook.md#nodispatcher
 
   - name: a restart is not silence, and a silent region has no backlog
@@ -34,21 +34,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, region: us}
             exp_annotations:
-              summary: us has no worker that takes batches.
+              summary: Region us has no working worker, so it makes no checks.
               runbook: docs/runbook.md#regionsilent
       - alertname: WorkersRefusing
         eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: ticket, region: us}
             exp_annotations:
-              summary: Workers in us run another release than the centre.
+              summary: Workers in us refuse to work, because their release does not match the centre's.
               runbook: docs/runbook.md#workersrefusing
       - alertname: BacklogGrowing
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: ticket, region: eu}
             exp_annotations:
-              summary: Batches wait for a worker in eu.
+              summary: The workers in eu cannot keep up, so checks are waiting in the queue.
               runbook: docs/runbook.md#backloggrowing
 
   - name: a handful of checks may lack half, but not all
@@ -68,21 +68,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, region: eu}
             exp_annotations:
-              summary: eu measured 50% of its last round.
+              summary: Only 50% of the checks planned for eu gave a result in the last round.
               runbook: docs/runbook.md#coveragelow
       - alertname: CoverageLow
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: ticket, region: us}
             exp_annotations:
-              summary: us measured 0% of its last round.
+              summary: Only 0% of the checks planned for us gave a result in the last round.
               runbook: docs/runbook.md#coveragelow
       - alertname: RoundDiscounted
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: ticket, region: us}
             exp_annotations:
-              summary: The last round of us counts for nothing.
+              summary: The last round of checks from us was left out of the figures, because that region's network may be at fault.
               runbook: docs/runbook.md#rounddiscounted
 
   - name: a spool that empties is fine, and one that is full still fires
@@ -100,18 +100,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, job: workers, region: us}
             exp_annotations:
-              summary: Rows of us do not reach ClickHouse.
+              summary: Results from us are waiting on disk, because ClickHouse is not accepting them.
               runbook: docs/runbook.md#spoolgrowing
           - exp_labels: {severity: page, job: dispatcher}
             exp_annotations:
-              summary: Rows of dispatcher do not reach ClickHouse.
+              summary: Results from dispatcher are waiting on disk, because ClickHouse is not accepting them.
               runbook: docs/runbook.md#spoolgrowing
       - alertname: RowsLost
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: page, job: workers, region: us}
             exp_annotations:
-              summary: The spool of us is full, and rows are dropped.
+              summary: Results from us were dropped, because there was no room to keep them until ClickHouse accepts them.
               runbook: docs/runbook.md#rowslost
 
   - name: one file that is set aside is enough
@@ -125,7 +125,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, job: dispatcher}
             exp_annotations:
-              summary: Spool files of dispatcher hold rows that cannot be stored.
+              summary: Some results from dispatcher cannot be stored in ClickHouse, and their files were set aside.
               runbook: docs/runbook.md#rowssetaside
 
   - name: work that stops while its role lives
@@ -141,14 +141,14 @@ tests:
         exp_alerts: &analytics
           - exp_labels: {severity: page}
             exp_annotations:
-              summary: The figures are not being brought up to date.
+              summary: Analytics is not updating the uptime figures.
               runbook: docs/runbook.md#analyticsstale
       - alertname: ExportStale
         eval_time: 190m
         exp_alerts: &export
           - exp_labels: {severity: ticket}
             exp_annotations:
-              summary: The export is not being brought up to date.
+              summary: Analytics is not updating the daily export.
               runbook: docs/runbook.md#exportstale
 
   - name: a role that is gone
@@ -170,7 +170,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket}
             exp_annotations:
-              summary: A registry has not been synced for two days.
+              summary: A registry's list of servers has not been read for two days, so new servers are missed.
               runbook: docs/runbook.md#syncstale
 
   - name: a watch that is over its limit, or cannot be read
@@ -187,7 +187,7 @@ tests:
         exp_alerts: &watch
           - exp_labels: {severity: page}
             exp_annotations:
-              summary: No watched server has metrics, so none can raise an alert.
+              summary: The watched servers have no metrics, so their outages would raise no alert.
               runbook: docs/runbook.md#watchstopped
       - {alertname: WatchStopped, eval_time: 60m}
       - {alertname: WatchStopped, eval_time: 75m, exp_alerts: *watch}
@@ -197,7 +197,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket}
             exp_annotations:
-              summary: An entry of MUSTER_WATCH stands for no endpoint that is checked.
+              summary: An entry in MUSTER_WATCH matches no server that Muster checks.
               runbook: docs/runbook.md#watchunmatched
 
   - name: two rounds in which nothing can be reached page as an outage does
@@ -237,7 +237,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, url: a, team: x}
             exp_annotations:
-              summary: a has failed 2 rounds in a row.
+              summary: a has failed 2 rounds of checks in a row.
               runbook: docs/runbook.md#serverdown
       - {alertname: ServerDown, eval_time: 6m}
       - {alertname: ServerUnmeasured, eval_time: 35m}
@@ -246,7 +246,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, url: a, team: x}
             exp_annotations:
-              summary: a has no recent verdict, so an outage would go unseen.
+              summary: Muster has not been able to measure a lately, so an outage would go unnoticed.
               runbook: docs/runbook.md#serverunmeasured
 
   - name: a certificate comes within 14 days, and is renewed
@@ -260,7 +260,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, url: a}
             exp_annotations:
-              summary: The certificate of a ends at 1970-01-15 00:05:00 +0000 UTC.
+              summary: The certificate of a expires at 1970-01-15 00:05:00 +0000 UTC.
               runbook: docs/runbook.md#certificateexpiring
       - {alertname: CertificateExpiring, eval_time: 12m}
 

@@ -11,7 +11,7 @@ alerting:
 scrape_configs:
   - job_name: dispatcher
     static_configs: [{targets: ["dispatcher:9100"]}]
-  # The leading dispatcher passes these on from Redis, so a region needs no open port.
+  # Workers put their metrics in Redis and the leading dispatcher serves them, so a region needs no open port.
   - job_name: workers
     metrics_path: /metrics/workers
     static_configs: [{targets: ["dispatcher:9100"]}]

@@ -1,4 +1,5 @@
-# A region's workers. An overlay in ../regions gives the namespace, the image and the ConfigMap `region`.
+# The base manifests for a region's workers. Each overlay in ../regions adds the namespace, the image and the
+# ConfigMap `region`.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [workers.yaml, scaling.yaml]

@@ -14,13 +14,13 @@ kind: ScaledObject
 metadata: {name: worker}
 spec:
   scaleTargetRef: {kind: StatefulSet, name: worker}
-  # Never 0: a region without a worker is sent no batches, so its queue would not wake it.
+  # Do not set this to 0. A region without workers is sent no checks, so KEDA would never scale it up again.
   minReplicaCount: 1
   maxReplicaCount: 10
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
-        # The queue is empty whenever there are enough workers, so they are let go one at a time.
+        # An empty queue does not show how many workers are spare, so KEDA removes them slowly, one at a time.
         scaleDown:
           stabilizationWindowSeconds: 3600
           policies: [{type: Pods, value: 1, periodSeconds: 1800}]

@@ -6,7 +6,8 @@ spec:
   selector: {app.kubernetes.io/name: muster-worker}
   ports: [{name: metrics, port: 9100}]
 ---
-# A StatefulSet, so that a pod's successor finds its spool. KEDA sets the replicas.
+# The workers are a StatefulSet so that a replacement pod finds the results that the old pod had not sent yet.
+# KEDA sets the number of replicas.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: worker}
@@ -36,9 +37,9 @@ spec:
           ports: [{name: metrics, containerPort: 9100}]
           startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 10}
-          # No readiness probe: a pod that refuses the centre's release would hold up the rollout that cures it.
+          # There is no readiness probe. A pod of the wrong release is never ready, so it would block its own upgrade.
           resources:
-            # No CPU limit: a throttled probe would measure its own delay.
+            # There is no CPU limit, because time spent throttled would be counted in the servers' response times.
             requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 3Gi}
           securityContext:
