@@ -1,6 +1,7 @@
-"""The services of the compose files as local processes: their own commands, settings, users and certificates.
+"""Runs the services of the compose files as local processes, so that tests need no Docker.
 
-Only paths and ports differ. The embedded ClickHouse cannot listen for HTTPS, so a proxy ends TLS before it.
+Each service gets the command, settings, user and certificates from its compose file, with local paths and
+ports. The embedded ClickHouse cannot listen for HTTPS, so a proxy in front of it handles TLS.
 """
 
 import asyncio
@@ -38,7 +39,7 @@ _START_UP_USER = """<clickhouse><users><default><no_password/><profile>default</
 
 
 def prepare(folder, host="localhost"):
-    """A copy of deploy/ with secrets of its own."""
+    """Copy deploy/ into the folder, create new secrets in the copy, and return its path."""
     shutil.copytree(DEPLOY, folder / "deploy", ignore=shutil.ignore_patterns(".env", "secrets"))
     subprocess.run([folder / "deploy/make-secrets", host, CONTACT], check=True, capture_output=True)
     return folder / "deploy"
@@ -49,7 +50,7 @@ def variables(folder):
 
 
 def services(folder, **more):
-    """A compose file's services with the variables of its `.env` filled in."""
+    """Return the services of the folder's compose file, with the variables from its `.env` filled in."""
     known = variables(folder) | more
 
     def fill(match):
@@ -61,7 +62,10 @@ def services(folder, **more):
 
 
 def install_as_the_image_does(kind, folder):
-    """The Dockerfile's own install, from only what `.dockerignore` lets into a build. Returns `muster`."""
+    """Install Muster with the Dockerfile's commands, and return the path of the `muster` program.
+
+    The install sees only the files that `.dockerignore` lets into a build.
+    """
     source, venv = folder / "source", folder / "venv"
     for name in re.findall(r"^!(.+)", (CHECKOUT / ".dockerignore").read_text(), re.MULTILINE):
         (source / name).parent.mkdir(parents=True, exist_ok=True)
@@ -124,17 +128,23 @@ def tls_before(port, secrets):
 
 
 class Deployment(ExitStack):
-    def __init__(self, folder):
+    """A centre and its regions, run from the compose files.
+
+    Each image's install is made as the Dockerfile makes it, unless `installed` is a `muster` to run instead.
+    """
+
+    def __init__(self, folder, installed=None):
         super().__init__()
         self.folder = folder
         self.deploy = prepare(folder)
         self.centre = services(self.deploy / "centre")
         self.images = {
-            kind: install_as_the_image_does(kind, folder / "images" / kind) for kind in ("centre", "worker")
+            kind: installed or install_as_the_image_does(kind, folder / "images" / kind)
+            for kind in ("centre", "worker")
         }
         self.processes = {}
         self.ports = {name: free_port() for name in ("redis", "pages", "prometheus")}
-        """Under a role's name, the port of its metrics."""
+        """The local port of each service. For a role, this is the port of its metrics."""
 
     def start_stores(self):
         secrets = self.deploy / "centre/secrets"
@@ -147,7 +157,7 @@ class Deployment(ExitStack):
         until(lambda: "Ready to accept" in (self.folder / "redis.out").read_text())
 
     def here(self, text):
-        """A path or an address of a container, as it is on this machine."""
+        """Replace the containers' paths and addresses in the text with those on this machine."""
         text = text.replace("/etc/muster", str(self.deploy / "centre/secrets"))
         text = text.replace("/srv/files", str(self.deploy / "centre/files"))
         text = text.replace("/srv/export", str(self.folder / "export"))
@@ -156,7 +166,7 @@ class Deployment(ExitStack):
         return {"6380": str(self.ports["redis"]), "0.0.0.0": "127.0.0.1"}.get(text, text)
 
     def service(self, name):
-        """One of the centre's, or else the worker of that region."""
+        """Return the centre's service of this name, or else the worker of the region of this name."""
         return self.centre.get(name) or services(self.deploy / "region", REGION=name)["worker"]
 
     def environment(self, name, **settings):
@@ -174,7 +184,7 @@ class Deployment(ExitStack):
         return self.processes[name].wait(90)
 
     def run(self, *arguments, stdin="", image="centre", **settings):
-        """As `docker compose run dispatcher ...`."""
+        """Run a `muster` command as `docker compose run dispatcher` would."""
         return subprocess.run(
             [self.images[image], *arguments],
             env=os.environ | self.environment("dispatcher", **settings),

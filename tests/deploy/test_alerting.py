@@ -1,4 +1,4 @@
-"""From a lab server through a fleet, Prometheus and Alertmanager to a team, routed as the docs show."""
+"""Follows a test server's outage through a fleet, Prometheus and Alertmanager to the server's team."""
 
 import json
 import re
@@ -44,7 +44,7 @@ def running(program, folder, config, *flags):
 
 
 def alertmanager(folder, url):
-    """The docs' routes without their waits, and with every receiver posting to `url`."""
+    """Return the manual's routes without their waits, and with every receiver posting to `url`."""
     config = yaml.safe_load(EXAMPLE)
     config["route"] |= {"group_wait": "0s", "group_interval": "1s"}
     config["receivers"] = [

@@ -1,4 +1,4 @@
-"""The deployment's users on a store alone, without the roles."""
+"""Tests what each ClickHouse user of a deployment may do, without starting any role."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""What each image needs of our mounts, users and variables, as its Dockerfile and entrypoint have it."""
+"""Checks that the compose files give each image the mounts, users and variables that it needs."""
 
 import os
 import re

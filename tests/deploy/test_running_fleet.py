@@ -1,4 +1,4 @@
-"""One deployed fleet, over TLS and with the deployment's users. Each test leaves it running."""
+"""Tests a whole deployment, over TLS and with its own users. The tests share it and leave it running."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The screen for each kind of trouble. The roles' entries in Redis and the store are written by the test."""
+"""Tests what `muster status` shows for each kind of trouble, which the tests write into both databases."""
 
 import json
 import re
