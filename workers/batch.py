@@ -108,7 +108,7 @@ class BatchRun:
             serving.cancel()
         self._documents.clear()  # They refer to us, and the cycle would keep the rows until a collection.
 
-    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """Whether a document may be fetched from another host than the endpoint's."""
         return True
 

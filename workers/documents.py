@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
 import httpx
@@ -24,7 +24,11 @@ class _Fetch:
 
 class Documents:
     def __init__(
-        self, prober: Prober, turns: Turns, host_gap: float, admits: Callable[[str, Sequence[str]], bool]
+        self,
+        prober: Prober,
+        turns: Turns,
+        host_gap: float,
+        admits: Callable[[str, Sequence[str]], Awaitable[bool]],
     ) -> None:
         """`admits` says whether a host, at these addresses, may be asked at all."""
         self.turns = turns
@@ -54,7 +58,7 @@ class Documents:
     async def _take_turn(self, host: str, fetch: _Fetch, patience: float) -> bool:
         if not (targets := (await fetch.lookup).targets):
             return True
-        if not self._admits(host, targets):
+        if not await self._admits(host, targets):
             return False
         now = time.monotonic()
         request = turn_request(host, targets, self._gap, self._gap, (now, now + patience), patience)

@@ -1,5 +1,6 @@
 """Runs a recheck. It takes its turn as any check does, and its answer comes with an explanation."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 
@@ -65,10 +66,10 @@ class RecheckRun(BatchRun):
             answer = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
         self._mailboxes.answer(self._job.recheck, answer)
 
-    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """A stranger's server can name any host, so each request to one is held to that host's own limit."""
         self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
-        return not self._spared and self._count(addresses)
+        return not self._spared and await asyncio.to_thread(self._count, addresses)
 
     def _count(self, addresses: Sequence[str]) -> bool:
         """Count a visitor's check against each address, unless one has had its share from this region."""
@@ -80,7 +81,8 @@ class RecheckRun(BatchRun):
         return not self._over_limit
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
-        return self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
+        within_quota = await asyncio.to_thread(self._count, lookup.targets)
+        return within_quota and await super()._await_turn(job, lookup, request)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         self._result = await self._probers[job.public_only].check(job, lookup, fetcher)

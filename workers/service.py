@@ -257,7 +257,11 @@ class Worker:
                 return
             pid = os.getpid()
             if batch.apart:
-                self._batches_of(pid).submit(self._run_recheck, batch)
+                # An older dispatcher puts several rechecks in one batch, under the same job format.
+                for job in batch.jobs:
+                    self._batches_of(pid).submit(
+                        self._run_recheck, msgspec.structs.replace(batch, jobs=[job])
+                    )
                 return
             self._batches_of(pid).submit(self._run_batch, batch, self._spool_of(pid))
             on_the_loop(make_room_for(batch))
