@@ -86,9 +86,6 @@ class PacedFetcher:
         self.patience = patience
         self._documents = documents
 
-    async def metadata(self, url: httpx.URL, seconds: float) -> Document:
-        return await self.get("metadata", url, seconds)
-
     async def get(self, kind: Kind, url: httpx.URL, seconds: float) -> Document:
         fetch, sent = self._documents.fetch(kind, url, self.patience - self.waited)
         until = time.monotonic() + seconds

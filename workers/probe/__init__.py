@@ -7,8 +7,7 @@ from workers.probe.clients.official import CLIENTS
 from workers.probe.clients.schemas import header_fault
 from workers.probe.clients.versions import OFFERED, is_recent
 from workers.probe.facts.auth import METADATA_SECONDS
-from workers.probe.facts.review import ToolFinding
-from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
+from workers.probe.facts.review.rules import INSTRUCTIONS, ToolFinding, review_instructions
 from workers.probe.judging.faults import answered, fault, initialized, is_challenge, refused
 from workers.probe.judging.observation import Call, Observation
 from workers.probe.mcp.calling import call_tool

@@ -18,7 +18,7 @@ from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.facts.evidence import keep_evidence
 from workers.probe.facts.recording import NewToolLists, excuse_our_trouble, record
-from workers.probe.facts.review import ToolFinding
+from workers.probe.facts.review.rules import ToolFinding
 from workers.probe.facts.reviewing import review_login, review_tools
 from workers.probe.facts.witness import ControlReply, Witness, is_silent
 from workers.probe.judging.observation import Observation
@@ -161,31 +161,28 @@ class Prober:
 
     async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
         """GET a small document under the guard and the limits. `follow` is for redirects on its host."""
-        exchange, transport, _ = self._open(str(url), lookup, Clock(min(seconds, self._timeout)))
-        try:
-            step, body = await exchange.get(
-                "fetch", url, "application/json" if follow else "*/*", None, follow
-            )
-        except Exception as error:
-            step, body = Step("fetch", failure=failure_of(error)), b""
-        finally:
-            await transport.aclose()
+        async with self.exchange(str(url), Clock(min(seconds, self._timeout)), lookup) as exchange:
+            try:
+                step, body = await exchange.get(
+                    "fetch", url, "application/json" if follow else "*/*", None, follow
+                )
+            except Exception as error:
+                step, body = Step("fetch", failure=failure_of(error)), b""
         return Document(step, body, exchange.retry_after)
 
     @asynccontextmanager
-    async def exchange(self, url: str) -> AsyncIterator[Exchange]:
+    async def exchange(
+        self, url: str, clock: Clock | None = None, lookup: Lookup | None = None, trust: bool = False
+    ) -> AsyncIterator[Exchange]:
         """For requests beside a check, under the same guard, limits and timeout."""
-        exchange, transport, _ = self._open(url, None, Clock(self._timeout))
-        try:
+        exchange, transport, _ = self._open(url, lookup, clock or Clock(self._timeout), trust)
+        async with aclosing(transport):
             yield exchange
-        finally:
-            await transport.aclose()
 
     async def _reach_control(self) -> ControlReply | None:
         """Ask the control URL. The operator named it, so it may be at a private address."""
         clock = Clock(witness_seconds(self._timeout))
-        exchange, transport, _ = self._open(self._control_url, None, clock, trust=True)
-        async with aclosing(transport):
+        async with self.exchange(self._control_url, clock, trust=True) as exchange:
             step, body = await exchange.get("control", exchange.url, "*/*", follow=False)
         return ControlReply.of(step, body, verified=exchange.url.scheme == "https")
 
@@ -200,8 +197,9 @@ class Prober:
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         job = job or Job(url=url)
         chains = Chains(self._ca_file, job)
-        dialer = Dialer(self._resolver, self._networks, chains, trusted, lookup, self._clock_error)
-        dialer.names_refused = not self._public_only
+        dialer = Dialer(
+            self._resolver, self._networks, chains, trusted, lookup, self._clock_error, self._public_only
+        )
         transport, owner = Transport(dialer), owner_of(job) or self._owner
         return Exchange(url, transport, clock, self._user_agent, owner), transport, dialer
 
@@ -230,8 +228,7 @@ class Prober:
             # A token can be withdrawn before it ends, which says nothing of the client's secret.
             if result.check.reason != "credentials_refused":
                 return result
-        exchange, transport, _ = self._open(client.token_url, None, clock)
-        async with aclosing(transport):
+        async with self.exchange(client.token_url, clock) as exchange:
             token = await fetch_token(exchange, client, parse_url(job.real_url).copy_with(userinfo=b""), now)
         result = await self._check(msgspec.structs.replace(job, token=token), lookup, others, then, clock)
         result.seen.token = token

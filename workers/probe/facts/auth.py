@@ -215,7 +215,7 @@ class _Chain:
             return await exchange.get(name, url, "application/json", self._until)
         waited = others.waited
         try:
-            page = await others.metadata(url, self._until - exchange.clock.now())
+            page = await others.get("metadata", url, self._until - exchange.clock.now())
         except NoTurn:
             self._conclusive, self._observation.auth_postponed = False, True
             raise

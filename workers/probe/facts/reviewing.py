@@ -10,7 +10,8 @@ from muster_core.records.check import LOOK_ALIKE_AUTH, Check
 from muster_core.records.jobs import Job
 from muster_core.records.tool_credit import has_credit
 from workers.probe.facts.auth import read_auth
-from workers.probe.facts.review import ToolFinding, review
+from workers.probe.facts.review import review
+from workers.probe.facts.review.rules import ToolFinding
 from workers.probe.judging.observation import Observation
 from workers.probe.sending.document import OtherHosts
 from workers.probe.sending.exchange import Exchange

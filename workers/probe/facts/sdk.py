@@ -30,7 +30,7 @@ def _names_itself(_: list[Step], observation: Observation) -> bool:
     return bool(observation.first_page and observation.first_page.identified)
 
 
-def _marks_tools(_: list[Step], observation: Observation) -> bool:
+def _has_fastmcp_tools(observation: Observation) -> bool:
     first = observation.first_page
     return bool(first and first.page and first.page.by_fastmcp)
 
@@ -68,14 +68,10 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
 )
 """The first row with all its signs names the SDK."""
 
-BUILT_ON: dict[str, tuple[str, Sign]] = {"python": ("python-fastmcp", _marks_tools)}
-"""A gateway passes a framework's marks on, so they count only beside those of its SDK."""
-
 
 def sdk_of(steps: list[Step], observation: Observation) -> str | None:
     if not observation.spoke:
         return None
     sdk = next((name for name, signs in SIGNS if all(sign(steps, observation) for sign in signs)), "unknown")
-    if sdk in BUILT_ON and BUILT_ON[sdk][1](steps, observation):
-        return BUILT_ON[sdk][0]
-    return sdk
+    # A gateway forwards FastMCP's marks on tools, so they count only with the Python SDK's own signs.
+    return "python-fastmcp" if sdk == "python" and _has_fastmcp_tools(observation) else sdk

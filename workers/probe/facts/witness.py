@@ -72,11 +72,6 @@ class Witness:
         # A forwarder such as Docker's says SERVFAIL when its upstream is away, and a cache may still
         # answer for other names. So nothing that was heard earlier speaks for it.
         cut_off = self._ask(self._resolver.is_cut_off, 0) if check.reason == "dns_failure" else None
-        await self._find_witness(check)
-        if cut_off and await cut_off:
-            _blame_the_resolver(check, "the resolver fails for a new name too")
-
-    async def _find_witness(self, check: Check) -> None:
         now, named, unresolved = time.monotonic(), check.dns_ms is not None, check.reason in UNRESOLVED
         if named and not unresolved and needs_resolver(host_of(check.url)):
             self._resolved_at = now
@@ -86,6 +81,8 @@ class Witness:
         await self._ask_control(check)
         if is_silent(check) and unheard:
             await self._vouch(check, unresolved)
+        if cut_off and await cut_off:
+            _blame_the_resolver(check, "the resolver fails for a new name too")
 
     async def _ask_control(self, check: Check) -> None:
         """Record the control URL's reply, unless that could say nothing about the check.

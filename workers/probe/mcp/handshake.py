@@ -48,7 +48,8 @@ class Handshake:
         """Go on from a successful `initialize`."""
         observation = await self._use_session(initialize)
         if (
-            self._in_session(observation)
+            observation.session_issued
+            and "tools" not in observation.counts
             and observation.decisive
             and faults.may_have_lost_session(observation.decisive)
         ):
@@ -86,9 +87,6 @@ class Handshake:
             self._headers["Mcp-Session-Id"] = session
         if self._sessions:
             self._sessions.adopt(version, self._headers)
-
-    def _in_session(self, observation: Observation) -> bool:
-        return bool(observation.session_issued) and "tools" not in observation.counts
 
     async def _use_session(self, initialize: Step, until: float | None = None) -> Observation:
         observation = self._describe(initialize)

@@ -52,13 +52,13 @@ class Dialer:
         trusted: Origin | None,
         lookup: Lookup | None,
         clock_error: timedelta,
+        public_only: bool,
     ) -> None:
         """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
         self.path = ConnectionFacts()
         self.cnames: list[str] = []
         """The CNAME chain of the first connection's host, as `Lookup` has it."""
-        self.names_refused = True
-        """False where that would show a stranger what an internal name resolves to."""
+        self._public_only = public_only
         self._resolver = resolver
         self._networks = networks
         self.chains = chains
@@ -80,7 +80,7 @@ class Dialer:
         addresses = await self._resolve(host, path)
         if not (self._trusted and self._trusted[1:] == (host, port)):
             addresses = [address for address in addresses if is_allowed(address, self._networks)]
-        if not (addresses or self.names_refused):
+        if not addresses and self._public_only:
             path.cname = path.ipv6 = None
             raise Failure("address_refused", "it does not lead to a public address")
         if not addresses:

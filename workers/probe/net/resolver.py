@@ -27,9 +27,7 @@ class Resolver:
 
     def open(self) -> aiodns.DNSResolver:
         """Slow the first time, so call it before timing a look-up. An address needs no resolver."""
-        if self._channel:
-            return self._channel
-        self._channel = aiodns.DNSResolver(
+        self._channel = self._channel or aiodns.DNSResolver(
             self._servers,
             timeout=min(2, self._timeout / 4),
             tries=4,

@@ -1,6 +1,6 @@
 """A small document that is fetched apart from a check, and how a check asks for one on another host."""
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import httpx
 
@@ -27,5 +27,5 @@ class OtherHosts(Protocol):
     waited: float
     """The seconds spent waiting for turns, which are none of the server's doing."""
 
-    async def metadata(self, url: httpx.URL, seconds: float) -> Document:
+    async def get(self, kind: Literal["metadata"], url: httpx.URL, seconds: float) -> Document:
         """Takes so many seconds at most, besides the wait. Raises `NoTurn`."""

@@ -37,8 +37,7 @@ class Bounded:
         try:
             await self._timeout.__aexit__(kind, error, trace)
         except TimeoutError as timeout:
-            self._note(timeout)
-            return True
+            error = timeout
         if error is None or not isinstance(error, Failure | OSError):
             return False
         self._note(error)

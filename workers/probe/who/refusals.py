@@ -134,8 +134,6 @@ def _asks_for_credentials(words: str) -> bool:
 def leads_to_sign_in(step: Step) -> bool:
     if not (step.request and "location" in step.headers):
         return False
-    if page := _page(as_text(step)):
-        return not page[1]
     try:
         target = urlsplit(step.headers["location"][:_SEARCHED_FOR_PHRASES].lower())
     except ValueError:

@@ -15,8 +15,6 @@ from workers.probe.steps import limits
 from workers.probe.steps.buffer import Buffer
 from workers.probe.steps.clock import Clock
 
-__all__ = ["ToolFinding", "review"]
-
 log = logging.getLogger(__name__)
 
 
