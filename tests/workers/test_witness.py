@@ -11,6 +11,7 @@ from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from tests.failing_resolver import failing_resolver
 from workers import probe
+from workers.probe.facts import witness
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def lab():
 @pytest.fixture
 def check(dns, lab, monkeypatch):
     """Checks each `host/path` in turn with one prober. An answer stays fresh however slow the machine is."""
-    monkeypatch.setattr(probe.witness, "_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(witness, "_FRESH_SECONDS", 3600)
 
     def url(place):
         return "http://" + place.replace("/", f":{lab.port}/", 1)
