@@ -28,7 +28,11 @@ _MOST_ITEMS = 200
 _MOST_PLACES = 20
 _TEXT_LENGTH = 200
 _INSTRUCTIONS_LENGTH = 2000
-_UNWITNESSED = "Nothing answered, and nothing showed that our own network worked. The fault may be ours."
+_UNWITNESSED = (
+    "The server did not answer, but we could not confirm that our own network was working. "
+    "The fault may be ours. Try again in a minute."
+)
+_OUR_FAULT = "The check failed through a fault of ours, which says nothing about the server. Try again later."
 _PUBLIC_ONLY = (
     "This site checks only public addresses. Run `muster check URL` on a machine that can reach it."
 )
@@ -62,8 +66,8 @@ class RecheckRun(BatchRun):
             on_the_loop(self.probe_all())
             answer = self._answer()
         except Exception:
-            log.exception("A recheck failed.")
-            answer = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
+            log.exception("A recheck failed with an error in Muster. Please report it with this traceback.")
+            answer = RegionCheck(region=self._batch.region, note=_OUR_FAULT)
         self._mailboxes.answer(self._job.recheck, answer)
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
@@ -113,14 +117,14 @@ class RecheckRun(BatchRun):
 
     def _why_not(self) -> str:
         if self._over_limit:
-            return "That server's address has had its share of requested checks. Try again in a minute."
+            return "Too many checks were requested for that server's IP address. Try again in a minute."
         if self._spared:
-            return "Its robots.txt leads to a host that has opted out of checks."
+            return "The server was not checked: its robots.txt redirects to a host that has opted out."
         if self._forbidden(self._job):
             return FORBIDDEN
         if self._turns.on_hold(self._job.host):
-            return "The host has answered 429, so it is left alone for a while."
-        return "The host's rate had no room for the check. Try again shortly."
+            return "The host has asked us to slow down (HTTP 429), so we did not check it. Try again later."
+        return "We limit how often we contact a host, and this host's limit is used up. Try again shortly."
 
 
 def _abridged(explanation: Explanation) -> Explanation:

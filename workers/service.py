@@ -40,7 +40,7 @@ from workers.loop import make_room_for, on_the_loop
 from workers.pacing import FleetPacer
 from workers.probe import warm_up
 from workers.rechecks import RecheckRun
-from workers.refusal import VersionCheck
+from workers.version_check import VersionCheck
 
 _BATCHES_AT_ONCE = 500
 """In one process. Far more than `make_room_for` lets in."""
@@ -52,7 +52,7 @@ _CLOCK_NOISE_SECONDS = 1
 _CLOCK_WARNING_SECONDS = 30
 _RECHECK_NICENESS = 10
 """Where the rounds need every core, this leaves rechecks about a tenth of one."""
-_NO_RECHECKS = "Its process for rechecks has ended. Restart the worker."
+_NO_RECHECKS = "The worker's process for rechecks has ended, so it answers no rechecks. Restart the worker."
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +77,13 @@ def _unreported_on_error() -> Iterator[None]:
     try:
         yield
     except* RedisError as errors:
-        log.warning("A batch was not reported, since Redis is away: %s", errors.exceptions[0])
+        log.warning(
+            "A batch could not be reported, because Redis cannot be reached. If this repeats, "
+            "check Redis and the network. The error was: %s",
+            errors.exceptions[0],
+        )
     except* Exception:
-        log.exception("A batch failed.")
+        log.exception("A batch failed with an error in Muster. Please report it with this traceback.")
 
 
 class Worker:
@@ -93,7 +97,7 @@ class Worker:
         self._problems: list[str] = []
         self._loss = RecentLoss(settings.round_seconds)
         self._metrics = metrics.registry()
-        self._refusal = VersionCheck()
+        self._versions = VersionCheck()
         self._refused_for = ""
         self._warned_of_clock = False
         self._consumer: Any = None
@@ -112,12 +116,12 @@ class Worker:
         allow_many_sockets()
         self._broker.celery.task(name=TASK)(self._run_task)
         signals.setup_logging.connect(lambda **_: None, weak=False)
-        signals.worker_ready.connect(self._watch_refusal, weak=False)
+        signals.worker_ready.connect(self._watch_versions, weak=False)
         signals.worker_shutting_down.connect(lambda **_: self._stop.set(), weak=False)
         signals.worker_process_shutdown.connect(self._finish_batches, weak=False)
         with serving_metrics(self._settings, "worker", self._ready, {"/metrics": self._metrics}):
             with suppress(MusterError, RedisError):
-                self._refusal.check_job_format(self._broker)
+                self._versions.check_job_format(self._broker)
                 self._check_schema()
             warm_up(self._settings)
             # Otherwise each full collection in a child walks, and so copies, all that was imported.
@@ -126,9 +130,9 @@ class Worker:
             gc.set_threshold(50_000)
             self._rechecker.start()
             # This is connected after the fork, so that only the rounds' worker has a heartbeat and a spool.
-            signals.worker_ready.connect(self._join, weak=False)
+            signals.worker_ready.connect(self._start_background_tasks, weak=False)
             exit_code = self._serve(self._name, self._settings.concurrency)
-        if not self._refusal.of_schema:
+        if not self._versions.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()
         return exit_code
 
@@ -151,31 +155,31 @@ class Worker:
         os.nice(_RECHECK_NICENESS)
         platforms.set_pdeathsig("SIGKILL")
         signals.worker_ready.connect(lambda **_: signal.signal(signal.SIGINT, lambda *_: None), weak=False)
-        self._queues, self._refusal.of_schema = [recheck_queue_of(self._region)], ""
+        self._queues, self._versions.of_schema = [recheck_queue_of(self._region)], ""
         self._serve(f"rechecks.{self._name}", 1)
 
     def _ready(self) -> None:
-        if self._refusal.reason:
-            raise MusterError(self._refusal.reason)
+        if self._versions.reason:
+            raise MusterError(self._versions.reason)
         if not self._consumer or self._stop.is_set():
-            raise MusterError("The worker is starting or stopping.")
+            raise MusterError("The worker is starting or stopping. Ask again in a few seconds.")
         self._broker.require()
 
-    def _watch_refusal(self, sender: Any, **_: object) -> None:
+    def _watch_versions(self, sender: Any, **_: object) -> None:
         self._consumer = sender
         _heed_only_the_first(signal.SIGTERM)
-        self._obey_refusal()
+        self._pause_or_resume()
         repeat_in_background("Checking the job format", self._check_job_format, _BEAT_SECONDS, self._stop)
 
-    def _join(self, **_: object) -> None:
+    def _start_background_tasks(self, **_: object) -> None:
         log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
         repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
         repeat_in_background("Checking the schema", self._check_schema, _SCHEMA_SECONDS, self._stop)
         repeat_in_background("Sharing the metrics", self._share_metrics, _SHARE_SECONDS, self._stop)
-        threading.Thread(target=self._leave, daemon=True).start()
+        threading.Thread(target=self._leave_when_stopped, daemon=True).start()
 
-    def _leave(self) -> None:
+    def _leave_when_stopped(self) -> None:
         self._stop.wait()
         self._rechecker.terminate()
         with suppress(RedisError):
@@ -188,14 +192,14 @@ class Worker:
         signal.signal(signal.SIGTERM, handler)
 
     def _check_schema(self) -> None:
-        self._refusal.check_schema(self._spool_of(os.getpid()).store)
+        self._versions.check_schema(self._spool_of(os.getpid()).store)
 
     def _share_metrics(self) -> None:
         self._broker.share_metrics(self._name, generate_latest(self._metrics))
 
-    def _obey_refusal(self) -> None:
+    def _pause_or_resume(self) -> None:
         """Leave the queue to the region's other workers, or come back to it. Call on Celery's thread."""
-        if (reason := self._refusal.reason) == self._refused_for:
+        if (reason := self._versions.reason) == self._refused_for:
             return
         if reason:
             log.error("Taking no batches. %s", reason)
@@ -206,9 +210,9 @@ class Worker:
         self._refused_for = reason
 
     def _check_job_format(self) -> None:
-        self._refusal.check_job_format(self._broker)
-        if self._refusal.reason != self._refused_for:
-            self._consumer.call_soon(self._obey_refusal)
+        self._versions.check_job_format(self._broker)
+        if self._versions.reason != self._refused_for:
+            self._consumer.call_soon(self._pause_or_resume)
 
     def _beat(self) -> None:
         heartbeat = Heartbeat(
@@ -225,7 +229,7 @@ class Worker:
     def _drain(self) -> None:
         spool = self._spool_of(os.getpid())
         try:
-            if not self._refusal.of_schema:
+            if not self._versions.of_schema:
                 spool.drain()
         finally:
             self._spool_bytes = spool.size()
@@ -239,14 +243,24 @@ class Worker:
         error = self._broker.clock_error(batch)
         if abs(error) > _CLOCK_WARNING_SECONDS and not self._warned_of_clock:
             side = "ahead of" if error > 0 else "behind"
-            log.warning("This clock is %.0f s %s the dispatcher's. Using the dispatcher's.", abs(error), side)
+            log.warning(
+                "This clock is %.0f s %s the dispatcher's, so checks use the dispatcher's time. "
+                "Synchronise both clocks, for example with NTP.",
+                abs(error),
+                side,
+            )
         self._warned_of_clock = abs(error) > _CLOCK_WARNING_SECONDS
         return error if abs(error) > _CLOCK_NOISE_SECONDS else 0
 
     def _run_task(self, body: str) -> None:
         """A batch that is not reported is sent again by the dispatcher, so nothing is retried here."""
         if (version := msgspec.json.decode(body, type=_Envelope).format) != JOB_FORMAT:
-            log.error("Refused a batch of job format %d. This worker knows %d.", version, JOB_FORMAT)
+            log.error(
+                "Refused a batch of job format %d, because this worker reads only format %d. "
+                "Run the same release on the dispatcher and the workers.",
+                version,
+                JOB_FORMAT,
+            )
             metrics.REFUSED.inc()
             # Every worker of this release then leaves its queue, until a dispatcher announces ours.
             self._broker.announce_job_format(version)

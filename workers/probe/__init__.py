@@ -10,13 +10,13 @@ from workers.probe.facts.auth import METADATA_SECONDS
 from workers.probe.facts.review.rules import INSTRUCTIONS, ToolFinding, review_instructions
 from workers.probe.judging.faults import answered, fault, initialized, is_challenge, refused
 from workers.probe.judging.observation import Call, Observation
-from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
-from workers.probe.mcp.listing import definition_of, definitions
+from workers.probe.mcp.lists import definition_of, definitions
 from workers.probe.mcp.modern import modern_meta
 from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.mcp.stdio import NO_URL, Pipes
+from workers.probe.mcp.tool_calls import call_tool
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, is_local, parse_url

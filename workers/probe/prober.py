@@ -17,15 +17,15 @@ from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.facts.evidence import keep_evidence
-from workers.probe.facts.recording import NewToolLists, excuse_our_trouble, record
+from workers.probe.facts.recording import NewToolLists, blame_our_own_faults, record
 from workers.probe.facts.review.rules import ToolFinding
-from workers.probe.facts.reviewing import review_login, review_tools
+from workers.probe.facts.review_policy import review_login, review_tools
 from workers.probe.facts.witness import ControlReply, Witness, is_silent
 from workers.probe.judging.observation import Observation
 from workers.probe.mcp.detection import Detection
-from workers.probe.mcp.inside import look_inside
+from workers.probe.mcp.logged_in import check_with_login
+from workers.probe.mcp.oauth_tokens import fetch_token, is_current
 from workers.probe.mcp.sessions import Sessions
-from workers.probe.mcp.tokens import fetch_token, is_current
 from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.dialer import HTTP_1, Dialer
@@ -34,7 +34,7 @@ from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
-from workers.probe.reading.seal import Seals
+from workers.probe.reading.reply_hashes import ReplyHasher
 from workers.probe.sending.credentials import OwnerHeaders, owner_of
 from workers.probe.sending.document import Document, OtherHosts
 from workers.probe.sending.exchange import Exchange
@@ -146,7 +146,13 @@ class Prober:
             failure = failure_of(error)
             if failure.reason == "probe_error":
                 where = traceback.extract_tb(error.__traceback__)[-1]
-                log.error("The probe failed with %s at %s:%s", failure.detail, where.filename, where.lineno)
+                log.error(
+                    "The probe failed with %s at %s:%s, so the check counts as not measured. "
+                    "If this repeats, please report it as a bug in Muster.",
+                    failure.detail,
+                    where.filename,
+                    where.lineno,
+                )
             check = self._blank(job)
             check.outcome, check.reason = Observation(problem=failure).outcome, failure.reason
             check.detail = failure.detail or None
@@ -154,7 +160,7 @@ class Prober:
         check, seen = result.check, result.seen
         waited = others.waited if others else 0
         check.total_ms = round((time.perf_counter() - started - waited) * 1000)
-        await self._witness.attend(check)
+        await self._witness.record_on(check)
         seen.outcome, seen.reason = check.outcome, check.reason
         seen.silent, seen.witnessed = is_silent(check), check.witnessed
         return result
@@ -241,13 +247,13 @@ class Prober:
         exchange, transport, dialer = self._open(job.real_url, lookup, clock, job=job)
         transport.expects_refusals = job.long_dead and not job.deep
         if job.tool_hash and not (job.deep or job.login or then or self._explains):
-            exchange.seals = Seals(job.tool_hash, job.tool_seal)
-        sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
+            exchange.reply_hasher = ReplyHasher(job.tool_hash, job.tool_seal)
+        sessions = Sessions(exchange, known_safe_to_end=job.leaves_session is False)
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
                 if job.login:
-                    await look_inside(exchange, observation, job.login)
+                    await check_with_login(exchange, observation, job.login)
                 if then and observation.outcome == "up" and exchange.retry_after is None:
                     await then(exchange, observation)
             finally:
@@ -255,11 +261,11 @@ class Prober:
             await review_login(check, job, exchange, observation, others)
         finally:
             await transport.aclose()
-        excuse_our_trouble(observation, exchange)
+        blame_our_own_faults(observation, exchange)
         if job.deep and exchange.retry_after is None:
             check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
 
-        check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.path))
+        check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.facts))
         check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left
         check.first_byte_ms = transport.first_byte_ms
         # Not stored as deep, so that a dispatcher that recalls it also asks for another.
@@ -279,10 +285,10 @@ class Prober:
         result = ProbeResult(check, None, seen)
         if (lines := observation.lists.get("tools")) is not None:
             if lines.size > SLICE_BYTES:
-                await exchange.clock.take_turn()
+                await exchange.clock.let_others_run()
             result.tool_list = self._tool_lists.record(lines, job, check, seen)
             if check.tool_hash == job.tool_hash and (first := observation.first_page) and first.page:
-                seen.tool_seal = first.page.seal
+                seen.tool_seal = first.page.reply_hash
         remarks = await review_tools(check, job, observation, clock, self._explains)
         if seen.tool_hash and check.reviewed:
             seen.tool_findings = tuple(check.review_findings)

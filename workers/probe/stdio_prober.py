@@ -9,12 +9,12 @@ from muster_core import __version__
 from muster_core.records.check import Check
 from muster_core.records.jobs import CheckSummary, Job
 from workers.probe.clients import versions
-from workers.probe.facts.recording import excuse_our_trouble, record
-from workers.probe.facts.reviewing import review_tools
+from workers.probe.facts.recording import blame_our_own_faults, record
+from workers.probe.facts.review_policy import review_tools
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import Handshake
-from workers.probe.mcp.listing import tool_list
+from workers.probe.mcp.lists import tool_list
 from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.stdio import NO_URL, PipeExchange, Pipes
 from workers.probe.prober import FollowUp, ProbeResult
@@ -54,7 +54,7 @@ class PipeProber:
                 observation = await handshake.finish(initialize, deep=True)
             else:
                 observation = Observation().fail_at(initialize)
-            excuse_our_trouble(observation, exchange)
+            blame_our_own_faults(observation, exchange)
         if _may_be_modern(initialize):
             observation = await self._with_modern(observation, initialize, exchange.steps, then)
         if then and observation.outcome == "up" and observation.era != "modern":

@@ -14,7 +14,7 @@ from muster_core.records.check import Check
 from muster_core.records.jobs import CheckSummary, Report
 from muster_core.records.plan import PlannedCheck
 from tests.dispatcher.running.test_schedule import DOWN, START, TIMING, UP, Fleet, providers
-from workers.probe.who.vendors import VENDORS
+from workers.probe.responders.vendors import VENDORS
 
 HANGS = CheckSummary(outcome="down", reason="read_timeout", silent=True, witnessed=True, waking=True)
 UNWITNESSED = CheckSummary(outcome="down", reason="read_timeout", silent=True, waking=True)

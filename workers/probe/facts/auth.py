@@ -55,7 +55,7 @@ async def read_auth(
     if not deep:
         # Without the metadata, OAuth and a plain token look alike.
         return Auth("oauth" if named else None)
-    return await _Chain(exchange, observation, refusal, others).follow(
+    return await _OAuthDiscovery(exchange, observation, refusal, others).follow(
         (named[1] or named[2]) if named else None
     )
 
@@ -101,7 +101,7 @@ def _payment_terms(refusal: Step) -> str | None:
     return None
 
 
-class _Chain:
+class _OAuthDiscovery:
     def __init__(
         self, exchange: Exchange, observation: Observation, refusal: Step, others: OtherHosts | None
     ) -> None:

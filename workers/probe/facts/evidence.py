@@ -6,7 +6,7 @@ from workers.probe.facts.excerpt import excerpt_of
 from workers.probe.facts.platform import platform_and_cdn
 from workers.probe.facts.sdk import sdk_of
 from workers.probe.judging.observation import Observation
-from workers.probe.reading.messages import label
+from workers.probe.reading.messages import safe_text
 from workers.probe.sending.exchange import Exchange
 
 _NAME_LENGTH = 253
@@ -23,10 +23,10 @@ def keep_evidence(check: Check, observation: Observation, exchange: Exchange, cn
     check.failing_clients = observation.failing_clients or []
     check.working_clients = observation.working_clients
     check.sdk = sdk_of(exchange.steps, observation)
-    check.server_header = label(reply and reply.headers.get("server"), redactor, _WORDS_LENGTH) or None
-    check.certificate_issuer = label(check.certificate_issuer, redactor, _WORDS_LENGTH)
-    check.cname = label(check.cname, redactor, _NAME_LENGTH)
-    check.oauth_issuer_host = label(check.oauth_issuer_host, redactor, _NAME_LENGTH)
+    check.server_header = safe_text(reply and reply.headers.get("server"), redactor, _WORDS_LENGTH) or None
+    check.certificate_issuer = safe_text(check.certificate_issuer, redactor, _WORDS_LENGTH)
+    check.cname = safe_text(check.cname, redactor, _NAME_LENGTH)
+    check.oauth_issuer_host = safe_text(check.oauth_issuer_host, redactor, _NAME_LENGTH)
     check.identity_provider = identity_provider_of(check.url, check.oauth_issuer_host)
     if decisive and check.outcome not in PASSING:
         check.reply_excerpt = excerpt_of(decisive, redactor)

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from muster_core.catalog.masking import MASK, Redactor
 from muster_core.text import printable
 from workers.probe.judging.spilled_secrets import without_credentials
+from workers.probe.responders.markup import without_markup
 from workers.probe.steps.step import EXCERPT_BYTES, Step
-from workers.probe.who.markup import without_markup
 
 LENGTH = 200
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from workers.probe.responders.refusals import vendor_of
+from workers.probe.responders.vendors import VENDORS
 from workers.probe.steps.step import Step
-from workers.probe.who.refusals import vendor_of
-from workers.probe.who.vendors import VENDORS
 
 _RANK = {name: rank for rank, name in enumerate(VENDORS)}
 _BY_DOMAIN = {domain: name for name, vendor in VENDORS.items() for domain in vendor.domains.split()}

@@ -6,9 +6,9 @@ from muster_core.records.check import FAILING, Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job
 from muster_core.records.tool_credit import charged, has_credit
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.listing import tool_list
-from workers.probe.reading.messages import label
-from workers.probe.reading.seal import KNOWN_LIST
+from workers.probe.mcp.lists import tool_list
+from workers.probe.reading.messages import safe_text
+from workers.probe.reading.reply_hashes import KNOWN_LIST
 from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.buffer import Buffer
 from workers.probe.steps.failure import Failure
@@ -56,7 +56,7 @@ class NewToolLists:
         return self._by_hash[tools.tool_hash]
 
 
-def excuse_our_trouble(observation: Observation, exchange: Exchange) -> None:
+def blame_our_own_faults(observation: Observation, exchange: Exchange) -> None:
     if observation.outcome not in FAILING:
         return
     reasons = {step.failure.reason for step in exchange.steps if step.failure and step.name != "delete"}
@@ -70,7 +70,7 @@ def record(check: Check, observation: Observation, exchange: Exchange) -> None:
     check.outcome = observation.outcome
     if observation.problem:
         check.reason = observation.problem.reason
-        check.detail = label(observation.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
+        check.detail = safe_text(observation.problem.detail, exchange.redactor, _DETAIL_LENGTH) or None
     check.findings = sorted(observation.findings | exchange.findings)
     check.redirect_target = exchange.redirect_target
     check.steps = [step.name for step in exchange.steps]

@@ -57,7 +57,7 @@ class Witness:
         self._has_sample = False
         self._asked: dict[Question[Any], tuple[float, asyncio.Task[Any]]] = {}
 
-    async def attend(self, check: Check) -> None:
+    async def record_on(self, check: Check) -> None:
         """Record on the check what the control URL and the resolver say of our path.
 
         `witnessed` is left unset if another check has just shown the same. Analytics sees that for itself.

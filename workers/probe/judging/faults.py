@@ -8,10 +8,10 @@ from muster_core.records.reasons import REASONS
 from workers.probe.clients.versions import REVISION, pick_modern
 from workers.probe.judging.spilled_secrets import without_credentials
 from workers.probe.reading.messages import METHOD_NOT_FOUND, MODERN_ERRORS, UNSUPPORTED_VERSION
+from workers.probe.responders.refusals import asks_for_login, vendor_of, who_refused
+from workers.probe.responders.vendors import VENDORS
 from workers.probe.steps.failure import Failure
 from workers.probe.steps.step import Step
-from workers.probe.who.refusals import asks_for_login, vendor_of, who_refused
-from workers.probe.who.vendors import VENDORS
 
 _ALREADY_INITIALIZED = re.compile(
     r"already (?:been )?(?:initiali[sz]ed|connected to a transport)", re.IGNORECASE

@@ -35,7 +35,7 @@ class Observation(msgspec.Struct, kw_only=True):
     findings: set[str] = set()
     objections: dict[str, Objection] = {}
     """By official client, the first thing that stops it."""
-    turned_away: set[str] = set()
+    failed_at_opening: set[str] = set()
     """The clients that reject the answer to their opening request, and would go on to try another era."""
 
     version: str | None = None
@@ -109,7 +109,7 @@ class Observation(msgspec.Struct, kw_only=True):
         new, old = self._stopped(MODERN_CLIENTS), older._stopped(CLIENTS)
         # Python 2 opens with the modern era and TypeScript 2 with the handshake. Each turns to the other
         # only if that opening fails.
-        modern = (PYTHON_2 - self.turned_away) | (TYPESCRIPT_2 & older.turned_away)
+        modern = (PYTHON_2 - self.failed_at_opening) | (TYPESCRIPT_2 & older.failed_at_opening)
         stopped = {name: why for name in CLIENTS if (why := (new if name in modern else old).get(name))}
         self.objections, self.both_eras_tried = stopped, True
         self.findings.discard("some_clients_fail")
@@ -142,7 +142,7 @@ class Observation(msgspec.Struct, kw_only=True):
             placed = objection._replace(detail=f"{step.name}: {objection.detail}")
             self.objections |= dict.fromkeys(stopped, placed)
             if step.name in _OPENINGS and objection.reason != "invalid_http":
-                self.turned_away |= stopped
+                self.failed_at_opening |= stopped
             self.findings.add("some_clients_fail")
             if speakers.issubset(self.objections):
                 self.fail(Failure(placed.reason, placed.detail), step)

@@ -12,7 +12,7 @@ from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import Handshake
 from workers.probe.mcp.http_sse import HttpSse
-from workers.probe.mcp.listing import EXTRA_SECONDS, list_tools
+from workers.probe.mcp.lists import EXTRA_SECONDS, list_tools
 from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.sending.exchange import Exchange
@@ -49,7 +49,7 @@ class Detection:
                 await self._try_handshake_too(observation)
             elif observation.era in ("handshake", "sse") and self._is_not_modern():
                 observation.dual_era = False
-            _note_closed_door(observation)
+            _refine_refusal(observation)
             return observation
         finally:
             if running := [task for task in self._tasks.values() if task.cancel()]:
@@ -224,7 +224,7 @@ class Detection:
         return Observation().fail_at(faults.most_telling(list(self._replies.values())))
 
 
-def _note_closed_door(observation: Observation) -> None:
+def _refine_refusal(observation: Observation) -> None:
     problem, step = observation.problem, observation.decisive
     if not (problem and step):
         return

@@ -7,7 +7,7 @@ from muster_core.records.check import Era
 from workers.probe.clients import versions
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.listing import EXTRA_SECONDS, count_extras, list_tools
+from workers.probe.mcp.lists import EXTRA_SECONDS, count_extras, list_tools
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.sending.exchange import Exchange, Headers
 from workers.probe.steps.failure import Failure

@@ -6,8 +6,8 @@ from workers.probe.clients import versions
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
 from workers.probe.mcp.handshake import CLIENT_INFO
-from workers.probe.mcp.listing import count_extras, definition_of, list_tools
-from workers.probe.mcp.routing import routing_headers
+from workers.probe.mcp.lists import count_extras, definition_of, list_tools
+from workers.probe.mcp.routing_headers import routing_headers
 from workers.probe.reading.messages import METHOD_NOT_FOUND
 from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.buffer import Buffer

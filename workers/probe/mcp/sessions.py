@@ -9,7 +9,7 @@ from workers.probe.clients import versions
 from workers.probe.sending.exchange import POST_HEADERS, Exchange, Headers
 from workers.probe.steps.step import Step
 
-_GOODBYE_SECONDS = 2
+_DELETE_SECONDS = 2
 _MOST_SESSIONS = 16
 _PYTHON_SESSION = re.compile(r"[0-9a-f]{32}")
 
@@ -22,21 +22,21 @@ def may_end(session: str, version: str | None) -> bool:
 
 
 class Sessions:
-    def __init__(self, exchange: Exchange, known_sturdy: bool = False) -> None:
-        """`known_sturdy` is what an earlier check showed. It counts only if this one learns no version."""
+    def __init__(self, exchange: Exchange, known_safe_to_end: bool = False) -> None:
+        """`known_safe_to_end` is from an earlier check. It counts only if this one learns no version."""
         self.left: bool | None = None
         """Whether one stays open after `end`. None if none does, but the server was never initialized."""
         self._exchange = exchange
-        self._known_sturdy = known_sturdy
+        self._known_safe_to_end = known_safe_to_end
         self._final_deadline = exchange.clock.deadline
-        self._moment = min(0.5, exchange.clock.timeout / 20)
+        self._reserved_seconds = min(0.5, exchange.clock.timeout / 20)
 
     def adopt(self, version: str, headers: Headers) -> None:
         """Note a successful `initialize`, and the headers that later requests carry."""
         self.left = False
         if "Mcp-Session-Id" in headers:
             # Keep a moment back, so that a check that runs out of time ends its session within the timeout.
-            self._exchange.clock.deadline = self._final_deadline - self._moment
+            self._exchange.clock.deadline = self._final_deadline - self._reserved_seconds
 
     async def end(self) -> None:
         exchange, clock = self._exchange, self._exchange.clock
@@ -44,7 +44,7 @@ class Sessions:
         if not (given := _still_open(exchange.steps)):
             return
         agreed = _version_agreed(exchange.steps)
-        trusted = agreed is None and self._known_sturdy
+        trusted = agreed is None and self._known_safe_to_end
         to_end = [session for session in given if trusted or may_end(session, agreed)]
         if len(to_end) < len(given):
             self.left = True
@@ -53,8 +53,8 @@ class Sessions:
         if agreed and agreed.isascii():
             headers["MCP-Protocol-Version"] = agreed
         # No time was kept back for a session whose handshake never finished.
-        clock.deadline = max(self._final_deadline, clock.now() + self._moment)
-        until = clock.within(_GOODBYE_SECONDS)
+        clock.deadline = max(self._final_deadline, clock.now() + self._reserved_seconds)
+        until = clock.within(_DELETE_SECONDS)
         for done, session in enumerate(to_end):
             step, share = Step("delete"), (until - clock.now()) / min(2, len(to_end) - done)
             async with exchange.bounded(step, clock.within(share)):

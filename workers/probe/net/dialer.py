@@ -55,7 +55,7 @@ class Dialer:
         public_only: bool,
     ) -> None:
         """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
-        self.path = ConnectionFacts()
+        self.facts = ConnectionFacts()
         self.cnames: list[str] = []
         """The CNAME chain of the first connection's host, as `Lookup` has it."""
         self._public_only = public_only
@@ -71,26 +71,26 @@ class Dialer:
 
     async def dial(self, origin: Origin, step: Step) -> Connection:
         scheme, host, port = origin
-        path = ConnectionFacts() if self._dialled else self.path
+        facts = ConnectionFacts() if self._dialled else self.facts
         self._dialled = True
         if scheme == "https":
             self._openssl(HTTP_1)  # Unreadable roots are our fault, and must show before any of the server's.
 
         step.waiting_for = "dns"
-        addresses = await self._resolve(host, path)
+        addresses = await self._resolve(host, facts)
         if not (self._trusted and self._trusted[1:] == (host, port)):
             addresses = [address for address in addresses if is_allowed(address, self._networks)]
         if not addresses and self._public_only:
-            path.cname = path.ipv6 = None
+            facts.cname = facts.ipv6 = None
             raise Failure("address_refused", "it does not lead to a public address")
         if not addresses:
             raise Failure("address_refused", f"{self._addresses[host][0]} is not a public address")
 
         step.waiting_for = "connect"
         # A dead server's address is kept too, since it tells whether the server is an internal one.
-        path.address, started = addresses[0], time.perf_counter()
+        facts.address, started = addresses[0], time.perf_counter()
         address, sock = await _connect_any(addresses[:ADDRESSES_TRIED], port)
-        path.address, path.connect_ms = address, round((time.perf_counter() - started) * 1000)
+        facts.address, facts.connect_ms = address, round((time.perf_counter() - started) * 1000)
         self._addresses[host].sort(key=lambda known: known != address)
 
         if scheme != "https":
@@ -101,13 +101,13 @@ class Dialer:
         except BaseException:
             self.chains.forget()
             raise
-        path.tls_ms, path.certificate_expires_at = connection.handshake_ms, connection.tls.ends
-        path.tls_version, path.certificate_issuer = connection.tls.version, connection.tls.issuer
+        facts.tls_ms, facts.certificate_expires_at = connection.handshake_ms, connection.tls.ends
+        facts.tls_version, facts.certificate_issuer = connection.tls.version, connection.tls.issuer
         return connection
 
     async def agrees_to_http2(self, origin: Origin, until: float) -> bool | None:
         """Offers it in a TLS handshake of its own, at the first connection's address. No request follows."""
-        if not ((address := self.path.address) and self.path.tls_version):
+        if not ((address := self.facts.address) and self.facts.tls_version):
             return None
         with suppress(Failure, OSError):
             async with asyncio.timeout_at(until):
@@ -149,17 +149,17 @@ class Dialer:
         await connection.shake_hands()
         return connection
 
-    async def _resolve(self, host: str, path: ConnectionFacts) -> list[str]:
+    async def _resolve(self, host: str, facts: ConnectionFacts) -> list[str]:
         if host not in self._addresses:
             lookup = self._lookup
             if not lookup or lookup.host != host:
                 lookup = await look_up(self._resolver, host)
             if lookup.failure:
                 raise failure_of(lookup.failure)
-            self._addresses[host], path.dns_ms = list(lookup.addresses), lookup.dns_ms
-            if path is self.path and lookup.dns_ms is not None:
-                self.cnames, path.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
-                path.ipv6 = any(":" in address for address in lookup.addresses)
+            self._addresses[host], facts.dns_ms = list(lookup.addresses), lookup.dns_ms
+            if facts is self.facts and lookup.dns_ms is not None:
+                self.cnames, facts.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
+                facts.ipv6 = any(":" in address for address in lookup.addresses)
         return self._addresses[host]
 
 

@@ -15,7 +15,7 @@ from workers.probe.steps.failure import Failure
 
 _HEADER_BYTES = 5
 _RECORD_BYTES = 16 * 2**10
-_FRUITLESS_BYTES = 60_000
+_MOST_BYTES_WITHOUT_PLAINTEXT = 60_000
 """rustls holds 64 KiB of records for an unfinished message. Given more, rtls loops for ever."""
 _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
@@ -181,7 +181,7 @@ class TlsConnection(Connection):
         fed = self._incoming.write(unread[:end])
         self._left_of_record = end - fed
         self._fed_since_plaintext += fed
-        if self._by_rustls and self._fed_since_plaintext > _FRUITLESS_BYTES:
+        if self._by_rustls and self._fed_since_plaintext > _MOST_BYTES_WITHOUT_PLAINTEXT:
             raise BeyondRustls
         del unread[:end]
         return True

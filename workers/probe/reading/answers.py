@@ -7,7 +7,7 @@ from muster_core.catalog.masking import Redactor
 from workers.probe.clients.official import QUIRKS
 from workers.probe.reading.json_text import decode
 from workers.probe.reading.messages import read_error, read_result
-from workers.probe.reading.seal import Seals
+from workers.probe.reading.reply_hashes import ReplyHasher
 from workers.probe.steps import limits
 from workers.probe.steps.answer import RpcResult
 from workers.probe.steps.step import Step
@@ -20,13 +20,13 @@ _REQUESTS_ANSWERED = 3
 
 class AnswerFinder:
     def __init__(
-        self, redactor: Redactor, on_progress: OnProgress | None, seals: Seals | None = None
+        self, redactor: Redactor, on_progress: OnProgress | None, reply_hasher: ReplyHasher | None = None
     ) -> None:
         self.owed: list[dict[str, Any]] = []
         """Responses to the server's own requests, for the caller to take and send."""
         self._redactor = redactor
         self._on_progress = on_progress
-        self._seals = seals
+        self._reply_hasher = reply_hasher
         self._requests = 0
 
     def take(self, text: bytes, step: Step, request_id: int) -> bool:
@@ -69,11 +69,11 @@ class AnswerFinder:
         return False
 
     def _read_result(self, value: Any, step: Step, text: bytes) -> RpcResult:
-        seal, known = None, False
-        if self._seals and text and step.name == "tools/list":
-            seal = self._seals.of(text, step.modern)
-            known = seal == self._seals.known
-        return read_result(value, step.name, self._redactor, step.modern, seal, known)
+        reply_hash, known = None, False
+        if self._reply_hasher and text and step.name == "tools/list":
+            reply_hash = self._reply_hasher.of(text, step.modern)
+            known = reply_hash == self._reply_hasher.known
+        return read_result(value, step.name, self._redactor, step.modern, reply_hash, known)
 
     def _owe(self, method: Any, given: Any) -> None:
         self._requests += 1

@@ -50,7 +50,7 @@ class Body:
     async def read(self) -> bytes:
         """The next part; nothing at the end."""
         if self._size > SLICE_BYTES:
-            await self._clock.take_turn()
+            await self._clock.let_others_run()
         data = await (self._read_expanded() if self._codings else self._incoming.read())
         self._step.note(*self._incoming.quirks)
         if self._size < EXCERPT_BYTES:
@@ -67,10 +67,10 @@ class Body:
             with suppress(TimeoutError, Failure):
                 async with asyncio.timeout(self._pause):
                     while await self._collect():
-                        await self._clock.take_turn()
+                        await self._clock.let_others_run()
             if self._packed.size > limits.BODY_BYTES:
                 raise Failure("too_large", "the reply")
-            await self._clock.take_turn(to_expand=True)
+            await self._clock.let_others_run(to_expand=True)
             self._expanded = Buffer(expand(self._packed.read(), self._codings))
             self._expanded_from = self._packed.size
             # Each expansion starts from the beginning, so the pause between them grows with their cost.

@@ -15,7 +15,7 @@ from workers.probe.clients.official import Objection
 from workers.probe.clients.schemas import HEADER_KEYWORD, header_fault
 from workers.probe.clients.validating import check_result, check_tools
 from workers.probe.clients.versions import REVISION
-from workers.probe.reading.seal import KNOWN_LIST
+from workers.probe.reading.reply_hashes import KNOWN_LIST
 from workers.probe.steps import limits
 from workers.probe.steps.answer import ListPage, RpcError, RpcResult
 from workers.probe.steps.buffer import Buffer
@@ -50,13 +50,13 @@ def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
         code = UNSUPPORTED_VERSION
     elif code == -32003 and "requiredCapabilities" in data:
         code = -32021
-    return RpcError(code, label(fields.get("message"), redactor, 400) or "", versions)
+    return RpcError(code, safe_text(fields.get("message"), redactor, 400) or "", versions)
 
 
 def read_result(
-    value: Any, method: str, redactor: Redactor, modern: bool, seal: int | None, known: bool
+    value: Any, method: str, redactor: Redactor, modern: bool, reply_hash: int | None, known: bool
 ) -> RpcResult:
-    """`seal` is that of the reply, which may be `known`."""
+    """`reply_hash` is that of the reply, which may be `known`."""
     fields = _mapping(value)
     identity = _mapping(fields.get("_meta")).get("io.modelcontextprotocol/serverInfo") or fields.get(
         "serverInfo"
@@ -64,13 +64,13 @@ def read_result(
     version, ttl = fields.get("protocolVersion"), fields.get("ttlMs")
     result = RpcResult(
         typed=isinstance(fields.get("resultType"), str),
-        version=version if _revisions([version]) else label(version, redactor, 40),
+        version=version if _revisions([version]) else safe_text(version, redactor, 40),
         versions=_revisions(fields.get("supportedVersions")),
         identified=isinstance(identity, dict),
-        server_name=label(_mapping(identity).get("name"), redactor, 200),
-        server_version=label(_mapping(identity).get("version"), redactor, 100),
+        server_name=safe_text(_mapping(identity).get("name"), redactor, 200),
+        server_version=safe_text(_mapping(identity).get("version"), redactor, 100),
         cache_ttl_ms=int(min(ttl, 2**53)) if isinstance(ttl, int | float) and ttl >= 0 else None,
-        cache_scope=label(fields.get("cacheScope"), redactor, 40),
+        cache_scope=safe_text(fields.get("cacheScope"), redactor, 40),
     )
     if isinstance(capabilities := fields.get("capabilities"), dict):
         result.capabilities = _declared(capabilities, redactor)
@@ -83,7 +83,7 @@ def read_result(
     result.objections = _masked(check_result(value, method, modern), redactor)
     kind = method.removesuffix("/list")
     if known:
-        result.page = ListPage([*range(len(fields[kind]))], KNOWN_LIST, None, set(), seal)
+        result.page = ListPage([*range(len(fields[kind]))], KNOWN_LIST, None, set(), reply_hash)
     elif kind in ITEM_KEYS and isinstance(fields.get(kind), list):
         result.page = _read_page(kind, fields[kind], fields.get("nextCursor"), redactor)
         if kind == "tools":
@@ -91,13 +91,13 @@ def read_result(
             result.objections += objections
             result.page.findings.update(findings)
             whole = result.page.cursor is None and len({*result.page.keys}) == len(fields[kind])
-            result.page.seal = seal if whole and not (objections or findings) else None
+            result.page.reply_hash = reply_hash if whole and not (objections or findings) else None
     if result.page and kind == "tools":
         result.page.by_fastmcp = any(map(_has_fastmcp_mark, fields[kind][:_MARKS_SOUGHT]))
     return result
 
 
-def label(value: Any, redactor: Redactor, length: int) -> str | None:
+def safe_text(value: Any, redactor: Redactor, length: int) -> str | None:
     """A server's text as it may be stored: without secrets, short, and harmless to a terminal."""
     if not isinstance(value, str):
         return None
@@ -147,7 +147,7 @@ def _has_fastmcp_mark(item: Any) -> bool:
 
 
 def _masked(objections: list[Objection], redactor: Redactor) -> list[Objection]:
-    return [each._replace(detail=label(each.detail, redactor, 200) or "") for each in objections]
+    return [each._replace(detail=safe_text(each.detail, redactor, 200) or "") for each in objections]
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -163,4 +163,4 @@ def _declared(fields: dict[str, Any], redactor: Redactor) -> list[str]:
     names = [name for name, value in fields.items() if value is not None and value is not False]
     # The lists come first, so that the cut never hides one.
     kept = sorted(names, key=lambda name: name not in ITEM_KEYS)[:_NAMES]
-    return sorted(name if name in ITEM_KEYS else label(name, redactor, 100) or "" for name in kept)
+    return sorted(name if name in ITEM_KEYS else safe_text(name, redactor, 100) or "" for name in kept)

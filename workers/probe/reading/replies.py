@@ -111,7 +111,7 @@ class ReplyReader:
         while data := await self._body.read():
             held.write(data)
         if held.size > SLICE_BYTES:
-            await self._clock.take_turn()
+            await self._clock.let_others_run()
         if not (self._finder.take(held.read(), step, request_id) or step.result):
             raise Failure("not_mcp", "JSON, but no JSON-RPC reply")
 
@@ -134,7 +134,7 @@ class ReplyReader:
 
     async def _take_event(self, step: Step, request_id: int) -> bool:
         if self._blocks[0].size > SLICE_BYTES:
-            await self._clock.take_turn()
+            await self._clock.let_others_run()
         block = self._blocks.popleft().read()
         event = parse_event(block)
         if len(block) > PYTHON_2_EVENT_BYTES:

@@ -20,13 +20,13 @@ from workers.probe.net.urls import origin_of, parse_url, redirect_from
 from workers.probe.reading.answers import AnswerFinder, OnProgress
 from workers.probe.reading.body import Body
 from workers.probe.reading.replies import ReplyReader
-from workers.probe.reading.seal import Seals
+from workers.probe.reading.reply_hashes import ReplyHasher
+from workers.probe.responders.refusals import who_refused
 from workers.probe.sending.credentials import OwnerHeaders
 from workers.probe.steps import limits
-from workers.probe.steps.bounded import Bounded
 from workers.probe.steps.clock import Clock
 from workers.probe.steps.step import Step
-from workers.probe.who.refusals import who_refused
+from workers.probe.steps.step_timeout import StepTimeout
 
 Headers = dict[str, str]
 STREAM_HEADERS = {"Accept": "text/event-stream"}
@@ -64,7 +64,7 @@ class Exchange:
         self.redirect_target: str | None = None
         self.retry_after: float | None = None
         self.on_progress: OnProgress | None = None
-        self.seals: Seals | None = None
+        self.reply_hasher: ReplyHasher | None = None
         self._transport = transport
         self._cookies = httpx.Cookies()
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": ACCEPT_ENCODING}
@@ -152,8 +152,8 @@ class Exchange:
             self.release(step, incoming)
         return step, bytes(data[: limits.DOCUMENT_BYTES])
 
-    def bounded(self, step: Step, until: float | None = None) -> Bounded:
-        return Bounded(step, min(until or self.clock.deadline, self.clock.deadline))
+    def bounded(self, step: Step, until: float | None = None) -> StepTimeout:
+        return StepTimeout(step, min(until or self.clock.deadline, self.clock.deadline))
 
     async def send(
         self,
@@ -221,7 +221,7 @@ class Exchange:
             step.status, step.headers, url = None, {}, target
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
-        finder = AnswerFinder(self.redactor, self._progress, self.seals)
+        finder = AnswerFinder(self.redactor, self._progress, self.reply_hasher)
         return ReplyReader(Body(incoming, step, self.clock), self.clock, finder)
 
     def release(self, step: Step, incoming: RawResponse) -> None:

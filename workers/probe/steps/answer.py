@@ -22,7 +22,7 @@ class ListPage(msgspec.Struct):
     """For each item: its name, a tab and its definition, both as JSON."""
     cursor: str | int | None
     findings: set[str]
-    seal: int | None = None
+    reply_hash: int | None = None
     """Only if the page is a whole list of tools, and nothing is wrong with them."""
     by_fastmcp: bool = False
 

@@ -11,8 +11,8 @@ class LoopWatch:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
-        self.turnstile = asyncio.Lock()
-        self.expansion_turnstile = asyncio.Lock()
+        self.work_lock = asyncio.Lock()
+        self.decompression_lock = asyncio.Lock()
         self._stalled = 0.0
         self._due = loop.time()
         self._tick()
@@ -67,14 +67,14 @@ class Clock:
         lost = max(self.stalled, self._queued)
         return lost > max(self.timeout / 10, min(self.timeout / 2, 1))
 
-    async def take_turn(self, *, to_expand: bool = False) -> None:
+    async def let_others_run(self, *, to_expand: bool = False) -> None:
         """Call before costly work. Checks pass one by one, so that cheap checks run in between.
 
         Decompression has a queue of its own, as a few bytes can cost more than a whole honest reply.
         """
         started = self.now()
         try:
-            async with self._watch.expansion_turnstile if to_expand else self._watch.turnstile:
+            async with self._watch.decompression_lock if to_expand else self._watch.work_lock:
                 await asyncio.sleep(0)
         finally:
             self._queued += self.now() - started

@@ -192,7 +192,7 @@ def test_a_review_that_was_cut_short_says_so():
     lines = b"".join(b'"t%d"\t{"name":"t%d","title":"%s"}\n' % (n, n, b"x" * 50_000) for n in range(8))
 
     def codes(remaining):
-        clock = SimpleNamespace(remaining=remaining, take_turn=lambda: asyncio.sleep(0))
+        clock = SimpleNamespace(remaining=remaining, let_others_run=lambda: asyncio.sleep(0))
         remarks = asyncio.run(review.review(Observation(lists={"tools": Buffer(lines)}), "cut", clock, False))
         return sorted(remark.code for remark in remarks)
 

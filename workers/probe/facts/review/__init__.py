@@ -9,7 +9,7 @@ import msgspec
 
 from workers.probe.facts.review.rules import ToolFinding, review_instructions, review_size, review_tool
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.listing import definitions
+from workers.probe.mcp.lists import definitions
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.steps import limits
 from workers.probe.steps.buffer import Buffer
@@ -32,20 +32,24 @@ async def review(
         remarks.append(ToolFinding("review_incomplete", detail="the check's time ran out"))
     except Exception as error:
         # The message is left out: it may quote the server.
-        log.error("The review of tool list %s failed with %s", tool_hash, type(error).__name__)
+        log.error(
+            "The review of tool list %s failed with %s. Please report this as a bug in Muster.",
+            tool_hash,
+            type(error).__name__,
+        )
         remarks.append(ToolFinding("review_incomplete", detail="the review failed with an error of its own"))
     return remarks
 
 
 async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolFinding]:
     if lines.size > SLICE_BYTES:
-        await clock.take_turn()
+        await clock.let_others_run()
     remarks, chosen, sizes = _choose(lines)
     position = paused_at = 0
     for size in sizes:
         if position + size - paused_at > SLICE_BYTES:
             paused_at = position
-            await clock.take_turn()
+            await clock.let_others_run()
             if clock.remaining <= 0:
                 raise TimeoutError
         found = review_tool(msgspec.json.decode(chosen.read(position, size)), explain)

@@ -5,10 +5,10 @@ import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from workers.probe.responders import phrases
+from workers.probe.responders.markup import without_markup
+from workers.probe.responders.vendors import JSON, MARKED, VENDORS, Sign, Vendor
 from workers.probe.steps.step import Step
-from workers.probe.who import phrases
-from workers.probe.who.markup import without_markup
-from workers.probe.who.vendors import JSON, MARKED, VENDORS, Sign, Vendor
 
 _LONGEST_REFUSAL = 1500
 _LONGEST_PAGE = 500

@@ -8,7 +8,7 @@ import msgspec
 from muster_core.records.check import ToolList
 from workers.probe.judging.faults import answered, ends_check
 from workers.probe.judging.observation import Call, Observation
-from workers.probe.reading.seal import KNOWN_LIST
+from workers.probe.reading.reply_hashes import KNOWN_LIST
 from workers.probe.sending.exchange import Exchange
 from workers.probe.steps import limits
 from workers.probe.steps.buffer import Buffer
@@ -116,9 +116,9 @@ async def _walk(
             return
         if number > _PAGES_ON_RECORD:
             step.forget_wire()
-            await exchange.clock.take_turn()
-        if exchange.seals:
-            exchange.seals.known = None  # what was the whole list may now be a part of it
+            await exchange.clock.let_others_run()
+        if exchange.reply_hasher:
+            exchange.reply_hasher.known = None  # what was the whole list may now be a part of it
         doubtful = exchange.clock.within(exchange.clock.remaining / 2) if cursor == "" else None
         step = await call(f"{kind}/list", {"cursor": cursor}, until or doubtful)
     observation.counts[kind] = len(keys)

@@ -4,9 +4,9 @@ from muster_core.catalog.access import Login
 from muster_core.records.reasons import REASONS
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.calling import call_tool
-from workers.probe.mcp.listing import definition_of
-from workers.probe.reading.messages import label
+from workers.probe.mcp.lists import definition_of
+from workers.probe.mcp.tool_calls import call_tool
+from workers.probe.reading.messages import safe_text
 from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.failure import Failure
 from workers.probe.steps.step import Step
@@ -14,7 +14,7 @@ from workers.probe.steps.step import Step
 _SAID_LENGTH = 120
 
 
-async def look_inside(exchange: Exchange, observation: Observation, login: Login) -> None:
+async def check_with_login(exchange: Exchange, observation: Observation, login: Login) -> None:
     if login.tool and observation.outcome == "up":
         await _check_health(exchange, observation, login)
     problem = observation.problem
@@ -47,7 +47,7 @@ def _problem(step: Step, exchange: Exchange) -> Failure | None:
     content = result["content"] if isinstance(result.get("content"), list) else None
     if result.get("isError"):
         texts = (part.get("text") for part in content or [] if isinstance(part, dict))
-        said = label(next(filter(None, texts), None), exchange.redactor, _SAID_LENGTH)
+        said = safe_text(next(filter(None, texts), None), exchange.redactor, _SAID_LENGTH)
         return Failure("health_call_failed", f"tools/call: {said or 'the tool reported an error'}")
     if result.get("resultType", "complete") != "complete" or (
         content is None and "structuredContent" not in result

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.workers.probe.probing import check_of, probe_server
+from tests.workers.probe.responders.pages import page, redirect
 from tests.workers.probe.servers import LANDING_PAGE, error, handshake, http_sse
-from tests.workers.probe.who.pages import page, redirect
 from tests.workers.probe.wire import reply
 
 STOCK_403 = page(403, "<html><title>403 Forbidden</title><center>nginx</center></html>")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.workers.probe.probing import check_of
-from tests.workers.probe.who import alive, dead
+from tests.workers.probe.responders import alive, dead
 
 GROUPS = [
     (dead.DEAD, "down", None),

@@ -16,7 +16,7 @@ _TIMEOUTS = {
 }
 
 
-class Bounded:
+class StepTimeout:
     """An `async with` block that ends by `until`. A timeout or a failure is recorded, and not raised."""
 
     def __init__(self, step: Step, until: float) -> None:

@@ -1,7 +1,6 @@
 """What comes back from a live server, its login or a wall before it, and look-alikes of a dead one."""
 
-from tests.workers.probe.servers import answers, error, handshake, tool, welcome
-from tests.workers.probe.who.replies import (
+from tests.workers.probe.responders.replies import (
     AWS,
     CLOUDFLARE,
     CLOUDFRONT,
@@ -14,6 +13,7 @@ from tests.workers.probe.who.replies import (
     rpc,
     text,
 )
+from tests.workers.probe.servers import answers, error, handshake, tool, welcome
 from tests.workers.probe.wire import HTML, JSON, reply
 
 GATED = {

@@ -1,6 +1,6 @@
 """What comes back where no client can get in, and look-alikes of a login or a wall."""
 
-from tests.workers.probe.who.replies import (
+from tests.workers.probe.responders.replies import (
     CLOUDFLARE,
     CLOUDFRONT,
     EXPRESS,

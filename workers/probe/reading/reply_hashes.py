@@ -9,8 +9,8 @@ KNOWN_LIST = Buffer()
 """Stands for the lines of such a list, which are then neither judged nor sorted again."""
 
 
-class Seals:
-    """A seal is a reply's hash. It holds only for one release and one stored list."""
+class ReplyHasher:
+    """A reply_hash is a reply's hash. It holds only for one release and one stored list."""
 
     def __init__(self, tool_hash: str, known: int | None) -> None:
         self.known = known

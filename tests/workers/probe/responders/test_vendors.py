@@ -5,11 +5,11 @@ import pytest
 
 from muster_core.records.reasons import REASONS
 from tests.workers.probe.probing import check_of
+from tests.workers.probe.responders.pages import CLOUDFLARE, PAGES, page
 from tests.workers.probe.servers import TOOLS, TYPED, error, handshake, modern, result, tool
-from tests.workers.probe.who.pages import CLOUDFLARE, PAGES, page
 from tests.workers.probe.wire import JSON, reply
 from workers.probe.facts.platform import platform_and_cdn
-from workers.probe.who.vendors import VENDORS
+from workers.probe.responders.vendors import VENDORS
 
 
 @pytest.mark.parametrize(("vendor", "reason", "answer"), PAGES, ids=[f"{v}-{r}" for v, r, _ in PAGES])
