@@ -1,1 +1,1 @@
-"""The probe, the Celery app that runs it, and pacing."""
+"""This package runs checks: it takes batches from Celery, paces them, probes servers and stores the rows."""

@@ -1,4 +1,9 @@
-"""Runs one batch, and writes the rows. A job resolves its name, takes a turn and checks."""
+"""Runs one batch of checks and writes the results to ClickHouse.
+
+A batch is a list of jobs from the dispatcher, and each job asks for one check. A job resolves its host name,
+waits for a turn (a start time that keeps the host within its rate limit), reads robots.txt if that is due,
+and then checks the server. The batch's report tells the dispatcher what each job found.
+"""
 
 import asyncio
 import resource
@@ -20,19 +25,25 @@ from workers.robots import read_robots
 from workers.turns import GATHER_SECONDS, Turns, turn_request
 
 STORE_SECONDS = 10
-"""How long a worker waits for ClickHouse before it spools."""
+"""A worker waits this long for ClickHouse before it saves the rows on disk to be sent later."""
 LEAD_SECONDS = GATHER_SECONDS + 0.05
-"""From a job's look-up to its turn, so that checks start as evenly as they fall due."""
+"""A check starts at least this long after its job is due, which leaves time to reserve the turn."""
 _LOOKUP_TICK_SECONDS = 0.05
-"""Names are resolved in groups, up to this much before their jobs are due."""
+"""Host names are resolved in groups, up to this long before their jobs are due."""
 _SOCKETS = 24_000
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3
-"""A check queues only this long for an address, which leaves room for urgent ones and those under way."""
+"""A check may spend this share of the batch's `patience` waiting for a busy IP address.
+
+The rest of the address's time stays free for urgent checks and for checks that have already begun.
+"""
 
 
 def allow_many_sockets() -> None:
-    """The usual limit of 1,024 descriptors is less than a process has open when no server answers."""
+    """Raise this process's limit on open files.
+
+    The usual limit of 1,024 is too low, because sockets pile up when no server answers.
+    """
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _SOCKETS if hard == resource.RLIM_INFINITY else min(_SOCKETS, hard)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
@@ -41,7 +52,10 @@ def allow_many_sockets() -> None:
 def run_batch(
     batch: Batch, settings: Settings, pacer: FleetPacer, spool: Spool, clock_error: float = 0
 ) -> tuple[Report, list[Check]]:
-    """`clock_error` is how far this machine's clock is ahead of the dispatcher's."""
+    """Run the batch's checks, store their rows, and return the report for the dispatcher with the checks.
+
+    `clock_error` is the number of seconds by which this machine's clock is ahead of the dispatcher's.
+    """
     run = BatchRun(batch, settings, pacer, clock_error)
     on_the_loop(run.probe_all())
     if not spool.write("raw_tool_lists", run.tool_lists.values()):
@@ -53,24 +67,32 @@ def run_batch(
 
 
 def first_request(batch: Batch, job: Job, targets: list[str], due: float, deadline: float) -> TurnRequest:
-    """For a job that was `due` at one moment, and is dropped if it has not begun by the other."""
+    """Build the request with which a job first asks the pacer for a start time.
+
+    The check may start shortly after `due`, and is dropped if it has not begun by `deadline`. Both are times
+    on the monotonic clock. `targets` are the IP addresses that the check may connect to.
+    """
     lead = LEAD_SECONDS + _robots_lead(batch, job)
     window = (due + lead, min(due + batch.patience, deadline + lead))
-    # A job that reads robots.txt asks earlier, so it may queue that much less. Else it would always win.
+    # A job that reads robots.txt asks for a turn further ahead than other jobs. Its time in the queue is
+    # shortened by as much, because otherwise it would always get the address before them.
     queue = batch.patience * _QUEUE_SHARE_OF_PATIENCE * (2 if job.urgent else 1) - _robots_lead(batch, job)
     return turn_request(job.host, targets, job.host_gap, batch.host_gap, window, queue)
 
 
 def _robots_lead(batch: Batch, job: Job) -> float:
-    """robots.txt is asked for this long before its check's turn, so that one turn mostly does for both."""
+    """Return how long before its check a job requests robots.txt, so that one turn usually serves both."""
     return min(1, batch.timeout / 8) if job.read_robots else 0
 
 
 class BatchRun:
+    """Runs the jobs of one batch concurrently, and collects their checks, tool lists and report."""
+
     def __init__(self, batch: Batch, settings: Settings, pacer: FleetPacer, clock_error: float) -> None:
         self._batch = batch
         self._turns = Turns(pacer)
-        # By `public_only`: jobs under different guards share neither a prober nor a document.
+        # Jobs that may reach only public addresses get a prober and a document cache of their own, so that
+        # they never see what was fetched from a private network.
         self._probers = {
             public_only: Prober(
                 settings,
@@ -94,6 +116,7 @@ class BatchRun:
         self.tool_lists: dict[str, ToolList] = {}
 
     async def probe_all(self) -> None:
+        """Start each job when its delay has passed, and return when all the jobs have ended."""
         start = time.monotonic()
         async with AsyncExitStack() as opened, asyncio.TaskGroup() as helpers:
             for guard, prober in self._probers.items():
@@ -106,21 +129,27 @@ class BatchRun:
                         await asyncio.sleep(wait)
                     tasks.create_task(self._probe(index, job, start + job.delay))
             serving.cancel()
-        self._documents.clear()  # They refer to us, and the cycle would keep the rows until a collection.
+        # The document caches refer back to this object. Clearing them frees the rows at once, without waiting
+        # for the garbage collector.
+        self._documents.clear()
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
-        """Whether a document may be fetched from another host than the endpoint's."""
+        """Return whether a document may be fetched from a host other than the endpoint's own."""
         return True
 
     async def _probe(self, index: int, job: Job, due: float) -> None:
-        """A job that ends without a result goes back to the dispatcher."""
+        """Take one job through its look-up, its wait for a turn and its check.
+
+        If the job cannot start in time, its result stays None and the dispatcher may schedule it again.
+        """
         batch, prober, now = self._batch, self._probers[job.public_only], time.monotonic()
         deadline = now + job.deadline - prober.now().timestamp()
         if now > min(deadline, due + batch.patience) or self._turns.on_hold(job.host):
             return
         lookup = await prober.look_up(job.real_url)
         self.report.addresses[index] = lookup.targets
-        # A slow look-up comes out of the check's timeout, so it must not also use up the job's patience.
+        # The time of the look-up already counts against the check's timeout, so it must not also shorten the
+        # time that the job may wait for a turn.
         resolving = lookup.seconds - lookup.stalled
         due, deadline = due + resolving, deadline + resolving
         if lookup.targets:
@@ -132,6 +161,10 @@ class BatchRun:
             await self._check(index, job, lookup, fetcher)
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
+        """Wait for the job's start time, reading robots.txt first if the job asks for that.
+
+        Return False if the check must not be made, for example because the host had no free turn.
+        """
         turn = await self._turns.reserve(request)
         if turn is None:
             return False
@@ -156,6 +189,7 @@ class BatchRun:
         return await self._turns.take(request._replace(latest=latest, slots=3 * request.slots))
 
     def _forbidden(self, job: Job) -> bool:
+        """Return whether a robots.txt that this batch has read forbids the job's URL."""
         read = self.report.robots
         return bool(read) and forbids(read.get(robots_origin(job.url)), job.real_url)
 
@@ -184,6 +218,7 @@ class BatchRun:
         await self._hold_after_429(job, seen.retry_after)
 
     async def _hold_after_429(self, job: Job, retry_after: float | None) -> None:
+        """Pause all checks of the job's host if the host answered HTTP 429, and note that in the report."""
         if retry_after is not None:
             self.report.throttled[job.host] = retry_after
             await self._turns.hold(job.host, retry_after, job.host_gap)

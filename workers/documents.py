@@ -1,4 +1,8 @@
-"""Documents on other hosts than an endpoint's own. Each takes a turn there, and is fetched once a batch."""
+"""Fetches OAuth metadata and robots.txt files that live on a host other than the endpoint's.
+
+That other host has a rate limit of its own, so each fetch first waits for a turn there. Many endpoints share
+one login provider, so a batch fetches each document once and shares the reply between its checks.
+"""
 
 import asyncio
 import time
@@ -15,7 +19,10 @@ _KEPT_BYTES = 4 * 2**20
 
 
 class _Fetch:
-    """In three stages, since each check that shares it counts only the middle one as waiting."""
+    """Holds the three tasks of one fetch: resolving the name, waiting for a turn and reading the page.
+
+    The tasks are separate because the wait for a turn does not count against a check's timeout.
+    """
 
     lookup: asyncio.Task[Lookup]
     turn: asyncio.Task[bool]
@@ -23,6 +30,8 @@ class _Fetch:
 
 
 class Documents:
+    """Fetches documents from other hosts for one batch, and keeps up to 4 MiB of them for reuse."""
+
     def __init__(
         self,
         prober: Prober,
@@ -30,7 +39,7 @@ class Documents:
         host_gap: float,
         admits: Callable[[str, Sequence[str]], Awaitable[bool]],
     ) -> None:
-        """`admits` says whether a host, at these addresses, may be asked at all."""
+        """Create an empty cache. `admits` decides whether a host at the given addresses may be contacted."""
         self.turns = turns
         self._admits = admits
         self._prober = prober
@@ -39,14 +48,18 @@ class Documents:
         self._kept_bytes = 0
 
     async def close(self) -> None:
-        """Ends the fetches that every check has given up on."""
+        """Cancel the fetches that are still running although no check waits for them any more."""
         tasks = [task for fetch in self._fetches.values() for task in (fetch.lookup, fetch.turn, fetch.page)]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def fetch(self, kind: Kind, url: httpx.URL, patience: float) -> tuple[_Fetch, bool]:
-        """The fetch, and whether this call began it."""
+        """Start fetching the URL, unless a check has done so already.
+
+        Return the fetch and whether this call started it. The fetch waits at most `patience` seconds for a
+        turn.
+        """
         if (kind, url) in self._fetches:
             return self._fetches[kind, url], False
         fetch = self._fetches[kind, url] = _Fetch()
@@ -79,7 +92,7 @@ class Documents:
 
 
 class PacedFetcher:
-    """One job's requests to other hosts, which may wait for `patience` seconds in all."""
+    """Fetches documents from other hosts for one job, which waits at most `patience` seconds for turns."""
 
     def __init__(self, documents: Documents, patience: float) -> None:
         self.waited = 0.0
@@ -87,6 +100,10 @@ class PacedFetcher:
         self._documents = documents
 
     async def get(self, kind: Kind, url: httpx.URL, seconds: float) -> Document:
+        """Return the document, taking at most `seconds` in addition to the wait for a turn.
+
+        Raise `NoTurn` if the host's rate limit leaves no room, or `OnHold` if the host has answered 429.
+        """
         fetch, sent = self._documents.fetch(kind, url, self.patience - self.waited)
         until = time.monotonic() + seconds
         await asyncio.wait([fetch.lookup], timeout=seconds)

@@ -1,4 +1,8 @@
-"""A process's one event loop, on a thread of its own. Batches overlap on it, so none waits out another."""
+"""Gives each worker process one asyncio event loop, which runs on a background thread.
+
+All the batches of a process share that loop, so a new batch need not wait for the slowest server of an
+earlier one.
+"""
 
 import asyncio
 import os
@@ -14,30 +18,34 @@ import uvloop
 from muster_core.records.jobs import Batch
 
 PROCESS_PACE = 400
-"""The most checks a second that a process takes on."""
+"""A process takes on at most this many checks a second."""
 _LEAST_SHARE = 1 / 8
-"""Of a process, while a batch's checks are starting. It keeps a backlog from going all at once."""
+"""After taking a batch, a process waits at least this share of the time over which its jobs are spread.
+
+The wait keeps a process from starting a whole backlog of batches at once.
+"""
 _STEP_SECONDS = 0.05
 _WORST_LAG_SECONDS = 0.02
 _LEAST_PROGRESS = 0.1
 _WAITING_THREADS = 64
-"""For calls to Redis, which may be far away."""
+"""This many threads make the loop's blocking calls to Redis, which may be on another continent."""
 
 _Result = TypeVar("_Result")
 _starting = threading.Lock()
 
 
 def on_the_loop(work: Coroutine[Any, Any, _Result]) -> _Result:
-    """From any other thread."""
+    """Run a coroutine on this process's event loop and wait for its result. Call this from another thread."""
     with _starting:
         loop = _loop_of(os.getpid())
     return asyncio.run_coroutine_threadsafe(work, loop).result()
 
 
 async def make_room_for(batch: Batch) -> None:
-    """Returns when the process can take another.
+    """Wait until the process has room for another batch after this one.
 
-    A loop's lag is added to servers' timings. So it makes time count for less, and batches stay in the queue.
+    When the event loop lags, the wait is longer, so that other workers take the next batches. A lagging loop
+    would otherwise add its own delay to the servers' measured response times.
     """
     span = max((job.delay for job in batch.jobs), default=0)
     left = max(len(batch.jobs) / PROCESS_PACE, span * _LEAST_SHARE)
@@ -49,6 +57,10 @@ async def make_room_for(batch: Batch) -> None:
 
 @cache
 def _loop_of(_pid: int) -> asyncio.AbstractEventLoop:
+    """Start the event loop of a process.
+
+    The cache is keyed by process id, because a fork loses the thread.
+    """
     loop = uvloop.new_event_loop()
     loop.set_default_executor(ThreadPoolExecutor(_WAITING_THREADS))
     threading.Thread(target=loop.run_forever, daemon=True).start()

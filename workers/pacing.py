@@ -1,10 +1,14 @@
-"""The pacer, which enforces the host and address rates and the holds after a 429.
+"""The pacer limits how often checks start on each host and on each IP address.
 
-Every check reserves its start here, so the rates hold across regions and after a backlog. The rules are
-Redis scripts, because workers in several regions must read and book a turn in one atomic step.
+Every check reserves its start time, called a turn, before it connects. The reservations are kept in Redis, so
+the limits hold across regions and after a backlog. The rules are Lua scripts, because a worker must read and
+book a turn in one atomic step.
 
-A host has one moment from which it is free. An address has slots instead, so that a check that must wait for
-its host leaves the time until then to the address's other names.
+For a host, the pacer stores the time from which the host is free again. For an address, time is divided into
+slots, and each check takes one slot. A check that must wait for its host therefore leaves the earlier slots
+to other hosts at the same address.
+
+When a host answers HTTP 429, the pacer puts it on hold, and afterwards lets its rate recover gradually.
 """
 
 from collections.abc import Sequence
@@ -16,30 +20,34 @@ from redis import Redis
 from muster_core.broker.client import SLOWED_HOSTS_KEY
 
 _ROUNDING = 2e-6
-"""Without this allowance, a host's gap of exactly ten slots would often come to eleven."""
+"""These seconds absorb rounding errors, which would often turn a gap of exactly ten slots into eleven."""
 _DOUBLING_SECONDS = 30
-"""A slowed host's rate doubles in this time, whether or not the host is checked meanwhile."""
+"""After a 429, a host's lowered rate doubles in this time, whether or not the host is checked meanwhile."""
 _MOST_HALVINGS = 5
 
 
 class TurnRequest(NamedTuple):
-    """A start on a host, between `earliest` and `latest` seconds from now, then `gap` seconds of quiet."""
+    """Asks to start a check on a host between `earliest` and `latest` seconds from now.
+
+    No other check may start on that host for the next `gap` seconds.
+    """
 
     host: str
     earliest: float
     latest: float
     gap: float
     addresses: Sequence[str] = ()
-    """The start takes the same slot at each."""
+    """The check takes the same time slot at each of these IP addresses."""
     slot_seconds: float = 0
     phase: float = 0
-    """How far into its slot the start lies, from 0 to 1."""
+    """The check starts this far into its slot, as a fraction from 0 to 1."""
     slots: int = 1
-    """How many slots to try, from the first at which the host is free."""
+    """The pacer tries this many slots, beginning with the first one at which the host is free."""
 
 
-# By Redis's clock, `free` scores each host with the time from which it may be visited again,
-# `taken` scores each slot of an address with its end, and `slowed` each host with the end of its recovery.
+# The scripts use sorted sets whose scores are times on Redis's clock. `free` has the time from which each
+# host may be contacted again, `taken` has the end of each booked slot of an address, and `slowed` has the
+# time at which a host that answered 429 is back at its full rate.
 _RESERVE = """
 local free, taken, slowed = unpack(KEYS)
 local clock = redis.call('TIME')
@@ -107,7 +115,7 @@ _TAKEN_KEY = "muster:addresses:taken"
 
 
 class FleetPacer:
-    """Shared through Redis by every worker, at one round trip for any number of requests."""
+    """Reserves start times in the Redis that all workers share, with one round trip for many requests."""
 
     def __init__(self, redis: Redis) -> None:
         self._reserve, self._hold, self._held = map(redis.register_script, (_RESERVE, _HOLD, _HELD))
@@ -119,12 +127,12 @@ class FleetPacer:
         return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
-        """Note a 429: nothing starts on the host for this long, and then its rate is halved for a while."""
+        """Record a 429: no check starts on the host for `seconds`, and then its rate is halved for a while."""
         keys = [_FREE_KEY, _HELD_KEY, SLOWED_HOSTS_KEY]
         self._hold(keys, [host, seconds, _DOUBLING_SECONDS, _MOST_HALVINGS])
 
     def held(self) -> set[str]:
-        """Return the hosts on hold, whose reservations are void."""
+        """Return the hosts that are on hold after a 429. Turns already reserved on them must not be used."""
         return {host.decode() for host in cast(list[bytes], self._held([_HELD_KEY]))}
 
 

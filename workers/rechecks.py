@@ -1,4 +1,8 @@
-"""Runs a recheck. It takes its turn as any check does, and its answer comes with an explanation."""
+"""Runs a recheck, which is a check that a visitor or an operator has asked for outside the schedule.
+
+A recheck obeys the same rate limits as any check. Its result goes to the dispatcher together with an
+explanation for the person who asked, and does not affect the server's uptime.
+"""
 
 import asyncio
 import logging
@@ -41,18 +45,25 @@ log = logging.getLogger(__name__)
 
 
 class _PacerWithoutHolds(FleetPacer):
+    """Paces the recheck of a URL that is not in the catalog, but never pauses the host after a 429.
+
+    A stranger could otherwise pick a path that answers 429, and so stop the scheduled checks of the whole
+    host.
+    """
+
     def hold(self, host: str, seconds: float) -> None:
-        """The dispatcher holds the host's rechecks instead."""
+        """Do nothing, because the dispatcher pauses just the rechecks of this host."""
 
 
 class RecheckRun(BatchRun):
-    """A batch of one job, which answers the dispatcher in place of writing rows."""
+    """Runs a batch with a single recheck, and sends the result to the dispatcher without storing rows."""
 
     def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
         (self._job,) = batch.jobs
         pacer = (_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis)
         super().__init__(batch, settings, pacer, clock_error)
-        # The curl line is for another machine, which has none of this one's files.
+        # The explanation has a curl command to run on another machine, so it must not name this one's CA
+        # file.
         self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
         self._mailboxes = Mailboxes(redis)
         # The storage wants a URL, but ignores it when it is given a pool.
@@ -62,6 +73,10 @@ class RecheckRun(BatchRun):
         self._over_limit = self._spared = False
 
     def run(self) -> None:
+        """Make the check and send an answer.
+
+        If the check itself crashes, the answer says that the fault is ours.
+        """
         try:
             on_the_loop(self.probe_all())
             answer = self._answer()
@@ -71,12 +86,18 @@ class RecheckRun(BatchRun):
         self._mailboxes.answer(self._job.recheck, answer)
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
-        """A stranger's server can name any host, so each request to one is held to that host's own limit."""
+        """Return whether a host that the server has pointed us to may be contacted.
+
+        A stranger's server can name any host, so that host's opt-out and its addresses' quotas apply too.
+        """
         self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
         return not self._spared and await asyncio.to_thread(self._count, addresses)
 
     def _count(self, addresses: Sequence[str]) -> bool:
-        """Count a visitor's check against each address, unless one has had its share from this region."""
+        """Count a visitor's check against this region's quota for each address, and return whether it fits.
+
+        This blocks on Redis, so call it in a thread.
+        """
         quotas = [(PER_ADDRESS, self._batch.region, address) for address in addresses]
         self._over_limit = self._job.for_visitor and not (
             all(self._limiter.test(*quota) for quota in quotas)
@@ -116,6 +137,7 @@ class RecheckRun(BatchRun):
         )
 
     def _why_not(self) -> str:
+        """Return a sentence that tells the person who asked why no check was made."""
         if self._over_limit:
             return "Too many checks were requested for that server's IP address. Try again in a minute."
         if self._spared:
@@ -128,7 +150,10 @@ class RecheckRun(BatchRun):
 
 
 def _abridged(explanation: Explanation) -> Explanation:
-    """A stranger's server must not fill the store. The check keeps the true counts."""
+    """Shorten the lists and texts of an explanation, so that a stranger's server cannot fill our database.
+
+    The check itself keeps the true numbers of tools, prompts and resources.
+    """
     inventory = explanation.inventory
     for kind, key in summaries.ITEM_KEYS.items():
         if (items := getattr(inventory, kind)) is not None:

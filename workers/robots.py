@@ -1,4 +1,4 @@
-"""Fetches an origin's robots.txt by RFC 9309. Redirects lead anywhere that the guard allows."""
+"""Fetches a site's robots.txt as RFC 9309 describes, following redirects to any allowed address."""
 
 import time
 from typing import NamedTuple
@@ -24,15 +24,19 @@ REDIRECTS = 5
 
 class RobotsResult(NamedTuple):
     rules: str | None = None
-    """None if the file could not be read."""
+    """These are the file's rules that apply to Muster, or None if the file could not be read."""
     retry_after: float | None = None
-    """From a 429 of the origin's own host."""
+    """If the endpoint's own host answered 429, it asked us to wait this many seconds."""
 
 
 async def read_robots(
     prober: Prober, endpoint: str, lookup: Lookup, fetcher: PacedFetcher, seconds: float
 ) -> RobotsResult:
-    """Requests to the endpoint's own host ride with its check. Raises `NoTurn` if another has no room."""
+    """Fetch the robots.txt of the endpoint's site, taking at most `seconds`.
+
+    Requests to the endpoint's own host need no turn beyond the check's. A redirect to another host needs a
+    turn there, and raises `NoTurn` if that host's rate limit leaves no room.
+    """
     url = parse_url("/robots.txt", parse_url(endpoint))
     own_host, until = host_of(url), time.monotonic() + seconds - fetcher.waited
     for _ in range(1 + REDIRECTS):
@@ -65,12 +69,17 @@ def _redirect(url: httpx.URL, page: Document) -> httpx.URL | None:
 
 
 def _rules(page: Document) -> str | None:
+    """Return the rules for Muster in a reply, or None if the reply does not show what the rules are.
+
+    A 4xx other than 429 means that the site has no robots.txt, which gives empty rules.
+    """
     step, body = page.step, page.body
     if step.failure or step.status is None or is_challenge(step):
         return None
     if not step.succeeded:
         return "" if 400 <= step.status < 500 and step.status != 429 else None
     if len(body) >= DOCUMENT_BYTES:
-        # Half an `Allow` line allows more than the whole.
+        # The file was cut at the size limit. Drop its last line, because half of an `Allow` line would allow
+        # more than the whole line does.
         body = body[: max(body.rfind(b"\n"), body.rfind(b"\r"))]
     return rules_for_us(body.decode("utf-8-sig", "replace"))

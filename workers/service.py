@@ -1,7 +1,10 @@
-"""The worker role: a prefork Celery worker on its region's queues, with a heartbeat and a spool.
+"""Runs `muster worker`: a Celery worker that takes batches of checks from its region's queues.
 
-A second Celery worker, with one process, serves the region's queue of rechecks. Strangers choose those
-servers, so their replies must not share an event loop with a round's checks, whose timings they would spoil.
+The worker also sends a heartbeat, and delivers rows that were saved on disk (the spool) while ClickHouse was
+down.
+
+A second Celery worker, with one process, serves the region's queue of rechecks. Strangers choose the servers
+of rechecks, and a costly reply would spoil the timings of scheduled checks on the same event loop.
 """
 
 import gc
@@ -43,7 +46,7 @@ from workers.rechecks import RecheckRun
 from workers.version_check import VersionCheck
 
 _BATCHES_AT_ONCE = 500
-"""In one process. Far more than `make_room_for` lets in."""
+"""One process can run this many batches at once, which is far more than `make_room_for` lets in."""
 _BEAT_SECONDS = 1
 _DRAIN_SECONDS = 2
 _SCHEMA_SECONDS = 5
@@ -51,18 +54,23 @@ _SHARE_SECONDS = 5
 _CLOCK_NOISE_SECONDS = 1
 _CLOCK_WARNING_SECONDS = 30
 _RECHECK_NICENESS = 10
-"""Where the rounds need every core, this leaves rechecks about a tenth of one."""
+"""When scheduled checks need every core, this priority leaves about a tenth of one core to rechecks."""
 _NO_RECHECKS = "The worker's process for rechecks has ended, so it answers no rechecks. Restart the worker."
 
 log = logging.getLogger(__name__)
 
 
 class _Envelope(msgspec.Struct):
+    """Reads only the format number of a batch, which works even if the rest is in an unknown format."""
+
     format: int
 
 
 def _heed_only_the_first(number: signal.Signals) -> None:
-    """Celery's handler takes a lock, and waits for ever if the next signal comes meanwhile."""
+    """Pass the first such signal to its current handler, and ignore any that follow.
+
+    Celery's handler takes a lock, and deadlocks if a second signal arrives while it runs.
+    """
     handle: Any = signal.getsignal(number)
 
     def once(*given: object) -> None:
@@ -74,6 +82,7 @@ def _heed_only_the_first(number: signal.Signals) -> None:
 
 @contextmanager
 def _unreported_on_error() -> Iterator[None]:
+    """Log and swallow any error in the block. The dispatcher notices by itself that a report is missing."""
     try:
         yield
     except* RedisError as errors:
@@ -87,6 +96,8 @@ def _unreported_on_error() -> Iterator[None]:
 
 
 class Worker:
+    """Runs the Celery processes of one worker, together with their heartbeat, spool and version checks."""
+
     def __init__(self, settings: Settings, region: str, store_url: str, broker: Broker) -> None:
         self._settings = settings
         self._region = region
@@ -102,7 +113,7 @@ class Worker:
         self._warned_of_clock = False
         self._consumer: Any = None
         self._queues = queues_of(region)
-        # One per process, since a forked child cannot share its parent's connections.
+        # Each process gets its own spool and threads, because a forked child cannot use its parent's.
         self._spool_of = cache(
             lambda _pid: Spool(Store(store_url, timeout=STORE_SECONDS), settings, "worker")
         )
@@ -124,12 +135,14 @@ class Worker:
                 self._versions.check_job_format(self._broker)
                 self._check_schema()
             warm_up(self._settings)
-            # Otherwise each full collection in a child walks, and so copies, all that was imported.
+            # Hide the imported modules from the garbage collector. A full collection in a forked child would
+            # otherwise touch them all, and so copy memory that the processes share.
             gc.freeze()
-            # A check leaves hardly any cycles, so frequent collections only walk the checks under way.
+            # Collect rarely: a check leaves few reference cycles, so frequent collections would free little.
             gc.set_threshold(50_000)
             self._rechecker.start()
-            # This is connected after the fork, so that only the rounds' worker has a heartbeat and a spool.
+            # Connect this after the fork, so that the worker for rechecks sends no heartbeat and drains no
+            # spool.
             signals.worker_ready.connect(self._start_background_tasks, weak=False)
             exit_code = self._serve(self._name, self._settings.concurrency)
         if not self._versions.of_schema:
@@ -137,6 +150,7 @@ class Worker:
         return exit_code
 
     def _serve(self, name: str, processes: int) -> int:
+        """Run a Celery worker on `self._queues` until it stops, and return its exit code."""
         worker = self._broker.celery.Worker(
             hostname=name,
             queues=self._queues,
@@ -151,7 +165,11 @@ class Worker:
         return int(worker.exitcode or 0)
 
     def _serve_rechecks(self) -> None:
-        """Runs in a forked child, which the parent stops, also on Ctrl-C. Rechecks do not use the store."""
+        """Serve the queue of rechecks, in a forked child process with a lower priority.
+
+        The child ignores Ctrl-C, because the parent stops it. The child also ignores a mismatched database
+        schema, because rechecks write nothing to ClickHouse.
+        """
         os.nice(_RECHECK_NICENESS)
         platforms.set_pdeathsig("SIGKILL")
         signals.worker_ready.connect(lambda **_: signal.signal(signal.SIGINT, lambda *_: None), weak=False)
@@ -159,6 +177,7 @@ class Worker:
         self._serve(f"rechecks.{self._name}", 1)
 
     def _ready(self) -> None:
+        """Answer the readiness probe: raise an error that says why, if the worker cannot take batches."""
         if self._versions.reason:
             raise MusterError(self._versions.reason)
         if not self._consumer or self._stop.is_set():
@@ -166,6 +185,7 @@ class Worker:
         self._broker.require()
 
     def _watch_versions(self, sender: Any, **_: object) -> None:
+        """Once Celery is ready, check every second that the dispatcher's job format is still ours."""
         self._consumer = sender
         _heed_only_the_first(signal.SIGTERM)
         self._pause_or_resume()
@@ -186,7 +206,10 @@ class Worker:
             self._broker.leave(self._name)
 
     def _finish_batches(self, pid: int, **_: object) -> None:
-        """In a process that is ending. A SIGTERM for the whole group of processes must not cut that short."""
+        """Wait for the running batches of a process that is about to end.
+
+        SIGTERM is ignored meanwhile, because a signal to the whole process group would cut the batches short.
+        """
         handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
         self._batches_of(pid).shutdown()
         signal.signal(signal.SIGTERM, handler)
@@ -198,7 +221,10 @@ class Worker:
         self._broker.share_metrics(self._name, generate_latest(self._metrics))
 
     def _pause_or_resume(self) -> None:
-        """Leave the queue to the region's other workers, or come back to it. Call on Celery's thread."""
+        """Stop taking batches if the versions do not match, and resume when they match again.
+
+        The region's other workers take the batches meanwhile. Call this on Celery's own thread.
+        """
         if (reason := self._versions.reason) == self._refused_for:
             return
         if reason:
@@ -227,19 +253,23 @@ class Worker:
         self._broker.beat(self._name, heartbeat)
 
     def _drain(self) -> None:
+        """Send the rows that wait on disk to ClickHouse, and note any problems for the heartbeat."""
         spool = self._spool_of(os.getpid())
         try:
             if not self._versions.of_schema:
                 spool.drain()
         finally:
             self._spool_bytes = spool.size()
-            # The children lose rows, and on a full disk only the metrics have their count.
+            # Rows are lost in the child processes. When the disk is full, only the metrics have their count.
             lost = int(self._metrics.get_sample_value("muster_lost_rows_total") or 0)
             notices = (spool.set_aside_notice(), self._loss.notice(lost, time.monotonic()))
             self._problems = [*filter(None, notices)]
 
     def _clock_error(self, batch: Batch) -> float:
-        """A small one is only the way to Redis and back."""
+        """Return the seconds by which this machine's clock is ahead of the dispatcher's.
+
+        A difference of up to a second counts as 0, because it may only be the network's delay to Redis.
+        """
         error = self._broker.clock_error(batch)
         if abs(error) > _CLOCK_WARNING_SECONDS and not self._warned_of_clock:
             side = "ahead of" if error > 0 else "behind"
@@ -253,7 +283,10 @@ class Worker:
         return error if abs(error) > _CLOCK_NOISE_SECONDS else 0
 
     def _run_task(self, body: str) -> None:
-        """A batch that is not reported is sent again by the dispatcher, so nothing is retried here."""
+        """Start one batch in a background thread. This is the Celery task.
+
+        Nothing is retried here, because the dispatcher sends a batch again if no report arrives.
+        """
         if (version := msgspec.json.decode(body, type=_Envelope).format) != JOB_FORMAT:
             log.error(
                 "Refused a batch of job format %d, because this worker reads only format %d. "
@@ -262,7 +295,8 @@ class Worker:
                 JOB_FORMAT,
             )
             metrics.REFUSED.inc()
-            # Every worker of this release then leaves its queue, until a dispatcher announces ours.
+            # Announcing the format makes every worker of this release stop taking batches, until a dispatcher
+            # announces the format that they read.
             self._broker.announce_job_format(version)
             return
         batch = msgspec.json.decode(body, type=Batch)
@@ -285,7 +319,10 @@ class Worker:
             RecheckRun(batch, self._settings, self._broker.redis, self._clock_error(batch)).run()
 
     def _run_batch(self, batch: Batch, spool: Spool) -> None:
-        """Outlasts its task, for as long as the batch's slowest server takes."""
+        """Run a batch and report it to the dispatcher.
+
+        This goes on after the Celery task has returned, for as long as the batch's slowest server takes.
+        """
         with _unreported_on_error():
             pacer = FleetPacer(self._broker.redis)
             report, checks = run_batch(batch, self._settings, pacer, spool, self._clock_error(batch))

@@ -1,4 +1,9 @@
-"""A batch's side of the pacer: gathers its requests into few round trips, and wakes each at its turn."""
+"""Gets start times, called turns, from the pacer for the checks of one batch.
+
+The checks' requests are gathered, so that a batch needs only a few round trips to Redis. Each check then
+sleeps until its turn. A check gives up its turn if the host has answered 429 meanwhile, or if this process
+has fallen so far behind that starting now would break a rate limit.
+"""
 
 import asyncio
 import math
@@ -13,11 +18,11 @@ from muster_core.records.jobs import MAX_HOLD_SECONDS, address_gap
 from workers.pacing import FleetPacer, TurnRequest
 
 GATHER_SECONDS = 0.25
-"""The least time between two round trips."""
+"""A batch gathers requests for this long before it sends them to Redis together."""
 _TICK_SECONDS = 0.02
 _STALL_SECONDS = 0.5
 _TOLERATED_LATENESS = 0.1
-"""Of a host's gap. A check that starts later than that would crowd the next one."""
+"""`on_a_tick` may delay a check by this share of its host's gap. More would crowd the host's next check."""
 
 
 def on_a_tick(moment: float, gap: float = 0) -> float:
@@ -37,7 +42,11 @@ def turn_request(
     window: tuple[float, float],
     queue: float,
 ) -> TurnRequest:
-    """A start within the `window`, of which `queue` seconds at most are spent waiting for an address."""
+    """Build a request to start a check between the two times in `window`.
+
+    `gap` is the least time between two checks of this host. `usual_gap` is the default for that time, and
+    sets the length of an address's slots. The check waits at most `queue` seconds for a free slot.
+    """
     if not usual_gap:
         return TurnRequest(host, *window, gap)
     seconds = address_gap(usual_gap)
@@ -47,7 +56,10 @@ def turn_request(
 
 
 class Turns:
-    """Moments are those of `time.monotonic`, in requests too. `serve` must be running."""
+    """Reserves turns for one batch's checks, and wakes each check when its turn comes.
+
+    `serve` must be running as a task. All times, including those in requests, are from `time.monotonic`.
+    """
 
     def __init__(self, pacer: FleetPacer) -> None:
         self._pacer = pacer
@@ -56,10 +68,10 @@ class Turns:
         self._last_turn = time.monotonic()
         self._throttled: set[str] = set()
         self._quiet_until: dict[str, float] = {}
-        """By host or address, the end of the pause that follows a check that started late."""
+        """After a check has started late, its host and addresses get no other check until these times."""
 
     async def serve(self) -> None:
-        """Keep the holds up to date, and reserve the turns that were asked for since the last round trip."""
+        """Keep the list of hosts on hold up to date, and reserve the requested turns, until cancelled."""
         while True:
             # A 429 that another batch met also stops the checks that this batch has reserved.
             # A batch that only waits for its slowest servers makes no round trips.
@@ -73,17 +85,21 @@ class Turns:
             await asyncio.sleep(GATHER_SECONDS)
 
     async def reserve(self, request: TurnRequest) -> float | None:
-        """The moment of the turn, as soon as it is known. None if there is no room, or Redis is away."""
+        """Book a turn and return its time, or None if there is no room or Redis is down."""
         turn: asyncio.Future[float | None] = asyncio.get_running_loop().create_future()
         self._asked.append((request, turn))
         return await turn
 
     async def take(self, request: TurnRequest) -> bool:
+        """Reserve a turn and wait for it. Return whether the check may start now."""
         turn = await self.reserve(request)
         return turn is not None and await self.wait_for(request, turn)
 
     async def wait_for(self, request: TurnRequest, turn: float) -> bool:
-        """False if the turn is void by then. A process that is short of CPU gives turns up."""
+        """Sleep until the turn, and return whether the check may still start.
+
+        The answer is False if the host has answered 429 meanwhile, or if this process woke up too late.
+        """
         await asyncio.sleep(turn - time.monotonic())
         now = time.monotonic()
         # A batch that outlasts its time is sent again, and then all its checks are made twice.
@@ -99,9 +115,14 @@ class Turns:
         return True
 
     def on_hold(self, host: str) -> bool:
+        """Return whether the host must be left alone because it has answered 429 to this batch or another."""
         return host in self._held or host in self._throttled
 
     async def hold(self, host: str, retry_after: float, gap: float) -> None:
+        """Pause the host after a 429: for the rest of this batch, and for a while in every other worker.
+
+        The pause lasts `retry_after` seconds, but at least two gaps and at most `MAX_HOLD_SECONDS`.
+        """
         self._throttled.add(host)
         with suppress(RedisError):
             await asyncio.to_thread(self._pacer.hold, host, min(max(retry_after, 2 * gap), MAX_HOLD_SECONDS))

@@ -1,4 +1,4 @@
-"""Decides whether this release may work with the fleet's schema and job format."""
+"""Decides whether this worker's release is compatible with the database schema and the dispatcher's jobs."""
 
 from muster_core.broker.client import Broker
 from muster_core.errors import SchemaMismatch
@@ -8,13 +8,17 @@ from muster_core.store.schema import require_current
 
 
 class VersionCheck:
-    """What cannot be checked stays as it was last found, so a worker goes on while ClickHouse is away."""
+    """Remembers why the worker must refuse batches, if it must.
+
+    When a test cannot be made, its last result stands. So a worker keeps working while ClickHouse is down.
+    """
 
     of_schema = ""
     of_job_format = ""
 
     @property
     def reason(self) -> str:
+        """Return why the worker must refuse batches, or an empty string if the worker may take them."""
         return self.of_schema or self.of_job_format
 
     def check_schema(self, store: Store) -> None:

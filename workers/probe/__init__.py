@@ -1,6 +1,12 @@
-"""The probe: `Prober.check` turns a job into a check. docs/reference/probe.md says what it sends and why.
+"""The probe checks one MCP server: `Prober.check` takes a job and returns the record of the check.
 
-This is all that other packages may use of it.
+Other packages may import only the names in this module. docs/reference/probe.md says what the probe sends and
+why.
+
+`prober.py` runs a check. `mcp/` decides which messages to send, `sending/` turns them into HTTP requests, and
+`net/` connects. `reading/` parses the replies, `responders/` tells who sent them, and `judging/` says what
+they mean, with the official clients' rules from `clients/`. `facts/` fills in the record. `steps/` has the
+types that all of them share.
 """
 
 from workers.probe.clients.official import CLIENTS

@@ -1,4 +1,4 @@
-"""Runs checks for one batch."""
+"""Runs a check of an HTTP server from start to finish, and turns what was seen into the check's record."""
 
 import asyncio
 import logging
@@ -47,16 +47,21 @@ log = logging.getLogger(__name__)
 _HTTP2_SECONDS = 2
 
 FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
-"""Sends more through `Observation.call`, once the server has proved `up` and before its session ends."""
+"""A function of this type sends further requests through `Observation.call`, such as a tool call.
+
+The prober calls it only if the server is up, and before the session is ended.
+"""
 
 
 class ProbeResult(msgspec.Struct):
+    """Holds what a check produced: the row to store, any new tool list, and a summary for the dispatcher."""
+
     check: Check
     tool_list: ToolList | None
-    """None if there is none, if it is stored already, or if it must wait for a later check."""
+    """This tool list is to be stored. It is None if there is none, or it is stored already or must wait."""
     seen: CheckSummary
     steps: list[Step] = []
-    """The exchange. This and the rest are kept only by a prober that `explains`."""
+    """These are the requests and replies. Only a prober that `explains` fills this and the next fields."""
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
 
@@ -68,6 +73,8 @@ def warm_up(settings: Settings) -> None:
 
 
 class Prober:
+    """Checks MCP servers over HTTP. The checks of one prober share a DNS resolver, but never a connection."""
+
     def __init__(
         self,
         settings: Settings,
@@ -80,9 +87,12 @@ class Prober:
         owner: OwnerHeaders | None = None,
         clock_error: float = 0,
     ) -> None:
-        """`interactive` is for a URL that a person typed: its host and port are reached even if private.
+        """Create a prober, to be used with `async with`.
 
-        `public_only` is for a stranger's: no allowed network is reached, and no refused address is named.
+        Set `interactive` for a URL that the user typed on this machine: its host and port are then contacted
+        even at a private address. Set `public_only` for a stranger's URL: the operator's allowed networks are
+        then closed, and errors do not name a refused address. `explains` keeps the requests and replies in
+        the result.
         """
         self._region = region
         self._clock_error = timedelta(seconds=clock_error)
@@ -107,10 +117,14 @@ class Prober:
         await self._resolver.close()
 
     def now(self) -> datetime:
+        """Return the current time, corrected to the dispatcher's clock."""
         return datetime.now(UTC) - self._clock_error
 
     async def look_up(self, url: str) -> Lookup:
-        """Raises nothing but cancellation: a failure is kept for the check that uses the look-up."""
+        """Resolve the URL's host name ahead of a check, so that the check can be paced by its IP addresses.
+
+        A failure is not raised. It is stored in the `Lookup`, and the check that uses the look-up reports it.
+        """
         host, started, clock = "", time.perf_counter(), Clock(self._timeout)
         try:
             host = parse_url(url).raw_host.decode()
@@ -133,9 +147,11 @@ class Prober:
         others: OtherHosts | None = None,
         then: FollowUp | None = None,
     ) -> ProbeResult:
-        """Raises nothing but cancellation: trouble of our own is an `unmeasured` check.
+        """Check the job's server and return the result.
 
-        The `lookup` counts as part of the check, and waiting for a turn at `others` does not.
+        An error on our side is not raised, but gives a check whose outcome is `unmeasured`. The time that an
+        earlier `lookup` took counts against the timeout. `others` fetches documents from other hosts, and
+        waiting for their rate limits does not count. `then` may send further requests once the server is up.
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
@@ -166,7 +182,10 @@ class Prober:
         return result
 
     async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
-        """GET a small document under the guard and the limits. `follow` is for redirects on its host."""
+        """GET a small document, with the address guard and the size limits that a check has.
+
+        With `follow`, the request asks for JSON and follows redirects that stay on the same host.
+        """
         async with self.exchange(str(url), Clock(min(seconds, self._timeout)), lookup) as exchange:
             try:
                 step, body = await exchange.get(
@@ -180,13 +199,20 @@ class Prober:
     async def exchange(
         self, url: str, clock: Clock | None = None, lookup: Lookup | None = None, trust: bool = False
     ) -> AsyncIterator[Exchange]:
-        """For requests beside a check, under the same guard, limits and timeout."""
+        """Open an `Exchange` for requests outside a check, and close its connections afterwards.
+
+        The address guard and the size limits apply as in a check. `trust` lets the URL be at a private
+        address.
+        """
         exchange, transport, _ = self._open(url, lookup, clock or Clock(self._timeout), trust)
         async with aclosing(transport):
             yield exchange
 
     async def _reach_control(self) -> ControlReply | None:
-        """Ask the control URL. The operator named it, so it may be at a private address."""
+        """Request the control URL, whose reply shows whether our own network works.
+
+        The operator chose that URL, so it may be at a private address.
+        """
         clock = Clock(witness_seconds(self._timeout))
         async with self.exchange(self._control_url, clock, trust=True) as exchange:
             step, body = await exchange.get("control", exchange.url, "*/*", follow=False)
@@ -200,6 +226,7 @@ class Prober:
         trust: bool = False,
         job: Job | None = None,
     ) -> tuple[Exchange, Transport, Dialer]:
+        """Build the three layers through which requests to the URL are sent. Nothing connects yet."""
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         job = job or Job(url=url)
         chains = Chains(self._ca_file, job)
@@ -210,6 +237,7 @@ class Prober:
         return Exchange(url, transport, clock, self._user_agent, owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
+        """Return a check of the job that has no results yet."""
         return Check(
             url=job.url,
             round=datetime.fromtimestamp(job.round, UTC),
@@ -226,12 +254,13 @@ class Prober:
     async def _log_in_and_check(
         self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
     ) -> ProbeResult:
+        """Run the check, after getting an OAuth token if the job's login needs a new one."""
         if not (job.login and (client := job.login.oauth)):
             return await self._check(job, lookup, others, then, clock)
         now = self.now().timestamp()
         if job.token and is_current(job.token, client, now):
             result = await self._check(job, lookup, others, then, clock)
-            # A token can be withdrawn before it ends, which says nothing of the client's secret.
+            # A token can be revoked before it expires, so a refused token is replaced and tried once more.
             if result.check.reason != "credentials_refused":
                 return result
         async with self.exchange(client.token_url, clock) as exchange:
@@ -268,7 +297,8 @@ class Prober:
         check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.facts))
         check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left
         check.first_byte_ms = transport.first_byte_ms
-        # Not stored as deep, so that a dispatcher that recalls it also asks for another.
+        # If the OAuth metadata was left unread, the check is not stored as deep. A dispatcher that restarts
+        # and reads this row then asks for another deep check.
         check.deep = job.deep and not observation.auth_postponed
         record(check, observation, exchange)
         keep_evidence(check, observation, exchange, dialer.cnames)

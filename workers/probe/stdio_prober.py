@@ -1,4 +1,8 @@
-"""Checks a stdio server. A process keeps to the era of its first request, so each era gets a new one."""
+"""Checks an MCP server that runs as a local program and talks over stdin and stdout.
+
+A server process keeps to the protocol style of its first request, with or without the `initialize` handshake.
+So the program is started again for each style that is tried.
+"""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -26,10 +30,15 @@ _DISCOVER_SECONDS = 2
 
 
 class PipeProber:
+    """Checks a stdio server, starting its program as often as the check needs."""
+
     def __init__(
         self, start: Callable[[], AbstractAsyncContextManager[Pipes]], timeout: float, secrets: OwnerHeaders
     ) -> None:
-        """`start` runs the program once more. Each run has the whole timeout."""
+        """Create a prober.
+
+        Each call of `start` must run the program anew, and each run gets the whole timeout.
+        """
         self._start = start
         self._timeout = timeout
         self._secrets = secrets
@@ -40,12 +49,15 @@ class PipeProber:
             yield PipeExchange(pipes, Clock(self._timeout), self._secrets)
 
     async def greet(self) -> None:
-        """Only gives the program the chance to fail at its start."""
+        """Start the program and send `initialize`, only to find out whether it fails at its start."""
         async with self._exchange() as exchange:
             await Handshake(exchange).initialize()
 
     async def check(self, then: FollowUp | None = None) -> ProbeResult:
-        """Opens with `initialize`, since `server/discover` crashes some old servers."""
+        """Check the server.
+
+        The first request is `initialize`, because `server/discover` crashes some old servers.
+        """
         now, started = datetime.now(UTC), time.perf_counter()
         async with self._exchange() as exchange:
             handshake = Handshake(exchange)
@@ -81,6 +93,10 @@ class PipeProber:
     async def _with_modern(
         self, older: Observation, initialize: Step, steps: list[Step], then: FollowUp | None
     ) -> Observation:
+        """Start the program again and try the modern protocol, which has no handshake.
+
+        Return what both runs showed together, or `older` if the server does not speak the modern protocol.
+        """
         async with self._exchange() as exchange:
             modern, clock = Modern(exchange), exchange.clock
             if not initialize.error:
@@ -102,6 +118,7 @@ class PipeProber:
 
 
 def _may_be_modern(initialize: Step) -> bool:
+    """Return whether the reply to `initialize` makes it safe and worthwhile to try the modern protocol."""
     if initialize.result:
         return versions.is_recent(initialize.result.version or "")
     return initialize.failure is None or initialize.failure.reason == "read_timeout"

@@ -1,1 +1,4 @@
-"""What the official clients reject. Taken from their source, and confirmed by running them."""
+"""This package describes what the official MCP clients reject.
+
+The rules were taken from the clients' source code, and tests confirm them by running the clients.
+"""

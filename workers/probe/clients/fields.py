@@ -1,7 +1,8 @@
-"""What each client demands of each field of a result. In a path, `*` is every item or value.
+"""Lists what each official client demands of each field in a result.
 
-A field that `may` be left out may also be null for the Python clients, but not for the TypeScript ones.
-Only the clients that look at a field look inside it.
+The tables map a field's path to a rule, and `*` in a path stands for every item or value. An optional field
+may also be null for the Python clients, but not for the TypeScript clients. A client that ignores a field
+also ignores everything inside that field.
 """
 
 import re
@@ -23,13 +24,20 @@ from workers.probe.clients.versions import KNOWN
 
 
 class Kind(NamedTuple):
+    """Describes a type of value, with `words` that name it in a message and a test, `fits`, for a value."""
+
     words: str
     fits: Callable[[Any], bool]
     lenient: tuple[tuple[Clients, Callable[[Any], bool]], ...] = ()
-    """Clients that take more, and what."""
+    """These clients accept more than `fits` does.
+
+    Each entry has the clients and the test for what they take.
+    """
 
 
 class Rule(NamedTuple):
+    """Says which `clients` check a field, what `kind` of value they expect, and which of them accept null."""
+
     kind: Kind
     clients: Clients
     required: bool
@@ -40,10 +48,12 @@ Rules = dict[str, Rule]
 
 
 def must(kind: Kind, clients: Clients = CLIENTS) -> Rule:
+    """Return the rule for a field that these clients require."""
     return Rule(kind, clients, required=True)
 
 
 def may(kind: Kind, clients: Clients = CLIENTS, take_null: Clients = PYTHON) -> Rule:
+    """Return the rule for an optional field, whose value these clients check if it is present."""
     return Rule(kind, clients, required=False, take_null=take_null)
 
 
@@ -56,10 +66,12 @@ def _one_of(*values: str) -> Kind:
 
 
 def _under(path: str, rules: Rules) -> Rules:
+    """Return the rules with `path` put before each of their paths."""
     return {f"{path}.{inner}": rule for inner, rule in rules.items()}
 
 
 def _reads_as_flag(value: Any) -> bool:
+    """Return whether the Python clients would convert the value to a boolean, as they do with "yes" and 1."""
     words = ("0", "1", "f", "t", "n", "y", "no", "yes", "off", "on", "false", "true")
     return value.lower() in words if isinstance(value, str) else value in (0, 1)
 
@@ -69,6 +81,7 @@ def _is_count(value: Any) -> bool:
 
 
 def _reads_as_count(value: Any) -> bool:
+    """Return whether the Python clients would accept the value as a count, as they do with "5"."""
     if isinstance(value, str):
         return bool(re.fullmatch(r"\+?[0-9]+(\.0+)?", value.strip()))
     return isinstance(value, int | float) and (value < 0 or value % 1 == 0)

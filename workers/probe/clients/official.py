@@ -1,6 +1,7 @@
-"""The official clients, and what each cannot take in the way a reply is delivered.
+"""Names the four official MCP clients, and lists the oddities in a reply's delivery that each one rejects.
 
-See docs/reference/clients.md.
+Such an oddity is called a quirk. For example, the TypeScript clients reject a header line that ends in LF
+alone. docs/reference/clients.md describes the clients.
 """
 
 from typing import NamedTuple
@@ -15,16 +16,18 @@ MODERN_CLIENTS = PYTHON_2 | TYPESCRIPT_2
 NOBODY: Clients = frozenset()
 
 ACCEPT_ENCODING = "gzip, deflate"
-"""What all four ask for."""
+"""All four official clients ask for these compressions, so the probe does too."""
 NODE_HEADER_BYTES = 16 * 2**10
 PYTHON_2_EVENT_BYTES = 2**20
 TYPESCRIPT_REDIRECTS = 5
 
 
 class Objection(NamedTuple):
+    """Says that these official clients would reject a reply, and why."""
+
     clients: Clients
     reason: str
-    """The check's reason, if no client is left."""
+    """This becomes the reason for the check's failure if no official client can use the server."""
     detail: str
 
 
@@ -98,7 +101,7 @@ QUIRKS = {
 
 
 def label_quirks(content_type: str, events: bool) -> list[str]:
-    """What is odd in the Content-Type of JSON, or of `events`."""
+    """Return the quirks of a Content-Type header, for a body that is an event stream (`events`) or JSON."""
     expected = "text/event-stream" if events else "application/json"
     if not content_type.lower().startswith(expected):
         return ["not_labelled_events" if events else "not_labelled_json"]
@@ -114,7 +117,7 @@ def label_quirks(content_type: str, events: bool) -> list[str]:
 def redirect_quirks(
     method: str, status: int, start: tuple[str, str, int], end: tuple[str, str, int]
 ) -> list[str]:
-    """What is odd in a redirect between two origins on one host."""
+    """Return the quirks of a redirect from the origin `start` to the origin `end` on the same host."""
     if method == "POST" and status not in (307, 308):
         return ["post_redirected"]
     upgrade = (start, end) == (("http", start[1], 80), ("https", start[1], 443))

@@ -1,4 +1,7 @@
-"""What clients read inside a tool's schemas as they list it. Linear, and none of the schema is ever run."""
+"""Finds the faults in a tool's schemas that make official clients fail or drop the tool while listing tools.
+
+No part of a schema is ever run, and the time taken grows only in proportion to the schema's size.
+"""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +45,10 @@ _SET_PART = re.compile(r"(?P<wrong>\\[dDsSwW]-[^\]]|\\[^-bdDsSwWfnrtvcxupP0^$\\.
 
 
 def compile_fault(root: dict[str, Any]) -> str | None:
-    """Why Ajv, set up as in the TypeScript 1 client, throws. It passes over definitions that nothing uses."""
+    """Return why the TypeScript 1 client could not compile this schema, or None if it could.
+
+    That client uses the Ajv library, which ignores definitions that nothing refers to.
+    """
     waiting, seen = [root], {id(root)}
     while waiting:
         schema = waiting.pop()
@@ -85,7 +91,10 @@ def _keyword_fault(schema: dict[str, Any]) -> str | None:
 
 
 def header_fault(root: Any) -> str | None:
-    """Why a modern client drops the tool with this input schema."""
+    """Return what is wrong with the `x-mcp-header` marks in an input schema, or None if nothing is.
+
+    A modern client drops a tool whose marks are wrong.
+    """
     waiting, names = [(root, True)], set()
     while waiting:
         schema, by_properties = waiting.pop()
@@ -111,6 +120,7 @@ def header_fault(root: Any) -> str | None:
 
 
 def _inner(schema: dict[str, Any], keywords: set[str]) -> Iterator[tuple[str, Any]]:
+    """Yield the schemas that are nested directly under any of these keywords, each with its keyword."""
     for keyword, value in schema.items():
         if keyword in keywords:
             named = keyword in _BY_NAME and isinstance(value, dict)
@@ -119,6 +129,7 @@ def _inner(schema: dict[str, Any], keywords: set[str]) -> Iterator[tuple[str, An
 
 
 def target_of(reference: Any, root: Any) -> Any:
+    """Return the part of `root` that a `$ref` such as "#/$defs/item" points to, or None if there is none."""
     if not isinstance(reference, str) or not reference.startswith("#/"):
         return None
     for part in unquote(reference).split("/")[1:]:

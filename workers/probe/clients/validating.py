@@ -1,4 +1,7 @@
-"""Holds a result against the table of fields. A detail may quote the server: mask it before keeping it."""
+"""Checks a result against the tables in `fields.py`, to find which official clients would reject it.
+
+The detail of an objection may quote the server, so mask it before storing it.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,7 +14,10 @@ from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, TYPESCRIPT_1
 from workers.probe.clients.schemas import compile_fault
 
 _FAULTS_READ = 20_000
-"""A hostile list may hold many more, and other checks wait meanwhile."""
+"""At most this many faults are examined.
+
+A hostile list may hold far more, and other checks wait meanwhile.
+"""
 
 
 class _Node(NamedTuple):
@@ -26,12 +32,15 @@ class _Fault(NamedTuple):
 
 
 def check_result(result: Any, method: str, modern: bool) -> list[Objection]:
-    """Each client's first objection to anything but the tools."""
+    """Return each official client's first objection to a result. `check_tools` covers the tools inside it."""
     return _first_for_each(_faults(result, _tree(method, modern), ()), "the result")
 
 
 def check_tools(tools: list[Any], modern: bool, compiling: bool) -> list[Objection]:
-    """Each client's first objection. TypeScript 1 also compiles each output schema as it lists."""
+    """Return each official client's first objection to a list of tools.
+
+    With `compiling`, this also finds output schemas that the TypeScript 1 client fails to compile.
+    """
     tree = _tree("tool", modern)
 
     def faults() -> Iterator[_Fault]:
@@ -48,6 +57,7 @@ def check_tools(tools: list[Any], modern: bool, compiling: bool) -> list[Objecti
 
 
 def _first_for_each(faults: Iterator[_Fault], whole: str) -> list[Objection]:
+    """Turn into objections those faults that are the first for some client. `whole` names the empty path."""
     objections, left = [], CLIENTS
     for clients, path, words in islice(faults, _FAULTS_READ):
         if clients & left:
@@ -59,6 +69,7 @@ def _first_for_each(faults: Iterator[_Fault], whole: str) -> list[Objection]:
 
 @cache
 def _tree(name: str, modern: bool) -> _Node:
+    """Arrange the rules for one kind of result as a tree that has the shape of the result."""
     root = _Node(must(OBJECT, MODERN_CLIENTS if modern else CLIENTS), {})
     for path, rule in (fields.MODERN if modern else fields.HANDSHAKE).get(name, {}).items():
         *parents, key = path.split(".")
@@ -87,6 +98,7 @@ def _faults(value: Any, node: _Node, path: tuple[str | int, ...]) -> Iterator[_F
 
 
 def _misfit(value: Any, rule: Rule, path: tuple[str | int, ...]) -> _Fault:
+    """Return the fault for a value of the wrong type, leaving out the clients that accept it anyway."""
     if value is None:
         return _Fault(rule.clients - rule.take_null, path, "is null")
     lenient = (clients for clients, takes in rule.kind.lenient if takes(value))

@@ -1,4 +1,7 @@
-"""The protocol's revisions. They are dates, so they compare as text."""
+"""Lists the versions of the MCP protocol.
+
+They are dates such as "2025-11-25", so they can be compared as text.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,20 +12,20 @@ MODERN = NEWEST_PROTOCOL_VERSION
 OFFERED = "2025-11-25"
 KNOWN = frozenset({"2024-10-07", "2024-11-05", "2025-03-26", "2025-06-18", OFFERED})
 OF_FRAGILE_PYTHON = frozenset({"2024-11-05", "2025-03-26"})
-"""All that the Python SDK agreed to before 1.10."""
+"""The Python SDK before 1.10, which some requests crash, agreed only to these versions."""
 REVISION = re.compile(r"(?<![0-9])20[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9T])")
 
 
 def pick_modern(versions: Iterable[str]) -> str | None:
-    """The modern revision nearest to the one that we know."""
+    """Return the oldest of these versions that belongs to the modern protocol, or None if none does."""
     return min((version for version in versions if version >= MODERN), default=None)
 
 
 def pick_older(versions: Iterable[str]) -> str | None:
-    """What to offer a server that refused our first offer."""
+    """Return the newest of these versions that we can offer after the server refused our first offer."""
     return max((version for version in versions if version in KNOWN and version < OFFERED), default=None)
 
 
 def is_recent(version: str) -> bool:
-    """Whether it came after the Python releases that one unexpected request crashes."""
+    """Return whether this protocol version is too new for the Python SDKs that odd requests can crash."""
     return bool(REVISION.fullmatch(version)) and version > max(OF_FRAGILE_PYTHON)

@@ -1,1 +1,1 @@
-"""What a check learns beside its outcome."""
+"""This package records what a check learns besides its outcome, such as the server's login and platform."""

@@ -1,7 +1,8 @@
-"""What a server asks of a stranger, from its refusal and its public OAuth metadata. No credential is sent.
+"""Works out what kind of login a server asks for, from its refusal and its public OAuth metadata.
 
-A deep check follows the chain that a client would, and notes each link on the observation. So does a routine
-check that meets another kind of refusal than the last.
+A deep check follows the same documents as a client that wants to log in: first the resource's metadata, and
+then the authorization server's. It notes the result of each stage in `Observation.auth_chain`. A routine
+check does so too if the kind of refusal has changed. No credentials are ever sent.
 """
 
 import base64
@@ -28,7 +29,7 @@ _TEXT_LENGTH = 16 * 2**10
 
 
 class Auth(msgspec.Struct):
-    """The fields are columns of the check."""
+    """Describes the login that a server asks for. The fields are columns of the check."""
 
     auth_kind: str | None = None
     oauth_pkce: bool | None = None
@@ -40,6 +41,7 @@ class Auth(msgspec.Struct):
 async def read_auth(
     exchange: Exchange, observation: Observation, deep: bool, others: OtherHosts | None
 ) -> Auth:
+    """Return the kind of login that the server asks for. Only with `deep` is its OAuth metadata fetched."""
     if observation.outcome != "gated" or observation.problem is None or observation.decisive is None:
         is_open = observation.outcome == "up" and "throttled" not in observation.findings
         return Auth("none" if is_open or "tools" in observation.counts else None)
@@ -63,13 +65,17 @@ async def read_auth(
 def _note(
     observation: Observation, name: str, holds: bool | None, text: str, finding: str | None = None
 ) -> None:
-    """The finding is made unless the link holds."""
+    """Record the result of one stage of the login.
+
+    Add the `finding`, if one is given, unless `holds` is True.
+    """
     observation.auth_chain.append(AuthLink(name, holds, text[:_TEXT_LENGTH]))
     if finding and not holds:
         observation.findings.add(finding)
 
 
 def _note_refusal(observation: Observation, refusal: Step, reason: str, challenge: str) -> None:
+    """Record the first stage of the login: the WWW-Authenticate header, or the terms of payment."""
     if reason == "payment_required":
         terms = _payment_terms(refusal)
         _note(
@@ -86,7 +92,10 @@ def _note_refusal(observation: Observation, refusal: Step, reason: str, challeng
 
 
 def _payment_terms(refusal: Step) -> str | None:
-    """Version 2 has them in a header, in base64. Version 1 has them in the body."""
+    """Describe the price that an x402 refusal asks, or return None if the terms cannot be read.
+
+    Version 2 of x402 has the terms in a header, in base64. Version 1 has them in the body.
+    """
     header = refusal.headers.get("payment-required")
     with suppress(ValueError, Failure):
         terms = decode(base64.b64decode(header + "==") if header else refusal.excerpt, [])
@@ -102,6 +111,8 @@ def _payment_terms(refusal: Step) -> str | None:
 
 
 class _OAuthDiscovery:
+    """Fetches and checks the OAuth metadata that a client would need in order to log in to one server."""
+
     def __init__(
         self, exchange: Exchange, observation: Observation, refusal: Step, others: OtherHosts | None
     ) -> None:
@@ -112,10 +123,14 @@ class _OAuthDiscovery:
         self._origin = f"{exchange.url.scheme}://{exchange.url.netloc.decode()}"
         self._until = exchange.clock.within(METADATA_SECONDS)
         self._conclusive = True
-        """Whether every document that we did not get is really absent."""
+        """This stays True while every missing document is really absent, and not just unreachable."""
         self._misses: list[str] = []
 
     async def follow(self, named: str | None) -> Auth:
+        """Read the metadata and describe the login.
+
+        `named` is the metadata URL from the refusal, if it gave one.
+        """
         observation = self._observation
         issuer = await self._issuer(named)
         position, misses, absent = len(observation.auth_chain), self._take_misses(), self._conclusive
@@ -141,6 +156,7 @@ class _OAuthDiscovery:
         return Auth("oauth" if announced else "token" if self._conclusive else None, oauth_issuer_host=host)
 
     async def _issuer(self, named: str | None) -> str | None:
+        """Fetch the resource's metadata, and return the first authorization server that it lists, if any."""
         well_known = f"{self._origin}/.well-known/oauth-protected-resource"
         for url in [named] if named else dict.fromkeys([well_known + _path(self._exchange.url), well_known]):
             document = await self._document("oauth/resource", url)
@@ -156,7 +172,10 @@ class _OAuthDiscovery:
         return None
 
     def _note_resource(self, resource: Any) -> None:
-        """Clients accept the endpoint's URL, or one above it on the same origin."""
+        """Record whether the metadata's `resource` covers the endpoint.
+
+        Clients accept the endpoint's own URL, or a parent path on the same origin.
+        """
         url = _absolute(resource)
         covers = url is not None and any(
             origin_of(url) == origin_of(endpoint) and f"{_path(endpoint)}/".startswith(f"{_path(url)}/")
@@ -166,7 +185,10 @@ class _OAuthDiscovery:
         _note(self._observation, "resource", covers, text, "oauth_resource_mismatch")
 
     async def _authorization_server(self, issuer: str | None) -> Auth | None:
-        """Without an issuer, the server may be its own, as in revision 2025-03-26."""
+        """Fetch and check the authorization server's metadata. Return None if no valid metadata is found.
+
+        Without an `issuer`, the MCP server's own origin is tried, as protocol version 2025-03-26 prescribed.
+        """
         accepted = [issuer] if issuer else [self._origin, f"{self._origin}/"]
         locations = _locations(issuer) if issuer else _locations(self._origin)[:1]
         if not locations:
@@ -186,7 +208,7 @@ class _OAuthDiscovery:
         return None
 
     async def _document(self, name: str, url: str) -> dict[str, Any]:
-        """Empty where there is none."""
+        """Fetch a JSON object. If there is none, note why and return an empty one."""
         exchange = self._exchange
         if exchange.retry_after is not None or exchange.clock.now() >= self._until:
             self._conclusive = False
@@ -210,6 +232,7 @@ class _OAuthDiscovery:
         return {}
 
     async def _get(self, name: str, url: httpx.URL) -> tuple[Step, bytes]:
+        """GET a document. On another host, the wait for that host's rate limit is added to the deadline."""
         exchange, others = self._exchange, self._others
         if not others or host_of(url) == host_of(exchange.url):
             return await exchange.get(name, url, "application/json", self._until)
@@ -229,16 +252,18 @@ class _OAuthDiscovery:
         return page.step, page.body
 
     def _take_misses(self) -> str:
+        """Return the notes on documents that could not be used, as one text, and clear the notes."""
         misses, self._misses = self._misses, []
         return "; ".join(misses)[:_TEXT_LENGTH]
 
 
 def _read_server(observation: Observation, document: dict[str, Any]) -> Auth:
+    """Check an authorization server's metadata for what clients need: endpoints, PKCE and registration."""
     methods, grants = document.get("code_challenge_methods_supported"), document.get("grant_types_supported")
     pkce = isinstance(methods, list) and "S256" in methods
     by_document = document.get("client_id_metadata_document_supported") is True
     registration = bool(document.get("registration_endpoint"))
-    # A server for machines alone has no page to log in at, and so no use for the rest.
+    # An authorization server for machines alone has no login page, so it needs neither PKCE nor registration.
     for_people = not isinstance(grants, list) or "authorization_code" in grants
 
     urls = {
@@ -273,6 +298,7 @@ def _path(url: httpx.URL) -> str:
 
 
 def _locations(issuer: str) -> list[str]:
+    """Return the well-known URLs at which an issuer's metadata may be, in the order in which to try them."""
     if (url := _absolute(issuer)) is None:
         return []
     origin, path = f"{url.scheme}://{url.netloc.decode()}", _path(url)

@@ -1,4 +1,4 @@
-"""Puts on the record what shows who answered, since it cannot be had later."""
+"""Records the evidence of who answered a check, because the replies themselves are not stored."""
 
 from muster_core.catalog.endpoint import identity_provider_of
 from muster_core.records.check import PASSING, Check
@@ -14,7 +14,10 @@ _WORDS_LENGTH = 80
 
 
 def keep_evidence(check: Check, observation: Observation, exchange: Exchange, cnames: list[str]) -> None:
-    """Also masks and bounds the names that the connection and the OAuth metadata put on the check."""
+    """Put the platform, the SDK, the clients that work and the start of a failing reply on the check.
+
+    This also masks and shortens the names that came from DNS, the certificate and the OAuth metadata.
+    """
     redactor, decisive = exchange.redactor, observation.decisive
     # The first reply is the endpoint's own. A later one may come from its login host.
     replies = (step for step in exchange.steps if step.status and "location" not in step.headers)

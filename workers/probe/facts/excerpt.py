@@ -1,6 +1,7 @@
-"""What is kept of the reply at which a check failed: its first words, without what could be secret.
+"""Makes a short, safe excerpt of the reply at which a check failed.
 
-An error page may echo our request, or hold keys and addresses that its owner never meant to show.
+An error page may echo our request, or hold keys and addresses that its owner never meant to show. Anything
+that could be secret is therefore masked.
 """
 
 import html
@@ -30,7 +31,11 @@ _PRIVATE = re.compile(
 
 
 def excerpt_of(step: Step, redactor: Redactor) -> str | None:
-    """Secrets are sought before and after each change of spelling, since a change can hide or reveal one."""
+    """Return the first words of the step's reply, with markup removed and secrets masked, or None if empty.
+
+    Secrets are masked before and after each decoding, because decoding can either reveal or break up a
+    secret.
+    """
     text = redactor.within(step.excerpt.decode(errors="replace"))
     for respell in (without_markup, _without_json_escapes, html.unescape, unquote):
         text = redactor.within(respell(text))

@@ -1,4 +1,4 @@
-"""What serves an endpoint, as its replies and its names show."""
+"""Tells which hosting platform and CDN serve an endpoint, from its DNS names and its replies."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +16,10 @@ _MARKS = [
 def platform_and_cdn(
     names: Iterable[str], steps: Sequence[Step], decisive: Step | None
 ) -> tuple[str | None, str | None]:
-    """`names` are the host and its CNAMEs. A CDN that shows nothing behind it is the platform too."""
+    """Return the endpoint's hosting platform and its CDN, each None if unknown.
+
+    `names` are the host name and its CNAMEs. If only a CDN is recognised, it is given as the platform too.
+    """
     seen = {vendor_of(decisive) if decisive else None}
     for labels in (name.lower().rstrip(".").split(".") for name in names):
         seen.update(_BY_DOMAIN.get(".".join(labels[-length:])) for length in (2, 3))

@@ -1,4 +1,4 @@
-"""Turns what a check saw into its record."""
+"""Copies what a check observed into the row that is stored, and decides whether to store its tool list."""
 
 import sys
 
@@ -19,7 +19,10 @@ _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_e
 
 
 class NewToolLists:
-    """A batch holds its new tool lists in memory. Those that do not fit wait for a later check."""
+    """Holds the new tool lists of one batch in memory until the batch stores them.
+
+    All the batches of a process share one memory limit. A list that does not fit is left for a later check.
+    """
 
     _bytes_in_process = 0
 
@@ -28,10 +31,15 @@ class NewToolLists:
         self._bytes = 0
 
     def close(self) -> None:
+        """Give this batch's share of the memory limit back to the process."""
         NewToolLists._bytes_in_process -= self._bytes
 
     def record(self, lines: Buffer, job: Job, check: Check, seen: CheckSummary) -> ToolList | None:
-        """Notes the list's hash. Returns the list, if this check is to store it."""
+        """Put the tool list's hash on the check, and return the list if this check is to store it.
+
+        The list is not stored if it is known already, or if the endpoint has used up its allowance for new
+        lists.
+        """
         check.tool_hash, tools = (
             (job.tool_hash, None) if lines is KNOWN_LIST else tool_list(lines, job.tool_hash)
         )
@@ -46,6 +54,7 @@ class NewToolLists:
         return admitted
 
     def _admit(self, tools: ToolList) -> ToolList | None:
+        """Keep the list in memory and return it, or return None if the process has no room for it."""
         if tools.tool_hash not in self._by_hash:
             size = sys.getsizeof(tools.tools)
             if self._bytes_in_process + size > _TOOL_LIST_BYTES * (1 if size > 2**18 else 2):
@@ -57,6 +66,7 @@ class NewToolLists:
 
 
 def blame_our_own_faults(observation: Observation, exchange: Exchange) -> None:
+    """Turn a failure into "not measured" if our own machine ran out of resources or was too slow."""
     if observation.outcome not in FAILING:
         return
     reasons = {step.failure.reason for step in exchange.steps if step.failure and step.name != "delete"}
@@ -67,6 +77,7 @@ def blame_our_own_faults(observation: Observation, exchange: Exchange) -> None:
 
 
 def record(check: Check, observation: Observation, exchange: Exchange) -> None:
+    """Copy the outcome, the steps and the server's own description from the observation to the check."""
     check.outcome = observation.outcome
     if observation.problem:
         check.reason = observation.problem.reason

@@ -1,7 +1,7 @@
-"""Decides when a check reviews a server's login or its tools: on a deep check, and when they have changed.
+"""Decides when a check reviews a server's login or tools: in a deep check, and whenever they have changed.
 
-The job says what was last seen. The check notes that it is `reviewed`, so that what it found replaces what
-the census had.
+The job says what the previous check saw. A check that has review results is marked as `reviewed`, so that its
+findings replace the earlier ones in the published statistics.
 """
 
 import msgspec
@@ -18,14 +18,16 @@ from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.clock import Clock
 
 SMALL_LIST_BYTES = 32 * 2**10
-"""A new list of this size is reviewed even without credit for storing it."""
+"""A new tool list up to this size is reviewed even if the endpoint has no allowance left for storing it."""
 
 
 async def review_login(
     check: Check, job: Job, exchange: Exchange, observation: Observation, others: OtherHosts | None
 ) -> None:
+    """Record the kind of login on the check, and review the OAuth metadata if that is due."""
     if check.logged_in:
-        return  # it cannot see what a stranger is asked for
+        # A check that sent credentials cannot see what a stranger is asked for.
+        return
     before = set(observation.findings)
     auth = await read_auth(exchange, observation, job.deep, others)
     gated = observation.outcome == "gated"
@@ -42,13 +44,17 @@ async def review_login(
 
 
 def _differs(kind: str | None, last: str | None) -> bool:
+    """Return whether a routine check can tell that the kind of login has changed since the `last` check."""
     return last is not None and kind != last and not (kind is None and last in LOOK_ALIKE_AUTH)
 
 
 async def review_tools(
     check: Check, job: Job, observation: Observation, clock: Clock, explain: bool
 ) -> list[ToolFinding]:
-    """Adds the findings to the check. It sends nothing, so a list that always changes costs no visit."""
+    """Review the server's tools if that is due, add the findings to the check, and return their details.
+
+    The review sends no requests, so a list that changes every time costs the server nothing more.
+    """
     remarks = await review(observation, None, clock, explain) if job.deep else []
     codes: tuple[str, ...] | None = None
     if check.tool_hash is None:
@@ -71,4 +77,5 @@ async def review_tools(
 
 
 def _affordable(job: Job, observation: Observation) -> bool:
+    """Return whether a changed tool list is small enough, or changes rarely enough, to be reviewed now."""
     return observation.lists["tools"].size <= SMALL_LIST_BYTES or has_credit(job.paid_off_at, job.round)

@@ -1,7 +1,7 @@
-"""Tells the SDK behind a server from the replies that a check gets anyway.
+"""Tells which SDK a server is built with, from the replies that a check gets anyway.
 
-The signs are habits of serialising that the protocol leaves open, so code written by hand rarely has them.
-A version that the server gives is no sign: its author may set any. Where no row fits, the SDK is `unknown`.
+Each SDK has habits that the protocol leaves open, such as the order of keys in JSON, and handwritten code
+rarely shares them. The version that a server reports is not used, because its author can set it to anything.
 """
 
 import re
@@ -17,7 +17,7 @@ _JSONRPC_FIRST = rb'\{"jsonrpc":"2\.0","id":\d+,"result":\{'
 
 
 def _sends(pattern: bytes) -> Sign:
-    """The start of some reply has this."""
+    """Return a test for whether the reply to any opening request matches the pattern."""
     search = re.compile(pattern).search
     return lambda steps, _: any(search(step.excerpt) for step in steps if step.name in _OPENERS)
 
@@ -38,12 +38,12 @@ def _has_fastmcp_tools(observation: Observation) -> bool:
 _RESULT_FIRST = _sends(rb'\{"result":\{"(?:protocolVersion|supportedVersions|tools)":')
 
 SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
-    # 1.x, in its refusal of the opening request.
+    # The Python SDK 1.x refuses the modern opening request with these words.
     (
         "python",
         (_sends(rb'\A\{"jsonrpc":"2\.0","id":"server-error","error":\{"code":-32600,'),),
     ),
-    # 1.x, in the handshake.
+    # The Python SDK 1.x makes the handshake in this way.
     (
         "python",
         (
@@ -51,7 +51,7 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
             _sends(_JSONRPC_FIRST + rb'"protocolVersion":"[\d-]+","capabilities":\{"experimental":\{'),
         ),
     ),
-    # 2.x sorts a result's keys, but puts `_meta` last.
+    # The Python SDK 2.x sorts a result's keys, but puts `_meta` last.
     (
         "python",
         (
@@ -59,17 +59,18 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
             _sends(_JSONRPC_FIRST + rb'"cacheScope":"\w+",(?:"nextCursor"|"resultType")'),
         ),
     ),
-    # Both, over HTTP+SSE.
+    # Both versions of the Python SDK open an HTTP+SSE stream in this way.
     ("python", (_sends(rb"event: endpoint\r\ndata: [^\r]*\?session_id=[0-9a-f]{32}\r\n"),)),
     # The C# SDK puts the result first too, but `id` before `jsonrpc`.
     ("typescript", (_RESULT_FIRST, _sends(rb'\},"jsonrpc":"2\.0","id":\d+\}'))),
-    # For a reply so long that its end is not kept.
+    # This row is for a reply so long that the excerpt lacks its end.
     ("typescript", (_RESULT_FIRST, _sends(rb'"code":-32000,"message":"Bad Request: [^"]*"\},"id":null\}'))),
 )
-"""The first row with all its signs names the SDK."""
+"""Each row has an SDK and its signs. The first row whose signs are all present names the server's SDK."""
 
 
 def sdk_of(steps: list[Step], observation: Observation) -> str | None:
+    """Return the name of the server's SDK, `unknown` if no signs fit, or None if it never spoke MCP."""
     if not observation.spoke:
         return None
     sdk = next((name for name, signs in SIGNS if all(sign(steps, observation) for sign in signs)), "unknown")

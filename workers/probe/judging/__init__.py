@@ -1,1 +1,1 @@
-"""Says what the steps of a check mean. Nothing here does I/O."""
+"""This package says what the requests and replies of a check mean. Nothing here does any I/O."""

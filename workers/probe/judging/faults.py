@@ -1,4 +1,7 @@
-"""What a step means. Pure functions of the record: no I/O."""
+"""Answers questions about one step, which is a request with its reply, such as why it failed.
+
+Nothing does I/O.
+"""
 
 import re
 from datetime import UTC
@@ -22,7 +25,7 @@ _LONGEST_RETRY_AFTER = 86_400
 
 
 def fault(step: Step) -> Failure:
-    """Why the step did not give what was asked for."""
+    """Return the reason and the detail that explain why the step did not give what was asked for."""
     reason, detail = _fault(step)
     return Failure(reason, f"{step.name}: {detail}" if detail and step.waiting_for == "reply" else detail)
 
@@ -57,12 +60,15 @@ def _by_status(step: Step, status: int) -> str:
 
 
 def is_challenge(step: Step) -> bool:
-    """Whether a bot wall answered, which some do with a 2xx. One never passes a result on."""
+    """Return whether a bot wall or firewall answered in place of the server. Some do so with a 2xx status."""
     return not step.result and step.status is not None and who_refused(step, step.status) == "edge_blocked"
 
 
 def may_concern_only_this_request(step: Step) -> bool:
-    """An unclear refusal can be how a server, or its firewall, meets a request that it does not expect."""
+    """Return whether a refusal might apply only to this kind of request, so that `initialize` is worth a try.
+
+    A server or its firewall may meet an unexpected request with a vague 403, and yet accept the handshake.
+    """
     reason = fault(step).reason
     if vendor := vendor_of(step):
         return VENDORS[vendor].role == "firewall"
@@ -74,7 +80,10 @@ def may_concern_only_this_request(step: Step) -> bool:
 
 
 def login_finding(step: Step) -> str | None:
-    """For the step that made a check `gated`."""
+    """Return the finding for a server that asks for a login in a way that clients miss, or else None.
+
+    Clients expect a 401, so a redirect to a sign-in page or a message under another status gets a finding.
+    """
     if 300 <= (step.status or 0) < 400:
         return "login_by_redirect"
     worded = step.status != 403 or "www-authenticate" not in step.headers
@@ -83,7 +92,10 @@ def login_finding(step: Step) -> str | None:
 
 
 def ends_check(step: Step) -> bool:
-    """Whether asking in another way is pointless or impolite."""
+    """Return whether trying another era of the protocol after this step would be pointless or impolite.
+
+    Examples are a failure to connect, a demand for a login and a 429.
+    """
     if step.status is None and step.waiting_for != "reply":
         return True
     if answered(step):
@@ -93,16 +105,23 @@ def ends_check(step: Step) -> bool:
 
 
 def answered(step: Step) -> bool:
+    """Return whether the step got a JSON-RPC result with a 2xx status."""
     return step.succeeded and step.result is not None
 
 
 def refused(step: Step) -> bool:
-    """Whether the server said no to the request itself, rather than to us or by accident."""
+    """Return whether the server rejected this particular request, with a JSON-RPC error or a 4xx.
+
+    A refusal of us as a client, such as a 401 or a 429, does not count.
+    """
     return not ends_check(step) and (step.error is not None or 400 <= (step.status or 0) < 500)
 
 
 def suggests_modern(step: Step) -> bool:
-    """The evidence without which `server/discover` is never sent: that request crashes some old servers."""
+    """Return whether the reply suggests a server that speaks the modern protocol.
+
+    Over HTTP, `server/discover` is sent only after such a sign, because it crashes some old servers.
+    """
     if step.result:
         return step.result.typed
     if step.error is None:
@@ -113,13 +132,14 @@ def suggests_modern(step: Step) -> bool:
 
 
 def modern_version_named(step: Step) -> str | None:
+    """Return the modern protocol version that an "unsupported version" error offers, if it offers one."""
     if step.error and step.error.code == UNSUPPORTED_VERSION:
         return pick_modern(step.error.versions)
     return None
 
 
 def versions_named(step: Step) -> list[str]:
-    """The revisions in a refusal of ours, wherever the server chose to put them."""
+    """Return the protocol versions that the server named anywhere in its refusal of our version."""
     if step.error and step.error.versions:
         return step.error.versions
     if not (step.error or step.status == 400):
@@ -129,7 +149,7 @@ def versions_named(step: Step) -> list[str]:
 
 
 def initialized(step: Step) -> bool:
-    """Whether this is an MCP server's answer to `initialize`, however incomplete."""
+    """Return whether the step holds an MCP server's answer to `initialize`, however incomplete."""
     result = step.result
     return (
         answered(step)
@@ -139,28 +159,38 @@ def initialized(step: Step) -> bool:
 
 
 def serves_one_session(step: Step) -> bool:
+    """Return whether the server says that it is already initialized, and so serves only its first client."""
     return not answered(step) and bool(_ALREADY_INITIALIZED.search(step.text))
 
 
 def may_have_lost_session(step: Step) -> bool:
+    """Return whether the reply is a 400 or 404 that could mean that the server has forgotten our session."""
     return step.status in (400, 404) and not (step.error and step.error.code in (METHOD_NOT_FOUND, -32602))
 
 
 def lost_session(step: Step) -> bool:
+    """Return whether the reply clearly means that the server has forgotten our session."""
     return may_have_lost_session(step) and (
         step.status == 404 or bool(re.search("session|not initiali", step.text, re.IGNORECASE))
     )
 
 
 def may_be_sse(initialize: Step) -> bool:
-    """Whether the POST met something other than a Streamable HTTP server, so that a GET is worth a try."""
+    """Return whether the reply to `initialize` makes it worth trying the older HTTP+SSE transport.
+
+    That is the case when the POST seems to have met something other than a Streamable HTTP server.
+    """
     if initialize.succeeded:
         return not (initialize.result or initialize.error)
     return 400 <= (initialize.status or 0) < 500 or initialize.status == 501
 
 
 def most_telling(steps: list[Step]) -> Step:
-    """An MCP reply, then an HTTP status, then silence. Among equals, `initialize`."""
+    """Return the step that best explains a failed check.
+
+    A JSON-RPC error tells more than a bare HTTP status, and a status tells more than silence. Among equally
+    telling steps, `initialize` is preferred.
+    """
     if any(step.name == "initialize" and _came_unreadable(step) for step in steps):
         # Healthy handshake servers refuse the opening request too, so that refusal explains nothing.
         steps = [step for step in steps if step.name != "tools/list"]
@@ -189,12 +219,14 @@ def most_telling(steps: list[Step]) -> Step:
 
 
 def _came_unreadable(step: Step) -> bool:
+    """Return whether the server sent a reply that could not be read, as opposed to a refusal or silence."""
     return step.failure is not None and (
         step.succeeded or (step.status is None and step.failure.reason in ("invalid_http", "too_large"))
     )
 
 
 def retry_after(step: Step, now: float) -> float:
+    """Return the seconds that the Retry-After header asks us to wait (a day at most), or 0 if none."""
     value = step.headers.get("retry-after", "")
     try:
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):

@@ -1,4 +1,4 @@
-"""What one way of talking to the server has shown."""
+"""Defines `Observation`, which gathers what a conversation with a server has shown."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
@@ -16,7 +16,10 @@ from workers.probe.steps.failure import Failure
 from workers.probe.steps.step import Step
 
 Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
-"""Sends a method with its parameters in some era's way, and waits for the answer until the given time."""
+"""A function of this type sends one request, in whichever era of the protocol the server speaks.
+
+It takes the method, its parameters, and the time until which to wait for the answer.
+"""
 
 _OPENINGS = ("initialize", "server/discover")
 _OF_THE_LOGIN = ("credentials_refused", "health_call_failed")
@@ -26,38 +29,47 @@ _ONLY_MODERN = Objection(
 
 
 class Observation(msgspec.Struct, kw_only=True):
+    """Gathers what a conversation with a server has shown, and derives the check's outcome from that.
+
+    It also tracks which of the four official clients would have managed to list the server's tools.
+    """
+
     era: Era = "unknown"
     spoke: bool = False
-    """Whether the server has shown that it speaks MCP."""
+    """This is True once the server has shown that it speaks MCP."""
     problem: Failure | None = None
     decisive: Step | None = None
-    """The step at which the problem arose."""
+    """This is the step at which the `problem` arose."""
     findings: set[str] = set()
     objections: dict[str, Objection] = {}
-    """By official client, the first thing that stops it."""
+    """This maps each official client that would fail to the first thing that stops it."""
     failed_at_opening: set[str] = set()
-    """The clients that reject the answer to their opening request, and would go on to try another era."""
+    """These clients reject the answer to their opening request, and would then try another era."""
 
     version: str | None = None
     dual_era: bool | None = None
     both_eras_tried: bool = False
-    """Whether a modern server was also taken through the handshake, to its tool list."""
+    """This is True if a modern server was also taken through the handshake, as far as its tool list."""
     session_issued: bool | None = None
     framing: str | None = None
     description: RpcResult | None = None
-    """The answer to `initialize` or `server/discover`."""
+    """This is the server's answer to `initialize` or `server/discover`, in which it describes itself."""
     first_page: RpcResult | None = None
     counts: dict[str, int] = {}
     lists: dict[str, Buffer] = {}
-    """By kind, the lines of each list that was read to its end."""
+    """This maps "tools", "prompts" and "resources" to their items, for each list that was read to its end."""
     call: Call | None = None
-    """For more requests in the same era and session, until the check ends it."""
+    """This sends further requests in the same era and session, until the check ends the session."""
     auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
-    """Whether metadata on another host was left unread, to spare that host."""
+    """This is True if OAuth metadata on another host was left unread because of that host's rate limit."""
 
     @property
     def outcome(self) -> Outcome:
+        """Return the check's outcome.
+
+        A server that fails after it has spoken MCP is `degraded`, not `down`.
+        """
         if self.problem is None:
             return "up"
         outcome = REASONS[self.problem.reason].outcome
@@ -65,7 +77,10 @@ class Observation(msgspec.Struct, kw_only=True):
 
     @property
     def clients(self) -> dict[str, str | None]:
-        """For each official client of which it was learned, why it cannot list the tools. None if it can."""
+        """Map each official client to why it cannot list the server's tools, or to None if it can.
+
+        A client is left out if the check did not show how that client would fare.
+        """
         if self.outcome not in ("up", "degraded") or (self.problem and self.problem.reason in _OF_THE_LOGIN):
             return {}
         known: dict[str, str | None] = {}
@@ -80,30 +95,40 @@ class Observation(msgspec.Struct, kw_only=True):
 
     @property
     def failing_clients(self) -> list[str] | None:
-        """None unless some client is known to fail, or all are known to work."""
+        """Return the official clients that are known to fail.
+
+        Return None if none is known to fail, but the check did not show that all of them work.
+        """
         clients = self.clients
         failing = sorted(name for name, why in clients.items() if why)
         return failing if failing or len(clients) == len(CLIENTS) else None
 
     @property
     def working_clients(self) -> list[str]:
-        """Empty unless it was learned of each, so that a client which is missing is known to fail."""
+        """Return the official clients that can list the tools, or an empty list unless all four were judged.
+
+        So if the list is not empty, any client that is missing from it is known to fail.
+        """
         clients = self.clients
         return (
             sorted(name for name, why in clients.items() if not why) if len(clients) == len(CLIENTS) else []
         )
 
     def declares(self, kind: str) -> bool:
+        """Return whether the server announced this capability, such as "tools"."""
         return self.description is not None and kind in (self.description.capabilities or ())
 
     def read(self, step: Step) -> None:
-        """Note how an answer was delivered."""
+        """Take over a step's findings, and note which official clients could not have read its reply."""
         self.findings.update(step.findings)
         self.framing = step.framing or self.framing
         self._object(step, step.objections)
 
     def add_handshake(self, older: "Observation") -> None:
-        """Judge a modern server's clients anew, given what its other era has shown."""
+        """Judge the official clients again, now that a modern server has also been tried with the handshake.
+
+        `older` is what the handshake showed. The server counts as up if any client can use it in either way.
+        """
         if not {self.outcome, older.outcome} <= {"up", "degraded"} or "throttled" in older.findings:
             return
         new, old = self._stopped(MODERN_CLIENTS), older._stopped(CLIENTS)
@@ -122,10 +147,15 @@ class Observation(msgspec.Struct, kw_only=True):
             self.problem, self.decisive = older.problem or Failure(*stopped[min(modern)][1:]), older.decisive
 
     def fail_at(self, step: Step) -> "Observation":
+        """Record the step's failure as the check's problem, as `fail` does, and return this observation."""
         return self.fail(fault(step), step)
 
     def fail(self, problem: Failure, step: Step | None = None) -> "Observation":
-        """The first problem stands, as a client would have stopped there. A later 429 is none."""
+        """Record the check's problem, and return this observation.
+
+        Only the first problem is kept, because a client would have stopped there. A 429 after the server has
+        spoken MCP is not a problem, but gives the finding `throttled`.
+        """
         if problem.reason == "throttled" and self.spoke:
             self.findings.add("throttled")
         elif self.problem is None:
@@ -134,6 +164,7 @@ class Observation(msgspec.Struct, kw_only=True):
         return self
 
     def _object(self, step: Step, objections: list[Objection]) -> None:
+        """Note which clients the objections stop, and fail the check if no client is left."""
         speakers = MODERN_CLIENTS if self.era == "modern" else CLIENTS
         # One objection that all share explains a failure better than several.
         for objection in sorted(objections, key=lambda each: not each.clients >= speakers):
@@ -148,7 +179,11 @@ class Observation(msgspec.Struct, kw_only=True):
                 self.fail(Failure(placed.reason, placed.detail), step)
 
     def _stopped(self, names: Iterable[str]) -> dict[str, Objection]:
-        """The objections. A problem stops those of the clients `names` that got so far."""
+        """Map each failing client to what stops it.
+
+        If the check has a problem, that problem stops each client in `names` that nothing had stopped
+        earlier.
+        """
         if self.problem is None:
             return self.objections
         ending = Objection(CLIENTS, self.problem.reason, self.problem.detail or self.problem.reason)

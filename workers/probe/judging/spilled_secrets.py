@@ -1,4 +1,4 @@
-"""Finds a server's own credentials, which its error messages sometimes spill."""
+"""Masks a server's own credentials, which sometimes leak into its error messages."""
 
 import re
 
@@ -21,11 +21,15 @@ _LONGEST_NAME = 40
 
 
 def without_credentials(text: str) -> str:
+    """Mask anything in the text that looks like a credential, such as the value in `token=abc123`."""
     return _CREDENTIAL.sub(_masked, text)
 
 
 def _masked(found: re.Match[str]) -> str:
-    """The pattern finds only the end of a name, so `sort_key` needs the letters before the match."""
+    """Return the replacement for one match, which is unchanged if the name does not stand for a secret.
+
+    The pattern matches only the end of a name. The letters before the match tell `sort_key` from `api_key`.
+    """
     label = found["name"] or ""
     if found["word"]:
         start = _NAME_START.search(found.string, max(0, found.start() - _LONGEST_NAME), found.start())

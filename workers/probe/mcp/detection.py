@@ -1,8 +1,11 @@
-"""Finds the era in which a server talks, and has the conversation in it.
+"""Finds out which era of the protocol a server speaks, and lists the server's tools in that era.
 
-Each era has an opening request. They are tried in turn, the remembered era first. One that goes unanswered
-for its share of the time is left running while the next starts, so that a server which ignores a request and
-one which is merely slow both get the right result.
+Each of the three eras has its own opening request: `tools/list` for the modern era, `initialize` for the
+handshake, and a GET of the event stream for HTTP+SSE. They are tried in turn, beginning with the era that the
+server spoke last time.
+
+If an opening request gets no reply within 30% of the timeout, it is left running while the next one starts.
+That gives the right result both for a server that ignores a request and for one that is merely slow.
 """
 
 import asyncio
@@ -29,7 +32,10 @@ _SHARE = 0.3
 
 
 class Detection:
+    """Tries the protocol's eras on one server until one works, or until the failure can be explained."""
+
     def __init__(self, exchange: Exchange, sessions: Sessions, hint: Era, deep: bool) -> None:
+        """Prepare a search that begins with the era `hint`. A deep check ignores the hint for the order."""
         self._exchange = exchange
         self._deep = deep
         self._hint: Era = "unknown" if deep else hint
@@ -42,6 +48,7 @@ class Detection:
         self._replies: dict[Era, Step] = {}
 
     async def run(self) -> Observation:
+        """Hold the conversation with the server, and return what it showed."""
         try:
             observation = await self._detect()
             worth_it = observation.objections or (self._deep and observation.problem is None)
@@ -89,7 +96,10 @@ class Detection:
         return [era for era in self._tasks if era not in self._replies]
 
     async def _follow_replies(self, patience: float | None) -> Observation | None:
-        """Wait for a reply to any opening request, and follow those that have come."""
+        """Wait up to `patience` seconds for a reply to any opening request, and act on those that have come.
+
+        Return None if the replies so far do not decide the check.
+        """
         tasks = [self._tasks[era] for era in self._unread()]
         while True:
             done, _ = await asyncio.wait(tasks, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
@@ -104,7 +114,7 @@ class Detection:
         return None
 
     async def _follow(self, era: Era) -> Observation | None:
-        """None if this era's reply settles nothing."""
+        """Continue from the reply to this era's opening request. Return None if the reply decides nothing."""
         step = self._replies[era] = self._tasks[era].result()
         if era == "sse" and self._sse.endpoint is not None:
             return await self._sse.follow(step, self._deep)
@@ -118,6 +128,7 @@ class Detection:
         return None
 
     async def _stop_at(self, step: Step) -> Observation:
+        """End the search at a step, such as a 401, after which trying other eras would be pointless."""
         if (
             self._deep
             and "handshake" not in self._tasks
@@ -136,6 +147,7 @@ class Detection:
         return Observation().fail_at(step)
 
     async def _follow_modern(self, opening: Step) -> Observation | None:
+        """Continue in the modern era, or return None if the server does not confirm that it speaks it."""
         listed = faults.answered(opening)
         # "No such method" is not enough even with a hint: any JSON-RPC server may say it.
         if (listed and self._hint == "modern") or await self._modern.confirm(
@@ -149,6 +161,7 @@ class Detection:
         return None
 
     async def _follow_initialize(self, step: Step) -> Observation | None:
+        """Continue from the reply to `initialize`, or return None if the reply shows no MCP server."""
         if faults.initialized(step):
             return await self._handshake.finish(step, self._deep)
         if faults.serves_one_session(step):
@@ -170,7 +183,10 @@ class Detection:
         return observation if confirmed else observation.fail_at(discover)
 
     async def _unless_modern_after_all(self, observation: Observation) -> Observation:
-        """A server that was waking up answers the opening request late, and is modern all the same."""
+        """Prefer the modern era if the server answers its opening request just after the handshake succeeded.
+
+        That happens when a server was waking up, and so answered our first request late.
+        """
         if observation.era != "handshake" or "modern" not in self._unread():
             return observation
         done, _ = await asyncio.wait(
@@ -184,11 +200,13 @@ class Detection:
         return observation
 
     async def _extra_initialize(self) -> Step | None:
+        """Send `initialize` only to learn more, and return its step, or None if no reply comes soon."""
         task = self._start("handshake")
         done, _ = await asyncio.wait([task], timeout=min(EXTRA_SECONDS, self._exchange.clock.remaining / 2))
         return task.result() if done else None
 
     async def _try_handshake_too(self, observation: Observation) -> None:
+        """Find out whether a modern server also accepts the handshake, which older clients need."""
         if observation.dual_era is not None or self._exchange.retry_after is not None:
             return
         step = await self._extra_initialize()
@@ -199,10 +217,12 @@ class Detection:
             observation.dual_era = False
 
     def _is_not_modern(self) -> bool:
+        """Return whether a server that spoke an older era has also rejected a modern request."""
         step = self._modern.discover or self._replies.get("modern")
         return step is not None and step.status is not None and not faults.ends_check(step)
 
     async def _explain_failure(self) -> Observation:
+        """Return the failure that best explains why no era worked."""
         opening, initialize, discover = (
             self._replies.get("modern"),
             self._replies.get("handshake"),
@@ -225,11 +245,12 @@ class Detection:
 
 
 def _refine_refusal(observation: Observation) -> None:
+    """Improve the reason and the findings of a check that was refused, using all that the check has seen."""
     problem, step = observation.problem, observation.decisive
     if not (problem and step):
         return
     if problem.reason == "unexplained_refusal" and observation.spoke and step.status in (402, 403):
-        # The server let us begin, so it lives, and the refusal is its own.
+        # The server spoke MCP before it refused, so the refusal is its own and not a firewall's.
         problem.reason = "forbidden" if step.status == 403 else "payment_unexplained"
     if observation.outcome == "gated" and (finding := faults.login_finding(step)):
         observation.findings.add(finding)

@@ -1,4 +1,7 @@
-"""The `initialize` handshake, over Streamable HTTP. HTTP+SSE replaces only how a message travels."""
+"""Speaks the era of MCP in which a session begins with the `initialize` handshake.
+
+The messages here go over Streamable HTTP. `HttpSse` subclasses `Handshake` to send them the older way.
+"""
 
 from typing import Any, ClassVar
 
@@ -17,6 +20,8 @@ CLIENT_INFO = {"name": "MusterProbe", "version": __version__}
 
 
 class Handshake:
+    """Opens a session with a server through `initialize`, and lists the server's tools in that session."""
+
     era: ClassVar[Era] = "handshake"
 
     def __init__(self, exchange: Exchange, sessions: Sessions | None = None) -> None:
@@ -25,12 +30,18 @@ class Handshake:
         self._headers: Headers = {}
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        """Send a request in the session, and wait for its answer until the time `until` or the deadline."""
         return await self.exchange.post(self.exchange.request(method, params), self._headers, until=until)
 
     async def tell(self, message: dict[str, Any], until: float | None = None) -> Step:
+        """Send a message in the session without waiting for a JSON-RPC answer."""
         return await self.exchange.post(message, self._headers, until=until, expect_answer=False)
 
     async def initialize(self) -> Step:
+        """Send `initialize`.
+
+        If the server refuses our protocol version and names an older one, try that one.
+        """
         step = await self._offer(versions.OFFERED)
         if not (faults.answered(step) or faults.ends_check(step)) and (
             older := versions.pick_older(faults.versions_named(step))
@@ -45,7 +56,11 @@ class Handshake:
         return await self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"}, until)
 
     async def finish(self, initialize: Step, deep: bool) -> Observation:
-        """Go on from a successful `initialize`."""
+        """Complete the handshake after a successful `initialize`, and list the tools.
+
+        If the server seems to have lost the session, a new one is opened once, as a client would do. A deep
+        check also counts the prompts and resources.
+        """
         observation = await self._use_session(initialize)
         if (
             observation.session_issued
@@ -67,9 +82,10 @@ class Handshake:
         return observation
 
     async def add_to(self, modern: Observation, initialize: Step) -> None:
-        """Go on from a modern server's successful `initialize`, to learn how the clients of this era fare."""
+        """Complete the handshake with a modern server, and note in `modern` how older clients would fare."""
         clock = self.exchange.clock
-        # Only where the outcome hangs on it may this take all the time that is left.
+        # This may use all the remaining time only if the modern era failed, so that the outcome depends on
+        # it.
         until = None if modern.problem else clock.within(min(EXTRA_SECONDS, clock.remaining / 2))
         older = await self._use_session(initialize, until)
         if not (older.problem and older.problem.reason.endswith("_timeout")):
@@ -81,6 +97,7 @@ class Handshake:
         return await self.call("initialize", offer, None)
 
     def _adopt(self, version: str, session: str | None) -> None:
+        """Put the agreed protocol version and the session id in the headers of all later requests."""
         if version and version.isascii():
             self._headers["MCP-Protocol-Version"] = version
         if session and self.era != "sse":
@@ -89,6 +106,7 @@ class Handshake:
             self._sessions.adopt(version, self._headers)
 
     async def _use_session(self, initialize: Step, until: float | None = None) -> Observation:
+        """Send the `initialized` notification and list the tools, and return what that showed."""
         observation = self._describe(initialize)
         notification = await self.acknowledge(until)
         if not notification.succeeded or faults.is_challenge(notification):
@@ -108,6 +126,7 @@ class Handshake:
         return observation
 
     def _describe(self, initialize: Step) -> Observation:
+        """Start an observation from what the server said about itself in its answer to `initialize`."""
         result = initialize.result
         assert result is not None
         observation = Observation(era=self.era, spoke=True, version=result.version, description=result)

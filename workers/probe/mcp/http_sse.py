@@ -1,4 +1,8 @@
-"""HTTP+SSE: one GET stream names where to POST, and carries every answer."""
+"""Speaks MCP over the older HTTP+SSE transport.
+
+The client opens an event stream with GET. The stream's first event, `endpoint`, names a URL to which the
+client posts its messages, and every answer comes back on the stream.
+"""
 
 import asyncio
 from typing import Any
@@ -18,17 +22,24 @@ _OVERRULING_SECONDS = 1
 
 
 class HttpSse(Handshake):
+    """Makes the `initialize` handshake over HTTP+SSE."""
+
     era = "sse"
     _stream: ReplyReader
 
     def __init__(self, exchange: Exchange, expected: bool) -> None:
-        """Where a stream is `expected`, its first event may take as long as it likes."""
+        """Prepare to open the stream.
+
+        If the server is `expected` to use HTTP+SSE, its first event may take the whole timeout. Otherwise we
+        wait five seconds for that event.
+        """
         super().__init__(exchange)
         self.endpoint: str | None = None
         self._expected = expected
         self._url = exchange.url
 
     async def open(self) -> Step:
+        """Open the event stream and read its `endpoint` event into `self.endpoint`. Return the step."""
         exchange, step = self.exchange, Step("stream")
         async with exchange.bounded(step) as deadline:
             incoming = await exchange.send(step, "GET", exchange.url, STREAM_HEADERS)
@@ -42,7 +53,8 @@ class HttpSse(Handshake):
                 self._stream = exchange.reader(step, incoming)
                 self.endpoint = await self._stream.read_endpoint()
         if step.succeeded:
-            # TypeScript reads this stream with another library, to which the label's start is enough.
+            # The TypeScript clients read this stream with another library, which accepts any Content-Type
+            # that begins with the right type.
             odd = label_quirks(step.headers.get("content-type", ""), events=True)
             step.note(*(name for name in odd if name != "label_goes_on"))
             step.note(*["stream_not_200"] * (step.status != 200))
@@ -53,7 +65,7 @@ class HttpSse(Handshake):
         return step
 
     async def follow(self, stream: Step, deep: bool) -> Observation:
-        """Go on from the `endpoint` event."""
+        """Make the handshake and list the tools at the URL that the stream's `endpoint` event named."""
         assert stream.request is not None and self.endpoint is not None
         observation = Observation(era="sse", framing="sse")
         try:
@@ -72,6 +84,7 @@ class HttpSse(Handshake):
         return observation
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        """POST a request, and read its answer from the event stream."""
         message, answer = self.exchange.request(method, params), Step(method, waiting_for="reply")
 
         async def listen() -> None:

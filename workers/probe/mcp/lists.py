@@ -1,4 +1,7 @@
-"""Walks the pages of a list, and gives a tool list its one spelling and hash."""
+"""Reads a server's lists of tools, prompts and resources page by page.
+
+A tool list is also put into one standard form and hashed, so that an unchanged list is stored only once.
+"""
 
 import hashlib
 from typing import Any
@@ -26,13 +29,17 @@ async def list_tools(
     first: Step | None = None,
     until: float | None = None,
 ) -> None:
+    """Read all the pages of the tool list into the observation.
+
+    `first` is the first page, if it was requested.
+    """
     first = first or await call("tools/list", {}, until)
     observation.first_page = first.result if answered(first) else None
     await _walk(exchange, call, observation, "tools", first, limits.PAGES, until)
 
 
 async def count_extras(exchange: Exchange, call: Call, observation: Observation) -> None:
-    """Count prompts and resources. Whatever happens here leaves the outcome alone."""
+    """Count the server's prompts and resources. A failure here does not change the check's outcome."""
     for kind in ("prompts", "resources"):
         if observation.declares(kind) and observation.problem is None and exchange.retry_after is None:
             until = exchange.clock.within(min(EXTRA_SECONDS, exchange.clock.remaining / 3))
@@ -45,11 +52,12 @@ async def count_extras(exchange: Exchange, call: Call, observation: Observation)
 
 
 def definitions(lines: Buffer) -> list[bytes]:
-    """A list's distinct items as JSON, in order of name."""
+    """Return the distinct items of a list, each as JSON, sorted by name."""
     return [line.partition(b"\t")[2] for line in sorted(set(lines.read().split(b"\n"))) if line]
 
 
 def definition_of(lines: Buffer | None, name: object) -> dict[str, Any] | None:
+    """Return the definition of the item with this name, or None if the list has no such item."""
     start = msgspec.json.encode(name) + b"\t"
     line = (
         next((line for line in lines.read().splitlines() if line.startswith(start)), None) if lines else None
@@ -58,7 +66,7 @@ def definition_of(lines: Buffer | None, name: object) -> dict[str, Any] | None:
 
 
 def tool_list(lines: Buffer, known_hash: str | None) -> tuple[str, ToolList | None]:
-    """The hash, and the list unless that hash is known."""
+    """Return the hash of a tool list, and the list to store. The list is None if its hash is `known_hash`."""
     tools = b"[%s]" % b",".join(definitions(lines))
     digest = hashlib.sha256(tools).hexdigest()[:32]
     return digest, None if digest == known_hash else ToolList(digest, tools.decode())
@@ -73,7 +81,10 @@ async def _walk(
     most: int,
     until: float | None,
 ) -> None:
-    """A count is recorded only for a list that was read to its end."""
+    """Follow a list's cursors from the page in `step`, for at most `most` pages.
+
+    The observation gets the items and their count only if the list was read to its end.
+    """
     keys: set[int] = set()
     cursors: set[int] = set()
     lines = Buffer()
@@ -118,7 +129,8 @@ async def _walk(
             step.forget_wire()
             await exchange.clock.let_others_run()
         if exchange.reply_hasher:
-            exchange.reply_hasher.known = None  # what was the whole list may now be a part of it
+            # A page that equals the stored list is now only one part of a longer list.
+            exchange.reply_hasher.known = None
         doubtful = exchange.clock.within(exchange.clock.remaining / 2) if cursor == "" else None
         step = await call(f"{kind}/list", {"cursor": cursor}, until or doubtful)
     observation.counts[kind] = len(keys)

@@ -1,4 +1,8 @@
-"""With the operator's login, a closed door is a failure, and one tool may be called."""
+"""Adds the stricter rules for a check that uses the operator's own login.
+
+A stranger's check passes if the server asks for a login. With credentials, that same refusal is a failure.
+The operator may also name one tool, which is then called as a health check.
+"""
 
 from muster_core.catalog.access import Login
 from muster_core.records.reasons import REASONS
@@ -15,6 +19,7 @@ _SAID_LENGTH = 120
 
 
 async def check_with_login(exchange: Exchange, observation: Observation, login: Login) -> None:
+    """Call the login's health-check tool, if it names one, and turn a refused login into a failure."""
     if login.tool and observation.outcome == "up":
         await _check_health(exchange, observation, login)
     problem = observation.problem
@@ -39,6 +44,7 @@ async def _check_health(exchange: Exchange, observation: Observation, login: Log
 
 
 def _problem(step: Step, exchange: Exchange) -> Failure | None:
+    """Return why the health-check tool's call failed, or None if it succeeded."""
     if not (step.result and faults.answered(step)):
         fault = faults.fault(step)
         failed = REASONS[fault.reason].outcome in ("down", "degraded")

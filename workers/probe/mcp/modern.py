@@ -1,4 +1,7 @@
-"""The modern era: no handshake, and every request says who asks and in which revision."""
+"""Speaks the modern era of MCP, which has no handshake.
+
+Each request names the client and the protocol version.
+"""
 
 from typing import Any
 
@@ -16,7 +19,7 @@ from workers.probe.steps.step import Step
 
 
 def modern_meta(version: str) -> dict[str, Any]:
-    """Return the `_meta` in which a request says who asks, and in which revision."""
+    """Return the `_meta` field in which a modern request names the client and the protocol version."""
     return {
         "io.modelcontextprotocol/protocolVersion": version,
         "io.modelcontextprotocol/clientCapabilities": {},
@@ -25,6 +28,8 @@ def modern_meta(version: str) -> dict[str, Any]:
 
 
 class Modern:
+    """Sends requests in the modern era, and lists the tools of a server that speaks it."""
+
     def __init__(self, exchange: Exchange) -> None:
         self.discover: Step | None = None
         self._exchange = exchange
@@ -32,6 +37,7 @@ class Modern:
         self._tools: Buffer | None = None
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        """Send a request with the modern `_meta` and headers, and wait for its answer until `until`."""
         meta = modern_meta(self._version)
         message = self._exchange.request(method, params | {"_meta": meta | params.get("_meta", {})})
         tool = definition_of(self._tools, params.get("name")) if method == "tools/call" else None
@@ -40,10 +46,15 @@ class Modern:
         return await self._exchange.post(message, headers, until=until)
 
     async def open(self) -> Step:
+        """Send the opening request, `tools/list`, which is harmless to servers of every era."""
         return await self.call("tools/list", {}, None)
 
     async def confirm(self, evidence: Step, *, last_resort: bool) -> bool:
-        """Ask `server/discover` whether the server is modern."""
+        """Ask `server/discover` whether the server speaks the modern era, and return the answer.
+
+        `evidence` is the step that suggested so. Unless this is the `last_resort`, some time is kept for
+        trying the handshake afterwards.
+        """
         clock = self._exchange.clock
         self._version = faults.modern_version_named(evidence) or self._version
         # Some time is left for `initialize`, in case only this method goes unanswered.
@@ -61,7 +72,7 @@ class Modern:
         return supported is not None
 
     async def finish(self, opening: Step | None, deep: bool) -> Observation:
-        """List the tools of a server that has proved modern. The opening request serves as the first page."""
+        """List the tools of a server that has proved modern. The `opening` reply serves as the first page."""
         observation = Observation(era="modern", spoke=True, version=self._version, session_issued=False)
         if self.discover and faults.answered(self.discover):
             observation.description = self.discover.result

@@ -1,4 +1,7 @@
-"""OAuth's client credentials grant. The secret goes to the URL that the operator named, and nowhere else."""
+"""Gets an access token with OAuth's client credentials grant.
+
+The client's secret is sent only to the token URL that the operator named.
+"""
 
 import base64
 import hashlib
@@ -24,11 +27,15 @@ _ERRORS = (
 
 
 def is_current(token: Token, client: OAuthClient, now: float) -> bool:
+    """Return whether the token was issued for exactly these client settings and has not expired."""
     return token.client == _digest(client) and now < token.ends_at
 
 
 async def fetch_token(exchange: Exchange, client: OAuthClient, resource: httpx.URL, now: float) -> Token:
-    """`exchange` is for the token URL. Raises `Failure`, which quotes nothing that the reply chose."""
+    """Request an access token for the MCP server `resource`. `exchange` must be one for the token URL.
+
+    Raise `Failure` if no token is issued. The failure never quotes free text from the reply.
+    """
     form = {"grant_type": "client_credentials", "resource": str(resource.copy_with(query=None))}
     form |= {"scope": client.scope} if client.scope else {}
     pair = f"{quote(client.id, safe='')}:{quote(client.secret, safe='')}"
@@ -60,7 +67,11 @@ async def _ask(exchange: Exchange, form: dict[str, str], headers: dict[str, str]
 
 
 def _why_not(step: Step, error: object, at_home: bool) -> Failure:
-    """Silence counts against a server only if the token URL is `at_home` on its own host."""
+    """Return the failure for a token request that gave no token.
+
+    If the token URL did not answer, that counts against the server only when the token URL is on the server's
+    own host (`at_home`), or when it refused the connection.
+    """
     said = f"token URL: HTTP {step.status}" + f", {error}" * (error in _ERRORS)
     if step.failure and not (step.status or 0) >= 300:
         refused = step.failure.reason == "connection_refused"

@@ -1,4 +1,4 @@
-"""The headers in which a modern request repeats parts of its body, so that a gateway can route it."""
+"""Builds the headers in which a modern request repeats parts of its body, so that a gateway can route it."""
 
 import base64
 import re
@@ -22,6 +22,7 @@ def routing_headers(method: str, params: dict[str, Any], input_schema: Any = Non
 
 
 def _mirrored(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
+    """Yield a header for each argument that the tool's schema marks with `x-mcp-header`."""
     if not isinstance(schema, dict):
         return
     if HEADER_KEYWORD in schema and isinstance(value, str | int):
@@ -32,5 +33,6 @@ def _mirrored(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
 
 
 def _encoded(value: object) -> str:
+    """Return a value as header text, in base64 if it cannot be sent as it is."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
     return text if _PLAIN.fullmatch(text) else f"=?base64?{base64.b64encode(text.encode()).decode()}?="

@@ -1,6 +1,8 @@
-"""Ends every session that an exchange was given, whichever reply gave it and however that request ended.
+"""Ends every session that a server opened for a check, so that checks do not use up the server's memory.
 
-DELETE crashes the Python SDK 1.8.0 to 1.9.4 for all its clients, so their sessions alone are left open.
+A session is ended with DELETE, even if the request that opened it failed. The one exception is a server that
+may run the Python SDK 1.8.0 to 1.9.4. DELETE breaks those for all their clients, so their sessions are left
+open.
 """
 
 import re
@@ -15,17 +17,30 @@ _PYTHON_SESSION = re.compile(r"[0-9a-f]{32}")
 
 
 def may_end(session: str, version: str | None) -> bool:
-    """False if the server may be one that DELETE crashes. `version` is the one that it agreed to, if any."""
+    """Return whether it is safe to end this session with DELETE.
+
+    It is not safe if the session id looks like the Python SDK's, and the protocol `version` that the server
+    agreed to is old or unknown.
+    """
     return not (
         _PYTHON_SESSION.fullmatch(session) and (version is None or version in versions.OF_FRAGILE_PYTHON)
     )
 
 
 class Sessions:
+    """Finds the sessions that were opened during one check, and ends them."""
+
     def __init__(self, exchange: Exchange, known_safe_to_end: bool = False) -> None:
-        """`known_safe_to_end` is from an earlier check. It counts only if this one learns no version."""
+        """Watch the exchange for sessions.
+
+        `known_safe_to_end` says that an earlier check found DELETE to be safe for this server. That counts
+        only if this check does not learn the server's protocol version.
+        """
         self.left: bool | None = None
-        """Whether one stays open after `end`. None if none does, but the server was never initialized."""
+        """After `end`, this says whether a session was left open.
+
+        It is None if no session was left open, but the server never answered `initialize` either.
+        """
         self._exchange = exchange
         self._known_safe_to_end = known_safe_to_end
         self._final_deadline = exchange.clock.deadline
@@ -39,6 +54,7 @@ class Sessions:
             self._exchange.clock.deadline = self._final_deadline - self._reserved_seconds
 
     async def end(self) -> None:
+        """Send DELETE for each session that is still open and safe to end."""
         exchange, clock = self._exchange, self._exchange.clock
         clock.deadline = self._final_deadline
         if not (given := _still_open(exchange.steps)):
@@ -64,7 +80,10 @@ class Sessions:
 
 
 def _still_open(steps: list[Step]) -> list[str]:
-    """Those of `initialize` first, as they hold the most."""
+    """Return the ids of the sessions that were opened and not yet deleted.
+
+    Sessions from `initialize` come first, because they hold the most memory on the server.
+    """
     giving = sorted(
         (step for step in steps if step.headers.get("mcp-session-id") and not _deletes(step)),
         key=lambda step: step.name != "initialize",
@@ -79,7 +98,7 @@ def _deletes(step: Step) -> bool:
 
 
 def _version_agreed(steps: list[Step]) -> str | None:
-    """The newest that the server showed itself to speak."""
+    """Return the newest protocol version that the server has shown it speaks, or None if it showed none."""
     results = [(step.name, step.result) for step in steps if step.result]
     agreed = [result.version for name, result in results if name == "initialize" and result.version]
     return max(agreed, default=versions.MODERN if any(result.typed for _, result in results) else None)

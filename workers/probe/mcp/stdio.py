@@ -1,6 +1,6 @@
-"""The conversation over a program's stdin and stdout. The eras are those of HTTP: only the way differs.
+"""Carries the MCP conversation over a program's stdin and stdout. The messages are the same as over HTTP.
 
-The probe starts no program. It is handed the pipes of one that `muster check` has started.
+The probe starts no program itself. It is given the pipes of a program that `muster check` has started.
 """
 
 import asyncio
@@ -20,20 +20,26 @@ from workers.probe.steps.failure import Failure
 from workers.probe.steps.step import EXCERPT_BYTES, Step
 
 NO_URL = "http://stdio.invalid/"
-"""Stands where a URL is needed, and is never requested."""
+"""This placeholder is used where a stdio check needs a URL. It is never requested."""
 _STRAY_LINES_KEPT = 10
 _LINES_BEFORE_AN_ANSWER = 20_000
 
 
 class Pipes(NamedTuple):
+    """Connects the probe to a running stdio server."""
+
     stdout: asyncio.StreamReader
     write: Callable[[bytes], None]
     stray: list[bytes]
-    """Gets the first lines of stdout that are no message."""
+    """The probe appends to this list the first lines of stdout that are not MCP messages."""
 
 
 class PipeExchange(Exchange):
-    """A step has the status 200 once its message was answered, and 202 if that needed no answer."""
+    """Sends messages to a stdio server in place of HTTP requests.
+
+    So that the same rules can judge it, a step gets the status 200 once it is answered, or 202 if its message
+    needs no answer.
+    """
 
     def __init__(self, pipes: Pipes, clock: Clock, secrets: OwnerHeaders) -> None:
         super().__init__(NO_URL, None, clock, "", secrets)
@@ -96,7 +102,10 @@ class PipeExchange(Exchange):
 
 
 def _is_message(line: bytes) -> bool:
-    """A logger's JSON is none, even if it has an `error` or an `id`."""
+    """Return whether a line is a JSON-RPC message.
+
+    A JSON log line is not, even with an `error` or `id` field.
+    """
     try:
         value = decode(line, [])
     except Failure as failure:
@@ -107,6 +116,9 @@ def _is_message(line: bytes) -> bool:
 
 
 def _holds_answer(line: bytes) -> bool:
-    """Whether an answer follows other text at once. A log line that quotes one has a space before it."""
+    """Return whether a JSON-RPC answer directly follows other output on the same line.
+
+    A log line that only quotes an answer has a space before the JSON, and does not count.
+    """
     text, brace, rest = line.partition(b"{")
     return bool(text.strip()) and not text.endswith(b" ") and b'"id"' in rest and _is_message(brace + rest)

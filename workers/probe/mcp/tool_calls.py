@@ -1,4 +1,4 @@
-"""Calls one tool that a person has named, in whichever era the check has found."""
+"""Calls one tool that a person has named, in whichever version of the protocol the server speaks."""
 
 from typing import Any
 
@@ -15,7 +15,10 @@ async def call_tool(
     arguments: dict[str, Any],
     on_progress: OnProgress | None = None,
 ) -> Step:
-    """Once, and within the check's time. The result is in `step.result.value`."""
+    """Call the tool once, within the check's time, and return the step.
+
+    The result is in `step.result.value`.
+    """
     assert observation.call is not None
     params: dict[str, Any] = {"name": name, "arguments": arguments}
     if on_progress:

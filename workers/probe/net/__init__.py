@@ -1,1 +1,1 @@
-"""From a name to an HTTP response: resolving, the address guard, connecting, TLS and sending."""
+"""This package gets an HTTP response from a URL: it resolves the name, vets the address and connects."""

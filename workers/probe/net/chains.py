@@ -27,31 +27,41 @@ from workers.probe.net.tls import TlsConnection, certificate_time
 from workers.probe.steps.failure import Failure
 
 MOST_CHAINS = 6
-"""A CDN serves a few chains for one name."""
+"""This many chains are remembered for an endpoint, because a CDN serves several for one name."""
 MOST_MISSES = 3
 """After rustls has given up in this many checks in a row, the endpoint stays with OpenSSL."""
 _ISSUER_BYTES, _CHAIN_BYTES = 8, 16
-"""A fingerprint is a hash of the certificates above the server's, followed by a hash of the handshake."""
+"""A chain's fingerprint is a hash of its issuers' certificates, followed by the hash from `_hash_of`."""
 _NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
 
 
 class _Issuer(NamedTuple):
     certificate: str
     ends: float
-    """When the first certificate between this one and its root expires."""
+    """At this time the issuer's certificate, or one of those above it up to the root, expires."""
 
 
 _issuers: dict[tuple[str, bytes], _Issuer] = {}
-"""The issuers that OpenSSL has verified in this process, by CA file and by the start of a fingerprint."""
+"""OpenSSL has verified these issuers in this process.
+
+The key is the CA file and a fingerprint's first part.
+"""
 
 
 class Chains:
-    """What one check knows of its endpoint's chains, and what the check adds to that."""
+    """Tracks, for one check, which certificate chains OpenSSL has accepted for the endpoint.
+
+    The dialer asks this object whether rustls may make a handshake, and whether rustls's success counts.
+    """
 
     def __init__(self, ca_file: str, job: Job) -> None:
-        """OpenSSL makes a deep check's first handshake. The next check may try rustls again."""
+        """Start from the chains that the job lists.
+
+        A deep check always makes its first handshake with OpenSSL. It also gives an endpoint on which rustls
+        kept failing one more try with rustls, at the next routine check.
+        """
         known = job.chains
-        # A miss costs time, so a deep check or a confirmation does not risk another.
+        # A failed try with rustls costs time, so after one a deep check or a retry goes straight to OpenSSL.
         self.may_use_rustls = known.misses < (1 if job.deep or job.attempt > 1 else MOST_MISSES)
         self._awaits_openssl = job.deep
         self.ca_file = ca_file
@@ -61,6 +71,7 @@ class Chains:
 
     @property
     def known(self) -> KnownChains:
+        """Return what the dispatcher should remember for the endpoint's next check."""
         return KnownChains(self._fingerprints, self._misses)
 
     def rustls_context(self, protocols: tuple[str, ...]) -> ssl.SSLContext | None:
@@ -76,10 +87,11 @@ class Chains:
         return repeated
 
     def give_up_rustls(self) -> None:
+        """Use OpenSSL for the rest of this check, and count one more check in which rustls had to give up."""
         self.may_use_rustls, self._misses = False, self._misses_before + 1
 
     def remember(self, connection: TlsConnection) -> None:
-        """Note a chain that OpenSSL has just accepted."""
+        """Remember the certificate chain that OpenSSL has just accepted, so that rustls can repeat it."""
         self._awaits_openssl = False
         above = connection.issuers()
         key = sha256("".join(each.public_bytes() for each in above).encode()).digest()[:_ISSUER_BYTES]
@@ -90,11 +102,14 @@ class Chains:
         self._fingerprints = tuple(newest_first)[:MOST_CHAINS]
 
     def forget(self) -> None:
-        """Leave the next check to OpenSSL alone, because a handshake has failed."""
+        """Forget the endpoint's chains after a failed handshake, so that its next check uses only OpenSSL."""
         self._fingerprints = ()
 
     def _repeatable(self) -> dict[bytes, str]:
-        """Map the hash of each chain to its issuer, where this process knows an issuer that is unexpired."""
+        """Map the hash of each chain that rustls may accept to the certificate of the chain's issuer.
+
+        A chain is left out if this process has not verified its issuer, or if the issuer has expired.
+        """
         return {
             fingerprint[_ISSUER_BYTES:]: issuer.certificate
             for fingerprint in self._fingerprints
@@ -105,6 +120,7 @@ class Chains:
 
 @cache
 def openssl_context(ca_file: str, check_dates: bool, protocols: tuple[str, ...]) -> ssl.SSLContext:
+    """Return an OpenSSL context that trusts certifi's roots and the operator's `ca_file`, if there is one."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= 0 if check_dates else _NO_CHECK_TIME
     context.set_alpn_protocols(protocols)
@@ -118,6 +134,7 @@ def openssl_context(ca_file: str, check_dates: bool, protocols: tuple[str, ...])
 
 @lru_cache(maxsize=512)
 def _trusting_only(issuers: frozenset[str], protocols: tuple[str, ...]) -> ssl.SSLContext:
+    """Return a rustls context that trusts these issuers' certificates and no others."""
     context = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.set_alpn_protocols(list(protocols))
@@ -126,9 +143,10 @@ def _trusting_only(issuers: frozenset[str], protocols: tuple[str, ...]) -> ssl.S
 
 
 def _hash_of(connection: TlsConnection) -> bytes:
-    """Hash the chain as it was sent, with the host and with the facts that a check records of a handshake.
+    """Hash the certificates that the server sent, with the host name, TLS version, expiry date and issuer.
 
-    So OpenSSL also decides when the TLS version changes, or when rustls reads a fact differently.
+    The hash differs if the TLS version changes, or if rustls reads a certificate differently from OpenSSL. In
+    both cases the handshake is repeated with OpenSSL.
     """
     facts = f"{connection.host} {connection.tls.version} {connection.tls.ends} {connection.tls.issuer!a}"
     return sha256(b"".join([facts.encode(), *connection.sent_chain()])).digest()[:_CHAIN_BYTES]

@@ -1,4 +1,7 @@
-"""One httpx client for every check. It holds no connection and no cookie: a request brings its transport."""
+"""Provides the one httpx client that all checks share.
+
+The client holds no connections and no cookies. Each request carries its own check's transport.
+"""
 
 import logging
 
@@ -9,6 +12,8 @@ logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class _OwnTransport(httpx.AsyncBaseTransport):
+    """Passes each request to the transport that the request carries in its extensions."""
+
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         transport: httpx.AsyncBaseTransport = request.extensions.pop("transport")
         return await transport.handle_async_request(request)
@@ -16,7 +21,10 @@ class _OwnTransport(httpx.AsyncBaseTransport):
 
 class _NoCookies(httpx.Cookies):
     def extract_cookies(self, response: httpx.Response) -> None:
-        """Each exchange has a jar of its own, so that no cookie passes from one check to another."""
+        """Store nothing.
+
+        Each check has its own cookie jar, so that no cookie passes from one check to another.
+        """
 
 
 class _Client(httpx.AsyncClient):

@@ -1,6 +1,8 @@
-"""One socket, read only on demand, so that a flood waits in the kernel.
+"""Sends and receives on one TCP socket.
 
-The loop's TLS transport is not used: uvloop's drops the end of a reply if the peer closes during a pause.
+The socket is read only when the caller asks, so a flood of data waits in the kernel and not in our memory.
+The event loop's own TLS transport is not used, because uvloop's loses the end of a reply if the server closes
+the connection while reading is paused.
 """
 
 import asyncio
@@ -13,7 +15,7 @@ _PEER_LEFT = (ConnectionError, TimeoutError)
 
 
 class Connection:
-    """Receiving may be cancelled and taken up again without loss."""
+    """Wraps a connected socket. A `receive` may be cancelled and called again without losing data."""
 
     def __init__(self, sock: socket.socket) -> None:
         self.first_byte_at: float | None = None
@@ -27,7 +29,7 @@ class Connection:
         self._sock.close()
 
     def is_idle(self) -> bool:
-        """Whether it is open and has nothing more to say. If not, it is fit only to be closed."""
+        """Return whether the connection is open and has no unread data. If not, the caller must close it."""
         try:
             return self._read() is None
         except OSError:
@@ -38,8 +40,8 @@ class Connection:
         await self._write(data)
 
     async def receive(self) -> bytes:
-        """The next bytes; none once the peer has closed."""
-        # No reply is there the moment that its request has left.
+        """Wait for the next bytes and return them. Return empty bytes once the server has closed."""
+        # Right after a request has left, no reply can be there yet, so skip the first attempt to read.
         data = self._read() if self.first_byte_at else None
         while data is None:
             await self._readable()
@@ -49,7 +51,7 @@ class Connection:
         return data
 
     def _read(self) -> bytes | None:
-        """None if nothing has come yet."""
+        """Return the bytes that have arrived, None if there are none yet, or b"" if the server has closed."""
         try:
             return self._sock.recv(SLICE_BYTES)
         except BlockingIOError:
@@ -58,7 +60,8 @@ class Connection:
             return b""
 
     async def _write(self, data: bytes) -> None:
-        # A peer that has left may have answered first, so it is for `receive` to find out.
+        # A server may answer and close before we finish sending. So that is no error here, and `receive`
+        # reads whatever the server sent.
         while data:
             try:
                 data = data[self._sock.send(data) :]
@@ -68,7 +71,7 @@ class Connection:
                 return
 
     def _readable(self) -> Awaitable[None]:
-        # The loop goes on watching after a wait, as each start and stop costs several system calls.
+        # The loop keeps watching the socket between waits, because starting and stopping costs system calls.
         if not self._watched:
             self._loop.add_reader(self._sock.fileno(), self._on_readable)
             self._watched = True
@@ -88,6 +91,7 @@ class Connection:
 
 
 async def writable(sock: socket.socket) -> None:
+    """Wait until the socket can be written to, or until its attempt to connect has ended."""
     loop, descriptor = asyncio.get_running_loop(), sock.fileno()
     ready = loop.create_future()
     loop.add_writer(descriptor, lambda: None if ready.done() else ready.set_result(None))

@@ -1,4 +1,8 @@
-"""Opens a check's connections: resolves a host once, vets its addresses, and connects to those very ones."""
+"""Opens the connections of a check.
+
+Each host name is resolved once. The address guard vets the addresses, and the dialer connects to exactly
+those, so a second DNS answer cannot lead the check to a private address.
+"""
 
 import asyncio
 import errno
@@ -24,13 +28,16 @@ from workers.probe.steps.step import Step
 
 _STAGGER_SECONDS = 0.25
 _PATIENCE_SECONDS = 1.5
-"""Some servers never answer a hello as long as rustls's, which holds a post-quantum key."""
+"""OpenSSL takes over if rustls has not finished its handshake in this time.
+
+Some servers never answer rustls's first message, which is long because it holds a post-quantum key.
+"""
 HTTP_1, _HTTP_2 = ("http/1.1",), ("h2", "http/1.1")
 _CLOCK_TOLERANCE = timedelta(minutes=1)
 
 
 class ConnectionFacts(msgspec.Struct):
-    """What the check's first connection showed."""
+    """Holds the timings, address and certificate of a check's first connection. The fields are columns."""
 
     dns_ms: int | None = None
     connect_ms: int | None = None
@@ -44,6 +51,8 @@ class ConnectionFacts(msgspec.Struct):
 
 
 class Dialer:
+    """Resolves names, connects and makes TLS handshakes for one check."""
+
     def __init__(
         self,
         resolver: Resolver,
@@ -54,22 +63,31 @@ class Dialer:
         clock_error: timedelta,
         public_only: bool,
     ) -> None:
-        """`trusted` may be reached whatever its address. The host of the `lookup` is not resolved again."""
+        """Create a dialer that reaches public addresses, those in `networks`, and the `trusted` origin.
+
+        If a `lookup` is given, its host is not resolved again. With `public_only`, an error does not name a
+        refused address, because that would show a stranger what an internal name resolves to.
+        """
         self.facts = ConnectionFacts()
         self.cnames: list[str] = []
-        """The CNAME chain of the first connection's host, as `Lookup` has it."""
+        """These are the CNAME records that the first connection's host name led through."""
         self._public_only = public_only
         self._resolver = resolver
         self._networks = networks
         self.chains = chains
         self._trusted = trusted
         self._lookup = lookup
-        # OpenSSL holds a certificate against this machine's clock. Where that is wrong, we do it instead.
+        # OpenSSL compares a certificate's dates with this machine's clock. If that clock is wrong, `_secure`
+        # compares them with the dispatcher's time instead.
         self._true_time = datetime.now(UTC) - clock_error if abs(clock_error) > _CLOCK_TOLERANCE else None
         self._addresses: dict[str, list[str]] = {}
         self._dialled = False
 
     async def dial(self, origin: Origin, step: Step) -> Connection:
+        """Return a new connection to the origin, with TLS if it is https.
+
+        `step.waiting_for` follows the progress, so that a timeout can be put down to DNS, connecting or TLS.
+        """
         scheme, host, port = origin
         facts = ConnectionFacts() if self._dialled else self.facts
         self._dialled = True
@@ -106,7 +124,10 @@ class Dialer:
         return connection
 
     async def agrees_to_http2(self, origin: Origin, until: float) -> bool | None:
-        """Offers it in a TLS handshake of its own, at the first connection's address. No request follows."""
+        """Return whether the server accepts HTTP/2, or None if that could not be learned by `until`.
+
+        This makes one more TLS handshake with the first connection's address, and sends no request.
+        """
         if not ((address := self.facts.address) and self.facts.tls_version):
             return None
         with suppress(Failure, OSError):
@@ -120,7 +141,11 @@ class Dialer:
     async def _secure(
         self, sock: socket.socket, origin: Origin, address: str, protocols: tuple[str, ...]
     ) -> TlsConnection:
-        """Let rustls repeat an earlier success if it can. Otherwise OpenSSL decides, on a new connection."""
+        """Make the TLS handshake on a connected socket.
+
+        rustls goes first if OpenSSL has accepted a chain for this endpoint before. If rustls fails or is
+        shown another chain, OpenSSL decides on a new connection.
+        """
         _, host, port = origin
         if not self._true_time and (rustls := self.chains.rustls_context(protocols)):
             with suppress(Failure, OSError, ValueError):
@@ -164,7 +189,10 @@ class Dialer:
 
 
 async def _connect_any(addresses: list[str], port: int) -> tuple[str, socket.socket]:
-    """The first address to accept. Each has a head start on the next, and none is given up early."""
+    """Connect to the first of the addresses that accepts, and return the address and the socket.
+
+    Each attempt gets a short head start before the next one begins, and keeps running alongside it.
+    """
     if len(addresses) == 1:
         return await _connect(addresses[0], port)
     waiting = list(addresses)
@@ -187,7 +215,7 @@ async def _connect_any(addresses: list[str], port: int) -> tuple[str, socket.soc
         for task in running:
             if not task.cancel() and not task.exception():
                 task.result()[1].close()
-    # Having no route for one family is common, and must not hide what the other family said.
+    # A machine often has no route for IPv6, or for IPv4. That error must not hide the other family's.
     raise min(failures, key=lambda f: (f.reason == "no_route", REASONS[f.reason].outcome != "unmeasured"))
 
 
@@ -196,7 +224,7 @@ async def _connect(address: str, port: int) -> tuple[str, socket.socket]:
     try:
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # An error that needs no packet comes from this machine's own routing table.
+        # An error that comes at once, before any packet is sent, is from this machine's own routing table.
         error = sock.connect_ex((address, port))
         if error == errno.EHOSTUNREACH:
             raise Failure("no_route", "No route to host")

@@ -1,4 +1,7 @@
-"""Decides which addresses may be connected to. Pure: nothing here resolves or connects."""
+"""The address guard decides which IP addresses a check may connect to.
+
+Anyone can list a URL, so a check must not be led into a private network. Nothing here does any I/O.
+"""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -39,11 +42,14 @@ _MASKS = {
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 _parse = lru_cache(maxsize=1024)(parse_address)
-"""A check asks about each address several times, and many names share one."""
+"""Parsing is cached, because a check asks about each address several times and many names share one."""
 
 
 def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Network]) -> bool:
-    """Whether the address is public or in one of `networks`. Text that is no address is not allowed."""
+    """Return whether the address is public or lies in one of `networks`.
+
+    Text that is not an address is refused.
+    """
     parsed = _parse(address) if isinstance(address, str) else address
     if parsed is None:
         return False
@@ -60,7 +66,10 @@ def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Netw
 
 
 def one_spelling(address: str) -> str:
-    """The same for every way to write an address. IPv6 forms that lead to an IPv4 address give that."""
+    """Return the standard spelling of an IP address, so that the pacer sees all its spellings as one.
+
+    An IPv6 address that stands for an IPv4 address, such as `::ffff:192.0.2.1`, gives the IPv4 address.
+    """
     parsed = _parse(address)
     if isinstance(parsed, IPv6Address):
         is_ipv4 = parsed.ipv4_mapped or parsed in _NAT64

@@ -1,4 +1,4 @@
-"""A name's addresses, found before a check so that it can be paced by them and then use those very ones."""
+"""Looks up a host's addresses before its check, so that the check can be paced by those addresses."""
 
 import itertools
 import time
@@ -13,18 +13,23 @@ ADDRESSES_TRIED = 8
 
 
 class Lookup(msgspec.Struct):
+    """Holds the result of resolving one host name, or the failure to resolve it."""
+
     host: str = ""
     addresses: list[str] = []
-    """In the order in which to try them, before the guard has seen them."""
+    """These are all the addresses, in the order in which to try them.
+
+    The address guard has not vetted them.
+    """
     dns_ms: int | None = None
     failure: Failure | None = None
     targets: list[str] = []
-    """Each address that may be connected to, in one spelling. Without any, nobody is contacted."""
+    """These are the addresses that the guard allows, in their standard spelling. The pacer books them."""
     seconds: float = 0
     stalled: float = 0
-    """How much of that time our own event loop stood still."""
+    """Our own event loop was blocked for this part of the look-up's `seconds`."""
     cnames: list[str] = []
-    """The names that the host's CNAME chain leads through, in order. Anyone may have chosen them."""
+    """These are the names that the host's CNAME records lead through, in order. They are untrusted text."""
 
 
 async def look_up(resolver: Resolver, host: str) -> Lookup:
@@ -37,5 +42,6 @@ async def look_up(resolver: Resolver, host: str) -> Lookup:
 
 
 def _alternating(addresses: list[str]) -> list[str]:
+    """Order the addresses so that IPv4 and IPv6 take turns, beginning with IPv4."""
     families = ([a for a in addresses if ":" not in a], [a for a in addresses if ":" in a])
     return [address for pair in itertools.zip_longest(*families) for address in pair if address]

@@ -1,4 +1,4 @@
-"""Resolves names with c-ares, which needs no thread per look-up and says why one failed."""
+"""Resolves host names with the c-ares library, which needs no threads and says why a look-up failed."""
 
 import asyncio
 import secrets
@@ -26,7 +26,10 @@ class Resolver:
             await self._channel.close()
 
     def open(self) -> aiodns.DNSResolver:
-        """Slow the first time, so call it before timing a look-up. An address needs no resolver."""
+        """Return the c-ares resolver, creating it on first use.
+
+        Creating it is slow, so call this before starting to time a look-up.
+        """
         self._channel = self._channel or aiodns.DNSResolver(
             self._servers,
             timeout=min(2, self._timeout / 4),
@@ -36,19 +39,26 @@ class Resolver:
         return self._channel
 
     async def knows_the_root(self) -> bool | None:
-        """Whether it answers for the one name that must exist. None if it answers, and knows no name."""
+        """Return whether our DNS server can answer for the root zone, which shows that the DNS server works.
+
+        Return None if the DNS server replies but seems to know no names at all.
+        """
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
                 error = await self._error_of(".", "NS")
                 if error == aiodns.error.ARES_ENODATA:
-                    # Some forwarders pass on addresses only. One that has nothing for any name is broken.
+                    # Some forwarders pass on only address records. But a forwarder that gives the same empty
+                    # answer for a name that cannot exist is broken.
                     return None if await self._error_of("invalid.", "A") == error else True
         except TimeoutError:
             return False
         return None if error == aiodns.error.ARES_ENOTFOUND else error is None
 
     async def is_cut_off(self) -> bool:
-        """Whether it fails for a name that no cache holds, or can infer: the zone is unsigned."""
+        """Return whether our DNS server has lost its connection to the rest of the DNS.
+
+        The test asks for a random name in an unsigned zone, so that the answer cannot come from a cache.
+        """
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
                 error = await self._error_of(f"{secrets.token_hex(8)}.root-servers.net.", "A")
@@ -57,6 +67,7 @@ class Resolver:
         return error not in (None, aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA)
 
     async def _error_of(self, name: str, kind: Literal["NS", "A"]) -> int | None:
+        """Make a DNS query, and return its c-ares error code, or None if the query succeeded."""
         try:
             await self.open().query_dns(name, kind)
         except aiodns.error.DNSError as error:
@@ -64,7 +75,7 @@ class Resolver:
         return None
 
     async def resolve(self, name: str) -> tuple[list[str], list[str]]:
-        """Its addresses, and the names that its CNAME chain leads through."""
+        """Return the name's addresses and the names in its chain of CNAME records, or raise `Failure`."""
         try:
             found = await self.open().getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
         except aiodns.error.DNSError as error:

@@ -1,4 +1,8 @@
-"""Parses one HTTP/1.1 response, only as far as it is asked for."""
+"""Parses one HTTP/1.1 response, reading no further than the caller asks.
+
+The parser accepts whatever at least one official MCP client accepts. It notes each oddity as a quirk, so that
+the check can say which clients would have failed.
+"""
 
 import re
 
@@ -27,19 +31,20 @@ _LENGTH = re.compile(rb"(?<=\n)content-length: *([0-9]+) *\r?\n", re.IGNORECASE)
 
 
 class RawResponse(httpx.AsyncByteStream):
-    """One response as it arrives. Reading may be cancelled and taken up again without loss.
+    """Reads one response as it arrives. A read may be cancelled and called again without losing data.
 
-    httpx only carries this stream to the caller, who takes the body through `read`.
+    httpx only hands this object to the caller, who reads the body with `read`. The `on_` methods are
+    callbacks for the httptools parser.
     """
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.status = 0
         self.headers: dict[str, str] = {}
-        """By lower-case name, read as Latin-1."""
+        """The keys are header names in lower case, and the values are decoded as Latin-1."""
         self.cookies: list[bytes] = []
         self.quirks: list[str] = []
-        """What we read and some official client does not."""
+        """These name the oddities in the response that we accept but some official client does not."""
         self.complete = False
         self.reusable = False
         self._chunks: list[bytes] = []
@@ -68,7 +73,7 @@ class RawResponse(httpx.AsyncByteStream):
             await self._advance()
 
     async def read(self) -> bytes:
-        """The next part of the body, as sent; nothing at its end."""
+        """Return the next part of the body, still compressed if it was sent so, or empty bytes at its end."""
         start = self._size
         while not (self._chunks or self.complete):
             if self._size - start > limits.HEADER_BYTES:
@@ -82,6 +87,7 @@ class RawResponse(httpx.AsyncByteStream):
         return data
 
     async def _advance(self) -> None:
+        """Receive more bytes and give them to the parser."""
         if self._broken:
             raise Failure("invalid_http", self._broken)
         data = await self.connection.receive()
@@ -108,10 +114,14 @@ class RawResponse(httpx.AsyncByteStream):
             self.reusable = False
             self._broken = str(error) if isinstance(error, httptools.HttpParserError) else "an upgrade"
         if self.complete:
-            del self._parser  # It refers to us, and that cycle would keep the connection's buffers too.
+            # The parser refers back to this object, and that cycle would keep the buffers in memory.
+            del self._parser
 
     def _mend_head(self) -> None:
-        """Read again without what some official client takes, and our parser does not."""
+        """Repair and parse again a header block that our parser rejected but some official client accepts.
+
+        The two repairs are for a space in a header's name and for a Content-Length that is sent twice.
+        """
         if not (self._broken and (whole := _HEAD.match(self._start))):
             return
         head = _SPACED_NAME.sub(lambda name: name[0].replace(b" ", b""), whole[0])
@@ -125,6 +135,7 @@ class RawResponse(httpx.AsyncByteStream):
             self._feed(head + self._start[whole.end() :])
 
     def _note_head(self) -> None:
+        """Note the quirks of the status line and the headers, once they are complete."""
         start, self._start = self._start, bytearray()
         if head := _HEAD.match(start):
             self.quirks += [name for name, sign in _ODD_HEADS.items() if sign.search(head[0])]
@@ -138,12 +149,13 @@ class RawResponse(httpx.AsyncByteStream):
             self._note_chunk(bytes(start[end : end + 32]))
 
     def _note_chunk(self, data: bytes) -> None:
-        """A server frames all its chunks alike, so the first is enough."""
+        """Note the quirks of a chunked body's first chunk. A server frames all its chunks in the same way."""
         if self._before_first_chunk and data:
             self._before_first_chunk = False
             self.quirks += [name for name, sign in _ODD_CHUNKS.items() if sign.match(data)]
 
     def _end(self) -> None:
+        """Handle a closed connection, which is a failure unless closing is how this body marks its end."""
         if not self.status:
             raise Failure("connection_reset", "closed without a reply")
         if "content-length" in self.headers or "chunked" in self.headers.get("transfer-encoding", "").lower():

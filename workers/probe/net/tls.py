@@ -1,4 +1,4 @@
-"""A connection under TLS, by OpenSSL or by rustls. `chains.py` says which library is used when."""
+"""Adds TLS to a connection, with either OpenSSL or rustls. `chains.py` says which library is used when."""
 
 import socket
 import ssl
@@ -16,23 +16,29 @@ from workers.probe.steps.failure import Failure
 _HEADER_BYTES = 5
 _RECORD_BYTES = 16 * 2**10
 _MOST_BYTES_WITHOUT_PLAINTEXT = 60_000
-"""rustls holds 64 KiB of records for an unfinished message. Given more, rtls loops for ever."""
+"""rustls is given at most this much data that yields no plaintext.
+
+rustls buffers only 64 KiB of an unfinished message, and its Python binding, rtls, hangs if given more.
+"""
 _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
 _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
-"""The store's dates end here, and some certificates claim the year 9999."""
+"""Later dates are cut to this one, the last that ClickHouse stores. Some certificates claim the year 9999."""
 
 
 class Undecided(ssl.SSLError):
-    """rustls could not go on, which says nothing of the server until OpenSSL has tried."""
+    """Raised when rustls cannot go on. The server is not blamed, and the attempt is repeated with OpenSSL."""
 
 
 class BeyondRustls(OSError):
-    """The server renegotiates or sends a huge message. In the middle of a reply, this counts as our fault."""
+    """Raised when the server renegotiates or sends a huge TLS message, which rustls cannot handle.
+
+    If this happens in the middle of a reply, the check counts as failed through our own fault.
+    """
 
 
 class Tls(NamedTuple):
-    """What a handshake showed. The times are those of the server's certificate."""
+    """Holds what a TLS handshake showed. `begins` and `ends` are the dates of the server's certificate."""
 
     begins: datetime
     ends: datetime
@@ -42,7 +48,11 @@ class Tls(NamedTuple):
 
 
 class TlsConnection(Connection):
-    """A reply goes to the library one record at a time: rtls drops all that it is given with a bad one."""
+    """Encrypts and decrypts the data of a connection.
+
+    A reply is given to the TLS library one record at a time, because rtls discards the good records that it
+    is given together with a bad one.
+    """
 
     tls: Tls
     handshake_ms: int
@@ -50,7 +60,7 @@ class TlsConnection(Connection):
     def __init__(
         self, sock: socket.socket, context: ssl.SSLContext, host: str, give_up_rustls: Callable[[], None]
     ) -> None:
-        """`give_up_rustls` is called if rustls cannot go on after the handshake."""
+        """Wrap a connected socket. `give_up_rustls` is called if rustls fails after the handshake."""
         super().__init__(sock)
         self.host = host.removesuffix(".")
         self._by_rustls = isinstance(context, rtls.SSLContext)
@@ -65,7 +75,10 @@ class TlsConnection(Connection):
         self._error: OSError | None = None
 
     async def shake_hands(self) -> None:
-        """Make the handshake, or close the connection. The last message leaves with the first `send`."""
+        """Make the TLS handshake, and close the connection if it fails.
+
+        Our last message of the handshake is held back, and leaves with the first `send`.
+        """
         started = time.perf_counter()
         try:
             self._session = self._context.wrap_bio(self._incoming, self._outgoing, server_hostname=self.host)
@@ -76,7 +89,8 @@ class TlsConnection(Connection):
                     raise Failure("connection_reset", "closed during the TLS handshake")
                 self._unread += data or b""
             self.tls = _facts_of(self._session)
-            # What came along with rustls's last flight would never be read, or it has refused to renegotiate.
+            # Leave it to OpenSSL if data came together with the server's last handshake messages, which
+            # rustls would never deliver, or if rustls has refused to renegotiate.
             if self._by_rustls and (self._session.pending() or self._incoming.pending or self._has_refused()):
                 raise Undecided
         except BaseException:
@@ -119,8 +133,9 @@ class TlsConnection(Connection):
         return await super().receive()
 
     def _has_shaken_hands(self) -> bool:
+        """Give the library what has arrived, and return whether the handshake is complete."""
         while True:
-            # Whatever rustls would lose by taking a whole flight at once, OpenSSL tries again.
+            # rustls gets all the records at once. If it loses any that way, OpenSSL repeats the handshake.
             self._feed(all_records=self._by_rustls)
             try:
                 self._session.do_handshake()
@@ -139,7 +154,10 @@ class TlsConnection(Connection):
         return plain
 
     def _decrypt(self) -> bytes | None:
-        """All that has come before the end, or before an error. That is raised once nothing else is left."""
+        """Return the plaintext that has arrived, None if there is none yet, or empty bytes at the end.
+
+        A TLS error is raised only after all the plaintext that came before the error has been returned.
+        """
         parts = []
         try:
             while self._unread and self._session and not (self._ended or self._error) and self._feed():
@@ -165,14 +183,20 @@ class TlsConnection(Connection):
         return b"" if self._ended else None
 
     def _has_refused(self) -> bool:
-        """Return whether rustls has refused to renegotiate, which is its only answer under TLS 1.2."""
+        """Return whether rustls has refused to renegotiate.
+
+        Under TLS 1.2, rustls sends nothing else unasked.
+        """
         return self._by_rustls and self._outgoing.pending > 0 and self.tls.version != "TLSv1.3"
 
     def _can_feed(self) -> bool:
         return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
 
     def _feed(self, *, all_records: bool = False) -> bool:
-        """Give the library the next record, or as much of it as has come."""
+        """Give the library the next TLS record, or as much of it as has arrived.
+
+        Return False if there is none.
+        """
         if not self._can_feed():
             return False
         unread, end = self._unread, self._left_of_record
@@ -188,7 +212,7 @@ class TlsConnection(Connection):
 
 
 def _plaintext(session: ssl.SSLObject) -> bytes:
-    """Nothing for a record that is unfinished, or holds none."""
+    """Decrypt one record. Return empty bytes if the record is incomplete or holds no application data."""
     if isinstance(session, rtls.SSLObject):
         return session.feed_decrypt(b"", _RECORD_BYTES)  # `read` raises for each ticket, which costs more
     try:
@@ -200,6 +224,7 @@ def _plaintext(session: ssl.SSLObject) -> bytes:
 
 
 def _facts_of(session: ssl.SSLObject) -> Tls:
+    """Read the certificate's dates and issuer, the TLS version and the agreed protocol from a session."""
     certificate: dict[str, Any] = session.getpeercert() or {}
     issuer = dict(part[0] for part in certificate.get("issuer", ()) if part)
     return Tls(
@@ -212,6 +237,7 @@ def _facts_of(session: ssl.SSLObject) -> Tls:
 
 
 def certificate_time(text: str) -> datetime:
-    # As in "Jan  5 09:34:43 2027 GMT". `ssl.cert_time_to_seconds` is slower, and refuses some odd dates.
+    """Parse a certificate's date, such as "Jan  5 09:34:43 2027 GMT"."""
+    # `ssl.cert_time_to_seconds` is slower, and refuses some odd dates.
     month, day, time, year, _ = text.split()
     return min(datetime.fromisoformat(f"{year:0>4}-{_MONTHS[month]}-{day:0>2}T{time[:8]}Z"), _LAST_DATE)

@@ -1,4 +1,7 @@
-"""httpx's transport for one check. A connection is used again within the check, and never beyond it."""
+"""Sends the HTTP requests of one check for httpx.
+
+A connection is reused within a check, but never by another.
+"""
 
 import asyncio
 import time
@@ -21,15 +24,17 @@ _FOR_A_GARBLED_REQUEST = (400, 405, 501)
 
 
 class Transport(httpx.AsyncBaseTransport):
-    """Takes the request's `step` extension, and gives the response an `incoming` one.
+    """Writes each request to a new or reused connection, and reads the head of the response.
 
-    Of the reply's headers httpx sees only the cookies: it would act on others, such as a malformed Location.
+    A request must carry its `Step` in the extension `step`. The response carries a `RawResponse` in the
+    extension `incoming`. httpx is shown only the cookies among the headers, because it would act on others,
+    for example by raising an error for a malformed Location.
     """
 
     def __init__(self, dialer: Dialer) -> None:
         self.first_byte_ms: int | None = None
         self.expects_refusals = False
-        """Whether to go on using a connection on which a request was refused."""
+        """If this is set, a connection is reused even after most 4xx and 5xx replies."""
         self._dialer = dialer
         self._connections: list[Connection] = []
         self._released: dict[Origin, RawResponse] = {}
@@ -45,7 +50,8 @@ class Transport(httpx.AsyncBaseTransport):
 
         incoming = None
         if step.name == "tools/call":
-            # A tool must not run twice, and a request may be sent again after rustls or a used connection.
+            # A tool must not run twice. A request may be sent again after a failure with rustls or on a
+            # reused connection, so a tool call gets a new connection with OpenSSL.
             self._dialer.chains.may_use_rustls = False
         elif (earlier := self._released.pop(origin, None)) and await self._reusable(earlier):
             connection = earlier.connection
@@ -78,7 +84,7 @@ class Transport(httpx.AsyncBaseTransport):
         )
 
     def release(self, url: httpx.URL, incoming: RawResponse) -> None:
-        """The caller has read all that it wants of this response."""
+        """Offer a response's connection for reuse, once the caller has finished with the response."""
         origin = origin_of(url)
         if earlier := self._released.get(origin):
             earlier.connection.close()
@@ -106,6 +112,7 @@ class Transport(httpx.AsyncBaseTransport):
         return incoming
 
     async def _reusable(self, incoming: RawResponse) -> bool:
+        """Return whether the response's connection can take another request, and close it if not."""
         if incoming.status >= 400 and (
             not self.expects_refusals or incoming.status in _FOR_A_GARBLED_REQUEST
         ):
@@ -113,7 +120,8 @@ class Transport(httpx.AsyncBaseTransport):
             incoming.connection.close()
             return False
         if not incoming.complete:
-            # A stream's end tends to follow its answer at once, and a new connection costs both sides more.
+            # An event stream usually ends right after its answer. Wait briefly for that, because a new
+            # connection costs both sides more.
             with suppress(OSError, Failure):
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     await incoming.read()
@@ -125,6 +133,10 @@ class Transport(httpx.AsyncBaseTransport):
 
 
 def _may_be_garbled(earlier: RawResponse, incoming: RawResponse) -> bool:
-    """Whether a new kind of refusal may come from the earlier request's unread body."""
+    """Return whether a refusal may have been caused by the previous request on the same connection.
+
+    A server that refuses a request without reading its body takes that body for the start of the next
+    request. The sign of this is a second error with a different status.
+    """
     refused_anew = min(earlier.status, incoming.status) >= 400 and incoming.status != earlier.status
     return refused_anew and incoming.status != 429 and "mcp-session-id" not in incoming.headers

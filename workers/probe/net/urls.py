@@ -1,4 +1,4 @@
-"""Reads the URLs that lists and servers give us."""
+"""Parses and compares the URLs that come from lists of servers and from the servers themselves."""
 
 from functools import lru_cache
 from urllib.parse import urljoin, urlsplit
@@ -14,7 +14,10 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 @lru_cache(maxsize=1024)  # A check needs its URL again after the look-up.
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
-    """An absolute URL without user info or fragment, whose host is a name or a plainly spelled address."""
+    """Parse an http or https URL, relative to `base` if that is given, or raise `Failure`.
+
+    The result has no user name, password or fragment, and an IP address in it has its standard spelling.
+    """
     try:
         parts = urlsplit(urljoin(str(base), text.strip()) if base else text)
         host, port = parts.hostname, parts.port
@@ -32,18 +35,19 @@ def origin_of(url: httpx.URL) -> Origin:
 
 
 def host_of(url: httpx.URL) -> str:
-    """As the catalog spells it, and so as it is paced."""
+    """Return the URL's host without a final dot, which is how the catalog and the pacer spell it."""
     return url.raw_host.decode().removesuffix(".")
 
 
 def is_local(url: httpx.URL) -> bool:
+    """Return whether the URL names this machine, as `localhost` or by a loopback address."""
     host = url.raw_host.decode()
     address = parse_address(host)
     return address.is_loopback if address else host.rpartition(".")[2] == "localhost"
 
 
 def redirect_from(url: httpx.URL, location: str) -> httpx.URL | None:
-    """Where to go, if the redirect keeps the host and does not give up TLS."""
+    """Return a redirect's target, or None if it is invalid, leaves the host or goes from https to http."""
     try:
         target = parse_url(location, url)
     except Failure:

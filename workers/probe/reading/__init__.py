@@ -1,1 +1,1 @@
-"""From a response to a JSON-RPC answer: bodies, event streams and messages."""
+"""This package finds the JSON-RPC answer in an HTTP response, whether the body is JSON or an event stream."""

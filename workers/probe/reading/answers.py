@@ -1,4 +1,4 @@
-"""Finds the answer to a request among whole messages, however they came."""
+"""Picks out the answer to our request from the JSON-RPC messages that a server sends."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,24 +13,29 @@ from workers.probe.steps.answer import RpcResult
 from workers.probe.steps.step import Step
 
 OnProgress = Callable[[dict[str, Any]], object]
-"""Takes the parameters of a progress notification, as they were sent."""
+"""A function of this type is called with the unmasked parameters of each progress notification."""
 
 _REQUESTS_ANSWERED = 3
 
 
 class AnswerFinder:
+    """Looks through a server's messages for the answer to one request, and notes what is odd about them."""
+
     def __init__(
         self, redactor: Redactor, on_progress: OnProgress | None, reply_hasher: ReplyHasher | None = None
     ) -> None:
         self.owed: list[dict[str, Any]] = []
-        """Responses to the server's own requests, for the caller to take and send."""
+        """These are our responses to the server's own requests, such as `ping`. The caller sends them."""
         self._redactor = redactor
         self._on_progress = on_progress
         self._reply_hasher = reply_hasher
         self._requests = 0
 
     def take(self, text: bytes, step: Step, request_id: int) -> bool:
-        """Whether the answer was there. A result under another id is kept in case no better one comes."""
+        """Read one JSON text, and return whether it held the answer, which is then stored on the step.
+
+        A result with the wrong id is stored too, in case no better one comes, but the method returns False.
+        """
         irregular: list[str] = []
         value = decode(text, irregular)
         if irregular:
@@ -76,6 +81,7 @@ class AnswerFinder:
         return read_result(value, step.name, self._redactor, step.modern, reply_hash, known)
 
     def _owe(self, method: Any, given: Any) -> None:
+        """Queue a response to the server's own request: an empty result for `ping`, or else an error."""
         self._requests += 1
         if self._requests <= _REQUESTS_ANSWERED and len(str(given)) < 256:
             refusal = {"error": {"code": -32601, "message": "Method not found"}}
@@ -85,7 +91,10 @@ class AnswerFinder:
 
 
 def note_in_own_stream(step: Step, quirk: str) -> None:
-    """Clients are less patient with the reply to a POST than with the shared stream of HTTP+SSE."""
+    """Note a quirk on the step, but only if the reply is an event stream that answers a POST.
+
+    Clients tolerate the same quirk on the long-lived stream of HTTP+SSE.
+    """
     if step.framing == "sse":
         step.note(quirk)
 
@@ -93,6 +102,7 @@ def note_in_own_stream(step: Step, quirk: str) -> None:
 def _message_quirks(
     message: dict[str, Any], matches: bool, in_array: bool, irregular: list[str], framing: str | None
 ) -> list[str]:
+    """Return the names of the oddities in a JSON-RPC result message that some official client rejects."""
     given, in_event = message.get("id"), framing != "json"
     own_stream = framing == "sse" and type(given) in (int, str)
     found = {

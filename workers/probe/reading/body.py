@@ -27,9 +27,11 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Body:
-    """A decompressor's window can take many megabytes, so none is kept while we wait for the server.
+    """Reads the body of one response, and decompresses it if necessary.
 
-    A compressed body is collected, and expanded from its start when it ends or when a pause has passed.
+    A decompressor can take many megabytes, so none is kept while we wait for the server. Instead the
+    compressed bytes are collected, and decompressed from the start when the body ends or a short time has
+    passed.
     """
 
     def __init__(self, incoming: RawResponse, step: Step, clock: Clock) -> None:
@@ -48,7 +50,7 @@ class Body:
         self._pause = 0.05
 
     async def read(self) -> bytes:
-        """The next part; nothing at the end."""
+        """Return the next part of the decompressed body, or empty bytes at its end."""
         if self._size > SLICE_BYTES:
             await self._clock.let_others_run()
         data = await (self._read_expanded() if self._codings else self._incoming.read())
@@ -78,7 +80,10 @@ class Body:
         return self._expanded.read(self._size, SLICE_BYTES)
 
     async def _await_more(self) -> bool:
-        """Collect more, now that all that came is expanded. At the end, look at how gzip ends."""
+        """Wait for more compressed data, and return False at the end of the body.
+
+        For gzip, this also notes a missing end or several members, which some clients reject.
+        """
         if self._codings != ["gzip"] or not self._packed.size:
             return await self._collect()
         size = self._expanded.size
@@ -101,7 +106,7 @@ class Body:
 
 
 def expand(data: bytes, codings: list[str]) -> bytes:
-    """As much as can be decompressed so far."""
+    """Decompress as much of the data as is possible so far, undoing the last content encoding first."""
     if len(codings) > 2:
         raise Failure("invalid_http", "too many content encodings")
     for coding in reversed(codings):
@@ -121,7 +126,10 @@ def _deflate(data: bytes, most: int) -> bytes:
 
 
 def _frames(start: Callable[[], Any], data: bytes, most: int, magic: bytes = b"") -> bytes:
-    """A stream may be one frame per event. It ends where a later frame lacks the `magic` prefix."""
+    """Decompress frames that follow one another, up to `most` bytes. A stream may have one frame per event.
+
+    Data after a frame is ignored unless it begins with `magic`.
+    """
     expanded = bytearray()
     copied = 0
     while data and len(expanded) < most:

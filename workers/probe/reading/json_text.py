@@ -1,4 +1,4 @@
-"""JSON from strangers, within the limits. What comes out can always be encoded and stored again."""
+"""Decodes untrusted JSON within limits on its size and depth. The result can always be encoded and stored."""
 
 import codecs
 import json
@@ -15,7 +15,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(data: bytes, irregular: list[str]) -> Any:
-    """Adds to `irregular` each way in which the text is not strict JSON."""
+    """Decode JSON, or raise `Failure`.
+
+    Each way in which the text is not strict JSON is added to `irregular`.
+    """
     containers = data.count(b"{") + data.count(b"[")
     if len(data) > limits.PIECES and containers + data.count(b",") > limits.PIECES:
         raise Failure("too_large", "too many JSON values")
@@ -32,7 +35,10 @@ def decode(data: bytes, irregular: list[str]) -> Any:
 
 
 def _decode_irregular(data: bytes, irregular: list[str]) -> Any:
-    """What some standard client still reads: a BOM, invalid UTF-8, lone surrogates, NaN, huge numbers."""
+    """Decode JSON that is not strictly valid, but that some official client still reads.
+
+    That covers a byte order mark, invalid UTF-8, half of a surrogate pair, NaN and huge numbers.
+    """
     found = {"bom"} if data.startswith(codecs.BOM_UTF8) else set()
     try:
         text = data.decode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""Reduces a JSON-RPC result or error to the few, bounded facts that a check needs.
+"""Reduces a JSON-RPC result or error to the few facts that a check needs, each of limited size.
 
 The decoded message is dropped at once, so a server cannot make us hold it while we wait for its next reply.
 """
@@ -32,11 +32,11 @@ _MARKS_SOUGHT = 4
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 _SEARCHED_OBJECTS = 50_000
-"""The schemas of a page are searched without a pause, so this bounds how long other checks wait."""
+"""A page's schemas are searched only if it has at most this many objects, as other checks wait meanwhile."""
 
 
 def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
-    """None for what is only some other API's error."""
+    """Return the JSON-RPC error in a message, or None if there is none or it is some other API's error."""
     error = message.get("error")
     fields = error if isinstance(error, dict) else {"message": error}
     code = fields.get("code")
@@ -56,7 +56,11 @@ def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
 def read_result(
     value: Any, method: str, redactor: Redactor, modern: bool, reply_hash: int | None, known: bool
 ) -> RpcResult:
-    """`reply_hash` is that of the reply, which may be `known`."""
+    """Extract the facts from a JSON-RPC result, and note which official clients would reject the result.
+
+    `reply_hash` is the hash of the whole reply. If `known` is set, an earlier check found nothing wrong with
+    the tools in the very same reply, so the tools are only counted.
+    """
     fields = _mapping(value)
     identity = _mapping(fields.get("_meta")).get("io.modelcontextprotocol/serverInfo") or fields.get(
         "serverInfo"
@@ -98,7 +102,10 @@ def read_result(
 
 
 def safe_text(value: Any, redactor: Redactor, length: int) -> str | None:
-    """A server's text as it may be stored: without secrets, short, and harmless to a terminal."""
+    """Return a server's text as it may be stored: without secrets, short, and harmless to a terminal.
+
+    Return None if the value is not a string.
+    """
     if not isinstance(value, str):
         return None
     return printable(redactor.shorten(value, length))[:length]
@@ -151,16 +158,19 @@ def _masked(objections: list[Objection], redactor: Redactor) -> list[Objection]:
 
 
 def _mapping(value: Any) -> dict[str, Any]:
+    """Return the value if it is a JSON object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def _revisions(value: Any) -> list[str]:
+    """Return the protocol versions, such as "2025-11-25", that a value or a list of values holds."""
     listed = value[:_NAMES] if isinstance(value, list) else [value]
     return [version for version in listed if isinstance(version, str) and REVISION.fullmatch(version)]
 
 
 def _declared(fields: dict[str, Any], redactor: Redactor) -> list[str]:
+    """Return the names of the capabilities or extensions that the server has switched on."""
     names = [name for name, value in fields.items() if value is not None and value is not False]
-    # The lists come first, so that the cut never hides one.
+    # Tools, prompts and resources come first, so that the limit on names never drops them.
     kept = sorted(names, key=lambda name: name not in ITEM_KEYS)[:_NAMES]
     return sorted(name if name in ITEM_KEYS else safe_text(name, redactor, 100) or "" for name in kept)

@@ -1,4 +1,7 @@
-"""Finds the answer to a request in a body, whether that is JSON or an event stream, whatever its label."""
+"""Reads a response body until the answer to a request is found.
+
+The body may be JSON or an event stream. Its first bytes decide which, because Content-Type may be wrong.
+"""
 
 import asyncio
 import codecs
@@ -28,6 +31,8 @@ _PAGE_SECONDS = 1
 
 
 class ReplyReader:
+    """Reads JSON-RPC answers from one response body, and stores them on the steps that asked."""
+
     def __init__(self, body: Body, clock: Clock, finder: AnswerFinder) -> None:
         self.endpoint: str | None = None
         self.last_event_id: bytes | None = None
@@ -39,7 +44,10 @@ class ReplyReader:
         self._blocks: deque[Buffer] = deque()
 
     async def read_reply(self, step: Step, request_id: int, respond: Respond) -> None:
-        """Fill in the step from the direct reply to a POST."""
+        """Read the reply to a POST, and store its result or error on the step.
+
+        `respond` sends our response if the server makes a request of its own first.
+        """
         held = await self._read_start(step)
         start = held.read(0, EXCERPT_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
         if start.startswith((b"{", b"[")):
@@ -60,7 +68,7 @@ class ReplyReader:
                 step.note("answer_with_202")
 
     async def read_page(self) -> None:
-        """Read on in a body that holds no answer, until the step's excerpt can show who sent it."""
+        """Read the start of a body that holds no answer, so that the step's excerpt can show who sent it."""
         size = 0
         with suppress(TimeoutError, Failure, OSError):
             async with asyncio.timeout(min(_PAGE_SECONDS, self._clock.remaining / 2)):
@@ -68,6 +76,7 @@ class ReplyReader:
                     size += len(data)
 
     async def read_endpoint(self) -> str:
+        """Read an HTTP+SSE stream up to its `endpoint` event, and return the URL in that event."""
         while self.endpoint is None:
             if not (self._blocks or await self._fill()):
                 raise Failure("no_endpoint_event", "the stream ended")
@@ -77,7 +86,10 @@ class ReplyReader:
     async def read_answer(
         self, step: Step, request_id: int, respond: Respond, *, direct: bool = False
     ) -> None:
-        """Read events until the answer, and no further."""
+        """Read events up to the answer to the request, and no further.
+
+        `direct` means that the stream is the reply to the request's own POST.
+        """
         while self._blocks or await self._fill_or_respond(respond):
             if await self._take_event(step, request_id):
                 return
@@ -97,7 +109,7 @@ class ReplyReader:
             raise Failure("empty_response", "the stream ended without an answer")
 
     async def _read_start(self, step: Step) -> Buffer:
-        """Enough to tell the framing by, after any padding."""
+        """Skip leading white space, and read enough of the body to tell JSON from an event stream."""
         start = padding = b""
         while len(start) < 9 and (data := await self._body.read()):
             whole = start + data
@@ -116,6 +128,7 @@ class ReplyReader:
             raise Failure("not_mcp", "JSON, but no JSON-RPC reply")
 
     async def _fill(self) -> bool:
+        """Read until a whole event is waiting. Return False if the stream ends first."""
         while not self._blocks:
             if not (data := await self._body.read()):
                 return False
@@ -123,7 +136,7 @@ class ReplyReader:
         return True
 
     async def _fill_or_respond(self, respond: Respond) -> bool:
-        """A server's own request is answered only if the server seems to be waiting for that."""
+        """Read the next event. If the server pauses after a request of its own, send our response first."""
         while self._finder.owed:
             try:
                 async with asyncio.timeout(_PING_PATIENCE_SECONDS):
@@ -133,6 +146,7 @@ class ReplyReader:
         return await self._fill()
 
     async def _take_event(self, step: Step, request_id: int) -> bool:
+        """Handle the next waiting event, and return whether it was the answer."""
         if self._blocks[0].size > SLICE_BYTES:
             await self._clock.let_others_run()
         block = self._blocks.popleft().read()

@@ -1,4 +1,9 @@
-"""Recognises a reply in which an earlier check found a whole, faultless and stored tool list."""
+"""Recognises an unchanged `tools/list` reply, so that a routine check can skip the work on its tools.
+
+When a check finds a whole tool list that is stored already and has nothing wrong with it, the dispatcher
+remembers the reply's hash (`Job.tool_seal`). If the next check gets a reply with the same hash, the tools are
+not validated, sorted or hashed again.
+"""
 
 import hashlib
 
@@ -6,11 +11,15 @@ from muster_core import __version__
 from workers.probe.steps.buffer import Buffer
 
 KNOWN_LIST = Buffer()
-"""Stands for the lines of such a list, which are then neither judged nor sorted again."""
+"""This marker takes the place of a list's items when the reply was recognised by its hash."""
 
 
 class ReplyHasher:
-    """A reply_hash is a reply's hash. It holds only for one release and one stored list."""
+    """Hashes `tools/list` replies, to be compared with the `known` hash from an earlier check.
+
+    The hash also covers Muster's version and the stored list's hash, so a change in either forces a full
+    read.
+    """
 
     def __init__(self, tool_hash: str, known: int | None) -> None:
         self.known = known

@@ -1,4 +1,4 @@
-"""Server-sent events, from bytes. However a stream is cut into chunks, it gives the same events."""
+"""Parses server-sent events from bytes. The events are the same however the stream is cut into chunks."""
 
 import codecs
 import re
@@ -20,7 +20,7 @@ class Event(msgspec.Struct):
 
 
 class EventParser:
-    """Cuts a stream into the blocks between its blank lines."""
+    """Splits a stream at its blank lines into blocks, each of which holds one event."""
 
     def __init__(self) -> None:
         self.unfinished = Buffer()
@@ -30,6 +30,7 @@ class EventParser:
         self._blocks = 0
 
     def feed(self, chunk: bytes) -> list[Buffer]:
+        """Take the next chunk of the stream, and return the blocks that the chunk completes."""
         if not chunk:
             return []
         straddles = self._after_cr and chunk.startswith(b"\n")

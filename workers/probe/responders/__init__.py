@@ -1,1 +1,1 @@
-"""Tells who answered: the server, its login gateway, its platform, or something in between."""
+"""This package tells who sent a reply: the server, its login gateway, its platform, or a filter on the way."""

@@ -1,4 +1,4 @@
-"""The text of a web page, which may be cut short anywhere."""
+"""Removes the tags, scripts and styles from a web page, even if the page was cut off in the middle of one."""
 
 import re
 

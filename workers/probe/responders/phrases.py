@@ -1,4 +1,7 @@
-"""What a refusal says in words of its own, in lower case. No two servers word one alike."""
+"""Holds the patterns that recognise what a refusal says in free text, such as "API key is missing".
+
+No two servers word a refusal alike, so the patterns are loose. They are searched in lower-case text.
+"""
 
 import re
 
@@ -29,7 +32,7 @@ NAMES_HOST_CHECK = re.compile(
     r"|access is only allowed at |misdirected request|(?:invalid|untrusted|unauthori[sz]ed) host\b"
     r"|\bhost(?: header)?(?: is)? not allowed"
 )
-"""Plain enough to be believed on a web page, or in a 5xx."""
+"""These words reject our Host header so plainly that they are believed even on a web page or in a 5xx."""
 REJECTS_HOST = re.compile(
     rf"\b(?:{_BAD}|rejected|illegal|wrong|unsupported|non-local)"
     rf"[ _](?:request |origin or |value for )?'?{_HOST}\b"
@@ -49,7 +52,10 @@ NOT_ABOUT_OURS = re.compile(
     r"|required key|missing key '|(?:duplicate|foreign|primary|unrecognized|private) key|key length"
     r"|failed for user|database|postgres|mysql|mongo|redis\b"
 )
-"""A token or key that a visitor cannot supply. API Gateway misses a token on routes that do not exist."""
+"""These words show that the token or key in a message is not one that a visitor could supply.
+
+For example, AWS API Gateway says "missing authentication token" for a route that does not exist.
+"""
 MAYBE_NOT_OURS = re.compile(r"session|pars(?:e|ing)|environment|\benv\b|not configured")
 SHOWS_WAY_IN = re.compile(
     r"authorization['\" ]+header|bearer|x-api-key|authentication required|(?:log|sign) ?in\b"
@@ -57,7 +63,7 @@ SHOWS_WAY_IN = re.compile(
 DESCRIBES_SITE = re.compile(
     r'(?<!key )(?<!token )not[ _]found|is running|welcome to|"(?:endpoints|serverinfo)"|"tools": ?\['
 )
-"""A greeting, or a note on a wrong path, may add that the real endpoint needs a key."""
+"""These words mark a greeting or a "not found" page, which is no refusal even if it mentions a key."""
 REPORTS_FAILURE = re.compile(
     r'"(?:errors?|detail)": ?[{\["](?!\])|"(?:ok|success)": ?false|"iserror": ?true|\A\{\s*"message":[^:]*\Z'
     r'|: ?"?(?:40[13]|error|unauthori[sz]ed|invalid|missing)(?![a-z0-9])'

@@ -1,4 +1,7 @@
-"""Who is behind a reply that is not the answer, as a reason."""
+"""Works out who sent a reply that is not the MCP answer, and turns that into a reason such as `edge_blocked`.
+
+Known pages of platforms and firewalls are tried first. After them come the status and the reply's own words.
+"""
 
 import html
 import re
@@ -41,7 +44,10 @@ _PAGES = [
 
 
 def as_text(step: Step) -> str:
-    """What the signs are searched in. A JSON-RPC message is the server's own, and may quote anything."""
+    """Return the reply as the lower-case text in which the vendors' signs are searched.
+
+    The body is left out if it is a JSON-RPC message, which is the server's own and may quote anything.
+    """
     body = b"" if step.result or step.error else step.excerpt
     host = step.request.url.host if step.request else ""
     headers = "".join(f"{name}: {value[:500]}\n" for name, value in step.headers.items())
@@ -50,7 +56,10 @@ def as_text(step: Step) -> str:
 
 @lru_cache(maxsize=64)  # a step is judged several times
 def _page(text: str) -> tuple[str, str] | None:
-    """The vendor whose page this is, and the reason. A 401 asks for a login, whatever else it says."""
+    """Return the vendor whose page this reply is, with the reason that the page gives, or None if none fits.
+
+    The reason is empty for a sign-in page. A 401 matches no vendor, because it always asks for a login.
+    """
     if text.startswith("http 401"):
         return None
     body_at = text.index("\n\n")
@@ -63,12 +72,15 @@ def _page(text: str) -> tuple[str, str] | None:
 
 
 def vendor_of(step: Step) -> str | None:
-    """Whose page this is."""
+    """Return the name of the platform, CDN or firewall whose own page this reply is, or None."""
     return page[0] if (page := _page(as_text(step))) else None
 
 
 def who_refused(step: Step, status: int) -> str | None:
-    """None where the reply shows no more than its status or its error says."""
+    """Return the reason code that tells who refused the request and why, such as `login_required`.
+
+    Return None if the reply shows nothing beyond its plain status or its JSON-RPC error.
+    """
     login = "forbidden" if status == 403 else "login_required"
     if page := _page(as_text(step)):
         return page[1] or login
@@ -94,6 +106,7 @@ def who_refused(step: Step, status: int) -> str | None:
 
 
 def rejects_host(step: Step, status: int) -> bool:
+    """Return whether the reply says that the server does not accept the host name in our request."""
     words = _words(step)
     if phrases.NAMES_HOST_CHECK.search(words or (_start(step) if status >= 400 else "")):
         return True
@@ -103,7 +116,7 @@ def rejects_host(step: Step, status: int) -> bool:
 
 
 def asks_for_login(step: Step) -> bool:
-    """In any way but by its status."""
+    """Return whether the reply asks for a login through its headers, a redirect or its words."""
     status, words = step.status or 0, _words(step)
     if "www-authenticate" in step.headers and (300 <= status < 404 or (step.error and status < 300)):
         return True
@@ -132,6 +145,7 @@ def _asks_for_credentials(words: str) -> bool:
 
 
 def leads_to_sign_in(step: Step) -> bool:
+    """Return whether the target of a redirect looks like a sign-in page."""
     if not (step.request and "location" in step.headers):
         return False
     try:
@@ -144,20 +158,24 @@ def leads_to_sign_in(step: Step) -> bool:
     named = phrases.SIGN_IN_PATH.search(target.path) or (
         target.hostname != asked.host and phrases.SIGN_IN_HOST.match(target.netloc)
     )
-    # With the same path, or an endpoint's, the endpoint has moved, whatever its new place is called.
+    # If the target has the same path, or one that ends in /mcp or /sse, the endpoint has only moved, even if
+    # its new host or path has a name like "auth".
     same_path = target.path.rstrip("/") == asked.path.lower().rstrip("/")
     moved = same_path or phrases.ENDPOINT_PATH.search(target.path)
     return bool(named and (phrases.WAY_BACK.search(target.query) or not moved))
 
 
 def _names_login(step: Step, words: str) -> bool:
-    """A host may itself be called `auth` or `token`."""
+    """Return whether the reply mentions credentials. Host names such as `auth.example.org` do not count."""
     words = phrases.DOTTED_NAME.sub("", words)
     return "www-authenticate" in step.headers or bool(phrases.NAMES_KEY.search(words))
 
 
 def _says_stopped(step: Step) -> bool:
-    """Such a notice may tell the owner to log in or to pay, which is no way in for a client."""
+    """Return whether the reply says that the deployment or its account has been stopped.
+
+    Such a notice may tell the owner to log in or to pay, but it offers a client no way in.
+    """
     said = phrases.SAYS_STOPPED.search(_start(step))
     if not said or (step.error and said[0].startswith("account")):  # an MCP server means the caller's
         return False
@@ -165,6 +183,7 @@ def _says_stopped(step: Step) -> bool:
 
 
 def _payment(step: Step) -> str | None:
+    """Return the reason for a 402 that offers the client a way to pay, or None if it offers none."""
     if "payment-required" in step.headers or b"x402Version" in step.excerpt:
         return "payment_required"
     way_in = step.error or "www-authenticate" in step.headers or phrases.NAMES_TERMS.search(_start(step))
@@ -172,12 +191,18 @@ def _payment(step: Step) -> str | None:
 
 
 def _start(step: Step) -> str:
-    """Phrases cost more to search for than signs."""
+    """Return the start of the reply's text in lower case.
+
+    Searching all of it for phrases would cost too much.
+    """
     return step.text[:_SEARCHED_FOR_PHRASES].lower()
 
 
 def _words(step: Step) -> str:
-    """The refusal, if the reply is one in a few words. A web page is not, nor an API's account of itself."""
+    """Return the reply's text if it is a short message, and otherwise an empty string.
+
+    A web page does not count, and neither does a successful JSON reply that reports no failure.
+    """
     if step.error:
         return step.error.message.lower()
     text = _start(step).strip()
@@ -189,7 +214,7 @@ def _words(step: Step) -> str:
 
 
 def _short_page(step: Step) -> str:
-    """The text of a web page that has little of it, as a framework's error page or a challenge does."""
+    """Return the visible text of a short web page, such as an error page, and otherwise an empty string."""
     return _text_if_short(step.excerpt) if step.excerpt.lstrip().startswith(b"<") else ""
 
 

@@ -1,4 +1,6 @@
-"""The signs of those that MCP servers stand behind. docs/reference/platforms.md lists them for readers.
+"""Lists the signs by which platforms, CDNs, firewalls and sign-in services are recognised in a reply.
+
+docs/reference/platforms.md lists these vendors for readers.
 
 A sign is a regular expression, searched in the reply as `refusals.as_text` spells it, in lower case:
 
@@ -8,7 +10,7 @@ A sign is a regular expression, searched in the reply as `refusals.as_text` spel
 
     error code: 1000
 
-So `\nname:` finds a header. Begin a sign with plain text, which makes the search quick. Where a sign is a
+So `\\nname:` finds a header. Begin a sign with plain text, which makes the search quick. Where a sign is a
 tuple of expressions, all of them must be found.
 
 A sign must hold something that only its vendor sends: a header of its own, or a page in its own wording.
@@ -22,36 +24,39 @@ from typing import Literal, NamedTuple
 Sign = str | tuple[str, ...]
 
 MARKED = "<marked>"
-"""Stands for any of the vendor's `marks` or `domains`."""
+"""In a sign, this placeholder matches any of the vendor's `marks` or `domains`."""
 JSON = r"\n\n\s*[{\[]"
-"""Only a sign that ends with this is searched in a JSON body, where a server may quote another's page."""
+"""A sign is searched in a JSON body only if it ends with this, as a server's JSON may quote a vendor's page.
+"""
 _REFUSAL = r"\Ahttp [45]"
 
 
 class Vendor(NamedTuple):
+    """Describes how to recognise one platform, CDN, firewall or sign-in service, and its error pages."""
+
     role: Literal["platform", "cdn", "bot wall", "firewall", "filter", "sign-in"]
-    """A bot wall judges the client, and a firewall what each request holds."""
+    """A bot wall blocks certain clients, whereas a firewall blocks certain requests for what they contain."""
     marks: str = ""
-    """Headers that it adds to any reply: a name, or `name=text`, with + for a space in the text."""
+    """The vendor adds these headers to its replies. Each is a name or `name=text`, with + for a space."""
     domains: str = ""
-    """Of the host, or of a CNAME."""
+    """A host is served by this vendor if its name, or one of its CNAMEs, is under one of these domains."""
     blocked: Sequence[Sign] = ()
-    """Its reply to a client that it keeps out."""
+    """These signs match the vendor's reply to a client that it keeps out."""
     gone: Sequence[Sign] = ()
-    """Its reply for a deployment that is stopped, disabled or not routed."""
+    """These signs match the vendor's reply for a deployment that is stopped, disabled or not routed."""
     sign_in: Sequence[Sign] = ()
-    """Its reply to a client that has not signed in."""
+    """These signs match the vendor's reply to a client that has not signed in."""
     waking: Sequence[Sign] = ()
-    """Its reply while it starts a deployment that was asleep."""
+    """These signs match the vendor's reply while it starts a deployment that was asleep."""
 
     def marked_headers(self) -> list[tuple[str, str]]:
-        """Each mark as a header's name, and the text that its value must hold."""
+        """Return each of the `marks` as a header's name and the text that its value must contain."""
         marks = (mark.partition("=") for mark in self.marks.split())
         return [(name, text.replace("+", " ")) for name, _, text in marks]
 
 
 def _cloudflare(codes: str) -> list[Sign]:
-    """Cloudflare gives an error's number in plain text, JSON or HTML, as the request accepts."""
+    """Return the signs of Cloudflare's errors with these numbers, which come as plain text, JSON or HTML."""
     leads = ("errorcode: ", 'cf-error-code">', r"error</span>\s*<span>")
     return [
         (rf"\n\nerror code: (?:{codes})\s*\Z", MARKED),

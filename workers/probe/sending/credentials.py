@@ -1,4 +1,4 @@
-"""The headers with which an owner looks inside their own server."""
+"""Holds the secret headers with which an owner checks their own server, and keeps them out of all output."""
 
 import base64
 import binascii
@@ -18,10 +18,16 @@ _PART = re.compile(r'[^\s,;="]{8,}')
 
 
 class OwnerHeaders:
-    """Each value is masked wherever a server echoes it, unless it is a plain setting such as `eu`."""
+    """Holds the extra headers, such as an API key, that an owner has given for their server.
+
+    Each value is masked wherever the server echoes it, unless the value is a plain setting such as `eu`.
+    """
 
     def __init__(self, lines: Iterable[str]) -> None:
-        """An error quotes nothing of a line that it cannot read, as any part may be the secret."""
+        """Parse lines of the form `Name: value`, or raise `BadInput`.
+
+        The error never quotes a malformed line, because any part of the line may be the secret.
+        """
         self.headers: dict[str, str] = {}
         for line in lines:
             name, colon, value = (part.strip() for part in line.partition(":"))
@@ -41,7 +47,11 @@ class OwnerHeaders:
         return name.lower() in map(str.lower, self.headers)
 
     def as_secrets_of(self, url: str) -> str:
-        """The URL with each value as one more token in its query, which is where masking finds secrets."""
+        """Return the URL with each secret header value added to its query as a token.
+
+        The masking code takes its secrets from a URL, so this is how it learns of the headers. The result is
+        never requested.
+        """
         values = (
             value for name, value in self.headers.items() if is_secret(name, value) or not is_plain(value)
         )
@@ -50,11 +60,15 @@ class OwnerHeaders:
         return f"{url}{'&' if '?' in url else '?'}{tokens}" if tokens else url
 
     def redactor(self, url: str) -> Redactor:
+        """Return a `Redactor` that masks the secrets of both the URL and these headers."""
         return Redactor(self.as_secrets_of(url))
 
 
 def _spellings(value: str) -> Iterator[str]:
-    """A server may echo the token without its scheme, one cookie of several, or a decoded password."""
+    """Yield the forms in which a server might echo a header's value.
+
+    Examples are a token without "Bearer", one cookie out of several, and a decoded Basic password.
+    """
     scheme, _, token = value.partition(" ")
     yield from (value, json.dumps(value)[1:-1], token.strip() or value, *_PART.findall(value))
     if scheme.lower() == "basic":
@@ -64,6 +78,7 @@ def _spellings(value: str) -> Iterator[str]:
 
 
 def owner_of(job: Job) -> OwnerHeaders | None:
+    """Return the headers of the job's login, including its OAuth token, or None if the job has no login."""
     if not job.login:
         return None
     bearer = {"Authorization": f"Bearer {job.token.value}"} if job.token and job.login.oauth else {}

@@ -1,4 +1,4 @@
-"""A small document that is fetched apart from a check, and how a check asks for one on another host."""
+"""Declares how a check asks for a small document, such as OAuth metadata, that lives on another host."""
 
 from typing import Literal, NamedTuple, Protocol
 
@@ -8,24 +8,28 @@ from workers.probe.steps.step import Step
 
 
 class Document(NamedTuple):
+    """Holds the reply to a request for a small document, such as OAuth metadata or robots.txt."""
+
     step: Step
     body: bytes = b""
     retry_after: float | None = None
     sent: bool = False
-    """Whether the request was made for the check that asked, and not for an earlier one."""
+    """This is True if the request was made for the asking check, and False if an earlier reply was reused."""
 
 
 class NoTurn(Exception):
-    """The request was not sent, since its host or address had no room in time."""
+    """Raised when a request was not sent, because the rate limit of its host or address left no room."""
 
 
 class OnHold(NoTurn):
-    """The host has answered 429."""
+    """Raised when a request was not sent, because its host has recently answered HTTP 429."""
 
 
 class OtherHosts(Protocol):
+    """Fetches documents for a check from hosts other than the endpoint's, within their rate limits."""
+
     waited: float
-    """The seconds spent waiting for turns, which are none of the server's doing."""
+    """This many seconds were spent waiting for rate limits. They do not count against the server."""
 
     async def get(self, kind: Literal["metadata"], url: httpx.URL, seconds: float) -> Document:
-        """Takes so many seconds at most, besides the wait. Raises `NoTurn`."""
+        """Fetch the document within `seconds`, plus any wait for a rate limit, or raise `NoTurn`."""

@@ -1,4 +1,4 @@
-"""All the HTTP of one check. A request always ends in a `Step`: trouble is recorded there, never raised."""
+"""Sends all the HTTP requests of one check, and records each request and its reply as a `Step`."""
 
 import asyncio
 import time
@@ -47,6 +47,11 @@ warnings.filterwarnings("ignore", "http.cookiejar bug")
 
 
 class Exchange:
+    """Holds the HTTP conversation of one check: its steps, cookies, credentials and deadline.
+
+    `post`, `get` and `document` do not raise network errors or timeouts, but record them on the step.
+    """
+
     def __init__(
         self,
         url: str,
@@ -55,7 +60,10 @@ class Exchange:
         user_agent: str,
         owner: OwnerHeaders | None = None,
     ) -> None:
-        """Without a `transport`, only a `post` that a subclass provides can be used."""
+        """Start a conversation with the URL.
+
+        Only a subclass that has its own `post` may omit the `transport`.
+        """
         self.url = parse_url(url)
         self.clock = clock
         self.redactor = owner.redactor(url) if owner else Redactor(url)
@@ -73,6 +81,7 @@ class Exchange:
         self._last_id = 0
 
     def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        """Build a JSON-RPC request with the next id. Nothing is sent."""
         self._last_id += 1
         return {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
 
@@ -85,7 +94,10 @@ class Exchange:
         until: float | None = None,
         expect_answer: bool = True,
     ) -> Step:
-        """Send a message and read its reply. Without `expect_answer`, only a refusal is waited for."""
+        """POST a JSON-RPC message, read its reply, and return the step.
+
+        Without `expect_answer`, as for a notification, the body is waited for only if the status is not 2xx.
+        """
         step = Step(message.get("method", "response"), modern="Mcp-Method" in headers)
         reader = None
 
@@ -129,6 +141,7 @@ class Exchange:
     async def get(
         self, name: str, url: httpx.URL, accept: str, until: float | None = None, follow: bool = True
     ) -> tuple[Step, bytes]:
+        """GET a small document without the check's credentials, and return the step and the body."""
         return await self.document(name, url, {"Accept": accept}, None, until, follow)
 
     async def document(
@@ -140,7 +153,11 @@ class Exchange:
         until: float | None = None,
         follow: bool = False,
     ) -> tuple[Step, bytes]:
-        """Beside the MCP conversation: without its credentials, and cut at the limit. A form is posted."""
+        """Request a small document that is not an MCP message, and return the step and the body.
+
+        The request is a POST if there is a `form`, and otherwise a GET. The check's credentials are not sent,
+        and the body is cut at `limits.DOCUMENT_BYTES`.
+        """
         step, data = Step(name), bytearray()
         async with self.bounded(step, until):
             incoming = await self.send(
@@ -153,6 +170,7 @@ class Exchange:
         return step, bytes(data[: limits.DOCUMENT_BYTES])
 
     def bounded(self, step: Step, until: float | None = None) -> StepTimeout:
+        """Return an `async with` block that times out by `until`, and records any failure on the step."""
         return StepTimeout(step, min(until or self.clock.deadline, self.clock.deadline))
 
     async def send(
@@ -166,7 +184,11 @@ class Exchange:
         aside: bool = False,
         follow: bool = True,
     ) -> RawResponse:
-        """Send one request, again after each redirect that may be followed, and read the reply's head."""
+        """Send one request, follow the redirects that are safe to follow, and read the reply's headers.
+
+        Set `aside` for a request that is not part of the MCP conversation: it then carries no credentials,
+        and its redirects give no findings. Call this inside `bounded`, because it raises on failure.
+        """
         self.steps.append(step)
         content = msgspec.json.encode(message) if isinstance(message, dict) else message or b""
         followed: list[httpx.URL] = []
@@ -180,7 +202,8 @@ class Exchange:
             step.request = request = httpx.Request(
                 method, url, headers=httpx.Headers(sent, encoding="latin-1"), content=content
             )
-            # Cookies ignore ports, and one that was issued for an owner's header may repeat its value.
+            # A cookie may repeat an owner's secret header, and cookies ignore ports. So with such headers,
+            # cookies go only where the credentials go.
             if self._cookies and (inside or not (self._owner and self._owner.headers)):
                 self._cookies.set_cookie_header(request)
             request.extensions = {"transport": self._transport, "step": step, "timeout": None}
@@ -188,7 +211,8 @@ class Exchange:
             if response.headers:
                 self._cookies.extract_cookies(response)
             incoming: RawResponse = response.extensions["incoming"]
-            response.stream = incoming  # The client's wrapper is a cycle, which only a collection would free.
+            # httpx wraps the stream in a reference cycle. Replacing the wrapper frees the memory sooner.
+            response.stream = incoming
             step.status, step.headers = incoming.status, incoming.headers
             step.note(*incoming.quirks)
             if step.status == 429:
@@ -198,7 +222,8 @@ class Exchange:
                 return incoming
 
             location = location.encode("latin-1").decode(errors="replace")
-            closed = not aside and who_refused(step, step.status)  # a sign-in, say, which is the answer
+            # A redirect to a sign-in page or a bot wall is itself the answer, and is not followed.
+            closed = not aside and who_refused(step, step.status)
             target = redirect_from(url, location) if follow and not closed else None
             # A server may send us back to a URL once, with a cookie. A third visit would be a loop.
             if len(followed) == limits.REDIRECTS or (target and followed.count(target) == 2):
@@ -221,10 +246,12 @@ class Exchange:
             step.status, step.headers, url = None, {}, target
 
     def reader(self, step: Step, incoming: RawResponse) -> ReplyReader:
+        """Return a reader for the body of this response."""
         finder = AnswerFinder(self.redactor, self._progress, self.reply_hasher)
         return ReplyReader(Body(incoming, step, self.clock), self.clock, finder)
 
     def release(self, step: Step, incoming: RawResponse) -> None:
+        """Let the response's connection be reused, once the caller has finished with the response."""
         if step.request and self._transport:
             self._transport.release(step.request.url, incoming)
 
@@ -233,11 +260,16 @@ class Exchange:
             self.on_progress(params)
 
     def _is_own(self, url: httpx.URL) -> bool:
-        """Where any credentials may go: the URL's origin, and from plain port 80 to its https twin."""
+        """Return whether the check's credentials may be sent to this URL.
+
+        They may go to the endpoint's own origin, and from `http://host` to `https://host` on the default
+        ports.
+        """
         own, target = origin_of(self.url), origin_of(url)
         return target == own or (own, target) == (("http", own[1], 80), ("https", own[1], 443))
 
     def _masked(self, url: httpx.URL, location: str) -> str:
+        """Return a redirect's target as it may be stored: absolute, without secrets, and short."""
         location = self.redactor.shorten(location, 2048).partition("#")[0]
         try:
             location = urljoin(str(url), location)
@@ -247,6 +279,9 @@ class Exchange:
 
 
 def _session_of(step: Step) -> Headers:
-    """The session that `initialize` is issuing, for requests made before its reply is complete."""
+    """Return the header for the session that a reply to `initialize` is opening, if there is one.
+
+    Requests that are made before that reply is complete need the header already.
+    """
     session = step.headers.get("mcp-session-id") if step.name == "initialize" else None
     return {"Mcp-Session-Id": session} if session else {}

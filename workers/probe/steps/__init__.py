@@ -1,1 +1,4 @@
-"""What a check works with at every stage: the record of a step, its failure, its time and its limits."""
+"""This package has the types that every part of a check uses.
+
+A step is one request with its reply. Beside its record are the failures, the clock and the size limits.
+"""

@@ -1,4 +1,4 @@
-"""The few, bounded facts that a check keeps of a JSON-RPC result or error."""
+"""Declares the few facts that a check keeps from a JSON-RPC result or error."""
 
 from typing import Any
 
@@ -12,24 +12,28 @@ class RpcError(msgspec.Struct):
     code: int | None
     message: str
     versions: list[str]
-    """The revisions that it says the server supports."""
+    """The error names these protocol versions as the ones that the server supports."""
 
 
 class ListPage(msgspec.Struct):
+    """Holds one page of a list of tools, prompts or resources."""
+
     keys: list[int]
-    """A hash of each item's name."""
+    """These are the hashes of the items' names, which serve to count the items and to find duplicates."""
     lines: Buffer
-    """For each item: its name, a tab and its definition, both as JSON."""
+    """Each item has one line: its name as JSON, a tab, and its definition as JSON."""
     cursor: str | int | None
     findings: set[str]
     reply_hash: int | None = None
-    """Only if the page is a whole list of tools, and nothing is wrong with them."""
+    """The reply's hash is set only if this page is a whole list of tools, and nothing is wrong with them."""
     by_fastmcp: bool = False
 
 
 class RpcResult(msgspec.Struct):
+    """Holds what a check needs from a JSON-RPC result. Fields that the result lacks keep their defaults."""
+
     typed: bool = False
-    """Whether it has the modern `resultType`."""
+    """This is True if the result has a `resultType` field, which only the modern protocol defines."""
     version: str | None = None
     versions: list[str] = []
     identified: bool = False
@@ -40,9 +44,12 @@ class RpcResult(msgspec.Struct):
     cache_ttl_ms: int | None = None
     cache_scope: str | None = None
     instructions: str | None = None
-    """As the server sent them, cut just past the length that is reviewed. Mask them before showing them."""
+    """These are the server's instructions, cut just past the reviewed length.
+
+    Mask them before showing them.
+    """
     value: Any = None
-    """The whole result of a call, a read or a prompt, as it was sent. Mask it before showing it."""
+    """This is the whole result of a tool call, a resource read or a prompt. Mask it before showing it."""
     page: ListPage | None = None
     objections: list[Objection] = []
-    """Which official clients reject the result or its envelope, and why."""
+    """These say which official clients would reject the result or the message around it, and why."""

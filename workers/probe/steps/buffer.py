@@ -1,4 +1,7 @@
-"""Holds what a server has sent so far. Large contents go to disk, so many large replies cost no memory."""
+"""Holds the data that a server has sent.
+
+Past 128 KiB it goes to a temporary file, which bounds our memory.
+"""
 
 import os
 import tempfile

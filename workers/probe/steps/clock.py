@@ -1,4 +1,8 @@
-"""A check's deadline, and how much of its time was lost on our side rather than the server's."""
+"""Keeps a check's deadline, and measures how much of its time was lost on our side.
+
+All the checks of a process share one event loop. If that loop is blocked, a check can run out of time
+although the server was quick, and the server must not be blamed for that.
+"""
 
 import asyncio
 from functools import cache
@@ -7,7 +11,10 @@ _TICK = 0.05
 
 
 class LoopWatch:
-    """Shared by all checks on an event loop: adds up how long it has stood still."""
+    """Adds up the time for which an event loop has been blocked.
+
+    All the checks on the loop share one watch.
+    """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
@@ -30,13 +37,19 @@ class LoopWatch:
 
 @cache
 def _watch_of(loop: asyncio.AbstractEventLoop) -> LoopWatch:
-    """A watch starts with its loop's first clock, and runs for as long as the loop does."""
+    """Return the loop's watch, which starts with the first clock and runs for as long as the loop does."""
     return LoopWatch(loop)
 
 
 class Clock:
+    """Tracks the deadline of one check, in the event loop's time."""
+
     def __init__(self, timeout: float, spent: float = 0, stalled: float = 0) -> None:
-        """An earlier look-up has `spent` some of the time, during which the loop may have `stalled`."""
+        """Start the clock.
+
+        If the host name was resolved beforehand, `spent` is the time that took, and `stalled` is how much of
+        that time the event loop was blocked.
+        """
         self._watch = _watch_of(asyncio.get_running_loop())
         self.now = self._watch.loop.time
         self.timeout = timeout
@@ -53,24 +66,25 @@ class Clock:
         self.deadline = self.now() + self.timeout
 
     def within(self, seconds: float) -> float:
-        """The moment that many seconds from now, or the deadline if that is sooner."""
+        """Return the time that is `seconds` from now, or the deadline if that is sooner."""
         return min(self.deadline, self.now() + seconds)
 
     @property
     def stalled(self) -> float:
-        """How long the event loop has stood still during this clock's time."""
+        """Return how long the event loop has been blocked since this clock started."""
         return self._watch.stalled - self._stalled_before
 
     @property
     def held_up(self) -> bool:
-        """Whether we lost so much of the check's time that running out of it proves nothing."""
+        """Return whether we lost so much of the check's time that a timeout says nothing about the server."""
         lost = max(self.stalled, self._queued)
         return lost > max(self.timeout / 10, min(self.timeout / 2, 1))
 
     async def let_others_run(self, *, to_expand: bool = False) -> None:
-        """Call before costly work. Checks pass one by one, so that cheap checks run in between.
+        """Let other checks run before this one does costly work, such as parsing a large reply.
 
-        Decompression has a queue of its own, as a few bytes can cost more than a whole honest reply.
+        Checks that call this go on one at a time, so cheap checks run in between. Decompression (`to_expand`)
+        has its own queue, because a few compressed bytes can cost more than a whole ordinary reply.
         """
         started = self.now()
         try:

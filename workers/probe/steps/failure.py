@@ -1,4 +1,4 @@
-"""Why a step has no usable reply, and whose fault each error of the system is."""
+"""Defines `Failure`, which says why a request got no usable reply, and turns system errors into failures."""
 
 import errno
 import os
@@ -35,7 +35,10 @@ _BY_VERIFY_CODE = {
 
 
 class Failure(Exception):
-    """`reason` is a code of `muster_core.records.reasons`."""
+    """Says why a request got no usable reply.
+
+    `reason` is one of the codes in `muster_core.records.reasons`.
+    """
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)
@@ -44,7 +47,7 @@ class Failure(Exception):
 
 
 def failure_of(error: Exception) -> Failure:
-    """An error that is not known to be the server's doing is ours."""
+    """Turn any exception into a `Failure`. An unknown error counts as our own fault (`probe_error`)."""
     if isinstance(error, Failure):
         # A copy has no traceback, whose frames would keep a refused body alive.
         return Failure(error.reason, error.detail)

@@ -1,24 +1,30 @@
-"""How much a server may send. A test keeps docs/reference/probe.md in step with these."""
+"""Sets how much a server may send in one check.
+
+A test keeps docs/reference/probe.md in step with these limits.
+"""
 
 BODY_BYTES = 10 * 2**20
-"""One reply after decompression, and one list over all its pages."""
+"""This limits one reply after decompression, and also one list over all its pages."""
 DOCUMENT_BYTES = 512 * 2**10
-"""OAuth metadata and robots.txt."""
+"""Only this much is read of OAuth metadata and of robots.txt."""
 HEADER_BYTES = 64 * 2**10
 COOKIES = 100
-"""In one check. Each costs time on every later request."""
+"""A check keeps at most this many cookies, because each one costs time on every later request."""
 CURSOR_LENGTH = 16 * 2**10
 JSON_DEPTH = 200
 PIECES = 500_000
-"""HTTP chunks, lines of a stream, or JSON's commas and opening brackets: tiny pieces cost most per byte."""
+"""This limits the number of a reply's HTTP chunks, lines, or JSON commas and opening brackets.
+
+Tiny pieces cost the most processor time per byte, so a limit on bytes alone is not enough.
+"""
 EVENTS = 2_000
 ITEMS = 10_000
 PAGES = 200
 EXTRA_PAGES = 20
-"""Of prompts or resources, which decide nothing."""
+"""At most this many pages of prompts or resources are read. They do not affect the check's outcome."""
 REDIRECTS = 20
-"""As many as the most patient official client follows. A loop is left much sooner."""
+"""A request follows as many redirects as the most patient official client does. A loop is left sooner."""
 REVIEWED_LIST_BYTES = 2 * 2**20
 REVIEWED_TOOL_BYTES = 128 * 2**10
-"""One tool is reviewed without a pause, so this bounds how long other checks wait."""
+"""A larger tool is not reviewed, because other checks have to wait while one tool is reviewed."""
 REVIEWED_INSTRUCTIONS = 64 * 2**10

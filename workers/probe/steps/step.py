@@ -1,4 +1,4 @@
-"""The record of one request and its reply."""
+"""Defines `Step`, the record of one request and its reply."""
 
 from typing import Literal
 
@@ -13,7 +13,11 @@ EXCERPT_BYTES = 16 * 2**10
 
 
 class Step(msgspec.Struct, eq=False):
-    """`request`, `headers` and `excerpt` are as on the wire: mask and escape them before showing them."""
+    """Records one request of a check, and the reply or the failure that followed.
+
+    `request`, `headers` and `excerpt` are exactly as they were sent. Mask and escape them before showing
+    them.
+    """
 
     name: str
     request: httpx.Request | None = None
@@ -24,24 +28,25 @@ class Step(msgspec.Struct, eq=False):
     status: int | None = None
     headers: dict[str, str] = {}
     excerpt: bytes = b""
-    """The start of the body."""
+    """These are the first bytes of the reply's body."""
     framing: str | None = None
     result: RpcResult | None = None
     error: RpcError | None = None
 
     failure: Failure | None = None
-    """Why there is neither a result nor an error."""
+    """This says why the step has neither a result nor a JSON-RPC error."""
     quirks: list[str] = []
-    """What was odd in the delivery, as keys of `QUIRKS`."""
+    """These name the oddities in how the reply was delivered. Each is a key of `QUIRKS`."""
     findings: list[str] = []
 
     @property
     def objections(self) -> list[Objection]:
-        """Why an official client could not have read what we did."""
+        """Return the reasons for which official clients would have rejected this reply."""
         return [QUIRKS[name] for name in self.quirks] + (self.result.objections if self.result else [])
 
     @property
     def succeeded(self) -> bool:
+        """Return whether the reply has a 2xx status. The body may still hold an error."""
         return self.status is not None and 200 <= self.status < 300
 
     @property
@@ -50,11 +55,13 @@ class Step(msgspec.Struct, eq=False):
 
     @property
     def text(self) -> str:
-        """What the server said, for matching against known phrases."""
+        """Return the JSON-RPC error's message, or else the start of the body, for matching known phrases."""
         return self.error.message if self.error else self.excerpt.decode(errors="replace")
 
     def note(self, *quirks: str) -> None:
+        """Add these quirks to the step, leaving out any that it has already."""
         self.quirks += [name for name in quirks if name not in self.quirks]
 
     def forget_wire(self) -> None:
+        """Drop the request, the headers and the excerpt, so that a long list takes little memory."""
         self.request, self.headers, self.excerpt = None, {}, b""

@@ -1,4 +1,4 @@
-"""Bounds a block in time, and notes on its step what went wrong in it."""
+"""Limits the time that one request may take, and records on its step what went wrong."""
 
 import asyncio
 import time
@@ -17,7 +17,10 @@ _TIMEOUTS = {
 
 
 class StepTimeout:
-    """An `async with` block that ends by `until`. A timeout or a failure is recorded, and not raised."""
+    """Cancels an `async with` block at the time `until`.
+
+    A timeout, a `Failure` or a network error in the block is stored in `step.failure` and is not raised.
+    """
 
     def __init__(self, step: Step, until: float) -> None:
         self._step = step
@@ -50,6 +53,11 @@ class StepTimeout:
             self._timeout.reschedule(until)
 
     def _note(self, error: Exception) -> None:
+        """Store the error on the step.
+
+        If the step already failed on invalid JSON, a later timeout or end of the stream does not replace
+        that.
+        """
         step = self._step
         failure = Failure(_TIMEOUTS[step.waiting_for]) if self._timeout.expired() else failure_of(error)
         unreadable = step.failure and step.failure.reason == "invalid_json"

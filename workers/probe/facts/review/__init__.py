@@ -1,6 +1,7 @@
-"""Reviews a server's tools and instructions. What it finds never changes the outcome.
+"""Reviews a server's tools and instructions for problems, such as a missing description or hidden orders.
 
-Every deep check carries the findings, which is what keeps them in the census.
+The findings never change a check's outcome. Every deep check repeats them, which keeps them in the published
+statistics.
 """
 
 import logging
@@ -21,7 +22,10 @@ log = logging.getLogger(__name__)
 async def review(
     observation: Observation, tool_hash: str | None, clock: Clock, explain: bool
 ) -> list[ToolFinding]:
-    """Unless asked to `explain`, a remark may be a bare code."""
+    """Review the server's instructions, and also its tool list if `tool_hash` is given. Return the findings.
+
+    Unless `explain` is set, a finding may hold only its code, without the tool's name or any detail.
+    """
     remarks = []
     try:
         if observation.description and observation.description.instructions:
@@ -59,7 +63,11 @@ async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolF
 
 
 def _choose(lines: Buffer) -> tuple[list[ToolFinding], Buffer, list[int]]:
-    """The tools that fit the limits, end to end, and their sizes. A buffer holds no memory while we wait."""
+    """Select the tools that fit the review's size limits.
+
+    Return the findings about the list's size, the selected tools one after another, and each one's length.
+    The tools are returned in a `Buffer`, so that a large list waits on disk while other checks run.
+    """
     tools = definitions(lines)
     remarks = review_size(len(tools), sum(map(len, tools)) + len(tools) + 1)
     chosen, sizes = Buffer(), []

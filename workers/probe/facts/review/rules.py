@@ -1,4 +1,7 @@
-"""The rules for one tool, a list's size and a server's instructions. Pure, and linear in their input."""
+"""Holds the review's rules for one tool, for the size of a tool list, and for a server's instructions.
+
+The rules do no I/O, and their running time grows only in proportion to their input.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +22,10 @@ _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class ToolFinding(NamedTuple):
-    """`where` and `detail` quote the server: mask and escape them before showing them."""
+    """Describes one problem in a server's tools or instructions.
+
+    `where` and `detail` quote the server. Mask and escape them before showing them.
+    """
 
     code: str
     where: str = ""
@@ -52,6 +58,7 @@ def review_tool(tool: dict[str, Any], explain: bool) -> list[ToolFinding]:
 
 
 def _wording(name: str, tool: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield a finding's code and detail for each problem with the tool's name and descriptions."""
     if not _PORTABLE_NAME.fullmatch(name) and TOOL_NAME.fullmatch(name):
         yield "unusual_tool_name", ""
     if not _is_described(tool):
@@ -72,7 +79,11 @@ def _is_described(value: Any) -> bool:
 
 
 def _is_explained(parameter: Any, root: Any) -> bool:
-    """Generators put the description on the parameter, on one of its alternatives, or behind its $ref."""
+    """Return whether a parameter has a description.
+
+    Schema generators may put the description on the parameter, on one of its alternatives, or behind a
+    `$ref`.
+    """
     if not isinstance(parameter, dict):
         return parameter is False
     choices = [parameter]

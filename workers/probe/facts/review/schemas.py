@@ -1,4 +1,7 @@
-"""Whether a schema is valid. Only the bundled meta-schemas run: never the server's patterns or $refs."""
+"""Checks whether a tool's schema is valid JSON Schema.
+
+Only the bundled meta-schemas are run. The server's own patterns are never run, and no `$ref` is fetched.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -24,7 +27,10 @@ _EXPLAINED_BYTES = 500_000
 
 
 def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
-    """Words to follow the schema's name. A dialect that we do not know draws none."""
+    """Return what is wrong with a schema, as words to append to its name, such as " is not valid".
+
+    Return None if the schema is valid, or is in a dialect of JSON Schema that we do not know.
+    """
     named = schema.get("$schema")
     dialect = named.rstrip("#").partition("://")[2] if isinstance(named, str) else _DEFAULT
     if dialect not in _DIALECTS:
@@ -46,13 +52,19 @@ def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
 
 @cache
 def _validator(dialect: str) -> jsonschema_rs.Validator:
-    """Not `meta.is_valid`, which builds the errors too."""
+    """Return a validator for schemas of this dialect.
+
+    The library's `meta.is_valid` is not used, because it also builds the error objects, which can be huge.
+    """
     uri = f"{_DIALECTS[dialect]}://{dialect}"
     return jsonschema_rs.validator_for({"$schema": uri, "$ref": uri}, offline=True, validate_formats=False)
 
 
 def _references(schema: dict[str, Any]) -> Iterator[str]:
-    """The pointers into the schema itself. Below an $id they have another root, and are left alone."""
+    """Yield each `$ref` that points into the schema itself.
+
+    References below a nested `$id` are skipped, because they are relative to another root.
+    """
     waiting: list[Any] = [schema]
     while waiting:
         node = waiting.pop()
