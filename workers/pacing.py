@@ -127,12 +127,12 @@ class FleetPacer:
         return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
-        """Record a 429: no check starts on the host for `seconds`, and then its rate is halved for a while."""
+        """Record a 429: no check starts on the host for `seconds`, then its rate is halved for a while."""
         keys = [_FREE_KEY, _HELD_KEY, SLOWED_HOSTS_KEY]
         self._hold(keys, [host, seconds, _DOUBLING_SECONDS, _MOST_HALVINGS])
 
     def held(self) -> set[str]:
-        """Return the hosts that are on hold after a 429. Turns already reserved on them must not be used."""
+        """Return the hosts that are on hold after a 429. Turns reserved on them must not be used."""
         return {host.decode() for host in cast(list[bytes], self._held([_HELD_KEY]))}
 
 

@@ -1,1 +1,1 @@
-"""This package tells who sent a reply: the server, its login gateway, its platform, or a filter on the way."""
+"""This package tells who sent a reply: the server, its login gateway, its platform, or a web filter."""
