@@ -1,5 +1,10 @@
-"""Runs a recheck. It takes its turn as any check does, and its answer comes with an explanation."""
+"""Runs a recheck, which is a check that a visitor or an operator has asked for outside the schedule.
 
+A recheck obeys the same rate limits as any check. Its result goes to the dispatcher together with an
+explanation for the person who asked, and does not affect the server's uptime.
+"""
+
+import asyncio
 import logging
 from collections.abc import Sequence
 
@@ -27,7 +32,11 @@ _MOST_ITEMS = 200
 _MOST_PLACES = 20
 _TEXT_LENGTH = 200
 _INSTRUCTIONS_LENGTH = 2000
-_UNWITNESSED = "Nothing answered, and nothing showed that our own network worked. The fault may be ours."
+_UNWITNESSED = (
+    "The server did not answer, but we could not confirm that our own network was working. "
+    "The fault may be ours. Try again in a minute."
+)
+_OUR_FAULT = "The check failed through a fault of ours, which says nothing about the server. Try again later."
 _PUBLIC_ONLY = (
     "This site checks only public addresses. Run `muster check URL` on a machine that can reach it."
 )
@@ -36,18 +45,25 @@ log = logging.getLogger(__name__)
 
 
 class _PacerWithoutHolds(FleetPacer):
+    """Paces the recheck of a URL that is not in the catalog, but never pauses the host after a 429.
+
+    A stranger could otherwise pick a path that answers 429, and so stop the scheduled checks of the whole
+    host.
+    """
+
     def hold(self, host: str, seconds: float) -> None:
-        """The dispatcher holds the host's rechecks instead."""
+        """Do nothing, because the dispatcher pauses just the rechecks of this host."""
 
 
 class RecheckRun(BatchRun):
-    """A batch of one job, which answers the dispatcher in place of writing rows."""
+    """Runs a batch with a single recheck, and sends the result to the dispatcher without storing rows."""
 
     def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
         (self._job,) = batch.jobs
         pacer = (_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis)
         super().__init__(batch, settings, pacer, clock_error)
-        # The curl line is for another machine, which has none of this one's files.
+        # The explanation has a curl command to run on another machine, so it must not name this one's CA
+        # file.
         self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
         self._mailboxes = Mailboxes(redis)
         # The storage wants a URL, but ignores it when it is given a pool.
@@ -57,21 +73,31 @@ class RecheckRun(BatchRun):
         self._over_limit = self._spared = False
 
     def run(self) -> None:
+        """Make the check and send an answer.
+
+        If the check itself crashes, the answer says that the fault is ours.
+        """
         try:
             on_the_loop(self.probe_all())
             answer = self._answer()
         except Exception:
-            log.exception("A recheck failed.")
-            answer = RegionCheck(region=self._batch.region, note="The check failed through a fault of ours.")
+            log.exception("A recheck failed with an error in Muster. Please report it with this traceback.")
+            answer = RegionCheck(region=self._batch.region, note=_OUR_FAULT)
         self._mailboxes.answer(self._job.recheck, answer)
 
-    def _admits(self, host: str, addresses: Sequence[str]) -> bool:
-        """A stranger's server can name any host, so each request to one is held to that host's own limit."""
+    async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
+        """Return whether a host that the server has pointed us to may be contacted.
+
+        A stranger's server can name any host, so that host's opt-out and its addresses' quotas apply too.
+        """
         self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
-        return not self._spared and self._count(addresses)
+        return not self._spared and await asyncio.to_thread(self._count, addresses)
 
     def _count(self, addresses: Sequence[str]) -> bool:
-        """Count a visitor's check against each address, unless one has had its share from this region."""
+        """Count a visitor's check against this region's quota for each address, and return whether it fits.
+
+        This blocks on Redis, so call it in a thread.
+        """
         quotas = [(PER_ADDRESS, self._batch.region, address) for address in addresses]
         self._over_limit = self._job.for_visitor and not (
             all(self._limiter.test(*quota) for quota in quotas)
@@ -80,7 +106,8 @@ class RecheckRun(BatchRun):
         return not self._over_limit
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
-        return self._count(lookup.targets) and await super()._await_turn(job, lookup, request)
+        within_quota = await asyncio.to_thread(self._count, lookup.targets)
+        return within_quota and await super()._await_turn(job, lookup, request)
 
     async def _check(self, index: int, job: Job, lookup: Lookup, fetcher: PacedFetcher) -> None:
         self._result = await self._probers[job.public_only].check(job, lookup, fetcher)
@@ -110,19 +137,23 @@ class RecheckRun(BatchRun):
         )
 
     def _why_not(self) -> str:
+        """Return a sentence that tells the person who asked why no check was made."""
         if self._over_limit:
-            return "That server's address has had its share of requested checks. Try again in a minute."
+            return "Too many checks were requested for that server's IP address. Try again in a minute."
         if self._spared:
-            return "Its robots.txt leads to a host that has opted out of checks."
+            return "The server was not checked: its robots.txt redirects to a host that has opted out."
         if self._forbidden(self._job):
             return FORBIDDEN
         if self._turns.on_hold(self._job.host):
-            return "The host has answered 429, so it is left alone for a while."
-        return "The host's rate had no room for the check. Try again shortly."
+            return "The host has asked us to slow down (HTTP 429), so we did not check it. Try again later."
+        return "We limit how often we contact a host, and this host's limit is used up. Try again shortly."
 
 
 def _abridged(explanation: Explanation) -> Explanation:
-    """A stranger's server must not fill the store. The check keeps the true counts."""
+    """Shorten the lists and texts of an explanation, so that a stranger's server cannot fill our database.
+
+    The check itself keeps the true numbers of tools, prompts and resources.
+    """
     inventory = explanation.inventory
     for kind, key in summaries.ITEM_KEYS.items():
         if (items := getattr(inventory, kind)) is not None:

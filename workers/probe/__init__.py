@@ -1,23 +1,28 @@
-"""The probe: `Prober.check` turns a job into a check. docs/reference/probe.md says what it sends and why.
+"""The probe checks one MCP server: `Prober.check` takes a job and returns the record of the check.
 
-This is all that other packages may use of it.
+Other packages may import only the names in this module. docs/reference/probe.md says what the probe sends and
+why.
+
+`prober.py` runs a check. `mcp/` decides which messages to send, `sending/` turns them into HTTP requests, and
+`net/` connects. `reading/` parses the replies, `responders/` tells who sent them, and `judging/` says what
+they mean, with the official clients' rules from `clients/`. `facts/` fills in the record. `steps/` has the
+types that all of them share.
 """
 
 from workers.probe.clients.official import CLIENTS
 from workers.probe.clients.schemas import header_fault
 from workers.probe.clients.versions import OFFERED, is_recent
 from workers.probe.facts.auth import METADATA_SECONDS
-from workers.probe.facts.review import ToolFinding
-from workers.probe.facts.review.rules import INSTRUCTIONS, review_instructions
+from workers.probe.facts.review.rules import INSTRUCTIONS, ToolFinding, review_instructions
 from workers.probe.judging.faults import answered, fault, initialized, is_challenge, refused
 from workers.probe.judging.observation import Call, Observation
-from workers.probe.mcp.calling import call_tool
 from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
-from workers.probe.mcp.listing import definition_of, definitions
+from workers.probe.mcp.lists import definition_of, definitions
 from workers.probe.mcp.modern import modern_meta
 from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.mcp.stdio import NO_URL, Pipes
+from workers.probe.mcp.tool_calls import call_tool
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, is_local, parse_url

@@ -1,4 +1,4 @@
-"""Runs checks for one batch."""
+"""Runs a check of an HTTP server from start to finish, and turns what was seen into the check's record."""
 
 import asyncio
 import logging
@@ -17,15 +17,15 @@ from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.facts.evidence import keep_evidence
-from workers.probe.facts.recording import NewToolLists, excuse_our_trouble, record
-from workers.probe.facts.review import ToolFinding
-from workers.probe.facts.reviewing import review_login, review_tools
+from workers.probe.facts.recording import NewToolLists, blame_our_own_faults, record
+from workers.probe.facts.review.rules import ToolFinding
+from workers.probe.facts.review_policy import review_login, review_tools
 from workers.probe.facts.witness import ControlReply, Witness, is_silent
 from workers.probe.judging.observation import Observation
 from workers.probe.mcp.detection import Detection
-from workers.probe.mcp.inside import look_inside
+from workers.probe.mcp.logged_in import check_with_login
+from workers.probe.mcp.oauth_tokens import fetch_token, is_current
 from workers.probe.mcp.sessions import Sessions
-from workers.probe.mcp.tokens import fetch_token, is_current
 from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.dialer import HTTP_1, Dialer
@@ -34,7 +34,7 @@ from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
-from workers.probe.reading.seal import Seals
+from workers.probe.reading.reply_hashes import ReplyHasher
 from workers.probe.sending.credentials import OwnerHeaders, owner_of
 from workers.probe.sending.document import Document, OtherHosts
 from workers.probe.sending.exchange import Exchange
@@ -47,16 +47,21 @@ log = logging.getLogger(__name__)
 _HTTP2_SECONDS = 2
 
 FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
-"""Sends more through `Observation.call`, once the server has proved `up` and before its session ends."""
+"""A function of this type sends further requests through `Observation.call`, such as a tool call.
+
+The prober calls it only if the server is up, and before the session is ended.
+"""
 
 
 class ProbeResult(msgspec.Struct):
+    """Holds what a check produced: the row to store, any new tool list, and a summary for the dispatcher."""
+
     check: Check
     tool_list: ToolList | None
-    """None if there is none, if it is stored already, or if it must wait for a later check."""
+    """This tool list is to be stored. It is None if there is none, or it is stored already or must wait."""
     seen: CheckSummary
     steps: list[Step] = []
-    """The exchange. This and the rest are kept only by a prober that `explains`."""
+    """These are the requests and replies. Only a prober that `explains` fills this and the next fields."""
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
 
@@ -68,6 +73,8 @@ def warm_up(settings: Settings) -> None:
 
 
 class Prober:
+    """Checks MCP servers over HTTP. The checks of one prober share a DNS resolver, but never a connection."""
+
     def __init__(
         self,
         settings: Settings,
@@ -80,9 +87,12 @@ class Prober:
         owner: OwnerHeaders | None = None,
         clock_error: float = 0,
     ) -> None:
-        """`interactive` is for a URL that a person typed: its host and port are reached even if private.
+        """Create a prober, to be used with `async with`.
 
-        `public_only` is for a stranger's: no allowed network is reached, and no refused address is named.
+        Set `interactive` for a URL that the user typed on this machine: its host and port are then contacted
+        even at a private address. Set `public_only` for a stranger's URL: the operator's allowed networks are
+        then closed, and errors do not name a refused address. `explains` keeps the requests and replies in
+        the result.
         """
         self._region = region
         self._clock_error = timedelta(seconds=clock_error)
@@ -107,10 +117,14 @@ class Prober:
         await self._resolver.close()
 
     def now(self) -> datetime:
+        """Return the current time, corrected to the dispatcher's clock."""
         return datetime.now(UTC) - self._clock_error
 
     async def look_up(self, url: str) -> Lookup:
-        """Raises nothing but cancellation: a failure is kept for the check that uses the look-up."""
+        """Resolve the URL's host name ahead of a check, so that the check can be paced by its IP addresses.
+
+        A failure is not raised. It is stored in the `Lookup`, and the check that uses the look-up reports it.
+        """
         host, started, clock = "", time.perf_counter(), Clock(self._timeout)
         try:
             host = parse_url(url).raw_host.decode()
@@ -133,9 +147,11 @@ class Prober:
         others: OtherHosts | None = None,
         then: FollowUp | None = None,
     ) -> ProbeResult:
-        """Raises nothing but cancellation: trouble of our own is an `unmeasured` check.
+        """Check the job's server and return the result.
 
-        The `lookup` counts as part of the check, and waiting for a turn at `others` does not.
+        An error on our side is not raised, but gives a check whose outcome is `unmeasured`. The time that an
+        earlier `lookup` took counts against the timeout. `others` fetches documents from other hosts, and
+        waiting for their rate limits does not count. `then` may send further requests once the server is up.
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
@@ -146,7 +162,13 @@ class Prober:
             failure = failure_of(error)
             if failure.reason == "probe_error":
                 where = traceback.extract_tb(error.__traceback__)[-1]
-                log.error("The probe failed with %s at %s:%s", failure.detail, where.filename, where.lineno)
+                log.error(
+                    "The probe failed with %s at %s:%s, so the check counts as not measured. "
+                    "If this repeats, please report it as a bug in Muster.",
+                    failure.detail,
+                    where.filename,
+                    where.lineno,
+                )
             check = self._blank(job)
             check.outcome, check.reason = Observation(problem=failure).outcome, failure.reason
             check.detail = failure.detail or None
@@ -154,38 +176,45 @@ class Prober:
         check, seen = result.check, result.seen
         waited = others.waited if others else 0
         check.total_ms = round((time.perf_counter() - started - waited) * 1000)
-        await self._witness.attend(check)
+        await self._witness.record_on(check)
         seen.outcome, seen.reason = check.outcome, check.reason
         seen.silent, seen.witnessed = is_silent(check), check.witnessed
         return result
 
     async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
-        """GET a small document under the guard and the limits. `follow` is for redirects on its host."""
-        exchange, transport, _ = self._open(str(url), lookup, Clock(min(seconds, self._timeout)))
-        try:
-            step, body = await exchange.get(
-                "fetch", url, "application/json" if follow else "*/*", None, follow
-            )
-        except Exception as error:
-            step, body = Step("fetch", failure=failure_of(error)), b""
-        finally:
-            await transport.aclose()
+        """GET a small document, with the address guard and the size limits that a check has.
+
+        With `follow`, the request asks for JSON and follows redirects that stay on the same host.
+        """
+        async with self.exchange(str(url), Clock(min(seconds, self._timeout)), lookup) as exchange:
+            try:
+                step, body = await exchange.get(
+                    "fetch", url, "application/json" if follow else "*/*", None, follow
+                )
+            except Exception as error:
+                step, body = Step("fetch", failure=failure_of(error)), b""
         return Document(step, body, exchange.retry_after)
 
     @asynccontextmanager
-    async def exchange(self, url: str) -> AsyncIterator[Exchange]:
-        """For requests beside a check, under the same guard, limits and timeout."""
-        exchange, transport, _ = self._open(url, None, Clock(self._timeout))
-        try:
+    async def exchange(
+        self, url: str, clock: Clock | None = None, lookup: Lookup | None = None, trust: bool = False
+    ) -> AsyncIterator[Exchange]:
+        """Open an `Exchange` for requests outside a check, and close its connections afterwards.
+
+        The address guard and the size limits apply as in a check. `trust` lets the URL be at a private
+        address.
+        """
+        exchange, transport, _ = self._open(url, lookup, clock or Clock(self._timeout), trust)
+        async with aclosing(transport):
             yield exchange
-        finally:
-            await transport.aclose()
 
     async def _reach_control(self) -> ControlReply | None:
-        """Ask the control URL. The operator named it, so it may be at a private address."""
+        """Request the control URL, whose reply shows whether our own network works.
+
+        The operator chose that URL, so it may be at a private address.
+        """
         clock = Clock(witness_seconds(self._timeout))
-        exchange, transport, _ = self._open(self._control_url, None, clock, trust=True)
-        async with aclosing(transport):
+        async with self.exchange(self._control_url, clock, trust=True) as exchange:
             step, body = await exchange.get("control", exchange.url, "*/*", follow=False)
         return ControlReply.of(step, body, verified=exchange.url.scheme == "https")
 
@@ -197,15 +226,18 @@ class Prober:
         trust: bool = False,
         job: Job | None = None,
     ) -> tuple[Exchange, Transport, Dialer]:
+        """Build the three layers through which requests to the URL are sent. Nothing connects yet."""
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         job = job or Job(url=url)
         chains = Chains(self._ca_file, job)
-        dialer = Dialer(self._resolver, self._networks, chains, trusted, lookup, self._clock_error)
-        dialer.names_refused = not self._public_only
+        dialer = Dialer(
+            self._resolver, self._networks, chains, trusted, lookup, self._clock_error, self._public_only
+        )
         transport, owner = Transport(dialer), owner_of(job) or self._owner
         return Exchange(url, transport, clock, self._user_agent, owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
+        """Return a check of the job that has no results yet."""
         return Check(
             url=job.url,
             round=datetime.fromtimestamp(job.round, UTC),
@@ -222,16 +254,16 @@ class Prober:
     async def _log_in_and_check(
         self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
     ) -> ProbeResult:
+        """Run the check, after getting an OAuth token if the job's login needs a new one."""
         if not (job.login and (client := job.login.oauth)):
             return await self._check(job, lookup, others, then, clock)
         now = self.now().timestamp()
         if job.token and is_current(job.token, client, now):
             result = await self._check(job, lookup, others, then, clock)
-            # A token can be withdrawn before it ends, which says nothing of the client's secret.
+            # A token can be revoked before it expires, so a refused token is replaced and tried once more.
             if result.check.reason != "credentials_refused":
                 return result
-        exchange, transport, _ = self._open(client.token_url, None, clock)
-        async with aclosing(transport):
+        async with self.exchange(client.token_url, clock) as exchange:
             token = await fetch_token(exchange, client, parse_url(job.real_url).copy_with(userinfo=b""), now)
         result = await self._check(msgspec.structs.replace(job, token=token), lookup, others, then, clock)
         result.seen.token = token
@@ -244,13 +276,13 @@ class Prober:
         exchange, transport, dialer = self._open(job.real_url, lookup, clock, job=job)
         transport.expects_refusals = job.long_dead and not job.deep
         if job.tool_hash and not (job.deep or job.login or then or self._explains):
-            exchange.seals = Seals(job.tool_hash, job.tool_seal)
-        sessions = Sessions(exchange, known_sturdy=job.leaves_session is False)
+            exchange.reply_hasher = ReplyHasher(job.tool_hash, job.tool_seal)
+        sessions = Sessions(exchange, known_safe_to_end=job.leaves_session is False)
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
                 if job.login:
-                    await look_inside(exchange, observation, job.login)
+                    await check_with_login(exchange, observation, job.login)
                 if then and observation.outcome == "up" and exchange.retry_after is None:
                     await then(exchange, observation)
             finally:
@@ -258,14 +290,15 @@ class Prober:
             await review_login(check, job, exchange, observation, others)
         finally:
             await transport.aclose()
-        excuse_our_trouble(observation, exchange)
+        blame_our_own_faults(observation, exchange)
         if job.deep and exchange.retry_after is None:
             check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
 
-        check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.path))
+        check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.facts))
         check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left
         check.first_byte_ms = transport.first_byte_ms
-        # Not stored as deep, so that a dispatcher that recalls it also asks for another.
+        # If the OAuth metadata was left unread, the check is not stored as deep. A dispatcher that restarts
+        # and reads this row then asks for another deep check.
         check.deep = job.deep and not observation.auth_postponed
         record(check, observation, exchange)
         keep_evidence(check, observation, exchange, dialer.cnames)
@@ -282,10 +315,10 @@ class Prober:
         result = ProbeResult(check, None, seen)
         if (lines := observation.lists.get("tools")) is not None:
             if lines.size > SLICE_BYTES:
-                await exchange.clock.take_turn()
+                await exchange.clock.let_others_run()
             result.tool_list = self._tool_lists.record(lines, job, check, seen)
             if check.tool_hash == job.tool_hash and (first := observation.first_page) and first.page:
-                seen.tool_seal = first.page.seal
+                seen.tool_seal = first.page.reply_hash
         remarks = await review_tools(check, job, observation, clock, self._explains)
         if seen.tool_hash and check.reviewed:
             seen.tool_findings = tuple(check.review_findings)

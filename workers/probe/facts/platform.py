@@ -1,10 +1,10 @@
-"""What serves an endpoint, as its replies and its names show."""
+"""Tells which hosting platform and CDN serve an endpoint, from its DNS names and its replies."""
 
 from collections.abc import Iterable, Sequence
 
+from workers.probe.responders.refusals import vendor_of
+from workers.probe.responders.vendors import VENDORS
 from workers.probe.steps.step import Step
-from workers.probe.who.refusals import vendor_of
-from workers.probe.who.vendors import VENDORS
 
 _RANK = {name: rank for rank, name in enumerate(VENDORS)}
 _BY_DOMAIN = {domain: name for name, vendor in VENDORS.items() for domain in vendor.domains.split()}
@@ -16,7 +16,10 @@ _MARKS = [
 def platform_and_cdn(
     names: Iterable[str], steps: Sequence[Step], decisive: Step | None
 ) -> tuple[str | None, str | None]:
-    """`names` are the host and its CNAMEs. A CDN that shows nothing behind it is the platform too."""
+    """Return the endpoint's hosting platform and its CDN, each None if unknown.
+
+    `names` are the host name and its CNAMEs. If only a CDN is recognised, it is given as the platform too.
+    """
     seen = {vendor_of(decisive) if decisive else None}
     for labels in (name.lower().rstrip(".").split(".") for name in names):
         seen.update(_BY_DOMAIN.get(".".join(labels[-length:])) for length in (2, 3))

@@ -1,4 +1,7 @@
-"""The `initialize` handshake, over Streamable HTTP. HTTP+SSE replaces only how a message travels."""
+"""Speaks the era of MCP in which a session begins with the `initialize` handshake.
+
+The messages here go over Streamable HTTP. `HttpSse` subclasses `Handshake` to send them the older way.
+"""
 
 from typing import Any, ClassVar
 
@@ -7,7 +10,7 @@ from muster_core.records.check import Era
 from workers.probe.clients import versions
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.listing import EXTRA_SECONDS, count_extras, list_tools
+from workers.probe.mcp.lists import EXTRA_SECONDS, count_extras, list_tools
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.sending.exchange import Exchange, Headers
 from workers.probe.steps.failure import Failure
@@ -17,6 +20,8 @@ CLIENT_INFO = {"name": "MusterProbe", "version": __version__}
 
 
 class Handshake:
+    """Opens a session with a server through `initialize`, and lists the server's tools in that session."""
+
     era: ClassVar[Era] = "handshake"
 
     def __init__(self, exchange: Exchange, sessions: Sessions | None = None) -> None:
@@ -25,12 +30,18 @@ class Handshake:
         self._headers: Headers = {}
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
+        """Send a request in the session, and wait for its answer until the time `until` or the deadline."""
         return await self.exchange.post(self.exchange.request(method, params), self._headers, until=until)
 
     async def tell(self, message: dict[str, Any], until: float | None = None) -> Step:
+        """Send a message in the session without waiting for a JSON-RPC answer."""
         return await self.exchange.post(message, self._headers, until=until, expect_answer=False)
 
     async def initialize(self) -> Step:
+        """Send `initialize`.
+
+        If the server refuses our protocol version and names an older one, try that one.
+        """
         step = await self._offer(versions.OFFERED)
         if not (faults.answered(step) or faults.ends_check(step)) and (
             older := versions.pick_older(faults.versions_named(step))
@@ -45,10 +56,15 @@ class Handshake:
         return await self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"}, until)
 
     async def finish(self, initialize: Step, deep: bool) -> Observation:
-        """Go on from a successful `initialize`."""
+        """Complete the handshake after a successful `initialize`, and list the tools.
+
+        If the server seems to have lost the session, a new one is opened once, as a client would do. A deep
+        check also counts the prompts and resources.
+        """
         observation = await self._use_session(initialize)
         if (
-            self._in_session(observation)
+            observation.session_issued
+            and "tools" not in observation.counts
             and observation.decisive
             and faults.may_have_lost_session(observation.decisive)
         ):
@@ -66,9 +82,10 @@ class Handshake:
         return observation
 
     async def add_to(self, modern: Observation, initialize: Step) -> None:
-        """Go on from a modern server's successful `initialize`, to learn how the clients of this era fare."""
+        """Complete the handshake with a modern server, and note in `modern` how older clients would fare."""
         clock = self.exchange.clock
-        # Only where the outcome hangs on it may this take all the time that is left.
+        # This may use all the remaining time only if the modern era failed, so that the outcome depends on
+        # it.
         until = None if modern.problem else clock.within(min(EXTRA_SECONDS, clock.remaining / 2))
         older = await self._use_session(initialize, until)
         if not (older.problem and older.problem.reason.endswith("_timeout")):
@@ -80,6 +97,7 @@ class Handshake:
         return await self.call("initialize", offer, None)
 
     def _adopt(self, version: str, session: str | None) -> None:
+        """Put the agreed protocol version and the session id in the headers of all later requests."""
         if version and version.isascii():
             self._headers["MCP-Protocol-Version"] = version
         if session and self.era != "sse":
@@ -87,10 +105,8 @@ class Handshake:
         if self._sessions:
             self._sessions.adopt(version, self._headers)
 
-    def _in_session(self, observation: Observation) -> bool:
-        return bool(observation.session_issued) and "tools" not in observation.counts
-
     async def _use_session(self, initialize: Step, until: float | None = None) -> Observation:
+        """Send the `initialized` notification and list the tools, and return what that showed."""
         observation = self._describe(initialize)
         notification = await self.acknowledge(until)
         if not notification.succeeded or faults.is_challenge(notification):
@@ -110,6 +126,7 @@ class Handshake:
         return observation
 
     def _describe(self, initialize: Step) -> Observation:
+        """Start an observation from what the server said about itself in its answer to `initialize`."""
         result = initialize.result
         assert result is not None
         observation = Observation(era=self.era, spoke=True, version=result.version, description=result)

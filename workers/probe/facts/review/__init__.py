@@ -1,6 +1,7 @@
-"""Reviews a server's tools and instructions. What it finds never changes the outcome.
+"""Reviews a server's tools and instructions for problems, such as a missing description or hidden orders.
 
-Every deep check carries the findings, which is what keeps them in the census.
+The findings never change a check's outcome. Every deep check repeats them, which keeps them in the published
+statistics.
 """
 
 import logging
@@ -9,13 +10,11 @@ import msgspec
 
 from workers.probe.facts.review.rules import ToolFinding, review_instructions, review_size, review_tool
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.listing import definitions
+from workers.probe.mcp.lists import definitions
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.steps import limits
 from workers.probe.steps.buffer import Buffer
 from workers.probe.steps.clock import Clock
-
-__all__ = ["ToolFinding", "review"]
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +22,10 @@ log = logging.getLogger(__name__)
 async def review(
     observation: Observation, tool_hash: str | None, clock: Clock, explain: bool
 ) -> list[ToolFinding]:
-    """Unless asked to `explain`, a remark may be a bare code."""
+    """Review the server's instructions, and also its tool list if `tool_hash` is given. Return the findings.
+
+    Unless `explain` is set, a finding may hold only its code, without the tool's name or any detail.
+    """
     remarks = []
     try:
         if observation.description and observation.description.instructions:
@@ -34,20 +36,24 @@ async def review(
         remarks.append(ToolFinding("review_incomplete", detail="the check's time ran out"))
     except Exception as error:
         # The message is left out: it may quote the server.
-        log.error("The review of tool list %s failed with %s", tool_hash, type(error).__name__)
+        log.error(
+            "The review of tool list %s failed with %s. Please report this as a bug in Muster.",
+            tool_hash,
+            type(error).__name__,
+        )
         remarks.append(ToolFinding("review_incomplete", detail="the review failed with an error of its own"))
     return remarks
 
 
 async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolFinding]:
     if lines.size > SLICE_BYTES:
-        await clock.take_turn()
+        await clock.let_others_run()
     remarks, chosen, sizes = _choose(lines)
     position = paused_at = 0
     for size in sizes:
         if position + size - paused_at > SLICE_BYTES:
             paused_at = position
-            await clock.take_turn()
+            await clock.let_others_run()
             if clock.remaining <= 0:
                 raise TimeoutError
         found = review_tool(msgspec.json.decode(chosen.read(position, size)), explain)
@@ -57,7 +63,11 @@ async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolF
 
 
 def _choose(lines: Buffer) -> tuple[list[ToolFinding], Buffer, list[int]]:
-    """The tools that fit the limits, end to end, and their sizes. A buffer holds no memory while we wait."""
+    """Select the tools that fit the review's size limits.
+
+    Return the findings about the list's size, the selected tools one after another, and each one's length.
+    The tools are returned in a `Buffer`, so that a large list waits on disk while other checks run.
+    """
     tools = definitions(lines)
     remarks = review_size(len(tools), sum(map(len, tools)) + len(tools) + 1)
     chosen, sizes = Buffer(), []

@@ -1,12 +1,16 @@
-"""With the operator's login, a closed door is a failure, and one tool may be called."""
+"""Adds the stricter rules for a check that uses the operator's own login.
+
+A stranger's check passes if the server asks for a login. With credentials, that same refusal is a failure.
+The operator may also name one tool, which is then called as a health check.
+"""
 
 from muster_core.catalog.access import Login
 from muster_core.records.reasons import REASONS
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.calling import call_tool
-from workers.probe.mcp.listing import definition_of
-from workers.probe.reading.messages import label
+from workers.probe.mcp.lists import definition_of
+from workers.probe.mcp.tool_calls import call_tool
+from workers.probe.reading.messages import safe_text
 from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.failure import Failure
 from workers.probe.steps.step import Step
@@ -14,7 +18,8 @@ from workers.probe.steps.step import Step
 _SAID_LENGTH = 120
 
 
-async def look_inside(exchange: Exchange, observation: Observation, login: Login) -> None:
+async def check_with_login(exchange: Exchange, observation: Observation, login: Login) -> None:
+    """Call the login's health-check tool, if it names one, and turn a refused login into a failure."""
     if login.tool and observation.outcome == "up":
         await _check_health(exchange, observation, login)
     problem = observation.problem
@@ -39,6 +44,7 @@ async def _check_health(exchange: Exchange, observation: Observation, login: Log
 
 
 def _problem(step: Step, exchange: Exchange) -> Failure | None:
+    """Return why the health-check tool's call failed, or None if it succeeded."""
     if not (step.result and faults.answered(step)):
         fault = faults.fault(step)
         failed = REASONS[fault.reason].outcome in ("down", "degraded")
@@ -47,7 +53,7 @@ def _problem(step: Step, exchange: Exchange) -> Failure | None:
     content = result["content"] if isinstance(result.get("content"), list) else None
     if result.get("isError"):
         texts = (part.get("text") for part in content or [] if isinstance(part, dict))
-        said = label(next(filter(None, texts), None), exchange.redactor, _SAID_LENGTH)
+        said = safe_text(next(filter(None, texts), None), exchange.redactor, _SAID_LENGTH)
         return Failure("health_call_failed", f"tools/call: {said or 'the tool reported an error'}")
     if result.get("resultType", "complete") != "complete" or (
         content is None and "structuredContent" not in result
