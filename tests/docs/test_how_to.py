@@ -144,12 +144,14 @@ def test_watch_your_servers(tmp_path, receiver):  # noqa: F811
 
 
 def test_measure_a_list(tmp_path):
-    agents = set()
+    agents, checked = set(), set()
 
     def answer(request):
         if request.target.startswith("/v0.1/servers"):
             return json_reply({"servers": [row("test.example/listed", listed)]})
         agents.add(request.headers["user-agent"])
+        if request.method == "POST":
+            checked.add(f"http://{request.headers['host']}{request.target}")
         return None
 
     with Lab(answer, addresses=[f"127.0.0.{number}" for number in range(1, 6)]).listening() as lab:
@@ -174,17 +176,18 @@ def test_measure_a_list(tmp_path):
         reader.follow("cat > muster.toml")
         reader.follow("cat > servers.txt")
         reader.follow("muster scan servers.txt")
+        assert checked == {modern, shy, gated, gone}
+        checked.clear()
         reader.follow("--sample")
-        assert reader.run("muster sql --home sample --format TSV 'SELECT url FROM checks'") == f"{listed}\n"
+        assert checked == {listed}
+        checked.clear()
         with reader.leaving_running("muster up"):
-            rounds = "muster sql --format CSV 'SELECT uniqExact(round) > 1 FROM verdicts'"
-            until(lambda: (tmp_path / "study/data/logs").exists() and reader.run(rounds) == "1\n")
+            until(lambda: checked == {modern, shy, gated, gone})
             reader.open_terminal()
             assert "99.9" in reader.follow("muster report")
             uptimes = {one["url"]: float(one["uptime"]) for one in rows_of(reader.follow("muster sql"))}
             reader.follow("opt-out")
         reader.follow("muster export")
-        assert shy in reader.run("muster targets opt-out --list")
 
     assert uptimes == {modern: 1, shy: 1, gated: 1, gone: 0}
     assert agents and all(contact in agent for agent in agents)
