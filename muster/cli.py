@@ -1,22 +1,44 @@
 """The `muster` command. A subcommand's module is imported only when it runs, so that `check` starts fast."""
 
-import ast
 import errno
 import functools
-import importlib.util
-import pkgutil
+import importlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from muster import commands
 from muster_core import __version__
 from muster_core.errors import MusterError
 from muster_core.runtime import settings
 
 Command = Callable[..., Any]
+
+# Each command's module under muster.commands, and its line in `muster --help`. The lines are kept here
+# because importing every command to ask for its summary takes most of a second.
+COMMANDS = {
+    "analytics": ("roles.analytics", "Keep the figures and the export up to date."),
+    "analyze": ("data.analyze", "Bring the figures up to date once."),
+    "check": ("check", "Check a server, and say what is wrong and how to fix it."),
+    "connection": ("data.connection", "Print a read-only address of the database."),
+    "demo": ("demo", "Try Muster against 200 made-up servers on this machine."),
+    "dispatcher": ("roles.dispatcher", "Plan the checks and hand them to the workers."),
+    "export": ("data.export", "Write the figures and checks as CSV and Parquet files."),
+    "import": ("data.import_", "Load an export, or checks in JSON Lines."),
+    "migrate": ("data.migrate", "Create or upgrade the database's tables."),
+    "recheck": ("recheck", "Check one URL from every region now."),
+    "regions": ("regions", "List the places that checks are made from, or retire one."),
+    "report": ("data.report", "Show the servers' uptime and which protocol they speak."),
+    "rounds": ("data.rounds", "See which checks were left out of the figures, and why."),
+    "scan": ("scan", "Check each server of a list once, and print a report."),
+    "serve": ("roles.serve", "Run the status site."),
+    "sql": ("data.sql", "Run a read-only SQL query on the data."),
+    "status": ("status", "Show whether Muster itself is working properly."),
+    "submissions": ("submissions", "Accept or reject the URLs that visitors have submitted."),
+    "targets": ("targets", "Add, list or remove the servers that are checked."),
+    "up": ("up", "Keep checking a list of servers from this machine."),
+    "worker": ("roles.worker", "Make the checks of one region."),
+}
 
 
 def with_settings(*shown: str) -> Callable[[Command], Command]:
@@ -62,33 +84,21 @@ def _left_out(name: str, cause: str) -> click.Command:
     return click.Command(name, any_arguments, refuse, help=cause)
 
 
-def _modules() -> dict[str, str]:
-    """By command. A module named for a Python keyword ends in an underscore."""
-    found = pkgutil.walk_packages(commands.__path__, f"{commands.__name__}.")
-    return {name.rpartition(".")[2].removesuffix("_"): name for _, name, is_folder in found if not is_folder}
-
-
-def _outline(name: str, module: str) -> click.Command:
-    """The command with only its help, read from the source: importing them all takes most of a second."""
-    spec = importlib.util.find_spec(module)
-    assert spec and spec.origin
-    source = ast.parse(Path(spec.origin).read_bytes())
-    (function,) = (one for one in source.body if isinstance(one, ast.FunctionDef) and one.name == "command")
-    return click.Command(name, help=ast.get_docstring(function))
-
-
 class _Muster(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        click.Group(commands=[_outline(*each) for each in _modules().items()]).format_commands(ctx, formatter)
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_modules())
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if not (module := _modules().get(cmd_name)):
+        if cmd_name not in COMMANDS:
             return None
         try:
-            command: click.Command = importlib.import_module(module).command
+            command: click.Command = importlib.import_module(
+                f"muster.commands.{COMMANDS[cmd_name][0]}"
+            ).command
         except ModuleNotFoundError as error:
             return _left_out(cmd_name, f"Not in this install, which lacks {error.name}.")
         return command

@@ -1,12 +1,11 @@
 """Turns the command line into a check of a URL, a command or a file, and prints the result."""
 
 import asyncio
-import json
 import os
 import re
 import signal
 from collections.abc import Coroutine
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import click
 import msgspec
@@ -17,6 +16,7 @@ from muster.check.extras_text import sections
 from muster.check.options import CheckOptions, LoginOptions, ToolCall, headers_for
 from muster.check.report import Report
 from muster.check.text import describe
+from muster.terminal.table import print_json, print_table
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.catalog.masking import basic_credentials
 from muster_core.errors import BadInput
@@ -25,137 +25,116 @@ from workers.probe import OwnerHeaders
 
 T = TypeVar("T")
 
-_FLAGS = {"headers": "--header"}
-_OF_A_LOGIN = ("client_id", "client_metadata_url", "callback_port", "scope")
-_OF_A_URL = ("headers", "login", "conformance")
-_OF_A_FILE = ("server", "run_commands")
+_LOGIN_FLAGS = ("client_id", "client_metadata_url", "callback_port", "scope")
+_URL_FLAGS = ("header", "login", "conformance")
+_FILE_FLAGS = ("server", "run_commands")
 
 
-class Asked(NamedTuple):
-    """The command's options, as they were typed."""
-
-    headers: tuple[str, ...]
-    verbose: bool
-    conformance: bool
-    as_json: bool
-    strict: bool
-    expect_tools: str | None
-    call: str | None
-    arguments: str | None
-    exercise: bool
-    login: bool
-    client_id: str | None
-    client_metadata_url: str | None
-    callback_port: int | None
-    scope: str | None
-    server: str | None
-    run_commands: bool
-
-    def refuse(self, names: tuple[str, ...], why: str) -> None:
-        for name in names:
-            if getattr(self, name):
-                raise BadInput(f"{_FLAGS.get(name, '--' + name.replace('_', '-'))} {why}.")
-
-
-def run(settings: Settings, target: str | None, words: list[str], asked: Asked) -> int:
+def run(settings: Settings, target: str | None, words: list[str], options: CheckOptions) -> int:
     """Returns the exit code. Only what a URL needs is imported beforehand."""
-    options = _options(asked)
     if words:
         from muster.check.stdio.examining import examine_program
         from muster.check.stdio.process import Program
 
-        asked.refuse(_OF_A_URL + _OF_A_FILE, "is not for a command")
-        return _print(_run(examine_program(settings, Program(words, {}), options)), asked)
+        _refuse_flags(_URL_FLAGS + _FILE_FLAGS, "is not for a command")
+        return _print(_run(examine_program(settings, Program(words, {}), options)), options)
     assert target is not None
     if target == "-" or os.path.exists(target):  # noqa: PTH110 (Path's raises for a long name)
-        return _file(settings, target, options, asked)
+        return _file(settings, target, options)
     if "://" not in target and re.fullmatch(r"[\w./~ -]+\.(jsonc?|toml|txt|csv|tsv|md|xlsx)", target):
         raise BadInput(f"There is no file {target}.")
-    asked.refuse(_OF_A_FILE, "is only for a file")
-    return _url(settings, target, list(asked.headers), options, asked)
+    _refuse_flags(_FILE_FLAGS, "is only for a file")
+    return _url(settings, target, [], options)
 
 
-def _url(settings: Settings, url: str, headers: list[str], options: CheckOptions, asked: Asked) -> int:
+def _url(settings: Settings, url: str, file_headers: list[str], options: CheckOptions) -> int:
     try:
         url = normalise(url)
     except BadUrl as error:
         raise BadInput(f"Cannot check that: {error}.") from None
-    options = options._replace(owner=headers_for(url, headers))
-    if not asked.login:
-        return _print(_run(examine(settings, url, options)), asked)
+    options = options._replace(owner=headers_for(url, [*file_headers, *options.header_lines]))
+    if not options.login:
+        return _print(_run(examine(settings, url, options)), options)
     if options.owner.has("authorization") or basic_credentials(url) or options.listed:
         raise BadInput("--login gets its own token. Give no other login, and no health check.")
     from muster.check.login.signing_in import examine_signed_in
 
-    secret = os.environ.get("MCP_CLIENT_SECRET") if asked.client_id else None
-    login = LoginOptions(
-        asked.client_id, secret, asked.client_metadata_url, asked.callback_port or 0, asked.scope
-    )
-    return _print(_run(examine_signed_in(settings, url, options, login)), asked)
+    return _print(_run(examine_signed_in(settings, url, options, options.login)), options)
 
 
-def _file(settings: Settings, given: str, options: CheckOptions, asked: Asked) -> int:
+def _file(settings: Settings, given: str, options: CheckOptions) -> int:
     from dispatcher.catalog.files.client_configs import RemoteServer, UnusableServer
     from muster.check import files, many
     from muster.check.stdio.examining import examine_program
-    from muster.terminal.table import print_table
 
     servers, desktop = files.servers_in(given), files.is_for_desktop(given)
-    if asked.server is None:
-        one = (*_OF_A_URL, "call", "expect_tools", "verbose")
-        asked.refuse(one, "is for one server: name it with --server")
-        rows = _run(many.Many(settings, options, asked.run_commands, desktop).check(servers))
-        if asked.as_json:
-            _print_json({"servers": [row.fields() for row in rows], "exit_code": many.exit_code(rows)})
+    if options.server is None:
+        for_one_server = (*_URL_FLAGS, "call", "expect_tools", "verbose")
+        _refuse_flags(for_one_server, "is for one server: name it with --server")
+        rows = _run(many.Many(settings, options, desktop).check(servers))
+        if options.as_json:
+            print_json({"servers": [row.fields() for row in rows], "exit_code": many.exit_code(rows)})
         else:
-            marks = {0: "ok", 1: "FAIL", 3: "?"}
-            print_table(
-                ("", "NAME", "OUTCOME", "SERVER", ""),
-                [
-                    (
-                        "-" if r.outcome == "skipped" else marks[r.exit_code],
-                        r.name,
-                        r.outcome,
-                        r.place[:80],
-                        r.words,
-                    )
-                    for r in rows
-                ],
-            )
+            print_table(("", "NAME", "OUTCOME", "SERVER", ""), [row.cells() for row in rows])
         return many.exit_code(rows)
 
-    server = files.pick(servers, asked.server)
+    server = files.pick(servers, options.server)
     if isinstance(server, UnusableServer):
         raise BadInput(f"Cannot check that server: {server.problem}.")
     if isinstance(server, RemoteServer):
         options = options._replace(listed=files.login_of(server))
-        return _url(settings, server.url, [*files.header_lines(server), *asked.headers], options, asked)
-    asked.refuse(_OF_A_URL, "is not for a command")
-    if not asked.run_commands:
+        return _url(settings, server.url, files.header_lines(server), options)
+    _refuse_flags(_URL_FLAGS, "is not for a command")
+    if not options.run_commands:
         raise BadInput("That server is a local command. Add --run-commands if you trust the file.")
-    return _print(_run(examine_program(settings, many.program_of(server), options, desktop)), asked)
+    return _print(_run(examine_program(settings, many.program_of(server), options, desktop)), options)
 
 
-def _options(asked: Asked) -> CheckOptions:
-    expected = asked.expect_tools and asked.expect_tools.strip().lower()
+def parse_options(
+    *,
+    header: tuple[str, ...],
+    expect_tools: str | None,
+    call: str | None,
+    arguments: str | None,
+    login: bool,
+    client_id: str | None,
+    client_metadata_url: str | None,
+    callback_port: int | None,
+    scope: str | None,
+    **as_typed: Any,
+) -> CheckOptions:
+    expected = expect_tools and expect_tools.strip().lower()
     if expected is not None and not re.fullmatch(r"[0-9a-f]{32}", expected):
         raise BadInput("--expect-tools takes the 32 hex digits that muster check prints as the tool hash.")
-    if not asked.login:
-        asked.refuse(_OF_A_LOGIN, "needs --login")
-    if asked.client_metadata_url and not re.fullmatch(r"https://[^/\s]+/\S+", asked.client_metadata_url):
+    if not login:
+        _refuse_flags(_LOGIN_FLAGS, "needs --login")
+    if client_metadata_url and not re.fullmatch(r"https://[^/\s]+/\S+", client_metadata_url):
         raise BadInput("--client-metadata-url takes an https URL with a path.")
-    call = None
-    if asked.call is None:
-        asked.refuse(("arguments",), "needs --call")
-    else:
-        try:
-            text = "{}" if asked.arguments is None else asked.arguments
-            call = ToolCall(asked.call, msgspec.json.decode(text, type=dict[str, Any]))
-        except (ValueError, RecursionError) as error:
-            raise BadInput(f"""--arguments takes a JSON object, such as '{{"a": 1}}': {error}.""") from None
+    if call is None:
+        _refuse_flags(("arguments",), "needs --call")
+    try:
+        values = msgspec.json.decode(
+            "{}" if call is None or arguments is None else arguments, type=dict[str, Any]
+        )
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"""--arguments takes a JSON object, such as '{{"a": 1}}': {error}.""") from None
+    secret = os.environ.get("MCP_CLIENT_SECRET") if client_id else None
     return CheckOptions(
-        OwnerHeaders([]), asked.verbose, asked.conformance, asked.strict, expected, call, asked.exercise
+        OwnerHeaders([]),
+        header_lines=header,
+        expected_tools=expected,
+        call=None if call is None else ToolCall(call, values),
+        login=LoginOptions(client_id, secret, client_metadata_url, callback_port or 0, scope)
+        if login
+        else None,
+        **as_typed,
     )
+
+
+def _refuse_flags(names: tuple[str, ...], why: str) -> None:
+    for name in names:
+        if click.get_current_context().params[name]:
+            raise BadInput(f"--{name.replace('_', '-')} {why}.")
 
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
@@ -181,14 +160,11 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(until_stopped())
 
 
-def _print(report: Report, asked: Asked) -> int:
-    if asked.as_json:
-        _print_json(report.fields())
+def _print(report: Report, options: CheckOptions) -> int:
+    if options.as_json:
+        print_json(report.fields())
     else:
-        click.echo(describe(report.check, report.explanation, asked.verbose, sections(report, asked.verbose)))
+        click.echo(
+            describe(report.check, report.explanation, options.verbose, sections(report, options.verbose))
+        )
     return report.explanation.exit_code
-
-
-def _print_json(fields: dict[str, Any]) -> None:
-    # In ASCII, since JSON may otherwise hold characters that a terminal acts on.
-    click.echo(msgspec.json.format(json.dumps(fields)))

@@ -6,12 +6,11 @@ from urllib.parse import parse_qsl, urlsplit
 from msgspec.structs import replace
 
 from muster.check.options import CheckOptions, with_token
-from muster.check.report import Report
+from muster.check.report import Report, exit_code_of
 from muster.check.using import Use
 from muster_core.catalog.access import Login
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.masking import mask_url, secrets_in
-from muster_core.records.check import FAILING
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from workers.explain.explaining import explain
@@ -107,10 +106,10 @@ def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
 
 def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
     check, explanation, _ = report
-    objections, rulings = explanation.objections, explanation.conformance or []
-    expected = options.expected_tools
+    explanation.exit_code = exit_code_of(check.outcome)
+    rulings, expected = explanation.conformance or [], options.expected_tools
     if expected and check.tool_hash != expected and check.outcome != "unmeasured":
-        objections.append(
+        report.object(
             f"The tool list's hash is {check.tool_hash}, not the expected {expected}."
             if check.tool_hash
             else "No tool list was read, so it is not the expected one."
@@ -121,18 +120,12 @@ def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
         if ruling.result == "fail" and (options.strict or ruling.level == "must")
     ]
     if failed:
-        objections.append(f"Conformance fails on {', '.join(dict.fromkeys(failed))}.")
+        report.object(f"Conformance fails on {', '.join(dict.fromkeys(failed))}.")
     if options.strict and (
         warnings := [found.code for found in explanation.review if found.level == "warning"]
     ):
-        objections.append(f"--strict fails on {', '.join(warnings)}.")
-
-    if objections or check.outcome in FAILING:
-        explanation.exit_code = 1
-    elif check.outcome == "unmeasured":
-        explanation.exit_code = 3
-    elif any(ruling.result == "unmeasured" for ruling in rulings):
-        objections.append("Conformance could not be measured in full.")
-        explanation.exit_code = 3
+        report.object(f"--strict fails on {', '.join(warnings)}.")
+    if not explanation.exit_code and any(ruling.result == "unmeasured" for ruling in rulings):
+        report.object("Conformance could not be measured in full.", 3)
     use.conclude(report)
     return report

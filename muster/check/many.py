@@ -44,6 +44,10 @@ class Row(NamedTuple):
         shown = {"name": self.name, "url": self.place, "outcome": self.outcome}
         return shown | {"detail": self.words, "exit_code": self.exit_code}
 
+    def cells(self) -> list[str]:
+        mark = "-" if self.outcome == "skipped" else {0: "ok", 1: "FAIL", 3: "?"}[self.exit_code]
+        return [mark, self.name, self.outcome, self.place[:80], self.words]
+
 
 def program_of(server: LocalServer) -> Program:
     return Program([server.command, *server.args], server.env, server.cwd)
@@ -55,10 +59,9 @@ def exit_code(rows: list[Row]) -> int:
 
 
 class Many:
-    def __init__(self, settings: Settings, options: CheckOptions, run_commands: bool, desktop: bool) -> None:
+    def __init__(self, settings: Settings, options: CheckOptions, desktop: bool) -> None:
         self._settings = settings
         self._options = options
-        self._run_commands = run_commands
         self._desktop = desktop
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -101,7 +104,7 @@ class Many:
     async def _other(self, server: LocalServer | UnusableServer) -> Row:
         if isinstance(server, UnusableServer) and server.disabled:
             return Row(server.name, "", "skipped", server.problem, 0)
-        if (isinstance(server, LocalServer) or server.local) and not self._run_commands:
+        if (isinstance(server, LocalServer) or server.local) and not self._options.run_commands:
             return Row(server.name, "", "skipped", "a local command, which only --run-commands runs", 0)
         if isinstance(server, UnusableServer) and server.prompted:
             return Row(server.name, "", "unmeasured", server.problem, 3)

@@ -30,6 +30,11 @@ class CheckOptions(NamedTuple):
     expected_tools: str | None = None
     call: ToolCall | None = None
     exercise: bool = False
+    header_lines: tuple[str, ...] = ()
+    login: LoginOptions | None = None
+    as_json: bool = False
+    server: str | None = None
+    run_commands: bool = False
     listed: Login | None = None
     """What a row of a list gives: its OAuth client and its health check, beside the headers."""
 

@@ -4,8 +4,12 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from muster_core.records.check import Check
+from muster_core.records.check import FAILING, PASSING, Check
 from muster_core.records.explanation import AuthLink, Explanation
+
+
+def exit_code_of(outcome: str) -> int:
+    return 0 if outcome in PASSING else 1 if outcome in FAILING else 3
 
 
 class Trial(msgspec.Struct):

@@ -26,7 +26,6 @@ class _Check(click.Command):
 @click.option(
     "--header",
     "-H",
-    "headers",
     multiple=True,
     metavar="'NAME: VALUE'",
     help="Send this to the URL's origin, to look behind a login. The value is never shown. Repeatable.",
@@ -57,7 +56,7 @@ class _Check(click.Command):
     "--run-commands", is_flag=True, help="Run the local commands in the FILE. Only if you trust it."
 )
 @with_settings("check_timeout", "allow_networks", "ca_file")
-def command(settings: Settings, target: str | None, **options: Any) -> None:
+def command(settings: Settings, target: str | None, **flags: Any) -> None:
     """Probe a server, and say what is wrong and how to fix it.
 
     Give its URL, the COMMAND of a stdio server after --, or a FILE: a list of URLs or a client's config.
@@ -70,7 +69,7 @@ def command(settings: Settings, target: str | None, **options: Any) -> None:
     # Searching the imported modules for garbage, while they load and at exit, is slow and finds none.
     atexit.register(gc.freeze)
     gc.disable()
-    from muster.check.asking import Asked, run
+    from muster.check.asking import parse_options, run
 
     gc.enable()
     context = click.get_current_context()
@@ -79,6 +78,6 @@ def command(settings: Settings, target: str | None, **options: Any) -> None:
             "Give one URL, one file, or a command after --. Put each --header in quotes: 'Name: value'."
         )
     try:
-        raise SystemExit(run(settings, target, context.meta["words"], Asked(**options)))
+        raise SystemExit(run(settings, target, context.meta["words"], parse_options(**flags)))
     except ModuleNotFoundError as error:
         raise MusterError(f"This install lacks {error.name}. Check a URL, or install Muster whole.") from None

@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 
 import click
 
+from muster.check.report import exit_code_of
 from muster.check.text import describe
 from muster.cli import with_settings
-from muster.commands.data.report import print_json
 from muster.local.services import open_reader
 from muster.terminal.health import running_broker
+from muster.terminal.table import print_json
 from muster_core.broker.client import LEASE_KEY
 from muster_core.errors import BadInput, MusterError
 from muster_core.rechecks import results
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.records import PICKUP, Recheck, RegionCheck, Request, new_id
 from muster_core.rechecks.rules import checkable
-from muster_core.records.check import FAILING, PASSING
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
@@ -57,7 +57,7 @@ def command(settings: Settings, url: str, verbose: bool, as_json: bool) -> None:
             assert one.check and one.explanation
             click.secho(f"\nFrom {', '.join(regions)}", bold=True)
             click.echo(describe(one.check, one.explanation, verbose))
-    raise SystemExit(0 if recheck.outcome in PASSING else 1 if recheck.outcome in FAILING else 3)
+    raise SystemExit(exit_code_of(recheck.outcome))
 
 
 def _progress(store: Store, id: str) -> Iterator[Recheck]:

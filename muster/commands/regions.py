@@ -13,15 +13,23 @@ from muster_core.runtime.settings import Settings
 @with_settings()
 def command(settings: Settings) -> None:
     """List the regions, or retire one. A region joins by starting a worker."""
-    if not click.get_current_context().invoked_subcommand:
-        _list(settings)
+    if not (context := click.get_current_context()).invoked_subcommand:
+        context.invoke(list_)
 
 
 @command.command("list")
 @with_settings()
 def list_(settings: Settings) -> None:
     """List the regions that are expected or have workers."""
-    _list(settings)
+    with open_reader(settings) as store, running_broker(settings) as broker:
+        regions = survey_regions(store, broker)
+    if regions:
+        print_table(
+            ["Region", "Workers", "State"],
+            [[row.load.region, row.load.workers, row.state] for row in regions],
+        )
+    else:
+        click.echo("No region has joined yet. Start one with `muster worker --region NAME`.")
 
 
 @command.command()
@@ -39,15 +47,3 @@ def retire(settings: Settings, region: str) -> None:
             raise BadInput(f"Region {region} still has workers, and would join again. Stop them first.")
         record_regions(store, [region], "retired")
     click.echo(f"Retired {region}.")
-
-
-def _list(settings: Settings) -> None:
-    with open_reader(settings) as store, running_broker(settings) as broker:
-        regions = survey_regions(store, broker)
-    if regions:
-        print_table(
-            ["Region", "Workers", "State"],
-            [[row.load.region, row.load.workers, row.state] for row in regions],
-        )
-    else:
-        click.echo("No region has joined yet. Start one with `muster worker --region NAME`.")

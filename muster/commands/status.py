@@ -3,8 +3,8 @@ import sys
 import click
 
 from muster.cli import with_settings
-from muster.commands.data.report import print_json
 from muster.terminal.status import print_status, survey_fleet
+from muster.terminal.table import print_json
 from muster_core.runtime.settings import Settings
 
 

@@ -3,9 +3,8 @@ import click
 from dispatcher.rechecks import submissions
 from dispatcher.rechecks.submissions import Submission, every_submission
 from muster.cli import with_settings
-from muster.commands.data.report import print_json
 from muster.local.services import open_store
-from muster.terminal.table import print_table
+from muster.terminal.table import print_json, print_table
 from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput

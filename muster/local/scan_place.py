@@ -3,7 +3,6 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,17 +18,8 @@ from muster_core.store.client import Store
 from muster_core.store.clocks import require_agreement
 
 
-class ScanPlace(NamedTuple):
-    catalog: Store
-    """Has the opt-outs and the secrets that the scan obeys and uses."""
-    store: Store
-    """Takes the round."""
-    settings: Settings
-    """With that store's home, and with the Redis of a running fleet, if there is one."""
-
-
 @contextmanager
-def scan_place(settings: Settings, *, publish: bool) -> Iterator[ScanPlace]:
+def scan_place(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, Store, Settings]]:
     """A fleet publishes all that its store holds, so a scan beside it has a store of its own."""
     in_use = bool(settings.clickhouse_url) or is_running(settings.home / "store")
     with ExitStack() as stack:
@@ -51,7 +41,7 @@ def scan_place(settings: Settings, *, publish: bool) -> Iterator[ScanPlace]:
         elif not publish and expected_regions(catalog):
             say("The fleet of this home will publish this scan when it next runs. --home keeps a scan apart.")
         require_agreement(store)
-        yield ScanPlace(catalog, store, settings)
+        yield catalog, store, settings
 
 
 @contextmanager

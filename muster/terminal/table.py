@@ -1,8 +1,10 @@
 """Aligned columns of plain text."""
 
+import json
 from collections.abc import Sequence
 
 import click
+import msgspec
 
 from muster_core.text import printable
 
@@ -12,3 +14,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_json(value: object) -> None:
+    # The standard library's encoder spells out every character that a terminal might act on.
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))

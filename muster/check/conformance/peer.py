@@ -1,6 +1,6 @@
 """One conversation with a server, in which a rule may change any header or the body."""
 
-from typing import Any, Self
+from typing import Any
 
 from muster_core.records.check import Era
 from workers.probe import (
@@ -59,7 +59,7 @@ class Peer:
     def survives_delete(self) -> bool:
         return not self.session or may_end(self.session, self.version)
 
-    async def start(self) -> Self:
+    async def start(self) -> None:
         self.exchange.clock.renew()
         if self.era == "handshake":
             step = await self.initialize(OFFERED if self.dual_era else self.version)
@@ -76,7 +76,6 @@ class Peer:
                 raise NotStarted(observation.decisive or stream)
             self._url = parse_url(self._sse.endpoint, stream.request.url)
         await self.confirm_alive()
-        return self
 
     async def confirm_alive(self) -> None:
         self.exchange.clock.renew()

@@ -1,13 +1,12 @@
 """Each rule: what the specification asks, since which revision, and the request that tests it."""
 
 from collections.abc import Awaitable, Callable
-from ipaddress import ip_address
 from typing import NamedTuple
 
 from muster.check.conformance.peer import SESSION, VERSION, Changes, Peer
 from muster_core.records.check import Era
 from muster_core.records.explanation import Level
-from workers.probe import METHOD_NOT_FOUND, OFFERED, UNSUPPORTED_VERSION, Step, answered
+from workers.probe import METHOD_NOT_FOUND, OFFERED, UNSUPPORTED_VERSION, Step, answered, is_local
 
 FOREIGN_ORIGIN = "https://foreign.invalid"
 _NO_VERSION = "2099-01-01"
@@ -143,7 +142,7 @@ async def _stable_order(peer: Peer) -> Tried:
 
 async def _foreign_origin(peer: Peer) -> Tried:
     """As in the official suite, the rule is against DNS rebinding, so either header may give it away."""
-    local = _is_loopback(peer.exchange.url.host)
+    local = is_local(peer.exchange.url)
     origin: Changes = {"Origin": FOREIGN_ORIGIN}
     for changes in [origin] + [origin | {"Host": FOREIGN_ORIGIN.partition("//")[2]}] * local:
         step = await (peer.bare("GET", changes) if peer.era == "sse" else peer.ask(changes))
@@ -152,13 +151,6 @@ async def _foreign_origin(peer: Peer) -> Tried:
     if step.succeeded and not local:
         raise NotApplicable("a server that is not on loopback may accept any origin")
     return Tried(_refused(step), step)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 async def _cors_preflight(peer: Peer) -> Tried:

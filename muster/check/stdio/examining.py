@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from muster.check.using import Use
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.keys import looks_like_key
 from muster_core.catalog.masking import secrets_in
-from muster_core.records.explanation import ShownFinding
+from muster_core.records.explanation import Diagnosis, ShownFinding
 from muster_core.runtime.settings import Settings
 from workers.explain.explaining import explain
 from workers.explain.mask import Mask
@@ -30,17 +31,11 @@ _DESKTOP_VARIABLES = ("HOME", "LOGNAME", "SHELL", "TERM", "USER")
 _SHORTEST_SECRET = 8
 
 
-class _Starts:
-    def __init__(self, program: Program, inherited: dict[str, str]) -> None:
-        self.runs: list[Run] = []
-        self._program = program
-        self._inherited = inherited
-
-    @asynccontextmanager
-    async def __call__(self) -> AsyncIterator[Pipes]:
-        self.runs.append(run := Run())
-        async with running(self._program, self._inherited, run) as pipes:
-            yield pipes
+@asynccontextmanager
+async def _start(program: Program, inherited: dict[str, str], runs: list[Run]) -> AsyncIterator[Pipes]:
+    runs.append(run := Run())
+    async with running(program, inherited, run) as pipes:
+        yield pipes
 
 
 async def examine_program(
@@ -50,10 +45,13 @@ async def examine_program(
     shell = {name: value for name, value in os.environ.items() if not name.startswith("MUSTER_")}
     environment = shell | program.variables
     secrets = OwnerHeaders(f"Secret-{number}: {each}" for number, each in enumerate(_secrets(program, shell)))
-    mask, starts = Mask(NO_URL, secrets), _Starts(program, shell)
+    mask = Mask(NO_URL, secrets)
+    runs: list[Run] = []
     use = Use(options, mask)
     then = use if options.call or options.exercise else None
-    result = await PipeProber(starts, settings.check_timeout, secrets).check(then)
+    result = await PipeProber(partial(_start, program, shell, runs), settings.check_timeout, secrets).check(
+        then
+    )
     check, explanation = result.check, explain(result, NO_URL, secrets, settings, options.verbose)
     check.url, explanation.repeat = mask.text(shlex.join(program.words), 200), None
     for step in explanation.exchange:
@@ -65,7 +63,7 @@ async def examine_program(
         for message in filter(None, (step.request, step.reply)):
             message.headers = {}
 
-    run = starts.runs[-1 if then and check.outcome == "up" else 0]
+    run = runs[-1 if then and check.outcome == "up" else 0]
     output = use.extras.process = _output(run, mask)
     path = _path_of(program, environment.get("PATH", os.defpath))
     found: tuple[str, str | None] | None
@@ -80,7 +78,7 @@ async def examine_program(
         )
     if found:
         check.reason, check.detail = found[0], found[1] or check.detail
-        explanation.diagnosis = faults.diagnosis(check.reason)
+        explanation.diagnosis = Diagnosis(check.reason, *faults.FAULTS[check.reason])
 
     findings = []
     if path and check.outcome == "up":
@@ -100,9 +98,12 @@ async def _in_desktop_app(
     if not _path_of(program, program.variables.get("PATH", DESKTOP_PATH)):
         findings.append(faults.finding("not_on_desktop_path", level, [mask.text(path)]))
     bare = {name: os.environ[name] for name in _DESKTOP_VARIABLES if name in os.environ}
-    starts = _Starts(program._replace(words=[path, *program.words[1:]]), bare | {"PATH": DESKTOP_PATH})
-    await PipeProber(starts, settings.check_timeout, secrets).greet()
-    if (output := _output(starts.runs[0], mask)).exit_code:
+    run = Run()
+    start = partial(
+        running, program._replace(words=[path, *program.words[1:]]), bare | {"PATH": DESKTOP_PATH}, run
+    )
+    await PipeProber(start, settings.check_timeout, secrets).greet()
+    if (output := _output(run, mask)).exit_code:
         names = [name for name in faults.variables_wanted(output.stderr) if name in os.environ]
         findings.append(faults.finding("needs_shell_environment", level, names or output.stderr[-3:]))
     return findings

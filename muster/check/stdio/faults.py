@@ -4,7 +4,7 @@ import re
 import signal
 from typing import NamedTuple
 
-from muster_core.records.explanation import Diagnosis, Place, ShownFinding
+from muster_core.records.explanation import Place, ShownFinding
 
 
 class Fault(NamedTuple):
@@ -59,10 +59,6 @@ _WANTED = re.compile(
     re.IGNORECASE,
 )
 _LISTENS = re.compile(r"(?:listening|running|serving|started)\b.{0,40}?(?:https?://|port \d|:\d{4})", re.I)
-
-
-def diagnosis(code: str) -> Diagnosis:
-    return Diagnosis(code, *FAULTS[code])
 
 
 def finding(code: str, level: str, places: list[str]) -> ShownFinding:

@@ -1,8 +1,6 @@
-import json
 from datetime import date, datetime
 
 import click
-import msgspec
 
 from analytics.privacy.reading import read_rule
 from analytics.report.figures import gather
@@ -11,6 +9,7 @@ from analytics.report.publication import publication, without_opt_outs
 from analytics.report.text import as_markdown, as_text
 from muster.cli import with_settings
 from muster.local.services import open_reader
+from muster.terminal.table import print_json
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -47,8 +46,3 @@ def print_report(
         print_json(report)
     else:
         click.echo(as_text(sections(report, every_dimension=every_dimension)))
-
-
-def print_json(figures: object) -> None:
-    # The standard library's encoder spells out every character that a terminal might act on.
-    click.echo(json.dumps(msgspec.to_builtins(figures), indent=2))

@@ -8,8 +8,8 @@ from analytics.discounts.decisions import evidence_of, list_rounds, name_of, ove
 from analytics.report.layout import Section
 from analytics.report.text import as_text
 from muster.cli import with_settings
-from muster.commands.data.report import print_json
 from muster.local.services import open_reader, open_store
+from muster.terminal.table import print_json
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.text import printable

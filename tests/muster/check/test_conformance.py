@@ -104,7 +104,7 @@ def test_refusing_the_foreign_host_is_enough_against_rebinding():
 
 
 def test_only_a_server_on_loopback_must_refuse_a_foreign_origin(monkeypatch):
-    monkeypatch.setattr("muster.check.conformance.rules._is_loopback", lambda _: False)
+    monkeypatch.setattr("muster.check.conformance.rules.is_local", lambda _: False)
     found = report_of(strict_modern(foreign_origin=LISTED), "--conformance")
     assert ("foreign_origin" in rules_with("not_applicable", found), found["exit_code"]) == (True, 0)
 
