@@ -78,7 +78,7 @@ def _left_out(name: str, cause: str) -> click.Command:
     """A worker's image has only the libraries of `worker` and `check`."""
 
     def refuse() -> None:
-        raise MusterError(f"{cause} Run `muster {name}` at the centre, or install Muster whole.")
+        raise MusterError(f"{cause} Run `muster {name}` on a machine with a full install of Muster.")
 
     any_arguments = {"ignore_unknown_options": True, "allow_extra_args": True}
     return click.Command(name, any_arguments, refuse, help=cause)
@@ -122,5 +122,6 @@ class _Muster(click.Group):
 def main() -> None:
     """Measure the uptime and protocol adoption of remote MCP servers.
 
-    Each setting is a flag, a MUSTER_* variable or a line of muster.toml, in that order.
+    You can give each setting as a flag, as a MUSTER_* environment variable or in muster.toml. A flag
+    overrides a variable, and a variable overrides the file.
     """

@@ -36,14 +36,14 @@ def run(settings: Settings, target: str | None, words: list[str], options: Check
         from muster.check.stdio.examining import examine_program
         from muster.check.stdio.process import Program
 
-        _refuse_flags(_URL_FLAGS + _FILE_FLAGS, "is not for a command")
+        _refuse_flags(_URL_FLAGS + _FILE_FLAGS, "cannot be used when you check a command")
         return _print(_run(examine_program(settings, Program(words, {}), options)), options)
     assert target is not None
     if target == "-" or os.path.exists(target):  # noqa: PTH110 (Path's raises for a long name)
         return _file(settings, target, options)
     if "://" not in target and re.fullmatch(r"[\w./~ -]+\.(jsonc?|toml|txt|csv|tsv|md|xlsx)", target):
-        raise BadInput(f"There is no file {target}.")
-    _refuse_flags(_FILE_FLAGS, "is only for a file")
+        raise BadInput(f"There is no file {target}. Check the path, or give a URL.")
+    _refuse_flags(_FILE_FLAGS, "can only be used when you check a file")
     return _url(settings, target, [], options)
 
 
@@ -56,7 +56,10 @@ def _url(settings: Settings, url: str, file_headers: list[str], options: CheckOp
     if not options.login:
         return _print(_run(examine(settings, url, options)), options)
     if options.owner.has("authorization") or basic_credentials(url) or options.listed:
-        raise BadInput("--login gets its own token. Give no other login, and no health check.")
+        raise BadInput(
+            "--login cannot be combined with another login or with a list's health check. "
+            "Leave out either --login or the other."
+        )
     from muster.check.login.signing_in import examine_signed_in
 
     return _print(_run(examine_signed_in(settings, url, options, options.login)), options)
@@ -70,7 +73,7 @@ def _file(settings: Settings, given: str, options: CheckOptions) -> int:
     servers, desktop = files.servers_in(given), files.is_for_desktop(given)
     if options.server is None:
         for_one_server = (*_URL_FLAGS, "call", "expect_tools", "verbose")
-        _refuse_flags(for_one_server, "is for one server: name it with --server")
+        _refuse_flags(for_one_server, "works on one server only. Choose one from the file with --server")
         rows = _run(many.Many(settings, options, desktop).check(servers))
         if options.as_json:
             print_json({"servers": [row.fields() for row in rows], "exit_code": many.exit_code(rows)})
@@ -84,7 +87,7 @@ def _file(settings: Settings, given: str, options: CheckOptions) -> int:
     if isinstance(server, RemoteServer):
         options = options._replace(listed=files.login_of(server))
         return _url(settings, server.url, files.header_lines(server), options)
-    _refuse_flags(_URL_FLAGS, "is not for a command")
+    _refuse_flags(_URL_FLAGS, "cannot be used when you check a command")
     if not options.run_commands:
         raise BadInput("That server is a local command. Add --run-commands if you trust the file.")
     return _print(_run(examine_program(settings, many.program_of(server), options, desktop)), options)

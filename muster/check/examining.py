@@ -112,7 +112,7 @@ def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
         report.object(
             f"The tool list's hash is {check.tool_hash}, not the expected {expected}."
             if check.tool_hash
-            else "No tool list was read, so it is not the expected one."
+            else "--expect-tools fails, because the tool list could not be read."
         )
     failed = [
         ruling.rule
@@ -126,6 +126,6 @@ def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
     ):
         report.object(f"--strict fails on {', '.join(warnings)}.")
     if not explanation.exit_code and any(ruling.result == "unmeasured" for ruling in rulings):
-        report.object("Conformance could not be measured in full.", 3)
+        report.object("Some conformance rules could not be tested.", 3)
     use.conclude(report)
     return report

@@ -26,7 +26,7 @@ def servers_in(given: str) -> list[ConfiguredServer]:
         for place, _, problem in (each.partition(": ") for each in source.problems):
             servers.append(UnusableServer(place, problem))
     if not servers:
-        raise BadInput(f"There is no server in {printable(given)}.")
+        raise BadInput(f"There is no server in {printable(given)}. Give a list of URLs or a client's config.")
     return servers
 
 

@@ -19,6 +19,7 @@ from muster.check.stdio.process import Program
 from muster_core.catalog.endpoint import host_of, normalise, provider_of
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
+from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.runtime.settings import Settings
 from workers.pacing import LocalPacer, TurnRequest
 from workers.probe import is_local, parse_url
@@ -27,6 +28,7 @@ MOST_SERVERS = 200
 _AT_ONCE = 8
 _HOLD_SECONDS = 86_400
 """A provider that answers 429 gets no further check in this run."""
+_OUTCOME_NAMES: dict[str, str] = {code: name for code, name in OUTCOME_NAMES.items()}
 
 
 class Row(NamedTuple):
@@ -46,7 +48,13 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         mark = "-" if self.outcome == "skipped" else {0: "ok", 1: "FAIL", 3: "?"}[self.exit_code]
-        return [mark, self.name, self.outcome, self.place[:80], self.words]
+        return [
+            mark,
+            self.name,
+            _OUTCOME_NAMES.get(self.outcome, self.outcome.title()),
+            self.place[:80],
+            self.words,
+        ]
 
 
 def program_of(server: LocalServer) -> Program:
@@ -94,7 +102,13 @@ class Many:
         async with self._turns[provider], self._room:
             (delay,) = self._pacer.reserve([TurnRequest(provider, 0, 2 * gap, gap)])
             if delay is None:
-                return Row(server.name, mask_url(url), "unmeasured", "its provider has answered 429", 3)
+                return Row(
+                    server.name,
+                    mask_url(url),
+                    "unmeasured",
+                    "not checked, because another server of its provider answered 429 (too many requests)",
+                    3,
+                )
             await asyncio.sleep(delay)
             report = await examine(self._settings, url, options)
             if 429 in report.check.statuses:
@@ -105,7 +119,9 @@ class Many:
         if isinstance(server, UnusableServer) and server.disabled:
             return Row(server.name, "", "skipped", server.problem, 0)
         if (isinstance(server, LocalServer) or server.local) and not self._options.run_commands:
-            return Row(server.name, "", "skipped", "a local command, which only --run-commands runs", 0)
+            return Row(
+                server.name, "", "skipped", "a local command; add --run-commands if you trust the file", 0
+            )
         if isinstance(server, UnusableServer) and server.prompted:
             return Row(server.name, "", "unmeasured", server.problem, 3)
         if isinstance(server, UnusableServer):
@@ -117,8 +133,10 @@ class Many:
 def _row(name: str, report: Report) -> Row:
     check, explanation = report.check, report.explanation
     warnings = [finding.code for finding in explanation.review if finding.level == "warning"]
+    cause = explanation.diagnosis.cause.partition(". ")[0].removesuffix(".") if explanation.diagnosis else ""
+    codes = ": ".join(filter(None, (check.reason, check.detail)))
     words = (
-        check.reason + (f": {check.detail}" if check.detail else ""),
+        f"{cause} ({codes})" if check.reason and cause else codes,
         check.tool_count is not None and f"{check.tool_count} tool{'s' * (check.tool_count != 1)}",
         warnings and f"warnings: {', '.join(warnings)}",
         *(objection.removesuffix(".") for objection in explanation.objections),

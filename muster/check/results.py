@@ -34,9 +34,9 @@ def of_call(step: Step, tool: dict[str, Any]) -> Judgement:
         return "fail", "the tool reports an error"
     blocks = value.get("content", [] if "structuredContent" in value else None)
     if not isinstance(blocks, list) or not all(map(_is_content, blocks)):
-        return "fail", "content is no list of valid content blocks"
+        return "fail", "content is not a list of valid content blocks"
     if not isinstance(schema, dict):
-        return "pass", "a result; the tool has no output schema"
+        return "pass", "the tool gave a result, and has no output schema to compare it with"
     if "structuredContent" not in value:
         return "fail", "the tool has an output schema, but its result has no structuredContent"
     if not (validator := _validator(schema)):
@@ -86,7 +86,7 @@ def _of_invalid_call(step: Step) -> Judgement:
     elif unanswered := _unanswered(step):
         return unanswered
     elif value.get("isError") is not True:
-        return "fail", "it takes arguments that its schema forbids"
+        return "fail", "the tool accepts arguments that its schema forbids"
     if _STACK_TRACE.search(said):
         return "fail", "its error holds a stack trace"
     return "pass", "invalid arguments get " + (f"error {step.error.code}" if step.error else "a tool error")

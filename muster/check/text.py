@@ -18,8 +18,9 @@ from muster_core.records.explanation import (
     ShownFinding,
     ShownStep,
 )
-from muster_core.records.reasons import OUTCOMES
+from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES
 from muster_core.text import printable
+from workers.explain.diagnosis import operator_advice
 
 _WIDTH = 110
 _SHORT_LIST = 20
@@ -30,6 +31,8 @@ _COLOURS = {
     **dict.fromkeys(("broken", "fail", "fails"), "red"),
     "warning": "yellow",
 }
+_VERBS = {"up": "is ", "down": "is ", "unmeasured": "was "}
+"""The verb between the URL and the outcome's name, for the names that have no verb of their own."""
 
 
 class _Marked(NamedTuple):
@@ -87,11 +90,13 @@ def _wrapped(lead: str, text: str) -> list[str]:
 
 def _diagnosis(check: Check, explanation: Explanation) -> Lines:
     colour = "green" if check.outcome in PASSING else "red" if check.outcome in FAILING else "yellow"
-    yield _Marked(f"{check.url} is ", check.outcome + (check.reason and f" ({check.reason})"), colour=colour)
-    yield OUTCOMES[check.outcome]
+    verb, name = _VERBS.get(check.outcome, ""), OUTCOME_NAMES[check.outcome].lower()
+    codes = ", ".join(code for code in (check.outcome, check.reason) if code not in ("", name))
+    yield _Marked(f"{check.url} {verb}", name, codes and f" ({codes})", colour)
+    yield from _wrapped("", OUTCOMES[check.outcome])
     if diagnosis := explanation.diagnosis:
         yield ""
-        yield from _facts(summaries.cause(check, diagnosis))
+        yield from _facts(summaries.cause(check, diagnosis) | {"Tip": operator_advice(diagnosis)})
 
 
 def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
@@ -169,7 +174,13 @@ def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]
                 verbose,
             )
         elif kind in (check.capabilities or ()):
-            yield iter([_Marked("", kind.title(), ": declared, but the list was not read to its end")])
+            yield iter(
+                [
+                    _Marked(
+                        "", kind.title(), ": the server offers them, but their list could not be read in full"
+                    )
+                ]
+            )
 
 
 def _list(title: _Marked, items: list[dict[str, Any]], key: str, verbose: bool) -> Lines:
@@ -202,11 +213,17 @@ def _finding(finding: ShownFinding, verbose: bool) -> Lines:
     if len(places) < len(finding.places):
         yield f"    … {len(finding.places) - len(places)} more, with --verbose"
     yield from _wrapped("  Fix: ", finding.fix)
+    if finding.code in FINDINGS:
+        yield from _wrapped("  Tip: ", FINDINGS[finding.code].for_operator)
 
 
 def _conformance(rulings: list[RuleResult]) -> Iterator[Lines]:
     for (era, revision), group in groupby(rulings, lambda ruling: (ruling.era, ruling.revision)):
-        title = _Marked("", "Conformance", f": {era} era, revision {revision}" if revision else "")
+        title = _Marked(
+            "",
+            "Conformance",
+            f": MCP {revision}{' over HTTP+SSE' if era == 'sse' else ''}" if revision else "",
+        )
         yield iter([title, *_rulings(list(group))])
 
 
@@ -219,6 +236,6 @@ def _rulings(rulings: list[RuleResult]) -> Lines:
             continue
         yield _Marked("  ", f"{ruling.result:<16}", f"{ruling.rule:<27}{ruling.seen}")
         if ruling.result == "fail":
-            yield f"{'':<45}It {ruling.level} give {ruling.expected}."
+            yield f"{'':<45}The server {ruling.level} answer with {ruling.expected}."
     for (result, why), names in untested.items():
         yield from _wrapped(f"  {result.replace('_', ' '):<16}", f"{why}: {', '.join(names)}")

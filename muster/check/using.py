@@ -42,11 +42,13 @@ class Use:
         ):
             if asked and trials is None:
                 code = 3 if report.check.outcome in ("unmeasured", "up") else 1
-                report.object(f"{flag} was not run, as the server did not let the check finish.", code)
+                report.object(
+                    f"{flag} was not run, because the check did not get as far as the tool list.", code
+                )
             elif failed := [trial.name for trial in trials or () if trial.result == "fail"]:
                 report.object(f"{flag} fails on {', '.join(failed)}.")
             elif any(trial.result == "unmeasured" for trial in trials or ()):
-                report.object(f"{flag} could not be measured in full.", 3)
+                report.object(f"{flag} could not finish, so some of its results are unknown.", 3)
 
     async def _call(self, exchange: Exchange, observation: Observation, call: ToolCall) -> CallReport:
         report = CallReport("tools/call", call.name, "fail", "the server lists no such tool")
@@ -84,7 +86,7 @@ class Use:
                 trial.result, seen = results.of_exercise(step, params)
                 trial.seen, trial.elapsed_ms = self._mask.text(seen, 240), step.elapsed_ms
                 if step.status in (None, 429):
-                    stopped = f"not tried, after what {trial.name} met"
+                    stopped = f"not tried, because {trial.name} got no reply or a 429"
         return trials
 
 
@@ -98,7 +100,7 @@ def _plan(observation: Observation, masked: bool) -> Iterator[tuple[Trial, dict[
             name = item["uri" if kind == "resources" else "name"]
             params = "its name holds a secret" if masked and MASK in name else _request_for(kind, item)
             if isinstance(params, dict) and (left := left - 1) < 0:
-                params = f"past the first {MOST_OF_A_KIND} {kind}"
+                params = f"only the first {MOST_OF_A_KIND} {kind} are tried"
             if isinstance(params, str):
                 yield Trial(method, name[:200], "skipped", params), None
             else:

@@ -28,41 +28,60 @@ class _Check(click.Command):
     "-H",
     multiple=True,
     metavar="'NAME: VALUE'",
-    help="Send this to the URL's origin, to look behind a login. The value is never shown. Repeatable.",
+    help="Send this header, such as a key for the server's login. Its value is never shown. "
+    "Repeat the flag for more headers.",
 )
 @click.option("--verbose", "-v", is_flag=True, help="Show each request and reply, and every list in full.")
 @click.option(
-    "--conformance", is_flag=True, help="Also send wrong requests on purpose. Only for a server that you own."
+    "--conformance",
+    is_flag=True,
+    help="Also test how the server handles wrong requests. Use this only on a server that you own.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @click.option("--strict", is_flag=True, help="Exit with 1 on any warning.")
 @click.option("--expect-tools", metavar="HASH", help="Exit with 1 unless the tool list has this hash.")
-@click.option("--call", metavar="NAME", help="Call this tool once, and hold its result against its schema.")
-@click.option("--arguments", metavar="JSON", help="The arguments of --call, as one object.")
+@click.option("--call", metavar="NAME", help="Call this tool once, and compare its result with its schema.")
+@click.option("--arguments", metavar="JSON", help="The arguments for --call, as a JSON object.")
 @click.option(
     "--exercise",
     is_flag=True,
-    help="Read resources, get prompts, give read-only tools invalid arguments.",
+    help="Also read the resources, get the prompts, and call read-only tools with invalid arguments.",
 )
 @click.option("--login", is_flag=True, help="Sign in through the browser. The token is not stored.")
-@click.option("--client-id", metavar="ID", help="A registered client. Put its secret in MCP_CLIENT_SECRET.")
-@click.option("--client-metadata-url", metavar="URL", help="Your client ID metadata document, for --login.")
 @click.option(
-    "--callback-port", type=click.IntRange(1, 65535), help="The port of http://127.0.0.1:PORT/callback."
+    "--client-id",
+    metavar="ID",
+    help="Log in as this registered OAuth client. Put its secret, if it has one, in MCP_CLIENT_SECRET.",
 )
-@click.option("--scope", metavar="SCOPES", help="For --login, in place of those that the server names.")
+@click.option(
+    "--client-metadata-url", metavar="URL", help="Log in with the client ID metadata document at this URL."
+)
+@click.option(
+    "--callback-port",
+    type=click.IntRange(1, 65535),
+    help="Have the browser return to http://127.0.0.1:PORT/callback on this port after the login.",
+)
+@click.option(
+    "--scope",
+    metavar="SCOPES",
+    help="Ask for these scopes at the login, in place of those that the server names.",
+)
 @click.option("--server", metavar="NAME", help="Check only this server of the FILE, with the full report.")
 @click.option(
-    "--run-commands", is_flag=True, help="Run the local commands in the FILE. Only if you trust it."
+    "--run-commands",
+    is_flag=True,
+    help="Run the local commands in the FILE. Use this only if you trust the file.",
 )
 @with_settings("check_timeout", "allow_networks", "ca_file")
 def command(settings: Settings, target: str | None, **flags: Any) -> None:
-    """Probe a server, and say what is wrong and how to fix it.
+    """Check a server, and say what is wrong and how to fix it.
 
-    Give its URL, the COMMAND of a stdio server after --, or a FILE: a list of URLs or a client's config.
+    Give the server's URL, or the COMMAND of a stdio server after --. To check several servers, give a FILE
+    with a list of URLs or an MCP client's config.
 
-    Exits with 0 if it is up or gated, 1 if it is degraded or down, refuses your credentials or fails
-    a test that you asked for, 2 on wrong usage, and 3 if nothing could be measured.
+    The exit code is 0 if the server is up or needs a login. It is 1 if the server is down, cannot be used,
+    refuses your credentials or fails a test that you asked for. It is 2 for wrong usage, and 3 if nothing
+    could be measured.
     """
     # httpx would load its own command line, and with it rich, which is slow to import.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -80,4 +99,6 @@ def command(settings: Settings, target: str | None, **flags: Any) -> None:
     try:
         raise SystemExit(run(settings, target, context.meta["words"], parse_options(**flags)))
     except ModuleNotFoundError as error:
-        raise MusterError(f"This install lacks {error.name}. Check a URL, or install Muster whole.") from None
+        raise MusterError(
+            f"This install lacks {error.name}. Check a URL, or use a full install of Muster."
+        ) from None

@@ -40,10 +40,10 @@ _OUTSIDE_THE_HOME = {
 @click.option("--stay", is_flag=True, help="Keep the fleet, the lab and the site running until Ctrl-C.")
 @with_settings("home")
 def command(given: Settings, stay: bool) -> None:
-    """Run the real fleet against a lab of 200 servers on this machine, for about a minute.
+    """Try Muster against 200 made-up servers on this machine, for about a minute.
 
-    It needs no network, and keeps its data apart, in the folder `demo` of the home. Beside the live
-    rounds it simulates 35 days of history, in a store of their own, to give the status pages a past.
+    The demo needs no network, and keeps its data in the folder `demo` inside Muster's home folder. It also
+    makes up 35 days of history in a separate database, so that you can see status pages with a past.
     """
     settings = Settings(
         home=given.home / "demo",
@@ -77,15 +77,16 @@ def command(given: Settings, stay: bool) -> None:
             f"In rounds {' and '.join(map(str, script.OUTAGE_ROUNDS))} the provider {script.BIG_PROVIDER} "
             f"goes down, and so does the platform under {script.PLATFORM_PROVIDERS} other providers: "
             "that is downtime, and should count as two incidents.\n"
-            f"In round {script.LOST_ROUND} the resolver of region {script.LOST_REGION} loses the lab: "
-            "that is our fault, so its checks should be discounted, and made again from the other regions.\n"
+            f"In round {script.LOST_ROUND} DNS fails in region {script.LOST_REGION}: "
+            "that is our fault, so its checks should be left out of the figures (discounted), "
+            "and made again from the other regions.\n"
         )
         say(
-            f"While the fleet runs, its site checks and takes URLs, such as {lab.unlisted_url()}\n"
+            f"While the demo runs, you can check or submit a URL on its site, such as {lab.unlisted_url()}\n"
             + (
                 f"Or ask from a terminal:\n  {_muster(given, settings.home, 'recheck', lab.unlisted_url())}\n"
                 if stay
-                else "With --stay it runs until you press Ctrl-C.\n"
+                else "With --stay the demo runs until you press Ctrl-C.\n"
             )
         )
         if Fleet(settings, store, broker, workers, None if stay else script.ROUNDS).run() or stay:
@@ -94,7 +95,7 @@ def command(given: Settings, stay: bool) -> None:
             print_report(store, as_json=False)
             say(f"\nThe pages of the live rounds:\n  {_serve_command(given, settings.home)}")
             say(f"The pages of the simulated days:\n  {_serve_command(given, settings.home / _SIMULATED)}")
-            say("Each also serves agents: an MCP server at /mcp, and a subregistry at /v0.1/servers.")
+            say("For agents, each site also has an MCP server at /mcp and a registry API at /v0.1/servers.")
 
 
 @contextmanager

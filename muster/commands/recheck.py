@@ -16,6 +16,7 @@ from muster_core.rechecks import results
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.records import PICKUP, Recheck, RegionCheck, Request, new_id
 from muster_core.rechecks.rules import checkable
+from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
@@ -30,10 +31,11 @@ _POLL_SECONDS = 0.2
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @with_settings("clickhouse_url", "redis_url")
 def command(settings: Settings, url: str, verbose: bool, as_json: bool) -> None:
-    """Have every live region check one URL now. The result moves no figure.
+    """Check one URL from every running region now. The result does not affect the server's uptime.
 
-    Exits with 0 if a region finds it up or gated, 1 if it is degraded or down or no fleet answers,
-    2 if the URL is refused, and 3 if nothing could be measured.
+    The exit code is 0 if a region finds that the server is up or needs a login. It is 1 if the server is
+    down or cannot be used, or if no fleet is running. It is 2 if the URL is refused, and 3 if nothing
+    could be measured.
     """
     request = Request(id=new_id(datetime.now(UTC)), url=checkable(url), by_operator=True)
     with running_broker(settings) as broker:
@@ -77,4 +79,4 @@ def _progress(store: Store, id: str) -> Iterator[Recheck]:
 
 def _line(one: RegionCheck) -> str:
     about = one.note or (f"{one.check.reason} {one.check.total_ms} ms".strip() if one.check else "")
-    return printable(f"{one.region:<15} {one.outcome:<11} {about}")
+    return printable(f"{one.region:<15} {OUTCOME_NAMES[one.outcome]:<13} {about}")

@@ -12,7 +12,10 @@ from muster_core.runtime.settings import Settings
 @click.group("regions", invoke_without_command=True)
 @with_settings()
 def command(settings: Settings) -> None:
-    """List the regions, or retire one. A region joins by starting a worker."""
+    """List the regions, which are the places that checks are made from, or retire one.
+
+    To add a region, start a worker there with `muster worker --region NAME`.
+    """
     if not (context := click.get_current_context()).invoked_subcommand:
         context.invoke(list_)
 
@@ -20,7 +23,7 @@ def command(settings: Settings) -> None:
 @command.command("list")
 @with_settings()
 def list_(settings: Settings) -> None:
-    """List the regions that are expected or have workers."""
+    """List each region that has joined, with its workers and its state."""
     with open_reader(settings) as store, running_broker(settings) as broker:
         regions = survey_regions(store, broker)
     if regions:
@@ -36,12 +39,16 @@ def list_(settings: Settings) -> None:
 @click.argument("region")
 @with_settings()
 def retire(settings: Settings, region: str) -> None:
-    """Stop expecting a region. Its history stays, and it joins again if a worker starts there."""
+    """Stop planning checks for a region.
+
+    Its history is kept, and it joins again if a worker starts there.
+    """
     with open_store(settings) as store, running_broker(settings) as broker:
         expected = expected_regions(store)
         if region not in expected:
             raise BadInput(
-                f"No region {region!r} is expected. These are: {', '.join(sorted(expected)) or 'none'}."
+                f"There is no active region {region!r}. "
+                f"The active regions are: {', '.join(sorted(expected)) or 'none'}."
             )
         if any(row.load.region == region and row.load.workers for row in survey_regions(store, broker)):
             raise BadInput(f"Region {region} still has workers, and would join again. Stop them first.")

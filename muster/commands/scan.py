@@ -29,11 +29,13 @@ _INTERRUPTED = 130
 @click.option(
     "--sample", type=click.IntRange(min=1), help="Check only this many endpoints, picked at random."
 )
-@click.option("--region", default="local", show_default=True, help="The name to record for this place.")
+@click.option(
+    "--region", default="local", show_default=True, help="Record the checks under this region's name."
+)
 @click.option(
     "--publish",
     is_flag=True,
-    help="Where a fleet is running, let the scan enter its figures, pages and export.",
+    help="If a fleet is running, add the results to its figures, pages and export.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @with_settings("check_timeout", "host_rate", "allow_networks", "contact")
@@ -45,9 +47,10 @@ def command(
     publish: bool,
     as_json: bool,
 ) -> None:
-    """Check each endpoint of the SOURCES once, store the round and print the report.
+    """Check each server of the SOURCES once, store the results and print a report.
 
-    A source is a file of URLs, `-`, `registry`, or a registry's URL. Needs no Redis and schedules nothing.
+    A source is a file of URLs, - for standard input, a registry's URL, or the word `registry` for the
+    official MCP registry. A scan needs no Redis, and does not add the servers to the regular checks.
     """
     valid_region(region)
     read = read_sources(settings, sources)

@@ -12,7 +12,10 @@ from muster_core.runtime.settings import Settings
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
 @with_settings("clickhouse_url", "redis_url")
 def command(settings: Settings, as_json: bool) -> None:
-    """Show the fleet's health, and where it needs more workers. Exits 1 when it is not healthy."""
+    """Show whether Muster itself is working properly, and where it needs more workers.
+
+    The exit code is 1 if something is wrong.
+    """
     status = survey_fleet(settings)
     (print_json if as_json else print_status)(status)
     sys.exit(0 if status["healthy"] else 1)

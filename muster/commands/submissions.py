@@ -21,11 +21,11 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--all", "decided_too", is_flag=True, help="Also those that were accepted or rejected.")
+@click.option("--all", "decided_too", is_flag=True, help="Also list those that were accepted or rejected.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 @with_settings()
 def list_(settings: Settings, decided_too: bool, as_json: bool) -> None:
-    """List the submissions that wait, the oldest first."""
+    """List the submitted URLs that are waiting for your decision, oldest first."""
     with open_store(settings) as store:
         found = [one for one in every_submission(store) if decided_too or one.state == "waiting"]
     if as_json:
@@ -41,7 +41,7 @@ def list_(settings: Settings, decided_too: bool, as_json: bool) -> None:
 
 @command.command()
 @click.argument("urls", nargs=-1, required=True)
-@click.option("--name", help="List it under this name in place of the visitor's; '' for none.")
+@click.option("--name", help="Use this name in place of the visitor's. Give '' for no name.")
 @with_settings()
 def accept(settings: Settings, urls: tuple[str, ...], name: str | None) -> None:
     """Add submitted URLS to the catalog, under the source `submissions`."""

@@ -35,20 +35,26 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSO
 
 @click.group("targets")
 def command() -> None:
-    """Manage the catalog: the endpoints that the fleet checks."""
+    """Add, list or remove the servers that are checked.
+
+    Muster keeps their URLs, called endpoints, in its catalog. Each endpoint comes from a source, which is
+    a file or a registry.
+    """
 
 
 @command.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before retiring a large part of a source.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before many of a source's servers are retired.")
 @with_settings()
 def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) -> None:
-    """Add sources, or sync the catalog to what they hold now.
+    """Add the servers of each SOURCE, or bring an earlier source up to date.
 
-    A SOURCE is `registry`, a registry's URL, a file, or - for standard input. A file holds one URL a line,
-    a table (CSV, Excel or Markdown) with a url column (and name, tier, provider or labels), or a registry's
-    reply.
+    A SOURCE is a file, - for standard input, a registry's URL, or the word `registry` for the official MCP
+    registry. Servers that a source no longer lists are retired, which means that their checks stop.
+
+    A file can hold one URL a line, a registry's saved reply, or a table in CSV, Excel or Markdown. A table
+    needs a url column, and may have name, tier, provider and labels columns.
     """
     read = read_sources(settings, sources)
     if dry_run:
@@ -58,7 +64,7 @@ def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) ->
         with open_store(settings) as store:
             add_sources(store, read, yes=yes)
     if any(source.failure for source in read):
-        raise MusterError("A walk was incomplete, so it retired nothing. Run this again later for the rest.")
+        raise MusterError("A registry was read only in part, so no server was retired. Run this again later.")
 
 
 @command.command("list")
@@ -86,14 +92,15 @@ def list_(settings: Settings, as_json: bool, everything: bool, sources: bool) ->
 
 @command.command()
 @click.argument("names", metavar="SOURCE_OR_URL...", nargs=-1, required=True)
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before removing all that was ever piped in.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before removing everything from standard input.")
 @with_settings()
 def remove(settings: Settings, names: Sequence[str], yes: bool) -> None:
-    """Retire a source or an endpoint. Its history stays.
+    """Stop checking a source or an endpoint, but keep its history.
 
-    With -, retire the URLs on standard input. If there are none, retire the whole source named -.
+    With -, the URLs on standard input are removed. If standard input holds no URL, everything that was
+    ever added from standard input is removed.
 
-    It stays out until you add its source again. To keep an endpoint out for good, use opt-out.
+    An endpoint comes back if you add its source again. To keep it out for good, use opt-out.
     """
     piped = piped_urls() if PIPE in names else []
     with open_store(settings) as store:
@@ -106,7 +113,7 @@ def remove(settings: Settings, names: Sequence[str], yes: bool) -> None:
         if PIPE in names and not piped and not yes:
             count = counted(removals[PIPE].endpoints, "endpoint")
             ask(
-                f"This would remove all that was ever piped in: {count}.",
+                f"This would remove everything that was added from standard input: {count}.",
                 "Agree with --yes, or remove only some: `echo URL | muster targets remove -`.",
             )
         for found in removals.values():
@@ -118,20 +125,24 @@ def remove(settings: Settings, names: Sequence[str], yes: bool) -> None:
             else:
                 say(f"Removed {titles}, which listed {counted(found.endpoints, 'endpoint')}.")
     if any(found.urls for found in removals.values()):
-        say("Adding a source that lists an endpoint brings it back; `muster targets opt-out` is for good.")
+        say(
+            "An endpoint comes back if you add a source that lists it. "
+            "To keep it out for good, use `muster targets opt-out`."
+        )
 
 
 @command.command("opt-out")
 @click.argument("names", metavar="[URL_OR_DOMAIN]...", nargs=-1)
-@click.option("--lift", is_flag=True, help="End these opt-outs.")
+@click.option("--lift", is_flag=True, help="End these opt-outs, and allow checks again.")
 @click.option("--list", "listing", is_flag=True, help="List the opt-outs in force.")
 @_json_option
 @with_settings()
 def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool, as_json: bool) -> None:
-    """Never check a URL, or a domain and its subdomains, whatever any source lists."""
+    """Never check a URL, or a domain and its subdomains, even if a source lists it."""
     if bool(names) == listing or (listing and lift) or (as_json and not listing):
         raise click.UsageError(
-            "Give URLs or domains, with or without --lift; or --list, with or without --json."
+            "Give URLs or domains to opt them out, or add --lift to allow them again. "
+            "To see the opt-outs, give only --list or --list --json."
         )
     if listing:
         with open_reader(settings) as store:

@@ -15,14 +15,23 @@ from muster_core.runtime.settings import Settings
 
 @click.command("up")
 @click.argument("sources", nargs=-1)
-@click.option("--regions", default="local", show_default=True, help="Comma-separated names, a worker each.")
-@click.option("--rounds", type=click.IntRange(min=1), help="Run this many rounds, print the report and exit.")
+@click.option(
+    "--regions",
+    default="local",
+    show_default=True,
+    help="Start a worker for each of these comma-separated region names.",
+)
+@click.option(
+    "--rounds", type=click.IntRange(min=1), help="Run this many rounds of checks, print the report and exit."
+)
 @with_settings("round_seconds", "check_timeout", "host_rate", "allow_networks", "contact")
 def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: int | None) -> None:
-    """Add the SOURCES and run the whole fleet on this machine, until Ctrl-C.
+    """Keep checking the servers of the SOURCES from this machine, until you press Ctrl-C.
 
-    A source is a file of URLs, a client's config, `-`, `registry`, or a registry's URL.
-    The first round starts at once.
+    A source is a file of URLs, an MCP client's config, - for standard input, a registry's URL, or the word
+    `registry` for the official MCP registry.
+
+    This runs every part of Muster, including the status site. The first round of checks starts at once.
     """
     workers = {valid_region(region.strip()): settings for region in regions.split(",")}
     read = read_sources(settings, sources)

@@ -80,7 +80,7 @@ class Fleet:
                 self._supervise(interrupts, impatient)
         finally:
             if interrupts.count:
-                say("Stopping once the checks in flight are written. Press Ctrl-C again to drop them.")
+                say("Stopping once the running checks are saved. Press Ctrl-C again to stop at once.")
             timing = Timing(self._settings.round_seconds, self._settings.check_timeout)
             stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
         interrupts.restore()
@@ -163,7 +163,7 @@ class Fleet:
                 say(summary.refusal())
             next_round = plan["round"] + timedelta(seconds=self._settings.round_seconds)
             if next_round - datetime.now(UTC) > timedelta(minutes=1) and len(self._told) != self._rounds:
-                say(f"  The next starts at {next_round:%H:%M:%S} UTC. `muster report` has the figures.")
+                say(f"  The next round starts at {next_round:%H:%M:%S} UTC. See `muster report` for figures.")
 
     def _wind_up(self) -> None:
         self._read_logs()

@@ -153,7 +153,7 @@ class Scan:
                 if not ExceptionGroup("", [error]).subgroup((EOFError, ConnectionError, RemoteError)):
                     raise
                 raise MusterError(
-                    "A scanning process was killed. What was checked until then is stored."
+                    "A scanning process was killed. The checks so far are stored. Run the scan again."
                 ) from None
             self._schedule.take_closed(time.time())
             on_progress(max(0, self.round.planned - self.round.open_checks))
@@ -169,7 +169,10 @@ class Scan:
         for host in sorted(report.throttled.keys() - self._throttling):
             self._throttling.add(host)
             hold = min(report.throttled[host], MAX_HOLD_SECONDS)
-            tell(f"{host} answered 429. Any more of its endpoints wait {hold:.0f} s, and go slower.")
+            tell(
+                f"{host} answered 429 (too many requests), so its other endpoints "
+                f"will be checked after {hold:.0f} s, and more slowly."
+            )
         self._schedule.absorb(report, time.time())
 
 

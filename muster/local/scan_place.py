@@ -39,7 +39,10 @@ def scan_place(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, St
             )
             store = stack.enter_context(open_store(settings))
         elif not publish and expected_regions(catalog):
-            say("The fleet of this home will publish this scan when it next runs. --home keeps a scan apart.")
+            say(
+                "This scan will enter the published figures when the fleet next runs in this home. "
+                "To keep a scan apart, give it another folder with --home."
+            )
         require_agreement(store)
         yield catalog, store, settings
 
@@ -49,6 +52,6 @@ def _only_scan(settings: Settings) -> Iterator[None]:
     settings.home.mkdir(parents=True, exist_ok=True)
     with (settings.home / "scan.lock").open("a") as lock:
         if not try_lock(lock.fileno()):
-            say("Waiting for another scan in this home: two at once would double each host's rate.")
+            say("Waiting for another scan to finish, since two at once would double the load on each host.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield

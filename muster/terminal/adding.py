@@ -77,7 +77,7 @@ def _tell_of_taken_names(store: Store, source: Source) -> None:
     for row in taken[:_EXAMPLES]:
         say(
             printable(f"{source.title}: the name {row['listing']} belongs to {row['owner']}, so it does not ")
-            + f"stand for {printable(row['url'])}. Ask for that by its URL, or give it another name."
+            + f"stand for {printable(row['url'])}. Look that server up by its URL, or give it another name."
         )
     if len(taken) > _EXAMPLES:
         say(f"{source.title}: and {counted(len(taken) - _EXAMPLES, 'more such name')}.")
@@ -126,7 +126,7 @@ def _walk(source: Source, settings: Settings) -> None:
             line = f"{source.title}: page {page:,}, {counted(len(source.entries), 'URL')} so far"
             click.echo(line + ("\r" if sys.stderr.isatty() else "\n"), err=True, nl=False)
 
-    say(f"Walking {source.title}, a page at a time.")
+    say(f"Reading {source.title}, a page at a time.")
     walk(source, settings, on_page=progress, on_wait=lambda why: say(f"{source.title}: {why}"))
     if source.failure and not source.entries:
         cure = (
@@ -137,7 +137,7 @@ def _walk(source: Source, settings: Settings) -> None:
         )
         raise BadInput(f"Cannot read {source.title}: {source.failure}. {cure}")
     if source.failure:
-        say(f"{source.title}: the walk stopped at {source.failure}. Using the pages before it.")
+        say(f"{source.title}: reading stopped at {source.failure}. The earlier pages are used.")
 
 
 def _report(source: Source) -> None:

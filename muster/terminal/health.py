@@ -128,7 +128,7 @@ def live_workers(broker: Broker) -> list[Heartbeat]:
 def store_problems(store: Store, patience: Patience) -> list[str]:
     problems = [alarm(row) for row in unreachable_rounds(recent_reach(store))[:1]]
     problems += [
-        f"The last sync of {row['source']} did not go through: {row['problem']}"
+        f"The server list {row['source']} could not be brought up to date: {row['problem']}"
         for row in store.rows(_FAILED_SYNCS)
     ]
     if store.value("SELECT filesystemAvailable()") < FULL_DISK_BYTES:
@@ -138,5 +138,8 @@ def store_problems(store: Store, patience: Patience) -> list[str]:
             f"A round closed {seconds:,} s ago and is not analysed. Is `muster analytics` running?"
         )
     if (last := last_analysed(store)) and is_stale(*last, trusted_now(store)):
-        problems.append("The figures are stale: the site and the watch API cannot tell any server's state.")
+        problems.append(
+            "The figures are stale, so the site and the watch API cannot tell any server's state. "
+            "Check that the dispatcher, the workers and `muster analytics` are running."
+        )
     return problems

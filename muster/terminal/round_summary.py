@@ -4,19 +4,28 @@ import ipaddress
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
 from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
 from muster.terminal.adding import counted
 from muster_core.errors import BadInput
-from muster_core.records.check import Outcome
+from muster_core.records.reasons import OUTCOME_NAMES, REASONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.text import printable
 from workers.probe import is_allowed
 
-_CURE = "To allow your own, set MUSTER_ALLOW_NETWORKS, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
+_CURE = "To check your own network, name its ranges, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
+_AFTER_A_COUNT = {
+    "up": "up",
+    "gated": "needing a login",
+    "degraded": "answering but unusable",
+    "down": "down",
+    "unmeasured": "not measured",
+    "not checked": "not checked",
+}
+"""The outcomes' plain names, in the form that reads well after a number."""
 _URLS_SHOWN = 20
 _TROUBLED = """SELECT region, cause, unwitnessed FROM rounds
 WHERE round = {round:DateTime('UTC')} AND (discounted OR unwitnessed > 0) ORDER BY region"""
@@ -57,9 +66,7 @@ class RoundSummary:
         for group in self._groups:
             outcomes[group["outcome"]] += group["endpoints"]
         outcomes["not checked"] = self._planned - outcomes.total()
-        parts = [
-            f"{outcomes[name]:,} {name}" for name in (*get_args(Outcome), "not checked") if outcomes[name] > 0
-        ]
+        parts = [f"{outcomes[code]:,} {name}" for code, name in _AFTER_A_COUNT.items() if outcomes[code] > 0]
         return f"{counted(self._planned, 'endpoint')}: {', '.join(parts) or 'none was due'}"
 
     def troubles(self) -> list[str]:
@@ -67,14 +74,17 @@ class RoundSummary:
         return [f"  {line}" for line in self._troubles]
 
     def refusal(self) -> str:
-        return f"{counted(self.refused, 'endpoint')} at a private address went unchecked. {_CURE}"
+        return f"{counted(self.refused, 'endpoint')} at a private address could not be checked. {_CURE}"
 
     def not_passing(self) -> list[str]:
         """A line for each endpoint that did not pass, or for each reason where they are many."""
         groups = [group for group in self._groups if group["outcome"] not in ("up", "gated")]
         few = sum(group["endpoints"] for group in groups) <= _URLS_SHOWN
-        return [
-            printable(f"  {group['outcome']:<11}{group['reason']:<22} {what}")
-            for group in groups
-            for what in (group["urls"] if few else [counted(group["endpoints"], "endpoint")])
-        ]
+        lines = []
+        for group in groups:
+            reason = REASONS.get(group["reason"])
+            meaning = f"{reason.meaning} " if reason else ""
+            lines.append(f"  {OUTCOME_NAMES[group['outcome']]}: {meaning}({group['reason']})")
+            shown = group["urls"] if few else [counted(group["endpoints"], "endpoint")]
+            lines += [f"    {each}" for each in shown]
+        return [printable(line) for line in lines]

@@ -31,6 +31,13 @@ Fields = dict[str, Any]
 
 _STORE_SECONDS = 15
 _CROWDED_HOSTS_SHOWN = 5
+_GLOSSARY = {
+    "spooling": "Spooling: the workers keep their results on disk until they can reach ClickHouse again.",
+    "witness": "No witness: servers did not answer, and nothing showed that the region's own network worked.",
+    "discounted": "Discounted: the round's checks were left out of the figures, as the fault may be ours.",
+    "coverage": "Coverage: the share of the planned checks that gave a result.",
+}
+"""Explains the terms in a region's state. A line is printed only when a state uses its term."""
 
 
 def survey_fleet(settings: Settings) -> Fields:
@@ -62,7 +69,10 @@ def _survey(settings: Settings, broker: Broker) -> Fields:
     if not regions:
         problems.append("No region has a worker. Start `muster worker --region NAME`.")
     if state and not state.planned and not state.deferred:
-        problems.append("The round has no endpoint. Those of `muster targets add` are in the next one.")
+        problems.append(
+            "This round of checks has no endpoint. Add some with `muster targets add`, "
+            "and the next round will check them."
+        )
     for row in regions:
         said = sorted({*row.load.refusals, *row.load.problems})
         problems += [f"{row.load.region}: {problem}" for problem in said]
@@ -139,6 +149,9 @@ def print_status(status: Fields) -> None:
         ["Region", "Workers", "Busy", "Queued", "Oldest", "Coverage", "Spool", "State"],
         [*map(_region_cells, status["regions"])],
     )
+    for word, meaning in _GLOSSARY.items():
+        if any(word in row["state"] for row in status["regions"]):
+            click.echo(meaning)
     crowded = [*now["deferred"].items()] if now else []
     _table(["Crowded host or address", "Deferred to later rounds"], crowded[:_CROWDED_HOSTS_SHOWN])
 

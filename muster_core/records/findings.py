@@ -1,38 +1,48 @@
-"""Every finding, defined once. Read them through `muster_core.records.reasons`."""
+"""Defines the findings: the smaller faults that a check notes beside its outcome."""
 
 from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
+    """Describes one smaller fault of a server, and what to do about it.
+
+    Visitors of the site read `meaning` and `fix`, so those two name no setting and no flag.
+    """
+
     level: Literal["warning", "note"]
-    """`muster check --strict` fails on a warning."""
+    """How serious the fault is. `muster check --strict` fails on a warning, but not on a note."""
     meaning: str
     fix: str
+    for_operator: str = ""
+    """Further advice for the person who runs Muster. Only the command line shows it."""
 
 
 FINDINGS = {
     "some_clients_fail": Finding(
         "warning",
-        "Some official clients cannot connect or list the tools. The check's failing_clients names them.",
-        "Correct what muster check says of each client.",
+        "Some of the official MCP clients cannot connect or list the tools.",
+        "Correct the fault that a full check of the server names for each of those clients.",
     ),
     "redirected": Finding(
-        "note", "The endpoint redirects to another URL on its host.", "List the final URL."
+        "note",
+        "The server redirects requests to another URL on the same host.",
+        "Publish the URL that the redirect leads to.",
     ),
     "redirect_changes_method": Finding(
         "warning",
         "A POST was redirected with 301, 302 or 303, which the official clients do not follow.",
-        "List the final URL, or redirect with 307 or 308.",
+        "Publish the URL that the redirect leads to, or redirect with 307 or 308.",
     ),
     "throttled": Finding(
         "warning",
-        "The server began to talk and then answered 429, so the list was not read.",
-        "Allow a client the few requests that connecting takes.",
+        'The server began to answer and then said "too many requests" (HTTP 429), so its tool list was '
+        "not read.",
+        "Raise the rate limit enough for the few requests that a client needs to connect.",
     ),
     "slow_to_wake": Finding(
         "warning",
-        "The server passed only on a later try of its round, after a timeout or its platform's wake-up "
-        "reply. It probably sleeps when idle, and a client's first request may time out.",
+        'The server answered only when it was tried again, after a timeout or a "starting up" reply from '
+        "its hosting platform. It probably sleeps when idle, so a client's first request may time out.",
         "Keep an instance running, or make the server start faster.",
     ),
     "notification_not_202": Finding(
@@ -42,46 +52,48 @@ FINDINGS = {
     ),
     "session_restarted": Finding(
         "warning",
-        "The server refused its first session, so the probe started another.",
+        "The server did not recognise the first session that it issued, so the check had to start another.",
         "Share sessions between instances, or route each session to one instance.",
     ),
     "unknown_version": Finding(
         "warning",
-        "The answer to initialize names no published revision of the handshake, so clients disconnect.",
-        "Answer with the revision that was offered, or the newest one that the server supports.",
+        "The server answers initialize with a protocol version that is not a published one for that "
+        "request, so clients disconnect.",
+        "Answer with the version that the client offered, or else the newest one that the server supports.",
     ),
     "incomplete_server_info": Finding(
         "warning",
-        "The server's identity lacks its name or its version.",
+        "The server does not state both its name and its version.",
         "Send both as strings in serverInfo.",
     ),
     "irregular_json": Finding(
         "warning",
-        "The JSON has a BOM, invalid UTF-8, a lone surrogate, NaN or a number out of range.",
+        "The server's JSON is not strictly valid. It has a byte order mark, invalid UTF-8, a lone "
+        "surrogate, NaN or a number out of range.",
         "Send strict JSON in UTF-8.",
     ),
     "irregular_envelope": Finding(
         "warning",
-        "A result has its numeric id as a string, or an empty error beside it.",
+        "An answer repeats the request's numeric id as a string, or has an empty error beside its result.",
         "Repeat the id unchanged, and send either result or error.",
     ),
     "missing_cache_hints": Finding(
         "warning",
-        "A modern tool list lacks ttlMs or cacheScope, so modern clients reject it.",
-        'Send both. Without caching, they are 0 and "private".',
+        "The tool list lacks ttlMs or cacheScope, so clients that speak MCP 2026-07-28 or later reject it.",
+        'Send both fields. If the list should not be cached, set ttlMs to 0 and cacheScope to "private".',
     ),
     "cursor_loop": Finding(
         "warning",
-        "A cursor led back to a page that was already read.",
-        "Honour the cursor, and leave nextCursor out of the last page.",
+        "The pages of a list go round in a loop: a cursor led back to a page that was already read.",
+        "Return the page that the cursor asks for, and leave nextCursor out of the last page.",
     ),
     "empty_cursor": Finding(
         "warning",
-        "The last page has an empty nextCursor, which clients may take for a real one.",
+        "The last page of a list has an empty nextCursor, so clients may ask for a further page.",
         "Leave nextCursor out of the last page.",
     ),
     "duplicate_tool_name": Finding(
-        "warning", "Two tools have one name.", "Give each tool a name of its own."
+        "warning", "Two tools have the same name.", "Give each tool a name of its own."
     ),
     "invalid_tool_name": Finding(
         "warning",
@@ -95,13 +107,15 @@ FINDINGS = {
     ),
     "invalid_header_annotation": Finding(
         "warning",
-        "A tool has an invalid x-mcp-header, so modern clients leave that tool out.",
+        "A tool has an invalid x-mcp-header, so clients that speak MCP 2026-07-28 or later leave that "
+        "tool out.",
         "Use each header name once, on a string, integer or boolean parameter outside any array or choice.",
     ),
     "invalid_json_schema": Finding(
         "warning",
-        "A tool's schema is not valid in its dialect of JSON Schema, or has a $ref that leads nowhere.",
-        "Correct the keyword that muster check names. Without $schema, the dialect is 2020-12.",
+        "A tool's schema is not valid JSON Schema, or has a $ref that leads nowhere.",
+        "Correct the keyword that a full check of the server names. A schema without $schema is read as "
+        "JSON Schema 2020-12.",
     ),
     "unusual_tool_name": Finding(
         "note",
@@ -135,7 +149,7 @@ FINDINGS = {
         "warning",
         "A possible sign of prompt injection: a tool or the instructions hold invisible or "
         "direction-changing characters.",
-        "Remove them, so that people see the text that the model reads.",
+        "Remove those characters, so that people see the same text that the model reads.",
     ),
     "injection_override": Finding(
         "warning",
@@ -157,49 +171,53 @@ FINDINGS = {
     ),
     "review_incomplete": Finding(
         "warning",
-        "Part of the tools or instructions was not reviewed, being past the probe's limits on size or time.",
+        "Some of the tools or instructions were not reviewed, because they were too large or took too "
+        "long to read.",
         "Send a smaller list and shorter instructions.",
     ),
     "login_by_redirect": Finding(
         "warning",
-        "The login is asked for with a redirect to a sign-in page, which MCP clients cannot use.",
-        "Answer 401, with resource_metadata in WWW-Authenticate.",
+        "The server asks for a login by redirecting to a sign-in page, which MCP clients cannot use.",
+        "Answer with 401, and put resource_metadata in the WWW-Authenticate header.",
     ),
     "login_without_401": Finding(
         "warning",
-        "Credentials are asked for with another status than 401, so clients do not offer to log in.",
+        "The server asks for credentials with a status other than 401, so clients do not offer to log in.",
         "Answer 401 when credentials are missing or wrong.",
     ),
     "oauth_metadata_missing": Finding(
         "warning",
-        "The server announces OAuth, but a metadata document is absent or unreadable.",
+        "The server says that it uses OAuth, but a metadata document that clients need for the login is "
+        "missing or unreadable.",
         "Publish the protected resource's and the authorization server's metadata at their well-known paths.",
     ),
     "oauth_issuer_mismatch": Finding(
         "warning",
-        "The authorization server's metadata names another issuer than the one that led to it.",
-        "Make the two match exactly, including any final slash.",
+        "The issuer in the authorization server's metadata differs from the URL that clients were sent to.",
+        "Make the two URLs match exactly, including any final slash.",
     ),
     "oauth_address_refused": Finding(
         "warning",
-        "An OAuth metadata URL points to an address that is not public, and was not read.",
-        "Use public URLs in the challenge and the metadata.",
+        "Part of the OAuth metadata is at a private address, so it was not read.",
+        "Use public URLs in the WWW-Authenticate header and in the metadata.",
+        for_operator="If the server is meant to be private, add that address's range to --allow-networks.",
     ),
     "challenge_missing": Finding(
         "note",
-        "The 401 has no WWW-Authenticate header, so clients are not told how to log in.",
-        "Send one: Bearer, with resource_metadata if the login is OAuth.",
+        "The server's 401 reply has no WWW-Authenticate header, so clients are not told how to log in.",
+        "Send WWW-Authenticate: Bearer, and add resource_metadata if the login is OAuth.",
     ),
     "oauth_no_resource_metadata": Finding(
         "warning",
-        "The server has OAuth metadata only where revision 2025-03-26 put it. Later revisions start from "
-        "protected resource metadata.",
+        "The server has OAuth metadata only where MCP 2025-03-26 looked for it. Clients of later versions "
+        "start from protected resource metadata, which is missing.",
         "Publish /.well-known/oauth-protected-resource, and name it in WWW-Authenticate.",
     ),
     "oauth_resource_mismatch": Finding(
         "warning",
-        "The protected resource metadata names no resource, or one that does not cover this endpoint.",
-        "Set resource to the endpoint's public URL.",
+        "The server's OAuth metadata (its protected resource metadata) names no resource, or one that "
+        "does not cover this URL.",
+        "Set the resource field to the endpoint's public URL.",
     ),
     "oauth_endpoint_missing": Finding(
         "warning",
@@ -208,13 +226,14 @@ FINDINGS = {
     ),
     "oauth_insecure": Finding(
         "warning",
-        "The authorization server, or one of its endpoints, is on plain http.",
+        "The authorization server, or one of its endpoints, uses unencrypted http.",
         "Use https URLs. Behind a proxy, make the server trust X-Forwarded-Proto.",
     ),
     "oauth_no_pkce": Finding(
         "warning",
-        "The authorization server does not announce PKCE with S256, so clients refuse to log in.",
-        "Support it, and list S256 in code_challenge_methods_supported.",
+        "The authorization server does not say that it supports PKCE with S256, a protection that MCP "
+        "requires, so clients refuse to log in.",
+        "Support PKCE, and list S256 in code_challenge_methods_supported.",
     ),
     "oauth_no_registration": Finding(
         "note",

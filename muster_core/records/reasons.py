@@ -1,8 +1,7 @@
-"""Every outcome, reason and finding, defined once.
+"""Defines the outcomes of a check and the reasons for them, each with the words that people read.
 
-The command, the pages and docs/reference/outcomes.md read these.
-
-A code is public and stable: add new ones, but never rename one or change what it means.
+The command line, the status site and docs/reference/outcomes.md all take their text from here.
+A code is public and stable: add new codes, but never rename one or change what it means.
 """
 
 from typing import NamedTuple
@@ -14,18 +13,29 @@ __all__ = ["FINDINGS", "OUTCOMES", "OUTCOME_NAMES", "REASONS"]
 
 
 class Reason(NamedTuple):
+    """Says why a check did not find the server up, and what to do about it.
+
+    Visitors of the site read `meaning` and `fix`, so those two name no setting and no flag.
+    """
+
     outcome: Outcome
-    """A `down` reason gives `degraded` once the server has shown that it speaks MCP."""
+    """The outcome that the reason gives. `down` becomes `degraded` if the server has spoken MCP."""
     meaning: str
     fix: str
+    """What the server's owner can do. It is empty if there is nothing to fix."""
+    for_operator: str = ""
+    """Further advice for the person who runs Muster. Only the command line shows it."""
 
 
 OUTCOMES: dict[Outcome, str] = {
-    "up": "An official client can connect and list what the server offers. A warning names any that cannot.",
+    "up": "At least one official MCP client can connect and list what the server offers. If another "
+    "cannot, a warning names it.",
     "gated": "The server or its login gateway answers, and wants a login or a payment.",
-    "degraded": "The server speaks MCP, but no official client can finish, or it refuses the given login.",
-    "down": "No usable MCP answer came.",
-    "unmeasured": "Nothing was learned about the server.",
+    "degraded": "The server speaks MCP, but no official client can finish connecting to it, or it refuses "
+    "the login that it was given.",
+    "down": "The server gave no usable MCP answer.",
+    "unmeasured": "The check could not tell whether the server works, so it does not count for or against "
+    "the server.",
 }
 
 # What people read in place of an outcome's code, or before it.
@@ -40,22 +50,27 @@ OUTCOME_NAMES: dict[Outcome, str] = {
 REASONS = {
     "login_required": Reason(
         "gated",
-        "The server wants a login: it answered 401, asked for credentials or redirected to a sign-in.",
-        "None is needed. To let clients sign in unaided, publish OAuth metadata and name it in WWW-"
-        "Authenticate.",
+        "The server wants a login. It answered with HTTP 401, asked for credentials or redirected to a "
+        "sign-in page.",
+        "If clients should be able to sign in by themselves, publish OAuth metadata and name it in the "
+        "WWW-Authenticate header.",
+        for_operator="To check what is behind the login, pass a key or token with --header.",
     ),
     "payment_required": Reason(
-        "gated", "The server answered 402 with x402 payment terms.", "None is needed."
+        "gated",
+        "The server wants a payment. It answered with HTTP 402 and stated its terms in the x402 format.",
+        "",
     ),
     "payment_unexplained": Reason(
         "gated",
-        "The server itself answered 402, without x402 terms.",
-        "To let clients pay unaided, send x402 terms.",
+        "The server wants a payment (HTTP 402), but does not state its terms in the x402 format.",
+        "If clients should be able to pay by themselves, send x402 terms with the 402.",
     ),
     "forbidden": Reason(
         "gated",
-        "The server itself, or its login gateway, answered 403.",
-        "If a login would help, answer 401. If the server is meant to be open, check the firewall's rules.",
+        "The server itself, or its login gateway, refused access with HTTP 403.",
+        "If a login would help, answer with 401 instead. If the server is meant to be open, check the "
+        "firewall's rules.",
     ),
     "content_type_mismatch": Reason(
         "degraded",
@@ -64,89 +79,108 @@ REASONS = {
     ),
     "unterminated_event": Reason(
         "degraded",
-        "The stream ended before the blank line that completes the answer's event, so clients drop it.",
+        "The server ended its event stream without the blank line that completes the answer, so clients "
+        "drop the answer.",
         "End every event with a blank line.",
     ),
     "invalid_envelope": Reason(
         "degraded",
-        "A result lacks the JSON-RPC version or the request's id, so clients never match it.",
+        "The server's answer lacks the JSON-RPC version or the request's id, so clients cannot match it "
+        "to their request.",
         'Send "jsonrpc": "2.0" and repeat the id unchanged.',
     ),
     "missing_result_type": Reason(
         "degraded",
-        "The server speaks only the modern era, but its results lack resultType.",
+        "The server speaks only MCP 2026-07-28 or later, but its results lack the resultType field that "
+        "those versions require.",
         'Add "resultType": "complete" to every result.',
     ),
     "no_initialize": Reason(
         "degraded",
-        "The server lists tools, but neither initialize nor server/discover works, so clients cannot start.",
-        "Implement initialize, or the modern era with server/discover.",
+        "The server lists tools, but answers neither of the requests that clients start with: initialize "
+        "and server/discover.",
+        "Implement initialize, or server/discover for MCP 2026-07-28 and later.",
     ),
     "session_lost": Reason(
         "degraded",
-        "The server twice did not know a session that it had just issued.",
-        "Share sessions between instances, route each session to one instance, or run stateless.",
+        "The server issued a session and then did not recognise it. The same happened with a second session.",
+        "Share sessions between the server's instances, route each session to one instance, or run "
+        "without sessions.",
     ),
     "single_session": Reason(
         "degraded",
-        "The server refuses initialize because an earlier client has sent one.",
-        "Create a transport for each session, or run stateless.",
+        "The server accepts only one client. It refuses initialize because an earlier client has already "
+        "sent that request.",
+        "Create a transport for each session, or run without sessions.",
     ),
     "foreign_endpoint": Reason(
         "degraded",
-        "The endpoint event points outside the stream's origin, which clients refuse.",
-        "Send a relative URI in the endpoint event.",
+        "The server tells clients to post their messages to another scheme, host or port, which clients "
+        "refuse to do.",
+        "Send a relative URI in the event stream's endpoint event.",
     ),
     "too_many_pages": Reason(
         "degraded",
-        "The tool list was still going on at the limit of pages.",
+        "The tool list has more pages than a check reads.",
         "Send larger pages, and leave nextCursor out of the last one.",
     ),
     "credentials_refused": Reason(
         "degraded",
-        "The server, its gateway or its token URL refused the credentials that the operator gave.",
-        "Renew the key or the client's secret, and add its file again.",
+        "The credentials that Muster was given were refused by the server, its login gateway or the "
+        "service that issues its tokens.",
+        "Renew the key or the OAuth client's secret.",
+        for_operator="If the credentials come from a list that Muster watches, add that file again with "
+        "`muster targets add`.",
     ),
     "no_token": Reason(
         "degraded",
-        "The token URL refused the connection, or answered without a token.",
-        "Check the authorization server, and the listing's oauth_token_url.",
+        "Muster could not log in, because the service that issues tokens refused the connection or "
+        "answered without a token.",
+        "Check that the authorization server is running and issues tokens.",
+        for_operator="Check the oauth_token_url column of your list.",
     ),
     "health_call_failed": Reason(
         "degraded",
-        "The tool that the operator named as a health check gave no result, or an error.",
-        "Check what the tool depends on, and the listing's health_tool and health_arguments.",
+        "The tool that Muster calls to test this server's health gave an error or no result.",
+        "Check the tool, and the services that it depends on.",
+        for_operator="Check the health_tool and health_arguments columns of your list.",
     ),
     "token_url_unreached": Reason(
         "unmeasured",
-        "The token URL could not be reached, or turned the probe away, so the server was not asked.",
-        "Check the listing's oauth_token_url, and that the regions may reach it.",
+        "The service that issues tokens could not be reached or turned Muster away, so the server itself "
+        "was not checked.",
+        "Make sure that the authorization server can be reached from each place that checks are made from.",
+        for_operator="Check the oauth_token_url column of your list.",
     ),
-    "invalid_url": Reason("down", "The URL cannot be requested.", "Correct the URL in its listing."),
+    "invalid_url": Reason(
+        "down",
+        "The URL is not valid, so no request could be sent to it.",
+        "Correct the URL where the server is listed.",
+    ),
     "name_not_found": Reason(
         "down",
-        "The host name does not exist, or has no address.",
+        "The host name does not exist in DNS, or has no address there.",
         "Check the spelling, the domain's registration and its A or AAAA record.",
     ),
     "dns_failure": Reason(
         "down",
-        "The resolver answered, but could not resolve the name (SERVFAIL).",
+        "The DNS look-up of the host name failed with an error (SERVFAIL).",
         "Check the domain's name servers and its DNSSEC signatures.",
     ),
     "connection_refused": Reason(
         "down",
-        "Nothing listens on that port.",
+        "Nothing listens on that port, so the connection was refused.",
         "Start the server, and check the port and the interface that it listens on.",
     ),
     "host_unreachable": Reason(
         "down",
         "A router on the way reported that the host cannot be reached.",
-        "Check that the machine is running and that DNS has its current address.",
+        "Check that the host is running and that DNS has its current address.",
     ),
     "connect_timeout": Reason(
         "down",
         "The host did not accept a connection in time.",
-        "Check the firewall, and that DNS has the machine's current address.",
+        "Check the firewall, and that DNS has the host's current address.",
     ),
     "connection_reset": Reason(
         "down",
@@ -155,27 +189,35 @@ REASONS = {
     ),
     "tls_timeout": Reason(
         "down",
-        "The host accepted the connection, but did not finish the TLS handshake in time.",
+        "The host accepted the connection, but did not finish setting up encryption (the TLS handshake) "
+        "in time.",
         "Check that this port serves TLS and that its proxy is not overloaded.",
     ),
     "tls_error": Reason(
         "down",
-        "The TLS handshake failed.",
-        "Serve TLS 1.2 or later for this host name on this port, or list the URL as http.",
+        "An encrypted connection could not be set up, because the TLS handshake failed.",
+        "Serve TLS 1.2 or later for this host name on this port. If the port serves plain HTTP, start the "
+        "URL with http://.",
     ),
-    "certificate_expired": Reason("down", "The certificate has expired.", "Renew it, and reload the server."),
+    "certificate_expired": Reason(
+        "down", "The server's certificate has expired.", "Renew the certificate, and reload the server."
+    ),
     "certificate_not_yet_valid": Reason(
         "down",
-        "The certificate's validity has not begun.",
-        "Issue it again, on a machine whose clock is right.",
+        "The server's certificate is not valid yet, because its start date is in the future.",
+        "Issue the certificate again, on a machine whose clock is right.",
     ),
     "certificate_wrong_name": Reason(
-        "down", "The certificate is for another host name.", "Get one that covers this name."
+        "down",
+        "The server's certificate is for another host name.",
+        "Get a certificate that covers this host name.",
     ),
     "certificate_untrusted": Reason(
         "down",
-        "The certificate is self-signed, or its chain does not lead to a trusted root.",
-        "Serve the full chain from a public authority. For a private one, set MUSTER_CA_FILE.",
+        "The server's certificate is self-signed, or does not come from a trusted authority.",
+        "Get a certificate from a public authority, and serve it with its full chain.",
+        for_operator="To trust a private authority, give its root certificate with --ca-file or "
+        "MUSTER_CA_FILE.",
     ),
     "read_timeout": Reason(
         "down",
@@ -190,53 +232,58 @@ REASONS = {
     ),
     "server_error": Reason(
         "down",
-        "The server or its proxy answered with a 5xx status.",
-        "Read the server's log. A 502, 503 or 504 usually means that the proxy cannot reach it.",
+        "The server or its proxy reported an error of its own (an HTTP 5xx status).",
+        "Read the server's log. A 502, 503 or 504 usually means that the proxy cannot reach the server.",
     ),
     "waking_up": Reason(
         "down",
         "The reply says that the server is asleep, or still starting.",
-        "Check again in a minute, since this request may have woken it. If it stays so, read its start-up "
-        "log.",
+        "Check again in a minute, since this request may have woken the server. If nothing changes, read "
+        "its start-up log.",
     ),
     "wrong_path": Reason(
         "down",
-        "There is no MCP endpoint at this path (404, 405 or 410).",
-        "List the endpoint's full URL. It often ends in /mcp or /sse.",
+        "There is no MCP endpoint at this path. The host answered with HTTP 404, 405 or 410.",
+        "Use the MCP endpoint's full URL, which often ends in /mcp or /sse.",
     ),
     "deployment_gone": Reason(
         "down",
-        "The hosting platform says that the deployment is stopped, disabled or not routed.",
-        "Check the deployment, its bill and its domain with the platform. If it is over, unlist it.",
+        "The hosting platform says that the server is stopped, disabled or not connected to this domain.",
+        "Check the deployment, its bill and its domain with the platform. If the server has closed for "
+        "good, remove it from where it is listed.",
     ),
     "host_rejected": Reason(
         "down",
-        "The server rejects its own public name in the Host header.",
-        "Add that name to the allowed hosts of its DNS rebinding protection.",
+        "The server rejects requests that are addressed to its own public name (in the Host header).",
+        "Add that name to the allowed hosts in the server's protection against DNS rebinding.",
     ),
     "http_error": Reason(
         "down",
-        "The server refused a valid request with another 4xx status.",
+        "The server refused a valid request with an HTTP 4xx status.",
         "Check that proxies pass the body and the Accept, Content-Type and MCP headers unchanged.",
     ),
     "redirect": Reason(
         "down",
-        "A redirect leaves the origin, has no target, is the third in a row, or is 301 to 303 for a POST.",
-        "List the final URL. Behind a proxy, make the server trust X-Forwarded-Proto.",
+        "The server answered with a redirect that clients do not follow. For example, it leads to another "
+        "host or port, goes from https to http, goes round in a loop, or uses 301, 302 or 303 for a "
+        "POST.",
+        "Use the URL that the redirect leads to. Behind a proxy, make the server trust X-Forwarded-Proto.",
     ),
     "not_mcp": Reason(
         "down",
-        "Something answers, but it is a web page or another kind of API.",
-        "List the URL of the MCP endpoint itself.",
+        "Something answers at this URL, but it is not an MCP server. It is a web page or another kind of "
+        "API.",
+        "Use the URL of the MCP endpoint itself.",
     ),
     "no_endpoint_event": Reason(
         "down",
-        "A GET opened an event stream, but no endpoint event came.",
-        "Send that event first, and turn off buffering in the proxy.",
+        "The server opened an event stream, but never sent the endpoint event, which tells clients where "
+        "to post their messages.",
+        "Send the endpoint event first, and turn off buffering in the proxy.",
     ),
     "empty_response": Reason(
         "down",
-        "A request was accepted, but its reply held no answer.",
+        "The server accepted a request, but its reply held no answer.",
         "Send the answer in the reply to the request's own POST.",
     ),
     "invalid_json": Reason(
@@ -246,73 +293,86 @@ REASONS = {
     ),
     "invalid_result": Reason(
         "down",
-        "A result lacks a field that clients require, or has one of the wrong type.",
-        "Correct the field that the detail names. An empty list is [], never null.",
+        "The server's answer lacks a field that clients require, or has a field of the wrong type.",
+        "Correct the field that the check's detail names. Send an empty list as [], never as null.",
     ),
     "rpc_error": Reason(
         "down",
         "The server answered a valid request with a JSON-RPC error.",
-        "Read the error in the detail, and the server's log.",
+        "Read the error in the check's detail, and look for its cause in the server's log.",
     ),
     "too_large": Reason(
         "down",
-        "A reply or a list went past one of the probe's limits on size.",
-        "End the stream, or send less.",
+        "A reply or a list is larger than a check reads.",
+        "End the stream after the answer, or send less.",
     ),
     "too_deep": Reason(
         "down",
-        "A reply's JSON is nested past the probe's limit.",
-        "Flatten the schemas, with $ref for parts that recur.",
+        "The JSON in a reply is nested more deeply than a check reads.",
+        "Flatten the schemas, and use $ref for parts that recur.",
     ),
     "throttled": Reason(
         "unmeasured",
-        "The server answered 429 before anything was learned.",
-        "Operators: lower MUSTER_HOST_RATE. Owners: exempt the MusterProbe user agent.",
+        'The server answered "too many requests" (HTTP 429) before the check had learned anything.',
+        "Exempt the MusterProbe user agent from the server's rate limit.",
+        for_operator="Wait before you check again. To make Muster check each host less often, lower "
+        "MUSTER_HOST_RATE.",
     ),
     "edge_blocked": Reason(
         "unmeasured",
         "A bot challenge or a firewall answered in the server's place.",
-        "Exempt the endpoint's path from bot protection: MCP clients cannot solve challenges either.",
+        "Exempt the endpoint's path from bot protection, since MCP clients cannot solve challenges either.",
     ),
     "unexplained_refusal": Reason(
         "unmeasured",
-        "A 402, 403 or 451 shows no way in and no sign of a live server. Dead deployments give these too.",
-        "If a login or a payment would help, answer 401, or 402 with terms. Otherwise check the route, and "
-        "let the MusterProbe user agent through the firewall.",
+        "The request was refused (HTTP 402, 403 or 451) with no sign of a running server behind the "
+        "refusal. Deployments that have been shut down answer like this too.",
+        "If a login would help, answer with 401. If a payment would, answer with 402 and the terms. "
+        "Otherwise check the route, and let the MusterProbe user agent through the firewall.",
     ),
     "intercepted": Reason(
         "unmeasured",
-        "A proxy, a web filter or a network's login page answered in the server's place.",
-        "Give this machine direct access to the internet.",
+        "A proxy, a web filter or a login page on the network that the check was made from answered in "
+        "the server's place.",
+        "The server needs no change, because the fault was on the side of the check. Check again later.",
+        for_operator="Give the machine that makes the check direct access to the internet.",
     ),
     "address_refused": Reason(
         "unmeasured",
-        "The address is not public, so the probe did not connect.",
-        "To probe a network of your own, add it to MUSTER_ALLOW_NETWORKS.",
+        "The server's address is private, so Muster did not connect to it.",
+        "To have the server checked from the internet, give it a public address.",
+        for_operator="To check a network of your own, add its range to --allow-networks or "
+        "MUSTER_ALLOW_NETWORKS.",
     ),
     "no_route": Reason(
         "unmeasured",
-        "This machine has no route to the address.",
-        "Check this machine's network, firewall and IPv6 support.",
+        "The network that the check was made from has no route to the server's address.",
+        "If the server has only an IPv6 address, give it an IPv4 address too. Otherwise check again later.",
+        for_operator="Check the network, firewall and IPv6 support of the machine that makes the check.",
     ),
     "resolver_unreachable": Reason(
         "unmeasured",
-        "This machine's DNS resolver did not answer, or refused to.",
-        "Check this machine's resolver, or set MUSTER_DNS_SERVERS.",
+        "The DNS resolver that Muster uses did not answer, or refused to look up the name.",
+        "The server needs no change, because the fault was on the side of the check. Check again later.",
+        for_operator="Check the resolver of the machine that makes the check, or name another in "
+        "MUSTER_DNS_SERVERS.",
     ),
     "out_of_resources": Reason(
         "unmeasured",
-        "This machine ran out of file descriptors, memory or temporary disk space.",
-        "Raise the limit, or lower MUSTER_CONCURRENCY.",
+        "Muster ran out of open files, memory or temporary disk space during the check.",
+        "The server needs no change, because the fault was on the side of the check. Check again later.",
+        for_operator="Raise the limit that was reached, or lower MUSTER_CONCURRENCY.",
     ),
     "probe_stalled": Reason(
         "unmeasured",
-        "Time ran out while the probe itself was held up.",
-        "Give the worker more CPU, or lower MUSTER_CONCURRENCY.",
+        "Muster itself was too busy to finish the check in time.",
+        "The server needs no change, because the fault was on the side of the check. Check again later.",
+        for_operator="Give Muster more CPU, or lower MUSTER_CONCURRENCY.",
     ),
     "probe_error": Reason(
         "unmeasured",
-        "The probe failed with an error of its own.",
-        "Report it as a bug in Muster, with the detail and the log line.",
+        "The check failed because of an error in Muster.",
+        "The server needs no change, because the fault was on the side of the check. Check again later.",
+        for_operator="Report this as a bug in Muster, with the check's detail and the line from the log.",
     ),
 }

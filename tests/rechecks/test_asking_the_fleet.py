@@ -143,7 +143,7 @@ def test_the_command_answers_by_region_with_the_diagnosis_and_moves_no_figure(ri
     url = rig.url("fixed.test", "gone")
     done = muster(rig, "recheck", url)
     assert done.exit_code == 1, done.output
-    assert len(re.findall(r"^(east|west) +down +wrong_path", done.output, re.MULTILINE)) == 2
+    assert len(re.findall(r"^(east|west) +Down +wrong_path", done.output, re.MULTILINE)) == 2
     assert "From east, west" in done.output and "no MCP endpoint at this path" in done.output
 
     done = muster(rig, "recheck", rig.listed[-1], "--json")

@@ -49,6 +49,8 @@ class KnownMistake(NamedTuple):
     """A step, if the confusion shows best in another one than the decisive."""
     cause: str
     fix: str
+    for_operator: str = ""
+    """Further advice for the person who runs Muster. Only the command line shows it."""
     repeatable: bool = True
 
 
@@ -93,29 +95,32 @@ CONFUSIONS = {
             and (seen.url.scheme, seen.target.scheme, seen.url.hostname)
             == ("https", "http", seen.target.hostname)
         ),
-        "The server redirects from https to {target}. It sits behind a proxy that ends TLS, and takes "
-        "itself for plain http.",
-        "Make the server trust X-Forwarded-Proto (uvicorn: --forwarded-allow-ips; Express: trust proxy), or "
-        "list the redirect's path with https.",
+        "The server redirects from https to {target}. It is behind a proxy that handles the encryption, "
+        "so it wrongly believes that its own URL starts with http.",
+        "Make the server trust the X-Forwarded-Proto header (uvicorn: --forwarded-allow-ips; Express: "
+        "trust proxy), or use the redirect's path with https.",
     ),
     "redirect_to_login": KnownMistake(
         lambda seen: "login_by_redirect" in seen.check.findings,
-        "The request is redirected to what looks like a login page, {target}. An MCP client cannot use one.",
+        "The request is redirected to what looks like a login page, {target}. An MCP client cannot use a "
+        "login page.",
         "Exempt this path from the browser login, and answer 401 with WWW-Authenticate instead.",
     ),
     "redirect_elsewhere": KnownMistake(
         lambda seen: seen.refused_redirect() and seen.target.hostname != seen.url.hostname,
-        "The server redirects to another host, {target}. Clients drop their credentials there, or stop.",
-        "Check that URL, and list it in place of this one.",
+        "The server redirects to another host, {target}. Clients either stop there or go on without their "
+        "credentials.",
+        "Check that URL, and use it in place of this one.",
     ),
     "redirect_loop": KnownMistake(
         Symptoms.refused_redirect,
         "The redirects on this host do not come to an end. The last one points to {target}.",
-        "Look for two rules that undo each other, such as on a final slash or on http and https.",
+        "Look for two redirect rules that undo each other, such as one that adds a final slash and one "
+        "that removes it.",
     ),
     "not_tls": KnownMistake(
         lambda seen: seen.check.reason == "tls_error" and seen.says("wrong version number|record layer fail"),
-        "This port does not answer in TLS. It probably serves plain http.",
+        "The URL starts with https, but this port does not speak TLS. It probably serves plain http.",
         "Use http:// with this port, or the port of the proxy that holds the certificate.",
     ),
     "needs_tls": KnownMistake(
@@ -124,27 +129,30 @@ CONFUSIONS = {
             and seen.url.scheme == "http"
             and seen.says("HTTP request (was sent )?to (an )?HTTPS|speaking plain HTTP")
         ),
-        "This port serves TLS, and the URL says http.",
-        "Use https://.",
+        "The URL starts with http, but this port accepts only encrypted connections.",
+        "Start the URL with https://.",
     ),
     "self_signed_certificate": KnownMistake(
         lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("self.signed"),
         "The certificate, or the root of its chain, is self-signed, so clients do not trust it.",
-        "Get a certificate from a public authority. To check a private server, pass its root with --ca-file.",
+        "Get a certificate from a public authority.",
+        for_operator="To check a private server, pass its root certificate with --ca-file.",
     ),
     "incomplete_chain": KnownMistake(
         lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("local issuer"),
         "The certificate's issuer is unknown. Usually the server leaves out an intermediate certificate, "
         "which browsers make up for and MCP clients do not.",
-        "Serve the full chain (fullchain.pem, not cert.pem). For a private authority, pass its root with "
+        "Serve the full chain (fullchain.pem, not cert.pem).",
+        for_operator="If the certificate is from a private authority, pass its root certificate with "
         "--ca-file.",
     ),
     "buffering_proxy": KnownMistake(
         _silent_stream,
-        "An event stream was asked for, and no event came through. Usually a proxy or a compression layer "
-        "holds the events back until its buffer is full.",
+        "The check asked for an event stream, and no event came through. Usually a proxy or a compression "
+        "layer holds the events back until its buffer is full.",
         "Send X-Accel-Buffering: no (nginx: proxy_buffering off), flush after each event, and do not "
-        "compress text/event-stream. If it is silent without the proxy too, the handler is stuck.",
+        "compress text/event-stream. If no event comes without the proxy either, the server's handler is "
+        "stuck.",
     ),
     "asleep": KnownMistake(
         lambda seen: (
@@ -162,9 +170,9 @@ CONFUSIONS = {
             and seen.url.path.rstrip("/").endswith(("/message", "/messages"))
             and seen.says("session")
         ),
-        "This looks like the URL to which an HTTP+SSE client posts once it has a session, not the one at "
-        "which it connects.",
-        "List the stream's URL, which usually ends in /sse.",
+        "This looks like the URL that a client of the older HTTP+SSE transport posts its messages to. "
+        "Clients have to connect at another URL first.",
+        "Use the URL of the event stream, which usually ends in /sse.",
     ),
     "web_page": KnownMistake(
         _web_page,
@@ -178,24 +186,27 @@ CONFUSIONS = {
     ),
     "lost_session": KnownMistake(
         lambda seen: seen.check.reason == "session_lost",
-        "The server issued a session, and twice did not know it on a later request. Usually several "
+        "The server issued a session and then did not recognise it, twice in a row. Usually several "
         "instances each keep their own sessions, or a proxy drops the Mcp-Session-Id header.",
-        "Run stateless, share sessions between instances, or route by Mcp-Session-Id. Make the proxy pass "
-        "that header.",
+        "Run without sessions, share them between instances, or route requests by Mcp-Session-Id. Make "
+        "sure that the proxy passes that header on.",
     ),
     "credentials_refused": KnownMistake(
         lambda seen: (
             seen.sent_secret and seen.check.reason in ("login_required", "forbidden", "credentials_refused")
         ),
-        "The server refused the request, although you gave credentials.",
-        "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
-        "origin, so after a redirect to another, check the final URL.",
+        "The server refused the request, although it carried credentials.",
+        "Check that the credentials have not expired, have the right scope, and start with a scheme such "
+        "as Bearer if the server expects one.",
+        for_operator="A --header is sent only to the URL's own scheme, host and port. If the server "
+        "redirects elsewhere, check the final URL.",
     ),
     "private_login": KnownMistake(
         lambda seen: "oauth_address_refused" in seen.check.findings,
-        "The server wants an OAuth login, whose metadata is at a private address and so was not read.",
-        "For a private server, pass that address's range with --allow-networks. A public one needs public "
-        "URLs.",
+        "The server wants an OAuth login, but the login's metadata is at a private address, so it was not "
+        "read.",
+        "If the server is public, publish its OAuth metadata at public URLs.",
+        for_operator="If the server is meant to be private, add that address's range to --allow-networks.",
     ),
     "broken_login": KnownMistake(
         lambda seen: (
@@ -205,26 +216,29 @@ CONFUSIONS = {
                 for code in seen.check.findings
             )
         ),
-        "The server wants an OAuth login, but the way to it has a fault at which clients may stop.",
-        "See where the chain breaks under Auth, and the warnings after it.",
+        "The server wants an OAuth login, but its login metadata has a fault that may stop clients from "
+        "signing in.",
+        "Follow the fix in each warning about OAuth.",
     ),
     "oauth_login": KnownMistake(
         lambda seen: seen.check.reason == "login_required" and seen.check.oauth_pkce is not None,
-        "The server wants an OAuth login, and its metadata leads clients to it.",
-        "None is needed. To look behind the login, pass a token with --header.",
+        "The server wants an OAuth login, and its metadata tells clients how to sign in.",
+        "",
+        for_operator="To check what is behind the login, sign in with --login, or pass a token with "
+        "--header.",
         repeatable=False,
     ),
     "older_transport": KnownMistake(
         lambda seen: seen.check.era == "sse" and seen.check.outcome == "up",
-        "The server speaks only HTTP+SSE here, which is deprecated. A client set to Streamable HTTP fails "
-        "at its first POST, unless it falls back.",
+        "At this URL the server speaks only HTTP+SSE, which is an older, deprecated transport. A client "
+        "that is set to Streamable HTTP fails at its first request, unless it falls back.",
         "Set the client's transport to sse, and add a Streamable HTTP endpoint such as /mcp.",
     ),
     "final_slash": KnownMistake(
         _differs_by_slash,
-        "The URL differs from the endpoint's by a final slash, so every request is redirected. Some clients "
-        "do not follow.",
-        "List {target}.",
+        "This URL differs from the endpoint's real URL by a final slash, so every request is redirected. "
+        "Some clients do not follow redirects.",
+        "Use {target}.",
     ),
 }
 
@@ -243,6 +257,15 @@ def diagnose(seen: Symptoms) -> tuple[Diagnosis | None, Step | None]:
     reason = REASONS[check.reason]
     step = seen.decisive or (seen.steps[-1] if seen.steps and check.outcome in FAILING else None)
     return Diagnosis(check.reason, reason.meaning, reason.fix), step
+
+
+def operator_advice(diagnosis: Diagnosis) -> str:
+    """Return the advice about flags and settings that goes with a diagnosis, or "" if there is none.
+
+    The advice is looked up here, and is no field of `Diagnosis`, so that it cannot reach the site.
+    """
+    entry = CONFUSIONS.get(diagnosis.code) or REASONS.get(diagnosis.code)
+    return entry.for_operator if entry else ""
 
 
 def _guesses(url: SplitResult) -> str:

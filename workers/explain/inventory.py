@@ -50,7 +50,10 @@ def show_findings(
     for remark in (*_masked_instructions(observation, remarks, mask), *_faulty_tools(observation), *stopped):
         place = Place(mask.text(remark.where, 140), mask.text(remark.detail, 240))
         places.setdefault(remark.code, []).append(place)
-    shown = [ShownFinding(code, *FINDINGS[code], places.get(code, [])) for code in check.findings]
+    shown = []
+    for code in check.findings:
+        finding = FINDINGS[code]
+        shown.append(ShownFinding(code, finding.level, finding.meaning, finding.fix, places.get(code, [])))
     return sorted(shown, key=lambda finding: finding.level != "warning")
 
 

@@ -5,7 +5,7 @@ from muster_core.records.explanation import Message, ShownStep
 from workers.explain.mask import Mask
 from workers.probe import Step, is_challenge, refused
 
-_OTHER_ERA = "no fault: this tried another era"
+OTHER_VERSION = "no fault: this tried another version of MCP"
 
 
 def request_headers(step: Step) -> dict[str, str]:
@@ -26,7 +26,7 @@ def show_steps(
             mask.url(request.url) if request else None,
             step.status,
             step.elapsed_ms,
-            _OTHER_ERA if step in expected and step is not decisive else _note(step, mask),
+            OTHER_VERSION if step in expected and step is not decisive else _note(step, mask),
             step is decisive,
         )
         if verbose and request:

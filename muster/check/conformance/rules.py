@@ -70,7 +70,7 @@ async def _unsupported_modern_version(peer: Peer) -> Tried:
 
 async def _unsupported_version_header(peer: Peer) -> Tried:
     if peer.version < "2025-06-18":
-        raise NotApplicable("the header came with revision 2025-06-18")
+        raise NotApplicable("the header came with MCP 2025-06-18")
     step = await peer.ask({VERSION: _NO_VERSION})
     return Tried(step.status == 400, step)
 
@@ -97,7 +97,7 @@ def _is_method_mismatch(step: Step) -> Tried:
 async def _missing_version_header(peer: Peer) -> Tried:
     tried = _is_mismatch(await peer.ask({VERSION: None}))
     if not tried.passed and peer.dual_era and (tried.step.succeeded or tried.step.status == 400):
-        raise NotApplicable("a server of both eras may take it for revision 2025-03-26")
+        raise NotApplicable("a server that also speaks older MCP may read this as a 2025-03-26 request")
     return tried
 
 
@@ -135,7 +135,7 @@ async def _stable_order(peer: Peer) -> Tried:
     if not orders or len(orders[0]) < 2:
         raise NotApplicable("the server has fewer than two tools")
     if len(set(map(frozenset, orders))) > 1 and not cursor:
-        raise NotApplicable("the set of tools changed meanwhile")
+        raise NotApplicable("the set of tools changed during the test")
     stable = len(set(orders)) == 1
     return Tried(stable, step, "the same order" if stable else "the order changed")
 
@@ -185,7 +185,7 @@ def _not_listed(names: list[str], header: str) -> str:
 def _not_allowed(verb: str) -> Callable[[Peer], Awaitable[Tried]]:
     async def test(peer: Peer) -> Tried:
         if peer.dual_era:
-            raise NotApplicable("the request belongs to the server's handshake era")
+            raise NotApplicable("the server also speaks older MCP, in which this request is valid")
         step = await peer.bare(verb)
         return Tried(step.status == 405, step)
 

@@ -16,9 +16,15 @@ async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]
     shut = check.outcome == "gated" or check.reason == "credentials_refused"
     silent = check.outcome not in ("up", "degraded") or check.era == "unknown"
     if shut or silent or "throttled" in check.findings:
-        why = "the server wants credentials (see --header)" if shut else None
+        why = "the server wants credentials, which you can pass with --header" if shut else None
         return [
-            RuleResult(name, check.era, None, "unmeasured", why or "no conversation could start")
+            RuleResult(
+                name,
+                check.era,
+                None,
+                "unmeasured",
+                why or "the check could not start a conversation with the server",
+            )
             for name in NAMES
         ]
     rulings = []
@@ -39,7 +45,7 @@ async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]
 async def _run_era(peer: Peer) -> list[RuleResult]:
     stopped = "the server answered 429" if peer.exchange.retry_after is not None else await _start(peer)
     rules = {rule.name: rule for rule in RULES if peer.era in rule.eras}
-    no_rule = "not tested over HTTP+SSE" if peer.era == "sse" else "this revision has no such rule"
+    no_rule = "not tested over HTTP+SSE" if peer.era == "sse" else "this version of MCP has no such rule"
     rulings = []
     for name in NAMES:
         ruling = RuleResult(name, peer.era, peer.version or None, "not_applicable", no_rule)
@@ -66,7 +72,10 @@ async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
     """Fills in the ruling. Returns why no further rule can be tested, if that is so."""
     safe = rule.name in ("delete", "ended_session") and peer.survives_delete
     if rule.can_break and peer.fragile and not safe:
-        ruling.result, ruling.seen = "skipped", "it can break a server of 2025-03-26 or older"
+        ruling.result, ruling.seen = (
+            "skipped",
+            "the test can crash a server that speaks MCP 2025-03-26 or older",
+        )
         return None
     peer.exchange.clock.renew()
     try:

@@ -44,7 +44,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(200)
             self.send_header("Content-Type", "text/plain")
             self.end_headers()
-            self.wfile.write(b"Muster has the answer. Close this page, and go back to the terminal.\n")
+            self.wfile.write(b"You can close this page and go back to Muster in the terminal.\n")
         self.server.loop.call_soon_threadsafe(self.server.redirects.put_nowait, dict(parse_qsl(query)))
         return None
 

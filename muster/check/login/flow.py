@@ -156,7 +156,7 @@ class Flow:
         token: str = given["access_token"]
         self._secrets.append(token)
         if str(given.get("token_type", "bearer")).lower() != "bearer" or not _TOKEN.fullmatch(token):
-            raise _Broken("token", f"it is no usable bearer token; its type is {given.get('token_type')}")
+            raise _Broken("token", f"it is not a usable bearer token; its type is {given.get('token_type')}")
         self._note("token", f"issued for {given['expires_in']} s" if "expires_in" in given else "issued")
         return token
 
@@ -190,7 +190,7 @@ def _endpoint(server: Document, name: str) -> str:
         if url.scheme == "https" or is_local(url):
             return str(url)
         raise _Broken("discovery", f"the {name} is plain http, at {host_of(url)}")
-    raise _Broken("discovery", f"the {name} is no URL")
+    raise _Broken("discovery", f"the {name} is not a URL")
 
 
 def _document(body: bytes) -> Document:

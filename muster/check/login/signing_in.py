@@ -41,15 +41,15 @@ async def examine_signed_in(
     mask = Mask(url, options.owner)
     report.extras.login = [AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in links]
     if broken := [link.name for link in links if link.holds is False]:
-        report.object(f"The login breaks at: {broken[0]}.")
+        report.object(f'The login fails at the step "{broken[0]}". The Login section says why.')
     return report
 
 
 def _access(report: Report) -> AuthLink:
     check, diagnosis = report.check, report.explanation.diagnosis
     if check.outcome == "up":
-        return AuthLink("access", True, "the server takes the token")
+        return AuthLink("access", True, "the server accepts the token")
     if check.outcome == "gated" or (diagnosis and diagnosis.code == "credentials_refused"):
-        why = "the server refuses its issuer's token; see which audience, issuer and scope it expects"
+        why = "the server refuses the new token; check which audience, issuer and scope it expects"
         return AuthLink("access", False, why)
     return AuthLink("access", False if check.outcome in FAILING else None, f"with the token: {check.reason}")

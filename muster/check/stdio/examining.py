@@ -23,6 +23,7 @@ from muster_core.records.explanation import Diagnosis, ShownFinding
 from muster_core.runtime.settings import Settings
 from workers.explain.explaining import explain
 from workers.explain.mask import Mask
+from workers.explain.steps import OTHER_VERSION
 from workers.probe import NO_URL, OwnerHeaders, PipeProber, Pipes
 
 DESKTOP_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
@@ -57,7 +58,7 @@ async def examine_program(
     for step in explanation.exchange:
         step.method = step.url = step.status = None
         if step.name == "server/discover" and check.era != "modern" and check.outcome == "up":
-            step.note = "no fault: this tried another era"
+            step.note = OTHER_VERSION
         elif step.note in ("connection_reset", "read_timeout"):
             step.note = "no answer"
         for message in filter(None, (step.request, step.reply)):

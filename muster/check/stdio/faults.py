@@ -15,40 +15,47 @@ class Fault(NamedTuple):
 FAULTS = {
     "command_not_found": Fault(
         "The command does not exist, or is not on the PATH.",
-        "Install it, or give its absolute path. The command is one word, and each argument another.",
+        "Install the command, or give its absolute path. Give the command and each of its arguments as "
+        "separate words.",
     ),
     "cannot_start": Fault(
-        "The command is there, but the system cannot run it.",
+        "The command exists, but the system cannot run it.",
         "Make the file executable, and check its #! line and the working folder.",
     ),
     "missing_variable": Fault(
         "The server needs an environment variable that is not set.",
-        "Set it. For a desktop app, put it under env in the server's entry.",
+        "Set the variable. For a desktop app, put it under env in the server's entry in the app's config.",
     ),
     "exited": Fault(
-        "The server ended before it had answered.",
-        "Read its stderr. If that is empty, see that it starts the stdio transport, and waits for it.",
+        "The server exited before it had answered.",
+        "Read what the server wrote to stderr. If it wrote nothing, make sure that it starts the stdio "
+        "transport and keeps running.",
     ),
     "stdout_noise": Fault(
-        "The server writes other things than messages to stdout. Clients report errors, or lose answers.",
-        "Log to stderr: print(..., file=sys.stderr), or console.error. Write each message as one line.",
+        "The server writes text that is not an MCP message to stdout, so clients report errors or lose "
+        "answers.",
+        "Write logs to stderr, with print(..., file=sys.stderr) or console.error. Write each MCP message "
+        "as one line.",
     ),
     "serves_http": Fault(
         "The server does not answer on stdout, and says that it listens for HTTP.",
-        "Start it with its stdio transport, or check its URL instead.",
+        "Start the server with its stdio transport, or check its URL instead.",
     ),
     "no_answer": Fault(
         "The server keeps running, but does not answer.",
-        "End each message with a newline and flush stdout. See that nothing waits for a prompt. If it is "
-        "only slow, as when npx or uvx first downloads it, raise --check-timeout.",
+        "End each message with a newline and flush stdout. Make sure that the server is not waiting for "
+        "someone to type. If it is only slow, as when npx or uvx first downloads it, raise "
+        "--check-timeout.",
     ),
     "not_on_desktop_path": Fault(
-        "Your shell finds the command, but a desktop app does not get your shell's PATH, and may not.",
+        "Your shell finds the command, but a desktop app may not, because it does not get your shell's PATH.",
         "Give the absolute path in the client's config.",
     ),
     "needs_shell_environment": Fault(
-        "The server starts from your shell, but exits in the bare environment that a desktop app gives it.",
-        "Put what it needs, such as a key or PATH, under env in the server's entry.",
+        "The server starts from your shell, but exits when it gets only the few environment variables "
+        "that a desktop app passes on.",
+        "Put the variables that it needs, such as a key or PATH, under env in the server's entry in the "
+        "app's config.",
     ),
 }
 

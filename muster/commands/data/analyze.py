@@ -21,7 +21,7 @@ from muster_core.store.clocks import trusted_now
 )
 @with_settings("retention_days")
 def command(settings: Settings, as_of: datetime | None) -> None:
-    """Bring the derived tables up to date, once."""
+    """Work out uptime and the other figures from the stored checks, and exit."""
     with open_store(settings) as store:
         if as_of and as_of.date() > trusted_now(store).date():
             raise BadInput(f"{as_of.date()} has not begun in UTC. Give today or an earlier day.")

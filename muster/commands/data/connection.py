@@ -14,7 +14,7 @@ from muster_core.runtime.settings import Settings
 @click.option("--hold", is_flag=True, help="Keep the embedded store running until Ctrl-C.")
 @with_settings("clickhouse_read_url")
 def command(settings: Settings, hold: bool) -> None:
-    """Print a read-only address of the store, for notebooks and Grafana."""
+    """Print a read-only address of the database, for use in notebooks and Grafana."""
     if settings.clickhouse_url and not settings.clickhouse_read_url:
         raise BadInput("No read-only user is known for this store. Set MUSTER_CLICKHOUSE_READ_URL.")
     with store_urls(settings) as urls:

@@ -20,10 +20,12 @@ from muster_core.text import printable
 @click.option("--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DAY", help="Publish only this UTC day.")
 @with_settings("export_licence", "export_s3_url")
 def command(settings: Settings, folder: Path | None, day: datetime | None) -> None:
-    """Publish each day's figures and raw checks as CSV and Parquet, in a folder for any static host.
+    """Write each day's figures and checks as CSV and Parquet files, in a folder that you can publish.
 
-    DIR is by default the folder that the analytics role keeps. Only days that are new or have changed are
-    written. Today is included, marked as not closed. Only that folder goes to the bucket, if one is set.
+    Without DIR, the files go to the export folder that `muster analytics` keeps up to date. Only days that
+    are new or have changed are written. Today is included, and marked as not closed.
+
+    If an S3 bucket is set, the export folder is copied to it. Another DIR is not copied.
     """
     folder = folder or settings.export_folder
     bucket = bucket_of(settings) if folder.resolve() == settings.export_folder.resolve() else None
@@ -39,7 +41,9 @@ def command(settings: Settings, folder: Path | None, day: datetime | None) -> No
     if not published:
         click.echo(f"{printable(str(folder))} is up to date.")
     elif not settings.export_licence:
-        click.echo("It states no licence. Set one with MUSTER_EXPORT_LICENCE, such as CC-BY-4.0.", err=True)
+        click.echo(
+            "The export states no licence. Set MUSTER_EXPORT_LICENCE, for example to CC-BY-4.0.", err=True
+        )
     if bucket:
         sent = bucket.copy(folder, now.astimezone(UTC).date())
         click.echo(f"Sent {counted(sent, 'day')} to {bucket.url}" if sent else f"{bucket.url} is up to date.")

@@ -27,14 +27,18 @@ from muster_core.text import printable
     "own_lists",
     multiple=True,
     metavar="FILE",
-    help="A list with the real URLs of the export's masked endpoints, so that each keeps one history.",
+    help="A list with the real URLs of servers whose secrets the export hides. Their imported history "
+    "then continues with your own checks.",
 )
 @with_settings()
 def command(settings: Settings, path: Path, own_lists: tuple[str, ...]) -> None:
-    """Load an export's folder, one day's folder of it, or checks in JSON Lines (- is standard input).
+    """Load an export, or checks in JSON Lines, into the database.
 
-    Each line needs url, round, region, attempt, checked_at, outcome and reason, and may have any other column
-    of the checks table. The endpoints enter the catalog as history, and are not scheduled.
+    PATH is an export's folder, the folder of one of its days, a JSON Lines file, or - for standard input.
+
+    Each JSON line needs url, round, region, attempt, checked_at, outcome and reason, and may have any
+    other column of the checks table. Muster keeps the imported servers' history, but does not start
+    checking them.
     """
     if path.name in DESCRIPTORS:
         path = path.parent
@@ -63,14 +67,16 @@ def _join(store: Store, given: list[tuple[str, str]]) -> Iterator[str]:
         yield f"Joined {counted(joined.endpoints, 'endpoint')} with a secret."
         if joined.unclear:
             yield (
-                "These differ from others only in a secret. To join one, give its real URL in a CSV file "
+                "These endpoints could not be joined, because they differ from others only in a secret. "
+                "To join one, give its real URL in a CSV file "
                 "with the columns name and url, and with this masked URL as the name:"
             )
             yield from (f"  {printable(url)}" for url in joined.unclear)
     if left := len(unjoined(store)):
         yield (
             f"The export masks a secret in {counted(left, 'other endpoint' if given else 'endpoint')}. "
-            "Checked from here, each would get a second history. To join them, import again with "
+            "If you check them, their new checks will not join their imported history. "
+            "To join the two, import again with "
             "--join FILE, where FILE lists their real URLs."
         )
 

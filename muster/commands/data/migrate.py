@@ -11,9 +11,9 @@ from muster_core.store.schema import MIGRATIONS
 @click.command("migrate")
 @with_settings("clickhouse_url")
 def command(settings: Settings) -> None:
-    """Create or upgrade the store's tables. Every command that writes does this too.
+    """Create or upgrade the database's tables. Every command that writes does this too.
 
-    Days of the export that show what must now be withheld are revised.
+    If an exported day shows something that has to be kept private, that day is written again without it.
     """
     with open_store(settings) as store:
         click.echo(f"The store is at schema version {max(MIGRATIONS)}.")

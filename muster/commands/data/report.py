@@ -17,16 +17,25 @@ from muster_core.store.client import Store
 
 @click.command("report")
 @click.option(
-    "--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DAY", help="A UTC day. By default, the latest."
+    "--day",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DAY",
+    help="Report on this UTC day. By default, the latest.",
 )
-@click.option("--all", "every_dimension", is_flag=True, help="Show every dimension of the census.")
+@click.option(
+    "--all", "every_dimension", is_flag=True, help="Show every breakdown of the servers, such as by SDK."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 @click.option("--markdown", is_flag=True, help="Print a report to publish, as Markdown.")
 @with_settings()
 def command(
     settings: Settings, day: datetime | None, every_dimension: bool, as_json: bool, markdown: bool
 ) -> None:
-    """Show uptime bands, protocol adoption, their change, discounts and coverage."""
+    """Show how reliable the servers are, and which versions of MCP they speak.
+
+    The report also says how the figures have changed, how many of the planned checks were made, and which
+    checks were left out because the fault may have been ours.
+    """
     if as_json and markdown:
         raise BadInput("Choose either --json or --markdown.")
     chosen = day.date() if day else None

@@ -20,7 +20,11 @@ _FIRST_DAY, _LAST_DAY = date(1970, 1, 1), date(2149, 6, 6)
 
 @click.group("rounds")
 def command() -> None:
-    """See which rounds were discounted and why, or overrule that."""
+    """See which checks were left out of the figures and why, or overrule that.
+
+    A round is one pass over the servers. When a region's own network seems to have failed, Muster
+    discounts its round, which means that the round's checks do not count against any server.
+    """
 
 
 @command.command("list")
@@ -29,12 +33,16 @@ def command() -> None:
     "--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DAY", help="Only the rounds of this UTC day."
 )
 @click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, help="The most to list."
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    default=50,
+    show_default=True,
+    help="List at most this many rounds.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @with_settings()
 def list_(settings: Settings, everything: bool, day: datetime | None, limit: int, as_json: bool) -> None:
-    """List the discounted and overruled rounds with their evidence, the latest first."""
+    """List the rounds that were discounted or overruled, with the evidence, latest first."""
     first, last = (day.date(), day.date()) if day else (_FIRST_DAY, _LAST_DAY)
     with open_reader(settings) as store:
         rows = list_rounds(store, first, last, everything=everything, limit=limit + 1)
@@ -43,7 +51,9 @@ def list_(settings: Settings, everything: bool, day: datetime | None, limit: int
         print_json(rows[:limit])
     elif not rows:
         click.echo(
-            "No round is discounted. --all lists those that count." if analysed else "No analysed round."
+            "No round was left out of the figures. Add --all to list the rounds that count."
+            if analysed
+            else "No analysed round."
         )
     else:
         click.echo(
@@ -63,7 +73,7 @@ def _add_decision(name: str, summary: str, *, discounted: bool) -> None:
     @command.command(name, help=f"{summary} ROUND is its start, as `muster rounds list` prints it.")
     @click.argument("start", metavar="ROUND")
     @click.option("--region", help="The region. By default, every region of the round.")
-    @click.option("--reason", required=True, help="Why. It is published with the figures.")
+    @click.option("--reason", required=True, help="Your reason, which is published with the figures.")
     @with_settings()
     def decide(settings: Settings, start: str, region: str | None, reason: str) -> None:
         time = _round(start)
@@ -77,8 +87,8 @@ def _add_decision(name: str, summary: str, *, discounted: bool) -> None:
         )
 
 
-_add_decision("discount", "Make a round count for nothing.", discounted=True)
-_add_decision("restore", "Make a round count, whatever the test found.", discounted=False)
+_add_decision("discount", "Leave a round's checks out of the figures.", discounted=True)
+_add_decision("restore", "Count a round's checks, even if Muster had discounted them.", discounted=False)
 
 
 def _round(text: str) -> datetime:

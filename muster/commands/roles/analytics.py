@@ -21,7 +21,7 @@ from muster_core.runtime.settings import Settings
     "webhook_listings",
 )
 def command(settings: Settings) -> None:
-    """Run the analytics role, which keeps the figures up to date, publishes the export and sends webhooks."""
+    """Keep the figures and the export up to date, and send webhooks when something changes."""
     require_whole_fleet(settings, uses_redis=False)
     log_as("analytics")
     stop = stop_on_signal()

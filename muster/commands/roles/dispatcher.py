@@ -14,7 +14,10 @@ from muster_core.store.client import Store
 @click.option("--rounds", type=click.IntRange(min=1), help="Exit once this many rounds have closed.")
 @with_settings("clickhouse_url", "redis_url", "round_seconds", "check_timeout", "host_rate", "metrics_port")
 def command(settings: Settings, rounds: int | None) -> None:
-    """Run the dispatcher. A second one stands by until the first falls silent."""
+    """Run the dispatcher, which plans the checks and hands them to the workers.
+
+    If you start a second dispatcher, it waits and takes over when the first one stops.
+    """
     require_whole_fleet(settings, uses_redis=True)
     log_as("dispatcher")
     stop = stop_on_signal()

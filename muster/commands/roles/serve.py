@@ -21,7 +21,10 @@ _READ_AHEAD_SECONDS = 2
 @click.option("--any-port", is_flag=True, help="Take a free port if the chosen one is in use.")
 @with_settings("site_host", "site_port", "site_url", "site_rechecks", "clickhouse_read_url", "metrics_port")
 def command(settings: Settings, any_port: bool) -> None:
-    """Run the status site: pages, feeds, badges, the API and the export. It reads, and files requests."""
+    """Run the status site, with its pages, feeds, badges, API and export.
+
+    The site only reads the data. It passes visitors' requests for a check on to the dispatcher.
+    """
     log_as("site")
     stop = stop_on_signal()
     with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
@@ -31,7 +34,7 @@ def command(settings: Settings, any_port: bool) -> None:
             take_requests(app, Store(urls.request, timeout=_STORE_SECONDS))
         elif settings.site_rechecks == "on":
             raise BadInput(
-                "MUSTER_SITE_RECHECKS is on, and the site has no user to file requests as. "
+                "MUSTER_SITE_RECHECKS is on, but the site has no database user with which to save requests. "
                 "Set MUSTER_CLICKHOUSE_REQUEST_URL to one that may only insert into recheck_requests."
             )
         with (

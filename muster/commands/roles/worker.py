@@ -15,7 +15,10 @@ from muster_core.runtime.settings import Settings
 @click.option("--region", required=True, help="The place that this worker probes from, such as eu-west.")
 @with_settings("clickhouse_url", "redis_url", "concurrency", "allow_networks", "contact", "metrics_port")
 def command(settings: Settings, region: str) -> None:
-    """Run one worker. A region joins the fleet when its first worker starts."""
+    """Run a worker, which makes the checks of one region.
+
+    A region joins the fleet when its first worker starts.
+    """
     valid_region(region)
     require_whole_fleet(settings, uses_redis=True)
     log_as("worker")

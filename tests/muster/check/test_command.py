@@ -46,7 +46,9 @@ def test_it_explains_without_secrets_or_escape_sequences(muster, tmp_path):
     )
     with serving(answer) as server:
         done = muster("check", f"{server.url}?token=hunter2")
-    assert done.stdout.startswith(f"{server.url}?token=masked is degraded (rpc_error)\n")
+    assert done.stdout.startswith(
+        f"{server.url}?token=masked answers, but cannot be used (degraded, rpc_error)\n"
+    )
     assert "No row masked\\r\\n" in done.stdout
     assert "note notification_not_202" in done.stdout
     assert done.stdout.replace("\n", "").isprintable()

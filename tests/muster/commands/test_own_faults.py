@@ -35,7 +35,7 @@ def settings(on_loopback, store):
 def test_a_scan_whose_resolver_fails_says_so_and_blames_nobody(muster, store, lab, settings, fault, count):
     with failing_resolver(fault) as dns:
         done = muster("scan", "-", stdin=named(lab, count), dns_servers=dns.address, **settings)
-    assert f": {count} unmeasured\n" in done.stderr and "No witness in local" in done.stderr
+    assert f": {count} not measured\n" in done.stderr and "No witness in local" in done.stderr
     assert verdicts(store) == {"unmeasured": count}
 
 
@@ -56,7 +56,7 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
         status = muster("status", clickhouse_url=store.url)
         until(lambda: receiver.posts)
 
-    assert f": {count} unmeasured\n" in said and not re.search(r"\d down", said)
+    assert f": {count} not measured\n" in said and not re.search(r"\d down", said)
     assert status.returncode == 1 and "no witness" in status.stdout
     assert {post["event"] for post in receiver.posts} == {"no_witness"}
     assert verdicts(store).keys() == {"pass", "unmeasured"}
@@ -120,5 +120,5 @@ def test_ctrl_c_while_a_server_restarts_fails_it_on_no_single_try(tmp_path, stor
 
     verdict = {1: "unmeasured", 2: "fail"}[store.value("SELECT count() FROM checks")]
     assert verdicts(store) == {verdict: 1}
-    assert ("1 endpoint: 1 down" if verdict == "fail" else "1 endpoint: 1 unmeasured") in said
+    assert ("1 endpoint: 1 down" if verdict == "fail" else "1 endpoint: 1 not measured") in said
     assert store.rows("SELECT tries, sequence FROM raw_plans FINAL") == [{"tries": 3, "sequence": 1}]

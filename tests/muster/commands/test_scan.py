@@ -67,7 +67,7 @@ def test_a_scan_obeys_robots_txt(muster, store, lab, servers, on_loopback):
 def test_two_scans_at_once_are_two_rounds(muster, store, servers, on_loopback):
     with ThreadPoolExecutor() as pool:
         scans = [pool.submit(muster, "scan", servers, clickhouse_url=store.url, **on_loopback) for _ in "ab"]
-    assert all("4 endpoints: 2 up, 1 gated, 1 down" in scan.result().stderr for scan in scans)
+    assert all("4 endpoints: 2 up, 1 needing a login, 1 down" in scan.result().stderr for scan in scans)
     assert store.value("SELECT count() FROM plans") == 2
 
 

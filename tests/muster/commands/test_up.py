@@ -50,7 +50,7 @@ def test_two_rounds_in_two_regions_keep_a_secret_and_leave_no_process(
     done = muster("up", servers, "--regions", "a,b", "--rounds", 2, **on_loopback)
 
     assert done.returncode == 0, done.stderr
-    assert done.stderr.count("5 endpoints: 2 up, 1 gated, 2 down") == 2
+    assert done.stderr.count("5 endpoints: 2 up, 1 needing a login, 2 down") == 2
     assert left_behind(tmp_path) == []
     assert muster("sql", PASSED, "--format", "CSV").stdout == "6,4\n"
     assert f"/failing?api_key={secret}" in targets
@@ -119,7 +119,7 @@ def test_a_dead_role_is_restarted_and_a_killed_fleet_leaves_nothing(tmp_path, se
         (worker,) = [child for child in psutil.Process(up.pid).children() if "worker" in child.cmdline()]
         worker.kill()
         assert any("worker-local stopped" in line for line in up.stderr)
-        assert any("2 up, 1 gated, 1 down" in line for line in up.stderr)
+        assert any("2 up, 1 needing a login, 1 down" in line for line in up.stderr)
     until(lambda: not processes_of(tmp_path))
 
 
