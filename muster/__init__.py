@@ -1,1 +1,1 @@
-"""The command, the local stack behind `muster up`, and the demo."""
+"""Provides the `muster` command, the services that it runs on this machine, and the demo."""

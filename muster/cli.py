@@ -1,4 +1,7 @@
-"""The `muster` command. A subcommand's module is imported only when it runs, so that `check` starts fast."""
+"""Defines the `muster` command and finds its subcommands.
+
+A subcommand's module is imported only when that subcommand runs, so that `muster check` starts fast.
+"""
 
 import errno
 import functools
@@ -42,7 +45,10 @@ COMMANDS = {
 
 
 def with_settings(*shown: str) -> Callable[[Command], Command]:
-    """Accept every setting as a flag, list `shown` in the help, and pass the settings as first argument."""
+    """Make a command accept every setting as a flag, and pass it the loaded settings as its first argument.
+
+    Only the settings named in `shown` appear in the command's help.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -55,6 +61,8 @@ def with_settings(*shown: str) -> Callable[[Command], Command]:
 
 
 def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
+    """Return a decorator that adds a flag for each setting, and keeps the values in click's context."""
+
     def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
         if value is not None:
             context.meta.setdefault("flags", {})[option.name] = value
@@ -75,7 +83,10 @@ def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
 
 
 def _left_out(name: str, cause: str) -> click.Command:
-    """A worker's image has only the libraries of `worker` and `check`."""
+    """Return a stand-in for a command whose libraries are not installed, which only says what is missing.
+
+    This happens in the worker's image, which has only the libraries for `worker` and `check`.
+    """
 
     def refuse() -> None:
         raise MusterError(f"{cause} Run `muster {name}` on a machine with a full install of Muster.")
@@ -85,6 +96,8 @@ def _left_out(name: str, cause: str) -> click.Command:
 
 
 class _Muster(click.Group):
+    """Loads subcommands on demand, and prints expected errors as one line without a traceback."""
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])

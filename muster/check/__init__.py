@@ -1,4 +1,4 @@
-"""`muster check`: the probe from this machine, conformance, and the text.
+"""Implements `muster check`, which checks a server from this machine and explains the result.
 
-docs/reference/check.md has each part.
+docs/reference/check.md describes each part of its output.
 """

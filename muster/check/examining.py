@@ -1,13 +1,13 @@
-"""Checks one endpoint for a person, and gathers all that there is to say about it."""
+"""Checks one URL for `muster check`, and builds the report about it."""
 
 import time
 from urllib.parse import parse_qsl, urlsplit
 
 from msgspec.structs import replace
 
+from muster.check.calls import CallRunner
 from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report, exit_code_of
-from muster.check.using import Use
 from muster_core.catalog.access import Login
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.masking import mask_url, secrets_in
@@ -32,11 +32,15 @@ _AUTH_FINDINGS = ("oauth_", "challenge_", "login_")
 async def examine(
     settings: Settings, url: str, options: CheckOptions, stranger: ProbeResult | None = None
 ) -> Report:
-    """`stranger` is a check without the headers, if one has been made already."""
+    """Check the URL, run any further tests that the options ask for, and return the report.
+
+    A check with headers also needs one without them, to see how the server asks for a login. Pass that check
+    as `stranger` if it has already been made.
+    """
     mask = Mask(url, options.owner)
-    use = Use(options, mask)
+    calls = CallRunner(options, mask)
     async with Prober(settings, region="local", interactive=True, owner=options.owner) as prober:
-        result = await prober.check(_job(url, _login(options)), then=use)
+        result = await prober.check(_job(url, _login(options)), then=calls)
         if result.seen.token:
             options = with_token(options, result.seen.token.value)
             mask = Mask(url, options.owner)
@@ -59,10 +63,11 @@ async def examine(
                 explanation.conformance = await run_rules(exchange, check, mask.text)
             if options.verbose:
                 explanation.conformance_exchange = show_steps(exchange.steps, None, mask, verbose=True)
-    return conclude(Report(check, explanation, use.extras), options, use)
+    return conclude(Report(check, explanation, calls.extras), options, calls)
 
 
 async def probe_as_stranger(settings: Settings, url: str) -> ProbeResult:
+    """Check the URL without any of the user's headers."""
     async with Prober(settings, region="local", interactive=True) as prober:
         return await prober.check(_job(url))
 
@@ -72,7 +77,10 @@ def _job(url: str, login: Login | None = None) -> Job:
 
 
 def _login(options: CheckOptions) -> Login | None:
-    """A row's, with each --header too. Its health check gives way to a --call of the same tool."""
+    """Return the login from the list's row, merged with any `--header` options.
+
+    If --call names the row's health tool, the health check is dropped so that the tool is called only once.
+    """
     if not (row := options.listed):
         return None
     tool = "" if options.call and options.call.name == row.tool else row.tool
@@ -80,7 +88,10 @@ def _login(options: CheckOptions) -> Login | None:
 
 
 def _gave_credentials(url: str, options: CheckOptions) -> bool:
-    """Even empty ones. Other headers and keys in the path may name a tenant: only --strict counts them."""
+    """Return whether the user gave credentials, even empty ones, in a header or in the URL.
+
+    Other headers, and keys in the URL's path, may only name a tenant. They count only with --strict.
+    """
     given = [*options.owner.headers.items(), *parse_qsl(urlsplit(url).query, keep_blank_values=True)]
     return (
         any(is_credential(name, value) for name, value in given)
@@ -90,9 +101,12 @@ def _gave_credentials(url: str, options: CheckOptions) -> bool:
 
 
 def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
-    """The auth posture is what a stranger meets, whatever the owner's headers opened."""
+    """Copy the facts about the server's login from the check without headers to the check with them.
+
+    The report should describe the login that a new client meets, which the user's headers may have bypassed.
+    """
     if inside.check.reason == "unexplained_refusal" and outside.check.outcome == "gated":
-        # A stranger is shown a login, so it is the server that refuses these credentials.
+        # Without the headers the server asks for a login, so it is alive and refuses these credentials.
         inside.check.outcome, inside.check.reason = "gated", "forbidden"
     for column in _AUTH_COLUMNS:
         setattr(inside.check, column, getattr(outside.check, column))
@@ -104,12 +118,13 @@ def _adopt_auth(inside: ProbeResult, outside: ProbeResult) -> None:
         inside.observation.auth_chain = outside.observation.auth_chain
 
 
-def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
+def conclude(report: Report, options: CheckOptions, calls: CallRunner) -> Report:
+    """Set the report's exit code from its outcome and from the tests that the user asked for."""
     check, explanation, _ = report
     explanation.exit_code = exit_code_of(check.outcome)
     rulings, expected = explanation.conformance or [], options.expected_tools
     if expected and check.tool_hash != expected and check.outcome != "unmeasured":
-        report.object(
+        report.add_objection(
             f"The tool list's hash is {check.tool_hash}, not the expected {expected}."
             if check.tool_hash
             else "--expect-tools fails, because the tool list could not be read."
@@ -120,12 +135,12 @@ def conclude(report: Report, options: CheckOptions, use: Use) -> Report:
         if ruling.result == "fail" and (options.strict or ruling.level == "must")
     ]
     if failed:
-        report.object(f"Conformance fails on {', '.join(dict.fromkeys(failed))}.")
+        report.add_objection(f"Conformance fails on {', '.join(dict.fromkeys(failed))}.")
     if options.strict and (
         warnings := [found.code for found in explanation.review if found.level == "warning"]
     ):
-        report.object(f"--strict fails on {', '.join(warnings)}.")
+        report.add_objection(f"--strict fails on {', '.join(warnings)}.")
     if not explanation.exit_code and any(ruling.result == "unmeasured" for ruling in rulings):
-        report.object("Some conformance rules could not be tested.", 3)
-    use.conclude(report)
+        report.add_objection("Some conformance rules could not be tested.", 3)
+    calls.conclude(report)
     return report

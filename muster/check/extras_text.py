@@ -1,11 +1,14 @@
-"""The sections on a process, a login, a call and an exercise. `text.describe` escapes them."""
+"""Lays out the report's sections on a stdio server's output, --login, --call and --exercise.
+
+The lines are not escaped here, because `text.describe` escapes them.
+"""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from muster.check.report import CallReport, Output, Report, Trial
-from muster.check.results import objects
+from muster.check.call_results import objects
+from muster.check.report import CallReport, ProcessOutput, Report, Trial
 from muster_core.records.summaries import LINK_WORDS
 
 _SHORT_STDERR = 15
@@ -28,7 +31,7 @@ def sections(report: Report, verbose: bool) -> Iterator[list[str]]:
         yield ["Exercise", *(_exercise(extras.exercise) or ["  The server lists nothing to try."])]
 
 
-def _process(output: Output, failed: bool, verbose: bool) -> Iterator[list[str]]:
+def _process(output: ProcessOutput, failed: bool, verbose: bool) -> Iterator[list[str]]:
     if output.stderr:
         lines = output.stderr if verbose else output.stderr[-_SHORT_STDERR:]
         yield ["The end of its stderr", *(f"  {line}" for line in lines)]
@@ -42,7 +45,7 @@ def _trial(trial: Trial) -> str:
 
 
 def _exercise(trials: list[Trial]) -> list[str]:
-    """Those that were left out for the same reason share a line."""
+    """Return a line for each trial. Trials that were skipped for the same reason share a line."""
     untried: dict[tuple[str, str, str], list[str]] = {}
     for trial in trials:
         if trial.elapsed_ms is None:
@@ -55,6 +58,7 @@ def _exercise(trials: list[Trial]) -> list[str]:
 
 
 def _result(call: CallReport, verbose: bool) -> list[str]:
+    """Return the lines of what the tool returned, shortened unless `verbose` is set."""
     value = call.value if isinstance(call.value, dict) else {}
     texts = list(map(_block, objects(value.get("content"))))
     if "structuredContent" in value:

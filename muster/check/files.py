@@ -1,4 +1,4 @@
-"""The servers that a list or a client's config names."""
+"""Reads the servers that a list of URLs or an MCP client's config names."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +13,14 @@ from muster_core.text import printable
 
 @dataclass(frozen=True)
 class ListedServer(RemoteServer):
+    """Describes a server from a list, whose row may also give an OAuth client or a health check."""
+
     login: Login | None = None
 
 
 def servers_in(given: str) -> list[ConfiguredServer]:
-    # A pipe can be read only once.
+    """Return every server in the file, including those whose entry cannot be used."""
+    # A pipe can be read only once, so only a real file is first tried as a client's config.
     servers = read_client_config(given) if Path(given).is_file() else None
     if servers is None:
         source = read_file(given)
@@ -36,17 +39,19 @@ def _server_of(entry: Entry) -> ListedServer:
 
 
 def login_of(server: RemoteServer) -> Login | None:
+    """Return the OAuth client and health check from the server's row in a list, if it has either."""
     return server.login if isinstance(server, ListedServer) else None
 
 
 def header_lines(server: RemoteServer) -> list[str]:
-    """A config may set what the probe sets itself."""
+    """Return the server's headers as "Name: value" lines, leaving out any that the probe sets itself."""
     return [
         f"{name}: {value}" for name, value in server.headers.items() if name.lower() not in SET_BY_THE_PROBE
     ]
 
 
 def pick(servers: list[ConfiguredServer], name: str) -> ConfiguredServer:
+    """Return the server that --server names, or raise BadInput unless exactly one has that name."""
     named = [server for server in servers if server.name == name]
     if len(named) != 1:
         names = ", ".join(dict.fromkeys(printable(server.name) for server in servers[:30] if server.name))
@@ -55,4 +60,5 @@ def pick(servers: list[ConfiguredServer], name: str) -> ConfiguredServer:
 
 
 def is_for_desktop(given: str) -> bool:
+    """Return whether the file is a desktop app's config, whose commands run without the shell's variables."""
     return Path(given).name == "claude_desktop_config.json"

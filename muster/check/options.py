@@ -1,4 +1,4 @@
-"""What the user asked of a check."""
+"""Defines the options of `muster check`."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ class ToolCall(NamedTuple):
 
 
 class LoginOptions(NamedTuple):
+    """Says which OAuth client, callback port and scope `--login` should use."""
+
     client_id: str | None = None
     client_secret: str | None = None
     metadata_url: str | None = None
@@ -23,7 +25,10 @@ class LoginOptions(NamedTuple):
 
 
 class CheckOptions(NamedTuple):
+    """Holds what the user asked `muster check` to do."""
+
     owner: OwnerHeaders
+    """The validated headers to send. They are filled in once the server's URL is known."""
     verbose: bool = False
     conformance: bool = False
     strict: bool = False
@@ -31,20 +36,23 @@ class CheckOptions(NamedTuple):
     call: ToolCall | None = None
     exercise: bool = False
     header_lines: tuple[str, ...] = ()
+    """The values of --header, as they were typed."""
     login: LoginOptions | None = None
     as_json: bool = False
     server: str | None = None
     run_commands: bool = False
     listed: Login | None = None
-    """What a row of a list gives: its OAuth client and its health check, beside the headers."""
+    """The OAuth client and the health check from the server's row in a list, if it has either."""
 
 
 def with_token(options: CheckOptions, token: str) -> CheckOptions:
+    """Return the options with an Authorization header for the bearer token added."""
     lines = [f"{name}: {value}" for name, value in options.owner.headers.items()]
     return options._replace(owner=OwnerHeaders([*lines, f"Authorization: Bearer {token}"]))
 
 
 def headers_for(url: str, lines: Iterable[str]) -> OwnerHeaders:
+    """Parse "Name: value" lines into headers for the URL, and raise BadInput if they cannot be sent."""
     owner = OwnerHeaders(lines)
     if owner.has("authorization") and basic_credentials(url):
         raise BadInput("Give either user info in the URL or an Authorization header, not both.")

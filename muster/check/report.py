@@ -1,4 +1,7 @@
-"""All that `muster check` says of one server. Its text is masked, and is escaped where it is printed."""
+"""Defines the report that `muster check` makes about one server.
+
+Secrets in a report's text are already masked, but the text must still be escaped where it is printed.
+"""
 
 from typing import Any, Literal, NamedTuple
 
@@ -9,11 +12,12 @@ from muster_core.records.explanation import AuthLink, Explanation
 
 
 def exit_code_of(outcome: str) -> int:
+    """Return 0 for an outcome that passes, 1 for one that fails, and 3 if nothing was measured."""
     return 0 if outcome in PASSING else 1 if outcome in FAILING else 3
 
 
 class Trial(msgspec.Struct):
-    """One request of --call or --exercise."""
+    """Holds the result of one request that --call or --exercise made or skipped."""
 
     method: str
     name: str
@@ -23,12 +27,14 @@ class Trial(msgspec.Struct):
 
 
 class CallReport(Trial):
+    """Holds the result of --call, with the tool's progress messages and the value that it returned."""
+
     progress: list[str] = []
     value: Any = None
 
 
-class Output(msgspec.Struct):
-    """What a stdio server showed outside the conversation."""
+class ProcessOutput(msgspec.Struct):
+    """Holds a stdio server's exit code, and what it printed apart from its MCP messages."""
 
     exit_code: int | None
     stderr: list[str]
@@ -36,22 +42,30 @@ class Output(msgspec.Struct):
 
 
 class Extras(msgspec.Struct):
+    """Holds the parts of a report that only some checks have, such as the result of --login or --call."""
+
     login: list[AuthLink] | None = None
-    process: Output | None = None
+    process: ProcessOutput | None = None
     call: CallReport | None = None
     exercise: list[Trial] | None = None
 
 
 class Report(NamedTuple):
+    """Holds everything that `muster check` says about one server."""
+
     check: Check
     explanation: Explanation
     extras: Extras
 
-    def object(self, why: str, exit_code: int = 1) -> None:
-        """A failure outranks what could not be measured."""
+    def add_objection(self, why: str, exit_code: int = 1) -> None:
+        """Record a reason for the command to exit with a code other than 0.
+
+        Once the code is 1 (a failure), a later 3 (could not be measured) does not replace it.
+        """
         self.explanation.objections.append(why)
         if self.explanation.exit_code != 1:
             self.explanation.exit_code = exit_code
 
     def fields(self) -> dict[str, Any]:
+        """Return the report as the one flat object that `--json` prints."""
         return {name: value for part in self for name, value in msgspec.to_builtins(part).items()}

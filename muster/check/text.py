@@ -1,4 +1,7 @@
-"""One check in words, for a terminal. Every line is escaped in one place, before any colour is added."""
+"""Lays out the result of one check as text for a terminal.
+
+Every line passes through `_escaped`, so that a server's text cannot send control codes to the terminal.
+"""
 
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -36,7 +39,7 @@ _VERBS = {"up": "is ", "down": "is ", "unmeasured": "was "}
 
 
 class _Marked(NamedTuple):
-    """A line in which one word of ours is coloured."""
+    """Holds a line in which one of Muster's own words is printed in bold, and perhaps in colour."""
 
     before: str
     word: str
@@ -48,6 +51,7 @@ Lines = Iterator[str | _Marked]
 
 
 def describe(check: Check, explanation: Explanation, verbose: bool, more: Iterable[list[str]] = ()) -> str:
+    """Return the whole text about a check. `more` holds further sections, each as a list of lines."""
     sections = [
         _diagnosis(check, explanation),
         _steps(check, explanation.exchange, verbose),
@@ -73,6 +77,7 @@ def _escaped(line: str | _Marked) -> str:
 
 
 def _facts(facts: dict[str, str | None]) -> Lines:
+    """Yield a labelled line for each fact that has a value."""
     for name, value in facts.items():
         yield from _wrapped(f"  {name:<14}", value or "")
 
@@ -89,6 +94,7 @@ def _wrapped(lead: str, text: str) -> list[str]:
 
 
 def _diagnosis(check: Check, explanation: Explanation) -> Lines:
+    """Yield the opening lines: the outcome in plain words, its cause and its fix."""
     colour = "green" if check.outcome in PASSING else "red" if check.outcome in FAILING else "yellow"
     verb, name = _VERBS.get(check.outcome, ""), OUTCOME_NAMES[check.outcome].lower()
     codes = ", ".join(code for code in (check.outcome, check.reason) if code not in ("", name))
@@ -100,6 +106,7 @@ def _diagnosis(check: Check, explanation: Explanation) -> Lines:
 
 
 def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
+    """Yield a line for each request. Unless `verbose` is set, the middle of a long list is left out."""
     if verbose:
         yield from _wire("Steps", steps)
     elif steps:
@@ -120,6 +127,7 @@ def _step(step: ShownStep) -> str:
 
 
 def _wire(title: str, steps: list[ShownStep]) -> Lines:
+    """Yield each step with the headers and bodies of its request and reply."""
     if steps:
         yield _Marked("", title)
     for step in steps:
@@ -140,6 +148,7 @@ def _message(lead: str, first: str, message: Message) -> Lines:
 
 
 def _repeat(explanation: Explanation) -> Lines:
+    """Yield the curl command that repeats the marked step."""
     if repeat := explanation.repeat:
         yield _Marked("", "To repeat the marked step")
         for name, meaning in repeat.variables.items():
@@ -163,6 +172,7 @@ def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
 
 
 def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]:
+    """Yield a section each for the server's tools, prompts and resources."""
     for kind in summaries.ITEM_KEYS:
         items = getattr(inventory, kind)
         if items is not None:
@@ -228,7 +238,7 @@ def _conformance(rulings: list[RuleResult]) -> Iterator[Lines]:
 
 
 def _rulings(rulings: list[RuleResult]) -> Lines:
-    """Rules that were not tested for the same reason share a line."""
+    """Yield a line for each conformance rule. Rules that went untested for the same reason share a line."""
     untested: dict[tuple[str, str], list[str]] = {}
     for ruling in rulings:
         if ruling.result not in ("pass", "fail"):

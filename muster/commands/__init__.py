@@ -1,1 +1,1 @@
-"""One module per subcommand, each exposing `command`."""
+"""Holds one module for each subcommand. Each defines `command`, and is listed in `muster.cli.COMMANDS`."""

@@ -1,3 +1,5 @@
+"""Defines `muster check` and its flags. The package `muster.check` does the work."""
+
 import atexit
 import gc
 import sys
@@ -11,8 +13,10 @@ from muster_core.runtime.settings import Settings
 
 
 class _Check(click.Command):
+    """Parses the arguments of `muster check`, which may end with a server's own command line."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """What follows -- is a server's command, unless it is one URL."""
+        """Set aside the words after -- as the server's command, unless they are a single URL."""
         end = args.index("--") if "--" in args else len(args)
         words = args[end + 1 :]
         is_url = len(words) == 1 and words[0].lower().startswith(("http://", "https://"))
@@ -20,7 +24,8 @@ class _Check(click.Command):
         return super().parse_args(ctx, args if is_url else args[:end])
 
 
-# Click would quote stray arguments in its error, and an unquoted --header leaves its secret among them.
+# Extra arguments are refused below and not by click, whose error would print them. After an unquoted
+# --header, one of them may be a secret.
 @click.command("check", cls=_Check, context_settings={"allow_extra_args": True})
 @click.argument("target", required=False, metavar="URL | FILE | -- COMMAND...")
 @click.option(
@@ -85,10 +90,11 @@ def command(settings: Settings, target: str | None, **flags: Any) -> None:
     """
     # httpx would load its own command line, and with it rich, which is slow to import.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # Searching the imported modules for garbage, while they load and at exit, is slow and finds none.
+    # Garbage collection finds nothing while modules load or at exit, and skipping it there saves about a
+    # tenth of the start-up time.
     atexit.register(gc.freeze)
     gc.disable()
-    from muster.check.asking import parse_options, run
+    from muster.check.command_line import parse_options, run
 
     gc.enable()
     context = click.get_current_context()

@@ -1,3 +1,5 @@
+"""Defines `muster demo`, which runs the real fleet against made-up servers on this machine."""
+
 import shlex
 import shutil
 import subprocess
@@ -17,10 +19,10 @@ from analytics.report.text import as_text
 from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.lab import history, script
+from muster.lab.demo_properties import registry_reply
+from muster.lab.demo_servers import DemoServers
 from muster.lab.publishing import declare_public
 from muster.lab.resolver import resolver
-from muster.lab.stage import Stage
-from muster.lab.traits import registry_reply
 from muster.local.fleet import Fleet, only_fleet
 from muster.local.keeper import end_with_parent
 from muster.local.services import open_broker, open_reader, open_store
@@ -59,7 +61,7 @@ def command(given: Settings, stay: bool) -> None:
         simulation = stack.enter_context(_simulating(settings.home / _SIMULATED))
         play = script.Script(broker.round_state)
         roots = settings.home / "lab-roots.pem"
-        lab = stack.enter_context(Stage(play.intercept).listening(roots))
+        lab = stack.enter_context(DemoServers(play.intercept).listening(roots))
         workers = {
             region: replace(
                 settings,
@@ -100,7 +102,11 @@ def command(given: Settings, stay: bool) -> None:
 
 @contextmanager
 def _simulating(home: Path) -> Iterator[subprocess.Popen[str]]:
-    """The live rounds come first, but at the lowest priority a busy machine would never finish it."""
+    """Generate the made-up history in a background process while the live rounds run.
+
+    The process has a lower priority than the live rounds. It does not have the lowest, at which a busy
+    machine would never finish it.
+    """
     with subprocess.Popen(
         ["nice", "-n", "10", sys.executable, "-P", "-m", history.__name__, home],
         stderr=subprocess.PIPE,
@@ -115,6 +121,7 @@ def _simulating(home: Path) -> Iterator[subprocess.Popen[str]]:
 
 
 def _report_simulation(simulation: subprocess.Popen[str], home: Path) -> None:
+    """Wait for the made-up history to be analysed, and print its main figures."""
     if simulation.poll() is None:
         say(f"Analysing the last of {history.DAYS} simulated days.")
     _, complaint = simulation.communicate()
@@ -131,12 +138,17 @@ def _serve_command(given: Settings, home: Path) -> str:
 
 
 def _muster(given: Settings, home: Path, name: str, argument: str) -> str:
-    """It names this very Python, since `make demo` leaves no `muster` on the PATH."""
+    """Return a `muster` command line that the user can paste to work on the demo's data.
+
+    The line starts with this Python's path, since `make demo` puts no `muster` on the PATH. It also clears
+    any of the user's settings that would point the command at a real fleet.
+    """
     unset = [f"{flag(setting)}=" for setting in _OUTSIDE_THE_HOME[name] if getattr(given, setting)]
     return shlex.join([sys.executable, "-m", "muster", name, argument, "--home", str(home), *unset])
 
 
 def _forget_last_demo(settings: Settings) -> None:
+    """Delete the data of the previous demo, unless another command is still using it."""
     if is_running(settings.home / "store") or is_running(settings.home / _SIMULATED / "store"):
         raise MusterError(f"Another command is using the last demo's data in {settings.home}. Stop it first.")
     for folder in ("store", "spool", "logs", "export", _SIMULATED):

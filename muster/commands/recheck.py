@@ -1,3 +1,5 @@
+"""Defines `muster recheck`, which asks the running fleet to check one URL from every region."""
+
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -63,7 +65,7 @@ def command(settings: Settings, url: str, verbose: bool, as_json: bool) -> None:
 
 
 def _progress(store: Store, id: str) -> Iterator[Recheck]:
-    """The recheck as it stands, until it is done."""
+    """Poll the store, and yield the recheck's current state until every region has answered."""
     give_up_at = time.monotonic() + 2 * PICKUP.seconds
     while True:
         if recheck := results.load(store, id, trusted_now(store)):

@@ -1,3 +1,5 @@
+"""Defines `muster regions`, which lists and retires the places that checks are made from."""
+
 import click
 
 from dispatcher.planning.regions import expected_regions, record_regions

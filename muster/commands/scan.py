@@ -1,3 +1,5 @@
+"""Defines `muster scan`, which checks a list of servers once without a running fleet."""
+
 import sys
 from datetime import UTC, datetime
 from functools import partial
@@ -12,7 +14,7 @@ from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.local.interrupts import Interrupts
 from muster.local.scan import Scan
-from muster.local.scan_place import scan_place
+from muster.local.scan_stores import scan_stores
 from muster.terminal.adding import counted, read_sources, say
 from muster.terminal.round_summary import RoundSummary, refuse_private_list
 from muster_core.broker.client import valid_region
@@ -55,7 +57,7 @@ def command(
     valid_region(region)
     read = read_sources(settings, sources)
     refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
-    with scan_place(settings, publish=publish) as (catalog, store, settings):
+    with scan_stores(settings, publish=publish) as (catalog, store, settings):
         endpoints = record_scan(catalog, store, read, trusted_now(store), sample)
         if not endpoints:
             raise BadInput("Every endpoint has been opted out. See `muster targets opt-out --list`.")

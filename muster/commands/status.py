@@ -1,3 +1,5 @@
+"""Defines `muster status`, which shows whether the fleet is healthy."""
+
 import sys
 
 import click

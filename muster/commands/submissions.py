@@ -1,3 +1,5 @@
+"""Defines `muster submissions`, with which the operator decides on the URLs that visitors submit."""
+
 import click
 
 from dispatcher.rechecks import submissions
@@ -73,6 +75,7 @@ def reject(settings: Settings, urls: tuple[str, ...]) -> None:
 
 
 def _find(store: Store, urls: tuple[str, ...]) -> list[Submission]:
+    """Return the submissions of these URLs, or raise BadInput if any of them was never submitted."""
     known, wanted = {one.url: one for one in every_submission(store)}, dict.fromkeys(map(normalise, urls))
     if unknown := [url for url in wanted if url not in known]:
         raise BadInput(

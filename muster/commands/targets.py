@@ -1,3 +1,5 @@
+"""Defines `muster targets`, which adds, lists, removes and opts out the endpoints of the catalog."""
+
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -22,7 +24,7 @@ from muster.terminal.adding import (
     tell_of_masks,
     tell_of_other_paths,
 )
-from muster.terminal.dry_run import foresee
+from muster.terminal.dry_run import preview_additions
 from muster_core.errors import BadInput, MusterError, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
@@ -58,7 +60,7 @@ def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) ->
     """
     read = read_sources(settings, sources)
     if dry_run:
-        for addition in foresee(settings, read):
+        for addition in preview_additions(settings, read):
             _preview(addition)
     else:
         with open_store(settings) as store:
@@ -156,7 +158,7 @@ def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool,
 
 
 def _labels(settings: Settings) -> dict[str, list[str]]:
-    """By URL. They are the operator's own, so the read-only user gets none."""
+    """Return each URL's labels. Labels are private, so a read-only database user gets none."""
     with store_urls(settings) as urls, Store(urls.write) as store:
         try:
             return {url: labels for url, labels in store.stream(sql("dispatcher.catalog", "endpoint_labels"))}
@@ -167,6 +169,7 @@ def _labels(settings: Settings) -> dict[str, list[str]]:
 
 
 def _begin(store: Store, targets: list[str]) -> None:
+    """Opt the URLs or domains out, and say how many endpoints each one covers."""
     set_opt_outs(store, "operator", targets, [], trusted_now(store))
     for target in targets:
         host = host_in(target)
@@ -177,6 +180,7 @@ def _begin(store: Store, targets: list[str]) -> None:
 
 
 def _lift(store: Store, targets: list[str]) -> None:
+    """End the operator's opt-outs of these targets, and say if another opt-out still covers them."""
     current = OptOuts(store)
     for target in targets:
         if target not in current.targets["operator"]:
@@ -196,6 +200,7 @@ def _lift(store: Store, targets: list[str]) -> None:
 
 
 def _preview(addition: moves.Addition) -> None:
+    """Print what a dry run would add (+), change (~) and retire (-)."""
     changes = addition.net
     for sign, keys in (("+", changes.added), ("~", changes.altered), ("-", changes.retired)):
         for listing, url in sorted(keys):
@@ -209,7 +214,10 @@ def _preview(addition: moves.Addition) -> None:
 
 
 def _show(rows: Iterable[dict[str, Any]], columns: list[str], as_json: bool) -> int:
-    """Print rows as they come, since there may be a million, and return their number."""
+    """Print the rows as a table or as JSON, and return their number.
+
+    There may be a million rows, so they are printed in batches as they arrive.
+    """
     count, left = 0, iter(rows)
     widths: list[int] = []
     while batch := list(islice(left, 1000)):
@@ -232,7 +240,7 @@ def _show(rows: Iterable[dict[str, Any]], columns: list[str], as_json: bool) -> 
 
 
 def _print(line: str) -> None:
-    """Unlike click.echo, this neither flushes each line nor fails on a name that the locale lacks."""
+    """Print a line without flushing it, escaping any character that the terminal's encoding lacks."""
     sys.stdout.buffer.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
@@ -241,6 +249,7 @@ def _cells(rows: list[dict[str, Any]], column: str) -> list[str]:
 
 
 def _text(value: object, url: str | None) -> str:
+    """Return a value as the text of a table cell. A list of names leaves out the row's own URL."""
     if isinstance(value, list):
         return ", ".join([name for name in value if name != url])
     if isinstance(value, datetime):

@@ -1,3 +1,5 @@
+"""Defines `muster up`, which runs the whole fleet on this machine."""
+
 import click
 
 from dispatcher.catalog.endpoints import scheduled_endpoints

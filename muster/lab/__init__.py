@@ -1,1 +1,1 @@
-"""A lab of MCP servers on loopback, for the demo, the tests and the benchmarks."""
+"""Provides the lab: made-up MCP servers on loopback, for the demo, the tests and the benchmarks."""

@@ -1,7 +1,7 @@
-"""Makes up 35 days for the lab's servers, analyses them in a home of their own and exports yesterday.
+"""Makes up 35 days of checks for the lab's servers, analyses them and exports yesterday.
 
-Run as a module with that home. Nothing is probed. Its source and its regions say "simulated", so pages,
-reports and the export do too.
+Run this module with the home folder to store them in. No server is probed. The source and the regions have
+"simulated" in their names, so that pages, reports and the export show that the data is made up.
 """
 
 import hashlib
@@ -27,8 +27,8 @@ from dispatcher.planning.timing import Timing
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
 from muster.lab import script
+from muster.lab.demo_properties import properties_of, registry_reply
 from muster.lab.servers import KINDS
-from muster.lab.traits import registry_reply, traits_of
 from muster.local.services import open_store
 from muster_core.catalog.endpoint import identity_provider_of, provider_of
 from muster_core.catalog.listing import Listing
@@ -44,7 +44,7 @@ REGIONS = tuple(f"simulated-{region}" for region in script.REGIONS)
 _ROUND = timedelta(hours=1)
 _ROUNDS = range(DAYS * 24)
 
-# By the number of the round.
+# The faults of the made-up history are given by the numbers of their rounds.
 LOST_ROUNDS = {300: REGIONS[1], 301: REGIONS[1], 302: REGIONS[1], 590: REGIONS[2], 771: REGIONS[0]}
 PROVIDER_OUTAGE = range(655, 659)
 _SILENT_ROUNDS = range(420, 436)
@@ -77,16 +77,16 @@ def _tool_list(topic: str, place: str, retooled: bool) -> ToolList:
     return ToolList(hashlib.sha256(tools.encode()).hexdigest(), tools)
 
 
-class _Life:
-    """One server's past, which ends with the server as the lab has it."""
+class _ServerHistory:
+    """Makes up the past checks of one server, so that they lead up to how it behaves in the lab today."""
 
     def __init__(self, server: script.Server, now: datetime) -> None:
         self.server = server
         self.url = f"https://{server.host}/{server.name}/mcp"
         self.provider = provider_of(server.host)
         self.endpoint = Endpoint(self.url, None, server.host, self.provider, "standard")
-        self.traits = traits_of(server)
-        # A few come late, and a few leave.
+        self.properties = properties_of(server)
+        # A few servers are added to the list late, and a few are removed from it early.
         number = int(server.name.rpartition("-")[2])
         self.listed = range(
             4 * number if number % 15 == 7 else 0, 400 + 2 * number if number % 40 == 13 else len(_ROUNDS)
@@ -103,7 +103,7 @@ class _Life:
             self._down |= set(range(start, start + dice.randrange(1, 9)))
 
     def check(self, number: int, start: datetime, region: str, attempt: int) -> dict[str, Any]:
-        """A row of `raw_checks`, with only the columns that were learned."""
+        """Return one check as a row of `raw_checks`, with only the columns that such a check would fill."""
         return self._seen(number, region) | {
             "url": self.url,
             "round": start,
@@ -114,6 +114,7 @@ class _Life:
         }
 
     def _seen(self, number: int, region: str) -> dict[str, Any]:
+        """Return what a check from the region would have found in the round with this number."""
         if LOST_ROUNDS.get(number) == region:
             return {"outcome": "down", "reason": "name_not_found"}
         name = self.server.kind
@@ -124,17 +125,17 @@ class _Life:
         kind = KINDS[name]
         seen: dict[str, Any] = {"outcome": kind.outcome, "reason": _REASONS.get(name, ""), "era": kind.era}
         seen |= {"protocol_version": kind.version, "certificate_expires_at": self._certificate_ends}
-        traits = self.traits
-        seen |= traits.front._asdict() | {"ipv6": traits.ipv6, "platform": traits.platform}
+        properties = self.properties
+        seen |= properties.tls_setup._asdict() | {"ipv6": properties.ipv6, "platform": properties.platform}
         if kind.outcome == "gated":
-            seen |= {"identity_provider": identity_provider_of(self.url, traits.issuer_host)}
+            seen |= {"identity_provider": identity_provider_of(self.url, properties.issuer_host)}
             return seen | {"auth_kind": "oauth", "oauth_pkce": True, "oauth_registration": True}
         if kind.outcome != "up":
             return seen
         retooled = number >= self._retooled_at
-        failing = _CLIENTS[::2] if name == "modern" else _CLIENTS[2:] if traits.null_cursor else []
+        failing = _CLIENTS[::2] if name == "modern" else _CLIENTS[2:] if properties.null_cursor else []
         return seen | {
-            "sdk": traits.sdk,
+            "sdk": properties.sdk,
             "failing_clients": failing,
             "working_clients": [client for client in _CLIENTS if client not in failing],
             "auth_kind": "none",
@@ -143,20 +144,20 @@ class _Life:
             "capabilities": ["tools"],
             "findings": ["notification_not_202"] if name == "stateless" else [],
             "tool_count": 4 if retooled else 3,
-            "tool_hash": _tool_list(traits.topic, traits.place, retooled).tool_hash,
+            "tool_hash": _tool_list(properties.topic, properties.place, retooled).tool_hash,
         }
 
 
 class _Dispatcher:
-    """The real dispatcher's code decides on each further try, and its region."""
+    """Plays the made-up rounds, using the real dispatcher's code to decide on retries and their regions."""
 
-    def __init__(self, lives: list[_Life]) -> None:
+    def __init__(self, lives: list[_ServerHistory]) -> None:
         self.lives = {life.url: life for life in lives}
         self._hints: Hints = defaultdict(Hint)
         self._baselines = Baselines()
 
     def play(self, number: int, start: datetime, checks: list[PendingCheck]) -> list[dict[str, Any]]:
-        """Returns the round's rows of `raw_checks`."""
+        """Make up one round's checks and retries, and return them as rows of `raw_checks`."""
         timing = Timing(_ROUND.seconds, Settings().check_timeout)
         round = OpenRound(int(start.timestamp()), timing, Regions(REGIONS), len(checks))
         round.begin(self._baselines, REGIONS)
@@ -183,9 +184,9 @@ class _Dispatcher:
 
 
 def simulate(store: Store, now: datetime) -> None:
-    """The last round starts a few minutes before `now`."""
+    """Write the made-up catalog and rounds to the store. The last round starts a few minutes before `now`."""
     first = now.replace(second=0, microsecond=0) - timedelta(minutes=2) - _ROUNDS[-1] * _ROUND
-    lives = [_Life(server, now) for server in script.population()]
+    lives = [_ServerHistory(server, now) for server in script.population()]
     listings = [
         Listing(
             source=simulated.SOURCE,
@@ -203,7 +204,7 @@ def simulate(store: Store, now: datetime) -> None:
     registry = Source(simulated.SOURCE, "file")
     read_reply(registry, registry_reply({life.server: life.url for life in lives}, late, now))
     records.keep(store, registry, registry.name, first)
-    wordings = {(life.traits.topic, life.traits.place) for life in lives}
+    wordings = {(life.properties.topic, life.properties.place) for life in lives}
     store.insert(
         "raw_tool_lists", [_tool_list(*words, later) for words in wordings for later in (False, True)]
     )

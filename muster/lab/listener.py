@@ -1,4 +1,4 @@
-"""Serves every lab server from one loopback port, on a thread of its own."""
+"""Serves every lab server from one loopback port, on a background thread."""
 
 import asyncio
 import itertools
@@ -30,15 +30,17 @@ class Request(NamedTuple):
 
 @dataclass
 class Lab:
+    """Runs the lab's HTTP server. The first segment of a request's path selects the kind of server."""
+
     intercept: Callable[[Request], Reply | None] = lambda _: None
-    """Sees each request first. It may answer it, or raise ConnectionResetError to cut the connection."""
+    """Is called first with each request. It may return a reply, or raise ConnectionResetError to hang up."""
     reply_seconds: float = 0
     tls: ssl.SSLContext | None = None
     port: int = 0
     addresses: Sequence[str] = ("127.0.0.1",)
     streams: dict[int, asyncio.Transport] = field(default_factory=dict)
     handshakes: Counter[str] = field(default_factory=Counter)
-    """How many TLS connections were `full`, and how many `resumed`."""
+    """Counts the TLS connections by whether their handshake was `full` or `resumed`."""
 
     def connection(self, number: int) -> asyncio.Protocol:
         return _Connection(self, number)
@@ -73,6 +75,8 @@ class Lab:
 
 
 class _Connection(asyncio.Protocol):
+    """Parses the HTTP requests of one connection, and writes the lab's replies."""
+
     def __init__(self, lab: Lab, number: int) -> None:
         self._lab = lab
         self._number = number

@@ -1,4 +1,4 @@
-"""Declares the lab's servers public. They listen on loopback, so they would otherwise be private."""
+"""Marks the lab's servers as public. They listen on loopback, so Muster would otherwise keep them private."""
 
 from collections.abc import Iterable
 
@@ -10,5 +10,5 @@ from muster_core.store.client import Store
 
 
 def declare_public(store: Store, urls: Iterable[str]) -> None:
-    """Record what a row with `public=yes` would. A URL that holds a key stays private."""
+    """Mark the URLs as public, as `public=yes` in a list would. A URL that holds a key stays private."""
     write_privacy(store, ((url, Access(public=True)) for url in map(normalise, urls) if mask_url(url) == url))

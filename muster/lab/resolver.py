@@ -1,4 +1,4 @@
-"""A DNS server on loopback, so that lab servers have real names and a region can really lose them."""
+"""Runs a DNS server on loopback, so that lab servers have names and a region's DNS can be made to fail."""
 
 import socketserver
 import threading
@@ -9,10 +9,11 @@ from zlib import crc32
 from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSRecord
 
 MANY_ADDRESSES = tuple(f"127.0.0.{number}" for number in range(1, 65))
-"""For a lab that is to be checked faster than one address may be."""
+"""Addresses to spread a lab over, so that the rate limit for one address does not slow its checks down."""
 
 
 def one_of_many(name: str) -> str:
+    """Return one of MANY_ADDRESSES for the host name, and always the same one for the same name."""
     return MANY_ADDRESSES[crc32(name.encode()) % len(MANY_ADDRESSES)]
 
 
@@ -21,7 +22,10 @@ def resolver(
     address_of: Callable[[str], str | None] = lambda _: "127.0.0.1",
     has_ipv6: Callable[[str], bool] = lambda _: False,
 ) -> Iterator[str]:
-    """Yield a value for the `dns_servers` setting. A name without an IPv4 address does not exist."""
+    """Run the DNS server, and yield its address as a value for the `dns_servers` setting.
+
+    If `address_of` returns None for a name, the server answers that the name does not exist.
+    """
 
     class Answer(socketserver.DatagramRequestHandler):
         def handle(self) -> None:

@@ -1,4 +1,4 @@
-"""The demo's lab: who is in it, and what goes wrong in which round."""
+"""Defines which servers the demo has, and which fault happens in which round."""
 
 import random
 import threading
@@ -49,7 +49,11 @@ class Server(NamedTuple):
 
 
 def population() -> list[Server]:
-    """One large provider with a host per tenant, one gateway host, and a long tail."""
+    """Return the demo's servers.
+
+    Some are tenants of one large provider, some share one gateway host, and the rest each have their own
+    provider.
+    """
     kinds = [kind for kind, count in MIX.items() for _ in range(count)]
     random.Random(0).shuffle(kinds)
     servers: list[Server] = []
@@ -64,14 +68,17 @@ def population() -> list[Server]:
 
 
 def on_the_platform() -> set[str]:
-    """The hosts of working servers, each of which is a provider of its own."""
+    """Return the hosts that fail together when the demo's hosting platform goes down.
+
+    Each of them works otherwise, and belongs to a different provider.
+    """
     own = [server for server in population() if server.host.startswith("mcp.provider-")]
     working = [one.host for one in own if KINDS[one.kind].outcome in PASSING and one.kind != "sse"]
     return set(working[:PLATFORM_PROVIDERS])
 
 
 class Script:
-    """Follows the fleet's rounds, and plays each one's fault."""
+    """Keeps track of the fleet's current round, and causes the fault that is planned for that round."""
 
     def __init__(self, round_state: Callable[[], RoundState | None]) -> None:
         self._round_state = round_state
@@ -80,6 +87,7 @@ class Script:
         self._on_the_platform = on_the_platform()
 
     def intercept(self, request: Request) -> Reply | None:
+        """Make the request fail if its server has an outage in this round. Otherwise return None."""
         if request.host.endswith(BIG_PROVIDER) and self._round() in OUTAGE_ROUNDS:
             raise ConnectionResetError
         if request.host in self._on_the_platform and self._round() in OUTAGE_ROUNDS:
@@ -87,12 +95,13 @@ class Script:
         return None
 
     def address_from(self, region: str, _name: str) -> str | None:
-        """What the region's own resolver says."""
+        """Return the address that the region's DNS gives, or None in the round in which that DNS fails."""
         return None if (self._round(), region) == (LOST_ROUND, LOST_REGION) else "127.0.0.1"
 
     def _round(self) -> int:
+        """Return the number of the fleet's current round, counting from 1."""
         with self._lock:
-            # Only once the round can have ended: asking Redis at each look-up would hold the lab up.
+            # Ask Redis only once the round can have ended, since asking at every request is too slow.
             if time.time() >= max(self._ends, default=0) and (state := self._round_state()):
                 self._ends.add(state.start + state.seconds)
             return len(self._ends)

@@ -1,4 +1,4 @@
-"""What each kind of lab server answers. The first segment of a URL's path names the kind."""
+"""Defines what each kind of lab server answers. The first segment of a URL's path names the kind."""
 
 import json
 from functools import cache
@@ -9,7 +9,7 @@ MODERN = "2026-07-28"
 
 
 class Kind(NamedTuple):
-    """What is true of a kind of server, and so what Muster must find."""
+    """Holds the outcome, era and protocol version that a correct check must find for a kind of server."""
 
     outcome: str
     era: str = "unknown"
@@ -55,7 +55,10 @@ _SERVER_INFO = {"name": "muster-lab", "version": "1.0"}
 
 
 def reply_to(kind: str, method: str, body: bytes) -> Reply:
-    """For every kind but `sse` and `hanging`, which need the connection."""
+    """Return the reply that a server of this kind gives to an HTTP request.
+
+    The kinds `sse` and `hanging` need control of the connection, so `listener.py` handles those two.
+    """
     if kind not in KINDS or kind in _FIXED:
         return _FIXED.get(kind, _FIXED["gone"])
     if method != "POST":
@@ -71,11 +74,13 @@ def reply_to(kind: str, method: str, body: bytes) -> Reply:
 
 
 def message_for(kind: str, request: dict[str, Any]) -> tuple[int, bytes]:
+    """Return the HTTP status and the JSON-RPC message with which this kind of server answers."""
     modern = "io.modelcontextprotocol/protocolVersion" in request.get("params", {}).get("_meta", {})
     return _message(kind, request["method"], modern, request["id"])
 
 
 def event(name: str, data: bytes) -> bytes:
+    """Return one server-sent event as bytes."""
     return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
 
 
@@ -88,6 +93,7 @@ def _message(kind: str, method: str, modern: bool, id: int) -> tuple[int, bytes]
 
 
 def _modern(method: str) -> tuple[int, dict[str, Any]]:
+    """Return the status and the answer for a request of MCP 2026-07-28 to a server that speaks it."""
     results: dict[str, dict[str, Any]] = {
         "tools/list": {"tools": _tools()},
         "server/discover": {"supportedVersions": [MODERN], "capabilities": {"tools": {}}},
@@ -102,6 +108,7 @@ def _modern(method: str) -> tuple[int, dict[str, Any]]:
 
 
 def _older(kind: str, method: str, modern: bool) -> tuple[int, dict[str, Any]]:
+    """Return the status and the answer when either the server or the request uses an older version of MCP."""
     if kind == "modern":
         return 400, _error(-32022, "Unsupported protocol version", data={"supported": [MODERN]})
     if modern:
@@ -121,7 +128,7 @@ def _error(code: int, message: str, **more: object) -> dict[str, Any]:
 
 
 def _tools() -> list[dict[str, Any]]:
-    """Nine tools in 6 kB, the median of public surveys."""
+    """Return nine tools that take up 6 kB, which is the median tool list in public surveys."""
     return [
         {
             "name": f"{verb}_{noun}",

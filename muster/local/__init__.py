@@ -1,1 +1,1 @@
-"""The servers and processes that Muster runs on this machine."""
+"""Starts and stops the databases and processes that Muster runs on this machine."""

@@ -1,6 +1,7 @@
-"""The embedded ClickHouse server: the engine in the chdb-core wheel, listening on loopback behind passwords.
+"""Runs the embedded ClickHouse server, which listens on loopback and requires passwords.
 
-Run as a module in the store's folder, this is that server. Nothing else imports the wheel.
+The server is the engine in the chdb-core package, which no other module imports. Running this module in the
+store's folder starts that server.
 """
 
 import hashlib
@@ -37,7 +38,8 @@ _SERVER_XML = """<clickhouse>
 </clickhouse>
 """
 
-# `default` runs the start-up statements and cannot have a password. It may have one session, which they hold.
+# The user `default` runs the start-up statements, and cannot have a password. Nobody else can log in as that
+# user, because it is limited to one session and the start-up statements never end.
 _USERS_XML = """<clickhouse>
   <profiles>
     <default/>
@@ -69,14 +71,17 @@ _USERS_XML = """<clickhouse>
 
 
 class StoreUrls(NamedTuple):
+    """Holds the store's addresses for writing, for reading and for saving visitors' requests."""
+
     write: str
     read: str
     request: str = ""
-    """As a user that can only file requests, where there is one."""
+    """The address for a user that can only save visitors' requests, or "" if there is no such user."""
 
 
 @contextmanager
 def embedded_store(home: Path) -> Iterator[StoreUrls]:
+    """Start the home's ClickHouse server, or join it if it is running, and yield its addresses."""
     folder = home / "store"
 
     def configure(access: Access) -> list[str]:
@@ -104,5 +109,6 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
 
 if __name__ == "__main__":
     _chdb = importlib.import_module("chdb._chdb")
-    # Only this call can listen, and its format becomes the server's default, which clients rely on.
+    # This is the only call in chdb that can open a port. Its format becomes the server's default format,
+    # which clients expect to be TabSeparated.
     _chdb.query(_START_UP, "TabSeparated", path=str(Path("data").absolute()))

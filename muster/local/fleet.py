@@ -1,4 +1,4 @@
-"""The whole fleet on this machine, behind `up` and the demo."""
+"""Runs the whole fleet as processes on this machine, for `muster up` and `muster demo`."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -15,9 +15,9 @@ from analytics.build.analyze import analyze
 from analytics.events.sending import Webhook
 from dispatcher.planning.timing import Timing
 from dispatcher.service import PLANNED_A_ROUND
-from muster.local.fleet_news import FleetNews
 from muster.local.interrupts import Interrupts
 from muster.local.keeper import try_lock
+from muster.local.log_notices import LogNotices
 from muster.local.roles import Role, stop_roles
 from muster.local.services import store_urls
 from muster.terminal.adding import counted, say
@@ -32,13 +32,15 @@ from muster_core.store.spool import Spool
 _POLL_SECONDS = 0.25
 _STOP_MARGIN_SECONDS = 15
 _ROUNDS_WATCHED = 1000
-"""A round whose plan was lost never closes, and a query has room for only so many."""
+"""How many recent rounds are polled. A round whose plan was lost never closes, so the list needs a limit."""
 _PROGRESS_SECONDS = 3
-"""A store that hangs must not keep the supervisor from its roles and signals."""
+"""The timeout for progress queries. It is short, so that a hanging store does not delay restarts or Ctrl-C.
+"""
 
 
 @contextmanager
 def only_fleet(home: Path) -> Iterator[None]:
+    """Hold the home's lock while a fleet runs, and raise an error if another fleet already holds it."""
     home.mkdir(parents=True, exist_ok=True)
     with (home / "up.lock").open("a") as lock:
         if not try_lock(lock.fileno()):
@@ -50,7 +52,11 @@ def only_fleet(home: Path) -> Iterator[None]:
 
 
 class Fleet:
-    """`workers` has each region with the settings of its worker."""
+    """Starts and supervises a worker for each region, the analytics role, the site and the dispatcher.
+
+    `workers` maps each region's name to its worker's settings. With `rounds`, the fleet stops after that many
+    rounds.
+    """
 
     def __init__(
         self,
@@ -67,13 +73,16 @@ class Fleet:
         self._rounds = rounds
         self._roles: list[Role] = []
         self._log_lines: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
-        self._news = FleetNews()
+        self._notices = LogNotices()
         self._own_rounds: list[int] = []
         self._told: set[int] = set()
         self._asked_at = 0.0
 
     def run(self) -> bool:
-        """Run, stop and analyse. False if the user stopped it."""
+        """Run the fleet until it is done or interrupted, and then stop it and analyse its rounds.
+
+        Return False if the user interrupted it.
+        """
         interrupts = Interrupts()
         try:
             with Store(self._store.url, timeout=_PROGRESS_SECONDS) as impatient:
@@ -91,7 +100,7 @@ class Fleet:
         return not interrupts.count
 
     def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:
-        # Each role takes the next port, unless they pick their own.
+        # Each role serves its metrics on the next port, unless no metrics port is set.
         port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
         services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
         settings = replace(settings, metrics_port=port, **services)
@@ -99,7 +108,7 @@ class Fleet:
         return self._roles[-1]
 
     def _start_site(self) -> Path:
-        """Returns the file in which the site will leave its address."""
+        """Start the status site, and return the file that the site will write its address to."""
         address = self._settings.home / "site.url"
         address.unlink(missing_ok=True)
         with store_urls(self._settings) as urls:
@@ -110,6 +119,7 @@ class Fleet:
         return address
 
     def _supervise(self, interrupts: Interrupts, store: Store) -> None:
+        """Start the roles, restart any that stops, and report each round until it is time to stop."""
         for region, settings in self._workers.items():
             self._start(f"worker-{region}", ["worker", "--region", region], settings)
         self._start("analytics", ["analytics"], self._settings)
@@ -134,13 +144,14 @@ class Fleet:
             time.sleep(_POLL_SECONDS)
 
     def _read_logs(self) -> None:
+        """Go through the roles' new log lines, noting the planned rounds and printing new errors."""
         while not self._log_lines.empty():
             role, line = self._log_lines.get()
-            # The store cannot tell this fleet's rounds from a scan's, which may be just as long.
+            # Learn this fleet's rounds from its log, since in the store they look just like a scan's.
             if line["message"] == PLANNED_A_ROUND:
                 self._own_rounds.append(int(datetime.fromisoformat(line["round"]).timestamp()))
-            if news := self._news.of(role, line):
-                say(news)
+            if notice := self._notices.notice_for(role, line):
+                say(notice)
 
     def _start_dispatcher(self) -> Role:
         say(
@@ -151,6 +162,7 @@ class Fleet:
         return self._start("dispatcher", ["dispatcher", *limit], self._settings)
 
     def _tell_of_rounds(self, store: Store) -> None:
+        """Print a summary of each of this fleet's rounds that has closed since the last call."""
         self._asked_at = time.monotonic()
         untold = [start for start in self._own_rounds[-_ROUNDS_WATCHED:] if start not in self._told]
         for plan in store.rows(sql(__package__, "closed_rounds"), rounds=untold, now=time.time()):
@@ -166,6 +178,7 @@ class Fleet:
                 say(f"  The next round starts at {next_round:%H:%M:%S} UTC. See `muster report` for figures.")
 
     def _wind_up(self) -> None:
+        """Store any results that are still on disk, close this fleet's open rounds and analyse them."""
         self._read_logs()
         rounds = self._own_rounds[-_ROUNDS_WATCHED:]
         with suppress(RedisError):

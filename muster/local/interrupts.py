@@ -1,19 +1,23 @@
-"""Counts Ctrl-C and SIGTERM: the first asks for an orderly stop, the second insists."""
+"""Counts Ctrl-C and other stop signals, so that a command can stop gently at first and at once if asked
+again.
+"""
 
 import signal
 
 
 class Interrupts:
+    """Catches SIGINT, SIGTERM and SIGHUP from the moment it is created, and counts them in `count`."""
+
     def __init__(self) -> None:
         self.count = 0
         self._before = {
             number: signal.signal(number, self._note)
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # as under nohup
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # nohup ignores SIGHUP
         }
 
     def restore(self) -> None:
-        """From here on a signal ends the command at once."""
+        """Put the earlier signal handlers back, so that the next signal ends the command at once."""
         for number, handler in self._before.items():
             signal.signal(number, handler)
 

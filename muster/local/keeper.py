@@ -1,10 +1,11 @@
-"""Runs a server for as long as any process uses it.
+"""Keeps a local Redis or ClickHouse running for as long as any process uses it.
 
-Users hold a shared lock on `users.lock`. The kernel drops a lock however its holder ends, so the server
-never outlives its last user and never stops under one. A server that dies meanwhile is started again.
+Each process that uses the server holds a shared lock on `users.lock`. The kernel drops that lock however the
+process ends, so the keeper stops the server exactly when its last user has gone. If the server dies before
+then, the keeper starts it again.
 
-Run as `python -m muster.local.keeper COMMAND...` in the server's folder, with the locked `keeper.lock`
-as standard input.
+Run this as `python -m muster.local.keeper COMMAND...` in the server's folder, with the locked file
+`keeper.lock` as standard input.
 """
 
 import ctypes
@@ -23,13 +24,13 @@ _QUICK_DEATHS = 3
 
 
 def end_with_parent() -> None:
-    """A `preexec_fn` that has Linux send the child SIGTERM when its parent is killed."""
+    """Have Linux send this process SIGTERM when its parent dies. Pass this as a child's `preexec_fn`."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def try_lock(descriptor: int) -> bool:
-    """Take the exclusive lock if nobody else holds the file."""
+    """Take the file's exclusive lock without waiting, and return whether that worked."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -38,7 +39,9 @@ def try_lock(descriptor: int) -> bool:
 
 
 def _keep(command: list[str]) -> None:
-    # Once taken, the lock is held until this process ends, so a newcomer waits for a clean start.
+    """Run the server until it has no users left, or until it has died soon after starting several times."""
+    # Once the keeper gets the users' lock, it holds the lock until it exits. A new user therefore waits
+    # until the old server has gone, and then starts a new one.
     users = os.open(USERS_LOCK, os.O_RDONLY)
     quick_deaths = 0
     while quick_deaths < _QUICK_DEATHS:
@@ -54,4 +57,5 @@ def _keep(command: list[str]) -> None:
 
 if __name__ == "__main__":
     _keep(sys.argv[1:])
-    os.close(0)  # before the users' lock is freed, or a newcomer could join a server that is gone
+    # Release keeper.lock before the users' lock, or a new user could join a server that has gone.
+    os.close(0)

@@ -1,4 +1,4 @@
-"""A home's own Redis: on loopback, behind a password, and with nothing on disk."""
+"""Runs a Redis for one home folder. It listens on loopback, requires a password and saves nothing to disk."""
 
 import shutil
 from collections.abc import Iterator
@@ -21,10 +21,11 @@ def redis_program() -> str:
 
 @contextmanager
 def local_redis(home: Path) -> Iterator[str]:
+    """Start the home's Redis, or join it if it is running, and yield its URL."""
     folder = home / "redis"
 
     def configure(access: Access) -> list[str]:
-        # In a file, since a command line is visible to every user.
+        # The password goes in a file, since every user of the machine can see a command line.
         lines = (
             f'bind 127.0.0.1\nport {access.port}\nrequirepass {access.password}\nsave ""\nloglevel warning\n'
         )

@@ -1,4 +1,4 @@
-"""Runs roles as processes of this machine, restarts one that dies, and stops them all."""
+"""Runs the fleet's roles, such as a worker or the dispatcher, as processes on this machine."""
 
 import json
 import os
@@ -22,9 +22,9 @@ _LOG_END_SECONDS = 5
 
 
 class Role:
-    """One `muster` command in a process group of its own, logging to a file in the home.
+    """Runs one `muster` command in a process group of its own, and writes its log to a file in the home.
 
-    `listener` gets each line of the log too, on another thread.
+    `listener` is also called with each JSON line of the log, from another thread.
     """
 
     def __init__(
@@ -47,7 +47,10 @@ class Role:
         return self.process.poll() == 0
 
     def revive(self) -> bool:
-        """Start it again if it has ended. One that keeps ending at once is an error."""
+        """Start the process again if it has ended, and return whether it had.
+
+        Raise an error if it has ended soon after starting several times in a row.
+        """
         if self.process.poll() is None:
             return False
         self.kill()
@@ -83,20 +86,23 @@ class Role:
         self._started = time.monotonic()
 
     def _copy_log(self, pipe: IO[bytes]) -> None:
-        """Copy the log to its file. It passes through here so that it can be heard when the disk is full."""
+        """Copy the process's log to its file and to the listener.
+
+        The log goes through a pipe so that its errors can still be shown when the disk is full.
+        """
         with pipe:
             for line in pipe:
                 with suppress(OSError), self.log.open("ab") as file:
                     file.write(line)
                 self._last_line = line.decode(errors="replace").strip() or self._last_line
                 if line.startswith(b'{"time"'):
-                    # Two processes' long lines may be mixed up.
+                    # Long lines from two processes may be interleaved, and then are not valid JSON.
                     with suppress(ValueError):
                         self._listener(json.loads(line))
 
 
 def stop_roles(roles: Sequence[Role], seconds: float, impatient: Callable[[], bool]) -> None:
-    """Let them finish what is in flight, for so long or until the user insists."""
+    """Ask the roles to stop, and kill any that is left after `seconds` or once `impatient` returns True."""
     for role in roles:
         role.process.terminate()
     deadline = time.monotonic() + seconds

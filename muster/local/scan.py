@@ -1,4 +1,7 @@
-"""One round in local processes: the fleet's planner, schedule and batch runner, without a broker."""
+"""Runs one round of checks in local processes, for `muster scan`.
+
+It uses the same code as the fleet to plan, schedule and make the checks, but needs no Redis or Celery.
+"""
 
 import itertools
 import math
@@ -35,22 +38,28 @@ from workers.pacing import FleetPacer, LocalPacer
 from workers.probe import warm_up
 
 _CHECKS_PER_CORE_SECOND = 75
-"""Low enough for deep checks over TLS to leave the processor time to spare, so that timings stay true."""
+"""The pace of a scan. It leaves the processor time to spare, so that the measured timings stay accurate."""
 _BATCHES_PER_CORE = 8
-"""Room for those that only wait for a server that hangs."""
+"""How many batches may run at once on a core. Several are allowed, since most only wait for slow servers."""
 _POLL_SECONDS = 0.1
 
 
 class _Runner:
+    """Runs batches of checks inside a child process."""
+
     def run(self, batch: Batch, settings: Settings, store_url: str, pacer: FleetPacer) -> Report:
         with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
-            if settings.redis_url:  # a running fleet visits the same hosts
+            if settings.redis_url:  # Share each host's rate with the running fleet.
                 pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
             return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]
 
 
 class _Process(BaseManager):
-    """Serves each calling thread on one of its own, so a runner's batches overlap."""
+    """Runs a child process that holds either the shared pacer or a runner.
+
+    The child serves each calling thread on a thread of its own, so one runner can work on several batches at
+    once.
+    """
 
     pacer: Callable[[], FleetPacer]
     runner: Callable[[], _Runner]
@@ -61,6 +70,8 @@ _Process.register("runner", _Runner)
 
 
 class Scan:
+    """Plans and runs one round of checks. Leaving the `with` block closes and stores the round."""
+
     def __init__(self, settings: Settings, store: Store, endpoints: Sequence[Endpoint], region: str) -> None:
         self._settings = settings
         self._store = store
@@ -80,10 +91,10 @@ class Scan:
             (max(per_host.values(), default=1) - 1) * host_gap,
             max(per_address.values(), default=0) * address_gap(host_gap),
         )
-        """By the addresses that recent checks have shown. The others are learned only as the scan goes."""
+        """The likely duration, judging by the addresses that recent checks found for the endpoints."""
         self.crowded_seconds = max(self.expected_seconds, len(allowed) * address_gap(host_gap))
-        """If all endpoints are on one address."""
-        # Room for every check to be confirmed, on a host that has asked us to slow down and to wait.
+        """The duration if all the endpoints turn out to share one address."""
+        # Make the round long enough to retry every check, even on a host that asks us to slow down and wait.
         seconds = math.ceil(6 * (self.crowded_seconds + host_gap) + 2 * MAX_HOLD_SECONDS)
         self._schedule = Schedule(
             Timing(seconds, settings.check_timeout, attended=True), hints, host_gap, robots
@@ -94,7 +105,7 @@ class Scan:
         begin_round(self._schedule, self._spool, self.round, allowed, forbidden, span)
 
     def forecast(self) -> str:
-        """The pace and the time, for the line that opens a scan."""
+        """Return the scan's pace and expected duration, as the end of the line that announces the scan."""
         rate, timing = self._settings.host_rate, self._schedule.timing
         expected, crowded = (
             timedelta(seconds=math.ceil(seconds) + 2)
@@ -108,7 +119,7 @@ class Scan:
         )
 
     def __enter__(self) -> Self:
-        """Forks the processes, which must come before any thread starts."""
+        """Fork the child processes. This must happen before any thread has been started."""
         allow_many_sockets()
         warm_up(self._settings)
         self._processes = [_Process(ctx=multiprocessing.get_context("fork")) for _ in range(1 + self._cores)]
@@ -129,7 +140,10 @@ class Scan:
     def run(
         self, interrupts: Interrupts, on_progress: Callable[[int], None], tell: Callable[[str], None]
     ) -> None:
-        """After one interrupt the checks in flight are still written; after two they are not."""
+        """Hand out the batches as they become due, until the round is done or the user interrupts it.
+
+        After one interrupt, the running checks are finished and stored. After a second, they are dropped.
+        """
         pacer = self._processes[0].pacer()
         runners = itertools.cycle([process.runner() for process in self._processes[1:]])
         running: set[Future[Report]] = set()
@@ -159,13 +173,17 @@ class Scan:
             on_progress(max(0, self.round.planned - self.round.open_checks))
 
     def _free_second(self) -> int:
-        """A round is named by its start, which no other may share: nor a fleet's next one."""
+        """Wait for a second in which no other round starts, and return it as this round's start.
+
+        A round is identified by its start, so it must also avoid the start of a running fleet's next round.
+        """
         query = "SELECT count() FROM plans WHERE toDateTime({at:UInt32}) IN (round, round + round_seconds)"
         while self._store.value(query, at=(second := int(time.time()))):
             time.sleep(_POLL_SECONDS)
         return second
 
     def _absorb(self, report: Report, tell: Callable[[str], None]) -> None:
+        """Pass a batch's report to the schedule, and tell the user when a host first answers 429."""
         for host in sorted(report.throttled.keys() - self._throttling):
             self._throttling.add(host)
             hold = min(report.throttled[host], MAX_HOLD_SECONDS)
@@ -177,5 +195,6 @@ class Scan:
 
 
 def _follow_parent() -> None:
+    """Make a child process ignore Ctrl-C, which its parent handles, and end when its parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     end_with_parent()

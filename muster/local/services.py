@@ -1,4 +1,4 @@
-"""Gives a command its store and its Redis: those in the settings, or else the home's own."""
+"""Connects a command to the store and the Redis that the settings name, or else starts local ones."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 
 @contextmanager
 def store_urls(settings: Settings) -> Iterator[StoreUrls]:
-    """Only the embedded store is contacted, so that a role can start while a remote one is away."""
+    """Yield the store's addresses, starting the embedded store if the settings name no other.
+
+    A remote store is not contacted here, so that a role can start while that store is unreachable.
+    """
     if settings.clickhouse_url or settings.clickhouse_read_url:
         yield StoreUrls(
             settings.clickhouse_url or settings.clickhouse_read_url,
             settings.clickhouse_read_url or settings.clickhouse_url,
-            # A site that only the operator can reach may do without a user of its own.
+            # A site that is not published may save requests as the writing user.
             settings.clickhouse_request_url
             or ("" if settings.site_is_published else settings.clickhouse_url),
         )
@@ -35,13 +38,17 @@ def store_urls(settings: Settings) -> Iterator[StoreUrls]:
 
 
 def fleet_store_urls(settings: Settings) -> AbstractContextManager[StoreUrls]:
-    """For a command that joins a fleet, and only reads."""
+    """Return `store_urls` for a command that joins a fleet, or raise BadInput if its store is unknown."""
     _require_fleet_store(settings)
     return store_urls(settings)
 
 
 def require_whole_fleet(settings: Settings, *, uses_redis: bool) -> None:
-    """For a role that writes. With half of a fleet's URLs it would start the other half, and work alone."""
+    """Raise BadInput if the settings name only some of the services that a writing role needs.
+
+    For example, a worker with a fleet's store but not its Redis would start a local Redis, and never get any
+    work.
+    """
     if settings.clickhouse_read_url and not settings.clickhouse_url:
         raise BadInput(
             "MUSTER_CLICKHOUSE_READ_URL is for reading, and this role writes. Set MUSTER_CLICKHOUSE_URL."
@@ -60,6 +67,7 @@ def require_whole_fleet(settings: Settings, *, uses_redis: bool) -> None:
 
 
 def _require_fleet_store(settings: Settings) -> None:
+    """Raise BadInput if the settings name a fleet's Redis, but no store is named or running in this home."""
     named = settings.clickhouse_url or settings.clickhouse_read_url
     if settings.redis_url and not named and not is_running(settings.home / "store"):
         raise BadInput(
@@ -70,7 +78,7 @@ def _require_fleet_store(settings: Settings) -> None:
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
-    """The store, migrated, for a command that writes."""
+    """Connect to the store for writing, and bring its tables up to date."""
     with store_urls(settings) as urls, Store(urls.write) as store:
         migrate(store)
         yield store
@@ -78,7 +86,7 @@ def open_store(settings: Settings) -> Iterator[Store]:
 
 @contextmanager
 def open_reader(settings: Settings) -> Iterator[Store]:
-    """The store as its read-only user, where it has one."""
+    """Connect to the store for reading, as its read-only user if it has one."""
     with store_urls(settings) as urls, Store(urls.read) as store:
         require_current(store)
         yield store
@@ -86,6 +94,7 @@ def open_reader(settings: Settings) -> Iterator[Store]:
 
 @contextmanager
 def open_broker(settings: Settings) -> Iterator["Broker"]:
+    """Connect to the Redis that the settings name, or else start or join the home's own."""
     # Imported here, since commands that only read should not wait for Celery to load.
     from muster_core.broker.client import Broker
 

@@ -1,4 +1,7 @@
-"""Starts one of a home's servers under its keeper, or joins it if it is running."""
+"""Starts a local Redis or ClickHouse that several commands can share, or joins one that is running.
+
+`keeper.py` explains how the server is stopped when its last user has gone.
+"""
 
 import fcntl
 import secrets
@@ -21,13 +24,18 @@ from muster_core.text import printable
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
 FULL_DISK_BYTES = 2 << 20
-"""ClickHouse reserves a mebibyte or more for each insert, so with less than this it has no room to work."""
+"""A disk with less free space than this counts as full, as ClickHouse reserves a MiB or more for an insert.
+"""
 _keepers: dict[Path, subprocess.Popen[bytes]] = {}
-"""Children of this process, to be reaped once they have stopped."""
+"""The keeper processes that this process started, so that it can wait for each one once it has stopped."""
 
 
 class Access(msgspec.Struct):
-    """Kept between runs, so that a notebook or Grafana can keep its address while the ports are free."""
+    """Holds a local server's ports and passwords.
+
+    They are saved between runs, so that a notebook or Grafana can keep using the same address while the ports
+    stay free.
+    """
 
     port: int = 0
     native_port: int = 0
@@ -38,7 +46,11 @@ class Access(msgspec.Struct):
 
 @contextmanager
 def shared_server(folder: Path, configure: Callable[[Access], list[str]]) -> Iterator[Access]:
-    """`configure` writes the server's files and returns its command. The last user waits for it to stop."""
+    """Start or join the server in `folder`, and yield its ports and passwords once it accepts connections.
+
+    `configure` writes the server's files and returns its command line. On leaving, the last user waits until
+    the server has stopped.
+    """
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "turn.lock").open("a") as turn, (folder / USERS_LOCK).open("a") as users:
         try:
@@ -59,6 +71,7 @@ def shared_server(folder: Path, configure: Callable[[Access], list[str]]) -> Ite
 
 
 def is_running(folder: Path) -> bool:
+    """Return whether the server in the folder is running, which shows in its keeper's lock being held."""
     if not folder.is_dir():
         return False
     with (folder / "keeper.lock").open("a") as lock:
@@ -70,6 +83,7 @@ def is_running(folder: Path) -> bool:
 
 
 def free_port(preferred: int = 0) -> int:
+    """Return the preferred loopback port if it is free, or else any free port."""
     with socket.socket() as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -86,12 +100,13 @@ def _read_access(folder: Path) -> Access:
 
 
 def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess.Popen[bytes]:
+    """Choose the server's ports, write its files and start its keeper process."""
     access = _read_access(folder)
     access.port, access.native_port = free_port(access.port), free_port(access.native_port)
     command = configure(access)
     write_whole(folder / "access.json", msgspec.json.encode(access))
-    # The keeper inherits the lock, which so shows whether it lives. Its own session hides it from Ctrl-C:
-    # the roles need their servers while they finish.
+    # The keeper inherits the lock, so the lock is held for exactly as long as the keeper lives. The keeper
+    # gets its own session so that Ctrl-C does not reach it, since the roles need the server while they stop.
     with (folder / "keeper.lock").open("a") as lock, (folder / "server.log").open("w") as log:
         fcntl.flock(lock, fcntl.LOCK_EX)
         return subprocess.Popen(
@@ -105,12 +120,13 @@ def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess
 
 
 def _await_port(folder: Path, port: int) -> None:
+    """Wait until the server accepts connections, or raise an error that says why it did not start."""
     deadline = time.monotonic() + _START_SECONDS
     while is_running(folder) and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
             return
         time.sleep(_POLL_SECONDS)
-    if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # then its log is empty too
+    if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # On a full disk the log is empty too.
         raise MusterError(f"The local {folder.name} did not start: the disk of {folder} is full.")
     log = folder / "server.log"
     last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
@@ -118,7 +134,9 @@ def _await_port(folder: Path, port: int) -> None:
 
 
 def _await_stop_if_unused(folder: Path, users: int) -> None:
-    # The keeper and the other users both make the lock unavailable, and only the keeper's is exclusive.
+    """Wait for the server to stop if no other process uses it. Otherwise return at once."""
+    # If the lock is taken, either other users hold it (shared) or the stopping keeper does (exclusive).
+    # Asking for a shared lock returns at once in the first case, and waits for the keeper in the second.
     if try_lock(users):
         fcntl.flock(users, fcntl.LOCK_UN)
     else:

@@ -1,1 +1,1 @@
-"""What the commands say to a person, and ask of one."""
+"""Prints the commands' messages and tables, and asks the user's permission where it is needed."""

@@ -1,4 +1,4 @@
-"""Reads and adds sources for a person at a terminal. Everything is said on standard error."""
+"""Reads lists of servers, adds them to the catalog, and tells the user what changed on standard error."""
 
 import shlex
 import sys
@@ -21,7 +21,10 @@ _EXAMPLES = 10
 
 
 def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
-    """Files come first, so that a misspelt path is found before a long walk."""
+    """Read each named file or registry, report its problems, and return the sources.
+
+    Files are read first, so that a misspelt path is reported before the long wait for a registry.
+    """
     sources: dict[str, Source] = {}
     for given in sorted(dict.fromkeys(names), key=is_registry):
         source = registry_source(given) if is_registry(given) else read_file(given)
@@ -36,7 +39,11 @@ def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
 
 
 def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -> None:
-    """Sync the catalog to the sources. Nothing is written until every large retirement is agreed to."""
+    """Make the catalog match the sources, and say what changed.
+
+    If that would retire a large part of a source, the user is asked first, unless `yes` is set. Nothing is
+    written until the user has agreed for every source.
+    """
     additions = moves.compare(store, sources)
     for addition in additions:
         if (large := addition.large) and not yes:
@@ -57,6 +64,7 @@ def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -
 
 
 def tell_of_masks(changes: sync.Changes) -> None:
+    """Tell the user which of the added URLs had a part masked because it looks like a key."""
     masked = sorted({url for (_, url), entry in changes.added.items() if entry.url != url})
     if masked:
         say(f"{changes.source.title}: masked what looks like a key in {counted(len(masked), 'URL')}:")
@@ -67,12 +75,14 @@ def tell_of_masks(changes: sync.Changes) -> None:
 
 
 def _tell_of_privacy(store: Store, changes: sync.Changes) -> None:
+    """Tell the user how many of the added or changed endpoints will be kept private."""
     touched = {url for _, url in (*changes.added, *changes.accessed)}
     if private := sum(url in touched for (url,) in store.stream("SELECT url FROM private_urls")):
         say(f"{changes.source.title}: {counted(private, 'endpoint')} will be kept private.")
 
 
 def _tell_of_taken_names(store: Store, source: Source) -> None:
+    """Warn about each name in the source that already belongs to a server of another source."""
     taken = store.rows(sql("dispatcher.catalog.sources", "taken_names"), source=source.name)
     for row in taken[:_EXAMPLES]:
         say(
@@ -84,6 +94,10 @@ def _tell_of_taken_names(store: Store, source: Source) -> None:
 
 
 def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
+    """Tell the user if the file seems to be an earlier source that was moved, renamed or copied.
+
+    `ends` says what happens to the earlier source: "has ended", or "would end" in a dry run.
+    """
     title = addition.own.source.title
     for old in addition.moved:
         say(f"{title} was moved or renamed from {old.source.title}, so that source {ends}.")
@@ -99,6 +113,7 @@ def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
 
 
 def summary(changes: sync.Changes) -> str:
+    """Return one line that counts what was added, changed and retired in a source."""
     return (
         f"{changes.source.title}: {counted(changes.endpoints, 'endpoint')}; "
         f"{counted(len(changes.added), 'listing')} added, {len(changes.altered):,} changed, "
@@ -107,20 +122,27 @@ def summary(changes: sync.Changes) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a number with its noun in the singular or plural, such as "1 URL" or "1,200 URLs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def say(line: str) -> None:
+    """Print a line on standard error, which leaves standard output free for data."""
     click.echo(line, err=True)
 
 
 def ask(warning: str, cure: str) -> None:
-    """Go on only if someone at a terminal agrees."""
+    """Ask the user whether to go on despite the warning.
+
+    If the user declines, or there is no terminal to ask at, raise an error that ends with `cure`.
+    """
     if not (sys.stdin.isatty() and click.confirm(f"{warning} Go on?", err=True)):
         raise MusterError(f"{warning} Nothing was changed. {cure}")
 
 
 def _walk(source: Source, settings: Settings) -> None:
+    """Read every page of a registry into `source`, and show the progress."""
+
     def progress(page: int) -> None:
         if page == 1 or page % _PAGES_PER_LINE == 0 or sys.stderr.isatty():
             line = f"{source.title}: page {page:,}, {counted(len(source.entries), 'URL')} so far"
@@ -141,6 +163,7 @@ def _walk(source: Source, settings: Settings) -> None:
 
 
 def _report(source: Source) -> None:
+    """Print the source's notices and bad rows, and raise BadInput if it has no usable URL."""
     for line in source.notices + source.problems:
         say(f"{source.title}, {line}")
     if unnamed := source.problem_count - len(source.problems):

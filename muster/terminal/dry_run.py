@@ -1,4 +1,7 @@
-"""Works out what adding sources would change, and creates nothing: no home, store, table or masking key."""
+"""Works out what adding sources would change, for `muster targets add --dry-run`.
+
+A dry run creates nothing, not even the home folder, the store or the key that masks URLs.
+"""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -13,7 +16,8 @@ from muster_core.store.client import Store
 from muster_core.store.schema import require_current
 
 
-def foresee(settings: Settings, sources: Sequence[Source]) -> list[moves.Addition]:
+def preview_additions(settings: Settings, sources: Sequence[Source]) -> list[moves.Addition]:
+    """Return the changes that adding each source would make. Without a catalog, every entry is new."""
     url = settings.clickhouse_url or settings.clickhouse_read_url
     if url or (settings.home / "store" / "data").is_dir():
         server = nullcontext(StoreUrls(url, url)) if url else embedded_store(settings.home)
@@ -25,9 +29,12 @@ def foresee(settings: Settings, sources: Sequence[Source]) -> list[moves.Additio
 
 
 def _has_catalog(store: Store) -> bool:
-    """The first sync makes the masking key, so a store without one has no source."""
+    """Return whether any source has ever been added to the store.
+
+    Adding the first source creates the key that masks URLs, so this looks for that key.
+    """
     try:
-        # A store that is yet to be upgraded has its key in the main database.
+        # A store from an older version keeps the key in the main database, so look in both places.
         return any(
             store.value(f"EXISTS TABLE {keys}") and store.value(f"SELECT count() FROM {keys}")
             for keys in ("masking_keys", "{secrets}.masking_keys")

@@ -1,4 +1,4 @@
-"""Tells the person at the terminal how a round went, and why nothing would be measured."""
+"""Tells the user how a round of checks went, and warns when none of the servers may be checked."""
 
 import ipaddress
 from collections import Counter
@@ -32,7 +32,10 @@ WHERE round = {round:DateTime('UTC')} AND (discounted OR unwitnessed > 0) ORDER 
 
 
 def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
-    """Stop before anything starts if no host could be probed. Names are judged when they are resolved."""
+    """Raise BadInput if every host is a private address that Muster is not allowed to check.
+
+    A host name other than localhost passes, because its address is not known until the check looks it up.
+    """
     networks = settings.allowed_networks
     for host in hosts:
         try:
@@ -45,6 +48,7 @@ def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
 
 
 def _troubles(store: Store, round: datetime) -> list[str]:
+    """Return a line for each problem on our side in the round, such as a region that lost its network."""
     lines = [region_trouble(row) for row in store.rows(_TROUBLED, round=round)]
     rounds = [row for row in recent_reach(store) if row["round"] <= round]
     if not rounds or rounds[-1]["round"] != round:
@@ -55,6 +59,8 @@ def _troubles(store: Store, round: datetime) -> list[str]:
 
 
 class RoundSummary:
+    """Reads one round's results from the store, and puts them into lines for the terminal."""
+
     def __init__(self, store: Store, round: datetime, planned: int) -> None:
         self._planned = planned
         self._groups: list[dict[str, Any]] = store.rows(sql(__package__, "round_outcomes"), round=round)
@@ -62,6 +68,7 @@ class RoundSummary:
         self.refused: int = sum(g["endpoints"] for g in self._groups if g["reason"] == "address_refused")
 
     def counts(self) -> str:
+        """Return a line such as "4 endpoints: 3 up, 1 down"."""
         outcomes: Counter[str] = Counter()
         for group in self._groups:
             outcomes[group["outcome"]] += group["endpoints"]
@@ -74,10 +81,14 @@ class RoundSummary:
         return [f"  {line}" for line in self._troubles]
 
     def refusal(self) -> str:
+        """Return a line that says how many private endpoints were skipped, and how to allow them."""
         return f"{counted(self.refused, 'endpoint')} at a private address could not be checked. {_CURE}"
 
     def not_passing(self) -> list[str]:
-        """A line for each endpoint that did not pass, or for each reason where they are many."""
+        """Return lines that give each reason for not passing, followed by the URLs that had it.
+
+        If there are many such URLs, each reason is followed by their number instead.
+        """
         groups = [group for group in self._groups if group["outcome"] not in ("up", "gated")]
         few = sum(group["endpoints"] for group in groups) <= _URLS_SHOWN
         lines = []

@@ -1,4 +1,7 @@
-"""What `muster status` says. The screen is made from the same object as the JSON, so they cannot disagree."""
+"""Gathers and prints what `muster status` says.
+
+The text is printed from the same object as the JSON, so the two cannot disagree.
+"""
 
 import time
 from collections.abc import Sequence
@@ -11,8 +14,8 @@ from rich.filesize import decimal
 
 from muster.local.services import fleet_store_urls
 from muster.terminal.health import (
-    Patience,
     RegionHealth,
+    TimeLimits,
     dispatcher_problems,
     live_workers,
     running_broker,
@@ -41,7 +44,11 @@ _GLOSSARY = {
 
 
 def survey_fleet(settings: Settings) -> Fields:
-    """A fleet that is away is an answer too, so that a script always gets one."""
+    """Return the fleet's status as the object that `--json` prints.
+
+    If the fleet cannot be reached, that is listed as a problem and not raised, so a script always gets an
+    answer.
+    """
     try:
         with running_broker(settings) as broker:
             if broker:
@@ -57,11 +64,12 @@ def survey_fleet(settings: Settings) -> Fields:
 
 
 def _survey(settings: Settings, broker: Broker) -> Fields:
+    """Return the status of a fleet whose Redis answers, even if its store does not."""
     try:
         with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
             require_current(store)
             regions = survey_regions(store, broker)
-            problems = store_problems(store, Patience.of(broker.round_state()))
+            problems = store_problems(store, TimeLimits.of(broker.round_state()))
     except MusterError as error:
         regions, problems = survey_regions(None, broker), [str(error)]
     state, now = broker.round_state(), time.time()

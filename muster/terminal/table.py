@@ -1,4 +1,4 @@
-"""Aligned columns of plain text."""
+"""Prints data on standard output, as a table with aligned columns or as JSON."""
 
 import json
 from collections.abc import Sequence
@@ -17,5 +17,5 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def print_json(value: object) -> None:
-    # The standard library's encoder spells out every character that a terminal might act on.
+    # The standard library's encoder escapes every character that a terminal might act on.
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))

@@ -1,6 +1,7 @@
-"""What is said about a check beyond its record. `workers/explain` makes it; a terminal or a page shows it.
+"""Defines the explanation of a check: its diagnosis, its steps and what the server offers.
 
-Its text has its secrets masked, and is escaped where it is shown.
+`workers/explain` builds an explanation, and the command line or a page shows it. Secrets in its text are
+already masked, but the text must still be escaped where it is shown.
 """
 
 from typing import Any, Literal
@@ -14,24 +15,32 @@ Mark = Literal["pass", "fail", "not_applicable", "skipped", "unmeasured"]
 
 
 class Diagnosis(msgspec.Struct):
+    """Names the most likely cause of a check's result, and how to fix it."""
+
     code: str
-    """A confusion, or else the check's reason."""
+    """The code of a known mistake in `workers/explain/diagnosis.py`, or else the check's reason."""
     cause: str
     fix: str
 
 
 class Repeat(msgspec.Struct):
+    """Holds a shell command that repeats the request at which the check failed."""
+
     command: str
     variables: dict[str, str]
-    """What to set each of the command's variables to."""
+    """The shell variables that stand for secrets in the command, each with what to set it to."""
 
 
 class Message(msgspec.Struct):
+    """Holds the headers and the start of the body of one request or reply."""
+
     headers: dict[str, str]
     body: str
 
 
 class ShownStep(msgspec.Struct, omit_defaults=True):
+    """Describes one request of a check and its reply, with secrets masked."""
+
     name: str
     method: str | None
     url: str | None
@@ -39,19 +48,23 @@ class ShownStep(msgspec.Struct, omit_defaults=True):
     elapsed_ms: int | None
     note: str
     decisive: bool
+    """Whether this is the request that decided the check's result."""
     request: Message | None = None
     reply: Message | None = None
 
 
 class ShownClient(msgspec.Struct):
+    """Says whether one official MCP client can use the server, and if not, why."""
+
     name: str
     connects: bool | None
-    """Whether it gets as far as the whole tool list. None if that was not learned."""
+    """Whether the client can connect and read the whole tool list. None means that the check could not tell.
+    """
     why: str | None
 
 
 class Inventory(msgspec.Struct):
-    """A list is None unless it was read to its end."""
+    """Holds what the server offers. A list is None unless the check read all of it."""
 
     supported_versions: list[str] = []
     instructions: str | None = None
@@ -62,11 +75,15 @@ class Inventory(msgspec.Struct):
 
 
 class Place(msgspec.Struct):
+    """Says where a finding was made, such as in which tool, and what was found there."""
+
     where: str
     detail: str
 
 
 class ShownFinding(msgspec.Struct):
+    """Holds a finding's text together with the places where it was made."""
+
     code: str
     level: str
     meaning: str
@@ -75,15 +92,20 @@ class ShownFinding(msgspec.Struct):
 
 
 class AuthLink(msgspec.Struct):
-    """One link in the chain from a refusal to a login. `text` may quote the server: mask and escape it."""
+    """Describes one step that a client must take to log in, such as finding the OAuth metadata.
+
+    `text` may quote the server, so it must be masked and escaped before it is shown.
+    """
 
     name: str
     holds: bool | None
-    """None for what is optional and absent, or could not be learned."""
+    """Whether the step works. None means that it is optional and absent, or that the check could not tell."""
     text: str
 
 
 class RuleResult(msgspec.Struct):
+    """Holds the result of testing one conformance rule against one version of MCP."""
+
     rule: str
     era: Era
     revision: str | None
@@ -94,7 +116,10 @@ class RuleResult(msgspec.Struct):
 
 
 class Explanation(msgspec.Struct, kw_only=True):
-    """In --json, these fields stand beside those of the check."""
+    """Holds everything that is said about a check beyond its stored record.
+
+    In the output of `muster check --json`, these fields stand beside the check's own fields.
+    """
 
     diagnosis: Diagnosis | None
     repeat: Repeat | None
@@ -106,5 +131,5 @@ class Explanation(msgspec.Struct, kw_only=True):
     conformance: list[RuleResult] | None = None
     conformance_exchange: list[ShownStep] | None = None
     objections: list[str] = []
-    """Why the command fails, apart from the outcome."""
+    """The reasons, other than the outcome, for which `muster check` exits with a code other than 0."""
     exit_code: int = 0

@@ -38,7 +38,7 @@ OUTCOMES: dict[Outcome, str] = {
     "the server.",
 }
 
-# What people read in place of an outcome's code, or before it.
+# People read these plain names in place of an outcome's code, or before it.
 OUTCOME_NAMES: dict[Outcome, str] = {
     "up": "Up",
     "gated": "Needs a login",

@@ -13,7 +13,7 @@ from analytics.build.analyze import analyze
 from muster.cli import main
 from muster.local.redis import local_redis
 from muster.local.shared_server import free_port
-from muster.terminal.health import Patience, RegionHealth
+from muster.terminal.health import RegionHealth, TimeLimits
 from muster_core.broker.client import LEASE_KEY, Broker, Heartbeat, RegionLoad, RoundState
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from tests.analytics.history import check, url, write
@@ -117,7 +117,7 @@ def test_patience_with_analysis_and_with_a_queue_follows_the_round(store, broker
     assert "is not analysed" in problem
 
     waited = RegionLoad("a", workers=1, processes=8, queued=1, waited=10)
-    assert [RegionHealth(waited, Patience(seconds)).state for seconds in (20, 1800)] == [
+    assert [RegionHealth(waited, TimeLimits(seconds)).state for seconds in (20, 1800)] == [
         "falling behind: add workers",
         "ok",
     ]

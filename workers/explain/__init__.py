@@ -1,1 +1,1 @@
-"""Turns what a check saw into its explanation, for `muster check` and for rechecks. It sends nothing."""
+"""Explains a finished check, for `muster check` and for rechecks. Nothing here sends a request."""

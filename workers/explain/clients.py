@@ -1,4 +1,4 @@
-"""Which official clients can connect, and why each other one cannot."""
+"""Lists which official MCP clients can connect to a server, and why the others cannot."""
 
 from muster_core.records.explanation import ShownClient
 from workers.explain.mask import Mask

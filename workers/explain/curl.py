@@ -1,6 +1,7 @@
-"""A shell command that repeats one step. It holds no secret: those come from variables.
+"""Writes a shell command that repeats one request of a check with curl.
 
-Sessions do not outlast a check, so a step within one is preceded by the requests that start another.
+The command holds no secret, and reads each secret from a shell variable instead. A check's session has ended
+by the time the command is run, so the command first starts a new session if it needs one.
 """
 
 import json
@@ -26,6 +27,8 @@ _ENDPOINT_EVENT = re.compile(r"event: ?endpoint\s+data: ?(\S+)")
 
 
 class Curl:
+    """Builds the curl command for one step of a check."""
+
     def __init__(self, url: str, owner: OwnerHeaders, mask: Mask, settings: Settings) -> None:
         self._typed = url
         self._endpoint = parse_url(url)
@@ -37,6 +40,7 @@ class Curl:
             self._start += f" --cacert {quote(printable(settings.ca_file))}"
 
     def repeat(self, step: Step, steps: list[Step]) -> Repeat:
+        """Return the command that repeats `step`, preceded by the earlier `steps` that it needs."""
         before = steps[: steps.index(step)]
         stream = _last(before, "stream")
         if stream and step.name != "stream" and stream.succeeded and not stream.failure:
@@ -48,6 +52,7 @@ class Curl:
         return Repeat("\n".join(lines), self._variables)
 
     def _in_session(self, handshake: list[Step], step: Step) -> list[str]:
+        """Return the shell lines that start a new session and then send the step's request in it."""
         jar = (
             ' -b "$jar" -c "$jar"'
             if "Cookie" in request_headers(step) and not self._owner.has("cookie")
@@ -66,7 +71,11 @@ class Curl:
         ]
 
     def _over_stream(self, stream: Step, handshake: list[Step], step: Step) -> list[str]:
-        """The new endpoint event gives only the path, so the requests cannot leave the origin."""
+        """Return the shell lines that open an HTTP+SSE stream and then post the step's request.
+
+        Only the path is taken from the stream's endpoint event, so a server cannot send the command's
+        requests to another host.
+        """
         assert step.request is not None
         given = _ENDPOINT_EVENT.search(stream.excerpt.decode(errors="replace"))
         path = step.request.url.raw_path.decode()
@@ -83,10 +92,11 @@ class Curl:
         ]
 
     def _curl(self, step: Step, options: str, at: Step | None = None) -> str:
+        """Return one curl call for the step's request. With `at`, the call uses that step's URL instead."""
         request, place = step.request, (at or step).request
         assert request is not None and place is not None
         url = self._url(str(place.url))
-        # A fault in the compression shows only to a client that asks for it.
+        # Ask for compression if the reply was compressed, or a fault in the compression would not recur.
         compressed = " --compressed" * ("content-encoding" in step.headers)
         parts = [f"{self._start}{compressed} {options} {url}"]
         for name, value in request_headers(step).items():
@@ -106,6 +116,7 @@ class Curl:
         return " \\\n  ".join(lines)
 
     def _header(self, name: str, value: str, url: str) -> str | None:
+        """Return a header as a quoted shell word, or None if curl sets that header by itself."""
         if self._owner.headers.get(name) == value:
             return self._from_variable(name, f"the value of your {name} header")
         if name == "Authorization":
@@ -126,6 +137,7 @@ class Curl:
         return f'{quote(f"{name}: ")}"${{{variable}:?}}"'
 
     def _url(self, url: str) -> str:
+        """Return the URL as a shell word, using the variable MCP_URL if the URL holds a secret."""
         is_typed, (place, _, query) = url == str(self._endpoint), url.partition("?")
         if mask_url(self._typed) == self._typed:
             return quote(printable(url if is_typed else self._mask.text(url, len(url) * 8)))
@@ -143,7 +155,7 @@ def _last(steps: list[Step], name: str) -> Step | None:
 
 
 def _handshake_for(step: Step, before: list[Step]) -> list[Step]:
-    """The requests without which the step would be out of turn."""
+    """Return the opening requests that a server expects before it will answer `step`."""
     initialize = _last(before, "initialize")
     if not initialize or step.name in ("initialize", "stream") or "Mcp-Method" in request_headers(step):
         return []

@@ -1,4 +1,4 @@
-"""Names the usual confusion behind a result, where the steps show more than its reason says."""
+"""Recognises common mistakes from the steps of a check, to give more exact advice than its reason does."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,8 @@ _SILENCE = ("read_timeout", "no_endpoint_event")
 
 
 class Symptoms(NamedTuple):
+    """Holds the evidence that a diagnosis is made from: the check and its requests."""
+
     check: Check
     steps: list[Step]
     decisive: Step | None
@@ -26,36 +28,46 @@ class Symptoms(NamedTuple):
 
     @property
     def target(self) -> SplitResult:
-        """Where a redirect pointed."""
+        """Return the URL that a redirect pointed to, or an empty URL if there is no valid one."""
         try:
             return urlsplit(self.check.redirect_target or "")
         except ValueError:
             return urlsplit("")
 
     def refused_redirect(self) -> bool:
+        """Return whether the check failed at a redirect that it did not follow."""
         followed = self.decisive is not None and self.decisive.succeeded
         return self.check.reason == "redirect" and bool(self.target.hostname) and not followed
 
     def says(self, pattern: str) -> bool:
-        """Whether the failing step's error or reply has these words."""
+        """Return whether the failing step's error or reply matches the regular expression."""
         text = f"{self.check.detail} {self.decisive.text if self.decisive else ''}"
         return bool(re.search(pattern, text, re.IGNORECASE))
 
 
 class KnownMistake(NamedTuple):
-    """The texts may name {target}, the redirect's, and {guesses}, the usual paths."""
+    """Describes one common mistake: how to recognise it, what causes it and how to fix it.
+
+    In `cause` and `fix`, {target} stands for the URL of a redirect, and {guesses} for the paths at which MCP
+    servers are usually found. Visitors of the site read both texts, so they name no flag or setting.
+    """
 
     shown_by: Callable[[Symptoms], Step | bool | None]
-    """A step, if the confusion shows best in another one than the decisive."""
+    """Tests for the mistake. It may return a step in place of True, to have that step marked and repeated."""
     cause: str
     fix: str
     for_operator: str = ""
     """Further advice for the person who runs Muster. Only the command line shows it."""
     repeatable: bool = True
+    """Whether a curl command that repeats the step would help the reader."""
 
 
 def _silent_stream(seen: Symptoms) -> Step | None:
-    """A stream that opened and said nothing, or a GET that hung where a POST was refused at once."""
+    """Return the step in which an event stream stayed silent, if there is one.
+
+    That is either a stream that opened and sent nothing, or a GET that got no reply at all although the
+    server refused a POST at once.
+    """
     if seen.check.reason not in (*_SILENCE, "wrong_path"):
         return None
     for step in reversed(seen.steps):
@@ -70,6 +82,7 @@ def _silent_stream(seen: Symptoms) -> Step | None:
 
 
 def _web_page(seen: Symptoms) -> Step | None:
+    """Return the step that was answered with a web page, if the check failed for lack of an MCP endpoint."""
     if seen.check.outcome != "down" or seen.check.reason not in ("not_mcp", "wrong_path", "http_error"):
         return None
     pages = [step for step in seen.steps if step.succeeded and "html" in step.media_type]
@@ -77,6 +90,7 @@ def _web_page(seen: Symptoms) -> Step | None:
 
 
 def _differs_by_slash(seen: Symptoms) -> bool:
+    """Return whether the server works, but only after a redirect that adds or removes a final slash."""
     url, target = seen.url, seen.target
     followed = {"redirected", "redirect_changes_method"} & set(seen.check.findings)
     return (
@@ -87,8 +101,8 @@ def _differs_by_slash(seen: Symptoms) -> bool:
     )
 
 
-# The first that the evidence shows is the diagnosis.
-CONFUSIONS = {
+# The order matters: the first mistake that a check shows becomes its diagnosis.
+KNOWN_MISTAKES = {
     "redirect_to_http": KnownMistake(
         lambda seen: (
             seen.refused_redirect()
@@ -244,14 +258,17 @@ CONFUSIONS = {
 
 
 def diagnose(seen: Symptoms) -> tuple[Diagnosis | None, Step | None]:
-    """The diagnosis, and the step to repeat. A server that is plainly up has neither."""
+    """Return the diagnosis of a check, and the step that shows the problem best.
+
+    Both are None for a server that is up and shows no known mistake.
+    """
     check = seen.check
-    for code, confusion in CONFUSIONS.items():
-        if shown := confusion.shown_by(seen):
+    for code, mistake in KNOWN_MISTAKES.items():
+        if shown := mistake.shown_by(seen):
             names = {"target": check.redirect_target, "guesses": _guesses(seen.url)}
-            diagnosis = Diagnosis(code, confusion.cause.format(**names), confusion.fix.format(**names))
+            diagnosis = Diagnosis(code, mistake.cause.format(**names), mistake.fix.format(**names))
             step = shown if isinstance(shown, Step) else seen.decisive
-            return diagnosis, step if confusion.repeatable else None
+            return diagnosis, step if mistake.repeatable else None
     if not check.reason:
         return None, None
     reason = REASONS[check.reason]
@@ -264,12 +281,15 @@ def operator_advice(diagnosis: Diagnosis) -> str:
 
     The advice is looked up here, and is no field of `Diagnosis`, so that it cannot reach the site.
     """
-    entry = CONFUSIONS.get(diagnosis.code) or REASONS.get(diagnosis.code)
+    entry = KNOWN_MISTAKES.get(diagnosis.code) or REASONS.get(diagnosis.code)
     return entry.for_operator if entry else ""
 
 
 def _guesses(url: SplitResult) -> str:
-    """They are only suggested: the probe requests no path that it was not given."""
+    """Return the usual paths of an MCP endpoint as a phrase, such as "/mcp or /sse".
+
+    The paths are only suggested to the reader. The probe never requests a path that it was not given.
+    """
     stem = url.path.rstrip("/")
     base = stem.removesuffix("/mcp").removesuffix("/sse")
     other_slash = [stem if url.path.endswith("/") else f"{stem}/"] if base != stem else []

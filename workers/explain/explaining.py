@@ -1,4 +1,4 @@
-"""Gathers all that there is to say about one check."""
+"""Builds the whole explanation of one check from what the probe observed."""
 
 from muster_core.records.explanation import AuthLink, Explanation
 from muster_core.runtime.settings import Settings
@@ -14,7 +14,11 @@ from workers.probe import Observation, OwnerHeaders, ProbeResult
 def explain(
     result: ProbeResult, url: str, owner: OwnerHeaders, settings: Settings, verbose: bool = False
 ) -> Explanation:
-    """`url` is the real one. The result is that of a prober that `explains`."""
+    """Return the explanation of a check, with the secrets of `url` and `owner` masked.
+
+    `url` must be the real, unmasked URL. `result` must come from a prober that keeps its observations for
+    explaining, as those of `muster check` and of rechecks do.
+    """
     mask, check, observation = Mask(url, owner), result.check, result.observation or Observation()
     diagnosis, step = diagnose(Symptoms(check, result.steps, observation.decisive, mask.has_secrets))
     repeatable = step is not None and step.request is not None and step in result.steps

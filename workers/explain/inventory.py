@@ -1,4 +1,4 @@
-"""What a server offers, and the findings with the places where they were made."""
+"""Lists what a server offers, and the check's findings with the places where they were made."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +23,10 @@ from workers.probe import (
 
 
 def take_inventory(observation: Observation, mask: Mask) -> Inventory:
-    """The probe has masked the lists already."""
+    """Return the server's versions, instructions, tools, prompts and resources.
+
+    Only the instructions are masked here, because the probe has already masked the lists.
+    """
     inventory = Inventory()
     if description := observation.description:
         inventory.supported_versions = description.versions
@@ -40,7 +43,7 @@ def take_inventory(observation: Observation, mask: Mask) -> Inventory:
 def show_findings(
     check: Check, observation: Observation, remarks: list[ToolFinding], mask: Mask
 ) -> list[ShownFinding]:
-    """Warnings come first."""
+    """Return each finding of the check with its text and its places, warnings first."""
     places: dict[str, list[Place]] = {}
     stopped = [
         ToolFinding("some_clients_fail", name, why)
@@ -60,7 +63,11 @@ def show_findings(
 def _masked_instructions(
     observation: Observation, remarks: list[ToolFinding], mask: Mask
 ) -> list[ToolFinding]:
-    """A quotation is respelled and cut, which could hide a secret from masking. So quote the masked text."""
+    """Return the remarks, with those about the server's instructions made again from the masked text.
+
+    A remark quotes a shortened and respelled passage. A secret in such a quotation might not be recognised
+    afterwards, so the instructions are masked before they are quoted.
+    """
     text = observation.description.instructions if observation.description else None
     if not (text and mask.has_secrets):
         return remarks
@@ -69,7 +76,10 @@ def _masked_instructions(
 
 
 def _faulty_tools(observation: Observation) -> Iterator[ToolFinding]:
-    """The tools behind the findings that every check makes, routine ones too."""
+    """Yield the tools that have a duplicate name, an invalid name, an invalid schema or an invalid header.
+
+    Every check notes these four findings, but does not record which tools caused them.
+    """
     lines = observation.lists["tools"].read().splitlines() if "tools" in observation.lists else []
     tools = [[msgspec.json.decode(part) for part in line.split(b"\t")] for line in lines]
     for name, count in Counter(name for name, _ in tools).items():

@@ -1,4 +1,4 @@
-"""Takes the secrets of the URL and of --header out of whatever is shown."""
+"""Hides the secrets of a check's URL and headers in any text that is about to be shown."""
 
 import re
 
@@ -9,6 +9,8 @@ _JSON_ESCAPE = re.compile(r"\\(?:/|u00([2-7][0-9a-fA-F]))")
 
 
 class Mask:
+    """Replaces the secrets of one URL and its owner's headers wherever they appear."""
+
     def __init__(self, url: str, owner: OwnerHeaders) -> None:
         self._owner = owner
         self._redactor = owner.redactor(url)
@@ -16,20 +18,28 @@ class Mask:
         self.has_secrets = self._longest > 0
 
     def text(self, text: str, length: int = 500) -> str:
+        """Return the text with its secrets masked, shortened to about `length` characters."""
         return self._redactor.shorten(text, length) + "…" * (len(text) > length)
 
     def url(self, url: object) -> str:
         return mask_url(self.text(str(url), 4096))
 
     def header(self, name: str, value: str) -> str:
-        """A cookie or a session that was issued for a secret is as good as the secret."""
+        """Return a header's value as it may be shown.
+
+        If the check used a secret, cookies and session ids are hidden too, since they give the same access.
+        """
         derived = self.has_secrets and name.lower() in ("cookie", "mcp-session-id")
         if derived or self._owner.has(name) or name.lower() == "authorization":
             return MASK
         return self.text(value)
 
     def body(self, start: bytes) -> str:
-        """The start of a body, in which JSON may have respelled a secret and the cut may have halved one."""
+        """Return the start of a body as text, with its secrets masked.
+
+        JSON escapes are undone first, so that an escaped secret is still found. If the body was cut short,
+        its last characters are dropped, since they might be the first half of a secret.
+        """
         text = start.decode(errors="replace")
         if self.has_secrets:
             text = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else "/", text)

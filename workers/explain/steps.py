@@ -1,4 +1,4 @@
-"""The requests of a check and their replies, as they may be shown."""
+"""Prepares the requests of a check and their replies to be shown, with secrets masked."""
 
 from muster_core.records.check import Era
 from muster_core.records.explanation import Message, ShownStep
@@ -9,7 +9,7 @@ OTHER_VERSION = "no fault: this tried another version of MCP"
 
 
 def request_headers(step: Step) -> dict[str, str]:
-    """As sent, secrets included."""
+    """Return the headers of the step's request exactly as they were sent, including any secrets."""
     raw = step.request.headers.raw if step.request else []
     return {name.decode(): value.decode("latin-1") for name, value in raw}
 
@@ -17,6 +17,7 @@ def request_headers(step: Step) -> dict[str, str]:
 def show_steps(
     steps: list[Step], decisive: Step | None, mask: Mask, verbose: bool, era: Era = "unknown"
 ) -> list[ShownStep]:
+    """Return each step with its status, its time and a short note. `verbose` adds headers and bodies."""
     shown, expected = [], _other_eras(steps, era)
     for step in steps:
         request = step.request
@@ -37,7 +38,10 @@ def show_steps(
 
 
 def _other_eras(steps: list[Step], era: Era) -> list[Step]:
-    """The refusals that a healthy server gives to the opening requests of the eras that it does not speak."""
+    """Return the refused steps that only tried a version of MCP that the server does not speak.
+
+    A check tries the opening request of several versions, so a healthy server refuses some of them.
+    """
     names = [step.name for step in steps]
     opening = {"handshake": "initialize", "sse": "stream"}.get(era, "")
     if era == "modern":
@@ -54,6 +58,7 @@ def _message(headers: dict[str, str], body: bytes, mask: Mask) -> Message:
 
 
 def _note(step: Step, mask: Mask) -> str:
+    """Return a few words on how the step ended, or "" if its status says enough."""
     if 300 <= (step.status or 0) < 400 and "location" in step.headers:
         return f"to {mask.url(mask.text(step.headers['location'], 200))}"
     if step.error:

@@ -1,4 +1,4 @@
-"""`muster check --conformance`: wrong requests on purpose, for an owner's own server.
+"""Implements `muster check --conformance`, which tests how a server handles deliberately wrong requests.
 
-It lives above the workers, which therefore cannot import it.
+The code is in `muster`, which the workers cannot import, so the fleet can never send such requests.
 """

@@ -1,4 +1,4 @@
-"""One conversation with a server, in which a rule may change any header or the body."""
+"""Holds a conversation with a server, in which a conformance rule may change any header or the body."""
 
 from typing import Any
 
@@ -22,20 +22,22 @@ from workers.probe import (
 )
 
 Changes = dict[str, str | None]
-"""Headers to add or replace. None leaves one out."""
+"""The headers to add or replace in a request. A value of None leaves that header out."""
 
 SESSION = "Mcp-Session-Id"
 VERSION = "MCP-Protocol-Version"
 
 
 class NotStarted(Exception):
-    """The server refused a correct request, so its refusal of a wrong one would prove nothing."""
+    """Signals that the server refused a correct request, so refusing a wrong one would prove nothing."""
 
     def __init__(self, step: Step) -> None:
         self.step = step
 
 
 class Peer:
+    """Talks to the server under test in one era of MCP, and keeps the session that the rules share."""
+
     def __init__(
         self, exchange: Exchange, era: Era, version: str, *, has_tools: bool, dual_era: bool
     ) -> None:
@@ -52,14 +54,19 @@ class Peer:
 
     @property
     def fragile(self) -> bool:
-        """Some servers of these revisions stop answering everyone after one unexpected request."""
+        """Return whether the server speaks an old version of MCP.
+
+        Some servers of those versions stop answering everyone after one unexpected request.
+        """
         return not is_recent(self.version)
 
     @property
     def survives_delete(self) -> bool:
+        """Return whether the session can be ended with DELETE without risk to the server."""
         return not self.session or may_end(self.session, self.version)
 
     async def start(self) -> None:
+        """Open the conversation as the era requires, and raise NotStarted if the server refuses."""
         self.exchange.clock.renew()
         if self.era == "handshake":
             step = await self.initialize(OFFERED if self.dual_era else self.version)
@@ -78,6 +85,7 @@ class Peer:
         await self.confirm_alive()
 
     async def confirm_alive(self) -> None:
+        """Send a correct request, and raise NotStarted if the server does not answer it."""
         self.exchange.clock.renew()
         step = await self.ask()
         # Not every server without tools knows ping, but its error shows that the request got through.
@@ -96,7 +104,10 @@ class Peer:
         params: dict[str, Any] | None = None,
         version: str | None = None,
     ) -> Step:
-        """A harmless and correct request, but for what is changed. `version` goes in a modern body."""
+        """Send a request that is harmless and correct, apart from the changes that the arguments make.
+
+        `version` replaces the protocol version in the body, which only the modern era has.
+        """
         method, params = method or self.harmless, params or {}
         if self.era == "sse":
             return await self._sse.call(method, params, None)
@@ -106,6 +117,8 @@ class Peer:
         return await self.exchange.post(message, self._headers(method, changes or {}))
 
     async def post_bytes(self, body: bytes) -> Step:
+        """Post the bytes as they are, even if they are not valid JSON."""
+
         async def ignore(_: dict[str, Any]) -> None:
             pass
 
@@ -120,12 +133,12 @@ class Peer:
         return step
 
     async def bare(self, verb: str, changes: Changes | None = None) -> Step:
-        """A request without a body, of whose reply only the head is read."""
+        """Send a request without a body, and read only the status and headers of its reply."""
         accept = STREAM_HEADERS if verb == "GET" else {"Accept": POST_HEADERS["Accept"]}
         return await self._head(verb, accept | self._headers("", changes or {}), aside=False)
 
     async def preflight(self, origin: str, names: list[str]) -> Step:
-        """As a browser sends it: without credentials."""
+        """Send a CORS preflight request without credentials, as a browser does."""
         headers = {
             "Origin": origin,
             "Access-Control-Request-Method": "POST",
@@ -134,7 +147,7 @@ class Peer:
         return await self._head("OPTIONS", headers, aside=True)
 
     async def end(self) -> None:
-        """Also ends the sessions that wrong requests were given."""
+        """End every session that the server issued, including any that it issued for a wrong request."""
         self.exchange.clock.renew()
         await Sessions(self.exchange, known_sturdy=not self.fragile).end()
 

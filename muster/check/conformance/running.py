@@ -1,4 +1,4 @@
-"""Tests every rule in each era that the server speaks."""
+"""Tests every conformance rule, once for each era of MCP that the server speaks."""
 
 from collections.abc import Callable
 
@@ -13,6 +13,7 @@ from workers.probe import Exchange, Step, fault
 
 
 async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[RuleResult]:
+    """Return the result of each rule. If the check could not talk to the server, all are unmeasured."""
     shut = check.outcome == "gated" or check.reason == "credentials_refused"
     silent = check.outcome not in ("up", "degraded") or check.era == "unknown"
     if shut or silent or "throttled" in check.findings:
@@ -35,7 +36,7 @@ async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]
             era,
             check.protocol_version or "" if era == check.era else "",
             has_tools=check.tool_count is not None,
-            # If the handshake's answer was not learned, the server has the benefit of the doubt.
+            # If the check could not tell whether the server also speaks older MCP, assume that it does.
             dual_era=check.era == "modern" and check.dual_era is not False,
         )
         rulings += await _run_era(peer)
@@ -61,6 +62,7 @@ async def _run_era(peer: Peer) -> list[RuleResult]:
 
 
 async def _start(peer: Peer) -> str | None:
+    """Open the conversation. Return None if that worked, or else a text that says why it did not."""
     try:
         await peer.start()
     except NotStarted as refusal:
@@ -69,7 +71,10 @@ async def _start(peer: Peer) -> str | None:
 
 
 async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
-    """Fills in the ruling. Returns why no further rule can be tested, if that is so."""
+    """Test one rule, and write its result into `ruling`.
+
+    Return None if testing can go on, or else a text that says why no further rule can be tested.
+    """
     safe = rule.name in ("delete", "ended_session") and peer.survives_delete
     if rule.can_break and peer.fragile and not safe:
         ruling.result, ruling.seen = (
@@ -99,15 +104,16 @@ async def _apply(rule: Rule, peer: Peer, ruling: RuleResult) -> str | None:
 
 
 def _says_nothing(step: Step) -> bool:
-    """Whether the request never reached the server's own handling."""
+    """Return whether the request was stopped before it reached the server, and so proves nothing about it."""
     if step.status is None and step.waiting_for != "reply":
         return True
-    # The server has just let us in, so a bare 403 is its answer to what is wrong with this request.
+    # The server has just accepted a correct request, so a bare 403 is its own answer to this wrong one.
     reason = fault(step).reason
     return step.status == 401 or (REASONS[reason].outcome == "unmeasured" and reason != "unexplained_refusal")
 
 
 def _seen(step: Step) -> str:
+    """Return a few words on the reply, such as "400 and error -32020"."""
     if step.status is None:
         return f"no reply ({fault(step).reason})"
     if step.error:

@@ -1,1 +1,4 @@
-"""`--login`: OAuth's authorization code flow with PKCE, in the user's browser. No token is stored."""
+"""Implements `--login`, which signs in through the user's browser with OAuth and PKCE.
+
+The token is used for one check, and is never stored.
+"""

@@ -1,4 +1,4 @@
-"""Sends the user to the browser, and receives the redirect that comes back, on loopback."""
+"""Opens the login page in the user's browser, and receives the browser's return on a loopback port."""
 
 import asyncio
 import subprocess
@@ -19,6 +19,8 @@ _PATH = "/callback"
 
 
 class Callback(ThreadingHTTPServer):
+    """Serves the loopback URL that the browser is redirected to after the login."""
+
     def __init__(self, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.uri = f"http://127.0.0.1:{self.server_port}{_PATH}"
@@ -26,7 +28,10 @@ class Callback(ThreadingHTTPServer):
         self.redirects: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
     async def visit(self, url: str) -> dict[str, str]:
-        """The parameters that the browser brings back. Raises TimeoutError."""
+        """Open the URL in the browser, and return the query parameters that the browser comes back with.
+
+        Raise TimeoutError if it does not come back within WAIT_SECONDS.
+        """
         click.echo(f"Sign in with your browser. If none opens, go to:\n  {printable(url)}", err=True)
         threading.Thread(target=open_browser, args=(url,), daemon=True).start()
         return await asyncio.wait_for(self.redirects.get(), WAIT_SECONDS)
@@ -49,11 +54,12 @@ class _Handler(BaseHTTPRequestHandler):
         return None
 
     def log_message(self, format: str, *args: object) -> None:
-        """A request's line holds the code."""
+        """Log nothing, because the request's URL holds the secret authorization code."""
 
 
 @contextmanager
 def listening(port: int) -> Iterator[Callback]:
+    """Run the callback server on the port, or on any free port if `port` is 0."""
     try:
         callback = Callback(port)
     except OSError as error:
@@ -67,6 +73,6 @@ def listening(port: int) -> Iterator[Callback]:
 
 
 def open_browser(url: str) -> None:
-    """In a process of its own, so that nothing a browser prints gets into the report."""
+    """Open the URL from a separate process, so that nothing the browser prints gets into the report."""
     quiet = subprocess.DEVNULL
     subprocess.run([sys.executable, "-I", "-m", "webbrowser", url], stdin=quiet, stdout=quiet, stderr=quiet)

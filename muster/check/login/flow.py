@@ -1,4 +1,7 @@
-"""Goes on from the auth chain to a token, and notes each further link. The first that breaks ends it."""
+"""Gets an OAuth token for a server, starting from the login metadata that a check has found.
+
+Each step is recorded for the report, and the login stops at the first step that fails.
+"""
 
 import re
 from contextlib import suppress
@@ -32,19 +35,22 @@ _SECRET_METHODS = ("client_secret_basic", "client_secret_post")
 
 
 class _Broken(Exception):
-    """Its arguments are the link's name and what happened."""
+    """Signals that a step of the login failed. Its arguments are the step's name and what happened."""
 
 
 class Flow:
+    """Carries out one login. `stranger` is what a check without credentials observed."""
+
     def __init__(self, exchange: Exchange, stranger: Observation, options: LoginOptions) -> None:
         self.links: list[AuthLink] = []
-        """Their text may quote the servers, but holds no secret of the flow."""
+        """The steps so far. Their text may quote a server, but holds none of the login's secrets."""
         self._exchange = exchange
         self._stranger = stranger
         self._options = options
         self._secrets = [options.client_secret] if options.client_secret else []
 
     async def token(self) -> str | None:
+        """Sign in and return the access token. If a step fails, record why in `links` and return None."""
         try:
             resource, server = await self._discover()
             with browser.listening(self._options.port) as callback:
@@ -62,7 +68,9 @@ class Flow:
             return None
 
     async def _discover(self) -> tuple[Document, Document]:
-        """Reads the two documents where the check found them."""
+        """Return the metadata of the resource and of its authorization server, from where the check found
+        them.
+        """
         chain = self._stranger.auth_chain
         if broken := [link.name for link in chain if link.holds is False and link.name in _NEEDED_LINKS]:
             raise _Broken("discovery", f"a client must stop at the broken link under Auth: {broken[0]}")
@@ -77,13 +85,18 @@ class Flow:
         return resource, server
 
     def _scope(self, resource: Document) -> str | None:
+        """Return the scope to ask for: that of --scope, or else of the server's 401, or else of its metadata."""
         refusal, supported = self._stranger.decisive, resource.get("scopes_supported")
         asked = _SCOPE.search(refusal.headers.get("www-authenticate", "")) if refusal else None
         listed = " ".join(map(str, supported)) if isinstance(supported, list) else None
         return self._options.scope or (asked and (asked[1] or asked[2])) or listed or None
 
     async def _identify(self, server: Document, redirect_uri: str) -> ClientAuth:
-        """In the specification's order: registered beforehand, a metadata document, dynamic registration."""
+        """Return the OAuth client to sign in as, registering a new one if necessary.
+
+        As the specification asks, this prefers a client that is already registered, then a client ID metadata
+        document, and then dynamic registration.
+        """
         options, takes_document = self._options, server.get("client_id_metadata_document_supported") is True
         offered = server.get("token_endpoint_auth_methods_supported")
         offered = offered if isinstance(offered, list) else []
@@ -123,7 +136,7 @@ class Flow:
     async def _authorize(
         self, server: Document, client: ClientAuth, callback: browser.Callback, target: str, scope: str | None
     ) -> tuple[str, str]:
-        """The code and its verifier."""
+        """Have the user sign in through the browser, and return the OAuth code and its PKCE verifier."""
         verifier = generate_token(64)
         url, state = OAuth2Client[Any, Any](
             None, client.client_id, scope=scope, redirect_uri=callback.uri, code_challenge_method="S256"
@@ -149,6 +162,7 @@ class Flow:
         return answer["code"], verifier
 
     async def _redeem(self, server: Document, client: ClientAuth, body: str) -> str:
+        """Exchange the authorization code in `body` for an access token, and return the token."""
         form = {"Content-Type": "application/x-www-form-urlencoded"}
         url, headers, body = client.prepare("POST", _endpoint(server, "token_endpoint"), form, body)
         self._secrets += headers.get("Authorization", "").split()[1:]
@@ -168,7 +182,12 @@ class Flow:
         return document
 
     async def _post(self, link: str, url: str, headers: dict[str, str], body: bytes, wanted: str) -> Document:
-        """Under the address guard. No redirect is followed, since the body may hold secrets."""
+        """Send a POST for the step named `link`, and return its JSON reply, which must have the field
+        `wanted`.
+
+        As in any check, private addresses are refused unless allowed. Redirects are not followed, since the
+        body may hold secrets.
+        """
         headers |= {"Accept": "application/json"}
         self._exchange.clock.renew()
         step, data = await self._exchange.document(link, parse_url(url), headers, body)
@@ -179,12 +198,14 @@ class Flow:
         return document
 
     def _note(self, name: str, text: str, holds: bool = True) -> None:
+        """Record a step for the report, with the login's own secrets masked."""
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, MASK)
         self.links.append(AuthLink(name, holds, text))
 
 
 def _endpoint(server: Document, name: str) -> str:
+    """Return the URL in the metadata's field `name`, provided that it uses https or is on loopback."""
     with suppress(Failure):
         url = parse_url(str(server.get(name)))
         if url.scheme == "https" or is_local(url):
@@ -204,6 +225,7 @@ def _error_in(fields: Document) -> str:
 
 
 def _seen(step: Step) -> str:
+    """Return a few words on how a request ended, such as "HTTP 404"."""
     if step.failure and step.failure.reason == "address_refused":
         return "no answer, as its address is private (see --allow-networks)"
     return step.failure.reason if step.failure else f"HTTP {step.status}"

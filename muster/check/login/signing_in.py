@@ -1,4 +1,4 @@
-"""Checks a server as a stranger, signs in, and checks it again with the token."""
+"""Checks a server without credentials, signs in, and checks it again with the token."""
 
 import msgspec
 
@@ -16,6 +16,7 @@ from workers.probe import Prober, is_local, parse_url
 async def examine_signed_in(
     settings: Settings, url: str, options: CheckOptions, login: LoginOptions
 ) -> Report:
+    """Return the report of a check with --login, including how each step of the login went."""
     if is_local(parse_url(url)):
         # A server on this machine usually has its authorization server on another port of it.
         networks = filter(None, (settings.allow_networks, "127.0.0.0/8,::1/128"))
@@ -41,11 +42,12 @@ async def examine_signed_in(
     mask = Mask(url, options.owner)
     report.extras.login = [AuthLink(link.name, link.holds, mask.text(link.text, 600)) for link in links]
     if broken := [link.name for link in links if link.holds is False]:
-        report.object(f'The login fails at the step "{broken[0]}". The Login section says why.')
+        report.add_objection(f'The login fails at the step "{broken[0]}". The Login section says why.')
     return report
 
 
 def _access(report: Report) -> AuthLink:
+    """Return the login's last step, which says whether the server accepted the token."""
     check, diagnosis = report.check, report.explanation.diagnosis
     if check.outcome == "up":
         return AuthLink("access", True, "the server accepts the token")

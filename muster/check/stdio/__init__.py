@@ -1,1 +1,4 @@
-"""A server that is a local command. Only `muster check` runs one: the fleet has no code that could."""
+"""Checks a stdio server, which is a local command that speaks MCP on its standard input and output.
+
+Only `muster check` runs such commands. The workers have no code that could.
+"""

@@ -1,4 +1,4 @@
-"""Checks a stdio server, and tries whether it would also start in a desktop app."""
+"""Checks a stdio server, and tests whether it would also start in a desktop app."""
 
 import os
 import re
@@ -10,12 +10,12 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from muster.check.calls import CallRunner
 from muster.check.examining import conclude
 from muster.check.options import CheckOptions
-from muster.check.report import Output, Report
+from muster.check.report import ProcessOutput, Report
 from muster.check.stdio import faults
 from muster.check.stdio.process import Program, Run, running
-from muster.check.using import Use
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.keys import looks_like_key
 from muster_core.catalog.masking import secrets_in
@@ -28,12 +28,13 @@ from workers.probe import NO_URL, OwnerHeaders, PipeProber, Pipes
 
 DESKTOP_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 _DESKTOP_VARIABLES = ("HOME", "LOGNAME", "SHELL", "TERM", "USER")
-"""With PATH, all that the official SDKs' clients pass on."""
+"""These and PATH are the only environment variables that the official SDKs' clients pass to a server."""
 _SHORTEST_SECRET = 8
 
 
 @asynccontextmanager
 async def _start(program: Program, inherited: dict[str, str], runs: list[Run]) -> AsyncIterator[Pipes]:
+    """Start the program once more, and add the record of that run to `runs`."""
     runs.append(run := Run())
     async with running(program, inherited, run) as pipes:
         yield pipes
@@ -42,14 +43,18 @@ async def _start(program: Program, inherited: dict[str, str], runs: list[Run]) -
 async def examine_program(
     settings: Settings, program: Program, options: CheckOptions, desktop: bool = False
 ) -> Report:
-    """With `desktop`, it is known to be meant for a desktop app, so what would stop it there is a warning."""
+    """Run a stdio server, check it and return the report.
+
+    Set `desktop` if the server comes from a desktop app's config. Anything that would stop it from starting
+    in such an app is then a warning, and otherwise only a note.
+    """
     shell = {name: value for name, value in os.environ.items() if not name.startswith("MUSTER_")}
     environment = shell | program.variables
     secrets = OwnerHeaders(f"Secret-{number}: {each}" for number, each in enumerate(_secrets(program, shell)))
     mask = Mask(NO_URL, secrets)
     runs: list[Run] = []
-    use = Use(options, mask)
-    then = use if options.call or options.exercise else None
+    calls = CallRunner(options, mask)
+    then = calls if options.call or options.exercise else None
     result = await PipeProber(partial(_start, program, shell, runs), settings.check_timeout, secrets).check(
         then
     )
@@ -65,7 +70,7 @@ async def examine_program(
             message.headers = {}
 
     run = runs[-1 if then and check.outcome == "up" else 0]
-    output = use.extras.process = _output(run, mask)
+    output = calls.extras.process = _output(run, mask)
     path = _path_of(program, environment.get("PATH", os.defpath))
     found: tuple[str, str | None] | None
     if run.refusal:
@@ -89,12 +94,13 @@ async def examine_program(
         findings += await _in_desktop_app(settings, program, path, secrets, level)
     explanation.review[:0] = findings
     check.findings = sorted([*check.findings, *(finding.code for finding in findings)])
-    return conclude(Report(check, explanation, use.extras), options, use)
+    return conclude(Report(check, explanation, calls.extras), options, calls)
 
 
 async def _in_desktop_app(
     settings: Settings, program: Program, path: str, secrets: OwnerHeaders, level: str
 ) -> list[ShownFinding]:
+    """Start the server with only a desktop app's environment, and return findings for what goes wrong."""
     findings, mask = [], Mask(NO_URL, secrets)
     if not _path_of(program, program.variables.get("PATH", DESKTOP_PATH)):
         findings.append(faults.finding("not_on_desktop_path", level, [mask.text(path)]))
@@ -111,6 +117,7 @@ async def _in_desktop_app(
 
 
 def _path_of(program: Program, search: str) -> str | None:
+    """Return the absolute path of the program's command, looking in the folders of `search`, or None."""
     command = program.words[0]
     found = shutil.which(
         Path(program.folder or ".", command).absolute() if os.sep in command else command, path=search
@@ -119,15 +126,16 @@ def _path_of(program: Program, search: str) -> str | None:
 
 
 def _refusal(error: OSError, program: Program) -> str:
+    """Return a few words on why the system could not start the program."""
     if isinstance(error, FileNotFoundError) and _path_of(program, os.environ.get("PATH", os.defpath)):
         what = "the working folder" if error.filename == program.folder else "the interpreter in its #! line"
         return f"{what} does not exist"
     return f"{error.filename or program.words[0]}: {error.strerror}"
 
 
-def _output(run: Run, mask: Mask) -> Output:
+def _output(run: Run, mask: Mask) -> ProcessOutput:
     stderr = run.stderr.decode(errors="replace").splitlines()
-    return Output(
+    return ProcessOutput(
         run.exit_code,
         [mask.text(line) for line in stderr if line.strip()],
         [mask.text(line.decode(errors="replace").rstrip(), 200) for line in run.stray],
@@ -135,12 +143,13 @@ def _output(run: Run, mask: Mask) -> Output:
 
 
 def _secrets(program: Program, shell: dict[str, str]) -> set[str]:
-    """What a server may print of its arguments and its environment, and should not."""
+    """Return the secrets to mask in the server's output, with each line of a secret as its own entry."""
     lines = {line.strip() for secret in _secret_values(program, shell) for line in secret.splitlines()}
     return {line for line in lines if line and line.isascii() and line.isprintable()}
 
 
 def _secret_values(program: Program, shell: dict[str, str]) -> Iterator[str]:
+    """Yield each value in the program's environment and arguments that looks like a secret."""
     for name, value in (shell | program.variables).items():
         own = name in program.variables
         plain = (

@@ -1,4 +1,4 @@
-"""Names what is wrong with a stdio server, from what its runs showed. No I/O."""
+"""Works out what is wrong with a stdio server from its exit code and its output, without any I/O."""
 
 import re
 import signal
@@ -8,6 +8,8 @@ from muster_core.records.explanation import Place, ShownFinding
 
 
 class Fault(NamedTuple):
+    """Describes one way in which a stdio server can fail, and how to fix it."""
+
     meaning: str
     fix: str
 
@@ -69,11 +71,12 @@ _LISTENS = re.compile(r"(?:listening|running|serving|started)\b.{0,40}?(?:https?
 
 
 def finding(code: str, level: str, places: list[str]) -> ShownFinding:
+    """Return the fault with this code as a finding, for a server that works in spite of it."""
     return ShownFinding(code, level, *FAULTS[code], [Place("", place) for place in places])
 
 
 def variables_wanted(stderr: list[str]) -> list[str]:
-    """The names in the lines that speak of something missing."""
+    """Return the environment variables that the server's error output seems to say are missing."""
     names = (name for line in stderr if _WANTED.search(line) for name in _VARIABLE.findall(line))
     return [name for name in dict.fromkeys(names) if not _ERROR_CODE.fullmatch(name)]
 
@@ -81,7 +84,10 @@ def variables_wanted(stderr: list[str]) -> list[str]:
 def fault_of(
     reason: str, exit_code: int | None, stderr: list[str], stray: list[str], environment: dict[str, str]
 ) -> tuple[str, str | None] | None:
-    """The code and a detail. None where the probe's own reason says it all."""
+    """Return the code in FAULTS that explains a failed check, together with a detail if there is one.
+
+    Return None if the probe's own reason already explains the failure.
+    """
     if reason == "too_large" and stray:
         return "stdout_noise", None
     if reason not in ("connection_reset", "read_timeout", "invalid_json"):

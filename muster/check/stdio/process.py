@@ -1,4 +1,7 @@
-"""Runs a program, and ends it with all that it started. Only one program may run at a time."""
+"""Runs a stdio server, and afterwards ends it and every process that it started.
+
+Only one server may run at a time, because each new child of this process is taken to be the server's.
+"""
 
 import asyncio
 import ctypes
@@ -21,26 +24,31 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 class Program(NamedTuple):
+    """Describes how to start a stdio server: its command line, its variables and its working folder."""
+
     words: list[str]
     variables: dict[str, str]
-    """What a config file sets, beyond the environment that is inherited."""
+    """The environment variables that a config file sets, in addition to those that are inherited."""
     folder: str | None = None
 
 
 @dataclass
 class Run:
-    """What one run showed outside the conversation. Nothing in it is masked."""
+    """Collects what one run of a server showed apart from its MCP messages. Secrets are not yet masked."""
 
     stderr: bytearray = field(default_factory=bytearray)
-    """Its end."""
+    """The last lines that the server wrote to standard error."""
     stray: list[bytes] = field(default_factory=list)
+    """The lines on standard output that were not MCP messages."""
     exit_code: int | None = None
-    """Set if it ended before it was asked to. A signal's number is negative."""
+    """The exit code, if the server ended before it was asked to. A negative number stands for a signal."""
     refusal: OSError | None = None
-    """Why it could not be started."""
+    """The error from the system, if the server could not be started."""
 
 
 class _Tail(asyncio.Protocol):
+    """Reads a pipe, and keeps only the last lines that came through it."""
+
     def __init__(self, kept: bytearray) -> None:
         self.closed = asyncio.Event()
         self._kept = kept
@@ -48,7 +56,7 @@ class _Tail(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._kept += data
         if len(self._kept) > EXCERPT_BYTES:
-            # Whole lines go, so that no half of a secret stays.
+            # Drop whole lines, because half of a secret would not be recognised and masked.
             cut = self._kept.find(b"\n", len(self._kept) - EXCERPT_BYTES)
             del self._kept[: cut + 1 if cut >= 0 else len(self._kept)]
 
@@ -58,8 +66,11 @@ class _Tail(asyncio.Protocol):
 
 @asynccontextmanager
 async def running(program: Program, inherited: dict[str, str], run: Run) -> AsyncIterator[Pipes]:
-    """A program that cannot be started looks like one that has closed its stdout."""
-    loop, strangers = asyncio.get_running_loop(), psutil.Process().children()
+    """Start the program and yield its pipes, recording its other output in `run`.
+
+    If the program cannot be started, the pipes behave as if it had closed its standard output at once.
+    """
+    loop, earlier_children = asyncio.get_running_loop(), psutil.Process().children()
     pipe, stdout, tail = subprocess.PIPE, asyncio.StreamReader(), _Tail(run.stderr)
     _adopt_orphans(True)
     try:
@@ -90,41 +101,49 @@ async def running(program: Program, inherited: dict[str, str], run: Run) -> Asyn
         yield Pipes(stdout, lambda data: None if stdin.is_closing() else stdin.write(data), run.stray)
 
         run.exit_code = await _exit_code(process, _GRACE_SECONDS if stdout.at_eof() else 0)
-        family = _started_since(strangers)
+        family = _started_since(earlier_children)
         stdin.close()
         await _exit_code(process, _GRACE_SECONDS)
         _end(process, family)
         with suppress(TimeoutError):
             await asyncio.wait_for(tail.closed.wait(), _GRACE_SECONDS)
     finally:
-        _end(process, _started_since(strangers))
+        _end(process, _started_since(earlier_children))
         _adopt_orphans(False)
         for transport in transports:
             transport.close()
 
 
 async def _exit_code(process: subprocess.Popen[bytes], seconds: float) -> int | None:
+    """Wait up to `seconds` for the process to end, and return its exit code, or None if it still runs."""
     with suppress(subprocess.TimeoutExpired):
         await asyncio.to_thread(process.wait, seconds)
     return process.returncode
 
 
 def _adopt_orphans(adopt: bool) -> None:
-    """So that a daemon which has left its parent and its process group is still found."""
+    """Have Linux make this process the parent of any descendant whose own parent exits.
+
+    A daemon that the server starts can then be found and ended, even if it has left its process group.
+    """
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
 
 
-def _started_since(strangers: list[psutil.Process]) -> list[psutil.Process]:
+def _started_since(earlier_children: list[psutil.Process]) -> list[psutil.Process]:
+    """Return the child processes that are not among `earlier_children`, with all their descendants."""
     family = []
-    for child in set(psutil.Process().children()).difference(strangers):
+    for child in set(psutil.Process().children()).difference(earlier_children):
         with suppress(psutil.Error):
             family += [child, *child.children(recursive=True)]
     return family
 
 
 def _end(process: subprocess.Popen[bytes], family: list[psutil.Process]) -> None:
-    """It blocks, so that no cancellation can cut it short."""
+    """End the server and the processes that it started, first with SIGTERM and then with SIGKILL.
+
+    This function blocks on purpose, so that cancelling the check cannot leave a process running.
+    """
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, number)

@@ -1,1 +1,1 @@
-"""The commands that read and keep up the store."""
+"""Holds the commands that read, analyse, export and import the stored data."""

@@ -1,3 +1,5 @@
+"""Defines `muster analyze`, which brings the figures up to date once."""
+
 from datetime import datetime
 
 import click

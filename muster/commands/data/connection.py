@@ -1,3 +1,5 @@
+"""Defines `muster connection`, which prints a read-only address of the store."""
+
 import signal
 from contextlib import suppress
 

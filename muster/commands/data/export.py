@@ -1,3 +1,5 @@
+"""Defines `muster export`, which writes each day's data as files to publish."""
+
 from datetime import UTC, datetime
 from pathlib import Path
 

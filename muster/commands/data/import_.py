@@ -1,3 +1,5 @@
+"""Defines `muster import`, which loads an export or checks in JSON Lines into the store."""
+
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -62,6 +64,7 @@ def _import_folder(settings: Settings, path: Path, own_lists: tuple[str, ...]) -
 
 
 def _join(store: Store, given: list[tuple[str, str]]) -> Iterator[str]:
+    """Link imported endpoints to their real URLs in `given`, and yield messages about the result."""
     if given:
         joined = join(store, given)
         yield f"Joined {counted(joined.endpoints, 'endpoint')} with a secret."

@@ -1,3 +1,5 @@
+"""Defines `muster migrate`, which creates or upgrades the store's tables."""
+
 import click
 
 from analytics.export.daily import withhold_now

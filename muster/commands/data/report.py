@@ -1,3 +1,5 @@
+"""Defines `muster report`, which prints the main figures as text, JSON or Markdown."""
+
 from datetime import date, datetime
 
 import click

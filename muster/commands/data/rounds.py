@@ -1,3 +1,5 @@
+"""Defines `muster rounds`, which lists and overrules the rounds that were left out of the figures."""
+
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
@@ -70,6 +72,8 @@ def list_(settings: Settings, everything: bool, day: datetime | None, limit: int
 
 
 def _add_decision(name: str, summary: str, *, discounted: bool) -> None:
+    """Add the subcommand `discount` or `restore`. The two differ only in the decision that they record."""
+
     @command.command(name, help=f"{summary} ROUND is its start, as `muster rounds list` prints it.")
     @click.argument("start", metavar="ROUND")
     @click.option("--region", help="The region. By default, every region of the round.")
@@ -92,6 +96,7 @@ _add_decision("restore", "Count a round's checks, even if Muster had discounted 
 
 
 def _round(text: str) -> datetime:
+    """Parse the start time that names a round. A time without a zone is taken as UTC."""
     with suppress(ValueError):
         day = date.fromisoformat(text)
         raise BadInput(f"{day} is a whole day. `muster rounds list --all --day {day}` lists its rounds.")

@@ -1,3 +1,5 @@
+"""Defines `muster sql`, which runs a read-only query on the store."""
+
 import re
 import sys
 

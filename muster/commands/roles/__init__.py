@@ -1,1 +1,1 @@
-"""The commands that run one role each."""
+"""Holds the commands that each run one long-lived part of the fleet, such as a worker."""

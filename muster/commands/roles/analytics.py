@@ -1,3 +1,5 @@
+"""Defines `muster analytics`, which runs the process that keeps the figures up to date."""
+
 import click
 
 from analytics.metrics import serving_figures

@@ -1,3 +1,5 @@
+"""Defines `muster dispatcher`, which runs the process that plans the checks."""
+
 import click
 
 from dispatcher.planning.timing import Timing

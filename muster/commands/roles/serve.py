@@ -1,3 +1,5 @@
+"""Defines `muster serve`, which runs the status site."""
+
 import click
 
 from analytics.site.app import create_app
@@ -43,7 +45,7 @@ def command(settings: Settings, any_port: bool) -> None:
         ):
             (settings.home / "site.url").write_text(address)
             click.echo(f"The status pages are at {address}")
-            # So that a visitor seldom waits for new figures to load, and the log says when the store is away.
+            # Load new figures ahead of time, so that visitors seldom wait and a store's outage is logged.
             repeat_in_background(
                 "Reading the store",
                 cache.current,

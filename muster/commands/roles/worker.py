@@ -1,3 +1,5 @@
+"""Defines `muster worker`, which runs the process that makes one region's checks."""
+
 import os
 import sys
 import tempfile

@@ -11,13 +11,13 @@ from tests.muster.check.running import report_of, text_of
 from tests.workers.probe.logins import login, sound
 from tests.workers.probe.servers import handshake, modern
 from tests.workers.probe.wire import reply
-from workers.explain.diagnosis import CONFUSIONS
+from workers.explain.diagnosis import KNOWN_MISTAKES
 
 FLAGS = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
 PUBLIC_TEXTS = {
     **{f"reason {code}": (each.meaning, each.fix) for code, each in REASONS.items()},
     **{f"finding {code}": (each.meaning, each.fix) for code, each in FINDINGS.items()},
-    **{f"diagnosis {code}": (each.cause, each.fix) for code, each in CONFUSIONS.items()},
+    **{f"diagnosis {code}": (each.cause, each.fix) for code, each in KNOWN_MISTAKES.items()},
 }
 
 
@@ -31,7 +31,7 @@ def test_the_text_for_visitors_names_no_setting_or_flag(name):
 
 def test_the_advice_for_operators_names_only_flags_and_settings_that_exist():
     advice = " ".join(
-        each.for_operator for table in (REASONS, FINDINGS, CONFUSIONS) for each in table.values()
+        each.for_operator for table in (REASONS, FINDINGS, KNOWN_MISTAKES) for each in table.values()
     )
     assert set() < set(re.findall(r"--[a-z-]+", advice)) <= FLAGS
     assert set() < {name.lower() for name in re.findall(r"MUSTER_(\w+)", advice)} <= set(settings.FIELDS)

@@ -5,7 +5,7 @@ from tests.muster.check.running import AUTHORITY, certified, redirect, report, r
 from tests.workers.probe.logins import RESOURCE, SERVER, login, sound
 from tests.workers.probe.servers import LANDING_PAGE, error, handshake, http_sse, in_turn, listed, modern
 from tests.workers.probe.wire import CLOSE, EVENTS, HOLD, HTML, head, reply, serving
-from workers.explain.diagnosis import CONFUSIONS
+from workers.explain.diagnosis import KNOWN_MISTAKES
 
 NOT_FOUND = reply(status=404)
 LOST = error(-32001, 404, "Session not found")
@@ -46,7 +46,7 @@ def login_beside(*options):
 
 TRUSTED = ("--ca-file", "ROOT")
 
-# For each confusion: what shows it, a near miss, and the diagnosis of that one.
+# For each mistake: what shows it, a near miss, and the diagnosis of that one.
 CASES = {
     "redirect_to_http": (
         case(lambda request: redirect(f"http://{request.headers['Host']}/mcp/"), *TRUSTED, tls=certified()),
@@ -117,8 +117,8 @@ def root(tmp_path):
     return tmp_path / "root.pem"
 
 
-@pytest.mark.parametrize("code", CONFUSIONS)
-def test_each_confusion_is_named_and_its_near_miss_is_not(code, root):
+@pytest.mark.parametrize("code", KNOWN_MISTAKES)
+def test_each_known_mistake_is_named_and_its_near_miss_is_not(code, root):
     shown, missed, instead = CASES[code]
     assert shown(root)["diagnosis"]["code"] == code
     assert (missed(root)["diagnosis"] or {}).get("code") == instead

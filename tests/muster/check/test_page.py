@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from muster.check.conformance.rules import NAMES
-from workers.explain.diagnosis import CONFUSIONS
+from workers.explain.diagnosis import KNOWN_MISTAKES
 
 PAGE = (Path(__file__).parents[3] / "docs/reference/check.md").read_text(encoding="utf-8")
 
@@ -13,4 +13,4 @@ def rows_under(heading):
 
 
 def test_the_page_lists_each_diagnosis_and_rule_in_order():
-    assert (rows_under("Diagnosis"), rows_under("Conformance")) == (list(CONFUSIONS), NAMES)
+    assert (rows_under("Diagnosis"), rows_under("Conformance")) == (list(KNOWN_MISTAKES), NAMES)

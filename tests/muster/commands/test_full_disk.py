@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from muster.local.fleet_news import FleetNews
+from muster.local.log_notices import LogNotices
 
 
 def test_a_full_disk_is_told_of_and_outlasted(tmp_path, pytestconfig):
@@ -20,6 +20,6 @@ def test_the_terminal_hears_of_each_trouble_and_its_end_once():
     works = {"level": "info", "message": "Analysis works again.", "chore": "Analysis", "failing": False}
     lost = {"level": "error", "message": "Rows are lost."}
     routine = {"level": "info", "message": "Analysed."}
-    news = FleetNews()
+    news = LogNotices()
     heard = [news.of("a", line) for line in (works, routine, failed, lost, failed, lost, works, works, lost)]
     assert [*filter(None, heard)] == [f"a: {line['message']}" for line in (failed, lost, works, lost)]

@@ -1,4 +1,4 @@
-"""Turns the command line into a check of a URL, a command or a file, and prints the result."""
+"""Turns the arguments of `muster check` into a check of a URL, a command or a file, and prints the result."""
 
 import asyncio
 import os
@@ -31,7 +31,10 @@ _FILE_FLAGS = ("server", "run_commands")
 
 
 def run(settings: Settings, target: str | None, words: list[str], options: CheckOptions) -> int:
-    """Returns the exit code. Only what a URL needs is imported beforehand."""
+    """Check the command in `words`, or else the URL or file in `target`, and return the exit code.
+
+    The code for commands, files and logins is imported only when needed, so that checking a URL starts fast.
+    """
     if words:
         from muster.check.stdio.examining import examine_program
         from muster.check.stdio.process import Program
@@ -48,6 +51,7 @@ def run(settings: Settings, target: str | None, words: list[str], options: Check
 
 
 def _url(settings: Settings, url: str, file_headers: list[str], options: CheckOptions) -> int:
+    """Check one URL, signing in first if --login was given. Print the report and return the exit code."""
     try:
         url = normalise(url)
     except BadUrl as error:
@@ -66,20 +70,21 @@ def _url(settings: Settings, url: str, file_headers: list[str], options: CheckOp
 
 
 def _file(settings: Settings, given: str, options: CheckOptions) -> int:
+    """Check every server in a file, or only the one that --server names, and return the exit code."""
     from dispatcher.catalog.files.client_configs import RemoteServer, UnusableServer
-    from muster.check import files, many
+    from muster.check import file_check, files
     from muster.check.stdio.examining import examine_program
 
     servers, desktop = files.servers_in(given), files.is_for_desktop(given)
     if options.server is None:
         for_one_server = (*_URL_FLAGS, "call", "expect_tools", "verbose")
         _refuse_flags(for_one_server, "works on one server only. Choose one from the file with --server")
-        rows = _run(many.Many(settings, options, desktop).check(servers))
+        rows = _run(file_check.FileCheck(settings, options, desktop).check(servers))
         if options.as_json:
-            print_json({"servers": [row.fields() for row in rows], "exit_code": many.exit_code(rows)})
+            print_json({"servers": [row.fields() for row in rows], "exit_code": file_check.exit_code(rows)})
         else:
             print_table(("", "NAME", "OUTCOME", "SERVER", ""), [row.cells() for row in rows])
-        return many.exit_code(rows)
+        return file_check.exit_code(rows)
 
     server = files.pick(servers, options.server)
     if isinstance(server, UnusableServer):
@@ -90,7 +95,7 @@ def _file(settings: Settings, given: str, options: CheckOptions) -> int:
     _refuse_flags(_URL_FLAGS, "cannot be used when you check a command")
     if not options.run_commands:
         raise BadInput("That server is a local command. Add --run-commands if you trust the file.")
-    return _print(_run(examine_program(settings, many.program_of(server), options, desktop)), options)
+    return _print(_run(examine_program(settings, file_check.program_of(server), options, desktop)), options)
 
 
 def parse_options(
@@ -106,6 +111,7 @@ def parse_options(
     scope: str | None,
     **as_typed: Any,
 ) -> CheckOptions:
+    """Validate the command's flags and return them as options. Flags in `as_typed` need no validation."""
     expected = expect_tools and expect_tools.strip().lower()
     if expected is not None and not re.fullmatch(r"[0-9a-f]{32}", expected):
         raise BadInput("--expect-tools takes the 32 hex digits that muster check prints as the tool hash.")
@@ -135,13 +141,17 @@ def parse_options(
 
 
 def _refuse_flags(names: tuple[str, ...], why: str) -> None:
+    """Raise BadInput if the user gave any of these flags. `why` completes the sentence after the flag."""
     for name in names:
         if click.get_current_context().params[name]:
             raise BadInput(f"--{name.replace('_', '-')} {why}.")
 
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
-    """SIGTERM and SIGHUP cancel the work as Ctrl-C does, so that it ends its sessions and processes."""
+    """Run the coroutine, and cancel it on Ctrl-C, SIGTERM or SIGHUP.
+
+    Cancelling lets the check end its sessions and processes before the command exits.
+    """
 
     async def until_stopped() -> T:
         task = asyncio.ensure_future(work)
@@ -164,6 +174,7 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
 
 
 def _print(report: Report, options: CheckOptions) -> int:
+    """Print the report as text or JSON, and return its exit code."""
     if options.as_json:
         print_json(report.fields())
     else:

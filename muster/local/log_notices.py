@@ -1,4 +1,4 @@
-"""Picks from the roles' logs what the person at the terminal must hear, and says it once."""
+"""Picks the lines of the roles' logs that the user should see in the terminal."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,13 +6,19 @@ from typing import Any
 from muster_core.text import printable
 
 
-class FleetNews:
+class LogNotices:
+    """Remembers which problems have been reported, so that each is printed only once."""
+
     def __init__(self) -> None:
         self._failing: set[tuple[str, str]] = set()
         self._errors: defaultdict[str, set[str]] = defaultdict(set)
 
-    def of(self, role: str, line: dict[str, Any]) -> str | None:
-        """A chore that starts to fail or works again, or an error that is new since the role recovered."""
+    def notice_for(self, role: str, line: dict[str, Any]) -> str | None:
+        """Return the message to print for a role's log line, or None if it is not worth printing.
+
+        A line is printed if a recurring task starts to fail or works again, or if it is an error that has not
+        been printed since the role last recovered.
+        """
         if "chore" in line:
             chore = (role, line["chore"])
             if line["failing"] == (chore in self._failing):

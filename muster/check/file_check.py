@@ -1,4 +1,7 @@
-"""Checks the servers of a file, and gives each a line. Only one check at a time goes to a provider."""
+"""Checks all the servers in a file, and sums up each one in a row of a table.
+
+Servers that belong to the same provider are checked one at a time, so that no provider gets a burst.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -32,28 +35,32 @@ _OUTCOME_NAMES: dict[str, str] = {code: name for code, name in OUTCOME_NAMES.ite
 
 
 class Row(NamedTuple):
+    """Holds the result for one server of the file."""
+
     name: str
-    place: str
+    url: str
     outcome: str
-    """A check's, or `skipped` or `unusable`."""
-    words: str
+    """The check's outcome, or `skipped` or `unusable` for a server that was not checked."""
+    summary: str
     exit_code: int
     report: Report | None = None
 
     def fields(self) -> dict[str, Any]:
+        """Return the row as the object that `--json` prints."""
         if self.report:
             return {"name": self.name} | self.report.fields()
-        shown = {"name": self.name, "url": self.place, "outcome": self.outcome}
-        return shown | {"detail": self.words, "exit_code": self.exit_code}
+        shown = {"name": self.name, "url": self.url, "outcome": self.outcome}
+        return shown | {"detail": self.summary, "exit_code": self.exit_code}
 
     def cells(self) -> list[str]:
+        """Return the row as the cells of the printed table."""
         mark = "-" if self.outcome == "skipped" else {0: "ok", 1: "FAIL", 3: "?"}[self.exit_code]
         return [
             mark,
             self.name,
             _OUTCOME_NAMES.get(self.outcome, self.outcome.title()),
-            self.place[:80],
-            self.words,
+            self.url[:80],
+            self.summary,
         ]
 
 
@@ -62,11 +69,14 @@ def program_of(server: LocalServer) -> Program:
 
 
 def exit_code(rows: list[Row]) -> int:
+    """Return 1 if any server failed, 0 if all that were not skipped passed, and otherwise 3."""
     codes = {row.exit_code for row in rows if row.outcome != "skipped"}
     return 1 if 1 in codes else 0 if codes == {0} else 3
 
 
-class Many:
+class FileCheck:
+    """Checks the servers of one file, several at a time, within each provider's rate."""
+
     def __init__(self, settings: Settings, options: CheckOptions, desktop: bool) -> None:
         self._settings = settings
         self._options = options
@@ -76,13 +86,14 @@ class Many:
         self._pacer = LocalPacer()
 
     async def check(self, servers: list[ConfiguredServer]) -> list[Row]:
+        """Return a row for each server, in the order of the file."""
         if len(servers) > MOST_SERVERS:
             raise BadInput(
                 f"The file has more than {MOST_SERVERS} servers. Use `muster scan` for such a list."
             )
         remote = {n: self._remote(each) for n, each in enumerate(servers) if isinstance(each, RemoteServer)}
         rows = dict(zip(remote, await asyncio.gather(*remote.values()), strict=True))
-        # Commands come last and one by one: ending one holds up the event loop.
+        # Local commands run last and one at a time, because ending a command blocks the event loop.
         for number, server in enumerate(servers):
             if not isinstance(server, RemoteServer):
                 rows[number] = await self._other(server)
@@ -116,6 +127,7 @@ class Many:
         return _row(server.name, report)
 
     async def _other(self, server: LocalServer | UnusableServer) -> Row:
+        """Return the row of a local command, which is run if that is allowed, or of an unusable entry."""
         if isinstance(server, UnusableServer) and server.disabled:
             return Row(server.name, "", "skipped", server.problem, 0)
         if (isinstance(server, LocalServer) or server.local) and not self._options.run_commands:
@@ -131,6 +143,7 @@ class Many:
 
 
 def _row(name: str, report: Report) -> Row:
+    """Sum up a full report in one row."""
     check, explanation = report.check, report.explanation
     warnings = [finding.code for finding in explanation.review if finding.level == "warning"]
     cause = explanation.diagnosis.cause.partition(". ")[0].removesuffix(".") if explanation.diagnosis else ""

@@ -1,7 +1,7 @@
+from muster.lab.demo_properties import TLS_SETUPS, properties_of
+from muster.lab.demo_servers import DemoServers
 from muster.lab.resolver import resolver
 from muster.lab.servers import KINDS
-from muster.lab.stage import Stage
-from muster.lab.traits import FRONTS, traits_of
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
 from tests.workers.probe.probing import probe_all
@@ -12,15 +12,18 @@ CLIENTS = ["python-1", "python-2", "typescript-1", "typescript-2"]
 
 def test_the_probe_finds_the_traits_that_the_lab_acts_out(tmp_path):
     roots = tmp_path / "roots.pem"
-    with Stage(lambda _: None).listening(roots) as stage, resolver(has_ipv6=stage.has_ipv6) as dns:
+    with DemoServers(lambda _: None).listening(roots) as stage, resolver(has_ipv6=stage.has_ipv6) as dns:
         settings = Settings(ca_file=str(roots), dns_servers=dns, allow_networks="127.0.0.1/32")
         one_of_each = {}
         for server, url in stage.urls().items():
-            traits = traits_of(server)
+            properties = properties_of(server)
             if KINDS[server.kind].outcome in ("up", "gated"):
-                own = (traits.sdk, traits.null_cursor, IDENTITY_PROVIDERS.get(traits.issuer_host))
-                one_of_each[traits.front if traits.live_tls else (server.kind, *own)] = server, url
-        assert one_of_each.keys() >= {*FRONTS}
+                own = (properties.sdk, properties.null_cursor, IDENTITY_PROVIDERS.get(properties.issuer_host))
+                one_of_each[properties.tls_setup if properties.live_tls else (server.kind, *own)] = (
+                    server,
+                    url,
+                )
+        assert one_of_each.keys() >= {*TLS_SETUPS}
         urls = one_of_each.values()
         results = probe_all([Job(url=url, deep=True) for _, url in urls], settings=settings)
         modern = next(url for server, url in urls if server.kind == "dual")
@@ -29,16 +32,20 @@ def test_the_probe_finds_the_traits_that_the_lab_acts_out(tmp_path):
     assert (routine.check.outcome, routine.check.working_clients) == ("up", [])
 
     for (server, _), result in zip(urls, results, strict=True):
-        check, traits = result.check, traits_of(server)
+        check, properties = result.check, properties_of(server)
         assert (check.outcome, check.era, check.protocol_version) == KINDS[server.kind]
-        assert (check.platform, check.ipv6) == (traits.platform, traits.ipv6)
+        assert (check.platform, check.ipv6) == (properties.platform, properties.ipv6)
         assert (check.tls_version, check.certificate_issuer, check.http2) == (
-            traits.front if traits.live_tls else (None,) * 3
+            properties.tls_setup if properties.live_tls else (None,) * 3
         )
         if check.outcome == "gated":
-            assert check.identity_provider == IDENTITY_PROVIDERS.get(traits.issuer_host, "own-domain")
+            assert check.identity_provider == IDENTITY_PROVIDERS.get(properties.issuer_host, "own-domain")
         else:
             able = (
-                CLIENTS[1::2] if server.kind == "modern" else CLIENTS[:2] if traits.null_cursor else CLIENTS
+                CLIENTS[1::2]
+                if server.kind == "modern"
+                else CLIENTS[:2]
+                if properties.null_cursor
+                else CLIENTS
             )
-            assert (check.sdk, check.working_clients) == (traits.sdk, able)
+            assert (check.sdk, check.working_clients) == (properties.sdk, able)

@@ -1,4 +1,7 @@
-"""What sets the demo's servers apart in the census. The lab acts it out, and the simulation states it."""
+"""Gives each demo server the properties that reports count, such as its SDK, platform and TLS version.
+
+The live servers and the made-up history both use these properties, so the two agree.
+"""
 
 import json
 import random
@@ -9,18 +12,18 @@ from typing import Any, NamedTuple
 from muster.lab.script import PLATFORM, Server, on_the_platform
 
 
-class Front(NamedTuple):
-    """What ends a host's TLS."""
+class TlsSetup(NamedTuple):
+    """Describes a host's TLS version, its certificate's issuer and whether it offers HTTP/2."""
 
     tls_version: str
     certificate_issuer: str
     http2: bool
 
 
-FRONTS = (
-    Front("TLSv1.3", "Lab Free Certificates", True),
-    Front("TLSv1.3", "Lab Cloud Trust", False),
-    Front("TLSv1.2", "Lab Corporate Trust", False),
+TLS_SETUPS = (
+    TlsSetup("TLSv1.3", "Lab Free Certificates", True),
+    TlsSetup("TLSv1.3", "Lab Cloud Trust", False),
+    TlsSetup("TLSv1.2", "Lab Corporate Trust", False),
 )
 IDENTITY_HOSTS = ("login.signon.test", "id.passport.test")
 
@@ -28,29 +31,34 @@ _TOPICS = "notes mail orders invoices tickets papers flights songs recipes conta
 _on_the_platform = cache(on_the_platform)
 
 
-class Traits(NamedTuple):
-    front: Front
+class ServerProperties(NamedTuple):
+    """Holds the properties of one demo server."""
+
+    tls_setup: TlsSetup
     live_tls: bool
-    """Few have it, since each worker process that meets TLS must load its roots within a short round."""
+    """Whether the live server uses TLS. Few do, as loading root certificates slows the demo's short rounds.
+    """
     ipv6: bool
     platform: str | None
     sdk: str
     null_cursor: bool
-    """Its tool list ends with a null cursor, which the TypeScript clients reject."""
+    """Whether the tool list ends with a null cursor, which the TypeScript clients reject."""
     issuer_host: str
     topic: str
+    """The noun in the names of the server's tools, such as "notes"."""
     place: str
-    """Its tools are named for the topic, and described with the place."""
+    """The noun in the descriptions of the server's tools, such as "workspace"."""
 
 
 @cache
-def traits_of(server: Server) -> Traits:
+def properties_of(server: Server) -> ServerProperties:
+    """Return the server's properties, which are chosen at random but are the same in every run."""
     by_host, own = random.Random(server.host), random.Random(f"traits of {server.name}")
-    front = by_host.choices(FRONTS, [10, 5, 3])[0]
+    tls_setup = by_host.choices(TLS_SETUPS, [10, 5, 3])[0]
     platform = by_host.choice(["cloudflare", "cloudflare", "vercel", "render", None, None])
     handshake = server.kind in ("session", "streaming", "stateless")
-    return Traits(
-        front=front,
+    return ServerProperties(
+        tls_setup=tls_setup,
         live_tls=handshake and server.host.startswith("mcp.provider-") and by_host.random() < 0.12,
         ipv6=by_host.random() < 0.4,
         platform=None
@@ -67,7 +75,7 @@ def traits_of(server: Server) -> Traits:
 
 
 def registry_reply(urls: dict[Server, str], listed_at: dict[Server, datetime], now: datetime) -> str:
-    """The servers as a registry would list them. Some declare the wrong transport."""
+    """Return the servers as the JSON that a registry would send. Some entries name the wrong transport."""
     return json.dumps(
         {"servers": [_entry(server, url, listed_at.get(server), now) for server, url in urls.items()]}
     )

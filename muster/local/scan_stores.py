@@ -1,4 +1,4 @@
-"""Decides where a scan's round is stored, and whose pace it keeps."""
+"""Chooses the store that a scan's results go to."""
 
 import fcntl
 from collections.abc import Iterator
@@ -19,8 +19,15 @@ from muster_core.store.clocks import require_agreement
 
 
 @contextmanager
-def scan_place(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, Store, Settings]]:
-    """A fleet publishes all that its store holds, so a scan beside it has a store of its own."""
+def scan_stores(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, Store, Settings]]:
+    """Yield the store that has the catalog, the store for the scan's results, and the scan's settings.
+
+    The two stores are usually the same. A running fleet publishes everything in its store, however, so a scan
+    beside it gets a separate store unless `publish` is set. Such a scan still obeys the catalog's opt-outs.
+
+    The settings name the Redis of a running fleet, if there is one, so that the scan and the fleet share each
+    host's rate.
+    """
     in_use = bool(settings.clickhouse_url) or is_running(settings.home / "store")
     with ExitStack() as stack:
         catalog = store = stack.enter_context(open_store(settings))
@@ -49,6 +56,7 @@ def scan_place(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, St
 
 @contextmanager
 def _only_scan(settings: Settings) -> Iterator[None]:
+    """Hold the home's scan lock, first waiting for any other scan to finish."""
     settings.home.mkdir(parents=True, exist_ok=True)
     with (settings.home / "scan.lock").open("a") as lock:
         if not try_lock(lock.fileno()):

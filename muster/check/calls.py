@@ -1,4 +1,4 @@
-"""`--call` and `--exercise`: uses what a server has listed, in the check's own session."""
+"""Makes the requests of `--call` and `--exercise`, in the session that the check has opened."""
 
 import difflib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from muster.check import results
+from muster.check import call_results
 from muster.check.options import CheckOptions, ToolCall
 from muster.check.report import CallReport, Extras, Report, Trial
 from muster_core.catalog.masking import MASK
@@ -20,8 +20,11 @@ _PROGRESS_LINES = 200
 _KINDS = {"resources": "resources/read", "prompts": "prompts/get", "tools": "tools/call"}
 
 
-class Use:
-    """Called by the probe once the server has proved up. Each request has the whole timeout."""
+class CallRunner:
+    """Runs --call and --exercise, and keeps their results in `extras`.
+
+    The probe calls this object once it has found the server up. Each request gets the whole timeout.
+    """
 
     def __init__(self, options: CheckOptions, mask: Mask) -> None:
         self.extras = Extras()
@@ -35,6 +38,7 @@ class Use:
             self.extras.exercise = await self._exercise(exchange, observation)
 
     def conclude(self, report: Report) -> None:
+        """Make the command fail if a request failed, could not be judged or was never made."""
         call, exercise = self.extras.call, self.extras.exercise
         for flag, asked, trials in (
             ("--call", self._options.call, call and [call]),
@@ -42,13 +46,13 @@ class Use:
         ):
             if asked and trials is None:
                 code = 3 if report.check.outcome in ("unmeasured", "up") else 1
-                report.object(
+                report.add_objection(
                     f"{flag} was not run, because the check did not get as far as the tool list.", code
                 )
             elif failed := [trial.name for trial in trials or () if trial.result == "fail"]:
-                report.object(f"{flag} fails on {', '.join(failed)}.")
+                report.add_objection(f"{flag} fails on {', '.join(failed)}.")
             elif any(trial.result == "unmeasured" for trial in trials or ()):
-                report.object(f"{flag} could not finish, so some of its results are unknown.", 3)
+                report.add_objection(f"{flag} could not finish, so some of its results are unknown.", 3)
 
     async def _call(self, exchange: Exchange, observation: Observation, call: ToolCall) -> CallReport:
         report = CallReport("tools/call", call.name, "fail", "the server lists no such tool")
@@ -67,12 +71,13 @@ class Use:
 
         exchange.clock.renew()
         step = await call_tool(exchange, observation, call.name, call.arguments, show)
-        report.result, seen = results.of_call(step, tool)
+        report.result, seen = call_results.of_call(step, tool)
         report.seen, report.elapsed_ms = self._mask.text(seen), step.elapsed_ms
         report.value = step.result and exchange.redactor.within(step.result.value)
         return report
 
     async def _exercise(self, exchange: Exchange, observation: Observation) -> list[Trial]:
+        """Try the resources, prompts and read-only tools, stopping after a 429 or a missing reply."""
         assert observation.call is not None
         trials = []
         stopped = "the server answered 429" if exchange.retry_after is not None else None
@@ -83,7 +88,7 @@ class Use:
             elif params is not None:
                 exchange.clock.renew()
                 step = await observation.call(trial.method, params, None)
-                trial.result, seen = results.of_exercise(step, params)
+                trial.result, seen = call_results.of_exercise(step, params)
                 trial.seen, trial.elapsed_ms = self._mask.text(seen, 240), step.elapsed_ms
                 if step.status in (None, 429):
                     stopped = f"not tried, because {trial.name} got no reply or a 429"
@@ -91,7 +96,7 @@ class Use:
 
 
 def _plan(observation: Observation, masked: bool) -> Iterator[tuple[Trial, dict[str, Any] | None]]:
-    """Each trial, with its request's parameters unless it is not to be made."""
+    """Yield each trial of --exercise with its request's parameters, or with None if it is to be skipped."""
     for kind, method in _KINDS.items():
         if observation.declares(kind) and kind not in observation.lists:
             yield Trial(f"{kind}/list", kind, "unmeasured", "the list was not read to its end"), None
@@ -108,16 +113,16 @@ def _plan(observation: Observation, masked: bool) -> Iterator[tuple[Trial, dict[
 
 
 def _request_for(kind: str, item: dict[str, Any]) -> dict[str, Any] | str:
-    """The parameters, or why there is no request."""
+    """Return the parameters with which to try a listed item, or a text that says why it is skipped."""
     if kind == "resources":
         return {"uri": item["uri"]}
     if kind == "prompts":
-        needed = [each for each in results.objects(item.get("arguments")) if each.get("required")]
+        needed = [each for each in call_results.objects(item.get("arguments")) if each.get("required")]
         return {"name": item["name"], "arguments": {str(each.get("name")): "1" for each in needed}}
     hints = item.get("annotations")
     if not isinstance(hints, dict) or hints.get("readOnlyHint") is not True:
         return "not marked read-only"
-    arguments = results.invalid_arguments(item.get("inputSchema"))
+    arguments = call_results.invalid_arguments(item.get("inputSchema"))
     return (
         "its schema takes any arguments"
         if arguments is None

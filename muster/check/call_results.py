@@ -1,4 +1,7 @@
-"""Judges the answer to a call, a read or a prompt. No I/O. The words may quote the server: mask them."""
+"""Judges a server's answer to a tool call, a resource read or a prompt request, without any I/O.
+
+A judgement's text may quote the server, so the caller must mask it.
+"""
 
 import re
 from contextlib import suppress
@@ -23,10 +26,12 @@ _CONTENT_FIELDS: dict[str, dict[str, type]] = {
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
+    """Return the JSON objects in a list, or no objects if the value is not a list."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def of_call(step: Step, tool: dict[str, Any]) -> Judgement:
+    """Judge the answer to --call. It passes if it is a valid result that fits the tool's output schema."""
     if unanswered := _unanswered(step):
         return unanswered
     value, schema = _value(step), tool.get("outputSchema")
@@ -48,6 +53,7 @@ def of_call(step: Step, tool: dict[str, Any]) -> Judgement:
 
 
 def of_exercise(step: Step, params: dict[str, Any]) -> Judgement:
+    """Judge the answer to one request of --exercise."""
     if step.name == "tools/call":
         return _of_invalid_call(step)
     if step.name == "prompts/get" and params["arguments"] and step.error and (step.status or 0) < 500:
@@ -62,7 +68,11 @@ def of_exercise(step: Step, params: dict[str, Any]) -> Judgement:
 
 
 def invalid_arguments(schema: Any) -> dict[str, Any] | None:
-    """Arguments that the schema refuses: a value that no coercion mends, or else none at all."""
+    """Return arguments that the tool's schema forbids, or None if none can be found.
+
+    This prefers a value of the wrong type that a server cannot convert to the right one. Failing that, it
+    returns empty arguments if the schema forbids those.
+    """
     if not (isinstance(schema, dict) and (validator := _validator(schema))):
         return None
     properties = schema.get("properties")
@@ -74,6 +84,7 @@ def invalid_arguments(schema: Any) -> dict[str, Any] | None:
 
 
 def _of_invalid_call(step: Step) -> Judgement:
+    """Judge a call with invalid arguments. It passes if the server refuses it cleanly."""
     value = _value(step)
     said = (
         step.error.message
@@ -93,6 +104,7 @@ def _of_invalid_call(step: Step) -> Judgement:
 
 
 def _unanswered(step: Step) -> Judgement | None:
+    """Return the judgement of a request that got no complete result, or None if it got one."""
     if not (step.succeeded and step.result):
         problem = fault(step)
         ours = REASONS[problem.reason].outcome == "unmeasured"
@@ -111,6 +123,7 @@ def _value(step: Step) -> dict[str, Any]:
 
 
 def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator | None:
+    """Return a validator for the schema, or None if the schema is invalid or needs a remote $ref."""
     with suppress(ValueError, jsonschema_rs.ReferencingError):
         return jsonschema_rs.validator_for(schema, offline=True)
     return None

@@ -1,4 +1,7 @@
-"""Serves the demo's servers with their traits, from one port for each kind of TLS and one without."""
+"""Serves the demo's servers, each with its own TLS setup, hosting platform, SDK and tools.
+
+There is one port for each TLS setup, and one for plain http.
+"""
 
 import json
 import ssl
@@ -8,10 +11,10 @@ from pathlib import Path
 
 import trustme
 
+from muster.lab.demo_properties import TLS_SETUPS, ServerProperties, TlsSetup, properties_of
 from muster.lab.listener import Lab, Request
 from muster.lab.script import PLATFORM, PLATFORM_HEADER, Server, population
 from muster.lab.servers import JSON_LABEL, Reply, event, reply_to
-from muster.lab.traits import FRONTS, Front, Traits, traits_of
 
 _HEADERS = {
     PLATFORM: PLATFORM_HEADER,
@@ -22,53 +25,60 @@ _HEADERS = {
 _RESOURCE, _ISSUER = "/.well-known/oauth-protected-resource", "/.well-known/oauth-authorization-server"
 
 
-class Stage:
+class DemoServers:
+    """Runs the demo's servers, and knows their URLs."""
+
     def __init__(self, fault: Callable[[Request], Reply | None]) -> None:
-        """`fault` sees each request first."""
+        """Prepare the servers. `fault` is called first with each request, and may make that request fail."""
         self._fault = fault
         self._servers = {server.path: server for server in population()}
-        self._fronts = {
-            server.host: traits.front
+        self._tls_setups = {
+            server.host: properties.tls_setup
             for server in self._servers.values()
-            if (traits := traits_of(server)).live_tls
+            if (properties := properties_of(server)).live_tls
         }
-        self._ipv6 = {server.host for server in self._servers.values() if traits_of(server).ipv6}
-        self._ports: dict[Front | None, int] = {}
+        self._ipv6 = {server.host for server in self._servers.values() if properties_of(server).ipv6}
+        self._ports: dict[TlsSetup | None, int] = {}
 
     @contextmanager
-    def listening(self, ca_file: Path) -> Iterator["Stage"]:
-        """Writes the trust roots that a probe needs to `ca_file`. Their keys never leave this process."""
-        authorities = {front: trustme.CA(organization_name=front.certificate_issuer) for front in FRONTS}
+    def listening(self, ca_file: Path) -> Iterator["DemoServers"]:
+        """Start the servers, and write the root certificates that a probe must trust to `ca_file`.
+
+        The certificates' private keys never leave this process.
+        """
+        authorities = {
+            tls_setup: trustme.CA(organization_name=tls_setup.certificate_issuer) for tls_setup in TLS_SETUPS
+        }
         ca_file.write_bytes(b"".join(authority.cert_pem.bytes() for authority in authorities.values()))
         with ExitStack() as stack:
-            for front in (*FRONTS, None):
-                tls = self._context(front, authorities[front]) if front else None
+            for tls_setup in (*TLS_SETUPS, None):
+                tls = self._context(tls_setup, authorities[tls_setup]) if tls_setup else None
                 lab = Lab(lambda request: self._fault(request) or self._reply(request), 0.02, tls)
-                self._ports[front] = stack.enter_context(lab.listening()).port
+                self._ports[tls_setup] = stack.enter_context(lab.listening()).port
             yield self
 
     def urls(self) -> dict[Server, str]:
         return {server: self._origin(server.host) + path for path, server in self._servers.items()}
 
     def unlisted_url(self) -> str:
-        """A working server that is not in the catalog."""
+        """Return the URL of a working server that is not in the catalog, for the user to try submitting."""
         return self._origin("mcp.newcomer.test") + "/modern/mcp"
 
     def has_ipv6(self, host: str) -> bool:
         return host in self._ipv6
 
     def _origin(self, host: str) -> str:
-        front = self._fronts.get(host)
-        return f"{'https' if front else 'http'}://{host}:{self._ports[front]}"
+        tls_setup = self._tls_setups.get(host)
+        return f"{'https' if tls_setup else 'http'}://{host}:{self._ports[tls_setup]}"
 
-    def _context(self, front: Front, authority: trustme.CA) -> ssl.SSLContext:
+    def _context(self, tls_setup: TlsSetup, authority: trustme.CA) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.maximum_version = ssl.TLSVersion[front.tls_version.replace(".", "_")]
+        context.maximum_version = ssl.TLSVersion[tls_setup.tls_version.replace(".", "_")]
         # A check only asks whether HTTP/2 would be agreed, and speaks HTTP/1.1.
-        context.set_alpn_protocols(["h2", "http/1.1"] if front.http2 else ["http/1.1"])
-        authority.issue_cert(*(host for host, own in self._fronts.items() if own == front)).configure_cert(
-            context
-        )
+        context.set_alpn_protocols(["h2", "http/1.1"] if tls_setup.http2 else ["http/1.1"])
+        authority.issue_cert(
+            *(host for host, own in self._tls_setups.items() if own == tls_setup)
+        ).configure_cert(context)
         return context
 
     def _reply(self, request: Request) -> Reply | None:
@@ -77,33 +87,33 @@ class Stage:
             return _document(_issuer_metadata(self._origin(request.host)))
         if not server or server.kind in ("sse", "hanging"):
             return None
-        traits = traits_of(server)
+        properties = properties_of(server)
         if request.target.startswith(_RESOURCE):
             resource = self._origin(server.host) + server.path
             return _document(
-                {"resource": resource, "authorization_servers": [self._origin(traits.issuer_host)]}
+                {"resource": resource, "authorization_servers": [self._origin(properties.issuer_host)]}
             )
         reply = reply_to(server.kind, request.method, request.body)
         body = reply.body
         if server.kind == "streaming" and body.startswith(b"event:"):
-            body = event("message", _in_own_words(body.partition(b"data: ")[2], traits))
+            body = event("message", _in_own_words(body.partition(b"data: ")[2], properties))
         elif body.startswith(b"{"):
-            body = _in_own_words(body, traits)
-        return Reply(reply.status, body, reply.headers + _HEADERS.get(traits.platform or "", ""))
+            body = _in_own_words(body, properties)
+        return Reply(reply.status, body, reply.headers + _HEADERS.get(properties.platform or "", ""))
 
 
-def _in_own_words(body: bytes, traits: Traits) -> bytes:
-    """The message with the server's own tools, as its SDK would write it."""
+def _in_own_words(body: bytes, properties: ServerProperties) -> bytes:
+    """Rewrite a JSON-RPC message with the server's own tool names, in the style of the server's SDK."""
     message = json.loads(
-        body.replace(b"notes", traits.topic.encode()).replace(b"workspace", traits.place.encode())
+        body.replace(b"notes", properties.topic.encode()).replace(b"workspace", properties.place.encode())
     )
-    if traits.null_cursor and "tools" in message.get("result", {}):
+    if properties.null_cursor and "tools" in message.get("result", {}):
         message["result"]["nextCursor"] = None
-    if traits.sdk == "typescript" and "result" in message:
+    if properties.sdk == "typescript" and "result" in message:
         message = {"result": message["result"]} | message
-    if traits.sdk == "python" and "error" in message:
+    if properties.sdk == "python" and "error" in message:
         message |= {"id": "server-error", "error": {"code": -32600, "message": "No session"}}
-    return json.dumps(message, separators=None if traits.sdk == "unknown" else (",", ":")).encode()
+    return json.dumps(message, separators=None if properties.sdk == "unknown" else (",", ":")).encode()
 
 
 def _issuer_metadata(issuer: str) -> dict[str, object]:
