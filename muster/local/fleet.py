@@ -100,7 +100,7 @@ class Fleet:
         return not interrupts.count
 
     def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:
-        # Each role serves its metrics on the next port, unless no metrics port is set.
+        # Each role serves its metrics on the next port. With port 0, each picks a free one.
         port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
         services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
         settings = replace(settings, metrics_port=port, **services)
