@@ -152,14 +152,14 @@ def print_status(status: Fields) -> None:
         )
     if last := status["last_analysed_round"]:
         click.echo(f"The last analysed round is that of {last:%F %T} UTC.")
+    for word, meaning in _GLOSSARY.items():
+        if any(word in row["state"] for row in status["regions"]):
+            click.echo(meaning)
     _table(["Worker", "Version", "Clock"], [*map(_worker_cells, status["workers"])])
     _table(
         ["Region", "Workers", "Busy", "Queued", "Oldest", "Coverage", "Spool", "State"],
         [*map(_region_cells, status["regions"])],
     )
-    for word, meaning in _GLOSSARY.items():
-        if any(word in row["state"] for row in status["regions"]):
-            click.echo(meaning)
     crowded = [*now["deferred"].items()] if now else []
     _table(["Crowded host or address", "Deferred to later rounds"], crowded[:_CROWDED_HOSTS_SHOWN])
 

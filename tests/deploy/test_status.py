@@ -105,6 +105,7 @@ def test_a_short_list_that_is_mostly_unmeasured_is_not_healthy(store, broker, st
     assert states(status("--clickhouse-url", store.url)) == {
         row["region"]: state for row, state in zip(rows, cases.values(), strict=True)
     }
+    assert "Coverage: the share of the planned checks" in status("--clickhouse-url", store.url)
 
 
 def test_patience_with_analysis_and_with_a_queue_follows_the_round(store, broker, status):

@@ -85,7 +85,7 @@ class Flow:
         return resource, server
 
     def _scope(self, resource: Document) -> str | None:
-        """Read the metadata of the resource and its authorization server where the check found them."""
+        """Return the scope to ask for: that of --scope, else of the 401 reply, else of the metadata."""
         refusal, supported = self._stranger.decisive, resource.get("scopes_supported")
         asked = _SCOPE.search(refusal.headers.get("www-authenticate", "")) if refusal else None
         listed = " ".join(map(str, supported)) if isinstance(supported, list) else None
