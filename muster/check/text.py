@@ -1,4 +1,7 @@
-"""One check in words, for a terminal. Every line is escaped in one place, before any colour is added."""
+"""Lays out the result of one check as text for a terminal.
+
+Every line passes through `_escaped`, so that a server's text cannot send control codes to the terminal.
+"""
 
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -18,8 +21,9 @@ from muster_core.records.explanation import (
     ShownFinding,
     ShownStep,
 )
-from muster_core.records.reasons import OUTCOMES
+from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES
 from muster_core.text import printable
+from workers.explain.diagnosis import operator_advice
 
 _WIDTH = 110
 _SHORT_LIST = 20
@@ -30,10 +34,12 @@ _COLOURS = {
     **dict.fromkeys(("broken", "fail", "fails"), "red"),
     "warning": "yellow",
 }
+_VERBS = {"up": "is ", "down": "is ", "unmeasured": "was "}
+"""The verb between the URL and the outcome's name, for the names that have no verb of their own."""
 
 
 class _Marked(NamedTuple):
-    """A line in which one word of ours is coloured."""
+    """Holds a line in which one of Muster's own words is printed in bold, and perhaps in colour."""
 
     before: str
     word: str
@@ -45,6 +51,7 @@ Lines = Iterator[str | _Marked]
 
 
 def describe(check: Check, explanation: Explanation, verbose: bool, more: Iterable[list[str]] = ()) -> str:
+    """Return the whole text about a check. `more` holds further sections, each as a list of lines."""
     sections = [
         _diagnosis(check, explanation),
         _steps(check, explanation.exchange, verbose),
@@ -70,6 +77,7 @@ def _escaped(line: str | _Marked) -> str:
 
 
 def _facts(facts: dict[str, str | None]) -> Lines:
+    """Yield a labelled line for each fact that has a value."""
     for name, value in facts.items():
         yield from _wrapped(f"  {name:<14}", value or "")
 
@@ -86,15 +94,19 @@ def _wrapped(lead: str, text: str) -> list[str]:
 
 
 def _diagnosis(check: Check, explanation: Explanation) -> Lines:
+    """Yield the opening lines: the outcome in plain words, its cause and its fix."""
     colour = "green" if check.outcome in PASSING else "red" if check.outcome in FAILING else "yellow"
-    yield _Marked(f"{check.url} is ", check.outcome + (check.reason and f" ({check.reason})"), colour=colour)
-    yield OUTCOMES[check.outcome]
+    verb, name = _VERBS.get(check.outcome, ""), OUTCOME_NAMES[check.outcome].lower()
+    codes = ", ".join(code for code in (check.outcome, check.reason) if code not in ("", name))
+    yield _Marked(f"{check.url} {verb}", name, codes and f" ({codes})", colour)
+    yield from _wrapped("", OUTCOMES[check.outcome])
     if diagnosis := explanation.diagnosis:
         yield ""
-        yield from _facts(summaries.cause(check, diagnosis))
+        yield from _facts(summaries.cause(check, diagnosis) | {"Tip": operator_advice(diagnosis)})
 
 
 def _steps(check: Check, steps: list[ShownStep], verbose: bool) -> Lines:
+    """Yield a line for each request. Unless `verbose` is set, the middle of a long list is left out."""
     if verbose:
         yield from _wire("Steps", steps)
     elif steps:
@@ -115,6 +127,7 @@ def _step(step: ShownStep) -> str:
 
 
 def _wire(title: str, steps: list[ShownStep]) -> Lines:
+    """Yield each step with the headers and bodies of its request and reply."""
     if steps:
         yield _Marked("", title)
     for step in steps:
@@ -135,6 +148,7 @@ def _message(lead: str, first: str, message: Message) -> Lines:
 
 
 def _repeat(explanation: Explanation) -> Lines:
+    """Yield the curl command that repeats the marked step."""
     if repeat := explanation.repeat:
         yield _Marked("", "To repeat the marked step")
         for name, meaning in repeat.variables.items():
@@ -158,6 +172,7 @@ def _server(check: Check, inventory: Inventory, verbose: bool) -> Lines:
 
 
 def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]:
+    """Yield a section each for the server's tools, prompts and resources."""
     for kind in summaries.ITEM_KEYS:
         items = getattr(inventory, kind)
         if items is not None:
@@ -169,7 +184,13 @@ def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]
                 verbose,
             )
         elif kind in (check.capabilities or ()):
-            yield iter([_Marked("", kind.title(), ": declared, but the list was not read to its end")])
+            yield iter(
+                [
+                    _Marked(
+                        "", kind.title(), ": the server offers them, but their list could not be read in full"
+                    )
+                ]
+            )
 
 
 def _list(title: _Marked, items: list[dict[str, Any]], key: str, verbose: bool) -> Lines:
@@ -202,16 +223,22 @@ def _finding(finding: ShownFinding, verbose: bool) -> Lines:
     if len(places) < len(finding.places):
         yield f"    … {len(finding.places) - len(places)} more, with --verbose"
     yield from _wrapped("  Fix: ", finding.fix)
+    if finding.code in FINDINGS:
+        yield from _wrapped("  Tip: ", FINDINGS[finding.code].for_operator)
 
 
 def _conformance(rulings: list[RuleResult]) -> Iterator[Lines]:
     for (era, revision), group in groupby(rulings, lambda ruling: (ruling.era, ruling.revision)):
-        title = _Marked("", "Conformance", f": {era} era, revision {revision}" if revision else "")
+        title = _Marked(
+            "",
+            "Conformance",
+            f": MCP {revision}{' over HTTP+SSE' if era == 'sse' else ''}" if revision else "",
+        )
         yield iter([title, *_rulings(list(group))])
 
 
 def _rulings(rulings: list[RuleResult]) -> Lines:
-    """Rules that were not tested for the same reason share a line."""
+    """Yield a line for each conformance rule. Rules that went untested for the same reason share a line."""
     untested: dict[tuple[str, str], list[str]] = {}
     for ruling in rulings:
         if ruling.result not in ("pass", "fail"):
@@ -219,6 +246,6 @@ def _rulings(rulings: list[RuleResult]) -> Lines:
             continue
         yield _Marked("  ", f"{ruling.result:<16}", f"{ruling.rule:<27}{ruling.seen}")
         if ruling.result == "fail":
-            yield f"{'':<45}It {ruling.level} give {ruling.expected}."
+            yield f"{'':<45}The server {ruling.level} answer with {ruling.expected}."
     for (result, why), names in untested.items():
         yield from _wrapped(f"  {result.replace('_', ' '):<16}", f"{why}: {', '.join(names)}")

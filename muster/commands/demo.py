@@ -1,3 +1,5 @@
+"""Defines `muster demo`, which runs the real fleet against made-up servers on this machine."""
+
 import shlex
 import shutil
 import subprocess
@@ -17,10 +19,10 @@ from analytics.report.text import as_text
 from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.lab import history, script
+from muster.lab.demo_properties import registry_reply
+from muster.lab.demo_servers import DemoServers
 from muster.lab.publishing import declare_public
 from muster.lab.resolver import resolver
-from muster.lab.stage import Stage
-from muster.lab.traits import registry_reply
 from muster.local.fleet import Fleet, only_fleet
 from muster.local.keeper import end_with_parent
 from muster.local.services import open_broker, open_reader, open_store
@@ -40,10 +42,10 @@ _OUTSIDE_THE_HOME = {
 @click.option("--stay", is_flag=True, help="Keep the fleet, the lab and the site running until Ctrl-C.")
 @with_settings("home")
 def command(given: Settings, stay: bool) -> None:
-    """Run the real fleet against a lab of 200 servers on this machine, for about a minute.
+    """Try Muster against 200 made-up servers on this machine, for about a minute.
 
-    It needs no network, and keeps its data apart, in the folder `demo` of the home. Beside the live
-    rounds it simulates 35 days of history, in a store of their own, to give the status pages a past.
+    The demo needs no network, and keeps its data in the folder `demo` inside Muster's home folder. It also
+    makes up 35 days of history in a separate database, so that you can see status pages with a past.
     """
     settings = Settings(
         home=given.home / "demo",
@@ -59,7 +61,7 @@ def command(given: Settings, stay: bool) -> None:
         simulation = stack.enter_context(_simulating(settings.home / _SIMULATED))
         play = script.Script(broker.round_state)
         roots = settings.home / "lab-roots.pem"
-        lab = stack.enter_context(Stage(play.intercept).listening(roots))
+        lab = stack.enter_context(DemoServers(play.intercept).listening(roots))
         workers = {
             region: replace(
                 settings,
@@ -77,15 +79,16 @@ def command(given: Settings, stay: bool) -> None:
             f"In rounds {' and '.join(map(str, script.OUTAGE_ROUNDS))} the provider {script.BIG_PROVIDER} "
             f"goes down, and so does the platform under {script.PLATFORM_PROVIDERS} other providers: "
             "that is downtime, and should count as two incidents.\n"
-            f"In round {script.LOST_ROUND} the resolver of region {script.LOST_REGION} loses the lab: "
-            "that is our fault, so its checks should be discounted, and made again from the other regions.\n"
+            f"In round {script.LOST_ROUND} DNS fails in region {script.LOST_REGION}: "
+            "that is our fault, so its checks should be left out of the figures (discounted), "
+            "and made again from the other regions.\n"
         )
         say(
-            f"While the fleet runs, its site checks and takes URLs, such as {lab.unlisted_url()}\n"
+            f"While the demo runs, you can check or submit a URL on its site, such as {lab.unlisted_url()}\n"
             + (
                 f"Or ask from a terminal:\n  {_muster(given, settings.home, 'recheck', lab.unlisted_url())}\n"
                 if stay
-                else "With --stay it runs until you press Ctrl-C.\n"
+                else "With --stay the demo runs until you press Ctrl-C.\n"
             )
         )
         if Fleet(settings, store, broker, workers, None if stay else script.ROUNDS).run() or stay:
@@ -94,12 +97,16 @@ def command(given: Settings, stay: bool) -> None:
             print_report(store, as_json=False)
             say(f"\nThe pages of the live rounds:\n  {_serve_command(given, settings.home)}")
             say(f"The pages of the simulated days:\n  {_serve_command(given, settings.home / _SIMULATED)}")
-            say("Each also serves agents: an MCP server at /mcp, and a subregistry at /v0.1/servers.")
+            say("For agents, each site also has an MCP server at /mcp and a registry API at /v0.1/servers.")
 
 
 @contextmanager
 def _simulating(home: Path) -> Iterator[subprocess.Popen[str]]:
-    """The live rounds come first, but at the lowest priority a busy machine would never finish it."""
+    """Generate the made-up history in a background process while the live rounds run.
+
+    The process has a lower priority than the live rounds. It does not have the lowest, at which a busy
+    machine would never finish it.
+    """
     with subprocess.Popen(
         ["nice", "-n", "10", sys.executable, "-P", "-m", history.__name__, home],
         stderr=subprocess.PIPE,
@@ -114,6 +121,7 @@ def _simulating(home: Path) -> Iterator[subprocess.Popen[str]]:
 
 
 def _report_simulation(simulation: subprocess.Popen[str], home: Path) -> None:
+    """Wait for the made-up history to be analysed, and print its main figures."""
     if simulation.poll() is None:
         say(f"Analysing the last of {history.DAYS} simulated days.")
     _, complaint = simulation.communicate()
@@ -130,12 +138,17 @@ def _serve_command(given: Settings, home: Path) -> str:
 
 
 def _muster(given: Settings, home: Path, name: str, argument: str) -> str:
-    """It names this very Python, since `make demo` leaves no `muster` on the PATH."""
+    """Return a `muster` command line that the user can paste to work on the demo's data.
+
+    The line starts with this Python's path, since `make demo` puts no `muster` on the PATH. It also clears
+    any of the user's settings that would point the command at a real fleet.
+    """
     unset = [f"{flag(setting)}=" for setting in _OUTSIDE_THE_HOME[name] if getattr(given, setting)]
     return shlex.join([sys.executable, "-m", "muster", name, argument, "--home", str(home), *unset])
 
 
 def _forget_last_demo(settings: Settings) -> None:
+    """Delete the data of the previous demo, unless another command is still using it."""
     if is_running(settings.home / "store") or is_running(settings.home / _SIMULATED / "store"):
         raise MusterError(f"Another command is using the last demo's data in {settings.home}. Stop it first.")
     for folder in ("store", "spool", "logs", "export", _SIMULATED):

@@ -1,3 +1,5 @@
+"""Defines `muster scan`, which checks a list of servers once without a running fleet."""
+
 import sys
 from datetime import UTC, datetime
 from functools import partial
@@ -12,7 +14,7 @@ from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.local.interrupts import Interrupts
 from muster.local.scan import Scan
-from muster.local.scan_place import scan_place
+from muster.local.scan_stores import scan_stores
 from muster.terminal.adding import counted, read_sources, say
 from muster.terminal.round_summary import RoundSummary, refuse_private_list
 from muster_core.broker.client import valid_region
@@ -29,11 +31,13 @@ _INTERRUPTED = 130
 @click.option(
     "--sample", type=click.IntRange(min=1), help="Check only this many endpoints, picked at random."
 )
-@click.option("--region", default="local", show_default=True, help="The name to record for this place.")
+@click.option(
+    "--region", default="local", show_default=True, help="Record the checks under this region's name."
+)
 @click.option(
     "--publish",
     is_flag=True,
-    help="Where a fleet is running, let the scan enter its figures, pages and export.",
+    help="If a fleet is running, add the results to its figures, pages and export.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @with_settings("check_timeout", "host_rate", "allow_networks", "contact")
@@ -45,14 +49,15 @@ def command(
     publish: bool,
     as_json: bool,
 ) -> None:
-    """Check each endpoint of the SOURCES once, store the round and print the report.
+    """Check each server of the SOURCES once, store the results and print a report.
 
-    A source is a file of URLs, `-`, `registry`, or a registry's URL. Needs no Redis and schedules nothing.
+    A source is a file of URLs, - for standard input, a registry's URL, or the word `registry` for the
+    official MCP registry. A scan needs no Redis, and does not add the servers to the regular checks.
     """
     valid_region(region)
     read = read_sources(settings, sources)
     refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
-    with scan_place(settings, publish=publish) as (catalog, store, settings):
+    with scan_stores(settings, publish=publish) as (catalog, store, settings):
         endpoints = record_scan(catalog, store, read, trusted_now(store), sample)
         if not endpoints:
             raise BadInput("Every endpoint has been opted out. See `muster targets opt-out --list`.")

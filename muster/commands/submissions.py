@@ -1,11 +1,12 @@
+"""Defines `muster submissions`, with which the operator decides on the URLs that visitors submit."""
+
 import click
 
 from dispatcher.rechecks import submissions
 from dispatcher.rechecks.submissions import Submission, every_submission
 from muster.cli import with_settings
-from muster.commands.data.report import print_json
 from muster.local.services import open_store
-from muster.terminal.table import print_table
+from muster.terminal.table import print_json, print_table
 from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
@@ -22,11 +23,11 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--all", "decided_too", is_flag=True, help="Also those that were accepted or rejected.")
+@click.option("--all", "decided_too", is_flag=True, help="Also list those that were accepted or rejected.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 @with_settings()
 def list_(settings: Settings, decided_too: bool, as_json: bool) -> None:
-    """List the submissions that wait, the oldest first."""
+    """List the submitted URLs that are waiting for your decision, oldest first."""
     with open_store(settings) as store:
         found = [one for one in every_submission(store) if decided_too or one.state == "waiting"]
     if as_json:
@@ -42,7 +43,7 @@ def list_(settings: Settings, decided_too: bool, as_json: bool) -> None:
 
 @command.command()
 @click.argument("urls", nargs=-1, required=True)
-@click.option("--name", help="List it under this name in place of the visitor's; '' for none.")
+@click.option("--name", help="Use this name in place of the visitor's. Give '' for no name.")
 @with_settings()
 def accept(settings: Settings, urls: tuple[str, ...], name: str | None) -> None:
     """Add submitted URLS to the catalog, under the source `submissions`."""
@@ -74,6 +75,7 @@ def reject(settings: Settings, urls: tuple[str, ...]) -> None:
 
 
 def _find(store: Store, urls: tuple[str, ...]) -> list[Submission]:
+    """Return the submissions of these URLs, or raise BadInput if any of them was never submitted."""
     known, wanted = {one.url: one for one in every_submission(store)}, dict.fromkeys(map(normalise, urls))
     if unknown := [url for url in wanted if url not in known]:
         raise BadInput(

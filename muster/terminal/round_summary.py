@@ -1,29 +1,41 @@
-"""Tells the person at the terminal how a round went, and why nothing would be measured."""
+"""Tells the user how a round of checks went, and warns when none of the servers may be checked."""
 
 import ipaddress
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
 from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
 from muster.terminal.adding import counted
 from muster_core.errors import BadInput
-from muster_core.records.check import Outcome
+from muster_core.records.reasons import OUTCOME_NAMES, REASONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.text import printable
 from workers.probe import is_allowed
 
-_CURE = "To allow your own, set MUSTER_ALLOW_NETWORKS, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
+_CURE = "To check your own network, name its ranges, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
+_AFTER_A_COUNT = {
+    "up": "up",
+    "gated": "needing a login",
+    "degraded": "answering but unusable",
+    "down": "down",
+    "unmeasured": "not measured",
+    "not checked": "not checked",
+}
+"""The outcomes' plain names, in the form that reads well after a number."""
 _URLS_SHOWN = 20
 _TROUBLED = """SELECT region, cause, unwitnessed FROM rounds
 WHERE round = {round:DateTime('UTC')} AND (discounted OR unwitnessed > 0) ORDER BY region"""
 
 
 def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
-    """Stop before anything starts if no host could be probed. Names are judged when they are resolved."""
+    """Raise BadInput if every host is a private address that Muster is not allowed to check.
+
+    A host name other than localhost passes, because its address is not known until the check looks it up.
+    """
     networks = settings.allowed_networks
     for host in hosts:
         try:
@@ -36,6 +48,7 @@ def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
 
 
 def _troubles(store: Store, round: datetime) -> list[str]:
+    """Return a line for each problem on our side in the round, such as a region that lost its network."""
     lines = [region_trouble(row) for row in store.rows(_TROUBLED, round=round)]
     rounds = [row for row in recent_reach(store) if row["round"] <= round]
     if not rounds or rounds[-1]["round"] != round:
@@ -46,6 +59,8 @@ def _troubles(store: Store, round: datetime) -> list[str]:
 
 
 class RoundSummary:
+    """Reads one round's results from the store, and puts them into lines for the terminal."""
+
     def __init__(self, store: Store, round: datetime, planned: int) -> None:
         self._planned = planned
         self._groups: list[dict[str, Any]] = store.rows(sql(__package__, "round_outcomes"), round=round)
@@ -53,13 +68,12 @@ class RoundSummary:
         self.refused: int = sum(g["endpoints"] for g in self._groups if g["reason"] == "address_refused")
 
     def counts(self) -> str:
+        """Return a line such as "4 endpoints: 3 up, 1 down"."""
         outcomes: Counter[str] = Counter()
         for group in self._groups:
             outcomes[group["outcome"]] += group["endpoints"]
         outcomes["not checked"] = self._planned - outcomes.total()
-        parts = [
-            f"{outcomes[name]:,} {name}" for name in (*get_args(Outcome), "not checked") if outcomes[name] > 0
-        ]
+        parts = [f"{outcomes[code]:,} {name}" for code, name in _AFTER_A_COUNT.items() if outcomes[code] > 0]
         return f"{counted(self._planned, 'endpoint')}: {', '.join(parts) or 'none was due'}"
 
     def troubles(self) -> list[str]:
@@ -67,14 +81,21 @@ class RoundSummary:
         return [f"  {line}" for line in self._troubles]
 
     def refusal(self) -> str:
-        return f"{counted(self.refused, 'endpoint')} at a private address went unchecked. {_CURE}"
+        """Return a line that says how many private endpoints were skipped, and how to allow them."""
+        return f"{counted(self.refused, 'endpoint')} at a private address could not be checked. {_CURE}"
 
     def not_passing(self) -> list[str]:
-        """A line for each endpoint that did not pass, or for each reason where they are many."""
+        """Return lines that give each reason for not passing, followed by the URLs that had it.
+
+        If there are many such URLs, each reason is followed by their number instead.
+        """
         groups = [group for group in self._groups if group["outcome"] not in ("up", "gated")]
         few = sum(group["endpoints"] for group in groups) <= _URLS_SHOWN
-        return [
-            printable(f"  {group['outcome']:<11}{group['reason']:<22} {what}")
-            for group in groups
-            for what in (group["urls"] if few else [counted(group["endpoints"], "endpoint")])
-        ]
+        lines = []
+        for group in groups:
+            reason = REASONS.get(group["reason"])
+            meaning = f"{reason.meaning} " if reason else ""
+            lines.append(f"  {OUTCOME_NAMES[group['outcome']]}: {meaning}({group['reason']})")
+            shown = group["urls"] if few else [counted(group["endpoints"], "endpoint")]
+            lines += [f"    {each}" for each in shown]
+        return [printable(line) for line in lines]

@@ -1,4 +1,7 @@
-"""What `muster status` says. The screen is made from the same object as the JSON, so they cannot disagree."""
+"""Gathers and prints what `muster status` says.
+
+The text is printed from the same object as the JSON, so the two cannot disagree.
+"""
 
 import time
 from collections.abc import Sequence
@@ -11,8 +14,8 @@ from rich.filesize import decimal
 
 from muster.local.services import fleet_store_urls
 from muster.terminal.health import (
-    Patience,
     RegionHealth,
+    TimeLimits,
     dispatcher_problems,
     live_workers,
     running_broker,
@@ -31,10 +34,21 @@ Fields = dict[str, Any]
 
 _STORE_SECONDS = 15
 _CROWDED_HOSTS_SHOWN = 5
+_GLOSSARY = {
+    "spooling": "Spooling: the workers keep their results on disk until they can reach ClickHouse again.",
+    "witness": "No witness: servers did not answer, and nothing showed that the region's own network worked.",
+    "discounted": "Discounted: the round's checks were left out of the figures, as the fault may be ours.",
+    "coverage": "Coverage: the share of the planned checks that gave a result.",
+}
+"""Explains the terms in a region's state. A line is printed only when a state uses its term."""
 
 
 def survey_fleet(settings: Settings) -> Fields:
-    """A fleet that is away is an answer too, so that a script always gets one."""
+    """Return the fleet's status as the object that `--json` prints.
+
+    If the fleet cannot be reached, that is listed as a problem and not raised, so a script always gets an
+    answer.
+    """
     try:
         with running_broker(settings) as broker:
             if broker:
@@ -50,11 +64,12 @@ def survey_fleet(settings: Settings) -> Fields:
 
 
 def _survey(settings: Settings, broker: Broker) -> Fields:
+    """Return the status of a fleet whose Redis answers, even if its store does not."""
     try:
         with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
             require_current(store)
             regions = survey_regions(store, broker)
-            problems = store_problems(store, Patience.of(broker.round_state()))
+            problems = store_problems(store, TimeLimits.of(broker.round_state()))
     except MusterError as error:
         regions, problems = survey_regions(None, broker), [str(error)]
     state, now = broker.round_state(), time.time()
@@ -62,7 +77,10 @@ def _survey(settings: Settings, broker: Broker) -> Fields:
     if not regions:
         problems.append("No region has a worker. Start `muster worker --region NAME`.")
     if state and not state.planned and not state.deferred:
-        problems.append("The round has no endpoint. Those of `muster targets add` are in the next one.")
+        problems.append(
+            "This round of checks has no endpoint. Add some with `muster targets add`, "
+            "and the next round will check them."
+        )
     for row in regions:
         said = sorted({*row.load.refusals, *row.load.problems})
         problems += [f"{row.load.region}: {problem}" for problem in said]
@@ -134,6 +152,9 @@ def print_status(status: Fields) -> None:
         )
     if last := status["last_analysed_round"]:
         click.echo(f"The last analysed round is that of {last:%F %T} UTC.")
+    for word, meaning in _GLOSSARY.items():
+        if any(word in row["state"] for row in status["regions"]):
+            click.echo(meaning)
     _table(["Worker", "Version", "Clock"], [*map(_worker_cells, status["workers"])])
     _table(
         ["Region", "Workers", "Busy", "Queued", "Oldest", "Coverage", "Spool", "State"],

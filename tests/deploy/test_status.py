@@ -13,7 +13,7 @@ from analytics.build.analyze import analyze
 from muster.cli import main
 from muster.local.redis import local_redis
 from muster.local.shared_server import free_port
-from muster.terminal.health import Patience, RegionHealth
+from muster.terminal.health import RegionHealth, TimeLimits
 from muster_core.broker.client import LEASE_KEY, Broker, Heartbeat, RegionLoad, RoundState
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from tests.analytics.history import check, url, write
@@ -105,6 +105,7 @@ def test_a_short_list_that_is_mostly_unmeasured_is_not_healthy(store, broker, st
     assert states(status("--clickhouse-url", store.url)) == {
         row["region"]: state for row, state in zip(rows, cases.values(), strict=True)
     }
+    assert "Coverage: the share of the planned checks" in status("--clickhouse-url", store.url)
 
 
 def test_patience_with_analysis_and_with_a_queue_follows_the_round(store, broker, status):
@@ -117,7 +118,7 @@ def test_patience_with_analysis_and_with_a_queue_follows_the_round(store, broker
     assert "is not analysed" in problem
 
     waited = RegionLoad("a", workers=1, processes=8, queued=1, waited=10)
-    assert [RegionHealth(waited, Patience(seconds)).state for seconds in (20, 1800)] == [
+    assert [RegionHealth(waited, TimeLimits(seconds)).state for seconds in (20, 1800)] == [
         "falling behind: add workers",
         "ok",
     ]

@@ -1,4 +1,4 @@
-"""Names the usual confusion behind a result, where the steps show more than its reason says."""
+"""Recognises common mistakes from the steps of a check, to give more exact advice than its reason does."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,8 @@ _SILENCE = ("read_timeout", "no_endpoint_event")
 
 
 class Symptoms(NamedTuple):
+    """Holds the evidence that a diagnosis is made from: the check and its requests."""
+
     check: Check
     steps: list[Step]
     decisive: Step | None
@@ -26,34 +28,46 @@ class Symptoms(NamedTuple):
 
     @property
     def target(self) -> SplitResult:
-        """Where a redirect pointed."""
+        """Return the URL that a redirect pointed to, or an empty URL if there is no valid one."""
         try:
             return urlsplit(self.check.redirect_target or "")
         except ValueError:
             return urlsplit("")
 
     def refused_redirect(self) -> bool:
+        """Return whether the check failed at a redirect that it did not follow."""
         followed = self.decisive is not None and self.decisive.succeeded
         return self.check.reason == "redirect" and bool(self.target.hostname) and not followed
 
     def says(self, pattern: str) -> bool:
-        """Whether the failing step's error or reply has these words."""
+        """Return whether the failing step's error or reply matches the regular expression."""
         text = f"{self.check.detail} {self.decisive.text if self.decisive else ''}"
         return bool(re.search(pattern, text, re.IGNORECASE))
 
 
 class KnownMistake(NamedTuple):
-    """The texts may name {target}, the redirect's, and {guesses}, the usual paths."""
+    """Describes one common mistake: how to recognise it, what causes it and how to fix it.
+
+    In `cause` and `fix`, {target} stands for the URL of a redirect, and {guesses} for the paths at which MCP
+    servers are usually found. Visitors of the site read both texts, so they name no flag or setting.
+    """
 
     shown_by: Callable[[Symptoms], Step | bool | None]
-    """A step, if the confusion shows best in another one than the decisive."""
+    """Tests for the mistake. It may return a step in place of True, to have that step marked and repeated."""
     cause: str
     fix: str
+    for_operator: str = ""
+    """Further advice for the person who runs Muster. Only the command line shows it."""
     repeatable: bool = True
+    """Whether a curl command that repeats the step would help the reader."""
 
 
 def _silent_stream(seen: Symptoms) -> Step | None:
-    """A stream that opened and said nothing, or a GET that hung where a POST was refused at once."""
+    """Return the step in which an event stream stayed silent, if there is one.
+
+    That is either a stream that opened and sent nothing, or a GET that got no reply at all although the
+    server refused a POST at once.
+    """
     if seen.check.reason not in (*_SILENCE, "wrong_path"):
         return None
     for step in reversed(seen.steps):
@@ -68,6 +82,7 @@ def _silent_stream(seen: Symptoms) -> Step | None:
 
 
 def _web_page(seen: Symptoms) -> Step | None:
+    """Return the step that was answered with a web page, if the check failed for lack of an MCP endpoint."""
     if seen.check.outcome != "down" or seen.check.reason not in ("not_mcp", "wrong_path", "http_error"):
         return None
     pages = [step for step in seen.steps if step.succeeded and "html" in step.media_type]
@@ -75,6 +90,7 @@ def _web_page(seen: Symptoms) -> Step | None:
 
 
 def _differs_by_slash(seen: Symptoms) -> bool:
+    """Return whether the server works, but only after a redirect that adds or removes a final slash."""
     url, target = seen.url, seen.target
     followed = {"redirected", "redirect_changes_method"} & set(seen.check.findings)
     return (
@@ -85,37 +101,40 @@ def _differs_by_slash(seen: Symptoms) -> bool:
     )
 
 
-# The first that the evidence shows is the diagnosis.
-CONFUSIONS = {
+# The order matters: the first mistake that a check shows becomes its diagnosis.
+KNOWN_MISTAKES = {
     "redirect_to_http": KnownMistake(
         lambda seen: (
             seen.refused_redirect()
             and (seen.url.scheme, seen.target.scheme, seen.url.hostname)
             == ("https", "http", seen.target.hostname)
         ),
-        "The server redirects from https to {target}. It sits behind a proxy that ends TLS, and takes "
-        "itself for plain http.",
-        "Make the server trust X-Forwarded-Proto (uvicorn: --forwarded-allow-ips; Express: trust proxy), or "
-        "list the redirect's path with https.",
+        "The server redirects from https to {target}. It is behind a proxy that handles the encryption, "
+        "so it wrongly believes that its own URL starts with http.",
+        "Make the server trust the X-Forwarded-Proto header (uvicorn: --forwarded-allow-ips; Express: "
+        "trust proxy), or use the redirect's path with https.",
     ),
     "redirect_to_login": KnownMistake(
         lambda seen: "login_by_redirect" in seen.check.findings,
-        "The request is redirected to what looks like a login page, {target}. An MCP client cannot use one.",
+        "The request is redirected to what looks like a login page, {target}. An MCP client cannot use a "
+        "login page.",
         "Exempt this path from the browser login, and answer 401 with WWW-Authenticate instead.",
     ),
     "redirect_elsewhere": KnownMistake(
         lambda seen: seen.refused_redirect() and seen.target.hostname != seen.url.hostname,
-        "The server redirects to another host, {target}. Clients drop their credentials there, or stop.",
-        "Check that URL, and list it in place of this one.",
+        "The server redirects to another host, {target}. Clients either stop there or go on without their "
+        "credentials.",
+        "Check that URL, and use it in place of this one.",
     ),
     "redirect_loop": KnownMistake(
         Symptoms.refused_redirect,
         "The redirects on this host do not come to an end. The last one points to {target}.",
-        "Look for two rules that undo each other, such as on a final slash or on http and https.",
+        "Look for two redirect rules that undo each other, such as one that adds a final slash and one "
+        "that removes it.",
     ),
     "not_tls": KnownMistake(
         lambda seen: seen.check.reason == "tls_error" and seen.says("wrong version number|record layer fail"),
-        "This port does not answer in TLS. It probably serves plain http.",
+        "The URL starts with https, but this port does not speak TLS. It probably serves plain http.",
         "Use http:// with this port, or the port of the proxy that holds the certificate.",
     ),
     "needs_tls": KnownMistake(
@@ -124,27 +143,30 @@ CONFUSIONS = {
             and seen.url.scheme == "http"
             and seen.says("HTTP request (was sent )?to (an )?HTTPS|speaking plain HTTP")
         ),
-        "This port serves TLS, and the URL says http.",
-        "Use https://.",
+        "The URL starts with http, but this port accepts only encrypted connections.",
+        "Start the URL with https://.",
     ),
     "self_signed_certificate": KnownMistake(
         lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("self.signed"),
         "The certificate, or the root of its chain, is self-signed, so clients do not trust it.",
-        "Get a certificate from a public authority. To check a private server, pass its root with --ca-file.",
+        "Get a certificate from a public authority.",
+        for_operator="To check a private server, pass its root certificate with --ca-file.",
     ),
     "incomplete_chain": KnownMistake(
         lambda seen: seen.check.reason == "certificate_untrusted" and seen.says("local issuer"),
         "The certificate's issuer is unknown. Usually the server leaves out an intermediate certificate, "
         "which browsers make up for and MCP clients do not.",
-        "Serve the full chain (fullchain.pem, not cert.pem). For a private authority, pass its root with "
+        "Serve the full chain (fullchain.pem, not cert.pem).",
+        for_operator="If the certificate is from a private authority, pass its root certificate with "
         "--ca-file.",
     ),
     "buffering_proxy": KnownMistake(
         _silent_stream,
-        "An event stream was asked for, and no event came through. Usually a proxy or a compression layer "
-        "holds the events back until its buffer is full.",
+        "The check asked for an event stream, and no event came through. Usually a proxy or a compression "
+        "layer holds the events back until its buffer is full.",
         "Send X-Accel-Buffering: no (nginx: proxy_buffering off), flush after each event, and do not "
-        "compress text/event-stream. If it is silent without the proxy too, the handler is stuck.",
+        "compress text/event-stream. If no event comes without the proxy either, the server's handler is "
+        "stuck.",
     ),
     "asleep": KnownMistake(
         lambda seen: (
@@ -162,9 +184,9 @@ CONFUSIONS = {
             and seen.url.path.rstrip("/").endswith(("/message", "/messages"))
             and seen.says("session")
         ),
-        "This looks like the URL to which an HTTP+SSE client posts once it has a session, not the one at "
-        "which it connects.",
-        "List the stream's URL, which usually ends in /sse.",
+        "This looks like the URL that a client of the older HTTP+SSE transport posts its messages to. "
+        "Clients have to connect at another URL first.",
+        "Use the URL of the event stream, which usually ends in /sse.",
     ),
     "web_page": KnownMistake(
         _web_page,
@@ -178,24 +200,27 @@ CONFUSIONS = {
     ),
     "lost_session": KnownMistake(
         lambda seen: seen.check.reason == "session_lost",
-        "The server issued a session, and twice did not know it on a later request. Usually several "
+        "The server issued a session and then did not recognise it, twice in a row. Usually several "
         "instances each keep their own sessions, or a proxy drops the Mcp-Session-Id header.",
-        "Run stateless, share sessions between instances, or route by Mcp-Session-Id. Make the proxy pass "
-        "that header.",
+        "Run without sessions, share them between instances, or route requests by Mcp-Session-Id. Make "
+        "sure that the proxy passes that header on.",
     ),
     "credentials_refused": KnownMistake(
         lambda seen: (
             seen.sent_secret and seen.check.reason in ("login_required", "forbidden", "credentials_refused")
         ),
-        "The server refused the request, although you gave credentials.",
-        "Check their expiry, their scope and a scheme such as Bearer. A --header goes only to the URL's own "
-        "origin, so after a redirect to another, check the final URL.",
+        "The server refused the request, although it carried credentials.",
+        "Check that the credentials have not expired, have the right scope, and start with a scheme such "
+        "as Bearer if the server expects one.",
+        for_operator="A --header is sent only to the URL's own scheme, host and port. If the server "
+        "redirects elsewhere, check the final URL.",
     ),
     "private_login": KnownMistake(
         lambda seen: "oauth_address_refused" in seen.check.findings,
-        "The server wants an OAuth login, whose metadata is at a private address and so was not read.",
-        "For a private server, pass that address's range with --allow-networks. A public one needs public "
-        "URLs.",
+        "The server wants an OAuth login, but the login's metadata is at a private address, so it was not "
+        "read.",
+        "If the server is public, publish its OAuth metadata at public URLs.",
+        for_operator="If the server is meant to be private, add that address's range to --allow-networks.",
     ),
     "broken_login": KnownMistake(
         lambda seen: (
@@ -205,39 +230,45 @@ CONFUSIONS = {
                 for code in seen.check.findings
             )
         ),
-        "The server wants an OAuth login, but the way to it has a fault at which clients may stop.",
-        "See where the chain breaks under Auth, and the warnings after it.",
+        "The server wants an OAuth login, but its login metadata has a fault that may stop clients from "
+        "signing in.",
+        "Follow the fix in each warning about OAuth.",
     ),
     "oauth_login": KnownMistake(
         lambda seen: seen.check.reason == "login_required" and seen.check.oauth_pkce is not None,
-        "The server wants an OAuth login, and its metadata leads clients to it.",
-        "None is needed. To look behind the login, pass a token with --header.",
+        "The server wants an OAuth login, and its metadata tells clients how to sign in.",
+        "",
+        for_operator="To check what is behind the login, sign in with --login, or pass a token with "
+        "--header.",
         repeatable=False,
     ),
     "older_transport": KnownMistake(
         lambda seen: seen.check.era == "sse" and seen.check.outcome == "up",
-        "The server speaks only HTTP+SSE here, which is deprecated. A client set to Streamable HTTP fails "
-        "at its first POST, unless it falls back.",
+        "At this URL the server speaks only HTTP+SSE, which is an older, deprecated transport. A client "
+        "that is set to Streamable HTTP fails at its first request, unless it falls back.",
         "Set the client's transport to sse, and add a Streamable HTTP endpoint such as /mcp.",
     ),
     "final_slash": KnownMistake(
         _differs_by_slash,
-        "The URL differs from the endpoint's by a final slash, so every request is redirected. Some clients "
-        "do not follow.",
-        "List {target}.",
+        "This URL differs from the endpoint's real URL by a final slash, so every request is redirected. "
+        "Some clients do not follow redirects.",
+        "Use {target}.",
     ),
 }
 
 
 def diagnose(seen: Symptoms) -> tuple[Diagnosis | None, Step | None]:
-    """The diagnosis, and the step to repeat. A server that is plainly up has neither."""
+    """Return the diagnosis of a check, and the step that shows the problem best.
+
+    Both are None for a server that is up and shows no known mistake.
+    """
     check = seen.check
-    for code, confusion in CONFUSIONS.items():
-        if shown := confusion.shown_by(seen):
+    for code, mistake in KNOWN_MISTAKES.items():
+        if shown := mistake.shown_by(seen):
             names = {"target": check.redirect_target, "guesses": _guesses(seen.url)}
-            diagnosis = Diagnosis(code, confusion.cause.format(**names), confusion.fix.format(**names))
+            diagnosis = Diagnosis(code, mistake.cause.format(**names), mistake.fix.format(**names))
             step = shown if isinstance(shown, Step) else seen.decisive
-            return diagnosis, step if confusion.repeatable else None
+            return diagnosis, step if mistake.repeatable else None
     if not check.reason:
         return None, None
     reason = REASONS[check.reason]
@@ -245,8 +276,20 @@ def diagnose(seen: Symptoms) -> tuple[Diagnosis | None, Step | None]:
     return Diagnosis(check.reason, reason.meaning, reason.fix), step
 
 
+def operator_advice(diagnosis: Diagnosis) -> str:
+    """Return the advice about flags and settings that goes with a diagnosis, or "" if there is none.
+
+    The advice is looked up here, and is no field of `Diagnosis`, so that it cannot reach the site.
+    """
+    entry = KNOWN_MISTAKES.get(diagnosis.code) or REASONS.get(diagnosis.code)
+    return entry.for_operator if entry else ""
+
+
 def _guesses(url: SplitResult) -> str:
-    """They are only suggested: the probe requests no path that it was not given."""
+    """Return the usual paths of an MCP endpoint as a phrase, such as "/mcp or /sse".
+
+    The paths are only suggested to the reader. The probe never requests a path that it was not given.
+    """
     stem = url.path.rstrip("/")
     base = stem.removesuffix("/mcp").removesuffix("/sse")
     other_slash = [stem if url.path.endswith("/") else f"{stem}/"] if base != stem else []

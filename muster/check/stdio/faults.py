@@ -1,13 +1,15 @@
-"""Names what is wrong with a stdio server, from what its runs showed. No I/O."""
+"""Works out what is wrong with a stdio server from its exit code and its output, without any I/O."""
 
 import re
 import signal
 from typing import NamedTuple
 
-from muster_core.records.explanation import Diagnosis, Place, ShownFinding
+from muster_core.records.explanation import Place, ShownFinding
 
 
 class Fault(NamedTuple):
+    """Describes one way in which a stdio server can fail, and how to fix it."""
+
     meaning: str
     fix: str
 
@@ -15,40 +17,47 @@ class Fault(NamedTuple):
 FAULTS = {
     "command_not_found": Fault(
         "The command does not exist, or is not on the PATH.",
-        "Install it, or give its absolute path. The command is one word, and each argument another.",
+        "Install the command, or give its absolute path. Give the command and each of its arguments as "
+        "separate words.",
     ),
     "cannot_start": Fault(
-        "The command is there, but the system cannot run it.",
+        "The command exists, but the system cannot run it.",
         "Make the file executable, and check its #! line and the working folder.",
     ),
     "missing_variable": Fault(
         "The server needs an environment variable that is not set.",
-        "Set it. For a desktop app, put it under env in the server's entry.",
+        "Set the variable. For a desktop app, put it under env in the server's entry in the app's config.",
     ),
     "exited": Fault(
-        "The server ended before it had answered.",
-        "Read its stderr. If that is empty, see that it starts the stdio transport, and waits for it.",
+        "The server exited before it had answered.",
+        "Read what the server wrote to stderr. If it wrote nothing, make sure that it starts the stdio "
+        "transport and keeps running.",
     ),
     "stdout_noise": Fault(
-        "The server writes other things than messages to stdout. Clients report errors, or lose answers.",
-        "Log to stderr: print(..., file=sys.stderr), or console.error. Write each message as one line.",
+        "The server writes text that is not an MCP message to stdout, so clients report errors or lose "
+        "answers.",
+        "Write logs to stderr, with print(..., file=sys.stderr) or console.error. Write each MCP message "
+        "as one line.",
     ),
     "serves_http": Fault(
         "The server does not answer on stdout, and says that it listens for HTTP.",
-        "Start it with its stdio transport, or check its URL instead.",
+        "Start the server with its stdio transport, or check its URL instead.",
     ),
     "no_answer": Fault(
         "The server keeps running, but does not answer.",
-        "End each message with a newline and flush stdout. See that nothing waits for a prompt. If it is "
-        "only slow, as when npx or uvx first downloads it, raise --check-timeout.",
+        "End each message with a newline and flush stdout. Make sure that the server is not waiting for "
+        "someone to type. If it is only slow, as when npx or uvx first downloads it, raise "
+        "--check-timeout.",
     ),
     "not_on_desktop_path": Fault(
-        "Your shell finds the command, but a desktop app does not get your shell's PATH, and may not.",
+        "Your shell finds the command, but a desktop app may not, because it does not get your shell's PATH.",
         "Give the absolute path in the client's config.",
     ),
     "needs_shell_environment": Fault(
-        "The server starts from your shell, but exits in the bare environment that a desktop app gives it.",
-        "Put what it needs, such as a key or PATH, under env in the server's entry.",
+        "The server starts from your shell, but exits when it gets only the few environment variables "
+        "that a desktop app passes on.",
+        "Put the variables that it needs, such as a key or PATH, under env in the server's entry in the "
+        "app's config.",
     ),
 }
 
@@ -61,16 +70,13 @@ _WANTED = re.compile(
 _LISTENS = re.compile(r"(?:listening|running|serving|started)\b.{0,40}?(?:https?://|port \d|:\d{4})", re.I)
 
 
-def diagnosis(code: str) -> Diagnosis:
-    return Diagnosis(code, *FAULTS[code])
-
-
 def finding(code: str, level: str, places: list[str]) -> ShownFinding:
+    """Return the fault with this code as a finding, for a server that works in spite of it."""
     return ShownFinding(code, level, *FAULTS[code], [Place("", place) for place in places])
 
 
 def variables_wanted(stderr: list[str]) -> list[str]:
-    """The names in the lines that speak of something missing."""
+    """Return the environment variables that the server's error output seems to say are missing."""
     names = (name for line in stderr if _WANTED.search(line) for name in _VARIABLE.findall(line))
     return [name for name in dict.fromkeys(names) if not _ERROR_CODE.fullmatch(name)]
 
@@ -78,7 +84,10 @@ def variables_wanted(stderr: list[str]) -> list[str]:
 def fault_of(
     reason: str, exit_code: int | None, stderr: list[str], stray: list[str], environment: dict[str, str]
 ) -> tuple[str, str | None] | None:
-    """The code and a detail. None where the probe's own reason says it all."""
+    """Return the code in FAULTS that explains a failed check, together with a detail if there is one.
+
+    Return None if the probe's own reason already explains the failure.
+    """
     if reason == "too_large" and stray:
         return "stdout_noise", None
     if reason not in ("connection_reset", "read_timeout", "invalid_json"):

@@ -1,8 +1,8 @@
-import json
+"""Defines `muster report`, which prints the main figures as text, JSON or Markdown."""
+
 from datetime import date, datetime
 
 import click
-import msgspec
 
 from analytics.privacy.reading import read_rule
 from analytics.report.figures import gather
@@ -11,6 +11,7 @@ from analytics.report.publication import publication, without_opt_outs
 from analytics.report.text import as_markdown, as_text
 from muster.cli import with_settings
 from muster.local.services import open_reader
+from muster.terminal.table import print_json
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -18,16 +19,25 @@ from muster_core.store.client import Store
 
 @click.command("report")
 @click.option(
-    "--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DAY", help="A UTC day. By default, the latest."
+    "--day",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DAY",
+    help="Report on this UTC day. By default, the latest.",
 )
-@click.option("--all", "every_dimension", is_flag=True, help="Show every dimension of the census.")
+@click.option(
+    "--all", "every_dimension", is_flag=True, help="Show every breakdown of the servers, such as by SDK."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 @click.option("--markdown", is_flag=True, help="Print a report to publish, as Markdown.")
 @with_settings()
 def command(
     settings: Settings, day: datetime | None, every_dimension: bool, as_json: bool, markdown: bool
 ) -> None:
-    """Show uptime bands, protocol adoption, their change, discounts and coverage."""
+    """Show how reliable the servers are, and which versions of MCP they speak.
+
+    The report also says how the figures have changed, how many of the planned checks were made, and which
+    checks were left out because the fault may have been ours.
+    """
     if as_json and markdown:
         raise BadInput("Choose either --json or --markdown.")
     chosen = day.date() if day else None
@@ -47,8 +57,3 @@ def print_report(
         print_json(report)
     else:
         click.echo(as_text(sections(report, every_dimension=every_dimension)))
-
-
-def print_json(figures: object) -> None:
-    # The standard library's encoder spells out every character that a terminal might act on.
-    click.echo(json.dumps(msgspec.to_builtins(figures), indent=2))

@@ -1,3 +1,5 @@
+"""Defines `muster serve`, which runs the status site."""
+
 import click
 
 from analytics.site.app import create_app
@@ -21,7 +23,10 @@ _READ_AHEAD_SECONDS = 2
 @click.option("--any-port", is_flag=True, help="Take a free port if the chosen one is in use.")
 @with_settings("site_host", "site_port", "site_url", "site_rechecks", "clickhouse_read_url", "metrics_port")
 def command(settings: Settings, any_port: bool) -> None:
-    """Run the status site: pages, feeds, badges, the API and the export. It reads, and files requests."""
+    """Run the status site, with its pages, feeds, badges, API and export.
+
+    The site only reads the data. It passes visitors' requests for a check on to the dispatcher.
+    """
     log_as("site")
     stop = stop_on_signal()
     with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
@@ -31,7 +36,7 @@ def command(settings: Settings, any_port: bool) -> None:
             take_requests(app, Store(urls.request, timeout=_STORE_SECONDS))
         elif settings.site_rechecks == "on":
             raise BadInput(
-                "MUSTER_SITE_RECHECKS is on, and the site has no user to file requests as. "
+                "MUSTER_SITE_RECHECKS is on, but the site has no database user with which to save requests. "
                 "Set MUSTER_CLICKHOUSE_REQUEST_URL to one that may only insert into recheck_requests."
             )
         with (
@@ -40,7 +45,7 @@ def command(settings: Settings, any_port: bool) -> None:
         ):
             (settings.home / "site.url").write_text(address)
             click.echo(f"The status pages are at {address}")
-            # So that a visitor seldom waits for new figures to load, and the log says when the store is away.
+            # Load new figures ahead of time, so that visitors seldom wait and a store's outage is logged.
             repeat_in_background(
                 "Reading the store",
                 cache.current,

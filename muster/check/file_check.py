@@ -1,4 +1,7 @@
-"""Checks the servers of a file, and gives each a line. Only one check at a time goes to a provider."""
+"""Checks all the servers in a file, and sums up each one in a row of a table.
+
+Servers that belong to the same provider are checked one at a time, so that no provider gets a burst.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -19,6 +22,7 @@ from muster.check.stdio.process import Program
 from muster_core.catalog.endpoint import host_of, normalise, provider_of
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
+from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.runtime.settings import Settings
 from workers.pacing import LocalPacer, TurnRequest
 from workers.probe import is_local, parse_url
@@ -27,22 +31,37 @@ MOST_SERVERS = 200
 _AT_ONCE = 8
 _HOLD_SECONDS = 86_400
 """A provider that answers 429 gets no further check in this run."""
+_OUTCOME_NAMES: dict[str, str] = {code: name for code, name in OUTCOME_NAMES.items()}
 
 
 class Row(NamedTuple):
+    """Holds the result for one server of the file."""
+
     name: str
-    place: str
+    url: str
     outcome: str
-    """A check's, or `skipped` or `unusable`."""
-    words: str
+    """The check's outcome, or `skipped` or `unusable` for a server that was not checked."""
+    summary: str
     exit_code: int
     report: Report | None = None
 
     def fields(self) -> dict[str, Any]:
+        """Return the row as the object that `--json` prints."""
         if self.report:
             return {"name": self.name} | self.report.fields()
-        shown = {"name": self.name, "url": self.place, "outcome": self.outcome}
-        return shown | {"detail": self.words, "exit_code": self.exit_code}
+        shown = {"name": self.name, "url": self.url, "outcome": self.outcome}
+        return shown | {"detail": self.summary, "exit_code": self.exit_code}
+
+    def cells(self) -> list[str]:
+        """Return the row as the cells of the printed table."""
+        mark = "-" if self.outcome == "skipped" else {0: "ok", 1: "FAIL", 3: "?"}[self.exit_code]
+        return [
+            mark,
+            self.name,
+            _OUTCOME_NAMES.get(self.outcome, self.outcome.title()),
+            self.url[:80],
+            self.summary,
+        ]
 
 
 def program_of(server: LocalServer) -> Program:
@@ -50,28 +69,31 @@ def program_of(server: LocalServer) -> Program:
 
 
 def exit_code(rows: list[Row]) -> int:
+    """Return 1 if any server failed, 0 if all that were not skipped passed, and otherwise 3."""
     codes = {row.exit_code for row in rows if row.outcome != "skipped"}
     return 1 if 1 in codes else 0 if codes == {0} else 3
 
 
-class Many:
-    def __init__(self, settings: Settings, options: CheckOptions, run_commands: bool, desktop: bool) -> None:
+class FileCheck:
+    """Checks the servers of one file, several at a time, within each provider's rate."""
+
+    def __init__(self, settings: Settings, options: CheckOptions, desktop: bool) -> None:
         self._settings = settings
         self._options = options
-        self._run_commands = run_commands
         self._desktop = desktop
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._pacer = LocalPacer()
 
     async def check(self, servers: list[ConfiguredServer]) -> list[Row]:
+        """Return a row for each server, in the order of the file."""
         if len(servers) > MOST_SERVERS:
             raise BadInput(
                 f"The file has more than {MOST_SERVERS} servers. Use `muster scan` for such a list."
             )
         remote = {n: self._remote(each) for n, each in enumerate(servers) if isinstance(each, RemoteServer)}
         rows = dict(zip(remote, await asyncio.gather(*remote.values()), strict=True))
-        # Commands come last and one by one: ending one holds up the event loop.
+        # Local commands run last and one at a time, because ending a command blocks the event loop.
         for number, server in enumerate(servers):
             if not isinstance(server, RemoteServer):
                 rows[number] = await self._other(server)
@@ -91,7 +113,13 @@ class Many:
         async with self._turns[provider], self._room:
             (delay,) = self._pacer.reserve([TurnRequest(provider, 0, 2 * gap, gap)])
             if delay is None:
-                return Row(server.name, mask_url(url), "unmeasured", "its provider has answered 429", 3)
+                return Row(
+                    server.name,
+                    mask_url(url),
+                    "unmeasured",
+                    "not checked, because another server of its provider answered 429 (too many requests)",
+                    3,
+                )
             await asyncio.sleep(delay)
             report = await examine(self._settings, url, options)
             if 429 in report.check.statuses:
@@ -99,10 +127,13 @@ class Many:
         return _row(server.name, report)
 
     async def _other(self, server: LocalServer | UnusableServer) -> Row:
+        """Return the row of a local command, which is run if that is allowed, or of an unusable entry."""
         if isinstance(server, UnusableServer) and server.disabled:
             return Row(server.name, "", "skipped", server.problem, 0)
-        if (isinstance(server, LocalServer) or server.local) and not self._run_commands:
-            return Row(server.name, "", "skipped", "a local command, which only --run-commands runs", 0)
+        if (isinstance(server, LocalServer) or server.local) and not self._options.run_commands:
+            return Row(
+                server.name, "", "skipped", "a local command; add --run-commands if you trust the file", 0
+            )
         if isinstance(server, UnusableServer) and server.prompted:
             return Row(server.name, "", "unmeasured", server.problem, 3)
         if isinstance(server, UnusableServer):
@@ -112,10 +143,13 @@ class Many:
 
 
 def _row(name: str, report: Report) -> Row:
+    """Sum up a full report in one row."""
     check, explanation = report.check, report.explanation
     warnings = [finding.code for finding in explanation.review if finding.level == "warning"]
+    cause = explanation.diagnosis.cause.partition(". ")[0].removesuffix(".") if explanation.diagnosis else ""
+    codes = ": ".join(filter(None, (check.reason, check.detail)))
     words = (
-        check.reason + (f": {check.detail}" if check.detail else ""),
+        f"{cause} ({codes})" if check.reason and cause else codes,
         check.tool_count is not None and f"{check.tool_count} tool{'s' * (check.tool_count != 1)}",
         warnings and f"warnings: {', '.join(warnings)}",
         *(objection.removesuffix(".") for objection in explanation.objections),

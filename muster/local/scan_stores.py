@@ -1,9 +1,8 @@
-"""Decides where a scan's round is stored, and whose pace it keeps."""
+"""Chooses the store that a scan's results go to."""
 
 import fcntl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,18 +18,16 @@ from muster_core.store.client import Store
 from muster_core.store.clocks import require_agreement
 
 
-class ScanPlace(NamedTuple):
-    catalog: Store
-    """Has the opt-outs and the secrets that the scan obeys and uses."""
-    store: Store
-    """Takes the round."""
-    settings: Settings
-    """With that store's home, and with the Redis of a running fleet, if there is one."""
-
-
 @contextmanager
-def scan_place(settings: Settings, *, publish: bool) -> Iterator[ScanPlace]:
-    """A fleet publishes all that its store holds, so a scan beside it has a store of its own."""
+def scan_stores(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, Store, Settings]]:
+    """Yield the store that has the catalog, the store for the scan's results, and the scan's settings.
+
+    The two stores are usually the same. A running fleet publishes everything in its store, however, so a scan
+    beside it gets a separate store unless `publish` is set. Such a scan still obeys the catalog's opt-outs.
+
+    The settings name the Redis of a running fleet, if there is one, so that the scan and the fleet share each
+    host's rate.
+    """
     in_use = bool(settings.clickhouse_url) or is_running(settings.home / "store")
     with ExitStack() as stack:
         catalog = store = stack.enter_context(open_store(settings))
@@ -49,16 +46,20 @@ def scan_place(settings: Settings, *, publish: bool) -> Iterator[ScanPlace]:
             )
             store = stack.enter_context(open_store(settings))
         elif not publish and expected_regions(catalog):
-            say("The fleet of this home will publish this scan when it next runs. --home keeps a scan apart.")
+            say(
+                "This scan will enter the published figures when the fleet next runs in this home. "
+                "To keep a scan apart, give it another folder with --home."
+            )
         require_agreement(store)
-        yield ScanPlace(catalog, store, settings)
+        yield catalog, store, settings
 
 
 @contextmanager
 def _only_scan(settings: Settings) -> Iterator[None]:
+    """Hold the home's scan lock, first waiting for any other scan to finish."""
     settings.home.mkdir(parents=True, exist_ok=True)
     with (settings.home / "scan.lock").open("a") as lock:
         if not try_lock(lock.fileno()):
-            say("Waiting for another scan in this home: two at once would double each host's rate.")
+            say("Waiting for another scan to finish, since two at once would double the load on each host.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
