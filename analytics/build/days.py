@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cache
 from typing import Any, NamedTuple
 
 from analytics.build.misdated import misdated_rounds
@@ -96,10 +95,10 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
 
 def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = False) -> int | None:
     """Only with `read_checks` can a late check be told from those of its day's open round."""
-    comparable = cache(lambda: {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))})
+    comparable = {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))}
     follows = 0
     for position, day in enumerate(days):
-        if not day.expired and (not _is_current(store, day, follows, read_checks) or day.day in comparable()):
+        if not day.expired and (not _is_current(store, day, follows, read_checks) or day.day in comparable):
             return position
         follows = day.build
     return None

@@ -7,7 +7,6 @@ from datetime import date
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from analytics.discounts.checks import Checks, Mask, any_by
 from analytics.discounts.history import History
@@ -127,7 +126,10 @@ def _settle(
             parts[name] |= _region_round(judgement, checks, first, staged)
             parts[name]["members"] = history.endpoint_keys[judgement.affected].tolist()
         lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
-        uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
+        keys = np.zeros(len(lost.endpoint), _UNCOUNTED)
+        keys["build"], keys["round"] = build, start
+        keys["endpoint"], keys["attempt"] = history.endpoint_keys[lost.endpoint], lost.attempt
+        uncounted.append(keys.tobytes())
     return b"".join(uncounted)
 
 
@@ -146,9 +148,3 @@ def _region_round(judgement: Judgement, checks: Checks, first: Mask, staged: Sta
         "set_aside": set_aside,
         "flagged": bool(set_aside),
     }
-
-
-def _keys(build: int, endpoints: NDArray[np.uint64], start: int, checks: Checks) -> NDArray[Any]:
-    keys = np.zeros(len(endpoints), _UNCOUNTED)
-    keys["build"], keys["endpoint"], keys["round"], keys["attempt"] = build, endpoints, start, checks.attempt
-    return keys

@@ -30,33 +30,29 @@ def import_checks(store: Store, checks: Iterable[Check], round_seconds: int) -> 
     """Nothing is stored unless `checks` is read to its end. An import that was cut short can be run again."""
     with own_session(store) as session:
         session.execute(sql(__package__, "import_begin"))
-        return _import(session, checks, round_seconds)
-
-
-def _import(session: Store, checks: Iterable[Check], round_seconds: int) -> Imported:
-    read, urls = 0, set()
-    for batch in chunked(checks, _BATCH):
-        session.insert("incoming", batch)
-        read += len(batch)
-        urls |= {check.url for check in batch}
-    days = session.rows(_DAYS)
-    if expired := [row["day"] for row in days if row["expired"]]:
-        raise BadInput(
-            f"The raw checks of {expired[0]} have expired here, so its figures are final. "
-            "Nothing was imported. Leave out the expired days, or import into another home."
+        read, urls = 0, set()
+        for batch in chunked(checks, _BATCH):
+            session.insert("incoming", batch)
+            read += len(batch)
+            urls |= {check.url for check in batch}
+        days = session.rows(_DAYS)
+        if expired := [row["day"] for row in days if row["expired"]]:
+            raise BadInput(
+                f"The raw checks of {expired[0]} have expired here, so its figures are final. "
+                "Nothing was imported. Leave out the expired days, or import into another home."
+            )
+        named = {url: provider for url, provider in session.stream(_NAMED_PROVIDERS)}
+        session.insert(
+            "places",
+            (
+                {"url": url, "host": host_of(url), "provider": named.get(url) or provider_of(host_of(url))}
+                for url in urls
+            ),
         )
-    named = {url: provider for url, provider in session.stream(_NAMED_PROVIDERS)}
-    session.insert(
-        "places",
-        (
-            {"url": url, "host": host_of(url), "provider": named.get(url) or provider_of(host_of(url))}
-            for url in urls
-        ),
-    )
-    session.execute(sql(__package__, "import_listings"))
-    new = 0
-    for day in (row["day"] for row in days):
-        new -= session.value(_STORED, day=day)
-        session.execute(sql(__package__, "import_day"), day=day, round_seconds=round_seconds)
-        new += session.value(_STORED, day=day)
-    return Imported(read, new, len(urls), len(days))
+        session.execute(sql(__package__, "import_listings"))
+        new = 0
+        for day in (row["day"] for row in days):
+            new -= session.value(_STORED, day=day)
+            session.execute(sql(__package__, "import_day"), day=day, round_seconds=round_seconds)
+            new += session.value(_STORED, day=day)
+        return Imported(read, new, len(urls), len(days))

@@ -3,7 +3,6 @@
 The export puts opaque ids in place of names, so that its totals reproduce. The site leaves names out.
 """
 
-from collections.abc import Callable
 from datetime import date
 from typing import Any
 
@@ -21,6 +20,8 @@ COMMON_WORD = (
     r"^(|\d{4}-\d\d-\d\d|none|unknown|public|private|own-domain|io\.modelcontextprotocol/[a-z-]+"
     r"|tools|prompts|resources|logging|completions|tasks|extensions|experimental)$"
 )
+WITHHELD = "withheld"
+"""Stands in the census for a value that could name a hidden endpoint."""
 WITHHELD_REASON = "Withheld, since it names a server that opted out"
 
 _CENSUS = "SELECT * EXCEPT day FROM census WHERE day = {day:Date}"
@@ -87,22 +88,14 @@ def find_real_names(session: Store) -> None:
 def public_census(store: Store, day: date, rule: Rule, hidden: str) -> list[dict[str, Any]]:
     words = withheld_words(store, day, rule, hidden)
     rows: list[dict[str, Any]] = [
-        row | {"value": "withheld"} if row["dimension"] in WORD_DIMENSIONS and row["value"] in words else row
+        row | {"value": WITHHELD} if row["dimension"] in WORD_DIMENSIONS and row["value"] in words else row
         for row in store.rows(_CENSUS, day=day)
     ]
     rows.sort(key=lambda row: (row["dimension"], -row["endpoints"], row["value"]))
     return [rule.clean(row) for row in rows]
 
 
-def withheld_words(
-    store: Store, day: date, rule: Rule | None = None, hidden: str = WITHHELD_URLS
-) -> set[str]:
+def withheld_words(store: Store, day: date, rule: Rule, hidden: str = WITHHELD_URLS) -> set[str]:
     """The values of a day's census that name a hidden endpoint, or that only hidden endpoints use."""
-    rule = rule or read_rule(store, hidden)
     words = store.stream(public_query(__package__, "withheld_words"), day=day, hidden=hidden)
     return {word for word, only_hidden in words if only_hidden or rule.names_hidden(word)}
-
-
-def text_filter(store: Store) -> Callable[[str | None], str | None]:
-    """A function that gives None for a text which may not be published."""
-    return read_rule(store).public

@@ -35,7 +35,8 @@ class Section:
 
 
 def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Section]:
-    yield _summary(report)
+    title = f"Muster report for {report['day']} (UTC), by method {report['method']}"
+    yield Section(title, notes=list(opening(report)))
     yield _bands(report)
     most = None if every_dimension else _MOST_SHOWN
     yield from census(report, [one.name for one in (DIMENSIONS if every_dimension else HEADLINES)], most)
@@ -69,16 +70,25 @@ def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
     return sorted(values, key=lambda row: scale.index(row["value"])) if scale else values
 
 
-def _summary(report: dict[str, Any]) -> Section:
-    window, coverage = report["window"], report["coverage"]
-    return Section(
-        f"Muster report for {report['day']} (UTC), by method {report['method']}",
-        notes=[
-            f"{counted(coverage['endpoints'], 'endpoint')}, {counted(window['rounds'], 'round')} on "
-            f"{counted(window['days'], 'day')}, from {', '.join(window['regions']) or 'no region'}.",
-            f"Coverage {percent(coverage['share'])}: {coverage['measured']:,} of {coverage['planned']:,} "
-            "planned checks gave a verdict.",
-        ],
+def opening(report: dict[str, Any]) -> Iterator[str]:
+    window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
+    if report["simulated"]:
+        yield "These figures are made up, to show what a report holds. No server was measured."
+    listed = catalog["registered"]
+    registered = f"The official MCP registry listed {listed:,} of those endpoints. " * bool(listed)
+    yield (
+        f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
+        f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
+        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed "
+        "their latest check "
+        f"({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
+    )
+    closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
+    yield (
+        f"Measured with Muster, by method {report['method']}. Times are UTC. The 30 days from "
+        f"{window['first']} had {counted(window['rounds'], 'round')} on {counted(window['days'], 'day')}, "
+        f"from {', '.join(window['regions']) or 'no region'}.{closed} {coverage['measured']:,} of "
+        f"{coverage['planned']:,} planned checks gave a verdict ({percent(coverage['share'])})."
     )
 
 
@@ -154,6 +164,10 @@ def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
             f"Same endpoints, {period['days']} days: those whose value was also known on {period['since']}. "
             f"They are {', '.join(counts) or 'none'}."
         )
+    by_endpoint.notes.append(
+        "The same endpoints compare like with like: a catalog that grows does not move them. Uptime is "
+        "compared only between windows with as many measured days."
+    )
     yield by_endpoint
     yield _change_of("providers", ("provider_change", "same_endpoints_provider_change"), periods, most)
 
@@ -240,6 +254,11 @@ def incidents(report: dict[str, Any], most: int, time_format: str) -> Section:
                 format(row["ended_at"], time_format) if row["ended_at"] else "still down",
             ]
             for row in report["incidents"][:most]
+        ],
+        [
+            f"Muster saw {counted(total, 'incident')} in {span_of(report)}. In an incident, many "
+            "endpoints of one provider, on one platform or with one reason fail together. Incidents count as "
+            "downtime, and are ranked by endpoints times rounds."
         ],
         left_out=max(0, total - most),
         see="the incidents table",

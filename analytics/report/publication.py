@@ -1,21 +1,19 @@
 """The report for readers who have no store: it explains itself, and names nobody who has opted out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from analytics.discounts.decisions import Row, name_of, status_of
-from analytics.privacy.withholding import WORD_DIMENSIONS, text_filter, withheld_words
+from analytics.privacy.reading import read_rule
+from analytics.privacy.withholding import WITHHELD, WORD_DIMENSIONS, withheld_words
 from analytics.report import layout
-from analytics.report.layout import Section, counted, number, percent, span_of
-from muster_core.records.check import DIMENSIONS
+from analytics.report.layout import DIMENSION_BY_NAME, Section, counted, number, percent, span_of
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 
-WITHHELD = "withheld"
-
 _MOST_SHOWN = 10
 _PUBLISHED = ("outcome", "era", "protocol_version", "reason", "auth_kind", "platform", "sdk", "clients")
-_TITLES = {dimension.name: dimension.title for dimension in DIMENSIONS}
 _TERMS = [
     "An endpoint is one URL, and a listing is a named entry in a catalog. A provider is a registrable "
     "domain, unless the catalog names another. A host or a provider counts under each value that one of its "
@@ -36,14 +34,14 @@ Report = dict[str, Any]
 
 
 def without_opt_outs(store: Store, report: Report) -> Report:
-    public = text_filter(store)
+    rule = read_rule(store)
     days = [report["day"], *(change["since"] for change in report["changes"])]
-    words = set().union(*(withheld_words(store, day) for day in days))
+    words = set().union(*(withheld_words(store, day, rule) for day in days))
 
     def names_one(row: Row, column: str) -> bool:
         if column == "value":  # our own values, such as `up`, name nobody even if a server says them too
             return row["dimension"] in WORD_DIMENSIONS and row["value"] in words
-        return public(row[column]) is None
+        return rule.public(row[column]) is None
 
     def hide(rows: list[Row], column: str) -> list[Row]:
         return [row | {column: WITHHELD} if names_one(row, column) else row for row in rows]
@@ -64,40 +62,21 @@ def publication(report: Report, settings: Settings, *, every_dimension: bool) ->
     subject = "simulated MCP servers" if report["simulated"] else "remote MCP servers"
     title = f"Uptime and protocol census of {subject}, {report['day']}"
     most = None if every_dimension else _MOST_SHOWN
-    yield Section(title, notes=list(_scope(report)))
+    yield Section(title, notes=list(layout.opening(report)))
     yield _bands(report)
-    names = [*_TITLES] if every_dimension else _PUBLISHED
+    names = [*DIMENSION_BY_NAME] if every_dimension else _PUBLISHED
     yield from layout.census(report, names, most)
     if report["providers"]:
         yield _providers(report)
     yield from _uptime_by(report, most)
-    yield from _changes(report, most)
-    yield _incidents(report)
+    if report["changes"]:
+        yield from layout.changes(report["changes"], most)
+    else:
+        yield Section("Change", notes=["There are no figures by this method from 7 or 30 days before."])
+    yield replace(layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M"), title="The largest incidents")
     yield _discounts(report)
     yield Section("How to read this", notes=_TERMS)
     yield Section("How to cite", notes=list(_citation(title, report, settings)))
-
-
-def _scope(report: Report) -> Iterator[str]:
-    window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
-    if report["simulated"]:
-        yield "These figures are made up, to show what a report holds. No server was measured."
-    listed = catalog["registered"]
-    registered = f"The official MCP registry listed {listed:,} of those endpoints. " * bool(listed)
-    yield (
-        f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
-        f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
-        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed "
-        "their latest check "
-        f"({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
-    )
-    closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
-    yield (
-        f"Measured with Muster, by method {report['method']}. Times are UTC. The 30 days from "
-        f"{window['first']} had {counted(window['rounds'], 'round')} on {counted(window['days'], 'day')}, "
-        f"from {', '.join(window['regions']) or 'no region'}.{closed} {coverage['measured']:,} of "
-        f"{coverage['planned']:,} planned checks gave a verdict ({percent(coverage['share'])})."
-    )
 
 
 def _bands(report: Report) -> Section:
@@ -169,7 +148,7 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
         section.left_out += len(rows) - len(rows[:most])
         section.rows += [
             [
-                _TITLES[dimension],
+                DIMENSION_BY_NAME[dimension].title,
                 row["value"],
                 number(row["endpoints"]),
                 interval(row, "uptime"),
@@ -181,30 +160,6 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
         ]
     if section.rows:
         yield section
-
-
-def _changes(report: Report, most: int | None) -> Iterator[Section]:
-    if not report["changes"]:
-        yield Section("Change", notes=["There are no figures by this method from 7 or 30 days before."])
-        return
-    by_endpoint, *others = layout.changes(report["changes"], most)
-    by_endpoint.notes.append(
-        "The same endpoints compare like with like: a catalog that grows does not move them. Uptime is "
-        "compared only between windows with as many measured days."
-    )
-    yield from (by_endpoint, *others)
-
-
-def _incidents(report: Report) -> Section:
-    section = layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M")
-    section.title = "The largest incidents"
-    section.notes.append(
-        f"Muster saw {counted(report['window']['incidents'], 'incident')} in {span_of(report)}. "
-        "In an incident, many "
-        "endpoints of one provider, on one platform or with one reason fail together. Incidents count as "
-        "downtime, and are ranked by endpoints times rounds."
-    )
-    return section
 
 
 def _discounts(report: Report) -> Section:

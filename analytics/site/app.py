@@ -75,9 +75,8 @@ def create_app(
     for name, base in BASES.items():
         app.register_blueprint(subregistry, name=name, url_prefix=base)
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
-    for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
+    for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads, rechecks):
         app.register_blueprint(blueprint)
-    app.register_blueprint(rechecks)
     app.before_request(_admit)
     app.after_request(_finish)
     app.register_error_handler(HTTPException, _explain)

@@ -90,7 +90,6 @@ class SiteData:
         self.simulated = is_simulated(store)
         self.last_round: Row | None = next(iter(self.rows("last_round")), None)
         self.window = self.rows("window")[0]
-        self.discounted = set(self.window["discounted_rounds"])
         self.endpoints = self._endpoints()
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)

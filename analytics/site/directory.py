@@ -8,6 +8,7 @@ from werkzeug.exceptions import BadRequest
 
 from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
+from analytics.privacy.withholding import WITHHELD
 from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.matching import Index
 from muster_core.records.reasons import OUTCOMES
@@ -19,8 +20,6 @@ STATES: dict[str, str] = {name: name.capitalize() for name in OUTCOMES} | {
     "retired": "Retired",
 }
 NO_BAND = "none"
-WITHHELD = "withheld"
-"""Stands in the census for a value that could name a server which has opted out."""
 
 
 class Group(NamedTuple):

@@ -6,9 +6,10 @@ from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
+from analytics.privacy.withholding import WITHHELD
 from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
-from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
+from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.paging import paged
 from analytics.site.visit import link, site
 from muster_core.records.check import DIMENSIONS

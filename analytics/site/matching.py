@@ -45,8 +45,7 @@ def _place(text: str) -> str:
 
 
 def _host(place: str) -> str:
-    host = place.partition("/")[0]
-    return re.sub(r":\d+$", "", host) if ":" in host else host
+    return re.sub(r":\d+$", "", place.partition("/")[0])
 
 
 class _Entry(msgspec.Struct, gc=False):

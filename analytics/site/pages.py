@@ -2,7 +2,6 @@
 
 from flask import Blueprint, Response, render_template, request
 
-from analytics.site.cache import SiteData
 from analytics.site.directory import directory
 from analytics.site.methodology import contact_of, method
 from analytics.site.overview import overview
@@ -18,17 +17,14 @@ def front() -> str:
     data = site().cache.current()
     known = directory(data)
     if not 0 < len(known.current) <= _SHORT_LIST:
-        return _figures(data)
+        return figures()
     failing_first = sorted(known.current, key=lambda each: each.available is not False)
     return render_template("short_list.html", data=data, known=known, endpoints=failing_first)
 
 
 @pages.get("/overview")
 def figures() -> str:
-    return _figures(site().cache.current())
-
-
-def _figures(data: SiteData) -> str:
+    data = site().cache.current()
     if not data.day:
         return render_template("empty.html", data=data)
     return render_template("overview.html", data=data, **overview(data))

@@ -31,15 +31,12 @@ def recent_discounts(data: SiteData) -> list[Row]:
     return list_rounds(data.store, first, data.day, everything=False, limit=_ALL)
 
 
-@per_version
-def _unreachable(data: SiteData) -> list[Row]:
-    return unreachable_rounds(recent_reach(data.store))
-
-
 @shared_failures.app_template_global()
+@per_version
 def unreachable_notice(data: SiteData) -> str:
     """Return the warning that heads the pages while the servers cannot be reached, or else nothing."""
-    return what_happened(rounds[0], whose="the") if (rounds := _unreachable(data)) else ""
+    rounds = unreachable_rounds(recent_reach(data.store))
+    return what_happened(rounds[0], whose="the") if rounds else ""
 
 
 @shared_failures.get("/incidents", strict_slashes=False)

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
-from analytics.privacy.withholding import COMMON_WORD, WORD_DIMENSIONS
+from analytics.privacy.withholding import COMMON_WORD, WITHHELD, WORD_DIMENSIONS
 from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of
 from analytics.site.api import analysed_day, freshness_of
 from analytics.site.cache import EndpointStatus, SiteData
-from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
+from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.server.subject import most_reliable
 from analytics.site.server.tools import tools_of
 from analytics.site.visit import site

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Container
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -12,17 +11,12 @@ from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.paging import paged
 from analytics.site.server.subject import Subject
 from muster_core.records.plan import SLOW_TIER_ROUNDS
-from muster_core.store.client import sql
 
 _RECENT = 10
 _LEAST_SPAN_SECONDS = 5 * 3600
 _ROUNDS_A_PAGE = 48
 _NO_LIMIT = 2**32 - 1
-_IS_UNCOUNTED = sql("analytics.site", "is_uncounted")
-_IN_FULL = {
-    "more_columns": ", address, steps, statuses, reply_excerpt, dns_ms, connect_ms, tls_ms, first_byte_ms",
-    "is_uncounted": _IS_UNCOUNTED,
-}
+_DETAIL_COLUMNS = ", address, steps, statuses, reply_excerpt, dns_ms, connect_ms, tls_ms, first_byte_ms"
 _VERDICTS = {"pass": "passed_rounds", "fail": "failed_rounds", "unmeasured": "unmeasured_rounds"}
 
 
@@ -45,28 +39,27 @@ def recent_checks(data: SiteData, endpoint: EndpointStatus) -> list[Row]:
     rounds = _RECENT * (SLOW_TIER_ROUNDS if endpoint.slow else 1)
     span = timedelta(seconds=max(_LEAST_SPAN_SECONDS, rounds * data.last_round["round_seconds"]))
     since = min(until, endpoint.checked_at or until) - span
-    # Asking takes a third of the query's time. Without such a round, the discounts and verdicts tell it all.
-    doubted = data.window["last_doubted"] >= since
-    parts = {"more_columns": "", "is_uncounted": _IS_UNCOUNTED if doubted else "false"}
-    return _checks(data, parts, urls=[endpoint.url], since=since, until=until, limit=_RECENT)
+    return _checks(data, urls=[endpoint.url], since=since, until=until, limit=_RECENT)
 
 
-def explained(check: Row, discounted: Container[tuple[int, str]], without_verdict: bool) -> Row:
+def explained(check: Row, without_verdict: bool) -> Row:
     """Says why a check counts for nothing, if so."""
     why: str | None
     if check["outcome"] == "unmeasured":
         why = "unmeasured"
-    elif (int(check["round"].timestamp()), check["region"]) in discounted:
+    elif check["is_discounted"]:
         why = "discounted"
     else:
         why = "unsettled" if without_verdict else "doubtful" if check["uncounted"] else None
     return check | {"not_counted": why}
 
 
-def _checks(data: SiteData, parts: dict[str, str], **parameters: Any) -> list[Row]:
+def _checks(data: SiteData, more_columns: str = "", **parameters: Any) -> list[Row]:
     """Leaves out a text that names a hidden endpoint, and on a published site each reply to a login."""
     checks = data.rows(
-        "checks", parts | {"used_login": USED_LOGIN if data.is_published else "false"}, **parameters
+        "checks",
+        {"more_columns": more_columns, "used_login": USED_LOGIN if data.is_published else "false"},
+        **parameters,
     )
     return [
         check | {name: None if check["used_login"] else data.public(check.get(name)) for name in REPLY_FIELDS}
@@ -83,13 +76,11 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
     checks: dict[tuple[datetime, str], list[Row]] = defaultdict(list)
     if page.rows:
         verdicts = {(each.start, each.url): each.verdict for each in page.rows}
-        discounts = data.rows("day_discounts", build=build)
-        discounted = {(int(row["round"].timestamp()), row["region"]) for row in discounts}
         span = {"since": page.rows[0].start, "until": page.rows[-1].start, "limit": _NO_LIMIT}
         urls = sorted({each.url for each in page.rows})
-        for check in reversed(_checks(data, _IN_FULL, urls=urls, builds=[build], **span)):
+        for check in reversed(_checks(data, _DETAIL_COLUMNS, urls=urls, builds=[build], **span)):
             if verdict := verdicts.get(key := (check["round"], check["url"])):
-                checks[key].append(explained(check, discounted, verdict == "unmeasured"))
+                checks[key].append(explained(check, verdict == "unmeasured"))
     return {
         "day": day,
         "rounds": page,

@@ -1,7 +1,6 @@
 """The pages at /status/ID, and the links between them."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -22,8 +21,6 @@ _NO_HISTORY: dict[str, list[Any]] = {"days": [], "tools_changed_on": []}
 
 server = Blueprint("server", __name__)
 server.add_app_template_filter(effect_of)
-
-_queries = ThreadPoolExecutor(12, thread_name_prefix="query")
 
 
 @server.get("/status/<id:path>")
@@ -54,28 +51,21 @@ def _month(subject: Subject) -> dict[str, Any]:
     data, lead = subject.data, subject.lead
     if not (data.day and data.last_round):
         return {}
-    latency = _queries.submit(latency_of, subject)
-    checks = _queries.submit(recent_checks, data, lead)
-    facts = _queries.submit(_facts, subject)
     histories = histories_of(subject)
     history = histories.get(lead.url, _NO_HISTORY)
     changes = changes_of(data, lead.url, history["tools_changed_on"], fold="digits" not in subject.asked)
     unmeasured = {start for row in history["days"] for start in row["unmeasured"]}
-    observed, tools = facts.result()
+    observed = next(iter(data.rows("observed", url=lead.url)), {})
+    tools = tools_of(data, observed.get("tool_hash"))
     return {
         "strip": strip_of(history["days"], data.day),
         "outages": paged(outages_of(subject, histories), _OUTAGES_A_PAGE, "outages"),
         "observed": observed,
-        "checks": [explained(row, data.discounted, row["round"] in unmeasured) for row in checks.result()],
-        "latency": latency.result(),
+        "checks": [explained(row, row["round"] in unmeasured) for row in recent_checks(data, lead)],
+        "latency": latency_of(subject),
         "tools": paged([*(tools or {}).items()], TOOLS_A_PAGE, "tools"),
         **changes,
     }
-
-
-def _facts(subject: Subject) -> tuple[dict[str, Any], Any]:
-    observed = next(iter(subject.data.rows("observed", url=subject.lead.url)), {})
-    return observed, tools_of(subject.data, observed.get("tool_hash"))
 
 
 def _day(subject: Subject) -> date:

@@ -1,7 +1,15 @@
 -- Only analysed rounds: until then nobody knows whether a failure was ours.
 SELECT
     url, round, region, attempt, checked_at, outcome, reason, detail, redirect_target, total_ms $more_columns,
-    $is_uncounted AS uncounted, $used_login AS used_login
+    (url, round, attempt) IN (
+        SELECT url, lost.1, lost.2 FROM day_verdicts ARRAY JOIN uncounted AS lost
+        WHERE day BETWEEN toDate({since:DateTime('UTC')}) AND toDate({until:DateTime('UTC')})
+            AND build IN {builds:Array(UInt64)} AND url IN {urls:Array(String)}
+    ) AS uncounted,
+    (round, region) IN (
+        SELECT round, region FROM day_rounds WHERE build IN {builds:Array(UInt64)} AND discounted
+    ) AS is_discounted,
+    $used_login AS used_login
 FROM raw_checks AS t
 WHERE url IN {urls:Array(String)} AND round BETWEEN {since:DateTime('UTC')} AND {until:DateTime('UTC')}
 ORDER BY round DESC, url, attempt DESC, precedence DESC

@@ -2,7 +2,8 @@ from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
 from analytics.export import publishing
 from analytics.export.daily import export_now
-from analytics.privacy.withholding import text_filter, withheld_words
+from analytics.privacy.reading import read_rule
+from analytics.privacy.withholding import withheld_words
 from tests.analytics.export.exported import (
     NEIGHBOURS,
     NOW,
@@ -175,5 +176,5 @@ def test_subdomains_are_withheld_where_a_whole_host_or_provider_is(store, tmp_pa
     text = all_text(tmp_path)
     assert "shy" not in text
     assert [name for name in kept if f"see {name}." not in text or f"CA of {name}" not in text] == []
-    assert withheld_words(store, at().date()) == {f"CA of {name}" for name in named[:2]}
-    assert [*filter(text_filter(store), named)] == kept
+    assert withheld_words(store, at().date(), read_rule(store)) == {f"CA of {name}" for name in named[:2]}
+    assert [*filter(read_rule(store).public, named)] == kept

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from analytics.privacy.withholding import text_filter
+from analytics.privacy.reading import read_rule
 from analytics.site.cache import SiteCache
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store
@@ -46,7 +46,7 @@ def test_no_page_names_an_opted_out_endpoint_or_a_source(site, published):
 
 
 def test_a_text_names_an_opted_out_server_also_when_escaped_or_by_a_subdomain(published):
-    public = text_filter(published)
+    public = read_rule(published).public
     for text in ("/?next=https%3A%2F%2Fprivate-corp.com", "login.private-corp.com", "at\\nprivate-corp.com"):
         assert public(text) is None, text
     assert public("not-private-corp.com")

@@ -1,1 +1,0 @@
-SELECT round, region FROM day_rounds WHERE build = {build:UInt64} AND discounted
