@@ -62,7 +62,9 @@ def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
         log.warning("%s", all_clear(rounds[-1]))
     for row in last_round(store):
         if row["unwitnessed"]:
-            log.error("No witness in %s: %s.", row["region"], without_witness(row["unwitnessed"]))
+            log.error(
+                "Some checks from %s do not count: %s.", row["region"], without_witness(row["unwitnessed"])
+            )
     return False
 
 

@@ -55,8 +55,8 @@ def status_of(row: Row) -> str:
 
 def without_witness(checks: int) -> str:
     return (
-        f"{checks:,} of its checks met silence, and Muster cannot tell whether those servers are down or its "
-        "own network or resolver is. Check those, or set MUSTER_CONTROL_URL"
+        f"{checks:,} of this region's checks got no reply, and Muster cannot tell whether those servers are "
+        "down or its own network is. Check the network and its DNS, or set MUSTER_CONTROL_URL"
     )
 
 
@@ -64,11 +64,12 @@ def region_trouble(row: Mapping[str, Any]) -> str:
     """Describe a region's trouble in a round that the operator discounted, or in which other checks count."""
     region = printable(row["region"])
     if row["cause"] in ("", "no_witness"):
-        return f"No witness in {region}: {without_witness(row['unwitnessed'])}."
+        return f"Some checks from {region} do not count: {without_witness(row['unwitnessed'])}."
     if row["cause"] == "operator":
-        return f"The operator has discounted a round of region {region}, so its checks do not count."
+        return f"The operator has decided that a round of checks from {region} does not count towards uptime."
     return (
-        f"Many servers cannot be reached from {region}, so its checks do not count ({row['cause']}). "
+        f"Many servers cannot be reached from {region}. The fault is probably in that region's network, "
+        "so its checks do not count. "
         "Other regions are still measuring. See `muster rounds list`."
     )
 
@@ -104,5 +105,8 @@ def evidence_of(row: Row) -> str:
         doubt = (
             "no other region can tell if they are down" if row["flagged"] else "another region reaches them"
         )
-        said.append(f"{len(row['set_aside']):,} providers away for over a day are unmeasured here: {doubt}")
+        said.append(
+            f"{len(row['set_aside']):,} providers have not answered for over a day, "
+            f"and are not measured here: {doubt}"
+        )
     return ". ".join(said) + "."

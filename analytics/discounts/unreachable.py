@@ -15,9 +15,12 @@ from muster_core.text import printable
 
 _CAUSES = {
     "portal": "Nearly all gave the same reply or refusal, as they would behind a login portal or a filter.",
-    "no_witness": "No witness in {regions} shows that the network and the resolver work.",
+    "no_witness": "Nothing shows that the network and DNS work in {regions}.",
 }
-_ADVICE = "Check the network, then see `muster rounds list`. A working MUSTER_CONTROL_URL lets Muster tell."
+_ADVICE = (
+    "Check the network, then see `muster rounds list`. To let Muster tell the two cases apart, set "
+    "MUSTER_CONTROL_URL to an address that always answers."
+)
 _DAY_BEFORE_LAST = "SELECT max(day) - (max(day) > toDate(0)) FROM analysed_days WHERE rounds > 0"
 
 

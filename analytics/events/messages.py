@@ -8,6 +8,7 @@ from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear
 from analytics.events.due import Event
 from analytics.events.tool_details import tool_details, tool_sentences
+from analytics.report.layout import lasting
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store
 from muster_core.text import printable
@@ -20,7 +21,16 @@ _TOOL_CHANGES = {
     "reworded": "Reworded",
     "schema_changed": "New schema",
 }
-_ACCESS = {"none": "open", "unknown": "gated"}
+_ACCESS = {
+    "none": "no login",
+    "unknown": "a login or a payment",
+    "oauth": "an OAuth login",
+    "token": "a login without OAuth metadata",
+    "basic": "a user name and password",
+    "x402": "an x402 payment",
+    "payment": "a payment",
+    "forbidden": "permission, as it refuses unknown clients",
+}
 
 
 def message(store: Store, event: Event) -> dict[str, Any]:
@@ -57,14 +67,16 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
         return f"Outage: {subject} has been failing since {_time(details['started_at'])}. {why}".strip()
     if event == "recovery":
         lasted = datetime.fromisoformat(details["ended_at"]) - datetime.fromisoformat(details["started_at"])
-        return f"Recovery: {subject} is back since {_time(details['ended_at'])}, after {lasted}."
-    if event == "certificate_expiring":
-        return f"The certificate of {subject} expires on {_time(details['expires_at'])}."
-    if event == "access_change":
-        before, after = (
-            _ACCESS.get(details[side], f"gated ({_some([details[side]])})") for side in ("from", "to")
+        return (
+            f"Recovery: {subject} has been back since {_time(details['ended_at'])}, after {lasting(lasted)}."
         )
-        return f"Access to {subject} has changed from {before} to {after}."
+    if event == "certificate_expiring":
+        return (
+            f"The certificate of {subject} expires on {_time(details['expires_at'])}, unless it is renewed."
+        )
+    if event == "access_change":
+        before, after = (_ACCESS.get(details[side]) or _some([details[side]]) for side in ("from", "to"))
+        return f"Access to {subject} has changed. It needed {before}, and now needs {after}."
     changes = [f" {label}: {_some(details[key])}." for key, label in _TOOL_CHANGES.items() if details[key]]
     return f"The tools of {subject} have changed.{''.join(changes)}{tool_sentences(details['tools'])}"
 

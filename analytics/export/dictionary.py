@@ -1,16 +1,25 @@
 """The data dictionary that lies beside a day's package, and says the same to people."""
 
 from analytics.export.folder import PACKAGE, VIEWS, Package, Resource
+from analytics.report.layout import ERAS_EXPLAINED
 
 _CONVENTIONS = f"""\
-- Times are UTC, and shares run from 0 to 1. A null means "not learned", never 0 or false.
-- In CSV a null is an empty cell, and arrays and maps are JSON. An apostrophe stands before text that a
-  spreadsheet would run or change, as in `'1-5` and `'2025-06-18`. Take one leading apostrophe off, or read
-  the Parquet file.
-- `masked-…` stands for a secret in a URL, and `opaque-…` for a withheld name. Such rows count in the totals.
-- Each tool list is stored once, in the first day that refers to it. Look a hash up in `tool_lists.parquet`
-  of this day and of the earlier ones, whose paths are in the export's `index.json`.
-- `{VIEWS}`, beside that index, has DuckDB read all days as one set of tables.
+Muster checks each endpoint, which is one URL of an MCP server, in rounds. The result of a round for an
+endpoint is its verdict: pass, fail or unmeasured. The outcome `gated` (needs a login) passes, and `degraded`
+(answers, but cannot be used) fails. Uptime is the share of passes among the passes and fails of 30 days, and
+a band is a range of uptime. A round is discounted, and so counts for no server, when the fault was probably
+Muster's own. {ERAS_EXPLAINED}
+
+- Times are UTC, and shares run from 0 to 1. A null means that Muster did not learn the value. It never means
+  0 or false.
+- In CSV files, a null is an empty cell, and arrays and maps are JSON. Text that a spreadsheet would run or
+  change starts with an apostrophe, as in `'1-5` and `'2025-06-18`. To get the exact text, remove one leading
+  apostrophe or read the Parquet file.
+- `masked-…` replaces a secret in a URL. `opaque-…` replaces the name of a server that opted out or is
+  private. Such rows still count in the totals.
+- Each list of tools is stored once, with the first day that refers to it. To find a list, look for its hash
+  in `tool_lists.parquet` of this day and then of earlier days. The export's `index.json` has their paths.
+- To read all days as one set of tables, run `{VIEWS}` in DuckDB. That file is beside `index.json`.
 - `{PACKAGE}` has each file's checksum."""
 
 

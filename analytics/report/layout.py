@@ -3,12 +3,22 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
 from muster_core.records.check import DIMENSIONS, HEADLINES, PASSING
-from muster_core.records.reasons import REASONS
+from muster_core.records.reasons import OUTCOME_NAMES, REASONS
+
+ERAS_EXPLAINED = (
+    "An era is a generation of MCP. Modern servers need no handshake. Handshake servers use Streamable HTTP "
+    "and begin with an initialize request. HTTP+SSE is the oldest transport."
+)
+PROVISIONAL_EXPLAINED = (
+    "Provisional means that it is too early to be sure of an endpoint's uptime. That is so until it has been "
+    "observed on 7 days, and an uptime of 99.9% or more also needs 1,000 measured rounds."
+)
 
 _BAR_WIDTH = 12
 _MOST_SHOWN = 8
@@ -18,6 +28,10 @@ _SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
     dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
 }
 _CHANGING = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
+_VALUE_NAMES = {
+    ("outcome", code): name if name.lower() == code else f"{name} ({code})"
+    for code, name in OUTCOME_NAMES.items()
+} | {("era", "sse"): "HTTP+SSE (sse)"}
 _PASSES = {code for code, reason in REASONS.items() if reason.outcome in PASSING}
 
 
@@ -54,6 +68,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def lasting(length: timedelta) -> str:
+    seconds = max(0, int(length.total_seconds()))
+    minutes, hours = seconds // 60, seconds // 3600
+    if hours < 2:
+        return counted(seconds, "second") if minutes < 2 else counted(minutes, "minute")
+    if hours < 72:
+        parts = {"hour": hours, "minute": minutes % 60}
+    else:
+        parts = {"day": hours // 24, "hour": hours % 24}
+    return " ".join(counted(count, unit) for unit, count in parts.items() if count)
+
+
 def span(days: int, rounds: int) -> str:
     """Name what a figure rests on: "30 days" for a full window, or else such as "3 rounds on 1 day"."""
     length = counted(days, "day")
@@ -71,24 +97,38 @@ def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
 
 
 def opening(report: dict[str, Any]) -> Iterator[str]:
+    """Yield the report's first paragraphs, which give the main figures in words, each with its total."""
     window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
     if report["simulated"]:
         yield "These figures are made up, to show what a report holds. No server was measured."
-    listed = catalog["registered"]
-    registered = f"The official MCP registry listed {listed:,} of those endpoints. " * bool(listed)
-    yield (
-        f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
-        f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
-        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed "
-        "their latest check "
-        f"({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
+    listed, passing, measured = catalog["registered"], catalog["passing"], catalog["measured"]
+    registered = f"The official MCP registry listed {listed:,} of those endpoints. " if listed else ""
+    latest = (
+        f"Of the {measured:,} that Muster could measure, {passing:,} passed their latest check "
+        f"({percent(passing / measured)}). A server that asks for a login passes."
+        if measured
+        else "Muster could not measure any of them."
     )
-    closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
     yield (
-        f"Measured with Muster, by method {report['method']}. Times are UTC. The 30 days from "
-        f"{window['first']} had {counted(window['rounds'], 'round')} on {counted(window['days'], 'day')}, "
-        f"from {', '.join(window['regions']) or 'no region'}.{closed} {coverage['measured']:,} of "
-        f"{coverage['planned']:,} planned checks gave a verdict ({percent(coverage['share'])})."
+        f"On {report['day']} the list had {counted(catalog['endpoints'], 'endpoint')} (server URLs), on "
+        f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
+        f"{registered}{latest}"
+    )
+    best, _, worst = report["bands"]
+    if total := best["endpoint_total"]:
+        yield (
+            "Muster checks the endpoints in rounds, and an endpoint's uptime is the share of measured rounds "
+            f"that it passed. Of the {counted(total, 'endpoint')} measured in the last 30 days, "
+            f"{best['endpoints']:,} ({percent(best['share'])}) had an uptime of 99.9% or more, and "
+            f"{worst['endpoints']:,} ({percent(worst['share'])}) had less than 95%."
+        )
+    closed = f" The last round ended at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
+    yield (
+        f"The 30 days from {window['first']} had {counted(window['rounds'], 'round')} on "
+        f"{counted(window['days'], 'day')}, from {', '.join(window['regions']) or 'no region'}.{closed} "
+        f"{coverage['measured']:,} of {coverage['planned']:,} planned checks ended in a pass or a fail "
+        f"({percent(coverage['share'])}), and only those count. Times are UTC. The figures follow version "
+        f"{report['method']} of Muster's method."
     )
 
 
@@ -99,11 +139,11 @@ def _bands(report: dict[str, Any]) -> Section:
         f"Uptime over {span_of(report)}: "
         + ", ".join(counted(total, unit) for unit, total in totals.items() if total is not None),
         [
-            "band",
+            "uptime, %",
             "",
             ">endpoints",
             ">share",
-            ">gated",
+            ">need login",
             ">provisional",
             ">never passed",
             ">listings",
@@ -123,9 +163,9 @@ def _bands(report: dict[str, Any]) -> Section:
 
 def band_notes(report: dict[str, Any]) -> Iterator[str]:
     if any(row["provisional"] for row in report["bands"]):
-        yield "A band is provisional under 7 days, and 99.9+ also under 1,000 verdicts."
+        yield PROVISIONAL_EXPLAINED
     if without := report["coverage"]["without_band"]:
-        yield f"No band, for want of a pass or a fail: {counted(without, 'endpoint')}."
+        yield f"The table leaves out {counted(without, 'endpoint')} that never had a pass or a fail."
 
 
 def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> Iterator[Section]:
@@ -133,24 +173,27 @@ def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> It
     for name in names:
         rows = _of_dimension(report["census"], name)
         for population in dict.fromkeys(row["population"] for row in rows):
-            yield _shares(
-                DIMENSION_BY_NAME[name].title, [r for r in rows if r["population"] == population], most
-            )
+            yield _shares(name, [row for row in rows if row["population"] == population], most)
 
 
-def _shares(title: str, values: list[Row], most: int | None) -> Section:
+def _value_name(dimension: str, value: str) -> str:
+    return _VALUE_NAMES.get((dimension, value), value)
+
+
+def _shares(dimension: str, values: list[Row], most: int | None) -> Section:
     # A day that an earlier release built has no count of providers.
     units = [unit for unit in ("endpoint", "host", "provider") if values[0][f"{unit}_total"]]
     endpoints, *places = (counted(values[0][f"{unit}_total"], unit) for unit in units)
     population = f"{endpoints} {values[0]['population']}".strip()
     return Section(
-        f"{title}: {population}, on {' of '.join(places)}",
+        f"{DIMENSION_BY_NAME[dimension].title}: {population}, on {' of '.join(places)}",
         ["", "", *(header for unit in units for header in (f">{unit}s", ">share"))],
         [
-            [row["value"], _bar(row["endpoint_share"])]
+            [_value_name(dimension, row["value"]), _bar(row["endpoint_share"])]
             + [cell for unit in units for cell in (number(row[f"{unit}s"]), percent(row[f"{unit}_share"]))]
             for row in values[:most]
         ],
+        [ERAS_EXPLAINED] if dimension == "era" else [],
         left_out=len(values) - len(values[:most]),
     )
 
@@ -161,12 +204,13 @@ def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
         same = {row["dimension"]: row["same_endpoints"] for row in period["shares"]}
         counts = [f"{same[name]:,} for {title.lower()}" for name, title in _CHANGING.items() if name in same]
         by_endpoint.notes.append(
-            f"Same endpoints, {period['days']} days: those whose value was also known on {period['since']}. "
-            f"They are {', '.join(counts) or 'none'}."
+            f"For {period['days']} days, the same endpoints are those whose value was also known on "
+            f"{period['since']}. There are {', '.join(counts) or 'none'}."
         )
     by_endpoint.notes.append(
-        "The same endpoints compare like with like: a catalog that grows does not move them. Uptime is "
-        "compared only between windows with as many measured days."
+        'The "same endpoints" columns show how servers themselves changed, because servers that joined or '
+        "left the list do not affect them. Uptime is compared only between periods with the same number of "
+        "measured days."
     )
     yield by_endpoint
     yield _change_of("providers", ("provider_change", "same_endpoints_provider_change"), periods, most)
@@ -186,7 +230,7 @@ def _change_of(unit: str, columns: tuple[str, str], periods: list[Row], most: in
             moves = [by_value.get(value, {}).get(column) for by_value in shares for column in columns]
             if any(move is not None for move in moves):
                 points = ["-" if move is None else f"{100 * move:+z.1f}" for move in moves]
-                rows.append(["" if rows else title, value, *points])
+                rows.append(["" if rows else title, _value_name(dimension, value), *points])
         section.rows += rows[:most]
         section.left_out += len(rows) - len(rows[:most])
     return section
@@ -196,18 +240,27 @@ def _failing(report: dict[str, Any]) -> Iterator[Section]:
     """A short list is named in full. A long one is summed up by reason."""
     endpoints = report["failing"]
     if 0 < len(endpoints) <= _MOST_SHOWN:
-        rows = [[row["url"], row["outcome"], row["reason"]] for row in endpoints]
-        yield Section("Failing", ["endpoint", "outcome", "reason"], rows)
+        rows = [[row["url"], _value_name("outcome", row["outcome"]), row["reason"]] for row in endpoints]
+        reasons = dict.fromkeys(row["reason"] for row in endpoints)
+        notes = [_reason_sentence(reason) for reason in reasons if reason in REASONS]
+        yield Section("Failing", ["endpoint", "outcome", "reason"], rows, notes)
     elif endpoints:
         # A day that an earlier method built has the reasons of passes in its census too.
-        reasons = [row for row in _of_dimension(report["census"], "reason") if row["value"] not in _PASSES]
-        leading = ", ".join(f"{row['value']} {row['endpoints']:,}" for row in reasons[:_MOST_SHOWN])
-        yield Section("Leading reasons for failing", notes=[leading + "."])
+        leading = [row for row in _of_dimension(report["census"], "reason") if row["value"] not in _PASSES]
+        notes = [
+            f"{counted(row['endpoints'], 'endpoint')}: {_reason_sentence(row['value'])}"
+            for row in leading[:_MOST_SHOWN]
+        ]
+        yield Section("Leading reasons for failing", notes=notes)
+
+
+def _reason_sentence(reason: str) -> str:
+    return f"{REASONS[reason].meaning} ({reason})" if reason in REASONS else reason
 
 
 def _regions(regions: list[Row]) -> Section:
     return Section(
-        "First checks that counted on this day",
+        "Checks from each region on this day, at the first try",
         ["region", ">checks", ">passed", ">median ms", ">p95 ms"],
         [
             [row["region"], f"{row['measured']:,}", percent(row["reachability"])]
@@ -225,18 +278,29 @@ def _discounts(report: dict[str, Any]) -> Section:
     ]
     for row in report["set_aside"]:
         why = (
-            "Flagged: no other region can tell if they are down"
+            "No other region can tell whether they are down"
             if row["flagged"]
             else "Another region reaches them"
         )
         notes.append(
             f"{row['region']} has not reached {counted(row['providers'], 'provider')} for over a day, "
-            f"and its checks of them are unmeasured. {why}."
+            f"so its checks of them do not count. {why}."
         )
-    share = f"{window['discounted']:,} of {counted(window['region_rounds'], 'region-round')}"
     left_out = window["discounted"] - sum(row["discounted"] for row in shown)
     return Section(
-        f"Discounted as our fault: {share}", notes=notes, left_out=left_out, see="muster rounds list"
+        "Faults of the measurement",
+        notes=[discounts_note(report), *notes],
+        left_out=left_out,
+        see="muster rounds list",
+    )
+
+
+def discounts_note(report: dict[str, Any]) -> str:
+    window = report["window"]
+    return (
+        "When the fault is probably Muster's own, a region's round is discounted: its checks count for no "
+        f"server's uptime. That happened to {window['discounted']:,} of "
+        f"{counted(window['region_rounds'], 'round')}, taking each region separately."
     )
 
 
@@ -258,7 +322,7 @@ def incidents(report: dict[str, Any], most: int, time_format: str) -> Section:
         [
             f"Muster saw {counted(total, 'incident')} in {span_of(report)}. In an incident, many "
             "endpoints of one provider, on one platform or with one reason fail together. Incidents count as "
-            "downtime, and are ranked by endpoints times rounds."
+            "downtime. The largest come first, by the number of endpoints multiplied by the number of rounds."
         ],
         left_out=max(0, total - most),
         see="the incidents table",

@@ -15,19 +15,22 @@ from muster_core.store.client import Store
 _MOST_SHOWN = 10
 _PUBLISHED = ("outcome", "era", "protocol_version", "reason", "auth_kind", "platform", "sdk", "clients")
 _TERMS = [
-    "An endpoint is one URL, and a listing is a named entry in a catalog. A provider is a registrable "
-    "domain, unless the catalog names another. A host or a provider counts under each value that one of its "
-    "endpoints has, so their shares can add up to over 100%.",
-    "An endpoint is up if an official client can connect and list what it offers, and gated if it asks for "
-    "a login or payment. Both pass. It is degraded if it speaks MCP but no official client can finish, and "
-    "down if it gives no usable MCP answer. Both fail. An unmeasured check does neither. Nothing is tested "
-    "behind a login, unless the operator has given credentials.",
-    "Uptime is passes over passes and fails. Downtime between two rounds is not seen. The census takes each "
-    "endpoint's latest measured check of 7 days, and each share is among the endpoints that could have "
-    "shown the value; unknown is what was not learned of those. An endpoint that is down keeps its last "
-    "answer for 3 days. The modern era has no handshake, the handshake era is Streamable HTTP with "
-    "initialize, and sse is the older HTTP+SSE.",
-    f"Servers that opted out or are private stay in the totals. What could name one reads {WITHHELD}.",
+    "An endpoint is one URL of a server, and a listing is a named entry in a registry or a list. A provider "
+    "is the domain of an endpoint's host, such as example.com, unless the list names another. A host or a "
+    "provider counts under each value that one of its endpoints has, so their shares can add up to "
+    "over 100%.",
+    "A check passes if an official client can connect and list what the server offers (up), or if the "
+    "server asks for a login or a payment (gated). A check fails if the server speaks MCP but no official "
+    "client can finish (degraded), or if no usable MCP answer comes (down). A check that learned nothing "
+    "(unmeasured) neither passes nor fails. Nothing is tested behind a login, unless the operator has given "
+    "credentials.",
+    "Uptime is the number of rounds that passed, divided by the number that passed or failed. Downtime "
+    "between two rounds is not seen.",
+    "The other tables use each endpoint's latest measured check of the last 7 days. Each share is among the "
+    'endpoints that could have shown the value, and "unknown" counts those for which it was not learned. An '
+    "endpoint that is down keeps its last answer for 3 days.",
+    "Servers that opted out or are private stay in the totals. A value that could name such a server is "
+    f'shown as "{WITHHELD}".',
 ]
 
 Report = dict[str, Any]
@@ -87,7 +90,7 @@ def _bands(report: Report) -> Section:
         [
             "uptime, %",
             *(f">of {counted(bands[0][f'{unit}_total'], unit)}" for unit in units),
-            ">gated",
+            ">need login",
             ">provisional",
             ">never passed",
         ],
@@ -97,8 +100,8 @@ def _bands(report: Report) -> Section:
             for row in bands
         ],
         [
-            "A listing is as good as its best endpoint. The last three columns count endpoints. Those that "
-            "left the catalog in that time are included.",
+            "A listing has the uptime of its best endpoint. The last three columns count endpoints. "
+            "Endpoints that were taken off the list in that time are included.",
             *layout.band_notes(report),
         ],
     )
@@ -137,10 +140,11 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
             ">never passed",
         ],
         notes=[
-            "Endpoints that never passed are counted apart, and are in no mean. In brackets are 95% "
-            "intervals, which count a provider's endpoints as one observation. A group that was observed "
-            "on fewer than 7 days has no interval. An SDK or a version is known only of a server that spoke "
-            "in the last 7 days, so the long dead, and most that ask for a login, are under unknown."
+            "Endpoints that never passed have their own column, and are left out of the means. The brackets "
+            "hold 95% confidence intervals, which treat a provider's endpoints as one observation because "
+            "they tend to fail together. A group that was observed on fewer than 7 days has no interval. "
+            "The SDK and the version are known only for a server that spoke MCP in the last 7 days. Servers "
+            'that have long been down, and most that need a login, are therefore under "unknown".'
         ],
     )
     for dimension in ("platform", "sdk", "protocol_version"):
@@ -169,10 +173,7 @@ def _discounts(report: Report) -> Section:
         "Faults of the measurement",
         ["round", "region", "ruling"],
         [[name_of(row["round"]), row["region"], status_of(row)] for row in shown],
-        [
-            f"{window['discounted']:,} of {counted(window['region_rounds'], 'region-round')} were discounted "
-            "as our own fault. Their checks count against no server."
-        ],
+        [layout.discounts_note(report)],
         window["discounted"] - len(shown),
     )
 

@@ -29,7 +29,9 @@ def watch() -> Response:
         if (id := part.strip())
     ]
     if not 0 < len(ids) <= MOST_IDS:
-        abort(400, f"Give 1 to {MOST_IDS} listings or URLs in `ids`, parted by commas. There are {len(ids)}.")
+        abort(
+            400, f"Give 1 to {MOST_IDS} listings or URLs in `ids`, separated by commas. You gave {len(ids)}."
+        )
     return _answer(data, results=[_watched(data, id, now) for id in ids])
 
 

@@ -1,5 +1,6 @@
 """Puts the site together: its routes, its escaping, its headers and its errors."""
 
+import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -39,6 +40,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
 }
 _RETRY_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 class _Id(PathConverter):
@@ -97,7 +100,8 @@ def _admit() -> None:
     settings = visit.site().settings
     # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
     if not settings.site_is_published and urlsplit(f"//{request.host}").hostname not in LOOPBACK:
-        abort(421, "This site answers only as localhost. To publish it under a name, set MUSTER_SITE_URL.")
+        log.warning("Refused a request for a name other than localhost. To publish, set MUSTER_SITE_URL.")
+        abort(421, "This site is private, and answers only as localhost. Its log says how to publish it.")
 
 
 def _finish(response: Response) -> Response:

@@ -11,10 +11,10 @@ from analytics.discounts.decisions import Row
 from analytics.privacy.withholding import WITHHELD
 from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.matching import Index
-from muster_core.records.reasons import OUTCOMES
+from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.store.client import sql
 
-STATES: dict[str, str] = {name: name.capitalize() for name in OUTCOMES} | {
+STATES: dict[str, str] = {str(outcome): name for outcome, name in OUTCOME_NAMES.items()} | {
     "outage": "In an outage",
     "new": "Not yet checked",
     "retired": "Retired",

@@ -20,11 +20,13 @@ _REVISION = re.compile(r"(days/\d{4}-\d\d-\d\d)/r(\d{1,9})(?:/(.*))?")
 _LATEST = re.compile(r"latest(?:/(.*))?")
 _PURPOSES = {
     "days": "A folder for each day",
-    "bands_history": "The uptime bands of every day, with the columns of bands",
-    "adoption_history": "Outcomes, eras and protocol versions on every day, with the columns of census",
+    "bands_history": "How many servers were in each uptime group on every day. "
+    "The columns are those of the table bands.",
+    "adoption_history": "How many servers had each state, generation of MCP and protocol version by day. "
+    "The columns are those of the table census.",
     folder.INDEX: "Every day, and the path of its current revision",
     folder.POINTER: "The path of the latest day",
-    folder.VIEWS: "Has DuckDB read all days as one set of tables",
+    folder.VIEWS: "A script that lets DuckDB read all days as one set of tables",
     folder.PACKAGE: "The day's schemas, checksums and licence",
     folder.DICTIONARY: "The day's files and columns, and how to read them",
 }

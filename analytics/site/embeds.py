@@ -9,6 +9,7 @@ from flask import Blueprint, Response, render_template
 
 from analytics.discounts.decisions import Row
 from analytics.privacy.rule import MARK
+from analytics.report.layout import lasting
 from analytics.site import wording
 from analytics.site.cache import SiteData, per_version
 from analytics.site.server.history import histories_of, outages_of
@@ -54,9 +55,8 @@ def badge(path: str) -> Response:
     state = wording.standing(best)
     if best.available is not None and subject.data.is_stale(best, site().clock()):
         state = "stale"
-    return _badge(
-        state, state if uptime is None or best.retired_at else f"{state} · {wording.uptime(uptime)}"
-    )
+    name = wording.state_name(state).lower()
+    return _badge(state, name if uptime is None or best.retired_at else f"{name} · {wording.uptime(uptime)}")
 
 
 def error_badge(status: int) -> Response:
@@ -91,12 +91,16 @@ def _entries(outage: Row) -> Iterator[Entry]:
         id = uuid.uuid5(uuid.NAMESPACE_URL, f"{url}#{kind}-{wording.rfc3339(start)}").urn
         return Entry(at, id, url, f"{kind}: {url}", summary)
 
-    yield entry("Outage", start, f"It failed two rounds in a row. {wording.meaning(outage['reason'])}")
+    yield entry(
+        "Outage", start, f"It failed two rounds of checks in a row. {wording.meaning(outage['reason'])}"
+    )
     if outage["retired"]:
-        yield entry("Retired", end, f"It left the catalog after {wording.lasting(end - start)} of failing.")
+        yield entry("Retired", end, f"It was taken off the list after {lasting(end - start)} of failing.")
     elif outage.get("unlisted"):
         yield entry(
-            "Unlisted", end, f"The listing dropped it after {wording.lasting(end - start)} of failing."
+            "Unlisted",
+            end,
+            f"Its listing stopped using this URL after {lasting(end - start)} of failing.",
         )
     elif end:
-        yield entry("Recovery", end, f"It passes again, after {wording.lasting(end - start)}.")
+        yield entry("Recovery", end, f"It answers again, after {lasting(end - start)} of failing.")

@@ -23,7 +23,7 @@ lists = Blueprint("lists", __name__)
 @lists.get("/search", strict_slashes=False)
 def search() -> ResponseReturnValue:
     data = site().cache.current()
-    known, bands = directory(data), wording.BANDS | {NO_BAND: "No band"}
+    known, bands = directory(data), wording.BANDS | {NO_BAND: "No uptime yet"}
     text, value = request.args.get("q", "").strip()[:_MOST_QUERY], request.args.get("value", "")
     state, band = _chosen("state", STATES), _chosen("band", bands)
     dimension = _chosen("dimension", {name: each.title for name, each in DIMENSION_BY_NAME.items()})
@@ -51,7 +51,7 @@ def search() -> ResponseReturnValue:
 def census(name: str = "") -> str:
     data = site().cache.current()
     if name and name not in DIMENSION_BY_NAME:
-        abort(404, "The census has no such dimension.")
+        abort(404, "The census has no table of that name.")
     rows = directory(data).census
     shown = [DIMENSION_BY_NAME[name]] if name else DIMENSIONS
     size = 100 if name else _FIRST_VALUES
@@ -72,4 +72,4 @@ def _chosen(parameter: str, choices: Mapping[str, str]) -> str:
     for name, label in choices.items():
         if given in (name, name.rstrip("+"), label.casefold()):
             return name
-    raise BadRequest(f"That is no {parameter}. Choose from: {', '.join(choices)}.")
+    raise BadRequest(f"The search does not know that {parameter}. Choose from: {', '.join(choices)}.")

@@ -70,7 +70,7 @@ def discount(start: str) -> str:
     regions = data.rows("round", start=moment, asked=request.args.get("region", ""))
     asked = [row for row in regions if row["region"] == request.args.get("region", row["region"])]
     if not asked:
-        abort(404, "No analysed round began at that time in that region.")
+        abort(404, "This site has no round of checks that began at that time in that region.")
     row = max(asked, key=lambda row: row["discounted"])
     if row["operator_reason"] and not data.public(row["operator_reason"]):
         row["operator_reason"] = WITHHELD_REASON

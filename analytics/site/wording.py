@@ -1,23 +1,58 @@
 """Turns figures and codes into the words on a page. Each function is a template filter."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
-from analytics.report.layout import counted, number, percent, span
+from analytics.report.layout import (
+    ERAS_EXPLAINED,
+    PROVISIONAL_EXPLAINED,
+    counted,
+    lasting,
+    number,
+    percent,
+    span,
+)
 from analytics.site.cache import EndpointStatus
-from muster_core.records.reasons import OUTCOMES, REASONS
+from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS
 
 BANDS = {"99.9+": "99.9% or more", "95-99.9": "95% to 99.9%", "under-95": "Under 95%"}
 ERAS = {"modern": "Modern", "handshake": "Handshake", "sse": "HTTP+SSE", "unknown": "Unknown"}
+VERDICTS = {"pass": "Passed", "fail": "Failed", "unmeasured": "Not measured"}
 AUTH_KINDS = {
-    "none": "Nothing: it is open",
-    "oauth": "An OAuth login",
-    "token": "A login, without OAuth metadata",
-    "basic": "A user name and password",
-    "x402": "A payment, with x402 terms",
-    "payment": "A payment, without terms",
-    "forbidden": "It refuses strangers",
+    "none": "Not needed",
+    "oauth": "Needed, with OAuth",
+    "token": "Needed, but the server publishes no OAuth metadata",
+    "basic": "Needed, with a user name and password",
+    "x402": "A payment is needed, on x402 terms",
+    "payment": "A payment is needed, but no terms are given",
+    "forbidden": "The server refuses clients that it does not know",
+    "unknown": "Not known",
 }
+MEANINGS = {code: each.meaning for codes in (FINDINGS, REASONS) for code, each in codes.items()}
+TERMS = {
+    "Endpoint": "An endpoint is one URL of an MCP server. It is what Muster checks.",
+    "Listing": "A listing is a named entry in a registry or a list. It can have several endpoints.",
+    "Provider": "A provider runs a group of endpoints. It is usually a domain, such as example.com.",
+    "Region": "A region is one of the places from which Muster checks.",
+    "Round": "A round is one pass of checks over the endpoints. In each round, an endpoint passes, fails or "
+    "is not measured. An endpoint that asks for a login passes.",
+    "Uptime": "Uptime is the share of measured rounds that an endpoint passed in the last 30 days.",
+    "Provisional": PROVISIONAL_EXPLAINED,
+    "Era": ERAS_EXPLAINED,
+}
+
+_STATE_NAMES = {str(outcome): name for outcome, name in OUTCOME_NAMES.items()}
+_VALUE_NAMES = {"outcome": _STATE_NAMES, "era": ERAS, "auth_kind": AUTH_KINDS}
+
+
+def state_name(state: str) -> str:
+    """Return the plain name of an outcome or a standing, such as "Needs a login" for `gated`."""
+    return _STATE_NAMES.get(state, state.capitalize())
+
+
+def value_name(dimension: str, value: str) -> str:
+    """Return the plain name of a value in the census, or the value itself if it has no other name."""
+    return _VALUE_NAMES.get(dimension, {}).get(value, value)
 
 
 def uptime(value: float | None) -> str:
@@ -25,18 +60,6 @@ def uptime(value: float | None) -> str:
     if value is None:
         return "-"
     return "100%" if value == 1 else f"{math.floor(round(value * 10_000, 6)) / 100:.2f}%"
-
-
-def lasting(length: timedelta) -> str:
-    seconds = max(0, int(length.total_seconds()))
-    minutes, hours = seconds // 60, seconds // 3600
-    if hours < 2:
-        return counted(seconds, "second") if minutes < 2 else counted(minutes, "minute")
-    if hours < 72:
-        parts = {"hour": hours, "minute": minutes % 60}
-    else:
-        parts = {"day": hours // 24, "hour": hours % 24}
-    return " ".join(counted(count, unit) for unit, count in parts.items() if count)
 
 
 def rfc3339(moment: datetime) -> str:
@@ -62,13 +85,28 @@ def obstacle(endpoint: EndpointStatus) -> str:
 
 def explanation(endpoint: EndpointStatus) -> str:
     if endpoint.retired_at:
-        return f"It left the catalog on {endpoint.retired_at:%Y-%m-%d}, and is no longer checked."
+        return f"It was taken off the list on {endpoint.retired_at:%Y-%m-%d}, and is no longer checked."
     if endpoint.is_new:
-        return "No round of the last 30 days has checked it. A new endpoint shows once its first is analysed."
+        return (
+            "It has not been checked in the last 30 days. A new endpoint gets a state after its first round."
+        )
     if endpoint.state == "unmeasured":
-        why = obstacle(endpoint) or "The fleet has no result for it from its latest rounds."
+        why = obstacle(endpoint) or "No result came back from its latest rounds of checks."
         return f"{why} Nothing was learned in the last 7 days, which does not mean that it is down."
     return meaning(endpoint.reason) or OUTCOMES[endpoint.state]
 
 
-FILTERS = (number, counted, span, percent, uptime, lasting, rfc3339, meaning, standing, obstacle, explanation)
+FILTERS = (
+    number,
+    counted,
+    span,
+    percent,
+    uptime,
+    lasting,
+    rfc3339,
+    meaning,
+    standing,
+    state_name,
+    obstacle,
+    explanation,
+)

@@ -68,7 +68,7 @@ def _server_status(data: SiteData, untrusted: bool, id: str) -> Json:
     if id.startswith(f"{NAMESPACE}/") and (server := named(register(data), id)):
         id = server.id
     if not (found := data.find(id, now)):
-        hint = "No listing or endpoint of that name is published here. Try search_servers."
+        hint = "This site shows no server with that name or URL. Try search_servers."
         return {"known": False, "state": "unknown", "available": None, "explanation": hint}
     lead = most_reliable(found)
     shown = found[:_MOST_ENDPOINTS]
@@ -166,9 +166,10 @@ def _number(description: str, **more: int) -> Json:
 TOOLS = {
     "census": Tool(
         "Census of servers",
-        "Counts remote MCP servers by a dimension, as endpoints, hosts and providers with their totals. "
-        "Without one, it gives the outcomes, eras, protocol versions and uptime bands. A value that a server "
-        "worded itself is left out by default.",
+        "Counts remote MCP servers by one property (`dimension`), such as their protocol version. Each "
+        "value is counted in endpoints (URLs), hosts and providers, with the total of each. Without a "
+        "dimension, it gives the outcomes, the eras (generations of MCP), the protocol versions and the "
+        "bands (groups by uptime). A value that a server worded itself is left out by default.",
         {
             "dimension": _string("What to count by.", enum=[*DIMENSION_BY_NAME]),
             "day": _string("A UTC day, as YYYY-MM-DD. The default is the latest."),
@@ -178,13 +179,19 @@ TOOLS = {
     ),
     "search_servers": Tool(
         "Search for servers",
-        "Finds remote MCP servers by name, host or URL, and by state, uptime band or census value. It does "
-        "not search what their tools do. Gives each endpoint's state and its uptime, from 0 to 1, over the "
-        "days observed of the last 30.",
+        "Finds remote MCP servers by name, host or URL, and filters them by state, uptime or a census value. "
+        "It does not search what their tools do. It gives each endpoint's state, and its uptime from 0 to 1 "
+        "over the last 30 days. `provisional` means that there are too few checks to be sure of the uptime.",
         {
             "query": _string("Words that must all be in the name, provider or URL."),
-            "state": _string("Only endpoints in this state. `gated` works, behind a login.", enum=[*STATES]),
-            "band": _string("Only endpoints in this band of uptime.", enum=[*wording.BANDS, NO_BAND]),
+            "state": _string(
+                "Only endpoints in this state. `gated` means that it needs a login, `degraded` that it "
+                "answers but cannot be used, and `unmeasured` that nothing was learned.",
+                enum=[*STATES],
+            ),
+            "band": _string(
+                "Only endpoints whose uptime, in percent, is in this range.", enum=[*wording.BANDS, NO_BAND]
+            ),
             "dimension": _string("A dimension of the census. Needs `value`.", enum=[*DIMENSION_BY_NAME]),
             "value": _string("Only endpoints with this value of `dimension`, as the census spells it."),
             "limit": _number("How many to give.", minimum=1, maximum=50, default=10),
@@ -197,7 +204,8 @@ TOOLS = {
         "State of a server",
         "Says whether a remote MCP server worked when it was last measured, and why not, with its recent "
         "uptime, protocol and findings. It starts no check. Only `available: false` shows that a server "
-        "fails: null means unknown or stale. The untrusted text is its tools' names and descriptions.",
+        "fails, and null means that its state is unknown or out of date. The state `gated` means that it "
+        "answers and needs a login. The untrusted text is the names and descriptions of its tools.",
         {"id": _string("A listing's name, such as com.example/search, or an endpoint's URL.")},
         ["id"],
         _server_status,

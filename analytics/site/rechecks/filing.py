@@ -59,7 +59,7 @@ def filing() -> Filing | None:
 
 def require_open() -> Filing:
     return filing() or abort(
-        403, "This site takes no requests for checks. `muster check URL` makes one from your own machine."
+        403, "This site takes no requests for checks. You can run `muster check URL` on your own machine."
     )
 
 

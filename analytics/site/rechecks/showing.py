@@ -26,7 +26,10 @@ def find(id: str) -> Recheck:
         if abs(now - asked_at) < 1.5 * PICKUP:
             return Recheck(id=id, asked_at=asked_at, state="waiting")
         if abs(now - asked_at) < 20 * PICKUP:
-            abort(503, "No fleet took the request, which says nothing about the server. Is one running?")
+            abort(
+                503,
+                "The check did not start. That is our fault and says nothing about the server. Try later.",
+            )
         abort(404, _UNKNOWN)
     if recheck.url and objection(data.store, recheck.url, listed=recheck.listed):
         abort(404, _UNKNOWN)

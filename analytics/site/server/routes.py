@@ -71,7 +71,7 @@ def _month(subject: Subject) -> dict[str, Any]:
 def _day(subject: Subject) -> date:
     day = parsed_day(subject.asked["day"])
     if not subject.data.day or day > subject.data.day:
-        abort(404, f"No round of {day} has been analysed yet.")
+        abort(404, f"There are no figures for {day} yet. Choose an earlier day.")
     return day
 
 

@@ -76,7 +76,7 @@ def find_subject(path: str) -> Subject:
             if endpoints := data.find(id, now):
                 name = id if id in data.listings and id not in data.endpoints else endpoints[0].url
                 return Subject(data, name, endpoints, dict(parse_qsl("&".join(parameters[own:]))))
-    raise NotFound("No listing or endpoint of that name is published here.")
+    raise NotFound("This site shows no server with that name or URL.")
 
 
 def _spellings(data: SiteData, path: str, query: str) -> Iterator[str]:

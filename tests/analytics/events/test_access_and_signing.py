@@ -55,7 +55,8 @@ def test_a_change_of_access_is_sent_for_what_is_watched(store, receiver):
         ]
         for signs, one in urls.items()
     } == CHANGES | {"oooAAA": []}
-    assert posts[0]["text"] == f"Access to oAAooo ({url(0)}) has changed from open to gated (oauth)."
+    said = f"Access to oAAooo ({url(0)}) has changed. It needed no login, and now needs an OAuth login."
+    assert posts[0]["text"] == said
 
 
 def test_the_standard_s_own_library_verifies_each_secret_and_no_other(store, receiver):

@@ -65,7 +65,8 @@ def test_each_kind_is_sent_once_for_chosen_listings(store, receiver):
     ]
     outage, _, change, recovery, certificate = receiver.posts
     assert outage["details"] == {"started_at": "2026-03-01T00:30:00Z", "reason": "name_not_found"}
-    assert recovery["text"] == f"Recovery: mine ({url(0)}) is back since 2026-03-01 01:30 UTC, after 1:00:00."
+    said = f"Recovery: mine ({url(0)}) has been back since 2026-03-01 01:30 UTC, after 60 minutes."
+    assert recovery["text"] == said
     assert certificate["details"] == {"expires_at": "2026-03-11T00:00:00Z"}
     assert change["details"]["added"] == [HOSTILE]
     assert "&lt;!channel&gt; &amp; &lt;https://evil.example|click&gt;\\n" in change["text"]

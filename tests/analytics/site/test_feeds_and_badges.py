@@ -55,7 +55,7 @@ def test_links_use_the_public_address(open_site):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"), [("recovered", "up · 81.81%"), ("dead", "down · 0.00%"), ("silent", "unmeasured")]
+    ("name", "text"), [("recovered", "up · 81.81%"), ("dead", "down · 0.00%"), ("silent", "not measured")]
 )
 def test_a_badge_gives_the_state_and_the_uptime(site, name, text):
     reply = site.get(f"/badge/{name}")

@@ -35,7 +35,7 @@ def test_the_overview_has_bands_charts_outages_and_discounts(page):
     assert page.locator("#adoption svg").first.locator(".series").count() == 2
     assert page.locator("#outages li a").all_inner_texts() == ["dead"]
     assert "Ongoing" in page.inner_text("#incidents")
-    assert "1 of 12 region-rounds" in page.inner_text("#discounts")
+    assert "1 of 12 rounds" in page.inner_text("#discounts")
     page.click("text=Under 95%")
     assert page.inner_text("#found h2") == "3 endpoints"
 

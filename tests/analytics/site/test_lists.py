@@ -12,6 +12,7 @@ from analytics.site.matching import Index
 from analytics.site.methodology import contact_of
 from analytics.site.overview import chart
 from muster_core.records.check import DIMENSIONS, NEWEST_PROTOCOL_VERSION
+from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.history import listing, url
@@ -95,7 +96,9 @@ def test_a_list_that_is_shorter_than_its_count_says_why(eventful_site):
     }.items():
         assert why in words(eventful_site.get(f"/search?state={state}"))
     front = eventful_site.get("/")
-    assert "so no band: 1 endpoint." in words(front) and day.RETIRED not in listed(front)
+    assert "leave out 1 endpoint that neither passed nor failed" in words(
+        front
+    ) and day.RETIRED not in listed(front)
 
 
 def test_each_dimension_s_servers_add_up_to_the_census(site):
@@ -127,7 +130,8 @@ def test_a_discount_has_exactly_those_that_its_region_checked(eventful_site, sit
     path = "/discounts/2026-03-01T00:17:00Z?region="
     first, second = (eventful_site.get(f"{path}b&page={number}") for number in (1, 2))
     assert listed(first) + listed(second) == sorted(day.IN_B)
-    assert words(second).count("Down, not countedname_not_found Unmeasured") == 5
+    lost = f"Down, not counted{REASONS['name_not_found'].meaning} name_not_found Not measured"
+    assert words(second).count(lost) == 5
     assert listed(eventful_site.get(f"{path}a")) == []
     assert eventful_site.get(f"{path}c").status_code == 404
     restored = words(site.get("/discounts/2026-03-01T00:00:00Z"))

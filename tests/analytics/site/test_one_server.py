@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import feedparser
 import pytest
 
+from analytics.report.layout import lasting
 from analytics.site.visit import path_to
-from analytics.site.wording import lasting
 from muster_core.records.reasons import FINDINGS, REASONS
 from tests.analytics.site import troubled
 from tests.analytics.site.troubled import ESCAPED, NEW, OLD, QUERIED, SHAKY, SOLID, UNESCAPED
@@ -42,7 +42,7 @@ def test_an_owner_gets_from_an_outage_and_a_bar_to_the_checks(page, troubled_sit
     ):
         assert part in shown
     assert shown.count("Counted.") == shown.count("<b>Bad gateway") == 2
-    assert "53 passed, 3 failed, 0 unmeasured" in page.inner_text("#day")
+    assert "53 passed, 3 failed, 0 not measured" in page.inner_text("#day")
     page.click("text=Next")
     assert page.locator(".round").count() == 8
 
@@ -52,10 +52,10 @@ def test_an_owner_gets_from_an_outage_and_a_bar_to_the_checks(page, troubled_sit
     page.go_back()
     page.locator(".strip a").nth(28).click()
     unwitnessed, discounted, *_, unreported = page.locator(".round").all_inner_texts()
-    assert "Passed" in unwitnessed and "Nothing showed that our own path to it worked" in unwitnessed
+    assert "Passed" in unwitnessed and "Nothing showed that our own path to the server worked" in unwitnessed
     assert "Passed" in discounted and discounted.count("Not counted") == discounted.count("Counted.") == 1
-    assert "Unmeasured" in unreported and "No check of this round came back" in unreported
-    page.click("text=was discounted")
+    assert "Not measured" in unreported and "No check of this round came back" in unreported
+    page.click("text=round does not count")
     assert "Ours" in page.inner_text("main")
 
 
@@ -96,7 +96,7 @@ def test_a_listing_with_two_endpoints_tells_one_story(troubled_site):
     assert sum(entry.title.startswith("Outage") for entry in entries) == 21
     assert "21 outages" in words(page, "outages")
     assert words(troubled_site.get("/status/pair?outages=3"), "outages").count("From ") == 1
-    assert "112 verdicts" in words(troubled_site.get("/status/pair?day=2026-03-02"), "day")
+    assert "112 rounds" in words(troubled_site.get("/status/pair?day=2026-03-02"), "day")
 
 
 def test_a_listing_that_moved_keeps_its_outage_and_is_judged_by_its_new_url(troubled_site):
@@ -113,9 +113,9 @@ def test_a_listing_that_moved_keeps_its_outage_and_is_judged_by_its_new_url(trou
 def test_a_server_that_is_not_being_measured_says_why(troubled_site):
     walled = REASONS["edge_blocked"]
     for name, heading, said in [
-        ("walled", "unmeasured", walled.meaning),
-        ("gone", "retired", "It left the catalog on 2026-03-02"),
-        ("waiting", "not yet checked", "No round of the last 30 days has checked it"),
+        ("walled", "not measured", walled.meaning),
+        ("gone", "retired", "It was taken off the list on 2026-03-02"),
+        ("waiting", "not yet checked", "It has not been checked in the last 30 days"),
     ]:
         state = words(troubled_site.get(f"/status/{name}"), "state")
         assert state.lower().startswith(heading) and said in state and "outage" not in state
