@@ -61,10 +61,10 @@ def test_unmeasured_time_looks_unlike_downtime(page):
     days = page.locator(".strip a")
     assert days.count() == 30
     assert days.locator("title").all_text_contents()[-4:] == [
-        "1 Mar: 2 passed, 2 failed, 0 unmeasured",
-        "2 Mar: 3 passed, 0 failed, 1 unmeasured",
+        "1 Mar: 2 passed, 2 failed, 0 not measured",
+        "2 Mar: 3 passed, 0 failed, 1 not measured",
         "3 Mar: no checks planned",
-        "4 Mar: 4 passed, 0 failed, 0 unmeasured",
+        "4 Mar: 4 passed, 0 failed, 0 not measured",
     ]
     fills = {
         kind: page.locator(f".strip a .{kind}").first.evaluate("part => getComputedStyle(part).fill")
@@ -80,7 +80,7 @@ def test_a_page_has_tools_their_changes_findings_and_auth(page):
     page.goto("/status/gated")
     assert FINDINGS["oauth_issuer_mismatch"].meaning in page.inner_text("#findings")
     assert "new_code" in page.inner_text("#findings")
-    assert "An OAuth login" in page.inner_text("#protocol") and "PKCE\nYes" in page.inner_text("#protocol")
+    assert all(part in page.inner_text("#protocol") for part in ("Login\nNeeded, with OAuth", "PKCE\nYes"))
 
 
 def test_a_server_s_markup_stays_text_and_its_links_lead_back_to_it(page):
@@ -123,7 +123,7 @@ def test_a_journalist_gets_from_the_overview_to_the_servers_behind_it(page, even
     page.click("text=All 53 rounds")
     page.click("text=Next")
     page.locator("#discounts a").last.click()
-    assert "55 fell silent" in page.inner_text("#why")
+    assert "55 gave no reply" in page.inner_text("#why")
     assert page.inner_text("#affected h2") == "55 endpoints affected"
     page.locator("#affected td a").first.click()
     assert "Not counted" in page.inner_text(".round:target")

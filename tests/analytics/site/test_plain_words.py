@@ -16,9 +16,9 @@ def visible_text(page):
     return unescape(re.sub(r"<[^>]*>", " ", page))
 
 
-@pytest.mark.parametrize("fixture", ["eventful_site", "troubled_site"])
-def test_no_page_names_a_setting_a_flag_or_a_bare_code(request, fixture):
-    site = request.getfixturevalue(fixture)
+@pytest.mark.parametrize("which", ["eventful", "troubled"])
+def test_no_page_names_a_setting_a_flag_or_a_bare_code(eventful_site, troubled_site, which):
+    site = {"eventful": eventful_site, "troubled": troubled_site}[which]
     visited, _ = crawl(site, most_of_a_kind=3)
     pages = {}
     for address in [*visited, f"{site.base_url}status/nobody", f"{site.base_url}check"]:
