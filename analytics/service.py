@@ -31,7 +31,10 @@ log = logging.getLogger(__name__)
 
 
 def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> None:
-    """The export and the webhooks have threads of their own, so a slow disk or receiver delays no figure."""
+    """Run the analysis, the export and the webhooks again and again, until `stop` is set.
+
+    The export and the webhooks have threads of their own, so a slow disk or receiver delays no figure.
+    """
     seconds = max(1, min(settings.round_seconds / 10, 5))
     export, webhook = DailyExport(store, settings), Webhook(store, settings)
 
@@ -69,6 +72,7 @@ def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
 
 
 def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: threading.Event) -> None:
+    """Update the figures every `seconds`, and delete old raw checks once an hour."""
     expire_at = 0.0
     unreachable: bool | None = None
 

@@ -1,4 +1,7 @@
-"""A store whose catalog has this source is labelled as simulated. No file or registry can have the name."""
+"""Tells whether a store holds made-up data, so that pages and reports can say so.
+
+Simulated listings have the source `simulation`. No file or registry can have that name.
+"""
 
 from muster_core.store.client import Store
 

@@ -1,4 +1,4 @@
-"""What differs between two lists of tools. The site and the webhook both tell it from here."""
+"""Works out what differs between two lists of a server's tools, for both the site and the webhook."""
 
 import json
 import re
@@ -26,7 +26,10 @@ _WORD = re.compile(r"(?s) ?\w+|.")
 
 
 class FieldDiff(NamedTuple):
-    """A text is given as it is, anything else as JSON, and an absent value as None."""
+    """Holds the old and the new value of one field of a tool, such as its description.
+
+    A string is kept as it is, any other value is written as JSON, and an absent value is None.
+    """
 
     path: tuple[str, ...]
     old: str | None
@@ -34,6 +37,7 @@ class FieldDiff(NamedTuple):
 
     @property
     def label(self) -> str:
+        """Return the field's name for a reader, such as "Parameter bcc"."""
         match self.path:
             case ("description" | "title" as name,):
                 return name.capitalize()
@@ -46,13 +50,16 @@ class FieldDiff(NamedTuple):
         return ".".join(self.path)
 
     def marked(self) -> list[tuple[str, str]]:
-        """Both texts in runs of words: (went, came), which are equal where nothing changed."""
+        """Split the two values into pairs of (old words, new words), so that a page can mark what changed.
+
+        The two parts of a pair are equal where nothing changed.
+        """
         old, new = _WORD.findall(self.old or ""), _WORD.findall(self.new or "")
         start = shared_start(old, new)
         end = shared_start(reversed(old[start:]), reversed(new[start:]))
         went, came = old[start : len(old) - end], new[start : len(new) - end]
         runs = [(went, came)]
-        # Matching takes quadratic time.
+        # Matching takes quadratic time, so a long change stays one pair.
         if max(len(went), len(came)) <= _MOST_WORDS:
             runs = [
                 (went[a:b], came[c:d]) for _, a, b, c, d in SequenceMatcher(None, went, came).get_opcodes()
@@ -62,24 +69,32 @@ class FieldDiff(NamedTuple):
 
 
 class ToolDiff(NamedTuple):
+    """Describes how one tool differs between two lists."""
+
     name: str
     change: str
-    """added, removed or changed"""
+    """This is `added`, `removed` or `changed`."""
     effects: tuple[str, str] | None
-    """What its annotations said that a call does, and what they say now, if that differs."""
+    """The tool's old and new effect, such as ("read-only", "destructive"), or None if that did not change."""
     signs: dict[str, str]
-    """The signs of injection that are new, each with its passage."""
+    """The new signs of prompt injection. Each finding's code leads to the passage that shows it."""
     fields: list[FieldDiff]
 
 
 def stored_lists(store: Store, hashes: Iterable[str], most_bytes: int = 2**32 - 1) -> dict[str, str | None]:
-    """Those that were kept. A longer one is None."""
+    """Return the stored JSON of each list of tools, by its hash.
+
+    A list that was never stored is left out, and a list longer than `most_bytes` has the value None.
+    """
     rows = store.rows(_LISTS, hashes=sorted(set(hashes)), most_bytes=most_bytes)
     return {row["tool_hash"]: row["text"] for row in rows}
 
 
 def read_tools(text: str | None) -> Tools | None:
-    """None if the list was not stored, or cannot be read. A name that repeats is numbered."""
+    """Parse a stored list of tools into a dict by name, or return None if it is missing or unreadable.
+
+    A name that repeats is numbered, as in `search (2)`.
+    """
     with suppress(ValueError, TypeError, RecursionError):
         tools: Tools = {}
         seen: Counter[str] = Counter()
@@ -95,7 +110,10 @@ def read_tools(text: str | None) -> Tools | None:
 
 
 def diff_tools(before: Tools | None, after: Tools | None) -> list[ToolDiff] | None:
-    """Those with a new sign come first, then those with a new effect. None without both lists."""
+    """Return a diff for each tool that was added, removed or changed, or None if a list is missing.
+
+    Tools with a new sign of prompt injection come first, and then tools whose effect has changed.
+    """
     if before is None or after is None:
         return None
     diffs = []
@@ -111,7 +129,10 @@ def diff_tools(before: Tools | None, after: Tools | None) -> list[ToolDiff] | No
 
 
 def effect_of(tool: dict[str, Any]) -> str:
-    """By its own hints. The specification takes a tool that gives none to be destructive."""
+    """Say what a call of the tool does, according to the tool's own annotations.
+
+    The MCP specification assumes that a tool without annotations may be destructive.
+    """
     hints = tool.get("annotations")
     hints = hints if isinstance(hints, dict) else {}
     if hints.get("readOnlyHint") is True:
@@ -127,8 +148,10 @@ def effect_of(tool: dict[str, Any]) -> str:
 
 
 def _fields(path: tuple[str, ...], old: Any, new: Any) -> Iterator[FieldDiff]:
+    """Walk two JSON values side by side, and yield each field that differs."""
     sides = [side for side in (old, new) if side is not _ABSENT]
-    # A part that came or went is given whole, but for those that hold the parameters and the annotations.
+    # An object that was added or removed is reported as one field. The objects that hold the parameters and
+    # the annotations are the exception, so that each parameter gets a line of its own.
     holds = path in (("annotations",), ("inputSchema",), ("inputSchema", "properties")) and all(sides)
     if all(isinstance(side, dict) for side in sides) and (len(sides) == 2 or holds) and len(path) < _DEEPEST:
         before: dict[str, Any] = {} if old is _ABSENT else old
@@ -143,7 +166,11 @@ def _fields(path: tuple[str, ...], old: Any, new: Any) -> Iterator[FieldDiff]:
 
 
 def _new_signs(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
-    """By sentence, so that an old sign hides no new one of its kind. Other digits make no new sentence."""
+    """Return the signs of prompt injection in the sentences that only the new definition has.
+
+    Comparing sentences keeps an old sign from hiding a new sign of the same kind. A sentence in which only
+    digits changed is not new.
+    """
     before, after = (
         {re.sub(r"\d+", "0", part): part for text in texts_of(tool) for part in _SENTENCE_END.split(text)}
         for tool in (old, new)
@@ -152,10 +179,10 @@ def _new_signs(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
 
 
 def _json(value: Any) -> str:
-    """Also for comparing, since Python takes true for 1."""
+    """Write a value as JSON with sorted keys. Values are compared in this form, since in Python True == 1."""
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def shared_start(old: Iterable[str], new: Iterable[str]) -> int:
-    """The number of words or characters with which both begin."""
+    """Count the words or characters that the two sequences have in common at their start."""
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))

@@ -1,1 +1,1 @@
-"""Builds each day's figures from its checks."""
+"""Builds each day's figures from that day's checks."""

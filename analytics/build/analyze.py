@@ -1,4 +1,14 @@
-"""Brings the derived tables up to date: builds each outdated day anew, then shows it with one write."""
+"""Brings the figures up to date, by building each outdated day again.
+
+A day's figures are never edited. A new version of them, called a build, is made in three steps:
+
+- Build: the day's rows are written under a new build number, which no reader uses yet.
+- Verify: the new tables are compared with the checks from which they were made.
+- Commit: one row in `day_builds` makes the new build the one that readers see.
+
+A run that is killed at any point therefore leaves the previous figures whole. Replaced builds are deleted
+later.
+"""
 
 import random
 import time
@@ -18,9 +28,10 @@ from muster_core.store.lock import locked
 
 CENSUS_DAYS = 7
 
-# A build's number is its day, counted from 1970, times this, plus the millisecond in which its run began.
+# A build's number is its day (counted from 1970) times this constant, plus the Unix time in milliseconds at
+# which its run began.
 _BUILDS_A_DAY = 10**13
-# A late check or another run can spoil a build too, but hardly this often in a row.
+# A late check or another run can make a build fail verification, but hardly this often in a row.
 _MOST_SPOILT_BUILDS = 3
 _IS_SHOWN = "SELECT max(build) = {build:UInt64} FROM day_builds WHERE day = {day:Date}"
 _PARTITIONS = """
@@ -39,7 +50,10 @@ GROUP BY table
 
 @dataclass(frozen=True)
 class Analysis:
-    """`rounds` counts the rounds that are new in the figures. Late rows make `days` alone grow."""
+    """Says what a run did: `rounds` counts the rounds that are new in the figures, and `days` were built.
+
+    A check that arrives late has its day built again, and adds no round.
+    """
 
     rounds: int = 0
     days: tuple[date, ...] = ()
@@ -48,10 +62,10 @@ class Analysis:
 def analyze(
     store: Store, now: datetime | None = None, as_of: date | None = None, *, polling: bool = False
 ) -> Analysis:
-    """On return the figures hold every round that closed by `now`, up to the day `as_of` if one is given.
+    """Update the figures with every round that had closed by `now`, up to the day `as_of` if it is given.
 
-    `polling` is for a role that asks every few seconds. It reads checks only to build a day, so one that
-    arrives late waits until its day's open round has closed.
+    A process that calls this every few seconds sets `polling`. The checks are then not read to look for late
+    arrivals, so a late check enters the figures only when its day's open round has closed.
     """
     now = now or trusted_now(store)
     shown: list[DayInputs] = []
@@ -72,6 +86,7 @@ def analyze(
 
 
 def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
+    """Return a new build for the day at position `first`, and for each later day that has its checks."""
     if first is None:
         return []
     builds, earlier = [], days[:first]
@@ -83,9 +98,11 @@ def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
 
 
 def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
+    """Choose the number of a day's new build, and return the parameters for all of its queries."""
     build = (day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6
     if build <= day.build:
-        # This clock is behind. The step is random so that it misses the number of a run that was killed.
+        # This machine's clock is behind, so count on from the last build. The step is random, to avoid the
+        # number of a run that was killed.
         build = day.build + random.randrange(1, 10**6)
 
     def within(days: int) -> list[int]:
@@ -133,7 +150,7 @@ def _build_and_show(store: Store, build: Build, spoilt: Counter[date]) -> bool:
 
 
 def _withdraw_after(store: Store, last: date) -> None:
-    """Only a fast clock can have built days after the last that should have figures."""
+    """Delete the figures of the days after `last`. Such days exist only if a clock once ran ahead."""
     if store.value("SELECT count() FROM day_builds WHERE day > {last:Date}", last=last):
         store.execute(
             "ALTER TABLE day_builds DELETE WHERE day > {last:Date} SETTINGS mutations_sync = 2", last=last

@@ -1,4 +1,4 @@
-"""Records a day's moves between eras and its changes to access and to tool definitions."""
+"""Records what changed about each server on a day: its era (generation of MCP), its login and its tools."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,8 @@ SELECT * EXCEPT (day, build, url, round) FROM day_tool_changes
 WHERE compared AND build = {replaces:UInt64}
     AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
-# A server that flips between two huge lists stores each once, but would have its names kept at every check.
+# Only this many tool names are kept for a change. A server that flips between two huge lists would otherwise
+# have all their names stored at every check.
 NAMES_KEPT = 100
 NAME_LENGTH = 128
 _DIGITS = re.compile(r"\d+")
@@ -36,13 +37,14 @@ Pair = tuple[str, str]
 
 
 class ChangeTally(NamedTuple):
-    """The rows that were read and written, which the day's tables must bear out."""
+    """Counts the rows that were read and written, so that `verify.sql` can compare the tables with them."""
 
     change_inputs: int = 0
     changes: int = 0
 
 
 def record_changes(store: Store, parameters: Mapping[str, Any]) -> ChangeTally:
+    """Find the day's changes, and store them under the build that `parameters` describes."""
     inputs, moves, accesses, changes = 0, [], [], []
     for subject, url, start, before, after in store.stream(_ALL_CHANGES, **parameters):
         row = {"day": parameters["day"], "build": parameters["build"], "url": url, "round": start}
@@ -62,7 +64,8 @@ def record_changes(store: Store, parameters: Mapping[str, Any]) -> ChangeTally:
 
 
 def _record_tool_changes(store: Store, parameters: Mapping[str, Any], changes: list[dict[str, Any]]) -> None:
-    # A day is built again after each round, and some servers change their tools at every check.
+    # Reuse the comparisons of the build that is being replaced. A day is built again after each round, and
+    # some servers change their tools at every check.
     compared = {
         (row.pop("from_hash"), row.pop("to_hash")): row for row in store.rows(_COMPARED, **parameters)
     }
@@ -75,7 +78,10 @@ def _record_tool_changes(store: Store, parameters: Mapping[str, Any], changes: l
 
 
 def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:
-    """The pairs come by endpoint and time, so that neighbours share a list."""
+    """Compare each pair of tool lists, and leave out a pair for which a list is not stored.
+
+    The pairs are in order of endpoint and time, so a batch reads a list once for two neighbouring pairs.
+    """
     for batch in chunked(pairs, _BATCH):
         lists = {key: _by_name(tools or "") for key, tools in stored_lists(store, flatten(batch)).items()}
         for pair in batch:
@@ -85,6 +91,7 @@ def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair,
 
 
 def compare(before: Tools, after: Tools) -> dict[str, Any]:
+    """Return the names of the tools that were added, removed, reworded or given a new schema."""
     altered = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
 
     def differing(*keys: str) -> list[str]:
@@ -112,6 +119,7 @@ def _some(names: Iterable[str]) -> list[str]:
 
 
 def _by_name(tools: str) -> Tools | None:
+    """Parse a stored list of tools into a dict by name, or return None if it cannot be read."""
     # The definitions are a server's text: one that cannot be read must not stop the analysis.
     with suppress(msgspec.DecodeError, RecursionError):
         listed = msgspec.json.decode(tools, type=list[Any])

@@ -30,7 +30,11 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class DayInputs:
-    """A day's inputs as they are now. `built` is its row of `day_builds`, empty before its first build."""
+    """Describes what a day's figures would be built from now.
+
+    `inputs` and `inserts` are digests that change when the day's inputs do. `built` is the day's row of
+    `day_builds`, and is empty before the first build.
+    """
 
     day: date
     rounds: int
@@ -41,7 +45,7 @@ class DayInputs:
     built: dict[str, Any]
     expired: bool
     misdated: list[int]
-    """The starts of its rounds that a wrong clock dated."""
+    """The start times of the day's rounds that were recorded while a clock was wrong."""
 
     @property
     def build(self) -> int:
@@ -49,7 +53,7 @@ class DayInputs:
 
 
 class Stored(NamedTuple):
-    """The checks and plans of a day's closed rounds, as day_checks.sql finds them."""
+    """Counts the checks and plans of a day's closed rounds, as `day_checks.sql` finds them."""
 
     checks: int
     plans: int
@@ -58,7 +62,7 @@ class Stored(NamedTuple):
 
 
 def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
-    """Every day that has or should have figures, in order."""
+    """Return the current inputs of every day that has or should have figures, oldest first."""
     built = {row["day"]: row for row in store.rows("SELECT * FROM day_builds FINAL")}
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
     wrong, misdated = misdated_rounds(store, now), defaultdict(list)
@@ -94,7 +98,11 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
 
 
 def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = False) -> int | None:
-    """Only with `read_checks` can a late check be told from those of its day's open round."""
+    """Return the position of the first day that must be built again, or None if all are current.
+
+    While a day has an open round, new checks are assumed to belong to that round. With `read_checks`, the
+    checks are read to see whether any of them is a late arrival from a closed round.
+    """
     comparable = {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))}
     follows = 0
     for position, day in enumerate(days):
@@ -111,6 +119,7 @@ def stored_rows(store: Store, day: DayInputs) -> Stored:
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:
+    """Say whether the day's build was made by this method, from the inputs that the day has now."""
     built = day.built
     if [built.get(name) for name in ("method", "follows", "inputs")] != [METHOD_VERSION, follows, day.inputs]:
         return False
@@ -120,7 +129,10 @@ def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -
 
 
 def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:
-    """A day without rounds has figures too, for as long as an earlier round is within its window."""
+    """Return the days that should have figures.
+
+    A day without rounds has figures too, as long as there was a round within its 30 days.
+    """
     measured, days = set(with_rounds), set(built)
     if not measured:
         return []

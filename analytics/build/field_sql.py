@@ -1,4 +1,7 @@
-"""The parts of the census's queries that follow from the declared fields. A query names one as `$part`."""
+"""Generates the parts of the census's SQL that follow from the declared fields of a check.
+
+A query includes a part by writing its key in `FIELD_SQL` after a dollar sign, as in `$dimensions`.
+"""
 
 from collections.abc import Iterator
 

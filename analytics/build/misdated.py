@@ -1,7 +1,11 @@
-"""Finds the rounds that a wrong clock dated, even one that the store shared. They count for nothing.
+"""Finds the rounds that were recorded under a wrong time, so that the figures can ignore them.
 
-Rounds are numbered as they are planned. Where the next round starts before the last, the clock was either
-fast before or is slow now, and the gaps around that step tell which. Else the majority is right.
+Rounds are numbered in the order in which they were planned. If a round starts before the round that was
+planned before it, the clock jumped back: either it was ahead before the jump, or it is behind since.
+
+Rounds made on a wrong clock leave a gap among the correctly dated rounds, so a group that fits such a gap is
+taken to be wrong. If the gaps do not decide, the smaller group is wrong. This works even if the store's own
+clock was wrong too.
 """
 
 from collections.abc import Sequence
@@ -10,8 +14,9 @@ from datetime import datetime
 from muster_core.store.client import Store
 from muster_core.store.clocks import TOLERANCE
 
-# A round without a number was imported, or planned without the store. It takes part only where its place is
-# certain: before the first numbered round, or dated after it was stored.
+# A round has no number if it was imported, or planned while the store was away. Such a round is included only
+# if its place in the order is certain: it is older than every numbered round, or its date is later than the
+# time at which it was stored.
 _STARTS = """
 SELECT toUInt32(round) FROM raw_plans FINAL
 WHERE sequence > 0 OR round > least({latest:DateTime64(3, 'UTC')}, inserted_at + INTERVAL 2 DAY)
@@ -27,7 +32,10 @@ def misdated_rounds(store: Store, now: datetime) -> set[int]:
 
 
 def out_of_order(starts: Sequence[int], now: float) -> set[int]:
-    """`starts` are Unix times, in the order in which the rounds were planned."""
+    """Return the start times that came from a wrong clock.
+
+    `starts` are Unix times, in the order in which the rounds were planned.
+    """
     wrong: set[int] = set()
     for step in range(1, len(starts)):
         last, following = starts[step - 1], starts[step]

@@ -1,4 +1,4 @@
-"""Deletes raw checks that are past their time. The figures made from them stay."""
+"""Deletes old raw checks. The figures that were made from them stay."""
 
 from datetime import UTC, date, datetime, timedelta
 
@@ -21,7 +21,7 @@ def expire_raw_checks(store: Store, keep_days: int, now: datetime | None = None)
         days = survey(store, now, None)
         current = {day.day for day in days[: first_outdated(store, days)]}
         expired = sorted(current & {row["day"] for row in store.rows(old, before=before, days=keep_days)})
-        # Marked first: a day must never be built again from half of its rows.
+        # Mark the days before deleting, so that a day is never built again from half of its rows.
         store.insert("expired_days", [{"day": day} for day in expired])
         for day in expired:
             for table in _RAW_TABLES:

@@ -25,16 +25,18 @@ _KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONT
 
 @dataclass(frozen=True)
 class Build:
-    """A new version of a day's figures. Every query in `sql/` can use its `parameters`."""
+    """Stands for a new version of one day's figures. Every query in `sql/` can use its `parameters`."""
 
     day: DayInputs
     parameters: dict[str, Any]
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
+        """Execute the named files of `sql/`, in order."""
         for step in steps:
             store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
 
     def ask(self, store: Store, query: str, **more: Any) -> dict[str, Any]:
+        """Run the named query of `sql/`, and return its one row."""
         return store.rows(sql(__package__, query, **_PARTS), **self.parameters, **more)[0]
 
 

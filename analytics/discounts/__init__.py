@@ -1,5 +1,10 @@
-"""Tells our faults from theirs, and so settles each round.
+"""Decides which checks count, and from those whether each endpoint passed or failed each round.
 
-Each round's decisions rest on those before it, so these are the only rules that are not SQL.
-Only loading.py and recording.py do I/O. docs/reference/rules.md states the rules in words.
+A check can fail because the server is down, or because Muster's own network is. When the fault is probably
+ours, the region's round is "discounted": none of its checks counts, whether it passed or failed. Deciding an
+endpoint's result (its verdict) from the checks that count is called settling the round.
+
+These rules are written in Python and not in SQL, because each round's decisions depend on the rounds before
+it. The rules do no I/O: `loading.py` reads their input, and `recording.py` stores their results.
+docs/reference/rules.md states them exactly.
 """

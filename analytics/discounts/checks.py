@@ -1,4 +1,8 @@
-"""A round's checks as parallel arrays."""
+"""Holds a round's checks as NumPy arrays, and has the functions that group them.
+
+Throughout this package, an array "over checks" has one element for each check. An array over endpoints or
+over providers has one for each endpoint or provider, in the order of their keys in `History`.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +18,11 @@ IS_401 = 2
 
 
 class Checks(NamedTuple):
-    """Endpoints, providers and platforms are numbered as in `History`, regions and reasons for the day."""
+    """Holds some checks as parallel arrays, with one element for each check.
+
+    Names are replaced by numbers. `History` numbers the endpoints, providers and platforms, and `StagedDay`
+    numbers the regions and reasons.
+    """
 
     endpoint: Numbers
     provider: Numbers
@@ -25,43 +33,55 @@ class Checks(NamedTuple):
     passed: Mask
     failed: Mask
     replied: Mask
-    """It passed or failed, with an HTTP reply or a refused connection."""
+    """The check passed or failed, and got an HTTP reply or a refused connection."""
     silent: Mask
-    """Nothing replied, and that may be our fault. It failed, or is unmeasured."""
+    """The check got no reply, which may be our fault. It either failed or is unmeasured."""
     unresolved: Mask
-    """Its silence was that of DNS."""
+    """The check got no reply because the DNS lookup failed."""
     named: Mask
-    """Its host is a name, and not an address or localhost."""
+    """The endpoint's host is a DNS name, and not an IP address or localhost."""
     witnessed: Mask
+    """The worker found evidence (a witness) that its own network worked at the time of the check."""
     plain_reply: Numbers
-    """A hash of a reply that anyone could have sent: not MCP, and without verified TLS. Else 0."""
+    """The hash of a reply that anyone could have sent, because it was not MCP and had no verified TLS.
+
+    It is 0 for any other reply.
+    """
     last_region: Mask
-    """Only some regions check the endpoint, and none of those was left to try."""
+    """The endpoint may be checked only from some regions, and all of those had tried."""
     control_reply: Numbers
-    """A hash of the control URL's reply beside the check, or 0 without one."""
+    """The hash of what the control URL replied at the time of the check, or 0 if there was no reply."""
     control_genuine: Mask
-    """That reply was of a kind that no portal or filter sends."""
+    """The control URL's reply was of a kind that no login portal or filter sends."""
 
     def where(self, which: Mask) -> "Checks":
+        """Return only the checks that the mask selects."""
         positions = np.flatnonzero(which)
         columns: list[Any] = [column.take(positions) for column in self]
         return Checks(*columns)
 
 
 def count_by(numbers: Numbers, which: Mask, size: int) -> Numbers:
+    """Count the selected checks of each endpoint or provider.
+
+    `numbers` gives each check's endpoint or provider, `which` selects checks, and the result has `size`
+    elements.
+    """
     return np.bincount(numbers.compress(which), minlength=size)
 
 
 def any_by(numbers: Numbers, which: Mask, size: int) -> Mask:
+    """Say for each endpoint or provider whether any of its checks is selected. See `count_by`."""
     found = np.zeros(size, bool)
     found[numbers.compress(which)] = True
     return found
 
 
 def commonest_by(numbers: Numbers, values: Numbers, words: Sequence[str], size: int) -> Numbers:
-    """For each number, the commonest of its values, which are positions in `words`. It is 0 without any.
+    """Return the commonest value of each endpoint or provider, or 0 if it has no values.
 
-    Of equals it is the first in the alphabet, so that nothing depends on the order of the checks.
+    `numbers` says to whom each of the `values` belongs, and a value is a position in `words`. A tie goes to
+    the word that is first in the alphabet, so that the order of the checks does not matter.
     """
     pairs, counts = np.unique(numbers * len(words) + values, return_counts=True)
     owner, value = np.divmod(pairs, max(1, len(words)))

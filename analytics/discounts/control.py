@@ -17,7 +17,10 @@ from muster_core.method.dropouts import NEARLY_ALL
 
 
 def vouched_checks(history: History, checks: Checks, own: Mapping[str, Mask]) -> Mask:
-    """Return the checks beside which the control URL gave its normal reply. `own` has each region's."""
+    """Select the checks during which the control URL gave its normal reply.
+
+    `own` selects each region's checks, by the region's name.
+    """
     vouched = checks.control_genuine.copy()
     for name, mask in own.items():
         if usual := history.region(name).control_reply:
@@ -26,10 +29,11 @@ def vouched_checks(history: History, checks: Checks, own: Mapping[str, Mask]) ->
 
 
 def is_cleared(history: History, checks: Checks, own: Mask, vouched: Mask) -> bool:
-    """Say whether the control URL shows that the region, whose checks are `own`, is not at fault.
+    """Say whether the control URL shows that a region is not to blame for its failures.
 
-    It must vouch for nearly all of the first checks that raised the doubt, from this region or from another
-    that saw the same endpoint fail. It does not clear a region whose lost servers answer other regions.
+    `own` selects the region's checks. Nearly all of its suspicious first checks must be confirmed: the
+    control URL answered normally either in this region, or in another region that saw the same endpoint fail.
+    A region is not cleared if most of the servers that it lost answer other regions.
     """
     size, suspect = len(history.endpoints), checks.silent | (checks.plain_reply > 0)
     doubted = own & suspect & (checks.attempt == 1)
@@ -45,7 +49,10 @@ def is_cleared(history: History, checks: Checks, own: Mask, vouched: Mask) -> bo
 
 
 def learn_normal_reply(region: RegionHistory, counted: Checks) -> None:
-    """Remember the control URL's commonest reply beside the passes of a round that raised no doubt."""
+    """Remember the control URL's commonest reply during the checks that passed, as the region's normal reply.
+
+    Call this only for a round that raised no doubt.
+    """
     seen = counted.control_reply[counted.passed & (counted.control_reply > 0)]
     if len(seen):
         replies, counts = np.unique(seen, return_counts=True)

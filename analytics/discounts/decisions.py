@@ -1,4 +1,4 @@
-"""The operator's side of discounts: seeing why a round was discounted, and overruling that."""
+"""Lets the operator see why a region's round does not count (is discounted), and overrule that."""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -17,14 +17,21 @@ _EXPIRED = "SELECT count() FROM expired_days WHERE day = toDate({round:DateTime(
 
 
 def list_rounds(store: Store, first: date, last: date, *, everything: bool, limit: int) -> list[Row]:
-    """Unless `everything`, only those that were discounted or overruled, or lacked a witness."""
+    """Return each region's rounds between two days with their evidence, the latest first.
+
+    Without `everything`, only troubled rounds are returned: those that were discounted or overruled, and
+    those with unanswered checks that may have been our fault.
+    """
     return store.rows(sql(__package__, "list_rounds"), first=first, last=last, all=everything, limit=limit)
 
 
 def overrule(
     store: Store, start: datetime, region: str | None, *, discounted: bool, reason: str
 ) -> list[str]:
-    """Record a decision on one region's round, or on every region's. The next analysis follows it."""
+    """Record the operator's decision that a round is discounted or counts, and return the regions affected.
+
+    If `region` is None, the decision covers every region. The next analysis changes the figures.
+    """
     if not reason.strip():
         raise BadInput("Give a reason: it is published with the figures.")
     regions = [row["region"] for row in store.rows(_REGIONS, round=start)]
@@ -42,10 +49,12 @@ def overrule(
 
 
 def name_of(start: datetime) -> str:
+    """Return a round's start time in the form that `muster rounds` prints and accepts."""
     return f"{start:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def status_of(row: Row) -> str:
+    """Say in a few words whether a row of `list_rounds` counts."""
     if row["discounted"]:
         return f"discounted ({row['cause']})"
     if row["operator_reason"] is not None:
@@ -54,6 +63,7 @@ def status_of(row: Row) -> str:
 
 
 def without_witness(checks: int) -> str:
+    """Tell the operator of checks that got no reply while nothing showed that our own network worked."""
     return (
         f"{checks:,} of this region's checks got no reply, and Muster cannot tell whether those servers are "
         "down or its own network is. Check the network and its DNS, or set MUSTER_CONTROL_URL"
@@ -75,7 +85,7 @@ def region_trouble(row: Mapping[str, Any]) -> str:
 
 
 def evidence_of(row: Row) -> str:
-    """Why a row of `list_rounds` is discounted or counts, in a few sentences."""
+    """Explain in a few sentences why a row of `list_rounds` counts or does not."""
     said = []
     if row["operator_reason"] is not None:
         said.append(f"Operator: {row['operator_reason'].rstrip('.')}")

@@ -1,4 +1,7 @@
-"""What the rules carry from round to round, and from one day's build to the next."""
+"""Holds what the rules remember from earlier rounds, such as whether each endpoint passed last time.
+
+The memory is stored with each day's build, and the next day's build starts from it.
+"""
 
 import io
 from dataclasses import dataclass, field, fields
@@ -14,8 +17,8 @@ FORGET_SECONDS = 7 * DAY
 
 Keys = NDArray[np.uint64]
 
-# `last` is PASSED if a counted check passed in the latest round that had any.
-# Times are Unix seconds, 0 for never.
+# `last` is the result of the endpoint's latest round that had a counted check: PASSED if any of them passed.
+# Times are Unix seconds, and 0 means never.
 _ENDPOINT = np.dtype(
     [
         ("last", "u1"),
@@ -27,13 +30,16 @@ _PROVIDER = np.dtype([("away_since", "u4"), ("excused", "?")])
 
 @dataclass
 class RegionHistory:
-    """The first two run parallel to the keys in `History`."""
+    """Holds what is remembered about one region."""
 
     last: NDArray[np.uint8]
-    """Each endpoint's latest counted first check from here."""
+    """For each endpoint, the result of its latest counted first check from this region."""
     providers: NDArray[Any]
+    """For each provider, since when this region has not reached it (`away_since`), and whether it has been
+    away so long that the test for a mass failure leaves it out (`excused`).
+    """
     baseline: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 2), np.int64))
-    """The providers tested and the dropouts of the latest counted rounds."""
+    """For each recent round that counted, how many providers were tested and how many stopped answering."""
     seen_at: int = 0
     counted_at: int = 0
     control_reply: int = 0
@@ -42,7 +48,11 @@ class RegionHistory:
 
 @dataclass
 class History:
-    """Endpoints and providers are known by the position of their hash among the sorted keys."""
+    """Holds what is remembered about all endpoints and regions.
+
+    The keys are the sorted hashes of URLs and of providers' names. The number of an endpoint or a provider is
+    the position of its key.
+    """
 
     endpoint_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     provider_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -51,6 +61,7 @@ class History:
     regions: dict[str, RegionHistory] = field(default_factory=dict)
 
     def region(self, name: str) -> RegionHistory:
+        """Return a region's history, and start an empty one for a new region."""
         if name not in self.regions:
             self.regions[name] = RegionHistory(
                 np.zeros(len(self.endpoint_keys), np.uint8), np.zeros(len(self.provider_keys), _PROVIDER)
@@ -72,7 +83,7 @@ class History:
         self.endpoint_keys, self.provider_keys = endpoint_keys, provider_keys
 
     def away(self) -> NDArray[np.bool_]:
-        """Over providers: whether any region misses it."""
+        """Say for each provider whether any region has lost contact with it."""
         away = np.zeros(len(self.provider_keys), bool)
         for region in self.regions.values():
             away |= region.providers["away_since"] > 0
@@ -108,6 +119,7 @@ class History:
 
 
 def _moved(values: NDArray[Any], kept: NDArray[np.bool_], old_keys: Keys, new_keys: Keys) -> NDArray[Any]:
+    """Copy the `kept` values from the positions of their old keys to the positions of their new keys."""
     moved = np.zeros(len(new_keys), values.dtype)
     moved[np.searchsorted(new_keys, old_keys[kept])] = values[kept]
     return moved

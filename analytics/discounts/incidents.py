@@ -1,4 +1,10 @@
-"""Groups the failures that happen together: of one provider, on one platform, or for one reason."""
+"""Groups the failures that happen together into incidents.
+
+An incident is a real outage that several endpoints share, so its failures count as downtime. There are three
+kinds: many providers on one hosting platform fail, many providers fail for one reason, or most of one
+provider's endpoints fail. Only endpoints that passed in the last week are considered, so that servers which
+have long been dead do not start an incident.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +24,7 @@ _WORKING_DAYS = 7
 
 
 class Subject(NamedTuple):
-    """What the failures share. One of the three is set."""
+    """Names what the failures of an incident have in common. Exactly one of the three fields is set."""
 
     provider: str = ""
     platform: str = ""
@@ -26,18 +32,26 @@ class Subject(NamedTuple):
 
 
 class _Providers(NamedTuple):
-    """Over providers, of their working endpoints that have a verdict in the round."""
+    """Sums up one round for each provider.
+
+    `judged` counts the provider's recently working endpoints that passed or failed, and `failing` counts
+    those that failed. `platform` and `reason` are the commonest among them.
+    """
 
     judged: Numbers
     failing: Numbers
     platform: Numbers
     reason: Numbers
     of_failing: Numbers
-    """Over endpoints: the provider of each that fails, and -1 for the rest."""
+    """For each endpoint, the number of its provider if the endpoint failed, and otherwise -1."""
 
 
 class Incidents:
-    """Follows a day's rounds on from the incidents in `rows`. `providers` and `reasons` name numbers."""
+    """Follows incidents through a day's rounds, and keeps one row for each in `rows`.
+
+    `rows` starts with the incidents that were still open the day before. `providers` and `reasons` give the
+    names behind the numbers in `Checks`.
+    """
 
     def __init__(
         self,
@@ -56,6 +70,7 @@ class Incidents:
         self._provider_numbers = {name: number for number, name in enumerate(providers)}
 
     def note(self, time: int, checks: Checks, settled: Settled) -> None:
+        """Open, extend and close incidents according to one round's verdicts."""
         seen = self._survey(time, checks, settled)
         down = dict(self._find(seen))
         for subject, members in down.items():
@@ -81,10 +96,11 @@ class Incidents:
             self._open.pop(subject)["ended_at"] = time
 
     def open_providers(self) -> list[str]:
+        """Return the providers that have an open incident of their own."""
         return [subject.provider for subject in self._open if subject.provider]
 
     def retire(self, provider: str, time: int) -> None:
-        """Its last endpoint left the catalog, so no verdict can end its incident."""
+        """End a provider's incident when its last endpoint has left the catalog, as no pass can end it."""
         if time > self._open[Subject(provider)]["started_at"]:
             self._open.pop(Subject(provider))["ended_at"] = time
 
@@ -108,12 +124,16 @@ class Incidents:
         )
 
     def _find(self, seen: _Providers) -> Iterator[tuple[Subject, Numbers]]:
-        """Each with its providers. A provider is in one at most, unless its own is open already."""
+        """Yield each incident that holds in this round, with the numbers of its providers.
+
+        A provider in a platform's or a reason's incident gets no incident of its own, unless that was open
+        already.
+        """
         judged, down = seen.judged > 0, 2 * seen.failing > seen.judged
         left = down.copy()
 
         def goes_on(subject: Subject, members: Mask, least: float) -> bool:
-            """It takes half as many as it took to begin, so that an incident does not flap."""
+            """Say whether an incident goes on. Half its threshold is enough, so that it does not flap."""
             return subject in self._open and 2 * int(members.sum()) >= max(MIN_DROPOUTS, least)
 
         failed = failing_platforms(seen.platform[judged], down[judged])
@@ -136,7 +156,10 @@ class Incidents:
                 yield subject, np.array([number])
 
     def _is_over(self, subject: Subject, seen: _Providers) -> bool:
-        """A round with no verdict on those concerned says nothing."""
+        """Say whether an incident that does not hold in this round has ended.
+
+        The incident stays open if none of the endpoints concerned was measured in the round.
+        """
         if subject.provider:
             number = self._provider_numbers.get(subject.provider)
             return number is not None and bool(0 < seen.judged[number] >= 2 * seen.failing[number])

@@ -1,4 +1,4 @@
-"""Reads a day's staged checks as arrays, round by round."""
+"""Reads a day's checks from the build's work tables into NumPy arrays, round by round."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
@@ -14,7 +14,7 @@ from muster_core.method.tries import SILENT, UNRESOLVED
 from muster_core.store.client import Store, sql
 
 _ENDPOINT_ROUNDS_AT_ONCE = 4_000_000
-# A round's place among these and an attempt then make 16 bits, which NumPy sorts in one pass.
+# With at most 256 rounds, a round's position and an attempt fit in 16 bits, which NumPy sorts in one pass.
 _ROUNDS_AT_ONCE = 256
 _AFTER_LOOKUP = [reason for reason in SILENT if reason not in UNRESOLVED]
 _FLAGS = (
@@ -40,7 +40,8 @@ _PLACE = np.dtype([("endpoint", "<u8"), ("provider", "<u8"), ("named", "?")])
 
 _STAGED = "build = {build:UInt64}"
 _PLATFORMS = f"SELECT platform FROM work_checks WHERE {_STAGED} GROUP BY platform"
-# Imported checks can have any number of words, so no query is sent them.
+# Imported checks can have any number of distinct regions, reasons and platforms. The checks are therefore
+# read with a hash of the three, and this query gives the words behind each hash.
 _WORDS = f"""
 SELECT CAST(cityHash64(region, reason, platform), 'UInt64') AS key, any(region), any(reason), any(platform)
 FROM work_checks WHERE {_STAGED} AND toUInt32(round) IN {{rounds:Array(UInt32)}} GROUP BY key ORDER BY key
@@ -50,7 +51,7 @@ _PLACES = f"""
 SELECT endpoint, cityHash64(provider), NOT match(host, ':|^[0-9.]+$|^0x[0-9a-fx.]+$|(^|[.])localhost$')
 FROM work_endpoints WHERE {_STAGED} ORDER BY endpoint
 """
-# The comparison spares most rows the expression.
+# The cheap comparison with ';' saves running the regular expression on hosts that start with a letter.
 _NUMERIC_HOSTS = """
 SELECT DISTINCT host FROM raw_planned_checks
 WHERE toDate(round) = {day:Date} AND host < ';'
@@ -59,15 +60,19 @@ WHERE toDate(round) = {day:Date} AND host < ';'
 
 
 def odd_addresses(store: Store, day: date) -> list[tuple[str, str]]:
-    """Release 0.1 took each spelling of an address for a provider. Each is paired with the plain one."""
+    """Pair each unusually spelt IP address in a day's plans, such as `0x7f.1`, with its plain form.
+
+    Plans from release 0.1 treat each spelling of an address as a separate provider.
+    """
     hosts = (host for (host,) in store.stream(_NUMERIC_HOSTS, day=day))
     return [(host, address) for host in hosts if (address := address_of(host)) and address != host]
 
 
 class StagedDay:
-    """Making one begins the day in `history`, whose numbers the checks then carry.
+    """Gives the checks of one day, which the build has copied to its work tables.
 
-    `regions` include those that were planned and made no check.
+    Creating it calls `history.begin_day`, so that the checks can use the history's numbers for endpoints and
+    providers. `regions` includes a region that had checks planned and made none.
     """
 
     def __init__(self, store: Store, history: History, day: date, build: int, regions: set[str]) -> None:
@@ -89,7 +94,7 @@ class StagedDay:
         self._named[own] = places["named"]
 
     def rounds(self, starts: list[int]) -> Iterator[Checks]:
-        """Each round's checks, in the order of their attempts."""
+        """Yield the checks of each round in `starts`. Within a round, first attempts come first."""
         for first in range(0, len(starts), self._rounds_at_once):
             some = starts[first : first + self._rounds_at_once]
             columns, (word_keys, numbered) = self._read(some), self._words(some)
@@ -105,7 +110,7 @@ class StagedDay:
                 )
 
     def _words(self, rounds: list[int]) -> tuple[Keys, dict[str, NDArray[np.intp]]]:
-        """The sorted hashes of the words that occur together, and the number of each of those words."""
+        """Return the sorted hashes of each (region, reason, platform), and the numbers of the three words."""
         found = list(self._store.stream(_WORDS, build=self._build, rounds=rounds))
         lists = {"region": self.regions, "reason": self.reasons, "platform": self._history.platforms}
         return np.array([row[0] for row in found], np.uint64), {
@@ -129,7 +134,7 @@ class StagedDay:
 
 
 def _number(found: list[str], words: list[str]) -> NDArray[np.intp]:
-    """Adds what was found to `words`, and returns the position of each there."""
+    """Add the new words in `found` to `words`, and return the position in `words` of each found word."""
     words += sorted({*found} - {*words})
     numbers = {word: number for number, word in enumerate(words)}
     return np.array([numbers[word] for word in found], np.intp)

@@ -1,4 +1,14 @@
-"""The test of one region's first checks in one round: did so many providers fail that the fault is ours?"""
+"""Tests whether so many providers failed at once in one region that the fault is probably ours.
+
+Unrelated servers seldom fail at the same moment. The test takes the providers that passed last time, counts
+those that now give no reply (the dropouts), and compares that count with the region's usual rate. It counts
+providers and not endpoints, because one provider's endpoints often do fail together. Only the first check of
+each endpoint in the round is used.
+
+Two more signs point to our own network. In a blackout, nearly every provider gives no reply, which shows even
+when there is no earlier round to compare with. Behind a login portal or a filter, nearly every provider seems
+to give the same reply.
+"""
 
 from typing import NamedTuple
 
@@ -11,10 +21,20 @@ from muster_core.method.dropouts import MIN_DROPOUTS, NEARLY_ALL, binomial_tail,
 from muster_core.method.tries import DAY
 
 MIN_NEWS = 3
-"""A list of servers that are known to be dead, or known to answer alike, is no sign of a fault."""
+"""A blackout or a portal needs at least this many providers whose behaviour is new.
+
+Servers that are known to be dead, or known to answer alike, are no sign of a fault.
+"""
 
 
 class Evidence(NamedTuple):
+    """Holds the result of the test for one region's round, as it is stored and published.
+
+    Of the `providers` that should have passed, `dropouts` gave no reply. A usual round has `expected`
+    dropouts, `threshold` is the limit for a mass failure, and `chance` is the probability of so many by
+    accident. `silent` counts the providers that gave no reply and were not known to be failing.
+    """
+
     providers: int
     dropouts: int
     expected: float
@@ -26,7 +46,7 @@ class Evidence(NamedTuple):
 
 
 class RegionTest:
-    """The masks are over providers."""
+    """Runs the test on one region's first checks in one round. Its masks are arrays over providers."""
 
     def __init__(self, history: History, region: RegionHistory, checks: Checks) -> None:
         size, measured = len(history.provider_keys), checks.passed | checks.failed
@@ -48,7 +68,11 @@ class RegionTest:
         self._platform = platforms_of(history, checks.endpoint[telling], checks.provider[telling])
 
     def run(self, time: int) -> Evidence:
-        """A failed platform's providers leave the test, as do those that have stayed away for a day."""
+        """Return the evidence for or against a mass failure, and update the region's memory of providers.
+
+        Two groups of providers are left out if the other providers look normal: those on a hosting platform
+        that has failed, and those that this region has not reached for a day.
+        """
         known = self._region.providers
         known["away_since"] *= ~self.answered
         known["excused"] &= ~self.answered
@@ -68,6 +92,7 @@ class RegionTest:
         return evidence
 
     def _weigh(self, among: Mask) -> Evidence:
+        """Return the evidence from only the providers that `among` selects."""
         tested, dropouts, silent, no_reply, checked = (
             int(np.count_nonzero(mask & among))
             for mask in (self._tested, self.dropped, self.silent, self._no_reply, self.checked)
@@ -81,9 +106,10 @@ class RegionTest:
 
 
 def portal_reply(history: History, checks: Checks) -> int:
-    """The reply that nearly every provider gave without verified TLS, or 0.
+    """Return the hash of the reply that a login portal or a filter gave for the servers, or 0 if none did.
 
-    A portal cannot answer for a name that does not exist, nor over TLS, where it shows as silence.
+    Nearly every provider must have given that same reply without verified TLS, or no reply. A portal cannot
+    answer over TLS, so there it shows as a missing reply. Names that did not resolve are left out.
     """
     size, plain = len(history.provider_keys), checks.plain_reply > 0
     if not plain.any():

@@ -1,4 +1,9 @@
-"""Finds a platform that has failed under many providers, while others work."""
+"""Finds a hosting platform that has failed, while servers elsewhere work.
+
+When a platform goes down, many unrelated providers fail at once, which looks like a fault of our own network.
+But that outage is real and must count. A platform is taken to have failed if a large share of its providers
+fail, and that share is several times the share among the other providers.
+"""
 
 import numpy as np
 
@@ -9,18 +14,21 @@ from muster_core.method.dropouts import MIN_DROPOUTS
 LEAST_SHARE = 0.25
 TIMES_THE_REST = 3
 MOST_AT_ONCE = 3
-"""Platforms run on each other, so a few may fail together. More is no platform's doing."""
+"""A few platforms may fail together, since some run on others. If more fail, no platform is blamed."""
 
 
 def platforms_of(history: History, endpoints: Numbers, providers: Numbers) -> Numbers:
-    """Over providers: the commonest that is known among these endpoints of theirs."""
+    """Return each provider's commonest known platform among the given endpoints, or 0 if none is known."""
     platform = history.endpoints["platform"][endpoints]
     known = platform > 0
     return commonest_by(providers[known], platform[known], history.platforms, len(history.provider_keys))
 
 
 def failing_platforms(platform: Numbers, failed: Mask) -> Numbers:
-    """Both arrays are over the providers that should have worked. Platform 0 stands for none known."""
+    """Return the numbers of the platforms that have failed.
+
+    Both arrays have one element for each provider that should have worked. Platform 0 means unknown.
+    """
     total = np.bincount(platform, minlength=1)
     lost = np.bincount(platform[failed], minlength=len(total))
     down = (lost >= MIN_DROPOUTS) & (lost >= LEAST_SHARE * total)

@@ -1,4 +1,4 @@
-"""Settles a day's staged rounds, and records discounts, incidents and the checks that do not count."""
+"""Runs the rules over a day's rounds, and stores the discounts, incidents and checks that do not count."""
 
 import itertools
 from collections import Counter
@@ -20,7 +20,7 @@ LISTED_SPANS = sql("analytics", "listed_spans")
 
 _LEADING_REASONS = 3
 _UNCOUNTED = np.dtype([("build", "<u8"), ("endpoint", "<u8"), ("round", "<u4"), ("attempt", "u1")])
-# What another method remembered is of no use to this one.
+# A history that was stored by another version of the method is ignored.
 _MEMORY = """
 SELECT archive FROM day_memory
 WHERE build = {build:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
@@ -33,7 +33,7 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 
 @dataclass
 class Tally:
-    """What settling a day saw, which the day's tables must bear out."""
+    """Counts what the rules saw on a day, so that `verify.sql` can compare the day's tables with it."""
 
     read_checks: int = 0
     counted_checks: int = 0
@@ -56,7 +56,11 @@ class Tally:
 
 
 def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> Tally:
-    """Settle the day's rounds in order. `carried` is the build of the last earlier day that had rounds."""
+    """Decide the verdicts of the day's rounds in order, and store the results under `build`.
+
+    `carried` is the build of the last earlier day that had rounds. Its history and open incidents are carried
+    on.
+    """
     remembered = _recall(store, carried, method)
     history = remembered or History()
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
@@ -95,6 +99,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
 
 
 def _recall(store: Store, build: int, method: int) -> History | None:
+    """Load the history that was stored with a build, or return None if there is none for this method."""
     with store.client() as client:
         archive = client.raw_query(_MEMORY, {"build": build, "method": method}, fmt="RawBLOB")
     return History.from_bytes(archive) if archive else None
@@ -108,7 +113,10 @@ def _settle(
     tally: Tally,
     build: int,
 ) -> bytes:
-    """Adds the judgement to each of `region_rounds`, and returns the rows for `work_uncounted`."""
+    """Decide each round's verdicts, and return the checks that do not count as rows for `work_uncounted`.
+
+    This also adds each region's judgement to its row in `region_rounds`.
+    """
     rounds = {
         start: {row["region"]: row for row in rows}
         for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
@@ -134,6 +142,7 @@ def _settle(
 
 
 def _region_round(judgement: Judgement, checks: Checks, first: Mask, staged: StagedDay) -> dict[str, Any]:
+    """Return the columns of `day_rounds` that describe one region's judgement in one round."""
     suspect = np.flatnonzero(first & (checks.failed | (checks.plain_reply > 0)))
     gone = checks.reason[suspect[judgement.away[checks.provider[suspect]]]]
     reasons = Counter(staged.reasons[number] for number in gone.tolist())

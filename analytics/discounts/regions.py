@@ -1,4 +1,13 @@
-"""Rules on each region's part of a round, and so finds the checks that count."""
+"""Judges each region's part of a round, and so finds the checks that count.
+
+A decision by the operator comes first. Otherwise a region's round is discounted if a login portal answered
+for the servers or if too many providers failed at once, unless the control URL shows that our network worked.
+Discounting drops passes as well as failures, so that it cannot inflate uptime.
+
+Two kinds of single check are dropped from a round that counts. One is a check that got no reply while nothing
+showed that our own network worked (it has no witness). The other is a check of a provider that the only
+working region has not reached for over a day (the provider is set aside).
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,22 +26,30 @@ LONE_REGION_SECONDS = 7 * DAY
 
 @dataclass
 class Judgement:
-    """The masks are over providers."""
+    """Holds the ruling on one region's round. `away` and `set_aside` have one element for each provider."""
 
     evidence: Evidence
     cause: str
-    """Why the region's round is discounted; empty if it counts."""
+    """Why the region's round is discounted. It is empty if the round counts."""
     unwitnessed: int
     away: Mask
     set_aside: Mask
     affected: Numbers
-    """The endpoints that it checked if it is discounted or overruled, or else those without a witness."""
+    """The endpoints that the ruling affects.
+
+    For a discounted or overruled round, these are all that the region checked. Otherwise they are the
+    endpoints whose checks had no witness.
+    """
 
 
 def judge_regions(
     history: History, time: int, checks: Checks, regions: Sequence[str], decisions: Mapping[str, bool]
 ) -> tuple[dict[str, Judgement], Mask]:
-    """`regions` names the checks' regions by number, and is empty at those that have no part in the round."""
+    """Return each region's judgement and a mask of the checks that count, and update the regions' history.
+
+    `regions` gives the name for each region number, or "" for a region that has no part in this round.
+    `decisions` says for each region that the operator has ruled on whether it is discounted.
+    """
     own = {name: checks.region == number for number, name in enumerate(regions) if name}
     firsts = {name: checks.where(mask & (checks.attempt == 1)) for name, mask in own.items()}
     tests = {name: RegionTest(history, history.region(name), firsts[name]) for name in own}
@@ -85,7 +102,11 @@ def judge_regions(
 
 
 def _portals(history: History, checks: Checks, own: dict[str, Mask], firsts: dict[str, Checks]) -> set[str]:
-    """A region's small share can be all alike by chance. Then the other regions get the same replies."""
+    """Return the regions in which a login portal or a filter answered in the servers' place.
+
+    A region's few servers can all answer alike by chance. So a region is not named if other regions got the
+    same reply from most of the same endpoints.
+    """
     replies = {name: reply for name in own if (reply := portal_reply(history, firsts[name]))}
     clear = ~np.logical_or.reduce([np.zeros_like(checks.passed), *(own[name] for name in replies)])
 
@@ -97,7 +118,11 @@ def _portals(history: History, checks: Checks, own: dict[str, Mask], firsts: dic
 
 
 def _unwitnessed(checks: Checks, own: Mask) -> Mask:
-    """The region's silent checks for which nothing shows that our path, or for DNS our resolver, worked."""
+    """Select the region's checks that got no reply while nothing showed that our own network worked.
+
+    Any reply to another check from the region is such evidence. For a DNS failure, it takes another name that
+    was resolved.
+    """
     heard = (own & checks.replied).any()
     looked_up = checks.named & (checks.replied | (checks.failed & checks.silent))
     resolved = (own & looked_up & ~checks.unresolved).any()
@@ -105,7 +130,11 @@ def _unwitnessed(checks: Checks, own: Mask) -> Mask:
 
 
 def _set_aside(history: History, name: str, time: int) -> Mask:
-    """The providers that a lone region has lost for over a day. With others to confirm, they simply count."""
+    """Select the providers whose checks do not count, because the only working region has lost them.
+
+    This applies from one day to one week after they were lost. If another region works, it can confirm the
+    failures, so nothing is set aside.
+    """
     known = history.region(name).providers
     alone = all(other == name or region.counted_at <= time - DAY for other, region in history.regions.items())
     doubtful: Mask = known["excused"] & (known["away_since"] > time - LONE_REGION_SECONDS)
@@ -115,6 +144,7 @@ def _set_aside(history: History, name: str, time: int) -> Mask:
 def _remember(
     region: RegionHistory, counted: Checks, test: RegionTest, judgement: Judgement, time: int
 ) -> None:
+    """Update a region's history with the providers that it has lost, and with its counted first checks."""
     region.seen_at, away_since = time, region.providers["away_since"]
     if judgement.cause:
         # A round in which nobody answers says nothing about who is away.

@@ -1,7 +1,8 @@
-"""Says when Muster cannot reach the servers, and cannot tell whether the fault is theirs or its own.
+"""Reports when Muster cannot reach the servers, and cannot tell whether the fault is theirs or its own.
 
-That is so in a round in which every region is discounted. No server gets a verdict then, so an outage would
-go unseen. The webhook, the log, the terminal and the site all say so in the words of this module.
+That is the case when the checks of every region in a round are discounted. No server passes or fails such a
+round, so an outage would go unseen. The webhook, the log, the terminal and the site all use this module's
+words to say so.
 """
 
 from collections.abc import Mapping
@@ -25,17 +26,17 @@ _DAY_BEFORE_LAST = "SELECT max(day) - (max(day) > toDate(0)) FROM analysed_days 
 
 
 def reach_by_round(store: Store, first: date) -> list[Row]:
-    """Return the rows of `sql/reach.sql`, oldest first."""
+    """Return how many servers were reached in each round from the day `first` on, oldest first."""
     return store.rows(sql(__package__, "reach"), first=first)
 
 
 def recent_reach(store: Store) -> list[Row]:
-    """Return the rows of the last two days that have figures."""
+    """Return how many servers were reached in each round of the last two days that have figures."""
     return reach_by_round(store, store.value(_DAY_BEFORE_LAST))
 
 
 def unreachable_rounds(rounds: list[Row]) -> list[Row]:
-    """Return the unreachable rounds with which `rounds` end, the latest first."""
+    """Return the latest rounds in a row in which the servers could not be reached, the newest first."""
     return list(takewhile(lambda row: row["unreachable"], reversed(rounds)))
 
 

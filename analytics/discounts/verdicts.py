@@ -1,4 +1,9 @@
-"""Settles a round for each endpoint, from the checks that count."""
+"""Decides each endpoint's verdict for a round: pass, fail or neither. This is called settling the round.
+
+One pass that counts is enough to pass. Failing takes up to three failures that count, depending on how the
+endpoint did before, and usually needs a second region to agree. An endpoint with too few failures gets no
+verdict, and the round does not affect its uptime.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -14,12 +19,14 @@ _PLANNED_BY_METHOD_1 = 2
 
 
 class Settled(NamedTuple):
+    """Holds the result of settling one round."""
+
     regions: dict[str, Judgement]
     counts: Mask
-    """Over checks. The failures of an endpoint whose round is not settled are left out."""
+    """For each check, whether it counts. The failures of an endpoint that got no verdict do not."""
     passed: Mask
     failed: Mask
-    """The verdicts, over endpoints."""
+    """For each endpoint, whether it failed the round. An endpoint without a verdict is in neither mask."""
 
 
 def settle_round(
@@ -30,16 +37,21 @@ def settle_round(
     decisions: Mapping[str, bool],
     tries: int = MOST_FAILURES,
 ) -> Settled:
-    """`tries` is from the round's plan: no more failures can be asked for than were meant to be made."""
+    """Judge the regions, decide each endpoint's verdict, and add the round to `history`.
+
+    `tries` is the number of tries that the round's plan allowed. A verdict never needs more failures than
+    that.
+    """
     known, size = history.endpoints, len(history.endpoints)
     known["seen_at"][checks.endpoint] = time
-    # Silence shows the platform only by DNS, which knows less than a reply.
+    # A check without a reply learns the platform only from DNS, so it never replaces a known platform.
     unplaced = (checks.platform > 0) & (known["platform"][checks.endpoint] == 0) & checks.silent
     known["platform"][checks.endpoint[unplaced]] = checks.platform[unplaced]
 
     judgements, counts = judge_regions(history, time, checks, regions, decisions)
     if tries == _PLANNED_BY_METHOD_1:
-        # Nothing was made again then, so a confirmation alone would keep passes and lose failures.
+        # Method 1 did not repeat a discounted first check. Counting a second try without its first would keep
+        # passes and lose failures.
         discounted = np.array([name in judgements and bool(judgements[name].cause) for name in regions])
         counts &= any_by(checks.endpoint, (checks.attempt == 1) & ~discounted[checks.region], size)[
             checks.endpoint
@@ -59,7 +71,10 @@ def settle_round(
 
 
 def _has_second_opinion(checks: Checks, counts: Mask, size: int) -> Mask:
-    """Two regions saw it fail, or each working region has tried: then the others cannot measure it."""
+    """Say for each endpoint whether enough regions have tried it for its failures to stand.
+
+    That is so if two regions saw it fail, or if no working region that may check it is left to try.
+    """
     failed_in, untried = np.zeros(size, int), np.zeros(size, bool)
     for region in np.flatnonzero(np.bincount(checks.region[counts])):
         own = checks.region == region

@@ -1,1 +1,1 @@
-"""Webhooks: tells people of their servers' outages, certificates, and changes of tools or access."""
+"""Sends webhooks about outages, expiring certificates, and changes to a server's tools or login."""

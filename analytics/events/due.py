@@ -24,7 +24,7 @@ from muster_core.store.clocks import TOLERANCE
 
 GIVE_UP_AFTER = timedelta(days=3)
 FLEET = ""
-"""The URL of an event about the fleet, and the choice under which the fleet is watched."""
+"""An event about the whole fleet has this URL, and the fleet is watched under this choice."""
 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _IDS_PER_QUERY = 1000
@@ -40,7 +40,7 @@ FROM ({_TOLD}) WHERE endpoint = cityHash64('') AND topic = 'unreachable'
 
 
 class Told(NamedTuple):
-    """What the receiver last heard on a topic, and of which round."""
+    """Holds what the receiver last heard on a topic, and the round that the message was about."""
 
     round: datetime = _NEVER
     state: str = ""
@@ -48,7 +48,10 @@ class Told(NamedTuple):
 
 @dataclass(frozen=True)
 class Event:
-    """The fields are those of `sql/events.sql`. `subject` is the hash of the URL."""
+    """Describes one thing to tell the receiver. `sql/events.sql` explains the fields.
+
+    `subject` is the hash of the endpoint's URL.
+    """
 
     event: str
     at: datetime
@@ -64,11 +67,12 @@ class Event:
 
     @property
     def id(self) -> str:
+        """Return an id that is the same on every delivery of this event, so a receiver can drop repeats."""
         return hashlib.sha256(f"{self.event} {self.url} {self.key}".encode()).hexdigest()[:32]
 
 
 class DueEvents:
-    """The events that are due at one moment, in `events`, oldest first."""
+    """Finds the events that should be sent now, and lists them in `events`, oldest first."""
 
     def __init__(self, store: Store, choices: list[str], now: datetime) -> None:
         self._store, self._now, self._oldest = store, now, now - GIVE_UP_AFTER

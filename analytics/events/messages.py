@@ -1,4 +1,4 @@
-"""An event as the JSON that is posted: its facts for programs, and `text` for people and for Slack."""
+"""Writes the JSON body of a webhook, with the facts for programs and a sentence in `text` for people."""
 
 import html
 from datetime import datetime
@@ -82,6 +82,7 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
 
 
 def _some(names: list[str]) -> str:
+    """List the first few names, made safe to print, and say how many more there are."""
     shown = ", ".join(printable(name[:_LONGEST_NAME]) for name in names[:_NAMES_SHOWN])
     return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
 

@@ -1,6 +1,7 @@
-"""Posts each event at least once, an endpoint's events in order. The webhook's URL is never logged.
+"""Posts each event to the webhook at least once, and each endpoint's events in order.
 
-There is no queue: `due.py` reads what is due from the figures each time.
+There is no queue, because `due.py` reads what is due from the figures each time. The webhook's URL may hold a
+secret, so it is never logged.
 """
 
 import json
@@ -26,7 +27,8 @@ _TIMEOUT_SECONDS = 10
 _FIRST_WAIT_SECONDS = 2
 _LONGEST_WAIT_SECONDS = 300
 _LONGEST_RETRY_AFTER_SECONDS = 3600
-# These fault one message. Any other failure is the receiver's, and holds back all of them.
+# These statuses reject one message, so other endpoints' events go on. Any other failure means that the
+# receiver has a problem, and holds back every event.
 _BAD_MESSAGE = (400, 413, 422)
 _RECEIVER = "receiver"
 
@@ -45,6 +47,8 @@ class _Wait(NamedTuple):
 
 
 class Webhook:
+    """Delivers events to the operator's webhook, and waits longer after each failure."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
@@ -52,7 +56,7 @@ class Webhook:
         self._waits: dict[str, _Wait] = {}
 
     def send_due(self, now: datetime) -> int:
-        """Returns the number of events that were delivered."""
+        """Post the events that are due, and return how many were delivered."""
         if self._choices is None:
             self._choices = self._begin(now)
         if self._waiting(_RECEIVER, now):
@@ -76,6 +80,7 @@ class Webhook:
         return delivered
 
     def _begin(self, now: datetime) -> list[str]:
+        """Return the operator's choice of listings, and record when each choice was first watched."""
         choices = read_choices(self._store, self._settings.webhook_listings or self._settings.watch)
         self._store.execute(
             sql(__package__, "begin_watch"),
@@ -112,7 +117,7 @@ class Webhook:
                     asked = min(int(reply.headers.get("Retry-After", "")), _LONGEST_RETRY_AFTER_SECONDS)
                 return _Failure(f"HTTP {reply.status_code}", reply.status_code in _BAD_MESSAGE, asked)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            # Its message may quote the URL.
+            # Report only the error's type, because its message may quote the URL.
             return _Failure(type(error).__name__)
 
     @cached_property
@@ -126,6 +131,7 @@ class Webhook:
         return key in self._waits and now < self._waits[key].until
 
     def _wait(self, key: str, failure: _Failure, event_id: str, now: datetime) -> None:
+        """Hold back one endpoint's events, or all events, for twice as long as the last time."""
         doubled = 2 * self._waits[key].seconds if key in self._waits else _FIRST_WAIT_SECONDS
         seconds = max(min(doubled, _LONGEST_WAIT_SECONDS), failure.retry_after)
         self._waits[key] = _Wait(seconds, now + timedelta(seconds=seconds))

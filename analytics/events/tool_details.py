@@ -1,4 +1,4 @@
-"""A change of tools as a webhook tells it: what the site shows, cut to a size that receivers take."""
+"""Describes a change of tools for a webhook, as the site does but cut to a size that receivers take."""
 
 import json
 from typing import Any
@@ -16,6 +16,7 @@ _LONGEST_QUOTE = 200
 
 
 def tool_details(store: Store, from_hash: str, to_hash: str) -> dict[str, Any]:
+    """Return the differences between two stored lists of tools, and whether they had to be cut short."""
     lists = stored_lists(store, [from_hash, to_hash])
     diffs = diff_tools(read_tools(lists.get(from_hash)), read_tools(lists.get(to_hash)))
     if diffs is None:
@@ -34,6 +35,7 @@ def tool_details(store: Store, from_hash: str, to_hash: str) -> dict[str, Any]:
 
 
 def tool_sentences(tools: list[dict[str, Any]] | None) -> str:
+    """Put the first few differences from `tool_details` into sentences, each with a space before it."""
     said = []
     for tool in tools or []:
         name = tool["name"]
@@ -68,7 +70,10 @@ def _described(diff: ToolDiff) -> dict[str, Any]:
 
 
 def _field(field: FieldDiff) -> dict[str, Any]:
-    """Long values are given from just before they differ, so that padding hides nothing."""
+    """Describe one changed field.
+
+    A long value is quoted from just before the change, so padding hides nothing.
+    """
     texts = [field.old or "", field.new or ""]
     start = 0
     if max(map(len, texts)) > _LONGEST_VALUE:
@@ -78,5 +83,5 @@ def _field(field: FieldDiff) -> dict[str, Any]:
 
 
 def _cut(text: str, length: int) -> str:
-    """It also spells out a lone surrogate, which could not be posted."""
+    """Shorten a text to `length`, and escape any lone surrogate, which could not be sent as UTF-8."""
     return (text if len(text) <= length else text[:length] + "…").encode(errors="backslashreplace").decode()

@@ -1,7 +1,7 @@
 """Keeps a copy of the export's folder in S3-compatible storage.
 
-New revisions go first, then the history, the index and the pointer, and only then is anything deleted.
-So whenever a run stops, the index leads only to whole days, and the next run does the rest.
+New revisions are uploaded first, then the history files, `index.json` and `latest.json`. Old revisions are
+deleted last. So wherever a run stops, the index leads only to complete days, and the next run does the rest.
 """
 
 import re
@@ -31,7 +31,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.text import printable
 
 _OF_A_REVISION = re.compile(r"days/\d{4}-\d\d-\d\d/r\d+/[^/]+")
-# A revision never changes, but an opt-out must reach a CDN's copy too.
+# A revision never changes, but it is cached for only a day, so that an opt-out reaches a CDN's copy too.
 _CACHED = "public, max-age=86400"
 
 
@@ -46,7 +46,7 @@ class Bucket:
         self._store = S3Store(
             bucket,
             prefix=prefix or None,
-            # Of the library's two names for it, this one wins over any AWS_ variable.
+            # The library has two names for the endpoint. This one takes priority over any AWS_ variable.
             aws_endpoint_url_s3=f"{parts.scheme}://{parts.netloc}",
             region=settings.export_s3_region,
             access_key_id=settings.export_s3_key_id,
@@ -56,7 +56,7 @@ class Bucket:
         )
 
     def copy(self, folder: Path, today: date) -> int:
-        """Returns the number of days that were sent."""
+        """Upload what the bucket lacks, delete its replaced revisions, and return how many days were sent."""
         try:
             with held(folder):
                 return self._copy(folder, today) if (folder / INDEX).exists() else 0
@@ -82,7 +82,11 @@ class Bucket:
         return sent
 
     def _listed(self, folder: Path, index: Index, sizes: dict[str, int], today: date) -> list[Entry]:
-        """The bucket's days. The folder must carry on from them, as they may be the only copy."""
+        """Return the days in the bucket's index.
+
+        A bucket with days that the folder never had is refused, since it may hold the only copy of those
+        days.
+        """
         try:
             listed = msgspec.json.decode(self._read(INDEX), type=Index).days
             packages = [key for entry in listed if (key := f"{entry.path}/{PACKAGE}") in sizes]
@@ -104,7 +108,11 @@ class Bucket:
         return listed
 
     def _send_day(self, folder: Path, entry: Entry, listed: bool, sizes: dict[str, int]) -> bool:
-        """The package goes last, so that it shows a day to be whole even if the index was never reached."""
+        """Upload the files of a day that the bucket lacks, and say whether there were any.
+
+        `datapackage.json` goes last, so its presence shows that the day is complete even if the run stopped
+        before the index.
+        """
         package = f"{entry.path}/{PACKAGE}"
         known = listed or (package in sizes and self._read(package) == (folder / package).read_bytes())
         keys = [f"{entry.path}/{file.name}" for file in (folder / entry.path).glob("[!.]*")]
@@ -124,11 +132,12 @@ class Bucket:
 
 
 def bucket_of(settings: Settings) -> Bucket | None:
+    """Return the bucket that the settings name, or None if they name none."""
     return Bucket(settings) if settings.export_s3_url else None
 
 
 def _cause(error: Exception) -> str:
-    """The library's message runs to many lines, and quotes the server's reply."""
+    """Reduce the library's long error, which quotes the server's reply, to one printable line."""
     said = re.search(r"<Code>(.*?)</Code>\s*<Message>(.*?)</Message>", str(error))
     text = f"{said[1]}: {said[2]}" if said else str(error).partition("\n")[0]
     return printable(text[:400]).rstrip(".")

@@ -1,4 +1,4 @@
-"""The two ways in which an export starts: unasked in the analytics role, and by hand."""
+"""Starts an export, either regularly in the analytics role or when the operator asks for one."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class DailyExport:
+    """Keeps the export's folder, and the bucket if there is one, up to date for the analytics role."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
@@ -28,11 +30,12 @@ class DailyExport:
         self._copied: int | None = None
 
     def catch_up(self, now: datetime) -> bool:
-        """Publish the closed days. False while one of them waits for analysis."""
+        """Publish the days that are over. Return False if any of them still waits for analysis."""
         days = day_statuses(self._store, now)
         closed = [day for day in days if day.closed]
         folder = self._settings.export_folder
-        # This is asked often, and working out what to hide reads the whole history.
+        # This method runs every few seconds, and publishing reads the whole history to work out what to hide.
+        # So publish only if this summary has changed.
         state = ([(day.inputs.build, day.current) for day in closed], len(days), withheld_digest(self._store))
         if self._done != (state, _last_change(folder)) and (closed or folder.exists()):
             wanted = {day.inputs.day for day in closed}
@@ -55,7 +58,10 @@ def export_now(
     only: date | None = None,
     tell: Callable[[Revision], object] = lambda _: None,
 ) -> None:
-    """Analyse, then publish every day that has figures, closed or not, or `only` that one."""
+    """Update the figures, then publish every day that has figures, or only the day `only`.
+
+    Today is published too, though it is not over. `tell` is called with each new revision.
+    """
     analyze(store, now)
     days = day_statuses(store, now)
     known = [day.inputs.day for day in days if day.inputs.day <= now.astimezone(UTC).date()]

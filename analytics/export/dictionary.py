@@ -1,4 +1,4 @@
-"""The data dictionary that lies beside a day's package, and says the same to people."""
+"""Writes the README in each day's folder, which explains the day's files and columns to people."""
 
 from analytics.export.folder import PACKAGE, VIEWS, Package, Resource
 from analytics.report.layout import ERAS_EXPLAINED

@@ -1,4 +1,7 @@
-"""Has ClickHouse write a table as CSV or Parquet, streams that to disk, and describes it for Frictionless."""
+"""Writes one table of the export as CSV or Parquet, and describes the file as a Frictionless resource.
+
+ClickHouse produces the file's bytes, and this module streams them to disk.
+"""
 
 import hashlib
 import os
@@ -24,7 +27,7 @@ _SETTINGS = {
     "max_block_size": 8192,
     "max_bytes_before_external_sort": 64 << 20,
     "max_bytes_ratio_before_external_sort": 0,
-    # The merge holds a block and a buffer of each run that the sort has put on disk.
+    # These keep memory low, since the merge holds a block and a buffer for each sorted run on disk.
     "prefer_external_sort_block_bytes": 1 << 20,
     "temporary_files_buffer_size": 64 << 10,
     "date_time_output_format": "iso",
@@ -60,19 +63,23 @@ class _Column(NamedTuple):
     stored: str
 
 
-# They follow from the release alone, and finding them costs as much as planning the query.
+# Each table's columns are remembered here. They change only with a release, and finding them costs as much as
+# planning the query.
 _columns: dict[str, list[_Column]] = {}
 
 
 class Writer:
-    """Its session must have the table `hidden`, and for tool lists `list_days`."""
+    """Writes tables to files, with the names of hidden endpoints replaced.
+
+    The session must have the temporary table `hidden`, and also `list_days` to write the tool lists.
+    """
 
     def __init__(self, session: Store, rule: Rule) -> None:
         self._session = session
         self._screen = Screen(session, rule)
 
     def write(self, table: Table, stem: Path, parameters: dict[str, Any]) -> list[Resource]:
-        """Writes the table in each of its formats, to `stem` with that format's suffix."""
+        """Write the table in each of its formats, to `stem` with that format's suffix."""
         parameters = {"dimensions": []} | parameters
         columns = self._describe(table, parameters)
         types = {column.name: column.stored for column in columns}
@@ -129,11 +136,15 @@ def _query(table: Table) -> str:
 
 
 def _field_type(stored: str) -> str:
+    """Return the Frictionless type for a ClickHouse type."""
     return _FIELD_TYPES[re.sub(r"LowCardinality\(|Nullable\(|[\d()].*", "", stored)]
 
 
 def _cell(column: _Column, form: str) -> str:
-    """Left to itself, ClickHouse may write dates, times and enums to Parquet as bare numbers or bytes."""
+    """Return the SQL that converts a column to the form in which the file should hold it.
+
+    Left to itself, ClickHouse may write dates, times and enums to Parquet as bare numbers or bytes.
+    """
     value = f"t.`{column.name}`"
     match column.type, form:
         case "string", "csv":

@@ -1,7 +1,8 @@
-"""The export on disk. A revision of a day is built aside, appears with one rename and is never changed.
+"""Manages the export's folder on disk.
 
-The folders under `days/` are the truth. The index and the pointer are written from them, so a run that was
-killed at any point leaves nothing that the next cannot put right.
+Each published version of a day is a revision. It is written in a hidden folder, appears with one rename, and
+is never changed. `index.json` and `latest.json` (the pointer) are derived from the folders under `days/`, so
+the next run can repair whatever a killed run leaves behind.
 """
 
 import fcntl
@@ -34,6 +35,8 @@ T = TypeVar("T")
 
 
 class Resource(msgspec.Struct, omit_defaults=True):
+    """Describes one file in `datapackage.json`."""
+
     name: str
     type: str
     path: str
@@ -48,7 +51,11 @@ class Resource(msgspec.Struct, omit_defaults=True):
 
 
 class Revision(msgspec.Struct):
-    """`changed` names the `digests` that differ from those of the revision before."""
+    """Describes one published version of a day.
+
+    `digests` sum up what the files were made from, and `changed` names those that differ from the previous
+    revision.
+    """
 
     day: date
     revision: int
@@ -68,6 +75,8 @@ class Revision(msgspec.Struct):
 
 
 class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
+    """Holds the contents of a day's `datapackage.json`."""
+
     name: str
     title: str
     version: str
@@ -78,11 +87,13 @@ class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
 
     @property
     def tables(self) -> dict[str, list[Resource]]:
-        """The files of each table, by the table's name."""
+        """Return the files of each table, by the table's name."""
         return map_reduce(self.resources, lambda resource: resource.path.partition(".")[0])
 
 
 class Entry(msgspec.Struct):
+    """Names a day's current revision in `index.json` or `latest.json`."""
+
     day: date
     revision: int
     closed: bool
@@ -91,6 +102,8 @@ class Entry(msgspec.Struct):
 
 
 class Index(msgspec.Struct):
+    """Holds the contents of `index.json`."""
+
     format_version: int
     history: list[str]
     days: list[Entry]
@@ -122,6 +135,7 @@ def _read(path: Path, form: type[T]) -> T:
 
 
 def _require_known(folder: Path, found: _Versioned) -> None:
+    """Refuse an export whose format this release cannot read."""
     if not 1 <= found.format_version <= FORMAT_VERSION:
         raise BadInput(
             f"{printable(str(folder))} has export format {found.format_version}, and this release knows "
@@ -130,7 +144,10 @@ def _require_known(folder: Path, found: _Versioned) -> None:
 
 
 class Folder:
-    """Made by `open_folder`. `days` has each day's latest revision."""
+    """Gives access to an export's folder, in which `days` has each day's latest revision.
+
+    Get one from `open_folder`, which takes the lock.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -141,27 +158,27 @@ class Folder:
         self._used = {one.day: one.revision for one in self._listed}
         self._superseded = [one for one in found if one is not self.days[one.day]]
         self._untouched: dict[str, dict[str, str]] = {}
-        # This file only saves work.
+        # This file only saves writing days again, so it is harmless if it is missing or damaged.
         with suppress(FileNotFoundError, BadInput):
             self._untouched = _read(path / _UNTOUCHED, dict[str, dict[str, str]])
 
     def digests(self, day: date) -> dict[str, str]:
-        """The latest with which the day's files are known to agree."""
+        """Return the latest digests for which the day's published files are known to be right."""
         return self._untouched.get(self.days[day].path, self.days[day].digests)
 
     def note_untouched(self, day: date, digests: dict[str, str]) -> None:
-        """The day's files came out the same under these digests."""
+        """Record that the day's files came out the same under new digests, so it needs no new revision."""
         self._untouched[self.days[day].path] = digests
         _write_json(self.path / _UNTOUCHED, self._untouched)
 
     def begin(self) -> Path:
-        """An empty folder, for files that readers are not to see yet."""
+        """Empty the hidden staging folder and return it, for files that readers must not see yet."""
         shutil.rmtree(self.staging, ignore_errors=True)
         self.staging.mkdir()
         return self.staging
 
     def add(self, package: Package, dictionary: str) -> None:
-        """Turn what was staged into a revision."""
+        """Publish the staged files as a new revision, together with their package and README."""
         revision = package.muster
         if self._untouched.pop(revision.path, None):
             _write_json(self.path / _UNTOUCHED, self._untouched)
@@ -178,16 +195,19 @@ class Folder:
         self.days[revision.day] = revision
 
     def withdraw(self, days: set[date]) -> None:
-        """They go with the next listing."""
+        """Mark days for removal. The next call of `list_days` deletes them."""
         self._superseded += [self.days.pop(day) for day in days]
 
     def next_revision(self, day: date) -> int:
-        """A number is not used twice, even if its folder was deleted: caches may still hold its files."""
+        """Return the number for the day's next revision.
+
+        A number is never reused, even if its folder was deleted, because caches may still hold its files.
+        """
         return 1 + max(self._used.get(day, 0), self.days[day].revision if day in self.days else 0)
 
     @property
     def is_listed(self) -> bool:
-        """Whether the files at the top tell of the revisions as they are."""
+        """Say whether `index.json` and `latest.json` match the revisions on disk."""
         pointer = self.path / POINTER
         return not (self.days or self._superseded) or (
             bool(self.days)
@@ -224,12 +244,13 @@ class Folder:
 
 
 def latest_of(entries: list[Entry]) -> Entry:
+    """Return the latest day that is over, or the latest day of all if none is."""
     return max(entries, key=lambda entry: (entry.closed, entry.day))
 
 
 @contextmanager
 def held(path: Path) -> Iterator[None]:
-    """Of two runs on one folder, the second waits."""
+    """Lock the export's folder, and wait if another run has the lock."""
     path.mkdir(parents=True, exist_ok=True)
     with (path / ".lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -238,6 +259,7 @@ def held(path: Path) -> Iterator[None]:
 
 @contextmanager
 def open_folder(path: Path) -> Iterator[Folder]:
+    """Lock the export's folder, yield it, and remove any staged files afterwards."""
     with held(path):
         folder = Folder(path)
         try:

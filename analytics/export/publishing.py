@@ -1,4 +1,8 @@
-"""Decides which days to publish or revise, and publishes them one at a time."""
+"""Decides which days to publish or revise, and publishes them one at a time.
+
+Each revision records digests of what it was made from, such as the figures, the opt-outs and the licence. A
+day is written again when one of those digests has changed.
+"""
 
 import hmac
 from collections.abc import Iterator
@@ -38,7 +42,11 @@ _EPOCH = date(1970, 1, 1)
 
 
 class DayStatus(NamedTuple):
-    """A day in the store. It is `current` if its figures follow from its inputs as they are now."""
+    """Describes a day in the store.
+
+    The day is `closed` once it is over and all its rounds have ended. It is `current` if its figures need no
+    new build. `follows` is the previous day that has figures.
+    """
 
     inputs: DayInputs
     follows: date | None
@@ -63,19 +71,22 @@ def day_statuses(store: Store, now: datetime) -> list[DayStatus]:
 
 
 def store_id(store: Store) -> str:
-    """Tells one store's export from another's."""
+    """Return an id that tells this store's export from another store's."""
     return _keyed(masking_key(store), "origin")
 
 
 def withheld_digest(store: Store) -> int:
-    """A number that changes when an endpoint becomes withheld, or is no longer."""
+    """Return a number that changes whenever an endpoint becomes hidden or stops being hidden."""
     return int(store.value("SELECT sum(cityHash64(url)) FROM withheld_urls"))
 
 
 def publish(
     store: Store, path: Path, days: list[DayStatus], wanted: set[date], licence: str, now: datetime
 ) -> Iterator[Revision]:
-    """Publish the `wanted` days that are new or have changed. An opt-out reaches all the folder's days."""
+    """Publish the `wanted` days that are new or have changed, and yield each new revision.
+
+    After a new opt-out, every day in the folder is looked at, whether it is wanted or not.
+    """
     try:
         with open_folder(path) as folder, own_session(store) as session:
             run = _Run(session, folder, [day for day in days if day.inputs.built], licence, now)
@@ -87,6 +98,8 @@ def publish(
 
 
 class _Run:
+    """Holds what one run of the export needs, and writes the days that are due."""
+
     def __init__(
         self, session: Store, folder: Folder, days: list[DayStatus], licence: str, now: datetime
     ) -> None:
@@ -108,14 +121,15 @@ class _Run:
 
     def publish(self, wanted: set[date]) -> Iterator[Revision]:
         today = self._now.date()
-        # A fast clock published them, and the store has withdrawn them since.
+        # Withdraw future days that were published while a clock ran ahead, and that the store no longer has.
         self._folder.withdraw(
             {day for day in self._folder.days if day > today} - {day.inputs.day for day in self._days}
         )
         self._list_days()
         digests = {day.inputs.day: self._digests(day) for day in self._days}
         due = {day.inputs.day for day in self._days if self._is_due(day, digests[day.inputs.day], wanted)}
-        # A day of an older format, unless it is revised now, holds no list for the others.
+        # A day in an older format has no file of tool lists, so it cannot hold a list for later days unless
+        # it is revised now.
         holders = due | {day for day, one in self._folder.days.items() if "tool_lists" in one.digests}
         held = [day for day in self._days if day.inputs.day in holders]
         self._session.execute(sql(__package__, "list_days"), builds=[day.inputs.build for day in held])
@@ -137,21 +151,31 @@ class _Run:
                 yield revision
 
     def _is_due(self, day: DayStatus, digests: dict[str, str], wanted: set[date]) -> bool:
+        """Say whether a day must be written.
+
+        That is so if it is wanted and is new or changed, if what must be withheld has changed, or if a wrong
+        clock published today as already over.
+        """
         before, changed = self._folder.days.get(day.inputs.day), self._changed(day, digests)
         closed_early = before and before.closed and before.day == self._now.date()
         asked_for = day.current and day.inputs.day in wanted and (changed or not before)
         return bool(closed_early or _WITHHOLDING.intersection(changed) or asked_for)
 
     def _changed(self, day: DayStatus, digests: dict[str, str]) -> list[str]:
+        """Return the names of the digests that differ from those of the day's published files."""
         if day.inputs.day not in self._folder.days:
             return []
         before = self._folder.digests(day.inputs.day)
         changed = [name for name in digests if before.get(name) != digests[name]]
-        # Tool lists follow from the rest, and are the cause only when one has arrived late or moved here.
+        # Tool lists change whenever other inputs do, so name them only if nothing else changed.
         return [name for name in changed if name != "tool_lists"] or changed
 
     def _digests(self, day: DayStatus) -> dict[str, str]:
-        """Keyed, since a plain digest would let a reader test a guess at a hidden name."""
+        """Return a digest of each thing that the day's files depend on.
+
+        The digests use the store's secret key, since a plain digest would let a reader test a guess at a
+        hidden name.
+        """
         built = day.inputs.built
         parts = {
             "figures": (built["method"], built["fingerprint"]),
@@ -167,7 +191,10 @@ class _Run:
         return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
 
     def _publish_day(self, day: DayStatus, digests: dict[str, str], changed: list[str]) -> Revision | None:
-        """None if an opt-out or a mask turns out not to touch the day."""
+        """Write a day's files, and publish them as a new revision.
+
+        Return None if only the opt-outs or the masking changed, and the files came out the same.
+        """
         inputs, before = day.inputs, self._folder.days.get(day.inputs.day)
         parameters = {
             "day": inputs.day,
@@ -225,7 +252,10 @@ class _Run:
         return revision
 
     def _reload(self, published: Path) -> dict[str, str]:
-        """Raw rows that have expired live on only in the export, so a revision is made from that."""
+        """Load a day's published raw rows into temporary tables, and return the tables' names.
+
+        Once the store has deleted a day's raw rows, a new revision can only be made from the previous one.
+        """
         self._session.execute(sql(__package__, "begin_reload"))
         for table in (CHECKS, PLANNED_CHECKS):
             load_parquet(self._session, f"published_{table.name}", published / f"{table.name}.parquet")
@@ -237,6 +267,7 @@ class _Run:
         return reloaded
 
     def _list_days(self) -> None:
+        """Write the history files and the index again, if the folder's revisions have changed."""
         if self._folder.is_listed:
             return
         builds = "SELECT build FROM day_builds FINAL WHERE day IN {days:Array(Date)}"
@@ -255,6 +286,7 @@ class Overtaken(MusterError):
 
 
 def describe(revision: Revision) -> str:
+    """Name a revision for people, as in "2026-03-01 (revision 2)"."""
     marks = [f"revision {revision.revision}"] * (revision.revision > 1) + ["not closed"] * (
         not revision.closed
     )
@@ -262,10 +294,12 @@ def describe(revision: Revision) -> str:
 
 
 def _only_withholding(changed: list[str]) -> bool:
+    """Say whether all that changed concerns what must be withheld."""
     return bool(changed) and _WITHHOLDING.issuperset(changed)
 
 
 def _up_to(day: DayStatus, digests: list[dict[str, Any]]) -> int:
+    """Add up the digests that are dated on or before the day."""
     return sum(row["digest"] for row in digests if row["since"] <= day.inputs.day)
 
 

@@ -1,7 +1,7 @@
-"""Passes every text of a table through the rule for withholding, whatever its column.
+"""Passes every text in an exported table through the privacy rule, whatever its column.
 
-ClickHouse writes the files, and the rule is Python. So the table's distinct texts are read first, and the
-query that writes the file replaces those that the rule has caught.
+ClickHouse writes the files, but the rule is written in Python. So the table's distinct texts are read and
+tested first, and the query that writes the file then replaces the texts that the rule has caught.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +31,8 @@ _CLEANED = "assumeNotNull((SELECT (groupArray(digest), groupArray(cleaned)) FROM
 
 
 class Screen:
+    """Rewrites the export's queries so that their results name no hidden endpoint."""
+
     def __init__(self, session: Store, rule: Rule) -> None:
         self._session = session
         self._rule = rule
@@ -40,9 +42,10 @@ class Screen:
     def applied(
         self, query: str, types: dict[str, str], prose: tuple[str, ...], parameters: dict[str, Any]
     ) -> str:
-        """The query with the caught texts replaced. It is valid until another table is screened.
+        """Return a query that gives the same rows as `query`, with the names of hidden endpoints replaced.
 
-        `types` has each column's type in ClickHouse, and `prose` the columns whose texts are left out whole.
+        The new query is valid only until the next call. `types` has each column's ClickHouse type, and
+        `prose` names the columns in which a caught text is left out and gets no opaque id.
         """
         texts = {name: _texts(f"t.`{name}`", kind) for name, kind in types.items() if "String" in kind}
         if self._rule.is_empty or not texts:
@@ -59,6 +62,7 @@ class Screen:
         return f"SELECT * REPLACE ({', '.join(replaced)}) FROM (\n{query}) AS t"
 
     def _caught(self, texts: Iterable[Sequence[Any]]) -> Iterator[dict[str, Any]]:
+        """Yield a row of the temporary table `caught` for each text that may not be published as it is."""
         rule = self._rule
         for digest, text in texts:
             if digest in self._passed:
@@ -70,14 +74,17 @@ class Screen:
 
 
 def _texts(value: str, kind: str) -> str:
-    """An aggregate that gives the distinct texts of a column."""
+    """Return the SQL aggregate that collects the distinct texts of a column."""
     if kind.startswith("Array"):
         return f"groupUniqArrayArray(CAST({value}, 'Array(String)'))"
     return f"groupUniqArray({'toJSONString' if kind.startswith('Map') else 'toString'}({value}))"
 
 
 def _replaced(name: str, kind: str, is_prose: bool) -> str:
-    """A text becomes an opaque id unless its column has a better stand-in. Ids keep groups and totals."""
+    """Return the SQL for a column in which the caught texts are replaced.
+
+    Most become opaque ids, so that rows can still be grouped and counted.
+    """
     value = f"t.`{name}`"
     digest = f"cityHash64(ifNull(toString({value}), ''))"
     if kind.startswith("Array"):

@@ -1,6 +1,7 @@
-"""Text in a CSV file that a spreadsheet would run, or turn into a date or another number, gets an apostrophe.
+"""Protects text in CSV files from spreadsheets, which would run `=1+1` and turn `1-5` into a date.
 
-So does text that starts with one. A reader who takes one leading apostrophe off thus has the exact text.
+Such text gets an apostrophe in front, and so does text that already starts with one. A reader therefore gets
+the exact text back by removing one leading apostrophe.
 """
 
 from clickhouse_connect.driver.binding import format_str
@@ -17,6 +18,6 @@ _UNHARMED = r"^(?:0|[1-9]\d{0,10}|\d+(?:\.\d+){3}|95-99\.9|99\.9\+)$"
 
 
 def kept_as_text(text: str) -> str:
-    """`text` and the result are SQL."""
+    """Wrap an SQL expression so that it adds the apostrophe where a spreadsheet would change the text."""
     harmed = f"match({text}, {format_str(_CHANGED)}) AND NOT match({text}, {format_str(_UNHARMED)})"
     return f"if({harmed}, concat('\\'', {text}), {text})"

@@ -1,4 +1,4 @@
-"""What a day's folder holds. A table has the columns that its query in `sql/` names, and no others."""
+"""Lists the tables in a day's folder. Each table has only the columns that its query in `sql/` names."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,11 @@ from analytics.privacy.logins import REPLY_FIELDS
 
 
 class Table(NamedTuple):
-    """`view` has the column comments. Rows are sorted as published: any other order could betray an id."""
+    """Describes one table of the export.
+
+    The columns' descriptions come from the comments of the store's `view`. Rows are sorted by the published
+    values of `key`, because sorting by the real names could reveal what an opaque id stands for.
+    """
 
     name: str
     view: str
@@ -73,5 +77,5 @@ PROSE = {
     "rounds": ("operator_reason",),
     "registry_records": ("version", "repository"),
 }
-"""By table, the columns whose text is left out if it names a hidden endpoint. Others get an opaque id."""
+"""In these columns, a text that names a hidden endpoint is left out. In others, it becomes an opaque id."""
 ADOPTION_DIMENSIONS = ["outcome", "era", "dual_era", "protocol_version"]

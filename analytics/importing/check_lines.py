@@ -23,7 +23,10 @@ _LIMITS = [(field.name, field.below) for field in FIELDS if field.below]
 
 
 def read_checks(lines: IO[str], name: str, spelling: Spelling, now: datetime) -> Iterator[Check]:
-    """Yields checks with normalised, masked URLs. The first bad line raises an error that names it."""
+    """Yield the check on each line, with its URL normalised and its secrets masked.
+
+    The first bad line raises `BadInput`, with the file's `name` and the line's number.
+    """
 
     @cache
     def identify(text: str) -> tuple[str, Redactor]:

@@ -20,6 +20,8 @@ _NAMED_PROVIDERS = "SELECT url, argMax(provider, added_at) FROM listings WHERE p
 
 
 class Imported(NamedTuple):
+    """Counts what an import read. `new` is the number of checks that the store did not have yet."""
+
     checks: int
     new: int
     endpoints: int
@@ -27,7 +29,10 @@ class Imported(NamedTuple):
 
 
 def import_checks(store: Store, checks: Iterable[Check], round_seconds: int) -> Imported:
-    """Nothing is stored unless `checks` is read to its end. An import that was cut short can be run again."""
+    """Store the checks, together with a plan for each of their rounds and a listing for each new endpoint.
+
+    Nothing is stored unless `checks` is read to its end. An import that was cut short can be run again.
+    """
     with own_session(store) as session:
         session.execute(sql(__package__, "import_begin"))
         read, urls = 0, set()

@@ -1,4 +1,4 @@
-"""Loads an export's checks, plans, catalog and decisions, from which analysis gives the figures again."""
+"""Loads an export's checks, plans, catalog and decisions, so that analysis can reproduce its figures."""
 
 import hashlib
 from datetime import date
@@ -31,14 +31,17 @@ _IMPORTED = "SELECT day, opt_outs FROM imported_days FINAL WHERE origin = {origi
 
 
 class ImportedDays(NamedTuple):
-    """`caveats` are the reasons for which the figures may differ from the published ones."""
+    """Lists the imported days, and any reasons why their figures may differ from the published ones."""
 
     days: list[date]
     caveats: list[str]
 
 
 def import_export(store: Store, path: Path) -> ImportedDays:
-    """Every file is verified before anything is stored. An import that was cut short can be run again."""
+    """Import a whole export, or the folder of one day.
+
+    Every file is verified before anything is stored. An import that was cut short can be run again.
+    """
     found = [(folder, _verified(folder)) for folder in _day_folders(path)]
     usable = sorted(((folder, day) for folder, day in found if day.has_checks), key=lambda pair: pair[1].day)
     if not usable:
@@ -64,7 +67,7 @@ def import_export(store: Store, path: Path) -> ImportedDays:
 
 
 def _import_catalog(session: Store, days: list[tuple[Path, Revision]]) -> None:
-    """No one day has the whole catalog."""
+    """Put the catalog together from all the days' files, since each day has only its last 30 days."""
     session.execute(sql(__package__, "begin_catalog"))
     for folder, day in days:
         load_parquet(session, "day_listings", folder / _LISTINGS)
@@ -79,7 +82,10 @@ def _import_catalog(session: Store, days: list[tuple[Path, Revision]]) -> None:
 
 
 def _earlier_lists(path: Path, day: Revision) -> list[Path]:
-    """For one day's folder that lies in its export: the days that hold the rest of its tool lists."""
+    """Return the folders of the earlier days in the same export, when `path` is a single day's folder.
+
+    They hold the tool lists that this day refers to and does not repeat.
+    """
     export = path.resolve().parent.parent.parent
     if export / day.path != path.resolve() or not (export / INDEX).exists():
         return []
@@ -96,6 +102,7 @@ def _day_folders(path: Path) -> list[Path]:
 
 
 def _verified(folder: Path, names: tuple[str, ...] = (*_TABLES, _LISTINGS, _RECORDS)) -> Revision:
+    """Check the named files against their checksums, and return the folder's revision."""
     try:
         package = read_package(folder)
         hashes = {resource.path: resource.hash for resource in package.resources}
@@ -114,6 +121,7 @@ def _incomplete(path: Path, fault: str) -> BadInput:
 
 
 def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, str]) -> None:
+    """Raise `BadInput` if an import would count endpoints twice, or change figures that are final."""
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
     own = store_id(store)
     for day in days:
@@ -131,6 +139,7 @@ def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, s
 
 
 def _withheld(day: Revision) -> str:
+    """Return a digest of what the revision withholds, which changes with opt-outs and masks."""
     return day.digests.get("opt_outs", "") + day.digests.get("masking", "")
 
 

@@ -1,7 +1,8 @@
-"""Joins an imported endpoint that has a secret with the same endpoint here, whose secret has another mask.
+"""Joins the history of an imported endpoint to the same endpoint in this store, when its URL has a secret.
 
-No export tells which secret a mask stands for, and a stranger's may be another account on the same gateway.
-So only the operator can say that two are one, by giving the real URL.
+Each store masks a secret differently, so the same URL has two spellings after an import. An export never
+reveals the secret behind a mask, and a URL that looks the same may be someone else's account on the same
+gateway. So two URLs are joined only when the operator gives the real URL.
 """
 
 import re
@@ -18,7 +19,7 @@ from muster_core.store.clocks import trusted_now
 from muster_core.store.lock import locked
 
 _MASK = re.compile(f"{MASK}-[0-9a-f]{{16}}")
-# One that a real URL stands behind, or that a source here has listed, has this store's own masks.
+# A URL has this store's own masks if its real form is known here, or if a source here has listed it.
 _IMPORTED = """
 SELECT url, groupUniqArrayIf(listing, startsWith(source, 'import:')) FROM listing_spans
 WHERE match(url, {mask:String}) AND url NOT IN (SELECT url FROM joined_urls)
@@ -28,19 +29,22 @@ GROUP BY url HAVING min(startsWith(source, 'import:'))
 
 
 class Joined(NamedTuple):
-    """`unclear` has the imported URLs that could be more than one of those given, or the other way round."""
+    """Counts the joined endpoints. `unclear` lists the imported URLs that had no single match."""
 
     endpoints: int
     unclear: list[str]
 
 
 def unjoined(store: Store) -> dict[str, set[str]]:
-    """Each imported URL with another store's masks, and the names that it goes by."""
+    """Return each imported URL that still has another store's masks, with the names that it goes by."""
     return {url: {url, *names} for url, names in store.stream(_IMPORTED, mask=_MASK.pattern)}
 
 
 def join(store: Store, given: Iterable[tuple[str, str]]) -> Joined:
-    """`given` has names and real URLs. Where several URLs differ only in a secret, the name decides."""
+    """Join imported endpoints to the `given` pairs of a name and a real URL.
+
+    If several URLs differ only in their secrets, the listing's name decides which belong together.
+    """
     spelling, imported = Spelling(store), unjoined(store)
     taken = {url for (url,) in store.stream("SELECT url FROM joined_urls")}
     theirs: dict[str, list[str]] = defaultdict(list)
@@ -72,7 +76,7 @@ def join(store: Store, given: Iterable[tuple[str, str]]) -> Joined:
 
 
 def _keep_opt_outs(store: Store, pairs: dict[str, str]) -> None:
-    """One that names the imported URL, or its masked host, must cover the new spelling too."""
+    """Copy each opt-out of an imported URL or of its masked host to the new spelling."""
     renamed = pairs | {host_of(old): host_of(url) for old, url in pairs.items()}
     rows = [
         {"target": new, "origin": origin, "lifted": False, "changed_at": trusted_now(store)}
@@ -83,4 +87,5 @@ def _keep_opt_outs(store: Store, pairs: dict[str, str]) -> None:
 
 
 def _shape(url: str) -> str:
+    """Return the URL with all masks made alike, so that URLs which differ only in a secret are equal."""
     return _MASK.sub(MASK, url)

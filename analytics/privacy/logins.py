@@ -1,4 +1,4 @@
-"""Of a check that used the operator's login, Muster publishes the reason and never the server's reply.
+"""Withholds the server's reply to any check that used the operator's login. Only the reason is published.
 
 A reply may quote data from behind the login, or a part of the key that no masking would recognise.
 """
@@ -25,13 +25,13 @@ USED_LOGIN = (
     f"(t.logged_in OR match(t.url, '{MASK}-[0-9a-f]{{16}}') "
     "OR has(t.steps, 'tools/call') OR t.reason = 'health_call_failed')"
 )
-"""In SQL, whether the check `t` sent headers, an OAuth token or a key in its URL, or called a health tool."""
+"""This SQL condition holds if the check `t` sent credentials of any kind, or called a health tool."""
 
 
 def without_reply(check: Check, said: Explanation) -> Explanation:
-    """Empties the check's quotes, and returns the parts of its explanation that a status page also has.
+    """Clear the check's fields that quote the reply, and return an explanation that is safe to publish.
 
-    The parts are named one by one, so a new part stays private until it is added here.
+    The safe parts are copied one by one, so a new part stays private until it is added here.
     """
     for name in REPLY_FIELDS:
         setattr(check, name, None)

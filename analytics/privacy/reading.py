@@ -1,4 +1,4 @@
-"""Reads the rule from the store, and reads the store through the rule."""
+"""Builds the privacy rule from the catalog, and offers a store whose results have passed that rule."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,11 +7,14 @@ from analytics.privacy.rule import Listed, Rule
 from muster_core.store.client import Store, sql
 
 WITHHELD_URLS, OPTED_OUT_URLS = "withheld_urls", "opted_out_urls"
-"""The views that may be `hidden`. Only a site that is not published takes the second."""
+"""These views list the URLs to hide. A site that is not published hides only those that opted out."""
 
 
 def read_rule(store: Store, hidden: str = WITHHELD_URLS, more: Iterable[Listed] = ()) -> Rule:
-    """`more` are further hidden endpoints, with names that the catalog no longer has."""
+    """Build the privacy rule that hides the endpoints in the view named `hidden`.
+
+    `more` adds hidden endpoints under former names, which the catalog no longer has.
+    """
     withheld, visible = [*more], list[Listed]()
     for is_hidden, *names in store.stream(sql(__package__, "listed"), hidden=hidden):
         (withheld if is_hidden else visible).append(Listed(*names))
@@ -19,9 +22,9 @@ def read_rule(store: Store, hidden: str = WITHHELD_URLS, more: Iterable[Listed] 
 
 
 class PublicStore(Store):
-    """A store whose `rows` have passed the rule, so that a new query or column needs no care of its own.
+    """Wraps a store so that `rows` never returns the name of a hidden endpoint, whatever the query.
 
-    `stream` and `value` give what is stored. They are for keys and counts, and not for text that is shown.
+    `stream` and `value` are not filtered. Use them for keys and counts, and never for text that is shown.
     """
 
     def __init__(self, store: Store, rule: Rule) -> None:

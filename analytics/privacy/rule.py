@@ -1,6 +1,8 @@
-"""The one rule that says whether a text names a hidden endpoint. It does no I/O.
+"""Decides whether a text names a hidden endpoint, which is one that opted out or is private.
 
-A text names a hidden endpoint if, in any of its spellings, it holds:
+Leaving out a hidden endpoint's own rows is not enough, because its name can appear in another server's
+redirect, error or tool description. So every published text passes through this one rule, which does no I/O.
+A text names a hidden endpoint if it holds any of these, even behind escapes:
 
 - the endpoint's host or provider, unless a visible endpoint has the same, which makes that name public;
 - a subdomain of either, if no visible endpoint lies in that domain;
@@ -38,6 +40,8 @@ _WORD = re.compile(r"[^\s\"'`<>()]+")
 
 
 class Listed(NamedTuple):
+    """Holds the names by which an endpoint is known."""
+
     url: str
     host: str
     provider: str
@@ -45,7 +49,11 @@ class Listed(NamedTuple):
 
 
 class Rule:
-    """`visible` needs only the endpoints that share a domain, a provider or a listing with a hidden one."""
+    """Finds and removes the names of the `hidden` endpoints in texts.
+
+    `visible` says which names are public anyway. It needs only the endpoints that share a domain, a provider
+    or a listing with a hidden endpoint.
+    """
 
     def __init__(self, hidden: Collection[Listed], visible: Collection[Listed] = ()) -> None:
         shown = {folded(name) for one in visible for name in (one.host, one.provider)}
@@ -66,21 +74,28 @@ class Rule:
             found[0] for name, hides in self._addresses.items() if hides and (found := _HOST.match(name))
         }
         self.is_empty = not hidden
-        # Most texts hold none of these, which is quick to see. Each is the longest part of a name.
+        # A clue is the longest part of a hidden name. Most texts hold no clue, and need no closer look.
         self._clues = {max(_PART.findall(name), key=len) for name in self._hosts | self._with_paths}
         self._known = ""
 
     def knowing(self, host: str) -> Self:
-        """The rule for a visitor who has typed this host, and must not learn whether it is hidden."""
+        """Return a copy of the rule that does not hide `host`, for a visitor who typed that host.
+
+        Hiding it would tell the visitor that the host belongs to a hidden endpoint.
+        """
         rule = copy(self)
         rule._known = folded(host)
         return rule
 
     def names_hidden(self, text: str) -> bool:
+        """Say whether the text names a hidden endpoint, in any spelling."""
         return not self.is_empty and any(self._names_hidden(each) for each in spellings(text))
 
     def public(self, text: str | None) -> str | None:
-        """The text, or None if it must be left out whole. This suits a name, an error or a reason."""
+        """Return the text if it may be published, and None if it may not.
+
+        Use this for a short text, such as a name or an error, which is better left out than shown in part.
+        """
         if not text or self.is_empty:
             return text
         labelled = self._labels and any(self._labels.search(each) for each in spellings(text))
@@ -91,7 +106,10 @@ class Rule:
         )
 
     def clean(self, value: Any) -> Any:
-        """A copy of a text, or of lists and dicts of any values, with `MARK` for each word that names one."""
+        """Return the value with `MARK` in place of each word that names a hidden endpoint.
+
+        Lists, tuples and dicts are cleaned at every depth.
+        """
         if self.is_empty:
             return value
         if isinstance(value, str):
@@ -103,7 +121,7 @@ class Rule:
         return tuple(self.clean(item) for item in value) if isinstance(value, tuple) else value
 
     def _clean_text(self, text: str) -> str:
-        """JSON stays JSON, so that one mention costs a list of tools one word."""
+        """Replace the words that name a hidden endpoint. JSON is cleaned by value, so it stays valid."""
         if text.startswith(("[", "{")):
             with suppress(ValueError, RecursionError):
                 return json.dumps(self.clean(json.loads(text)), separators=(",", ":"))
@@ -129,7 +147,7 @@ class Rule:
         return False
 
     def _is_hidden_host(self, host: str) -> bool:
-        """A name also counts with more labels after it, as in the CNAME `a.example.com.cdn.net`."""
+        """Say whether a host name holds a hidden one, as `a.example.com.cdn.net` holds `a.example.com`."""
         labels = host.split(".")
         for end in range(2, len(labels) + 1):
             if end == len(labels) - 1 and len(labels[-1]) == 2:
@@ -140,18 +158,19 @@ class Rule:
         return False
 
     def _is_hidden_address(self, text: str) -> bool:
-        """The longest known address with which the text begins decides."""
+        """Say whether the text begins with a hidden address. The longest matching address decides."""
         starts = [text[: part.end()] for part in _PIECE.finditer(text)]
         return next((self._addresses[each] for each in reversed(starts) if each in self._addresses), False)
 
 
 def _domains(host: str) -> Iterator[str]:
+    """Yield the host and each domain above it, such as `a.example.com`, `example.com` and `com`."""
     labels = host.split(".")
     return (".".join(labels[start:]) for start in range(len(labels)))
 
 
 def _addresses(endpoints: Iterable[Listed]) -> Iterator[str]:
-    """Each URL without its scheme, its host with its port, and each listing that has a namespace."""
+    """Yield each URL without its scheme, each host with its port, and each listing that has a namespace."""
     for one in endpoints:
         for name in (one.url, one.listing):
             for spelling in spellings(name.split("://", 1)[-1]):

@@ -1,4 +1,4 @@
-"""Undoes the escapes behind which a name can stand in a text."""
+"""Undoes the escapes that can disguise a name in a text, such as `example%2Ecom`."""
 
 import html
 import re
@@ -14,9 +14,9 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\u
 
 
 def folded(text: str) -> str:
-    """The text in one case and one Unicode form, much as IDNA reads a host name.
+    """Return the text in lower case and in one Unicode form, much as IDNA reads a host name.
 
-    An underscore becomes a dot, so that it ends a name as it does in `fetch_example.com`.
+    An underscore becomes a dot, so that `example.com` is found in `fetch_example.com`.
     """
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\u3002", ".")
@@ -24,9 +24,9 @@ def folded(text: str) -> str:
 
 
 def spellings(text: str) -> Iterator[str]:
-    """The folded text, and the same after each layer of escapes is undone.
+    """Yield the folded text, and yield it again after each layer of escapes is undone.
 
-    Every layer is given, because what looks like an escape may be none, as in `C:\\news.example`.
+    Every layer is yielded, because what looks like an escape may be none, as in `C:\\news.example`.
     """
     yield folded(text)
     for _ in range(_MOST_LAYERS):

@@ -1,6 +1,7 @@
-"""Takes a hidden endpoint's own rows and words out of what is published. rule.py judges all other text.
+"""Builds the SQL that keeps a hidden endpoint's own rows and words out of what is published.
 
-The export puts opaque ids in place of names, so that its totals reproduce. The site leaves names out.
+The export replaces names with opaque ids, so that readers can still reproduce the totals. The site leaves the
+names out. Mentions of a hidden endpoint in other servers' texts are the job of `rule.py`.
 """
 
 from datetime import date
@@ -38,6 +39,7 @@ def _applied(function: str, field: Field) -> str:
 
 
 def _public_field(field: Field) -> str:
+    """Return the SQL for a check's field as it may be published, with a stand-in for a hidden value."""
     value = f"t.{field.name}"
     hidden = "t.url IN hidden_urls" + f" OR {USED_LOGIN}" * (field.name in REPLY_FIELDS)
     stand_in = f"defaultValueOfArgumentType({value})"
@@ -51,7 +53,7 @@ def _public_field(field: Field) -> str:
 _EXPORTED = [field for field in FIELDS if field.export not in (None, Export.NEVER)]
 _WORDS = [field for field in FIELDS if field.export is Export.WORD and field.carry]
 WORD_DIMENSIONS = [field.dimension.name for field in _WORDS if field.dimension]
-"""Those whose values are a server's own words."""
+"""These dimensions of the census have values that a server words itself."""
 _PARTS = {
     "common_word": format_str(COMMON_WORD),
     "word_dimensions": ", ".join(map(format_str, WORD_DIMENSIONS)),
@@ -64,28 +66,29 @@ _PARTS = {
 
 
 def find_hidden(session: Store) -> Rule:
-    """Makes the session's table `hidden`, which `with_functions` reads, and returns the rule for texts."""
+    """Fill the temporary table `hidden` with the names to withhold, and return the rule for texts."""
     session.execute(sql(__package__, "hide", **_PARTS))
     return read_rule(session, more=[Listed(*row) for row in session.stream(_FORMER_NAMES)])
 
 
 def public_query(package: str, name: str, **parts: str) -> str:
-    """A query that may list a check's `$public_fields`. Run it through `with_functions`."""
+    """Load a query, and fill in parts such as `$public_fields`. Pass the result through `with_functions`."""
     return sql(package, name, **_PARTS, **parts)
 
 
 def with_functions(query: str) -> str:
-    """Lets a query call the functions of opaque.sql."""
+    """Put the definitions of `opaque.sql` before a query. They need the table that `find_hidden` makes."""
     return public_query(__package__, "opaque") + query
 
 
 def find_real_names(session: Store) -> None:
-    """Makes the session's table `real_names`, with the name behind each opaque id."""
+    """Fill the session's temporary table `real_names` with the name behind each opaque id."""
     query = with_functions(sql(__package__, "real_names"))
     session.execute(f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{query}")
 
 
 def public_census(store: Store, day: date, rule: Rule, hidden: str) -> list[dict[str, Any]]:
+    """Return a day's census, with `WITHHELD` in place of each value that could name a hidden endpoint."""
     words = withheld_words(store, day, rule, hidden)
     rows: list[dict[str, Any]] = [
         row | {"value": WITHHELD} if row["dimension"] in WORD_DIMENSIONS and row["value"] in words else row
@@ -96,6 +99,6 @@ def public_census(store: Store, day: date, rule: Rule, hidden: str) -> list[dict
 
 
 def withheld_words(store: Store, day: date, rule: Rule, hidden: str = WITHHELD_URLS) -> set[str]:
-    """The values of a day's census that name a hidden endpoint, or that only hidden endpoints use."""
+    """Return the values in a day's census that name a hidden endpoint, or that only hidden endpoints use."""
     words = store.stream(public_query(__package__, "withheld_words"), day=day, hidden=hidden)
     return {word for word, only_hidden in words if only_hidden or rule.names_hidden(word)}

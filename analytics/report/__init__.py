@@ -1,1 +1,1 @@
-"""A day's figures, for a terminal or as Markdown."""
+"""Prints a day's figures, for a terminal or as Markdown."""

@@ -54,7 +54,7 @@ _FAILING = """
 SELECT url, outcome, reason FROM census_endpoints WHERE day = {day:Date} AND outcome IN ('degraded', 'down')
 ORDER BY outcome, url LIMIT {limit:UInt32}
 """
-# From the days' own rows, so that a past day's report does not tell what happened after it.
+# This reads each day's own rows, so that a past day's report does not tell what happened after that day.
 _INCIDENTS = f"""
 SELECT provider, platform, reason, started_at, max(ended_at) AS ended_at, max(providers) AS providers,
     max(endpoints) AS endpoints, max(failed_rounds) AS failed_rounds
@@ -73,7 +73,10 @@ WHERE day = {day:Date} AND url IN (SELECT url FROM census_endpoints WHERE day = 
 
 
 def gather(store: Store, day: date | None = None) -> dict[str, Any]:
-    """The figures of `day`, or of the latest day, all from one build of it."""
+    """Return the figures of `day`, or of the latest day.
+
+    If the day is built again while it is being read, the reading starts over, so that all figures agree.
+    """
     while True:
         analysed = _analysed_days(store)
         if not analysed:
@@ -98,17 +101,23 @@ def _analysed_days(store: Store) -> dict[date, Row]:
 
 
 def _window(analysed: dict[date, Row], last: date) -> tuple[int, set[int]]:
-    """How many of its days had rounds, and their methods."""
+    """Return how many of the 30 days up to `last` had rounds, and the method versions of those days."""
     days = [row for day, row in analysed.items() if 0 <= (last - day).days < WINDOW_DAYS and row["rounds"]]
     return len(days), {row["method"] for row in days}
 
 
 def changes(store: Store, day: date) -> list[Row]:
-    """How the bands and the headline shares moved in 7 and in 30 days, where the days can be compared."""
+    """Return how uptime and the main census shares have moved in 7 and in 30 days.
+
+    A period is left out if its first day has no figures, or has figures from another version of the method.
+    """
     analysed = _analysed_days(store)
 
     def shares(since: date) -> list[Row]:
-        """A longer window holds more failures, so its bands would seem to fall though nothing had changed."""
+        """Return the changes since a day. Uptime is compared only if both days rest on as many days.
+
+        A longer time holds more failures, so uptime would seem to fall though nothing had changed.
+        """
         alike = _window(analysed, since) == _window(analysed, day)
         found = store.rows(sql(__package__, "share_changes", headlines=_HEADLINES), day=day, since=since)
         return [row for row in found if alike or row["dimension"] != "band"]

@@ -1,4 +1,4 @@
-"""Arranges a day's figures as titled tables and notes, whatever they are then printed as."""
+"""Arranges a day's figures as titled tables and notes, which `text.py` then prints."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,10 @@ _PASSES = {code for code, reason in REASONS.items() if reason.outcome in PASSING
 
 @dataclass
 class Section:
-    """A column whose header starts with `>` holds numbers."""
+    """Holds one part of a report: a title, an optional table and some notes.
+
+    A header that starts with `>` marks a column of numbers, which is aligned to the right.
+    """
 
     title: str
     headers: list[str] = field(default_factory=list)
@@ -45,10 +48,11 @@ class Section:
     notes: list[str] = field(default_factory=list)
     left_out: int = 0
     see: str = "muster report --all"
-    """Where the operator finds the rows that are left out."""
+    """This tells the operator where to find the rows that are left out."""
 
 
 def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Section]:
+    """Yield the sections of the report that `muster report` prints in a terminal."""
     title = f"Muster report for {report['day']} (UTC), by method {report['method']}"
     yield Section(title, notes=list(opening(report)))
     yield _bands(report)
@@ -65,10 +69,12 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 round" or "1,200 rounds"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def lasting(length: timedelta) -> str:
+    """Write a length of time in words, as in "90 minutes" or "3 days 23 hours"."""
     seconds = max(0, int(length.total_seconds()))
     minutes, hours = seconds // 60, seconds // 3600
     if hours < 2:
@@ -87,6 +93,7 @@ def span(days: int, rounds: int) -> str:
 
 
 def span_of(report: dict[str, Any]) -> str:
+    """Name the period that the report's uptime rests on. See `span`."""
     return span(report["window"]["days"], report["window"]["rounds"])
 
 
@@ -169,7 +176,10 @@ def band_notes(report: dict[str, Any]) -> Iterator[str]:
 
 
 def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> Iterator[Section]:
-    """Yield a table for each dimension, or for each of its populations if it has several."""
+    """Yield a table of shares for each named dimension of the census.
+
+    A dimension whose values are counted among different groups of endpoints gets one table for each group.
+    """
     for name in names:
         rows = _of_dimension(report["census"], name)
         for population in dict.fromkeys(row["population"] for row in rows):
@@ -199,6 +209,7 @@ def _shares(dimension: str, values: list[Row], most: int | None) -> Section:
 
 
 def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
+    """Yield two tables of how the shares have moved, one counting endpoints and one counting providers."""
     by_endpoint = _change_of("endpoints", ("change", "same_endpoints_change"), periods, most)
     for period in periods:
         same = {row["dimension"]: row["same_endpoints"] for row in period["shares"]}
@@ -237,7 +248,7 @@ def _change_of(unit: str, columns: tuple[str, str], periods: list[Row], most: in
 
 
 def _failing(report: dict[str, Any]) -> Iterator[Section]:
-    """A short list is named in full. A long one is summed up by reason."""
+    """Yield the failing endpoints by name if they are few, and otherwise their commonest reasons."""
     endpoints = report["failing"]
     if 0 < len(endpoints) <= _MOST_SHOWN:
         rows = [[row["url"], _value_name("outcome", row["outcome"]), row["reason"]] for row in endpoints]
@@ -296,6 +307,7 @@ def _discounts(report: dict[str, Any]) -> Section:
 
 
 def discounts_note(report: dict[str, Any]) -> str:
+    """Explain what a discounted round is, and say how many there were."""
     window = report["window"]
     return (
         "When the fault is probably Muster's own, a region's round is discounted: its checks count for no "
@@ -330,6 +342,7 @@ def incidents(report: dict[str, Any], most: int, time_format: str) -> Section:
 
 
 def subject_of(incident: Row) -> str:
+    """Name what an incident's failures share: a provider, a platform or a reason."""
     shared = f"on {incident['platform']}" if incident["platform"] else f"with {incident['reason']}"
     return str(incident["provider"] or f"{incident['providers']:,} providers {shared}")
 

@@ -1,4 +1,4 @@
-"""The report for readers who have no store: it explains itself, and names nobody who has opted out."""
+"""Lays out the report for publication. It explains its terms, and names no server that is hidden."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,6 +37,7 @@ Report = dict[str, Any]
 
 
 def without_opt_outs(store: Store, report: Report) -> Report:
+    """Return the report with `WITHHELD` in place of each value that could name a hidden endpoint."""
     rule = read_rule(store)
     days = [report["day"], *(change["since"] for change in report["changes"])]
     words = set().union(*(withheld_words(store, day, rule) for day in days))
@@ -62,6 +63,7 @@ def without_opt_outs(store: Store, report: Report) -> Report:
 
 
 def publication(report: Report, settings: Settings, *, every_dimension: bool) -> Iterator[Section]:
+    """Yield the sections of the report that `muster report --markdown` prints."""
     subject = "simulated MCP servers" if report["simulated"] else "remote MCP servers"
     title = f"Uptime and protocol census of {subject}, {report['day']}"
     most = None if every_dimension else _MOST_SHOWN
@@ -124,6 +126,8 @@ def _providers(report: Report) -> Section:
 
 
 def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
+    """Yield the table of mean uptime by platform, SDK and protocol version, if it has any rows."""
+
     def interval(row: Row, of: str) -> str:
         low, high = row[f"{of}_low"], row[f"{of}_high"]
         return percent(row[of]) + ("" if low is None else f" ({percent(low)} to {percent(high)})")

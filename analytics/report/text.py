@@ -1,4 +1,4 @@
-"""Writes the report's sections for a terminal or as Markdown. Servers' words stay text in both."""
+"""Prints the report's sections for a terminal or as Markdown, and escapes any text that servers wrote."""
 
 import re
 import textwrap

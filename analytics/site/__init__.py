@@ -1,1 +1,1 @@
-"""The status site: pages, feeds, badges and the watch API. It reads the store and reaches nothing else."""
+"""Serves the status site, with its pages, feeds, badges and APIs. It talks to nothing but the store."""

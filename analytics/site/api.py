@@ -1,4 +1,4 @@
-"""The JSON API. static/openapi.json describes it."""
+"""Serves the JSON API under /api/v1, which static/openapi.json describes."""
 
 import json
 from datetime import date, datetime
@@ -21,6 +21,7 @@ api = Blueprint("api", __name__, url_prefix="/api/v1")
 
 @api.get("/watch")
 def watch() -> Response:
+    """Give the state of each listing or URL in `ids`. A known id that holds a comma is not split."""
     data, now = site().cache.current(), site().clock()
     ids = [
         id
@@ -66,6 +67,7 @@ def as_json(body: object, status: int = 200) -> Response:
 
 
 def freshness_of(data: SiteData) -> dict[str, Any]:
+    """Return the fields that tell a program how old the figures are, and whether they are simulated."""
     return {
         "as_of": data.last_round["round"] if data.last_round else None,
         "stale": data.is_behind(site().clock()),
@@ -83,7 +85,10 @@ def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
 
 
 def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> dict[str, Any]:
-    """The best endpoint comes first."""
+    """Return the state and uptime of a listing, with the details of each endpoint.
+
+    `found` must have the best endpoint first, because that endpoint gives the listing its state.
+    """
     endpoints = [_described(data, endpoint, now) for endpoint in found]
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
@@ -120,6 +125,7 @@ def parsed_day(asked: str) -> date:
 
 
 def analysed_day(data: SiteData, asked: str | None) -> date:
+    """Return the day that was asked for, or the latest day. Answer 404 if that day has no figures."""
     if not data.day:
         abort(404, "No round has been analysed yet.")
     if not asked:

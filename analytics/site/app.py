@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 class _Id(PathConverter):
-    """A listing's name or a URL, which may hold any character."""
+    """Matches a listing's name or a URL in a path. Either may hold any character."""
 
     regex = r"[\s\S]+"
     part_isolating = False
@@ -89,13 +89,14 @@ def create_app(
 
 
 def _harmless(value: Any) -> Any:
-    """Escaping leaves characters that reverse text, or that XML forbids. Those are spelt out."""
+    """Spell out the characters that pass HTML escaping, but reverse text or are illegal in XML."""
     return (
         printable(value, spaces=True) if isinstance(value, str) and not isinstance(value, Markup) else value
     )
 
 
 def _admit() -> None:
+    """Start timing a request, and refuse it if it addresses a private site by a name other than localhost."""
     g.started = time.perf_counter()
     settings = visit.site().settings
     # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
@@ -105,6 +106,7 @@ def _admit() -> None:
 
 
 def _finish(response: Response) -> Response:
+    """Add the security and CORS headers to a response, and count the request in the metrics."""
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-cache")
     if visit.site().settings.site_url:
@@ -120,6 +122,7 @@ def _finish(response: Response) -> Response:
 
 
 def _explain(error: HTTPException) -> Response:
+    """Answer an error in the form that the caller expects: JSON, a badge or a page."""
     status = error.code or 500
     if request.path.startswith(("/api/", *BASES.values())):
         response = as_json({"error": error.description}, status)

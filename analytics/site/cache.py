@@ -1,8 +1,8 @@
-"""What the site knows of every endpoint, held in memory until the store has something newer.
+"""Keeps the state of every endpoint in memory, until the store has something newer.
 
-Each request asks the store whether it has. So an opt-out takes effect at once, and a store that is away is
-never papered over with old answers. Looking one endpoint up in the catalog's views would cost a page more
-than all its other queries.
+Looking one endpoint up in the catalog's views would take longer than all of a page's other queries. Each
+request still asks the store whether anything has changed. So an opt-out takes effect at once, and visitors
+get an error, and not old answers, while the store is unreachable.
 """
 
 import threading
@@ -30,10 +30,13 @@ _Derived = TypeVar("_Derived")
 
 
 class EndpointStatus(msgspec.Struct, gc=False):
-    """`state`, `reason` and `checked_at` are those of the latest counted, measured check."""
+    """Holds one endpoint's latest state and its uptime over 30 days.
+
+    `state`, `reason` and `checked_at` come from its latest check that was measured and counted.
+    """
 
     key: int
-    """The hash of its URL, by which the store names the members of an incident or a census value."""
+    """The hash of the URL. The store lists the members of an incident or a census value by this hash."""
     url: str
     provider: str
     slow: bool
@@ -54,21 +57,26 @@ class EndpointStatus(msgspec.Struct, gc=False):
     uptime_high: float | None
     retired_at: datetime | None
     unmeasured_reason: str
-    """Why its latest checked round has no verdict, if it has none."""
+    """Why the endpoint neither passed nor failed its latest round. It is empty if it did either."""
 
     @property
     def available(self) -> bool | None:
+        """Say whether the endpoint last passed or failed, or return None if it is unmeasured or retired."""
         if self.retired_at:
             return None
         return True if self.state in PASSING else False if self.state in FAILING else None
 
     @property
     def is_new(self) -> bool:
+        """Say whether the endpoint is still waiting for its first round."""
         return not (self.planned or self.checked_at or self.retired_at)
 
 
 class SiteData:
-    """What the store held at one `version`. Rows from `store` have passed the rule for withholding."""
+    """Holds the endpoints and listings that the site may show, as the store had them at one `version`.
+
+    Rows from `store` have passed the privacy rule, and rows from `unfiltered` have not.
+    """
 
     def __init__(self, store: Store, version: int, hidden: str) -> None:
         self.version, self.hidden, self.unfiltered = version, hidden, store
@@ -96,7 +104,7 @@ class SiteData:
         for name, url in store.stream(sql("analytics.site", "listings")):
             if (endpoint := self.endpoints.get(url)) and (name == url or not self.rule.names_hidden(name)):
                 self.listings[name].append(endpoint)
-                # Not `url`, which is a second copy.
+                # `endpoint.url` equals `url`, but using it avoids keeping a second copy of the string.
                 self.names[endpoint.url].append(name)
 
     def _endpoints(self) -> dict[str, EndpointStatus]:
@@ -122,18 +130,19 @@ class SiteData:
         return public_census(self.unfiltered, day, self.rule, self.hidden)
 
     def at(self, url: str) -> EndpointStatus | None:
-        """The endpoint with that URL, however the URL is spelt."""
+        """Return the endpoint with that URL, however the URL is spelt, or None."""
         with suppress(BadUrl):
             return self.endpoints.get(normalise(url))
         return None
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
-        """The endpoint with that URL, or else the endpoints of the listing with that name, the best first."""
+        """Return the endpoint with the URL `id`, or else that listing's endpoints, the best first."""
         if endpoint := self.at(id):
             return [endpoint]
         return self.best_first(self.listings.get(id, []), now)
 
     def best_first(self, endpoints: list[EndpointStatus], now: datetime) -> list[EndpointStatus]:
+        """Sort endpoints so that fresh results come first, then better states, then higher uptime."""
         return sorted(
             endpoints,
             key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
@@ -143,7 +152,7 @@ class SiteData:
         return self._older(endpoint.checked_at, now, slow=endpoint.slow)
 
     def is_behind(self, now: datetime) -> bool:
-        """Whether the fleet or its analysis has stopped."""
+        """Say whether the latest round is so old that the fleet or its analysis must have stopped."""
         return self._older(self.last_round["round"] if self.last_round else None, now)
 
     def _older(self, moment: datetime | None, now: datetime, *, slow: bool = False) -> bool:
@@ -153,7 +162,10 @@ class SiteData:
 
 
 def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], _Derived]:
-    """Keep the function's result with the data that it was derived from, so that both are freed together."""
+    """Decorate a function of `SiteData` so that it runs once for each version of the data.
+
+    The result is kept on the `SiteData`, so that both are freed together.
+    """
     # Requests that arrive together wait for one result, instead of each working it out.
     lock = threading.Lock()
 
@@ -174,6 +186,8 @@ def _latest_census(data: SiteData) -> list[Row]:
 
 
 class SiteCache:
+    """Holds the latest `SiteData`, and loads a new one when the store has changed."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
@@ -181,26 +195,29 @@ class SiteCache:
         self.last: SiteData | None = None
 
     def show_private(self, shown: bool) -> None:
+        """Choose whether the operator's private endpoints are shown. Opted-out endpoints never are."""
         with self._lock:
             self._hidden, self.last = OPTED_OUT_URLS if shown else WITHHELD_URLS, None
 
     def current(self) -> SiteData:
+        """Return data that matches the store as it is now."""
         last = self.last
         if last and last.version == self._version():
             return last
         with self._lock:
-            # Asked again, or a request that waited here could put an older version in place of a newer.
+            # Ask again, or a request that waited for the lock could replace a newer version with an older
+            # one.
             version = self._version()
             if not self.last or self.last.version != version:
                 if self.last:
-                    # These refer back to their data, so both would wait for the collector.
+                    # Derived values refer back to their data. Breaking that cycle frees the memory at once.
                     self.last.derived = {}
                 self.last = SiteData(self._store, version, self._hidden)
             return self.last
 
     def _version(self) -> int:
         with self._store.client() as client:
-            # For an operator who has given the site a user that may write.
+            # Make the connection read-only, in case the operator gave the site a user that may write.
             if client.server_settings["readonly"].value == "0":
                 client.set_client_setting("readonly", 2)
         return int(self._store.value(sql("analytics.site", "version")))

@@ -1,4 +1,4 @@
-"""The lists of endpoints behind the site's counts, and why a list can be shorter than its count."""
+"""Finds the endpoints behind each count on the site, and says why a list is shorter than its count."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -23,7 +23,11 @@ NO_BAND = "none"
 
 
 class Group(NamedTuple):
-    """`shown` has the keys of the endpoints to list. The rest of the `counted` are retired, new or hidden."""
+    """Holds the endpoints that match one filter of the search.
+
+    `shown` has the keys of the endpoints to list, and `counted` is the number in the totals. The difference
+    is made up of retired, new and hidden endpoints.
+    """
 
     shown: set[int]
     counted: int = 0
@@ -36,6 +40,8 @@ class Group(NamedTuple):
 
 
 class Directory:
+    """Sorts the site's endpoints by state, uptime and census value, for the overview and the search."""
+
     def __init__(self, data: SiteData) -> None:
         self._data = data
         self.retired = [each for each in data.endpoints.values() if each.retired_at]
@@ -51,7 +57,10 @@ class Directory:
 
     @cached_property
     def census(self) -> dict[str, dict[str, Row]]:
-        """The latest day's rows by dimension and value, the commonest first. Withheld values stay apart."""
+        """Return the latest day's census by dimension and value, the commonest value first.
+
+        Each withheld value gets a key of its own, so that withheld rows do not overwrite each other.
+        """
         found: dict[str, dict[str, Row]] = {name: {} for name in DIMENSION_SQL}
         for number, row in enumerate(self._data.census(self._data.day) if self._data.day else []):
             key = f"{WITHHELD} {number}" if row["value"] == WITHHELD else row["value"]
@@ -64,10 +73,11 @@ class Directory:
 
     @cached_property
     def unbanded(self) -> Row:
+        """Count the endpoints that are in the census but have no uptime, and the other way round."""
         return self._data.rows("unbanded")[0]
 
     def groups(self, state: str = "", band: str = "", dimension: str = "", value: str = "") -> list[Group]:
-        """One for each filter that is given."""
+        """Return one group for each filter that is given."""
         if bool(dimension) != bool(value):
             raise BadRequest("Give `dimension` and `value` together, as the census spells them.")
         groups = [self.in_state(state)] if state else []
@@ -76,6 +86,7 @@ class Directory:
 
     @staticmethod
     def within(found: list[EndpointStatus], groups: list[Group]) -> list[EndpointStatus]:
+        """Keep the endpoints that belong to all of the groups."""
         for shown, *_ in groups:
             found = [each for each in found if each.key in shown]
         return found

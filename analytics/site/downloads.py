@@ -1,4 +1,7 @@
-"""Serves the export folder, but for what is hidden in it or leads out of it. Drafts are hidden folders."""
+"""Serves the export's folder under /data/.
+
+Hidden files, which include unfinished days, are never served. Nor is a link that leads out of the folder.
+"""
 
 import os
 import re
@@ -48,6 +51,7 @@ class Item(NamedTuple):
 @downloads.get("/data/", defaults={"path": ""})
 @downloads.get("/data/<path:path>")
 def download(path: str) -> ResponseReturnValue:
+    """Send a file of the export, or show a folder's contents."""
     root = site().settings.export_folder.resolve()
     target = root / path
     if path and not _is_published(root, target):
@@ -86,7 +90,7 @@ def _package(root: Path, path: str) -> folder.Package | None:
 
 
 def _successor(root: Path, path: str) -> str:
-    """Where `latest/…` leads, or a path in a revision that has been replaced."""
+    """Return the current path for `latest/…`, or for a path in a replaced revision. Otherwise answer 404."""
     if (asked := _LATEST.fullmatch(path)) and (day := _latest(root)):
         if _is_published(root, root / (wanted := day + (asked[1] or ""))):
             return wanted
@@ -100,6 +104,7 @@ def _successor(root: Path, path: str) -> str:
 
 
 def _is_published(root: Path, target: Path) -> bool:
+    """Say whether the target exists inside the export's folder, with no hidden part in its path."""
     try:
         real = Path(os.path.realpath(target, strict=True))
         parts = (*target.relative_to(root).parts, *real.relative_to(root).parts)

@@ -1,4 +1,4 @@
-"""What other programs show: Atom feeds of outages and recoveries, and badges."""
+"""Serves what other programs display: badges, and Atom feeds of outages and recoveries."""
 
 import uuid
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def badge(path: str) -> Response:
 
 
 def error_badge(status: int) -> Response:
-    """A README would show a page as a broken image. Neither text says anything of the server."""
+    """Return a grey badge for an error, since a README would show an error page as a broken image."""
     return _badge("", "not listed" if status == 404 else "no data", status)
 
 
@@ -85,6 +85,7 @@ def _feed(data: SiteData, id: str | None, outages: list[Row]) -> Response:
 
 
 def _entries(outage: Row) -> Iterator[Entry]:
+    """Yield a feed entry for the start of an outage, and another for its end if it has ended."""
     url, start, end = outage["url"], outage["started_at"], outage["ended_at"]
 
     def entry(kind: str, at: datetime, summary: str) -> Entry:

@@ -1,4 +1,4 @@
-"""The search for servers, and the census, whose values lead to it."""
+"""Serves the search for servers, and the census, whose values link to the search."""
 
 from collections.abc import Mapping
 
@@ -65,7 +65,10 @@ def census(name: str = "") -> str:
 
 
 def _chosen(parameter: str, choices: Mapping[str, str]) -> str:
-    """By its name or its label, in any case. A plus that was not encoded has arrived as a space."""
+    """Return the choice that a query parameter gives by its code or its label, in any case.
+
+    `99.9` is accepted for `99.9+`, because a plus that was not encoded arrives as a space.
+    """
     given = request.args.get(parameter, "").strip().casefold()
     if given in ("", "any"):
         return ""

@@ -19,7 +19,11 @@ _LABEL = re.compile(r"xn--[a-z0-9-]+")
 
 
 class Matches(NamedTuple):
-    """`only` is the one endpoint that a pasted URL means. `host` is set if only its host was found."""
+    """Holds the result of a search.
+
+    `only` is set if a pasted URL means exactly one endpoint. `host` is set if nothing matched, and the
+    endpoints are merely on the same host.
+    """
 
     endpoints: list[EndpointStatus]
     only: EndpointStatus | None = None
@@ -38,7 +42,7 @@ def _in_unicode(label: re.Match[str]) -> str:
 
 
 def _place(text: str) -> str:
-    """A URL's host and path, in one spelling."""
+    """Return a URL's host and path in one standard spelling, without its scheme, login or query."""
     parts = _ADDRESS.fullmatch(_folded(text))
     assert parts
     return _LABEL.sub(_in_unicode, parts[1]) + _folded(unquote(parts[2] or "")).rstrip("/")
@@ -49,14 +53,14 @@ def _host(place: str) -> str:
 
 
 class _Entry(msgspec.Struct, gc=False):
-    """What an endpoint can be found by, in one spelling. Words are looked for in `text`."""
+    """Holds the normalised texts by which an endpoint can be found. Search words are looked for in `text`."""
 
     endpoint: EndpointStatus
     names: tuple[str, ...]
     place: str
     host: str
     parts: tuple[str, ...]
-    """Its provider, and each of its names without the namespace."""
+    """The endpoint's provider, and the name of each of its listings without the namespace."""
     text: str
 
 
@@ -69,12 +73,17 @@ def _entry(endpoint: EndpointStatus, listed_as: list[str]) -> _Entry:
 
 
 class Index:
+    """Searches the site's endpoints in memory."""
+
     def __init__(self, data: SiteData) -> None:
         self._data = data
         self._entries = [_entry(each, data.names.get(url, [])) for url, each in data.endpoints.items()]
 
     def search(self, text: str) -> Matches:
-        """Exact names come first, then exact addresses, hosts and providers, then whatever has every word."""
+        """Find the endpoints that match the text.
+
+        Exact names come first, then exact addresses, hosts and providers, and then whatever holds every word.
+        """
         if not text:
             return Matches([*self._data.endpoints.values()])
         bare = text.strip(_WRAPPING) or text

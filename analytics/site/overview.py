@@ -1,4 +1,4 @@
-"""The figures of the overview, and the lines of its charts."""
+"""Gathers the figures for the overview page, and works out the lines of its charts."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,11 @@ _REVISION = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Line(NamedTuple):
-    """`latest` is the value's row on the last day, if it has one. `changes` go with its chart's `since`."""
+    """Holds one line of a chart, which is one value's share on each day.
+
+    `latest` is the value's row on the last day, if it has one. `changes` has one number for each period in
+    the chart's `since`.
+    """
 
     value: str
     shares: dict[date, float]
@@ -29,6 +33,8 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """Holds what `chart.html` needs to draw the shares of one dimension over time."""
+
     dimension: str
     days: list[date]
     lines: list[Line]
@@ -36,27 +42,28 @@ class Chart(NamedTuple):
     left_out: int
     totals: Row | None
     short_windows: dict[date, int]
-    """The days whose 30 days did not all have rounds, each with the number that did."""
+    """For each day whose uptime rests on fewer than 30 measured days, the number of days that it rests on."""
 
     def x(self, day: date) -> float:
-        """From 0 to 100. A single day stands at the right."""
+        """Return a day's horizontal position, from 0 to 100. A chart of a single day has it at the right."""
         span = (self.days[-1] - self.days[0]).days
         return round(100 * (day - self.days[0]).days / span, 2) if span else 100
 
     def points(self) -> list[date]:
-        """The days to draw. Bands fall by themselves as a window fills, so a short window is left out.
+        """Return the days that get a dot.
 
-        The last day is always drawn, since one point shows no trend.
+        Uptime seems to fall while its 30 days fill up, so days with fewer are left out. The last day is
+        always drawn, since one dot suggests no trend.
         """
         return [day for day in self.days if day not in self.short_windows or day == self.days[-1]]
 
     def segments(self) -> list[tuple[date, date]]:
-        """A day without figures, or with a short window, leaves a gap."""
+        """Return the pairs of consecutive days to join. A day without 30 measured days leaves a gap."""
         full = set(self.days) - self.short_windows.keys()
         return [(day, after) for day in sorted(full) if (after := day + timedelta(1)) in full]
 
     def shaded(self) -> list[tuple[float, float]]:
-        """The left edge and the width of each run of days with short windows."""
+        """Return the left edge and the width of each stretch whose uptime rests on under 30 days."""
         runs = [[*run] for short, run in groupby(self.days, self.short_windows.__contains__) if short]
         return [(self.x(run[0]), round(self.x(run[-1]) - self.x(run[0]), 2)) for run in runs]
 
@@ -79,6 +86,7 @@ def overview(data: SiteData) -> dict[str, Any]:
 
 
 def chart(dimension: str, history: list[Row], latest: dict[str, Row], moves: list[Row]) -> Chart:
+    """Build one dimension's chart from its daily shares, `latest` rows and recent changes (`moves`)."""
     shares: dict[str, dict[date, float]] = defaultdict(dict)
     short_windows = {}
     for row in history:
@@ -117,9 +125,10 @@ def chart(dimension: str, history: list[Row], latest: dict[str, Row], moves: lis
 
 
 def _versions(by_use: list[str]) -> list[str]:
-    """The newest that Muster knows and the newest seen, however rare, and then the commonest.
+    """Choose the protocol versions to draw, from a list that has the most used first.
 
-    A version that is no date is a server's own text, and could name one that has opted out.
+    The newest version that Muster knows and the newest that it has seen are always drawn, however rare. A
+    version that is not a date is never drawn, because a server wrote it and it could name a hidden endpoint.
     """
     dated = [value for value in by_use if _REVISION.fullmatch(value)]
     newest = max([NEWEST_PROTOCOL_VERSION, *dated])

@@ -1,4 +1,4 @@
-"""The pages that people read."""
+"""Serves the home page, the overview, the methodology, robots.txt and the health check."""
 
 from flask import Blueprint, Response, render_template, request
 
@@ -14,6 +14,7 @@ pages = Blueprint("pages", __name__)
 
 @pages.get("/")
 def front() -> str:
+    """Show each server's state if there are only a few servers, and otherwise the overview."""
     data = site().cache.current()
     known = directory(data)
     if not 0 < len(known.current) <= _SHORT_LIST:

@@ -1,4 +1,4 @@
-"""Cuts a list into pages. `pager` in templates/parts.html draws the way between them."""
+"""Cuts a list into pages. The macro `pager` in templates/parts.html draws the links between them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from flask import request
 
 
 class Page(NamedTuple):
-    """`parameter` is the query parameter that holds its `number`, which starts at 1."""
+    """Holds one page of a list. Its `number` starts at 1, and is given in the query parameter `parameter`."""
 
     rows: Sequence[Any]
     total: int
@@ -17,15 +17,16 @@ class Page(NamedTuple):
     parameter: str
 
     def link(self, number: int) -> str:
-        """This request's address at another page, with its other parameters kept."""
+        """Return the link to another page of this list, keeping the request's other parameters."""
         kept = [pair for pair in request.args.items(multi=True) if pair[0] != self.parameter]
         return "?" + urlencode([*kept, (self.parameter, number)])
 
 
 def paged(rows: Sequence[Any], size: int = 50, parameter: str = "page", start: int = 0) -> Page:
-    """The page that the request asks for, or the nearest. Give each list on a page its own `parameter`.
+    """Return the page of `rows` that the request asks for, or the nearest page that exists.
 
-    If it asks for none, it is the page with the row numbered `start`.
+    If the request names no page, return the page that holds the row at position `start`. Give each list on a
+    web page its own `parameter`.
     """
     last = max(1, -(-len(rows) // size))
     number = min(max(1, request.args.get(parameter, start // size + 1, int)), last)

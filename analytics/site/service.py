@@ -1,4 +1,4 @@
-"""The site role: serves the app until it is told to stop."""
+"""Runs the site's web server until it is told to stop."""
 
 import errno
 import logging
@@ -19,13 +19,16 @@ from muster_core.runtime.settings import Settings
 _THREADS = 8
 _STOP_SECONDS = 3
 
-# It warns whenever a request waits for a thread.
+# Waitress would otherwise log a warning whenever a request waits for a thread.
 logging.getLogger("waitress.queue").setLevel(logging.ERROR)
 
 
 @contextmanager
 def serving(app: Flask, settings: Settings, *, any_port: bool = False) -> Iterator[str]:
-    """Yields the site's address. With `any_port`, a port that is taken gives way to a free one."""
+    """Serve the app in a background thread, and yield the site's address.
+
+    With `any_port`, a free port is used if the configured port is taken.
+    """
     listener = _listen(settings.site_host, settings.site_port, any_port)
     channels: dict[int, Any] = {}
     behind_proxies: dict[str, Any] = {

@@ -1,4 +1,8 @@
-"""Failures that many servers share: incidents, which are theirs, and discounts, which are ours."""
+"""Serves the pages about failures that many servers share.
+
+An incident is a real outage, and counts as downtime. A discounted round was probably Muster's own fault, and
+does not count.
+"""
 
 from datetime import UTC, datetime, timedelta
 
@@ -19,6 +23,7 @@ shared_failures = Blueprint("shared_failures", __name__)
 
 @per_version
 def recent_incidents(data: SiteData) -> list[Row]:
+    """Return the incidents of the last 30 days. A provider that may not be named is None."""
     named = _providers(data)
     return [row if row["provider"] in named else row | {"provider": None} for row in data.rows("incidents")]
 
@@ -89,7 +94,10 @@ def discount(start: str) -> str:
 
 @per_version
 def _providers(data: SiteData) -> set[str]:
-    """A provider all of whose endpoints have opted out goes unnamed. An incident of many has none."""
+    """Return the providers that may be named, which are those with a visible endpoint.
+
+    The empty name is included, because an incident of many providers has it.
+    """
     return {"", *(endpoint.provider for endpoint in data.endpoints.values())}
 
 
@@ -100,6 +108,7 @@ def _members(data: SiteData, row: Row) -> Page:
 
 
 def _moment(text: str) -> datetime:
+    """Parse the start of a round or an incident from a path, or answer 404."""
     try:
         moment = datetime.strptime(text, "%Y-%m-%dT%H:%M:%S%z").astimezone(UTC)
     except (ValueError, OverflowError):

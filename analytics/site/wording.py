@@ -1,4 +1,4 @@
-"""Turns figures and codes into the words on a page. Each function is a template filter."""
+"""Turns figures and codes into the words on a page. Templates use the functions in `FILTERS` as filters."""
 
 import math
 from datetime import UTC, datetime
@@ -56,7 +56,7 @@ def value_name(dimension: str, value: str) -> str:
 
 
 def uptime(value: float | None) -> str:
-    """Rounded down, so that it never reads as a better band than it is in."""
+    """Write an uptime as a percentage. It is rounded down, so that 99.899% never reads as 99.9%."""
     if value is None:
         return "-"
     return "100%" if value == 1 else f"{math.floor(round(value * 10_000, 6)) / 100:.2f}%"
@@ -67,23 +67,27 @@ def rfc3339(moment: datetime) -> str:
 
 
 def meaning(reason: str) -> str:
-    """An imported check may carry a code that this release does not know."""
+    """Return the sentence that explains a reason's code.
+
+    An unknown code, as from an import, is returned as is.
+    """
     return REASONS[reason].meaning if reason in REASONS else reason
 
 
 def standing(endpoint: EndpointStatus) -> str:
-    """Its state, unless it is not being checked."""
+    """Return "retired" or "not yet checked" for an endpoint that is not being checked, and else its state."""
     return "retired" if endpoint.retired_at else "not yet checked" if endpoint.is_new else endpoint.state
 
 
 def obstacle(endpoint: EndpointStatus) -> str:
-    """Why its latest round has no verdict."""
+    """Explain why the endpoint neither passed nor failed its latest round."""
     if endpoint.unmeasured_reason == "not_counted":
         return "Its latest checks did not count, since the fault may have been ours."
     return meaning(endpoint.unmeasured_reason)
 
 
 def explanation(endpoint: EndpointStatus) -> str:
+    """Explain the endpoint's current state in a sentence or two."""
     if endpoint.retired_at:
         return f"It was taken off the list on {endpoint.retired_at:%Y-%m-%d}, and is no longer checked."
     if endpoint.is_new:

@@ -1,1 +1,1 @@
-"""The listings that the operator watches: how they are chosen, and their metrics."""
+"""Finds the listings that the operator watches, and offers their state as metrics."""

@@ -1,4 +1,7 @@
-"""The one way to choose listings, for metrics and webhooks alike: by name, URL or source, or * for all."""
+"""Reads the operator's choice of listings to watch, for both metrics and webhooks.
+
+Each choice is a listing's name, a URL, a source, or `*` for everything.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,16 +11,17 @@ from muster_core.catalog.spelling import Spelling
 from muster_core.store.client import Store, sql
 
 CHOSEN = sql(__package__, "chosen")
-"""A part for queries that take `choices`."""
+"""This subquery gives the listings that the parameter `choices` selects."""
 
 
 def read_choices(store: Store, setting: str) -> list[str]:
-    """The setting's entries as the catalog spells them, so without their secrets."""
+    """Split a comma-separated setting into choices, spelt as in the catalog and so with secrets masked."""
     spelling = Spelling(store)
     return sorted({_as_catalogued(given, spelling) for given in map(str.strip, setting.split(",")) if given})
 
 
 def unmatched(store: Store, choices: list[str]) -> list[str]:
+    """Return the choices that select no endpoint which is being checked."""
     query = f"SELECT DISTINCT choice FROM ({CHOSEN}) WHERE live"
     return sorted({*choices} - {choice for (choice,) in store.stream(query, choices=choices)})
 
@@ -25,7 +29,7 @@ def unmatched(store: Store, choices: list[str]) -> list[str]:
 def _as_catalogued(choice: str, spelling: Spelling) -> str:
     with suppress(BadUrl):
         return spelling.of_url(normalise(choice))
-    # A bare word may be a listing's name, whatever files lie about.
+    # A choice is taken for a file only if it has a slash, since a bare word may be a listing's name.
     with suppress(OSError, RuntimeError, ValueError):
         if "/" in choice and (path := Path(choice).expanduser()).is_file():
             return str(path.resolve())

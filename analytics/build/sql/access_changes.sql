@@ -1,6 +1,6 @@
--- Each round in which a counted pass found a server open that was gated, or the reverse, or with another kind of login.
--- A routine check cannot tell some kinds apart, so `unknown` differs only from `none`. The earlier days, up to 30 before,
--- stand as two checks at the start of time.
+-- Finds each round in which a server began or stopped asking for a login, or changed its kind of login. Only
+-- passes that count are used. A routine check cannot tell some kinds apart, so `unknown` is a change only
+-- from or to `none`. What the previous 30 days saw is added as two checks at time zero.
 WITH
     seen AS (
         SELECT * FROM (

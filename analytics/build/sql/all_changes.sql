@@ -1,4 +1,5 @@
--- A day's changes. Since finding none proves nothing, one more row says how many rows this very query could see.
+-- Returns all of a day's changes. One more row counts the input rows that this query saw, so that verify.sql
+-- can tell a day without changes from a query that could not see its input.
 SELECT * FROM (
     SELECT if(is_era, 'era', 'tools') AS subject, url, round, before, after FROM ($changes)
     UNION ALL

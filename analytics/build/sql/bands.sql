@@ -1,7 +1,7 @@
--- A listing is as good as its best endpoint. An endpoint belongs to the listings that held it last, and a
--- listing keeps the endpoints that it held last, so one that has moved is judged by its new address.
--- An imported listing gives way to one of this store's own, or a list would count twice on the day of a move.
--- A host or a provider counts in each band that it has, as in the census.
+-- Counts the endpoints, listings, hosts and providers in each band (range of uptime). A listing has the band
+-- of its best endpoint. Only the latest links between listings and endpoints are used, so a listing that has
+-- moved is judged by its new URL. An imported listing gives way to this store's own, or a list would count
+-- twice on the day of the import. A host or a provider counts in every band in which it has an endpoint.
 INSERT INTO day_bands (
     day, build, band, endpoints, provisional, gated, never_passed, listings, share, listing_share, endpoint_total, listing_total,
     hosts, providers, host_total, provider_total

@@ -1,4 +1,4 @@
--- How many rows there are to find a day's changes in.
+-- Counts the rows in which a day's changes are looked for.
 SELECT assumeNotNull(
     (SELECT count() FROM work_checks WHERE build = {build:UInt64})
     + (SELECT count() FROM work_endpoints WHERE build = {build:UInt64})

@@ -1,5 +1,5 @@
--- Each round in which a counted check saw another era or tool hash than was last seen, up to 30 days before.
--- The earlier days stand as one check at the start of time.
+-- Finds each round in which a counted check saw another era or list of tools than the check before it. What
+-- the previous 30 days last saw is added as one check at time zero.
 WITH
     today AS (SELECT * FROM work_checks WHERE build = {build:UInt64} AND (passed OR failed)),
     earlier AS (SELECT * FROM work_earlier WHERE build = {build:UInt64}),

@@ -1,5 +1,5 @@
--- The one write that makes a build visible. It writes nothing if a build that this one read has been replaced,
--- since that one's rows may have been deleted while they were read.
+-- Makes a build visible, with a single write. Nothing is written if this build read from an earlier build
+-- that has since been replaced, because that build's rows may have been deleted while they were read.
 INSERT INTO day_builds (* EXCEPT built_at)
 SELECT
     {day:Date}, {build:UInt64}, {replaces:UInt64}, {follows:UInt64}, {method:UInt16}, {rounds:UInt32},

@@ -1,5 +1,5 @@
--- The rows of the day's closed rounds: how many a build must at least take in, and a digest that changes with them.
--- `server` is the server that says so.
+-- Counts the checks and plans of the day's closed rounds, and gives a digest that changes when they do. A
+-- build must take in at least that many rows. `server` names the ClickHouse server that answered.
 WITH closed AS ($closed_rounds)
 SELECT
     countIf(is_check) AS checks,

@@ -1,5 +1,5 @@
--- For each day, cheap digests of what it is built from. A partition's highest block number grows with each
--- insert and is untouched by merges.
+-- Returns cheap digests of each day's inputs. New checks show in a partition's highest block number, which
+-- grows with each insert and is not changed by merges.
 SELECT
     day,
     toUInt32(sum(closed)) AS rounds,
@@ -11,7 +11,8 @@ SELECT
 FROM (
     SELECT toDate(round) AS day, 1 AS closed, closes_at, cityHash64(round) AS input, toUInt64(0) AS event, toUInt64(0) AS inserted
     FROM plans
-    -- A run that waited for another, or whose clock is behind, must not take rounds out again.
+    -- A round that is already in the figures stays in them, even if this run waited for another or its clock
+    -- is behind.
     LEFT JOIN (
         SELECT day AS built, closed_by AS shown_until FROM day_builds FINAL
         WHERE day NOT IN (SELECT toDate(toDateTime(arrayJoin({misdated:Array(UInt32)}), 'UTC')))

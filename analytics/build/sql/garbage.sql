@@ -1,5 +1,6 @@
--- Partitions of builds that can never be shown again. A build that was just replaced is left for the queries
--- that began before; one with a higher number than its day's is still being written.
+-- Finds the partitions of builds that can never be shown again. A build that was only just replaced is kept
+-- for queries that are still reading it. A build with a higher number than its day's current build is kept
+-- because it is still being written.
 WITH builds AS (SELECT * FROM day_builds FINAL)
 SELECT table, groupUniqArray(partition_id) AS partitions
 FROM (

@@ -1,6 +1,6 @@
--- The days whose raw rows are past their time, by the clock and by the store's own history: the fleet must have
--- measured on that many later days. So a clock that jumps ahead deletes nothing.
--- Time runs from the last insert, so that history which was only just imported is kept as long.
+-- Finds the days whose raw rows are old enough to delete. The fleet must also have measured on that many
+-- later days, so a clock that jumps ahead deletes nothing. Age is counted from the last insert, so that
+-- history which was only just imported is kept for the full time.
 WITH (SELECT groupUniqArray(day) FROM analysed_days WHERE rounds > 0) AS measured
 SELECT day
 FROM (

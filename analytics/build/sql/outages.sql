@@ -1,5 +1,6 @@
--- Splits each endpoint's verdicts after every pass, and when it leaves the catalog. An entry is (time, retired, fails).
--- A row of fails still open from the last day with rounds comes first, as one entry with all its rounds.
+-- Finds outages by cutting each endpoint's verdicts into runs, after every pass and where the endpoint leaves
+-- the catalog. An entry is (time, retired, fails). A run of failures that was still open on the last day with
+-- rounds comes first, as one entry with all its rounds.
 INSERT INTO day_outages (day, build, url, started_at, ended_at, retired, failed_rounds, reasons, reason)
 WITH
     still_open AS (SELECT * FROM day_outages WHERE build = {carried:UInt64} AND ended_at IS NULL),
@@ -7,7 +8,8 @@ WITH
         SELECT * FROM day_verdicts
         WHERE build = {build:UInt64} AND (failed > 0 OR url IN (SELECT url FROM still_open))
     ),
-    -- A moved list takes over within moments.
+    -- When a list of servers moves, its new source lists the endpoints within moments, so a short gap is no
+    -- retirement.
     retirements AS (
         SELECT url, groupArray((added_at, retired_at)) AS spans, arrayFilter(
             at -> toDate(at) <= {day:Date} AND NOT arrayExists(span -> span.1 <= at + 5 AND ifNull(span.2 > at, true), spans),

@@ -7,10 +7,12 @@ WITH
     closed AS ($closed_rounds),
     -- An imported check may have statuses and no timings.
     first_byte_ms IS NULL AND arrayAll(status -> status IS NULL, statuses) AS no_http,
-    -- An import's own word for a failure may mean silence or not, so it can join a mass failure but needs no witness.
+    -- An imported reason that Muster does not know may or may not mean that no reply came. Such a check can
+    -- be part of a mass failure, but needs no evidence that our network worked.
     outcome = 'down' AND no_http AND reason NOT IN {known:Array(String)} AS is_unexplained,
-    -- A host that took a request and later woke was reached all along. A pass from another region on the second try
-    -- shows that only if the host had completed a TLS handshake, since the first region's path may have been at fault.
+    -- If a sleeping server took the request and answered a later try, our network reached it all along. A
+    -- pass from another region on the second try proves that only if the first check completed a TLS
+    -- handshake, since the first region's network may have been at fault.
     woken AS (
         SELECT url, round, region, attempt FROM raw_checks
         WHERE toDate(round) = {day:Date} AND has(findings, 'slow_to_wake')

@@ -1,5 +1,5 @@
--- Copies the plans of the day's closed rounds. An endpoint has one provider a day: that of its latest plan.
--- One with no plan entry stands for itself.
+-- Copies the plans of the day's closed rounds. An endpoint has one provider for the whole day, which is that
+-- of its latest plan. An endpoint that is in no plan counts as its own provider.
 INSERT INTO work_endpoints (build, endpoint, url, host, provider, rounds, regions)
 WITH closed AS ($closed_rounds), CAST({addresses:Array(Tuple(String, String))}, 'Map(String, String)') AS addresses
 SELECT

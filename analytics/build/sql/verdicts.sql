@@ -1,5 +1,6 @@
--- Of the checks that count: pass if any passed, else fail if any failed. Any other planned round is unmeasured.
--- Failures that did not settle their round are among the uncounted.
+-- Gives each endpoint's verdict for each planned round. It is `pass` if a counted check passed, otherwise
+-- `fail` if a counted check failed, and otherwise `unmeasured`. Failures that were too few to decide their
+-- round are already marked as uncounted.
 INSERT INTO day_verdicts (
     day, build, url, host, provider, passed_rounds, failed_rounds, unmeasured_rounds,
     raw_passed, raw_failed, first_passed, first_failed, uncounted, unmeasured_reason

@@ -1,5 +1,6 @@
--- Holds each table of a build against what it was made from, back to the stored checks. A step that could not see the
--- rows of the step before leaves its column false. Checks may arrive meanwhile, so some counts are lower bounds.
+-- Compares each table of a build with what it was made from, back to the stored checks. A column is false if
+-- its step could not see all the rows of the step before. Checks may arrive meanwhile, so some counts are
+-- only lower bounds.
 WITH
     -- A day without rounds carries nothing on, and has no changes.
     {region_rounds:UInt64} = 0 AS idle,

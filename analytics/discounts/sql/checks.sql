@@ -1,4 +1,5 @@
--- Some rounds' checks, as the columns that loading.py names. Words are given as their hash, and flags as bits.
+-- Returns the checks of some rounds, with the columns that loading.py names. The region, reason and platform
+-- are given as one hash, and the flags as bits.
 SELECT
     endpoint, CAST(cityHash64(region, reason, platform), 'UInt64'), toUInt32(round), plain_reply, control_reply, attempt,
     CAST(

@@ -1,4 +1,4 @@
--- Region-rounds with their evidence and how the other regions did, the latest first.
+-- Lists each region's rounds with their evidence and with how the other regions did, the latest first.
 SELECT * EXCEPT everyone, arrayFilter(other -> other.region != region, everyone) AS other_regions
 FROM (
     SELECT

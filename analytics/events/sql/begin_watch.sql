@@ -1,4 +1,5 @@
--- The second bound keeps history that is imported later from passing for news.
+-- Records the round after which each choice is watched. The second bound keeps history that is imported later
+-- from being sent as news.
 INSERT INTO webhook_watches
 SELECT choice, {now:DateTime('UTC')}, greatest(
     ifNull((SELECT max(round) FROM plans WHERE closes_at <= {now:DateTime('UTC')}), toDateTime(0, 'UTC')),

@@ -1,4 +1,4 @@
--- Each round in which a region's trouble began. Of a row of rounds with the same trouble, only the first is news.
+-- Finds each round in which a region's trouble began. Later rounds with the same trouble are not news.
 SELECT trouble AS event, round, toString(region) AS region, toString(cause) AS cause, providers, dropouts, unwitnessed
 FROM (
     SELECT *, lag(trouble) OVER (PARTITION BY region ORDER BY round) AS before

@@ -29,7 +29,7 @@ CREATE OR REPLACE VIEW tool_lists AS SELECT * EXCLUDE (of_day) FROM files('tool_
 CREATE OR REPLACE VIEW region_latency AS SELECT * EXCLUDE (of_day) FROM files('region_latency');
 CREATE OR REPLACE VIEW rounds AS SELECT * EXCLUDE (of_day) REPLACE (reasons::JSON::MAP(VARCHAR, BIGINT) AS reasons) FROM files('rounds');
 
--- What lasts for several days is in the file of each, and the latest has the last word.
+-- Something that lasts several days is in each day's file, and the latest day's row is used.
 CREATE OR REPLACE VIEW outages AS
 SELECT * EXCLUDE (of_day) REPLACE (reasons::JSON::MAP(VARCHAR, BIGINT) AS reasons) FROM files('outages')
 QUALIFY of_day = max(of_day) OVER (PARTITION BY url, started_at);
@@ -46,7 +46,7 @@ CREATE OR REPLACE VIEW registry_records AS
 SELECT * EXCLUDE (of_day) FROM files('registry_records')
 QUALIFY of_day = max(of_day) OVER (PARTITION BY source, listing, url, seen_at);
 
--- The rest follow from those.
+-- The remaining views are derived from the views above.
 CREATE OR REPLACE VIEW endpoint_lives AS
 WITH
     -- The span of a scan or of imported checks ends as it begins, and an export's open one in a day's last millisecond.

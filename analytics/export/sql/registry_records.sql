@@ -1,5 +1,5 @@
--- An exact time, a version or a repository would find a hidden listing in its registry. Those of a private registry
--- are the operator's own.
+-- A hidden listing loses its exact time, version and repository, since those would identify it in its
+-- registry. The same details from a private registry are withheld too.
 SELECT * FROM (
     WITH
         t.url IN hidden_urls OR t.listing IN hidden_listings AS is_hidden,

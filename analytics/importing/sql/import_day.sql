@@ -1,4 +1,5 @@
--- Checks without a plan are their own plan. Only what the store lacks is written, so a second run does nothing.
+-- Stores one day's imported checks, and makes a plan from them where there is none. Only what the store lacks
+-- is written, so a second run does nothing.
 INSERT INTO raw_planned_checks (url, round, region, host, provider)
 SELECT url, round, argMin(region, attempt), any(host), any(provider)
 FROM incoming FINAL

@@ -1,5 +1,5 @@
--- What opt-outs keep out of the export. A host, a provider
--- or a listing is hidden for all its endpoints, or its group would split and the totals would change.
+-- Lists the names that the export withholds. A host, a provider or a listing is hidden for all of its
+-- endpoints, since its group would otherwise split in two and the totals would change.
 CREATE OR REPLACE TEMPORARY TABLE hidden ENGINE = Memory AS
 WITH
     gone AS (SELECT url FROM withheld_urls),

@@ -1,1 +1,1 @@
-"""The site in the ecosystem's own forms: an MCP server, and a subregistry."""
+"""Offers the site's figures to agents and MCP clients, as an MCP server and as a registry API."""

@@ -1,6 +1,6 @@
-"""Takes the masks out of a registry's entry, since a client would install `masked` as if it were the value.
+"""Removes masked secrets from a registry's entry, since a client would install `masked` as the real value.
 
-A setting that loses its value stays, so that the client asks its user for one.
+A setting stays in the entry without its value, so that the client asks its user for one.
 """
 
 import re
@@ -12,17 +12,18 @@ from muster_core.catalog.masking import MASK
 _MASK = re.compile(rf"(?<![\w-]){MASK}(?:-[0-9a-f]{{16}})?(?![\w-])")
 _NEVER_A_SETTING = frozenset({"description", "title", "name", "identifier"})
 _ESSENTIAL = frozenset({"name", "identifier", "transport", "url", "src"})
-"""An object that loses one of these members is of no use, and goes as a whole."""
+"""An object that loses one of these members is useless, and is removed as a whole."""
 _LEFT_OUT = object()
 
 
 def without_masks(members: dict[str, Any]) -> dict[str, Any]:
-    """The members, less each value at any depth that was masked."""
+    """Return a JSON object without its masked values, at any depth."""
     kept = {name: _kept(value, name) for name, value in members.items() if not _MASK.fullmatch(name)}
     return {name: value for name, value in kept.items() if value is not _LEFT_OUT}
 
 
 def _kept(value: Any, name: str) -> Any:
+    """Return a member's value without its masked parts, or `_LEFT_OUT` if nothing useful remains."""
     if isinstance(value, str):
         is_text = name in _NEVER_A_SETTING and not value.startswith(("http://", "https://"))
         return _LEFT_OUT if (_MASK.fullmatch if is_text else _MASK.search)(value) else value

@@ -1,6 +1,7 @@
-"""/mcp: Streamable HTTP in both eras, without sessions or streams. Every reply is one JSON body.
+"""Serves the site's own MCP server at /mcp, over Streamable HTTP.
 
-The official SDK serves only ASGI, and the site is WSGI.
+Clients may use the handshake or the modern protocol without one. There are no sessions or streams, so every
+reply is one JSON body. The official SDK is not used, because it serves only ASGI and the site is WSGI.
 """
 
 import base64
@@ -59,6 +60,8 @@ class _Message(msgspec.Struct):
 
 
 class _Refusal(Exception):
+    """Carries a JSON-RPC error, and the HTTP status with which to send it."""
+
     def __init__(self, code: int, message: str, status: int = 400, **more: Any) -> None:
         self.error, self.status = {"code": code, "message": message} | more, status
 
@@ -80,6 +83,7 @@ def post() -> Response:
 
 
 def _body() -> Any:
+    """Return the request's parsed JSON, or raise `_Refusal` if the request is not acceptable."""
     if not _origin_is_allowed():
         raise _Refusal(_INVALID_REQUEST, "Pages of other sites may not use this server.", 403)
     if not request.is_json:
@@ -96,7 +100,10 @@ def _body() -> Any:
 
 
 def _origin_is_allowed() -> bool:
-    """Any page may read a site that has a public address, at that address."""
+    """Say whether the web page that sent the request, if any, may use this server.
+
+    Any page may use a published site at its public address. Otherwise the page must be on this machine.
+    """
     if request.origin is None or (site().settings.site_url and not _is_loopback(f"//{request.host}")):
         return True
     return _is_loopback(request.origin)
@@ -110,6 +117,7 @@ def _is_loopback(url: str) -> bool:
 
 
 def _reply_to(body: Any) -> tuple[Json | None, int]:
+    """Return the reply to one JSON-RPC message, and its HTTP status. A notification gets no reply."""
     try:
         message = msgspec.convert(body, _Message)
     except msgspec.ValidationError as error:
@@ -126,6 +134,7 @@ def _reply_to(body: Any) -> tuple[Json | None, int]:
 
 
 def _result(method: str, params: Json) -> Json:
+    """Answer one request, in the generation of the protocol that the request uses."""
     meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
     header = request.headers.get(_VERSION_HEADER)
     if f"{_META}protocolVersion" in meta or (header not in (None, *HANDSHAKE) and method != "initialize"):
@@ -161,6 +170,7 @@ def _modern(method: str, params: Json) -> Json:
 
 
 def _require_modern(method: str, params: Json, meta: Json, header: str | None) -> None:
+    """Refuse a request that lacks the headers and metadata which the modern protocol requires."""
     version = meta.get(f"{_META}protocolVersion", header)
     if header is None or header != version:
         raise _Refusal(_HEADER_MISMATCH, f"The header {_VERSION_HEADER} must repeat the body's version.")
@@ -182,7 +192,7 @@ def _identity() -> Json:
 
 
 def _call(params: Json) -> Json:
-    """What a model can put right is an error in the result, where it can read it."""
+    """Run a tool. A mistake in the arguments is reported in the result, where a model can read and fix it."""
     name, arguments = params.get("name"), params.get("arguments") or {}
     if not (isinstance(name, str) and name in TOOLS and isinstance(arguments, dict)):
         raise _Refusal(_INVALID_PARAMS, f"Give `arguments` and a tool's `name`: {', '.join(TOOLS)}.", 200)

@@ -1,4 +1,4 @@
-"""Writes a server as the registry would: its own entry where that may be shown, and our figures."""
+"""Writes each server's record for the registry API: its entry if that may be shown, plus Muster's figures."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -27,9 +27,10 @@ Json = dict[str, Any]
 
 
 def records_of(data: SiteData, servers: list[Server], now: datetime, *, working: bool) -> list[Json]:
-    """With `working`, a record has only the remotes that work, and is deleted if there are none.
+    """Return a record in the registry's format for each server.
 
-    Such a record has no local packages either, since nobody has measured them.
+    With `working`, a record has only the remote URLs that work, and is marked deleted if none does. It then
+    has no local packages either, since Muster has not measured those.
     """
     entries = _entries(data, [server for server in servers if server.source])
     facts = facts_of(data, [each for server in servers for each in server.endpoints])
@@ -60,6 +61,7 @@ def records_of(data: SiteData, servers: list[Server], now: datetime, *, working:
 
 
 def _entries(data: SiteData, servers: list[Server]) -> dict[tuple[str, str], Json]:
+    """Load the servers' stored registry entries, by source and listing."""
     if not servers:
         return {}
     sources, listings = list({each.source for each in servers}), [each.id for each in servers]
@@ -68,7 +70,7 @@ def _entries(data: SiteData, servers: list[Server]) -> dict[tuple[str, str], Jso
 
 
 def _detail(data: SiteData, server: Server, given: Json) -> Json:
-    """What the schema requires is filled in, for a listing from a file and for an entry that lacks it."""
+    """Return the `server` part of a record, and fill in any field that the registry's schema requires."""
     detail = _public_members(data, given) if given else {"$schema": _SCHEMA}
     if not (detail.get("description") and isinstance(detail["description"], str)):
         detail["description"] = f"A remote MCP server at {host_of(server.endpoints[0].url)}"[:_SHORT_TEXT]
@@ -83,7 +85,10 @@ def _detail(data: SiteData, server: Server, given: Json) -> Json:
 def _remotes(
     data: SiteData, given: Json, offered: list[EndpointStatus], facts: dict[str, Json], *, templates: bool
 ) -> list[Json]:
-    """A template that no default fills was never checked, so it is not known to work."""
+    """Return the `remotes` of a record, with one for each of the `offered` endpoints.
+
+    A URL with an unfilled placeholder was never checked, so it is included only with `templates`.
+    """
     urls, remotes, found = {each.url for each in offered}, [], set()
     for remote in given.get("remotes") or []:
         with suppress(BadUrl, msgspec.ValidationError):
@@ -99,13 +104,14 @@ def _remotes(
 
 
 def _transport(url: str, facts: dict[str, Json]) -> str:
-    """As measured. Behind a login, only the path tells."""
+    """Return the transport that was measured for a URL. If a login hid it, guess from the URL's path."""
     era = facts.get(url, {}).get("era", "unknown")
     older = urlsplit(url).path.rstrip("/").endswith("/sse") if era == "unknown" else era == "sse"
     return "sse" if older else "streamable-http"
 
 
 def _public_members(data: SiteData, members: Json) -> Json:
+    """Return the members of a JSON object that name no hidden endpoint."""
     return {name: value for name, value in members.items() if _is_public(data, {name: value})}
 
 

@@ -1,4 +1,7 @@
-"""Which servers the subregistry has, under which names, and when each last changed. It holds no entry."""
+"""Lists the servers that the registry API offers, with their names and the time of their last change.
+
+The servers' full entries are not held here. `records.py` loads them for one page at a time.
+"""
 
 import hashlib
 import re
@@ -35,26 +38,33 @@ SELECT target, max(changed_ms) FROM (
 
 
 class Server(msgspec.Struct, gc=False):
-    """A listing, or an endpoint that has no name. `id` is what the rest of the site calls it."""
+    """Stands for a listing, or for an endpoint that has no listing.
+
+    `name` is its name in the registry API, and `id` is what the rest of the site calls it.
+    """
 
     name: str
     id: str
     endpoints: list[EndpointStatus]
     deleted: bool
     changed_ms: int = 0
-    """No earlier than the moment at which its latest change could be seen here."""
+    """When the server last changed, in Unix milliseconds. It is never before the change was visible here."""
     version: str = NO_VERSION
     deprecated: bool = False
     source: str = ""
-    """Where its entry is, if it has one that may be shown."""
+    """The source that holds the server's entry. It is empty if there is no entry that may be shown."""
 
     @property
     def working(self) -> list[EndpointStatus]:
-        """By the last known state, so that a fleet that has stopped does not empty the list."""
+        """Return the endpoints that passed their last check.
+
+        The check's age is ignored, so that a fleet that has stopped does not empty the list.
+        """
         return [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
 
 
 def named(servers: list[Server], name: str) -> Server | None:
+    """Return the server with that name from a list that is sorted by name, or None."""
     at = bisect_left(servers, name, key=attrgetter("name"))
     return servers[at] if at < len(servers) and servers[at].name == name else None
 
@@ -89,7 +99,11 @@ def register(data: SiteData) -> list[Server]:
 
 
 def _servers(data: SiteData, listed: dict[str, bool], sources: dict[str, str]) -> dict[str, Server]:
-    """A masked URL is left out: it would lead a client nowhere, and have another fleet blame the server."""
+    """Return a `Server` for each listed id that has a usable endpoint.
+
+    A masked URL is left out. It would lead a client nowhere, and another fleet would report the server as
+    down.
+    """
     servers = {}
     for id, is_listed in listed.items():
         if id in sources:
@@ -103,9 +117,10 @@ def _servers(data: SiteData, listed: dict[str, bool], sources: dict[str, str]) -
 
 
 def _name_of(id: str, sources: dict[str, str]) -> str:
-    """The registry's names are `namespace/name`, and any other is put in ours.
+    """Return a server's name in the form `namespace/name`, which the registry API requires.
 
-    So is one that a visitor chose, since clients take a namespace as proof of who published a server.
+    An id that lacks that form is put in Muster's own namespace. So is a name that a visitor submitted, since
+    clients take a namespace as proof of who published a server.
     """
     if _NAME.fullmatch(id) and sources.get(id) != _SUBMITTED:
         return id
@@ -121,7 +136,11 @@ def _name_of(id: str, sources: dict[str, str]) -> str:
 
 
 def _state_changes(data: SiteData) -> dict[str, int]:
-    """A change shows when its day is built, which can be long after the check. So that is its time."""
+    """Return when each endpoint's state last changed, in Unix milliseconds.
+
+    This is the time at which the day was built, and not the time of the check, because only then did the
+    change become visible.
+    """
     built = sorted(map(tuple, data.store.stream(_BUILT, **data.builds)))
     changed: dict[str, int] = defaultdict(int)
     if built:
@@ -131,7 +150,7 @@ def _state_changes(data: SiteData) -> dict[str, int]:
 
 
 def _add_opt_outs(data: SiteData, changed: dict[str, int]) -> None:
-    """One that begins takes a remote from a listing, and one that ends brings a server back."""
+    """Count the start or the end of an opt-out as a change of each server that it covers."""
     if opt_outs := {target: changed_ms for target, changed_ms in data.store.stream(_OPT_OUTS)}:
         for name, url in data.store.stream("SELECT DISTINCT listing, url FROM listing_spans"):
             labels = host_of(url).split(".")

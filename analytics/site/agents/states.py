@@ -1,4 +1,7 @@
-"""A server's state for a program: the watch API's fields, with the protocol. A server wrote none of it."""
+"""Describes a server's state for programs, with the fields of the watch API and the server's protocol.
+
+Apart from URLs, the result holds no free text that a server wrote.
+"""
 
 import re
 from datetime import datetime
@@ -21,7 +24,7 @@ _URL_BYTES_A_QUERY = 30_000
 
 
 def facts_of(data: SiteData, endpoints: list[EndpointStatus]) -> dict[str, Row]:
-    """What the latest day knows of each, by URL."""
+    """Return each endpoint's protocol, login, tool count and findings on the latest day, by URL."""
     urls = sorted({each.url for each in endpoints})
     step = max(1, _URL_BYTES_A_QUERY // max(map(len, urls), default=1))
     return {
@@ -34,6 +37,7 @@ def facts_of(data: SiteData, endpoints: list[EndpointStatus]) -> dict[str, Row]:
 def state_of(
     data: SiteData, id: str, endpoints: list[EndpointStatus], facts: dict[str, Row], now: datetime
 ) -> dict[str, Any]:
+    """Return the state of a listing and of each of its endpoints. `facts` comes from `facts_of`."""
     summary = summary_of(data, data.best_first(endpoints, now), now)
     each = [described | _protocol(facts.get(described["url"], {})) for described in summary.pop("endpoints")]
     lead = _protocol(facts.get(most_reliable(endpoints).url, {}))
@@ -41,7 +45,10 @@ def state_of(
 
 
 def _protocol(facts: Row) -> dict[str, Any]:
-    """A server may give any text as its version."""
+    """Return an endpoint's protocol fields.
+
+    A version that is not a date is left out, as it could be any text.
+    """
     version = facts.get("protocol_version") or ""
     return {
         "era": facts.get("era", "unknown"),

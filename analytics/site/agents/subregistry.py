@@ -1,4 +1,7 @@
-"""The read routes of the registry's API. They are mounted twice: for all servers, and for those that work."""
+"""Serves the read-only routes of the official registry's API, so that the site can act as a registry.
+
+The routes are mounted twice: once for all servers, and once for only the servers that work.
+"""
 
 import re
 from bisect import bisect_right
@@ -24,7 +27,7 @@ subregistry = Blueprint("subregistry", __name__)
 
 
 class _View:
-    """The servers as one base path has them."""
+    """Gives either all servers or the working servers, depending on the path of the request."""
 
     def __init__(self) -> None:
         self._data, self._working = site().cache.current(), request.blueprint == "working_servers"
@@ -85,7 +88,10 @@ def _limit() -> int:
 
 
 def _since() -> int | None:
-    """In milliseconds, rounded down to a second, as some of the store's times are."""
+    """Return `updated_since` in Unix milliseconds, or None if it is not given.
+
+    It is rounded down to a whole second, because some of the store's times are.
+    """
     # A plus that was not encoded has arrived as a space.
     if not (given := request.args.get("updated_since", "").upper().replace(" ", "+")):
         return None
@@ -98,6 +104,7 @@ def _since() -> int | None:
 
 
 def _include_deleted(syncing: bool) -> bool:
+    """Say whether to list deleted servers. A client that syncs with `updated_since` always gets them."""
     given = request.args.get("include_deleted", "").lower()
     if given not in ("", "true", "1", "false", "0"):
         abort(400, "Give `include_deleted` as true or false.")

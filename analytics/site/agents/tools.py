@@ -1,7 +1,8 @@
-"""The tools of /mcp. They only read, and a model reads what they return.
+"""Defines the read-only tools of the site's MCP server.
 
-So a result holds our own words, codes and figures, with names and URLs to tell servers apart. Whatever else
-a server or its publisher wrote is given only on request, and only under the key `untrusted`.
+A language model reads the results, so text from other people's servers could be a prompt injection. A result
+therefore holds only Muster's own words, codes and figures, and the names and URLs that tell servers apart.
+Any other text from a server or its publisher is given only on request, under the key `untrusted`.
 """
 
 import re
@@ -56,7 +57,7 @@ class Tool(NamedTuple):
         }
 
     def call(self, arguments: Json) -> Json:
-        """The arguments fit the schema."""
+        """Run the tool with arguments that have already been validated against its schema."""
         data, arguments = site().cache.current(), dict(arguments)
         untrusted = arguments.pop("include_untrusted_text", False)
         notice = {"notice": UNTRUSTED} if untrusted else {}
@@ -108,6 +109,7 @@ def _search_servers(
 
 
 def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
+    """Describe one result of a search. A name that is free text and not an identifier counts as untrusted."""
     names, stale = data.names.get(endpoint.url, [])[:_MOST_NAMES], data.is_stale(endpoint, site().clock())
     free_text = [_text(name) for name in names if not _IDENTIFIER.fullmatch(name)]
     return {
@@ -138,7 +140,7 @@ def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "")
 
 
 def _is_ours(row: Row) -> bool:
-    """Whether the value is a word of Muster or of the protocol."""
+    """Say whether a census value is a word of Muster or of the protocol, and not text that a server chose."""
     value = row["value"]
     common = len(value) <= _LONGEST_COMMON_WORD and re.fullmatch(COMMON_WORD, value)
     return row["dimension"] not in WORD_DIMENSIONS or value == WITHHELD or bool(common)
@@ -150,6 +152,7 @@ def _value(row: Row) -> Json:
 
 
 def _text(value: Any) -> str | None:
+    """Shorten someone else's text and make it printable, or return None if the value is no text."""
     if not (isinstance(value, str) and value):
         return None
     return printable(value[:_MOST_TEXT], spaces=True) + "…" * (len(value) > _MOST_TEXT)

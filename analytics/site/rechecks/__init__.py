@@ -1,1 +1,1 @@
-"""Checks on request: the forms, the results and their API. The site only files the requests."""
+"""Lets visitors ask for a check and read its result. The site files the request, and workers check."""

@@ -1,4 +1,7 @@
-"""Files visitors' requests. Its limits keep a flood from the store; the dispatcher has the last word."""
+"""Files visitors' requests for checks in the store, where the dispatcher picks them up.
+
+The limits here only protect the store from a flood. The dispatcher decides whether a request is carried out.
+"""
 
 import hmac
 import ipaddress
@@ -20,18 +23,18 @@ from muster_core.rechecks.rules import REPEAT_SECONDS, Allowance, Limited
 from muster_core.store.client import Store
 
 _IPV6_PREFIX = 56
-"""One customer of an internet provider commonly has this much."""
+"""IPv6 addresses with this prefix in common are one visitor, since one customer often has that many."""
 
 
 class Filing:
-    """`store` is reached as the user that can only insert requests."""
+    """Writes requests to the store. The `store` connects as a user that may only insert requests."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._key = secrets.token_bytes()
         self._allowance, self._lock = Allowance(), threading.Lock()
         self.file = cached(TTLCache(1000, REPEAT_SECONDS), lock=self._lock)(self._file)
-        """Files a request and returns the id of its answer. A repeat gets the earlier id at no cost."""
+        """Files a request, and returns the id of its result. A quick repeat gets the same id for free."""
 
     def _file(self, *, url: str = "", submits: str = "", name: str = "") -> str:
         filed = Request(
@@ -49,15 +52,17 @@ class Filing:
 
 
 def take_requests(app: Flask, store: Store) -> None:
-    """Without this, the site shows the operator's rechecks and has no form."""
+    """Let visitors ask for checks. Without this call, the site shows results but has no form."""
     app.extensions["filing"] = Filing(store)
 
 
 def filing() -> Filing | None:
+    """Return the site's `Filing`, or None if the site takes no requests."""
     return cast(Filing | None, current_app.extensions.get("filing"))
 
 
 def require_open() -> Filing:
+    """Return the site's `Filing`, or answer 403 if the site takes no requests."""
     return filing() or abort(
         403, "This site takes no requests for checks. You can run `muster check URL` on your own machine."
     )
@@ -65,7 +70,10 @@ def require_open() -> Filing:
 
 @contextmanager
 def asking() -> Iterator[Filing]:
-    """Around a request that a visitor makes. It turns a refusal into its HTTP error."""
+    """Yield the `Filing` for a visitor's request, and turn a refusal into an HTTP error.
+
+    A request that another site's web page sent is refused.
+    """
     open_filing = require_open()
     if not _is_from_here():
         abort(403, "Another web page cannot ask for a check. Use the form on this site.")
@@ -78,7 +86,10 @@ def asking() -> Iterator[Filing]:
 
 
 def _is_from_here() -> bool:
-    """A browser says which page sends a POST. What sends neither header is no browser."""
+    """Say whether the request came from this site's own page, or from a program that is not a browser.
+
+    A browser sends `Sec-Fetch-Site` or `Origin` with every POST.
+    """
     if fetched_by := request.headers.get("Sec-Fetch-Site"):
         return fetched_by == "same-origin"
     origin, ours = request.headers.get("Origin"), urlsplit(site().settings.site_url or request.host_url)
@@ -86,7 +97,10 @@ def _is_from_here() -> bool:
 
 
 def _visitor() -> str:
-    """Behind proxies, `remote_addr` is what the outermost of them saw."""
+    """Return the address or the IPv6 network by which a visitor's requests are counted.
+
+    Behind proxies, `remote_addr` is the address that the outermost proxy saw.
+    """
     address = request.remote_addr or ""
     with suppress(ValueError):
         ipv6 = ipaddress.IPv6Address(address.strip("[]"))

@@ -1,4 +1,4 @@
-"""The pages at /check, and the same through the API."""
+"""Serves the pages at /check, where a visitor tests a URL, and the API that does the same."""
 
 from typing import TypeVar
 
@@ -38,6 +38,7 @@ _Body = TypeVar("_Body")
 
 @rechecks.after_request
 def _keep_unlisted(response: Response) -> Response:
+    """Tell search engines and caches not to keep a result."""
     if request.endpoint != "rechecks.form":
         response.headers.update({"X-Robots-Tag": "noindex, nofollow", "Cache-Control": "no-store"})
     return response
@@ -98,11 +99,13 @@ def api_submit() -> Response:
 
 
 def _form(typed: str, problem: str | None = None) -> str:
+    """Show the form. What the visitor typed is filled in again, unless it may hold a secret."""
     typed = typed if mask_url(typed) == typed and "@" not in typed else ""
     return render_template("recheck_form.html", typed=typed, problem=problem, days=KEPT.days)
 
 
 def _ask(typed: str) -> str:
+    """File a request to check a URL, and return the id of its result."""
     with asking() as requests:
         url = checkable(typed)
         # The public registry may have published a URL with what looks like a key.
@@ -112,6 +115,7 @@ def _ask(typed: str) -> str:
 
 
 def _submit(id: str, name: str) -> str:
+    """File a request to add the URL of a finished check to the catalog, and return the id of its result."""
     with asking() as requests:
         if not _takes_submissions():
             abort(403, "This site takes no submissions.")
@@ -136,7 +140,11 @@ def _body(kind: type[_Body]) -> _Body:
 
 
 def _as_json(recheck: Recheck, status: int = 0) -> Response:
-    """A request that was filed is always 202, however fast the dispatcher was."""
+    """Return a result as JSON.
+
+    The status follows the result's state, unless `status` is given. A route that files a request always gives
+    202, however fast the dispatcher was.
+    """
     status = status or _STATUSES.get(recheck.state, 200)
     fields = recheck.as_fields() | {"page": f"{public_root()}/check/{recheck.id}"}
     response = as_json(fields | ({"error": recheck.message} if status >= 400 else {}), status)

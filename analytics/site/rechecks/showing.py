@@ -1,4 +1,4 @@
-"""Finds a result, and takes out of it what this site may not show."""
+"""Finds the result of a requested check, and removes what this site may not show."""
 
 import msgspec
 from flask import abort
@@ -15,7 +15,11 @@ _UNKNOWN = f"There is no such result. Results expire after {KEPT.days} days."
 
 
 def find(id: str) -> Recheck:
-    """A request that the dispatcher may still take is `waiting`."""
+    """Return the result with that id, or answer 404 if it is unknown, expired or hidden.
+
+    A new request that the dispatcher has not taken yet has the state `waiting`. If it is never taken, the
+    answer is 503.
+    """
     data, now = site().cache.current(), site().clock()
     if not (asked_at := time_of(id)):
         abort(404, _UNKNOWN)
@@ -39,11 +43,12 @@ def find(id: str) -> Recheck:
 
 
 def newer_recheck(data: SiteData, endpoint: EndpointStatus) -> Recheck | None:
-    """The one that a status page shows beside the endpoint's state."""
+    """Return the latest requested check that is newer than the endpoint's state, for its status page."""
     return results.latest(data.store, endpoint.url, endpoint.checked_at, site().clock())
 
 
 def _publishable(recheck: Recheck, data: SiteData) -> Recheck:
+    """Remove hidden endpoints' names from a result, and on a published site any reply to a login."""
     rule = data.rule.knowing(host_of(recheck.url))
     for one in recheck.checks:
         if not (one.check and one.explanation):

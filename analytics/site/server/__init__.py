@@ -1,1 +1,1 @@
-"""Everything about one listing or endpoint: its page, its days and its changes of tools."""
+"""Serves the pages about one listing or endpoint: its status, its checks by day and its changes of tools."""

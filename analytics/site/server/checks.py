@@ -1,4 +1,4 @@
-"""The checks behind a verdict: the latest few, and those of one day."""
+"""Loads the checks that a server's pages show: the latest few, and all of one day."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -28,7 +28,10 @@ class Round(NamedTuple):
 
 @per_version
 def analysed_days(data: SiteData) -> dict[date, Row]:
-    """Each day's `build`, and whether its checks have `expired`. Some are older than the 30 days."""
+    """Return each analysed day's `build`, and whether its checks have `expired`.
+
+    This is not limited to 30 days.
+    """
     return {row["day"]: row for row in data.rows("day_builds")}
 
 
@@ -43,7 +46,7 @@ def recent_checks(data: SiteData, endpoint: EndpointStatus) -> list[Row]:
 
 
 def explained(check: Row, without_verdict: bool) -> Row:
-    """Says why a check counts for nothing, if so."""
+    """Add the field `not_counted` to a check. It says why the check does not count, or is None."""
     why: str | None
     if check["outcome"] == "unmeasured":
         why = "unmeasured"
@@ -55,7 +58,10 @@ def explained(check: Row, without_verdict: bool) -> Row:
 
 
 def _checks(data: SiteData, more_columns: str = "", **parameters: Any) -> list[Row]:
-    """Leaves out a text that names a hidden endpoint, and on a published site each reply to a login."""
+    """Load checks, without any text that names a hidden endpoint.
+
+    On a published site, the replies to checks that used a login are left out too.
+    """
     checks = data.rows(
         "checks",
         {"more_columns": more_columns, "used_login": USED_LOGIN if data.is_published else "false"},
@@ -68,6 +74,7 @@ def _checks(data: SiteData, more_columns: str = "", **parameters: Any) -> list[R
 
 
 def day_of(subject: Subject, day: date) -> dict[str, Any]:
+    """Return the values for `status_day.html`: one page of the day's rounds, with their checks."""
     data, days = subject.data, analysed_days(subject.data)
     build = days[day]["build"] if day in days else 0
     rounds = _rounds(subject, build)
@@ -94,6 +101,7 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
 
 
 def _rounds(subject: Subject, build: int) -> list[Round]:
+    """Return a day's rounds for all of the subject's URLs. A former URL counts only while it was listed."""
     former = subject.former
     return sorted(
         Round(start, row["url"], verdict)

@@ -1,4 +1,4 @@
-"""A subject's 30 days: the bars of its strip, its outages and its latency."""
+"""Prepares the last 30 days of a status page: the strip of daily bars, the outages and the latency chart."""
 
 import math
 from datetime import date, timedelta
@@ -12,13 +12,18 @@ _LEAST_VISIBLE = 12
 
 
 class DayBar(NamedTuple):
+    """Counts one day's rounds, for that day's bar in the strip."""
+
     day: date
     passed: int = 0
     failed: int = 0
     unmeasured: int = 0
 
     def parts(self) -> list[tuple[str, float, float]]:
-        """Its bar from the top, as (verdict, start, height) in percent. One round in 48 is still visible."""
+        """Return the bar's parts from the top, each as (verdict, start, height) in percent.
+
+        Each part has a minimum height, so that one failed round in 48 is still visible.
+        """
         counts = {"fail": self.failed, "unmeasured": self.unmeasured, "pass": self.passed}
         weights = {
             verdict: max(_LEAST_VISIBLE, 100 * count / sum(counts.values()))
@@ -34,18 +39,19 @@ class DayBar(NamedTuple):
 
 
 class Latency(NamedTuple):
-    """`regions` has each one's days in order, and `top` is the chart's upper edge in milliseconds."""
+    """Holds the latency chart: each region's days in order, and the upper edge (`top`) in ms."""
 
     regions: dict[str, dict[date, Row]]
     top: int
 
 
 def histories_of(subject: Subject) -> dict[str, Row]:
-    """Only the lead endpoint's has its `days`."""
+    """Return the 30-day history of each of the subject's URLs. Only the most reliable has its `days`."""
     return {row["url"]: row for row in subject.data.rows("history", urls=subject.urls, lead=subject.lead.url)}
 
 
 def strip_of(days: list[Row], last: date) -> list[DayBar]:
+    """Return a bar for each of the 30 days up to `last`, including the days without rounds."""
     bars = {
         row["day"]: DayBar(row["day"], row["passed"], row["failed"], len(row["unmeasured"])) for row in days
     }
@@ -54,7 +60,10 @@ def strip_of(days: list[Row], last: date) -> list[DayBar]:
 
 
 def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
-    """Those of every endpoint, and of a listing's former URLs while it had them. The latest comes first."""
+    """Return the outages of all the subject's endpoints, the latest first.
+
+    A listing's former URL contributes the outages from the time when the listing had it.
+    """
     outages, former = [], subject.former
     for url, history in histories.items():
         retired_at, move = subject.data.endpoints[url].retired_at, former.get(url)
@@ -62,7 +71,7 @@ def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
             start, end = stored["started_at"], stored["ended_at"]
             outage = stored | {"url": url, "retired": start in history["retired_in"], "unlisted": False}
             if retired_at and not end:
-                # The figures end it only with the next round.
+                # The endpoint is retired, but the figures will end its outage only after the next round.
                 end = retired_at.replace(microsecond=0)
                 outage |= {"ended_at": end, "retired": True}
             if move and (start >= move.dropped_at or (end and end <= move.added_at)):

@@ -1,4 +1,4 @@
-"""The pages at /status/ID, and the links between them."""
+"""Serves the pages at /status/ID."""
 
 import json
 from datetime import UTC, date, datetime
@@ -25,6 +25,7 @@ server.add_app_template_filter(effect_of)
 
 @server.get("/status/<id:path>")
 def status(path: str) -> str:
+    """Show a status page, or one day's checks with `?day=`, or one change of tools with `?change=`."""
     subject = find_subject(path)
     if "day" in subject.asked:
         template, shown = "status_day.html", day_of(subject, _day(subject))
@@ -38,16 +39,18 @@ def status(path: str) -> str:
 
 @server.app_template_global()
 def round_link(id: str, start: datetime) -> str:
-    """To a round among its day's checks, on whichever page of them it is."""
+    """Return the link to one round among its day's checks, whichever page of them it is on."""
     return f"{link('status', id)}?day={start:%Y-%m-%d}&at={start:%H%M%S}#at-{start:%H%M%S}"
 
 
 @server.app_template_filter()
 def as_written(definition: object) -> str:
+    """Write a tool's definition as indented JSON."""
     return json.dumps(definition, ensure_ascii=False, indent=2)
 
 
 def _month(subject: Subject) -> dict[str, Any]:
+    """Return the values for `status.html`, which covers the last 30 days."""
     data, lead = subject.data, subject.lead
     if not (data.day and data.last_round):
         return {}

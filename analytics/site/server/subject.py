@@ -1,4 +1,4 @@
-"""The listing or endpoint that a path names. Its page, feed and badge all start here, and so agree."""
+"""Finds the listing or endpoint that a path names. The page, feed and badge all start here, so they agree."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _MOST_PARAMETERS = 12
 
 
 class Move(NamedTuple):
-    """A listing had this URL for a time, and has it no longer."""
+    """Records that a listing had this URL for a time, and has it no longer."""
 
     listing: str
     url: str
@@ -26,12 +26,14 @@ class Move(NamedTuple):
 
 
 class Subject(NamedTuple):
+    """Holds the listing or the endpoint that a page, feed or badge is about."""
+
     data: SiteData
     name: str
     endpoints: list[EndpointStatus]
-    """The one that is best just now comes first."""
+    """The subject's endpoints. The one that works best just now comes first."""
     asked: dict[str, str]
-    """The request's parameters, less those that belong to a pasted URL."""
+    """The request's query parameters, without those that are part of a pasted URL."""
 
     @property
     def is_listing(self) -> bool:
@@ -39,36 +41,40 @@ class Subject(NamedTuple):
 
     @property
     def best(self) -> EndpointStatus:
-        """It gives the state."""
+        """Return the endpoint that works best just now, whose state is shown as the subject's."""
         return self.endpoints[0]
 
     @property
     def lead(self) -> EndpointStatus:
-        """It gives the figures."""
+        """Return the most reliable endpoint, whose uptime and other figures are shown as the subject's."""
         return most_reliable(self.endpoints)
 
     @property
     def moves(self) -> list[Move]:
-        """A listing's former URLs, or an endpoint's former listings. The latest comes first."""
+        """Return a listing's former URLs, or an endpoint's former listings, the latest first."""
         return _moves(self.data).get((self.is_listing, self.name), [])
 
     @property
     def former(self) -> dict[str, Move]:
+        """Return a listing's moves by their former URL. An endpoint has none."""
         return {move.url: move for move in self.moves} if self.is_listing else {}
 
     @property
     def urls(self) -> list[str]:
+        """Return the subject's current and former URLs."""
         return [*(endpoint.url for endpoint in self.endpoints), *self.former]
 
 
 def most_reliable(endpoints: list[EndpointStatus]) -> EndpointStatus:
-    """As in the bands. One failed round changes an endpoint's state, but hardly this choice."""
+    """Return the endpoint with the highest uptime, which stands for its listing as it does in the totals."""
     return min(endpoints, key=lambda each: (each.uptime is None, -(each.uptime or 0), -each.passed, each.url))
 
 
 def find_subject(path: str) -> Subject:
+    """Return the listing or endpoint that the path names, or answer 404."""
     data, now = site().cache.current(), site().clock()
-    # A URL that was pasted whole has lost its query to the request, where ours may follow it.
+    # If a URL was pasted into the path, its query has become the start of the request's query, and the site's
+    # own parameters may follow. So try the possible splits, with the longest URL first.
     query = request.query_string.decode(errors="replace")
     parameters = query.split("&") if query else []
     for own in sorted({*range(len(parameters) + 1)[-_MOST_PARAMETERS:], 0}, reverse=True):
@@ -80,7 +86,10 @@ def find_subject(path: str) -> Subject:
 
 
 def _spellings(data: SiteData, path: str, query: str) -> Iterator[str]:
-    """Our own links escape an id. A pasted URL has its own escapes, and a proxy may merge its slashes."""
+    """Yield each id that the path could mean.
+
+    The site's own links escape an id, a pasted URL has its own escapes, and a proxy may merge double slashes.
+    """
     section = request.path.split("/")[1]
     sent = request.environ.get("REQUEST_URI", "").partition("?")[0].removeprefix(request.script_root)
     ids = [path + query]
@@ -98,12 +107,14 @@ def _merged(id: str) -> str:
 
 @per_version
 def _with_double_slashes(data: SiteData) -> dict[str, list[str]]:
+    """Return the ids that hold a double slash, by the form that they have after a proxy merges slashes."""
     ids = (id for id in (*data.endpoints, *data.listings) if "//" in id.replace("://", ":/", 1))
     return map_reduce(ids, _merged)
 
 
 @per_version
 def _moves(data: SiteData) -> dict[tuple[bool, str], list[Move]]:
+    """Return all moves twice: under (True, the listing's name) and under (False, the URL)."""
     moves: dict[tuple[bool, str], list[Move]] = {}
     for move in (Move(**row) for row in data.rows("moves")):
         if move.url in data.endpoints and move.listing in data.listings:

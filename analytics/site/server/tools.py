@@ -1,4 +1,4 @@
-"""An endpoint's tools, and their changes as diffs."""
+"""Loads an endpoint's tools and their changes for its status page."""
 
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -19,17 +19,22 @@ _SIDES = ("from_hash", "to_hash")
 
 
 class Change(NamedTuple):
-    """`earlier` are the changes of digits alone that came just before it, and are folded into it."""
+    """Holds one change of tools. `earlier` has the changes just before it, if all changed only digits."""
 
     row: Row
     earlier: list[Row]
 
 
 def tools_of(data: SiteData, tool_hash: str | None) -> Tools | None:
+    """Return the stored list of tools with that hash, or None if there is none."""
     return read_tools(stored_lists(data.store, [tool_hash]).get(tool_hash)) if tool_hash else None
 
 
 def changes_of(data: SiteData, url: str, days: list[date], *, fold: bool) -> dict[str, Any]:
+    """Return one page of an endpoint's changes of tools on the given days, with their diffs.
+
+    With `fold`, a series of changes that touch only digits is shown as one change.
+    """
     rows = data.rows("tool_changes", url=url, days=days) if days else []
     changes: list[Change] = []
     for row in rows:
@@ -50,6 +55,7 @@ def changes_of(data: SiteData, url: str, days: list[date], *, fold: bool) -> dic
 
 
 def change_of(data: SiteData, url: str, start: datetime) -> dict[str, Any]:
+    """Return the values for `status_change.html`: the change that was seen in the round at `start`."""
     day = analysed_days(data).get(start.date())
     rows = data.rows("tool_changes", url=url, days=[day["day"]], builds=[day["build"]]) if day else []
     if not (found := [row for row in rows if row["round"] == start]):

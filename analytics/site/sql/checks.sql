@@ -1,4 +1,5 @@
--- Only analysed rounds: until then nobody knows whether a failure was ours.
+-- Returns checks of the given URLs, the latest first. Callers ask only for analysed rounds, because until
+-- then nobody knows whether a failure was our fault.
 SELECT
     url, round, region, attempt, checked_at, outcome, reason, detail, redirect_target, total_ms $more_columns,
     (url, round, attempt) IN (

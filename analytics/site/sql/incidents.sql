@@ -1,4 +1,4 @@
--- Those that last come first, then the latest.
+-- Lists the incidents of the last 30 days. Ongoing incidents come first, and then the latest.
 SELECT
     provider, platform, reason, started_at, max(i.providers) AS providers, max(i.ended_at) AS ended_at,
     max(greatest(i.endpoints, length(members))) AS endpoints

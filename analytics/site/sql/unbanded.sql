@@ -1,4 +1,5 @@
--- Why the bands and the census count different endpoints.
+-- Counts the endpoints that are in the census but have no uptime, and those that have an uptime but have left
+-- the census.
 SELECT countIf(counted AND NOT banded) AS without_band, countIf(banded AND NOT counted) AS gone
 FROM (
     SELECT max(kind = 1) AS counted, max(kind = 2) AS banded
