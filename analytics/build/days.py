@@ -52,7 +52,7 @@ class DayInputs:
         return int(self.built.get("build", 0))
 
 
-class Stored(NamedTuple):
+class StoredRows(NamedTuple):
     """Counts the checks and plans of a day's closed rounds, as `day_checks.sql` finds them."""
 
     checks: int
@@ -112,10 +112,10 @@ def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = F
     return None
 
 
-def stored_rows(store: Store, day: DayInputs) -> Stored:
+def stored_rows(store: Store, day: DayInputs) -> StoredRows:
     query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS, server=SERVER)
     closed = {"day": day.day, "closed_by": day.closed_by, "misdated": day.misdated}
-    return Stored(**store.rows(query, **closed)[0])
+    return StoredRows(**store.rows(query, **closed)[0])
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from analytics.build.changes import CHANGE_INPUTS, ChangeTally, record_changes
-from analytics.build.days import CLOSED_ROUNDS, METHOD_VERSION, DayInputs, Stored
+from analytics.build.days import CLOSED_ROUNDS, METHOD_VERSION, DayInputs, StoredRows
 from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import LISTED_SPANS, Tally, settle_day
+from analytics.discounts.recording import LISTED_SPANS, VerdictTally, settle_day
 from muster_core.method.tries import NO_CONTACT, SILENT
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
@@ -40,10 +40,10 @@ class Build:
         return store.rows(sql(__package__, query, **_PARTS), **self.parameters, **more)[0]
 
 
-def write_tables(store: Store, build: Build, stored: Stored) -> list[str]:
+def write_tables(store: Store, build: Build, stored: StoredRows) -> list[str]:
     """Run the steps in order, and return the names of the tables that do not add up."""
     day, parameters = build.day, build.parameters
-    tally, changes = Tally(), ChangeTally()
+    tally, changes = VerdictTally(), ChangeTally()
     build.run(store, "stage_earlier")
     if day.rounds:
         build.run(store, "stage_checks", **_KINDS_OF_REASON)

@@ -32,7 +32,7 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 
 
 @dataclass
-class Tally:
+class VerdictTally:
     """Counts what the rules saw on a day, so that `verify.sql` can compare the day's tables with it."""
 
     read_checks: int = 0
@@ -55,7 +55,7 @@ class Tally:
         self.fails += int(np.count_nonzero(failed & ~passed))
 
 
-def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> Tally:
+def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> VerdictTally:
     """Decide the verdicts of the day's rounds in order, and store the results under `build`.
 
     `carried` is the build of the last earlier day that had rounds. Its history and open incidents are carried
@@ -66,7 +66,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
     staged = StagedDay(store, history, day, build, {row["region"] for row in region_rounds})
     still_open = store.rows(_STILL_OPEN, carried=carried)
-    tally = Tally(
+    tally = VerdictTally(
         region_rounds=len(region_rounds), remembered=bool(remembered), carried_incidents=len(still_open)
     )
     incidents = Incidents(history, still_open, staged.providers, staged.reasons)
@@ -110,7 +110,7 @@ def _settle(
     staged: StagedDay,
     region_rounds: list[dict[str, Any]],
     incidents: Incidents,
-    tally: Tally,
+    tally: VerdictTally,
     build: int,
 ) -> bytes:
     """Decide each round's verdicts, and return the checks that do not count as rows for `work_uncounted`.

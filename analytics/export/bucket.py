@@ -21,7 +21,7 @@ from analytics.export.folder import (
     Entry,
     Index,
     Package,
-    held,
+    folder_lock,
     read_index,
     read_package,
 )
@@ -58,7 +58,7 @@ class Bucket:
     def copy(self, folder: Path, today: date) -> int:
         """Upload what the bucket lacks, delete its replaced revisions, and return how many days were sent."""
         try:
-            with held(folder):
+            with folder_lock(folder):
                 return self._copy(folder, today) if (folder / INDEX).exists() else 0
         except (BaseError, OSError) as error:
             raise MusterError(

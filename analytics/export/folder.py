@@ -249,7 +249,7 @@ def latest_of(entries: list[Entry]) -> Entry:
 
 
 @contextmanager
-def held(path: Path) -> Iterator[None]:
+def folder_lock(path: Path) -> Iterator[None]:
     """Lock the export's folder, and wait if another run has the lock."""
     path.mkdir(parents=True, exist_ok=True)
     with (path / ".lock").open("a") as lock:
@@ -260,7 +260,7 @@ def held(path: Path) -> Iterator[None]:
 @contextmanager
 def open_folder(path: Path) -> Iterator[Folder]:
     """Lock the export's folder, yield it, and remove any staged files afterwards."""
-    with held(path):
+    with folder_lock(path):
         folder = Folder(path)
         try:
             yield folder

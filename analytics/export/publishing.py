@@ -89,7 +89,7 @@ def publish(
     """
     try:
         with open_folder(path) as folder, own_session(store) as session:
-            run = _Run(session, folder, [day for day in days if day.inputs.built], licence, now)
+            run = _ExportRun(session, folder, [day for day in days if day.inputs.built], licence, now)
             yield from run.publish(wanted)
     except OSError as error:
         raise MusterError(
@@ -97,7 +97,7 @@ def publish(
         ) from None
 
 
-class _Run:
+class _ExportRun:
     """Holds what one run of the export needs, and writes the days that are due."""
 
     def __init__(
@@ -131,11 +131,11 @@ class _Run:
         # A day in an older format has no file of tool lists, so it cannot hold a list for later days unless
         # it is revised now.
         holders = due | {day for day, one in self._folder.days.items() if "tool_lists" in one.digests}
-        held = [day for day in self._days if day.inputs.day in holders]
-        self._session.execute(sql(__package__, "list_days"), builds=[day.inputs.build for day in held])
+        with_lists = [day for day in self._days if day.inputs.day in holders]
+        self._session.execute(sql(__package__, "list_days"), builds=[day.inputs.build for day in with_lists])
         lists = {row["day"]: row["digest"] for row in self._session.rows(_LISTS_BY_DAY)}
         outdated = []
-        for day in held:
+        for day in with_lists:
             when = day.inputs.day
             own = digests[when] | {"tool_lists": _keyed(self._key, f"tool_lists {lists.get(when, 0)}")}
             if when in due or own["tool_lists"] != self._folder.digests(when)["tool_lists"]:

@@ -26,7 +26,7 @@ _RFC3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 subregistry = Blueprint("subregistry", __name__)
 
 
-class _View:
+class _ListedServers:
     """Gives either all servers or the working servers, depending on the path of the request."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ def servers() -> Response:
     limit, since = _limit(), _since()
     with_deleted = _include_deleted(since is not None)
     search, version = request.args.get("search", "").strip().lower(), request.args.get("version") or "latest"
-    view = _View()
+    view = _ListedServers()
     start = bisect_right(view.servers, request.args.get("cursor", ""), key=attrgetter("name"))
     matching = (
         server
@@ -71,7 +71,7 @@ def one_version(namespace: str, name: str, version: str) -> Response:
 
 
 def _record(name: str, version: str) -> dict[str, Any]:
-    with_deleted, view = _include_deleted(False), _View()
+    with_deleted, view = _include_deleted(False), _ListedServers()
     server = named(view.servers, name)
     if not (server and (with_deleted or view.is_listed(server))):
         raise NotFound("No server of that name is listed here.")

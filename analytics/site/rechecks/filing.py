@@ -69,7 +69,7 @@ def require_open() -> Filing:
 
 
 @contextmanager
-def asking() -> Iterator[Filing]:
+def visitor_request() -> Iterator[Filing]:
     """Yield the `Filing` for a visitor's request, and turn a refusal into an HTTP error.
 
     A request that another site's web page sent is refused.

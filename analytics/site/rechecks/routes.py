@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
 from analytics.site.api import as_json
-from analytics.site.rechecks.filing import asking, filing, require_open
+from analytics.site.rechecks.filing import filing, require_open, visitor_request
 from analytics.site.rechecks.showing import find, newer_recheck
 from analytics.site.visit import public_root, site
 from muster_core.catalog.masking import mask_url
@@ -106,7 +106,7 @@ def _form(typed: str, problem: str | None = None) -> str:
 
 def _ask(typed: str) -> str:
     """File a request to check a URL, and return the id of its result."""
-    with asking() as requests:
+    with visitor_request() as requests:
         url = checkable(typed)
         # The public registry may have published a URL with what looks like a key.
         if mask_url(url) != url and url not in site().cache.current().endpoints:
@@ -116,7 +116,7 @@ def _ask(typed: str) -> str:
 
 def _submit(id: str, name: str) -> str:
     """File a request to add the URL of a finished check to the catalog, and return the id of its result."""
-    with asking() as requests:
+    with visitor_request() as requests:
         if not _takes_submissions():
             abort(403, "This site takes no submissions.")
         checked = find(id)

@@ -45,7 +45,7 @@ def recent_checks(data: SiteData, endpoint: EndpointStatus) -> list[Row]:
     return _checks(data, urls=[endpoint.url], since=since, until=until, limit=_RECENT)
 
 
-def explained(check: Row, without_verdict: bool) -> Row:
+def with_not_counted(check: Row, without_verdict: bool) -> Row:
     """Add the field `not_counted` to a check. It says why the check does not count, or is None."""
     why: str | None
     if check["outcome"] == "unmeasured":
@@ -87,7 +87,7 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
         urls = sorted({each.url for each in page.rows})
         for check in reversed(_checks(data, _DETAIL_COLUMNS, urls=urls, builds=[build], **span)):
             if verdict := verdicts.get(key := (check["round"], check["url"])):
-                checks[key].append(explained(check, verdict == "unmeasured"))
+                checks[key].append(with_not_counted(check, verdict == "unmeasured"))
     return {
         "day": day,
         "rounds": page,

@@ -8,7 +8,7 @@ from flask import Blueprint, abort, render_template
 
 from analytics.site.api import parsed_day
 from analytics.site.paging import paged
-from analytics.site.server.checks import day_of, explained, recent_checks
+from analytics.site.server.checks import day_of, recent_checks, with_not_counted
 from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
 from analytics.site.server.subject import Subject, find_subject
 from analytics.site.server.tools import TOOLS_A_PAGE, change_of, changes_of, tools_of
@@ -32,7 +32,7 @@ def status(path: str) -> str:
     elif "change" in subject.asked:
         template, shown = "status_change.html", change_of(subject.data, subject.lead.url, _round(subject))
     else:
-        template, shown = "status.html", _month(subject)
+        template, shown = "status.html", _last_30_days(subject)
         shown["endpoints"] = paged(subject.endpoints, _ENDPOINTS_A_PAGE, "endpoints")
     return render_template(template, data=subject.data, subject=subject, **shown)
 
@@ -49,7 +49,7 @@ def as_written(definition: object) -> str:
     return json.dumps(definition, ensure_ascii=False, indent=2)
 
 
-def _month(subject: Subject) -> dict[str, Any]:
+def _last_30_days(subject: Subject) -> dict[str, Any]:
     """Return the values for `status.html`, which covers the last 30 days."""
     data, lead = subject.data, subject.lead
     if not (data.day and data.last_round):
@@ -64,7 +64,7 @@ def _month(subject: Subject) -> dict[str, Any]:
         "strip": strip_of(history["days"], data.day),
         "outages": paged(outages_of(subject, histories), _OUTAGES_A_PAGE, "outages"),
         "observed": observed,
-        "checks": [explained(row, row["round"] in unmeasured) for row in recent_checks(data, lead)],
+        "checks": [with_not_counted(row, row["round"] in unmeasured) for row in recent_checks(data, lead)],
         "latency": latency_of(subject),
         "tools": paged([*(tools or {}).items()], TOOLS_A_PAGE, "tools"),
         **changes,
