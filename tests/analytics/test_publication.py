@@ -23,5 +23,5 @@ def test_a_named_provider_is_withheld_but_not_our_own_words_and_the_registry_cou
 
     text = as_markdown(publication(without_opt_outs(store, gather(store)), Settings(), every_dimension=True))
     assert "shy" not in text and "| withheld | 2 (66.7%) |" in text
-    assert [text.count(f"\n| {word} |") for word in ("up", "1-5")] == [1, 1]
+    assert [text.count(f"\n| {word} |") for word in ("Up", "up", "1-5")] == [1, 0, 1]
     assert "registry listed 1 of those endpoints." in text

@@ -184,7 +184,7 @@ def test_the_published_report_stands_alone_and_names_nobody_who_opted_out(store,
     for expected in (
         "<h1>Uptime and protocol census of remote MCP servers, 2026-03-09</h1>",
         "11 endpoints on 11 hosts of 8 providers",
-        "7 of the 11 that were measured passed their latest check (63.6%)",
+        "Of the 11 that Muster could measure, 7 passed their latest check (63.6%)",
         "Era: 7 endpoints that speak MCP, on 7 hosts of 4 providers",
         f"fingerprint {store.value('SELECT argMax(fingerprint, day) FROM analysed_days')}. https://census.example<",
         "Licence of the data: CC0-1.0",
