@@ -183,7 +183,7 @@ def test_the_published_report_stands_alone_and_names_nobody_who_opted_out(store,
     page = MarkdownIt("commonmark").enable("table").render(text)
     for expected in (
         "<h1>Uptime and protocol census of remote MCP servers, 2026-03-09</h1>",
-        "11 endpoints on 11 hosts of 8 providers",
+        "11 endpoints (server URLs), on 11 hosts of 8 providers",
         "Of the 11 that Muster could measure, 7 passed their latest check (63.6%)",
         "Era: 7 endpoints that speak MCP, on 7 hosts of 4 providers",
         f"fingerprint {store.value('SELECT argMax(fingerprint, day) FROM analysed_days')}. https://census.example<",
@@ -201,5 +201,5 @@ def test_the_published_report_stands_alone_and_names_nobody_who_opted_out(store,
     finally:
         opt_out(store, "p0.com", LATE, lifted=True)
     assert "| withheld | 4 | 1 | 2026-03-05 00:00 |" in done.stdout, done.stderr
-    assert "11 endpoints on 11 hosts" in done.stdout and "No licence is stated" in done.stdout
+    assert "11 endpoints (server URLs), on 11 hosts" in done.stdout and "No licence is stated" in done.stdout
     assert "p0.com" not in done.stdout and "late-1" not in done.stdout
