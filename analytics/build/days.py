@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cache
 from typing import Any, NamedTuple
 
 from analytics.build.misdated import misdated_rounds
@@ -31,7 +30,11 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class DayInputs:
-    """A day's inputs as they are now. `built` is its row of `day_builds`, empty before its first build."""
+    """Describes what a day's figures would be built from now.
+
+    `inputs` and `inserts` are digests that change when the day's inputs do. `built` is the day's row of
+    `day_builds`, and is empty before the first build.
+    """
 
     day: date
     rounds: int
@@ -42,15 +45,15 @@ class DayInputs:
     built: dict[str, Any]
     expired: bool
     misdated: list[int]
-    """The starts of its rounds that a wrong clock dated."""
+    """The start times of the day's rounds that were recorded while a clock was wrong."""
 
     @property
     def build(self) -> int:
         return int(self.built.get("build", 0))
 
 
-class Stored(NamedTuple):
-    """The checks and plans of a day's closed rounds, as day_checks.sql finds them."""
+class StoredRows(NamedTuple):
+    """Counts the checks and plans of a day's closed rounds, as `day_checks.sql` finds them."""
 
     checks: int
     plans: int
@@ -59,7 +62,7 @@ class Stored(NamedTuple):
 
 
 def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
-    """Every day that has or should have figures, in order."""
+    """Return the current inputs of every day that has or should have figures, oldest first."""
     built = {row["day"]: row for row in store.rows("SELECT * FROM day_builds FINAL")}
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
     wrong, misdated = misdated_rounds(store, now), defaultdict(list)
@@ -95,23 +98,28 @@ def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
 
 
 def first_outdated(store: Store, days: list[DayInputs], *, read_checks: bool = False) -> int | None:
-    """Only with `read_checks` can a late check be told from those of its day's open round."""
-    comparable = cache(lambda: {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))})
+    """Return the position of the first day that must be built again, or None if all are current.
+
+    While a day has an open round, new checks are assumed to belong to that round. With `read_checks`, the
+    checks are read to see whether any of them is a late arrival from a closed round.
+    """
+    comparable = {row["day"] for row in store.rows(sql(__package__, "late_tool_lists"))}
     follows = 0
     for position, day in enumerate(days):
-        if not day.expired and (not _is_current(store, day, follows, read_checks) or day.day in comparable()):
+        if not day.expired and (not _is_current(store, day, follows, read_checks) or day.day in comparable):
             return position
         follows = day.build
     return None
 
 
-def stored_rows(store: Store, day: DayInputs) -> Stored:
+def stored_rows(store: Store, day: DayInputs) -> StoredRows:
     query = sql(__package__, "day_checks", closed_rounds=CLOSED_ROUNDS, server=SERVER)
     closed = {"day": day.day, "closed_by": day.closed_by, "misdated": day.misdated}
-    return Stored(**store.rows(query, **closed)[0])
+    return StoredRows(**store.rows(query, **closed)[0])
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:
+    """Say whether the day's build was made by this method, from the inputs that the day has now."""
     built = day.built
     if [built.get(name) for name in ("method", "follows", "inputs")] != [METHOD_VERSION, follows, day.inputs]:
         return False
@@ -121,7 +129,10 @@ def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -
 
 
 def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:
-    """A day without rounds has figures too, for as long as an earlier round is within its window."""
+    """Return the days that should have figures.
+
+    A day without rounds has figures too, as long as there was a round within its 30 days.
+    """
     measured, days = set(with_rounds), set(built)
     if not measured:
         return []

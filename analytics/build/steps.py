@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from analytics.build.changes import CHANGE_INPUTS, ChangeTally, record_changes
-from analytics.build.days import CLOSED_ROUNDS, METHOD_VERSION, DayInputs, Stored
+from analytics.build.days import CLOSED_ROUNDS, METHOD_VERSION, DayInputs, StoredRows
 from analytics.build.field_sql import FIELD_SQL
 from analytics.discounts.loading import odd_addresses
-from analytics.discounts.recording import LISTED_SPANS, Tally, settle_day
+from analytics.discounts.recording import LISTED_SPANS, VerdictTally, settle_day
 from muster_core.method.tries import NO_CONTACT, SILENT
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store, sql
@@ -25,23 +25,25 @@ _KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONT
 
 @dataclass(frozen=True)
 class Build:
-    """A new version of a day's figures. Every query in `sql/` can use its `parameters`."""
+    """Stands for a new version of one day's figures. Every query in `sql/` can use its `parameters`."""
 
     day: DayInputs
     parameters: dict[str, Any]
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
+        """Execute the named files of `sql/`, in order."""
         for step in steps:
             store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
 
     def ask(self, store: Store, query: str, **more: Any) -> dict[str, Any]:
+        """Run the named query of `sql/`, and return its one row."""
         return store.rows(sql(__package__, query, **_PARTS), **self.parameters, **more)[0]
 
 
-def write_tables(store: Store, build: Build, stored: Stored) -> list[str]:
+def write_tables(store: Store, build: Build, stored: StoredRows) -> list[str]:
     """Run the steps in order, and return the names of the tables that do not add up."""
     day, parameters = build.day, build.parameters
-    tally, changes = Tally(), ChangeTally()
+    tally, changes = VerdictTally(), ChangeTally()
     build.run(store, "stage_earlier")
     if day.rounds:
         build.run(store, "stage_checks", **_KINDS_OF_REASON)

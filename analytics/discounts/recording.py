@@ -1,4 +1,4 @@
-"""Settles a day's staged rounds, and records discounts, incidents and the checks that do not count."""
+"""Runs the rules over a day's rounds, and stores the discounts, incidents and checks that do not count."""
 
 import itertools
 from collections import Counter
@@ -7,7 +7,6 @@ from datetime import date
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from analytics.discounts.checks import Checks, Mask, any_by
 from analytics.discounts.history import History
@@ -21,7 +20,7 @@ LISTED_SPANS = sql("analytics", "listed_spans")
 
 _LEADING_REASONS = 3
 _UNCOUNTED = np.dtype([("build", "<u8"), ("endpoint", "<u8"), ("round", "<u4"), ("attempt", "u1")])
-# What another method remembered is of no use to this one.
+# A history that was stored by another version of the method is ignored.
 _MEMORY = """
 SELECT archive FROM day_memory
 WHERE build = {build:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
@@ -33,8 +32,8 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 
 
 @dataclass
-class Tally:
-    """What settling a day saw, which the day's tables must bear out."""
+class VerdictTally:
+    """Counts what the rules saw on a day, so that `verify.sql` can compare the day's tables with it."""
 
     read_checks: int = 0
     counted_checks: int = 0
@@ -56,14 +55,18 @@ class Tally:
         self.fails += int(np.count_nonzero(failed & ~passed))
 
 
-def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> Tally:
-    """Settle the day's rounds in order. `carried` is the build of the last earlier day that had rounds."""
+def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> VerdictTally:
+    """Decide the verdicts of the day's rounds in order, and store the results under `build`.
+
+    `carried` is the build of the last earlier day that had rounds. Its history and open incidents are carried
+    on.
+    """
     remembered = _recall(store, carried, method)
     history = remembered or History()
     region_rounds = store.rows(sql(__package__, "region_rounds"), day=day, build=build)
     staged = StagedDay(store, history, day, build, {row["region"] for row in region_rounds})
     still_open = store.rows(_STILL_OPEN, carried=carried)
-    tally = Tally(
+    tally = VerdictTally(
         region_rounds=len(region_rounds), remembered=bool(remembered), carried_incidents=len(still_open)
     )
     incidents = Incidents(history, still_open, staged.providers, staged.reasons)
@@ -96,6 +99,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
 
 
 def _recall(store: Store, build: int, method: int) -> History | None:
+    """Load the history that was stored with a build, or return None if there is none for this method."""
     with store.client() as client:
         archive = client.raw_query(_MEMORY, {"build": build, "method": method}, fmt="RawBLOB")
     return History.from_bytes(archive) if archive else None
@@ -106,10 +110,13 @@ def _settle(
     staged: StagedDay,
     region_rounds: list[dict[str, Any]],
     incidents: Incidents,
-    tally: Tally,
+    tally: VerdictTally,
     build: int,
 ) -> bytes:
-    """Adds the judgement to each of `region_rounds`, and returns the rows for `work_uncounted`."""
+    """Decide each round's verdicts, and return the checks that do not count as rows for `work_uncounted`.
+
+    This also adds each region's judgement to its row in `region_rounds`.
+    """
     rounds = {
         start: {row["region"]: row for row in rows}
         for start, rows in itertools.groupby(region_rounds, lambda row: int(row["round"].timestamp()))
@@ -127,11 +134,15 @@ def _settle(
             parts[name] |= _region_round(judgement, checks, first, staged)
             parts[name]["members"] = history.endpoint_keys[judgement.affected].tolist()
         lost = checks.where((checks.passed | checks.failed) & ~settled.counts)
-        uncounted.append(_keys(build, history.endpoint_keys[lost.endpoint], start, lost).tobytes())
+        keys = np.zeros(len(lost.endpoint), _UNCOUNTED)
+        keys["build"], keys["round"] = build, start
+        keys["endpoint"], keys["attempt"] = history.endpoint_keys[lost.endpoint], lost.attempt
+        uncounted.append(keys.tobytes())
     return b"".join(uncounted)
 
 
 def _region_round(judgement: Judgement, checks: Checks, first: Mask, staged: StagedDay) -> dict[str, Any]:
+    """Return the columns of `day_rounds` that describe one region's judgement in one round."""
     suspect = np.flatnonzero(first & (checks.failed | (checks.plain_reply > 0)))
     gone = checks.reason[suspect[judgement.away[checks.provider[suspect]]]]
     reasons = Counter(staged.reasons[number] for number in gone.tolist())
@@ -146,9 +157,3 @@ def _region_round(judgement: Judgement, checks: Checks, first: Mask, staged: Sta
         "set_aside": set_aside,
         "flagged": bool(set_aside),
     }
-
-
-def _keys(build: int, endpoints: NDArray[np.uint64], start: int, checks: Checks) -> NDArray[Any]:
-    keys = np.zeros(len(endpoints), _UNCOUNTED)
-    keys["build"], keys["endpoint"], keys["round"], keys["attempt"] = build, endpoints, start, checks.attempt
-    return keys

@@ -1,49 +1,51 @@
-"""The report for readers who have no store: it explains itself, and names nobody who has opted out."""
+"""Lays out the report for publication. It explains its terms, and names no server that is hidden."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from analytics.discounts.decisions import Row, name_of, status_of
-from analytics.privacy.withholding import WORD_DIMENSIONS, text_filter, withheld_words
+from analytics.privacy.reading import read_rule
+from analytics.privacy.withholding import WITHHELD, WORD_DIMENSIONS, withheld_words
 from analytics.report import layout
-from analytics.report.layout import Section, counted, number, percent, span_of
-from muster_core.records.check import DIMENSIONS
+from analytics.report.layout import DIMENSION_BY_NAME, Section, counted, number, percent, span_of
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 
-WITHHELD = "withheld"
-
 _MOST_SHOWN = 10
 _PUBLISHED = ("outcome", "era", "protocol_version", "reason", "auth_kind", "platform", "sdk", "clients")
-_TITLES = {dimension.name: dimension.title for dimension in DIMENSIONS}
 _TERMS = [
-    "An endpoint is one URL, and a listing is a named entry in a catalog. A provider is a registrable "
-    "domain, unless the catalog names another. A host or a provider counts under each value that one of its "
-    "endpoints has, so their shares can add up to over 100%.",
-    "An endpoint is up if an official client can connect and list what it offers, and gated if it asks for "
-    "a login or payment. Both pass. It is degraded if it speaks MCP but no official client can finish, and "
-    "down if it gives no usable MCP answer. Both fail. An unmeasured check does neither. Nothing is tested "
-    "behind a login, unless the operator has given credentials.",
-    "Uptime is passes over passes and fails. Downtime between two rounds is not seen. The census takes each "
-    "endpoint's latest measured check of 7 days, and each share is among the endpoints that could have "
-    "shown the value; unknown is what was not learned of those. An endpoint that is down keeps its last "
-    "answer for 3 days. The modern era has no handshake, the handshake era is Streamable HTTP with "
-    "initialize, and sse is the older HTTP+SSE.",
-    f"Servers that opted out or are private stay in the totals. What could name one reads {WITHHELD}.",
+    "An endpoint is one URL of a server, and a listing is a named entry in a registry or a list. A provider "
+    "is the domain of an endpoint's host, such as example.com, unless the list names another. A host or a "
+    "provider counts under each value that one of its endpoints has, so their shares can add up to "
+    "over 100%.",
+    "A check passes if an official client can connect and list what the server offers (up), or if the "
+    "server asks for a login or a payment (gated). A check fails if the server speaks MCP but no official "
+    "client can finish (degraded), or if no usable MCP answer comes (down). A check that learned nothing "
+    "(unmeasured) neither passes nor fails. Nothing is tested behind a login, unless the operator has given "
+    "credentials.",
+    "Uptime is the number of rounds that passed, divided by the number that passed or failed. Downtime "
+    "between two rounds is not seen.",
+    "The other tables use each endpoint's latest measured check of the last 7 days. Each share is among the "
+    'endpoints that could have shown the value, and "unknown" counts those for which it was not learned. An '
+    "endpoint that is down keeps its last answer for 3 days.",
+    "Servers that opted out or are private stay in the totals. A value that could name such a server is "
+    f'shown as "{WITHHELD}".',
 ]
 
 Report = dict[str, Any]
 
 
 def without_opt_outs(store: Store, report: Report) -> Report:
-    public = text_filter(store)
+    """Return the report with `WITHHELD` in place of each value that could name a hidden endpoint."""
+    rule = read_rule(store)
     days = [report["day"], *(change["since"] for change in report["changes"])]
-    words = set().union(*(withheld_words(store, day) for day in days))
+    words = set().union(*(withheld_words(store, day, rule) for day in days))
 
     def names_one(row: Row, column: str) -> bool:
         if column == "value":  # our own values, such as `up`, name nobody even if a server says them too
             return row["dimension"] in WORD_DIMENSIONS and row["value"] in words
-        return public(row[column]) is None
+        return rule.public(row[column]) is None
 
     def hide(rows: list[Row], column: str) -> list[Row]:
         return [row | {column: WITHHELD} if names_one(row, column) else row for row in rows]
@@ -61,43 +63,25 @@ def without_opt_outs(store: Store, report: Report) -> Report:
 
 
 def publication(report: Report, settings: Settings, *, every_dimension: bool) -> Iterator[Section]:
+    """Yield the sections of the report that `muster report --markdown` prints."""
     subject = "simulated MCP servers" if report["simulated"] else "remote MCP servers"
     title = f"Uptime and protocol census of {subject}, {report['day']}"
     most = None if every_dimension else _MOST_SHOWN
-    yield Section(title, notes=list(_scope(report)))
+    yield Section(title, notes=list(layout.opening(report)))
     yield _bands(report)
-    names = [*_TITLES] if every_dimension else _PUBLISHED
+    names = [*DIMENSION_BY_NAME] if every_dimension else _PUBLISHED
     yield from layout.census(report, names, most)
     if report["providers"]:
         yield _providers(report)
     yield from _uptime_by(report, most)
-    yield from _changes(report, most)
-    yield _incidents(report)
+    if report["changes"]:
+        yield from layout.changes(report["changes"], most)
+    else:
+        yield Section("Change", notes=["There are no figures by this method from 7 or 30 days before."])
+    yield replace(layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M"), title="The largest incidents")
     yield _discounts(report)
     yield Section("How to read this", notes=_TERMS)
     yield Section("How to cite", notes=list(_citation(title, report, settings)))
-
-
-def _scope(report: Report) -> Iterator[str]:
-    window, coverage, catalog = report["window"], report["coverage"], report["catalog"]
-    if report["simulated"]:
-        yield "These figures are made up, to show what a report holds. No server was measured."
-    listed = catalog["registered"]
-    registered = f"The official MCP registry listed {listed:,} of those endpoints. " * bool(listed)
-    yield (
-        f"On {report['day']} the census had {counted(catalog['endpoints'], 'endpoint')} on "
-        f"{counted(catalog['hosts'], 'host')} of {counted(catalog['providers'], 'provider')}. "
-        f"{registered}{catalog['passing']:,} of the {catalog['measured']:,} that were measured passed "
-        "their latest check "
-        f"({percent(catalog['passing'] / catalog['measured'] if catalog['measured'] else None)})."
-    )
-    closed = f" The last closed at {window['closed_by']:%Y-%m-%d %H:%M}." if window["rounds"] else ""
-    yield (
-        f"Measured with Muster, by method {report['method']}. Times are UTC. The 30 days from "
-        f"{window['first']} had {counted(window['rounds'], 'round')} on {counted(window['days'], 'day')}, "
-        f"from {', '.join(window['regions']) or 'no region'}.{closed} {coverage['measured']:,} of "
-        f"{coverage['planned']:,} planned checks gave a verdict ({percent(coverage['share'])})."
-    )
 
 
 def _bands(report: Report) -> Section:
@@ -108,7 +92,7 @@ def _bands(report: Report) -> Section:
         [
             "uptime, %",
             *(f">of {counted(bands[0][f'{unit}_total'], unit)}" for unit in units),
-            ">gated",
+            ">need login",
             ">provisional",
             ">never passed",
         ],
@@ -118,8 +102,8 @@ def _bands(report: Report) -> Section:
             for row in bands
         ],
         [
-            "A listing is as good as its best endpoint. The last three columns count endpoints. Those that "
-            "left the catalog in that time are included.",
+            "A listing has the uptime of its best endpoint. The last three columns count endpoints. "
+            "Endpoints that were taken off the list in that time are included.",
             *layout.band_notes(report),
         ],
     )
@@ -142,6 +126,8 @@ def _providers(report: Report) -> Section:
 
 
 def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
+    """Yield the table of mean uptime by platform, SDK and protocol version, if it has any rows."""
+
     def interval(row: Row, of: str) -> str:
         low, high = row[f"{of}_low"], row[f"{of}_high"]
         return percent(row[of]) + ("" if low is None else f" ({percent(low)} to {percent(high)})")
@@ -158,10 +144,11 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
             ">never passed",
         ],
         notes=[
-            "Endpoints that never passed are counted apart, and are in no mean. In brackets are 95% "
-            "intervals, which count a provider's endpoints as one observation. A group that was observed "
-            "on fewer than 7 days has no interval. An SDK or a version is known only of a server that spoke "
-            "in the last 7 days, so the long dead, and most that ask for a login, are under unknown."
+            "Endpoints that never passed have their own column, and are left out of the means. The brackets "
+            "hold 95% confidence intervals, which treat a provider's endpoints as one observation because "
+            "they tend to fail together. A group that was observed on fewer than 7 days has no interval. "
+            "The SDK and the version are known only for a server that spoke MCP in the last 7 days. Servers "
+            'that have long been down, and most that need a login, are therefore under "unknown".'
         ],
     )
     for dimension in ("platform", "sdk", "protocol_version"):
@@ -169,7 +156,7 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
         section.left_out += len(rows) - len(rows[:most])
         section.rows += [
             [
-                _TITLES[dimension],
+                DIMENSION_BY_NAME[dimension].title,
                 row["value"],
                 number(row["endpoints"]),
                 interval(row, "uptime"),
@@ -183,30 +170,6 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
         yield section
 
 
-def _changes(report: Report, most: int | None) -> Iterator[Section]:
-    if not report["changes"]:
-        yield Section("Change", notes=["There are no figures by this method from 7 or 30 days before."])
-        return
-    by_endpoint, *others = layout.changes(report["changes"], most)
-    by_endpoint.notes.append(
-        "The same endpoints compare like with like: a catalog that grows does not move them. Uptime is "
-        "compared only between windows with as many measured days."
-    )
-    yield from (by_endpoint, *others)
-
-
-def _incidents(report: Report) -> Section:
-    section = layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M")
-    section.title = "The largest incidents"
-    section.notes.append(
-        f"Muster saw {counted(report['window']['incidents'], 'incident')} in {span_of(report)}. "
-        "In an incident, many "
-        "endpoints of one provider, on one platform or with one reason fail together. Incidents count as "
-        "downtime, and are ranked by endpoints times rounds."
-    )
-    return section
-
-
 def _discounts(report: Report) -> Section:
     window = report["window"]
     shown = [row for row in report["discounts"] if row["discounted"]][:_MOST_SHOWN]
@@ -214,10 +177,7 @@ def _discounts(report: Report) -> Section:
         "Faults of the measurement",
         ["round", "region", "ruling"],
         [[name_of(row["round"]), row["region"], status_of(row)] for row in shown],
-        [
-            f"{window['discounted']:,} of {counted(window['region_rounds'], 'region-round')} were discounted "
-            "as our own fault. Their checks count against no server."
-        ],
+        [layout.discounts_note(report)],
         window["discounted"] - len(shown),
     )
 

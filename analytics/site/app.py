@@ -1,5 +1,6 @@
 """Puts the site together: its routes, its escaping, its headers and its errors."""
 
+import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -40,9 +41,11 @@ _HEADERS = {
 }
 _RETRY_SECONDS = 30
 
+log = logging.getLogger(__name__)
+
 
 class _Id(PathConverter):
-    """A listing's name or a URL, which may hold any character."""
+    """Matches a listing's name or a URL in a path. Either may hold any character."""
 
     regex = r"[\s\S]+"
     part_isolating = False
@@ -75,9 +78,8 @@ def create_app(
     for name, base in BASES.items():
         app.register_blueprint(subregistry, name=name, url_prefix=base)
     app.context_processor(lambda: {"now": clock(), "simulated": cache.last and cache.last.simulated})
-    for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads):
+    for blueprint in (pages, server, lists, shared_failures, embeds, api, downloads, rechecks):
         app.register_blueprint(blueprint)
-    app.register_blueprint(rechecks)
     app.before_request(_admit)
     app.after_request(_finish)
     app.register_error_handler(HTTPException, _explain)
@@ -87,21 +89,24 @@ def create_app(
 
 
 def _harmless(value: Any) -> Any:
-    """Escaping leaves characters that reverse text, or that XML forbids. Those are spelt out."""
+    """Spell out the characters that pass HTML escaping, but reverse text or are illegal in XML."""
     return (
         printable(value, spaces=True) if isinstance(value, str) and not isinstance(value, Markup) else value
     )
 
 
 def _admit() -> None:
+    """Start timing a request, and refuse it if it addresses a private site by a name other than localhost."""
     g.started = time.perf_counter()
     settings = visit.site().settings
     # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
     if not settings.site_is_published and urlsplit(f"//{request.host}").hostname not in LOOPBACK:
-        abort(421, "This site answers only as localhost. To publish it under a name, set MUSTER_SITE_URL.")
+        log.warning("Refused a request for a name other than localhost. To publish, set MUSTER_SITE_URL.")
+        abort(421, "This site is private, and answers only as localhost. Its log says how to publish it.")
 
 
 def _finish(response: Response) -> Response:
+    """Add the security and CORS headers to a response, and count the request in the metrics."""
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-cache")
     if visit.site().settings.site_url:
@@ -117,6 +122,7 @@ def _finish(response: Response) -> Response:
 
 
 def _explain(error: HTTPException) -> Response:
+    """Answer an error in the form that the caller expects: JSON, a badge or a page."""
     status = error.code or 500
     if request.path.startswith(("/api/", *BASES.values())):
         response = as_json({"error": error.description}, status)

@@ -1,4 +1,7 @@
-"""Serves the export folder, but for what is hidden in it or leads out of it. Drafts are hidden folders."""
+"""Serves the export's folder under /data/.
+
+Hidden files, which include unfinished days, are never served. Nor is a link that leads out of the folder.
+"""
 
 import os
 import re
@@ -20,11 +23,13 @@ _REVISION = re.compile(r"(days/\d{4}-\d\d-\d\d)/r(\d{1,9})(?:/(.*))?")
 _LATEST = re.compile(r"latest(?:/(.*))?")
 _PURPOSES = {
     "days": "A folder for each day",
-    "bands_history": "The uptime bands of every day, with the columns of bands",
-    "adoption_history": "Outcomes, eras and protocol versions on every day, with the columns of census",
+    "bands_history": "How many servers were in each uptime group on every day. "
+    "The columns are those of the table bands.",
+    "adoption_history": "How many servers had each state, generation of MCP and protocol version by day. "
+    "The columns are those of the table census.",
     folder.INDEX: "Every day, and the path of its current revision",
     folder.POINTER: "The path of the latest day",
-    folder.VIEWS: "Has DuckDB read all days as one set of tables",
+    folder.VIEWS: "A script that lets DuckDB read all days as one set of tables",
     folder.PACKAGE: "The day's schemas, checksums and licence",
     folder.DICTIONARY: "The day's files and columns, and how to read them",
 }
@@ -46,6 +51,7 @@ class Item(NamedTuple):
 @downloads.get("/data/", defaults={"path": ""})
 @downloads.get("/data/<path:path>")
 def download(path: str) -> ResponseReturnValue:
+    """Send a file of the export, or show a folder's contents."""
     root = site().settings.export_folder.resolve()
     target = root / path
     if path and not _is_published(root, target):
@@ -84,7 +90,7 @@ def _package(root: Path, path: str) -> folder.Package | None:
 
 
 def _successor(root: Path, path: str) -> str:
-    """Where `latest/…` leads, or a path in a revision that has been replaced."""
+    """Return the current path for `latest/…`, or for a path in a replaced revision. Otherwise answer 404."""
     if (asked := _LATEST.fullmatch(path)) and (day := _latest(root)):
         if _is_published(root, root / (wanted := day + (asked[1] or ""))):
             return wanted
@@ -98,6 +104,7 @@ def _successor(root: Path, path: str) -> str:
 
 
 def _is_published(root: Path, target: Path) -> bool:
+    """Say whether the target exists inside the export's folder, with no hidden part in its path."""
     try:
         real = Path(os.path.realpath(target, strict=True))
         parts = (*target.relative_to(root).parts, *real.relative_to(root).parts)

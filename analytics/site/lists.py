@@ -1,4 +1,4 @@
-"""The search for servers, and the census, whose values lead to it."""
+"""Serves the search for servers, and the census, whose values link to the search."""
 
 from collections.abc import Mapping
 
@@ -6,9 +6,10 @@ from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
+from analytics.privacy.withholding import WITHHELD
 from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
-from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
+from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.paging import paged
 from analytics.site.visit import link, site
 from muster_core.records.check import DIMENSIONS
@@ -22,7 +23,7 @@ lists = Blueprint("lists", __name__)
 @lists.get("/search", strict_slashes=False)
 def search() -> ResponseReturnValue:
     data = site().cache.current()
-    known, bands = directory(data), wording.BANDS | {NO_BAND: "No band"}
+    known, bands = directory(data), wording.BANDS | {NO_BAND: "No uptime yet"}
     text, value = request.args.get("q", "").strip()[:_MOST_QUERY], request.args.get("value", "")
     state, band = _chosen("state", STATES), _chosen("band", bands)
     dimension = _chosen("dimension", {name: each.title for name, each in DIMENSION_BY_NAME.items()})
@@ -50,7 +51,7 @@ def search() -> ResponseReturnValue:
 def census(name: str = "") -> str:
     data = site().cache.current()
     if name and name not in DIMENSION_BY_NAME:
-        abort(404, "The census has no such dimension.")
+        abort(404, "The census has no table of that name.")
     rows = directory(data).census
     shown = [DIMENSION_BY_NAME[name]] if name else DIMENSIONS
     size = 100 if name else _FIRST_VALUES
@@ -64,11 +65,14 @@ def census(name: str = "") -> str:
 
 
 def _chosen(parameter: str, choices: Mapping[str, str]) -> str:
-    """By its name or its label, in any case. A plus that was not encoded has arrived as a space."""
+    """Return the choice that a query parameter gives by its code or its label, in any case.
+
+    `99.9` is accepted for `99.9+`, because a plus that was not encoded arrives as a space.
+    """
     given = request.args.get(parameter, "").strip().casefold()
     if given in ("", "any"):
         return ""
     for name, label in choices.items():
         if given in (name, name.rstrip("+"), label.casefold()):
             return name
-    raise BadRequest(f"That is no {parameter}. Choose from: {', '.join(choices)}.")
+    raise BadRequest(f"The search does not know that {parameter}. Choose from: {', '.join(choices)}.")

@@ -1,4 +1,7 @@
-"""The read routes of the registry's API. They are mounted twice: for all servers, and for those that work."""
+"""Serves the read-only routes of the official registry's API, so that the site can act as a registry.
+
+The routes are mounted twice: once for all servers, and once for only the servers that work.
+"""
 
 import re
 from bisect import bisect_right
@@ -23,8 +26,8 @@ _RFC3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 subregistry = Blueprint("subregistry", __name__)
 
 
-class _View:
-    """The servers as one base path has them."""
+class _ListedServers:
+    """Gives either all servers or the working servers, depending on the path of the request."""
 
     def __init__(self) -> None:
         self._data, self._working = site().cache.current(), request.blueprint == "working_servers"
@@ -42,7 +45,7 @@ def servers() -> Response:
     limit, since = _limit(), _since()
     with_deleted = _include_deleted(since is not None)
     search, version = request.args.get("search", "").strip().lower(), request.args.get("version") or "latest"
-    view = _View()
+    view = _ListedServers()
     start = bisect_right(view.servers, request.args.get("cursor", ""), key=attrgetter("name"))
     matching = (
         server
@@ -68,7 +71,7 @@ def one_version(namespace: str, name: str, version: str) -> Response:
 
 
 def _record(name: str, version: str) -> dict[str, Any]:
-    with_deleted, view = _include_deleted(False), _View()
+    with_deleted, view = _include_deleted(False), _ListedServers()
     server = named(view.servers, name)
     if not (server and (with_deleted or view.is_listed(server))):
         raise NotFound("No server of that name is listed here.")
@@ -85,7 +88,10 @@ def _limit() -> int:
 
 
 def _since() -> int | None:
-    """In milliseconds, rounded down to a second, as some of the store's times are."""
+    """Return `updated_since` in Unix milliseconds, or None if it is not given.
+
+    It is rounded down to a whole second, because some of the store's times are.
+    """
     # A plus that was not encoded has arrived as a space.
     if not (given := request.args.get("updated_since", "").upper().replace(" ", "+")):
         return None
@@ -98,6 +104,7 @@ def _since() -> int | None:
 
 
 def _include_deleted(syncing: bool) -> bool:
+    """Say whether to list deleted servers. A client that syncs with `updated_since` always gets them."""
     given = request.args.get("include_deleted", "").lower()
     if given not in ("", "true", "1", "false", "0"):
         abort(400, "Give `include_deleted` as true or false.")

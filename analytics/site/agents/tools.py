@@ -1,7 +1,8 @@
-"""The tools of /mcp. They only read, and a model reads what they return.
+"""Defines the read-only tools of the site's MCP server.
 
-So a result holds our own words, codes and figures, with names and URLs to tell servers apart. Whatever else
-a server or its publisher wrote is given only on request, and only under the key `untrusted`.
+A language model reads the results, so text from other people's servers could be a prompt injection. A result
+therefore holds only Muster's own words, codes and figures, and the names and URLs that tell servers apart.
+Any other text from a server or its publisher is given only on request, under the key `untrusted`.
 """
 
 import re
@@ -9,14 +10,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
-from analytics.privacy.withholding import COMMON_WORD, WORD_DIMENSIONS
+from analytics.privacy.withholding import COMMON_WORD, WITHHELD, WORD_DIMENSIONS
 from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of
 from analytics.site.api import analysed_day, freshness_of
 from analytics.site.cache import EndpointStatus, SiteData
-from analytics.site.directory import NO_BAND, STATES, WITHHELD, directory
+from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.server.subject import most_reliable
 from analytics.site.server.tools import tools_of
 from analytics.site.visit import site
@@ -56,7 +57,7 @@ class Tool(NamedTuple):
         }
 
     def call(self, arguments: Json) -> Json:
-        """The arguments fit the schema."""
+        """Run the tool with arguments that have already been validated against its schema."""
         data, arguments = site().cache.current(), dict(arguments)
         untrusted = arguments.pop("include_untrusted_text", False)
         notice = {"notice": UNTRUSTED} if untrusted else {}
@@ -68,7 +69,7 @@ def _server_status(data: SiteData, untrusted: bool, id: str) -> Json:
     if id.startswith(f"{NAMESPACE}/") and (server := named(register(data), id)):
         id = server.id
     if not (found := data.find(id, now)):
-        hint = "No listing or endpoint of that name is published here. Try search_servers."
+        hint = "This site shows no server with that name or URL. Try search_servers."
         return {"known": False, "state": "unknown", "available": None, "explanation": hint}
     lead = most_reliable(found)
     shown = found[:_MOST_ENDPOINTS]
@@ -108,6 +109,7 @@ def _search_servers(
 
 
 def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
+    """Describe one result of a search. A name that is free text and not an identifier counts as untrusted."""
     names, stale = data.names.get(endpoint.url, [])[:_MOST_NAMES], data.is_stale(endpoint, site().clock())
     free_text = [_text(name) for name in names if not _IDENTIFIER.fullmatch(name)]
     return {
@@ -138,7 +140,7 @@ def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "")
 
 
 def _is_ours(row: Row) -> bool:
-    """Whether the value is a word of Muster or of the protocol."""
+    """Say whether a census value is a word of Muster or of the protocol, and not text that a server chose."""
     value = row["value"]
     common = len(value) <= _LONGEST_COMMON_WORD and re.fullmatch(COMMON_WORD, value)
     return row["dimension"] not in WORD_DIMENSIONS or value == WITHHELD or bool(common)
@@ -150,6 +152,7 @@ def _value(row: Row) -> Json:
 
 
 def _text(value: Any) -> str | None:
+    """Shorten someone else's text and make it printable, or return None if the value is no text."""
     if not (isinstance(value, str) and value):
         return None
     return printable(value[:_MOST_TEXT], spaces=True) + "…" * (len(value) > _MOST_TEXT)
@@ -166,9 +169,10 @@ def _number(description: str, **more: int) -> Json:
 TOOLS = {
     "census": Tool(
         "Census of servers",
-        "Counts remote MCP servers by a dimension, as endpoints, hosts and providers with their totals. "
-        "Without one, it gives the outcomes, eras, protocol versions and uptime bands. A value that a server "
-        "worded itself is left out by default.",
+        "Counts remote MCP servers by one property (`dimension`), such as their protocol version. Each "
+        "value is counted in endpoints (URLs), hosts and providers, with the total of each. Without a "
+        "dimension, it gives the outcomes, the eras (generations of MCP), the protocol versions and the "
+        "bands (groups by uptime). A value that a server worded itself is left out by default.",
         {
             "dimension": _string("What to count by.", enum=[*DIMENSION_BY_NAME]),
             "day": _string("A UTC day, as YYYY-MM-DD. The default is the latest."),
@@ -178,13 +182,19 @@ TOOLS = {
     ),
     "search_servers": Tool(
         "Search for servers",
-        "Finds remote MCP servers by name, host or URL, and by state, uptime band or census value. It does "
-        "not search what their tools do. Gives each endpoint's state and its uptime, from 0 to 1, over the "
-        "days observed of the last 30.",
+        "Finds remote MCP servers by name, host or URL, and filters them by state, uptime or a census value. "
+        "It does not search what their tools do. It gives each endpoint's state, and its uptime from 0 to 1 "
+        "over the last 30 days. `provisional` means that there are too few checks to be sure of the uptime.",
         {
             "query": _string("Words that must all be in the name, provider or URL."),
-            "state": _string("Only endpoints in this state. `gated` works, behind a login.", enum=[*STATES]),
-            "band": _string("Only endpoints in this band of uptime.", enum=[*wording.BANDS, NO_BAND]),
+            "state": _string(
+                "Only endpoints in this state. `gated` means that it needs a login, `degraded` that it "
+                "answers but cannot be used, and `unmeasured` that nothing was learned.",
+                enum=[*STATES],
+            ),
+            "band": _string(
+                "Only endpoints whose uptime, in percent, is in this range.", enum=[*wording.BANDS, NO_BAND]
+            ),
             "dimension": _string("A dimension of the census. Needs `value`.", enum=[*DIMENSION_BY_NAME]),
             "value": _string("Only endpoints with this value of `dimension`, as the census spells it."),
             "limit": _number("How many to give.", minimum=1, maximum=50, default=10),
@@ -197,7 +207,8 @@ TOOLS = {
         "State of a server",
         "Says whether a remote MCP server worked when it was last measured, and why not, with its recent "
         "uptime, protocol and findings. It starts no check. Only `available: false` shows that a server "
-        "fails: null means unknown or stale. The untrusted text is its tools' names and descriptions.",
+        "fails, and null means that its state is unknown or out of date. The state `gated` means that it "
+        "answers and needs a login. The untrusted text is the names and descriptions of its tools.",
         {"id": _string("A listing's name, such as com.example/search, or an endpoint's URL.")},
         ["id"],
         _server_status,
