@@ -4,22 +4,22 @@ DEMO_TEST := tests/muster/commands/test_demo.py
 BENCH := $(BIN)/python -m benchmarks
 BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
 
-# The tests start hundreds of processes, and each would compile its imports again.
+# The tests start hundreds of processes. Without cached bytecode, each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast bench bench-check bench-fleet bench-million bench-store check-deploy lint format pins redis test-programs
+.PHONY: demo test test-fast bench bench-check bench-fleet bench-million bench-store check-deploy docs lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
 
-# Most tests wait on other processes, so four share two cores. The demo's figures are exact, so it runs alone.
-# Collecting first compiles the libraries once, and not four times at once.
+# Most tests wait on other processes, so four can run at once on two cores. The demo's test expects exact
+# figures, so it runs alone. Collecting the tests first compiles the libraries once instead of four times.
 test: .venv/dev-installed test-programs
 	@$(BIN)/pytest -qq --collect-only >/dev/null || true
 	$(BIN)/pytest -q -n 4 --dist worksteal --ignore $(DEMO_TEST)
 	$(BIN)/pytest -q $(DEMO_TEST)
 
-# Hypothesis marks its own tests, which try a hundred examples each.
+# This leaves out the Hypothesis tests too, because each of them tries a hundred examples.
 test-fast: .venv/dev-installed
 	$(BIN)/pytest -q -n 4 --dist worksteal -m 'not (service or slow or hypothesis)'
 
@@ -45,7 +45,7 @@ bench-million: .venv/dev-installed redis
 	$(BENCH).million
 	$(BENCH).fleet --endpoints 1000000 --round-seconds 1800
 
-# These exit with 1 for a missed target, which is not to stop the rest.
+# A benchmark exits with 1 when it is slower than its target. The leading dash lets the others run anyway.
 bench-store: .venv/dev-installed
 	-$(BENCH).analytics build/bench/30-days --rounds 3
 	-$(BENCH).site build/bench/30-days --requests 100
@@ -54,15 +54,20 @@ bench-store: .venv/dev-installed
 	-$(BENCH).site build/bench/large --requests 20
 	-$(BENCH).commands build/bench/large --no-export
 
-# Unpacked and not installed, as installing starts it as a service that anyone can reach.
+# The package is only unpacked, because installing it would start a service that anyone can reach.
 $(BLACKBOX):
 	mkdir -p .tools/blackbox
 	cd .tools/blackbox && apt-get download -qq prometheus-blackbox-exporter && dpkg -x *.deb . && rm *.deb
+
+# Rewrites the tables in docs/reference that are made from the code.
+docs: .venv/installed
+	$(BIN)/python scripts/reference_tables.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy scripts
 	$(BIN)/lint-imports
 
 format: .venv/dev-installed

@@ -1,4 +1,8 @@
-"""A few series for each watched listing. They are read when the store has news, and aged each time."""
+"""Serves metrics for each server that MUSTER_WATCH names.
+
+The servers' rows are read again only when the store has changed. Every refresh works out afresh whether a row
+is stale, because that depends on the time.
+"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -6,48 +10,95 @@ from datetime import datetime
 from typing import Any
 
 from prometheus_client import Metric
-from prometheus_client.core import GaugeMetricFamily
 
 from analytics.freshness import is_stale, last_analysed
 from analytics.watching.choosing import CHOSEN, read_choices, unmatched
 from muster_core.errors import BadInput
+from muster_core.runtime.metrics import ReadGauge
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 
 Row = dict[str, Any]
 
-# Each series with its meaning, and its value for a row of listings.sql. None leaves it out.
-_SERIES: dict[str, tuple[str, Callable[[Row], float | None]]] = {
-    "muster_endpoint_up": (
-        "1 if its last round passed, 0 if it failed. Absent while unmeasured or stale.",
+# Each gauge, with a function that takes its value from a row of listings.sql. None means no sample.
+_SERIES: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
+    (
+        ReadGauge(
+            "muster_endpoint_up",
+            "This is 1 if the endpoint passed its last round, and 0 if it failed. It is absent while "
+            "the endpoint is unmeasured or stale.",
+            ["listing", "url"],
+        ),
         lambda row: row["passed"] if row["current"] else None,
     ),
-    "muster_endpoint_failed_rounds": (
-        "Rounds that have failed since the last pass. Two are an outage.",
+    (
+        ReadGauge(
+            "muster_endpoint_failed_rounds",
+            "The number of rounds that the endpoint has failed since it last passed. Two make an "
+            "outage. An unmeasured round leaves the number unchanged, and it is absent while the "
+            "endpoint is stale.",
+            ["listing", "url"],
+        ),
         lambda row: row["failed_rounds"] if row["fresh"] else None,
     ),
-    "muster_endpoint_stale": ("1 if it has gone too long without a verdict.", lambda row: row["stale"]),
-    "muster_endpoint_uptime_ratio": ("Its uptime over up to 30 days.", lambda row: row["uptime"]),
-    "muster_endpoint_latency_seconds": (
-        "The time of the whole check that passed in its last round.",
+    (
+        ReadGauge(
+            "muster_endpoint_stale",
+            "This is 1 if the endpoint has neither passed nor failed for three rounds, or for eight "
+            "rounds in the slow tier. Every watched listing has this metric.",
+            ["listing", "url"],
+        ),
+        lambda row: row["stale"],
+    ),
+    (
+        ReadGauge(
+            "muster_endpoint_uptime_ratio", "The endpoint's uptime over up to 30 days.", ["listing", "url"]
+        ),
+        lambda row: row["uptime"],
+    ),
+    (
+        ReadGauge(
+            "muster_endpoint_latency_seconds",
+            "How long the last round's check took in all. It is absent unless the endpoint passed that round.",
+            ["listing", "url"],
+        ),
         lambda row: row["latency"] if row["current"] else None,
     ),
-    "muster_endpoint_certificate_expiry_timestamp_seconds": (
-        "When its certificate expires.",
+    (
+        ReadGauge(
+            "muster_endpoint_certificate_expiry_timestamp_seconds",
+            "When the endpoint's certificate expires. It is absent while the endpoint is stale.",
+            ["listing", "url"],
+        ),
         lambda row: row["certificate_expires_at"] if row["fresh"] else None,
     ),
-    "muster_endpoint_tools_changed_timestamp_seconds": (
-        "When the last round closed that found its tools changed in more than digits.",
+    (
+        ReadGauge(
+            "muster_endpoint_tools_changed_timestamp_seconds",
+            "When a round last found that the endpoint's tools had changed, if that was within 30 "
+            "days. Changes that touch only digits are ignored.",
+            ["listing", "url"],
+        ),
         lambda row: row["tools_changed_at"],
     ),
-}
+]
+_NEEDED = ReadGauge(
+    "muster_watch_series", "The number of series that the servers in MUSTER_WATCH can add to the metrics."
+)
+_LIMIT = ReadGauge("muster_watch_limit", "The number of series that MUSTER_WATCH_LIMIT allows.")
+_UNMATCHED = ReadGauge(
+    "muster_watch_unmatched_entries",
+    "The number of entries in MUSTER_WATCH that match no endpoint that Muster checks.",
+)
 _COUNT = f"SELECT uniqExact(name, url) FROM ({CHOSEN}) WHERE live"
 
 log = logging.getLogger(__name__)
 
 
 class WatchedServers:
+    """Collects the watched servers' metrics for Prometheus. Call `refresh` regularly to update them."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
@@ -62,7 +113,11 @@ class WatchedServers:
         return self._latest
 
     def refresh(self, now: datetime | None = None) -> None:
-        """Over the limit no server has a series, since a part of them would pass for all."""
+        """Bring the metrics up to date with the store and the clock.
+
+        If the servers need more series than MUSTER_WATCH_LIMIT allows, this raises an error and no server
+        gets any. Metrics for only some servers would look as if all of them were being watched.
+        """
         if not self._settings.watch:
             # With nothing to watch, a store that is away must not raise WatchStopped.
             self._latest = list(self._totals())
@@ -98,24 +153,25 @@ class WatchedServers:
         self._version = version
 
     def _totals(self) -> Iterator[Metric]:
-        for name, meaning, count in (
-            ("muster_watch_series", "The series that MUSTER_WATCH can take.", self._series),
-            ("muster_watch_limit", "The most that it may take.", self._settings.watch_limit),
-            ("muster_watch_unmatched_entries", "Its entries that match nothing.", len(self._unmatched)),
-        ):
-            yield GaugeMetricFamily(name, meaning, count)
+        yield _NEEDED.family(self._series)
+        yield _LIMIT.family(self._settings.watch_limit)
+        yield _UNMATCHED.family(len(self._unmatched))
 
     def _families(self, now: datetime) -> Iterator[Metric]:
         rows = [(_labels(row), row | self._age(row, now)) for row in self._rows]
-        for name, (meaning, value_of) in _SERIES.items():
-            family = Metric(name, meaning, "gauge")
+        for gauge, value_of in _SERIES:
+            family = gauge.family()
             for labels, row in rows:
                 if (value := value_of(row)) is not None:
-                    family.add_sample(name, labels, float(value))
+                    family.add_sample(gauge.name, labels, float(value))
             yield family
 
     def _age(self, row: Row, now: datetime) -> Row:
-        """A listing that has only just been added is not fresh, but neither is it stale."""
+        """Return the flags that say how recent a row's measurement is.
+
+        A row is `fresh` if it was measured recently, and `current` if no unmeasured round has followed.
+        It is `stale` if it is not fresh, unless its listing has only just been added.
+        """
         fresh, new = (
             not is_stale(row[moment], self._round_seconds, now, slow=row["slow"])
             for moment in ("measured_at", "added_at")
@@ -125,5 +181,8 @@ class WatchedServers:
 
 
 def _labels(row: Row) -> dict[str, str]:
-    """Where sources give one name two values, the first in the alphabet wins."""
+    """Return the labels of a row's series: the catalog's own labels, `listing` and `url`.
+
+    If two sources give one label different values, the first value in the alphabet is used.
+    """
     return dict(sorted(row["labels"], reverse=True)) | {"listing": row["listing"], "url": row["url"]}

@@ -1,14 +1,16 @@
-"""Serves a role's /metrics, /healthz and /readyz, and says where in a file for Prometheus's discovery."""
+"""Serves a role's /metrics, /healthz and /readyz, and writes their address to a file for Prometheus."""
 
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from prometheus_client import REGISTRY, make_wsgi_app, start_http_server
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from redis import RedisError
 
@@ -19,6 +21,21 @@ from muster_core.runtime.settings import Settings
 log = logging.getLogger(__name__)
 
 
+class ReadGauge(NamedTuple):
+    """Declares a gauge whose values are read from Redis or the store, instead of being set by this process.
+
+    Pass the arguments as literals, because `make docs` reads them from the source for the manual.
+    """
+
+    name: str
+    meaning: str
+    labels: Sequence[str] = ()
+
+    def family(self, value: float | None = None) -> GaugeMetricFamily:
+        """Return the gauge for a collector to yield. A gauge with labels starts without any samples."""
+        return GaugeMetricFamily(self.name, self.meaning, value, self.labels or None)
+
+
 @contextmanager
 def serving_metrics(
     settings: Settings,
@@ -26,7 +43,11 @@ def serving_metrics(
     ready: Callable[[], object] = lambda: None,
     pages: Mapping[str, Collector] | None = None,
 ) -> Iterator[None]:
-    """`ready` raises, saying what to do, while the role cannot work. `pages` adds or replaces paths."""
+    """Serve the role's metrics and health checks for as long as the `with` block runs.
+
+    /readyz calls `ready`, which should raise an error that says what to do while the role cannot work.
+    `pages` maps further paths to their metrics, and may also replace /metrics.
+    """
     try:
         server, _ = start_http_server(settings.metrics_port, settings.metrics_host)
     except OSError as error:
@@ -72,6 +93,7 @@ def _app(ready: Callable[[], object], pages: Mapping[str, Collector]) -> WSGIApp
 
 
 def _forget_killed(folder: Path) -> None:
+    """Delete the address files that were left behind by processes that are gone."""
     for target in folder.glob("*-[0-9]*.json"):
         try:
             os.kill(int(target.stem.rpartition("-")[2]), 0)

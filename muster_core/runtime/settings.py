@@ -1,4 +1,8 @@
-"""Every setting, with its meaning and its valid range. Flags win over variables, and those over the file."""
+"""Declares every setting, and reads the settings from flags, environment variables and muster.toml.
+
+A flag wins over a variable, and a variable wins over the file. Each description below is shown by `--help`,
+in the error for an invalid value and in docs/reference/settings.md. Run `make docs` after changing one.
+"""
 
 import base64
 import difflib
@@ -23,111 +27,269 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    home: Annotated[Path, Meta(description="The folder for the embedded store, the spool and exports.")] = (
-        platformdirs.user_data_path("muster")
-    )
+    home: Annotated[
+        Path,
+        Meta(
+            description="Muster keeps its embedded store, its spool and its exports in this folder. Two "
+            "homes can run side by side."
+        ),
+    ] = platformdirs.user_data_path("muster")
     clickhouse_url: Annotated[
-        str, Meta(description="A ClickHouse server, as http(s)://user:password@host:port/database.")
+        str,
+        Meta(
+            description="Muster stores its data in this ClickHouse server, given as "
+            "http(s)://user:password@host:port/database. Without this setting, Muster runs "
+            "an embedded store in the home."
+        ),
     ] = ""
     clickhouse_read_url: Annotated[
-        str, Meta(description="The same server as a read-only user, in the same form.")
+        str,
+        Meta(
+            description="Commands that only read connect to ClickHouse at this URL, and `muster "
+            "connection` prints it. Give it a read-only user, in the form of "
+            "MUSTER_CLICKHOUSE_URL, which is used if this is not set."
+        ),
     ] = ""
     clickhouse_request_url: Annotated[
-        str, Meta(description="The same server as a user that can only file the requests of visitors.")
+        str,
+        Meta(
+            description="The site saves its visitors' requests for checks through this ClickHouse URL, "
+            "whose user should be allowed to do nothing else. The embedded store has such a "
+            "user already."
+        ),
     ] = ""
-    redis_url: Annotated[str, Meta(description="A Redis server, as redis(s)://:password@host:port/0.")] = ""
+    redis_url: Annotated[
+        str,
+        Meta(
+            description="The dispatcher and the workers talk through this Redis server, given as "
+            "redis(s)://user:password@host:port/0. The user may be empty. Without this "
+            "setting, Muster starts a Redis in the home."
+        ),
+    ] = ""
     round_seconds: Annotated[
-        int, Meta(ge=2, le=86_400, description="The length of a round in whole seconds, 2 to 86400.")
+        int,
+        Meta(
+            ge=2,
+            le=86_400,
+            description="A round, which is one pass over the servers that are due, lasts this many "
+            "seconds. Give a whole number from 2 to 86400.",
+        ),
     ] = 1800
     check_timeout: Annotated[
-        float, Meta(gt=0, le=300, description="Seconds for a whole check, above 0 and up to 300.")
+        float,
+        Meta(
+            gt=0,
+            le=300,
+            description="A whole check may take this many seconds. Give a number above 0 and up to 300.",
+        ),
     ] = 20
     host_rate: Annotated[
         float,
-        Meta(gt=0, le=1e6, description="Checks started per second on one host by the whole fleet, above 0."),
+        Meta(
+            gt=0,
+            le=1e6,
+            description="The whole fleet starts at most this many checks a second on one host. Give a "
+            "number above 0.",
+        ),
     ] = 1
     allow_networks: Annotated[
-        str, Meta(description="Comma-separated CIDRs that may be probed although they are not public.")
+        str,
+        Meta(
+            description="Muster may check servers in these networks although their addresses are not "
+            "public. Give CIDR ranges such as 10.0.0.0/8, separated by commas."
+        ),
     ] = ""
     dns_servers: Annotated[
-        str, Meta(description="Comma-separated resolvers, as IP or IP:port, in place of the system's.")
+        str,
+        Meta(
+            description="Checks use these DNS resolvers instead of the system's. Give each as IP or "
+            "IP:port, separated by commas."
+        ),
     ] = ""
     control_url: Annotated[
         str,
-        Meta(description="A URL of yours that always answers. It shows that a server's silence is its own."),
+        Meta(
+            description="Muster requests this URL to test its own network. Choose a URL of yours that "
+            "always answers and is reached over the same network as your servers. While it "
+            "answers normally, failures count against the servers, however many fail at "
+            "once."
+        ),
     ] = ""
-    ca_file: Annotated[str, Meta(description="A PEM file of extra trust roots for probing.")] = ""
-    contact: Annotated[str, Meta(description="The operator's URL, sent in the User-Agent.")] = ""
+    ca_file: Annotated[
+        str,
+        Meta(
+            description="Checks trust the certificate authorities in this PEM file, as well as the "
+            "public authorities."
+        ),
+    ] = ""
+    contact: Annotated[
+        str,
+        Meta(
+            description="Each check sends this URL in its User-Agent, so that a server's owner can "
+            "reach you. Set it before you check other people's servers."
+        ),
+    ] = ""
     concurrency: Annotated[
-        int, Meta(ge=1, le=256, description="Processes in a worker or a scan, 1 to 256.")
+        int,
+        Meta(
+            ge=1,
+            le=256,
+            description="A worker runs this many processes, and a scan uses at most this many cores. "
+            "Give a number from 1 to 256. Each process takes on up to 400 checks a second.",
+        ),
     ] = 4
     spool_megabytes: Annotated[
-        int, Meta(ge=1, description="The most disk, in MB, that rows waiting for ClickHouse may take.")
+        int,
+        Meta(
+            ge=1,
+            description="While ClickHouse cannot be reached, a worker or a dispatcher keeps its rows on "
+            "disk, in a spool of at most this many megabytes.",
+        ),
     ] = 1024
     retention_days: Annotated[
-        int, Meta(ge=1, le=36_500, description="Days for which raw checks are kept, 1 to 36500.")
+        int,
+        Meta(
+            ge=1,
+            le=36_500,
+            description="Muster keeps raw checks for this many days, from 1 to 36500. The daily figures "
+            "are kept for ever.",
+        ),
     ] = 400
     export_dir: Annotated[
-        str, Meta(description="The folder for the daily export; by default `export` in the home.")
+        str,
+        Meta(
+            description="Muster writes the daily export to this folder. Without this setting, it uses "
+            "the folder `export` in the home."
+        ),
     ] = ""
     export_licence: Annotated[
-        str, Meta(description="The licence of the exported data: an SPDX id such as CC-BY-4.0, or a URL.")
+        str,
+        Meta(description="The export states this licence. Give an SPDX id such as CC-BY-4.0, or a URL."),
     ] = ""
     export_s3_url: Annotated[
-        str, Meta(description="S3-compatible storage for a copy of the export, as https://host/bucket/path.")
+        str,
+        Meta(
+            description="Muster copies the export to this S3-compatible storage, given as https://host/bucket/path."
+        ),
     ] = ""
-    export_s3_key_id: Annotated[str, Meta(description="The id of the access key for that storage.")] = ""
-    export_s3_secret: Annotated[str, Meta(description="The secret of that access key.")] = ""
+    export_s3_key_id: Annotated[
+        str, Meta(description="Muster signs in to the S3 storage with the access key that has this id.")
+    ] = ""
+    export_s3_secret: Annotated[
+        str, Meta(description="This is the secret of the S3 access key. It is never logged.")
+    ] = ""
     export_s3_region: Annotated[
-        str, Meta(pattern=r"^[A-Za-z0-9_-]+$", description="The region of that storage, such as eu-west-1.")
+        str,
+        Meta(pattern=r"^[A-Za-z0-9_-]+$", description="The S3 storage is in this region, such as eu-west-1."),
     ] = "us-east-1"
     watch: Annotated[
-        str, Meta(description="Comma-separated listing names, endpoint URLs or sources to watch; * is all.")
+        str,
+        Meta(
+            description="These servers get metrics and alerts of their own. Give their names in the "
+            "catalog, their URLs or the sources that list them, separated by commas, or * "
+            "for all servers."
+        ),
     ] = ""
     watch_limit: Annotated[
-        int, Meta(ge=1, description="The most series that watched servers may add to the metrics, 1 or more.")
+        int,
+        Meta(
+            ge=1,
+            description="Watched servers may add at most this many series to the metrics. Give a number "
+            "of 1 or more.",
+        ),
     ] = 10_000
     webhook_url: Annotated[
-        str, Meta(description="Where events are posted, as an http(s) URL. A Slack hook will do.")
+        str,
+        Meta(
+            description="Muster posts events, such as outages, to this http(s) URL. A Slack webhook "
+            "works. The URL is treated as a secret, and is never logged."
+        ),
     ] = ""
     webhook_listings: Annotated[
         str,
-        Meta(description="The listings to post events for, in the form of MUSTER_WATCH; by default those."),
+        Meta(
+            description="Muster posts events about these servers, given in the form of MUSTER_WATCH. "
+            "Without this setting, it posts events about the servers in MUSTER_WATCH."
+        ),
     ] = ""
     webhook_secret: Annotated[
         str,
-        Meta(description="Signs webhooks: whsec_ and 24 to 64 random bytes in base64. Commas part several."),
+        Meta(
+            description="Muster signs each webhook with this secret, which is whsec_ followed by 24 to "
+            "64 random bytes in base64. Separate several secrets with commas."
+        ),
     ] = ""
-    metrics_host: Annotated[str, Meta(description="The address on which a role serves /metrics.")] = (
-        "127.0.0.1"
-    )
+    metrics_host: Annotated[
+        str, Meta(description="Each role serves its metrics and health checks on this address.")
+    ] = "127.0.0.1"
     metrics_port: Annotated[
-        int, Meta(ge=0, le=65_535, description="The port for a role's /metrics; 0 picks a free one.")
+        int,
+        Meta(
+            ge=0,
+            le=65_535,
+            description="Each role serves its metrics on this port, and 0 picks a free port. `muster "
+            "up` gives this port to its first role and the following ports to the others.",
+        ),
     ] = 0
-    site_host: Annotated[str, Meta(description="The address on which the status site listens.")] = "127.0.0.1"
+    site_host: Annotated[
+        str,
+        Meta(
+            description="`muster serve` listens on this address. Under `muster up`, the site always "
+            "listens on loopback."
+        ),
+    ] = "127.0.0.1"
     site_port: Annotated[
-        int, Meta(ge=0, le=65_535, description="The port of the status site; 0 picks a free one.")
+        int,
+        Meta(
+            ge=0,
+            le=65_535,
+            description="The site listens on this port, and 0 picks a free port. `muster up` also picks "
+            "a free port if this one is taken.",
+        ),
     ] = 8750
     site_url: Annotated[
         str,
-        Meta(description="The address at which the public reaches the status site, as http(s)://host/path."),
+        Meta(
+            description="The public reaches the site at this address, given as http(s)://host/path. "
+            "Feeds and badge links use it, so set it behind a proxy. Without this setting, "
+            "they use the address in the request."
+        ),
     ] = ""
     site_title: Annotated[
-        str, Meta(max_length=100, description="The status site's name, of up to 100 characters.")
+        str,
+        Meta(max_length=100, description="The site shows this name, which may have up to 100 characters."),
     ] = "Muster"
     site_contact: Annotated[
-        str, Meta(description="How owners of servers reach the operator: an email address or a URL.")
+        str,
+        Meta(
+            description="The site tells owners of servers to reach you at this email address or URL. "
+            "Without this setting, it shows MUSTER_CONTACT, unless that points to the site "
+            "itself."
+        ),
     ] = ""
     site_rechecks: Annotated[
         Literal["auto", "on", "off"],
-        Meta(description="Whether visitors may ask for checks: on, off, or auto for on unless published."),
+        Meta(
+            description="This decides whether the site's visitors may ask for checks. Give on, off or "
+            "auto. With auto, they may ask unless the site is published."
+        ),
     ] = "auto"
     site_proxies: Annotated[
-        int, Meta(ge=0, le=8, description="How many proxies before the site add to X-Forwarded-For, 0 to 8.")
+        int,
+        Meta(
+            ge=0,
+            le=8,
+            description="This many proxies, from 0 to 8, stand in front of the site and add to "
+            "X-Forwarded-For. The site reads that header to tell its visitors apart.",
+        ),
     ] = 0
     submissions: Annotated[
         Literal["review", "accept", "off"],
-        Meta(description="What becomes of a URL that a visitor submits: review, accept or off."),
+        Meta(
+            description="This decides what happens to a URL that a visitor submits. Give review to "
+            "approve each URL yourself, accept to list it at once, or off to take no "
+            "submissions."
+        ),
     ] = "review"
 
     @property
@@ -173,12 +335,12 @@ def describe(name: str) -> str:
 
 
 def as_environment(settings: Settings) -> dict[str, str]:
-    """The variables that give another process these very settings."""
+    """Return the environment variables that give another process the same settings."""
     return {variable(name): str(getattr(settings, name)) for name in FIELDS}
 
 
 def load(flags: Mapping[str, str], environ: Mapping[str, str] = os.environ) -> Settings:
-    """Read and validate the settings. The file is in the working folder, or else in the home."""
+    """Read and validate the settings, using muster.toml from the working folder or else from the home."""
     _refuse_misspelt(environ)
     given = {
         name: _valid(name, environ[variable(name)], variable(name))
@@ -208,7 +370,10 @@ def _from_file(path: Path) -> dict[str, Any]:
 
 
 def _refuse_misspelt(environ: Mapping[str, str]) -> None:
-    # Only near misses: Kubernetes sets MUSTER_* variables of its own for services of that name.
+    """Raise an error for a MUSTER_* variable whose name is nearly that of a setting.
+
+    Other unknown names are allowed, because Kubernetes sets MUSTER_* variables for a service called muster.
+    """
     for given in environ:
         name = given.removeprefix("MUSTER_").lower()
         if given.startswith("MUSTER_") and name not in FIELDS:
@@ -229,7 +394,7 @@ def _valid(name: str, value: object, origin: str) -> Any:
     except (ValueError, OSError, msgspec.ValidationError) as error:
         shown = "" if name.endswith(("_url", "_secret")) else f" ({value!r})"
         cause = f": {error}" if name in _VALIDATORS else ""
-        raise BadInput(f"{origin} is not valid{shown}{cause}. Expected: {describe(name)}") from None
+        raise BadInput(f"{origin} is not valid{shown}{cause}. About this setting: {describe(name)}") from None
     return converted
 
 

@@ -29,10 +29,8 @@ def test_each_alert_is_tested_quiet_and_firing_and_has_a_runbook_entry():
     assert links == {name: f"docs/runbook.md#{name.lower()}" for name in entries}
 
 
-def test_the_docs_list_every_setting_and_the_deployment_uses_no_other():
+def test_the_deployment_uses_only_settings_that_exist():
     settings = {*map(variable, FIELDS)}
-    page = (CHECKOUT / "docs/reference/settings.md").read_text()
-    assert {*re.findall(r"^\| `(MUSTER_\w+)`", page, re.MULTILINE)} == settings
     files = [*DEPLOY.rglob("*.yaml"), DEPLOY / "make-secrets", DEPLOY / "image/Dockerfile"]
     assert {name for path in files for name in re.findall(r"MUSTER_\w+", path.read_text())} <= settings
 

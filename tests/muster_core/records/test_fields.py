@@ -1,10 +1,9 @@
-"""Holds the declaration of a check's fields, the tables and the docs in step."""
+"""Checks that the declaration of a check's fields agrees with the store's tables."""
 
 import re
-from pathlib import Path
 from typing import Annotated, get_args, get_type_hints
 
-from muster_core.records.check import DIMENSIONS, FIELDS, Check
+from muster_core.records.check import FIELDS, Check
 from muster_core.records.fields import SERVER_TEXT, Below, Carry, Export, Field, fields_of
 
 
@@ -46,9 +45,3 @@ def test_the_tables_have_the_declared_fields_and_no_other(store):
     assert columns("day_observations") == carried | working | {"last_answer", "answer_findings"}
     derived = {"host", "provider", "tool_range", "certificate_expiring", "last_answer"}
     assert columns("day_census_endpoints") - {"build"} == columns("census_endpoints") == carried | derived
-
-
-def test_the_docs_list_every_dimension():
-    page = (Path(__file__).parents[3] / "docs/reference/tables.md").read_text()
-    rows = re.findall(r"^\| (`.*?) \|", page.split("## Census dimensions")[1].split("\n## ")[0], re.MULTILINE)
-    assert sorted(re.findall(r"\w+", " ".join(rows))) == sorted(dimension.name for dimension in DIMENSIONS)
