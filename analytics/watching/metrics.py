@@ -60,7 +60,7 @@ _SERIES: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
     (
         ReadGauge(
             "muster_endpoint_latency_seconds",
-            "How long the last round's check took in all. It is absent unless the endpoint passed that round.",
+            "How long the last round's whole check took. It is absent unless the endpoint passed that round.",
             ["listing", "url"],
         ),
         lambda row: row["latency"] if row["current"] else None,
