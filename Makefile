@@ -91,6 +91,7 @@ test-programs: redis $(if $(shell command -v minio),,.tools/s3/bin/minio)
 	@scripts/need --no-service prometheus-alertmanager prometheus-alertmanager
 	@scripts/need openssl openssl
 	@scripts/need curl curl
+	@scripts/need jq jq
 	@scripts/need node nodejs node
 	@scripts/need npm npm
 	@scripts/need faketime faketime libfaketime

@@ -166,7 +166,7 @@ class _Dispatcher:
             made = []
             for check in checks:
                 if not (region := round.region_for(check)):
-                    round.settled.append(check)
+                    round.finished.append(check)
                     continue
                 if check.tries:
                     round.prepare_next_try(check, self._hints[check.endpoint.url])

@@ -1,7 +1,7 @@
 """Defines the marks that annotate each field of `Check`.
 
 The marks say how a field is exported, and how it appears in the census, which is the daily count of what
-servers support. docs/reference/tables.md says how to add a field.
+servers support. docs/contributing/adding-a-field.md says how to add a field.
 """
 
 from collections.abc import Iterator

@@ -25,7 +25,9 @@ def analyse(store, days):
 
 def shown(store, endpoint):
     with Store(store.url) as reader:
-        data = SiteCache(reader).current()
+        cache = SiteCache(reader)
+        cache.show_private(True)  # A published site leaves out an endpoint that has never been checked.
+        data = cache.current()
         subject = Subject(data, endpoint, [data.endpoints[endpoint]], {})
         histories = histories_of(subject)
         strip = strip_of(histories[endpoint]["days"] if histories else [], data.day)

@@ -24,13 +24,12 @@ def test_no_page_names_a_setting_a_flag_or_a_bare_code(eventful_site, troubled_s
     for address in [*visited, f"{site.base_url}status/nobody", f"{site.base_url}check"]:
         reply = site.get(address, follow_redirects=True)
         is_page = reply.headers["content-type"].startswith(("text/html", "application/atom", "image/svg"))
-        # The method is a page of the manual.
-        if is_page and "/methodology" not in address:
+        if is_page:
             pages[address] = visible_text(reply.text)
     assert any("/status/" in address for address in pages) and len(pages) > 20
     assert {(at, word) for at, text in pages.items() for word in FOR_THE_OPERATOR.findall(text)} == set()
     # The data pages describe the export's columns, whose values are codes.
-    prose = {at: text for at, text in pages.items() if "/data/" not in at}
+    prose = {at: text for at, text in pages.items() if "/data/" not in at and "/methodology" not in at}
     assert {(at, word) for at, text in prose.items() for word in BARE_CODE.findall(text)} == set()
 
 
