@@ -19,10 +19,13 @@ from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import require_current
 
-ROUNDS = Counter("muster_rounds_analysed", "Rounds that have entered the figures.")
+ROUNDS = Counter("muster_rounds_analysed", "The number of rounds that have been analysed.")
 ANALYSED_AT = Gauge("muster_analysis_timestamp_seconds", "When the figures were last found up to date.")
 EXPORTED_AT = Gauge("muster_export_timestamp_seconds", "When the export was last found up to date.")
-UNREACHABLE = Gauge("muster_unreachable_rounds", "The latest rounds in a row that counted in no region.")
+UNREACHABLE = Gauge(
+    "muster_unreachable_rounds",
+    "How many of the latest rounds in a row were left out of the figures in every region.",
+)
 WEBHOOKS = Counter("muster_webhooks_delivered", "Events that the webhook's receiver has accepted.")
 
 _EXPIRY_SECONDS = 3600

@@ -42,7 +42,7 @@ class Muster:
     def cost(self, kind: str, checks: int, deep: bool = False) -> float:
         url = url_of(self._stage, kind)
         # Each job is paced as a host of its own, though all go to the one name that every contender resolves.
-        job = Job(url=url, host_gap=1, era=KINDS[kind].era, deep=deep, tool_hash=self._tool_hash)
+        job = Job(url=url, era=KINDS[kind].era, deep=deep, tool_hash=self._tool_hash)
         job.tool_seal, job.chains = self._seals.get(kind), self._chains
         jobs = [
             replace(job, url=f"{url}-{n}", host=f"host-{n}") for n in range(self.made, self.made + checks)

@@ -38,3 +38,8 @@ def _is_visible(char: str) -> bool:
     tables.
     """
     return char.isprintable() or "\U0001f000" <= char <= "\U0001faff"
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 round" or "1,200 rounds"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

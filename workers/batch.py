@@ -77,7 +77,7 @@ def first_request(batch: Batch, job: Job, targets: list[str], due: float, deadli
     # A job that reads robots.txt asks for a turn further ahead than other jobs. Its time in the queue is
     # shortened by as much, because otherwise it would always get the address before them.
     queue = batch.patience * _QUEUE_SHARE_OF_PATIENCE * (2 if job.urgent else 1) - _robots_lead(batch, job)
-    return turn_request(job.host, targets, job.host_gap, batch.host_gap, window, queue)
+    return turn_request(job.host, targets, batch.host_gap, window, queue)
 
 
 def _robots_lead(batch: Batch, job: Job) -> float:
@@ -221,4 +221,4 @@ class BatchRun:
         """Pause all checks of the job's host if the host answered HTTP 429, and note that in the report."""
         if retry_after is not None:
             self.report.throttled[job.host] = retry_after
-            await self._turns.hold(job.host, retry_after, job.host_gap)
+            await self._turns.hold(job.host, retry_after, self._batch.host_gap)

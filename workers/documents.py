@@ -74,7 +74,7 @@ class Documents:
         if not await self._admits(host, targets):
             return False
         now = time.monotonic()
-        request = turn_request(host, targets, self._gap, self._gap, (now, now + patience), patience)
+        request = turn_request(host, targets, self._gap, (now, now + patience), patience)
         return not self.turns.on_hold(host) and await self.turns.take(request)
 
     async def _read(self, kind: Kind, url: httpx.URL, fetch: _Fetch) -> Document | None:

@@ -38,18 +38,17 @@ def turn_request(
     host: str,
     addresses: Sequence[str],
     gap: float,
-    usual_gap: float,
     window: tuple[float, float],
     queue: float,
 ) -> TurnRequest:
     """Build a request to start a check between the two times in `window`.
 
-    `gap` is the least time between two checks of this host. `usual_gap` is the default for that time, and
-    sets the length of an address's slots. The check waits at most `queue` seconds for a free slot.
+    `gap` is the least time between two checks of a host, and sets the length of an address's slots. The
+    check waits at most `queue` seconds for a free slot.
     """
-    if not usual_gap:
+    if not gap:
         return TurnRequest(host, *window, gap)
-    seconds = address_gap(usual_gap)
+    seconds = address_gap(gap)
     # Each address's slots start at an offset of their own, or all checks would start in the same instant.
     phase = crc32(min(addresses).encode()) / 2**32
     return TurnRequest(host, *window, gap, addresses, seconds, phase, 1 + max(0, math.ceil(queue / seconds)))

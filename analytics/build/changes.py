@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 from more_itertools import chunked, flatten
 
-from analytics.tool_diffs import Tools, stored_lists
+from analytics.tool_diffs import Tools, read_tools, stored_lists
 from muster_core.store.client import Store, sql
 
 CHANGE_INPUTS = sql(__package__, "change_inputs")
@@ -83,7 +82,7 @@ def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair,
     The pairs are in order of endpoint and time, so a batch reads a list once for two neighbouring pairs.
     """
     for batch in chunked(pairs, _BATCH):
-        lists = {key: _by_name(tools or "") for key, tools in stored_lists(store, flatten(batch)).items()}
+        lists = {key: read_tools(tools) for key, tools in stored_lists(store, flatten(batch)).items()}
         for pair in batch:
             if lists.keys() >= set(pair):
                 before, after = map(lists.get, pair)
@@ -116,12 +115,3 @@ def compare(before: Tools, after: Tools) -> dict[str, Any]:
 
 def _some(names: Iterable[str]) -> list[str]:
     return [name[:NAME_LENGTH] for name in sorted(names)[:NAMES_KEPT]]
-
-
-def _by_name(tools: str) -> Tools | None:
-    """Parse a stored list of tools into a dict by name, or return None if it cannot be read."""
-    # The definitions are a server's text: one that cannot be read must not stop the analysis.
-    with suppress(msgspec.DecodeError, RecursionError):
-        listed = msgspec.json.decode(tools, type=list[Any])
-        return {str(tool.get("name")): tool for tool in listed if isinstance(tool, dict)}
-    return None

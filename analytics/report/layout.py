@@ -10,6 +10,7 @@ from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
 from muster_core.records.check import DIMENSIONS, HEADLINES, PASSING
 from muster_core.records.reasons import OUTCOME_NAMES, REASONS
+from muster_core.text import counted
 
 ERAS_EXPLAINED = (
     "An era is a generation of MCP. Modern servers need no handshake. Handshake servers use Streamable HTTP "
@@ -66,11 +67,6 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
     yield _discounts(report)
     if report["incidents"]:
         yield incidents(report, _MOST_SHOWN, "%m-%d %H:%M:%S")
-
-
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun, as in "1 round" or "1,200 rounds"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def lasting(length: timedelta) -> str:

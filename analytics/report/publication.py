@@ -8,9 +8,10 @@ from analytics.discounts.decisions import Row, name_of, status_of
 from analytics.privacy.reading import read_rule
 from analytics.privacy.withholding import WITHHELD, WORD_DIMENSIONS, withheld_words
 from analytics.report import layout
-from analytics.report.layout import DIMENSION_BY_NAME, Section, counted, number, percent, span_of
+from analytics.report.layout import DIMENSION_BY_NAME, Section, number, percent, span_of
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+from muster_core.text import counted
 
 _MOST_SHOWN = 10
 _PUBLISHED = ("outcome", "era", "protocol_version", "reason", "auth_kind", "platform", "sdk", "clients")

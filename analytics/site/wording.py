@@ -3,17 +3,10 @@
 import math
 from datetime import UTC, datetime
 
-from analytics.report.layout import (
-    ERAS_EXPLAINED,
-    PROVISIONAL_EXPLAINED,
-    counted,
-    lasting,
-    number,
-    percent,
-    span,
-)
+from analytics.report.layout import ERAS_EXPLAINED, PROVISIONAL_EXPLAINED, lasting, number, percent, span
 from analytics.site.cache import EndpointStatus
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS
+from muster_core.text import counted
 
 BANDS = {"99.9+": "99.9% or more", "95-99.9": "95% to 99.9%", "under-95": "Under 95%"}
 ERAS = {"modern": "Modern", "handshake": "Handshake", "sse": "HTTP+SSE", "unknown": "Unknown"}

@@ -110,8 +110,7 @@ class Intake:
                 "The check could not be made, because none of our machines that may make it is running. "
                 "That says nothing about the server. Try again later."
             )
-        job.round, job.host_gap = int(now.timestamp()), 1 / settings.host_rate
-        turns = len(regions) * job.host_gap
+        job.round, turns = int(now.timestamp()), len(regions) / settings.host_rate
         if job.for_visitor:
             job.delay = self._spread(job, turns, catalog, now.timestamp())
         job.deadline = now.timestamp() + job.delay + _QUEUE_SECONDS
@@ -122,7 +121,7 @@ class Intake:
                 region=region,
                 timeout=timeout,
                 patience=patience,
-                host_gap=job.host_gap,
+                host_gap=1 / settings.host_rate,
                 jobs=[job],
             )
             for region in regions
@@ -153,7 +152,7 @@ class Intake:
                 delay,
             )
         listed = sum(endpoint.host == job.host for endpoint in catalog.endpoints)
-        kept_for_rounds = _TRIES_KEPT_FREE * listed * job.host_gap / self._settings.round_seconds
+        kept_for_rounds = _TRIES_KEPT_FREE * listed / self._settings.host_rate / self._settings.round_seconds
         self._next_visit[job.host] = now + delay + turns / max(_LEAST_HOST_SHARE, 1 - kept_for_rounds)
         return delay
 

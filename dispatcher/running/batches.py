@@ -101,7 +101,6 @@ class Packer:
             delay=round(max(0, check.due - now), 3),
             deadline=timing.deadline(check.round, check.kind),
             urgent=check.urgent or KINDS[check.kind].urgent,
-            host_gap=self.host_gap,
             login=login if KINDS[check.kind].checks else None,
             token=hint.token if login and login.oauth else None,
             last_region=check.last_region,

@@ -15,13 +15,14 @@ from muster.commands.data.report import print_report
 from muster.local.interrupts import Interrupts
 from muster.local.scan import Scan
 from muster.local.scan_stores import scan_stores
-from muster.terminal.adding import counted, read_sources, say
+from muster.terminal.adding import read_sources, say
 from muster.terminal.round_summary import RoundSummary, refuse_private_list
 from muster_core.broker.client import valid_region
 from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.clocks import trusted_now
+from muster_core.text import counted
 
 _INTERRUPTED = 130
 

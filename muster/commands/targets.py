@@ -17,7 +17,6 @@ from muster.local.services import open_reader, open_store, store_urls
 from muster.terminal.adding import (
     add_sources,
     ask,
-    counted,
     read_sources,
     say,
     summary,
@@ -29,7 +28,7 @@ from muster_core.errors import BadInput, MusterError, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
-from muster_core.text import printable
+from muster_core.text import counted, printable
 
 _ENDPOINT_FIELDS = ("url", "host", "provider", "tier", "listings", "sources", "opted_out")
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON list of objects.")

@@ -20,7 +20,7 @@ from muster.local.keeper import try_lock
 from muster.local.log_notices import LogNotices
 from muster.local.roles import Role, stop_roles
 from muster.local.services import store_urls
-from muster.terminal.adding import counted, say
+from muster.terminal.adding import say
 from muster.terminal.round_summary import RoundSummary
 from muster_core.broker.client import Broker
 from muster_core.errors import MusterError, StoreAway, StoreRefused
@@ -28,6 +28,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.store.spool import Spool
+from muster_core.text import counted
 
 _POLL_SECONDS = 0.25
 _STOP_MARGIN_SECONDS = 15

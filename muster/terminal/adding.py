@@ -14,7 +14,7 @@ from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
-from muster_core.text import printable
+from muster_core.text import counted, printable
 
 _PAGES_PER_LINE = 10
 _EXAMPLES = 10
@@ -119,11 +119,6 @@ def summary(changes: sync.Changes) -> str:
         f"{counted(len(changes.added), 'listing')} added, {len(changes.altered):,} changed, "
         f"{len(changes.retired):,} retired."
     )
-
-
-def counted(count: int, noun: str) -> str:
-    """Return a number with its noun in the singular or plural, such as "1 URL" or "1,200 URLs"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def say(line: str) -> None:

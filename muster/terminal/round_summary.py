@@ -8,12 +8,11 @@ from typing import Any
 
 from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
-from muster.terminal.adding import counted
 from muster_core.errors import BadInput
 from muster_core.records.reasons import OUTCOME_NAMES, REASONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
-from muster_core.text import printable
+from muster_core.text import counted, printable
 from workers.probe import is_allowed
 
 _CURE = "To check your own network, name its ranges, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"

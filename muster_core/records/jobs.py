@@ -92,8 +92,6 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The seconds to wait after the batch starts. The delays spread a batch's checks evenly."""
     deadline: float = 0
     """The time after which the check is dropped if it has not started."""
-    host_gap: float = 0
-    """The least number of seconds between two checks of this host. The pacer increases it after a 429."""
     urgent: bool = False
     """Whether the job may wait longer than others for a crowded IP address, so that it gets a turn."""
     era: Era = "unknown"
@@ -154,9 +152,7 @@ class Batch(msgspec.Struct, kw_only=True):
     patience: float
     """How long a job may wait for rate limits. A job that would wait longer goes back to the dispatcher."""
     host_gap: float = 0
-    """The gap between requests to hosts that only serve metadata. The gap for IP addresses is derived from
-    it.
-    """
+    """The least time between two starts on one host. An address's gap follows from it."""
     jobs: list[Job]
     clock_lead: float = 0
     """The seconds by which the dispatcher's clock was ahead of Redis's when the batch was sent."""

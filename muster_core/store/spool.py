@@ -37,9 +37,15 @@ _REST_FACTOR = 100
 Adding up thousands of files would otherwise slow down the checks that are running.
 """
 
-_WAITING = Gauge("muster_spool_bytes", "Rows waiting on disk for ClickHouse.", multiprocess_mode="mostrecent")
+_WAITING = Gauge(
+    "muster_spool_bytes",
+    "The size of the rows that wait on disk for ClickHouse.",
+    multiprocess_mode="mostrecent",
+)
 _SET_ASIDE = Gauge(
-    "muster_spool_set_aside_files", "Spool files that cannot be stored.", multiprocess_mode="mostrecent"
+    "muster_spool_set_aside_files",
+    "The number of spool files whose rows cannot be stored.",
+    multiprocess_mode="mostrecent",
 )
 _INSERT_ERRORS = Counter("muster_insert_errors", "Inserts that ClickHouse refused or did not answer.")
 _LOST_ROWS = Counter("muster_lost_rows", "Rows that neither ClickHouse nor the spool could take.")

@@ -17,9 +17,9 @@ from workers.probe.facts import recording
 from workers.turns import on_a_tick
 
 
-def run(store, home, jobs, patience=11):
+def run(store, home, jobs, patience=11, host_gap=0):
     settings = Settings(home=home, allow_networks="127.0.0.1/32")
-    batch = Batch(id="b", region="a", timeout=20, patience=patience, jobs=jobs)
+    batch = Batch(id="b", region="a", timeout=20, patience=patience, host_gap=host_gap, jobs=jobs)
     return run_batch(batch, settings, LocalPacer(), Spool(store, settings, "worker"))
 
 
@@ -30,7 +30,7 @@ def job(lab, name, **fields):
 
 def test_a_slow_robots_txt_does_not_push_its_check_onto_the_next(store, tmp_path):
     with Lab(reply_seconds=2).listening() as lab:
-        _, checks = run(store, tmp_path, [job(lab, 1, host_gap=2, read_robots=True), job(lab, 2, host_gap=2)])
+        _, checks = run(store, tmp_path, [job(lab, 1, read_robots=True), job(lab, 2)], host_gap=2)
     ((first, second),) = pairwise(sorted(check.checked_at for check in checks))
     assert (second - first).total_seconds() > 1
 
@@ -57,7 +57,7 @@ def test_after_a_stall_a_host_does_not_get_its_overdue_checks_at_once(store, tmp
     check, stalls = Prober.check, iter([4])
     monkeypatch.setattr(Prober, "check", lambda *given: time.sleep(next(stalls, 0)) or check(*given))
     with Lab().listening() as lab:
-        report, _ = run(store, tmp_path, [job(lab, number, host_gap=1) for number in range(5)], patience=60)
+        report, _ = run(store, tmp_path, [job(lab, number) for number in range(5)], patience=60, host_gap=1)
     assert [seen and seen.outcome for seen in report.results] == ["up", "up", None, None, None]
 
 

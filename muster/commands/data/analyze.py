@@ -6,12 +6,12 @@ import click
 
 from analytics.build.analyze import analyze
 from analytics.build.retention import expire_raw_checks
-from analytics.report.layout import counted
 from muster.cli import with_settings
 from muster.local.services import open_store
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.clocks import trusted_now
+from muster_core.text import counted
 
 
 @click.command("analyze")

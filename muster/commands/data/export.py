@@ -9,12 +9,11 @@ from analytics.export.bucket import bucket_of
 from analytics.export.daily import export_now
 from analytics.export.folder import Revision
 from analytics.export.publishing import describe
-from analytics.report.layout import counted
 from muster.cli import with_settings
 from muster.local.services import open_store
 from muster_core.runtime.settings import Settings
 from muster_core.store.clocks import trusted_now
-from muster_core.text import printable
+from muster_core.text import counted, printable
 
 
 @click.command("export")

@@ -10,7 +10,6 @@ from analytics.importing.check_lines import read_checks
 from analytics.importing.checks import import_checks
 from analytics.importing.exports import import_export
 from analytics.importing.joining import join, unjoined
-from analytics.report.layout import counted
 from muster.cli import with_settings
 from muster.local.services import open_store
 from muster.terminal.adding import read_sources
@@ -19,7 +18,7 @@ from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
-from muster_core.text import printable
+from muster_core.text import counted, printable
 
 
 @click.command("import")
