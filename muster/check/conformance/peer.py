@@ -149,7 +149,7 @@ class Peer:
     async def end(self) -> None:
         """End every session that the server issued, including any that it issued for a wrong request."""
         self.exchange.clock.renew()
-        await Sessions(self.exchange, known_sturdy=not self.fragile).end()
+        await Sessions(self.exchange, known_safe_to_end=not self.fragile).end()
 
     async def _head(self, verb: str, headers: Headers, aside: bool) -> Step:
         exchange, step = self.exchange, Step(verb)
