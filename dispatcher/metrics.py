@@ -1,5 +1,6 @@
 """Declares the dispatcher's metrics, and passes on the metrics of workers that Prometheus cannot reach."""
 
+import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from prometheus_client import Counter, Gauge, Metric
 from prometheus_client.parser import text_string_to_metric_families
 from redis import RedisError
 
-from muster_core.broker.client import Broker
+from muster_core.broker.client import Broker, Heartbeat
 from muster_core.runtime.metrics import ReadGauge
 
 LEADING = Gauge(
@@ -61,6 +62,8 @@ _LOADS = {
     ),
 }
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(eq=False)
 class _FromRedis:
@@ -98,7 +101,7 @@ class WorkerRelay(_FromRedis):
         with suppress(RedisError):
             for worker in self.broker.workers(self.silence) if self.leading() else []:
                 origin = {"region": worker.region, "worker": worker.name}
-                for family in text_string_to_metric_families(self.broker.shared_metrics(worker.name)):
+                for family in self._families_of(worker):
                     merged = families.setdefault(
                         family.name, Metric(family.name, family.documentation, family.type)
                     )
@@ -106,3 +109,10 @@ class WorkerRelay(_FromRedis):
                         sample._replace(labels=sample.labels | origin) for sample in family.samples
                     ]
         return list(families.values())
+
+    def _families_of(self, worker: Heartbeat) -> list[Metric]:
+        try:
+            return [*text_string_to_metric_families(self.broker.shared_metrics(worker))]
+        except (ValueError, IndexError):
+            log.warning("Skipped the malformed metrics of worker %r.", worker.name)
+            return []

@@ -168,8 +168,10 @@ class Dispatcher:
         if self._takeover and self._takeover.attempt(self._resume, time.time()):
             self._takeover = None
         now = time.time()
-        for report in self._broker.take_reports():
-            self._schedule.absorb(report, now)
+        for report in self._broker.take_reports(self._schedule.joined):
+            self._broker.drop_holds(self._schedule.absorb(report, now))
+        for round in self._schedule.rounds.values():
+            round.store_lying(self._spool)
         if abs(now - self._polled_at) >= _POLL_SECONDS:
             self._poll_fleet(now)
         self._close_rounds(now)
@@ -216,7 +218,8 @@ class Dispatcher:
     def _poll_fleet(self, now: float) -> None:
         """Find out which regions have workers, follow up the batches that were sent, and publish progress."""
         self._broker.announce_job_format(JOB_FORMAT)
-        workers = self._broker.workers(self._timing.silence)
+        self._schedule.joined |= self._broker.joined()
+        workers = self._broker.workers(self._timing.silence, self._schedule.joined)
         self._live = sorted({worker.region for worker in workers if not worker.refusal})
         if not self._last_live and not self._live:
             self._gather_until = now + self._timing.silence
@@ -227,9 +230,16 @@ class Dispatcher:
             if not self._takeover:
                 round = self._schedule.rounds.get(self._state.start)
                 self._state.open_checks = round.open_checks if round else 0
+            self._note_rests(self._state, now)
             self._broker.set_round_state(self._state)
         metrics.THROTTLED.set(self._broker.slowed_hosts())
         self._polled_at = now
+
+    def _note_rests(self, state: RoundState, now: float) -> None:
+        resting = self._schedule.rests.at(now, self._live)
+        for region in resting.keys() - state.resting.keys():
+            log.warning("Region %s is resting: %s.", region, resting[region])
+        state.resting = resting
 
     def _close_rounds(self, now: float) -> None:
         for round in self._schedule.take_closed(now):
@@ -267,7 +277,8 @@ class Dispatcher:
         self._planned_for = self._live
         allowed, forbidden = schedule.robots.split(catalog.endpoints)
         due, deferred = select_due(allowed, schedule.hints, schedule.host_gap, self._timing, start)
-        regions = split_regions(self._last_live, catalog.troubled)
+        partners = [name for name, region in schedule.joined.items() if region.partner]
+        regions = split_regions(self._last_live, catalog.troubled)._replace(partners=partners)
         state = RoundState(
             start=start,
             seconds=self._timing.round_seconds,

@@ -32,5 +32,9 @@ class BadData(StoreRefused):
     """ClickHouse rejected the rows that it was sent, so sending them again will not help."""
 
 
+class TokenRefused(StoreRefused):
+    """The centre does not accept a worker's join token."""
+
+
 class WrongClock(MusterError):
     """This machine and the store disagree about the time."""

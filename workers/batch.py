@@ -8,13 +8,18 @@ and then checks the server. The batch's report tells the dispatcher what each jo
 import asyncio
 import resource
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
+from statistics import median
+from urllib.parse import urlsplit
+from zlib import crc32
 
+from muster_core.catalog.endpoint import host_of, needs_resolver
 from muster_core.catalog.robots import forbids, robots_origin
+from muster_core.joining.permits import Permitted
 from muster_core.method.tries import may_be_waking
 from muster_core.records.check import PASSING, Check, ToolList
-from muster_core.records.jobs import KINDS, Batch, Job, Report
+from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
 from muster_core.runtime.settings import Settings
 from muster_core.store.spool import Spool
 from workers.documents import Documents, PacedFetcher
@@ -30,6 +35,9 @@ LEAD_SECONDS = GATHER_SECONDS + 0.05
 """A check starts at least this long after its job is due, which leaves time to reserve the turn."""
 _LOOKUP_TICK_SECONDS = 0.05
 """Host names are resolved in groups, up to this long before their jobs are due."""
+_TOLERATED_LAG_SECONDS = 0.05
+_TOLERATED_LAG_SHARE = 0.1
+"""A check gets no `total_ms` if our own load delayed it by more than those seconds and this share."""
 _SOCKETS = 24_000
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3
@@ -58,11 +66,11 @@ def run_batch(
     """
     run = BatchRun(batch, settings, pacer, clock_error)
     on_the_loop(run.probe_all())
-    if not spool.write("raw_tool_lists", run.tool_lists.values()):
+    if not spool.write("raw_tool_lists", run.rows(run.tool_lists.values())):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
         for seen in filter(None, run.report.results):
             seen.tool_hash, seen.tool_bytes = None, 0
-    spool.write("raw_checks", run.checks)
+    spool.write("raw_checks", run.rows(run.checks))
     return run.report, run.checks
 
 
@@ -85,12 +93,18 @@ def _robots_lead(batch: Batch, job: Job) -> float:
     return min(1, batch.timeout / 8) if job.read_robots else 0
 
 
+def _answerer(check: Check) -> int:
+    """Return a hash that is equal for checks which one and the same server has answered."""
+    server = (check.address, urlsplit(check.url).port, check.outcome, check.server_name, check.tool_hash)
+    return crc32(ascii(server).encode()) | 1
+
+
 class BatchRun:
     """Runs the jobs of one batch concurrently, and collects their checks, tool lists and report."""
 
     def __init__(self, batch: Batch, settings: Settings, pacer: FleetPacer, clock_error: float) -> None:
         self._batch = batch
-        self._turns = Turns(pacer)
+        self._turns = Turns(pacer, batch.shares_holds)
         # Jobs that may reach only public addresses get a prober and a document cache of their own, so that
         # they never see what was fetched from a private network.
         self._probers = {
@@ -114,6 +128,10 @@ class BatchRun:
         )
         self.checks: list[Check] = []
         self.tool_lists: dict[str, ToolList] = {}
+        self._jobs_of: dict[int, Job] = {}
+        """The job that each row came from, by the row's `id`."""
+        self._lags: list[float] = []
+        self._without_tls: list[tuple[Check, CheckSummary]] = []
 
     async def probe_all(self) -> None:
         """Start each job when its delay has passed, and return when all the jobs have ended."""
@@ -129,9 +147,29 @@ class BatchRun:
                         await asyncio.sleep(wait)
                     tasks.create_task(self._probe(index, job, start + job.delay))
             serving.cancel()
+            await self._test_resolver()
+        self.report.lag = median(self._lags or [0])
         # The document caches refer back to this object. Clearing them frees the rows at once, without waiting
         # for the garbage collector.
         self._documents.clear()
+
+    def rows(self, made: Iterable[Check | ToolList]) -> list[object]:
+        """Return checks or tool lists as they are to be stored, with their jobs' permits if there are any."""
+        jobs = ((self._jobs_of[id(row)], row) for row in made)
+        return [Permitted(job.permit, job.attempt, row) if job.permit else row for job, row in jobs]
+
+    async def _test_resolver(self) -> None:
+        """Ask for a name that cannot exist, and note on the checks whether the resolver has misled them.
+
+        Only checks without TLS need this, since a certificate proves that the right server has answered.
+        """
+        named = [(check, seen) for check, seen in self._without_tls if needs_resolver(host_of(check.url))]
+        invented = await next(iter(self._probers.values())).invented_addresses() if named else None
+        for check, seen in named if invented is not None else ():
+            if not invented:
+                seen.resolver = "honest"
+            elif check.outcome in PASSING and check.address in invented:
+                seen.resolver = "lying"
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
         """Return whether a document may be fetched from a host other than the endpoint's own."""
@@ -211,10 +249,18 @@ class BatchRun:
         seen.waking = may_be_waking(check.reason, check.platform, check.statuses)
         if job.seemed_asleep and check.outcome in PASSING:
             check.findings = sorted([*check.findings, "slow_to_wake"])
+        if check.outcome in PASSING:
+            self._lags.append(result.lag)
+        if result.lag > max(_TOLERATED_LAG_SECONDS, _TOLERATED_LAG_SHARE * (check.total_ms or 0) / 1000):
+            check.total_ms = None
+        if job.url.startswith("http://") and not check.tls_version:
+            self._without_tls.append((check, seen))
+            seen.answerer = _answerer(check)
+        self._jobs_of[id(check)] = job
         self.report.results[index] = seen
         self.checks.append(check)
-        if result.tool_list:
-            self.tool_lists[result.tool_list.tool_hash] = result.tool_list
+        if (tools := result.tool_list) and tools.url == job.url:  # Another job may have found it first.
+            self.tool_lists[tools.tool_hash], self._jobs_of[id(tools)] = tools, job
         await self._hold_after_429(job, seen.retry_after)
 
     async def _hold_after_429(self, job: Job, retry_after: float | None) -> None:

@@ -21,6 +21,12 @@ PHASES = Histogram(
     ["region", "phase"],
     buckets=_BUCKETS,
 )
+LAG = Histogram(
+    "muster_loop_lag_seconds",
+    "How long the worker's own load delayed its checks. Each batch adds the median of its passing checks.",
+    ["region"],
+    buckets=_BUCKETS,
+)
 REFUSED = Counter(
     "muster_refused_batches",
     "The number of batches that the worker refused because it does not know their job format.",
@@ -36,12 +42,13 @@ def registry() -> CollectorRegistry:
     return summed
 
 
-def count(region: str, checks: Sequence[Check]) -> None:
-    """Add the outcomes and timings of finished checks to the metrics."""
+def count(region: str, checks: Sequence[Check], lag: float = 0) -> None:
+    """Add the outcomes and timings of finished checks to the metrics, and the lag of their batch."""
+    LAG.labels(region).observe(lag)
     for check in checks:
         CHECKS.labels(region, check.outcome, check.reason).inc()
     for phase in _PHASES:
         histogram = PHASES.labels(region, phase)
         for check in checks:
-            if (ms := getattr(check, f"{phase}_ms")) is not None:
+            if check.total_ms is not None and (ms := getattr(check, f"{phase}_ms")) is not None:
                 histogram.observe(ms / 1000)

@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 import msgspec
 from redis import Redis
 
-from muster_core.broker.client import SLOWED_HOSTS_KEY
+from muster_core.broker.keys import FREE_HOSTS, HELD_HOSTS, SLOWED_HOSTS, TAKEN_SLOTS, held_name
 
 _ROUNDING = 2e-6
 """These seconds absorb rounding errors, which would often turn a gap of exactly ten slots into eleven."""
@@ -94,14 +94,14 @@ return delays
 # Each halving of the rate adds one doubling time to the recovery, which begins when the hold ends.
 _HOLD = """
 local free, held, slowed = unpack(KEYS)
-local host, seconds, doubling, most_halvings = unpack(ARGV)
+local host, held_name, seconds, doubling, most_halvings = unpack(ARGV)
 local clock = redis.call('TIME')
 local now = clock[1] + clock[2] / 1e6
-local old_end = math.max(now, tonumber(redis.call('ZSCORE', held, host)) or 0)
+local old_end = math.max(now, tonumber(redis.call('ZSCORE', held, held_name)) or 0)
 local new_end = math.max(old_end, now + seconds)
 local recovery = math.max(0, (tonumber(redis.call('ZSCORE', slowed, host)) or 0) - old_end)
 redis.call('ZADD', free, 'GT', new_end, host)
-redis.call('ZADD', held, new_end, host)
+redis.call('ZADD', held, new_end, held_name)
 redis.call('ZADD', slowed, new_end + math.min(recovery + doubling, most_halvings * doubling), host)
 """
 _HELD = """
@@ -109,9 +109,6 @@ local clock = redis.call('TIME')
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', clock[1] + clock[2] / 1e6)
 return redis.call('ZRANGE', KEYS[1], 0, -1)
 """
-_FREE_KEY = "muster:hosts:free"
-_HELD_KEY = "muster:hosts:held"
-_TAKEN_KEY = "muster:addresses:taken"
 
 
 class FleetPacer:
@@ -122,18 +119,18 @@ class FleetPacer:
 
     def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
         """Return for each request the seconds from now at which to start, or None if there is no room."""
-        keys = [_FREE_KEY, _TAKEN_KEY, SLOWED_HOSTS_KEY]
+        keys = [FREE_HOSTS, TAKEN_SLOTS, SLOWED_HOSTS]
         delays = self._reserve(keys, [msgspec.json.encode(requests), _ROUNDING, _DOUBLING_SECONDS])
         return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
         """Record a 429: no check starts on the host for `seconds`, then its rate is halved for a while."""
-        keys = [_FREE_KEY, _HELD_KEY, SLOWED_HOSTS_KEY]
-        self._hold(keys, [host, seconds, _DOUBLING_SECONDS, _MOST_HALVINGS])
+        keys = [FREE_HOSTS, HELD_HOSTS, SLOWED_HOSTS]
+        self._hold(keys, [host, held_name(host), seconds, _DOUBLING_SECONDS, _MOST_HALVINGS])
 
     def held(self) -> set[str]:
-        """Return the hosts that are on hold after a 429. Turns reserved on them must not be used."""
-        return {host.decode() for host in cast(list[bytes], self._held([_HELD_KEY]))}
+        """Return the `held_name` of each host that is on hold after a 429. Its reserved turns are void."""
+        return {host.decode() for host in cast(list[bytes], self._held([HELD_HOSTS]))}
 
 
 class LocalPacer(FleetPacer):

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from limits.storage import RedisStorage
 from limits.strategies import FixedWindowRateLimiter
 from msgspec.structs import replace
-from redis import Redis
 
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.opt_outs import FORBIDDEN
@@ -44,30 +43,22 @@ _PUBLIC_ONLY = (
 log = logging.getLogger(__name__)
 
 
-class _PacerWithoutHolds(FleetPacer):
-    """Paces the recheck of a URL that is not in the catalog, but never pauses the host after a 429.
-
-    A stranger could otherwise pick a path that answers 429, and so stop the scheduled checks of the whole
-    host.
-    """
-
-    def hold(self, host: str, seconds: float) -> None:
-        """Do nothing, because the dispatcher pauses just the rechecks of this host."""
-
-
 class RecheckRun(BatchRun):
     """Runs a batch with a single recheck, and sends the result to the dispatcher without storing rows."""
 
-    def __init__(self, batch: Batch, settings: Settings, redis: Redis, clock_error: float = 0) -> None:
+    def __init__(
+        self, batch: Batch, settings: Settings, mailboxes: Mailboxes, clock_error: float = 0
+    ) -> None:
         (self._job,) = batch.jobs
-        pacer = (_PacerWithoutHolds if self._job.unlisted else FleetPacer)(redis)
-        super().__init__(batch, settings, pacer, clock_error)
+        super().__init__(batch, settings, FleetPacer(mailboxes.redis), clock_error)
         # The explanation has a curl command to run on another machine, so it must not name this one's CA
         # file.
         self._settings = replace(settings, ca_file="", check_timeout=batch.timeout)
-        self._mailboxes = Mailboxes(redis)
+        self._mailboxes = mailboxes
         # The storage wants a URL, but ignores it when it is given a pool.
-        counts = RedisStorage("redis://", redis.connection_pool, key_prefix="muster:rechecks:address")
+        counts = RedisStorage(
+            "redis://", mailboxes.redis.connection_pool, key_prefix=mailboxes.own_keys.quotas
+        )
         self._limiter = FixedWindowRateLimiter(counts)
         self._result: ProbeResult | None = None
         self._over_limit = self._spared = False

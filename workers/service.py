@@ -15,7 +15,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -30,15 +30,16 @@ from redis import RedisError
 from muster_core import __version__
 from muster_core.broker.client import Broker, Heartbeat
 from muster_core.broker.queues import TASK, queues_of, recheck_queue_of
-from muster_core.errors import MusterError
+from muster_core.errors import MusterError, TokenRefused
+from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat_in_background
 from muster_core.runtime.settings import Settings
-from muster_core.store.client import Store
+from muster_core.store.client import RowStore
 from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
-from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
+from workers.batch import allow_many_sockets, run_batch
 from workers.loop import make_room_for, on_the_loop
 from workers.pacing import FleetPacer
 from workers.probe import warm_up
@@ -98,7 +99,9 @@ def _unreported_on_error() -> Iterator[None]:
 class Worker:
     """Runs the Celery processes of one worker, together with their heartbeat, spool and version checks."""
 
-    def __init__(self, settings: Settings, region: str, store_url: str, broker: Broker) -> None:
+    def __init__(
+        self, settings: Settings, region: str, connect: Callable[[], RowStore], broker: Broker
+    ) -> None:
         self._settings = settings
         self._region = region
         self._broker = broker
@@ -114,9 +117,9 @@ class Worker:
         self._consumer: Any = None
         self._queues = queues_of(region)
         # Each process gets its own spool and threads, because a forked child cannot use its parent's.
-        self._spool_of = cache(
-            lambda _pid: Spool(Store(store_url, timeout=STORE_SECONDS), settings, "worker")
-        )
+        folder = f"worker-{region}" if broker.region else "worker"
+        self._spool_of = cache(lambda _pid: Spool(connect(), settings, folder))
+        self._revoked: TokenRefused | None = None
         self._batches_of = cache(lambda _pid: ThreadPoolExecutor(_BATCHES_AT_ONCE))
         self._rechecker = multiprocessing.get_context("fork").Process(
             target=self._serve_rechecks, daemon=True
@@ -145,6 +148,8 @@ class Worker:
             # spool.
             signals.worker_ready.connect(self._start_background_tasks, weak=False)
             exit_code = self._serve(self._name, self._settings.concurrency)
+        if self._revoked:
+            raise self._revoked
         if not self._versions.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()
         return exit_code
@@ -215,7 +220,12 @@ class Worker:
         signal.signal(signal.SIGTERM, handler)
 
     def _check_schema(self) -> None:
-        self._versions.check_schema(self._spool_of(os.getpid()).store)
+        """Compare the centre's schema with ours, and stop the worker if the centre has revoked its token."""
+        try:
+            self._versions.check_schema(self._spool_of(os.getpid()).store)
+        except TokenRefused as error:
+            self._revoked = error
+            os.kill(os.getpid(), signal.SIGTERM)
 
     def _share_metrics(self) -> None:
         self._broker.share_metrics(self._name, generate_latest(self._metrics))
@@ -300,6 +310,8 @@ class Worker:
             self._broker.announce_job_format(version)
             return
         batch = msgspec.json.decode(body, type=Batch)
+        for job in () if self._broker.region else batch.jobs:
+            job.permit = ""  # This worker writes to ClickHouse itself, which takes rows without permits.
         with _unreported_on_error():
             if not self._broker.queues.take_ticket(batch):
                 return
@@ -316,7 +328,8 @@ class Worker:
 
     def _run_recheck(self, batch: Batch) -> None:
         with _unreported_on_error():
-            RecheckRun(batch, self._settings, self._broker.redis, self._clock_error(batch)).run()
+            mailboxes = Mailboxes(self._broker.redis, self._broker.own_keys)
+            RecheckRun(batch, self._settings, mailboxes, self._clock_error(batch)).run()
 
     def _run_batch(self, batch: Batch, spool: Spool) -> None:
         """Run a batch and report it to the dispatcher.
@@ -326,5 +339,5 @@ class Worker:
         with _unreported_on_error():
             pacer = FleetPacer(self._broker.redis)
             report, checks = run_batch(batch, self._settings, pacer, spool, self._clock_error(batch))
-            metrics.count(batch.region, checks)
+            metrics.count(batch.region, checks, report.lag)
             self._broker.report(report)

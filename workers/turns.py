@@ -14,6 +14,7 @@ from zlib import crc32
 
 from redis import RedisError
 
+from muster_core.broker.keys import held_name
 from muster_core.records.jobs import MAX_HOLD_SECONDS, address_gap
 from workers.pacing import FleetPacer, TurnRequest
 
@@ -60,8 +61,8 @@ class Turns:
     `serve` must be running as a task. All times, including those in requests, are from `time.monotonic`.
     """
 
-    def __init__(self, pacer: FleetPacer) -> None:
-        self._pacer = pacer
+    def __init__(self, pacer: FleetPacer, shares_holds: bool = True) -> None:
+        self._pacer, self._shares_holds = pacer, shares_holds
         self._asked: list[tuple[TurnRequest, asyncio.Future[float | None]]] = []
         self._held: set[str] = set()
         self._last_turn = time.monotonic()
@@ -115,7 +116,7 @@ class Turns:
 
     def on_hold(self, host: str) -> bool:
         """Return whether the host must be left alone because it has answered 429 to this batch or another."""
-        return host in self._held or host in self._throttled
+        return host in self._throttled or (bool(self._held) and held_name(host) in self._held)
 
     async def hold(self, host: str, retry_after: float, gap: float) -> None:
         """Pause the host after a 429: for the rest of this batch, and for a while in every other worker.
@@ -123,6 +124,8 @@ class Turns:
         The pause lasts `retry_after` seconds, but at least two gaps and at most `MAX_HOLD_SECONDS`.
         """
         self._throttled.add(host)
+        if not self._shares_holds:
+            return
         with suppress(RedisError):
             await asyncio.to_thread(self._pacer.hold, host, min(max(retry_after, 2 * gap), MAX_HOLD_SECONDS))
 

@@ -3,7 +3,7 @@
 from muster_core.broker.client import Broker
 from muster_core.errors import SchemaMismatch
 from muster_core.records.jobs import JOB_FORMAT
-from muster_core.store.client import Store
+from muster_core.store.client import RowStore
 from muster_core.store.schema import require_current
 
 
@@ -21,7 +21,7 @@ class VersionCheck:
         """Return why the worker must refuse batches, or an empty string if the worker may take them."""
         return self.of_schema or self.of_job_format
 
-    def check_schema(self, store: Store) -> None:
+    def check_schema(self, store: RowStore) -> None:
         try:
             require_current(store)
         except SchemaMismatch as error:

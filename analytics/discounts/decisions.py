@@ -77,6 +77,11 @@ def region_trouble(row: Mapping[str, Any]) -> str:
         return f"Some checks from {region} do not count: {without_witness(row['unwitnessed'])}."
     if row["cause"] == "operator":
         return f"The operator has decided that a round of checks from {region} does not count towards uptime."
+    if row["cause"] == "false_passes":
+        return (
+            f"Region {region} passed servers that are down, so its checks do not count. "
+            "Check its DNS resolver, and any proxy that its traffic goes through."
+        )
     return (
         f"Many servers cannot be reached from {region}. The fault is probably in that region's network, "
         "so its checks do not count. "
@@ -91,6 +96,8 @@ def evidence_of(row: Row) -> str:
         said.append(f"Operator: {row['operator_reason'].rstrip('.')}")
     elif row["unwitnessed"]:
         said.append(without_witness(row["unwitnessed"]))
+    if row["cause"] == "false_passes":
+        return "The region passed servers that are down, as it would with a resolver or a proxy that lies."
     if row["cause"] == "portal":
         said.append("Nearly every provider gave the same reply without TLS, as a portal or a filter does")
     elif row["providers"]:

@@ -43,12 +43,13 @@ class Judgement:
 
 
 def judge_regions(
-    history: History, time: int, checks: Checks, regions: Sequence[str], decisions: Mapping[str, bool]
+    history: History, time: int, checks: Checks, regions: Sequence[str], decisions: Mapping[str, str]
 ) -> tuple[dict[str, Judgement], Mask]:
     """Return each region's judgement and a mask of the checks that count, and update the regions' history.
 
     `regions` gives the name for each region number, or "" for a region that has no part in this round.
-    `decisions` says for each region that the operator has ruled on whether it is discounted.
+    `decisions` has the cause of each discount that the operator or the dispatcher has recorded, and an
+    empty cause for a region that the operator has restored.
     """
     own = {name: checks.region == number for number, name in enumerate(regions) if name}
     firsts = {name: checks.where(mask & (checks.attempt == 1)) for name, mask in own.items()}
@@ -67,7 +68,7 @@ def judge_regions(
         unwitnessed = _unwitnessed(checks, mask)
         usable = mask & (checks.passed | checks.failed) & ~unwitnessed
         if name in decisions:
-            cause, usable = "operator" * decisions[name], mask & (checks.passed | checks.failed)
+            cause, usable = decisions[name], mask & (checks.passed | checks.failed)
         elif name in portals - cleared:
             cause = "portal"
         elif name in doubted - cleared:

@@ -16,6 +16,7 @@ from muster_core.text import printable
 
 _CAUSES = {
     "portal": "Nearly all gave the same reply or refusal, as they would behind a login portal or a filter.",
+    "false_passes": "The resolver in {regions} gives an address for names that do not exist.",
     "no_witness": "Nothing shows that the network and DNS work in {regions}.",
 }
 _ADVICE = (

@@ -34,7 +34,7 @@ def settle_round(
     time: int,
     checks: Checks,
     regions: Sequence[str],
-    decisions: Mapping[str, bool],
+    decisions: Mapping[str, str],
     tries: int = MOST_FAILURES,
 ) -> Settled:
     """Judge the regions, decide each endpoint's verdict, and add the round to `history`.

@@ -1,9 +1,9 @@
 -- Each region's part in the latest analysed round, with its discounts of the day that ends there.
 WITH recent AS (SELECT * FROM rounds WHERE day >= (SELECT max(day) - 1 FROM analysed_days WHERE rounds > 0))
-SELECT region, round, planned, measured, discounted, unwitnessed, discounts
+SELECT region, round, planned, measured, discounted, cause, unwitnessed, discounts
 FROM (
     SELECT
-        region, round, planned, measured, discounted, unwitnessed,
+        region, round, planned, measured, discounted, cause, unwitnessed,
         max(round) OVER () AS latest
     FROM recent
 ) AS parts

@@ -14,7 +14,7 @@ from benchmarks.simulation.world import ROUND_SECONDS, SILENT, WORKING
 from dispatcher.catalog.endpoints import Endpoint
 from dispatcher.planning.hints import Hint, due_daily
 from dispatcher.planning.planner import assign_regions
-from dispatcher.planning.regions import Regions
+from dispatcher.planning.regions import FleetNow, Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
@@ -93,7 +93,7 @@ class _Fleet:
             return Round(number, planned, planned_region, Made(*np.zeros((len(Made._fields), 0), int)))
 
         self.open = OpenRound(start, _TIMING, self.regions, len(checks))
-        self.open.begin(self.baselines, self.live)
+        self.open.begin(self.baselines, FleetNow(self.live))
         self.moment, self.made = self.random.random(len(self.endpoints)), []
         batch_of = (self.moment[planned] * BATCHES).astype(int)
         for batch in range(BATCHES):
@@ -121,7 +121,7 @@ class _Fleet:
         for check, region, seen, hint in zip(checks, regions, results, hints, strict=True):
             round.note(region, check, seen, hint, round.start + now * ROUND_SECONDS)
 
-        again = round.look_at_regions(self.live)
+        again = round.look_at_regions(FleetNow(self.live))
         self.moment[self._positions(again)] = self.random.uniform(now, 1, len(again))
         for check, seen, hint in zip(checks, results, hints, strict=True):
             (again if round.region_for(check) else round.finished).append(check)

@@ -18,7 +18,7 @@ from dispatcher.catalog.opt_outs import OptOuts
 from dispatcher.catalog.sources import events, logins, records, sync
 from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
 from dispatcher.catalog.sources.source import Entry, Source
-from muster_core.catalog.access import Access, merged_access
+from muster_core.catalog.access import Access, Login, merged_access
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Tier
 from muster_core.catalog.spelling import Spelling
@@ -45,7 +45,16 @@ class Endpoint(msgspec.Struct, gc=False):
     """Whether checks may only go to public addresses, because only a visitor has listed the URL."""
     published: bool = False
     """Whether the public registry lists the URL. If so, a key in the URL is not the operator's secret."""
+    known_public: bool = False
+    """Whether the endpoint is not private, and the registry or its address shows that it is public."""
     access: Access | None = None
+
+    @property
+    def shareable(self) -> bool:
+        """Whether a partner's region may check the endpoint, which is public and needs no credential."""
+        return (
+            self.known_public and not self.secret_url and not (self.access and self.access.login != Login())
+        )
 
 
 def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:

@@ -11,7 +11,7 @@ I/O.
 import heapq
 import random
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, count, groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from muster_core.records.jobs import ADDRESS_RATE_FACTOR, address_gap
 from muster_core.records.plan import SLOW_TIER_ROUNDS
 
 TRIAL_CHECKS = 60
+_TRIAL_FAILURES = 3
 _URGENT_HOSTS = ADDRESS_RATE_FACTOR // 2
 """The most hosts on one IP address that get priority. Together they can use half of the address's rate."""
 _host = attrgetter("host")
@@ -163,28 +164,45 @@ def _expected_tries(hint: Hint, now: float) -> int:
 
 
 def assign_regions(
-    endpoints: Sequence[Endpoint], hints: Hints, regions: Regions, start: int
+    endpoints: Sequence[Endpoint], hints: Hints, regions: Regions, start: int, liars: Collection[str] = ()
 ) -> list[PendingCheck]:
     """Create each endpoint's first check in the next region of its rotation, and record that in its hint.
 
-    A region on trial gets only a small sample of the checks.
+    A region on trial gets only a small sample of the checks. If it is one of the `liars`, which have passed
+    servers that were down, it also gets a few endpoints that are known to be down.
     """
-    checks = []
+    checks, own = [], regions.own()
     for endpoint in endpoints:
         hint = hints[endpoint.url]
-        only_in, fit = regions_of(endpoint, hint, regions), regions.healthy
+        allowed = own if regions.partners and not endpoint.shareable else regions
+        only_in, fit = regions_of(endpoint, hint, regions), allowed.healthy
         if only_in is not None:
-            fit = _regions_to_rotate(endpoint, hint, regions, only_in, start)
+            fit = _regions_to_rotate(endpoint, hint, allowed, only_in, start)
         region = fit[(crc32(endpoint.url.encode()) + hint.turns) % len(fit)]
         checks.append(PendingCheck(endpoint, start, region, only_in=only_in and only_in | {region}))
         hint.turns += 1
         hint.planned_at = start
     if regions.on_trial:
-        share = min(TRIAL_CHECKS, max(1, len(checks) // (2 * (len(regions.healthy) + len(regions.on_trial)))))
-        sample = _across_providers([check for check in checks if not check.only_in], hints, start)
-        for region, check in zip([*regions.on_trial] * share, sample, strict=False):
-            check.region = region
+        _give_trials(checks, hints, regions, start, liars)
     return checks
+
+
+def _give_trials(
+    checks: Sequence[PendingCheck], hints: Hints, regions: Regions, start: int, liars: Collection[str]
+) -> None:
+    """Move a sample of the checks to each region that is on trial."""
+    share = min(TRIAL_CHECKS, max(1, len(checks) // (2 * (len(regions.healthy) + len(regions.on_trial)))))
+    public_only = any(region in regions.partners for region in regions.on_trial)
+    movable = [one for one in checks if not one.only_in and (one.endpoint.shareable or not public_only)]
+    for region, check in zip(
+        [*regions.on_trial] * share, _across_providers(movable, hints, start), strict=False
+    ):
+        check.region = region
+    failing = (check for check in movable if hints[check.endpoint.url].passing is False)
+    for region, check in zip(
+        [one for one in regions.on_trial if one in liars] * _TRIAL_FAILURES, failing, strict=False
+    ):
+        check.region = region
 
 
 def regions_of(endpoint: Endpoint, hint: Hint, regions: Regions) -> frozenset[str] | None:

@@ -14,6 +14,24 @@ class Regions(NamedTuple):
     on_trial: Sequence[str] = ()
     """Regions whose recent rounds went badly. They get just enough checks to show when they have recovered.
     """
+    partners: Collection[str] = ()
+    """The regions that others run. They check only the endpoints that are `shareable`."""
+
+    def own(self) -> "Regions":
+        """Return the regions that are not partners'. If there are none, checks are planned for "none"."""
+        healthy, on_trial = ([one for one in some if one not in self.partners] for some in self[:2])
+        return Regions(healthy, on_trial) if healthy else Regions(on_trial or ["none"])
+
+
+class FleetNow(NamedTuple):
+    """What the dispatcher knows of the regions at this moment, apart from the results of a round."""
+
+    live: Sequence[str] = ()
+    partners: frozenset[str] = frozenset()
+    resting: Collection[str] = ()
+    """The regions whose checks go to other regions for a while. `running/region_rest.py` finds them."""
+    walled: frozenset[str] = frozenset()
+    """The regions whose own network answers 429 to everything."""
 
 
 def split_regions(live: Collection[str], troubled: Collection[str]) -> Regions:

@@ -8,11 +8,12 @@ answered by the recheck's `ends_by` time is shown as unmeasured.
 from datetime import UTC, datetime
 
 from cachetools import TTLCache
+from msgspec.structs import replace
 
 from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.submissions import submit
-from dispatcher.rechecks.vetting import job_for, regions_for
+from dispatcher.rechecks.vetting import is_shareable, job_for, regions_for
 from muster_core.broker.client import Broker
 from muster_core.broker.queues import recheck_queue_of
 from muster_core.catalog.endpoint import host_of
@@ -103,8 +104,11 @@ class Intake:
     def _begin(self, job: Job, catalog: CachedCatalog, now: datetime) -> Recheck:
         """Make the job's batch for each live region, and return the recheck that waits for their answers."""
         settings = self._settings
-        workers = self._broker.workers(Timing(settings.round_seconds, settings.check_timeout).silence)
-        live = sorted({worker.region for worker in workers if not worker.refusal})
+        joined = self._broker.joined()
+        workers = self._broker.workers(Timing(settings.round_seconds, settings.check_timeout).silence, joined)
+        partners = {name for name, region in joined.items() if region.partner}
+        barred = set() if not partners or is_shareable(job, catalog.endpoints) else partners
+        live = sorted({worker.region for worker in workers if not worker.refusal} - barred)
         if not (regions := regions_for(job, self._store, live)):
             raise BadInput(
                 "The check could not be made, because none of our machines that may make it is running. "
@@ -122,7 +126,8 @@ class Intake:
                 timeout=timeout,
                 patience=patience,
                 host_gap=1 / settings.host_rate,
-                jobs=[job],
+                shares_holds=not job.unlisted,
+                jobs=[replace(job, public_only=True) if region in partners else job],
             )
             for region in regions
         ]
@@ -160,7 +165,7 @@ class Intake:
         """Add the workers' results to their rechecks, and hold off visitors from a host that sent
         Retry-After.
         """
-        for id, check in self._mailboxes.take_answers():
+        for id, check in self._mailboxes.take_answers(self._regions):
             recheck = results.load(self._store, id, now)
             if recheck and check.region in recheck.waiting_for:
                 recheck.add(check)

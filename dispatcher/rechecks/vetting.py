@@ -70,6 +70,12 @@ def regions_for(job: Job, store: Store, live: Sequence[str]) -> Sequence[str]:
     return [region for region in live if region in access.regions] if access and access.regions else live
 
 
+def is_shareable(job: Job, endpoints: Sequence[Endpoint]) -> bool:
+    """Say whether a partner's region may get the job, which must then name nothing but a public endpoint."""
+    has_secrets = job.secret_url or job.login or job.spared
+    return not has_secrets and any(one.url == job.url and one.shareable for one in endpoints)
+
+
 def _listed_job(job: Job, store: Store, sources: set[str]) -> Job:
     """Give the job of a listed URL its real URL and the operator's networks, and its login if the operator
     asked.

@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -12,8 +12,10 @@ from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints, due_daily
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import BATCH_PACE, Timing
+from muster_core.broker.client import JoinedRegion
 from muster_core.catalog.access import Login
 from muster_core.catalog.robots import robots_origin
+from muster_core.joining.permits import permit_for
 from muster_core.records.jobs import KINDS, Batch, Job
 
 
@@ -71,6 +73,7 @@ class Packer:
     hints: Hints
     host_gap: float
     robots: Robots
+    joined: Mapping[str, JoinedRegion]
 
     def pack(self, region: str, checks: list[PendingCheck], timing: Timing, now: float) -> InFlight:
         batch = Batch(
@@ -81,6 +84,10 @@ class Packer:
             host_gap=self.host_gap,
             jobs=[self._job(check, timing, now) for check in checks],
         )
+        if joined := self.joined.get(region):
+            for job in batch.jobs:
+                job.permit = permit_for(joined.permit_key, job.url, job.round, job.attempt)
+                job.public_only |= joined.partner
         return InFlight(batch, checks, now)
 
     def _job(self, check: PendingCheck, timing: Timing, now: float) -> Job:

@@ -1,7 +1,8 @@
 """Tracks a round that is in progress, and chooses the region for each of its tries."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from zlib import crc32
 
@@ -9,12 +10,14 @@ from more_itertools import chunked
 
 from dispatcher.planning.hints import Hint, Hints
 from dispatcher.planning.planner import PendingCheck
-from dispatcher.planning.regions import Regions
+from dispatcher.planning.regions import FleetNow, Regions
 from dispatcher.planning.timing import Timing
+from dispatcher.running.false_passes import FalsePassWatch
 from dispatcher.running.region_watch import Baselines, RegionWatch
 from dispatcher.running.retries import (
     Outlook,
     has_failed,
+    has_passed,
     is_witnessed,
     try_of,
     witness_of,
@@ -22,10 +25,12 @@ from dispatcher.running.retries import (
 from muster_core.catalog.endpoint import needs_resolver
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import CheckSummary
-from muster_core.records.plan import Plan, PlannedCheck
+from muster_core.records.plan import FalsePassDecision, Plan, PlannedCheck
 from muster_core.store.spool import Spool
 
 _ROWS_PER_INSERT = 100_000
+
+log = logging.getLogger(__name__)
 
 
 class OpenRound:
@@ -41,29 +46,39 @@ class OpenRound:
         self.finished: list[PendingCheck] = []
         """The checks that need no further try. They are reopened if a region that they relied on is cut off.
         """
+        self._told_lying: set[str] = set()
         self._reached_late: list[PendingCheck] = []
         self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """For each region and provider, the unanswered first checks minus the answered ones."""
 
-    def begin(self, baselines: Baselines, live: Sequence[str]) -> None:
+    def begin(self, baselines: Baselines, fleet: FleetNow) -> None:
         self._watch = RegionWatch(self.regions, baselines)
-        self._outlook = self._watch.outlook(live)
+        self._false_passes = FalsePassWatch(baselines.reputations)
+        self._fleet, self._outlook = fleet, self._watch.outlook(fleet.live, fleet.resting)
+
+    @property
+    def lying(self) -> Mapping[str, str]:
+        """The regions that have passed servers which were down, each with the evidence."""
+        return self._false_passes.caught
 
     def note(self, region: str, check: PendingCheck, seen: CheckSummary, hint: Hint, began: float) -> None:
         """Record a check's result. Call this before `Hint.learn`, which overwrites the previous one."""
         check.note_try(try_of(region, seen), began, hint, self.timing)
+        self._false_passes.note(check, seen, self._outlook)
         if seen.outcome in PASSING and (len(check.tries) > 1 or region not in hint.reached_from):
             self._note_reach(region, check, hint)
         hint.key_worked |= seen.outcome == "up" and bool(check.endpoint.secret_url)
         self._tally(region, check, seen, should_pass=hint.passing is not False)
 
-    def look_at_regions(self, live: Sequence[str]) -> list[PendingCheck]:
-        """Reassess the regions, and return the finished checks that need another try because a region is cut
-        off.
-        """
-        before, self._outlook = self._outlook, self._watch.outlook(live)
+    def look_at_regions(self, fleet: FleetNow) -> list[PendingCheck]:
+        """Reassess the regions, and return the finished checks that relied on one that is now in doubt."""
+        before, self._fleet = self._outlook, fleet
+        suspected = self._false_passes.judge(self._watch.outlook(fleet.live, fleet.resting, self.lying))
+        self._outlook = now = self._watch.outlook(fleet.live, fleet.resting, self.lying)._replace(
+            suspected=suspected, walled=fleet.walled
+        )
         again: list[PendingCheck] = []
-        if self._outlook.cut_off - before.cut_off:
+        if now.cut_off - before.cut_off or now.suspected - before.suspected or now.walled - before.walled:
             finished, self.finished = self.finished, []
             for check in finished:
                 (again if self.region_for(check) else self.finished).append(check)
@@ -71,21 +86,30 @@ class OpenRound:
 
     def region_for(self, check: PendingCheck) -> str | None:
         """Return the region for the check's next try, or None if no further try is needed."""
-        outlook = self._outlook.within(check.only_in)
+        outlook = self._outlook_for(check)
         region = self._next_region(check, outlook)
-        if check.only_in:
+        if check.tries:
             check.last_region = {*outlook.live} <= {region, *(one.region for one in check.tries)}
         return region
 
+    def _outlook_for(self, check: PendingCheck) -> Outlook:
+        """Return the outlook without the regions that may not make this check."""
+        outlook, partners = self._outlook.within(check.only_in), self._fleet.partners
+        return (
+            outlook.within(frozenset(outlook.live) - partners)
+            if partners and not check.endpoint.shareable
+            else outlook
+        )
+
     def _next_region(self, check: PendingCheck, outlook: Outlook) -> str | None:
-        if not check.tries and check.region in outlook.live:
+        if not check.tries and check.region in outlook.live and check.region not in self._fleet.resting:
             return check.region
         regions = check.next_regions(outlook)
         turn = crc32(check.endpoint.url.encode()[::-1]) + self.start // 7
         return regions[turn % len(regions)] if regions else None
 
     def prepare_next_try(self, check: PendingCheck, hint: Hint) -> None:
-        check.prepare_next_try(self._outlook.within(check.only_in), hint)
+        check.prepare_next_try(self._outlook_for(check), hint)
 
     def must_recover(self, check: PendingCheck, region: str) -> bool:
         """Return whether the next try should wait, because `region` may itself have caused the last try to
@@ -100,9 +124,15 @@ class OpenRound:
         """
         for check in self.finished:
             hint = hints[check.endpoint.url]
-            if not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
+            if self.lying and check.past:
+                hint.reached_from -= self.lying.keys() - check.past.reached_from
+            if hint.passing is False and has_passed(check.tries, self._outlook):
+                hint.passing = True  # A second opinion failed, and the pass stands all the same.
+            elif not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
                 hint.failing_since = self.start
         for check in self._reached_late:
+            if not hints[check.endpoint.url].reached_from:
+                continue  # Only a lying region passed it.
             # A region that cannot resolve most of a list's names is in doubt. Its try still counts here if
             # the worker confirmed its own network during that try.
             unreached = [
@@ -113,6 +143,7 @@ class OpenRound:
             hints[check.endpoint.url].note_reach((), [one.region for one in unreached])
         self.finished = []
         self._watch.close()
+        self._false_passes.close()
 
     def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:
         """Record that `region` reached the endpoint, and remember the check if another region could not."""
@@ -157,6 +188,14 @@ class OpenRound:
         for chunk in chunked(rows, _ROWS_PER_INSERT):
             spool.write("raw_planned_checks", chunk)
         self.store_closing(spool, self.timing.closes_at(self.start))
+
+    def store_lying(self, spool: Spool) -> None:
+        """Discount each region that has newly been caught lying. The operator can overrule this."""
+        start = datetime.fromtimestamp(self.start, UTC)
+        for region in self.lying.keys() - self._told_lying:
+            self._told_lying.add(region)
+            log.warning("The checks of region %s do not count in this round. %s.", region, self.lying[region])
+            spool.write("round_decisions", [FalsePassDecision(start, region, self.lying[region], start)])
 
     def store_closing(self, spool: Spool, closes_at: float) -> None:
         """Store the round's row in `raw_plans`, with the time after which analytics may analyse the round."""

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from math import inf
 
 from dispatcher import metrics
+from dispatcher.running.batches import InFlight
+from dispatcher.running.region_rest import OVERLOADED
 from dispatcher.running.schedule import Schedule
 from muster_core.broker.queues import Queues, queues_of
 
@@ -24,6 +26,7 @@ def reconcile(
     expired = {id for name in names for id in queues.purge_expired(name)}
     waiting = queues.waiting(*names)
     schedule.backlogged = {flight.batch.region for flight in flights if flight.batch.id in waiting}
+    overloaded = _overloaded(schedule, [one for one in flights if one.batch.id in waiting], live, now)
     for flight in flights:
         batch = flight.batch
         stranded = bool(live) and batch.region not in live
@@ -33,7 +36,7 @@ def reconcile(
             flight.taken_at = None  # a worker that stops puts back what it has not started
             if not batch.sent_at:
                 queues.send(batch)
-            if stranded:
+            if stranded or batch.region in overloaded:
                 queues.expire(batch)  # it is purged at the next look, and its checks go to other regions
         elif not flight.taken_at:
             flight.taken_at = now
@@ -49,3 +52,13 @@ def reconcile(
             # Take the ticket, so that a frozen worker cannot start the batch later.
             queues.take_ticket(batch)
             schedule.give_up(batch.id, now)
+
+
+def _overloaded(schedule: Schedule, waiting: list[InFlight], live: Collection[str], now: float) -> set[str]:
+    """Rest and return the regions whose batches have waited too long while another region has room."""
+    if not {*live} - {*schedule.backlogged} - schedule.rests.at(now, live).keys():
+        return set()
+    regions = {one.batch.region for one in waiting if now - one.packed_at > schedule.timing.patience}
+    for region in regions:
+        schedule.rests.rest(region, OVERLOADED, now)
+    return regions

@@ -6,10 +6,11 @@ doubted region counts as cut off if another region does clearly better.
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from dispatcher.planning.regions import Regions
+from dispatcher.running.false_passes import Reputations
 from dispatcher.running.retries import Outlook, Witness
 from muster_core.method.dropouts import BASELINE_ROUNDS, MIN_DROPOUTS, NEARLY_ALL, usual_of
 
@@ -47,6 +48,7 @@ class Baselines:
         self.rounds: defaultdict[str, deque[tuple[int, int]]] = defaultdict(
             lambda: deque(maxlen=BASELINE_ROUNDS)
         )
+        self.reputations = Reputations()
         self._doubted_for: Counter[str] = Counter()
 
     def learn(self, region: str, tally: Tally, doubted: bool) -> None:
@@ -70,19 +72,24 @@ class RegionWatch:
         }
         self._cut_off: frozenset[str] = frozenset()
 
-    def outlook(self, live: Sequence[str]) -> Outlook:
+    def outlook(
+        self, live: Sequence[str], resting: Collection[str] = (), lying: Collection[str] = ()
+    ) -> Outlook:
         """Return which regions are healthy, doubted or cut off at this moment.
 
         A region that is cut off stays so for the rest of the round, unless no other region is left.
+        The `lying` regions are cut off too, and the `resting` ones are healthy only if no other is.
         """
         live = tuple(live) or tuple(self._regions.healthy)
-        doubted = {name for name in self._usual if self._is_doubted(name)}
+        doubted = {name for name in self._usual if self._is_doubted(name)}.union(lying)
+        self._cut_off = self._cut_off.union(lying)
         for name in sorted(doubted - self._cut_off):
             if any(self._does_better(other, name) for other in live if other not in self._cut_off | {name}):
                 self._cut_off |= {name}
         cut_off = self._cut_off if {*live} - self._cut_off else frozenset()
         working = [name for name in live if name not in cut_off]
         fit = [name for name in working if name in self._regions.healthy] or working
+        fit = [name for name in fit if name not in resting] or fit
         # Adding 10 checks keeps a region from looking unhealthy after its first few failures.
         missed = {name: self.tallies[name].missed / (self.tallies[name].expected + 10) for name in fit}
         healthy = tuple(name for name in fit if missed[name] <= min(missed.values()) + _TOLERATED_EXCESS)

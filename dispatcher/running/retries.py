@@ -17,6 +17,8 @@ from muster_core.records.jobs import CheckSummary
 
 MOST_TRIES = 6
 MOST_TRIES_IN_VAIN = 3
+OBJECTIONS_NEEDED = 2
+"""How many `objections` refute a suspected region's pass."""
 
 Result = Literal["pass", "reply", "silence", "lost", "blocked", "closed"]
 """How a try ended. "reply" and "silence" are failures with and without an answer. "lost" is our own fault,
@@ -57,6 +59,10 @@ class Past(NamedTuple):
     new: bool = False
     """Whether the endpoint has never been measured."""
 
+    @property
+    def was_failing(self) -> bool:
+        return not (self.passed_last_time or self.new)
+
 
 class Outlook(NamedTuple):
     """The health of the regions at one moment of a round."""
@@ -68,6 +74,10 @@ class Outlook(NamedTuple):
     cut_off: frozenset[str] = frozenset()
     """The doubted regions whose checks a healthier region can repeat."""
     witnesses: frozenset[tuple[str, Witness]] = frozenset()
+    suspected: frozenset[str] = frozenset()
+    """The regions that may be passing servers which are down. `false_passes.py` finds them."""
+    walled: frozenset[str] = frozenset()
+    """The regions whose own network answers 429 to everything."""
 
     def within(self, regions: frozenset[str] | None) -> "Outlook":
         """Return the outlook for an endpoint that only these regions may check. None means all regions."""
@@ -109,10 +119,11 @@ def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
 def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[str, ...]:
     """Return the regions that are equally suitable for the next try, or none if no further try is needed."""
     counted = _counted(tries, outlook)
-    if any(one.result == "pass" for one in counted) or len(tries) >= MOST_TRIES:
+    closed = tries and tries[-1].result == "closed" and tries[-1].region not in outlook.walled
+    if closed or len(tries) >= MOST_TRIES:
         return ()
-    if tries and tries[-1].result == "closed":
-        return ()
+    if passed_in := [one.region for one in counted if one.result == "pass"]:
+        return _second_opinions(tries, passed_in, past, outlook)
     failures = [one for one in counted if one.result in ("reply", "silence")]
     tried, failed = Counter(one.region for one in tries), Counter(one.region for one in failures)
     all_silent = all(one.result == "silence" for one in failures)
@@ -148,14 +159,32 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
     return tuple(region for region in fit if (tried[region], failed[region]) == least)
 
 
+def _second_opinions(
+    tries: tuple[Try, ...], passed_in: list[str], past: Past, outlook: Outlook
+) -> tuple[str, ...]:
+    """Return the regions that could test a pass. Only a suspected region's surprising pass needs that."""
+    if not outlook.suspected.issuperset(passed_in) or len(passed_in) > 1:
+        return ()
+    against = objections(tries, passed_in[0], past, outlook)
+    asked_another = any(one.region != passed_in[0] for one in tries)
+    if not against or (asked_another and against >= OBJECTIONS_NEEDED):
+        return ()
+    return tuple(region for region in outlook.healthy if all(one.region != region for one in tries))
+
+
+def objections(tries: tuple[Try, ...], region: str, past: Past, outlook: Outlook) -> int:
+    """Count the signs that the endpoint is down: each other region that failed it, and its last round."""
+    failed_in = {one.region for one in _counted(tries, outlook) if one.result in ("reply", "silence")}
+    return len(failed_in - outlook.doubted - {region}) + past.was_failing
+
+
 def late_regions(tries: tuple[Try, ...], outlook: Outlook) -> tuple[str, ...]:
     """Return the regions that are suitable for a late try, which gives a sleeping server time to wake.
 
     The late try is in addition to the tries that confirm a failure, so the failure stands if no time is left.
     A region that found the server asleep is preferred, because a pass from there shows that waiting helped.
     """
-    passed = any(one.result == "pass" for one in _counted(tries, outlook))
-    if passed or tries[-1].result in ("closed", "blocked") or len(tries) > MOST_TRIES:
+    if has_passed(tries, outlook) or tries[-1].result in ("closed", "blocked") or len(tries) > MOST_TRIES:
         return ()
     asleep = {one.region for one in tries if one.waking}
     return tuple(region for region in outlook.healthy if region in asleep) or outlook.healthy
@@ -164,6 +193,10 @@ def late_regions(tries: tuple[Try, ...], outlook: Outlook) -> tuple[str, ...]:
 def found_asleep(tries: tuple[Try, ...], distrusted: frozenset[str]) -> bool:
     """Return whether the server's host took a request, and then did not answer or said it was starting."""
     return any(one.waking and not one.unconnected and one.region not in distrusted for one in tries)
+
+
+def has_passed(tries: tuple[Try, ...], outlook: Outlook) -> bool:
+    return any(one.result == "pass" for one in _counted(tries, outlook))
 
 
 def has_failed(tries: tuple[Try, ...], outlook: Outlook) -> bool:

@@ -31,7 +31,7 @@ def begin_round(
     The `forbidden` endpoints are not checked, but their robots.txt is read again once a day.
     """
     start, regions = round.start, round.regions
-    checks = assign_regions(due, schedule.hints, regions, start)
+    checks = assign_regions(due, schedule.hints, regions, start, schedule.baselines.reputations.liars)
     round.store_plan(spool, checks)
     live = {*regions.healthy, *regions.on_trial}
     for region, count in Counter(check.region for check in checks if check.region not in live).items():

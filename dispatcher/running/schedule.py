@@ -15,11 +15,14 @@ from collections.abc import Collection, Sequence
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints
 from dispatcher.planning.planner import PendingCheck
+from dispatcher.planning.regions import FleetNow
 from dispatcher.planning.timing import BATCH_PACE, Timing
 from dispatcher.running.backlog import Backlog
 from dispatcher.running.batches import InFlight, Packer, deal
 from dispatcher.running.open_round import OpenRound
+from dispatcher.running.region_rest import RestingRegions
 from dispatcher.running.region_watch import Baselines
+from muster_core.broker.client import JoinedRegion
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
@@ -37,19 +40,22 @@ class Schedule:
         self.in_flight: dict[str, InFlight] = {}
         self.backlogged: Collection[str] = ()
         """The regions in which a batch is waiting for a free worker process."""
-        self._packer = Packer(hints, host_gap, robots)
+        self.joined: dict[str, JoinedRegion] = {}
+        """The regions with a join token. None is removed, so a partner stays one when Redis is emptied."""
+        self.rests = RestingRegions(timing)
+        self.baselines = Baselines()
+        self._packer = Packer(hints, host_gap, robots, self.joined)
         self._backlog = Backlog(host_gap)
         self._waiting: list[PendingCheck] = []
         self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
         """The checks that wait for each origin's robots.txt, each with its delay from the start of a window.
         """
         self._horizon = 0.0
-        self._baselines = Baselines()
-        self._live: Sequence[str] = ()
+        self._fleet = FleetNow()
 
     def open(self, round: OpenRound, checks: Sequence[PendingCheck], now: float) -> None:
         self.rounds[round.start] = round
-        round.begin(self._baselines, self._live)
+        round.begin(self.baselines, self._fleet)
         round.open_checks += len(checks)
         self._waiting += checks
         heapq.heapify(self._waiting)
@@ -61,9 +67,8 @@ class Schedule:
 
         Call this often. While earlier batches are running, it returns nothing until their window has passed.
         """
-        if live != self._live:
-            self._live = live
-            self._look_at_regions(now)
+        if self._fleet_at(now, live) != self._fleet:
+            self._look_at_regions(now, live)
         if now < self._horizon and self.in_flight:
             return []
         self._unpark(now)
@@ -76,28 +81,36 @@ class Schedule:
         self._horizon = now + self.timing.window
         shares = deal(due, now, self.backlogged)
         flights = [self._packer.pack(region, checks, self.timing, now) for region, checks in shares]
+        for flight in flights:
+            flight.batch.shares_holds = flight.batch.region not in self._fleet.walled
         self.in_flight |= {flight.batch.id: flight for flight in flights}
         return [flight.batch for flight in flights]
 
-    def absorb(self, report: Report, now: float) -> None:
-        """Record a worker's report, and schedule any further tries.
+    def absorb(self, report: Report, now: float) -> list[str]:
+        """Record a worker's report, schedule any further tries, and return the hosts whose holds are void.
 
-        The report is ignored if its batch has already reported or has been given up.
+        The report is ignored if its batch has already reported or has been given up, or if it does not fit
+        that batch.
         """
-        flight = self.in_flight.pop(report.batch, None)
-        if not flight:
-            return
+        flight = self.in_flight.get(report.batch)
+        if not flight or not report.fits(flight.batch):
+            return []
+        del self.in_flight[report.batch]
+        region = flight.batch.region
+        void_holds = self.rests.note(flight.batch, report, now, self._fleet.live)
         results = list(zip(flight.checks, flight.batch.jobs, report.results, strict=True))
         # Record all results first, because one check's success can show that another's failure is not our
         # fault.
         for check, job, seen in results:
             if seen and (round := self.rounds.get(check.round)):
-                round.note(flight.batch.region, check, seen, self.hints[job.url], flight.start_of(job))
-        self._look_at_regions(now)
+                round.note(region, check, seen, self.hints[job.url], flight.start_of(job))
+        self._look_at_regions(now, self._fleet.live)
+        # What a faulty region saw of robots.txt and of addresses did not come from the servers.
+        faulty = region in self._fleet.walled or any(region in round.lying for round in self.rounds.values())
         for index, (check, job, seen) in enumerate(results):
-            addresses = report.addresses[index] if report.addresses else []
+            addresses = report.addresses[index] if report.addresses and not faulty else []
             if job.read_robots:
-                self.robots.finish_reading(job.url, report.robots, bool(seen), now)
+                self.robots.finish_reading(job.url, {} if faulty else report.robots, bool(seen), now)
             if seen:
                 self._learn(check, job, seen, now)
             elif not KINDS[check.kind].checks:
@@ -107,6 +120,7 @@ class Schedule:
                 self._wait(check, self._backlog.join(job, addresses, due))
             if addresses:
                 self.hints[job.url].address = self._backlog.most_crowded(addresses)
+        return void_holds
 
     def give_up(self, batch: str, now: float, started: bool = True) -> None:
         """Stop waiting for a batch, and schedule its checks again.
@@ -175,10 +189,16 @@ class Schedule:
             for check, delay in self._parked.pop(origin):
                 self._wait(check, now + delay)
 
-    def _look_at_regions(self, now: float) -> None:
-        """Repeat the checks that relied on a region that is now cut off, spread over the time left."""
+    def _fleet_at(self, now: float, live: Sequence[str]) -> FleetNow:
+        partners = frozenset(name for name, region in self.joined.items() if region.partner)
+        walled = frozenset(name for name in live if self.rests.is_walled(name, live))
+        return FleetNow(live, partners, self.rests.at(now, live), walled)
+
+    def _look_at_regions(self, now: float, live: Sequence[str]) -> None:
+        """Repeat the checks that relied on a region that is now in doubt, spread over the time left."""
+        self._fleet = self._fleet_at(now, live)
         for round in self.rounds.values():
-            again = round.look_at_regions(self._live)
+            again = round.look_at_regions(self._fleet)
             span = min(self.timing.span(len(again)), (round.start + self.timing.round_seconds - now) / 2)
             round.open_checks += len(again)
             for position, check in enumerate(again):
@@ -190,7 +210,8 @@ class Schedule:
         region = round.region_for(check) if round else None
         # A first check that fails leaves the deep check to the next try.
         deep = job.deep and (seen.outcome in PASSING or check.attempt > 1 or not region)
-        self.hints[job.url].learn(seen, check.round, deep)
+        if not (round and check.tries[-1].region in round.lying):
+            self.hints[job.url].learn(seen, check.round, deep)
         if round and region:
             self._try_again(round, check, now, job.delay, round.must_recover(check, region))
         else:

@@ -21,12 +21,14 @@ from muster_core.runtime.settings import Settings
     "--regions",
     default="local",
     show_default=True,
-    help="Start a worker for each of these comma-separated region names.",
+    help="Start a worker for each of these comma-separated region names. With --listen, this may be empty.",
 )
 @click.option(
     "--rounds", type=click.IntRange(min=1), help="Run this many rounds of checks, print the report and exit."
 )
-@with_settings("round_seconds", "check_timeout", "host_rate", "allow_networks", "contact")
+@with_settings(
+    "round_seconds", "check_timeout", "host_rate", "allow_networks", "contact", "listen", "centre_address"
+)
 def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: int | None) -> None:
     """Keep checking the servers of the SOURCES from this machine, until you press Ctrl-C.
 
@@ -34,8 +36,10 @@ def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: 
     `registry` for the official MCP registry.
 
     This runs every part of Muster, including the status site. The first round of checks starts at once.
+    With --listen, workers on other machines can join. `muster regions add NAME` makes their token.
     """
-    workers = {valid_region(region.strip()): settings for region in regions.split(",")}
+    names = regions.split(",") if regions or not settings.listen else []
+    workers = {valid_region(region.strip()): settings for region in names}
     read = read_sources(settings, sources)
     if read:
         refuse_private_list((host_of(url) for source in read for url in source.urls), settings)

@@ -22,7 +22,7 @@ from dispatcher.catalog.sources.replies import read_reply
 from dispatcher.catalog.sources.source import Source
 from dispatcher.planning.hints import Hint, Hints
 from dispatcher.planning.planner import PendingCheck
-from dispatcher.planning.regions import Regions
+from dispatcher.planning.regions import FleetNow, Regions
 from dispatcher.planning.timing import Timing
 from dispatcher.running.open_round import OpenRound
 from dispatcher.running.region_watch import Baselines
@@ -160,7 +160,7 @@ class _Dispatcher:
         """Make up one round's checks and retries, and return them as rows of `raw_checks`."""
         timing = Timing(_ROUND.seconds, Settings().check_timeout)
         round = OpenRound(int(start.timestamp()), timing, Regions(REGIONS), len(checks))
-        round.begin(self._baselines, REGIONS)
+        round.begin(self._baselines, FleetNow(REGIONS))
         rows = []
         while checks:
             made = []
@@ -178,7 +178,7 @@ class _Dispatcher:
                 round.note(region, check, seen, self._hints[url], round.start)
                 self._hints[url].learn(seen, round.start, deep=False)
                 made.append(check)
-            checks = made + round.look_at_regions(REGIONS)
+            checks = made + round.look_at_regions(FleetNow(REGIONS))
         round.close(self._hints)
         return rows
 

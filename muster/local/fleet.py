@@ -104,7 +104,7 @@ class Fleet:
         # Each role serves its metrics on the next port. With port 0, each picks a free one.
         port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
         services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
-        settings = replace(settings, metrics_port=port, **services)
+        settings = replace(settings, metrics_port=port, join="", **services)
         self._roles.append(Role(name, arguments, settings, lambda line: self._log_lines.put((name, line))))
         return self._roles[-1]
 
@@ -121,6 +121,10 @@ class Fleet:
 
     def _supervise(self, interrupts: Interrupts, store: Store) -> None:
         """Start the roles, restart any that stops, and report each round until it is time to stop."""
+        if self._settings.listen:
+            host, port = self._settings.gateway_address
+            self._start("gateway", ["gateway"], self._settings)
+            say(f"Regions can join at port {port} of {host}. Add one with `muster regions add NAME`.")
         for region, settings in self._workers.items():
             self._start(f"worker-{region}", ["worker", "--region", region], settings)
         self._start("analytics", ["analytics"], self._settings)

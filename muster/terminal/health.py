@@ -59,6 +59,8 @@ class RegionHealth(NamedTuple):
     limits: TimeLimits
     troubled: bool = False
     last_round: dict[str, Any] | None = None
+    resting: str = ""
+    """Why other regions make this region's checks just now, if they do."""
 
     @property
     def state(self) -> str:
@@ -68,6 +70,10 @@ class RegionHealth(NamedTuple):
             return f"{len(load.refusals)} of {len(load.refusals) + load.workers} workers refuse to work"
         if not load.workers:
             return "no workers"
+        if last and last["cause"] == "false_passes":
+            return "it passes servers that are down, so it is discounted: check its resolver and any proxy"
+        if self.resting:
+            return self.resting
         if load.queued > _BATCHES_PER_PROCESS * load.processes or load.waited > self.limits.for_a_batch:
             return "falling behind: add workers"
         if load.spool_bytes:
@@ -136,8 +142,14 @@ def survey_regions(store: Store | None, broker: Broker | None) -> list[RegionHea
     troubled = troubled_regions(store) if store else set()
     last = {row["region"]: row for row in last_round(store)} if store else {}
     loads = broker.loads(expected, _SILENCE_SECONDS) if broker else map(RegionLoad, sorted(expected))
-    limits = TimeLimits.of(broker.round_state() if broker else None)
-    return [RegionHealth(load, limits, load.region in troubled, last.get(load.region)) for load in loads]
+    state = broker.round_state() if broker else None
+    limits, resting = TimeLimits.of(state), state.resting if state else {}
+    return [
+        RegionHealth(
+            load, limits, load.region in troubled, last.get(load.region), resting.get(load.region, "")
+        )
+        for load in loads
+    ]
 
 
 def live_workers(broker: Broker) -> list[Heartbeat]:

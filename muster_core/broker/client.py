@@ -6,30 +6,29 @@ Redis may lose its data at any time, so everything that matters is written again
 import re
 import ssl
 import time
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, Self, cast
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self, cast
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 import redis
 from celery import Celery
+from msgspec.structs import replace
 from redis.backoff import NoBackoff
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, ReadOnlyError
 from redis.retry import Retry
 
-from muster_core.broker.queues import Queues, queues_of
+from muster_core.broker import keys
+from muster_core.broker.keys import WorkerKeys
+from muster_core.broker.messages import read_message, take_messages
+from muster_core.broker.queues import Queues, queues_of, recheck_queue_of
 from muster_core.errors import BadInput, MusterError
 from muster_core.records.jobs import Batch, Report
 
 LEASE_KEY = "muster:dispatcher"
-SLOWED_HOSTS_KEY = "muster:hosts:slowed"
-"""A sorted set of the hosts that answered 429, each scored with the time when its rate is normal again."""
-_REPORTS = "muster:reports"
-_WORKERS = "muster:workers"
+_JOINED = "muster:joined"
 _DISPATCHERS = "muster:dispatchers"
 _ROUND = "muster:round"
-_JOB_FORMAT = "muster:job_format"
-_METRICS = "muster:metrics"
 _NEVER_SET = ("muster:unset:a", "muster:unset:b")
 """Two keys that a Redis cluster would put in different slots, so that `Broker.require` can detect a cluster.
 """
@@ -37,16 +36,26 @@ _FORGET_FORMAT_SECONDS = 60
 _MAX_REPORTS = 5000
 _FORGET_WORKER_SECONDS = 300
 _SOCKET_SECONDS = 5
+_REGION_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+
+
+class JoinedRegion(msgspec.Struct, frozen=True):
+    """What the gateway tells the dispatcher about a region that has a join token."""
+
+    partner: bool
+    permit_key: str
 
 
 class Heartbeat(msgspec.Struct, kw_only=True):
     """The status that a worker publishes regularly to show that it is alive."""
 
-    region: str
-    processes: int
-    busy: int
-    spool_bytes: int
+    region: Annotated[str, msgspec.Meta(pattern=rf"\A{_REGION_NAME}\Z")]
+    processes: _Count
+    busy: _Count
+    spool_bytes: _Count
     refusal: str = ""
     """Why the worker takes no batches and how to fix that, or "" if it takes batches."""
     problems: list[str] = []
@@ -75,6 +84,8 @@ class RoundState(msgspec.Struct, kw_only=True):
     """The most crowded hosts, each with the number of its endpoints that did not fit in the round."""
     on_trial: list[str] = []
     """The regions that get only a small share of the checks until they are healthy again."""
+    resting: dict[str, str] = {}
+    """The regions whose checks go to other regions just now, each with the reason."""
 
 
 class RegionLoad(NamedTuple):
@@ -103,23 +114,28 @@ class _Problems(msgspec.Struct):
 
 
 def valid_region(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+    if not re.fullmatch(_REGION_NAME, name):
         raise BadInput(f"{name!r} cannot name a region. Use up to 40 of a-z, 0-9, - and _, such as eu-west.")
     return name
 
 
 class Broker:
-    """A connection to Redis, with the Celery app that uses the same server."""
+    """A connection to Redis, with the Celery app that uses the same server.
 
-    def __init__(self, url: str) -> None:
-        self.url = url
+    A worker that joined with a token gives its `region`, and then writes only to that region's keys.
+    """
+
+    def __init__(self, url: str, region: str | None = None) -> None:
+        self.url, self.region = url, region
+        self.own_keys = WorkerKeys.of(region)
         self.redis = redis.Redis.from_url(
             url,
             socket_timeout=_SOCKET_SECONDS,
             socket_connect_timeout=_SOCKET_SECONDS,
             retry=Retry(NoBackoff(), 1),
         )
-        self.celery = _celery_app(url)
+        self.database: int = self.redis.get_connection_kwargs().get("db", 0)
+        self.celery = _celery_app(url, self.own_keys)
         self.queues = Queues(self.redis, self.celery)
         self._now = self.queues.now
 
@@ -134,10 +150,10 @@ class Broker:
         """Raise `MusterError` unless Celery can use this Redis.
 
         A cluster and a read-only replica both answer PING, so the test is a write to two keys at once, as
-        Celery does.
+        Celery does. A joined region may not write to those keys, and leaves this test to the gateway.
         """
         try:
-            self.redis.delete(*_NEVER_SET)
+            self.redis.ping() if self.region else self.redis.delete(*_NEVER_SET)
         except (redis.RedisError, OSError) as error:
             where = urlsplit(self.url).netloc.rpartition("@")[2]
             raise MusterError(f"Cannot use Redis at {where} ({error}). {_advice_for(error)}") from None
@@ -175,55 +191,92 @@ class Broker:
 
     def report(self, report: Report) -> None:
         with self.redis.pipeline() as pipeline:
-            pipeline.rpush(_REPORTS, msgspec.json.encode(report))
-            pipeline.ltrim(_REPORTS, -_MAX_REPORTS, -1)
+            pipeline.rpush(self.own_keys.reports, msgspec.json.encode(report))
+            pipeline.ltrim(self.own_keys.reports, -_MAX_REPORTS, -1)
             pipeline.execute()
 
-    def take_reports(self) -> list[Report]:
-        taken = cast(list[bytes] | None, self.redis.lpop(_REPORTS, 100))
-        return [msgspec.json.decode(report, type=Report) for report in taken or []]
+    def take_reports(self, joined: Collection[str] = ()) -> list[Report]:
+        """Remove and return the waiting reports, including those of the `joined` regions."""
+        return [
+            replace(report, region=region)
+            for region in (None, *joined)
+            for report in take_messages(self.redis, WorkerKeys.of(region).reports, Report)
+        ]
+
+    def joined(self) -> dict[str, JoinedRegion]:
+        """Return the regions that have a valid join token."""
+        bodies = cast(dict[bytes, bytes], self.redis.hgetall(_JOINED))
+        return {name.decode(): msgspec.json.decode(body, type=JoinedRegion) for name, body in bodies.items()}
+
+    def set_joined(self, regions: Mapping[str, JoinedRegion]) -> None:
+        """Record which regions have a valid token, and remove all that Redis holds for a revoked one."""
+        before = self.joined()
+        for name in (name for name in before if before[name] != regions.get(name)):
+            self.redis.delete(*WorkerKeys.of(name), *queues_of(name), recheck_queue_of(name))
+            self.redis.hdel(_JOINED, name)
+        for name, region in regions.items() - before.items():
+            self.redis.hset(_JOINED, name, msgspec.json.encode(region))
 
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:
         """Publish a worker's heartbeat, with the time and the offset of its clock filled in."""
         asked_at = time.time()
         heartbeat.name, heartbeat.at = worker, self._now()
         heartbeat.clock_offset = round(1000 * ((asked_at + time.time()) / 2 - heartbeat.at)) / 1000
-        self.redis.hset(_WORKERS, worker, msgspec.json.encode(heartbeat))
+        self.redis.hset(self.own_keys.heartbeats, worker, msgspec.json.encode(heartbeat))
 
     def leave(self, worker: str) -> None:
         """Remove a worker's heartbeat and metrics."""
-        self.redis.hdel(_WORKERS, worker)
-        self.redis.hdel(_METRICS, worker)
+        self.redis.hdel(self.own_keys.heartbeats, worker)
+        self.redis.hdel(self.own_keys.metrics, worker)
 
     def share_metrics(self, worker: str, page: bytes) -> None:
-        self.redis.hset(_METRICS, worker, page)
+        self.redis.hset(self.own_keys.metrics, worker, page)
 
-    def shared_metrics(self, worker: str) -> str:
-        return cast(bytes, self.redis.hget(_METRICS, worker) or b"").decode()
+    def shared_metrics(self, worker: Heartbeat) -> str:
+        pages = (
+            self.redis.hget(WorkerKeys.of(scope).metrics, worker.name) for scope in (worker.region, None)
+        )
+        return cast(bytes, next(filter(None, pages), b"")).decode(errors="replace")
+
+    def drop_holds(self, hosts: Collection[str]) -> None:
+        """Let all regions visit these hosts again at the usual rate, as if they had never answered 429."""
+        for host in hosts:
+            self.redis.zrem(keys.HELD_HOSTS, keys.held_name(host))
+            self.redis.zrem(keys.FREE_HOSTS, host)
+            self.redis.zrem(keys.SLOWED_HOSTS, host)
 
     def slowed_hosts(self) -> int:
         """Count the hosts whose rate has not yet recovered from a 429."""
-        return self.redis.zcount(SLOWED_HOSTS_KEY, self.queues.now(), "+inf")
+        return self.redis.zcount(keys.SLOWED_HOSTS, self.queues.now(), "+inf")
 
     def announce_job_format(self, version: int) -> None:
-        self.redis.set(_JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)
+        self.redis.set(keys.JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)
 
     def job_format(self) -> int | None:
         """Return the version of the job format that the leading dispatcher sends, or None if no dispatcher
         leads.
         """
-        version = cast(bytes | None, self.redis.get(_JOB_FORMAT))
+        version = cast(bytes | None, self.redis.get(keys.JOB_FORMAT))
         return int(version) if version else None
 
-    def workers(self, within: float) -> list[Heartbeat]:
-        """Return the heartbeats of the last `within` seconds, and forget the workers that are long gone."""
+    def workers(self, within: float, joined: Collection[str] | None = None) -> list[Heartbeat]:
+        """Return the heartbeats of the last `within` seconds, and remove malformed and very old ones.
+
+        `joined` names the regions with a token, and is looked up if it is not given. A heartbeat under such
+        a region's key belongs to that region, whatever it says.
+        """
         now, alive = self._now(), []
-        for worker, body in cast(dict[bytes, bytes], self.redis.hgetall(_WORKERS)).items():
-            heartbeat = msgspec.json.decode(body, type=Heartbeat)
-            if now - heartbeat.at <= within:
-                alive.append(heartbeat)
-            elif now - heartbeat.at > _FORGET_WORKER_SECONDS:
-                self.leave(worker.decode())
+        for region in (None, *(self.joined() if joined is None else joined)):
+            own = WorkerKeys.of(region)
+            for name, body in cast(dict[bytes, bytes], self.redis.hgetall(own.heartbeats)).items():
+                beat = read_message(body, Heartbeat, own.heartbeats)
+                if not beat or abs(now - beat.at) > _FORGET_WORKER_SECONDS:
+                    self.redis.hdel(own.heartbeats, name)
+                    self.redis.hdel(own.metrics, name)
+                elif now - beat.at <= within:
+                    alive.append(
+                        replace(beat, region=region or beat.region, name=name.decode(errors="replace"))
+                    )
         return alive
 
     def share_dispatcher_problems(self, dispatcher: str, problems: list[str]) -> None:
@@ -267,7 +320,7 @@ def _advice_for(error: Exception) -> str:
     return "Start it, correct MUSTER_REDIS_URL, or unset that to have Muster start its own."
 
 
-def _celery_app(url: str) -> Any:
+def _celery_app(url: str, own_keys: WorkerKeys) -> Any:
     # Celery would let the URL's TLS options replace ours, so they are merged here.
     url, _, query = url.partition("?")
     tls = {name: value for name, value in parse_qsl(query) if name in _TLS_FILES}
@@ -283,6 +336,11 @@ def _celery_app(url: str) -> Any:
             "socket_connect_timeout": _SOCKET_SECONDS,
             "socket_keepalive": True,
             "queue_order_strategy": "sorted",
+            # Celery would otherwise read three more lists for each queue, for priorities that we do not use.
+            "priority_steps": [0],
+            "unacked_key": own_keys.unacked,
+            "unacked_index_key": own_keys.unacked_index,
+            "unacked_mutex_key": own_keys.unacked_mutex,
             "max_retries": 1,
             "interval_start": 0.2,
         },

@@ -15,11 +15,10 @@ import msgspec
 import redis
 from kombu.exceptions import OperationalError
 
+from muster_core.broker.keys import TICKETS
 from muster_core.records.jobs import Batch
 
 TASK = "muster.run_batch"
-_TICKETS = ":tickets"
-"""Appended to a queue's name to name its tickets: a sorted set of "<sent at> <id>", scored by expiry."""
 _NOW = "local clock = redis.call('TIME') local now = clock[1] + clock[2] / 1e6 return "
 _ADD = "redis.call('ZCOUNT', KEYS[1], '-inf', now) == 0 and redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])"
 _TAKE = "tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1]) or 0) > now and redis.call('ZREM', KEYS[1], ARGV[1])"
@@ -59,7 +58,7 @@ class Queues(NamedTuple):
         """
         queue, now = _queue_for(batch), self.now()
         ticket, lead = f"{now} {batch.id}", time.time() - now
-        if not self.redis.eval(_NOW + _ADD, 1, queue + _TICKETS, ticket, batch.expires_at - lead):
+        if not self.redis.eval(_NOW + _ADD, 1, queue + TICKETS, ticket, batch.expires_at - lead):
             return False
         batch.sent_at, batch.clock_lead = now, lead
         # `argsrepr` keeps the secret URLs out of whatever Celery logs about the task.
@@ -72,12 +71,12 @@ class Queues(NamedTuple):
 
     def take_ticket(self, batch: Batch) -> bool:
         """Claim the right to run a batch. Return False if its ticket has expired or was already taken."""
-        key = _queue_for(batch) + _TICKETS
+        key = _queue_for(batch) + TICKETS
         return bool(self.redis.eval(_NOW + _TAKE, 1, key, f"{batch.sent_at} {batch.id}"))
 
     def expire(self, batch: Batch) -> None:
         """Make a batch's ticket expire now, unless a worker has already taken the ticket."""
-        key = _queue_for(batch) + _TICKETS
+        key = _queue_for(batch) + TICKETS
         self.redis.zadd(key, {f"{batch.sent_at} {batch.id}": 0}, xx=True)
 
     def waiting(self, *queues: str) -> dict[str, float]:
@@ -86,7 +85,7 @@ class Queues(NamedTuple):
         The tickets of an empty queue are ignored, because they belong to batches that a worker fetched and
         then lost.
         """
-        lists = (self.redis.zrange(queue + _TICKETS, 0, -1) for queue in queues if self.redis.llen(queue))
+        lists = (self.redis.zrange(queue + TICKETS, 0, -1) for queue in queues if self.redis.llen(queue))
         return dict(_read(ticket) for tickets in lists for ticket in tickets)
 
     def purge_expired(self, queue: str) -> list[str]:
@@ -95,7 +94,7 @@ class Queues(NamedTuple):
         Celery can only purge a whole queue, so nothing is removed while a valid batch may still be in the
         queue.
         """
-        key, now = queue + _TICKETS, self.now()
+        key, now = queue + TICKETS, self.now()
         if not (expired := self.redis.zrangebyscore(key, "-inf", now)):
             return []
         if not self.redis.zcount(key, f"({now}", "+inf"):

@@ -1,42 +1,45 @@
 """Carries the operator's requests and the workers' answers to the dispatcher, through Redis."""
 
-from typing import NamedTuple, TypeVar, cast
+from collections.abc import Collection
+from typing import NamedTuple
 
 import msgspec
 from redis import Redis
 
+from muster_core.broker.keys import WorkerKeys
+from muster_core.broker.messages import take_messages
 from muster_core.rechecks.records import PICKUP, RegionCheck, Request
 
 _REQUESTS = "muster:rechecks:requests"
-_ANSWERS = "muster:rechecks:answers"
 _ANSWER_SECONDS = 300
-
-_Message = TypeVar("_Message")
 
 
 class Mailboxes(NamedTuple):
     """Two lists in Redis that the dispatcher reads: the operator's requests and the workers' answers."""
 
     redis: Redis
+    own_keys: WorkerKeys = WorkerKeys()
 
     def ask(self, request: Request) -> None:
         self._put(_REQUESTS, request, PICKUP.seconds)
 
     def take_requests(self) -> list[Request]:
-        return self._take(_REQUESTS, Request)
+        return take_messages(self.redis, _REQUESTS, Request)
 
     def answer(self, id: str, check: RegionCheck) -> None:
-        self._put(_ANSWERS, (id, check), _ANSWER_SECONDS)
+        self._put(self.own_keys.answers, (id, check), _ANSWER_SECONDS)
 
-    def take_answers(self) -> list[tuple[str, RegionCheck]]:
-        return self._take(_ANSWERS, tuple[str, RegionCheck])
+    def take_answers(self, joined: Collection[str] = ()) -> list[tuple[str, RegionCheck]]:
+        """Remove and return the workers' answers. A `joined` region can answer only under its own name."""
+        return [
+            (id, check)
+            for region in (None, *joined)
+            for id, check in take_messages(self.redis, WorkerKeys.of(region).answers, tuple[str, RegionCheck])
+            if region in (None, check.region)
+        ]
 
     def _put(self, key: str, message: object, seconds: int) -> None:
         with self.redis.pipeline() as pipeline:
             pipeline.rpush(key, msgspec.json.encode(message))
             pipeline.expire(key, seconds)
             pipeline.execute()
-
-    def _take(self, key: str, kind: type[_Message]) -> list[_Message]:
-        taken = cast(list[bytes] | None, self.redis.lpop(key, 100))
-        return [msgspec.json.decode(message, type=kind) for message in taken or []]

@@ -3,6 +3,7 @@
 A field is None when the check did not find that fact out. None never means zero or false.
 """
 
+import hashlib
 from datetime import datetime
 from math import inf
 from typing import Annotated, Literal
@@ -153,3 +154,8 @@ class ToolList(msgspec.Struct):
     url: str = ""
     round: int = 0
     paid_off_at: int = 0
+
+
+def hash_of_tools(tools: bytes) -> str:
+    """Return the `tool_hash` of a list, given the JSON text that `ToolList.tools` holds."""
+    return hashlib.sha256(tools).hexdigest()[:32]

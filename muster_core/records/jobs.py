@@ -4,7 +4,7 @@ The dispatcher sends a `Batch` of `Job`s, and the worker answers with a `Report`
 each job. The full results go from the worker straight to ClickHouse.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -134,6 +134,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     login: Login | None = None
     token: Token | None = None
     """The latest access token for the login's OAuth client."""
+    permit: str = ""
+    """What a joined region must send with this job's rows. `muster_core/joining/permits.py` explains it."""
     last_region: bool = False
     """Whether every other live region that may check the endpoint has already tried it in this round."""
 
@@ -153,6 +155,8 @@ class Batch(msgspec.Struct, kw_only=True):
     """How long a job may wait for rate limits. A job that would wait longer goes back to the dispatcher."""
     host_gap: float = 0
     """The least time between two starts on one host. An address's gap follows from it."""
+    shares_holds: bool = True
+    """Whether a 429 stops the host for the whole fleet, or only for this batch."""
     jobs: list[Job]
     clock_lead: float = 0
     """The seconds by which the dispatcher's clock was ahead of Redis's when the batch was sent."""
@@ -183,6 +187,10 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Whether the worker confirmed that its own network was working when nothing replied."""
     waking: bool = False
     """The check failed as it would while a sleeping server starts."""
+    answerer: int = 0
+    """A hash that tells which server gave a pass, or 0 if a certificate has proved that."""
+    resolver: Literal["untested", "honest", "lying"] = "untested"
+    """Whether the resolver denied a name that cannot exist, or gave it the very address of this pass."""
     era: Era = "unknown"
     tool_hash: str | None = None
     tool_seal: int | None = None
@@ -204,6 +212,10 @@ class Report(msgspec.Struct, kw_only=True):
     """A worker's answer to a batch, which it sends after it has written the batch's rows."""
 
     batch: str
+    region: str | None = None
+    """The joined region that sent the report. The dispatcher fills this in from the key that it was under."""
+    lag: float = 0
+    """The seconds for which the worker's own load delayed a passing check, as the median of the batch."""
     results: list[CheckSummary | None]
     """One summary for each job, in the batch's order, with None for a check that was not made."""
     addresses: list[list[str]] = []
@@ -214,3 +226,8 @@ class Report(msgspec.Struct, kw_only=True):
     robots: dict[str, str | None] = {}
     """For each origin, the rules that its robots.txt has for Muster, or None if the file could not be read.
     """
+
+    def fits(self, batch: Batch) -> bool:
+        """Say whether the report comes from the batch's region, and has a result for each of its jobs."""
+        sizes = {len(self.results), len(self.addresses) or len(self.results)}
+        return self.region in (None, batch.region) and sizes == {len(batch.jobs)}

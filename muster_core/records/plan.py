@@ -29,3 +29,14 @@ class PlannedCheck(msgspec.Struct, gc=False):
     region: str
     host: str
     provider: str
+
+
+class FalsePassDecision(msgspec.Struct):
+    """A row of `round_decisions`, by which the dispatcher discounts a region that passed dead servers."""
+
+    round: datetime
+    region: str
+    reason: str
+    decided_at: datetime
+    discounted: bool = True
+    cause: str = "false_passes"

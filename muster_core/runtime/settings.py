@@ -23,6 +23,7 @@ from muster_core.errors import BadInput
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 FILE_NAME = "muster.toml"
+GATEWAY_PORT = 8760
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -65,6 +66,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             "redis(s)://user:password@host:port/0. The user may be empty. Without this "
             "setting, Muster starts a Redis in the home."
         ),
+    ] = ""
+    listen: Annotated[
+        str,
+        Meta(
+            description="The centre listens for regions at this address of its machine, given as HOST or "
+            "HOST:PORT. The port is 8760 unless you give one. Regions must use TLS and show a join token."
+        ),
+    ] = ""
+    centre_address: Annotated[
+        str,
+        Meta(
+            description="Regions reach the centre at this HOST or HOST:PORT. Set it if that is not the "
+            "address on which the centre listens, for example behind a router or when listening on 0.0.0.0."
+        ),
+    ] = ""
+    join: Annotated[
+        str,
+        Meta(description="A worker joins the fleet with this token, or with the token in this file."),
     ] = ""
     round_seconds: Annotated[
         int,
@@ -303,6 +322,23 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return self.site_rechecks == "on"
 
     @property
+    def listen_address(self) -> tuple[str, int]:
+        return _host_and_port(self.listen)
+
+    @property
+    def gateway_address(self) -> tuple[str, int]:
+        """The host and port that join tokens carry. Raises `BadInput` if the settings do not tell them."""
+        if not self.listen:
+            raise BadInput("Give the address on which to listen for regions, as in --listen 10.0.0.1:8760.")
+        host, port = _host_and_port(self.centre_address or self.listen, self.listen_address[1])
+        if host in ("0.0.0.0", "::"):
+            raise BadInput(
+                f"Regions cannot reach the centre at {host}. Give --listen one address or name of this "
+                "machine, or add --centre-address with the name at which regions reach it."
+            )
+        return host, port
+
+    @property
     def allowed_networks(self) -> list[Network]:
         return _networks(self.allow_networks)
 
@@ -402,6 +438,13 @@ def _split(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
+def _host_and_port(text: str, usual_port: int = GATEWAY_PORT) -> tuple[str, int]:
+    parts = urlsplit(f"//{text}")
+    if parts.netloc != text or parts.port == 0 or not re.fullmatch(r"[a-z0-9.:-]+", parts.hostname or ""):
+        raise ValueError("it must be a host or HOST:PORT, such as centre.example.com:8760 or [2001:db8::1]")
+    return parts.hostname or "", parts.port or usual_port
+
+
 def _networks(text: str) -> list[Network]:
     return [ipaddress.ip_network(part, strict=False) for part in _split(text)]
 
@@ -473,6 +516,8 @@ _VALIDATORS: dict[str, Any] = {
     "clickhouse_request_url": lambda url: _check_url(url, "http", "https"),
     "redis_url": lambda url: _check_url(url, "redis", "rediss"),
     "site_url": lambda url: _check_url(url, "http", "https"),
+    "listen": _host_and_port,
+    "centre_address": _host_and_port,
     "allow_networks": _networks,
     "dns_servers": _check_resolvers,
     "control_url": lambda url: _check_url(url, "http", "https"),

@@ -12,7 +12,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 from tempfile import SpooledTemporaryFile
-from typing import Any, Self, cast
+from typing import Any, Protocol, Self, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import clickhouse_connect
@@ -69,6 +69,14 @@ class _Pool(urllib3.PoolManager):
     def request(self, method: str, url: str, *arguments: Any, **options: Any) -> urllib3.BaseHTTPResponse:
         url = re.sub(r"(?<=[?&]wait_end_of_query=)1", "0", url)
         return super().request(method, url, *arguments, **options)
+
+
+class RowStore(Protocol):
+    """What a worker needs of the store. A worker that joined with a token gets this from the gateway."""
+
+    def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None: ...
+
+    def applied_migrations(self) -> set[int]: ...
 
 
 class Store:
@@ -157,6 +165,11 @@ class Store:
                     raise
             result.seek(0)
             yield from iter(lambda: result.read(1 << 16), b"")
+
+    def applied_migrations(self) -> set[int]:
+        if not self.value("EXISTS TABLE schema_migrations"):
+            return set()
+        return {row["version"] for row in self.rows("SELECT version FROM schema_migrations")}
 
     def create_database(self, name: str) -> None:
         with self._errors():

@@ -13,17 +13,24 @@ import msgspec
 from more_itertools import constrained_batches
 
 from muster_core.errors import BadData
-from muster_core.store.client import Store
+from muster_core.store.client import RowStore
 
 SET_ASIDE = "set-aside"
-TABLES = ("raw_tool_lists", "raw_checks", "raw_planned_checks", "raw_plans", "robots_reads")
+TABLES = (
+    "raw_tool_lists",
+    "raw_checks",
+    "raw_planned_checks",
+    "round_decisions",
+    "raw_plans",
+    "robots_reads",
+)
 """The spooled tables, in the order of draining. Rows are inserted before the rows that refer to them."""
 _INSERT_BYTES = 16 << 20
 
 log = logging.getLogger(__name__)
 
 
-def drain_files(store: Store, files: Sequence[Path]) -> None:
+def drain_files(store: RowStore, files: Sequence[Path]) -> None:
     """Insert the spool files, table by table.
 
     If ClickHouse fails for any reason other than bad rows, the error is raised and the remaining files stay.
@@ -52,7 +59,7 @@ def _table_of(path: Path) -> str:
     return path.name.partition(".")[0]
 
 
-def _insert(store: Store, table: str, group: dict[Path, bytes]) -> None:
+def _insert(store: RowStore, table: str, group: dict[Path, bytes]) -> None:
     try:
         store.insert_lines(table, b"".join(group.values()))
     except BadData as error:
@@ -78,7 +85,7 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def _insert_good_rows(store: Store, table: str, rows: list[bytes]) -> None:
+def _insert_good_rows(store: RowStore, table: str, rows: list[bytes]) -> None:
     """Insert every row that ClickHouse accepts.
 
     ClickHouse skips most bad rows by itself. If it still refuses, each half of the rows is tried separately.

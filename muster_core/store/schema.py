@@ -10,7 +10,7 @@ from clickhouse_connect.driver.binding import format_str, quote_identifier
 
 from muster_core.catalog.remasking import remask_store
 from muster_core.errors import SchemaMismatch, StoreRefused
-from muster_core.store.client import Store
+from muster_core.store.client import RowStore, Store
 from muster_core.store.lock import locked
 from muster_core.store.one_server import require_one_server
 
@@ -69,7 +69,7 @@ def migrate(store: Store) -> None:
             store.insert("schema_migrations", [{"version": version}])
 
 
-def require_current(store: Store) -> None:
+def require_current(store: RowStore) -> None:
     """Raise `SchemaMismatch` unless the store has exactly this release's schema.
 
     This needs no write access.
@@ -93,11 +93,9 @@ def _comment_views(store: Store) -> None:
             store.execute(f"ALTER TABLE {quote_identifier(row['view'])} {changes}")
 
 
-def _applied(store: Store) -> set[int]:
+def _applied(store: RowStore) -> set[int]:
     """Return the versions of the applied migrations. Raises `SchemaMismatch` if a newer release added any."""
-    if not store.value("EXISTS TABLE schema_migrations"):
-        return set()
-    applied = {row["version"] for row in store.rows("SELECT version FROM schema_migrations")}
+    applied = store.applied_migrations()
     if unknown := applied - MIGRATIONS.keys():
         raise SchemaMismatch(
             f"The store has schema version {max(unknown)}, and this release knows up to {max(MIGRATIONS)}. "

@@ -25,7 +25,7 @@ from muster_core.errors import MusterError, StoreAway, StoreRefused
 from muster_core.runtime.files import write_whole
 from muster_core.runtime.repeating import log_failure, log_recovery
 from muster_core.runtime.settings import Settings
-from muster_core.store.client import Store, json_lines
+from muster_core.store.client import RowStore, json_lines
 from muster_core.store.draining import SET_ASIDE, drain_files
 
 SUFFIX = ".v1.jsonl.gz"
@@ -56,7 +56,7 @@ log = logging.getLogger(__name__)
 class Spool:
     """Writes the rows of one role, such as the workers, through that role's spool folder."""
 
-    def __init__(self, store: Store, settings: Settings, role: str) -> None:
+    def __init__(self, store: RowStore, settings: Settings, role: str) -> None:
         self.store = store
         self.folder = settings.home / "spool" / role
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

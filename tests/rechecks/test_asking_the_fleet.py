@@ -279,7 +279,7 @@ def run_apart(rig, region, jobs, counted=0):
     # In a database of Redis that the dispatcher does not read.
     with Redis.from_url(rig.broker.url.rpartition("/")[0] + "/1") as redis, ThreadPoolExecutor(20) as threads:
         batches = (Batch(id="b", region=region, timeout=20, patience=20, jobs=[job]) for job in jobs)
-        runs = [RecheckRun(batch, settings, redis) for batch in batches]
+        runs = [RecheckRun(batch, settings, Mailboxes(redis)) for batch in batches]
         for _ in range(counted):
             assert runs[0]._count(["127.0.0.1"])
         list(threads.map(RecheckRun.run, runs))

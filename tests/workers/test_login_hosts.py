@@ -4,6 +4,7 @@ import time
 import pytest
 
 from muster.lab.servers import Reply
+from muster_core.broker.keys import held_name
 from workers.pacing import TurnRequest
 
 METADATA = "login.test/.well-known/oauth-authorization-server"
@@ -47,7 +48,7 @@ def test_a_login_host_s_429_holds_only_that_host(web, check_all):
     assert {(seen.outcome, seen.retry_after, seen.deep_postponed) for seen in report.results} == {
         ("gated", None, True)
     }
-    assert (web.pacer.held(), logins(web)) == ({"login.test"}, 1)
+    assert (web.pacer.held(), logins(web)) == ({held_name("login.test")}, 1)
 
 
 def test_metadata_that_gets_no_turn_is_not_missing_and_is_asked_for_again(web, check_all):

@@ -3,6 +3,7 @@ from redis import Redis
 
 from muster.local.redis import local_redis
 from muster_core.broker.client import Broker
+from muster_core.broker.keys import held_name
 from tests.simulated_clock import clocked_pacer
 from workers.pacing import FleetPacer, LocalPacer, TurnRequest
 
@@ -62,7 +63,7 @@ def test_a_hold_stops_one_host_and_is_never_shortened(pacer):
     pacer.hold("a", 100)
     pacer.hold("a", 0)
     pacer.hold("b", 0)
-    assert pacer.held() == {"a"}
+    assert pacer.held() == {held_name("a")}
     assert pacer.reserve([TurnRequest("a", 0, 5, 1), TurnRequest("b", 0, 5, 1)]) == [None, 0]
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from muster.lab.servers import Reply
+from muster_core.broker.keys import held_name
 from workers.pacing import TurnRequest
 
 OPT_OUT = b"User-agent: MusterProbe\nDisallow: /modern\n"
@@ -73,4 +74,8 @@ def test_a_429_holds_the_host_that_gave_it(web):
     }
     report = read(web, "a.test", "b.test")
     assert [seen and seen.outcome for seen in report.results] == ["up", None]
-    assert (web.pacer.held(), report.throttled) == ({"www.test", "b.test"}, {"b.test": 200})
+    held = {held_name("www.test"), held_name("b.test")}
+    assert (web.pacer.held(), report.throttled) == (
+        held,
+        {"b.test": 200},
+    )

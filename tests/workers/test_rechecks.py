@@ -28,6 +28,6 @@ def test_a_visitor_s_quota_is_counted_off_the_event_loop(web, tmp_path, monkeypa
     job = web.job("a.test", "/locked", kind="recheck", deep=True, for_visitor=True)
     batch = Batch(id="b", region="a", timeout=20, patience=60, jobs=[job])
     with local_redis(tmp_path) as url, Redis.from_url(url) as redis:
-        RecheckRun(batch, web._settings, redis).run()
+        RecheckRun(batch, web._settings, Mailboxes(redis)).run()
         ((_, answer),) = Mailboxes(redis).take_answers()
     assert (answer.outcome, len(counted), blocked) == ("gated", 2, [])

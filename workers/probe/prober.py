@@ -64,6 +64,8 @@ class ProbeResult(msgspec.Struct):
     """These are the requests and replies. Only a prober that `explains` fills this and the next fields."""
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
+    lag: float = 0
+    """The seconds that our own load has added to the check's timings."""
 
 
 def warm_up(settings: Settings) -> None:
@@ -140,6 +142,10 @@ class Prober:
         lookup.stalled = min(lookup.seconds, clock.stalled)
         return lookup
 
+    async def invented_addresses(self) -> list[str] | None:
+        """Return the addresses that the resolver gives for a name that cannot exist, or None if it fails."""
+        return await self._resolver.invented_addresses()
+
     async def check(
         self,
         job: Job,
@@ -176,6 +182,7 @@ class Prober:
         check, seen = result.check, result.seen
         waited = others.waited if others else 0
         check.total_ms = round((time.perf_counter() - started - waited) * 1000)
+        result.lag = clock.lag
         await self._witness.record_on(check)
         seen.outcome, seen.reason = check.outcome, check.reason
         seen.silent, seen.witnessed = is_silent(check), check.witnessed

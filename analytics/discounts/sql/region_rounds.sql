@@ -12,7 +12,9 @@ FROM (
 ) AS checked
 JOIN (SELECT round, tries FROM plans WHERE toDate(round) = {day:Date}) AS planned_rounds USING round
 LEFT JOIN (
-    SELECT round, region, argMax(discounted, decided_at) AS decided, argMax(reason, decided_at) AS operator_reason
+    SELECT
+        round, region, argMax(if(discounted, toString(cause), ''), decided_at) AS decided,
+        if(argMax(cause, decided_at) = 'operator', argMax(reason, decided_at), NULL) AS operator_reason
     FROM decisions
     WHERE toDate(round) = {day:Date}
     GROUP BY round, region

@@ -1,1 +1,1 @@
-SELECT round, region, discounted, reason, decided_at FROM decisions AS t WHERE toDate(round) = {day:Date}
+SELECT round, region, discounted, reason, decided_at, cause FROM decisions AS t WHERE toDate(round) = {day:Date}

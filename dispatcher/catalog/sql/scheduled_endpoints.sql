@@ -7,7 +7,11 @@ SELECT
     min(tier),
     toBool(url IN (SELECT url FROM opted_out_origins WHERE origin = 'robots')),
     toBool(min(source = 'submissions') AND url IN (SELECT url FROM submissions WHERE public_only)),
-    toBool(max(source = 'registry'))
+    toBool(max(source = 'registry') AS in_registry),
+    toBool(
+        url NOT IN (SELECT url FROM private_urls)
+        AND (in_registry OR url IN (SELECT url FROM endpoint_addresses WHERE NOT internal))
+    )
 FROM listing_spans FINAL
 WHERE retired_at IS NULL AND url NOT IN (SELECT url FROM opted_out_origins WHERE origin = 'operator')
 GROUP BY url

@@ -1,7 +1,8 @@
 -- Gives each endpoint's last deep check, its first failed round since it last passed, the regions in which it
 -- passed, and the regions that could not reach it. Failures in rounds that analytics distrusts are left out.
 WITH
-    outcome IN ('up', 'gated') AS passed,
+    outcome IN ('up', 'gated')
+        AND (round, region) NOT IN (SELECT round, region FROM round_decisions WHERE cause = 'false_passes') AS passed,
     maxIf(toUInt32(round), passed) AS passed_at,
     (round, region) NOT IN (SELECT round, region FROM rounds WHERE discounted) AS counted
 SELECT

@@ -164,7 +164,7 @@ def test_what_was_seen_over_a_week_ago_is_not_held_against_a_round():
 def test_the_operator_overrules_either_way():
     fleet = Fleet("ab")
     fleet.rounds(4)
-    assert causes(fleet.round(a=EVERYONE, decisions={"a": False, "b": True})) == {"b": "operator"}
+    assert causes(fleet.round(a=EVERYONE, decisions={"a": "", "b": "operator"})) == {"b": "operator"}
 
 
 @pytest.mark.parametrize(("k", "n", "p"), [(0, 0, 0.1), (5, 5, 0.03), (7, 300, 0.01), (1, 400, 0.9)])

@@ -3,12 +3,11 @@
 A tool list is also put into one standard form and hashed, so that an unchanged list is stored only once.
 """
 
-import hashlib
 from typing import Any
 
 import msgspec
 
-from muster_core.records.check import ToolList
+from muster_core.records.check import ToolList, hash_of_tools
 from workers.probe.judging.faults import answered, ends_check
 from workers.probe.judging.observation import Call, Observation
 from workers.probe.reading.reply_hashes import KNOWN_LIST
@@ -68,7 +67,7 @@ def definition_of(lines: Buffer | None, name: object) -> dict[str, Any] | None:
 def tool_list(lines: Buffer, known_hash: str | None) -> tuple[str, ToolList | None]:
     """Return the hash of a tool list, and the list to store. The list is None if its hash is `known_hash`."""
     tools = b"[%s]" % b",".join(definitions(lines))
-    digest = hashlib.sha256(tools).hexdigest()[:32]
+    digest = hash_of_tools(tools)
     return digest, None if digest == known_hash else ToolList(digest, tools.decode())
 
 

@@ -66,6 +66,14 @@ class Resolver:
             return True
         return error not in (None, aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA)
 
+    async def invented_addresses(self) -> list[str] | None:
+        """Look up a name that cannot exist. An honest resolver gives no address, and None means no answer."""
+        try:
+            async with asyncio.timeout(witness_seconds(self._timeout)):
+                return (await self.resolve(f"{secrets.token_hex(8)}.invalid."))[0]
+        except (Failure, TimeoutError) as error:
+            return [] if isinstance(error, Failure) and error.reason == "name_not_found" else None
+
     async def _error_of(self, name: str, kind: Literal["NS", "A"]) -> int | None:
         """Make a DNS query, and return its c-ares error code, or None if the query succeeded."""
         try:

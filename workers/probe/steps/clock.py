@@ -8,6 +8,8 @@ import asyncio
 from functools import cache
 
 _TICK = 0.05
+_USUAL_LATENESS = 0.01
+"""The timers of an idle event loop are never later than this."""
 
 
 class LoopWatch:
@@ -20,7 +22,7 @@ class LoopWatch:
         self.loop = loop
         self.work_lock = asyncio.Lock()
         self.decompression_lock = asyncio.Lock()
-        self._stalled = 0.0
+        self._stalled = self._lag = 0.0
         self._due = loop.time()
         self._tick()
 
@@ -29,8 +31,14 @@ class LoopWatch:
         late = self.loop.time() - self._due
         return self._stalled + (late if late > _TICK else 0)
 
+    @property
+    def lag(self) -> float:
+        """Return the sum of all delays, including those that are too short to count as `stalled`."""
+        late = self.loop.time() - self._due
+        return self._lag + (late if late > _USUAL_LATENESS else 0)
+
     def _tick(self) -> None:
-        self._stalled = self.stalled
+        self._stalled, self._lag = self.stalled, self.lag
         self._due = self.loop.time() + _TICK
         self.loop.call_later(_TICK, self._tick)
 
@@ -55,6 +63,7 @@ class Clock:
         self.timeout = timeout
         self.deadline = self.now() + timeout - spent
         self._stalled_before = self._watch.stalled - stalled
+        self._lag_before = self._watch.lag - stalled
         self._queued = 0.0
 
     @property
@@ -73,6 +82,11 @@ class Clock:
     def stalled(self) -> float:
         """Return how long the event loop has been blocked since this clock started."""
         return self._watch.stalled - self._stalled_before
+
+    @property
+    def lag(self) -> float:
+        """Return about how much the event loop's load has added to the time since this clock started."""
+        return self._watch.lag - self._lag_before
 
     @property
     def held_up(self) -> bool:

@@ -1,0 +1,92 @@
+"""Gives each region with a token a Redis user that can touch only that region's keys.
+
+Each key is granted with only the commands of its type. A region therefore cannot put a list where the
+dispatcher reads a hash, for example. Redis forgets its users when it restarts, so the gateway calls
+`sync_users` every few seconds.
+"""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from redis import ResponseError
+
+from dispatcher.gateway.tokens import Grant
+from muster_core.broker import keys
+from muster_core.broker.client import Broker, JoinedRegion
+from muster_core.broker.queues import queues_of, recheck_queue_of
+from muster_core.errors import MusterError
+
+_ANY_KEY_OF_ITS_OWN = "+eval +evalsha +watch"
+_WITHOUT_KEYS = "+ping +time +multi +exec +discard +unwatch +script|load"
+
+
+def user_of(broker: Broker, grant: Grant) -> str:
+    """Return the user's name. A new token gets a new name, so that the old token's connections are closed."""
+    return f"{_prefix(broker)}{grant.region}.{grant.secret_sha256[:8]}"
+
+
+def require_locked(broker: Broker) -> None:
+    """Refuse a Redis that would let a region in as another user, or that cannot keep regions apart."""
+    try:
+        default = cast(dict[str, Any], broker.redis.acl_getuser("default"))
+    except ResponseError as error:
+        raise MusterError(
+            f"The gateway cannot manage Redis's users ({error}). "
+            "Give MUSTER_REDIS_URL a user that may run ACL."
+        ) from None
+    if "selectors" not in default:
+        raise MusterError("Regions can join only through Redis 7 or later, or Valkey. Upgrade Redis.")
+    if default["enabled"] and "nopass" in default["flags"]:
+        raise MusterError(
+            "This Redis has no password, so the gateway would open all of it to the network. "
+            "Set `requirepass` in Redis, and put that password in MUSTER_REDIS_URL."
+        )
+
+
+def sync_users(broker: Broker, grants: Mapping[str, Grant]) -> None:
+    """Make Redis's users match the grants. Deleting a user also closes its connections."""
+    wanted = {user_of(broker, grant): grant for grant in grants.values()}
+    for user in cast(list[str], broker.redis.acl_users()):
+        if user.startswith(_prefix(broker)) and user not in wanted:
+            broker.redis.acl_deluser(user)
+    # The dispatcher must know that a region is a partner's before that region can ask for work.
+    broker.set_joined({name: JoinedRegion(one.partner, one.permit_key) for name, one in grants.items()})
+    for user, grant in wanted.items():
+        login = ["reset", "on", f"#{grant.secret_sha256}", f"+select|{broker.database}"]
+        broker.redis.execute_command("ACL", "SETUSER", user, *login, *_rules(grant.region))  # type: ignore[no-untyped-call]
+
+
+def _prefix(broker: Broker) -> str:
+    return f"muster.{broker.database}."
+
+
+def _rules(region: str) -> list[str]:
+    own, queues = keys.WorkerKeys.of(region), [*queues_of(region), recheck_queue_of(region)]
+    allowed = {
+        "+get": [keys.JOB_FORMAT],
+        "+hset +hdel": [own.heartbeats, own.metrics],
+        "+rpush +ltrim +expire": [own.reports, own.answers],
+        "+zscore +zrem": [queue + keys.TICKETS for queue in queues],
+        # Celery puts a batch back in its queue when a worker stops, and declares the queues that it reads.
+        "+brpop +rpop +lpush +rpush +llen +exists": queues,
+        "+sadd +srem +smembers": [
+            f"_kombu.binding{kind}.{queue}" for kind in ("", "_permanent") for queue in queues
+        ],
+        # Only the region's own workers read these keys.
+        "+@hash +@sortedset +@string +del +expire +ttl": [
+            own.unacked,
+            own.unacked_index,
+            own.unacked_mutex,
+            f"{own.quotas}*",
+        ],
+        # All regions book their turns at a host in the same keys. None can list what the others have booked.
+        "+zscore +zadd +zremrangebyscore": [*keys.PACER],
+        "+zrange": [keys.HELD_HOSTS],
+    }
+    selectors = [f"({_patterns(names)} {commands})" for commands, names in allowed.items()]
+    every_key = _patterns([name for names in allowed.values() for name in names])
+    return [*_WITHOUT_KEYS.split(), *selectors, f"({every_key} {_ANY_KEY_OF_ITS_OWN})"]
+
+
+def _patterns(names: list[str]) -> str:
+    return " ".join(f"~{name}" for name in names)

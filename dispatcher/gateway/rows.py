@@ -1,0 +1,52 @@
+"""Decides which of a region's rows may be stored: only those of checks that the region was given."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from hmac import compare_digest
+from typing import Any
+
+import msgspec
+
+from dispatcher.gateway.tokens import Grant
+from muster_core.errors import BadData
+from muster_core.joining.permits import Permitted, permit_for
+from muster_core.records.check import Check, ToolList, hash_of_tools
+
+ROW_TYPES: dict[str, Any] = {"raw_checks": Check, "raw_tool_lists": ToolList}
+
+
+def vetted_rows(
+    table: str, lines: bytes, grant: Grant, before_permits: int, *, skip_bad_rows: bool
+) -> Iterator[Check | ToolList]:
+    """Yield the rows of some JSON lines, or raise `BadData` for a line that the region may not store.
+
+    A region that was upgraded can still have spooled rows from a release without permits. Those are
+    accepted for rounds that began earlier than `before_permits`, which is 0 for any other region.
+    """
+    for line in filter(None, lines.split(b"\n")):
+        try:
+            yield _vetted(line, ROW_TYPES[table], grant, before_permits)
+        except (BadData, msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            if not skip_bad_rows:
+                raise BadData(f"The centre refused a row of region {grant.region}: {error}") from None
+
+
+def _vetted(line: bytes, row_type: Any, grant: Grant, before_permits: int) -> Check | ToolList:
+    if not line.startswith(b'{"permit"'):
+        line = b'{"permit":"","attempt":0,"row":%s}' % line
+    sent: Permitted[Check | ToolList] = msgspec.json.decode(line, type=Permitted[row_type])
+    row, attempt = sent.row, sent.attempt
+    if isinstance(row, Check):
+        round, attempt = int(row.round.timestamp()), row.attempt
+        if row.region != grant.region:
+            raise BadData("it names another region.")
+    else:
+        round = row.round
+        if row.tool_hash != hash_of_tools(row.tools.encode()):
+            raise BadData("its tool list does not match its hash.")
+    permit = permit_for(grant.permit_key, row.url, round, attempt)
+    if not (0 <= round < before_permits or compare_digest(sent.permit.encode(), permit.encode())):
+        raise BadData("that check was not given to the region.")
+    if isinstance(row, Check):
+        row.round = datetime.fromtimestamp(round, UTC)  # The store must read the very time that was signed.
+    return row
