@@ -69,10 +69,11 @@ def odd_addresses(store: Store, day: date) -> list[tuple[str, str]]:
 
 
 class StagedDay:
-    """Gives the checks of one day, which the build has copied to its work tables.
+    """Reads one day's checks, round by round, from the work tables to which analytics has copied them.
 
-    Creating it calls `history.begin_day`, so that the checks can use the history's numbers for endpoints and
-    providers. `regions` includes a region that had checks planned and made none.
+    The checks identify each endpoint and provider by its index in the arrays of `history`. Creating a
+    `StagedDay` therefore changes `history`, by calling `begin_day` to give the day's new endpoints and
+    providers an index. `regions` also names any region that had checks planned but made none.
     """
 
     def __init__(self, store: Store, history: History, day: date, build: int, regions: set[str]) -> None:

@@ -17,7 +17,11 @@ class Regions(NamedTuple):
 
 
 def split_regions(live: Collection[str], troubled: Collection[str]) -> Regions:
-    """Put the troubled live regions on trial. If every live region is troubled, treat them all as healthy."""
+    """Decide which of the `live` regions, those that have a worker, get a full share of a round's checks.
+
+    A region in `troubled`, whose last two rounds went badly, is put on trial: it gets just enough checks to
+    show when it has recovered. If every live region is troubled, they all get a full share.
+    """
     healthy = sorted(region for region in live if region not in troubled)
     return Regions(healthy, sorted({*live} - {*healthy})) if healthy else Regions(sorted(live))
 

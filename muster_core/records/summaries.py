@@ -8,6 +8,11 @@ from muster_core.records.explanation import Diagnosis, Inventory
 ITEM_KEYS = {"tools": "name", "prompts": "name", "resources": "uri"}
 CLIENT_WORDS = {True: "connects", False: "fails", None: "unknown"}
 LINK_WORDS = {True: "ok", False: "broken", None: "-"}
+_ERAS = {
+    "modern": "needs no handshake",
+    "handshake": "starts with the initialize handshake",
+    "sse": "over the older HTTP+SSE transport",
+}
 _AUTH_KINDS = {
     "none": "open to anyone who has this URL",
     "oauth": "OAuth",
@@ -47,10 +52,10 @@ def server(check: Check, inventory: Inventory, verbose: bool) -> dict[str, str |
     return {
         "Name": " ".join(filter(None, (check.server_name, check.server_version))),
         "Protocol": _listed(
-            check.era != "unknown" and f"{check.era} era",
             check.protocol_version,
-            check.dual_era and "also the handshake era",
-            check.session_issued and "with sessions",
+            _ERAS.get(check.era),
+            check.dual_era and "also accepts the older initialize handshake",
+            check.session_issued and "uses sessions",
         ),
         "Supports": _listed(*inventory.supported_versions),
         "Capabilities": _listed(*check.capabilities or ()),

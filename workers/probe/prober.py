@@ -226,7 +226,11 @@ class Prober:
         trust: bool = False,
         job: Job | None = None,
     ) -> tuple[Exchange, Transport, Dialer]:
-        """Build the three layers through which requests to the URL are sent. Nothing connects yet."""
+        """Create the objects that send one check's requests to the URL. Nothing connects yet.
+
+        The exchange holds the check's HTTP conversation. It writes each request through the transport, which
+        gets its connections from the dialer.
+        """
         trusted = origin_of(parse_url(url)) if self._interactive or trust else None
         job = job or Job(url=url)
         chains = Chains(self._ca_file, job)

@@ -34,14 +34,18 @@ _decode = msgspec.json.Decoder(Access).decode
 
 
 def stored_access(store: Store, source: str) -> dict[Key, Access]:
-    """Return the stored `Access` of each of a source's listings, retired ones included."""
+    """Return the login, allowed regions and privacy that are stored for each entry of one list of servers.
+
+    `source` names the list. Entries that have since been removed from the list are included.
+    """
     return {(listing, url): _decode(access) for listing, url, access in store.stream(_STORED, source=source)}
 
 
 def live_access(store: Store, but_of: str = "") -> dict[str, Access]:
-    """Return the merged `Access` of each listed endpoint, by masked URL, ignoring the source `but_of`.
+    """Return the login, allowed regions and privacy of each endpoint that is still listed, by masked URL.
 
-    If two listings of an endpoint have credentials, the listing that changed last wins.
+    The result merges what all the lists of servers say, apart from the list named `but_of`. If two listings
+    of an endpoint have credentials, the listing that changed last wins.
     """
     found: dict[str, Access] = {}
     for source, _, url, access in store.stream(_LIVE):
