@@ -44,6 +44,12 @@ _OF_THE_LAST_ROUND = {
         "out of the figures.",
         ["region"],
     ),
+    "false_passes": ReadGauge(
+        "muster_round_false_passes",
+        "This is 1 if the region's last analysed round is discounted because the region passed servers "
+        "that are down.",
+        ["region"],
+    ),
     "unwitnessed": ReadGauge(
         "muster_round_unwitnessed_checks",
         "The number of checks in the last analysed round that got no reply while nothing showed "
@@ -126,7 +132,7 @@ class _Figures:
 
 
 def _read(store: Store) -> Iterator[Metric]:
-    regions = last_round(store)
+    regions = [row | {"false_passes": row["cause"] == "false_passes"} for row in last_round(store)]
     for column, gauge in _OF_THE_LAST_ROUND.items():
         yield _filled(gauge, regions, column)
     bands = store.rows(_BANDS)

@@ -48,7 +48,7 @@ class Checks(NamedTuple):
     It is 0 for any other reply.
     """
     last_region: Mask
-    """The endpoint may be checked only from some regions, and all of those had tried."""
+    """With this check, every live region that may check the endpoint had tried."""
     control_reply: Numbers
     """The hash of what the control URL replied at the time of the check, or 0 if there was no reply."""
     control_genuine: Mask

@@ -71,7 +71,7 @@ def without_witness(checks: int) -> str:
 
 
 def region_trouble(row: Mapping[str, Any]) -> str:
-    """Describe a region's trouble in a round that the operator discounted, or in which other checks count."""
+    """Tell the operator why some or all of one region's checks in a round do not count."""
     region = printable(row["region"])
     if row["cause"] in ("", "no_witness"):
         return f"Some checks from {region} do not count: {without_witness(row['unwitnessed'])}."
@@ -91,13 +91,16 @@ def region_trouble(row: Mapping[str, Any]) -> str:
 
 def evidence_of(row: Row) -> str:
     """Explain in a few sentences why a row of `list_rounds` counts or does not."""
+    if row["cause"] == "false_passes":
+        return (
+            "The region passed servers that are down. That happens when a DNS resolver or a proxy sends the "
+            "checks to some other server."
+        )
     said = []
     if row["operator_reason"] is not None:
         said.append(f"Operator: {row['operator_reason'].rstrip('.')}")
     elif row["unwitnessed"]:
         said.append(without_witness(row["unwitnessed"]))
-    if row["cause"] == "false_passes":
-        return "The region passed servers that are down, as it would with a resolver or a proxy that lies."
     if row["cause"] == "portal":
         said.append("Nearly every provider gave the same reply without TLS, as a portal or a filter does")
     elif row["providers"]:

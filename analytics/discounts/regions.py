@@ -1,6 +1,7 @@
 """Judges each region's part of a round, and so finds the checks that count.
 
-A decision by the operator comes first. Otherwise a region's round is discounted if a login portal answered
+A recorded decision comes first. It is either the operator's, or that of the dispatcher, which discounts a
+region that passes servers which are down. Otherwise a region's round is discounted if a login portal answered
 for the servers or if too many providers failed at once, unless the control URL shows that our network worked.
 Discounting drops passes as well as failures, so that it cannot inflate uptime.
 
@@ -149,7 +150,7 @@ def _remember(
     region.seen_at, away_since = time, region.providers["away_since"]
     if judgement.cause:
         # A round in which nobody answers says nothing about who is away.
-        if test.answered.any() and judgement.cause != "portal":
+        if test.answered.any() and judgement.cause not in ("portal", "false_passes"):
             away_since[judgement.away & (away_since == 0)] = time
         return
     away_since[test.checked & ~region.providers["excused"]] = 0

@@ -3,6 +3,9 @@
 That is the case when the checks of every region in a round are discounted. No server passes or fails such a
 round, so an outage would go unseen. The webhook, the log, the terminal and the site all use this module's
 words to say so.
+
+No server is measured either when the only working region passes servers that are down. Such a round raises
+the same alarm in other words.
 """
 
 from collections.abc import Mapping
@@ -16,12 +19,14 @@ from muster_core.text import printable
 
 _CAUSES = {
     "portal": "Nearly all gave the same reply or refusal, as they would behind a login portal or a filter.",
-    "false_passes": "The resolver in {regions} gives an address for names that do not exist.",
     "no_witness": "Nothing shows that the network and DNS work in {regions}.",
 }
 _ADVICE = (
     "Check the network, then see `muster rounds list`. To let Muster tell the two cases apart, set "
     "MUSTER_CONTROL_URL to an address that always answers."
+)
+_ADVICE_ON_FALSE_PASSES = (
+    "Check the DNS resolver there, and any proxy that the checks go through. Then see `muster rounds list`."
 )
 _DAY_BEFORE_LAST = "SELECT max(day) - (max(day) > toDate(0)) FROM analysed_days WHERE rounds > 0"
 
@@ -44,6 +49,11 @@ def unreachable_rounds(rounds: list[Row]) -> list[Row]:
 def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:
     """Describe an unreachable round, without advice for the operator."""
     servers, lost, regions = row["servers"], row["servers"] - row["reached"], _regions(row)
+    if row["cause"] == "false_passes":
+        return (
+            f"Checks from {regions} pass servers that are down, so those checks do not count. "
+            "Until this ends, no server is measured."
+        )
     if servers == 1:
         what = f"{whose.capitalize()} server cannot be reached from {regions}. Either it is down"
     elif lost == servers:
@@ -59,6 +69,8 @@ def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:
 
 def alarm(row: Mapping[str, Any]) -> str:
     """Tell the operator of an unreachable round, and what to do."""
+    if row["cause"] == "false_passes":
+        return f"{what_happened(row)} {_ADVICE_ON_FALSE_PASSES}"
     cause = _CAUSES.get(row["cause"], "").format(regions=", ".join(map(printable, row["regions"])))
     return " ".join(filter(None, [what_happened(row), cause, _ADVICE]))
 
@@ -67,7 +79,7 @@ def all_clear(row: Mapping[str, Any]) -> str:
     """Tell the operator of the first round that counts after unreachable ones."""
     if not row["reached"]:
         return "Muster's own network works, so failures count again. No server passed its first check."
-    return f"Servers can be reached again: {row['reached']:,} of {row['servers']:,} passed their first check."
+    return f"Servers are measured again: {row['reached']:,} of {row['servers']:,} passed their first check."
 
 
 def _regions(row: Mapping[str, Any]) -> str:

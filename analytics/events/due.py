@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from more_itertools import chunked, unique_everseen
 
+from analytics.discounts.decisions import Row
 from analytics.discounts.unreachable import reach_by_round
 from analytics.watching.choosing import CHOSEN
 from muster_core.store.client import Store, sql
@@ -116,13 +117,13 @@ class DueEvents:
             key = f"{int(round.timestamp())} {details['region']}"
             return Event(name, round, round, key, details, subject, topic, seen, state)
 
-        unreachable = set()
+        alarms: dict[datetime, Row] = {}
         for row in reach_by_round(self._store, seen.date()):
             if (round := row.pop("round")) <= seen:
                 continue
             row["region"] = row["regions"][0]
             if row["unreachable"]:
-                unreachable.add(round)
+                alarms[round] = row
                 name = "no_witness" if row["cause"] == "no_witness" else "discount"
                 yield event(name, round, row, "unreachable", "unreachable")
             else:
@@ -130,7 +131,9 @@ class DueEvents:
                 yield event("reachable", round, details, "unreachable", "")
         for row in self._store.rows(sql(__package__, "troubles"), after=seen, horizon=horizon):
             name, round = row.pop("event"), row.pop("round")
-            if round not in unreachable:
+            # An alarm stands for its whole round, except for a region whose false passes it does not mention.
+            alarm = alarms.get(round)
+            if not alarm or (row["cause"] == "false_passes" and row["region"] not in alarm["regions"]):
                 yield event(name, round, row | {"unreachable": False}, f"region {row['region']}", str(round))
 
     def _as_news(self, event: Event) -> Event | None:

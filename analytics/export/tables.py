@@ -68,7 +68,13 @@ TABLES = (
     CHECKS,
     PLANNED_CHECKS,
     Table("plans", "plans", ("round",), "The length of each round, and when it closed", _RAW),
-    Table("decisions", "decisions", ("round", "region", "decided_at"), "The operator's decisions", _RAW),
+    Table(
+        "decisions",
+        "decisions",
+        ("round", "region", "decided_at"),
+        "The decisions by the operator or the dispatcher to discount or restore a round",
+        _RAW,
+    ),
     Table("tool_lists", "tool_lists", ("tool_hash",), "Tool definitions that no earlier day holds", _RAW),
 )
 PROSE = {

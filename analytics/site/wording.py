@@ -59,6 +59,11 @@ def rfc3339(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
+def listed(names: list[str]) -> str:
+    """Join names as a sentence does, as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def meaning(reason: str) -> str:
     """Return the sentence that explains a reason's code.
 
@@ -101,6 +106,7 @@ FILTERS = (
     uptime,
     lasting,
     rfc3339,
+    listed,
     meaning,
     standing,
     state_name,

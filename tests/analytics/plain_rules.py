@@ -171,6 +171,10 @@ class Figures:
                     found[key] = (round, *found[key][1:])
         return found
 
+    def in_turn(self):
+        """The counted checks in order, except that a pass has the last word in its round."""
+        return sorted(self.counted, key=lambda check: (check.round, check.outcome in PASS))
+
     def census_endpoints(self, day):
         """By URL: outcome, era and protocol version."""
         present = {entry.url for entry in self.entries if entry.round.date() == day} | {
@@ -180,7 +184,7 @@ class Figures:
             and (row.retired_at is None or (row.retired_at.date() >= day and row.retired_at > row.added_at))
         }
         result = dict.fromkeys(present, ("unmeasured", "unknown", None))
-        for check in self.counted:
+        for check in self.in_turn():
             if check.url in present and day - 7 * DAY < check.round.date() <= day:
                 _, era, version = result[check.url]
                 era = era if check.era == "unknown" else check.era
@@ -192,7 +196,7 @@ class Figures:
         groups = defaultdict(set)
         answers = {
             check.url: check.outcome
-            for check in self.counted
+            for check in self.in_turn()
             if check.outcome != "down" and day - 3 * DAY <= check.round.date() <= day
         }
         for url, (outcome, era, version) in self.census_endpoints(day).items():

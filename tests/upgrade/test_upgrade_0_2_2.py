@@ -96,6 +96,7 @@ def test_the_export_imports_whole(home, store):
     assert list(map(tuple, store.stream("SELECT count(), uniqExact(url) FROM checks"))) == exported_checks(
         home / "export"
     )
+    assert store.value("SELECT groupUniqArray(cause) FROM decisions") == ["operator"]
     days = as_released(home, "uptime_daily")
     assert store.rows("SELECT sum(passed) AS passed, sum(failed) AS failed FROM uptime_daily") == [
         {name: sum(row[name] for row in days) for name in ("passed", "failed")}

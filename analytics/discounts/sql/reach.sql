@@ -2,6 +2,7 @@
 -- A round is `unreachable` if every region's checks were discounted, so that Muster cannot tell whose fault the failures are.
 -- A region that the operator discounted is left out, because the operator knows whose fault it was.
 -- So is one that measured none of its first checks. A region without any planned made further tries, which count.
+-- A region that passed servers which are down says nothing about what can be reached, so it is left out unless no other region remains.
 SELECT
     round,
     toBool(min(discounted)) AS unreachable,
@@ -9,10 +10,14 @@ SELECT
     argMin(toString(r.cause), region) AS cause,
     sum(planned) AS servers,
     -- A portal's reply may read as a pass. `reasons` counts those replies too.
-    sum(least(measured - failed, planned - arraySum(mapValues(reasons)))) AS reached,
+    sumIf(least(measured - failed, planned - arraySum(mapValues(reasons))), r.cause != 'false_passes') AS reached,
     sum(r.providers) AS providers, sum(r.dropouts) AS dropouts, sum(r.unwitnessed) AS unwitnessed
-FROM rounds AS r
-WHERE day >= {first:Date} AND (measured > 0 OR discounted OR planned = 0) AND r.cause != 'operator'
+FROM (
+    SELECT *, min(cause = 'false_passes') OVER (PARTITION BY round) AS all_false
+    FROM rounds
+    WHERE day >= {first:Date} AND (measured > 0 OR discounted OR planned = 0) AND cause != 'operator'
+) AS r
+WHERE r.cause != 'false_passes' OR all_false
 GROUP BY round
 -- A round in which nothing passed and much went unmeasured says neither that the trouble goes on nor that it has ended.
 HAVING max(discounted) OR reached > 0 OR (sum(measured) > 0 AND sum(measured) >= 0.9 * servers)

@@ -1,4 +1,5 @@
--- Each region's part in each of the day's rounds, with the operator's latest decision on it.
+-- Each region's part in each of the day's rounds, with the latest decision that the operator or the dispatcher made on it.
+-- `decided` is the cause of the discount. It is empty if the round was restored, and null if there is no decision.
 SELECT round, region, planned, tries, decided, operator_reason
 FROM (
     SELECT round, toString(region) AS region, max(firsts) AS planned

@@ -10,6 +10,7 @@ from analytics.site.api import parsed_day
 from analytics.site.paging import paged
 from analytics.site.server.checks import day_of, recent_checks, with_not_counted
 from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
+from analytics.site.server.regions import limited_reach
 from analytics.site.server.subject import Subject, find_subject
 from analytics.site.server.tools import TOOLS_A_PAGE, change_of, changes_of, tools_of
 from analytics.site.visit import link
@@ -66,6 +67,7 @@ def _last_30_days(subject: Subject) -> dict[str, Any]:
         "observed": observed,
         "checks": [with_not_counted(row, row["round"] in unmeasured) for row in recent_checks(data, lead)],
         "latency": latency_of(subject),
+        "reach": limited_reach(data, subject.best),
         "tools": paged([*(tools or {}).items()], TOOLS_A_PAGE, "tools"),
         **changes,
     }

@@ -37,6 +37,7 @@ LEFT JOIN (
     SELECT url, argMax(total_ms, attempt) AS total_ms FROM raw_checks
     WHERE toDate(round) >= latest - 9 AND outcome IN ('up', 'gated')
         AND (url, round) IN (SELECT url, passed_at FROM judged WHERE passed_at = measured_at)
+        AND (round, region) NOT IN (SELECT round, region FROM rounds WHERE day >= latest - 9 AND discounted)
     GROUP BY url
 ) AS timed USING url
 LEFT JOIN (

@@ -24,8 +24,9 @@ _FIRST_DAY, _LAST_DAY = date(1970, 1, 1), date(2149, 6, 6)
 def command() -> None:
     """See which checks were left out of the figures and why, or overrule that.
 
-    A round is one pass over the servers. When a region's own network seems to have failed, Muster
-    discounts its round, which means that the round's checks do not count against any server.
+    A round is one pass over the servers. When a region's own network seems to have failed, or the region
+    passes servers that are down, Muster discounts its round. That means that the round's checks count
+    neither for nor against any server.
     """
 
 

@@ -21,5 +21,17 @@ ENGINE = ReplacingMergeTree(at)
 ORDER BY host;
 
 ALTER TABLE round_decisions ADD COLUMN IF NOT EXISTS cause LowCardinality(String) DEFAULT 'operator'
-    COMMENT 'operator for the operator''s decision, or false_passes where the dispatcher saw the region pass servers that were down';
+    COMMENT 'Who decided: operator, or false_passes if the dispatcher saw the region pass servers that were down';
+ALTER TABLE round_decisions
+    COMMENT COLUMN region 'The region whose round is discounted or restored',
+    COMMENT COLUMN reason 'Why, in the words of the operator or the dispatcher';
 CREATE OR REPLACE VIEW decisions AS SELECT * FROM round_decisions FINAL;
+
+ALTER TABLE day_rounds
+    COMMENT COLUMN cause 'Why it is discounted: region, fleet, portal, no_witness, false_passes or operator; empty if it counts';
+CREATE OR REPLACE VIEW rounds AS SELECT * EXCEPT (build, members) FROM day_rounds WHERE build IN current_builds;
+
+ALTER TABLE raw_checks
+    COMMENT COLUMN total_ms 'Time for the whole check; null if the worker''s own load delayed the check, which makes its other times too long as well',
+    COMMENT COLUMN last_region 'Whether this is a further try, after which no live region that may check the endpoint was left to try in this round';
+CREATE OR REPLACE VIEW checks AS SELECT * FROM raw_checks FINAL;

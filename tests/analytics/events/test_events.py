@@ -101,7 +101,7 @@ def test_history_and_discounted_rounds_are_not_sent(store, receiver):
         "reached": 0,
     }
     assert receiver.posts[1]["text"].startswith('None of your 12 servers can be reached from "a". Either all')
-    assert receiver.posts[2]["text"] == "Servers can be reached again: 11 of 12 passed their first check."
+    assert receiver.posts[2]["text"] == "Servers are measured again: 11 of 12 passed their first check."
 
 
 def test_the_fleets_troubles_are_sent_once_for_each_spell_whatever_the_listings(store, receiver):

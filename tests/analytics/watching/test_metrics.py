@@ -33,6 +33,16 @@ def values(watched, now):
     return found
 
 
+def test_latency_comes_from_no_discounted_region_and_no_lagging_worker(store, add):
+    add(f"name,url\nwell,{url(0)}", at(0))
+    write(store, [check(url(0), at(1), region="b", total_ms=5), check(url(0), at(1), attempt=2)])
+    decision = {"round": at(1), "region": "b", "discounted": True, "cause": "false_passes"}
+    store.insert("round_decisions", [decision])
+    analyze(store)
+    found = values(WatchedServers(store, Settings(watch="*")), at(1, 1))["well"]
+    assert (found["up"], found.get("latency_seconds")) == (1, None)
+
+
 def test_each_series_follows_the_verdicts_and_goes_when_they_are_stale(store, add):
     names = ["well", "down", "lost", "slow", "never"]
     rows = [f"{name},{url(n)},{'slow' * (name == 'slow')}" for n, name in enumerate(names)]

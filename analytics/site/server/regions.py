@@ -1,0 +1,43 @@
+"""Finds out whether a server works from only some of the regions, so that its status page can say so.
+
+The evidence is a round in which one region failed and another passed. A round that failed everywhere is an
+outage, and says nothing about regions.
+"""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from analytics.build.days import WINDOW_DAYS
+from analytics.site.cache import EndpointStatus, SiteData
+
+_FAILED_ROUNDS = 2
+"""One failure may be chance. More than two would take long, since such a region is retried once a day."""
+_WITHOUT_A_PASS = timedelta(days=1)
+"""A region that passed more recently than this is not named, because the server may just be unreliable."""
+_STILL_CHECKING = timedelta(days=7)
+"""A region that has not checked the server for this long may have been removed, or kept away by a pin."""
+
+
+class Reach(NamedTuple):
+    """Holds the regions from which a server works, and the regions from which it fails."""
+
+    working: list[str]
+    failing: list[str]
+
+
+def limited_reach(data: SiteData, endpoint: EndpointStatus) -> Reach | None:
+    """Return where a passing endpoint works and fails, or None if no region keeps failing it."""
+    # Most servers pass every first try, and their pages need no query.
+    if not (endpoint.available and endpoint.checked_at) or endpoint.first_try_uptime == 1:
+        return None
+    latest = endpoint.checked_at
+    rows = data.rows("regions", url=endpoint.url, since=latest - timedelta(WINDOW_DAYS))
+    working, failing = [], []
+    for row in rows:
+        if latest - row["checked_at"] > _STILL_CHECKING:
+            continue
+        if row["failures"] >= _FAILED_ROUNDS and latest - row["passed_at"] > _WITHOUT_A_PASS:
+            failing.append(row["region"])
+        elif row["passed_at"].timestamp():
+            working.append(row["region"])
+    return Reach(working, failing) if working and failing else None
