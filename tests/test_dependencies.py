@@ -59,7 +59,7 @@ def imported(folders):
 
 @pytest.mark.parametrize(
     ("folders", "declared"),
-    [(PACKAGES, RUNTIME), (["tests", "benchmarks"], DEVELOPMENT)],
+    [(PACKAGES, RUNTIME), (["tests", "benchmarks", "scripts"], DEVELOPMENT)],
     ids=["source", "tests"],
 )
 def test_every_library_that_is_imported_is_declared(folders, declared):

@@ -130,7 +130,7 @@ def test_the_rounds_keep_a_stranger_s_listing_out_of_the_allowed_networks(catalo
             for endpoint in scheduled_endpoints(catalog)
             if endpoint.host == "127.0.0.1"
         ]
-        packer = Packer(defaultdict(Hint), 0.01, Robots())
+        packer = Packer(defaultdict(Hint), 0.01, Robots(), {})
         batch = packer.pack("a", due, Timing(1800, 20), time.time()).batch
         settings = Settings(home=tmp_path, allow_networks="127.0.0.1/32")
         _, checks = run_batch(batch, settings, LocalPacer(), Spool(catalog, settings, "worker"))

@@ -21,7 +21,7 @@ class Web(ExitStack):
         self.address_of = one_of_many
         self.pacer = LocalPacer()
         self.lab = self.enter_context(Lab(self._answer, addresses=MANY_ADDRESSES).listening())
-        dns = self.enter_context(resolver(lambda name: self.looked_up.append(name) or self.address_of(name)))
+        dns = self.enter_context(resolver(self._resolve))
         self._settings = Settings(home=home, allow_networks="127.0.0.0/24", dns_servers=dns)
         self._spool = Spool(store, self._settings, "worker")
 
@@ -35,6 +35,12 @@ class Web(ExitStack):
     def run(self, jobs, patience=60, host_gap=0.01):
         batch = Batch(id="b", region="a", timeout=20, patience=patience, host_gap=host_gap, jobs=jobs)
         return run_batch(batch, self._settings, self.pacer, self._spool)
+
+    def _resolve(self, name):
+        if name.endswith(".invalid"):
+            return None  # The worker tests its resolver with such a name, once for each batch.
+        self.looked_up.append(name)
+        return self.address_of(name)
 
     def _answer(self, request):
         self.requests.append(request)
