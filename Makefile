@@ -92,6 +92,7 @@ test-programs: redis $(if $(shell command -v minio),,.tools/s3/bin/minio)
 	@scripts/need openssl openssl
 	@scripts/need curl curl
 	@scripts/need jq jq
+	@scripts/need ip iproute2 iproute
 	@scripts/need node nodejs node
 	@scripts/need npm npm
 	@scripts/need faketime faketime libfaketime

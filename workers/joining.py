@@ -21,13 +21,13 @@ _FROM_THE_CENTRE = ("contact", "round_seconds", "allow_networks")
 class GatewayStore:
     """The centre's ClickHouse, as far as a joined worker may use it. Each process needs its own."""
 
-    def __init__(self, token: JoinToken) -> None:
+    def __init__(self, token: JoinToken, timeout: float = STORE_SECONDS) -> None:
         self._token = token
         self._client = httpx.Client(
             base_url=f"https://{token.address}",
             auth=(token.region, token.secret),
             verify=ssl.create_default_context(cadata=token.certificate),
-            timeout=STORE_SECONDS,
+            timeout=timeout,
             trust_env=False,
         )
 
@@ -54,7 +54,7 @@ class GatewayStore:
                     f"If the centre has a new store, add region {region} there again."
                 ) from error
             raise StoreAway(
-                f"Cannot reach the centre at {where} ({error or 'it did not answer in time'}). "
+                f"Cannot reach the centre at {where} ({str(error) or 'it did not answer in time'}). "
                 "Check that the centre is running, and that no firewall blocks that port."
             ) from error
         if reply.status_code == httpx.codes.UNAUTHORIZED:

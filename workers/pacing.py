@@ -18,12 +18,19 @@ import msgspec
 from redis import Redis
 
 from muster_core.broker.keys import FREE_HOSTS, HELD_HOSTS, SLOWED_HOSTS, TAKEN_SLOTS, held_name
+from muster_core.records.jobs import MAX_HOLD_SECONDS
 
 _ROUNDING = 2e-6
 """These seconds absorb rounding errors, which would often turn a gap of exactly ten slots into eleven."""
 _DOUBLING_SECONDS = 30
 """After a 429, a host's lowered rate doubles in this time, whether or not the host is checked meanwhile."""
 _MOST_HALVINGS = 5
+_HORIZON_SECONDS = 3 * MAX_HOLD_SECONDS
+"""No hold, recovery or wait for a turn lasts this long.
+
+All regions write to the same keys. A time that lies further ahead comes from a faulty region, and is dropped
+so that it cannot block a host for good.
+"""
 
 
 class TurnRequest(NamedTuple):
@@ -55,6 +62,7 @@ local now = clock[1] + clock[2] / 1e6
 for _, key in ipairs(KEYS) do
   redis.call('ZREMRANGEBYSCORE', key, '-inf', now)
 end
+redis.call('ZREMRANGEBYSCORE', slowed, now + ARGV[4], '+inf')
 
 local function take_slot(addresses, earliest, latest, seconds, phase, slots)
   local first = math.ceil((now + earliest - ARGV[2]) / seconds - phase)
@@ -77,7 +85,9 @@ end
 local delays = {}
 for index, request in ipairs(cjson.decode(ARGV[1])) do
   local host, earliest, latest, gap, addresses, seconds, phase, slots = unpack(request)
-  local delay = math.max(earliest, (tonumber(redis.call('ZSCORE', free, host)) or 0) - now)
+  local wait = (tonumber(redis.call('ZSCORE', free, host)) or 0) - now
+  if wait > math.max(0, latest) + ARGV[4] + gap * 2 ^ ARGV[5] then wait = 0 end
+  local delay = math.max(earliest, wait)
   if seconds > 0 then
     delay = take_slot(addresses, delay, latest, seconds, phase, slots)
   end
@@ -107,6 +117,7 @@ redis.call('ZADD', slowed, new_end + math.min(recovery + doubling, most_halvings
 _HELD = """
 local clock = redis.call('TIME')
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', clock[1] + clock[2] / 1e6)
+redis.call('ZREMRANGEBYSCORE', KEYS[1], clock[1] + ARGV[1], '+inf')
 return redis.call('ZRANGE', KEYS[1], 0, -1)
 """
 
@@ -120,7 +131,8 @@ class FleetPacer:
     def reserve(self, requests: Sequence[TurnRequest]) -> list[float | None]:
         """Return for each request the seconds from now at which to start, or None if there is no room."""
         keys = [FREE_HOSTS, TAKEN_SLOTS, SLOWED_HOSTS]
-        delays = self._reserve(keys, [msgspec.json.encode(requests), _ROUNDING, _DOUBLING_SECONDS])
+        rules = [_ROUNDING, _DOUBLING_SECONDS, _HORIZON_SECONDS, _MOST_HALVINGS]
+        delays = self._reserve(keys, [msgspec.json.encode(requests), *rules])
         return [float(delay) if delay else None for delay in cast(list[bytes | None], delays)]
 
     def hold(self, host: str, seconds: float) -> None:
@@ -130,7 +142,8 @@ class FleetPacer:
 
     def held(self) -> set[str]:
         """Return the `held_name` of each host that is on hold after a 429. Its reserved turns are void."""
-        return {host.decode() for host in cast(list[bytes], self._held([HELD_HOSTS]))}
+        names = cast(list[bytes], self._held([HELD_HOSTS], [_HORIZON_SECONDS]))
+        return {name.decode(errors="replace") for name in names}
 
 
 class LocalPacer(FleetPacer):

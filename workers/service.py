@@ -30,7 +30,7 @@ from redis import RedisError
 from muster_core import __version__
 from muster_core.broker.client import Broker, Heartbeat
 from muster_core.broker.queues import TASK, queues_of, recheck_queue_of
-from muster_core.errors import MusterError, TokenRefused
+from muster_core.errors import MusterError
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.runtime.metrics import serving_metrics
@@ -119,7 +119,6 @@ class Worker:
         # Each process gets its own spool and threads, because a forked child cannot use its parent's.
         folder = f"worker-{region}" if broker.region else "worker"
         self._spool_of = cache(lambda _pid: Spool(connect(), settings, folder))
-        self._revoked: TokenRefused | None = None
         self._batches_of = cache(lambda _pid: ThreadPoolExecutor(_BATCHES_AT_ONCE))
         self._rechecker = multiprocessing.get_context("fork").Process(
             target=self._serve_rechecks, daemon=True
@@ -148,8 +147,6 @@ class Worker:
             # spool.
             signals.worker_ready.connect(self._start_background_tasks, weak=False)
             exit_code = self._serve(self._name, self._settings.concurrency)
-        if self._revoked:
-            raise self._revoked
         if not self._versions.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()
         return exit_code
@@ -220,12 +217,7 @@ class Worker:
         signal.signal(signal.SIGTERM, handler)
 
     def _check_schema(self) -> None:
-        """Compare the centre's schema with ours, and stop the worker if the centre has revoked its token."""
-        try:
-            self._versions.check_schema(self._spool_of(os.getpid()).store)
-        except TokenRefused as error:
-            self._revoked = error
-            os.kill(os.getpid(), signal.SIGTERM)
+        self._versions.check_schema(self._spool_of(os.getpid()).store)
 
     def _share_metrics(self) -> None:
         self._broker.share_metrics(self._name, generate_latest(self._metrics))
@@ -306,8 +298,9 @@ class Worker:
             )
             metrics.REFUSED.inc()
             # Announcing the format makes every worker of this release stop taking batches, until a dispatcher
-            # announces the format that they read.
-            self._broker.announce_job_format(version)
+            # announces the format that they read. A joined region may not write that key.
+            if not self._broker.region:
+                self._broker.announce_job_format(version)
             return
         batch = msgspec.json.decode(body, type=Batch)
         for job in () if self._broker.region else batch.jobs:

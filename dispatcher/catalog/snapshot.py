@@ -8,6 +8,7 @@ import msgspec
 
 from dispatcher.catalog.endpoints import Endpoint, scheduled_endpoints
 from dispatcher.catalog.robots import Robots
+from dispatcher.gateway.tokens import just_revoked
 from dispatcher.planning.hints import Hint, Hints, forget_lost_lists, load_hints
 from dispatcher.planning.regions import expected_regions, record_regions, troubled_regions
 from muster_core.errors import StoreAway, StoreRefused
@@ -107,6 +108,7 @@ class CachedCatalog:
             )
         self.troubled = troubled_regions(store)
         self.expected = expected_regions(store)
-        for region in {*live} - self.expected:
+        new = {*live} - self.expected
+        for region in new and new - just_revoked(store):
             record_regions(store, [region], "joined")
             log.info("Region %s has joined.", region)

@@ -28,18 +28,27 @@ def user_of(broker: Broker, grant: Grant) -> str:
 def require_locked(broker: Broker) -> None:
     """Refuse a Redis that would let a region in as another user, or that cannot keep regions apart."""
     try:
-        default = cast(dict[str, Any], broker.redis.acl_getuser("default"))
+        names = cast(list[str], broker.redis.acl_users())
+        users = {name: cast(dict[str, Any], broker.redis.acl_getuser(name)) for name in names}
     except ResponseError as error:
         raise MusterError(
             f"The gateway cannot manage Redis's users ({error}). "
             "Give MUSTER_REDIS_URL a user that may run ACL."
         ) from None
-    if "selectors" not in default:
+    if "selectors" not in users["default"]:
         raise MusterError("Regions can join only through Redis 7 or later, or Valkey. Upgrade Redis.")
-    if default["enabled"] and "nopass" in default["flags"]:
+    unlocked = [
+        name for name, user in users.items() if user and user["enabled"] and "nopass" in user["flags"]
+    ]
+    if "default" in unlocked:
         raise MusterError(
             "This Redis has no password, so the gateway would open all of it to the network. "
             "Set `requirepass` in Redis, and put that password in MUSTER_REDIS_URL."
+        )
+    if unlocked:
+        raise MusterError(
+            f"Redis's user {unlocked[0]!r} has no password, so anyone could use it through the gateway. "
+            "Give that user a password, or turn the user off."
         )
 
 

@@ -26,7 +26,7 @@ def vetted_rows(
     for line in filter(None, lines.split(b"\n")):
         try:
             yield _vetted(line, ROW_TYPES[table], grant, before_permits)
-        except (BadData, msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        except (BadData, msgspec.DecodeError, RecursionError, ValueError, OverflowError) as error:
             if not skip_bad_rows:
                 raise BadData(f"The centre refused a row of region {grant.region}: {error}") from None
 

@@ -54,7 +54,7 @@ class Gateway:
     def run(self, stop: threading.Event) -> None:
         """Serve regions until `stop` is set."""
         require_locked(self._broker)
-        with _listen(self._settings) as listener, tempfile.TemporaryDirectory() as folder:
+        with listen(self._settings) as listener, tempfile.TemporaryDirectory() as folder:
             identity = announce(self._store, *self._settings.gateway_address)
             self._grants = valid_grants(self._store)
             self._sync()
@@ -130,15 +130,18 @@ class Gateway:
         return "", 204
 
 
-def _listen(settings: Settings) -> socket.socket:
+def listen(settings: Settings) -> socket.socket:
+    """Open the port for regions, or raise `BadInput` if the settings name no address that can be used."""
+    _ = settings.gateway_address
     host, port = settings.listen_address
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
         raise BadInput(
-            f"Cannot listen for regions on port {port} of {host}: {error.strerror}. "
+            f"Cannot listen for regions on port {port} of {host}: {cause}. "
             "Give --listen an address of this machine, and a port that is free."
         ) from None
     # Accepted connections inherit this, so that those of a region whose link was cut are closed in the end.

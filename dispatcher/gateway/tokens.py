@@ -12,6 +12,9 @@ from muster_core.store.client import Store
 from muster_core.store.clocks import after_last
 
 _ALL = "SELECT region, secret_sha256, partner, permit_key FROM {secrets}.region_tokens FINAL"
+_JUST_REVOKED = """
+SELECT region FROM {secrets}.region_tokens FINAL WHERE secret_sha256 = '' AND at > now64() - INTERVAL 1 MINUTE
+"""
 
 
 class Grant(msgspec.Struct, frozen=True):
@@ -27,6 +30,11 @@ class Grant(msgspec.Struct, frozen=True):
 def valid_grants(store: Store) -> dict[str, Grant]:
     """Return the grant of each region whose token is not revoked."""
     return {region: grant for region, grant in _grants(store).items() if grant.secret_sha256}
+
+
+def just_revoked(store: Store) -> set[str]:
+    """Return the regions that were revoked so recently that their last heartbeats may still look alive."""
+    return {region for (region,) in store.stream(_JUST_REVOKED)}
 
 
 def issue(store: Store, region: str, *, partner: bool) -> JoinToken:

@@ -1,8 +1,11 @@
 """Defines `muster up`, which runs the whole fleet on this machine."""
 
+from contextlib import ExitStack
+
 import click
 
 from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.gateway.service import listen
 from muster.cli import with_settings
 from muster.commands.data.report import print_report
 from muster.local.fleet import Fleet, only_fleet
@@ -43,7 +46,10 @@ def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: 
     read = read_sources(settings, sources)
     if read:
         refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
-    with only_fleet(settings.home), open_broker(settings) as broker, open_store(settings) as store:
+    with only_fleet(settings.home), ExitStack() as stack:
+        if settings.listen:
+            listen(settings).close()  # The gateway would find a mistake only after everything has started.
+        broker, store = stack.enter_context(open_broker(settings)), stack.enter_context(open_store(settings))
         add_sources(store, read)
         hosts = {endpoint.host for endpoint in scheduled_endpoints(store)}
         if not hosts:

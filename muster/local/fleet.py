@@ -13,6 +13,7 @@ from redis import RedisError
 
 from analytics.build.analyze import analyze
 from analytics.events.sending import Webhook
+from dispatcher.gateway.certificates import announce
 from dispatcher.planning.timing import Timing
 from dispatcher.service import PLANNED_A_ROUND
 from muster.local.interrupts import Interrupts
@@ -123,6 +124,7 @@ class Fleet:
         """Start the roles, restart any that stops, and report each round until it is time to stop."""
         if self._settings.listen:
             host, port = self._settings.gateway_address
+            announce(self._store, host, port)  # Tokens can then be issued while the gateway is starting.
             self._start("gateway", ["gateway"], self._settings)
             say(f"Regions can join at port {port} of {host}. Add one with `muster regions add NAME`.")
         for region, settings in self._workers.items():
@@ -159,8 +161,9 @@ class Fleet:
                 say(notice)
 
     def _start_dispatcher(self) -> Role:
+        where = f" in {counted(len(self._workers), 'region')}" if self._workers else ""
         say(
-            f"The fleet is up in {counted(len(self._workers), 'region')}, with a round every "
+            f"The fleet is up{where}, with a round every "
             f"{timedelta(seconds=self._settings.round_seconds)}. Logs are in {self._roles[0].log.parent}"
         )
         limit = ["--rounds", str(self._rounds)] if self._rounds else []

@@ -215,6 +215,8 @@ class Broker:
             self.redis.delete(*WorkerKeys.of(name), *queues_of(name), recheck_queue_of(name))
             self.redis.hdel(_JOINED, name)
         for name, region in regions.items() - before.items():
+            if region.partner:  # An earlier region of this name may have left private jobs in its queues.
+                self.redis.delete(*queues_of(name), recheck_queue_of(name))
             self.redis.hset(_JOINED, name, msgspec.json.encode(region))
 
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:

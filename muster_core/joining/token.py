@@ -2,7 +2,11 @@
 
 import base64
 import hashlib
+import os
+import re
 import ssl
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +15,8 @@ import msgspec
 from muster_core.errors import BadInput
 
 _PREFIX = "muster1_"
+_CHECKSUM_LENGTH = 8
+_MOST_CHARACTERS = 8000
 _WHERE_FROM = "Run `muster regions add NAME` at the centre, and copy the whole line that it prints."
 
 
@@ -34,27 +40,44 @@ class JoinToken(msgspec.Struct, array_like=True, frozen=True):
         return ssl.DER_cert_to_PEM_cert(self.certificate)
 
     def as_text(self) -> str:
-        return _PREFIX + base64.urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
+        packed = base64.urlsafe_b64encode(msgspec.msgpack.encode(self)).decode().rstrip("=")
+        return _PREFIX + packed + _checksum(packed)
 
     @classmethod
     def read(cls, given: str) -> Self:
-        """Return the token that `given` is, or that is in the file of that name. No error repeats `given`."""
-        if not given.lstrip().startswith(_PREFIX):
-            try:
-                given = Path(given).expanduser().read_text("utf-8-sig", errors="replace")
-            except OSError as error:
-                raise BadInput(
-                    f"The join token does not begin with {_PREFIX}, and cannot be read as the name of a "
-                    f"file ({error.strerror}). {_WHERE_FROM}"
-                ) from None
-        # Mail and chat programs break long lines.
-        packed = "".join(given.split()).removeprefix(_PREFIX)
-        try:
-            token = msgspec.msgpack.decode(base64.urlsafe_b64decode(packed + "=="), type=cls)
-            ssl.create_default_context(cadata=token.certificate)
-        except (ValueError, msgspec.DecodeError, ssl.SSLError):
-            raise BadInput(f"The join token is cut short or damaged. {_WHERE_FROM}") from None
-        return token
+        """Return the token that `given` is, or that is in the file of that name. No error repeats `given`.
+
+        Quotes and other text may surround the token, and a mail program may have broken it into lines.
+        """
+        if _PREFIX not in given or os.path.isfile(given):  # noqa: PTH113 (Path raises for so long a name)
+            given = _text_of(given)
+        if given.count(_PREFIX) != 1:
+            found = "more than one join token" if _PREFIX in given else "no join token"
+            raise BadInput(f"What was given to --join holds {found}. {_WHERE_FROM}")
+        pieces = re.findall(r"[A-Za-z0-9_-]+", given.partition(_PREFIX)[2][:_MOST_CHARACTERS])
+        for text in accumulate(pieces):
+            packed = text[:-_CHECKSUM_LENGTH]
+            if packed + _checksum(packed) == text:
+                with suppress(ValueError, msgspec.DecodeError):
+                    return msgspec.msgpack.decode(base64.urlsafe_b64decode(packed + "=="), type=cls)
+        raise BadInput(f"The join token is cut short or damaged. {_WHERE_FROM}")
+
+
+def _checksum(packed: str) -> str:
+    """Return the token's last characters. Without them, a mistyped token would look like a revoked token."""
+    return hash_of(packed)[:_CHECKSUM_LENGTH]
+
+
+def _text_of(name: str) -> str:
+    try:
+        # A token is ASCII, so dropping the zero bytes is all that a file in UTF-16 needs.
+        return Path(name).expanduser().read_text("ascii", errors="ignore").replace("\0", "")
+    except (OSError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "No such home folder"
+        raise BadInput(
+            f"The join token does not begin with {_PREFIX}, and cannot be read as the name of a "
+            f"file ({cause}). {_WHERE_FROM}"
+        ) from None
 
 
 def hash_of(secret: str) -> str:

@@ -3,7 +3,7 @@ from redis import Redis
 
 from muster.local.redis import local_redis
 from muster_core.broker.client import Broker
-from muster_core.broker.keys import held_name
+from muster_core.broker.keys import PACER, held_name
 from tests.simulated_clock import clocked_pacer
 from workers.pacing import FleetPacer, LocalPacer, TurnRequest
 
@@ -93,3 +93,13 @@ def test_the_dispatcher_can_count_the_slowed_hosts(tmp_path):
         assert broker.slowed_hosts() == 0
         FleetPacer(broker.redis).hold("a", 0)
         assert broker.slowed_hosts() == 1
+
+
+@pytest.mark.parametrize("score", [4e9, "+inf"])
+def test_a_far_future_time_from_a_faulty_region_does_not_block_a_host(tmp_path, score):
+    with local_redis(tmp_path) as url, Redis.from_url(url) as redis:
+        pacer = FleetPacer(redis)
+        for key in PACER:
+            redis.zadd(key, {"a": score, held_name("a"): score})
+        assert pacer.held() == set()
+        assert pacer.reserve([TurnRequest("a", 0, 5, 1)] * 2) == pytest.approx([0, 1], abs=0.01)

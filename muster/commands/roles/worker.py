@@ -1,5 +1,6 @@
 """Defines `muster worker`, which runs the process that makes one region's checks."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -37,18 +38,18 @@ def command(settings: Settings, region: str | None) -> None:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
         from workers.batch import STORE_SECONDS
         from workers.joining import GatewayStore, joined_settings
+        from workers.revocation import Revocation
         from workers.service import Worker
 
         connect: Callable[[], RowStore]
+        revocation = None
         if settings.join:
             token = JoinToken.read(settings.join)
             if region not in (None, token.region):
                 raise BadInput(f"The join token is for region {token.region}. Leave out --region.")
             region, settings = token.region, joined_settings(token, settings, folder)
-            broker, connect = (
-                stack.enter_context(Broker(settings.redis_url, region)),
-                partial(GatewayStore, token),
-            )
+            broker = stack.enter_context(Broker(settings.redis_url, region))
+            connect, revocation = partial(GatewayStore, token), Revocation(token)
         elif region:
             valid_region(region)
             require_whole_fleet(settings, uses_redis=True)
@@ -60,4 +61,9 @@ def command(settings: Settings, region: str | None) -> None:
                 "A worker that runs beside the centre can use --region NAME instead."
             )
         log_as("worker")
-        sys.exit(Worker(settings, region, connect, broker).run())
+        if revocation:
+            logging.getLogger().handlers[0].addFilter(revocation)
+        exit_code = Worker(settings, region, connect, broker).run()
+        if revocation and revocation.error:
+            raise revocation.error
+        sys.exit(exit_code)
