@@ -28,6 +28,8 @@ from tests.rig import until
 from workers.joining import GatewayStore
 from workers.pacing import FleetPacer, TurnRequest
 
+pytestmark = pytest.mark.service
+
 
 def allowed(region, commands):
     """Return those of the commands that Redis does not refuse for lack of permission."""

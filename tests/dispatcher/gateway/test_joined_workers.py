@@ -25,6 +25,8 @@ from muster_core.runtime.repeating import repeat_in_background
 from muster_core.store.client import json_lines
 from tests.rig import until
 
+pytestmark = pytest.mark.service
+
 SECRET = "s3cr3tT0k3nOfTheOperator"
 
 

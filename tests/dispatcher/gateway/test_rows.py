@@ -13,6 +13,8 @@ from muster_core.records.check import Check, ToolList, hash_of_tools
 from muster_core.store.client import json_lines
 from muster_core.store.spool import Spool
 
+pytestmark = pytest.mark.service
+
 URL = "http://listed.test/mcp"
 ROUND = int(time.time()) + 3600
 """This round begins after the test's store got permits."""
