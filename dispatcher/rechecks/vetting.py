@@ -11,6 +11,7 @@ from dispatcher.catalog.endpoints import Endpoint, secret_urls
 from dispatcher.catalog.robots import Robots
 from dispatcher.catalog.sources.logins import live_access
 from dispatcher.rechecks.submissions import SOURCE, live_sources
+from muster_core.catalog.access import Login
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import is_masked, mask_url
 from muster_core.catalog.robots import robots_origin
@@ -72,7 +73,7 @@ def regions_for(job: Job, store: Store, live: Sequence[str]) -> Sequence[str]:
 
 def is_shareable(job: Job, endpoints: Sequence[Endpoint]) -> bool:
     """Say whether a partner's region may get the job, which must then name nothing but a public endpoint."""
-    has_secrets = job.secret_url or job.login or job.spared
+    has_secrets = job.secret_url or job.login not in (None, Login()) or job.spared
     return not has_secrets and any(one.url == job.url and one.shareable for one in endpoints)
 
 

@@ -84,9 +84,7 @@ class Servers:
 
 
 def wait_for_passes(store, regions):
-    """Wait until each of the regions has passed a server in a round that is not yet planned. Return the
-    latest round before those.
-    """
+    """Return the latest round, after waiting until each region has passed a server in a later round."""
     last = store.value("SELECT toUInt32(max(round)) FROM plans")
     query = "SELECT groupUniqArray(region) FROM checks WHERE outcome = 'up' AND round > {last:UInt32}"
     until(lambda: regions <= {*store.value(query, last=last)}, 180, every=0.5)

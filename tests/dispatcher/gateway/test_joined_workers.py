@@ -15,6 +15,7 @@ from muster.lab.resolver import resolver
 from muster.terminal.adding import add_sources, read_sources
 from muster_core.broker.client import Heartbeat
 from muster_core.broker.queues import queues_of, recheck_queue_of
+from muster_core.catalog.access import Login
 from muster_core.errors import BadData
 from muster_core.rechecks import results
 from muster_core.rechecks.mailboxes import Mailboxes
@@ -98,15 +99,21 @@ def test_a_partner_gets_no_private_endpoint_credential_or_allowed_network(fleet)
         "",
     )
     for url in [*fleet.private, fleet.url("unlisted.test")]:
-        assert [check.region for check in recheck(fleet, url).checks] == ["own"]
-    recheck(fleet, fleet.public[0])
+        assert "partner" not in recheck(fleet, url).waiting_for
+    until(lambda: "partner" in recheck(fleet, fleet.public[0]).waiting_for)
     jobs = fleet.partner.jobs
     until(lambda: {job.url for job in jobs if job.kind != "recheck"} == {*fleet.public}, 180)
     until(lambda: any(job.kind == "recheck" for job in jobs))
     checked = "SELECT uniqExact(url) FROM checks WHERE region = 'own' AND outcome = 'up'"
     until(lambda: fleet.store.value(checked) == len(fleet.private) + 1, 180)
     assert {job.url for job in jobs} == {*fleet.public}
-    assert all(job.public_only and not (job.login or job.secret_url or job.token) for job in jobs)
+    for job in jobs:
+        assert (job.public_only, job.login or Login(), job.secret_url, job.token) == (
+            True,
+            Login(),
+            None,
+            None,
+        )
 
 
 def test_a_joined_region_makes_a_visitor_s_recheck_and_counts_it_under_its_own_keys(fleet):
