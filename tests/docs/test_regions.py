@@ -111,7 +111,9 @@ def cut_a_link(servers, store, region):
 
     servers.to_cut = region.name
     until(servers.has_cut.is_set, 180)
-    failed = until(lambda: [row for row in spooled() if row["outcome"] != "up" and BROKEN not in row["url"]])
+    failed = until(
+        lambda: [row for row in spooled() if row["outcome"] == "down" and BROKEN not in row["url"]]
+    )
     wait_for_passes(store, REGIONS - {region.name})
     assert not any(map(stored, failed))
     servers.internet.set_link(region.name, "up")
