@@ -21,13 +21,13 @@ _FROM_THE_CENTRE = ("contact", "round_seconds", "allow_networks")
 class GatewayStore:
     """The centre's ClickHouse, as far as a joined worker may use it. Each process needs its own."""
 
-    def __init__(self, token: JoinToken, timeout: float = STORE_SECONDS) -> None:
+    def __init__(self, token: JoinToken) -> None:
         self._token = token
         self._client = httpx.Client(
             base_url=f"https://{token.address}",
             auth=(token.region, token.secret),
             verify=ssl.create_default_context(cadata=token.certificate),
-            timeout=timeout,
+            timeout=STORE_SECONDS,
             trust_env=False,
         )
 

@@ -30,11 +30,11 @@ from redis import RedisError
 from muster_core import __version__
 from muster_core.broker.client import Broker, Heartbeat
 from muster_core.broker.queues import TASK, queues_of, recheck_queue_of
-from muster_core.errors import MusterError
+from muster_core.errors import MusterError, TokenRefused
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.runtime.metrics import serving_metrics
-from muster_core.runtime.repeating import repeat_in_background
+from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import RowStore
 from muster_core.store.spool import RecentLoss, Spool
@@ -119,6 +119,7 @@ class Worker:
         # Each process gets its own spool and threads, because a forked child cannot use its parent's.
         folder = f"worker-{region}" if broker.region else "worker"
         self._spool_of = cache(lambda _pid: Spool(connect(), settings, folder))
+        self._revoked: TokenRefused | None = None
         self._batches_of = cache(lambda _pid: ThreadPoolExecutor(_BATCHES_AT_ONCE))
         self._rechecker = multiprocessing.get_context("fork").Process(
             target=self._serve_rechecks, daemon=True
@@ -146,7 +147,10 @@ class Worker:
             # Connect this after the fork, so that the worker for rechecks sends no heartbeat and drains no
             # spool.
             signals.worker_ready.connect(self._start_background_tasks, weak=False)
+            self._watch_centre()
             exit_code = self._serve(self._name, self._settings.concurrency)
+        if self._revoked:
+            raise self._revoked
         if not self._versions.of_schema:
             self._spool_of(os.getpid()).drain_at_exit()
         return exit_code
@@ -193,11 +197,20 @@ class Worker:
         self._pause_or_resume()
         repeat_in_background("Checking the job format", self._check_job_format, _BEAT_SECONDS, self._stop)
 
+    def _watch_centre(self) -> None:
+        """Begin to repeat `_check_centre` in a few seconds, when Celery has forked its processes.
+
+        This does not wait until Celery is ready, which it never becomes if the token is revoked meanwhile.
+        """
+        watching = ("Checking the schema", self._check_centre, _SCHEMA_SECONDS, self._stop)
+        timer = threading.Timer(_SCHEMA_SECONDS, repeat, watching)
+        timer.daemon = True
+        timer.start()
+
     def _start_background_tasks(self, **_: object) -> None:
         log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
         repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
-        repeat_in_background("Checking the schema", self._check_schema, _SCHEMA_SECONDS, self._stop)
         repeat_in_background("Sharing the metrics", self._share_metrics, _SHARE_SECONDS, self._stop)
         threading.Thread(target=self._leave_when_stopped, daemon=True).start()
 
@@ -218,6 +231,14 @@ class Worker:
 
     def _check_schema(self) -> None:
         self._versions.check_schema(self._spool_of(os.getpid()).store)
+
+    def _check_centre(self) -> None:
+        """Compare the centre's schema with ours, and stop the worker if the centre has revoked its token."""
+        try:
+            self._check_schema()
+        except TokenRefused as error:
+            self._revoked = error
+            os.kill(os.getpid(), signal.SIGTERM)
 
     def _share_metrics(self) -> None:
         self._broker.share_metrics(self._name, generate_latest(self._metrics))

@@ -77,7 +77,8 @@ def _rules(region: str) -> list[str]:
         "+rpush +ltrim +expire": [own.reports, own.answers],
         "+zscore +zrem": [queue + keys.TICKETS for queue in queues],
         # Celery puts a batch back in its queue when a worker stops, and declares the queues that it reads.
-        "+brpop +rpop +lpush +rpush +llen +exists": queues,
+        # KEDA, which scales workers on Kubernetes, asks for a queue's type and length.
+        "+brpop +rpop +lpush +rpush +llen +exists +type": queues,
         "+sadd +srem +smembers": [
             f"_kombu.binding{kind}.{queue}" for kind in ("", "_permanent") for queue in queues
         ],

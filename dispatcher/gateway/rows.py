@@ -6,13 +6,24 @@ from hmac import compare_digest
 from typing import Any
 
 import msgspec
+from more_itertools import chunked
 
 from dispatcher.gateway.tokens import Grant
 from muster_core.errors import BadData
 from muster_core.joining.permits import Permitted, permit_for
 from muster_core.records.check import Check, ToolList, hash_of_tools
+from muster_core.store.client import Store
 
 ROW_TYPES: dict[str, Any] = {"raw_checks": Check, "raw_tool_lists": ToolList}
+_AT_ONCE = 300
+_CLOSED = """
+SELECT toUInt32(round) FROM plans WHERE toUInt32(round) IN {rounds:Array(UInt32)} AND closes_at <= now64()
+"""
+_STORED = """
+SELECT url, toUInt32(round), attempt FROM raw_checks
+WHERE round IN (SELECT toDateTime(arrayJoin({rounds:Array(UInt32)}))) AND url IN {urls:Array(String)}
+    AND outcome != 'unmeasured'
+"""
 
 
 def vetted_rows(
@@ -50,3 +61,20 @@ def _vetted(line: bytes, row_type: Any, grant: Grant, before_permits: int) -> Ch
     if isinstance(row, Check):
         row.round = datetime.fromtimestamp(round, UTC)  # The store must read the very time that was signed.
     return row
+
+
+def without_replacements(store: Store, checks: list[Check]) -> list[Check]:
+    """Leave out each check of a closed round for which the store has a result already.
+
+    Of two rows for one try, the store keeps the one that says it is earlier. So a region could otherwise
+    change a result afterwards. A spool file that is sent twice loses nothing here.
+    """
+    starts = {int(check.round.timestamp()) for check in checks}
+    closed = [start for some in chunked(starts, _AT_ONCE) for (start,) in store.stream(_CLOSED, rounds=some)]
+    late = {check.url for check in checks if int(check.round.timestamp()) in closed}
+    stored = {
+        (*row,) for urls in chunked(late, _AT_ONCE) for row in store.stream(_STORED, rounds=closed, urls=urls)
+    }
+    return [
+        check for check in checks if (check.url, int(check.round.timestamp()), check.attempt) not in stored
+    ]

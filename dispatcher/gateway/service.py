@@ -7,6 +7,7 @@ import tempfile
 import threading
 from hmac import compare_digest
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import uvloop
@@ -18,7 +19,7 @@ from waitress.server import create_server
 from dispatcher.gateway.certificates import Identity, announce
 from dispatcher.gateway.redis_users import require_locked, sync_users, user_of
 from dispatcher.gateway.relay import relay_to, server_context
-from dispatcher.gateway.rows import vetted_rows
+from dispatcher.gateway.rows import vetted_rows, without_replacements
 from dispatcher.gateway.tokens import Grant, valid_grants
 from muster_core.broker.client import Broker
 from muster_core.errors import BadData, BadInput, MusterError
@@ -124,8 +125,10 @@ class Gateway:
 
     def _store_rows(self, table: str) -> ResponseReturnValue:
         grant, skip = self._caller(), "skip_bad_rows" in request.args
-        before_permits = self._before_permits.get(grant.region, 0)
-        rows = vetted_rows(table, request.get_data(), grant, before_permits, skip_bad_rows=skip)
+        before_permits = 0 if grant.partner else self._before_permits.get(grant.region, 0)
+        rows: list[Any] = [*vetted_rows(table, request.get_data(), grant, before_permits, skip_bad_rows=skip)]
+        if table == "raw_checks":
+            rows = without_replacements(self._store, rows)
         self._store.insert_lines(table, msgspec.json.Encoder().encode_lines(rows), skip_bad_rows=skip)
         return "", 204
 

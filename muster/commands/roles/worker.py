@@ -1,6 +1,5 @@
 """Defines `muster worker`, which runs the process that makes one region's checks."""
 
-import logging
 import os
 import sys
 import tempfile
@@ -38,18 +37,18 @@ def command(settings: Settings, region: str | None) -> None:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
         from workers.batch import STORE_SECONDS
         from workers.joining import GatewayStore, joined_settings
-        from workers.revocation import Revocation
         from workers.service import Worker
 
         connect: Callable[[], RowStore]
-        revocation = None
         if settings.join:
             token = JoinToken.read(settings.join)
             if region not in (None, token.region):
                 raise BadInput(f"The join token is for region {token.region}. Leave out --region.")
             region, settings = token.region, joined_settings(token, settings, folder)
-            broker = stack.enter_context(Broker(settings.redis_url, region))
-            connect, revocation = partial(GatewayStore, token), Revocation(token)
+            broker, connect = (
+                stack.enter_context(Broker(settings.redis_url, region)),
+                partial(GatewayStore, token),
+            )
         elif region:
             valid_region(region)
             require_whole_fleet(settings, uses_redis=True)
@@ -61,9 +60,4 @@ def command(settings: Settings, region: str | None) -> None:
                 "A worker that runs beside the centre can use --region NAME instead."
             )
         log_as("worker")
-        if revocation:
-            logging.getLogger().handlers[0].addFilter(revocation)
-        exit_code = Worker(settings, region, connect, broker).run()
-        if revocation and revocation.error:
-            raise revocation.error
-        sys.exit(exit_code)
+        sys.exit(Worker(settings, region, connect, broker).run())

@@ -140,7 +140,7 @@ def test_a_closed_fail_stays_a_fail(fleet):
 
 
 @pytest.mark.parametrize("moment", ["Serving metrics", "Working for region"])
-def test_a_revoked_worker_exits_with_one_message_even_if_it_was_still_starting(centre, moment):
+def test_a_revoked_worker_exits_and_says_why_even_if_it_was_still_starting(centre, moment):
     region = centre.join()
     worker = start_worker(centre, region)
     until(lambda: moment in worker.log.read_text(), every=0.01)
@@ -152,6 +152,5 @@ def test_a_revoked_worker_exits_with_one_message_even_if_it_was_still_starting(c
     worker.process.send_signal(signal.SIGCONT)
     assert worker.process.wait(90) == 1
     worker.kill()
-    *logged, last = worker.log.read_text().splitlines()
+    last = worker.log.read_text().splitlines()[-1]
     assert last.startswith(f"Error: The centre at {region.token.address} has revoked this token")
-    assert [line for line in logged if '"info"' not in line and "superuser" not in line] == []

@@ -10,6 +10,7 @@ from dispatcher.gateway import tokens
 from muster_core.errors import BadData
 from muster_core.joining.permits import Permitted, permit_for
 from muster_core.records.check import Check, ToolList, hash_of_tools
+from muster_core.records.plan import Plan
 from muster_core.store.client import json_lines
 from muster_core.store.spool import Spool
 
@@ -96,3 +97,20 @@ def test_rows_without_permits_are_stored_only_for_old_rounds_of_old_regions(cent
             send(region, check_by(region, round))
     send(veteran, check_by(veteran, old_round))
     assert (stored(centre, veteran), stored(centre, newcomer)) == (1, 0)
+
+
+def test_a_result_of_a_closed_round_cannot_be_replaced_but_a_missing_one_still_arrives(centre):
+    region, start = centre.join(), int(time.time()) - 7200
+    key, at = tokens.valid_grants(centre.store)[region.name].permit_key, datetime.fromtimestamp(start, UTC)
+
+    def report(attempt, outcome, seconds):
+        checked_at = datetime.fromtimestamp(start + seconds, UTC)
+        row = check_by(region, start, attempt=attempt, outcome=outcome, checked_at=checked_at)
+        send(region, Permitted(permit_for(key, URL, start, attempt), attempt, row))
+
+    report(1, "down", 10)
+    centre.store.insert("raw_plans", [Plan(round=at, round_seconds=60, planned=1, closes_at=at)])
+    report(1, "up", 1)
+    report(2, "down", 20)
+    query = "SELECT attempt, toString(outcome) FROM checks WHERE region = {region:String} ORDER BY attempt"
+    assert [*map(tuple, centre.store.stream(query, region=region.name))] == [(1, "down"), (2, "down")]
