@@ -1,7 +1,7 @@
-"""Fetches OAuth metadata and robots.txt files that live on a host other than the endpoint's.
+"""Fetches OAuth metadata and robots.txt files from hosts other than that of the server being checked.
 
-That other host has a rate limit of its own, so each fetch first waits for a turn there. Many endpoints share
-one login provider, so a batch fetches each document once and shares the reply between its checks.
+Such a host has a rate limit of its own, so each fetch first waits until that limit allows a request. Many
+servers share one login provider, so a worker fetches each document once for a whole batch of checks.
 """
 
 import asyncio
@@ -19,9 +19,11 @@ _KEPT_BYTES = 4 * 2**20
 
 
 class _Fetch:
-    """Holds the three tasks of one fetch: resolving the name, waiting for a turn and reading the page.
+    """Holds the three asyncio tasks that fetch one document.
 
-    The tasks are separate because the wait for a turn does not count against a check's timeout.
+    `lookup` resolves the host name, `turn` waits until the host's rate limit allows a request, and `page`
+    reads the reply. The tasks are separate because the wait for the rate limit does not count against a
+    check's timeout.
     """
 
     lookup: asyncio.Task[Lookup]
@@ -30,7 +32,10 @@ class _Fetch:
 
 
 class Documents:
-    """Fetches documents from other hosts for one batch, and keeps up to 4 MiB of them for reuse."""
+    """Fetches and caches the OAuth metadata and robots.txt files that a batch of checks needs.
+
+    This class handles only documents on hosts other than the checked server's. It keeps up to 4 MiB of them.
+    """
 
     def __init__(
         self,
@@ -57,8 +62,8 @@ class Documents:
     def fetch(self, kind: Kind, url: httpx.URL, patience: float) -> tuple[_Fetch, bool]:
         """Start fetching the URL, unless a check has done so already.
 
-        Return the fetch and whether this call started it. The fetch waits at most `patience` seconds for a
-        turn.
+        Return the fetch and whether this call started it. The fetch waits at most `patience` seconds for the
+        host's rate limit to allow a request.
         """
         if (kind, url) in self._fetches:
             return self._fetches[kind, url], False
@@ -92,7 +97,11 @@ class Documents:
 
 
 class PacedFetcher:
-    """Fetches documents from other hosts for one job, which waits at most `patience` seconds for turns."""
+    """Fetches documents, such as OAuth metadata, that one check needs from hosts other than its server's.
+
+    Each request waits until its host's rate limit allows it. All these waits together last at most `patience`
+    seconds.
+    """
 
     def __init__(self, documents: Documents, patience: float) -> None:
         self.waited = 0.0
@@ -100,9 +109,9 @@ class PacedFetcher:
         self._documents = documents
 
     async def get(self, kind: Kind, url: httpx.URL, seconds: float) -> Document:
-        """Return the document, taking at most `seconds` in addition to the wait for a turn.
+        """Return the document, taking at most `seconds` in addition to any wait for the host's rate limit.
 
-        Raise `NoTurn` if the host's rate limit leaves no room, or `OnHold` if the host has answered 429.
+        Raise `NoTurn` if the rate limit allows no request in time, or `OnHold` if the host has answered 429.
         """
         fetch, sent = self._documents.fetch(kind, url, self.patience - self.waited)
         until = time.monotonic() + seconds

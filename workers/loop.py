@@ -1,7 +1,7 @@
 """Gives each worker process one asyncio event loop, which runs on a background thread.
 
-All the batches of a process share that loop, so a new batch need not wait for the slowest server of an
-earlier one.
+A process works on several batches of checks at once. They all share that loop, so a new batch need not wait
+for the slowest server of an earlier one.
 """
 
 import asyncio
@@ -20,9 +20,10 @@ from muster_core.records.jobs import Batch
 PROCESS_PACE = 400
 """A process takes on at most this many checks a second."""
 _LEAST_SHARE = 1 / 8
-"""After taking a batch, a process waits at least this share of the time over which its jobs are spread.
+"""The shortest wait before a process takes another batch of checks, as a share of the last batch's span.
 
-The wait keeps a process from starting a whole backlog of batches at once.
+For example, after a batch whose checks are spread over 40 seconds, the process waits at least 5 seconds. The
+wait keeps a process from starting a whole backlog of batches at once.
 """
 _STEP_SECONDS = 0.05
 _WORST_LAG_SECONDS = 0.02
@@ -42,7 +43,7 @@ def on_the_loop(work: Coroutine[Any, Any, _Result]) -> _Result:
 
 
 async def make_room_for(batch: Batch) -> None:
-    """Wait until the process has room for another batch after this one.
+    """Wait until this worker process can take another batch of checks, after it has started `batch`.
 
     When the event loop lags, the wait is longer, so that other workers take the next batches. A lagging loop
     would otherwise add its own delay to the servers' measured response times.

@@ -44,7 +44,10 @@ log = logging.getLogger(__name__)
 
 
 class RecheckRun(BatchRun):
-    """Runs a batch with a single recheck, and sends the result to the dispatcher without storing rows."""
+    """Runs one check that a person has requested outside the schedule.
+
+    The result is sent to the dispatcher through Redis, and is not stored with the scheduled checks.
+    """
 
     def __init__(
         self, batch: Batch, settings: Settings, mailboxes: Mailboxes, clock_error: float = 0
@@ -77,17 +80,18 @@ class RecheckRun(BatchRun):
         self._mailboxes.answer(self._job.recheck, answer)
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
-        """Return whether a host that the server has pointed us to may be contacted.
+        """Return whether a requested check may contact another host, such as the server's OAuth provider.
 
-        A stranger's server can name any host, so that host's opt-out and its addresses' quotas apply too.
+        A stranger's server can name any host. So the host is refused if its owner has opted out of Muster, or
+        if visitors have recently requested too many checks of its IP addresses.
         """
         self._spared = any(f".{host}".endswith(f".{domain}") for domain in self._job.spared)
         return not self._spared and await asyncio.to_thread(self._count, addresses)
 
     def _count(self, addresses: Sequence[str]) -> bool:
-        """Count a visitor's check against this region's quota for each address, and return whether it fits.
+        """Count a check that a site visitor requested against the rate limit of each IP address it contacts.
 
-        This blocks on Redis, so call it in a thread.
+        Return whether all the limits allow the check. This blocks on Redis, so call it in a thread.
         """
         quotas = [(PER_ADDRESS, self._batch.region, address) for address in addresses]
         self._over_limit = self._job.for_visitor and not (

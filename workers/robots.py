@@ -34,8 +34,8 @@ async def read_robots(
 ) -> RobotsResult:
     """Fetch the robots.txt of the endpoint's site, taking at most `seconds`.
 
-    Requests to the endpoint's own host need no turn beyond the check's. A redirect to another host needs a
-    turn there, and raises `NoTurn` if that host's rate limit leaves no room.
+    Requests to the endpoint's own host are covered by the check's slot in that host's rate limit. A redirect
+    to another host waits for that host's rate limit, and raises `NoTurn` if no slot comes in time.
     """
     url = parse_url("/robots.txt", parse_url(endpoint))
     own_host, until = host_of(url), time.monotonic() + seconds - fetcher.waited

@@ -8,9 +8,10 @@ from muster_core.store.schema import require_current
 
 
 class VersionCheck:
-    """Remembers why the worker must refuse batches, if it must.
+    """Remembers whether this worker's release is incompatible with the database schema or the job format.
 
-    When a test cannot be made, its last result stands. So a worker keeps working while ClickHouse is down.
+    An incompatible worker must refuse work. When a comparison cannot be made, its last result stands, so a
+    worker keeps working while ClickHouse is down.
     """
 
     of_schema = ""
@@ -18,7 +19,7 @@ class VersionCheck:
 
     @property
     def reason(self) -> str:
-        """Return why the worker must refuse batches, or an empty string if the worker may take them."""
+        """Return why this worker's release is incompatible with the rest of Muster, or "" if it is not."""
         return self.of_schema or self.of_job_format
 
     def check_schema(self, store: RowStore) -> None:

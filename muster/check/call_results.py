@@ -1,6 +1,7 @@
 """Judges a server's answer to a tool call, a resource read or a prompt request, without any I/O.
 
-A judgement's text may quote the server, so the caller must mask it.
+Each judgement is a result, such as "pass" or "fail", with a text that explains it. The text may quote the
+server, so the caller must mask any secrets in it.
 """
 
 import re
@@ -53,7 +54,11 @@ def of_call(step: Step, tool: dict[str, Any]) -> Judgement:
 
 
 def of_exercise(step: Step, params: dict[str, Any]) -> Judgement:
-    """Judge the answer to one request of --exercise."""
+    """Judge the server's answer to one of the requests that `muster check --exercise` makes.
+
+    Reading a resource or getting a prompt passes if the result is well formed. A tool is called with invalid
+    arguments on purpose, and passes if the server refuses them cleanly.
+    """
     if step.name == "tools/call":
         return _of_invalid_call(step)
     if step.name == "prompts/get" and params["arguments"] and step.error and (step.status or 0) < 500:
@@ -104,7 +109,10 @@ def _of_invalid_call(step: Step) -> Judgement:
 
 
 def _unanswered(step: Step) -> Judgement | None:
-    """Return the judgement of a request that got no complete result, or None if it got one."""
+    """Return "fail" or "unmeasured" with an explanation if the request got no complete result.
+
+    Return None if the request did get one. "unmeasured" means that the server cannot be blamed.
+    """
     if not (step.succeeded and step.result):
         problem = fault(step)
         ours = REASONS[problem.reason].outcome == "unmeasured"

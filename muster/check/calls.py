@@ -1,4 +1,8 @@
-"""Makes the requests of `--call` and `--exercise`, in the session that the check has opened."""
+"""Makes the extra requests of `muster check --call` and `--exercise`, in the check's open MCP session.
+
+`--call` calls one tool that the user names. `--exercise` tries the server's resources, prompts and read-only
+tools.
+"""
 
 import difflib
 from collections.abc import Iterator
@@ -21,9 +25,10 @@ _KINDS = {"resources": "resources/read", "prompts": "prompts/get", "tools": "too
 
 
 class CallRunner:
-    """Runs --call and --exercise, and keeps their results in `extras`.
+    """Makes the requests of `--call` and `--exercise`, and keeps their results in `extras`.
 
-    The probe calls this object once it has found the server up. Each request gets the whole timeout.
+    `--call` calls one tool that the user names, and `--exercise` tries what the server lists. The probe calls
+    this object once it has found the server up. Each request gets the whole timeout.
     """
 
     def __init__(self, options: CheckOptions, mask: Mask) -> None:
@@ -38,7 +43,10 @@ class CallRunner:
             self.extras.exercise = await self._exercise(exchange, observation)
 
     def conclude(self, report: Report) -> None:
-        """Make the command fail if a request failed, could not be judged or was never made."""
+        """Give the report a failing exit code unless the requests of `--call` and `--exercise` went well.
+
+        The code is not 0 if a request failed, could not be judged, or was asked for but never made.
+        """
         call, exercise = self.extras.call, self.extras.exercise
         for flag, asked, trials in (
             ("--call", self._options.call, call and [call]),
@@ -96,7 +104,11 @@ class CallRunner:
 
 
 def _plan(observation: Observation, masked: bool) -> Iterator[tuple[Trial, dict[str, Any] | None]]:
-    """Yield each trial of --exercise with its request's parameters, or with None if it is to be skipped."""
+    """Yield an entry for each resource, prompt and tool that `muster check --exercise` could try.
+
+    Each entry is a `Trial`, which will hold the result, and the parameters of the request to send. The
+    parameters are None if the item is to be skipped.
+    """
     for kind, method in _KINDS.items():
         if observation.declares(kind) and kind not in observation.lists:
             yield Trial(f"{kind}/list", kind, "unmeasured", "the list was not read to its end"), None
@@ -113,7 +125,10 @@ def _plan(observation: Observation, masked: bool) -> Iterator[tuple[Trial, dict[
 
 
 def _request_for(kind: str, item: dict[str, Any]) -> dict[str, Any] | str:
-    """Return the parameters with which to try a listed item, or a text that says why it is skipped."""
+    """Return the parameters of the request that tries one of the server's resources, prompts or tools.
+
+    If the item must be skipped, such as a tool that is not marked read-only, return a text that says why.
+    """
     if kind == "resources":
         return {"uri": item["uri"]}
     if kind == "prompts":

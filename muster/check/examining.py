@@ -77,9 +77,11 @@ def _job(url: str, login: Login | None = None) -> Job:
 
 
 def _login(options: CheckOptions) -> Login | None:
-    """Return the login from the list's row, merged with any `--header` options.
+    """Return the login to use for a server that was picked from a file of servers, or None.
 
-    If --call names the row's health tool, the health check is dropped so that the tool is called only once.
+    The file's row may give an OAuth client, and a tool to call as a health check. Any `--header` options are
+    merged in. If `--call` names the same tool, the health check is dropped so that the tool is called only
+    once.
     """
     if not (row := options.listed):
         return None

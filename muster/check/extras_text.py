@@ -45,7 +45,10 @@ def _trial(trial: Trial) -> str:
 
 
 def _exercise(trials: list[Trial]) -> list[str]:
-    """Return a line for each trial. Trials that were skipped for the same reason share a line."""
+    """Return a line of the report for each resource, prompt or tool that `--exercise` considered.
+
+    Items that were not tried for the same reason share a line.
+    """
     untried: dict[tuple[str, str, str], list[str]] = {}
     for trial in trials:
         if trial.elapsed_ms is None:

@@ -1,6 +1,7 @@
 """Checks all the servers in a file, and sums up each one in a row of a table.
 
-Servers that belong to the same provider are checked one at a time, so that no provider gets a burst.
+Servers under the same registered domain, such as `a.example.com` and `b.example.com`, are checked one at a
+time, so that their operator gets no burst of requests.
 """
 
 import asyncio
@@ -30,7 +31,7 @@ from workers.probe import is_local, parse_url
 MOST_SERVERS = 200
 _AT_ONCE = 8
 _HOLD_SECONDS = 86_400
-"""A provider that answers 429 gets no further check in this run."""
+"""After a 429, servers under the same domain are left alone this long, which outlasts the run."""
 _OUTCOME_NAMES: dict[str, str] = {code: name for code, name in OUTCOME_NAMES.items()}
 
 
@@ -75,7 +76,7 @@ def exit_code(rows: list[Row]) -> int:
 
 
 class FileCheck:
-    """Checks the servers of one file, several at a time, within each provider's rate."""
+    """Checks the servers of one file, several at a time, but limits the request rate to each domain."""
 
     def __init__(self, settings: Settings, options: CheckOptions, desktop: bool) -> None:
         self._settings = settings
@@ -127,7 +128,11 @@ class FileCheck:
         return _row(server.name, report)
 
     async def _other(self, server: LocalServer | UnusableServer) -> Row:
-        """Return the row of a local command, which is run if that is allowed, or of an unusable entry."""
+        """Return the table's row for an entry of the file that is not a URL.
+
+        The entry is either a local command, which is run only with `--run-commands`, or an entry that cannot
+        be used, whose row says why.
+        """
         if isinstance(server, UnusableServer) and server.disabled:
             return Row(server.name, "", "skipped", server.problem, 0)
         if (isinstance(server, LocalServer) or server.local) and not self._options.run_commands:
@@ -143,7 +148,7 @@ class FileCheck:
 
 
 def _row(name: str, report: Report) -> Row:
-    """Sum up a full report in one row."""
+    """Sum up the full report about one server as a row of the table that is printed for a file of servers."""
     check, explanation = report.check, report.explanation
     warnings = [finding.code for finding in explanation.review if finding.level == "warning"]
     cause = explanation.diagnosis.cause.partition(". ")[0].removesuffix(".") if explanation.diagnosis else ""

@@ -13,7 +13,10 @@ from muster_core.text import printable
 
 @dataclass(frozen=True)
 class ListedServer(RemoteServer):
-    """Describes a server from a list, whose row may also give an OAuth client or a health check."""
+    """Describes a server that was read from a file of URLs, such as a CSV file.
+
+    `login` is set if the server's row also gives an OAuth client, or a tool to call as a health check.
+    """
 
     login: Login | None = None
 
@@ -39,7 +42,10 @@ def _server_of(entry: Entry) -> ListedServer:
 
 
 def login_of(server: RemoteServer) -> Login | None:
-    """Return the OAuth client and health check from the server's row in a list, if it has either."""
+    """Return the OAuth client and the health-check tool that a file of URLs gives for this server.
+
+    Return None if the server's row gives neither, or if the server comes from an MCP client's config.
+    """
     return server.login if isinstance(server, ListedServer) else None
 
 

@@ -42,7 +42,7 @@ class CheckOptions(NamedTuple):
     server: str | None = None
     run_commands: bool = False
     listed: Login | None = None
-    """The OAuth client and the health check from the server's row in a list, if it has either."""
+    """The OAuth client and health-check tool of a server that was picked from a file of URLs, if any."""
 
 
 def with_token(options: CheckOptions, token: str) -> CheckOptions:

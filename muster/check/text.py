@@ -35,11 +35,11 @@ _COLOURS = {
     "warning": "yellow",
 }
 _VERBS = {"up": "is ", "down": "is ", "unmeasured": "was "}
-"""The verb between the URL and the outcome's name, for the names that have no verb of their own."""
+"""The verb for a report's first line, as in "URL is up". An outcome such as "needs a login" has its own."""
 
 
 class _Marked(NamedTuple):
-    """Holds a line in which one of Muster's own words is printed in bold, and perhaps in colour."""
+    """Holds a line of output whose middle part, `word`, is printed in bold and perhaps in colour."""
 
     before: str
     word: str
@@ -148,7 +148,7 @@ def _message(lead: str, first: str, message: Message) -> Lines:
 
 
 def _repeat(explanation: Explanation) -> Lines:
-    """Yield the curl command that repeats the marked step."""
+    """Yield the lines of a curl command that repeats the request that best shows the server's problem."""
     if repeat := explanation.repeat:
         yield _Marked("", "To repeat the marked step")
         for name, meaning in repeat.variables.items():

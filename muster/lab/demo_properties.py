@@ -36,7 +36,9 @@ class ServerProperties(NamedTuple):
 
     tls_setup: TlsSetup
     live_tls: bool
-    """Whether the live server uses TLS. Few do, as loading root certificates slows the demo's short rounds.
+    """Whether the running demo server uses TLS.
+
+    Few of them do, because loading root certificates would slow the demo's checks down.
     """
     ipv6: bool
     platform: str | None

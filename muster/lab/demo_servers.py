@@ -61,7 +61,10 @@ class DemoServers:
         return {server: self._origin(server.host) + path for path, server in self._servers.items()}
 
     def unlisted_url(self) -> str:
-        """Return the URL of a working server that is not in the catalog, for the user to try submitting."""
+        """Return the URL of a working demo server that Muster does not monitor yet.
+
+        The user can submit this URL to see how a new server is added.
+        """
         return self._origin("mcp.newcomer.test") + "/modern/mcp"
 
     def has_ipv6(self, host: str) -> bool:

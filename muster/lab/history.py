@@ -1,7 +1,7 @@
-"""Makes up 35 days of checks for the lab's servers, analyses them and exports yesterday.
+"""Makes up 35 days of checks for the demo's servers, analyses them and exports yesterday's data.
 
-Run this module with the home folder to store them in. No server is probed. The source and the regions have
-"simulated" in their names, so that pages, reports and the export show that the data is made up.
+Run this module with Muster's data folder as its argument. No server is probed. The made-up server list and
+regions have "simulated" in their names, so that pages, reports and the export show that the data is not real.
 """
 
 import hashlib
@@ -78,7 +78,7 @@ def _tool_list(topic: str, place: str, retooled: bool) -> ToolList:
 
 
 class _ServerHistory:
-    """Makes up the past checks of one server, so that they lead up to how it behaves in the lab today."""
+    """Makes up the past checks of one demo server, leading up to how the live demo server behaves today."""
 
     def __init__(self, server: script.Server, now: datetime) -> None:
         self.server = server
@@ -103,7 +103,11 @@ class _ServerHistory:
             self._down |= set(range(start, start + dice.randrange(1, 9)))
 
     def check(self, number: int, start: datetime, region: str, attempt: int) -> dict[str, Any]:
-        """Return one check as a row of `raw_checks`, with only the columns that such a check would fill."""
+        """Make up one check of this server, and return it as a row for the table `raw_checks`.
+
+        `number` counts the hours of the made-up history. The row has only the columns that a real check with
+        the same outcome would fill.
+        """
         return self._seen(number, region) | {
             "url": self.url,
             "round": start,
@@ -114,7 +118,7 @@ class _ServerHistory:
         }
 
     def _seen(self, number: int, region: str) -> dict[str, Any]:
-        """Return what a check from the region would have found in the round with this number."""
+        """Make up what a check of this server from the region found in hour `number` of the history."""
         if LOST_ROUNDS.get(number) == region:
             return {"outcome": "down", "reason": "name_not_found"}
         name = self.server.kind
@@ -149,7 +153,11 @@ class _ServerHistory:
 
 
 class _Dispatcher:
-    """Plays the made-up rounds, using the real dispatcher's code to decide on retries and their regions."""
+    """Makes up the checks of the demo's history, one round at a time.
+
+    A round is one hourly pass over all the servers. The real scheduler's code decides which failed checks are
+    retried, and from which region.
+    """
 
     def __init__(self, lives: list[_ServerHistory]) -> None:
         self.lives = {life.url: life for life in lives}
@@ -157,7 +165,7 @@ class _Dispatcher:
         self._baselines = Baselines()
 
     def play(self, number: int, start: datetime, checks: list[PendingCheck]) -> list[dict[str, Any]]:
-        """Make up one round's checks and retries, and return them as rows of `raw_checks`."""
+        """Make up one hourly pass over the servers, and return its checks and retries as database rows."""
         timing = Timing(_ROUND.seconds, Settings().check_timeout)
         round = OpenRound(int(start.timestamp()), timing, Regions(REGIONS), len(checks))
         round.begin(self._baselines, FleetNow(REGIONS))
@@ -184,7 +192,10 @@ class _Dispatcher:
 
 
 def simulate(store: Store, now: datetime) -> None:
-    """Write the made-up catalog and rounds to the store. The last round starts a few minutes before `now`."""
+    """Write a made-up list of servers, and 35 days of hourly checks of them, to the database.
+
+    The last checks start a few minutes before `now`.
+    """
     first = now.replace(second=0, microsecond=0) - timedelta(minutes=2) - _ROUNDS[-1] * _ROUND
     lives = [_ServerHistory(server, now) for server in script.population()]
     listings = [

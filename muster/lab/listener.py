@@ -1,4 +1,4 @@
-"""Serves every lab server from one loopback port, on a background thread."""
+"""Serves all the made-up MCP servers of the demo and the tests from one loopback port, on a thread."""
 
 import asyncio
 import itertools
@@ -30,10 +30,16 @@ class Request(NamedTuple):
 
 @dataclass
 class Lab:
-    """Runs the lab's HTTP server. The first segment of a request's path selects the kind of server."""
+    """Runs an HTTP server that imitates many kinds of MCP server, for the demo and the tests.
+
+    The first segment of a request's path selects the kind. For example, `/login/mcp` answers 401.
+    """
 
     intercept: Callable[[Request], Reply | None] = lambda _: None
-    """Is called first with each request. It may return a reply, or raise ConnectionResetError to hang up."""
+    """A function that sees each request before the normal handling, so that a test can cause faults.
+
+    It may return a reply, return None to let the request through, or raise ConnectionResetError to hang up.
+    """
     reply_seconds: float = 0
     tls: ssl.SSLContext | None = None
     port: int = 0

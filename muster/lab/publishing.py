@@ -1,4 +1,7 @@
-"""Marks the lab's servers as public. They listen on loopback, so Muster would otherwise keep them private."""
+"""Marks the demo's made-up servers as public, so that the site and the export show them.
+
+They listen on loopback, and Muster keeps servers at such addresses private by default.
+"""
 
 from collections.abc import Iterable
 
@@ -10,5 +13,8 @@ from muster_core.store.client import Store
 
 
 def declare_public(store: Store, urls: Iterable[str]) -> None:
-    """Mark the URLs as public, as `public=yes` in a list would. A URL that holds a key stays private."""
+    """Record that these URLs may be published, as a `public=yes` column in a file of URLs would.
+
+    A URL that holds a secret, such as an API key, stays private.
+    """
     write_privacy(store, ((url, Access(public=True)) for url in map(normalise, urls) if mask_url(url) == url))

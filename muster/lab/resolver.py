@@ -1,4 +1,7 @@
-"""Runs a DNS server on loopback, so that lab servers have names and a region's DNS can be made to fail."""
+"""Runs a DNS server on loopback for the demo and the tests.
+
+It gives the made-up MCP servers host names, and can be told to fail so as to imitate a DNS outage.
+"""
 
 import socketserver
 import threading
@@ -9,7 +12,7 @@ from zlib import crc32
 from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSRecord
 
 MANY_ADDRESSES = tuple(f"127.0.0.{number}" for number in range(1, 65))
-"""Addresses to spread a lab over, so that the rate limit for one address does not slow its checks down."""
+"""Loopback addresses to spread test servers over, so that the rate limit per address does not slow tests."""
 
 
 def one_of_many(name: str) -> str:

@@ -1,4 +1,7 @@
-"""Defines which servers the demo has, and which fault happens in which round."""
+"""Defines which servers the demo has, and when each of its staged outages happens.
+
+Times are given as numbers of rounds. A round is one pass in which Muster checks every server.
+"""
 
 import random
 import threading
@@ -78,7 +81,10 @@ def on_the_platform() -> set[str]:
 
 
 class Script:
-    """Keeps track of the fleet's current round, and causes the fault that is planned for that round."""
+    """Causes the demo's staged outages, each at its planned time.
+
+    Times are counted in rounds. A round is one pass in which Muster checks every server.
+    """
 
     def __init__(self, round_state: Callable[[], RoundState | None]) -> None:
         self._round_state = round_state
@@ -87,7 +93,10 @@ class Script:
         self._on_the_platform = on_the_platform()
 
     def intercept(self, request: Request) -> Reply | None:
-        """Make the request fail if its server has an outage in this round. Otherwise return None."""
+        """Make the request fail if the demo has staged an outage of its server at this time.
+
+        Return None to let the request through.
+        """
         if request.host.endswith(BIG_PROVIDER) and self._round() in OUTAGE_ROUNDS:
             raise ConnectionResetError
         if request.host in self._on_the_platform and self._round() in OUTAGE_ROUNDS:
@@ -95,11 +104,14 @@ class Script:
         return None
 
     def address_from(self, region: str, _name: str) -> str | None:
-        """Return the address that the region's DNS gives, or None in the round in which that DNS fails."""
+        """Return the address that a region's DNS server gives for any name in the demo.
+
+        Return None while the demo is staging an outage of that region's DNS.
+        """
         return None if (self._round(), region) == (LOST_ROUND, LOST_REGION) else "127.0.0.1"
 
     def _round(self) -> int:
-        """Return the number of the fleet's current round, counting from 1."""
+        """Return which pass over all the servers the demo is making, counting from 1."""
         with self._lock:
             # Ask Redis only once the round can have ended, since asking at every request is too slow.
             if time.time() >= max(self._ends, default=0) and (state := self._round_state()):

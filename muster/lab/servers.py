@@ -1,4 +1,7 @@
-"""Defines what each kind of lab server answers. The first segment of a URL's path names the kind."""
+"""Defines the replies of each kind of made-up MCP server that the demo and the tests use.
+
+The first segment of a URL's path names the kind. For example, `/login/mcp` answers 401.
+"""
 
 import json
 from functools import cache
@@ -9,7 +12,11 @@ MODERN = "2026-07-28"
 
 
 class Kind(NamedTuple):
-    """Holds the outcome, era and protocol version that a correct check must find for a kind of server."""
+    """Holds what a correct check must find for one kind of made-up server.
+
+    `era` is the style of MCP that the server speaks: `modern` (no sessions), `handshake` (begins with
+    `initialize`) or `sse` (the older HTTP+SSE transport).
+    """
 
     outcome: str
     era: str = "unknown"

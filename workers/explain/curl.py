@@ -27,7 +27,7 @@ _ENDPOINT_EVENT = re.compile(r"event: ?endpoint\s+data: ?(\S+)")
 
 
 class Curl:
-    """Builds the curl command for one step of a check."""
+    """Builds a curl command that repeats one of the HTTP requests that a check made."""
 
     def __init__(self, url: str, owner: OwnerHeaders, mask: Mask, settings: Settings) -> None:
         self._typed = url

@@ -1,4 +1,8 @@
-"""Recognises common mistakes from the steps of a check, to give more exact advice than its reason does."""
+"""Recognises common mistakes in a server's setup from the requests and replies of a check.
+
+A known mistake, such as a proxy that buffers events, gives more exact advice than a general failure code such
+as `read_timeout` can.
+"""
 
 import re
 from collections.abc import Callable
@@ -53,7 +57,11 @@ class KnownMistake(NamedTuple):
     """
 
     shown_by: Callable[[Symptoms], Step | bool | None]
-    """Tests for the mistake. It may return a step in place of True, to have that step marked and repeated."""
+    """A function that tests whether a check shows this mistake.
+
+    In place of True it may return the request that shows the mistake. The report then highlights that request
+    and gives a curl command to repeat it.
+    """
     cause: str
     fix: str
     for_operator: str = ""
@@ -63,7 +71,7 @@ class KnownMistake(NamedTuple):
 
 
 def _silent_stream(seen: Symptoms) -> Step | None:
-    """Return the step in which an event stream stayed silent, if there is one.
+    """Return the request whose event stream stayed silent, or None if the check had no such request.
 
     That is either a stream that opened and sent nothing, or a GET that got no reply at all although the
     server refused a POST at once.

@@ -14,10 +14,11 @@ from workers.probe import Observation, OwnerHeaders, ProbeResult
 def explain(
     result: ProbeResult, url: str, owner: OwnerHeaders, settings: Settings, verbose: bool = False
 ) -> Explanation:
-    """Return the explanation of a check, with the secrets of `url` and `owner` masked.
+    """Return a check's explanation for a person: the cause and fix, the requests made, and any warnings.
 
-    `url` must be the real, unmasked URL. `result` must come from a prober that keeps its observations for
-    explaining, as those of `muster check` and of rechecks do.
+    Secrets in `url` and in the `owner` headers are masked, so `url` must be the real, unmasked URL. `result`
+    must come from a `Prober` that was created with `explains` or `interactive`, since no other keeps the
+    requests and replies.
     """
     mask, check, observation = Mask(url, owner), result.check, result.observation or Observation()
     diagnosis, step = diagnose(Symptoms(check, result.steps, observation.decisive, mask.has_secrets))

@@ -1,4 +1,4 @@
-"""Lists what a server offers, and the check's findings with the places where they were made."""
+"""Prepares two parts of a check's report: what the server offers, and the warnings and notes about it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -43,7 +43,10 @@ def take_inventory(observation: Observation, mask: Mask) -> Inventory:
 def show_findings(
     check: Check, observation: Observation, remarks: list[ToolFinding], mask: Mask
 ) -> list[ShownFinding]:
-    """Return each finding of the check with its text and its places, warnings first."""
+    """Return the check's warnings and notes about the server, ready to be shown, with the warnings first.
+
+    Each comes with its meaning, its fix, and the places where it applies, such as the names of tools.
+    """
     places: dict[str, list[Place]] = {}
     stopped = [
         ToolFinding("some_clients_fail", name, why)
@@ -63,10 +66,10 @@ def show_findings(
 def _masked_instructions(
     observation: Observation, remarks: list[ToolFinding], mask: Mask
 ) -> list[ToolFinding]:
-    """Return the remarks, with those about the server's instructions made again from the masked text.
+    """Return `remarks`, the problems found in a server's tools and instructions, with no secret quoted.
 
-    A remark quotes a shortened and respelled passage. A secret in such a quotation might not be recognised
-    afterwards, so the instructions are masked before they are quoted.
+    A remark quotes a shortened and respelled passage, in which a secret might no longer be recognised. So the
+    remarks about the instructions are replaced by those from a new review of the masked instructions.
     """
     text = observation.description.instructions if observation.description else None
     if not (text and mask.has_secrets):
@@ -78,7 +81,8 @@ def _masked_instructions(
 def _faulty_tools(observation: Observation) -> Iterator[ToolFinding]:
     """Yield the tools that have a duplicate name, an invalid name, an invalid schema or an invalid header.
 
-    Every check notes these four findings, but does not record which tools caused them.
+    The check itself records only that such a problem exists, so this goes through the list again to name the
+    tools.
     """
     lines = observation.lists["tools"].read().splitlines() if "tools" in observation.lists else []
     tools = [[msgspec.json.decode(part) for part in line.split(b"\t")] for line in lines]

@@ -9,7 +9,7 @@ _JSON_ESCAPE = re.compile(r"\\(?:/|u00([2-7][0-9a-fA-F]))")
 
 
 class Mask:
-    """Replaces the secrets of one URL and its owner's headers wherever they appear."""
+    """Masks the secrets of a URL, and of the headers that the user gave for it, in text to be shown."""
 
     def __init__(self, url: str, owner: OwnerHeaders) -> None:
         self._owner = owner

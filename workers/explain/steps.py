@@ -17,7 +17,10 @@ def request_headers(step: Step) -> dict[str, str]:
 def show_steps(
     steps: list[Step], decisive: Step | None, mask: Mask, verbose: bool, era: Era = "unknown"
 ) -> list[ShownStep]:
-    """Return each step with its status, its time and a short note. `verbose` adds headers and bodies."""
+    """Return each request of a check as it is to be shown, with its status, its time and a short note.
+
+    `decisive` is the request to highlight, and `verbose` adds the headers and bodies.
+    """
     shown, expected = [], _other_eras(steps, era)
     for step in steps:
         request = step.request
@@ -38,7 +41,7 @@ def show_steps(
 
 
 def _other_eras(steps: list[Step], era: Era) -> list[Step]:
-    """Return the refused steps that only tried a version of MCP that the server does not speak.
+    """Return the requests that were refused only because they tried a version of MCP that the server lacks.
 
     A check tries the opening request of several versions, so a healthy server refuses some of them.
     """

@@ -47,21 +47,31 @@ log = logging.getLogger(__name__)
 _HTTP2_SECONDS = 2
 
 FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
-"""A function of this type sends further requests through `Observation.call`, such as a tool call.
+"""A function of this type sends further requests, such as a tool call, at the end of a check.
 
-The prober calls it only if the server is up, and before the session is ended.
+It is called only if the server is up, and before the MCP session is ended.
 """
 
 
 class ProbeResult(msgspec.Struct):
-    """Holds what a check produced: the row to store, any new tool list, and a summary for the dispatcher."""
+    """Holds what one check of a server produced.
+
+    `check` is the row to store, and `tool_list` is the server's tool list if that is new. `seen` is a summary
+    from which the dispatcher plans retries and the server's next check.
+    """
 
     check: Check
     tool_list: ToolList | None
-    """This tool list is to be stored. It is None if there is none, or it is stored already or must wait."""
+    """The server's tool list, if it is to be written to the database.
+
+    It is None if the server has no list, the list is stored already, or a storage limit postpones it.
+    """
     seen: CheckSummary
     steps: list[Step] = []
-    """These are the requests and replies. Only a prober that `explains` fills this and the next fields."""
+    """The check's requests and replies.
+
+    This field, `observation` and `remarks` are filled only if the `Prober` was asked to keep them.
+    """
     observation: Observation | None = None
     remarks: list[ToolFinding] = []
     lag: float = 0
@@ -69,7 +79,10 @@ class ProbeResult(msgspec.Struct):
 
 
 def warm_up(settings: Settings) -> None:
-    """Load what a first check would, so that forked processes share it and no check is timed with it."""
+    """Load the trusted root certificates ahead of the first check.
+
+    Processes that are forked afterwards share them, and the loading does not count in any server's timings.
+    """
     with suppress(Failure):
         openssl_context(settings.ca_file, True, HTTP_1)
 
@@ -119,11 +132,11 @@ class Prober:
         await self._resolver.close()
 
     def now(self) -> datetime:
-        """Return the current time, corrected to the dispatcher's clock."""
+        """Return the current time, corrected for how far this machine's clock is from the scheduler's."""
         return datetime.now(UTC) - self._clock_error
 
     async def look_up(self, url: str) -> Lookup:
-        """Resolve the URL's host name ahead of a check, so that the check can be paced by its IP addresses.
+        """Resolve the URL's host name ahead of a check, so that rate limits can be applied to its addresses.
 
         A failure is not raised. It is stored in the `Lookup`, and the check that uses the look-up reports it.
         """
@@ -143,7 +156,10 @@ class Prober:
         return lookup
 
     async def invented_addresses(self) -> list[str] | None:
-        """Return the addresses that the resolver gives for a name that cannot exist, or None if it fails."""
+        """Return the addresses that our DNS server gives for a name that cannot exist.
+
+        An honest DNS server gives none. Return None if the DNS server did not answer.
+        """
         return await self._resolver.invented_addresses()
 
     async def check(
@@ -189,9 +205,10 @@ class Prober:
         return result
 
     async def fetch(self, url: httpx.URL, lookup: Lookup, seconds: float, follow: bool) -> Document:
-        """GET a small document, with the address guard and the size limits that a check has.
+        """GET a small document, such as robots.txt, and return the reply.
 
-        With `follow`, the request asks for JSON and follows redirects that stay on the same host.
+        As in a check, private addresses are refused unless allowed, and the reply's size is limited. With
+        `follow`, the request asks for JSON and follows redirects that stay on the same host.
         """
         async with self.exchange(str(url), Clock(min(seconds, self._timeout)), lookup) as exchange:
             try:
@@ -206,9 +223,10 @@ class Prober:
     async def exchange(
         self, url: str, clock: Clock | None = None, lookup: Lookup | None = None, trust: bool = False
     ) -> AsyncIterator[Exchange]:
-        """Open an `Exchange` for requests outside a check, and close its connections afterwards.
+        """Yield an `Exchange`, which sends HTTP requests to the URL, and close its connections afterwards.
 
-        The address guard and the size limits apply as in a check. `trust` lets the URL be at a private
+        This is for requests outside a check, such as one for an OAuth token. As in a check, replies are
+        limited in size and private addresses are refused. `trust` lets the URL itself be at a private
         address.
         """
         exchange, transport, _ = self._open(url, lookup, clock or Clock(self._timeout), trust)
@@ -248,7 +266,7 @@ class Prober:
         return Exchange(url, transport, clock, self._user_agent, owner), transport, dialer
 
     def _blank(self, job: Job) -> Check:
-        """Return a check of the job that has no results yet."""
+        """Return the row that will record this check, with its URL, region and time but no results yet."""
         return Check(
             url=job.url,
             round=datetime.fromtimestamp(job.round, UTC),

@@ -1,4 +1,7 @@
-"""Holds a conversation with a server, in which a conformance rule may change any header or the body."""
+"""Talks to an MCP server for the conformance tests, which send deliberately wrong requests.
+
+A test may change any header or the body of an otherwise correct request.
+"""
 
 from typing import Any
 
@@ -36,7 +39,11 @@ class NotStarted(Exception):
 
 
 class Peer:
-    """Talks to the server under test in one era of MCP, and keeps the session that the rules share."""
+    """Sends the conformance tests' requests to a server, and keeps the MCP session that the tests share.
+
+    A peer speaks one `era`, or style of the protocol: `modern` (no sessions), `handshake` (begins with
+    `initialize`) or `sse` (the older HTTP+SSE transport).
+    """
 
     def __init__(
         self, exchange: Exchange, era: Era, version: str, *, has_tools: bool, dual_era: bool
@@ -66,7 +73,11 @@ class Peer:
         return not self.session or may_end(self.session, self.version)
 
     async def start(self) -> None:
-        """Open the conversation as the era requires, and raise NotStarted if the server refuses."""
+        """Connect as a correct client would, and raise NotStarted if the server refuses.
+
+        This makes the `initialize` handshake if the server's version of MCP has one, and then confirms that
+        the server answers a harmless request.
+        """
         self.exchange.clock.renew()
         if self.era == "handshake":
             step = await self.initialize(OFFERED if self.dual_era else self.version)
@@ -106,7 +117,8 @@ class Peer:
     ) -> Step:
         """Send a request that is harmless and correct, apart from the changes that the arguments make.
 
-        `version` replaces the protocol version in the body, which only the modern era has.
+        `changes` adds, replaces or removes headers. `version` replaces the protocol version in the request's
+        body, where only MCP 2026-07-28 and later carry it.
         """
         method, params = method or self.harmless, params or {}
         if self.era == "sse":

@@ -17,15 +17,16 @@ _PAGES = 20
 
 
 class RuleAttempt(NamedTuple):
-    """Holds the result of one rule's test, with the request that decided it."""
+    """Holds whether a server passed the test of one conformance rule, and the request that decided it."""
 
     passed: bool
     step: Step
     seen: str = ""
-    """What the server did, if the step's status and error do not already say it."""
+    """A few words on what the server did, if the HTTP status and JSON-RPC error of `step` do not say it."""
     minor: bool = False
-    """Whether only a lesser part of the rule failed, which the official conformance suite treats as a
-    warning.
+    """Whether only a lesser part of the rule failed, such as the right status with the wrong error code.
+
+    The official conformance suite treats such a failure as a warning.
     """
 
 
@@ -34,7 +35,11 @@ class NotApplicable(Exception):
 
 
 class Rule(NamedTuple):
-    """Describes one requirement of the specification, the eras of MCP that have it, and its test."""
+    """Describes one requirement of the MCP specification, and the function that tests a server for it.
+
+    `eras` lists the styles of the protocol that have the requirement: `modern` (no sessions), `handshake`
+    (begins with `initialize`) or `sse` (the older HTTP+SSE transport).
+    """
 
     name: str
     eras: tuple[Era, ...]
@@ -98,7 +103,10 @@ def _is_mismatch(step: Step) -> RuleAttempt:
 
 
 def _is_method_mismatch(step: Step) -> RuleAttempt:
-    """Judge like `_is_mismatch`, but treat a 400 with another error as a minor failure."""
+    """Pass if the server refused the request with 400 and the error for a header mismatch.
+
+    A 400 with any other error also fails, but is marked as a minor failure.
+    """
     return _is_mismatch(step)._replace(minor=step.status == 400 and _code(step) != _HEADER_MISMATCH)
 
 

@@ -1,4 +1,7 @@
-"""Tests every conformance rule, once for each era of MCP that the server speaks."""
+"""Tests a server against every conformance rule, which is a requirement of the MCP specification.
+
+A server that works both with and without the `initialize` handshake is tested once in each way.
+"""
 
 from collections.abc import Callable
 
@@ -13,7 +16,10 @@ from workers.probe import Exchange, Step, fault
 
 
 async def run_rules(exchange: Exchange, check: Check, mask: Callable[[str], str]) -> list[RuleResult]:
-    """Return the result of each rule. If the check could not talk to the server, all are unmeasured."""
+    """Test the server against each conformance rule, and return the results.
+
+    If the earlier `check` could not talk to the server, nothing is sent and every result is "unmeasured".
+    """
     shut = check.outcome == "gated" or check.reason == "credentials_refused"
     silent = check.outcome not in ("up", "degraded") or check.era == "unknown"
     if shut or silent or "throttled" in check.findings:
@@ -62,7 +68,10 @@ async def _run_era(peer: Peer) -> list[RuleResult]:
 
 
 async def _start(peer: Peer) -> str | None:
-    """Open the conversation. Return None if that worked, or else a text that says why it did not."""
+    """Connect to the server as a correct client would, before any conformance rule is tested.
+
+    Return None if that worked, or else a text that says why it did not.
+    """
     try:
         await peer.start()
     except NotStarted as refusal:

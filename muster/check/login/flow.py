@@ -39,11 +39,18 @@ class _Broken(Exception):
 
 
 class Flow:
-    """Carries out one login. `stranger` is what a check without credentials observed."""
+    """Carries out one OAuth login to an MCP server, through the user's browser.
+
+    `stranger` is what an earlier check without credentials observed, including where the server's OAuth
+    metadata is.
+    """
 
     def __init__(self, exchange: Exchange, stranger: Observation, options: LoginOptions) -> None:
         self.links: list[AuthLink] = []
-        """The steps so far. Their text may quote a server, but holds none of the login's secrets."""
+        """The login's steps so far, each with whether it worked.
+
+        Their text may quote a server, but holds none of the login's secrets.
+        """
         self._exchange = exchange
         self._stranger = stranger
         self._options = options
@@ -68,8 +75,9 @@ class Flow:
             return None
 
     async def _discover(self) -> tuple[Document, Document]:
-        """Return the metadata of the resource and of its authorization server, from where the check found
-        them.
+        """Fetch the OAuth metadata of the MCP server and of its authorization server, and return both.
+
+        The documents are read from the URLs at which the earlier check without credentials found them.
         """
         chain = self._stranger.auth_chain
         if broken := [link.name for link in chain if link.holds is False and link.name in _NEEDED_LINKS]:
@@ -182,11 +190,10 @@ class Flow:
         return document
 
     async def _post(self, link: str, url: str, headers: dict[str, str], body: bytes, wanted: str) -> Document:
-        """Send a POST for the step named `link`, and return its JSON reply, which must have the field
-        `wanted`.
+        """Send a POST to the authorization server, and return its JSON reply.
 
-        As in any check, private addresses are refused unless allowed. Redirects are not followed, since the
-        body may hold secrets.
+        If the reply lacks the field `wanted`, the login fails at the step named `link`. Private addresses are
+        refused unless the user has allowed them. Redirects are not followed, since the body may hold secrets.
         """
         headers |= {"Accept": "application/json"}
         self._exchange.clock.renew()

@@ -28,7 +28,7 @@ from workers.probe import NO_URL, OwnerHeaders, PipeProber, Pipes
 
 DESKTOP_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 _DESKTOP_VARIABLES = ("HOME", "LOGNAME", "SHELL", "TERM", "USER")
-"""These and PATH are the only environment variables that the official SDKs' clients pass to a server."""
+"""The only environment variables, apart from PATH, that the official SDKs' clients pass to a server."""
 _SHORTEST_SECRET = 8
 
 

@@ -71,7 +71,10 @@ _LISTENS = re.compile(r"(?:listening|running|serving|started)\b.{0,40}?(?:https?
 
 
 def finding(code: str, level: str, places: list[str]) -> ShownFinding:
-    """Return the fault with this code as a finding, for a server that works in spite of it."""
+    """Return the entry of `FAULTS` with this code as a warning or note for the report.
+
+    This is for a server that works in spite of the fault, such as one that also prints logs to stdout.
+    """
     return ShownFinding(code, level, *FAULTS[code], [Place("", place) for place in places])
 
 
@@ -84,9 +87,10 @@ def variables_wanted(stderr: list[str]) -> list[str]:
 def fault_of(
     reason: str, exit_code: int | None, stderr: list[str], stray: list[str], environment: dict[str, str]
 ) -> tuple[str, str | None] | None:
-    """Return the code in FAULTS that explains a failed check, together with a detail if there is one.
+    """Work out why a stdio server failed its check, from its exit code and its output.
 
-    Return None if the probe's own reason already explains the failure.
+    Return a key of `FAULTS`, such as "missing_variable", with a detail if there is one. Return None if
+    `reason`, the check's own failure code, already explains the failure.
     """
     if reason == "too_large" and stray:
         return "stdout_noise", None

@@ -1,4 +1,4 @@
-"""Lists what each official client demands of each field in a result.
+"""Lists what each official MCP client demands of each field in a server's JSON-RPC result.
 
 The tables map a field's path to a rule, and `*` in a path stands for every item or value. An optional field
 may also be null for the Python clients, but not for the TypeScript clients. A client that ignores a field
@@ -24,14 +24,17 @@ from workers.probe.clients.versions import KNOWN
 
 
 class Kind(NamedTuple):
-    """Describes a type of value, with `words` that name it in a message and a test, `fits`, for a value."""
+    """Describes a type of JSON value that MCP clients expect in a field, such as a string.
+
+    `words` names the type in an error message, and `fits` tests whether a value has the type.
+    """
 
     words: str
     fits: Callable[[Any], bool]
     lenient: tuple[tuple[Clients, Callable[[Any], bool]], ...] = ()
-    """These clients accept more than `fits` does.
+    """The MCP clients that also accept some values of another type, such as "yes" for true.
 
-    Each entry has the clients and the test for what they take.
+    Each entry pairs a set of clients with a test for the further values that they accept.
     """
 
 
@@ -66,7 +69,10 @@ def _one_of(*values: str) -> Kind:
 
 
 def _under(path: str, rules: Rules) -> Rules:
-    """Return the rules with `path` put before each of their paths."""
+    """Return the rules for a nested object, with `path` put before the name of each field.
+
+    For example, under "serverInfo" the rule for "name" becomes the rule for "serverInfo.name".
+    """
     return {f"{path}.{inner}": rule for inner, rule in rules.items()}
 
 

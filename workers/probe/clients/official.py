@@ -27,7 +27,7 @@ class Objection(NamedTuple):
 
     clients: Clients
     reason: str
-    """This becomes the reason for the check's failure if no official client can use the server."""
+    """The check's failure code, such as `invalid_json`, if no official client can use the server."""
     detail: str
 
 
@@ -101,7 +101,10 @@ QUIRKS = {
 
 
 def label_quirks(content_type: str, events: bool) -> list[str]:
-    """Return the quirks of a Content-Type header, for a body that is an event stream (`events`) or JSON."""
+    """Return the names of the faults in a Content-Type header that some official MCP client rejects.
+
+    `events` says whether the body is really an event stream. Otherwise the body is JSON.
+    """
     expected = "text/event-stream" if events else "application/json"
     if not content_type.lower().startswith(expected):
         return ["not_labelled_events" if events else "not_labelled_json"]
@@ -117,7 +120,11 @@ def label_quirks(content_type: str, events: bool) -> list[str]:
 def redirect_quirks(
     method: str, status: int, start: tuple[str, str, int], end: tuple[str, str, int]
 ) -> list[str]:
-    """Return the quirks of a redirect from the origin `start` to the origin `end` on the same host."""
+    """Return the names of the reasons for which official MCP clients would not follow a redirect.
+
+    The redirect goes from the origin `start` to the origin `end` on the same host. For example, a POST that
+    is redirected with 302 gives "post_redirected".
+    """
     if method == "POST" and status not in (307, 308):
         return ["post_redirected"]
     upgrade = (start, end) == (("http", start[1], 80), ("https", start[1], 443))

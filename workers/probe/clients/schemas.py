@@ -45,7 +45,7 @@ _SET_PART = re.compile(r"(?P<wrong>\\[dDsSwW]-[^\]]|\\[^-bdDsSwWfnrtvcxupP0^$\\.
 
 
 def compile_fault(root: dict[str, Any]) -> str | None:
-    """Return why the TypeScript 1 client could not compile this schema, or None if it could.
+    """Return why version 1 of the official TypeScript client could not compile this schema, or None.
 
     That client uses the Ajv library, which ignores definitions that nothing refers to.
     """
@@ -93,7 +93,8 @@ def _keyword_fault(schema: dict[str, Any]) -> str | None:
 def header_fault(root: Any) -> str | None:
     """Return what is wrong with the `x-mcp-header` marks in an input schema, or None if nothing is.
 
-    A modern client drops a tool whose marks are wrong.
+    Such a mark asks the client to copy an argument into an HTTP header. Clients of MCP 2026-07-28 drop a tool
+    whose marks are wrong.
     """
     waiting, names = [(root, True)], set()
     while waiting:

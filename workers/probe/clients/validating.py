@@ -1,6 +1,7 @@
 """Checks a result against the tables in `fields.py`, to find which official clients would reject it.
 
-The detail of an objection may quote the server, so mask it before storing it.
+Each rejection is returned as an `Objection`. Its detail may quote the server, so mask any secrets in the
+detail before storing it.
 """
 
 from collections.abc import Iterator
@@ -14,9 +15,9 @@ from workers.probe.clients.official import CLIENTS, MODERN_CLIENTS, TYPESCRIPT_1
 from workers.probe.clients.schemas import compile_fault
 
 _FAULTS_READ = 20_000
-"""At most this many faults are examined.
+"""At most this many invalid fields of one result are examined.
 
-A hostile list may hold far more, and other checks wait meanwhile.
+A hostile server may send far more, and other checks have to wait while they are examined.
 """
 
 
@@ -32,14 +33,17 @@ class _Fault(NamedTuple):
 
 
 def check_result(result: Any, method: str, modern: bool) -> list[Objection]:
-    """Return each official client's first objection to a result. `check_tools` covers the tools inside it."""
+    """Return the first reason for which each official MCP client would reject a JSON-RPC result.
+
+    The tools inside a `tools/list` result are not examined here, but by `check_tools`.
+    """
     return _first_for_each(_faults(result, _tree(method, modern), ()), "the result")
 
 
 def check_tools(tools: list[Any], modern: bool, compiling: bool) -> list[Objection]:
-    """Return each official client's first objection to a list of tools.
+    """Return the first reason for which each official MCP client would reject a list of tools.
 
-    With `compiling`, this also finds output schemas that the TypeScript 1 client fails to compile.
+    With `compiling`, this also finds output schemas that version 1 of the TypeScript client fails to compile.
     """
     tree = _tree("tool", modern)
 
@@ -57,7 +61,11 @@ def check_tools(tools: list[Any], modern: bool, compiling: bool) -> list[Objecti
 
 
 def _first_for_each(faults: Iterator[_Fault], whole: str) -> list[Objection]:
-    """Turn into objections those faults that are the first for some client. `whole` names the empty path."""
+    """Return an `Objection` for each invalid field that is the first one that some MCP client rejects.
+
+    A client stops at its first error, so later ones are left out. `whole` is what the message calls the place
+    when the fault is in the whole value and not in a field, such as "the result".
+    """
     objections, left = [], CLIENTS
     for clients, path, words in islice(faults, _FAULTS_READ):
         if clients & left:
@@ -69,7 +77,10 @@ def _first_for_each(faults: Iterator[_Fault], whole: str) -> list[Objection]:
 
 @cache
 def _tree(name: str, modern: bool) -> _Node:
-    """Arrange the rules for one kind of result as a tree that has the shape of the result."""
+    """Return the validation rules for one kind of result, such as "initialize", as a tree.
+
+    `fields.py` lists the rules by dotted paths. The tree nests them as the result's fields are nested.
+    """
     root = _Node(must(OBJECT, MODERN_CLIENTS if modern else CLIENTS), {})
     for path, rule in (fields.MODERN if modern else fields.HANDSHAKE).get(name, {}).items():
         *parents, key = path.split(".")
@@ -98,7 +109,10 @@ def _faults(value: Any, node: _Node, path: tuple[str | int, ...]) -> Iterator[_F
 
 
 def _misfit(value: Any, rule: Rule, path: tuple[str | int, ...]) -> _Fault:
-    """Return the fault for a value of the wrong type, leaving out the clients that accept it anyway."""
+    """Describe a field whose value has the wrong type, and say which MCP clients reject that value.
+
+    Clients that accept the value anyway, such as those that allow null, are left out.
+    """
     if value is None:
         return _Fault(rule.clients - rule.take_null, path, "is null")
     lenient = (clients for clients, takes in rule.kind.lenient if takes(value))

@@ -17,7 +17,7 @@ REVISION = re.compile(r"(?<![0-9])20[0-9]{2}-[0-9]{2}-[0-9]{2}(?![0-9T])")
 
 
 def pick_modern(versions: Iterable[str]) -> str | None:
-    """Return the oldest of these versions that belongs to the modern protocol, or None if none does."""
+    """Return the oldest of these MCP versions that is 2026-07-28 or later, or None if there is none."""
     return min((version for version in versions if version >= MODERN), default=None)
 
 

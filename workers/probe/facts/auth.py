@@ -1,8 +1,9 @@
 """Works out what kind of login a server asks for, from its refusal and its public OAuth metadata.
 
-A deep check follows the same documents as a client that wants to log in: first the resource's metadata, and
-then the authorization server's. It notes the result of each stage in `Observation.auth_chain`. A routine
-check does so too if the kind of refusal has changed. No credentials are ever sent.
+The probe follows the same documents as a client that wants to log in: first the resource's metadata, and then
+the authorization server's. It notes the result of each stage in `Observation.auth_chain`. The documents are
+read in the daily thorough ("deep") check, and whenever the kind of login seems to have changed. No
+credentials are ever sent.
 """
 
 import base64
@@ -29,7 +30,7 @@ _TEXT_LENGTH = 16 * 2**10
 
 
 class Auth(msgspec.Struct):
-    """Describes the login that a server asks for. The fields are columns of the check."""
+    """Describes the login that a server asks for. Each field is stored as a column of the check's row."""
 
     auth_kind: str | None = None
     oauth_pkce: bool | None = None
@@ -65,9 +66,10 @@ async def read_auth(
 def _note(
     observation: Observation, name: str, holds: bool | None, text: str, finding: str | None = None
 ) -> None:
-    """Record the result of one stage of the login.
+    """Record whether one stage of a server's login setup, such as "PKCE", is in order.
 
-    Add the `finding`, if one is given, unless `holds` is True.
+    `holds` is True if it is, False if it is broken, and None if that is unknown or the stage is optional.
+    Unless `holds` is True, the code in `finding` is also added to the problems reported for the server.
     """
     observation.auth_chain.append(AuthLink(name, holds, text[:_TEXT_LENGTH]))
     if finding and not holds:
@@ -127,9 +129,9 @@ class _OAuthDiscovery:
         self._misses: list[str] = []
 
     async def follow(self, named: str | None) -> Auth:
-        """Read the metadata and describe the login.
+        """Fetch the server's OAuth metadata, and return what it says about how to log in.
 
-        `named` is the metadata URL from the refusal, if it gave one.
+        `named` is the metadata URL from the server's WWW-Authenticate header, if the header gave one.
         """
         observation = self._observation
         issuer = await self._issuer(named)

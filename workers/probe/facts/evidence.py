@@ -1,4 +1,7 @@
-"""Records the evidence of who answered a check, because the replies themselves are not stored."""
+"""Records clues to who answered a check, such as the hosting platform and the Server header.
+
+The clues are kept on the check's row because the replies themselves are not stored.
+"""
 
 from muster_core.catalog.endpoint import identity_provider_of
 from muster_core.records.check import PASSING, Check

@@ -21,7 +21,8 @@ _OUT_OF_TIME = {"connect_timeout", "tls_timeout", "read_timeout", "no_endpoint_e
 class NewToolLists:
     """Holds the new tool lists of one batch in memory until the batch stores them.
 
-    All the batches of a process share one memory limit. A list that does not fit is left for a later check.
+    A batch is a group of checks that a worker runs and writes to the database together. All the batches of a
+    process share one memory limit. A list that does not fit is left for a later check.
     """
 
     _bytes_in_process = 0
@@ -31,14 +32,14 @@ class NewToolLists:
         self._bytes = 0
 
     def close(self) -> None:
-        """Give this batch's share of the memory limit back to the process."""
+        """Stop counting these tool lists against the memory limit that the whole process shares."""
         NewToolLists._bytes_in_process -= self._bytes
 
     def record(self, lines: Buffer, job: Job, check: Check, seen: CheckSummary) -> ToolList | None:
-        """Put the tool list's hash on the check, and return the list if this check is to store it.
+        """Put the hash of a server's tool list on the check, and return the list if it should be stored.
 
-        The list is not stored if it is known already, or if the endpoint has used up its allowance for new
-        lists.
+        Return None if the list is stored already or does not fit in memory. Also return None if the server
+        has changed its list so often that it has used up its storage allowance.
         """
         check.tool_hash, tools = (
             (job.tool_hash, None) if lines is KNOWN_LIST else tool_list(lines, job.tool_hash)
@@ -77,7 +78,10 @@ def blame_our_own_faults(observation: Observation, exchange: Exchange) -> None:
 
 
 def record(check: Check, observation: Observation, exchange: Exchange) -> None:
-    """Copy the outcome, the steps and the server's own description from the observation to the check."""
+    """Fill in the row that will be stored (`check`) from what the conversation with the server showed.
+
+    This copies the outcome, the name and status of each request, and what the server said about itself.
+    """
     check.outcome = observation.outcome
     if observation.problem:
         check.reason = observation.problem.reason

@@ -1,7 +1,8 @@
-"""Decides when a check reviews a server's login or tools: in a deep check, and whenever they have changed.
+"""Decides when a check looks for problems in a server's OAuth setup or in its tools.
 
-The job says what the previous check saw. A check that has review results is marked as `reviewed`, so that its
-findings replace the earlier ones in the published statistics.
+That review runs in the daily thorough ("deep") check, and whenever the login or the tools differ from what
+the previous check saw. A check that has review results is marked as `reviewed`, so that they replace the
+earlier ones in the published statistics.
 """
 
 import msgspec
@@ -18,13 +19,20 @@ from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.clock import Clock
 
 SMALL_LIST_BYTES = 32 * 2**10
-"""A new tool list up to this size is reviewed even if the endpoint has no allowance left for storing it."""
+"""A changed tool list up to this size is always reviewed for problems.
+
+A larger one waits for the daily thorough check if its server has used up its allowance for storing lists.
+"""
 
 
 async def review_login(
     check: Check, job: Job, exchange: Exchange, observation: Observation, others: OtherHosts | None
 ) -> None:
-    """Record the kind of login on the check, and review the OAuth metadata if that is due."""
+    """Record on the check what kind of login the server asks for, such as OAuth or a token.
+
+    In the daily thorough check, or if the kind has changed, also fetch the OAuth metadata and record its
+    problems.
+    """
     if check.logged_in:
         # A check that sent credentials cannot see what a stranger is asked for.
         return
@@ -44,16 +52,21 @@ async def review_login(
 
 
 def _differs(kind: str | None, last: str | None) -> bool:
-    """Return whether a routine check can tell that the kind of login has changed since the `last` check."""
+    """Return whether the kind of login that a server asks for has clearly changed from the `last` kind.
+
+    `kind` was found without reading the OAuth metadata, so it is None where OAuth and a plain token look
+    alike. That does not count as a change from either of them.
+    """
     return last is not None and kind != last and not (kind is None and last in LOOK_ALIKE_AUTH)
 
 
 async def review_tools(
     check: Check, job: Job, observation: Observation, clock: Clock, explain: bool
 ) -> list[ToolFinding]:
-    """Review the server's tools if that is due, add the findings to the check, and return their details.
+    """Look for problems in the server's tools, add their codes to the check, and return their details.
 
-    The review sends no requests, so a list that changes every time costs the server nothing more.
+    The tools are reviewed in the daily thorough check, and when the list has changed. An unchanged list keeps
+    the codes from its last review. The review sends no requests, so it costs the server nothing.
     """
     remarks = await review(observation, None, clock, explain) if job.deep else []
     codes: tuple[str, ...] | None = None

@@ -17,7 +17,11 @@ _JSONRPC_FIRST = rb'\{"jsonrpc":"2\.0","id":\d+,"result":\{'
 
 
 def _sends(pattern: bytes) -> Sign:
-    """Return a test for whether the reply to any opening request matches the pattern."""
+    """Return a function that tests whether a reply to one of a check's first requests matches the pattern.
+
+    The replies searched are those to `initialize`, `server/discover`, `tools/list` and the GET of an event
+    stream.
+    """
     search = re.compile(pattern).search
     return lambda steps, _: any(search(step.excerpt) for step in steps if step.name in _OPENERS)
 
@@ -66,11 +70,14 @@ SIGNS: tuple[tuple[str, tuple[Sign, ...]], ...] = (
     # This row is for a reply so long that the excerpt lacks its end.
     ("typescript", (_RESULT_FIRST, _sends(rb'"code":-32000,"message":"Bad Request: [^"]*"\},"id":null\}'))),
 )
-"""Each row has an SDK and its signs. The first row whose signs are all present names the server's SDK."""
+"""Each row has an SDK's name and tests for its habits. The first row whose tests all pass names the SDK."""
 
 
 def sdk_of(steps: list[Step], observation: Observation) -> str | None:
-    """Return the name of the server's SDK, `unknown` if no signs fit, or None if it never spoke MCP."""
+    """Return the name of the SDK that the server is built with, judging by the habits in its replies.
+
+    Return "unknown" if the replies fit no known SDK, and None if the server never spoke MCP.
+    """
     if not observation.spoke:
         return None
     sdk = next((name for name, signs in SIGNS if all(sign(steps, observation) for sign in signs)), "unknown")

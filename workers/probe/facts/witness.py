@@ -1,7 +1,7 @@
 """Tests whether our own network worked when a check failed, so that no server is blamed for our outage.
 
-A witness is something that answers at the time of the failure: the operator's control URL, or else our DNS
-resolver. Nothing else is contacted.
+A witness is something that answers at the time of the failure. It is the control URL, which the operator has
+chosen as one that always answers, or else our DNS resolver. Nothing else is contacted.
 """
 
 import asyncio
@@ -18,28 +18,30 @@ from workers.probe.net.resolver import Resolver
 from workers.probe.steps.step import Step
 
 _FRESH_SECONDS = 2
-"""For this long, a witness's answer or a reply to another check counts for all the checks of the batch."""
+"""Proof that our own network works, such as any server's reply, is reused for this many seconds."""
 
 _Answer = TypeVar("_Answer")
 Question = Callable[[], Coroutine[Any, Any, _Answer]]
 
 
 class ControlReply(NamedTuple):
-    """Describes the reply to a request for the control URL.
+    """Describes the reply from the control URL, a reliable URL that we request to test our own network.
 
     The reply may have come from a captive portal, such as a hotel's sign-in page, in place of that URL.
     """
 
     status: int
     fingerprint: int
-    """This hash ignores digits, so replies that differ only in a timestamp share it. It is never 0."""
+    """A hash of the reply, which is never 0. It ignores digits, so a changing timestamp does not alter it."""
     genuine: bool
-    """This is True for a 2xx that came over verified TLS or is not a web page, which a portal would not send.
+    """Whether the reply cannot be a captive portal's.
+
+    That is true of a 2xx that came over verified TLS or is not a web page.
     """
 
     @classmethod
     def of(cls, step: Step, body: bytes, *, verified: bool) -> Self | None:
-        """Describe the reply in the step, or return None if the control URL did not reply."""
+        """Summarise the reply to the request that tests our own network, or return None if none came."""
         if step.status is None:
             return None
         head = [step.headers.get(name) for name in ("server", "content-type", "location")]
@@ -56,7 +58,11 @@ def is_silent(check: Check) -> bool:
 
 
 class Witness:
-    """Asks the control URL and the DNS resolver whether our network works. A batch shares the answers."""
+    """Tests whether our own network works, so that a server is not blamed for our outage.
+
+    It asks our DNS resolver and the control URL, which the operator has chosen as one that always answers.
+    Checks that run at about the same time share the answers.
+    """
 
     def __init__(
         self, resolver: Resolver, control_url: str, reach_control: Question[ControlReply | None]
@@ -69,10 +75,12 @@ class Witness:
         self._asked: dict[Question[Any], tuple[float, asyncio.Task[Any]]] = {}
 
     async def record_on(self, check: Check) -> None:
-        """Record on the check what the control URL and the DNS resolver say about our own network.
+        """Record on a finished check whether our own network was working at the time.
 
-        `check.witnessed` is left unset if another check has just had a reply, because the analysis sees that
-        reply for itself. If our resolver turns out to be broken, the check becomes `unmeasured`.
+        The evidence comes from our DNS resolver and from the control URL, which the operator has chosen as
+        one that always answers. `check.witnessed` says that one of them answered. It is left unset if another
+        check has just had a reply, because that stored reply is proof enough. If our resolver turns out to be
+        broken, the check becomes `unmeasured`.
         """
         if check.reason in NO_CONTACT:
             return
@@ -98,10 +106,11 @@ class Witness:
             _blame_the_resolver(check, "the resolver fails for a new name too")
 
     async def _ask_control(self, check: Check) -> None:
-        """Record the control URL's reply on the check, if the reply could help to judge the check.
+        """Request the control URL, which tests our own network, and record its reply on the check.
 
-        The reply is needed for a check that our network could have spoilt. It is also needed for the batch's
-        first certain pass, from which the analysis learns what the normal reply looks like.
+        This is done for a check whose result a fault in our network could have caused. It is also done for
+        the first check in a batch that certainly passed, so that the analysis learns what the control URL's
+        normal reply looks like.
         """
         if not self._control or (check.reason in UNRESOLVED and not self._control_is_named):
             return
@@ -117,7 +126,10 @@ class Witness:
             check.control_genuine = reply.genuine and reply.status not in check.statuses[:1]
 
     async def _vouch(self, check: Check, unresolved: bool) -> None:
-        """Set `check.witnessed` if the control URL, or else the resolver, shows that our network works."""
+        """Set `check.witnessed` if our own network worked at the time when the server gave no reply.
+
+        The proof is a reply from the operator's always-on control URL, or else from our DNS resolver.
+        """
         check.witnessed = check.control_reply is not None
         # The resolver is no witness for a URL with a bare IP address. If there is a control URL, the resolver
         # is a witness only for failures of DNS.
@@ -129,7 +141,10 @@ class Witness:
             _blame_the_resolver(check, "the resolver fails for the root zone too")
 
     def _ask(self, question: Question[_Answer], fresh_seconds: float) -> Awaitable[_Answer]:
-        """Ask the question, or share an answer that is pending or was requested within `fresh_seconds`."""
+        """Run `question`, a test of our own network, and return its result to be awaited.
+
+        If the same test is still running, or was started within `fresh_seconds`, its result is reused.
+        """
         asked_at, task = self._asked.get(question, (-inf, None))
         if not task or (task.done() and time.monotonic() - asked_at >= fresh_seconds):
             task = asyncio.create_task(question())

@@ -1,6 +1,6 @@
-"""Answers questions about one step, which is a request with its reply, such as why it failed.
+"""Answers questions about one request and its reply (a `Step`), such as why the request failed.
 
-Nothing does I/O.
+Nothing here does any I/O.
 """
 
 import re
@@ -25,7 +25,7 @@ _LONGEST_RETRY_AFTER = 86_400
 
 
 def fault(step: Step) -> Failure:
-    """Return the reason and the detail that explain why the step did not give what was asked for."""
+    """Return why a request did not get what it asked for, as a code such as `wrong_path` and a detail."""
     reason, detail = _fault(step)
     return Failure(reason, f"{step.name}: {detail}" if detail and step.waiting_for == "reply" else detail)
 
@@ -80,9 +80,10 @@ def may_concern_only_this_request(step: Step) -> bool:
 
 
 def login_finding(step: Step) -> str | None:
-    """Return the finding for a server that asks for a login in a way that clients miss, or else None.
+    """Return a warning code if the server asks for a login in a way that clients miss, or else None.
 
-    Clients expect a 401, so a redirect to a sign-in page or a message under another status gets a finding.
+    Clients expect a 401. A redirect to a sign-in page gives `login_by_redirect`, and a message under another
+    status gives `login_without_401`.
     """
     if 300 <= (step.status or 0) < 400:
         return "login_by_redirect"
@@ -92,7 +93,7 @@ def login_finding(step: Step) -> str | None:
 
 
 def ends_check(step: Step) -> bool:
-    """Return whether trying another era of the protocol after this step would be pointless or impolite.
+    """Return whether, after this request, trying another version of MCP would be pointless or impolite.
 
     Examples are a failure to connect, a demand for a login and a 429.
     """
@@ -118,7 +119,7 @@ def refused(step: Step) -> bool:
 
 
 def suggests_modern(step: Step) -> bool:
-    """Return whether the reply suggests a server that speaks the modern protocol.
+    """Return whether the reply suggests a server of MCP 2026-07-28 or later, which needs no handshake.
 
     Over HTTP, `server/discover` is sent only after such a sign, because it crashes some old servers.
     """
@@ -132,7 +133,7 @@ def suggests_modern(step: Step) -> bool:
 
 
 def modern_version_named(step: Step) -> str | None:
-    """Return the modern protocol version that an "unsupported version" error offers, if it offers one."""
+    """Return the MCP version, 2026-07-28 or later, that an "unsupported version" error offers, or None."""
     if step.error and step.error.code == UNSUPPORTED_VERSION:
         return pick_modern(step.error.versions)
     return None

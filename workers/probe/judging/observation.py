@@ -16,7 +16,7 @@ from workers.probe.steps.failure import Failure
 from workers.probe.steps.step import Step
 
 Call = Callable[[str, dict[str, Any], float | None], Awaitable[Step]]
-"""A function of this type sends one request, in whichever era of the protocol the server speaks.
+"""A function of this type sends one JSON-RPC request, in whichever version of MCP the server speaks.
 
 It takes the method, its parameters, and the time until which to wait for the answer.
 """
@@ -39,17 +39,20 @@ class Observation(msgspec.Struct, kw_only=True):
     """This is True once the server has shown that it speaks MCP."""
     problem: Failure | None = None
     decisive: Step | None = None
-    """This is the step at which the `problem` arose."""
+    """The request at which the check failed, with its reply."""
     findings: set[str] = set()
     objections: dict[str, Objection] = {}
     """This maps each official client that would fail to the first thing that stops it."""
     failed_at_opening: set[str] = set()
-    """These clients reject the answer to their opening request, and would then try another era."""
+    """The official MCP clients that would reject the answer to their first request.
+
+    A client that can speak MCP both with and without the `initialize` handshake would then try the other way.
+    """
 
     version: str | None = None
     dual_era: bool | None = None
     both_eras_tried: bool = False
-    """This is True if a modern server was also taken through the handshake, as far as its tool list."""
+    """Whether a server that works without `initialize` was also asked for its tools after that handshake."""
     session_issued: bool | None = None
     framing: str | None = None
     description: RpcResult | None = None
@@ -59,7 +62,7 @@ class Observation(msgspec.Struct, kw_only=True):
     lists: dict[str, Buffer] = {}
     """This maps "tools", "prompts" and "resources" to their items, for each list that was read to its end."""
     call: Call | None = None
-    """This sends further requests in the same era and session, until the check ends the session."""
+    """A function that sends further requests to the server, such as a tool call, until the session ends."""
     auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
     """This is True if OAuth metadata on another host was left unread because of that host's rate limit."""
@@ -119,15 +122,17 @@ class Observation(msgspec.Struct, kw_only=True):
         return self.description is not None and kind in (self.description.capabilities or ())
 
     def read(self, step: Step) -> None:
-        """Take over a step's findings, and note which official clients could not have read its reply."""
+        """Add a reply's warnings to this observation, and note which official MCP clients would reject it."""
         self.findings.update(step.findings)
         self.framing = step.framing or self.framing
         self._object(step, step.objections)
 
     def add_handshake(self, older: "Observation") -> None:
-        """Judge the official clients again, now that a modern server has also been tried with the handshake.
+        """Combine this observation with `older`, to work out which official MCP clients can use the server.
 
-        `older` is what the handshake showed. The server counts as up if any client can use it in either way.
+        This observation comes from talking to the server without `initialize`, as MCP 2026-07-28 does, and
+        `older` from talking to it with that handshake. The server counts as up if any client can use it in
+        either way.
         """
         if not {self.outcome, older.outcome} <= {"up", "degraded"} or "throttled" in older.findings:
             return
@@ -147,14 +152,17 @@ class Observation(msgspec.Struct, kw_only=True):
             self.problem, self.decisive = older.problem or Failure(*stopped[min(modern)][1:]), older.decisive
 
     def fail_at(self, step: Step) -> "Observation":
-        """Record the step's failure as the check's problem, as `fail` does, and return this observation."""
+        """Record this request's failure as the reason why the check failed, and return this observation.
+
+        An earlier failure is not replaced.
+        """
         return self.fail(fault(step), step)
 
     def fail(self, problem: Failure, step: Step | None = None) -> "Observation":
-        """Record the check's problem, and return this observation.
+        """Record why the check failed, and return this observation.
 
-        Only the first problem is kept, because a client would have stopped there. A 429 after the server has
-        spoken MCP is not a problem, but gives the finding `throttled`.
+        Only the first failure is kept, because a client would have stopped there. A 429 after the server has
+        spoken MCP does not fail the check, and is only noted as `throttled`.
         """
         if problem.reason == "throttled" and self.spoke:
             self.findings.add("throttled")
@@ -164,7 +172,10 @@ class Observation(msgspec.Struct, kw_only=True):
         return self
 
     def _object(self, step: Step, objections: list[Objection]) -> None:
-        """Note which clients the objections stop, and fail the check if no client is left."""
+        """Note which official MCP clients would reject this reply, and fail the check if no client is left.
+
+        Each of the `objections` names some clients and the reason for which they reject the reply.
+        """
         speakers = MODERN_CLIENTS if self.era == "modern" else CLIENTS
         # One objection that all share explains a failure better than several.
         for objection in sorted(objections, key=lambda each: not each.clients >= speakers):
@@ -179,10 +190,10 @@ class Observation(msgspec.Struct, kw_only=True):
                 self.fail(Failure(placed.reason, placed.detail), step)
 
     def _stopped(self, names: Iterable[str]) -> dict[str, Objection]:
-        """Map each failing client to what stops it.
+        """Map each official MCP client that cannot use the server to the reason why it cannot.
 
-        If the check has a problem, that problem stops each client in `names` that nothing had stopped
-        earlier.
+        If the check itself failed, that failure is the reason for each client in `names` that had no earlier
+        one.
         """
         if self.problem is None:
             return self.objections

@@ -1,8 +1,8 @@
-"""Finds out which era of the protocol a server speaks, and lists the server's tools in that era.
+"""Finds out which style of MCP a server speaks, and lists the server's tools in that style.
 
-Each of the three eras has its own opening request: `tools/list` for the modern era, `initialize` for the
-handshake, and a GET of the event stream for HTTP+SSE. They are tried in turn, beginning with the era that the
-server spoke last time.
+There are three styles, called eras, and each has its own opening request. `modern` has no sessions and opens
+with `tools/list`, `handshake` opens with `initialize`, and `sse` opens with a GET of an HTTP+SSE event
+stream. They are tried in turn, beginning with the era that the server spoke last time.
 
 If an opening request gets no reply within 30% of the timeout, it is left running while the next one starts.
 That gives the right result both for a server that ignores a request and for one that is merely slow.
@@ -32,10 +32,18 @@ _SHARE = 0.3
 
 
 class Detection:
-    """Tries the protocol's eras on one server until one works, or until the failure can be explained."""
+    """Tries each style of MCP on one server until one works, or until the failure can be explained.
+
+    The styles, called eras, are `modern` (no sessions), `handshake` (begins with `initialize`) and `sse` (the
+    older HTTP+SSE transport).
+    """
 
     def __init__(self, exchange: Exchange, sessions: Sessions, hint: Era, deep: bool) -> None:
-        """Prepare a search that begins with the era `hint`. A deep check ignores the hint for the order."""
+        """Prepare to find out which style of MCP the server speaks.
+
+        `hint` is the style that the server spoke last time, and is tried first. The daily thorough check
+        (`deep`) uses the default order instead.
+        """
         self._exchange = exchange
         self._deep = deep
         self._hint: Era = "unknown" if deep else hint
@@ -96,9 +104,10 @@ class Detection:
         return [era for era in self._tasks if era not in self._replies]
 
     async def _follow_replies(self, patience: float | None) -> Observation | None:
-        """Wait up to `patience` seconds for a reply to any opening request, and act on those that have come.
+        """Wait up to `patience` seconds for the server to answer, and continue from the replies that come.
 
-        Return None if the replies so far do not decide the check.
+        The pending requests each try one style of MCP, such as the `initialize` handshake. Return what the
+        whole check found, or None if the replies so far do not decide the check.
         """
         tasks = [self._tasks[era] for era in self._unread()]
         while True:
@@ -114,7 +123,11 @@ class Detection:
         return None
 
     async def _follow(self, era: Era) -> Observation | None:
-        """Continue from the reply to this era's opening request. Return None if the reply decides nothing."""
+        """Continue the check from the reply to the first request in `era`, one of the styles of MCP.
+
+        Return what the whole check found, or None if the reply decides nothing and another style may be
+        tried.
+        """
         step = self._replies[era] = self._tasks[era].result()
         if era == "sse" and self._sse.endpoint is not None:
             return await self._sse.follow(step, self._deep)
@@ -128,7 +141,7 @@ class Detection:
         return None
 
     async def _stop_at(self, step: Step) -> Observation:
-        """End the search at a step, such as a 401, after which trying other eras would be pointless."""
+        """End the check at a reply, such as a 401, after which trying other versions of MCP is pointless."""
         if (
             self._deep
             and "handshake" not in self._tasks
@@ -147,7 +160,10 @@ class Detection:
         return Observation().fail_at(step)
 
     async def _follow_modern(self, opening: Step) -> Observation | None:
-        """Continue in the modern era, or return None if the server does not confirm that it speaks it."""
+        """Confirm that the server speaks MCP 2026-07-28 or later, and list its tools in that version.
+
+        Return None if the server does not confirm it, so that older versions can be tried.
+        """
         listed = faults.answered(opening)
         # "No such method" is not enough even with a hint: any JSON-RPC server may say it.
         if (listed and self._hint == "modern") or await self._modern.confirm(
@@ -183,9 +199,10 @@ class Detection:
         return observation if confirmed else observation.fail_at(discover)
 
     async def _unless_modern_after_all(self, observation: Observation) -> Observation:
-        """Prefer the modern era if the server answers its opening request just after the handshake succeeded.
+        """Prefer a late answer in the newest style of MCP to an `initialize` handshake that has just worked.
 
-        That happens when a server was waking up, and so answered our first request late.
+        A check first sends a request that needs no handshake. A server that was waking up may answer that
+        request only after we have fallen back to `initialize`. Return `observation` if no such answer comes.
         """
         if observation.era != "handshake" or "modern" not in self._unread():
             return observation
@@ -200,13 +217,16 @@ class Detection:
         return observation
 
     async def _extra_initialize(self) -> Step | None:
-        """Send `initialize` only to learn more, and return its step, or None if no reply comes soon."""
+        """Send an `initialize` that the check could do without, to learn whether the server accepts it.
+
+        Return the request with its reply, or None if no reply comes within a few seconds.
+        """
         task = self._start("handshake")
         done, _ = await asyncio.wait([task], timeout=min(EXTRA_SECONDS, self._exchange.clock.remaining / 2))
         return task.result() if done else None
 
     async def _try_handshake_too(self, observation: Observation) -> None:
-        """Find out whether a modern server also accepts the handshake, which older clients need."""
+        """Find out whether a server that works without `initialize` also accepts it, for older clients."""
         if observation.dual_era is not None or self._exchange.retry_after is not None:
             return
         step = await self._extra_initialize()
@@ -217,12 +237,12 @@ class Detection:
             observation.dual_era = False
 
     def _is_not_modern(self) -> bool:
-        """Return whether a server that spoke an older era has also rejected a modern request."""
+        """Return whether the server has rejected a request of MCP 2026-07-28, so it speaks only older MCP."""
         step = self._modern.discover or self._replies.get("modern")
         return step is not None and step.status is not None and not faults.ends_check(step)
 
     async def _explain_failure(self) -> Observation:
-        """Return the failure that best explains why no era worked."""
+        """Return the failure that best explains why no version of MCP worked with the server."""
         opening, initialize, discover = (
             self._replies.get("modern"),
             self._replies.get("handshake"),
@@ -245,7 +265,11 @@ class Detection:
 
 
 def _refine_refusal(observation: Observation) -> None:
-    """Improve the reason and the findings of a check that was refused, using all that the check has seen."""
+    """Describe a server's refusal more exactly, using everything that the check has seen.
+
+    For example, a bare 403 from a server that has already spoken MCP is the server's own and not a
+    firewall's. A server that asks for a login without a 401 also gets a warning.
+    """
     problem, step = observation.problem, observation.decisive
     if not (problem and step):
         return

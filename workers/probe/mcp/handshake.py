@@ -1,6 +1,7 @@
-"""Speaks the era of MCP in which a session begins with the `initialize` handshake.
+"""Speaks the versions of MCP in which a session begins with the `initialize` handshake.
 
-The messages here go over Streamable HTTP. `HttpSse` subclasses `Handshake` to send them the older way.
+The messages here go over Streamable HTTP. `HttpSse` subclasses `Handshake` to send them over the older
+HTTP+SSE transport.
 """
 
 from typing import Any, ClassVar
@@ -58,8 +59,8 @@ class Handshake:
     async def finish(self, initialize: Step, deep: bool) -> Observation:
         """Complete the handshake after a successful `initialize`, and list the tools.
 
-        If the server seems to have lost the session, a new one is opened once, as a client would do. A deep
-        check also counts the prompts and resources.
+        If the server seems to have lost the session, a new one is opened once, as a client would do. With
+        `deep`, the server's prompts and resources are counted too.
         """
         observation = await self._use_session(initialize)
         if (
@@ -82,7 +83,11 @@ class Handshake:
         return observation
 
     async def add_to(self, modern: Observation, initialize: Step) -> None:
-        """Complete the handshake with a modern server, and note in `modern` how older clients would fare."""
+        """Finish the `initialize` handshake with a server that also works without it, and list the tools.
+
+        This shows whether older clients can use the server. The result is added to `modern`, which holds what
+        the check saw without the handshake.
+        """
         clock = self.exchange.clock
         # This may use all the remaining time only if the modern era failed, so that the outcome depends on
         # it.
@@ -126,7 +131,7 @@ class Handshake:
         return observation
 
     def _describe(self, initialize: Step) -> Observation:
-        """Start an observation from what the server said about itself in its answer to `initialize`."""
+        """Start the record of what the check has seen from the server's answer to `initialize`."""
         result = initialize.result
         assert result is not None
         observation = Observation(era=self.era, spoke=True, version=result.version, description=result)

@@ -28,9 +28,9 @@ async def list_tools(
     first: Step | None = None,
     until: float | None = None,
 ) -> None:
-    """Read all the pages of the tool list into the observation.
+    """Read every page of the server's tool list, and keep the tools and their count in `observation`.
 
-    `first` is the first page, if it was requested.
+    Pass the reply for the first page as `first` if that page has already been requested.
     """
     first = first or await call("tools/list", {}, until)
     observation.first_page = first.result if answered(first) else None
@@ -51,7 +51,10 @@ async def count_extras(exchange: Exchange, call: Call, observation: Observation)
 
 
 def definitions(lines: Buffer) -> list[bytes]:
-    """Return the distinct items of a list, each as JSON, sorted by name."""
+    """Return the JSON of each distinct tool, prompt or resource in `lines`, sorted by name.
+
+    Each line holds an item's name, a tab and the item's definition.
+    """
     return [line.partition(b"\t")[2] for line in sorted(set(lines.read().split(b"\n"))) if line]
 
 
@@ -80,9 +83,10 @@ async def _walk(
     most: int,
     until: float | None,
 ) -> None:
-    """Follow a list's cursors from the page in `step`, for at most `most` pages.
+    """Read a paginated list of tools, prompts or resources, starting from the page in `step`.
 
-    The observation gets the items and their count only if the list was read to its end.
+    At most `most` pages are read. `observation` gets the items and their count only if the list was read to
+    its end.
     """
     keys: set[int] = set()
     cursors: set[int] = set()

@@ -1,7 +1,7 @@
-"""Adds the stricter rules for a check that uses the operator's own login.
+"""Adds stricter rules for checks that send credentials, which Muster's operator has supplied.
 
-A stranger's check passes if the server asks for a login. With credentials, that same refusal is a failure.
-The operator may also name one tool, which is then called as a health check.
+A check without credentials passes if the server asks for a login. With credentials, that same refusal is a
+failure. The operator may also name one tool, which is then called as a health check.
 """
 
 from muster_core.catalog.access import Login
@@ -19,7 +19,11 @@ _SAID_LENGTH = 120
 
 
 async def check_with_login(exchange: Exchange, observation: Observation, login: Login) -> None:
-    """Call the login's health-check tool, if it names one, and turn a refused login into a failure."""
+    """Apply the extra rules for a server for which the operator has given credentials or a health check.
+
+    If `login` names a tool, that tool is called and must succeed. A demand for a login, which passes an
+    ordinary check, is turned into a failure.
+    """
     if login.tool and observation.outcome == "up":
         await _check_health(exchange, observation, login)
     problem = observation.problem

@@ -1,6 +1,6 @@
-"""Speaks the modern era of MCP, which has no handshake.
+"""Speaks MCP 2026-07-28 and later, which Muster calls "modern".
 
-Each request names the client and the protocol version.
+These versions have no `initialize` handshake. Instead each request names the client and the protocol version.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from workers.probe.steps.step import Step
 
 
 def modern_meta(version: str) -> dict[str, Any]:
-    """Return the `_meta` field in which a modern request names the client and the protocol version."""
+    """Return the `_meta` field in which a request of MCP 2026-07-28 names the client and the version."""
     return {
         "io.modelcontextprotocol/protocolVersion": version,
         "io.modelcontextprotocol/clientCapabilities": {},
@@ -28,7 +28,7 @@ def modern_meta(version: str) -> dict[str, Any]:
 
 
 class Modern:
-    """Sends requests in the modern era, and lists the tools of a server that speaks it."""
+    """Sends requests in MCP 2026-07-28 or later, which has no handshake, and lists the server's tools."""
 
     def __init__(self, exchange: Exchange) -> None:
         self.discover: Step | None = None
@@ -37,7 +37,10 @@ class Modern:
         self._tools: Buffer | None = None
 
     async def call(self, method: str, params: dict[str, Any], until: float | None) -> Step:
-        """Send a request with the modern `_meta` and headers, and wait for its answer until `until`."""
+        """Send a request with the `_meta` field and the headers that MCP 2026-07-28 requires.
+
+        Wait for the answer until the time `until`, or until the check's deadline.
+        """
         meta = modern_meta(self._version)
         message = self._exchange.request(method, params | {"_meta": meta | params.get("_meta", {})})
         tool = definition_of(self._tools, params.get("name")) if method == "tools/call" else None
@@ -46,14 +49,14 @@ class Modern:
         return await self._exchange.post(message, headers, until=until)
 
     async def open(self) -> Step:
-        """Send the opening request, `tools/list`, which is harmless to servers of every era."""
+        """Send `tools/list` as the check's first request, since it is harmless to servers of any version."""
         return await self.call("tools/list", {}, None)
 
     async def confirm(self, evidence: Step, *, last_resort: bool) -> bool:
-        """Ask `server/discover` whether the server speaks the modern era, and return the answer.
+        """Send `server/discover`, and return whether the server says that it speaks MCP 2026-07-28 or later.
 
-        `evidence` is the step that suggested so. Unless this is the `last_resort`, some time is kept for
-        trying the handshake afterwards.
+        `evidence` is the earlier reply that suggested so, and may name the version to ask for. Unless
+        `last_resort` is set, some time is kept for trying the older `initialize` handshake afterwards.
         """
         clock = self._exchange.clock
         self._version = faults.modern_version_named(evidence) or self._version
@@ -72,7 +75,11 @@ class Modern:
         return supported is not None
 
     async def finish(self, opening: Step | None, deep: bool) -> Observation:
-        """List the tools of a server that has proved modern. The `opening` reply serves as the first page."""
+        """List the tools of a server that speaks MCP 2026-07-28 or later, and return what the check found.
+
+        `opening` is the reply to an earlier `tools/list`, and is reused as the first page. With `deep`, the
+        server's prompts and resources are counted too.
+        """
         observation = Observation(era="modern", spoke=True, version=self._version, session_issued=False)
         if self.discover and faults.answered(self.discover):
             observation.description = self.discover.result

@@ -1,4 +1,7 @@
-"""Builds the headers in which a modern request repeats parts of its body, so that a gateway can route it."""
+"""Builds the headers, such as `Mcp-Method`, in which a request of MCP 2026-07-28 repeats parts of its body.
+
+They let a gateway route the request without parsing the body.
+"""
 
 import base64
 import re

@@ -31,10 +31,10 @@ class Sessions:
     """Finds the sessions that were opened during one check, and ends them."""
 
     def __init__(self, exchange: Exchange, known_safe_to_end: bool = False) -> None:
-        """Watch the exchange for sessions.
+        """Prepare to end the MCP sessions that the server opens for the requests in `exchange`.
 
-        `known_safe_to_end` says that an earlier check found DELETE to be safe for this server. That counts
-        only if this check does not learn the server's protocol version.
+        DELETE crashes some old servers. `known_safe_to_end` says that an earlier check found it to be safe
+        for this server, which counts only if this check does not learn the server's protocol version.
         """
         self.left: bool | None = None
         """After `end`, this says whether a session was left open.
@@ -47,7 +47,10 @@ class Sessions:
         self._reserved_seconds = min(0.5, exchange.clock.timeout / 20)
 
     def adopt(self, version: str, headers: Headers) -> None:
-        """Note a successful `initialize`, and the headers that later requests carry."""
+        """Note that `initialize` succeeded, and if it opened a session, keep some time back for ending it.
+
+        `headers` are those that later requests will carry, and show whether there is a session id.
+        """
         self.left = False
         if "Mcp-Session-Id" in headers:
             # Keep a moment back, so that a check that runs out of time ends its session within the timeout.

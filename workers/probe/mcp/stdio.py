@@ -102,9 +102,9 @@ class PipeExchange(Exchange):
 
 
 def _is_message(line: bytes) -> bool:
-    """Return whether a line is a JSON-RPC message.
+    """Return whether a line of a server's stdout is a JSON-RPC message.
 
-    A JSON log line is not, even with an `error` or `id` field.
+    A log line in JSON does not count, even if it has an `error` or `id` field.
     """
     try:
         value = decode(line, [])

@@ -1,16 +1,16 @@
-"""Decides which TLS library makes a handshake.
+"""Decides whether OpenSSL or rustls makes a TLS handshake.
 
-OpenSSL, which the official clients use, judges every chain of certificates that is new for an endpoint.
-rustls costs a fraction as much, but reads certificates differently, so rustls may only repeat a success on
-exactly the same chain. The dispatcher remembers a fingerprint of each accepted chain, and passes it on to
-whichever worker process checks the endpoint next.
+OpenSSL, which the official MCP clients use, verifies every certificate chain that is new for a server. rustls
+costs a fraction of the processor time, but reads certificates differently, so rustls is trusted only for
+exactly the chain that OpenSSL has accepted before. The dispatcher, which schedules the checks, remembers a
+fingerprint of each accepted chain and passes it to whichever worker process checks the server next.
 
 rustls still verifies the name, the dates and the signature of the server's certificate, and that the server
 holds the key. For that rustls needs the issuer's certificate, which each process takes from a handshake of
 its own with OpenSSL. A few issuers serve most of the web, and no process relies on another's trusted roots.
 
-Neither library resumes a session: OpenSSL is never handed one, and rtls gives each connection a session
-store of its own.
+Neither library resumes a session: OpenSSL is never handed one, and rtls (the Python binding of rustls) gives
+each connection a session store of its own.
 """
 
 import ssl
@@ -27,11 +27,14 @@ from workers.probe.net.tls import TlsConnection, certificate_time
 from workers.probe.steps.failure import Failure
 
 MOST_CHAINS = 6
-"""This many chains are remembered for an endpoint, because a CDN serves several for one name."""
+"""This many certificate chains are remembered for a server, because a CDN serves several for one name."""
 MOST_MISSES = 3
-"""After rustls has given up in this many checks in a row, the endpoint stays with OpenSSL."""
+"""After rustls has failed for a server in this many checks in a row, its handshakes are left to OpenSSL."""
 _ISSUER_BYTES, _CHAIN_BYTES = 8, 16
-"""A chain's fingerprint is a hash of its issuers' certificates, followed by the hash from `_hash_of`."""
+"""The lengths of the two parts of a certificate chain's fingerprint.
+
+The first part is a hash of the issuers' certificates, and the second a hash of what the server sent.
+"""
 _NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
 
 
@@ -42,23 +45,24 @@ class _Issuer(NamedTuple):
 
 
 _issuers: dict[tuple[str, bytes], _Issuer] = {}
-"""OpenSSL has verified these issuers in this process.
+"""The certificate issuers that OpenSSL has verified in this process.
 
-The key is the CA file and a fingerprint's first part.
+The key is the path of the operator's CA file, with a hash of the certificates from the issuer to the root.
 """
 
 
 class Chains:
     """Tracks, for one check, which certificate chains OpenSSL has accepted for the endpoint.
 
-    The dialer asks this object whether rustls may make a handshake, and whether rustls's success counts.
+    The cheaper TLS library, rustls, is trusted only for those chains. The code that connects asks this object
+    whether rustls may make a handshake, and whether a success with rustls counts.
     """
 
     def __init__(self, ca_file: str, job: Job) -> None:
-        """Start from the chains that the job lists.
+        """Start from the certificate chains that OpenSSL accepted in earlier checks, as listed in `job`.
 
-        A deep check always makes its first handshake with OpenSSL. It also gives an endpoint on which rustls
-        kept failing one more try with rustls, at the next routine check.
+        The daily thorough check (`job.deep`) always makes its first handshake with OpenSSL. If rustls kept
+        failing for this server, that check also lets the next ordinary check try rustls once more.
         """
         known = job.chains
         # A failed try with rustls costs time, so after one a deep check or a retry goes straight to OpenSSL.
@@ -71,7 +75,7 @@ class Chains:
 
     @property
     def known(self) -> KnownChains:
-        """Return what the dispatcher should remember for the endpoint's next check."""
+        """Return the accepted certificate chains and the count of rustls failures, for the next check."""
         return KnownChains(self._fingerprints, self._misses)
 
     def rustls_context(self, protocols: tuple[str, ...]) -> ssl.SSLContext | None:
@@ -102,13 +106,17 @@ class Chains:
         self._fingerprints = tuple(newest_first)[:MOST_CHAINS]
 
     def forget(self) -> None:
-        """Forget the endpoint's chains after a failed handshake, so that its next check uses only OpenSSL."""
+        """Forget the server's accepted certificate chains after a failed TLS handshake.
+
+        The server's next check then uses OpenSSL, since rustls is trusted only for remembered chains.
+        """
         self._fingerprints = ()
 
     def _repeatable(self) -> dict[bytes, str]:
-        """Map the hash of each chain that rustls may accept to the certificate of the chain's issuer.
+        """Return the certificate chains for which rustls may be used, because OpenSSL has accepted them.
 
-        A chain is left out if this process has not verified its issuer, or if the issuer has expired.
+        The result maps each chain's hash to its issuer's certificate. A chain is left out if this process has
+        not verified its issuer, or if the issuer has expired.
         """
         return {
             fingerprint[_ISSUER_BYTES:]: issuer.certificate

@@ -1,7 +1,8 @@
 """Opens the connections of a check.
 
-Each host name is resolved once. The address guard vets the addresses, and the dialer connects to exactly
-those, so a second DNS answer cannot lead the check to a private address.
+Each host name is resolved once. Private addresses are filtered out unless they are allowed, and the
+connection goes to exactly the addresses that remain. So a second DNS answer cannot lead the check to a
+private address.
 """
 
 import asyncio
@@ -37,7 +38,10 @@ _CLOCK_TOLERANCE = timedelta(minutes=1)
 
 
 class ConnectionFacts(msgspec.Struct):
-    """Holds the timings, address and certificate of a check's first connection. The fields are columns."""
+    """Holds the timings, IP address and certificate of a check's first connection.
+
+    Each field is stored as a column of the check's row.
+    """
 
     dns_ms: int | None = None
     connect_ms: int | None = None
@@ -143,8 +147,9 @@ class Dialer:
     ) -> TlsConnection:
         """Make the TLS handshake on a connected socket.
 
-        rustls goes first if OpenSSL has accepted a chain for this endpoint before. If rustls fails or is
-        shown another chain, OpenSSL decides on a new connection.
+        The cheaper library, rustls, goes first if OpenSSL has accepted a certificate chain for this server
+        before. If rustls fails or is shown another chain, the handshake is repeated with OpenSSL over a new
+        connection.
         """
         _, host, port = origin
         if not self._true_time and (rustls := self.chains.rustls_context(protocols)):

@@ -66,7 +66,7 @@ def is_allowed(address: str | IPv4Address | IPv6Address, networks: Iterable[Netw
 
 
 def one_spelling(address: str) -> str:
-    """Return the standard spelling of an IP address, so that the pacer sees all its spellings as one.
+    """Return the standard spelling of an IP address, so that all its spellings share one rate limit.
 
     An IPv6 address that stands for an IPv4 address, such as `::ffff:192.0.2.1`, gives the IPv4 address.
     """

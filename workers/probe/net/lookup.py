@@ -1,4 +1,4 @@
-"""Looks up a host's addresses before its check, so that the check can be paced by those addresses."""
+"""Looks up a host's IP addresses before its check, so that rate limits can be applied to each address."""
 
 import itertools
 import time
@@ -17,14 +17,14 @@ class Lookup(msgspec.Struct):
 
     host: str = ""
     addresses: list[str] = []
-    """These are all the addresses, in the order in which to try them.
+    """All the host's IP addresses, in the order in which to try them.
 
-    The address guard has not vetted them.
+    Private addresses have not been filtered out yet.
     """
     dns_ms: int | None = None
     failure: Failure | None = None
     targets: list[str] = []
-    """These are the addresses that the guard allows, in their standard spelling. The pacer books them."""
+    """The IP addresses that the check may connect to, each of whose rate limits it must respect."""
     seconds: float = 0
     stalled: float = 0
     """Our own event loop was blocked for this part of the look-up's `seconds`."""

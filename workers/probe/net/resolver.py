@@ -67,7 +67,10 @@ class Resolver:
         return error not in (None, aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA)
 
     async def invented_addresses(self) -> list[str] | None:
-        """Look up a name that cannot exist. An honest resolver gives no address, and None means no answer."""
+        """Return the addresses that our DNS server gives for a random name that cannot exist.
+
+        An honest DNS server gives none, so the list is empty. Return None if the DNS server did not answer.
+        """
         try:
             async with asyncio.timeout(witness_seconds(self._timeout)):
                 return (await self.resolve(f"{secrets.token_hex(8)}.invalid."))[0]

@@ -1,4 +1,8 @@
-"""Adds TLS to a connection, with either OpenSSL or rustls. `chains.py` says which library is used when."""
+"""Adds TLS to a connection, with either OpenSSL or rustls.
+
+`chains.py` decides which library is used: OpenSSL for a new certificate chain, and the cheaper rustls for a
+chain that OpenSSL has accepted before.
+"""
 
 import socket
 import ssl
@@ -183,9 +187,10 @@ class TlsConnection(Connection):
         return b"" if self._ended else None
 
     def _has_refused(self) -> bool:
-        """Return whether rustls has refused to renegotiate.
+        """Return whether rustls has refused the server's request to renegotiate the TLS session.
 
-        Under TLS 1.2, rustls sends nothing else unasked.
+        The sign is that rustls has data to send, because under TLS 1.2 it sends nothing else of its own
+        accord.
         """
         return self._by_rustls and self._outgoing.pending > 0 and self.tls.version != "TLSv1.3"
 
@@ -193,9 +198,9 @@ class TlsConnection(Connection):
         return len(self._unread) >= (1 if self._left_of_record else _HEADER_BYTES)
 
     def _feed(self, *, all_records: bool = False) -> bool:
-        """Give the library the next TLS record, or as much of it as has arrived.
+        """Pass the next TLS record, or as much of it as has arrived, to the TLS library.
 
-        Return False if there is none.
+        Return False if no data is waiting.
         """
         if not self._can_feed():
             return False

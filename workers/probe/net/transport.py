@@ -1,6 +1,6 @@
-"""Sends the HTTP requests of one check for httpx.
+"""Provides the httpx transport that sends the HTTP requests of one check.
 
-A connection is reused within a check, but never by another.
+A connection is reused within a check, but never by another check.
 """
 
 import asyncio

@@ -35,7 +35,7 @@ def origin_of(url: httpx.URL) -> Origin:
 
 
 def host_of(url: httpx.URL) -> str:
-    """Return the URL's host without a final dot, which is how the catalog and the pacer spell it."""
+    """Return the URL's host without a final dot, so that `example.com.` and `example.com` count as one."""
     return url.raw_host.decode().removesuffix(".")
 
 

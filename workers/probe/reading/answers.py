@@ -32,9 +32,10 @@ class AnswerFinder:
         self._requests = 0
 
     def take(self, text: bytes, step: Step, request_id: int) -> bool:
-        """Read one JSON text, and return whether it held the answer, which is then stored on the step.
+        """Parse one JSON text from the server, and return whether it held the answer to `request_id`.
 
-        A result with the wrong id is stored too, in case no better one comes, but the method returns False.
+        The answer is stored on `step`, the record of that request. A result with the wrong id is stored too,
+        in case no better one comes, but the method then returns False.
         """
         irregular: list[str] = []
         value = decode(text, irregular)
@@ -91,9 +92,9 @@ class AnswerFinder:
 
 
 def note_in_own_stream(step: Step, quirk: str) -> None:
-    """Note a quirk on the step, but only if the reply is an event stream that answers a POST.
+    """Record an oddity that some MCP clients reject, but only in an event stream that answers a POST.
 
-    Clients tolerate the same quirk on the long-lived stream of HTTP+SSE.
+    Clients tolerate the same oddity on the long-lived stream of the older HTTP+SSE transport.
     """
     if step.framing == "sse":
         step.note(quirk)

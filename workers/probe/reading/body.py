@@ -1,4 +1,4 @@
-"""Reads a response's body within the limits, undoing any compression."""
+"""Reads a response's body up to a size limit, undoing any compression."""
 
 import asyncio
 import sys

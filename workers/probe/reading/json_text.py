@@ -15,9 +15,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(data: bytes, irregular: list[str]) -> Any:
-    """Decode JSON, or raise `Failure`.
+    """Decode JSON from a server, or raise `Failure` if it is invalid, too large or nested too deeply.
 
-    Each way in which the text is not strict JSON is added to `irregular`.
+    Some flaws are tolerated, such as a byte order mark or NaN. Their names are appended to `irregular`.
     """
     containers = data.count(b"{") + data.count(b"[")
     if len(data) > limits.PIECES and containers + data.count(b",") > limits.PIECES:

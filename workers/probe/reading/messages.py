@@ -32,7 +32,10 @@ _MARKS_SOUGHT = 4
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 _SEARCHED_OBJECTS = 50_000
-"""A page's schemas are searched only if it has at most this many objects, as other checks wait meanwhile."""
+"""The schemas in a page of tools are examined closely only if the page has at most this many JSON objects.
+
+Other checks have to wait while the schemas are examined.
+"""
 
 
 def read_error(message: dict[str, Any], redactor: Redactor) -> RpcError | None:
@@ -132,7 +135,11 @@ def _read_page(kind: str, items: list[Any], cursor: Any, redactor: Redactor) -> 
 def _judge_tools(
     tools: list[Any], page: ListPage, modern: bool, redactor: Redactor
 ) -> tuple[list[Objection], list[str]]:
-    """Return the official clients' objections to a page of tools, and the codes of its findings."""
+    """Validate one page of a tool list, and return two lists of what is wrong with it.
+
+    The first has the reasons for which official MCP clients would reject the page. The second has warning
+    codes, such as `invalid_tool_name`.
+    """
     lines = page.lines.read()
     all_named = len(page.keys) == len(tools)
     named = [tool for tool in tools if isinstance(_mapping(tool).get("name"), str)]

@@ -31,7 +31,7 @@ _PAGE_SECONDS = 1
 
 
 class ReplyReader:
-    """Reads JSON-RPC answers from one response body, and stores them on the steps that asked."""
+    """Reads JSON-RPC answers from one response body, and stores each on the record of its request."""
 
     def __init__(self, body: Body, clock: Clock, finder: AnswerFinder) -> None:
         self.endpoint: str | None = None
@@ -68,7 +68,10 @@ class ReplyReader:
                 step.note("answer_with_202")
 
     async def read_page(self) -> None:
-        """Read the start of a body that holds no answer, so that the step's excerpt can show who sent it."""
+        """Read the start of a body that is not an MCP answer, such as an error page.
+
+        The bytes are kept with the request's record, where they help to tell who sent the reply.
+        """
         size = 0
         with suppress(TimeoutError, Failure, OSError):
             async with asyncio.timeout(min(_PAGE_SECONDS, self._clock.remaining / 2)):

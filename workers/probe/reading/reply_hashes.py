@@ -1,8 +1,8 @@
-"""Recognises an unchanged `tools/list` reply, so that a routine check can skip the work on its tools.
+"""Recognises an unchanged `tools/list` reply, so that a check can skip the work on its tools.
 
-When a check finds a whole tool list that is stored already and has nothing wrong with it, the dispatcher
-remembers the reply's hash (`Job.tool_seal`). If the next check gets a reply with the same hash, the tools are
-not validated, sorted or hashed again.
+When a check finds a whole tool list that is stored already and has nothing wrong with it, the reply's hash is
+passed to the server's next check (`Job.tool_seal`). If that check gets a reply with the same hash, the tools
+are not validated, sorted or hashed again.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from muster_core import __version__
 from workers.probe.steps.buffer import Buffer
 
 KNOWN_LIST = Buffer()
-"""This marker takes the place of a list's items when the reply was recognised by its hash."""
+"""This empty marker stands in for a server's tools when its reply is the same as in the previous check."""
 
 
 class ReplyHasher:

@@ -52,7 +52,7 @@ NOT_ABOUT_OURS = re.compile(
     r"|required key|missing key '|(?:duplicate|foreign|primary|unrecognized|private) key|key length"
     r"|failed for user|database|postgres|mysql|mongo|redis\b"
 )
-"""These words show that the token or key in a message is not one that a visitor could supply.
+"""These words show that an error about a token or key is not asking the client to log in.
 
 For example, AWS API Gateway says "missing authentication token" for a route that does not exist.
 """

@@ -1,6 +1,7 @@
-"""Works out who sent a reply that is not the MCP answer, and turns that into a reason such as `edge_blocked`.
+"""Works out who sent a reply that is not an MCP answer, and gives it a failure code.
 
-Known pages of platforms and firewalls are tried first. After them come the status and the reply's own words.
+For example, a CDN's bot challenge gives `edge_blocked`. The known pages of platforms and firewalls are tried
+first. After them come the status and the reply's own words.
 """
 
 import html
@@ -44,9 +45,10 @@ _PAGES = [
 
 
 def as_text(step: Step) -> str:
-    """Return the reply as the lower-case text in which the vendors' signs are searched.
+    """Return the reply's status, host, headers and body as one lower-case text.
 
-    The body is left out if it is a JSON-RPC message, which is the server's own and may quote anything.
+    The patterns that recognise the pages of platforms and firewalls are searched in this text. The body is
+    left out if it is a JSON-RPC message, which is the server's own and may quote anything.
     """
     body = b"" if step.result or step.error else step.excerpt
     host = step.request.url.host if step.request else ""
@@ -56,9 +58,10 @@ def as_text(step: Step) -> str:
 
 @lru_cache(maxsize=64)  # a step is judged several times
 def _page(text: str) -> tuple[str, str] | None:
-    """Return the vendor whose page this reply is, with the reason that the page gives, or None if none fits.
+    """Recognise a reply as the standard page of a hosting platform, CDN, firewall or sign-in service.
 
-    The reason is empty for a sign-in page. A 401 matches no vendor, because it always asks for a login.
+    Return the vendor's name and the page's failure code, such as `deployment_gone`, or None if no page fits.
+    The code is empty for a sign-in page. A 401 matches no vendor, because it always asks for a login.
     """
     if text.startswith("http 401"):
         return None
@@ -183,7 +186,10 @@ def _says_stopped(step: Step) -> bool:
 
 
 def _payment(step: Step) -> str | None:
-    """Return the reason for a 402 that offers the client a way to pay, or None if it offers none."""
+    """Return the reason code for a 402 reply that offers the client a way to pay, or else None.
+
+    The code is `payment_required` if the reply uses the x402 protocol, and otherwise `payment_unexplained`.
+    """
     if "payment-required" in step.headers or b"x402Version" in step.excerpt:
         return "payment_required"
     way_in = step.error or "www-authenticate" in step.headers or phrases.NAMES_TERMS.search(_start(step))
@@ -191,9 +197,9 @@ def _payment(step: Step) -> str | None:
 
 
 def _start(step: Step) -> str:
-    """Return the start of the reply's text in lower case.
+    """Return the start of the reply's text in lower case, to be searched for known phrases.
 
-    Searching all of it for phrases would cost too much.
+    Searching the whole reply would take too long.
     """
     return step.text[:_SEARCHED_FOR_PHRASES].lower()
 

@@ -24,9 +24,11 @@ from typing import Literal, NamedTuple
 Sign = str | tuple[str, ...]
 
 MARKED = "<marked>"
-"""In a sign, this placeholder matches any of the vendor's `marks` or `domains`."""
+"""Among the patterns for a vendor's page, this placeholder matches any of the vendor's headers or domains."""
 JSON = r"\n\n\s*[{\[]"
-"""A sign is searched in a JSON body only if it ends with this, as a server's JSON may quote a vendor's page.
+"""Ending a vendor's tuple of patterns with this one lets the patterns match a JSON body.
+
+Other patterns skip JSON bodies, because a server's own JSON may quote a vendor's error page.
 """
 _REFUSAL = r"\Ahttp [45]"
 
@@ -35,28 +37,28 @@ class Vendor(NamedTuple):
     """Describes how to recognise one platform, CDN, firewall or sign-in service, and its error pages."""
 
     role: Literal["platform", "cdn", "bot wall", "firewall", "filter", "sign-in"]
-    """A bot wall blocks certain clients, whereas a firewall blocks certain requests for what they contain."""
+    """What the vendor does. A bot wall blocks certain clients, and a firewall blocks certain requests."""
     marks: str = ""
     """The vendor adds these headers to its replies. Each is a name or `name=text`, with + for a space."""
     domains: str = ""
     """A host is served by this vendor if its name, or one of its CNAMEs, is under one of these domains."""
     blocked: Sequence[Sign] = ()
-    """These signs match the vendor's reply to a client that it keeps out."""
+    """These patterns match the vendor's reply to a client that it blocks."""
     gone: Sequence[Sign] = ()
-    """These signs match the vendor's reply for a deployment that is stopped, disabled or not routed."""
+    """These patterns match the vendor's reply for a deployment that is stopped, disabled or not routed."""
     sign_in: Sequence[Sign] = ()
-    """These signs match the vendor's reply to a client that has not signed in."""
+    """These patterns match the vendor's reply to a client that has not signed in."""
     waking: Sequence[Sign] = ()
-    """These signs match the vendor's reply while it starts a deployment that was asleep."""
+    """These patterns match the vendor's reply while it starts a deployment that was asleep."""
 
     def marked_headers(self) -> list[tuple[str, str]]:
-        """Return each of the `marks` as a header's name and the text that its value must contain."""
+        """Return the headers that identify this vendor, each as a name and a text that its value contains."""
         marks = (mark.partition("=") for mark in self.marks.split())
         return [(name, text.replace("+", " ")) for name, _, text in marks]
 
 
 def _cloudflare(codes: str) -> list[Sign]:
-    """Return the signs of Cloudflare's errors with these numbers, which come as plain text, JSON or HTML."""
+    """Return the patterns that match Cloudflare's errors with these numbers, in plain text, JSON or HTML."""
     leads = ("errorcode: ", 'cf-error-code">', r"error</span>\s*<span>")
     return [
         (rf"\n\nerror code: (?:{codes})\s*\Z", MARKED),

@@ -14,7 +14,7 @@ class Document(NamedTuple):
     body: bytes = b""
     retry_after: float | None = None
     sent: bool = False
-    """This is True if the request was made for the asking check, and False if an earlier reply was reused."""
+    """True if the document was requested for this check, and False if another check's reply was reused."""
 
 
 class NoTurn(Exception):

@@ -60,9 +60,9 @@ class Exchange:
         user_agent: str,
         owner: OwnerHeaders | None = None,
     ) -> None:
-        """Start a conversation with the URL.
+        """Prepare to send one check's HTTP requests to the URL. Nothing connects yet.
 
-        Only a subclass that has its own `post` may omit the `transport`.
+        `transport` may be None only in a subclass that overrides `post` and sends no HTTP.
         """
         self.url = parse_url(url)
         self.clock = clock
@@ -186,8 +186,9 @@ class Exchange:
     ) -> RawResponse:
         """Send one request, follow the redirects that are safe to follow, and read the reply's headers.
 
-        Set `aside` for a request that is not part of the MCP conversation: it then carries no credentials,
-        and its redirects give no findings. Call this inside `bounded`, because it raises on failure.
+        Set `aside` for a request that is not part of the MCP conversation, such as one for OAuth metadata. It
+        then carries no credentials, and its redirects are not reported as the server's problems. This method
+        raises on failure, so call it inside `bounded`, which records the failure on the step.
         """
         self.steps.append(step)
         content = msgspec.json.encode(message) if isinstance(message, dict) else message or b""

@@ -1,4 +1,5 @@
 """This package has the types that every part of a check uses.
 
-A step is one request with its reply. Beside its record are the failures, the clock and the size limits.
+The main one is `Step`, the record of one request and its reply. The others describe failures, keep track of
+the check's time, and limit how much a server may send.
 """

@@ -25,7 +25,10 @@ class ListPage(msgspec.Struct):
     cursor: str | int | None
     findings: set[str]
     reply_hash: int | None = None
-    """The reply's hash is set only if this page is a whole list of tools, and nothing is wrong with them."""
+    """A hash by which the next check can recognise the same reply and skip validating it.
+
+    It is set only if this page holds the whole list of tools, and nothing is wrong with them.
+    """
     by_fastmcp: bool = False
 
 
@@ -33,7 +36,7 @@ class RpcResult(msgspec.Struct):
     """Holds what a check needs from a JSON-RPC result. Fields that the result lacks keep their defaults."""
 
     typed: bool = False
-    """This is True if the result has a `resultType` field, which only the modern protocol defines."""
+    """Whether the result has a `resultType` field, which only MCP 2026-07-28 and later define."""
     version: str | None = None
     versions: list[str] = []
     identified: bool = False
@@ -44,9 +47,9 @@ class RpcResult(msgspec.Struct):
     cache_ttl_ms: int | None = None
     cache_scope: str | None = None
     instructions: str | None = None
-    """These are the server's instructions, cut just past the reviewed length.
+    """The server's instructions, cut one character past the length that is searched for problems.
 
-    Mask them before showing them.
+    They may hold secrets, so mask them before showing them.
     """
     value: Any = None
     """This is the whole result of a tool call, a resource read or a prompt. Mask it before showing it."""

@@ -1,6 +1,6 @@
-"""Holds the data that a server has sent.
+"""Provides `Buffer`, which holds data that a server has sent.
 
-Past 128 KiB it goes to a temporary file, which bounds our memory.
+Past 128 KiB the data goes to a temporary file, which bounds our memory.
 """
 
 import tempfile

@@ -1,6 +1,6 @@
 """Sets how much a server may send in one check.
 
-A test keeps docs/reference/probe.md in step with these limits.
+A test makes sure that docs/reference/probe.md states the same limits.
 """
 
 BODY_BYTES = 10 * 2**20
@@ -26,5 +26,5 @@ REDIRECTS = 20
 """A request follows as many redirects as the most patient official client does. A loop is left sooner."""
 REVIEWED_LIST_BYTES = 2 * 2**20
 REVIEWED_TOOL_BYTES = 128 * 2**10
-"""A larger tool is not reviewed, because other checks have to wait while one tool is reviewed."""
+"""A larger tool definition is not searched for problems, because other checks have to wait meanwhile."""
 REVIEWED_INSTRUCTIONS = 64 * 2**10

@@ -36,7 +36,7 @@ class Step(msgspec.Struct, eq=False):
     failure: Failure | None = None
     """This says why the step has neither a result nor a JSON-RPC error."""
     quirks: list[str] = []
-    """These name the oddities in how the reply was delivered. Each is a key of `QUIRKS`."""
+    """The names of oddities in the reply that some official MCP client rejects. Each is a key of `QUIRKS`."""
     findings: list[str] = []
 
     @property
@@ -59,9 +59,15 @@ class Step(msgspec.Struct, eq=False):
         return self.error.message if self.error else self.excerpt.decode(errors="replace")
 
     def note(self, *quirks: str) -> None:
-        """Add these quirks to the step, leaving out any that it has already."""
+        """Record oddities in the reply that some official MCP client rejects, such as "bare_lf".
+
+        A name that is already recorded is not added again.
+        """
         self.quirks += [name for name in quirks if name not in self.quirks]
 
     def forget_wire(self) -> None:
-        """Drop the request, the headers and the excerpt, so that a long list takes little memory."""
+        """Drop the request, and the reply's headers and body, to save memory.
+
+        This is for the later pages of a long tool list, each of which has a record like this one.
+        """
         self.request, self.headers, self.excerpt = None, {}, b""

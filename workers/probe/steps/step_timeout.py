@@ -1,4 +1,4 @@
-"""Limits the time that one request may take, and records on its step what went wrong."""
+"""Limits the time that one request may take, and stores any timeout or error on the request's record."""
 
 import asyncio
 import time
@@ -53,10 +53,10 @@ class StepTimeout:
             self._timeout.reschedule(until)
 
     def _note(self, error: Exception) -> None:
-        """Store the error on the step.
+        """Store the error as the reason why the request failed.
 
-        If the step already failed on invalid JSON, a later timeout or end of the stream does not replace
-        that.
+        If the request already failed on invalid JSON, a later timeout or end of the stream does not replace
+        that reason.
         """
         step = self._step
         failure = Failure(_TIMEOUTS[step.waiting_for]) if self._timeout.expired() else failure_of(error)

@@ -1,7 +1,7 @@
-"""Reviews a server's tools and instructions for problems, such as a missing description or hidden orders.
+"""Reviews a server's tools and instructions for problems, such as a missing description or prompt injection.
 
-The findings never change a check's outcome. Every deep check repeats them, which keeps them in the published
-statistics.
+The problems never change whether the server counts as up. Each server's daily thorough check repeats the
+review, which keeps its results in the published statistics.
 """
 
 import logging
@@ -22,9 +22,10 @@ log = logging.getLogger(__name__)
 async def review(
     observation: Observation, tool_hash: str | None, clock: Clock, explain: bool
 ) -> list[ToolFinding]:
-    """Review the server's instructions, and also its tool list if `tool_hash` is given. Return the findings.
+    """Look for problems, such as prompt injection, in a server's instructions and tools, and return them.
 
-    Unless `explain` is set, a finding may hold only its code, without the tool's name or any detail.
+    The tools are reviewed only if `tool_hash` is given. Unless `explain` is set, a returned problem may hold
+    only its code, without the tool's name or any detail.
     """
     remarks = []
     try:
@@ -63,10 +64,10 @@ async def _review_list(lines: Buffer, clock: Clock, explain: bool) -> list[ToolF
 
 
 def _choose(lines: Buffer) -> tuple[list[ToolFinding], Buffer, list[int]]:
-    """Select the tools that fit the review's size limits.
+    """Select the tools that are small enough to be reviewed for problems.
 
-    Return the findings about the list's size, the selected tools one after another, and each one's length.
-    The tools are returned in a `Buffer`, so that a large list waits on disk while other checks run.
+    Return any warnings about the list's size, the selected tools' JSON one after another, and each one's
+    length. The JSON is returned in a `Buffer`, so that a large list waits on disk while other checks run.
     """
     tools = definitions(lines)
     remarks = review_size(len(tools), sum(map(len, tools)) + len(tools) + 1)

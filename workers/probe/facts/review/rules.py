@@ -1,6 +1,7 @@
-"""Holds the review's rules for one tool, for the size of a tool list, and for a server's instructions.
+"""Finds problems in one tool, in the size of a tool list, and in a server's instructions.
 
-The rules do no I/O, and their running time grows only in proportion to their input.
+Examples are a missing description and text that looks like prompt injection. The rules do no I/O, and their
+running time grows only in proportion to their input.
 """
 
 import re
