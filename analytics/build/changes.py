@@ -1,10 +1,10 @@
 """Records what changed about each server on a day: its era (generation of MCP), its login and its tools."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import msgspec
 from more_itertools import chunked, flatten
 
 from analytics.tool_diffs import Tools, read_tools, stored_lists
@@ -99,7 +99,7 @@ def compare(before: Tools, after: Tools) -> dict[str, Any]:
         ]
 
     def without_digits(tools: Tools) -> list[str]:
-        texts = (msgspec.json.encode(tools[name], order="sorted").decode() for name in altered)
+        texts = (json.dumps(tools[name], ensure_ascii=False, sort_keys=True) for name in altered)
         return [_DIGITS.sub("0", text) for text in texts]
 
     same_names = before.keys() == after.keys()
@@ -114,4 +114,4 @@ def compare(before: Tools, after: Tools) -> dict[str, Any]:
 
 
 def _some(names: Iterable[str]) -> list[str]:
-    return [name[:NAME_LENGTH] for name in sorted(names)[:NAMES_KEPT]]
+    return [name[:NAME_LENGTH].encode(errors="replace").decode() for name in sorted(names)[:NAMES_KEPT]]

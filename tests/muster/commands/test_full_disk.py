@@ -21,5 +21,8 @@ def test_the_terminal_hears_of_each_trouble_and_its_end_once():
     lost = {"level": "error", "message": "Rows are lost."}
     routine = {"level": "info", "message": "Analysed."}
     news = LogNotices()
-    heard = [news.of("a", line) for line in (works, routine, failed, lost, failed, lost, works, works, lost)]
+    heard = [
+        news.notice_for("a", line)
+        for line in (works, routine, failed, lost, failed, lost, works, works, lost)
+    ]
     assert [*filter(None, heard)] == [f"a: {line['message']}" for line in (failed, lost, works, lost)]

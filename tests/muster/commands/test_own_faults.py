@@ -35,7 +35,7 @@ def settings(on_loopback, store):
 def test_a_scan_whose_resolver_fails_says_so_and_blames_nobody(muster, store, lab, settings, fault, count):
     with failing_resolver(fault) as dns:
         done = muster("scan", "-", stdin=named(lab, count), dns_servers=dns.address, **settings)
-    assert f": {count} not measured\n" in done.stderr and "Some checks from local do not count" in done.stderr
+    assert f": {count} not measured\n" in done.stderr and "network and DNS work in local" in done.stderr
     assert verdicts(store) == {"unmeasured": count}
 
 
@@ -51,7 +51,7 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
     ):
         until(lambda: store.value("SELECT count() FROM webhook_watches"))
         dns.fault, said = fault, ""
-        while said.count(" Some checks from local do not count") < 2:
+        while said.count(" network and DNS work in local") < 2:
             said += next(up.stderr)
         status = muster("status", clickhouse_url=store.url)
         until(lambda: receiver.posts)
@@ -100,7 +100,7 @@ def test_a_lone_server_that_hangs_fails_while_the_resolver_works(muster, store, 
     with failing_resolver() as dns:
         for _ in range(2):
             done = muster("scan", "-", stdin=named(lab, 1, "hanging"), dns_servers=dns.address, **settings)
-            assert "1 endpoint: 1 down" in done.stderr and "Some checks from" not in done.stderr
+            assert "1 endpoint: 1 down" in done.stderr and "network and DNS work" not in done.stderr
     assert store.rows("SELECT reason, failed_rounds FROM outages") == [
         {"reason": "read_timeout", "failed_rounds": 2}
     ]
