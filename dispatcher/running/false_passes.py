@@ -12,7 +12,9 @@ region in this round. When a region has many surprising passes and confirms few 
 are asked about those endpoints. If they cannot repeat the passes, the region is lying.
 
 Some servers really work from only one region, so a few passes that nobody can repeat prove nothing. They
-count only if one and the same server gave them for several hosts, or if they revive many providers at once.
+count only if one and the same server gave them for several providers, or if they revive many at once.
+A pass is *refuted* by two objections, each a failure in another region or in the endpoint's last round. A new
+list in a fleet of two regions can offer only one, which is enough if one server answers for many providers.
 """
 
 from collections import Counter, defaultdict, deque
@@ -21,11 +23,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dispatcher.planning.planner import PendingCheck
-from dispatcher.running.retries import OBJECTIONS_NEEDED, Outlook, objections
+from dispatcher.running.retries import OBJECTIONS_NEEDED, Outlook, Past, objections
 from muster_core.records.jobs import CheckSummary
 
-_HOSTS_WITH_ONE_ANSWER = 3
-_REVIVED_PROVIDERS = 5
+_PROVIDERS_WITH_ONE_ANSWER = 3
+_MANY_PROVIDERS = 5
+_MANY_UNSEEN_PROVIDERS = 20
+"""It takes more providers if no region has seen them work, because a new region may be the first that can."""
 _SURPRISES_PER_AGREEMENT = 2
 """An honest region agrees with the others about most of the servers that they see fail."""
 _SURPRISES_KEPT = 200
@@ -40,8 +44,10 @@ class _Surprise(NamedTuple):
 class Reputations:
     """What the dispatcher remembers of the regions from one round to the next."""
 
-    liars: set[str] = field(default_factory=set)
-    """The regions that were caught, and have not agreed with the others about a failure since."""
+    liars: dict[str, set[int]] = field(default_factory=dict)
+    """The regions that were caught and have not agreed with the others since, each with the `answerer` of
+    its false passes. An `answerer` of 0 says that those passes did not come from one server.
+    """
     has_honest_resolver: bool = False
 
 
@@ -53,11 +59,15 @@ class FalsePassWatch:
         """The regions that lie in this round, each with a sentence that gives the evidence."""
         self._known = reputations
         self._misled: set[str] = set()
+        self._impostors: defaultdict[str, set[int]] = defaultdict(set)
+        """For each region, the servers that are known to have answered in the place of others."""
         self._surprises: defaultdict[str, deque[_Surprise]] = defaultdict(
             lambda: deque(maxlen=_SURPRISES_KEPT)
         )
         self._surprised: Counter[str] = Counter()
         self._agreed: Counter[str] = Counter()
+        self._in_a_row: Counter[str] = Counter()
+        """Each region's surprising passes since it last agreed with the others."""
 
     def note(self, check: PendingCheck, seen: CheckSummary, outlook: Outlook) -> None:
         """Take in the try that has just been added to a check."""
@@ -65,8 +75,10 @@ class FalsePassWatch:
         self._known.has_honest_resolver |= seen.resolver == "honest"
         if seen.resolver == "lying":
             self._misled.add(latest.region)
+            self._impostors[latest.region].add(seen.answerer)
         if passes := [one for one in earlier if one.result == "pass"]:
-            self._agreed[passes[0].region] += latest.result == "pass"
+            if latest.result == "pass":
+                self._agree(passes[0].region)
         elif (
             check.past
             and (earlier or check.past.was_failing)
@@ -75,7 +87,13 @@ class FalsePassWatch:
             if latest.result == "pass":
                 self._surprises[latest.region].append(_Surprise(check, seen.answerer))
                 self._surprised[latest.region] += 1
-            self._agreed[latest.region] += latest.result in ("reply", "silence")
+                self._in_a_row[latest.region] += 1
+            elif latest.result in ("reply", "silence"):
+                self._agree(latest.region)
+
+    def _agree(self, region: str) -> None:
+        self._agreed[region] += 1
+        self._in_a_row[region] = 0
 
     def judge(self, outlook: Outlook) -> frozenset[str]:
         """Add to `caught`, and return the regions whose surprising passes need a second opinion."""
@@ -84,37 +102,62 @@ class FalsePassWatch:
                 region, "Its resolver gives a server's address for names that do not exist"
             )
         suspected = set()
-        for region, surprises in self._surprises.items():
-            unlike_others = self._surprised[region] > _SURPRISES_PER_AGREEMENT * self._agreed[region]
-            if unlike_others and region not in self.caught and self._are_telling(region, surprises):
+        for region, kept in self._surprises.items():
+            surprises = [*kept]
+            if self._surprised[region] <= _SURPRISES_PER_AGREEMENT * self._agreed[region]:
+                # The region has been honest in this round, but it may have begun to lie since.
+                surprises = surprises[::-1][: self._in_a_row[region]]
+            if region not in self.caught and self._are_telling(region, surprises):
                 suspected.add(region)
-                if self._are_telling(region, (one for one in surprises if _is_refuted(one, region, outlook))):
+                if self._are_telling(region, refuted := _refuted(surprises, region, outlook)):
                     self.caught[region] = "It passed servers that the other regions found to be down"
+                    ((answerer, count),) = Counter(one.answerer for one in refuted).most_common(1)
+                    usual = {answerer if count >= _PROVIDERS_WITH_ONE_ANSWER else 0}
+                    self._impostors[region] |= self._known.liars.get(region, usual)
         return frozenset(suspected)
 
     def close(self) -> None:
         """Remember the regions that lied, and clear those that have agreed with the others again."""
-        self._known.liars -= {region for region, count in self._agreed.items() if count}
-        self._known.liars |= self.caught.keys()
+        for region in (+self._agreed).keys() - self.caught.keys():
+            self._known.liars.pop(region, None)
+        self._known.liars |= {region: self._impostors[region] for region in self.caught}
 
     def _are_telling(self, region: str, surprises: Iterable[_Surprise]) -> bool:
         """Say whether these passes are too many to be servers that only this region can reach."""
-        hosts: defaultdict[int, set[str]] = defaultdict(set)
-        revived = set()
+        alike: defaultdict[int, set[str]] = defaultdict(set)
+        revived, unseen = set(), set()
+        impostors = self._known.liars.get(region, ())
         for check, answerer in surprises:
+            endpoint, past = check.endpoint, check.past or Past()
+            always_only_here = past.reached_from == {region}
+            # A region on trial gets only a few checks, so one more pass from the same server must be enough.
+            if (answerer and answerer in impostors) or (0 in impostors and not always_only_here):
+                return True
+            # A region inside the operator's network rightly passes private servers that no other can reach.
+            visible = endpoint.shareable or past.reached_from - {region}
             if answerer:
-                hosts[answerer].add(check.endpoint.host)
-            # A new region inside the operator's network rightly revives the private servers there.
-            past = check.past
-            if past and past.was_failing and (check.endpoint.shareable or past.reached_from - {region}):
-                revived.add(check.endpoint.provider)
-        most_hosts = max(map(len, hosts.values()), default=0)
-        if region in self._known.liars:
-            return bool(most_hosts or revived)  # On trial it gets only a few checks, so one must be enough.
-        return most_hosts >= _HOSTS_WITH_ONE_ANSWER or len(revived) >= _REVIVED_PROVIDERS
+                alike[answerer].add(endpoint.provider)
+            if visible and past.was_failing and not always_only_here:
+                (revived if past.reached_from else unseen).add(endpoint.provider)
+        return (
+            max(map(len, alike.values()), default=0) >= _PROVIDERS_WITH_ONE_ANSWER
+            or len(revived) >= _MANY_PROVIDERS
+            or len(revived | unseen) >= _MANY_UNSEEN_PROVIDERS
+        )
 
 
-def _is_refuted(surprise: _Surprise, region: str, outlook: Outlook) -> bool:
-    tries, past = surprise.check.tries, surprise.check.past
-    alone = all(one.region == region for one in tries if one.result == "pass")
-    return bool(alone and past and objections(tries, region, past, outlook) >= OBJECTIONS_NEEDED)
+def _refuted(surprises: Iterable[_Surprise], region: str, outlook: Outlook) -> list[_Surprise]:
+    """Return the passes that no other region could repeat, and that have enough objections."""
+    disputed: list[tuple[_Surprise, int]] = []
+    providers: defaultdict[int, set[str]] = defaultdict(set)
+    for surprise in surprises:
+        tries, past = surprise.check.tries, surprise.check.past or Past()
+        against = objections(tries, region, past, outlook)
+        if against > past.was_failing and all(one.region == region for one in tries if one.result == "pass"):
+            disputed.append((surprise, against))
+            providers[surprise.answerer].add(surprise.check.endpoint.provider)
+    return [
+        one
+        for one, against in disputed
+        if against >= OBJECTIONS_NEEDED or (one.answerer and len(providers[one.answerer]) >= _MANY_PROVIDERS)
+    ]

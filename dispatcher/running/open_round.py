@@ -63,7 +63,10 @@ class OpenRound:
 
     def note(self, region: str, check: PendingCheck, seen: CheckSummary, hint: Hint, began: float) -> None:
         """Record a check's result. Call this before `Hint.learn`, which overwrites the previous one."""
-        check.note_try(try_of(region, seen), began, hint, self.timing)
+        one = try_of(region, seen)
+        if check.tries and not check.last_region:
+            one = one._replace(others_left=True)
+        check.note_try(one, began, hint, self.timing)
         self._false_passes.note(check, seen, self._outlook)
         if seen.outcome in PASSING and (len(check.tries) > 1 or region not in hint.reached_from):
             self._note_reach(region, check, hint)
@@ -93,16 +96,21 @@ class OpenRound:
         return region
 
     def _outlook_for(self, check: PendingCheck) -> Outlook:
-        """Return the outlook without the regions that may not make this check."""
-        outlook, partners = self._outlook.within(check.only_in), self._fleet.partners
-        return (
-            outlook.within(frozenset(outlook.live) - partners)
-            if partners and not check.endpoint.shareable
-            else outlook
-        )
+        """Return the outlook without the regions that may not make this check, and those that rest.
+
+        A resting region still makes the check if no other region may. It also makes the further tries of an
+        endpoint that has passed there and nowhere else.
+        """
+        outlook, fleet = self._outlook.within(check.only_in), self._fleet
+        if fleet.partners and not check.endpoint.shareable:
+            outlook = outlook.within(frozenset(outlook.live) - fleet.partners)
+        if fleet.resting and (awake := frozenset(outlook.live).difference(fleet.resting)) - outlook.cut_off:
+            reached = check.past.reached_from.intersection(outlook.live) if check.past else frozenset()
+            outlook = outlook.within(reached if reached and not reached & awake else awake)
+        return outlook
 
     def _next_region(self, check: PendingCheck, outlook: Outlook) -> str | None:
-        if not check.tries and check.region in outlook.live and check.region not in self._fleet.resting:
+        if not check.tries and check.region in outlook.live:
             return check.region
         regions = check.next_regions(outlook)
         turn = crc32(check.endpoint.url.encode()[::-1]) + self.start // 7
@@ -126,13 +134,13 @@ class OpenRound:
             hint = hints[check.endpoint.url]
             if self.lying and check.past:
                 hint.reached_from -= self.lying.keys() - check.past.reached_from
+                if not self._passed_honestly(check) and has_failed(check.tries, self._outlook):
+                    hint.passing = False  # The hint may have learned a pass before the region was caught.
             if hint.passing is False and has_passed(check.tries, self._outlook):
                 hint.passing = True  # A second opinion failed, and the pass stands all the same.
             elif not hint.passing and not hint.failing_since and has_failed(check.tries, self._outlook):
                 hint.failing_since = self.start
-        for check in self._reached_late:
-            if not hints[check.endpoint.url].reached_from:
-                continue  # Only a lying region passed it.
+        for check in filter(self._passed_honestly, self._reached_late):
             # A region that cannot resolve most of a list's names is in doubt. Its try still counts here if
             # the worker confirmed its own network during that try.
             unreached = [
@@ -144,6 +152,9 @@ class OpenRound:
         self.finished = []
         self._watch.close()
         self._false_passes.close()
+
+    def _passed_honestly(self, check: PendingCheck) -> bool:
+        return any(one.result == "pass" and one.region not in self.lying for one in check.tries)
 
     def _note_reach(self, region: str, check: PendingCheck, hint: Hint) -> None:
         """Record that `region` reached the endpoint, and remember the check if another region could not."""

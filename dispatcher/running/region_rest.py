@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from dispatcher.planning.timing import Timing
-from muster_core.records.jobs import Batch, Report
+from muster_core.records.jobs import MAX_HOLD_SECONDS, Batch, Report
 
 OVERLOADED = "its workers are short of CPU or too few, so other regions make its checks: add workers"
 WALLED = "everything answers 429 to it, so other regions make its checks: look for a proxy or a gateway there"
@@ -20,6 +20,8 @@ _WINDOWS_OF_REST = 12
 
 
 class RestingRegions:
+    """Follows each region's lag and its 429s, from one round to the next."""
+
     def __init__(self, timing: Timing) -> None:
         self._seconds = _WINDOWS_OF_REST * timing.window
         self._rests: dict[str, tuple[float, str]] = {}
@@ -28,6 +30,8 @@ class RestingRegions:
         """For each region, the hosts that have answered it 429 since it last got any other reply."""
         self._singled_out: set[str] = set()
         """The regions that get 429 from a host which has meanwhile answered another region."""
+        self._held_until: dict[tuple[str, str], float] = {}
+        """For each region and host, the time at which the region's latest 429 stops mattering."""
 
     def at(self, now: float, live: Collection[str]) -> dict[str, str]:
         """Return why each region rests. If every live region would rest, none does."""
@@ -55,16 +59,25 @@ class RestingRegions:
             and not seen.silent
             and seen.reason != "connection_refused"
         }
+        throttled = report.throttled.keys() & {job.host for job in batch.jobs}
+        self._held_until = {key: until for key, until in self._held_until.items() if now < until}
+        self._held_until |= {(region, host): now + MAX_HOLD_SECONDS for host in throttled}
         self._singled_out |= {other for other, hosts in self._throttled.items() if answered & hosts.keys()}
         if answered:
             self._throttled.pop(region, None)
             self._singled_out.discard(region)
-        elif report.throttled:
-            self._throttled[region].update(report.throttled.keys() & {job.host for job in batch.jobs})
+        elif throttled:
+            self._throttled[region].update(throttled)
             if self.is_walled(region, live):
                 self.rest(region, WALLED, now)
-                return [*self._throttled[region]] if batch.shares_holds else []
+                return self._void_holds(region, live) if batch.shares_holds else []
         return []
+
+    def _void_holds(self, region: str, live: Collection[str]) -> list[str]:
+        """Return the hosts that the region has put on hold, unless a sound region got a 429 there too."""
+        walled = {other for other in live if self.is_walled(other, live)}
+        real = {host for other, host in self._held_until if other not in walled}
+        return [host for host in self._throttled[region] if host not in real]
 
     def _gets_only_429(self, region: str) -> bool:
         hosts = self._throttled.get(region, Counter())

@@ -43,6 +43,8 @@ class Try(NamedTuple):
     """Whether the try failed in the way that it would while a sleeping server starts."""
     unconnected: bool = False
     """Whether the try timed out before a request was sent."""
+    others_left: bool = False
+    """Whether this was a further try, and its row says that another live region had still to try."""
 
     @property
     def unreached(self) -> bool:
@@ -142,6 +144,8 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
             )
         # Failures from a single region are not enough while another live region has not tried.
         untried = tuple(region for region in outlook.live if region not in tried)
+        if not untried and tries[-1].others_left:
+            return fit  # That region has stopped, and only a new row can tell analytics not to wait for it.
         return tuple(region for region in untried if region in fit) or untried
     if not failures and len(tries) >= MOST_TRIES_IN_VAIN:
         return ()

@@ -9,6 +9,7 @@ been read for the first time, or in a batch that has been released.
 """
 
 import heapq
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -26,6 +27,8 @@ from muster_core.broker.client import JoinedRegion
 from muster_core.catalog.robots import robots_origin
 from muster_core.records.check import PASSING
 from muster_core.records.jobs import KINDS, Batch, CheckSummary, Job, Report
+
+log = logging.getLogger(__name__)
 
 
 class Schedule:
@@ -93,7 +96,10 @@ class Schedule:
         that batch.
         """
         flight = self.in_flight.get(report.batch)
-        if not flight or not report.fits(flight.batch):
+        if not flight:
+            return []
+        if not report.fits(flight.batch):
+            log.warning("Skipped a report that does not fit its batch in region %s.", flight.batch.region)
             return []
         del self.in_flight[report.batch]
         region = flight.batch.region
