@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 import psutil
@@ -89,6 +90,8 @@ class Rig(ExitStack):
         self.address_of = one_of_many
         self.cut_off = set()
         """Regions whose resolver denies every name."""
+        self.resolvers = {}
+        """For a region with a resolver of its own, the function that takes the place of `address_of`."""
         self.roles = []
         self._store_server = self.enter_context(ExitStack())
         self._redis_server = self.enter_context(ExitStack())
@@ -134,7 +137,7 @@ class Rig(ExitStack):
     def workers(self, *regions, **settings):
         started = []
         for region in regions:
-            dns = resolver(lambda name, at=region: None if at in self.cut_off else self.address_of(name))
+            dns = resolver(partial(self._resolve, region))
             dns_servers = self.enter_context(dns)
             started.append(self.start("worker", "--region", region, dns_servers=dns_servers, **settings))
         until(lambda: all("Working for region" in role.log.read_text() for role in started))
@@ -180,6 +183,9 @@ class Rig(ExitStack):
 
     def checks_of(self, target):
         return [visit for visit in self.visits if visit.target.startswith(target)]
+
+    def _resolve(self, region, name):
+        return None if region in self.cut_off else self.resolvers.get(region, self.address_of)(name)
 
     def _visited(self, request):
         opening = request.method == "POST" and json.loads(request.body).get("id") == 1
