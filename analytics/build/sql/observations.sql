@@ -23,7 +23,8 @@ FROM (
     -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
     WITH auth_kind != 'oauth' OR oauth_pkce IS NOT NULL OR arrayExists(code -> startsWith(code, 'oauth_'), findings) AS auth_read
     SELECT
-        url, toUInt64(round) * 256 + attempt AS turn, checked_at, outcome, reason,
+        -- A pass that counts decides its round, so it comes after a second opinion that failed.
+        url, toUInt64(round) * 512 + 256 * (outcome IN ('up', 'gated')) + attempt AS turn, checked_at, outcome, reason,
         if(outcome IN ('up', 'gated'), outcome = 'gated', NULL) AS gated,
         findings,
         if(outcome = 'down', '', toString(outcome)) AS last_answer,
