@@ -161,14 +161,20 @@ class BatchRun:
     async def _test_resolver(self) -> None:
         """Ask for a name that cannot exist, and note on the checks whether the resolver has misled them.
 
-        Only checks without TLS need this, since a certificate proves that the right server has answered.
+        Only passes without TLS need this, since a certificate proves that the right server has answered.
         """
         named = [(check, seen) for check, seen in self._without_tls if needs_resolver(host_of(check.url))]
-        invented = await next(iter(self._probers.values())).invented_addresses() if named else None
-        for check, seen in named if invented is not None else ():
-            if not invented:
+        if not named:
+            return
+        job = self._jobs_of[id(named[0][0])]
+        prober = self._probers[job.public_only]
+        invented = await prober.invented_addresses()
+        # A broken resolver denies every name, so a denial shows honesty only while a real name resolves.
+        honest = invented == [] and bool((await prober.look_up(job.real_url)).targets)
+        for check, seen in named:
+            if honest:
                 seen.resolver = "honest"
-            elif check.outcome in PASSING and check.address in invented:
+            elif check.address in (invented or ()):
                 seen.resolver = "lying"
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
@@ -253,7 +259,7 @@ class BatchRun:
             self._lags.append(result.lag)
         if result.lag > max(_TOLERATED_LAG_SECONDS, _TOLERATED_LAG_SHARE * (check.total_ms or 0) / 1000):
             check.total_ms = None
-        if job.url.startswith("http://") and not check.tls_version:
+        if check.outcome in PASSING and job.url.startswith("http://") and not check.tls_version:
             self._without_tls.append((check, seen))
             seen.answerer = _answerer(check)
         self._jobs_of[id(check)] = job
