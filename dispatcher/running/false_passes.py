@@ -125,7 +125,7 @@ class FalsePassWatch:
     def _are_telling(self, region: str, surprises: Iterable[_Surprise]) -> bool:
         """Say whether these passes are too many to be servers that only this region can reach."""
         alike: defaultdict[int, set[str]] = defaultdict(set)
-        revived, unseen = set(), set()
+        revived, unseen = set[str](), set[str]()
         impostors = self._known.liars.get(region, ())
         for check, answerer in surprises:
             endpoint, past = check.endpoint, check.past or Past()
