@@ -3,6 +3,7 @@
 A scenario is a function that returns a mapping from (round, region) to the fault in that region and round.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,22 @@ class Fault(NamedTuple):
         return (random.random(world.providers) < self.share)[world.provider[endpoints]]
 
 
+class BadRegion(NamedTuple):
+    """A fault that decides the result of a region's every check, from `begin` to `end` of the round."""
+
+    kind: str
+    begin: float = 0
+    end: float = 1
+
+    def covers(self, moment):
+        return (self.begin <= moment) & (moment < self.end)
+
+
 NO_WORKERS = Fault("no workers")
+ALL_NAMES, LISTED_NAMES, ONLY_PASSES = LIES = ("all_names", "listed_names", "only_passes")
+STOPS, GATEWAY = "stops", "gateway_429"
+_SPELL_EVERY = 16
+_SPELL_ROUNDS = (1, 3, 8)
 
 
 def clean(shape):
@@ -88,4 +104,29 @@ def noisy_ramp(shape):
     return {(number, region): fault._replace(pick=number) for (number, region), fault in ramp(shape).items()}
 
 
+def spells(kind, shape):
+    """Give one region after another a spell of a `BadRegion` fault, every eight hours.
+
+    A spell begins in mid-round, lasts for one, three or eight more whole rounds, and ends in mid-round.
+    """
+    random, faults = shape.random(2), {}
+    for spell, first in enumerate(range(_SPELL_EVERY // 2, shape.rounds, _SPELL_EVERY)):
+        region, last = spell % shape.regions, first + 1 + int(random.choice(_SPELL_ROUNDS))
+        faults |= {(number, region): BadRegion(kind) for number in range(first, last)}
+        faults[first, region] = BadRegion(kind, begin=random.random())
+        faults[last, region] = BadRegion(kind, end=random.random())
+    return {place: fault for place, fault in faults.items() if place[0] < shape.rounds}
+
+
+def stops(shape):
+    """In every fourth round, stop one region's workers for the rest of the round."""
+    random = shape.random(2)
+    return {
+        (number, number // 4 % shape.regions): BadRegion(STOPS, begin=random.random())
+        for number in range(3, shape.rounds, 4)
+    }
+
+
+BAD_REGIONS = {kind: partial(spells, kind) for kind in (*LIES, GATEWAY)} | {STOPS: stops}
 SCENARIOS = {scenario.__name__: scenario for scenario in (clean, sudden, unreachable, ramp, noisy_ramp)}
+SCENARIOS |= BAD_REGIONS

@@ -33,7 +33,7 @@ WITH
 SELECT
     url, round, toString(simulated.region), attempt,
     toDateTime64(round + moment * 0.8 * {round_seconds:UInt32} + attempt, 3, 'UTC'),
-    multiIf(up, 'up', answers, 'gated', 'down'),
+    multiIf(up, 'up', answers, 'gated', {reasons:Array(String)}[seen + 1] = 'throttled', 'unmeasured', 'down'),
     if(answers AND gated, 'login_required', {reasons:Array(String)}[seen + 1]),
     if(replies, ms - 10, NULL), ms,
     if(answers, toDateTime(((day + endpoint) DIV 80 * 80 + 90 - endpoint) * 86400, 'UTC'), NULL),

@@ -1,6 +1,7 @@
 """Writes a simulated run into a store, as the plans, checks and listings that a fleet would have left."""
 
 import itertools
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from benchmarks.simulation import fleet
 from benchmarks.simulation.fleet import SEEN, START
 from benchmarks.simulation.world import ROUND_SECONDS, ROUNDS_A_DAY, World
+from muster_core.records.plan import FalsePassDecision
 
 _LOAD = Path(__file__).with_name("load.sql").read_text(encoding="utf-8")
 _ROW = np.dtype(
@@ -43,13 +45,21 @@ def load_in_steps(store, shape, scenario, steps):
     world = World(shape)
     rounds = fleet.run(world, scenario(shape))
     for step in steps:
-        rows = np.concatenate([_rows(world, seen) for seen in itertools.islice(rounds, step)])
+        some = list(itertools.islice(rounds, step))
+        rows = np.concatenate([_rows(world, seen) for seen in some])
+        if decisions := [decision for seen in some for decision in _decisions(seen)]:
+            store.insert("round_decisions", decisions)
         store.execute(_TABLE)
         with store.client() as client:
             block = rows[np.argsort(rows["endpoint"], kind="stable")].tobytes()
             client.raw_insert("simulated", insert_block=block, fmt="RowBinary", settings={"async_insert": 0})
         store.execute(_LOAD, round_seconds=ROUND_SECONDS, **_SEEN)
         yield
+
+
+def _decisions(seen):
+    start = datetime.fromtimestamp(START + seen.number * ROUND_SECONDS, UTC)
+    return [FalsePassDecision(start, region, evidence, start) for region, evidence in seen.lying.items()]
 
 
 def _rows(world, seen):

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.simulation.faults import LIES
+from benchmarks.simulation.world import EVERYWHERE
+
 BLACKOUTS = ("blackout", "blackout of three days", "the very first round")
 
 
@@ -19,6 +22,35 @@ class Share(NamedTuple):
 
 def wrong_fails_per_million(runs):
     return 1e6 * sum(run.wrong_fails for run in runs) / max(1, coverage(runs).count)
+
+
+def wrong_passes_per_million(runs):
+    return 1e6 * sum(run.wrong_passes for run in runs) / max(1, coverage(runs).count)
+
+
+def lies_caught(runs):
+    """Return the share that were caught, of the rounds in which a region lied from beginning to end."""
+    return _share([run.accused[run.lied & ~run.partly] for run in runs])
+
+
+def partial_lies_caught(runs):
+    """Return the share that were caught, of the rounds in which a region began or ceased to lie."""
+    return _share([run.accused[run.lied & run.partly] for run in runs])
+
+
+def honest_accused(runs):
+    """Return the share of honest regions' rounds that the dispatcher discounted for false passes."""
+    return _share([run.accused[~np.isin(run.kind, LIES)] for run in runs])
+
+
+def regional_passes(runs):
+    """Return the share that passed, of the working rounds of servers that only one region can reach."""
+    return Share(
+        *(
+            sum(getattr(run, side).passed[run.world.only_from != EVERYWHERE].sum() for run in runs)
+            for side in ("measured", "truth")
+        )
+    )
 
 
 def in_true_band(runs):

@@ -8,7 +8,8 @@ ROUND_SECONDS = 1800
 ROUNDS_A_DAY = 48
 
 WORKING, LOUD, SILENT = 0, 1, 2
-DEAD, FLAKY, NEW, GATED = 0.15, 0.05, 0.05, 0.25
+DEAD, FLAKY, NEW, GATED, REGIONAL = 0.15, 0.05, 0.05, 0.25, 0.02
+EVERYWHERE = -1
 PLATFORM_SHARES = (0.45, 0.25, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02, 0.02)
 """The share of providers on each hosting platform. The first share is for those on no known platform."""
 SERVER_OUTAGES_A_DAY = 0.01
@@ -27,6 +28,14 @@ class Shape:
     seed: int
     days: int = 30
     background: str = "noisy"
+    dead: float = DEAD
+    """The share of servers that never work."""
+    deceptive: bool = False
+    """Whether the servers make false passes hard to recognise.
+
+    If so, no server has a certificate to prove that it gave the answer, all hosts of a provider answer
+    alike, and some providers really work from only one region.
+    """
 
     @property
     def rounds(self):
@@ -59,7 +68,7 @@ class World:
         self.background = mean * random.lognormal(-(spread**2) / 2, spread, (shape.rounds, shape.regions))
 
         kind, manner = random.random(size), random.choice([LOUD, SILENT], size).astype(np.uint8)
-        self.dead, flaky = kind < DEAD, np.flatnonzero(kind > 1 - FLAKY)
+        self.dead, flaky = kind < shape.dead, np.flatnonzero(kind > 1 - FLAKY)
         self.state = np.tile(manner * self.dead, (shape.rounds, 1))
         flakiness = np.exp(random.uniform(np.log(0.02), np.log(0.4), len(flaky)))
         self.state[:, flaky] = manner[flaky] * (random.random((shape.rounds, len(flaky))) < flakiness)
@@ -73,6 +82,9 @@ class World:
         ]:
             self._fail(random, np.arange(*np.searchsorted(self.provider, [provider, provider + 1])))
 
+        self.only_from = self._homes()[self.provider]
+        """The only region that can reach each endpoint, or `EVERYWHERE`."""
+
         self.shared_outage = np.zeros(shape.rounds, bool)
         for number in range(round(shape.days * SHARED_OUTAGES_A_DAY)):
             # In turn: a platform goes silent, a platform answers errors, and 12% of all providers do.
@@ -82,6 +94,21 @@ class World:
             self.shared_outage[self._fail(random, np.flatnonzero(hit), LOUD if number % 3 else SILENT)] = (
                 hit.any()
             )
+
+    def _homes(self):
+        """Return the only region that can reach each provider, or `EVERYWHERE`.
+
+        The providers with such a region include the smallest that has three hosts, because three hosts
+        that answer alike in one region look just like the work of a lying resolver.
+        """
+        homes, random = np.full(self.providers, EVERYWHERE), self.shape.random(4)
+        if self.shape.deceptive:
+            regional = [
+                *np.flatnonzero(np.bincount(self.provider) >= 3)[-1:],
+                *random.choice(self.providers, max(1, round(REGIONAL * self.providers)), replace=False),
+            ]
+            homes[regional] = random.integers(self.shape.regions, size=len(regional))
+        return homes
 
     def _fail(self, random, endpoints, manner=None):
         """Give the endpoints an outage, and return its rounds. The median is two hours, and 5% last over a
