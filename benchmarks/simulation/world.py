@@ -15,7 +15,7 @@ PLATFORM_SHARES = (0.45, 0.25, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02, 0.02)
 SERVER_OUTAGES_A_DAY = 0.01
 PROVIDER_OUTAGES_A_DAY = 0.005
 SHARED_OUTAGES_A_DAY = 0.5
-BACKGROUNDS = {"noisy": (0.01, 0.5), "quiet": (0.003, 0)}
+BACKGROUNDS = {"noisy": (0.01, 0.5), "quiet": (0.003, 0), "lossless": (0, 0)}
 """The mean chance that a check is lost on its way, and the spread of its logarithm by round and region."""
 
 

@@ -19,6 +19,7 @@ def test_sudden_faults_are_discounted_and_clean_rounds_and_shared_outages_are_no
     assert caught.count >= 0.99 * caught.total > 100
     assert clean.count <= clean.total / 1000
     assert shared.count == shared.total > 0
+    assert measures.honest_accused(runs).count == 0
     if regions == 3:
         coverage, in_band = measures.coverage(runs), measures.in_true_band(runs)
         assert measures.wrong_fails_per_million(runs) <= 40
