@@ -41,7 +41,10 @@ def test_a_lying_region_is_discounted_in_just_the_rounds_in_which_it_lies(lie, b
 @pytest.mark.parametrize("kind", [faults.STOPS, faults.GATEWAY])
 def test_the_other_regions_measure_all_that_they_can_reach_when_one_measures_nothing(kind, regions):
     run = score(half_dead(regions), spell_of(kind, begin=0.5))
-    reachable = run.world.only_from != 0
+    # A server that has passed in the first region alone is left to that region, as a flaky one may be.
+    steady = (run.world.state[:4] == run.world.state[0]).all(axis=0)
+    reachable = steady & (run.world.only_from != 0)
+    assert run.truth.failed[reachable].any() and run.truth.passed[reachable].any()
     assert (run.measured.failed == run.truth.failed)[reachable].all()
     assert (run.measured.passed == run.truth.passed)[reachable].all()
     assert run.wrong_fails == 0 and not run.discounted.any()
