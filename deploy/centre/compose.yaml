@@ -1,5 +1,5 @@
 # The services of the centre, which plans the checks and stores the results.
-# Run ../make-secrets first. docs/how-to/run-several-regions.md has the steps.
+# Run ../make-secrets first. docs/reference/deploy.md has the steps.
 name: muster
 
 x-role: &role
@@ -42,12 +42,12 @@ services:
     <<: *store
     image: redis:7
     # Redis saves nothing to disk, because the roles write what they need again after it restarts.
+    # The gateway adds a user for each region that has a join token.
     command: [
       redis-server, --save, "", --port, "0", --tls-port, "6380", --tls-auth-clients, "no",
       --tls-cert-file, /etc/muster/server.pem, --tls-key-file, /etc/muster/server.key,
       --user, default, "off", resetpass,
       --user, owner, "on", "#${REDIS_OWNER_SHA256:?run make-secrets}", "~*", "&*", +@all,
-      --user, worker, "on", "#${REDIS_WORKER_SHA256:?run make-secrets}", "~*", "&*", +@all, -@dangerous,
     ]
     ports: ["${STORE_BIND:-127.0.0.1}:6380:6380"]
 
@@ -57,7 +57,6 @@ services:
     environment:
       CLICKHOUSE_SKIP_USER_SETUP: "1"
       OWNER_SHA256: ${OWNER_SHA256:?run make-secrets}
-      WORKER_SHA256: ${WORKER_SHA256:?run make-secrets}
       REQUESTER_SHA256: ${REQUESTER_SHA256:?run make-secrets}
       READER_SHA256: ${READER_SHA256:?run make-secrets}
     volumes:
@@ -94,6 +93,23 @@ services:
       MUSTER_SITE_RECHECKS: ${MUSTER_SITE_RECHECKS:-}
       MUSTER_SUBMISSIONS: ${MUSTER_SUBMISSIONS:-}
     volumes: ["dispatcher:/var/lib/muster", "export:/srv/export", "./files:/srv/files:ro"]
+
+  # Regions reach the centre only through this service. It takes TLS connections, and asks each for a join token.
+  gateway:
+    <<: *role
+    command: [gateway]
+    environment:
+      MUSTER_CLICKHOUSE_URL: *owner
+      MUSTER_REDIS_URL: *redis
+      MUSTER_LISTEN: 0.0.0.0:8760
+      MUSTER_CENTRE_ADDRESS: ${MUSTER_CENTRE_ADDRESS:?run make-secrets}
+      # The gateway hands the next four settings to each worker that joins.
+      MUSTER_ALLOW_NETWORKS: ${MUSTER_ALLOW_NETWORKS:-}
+      MUSTER_CA_FILE: ${MUSTER_CA_FILE:-}
+      MUSTER_CONTACT: ${MUSTER_CONTACT:?run make-secrets}
+      MUSTER_ROUND_SECONDS: ${MUSTER_ROUND_SECONDS:-}
+    volumes: ["./files:/srv/files:ro"]
+    ports: ["${GATEWAY_BIND:-0.0.0.0}:8760:8760"]
 
   analytics:
     <<: *role

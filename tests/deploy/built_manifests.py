@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from muster_core.broker.queues import queues_of
-from tests.deploy.deployment import CHECKOUT, DEPLOY, prepare, services, variables
+from tests.deploy.deployment import CHECKOUT, DEPLOY, prepare, services
 
 REGIONS = sorted(path.name for path in (DEPLOY / "kubernetes/regions").iterdir())
 
@@ -28,7 +28,7 @@ def compose(folder):
 @pytest.mark.parametrize("part", ["centre", "region"])
 def test_compose_reads_the_commands_and_settings_that_the_tests_start(deploy, part):
     with (deploy / part / ".env").open("a") as file:
-        file.write("REGION=eu-west\n")
+        file.write("MUSTER_JOIN=token\n")
     done = compose(deploy / part)
     assert (done.returncode, done.stderr) == (0, "")
     built, started = json.loads(done.stdout), services(deploy / part)
@@ -40,12 +40,12 @@ def test_compose_reads_the_commands_and_settings_that_the_tests_start(deploy, pa
             assert volume["type"] == "volume" or (deploy / volume["source"]).exists()
         if build := service.get("build"):
             assert build["context"] == str(deploy.parent) and (CHECKOUT / build["dockerfile"]).exists()
-    assert all((deploy / secret["file"]).exists() for secret in built["secrets"].values())
+    assert all((deploy / secret["file"]).exists() for secret in built.get("secrets", {}).values())
 
 
 @pytest.mark.parametrize("part", ["centre", "region"])
 def test_compose_does_not_start_without_secrets(deploy, part):
-    (deploy / part / ".env").unlink()
+    (deploy / part / ".env").unlink(missing_ok=True)
     done = compose(deploy / part)
     assert done.returncode and "required variable" in done.stderr
 
@@ -53,7 +53,7 @@ def test_compose_does_not_start_without_secrets(deploy, part):
 @pytest.mark.parametrize("line, enabled", [("", True), ("IPV6=false", False)])
 def test_a_region_s_network_has_ipv6_unless_it_is_turned_off(deploy, line, enabled):
     with (deploy / "region/.env").open("a") as file:
-        file.write(f"REGION=eu-west\n{line}\n")
+        file.write(f"MUSTER_JOIN=token\n{line}\n")
     assert json.loads(compose(deploy / "region").stdout)["networks"]["default"]["enable_ipv6"] is enabled
 
 
@@ -78,12 +78,12 @@ def test_an_overlay_is_valid_and_runs_and_scales_its_own_region(deploy, region):
             kubernetes_validate.validate(one, "1.34", strict=True)
 
     (container,) = built["StatefulSet"]["spec"]["template"]["spec"]["containers"]
-    assert container["args"] == services(deploy / "region", REGION=region)["worker"]["command"]
+    assert container["args"] == ["worker", "--region", region]
+    assert {"secretRef": {"name": "muster"}} in container["envFrom"]
     assert {"configMapRef": {"name": built["ConfigMap"]["metadata"]["name"]}} in container["envFrom"]
     scaled = built["ScaledObject"]["spec"]
     assert scaled["scaleTargetRef"]["name"] == built["StatefulSet"]["metadata"]["name"]
     assert {trigger["metadata"]["listName"] for trigger in scaled["triggers"]} == {*queues_of(region)}
-    given = {("muster", key) for key in variables(deploy / "region")} | {("muster-ca", "ca.pem")}
-    assert {
-        (one["name"], one["key"]) for one in built["TriggerAuthentication"]["spec"]["secretTargetRef"]
-    } <= given
+    assert {trigger["authenticationRef"]["name"] for trigger in scaled["triggers"]} == {
+        built["TriggerAuthentication"]["metadata"]["name"]
+    }

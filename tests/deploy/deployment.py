@@ -46,7 +46,8 @@ def prepare(folder, host="localhost"):
 
 
 def variables(folder):
-    return dict(line.split("=", 1) for line in (folder / ".env").read_text().splitlines())
+    path = folder / ".env"
+    return dict(line.split("=", 1) for line in path.read_text().splitlines()) if path.exists() else {}
 
 
 def services(folder, **more):
@@ -137,14 +138,18 @@ class Deployment(ExitStack):
         super().__init__()
         self.folder = folder
         self.deploy = prepare(folder)
-        self.centre = services(self.deploy / "centre")
+        self.tokens = {}
         self.images = {
             kind: installed or install_as_the_image_does(kind, folder / "images" / kind)
             for kind in ("centre", "worker")
         }
         self.processes = {}
-        self.ports = {name: free_port() for name in ("redis", "pages", "prometheus")}
+        self.ports = {name: free_port() for name in ("redis", "joining", "pages", "prometheus")}
         """The local port of each service. For a role, this is the port of its metrics."""
+
+    @property
+    def centre(self):
+        return services(self.deploy / "centre")
 
     def start_stores(self):
         secrets = self.deploy / "centre/secrets"
@@ -163,11 +168,27 @@ class Deployment(ExitStack):
         text = text.replace("/srv/export", str(self.folder / "export"))
         text = re.sub(r"@\w+:8443/", f"@localhost:{self.ports['clickhouse']}/", text)
         text = re.sub(r"@\w+:6380/", f"@localhost:{self.ports['redis']}/", text)
+        text = text.replace("0.0.0.0:8760", f"127.0.0.1:{self.ports['joining']}")
         return {"6380": str(self.ports["redis"]), "0.0.0.0": "127.0.0.1"}.get(text, text)
 
     def service(self, name):
         """Return the centre's service of this name, or else the worker of the region of this name."""
-        return self.centre.get(name) or services(self.deploy / "region", REGION=name)["worker"]
+        return (
+            self.centre.get(name) or services(self.deploy / "region", MUSTER_JOIN=self.tokens[name])["worker"]
+        )
+
+    def add_region(self, name):
+        done = self.run("regions", "add", name)
+        assert done.returncode == 0, done.stderr
+        self.tokens[name] = done.stdout.strip()
+
+    def await_ready(self, *roles):
+        for role in roles:
+            until(lambda role=role: self.processes[role].poll() is not None or self.is_ready(role), 180, 0.3)
+            assert self.processes[role].poll() is None, self.log(role)
+
+    def is_ready(self, role):
+        return answers(self.ports[role], "/readyz")
 
     def environment(self, name, **settings):
         given = {key: self.here(value) for key, value in self.service(name)["environment"].items()}

@@ -35,25 +35,19 @@ def test_the_deployment_uses_only_settings_that_exist():
     assert {name for path in files for name in re.findall(r"MUSTER_\w+", path.read_text())} <= settings
 
 
-def test_no_port_is_public_by_default(tmp_path):
+def test_only_the_gateway_s_port_is_public_by_default(tmp_path):
     deploy = prepare(tmp_path)
-    everything = services(deploy / "centre") | services(deploy / "region", REGION="eu-west")
-    assert {port.partition(":")[0] for one in everything.values() for port in one.get("ports", [])} == {
-        "127.0.0.1"
-    }
+    everything = services(deploy / "centre") | services(deploy / "region", MUSTER_JOIN="token")
+    ports = [(name, port) for name, one in everything.items() for port in one.get("ports", [])]
+    assert [one for one in ports if not one[1].startswith("127.0.0.1:")] == [("gateway", "0.0.0.0:8760:8760")]
 
 
-def test_secrets_are_new_and_private_and_a_region_gets_only_a_worker_s(tmp_path):
+def test_secrets_are_new_and_private_and_a_region_gets_none(tmp_path):
     deploy, other = prepare(tmp_path / "one"), prepare(tmp_path / "other")
     passwords = {name: value for name, value in variables(deploy / "centre").items() if "PASSWORD" in name}
-    assert len({*passwords.values()} - {*variables(other / "centre").values()}) == len(passwords) == 7
-    given = (deploy / "region/.env").read_text()
-    assert {name for name, value in passwords.items() if value in given} == {
-        "WORKER_PASSWORD",
-        "REDIS_WORKER_PASSWORD",
-    }
-    assert [path.name for path in (deploy / "region/secrets").iterdir()] == ["ca.pem"]
-    for path in ("centre/.env", "centre/secrets", "centre/secrets/ca.key", "region/.env"):
+    assert len({*passwords.values()} - {*variables(other / "centre").values()}) == len(passwords) == 5
+    assert {path.name for path in (deploy / "region").iterdir()} == {"compose.yaml", "files"}
+    for path in ("centre/.env", "centre/secrets", "centre/secrets/ca.key"):
         assert (deploy / path).stat().st_mode & 0o077 == 0
 
 
@@ -64,7 +58,8 @@ def test_making_secrets_again_keeps_them_and_renews_the_certificate(tmp_path, ho
         file.write("STORE_BIND=0.0.0.0")
     before, authority = variables(centre), (centre / "secrets/ca.pem").read_text()
     subprocess.run([centre.parent / "make-secrets", host, CONTACT], check=True)
-    assert (variables(centre), (centre / "secrets/ca.pem").read_text()) == (before, authority)
+    assert variables(centre) == before | {"MUSTER_CENTRE_ADDRESS": host}
+    assert (centre / "secrets/ca.pem").read_text() == authority
     verify = ["openssl", "verify", "-x509_strict", "-CAfile", "ca.pem", check, host, "server.pem"]
     subprocess.run(verify, cwd=centre / "secrets", check=True)
 

@@ -44,8 +44,8 @@ def everything(deploy):
     """Each service, with `mounts` from a path in the container to a file here or the name of a volume."""
     found = {}
     for folder in (deploy / "centre", deploy / "region"):
-        secrets = yaml.safe_load((folder / "compose.yaml").read_text())["secrets"]
-        for name, service in services(folder, REGION="a").items():
+        secrets = yaml.safe_load((folder / "compose.yaml").read_text()).get("secrets")
+        for name, service in services(folder, MUSTER_JOIN="token").items():
             mounts = {
                 one["target"]: folder / secrets[one["source"]]["file"] for one in service.get("secrets", [])
             }
@@ -109,7 +109,7 @@ def test_the_image_s_own_command_finds_our_configuration(everything, name):
 
 def test_every_file_that_a_service_is_told_of_is_mounted(everything):
     configured = {"clickhouse": "clickhouse/*.xml", "grafana": "grafana/provisioning/*/*"}
-    for name in everything.keys() - {"prometheus", "alertmanager"}:
+    for name in everything.keys() - {"prometheus", "alertmanager", "worker"}:
         service = everything[name]
         text = str([service.get("command"), service.get("environment")])
         text += "".join(path.read_text() for path in (DEPLOY / "centre").glob(configured.get(name, "none")))

@@ -13,6 +13,7 @@ from tests.deploy.deployment import CHECKOUT, DEPLOY
 COMMANDS = "muster/commands/data muster/commands/*.py muster/check muster/local muster/terminal workers"
 CODE = {
     "dispatcher": f"dispatcher muster_core muster/commands/roles/dispatcher.py {COMMANDS}",
+    "gateway": "dispatcher/gateway muster/commands/roles/gateway.py",
     "analytics": "analytics muster/commands/roles/analytics.py",
     "site": "analytics/site muster/commands/roles/serve.py",
     "worker": "workers muster_core muster/commands/roles/worker.py",
@@ -21,6 +22,11 @@ IN_THE_IMAGE = {*re.findall(r"^ENV (MUSTER_\w+)", (DEPLOY / "image/Dockerfile").
 FIXED_BY_THE_PUBLISHED_PORT = {"MUSTER_SITE_PORT"}
 # Only `muster up` and the demo run this file, and a deployment runs neither.
 NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py"}
+RUN_ELSEWHERE = {"analytics": "site", "dispatcher": "gateway"}
+NOT_NEEDED = {
+    # A join token takes the place of the databases' URLs.
+    "worker": {"MUSTER_CLICKHOUSE_URL", "MUSTER_REDIS_URL"},
+}
 
 
 def files_of(role):
@@ -45,10 +51,12 @@ def service(role):
 
 @pytest.mark.parametrize("role", CODE)
 def test_a_role_is_given_each_setting_that_it_reads(role):
-    files = files_of(role) - NOT_RUN_IN_A_DEPLOYMENT - (files_of("site") if role == "analytics" else set())
+    files = files_of(role) - NOT_RUN_IN_A_DEPLOYMENT
+    if role in RUN_ELSEWHERE:
+        files -= files_of(RUN_ELSEWHERE[role])
     read = read_in("".join(file.read_text() for file in files)) - IN_THE_IMAGE - FIXED_BY_THE_PUBLISHED_PORT
     given = service(role)["environment"]
-    assert read and not read - given.keys()
+    assert read and not read - given.keys() - NOT_NEEDED.get(role, set())
     if "MUSTER_CA_FILE" in given:
         assert "./files:/srv/files:ro" in service(role)["volumes"]
     for name, value in given.items():

@@ -1,4 +1,4 @@
-"""Tests a whole deployment, over TLS and with its own users. The tests share it and leave it running."""
+"""Tests a whole deployment, over TLS and with join tokens. The tests share it and leave it running."""
 
 import json
 import re
@@ -7,13 +7,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import redis
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from muster.lab.listener import Lab
 from muster.lab.resolver import resolver
 from muster_core.broker.client import Broker
-from muster_core.broker.queues import queue_of
+from muster_core.broker.queues import queue_of, queues_of
 from muster_core.errors import MusterError, StoreRefused
+from muster_core.joining.token import JoinToken
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from muster_core.store.client import Store
 from muster_core.store.tables import INTERNAL_TABLES, SECRET_TABLES
@@ -24,7 +26,7 @@ pytestmark = pytest.mark.timeout(600)
 
 SECRET = "s3cr3t-t0k3n"
 REGIONS = ("eu-west", "us-east")
-ROLES = ("dispatcher", "analytics", "site", *REGIONS)
+ROLES = ("dispatcher", "gateway", "analytics", "site", *REGIONS)
 PACE = {"round_seconds": 4, "check_timeout": 3, "host_rate": 50}
 YESTERDAY = f"{datetime.now(UTC) - timedelta(days=1):%F}"
 
@@ -60,28 +62,34 @@ def fleet(tmp_path_factory):
         yield fleet
 
 
+def start_gateway(fleet):
+    # The workers get the allowed networks from the gateway.
+    fleet.start("gateway", allow_networks=fleet.probing["allow_networks"], **PACE)
+    fleet.await_ready("gateway")
+
+
 def start_roles(fleet):
-    for region in REGIONS:
-        fleet.start(region, concurrency=2, **fleet.probing)
     fleet.start("analytics", **PACE)
-    await_ready(fleet, *REGIONS)
+    start_gateway(fleet)
+    for region in REGIONS:
+        if region not in fleet.tokens:
+            fleet.add_region(region)
+        fleet.start(region, concurrency=2, dns_servers=fleet.probing["dns_servers"])
+    fleet.await_ready(*REGIONS)
     fleet.start("dispatcher", **PACE)
-    await_ready(fleet, *ROLES)
+    fleet.await_ready(*ROLES)
+
+
+def await_more_checks(fleet):
+    fleet.await_ready(*ROLES)
+    with store_of(fleet, "dispatcher") as owner:
+        before = dict(owner.stream(checks := "SELECT region, count() FROM checks GROUP BY region"))
+        until(lambda: all(dict(owner.stream(checks))[name] > before[name] for name in REGIONS), every=0.5)
 
 
 def succeed(done):
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def await_ready(fleet, *roles):
-    for role in roles:
-        until(lambda role=role: fleet.processes[role].poll() is not None or is_ready(fleet, role), 180, 0.3)
-        assert fleet.processes[role].poll() is None, fleet.log(role)
-
-
-def is_ready(fleet, role):
-    return answers(fleet.ports[role], "/readyz")
 
 
 def store_of(fleet, role, variable="MUSTER_CLICKHOUSE_URL"):
@@ -168,7 +176,7 @@ def test_prometheus_counts_each_check_once_across_regions_and_processes(fleet):
         until(lambda: fleet.promql('ALERTS{alertname="NoDispatcher"}'), every=0.5)
     finally:
         fleet.start("dispatcher", **PACE)
-        await_ready(fleet, "dispatcher")
+        fleet.await_ready("dispatcher")
 
     def relayed():
         rows = fleet.promql("sum by (region) (muster_checks_total)")
@@ -183,39 +191,90 @@ def test_status_is_healthy_and_lists_each_region(fleet):
     assert re.findall(r"^(\S+) +1 +\d/2 .* ok$", screen, re.MULTILINE) == [*REGIONS]
 
 
-def test_a_worker_can_only_insert_results_and_a_reader_sees_no_secret(fleet):
+def test_a_reader_writes_nothing_and_sees_no_secret(fleet):
     with (
         store_of(fleet, "dispatcher") as owner,
-        store_of(fleet, "eu-west") as worker,
         store_of(fleet, "site", "MUSTER_CLICKHOUSE_READ_URL") as reader,
     ):
         assert SECRET in owner.value("SELECT secret_url FROM {secrets}.secret_urls")
         assert reader.value("SELECT count() FROM checks WHERE url LIKE '%masked-%' AND outcome = 'up'")
         assert reader.value("SELECT count() FROM tool_lists")
         assert SECRET not in str(reader.rows("SELECT formatRow('TSV', *) FROM merge('muster', '')"))
-        both = [
+        forbidden = [
             *(f"SELECT * FROM muster_secrets.{table}" for table in SECRET_TABLES),
             *(f"SELECT * FROM {table}" for table in INTERNAL_TABLES),
             "SELECT query FROM system.processes",
             "SELECT * FROM file('users.xml', LineAsString)",
             "INSERT INTO round_decisions (region) VALUES ('x')",
             "TRUNCATE TABLE raw_checks",
+            "INSERT INTO raw_checks (url) VALUES ('x')",
         ]
-        for user, more in (
-            (worker, "SELECT * FROM raw_checks"),
-            (reader, "INSERT INTO raw_checks (url) VALUES ('x')"),
-        ):
-            for query in [*both, more]:
-                with pytest.raises(StoreRefused, match=r"privileges|readonly"):
-                    user.execute(query)
-    with broker_of(fleet, "eu-west") as broker:
-        assert broker.queued("nowhere") == 0
+        for query in forbidden:
+            with pytest.raises(StoreRefused, match=r"privileges|readonly"):
+                reader.execute(query)
+
+
+def test_redis_has_only_its_owner_and_a_user_for_each_region(fleet):
+    with broker_of(fleet, "dispatcher") as broker:
+        users = [user for user in broker.redis.acl_users() if broker.redis.acl_getuser(user)["enabled"]]
+    assert sorted(user.rsplit(".", 1)[0] for user in users) == [*(f"muster.0.{r}" for r in REGIONS), "owner"]
+
+
+def kubernetes_secret(fleet, token):
+    return subprocess.run(
+        [fleet.images["worker"].with_name("python"), "-"],
+        input=(DEPLOY / "kubernetes/make_secret.py").read_text(),
+        env={"MUSTER_JOIN": token},
+        cwd=fleet.folder,
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_keda_can_read_its_own_region_s_queues_with_the_kubernetes_secret(fleet):
+    secret = json.loads(succeed(kubernetes_secret(fleet, fleet.tokens["eu-west"])))
+    assert secret["stringData"]["MUSTER_JOIN"] == fleet.tokens["eu-west"]
+    login, _ = yaml.safe_load_all((DEPLOY / "kubernetes/worker/scaling.yaml").read_text())
+    secrets = {secret["metadata"]["name"]: secret["stringData"]}
+    given = {one["parameter"]: secrets[one["name"]][one["key"]] for one in login["spec"]["secretTargetRef"]}
+    host, port = given["address"].split(":")
+    # KEDA's Redis scaler pings, and then runs a script that asks for the key's type and its length.
+    length = "redis.call('type', KEYS[1]) return redis.call('llen', KEYS[1])"
+    with redis.Redis(
+        host,
+        int(port),
+        username=given["username"],
+        password=given["password"],
+        ssl=given["tls"] == "enable",
+        ssl_ca_data=given["ca"],
+        protocol=3,
+    ) as keda:
+        assert keda.ping()
         with pytest.raises(redis.exceptions.NoPermissionError):
-            broker.redis.config_get("dir")
+            keda.eval(length, 1, queue_of("us-east"))
+        assert [type(keda.eval(length, 1, queue)) for queue in queues_of("eu-west")] == [int, int]
+
+
+@pytest.mark.parametrize("token, cause", [("", "Set MUSTER_JOIN"), ("muster1_abc", "cut short")])
+def test_no_kubernetes_secret_is_made_from_a_bad_token(fleet, token, cause):
+    done = kubernetes_secret(fleet, token)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("Error: ") and cause in done.stderr
+
+
+def test_a_gateway_that_is_down_raises_an_alert_and_the_workers_return_with_it(fleet):
+    assert fleet.stop("gateway") == 0
+    try:
+        until(lambda: fleet.promql('up{job="gateway"} == 0'), every=0.5)
+        silent = 'ALERTS{alertname="RegionSilent"}'
+        until(lambda: {row["metric"]["region"] for row in fleet.promql(silent)} >= {*REGIONS}, 120, 0.5)
+    finally:
+        start_gateway(fleet)
+    await_more_checks(fleet)
 
 
 def test_the_stores_need_a_password_and_a_certificate_that_is_trusted_for_their_name(fleet):
-    urls = fleet.environment("eu-west")
+    urls = fleet.environment("gateway")
     for change, cause in (
         (lambda url: url.partition("?")[0], "certificate verify failed"),
         (lambda url: url.replace("@localhost", "@127.0.0.1"), "certificate verify failed|doesn't match"),
@@ -266,6 +325,7 @@ def test_the_image_s_health_check_tells_a_role_that_is_ready_from_none(fleet):
 
 def test_logs_are_json_and_hold_no_endpoint_and_no_password(fleet):
     passwords = re.findall(r"PASSWORD=(\w+)", (fleet.deploy / "centre/.env").read_text())
+    passwords += [*fleet.tokens.values(), *(JoinToken.read(token).secret for token in fleet.tokens.values())]
     for role in ROLES:
         lines = [line for line in fleet.log(role).splitlines() if not line.startswith("Error: ")]
         assert all({"time", "level", "role", "message"} <= json.loads(line).keys() for line in lines)
@@ -280,14 +340,12 @@ def test_roles_refuse_a_newer_schema_and_workers_resume_without_a_restart(fleet)
             assert "Upgrade Muster" in fleet.log("dispatcher").splitlines()[-1]
             for role in ("analytics", *REGIONS):
                 until(lambda role=role: "Upgrade Muster" in get(fleet.ports[role], "/readyz").text)
-                assert not is_ready(fleet, role) and answers(fleet.ports[role], "/healthz")
+                assert not fleet.is_ready(role) and answers(fleet.ports[role], "/healthz")
             until(lambda: "1 of 1 workers refuse to work" in fleet.run("status").stdout)
         finally:
             owner.execute("DELETE FROM schema_migrations WHERE version = 999")
             fleet.start("dispatcher", **PACE)
-        await_ready(fleet, *ROLES)
-        before = dict(owner.stream(checks := "SELECT region, count() FROM checks GROUP BY region"))
-        until(lambda: all(dict(owner.stream(checks))[name] > before[name] for name in REGIONS), every=0.5)
+    await_more_checks(fleet)
 
 
 def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
@@ -307,14 +365,14 @@ def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
         finally:
             broker.redis.delete(queue_of("eu-west"), queue_of("eu-west") + ":tickets")
             fleet.start("dispatcher", **PACE)
-    await_ready(fleet, *ROLES)
+    fleet.await_ready(*ROLES)
 
 
 def test_the_documented_backup_restores_every_table_and_the_fleet_goes_on(fleet):
     digest = "SELECT count(), sum(cityHash64(formatRow('TSV', *))) FROM {} SETTINGS final = 1"
     with store_of(fleet, "dispatcher") as owner:
         try:
-            for role in ("dispatcher", "analytics", *REGIONS):
+            for role in ("dispatcher", "analytics", *REGIONS, "gateway"):
                 assert fleet.stop(role) == 0
             tables = [name for (name,) in owner.stream("SHOW TABLES")]
             tables += [f"muster_secrets.{name}" for name in SECRET_TABLES]

@@ -6,7 +6,7 @@
   </profiles>
   <users>
     <default remove="remove"/>
-    <!-- The dispatcher, analytics and the operator's commands connect as this user. Its privileges are listed one by one, because ClickHouse Cloud cannot grant all privileges at once. -->
+    <!-- The dispatcher, the gateway, analytics and the operator's commands connect as this user. Its privileges are listed one by one, because ClickHouse Cloud cannot grant all privileges at once. -->
     <owner>
       <password_sha256_hex from_env="OWNER_SHA256"/>
       <networks><ip>::/0</ip></networks>
@@ -21,17 +21,6 @@
         <query>GRANT TABLE ENGINE ON MergeTree, TABLE ENGINE ON ReplacingMergeTree, TABLE ENGINE ON AggregatingMergeTree, TABLE ENGINE ON Memory</query>
       </grants>
     </owner>
-    <!-- Workers insert their results as this user. They may read only the schema's version, so that they can stop if they do not know it. -->
-    <worker>
-      <password_sha256_hex from_env="WORKER_SHA256"/>
-      <networks><ip>::/0</ip></networks>
-      <profile>default</profile>
-      <grants>
-        <query>GRANT INSERT ON muster.raw_checks</query>
-        <query>GRANT INSERT ON muster.raw_tool_lists</query>
-        <query>GRANT SELECT ON muster.schema_migrations</query>
-      </grants>
-    </worker>
     <!-- The site files its visitors' requests as this user, which can do nothing else. -->
     <requester>
       <password_sha256_hex from_env="REQUESTER_SHA256"/>

@@ -10,6 +10,7 @@ groups:
           runbook: docs/runbook.md#nodispatcher
 
       - alert: RegionSilent
+        # This also tells of a gateway that is down, because workers send their heartbeats through the gateway.
         expr: max by (region) (muster_workers) == 0
         for: 5m
         labels: {severity: page}

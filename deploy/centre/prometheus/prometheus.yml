@@ -15,6 +15,8 @@ scrape_configs:
   - job_name: workers
     metrics_path: /metrics/workers
     static_configs: [{targets: ["dispatcher:9100"]}]
+  - job_name: gateway
+    static_configs: [{targets: ["gateway:9100"]}]
   - job_name: analytics
     static_configs: [{targets: ["analytics:9100"]}]
   - job_name: site

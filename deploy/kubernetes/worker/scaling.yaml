@@ -1,3 +1,4 @@
+# KEDA reads the queues through the centre's gateway, as the region's own Redis user. ../make_secret.py writes these keys.
 apiVersion: keda.sh/v1alpha1
 kind: TriggerAuthentication
 metadata: {name: redis}
@@ -7,7 +8,7 @@ spec:
     - {parameter: username, name: muster, key: KEDA_REDIS_USERNAME}
     - {parameter: password, name: muster, key: KEDA_REDIS_PASSWORD}
     - {parameter: tls, name: muster, key: KEDA_REDIS_TLS}
-    - {parameter: ca, name: muster-ca, key: ca.pem}
+    - {parameter: ca, name: muster, key: KEDA_REDIS_CA}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject

@@ -32,6 +32,7 @@ spec:
       containers:
         - name: worker
           image: muster-worker
+          # The secret gives MUSTER_JOIN. With --region, the worker refuses a token for any region but the one that KEDA watches.
           args: [worker, --region, REGION]
           envFrom: [{secretRef: {name: muster}}, {configMapRef: {name: region}}]
           ports: [{name: metrics, containerPort: 9100}]
@@ -51,7 +52,8 @@ spec:
             - {name: ca, mountPath: /etc/muster, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: ca, secret: {secretName: muster-ca}}
+        # Create this secret only if this region's checks should trust CA certificates of their own.
+        - {name: ca, secret: {secretName: muster-ca, optional: true}}
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata: {name: spool}
