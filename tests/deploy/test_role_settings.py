@@ -20,13 +20,9 @@ CODE = {
 }
 IN_THE_IMAGE = {*re.findall(r"^ENV (MUSTER_\w+)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE)}
 FIXED_BY_THE_PUBLISHED_PORT = {"MUSTER_SITE_PORT"}
-# Only `muster up` and the demo run this file, and a deployment runs neither.
-NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py"}
-RUN_ELSEWHERE = {"analytics": "site", "dispatcher": "gateway"}
-NOT_NEEDED = {
-    # A join token takes the place of the databases' URLs.
-    "worker": {"MUSTER_CLICKHOUSE_URL", "MUSTER_REDIS_URL"},
-}
+# Only `muster up` and the demo run these files, and a deployment runs neither.
+NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py", CHECKOUT / "muster/commands/up.py"}
+ROLE_WITHIN = {"analytics": "site", "dispatcher": "gateway"}
 
 
 def files_of(role):
@@ -52,11 +48,13 @@ def service(role):
 @pytest.mark.parametrize("role", CODE)
 def test_a_role_is_given_each_setting_that_it_reads(role):
     files = files_of(role) - NOT_RUN_IN_A_DEPLOYMENT
-    if role in RUN_ELSEWHERE:
-        files -= files_of(RUN_ELSEWHERE[role])
+    if role in ROLE_WITHIN:
+        files -= files_of(ROLE_WITHIN[role])
     read = read_in("".join(file.read_text() for file in files)) - IN_THE_IMAGE - FIXED_BY_THE_PUBLISHED_PORT
     given = service(role)["environment"]
-    assert read and not read - given.keys() - NOT_NEEDED.get(role, set())
+    if "MUSTER_JOIN" in given:  # A join token takes the place of the databases' URLs.
+        read -= {"MUSTER_CLICKHOUSE_URL", "MUSTER_REDIS_URL"}
+    assert read and not read - given.keys()
     if "MUSTER_CA_FILE" in given:
         assert "./files:/srv/files:ro" in service(role)["volumes"]
     for name, value in given.items():
