@@ -355,6 +355,10 @@ def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
             until(lambda: not broker.queued("eu-west"))
             batch = Batch(format=JOB_FORMAT + 1, id="new", region="eu-west", timeout=1, patience=1, jobs=[])
             broker.queues.send(batch)
+            until(lambda: "Refused a batch" in fleet.log("eu-west"))
+            # A region cannot stop the other regions, so it is the newer dispatcher that announces the format.
+            assert not any(worker.refusal for worker in broker.workers(30) if worker.region == "us-east")
+            broker.announce_job_format(batch.format)
             until(lambda: [bool(worker.refusal) for worker in broker.workers(30)] == [True, True])
             assert "Run the same release" in get(fleet.ports["us-east"], "/readyz").text
             broker.queues.send(batch)
@@ -365,7 +369,7 @@ def test_a_worker_leaves_batches_of_another_format_in_the_queue(fleet):
         finally:
             broker.redis.delete(queue_of("eu-west"), queue_of("eu-west") + ":tickets")
             fleet.start("dispatcher", **PACE)
-    fleet.await_ready(*ROLES)
+            fleet.await_ready(*ROLES)
 
 
 def test_the_documented_backup_restores_every_table_and_the_fleet_goes_on(fleet):
