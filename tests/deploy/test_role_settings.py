@@ -13,14 +13,16 @@ from tests.deploy.deployment import CHECKOUT, DEPLOY
 COMMANDS = "muster/commands/data muster/commands/*.py muster/check muster/local muster/terminal workers"
 CODE = {
     "dispatcher": f"dispatcher muster_core muster/commands/roles/dispatcher.py {COMMANDS}",
+    "gateway": "dispatcher/gateway muster/commands/roles/gateway.py",
     "analytics": "analytics muster/commands/roles/analytics.py",
     "site": "analytics/site muster/commands/roles/serve.py",
     "worker": "workers muster_core muster/commands/roles/worker.py",
 }
 IN_THE_IMAGE = {*re.findall(r"^ENV (MUSTER_\w+)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE)}
 FIXED_BY_THE_PUBLISHED_PORT = {"MUSTER_SITE_PORT"}
-# Only `muster up` and the demo run this file, and a deployment runs neither.
-NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py"}
+# Only `muster up` and the demo run these files, and a deployment runs neither.
+NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py", CHECKOUT / "muster/commands/up.py"}
+ROLE_WITHIN = {"analytics": "site", "dispatcher": "gateway"}
 
 
 def files_of(role):
@@ -45,9 +47,13 @@ def service(role):
 
 @pytest.mark.parametrize("role", CODE)
 def test_a_role_is_given_each_setting_that_it_reads(role):
-    files = files_of(role) - NOT_RUN_IN_A_DEPLOYMENT - (files_of("site") if role == "analytics" else set())
+    files = files_of(role) - NOT_RUN_IN_A_DEPLOYMENT
+    if role in ROLE_WITHIN:
+        files -= files_of(ROLE_WITHIN[role])
     read = read_in("".join(file.read_text() for file in files)) - IN_THE_IMAGE - FIXED_BY_THE_PUBLISHED_PORT
     given = service(role)["environment"]
+    if "MUSTER_JOIN" in given:  # A join token takes the place of the databases' URLs.
+        read -= {"MUSTER_CLICKHOUSE_URL", "MUSTER_REDIS_URL"}
     assert read and not read - given.keys()
     if "MUSTER_CA_FILE" in given:
         assert "./files:/srv/files:ro" in service(role)["volumes"]
