@@ -33,7 +33,7 @@ class BadData(StoreRefused):
 
 
 class TokenRefused(StoreRefused):
-    """The centre does not accept a worker's join token."""
+    """The central Muster installation does not accept the token with which a remote worker tries to join."""
 
 
 class WrongClock(MusterError):

@@ -10,11 +10,10 @@ _JOINERS = ("\u200c", "\u200d")
 
 
 def printable(text: str, *, spaces: bool = False) -> str:
-    """Replace control, invisible and surrogate characters with escapes, so that a terminal cannot act on
-    them.
+    """Replace control, invisible and surrogate characters with escapes, so a terminal cannot act on them.
 
-    The joiners that some scripts and emoji need are kept. With `spaces`, tabs, line ends and all spaces are
-    too.
+    The joiners that some scripts and emoji need are kept. With `spaces`, tabs, line ends and all kinds of
+    space are kept too.
     """
     if text.isprintable():
         return text
@@ -34,9 +33,7 @@ def printable(text: str, *, spaces: bool = False) -> str:
 
 
 def _is_visible(char: str) -> bool:
-    """Return whether a character is printable. Emoji count even if they are newer than Python's Unicode
-    tables.
-    """
+    """Return whether a character is printable, counting emoji that are newer than Python's Unicode tables."""
     return char.isprintable() or "\U0001f000" <= char <= "\U0001faff"
 
 

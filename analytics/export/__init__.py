@@ -1,1 +1,4 @@
-"""Writes the daily export, a folder that any static host can serve and from which a store can be rebuilt."""
+"""Writes the daily export, which is a folder of data files that any static web host can serve.
+
+Muster's database can be rebuilt from those files.
+"""

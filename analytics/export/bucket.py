@@ -1,7 +1,8 @@
 """Keeps a copy of the export's folder in S3-compatible storage.
 
-New revisions are uploaded first, then the history files, `index.json` and `latest.json`. Old revisions are
-deleted last. So wherever a run stops, the index leads only to complete days, and the next run does the rest.
+The folder holds a numbered version, called a revision, of each day's data files. New revisions are uploaded
+first, then the files that cover all days, then `index.json` and `latest.json`. Old revisions are deleted
+last. So wherever a run stops, the index leads only to complete days, and the next run does the rest.
 """
 
 import re
@@ -56,7 +57,10 @@ class Bucket:
         )
 
     def copy(self, folder: Path, today: date) -> int:
-        """Upload what the bucket lacks, delete its replaced revisions, and return how many days were sent."""
+        """Upload the export's files that the bucket lacks, and return how many days were sent.
+
+        When a day has a newer version, the older version is deleted from the bucket.
+        """
         try:
             with folder_lock(folder):
                 return self._copy(folder, today) if (folder / INDEX).exists() else 0
@@ -82,10 +86,10 @@ class Bucket:
         return sent
 
     def _listed(self, folder: Path, index: Index, sizes: dict[str, int], today: date) -> list[Entry]:
-        """Return the days in the bucket's index.
+        """Return the days that the bucket's `index.json` lists.
 
-        A bucket with days that the folder never had is refused, since it may hold the only copy of those
-        days.
+        Raises `BadInput` if the bucket has a version of a day that the local folder never had, since the
+        bucket may hold the only copy.
         """
         try:
             listed = msgspec.json.decode(self._read(INDEX), type=Index).days

@@ -1,4 +1,4 @@
-"""Starts an export, either regularly in the analytics role or when the operator asks for one."""
+"""Starts an export, either regularly in the analytics process or when the operator asks for one."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class DailyExport:
-    """Keeps the export's folder, and the bucket if there is one, up to date for the analytics role."""
+    """Keeps the export's folder, and its S3 bucket if there is one, up to date as each day ends."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -30,7 +30,10 @@ class DailyExport:
         self._copied: int | None = None
 
     def catch_up(self, now: datetime) -> bool:
-        """Publish the days that are over. Return False if any of them still waits for analysis."""
+        """Export each day that has ended, and copy the files to the S3 bucket if there is one.
+
+        Return False if the statistics of any such day still have to be computed.
+        """
         days = day_statuses(self._store, now)
         closed = [day for day in days if day.closed]
         folder = self._settings.export_folder
@@ -58,9 +61,10 @@ def export_now(
     only: date | None = None,
     tell: Callable[[Revision], object] = lambda _: None,
 ) -> None:
-    """Update the figures, then publish every day that has figures, or only the day `only`.
+    """Update the daily statistics, then export every day that has any, or only the day `only`.
 
-    Today is published too, though it is not over. `tell` is called with each new revision.
+    Today is exported too, though it is not over. `tell` is called each time a new version of a day is
+    published.
     """
     analyze(store, now)
     days = day_statuses(store, now)
@@ -79,7 +83,10 @@ def export_now(
 
 
 def withhold_now(store: Store, settings: Settings) -> Iterator[Revision]:
-    """Revise only the published days that show a key or an endpoint that has opted out."""
+    """Rewrite only the exported days that show something which must be hidden, and yield each new version.
+
+    For example, a day's files may show an API key, or name a server whose owner has since opted out.
+    """
     if (settings.export_folder / INDEX).exists():
         now = trusted_now(store)
         analyze(store, now)

@@ -1,6 +1,7 @@
-"""Writes one table of the export as CSV or Parquet, and describes the file as a Frictionless resource.
+"""Writes one table of the export as CSV or Parquet, and describes the file for `datapackage.json`.
 
-ClickHouse produces the file's bytes, and this module streams them to disk.
+The description follows the Frictionless Data standard. ClickHouse produces the file's bytes, and this module
+streams them to disk.
 """
 
 import hashlib
@@ -69,9 +70,10 @@ _columns: dict[str, list[_Column]] = {}
 
 
 class Writer:
-    """Writes tables to files, with the names of hidden endpoints replaced.
+    """Writes tables to files, and replaces the names of servers that are private or have opted out.
 
-    The session must have the temporary table `hidden`, and also `list_days` to write the tool lists.
+    The ClickHouse session must have the temporary table `hidden`, which holds those names. To write the
+    servers' tool lists it also needs `list_days`, which says in which day's file each list belongs.
     """
 
     def __init__(self, session: Store, rule: Rule) -> None:
@@ -136,7 +138,7 @@ def _query(table: Table) -> str:
 
 
 def _field_type(stored: str) -> str:
-    """Return the Frictionless type for a ClickHouse type."""
+    """Return the type that `datapackage.json` gives a column of this ClickHouse type."""
     return _FIELD_TYPES[re.sub(r"LowCardinality\(|Nullable\(|[\d()].*", "", stored)]
 
 

@@ -51,10 +51,10 @@ class Resource(msgspec.Struct, omit_defaults=True):
 
 
 class Revision(msgspec.Struct):
-    """Describes one published version of a day.
+    """Describes one published version of a day's data files.
 
-    `digests` sum up what the files were made from, and `changed` names those that differ from the previous
-    revision.
+    `digests` holds a hash of each thing that the files were made from, such as the statistics and the
+    opt-outs. `changed` names the hashes that differ from those of the previous version.
     """
 
     day: date
@@ -92,7 +92,7 @@ class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
 
 
 class Entry(msgspec.Struct):
-    """Names a day's current revision in `index.json` or `latest.json`."""
+    """Points to the current version of one day's files, as an item of `index.json` or as `latest.json`."""
 
     day: date
     revision: int
@@ -144,9 +144,9 @@ def _require_known(folder: Path, found: _Versioned) -> None:
 
 
 class Folder:
-    """Gives access to an export's folder, in which `days` has each day's latest revision.
+    """Gives access to an export's folder, and keeps the latest version of each exported day in `days`.
 
-    Get one from `open_folder`, which takes the lock.
+    Get a `Folder` from `open_folder`, which locks the folder against other runs.
     """
 
     def __init__(self, path: Path) -> None:
@@ -163,11 +163,17 @@ class Folder:
             self._untouched = _read(path / _UNTOUCHED, dict[str, dict[str, str]])
 
     def digests(self, day: date) -> dict[str, str]:
-        """Return the latest digests for which the day's published files are known to be right."""
+        """Return the hashes of the latest inputs for which the day's published files are known to be right.
+
+        The inputs are what the files are made from, such as the statistics and the opt-outs.
+        """
         return self._untouched.get(self.days[day].path, self.days[day].digests)
 
     def note_untouched(self, day: date, digests: dict[str, str]) -> None:
-        """Record that the day's files came out the same under new digests, so it needs no new revision."""
+        """Remember that a day's inputs changed but its files came out the same, so no new version is needed.
+
+        `digests` holds the hashes of the new inputs, which the next run compares with its own.
+        """
         self._untouched[self.days[day].path] = digests
         _write_json(self.path / _UNTOUCHED, self._untouched)
 
@@ -178,7 +184,10 @@ class Folder:
         return self.staging
 
     def add(self, package: Package, dictionary: str) -> None:
-        """Publish the staged files as a new revision, together with their package and README."""
+        """Publish the files in the staging folder as a new version of their day.
+
+        `package` becomes the day's `datapackage.json`, and `dictionary` becomes its README.
+        """
         revision = package.muster
         if self._untouched.pop(revision.path, None):
             _write_json(self.path / _UNTOUCHED, self._untouched)
@@ -199,7 +208,7 @@ class Folder:
         self._superseded += [self.days.pop(day) for day in days]
 
     def next_revision(self, day: date) -> int:
-        """Return the number for the day's next revision.
+        """Return the version number under which the day's files will next be published.
 
         A number is never reused, even if its folder was deleted, because caches may still hold its files.
         """
@@ -207,7 +216,7 @@ class Folder:
 
     @property
     def is_listed(self) -> bool:
-        """Say whether `index.json` and `latest.json` match the revisions on disk."""
+        """Say whether `index.json` and `latest.json` point to the newest version of each day on disk."""
         pointer = self.path / POINTER
         return not (self.days or self._superseded) or (
             bool(self.days)
@@ -218,7 +227,11 @@ class Folder:
         )
 
     def list_days(self, views: str) -> None:
-        """Move the staged history files to the top, then write the index, and the pointer last."""
+        """Publish the top-level files of the export, and then delete the replaced versions of each day.
+
+        The files that cover all days are moved out of the staging folder first. The SQL in `views` and
+        `index.json` follow, and `latest.json` comes last, so that no file points to one that is missing.
+        """
         history = sorted(path.name for path in self.staging.iterdir())
         entries = self._entries()
         _write_json(self.staging / INDEX, Index(FORMAT_VERSION, history, entries))

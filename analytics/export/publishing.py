@@ -1,7 +1,7 @@
-"""Decides which days to publish or revise, and publishes them one at a time.
+"""Decides which days to export or to export again, and publishes them one at a time.
 
-Each revision records digests of what it was made from, such as the figures, the opt-outs and the licence. A
-day is written again when one of those digests has changed.
+Each published version of a day records a hash of each thing that it was made from, such as the statistics,
+the opt-outs and the licence. A day is written again when one of those hashes has changed.
 """
 
 import hmac
@@ -42,10 +42,10 @@ _EPOCH = date(1970, 1, 1)
 
 
 class DayStatus(NamedTuple):
-    """Describes a day in the store.
+    """Says whether one day's data is ready to be exported.
 
-    The day is `closed` once it is over and all its rounds have ended. It is `current` if its figures need no
-    new build. `follows` is the previous day that has figures.
+    The day is `closed` once it is over and all its rounds of checks have ended. It is `current` if its
+    statistics do not need to be computed again. `follows` is the previous day that has statistics.
     """
 
     inputs: DayInputs
@@ -71,21 +71,22 @@ def day_statuses(store: Store, now: datetime) -> list[DayStatus]:
 
 
 def store_id(store: Store) -> str:
-    """Return an id that tells this store's export from another store's."""
+    """Return an id for this Muster database, by which its exports can be told from another database's."""
     return _keyed(masking_key(store), "origin")
 
 
 def withheld_digest(store: Store) -> int:
-    """Return a number that changes whenever an endpoint becomes hidden or stops being hidden."""
+    """Return a checksum of the URLs that may not be published, so that a change to that set is noticed."""
     return int(store.value("SELECT sum(cityHash64(url)) FROM withheld_urls"))
 
 
 def publish(
     store: Store, path: Path, days: list[DayStatus], wanted: set[date], licence: str, now: datetime
 ) -> Iterator[Revision]:
-    """Publish the `wanted` days that are new or have changed, and yield each new revision.
+    """Export the `wanted` days that are new or have changed, and yield each new version of a day.
 
-    After a new opt-out, every day in the folder is looked at, whether it is wanted or not.
+    After a server's owner opts out, every day in the folder is looked at, whether it is wanted or not,
+    because any day may name that server.
     """
     try:
         with open_folder(path) as folder, own_session(store) as session:
@@ -151,10 +152,11 @@ class _ExportRun:
                 yield revision
 
     def _is_due(self, day: DayStatus, digests: dict[str, str], wanted: set[date]) -> bool:
-        """Say whether a day must be written.
+        """Say whether a day's files must be written in this run of the export.
 
-        That is so if it is wanted and is new or changed, if what must be withheld has changed, or if a wrong
-        clock published today as already over.
+        A day in `wanted` is written if it is new or its inputs have changed. Any published day is written
+        again if there is a change in what must be hidden, such as a new opt-out, or if a wrong clock
+        published today as already over.
         """
         before, changed = self._folder.days.get(day.inputs.day), self._changed(day, digests)
         closed_early = before and before.closed and before.day == self._now.date()
@@ -162,7 +164,10 @@ class _ExportRun:
         return bool(closed_early or _WITHHOLDING.intersection(changed) or asked_for)
 
     def _changed(self, day: DayStatus, digests: dict[str, str]) -> list[str]:
-        """Return the names of the digests that differ from those of the day's published files."""
+        """Return the names of the inputs, such as "licence", that changed since the day was last published.
+
+        `digests` holds the current hash of each input.
+        """
         if day.inputs.day not in self._folder.days:
             return []
         before = self._folder.digests(day.inputs.day)
@@ -171,10 +176,10 @@ class _ExportRun:
         return [name for name in changed if name != "tool_lists"] or changed
 
     def _digests(self, day: DayStatus) -> dict[str, str]:
-        """Return a digest of each thing that the day's files depend on.
+        """Return a hash of each thing that the day's files depend on, such as statistics and opt-outs.
 
-        The digests use the store's secret key, since a plain digest would let a reader test a guess at a
-        hidden name.
+        The hashes are published, so they are keyed with the database's secret key. A plain hash would let a
+        reader test a guess at the name of a server that opted out.
         """
         built = day.inputs.built
         parts = {
@@ -191,9 +196,10 @@ class _ExportRun:
         return {name: _keyed(self._key, f"{name} {part}") for name, part in parts.items()}
 
     def _publish_day(self, day: DayStatus, digests: dict[str, str], changed: list[str]) -> Revision | None:
-        """Write a day's files, and publish them as a new revision.
+        """Write a day's files, and publish them as that day's next version.
 
-        Return None if only the opt-outs or the masking changed, and the files came out the same.
+        Return None, and publish nothing, if the only change was in what must be hidden (opt-outs or secrets
+        in URLs) and the files came out the same.
         """
         inputs, before = day.inputs, self._folder.days.get(day.inputs.day)
         parameters = {
@@ -252,9 +258,10 @@ class _ExportRun:
         return revision
 
     def _reload(self, published: Path) -> dict[str, str]:
-        """Load a day's published raw rows into temporary tables, and return the tables' names.
+        """Load a day's checks from its exported files into temporary tables, and return the tables' names.
 
-        Once the store has deleted a day's raw rows, a new revision can only be made from the previous one.
+        The database deletes old checks. After that, a new version of the day can only be made from the files
+        of the previous version.
         """
         self._session.execute(sql(__package__, "begin_reload"))
         for table in (CHECKS, PLANNED_CHECKS):
@@ -267,7 +274,7 @@ class _ExportRun:
         return reloaded
 
     def _list_days(self) -> None:
-        """Write the history files and the index again, if the folder's revisions have changed."""
+        """Rewrite `index.json` and the files that cover all days, if any exported day has changed."""
         if self._folder.is_listed:
             return
         builds = "SELECT build FROM day_builds FINAL WHERE day IN {days:Array(Date)}"
@@ -282,7 +289,7 @@ class _ExportRun:
 
 
 class Overtaken(MusterError):
-    """A day's figures or the opt-outs changed during the export. Nothing of that day was published."""
+    """A day's statistics or the opt-outs changed during its export, so the day was not published."""
 
 
 def describe(revision: Revision) -> str:
@@ -294,12 +301,12 @@ def describe(revision: Revision) -> str:
 
 
 def _only_withholding(changed: list[str]) -> bool:
-    """Say whether all that changed concerns what must be withheld."""
+    """Say whether a day's inputs changed only in what must be hidden, such as opt-outs or secrets in URLs."""
     return bool(changed) and _WITHHOLDING.issuperset(changed)
 
 
 def _up_to(day: DayStatus, digests: list[dict[str, Any]]) -> int:
-    """Add up the digests that are dated on or before the day."""
+    """Combine into one checksum the hashes of the rows that are dated on or before the day."""
     return sum(row["digest"] for row in digests if row["since"] <= day.inputs.day)
 
 

@@ -1,7 +1,7 @@
-"""Passes every text in an exported table through the privacy rule, whatever its column.
+"""Removes the names of private and opted-out servers from every text column of an exported table.
 
-ClickHouse writes the files, but the rule is written in Python. So the table's distinct texts are read and
-tested first, and the query that writes the file then replaces the texts that the rule has caught.
+ClickHouse writes the files, but the test for such names is written in Python. So the table's distinct texts
+are read and tested first, and the query that writes the file then replaces the texts that failed.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ _CLEANED = "assumeNotNull((SELECT (groupArray(digest), groupArray(cleaned)) FROM
 
 
 class Screen:
-    """Rewrites the export's queries so that their results name no hidden endpoint."""
+    """Rewrites the export's queries so that their results name no server that is private or has opted out."""
 
     def __init__(self, session: Store, rule: Rule) -> None:
         self._session = session
@@ -42,10 +42,10 @@ class Screen:
     def applied(
         self, query: str, types: dict[str, str], prose: tuple[str, ...], parameters: dict[str, Any]
     ) -> str:
-        """Return a query that gives the same rows as `query`, with the names of hidden endpoints replaced.
+        """Wrap `query` in SQL that replaces each text which names a private or opted-out server.
 
-        The new query is valid only until the next call. `types` has each column's ClickHouse type, and
-        `prose` names the columns in which a caught text is left out and gets no opaque id.
+        The new query is valid only until the next call. `types` has each column's ClickHouse type. Most such
+        texts become opaque ids, but the columns named in `prose` hold free text, which is left out instead.
         """
         texts = {name: _texts(f"t.`{name}`", kind) for name, kind in types.items() if "String" in kind}
         if self._rule.is_empty or not texts:
@@ -62,7 +62,11 @@ class Screen:
         return f"SELECT * REPLACE ({', '.join(replaced)}) FROM (\n{query}) AS t"
 
     def _caught(self, texts: Iterable[Sequence[Any]]) -> Iterator[dict[str, Any]]:
-        """Yield a row of the temporary table `caught` for each text that may not be published as it is."""
+        """Yield a row for each text that may not be published as it is, since it names a hidden server.
+
+        A server is hidden if it is private or has opted out. The rows fill the temporary table `caught`, in
+        which the export's query looks up the texts to replace.
+        """
         rule = self._rule
         for digest, text in texts:
             if digest in self._passed:
@@ -81,9 +85,9 @@ def _texts(value: str, kind: str) -> str:
 
 
 def _replaced(name: str, kind: str, is_prose: bool) -> str:
-    """Return the SQL for a column in which the caught texts are replaced.
+    """Return the SQL that selects a column and replaces any text that names a private or opted-out server.
 
-    Most become opaque ids, so that rows can still be grouped and counted.
+    Most such texts become opaque ids, so that rows can still be grouped and counted.
     """
     value = f"t.`{name}`"
     digest = f"cityHash64(ifNull(toString({value}), ''))"

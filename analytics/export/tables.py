@@ -8,8 +8,9 @@ from analytics.privacy.logins import REPLY_FIELDS
 class Table(NamedTuple):
     """Describes one table of the export.
 
-    The columns' descriptions come from the comments of the store's `view`. Rows are sorted by the published
-    values of `key`, because sorting by the real names could reveal what an opaque id stands for.
+    The columns' descriptions come from the comments of the ClickHouse view named in `view`. Rows are sorted
+    by the `key` columns after hidden servers' names have been replaced with opaque ids, because sorting by
+    the real names could reveal what an id stands for.
     """
 
     name: str

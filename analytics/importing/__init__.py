@@ -1,1 +1,1 @@
-"""Loads checks from an export or from elsewhere."""
+"""Loads the results of past checks into the database, from a Muster export or a JSON Lines file."""

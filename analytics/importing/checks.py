@@ -1,4 +1,8 @@
-"""Adds checks from elsewhere to the store, with the plans and the catalog history that they imply."""
+"""Adds the results of checks that were made elsewhere to the database.
+
+The statistics also need to know which servers were listed and which checks were planned, so those records are
+derived from the checks.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -29,8 +33,9 @@ class Imported(NamedTuple):
 
 
 def import_checks(store: Store, checks: Iterable[Check], round_seconds: int) -> Imported:
-    """Store the checks, together with a plan for each of their rounds and a listing for each new endpoint.
+    """Store checks that were made elsewhere, and the records that are needed to compute uptime from them.
 
+    Each new URL is added to the catalog, and each round of checks gets a record of which checks were planned.
     Nothing is stored unless `checks` is read to its end. An import that was cut short can be run again.
     """
     with own_session(store) as session:

@@ -1,4 +1,8 @@
-"""Loads an export's checks, plans, catalog and decisions, so that analysis can reproduce its figures."""
+"""Loads the raw data of a Muster export, so that the published statistics can be computed again.
+
+That data is the checks, the record of which checks were planned, the list of servers, and the decisions about
+which results do not count.
+"""
 
 import hashlib
 from datetime import date
@@ -67,7 +71,10 @@ def import_export(store: Store, path: Path) -> ImportedDays:
 
 
 def _import_catalog(session: Store, days: list[tuple[Path, Revision]]) -> None:
-    """Put the catalog together from all the days' files, since each day has only its last 30 days."""
+    """Rebuild the history of which servers were listed, by merging the files of all the exported days.
+
+    No single day is enough, because each day's file reaches back only 30 days.
+    """
     session.execute(sql(__package__, "begin_catalog"))
     for folder, day in days:
         load_parquet(session, "day_listings", folder / _LISTINGS)
@@ -102,7 +109,7 @@ def _day_folders(path: Path) -> list[Path]:
 
 
 def _verified(folder: Path, names: tuple[str, ...] = (*_TABLES, _LISTINGS, _RECORDS)) -> Revision:
-    """Check the named files against their checksums, and return the folder's revision."""
+    """Check the named files of an exported day against their checksums, and return the day's metadata."""
     try:
         package = read_package(folder)
         hashes = {resource.path: resource.hash for resource in package.resources}
@@ -121,7 +128,11 @@ def _incomplete(path: Path, fault: str) -> BadInput:
 
 
 def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, str]) -> None:
-    """Raise `BadInput` if an import would count endpoints twice, or change figures that are final."""
+    """Raise `BadInput` if an import would count endpoints twice, or change a day that is final.
+
+    A day is final once its individual checks have been deleted for age, since its statistics cannot be
+    computed again.
+    """
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
     own = store_id(store)
     for day in days:
@@ -139,7 +150,7 @@ def _refuse_conflicts(store: Store, days: list[Revision], imported: dict[date, s
 
 
 def _withheld(day: Revision) -> str:
-    """Return a digest of what the revision withholds, which changes with opt-outs and masks."""
+    """Return a hash of what an exported day hides, which changes with the opt-outs and the masked secrets."""
     return day.digests.get("opt_outs", "") + day.digests.get("masking", "")
 
 

@@ -1,8 +1,9 @@
-"""Joins the history of an imported endpoint to the same endpoint in this store, when its URL has a secret.
+"""Merges the imported history of a URL that holds a secret with this database's history of that URL.
 
-Each store masks a secret differently, so the same URL has two spellings after an import. An export never
-reveals the secret behind a mask, and a URL that looks the same may be someone else's account on the same
-gateway. So two URLs are joined only when the operator gives the real URL.
+Each Muster database replaces a secret with a different placeholder, called a mask, so after an import the
+same URL is stored in two forms. An export never reveals the secret behind a mask, and a URL that looks the
+same may be someone else's account on the same gateway. So two URLs are merged only when the operator gives
+the real URL.
 """
 
 import re
@@ -29,21 +30,28 @@ GROUP BY url HAVING min(startsWith(source, 'import:'))
 
 
 class Joined(NamedTuple):
-    """Counts the joined endpoints. `unclear` lists the imported URLs that had no single match."""
+    """Counts the imported URLs whose history was merged with that of a URL in this database.
+
+    `unclear` lists the imported URLs that were left alone because they had no single match.
+    """
 
     endpoints: int
     unclear: list[str]
 
 
 def unjoined(store: Store) -> dict[str, set[str]]:
-    """Return each imported URL that still has another store's masks, with the names that it goes by."""
+    """Return each imported URL whose secret still has another database's placeholder, with its names.
+
+    The history of such a URL has not yet been merged with that of the same server in this database.
+    """
     return {url: {url, *names} for url, names in store.stream(_IMPORTED, mask=_MASK.pattern)}
 
 
 def join(store: Store, given: Iterable[tuple[str, str]]) -> Joined:
-    """Join imported endpoints to the `given` pairs of a name and a real URL.
+    """Move the imported history of each `given` server to the URL under which this database stores it.
 
-    If several URLs differ only in their secrets, the listing's name decides which belong together.
+    `given` holds pairs of a server's name and its real URL. If several URLs differ only in their secrets, the
+    name decides which belong together.
     """
     spelling, imported = Spelling(store), unjoined(store)
     taken = {url for (url,) in store.stream("SELECT url FROM joined_urls")}
@@ -76,7 +84,10 @@ def join(store: Store, given: Iterable[tuple[str, str]]) -> Joined:
 
 
 def _keep_opt_outs(store: Store, pairs: dict[str, str]) -> None:
-    """Copy each opt-out of an imported URL or of its masked host to the new spelling."""
+    """Copy each opt-out of an imported URL, or of its host, to the URL or host that replaces it.
+
+    `pairs` maps each imported URL to the form in which this database stores the same URL.
+    """
     renamed = pairs | {host_of(old): host_of(url) for old, url in pairs.items()}
     rows = [
         {"target": new, "origin": origin, "lifted": False, "changed_at": trusted_now(store)}
@@ -87,5 +98,8 @@ def _keep_opt_outs(store: Store, pairs: dict[str, str]) -> None:
 
 
 def _shape(url: str) -> str:
-    """Return the URL with all masks made alike, so that URLs which differ only in a secret are equal."""
+    """Return the URL with the placeholders for its secrets made alike.
+
+    Two URLs that differ only in a secret then compare equal.
+    """
     return _MASK.sub(MASK, url)

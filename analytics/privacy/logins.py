@@ -29,9 +29,10 @@ USED_LOGIN = (
 
 
 def without_reply(check: Check, said: Explanation) -> Explanation:
-    """Clear the check's fields that quote the reply, and return an explanation that is safe to publish.
+    """Clear the check's fields that quote the server's reply, and return a publishable copy of `said`.
 
-    The safe parts are copied one by one, so a new part stays private until it is added here.
+    `said` is the detailed explanation of the check. Its safe parts are copied one by one, so a new part stays
+    private until it is added here.
     """
     for name in REPLY_FIELDS:
         setattr(check, name, None)

@@ -1,4 +1,7 @@
-"""Builds the privacy rule from the catalog, and offers a store whose results have passed that rule."""
+"""Builds the filter that removes the names of private and opted-out servers from published text.
+
+`PublicStore` applies that filter to the results of database queries.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,9 +14,10 @@ WITHHELD_URLS, OPTED_OUT_URLS = "withheld_urls", "opted_out_urls"
 
 
 def read_rule(store: Store, hidden: str = WITHHELD_URLS, more: Iterable[Listed] = ()) -> Rule:
-    """Build the privacy rule that hides the endpoints in the view named `hidden`.
+    """Build the filter that finds the names of private and opted-out servers in a text.
 
-    `more` adds hidden endpoints under former names, which the catalog no longer has.
+    `hidden` names the database view that lists those servers' URLs. `more` adds such servers under former
+    names, which the catalog no longer has.
     """
     withheld, visible = [*more], list[Listed]()
     for is_hidden, *names in store.stream(sql(__package__, "listed"), hidden=hidden):
@@ -22,7 +26,7 @@ def read_rule(store: Store, hidden: str = WITHHELD_URLS, more: Iterable[Listed] 
 
 
 class PublicStore(Store):
-    """Wraps a store so that `rows` never returns the name of a hidden endpoint, whatever the query.
+    """Wraps the database so that `rows` never returns the name of a private or opted-out server.
 
     `stream` and `value` are not filtered. Use them for keys and counts, and never for text that is shown.
     """

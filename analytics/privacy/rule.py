@@ -49,10 +49,10 @@ class Listed(NamedTuple):
 
 
 class Rule:
-    """Finds and removes the names of the `hidden` endpoints in texts.
+    """Finds and removes the names of private and opted-out servers, given as `hidden`, in texts.
 
-    `visible` says which names are public anyway. It needs only the endpoints that share a domain, a provider
-    or a listing with a hidden endpoint.
+    A name that a server in `visible` also has is public anyway, and is left alone. `visible` needs only the
+    servers that share a domain, a provider or a listed name with a hidden server.
     """
 
     def __init__(self, hidden: Collection[Listed], visible: Collection[Listed] = ()) -> None:
@@ -79,16 +79,16 @@ class Rule:
         self._known = ""
 
     def knowing(self, host: str) -> Self:
-        """Return a copy of the rule that does not hide `host`, for a visitor who typed that host.
+        """Return a copy of this filter that leaves `host` in texts, for a visitor who typed that host.
 
-        Hiding it would tell the visitor that the host belongs to a hidden endpoint.
+        Removing the host would tell the visitor that it belongs to a private or opted-out server.
         """
         rule = copy(self)
         rule._known = folded(host)
         return rule
 
     def names_hidden(self, text: str) -> bool:
-        """Say whether the text names a hidden endpoint, in any spelling."""
+        """Say whether the text names a private or opted-out server, even in capitals or behind escapes."""
         return not self.is_empty and any(self._names_hidden(each) for each in spellings(text))
 
     def public(self, text: str | None) -> str | None:
@@ -106,7 +106,7 @@ class Rule:
         )
 
     def clean(self, value: Any) -> Any:
-        """Return the value with `MARK` in place of each word that names a hidden endpoint.
+        """Return the value with `MARK` in place of each word that names a private or opted-out server.
 
         Lists, tuples and dicts are cleaned at every depth.
         """
@@ -121,7 +121,10 @@ class Rule:
         return tuple(self.clean(item) for item in value) if isinstance(value, tuple) else value
 
     def _clean_text(self, text: str) -> str:
-        """Replace the words that name a hidden endpoint. JSON is cleaned by value, so it stays valid."""
+        """Replace each word of the text that names a private or opted-out server.
+
+        If the text is JSON, its values are cleaned one by one, so that it stays valid.
+        """
         if text.startswith(("[", "{")):
             with suppress(ValueError, RecursionError):
                 return json.dumps(self.clean(json.loads(text)), separators=(",", ":"))
@@ -147,7 +150,10 @@ class Rule:
         return False
 
     def _is_hidden_host(self, host: str) -> bool:
-        """Say whether a host name holds a hidden one, as `a.example.com.cdn.net` holds `a.example.com`."""
+        """Say whether a host name contains the host of a private or opted-out server.
+
+        For example, `a.example.com.cdn.net` contains `a.example.com`.
+        """
         labels = host.split(".")
         for end in range(2, len(labels) + 1):
             if end == len(labels) - 1 and len(labels[-1]) == 2:
@@ -158,7 +164,11 @@ class Rule:
         return False
 
     def _is_hidden_address(self, text: str) -> bool:
-        """Say whether the text begins with a hidden address. The longest matching address decides."""
+        """Say whether the text begins with the address of a private or opted-out server.
+
+        If the addresses of several known servers match, the longest decides. So a public `example.com/mcp/v2`
+        is not hidden by a private `example.com/mcp`.
+        """
         starts = [text[: part.end()] for part in _PIECE.finditer(text)]
         return next((self._addresses[each] for each in reversed(starts) if each in self._addresses), False)
 
@@ -170,7 +180,10 @@ def _domains(host: str) -> Iterator[str]:
 
 
 def _addresses(endpoints: Iterable[Listed]) -> Iterator[str]:
-    """Yield each URL without its scheme, each host with its port, and each listing that has a namespace."""
+    """Yield the strings by which a text could point to these endpoints.
+
+    They are each URL without its scheme, each host with its port, and each name of the form `namespace/name`.
+    """
     for one in endpoints:
         for name in (one.url, one.listing):
             for spelling in spellings(name.split("://", 1)[-1]):

@@ -24,7 +24,7 @@ def folded(text: str) -> str:
 
 
 def spellings(text: str) -> Iterator[str]:
-    """Yield the folded text, and yield it again after each layer of escapes is undone.
+    """Yield the text in lower case, and yield it again after each layer of escapes is undone.
 
     Every layer is yielded, because what looks like an escape may be none, as in `C:\\news.example`.
     """

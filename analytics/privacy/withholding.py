@@ -1,7 +1,7 @@
-"""Builds the SQL that keeps a hidden endpoint's own rows and words out of what is published.
+"""Builds the SQL that keeps the names and texts of private and opted-out servers from being published.
 
 The export replaces names with opaque ids, so that readers can still reproduce the totals. The site leaves the
-names out. Mentions of a hidden endpoint in other servers' texts are the job of `rule.py`.
+names out. Mentions of such a server in other servers' texts are the job of `rule.py`.
 """
 
 from datetime import date
@@ -39,7 +39,11 @@ def _applied(function: str, field: Field) -> str:
 
 
 def _public_field(field: Field) -> str:
-    """Return the SQL for a check's field as it may be published, with a stand-in for a hidden value."""
+    """Return the SQL that selects one field of a check for publication.
+
+    For a private or opted-out server, the SQL gives an opaque id or an empty value in place of a field that
+    could identify the server.
+    """
     value = f"t.{field.name}"
     hidden = "t.url IN hidden_urls" + f" OR {USED_LOGIN}" * (field.name in REPLY_FIELDS)
     stand_in = f"defaultValueOfArgumentType({value})"
@@ -66,29 +70,42 @@ _PARTS = {
 
 
 def find_hidden(session: Store) -> Rule:
-    """Fill the temporary table `hidden` with the names to withhold, and return the rule for texts."""
+    """Fill the temporary table `hidden` with the names of the servers that are private or have opted out.
+
+    Return the filter that finds those names in free text.
+    """
     session.execute(sql(__package__, "hide", **_PARTS))
     return read_rule(session, more=[Listed(*row) for row in session.stream(_FORMER_NAMES)])
 
 
 def public_query(package: str, name: str, **parts: str) -> str:
-    """Load a query, and fill in parts such as `$public_fields`. Pass the result through `with_functions`."""
+    """Load a query from a `.sql` file, and fill in the shared SQL that hides private and opted-out servers.
+
+    For example, `$public_fields` becomes a check's columns as they may be published. Pass the result through
+    `with_functions`, which defines the functions that those columns call.
+    """
     return sql(package, name, **_PARTS, **parts)
 
 
 def with_functions(query: str) -> str:
-    """Put the definitions of `opaque.sql` before a query. They need the table that `find_hidden` makes."""
+    """Prefix a query with the SQL functions that replace a hidden server's names with opaque ids.
+
+    The functions are in `opaque.sql`. They need the temporary table that `find_hidden` makes.
+    """
     return public_query(__package__, "opaque") + query
 
 
 def find_real_names(session: Store) -> None:
-    """Fill the session's temporary table `real_names` with the name behind each opaque id."""
+    """Fill the temporary table `real_names`, which maps the export's opaque ids to the names they hide."""
     query = with_functions(sql(__package__, "real_names"))
     session.execute(f"CREATE OR REPLACE TEMPORARY TABLE real_names ENGINE = Memory AS\n{query}")
 
 
 def public_census(store: Store, day: date, rule: Rule, hidden: str) -> list[dict[str, Any]]:
-    """Return a day's census, with `WITHHELD` in place of each value that could name a hidden endpoint."""
+    """Return a day's counts of what servers support, in a form that may be published.
+
+    Each counted value that could identify a private or opted-out server is replaced with `WITHHELD`.
+    """
     words = withheld_words(store, day, rule, hidden)
     rows: list[dict[str, Any]] = [
         row | {"value": WITHHELD} if row["dimension"] in WORD_DIMENSIONS and row["value"] in words else row
@@ -99,6 +116,10 @@ def public_census(store: Store, day: date, rule: Rule, hidden: str) -> list[dict
 
 
 def withheld_words(store: Store, day: date, rule: Rule, hidden: str = WITHHELD_URLS) -> set[str]:
-    """Return the values in a day's census that name a hidden endpoint, or that only hidden endpoints use."""
+    """Return the values in a day's statistics that could identify a private or opted-out server.
+
+    A value, such as the name of an extension, does so if it names such a server or if no other server uses
+    it.
+    """
     words = store.stream(public_query(__package__, "withheld_words"), day=day, hidden=hidden)
     return {word for word, only_hidden in words if only_hidden or rule.names_hidden(word)}

@@ -1,1 +1,1 @@
-"""Finds the listings that the operator watches, and offers their state as metrics."""
+"""Offers Prometheus metrics about the servers that the operator has chosen to watch."""

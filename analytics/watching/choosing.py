@@ -1,6 +1,6 @@
-"""Reads the operator's choice of listings to watch, for both metrics and webhooks.
+"""Reads which servers the operator wants metrics or webhooks for.
 
-Each choice is a listing's name, a URL, a source, or `*` for everything.
+Each choice is a server's name, a URL, a whole list of servers (such as a file), or `*` for everything.
 """
 
 from contextlib import suppress
@@ -15,13 +15,16 @@ CHOSEN = sql(__package__, "chosen")
 
 
 def read_choices(store: Store, setting: str) -> list[str]:
-    """Split a comma-separated setting into choices, spelt as in the catalog and so with secrets masked."""
+    """Split a comma-separated setting into the names, URLs and files that the operator wants to watch.
+
+    Each is returned in the form that the catalog stores, so the secrets in a URL are masked.
+    """
     spelling = Spelling(store)
     return sorted({_as_catalogued(given, spelling) for given in map(str.strip, setting.split(",")) if given})
 
 
 def unmatched(store: Store, choices: list[str]) -> list[str]:
-    """Return the choices that select no endpoint which is being checked."""
+    """Return the names, URLs and files in `choices` that match none of the servers being checked."""
     query = f"SELECT DISTINCT choice FROM ({CHOSEN}) WHERE live"
     return sorted({*choices} - {choice for (choice,) in store.stream(query, choices=choices)})
 

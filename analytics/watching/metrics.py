@@ -167,10 +167,10 @@ class WatchedServers:
             yield family
 
     def _age(self, row: Row, now: datetime) -> Row:
-        """Return the flags that say how recent a row's measurement is.
+        """Return three flags that say how recently a watched server was measured.
 
-        A row is `fresh` if it was measured recently, and `current` if no unmeasured round has followed.
-        It is `stale` if it is not fresh, unless its listing has only just been added.
+        The server is `fresh` if it was measured recently, and `current` if in addition Muster has not failed
+        to measure it since. It is `stale` if it is not fresh, unless it has only just been added.
         """
         fresh, new = (
             not is_stale(row[moment], self._round_seconds, now, slow=row["slow"])

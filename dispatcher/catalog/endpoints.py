@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Endpoint(msgspec.Struct, gc=False):
-    """One URL to check, with what its listings say about it."""
+    """One URL to check, with what the lists of servers say about it, such as its login."""
 
     url: str
     """The normalised URL with its secrets masked, which identifies the endpoint."""
@@ -51,7 +51,7 @@ class Endpoint(msgspec.Struct, gc=False):
 
     @property
     def shareable(self) -> bool:
-        """Whether a partner's region may check the endpoint, which is public and needs no credential."""
+        """Whether a partner's workers may check this URL, which must be public and need no credential."""
         return (
             self.known_public and not self.secret_url and not (self.access and self.access.login != Login())
         )
@@ -83,10 +83,11 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
 def record_scan(
     catalog: Store, store: Store, sources: Sequence[Source], now: datetime, sample: int | None = None
 ) -> list[Endpoint]:
-    """Record a one-off scan's listings in `store`, and return the endpoints to check.
+    """Record which servers a one-off scan covers in `store`, and return the endpoints to check.
 
-    Endpoints that the operator has opted out in `catalog` are left out. The listings are stored as already
-    retired, so that the fleet never schedules them. With `sample`, that many endpoints are chosen at random.
+    Endpoints that the operator has opted out in `catalog` are left out. The servers are stored as already
+    removed from their list, so that the regular checks never pick them up. With `sample`, that many endpoints
+    are chosen at random.
     """
     spelling, opt_outs = Spelling(catalog), OptOuts(catalog)
     listed = [(source, sync.masked_entries(source, spelling)) for source in sources]
@@ -152,7 +153,10 @@ def resync_registries(store: Store, settings: Settings, now: datetime) -> None:
 
 
 def _resync(store: Store, source: Source, now: datetime) -> None:
-    """Apply a downloaded registry to the catalog. If suspiciously many endpoints would go, retire none."""
+    """Update the catalog to match a downloaded registry.
+
+    If suspiciously many endpoints are missing from the download, new ones are added but none is removed.
+    """
     removed = {url for (url,) in store.stream(sql(__package__, "removed_urls"), source=source.name)}
     changes = sync.compare(store, source, without=removed)
     sync.apply(store, changes, now, retire=not changes.large)

@@ -1,7 +1,7 @@
 """Reads and writes opt-outs, which stop the checks of a URL or of a whole domain.
 
-An opt-out comes from the operator or from the server's robots.txt. Opt-outs are stored apart from listings,
-so syncing a source never changes them.
+An opt-out comes from the operator or from the server's robots.txt. Opt-outs are stored apart from the lists
+of servers, so reading a list again never changes them.
 """
 
 import ipaddress
@@ -35,8 +35,9 @@ class OptOuts:
         return url in self.targets["robots"]
 
     def covering(self, target: str) -> set[str]:
-        """Return the operator's opt-outs that apply to a masked URL or a domain, including its parent
-        domains.
+        """Return the operator's opt-outs that apply to a URL or a domain, including those of parent domains.
+
+        A URL must be given as it is stored, with its secrets masked.
         """
         labels = host_in(target).split(".")
         return self.targets["operator"] & {target, *(".".join(labels[at:]) for at in range(len(labels)))}

@@ -54,13 +54,11 @@ class Robots:
         return origin not in self._read_at
 
     def is_awaited(self, origin: str, now: float) -> bool:
-        """Return whether the origin's checks must wait because its robots.txt is being read for the first
-        time.
-        """
+        """Return whether the origin's checks must wait for the first read of its robots.txt to finish."""
         return self._being_read(origin, now) and self.never_read(origin) and origin not in self._unreached
 
     def is_due(self, origin: str, now: float) -> bool:
-        """Return whether the origin's next job should read robots.txt."""
+        """Return whether the worker that next checks this origin should also read its robots.txt."""
         if self.never_read(origin):
             return not self.is_awaited(origin, now)
         return not self._being_read(origin, now) and due_daily(origin, self._read_at[origin], now)
@@ -75,10 +73,10 @@ class Robots:
         return due
 
     def finish_reading(self, url: str, read: dict[str, str | None], checked: bool, now: float) -> None:
-        """Record the result of a job that was asked to read robots.txt, and release its reservation.
+        """Record what a worker found when it was asked to read robots.txt, and end its claim on the file.
 
         `read` has the rules by origin, with None for a file that could not be read. Such a file keeps its
-        previous rules until the next day. `checked` says whether the job also made its check.
+        previous rules until the next day. `checked` says whether the worker also checked the server at `url`.
         """
         origin = robots_origin(url)
         self._reading_until.pop(origin, None)
@@ -102,9 +100,7 @@ class Robots:
         spool.write("robots_reads", unsaved)
 
     def record_opt_outs(self, store: Store, endpoints: Iterable[Endpoint]) -> None:
-        """Store an opt-out for each endpoint that robots.txt newly forbids, and lift those that it allows
-        again.
-        """
+        """Store an opt-out for each endpoint that robots.txt forbids, and lift it once checks are allowed."""
         changed = [endpoint for endpoint in endpoints if self.forbid(endpoint) != endpoint.robots_forbidden]
         if changed:
             forbidden = [endpoint.url for endpoint in changed if not endpoint.robots_forbidden]

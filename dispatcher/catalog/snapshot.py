@@ -1,4 +1,4 @@
-"""Keeps a copy of the catalog in memory and on disk, so that rounds are planned while ClickHouse is down."""
+"""Keeps a copy of the list of servers in memory and on disk, so checks go on while ClickHouse is down."""
 
 import logging
 from collections import defaultdict
@@ -37,10 +37,11 @@ def recall(
 
 
 class CachedCatalog:
-    """The endpoints, regions, hints and robots.txt rules that the dispatcher plans from.
+    """Holds what the dispatcher needs to plan checks, so that it can go on while ClickHouse is down.
 
-    They are loaded from ClickHouse. If ClickHouse is down at the start, the endpoints come from a snapshot
-    file in Muster's home folder.
+    That is the endpoints, the regions, the robots.txt rules and what earlier checks learnt about each
+    endpoint (the hints). They are loaded from ClickHouse. If ClickHouse is down at the start, the endpoints
+    come from a snapshot file in Muster's home folder.
     """
 
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
@@ -73,9 +74,10 @@ class CachedCatalog:
             )
 
     def refresh(self, live: Collection[str]) -> None:
-        """Reload the catalog for a new round, and record any of the `live` regions that is new.
+        """Reload the endpoints and regions from ClickHouse before a new round of checks.
 
-        If ClickHouse fails, the previous catalog stays in use. Raises `WrongClock` if the clocks disagree.
+        `live` names the regions that have running workers, and any new one is recorded. If ClickHouse fails,
+        the previous data stays in use. Raises `WrongClock` if this machine's clock and ClickHouse's disagree.
         """
         self.sequence += bool(self.sequence)
         try:

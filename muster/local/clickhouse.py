@@ -81,7 +81,7 @@ class StoreUrls(NamedTuple):
 
 @contextmanager
 def embedded_store(home: Path) -> Iterator[StoreUrls]:
-    """Start the home's ClickHouse server, or join it if it is running, and yield its addresses."""
+    """Start the ClickHouse server in Muster's home folder unless it is running, and yield its addresses."""
     folder = home / "store"
 
     def configure(access: Access) -> list[str]:

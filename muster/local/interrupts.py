@@ -1,6 +1,4 @@
-"""Counts Ctrl-C and other stop signals, so that a command can stop gently at first and at once if asked
-again.
-"""
+"""Counts Ctrl-C and other stop signals, so a command can stop gently at first and at once on the second."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""Picks the lines of the roles' logs that the user should see in the terminal."""
+"""Picks the log lines of the worker, the dispatcher and other processes that the terminal should show."""
 
 from collections import defaultdict
 from typing import Any
@@ -14,10 +14,10 @@ class LogNotices:
         self._errors: defaultdict[str, set[str]] = defaultdict(set)
 
     def notice_for(self, role: str, line: dict[str, Any]) -> str | None:
-        """Return the message to print for a role's log line, or None if it is not worth printing.
+        """Return the message to print for a child process's log line, or None if it is not worth printing.
 
-        A line is printed if a recurring task starts to fail or works again, or if it is an error that has not
-        been printed since the role last recovered.
+        `role` names the process, such as the dispatcher. A line is printed if a recurring task starts to fail
+        or works again, or if it is an error that has not been printed since the process last recovered.
         """
         if "chore" in line:
             chore = (role, line["chore"])

@@ -21,7 +21,7 @@ def redis_program() -> str:
 
 @contextmanager
 def local_redis(home: Path) -> Iterator[str]:
-    """Start the home's Redis, or join it if it is running, and yield its URL."""
+    """Start the Redis server in Muster's home folder unless it is running, and yield its URL."""
     folder = home / "redis"
 
     def configure(access: Access) -> list[str]:

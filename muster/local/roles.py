@@ -22,7 +22,7 @@ _LOG_END_SECONDS = 5
 
 
 class Role:
-    """Runs one `muster` command in a process group of its own, and writes its log to a file in the home.
+    """Runs one `muster` command in its own process group, and writes its log to Muster's home folder.
 
     `listener` is also called with each JSON line of the log, from another thread.
     """
@@ -102,7 +102,7 @@ class Role:
 
 
 def stop_roles(roles: Sequence[Role], seconds: float, impatient: Callable[[], bool]) -> None:
-    """Ask the roles to stop, and kill any that is left after `seconds` or once `impatient` returns True."""
+    """Ask the child processes to stop, and kill any left after `seconds` or once `impatient` returns True."""
     for role in roles:
         role.process.terminate()
     deadline = time.monotonic() + seconds

@@ -55,10 +55,10 @@ class _Runner:
 
 
 class _Process(BaseManager):
-    """Runs a child process that holds either the shared pacer or a runner.
+    """Runs a child process of a scan, which either makes checks or holds the shared per-host rate limiter.
 
-    The child serves each calling thread on a thread of its own, so one runner can work on several batches at
-    once.
+    The child serves each calling thread on a thread of its own, so one process can work on several batches of
+    checks at once.
     """
 
     pacer: Callable[[], FleetPacer]
@@ -70,7 +70,7 @@ _Process.register("runner", _Runner)
 
 
 class Scan:
-    """Plans and runs one round of checks. Leaving the `with` block closes and stores the round."""
+    """Checks each given endpoint for `muster scan`. Leaving the `with` block records the scan's end."""
 
     def __init__(self, settings: Settings, store: Store, endpoints: Sequence[Endpoint], region: str) -> None:
         self._settings = settings
@@ -140,7 +140,7 @@ class Scan:
     def run(
         self, interrupts: Interrupts, on_progress: Callable[[int], None], tell: Callable[[str], None]
     ) -> None:
-        """Hand out the batches as they become due, until the round is done or the user interrupts it.
+        """Hand batches of checks to the child processes when due, until all are done or the user interrupts.
 
         After one interrupt, the running checks are finished and stored. After a second, they are dropped.
         """
@@ -173,9 +173,10 @@ class Scan:
             on_progress(max(0, self.round.planned - self.round.open_checks))
 
     def _free_second(self) -> int:
-        """Wait for a second in which no other round starts, and return it as this round's start.
+        """Wait for a second in which no other round of checks starts, and return it as this scan's start.
 
-        A round is identified by its start, so it must also avoid the start of a running fleet's next round.
+        A round is identified by its start time, so the scan must also avoid the second in which a running
+        dispatcher will start its next round.
         """
         query = "SELECT count() FROM plans WHERE toDateTime({at:UInt32}) IN (round, round + round_seconds)"
         while self._store.value(query, at=(second := int(time.time()))):
@@ -183,7 +184,7 @@ class Scan:
         return second
 
     def _absorb(self, report: Report, tell: Callable[[str], None]) -> None:
-        """Pass a batch's report to the schedule, and tell the user when a host first answers 429."""
+        """Pass a batch's check results to the scheduler, and tell the user when a host first answers 429."""
         for host in sorted(report.throttled.keys() - self._throttling):
             self._throttling.add(host)
             hold = min(report.throttled[host], MAX_HOLD_SECONDS)

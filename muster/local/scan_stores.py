@@ -1,4 +1,4 @@
-"""Chooses the store that a scan's results go to."""
+"""Chooses the database in which `muster scan` saves its results."""
 
 import fcntl
 from collections.abc import Iterator
@@ -20,13 +20,14 @@ from muster_core.store.clocks import require_agreement
 
 @contextmanager
 def scan_stores(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, Store, Settings]]:
-    """Yield the store that has the catalog, the store for the scan's results, and the scan's settings.
+    """Yield the database that has the catalog, the database for a scan's results, and the scan's settings.
 
-    The two stores are usually the same. A running fleet publishes everything in its store, however, so a scan
-    beside it gets a separate store unless `publish` is set. Such a scan still obeys the catalog's opt-outs.
+    The two databases are usually the same. However, if Muster's regular checks (the fleet) are running,
+    everything in their database gets published, so the scan uses a separate one unless `publish` is set. Such
+    a scan still obeys the catalog's opt-outs.
 
     The settings name the Redis of a running fleet, if there is one, so that the scan and the fleet share each
-    host's rate.
+    host's rate limit.
     """
     in_use = bool(settings.clickhouse_url) or is_running(settings.home / "store")
     with ExitStack() as stack:
@@ -56,7 +57,7 @@ def scan_stores(settings: Settings, *, publish: bool) -> Iterator[tuple[Store, S
 
 @contextmanager
 def _only_scan(settings: Settings) -> Iterator[None]:
-    """Hold the home's scan lock, first waiting for any other scan to finish."""
+    """Hold a lock that allows one scan at a time in Muster's home folder, waiting for any other to finish."""
     settings.home.mkdir(parents=True, exist_ok=True)
     with (settings.home / "scan.lock").open("a") as lock:
         if not try_lock(lock.fileno()):

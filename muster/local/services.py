@@ -38,16 +38,19 @@ def store_urls(settings: Settings) -> Iterator[StoreUrls]:
 
 
 def fleet_store_urls(settings: Settings) -> AbstractContextManager[StoreUrls]:
-    """Return `store_urls` for a command that joins a fleet, or raise BadInput if its store is unknown."""
+    """Return `store_urls` for a command that works with Muster processes which are already running.
+
+    Raises `BadInput` if the settings name those processes' Redis but their ClickHouse cannot be found.
+    """
     _require_fleet_store(settings)
     return store_urls(settings)
 
 
 def require_whole_fleet(settings: Settings, *, uses_redis: bool) -> None:
-    """Raise BadInput if the settings name only some of the services that a writing role needs.
+    """Raise `BadInput` if the settings name only some of the services that a process which writes needs.
 
-    For example, a worker with a fleet's store but not its Redis would start a local Redis, and never get any
-    work.
+    For example, a worker that is given a shared ClickHouse but not the shared Redis would start a local
+    Redis, and never get any work.
     """
     if settings.clickhouse_read_url and not settings.clickhouse_url:
         raise BadInput(
@@ -67,7 +70,7 @@ def require_whole_fleet(settings: Settings, *, uses_redis: bool) -> None:
 
 
 def _require_fleet_store(settings: Settings) -> None:
-    """Raise BadInput if the settings name a fleet's Redis, but no store is named or running in this home."""
+    """Raise `BadInput` if the settings name a Redis, but no ClickHouse is named or running locally."""
     named = settings.clickhouse_url or settings.clickhouse_read_url
     if settings.redis_url and not named and not is_running(settings.home / "store"):
         raise BadInput(
@@ -94,7 +97,7 @@ def open_reader(settings: Settings) -> Iterator[Store]:
 
 @contextmanager
 def open_broker(settings: Settings) -> Iterator["Broker"]:
-    """Connect to the Redis that the settings name, or else start or join the home's own."""
+    """Connect to the Redis that the settings name, or else to a local one, which is started if necessary."""
     # Imported here, since commands that only read should not wait for Celery to load.
     from muster_core.broker.client import Broker
 

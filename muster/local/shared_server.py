@@ -71,7 +71,7 @@ def shared_server(folder: Path, configure: Callable[[Access], list[str]]) -> Ite
 
 
 def is_running(folder: Path) -> bool:
-    """Return whether the server in the folder is running, which shows in its keeper's lock being held."""
+    """Return whether the server in the folder is running, by testing the lock that its supervisor holds."""
     if not folder.is_dir():
         return False
     with (folder / "keeper.lock").open("a") as lock:
@@ -100,7 +100,7 @@ def _read_access(folder: Path) -> Access:
 
 
 def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess.Popen[bytes]:
-    """Choose the server's ports, write its files and start its keeper process."""
+    """Choose the server's ports, write its files, and start the process that supervises it (`keeper.py`)."""
     access = _read_access(folder)
     access.port, access.native_port = free_port(access.port), free_port(access.native_port)
     command = configure(access)

@@ -21,7 +21,7 @@ _EXAMPLES = 10
 
 
 def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
-    """Read each named file or registry, report its problems, and return the sources.
+    """Read the servers in each named file or registry, report any problems, and return the lists.
 
     Files are read first, so that a misspelt path is reported before the long wait for a registry.
     """
@@ -39,10 +39,10 @@ def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
 
 
 def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -> None:
-    """Make the catalog match the sources, and say what changed.
+    """Make the catalog match the given lists of servers, and say what changed.
 
-    If that would retire a large part of a source, the user is asked first, unless `yes` is set. Nothing is
-    written until the user has agreed for every source.
+    If that would remove a large part of a list, the user is asked first, unless `yes` is set. Nothing is
+    written until the user has agreed for every list.
     """
     additions = moves.compare(store, sources)
     for addition in additions:
@@ -82,7 +82,7 @@ def _tell_of_privacy(store: Store, changes: sync.Changes) -> None:
 
 
 def _tell_of_taken_names(store: Store, source: Source) -> None:
-    """Warn about each name in the source that already belongs to a server of another source."""
+    """Warn about each server name in this list that another list already uses for a different server."""
     taken = store.rows(sql("dispatcher.catalog.sources", "taken_names"), source=source.name)
     for row in taken[:_EXAMPLES]:
         say(
@@ -94,9 +94,10 @@ def _tell_of_taken_names(store: Store, source: Source) -> None:
 
 
 def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
-    """Tell the user if the file seems to be an earlier source that was moved, renamed or copied.
+    """Tell the user if the file seems to be a moved, renamed or copied version of one added earlier.
 
-    `ends` says what happens to the earlier source: "has ended", or "would end" in a dry run.
+    `ends` says what happens to the earlier file's entry in the catalog: "has ended", or "would end" in a dry
+    run.
     """
     title = addition.own.source.title
     for old in addition.moved:
@@ -113,7 +114,7 @@ def tell_of_other_paths(addition: moves.Addition, ends: str) -> None:
 
 
 def summary(changes: sync.Changes) -> str:
-    """Return one line that counts what was added, changed and retired in a source."""
+    """Return one line that counts the servers that were added to, changed in and removed from a list."""
     return (
         f"{changes.source.title}: {counted(changes.endpoints, 'endpoint')}; "
         f"{counted(len(changes.added), 'listing')} added, {len(changes.altered):,} changed, "
@@ -158,7 +159,7 @@ def _walk(source: Source, settings: Settings) -> None:
 
 
 def _report(source: Source) -> None:
-    """Print the source's notices and bad rows, and raise BadInput if it has no usable URL."""
+    """Print the notices and bad rows found in a list of servers. Raise `BadInput` if it has no usable URL."""
     for line in source.notices + source.problems:
         say(f"{source.title}, {line}")
     if unnamed := source.problem_count - len(source.problems):

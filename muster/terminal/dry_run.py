@@ -1,4 +1,4 @@
-"""Works out what adding sources would change, for `muster targets add --dry-run`.
+"""Works out what adding lists of servers would change, for `muster targets add --dry-run`.
 
 A dry run creates nothing, not even the home folder, the store or the key that masks URLs.
 """
@@ -17,7 +17,7 @@ from muster_core.store.schema import require_current
 
 
 def preview_additions(settings: Settings, sources: Sequence[Source]) -> list[moves.Addition]:
-    """Return the changes that adding each source would make. Without a catalog, every entry is new."""
+    """Return what adding each list of servers would change. Without a catalog, every server is new."""
     url = settings.clickhouse_url or settings.clickhouse_read_url
     if url or (settings.home / "store" / "data").is_dir():
         server = nullcontext(StoreUrls(url, url)) if url else embedded_store(settings.home)
@@ -29,9 +29,9 @@ def preview_additions(settings: Settings, sources: Sequence[Source]) -> list[mov
 
 
 def _has_catalog(store: Store) -> bool:
-    """Return whether any source has ever been added to the store.
+    """Return whether any list of servers has ever been added to the database.
 
-    Adding the first source creates the key that masks URLs, so this looks for that key.
+    Adding the first list creates the key that masks secrets in URLs, so this looks for that key.
     """
     try:
         # A store from an older version keeps the key in the main database, so look in both places.

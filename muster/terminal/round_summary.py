@@ -47,7 +47,7 @@ def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
 
 
 def _troubles(store: Store, round: datetime) -> list[str]:
-    """Return a line for each problem on our side in the round, such as a region that lost its network."""
+    """Return a line for each of Muster's own problems in a round of checks, such as a lost network."""
     lines = [region_trouble(row) for row in store.rows(_TROUBLED, round=round)]
     rounds = [row for row in recent_reach(store) if row["round"] <= round]
     if not rounds or rounds[-1]["round"] != round:
@@ -76,15 +76,15 @@ class RoundSummary:
         return f"{counted(self._planned, 'endpoint')}: {', '.join(parts) or 'none was due'}"
 
     def troubles(self) -> list[str]:
-        """Return the lines that say which checks did not count, and when servers can be reached again."""
+        """Return the lines that report Muster's own problems, such as a lost network, or their end."""
         return [f"  {line}" for line in self._troubles]
 
     def refusal(self) -> str:
-        """Return a line that says how many private endpoints were skipped, and how to allow them."""
+        """Return a line that counts the endpoints skipped for a private IP, and says how to allow them."""
         return f"{counted(self.refused, 'endpoint')} at a private address could not be checked. {_CURE}"
 
     def not_passing(self) -> list[str]:
-        """Return lines that give each reason for not passing, followed by the URLs that had it.
+        """Return lines that give each reason why checks did not pass, followed by the URLs with that reason.
 
         If there are many such URLs, each reason is followed by their number instead.
         """

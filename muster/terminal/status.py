@@ -44,10 +44,10 @@ _GLOSSARY = {
 
 
 def survey_fleet(settings: Settings) -> Fields:
-    """Return the fleet's status as the object that `--json` prints.
+    """Return the status of Muster's running processes, as the object that `muster status --json` prints.
 
-    If the fleet cannot be reached, that is listed as a problem and not raised, so a script always gets an
-    answer.
+    If Redis or ClickHouse cannot be reached, that is listed as a problem and not raised, so a script always
+    gets an answer.
     """
     try:
         with running_broker(settings) as broker:
@@ -64,7 +64,10 @@ def survey_fleet(settings: Settings) -> Fields:
 
 
 def _survey(settings: Settings, broker: Broker) -> Fields:
-    """Return the status of a fleet whose Redis answers, even if its store does not."""
+    """Gather the status of the dispatcher, the regions and the workers once Redis has answered.
+
+    If ClickHouse does not answer, that is listed as a problem.
+    """
     try:
         with fleet_store_urls(settings) as urls, Store(urls.read, timeout=_STORE_SECONDS) as store:
             require_current(store)

@@ -98,10 +98,10 @@ class Access(_Secret, frozen=True):
 
 
 def merged_access(one: Access | None, other: Access | None) -> Access | None:
-    """Combine the `Access` of two rows for the same endpoint.
+    """Combine the logins, allowed regions and privacy of two rows that list the same endpoint.
 
-    The row with credentials supplies the login and any regions. If either row is always private, so is the
-    result.
+    The row with credentials supplies the login and any regions. The result is private if either row says
+    `public: no`, or sends a header or credential without saying `public: yes`.
     """
     if not (one and other):
         return one or other

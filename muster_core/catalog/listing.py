@@ -1,4 +1,4 @@
-"""Defines how a listing is stored, and provides the store's key for masking URLs."""
+"""Defines the stored record of a server in a list, and provides the key for masking secrets in URLs."""
 
 import secrets
 from datetime import datetime
@@ -12,9 +12,10 @@ Tier = Literal["standard", "slow"]
 
 
 class Listing(msgspec.Struct, kw_only=True, gc=False):
-    """A row of `listing_spans`, which records the period in which a source listed a URL under a name.
+    """A row of `listing_spans`, which records the period in which a file or registry listed a named URL.
 
-    A row whose `retired_at` equals its `added_at`, such as a scan's, is only history and is never scheduled.
+    A row that ends (`retired_at`) when it begins (`added_at`), as a one-off scan's rows do, puts the server
+    on record without giving it regular checks.
     """
 
     source: str

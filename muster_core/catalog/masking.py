@@ -51,10 +51,11 @@ _TOKEN_VALUE = re.compile(
 
 
 def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
-    """Return the URL with each secret replaced by a mask.
+    """Return the URL with each secret replaced by a mask, which is the word `masked`.
 
-    With a `key`, each mask includes a hash of its secret. With `keys=False`, text that only looks like a key
-    is left alone, which is enough for a URL that is already public.
+    With a `key`, each mask includes a keyed hash of its secret. With `keys=False`, definite credentials are
+    masked but text that only looks like an API key is left alone, which is enough for a URL that is already
+    public.
     """
     for start, end in reversed(_secret_spans(url, keys)):
         url = url[:start] + mask_of(url[start:end], key) + url[end:]
@@ -62,7 +63,7 @@ def mask_url(url: str, key: bytes | None = None, *, keys: bool = True) -> str:
 
 
 def is_masked(url: str) -> bool:
-    """Return whether the URL holds a store's mask or an export's id, and so cannot be requested."""
+    """Return whether Muster hid a part of the URL behind a hash, so that the URL cannot be requested."""
     return any(found[0] != MASK for found in _MASKED.finditer(url))
 
 
@@ -74,12 +75,15 @@ def has_named_key(url: str) -> bool:
 
 
 def masks_a_setting(masked: str, real: str) -> bool:
-    """Return whether `masked` hides a harmless parameter of `real`, as releases up to 0.2.2 did."""
+    """Return whether the stored URL `masked` hides a parameter of the `real` URL that is not a secret.
+
+    Releases up to 0.2.2 masked harmless settings such as `?auth=required`.
+    """
     return not {*_MASKED_PARAMETER.findall(masked)} <= {*_MASKED_PARAMETER.findall(mask_url(real))}
 
 
 def without_keys(masked: str) -> str:
-    """Remove the hash from each mask, so that URLs which differ only in their secrets compare equal."""
+    """Remove the hash from each `masked-<hash>`, so that URLs which differ only in secrets compare equal."""
     return re.sub(rf"{MASK}-[0-9a-f]{{16}}", MASK, masked)
 
 

@@ -85,7 +85,7 @@ _VALUES_PER_QUERY = 100
 
 
 def remask_store(store: Store) -> None:
-    """Mask the catalog's URLs, and every other stored text that may quote one, after an upgrade or import."""
+    """Bring every stored URL into line with how this release masks secrets, after an upgrade or import."""
     spelling = Spelling(store)
     _mask_registries(store)
     _mask_values(store, "listing_spans", "source", _of_source)
@@ -111,7 +111,10 @@ def remask_store(store: Store) -> None:
 
 
 def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
-    """Record the new spelling of each of these stored URLs that needs one, for `remask_rows` to apply."""
+    """Record the new form of each of these stored URLs whose secrets this release would mask differently.
+
+    `remask_rows` later moves the stored rows to the new URLs.
+    """
     spelling = Spelling(store)
     real = {url: secret for url, secret in store.stream(_REAL_URLS)}
     rows = [
@@ -125,9 +128,9 @@ def note_bare_urls(store: Store, urls: Iterable[str]) -> None:
 
 
 def remask_rows(store: Store) -> bool:
-    """Move the rows that are stored under an old spelling to the new one, and return whether there were any.
+    """Move the rows whose URL has its secrets masked in an outdated way to the URL's current form.
 
-    The caller must hold the store's lock.
+    Return whether there were any such rows. The caller must hold the database lock from `store/lock.py`.
     """
     if not store.value(f"SELECT count() FROM {_RENAMED}") or not any(
         store.rows(f"SELECT 1 FROM {table} WHERE {_IS_BARE} LIMIT 1") for table in list(_BY_URL)[-3:]
@@ -147,7 +150,7 @@ def remask_rows(store: Store) -> bool:
 
 
 def remask_temporary(session: Store, table: str) -> None:
-    """Rewrite the URLs in a session's temporary table.
+    """Replace each URL in a temporary table whose secrets are masked in an outdated way.
 
     The table is recreated, because it allows no deletes.
     """
@@ -168,7 +171,7 @@ def _is_copied(table: str, key: str) -> str:
 
 
 class _Remasker:
-    """Copies rows to their new URL, and masks the secrets in their other columns."""
+    """Copies rows whose URL is masked in an outdated way to the new URL, masking other columns too."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -178,10 +181,10 @@ class _Remasker:
         self.hashes: dict[str, str] = {}
 
     def tool_lists(self) -> list[Row]:
-        """Return masked copies of the tool lists that repeat a key, and note their new hashes in `hashes`.
+        """Return copies of the stored tool lists that quote a URL's secret, with that secret masked.
 
-        The copies are hashed as the probe would hash them, so that the next check does not report a change of
-        tools.
+        The copies' hashes are noted in `hashes`. They are computed as a check would compute them, so that the
+        next check does not report a change of tools.
         """
         redacted = {}
         for url, old_hash, tools in self._store.stream(_TOOL_LISTS):
@@ -193,10 +196,10 @@ class _Remasker:
         return [{"tool_hash": key, "tools": tools} for key, tools in redacted.items()]
 
     def copy(self, table: str, condition: str, by_build: bool) -> None:
-        """Insert a masked copy of each row that meets the condition.
+        """Insert a copy of each row that meets the condition, with its secrets masked.
 
-        With `by_build`, all rows of one analysis build go in one insert, because a repeated run assumes that
-        a build is completely copied if it finds any of its rows.
+        With `by_build`, all rows that one run of the analysis wrote go in one insert. If this work is
+        interrupted and repeated, finding one of those rows is taken to mean that all of them were copied.
         """
         rows = map(self._masked_row, _rows(self._store, table, condition + " ORDER BY build" * by_build))
         parts: Iterable[Iterable[Row]] = chunked(rows, _ROWS_PER_INSERT)
@@ -223,7 +226,10 @@ class _Remasker:
 
 
 def _move_access(store: Store, spelling: Spelling) -> None:
-    """Carry the login and the privacy of each URL over to its new spelling, when a setting is unmasked."""
+    """Move a URL's stored login and privacy to its new form, when a harmless parameter stops being masked.
+
+    For example, old releases masked the value in `?auth=required`, and this release does not.
+    """
     if not (old := spelling.outdated):
         return
     private = {url for (url,) in store.stream("SELECT url FROM private_urls") if url in old}
@@ -266,7 +272,10 @@ def _of_source(name: str) -> str:
 
 
 def _mask_registries(store: Store) -> None:
-    """Store each private registry's real URL under its newly masked name."""
+    """Save the real URL of each registry whose address holds a secret, under the masked form of that URL.
+
+    The catalog names the registry by the masked form, and needs the real URL to download it.
+    """
     known = {url: real for url, real in store.stream(_REAL_URLS)}
     names = [
         name for (name,) in store.stream("SELECT DISTINCT source FROM source_events WHERE kind = 'registry'")

@@ -1,4 +1,4 @@
-"""Chooses the spelling under which a store keeps each URL.
+"""Chooses the form in which a database keeps each URL, which is called the URL's spelling.
 
 A URL is normally stored with everything masked that looks like a key. If the public registry has published
 the URL, only its definite credentials are masked, because the rest is already public.
@@ -36,17 +36,21 @@ SELECT arrayJoin([target, domainRFC(target)]) FROM opt_outs WHERE position(targe
 
 
 class Spelling:
-    """Masks URLs, hosts and names in the way that one store does. It caches what it reads from the store."""
+    """Masks the secrets in URLs, hosts and names, consistently with what one database already holds.
+
+    What is read from the database is cached.
+    """
 
     def __init__(self, store: Store | None) -> None:
-        """Use the store's masking key. Without a store, use a random key, as a new store would."""
+        """Use the database's key for hashing secrets, or a random key if there is no database."""
         self._store = store
         self._key = masking_key(store) if store else secrets.token_bytes()
 
     def of_url(self, url: str, *, public: bool = False) -> str:
-        """Return the stored spelling of a normalised URL.
+        """Return a normalised URL in the form in which the database stores it, with its secrets masked.
 
-        Pass `public` if the public registry lists the URL.
+        Pass `public` if the public registry lists the URL. Text that merely looks like a key is then left
+        alone.
         """
         if f"{MASK}-" in url and url in self.outdated:
             return self.of_url(self.outdated[url], public=url in self._public)
@@ -64,7 +68,7 @@ class Spelling:
         return host if masked == host else self._choose(host, masked, public)
 
     def of_name(self, name: str, url: str, masked: str) -> str:
-        """Return a listing's name with its URL's secrets masked. `masked` is the stored spelling of `url`."""
+        """Return a server's name with any secret from its `url` masked. `masked` is the URL as stored."""
         name = self.within(name)
         credentials = secrets_in(url, keys=False) if name and masked != url else ()
         for secret in secrets_in(url) if name and masked != url else ():
@@ -84,8 +88,9 @@ class Spelling:
         return {"url": masked, "secret_url": url, "bare_url": bare, "rekeyed": rekeyed}
 
     def rekey(self, new: Mapping[str, str]) -> None:
-        """Give URLs with replaced keys the spellings of their old keys. `new` maps each real URL to its
-        spelling.
+        """Store each URL whose API key was replaced under the old key's masked URL, so it keeps its history.
+
+        `new` maps each new real URL to that masked URL.
         """
         taken = {*new.values()}
         self._rekeyed = {url: masked for url, masked in self._rekeyed.items() if masked not in taken} | {
@@ -93,10 +98,10 @@ class Spelling:
         }
 
     def _after_new_key(self, url: str, masked: str) -> str | None:
-        """Return the spelling of a URL that is affected by a replaced key, or None for any other URL.
+        """Return the masked URL to store if `url` took part in a change of API key, or else None.
 
-        A new key inherits the old key's spelling. If the old key is listed again later, it gets a fresh
-        spelling.
+        The URL with the new key takes over the old key's masked URL, and so its history. If the old key is
+        listed again later, it gets a masked URL of its own.
         """
         if url in self._rekeyed:
             return self._rekeyed[url]
@@ -106,8 +111,9 @@ class Spelling:
         return spelt
 
     def _bare(self, url: str) -> str:
-        """Return the URL with only definite credentials masked, as public URLs are stored and as 0.1 stored
-        all.
+        """Return the URL with definite credentials masked, but not text that merely looks like a key.
+
+        Public URLs are stored in this form, and release 0.1 stored every URL in this form.
         """
         return mask_url(url, self._key, keys=False)
 
@@ -118,14 +124,16 @@ class Spelling:
             return mask_url(url, self._key)
 
     def _choose(self, bare: str, masked: str, public: bool) -> str:
-        """Return `bare` if it is public and the store does not already use `masked`. Otherwise return
+        """Choose between a URL or host that shows key-like text (`bare`) and one that hides it (`masked`).
+
+        `bare` is chosen if the public registry lists the URL or host, unless the database already uses
         `masked`.
         """
         return bare if (public or bare in self._public) and masked not in self._masked else masked
 
     @cached_property
     def outdated(self) -> dict[str, str]:
-        """Maps each stored spelling in which an old release masked a harmless setting to the real URL."""
+        """Maps each stored URL in which an old release masked a harmless parameter to the real URL."""
         stored = self._store.stream(_STORED, mask=f"{MASK}-") if self._store else ()
         return {masked: url for masked, url in stored if masks_a_setting(masked, url)}
 

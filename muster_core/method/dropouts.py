@@ -1,7 +1,8 @@
-"""Tests whether so many providers went silent in one region that the fault is probably ours.
+"""Tests whether so many providers went silent in one region that the fault is probably Muster's own.
 
-A dropout is a provider whose servers passed last time and mostly give no answer in this round. A few dropouts
-are normal, so the count is compared with the same region's recent rounds, which are called its baseline.
+A provider is the organisation behind a group of servers. It drops out if its servers passed last time and
+mostly give no answer in this round of checks. A few dropouts are normal, so the count is compared with the
+same region's recent rounds, which are called its baseline.
 """
 
 import math
@@ -24,14 +25,17 @@ Baseline = Sequence[tuple[int, int]]
 
 
 class Usual(NamedTuple):
-    """The share of providers that normally drop out in a region, and how much that share varies."""
+    """Holds the share of hosting providers that normally stop answering a region from one round to the next.
+
+    `rate` is that share, and `spread` says how much it varies between rounds of checks.
+    """
 
     rate: float
     spread: float
     """The standard deviation of the rate's logarithm from round to round, beyond that of chance alone."""
 
     def limit(self, providers: int) -> float:
-        """Return the fewest dropouts that are clearly more than an ordinary bad round would have."""
+        """Return how many providers must stop answering at once to stand out from ordinary bad luck."""
         expected = providers * self.rate
         bad_round = expected * max(2, math.exp(DEVIATIONS * self.spread))
         # However wide the spread, a drop of this size always stands out.
@@ -39,14 +43,21 @@ class Usual(NamedTuple):
         return max(MIN_DROPOUTS, min(gross, bad_round + 2 * math.sqrt(bad_round)))
 
     def is_exceeded(self, providers: int, dropouts: int) -> bool:
-        """Return whether the dropouts reach the limit and are very unlikely to have happened by chance."""
+        """Return whether so many providers stopped answering at once that our network is the likely cause.
+
+        `dropouts` of the `providers` stopped. That count must reach `limit`, and be very unlikely by chance.
+        """
         return (
             dropouts >= self.limit(providers) and binomial_tail(dropouts, providers, self.rate) < MAX_CHANCE
         )
 
 
 def usual_of(baseline: Baseline) -> Usual:
-    """Estimate a region's usual dropout rate and its spread from the region's recent rounds."""
+    """Estimate what share of providers normally stop answering a region, and how much that share varies.
+
+    `baseline` gives, for each recent round of checks, how many providers were tested and how many of them
+    stopped answering.
+    """
     providers, dropouts = (sum(round[part] for round in baseline) for part in (0, 1))
     rate = (dropouts + _PRIOR_DROPOUTS) / (providers + _PRIOR_PROVIDERS)
     # A round with few dropouts says little about the spread.

@@ -65,7 +65,7 @@ _CONTEXT = 60
 
 
 def signs_in(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each kind of sign that the text shows, as a finding code and the words that show it."""
+    """Yield each kind of prompt injection that the text hints at, as a code and the suspicious words."""
     if hidden := _HIDDEN.search(shown := _REGIONAL_FLAG.sub("", text)):
         yield "injection_hidden_characters", _words_around(shown, hidden)
     plain = " ".join(_INVISIBLE.sub("", text).lower().replace("\u2019", "'").replace("*", "").split())
@@ -114,8 +114,9 @@ def _first_not_negated(
 
 
 def _words_around(text: str, match: re.Match[str]) -> str:
-    """Return the match with some of its sentence. Words are never cut, since half a secret would escape
-    masking.
+    """Return the matched text with some of the sentence around it.
+
+    Words are never cut, because half of a secret would not be recognised and masked.
     """
     start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
     before, after = text[start : match.start()], text[match.end() : end]

@@ -1,4 +1,4 @@
-"""Classifies the reasons for a failed check, and says how many failures make a server fail a round."""
+"""Classifies the reasons for a failed check, and says how many tries must fail before a server is blamed."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -35,7 +35,7 @@ def may_be_waking(reason: str, platform: str | None, statuses: Iterable[int | No
 
 
 def failures_needed(passed_last_time: Any, failing_for_a_day: Any, all_silent: Any) -> Any:
-    """Return how many failed tries it takes for an endpoint to fail a round.
+    """Return how many tries must fail in one round of checks before the endpoint counts as failing.
 
     Two are needed normally, three if the endpoint passed last time and no try got an answer, and one if it
     has failed for a day. The arguments may be booleans or NumPy arrays of booleans.

@@ -1,4 +1,7 @@
-"""Carries the operator's requests and the workers' answers to the dispatcher, through Redis."""
+"""Carries the operator's requests for an immediate check, and the workers' results, to the dispatcher.
+
+The messages travel through Redis.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -15,7 +18,7 @@ _ANSWER_SECONDS = 300
 
 
 class Mailboxes(NamedTuple):
-    """Two lists in Redis that the dispatcher reads: the operator's requests and the workers' answers."""
+    """Holds the Redis lists that bring on-demand check requests and their results to the dispatcher."""
 
     redis: Redis
     own_keys: WorkerKeys = WorkerKeys()
@@ -30,7 +33,11 @@ class Mailboxes(NamedTuple):
         self._put(self.own_keys.answers, (id, check), _ANSWER_SECONDS)
 
     def take_answers(self, joined: Collection[str] = ()) -> list[tuple[str, RegionCheck]]:
-        """Remove and return the workers' answers. A `joined` region can answer only under its own name."""
+        """Remove and return the results of on-demand checks that workers have left in Redis.
+
+        `joined` names the regions that connected with a token. Each has a list of its own, and a result in
+        that list is dropped if it claims to come from another region.
+        """
         return [
             (id, check)
             for region in (None, *joined)

@@ -39,5 +39,5 @@ def opted_out_hosts(store: Store) -> tuple[str, ...]:
 
 
 def _host_port_and_path(url: str) -> tuple[str, int | None, str]:
-    """Return a URL's host, port and plain path, which stay the same when the URL is respelt."""
+    """Return a URL's host, port and decoded path, which stay the same however the URL is written."""
     return host_of(url), urlsplit(url).port, plain_path(url).rstrip("/")

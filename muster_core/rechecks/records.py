@@ -1,4 +1,7 @@
-"""Defines a request for a recheck, each region's result, and the stored recheck that collects the results."""
+"""Defines the records of a recheck, which is an immediate check that a visitor or the operator asks for.
+
+They are the request, each region's result, and the stored recheck that collects the results.
+"""
 
 import re
 import secrets
@@ -47,8 +50,10 @@ def time_of(id: str) -> datetime | None:
 
 
 class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A request to check a URL, or to submit a checked one. The migration of `recheck_requests` has the
-    fields.
+    """A request to check `url` at once, or to add a URL that was just checked to the monitored servers.
+
+    In the second case, `submits` holds the id of that earlier check. The migration that creates the table
+    `recheck_requests` describes the fields.
     """
 
     id: str
@@ -63,7 +68,7 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class RegionCheck(msgspec.Struct, kw_only=True):
-    """One region's result for a recheck."""
+    """One region's result for an immediate check that a visitor or the operator asked for."""
 
     region: str
     outcome: Outcome = "unmeasured"
@@ -98,7 +103,7 @@ class RegionCheck(msgspec.Struct, kw_only=True):
 
 
 class Recheck(msgspec.Struct, kw_only=True):
-    """The state of one request, and the results that the regions have sent so far."""
+    """The state of one request for an immediate check, and the results that the regions have sent so far."""
 
     id: str
     asked_at: datetime
@@ -137,8 +142,9 @@ class Recheck(msgspec.Struct, kw_only=True):
         return list(seen.values())
 
     def obstacle_to_submitting(self, now: datetime) -> str:
-        """Return the reason why this recheck's URL cannot be submitted, in words for a visitor, or "" if it
-        can.
+        """Return why a visitor may not add the URL just checked to the monitored servers, or "" if they may.
+
+        The text is written for the visitor. For example, the URL may not have answered as an MCP server.
         """
         if self.listed:
             return "That URL is listed already, so there is no need to submit it."
@@ -159,7 +165,7 @@ class Recheck(msgspec.Struct, kw_only=True):
         self.state = "running" if self.waiting_for else "done"
 
     def end_if_overdue(self, now: datetime) -> None:
-        """Once `ends_by` has passed, record the regions that have not answered as unmeasured."""
+        """After the deadline `ends_by`, record "no result" for each region that has not answered."""
         if self.ends_by and now > self.ends_by:
             for region in self.waiting_for:
                 self.add(

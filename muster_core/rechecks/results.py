@@ -1,4 +1,4 @@
-"""Writes and reads the table `rechecks`."""
+"""Writes and reads the table `rechecks`, which holds the results of checks that were made on request."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -33,7 +33,7 @@ def save(store: Store, rechecks: Iterable[Recheck]) -> None:
 
 
 def load(store: Store, id: str, now: datetime) -> Recheck | None:
-    """Return the recheck with this id, or None if no dispatcher has answered it yet or it has expired.
+    """Return the on-demand check with this id, or None if it has not been taken up yet or has expired.
 
     Expiry is tested here because the store only deletes whole days.
     """
@@ -47,9 +47,9 @@ def load(store: Store, id: str, now: datetime) -> Recheck | None:
 
 
 def latest(store: Store, url: str, after: datetime | None, now: datetime) -> Recheck | None:
-    """Return a listed endpoint's latest recheck that measured something, if one was made since `after`.
+    """Return a monitored URL's latest on-demand check that measured something, if any was made since `after`.
 
-    The recheck may still be waiting for some regions.
+    The check may still be waiting for some regions.
     """
     after = max(after or now - KEPT, now - KEPT)
     rows = store.rows(_LATEST, url=url, first=id_from(after)[:8], ms=int(after.timestamp() * 1000))

@@ -1,4 +1,4 @@
-"""Limits what a visitor may ask for, and how often.
+"""Limits which URLs a visitor of the site may have checked or submit, and how often.
 
 The site applies these rules so that it can refuse at once. The dispatcher applies them again, and has the
 last word.

@@ -75,14 +75,14 @@ class Inventory(msgspec.Struct):
 
 
 class Place(msgspec.Struct):
-    """Says where a finding was made, such as in which tool, and what was found there."""
+    """Says where a check found a minor fault, such as in which tool, and what it found there."""
 
     where: str
     detail: str
 
 
 class ShownFinding(msgspec.Struct):
-    """Holds a finding's text together with the places where it was made."""
+    """Describes one minor fault of a server, with the places where the check found it, such as its tools."""
 
     code: str
     level: str

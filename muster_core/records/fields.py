@@ -28,7 +28,7 @@ class Export(Enum):
 
 
 class Carry(Enum):
-    """Says which of an endpoint's recent checks supplies a field's value for the census."""
+    """Says which of an endpoint's recent checks supplies a field's value for the daily statistics."""
 
     LATEST = "the census has it from the latest check of 7 days in which it is not null"
     DESCRIBED = "from the latest that is `described`, since an array cannot be null"
@@ -43,10 +43,11 @@ class Below(int):
 
 
 class Dimension(NamedTuple):
-    """Marks a field as one that the census counts, among the endpoints in `population`.
+    """Marks a field of a check as one whose values are tallied daily, such as the TLS version.
 
-    The census counts each value of the column `name`, which defaults to the field's name. With `ranges`, it
-    counts ranges of numbers instead, each given as its label and its greatest number.
+    The tally covers the endpoints in `population`. It counts each value of the column `name`, which defaults
+    to the field's name. With `ranges`, it counts ranges of numbers instead, each given as its label and its
+    greatest number.
     """
 
     title: str
@@ -62,7 +63,7 @@ class Dimension(NamedTuple):
 
 
 class Field(NamedTuple):
-    """One field of a record, with the marks from its annotation."""
+    """Describes one field of a record, with what its annotation says about exporting and counting it."""
 
     name: str
     is_list: bool

@@ -1,4 +1,7 @@
-"""Defines the rows that record which checks a round planned. The tables' migrations describe each field."""
+"""Defines the rows that record which checks were planned for a round, which is one pass over the servers.
+
+The tables' migrations describe each field.
+"""
 
 from datetime import datetime
 
@@ -11,7 +14,10 @@ SLOW_TIER_ROUNDS = 6
 
 
 class Plan(msgspec.Struct, kw_only=True):
-    """A row of `raw_plans`."""
+    """Records that a round of checks was planned: its start, its length and how many checks it has.
+
+    It is a row of the table `raw_plans`.
+    """
 
     round: datetime
     round_seconds: int
@@ -22,7 +28,10 @@ class Plan(msgspec.Struct, kw_only=True):
 
 
 class PlannedCheck(msgspec.Struct, gc=False):
-    """A row of `raw_planned_checks`."""
+    """Records that one URL was due to be checked from one region in one round of checks.
+
+    It is a row of the table `raw_planned_checks`.
+    """
 
     url: str
     round: datetime
@@ -32,7 +41,11 @@ class PlannedCheck(msgspec.Struct, gc=False):
 
 
 class FalsePassDecision(msgspec.Struct):
-    """A row of `round_decisions`, by which the dispatcher discounts a region that passed dead servers."""
+    """Records that a region's results in one round of checks do not count, because they cannot be trusted.
+
+    The dispatcher writes this row of `round_decisions` when the region reported that servers work although
+    they were down.
+    """
 
     round: datetime
     region: str

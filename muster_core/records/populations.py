@@ -1,4 +1,4 @@
-"""Defines the groups of endpoints, called populations, among which the census calculates each share.
+"""Defines the groups of endpoints, called populations, that are the denominators of the daily statistics.
 
 A share is taken only among the endpoints that could have shown the value. For example, TLS versions are
 counted among the endpoints that answer over TLS.

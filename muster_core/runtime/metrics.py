@@ -1,4 +1,4 @@
-"""Serves a role's /metrics, /healthz and /readyz, and writes their address to a file for Prometheus."""
+"""Serves a process's /metrics, /healthz and /readyz, and writes their address to a file for Prometheus."""
 
 import json
 import logging

@@ -327,7 +327,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def gateway_address(self) -> tuple[str, int]:
-        """The host and port that join tokens carry. Raises `BadInput` if the settings do not tell them."""
+        """The host and port at which remote workers reach this installation, for their join tokens.
+
+        Raises `BadInput` if the settings give no usable address.
+        """
         if not self.listen:
             raise BadInput("Give the address on which to listen for regions, as in --listen 10.0.0.1:8760.")
         host, port = _host_and_port(self.centre_address or self.listen, self.listen_address[1])
@@ -376,7 +379,7 @@ def as_environment(settings: Settings) -> dict[str, str]:
 
 
 def load(flags: Mapping[str, str], environ: Mapping[str, str] = os.environ) -> Settings:
-    """Read and validate the settings, using muster.toml from the working folder or else from the home."""
+    """Read and validate the settings, using muster.toml from the working folder or from Muster's home."""
     _refuse_misspelt(environ)
     given = {
         name: _valid(name, environ[variable(name)], variable(name))

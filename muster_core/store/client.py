@@ -72,7 +72,11 @@ class _Pool(urllib3.PoolManager):
 
 
 class RowStore(Protocol):
-    """What a worker needs of the store. A worker that joined with a token gets this from the gateway."""
+    """The two database operations that a worker needs: inserting rows and reading the schema's version.
+
+    A remote worker that joined with a token has no access to ClickHouse, so it sends both through the central
+    installation's gateway.
+    """
 
     def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None: ...
 

@@ -37,7 +37,7 @@ def after_last(store: Store, table: str, column: str) -> datetime:
 
 
 def next_sequence(store: Store) -> int:
-    """Return the next round's sequence number, which keeps rounds in order even if a clock is wrong."""
+    """Return the number of the next round of checks, which keeps rounds in order even if a clock is wrong."""
     return int(store.value("SELECT max(sequence) + 1 FROM raw_plans"))
 
 

@@ -1,4 +1,4 @@
-"""Inserts the spool's files into ClickHouse, and deletes each file once its rows are stored.
+"""Inserts the rows that were saved to disk while ClickHouse was unavailable, and deletes their files.
 
 A file that can never be inserted is moved to the `set-aside` folder, so that it does not block the others.
 """
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def drain_files(store: RowStore, files: Sequence[Path]) -> None:
-    """Insert the spool files, table by table.
+    """Insert the files of rows that were saved to disk while ClickHouse was unavailable, table by table.
 
     If ClickHouse fails for any reason other than bad rows, the error is raised and the remaining files stay.
     """
@@ -75,8 +75,9 @@ def _insert(store: RowStore, table: str, group: dict[Path, bytes]) -> None:
 
 
 def _is_json(line: bytes) -> bool:
-    """Return whether the line is complete JSON. After a truncated line, ClickHouse would skip the next one
-    too.
+    """Return whether the line is complete JSON.
+
+    This matters because ClickHouse would skip the line after a truncated one too.
     """
     try:
         msgspec.json.decode(line, type=msgspec.Raw)

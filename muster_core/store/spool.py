@@ -54,7 +54,10 @@ log = logging.getLogger(__name__)
 
 
 class Spool:
-    """Writes the rows of one role, such as the workers, through that role's spool folder."""
+    """Writes rows to ClickHouse, or to a folder on disk (the spool) while ClickHouse is unavailable.
+
+    Each kind of process, such as the workers, has a folder of its own.
+    """
 
     def __init__(self, store: RowStore, settings: Settings, role: str) -> None:
         self.store = store
@@ -67,7 +70,7 @@ class Spool:
         self._logged_set_aside = 0
 
     def write(self, table: str, records: Iterable[object]) -> bool:
-        """Store the rows or spool them. Return False if they are lost because neither was possible."""
+        """Insert the rows into ClickHouse, or else save them to disk. Return False if both failed."""
         lines = json_lines(records)
         # While rows wait, the store is not tried: a server that hangs would hold up every batch.
         if lines and not self._has_backlog() and self._send(table, lines):
@@ -79,8 +82,10 @@ class Spool:
         return True
 
     def size(self) -> int:
-        """Return the bytes waiting in the spool. Set-aside files are not counted, so they cannot fill the
-        spool.
+        """Return the size in bytes of the files that are waiting on disk to be inserted into ClickHouse.
+
+        Files that were set aside because they can never be inserted do not count towards the limit on that
+        size.
         """
         total = 0
         for path in _files(self.folder):
@@ -135,7 +140,7 @@ class Spool:
         return False
 
     def _update_metrics(self) -> None:
-        """Update the spool's metrics, and log an error if more files have been set aside."""
+        """Update the metrics on rows waiting on disk, and log an error if more files proved unusable."""
         set_aside = len(_files(self.folder / SET_ASIDE))
         _WAITING.set(self.size())
         _SET_ASIDE.set(set_aside)
@@ -190,7 +195,7 @@ class Spool:
 
 
 class RecentLoss:
-    """Reports lost rows as a problem until two rounds have passed with no further loss."""
+    """Warns of rows that could not be saved, until two rounds of checks have passed with no more loss."""
 
     def __init__(self, round_seconds: int) -> None:
         self._seconds = _ROUNDS_TO_TELL_OF_LOSS * round_seconds
@@ -198,8 +203,9 @@ class RecentLoss:
         self._until = 0.0
 
     def notice(self, total: int, now: float) -> str:
-        """Return a message about recently lost rows, or "". `total` counts all rows that this process has
-        lost.
+        """Return a message about rows that recently could not be saved, or "" if there are none.
+
+        `total` counts all rows that this process has lost.
         """
         if total > self._total:
             self._total, self._until = total, now + self._seconds

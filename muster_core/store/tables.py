@@ -1,6 +1,6 @@
 """Lists which tables and views are public, internal or secret.
 
-The read-only user may read only the public.
+ClickHouse's read-only user may read only the public ones.
 """
 
 # A view is read with its reader's own grants, so the tables behind a public view are public too.

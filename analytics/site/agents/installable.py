@@ -1,6 +1,7 @@
-"""Removes masked secrets from a registry's entry, since a client would install `masked` as the real value.
+"""Removes the placeholders for secrets from a server's registry entry before a client installs it.
 
-A setting stays in the entry without its value, so that the client asks its user for one.
+Muster stores the word `masked` in place of a secret, and a client would take that word for the real value. A
+setting stays in the entry without its value, so that the client asks its user for one.
 """
 
 import re
@@ -17,13 +18,16 @@ _LEFT_OUT = object()
 
 
 def without_masks(members: dict[str, Any]) -> dict[str, Any]:
-    """Return a JSON object without its masked values, at any depth."""
+    """Return a JSON object without the values in which a secret was replaced by `masked`, at any depth."""
     kept = {name: _kept(value, name) for name, value in members.items() if not _MASK.fullmatch(name)}
     return {name: value for name, value in kept.items() if value is not _LEFT_OUT}
 
 
 def _kept(value: Any, name: str) -> Any:
-    """Return a member's value without its masked parts, or `_LEFT_OUT` if nothing useful remains."""
+    """Return a JSON value without the parts in which a secret was replaced by `masked`.
+
+    Return `_LEFT_OUT` if nothing useful remains.
+    """
     if isinstance(value, str):
         is_text = name in _NEVER_A_SETTING and not value.startswith(("http://", "https://"))
         return _LEFT_OUT if (_MASK.fullmatch if is_text else _MASK.search)(value) else value

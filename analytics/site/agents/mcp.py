@@ -134,7 +134,7 @@ def _reply_to(body: Any) -> tuple[Json | None, int]:
 
 
 def _result(method: str, params: Json) -> Json:
-    """Answer one request, in the generation of the protocol that the request uses."""
+    """Answer one MCP request, whether its client uses the `initialize` handshake or the newer protocol."""
     meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
     header = request.headers.get(_VERSION_HEADER)
     if f"{_META}protocolVersion" in meta or (header not in (None, *HANDSHAKE) and method != "initialize"):
@@ -170,7 +170,7 @@ def _modern(method: str, params: Json) -> Json:
 
 
 def _require_modern(method: str, params: Json, meta: Json, header: str | None) -> None:
-    """Refuse a request that lacks the headers and metadata which the modern protocol requires."""
+    """Refuse a request that lacks the headers and metadata which MCP requires when there is no handshake."""
     version = meta.get(f"{_META}protocolVersion", header)
     if header is None or header != version:
         raise _Refusal(_HEADER_MISMATCH, f"The header {_VERSION_HEADER} must repeat the body's version.")

@@ -1,4 +1,7 @@
-"""Writes each server's record for the registry API: its entry if that may be shown, plus Muster's figures."""
+"""Builds the JSON for each server that the site's copy of the MCP registry API returns.
+
+The JSON holds the server's original registry entry, if that may be shown, and Muster's measurements.
+"""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -70,7 +73,10 @@ def _entries(data: SiteData, servers: list[Server]) -> dict[tuple[str, str], Jso
 
 
 def _detail(data: SiteData, server: Server, given: Json) -> Json:
-    """Return the `server` part of a record, and fill in any field that the registry's schema requires."""
+    """Return the `server` object of a registry API response, based on the stored registry entry `given`.
+
+    Any field that the registry's schema requires is filled in if it is missing.
+    """
     detail = _public_members(data, given) if given else {"$schema": _SCHEMA}
     if not (detail.get("description") and isinstance(detail["description"], str)):
         detail["description"] = f"A remote MCP server at {host_of(server.endpoints[0].url)}"[:_SHORT_TEXT]
@@ -85,7 +91,7 @@ def _detail(data: SiteData, server: Server, given: Json) -> Json:
 def _remotes(
     data: SiteData, given: Json, offered: list[EndpointStatus], facts: dict[str, Json], *, templates: bool
 ) -> list[Json]:
-    """Return the `remotes` of a record, with one for each of the `offered` endpoints.
+    """Return the `remotes` list of a registry API response, with an item for each endpoint in `offered`.
 
     A URL with an unfilled placeholder was never checked, so it is included only with `templates`.
     """
@@ -111,7 +117,7 @@ def _transport(url: str, facts: dict[str, Json]) -> str:
 
 
 def _public_members(data: SiteData, members: Json) -> Json:
-    """Return the members of a JSON object that name no hidden endpoint."""
+    """Return a JSON object without the members that name a private or opted-out server."""
     return {name: value for name, value in members.items() if _is_public(data, {name: value})}
 
 

@@ -38,7 +38,7 @@ SELECT target, max(changed_ms) FROM (
 
 
 class Server(msgspec.Struct, gc=False):
-    """Stands for a listing, or for an endpoint that has no listing.
+    """Stands for one server in the registry API: a name with its URLs, or a single URL that has no name.
 
     `name` is its name in the registry API, and `id` is what the rest of the site calls it.
     """
@@ -58,7 +58,7 @@ class Server(msgspec.Struct, gc=False):
     def working(self) -> list[EndpointStatus]:
         """Return the endpoints that passed their last check.
 
-        The check's age is ignored, so that a fleet that has stopped does not empty the list.
+        The check's age is ignored, so that the list does not become empty when Muster stops checking.
         """
         return [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
 
@@ -71,7 +71,7 @@ def named(servers: list[Server], name: str) -> Server | None:
 
 @per_version
 def register(data: SiteData) -> list[Server]:
-    """Return the subregistry's servers, sorted by name."""
+    """Return every server that the site's copy of the MCP registry API offers, sorted by name."""
     changed = _state_changes(data)
     sources: dict[str, str] = {}
     listed: dict[str, bool] = defaultdict(bool)
@@ -99,10 +99,10 @@ def register(data: SiteData) -> list[Server]:
 
 
 def _servers(data: SiteData, listed: dict[str, bool], sources: dict[str, str]) -> dict[str, Server]:
-    """Return a `Server` for each listed id that has a usable endpoint.
+    """Return a `Server` for each name or URL in `listed` that has a URL which a client could use.
 
-    A masked URL is left out. It would lead a client nowhere, and another fleet would report the server as
-    down.
+    A URL whose secret was replaced by a placeholder is left out. It would lead a client nowhere, and another
+    Muster installation would report the server as down.
     """
     servers = {}
     for id, is_listed in listed.items():
@@ -136,10 +136,10 @@ def _name_of(id: str, sources: dict[str, str]) -> str:
 
 
 def _state_changes(data: SiteData) -> dict[str, int]:
-    """Return when each endpoint's state last changed, in Unix milliseconds.
+    """Return when each endpoint's state, such as up or down, last changed, in Unix milliseconds.
 
-    This is the time at which the day was built, and not the time of the check, because only then did the
-    change become visible.
+    This is the time at which that day's statistics were computed, and not the time of the check, because only
+    then did the change become visible on the site.
     """
     built = sorted(map(tuple, data.store.stream(_BUILT, **data.builds)))
     changed: dict[str, int] = defaultdict(int)
@@ -150,7 +150,7 @@ def _state_changes(data: SiteData) -> dict[str, int]:
 
 
 def _add_opt_outs(data: SiteData, changed: dict[str, int]) -> None:
-    """Count the start or the end of an opt-out as a change of each server that it covers."""
+    """Advance each server's time of last change in `changed` to when its opt-out began or ended."""
     if opt_outs := {target: changed_ms for target, changed_ms in data.store.stream(_OPT_OUTS)}:
         for name, url in data.store.stream("SELECT DISTINCT listing, url FROM listing_spans"):
             labels = host_of(url).split(".")

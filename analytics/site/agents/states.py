@@ -1,4 +1,4 @@
-"""Describes a server's state for programs, with the fields of the watch API and the server's protocol.
+"""Describes a server's state, uptime and protocol as JSON for other programs.
 
 Apart from URLs, the result holds no free text that a server wrote.
 """
@@ -24,7 +24,10 @@ _URL_BYTES_A_QUERY = 30_000
 
 
 def facts_of(data: SiteData, endpoints: list[EndpointStatus]) -> dict[str, Row]:
-    """Return each endpoint's protocol, login, tool count and findings on the latest day, by URL."""
+    """Return what the latest day's checks found out about each endpoint, by URL.
+
+    That is its protocol, whether it needs a login, its number of tools and its minor faults.
+    """
     urls = sorted({each.url for each in endpoints})
     step = max(1, _URL_BYTES_A_QUERY // max(map(len, urls), default=1))
     return {
@@ -37,7 +40,10 @@ def facts_of(data: SiteData, endpoints: list[EndpointStatus]) -> dict[str, Row]:
 def state_of(
     data: SiteData, id: str, endpoints: list[EndpointStatus], facts: dict[str, Row], now: datetime
 ) -> dict[str, Any]:
-    """Return the state of a listing and of each of its endpoints. `facts` comes from `facts_of`."""
+    """Return the state, uptime and protocol of a named server and of each of its URLs, as JSON fields.
+
+    `facts` comes from `facts_of`.
+    """
     summary = summary_of(data, data.best_first(endpoints, now), now)
     each = [described | _protocol(facts.get(described["url"], {})) for described in summary.pop("endpoints")]
     lead = _protocol(facts.get(most_reliable(endpoints).url, {}))

@@ -109,7 +109,11 @@ def _search_servers(
 
 
 def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
-    """Describe one result of a search. A name that is free text and not an identifier counts as untrusted."""
+    """Describe one server that a search found, for a language model to read.
+
+    A name that is free text and not an identifier could be a prompt injection. Such a name is included only
+    with `untrusted`, and under that key.
+    """
     names, stale = data.names.get(endpoint.url, [])[:_MOST_NAMES], data.is_stale(endpoint, site().clock())
     free_text = [_text(name) for name in names if not _IDENTIFIER.fullmatch(name)]
     return {
@@ -140,7 +144,10 @@ def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "")
 
 
 def _is_ours(row: Row) -> bool:
-    """Say whether a census value is a word of Muster or of the protocol, and not text that a server chose."""
+    """Say whether a row of statistics counts a value that Muster or MCP defines, such as `tools`.
+
+    Any other value is text that a server chose, which could be a prompt injection.
+    """
     value = row["value"]
     common = len(value) <= _LONGEST_COMMON_WORD and re.fullmatch(COMMON_WORD, value)
     return row["dimension"] not in WORD_DIMENSIONS or value == WITHHELD or bool(common)

@@ -23,7 +23,10 @@ _YES_OR_NO = {"": None, "yes": True, "true": True, "1": True, "no": False, "fals
 
 
 def read_access(cells: Mapping[str, str], variables: Mapping[str, str] | None) -> Access:
-    """Turn a row's cells into an `Access`, or raise `BadInput`. `cells` must have all `ACCESS_COLUMNS`."""
+    """Read a server's login, allowed regions, health check and privacy from a row of the operator's list.
+
+    `cells` must have all `ACCESS_COLUMNS`. Raises `BadInput` if a cell is wrong.
+    """
     if sum(map(len, cells.values())) > LONGEST:
         raise BadInput(f"its credentials and arguments are longer than {LONGEST:,} characters: shorten them")
     if cells["public"].lower() not in _YES_OR_NO:

@@ -126,7 +126,10 @@ def read_config(
 
 
 def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredServer:
-    """Return the server, or mark it unusable if one of the secret `keys` would show in its masked URL."""
+    """Return the server, or mark it unusable if storing its URL would reveal one of the secret `keys`.
+
+    That happens when a secret stands in a part of the URL that Muster would not recognise and mask.
+    """
     if isinstance(server, LocalServer) or not any(key in mask_url(server.url) for key in keys):
         return server
     problem = "its URL holds a secret variable where it would not be masked: send it in a header"

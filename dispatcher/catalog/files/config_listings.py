@@ -1,4 +1,7 @@
-"""Turns the servers of a client's config into listings. Local commands are skipped with a notice."""
+"""Adds the remote servers in an MCP client's config to a list of servers to check.
+
+Servers that run as local commands are skipped with a notice.
+"""
 
 from dispatcher.catalog.files.access_cells import usable_headers
 from dispatcher.catalog.files.client_configs import (

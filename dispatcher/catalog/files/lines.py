@@ -25,7 +25,7 @@ class _Header(NamedTuple):
 
 
 def read_lines(source: Source, lines: list[str]) -> None:
-    """Add the listings in the lines to `source`, reading them as Markdown, as CSV or as a plain list."""
+    """Add the servers that the lines name to `source`, reading them as Markdown, CSV or a plain list."""
     delimiters = _DELIMITERS
     if lines and (declared := _DECLARED_DELIMITER.fullmatch(lines[0])):
         lines[0], delimiters = "", declared[1] + delimiters
@@ -39,7 +39,7 @@ def read_lines(source: Source, lines: list[str]) -> None:
 
 
 def read_list(source: Source, lines: list[str], header_line: int = 0, unit: str = "line") -> None:
-    """Add one listing to `source` for each line.
+    """Add the URL on each line to `source`, the list of servers that is being read.
 
     Raises `BadInput` if the lines are a table with no header.
     """

@@ -69,7 +69,7 @@ def piped_urls() -> list[str]:
 
 
 def _read(source: Source, content: bytes) -> Source:
-    """Detect the format of `content`, add its listings to `source`, and return `source`."""
+    """Detect the format of `content`, add the servers that it names to `source`, and return `source`."""
     if content.startswith(_OLD_OFFICE):
         raise BadInput(
             f"{source.title} is an old Office file, such as .xls, or has a password. "
@@ -139,7 +139,7 @@ def _content(given: str, path: Path) -> bytes:
 
 
 def _read_saved_reply(source: Source, text: str) -> None:
-    """Add the listings from JSON that was saved from a registry, or from a `server.json`."""
+    """Add the servers in a saved registry response, or in a `server.json`, to `source`."""
     try:
         cursor = read_reply(source, as_reply(text))
     except NotAReply as error:

@@ -1,4 +1,4 @@
-"""Turns the rows of a table into listings. The readers of CSV, Markdown and Excel all use this module."""
+"""Turns each row of a table into a server to check. The readers of CSV, Markdown and Excel all use this."""
 
 import os
 import re
@@ -27,7 +27,7 @@ def is_header(cells: list[str]) -> bool:
 
 
 class Table:
-    """Adds rows to a source under one header, and reports the columns that Muster does not use."""
+    """Reads the rows under one table header into a list of servers, and reports any unknown columns."""
 
     def __init__(self, source: Source, place: str, header: list[str]) -> None:
         self._source = source
@@ -43,7 +43,7 @@ class Table:
                 self._ignore(index, unwrapped(header[index]))
 
     def add(self, place: str, cells: list[str], delimiter: str = "") -> None:
-        """Add one row to the source, or record why the row cannot be used.
+        """Add one row's server to the list that is being read, or record why the row cannot be used.
 
         If the cells were split at a `delimiter`, a row with more cells than the header is refused, because
         its values may have slipped into the wrong columns.

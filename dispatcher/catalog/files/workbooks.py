@@ -1,4 +1,4 @@
-"""Reads the listings in an Excel workbook.
+"""Reads a list of servers from an Excel workbook.
 
 Every visible sheet with a `url` column is read as a table. If no sheet has that column, the visible sheets
 that contain URLs are read as plain lists.

@@ -73,7 +73,10 @@ class EntryMask:
         return text
 
     def _url(self, url: str) -> str:
-        """Mask a URL but keep its placeholders, by swapping them for numbered masks and back again."""
+        """Mask the secrets in a URL, but keep template placeholders such as `{token}`.
+
+        Each placeholder is swapped for numbered text that masking leaves alone, and is put back afterwards.
+        """
         blanks = _PLACEHOLDER.findall(url)
         numbers = iter(range(len(blanks)))
         masked = self._mask_url(_PLACEHOLDER.sub(lambda _: f"{MASK}-{next(numbers):016}", url))

@@ -1,4 +1,7 @@
-"""Records each event of a source, such as a sync, along with the time of a registry's next sync."""
+"""Records what happens to each list of servers, such as being added or failing to download.
+
+For a registry, the record also says when to download it next.
+"""
 
 from datetime import datetime, timedelta
 from typing import Literal

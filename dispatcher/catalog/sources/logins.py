@@ -1,6 +1,6 @@
-"""Stores each listing's credentials, regions and health check, and records which endpoints are private.
+"""Stores each listed server's credentials, allowed regions and health check, and whether it is private.
 
-These are stored apart from the listings' history, so replacing an API key changes no figure.
+These are stored apart from the servers' history, so replacing an API key changes no statistics.
 """
 
 from collections import defaultdict
@@ -67,11 +67,11 @@ def write_access(store: Store, source: str, changed: Mapping[Key, Access | None]
 def write_privacy(
     store: Store, rows: Iterable[tuple[str, Access | None]], were_public: Collection[str] = ()
 ) -> None:
-    """Record which endpoints are private or public, given pairs of a masked URL and its row's `Access`.
+    """Record which endpoints the operator's lists mark as private or as public.
 
-    A private endpoint stays private after its credentials are removed, until a row declares it public. If a
-    URL in `were_public` is no longer declared either way, its declaration is withdrawn, and the view
-    `private_urls` decides.
+    `rows` pairs each masked URL with what a list says about its login and privacy. A private endpoint stays
+    private after its credentials are removed, until a list declares it public. If a URL in `were_public` is
+    no longer marked either way, it falls back to the default rules in the view `private_urls`.
     """
     merged: dict[str, Access | None] = {}
     for url, access in rows:
@@ -89,10 +89,10 @@ def write_privacy(
 
 
 def new_keys(added: Mapping[Key, Entry], retired: Collection[Key]) -> dict[str, str]:
-    """Find the listings whose URL changed only in its key, so that they can keep their history.
+    """Find the listed URLs in which only the API key changed, so that they can keep their history.
 
     Returns a mapping from each new real URL to the masked URL that it replaces. A pair counts only if exactly
-    one such listing was retired and exactly one was added.
+    one such URL left the list and exactly one was added under the same name.
     """
     sides: defaultdict[tuple[str, str, str], tuple[list[Key], list[Key]]] = defaultdict(lambda: ([], []))
     for side, keys in enumerate((retired, added)):

@@ -1,7 +1,8 @@
-"""Detects that a file being added is a moved or copied version of a file that the catalog already has.
+"""Detects that a list of servers being added is a moved or copied version of a file added earlier.
 
-A file source is named by its path, so a moved file would otherwise be listed twice. If the old path is gone,
-the file was moved, and the old source is ended. If the old path still exists, the file was copied.
+The catalog knows a file by its path, so a moved file's servers would otherwise be listed twice. If the old
+path is gone, the file was moved, and the old path is removed from the catalog. If the old path still exists,
+the file was copied.
 """
 
 import re
@@ -24,7 +25,7 @@ _ESCAPE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5}|[tnr])")
 
 
 class Likeness(NamedTuple):
-    """What another file source has in common with a file that is being added."""
+    """Says how many endpoints a file that is being added shares with a file that was added earlier."""
 
     share: float
     """The endpoints in common, as a share of the longer list."""
@@ -41,7 +42,10 @@ class Likeness(NamedTuple):
 
 @dataclass
 class Addition:
-    """Everything that changes when one source is added, including the sources that it replaces."""
+    """Holds what would change in the catalog if one list of servers were added.
+
+    If the list is a file that was moved, this includes the changes from the file's earlier paths.
+    """
 
     own: sync.Changes
     moved: list[sync.Changes] = field(default_factory=list)
@@ -50,12 +54,15 @@ class Addition:
 
     @property
     def large(self) -> sync.Changes | None:
-        """Return the first set of changes that would retire suspiciously many endpoints, if there is one."""
+        """Return the changes that would remove suspiciously many endpoints, or None if there are none.
+
+        The file is compared first with what is stored under its own path, and then under each earlier path.
+        """
         return next((changes for changes in (*self.moved, self.own) if changes.large), None)
 
     @property
     def net(self) -> sync.Changes:
-        """Return the changes to show the operator, leaving out listings that only move to the new path."""
+        """Return the changes to show the operator, leaving out servers that merely moved with their file."""
         net = self.own
         for old in self.moved:
             net = replace(
@@ -72,7 +79,7 @@ class Addition:
 
 
 def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
-    """Work out what adding each source would change, and which files were moved or copied."""
+    """Work out what adding each list of servers would change, and which files were moved or copied."""
     additions = {source.name: Addition(sync.compare(store, source)) for source in sources}
     taken = set()
     # Match the most similar files first, because files in several folders may have the same name.
@@ -87,10 +94,10 @@ def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
 
 
 def add(store: Store, addition: Addition, now: datetime) -> None:
-    """Write an addition to the catalog, and end the sources that it replaces.
+    """Write a list of servers to the catalog, and remove its earlier paths if the file was moved.
 
-    The old sources are ended last, so an interrupted move loses no listing, and repeating the command
-    finishes it.
+    The earlier paths are removed last, so an interrupted move loses no server, and repeating the command
+    finishes the move.
     """
     own = addition.own
     spared = _listings_of_bad_rows(store, own.source, addition.moved)
@@ -112,14 +119,20 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
 
 
 def _kept_labels(store: Store, addition: Addition, spared: dict[sync.Key, Entry]) -> dict[sync.Key, Labels]:
-    """Return the old source's labels for the listings whose row or labels cannot be read in the new file."""
+    """Return the labels to carry over from a moved file's old path, for rows that have become unreadable.
+
+    A mistake in a row or in its `labels` cell then does not erase the server's labels.
+    """
     unread = {*spared, *(key for key, entry in addition.own.added.items() if entry.labels is None)}
     stored = (stored_labels(store, old.source.name) for old in addition.moved)
     return {key: labels for some in stored for key, labels in some.items() if key in unread}
 
 
 def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
-    """Yield the known files that share most endpoints with a new file, or its name and some endpoints."""
+    """Yield each earlier file that resembles a file being added, and so may be its original.
+
+    Two files resemble each other if they share most endpoints, or have the same name and share some.
+    """
     files = [source for source in sources if source.kind == "file"]
     sizes = {
         row["source"]: row["endpoints"]
@@ -137,7 +150,7 @@ def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:
 
 
 def _is_gone(name: str) -> bool:
-    """Return whether a source's path is missing or has become a link.
+    """Return whether the path of a file that was added earlier is missing or has become a link.
 
     An unreadable path counts as present.
     """
@@ -155,7 +168,10 @@ def _is_gone(name: str) -> bool:
 
 
 def _listings_of_bad_rows(store: Store, file: Source, moved: list[sync.Changes]) -> dict[sync.Key, Entry]:
-    """Return the old sources' listings whose row in the new file has a mistake. They move with the file."""
+    """Return the servers stored under a moved file's old path whose rows have a mistake in the new file.
+
+    The caller carries them over to the new path, so that a typo does not stop a server's checks.
+    """
     if not (moved and (file.spared or file.spared_names)):
         return {}
     urls = {*map(Spelling(store).of_url, file.spared)}

@@ -1,6 +1,6 @@
-"""Stores what a registry says about each listing, such as its version, status and repository.
+"""Stores what a registry says about each server, such as its version, status and repository.
 
-A detail that cannot be read is stored as null, and the listing is still checked.
+A detail that cannot be read is stored as null, and the server is still checked.
 """
 
 from collections.abc import Iterable, Iterator
@@ -41,7 +41,10 @@ Row = dict[str, Any]
 
 
 def keep(store: Store, source: Source, name: str, now: datetime, spelling: Spelling | None = None) -> None:
-    """Store the source's new and changed registry records under the source name `name`."""
+    """Store the new and changed details of a registry's servers, such as their versions.
+
+    `source` is the downloaded registry, and `name` is the name under which the catalog keeps it.
+    """
     if source.published:
         stored = {row["listing"]: row for row in store.rows(_STORED, source=name)}
         listed = {(listing, url) for listing, url in store.stream(_LISTED, source=name)}
@@ -70,7 +73,7 @@ def time_of(raw: msgspec.Raw) -> datetime | None:
 
 
 def _rows(source: Source, listed: set[tuple[str, str]], spelling: Spelling) -> Iterator[Row]:
-    """Yield a masked record for each listing that is in the catalog.
+    """Yield a row of details, with secrets masked, for each registry server that is in the catalog.
 
     Other entries are skipped, because an opt-out can only hide URLs that the catalog knows.
     """
@@ -108,7 +111,11 @@ def _details(published: Published, mask: EntryMask) -> Row:
 
 
 def _changed(rows: Iterable[Row], stored: dict[str, Row], now: datetime) -> Iterator[Row]:
-    """Yield the rows that differ from the stored records, each with the `seen_at` to store it under."""
+    """Yield the rows of server details that differ from the stored ones, each with a `seen_at` time.
+
+    A change that belongs in the server's history gets a new time. Any other change keeps the old time, so
+    that it replaces the stored row.
+    """
     for row in rows:
         if not (old := stored.get(row["listing"])):
             yield row | {"seen_at": now}

@@ -57,9 +57,9 @@ def is_registry(given: str) -> bool:
 
 
 def registry_source(given: str) -> Source:
-    """Return an empty `Source` for a registry, ready for `walk` to fill.
+    """Return an empty list of servers for the registry at `given`, which `walk` then downloads into.
 
-    A registry's root URL and the URL of its list of servers give the same source.
+    A registry's root URL and the URL of its list of servers count as the same registry.
     """
     try:
         parts = urlsplit(normalise(OFFICIAL_URL if given == OFFICIAL else given))

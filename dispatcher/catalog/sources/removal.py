@@ -1,4 +1,4 @@
-"""Removes a source or individual endpoints from the catalog. Their past checks are kept."""
+"""Removes a whole list of servers, or single endpoints, from the catalog. Their past checks are kept."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -23,7 +23,7 @@ _CHARACTERS_PER_QUERY = 30_000
 
 
 class Removal(NamedTuple):
-    """The listings that a `muster targets remove` command would retire."""
+    """Holds the lists of servers, or the single URLs, that a `muster targets remove` command would remove."""
 
     parts: list[tuple[Source, list[str]]]
     """Each affected source, with the masked URLs to remove from it. An empty list removes the whole source.
@@ -34,7 +34,7 @@ class Removal(NamedTuple):
 
 
 def find(store: Store, given: str) -> Removal:
-    """Look up what the operator asked to remove: a source of that name, or else an endpoint's URL."""
+    """Look up what the operator asked to remove: a list of servers with that name, or else a single URL."""
     known = {row["source"]: row for row in store.rows(sql(__package__, "sources"))}
     name = registry_source(given).name if is_registry(given) else file_name(given)
     if row := known.get(given) or known.get(name):
@@ -45,7 +45,10 @@ def find(store: Store, given: str) -> Removal:
 
 
 def find_endpoints(store: Store, urls: Collection[str], noun: str = "endpoint") -> Removal:
-    """Find normalised URLs in every source that lists them. Raises `BadInput` if any URL is not listed."""
+    """Find every list of servers that has any of these normalised URLs, so that the URLs can be removed.
+
+    Raises `BadInput` if a URL is in no list.
+    """
     spelling = Spelling(store)
     masked = {spelling.of_url(url): url for url in urls}
     listed: dict[str, list[str]] = {}
@@ -71,7 +74,7 @@ def remove(store: Store, removal: Removal, now: datetime) -> None:
 
 
 def end(store: Store, source: Source, now: datetime) -> None:
-    """Remove a whole source, and retire all its listings."""
+    """Remove a whole list of servers from the catalog, and mark each of its entries as no longer listed."""
     # The event comes first, so that a sync that starts meanwhile does not bring the listings back.
     events.record(store, source, "removed", now)
     _retire(store, source, [], now)

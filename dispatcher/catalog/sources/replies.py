@@ -64,7 +64,7 @@ def as_reply(text: str) -> str:
 
 
 def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None:
-    """Add the reply's listings to the source, and return the cursor of the next page."""
+    """Add the servers on one page of a registry's response to `source`, and return the next page's cursor."""
     try:
         reply = msgspec.json.decode(body, type=_Reply)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -81,7 +81,10 @@ def read_reply(source: Source, body: bytes | str, place: str = "") -> str | None
 
 
 def _add_server(source: Source, place: str, row: _Row, raw: msgspec.Raw) -> None:
-    """Add the server's listings and its record. A deleted server keeps only its record."""
+    """Add a registry server's remote URLs to `source`, and keep its registry entry.
+
+    If the registry marks the server as deleted, the entry is kept but the URLs are not added for checking.
+    """
     official = (row.meta and row.meta.official) or _Official()
     record = source.record_of(row.server.name)
     record.first_at = min(filter(None, [record.first_at, time_of(official.published_at)]), default=None)

@@ -1,4 +1,4 @@
-"""Holds the listings and the problems that were read from one file, registry or pipe.
+"""Holds the servers and the problems that were read from one file, registry or pipe.
 
 The URLs here still contain their secrets. They are masked when they are written to the store.
 """
@@ -32,7 +32,7 @@ _JOINER = re.compile(r"(?<=[^ -~])([\u200c\u200d])(?=[^ -~])")
 
 
 class Entry(msgspec.Struct, gc=False):
-    """One usable row of a source. `name` and `provider` are empty if the row does not give them."""
+    """One usable row of a list of servers. `name` and `provider` are empty if the row does not give them."""
 
     url: str
     name: str = ""
@@ -44,7 +44,10 @@ class Entry(msgspec.Struct, gc=False):
 
 
 class Published(msgspec.Struct, gc=False):
-    """What a registry says about one server name. Older versions of the server only affect `first_at`."""
+    """Holds a registry's entry for the latest version of one server.
+
+    `first_at` is the earliest time at which any version of the server was published.
+    """
 
     first_at: datetime | None = None
     entry: bytes = b""
@@ -89,9 +92,9 @@ class Source:
 
     @property
     def whole(self) -> bool:
-        """Return whether this is the source's complete list, so that listings missing from it may be retired.
+        """Return whether the whole list was read, so that a server missing from it can be taken as removed.
 
-        A failed download is incomplete, and piped input only ever adds listings.
+        A failed download is incomplete, and piped input only ever adds servers.
         """
         return self.kind != "pipe" and not self.failure
 
@@ -102,8 +105,9 @@ class Source:
     def add(
         self, place: str, url: str, name: str = "", tier: str = "", provider: str = "", labels: str = ""
     ) -> None:
-        """Add a row as an entry, or record why it is unusable. Messages never quote a cell, which may be
-        secret.
+        """Add one row's server to this list, or record why the row is unusable.
+
+        Messages never quote a cell, because the cell may hold a secret.
         """
         try:
             url = normalise(url)
@@ -123,9 +127,10 @@ class Source:
         return self.published.setdefault(_tidy(name), Published())
 
     def _labels(self, place: str, cell: str) -> Labels | None:
-        """Parse a row's labels.
+        """Parse a row's `labels` cell, such as `team=search`.
 
-        A mistake only gives a notice and None, so that the server is still checked.
+        If the cell has a mistake, keep a notice for the user and return None, so that the server is still
+        checked.
         """
         try:
             return read_labels(cell)
@@ -151,7 +156,10 @@ class Source:
                 self.refuse(place, self.entries.pop().url, str(error))
 
     def refuse(self, place: str, url: str, problem: str, name: str = "") -> None:
-        """Record a problem with a row, and protect the row's existing listing from being retired."""
+        """Record a problem with a row, and keep the row's server in the catalog if it is already there.
+
+        Otherwise a typo would look as if the server had been removed from the list.
+        """
         if name:
             self.spared_names.add(_tidy(name))
         with suppress(BadInput):
@@ -171,8 +179,10 @@ class Source:
 
 
 def _for_url(access: Access, url: str) -> Access | None:
-    """Check a row's login against its URL, and note any key in the URL. Return None if there is nothing to
-    keep.
+    """Raise `BadInput` if a row's login conflicts with its URL, as when both hold credentials.
+
+    Otherwise return `access` with a note of whether the URL holds an API key, or None if the row has no
+    login, regions or privacy to store.
     """
     login: Login = access.login
     ways = [basic_credentials(url), login.oauth, "authorization" in map(str.lower, login.headers)]

@@ -1,7 +1,8 @@
-"""Updates the catalog to match a source. `compare` works out the changes, and `apply` writes them.
+"""Updates the catalog to match a source, which is a list of servers such as a file or a registry.
 
-Secrets, privacy and labels are written before the listings that need them, and additions are written before
-retirements. An interrupted sync therefore leaves no server unchecked, and the next sync finishes the work.
+`compare` works out the changes, and `apply` writes them. Secrets, privacy and labels are written before the
+servers that need them, and additions are written before removals. An interrupted sync therefore leaves no
+server unchecked, and the next sync finishes the work.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -30,7 +31,7 @@ _ROWS_PER_INSERT = 100_000
 
 @dataclass
 class Changes:
-    """The differences between a source and what the catalog has stored for that source."""
+    """The differences between a list of servers as it was just read and as the catalog has stored it."""
 
     source: Source
     added: dict[Key, Entry]
@@ -51,12 +52,15 @@ class Changes:
 
     @property
     def altered(self) -> set[Key]:
-        """Return the existing listings whose tier, provider, labels or login has changed."""
+        """Return the name and URL of each server that was already listed but whose details have changed.
+
+        The details are how often it is checked, its provider, its labels and its login.
+        """
         return {*self.changed, *(key for key in (*self.labelled, *self.accessed) if key not in self.added)}
 
     @property
     def large(self) -> bool:
-        """Return whether so many endpoints would be retired that the source may be truncated or broken."""
+        """Return whether so many endpoints would be removed that the list may be truncated or broken."""
         many = self.endpoints_lost >= LARGE_COUNT or not self.endpoints
         return many and self.endpoints_lost > LARGE_SHARE * self.endpoints_before
 
@@ -66,7 +70,10 @@ class Changes:
 
 
 def merged(one: Entry, other: Entry) -> Entry:
-    """Combine two rows for the same listing. If their tiers differ, the standard tier wins."""
+    """Combine two rows of a list that give the same server.
+
+    If one row asks for less frequent checks (the slow tier) and the other does not, the usual rate wins.
+    """
     tier = one.tier if one.tier == other.tier else "standard"
     # Of two named providers the first in the alphabet wins, as in scheduled_endpoints.sql.
     provider = min(filter(None, (one.provider, other.provider)), default="")
@@ -75,7 +82,7 @@ def merged(one: Entry, other: Entry) -> Entry:
 
 
 def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
-    """Return the source's entries by masked name and masked URL, with duplicate rows merged."""
+    """Return a list's servers by name and URL, with the secrets in both masked and duplicate rows merged."""
     entries: dict[Key, Entry] = {}
     for entry in source.entries:
         url = spelling.of_url(entry.url, public=source.name in PUBLIC_SOURCES)
@@ -89,7 +96,10 @@ def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
 
 
 def listing_row(source: str, key: Key, entry: Entry, now: datetime, *, history: bool = False) -> Listing:
-    """Build a row of `listing_spans`. With `history`, the row is already retired and is never scheduled."""
+    """Build the database row which says that `source` lists this name and URL from `now` on.
+
+    With `history`, the row also ends at `now`, so the server is on record but gets no regular checks.
+    """
     host = host_of(key[1])
     return Listing(
         source=source,
@@ -110,9 +120,9 @@ def insert_all(store: Store, table: str, rows: Iterable[object]) -> None:
 
 
 def compare(store: Store, source: Source, without: Collection[str] = ()) -> Changes:
-    """Work out what syncing the source would change.
+    """Work out which servers to add, change and remove so that the catalog matches the list `source`.
 
-    The masked URLs in `without` are treated as not listed.
+    The masked URLs in `without` are treated as missing from the list.
     """
     spelling = Spelling(store)
     changes = _compare(store, source, without, spelling)
@@ -162,9 +172,9 @@ def _compare(store: Store, source: Source, without: Collection[str], spelling: S
 
 
 def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
-    """Write the changes to the catalog, and record the sync.
+    """Write a list's added, changed and removed servers to the catalog, and record that this was done.
 
-    With `retire=False`, missing listings are kept.
+    With `retire=False`, servers that are missing from the list stay in the catalog.
     """
     source = changes.source
     now = next_moment(store, source.name, now)
@@ -192,9 +202,9 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
 
 
 def _write_access(store: Store, changes: Changes) -> None:
-    """Store changed logins.
+    """Store the logins, allowed regions and privacy that have changed in a list of servers.
 
-    Privacy is written first, so that no result of using a login is ever published.
+    Privacy is written first, so that an endpoint is already private when a check first uses its login.
     """
     name, urls = changes.source.name, {url for (_, url), access in changes.accessed.items() if access}
     live = {(listing, url) for listing, url, *_ in _live(store, changes.source)} - changes.retired
@@ -209,9 +219,9 @@ def _write_access(store: Store, changes: Changes) -> None:
 
 
 def add(store: Store, changes: Changes, now: datetime) -> None:
-    """Apply a sync that the operator asked for.
+    """Write a list of servers to the catalog because the operator asked to add it.
 
-    If the source is a registry, the dispatcher keeps it in sync.
+    If the list is a registry, the dispatcher downloads it again regularly from then on.
     """
     source = changes.source
     if source.secret_url:
@@ -221,9 +231,10 @@ def add(store: Store, changes: Changes, now: datetime) -> None:
 
 
 def next_moment(store: Store, source: str, now: datetime) -> datetime:
-    """Return the time for a source's next change: `now`, or just after the last change if that is later.
+    """Return the time to record for a change to a list of servers: `now`, or just after its last change.
 
-    This keeps a listing's history in order when one machine's clock is behind another's.
+    The later of the two is used, which keeps the list's history in order when one machine's clock is behind
+    another's.
     """
     last: datetime = store.value(sql(__package__, "last_listing_change"), source=source)
     as_stored = now.replace(microsecond=now.microsecond // 1000 * 1000)
@@ -235,7 +246,7 @@ def _live(store: Store, source: Source) -> Iterator[Sequence[Any]]:
 
 
 def _retired_rows(store: Store, changes: Changes, now: datetime, retire: bool) -> Iterator[Listing]:
-    """Yield retired copies of the stored rows that have left the source or have been replaced."""
+    """Yield copies of stored rows with an end time set, for servers that left the list or were changed."""
     for listing, url, host, provider, named, tier, added_at in _live(store, changes.source):
         entry = changes.changed.get((listing, url))
         # Compare values instead of dates, or two simultaneous syncs would retire each other's new rows.
