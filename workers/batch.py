@@ -161,7 +161,7 @@ class BatchRun:
     async def _test_resolver(self) -> None:
         """Ask for a name that cannot exist, and note on the checks whether the resolver has misled them.
 
-        Only passes without TLS need this, since a certificate proves that the right server has answered.
+        Only checks without TLS need this, since a certificate proves that the right server has answered.
         """
         named = [(check, seen) for check, seen in self._without_tls if needs_resolver(host_of(check.url))]
         if not named:
@@ -174,7 +174,7 @@ class BatchRun:
         for check, seen in named:
             if honest:
                 seen.resolver = "honest"
-            elif check.address in (invented or ()):
+            elif check.outcome in PASSING and check.address in (invented or ()):
                 seen.resolver = "lying"
 
     async def _admits(self, host: str, addresses: Sequence[str]) -> bool:
@@ -259,7 +259,7 @@ class BatchRun:
             self._lags.append(result.lag)
         if result.lag > max(_TOLERATED_LAG_SECONDS, _TOLERATED_LAG_SHARE * (check.total_ms or 0) / 1000):
             check.total_ms = None
-        if check.outcome in PASSING and job.url.startswith("http://") and not check.tls_version:
+        if check.address and job.url.startswith("http://") and not check.tls_version:
             self._without_tls.append((check, seen))
             seen.answerer = _answerer(check)
         self._jobs_of[id(check)] = job

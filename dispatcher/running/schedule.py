@@ -134,7 +134,10 @@ class Schedule:
         If a worker had `started` the batch, each check is repeated only once, because it may be what killed
         the worker.
         """
-        flight = self.in_flight.pop(batch)
+        flight, live = self.in_flight.pop(batch), self._fleet.live
+        # A region that was cut off may still send its rows later. They must not share a try's number with
+        # the rows of the region that takes over, because the store keeps only one row for each try.
+        taken_over = started and bool(live) and flight.batch.region not in live
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if job.read_robots:
                 self.robots.finish_reading(job.url, {}, False, now)
@@ -142,6 +145,7 @@ class Schedule:
                 self._finish(check)
             else:
                 check.redone |= started
+                check.attempt += taken_over
                 self._retry(check, now, job.delay)
 
     def take_closed(self, now: float) -> list[OpenRound]:

@@ -52,14 +52,14 @@ groups:
         expr: max by (region) (muster_round_discounted) == 1
         labels: {severity: ticket}
         annotations:
-          summary: "The last round of checks from {{ $labels.region }} was left out of the figures, because that region's network may be at fault."
+          summary: "The last round of checks from {{ $labels.region }} was left out of the figures. `muster rounds list` says why."
           runbook: docs/runbook.md#rounddiscounted
 
       - alert: NothingMeasured
         expr: max(last_over_time(muster_unreachable_rounds[5m])) >= 2
         labels: {severity: page}
         annotations:
-          summary: The servers cannot be reached from any region. Either they are down, or Muster's network is.
+          summary: No server is measured, because the checks of every region are left out of the figures. `muster status` says why.
           runbook: docs/runbook.md#nothingmeasured
 
       - alert: SpoolGrowing
@@ -143,7 +143,7 @@ groups:
           and on () max(last_over_time(muster_unreachable_rounds[5m])) >= 2
         labels: {severity: page}
         annotations:
-          summary: "{{ $labels.url }} may be down: servers cannot be reached from any region, and Muster cannot tell why."
+          summary: "{{ $labels.url }} may be down: the checks of every region are left out of the figures, so Muster cannot tell."
           runbook: docs/runbook.md#serverunreachable
 
       - alert: ServerUnmeasured

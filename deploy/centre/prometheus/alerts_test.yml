@@ -82,7 +82,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, region: us}
             exp_annotations:
-              summary: The last round of checks from us was left out of the figures, because that region's network may be at fault.
+              summary: The last round of checks from us was left out of the figures. `muster rounds list` says why.
               runbook: docs/runbook.md#rounddiscounted
 
   - name: a spool that empties is fine, and one that is full still fires
@@ -213,14 +213,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page}
             exp_annotations:
-              summary: The servers cannot be reached from any region. Either they are down, or Muster's network is.
+              summary: No server is measured, because the checks of every region are left out of the figures. `muster status` says why.
               runbook: docs/runbook.md#nothingmeasured
       - alertname: ServerUnreachable
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: page, url: a, team: x}
             exp_annotations:
-              summary: "a may be down: servers cannot be reached from any region, and Muster cannot tell why."
+              summary: "a may be down: the checks of every region are left out of the figures, so Muster cannot tell."
               runbook: docs/runbook.md#serverunreachable
       - {alertname: NothingMeasured, eval_time: 3m}
       - {alertname: ServerUnreachable, eval_time: 3m}

@@ -43,6 +43,20 @@ def test_the_failures_of_a_round_are_settled_when_a_region_stops(regions, on_tri
     assert fleet.finish() == RIGHT
 
 
+def test_the_late_rows_of_a_region_that_was_cut_off_cannot_replace_another_region_s():
+    fleet = fleet_of("ab")
+    fleet.open()
+    lost = [batch for batch in fleet.schedule.release(fleet.now, ["a", "b"]) if batch.region == "b"]
+    fleet.live.remove("b")
+    fleet.schedule.release(fleet.now, ["a"])
+    for batch in lost:
+        fleet.schedule.give_up(batch.id, fleet.now)
+    fleet.finish()
+    given = {(job.url, job.attempt) for batch in lost for job in batch.jobs}
+    again = {(job.url, job.attempt) for batch in fleet.batches if batch.region == "a" for job in batch.jobs}
+    assert given and {(url, 2) for url, _ in given} <= again and given.isdisjoint(again)
+
+
 @pytest.mark.parametrize("regions", ["ab", "abc"])
 def test_a_region_that_gets_only_429s_loses_its_holds_and_its_checks(regions):
     fleet = fleet_of(regions)
