@@ -5,6 +5,7 @@ import logging
 import socket
 import tempfile
 import threading
+import time
 from hmac import compare_digest
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from muster_core.broker.client import Broker
 from muster_core.errors import BadData, BadInput, MusterError
 from muster_core.joining.token import hash_of
 from muster_core.joining.welcome import Welcome
+from muster_core.method.tries import DAY
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat_in_background
 from muster_core.runtime.settings import Settings
@@ -34,6 +36,8 @@ _SYNC_SECONDS = 2
 _THREADS = 8
 _MOST_BYTES = 256 << 20
 _PERMITS_MIGRATION = 34
+_OLD_SPOOL_SECONDS = 30 * DAY
+"""For this long after the upgrade, a region may send the rows that its earlier release left on disk."""
 _BEFORE_PERMITS = """
 WITH (SELECT min(applied_at) FROM schema_migrations WHERE version = {version:UInt32}) AS upgraded_at
 SELECT DISTINCT region, toUInt32(upgraded_at) FROM region_events WHERE at < upgraded_at
@@ -125,7 +129,8 @@ class Gateway:
 
     def _store_rows(self, table: str) -> ResponseReturnValue:
         grant, skip = self._caller(), "skip_bad_rows" in request.args
-        before_permits = 0 if grant.partner else self._before_permits.get(grant.region, 0)
+        upgraded_at = self._before_permits.get(grant.region, 0)
+        before_permits = 0 if grant.partner or time.time() > upgraded_at + _OLD_SPOOL_SECONDS else upgraded_at
         rows: list[Any] = [*vetted_rows(table, request.get_data(), grant, before_permits, skip_bad_rows=skip)]
         if table == "raw_checks":
             rows = without_replacements(self._store, rows)
