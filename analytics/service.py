@@ -57,7 +57,10 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
 
 
 def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
-    """Log what the last round could not measure, and return whether the servers are unreachable."""
+    """Log any checks of the last round that our own network may have spoilt.
+
+    Return True if no region could measure the servers at all. If that has just ended, log the recovery.
+    """
     rounds = recent_reach(store)
     unreachable = unreachable_rounds(rounds)
     UNREACHABLE.set(len(unreachable))

@@ -86,7 +86,11 @@ def analyze(
 
 
 def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
-    """Return a new build for the day at position `first`, and for each later day that has its checks."""
+    """List the days to calculate again, which are `days[first]` and all the later days.
+
+    Each gets a `Build`, which stands for a new version of its figures. A day whose raw checks have been
+    deleted is left out.
+    """
     if first is None:
         return []
     builds, earlier = [], days[:first]
@@ -98,7 +102,7 @@ def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
 
 
 def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
-    """Choose the number of a day's new build, and return the parameters for all of its queries."""
+    """Number a new version (build) of a day's figures, and return the parameters of its SQL queries."""
     build = (day.day - date(1970, 1, 1)).days * _BUILDS_A_DAY + time.time_ns() // 10**6
     if build <= day.build:
         # This machine's clock is behind, so count on from the last build. The step is random, to avoid the
@@ -123,7 +127,10 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
 
 
 def _build_and_show(store: Store, build: Build, spoilt: Counter[date]) -> bool:
-    """Build a day, verify it and commit it. Return False if the day has to be built again."""
+    """Calculate a day's figures, verify them, and make them the version that readers see.
+
+    Return False if the day has to be calculated again, for example because a late check arrived meanwhile.
+    """
     day = build.day
     # This is read before the checks are, so that a row which arrives meanwhile leaves the day outdated.
     stored = stored_rows(store, day)

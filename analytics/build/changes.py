@@ -36,14 +36,20 @@ Pair = tuple[str, str]
 
 
 class ChangeTally(NamedTuple):
-    """Counts the rows that were read and written, so that `verify.sql` can compare the tables with them."""
+    """Counts the rows that were read and written while finding a day's changes to servers.
+
+    `verify.sql` compares the tables with these counts, to detect missing rows.
+    """
 
     change_inputs: int = 0
     changes: int = 0
 
 
 def record_changes(store: Store, parameters: Mapping[str, Any]) -> ChangeTally:
-    """Find the day's changes, and store them under the build that `parameters` describes."""
+    """Find and store the changes to each server's MCP generation, login and tools on one day.
+
+    `parameters` names the day, and the version of its figures (the build) that the rows belong to.
+    """
     inputs, moves, accesses, changes = 0, [], [], []
     for subject, url, start, before, after in store.stream(_ALL_CHANGES, **parameters):
         row = {"day": parameters["day"], "build": parameters["build"], "url": url, "round": start}

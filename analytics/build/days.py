@@ -1,7 +1,8 @@
 """Finds the days whose figures are out of date.
 
-A day is built from its own closed rounds, catalog events and decisions, and from the build of the day before.
-So when one day is built again, every later one is out of date too.
+A day's figures are calculated from its finished rounds of checks, the changes to the list of servers, the
+operator's decisions, and the figures of the day before. So when one day is calculated again, every later day
+is out of date too.
 """
 
 from collections import defaultdict
@@ -30,10 +31,10 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class DayInputs:
-    """Describes what a day's figures would be built from now.
+    """Describes the data from which a day's figures would be calculated now.
 
-    `inputs` and `inserts` are digests that change when the day's inputs do. `built` is the day's row of
-    `day_builds`, and is empty before the first build.
+    `inputs` and `inserts` are hashes that change when that data does. `built` is the day's row of
+    `day_builds`, which describes the last calculation, and is empty before the first.
     """
 
     day: date
@@ -53,7 +54,7 @@ class DayInputs:
 
 
 class StoredRows(NamedTuple):
-    """Counts the checks and plans of a day's closed rounds, as `day_checks.sql` finds them."""
+    """Counts the checks and the plans that are stored for a day's finished rounds of checks."""
 
     checks: int
     plans: int
@@ -62,7 +63,10 @@ class StoredRows(NamedTuple):
 
 
 def survey(store: Store, now: datetime, as_of: date | None) -> list[DayInputs]:
-    """Return the current inputs of every day that has or should have figures, oldest first."""
+    """Describe the stored data of every day that has or should have figures, oldest first.
+
+    `first_outdated` uses the result to tell which days must be calculated again.
+    """
     built = {row["day"]: row for row in store.rows("SELECT * FROM day_builds FINAL")}
     expired = {row["day"] for row in store.rows("SELECT day FROM expired_days")}
     wrong, misdated = misdated_rounds(store, now), defaultdict(list)
@@ -119,7 +123,7 @@ def stored_rows(store: Store, day: DayInputs) -> StoredRows:
 
 
 def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -> bool:
-    """Say whether the day's build was made by this method, from the inputs that the day has now."""
+    """Say whether a day's figures came from the current version of the rules and the current data."""
     built = day.built
     if [built.get(name) for name in ("method", "follows", "inputs")] != [METHOD_VERSION, follows, day.inputs]:
         return False
@@ -131,7 +135,7 @@ def _is_current(store: Store, day: DayInputs, follows: int, read_checks: bool) -
 def _calendar(with_rounds: Iterable[date], built: Iterable[date], as_of: date | None) -> list[date]:
     """Return the days that should have figures.
 
-    A day without rounds has figures too, as long as there was a round within its 30 days.
+    A day on which nothing was checked has figures too, if something was checked in the 30 days up to it.
     """
     measured, days = set(with_rounds), set(built)
     if not measured:

@@ -1,6 +1,7 @@
-"""Generates the parts of the census's SQL that follow from the declared fields of a check.
+"""Generates pieces of SQL for the census, which counts servers by properties such as protocol version.
 
-A query includes a part by writing its key in `FIELD_SQL` after a dollar sign, as in `$dimensions`.
+The pieces follow from `FIELDS`, the declared fields of a check. A query includes a piece by writing its key
+in `FIELD_SQL` after a dollar sign, as in `$dimensions`.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,12 @@ _CARRIED = {field.name: _LATEST[field.carry] for field in FIELDS if field.carry 
 
 
 def _entries(field: Field, dimension: Dimension) -> Iterator[str]:
-    """Yield (name, condition, values, population in words) for each population of the dimension."""
+    """Yield the SQL tuples that say how to count endpoints by one property, such as their SDK.
+
+    A property is counted only among the endpoints that could have shown it, and some of its values need a
+    narrower group than others. Each group gets one tuple, which holds the property's name, the condition for
+    being in the group, the endpoint's values and the group's description in words.
+    """
     ranges = "".join(f"{field.name} <= {most}, '{label}', " for label, most in dimension.ranges)
     value = f"multiIf({ranges}NULL)" if ranges else dimension.expression or dimension.name
     values = f"each({value})" if field.is_list else f"one({value})"

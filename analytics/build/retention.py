@@ -11,7 +11,10 @@ _RAW_TABLES = ("raw_checks", "raw_planned_checks")
 
 
 def expire_raw_checks(store: Store, keep_days: int, now: datetime | None = None) -> list[date]:
-    """Delete the checks and plan entries of days older than `keep_days`, if they are in the figures."""
+    """Delete the raw checks, made and planned, of the days that are older than `keep_days`.
+
+    A day is spared until its figures are up to date. Return the days that were deleted.
+    """
     now = now or trusted_now(store)
     before = max(now.astimezone(UTC).date() - timedelta(keep_days), date(1970, 1, 1))
     old = sql(__package__, "old_days")

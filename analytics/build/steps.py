@@ -1,4 +1,4 @@
-"""Writes the tables of one day's build, step by step, and verifies that they add up."""
+"""Writes the tables that hold one day's figures, step by step, and verifies that they add up."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -41,7 +41,10 @@ class Build:
 
 
 def write_tables(store: Store, build: Build, stored: StoredRows) -> list[str]:
-    """Run the steps in order, and return the names of the tables that do not add up."""
+    """Calculate one day's figures, and write them to their tables.
+
+    Return the names of the tables whose totals do not match their input. The list is empty if all is well.
+    """
     day, parameters = build.day, build.parameters
     tally, changes = VerdictTally(), ChangeTally()
     build.run(store, "stage_earlier")

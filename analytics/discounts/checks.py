@@ -41,7 +41,7 @@ class Checks(NamedTuple):
     named: Mask
     """The endpoint's host is a DNS name, and not an IP address or localhost."""
     witnessed: Mask
-    """The worker found evidence (a witness) that its own network worked at the time of the check."""
+    """The worker found evidence that its own network worked at the time of the check."""
     plain_reply: Numbers
     """The hash of a reply that anyone could have sent, because it was not MCP and had no verified TLS.
 
@@ -50,9 +50,12 @@ class Checks(NamedTuple):
     last_region: Mask
     """With this check, every live region that may check the endpoint had tried."""
     control_reply: Numbers
-    """The hash of what the control URL replied at the time of the check, or 0 if there was no reply."""
+    """The hash of the control URL's reply at the time of the check, or 0 if there was no reply.
+
+    The control URL is an address that should always answer, and so tests our own network.
+    """
     control_genuine: Mask
-    """The control URL's reply was of a kind that no login portal or filter sends."""
+    """The URL that tests our own network gave a reply that no captive portal or filter would send."""
 
     def where(self, which: Mask) -> "Checks":
         """Return only the checks that the mask selects."""

@@ -1,10 +1,11 @@
-"""Lets the control URL overrule the guesses that a region's failures are our own fault.
+"""Uses the control URL, an address that should always answer, to show that our own network worked.
 
-The tests for a mass failure and for a portal see only that many servers failed alike. If the operator's
-control URL gave its normal reply at the same moments, our network worked, and the failures are the servers'.
+When many servers fail alike, other rules guess that the fault is ours, such as a lost connection or a captive
+portal. If the control URL gave its normal reply at the same moments, that guess is overruled, and the
+failures count against the servers.
 
-A portal answers for the control URL too, so not every reply is normal. A reply is normal if it is the one
-that the region last got in an untroubled round, or if the worker saw that no portal would have sent it.
+A captive portal answers for the control URL too, so not every reply is normal. A reply is normal if the
+region got the same one when nothing was in doubt, or if the worker saw that no portal would have sent it.
 """
 
 from collections.abc import Mapping
@@ -17,9 +18,10 @@ from muster_core.method.dropouts import NEARLY_ALL
 
 
 def vouched_checks(history: History, checks: Checks, own: Mapping[str, Mask]) -> Mask:
-    """Select the checks during which the control URL gave its normal reply.
+    """Select the checks during which our own network is known to have worked.
 
-    `own` selects each region's checks, by the region's name.
+    The evidence is that the control URL, an address that should always answer, gave its normal reply. `own`
+    selects each region's checks, by the region's name.
     """
     vouched = checks.control_genuine.copy()
     for name, mask in own.items():
@@ -29,11 +31,12 @@ def vouched_checks(history: History, checks: Checks, own: Mapping[str, Mask]) ->
 
 
 def is_cleared(history: History, checks: Checks, own: Mask, vouched: Mask) -> bool:
-    """Say whether the control URL shows that a region is not to blame for its failures.
+    """Say whether a region's many failures are real, and not a fault of its own network.
 
-    `own` selects the region's checks. Nearly all of its suspicious first checks must be confirmed: the
-    control URL answered normally either in this region, or in another region that saw the same endpoint fail.
-    A region is not cleared if most of the servers that it lost answer other regions.
+    The evidence is the control URL, an address that should always answer. `own` selects the region's checks,
+    and `vouched` selects the checks during which the control URL answered normally. For nearly every
+    suspicious first check, the control URL must have answered normally in this region, or in another region
+    that saw the same endpoint fail. The answer is False if most of those endpoints work from other regions.
     """
     size, suspect = len(history.endpoints), checks.silent | (checks.plain_reply > 0)
     doubted = own & suspect & (checks.attempt == 1)
@@ -49,9 +52,10 @@ def is_cleared(history: History, checks: Checks, own: Mask, vouched: Mask) -> bo
 
 
 def learn_normal_reply(region: RegionHistory, counted: Checks) -> None:
-    """Remember the control URL's commonest reply during the checks that passed, as the region's normal reply.
+    """Remember how the control URL, which tests our own network, normally replies to this region.
 
-    Call this only for a round that raised no doubt.
+    The normal reply is the commonest one during the checks that passed. Call this only for a round in which
+    the region's network was not in doubt.
     """
     seen = counted.control_reply[counted.passed & (counted.control_reply > 0)]
     if len(seen):

@@ -17,10 +17,11 @@ _EXPIRED = "SELECT count() FROM expired_days WHERE day = toDate({round:DateTime(
 
 
 def list_rounds(store: Store, first: date, last: date, *, everything: bool, limit: int) -> list[Row]:
-    """Return each region's rounds between two days with their evidence, the latest first.
+    """Return a row for each region and round of checks between two days, the latest first.
 
-    Without `everything`, only troubled rounds are returned: those that were discounted or overruled, and
-    those with unanswered checks that may have been our fault.
+    A row says whether those checks count towards uptime, and why. Without `everything`, only these rounds are
+    returned: rounds that do not count, rounds that the operator overruled, and rounds with unanswered checks
+    that may have been our fault.
     """
     return store.rows(sql(__package__, "list_rounds"), first=first, last=last, all=everything, limit=limit)
 
@@ -28,9 +29,10 @@ def list_rounds(store: Store, first: date, last: date, *, everything: bool, limi
 def overrule(
     store: Store, start: datetime, region: str | None, *, discounted: bool, reason: str
 ) -> list[str]:
-    """Record the operator's decision that a round is discounted or counts, and return the regions affected.
+    """Record the operator's decision on whether a round's checks count towards uptime.
 
-    If `region` is None, the decision covers every region. The next analysis changes the figures.
+    With `discounted` they do not count. If `region` is None, the decision covers every region. Return the
+    regions affected. The next analysis changes the figures.
     """
     if not reason.strip():
         raise BadInput("Give a reason: it is published with the figures.")
@@ -54,7 +56,7 @@ def name_of(start: datetime) -> str:
 
 
 def status_of(row: Row) -> str:
-    """Say in a few words whether a row of `list_rounds` counts."""
+    """Say in a few words whether one region's round of checks counts towards uptime."""
     if row["discounted"]:
         return f"discounted ({row['cause']})"
     if row["operator_reason"] is not None:
@@ -90,7 +92,7 @@ def region_trouble(row: Mapping[str, Any]) -> str:
 
 
 def evidence_of(row: Row) -> str:
-    """Explain in a few sentences why a row of `list_rounds` counts or does not."""
+    """Explain in a few sentences why one region's round of checks counts towards uptime or does not."""
     if row["cause"] == "false_passes":
         return (
             "The region passed servers that are down. That happens when a DNS resolver or a proxy sends the "

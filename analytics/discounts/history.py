@@ -1,6 +1,6 @@
 """Holds what the rules remember from earlier rounds, such as whether each endpoint passed last time.
 
-The memory is stored with each day's build, and the next day's build starts from it.
+This memory is stored with each day's figures, and the analysis of the next day starts from it.
 """
 
 import io
@@ -30,28 +30,30 @@ _PROVIDER = np.dtype([("away_since", "u4"), ("excused", "?")])
 
 @dataclass
 class RegionHistory:
-    """Holds what is remembered about one region."""
+    """Holds what one region's earlier checks showed, such as which providers it cannot reach."""
 
     last: NDArray[np.uint8]
-    """For each endpoint, the result of its latest counted first check from this region."""
+    """For each endpoint, whether it passed or failed this region's latest first try that counted."""
     providers: NDArray[Any]
-    """For each provider, since when this region has not reached it (`away_since`), and whether it has been
-    away so long that the test for a mass failure leaves it out (`excused`).
+    """Records, for each provider (a group of servers, usually one domain), whether this region reaches it.
+
+    `away_since` is when the region stopped reaching the provider. `excused` says that this was so long ago
+    that the provider's silence is not taken as a sign of a fault in our own network.
     """
     baseline: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     """For each recent round that counted, how many providers were tested and how many stopped answering."""
     seen_at: int = 0
     counted_at: int = 0
     control_reply: int = 0
-    """The hash of the control URL's normal reply, or 0 while that is not known."""
+    """The hash of the usual reply from the URL that tests our own network, or 0 if it is unknown."""
 
 
 @dataclass
 class History:
-    """Holds what is remembered about all endpoints and regions.
+    """Holds the results of earlier rounds that are needed to judge the next, by endpoint and region.
 
-    The keys are the sorted hashes of URLs and of providers' names. The number of an endpoint or a provider is
-    the position of its key.
+    The data is in arrays. The keys are the sorted hashes of URLs and of providers' names, and an endpoint or
+    a provider has the same index in every array as its key has.
     """
 
     endpoint_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -69,7 +71,10 @@ class History:
         return self.regions[name]
 
     def begin_day(self, midnight: int, endpoints: Keys, providers: Keys) -> None:
-        """Forget what has not been checked for a week, and make room for the day's keys."""
+        """Resize the arrays for a new day, given the hashes of that day's endpoints and providers.
+
+        Endpoints and regions without a check in the last week are forgotten.
+        """
         horizon = max(midnight - FORGET_SECONDS, 1)
         self.regions = {name: region for name, region in self.regions.items() if region.seen_at >= horizon}
         recent = self.endpoints["seen_at"] >= horizon

@@ -32,10 +32,11 @@ class Subject(NamedTuple):
 
 
 class _Providers(NamedTuple):
-    """Sums up one round for each provider.
+    """Sums up one round of checks for each provider, which is a group of endpoints such as a domain.
 
     `judged` counts the provider's recently working endpoints that passed or failed, and `failing` counts
-    those that failed. `platform` and `reason` are the commonest among them.
+    those that failed. `platform` is their commonest hosting platform, and `reason` their commonest reason for
+    failing.
     """
 
     judged: Numbers
@@ -43,14 +44,14 @@ class _Providers(NamedTuple):
     platform: Numbers
     reason: Numbers
     of_failing: Numbers
-    """For each endpoint, the number of its provider if the endpoint failed, and otherwise -1."""
+    """For each endpoint, the index of its provider if the endpoint failed, and otherwise -1."""
 
 
 class Incidents:
-    """Follows incidents through a day's rounds, and keeps one row for each in `rows`.
+    """Follows incidents, which are outages that several endpoints share, through one day.
 
-    `rows` starts with the incidents that were still open the day before. `providers` and `reasons` give the
-    names behind the numbers in `Checks`.
+    `rows` has a row for each incident, and starts with those that were still open the day before. `Checks`
+    refers to providers and reasons by their index in the lists `providers` and `reasons`.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class Incidents:
         self._provider_numbers = {name: number for number, name in enumerate(providers)}
 
     def note(self, time: int, checks: Checks, settled: Settled) -> None:
-        """Open, extend and close incidents according to one round's verdicts."""
+        """Open, extend and close shared outages (incidents), given which endpoints failed one round."""
         seen = self._survey(time, checks, settled)
         down = dict(self._find(seen))
         for subject, members in down.items():
@@ -96,11 +97,14 @@ class Incidents:
             self._open.pop(subject)["ended_at"] = time
 
     def open_providers(self) -> list[str]:
-        """Return the providers that have an open incident of their own."""
+        """Return the names of the providers that are in an ongoing outage of most of their endpoints."""
         return [subject.provider for subject in self._open if subject.provider]
 
     def retire(self, provider: str, time: int) -> None:
-        """End a provider's incident when its last endpoint has left the catalog, as no pass can end it."""
+        """End the record of a provider's outage, because none of its endpoints is checked any more.
+
+        The record would otherwise stay open for ever, since only a passing check ends an outage.
+        """
         if time > self._open[Subject(provider)]["started_at"]:
             self._open.pop(Subject(provider))["ended_at"] = time
 
@@ -124,16 +128,20 @@ class Incidents:
         )
 
     def _find(self, seen: _Providers) -> Iterator[tuple[Subject, Numbers]]:
-        """Yield each incident that holds in this round, with the numbers of its providers.
+        """Yield each shared outage (incident) that this round shows, with the indexes of its providers.
 
-        A provider in a platform's or a reason's incident gets no incident of its own, unless that was open
-        already.
+        A provider that fails along with many others, on one hosting platform or for one reason, is part of
+        that wider incident. It gets no incident of its own, unless one was open already.
         """
         judged, down = seen.judged > 0, 2 * seen.failing > seen.judged
         left = down.copy()
 
         def goes_on(subject: Subject, members: Mask, least: float) -> bool:
-            """Say whether an incident goes on. Half its threshold is enough, so that it does not flap."""
+            """Say whether an open incident still has enough failing providers to stay open.
+
+            Half as many as it took to open it (`least`) are enough, so that it does not keep closing and
+            opening.
+            """
             return subject in self._open and 2 * int(members.sum()) >= max(MIN_DROPOUTS, least)
 
         failed = failing_platforms(seen.platform[judged], down[judged])
@@ -156,7 +164,7 @@ class Incidents:
                 yield subject, np.array([number])
 
     def _is_over(self, subject: Subject, seen: _Providers) -> bool:
-        """Say whether an incident that does not hold in this round has ended.
+        """Say whether a shared outage (incident) has ended, given that this round did not show it.
 
         The incident stays open if none of the endpoints concerned was measured in the round.
         """

@@ -1,4 +1,4 @@
-"""Reads a day's checks from the build's work tables into NumPy arrays, round by round."""
+"""Reads a day's checks from ClickHouse's temporary work tables into NumPy arrays, round by round."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
@@ -60,9 +60,10 @@ WHERE toDate(round) = {day:Date} AND host < ';'
 
 
 def odd_addresses(store: Store, day: date) -> list[tuple[str, str]]:
-    """Pair each unusually spelt IP address in a day's plans, such as `0x7f.1`, with its plain form.
+    """Pair each unusually spelt IP address that was checked on a day, such as `0x7f.1`, with its plain form.
 
-    Plans from release 0.1 treat each spelling of an address as a separate provider.
+    Release 0.1 stored each spelling as a separate provider (owner of servers), and the pairs let analytics
+    merge them.
     """
     hosts = (host for (host,) in store.stream(_NUMERIC_HOSTS, day=day))
     return [(host, address) for host in hosts if (address := address_of(host)) and address != host]
@@ -111,7 +112,12 @@ class StagedDay:
                 )
 
     def _words(self, rounds: list[int]) -> tuple[Keys, dict[str, NDArray[np.intp]]]:
-        """Return the sorted hashes of each (region, reason, platform), and the numbers of the three words."""
+        """Return the tables that turn a check's hash of (region, reason, platform) into three indexes.
+
+        The first result is the sorted hashes that occur in `rounds`. The second has an array each for
+        "region", "reason" and "platform", which gives for each hash the index of that name in its list of
+        names.
+        """
         found = list(self._store.stream(_WORDS, build=self._build, rounds=rounds))
         lists = {"region": self.regions, "reason": self.reasons, "platform": self._history.platforms}
         return np.array([row[0] for row in found], np.uint64), {

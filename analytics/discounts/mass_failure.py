@@ -21,18 +21,20 @@ from muster_core.method.dropouts import MIN_DROPOUTS, NEARLY_ALL, binomial_tail,
 from muster_core.method.tries import DAY
 
 MIN_NEWS = 3
-"""A blackout or a portal needs at least this many providers whose behaviour is new.
+"""At least this many providers must behave differently than before for our network to be blamed.
 
-Servers that are known to be dead, or known to answer alike, are no sign of a fault.
+This applies when nearly all providers give no reply, or nearly all give the same reply. Servers that are
+known to be dead, or known to answer alike, are no sign of a fault.
 """
 
 
 class Evidence(NamedTuple):
-    """Holds the result of the test for one region's round, as it is stored and published.
+    """Holds the figures that show whether so many servers failed at once that the fault is probably ours.
 
-    Of the `providers` that should have passed, `dropouts` gave no reply. A usual round has `expected`
-    dropouts, `threshold` is the limit for a mass failure, and `chance` is the probability of so many by
-    accident. `silent` counts the providers that gave no reply and were not known to be failing.
+    The figures cover one round in one region, and count providers, which are groups of servers such as a
+    domain. Of the `providers` that should have passed, `dropouts` gave no reply. A usual round has `expected`
+    dropouts, `threshold` is the limit above which we are blamed, and `chance` is the probability of so many
+    by accident. `silent` counts the providers that gave no reply and were not known to be failing.
     """
 
     providers: int
@@ -46,7 +48,11 @@ class Evidence(NamedTuple):
 
 
 class RegionTest:
-    """Runs the test on one region's first checks in one round. Its masks are arrays over providers."""
+    """Tests whether so many providers stopped answering one region that its network is probably at fault.
+
+    A provider is a group of servers, usually one domain. The test uses each endpoint's first check in one
+    round, and each of its boolean arrays has one element for each provider.
+    """
 
     def __init__(self, history: History, region: RegionHistory, checks: Checks) -> None:
         size, measured = len(history.provider_keys), checks.passed | checks.failed
@@ -68,10 +74,11 @@ class RegionTest:
         self._platform = platforms_of(history, checks.endpoint[telling], checks.provider[telling])
 
     def run(self, time: int) -> Evidence:
-        """Return the evidence for or against a mass failure, and update the region's memory of providers.
+        """Test whether unusually many providers stopped answering this region, and return the figures.
 
         Two groups of providers are left out if the other providers look normal: those on a hosting platform
-        that has failed, and those that this region has not reached for a day.
+        that has failed, and those that this region has not reached for a day. This also updates the region's
+        record of the providers that it cannot reach.
         """
         known = self._region.providers
         known["away_since"] *= ~self.answered
@@ -92,7 +99,7 @@ class RegionTest:
         return evidence
 
     def _weigh(self, among: Mask) -> Evidence:
-        """Return the evidence from only the providers that `among` selects."""
+        """Count the providers in `among` that stopped answering, and compare that with the usual rate."""
         tested, dropouts, silent, no_reply, checked = (
             int(np.count_nonzero(mask & among))
             for mask in (self._tested, self.dropped, self.silent, self._no_reply, self.checked)

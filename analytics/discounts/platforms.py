@@ -18,14 +18,17 @@ MOST_AT_ONCE = 3
 
 
 def platforms_of(history: History, endpoints: Numbers, providers: Numbers) -> Numbers:
-    """Return each provider's commonest known platform among the given endpoints, or 0 if none is known."""
+    """Return the hosting platform on which each provider has most of the given endpoints.
+
+    A platform is given as its index in `history.platforms`, and 0 means that none is known.
+    """
     platform = history.endpoints["platform"][endpoints]
     known = platform > 0
     return commonest_by(providers[known], platform[known], history.platforms, len(history.provider_keys))
 
 
 def failing_platforms(platform: Numbers, failed: Mask) -> Numbers:
-    """Return the numbers of the platforms that have failed.
+    """Return the ids of the hosting platforms on which far more providers failed than elsewhere.
 
     Both arrays have one element for each provider that should have worked. Platform 0 means unknown.
     """

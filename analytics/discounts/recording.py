@@ -1,4 +1,4 @@
-"""Runs the rules over a day's rounds, and stores the discounts, incidents and checks that do not count."""
+"""Decides which of a day's checks count towards uptime, and stores those decisions and any shared outages."""
 
 import itertools
 from collections import Counter
@@ -33,7 +33,10 @@ WHERE build = {carried:UInt64} AND ended_at IS NULL
 
 @dataclass
 class VerdictTally:
-    """Counts what the rules saw on a day, so that `verify.sql` can compare the day's tables with it."""
+    """Counts the checks, passes and failures that were seen while judging one day.
+
+    `verify.sql` compares the day's tables with these counts, to detect missing rows.
+    """
 
     read_checks: int = 0
     counted_checks: int = 0
@@ -56,10 +59,11 @@ class VerdictTally:
 
 
 def settle_day(store: Store, day: date, build: int, carried: int, method: int) -> VerdictTally:
-    """Decide the verdicts of the day's rounds in order, and store the results under `build`.
+    """Decide whether each endpoint passed or failed each round of a day, and store the results.
 
-    `carried` is the build of the last earlier day that had rounds. Its history and open incidents are carried
-    on.
+    `build` identifies the version of the day's figures that is being written. `carried` identifies the
+    figures of the last earlier day with checks, from which the endpoints' past results and the ongoing
+    outages are taken.
     """
     remembered = _recall(store, carried, method)
     history = remembered or History()
@@ -99,7 +103,10 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
 
 
 def _recall(store: Store, build: int, method: int) -> History | None:
-    """Load the history that was stored with a build, or return None if there is none for this method."""
+    """Load the endpoints' and regions' past results, as they were saved with one version of a day's figures.
+
+    Return None if nothing was saved under `build`, or if a version of the rules other than `method` saved it.
+    """
     with store.client() as client:
         archive = client.raw_query(_MEMORY, {"build": build, "method": method}, fmt="RawBLOB")
     return History.from_bytes(archive) if archive else None
@@ -113,9 +120,10 @@ def _settle(
     tally: VerdictTally,
     build: int,
 ) -> bytes:
-    """Decide each round's verdicts, and return the checks that do not count as rows for `work_uncounted`.
+    """Decide whether each endpoint passed or failed each round, and return the checks that do not count.
 
-    This also adds each region's judgement to its row in `region_rounds`.
+    The result is binary rows for the table `work_uncounted`. Each row of `region_rounds` is also updated, to
+    say whether that region's checks count in that round, and why.
     """
     rounds = {
         start: {row["region"]: row for row in rows}
@@ -142,7 +150,7 @@ def _settle(
 
 
 def _region_round(judgement: Judgement, checks: Checks, first: Mask, staged: StagedDay) -> dict[str, Any]:
-    """Return the columns of `day_rounds` that describe one region's judgement in one round."""
+    """Return the columns of `day_rounds` that say whether a region's checks count in a round, and why."""
     suspect = np.flatnonzero(first & (checks.failed | (checks.plain_reply > 0)))
     gone = checks.reason[suspect[judgement.away[checks.provider[suspect]]]]
     reasons = Counter(staged.reasons[number] for number in gone.tolist())

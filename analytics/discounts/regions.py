@@ -1,9 +1,10 @@
-"""Judges each region's part of a round, and so finds the checks that count.
+"""Decides which of each region's checks in a round count towards uptime.
 
-A recorded decision comes first. It is either the operator's, or that of the dispatcher, which discounts a
-region that passes servers which are down. Otherwise a region's round is discounted if a login portal answered
-for the servers or if too many providers failed at once, unless the control URL shows that our network worked.
-Discounting drops passes as well as failures, so that it cannot inflate uptime.
+A region's round is discounted, so that none of its checks counts, when the fault is probably ours. A recorded
+decision comes first. It is either the operator's, or that of the dispatcher, which discounts a region that
+passes servers which are down. Otherwise a round is discounted if a captive portal answered for the servers or
+if too many providers failed at once, unless the control URL (an address that should always answer) shows that
+our network worked. Discounting drops passes as well as failures, so that it cannot inflate uptime.
 
 Two kinds of single check are dropped from a round that counts. One is a check that got no reply while nothing
 showed that our own network worked (it has no witness). The other is a check of a provider that the only
@@ -27,30 +28,35 @@ LONE_REGION_SECONDS = 7 * DAY
 
 @dataclass
 class Judgement:
-    """Holds the ruling on one region's round. `away` and `set_aside` have one element for each provider."""
+    """Says whether one region's checks in one round count towards uptime, and holds the evidence.
+
+    `away` marks the providers that the region did not reach, and `set_aside` marks the providers whose checks
+    do not count because the region has not reached them for over a day.
+    """
 
     evidence: Evidence
     cause: str
-    """Why the region's round is discounted. It is empty if the round counts."""
+    """Why none of the region's checks in this round count towards uptime, or "" if the round counts."""
     unwitnessed: int
     away: Mask
     set_aside: Mask
     affected: Numbers
-    """The endpoints that the ruling affects.
+    """The indexes of the endpoints that are affected by the decision on whether a region's checks count.
 
-    For a discounted or overruled round, these are all that the region checked. Otherwise they are the
-    endpoints whose checks had no witness.
+    If the whole round does not count, or the operator decided, these are all the endpoints that the region
+    checked. Otherwise they are those that gave no reply while nothing showed that our own network worked.
     """
 
 
 def judge_regions(
     history: History, time: int, checks: Checks, regions: Sequence[str], decisions: Mapping[str, str]
 ) -> tuple[dict[str, Judgement], Mask]:
-    """Return each region's judgement and a mask of the checks that count, and update the regions' history.
+    """Decide which checks of a round count towards uptime, leaving out those that our own faults spoilt.
 
-    `regions` gives the name for each region number, or "" for a region that has no part in this round.
-    `decisions` has the cause of each discount that the operator or the dispatcher has recorded, and an
-    empty cause for a region that the operator has restored.
+    Return the decision for each region and a mask of the checks that count, and update `history`. `regions`
+    gives the name for each region's index, or "" for a region that has no part in this round. `decisions` has
+    what the operator or the dispatcher has already decided for a region: the reason why its checks do not
+    count, or "" if the operator has ruled that they do.
     """
     own = {name: checks.region == number for number, name in enumerate(regions) if name}
     firsts = {name: checks.where(mask & (checks.attempt == 1)) for name, mask in own.items()}
@@ -132,10 +138,10 @@ def _unwitnessed(checks: Checks, own: Mask) -> Mask:
 
 
 def _set_aside(history: History, name: str, time: int) -> Mask:
-    """Select the providers whose checks do not count, because the only working region has lost them.
+    """Select the providers whose checks do not count, because the only working region cannot reach them.
 
-    This applies from one day to one week after they were lost. If another region works, it can confirm the
-    failures, so nothing is set aside.
+    This applies from one day to one week after they stopped answering. If another region works, it can
+    confirm the failures, so no provider is selected.
     """
     known = history.region(name).providers
     alone = all(other == name or region.counted_at <= time - DAY for other, region in history.regions.items())
@@ -146,7 +152,7 @@ def _set_aside(history: History, name: str, time: int) -> Mask:
 def _remember(
     region: RegionHistory, counted: Checks, test: RegionTest, judgement: Judgement, time: int
 ) -> None:
-    """Update a region's history with the providers that it has lost, and with its counted first checks."""
+    """Record which providers a region could not reach, and how each endpoint did on its first try there."""
     region.seen_at, away_since = time, region.providers["away_since"]
     if judgement.cause:
         # A round in which nobody answers says nothing about who is away.

@@ -1,8 +1,8 @@
 """Reports when Muster cannot reach the servers, and cannot tell whether the fault is theirs or its own.
 
-That is the case when the checks of every region in a round are discounted. No server passes or fails such a
-round, so an outage would go unseen. The webhook, the log, the terminal and the site all use this module's
-words to say so.
+That is the case when every region's checks in a round are left out of the figures as our own probable fault.
+No server passes or fails such a round, so an outage would go unseen. The webhook, the log, the terminal and
+the site all use this module's words to say so.
 
 No server is measured either when the only working region passes servers that are down. Such a round raises
 the same alarm in other words.
@@ -47,7 +47,7 @@ def unreachable_rounds(rounds: list[Row]) -> list[Row]:
 
 
 def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:
-    """Describe an unreachable round, without advice for the operator."""
+    """Describe a round in which no region could measure the servers, without advice for the operator."""
     servers, lost, regions = row["servers"], row["servers"] - row["reached"], _regions(row)
     if row["cause"] == "false_passes":
         return (
@@ -68,7 +68,7 @@ def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:
 
 
 def alarm(row: Mapping[str, Any]) -> str:
-    """Tell the operator of an unreachable round, and what to do."""
+    """Tell the operator that no region could measure the servers in a round, and what to do about it."""
     if row["cause"] == "false_passes":
         return f"{what_happened(row)} {_ADVICE_ON_FALSE_PASSES}"
     cause = _CAUSES.get(row["cause"], "").format(regions=", ".join(map(printable, row["regions"])))
@@ -76,7 +76,7 @@ def alarm(row: Mapping[str, Any]) -> str:
 
 
 def all_clear(row: Mapping[str, Any]) -> str:
-    """Tell the operator of the first round that counts after unreachable ones."""
+    """Tell the operator that checks count again, after rounds in which no server could be measured."""
     if not row["reached"]:
         return "Muster's own network works, so failures count again. No server passed its first check."
     return f"Servers are measured again: {row['reached']:,} of {row['servers']:,} passed their first check."

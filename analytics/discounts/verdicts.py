@@ -19,14 +19,17 @@ _PLANNED_BY_METHOD_1 = 2
 
 
 class Settled(NamedTuple):
-    """Holds the result of settling one round."""
+    """Says which endpoints passed or failed one round, and which checks counted towards that."""
 
     regions: dict[str, Judgement]
     counts: Mask
-    """For each check, whether it counts. The failures of an endpoint that got no verdict do not."""
+    """For each check, whether it counts towards uptime.
+
+    A failed check does not count if its endpoint had too few failures to fail the round.
+    """
     passed: Mask
     failed: Mask
-    """For each endpoint, whether it failed the round. An endpoint without a verdict is in neither mask."""
+    """For each endpoint, whether it failed the round. An undecided endpoint neither passed nor failed."""
 
 
 def settle_round(
@@ -37,10 +40,10 @@ def settle_round(
     decisions: Mapping[str, str],
     tries: int = MOST_FAILURES,
 ) -> Settled:
-    """Judge the regions, decide each endpoint's verdict, and add the round to `history`.
+    """Decide whether each endpoint passed or failed one round, and add the results to `history`.
 
-    `tries` is the number of tries that the round's plan allowed. A verdict never needs more failures than
-    that.
+    Checks that were probably spoilt by a fault of our own are left out first. `tries` is the number of tries
+    that the round allowed, and an endpoint never needs more failed checks than that to fail.
     """
     known, size = history.endpoints, len(history.endpoints)
     known["seen_at"][checks.endpoint] = time

@@ -1,11 +1,11 @@
-"""Finds the events that are due, and keeps the record of what the receiver has been told.
+"""Finds the webhook events that should be sent, and records what the receiver has been told.
 
-History is rebuilt whenever its inputs or the method change, and its outages and discounts may then move,
-split or appear. Two records keep that from notifying anyone:
+Past figures are calculated again whenever their inputs or the rules change, and outages may then move, split
+or appear. Two tables keep that from notifying anyone:
 
-- `webhook_progress` has the round up to which events have been dealt with. Only later rounds bring news.
-- `webhook_deliveries` has what the receiver last heard on each topic, such as that an endpoint is down.
-  An event is due only if it is later than that, and says something else.
+`webhook_progress` has the round up to which events have been dealt with, and only later rounds bring news.
+`webhook_deliveries` has what the receiver last heard on each topic, such as that an endpoint is down. An
+event is sent only if it is later than that message, and says something else.
 """
 
 import hashlib
@@ -25,7 +25,10 @@ from muster_core.store.clocks import TOLERANCE
 
 GIVE_UP_AFTER = timedelta(days=3)
 FLEET = ""
-"""An event about the whole fleet has this URL, and the fleet is watched under this choice."""
+"""Stands in for the URL in an event that is about Muster itself, and not about one server.
+
+It is also the key in `webhook_watches` that records since when such events are sent.
+"""
 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _IDS_PER_QUERY = 1000
@@ -41,7 +44,10 @@ FROM ({_TOLD}) WHERE endpoint = cityHash64('') AND topic = 'unreachable'
 
 
 class Told(NamedTuple):
-    """Holds what the receiver last heard on a topic, and the round that the message was about."""
+    """Holds what the webhook's receiver last heard on one topic, such as whether an endpoint is down.
+
+    `round` is the start of the round of checks that the message was about.
+    """
 
     round: datetime = _NEVER
     state: str = ""
@@ -49,9 +55,9 @@ class Told(NamedTuple):
 
 @dataclass(frozen=True)
 class Event:
-    """Describes one thing to tell the receiver. `sql/events.sql` explains the fields.
+    """Describes one thing to tell the webhook's receiver, such as the start of an outage.
 
-    `subject` is the hash of the endpoint's URL.
+    `subject` is the hash of the endpoint's URL. `sql/events.sql` explains the other fields.
     """
 
     event: str
@@ -94,7 +100,11 @@ class DueEvents:
         self._store.insert("webhook_deliveries", [row | {"delivered_at": self._now.replace(microsecond=0)}])
 
     def note_progress(self, waiting: Iterable[Event]) -> None:
-        """Record that the analysed rounds have been dealt with, except for the subjects of `waiting`."""
+        """Record that the webhooks of all analysed rounds have been sent, except for those in `waiting`.
+
+        The endpoints of the `waiting` events keep their earlier position, so that those events are found
+        again.
+        """
         progress = {"round": self._analysed, "held": {event.subject: event.seen for event in waiting}}
         if self._analysed > _NEVER and progress | {"sequence": self._progress["sequence"]} != self._progress:
             self._store.insert("webhook_progress", [progress | {"sequence": self._progress["sequence"] + 1}])
@@ -107,7 +117,11 @@ class DueEvents:
             yield Event(**row)
 
     def _of_the_fleet(self) -> Iterator[Event]:
-        """Yield one event for each round that may be news as a whole, and one for each region's trouble."""
+        """Yield the possible events about Muster's own ability to measure, as opposed to those about servers.
+
+        Each new round yields an event that says whether the servers could be reached at all. A region whose
+        checks did not count yields another. The caller drops the events that tell nothing new.
+        """
         [watch] = self._store.rows(_FLEET_WATCH, now=self._now)
         subject, horizon = watch["subject"], watch["horizon"] or _NEVER
         self._told[subject, "unreachable"] = Told(watch["round"], watch["state"])
@@ -137,7 +151,10 @@ class DueEvents:
                 yield event(name, round, row | {"unreachable": False}, f"region {row['region']}", str(round))
 
     def _as_news(self, event: Event) -> Event | None:
-        """Return the event as it is to be sent, or None if the receiver knows it. Call this in order."""
+        """Return the event as it is to be sent, or None if the webhook's receiver already knows its news.
+
+        Call this for the oldest event first, because each call updates what the receiver is taken to know.
+        """
         told = self._told.get((event.subject, event.topic), Told())
         if event.round <= told.round:
             return None

@@ -80,7 +80,10 @@ class Webhook:
         return delivered
 
     def _begin(self, now: datetime) -> list[str]:
-        """Return the operator's choice of listings, and record when each choice was first watched."""
+        """Return the names or URLs of the servers for which the operator wants webhooks.
+
+        This also records when each was first chosen, so that events from before that time are not sent.
+        """
         choices = read_choices(self._store, self._settings.webhook_listings or self._settings.watch)
         self._store.execute(
             sql(__package__, "begin_watch"),

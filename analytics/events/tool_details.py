@@ -70,9 +70,9 @@ def _described(diff: ToolDiff) -> dict[str, Any]:
 
 
 def _field(field: FieldDiff) -> dict[str, Any]:
-    """Describe one changed field.
+    """Return the path, the old value and the new value of one changed field in a tool's definition.
 
-    A long value is quoted from just before the change, so padding hides nothing.
+    A long value is quoted from just before the change, so that a server cannot hide the change behind filler.
     """
     texts = [field.old or "", field.new or ""]
     start = 0

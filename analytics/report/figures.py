@@ -101,22 +101,23 @@ def _analysed_days(store: Store) -> dict[date, Row]:
 
 
 def _window(analysed: dict[date, Row], last: date) -> tuple[int, set[int]]:
-    """Return how many of the 30 days up to `last` had rounds, and the method versions of those days."""
+    """Return how many of the 30 days up to `last` had checks, and the versions of the rules used."""
     days = [row for day, row in analysed.items() if 0 <= (last - day).days < WINDOW_DAYS and row["rounds"]]
     return len(days), {row["method"] for row in days}
 
 
 def changes(store: Store, day: date) -> list[Row]:
-    """Return how uptime and the main census shares have moved in 7 and in 30 days.
+    """Return how the shares of servers by uptime, state and protocol have moved in 7 and in 30 days.
 
-    A period is left out if its first day has no figures, or has figures from another version of the method.
+    A period is left out if its first day has no figures, or was analysed by another version of the rules.
     """
     analysed = _analysed_days(store)
 
     def shares(since: date) -> list[Row]:
-        """Return the changes since a day. Uptime is compared only if both days rest on as many days.
+        """Return how each share of servers has changed between the day `since` and the report's day.
 
-        A longer time holds more failures, so uptime would seem to fall though nothing had changed.
+        Uptime is compared only if both figures cover the same number of measured days. A longer time holds
+        more failures, so uptime would seem to fall though nothing had changed.
         """
         alike = _window(analysed, since) == _window(analysed, day)
         found = store.rows(sql(__package__, "share_changes", headlines=_HEADLINES), day=day, since=since)

@@ -83,13 +83,13 @@ def lasting(length: timedelta) -> str:
 
 
 def span(days: int, rounds: int) -> str:
-    """Name what a figure rests on: "30 days" for a full window, or else such as "3 rounds on 1 day"."""
+    """Describe how much data a figure covers, as in "3 rounds on 1 day", or "30 days" if it has them all."""
     length = counted(days, "day")
     return length if days == WINDOW_DAYS else f"{counted(rounds, 'round')} on {length}"
 
 
 def span_of(report: dict[str, Any]) -> str:
-    """Name the period that the report's uptime rests on. See `span`."""
+    """Describe how much data the report's uptime covers, as in "30 days" or "3 rounds on 1 day"."""
     return span(report["window"]["days"], report["window"]["rounds"])
 
 
@@ -172,9 +172,9 @@ def band_notes(report: dict[str, Any]) -> Iterator[str]:
 
 
 def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> Iterator[Section]:
-    """Yield a table of shares for each named dimension of the census.
+    """Yield a table for each property in `names`, such as SDK, with the share of servers for each value.
 
-    A dimension whose values are counted among different groups of endpoints gets one table for each group.
+    A property whose values are counted among different groups of endpoints gets one table for each group.
     """
     for name in names:
         rows = _of_dimension(report["census"], name)
@@ -205,7 +205,10 @@ def _shares(dimension: str, values: list[Row], most: int | None) -> Section:
 
 
 def changes(periods: list[Row], most: int | None) -> Iterator[Section]:
-    """Yield two tables of how the shares have moved, one counting endpoints and one counting providers."""
+    """Yield two tables of how the shares of servers by uptime, state and protocol have changed.
+
+    The first table counts endpoints, and the second counts providers (usually domains).
+    """
     by_endpoint = _change_of("endpoints", ("change", "same_endpoints_change"), periods, most)
     for period in periods:
         same = {row["dimension"]: row["same_endpoints"] for row in period["shares"]}
@@ -303,7 +306,7 @@ def _discounts(report: dict[str, Any]) -> Section:
 
 
 def discounts_note(report: dict[str, Any]) -> str:
-    """Explain what a discounted round is, and say how many there were."""
+    """Write the note that says how many rounds of checks were left out as Muster's own fault."""
     window = report["window"]
     return (
         "When the fault is probably Muster's own, a region's round is discounted: its checks count for no "
@@ -338,7 +341,7 @@ def incidents(report: dict[str, Any], most: int, time_format: str) -> Section:
 
 
 def subject_of(incident: Row) -> str:
-    """Name what an incident's failures share: a provider, a platform or a reason."""
+    """Name what the servers in a shared outage have in common: a provider, a platform or an error."""
     shared = f"on {incident['platform']}" if incident["platform"] else f"with {incident['reason']}"
     return str(incident["provider"] or f"{incident['providers']:,} providers {shared}")
 

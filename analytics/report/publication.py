@@ -1,4 +1,4 @@
-"""Lays out the report for publication. It explains its terms, and names no server that is hidden."""
+"""Lays out the report for publication, explaining its terms and naming no private or opted-out server."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -38,7 +38,7 @@ Report = dict[str, Any]
 
 
 def without_opt_outs(store: Store, report: Report) -> Report:
-    """Return the report with `WITHHELD` in place of each value that could name a hidden endpoint."""
+    """Return the report with a placeholder for each value that could name a private or opted-out server."""
     rule = read_rule(store)
     days = [report["day"], *(change["since"] for change in report["changes"])]
     words = set().union(*(withheld_words(store, day, rule) for day in days))

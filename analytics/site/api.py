@@ -85,9 +85,9 @@ def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
 
 
 def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> dict[str, Any]:
-    """Return the state and uptime of a listing, with the details of each endpoint.
+    """Return the state and uptime of a listed server, with the details of each of its URLs (endpoints).
 
-    `found` must have the best endpoint first, because that endpoint gives the listing its state.
+    `found` must have the healthiest endpoint first, because its state is reported as the server's.
     """
     endpoints = [_described(data, endpoint, now) for endpoint in found]
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}

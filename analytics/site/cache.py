@@ -36,7 +36,7 @@ class EndpointStatus(msgspec.Struct, gc=False):
     """
 
     key: int
-    """The hash of the URL. The store lists the members of an incident or a census value by this hash."""
+    """The hash of the URL. Tables use it to name the endpoint, as in the members of an outage."""
     url: str
     provider: str
     slow: bool
@@ -73,9 +73,10 @@ class EndpointStatus(msgspec.Struct, gc=False):
 
 
 class SiteData:
-    """Holds the endpoints and listings that the site may show, as the store had them at one `version`.
+    """Holds a snapshot of the servers that the site may show, with their states and names.
 
-    Rows from `store` have passed the privacy rule, and rows from `unfiltered` have not.
+    `version` changes whenever the database does. Rows that are read through `store` have had the names of
+    private and opted-out servers removed, and rows from `unfiltered` have not.
     """
 
     def __init__(self, store: Store, version: int, hidden: str) -> None:
@@ -115,7 +116,7 @@ class SiteData:
         return {row[1]: EndpointStatus(*row) for row in rows if not self.rule.names_hidden(row[1])}
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
-        """Run one of the site's queries on this version's builds."""
+        """Run the site's SQL file that `query` names, on the same version of the figures as this snapshot."""
         return self.store.rows(
             sql("analytics.site", query, **parts or {}), **self.builds | parameters, hidden=self.hidden
         )
@@ -136,7 +137,7 @@ class SiteData:
         return None
 
     def find(self, id: str, now: datetime) -> list[EndpointStatus]:
-        """Return the endpoint with the URL `id`, or else that listing's endpoints, the best first."""
+        """Return the endpoint with the URL `id`, or else those listed under the name `id`, best first."""
         if endpoint := self.at(id):
             return [endpoint]
         return self.best_first(self.listings.get(id, []), now)
@@ -186,7 +187,7 @@ def _latest_census(data: SiteData) -> list[Row]:
 
 
 class SiteCache:
-    """Holds the latest `SiteData`, and loads a new one when the store has changed."""
+    """Holds the site's in-memory snapshot of all servers, and reloads it when the database has changed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

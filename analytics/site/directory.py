@@ -25,8 +25,8 @@ NO_BAND = "none"
 class Group(NamedTuple):
     """Holds the endpoints that match one filter of the search.
 
-    `shown` has the keys of the endpoints to list, and `counted` is the number in the totals. The difference
-    is made up of retired, new and hidden endpoints.
+    `shown` has the URL hashes of the endpoints to list, and `counted` is how many the published totals
+    include. The totals can be higher, because they include removed, new, private and opted-out endpoints.
     """
 
     shown: set[int]
@@ -40,7 +40,7 @@ class Group(NamedTuple):
 
 
 class Directory:
-    """Sorts the site's endpoints by state, uptime and census value, for the overview and the search."""
+    """Groups endpoints by state, uptime and properties such as SDK, for the overview and the search."""
 
     def __init__(self, data: SiteData) -> None:
         self._data = data
@@ -57,9 +57,10 @@ class Directory:
 
     @cached_property
     def census(self) -> dict[str, dict[str, Row]]:
-        """Return the latest day's census by dimension and value, the commonest value first.
+        """Return the latest counts of servers by property and value, as in `census["sdk"][name]`.
 
-        Each withheld value gets a key of its own, so that withheld rows do not overwrite each other.
+        The commonest value comes first. Values that are withheld for privacy all read the same, so each gets
+        a numbered key, to keep their rows from overwriting each other.
         """
         found: dict[str, dict[str, Row]] = {name: {} for name in DIMENSION_SQL}
         for number, row in enumerate(self._data.census(self._data.day) if self._data.day else []):
@@ -73,11 +74,15 @@ class Directory:
 
     @cached_property
     def unbanded(self) -> Row:
-        """Count the endpoints that are in the census but have no uptime, and the other way round."""
+        """Count the endpoints by which the table of states and the table of uptimes differ.
+
+        Some endpoints are on the latest day's list but have no uptime, and some have an uptime but have left
+        it.
+        """
         return self._data.rows("unbanded")[0]
 
     def groups(self, state: str = "", band: str = "", dimension: str = "", value: str = "") -> list[Group]:
-        """Return one group for each filter that is given."""
+        """Return the endpoints that match each given search filter, as one `Group` for each filter."""
         if bool(dimension) != bool(value):
             raise BadRequest("Give `dimension` and `value` together, as the census spells them.")
         groups = [self.in_state(state)] if state else []
@@ -112,7 +117,7 @@ class Directory:
         return Group(shown, sum(row["endpoints"] for row in self.bands if row["band"] == band))
 
     def _values(self, dimension: str) -> dict[str, set[int]]:
-        """Return the keys of the endpoints that may be shown, for each value of a census dimension."""
+        """Return the URL hashes of the visible endpoints for each value of a property, such as each SDK."""
         if dimension not in self._members:
             parts = {"entry": DIMENSION_SQL[dimension], "value_functions": FIELD_SQL["value_functions"]}
             rows = self._data.store.stream(

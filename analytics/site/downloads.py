@@ -90,7 +90,11 @@ def _package(root: Path, path: str) -> folder.Package | None:
 
 
 def _successor(root: Path, path: str) -> str:
-    """Return the current path for `latest/…`, or for a path in a replaced revision. Otherwise answer 404."""
+    """Return the path to redirect to when a requested file of the data export does not exist.
+
+    `latest/…` leads to the newest day, and a path in an outdated revision of a day leads to that day's newest
+    revision. Any other path gets a 404.
+    """
     if (asked := _LATEST.fullmatch(path)) and (day := _latest(root)):
         if _is_published(root, root / (wanted := day + (asked[1] or ""))):
             return wanted

@@ -1,4 +1,4 @@
-"""Serves the search for servers, and the census, whose values link to the search."""
+"""Serves the search for servers, and the census pages, which count servers by properties such as SDK."""
 
 from collections.abc import Mapping
 

@@ -60,7 +60,7 @@ class _Entry(msgspec.Struct, gc=False):
     place: str
     host: str
     parts: tuple[str, ...]
-    """The endpoint's provider, and the name of each of its listings without the namespace."""
+    """The endpoint's provider (usually its domain), and each of its names from the last slash on."""
     text: str
 
 

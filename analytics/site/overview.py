@@ -20,10 +20,10 @@ _REVISION = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Line(NamedTuple):
-    """Holds one line of a chart, which is one value's share on each day.
+    """Holds one line of a chart, such as the share of servers with one protocol version on each day.
 
-    `latest` is the value's row on the last day, if it has one. `changes` has one number for each period in
-    the chart's `since`.
+    `latest` is the last day's row of counts for that value, if it has one. `changes` has the change in the
+    share over each period in `Chart.since`, such as the last 7 days.
     """
 
     value: str
@@ -33,7 +33,7 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Holds what `chart.html` needs to draw the shares of one dimension over time."""
+    """Holds the data for a chart of servers' shares over time by one property, such as protocol version."""
 
     dimension: str
     days: list[date]
@@ -50,20 +50,26 @@ class Chart(NamedTuple):
         return round(100 * (day - self.days[0]).days / span, 2) if span else 100
 
     def points(self) -> list[date]:
-        """Return the days that get a dot.
+        """Return the days that get a dot on the chart.
 
-        Uptime seems to fall while its 30 days fill up, so days with fewer are left out. The last day is
-        always drawn, since one dot suggests no trend.
+        An uptime that covers fewer than 30 measured days is not comparable with the others, so such days are
+        left out. The last day is always drawn, since one dot suggests no trend.
         """
         return [day for day in self.days if day not in self.short_windows or day == self.days[-1]]
 
     def segments(self) -> list[tuple[date, date]]:
-        """Return the pairs of consecutive days to join. A day without 30 measured days leaves a gap."""
+        """Return the pairs of consecutive days that the chart joins with a line.
+
+        A day whose uptime covers fewer than 30 measured days leaves a gap.
+        """
         full = set(self.days) - self.short_windows.keys()
         return [(day, after) for day in sorted(full) if (after := day + timedelta(1)) in full]
 
     def shaded(self) -> list[tuple[float, float]]:
-        """Return the left edge and the width of each stretch whose uptime rests on under 30 days."""
+        """Return the left edge and the width of each part of the chart that is shaded as incomplete.
+
+        These are the runs of days whose uptime covers fewer than 30 measured days.
+        """
         runs = [[*run] for short, run in groupby(self.days, self.short_windows.__contains__) if short]
         return [(self.x(run[0]), round(self.x(run[-1]) - self.x(run[0]), 2)) for run in runs]
 
@@ -86,7 +92,10 @@ def overview(data: SiteData) -> dict[str, Any]:
 
 
 def chart(dimension: str, history: list[Row], latest: dict[str, Row], moves: list[Row]) -> Chart:
-    """Build one dimension's chart from its daily shares, `latest` rows and recent changes (`moves`)."""
+    """Build the chart of servers' shares over time by one property (`dimension`), such as protocol version.
+
+    `history` has the daily shares, `latest` has the last day's counts, and `moves` has the recent changes.
+    """
     shares: dict[str, dict[date, float]] = defaultdict(dict)
     short_windows = {}
     for row in history:

@@ -23,7 +23,10 @@ shared_failures = Blueprint("shared_failures", __name__)
 
 @per_version
 def recent_incidents(data: SiteData) -> list[Row]:
-    """Return the incidents of the last 30 days. A provider that may not be named is None."""
+    """Return the outages of the last 30 days that several endpoints shared.
+
+    A row's `provider` is None if all of that provider's servers are private or have opted out.
+    """
     named = _providers(data)
     return [row if row["provider"] in named else row | {"provider": None} for row in data.rows("incidents")]
 
@@ -94,15 +97,18 @@ def discount(start: str) -> str:
 
 @per_version
 def _providers(data: SiteData) -> set[str]:
-    """Return the providers that may be named, which are those with a visible endpoint.
+    """Return the providers (usually domains) that the site may name, because it shows one of their endpoints.
 
-    The empty name is included, because an incident of many providers has it.
+    The empty name is included, because an outage that spans many providers is stored under it.
     """
     return {"", *(endpoint.provider for endpoint in data.endpoints.values())}
 
 
 def _members(data: SiteData, row: Row) -> Page:
-    """Return a page of the row's endpoints, without those that have opted out."""
+    """Return a page of the endpoints that a shared outage or an uncounted round affected.
+
+    Endpoints that the site may not show, such as those that opted out, are left out.
+    """
     members = set(row["members"])
     return paged([each for each in data.endpoints.values() if each.key in members])
 

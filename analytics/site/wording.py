@@ -39,12 +39,15 @@ _VALUE_NAMES = {"outcome": _STATE_NAMES, "era": ERAS, "auth_kind": AUTH_KINDS}
 
 
 def state_name(state: str) -> str:
-    """Return the plain name of an outcome or a standing, such as "Needs a login" for `gated`."""
+    """Return the name that a page shows for an endpoint's state, such as "Needs a login" for `gated`."""
     return _STATE_NAMES.get(state, state.capitalize())
 
 
 def value_name(dimension: str, value: str) -> str:
-    """Return the plain name of a value in the census, or the value itself if it has no other name."""
+    """Return the name that a page shows for a property's value, such as "HTTP+SSE" for `sse`.
+
+    A value that has no such name is returned as it is.
+    """
     return _VALUE_NAMES.get(dimension, {}).get(value, value)
 
 

@@ -34,7 +34,10 @@ class Filing:
         self._key = secrets.token_bytes()
         self._allowance, self._lock = Allowance(), threading.Lock()
         self.file = cached(TTLCache(1000, REPEAT_SECONDS), lock=self._lock)(self._file)
-        """Files a request, and returns the id of its result. A quick repeat gets the same id for free."""
+        """Stores a request for a check, and returns the id under which its result will appear.
+
+        A quick repeat of a request gets the same id, and does not count against the visitor's limit.
+        """
 
     def _file(self, *, url: str = "", submits: str = "", name: str = "") -> str:
         filed = Request(
@@ -57,12 +60,12 @@ def take_requests(app: Flask, store: Store) -> None:
 
 
 def filing() -> Filing | None:
-    """Return the site's `Filing`, or None if the site takes no requests."""
+    """Return the object that stores visitors' requests for checks, or None if the site takes none."""
     return cast(Filing | None, current_app.extensions.get("filing"))
 
 
 def require_open() -> Filing:
-    """Return the site's `Filing`, or answer 403 if the site takes no requests."""
+    """Return the object that stores visitors' requests for checks, or answer 403 if the site takes none."""
     return filing() or abort(
         403, "This site takes no requests for checks. You can run `muster check URL` on your own machine."
     )
@@ -70,7 +73,7 @@ def require_open() -> Filing:
 
 @contextmanager
 def visitor_request() -> Iterator[Filing]:
-    """Yield the `Filing` for a visitor's request, and turn a refusal into an HTTP error.
+    """Yield the object that stores a visitor's request for a check, and turn refusals into HTTP errors.
 
     A request that another site's web page sent is refused.
     """

@@ -48,7 +48,10 @@ def newer_recheck(data: SiteData, endpoint: EndpointStatus) -> Recheck | None:
 
 
 def _publishable(recheck: Recheck, data: SiteData) -> Recheck:
-    """Remove hidden endpoints' names from a result, and on a published site any reply to a login."""
+    """Return a check's result without the names of private or opted-out servers.
+
+    A public site also leaves out what a server replied to a check that used the operator's login.
+    """
     rule = data.rule.knowing(host_of(recheck.url))
     for one in recheck.checks:
         if not (one.check and one.explanation):

@@ -28,9 +28,10 @@ class Round(NamedTuple):
 
 @per_version
 def analysed_days(data: SiteData) -> dict[date, Row]:
-    """Return each analysed day's `build`, and whether its checks have `expired`.
+    """Return a row for every day that has figures, however old the day is.
 
-    This is not limited to 30 days.
+    `build` identifies the current version of the day's figures, and `expired` says whether its raw checks
+    have been deleted.
     """
     return {row["day"]: row for row in data.rows("day_builds")}
 
@@ -58,7 +59,7 @@ def with_not_counted(check: Row, without_verdict: bool) -> Row:
 
 
 def _checks(data: SiteData, more_columns: str = "", **parameters: Any) -> list[Row]:
-    """Load checks, without any text that names a hidden endpoint.
+    """Load checks from the database, without any text that names a private or opted-out server.
 
     On a published site, the replies to checks that used a login are left out too.
     """
@@ -101,7 +102,10 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
 
 
 def _rounds(subject: Subject, build: int) -> list[Round]:
-    """Return a day's rounds for all of the subject's URLs. A former URL counts only while it was listed."""
+    """Return whether each URL of the page's server passed or failed in each round of one day.
+
+    `build` identifies the day's figures. A former URL is included only for the time when the server had it.
+    """
     former = subject.former
     return sorted(
         Round(start, row["url"], verdict)

@@ -12,7 +12,7 @@ _LEAST_VISIBLE = 12
 
 
 class DayBar(NamedTuple):
-    """Counts one day's rounds, for that day's bar in the strip."""
+    """Counts an endpoint's passed, failed and unmeasured rounds on one day, for the 30-day bar chart."""
 
     day: date
     passed: int = 0
@@ -46,7 +46,10 @@ class Latency(NamedTuple):
 
 
 def histories_of(subject: Subject) -> dict[str, Row]:
-    """Return the 30-day history of each of the subject's URLs. Only the most reliable has its `days`."""
+    """Return the last 30 days' results and outages for each URL of the server that a page is about.
+
+    Only the URL with the highest uptime gets daily counts, under `days`.
+    """
     return {row["url"]: row for row in subject.data.rows("history", urls=subject.urls, lead=subject.lead.url)}
 
 
@@ -60,9 +63,9 @@ def strip_of(days: list[Row], last: date) -> list[DayBar]:
 
 
 def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
-    """Return the outages of all the subject's endpoints, the latest first.
+    """Return the outages of all URLs of the server that a page or feed is about, the latest first.
 
-    A listing's former URL contributes the outages from the time when the listing had it.
+    A former URL contributes only the outages from the time when the server had it.
     """
     outages, former = [], subject.former
     for url, history in histories.items():

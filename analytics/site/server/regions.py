@@ -11,11 +11,20 @@ from analytics.build.days import WINDOW_DAYS
 from analytics.site.cache import EndpointStatus, SiteData
 
 _FAILED_ROUNDS = 2
-"""One failure may be chance. More than two would take long, since such a region is retried once a day."""
+"""A region must fail a server in this many rounds before the page says that it fails from there.
+
+One failure may be chance. More than two would take long, since such a region is retried once a day.
+"""
 _WITHOUT_A_PASS = timedelta(days=1)
-"""A region that passed more recently than this is not named, because the server may just be unreliable."""
+"""A region is shown as unable to reach a server only after this long without a pass from there.
+
+After a more recent pass, the server may just be unreliable.
+"""
 _STILL_CHECKING = timedelta(days=7)
-"""A region that has not checked the server for this long may have been removed, or kept away by a pin."""
+"""A region that has not checked the server for this long is not named on the server's page.
+
+The region may have been removed, or the operator may have restricted the server to other regions.
+"""
 
 
 class Reach(NamedTuple):

@@ -17,7 +17,7 @@ _MOST_PARAMETERS = 12
 
 
 class Move(NamedTuple):
-    """Records that a listing had this URL for a time, and has it no longer."""
+    """Records that a named entry in a list of servers had this URL for a time, and has it no longer."""
 
     listing: str
     url: str
@@ -26,12 +26,12 @@ class Move(NamedTuple):
 
 
 class Subject(NamedTuple):
-    """Holds the listing or the endpoint that a page, feed or badge is about."""
+    """Holds what a page, feed or badge is about: one URL, or a named server (listing) with its URLs."""
 
     data: SiteData
     name: str
     endpoints: list[EndpointStatus]
-    """The subject's endpoints. The one that works best just now comes first."""
+    """The endpoints that the page is about, beginning with the one that works best just now."""
     asked: dict[str, str]
     """The request's query parameters, without those that are part of a pasted URL."""
 
@@ -41,32 +41,35 @@ class Subject(NamedTuple):
 
     @property
     def best(self) -> EndpointStatus:
-        """Return the endpoint that works best just now, whose state is shown as the subject's."""
+        """Return the endpoint that works best just now, whose state the page shows for the whole server."""
         return self.endpoints[0]
 
     @property
     def lead(self) -> EndpointStatus:
-        """Return the most reliable endpoint, whose uptime and other figures are shown as the subject's."""
+        """Return the endpoint with the highest uptime, whose figures the page shows for the whole server."""
         return most_reliable(self.endpoints)
 
     @property
     def moves(self) -> list[Move]:
-        """Return a listing's former URLs, or an endpoint's former listings, the latest first."""
+        """Return the former URLs of a named server, or the former names of a URL, the latest first."""
         return _moves(self.data).get((self.is_listing, self.name), [])
 
     @property
     def former(self) -> dict[str, Move]:
-        """Return a listing's moves by their former URL. An endpoint has none."""
+        """Return each former URL of a named server, with the period in which the server had that URL.
+
+        The result is empty if the page is about a single URL.
+        """
         return {move.url: move for move in self.moves} if self.is_listing else {}
 
     @property
     def urls(self) -> list[str]:
-        """Return the subject's current and former URLs."""
+        """Return the current and former URLs of the server that the page is about."""
         return [*(endpoint.url for endpoint in self.endpoints), *self.former]
 
 
 def most_reliable(endpoints: list[EndpointStatus]) -> EndpointStatus:
-    """Return the endpoint with the highest uptime, which stands for its listing as it does in the totals."""
+    """Return the endpoint with the highest uptime, whose figures stand for a server with several URLs."""
     return min(endpoints, key=lambda each: (each.uptime is None, -(each.uptime or 0), -each.passed, each.url))
 
 
@@ -114,7 +117,10 @@ def _with_double_slashes(data: SiteData) -> dict[str, list[str]]:
 
 @per_version
 def _moves(data: SiteData) -> dict[tuple[bool, str], list[Move]]:
-    """Return all moves twice: under (True, the listing's name) and under (False, the URL)."""
+    """Return the records of URLs that a named server once had, indexed both by name and by URL.
+
+    The key is (True, name) or (False, URL).
+    """
     moves: dict[tuple[bool, str], list[Move]] = {}
     for move in (Move(**row) for row in data.rows("moves")):
         if move.url in data.endpoints and move.listing in data.listings:

@@ -19,7 +19,11 @@ _SIDES = ("from_hash", "to_hash")
 
 
 class Change(NamedTuple):
-    """Holds one change of tools. `earlier` has the changes just before it, if all changed only digits."""
+    """Holds one change to a server's list of tools, as the status page shows it.
+
+    A run of changes that touch only digits, such as a date in a description, is shown as one. `row` is then
+    the latest change, and `earlier` has the others.
+    """
 
     row: Row
     earlier: list[Row]
