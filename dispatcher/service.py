@@ -56,7 +56,11 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    """Connects the planner and the schedule, which do no I/O, to Redis, ClickHouse and the clock."""
+    """Runs the loop that plans rounds of checks, sends them to workers and reads the reports.
+
+    The planning and scheduling code does no I/O, and this class connects it to Redis, ClickHouse and the
+    clock.
+    """
 
     def __init__(self, settings: Settings, store: Store, broker: Broker, rounds: int | None) -> None:
         self._settings = settings
@@ -149,7 +153,7 @@ class Dispatcher:
                 self._intake.step(self._catalog, time.time())
 
     def _dispatch(self, stop: threading.Event) -> None:
-        """Run one tick, and remember any failure so that `muster status` can show it."""
+        """Run one pass of the main loop, and remember any failure so that `muster status` can show it."""
         try:
             self._tick(stop)
         except Exception as error:

@@ -21,7 +21,10 @@ _WITHOUT_KEYS = "+ping +time +multi +exec +discard +unwatch +script|load"
 
 
 def user_of(broker: Broker, grant: Grant) -> str:
-    """Return the user's name. A new token gets a new name, so that the old token's connections are closed."""
+    """Return the name of the Redis user as which a remote region's workers log in.
+
+    A new join token gets a new user, so that deleting the old user closes the old token's connections.
+    """
     return f"{_prefix(broker)}{grant.region}.{grant.secret_sha256[:8]}"
 
 
@@ -53,7 +56,10 @@ def require_locked(broker: Broker) -> None:
 
 
 def sync_users(broker: Broker, grants: Mapping[str, Grant]) -> None:
-    """Make Redis's users match the grants. Deleting a user also closes its connections."""
+    """Create a Redis user for each region with a valid join token, and delete the users of other tokens.
+
+    Deleting a user also closes its connections.
+    """
     wanted = {user_of(broker, grant): grant for grant in grants.values()}
     for user in cast(list[str], broker.redis.acl_users()):
         if user.startswith(_prefix(broker)) and user not in wanted:

@@ -29,10 +29,13 @@ WHERE round IN (SELECT toDateTime(arrayJoin({rounds:Array(UInt32)}))) AND url IN
 def vetted_rows(
     table: str, lines: bytes, grant: Grant, before_permits: int, *, skip_bad_rows: bool
 ) -> Iterator[Check | ToolList]:
-    """Yield the rows of some JSON lines, or raise `BadData` for a line that the region may not store.
+    """Parse the JSON lines that a remote region sent, and yield the rows that it may store.
 
-    A region that was upgraded can still have spooled rows from a release without permits. Those are
-    accepted for rounds that began earlier than `before_permits`, which is 0 for any other region.
+    Each row needs a permit, which is the dispatcher's signature showing that the region was given that check.
+    A bad line raises `BadData`, unless `skip_bad_rows` is set.
+
+    An upgraded region may still hold rows from a release without permits. Those are accepted for rounds that
+    began before the Unix time `before_permits`, which is 0 for any other region.
     """
     for line in filter(None, lines.split(b"\n")):
         try:
@@ -64,10 +67,10 @@ def _vetted(line: bytes, row_type: Any, grant: Grant, before_permits: int) -> Ch
 
 
 def without_replacements(store: Store, checks: list[Check]) -> list[Check]:
-    """Leave out each check of a closed round for which the store has a result already.
+    """Leave out each uploaded check that would replace a stored result of a finished round.
 
-    Of two rows for one try, the store keeps the one that says it is earlier. So a region could otherwise
-    change a result afterwards. A spool file that is sent twice loses nothing here.
+    Of two rows for one try, the database keeps the one with the earlier time, so a region could otherwise
+    change a result afterwards. A worker that merely sends the same rows twice loses nothing.
     """
     starts = {int(check.round.timestamp()) for check in checks}
     closed = [start for some in chunked(starts, _AT_ONCE) for (start,) in store.stream(_CLOSED, rounds=some)]

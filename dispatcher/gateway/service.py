@@ -78,7 +78,10 @@ class Gateway:
         server.close()
 
     def _sync(self) -> None:
-        """Read the grants and apply them to Redis. While the store is away, the last grants stay in force."""
+        """Read the regions' valid join tokens from ClickHouse, and update Redis's users to match.
+
+        While ClickHouse is unreachable, the tokens that were last read stay valid.
+        """
         with self._syncing:
             try:
                 self._grants = valid_grants(self._store)
@@ -98,7 +101,7 @@ class Gateway:
         return app
 
     def _caller(self) -> Grant:
-        """Return the grant of the region that sent the request, or answer 401."""
+        """Authenticate the region that sent the request, and return its token's record or answer 401."""
         if not (grant := self._matching_grant()):
             self._sync()  # The token may have been issued a moment ago.
             grant = self._matching_grant()

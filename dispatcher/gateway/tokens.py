@@ -18,17 +18,17 @@ SELECT region FROM {secrets}.region_tokens FINAL WHERE secret_sha256 = '' AND at
 
 
 class Grant(msgspec.Struct, frozen=True):
-    """What the centre knows of a region's token."""
+    """Holds the stored record of a join token, with which a remote region's workers log in."""
 
     region: str
     secret_sha256: str
-    """Empty once the token is revoked."""
+    """The hash of the token's secret, or "" once the token is revoked."""
     partner: bool
     permit_key: str
 
 
 def valid_grants(store: Store) -> dict[str, Grant]:
-    """Return the grant of each region whose token is not revoked."""
+    """Return the stored record of each join token that is not revoked, by the name of its region."""
     return {region: grant for region, grant in _grants(store).items() if grant.secret_sha256}
 
 

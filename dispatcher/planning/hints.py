@@ -36,8 +36,9 @@ def _shared(value: Any) -> Any:
 
 
 class Hint(msgspec.Struct, gc=False):
-    """What the dispatcher remembers about one endpoint. Rounds are given as their start times in Unix
-    seconds.
+    """Holds what earlier checks showed about one endpoint, for planning its next check.
+
+    Rounds are given as their start times in Unix seconds.
     """
 
     era: Era = "unknown"
@@ -58,9 +59,15 @@ class Hint(msgspec.Struct, gc=False):
     region.
     """
     paid_off_at: int = 0
-    """When the endpoint's allowance for storing tool lists is full again. See `tool_credit`."""
+    """The time at which the endpoint's quota for storing its lists of tools has refilled.
+
+    Each stored list moves this time later, so a server whose tools keep changing cannot fill the disk.
+    """
     unseen_charge: int = 0
-    """The seconds added to `paid_off_at` for a tool list that has not yet been seen in the store."""
+    """The storage quota, in seconds, that was charged for a list of tools not yet seen in the database.
+
+    If the list never arrives, these seconds are taken off `paid_off_at` again.
+    """
     tool_findings: tuple[str, ...] | None = None
     """The findings from reviewing the tool list that `tool_hash` identifies."""
     tool_seal: int | None = None
@@ -92,14 +99,16 @@ class Hint(msgspec.Struct, gc=False):
     def gets_late_try(self, url: str, round: int) -> bool:
         """Return whether a server that seems asleep is tried again later in this round.
 
-        A server that has failed for a whole day gets that late try only in the round of its daily deep check.
+        Free hosting stops an idle server, and takes a while to start it. A server that has failed for a whole
+        day gets the extra try only once a day, in the round of its daily thorough check.
         """
         deep = self.deep_at == round or due_daily(url, self.deep_at, round)
         return deep or not self.has_failed_for_a_day(round)
 
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
-        """Update the hint from a finished check. `deep` says whether the check counts as the daily deep
-        check.
+        """Update what is remembered about the endpoint from a finished check.
+
+        `deep` says whether this was the daily thorough check, which also reads facts that rarely change.
         """
         self.checked_in, self.token = round, seen.token or self.token
         self.chains = seen.chains or self.chains
@@ -143,7 +152,7 @@ def due_daily(key: str, last: float, now: float) -> bool:
 
 
 def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ()) -> Hints:
-    """Rebuild every endpoint's hint from the plans and checks stored between `since` and `now`.
+    """Rebuild what the dispatcher remembers of each endpoint from the checks between `since` and `now`.
 
     Pass the catalog's `urls` so that their strings are reused as keys, which saves memory.
     """
@@ -184,9 +193,10 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
 
 
 def forget_lost_lists(store: Store, hints: Hints) -> None:
-    """Forget the tool lists that workers reported but that are not in the store, and refund their allowance.
+    """Forget the lists of tools that workers reported but that have not reached the database.
 
-    A list in a worker's spool may never arrive. Forgetting it makes the next check send the list again.
+    A list that waits on a worker's disk may never arrive. Forgetting it makes the next check send the list
+    again, and gives the endpoint back the storage quota that the list used.
     """
     unseen = [hint for hint in hints.values() if hint.unseen_charge]
     query = "SELECT tool_hash FROM raw_tool_lists WHERE tool_hash IN {hashes:Array(String)}"

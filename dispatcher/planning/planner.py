@@ -30,7 +30,7 @@ from muster_core.records.plan import SLOW_TIER_ROUNDS
 TRIAL_CHECKS = 60
 _TRIAL_FAILURES = 3
 _URGENT_HOSTS = ADDRESS_RATE_FACTOR // 2
-"""The most hosts on one IP address that get priority. Together they can use half of the address's rate."""
+"""The most hosts on one IP address that get priority. Together they can use half of its rate limit."""
 _host = attrgetter("host")
 _host_of_check = attrgetter("endpoint.host")
 
@@ -57,7 +57,7 @@ class PendingCheck(msgspec.Struct, gc=False):
     late_at: float = 0
     """The time by which a server that seemed asleep should be awake, or 0 if no late try is planned."""
     tried_late: bool = False
-    """Whether the server has been tried since `late_at`."""
+    """Whether a server that seemed asleep has been tried again since it should have woken (`late_at`)."""
     seemed_asleep: bool = False
     """Whether an earlier try found the server asleep, so that a pass now shows it to be slow to wake."""
 
@@ -88,8 +88,9 @@ class PendingCheck(msgspec.Struct, gc=False):
         self.attempt, self.redone = self.attempt + 1, False
 
     def note_try(self, one: Try, began: float, hint: Hint, timing: Timing) -> None:
-        """Record a try and when it began. Call this before `Hint.learn`, which overwrites the previous
-        result.
+        """Record the result of one try, and plan a later try if the server seems to be waking from sleep.
+
+        Call this before `Hint.learn`, which overwrites the endpoint's previous result in `hint`.
         """
         self.past = self.past or hint.past(self.round)
         self.tries += (one,)
@@ -166,10 +167,11 @@ def _expected_tries(hint: Hint, now: float) -> int:
 def assign_regions(
     endpoints: Sequence[Endpoint], hints: Hints, regions: Regions, start: int, liars: Collection[str] = ()
 ) -> list[PendingCheck]:
-    """Create each endpoint's first check in the next region of its rotation, and record that in its hint.
+    """Create each endpoint's first check of a round, in the region whose turn it is to check that endpoint.
 
-    A region on trial gets only a small sample of the checks. If it is one of the `liars`, which have passed
-    servers that were down, it also gets a few endpoints that are known to be down.
+    The turn is recorded in `hints`. A region whose recent rounds went badly (`regions.on_trial`) gets only a
+    small sample of the checks. If it is one of the `liars`, which have passed servers that were down, it also
+    gets a few endpoints that are known to be down.
     """
     checks, own = [], regions.own()
     for endpoint in endpoints:
@@ -190,7 +192,7 @@ def assign_regions(
 def _give_trials(
     checks: Sequence[PendingCheck], hints: Hints, regions: Regions, start: int, liars: Collection[str]
 ) -> None:
-    """Move a sample of the checks to each region that is on trial."""
+    """Move a few checks to each region whose recent rounds went badly, to see whether it has recovered."""
     share = min(TRIAL_CHECKS, max(1, len(checks) // (2 * (len(regions.healthy) + len(regions.on_trial)))))
     public_only = any(region in regions.partners for region in regions.on_trial)
     movable = [one for one in checks if not one.only_in and (one.endpoint.shareable or not public_only)]

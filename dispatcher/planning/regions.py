@@ -8,17 +8,19 @@ from muster_core.store.clocks import after_last
 
 
 class Regions(NamedTuple):
-    """The regions that get checks in one round, divided into healthy regions and regions on trial."""
+    """Lists the regions that get checks in one round: a full share if `healthy`, a few if `on_trial`."""
 
     healthy: Sequence[str]
     on_trial: Sequence[str] = ()
-    """Regions whose recent rounds went badly. They get just enough checks to show when they have recovered.
-    """
+    """Regions whose recent rounds went badly, which get just enough checks to show a recovery."""
     partners: Collection[str] = ()
-    """The regions that others run. They check only the endpoints that are `shareable`."""
+    """The regions that other people run, which are never given a private endpoint or a login."""
 
     def own(self) -> "Regions":
-        """Return the regions that are not partners'. If there are none, checks are planned for "none"."""
+        """Return only the regions that the operator runs, leaving out those that partners run.
+
+        If none is left, the result has the placeholder region "none", so that checks can still be planned.
+        """
         healthy, on_trial = ([one for one in some if one not in self.partners] for some in self[:2])
         return Regions(healthy, on_trial) if healthy else Regions(on_trial or ["none"])
 

@@ -24,8 +24,7 @@ class Timing(NamedTuple):
     round_seconds: int
     timeout: float
     attended: bool = False
-    """Whether a person is waiting for the round to end, as in a scan. Lost checks are then repeated sooner.
-    """
+    """Whether a person is waiting for the round, as in a scan, so that lost checks are repeated sooner."""
 
     @property
     def window(self) -> float:
@@ -54,9 +53,7 @@ class Timing(NamedTuple):
 
     @property
     def patience(self) -> float:
-        """The total time for which a job may wait for rate limits, at its own host and at any other that it
-        needs.
-        """
+        """The total time that a check may wait for the rate limits of all the hosts that it contacts."""
         return 2 * self.window + 1
 
     @property
@@ -76,7 +73,7 @@ class Timing(NamedTuple):
 
     @property
     def lease(self) -> float:
-        """A dispatcher that has not renewed its lease for this long has lost it."""
+        """The leading dispatcher stops leading if it has not renewed its lock in Redis for this long."""
         return min(self.silence, 15)
 
     def span(self, checks: int, regions: int = 1) -> float:
@@ -90,12 +87,14 @@ class Timing(NamedTuple):
         return min(max(usual, stretched), checks / _LEAST_PACE)
 
     def deadline(self, start: int, kind: str | None = None) -> float:
-        """Return the last moment at which a job of this kind may start. Without a kind, return the latest of
-        all.
+        """Return the last moment at which a job of this kind may start, in the round that begins at `start`.
+
+        Retries may start a little after the round's end. Without a `kind`, return the latest deadline of any
+        job.
         """
         grace = KINDS[kind].grace if kind else max(row.grace for row in KINDS.values())
         return start + self.round_seconds + grace * self.timeout
 
     def closes_at(self, start: int) -> float:
-        """The last moment at which a check could report."""
+        """Return the last moment at which a result can arrive for the round that begins at `start`."""
         return self.deadline(start) + self.timeout + self._after_check_seconds

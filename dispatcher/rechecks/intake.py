@@ -39,7 +39,7 @@ _ANY_RECENT = (
 
 
 class Intake:
-    """Turns requests into tasks for workers, and stores the results as they arrive."""
+    """Turns requests to check a URL right now into tasks for workers, and stores their results."""
 
     def __init__(self, settings: Settings, store: Store, broker: Broker) -> None:
         self._settings, self._store, self._broker = settings, store, broker
@@ -82,7 +82,10 @@ class Intake:
         return [*self._mailboxes.take_requests(), *filed.values()]
 
     def _take(self, request: Request, catalog: CachedCatalog, now: datetime) -> Recheck:
-        """Return the request's first answer. Raises `BadInput` if the request is refused."""
+        """Accept a request to check or submit a URL, and return the record that the requester will see.
+
+        For a new check, the record says that it is running. Raises `BadInput` if the request is refused.
+        """
         settings, asked = self._settings, (request.url, request.published)
         if not request.by_operator:
             if not settings.takes_requests:
@@ -102,7 +105,10 @@ class Intake:
         return recheck
 
     def _begin(self, job: Job, catalog: CachedCatalog, now: datetime) -> Recheck:
-        """Make the job's batch for each live region, and return the recheck that waits for their answers."""
+        """Prepare a task for each region that may make a requested check, and return the check's record.
+
+        The record has the state `running`, and lists the regions whose results are awaited.
+        """
         settings = self._settings
         joined = self._broker.joined()
         workers = self._broker.workers(Timing(settings.round_seconds, settings.check_timeout).silence, joined)
@@ -162,8 +168,9 @@ class Intake:
         return delay
 
     def _store_answers(self, now: datetime) -> None:
-        """Add the workers' results to their rechecks, and hold off visitors from a host that sent
-        Retry-After.
+        """Store the results that workers have sent for requested checks.
+
+        If a host sent Retry-After, visitors' further checks of that host are put off accordingly.
         """
         for id, check in self._mailboxes.take_answers(self._regions):
             recheck = results.load(self._store, id, now)

@@ -25,7 +25,7 @@ _ALL = "SELECT * REPLACE (toString(state) AS state) FROM submissions FINAL ORDER
 
 
 class Submission(msgspec.Struct, kw_only=True):
-    """A row of `submissions`."""
+    """Holds a URL that a visitor has proposed for regular checks, as a row of the table `submissions`."""
 
     url: str
     host: str
@@ -41,7 +41,10 @@ def every_submission(store: Store) -> list[Submission]:
 
 
 def live_sources(store: Store, url: str, *, but_private: bool = False) -> set[str]:
-    """Return the sources that currently list the URL. With `but_private`, a private URL appears unlisted."""
+    """Return the names of the sources, such as files and registries, that currently list the URL.
+
+    With `but_private`, the result is empty for a URL that the operator keeps private.
+    """
     if but_private and store.value("SELECT count() FROM private_urls WHERE url = {url:String}", url=url):
         return set()
     return {source for (source,) in store.stream(sql(__package__, "live_sources"), url=url)}
@@ -120,8 +123,9 @@ def _require_room(store: Store, submission: Submission) -> None:
 
 
 def _require_listable(store: Store, submission: Submission) -> None:
-    """Raise `BadInput` if the URL has opted out or the name is taken. Both can change while a submission
-    waits.
+    """Raise `BadInput` if a submitted URL has opted out of checks, or if its name is taken.
+
+    Both can change while the submission waits for the operator.
     """
     url, name = submission.url, submission.name
     if why := objection(store, url, listed=False):

@@ -72,14 +72,19 @@ def regions_for(job: Job, store: Store, live: Sequence[str]) -> Sequence[str]:
 
 
 def is_shareable(job: Job, endpoints: Sequence[Endpoint]) -> bool:
-    """Say whether a partner's region may get the job, which must then name nothing but a public endpoint."""
+    """Say whether a job may go to a region that someone other than the operator runs.
+
+    The job must be for a public endpoint, and must hold no secret URL, login or list of opted-out domains.
+    """
     has_secrets = job.secret_url or job.login not in (None, Login()) or job.spared
     return not has_secrets and any(one.url == job.url and one.shareable for one in endpoints)
 
 
 def _listed_job(job: Job, store: Store, sources: set[str]) -> Job:
-    """Give the job of a listed URL its real URL and the operator's networks, and its login if the operator
-    asked.
+    """Add the operator's privileges to a requested check of a URL that the operator has listed.
+
+    The job gets the URL with its secrets unmasked, and may reach the allowed private networks. It gets the
+    stored login only if the operator asked for the check.
     """
     job.secret_url, job.public_only = secret_urls(store, job.url).get(job.url), False
     if not job.for_visitor:

@@ -1,7 +1,7 @@
-"""Spreads out the checks that workers hand back, so that they do not all return to a full host at once.
+"""Spaces out the retries of checks that workers returned unmade because a rate limit had no room.
 
-The rates themselves are enforced by the workers' pacer. Without this spacing, each check that waits for a
-crowded host or address would go to a worker, and through DNS, every few seconds until it found room.
+The workers enforce the rate limits themselves. Without this spacing, each check that waits for a crowded host
+or address would go to a worker, and through DNS, every few seconds until it found room.
 """
 
 import sys
@@ -14,7 +14,7 @@ _REMEMBERED_ADDRESSES = 10_000
 
 
 class Backlog:
-    """Keeps a waiting line for each host and IP address, to time the checks that workers hand back."""
+    """Keeps a waiting line for each host and IP address, for checks that a rate limit turned away."""
 
     def __init__(self, host_gap: float) -> None:
         self._host_gap = host_gap
@@ -35,11 +35,11 @@ class Backlog:
         return due
 
     def most_crowded(self, addresses: Sequence[str]) -> str:
-        """Return whichever of a host's addresses has had the most checks handed back."""
+        """Return whichever of a host's IP addresses has had the most checks put off by rate limits."""
         return sys.intern(min(addresses, key=lambda address: (-self._handed_back[address], address)))
 
     def begin_round(self, hosts: Iterable[str], now: float) -> None:
-        """Start new lines, given the host of each planned check.
+        """Reset the waiting lines of rate-limited checks for a new round, given each planned check's host.
 
         A host's line begins after the time that its planned checks need, since a check that came back
         earlier would mostly take the turn of another.

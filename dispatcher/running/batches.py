@@ -21,9 +21,7 @@ from muster_core.records.jobs import KINDS, Batch, Job
 
 @dataclass
 class InFlight:
-    """A batch that is waiting in a queue or running on a worker, with the checks that its jobs were built
-    from.
-    """
+    """Holds a batch that is queued or running on a worker, with the planned checks behind its jobs."""
 
     batch: Batch
     checks: list[PendingCheck]

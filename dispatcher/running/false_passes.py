@@ -29,9 +29,13 @@ from muster_core.records.jobs import CheckSummary
 _PROVIDERS_WITH_ONE_ANSWER = 3
 _MANY_PROVIDERS = 5
 _MANY_UNSEEN_PROVIDERS = 20
-"""It takes more providers if no region has seen them work, because a new region may be the first that can."""
+"""A region is suspected once it passes this many providers that were failing elsewhere.
+
+This higher limit includes providers that no region has seen work, because a new region may be the first that
+can reach them.
+"""
 _SURPRISES_PER_AGREEMENT = 2
-"""An honest region agrees with the others about most of the servers that they see fail."""
+"""An honest region passes at most this many seemingly down servers for each result it agrees on."""
 _SURPRISES_KEPT = 200
 
 
@@ -42,21 +46,23 @@ class _Surprise(NamedTuple):
 
 @dataclass
 class Reputations:
-    """What the dispatcher remembers of the regions from one round to the next."""
+    """Remembers, from one round to the next, which regions have passed servers that were down."""
 
     liars: dict[str, set[int]] = field(default_factory=dict)
-    """The regions that were caught and have not agreed with the others since, each with the `answerer` of
-    its false passes. An `answerer` of 0 says that those passes did not come from one server.
+    """The regions that passed servers which were down, and have not agreed with other regions since.
+
+    Each has the hashes of the servers that really answered those checks. A hash of 0 says that the answers
+    did not all come from one server.
     """
     has_honest_resolver: bool = False
 
 
 class FalsePassWatch:
-    """Watches the passes of one round."""
+    """Watches one round for a region that passes servers which are down, as a bad DNS resolver can cause."""
 
     def __init__(self, reputations: Reputations) -> None:
         self.caught: dict[str, str] = {}
-        """The regions that lie in this round, each with a sentence that gives the evidence."""
+        """The regions found in this round to pass servers that are down, each with the evidence in words."""
         self._known = reputations
         self._misled: set[str] = set()
         self._impostors: defaultdict[str, set[int]] = defaultdict(set)
@@ -67,10 +73,13 @@ class FalsePassWatch:
         self._surprised: Counter[str] = Counter()
         self._agreed: Counter[str] = Counter()
         self._in_a_row: Counter[str] = Counter()
-        """Each region's surprising passes since it last agreed with the others."""
+        """How many seemingly down servers each region has passed since it last agreed with the others."""
 
     def note(self, check: PendingCheck, seen: CheckSummary, outlook: Outlook) -> None:
-        """Take in the try that has just been added to a check."""
+        """Compare a check's latest try with the earlier results, to see whether its region agrees with them.
+
+        A pass of an endpoint that was failing, or that failed in another region, is kept as possibly false.
+        """
         *earlier, latest = check.tries
         self._known.has_honest_resolver |= seen.resolver == "honest"
         if seen.resolver == "lying":
@@ -96,7 +105,11 @@ class FalsePassWatch:
         self._in_a_row[region] = 0
 
     def judge(self, outlook: Outlook) -> frozenset[str]:
-        """Add to `caught`, and return the regions whose surprising passes need a second opinion."""
+        """Add to `caught` each region that is proved to pass servers which are down.
+
+        Return the regions that have come under suspicion, so that other regions can repeat their doubtful
+        passes.
+        """
         for region in self._misled if self._known.has_honest_resolver else ():
             self.caught.setdefault(
                 region, "Its resolver gives a server's address for names that do not exist"
@@ -117,13 +130,19 @@ class FalsePassWatch:
         return frozenset(suspected)
 
     def close(self) -> None:
-        """Remember the regions that lied, and clear those that have agreed with the others again."""
+        """End the round by remembering the regions that passed servers which were down.
+
+        A region that was caught earlier is forgiven if it agreed with the other regions in this round.
+        """
         for region in (+self._agreed).keys() - self.caught.keys():
             self._known.liars.pop(region, None)
         self._known.liars |= {region: self._impostors[region] for region in self.caught}
 
     def _are_telling(self, region: str, surprises: Iterable[_Surprise]) -> bool:
-        """Say whether these passes are too many to be servers that only this region can reach."""
+        """Say whether a region has passed so many seemingly down servers that its passes are suspect.
+
+        A few such passes prove nothing, because some servers can really be reached from only one region.
+        """
         alike: defaultdict[int, set[str]] = defaultdict(set)
         revived, unseen = set[str](), set[str]()
         impostors = self._known.liars.get(region, ())
@@ -147,7 +166,12 @@ class FalsePassWatch:
 
 
 def _refuted(surprises: Iterable[_Surprise], region: str, outlook: Outlook) -> list[_Surprise]:
-    """Return the passes that no other region could repeat, and that have enough objections."""
+    """Return those of a region's doubtful passes that other regions have shown to be false.
+
+    No other region may have passed the endpoint, and at least one must have failed it. A second sign is
+    needed too: another region's failure, a failure in the last round, or one server answering for many
+    providers.
+    """
     disputed: list[tuple[_Surprise, int]] = []
     providers: defaultdict[int, set[str]] = defaultdict(set)
     for surprise in surprises:

@@ -33,7 +33,7 @@ class Lease:
         return time.monotonic() < self._until
 
     def renew(self) -> None:
-        """Extend the lease, or take it if no other dispatcher holds it."""
+        """Extend this dispatcher's lock on being the leader, or take the lock if no other holds it."""
         asked = time.monotonic()
         if self.taken_by_another:
             # If the key is gone, wait briefly. Redis may have restarted, and the leader should get the key

@@ -44,8 +44,7 @@ class OpenRound:
         self.planned = planned
         self.open_checks = 0
         self.finished: list[PendingCheck] = []
-        """The checks that need no further try. They are reopened if a region that they relied on is cut off.
-        """
+        """The checks that need no further try, unless a region that made them turns out to be faulty."""
         self._told_lying: set[str] = set()
         self._reached_late: list[PendingCheck] = []
         self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -74,7 +73,10 @@ class OpenRound:
         self._tally(region, check, seen, should_pass=hint.passing is not False)
 
     def look_at_regions(self, fleet: FleetNow) -> list[PendingCheck]:
-        """Reassess the regions, and return the finished checks that relied on one that is now in doubt."""
+        """Reassess the regions' health, and return the finished checks that must be made again.
+
+        These are the checks whose result came from a region that has since come to look faulty.
+        """
         before, self._fleet = self._outlook, fleet
         suspected = self._false_passes.judge(self._watch.outlook(fleet.live, fleet.resting, self.lying))
         self._outlook = now = self._watch.outlook(fleet.live, fleet.resting, self.lying)._replace(
@@ -96,10 +98,11 @@ class OpenRound:
         return region
 
     def _outlook_for(self, check: PendingCheck) -> Outlook:
-        """Return the outlook without the regions that may not make this check, and those that rest.
+        """Return the regions' health, narrowed to the regions that should make this check.
 
-        A resting region still makes the check if no other region may. It also makes the further tries of an
-        endpoint that has passed there and nowhere else.
+        Regions that may not check the endpoint are left out. So is a region that is resting, which means that
+        it is overloaded or gets only 429s. A resting region still makes the check if no other region may. It
+        also makes the further tries of an endpoint that has passed there and nowhere else.
         """
         outlook, fleet = self._outlook.within(check.only_in), self._fleet
         if fleet.partners and not check.endpoint.shareable:
@@ -120,15 +123,14 @@ class OpenRound:
         check.prepare_next_try(self._outlook_for(check), hint)
 
     def must_recover(self, check: PendingCheck, region: str) -> bool:
-        """Return whether the next try should wait, because `region` may itself have caused the last try to
-        fail.
-        """
+        """Say whether the next try should wait, because a fault in `region` may have spoilt the last try."""
         last = check.tries[-1]
         return last.region == region and (last.result == "lost" or not is_witnessed(last, self._outlook))
 
     def close(self, hints: Hints) -> None:
-        """Update the hints with the round's failures. This waits until the end, when faulty regions are
-        known.
+        """Record the round's failures in `hints`, the dispatcher's memory of each endpoint.
+
+        This waits until the round's end, because only then is it known which regions were faulty.
         """
         for check in self.finished:
             hint = hints[check.endpoint.url]
@@ -201,7 +203,10 @@ class OpenRound:
         self.store_closing(spool, self.timing.closes_at(self.start))
 
     def store_lying(self, spool: Spool) -> None:
-        """Discount each region that has newly been caught lying. The operator can overrule this."""
+        """Record that a region's checks in this round do not count, if it has passed servers that are down.
+
+        Each region is recorded once, and the operator can overrule the decision.
+        """
         start = datetime.fromtimestamp(self.start, UTC)
         for region in self.lying.keys() - self._told_lying:
             self._told_lying.add(region)

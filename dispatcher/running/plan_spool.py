@@ -1,7 +1,7 @@
-"""Extends the spool for the dispatcher, so that plans wait in memory if the disk is full too.
+"""Keeps each round's list of planned checks in memory if neither ClickHouse nor the disk can take it.
 
-A plan must not be lost. Without it, analytics ignores the round's checks and cannot tell that any are
-missing.
+That list, the plan, must not be lost. Without it, analytics ignores the round's checks and cannot tell that
+any are missing.
 """
 
 import gzip

@@ -55,7 +55,10 @@ def reconcile(
 
 
 def _overloaded(schedule: Schedule, waiting: list[InFlight], live: Collection[str], now: float) -> set[str]:
-    """Rest and return the regions whose batches have waited too long while another region has room."""
+    """Return the regions whose batches have waited too long while another region has room.
+
+    Each is also marked as resting, which sends its checks to other regions for a while.
+    """
     if not {*live} - {*schedule.backlogged} - schedule.rests.at(now, live).keys():
         return set()
     regions = {one.batch.region for one in waiting if now - one.packed_at > schedule.timing.patience}

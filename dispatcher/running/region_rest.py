@@ -20,7 +20,7 @@ _WINDOWS_OF_REST = 12
 
 
 class RestingRegions:
-    """Follows each region's lag and its 429s, from one round to the next."""
+    """Tracks the regions that are spared checks for a while, as they are overloaded or get only 429s."""
 
     def __init__(self, timing: Timing) -> None:
         self._seconds = _WINDOWS_OF_REST * timing.window
@@ -34,7 +34,10 @@ class RestingRegions:
         """For each region and host, the time at which the region's latest 429 stops mattering."""
 
     def at(self, now: float, live: Collection[str]) -> dict[str, str]:
-        """Return why each region rests. If every live region would rest, none does."""
+        """Return the regions whose checks should go to other regions at `now`, each with the reason.
+
+        The result is empty if that would leave no region to make the checks.
+        """
         resting = {region: why for region, (until, why) in self._rests.items() if now < until}
         return resting if {*live} - resting.keys() else {}
 
@@ -46,7 +49,11 @@ class RestingRegions:
         self._rests[region] = (now + self._seconds, why)
 
     def note(self, batch: Batch, report: Report, now: float, live: Collection[str]) -> list[str]:
-        """Take in a batch's report, and return the hosts whose holds are to be dropped."""
+        """Look in a worker's report for signs that its region is overloaded or gets 429 for everything.
+
+        Return the hosts whose pause after a 429 should be lifted, because the 429 came from the region's own
+        network and not from the host.
+        """
         region = batch.region
         self._lagging[region] = self._lagging[region] + 1 if report.lag > _OVERLOAD_SECONDS else 0
         if self._lagging[region] >= _LAGGING_IN_A_ROW:
@@ -74,7 +81,10 @@ class RestingRegions:
         return []
 
     def _void_holds(self, region: str, live: Collection[str]) -> list[str]:
-        """Return the hosts that the region has put on hold, unless a sound region got a 429 there too."""
+        """Return the hosts that were paused only because this region's own network answers 429 to everything.
+
+        A host stays paused if a region without that fault got a 429 from it too.
+        """
         walled = {other for other in live if self.is_walled(other, live)}
         real = {host for other, host in self._held_until if other not in walled}
         return [host for host in self._throttled[region] if host not in real]

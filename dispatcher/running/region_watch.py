@@ -62,7 +62,7 @@ class Baselines:
 
 
 class RegionWatch:
-    """Judges the health of each region from its tally in one round."""
+    """Judges from the results so far in a round whether each region's own network is working."""
 
     def __init__(self, regions: Regions, baselines: Baselines) -> None:
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
@@ -75,10 +75,12 @@ class RegionWatch:
     def outlook(
         self, live: Sequence[str], resting: Collection[str] = (), lying: Collection[str] = ()
     ) -> Outlook:
-        """Return which regions are healthy, doubted or cut off at this moment.
+        """Return which regions are healthy, which look faulty (doubted), and which are replaced (cut off).
 
-        A region that is cut off stays so for the rest of the round, unless no other region is left.
-        The `lying` regions are cut off too, and the `resting` ones are healthy only if no other is.
+        A doubted region is cut off if another does clearly better, and its checks are then repeated
+        elsewhere. It stays cut off for the rest of the round, unless no other region is left. The `lying`
+        regions, which passed servers that are down, are cut off too. The `resting` regions, which are
+        overloaded or get only 429s, are healthy only if no other is.
         """
         live = tuple(live) or tuple(self._regions.healthy)
         doubted = {name for name in self._usual if self._is_doubted(name)}.union(lying)
@@ -124,8 +126,9 @@ class RegionWatch:
         )
 
     def _share_failing_like(self, name: str, like: str) -> float:
-        """Return the share of region `name`'s checks that got no answer or got region `like`'s commonest
-        reply.
+        """Return the share of the checks in region `name` that fail as those in region `like` do.
+
+        A check is counted if it got no answer, or got the reply that is commonest in `like`.
         """
         tally, commonest = self.tallies[name], self.tallies[like].reasons.most_common(1)
         return (tally.silent + sum(tally.reasons[reason] for reason, _ in commonest)) / tally.checks

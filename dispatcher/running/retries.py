@@ -18,11 +18,16 @@ from muster_core.records.jobs import CheckSummary
 MOST_TRIES = 6
 MOST_TRIES_IN_VAIN = 3
 OBJECTIONS_NEEDED = 2
-"""How many `objections` refute a suspected region's pass."""
+"""It takes this many signs that an endpoint is down to reject a suspect region's pass of it.
+
+Each failure in another region is a sign, and so is a failure in the endpoint's last round.
+"""
 
 Result = Literal["pass", "reply", "silence", "lost", "blocked", "closed"]
-"""How a try ended. "reply" and "silence" are failures with and without an answer. "lost" is our own fault,
-"blocked" means that a firewall turned us away, and "closed" means that we may not try again in this round.
+"""Names how one try of a check ended.
+
+"reply" and "silence" are failures with and without an answer. "lost" is our own fault, "blocked" means that a
+firewall turned us away, and "closed" means that we may not try again in this round.
 """
 Witness = Literal["reply", "name"]
 """Evidence that a region's own network works: it got a "reply" from some server, or it resolved a "name"."""
@@ -37,14 +42,18 @@ class Try(NamedTuple):
     region: str
     result: Result
     lacks: Witness | None = None
-    """The evidence that another check from the same region must supply before this failure counts."""
+    """The proof of a working network that the region still owes before this unanswered try counts.
+
+    It is "reply" if any server must answer the region, "name" if any DNS name must resolve, and otherwise
+    None.
+    """
     refused: bool = False
     waking: bool = False
     """Whether the try failed in the way that it would while a sleeping server starts."""
     unconnected: bool = False
     """Whether the try timed out before a request was sent."""
     others_left: bool = False
-    """Whether this was a further try, and its row says that another live region had still to try."""
+    """Whether this was a retry whose stored row tells analytics to wait for another region's try."""
 
     @property
     def unreached(self) -> bool:
@@ -74,7 +83,7 @@ class Outlook(NamedTuple):
     doubted: frozenset[str] = frozenset()
     """The regions whose failures in this round analytics will probably not count."""
     cut_off: frozenset[str] = frozenset()
-    """The doubted regions whose checks a healthier region can repeat."""
+    """The regions that look faulty while another does clearly better, so their checks are repeated."""
     witnesses: frozenset[tuple[str, Witness]] = frozenset()
     suspected: frozenset[str] = frozenset()
     """The regions that may be passing servers which are down. `false_passes.py` finds them."""
@@ -82,7 +91,7 @@ class Outlook(NamedTuple):
     """The regions whose own network answers 429 to everything."""
 
     def within(self, regions: frozenset[str] | None) -> "Outlook":
-        """Return the outlook for an endpoint that only these regions may check. None means all regions."""
+        """Return a copy that offers only the given regions for checks. None means all regions."""
         if regions is None:
             return self
         live = tuple(region for region in self.live if region in regions)
@@ -108,9 +117,10 @@ def try_of(region: str, seen: CheckSummary) -> Try:
 
 
 def witness_of(seen: CheckSummary, named: bool) -> list[Witness]:
-    """Return the evidence that a check gives of its region's network.
+    """Return what a check proves about its region's own network.
 
-    `named` says that its host needs DNS.
+    The list has "reply" if a server answered, and "name" if a DNS lookup worked. `named` says that the
+    endpoint's host is a DNS name, and not an IP address.
     """
     if seen.outcome == "unmeasured" or seen.reason in UNRESOLVED:
         return []
@@ -166,7 +176,11 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
 def _second_opinions(
     tries: tuple[Try, ...], passed_in: list[str], past: Past, outlook: Outlook
 ) -> tuple[str, ...]:
-    """Return the regions that could test a pass. Only a suspected region's surprising pass needs that."""
+    """Return the regions that could repeat a check whose pass may be false, or none if there is no need.
+
+    A pass is repeated only if its region is suspected of passing servers that are down, and the endpoint
+    failed elsewhere or in its last round.
+    """
     if not outlook.suspected.issuperset(passed_in) or len(passed_in) > 1:
         return ()
     against = objections(tries, passed_in[0], past, outlook)

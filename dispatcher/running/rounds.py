@@ -59,7 +59,10 @@ def begin_round(
 def resume_round(
     schedule: Schedule, store: Store, round: OpenRound, endpoints: Sequence[Endpoint], now: float
 ) -> int:
-    """Schedule the checks that a stored plan still lacks, at the round's pace, and return their number."""
+    """Schedule the unfinished checks of a round that another dispatcher began, and return how many.
+
+    The checks are spread out at the same rate as the round's earlier checks.
+    """
     by_url = {endpoint.url: endpoint for endpoint in endpoints}
     checks = []
     regions = (*round.regions.healthy, *round.regions.on_trial)

@@ -44,15 +44,18 @@ class Schedule:
         self.backlogged: Collection[str] = ()
         """The regions in which a batch is waiting for a free worker process."""
         self.joined: dict[str, JoinedRegion] = {}
-        """The regions with a join token. None is removed, so a partner stays one when Redis is emptied."""
+        """The remote regions that have been given a join token.
+
+        None is ever removed, so a region that someone else runs gets no private checks even if Redis is
+        emptied.
+        """
         self.rests = RestingRegions(timing)
         self.baselines = Baselines()
         self._packer = Packer(hints, host_gap, robots, self.joined)
         self._backlog = Backlog(host_gap)
         self._waiting: list[PendingCheck] = []
         self._parked: defaultdict[str, list[tuple[PendingCheck, float]]] = defaultdict(list)
-        """The checks that wait for each origin's robots.txt, each with its delay from the start of a window.
-        """
+        """The checks that wait for each origin's robots.txt, each with its delay within a batch."""
         self._horizon = 0.0
         self._fleet = FleetNow()
 
@@ -66,9 +69,10 @@ class Schedule:
         self._horizon = min(self._horizon, now)
 
     def release(self, now: float, live: Sequence[str]) -> list[Batch]:
-        """Return batches of the checks that are due in the next window, given the regions that have workers.
+        """Return batches of the checks that are due in the next few seconds, for the regions in `live`.
 
-        Call this often. While earlier batches are running, it returns nothing until their window has passed.
+        Call this often. While earlier batches are running, it returns nothing until the seconds that they
+        cover have passed.
         """
         if self._fleet_at(now, live) != self._fleet:
             self._look_at_regions(now, live)
@@ -90,10 +94,11 @@ class Schedule:
         return [flight.batch for flight in flights]
 
     def absorb(self, report: Report, now: float) -> list[str]:
-        """Record a worker's report, schedule any further tries, and return the hosts whose holds are void.
+        """Record a worker's report on a batch, and schedule any further tries.
 
-        The report is ignored if its batch has already reported or has been given up, or if it does not fit
-        that batch.
+        Return the hosts whose pause after a 429 should be lifted, because the 429 came from the region's own
+        network. The report is ignored if its batch has already reported or has been given up, or if it does
+        not match that batch.
         """
         flight = self.in_flight.get(report.batch)
         if not flight:
@@ -161,9 +166,7 @@ class Schedule:
         return closed
 
     def _postpone_after_stall(self, now: float) -> None:
-        """Delay all waiting checks if the dispatcher has fallen behind, so that they do not go out in a
-        burst.
-        """
+        """Delay all waiting checks if the dispatcher has fallen behind, to avoid sending a burst."""
         late = now - self._waiting[0].due
         burst = late * len(self._waiting) / self.timing.round_seconds
         if late > 2 * self.timing.window or (late > 1 and burst > 2 * BATCH_PACE):
@@ -205,7 +208,7 @@ class Schedule:
         return FleetNow(live, partners, self.rests.at(now, live), walled)
 
     def _look_at_regions(self, now: float, live: Sequence[str]) -> None:
-        """Repeat the checks that relied on a region that is now in doubt, spread over the time left."""
+        """Schedule again the checks from any region that has come to look faulty, over the time left."""
         self._fleet = self._fleet_at(now, live)
         for round in self.rounds.values():
             again = round.look_at_regions(self._fleet)
@@ -215,7 +218,7 @@ class Schedule:
                 self._try_again(round, check, now, max(0, span) * position / len(again))
 
     def _learn(self, check: PendingCheck, job: Job, seen: CheckSummary, now: float) -> None:
-        """Update the endpoint's hint from a result, and then schedule another try or finish the check."""
+        """Remember what a result showed about its endpoint, then schedule another try or end the check."""
         round = self.rounds.get(check.round)
         region = round.region_for(check) if round else None
         # A first check that fails leaves the deep check to the next try.
@@ -230,8 +233,9 @@ class Schedule:
     def _try_again(
         self, round: OpenRound, check: PendingCheck, now: float, delay: float, recovers: bool = False
     ) -> None:
-        """Schedule the check's next try. With `recovers`, wait longer, so that a fault in the region can
-        pass.
+        """Schedule the check's next try.
+
+        With `recovers`, the wait is longer, so that a fault in the region's own network has time to pass.
         """
         round.prepare_next_try(check, self.hints[check.endpoint.url])
         if check.kind == "late" and check.tries[-1].result != "lost":
@@ -244,9 +248,10 @@ class Schedule:
         self._wait(check, self._next_window(check, earliest, delay))
 
     def _next_window(self, check: PendingCheck, earliest: float, delay: float) -> float:
-        """Return a time for a retry, `delay` seconds into a window that has not been released yet.
+        """Return a time for a retry, `delay` seconds into a period for which no batch has been sent yet.
 
-        Each check keeps its place within the window, so that a batch's retries do not all start at once.
+        Each check keeps the delay that it had in its last batch, so that the retries do not all start at
+        once.
         """
         return max(earliest, min(max(earliest, self._horizon) + delay, self._latest(check)))
 
