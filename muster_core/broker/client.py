@@ -30,8 +30,7 @@ _JOINED = "muster:joined"
 _DISPATCHERS = "muster:dispatchers"
 _ROUND = "muster:round"
 _NEVER_SET = ("muster:unset:a", "muster:unset:b")
-"""Two keys that a Redis cluster would put in different slots, so that `Broker.require` can detect a cluster.
-"""
+"""Two keys that a Redis cluster would put in different slots, so that using both detects a cluster."""
 _FORGET_FORMAT_SECONDS = 60
 _MAX_REPORTS = 5000
 _FORGET_WORKER_SECONDS = 300
@@ -63,13 +62,12 @@ class Heartbeat(msgspec.Struct, kw_only=True):
     version: str | None = None
     name: str = ""
     clock_offset: float | None = None
-    """The seconds by which the worker's clock is ahead of Redis's. Old workers send neither this nor
-    `version`.
+    """The seconds by which the worker's clock is ahead of Redis's.
+
+    Workers of an old release send neither this nor `version`.
     """
     at: float = 0
-    """When the heartbeat was sent, by Redis's clock, so that a worker with a wrong clock still counts as
-    alive.
-    """
+    """When the heartbeat was sent, by Redis's clock, since the worker's own clock may be wrong."""
 
 
 class RoundState(msgspec.Struct, kw_only=True):
@@ -159,8 +157,9 @@ class Broker:
             raise MusterError(f"Cannot use Redis at {where} ({error}). {_advice_for(error)}") from None
 
     def clock_error(self, batch: Batch) -> float:
-        """Return the seconds by which this machine's clock is ahead of the dispatcher's, measured through
-        Redis.
+        """Return the seconds by which this machine's clock is ahead of the dispatcher's.
+
+        Each of the two clocks is compared with Redis's.
         """
         return time.time() - self._now() - batch.clock_lead
 
@@ -196,7 +195,10 @@ class Broker:
             pipeline.execute()
 
     def take_reports(self, joined: Collection[str] = ()) -> list[Report]:
-        """Remove and return the waiting reports, including those of the `joined` regions."""
+        """Remove and return the reports that workers have left in Redis about their batches.
+
+        `joined` names the remote regions that use a join token, since each has its own list of reports.
+        """
         return [
             replace(report, region=region)
             for region in (None, *joined)
@@ -255,9 +257,7 @@ class Broker:
         self.redis.set(keys.JOB_FORMAT, version, ex=_FORGET_FORMAT_SECONDS)
 
     def job_format(self) -> int | None:
-        """Return the version of the job format that the leading dispatcher sends, or None if no dispatcher
-        leads.
-        """
+        """Return the version of the message format that the dispatcher sends, or None if none is running."""
         version = cast(bytes | None, self.redis.get(keys.JOB_FORMAT))
         return int(version) if version else None
 

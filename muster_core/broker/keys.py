@@ -1,30 +1,40 @@
-"""The names of the keys that workers use in Redis. The gateway grants them to each joined region."""
+"""Names the Redis keys that workers use, which are the only keys that a remote region may touch."""
 
 from hashlib import blake2b
 from typing import NamedTuple, Self
 
 JOB_FORMAT = "muster:job_format"
 TICKETS = ":tickets"
-"""This follows a queue's name. The key is a sorted set of "<sent at> <id>", scored by each batch's expiry."""
+"""Added to a queue's name, this gives the key that lists the batches that may still be started.
+
+The key is a sorted set of "<sent at> <id>", scored by each batch's expiry.
+"""
 
 FREE_HOSTS = "muster:hosts:free"
 """Scores each host with the time from which it may be visited again."""
 HELD_HOSTS = "muster:hosts:held"
-"""Scores the `held_name` of each host that sent a 429 with the time until which nothing may start there."""
+"""A sorted set of the hashed names of hosts that sent a 429, scored by when checks may resume."""
 SLOWED_HOSTS = "muster:hosts:slowed"
 """Scores each host that sent a 429 with the time at which its rate is back to normal."""
 TAKEN_SLOTS = "muster:addresses:taken"
-"""Scores each booked slot of an address with the time at which the slot ends."""
+"""A sorted set of the time slots that checks have booked at each IP address, scored by their ends."""
 PACER = (FREE_HOSTS, HELD_HOSTS, SLOWED_HOSTS, TAKEN_SLOTS)
 
 
 def held_name(host: str) -> str:
-    """Return a host's name in `HELD_HOSTS`. It is a hash, because a partner's workers read that whole key."""
+    """Return the hash under which a host is listed in Redis while it is paused after a 429.
+
+    The name is hashed because workers that other people run can read the whole list.
+    """
     return blake2b(host.encode(), digest_size=8).hexdigest()
 
 
 class WorkerKeys(NamedTuple):
-    """The keys that workers write. Workers that hold the centre's own passwords share these defaults."""
+    """Names the Redis keys that workers write.
+
+    Workers that connect to Redis directly share these defaults. A region that joined with a token has its
+    own.
+    """
 
     heartbeats: str = "muster:workers"
     metrics: str = "muster:metrics"

@@ -25,8 +25,9 @@ _TAKE = "tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1]) or 0) > now and redis.c
 
 
 def queue_of(region: str, urgent: bool = False) -> str:
-    """Return the name of a region's queue. Workers read queues in alphabetical order, so urgent ones go
-    first.
+    """Return the name of a region's ordinary or urgent queue.
+
+    Workers read queues in alphabetical order, and the urgent queue's name sorts first.
     """
     return f"muster:{'priority' if urgent else 'queue'}:{region}"
 
@@ -53,8 +54,9 @@ class Queues(NamedTuple):
         return seconds + microseconds / 1e6
 
     def send(self, batch: Batch) -> bool:
-        """Queue a batch. Return False if the queue still holds expired batches, so the caller must try again
-        later.
+        """Put a batch in its region's queue, and return True.
+
+        Return False if the queue still holds expired batches. The caller must then try again later.
         """
         queue, now = _queue_for(batch), self.now()
         ticket, lead = f"{now} {batch.id}", time.time() - now
@@ -75,15 +77,15 @@ class Queues(NamedTuple):
         return bool(self.redis.eval(_NOW + _TAKE, 1, key, f"{batch.sent_at} {batch.id}"))
 
     def expire(self, batch: Batch) -> None:
-        """Make a batch's ticket expire now, unless a worker has already taken the ticket."""
+        """Cancel a queued batch by making it expire now, unless a worker has already claimed it."""
         key = _queue_for(batch) + TICKETS
         self.redis.zadd(key, {f"{batch.sent_at} {batch.id}": 0}, xx=True)
 
     def waiting(self, *queues: str) -> dict[str, float]:
         """Return the time at which each batch in these queues was sent, by batch id.
 
-        The tickets of an empty queue are ignored, because they belong to batches that a worker fetched and
-        then lost.
+        An empty queue can still have records (tickets) of batches that a worker fetched and then lost. Those
+        are ignored.
         """
         lists = (self.redis.zrange(queue + TICKETS, 0, -1) for queue in queues if self.redis.llen(queue))
         return dict(_read(ticket) for tickets in lists for ticket in tickets)

@@ -1,1 +1,1 @@
-"""What the gateway and a joined region's workers share: the join token, permits and the centre's reply."""
+"""Holds the token and the messages with which a remote region's workers join the central installation."""

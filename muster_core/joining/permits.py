@@ -14,7 +14,7 @@ Row = TypeVar("Row")
 
 
 class Permitted(msgspec.Struct, Generic[Row]):
-    """A row as a joined worker spools it and sends it to the gateway."""
+    """Wraps a row that a remote worker uploads, with the signature proving that it was given that check."""
 
     permit: str
     attempt: int

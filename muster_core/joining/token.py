@@ -45,9 +45,10 @@ class JoinToken(msgspec.Struct, array_like=True, frozen=True):
 
     @classmethod
     def read(cls, given: str) -> Self:
-        """Return the token that `given` is, or that is in the file of that name. No error repeats `given`.
+        """Parse a join token from `given`, which is either the token's text or the name of a file with it.
 
-        Quotes and other text may surround the token, and a mail program may have broken it into lines.
+        Quotes and other text may surround the token, and a mail program may have broken it into lines. No
+        error message quotes `given`, because the token is a secret.
         """
         if _PREFIX not in given or os.path.isfile(given):  # noqa: PTH113 (Path raises for so long a name)
             given = _text_of(given)
@@ -64,7 +65,7 @@ class JoinToken(msgspec.Struct, array_like=True, frozen=True):
 
 
 def _checksum(packed: str) -> str:
-    """Return the token's last characters. Without them, a mistyped token would look like a revoked token."""
+    """Return the checksum that ends a token. Without it, a mistyped token would look like a revoked one."""
     return hash_of(packed)[:_CHECKSUM_LENGTH]
 
 
@@ -81,5 +82,5 @@ def _text_of(name: str) -> str:
 
 
 def hash_of(secret: str) -> str:
-    """Return what the centre keeps of a token's secret. Redis takes a password's hash in the same form."""
+    """Return the SHA-256 of a token's secret, which is stored in its place and given to Redis's ACL."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -12,6 +12,6 @@ class Welcome(msgspec.Struct, kw_only=True):
     contact: str
     round_seconds: int
     allow_networks: str
-    """The operator's allowed networks, or nothing for a partner's region."""
+    """The private networks that checks may reach, or "" for a region that someone else runs."""
     extra_roots: str
     """The contents of the operator's MUSTER_CA_FILE."""

@@ -27,7 +27,10 @@ def address_gap(host_gap: float) -> float:
 
 
 def witness_seconds(timeout: float) -> float:
-    """Return the timeout for each test of a worker's own network: a DNS query, then the control URL."""
+    """Return the timeout for each test that a worker makes of its own network when a server is silent.
+
+    The tests are a DNS query, and a request to an address that should always answer (the control URL).
+    """
     return min(2, timeout / 4)
 
 
@@ -41,11 +44,11 @@ class Kind(NamedTuple):
     rereads_robots: bool = True
     """Whether the job may do the daily read of robots.txt. A job of any kind may do the first read."""
     urgent: bool = False
-    """Whether the job goes first at a crowded IP address. A batch of such jobs also goes first in its region.
-    """
+    """Whether the job goes first at a crowded IP address, and a batch of such jobs first in its region."""
     apart: bool = False
-    """Whether the job is outside any round. Its result is explained to a person, and not stored in
-    `raw_checks`.
+    """Whether the job is a one-off check that a person asked for, and belongs to no round.
+
+    Its result is explained to that person, and is not stored in `raw_checks`.
     """
 
 
@@ -109,21 +112,24 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     tool_findings: tuple[str, ...] | None = None
     """The findings from reviewing that tool list, or None if they are not known."""
     auth_kind: str | None = None
-    """The kind of login that the server last asked for. If it has changed, the check reads the OAuth
-    metadata.
+    """The kind of login that the server last asked for, such as OAuth.
+
+    If the server now asks for another kind, the check reads its OAuth metadata again.
     """
     leaves_session: bool | None = None
     """Whether the server left a session open after the last check that could tell."""
     chains: KnownChains = NO_CHAINS
     paid_off_at: int = 0
-    """When the endpoint's allowance for storing tool lists is full again. See `tool_credit`."""
+    """The time at which the endpoint's quota for storing its lists of tools has refilled.
+
+    Each stored list moves this time later, so a server whose tools keep changing cannot fill the disk.
+    """
     recheck: str = ""
     """For a recheck, the id of the request that this job answers."""
     for_visitor: bool = False
     """Whether a visitor asked for the check, so that it counts against the visitors' limit per IP address."""
     public_only: bool = False
-    """Whether the check may only go to public addresses, even if the operator has allowed private networks.
-    """
+    """Whether the check may reach only public addresses, even if the operator allows private networks."""
     unlisted: bool = False
     """Whether the URL is not in the catalog. A 429 for such a URL does not pause the host's regular checks.
 
@@ -135,7 +141,7 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     token: Token | None = None
     """The latest access token for the login's OAuth client."""
     permit: str = ""
-    """What a joined region must send with this job's rows. `muster_core/joining/permits.py` explains it."""
+    """The dispatcher's signature on this job, without which a remote region cannot store the job's rows."""
     last_region: bool = False
     """Whether every other live region that may check the endpoint has already tried it in this round."""
 
@@ -154,7 +160,7 @@ class Batch(msgspec.Struct, kw_only=True):
     patience: float
     """How long a job may wait for rate limits. A job that would wait longer goes back to the dispatcher."""
     host_gap: float = 0
-    """The least time between two starts on one host. An address's gap follows from it."""
+    """The least seconds between two checks of one host. For one IP address, it is a tenth of this."""
     shares_holds: bool = True
     """Whether a 429 stops the host for the whole fleet, or only for this batch."""
     jobs: list[Job]
@@ -188,9 +194,15 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     waking: bool = False
     """The check failed as it would while a sleeping server starts."""
     answerer: int = 0
-    """A hash that tells which server gave a pass, or 0 if a certificate has proved that."""
+    """A hash of the address, name and tools of the server that answered a check without TLS, or else 0.
+
+    The same hash for unrelated endpoints suggests that one server is answering in the place of the others.
+    """
     resolver: Literal["untested", "honest", "lying"] = "untested"
-    """Whether the resolver denied a name that cannot exist, or gave it the very address of this pass."""
+    """Says how the worker's DNS resolver answered when it was asked for a name that cannot exist.
+
+    It is "honest" if it found no address, and "lying" if it gave the same address at which this check passed.
+    """
     era: Era = "unknown"
     tool_hash: str | None = None
     tool_seal: int | None = None
@@ -213,19 +225,21 @@ class Report(msgspec.Struct, kw_only=True):
 
     batch: str
     region: str | None = None
-    """The joined region that sent the report. The dispatcher fills this in from the key that it was under."""
+    """The region that sent the report, if that region joined with a token.
+
+    The dispatcher fills this in from the Redis key that held the report, so a worker cannot name another
+    region.
+    """
     lag: float = 0
     """The seconds for which the worker's own load delayed a passing check, as the median of the batch."""
     results: list[CheckSummary | None]
     """One summary for each job, in the batch's order, with None for a check that was not made."""
     addresses: list[list[str]] = []
-    """The IP addresses that each job's host resolved to, in the same order, even if the check was not made.
-    """
+    """The IP addresses of each job's host, in the batch's order, even if the check was not made."""
     throttled: dict[str, float] = {}
     """For each host that answered 429 to a check or a request for robots.txt, its Retry-After in seconds."""
     robots: dict[str, str | None] = {}
-    """For each origin, the rules that its robots.txt has for Muster, or None if the file could not be read.
-    """
+    """For each origin, the rules that its robots.txt has for Muster, or None if it could not be read."""
 
     def fits(self, batch: Batch) -> bool:
         """Say whether the report comes from the batch's region, and has a result for each of its jobs."""
