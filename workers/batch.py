@@ -32,12 +32,15 @@ from workers.turns import GATHER_SECONDS, Turns, turn_request
 STORE_SECONDS = 10
 """A worker waits this long for ClickHouse before it saves the rows on disk to be sent later."""
 LEAD_SECONDS = GATHER_SECONDS + 0.05
-"""A check starts at least this long after its job is due, which leaves time to reserve the turn."""
+"""A check starts at least this long after it is due, leaving time to book a start with the rate limiter."""
 _LOOKUP_TICK_SECONDS = 0.05
 """Host names are resolved in groups, up to this long before their jobs are due."""
 _TOLERATED_LAG_SECONDS = 0.05
 _TOLERATED_LAG_SHARE = 0.1
-"""A check gets no `total_ms` if our own load delayed it by more than those seconds and this share."""
+"""A check's duration is not recorded if the worker's own load added more than this share to it.
+
+The delay must also be longer than `_TOLERATED_LAG_SECONDS`.
+"""
 _SOCKETS = 24_000
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3
@@ -75,7 +78,7 @@ def run_batch(
 
 
 def first_request(batch: Batch, job: Job, targets: list[str], due: float, deadline: float) -> TurnRequest:
-    """Build the request with which a job first asks the pacer for a start time.
+    """Build the request with which a job first asks the rate limiter for a start time.
 
     The check may start shortly after `due`, and is dropped if it has not begun by `deadline`. Both are times
     on the monotonic clock. `targets` are the IP addresses that the check may connect to.
@@ -89,7 +92,10 @@ def first_request(batch: Batch, job: Job, targets: list[str], due: float, deadli
 
 
 def _robots_lead(batch: Batch, job: Job) -> float:
-    """Return how long before its check a job requests robots.txt, so that one turn usually serves both."""
+    """Return how many seconds before its check a job fetches robots.txt, or 0 if it does not.
+
+    With that head start, the check can usually keep the start time that it booked with the rate limiter.
+    """
     return min(1, batch.timeout / 8) if job.read_robots else 0
 
 
@@ -154,7 +160,11 @@ class BatchRun:
         self._documents.clear()
 
     def rows(self, made: Iterable[Check | ToolList]) -> list[object]:
-        """Return checks or tool lists as they are to be stored, with their jobs' permits if there are any."""
+        """Return checks or tool lists in the form in which they are stored.
+
+        In a remote region, each row is wrapped with its job's permit, the signature that the gateway
+        requires.
+        """
         jobs = ((self._jobs_of[id(row)], row) for row in made)
         return [Permitted(job.permit, job.attempt, row) if job.permit else row for job, row in jobs]
 
@@ -182,7 +192,7 @@ class BatchRun:
         return True
 
     async def _probe(self, index: int, job: Job, due: float) -> None:
-        """Take one job through its look-up, its wait for a turn and its check.
+        """Run one job: resolve its host, wait until the rate limits allow a start, and check the server.
 
         If the job cannot start in time, its result stays None and the dispatcher may schedule it again.
         """
@@ -205,9 +215,10 @@ class BatchRun:
             await self._check(index, job, lookup, fetcher)
 
     async def _await_turn(self, job: Job, lookup: Lookup, request: TurnRequest) -> bool:
-        """Wait for the job's start time, reading robots.txt first if the job asks for that.
+        """Wait until the rate limits let the job start, reading robots.txt first if the job asks for that.
 
-        Return False if the check must not be made, for example because the host had no free turn.
+        Return False if the check must not be made, for example because no start time was free or robots.txt
+        forbids the URL.
         """
         turn = await self._turns.reserve(request)
         if turn is None:

@@ -1,4 +1,4 @@
-"""The worker's side of a join token: reaches the centre's gateway, and takes its settings from there."""
+"""Connects a remote worker to the central gateway with its join token, and fetches its settings there."""
 
 import ssl
 from pathlib import Path
@@ -19,7 +19,10 @@ _FROM_THE_CENTRE = ("contact", "round_seconds", "allow_networks")
 
 
 class GatewayStore:
-    """The centre's ClickHouse, as far as a joined worker may use it. Each process needs its own."""
+    """Lets a remote worker insert rows into the central ClickHouse, through the gateway's HTTPS API.
+
+    Each process needs its own instance.
+    """
 
     def __init__(self, token: JoinToken) -> None:
         self._token = token
@@ -70,9 +73,10 @@ class GatewayStore:
 
 
 def joined_settings(token: JoinToken, settings: Settings, folder: Path) -> Settings:
-    """Return the settings with which the token's worker runs. Its certificates are written to `folder`.
+    """Return the settings for a worker that joins a central Muster installation with `token`.
 
-    The centre supplies each setting that this machine has left at its default.
+    The central gateway supplies the Redis login, and its contact, round length and allowed networks unless
+    this machine sets its own. The certificates to trust are written to `folder`.
     """
     store = GatewayStore(token)
     try:

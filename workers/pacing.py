@@ -47,9 +47,9 @@ class TurnRequest(NamedTuple):
     """The check takes the same time slot at each of these IP addresses."""
     slot_seconds: float = 0
     phase: float = 0
-    """The check starts this far into its slot, as a fraction from 0 to 1."""
+    """The check starts this far into the time slot that it books at an IP address, from 0 to 1."""
     slots: int = 1
-    """The pacer tries this many slots, beginning with the first one at which the host is free."""
+    """How many time slots in a row to try at the IP addresses, starting when the host is free."""
 
 
 # The scripts use sorted sets whose scores are times on Redis's clock. `free` has the time from which each
@@ -141,13 +141,16 @@ class FleetPacer:
         self._hold(keys, [host, held_name(host), seconds, _DOUBLING_SECONDS, _MOST_HALVINGS])
 
     def held(self) -> set[str]:
-        """Return the `held_name` of each host that is on hold after a 429. Its reserved turns are void."""
+        """Return the hashed name (`held_name`) of each host that is paused because it answered 429.
+
+        A check must not start on such a host, even if it has already booked a start time.
+        """
         names = cast(list[bytes], self._held([HELD_HOSTS], [_HORIZON_SECONDS]))
         return {name.decode(errors="replace") for name in names}
 
 
 class LocalPacer(FleetPacer):
-    """Runs the same scripts in this process's memory, for commands that need no Redis server."""
+    """Enforces the rate limits in this process's memory, for commands that run without a Redis server."""
 
     def __init__(self) -> None:
         from fakeredis import FakeRedis, FakeServer  # Workers never need it, and it is slow to import.

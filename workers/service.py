@@ -47,7 +47,10 @@ from workers.rechecks import RecheckRun
 from workers.version_check import VersionCheck
 
 _BATCHES_AT_ONCE = 500
-"""One process can run this many batches at once, which is far more than `make_room_for` lets in."""
+"""The size of each process's thread pool for batches, which is far more than it normally needs.
+
+The real limit is `make_room_for`, which delays taking the next batch.
+"""
 _BEAT_SECONDS = 1
 _DRAIN_SECONDS = 2
 _SCHEMA_SECONDS = 5
@@ -97,7 +100,11 @@ def _unreported_on_error() -> Iterator[None]:
 
 
 class Worker:
-    """Runs the Celery processes of one worker, together with their heartbeat, spool and version checks."""
+    """Runs the Celery processes that make one region's checks, along with their background tasks.
+
+    Those tasks send a heartbeat, upload rows that were saved on disk, and verify that the dispatcher and the
+    database match this release.
+    """
 
     def __init__(
         self, settings: Settings, region: str, connect: Callable[[], RowStore], broker: Broker
@@ -198,9 +205,10 @@ class Worker:
         repeat_in_background("Checking the job format", self._check_job_format, _BEAT_SECONDS, self._stop)
 
     def _watch_centre(self) -> None:
-        """Begin to repeat `_check_centre` in a few seconds, when Celery has forked its processes.
+        """Start testing regularly that the database's schema matches and that our join token is valid.
 
-        This does not wait until Celery is ready, which it never becomes if the token is revoked meanwhile.
+        The tests begin after a few seconds, when Celery has forked its processes. This does not wait until
+        Celery is ready, which it never becomes if the token is revoked meanwhile.
         """
         watching = ("Checking the schema", self._check_centre, _SCHEMA_SECONDS, self._stop)
         timer = threading.Timer(_SCHEMA_SECONDS, repeat, watching)
@@ -233,7 +241,7 @@ class Worker:
         self._versions.check_schema(self._spool_of(os.getpid()).store)
 
     def _check_centre(self) -> None:
-        """Compare the centre's schema with ours, and stop the worker if the centre has revoked its token."""
+        """Compare the database's schema with ours, and stop the worker if its join token is revoked."""
         try:
             self._check_schema()
         except TokenRefused as error:
@@ -244,7 +252,7 @@ class Worker:
         self._broker.share_metrics(self._name, generate_latest(self._metrics))
 
     def _pause_or_resume(self) -> None:
-        """Stop taking batches if the versions do not match, and resume when they match again.
+        """Stop taking batches while the job format or the schema differs from ours, and resume afterwards.
 
         The region's other workers take the batches meanwhile. Call this on Celery's own thread.
         """

@@ -1,4 +1,4 @@
-"""Gets start times, called turns, from the pacer for the checks of one batch.
+"""Books start times, called turns, with the shared rate limiter for the checks of one batch.
 
 The checks' requests are gathered, so that a batch needs only a few round trips to Redis. Each check then
 sleeps until its turn. A check gives up its turn if the host has answered 429 meanwhile, or if this process
@@ -19,17 +19,20 @@ from muster_core.records.jobs import MAX_HOLD_SECONDS, address_gap
 from workers.pacing import FleetPacer, TurnRequest
 
 GATHER_SECONDS = 0.25
-"""A batch gathers requests for this long before it sends them to Redis together."""
+"""A batch collects its checks' requests for start times for this long, then sends them together."""
 _TICK_SECONDS = 0.02
 _STALL_SECONDS = 0.5
 _TOLERATED_LATENESS = 0.1
-"""`on_a_tick` may delay a check by this share of its host's gap. More would crowd the host's next check."""
+"""Rounding may delay a check's start by at most this share of the time between its host's checks.
+
+A longer delay would bring the check too close to the host's next one.
+"""
 
 
 def on_a_tick(moment: float, gap: float = 0) -> float:
-    """Delay a start to the next tick, since checks that start together take less processor time.
+    """Round a start time up to a multiple of 20 ms, since checks that start together use less CPU.
 
-    Ticks are closer together for a host whose `gap` is short.
+    The step is smaller if `gap`, the least time between two checks of the host, is under 200 ms.
     """
     tick = min(_TICK_SECONDS, _TOLERATED_LATENESS * gap) or _TICK_SECONDS
     return math.ceil(moment / tick) * tick
@@ -42,10 +45,10 @@ def turn_request(
     window: tuple[float, float],
     queue: float,
 ) -> TurnRequest:
-    """Build a request to start a check between the two times in `window`.
+    """Build a request to the rate limiter to start a check between the two times in `window`.
 
-    `gap` is the least time between two checks of a host, and sets the length of an address's slots. The
-    check waits at most `queue` seconds for a free slot.
+    `gap` is the least time between two checks of a host. At an IP address, time is divided into shorter slots
+    that each take one check, and the check waits at most `queue` seconds for a free slot.
     """
     if not gap:
         return TurnRequest(host, *window, gap)
@@ -56,7 +59,7 @@ def turn_request(
 
 
 class Turns:
-    """Reserves turns for one batch's checks, and wakes each check when its turn comes.
+    """Books start times (turns) with the rate limiter for a batch's checks, and wakes each on time.
 
     `serve` must be running as a task. All times, including those in requests, are from `time.monotonic`.
     """
@@ -71,7 +74,10 @@ class Turns:
         """After a check has started late, its host and addresses get no other check until these times."""
 
     async def serve(self) -> None:
-        """Keep the list of hosts on hold up to date, and reserve the requested turns, until cancelled."""
+        """Send the checks' requests for start times to the rate limiter, again and again until cancelled.
+
+        This also refreshes the list of hosts that are paused after a 429.
+        """
         while True:
             # A 429 that another batch met also stops the checks that this batch has reserved.
             # A batch that only waits for its slowest servers makes no round trips.
@@ -85,18 +91,18 @@ class Turns:
             await asyncio.sleep(GATHER_SECONDS)
 
     async def reserve(self, request: TurnRequest) -> float | None:
-        """Book a turn and return its time, or None if there is no room or Redis is down."""
+        """Book a start time with the rate limiter. Return None if none is free or Redis is down."""
         turn: asyncio.Future[float | None] = asyncio.get_running_loop().create_future()
         self._asked.append((request, turn))
         return await turn
 
     async def take(self, request: TurnRequest) -> bool:
-        """Reserve a turn and wait for it. Return whether the check may start now."""
+        """Book a start time within the rate limits and wait for it. Return whether the check may start."""
         turn = await self.reserve(request)
         return turn is not None and await self.wait_for(request, turn)
 
     async def wait_for(self, request: TurnRequest, turn: float) -> bool:
-        """Sleep until the turn, and return whether the check may still start.
+        """Sleep until the booked start time (`turn`), and return whether the check may still start.
 
         The answer is False if the host has answered 429 meanwhile, or if this process woke up too late.
         """
@@ -121,7 +127,8 @@ class Turns:
     async def hold(self, host: str, retry_after: float, gap: float) -> None:
         """Pause the host after a 429: for the rest of this batch, and for a while in every other worker.
 
-        The pause lasts `retry_after` seconds, but at least two gaps and at most `MAX_HOLD_SECONDS`.
+        The pause lasts `retry_after` seconds, but at most `MAX_HOLD_SECONDS`, and at least twice the usual
+        time between the host's checks (`gap`).
         """
         self._throttled.add(host)
         if not self._shares_holds:

@@ -33,7 +33,10 @@ class LoopWatch:
 
     @property
     def lag(self) -> float:
-        """Return the sum of all delays, including those that are too short to count as `stalled`."""
+        """Return the total seconds by which the event loop has run late.
+
+        Unlike `stalled`, this includes short delays, of 10 to 50 ms.
+        """
         late = self.loop.time() - self._due
         return self._lag + (late if late > _USUAL_LATENESS else 0)
 
@@ -45,7 +48,7 @@ class LoopWatch:
 
 @cache
 def _watch_of(loop: asyncio.AbstractEventLoop) -> LoopWatch:
-    """Return the loop's watch, which starts with the first clock and runs for as long as the loop does."""
+    """Return the one object that measures how long this event loop is blocked, creating it on first use."""
     return LoopWatch(loop)
 
 
