@@ -34,15 +34,17 @@ from muster_core.text import counted
 _POLL_SECONDS = 0.25
 _STOP_MARGIN_SECONDS = 15
 _ROUNDS_WATCHED = 1000
-"""How many recent rounds are polled. A round whose plan was lost never closes, so the list needs a limit."""
-_PROGRESS_SECONDS = 3
-"""The timeout for progress queries. It is short, so that a hanging store does not delay restarts or Ctrl-C.
+"""The database is asked whether a round has finished only for this many of the latest rounds.
+
+A round whose plan was lost never finishes, so without a limit the list could grow for ever.
 """
+_PROGRESS_SECONDS = 3
+"""The timeout for progress queries, kept short so that a hung database delays no restart or Ctrl-C."""
 
 
 @contextmanager
 def only_fleet(home: Path) -> Iterator[None]:
-    """Hold the home's lock while a fleet runs, and raise an error if another fleet already holds it."""
+    """Lock Muster's data folder (`home`) while a fleet runs, or raise an error if another fleet has it."""
     home.mkdir(parents=True, exist_ok=True)
     with (home / "up.lock").open("a") as lock:
         if not try_lock(lock.fileno()):
@@ -121,7 +123,7 @@ class Fleet:
         return address
 
     def _supervise(self, interrupts: Interrupts, store: Store) -> None:
-        """Start the roles, restart any that stops, and report each round until it is time to stop."""
+        """Start the fleet's processes, restart any that stops, and report each round until the end."""
         if self._settings.listen:
             host, port = self._settings.gateway_address
             announce(self._store, host, port)  # Tokens can then be issued while the gateway is starting.
@@ -151,7 +153,7 @@ class Fleet:
             time.sleep(_POLL_SECONDS)
 
     def _read_logs(self) -> None:
-        """Go through the roles' new log lines, noting the planned rounds and printing new errors."""
+        """Read the new log lines of the fleet's processes, noting planned rounds and printing new errors."""
         while not self._log_lines.empty():
             role, line = self._log_lines.get()
             # Learn this fleet's rounds from its log, since in the store they look just like a scan's.

@@ -95,8 +95,7 @@ class RegionHealth(NamedTuple):
     def coverage(self, state: RoundState | None, now: float) -> float | None:
         """Return the share of planned checks that gave a result in the region's last analysed round.
 
-        Return None if that figure is out of date, because the following round should have been analysed by
-        now.
+        Return None if that figure is out of date, because a later round should already have been analysed.
         """
         last, grace = self.last_round, self.limits.for_a_round
         if not last or not state or now > last["round"].timestamp() + 2 * state.seconds + grace:
@@ -128,7 +127,7 @@ def dispatcher_problems(broker: Broker, state: RoundState | None, now: float) ->
 
 @contextmanager
 def running_broker(settings: Settings) -> Iterator[Broker | None]:
-    """Connect to the fleet's Redis. Yield None if no Redis is set and none is running in this home."""
+    """Connect to the fleet's Redis, or yield None if none is configured and Muster's own is not running."""
     if not settings.redis_url and not is_running(settings.home / "redis"):
         yield None
         return

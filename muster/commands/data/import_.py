@@ -63,7 +63,10 @@ def _import_folder(settings: Settings, path: Path, own_lists: tuple[str, ...]) -
 
 
 def _join(store: Store, given: list[tuple[str, str]]) -> Iterator[str]:
-    """Link imported endpoints to their real URLs in `given`, and yield messages about the result."""
+    """Link imported endpoints, whose URLs have their secrets masked, to the real URLs in `given`.
+
+    Later checks of those URLs then continue the imported history. Yield messages about the result.
+    """
     if given:
         joined = join(store, given)
         yield f"Joined {counted(joined.endpoints, 'endpoint')} with a secret."
