@@ -125,10 +125,12 @@ class Turns:
         return host in self._throttled or (bool(self._held) and held_name(host) in self._held)
 
     async def hold(self, host: str, retry_after: float, gap: float) -> None:
-        """Pause the host after a 429: for the rest of this batch, and for a while in every other worker.
+        """Stop checking a host that has answered 429 (too many requests).
 
-        The pause lasts `retry_after` seconds, but at most `MAX_HOLD_SECONDS`, and at least twice the usual
-        time between the host's checks (`gap`).
+        This batch of checks leaves the host alone from here on. All other batches pause for `retry_after`
+        seconds or twice the usual time between the host's checks (`gap`), whichever is longer, but never for
+        more than `MAX_HOLD_SECONDS`. They do not pause if this batch was created with `shares_holds` off, as
+        it is when the region's own network seems to be sending the 429s.
         """
         self._throttled.add(host)
         if not self._shares_holds:

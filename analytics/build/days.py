@@ -54,7 +54,11 @@ class DayInputs:
 
 
 class StoredRows(NamedTuple):
-    """Counts the checks and the plans that are stored for a day's finished rounds of checks."""
+    """Holds how many checks and planned checks are stored for a day's finished rounds of checks.
+
+    `digest` is a hash that changes when those rows do. `server` names the ClickHouse server that counted
+    them.
+    """
 
     checks: int
     plans: int

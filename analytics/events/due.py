@@ -57,7 +57,11 @@ class Told(NamedTuple):
 class Event:
     """Describes one thing to tell the webhook's receiver, such as the start of an outage.
 
-    `subject` is the hash of the endpoint's URL. `sql/events.sql` explains the other fields.
+    `event` is the kind of event, and `at` is when it happened. `round` is the latest round of checks that it
+    tells of. `key` tells it apart from other events of that kind for the same `url`, and `subject` is the
+    hash of that URL. `topic` groups related events, such as an outage and its recovery, and `state` is what
+    the receiver knows about the topic once it has this event. `seen` is the round up to which the URL's
+    events have already been dealt with.
     """
 
     event: str

@@ -1,8 +1,8 @@
 """Tests whether so many providers went silent in one region that the fault is probably Muster's own.
 
-A provider is the organisation behind a group of servers. It drops out if its servers passed last time and
-mostly give no answer in this round of checks. A few dropouts are normal, so the count is compared with the
-same region's recent rounds, which are called its baseline.
+A provider is a group of servers, normally those under one domain such as `example.com`. It drops out if its
+servers passed last time and mostly give no answer in this round of checks. A few dropouts are normal, so the
+count is compared with the same region's recent rounds, which are called its baseline.
 """
 
 import math
@@ -25,7 +25,7 @@ Baseline = Sequence[tuple[int, int]]
 
 
 class Usual(NamedTuple):
-    """Holds the share of hosting providers that normally stop answering a region from one round to the next.
+    """Holds the share of providers (domains) that normally stop answering a region between two rounds.
 
     `rate` is that share, and `spread` says how much it varies between rounds of checks.
     """
