@@ -1,3 +1,4 @@
+import math
 import time
 from contextlib import ExitStack
 
@@ -37,9 +38,8 @@ class Web(ExitStack):
         return run_batch(batch, self._settings, self.pacer, self._spool)
 
     def _resolve(self, name):
-        if name.endswith(".invalid"):
-            return None  # The worker tests its resolver with such a name, once for each batch.
-        self.looked_up.append(name)
+        if not name.endswith(".invalid"):  # Each batch tests its resolver with such a name.
+            self.looked_up.append(name)
         return self.address_of(name)
 
     def _answer(self, request):
@@ -49,6 +49,8 @@ class Web(ExitStack):
 
 
 @pytest.fixture
-def web(store, tmp_path):
+def web(store, tmp_path, monkeypatch):
+    # A busy test machine would otherwise leave out the timings that some tests read.
+    monkeypatch.setattr("workers.batch._TOLERATED_LAG_SECONDS", math.inf)
     with Web(store, tmp_path) as web:
         yield web

@@ -22,7 +22,7 @@ def test_what_finds_no_room_goes_back_with_its_address(web):
 
 def test_a_name_that_leads_nowhere_needs_no_turn(web):
     web.address_of = lambda _: None
-    web.pacer.reserve([TurnRequest("gone.test", 0, 1, 1000)])
+    web.pacer.reserve([TurnRequest("gone.test", 0, 1, 500)])
     report, (check,) = web.run([web.job("gone.test", read_robots=True, first_read=True)])
     # Once for each family of addresses, and then the root as a witness.
     assert (check.reason, report.robots, web.looked_up[2:]) == ("name_not_found", {}, [""])

@@ -52,7 +52,7 @@ def test_a_login_host_s_429_holds_only_that_host(web, check_all):
 
 
 def test_metadata_that_gets_no_turn_is_not_missing_and_is_asked_for_again(web, check_all):
-    web.pacer.reserve([TurnRequest("login.test", 0, 1, 1000)])
+    web.pacer.reserve([TurnRequest("login.test", 0, 1, 500)])
     report, (check,) = check_all(1)
     assert (check.outcome, check.auth_kind, check.oauth_pkce, check.deep) == ("gated", "oauth", None, False)
     assert "oauth_metadata_missing" not in check.findings

@@ -62,7 +62,7 @@ def test_a_file_that_many_origins_point_to_is_fetched_once(web):
 
 def test_a_first_read_that_gets_no_turn_at_another_host_sends_its_check_back(web):
     web.pages["a.test/robots.txt"] = to(web.url("www.test", "/robots.txt"))
-    web.pacer.reserve([TurnRequest("www.test", 0, 1, 1000)])
+    web.pacer.reserve([TurnRequest("www.test", 0, 1, 500)])
     report = read(web, "a.test")
     assert (report.results, report.robots, len(web.requests)) == ([None], {}, 1)
 

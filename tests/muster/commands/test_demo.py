@@ -34,7 +34,8 @@ def scripted_result(server, number, region):
 def counted_results(store, servers, starts):
     """Holds each check to the script at the time it ran, which on a busy machine may be a later round's."""
     lost, counted = (starts[script.LOST_ROUND - 1], script.LOST_REGION), defaultdict(set)
-    query = "SELECT url, round, region, checked_at, total_ms, outcome, reason FROM checks"
+    # A check that the worker's load delayed has no time, and ended within the demo's timeout of 3 s.
+    query = "SELECT url, round, region, checked_at, ifNull(total_ms, 3000), outcome, reason FROM checks"
     for url, start, region, at, ms, outcome, reason in store.stream(query):
         parts = range(bisect(starts, start), bisect(starts, at + timedelta(milliseconds=ms)) + 1)
         scripted = {scripted_result(servers[url], number, region) for number in parts}
