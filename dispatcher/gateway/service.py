@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 import tempfile
 import threading
@@ -33,6 +34,7 @@ from muster_core.store.client import Store
 _SYNC_SECONDS = 2
 _THREADS = 8
 _MOST_BYTES = 256 << 20
+_CERTIFICATE = re.compile(r"-----BEGIN ([A-Z0-9 ]*CERTIFICATE)-----.*?-----END \1-----", re.DOTALL)
 _PERMITS_MIGRATION = 34
 _BEFORE_PERMITS = """
 WITH (SELECT min(applied_at) FROM schema_migrations WHERE version = {version:UInt32}) AS upgraded_at
@@ -50,7 +52,9 @@ class Gateway:
         self._before_permits = {
             row[0]: row[1] for row in store.stream(_BEFORE_PERMITS, version=_PERMITS_MIGRATION)
         }
-        self._extra_roots = Path(settings.ca_file).read_text("ascii", "ignore") if settings.ca_file else ""
+        roots = Path(settings.ca_file).read_text("ascii", "ignore") if settings.ca_file else ""
+        # The file may also hold an authority's private key, which must not reach any region.
+        self._extra_roots = "".join(f"{found[0]}\n" for found in _CERTIFICATE.finditer(roots))
 
     def run(self, stop: threading.Event) -> None:
         """Serve regions until `stop` is set."""

@@ -41,8 +41,9 @@ def command(settings: Settings, sources: tuple[str, ...], regions: str, rounds: 
     This runs every part of Muster, including the status site. The first round of checks starts at once.
     With --listen, workers on other machines can join. `muster regions add NAME` makes their token.
     """
-    names = regions.split(",") if regions or not settings.listen else []
-    workers = {valid_region(region.strip()): settings for region in names}
+    if not (regions or settings.listen):
+        raise BadInput("With no region here, others must make the checks. Add --listen, so they can join.")
+    workers = {valid_region(region.strip()): settings for region in (regions.split(",") if regions else [])}
     read = read_sources(settings, sources)
     if read:
         refuse_private_list((host_of(url) for source in read for url in source.urls), settings)

@@ -4,7 +4,7 @@ The dispatcher sends a `Batch` of `Job`s, and the worker answers with a `Report`
 each job. The full results go from the worker straight to ClickHouse.
 """
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
@@ -196,7 +196,7 @@ class CheckSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     tool_seal: int | None = None
     tool_findings: tuple[str, ...] | None = None
     auth_kind: str | None = None
-    tool_bytes: int = 0
+    tool_bytes: Annotated[int, msgspec.Meta(ge=0, le=2**32)] = 0
     """The size of the tool list, if this check sent the list to the store."""
     deep_postponed: bool = False
     """Whether a rate limit kept the check from reading the OAuth metadata, so that the next check should."""

@@ -15,6 +15,7 @@ from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.gateway import tokens
 from dispatcher.gateway.certificates import _self_signed
 from dispatcher.gateway.redis_users import require_locked
+from dispatcher.gateway.service import Gateway
 from dispatcher.planning.regions import expected_regions
 from muster.local.redis import local_redis
 from muster_core.broker import keys
@@ -23,7 +24,8 @@ from muster_core.broker.queues import queue_of, queues_of, recheck_queue_of
 from muster_core.errors import BadInput, MusterError, StoreAway, TokenRefused
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.rechecks.records import RegionCheck
-from muster_core.records.jobs import Batch, Job, Report
+from muster_core.records.jobs import Batch, CheckSummary, Job, Report
+from tests.certificates import issue
 from tests.rig import until
 from workers.joining import GatewayStore
 from workers.pacing import FleetPacer, TurnRequest
@@ -183,3 +185,19 @@ def test_a_redis_with_a_user_that_needs_no_password_is_refused(tmp_path, user):
         broker.redis.execute_command("ACL", "SETUSER", user, "on", "nopass")
         with pytest.raises(MusterError, match="has no password"):
             require_locked(broker)
+
+
+def test_a_region_gets_the_certificates_of_the_ca_file_but_not_its_private_key(centre, tmp_path):
+    first, second, file = issue(), issue(), tmp_path / "roots.pem"
+    file.write_bytes(first.pem + first.key_pem + second.pem)
+    token = centre.join(partner=True).token
+    gateway = Gateway(replace(centre.settings, ca_file=str(file)), centre.store, centre.broker)
+    welcome = gateway._app().test_client().get("/welcome", auth=(token.region, token.secret)).json
+    assert welcome["extra_roots"].encode() == first.pem + second.pem
+
+
+def test_a_report_with_an_impossible_size_is_skipped_and_the_next_one_is_read(centre):
+    region = centre.join()
+    for batch, size in (("impossible", 10**400), ("sound", 1000)):
+        region.broker.report(Report(batch=batch, results=[CheckSummary(outcome="up", tool_bytes=size)]))
+    assert [report.batch for report in centre.broker.take_reports([region.name])] == ["sound"]

@@ -20,3 +20,8 @@ def test_an_address_that_cannot_be_used_is_refused_at_once(muster, tmp_path, add
     assert done.returncode == 2
     assert cause in done.stderr and len(done.stderr.splitlines()) == 1
     assert not (tmp_path / "home/redis").exists() and not (tmp_path / "home/store").exists()
+
+
+def test_a_centre_without_regions_is_told_to_listen(muster):
+    done = muster("up", "--regions", "")
+    assert done.returncode == 2 and "Add --listen" in done.stderr
