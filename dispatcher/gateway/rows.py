@@ -16,6 +16,8 @@ from muster_core.store.client import Store
 
 ROW_TYPES: dict[str, Any] = {"raw_checks": Check, "raw_tool_lists": ToolList}
 _AT_ONCE = 300
+_YEARS = range(1900, 2300)
+"""ClickHouse also stores dates outside these years, but a query that reads such a date back can fail."""
 _CLOSED = """
 SELECT toUInt32(round) FROM plans WHERE toUInt32(round) IN {rounds:Array(UInt32)} AND closes_at <= now64()
 """
@@ -51,6 +53,8 @@ def _vetted(line: bytes, row_type: Any, grant: Grant, before_permits: int) -> Ch
         round, attempt = int(row.round.timestamp()), row.attempt
         if row.region != grant.region:
             raise BadData("it names another region.")
+        if any(when and when.year not in _YEARS for when in (row.checked_at, row.certificate_expires_at)):
+            raise BadData("it holds an impossible date.")
     else:
         round = row.round
         if row.tool_hash != hash_of_tools(row.tools.encode()):

@@ -62,6 +62,14 @@ def test_only_the_check_that_was_given_is_stored(centre):
     assert stored(centre, region) == 1
 
 
+@pytest.mark.parametrize("field", ["checked_at", "certificate_expires_at"])
+@pytest.mark.parametrize("date", ["9999-12-31T23:59:00-23:00", "0001-01-01T00:00:00+23:00"])
+def test_a_date_that_could_not_be_read_back_is_refused(centre, field, date):
+    region = centre.join()
+    with pytest.raises(BadData, match="impossible date"):
+        send(region, Permitted(permit_of(centre, region), 1, check_by(region, **{field: date})))
+
+
 def test_a_tool_list_needs_a_permit_and_must_match_its_hash(centre):
     region, tools = centre.join(), '[{"name":"search"}]'
     permit, given = permit_of(centre, region), ToolList(hash_of_tools(tools.encode()), tools, URL, ROUND)
