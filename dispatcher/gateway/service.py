@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 import tempfile
 import threading
@@ -35,6 +36,7 @@ from muster_core.store.client import Store
 _SYNC_SECONDS = 2
 _THREADS = 8
 _MOST_BYTES = 256 << 20
+_CERTIFICATE = re.compile(r"-----BEGIN ([A-Z0-9 ]*CERTIFICATE)-----.*?-----END \1-----", re.DOTALL)
 _PERMITS_MIGRATION = 34
 _OLD_SPOOL_SECONDS = 30 * DAY
 """For this long after the upgrade, a region may send the rows that its earlier release left on disk."""
@@ -54,7 +56,9 @@ class Gateway:
         self._before_permits = {
             row[0]: row[1] for row in store.stream(_BEFORE_PERMITS, version=_PERMITS_MIGRATION)
         }
-        self._extra_roots = Path(settings.ca_file).read_text("ascii", "ignore") if settings.ca_file else ""
+        roots = Path(settings.ca_file).read_text("ascii", "ignore") if settings.ca_file else ""
+        # The file may also hold an authority's private key, which must not reach any region.
+        self._extra_roots = "".join(f"{found[0]}\n" for found in _CERTIFICATE.finditer(roots))
 
     def run(self, stop: threading.Event) -> None:
         """Serve regions until `stop` is set."""
