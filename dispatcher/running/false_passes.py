@@ -67,6 +67,8 @@ class FalsePassWatch:
         self._misled: set[str] = set()
         self._impostors: defaultdict[str, set[int]] = defaultdict(set)
         """For each region, the servers that are known to have answered in the place of others."""
+        self._reachable_from: defaultdict[int, set[str]] = defaultdict(set)
+        """For each server that passed a check without TLS, the regions that can reach one of its endpoints."""
         self._surprises: defaultdict[str, deque[_Surprise]] = defaultdict(
             lambda: deque(maxlen=_SURPRISES_KEPT)
         )
@@ -85,6 +87,8 @@ class FalsePassWatch:
         if seen.resolver == "lying":
             self._misled.add(latest.region)
             self._impostors[latest.region].add(seen.answerer)
+        if seen.answerer and latest.result == "pass" and check.past:
+            self._reachable_from[seen.answerer].update(check.past.reached_from, [latest.region])
         if passes := [one for one in earlier if one.result == "pass"]:
             if latest.result == "pass":
                 self._agree(passes[0].region)
@@ -120,9 +124,9 @@ class FalsePassWatch:
             if self._surprised[region] <= _SURPRISES_PER_AGREEMENT * self._agreed[region]:
                 # The region has been honest in this round, but it may have begun to lie since.
                 surprises = surprises[::-1][: self._in_a_row[region]]
-            if region not in self.caught and self._are_telling(region, surprises):
+            if region not in self.caught and self._are_telling(region, surprises, outlook):
                 suspected.add(region)
-                if self._are_telling(region, refuted := _refuted(surprises, region, outlook)):
+                if self._are_telling(region, refuted := _refuted(surprises, region, outlook), outlook):
                     self.caught[region] = "It passed servers that the other regions found to be down"
                     ((answerer, count),) = Counter(one.answerer for one in refuted).most_common(1)
                     usual = {answerer if count >= _PROVIDERS_WITH_ONE_ANSWER else 0}
@@ -138,7 +142,7 @@ class FalsePassWatch:
             self._known.liars.pop(region, None)
         self._known.liars |= {region: self._impostors[region] for region in self.caught}
 
-    def _are_telling(self, region: str, surprises: Iterable[_Surprise]) -> bool:
+    def _are_telling(self, region: str, surprises: Iterable[_Surprise], outlook: Outlook) -> bool:
         """Say whether a region has passed so many seemingly down servers that its passes are suspect.
 
         A few such passes prove nothing, because some servers can really be reached from only one region.
@@ -154,10 +158,12 @@ class FalsePassWatch:
                 return True
             # A region inside the operator's network rightly passes private servers that no other can reach.
             visible = endpoint.shareable or past.reached_from - {region}
-            if answerer:
+            if answerer and (visible or self._reachable_from[answerer] - {region}):
                 alike[answerer].add(endpoint.provider)
             if visible and past.was_failing and not always_only_here:
-                (revived if past.reached_from else unseen).add(endpoint.provider)
+                # The word of one other region is too little against a pass that came with a certificate.
+                disputable = answerer or len(outlook.live) > 2
+                (revived if past.reached_from and disputable else unseen).add(endpoint.provider)
         return (
             max(map(len, alike.values()), default=0) >= _PROVIDERS_WITH_ONE_ANSWER
             or len(revived) >= _MANY_PROVIDERS

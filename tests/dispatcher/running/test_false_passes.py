@@ -61,6 +61,8 @@ def test_a_lying_resolver_changes_no_verdict_in_any_round(regions, liar, honest_
 @pytest.mark.parametrize("liar", [with_made_up_passes, behind_a_proxy_that_passes_everything])
 @pytest.mark.parametrize("at_first, dead", [(all_up, 12), (truth, 60)])
 def test_a_region_that_revives_many_providers_is_caught_whoever_answered(regions, liar, at_first, dead):
+    if (regions, liar) == ("ab", with_made_up_passes):
+        dead = 60  # These passes claim a certificate, so one other region needs many of them as evidence.
     fleet = Regional([*named("live", 90), *named("dead", dead)], regions)
     for answer in (at_first, at_first, truth):
         fleet.run(answer)
@@ -93,7 +95,7 @@ def test_a_network_in_which_every_resolver_answers_every_name_is_not_discounted(
     "liar", [for_every_name, for_listed_names, with_made_up_passes, behind_a_proxy_that_passes_everything]
 )
 def test_a_liar_stays_discounted_on_trial_and_is_let_back_once_cured(regions, liar):
-    fleet = fleet_of(regions, dead=18)
+    fleet = fleet_of(regions, dead=30)
     fleet.run(all_up)
     fleet.run(all_up)
     right = fleet.run()
@@ -163,6 +165,40 @@ def test_one_provider_s_hosts_behind_a_gateway_pass_from_a_region_that_joins_the
         verdicts = fleet.run(only_from_b(server="gateway"))
         assert not fleet.discounted
     assert verdicts == {"pass": 38}
+
+
+@FLEETS
+def test_private_servers_behind_one_gateway_pass_from_a_region_that_joins_their_network(regions):
+    fleet = fleet_of(regions, *named("near", 8, known_public=False), dead=0)
+    fleet.live.remove("b")
+    assert fleet.run(only_from_b()) == {"pass": 30, "fail": 8}
+    fleet.live = list(regions)
+    for _ in range(3):
+        verdicts = fleet.run(only_from_b(server="gateway"))
+        assert not fleet.discounted
+    assert verdicts == {"pass": 38}
+
+
+@FLEETS
+def test_a_lie_about_private_servers_is_caught_when_other_regions_reach_the_server_that_answers(regions):
+    fleet = Regional(
+        [*named("live", 30, known_public=False), *named("dead", 12, known_public=False)], regions
+    )
+    fleet.run()
+    assert (fleet.run(for_listed_names), fleet.discounted) == (RIGHT, {"b"})
+
+
+def test_servers_that_come_back_over_tls_for_only_one_of_two_regions_pass():
+    fleet = fleet_of("ab", *named("near", 6), dead=0)
+    for _ in range(2):
+        fleet.run(all_up)
+    assert fleet.run(lambda _, job: DOWN if job.host.startswith("near") else served_by(job.host))["fail"] == 6
+
+    def answer(region, job):
+        return DOWN if region == "a" and job.host.startswith("near") else CheckSummary(outcome="up")
+
+    for _ in range(3):
+        assert (fleet.run(answer), fleet.discounted) == ({"pass": 36}, set())
 
 
 @FLEETS
