@@ -68,7 +68,7 @@ class FalsePassWatch:
         self._impostors: defaultdict[str, set[int]] = defaultdict(set)
         """For each region, the servers that are known to have answered in the place of others."""
         self._reachable_from: defaultdict[int, set[str]] = defaultdict(set)
-        """For each server that passed a check without TLS, the regions that can reach one of its endpoints."""
+        """For each server that passed without TLS, the regions that can reach one of its endpoints."""
         self._surprises: defaultdict[str, deque[_Surprise]] = defaultdict(
             lambda: deque(maxlen=_SURPRISES_KEPT)
         )

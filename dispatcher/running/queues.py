@@ -51,7 +51,7 @@ def reconcile(
             metrics.LOST.inc()
             # Take the ticket, so that a frozen worker cannot start the batch later.
             queues.take_ticket(batch)
-            schedule.give_up(batch.id, now)
+            schedule.give_up(batch.id, now, cut_off=stranded)
 
 
 def _overloaded(schedule: Schedule, waiting: list[InFlight], live: Collection[str], now: float) -> set[str]:

@@ -133,16 +133,16 @@ class Schedule:
                 self.hints[job.url].address = self._backlog.most_crowded(addresses)
         return void_holds
 
-    def give_up(self, batch: str, now: float, started: bool = True) -> None:
+    def give_up(self, batch: str, now: float, started: bool = True, cut_off: bool = False) -> None:
         """Stop waiting for a batch, and schedule its checks again.
 
         If a worker had `started` the batch, each check is repeated only once, because it may be what killed
         the worker.
+
+        A region that is `cut_off` from the centre may still send its rows later. The checks then get a new
+        attempt number, because the store keeps only one row for each attempt.
         """
-        flight, live = self.in_flight.pop(batch), self._fleet.live
-        # A region that was cut off may still send its rows later. They must not share a try's number with
-        # the rows of the region that takes over, because the store keeps only one row for each try.
-        taken_over = started and bool(live) and flight.batch.region not in live
+        flight = self.in_flight.pop(batch)
         for check, job in zip(flight.checks, flight.batch.jobs, strict=True):
             if job.read_robots:
                 self.robots.finish_reading(job.url, {}, False, now)
@@ -150,7 +150,7 @@ class Schedule:
                 self._finish(check)
             else:
                 check.redone |= started
-                check.attempt += taken_over
+                check.attempt += cut_off
                 self._retry(check, now, job.delay)
 
     def take_closed(self, now: float) -> list[OpenRound]:

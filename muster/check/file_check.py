@@ -30,8 +30,6 @@ from workers.probe import is_local, parse_url
 
 MOST_SERVERS = 200
 _AT_ONCE = 8
-_HOLD_SECONDS = 86_400
-"""After a 429, servers under the same domain are left alone this long, which outlasts the run."""
 _OUTCOME_NAMES: dict[str, str] = {code: name for code, name in OUTCOME_NAMES.items()}
 
 
@@ -85,6 +83,8 @@ class FileCheck:
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._pacer = LocalPacer()
+        self._throttling: set[str] = set()
+        """The domains that have answered 429, which get no further check in this run."""
 
     async def check(self, servers: list[ConfiguredServer]) -> list[Row]:
         """Return a row for each server, in the order of the file."""
@@ -113,7 +113,7 @@ class FileCheck:
         gap = 0 if local else 1 / self._settings.host_rate
         async with self._turns[provider], self._room:
             (delay,) = self._pacer.reserve([TurnRequest(provider, 0, 2 * gap, gap)])
-            if delay is None:
+            if delay is None or provider in self._throttling:
                 return Row(
                     server.name,
                     mask_url(url),
@@ -124,7 +124,7 @@ class FileCheck:
             await asyncio.sleep(delay)
             report = await examine(self._settings, url, options)
             if 429 in report.check.statuses:
-                self._pacer.hold(provider, _HOLD_SECONDS)
+                self._throttling.add(provider)
         return _row(server.name, report)
 
     async def _other(self, server: LocalServer | UnusableServer) -> Row:

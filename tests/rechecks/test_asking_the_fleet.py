@@ -367,4 +367,4 @@ def test_a_flood_costs_the_rounds_no_coverage_and_no_host_more_than_its_rate(rig
     assert [visit for visit in rig.visits if visit.at > started and visit.host.startswith("tarpit")]
     assert rig.checks_of("/modern/flood")
     assert min(round(later - earlier, 5) for earlier, later in pairwise(ends)) >= 1 / HOST_RATE
-    assert rig.store.value("SELECT count() FROM rechecks WHERE body LIKE '%busy with other%'") >= 200
+    assert rig.store.value("SELECT count() FROM rechecks WHERE body LIKE '%Too many people%'") >= 200

@@ -48,9 +48,8 @@ def test_the_late_rows_of_a_region_that_was_cut_off_cannot_replace_another_regio
     fleet.open()
     lost = [batch for batch in fleet.schedule.release(fleet.now, ["a", "b"]) if batch.region == "b"]
     fleet.live.remove("b")
-    fleet.schedule.release(fleet.now, ["a"])
     for batch in lost:
-        fleet.schedule.give_up(batch.id, fleet.now)
+        fleet.schedule.give_up(batch.id, fleet.now, cut_off=True)
     fleet.finish()
     given = {(job.url, job.attempt) for batch in lost for job in batch.jobs}
     again = {(job.url, job.attempt) for batch in fleet.batches if batch.region == "a" for job in batch.jobs}
