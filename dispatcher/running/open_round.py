@@ -93,7 +93,7 @@ class OpenRound:
         """Return the region for the check's next try, or None if no further try is needed."""
         outlook = self._outlook_for(check)
         region = self._next_region(check, outlook)
-        if check.tries:
+        if check.tries or check.only_in:
             check.last_region = {*outlook.live} <= {region, *(one.region for one in check.tries)}
         return region
 
