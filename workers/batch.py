@@ -29,8 +29,6 @@ from workers.probe import Lookup, NoTurn, Prober
 from workers.robots import read_robots
 from workers.turns import GATHER_SECONDS, Turns, turn_request
 
-STORE_SECONDS = 10
-"""A worker waits this long for ClickHouse before it saves the rows on disk to be sent later."""
 LEAD_SECONDS = GATHER_SECONDS + 0.05
 """A check starts at least this long after it is due, leaving time to book a start with the rate limiter."""
 _LOOKUP_TICK_SECONDS = 0.05

@@ -12,8 +12,8 @@ from muster_core.errors import BadData, StoreAway, StoreRefused, TokenRefused
 from muster_core.joining.token import JoinToken
 from muster_core.joining.welcome import Welcome
 from muster_core.runtime.settings import Settings
+from muster_core.store.client import WORKER_TIMEOUT
 from muster_core.text import printable
-from workers.batch import STORE_SECONDS
 
 _FROM_THE_CENTRE = ("contact", "round_seconds", "allow_networks")
 
@@ -30,7 +30,7 @@ class GatewayStore:
             base_url=f"https://{token.address}",
             auth=(token.region, token.secret),
             verify=ssl.create_default_context(cadata=token.certificate),
-            timeout=STORE_SECONDS,
+            timeout=WORKER_TIMEOUT,
             trust_env=False,
         )
 

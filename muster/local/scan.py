@@ -30,10 +30,10 @@ from muster_core.broker.client import Broker
 from muster_core.errors import MusterError
 from muster_core.records.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report, address_gap
 from muster_core.runtime.settings import Settings
-from muster_core.store.client import Store
+from muster_core.store.client import WORKER_TIMEOUT, Store
 from muster_core.store.clocks import next_sequence
 from muster_core.store.spool import Spool
-from workers.batch import STORE_SECONDS, allow_many_sockets, run_batch
+from workers.batch import allow_many_sockets, run_batch
 from workers.pacing import FleetPacer, LocalPacer
 from workers.probe import warm_up
 
@@ -48,7 +48,7 @@ class _Runner:
     """Runs batches of checks inside a child process."""
 
     def run(self, batch: Batch, settings: Settings, store_url: str, pacer: FleetPacer) -> Report:
-        with Store(store_url, timeout=STORE_SECONDS) as store, ExitStack() as stack:
+        with Store(store_url, timeout=WORKER_TIMEOUT) as store, ExitStack() as stack:
             if settings.redis_url:  # Share each host's rate with the running fleet.
                 pacer = FleetPacer(stack.enter_context(Broker(settings.redis_url)).redis)
             return run_batch(batch, settings, pacer, Spool(store, settings, "worker"))[0]

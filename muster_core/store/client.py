@@ -25,6 +25,8 @@ from clickhouse_connect.driver.exceptions import ClickHouseError
 from muster_core.store.errors import REPLICA_HEADER, refusal, translated
 from muster_core.store.tables import SECRET_TABLES
 
+WORKER_TIMEOUT = 10
+"""A worker waits this many seconds for ClickHouse before it saves its rows on disk to be sent later."""
 _INSERT_SETTINGS = {
     "async_insert": 0,
     "date_time_input_format": "best_effort",

@@ -17,7 +17,8 @@ from muster_core.errors import BadInput
 from muster_core.joining.token import JoinToken
 from muster_core.runtime.logs import log_as
 from muster_core.runtime.settings import Settings
-from muster_core.store.client import RowStore, Store
+from muster_core.store.client import WORKER_TIMEOUT, RowStore, Store
+from workers.joining import GatewayStore, joined_settings
 
 
 @click.command("worker")
@@ -33,12 +34,6 @@ def command(settings: Settings, region: str | None) -> None:
     """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        # prometheus-client reads this when it is imported.
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
-        from workers.batch import STORE_SECONDS
-        from workers.joining import GatewayStore, joined_settings
-        from workers.service import Worker
-
         connect: Callable[[], RowStore]
         if settings.join:
             token = JoinToken.read(settings.join)
@@ -53,11 +48,15 @@ def command(settings: Settings, region: str | None) -> None:
             valid_region(region)
             require_whole_fleet(settings, uses_redis=True)
             broker = stack.enter_context(open_broker(settings))
-            connect = partial(Store, stack.enter_context(store_urls(settings)).write, timeout=STORE_SECONDS)
+            connect = partial(Store, stack.enter_context(store_urls(settings)).write, timeout=WORKER_TIMEOUT)
         else:
             raise BadInput(
                 "Give --join the token that `muster regions add NAME` prints at the centre. "
                 "A worker that runs beside the centre can use --region NAME instead."
             )
         log_as("worker")
+        # prometheus-client reads this when it is imported.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+        from workers.service import Worker
+
         sys.exit(Worker(settings, region, connect, broker).run())
