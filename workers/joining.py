@@ -1,6 +1,7 @@
 """Connects a remote worker to the central gateway with its join token, and fetches its settings there."""
 
 import ssl
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
@@ -78,11 +79,8 @@ def joined_settings(token: JoinToken, settings: Settings, folder: Path) -> Setti
     The central gateway supplies the Redis login, and its contact, round length and allowed networks unless
     this machine sets its own. The certificates to trust are written to `folder`.
     """
-    store = GatewayStore(token)
-    try:
+    with closing(GatewayStore(token)) as store:
         welcome = store.welcome()
-    finally:
-        store.close()
     unset = [name for name in _FROM_THE_CENTRE if getattr(settings, name) == getattr(Settings(), name)]
     settings = replace(settings, **{name: getattr(welcome, name) for name in unset})
     if welcome.extra_roots and not settings.ca_file:

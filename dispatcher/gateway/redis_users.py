@@ -13,7 +13,7 @@ from redis import ResponseError
 from dispatcher.gateway.tokens import Grant
 from muster_core.broker import keys
 from muster_core.broker.client import Broker, JoinedRegion
-from muster_core.broker.queues import queues_of, recheck_queue_of
+from muster_core.broker.queues import all_queues_of
 from muster_core.errors import MusterError
 
 _ANY_KEY_OF_ITS_OWN = "+eval +evalsha +watch"
@@ -76,7 +76,7 @@ def _prefix(broker: Broker) -> str:
 
 
 def _rules(region: str) -> list[str]:
-    own, queues = keys.WorkerKeys.of(region), [*queues_of(region), recheck_queue_of(region)]
+    own, queues = keys.WorkerKeys.of(region), all_queues_of(region)
     allowed = {
         "+get": [keys.JOB_FORMAT],
         "+hset +hdel": [own.heartbeats, own.metrics],

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from dispatcher.planning.timing import Timing
+from muster_core.method.tries import REFUSED
 from muster_core.records.jobs import MAX_HOLD_SECONDS, Batch, Report
 
 OVERLOADED = "its workers are short of CPU or too few, so other regions make its checks: add workers"
@@ -61,10 +62,7 @@ class RestingRegions:
         answered = {
             job.host
             for job, seen in zip(batch.jobs, report.results, strict=True)
-            if seen
-            and seen.outcome != "unmeasured"
-            and not seen.silent
-            and seen.reason != "connection_refused"
+            if seen and seen.outcome != "unmeasured" and not seen.silent and seen.reason != REFUSED
         }
         throttled = report.throttled.keys() & {job.host for job in batch.jobs}
         self._held_until = {key: until for key, until in self._held_until.items() if now < until}

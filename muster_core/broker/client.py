@@ -21,7 +21,7 @@ from redis.retry import Retry
 from muster_core.broker import keys
 from muster_core.broker.keys import WorkerKeys
 from muster_core.broker.messages import read_message, take_messages
-from muster_core.broker.queues import Queues, queues_of, recheck_queue_of
+from muster_core.broker.queues import Queues, all_queues_of, queues_of
 from muster_core.errors import BadInput, MusterError
 from muster_core.records.jobs import Batch, Report
 
@@ -214,11 +214,11 @@ class Broker:
         """Record which regions have a valid token, and remove all that Redis holds for a revoked one."""
         before = self.joined()
         for name in (name for name in before if before[name] != regions.get(name)):
-            self.redis.delete(*WorkerKeys.of(name), *queues_of(name), recheck_queue_of(name))
+            self.redis.delete(*WorkerKeys.of(name), *all_queues_of(name))
             self.redis.hdel(_JOINED, name)
         for name, region in regions.items() - before.items():
             if region.partner:  # An earlier region of this name may have left private jobs in its queues.
-                self.redis.delete(*queues_of(name), recheck_queue_of(name))
+                self.redis.delete(*all_queues_of(name))
             self.redis.hset(_JOINED, name, msgspec.json.encode(region))
 
     def beat(self, worker: str, heartbeat: Heartbeat) -> None:

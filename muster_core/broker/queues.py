@@ -41,6 +41,11 @@ def recheck_queue_of(region: str) -> str:
     return f"muster:recheck:{region}"
 
 
+def all_queues_of(region: str) -> list[str]:
+    """Return the names of every queue that a region's workers read, including the one for rechecks."""
+    return [*queues_of(region), recheck_queue_of(region)]
+
+
 def _queue_for(batch: Batch) -> str:
     return recheck_queue_of(batch.region) if batch.apart else queue_of(batch.region, batch.urgent)
 

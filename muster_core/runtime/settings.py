@@ -4,26 +4,28 @@ A flag wins over a variable, and a variable wins over the file. Each description
 in the error for an invalid value and in docs/reference/settings.md. Run `make docs` after changing one.
 """
 
-import base64
 import difflib
-import ipaddress
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 import msgspec
 import platformdirs
 from msgspec import Meta
 
 from muster_core.errors import BadInput
+from muster_core.runtime.setting_values import (
+    VALIDATORS,
+    Network,
+    host_and_port,
+    parse_networks,
+    signing_keys,
+    split_list,
+)
 
-Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 FILE_NAME = "muster.toml"
-GATEWAY_PORT = 8760
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -323,7 +325,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def listen_address(self) -> tuple[str, int]:
-        return _host_and_port(self.listen)
+        return host_and_port(self.listen)
 
     @property
     def gateway_address(self) -> tuple[str, int]:
@@ -333,7 +335,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """
         if not self.listen:
             raise BadInput("Give the address on which to listen for regions, as in --listen 10.0.0.1:8760.")
-        host, port = _host_and_port(self.centre_address or self.listen, self.listen_address[1])
+        host, port = host_and_port(self.centre_address or self.listen, self.listen_address[1])
         if host in ("0.0.0.0", "::"):
             raise BadInput(
                 f"Regions cannot reach the centre at {host}. Give --listen one address or name of this "
@@ -343,7 +345,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def allowed_networks(self) -> list[Network]:
-        return _networks(self.allow_networks)
+        return parse_networks(self.allow_networks)
 
     @property
     def export_folder(self) -> Path:
@@ -351,11 +353,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def resolvers(self) -> list[str]:
-        return _split(self.dns_servers)
+        return split_list(self.dns_servers)
 
     @property
     def webhook_keys(self) -> list[bytes]:
-        return _signing_keys(self.webhook_secret)
+        return signing_keys(self.webhook_secret)
 
 
 FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
@@ -428,107 +430,10 @@ def _valid(name: str, value: object, origin: str) -> Any:
             strict=False,
             dec_hook=lambda _, text: Path(text).expanduser().absolute(),
         )
-        if converted and name in _VALIDATORS:
-            _VALIDATORS[name](converted)
+        if converted and name in VALIDATORS:
+            VALIDATORS[name](converted)
     except (ValueError, OSError, msgspec.ValidationError) as error:
         shown = "" if name.endswith(("_url", "_secret")) else f" ({value!r})"
-        cause = f": {error}" if name in _VALIDATORS else ""
+        cause = f": {error}" if name in VALIDATORS else ""
         raise BadInput(f"{origin} is not valid{shown}{cause}. About this setting: {describe(name)}") from None
     return converted
-
-
-def _split(text: str) -> list[str]:
-    return text.replace(",", " ").split()
-
-
-def _host_and_port(text: str, usual_port: int = GATEWAY_PORT) -> tuple[str, int]:
-    parts = urlsplit(f"//{text}")
-    if parts.netloc != text or parts.port == 0 or not re.fullmatch(r"[a-z0-9.:-]+", parts.hostname or ""):
-        raise ValueError("it must be a host or HOST:PORT, such as centre.example.com:8760 or [2001:db8::1]")
-    return parts.hostname or "", parts.port or usual_port
-
-
-def _networks(text: str) -> list[Network]:
-    return [ipaddress.ip_network(part, strict=False) for part in _split(text)]
-
-
-def _signing_keys(text: str) -> list[bytes]:
-    keys = []
-    for secret in _split(text):
-        encoded = re.fullmatch(r"(?:whsec_)?([A-Za-z0-9+/]{32,86})=*", secret)
-        if not encoded or len(encoded[1]) % 4 == 1:
-            raise ValueError('make one with `echo "whsec_$(openssl rand -base64 32)"`')
-        keys.append(base64.b64decode(encoded[1] + "=="))
-    return keys
-
-
-def _check_resolvers(text: str) -> None:
-    for server in _split(text):
-        address = urlsplit(f"//{server}")
-        if server.count(":") > 1 and not server.startswith("["):
-            ipaddress.ip_address(server)
-        else:
-            ipaddress.ip_address(address.hostname or "")
-            _ = address.port
-
-
-def _check_url(url: str, *schemes: str) -> None:
-    try:
-        parts = urlsplit(url)
-        _ = parts.port
-    except ValueError:
-        # The library's own message may quote part of a password.
-        raise ValueError("its host or port cannot be read; percent-encode / ? # in a password") from None
-    if parts.scheme not in schemes or not parts.hostname:
-        raise ValueError(f"it must start with {schemes[0]}:// or {schemes[1]}:// and name a host")
-
-
-def _check_header(text: str) -> None:
-    if not (text.isascii() and text.isprintable()):
-        raise ValueError("a header can carry only printable ASCII")
-
-
-def _check_licence(licence: str) -> None:
-    if not re.fullmatch(r"[\w.-]+|https?://\S+", licence, re.ASCII):
-        raise ValueError("it is neither an id nor a URL")
-
-
-def _check_bucket(url: str) -> None:
-    _check_url(url, "https", "http")
-    parts = urlsplit(url)
-    if parts.username is not None or parts.query or parts.fragment:
-        raise ValueError("the key, its secret and the region have settings of their own")
-    if not re.fullmatch(r"(/(?!\.\.?(/|$))[\w.=-]+)+/?", parts.path, re.ASCII):
-        raise ValueError("its path must start with the bucket, and have only letters, digits and . _ = - /")
-
-
-def _check_roots(path: str) -> None:
-    if b"-----BEGIN CERTIFICATE-----" not in Path(path).read_bytes():
-        raise ValueError("it holds no PEM certificate")
-
-
-def _check_home(home: Path) -> None:
-    if home.exists() and not home.is_dir():
-        raise ValueError("it is not a folder")
-
-
-_VALIDATORS: dict[str, Any] = {
-    "home": _check_home,
-    "clickhouse_url": lambda url: _check_url(url, "http", "https"),
-    "clickhouse_read_url": lambda url: _check_url(url, "http", "https"),
-    "clickhouse_request_url": lambda url: _check_url(url, "http", "https"),
-    "redis_url": lambda url: _check_url(url, "redis", "rediss"),
-    "site_url": lambda url: _check_url(url, "http", "https"),
-    "listen": _host_and_port,
-    "centre_address": _host_and_port,
-    "allow_networks": _networks,
-    "dns_servers": _check_resolvers,
-    "control_url": lambda url: _check_url(url, "http", "https"),
-    "ca_file": _check_roots,
-    "contact": _check_header,
-    "export_licence": _check_licence,
-    "export_s3_url": _check_bucket,
-    "export_s3_key_id": _check_header,
-    "webhook_url": lambda url: _check_url(url, "http", "https"),
-    "webhook_secret": _signing_keys,
-}

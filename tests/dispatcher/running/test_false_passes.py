@@ -155,21 +155,17 @@ def test_servers_that_work_from_only_one_region_pass(regions, elsewhere, count, 
 
 
 @FLEETS
-@pytest.mark.parametrize("public", [False, True])
-def test_one_provider_s_hosts_behind_a_gateway_pass_from_a_region_that_joins_their_network(regions, public):
-    fleet = fleet_of(regions, *named("near", 8, provider="corp.test", known_public=public), dead=0)
-    fleet.live.remove("b")
-    assert fleet.run(only_from_b()) == {"pass": 30, "fail": 8}
-    fleet.live = list(regions)
-    for _ in range(3):
-        verdicts = fleet.run(only_from_b(server="gateway"))
-        assert not fleet.discounted
-    assert verdicts == {"pass": 38}
-
-
-@FLEETS
-def test_private_servers_behind_one_gateway_pass_from_a_region_that_joins_their_network(regions):
-    fleet = fleet_of(regions, *named("near", 8, known_public=False), dead=0)
+@pytest.mark.parametrize(
+    "hosts",
+    [
+        {"provider": "corp.test", "known_public": False},
+        {"provider": "corp.test", "known_public": True},
+        {"known_public": False},
+    ],
+    ids=["one private provider", "one public provider", "many private providers"],
+)
+def test_hosts_behind_one_gateway_pass_from_a_region_that_joins_their_network(regions, hosts):
+    fleet = fleet_of(regions, *named("near", 8, **hosts), dead=0)
     fleet.live.remove("b")
     assert fleet.run(only_from_b()) == {"pass": 30, "fail": 8}
     fleet.live = list(regions)

@@ -16,7 +16,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from muster_core.records.reasons import REASONS
-from muster_core.runtime.settings import Network
+from muster_core.runtime.setting_values import Network
 from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed

@@ -8,7 +8,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from muster_core.catalog.endpoint import parse_address
-from muster_core.runtime.settings import Network
+from muster_core.runtime.setting_values import Network
 
 # Listed here because `ipaddress` draws the line differently from one Python release to the next.
 _NOT_PUBLIC = [
