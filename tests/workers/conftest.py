@@ -50,7 +50,9 @@ class Web(ExitStack):
 
 @pytest.fixture
 def web(store, tmp_path, monkeypatch):
-    # A busy test machine would otherwise leave out the timings that some tests read.
+    # On a busy test machine a worker would otherwise leave out timings, and hand back checks that it starts
+    # late. The tests of those two rules stall the worker on purpose, and do not use this fixture.
+    monkeypatch.setattr("workers.turns._STALL_SECONDS", math.inf)
     monkeypatch.setattr("workers.batch._TOLERATED_LAG_SECONDS", math.inf)
     with Web(store, tmp_path) as web:
         yield web
