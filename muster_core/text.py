@@ -40,3 +40,9 @@ def _is_visible(char: str) -> bool:
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 round" or "1,200 rounds"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: list[str], most: int = 5) -> str:
+    """List the first few names, shortened and made safe to print, and say how many more there are."""
+    shown = ", ".join(printable(name[:200]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from muster.local.clickhouse import embedded_store
 from muster_core.records.check import DIMENSIONS
-from muster_core.records.findings import Finding
+from muster_core.records.findings.finding import Finding
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS, Reason
 from muster_core.runtime import settings
 from muster_core.store.client import Store
@@ -110,7 +110,7 @@ def _dimensions() -> str:
         for one in DIMENSIONS
     ]
     narrower = [
-        (_as_code(values.split()), among(population.words))
+        (_as_code(values), among(population.words))
         for one in DIMENSIONS
         for population, values in one.narrower
     ]

@@ -27,11 +27,11 @@ def _entries(field: Field, dimension: Dimension) -> Iterator[str]:
         values = f"if(described, {values}, ['unknown'])"
     whole = dimension.population
     for part, names in dimension.narrower:
-        own = names.split()
+        own = list(names)
         # An endpoint that shows one of the values has proved that it could.
         condition = f"{part.condition} OR {whole.condition} AND hasAny({value}, {own})"
         yield f"('{dimension.name}', {condition}, arrayIntersect({value}, {own}), '{part.words}')"
-    if taken := [name for _, names in dimension.narrower for name in names.split()]:
+    if taken := [name for _, names in dimension.narrower for name in names]:
         values = f"arrayFilter(x -> NOT has({taken}, x), {values})"
     yield f"('{dimension.name}', {whole.condition}, {values}, '{whole.words}')"
 

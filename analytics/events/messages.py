@@ -7,20 +7,12 @@ from typing import Any
 from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear
 from analytics.events.due import Event
-from analytics.events.tool_details import tool_details, tool_sentences
+from analytics.events.tool_details import tool_change_text, tool_details
 from analytics.report.layout import lasting
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store
-from muster_core.text import printable
+from muster_core.text import some
 
-_NAMES_SHOWN = 5
-_LONGEST_NAME = 200
-_TOOL_CHANGES = {
-    "added": "Added",
-    "removed": "Removed",
-    "reworded": "Reworded",
-    "schema_changed": "New schema",
-}
 _ACCESS = {
     "none": "no login",
     "unknown": "a login or a payment",
@@ -39,7 +31,7 @@ def message(store: Store, event: Event) -> dict[str, Any]:
     if event.event == "tool_change":
         details |= tool_details(store, details["from_hash"], details["to_hash"])
     names = [name for name in event.listings if name != event.url]
-    subject = f"{_some(names)} ({_some([event.url])})" if names else _some([event.url])
+    subject = f"{some(names)} ({some([event.url])})" if names else some([event.url])
     return {
         "id": event.id,
         "event": event.event,
@@ -63,7 +55,7 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
         return all_clear(details)
     if event == "outage":
         reason = REASONS.get(details["reason"])
-        why = reason.meaning if reason else _some([details["reason"]])
+        why = reason.meaning if reason else some([details["reason"]])
         return f"Outage: {subject} has been failing since {_time(details['started_at'])}. {why}".strip()
     if event == "recovery":
         lasted = datetime.fromisoformat(details["ended_at"]) - datetime.fromisoformat(details["started_at"])
@@ -75,16 +67,9 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
             f"The certificate of {subject} expires on {_time(details['expires_at'])}, unless it is renewed."
         )
     if event == "access_change":
-        before, after = (_ACCESS.get(details[side]) or _some([details[side]]) for side in ("from", "to"))
+        before, after = (_ACCESS.get(details[side]) or some([details[side]]) for side in ("from", "to"))
         return f"Access to {subject} has changed. It needed {before}, and now needs {after}."
-    changes = [f" {label}: {_some(details[key])}." for key, label in _TOOL_CHANGES.items() if details[key]]
-    return f"The tools of {subject} have changed.{''.join(changes)}{tool_sentences(details['tools'])}"
-
-
-def _some(names: list[str]) -> str:
-    """List the first few names, made safe to print, and say how many more there are."""
-    shown = ", ".join(printable(name[:_LONGEST_NAME]) for name in names[:_NAMES_SHOWN])
-    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
+    return tool_change_text(subject, details)
 
 
 def _time(text: str) -> str:

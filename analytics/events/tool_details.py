@@ -5,7 +5,7 @@ from typing import Any
 
 from analytics.tool_diffs import FieldDiff, ToolDiff, diff_tools, read_tools, shared_start, stored_lists
 from muster_core.store.client import Store
-from muster_core.text import printable
+from muster_core.text import printable, some
 
 _MOST_CHARACTERS = 30_000
 _LONGEST_VALUE = 2000
@@ -13,6 +13,12 @@ _LONGEST_NAME = 200
 _MOST_FIELDS = 20
 _MOST_SENTENCES = 5
 _LONGEST_QUOTE = 200
+_TOOL_CHANGES = {
+    "added": "Added",
+    "removed": "Removed",
+    "reworded": "Reworded",
+    "schema_changed": "New schema",
+}
 
 
 def tool_details(store: Store, from_hash: str, to_hash: str) -> dict[str, Any]:
@@ -32,6 +38,12 @@ def tool_details(store: Store, from_hash: str, to_hash: str) -> dict[str, Any]:
         longest = max((len(text or "") for field in diff.fields for text in field[1:]), default=0)
         truncated |= len(diff.fields) > _MOST_FIELDS or longest > _LONGEST_VALUE
     return {"tools": tools, "truncated": truncated}
+
+
+def tool_change_text(subject: str, details: dict[str, Any]) -> str:
+    """Return the message about a change to the tools of the server that `subject` names."""
+    changes = [f" {label}: {some(details[key])}." for key, label in _TOOL_CHANGES.items() if details[key]]
+    return f"The tools of {subject} have changed.{''.join(changes)}{tool_sentences(details['tools'])}"
 
 
 def tool_sentences(tools: list[dict[str, Any]] | None) -> str:

@@ -11,10 +11,10 @@ from typing import Annotated, Literal
 import msgspec
 
 from muster_core.records.fields import SERVER_TEXT, Below, Carry, Dimension, Export, fields_of
+from muster_core.records.findings import FINDINGS_AMONG
 from muster_core.records.populations import (
     ALL,
     ANSWERING,
-    FINDINGS_AMONG,
     MEASURED,
     MODERN_TOOLS_READ,
     NOT_PASSING,
@@ -47,6 +47,14 @@ _IDENTITY_PROVIDER = Dimension("Identity provider", OAUTH)
 _LIFETIMES = (("0", 0), ("up-to-1m", 60_000), ("up-to-1h", 3_600_000), ("over-1h", inf))
 _TOOLS = (("0", 0), ("1-5", 5), ("6-20", 20), ("21-50", 50), ("51-100", 100), ("over-100", inf))
 _CACHE_TTL = Dimension("Cache lifetime", MODERN_TOOLS_READ, "cache_ttl", _LIFETIMES)
+_TOKENS = (
+    ("up-to-1k", 1000),
+    ("up-to-5k", 5000),
+    ("up-to-20k", 20_000),
+    ("up-to-50k", 50_000),
+    ("over-50k", inf),
+)
+_TOKEN_RANGE = Dimension("Estimated tokens of the tool list", TOOLS_READ, "token_range", _TOKENS)
 _TOOL_RANGE = Dimension("Number of tools", TOOLS_READ, "tool_range", _TOOLS)
 
 _Number = Annotated[int | None, Below(2**32), Export.AS_IS]
@@ -103,6 +111,8 @@ class Check(msgspec.Struct, kw_only=True):
     cache_scope: Annotated[_ServerWord, Dimension("Cache scope", MODERN_TOOLS_READ)] = None
     tool_count: Annotated[_Number, Carry.LATEST, _TOOL_RANGE] = None
     tool_hash: Annotated[str | None, Export.ID, Carry.LATEST] = None
+    tool_tokens: Annotated[_Number, Carry.LATEST, _TOKEN_RANGE] = None
+    mcp_apps: Annotated[_Flag, Dimension("Has MCP Apps", TOOLS_READ)] = None
     prompt_count: _Number = None
     resource_count: _Number = None
 
@@ -112,6 +122,7 @@ class Check(msgspec.Struct, kw_only=True):
     oauth_pkce: Annotated[_OauthFlag, Dimension("OAuth with PKCE", OAUTH)] = None
     oauth_client_id_metadata: Annotated[_OauthFlag, Dimension("OAuth client ID metadata", OAUTH)] = None
     oauth_registration: Annotated[_OauthFlag, Dimension("OAuth dynamic registration", OAUTH)] = None
+    login_failing_clients: Annotated[list[str], Export.AS_IS, Carry.OWN_RULE] = []
     oauth_issuer_host: _ServerText = None
     identity_provider: Annotated[str | None, SERVER_TEXT, Export.WORD, Carry.OWN_RULE, _IDENTITY_PROVIDER] = (
         None

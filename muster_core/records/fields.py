@@ -4,7 +4,7 @@ The marks say how a field is exported, and how it appears in the census, which i
 servers support. docs/contributing/adding-a-field.md says how to add a field.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from enum import Enum
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
@@ -58,7 +58,7 @@ class Dimension(NamedTuple):
     """The position in the report. Without `--all`, the report shows only rank 0."""
     expression: str = ""
     """The SQL expression to count, if no column is called `name`."""
-    narrower: tuple[tuple[Population, str], ...] = ()
+    narrower: tuple[tuple[Population, Collection[str]], ...] = ()
     """For a list, the values that only a smaller population can show, with that population."""
 
 

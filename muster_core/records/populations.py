@@ -31,19 +31,3 @@ OAUTH = GATED.narrowed("with an OAuth login", "auth_kind = 'oauth'")
 HANDSHAKING = SPEAKING.narrowed("with a handshake", "era IN ('handshake', 'sse') OR ifNull(dual_era, false)")
 TOOLS_READ = SPEAKING.narrowed("whose tools were read", "tool_count IS NOT NULL OR tool_hash IS NOT NULL")
 MODERN_TOOLS_READ = TOOLS_READ.narrowed("whose tools were read in the modern era", "era = 'modern'")
-
-FINDINGS_AMONG = {
-    SPEAKING: "some_clients_fail throttled incomplete_server_info irregular_json irregular_envelope",
-    HANDSHAKING: "notification_not_202 session_restarted unknown_version",
-    MODERN_TOOLS_READ: "missing_cache_hints",
-    TOOLS_READ: """
-        cursor_loop empty_cursor duplicate_tool_name invalid_tool_name invalid_input_schema
-        invalid_header_annotation invalid_json_schema unusual_tool_name missing_description long_description
-        undescribed_parameter many_tools large_tool_list injection_hidden_characters injection_override
-        injection_concealment injection_secrets review_incomplete""",
-    GATED: "login_by_redirect login_without_401 challenge_missing",
-    OAUTH: """
-        oauth_metadata_missing oauth_issuer_mismatch oauth_address_refused oauth_no_resource_metadata
-        oauth_resource_mismatch oauth_endpoint_missing oauth_insecure oauth_no_pkce oauth_no_registration""",
-}
-"""The findings that only some endpoints can show. Any endpoint that answers can show the rest."""

@@ -8,8 +8,7 @@ from analytics.report.layout import sections
 from analytics.report.publication import publication
 from analytics.report.text import as_markdown, as_text
 from analytics.site.overview import chart
-from muster_core.records.findings import FINDINGS
-from muster_core.records.populations import FINDINGS_AMONG
+from muster_core.records.findings import FINDINGS_AMONG
 from muster_core.runtime.settings import Settings
 from tests.analytics.history import at, check, table, url, write
 
@@ -81,9 +80,9 @@ def test_each_share_is_among_the_endpoints_that_could_have_shown_it(store):
     assert "Findings: 3 endpoints whose tools were read, on" in markdown(gather(store))
 
 
-def test_each_finding_with_a_population_exists_and_has_only_one():
-    codes = " ".join(FINDINGS_AMONG.values()).split()
-    assert len(codes) == len(FINDINGS.keys() & codes)
+def test_each_finding_with_a_population_has_only_one():
+    codes = [code for group in FINDINGS_AMONG.values() for code in group]
+    assert len(codes) == len(set(codes))
 
 
 def test_one_scan_names_its_span_and_keeps_passes_and_dead_listings_apart(store):

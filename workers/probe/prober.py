@@ -17,9 +17,10 @@ from muster_core.records.check import Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.facts.evidence import keep_evidence
+from workers.probe.facts.login_review import review_login
 from workers.probe.facts.recording import NewToolLists, blame_our_own_faults, record
 from workers.probe.facts.review.rules import ToolFinding
-from workers.probe.facts.review_policy import review_login, review_tools
+from workers.probe.facts.review_policy import review_tools
 from workers.probe.facts.witness import ControlReply, Witness, is_silent
 from workers.probe.judging.observation import Observation
 from workers.probe.mcp.detection import Detection

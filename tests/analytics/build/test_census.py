@@ -19,6 +19,8 @@ DEEP = {
     "cache_ttl_ms": 60_000,
     "cache_scope": "public",
     "tool_count": 6,
+    "tool_tokens": 1200,
+    "mcp_apps": True,
     "auth_kind": "none",
     "platform": "vercel",
     "sdk": "typescript",

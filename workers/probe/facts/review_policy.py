@@ -1,21 +1,18 @@
-"""Decides when a check looks for problems in a server's OAuth setup or in its tools.
+"""Decides when a check looks for problems in a server's tools.
 
-That review runs in the daily thorough ("deep") check, and whenever the login or the tools differ from what
-the previous check saw. A check that has review results is marked as `reviewed`, so that they replace the
-earlier ones in the published statistics.
+That review runs in the daily thorough ("deep") check, and whenever the tools differ from what the previous
+check saw. A check that has review results is marked as `reviewed`, so that they replace the earlier ones in
+the published statistics.
 """
 
 import msgspec
 
-from muster_core.records.check import LOOK_ALIKE_AUTH, Check
+from muster_core.records.check import Check
 from muster_core.records.jobs import Job
 from muster_core.records.tool_credit import has_credit
-from workers.probe.facts.auth import read_auth
 from workers.probe.facts.review import review
 from workers.probe.facts.review.rules import ToolFinding
 from workers.probe.judging.observation import Observation
-from workers.probe.sending.document import OtherHosts
-from workers.probe.sending.exchange import Exchange
 from workers.probe.steps.clock import Clock
 
 SMALL_LIST_BYTES = 32 * 2**10
@@ -23,41 +20,6 @@ SMALL_LIST_BYTES = 32 * 2**10
 
 A larger one waits for the daily thorough check if its server has used up its allowance for storing lists.
 """
-
-
-async def review_login(
-    check: Check, job: Job, exchange: Exchange, observation: Observation, others: OtherHosts | None
-) -> None:
-    """Record on the check what kind of login the server asks for, such as OAuth or a token.
-
-    In the daily thorough check, or if the kind has changed, also fetch the OAuth metadata and record its
-    problems.
-    """
-    if check.logged_in:
-        # A check that sent credentials cannot see what a stranger is asked for.
-        return
-    before = set(observation.findings)
-    auth = await read_auth(exchange, observation, job.deep, others)
-    gated = observation.outcome == "gated"
-    changed = gated and not job.deep and _differs(auth.auth_kind, job.auth_kind)
-    if changed:
-        auth = await read_auth(exchange, observation, True, others)
-    for column in auth.__struct_fields__:
-        setattr(check, column, getattr(auth, column))
-    if gated and (job.deep or changed):
-        found = sorted(observation.findings - before)
-        unread = auth.oauth_pkce is None and not any(code.startswith("oauth_") for code in found)
-        if auth.auth_kind and not (auth.auth_kind == "oauth" and unread):
-            check.reviewed, check.review_findings = True, found
-
-
-def _differs(kind: str | None, last: str | None) -> bool:
-    """Return whether the kind of login that a server asks for has clearly changed from the `last` kind.
-
-    `kind` was found without reading the OAuth metadata, so it is None where OAuth and a plain token look
-    alike. That does not count as a change from either of them.
-    """
-    return last is not None and kind != last and not (kind is None and last in LOOK_ALIKE_AUTH)
 
 
 async def review_tools(

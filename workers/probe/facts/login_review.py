@@ -1,0 +1,48 @@
+"""Decides when a check reads a server's OAuth metadata, and records what that shows about its login.
+
+The metadata is read in the daily thorough ("deep") check, and whenever the kind of login differs from what
+the previous check saw. Such a check is marked as `reviewed`, so that its results replace the earlier ones in
+the published statistics.
+"""
+
+from muster_core.records.check import LOOK_ALIKE_AUTH, Check
+from muster_core.records.jobs import Job
+from workers.probe.facts.auth import read_auth
+from workers.probe.judging.observation import Observation
+from workers.probe.sending.document import OtherHosts
+from workers.probe.sending.exchange import Exchange
+
+
+async def review_login(
+    check: Check, job: Job, exchange: Exchange, observation: Observation, others: OtherHosts | None
+) -> None:
+    """Record on the check what kind of login the server asks for, such as OAuth or a token.
+
+    In the daily thorough check, or if the kind has changed, also fetch the OAuth metadata and record its
+    problems.
+    """
+    if check.logged_in:
+        # A check that sent credentials cannot see what a stranger is asked for.
+        return
+    before = set(observation.findings)
+    auth = await read_auth(exchange, observation, job.deep, others)
+    gated = observation.outcome == "gated"
+    changed = gated and not job.deep and _differs(auth.auth_kind, job.auth_kind)
+    if changed:
+        auth = await read_auth(exchange, observation, True, others)
+    for column in auth.__struct_fields__:
+        setattr(check, column, getattr(auth, column))
+    if gated and (job.deep or changed):
+        found = sorted(observation.findings - before)
+        unread = auth.oauth_pkce is None and not any(code.startswith("oauth_") for code in found)
+        if auth.auth_kind and not (auth.auth_kind == "oauth" and unread):
+            check.reviewed, check.review_findings = True, found
+
+
+def _differs(kind: str | None, last: str | None) -> bool:
+    """Return whether the kind of login that a server asks for has clearly changed from the `last` kind.
+
+    `kind` was found without reading the OAuth metadata, so it is None where OAuth and a plain token look
+    alike. That does not count as a change from either of them.
+    """
+    return last is not None and kind != last and not (kind is None and last in LOOK_ALIKE_AUTH)
