@@ -80,6 +80,8 @@ def test_each_dimension_comes_from_the_latest_check_that_observed_it(store):
         "cache_ttl": (["up-to-1m"], 1, 1),
         "cache_scope": (["public"], 1, 1),
         "tool_range": (["6-20"], 1, 1),
+        "token_range": (["up-to-5k"], 1, 1),
+        "mcp_apps": (["true"], 1, 1),
         "auth_kind": (["none", "oauth"], 2, 1),
         "oauth_pkce": (["true"], 1, 1),
         "oauth_client_id_metadata": (["unknown"], 1, 1),
