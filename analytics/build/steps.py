@@ -18,6 +18,8 @@ _PARTS = {
     "listed_spans": LISTED_SPANS,
     "server": SERVER,
     "change_inputs": CHANGE_INPUTS,
+    "counted_checks": sql(__package__, "counted_checks"),
+    "judges_login": sql(__package__, "judges_login"),
     **FIELD_SQL,
 }
 _KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONTACT], "known": [*REASONS]}
@@ -52,7 +54,7 @@ def write_tables(store: Store, build: Build, stored: StoredRows) -> list[str]:
         build.run(store, "stage_checks", **_KINDS_OF_REASON)
         build.run(store, "stage_plans", addresses=odd_addresses(store, day.day))
         tally = settle_day(store, day.day, parameters["build"], parameters["carried"], METHOD_VERSION)
-        build.run(store, "observations", "verdicts", "outages", "latency")
+        build.run(store, "observations", "login_changes", "verdicts", "outages", "latency")
         changes = record_changes(store, parameters)
     build.run(store, "census_endpoints", "census", "uptime", "bands", "histories")
     seen = stored._asdict() | asdict(tally) | changes._asdict()

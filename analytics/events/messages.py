@@ -9,6 +9,7 @@ from analytics.discounts.unreachable import alarm, all_clear
 from analytics.events.due import Event
 from analytics.events.tool_details import tool_change_text, tool_details
 from analytics.report.layout import lasting
+from muster_core.records.broken_logins import login_warning
 from muster_core.records.reasons import REASONS
 from muster_core.store.client import Store
 from muster_core.text import some
@@ -69,6 +70,10 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
     if event == "access_change":
         before, after = (_ACCESS.get(details[side]) or some([details[side]]) for side in ("from", "to"))
         return f"Access to {subject} has changed. It needed {before}, and now needs {after}."
+    if event == "login_broken":
+        return f"Broken login: {subject}. {login_warning(details['clients'])}"
+    if event == "login_mended":
+        return f"Mended login: the login of {subject} no longer stops any official client."
     return tool_change_text(subject, details)
 
 

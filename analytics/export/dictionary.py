@@ -12,6 +12,8 @@ Muster's own. {ERAS_EXPLAINED}
 
 - Times are UTC, and shares run from 0 to 1. A null means that Muster did not learn the value. It never means
   0 or false.
+- A server whose login is broken still passes. `bands` counts such endpoints in `login_broken`, among those
+  that are `gated`, and `census_endpoints` names the clients that cannot log in.
 - In CSV files, a null is an empty cell, and arrays and maps are JSON. Text that a spreadsheet would run or
   change starts with an apostrophe, as in `'1-5` and `'2025-06-18`. To get the exact text, remove one leading
   apostrophe or read the Parquet file.

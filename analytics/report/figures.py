@@ -54,6 +54,11 @@ _FAILING = """
 SELECT url, outcome, reason FROM census_endpoints WHERE day = {day:Date} AND outcome IN ('degraded', 'down')
 ORDER BY outcome, url LIMIT {limit:UInt32}
 """
+_BROKEN_LOGINS = """
+SELECT url, login_failing_clients FROM census_endpoints
+WHERE day = {day:Date} AND notEmpty(login_failing_clients)
+ORDER BY length(login_failing_clients) DESC, url LIMIT {limit:UInt32}
+"""
 # This reads each day's own rows, so that a past day's report does not tell what happened after that day.
 _INCIDENTS = f"""
 SELECT provider, platform, reason, started_at, max(ended_at) AS ended_at, max(providers) AS providers,
@@ -162,4 +167,5 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
         "set_aside": rows(_SET_ASIDE),
         "incidents": incidents[:_MOST_LISTED],
         "failing": rows(_FAILING),
+        "broken_logins": rows(_BROKEN_LOGINS),
     }

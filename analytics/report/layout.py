@@ -8,6 +8,7 @@ from typing import Any
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
+from muster_core.records.broken_logins import login_label
 from muster_core.records.check import DIMENSIONS, HEADLINES, PASSING
 from muster_core.records.reasons import OUTCOME_NAMES, REASONS
 from muster_core.text import counted
@@ -20,6 +21,13 @@ PROVISIONAL_EXPLAINED = (
     "Provisional means that it is too early to be sure of an endpoint's uptime. That is so until it has been "
     "observed on 7 days, and an uptime of 99.9% or more also needs 1,000 measured rounds."
 )
+TOKEN_RANGES = {
+    "up-to-1k": "Up to 1,000",
+    "up-to-5k": "1,001 to 5,000",
+    "up-to-20k": "5,001 to 20,000",
+    "up-to-50k": "20,001 to 50,000",
+    "over-50k": "Over 50,000",
+}
 
 _BAR_WIDTH = 12
 _MOST_SHOWN = 8
@@ -33,6 +41,7 @@ _VALUE_NAMES = {
     ("outcome", code): name if name.lower() == code else f"{name} ({code})"
     for code, name in OUTCOME_NAMES.items()
 } | {("era", "sse"): "HTTP+SSE (sse)"}
+_VALUE_NAMES |= {("token_range", code): name for code, name in TOKEN_RANGES.items()}
 _PASSES = {code for code, reason in REASONS.items() if reason.outcome in PASSING}
 
 
@@ -62,6 +71,9 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
     if report["changes"]:
         yield from changes(report["changes"], most)
     yield from _failing(report)
+    if 0 < len(report["broken_logins"]) <= _MOST_SHOWN:
+        rows = [[row["url"], login_label(row["login_failing_clients"])] for row in report["broken_logins"]]
+        yield Section("Broken logins", ["endpoint", "problem"], rows)
     if report["regions"]:
         yield _regions(report["regions"])
     yield _discounts(report)
@@ -147,6 +159,7 @@ def _bands(report: dict[str, Any]) -> Section:
             ">endpoints",
             ">share",
             ">need login",
+            ">broken login",
             ">provisional",
             ">never passed",
             ">listings",
@@ -156,7 +169,14 @@ def _bands(report: dict[str, Any]) -> Section:
             [row["band"], _bar(row["share"]), f"{row['endpoints']:,}", percent(row["share"])]
             + [
                 number(row[column])
-                for column in ("gated", "provisional", "never_passed", "listings", "providers")
+                for column in (
+                    "gated",
+                    "login_broken",
+                    "provisional",
+                    "never_passed",
+                    "listings",
+                    "providers",
+                )
             ]
             for row in bands
         ],
@@ -164,7 +184,22 @@ def _bands(report: dict[str, Any]) -> Section:
     )
 
 
+def broken_logins_note(bands: list[Row]) -> str:
+    """Say how many endpoints in the bands have a broken login, or nothing if none needs a login."""
+    gated = sum(row["gated"] for row in bands)
+    if not gated or bands[0]["login_broken"] is None:
+        return ""
+    broken = sum(row["login_broken"] for row in bands)
+    return (
+        f"Muster found a broken login at {broken:,} of the {counted(gated, 'endpoint')} behind a login "
+        f"({percent(broken / gated)}). A login is broken if the users of at least one official client cannot "
+        "log in. That does not lower a server's uptime."
+    )
+
+
 def band_notes(report: dict[str, Any]) -> Iterator[str]:
+    if note := broken_logins_note(report["bands"]):
+        yield note
     if any(row["provisional"] for row in report["bands"]):
         yield PROVISIONAL_EXPLAINED
     if without := report["coverage"]["without_band"]:

@@ -14,7 +14,18 @@ from muster_core.store.client import Store
 from muster_core.text import counted
 
 _MOST_SHOWN = 10
-_PUBLISHED = ("outcome", "era", "protocol_version", "reason", "auth_kind", "platform", "sdk", "clients")
+_PUBLISHED = (
+    "outcome",
+    "era",
+    "protocol_version",
+    "reason",
+    "auth_kind",
+    "platform",
+    "sdk",
+    "clients",
+    "token_range",
+    "mcp_apps",
+)
 _TERMS = [
     "An endpoint is one URL of a server, and a listing is a named entry in a registry or a list. A provider "
     "is the domain of an endpoint's host, such as example.com, unless the list names another. A host or a "
@@ -94,16 +105,17 @@ def _bands(report: Report) -> Section:
             "uptime, %",
             *(f">of {counted(bands[0][f'{unit}_total'], unit)}" for unit in units),
             ">need login",
+            ">broken login",
             ">provisional",
             ">never passed",
         ],
         [
             [row["band"], *(_part(row[f"{unit}s"], row[f"{unit}_total"]) for unit in units)]
-            + [number(row[column]) for column in ("gated", "provisional", "never_passed")]
+            + [number(row[column]) for column in ("gated", "login_broken", "provisional", "never_passed")]
             for row in bands
         ],
         [
-            "A listing has the uptime of its best endpoint. The last three columns count endpoints. "
+            "A listing has the uptime of its best endpoint. The last four columns count endpoints. "
             "Endpoints that were taken off the list in that time are included.",
             *layout.band_notes(report),
         ],

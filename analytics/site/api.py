@@ -12,6 +12,7 @@ from analytics.site import wording
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.server.subject import most_reliable
 from analytics.site.visit import public_root, site
+from muster_core.records.broken_logins import login_warning
 
 MOST_IDS = 100
 _IS_ANALYSED = "SELECT count() FROM analysed_days WHERE day = {day:Date}"
@@ -93,7 +94,12 @@ def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> di
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
     summary["uptime"] = most_reliable(found).uptime if found else None
-    return summary | {"endpoints": endpoints}
+    return summary | login_of(found[0].login_failing_clients if found else []) | {"endpoints": endpoints}
+
+
+def login_of(clients: list[str]) -> dict[str, Any]:
+    """Return the fields that tell a program which official clients cannot log in to a server."""
+    return {"login_failing_clients": clients, "login_warning": login_warning(clients)}
 
 
 def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
@@ -103,6 +109,7 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "state": endpoint.state,
         "available": None if stale else endpoint.available,
         "stale": stale,
+        **login_of(endpoint.login_failing_clients),
         "reason": (endpoint.unmeasured_reason if endpoint.state == "unmeasured" else endpoint.reason) or None,
         "explanation": wording.explanation(endpoint),
         "checked_at": endpoint.checked_at,

@@ -58,6 +58,8 @@ class EndpointStatus(msgspec.Struct, gc=False):
     retired_at: datetime | None
     unmeasured_reason: str
     """Why the endpoint neither passed nor failed its latest round. It is empty if it did either."""
+    login_failing_clients: list[str]
+    """The official clients whose users cannot log in. It is empty unless the login is known to be broken."""
 
     @property
     def available(self) -> bool | None:
@@ -143,10 +145,15 @@ class SiteData:
         return self.best_first(self.listings.get(id, []), now)
 
     def best_first(self, endpoints: list[EndpointStatus], now: datetime) -> list[EndpointStatus]:
-        """Sort endpoints so that fresh results come first, then better states, then higher uptime."""
+        """Sort endpoints so that fresh results come first, then better states, sound logins and uptime."""
         return sorted(
             endpoints,
-            key=lambda each: (self.is_stale(each, now), _BEST_FIRST.index(each.state), -(each.uptime or 0)),
+            key=lambda each: (
+                self.is_stale(each, now),
+                _BEST_FIRST.index(each.state),
+                len(each.login_failing_clients),
+                -(each.uptime or 0),
+            ),
         )
 
     def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:

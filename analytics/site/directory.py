@@ -48,6 +48,7 @@ class Directory:
         self.current = [each for each in data.endpoints.values() if not each.retired_at]
         self.outages = [each for each in self.current if each.outage_since and each.available is False]
         self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
+        self.broken_logins = [each for each in self.current if each.login_failing_clients]
         self._new = [each for each in self.current if each.is_new]
         self._members: dict[str, dict[str, set[int]]] = {}
 

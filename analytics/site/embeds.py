@@ -15,6 +15,8 @@ from analytics.site.cache import SiteData, per_version
 from analytics.site.server.history import histories_of, outages_of
 from analytics.site.server.subject import find_subject
 from analytics.site.visit import path_to, site
+from muster_core.records.broken_logins import login_label
+from muster_core.records.check import PASSING
 
 _MOST_ENTRIES = 100
 _COLOURS = {"up": "#1a7f4b", "gated": "#1f66b3", "degraded": "#9a5b00", "down": "#c1352b"}
@@ -56,6 +58,8 @@ def badge(path: str) -> Response:
     if best.available is not None and subject.data.is_stale(best, site().clock()):
         state = "stale"
     name = wording.state_name(state).lower()
+    if state in PASSING and best.login_failing_clients:
+        state, name = "degraded", login_label(best.login_failing_clients).lower()
     return _badge(state, name if uptime is None or best.retired_at else f"{name} · {wording.uptime(uptime)}")
 
 

@@ -3,8 +3,18 @@
 import math
 from datetime import UTC, datetime
 
-from analytics.report.layout import ERAS_EXPLAINED, PROVISIONAL_EXPLAINED, lasting, number, percent, span
+from analytics.report.layout import (
+    ERAS_EXPLAINED,
+    PROVISIONAL_EXPLAINED,
+    TOKEN_RANGES,
+    broken_logins_note,
+    lasting,
+    number,
+    percent,
+    span,
+)
 from analytics.site.cache import EndpointStatus
+from muster_core.records.broken_logins import login_label, login_warning
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS
 from muster_core.text import counted
 
@@ -35,7 +45,7 @@ TERMS = {
 }
 
 _STATE_NAMES = {str(outcome): name for outcome, name in OUTCOME_NAMES.items()}
-_VALUE_NAMES = {"outcome": _STATE_NAMES, "era": ERAS, "auth_kind": AUTH_KINDS}
+_VALUE_NAMES = {"outcome": _STATE_NAMES, "era": ERAS, "auth_kind": AUTH_KINDS, "token_range": TOKEN_RANGES}
 
 
 def state_name(state: str) -> str:
@@ -98,7 +108,10 @@ def explanation(endpoint: EndpointStatus) -> str:
     if endpoint.state == "unmeasured":
         why = obstacle(endpoint) or "No result came back from its latest rounds of checks."
         return f"{why} Nothing was learned in the last 7 days, which does not mean that it is down."
-    return meaning(endpoint.reason) or OUTCOMES[endpoint.state]
+    why = meaning(endpoint.reason) or OUTCOMES[endpoint.state]
+    warning = login_warning(endpoint.login_failing_clients)
+    # The usual words for a server that needs a login would reassure.
+    return warning if warning and endpoint.state == "gated" else f"{why} {warning or ''}".strip()
 
 
 FILTERS = (
@@ -115,4 +128,6 @@ FILTERS = (
     state_name,
     obstacle,
     explanation,
+    login_label,
+    broken_logins_note,
 )

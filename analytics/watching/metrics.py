@@ -83,6 +83,16 @@ _SERIES: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
         lambda row: row["tools_changed_at"],
     ),
 ]
+# Few endpoints have this series at any time, so MUSTER_WATCH_LIMIT keeps no room for it.
+_BROKEN_LOGIN: tuple[ReadGauge, Callable[[Row], float | None]] = (
+    ReadGauge(
+        "muster_endpoint_login_failing_clients",
+        "The number of official clients, out of four, whose users cannot log in to the endpoint. It is "
+        "present only while the login is broken and the endpoint is not stale.",
+        ["listing", "url"],
+    ),
+    lambda row: len(row["login_failing_clients"]) or None if row["fresh"] else None,
+)
 _NEEDED = ReadGauge(
     "muster_watch_series", "The number of series that the servers in MUSTER_WATCH can add to the metrics."
 )
@@ -159,7 +169,7 @@ class WatchedServers:
 
     def _families(self, now: datetime) -> Iterator[Metric]:
         rows = [(_labels(row), row | self._age(row, now)) for row in self._rows]
-        for gauge, value_of in _SERIES:
+        for gauge, value_of in [*_SERIES, _BROKEN_LOGIN]:
             family = gauge.family()
             for labels, row in rows:
                 if (value := value_of(row)) is not None:

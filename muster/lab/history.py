@@ -33,6 +33,7 @@ from muster.local.services import open_store
 from muster_core.catalog.endpoint import identity_provider_of, provider_of
 from muster_core.catalog.listing import Listing
 from muster_core.method.tries import SILENT
+from muster_core.records.broken_logins import OFFICIAL_CLIENTS
 from muster_core.records.check import ToolList
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.plan import Plan, PlannedCheck
@@ -48,7 +49,7 @@ _ROUNDS = range(DAYS * 24)
 LOST_ROUNDS = {300: REGIONS[1], 301: REGIONS[1], 302: REGIONS[1], 590: REGIONS[2], 771: REGIONS[0]}
 PROVIDER_OUTAGE = range(655, 659)
 _SILENT_ROUNDS = range(420, 436)
-_CLIENTS = ["python-1", "python-2", "typescript-1", "typescript-2"]
+_CLIENTS = list(OFFICIAL_CLIENTS)
 
 _REASONS = {
     "broken": "rpc_error",
@@ -101,6 +102,12 @@ class _ServerHistory:
         for _ in range(dice.choice([0, 0, 0, 0, 0, 0, 1, 3])):
             start = dice.choice(_ROUNDS)
             self._down |= set(range(start, start + dice.randrange(1, 9)))
+        usability = random.Random(f"usability of {server.name}")
+        self._tokens_a_tool = usability.choice([40, 90, 200, 450, 1500])
+        self._has_apps = usability.random() < 0.06
+        self._locked_out = usability.choice([[], [], [], [], _CLIENTS[2:], _CLIENTS])
+        broke_at = usability.randrange(len(_ROUNDS) - 48)
+        self._login_broken = range(broke_at, broke_at + usability.choice([72, len(_ROUNDS), len(_ROUNDS)]))
 
     def check(self, number: int, start: datetime, region: str, attempt: int) -> dict[str, Any]:
         """Make up one check of this server, and return it as a row for the table `raw_checks`.
@@ -133,6 +140,7 @@ class _ServerHistory:
         seen |= properties.tls_setup._asdict() | {"ipv6": properties.ipv6, "platform": properties.platform}
         if kind.outcome == "gated":
             seen |= {"identity_provider": identity_provider_of(self.url, properties.issuer_host)}
+            seen |= self._login_review(number) if number % 24 == 0 else {}
             return seen | {"auth_kind": "oauth", "oauth_pkce": True, "oauth_registration": True}
         if kind.outcome != "up":
             return seen
@@ -149,6 +157,19 @@ class _ServerHistory:
             "findings": ["notification_not_202"] if name == "stateless" else [],
             "tool_count": 4 if retooled else 3,
             "tool_hash": _tool_list(properties.topic, properties.place, retooled).tool_hash,
+            "tool_tokens": self._tokens_a_tool * (4 if retooled else 3),
+            "mcp_apps": self._has_apps,
+        }
+
+    def _login_review(self, number: int) -> dict[str, Any]:
+        """Make up what the daily review of this server's login found in hour `number` of the history."""
+        clients = self._locked_out if number in self._login_broken else []
+        found = ["login_broken"] if clients else []
+        return {
+            "reviewed": True,
+            "findings": found,
+            "review_findings": found,
+            "login_failing_clients": clients,
         }
 
 

@@ -40,6 +40,7 @@ _BY_URL = {
     "day_era_moves": "build",
     "day_tool_changes": "build",
     "day_access_changes": "build",
+    "day_login_changes": "build",
     "endpoint_addresses": "address",
     "listing_labels": "source",
     "listing_spans": "source, added_at, retired_at IS NULL",

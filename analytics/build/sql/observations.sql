@@ -2,7 +2,8 @@
 INSERT INTO day_observations (
     day, build, url, checks, checked_at, outcome, reason, gated, findings, last_answer, answer_findings,
     deep_findings, deep, review_findings, reviewed, era, sdk,
-    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
+    auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients,
+    login_judged_in, login_failing_clients, $carried_fields
 )
 SELECT
     {day:Date}, {build:UInt64}, url,
@@ -18,6 +19,7 @@ SELECT
     argMax(auth_kind, turn), argMax(oauth_pkce, turn), argMax(oauth_client_id_metadata, turn), argMax(oauth_registration, turn),
     argMax(identity_provider, turn),
     argMaxIf(working_clients, turn, notEmpty(working_clients)),
+    maxOrNullIf(round, judges_login), arraySort(argMaxIf(login_failing_clients, turn, judges_login)),
     $latest_by_turn
 FROM (
     -- A deep check that read neither the tools nor the OAuth metadata leaves an earlier one's findings standing.
@@ -36,10 +38,10 @@ FROM (
         nullIf(era, 'unknown') AS known_era,
         -- A routine check sees fewer signs than a deep one, so its `unknown` takes nothing back. Nor does that of an outage.
         if(deep AND outcome != 'down' OR sdk != 'unknown', sdk, NULL) AS known_sdk,
+        $judges_login AS judges_login, round, login_failing_clients,
         auth_kind, oauth_pkce, oauth_client_id_metadata, oauth_registration, identity_provider, working_clients, $carried_fields
     FROM raw_checks FINAL
-    WHERE toDate(round) = {day:Date} AND round IN (SELECT round FROM day_rounds WHERE build = {build:UInt64}) AND outcome != 'unmeasured'
-        AND cityHash64(cityHash64(url), round, attempt) NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
+    WHERE $counted_checks
 )
 GROUP BY url
 SETTINGS do_not_merge_across_partitions_select_final = 1, max_block_size = 8192, group_by_two_level_threshold_bytes = 1000000000

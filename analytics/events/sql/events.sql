@@ -28,6 +28,14 @@ WITH
             AND (url IN (SELECT url FROM recent) OR url IN (SELECT url FROM watched WHERE told_state != ''))
         GROUP BY url
     ),
+    logins AS (
+        SELECT url, round, from_clients, to_clients FROM login_changes WHERE day >= toDate({oldest:DateTime('UTC')})
+        UNION ALL
+        -- What was announced of a login is set right by its next review, even if a rebuild has taken the change out of the figures.
+        SELECT url, assumeNotNull(login_judged_in), login_failing_clients, login_failing_clients FROM day_observations
+        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND login_judged_in IS NOT NULL
+            AND url IN (SELECT url FROM watched WHERE cityHash64(url) IN (SELECT endpoint FROM told WHERE topic = 'login'))
+    ),
     changes AS (
         -- A date or a count in a description may change at every check, so such changes are one event a day.
         SELECT 'tool_change' AS event, url, round, if(digits_only, toString(day), toString(toUInt32(round)) || to_hash) AS key,
@@ -42,6 +50,10 @@ WITH
             toString(from_kind), toString(to_kind),
             toJSONString(map('from', toString(from_kind), 'to', toString(to_kind)))
         FROM day_access_changes WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')})
+        UNION ALL
+        SELECT 'login', url, round, toString(toUInt32(round)), arrayStringConcat(from_clients, ' '), arrayStringConcat(to_clients, ' '),
+            toJSONString(map('clients', to_clients))
+        FROM logins
     ),
     -- A receiver that has been told of no recent change knows the server as it was before the first.
     origins AS (
@@ -90,8 +102,10 @@ WITH
         JOIN watched USING url
         WHERE round > seen OR (round = latest AND round > horizon)
     )
-SELECT event, url, listings, at, round, key, state, details, endpoint, topic, seen,
-    last.told_round AS told_round, if(last.told_round <= origin_round, origin, last.told_state) AS told_state
+SELECT multiIf(topic != 'login', found.event, state = '', 'login_mended', 'login_broken') AS event,
+    url, listings, at, round, key, state, details, endpoint, topic, seen, last.told_round AS told_round,
+    -- What the receiver was told of a login holds however long ago that was.
+    if(last.told_round <= origin_round AND (topic != 'login' OR last.told_round = 0), origin, last.told_state) AS told_state
 FROM (
     SELECT event, url, listings, at, round, key, state, details, seen,
         cityHash64(url) AS endpoint, if(event = 'recovery', 'outage', event) AS topic

@@ -56,11 +56,12 @@ class Server(msgspec.Struct, gc=False):
 
     @property
     def working(self) -> list[EndpointStatus]:
-        """Return the endpoints that passed their last check.
+        """Return the endpoints that passed their last check, and whose login is not broken.
 
         The check's age is ignored, so that the list does not become empty when Muster stops checking.
         """
-        return [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
+        passing = [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
+        return [each for each in passing if not each.login_failing_clients]
 
 
 def named(servers: list[Server], name: str) -> Server | None:
@@ -136,7 +137,7 @@ def _name_of(id: str, sources: dict[str, str]) -> str:
 
 
 def _state_changes(data: SiteData) -> dict[str, int]:
-    """Return when each endpoint's state, such as up or down, last changed, in Unix milliseconds.
+    """Return when each endpoint's state or broken login last changed, in Unix milliseconds.
 
     This is the time at which that day's statistics were computed, and not the time of the check, because only
     then did the change become visible on the site.

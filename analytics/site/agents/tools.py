@@ -15,7 +15,7 @@ from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of
-from analytics.site.api import analysed_day, freshness_of
+from analytics.site.api import analysed_day, freshness_of, login_of
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.server.subject import most_reliable
@@ -122,6 +122,7 @@ def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
         "state": wording.standing(endpoint),
         "available": None if stale else endpoint.available,
         "stale": stale,
+        **login_of(endpoint.login_failing_clients),
         "uptime": endpoint.uptime,
         "band": endpoint.band,
         "provisional": endpoint.provisional,
@@ -191,7 +192,8 @@ TOOLS = {
         "Search for servers",
         "Finds remote MCP servers by name, host or URL, and filters them by state, uptime or a census value. "
         "It does not search what their tools do. It gives each endpoint's state, and its uptime from 0 to 1 "
-        "over the last 30 days. `provisional` means that there are too few checks to be sure of the uptime.",
+        "over the last 30 days. `provisional` means that there are too few checks to be sure of the uptime. "
+        "`login_warning` says who cannot log in to a server whose login is broken.",
         {
             "query": _string("Words that must all be in the name, provider or URL."),
             "state": _string(
@@ -215,7 +217,9 @@ TOOLS = {
         "Says whether a remote MCP server worked when it was last measured, and why not, with its recent "
         "uptime, protocol and findings. It starts no check. Only `available: false` shows that a server "
         "fails, and null means that its state is unknown or out of date. The state `gated` means that it "
-        "answers and needs a login. The untrusted text is the names and descriptions of its tools.",
+        "answers and needs a login. If that login is broken, the server is still `available`, and "
+        "`login_warning` says who cannot log in. The untrusted text is the names and descriptions of its "
+        "tools.",
         {"id": _string("A listing's name, such as com.example/search, or an endpoint's URL.")},
         ["id"],
         _server_status,

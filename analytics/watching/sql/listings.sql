@@ -18,7 +18,7 @@ SELECT
     name AS listing, url, labels, added_at, measured_at, unmeasured_at, passed_at = measured_at AS passed,
     url NOT IN (SELECT url FROM listing_spans FINAL WHERE retired_at IS NULL AND tier = 'standard') AS slow,
     failed_rounds, uptime, total_ms / 1000 AS latency,
-    toUnixTimestamp(certificate_expires_at) AS certificate_expires_at, tools_changed_at
+    toUnixTimestamp(certificate_expires_at) AS certificate_expires_at, tools_changed_at, login_failing_clients
 FROM (
     SELECT name, url, min(added_at) AS added_at, arrayDistinct(groupArrayArray(arrayZip(mapKeys(given), mapValues(given)))) AS labels
     FROM chosen
@@ -32,7 +32,7 @@ LEFT JOIN (
     SELECT url, failed_rounds FROM day_outages WHERE build IN current_builds AND day = latest_with_rounds AND ended_at IS NULL
 ) AS failing USING url
 LEFT JOIN (SELECT url, uptime FROM uptime_30d WHERE day = latest) AS month USING url
-LEFT JOIN (SELECT url, certificate_expires_at FROM census_endpoints WHERE day = latest) AS seen USING url
+LEFT JOIN (SELECT url, certificate_expires_at, login_failing_clients FROM census_endpoints WHERE day = latest) AS seen USING url
 LEFT JOIN (
     SELECT url, argMax(total_ms, attempt) AS total_ms FROM raw_checks
     WHERE toDate(round) >= latest - 9 AND outcome IN ('up', 'gated')

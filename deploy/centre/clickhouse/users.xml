@@ -51,6 +51,7 @@
         <query>GRANT SELECT ON muster.day_histories</query>
         <query>GRANT SELECT ON muster.day_incidents</query>
         <query>GRANT SELECT ON muster.day_latency</query>
+        <query>GRANT SELECT ON muster.day_login_changes</query>
         <query>GRANT SELECT ON muster.day_outages</query>
         <query>GRANT SELECT ON muster.day_rounds</query>
         <query>GRANT SELECT ON muster.day_tool_changes</query>
@@ -66,6 +67,7 @@
         <query>GRANT SELECT ON muster.incidents</query>
         <query>GRANT SELECT ON muster.listing_spans</query>
         <query>GRANT SELECT ON muster.listings</query>
+        <query>GRANT SELECT ON muster.login_changes</query>
         <query>GRANT SELECT ON muster.named_endpoints</query>
         <query>GRANT SELECT ON muster.opt_outs</query>
         <query>GRANT SELECT ON muster.opted_out_origins</query>

@@ -154,6 +154,13 @@ groups:
           summary: "Muster has not been able to measure {{ $labels.url }} lately, so an outage would go unnoticed."
           runbook: docs/runbook.md#serverunmeasured
 
+      - alert: LoginBroken
+        expr: max without (job, instance, role) (last_over_time(muster_endpoint_login_failing_clients[5m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "The login of {{ $labels.url }} is broken for {{ $value }} of the 4 official clients."
+          runbook: docs/runbook.md#loginbroken
+
       - alert: CertificateExpiring
         expr: |
           max without (job, instance, role) (last_over_time(muster_endpoint_certificate_expiry_timestamp_seconds[5m]))

@@ -249,6 +249,21 @@ tests:
               summary: Muster has not been able to measure a lately, so an outage would go unnoticed.
               runbook: docs/runbook.md#serverunmeasured
 
+  - name: a login breaks, and is mended
+    interval: 1m
+    input_series:
+      - {series: 'muster_endpoint_login_failing_clients{url="a"}', values: _x3 2x3}
+    alert_rule_test:
+      - {alertname: LoginBroken, eval_time: 1m}
+      - alertname: LoginBroken
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, url: a}
+            exp_annotations:
+              summary: The login of a is broken for 2 of the 4 official clients.
+              runbook: docs/runbook.md#loginbroken
+      - {alertname: LoginBroken, eval_time: 15m}
+
   - name: a certificate comes within 14 days, and is renewed
     interval: 1m
     input_series:
