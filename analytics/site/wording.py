@@ -14,7 +14,7 @@ from analytics.report.layout import (
     span,
 )
 from analytics.site.cache import EndpointStatus
-from muster_core.records.broken_logins import login_label, login_warning
+from muster_core.records.broken_logins import locks_everyone_out, login_warning
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS
 from muster_core.text import counted
 
@@ -128,6 +128,6 @@ FILTERS = (
     state_name,
     obstacle,
     explanation,
-    login_label,
+    locks_everyone_out,
     broken_logins_note,
 )

@@ -53,9 +53,9 @@ def test_a_broken_login_is_said_beside_the_state_and_keeps_a_server_out_of_worki
     assert "(typescript-1, typescript-2)" in found["login_warning"]
 
     page = words(site.get("/status/a/dead").text)
-    assert "Needs a login Nobody can log in Nobody can log in, because" in page and ", ".join(ALL) in page
+    assert f"Needs a login Nobody can log in with {', '.join(ALL)} Nobody can log in, because" in page
     for path in ("/search?dimension=findings&value=login_broken", "/status/a/partly", "/"):
-        assert "Needs a login Login broken for typescript-1, typescript-2" in words(site.get(path).text)
+        assert "Needs a login Login broken with typescript-1, typescript-2" in words(site.get(path).text)
     assert "a broken login at 2 of the 4 endpoints behind a login" in words(site.get("/overview").text)
     assert "nobody can log in" in site.get("/badge/a/dead").text
     assert "needs a login" in site.get("/badge/a/mended").text
