@@ -1,31 +1,30 @@
-"""Reads the servers in a config file of Claude Desktop, Claude Code, Cursor, VS Code, Codex or Gemini.
+"""Reads the servers in an MCP client's config file, such as Claude Code's `.mcp.json`.
 
 No command in the file is run. An error message never quotes a value, because the value may be a secret.
 """
 
 import os
 import re
-import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import pyjson5
 
+from dispatcher.catalog.files.bridges import Bridged, read_bridge
+from dispatcher.catalog.files.config_layouts import Found, find_entries
+from dispatcher.catalog.files.config_syntax import parse_config
 from dispatcher.catalog.files.variables import Prompted, filled
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
 from muster_core.text import printable
 
-MAX_CONFIG_LENGTH = 32 * 2**20
-_JSON_START = re.compile(r"(?:\s|//[^\n]*\n|/\*.*?\*/)*+\{", re.DOTALL)
-_JSON_SERVERS = re.compile(r'"mcpServers"\s*:|"servers"\s*:\s*[{/]')
-_TOML_SERVERS = re.compile(r"^[ \t]*\[?[ \t]*mcp_servers[ \t]*[.\]=]", re.MULTILINE)
-_BRIDGE = re.compile(r"(?:.*[/\\])?mcp-remote(?:@[\w.^~-]+|\.cmd)?")
+_NO_TOKEN = re.compile(r"\s*[\w-]+\s+")
+"""Matches a header's value that has a scheme, such as Bearer, and nothing after it."""
+_SETTINGS_ONLY = {"enabled", "settings", "source", "remote"}
+"""The keys of an entry that only adjusts a server, as for one that a Zed extension brings."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class RemoteServer:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     public: bool | None = field(default=None, kw_only=True)
     """The entry's `public` field, which Muster reads and clients ignore."""
+    left_out: tuple[str, ...] = field(default=(), kw_only=True)
+    """The names of the optional headers that are not sent, because they have no value."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class UnusableServer:
     problem: str
     local: bool = False
     disabled: bool = False
+    """Whether the entry is skipped without being a mistake, as when it is disabled."""
     url: str = field(default="", repr=False)
     """The entry's URL, or an empty string if the URL could not be read."""
     prompted: bool = False
@@ -95,34 +97,24 @@ def read_config(
     text: str, path: Path | None = None, environment: Mapping[str, str] = os.environ
 ) -> list[ConfiguredServer] | None:
     """Return the servers of a client's config in the file's order, or None if the text is not a config."""
-    if len(text) > MAX_CONFIG_LENGTH:
-        return None
     title = printable(str(path or "standard input"))
-    try:
-        if _JSON_START.match(text):
-            document = pyjson5.decode(text) if _JSON_SERVERS.search(text) else {}
-        else:
-            document = tomllib.loads(text) if _TOML_SERVERS.search(text) else {}
-    except (pyjson5.Json5Exception, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"Cannot read {title}: its syntax is broken{_error_position(error, text)}.") from None
-    if not (tables := list(_server_mappings(document))):
+    if (document := parse_config(text, title, path.suffix.lower() if path else "")) is None:
         return None
-    if not any(tables):
-        raise BadInput(f"There is no server in the client's config in {title}.")
+    entries = find_entries(document, title, path)
     folder = (path.absolute().parent if path else Path.cwd()).resolve()
-    folder = folder.parent if folder.name in (".vscode", ".cursor") else folder
+    folder = folder.parent if folder.name in (".vscode", ".cursor", ".roo") else folder
     values = {
         "workspaceFolder": str(folder),
         "workspaceFolderBasename": folder.name,
         "userHome": os.path.expanduser("~"),  # noqa: PTH111 (Path's raises for an unknown user)
         "pathSeparator": os.sep,
+        "CLAUDE_PLUGIN_ROOT": str(folder.parent if folder.name == ".claude-plugin" else folder),
         **environment,
     }
     keys = [
         value for name, value in environment.items() if value and name in text and is_credential(name, value)
     ]
-    servers = (_server(str(name), entry, values) for table in tables for name, entry in table.items())
-    return [_unless_exposing(server, keys) for server in servers]
+    return [_unless_exposing(_server(found, values), keys) for found in entries]
 
 
 def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredServer:
@@ -136,63 +128,66 @@ def _unless_exposing(server: ConfiguredServer, keys: list[str]) -> ConfiguredSer
     return UnusableServer(server.name, problem, url=server.url)
 
 
-def _error_position(error: Exception, text: str) -> str:
-    """Return the position of a syntax error as words, such as " near line 3", or "" if it is unknown."""
-    if near := re.search(r"near (\d+)", str(getattr(error, "message", ""))):
-        return f" near line {1 + text.count(chr(10), 0, int(near[1]))}"
-    line = re.search(r"\(at (line \d+)", str(error)) if isinstance(error, tomllib.TOMLDecodeError) else None
-    return f" at {line[1]}" if line else ""
+def _in_common_form(given: Any) -> Any:
+    """Rewrite an entry's fields that some clients nest or spell differently, into the fields of `_Entry`."""
+    if not isinstance(given, dict):
+        return given
+    entry = dict(given)
+    # Continue nests the address and the headers. Older versions of Zed nest the command.
+    for key in ("transport", "requestOptions", "command"):
+        if isinstance(nested := entry.get(key), dict):
+            entry |= {key: nested.get("path"), **nested}
+    # opencode writes a command and its arguments as one list.
+    if isinstance(words := entry.get("command"), list) and words:
+        entry |= {"command": words[0], "args": words[1:]}
+    entry.setdefault("env", entry.get("environment"))
+    return {key: value for key, value in entry.items() if value is not None}
 
 
-def _server_mappings(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield each mapping of names to servers in the config.
-
-    Most clients keep the mapping at the top level. VS Code's settings keep it under `mcp`, and Claude Code
-    keeps a mapping for each project.
-    """
-    projects = document.get("projects")
-    for holder in (document, document.get("mcp"), *(projects.values() if isinstance(projects, dict) else ())):
-        for key in ("mcpServers", "servers", "mcp_servers"):
-            if isinstance(holder, dict) and isinstance(holder.get(key), dict):
-                yield holder[key]
-
-
-def _server(name: str, given: Any, values: Mapping[str, str]) -> ConfiguredServer:
+def _server(found: Found, values: Mapping[str, str]) -> ConfiguredServer:
     """Turn one config entry into a remote, a local or an unusable server."""
+    name, given = found.name, _in_common_form(found.entry)
+    fields = given if isinstance(given, dict) else {}
+    if found.switched_off or fields.get("disabled") is True or fields.get("enabled") is False:
+        return UnusableServer(name, "it is disabled", disabled=True)
+    if fields and fields.keys() <= _SETTINGS_ONLY:
+        return UnusableServer(name, "it is defined elsewhere, such as in an extension", disabled=True)
     try:
         entry = msgspec.convert(given, _Entry)
     except msgspec.ValidationError as error:
         return UnusableServer(name, printable(str(error)))
     url = entry.http_url or entry.url or entry.server_url
     words = [entry.command, *map(str, entry.args)]
-    local = bool(entry.command) and not url and not any(map(_BRIDGE.fullmatch, words))
-    if entry.disabled or not entry.enabled:
-        return UnusableServer(name, "it is disabled", local, disabled=True)
+    bridged = None if url else read_bridge(words)
+    local = bool(entry.command) and not url and not bridged
     try:
         if local:
             command, *args = (filled(word, values) for word in words)
             return LocalServer(
                 name, command, args, _env(entry, values), entry.cwd and filled(entry.cwd, values)
             )
-        if url:
-            url = filled(url, values, bare=True)
-            return RemoteServer(name, url, _headers(entry, values), public=entry.public)
-        if not entry.command:
+        if bridged:
+            # A bridge fills in its headers from the environment that the file gives it.
+            url = bridged.url
+            values = {**values, **_env(entry, values)}
+        elif not url:
             raise BadInput("it has neither a url nor a command: add one of them")
-        # mcp-remote fills in its headers from the environment that the file gives it.
-        url = next((word for word in words if word.startswith(("http://", "https://", "${"))), "")
-        values = {**values, **_env(entry, values)}
-        url = filled(url, values)
-        return RemoteServer(name, url, _bridged_headers(words, values), public=entry.public)
+        url = filled(url, values, bare=True)
+        headers = _bridged_headers(bridged, entry, values) if bridged else _headers(entry, values)
     except BadInput as error:
         prompted = isinstance(error, Prompted)
         return UnusableServer(name, str(error), local, url=url, prompted=prompted, public=entry.public)
+    sent = {header: value for header, value in headers.items() if value}
+    left_out = tuple(header for header in headers if header not in sent)
+    return RemoteServer(name, url, sent, public=entry.public, left_out=left_out)
 
 
 def _env(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
     passed_on = {name: values[name] for name in entry.env_vars if isinstance(name, str) and name in values}
     return passed_on | {
-        name: filled(value, values, bare=True) if isinstance(value, str) else str(value).lower()
+        name: filled(value, values, bare=True, optional=True)
+        if isinstance(value, str)
+        else str(value).lower()
         for name, value in entry.env.items()
         if value is not None
     }
@@ -201,16 +196,28 @@ def _env(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
 def _headers(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
     if entry.headers_helper:
         raise BadInput("its headers come from a command, which is never run: write them under headers")
-    written = entry.headers | {name: f"${{{variable}}}" for name, variable in entry.env_http_headers.items()}
+    written = {name: _header_value(str(text), values) for name, text in entry.headers.items()}
+    headers = entry.http_headers | written
+    # Codex skips a header whose variable is unset or blank, but refuses to start without its bearer token.
+    for name, variable in entry.env_http_headers.items():
+        headers[name] = values.get(variable, "").strip() or headers.get(name, "")
     if entry.bearer_token_env_var:
-        written["Authorization"] = f"Bearer ${{{entry.bearer_token_env_var}}}"
-    return entry.http_headers | {name: filled(str(text), values, bare=True) for name, text in written.items()}
+        headers["Authorization"] = filled(f"Bearer ${{{entry.bearer_token_env_var}}}", values)
+    return headers
 
 
-def _bridged_headers(words: list[str], values: Mapping[str, str]) -> dict[str, str]:
-    """Return the headers that an `mcp-remote` command line gives with `--header`."""
-    lines = [line for flag, line in pairwise(words) if flag == "--header"]
-    if not all(":" in line for line in lines):
+def _bridged_headers(bridged: Bridged, entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers that a bridge sends."""
+    if not all(":" in line for line in bridged.headers):
         raise BadInput("write each --header as Name: value")
-    pairs = (line.split(":", 1) for line in lines)
-    return {name.strip(): filled(value, values).strip() for name, value in pairs}
+    pairs = (line.split(":", 1) for line in bridged.headers)
+    headers = {name.strip(): _header_value(text, values) for name, text in pairs}
+    if bridged.takes_token and entry.env.get("API_ACCESS_TOKEN"):
+        headers["Authorization"] = _header_value("Bearer ${API_ACCESS_TOKEN:-}", values)
+    return headers
+
+
+def _header_value(text: str, values: Mapping[str, str]) -> str:
+    """Fill in a header's variables. Return "" if that leaves no value, as `Bearer ${KEY:-}` does."""
+    value = filled(text, values, bare=True, optional=True)
+    return "" if text.endswith("}") and _NO_TOKEN.fullmatch(value) and value in text else value.strip()

@@ -20,10 +20,13 @@ def add_servers(source: Source, servers: list[ConfiguredServer]) -> None:
     for server in servers:
         place = f"server {printable(server.name[:80])}"
         if isinstance(server, UnusableServer) and server.disabled:
-            source.notify(f"{place}: skipped, since it is disabled.")
+            source.notify(f"{place}: skipped, since {server.problem}.")
         elif isinstance(server, LocalServer) or (isinstance(server, UnusableServer) and server.local):
             source.notify(f"{place}: skipped, since it is a local command, which the fleet never runs.")
         elif isinstance(server, RemoteServer):
+            if server.left_out:
+                names = printable(", ".join(server.left_out)[:200])
+                source.notify(f"{place}: it is checked without these headers, which have no value: {names}.")
             _add(source, place, server)
         elif server.prompted:
             source.notify(f"{place}: it is checked without its headers. {server.problem}.")
