@@ -20,6 +20,7 @@ _DEEPEST = 200
 _JSON = re.compile(
     r"""(?:\s|//[^\n]*\n|/\*.*?\*/)*+(?:\{\s*(?:["'}/\u201c#]|\w+\s*:|\Z)|"[\w.]+"\s*:\s*\{)""", re.DOTALL
 )
+_FENCED = re.compile(r"\s*```\w*(.*)```\s*", re.DOTALL)
 _REPLY = re.compile(r'\s*\{\s*"servers"\s*:\s*\[')
 _COMMENTS = r"(?:\s|#[^\n]*\n|---\s)*+"
 _TOML = re.compile(rf"{_COMMENTS}(?:[\w.-]+[ \t]*=[ \t]*[\"'\[{{\dtf]|\[[^\n]+\][ \t\r]*\n)")
@@ -34,6 +35,9 @@ def parse_config(text: str, title: str, suffix: str = "") -> dict[str, Any] | No
     `title` names the file in messages, and `suffix` is the end of its name, such as ".toml". Raises
     `BadInput` for a config that is broken, too large or written in YAML.
     """
+    # A config that was copied from a manual may still have its code fence.
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
     if _JSON.match(text):
         return None if _is_from_registry(text) else _json(_within_limit(text, title), title)
     surely_toml = len(text) <= MAX_CONFIG_LENGTH and _TOML_SERVERS.search(text)
@@ -61,7 +65,7 @@ def _is_from_registry(text: str) -> bool:
         if "mcpServers" in members:
             return False
         if "servers" in members:
-            return memoryview(members["servers"])[:1] != b"{"
+            return bytes(memoryview(members["servers"])[:1]) != b"{"
         return "name" in members and bool({"remotes", "packages"} & {*members})
     return False
 
@@ -83,13 +87,11 @@ def _within_limit(text: str, title: str) -> str:
 
 
 def _json(text: str, title: str) -> dict[str, Any]:
-    document: dict[str, Any]
     # Plain JSON is tried first, since pyjson5 refuses the half emoji that a client's saved history can hold.
     with suppress(ValueError, RecursionError):
-        document = json.loads(text)
-        return document
+        return dict(json.loads(text))
     try:
-        document = pyjson5.decode(text, maxdepth=_DEEPEST)
+        return dict(pyjson5.decode(text, maxdepth=_DEEPEST))
     except (pyjson5.Json5NestingTooDeep, RecursionError):
         raise BadInput(f"Cannot read {title}: its JSON is nested more than {_DEEPEST} levels deep.") from None
     except pyjson5.Json5EOF:
@@ -99,7 +101,6 @@ def _json(text: str, title: str) -> dict[str, Any]:
         near = re.search(r"near (\d+)", str(error.message))
         line = near and 1 + text.count("\n", 0, int(near[1]))
         raise _broken(title, "JSON", f"near line {line}" if line else "somewhere") from None
-    return document
 
 
 def _broken(title: str, syntax: str, where: str) -> BadInput:

@@ -54,6 +54,7 @@ def command(line, **fields):
         {"amp.mcpServers": {"w": ENTRY}, "database.servers": {"db": {"url": "https://db.test"}}},
         {"mcp": {"inputs": [], "servers": {"w": ENTRY}}},
         {"name": "mine", "packages": [], "mcpServers": {"w": ENTRY}},
+        f"```json\n{json.dumps({'w': ENTRY})}\n```\n",
         {"mcp.servers": {"w": ENTRY}},
         {"mcpServers": {"w": {"serverUrl": URL, "headers": BEARER, "env": None}}, "history": "\ud83d"},
         {
