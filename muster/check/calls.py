@@ -34,7 +34,7 @@ class CallRunner:
     def __init__(self, options: CheckOptions, mask: Mask) -> None:
         self.extras = Extras()
         self._options = options
-        self._mask = mask
+        self.mask = mask
 
     async def __call__(self, exchange: Exchange, observation: Observation) -> None:
         if self._options.call:
@@ -74,13 +74,13 @@ class CallRunner:
                 done = "/".join(
                     str(params[key]) for key in ("progress", "total") if params.get(key) is not None
                 )
-                report.progress.append(self._mask.text(f"{done} {params.get('message') or ''}".strip(), 200))
+                report.progress.append(self.mask.text(f"{done} {params.get('message') or ''}".strip(), 200))
                 click.echo(f"Progress: {printable(report.progress[-1])}", err=True)
 
         exchange.clock.renew()
         step = await call_tool(exchange, observation, call.name, call.arguments, show)
         report.result, seen = call_results.of_call(step, tool)
-        report.seen, report.elapsed_ms = self._mask.text(seen), step.elapsed_ms
+        report.seen, report.elapsed_ms = self.mask.text(seen), step.elapsed_ms
         report.value = step.result and exchange.redactor.within(step.result.value)
         return report
 
@@ -89,7 +89,7 @@ class CallRunner:
         assert observation.call is not None
         trials = []
         stopped = "the server answered 429" if exchange.retry_after is not None else None
-        for trial, params in _plan(observation, self._mask.has_secrets):
+        for trial, params in _plan(observation, self.mask.has_secrets):
             trials.append(trial)
             if params is not None and stopped:
                 trial.result, trial.seen = "unmeasured", stopped
@@ -97,7 +97,7 @@ class CallRunner:
                 exchange.clock.renew()
                 step = await observation.call(trial.method, params, None)
                 trial.result, seen = call_results.of_exercise(step, params)
-                trial.seen, trial.elapsed_ms = self._mask.text(seen, 240), step.elapsed_ms
+                trial.seen, trial.elapsed_ms = self.mask.text(seen, 240), step.elapsed_ms
                 if step.status in (None, 429):
                     stopped = f"not tried, because {trial.name} got no reply or a 429"
         return trials

@@ -11,16 +11,18 @@ import click
 import msgspec
 import uvloop
 
+from muster.check.baseline import read_baseline
 from muster.check.examining import examine
-from muster.check.extras_text import sections
+from muster.check.extras_text import changes_section, sections
 from muster.check.options import CheckOptions, LoginOptions, ToolCall, headers_for
 from muster.check.report import Report
 from muster.check.text import describe
 from muster.terminal.table import print_json, print_table
 from muster_core.catalog.endpoint import BadUrl, normalise
-from muster_core.catalog.masking import basic_credentials
+from muster_core.catalog.masking import basic_credentials, mask_url
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
+from muster_core.text import printable
 from workers.probe import OwnerHeaders
 
 T = TypeVar("T")
@@ -35,11 +37,16 @@ def run(settings: Settings, target: str | None, words: list[str], options: Check
 
     The code for commands, files and logins is imported only when needed, so that checking a URL starts fast.
     """
+    if options.junit is not None:
+        from muster.check import junit
+
+        junit.prepare(options.junit, [target, click.get_current_context().params["baseline"], *words])
     if words:
         from muster.check.stdio.examining import examine_program
         from muster.check.stdio.process import Program
 
         _refuse_flags(_URL_FLAGS + _FILE_FLAGS, "cannot be used when you check a command")
+        options = _for_one_server(options, "")
         return _print(_run(examine_program(settings, Program(words, {}), options)), options)
     assert target is not None
     if target == "-" or os.path.exists(target):  # noqa: PTH110 (Path's raises for a long name)
@@ -56,6 +63,7 @@ def _url(settings: Settings, url: str, file_headers: list[str], options: CheckOp
         url = normalise(url)
     except BadUrl as error:
         raise BadInput(f"Cannot check that: {error}.") from None
+    options = _for_one_server(options, mask_url(url))
     options = options._replace(owner=headers_for(url, [*file_headers, *options.header_lines]))
     if not options.login:
         return _print(_run(examine(settings, url, options)), options)
@@ -79,11 +87,24 @@ def _file(settings: Settings, given: str, options: CheckOptions) -> int:
     if options.server is None:
         for_one_server = (*_URL_FLAGS, "call", "expect_tools", "verbose")
         _refuse_flags(for_one_server, "works on one server only. Choose one from the file with --server")
+        if options.baseline and not options.baseline.of_a_file:
+            raise BadInput(
+                "The baseline is about one server. Choose that server with --server, "
+                "or save a baseline with `muster check FILE --json`."
+            )
         rows = _run(file_check.FileCheck(settings, options, desktop).check(servers))
         if options.as_json:
             print_json({"servers": [row.fields() for row in rows], "exit_code": file_check.exit_code(rows)})
         else:
             print_table(("", "NAME", "OUTCOME", "SERVER", ""), [row.cells() for row in rows])
+            for row in rows:
+                if row.report and (baseline := row.report.extras.baseline):
+                    lines = changes_section(f"Changes in {row.name or row.url}", baseline, verbose=True)
+                    click.echo("\n".join(["", *map(printable, lines)]))
+        if options.junit:
+            from muster.check import junit
+
+            junit.write(options.junit, file_check.suites(rows, options))
         return file_check.exit_code(rows)
 
     server = files.pick(servers, options.server)
@@ -95,13 +116,20 @@ def _file(settings: Settings, given: str, options: CheckOptions) -> int:
     _refuse_flags(_URL_FLAGS, "cannot be used when you check a command")
     if not options.run_commands:
         raise BadInput("That server is a local command. Add --run-commands if you trust the file.")
+    options = _for_one_server(options, "")
     return _print(_run(examine_program(settings, file_check.program_of(server), options, desktop)), options)
+
+
+def _for_one_server(options: CheckOptions, url: str) -> CheckOptions:
+    """Pick the baseline's result for the one server that is checked. A command has an empty `url`."""
+    return options._replace(saved=options.baseline.only(options.server, url)) if options.baseline else options
 
 
 def parse_options(
     *,
     header: tuple[str, ...],
     expect_tools: str | None,
+    baseline: str | None,
     call: str | None,
     arguments: str | None,
     login: bool,
@@ -132,6 +160,7 @@ def parse_options(
         OwnerHeaders([]),
         header_lines=header,
         expected_tools=expected,
+        baseline=None if baseline is None else read_baseline(baseline),
         call=None if call is None else ToolCall(call, values),
         login=LoginOptions(client_id, secret, client_metadata_url, callback_port or 0, scope)
         if login
@@ -174,11 +203,15 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
 
 
 def _print(report: Report, options: CheckOptions) -> int:
-    """Print the report as text or JSON, and return its exit code."""
+    """Print the report as text or JSON, write the file of --junit, and return its exit code."""
     if options.as_json:
         print_json(report.fields())
     else:
         click.echo(
             describe(report.check, report.explanation, options.verbose, sections(report, options.verbose))
         )
+    if options.junit:
+        from muster.check import junit
+
+        junit.write(options.junit, [junit.suite_of(options.server or report.check.url, report, options)])
     return report.explanation.exit_code

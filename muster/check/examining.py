@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from msgspec.structs import replace
 
+from muster.check.baseline import compare_with
 from muster.check.calls import CallRunner
 from muster.check.options import CheckOptions, with_token
 from muster.check.report import Report, exit_code_of
@@ -145,4 +146,6 @@ def conclude(report: Report, options: CheckOptions, calls: CallRunner) -> Report
     if not explanation.exit_code and any(ruling.result == "unmeasured" for ruling in rulings):
         report.add_objection("Some conformance rules could not be tested.", 3)
     calls.conclude(report)
+    if options.saved:
+        compare_with(options.saved, report, calls.mask, options.strict)
     return report

@@ -1,4 +1,4 @@
-"""Lays out the report's sections on a stdio server's output, --login, --call and --exercise.
+"""Lays out the report's sections on a stdio server's output, --login, --call, --exercise and --baseline.
 
 The lines are not escaped here, because `text.describe` escapes them.
 """
@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from muster.check.call_results import objects
-from muster.check.report import CallReport, ProcessOutput, Report, Trial
+from muster.check.report import BaselineReport, CallReport, ProcessOutput, Report, Trial
 from muster_core.records.summaries import LINK_WORDS
+from muster_core.text import counted
 
 _SHORT_STDERR = 15
 _SHORT_RESULT = 40
 _SHORT_LINE = 400
+_SHORT_HARMLESS = 20
 
 
 def sections(report: Report, verbose: bool) -> Iterator[list[str]]:
@@ -29,6 +31,20 @@ def sections(report: Report, verbose: bool) -> Iterator[list[str]]:
         yield ["Call", _trial(extras.call), *_result(extras.call, verbose)]
     if extras.exercise is not None:
         yield ["Exercise", *(_exercise(extras.exercise) or ["  The server lists nothing to try."])]
+    if extras.baseline:
+        yield changes_section("Changes since the baseline", extras.baseline, verbose)
+
+
+def changes_section(title: str, baseline: BaselineReport, verbose: bool) -> list[str]:
+    """Return a line for each change since the baseline. Only harmless changes are ever left out."""
+    if not baseline.changes:
+        return [title, f"  Not compared. {baseline.problem}" if baseline.problem else "  No tool changed."]
+    serious = sum(change.level != "harmless" for change in baseline.changes)
+    shown = baseline.changes if verbose else baseline.changes[: serious + _SHORT_HARMLESS]
+    lines = [title, *(f"  {change.level:<10}{change.text}" for change in shown)]
+    if rest := len(baseline.changes) - len(shown):
+        lines.append(f"  … {counted(rest, 'more harmless change')}, with --verbose or --json")
+    return lines
 
 
 def _process(output: ProcessOutput, failed: bool, verbose: bool) -> Iterator[list[str]]:

@@ -14,6 +14,7 @@ from dispatcher.catalog.files.client_configs import (
     RemoteServer,
     UnusableServer,
 )
+from muster.check import junit
 from muster.check.examining import examine
 from muster.check.files import header_lines, login_of
 from muster.check.options import CheckOptions, headers_for
@@ -63,6 +64,22 @@ class Row(NamedTuple):
         ]
 
 
+def suites(rows: list[Row], options: CheckOptions) -> list[junit.Suite]:
+    """Return a JUnit suite for each server of the file."""
+    found = []
+    for row in rows:
+        name = row.name or row.url
+        # A skipped entry counts only if it leaves nothing to check, which makes the exit code 3.
+        is_skipped = row.outcome == "skipped"
+        code = 3 if all(each.outcome == "skipped" for each in rows) else row.exit_code
+        result = "skipped" if is_skipped and not code else junit.BY_EXIT_CODE[code]
+        unchecked = junit.Suite(
+            name, [junit.Case("check", "outcome", result, f"{row.outcome}: {row.summary}")]
+        )
+        found.append(junit.suite_of(name, row.report, options) if row.report else unchecked)
+    return found
+
+
 def program_of(server: LocalServer) -> Program:
     return Program([server.command, *server.args], server.env, server.cwd)
 
@@ -100,10 +117,14 @@ class FileCheck:
                 rows[number] = await self._other(server)
         return [rows[number] for number in sorted(rows)]
 
+    def _options_for(self, name: str, url: str) -> CheckOptions:
+        baseline = self._options.baseline
+        return self._options._replace(saved=baseline.find(name, url) if baseline else None)
+
     async def _remote(self, server: RemoteServer) -> Row:
         try:
             url = normalise(server.url)
-            options = self._options._replace(
+            options = self._options_for(server.name, mask_url(url))._replace(
                 owner=headers_for(url, header_lines(server)), listed=login_of(server)
             )
         except BadInput as error:
@@ -143,7 +164,8 @@ class FileCheck:
             return Row(server.name, "", "unmeasured", server.problem, 3)
         if isinstance(server, UnusableServer):
             return Row(server.name, "", "unusable", server.problem, 1)
-        report = await examine_program(self._settings, program_of(server), self._options, self._desktop)
+        options = self._options_for(server.name, "")
+        report = await examine_program(self._settings, program_of(server), options, self._desktop)
         return _row(server.name, report)
 
 

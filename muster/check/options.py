@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from muster.check.baseline import Baseline, Saved
 from muster_core.catalog.access import Login, checked_headers
 from muster_core.catalog.masking import basic_credentials
 from muster_core.errors import BadInput
@@ -43,6 +44,10 @@ class CheckOptions(NamedTuple):
     run_commands: bool = False
     listed: Login | None = None
     """The OAuth client and health-check tool of a server that was picked from a file of URLs, if any."""
+    baseline: Baseline | None = None
+    saved: Saved | None = None
+    """The baseline's result for this server. It is filled in once the server is known."""
+    junit: str | None = None
 
 
 def with_token(options: CheckOptions, token: str) -> CheckOptions:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from muster_core.changes.tools import ToolChange
 from muster_core.records.check import FAILING, PASSING, Check
 from muster_core.records.explanation import AuthLink, Explanation
 
@@ -41,6 +42,13 @@ class ProcessOutput(msgspec.Struct):
     stray_stdout: list[str]
 
 
+class BaselineReport(msgspec.Struct):
+    """Holds the changes to the tools since --baseline, or else the problem that prevented a comparison."""
+
+    changes: list[ToolChange] | None
+    problem: str | None = None
+
+
 class Extras(msgspec.Struct):
     """Holds the parts of a report that only some checks have, such as the result of --login or --call."""
 
@@ -48,6 +56,7 @@ class Extras(msgspec.Struct):
     process: ProcessOutput | None = None
     call: CallReport | None = None
     exercise: list[Trial] | None = None
+    baseline: BaselineReport | None = None
 
 
 class Report(NamedTuple):

@@ -45,6 +45,12 @@ class _Check(click.Command):
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @click.option("--strict", is_flag=True, help="Exit with 1 on any warning.")
 @click.option("--expect-tools", metavar="HASH", help="Exit with 1 unless the tool list has this hash.")
+@click.option(
+    "--baseline",
+    metavar="FILE",
+    help="List the changes to the tools since this saved --json result. Exit with 1 if one breaks callers.",
+)
+@click.option("--junit", metavar="FILE", help="Also write the result to this file as JUnit XML, for CI.")
 @click.option("--call", metavar="NAME", help="Call this tool once, and compare its result with its schema.")
 @click.option("--arguments", metavar="JSON", help="The arguments for --call, as a JSON object.")
 @click.option(

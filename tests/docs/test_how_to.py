@@ -55,15 +55,18 @@ def test_check_a_server(tmp_path):
         assert "erase" in reader.follow("--login") and len(authority.used) == 1
         reader.follow("--call")
         assert "malformed_json" in reader.follow("--conformance")
-        reader.follow("> tools.hash")
-        assert (tmp_path / "tools.hash").read_text().strip() in behind_login
+        reader.follow("> baseline.json")
+        saved = json.loads((tmp_path / "baseline.json").read_text())
+        assert saved["tool_hash"] in behind_login
 
         (workflow,) = reader.blocks("yaml")
         in_ci = yaml.safe_load(workflow)["jobs"]["check-mcp"]["steps"][-1]["run"]
         reader.run(in_ci)
         reader.run(f"MCP_TOKEN=; {in_ci}", exit_code=2)
-        (tmp_path / "tools.hash").write_text("0" * 32)
-        reader.run(f"MCP_TOKEN=paste-your-token-here; {in_ci}", exit_code=1)
+        saved["inventory"]["tools"].append({"name": "gone"})
+        (tmp_path / "baseline.json").write_text(json.dumps(saved))
+        printed = reader.run(f"MCP_TOKEN=paste-your-token-here; {in_ci}", exit_code=1)
+        assert "The tool gone was removed." in printed and "<failure" in (tmp_path / "muster.xml").read_text()
 
     assert "2025-03-26" in reader.follow("server.py")
     assert reader.unread == []

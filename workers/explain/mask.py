@@ -1,6 +1,7 @@
 """Hides the secrets of a check's URL and headers in any text that is about to be shown."""
 
 import re
+from typing import Any
 
 from muster_core.catalog.masking import MASK, mask_url, secrets_in
 from workers.probe import EXCERPT_BYTES, OwnerHeaders
@@ -20,6 +21,10 @@ class Mask:
     def text(self, text: str, length: int = 500) -> str:
         """Return the text with its secrets masked, shortened to about `length` characters."""
         return self._redactor.shorten(text, length) + "…" * (len(text) > length)
+
+    def value(self, value: Any) -> Any:
+        """Return a JSON value with the secrets masked in each of its strings and keys."""
+        return self._redactor.within(value)
 
     def url(self, url: object) -> str:
         return mask_url(self.text(str(url), 4096))

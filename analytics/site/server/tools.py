@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
+from flask import request
 from werkzeug.exceptions import NotFound
 
 from analytics.discounts.decisions import Row
@@ -15,7 +16,6 @@ TOOLS_A_PAGE = 20
 _CHANGES_A_PAGE = 5
 # Longer lists are compared only on a change's own page.
 _MOST_BYTES_IN_A_LIST = 2**19
-_SIDES = ("from_hash", "to_hash")
 
 
 class Change(NamedTuple):
@@ -27,6 +27,11 @@ class Change(NamedTuple):
 
     row: Row
     earlier: list[Row]
+
+    @property
+    def hashes(self) -> tuple[str, str]:
+        """Return the list before the run and the list after it, so that no lasting change is hidden."""
+        return [self.row, *self.earlier][-1]["from_hash"], self.row["to_hash"]
 
 
 def tools_of(data: SiteData, tool_hash: str | None) -> Tools | None:
@@ -47,24 +52,31 @@ def changes_of(data: SiteData, url: str, days: list[date], *, fold: bool) -> dic
         else:
             changes.append(Change(row, []))
     page = paged(changes, _CHANGES_A_PAGE, "changes")
-    hashes = {each.row[side] for each in page.rows for side in _SIDES}
+    hashes = {key for each in page.rows for key in each.hashes}
     lists = stored_lists(data.store, hashes, _MOST_BYTES_IN_A_LIST) if hashes else {}
     tools = {key: read_tools(text) for key, text in lists.items()}
     return {
         "changes": page,
         "change_count": len(rows),
-        "diffs": [diff_tools(*(tools.get(each.row[side]) for side in _SIDES)) for each in page.rows],
+        "diffs": [diff_tools(*map(tools.get, each.hashes)) for each in page.rows],
         "too_long": {key for key, text in lists.items() if text is None},
     }
 
 
 def change_of(data: SiteData, url: str, start: datetime) -> dict[str, Any]:
-    """Return the values for `status_change.html`: the change that was seen in the round at `start`."""
-    day = analysed_days(data).get(start.date())
-    rows = data.rows("tool_changes", url=url, days=[day["day"]], builds=[day["build"]]) if day else []
-    if not (found := [row for row in rows if row["round"] == start]):
+    """Return the values for `status_change.html`: the change that was seen in the round at `start`.
+
+    If the request names an earlier round in `since`, the changes from that round on are shown as one.
+    """
+    since = request.args.get(
+        "since", start, lambda text: datetime.fromisoformat(text).replace(tzinfo=start.tzinfo)
+    )
+    days = [day for each, day in analysed_days(data).items() if each in (since.date(), start.date())]
+    builds = {"days": [day["day"] for day in days], "builds": [day["build"] for day in days]}
+    rows = {row["round"]: row for row in data.rows("tool_changes", url=url, **builds)} if days else {}
+    if not (since <= start and since in rows and start in rows):
         raise NotFound("No change of this endpoint's tools was seen in that round.")
-    hashes = [found[0][side] for side in _SIDES]
-    lists = stored_lists(data.store, hashes)
-    diffs = diff_tools(*(read_tools(lists.get(key)) for key in hashes))
-    return {"change": found[0], "diffs": None if diffs is None else paged(diffs, TOOLS_A_PAGE)}
+    change = Change(rows[start], [rows[since]] if since < start else [])
+    lists = stored_lists(data.store, change.hashes)
+    diffs = diff_tools(*(read_tools(lists.get(key)) for key in change.hashes))
+    return {"change": change, "diffs": diffs, "page": paged(diffs or [], TOOLS_A_PAGE)}

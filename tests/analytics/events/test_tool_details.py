@@ -21,7 +21,7 @@ def test_a_change_of_tools_is_posted_as_its_diff_within_a_bound(store, receiver)
     write(store, [check(url(0), at(0, 30 * n), tool_hash=str(n)) for n in range(5)])
     analyze(store)
     assert webhook.send_due(at(0, 150)) == 4
-    rewritten, _, padded, unkept = receiver.posts
+    rewritten, replaced, padded, unkept = receiver.posts
 
     (send,) = rewritten["details"]["tools"]
     assert send["effect"] == {"old": "read-only", "new": "destructive"}
@@ -33,7 +33,15 @@ def test_a_change_of_tools_is_posted_as_its_diff_within_a_bound(store, receiver)
         {"path": ["inputSchema", "properties", "bcc"], "old": None, "new": '{"type": "string"}'},
     ]
     assert "is now destructive" in rewritten["text"]
-    assert 'Description of send gained "and a blind copy' in rewritten["text"]
+    assert 'Harmless: The description of send gained "and a blind copy' in rewritten["text"]
+    assert [change["level"] for change in send["changes"]] == ["warning", "warning", "harmless", "harmless"]
+    assert [post["details"]["breaking"] for post in receiver.posts] == [False, True, False, None]
+    assert replaced["details"]["tools"][0]["changes"] == [
+        {"level": "breaking", "text": "The tool send was removed."}
+    ]
+    assert (
+        "breaks callers." in replaced["text"] and "Breaking: The tool send was removed." in replaced["text"]
+    )
     assert [post["details"]["truncated"] for post in receiver.posts] == [False, True, True, False]
     assert padded["details"]["tools"][0]["fields"][0]["new"].endswith(r"Now this \ud800.")
     assert max(len(content) for content, _ in receiver.requests) < 40_000

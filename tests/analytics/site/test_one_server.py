@@ -10,6 +10,7 @@ import pytest
 
 from analytics.report.layout import lasting
 from analytics.site.visit import path_to
+from analytics.tool_diffs import diff_tools
 from muster_core.records.reasons import FINDINGS, REASONS
 from tests.analytics.site import troubled
 from tests.analytics.site.troubled import ESCAPED, NEW, OLD, QUERIED, SHAKY, SOLID, UNESCAPED
@@ -68,6 +69,11 @@ def test_a_user_sees_what_changed_in_a_tool_and_reads_any_in_full(page, troubled
     for part in ("was read-only, and is now destructive", "Parameter bcc", "Annotation readOnlyHint"):
         assert part in send.inner_text()
     assert FINDINGS["injection_concealment"].meaning in send.inner_text()
+    run = page.locator("#changes li").first
+    assert [run.locator(side).inner_text().strip() for side in ("del", "ins")] == ["4", "20"]
+    run.locator("h3 a").click()
+    assert 'The description of count lost "4" and gained "20".' in page.inner_text("#changes")
+    page.go_back()
     page.click("text=List each change")
     assert "Page 1 of 4" in page.inner_text("#changes")
     page.locator("#changes h3 a").first.click()
@@ -77,6 +83,16 @@ def test_a_user_sees_what_changed_in_a_tool_and_reads_any_in_full(page, troubled
     page.locator("#tools").get_by_text("Next").click()
     page.click("text=In full: zebra")
     assert page.inner_text(".verbatim") == troubled.LONG["description"]
+
+
+def test_both_pages_say_which_changes_break_callers(troubled_site, monkeypatch):
+    # With the two lists swapped, each added tool and parameter becomes a removed one.
+    monkeypatch.setattr("analytics.site.server.tools.diff_tools", lambda old, new: diff_tools(new, old))
+    page = troubled_site.get("/status/mail")
+    assert "Breaking: Parameter bcc of send was removed." in words(page, "changes")
+    whole = troubled_site.get(re.findall('<h3><a href="([^"]+change=[^"]+)"', page.text)[1])
+    for each in (page, whole):
+        assert "This change breaks callers of 1 tool: zebra" in words(each, "changes")
 
 
 def test_long_lists_are_compared_on_the_change_s_own_page(troubled_site, monkeypatch):
