@@ -13,8 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from muster.local.clickhouse import embedded_store
+from muster_core.method.apps.table import REFUSALS
 from muster_core.records.check import DIMENSIONS
 from muster_core.records.findings.finding import Finding
+from muster_core.records.findings.tools import APPS
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS, Reason
 from muster_core.runtime import settings
 from muster_core.store.client import Store
@@ -46,6 +48,7 @@ def outdated_pages(store: Store, folder: Path = REFERENCE) -> dict[Path, str]:
         ),
         "reasons": _codes("Reason", REASONS),
         "findings": _codes("Finding", FINDINGS),
+        "apps": _apps(),
         "census dimensions": _dimensions(),
         "columns": _columns(store),
         **_metrics(),
@@ -99,6 +102,15 @@ def _codes(heading: str, declared: Mapping[str, Reason | Finding]) -> str:
         [heading, *(name.replace("_", " ").capitalize() for name in fields)],
         [(f"`{code}`", *(record[name] for name in fields)) for code, record in records.items()],
     )
+
+
+def _apps() -> str:
+    rows = [
+        (APPS[app].name, row.problem, row.fix, row.exception, f"[Source]({row.source})", str(row.read_on))
+        for app, refusals in REFUSALS.items()
+        for row in refusals
+    ]
+    return table(["App", "What it refuses", "Fix", "Exceptions", "Source", "Read on"], rows)
 
 
 def _dimensions() -> str:

@@ -163,4 +163,7 @@ def _abridged(explanation: Explanation) -> Explanation:
     inventory.instructions = inventory.instructions and inventory.instructions[:_INSTRUCTIONS_LENGTH]
     for finding in explanation.review:
         del finding.places[_MOST_PLACES:]
+    for app in explanation.apps:
+        for problem in app.problems:
+            del problem.places[_MOST_PLACES:]
     return explanation

@@ -7,9 +7,11 @@ from muster_core.catalog.masking import MASK
 from muster_core.records import reasons
 from muster_core.records.check import FIELDS, Check
 from muster_core.records.explanation import (
+    AppProblem,
     Diagnosis,
     Explanation,
     Inventory,
+    ShownApp,
     ShownClient,
     ShownFinding,
     ShownStep,
@@ -48,4 +50,12 @@ def without_reply(check: Check, said: Explanation) -> Explanation:
         inventory=Inventory(tool_list_bytes=said.inventory.tool_list_bytes, tools=said.inventory.tools),
         auth_chain=[],
         review=[ShownFinding(each.code, each.level, each.meaning, each.fix, []) for each in said.review],
+        apps=[
+            ShownApp(app.name, app.result, app.finding, [_without_places(each) for each in app.problems])
+            for app in said.apps
+        ],
     )
+
+
+def _without_places(said: AppProblem) -> AppProblem:
+    return AppProblem(said.problem, said.fix, said.exception, said.source, said.count, [])

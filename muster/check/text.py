@@ -16,6 +16,7 @@ from muster_core.records.explanation import (
     Explanation,
     Inventory,
     Message,
+    Place,
     RuleResult,
     ShownClient,
     ShownFinding,
@@ -31,7 +32,7 @@ _SHORT_PLACES = 5
 _SHORT_STEPS = 16
 _COLOURS = {
     **dict.fromkeys(("ok", "pass", "connects"), "green"),
-    **dict.fromkeys(("broken", "fail", "fails"), "red"),
+    **dict.fromkeys(("broken", "fail", "fails", "known problem"), "red"),
     "warning": "yellow",
 }
 _VERBS = {"up": "is ", "down": "is ", "unmeasured": "was "}
@@ -52,6 +53,7 @@ Lines = Iterator[str | _Marked]
 
 def describe(check: Check, explanation: Explanation, verbose: bool, more: Iterable[list[str]] = ()) -> str:
     """Return the whole text about a check. `more` holds further sections, each as a list of lines."""
+    under_apps = {app.finding for app in explanation.apps}
     sections = [
         _diagnosis(check, explanation),
         _steps(check, explanation.exchange, verbose),
@@ -59,8 +61,9 @@ def describe(check: Check, explanation: Explanation, verbose: bool, more: Iterab
         _clients(explanation.clients),
         _server(check, explanation.inventory, verbose),
         *_lists(check, explanation.inventory, verbose),
+        _apps(check, explanation, verbose),
         _auth(check, explanation),
-        *(_finding(finding, verbose) for finding in explanation.review),
+        *(_finding(finding, verbose) for finding in explanation.review if finding.code not in under_apps),
         *_conformance(explanation.conformance or []),
         _wire("Conformance exchange", explanation.conformance_exchange or []),
         *map(iter, more),
@@ -176,7 +179,7 @@ def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]
     for kind in summaries.ITEM_KEYS:
         items = getattr(inventory, kind)
         if items is not None:
-            size = f", {inventory.tool_list_bytes:,} bytes, hash {check.tool_hash}" if kind == "tools" else ""
+            size = _size(check, inventory) if kind == "tools" else ""
             yield _list(
                 _Marked("", kind.title(), f": {getattr(check, kind[:-1] + '_count')}{size}"),
                 items,
@@ -193,6 +196,12 @@ def _lists(check: Check, inventory: Inventory, verbose: bool) -> Iterator[Lines]
             )
 
 
+def _size(check: Check, inventory: Inventory) -> str:
+    tokens = "" if check.tool_tokens is None else f", about {check.tool_tokens:,} tokens"
+    interface = ", with MCP Apps" if check.mcp_apps else ""
+    return f", {inventory.tool_list_bytes:,} bytes, hash {check.tool_hash}{tokens}{interface}"
+
+
 def _list(title: _Marked, items: list[dict[str, Any]], key: str, verbose: bool) -> Lines:
     yield title
     shown = items if verbose else items[:_SHORT_LIST]
@@ -202,6 +211,32 @@ def _list(title: _Marked, items: list[dict[str, Any]], key: str, verbose: bool) 
         yield f"  {name:<{width}}  {summaries.about(item, key, _WIDTH - width - 4)}"
     if len(shown) < len(items):
         yield f"  … {len(items) - len(shown)} more, with --verbose"
+
+
+def _apps(check: Check, explanation: Explanation, verbose: bool) -> Lines:
+    """Yield each app's result. The findings about apps are shown here, and not again among the others."""
+    if all(app.result == "unknown" for app in explanation.apps):
+        if explanation.apps and check.outcome in PASSING:
+            yield _Marked("", "Apps", ": not known, because the tools were not all read and reviewed")
+        return
+    yield _Marked("", "Apps", ": what each is known to refuse. Muster has not run them.")
+    levels = {finding.code: finding.level for finding in explanation.review}
+    for app in explanation.apps:
+        finding = f" ({levels[app.finding]} {app.finding})" if app.finding in levels else ""
+        yield _Marked(f"  {app.name:<14}", app.verdict, finding)
+        for each in app.problems:
+            yield from _wrapped("    ", f"{each.problem} {each.exception}")
+            yield from _places("      ", each.places, each.count if each.places else 0, verbose)
+            yield from _wrapped("      Fix: ", each.fix)
+            yield f"      Source: {each.source}"
+
+
+def _places(lead: str, places: list[Place], count: int, verbose: bool) -> Lines:
+    shown = places if verbose else places[:_SHORT_PLACES]
+    for place in shown:
+        yield lead + ": ".join(filter(None, (place.where, place.detail)))
+    if len(shown) < count:
+        yield f"{lead}… {count - len(shown)} more{'' if verbose else ', with --verbose'}"
 
 
 def _auth(check: Check, explanation: Explanation) -> Lines:
@@ -217,11 +252,7 @@ def _auth(check: Check, explanation: Explanation) -> Lines:
 def _finding(finding: ShownFinding, verbose: bool) -> Lines:
     yield _Marked("", finding.level, f" {finding.code}")
     yield from _wrapped("  ", finding.meaning)
-    places = finding.places if verbose else finding.places[:_SHORT_PLACES]
-    for place in places:
-        yield "    " + ": ".join(filter(None, (place.where, place.detail)))
-    if len(places) < len(finding.places):
-        yield f"    … {len(finding.places) - len(places)} more, with --verbose"
+    yield from _places("    ", finding.places, len(finding.places), verbose)
     yield from _wrapped("  Fix: ", finding.fix)
     if finding.code in FINDINGS:
         yield from _wrapped("  Tip: ", FINDINGS[finding.code].for_operator)

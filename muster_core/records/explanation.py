@@ -12,6 +12,9 @@ from muster_core.records.check import Era
 
 Level = Literal["must", "should"]
 Mark = Literal["pass", "fail", "not_applicable", "skipped", "unmeasured"]
+AppResult = Literal["refuses", "no_known_problem", "unknown"]
+
+_VERDICTS = {"refuses": "known problem", "no_known_problem": "no known problem", "unknown": "not known"}
 
 
 class Diagnosis(msgspec.Struct):
@@ -91,6 +94,34 @@ class ShownFinding(msgspec.Struct):
     places: list[Place]
 
 
+class AppProblem(msgspec.Struct):
+    """Describes one thing that an app is known to refuse, with the server's tools that have it."""
+
+    problem: str
+    fix: str
+    exception: str
+    """Says which versions of the app are not affected, if any are known."""
+    source: str
+    count: int
+    """The number of places, of which `places` may hold only the first."""
+    places: list[Place]
+
+
+class ShownApp(msgspec.Struct):
+    """Says whether an app such as Claude is known to refuse the server's tools, and if so, why."""
+
+    name: str
+    result: AppResult
+    finding: str
+    """The code of the finding that a check has when this app refuses a tool."""
+    problems: list[AppProblem]
+
+    @property
+    def verdict(self) -> str:
+        """Return the result in words. They never say that the app works, since Muster has not run it."""
+        return _VERDICTS[self.result]
+
+
 class AuthLink(msgspec.Struct):
     """Describes one step that a client must take to log in, such as finding the OAuth metadata.
 
@@ -128,6 +159,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     inventory: Inventory
     auth_chain: list[AuthLink]
     review: list[ShownFinding]
+    apps: list[ShownApp] = []
     conformance: list[RuleResult] | None = None
     conformance_exchange: list[ShownStep] | None = None
     objections: list[str] = []

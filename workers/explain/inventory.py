@@ -1,12 +1,13 @@
-"""Prepares two parts of a check's report: what the server offers, and the warnings and notes about it."""
+"""Prepares three parts of a check's report: what the server offers, each app's result, and the findings."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
 
+from muster_core.method.apps.results import report_on
 from muster_core.records.check import Check
-from muster_core.records.explanation import Inventory, Place, ShownFinding
+from muster_core.records.explanation import Inventory, Place, ShownApp, ShownFinding
 from muster_core.records.reasons import FINDINGS
 from muster_core.records.summaries import ITEM_KEYS
 from workers.explain.mask import Mask
@@ -40,8 +41,21 @@ def take_inventory(observation: Observation, mask: Mask) -> Inventory:
     return inventory
 
 
+def show_apps(check: Check, inventory: Inventory, mask: Mask) -> list[ShownApp]:
+    """Return whether each app is known to refuse the server's tools, with the tools and their fixes."""
+    apps = report_on(inventory.tools, check.findings).apps
+    for app in apps:
+        for problem in app.problems:
+            problem.places = [_masked(place, mask) for place in problem.places]
+    return apps
+
+
+def _masked(place: Place | ToolFinding, mask: Mask) -> Place:
+    return Place(mask.text(place.where, 140), mask.text(place.detail, 240))
+
+
 def show_findings(
-    check: Check, observation: Observation, remarks: list[ToolFinding], mask: Mask
+    check: Check, observation: Observation, remarks: list[ToolFinding], apps: list[ShownApp], mask: Mask
 ) -> list[ShownFinding]:
     """Return the check's warnings and notes about the server, ready to be shown, with the warnings first.
 
@@ -54,8 +68,11 @@ def show_findings(
         if why
     ]
     for remark in (*_masked_instructions(observation, remarks, mask), *_faulty_tools(observation), *stopped):
-        place = Place(mask.text(remark.where, 140), mask.text(remark.detail, 240))
-        places.setdefault(remark.code, []).append(place)
+        places.setdefault(remark.code, []).append(_masked(remark, mask))
+    for app in apps:
+        places[app.finding] = [
+            Place(place.where, f"{each.problem} {each.fix}") for each in app.problems for place in each.places
+        ]
     shown = []
     for code in check.findings:
         finding = FINDINGS[code]

@@ -8,6 +8,7 @@ from flask import Blueprint, abort, render_template
 
 from analytics.site.api import parsed_day
 from analytics.site.paging import paged
+from analytics.site.server.apps import app_counts, apps_of
 from analytics.site.server.checks import day_of, recent_checks, with_not_counted
 from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
 from analytics.site.server.regions import limited_reach
@@ -22,6 +23,7 @@ _NO_HISTORY: dict[str, list[Any]] = {"days": [], "tools_changed_on": []}
 
 server = Blueprint("server", __name__)
 server.add_app_template_filter(effect_of)
+server.add_app_template_global(app_counts)
 
 
 @server.get("/status/<id:path>")
@@ -69,6 +71,7 @@ def _last_30_days(subject: Subject) -> dict[str, Any]:
         "latency": latency_of(subject),
         "reach": limited_reach(data, subject.best),
         "tools": paged([*(tools or {}).items()], TOOLS_A_PAGE, "tools"),
+        "for_apps": apps_of(tools, observed),
         **changes,
     }
 

@@ -1,6 +1,31 @@
 """Lists the findings about a server's list of tools."""
 
+from typing import Literal, NamedTuple
+
 from muster_core.records.findings.finding import Finding
+
+
+class App(NamedTuple):
+    """Describes an app in which people use MCP servers, and the finding for a tool that it refuses."""
+
+    name: str
+    code: str
+    level: Literal["warning", "note"]
+    effect: str
+
+
+_EVERY_REQUEST = "One such tool can make every request fail."
+
+APPS = {
+    "claude": App("Claude", "claude_refuses_tool", "warning", _EVERY_REQUEST),
+    "chatgpt": App("ChatGPT", "chatgpt_refuses_tool", "warning", "It then refuses to add the server."),
+    "vscode": App("VS Code", "vscode_refuses_tool", "warning", _EVERY_REQUEST),
+    "cursor": App("Cursor", "cursor_refuses_tool", "note", "The other tools are not affected."),
+    "gemini": App(
+        "Gemini", "gemini_refuses_tool", "note", "Some apps that use Gemini then fail every request."
+    ),
+}
+"""A refusal is only a note if it costs one tool alone, or if it depends on the app in front of the model."""
 
 OF_MODERN_LISTS = {
     "missing_cache_hints": Finding(
@@ -46,6 +71,14 @@ OF_LISTS = {
         "Correct the keyword that a full check of the server names. A schema without $schema is read as "
         "JSON Schema 2020-12.",
     ),
+    **{
+        app.code: Finding(
+            app.level,
+            f"{app.name} is known to refuse a tool, or a list of tools, like this server's. {app.effect}",
+            f"See the result for {app.name} in the section Apps, which names the tool and its fix.",
+        )
+        for app in APPS.values()
+    },
     "unusual_tool_name": Finding(
         "note",
         "A tool's name is valid, but has a dot or over 64 characters, which some model APIs refuse.",

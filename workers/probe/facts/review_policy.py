@@ -35,10 +35,12 @@ async def review_tools(
     if check.tool_hash is None:
         # A server that is up without a list has no tools, so nothing is left of an earlier review.
         codes = () if check.outcome == "up" and "throttled" not in check.findings else None
+        if codes is not None:
+            check.tool_tokens, check.mcp_apps = 0, False
     elif job.deep or (check.tool_hash != job.tool_hash and _affordable(job, observation)):
         # What a deep check finds in the instructions is kept apart, so that a new list does not replace it.
         subject = msgspec.structs.replace(observation, description=None) if job.deep else observation
-        found = await review(subject, check.tool_hash, clock, explain)
+        found = await review(subject, check, clock, explain)
         remarks, codes = remarks + found, tuple({remark.code for remark in found})
     elif check.tool_hash == job.tool_hash:
         codes = job.tool_findings

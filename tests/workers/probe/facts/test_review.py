@@ -29,6 +29,11 @@ def listing(tools):
     return handshake(tools=answers(tools=tools))
 
 
+def apart_from_apps(check):
+    """tests/muster_core/method/test_apps.py says which apps refuse which tools."""
+    return [code for code in check.findings if not code.endswith("_refuses_tool")]
+
+
 def many(count, length=10):
     return [tool(f"t{number}", description="x" * length) for number in range(count)]
 
@@ -77,7 +82,8 @@ def many(count, length=10):
 )
 def test_each_rule_leaves_the_server_up(code, faulty, sound):
     found, clean = check_of(listing(faulty)), check_of(listing(sound))
-    assert (found.outcome, found.findings, clean.outcome, clean.findings) == ("up", [code], "up", [])
+    assert (found.outcome, apart_from_apps(found)) == ("up", [code])
+    assert (clean.outcome, apart_from_apps(clean)) == ("up", [])
 
 
 SIGNS = {
@@ -169,7 +175,7 @@ def test_a_tool_past_the_limit_is_owned_up_to_and_the_rest_reviewed():
 def test_a_schema_is_never_fetched():
     with serving(lambda _: reply({})) as other:
         tools = [taking(DESCRIBED | {"$ref": other.url}), giving(**{"$schema": other.url}) | {"name": "b"}]
-        assert check_of(listing(tools)).findings == []
+        assert apart_from_apps(check_of(listing(tools))) == []
     assert other.connections == 0
 
 
@@ -193,7 +199,34 @@ def test_a_review_that_was_cut_short_says_so():
 
     def codes(remaining):
         clock = SimpleNamespace(remaining=remaining, let_others_run=lambda: asyncio.sleep(0))
-        remarks = asyncio.run(review.review(Observation(lists={"tools": Buffer(lines)}), "cut", clock, False))
+        check = SimpleNamespace(tool_hash="cut", tool_tokens=None)
+        remarks = asyncio.run(review.review(Observation(lists={"tools": Buffer(lines)}), check, clock, False))
+        assert (check.tool_tokens is None) == (remaining == 0)
         return sorted(remark.code for remark in remarks)
 
-    assert (codes(0), codes(1)) == (["review_incomplete"], ["large_tool_list", "missing_description"])
+    assert codes(0) == ["review_incomplete"]
+    assert codes(1) == ["claude_refuses_tool", "large_tool_list", "missing_description"]
+
+
+def test_a_review_records_the_tokens_of_the_whole_list_and_its_mcp_apps():
+    app = tool("app", _meta={"ui": {"resourceUri": "ui://app"}})
+    plain, with_app = check_of(listing([tool("app")])), check_of(listing([app]))
+    assert (plain.mcp_apps, with_app.mcp_apps) == (False, True)
+    assert 10 < plain.tool_tokens == with_app.tool_tokens < 25
+    too_large = check_of(listing([app | {"description": "word " * 30_000}]))
+    assert "review_incomplete" in too_large.findings and too_large.mcp_apps and too_large.tool_tokens > 20_000
+
+
+def test_a_routine_check_of_an_unchanged_list_keeps_the_findings_and_estimates_nothing():
+    server = listing([tool("a.b")])
+    first = check_of(server)
+    again = check_of(
+        server, deep=False, tool_hash=first.tool_hash, tool_findings=tuple(first.review_findings)
+    )
+    assert again.findings == ["claude_refuses_tool", "cursor_refuses_tool", "unusual_tool_name"]
+    assert (again.tool_tokens, again.mcp_apps) == (None, None)
+
+
+def test_a_server_that_drops_its_tools_has_no_tokens_left():
+    check = check_of(handshake(initialize=welcome(capabilities={"prompts": {}}), tools=answers(tools=[])))
+    assert (check.outcome, check.tool_tokens, check.mcp_apps) == ("up", 0, False)

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from muster_core.method.apps.results import finding_codes
+from muster_core.method.apps.traits import traits_of, traits_of_list
 from muster_core.method.signs import signs_in, signs_in_all, texts_of
 from workers.probe.clients.schemas import target_of
 from workers.probe.facts.review.schemas import schema_fault
@@ -34,7 +36,7 @@ class ToolFinding(NamedTuple):
 
 
 def review_size(count: int, size: int) -> list[ToolFinding]:
-    remarks = []
+    remarks = [ToolFinding(code) for code in finding_codes(traits_of_list(count))]
     if count > MANY_TOOLS:
         remarks.append(ToolFinding("many_tools", detail=f"{count:,} tools"))
     if size > LARGE_LIST_BYTES:
@@ -56,6 +58,11 @@ def review_tool(tool: dict[str, Any], explain: bool) -> list[ToolFinding]:
         if isinstance(schema := tool.get(field), dict) and (fault := schema_fault(schema, explain)):
             found.append(("invalid_json_schema", field + fault))
     return [ToolFinding(code, name, detail) for code, detail in found]
+
+
+def review_for_apps(tool: dict[str, Any], tokens: int) -> list[ToolFinding]:
+    """Return a finding for each app that refuses the tool. `report_on` gives the details when needed."""
+    return [ToolFinding(code) for code in finding_codes(traits_of(tool, tokens))]
 
 
 def _wording(name: str, tool: dict[str, Any]) -> Iterator[tuple[str, str]]:

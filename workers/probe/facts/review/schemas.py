@@ -4,23 +4,15 @@ Only the bundled meta-schemas are run. The server's own patterns are never run, 
 """
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import jsonschema_rs
 import msgspec
 
+from muster_core.method.meta_schemas import DIALECTS, DRAFT_2020, validator_of
 from workers.probe.clients.schemas import target_of
 from workers.probe.reading.json_text import depth_of
 
-_DEFAULT = "json-schema.org/draft/2020-12/schema"
-_DIALECTS = {
-    _DEFAULT: "https",
-    "json-schema.org/draft/2019-09/schema": "https",
-    "json-schema.org/draft-07/schema": "http",
-    "json-schema.org/draft-06/schema": "http",
-    "json-schema.org/draft-04/schema": "http",
-}
 _DATA_KEYWORDS = {"const", "default", "enum", "example", "examples"}
 _NAMED_SCHEMAS = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
 _EXPLAINED_BYTES = 500_000
@@ -32,10 +24,10 @@ def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
     Return None if the schema is valid, or is in a dialect of JSON Schema that we do not know.
     """
     named = schema.get("$schema")
-    dialect = named.rstrip("#").partition("://")[2] if isinstance(named, str) else _DEFAULT
-    if dialect not in _DIALECTS:
+    dialect = named.rstrip("#").partition("://")[2] if isinstance(named, str) else DRAFT_2020
+    if dialect not in DIALECTS:
         return None
-    validator = _validator(dialect)
+    validator = validator_of(dialect)
     if not validator.is_valid(schema):
         # An error holds a copy of the schema for each level, which a hostile one turns into gigabytes.
         if explain and len(msgspec.json.encode(schema)) * depth_of(schema) <= _EXPLAINED_BYTES:
@@ -48,16 +40,6 @@ def schema_fault(schema: dict[str, Any], explain: bool) -> str | None:
         if target_of(reference, schema) is None:
             return f": nothing is at $ref {reference}"
     return None
-
-
-@cache
-def _validator(dialect: str) -> jsonschema_rs.Validator:
-    """Return a validator for schemas of this dialect.
-
-    The library's `meta.is_valid` is not used, because it also builds the error objects, which can be huge.
-    """
-    uri = f"{_DIALECTS[dialect]}://{dialect}"
-    return jsonschema_rs.validator_for({"$schema": uri, "$ref": uri}, offline=True, validate_formats=False)
 
 
 def _references(schema: dict[str, Any]) -> Iterator[str]:
