@@ -1,6 +1,8 @@
 import json
 
 from analytics.build.analyze import analyze
+from analytics.privacy.rule import MARK
+from analytics.site.server.apps import apps_of
 from muster_core.records.check import ToolList
 from tests.analytics.history import at, check, listing, url, write
 from tests.analytics.site.test_one_server import words
@@ -45,3 +47,9 @@ def test_the_status_page_and_the_census_give_each_apps_result(store, open_site):
     census = words(site.get("/census"), "apps")
     assert "Among 4 endpoints whose tools were read" in census
     assert "Claude 0 " in census and "VS Code 2 50" in census
+
+
+def test_a_server_is_not_blamed_for_a_name_that_the_site_withheld():
+    schema = {"type": "object", "properties": {MARK: {}}}
+    for tool in (SOUND | {"name": MARK}, SOUND | {"inputSchema": schema}):
+        assert {app.result for app in apps_of({"a": tool}, {"findings": []}).apps} == {"unknown"}
