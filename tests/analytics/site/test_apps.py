@@ -3,9 +3,12 @@ import json
 from analytics.build.analyze import analyze
 from analytics.privacy.rule import MARK
 from analytics.site.server.apps import apps_of
+from muster_core.method.apps.results import report_on
+from muster_core.rechecks import results
 from muster_core.records.check import ToolList
 from tests.analytics.history import at, check, listing, url, write
 from tests.analytics.site.test_one_server import words
+from tests.analytics.site.test_planted_names import NOW, recheck_of
 
 TAGS = {"name": "<b>tags", "inputSchema": {"type": "object", "properties": {"p": {"type": "array"}}}}
 SOUND = {"name": "a", "inputSchema": {"type": "object"}, "_meta": {"ui": {"resourceUri": "ui://a"}}}
@@ -53,3 +56,14 @@ def test_a_server_is_not_blamed_for_a_name_that_the_site_withheld():
     schema = {"type": "object", "properties": {MARK: {}}}
     for tool in (SOUND | {"name": MARK}, SOUND | {"inputSchema": schema}):
         assert {app.result for app in apps_of({"a": tool}, {"findings": []}).apps} == {"unknown"}
+
+
+def test_check_now_gives_each_apps_result_and_the_tokens(store, open_site):
+    store.insert("listing_spans", [listing("faulty", url(0))])
+    recheck = recheck_of(check(url(0), NOW, tool_count=1, tool_tokens=1234), "text", False)
+    said = recheck.checks[0].explanation
+    said.apps, said.inventory.tools, said.inventory.tool_list_bytes = report_on([TAGS], []).apps, [TAGS], 99
+    results.save(store, [recheck])
+    page = open_site(store.url, NOW).get(f"/check/{recheck.id}").text
+    for part in ("No known problem", "&lt;b&gt;tags: inputSchema/properties/p", "Fix: Say", "1,234 tokens"):
+        assert part in page
