@@ -71,7 +71,9 @@ def server(check: Check, inventory: Inventory, verbose: bool) -> dict[str, str |
 
 
 def auth(check: Check) -> str:
-    return _AUTH_KINDS.get(check.auth_kind or "", "not learned")
+    """Return the kind of login in words, with the official clients for which it is broken."""
+    kind, failing = _AUTH_KINDS.get(check.auth_kind or "", "not learned"), check.login_failing_clients
+    return f"{kind}, broken for {_listed(*failing)}" if failing else kind
 
 
 def about(item: dict[str, Any], key: str, length: int) -> str:

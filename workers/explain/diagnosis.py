@@ -13,7 +13,7 @@ from muster_core.method.tries import SLEEPING_PLATFORMS, may_be_waking
 from muster_core.records.check import FAILING, Check
 from muster_core.records.explanation import Diagnosis
 from muster_core.records.reasons import FINDINGS, REASONS
-from workers.probe import Step
+from workers.probe import CLIENTS, Step
 
 _SILENCE = ("read_timeout", "no_endpoint_event")
 
@@ -53,7 +53,9 @@ class KnownMistake(NamedTuple):
     """Describes one common mistake: how to recognise it, what causes it and how to fix it.
 
     In `cause` and `fix`, {target} stands for the URL of a redirect, and {guesses} for the paths at which MCP
-    servers are usually found. Visitors of the site read both texts, so they name no flag or setting.
+    servers are usually found. {clients} stands for the clients that cannot log in, and {oauth_fixes} for the
+    fixes of the check's warnings about OAuth. Visitors of the site read both texts, so they name no flag or
+    setting.
     """
 
     shown_by: Callable[[Symptoms], Step | bool | None]
@@ -223,6 +225,19 @@ KNOWN_MISTAKES = {
         for_operator="A --header is sent only to the URL's own scheme, host and port. If the server "
         "redirects elsewhere, check the final URL.",
     ),
+    "nobody_can_log_in": KnownMistake(
+        lambda seen: seen.check.outcome == "gated" and set(seen.check.login_failing_clients) == CLIENTS,
+        "Nobody can log in. The server wants an OAuth login, and that login fails in all four official "
+        "clients.",
+        "{oauth_fixes}",
+        repeatable=False,
+    ),
+    "some_cannot_log_in": KnownMistake(
+        lambda seen: seen.check.outcome == "gated" and bool(seen.check.login_failing_clients),
+        "The server wants an OAuth login, but users of these official clients cannot log in: {clients}.",
+        "{oauth_fixes}",
+        repeatable=False,
+    ),
     "private_login": KnownMistake(
         lambda seen: "oauth_address_refused" in seen.check.findings,
         "The server wants an OAuth login, but the login's metadata is at a private address, so it was not "
@@ -231,16 +246,21 @@ KNOWN_MISTAKES = {
         for_operator="If the server is meant to be private, add that address's range to --allow-networks.",
     ),
     "broken_login": KnownMistake(
+        lambda seen: seen.check.outcome == "gated" and bool(_oauth_fixes(seen.check)),
+        "The server wants an OAuth login, and its metadata has a fault. The official clients are not known "
+        "to stop at it, but stricter clients may.",
+        "{oauth_fixes}",
+    ),
+    "unread_login": KnownMistake(
         lambda seen: (
-            seen.check.outcome == "gated"
-            and any(
-                code.startswith("oauth_") and FINDINGS[code].level == "warning"
-                for code in seen.check.findings
-            )
+            seen.check.reason == "login_required"
+            and seen.check.auth_kind == "oauth"
+            and not seen.check.reviewed
         ),
-        "The server wants an OAuth login, but its login metadata has a fault that may stop clients from "
-        "signing in.",
-        "Follow the fix in each warning about OAuth.",
+        "The server wants an OAuth login. It is not known whether that login works, because the check could "
+        "not read all of its metadata.",
+        "Check again later. If a firewall guards the metadata, let programs read it.",
+        repeatable=False,
     ),
     "oauth_login": KnownMistake(
         lambda seen: seen.check.reason == "login_required" and seen.check.oauth_pkce is not None,
@@ -274,6 +294,7 @@ def diagnose(seen: Symptoms) -> tuple[Diagnosis | None, Step | None]:
     for code, mistake in KNOWN_MISTAKES.items():
         if shown := mistake.shown_by(seen):
             names = {"target": check.redirect_target, "guesses": _guesses(seen.url)}
+            names |= {"clients": ", ".join(check.login_failing_clients), "oauth_fixes": _oauth_fixes(check)}
             diagnosis = Diagnosis(code, mistake.cause.format(**names), mistake.fix.format(**names))
             step = shown if isinstance(shown, Step) else seen.decisive
             return diagnosis, step if mistake.repeatable else None
@@ -291,6 +312,12 @@ def operator_advice(diagnosis: Diagnosis) -> str:
     """
     entry = KNOWN_MISTAKES.get(diagnosis.code) or REASONS.get(diagnosis.code)
     return entry.for_operator if entry else ""
+
+
+def _oauth_fixes(check: Check) -> str:
+    """Return the fixes of the check's warnings about OAuth as one text, which is empty if there are none."""
+    findings = (FINDINGS[code] for code in check.findings if code.startswith("oauth_"))
+    return " ".join(finding.fix for finding in findings if finding.level == "warning")
 
 
 def _guesses(url: SplitResult) -> str:

@@ -81,7 +81,7 @@ class Flow:
         """
         chain = self._stranger.auth_chain
         if broken := [link.name for link in chain if link.holds is False and link.name in _NEEDED_LINKS]:
-            raise _Broken("discovery", f"a client must stop at the broken link under Auth: {broken[0]}")
+            raise _Broken("discovery", f"Muster stops at the broken link under Auth: {broken[0]}")
         places = {link.name: link.text for link in chain if link.holds}
         if "server metadata" not in places:
             raise _Broken("discovery", "no authorization server was found: see Auth")

@@ -25,17 +25,37 @@ OF_OAUTH = {
         "warning",
         "The server's login is broken for some or all of the official MCP clients, so their users cannot "
         "log in.",
-        "Correct the step of the login that a full check of the server marks as broken.",
+        "Follow the fix in each of the other warnings about OAuth.",
+    ),
+    "oauth_unreachable": Finding(
+        "warning",
+        "A server that should give the OAuth metadata cannot be reached, or answers with a server error.",
+        "Make sure that the authorization server is running, and that each URL in WWW-Authenticate and "
+        "authorization_servers can be reached from outside. Where there is no metadata, answer 404.",
+    ),
+    "oauth_metadata_invalid": Finding(
+        "warning",
+        "An official client rejects an OAuth metadata document, usually because a member is missing, null or "
+        "of the wrong type.",
+        "Correct the member that a full check names. Leave out an optional member instead of setting it to "
+        "null, and list code in response_types_supported.",
+    ),
+    "oauth_challenge_ignored": Finding(
+        "warning",
+        "The server asks for an OAuth login in a form that an official client does not act on.",
+        'Answer 401 with WWW-Authenticate: Bearer resource_metadata="URL", where the URL is absolute and '
+        "Bearer is the first scheme.",
     ),
     "oauth_metadata_missing": Finding(
         "warning",
-        "The server says that it uses OAuth, but a metadata document that clients need for the login is "
+        "The server says that it uses OAuth, but a metadata document that clients look for is "
         "missing or unreadable.",
         "Publish the protected resource's and the authorization server's metadata at their well-known paths.",
     ),
     "oauth_issuer_mismatch": Finding(
         "warning",
-        "The issuer in the authorization server's metadata differs from the URL that clients were sent to.",
+        "The issuer in the authorization server's metadata differs from the URL that clients were sent to. "
+        "Most official clients refuse such metadata, though some overlook a final slash.",
         "Make the two URLs match exactly, including any final slash.",
     ),
     "oauth_address_refused": Finding(
@@ -46,15 +66,15 @@ OF_OAUTH = {
     ),
     "oauth_no_resource_metadata": Finding(
         "warning",
-        "The server has OAuth metadata only where MCP 2025-03-26 looked for it. Clients of later versions "
-        "start from protected resource metadata, which is missing.",
+        "The server has OAuth metadata only where MCP 2025-03-26 looked for it. The official clients still "
+        "look there, but later versions of MCP require protected resource metadata, which is missing.",
         "Publish /.well-known/oauth-protected-resource, and name it in WWW-Authenticate.",
     ),
     "oauth_resource_mismatch": Finding(
         "warning",
         "The server's OAuth metadata (its protected resource metadata) names no resource, or one that "
         "does not cover this URL.",
-        "Set the resource field to the endpoint's public URL.",
+        "Set the resource field to exactly the endpoint's public URL, with no added slash.",
     ),
     "oauth_endpoint_missing": Finding(
         "warning",
@@ -63,13 +83,15 @@ OF_OAUTH = {
     ),
     "oauth_insecure": Finding(
         "warning",
-        "The authorization server, or one of its endpoints, uses unencrypted http.",
+        "The authorization server, or one of its endpoints, uses unencrypted http. The TypeScript 2 client "
+        "refuses such a token endpoint, and the other official clients go on without encryption.",
         "Use https URLs. Behind a proxy, make the server trust X-Forwarded-Proto.",
     ),
     "oauth_no_pkce": Finding(
         "warning",
         "The authorization server does not say that it supports PKCE with S256, a protection that MCP "
-        "requires, so clients refuse to log in.",
+        "requires. The official clients go on if code_challenge_methods_supported is left out, but the "
+        "TypeScript clients stop if it is a list without S256.",
         "Support PKCE, and list S256 in code_challenge_methods_supported.",
     ),
     "oauth_no_registration": Finding(

@@ -15,6 +15,7 @@ def sound(resource="ORIGIN/mcp", servers=("ORIGIN",), **changes):
         "authorization_endpoint": "ORIGIN/authorize",
         "token_endpoint": "ORIGIN/token",
         "registration_endpoint": "ORIGIN/register",
+        "response_types_supported": ["code"],
         "client_id_metadata_document_supported": True,
         "code_challenge_methods_supported": ["S256"],
     } | changes

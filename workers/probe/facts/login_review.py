@@ -7,6 +7,7 @@ the published statistics.
 
 from muster_core.records.check import LOOK_ALIKE_AUTH, Check
 from muster_core.records.jobs import Job
+from muster_core.records.login_links import ClientsLink
 from workers.probe.facts.auth import read_auth
 from workers.probe.judging.observation import Observation
 from workers.probe.sending.document import OtherHosts
@@ -34,9 +35,13 @@ async def review_login(
         setattr(check, column, getattr(auth, column))
     if gated and (job.deep or changed):
         found = sorted(observation.findings - before)
-        unread = auth.oauth_pkce is None and not any(code.startswith("oauth_") for code in found)
-        if auth.auth_kind and not (auth.auth_kind == "oauth" and unread):
+        unknown = any(isinstance(link, ClientsLink) and link.holds is None for link in observation.auth_chain)
+        # A reading that was cut short must not take back what an earlier one found.
+        if auth.auth_kind and (not unknown or {"login_broken", "oauth_address_refused"}.intersection(found)):
             check.reviewed, check.review_findings = True, found
+        if "oauth_unreachable" in found:
+            # An outage may be over in minutes, so the next check reads the metadata again.
+            observation.auth_postponed = True
 
 
 def _differs(kind: str | None, last: str | None) -> bool:

@@ -15,10 +15,15 @@ _NOT_ALLOWED = (
     r"(?:not|n't)[ _](?:an? |[io]n (?:the )?)?"
     r"(?:allow|permit|trust|accept|valid|recogni|authori|white|served|match|local)"
 )
-_KEY = (
-    r"(?:api|access|auth|secret|license|subscription)[ _-]?(?:key|token)"
-    r"|(?<![a-z])(?:key|token|jwt|bearer|auth)(?![a-z])|credential|authori[sz]ation|authenticat"
-    r"|(?:client|ssl) certificate"
+_CREDENTIAL = (
+    r"(?:api|app|access|auth|bearer|secret|license|subscription)[ _-]?(?:key|token)|credential"
+    r"|authori[sz]ation|authenticat"
+)
+_KEY = rf"{_CREDENTIAL}|(?<![a-z])(?:key|token|jwt|bearer|auth)(?![a-z])|(?:client|ssl) certificate"
+# These words are also said of a JSON key or a parser's token, so they count only beside a plain credential.
+_REJECTED = (
+    r"unknown|unrecogni[sz]ed|revoked|rejected|refused|denied|disabled|inactive|malformed|illegal|empty|absent"
+    r"|mismatch|(?:not|n't)[ _](?:be )?(?:recogni[sz]e|accept|exist|match|given|sent|specified|verif|correct)"
 )
 _LACK = (
     r"missing|required|requires|invalid|incorrect|wrong|expired|\bno\b|\bbad\b|provide(?!r)|supply|need|must"
@@ -42,6 +47,12 @@ REJECTS_HOST = re.compile(
 )
 ASKS_FOR_CREDENTIALS = re.compile(
     rf"(?:{_LACK}){_GAP}(?:{_KEY})|(?:{_KEY}){_GAP}(?:{_LACK}|not (?:found|set|valid|present)|fail)"
+    rf"|(?:{_REJECTED})\w{{0,4}}[ _-]?(?:\w+ )?(?:{_CREDENTIAL}|(?:token|jwt)[.!]?\")"
+    rf"|(?:{_CREDENTIAL}|\"(?:the |your )?(?:token|jwt))s?[ _-]?(?:\w+ ){{0,2}}(?:does)?(?:{_REJECTED})"
+    r"|(?:invalid|missing|bad)token|token(?:invalid|missing|expired)"
+    r"|未登录|未授权|请先?登录|(?:鉴权|认证)失败"
+    r"|(?:token|key|令牌|密钥) ?(?:无效|错误|已?过期|不能为空|不存在)"
+    r"|(?:无效的?|缺少) ?(?:access.?|api.?)?(?:token|key|令牌|密钥)"
     r"|unauthori[sz]ed|unauthenticated|not[ _]auth(?:enticat)?ed|not (?:logged|signed) in"
     r"|insufficient[ _]scope"
     r"|(?:please|must|to) (?:log|sign) ?in|(?:log|sign)[ _-]?in[ _]required"
@@ -65,7 +76,11 @@ DESCRIBES_SITE = re.compile(
 )
 """These words mark a greeting or a "not found" page, which is no refusal even if it mentions a key."""
 REPORTS_FAILURE = re.compile(
-    r'"(?:errors?|detail)": ?[{\["](?!\])|"(?:ok|success)": ?false|"iserror": ?true|\A\{\s*"message":[^:]*\Z'
+    r'"(?:errors?|detail|err(?:or)?_?(?:msg|message|description))": ?[{\["](?![\]"]|ok")'
+    r'|"(?:is)?error": ?true'
+    r'|"(?:ok|success|status|result)": ?(?:false|"?0\b|"(?:fail|err|nok|notok|denied|request_denied))'
+    r'|"(?:err(?:or)?_?(?:code|no)|(?:status_?)?code|ret)": ?"?(?!0\b|200\b)-?[0-9]'
+    r'|\A\{\s*"(?:message|msg|reason)":[^:]*\Z'
     r'|: ?"?(?:40[13]|error|unauthori[sz]ed|invalid|missing)(?![a-z0-9])'
 )
 NAMES_TERMS = re.compile(
