@@ -5,6 +5,7 @@ import pytest
 
 from muster.lab.servers import Reply
 from muster_core.broker.keys import held_name
+from tests.workers.probe.logins import RESOURCE, SERVER, sound
 from workers.pacing import TurnRequest
 
 METADATA = "login.test/.well-known/oauth-authorization-server"
@@ -13,11 +14,22 @@ METADATA = "login.test/.well-known/oauth-authorization-server"
 @pytest.fixture
 def check_all(web):
     issuer = web.url("login.test")
-    resource = json.dumps({"authorization_servers": [issuer]}).encode()
-    server = json.dumps({"issuer": issuer, "code_challenge_methods_supported": ["S256"]}).encode()
+    server = (
+        json.dumps(sound(token_endpoint="https://login.test/token")[SERVER])
+        .replace("ORIGIN", issuer)
+        .encode()
+    )
+
+    def refusal(request):
+        named = web.url(request.host, "/resource")
+        return Reply(401, headers=f'WWW-Authenticate: Bearer resource_metadata="{named}"\r\n')
+
+    def resource(request):
+        return Reply(200, json.dumps(sound(web.url(request.host), [issuer])[RESOURCE]).encode())
+
     web.pages = {
-        "/mcp": Reply(401, headers='WWW-Authenticate: Bearer resource_metadata="/resource"\r\n'),
-        "/resource": Reply(200, resource),
+        "/mcp": refusal,
+        "/resource": resource,
         METADATA: Reply(200, server),
     }
     return lambda count: web.run(
@@ -51,9 +63,16 @@ def test_a_login_host_s_429_holds_only_that_host(web, check_all):
     assert (web.pacer.held(), logins(web)) == ({held_name("login.test")}, 1)
 
 
+def test_a_dead_login_host_is_asked_once_for_each_path_and_again_by_the_next_check(web, check_all):
+    web.pages[METADATA] = web.pages["/.well-known/openid-configuration"] = Reply(502)
+    report, checks = check_all(20)
+    assert {(check.reviewed, len(check.login_failing_clients)) for check in checks} == {(True, 4)}
+    assert all(seen.deep_postponed for seen in report.results) and logins(web) == 2
+
+
 def test_metadata_that_gets_no_turn_is_not_missing_and_is_asked_for_again(web, check_all):
     web.pacer.reserve([TurnRequest("login.test", 0, 1, 500)])
     report, (check,) = check_all(1)
     assert (check.outcome, check.auth_kind, check.oauth_pkce, check.deep) == ("gated", "oauth", None, False)
-    assert "oauth_metadata_missing" not in check.findings
+    assert (check.findings, check.reviewed) == ([], False)
     assert report.results[0].deep_postponed and not logins(web)

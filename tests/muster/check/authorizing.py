@@ -68,6 +68,7 @@ def authorizing():
             "authorization_endpoint": f"{state.issuer}/authorize",
             "token_endpoint": f"{state.issuer}/token",
             "registration_endpoint": f"{state.issuer}/register",
+            "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
             "client_id_metadata_document_supported": True,
             "authorization_response_iss_parameter_supported": True,

@@ -100,8 +100,19 @@ CASES = {
     ),
     "credentials_refused": (case(login({}), "-H", "X-Key: expired"), case(login({})), "login_required"),
     "private_login": (login_beside(), login_beside("--allow-networks", "127.0.0.1/32"), "oauth_login"),
+    "nobody_can_log_in": (case(login({RESOURCE: sound()[RESOURCE]})), case(login({})), "login_required"),
+    "some_cannot_log_in": (
+        case(login(sound(response_types_supported=None))),
+        case(login(sound())),
+        "oauth_login",
+    ),
+    "unread_login": (
+        case(login(sound() | {SERVER: reply(status=429)})),
+        case(login(sound() | {SERVER: reply(status=502)})),
+        "nobody_can_log_in",
+    ),
     "broken_login": (
-        case(login({RESOURCE: sound()[RESOURCE]})),
+        case(login(sound(code_challenge_methods_supported=None))),
         case(login(sound(registration_endpoint=None, client_id_metadata_document_supported=None))),
         "oauth_login",
     ),

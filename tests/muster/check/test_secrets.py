@@ -139,7 +139,7 @@ def test_an_endpoint_event_cannot_lead_the_header_away():
     ids=["good", "refused"],
 )
 def test_the_auth_posture_is_what_a_stranger_meets(inside, outcome):
-    gate = login(sound(code_challenge_methods_supported=[]))
+    gate = login(sound(code_challenge_methods_supported=None))
     found = report_of(
         lambda request: (inside if "Authorization" in request.headers else gate)(request), *HEADER
     )

@@ -65,7 +65,7 @@ def metadata_in(case):
 def needs_registering_by_hand(case):
     """Such a login is not broken, so the clients are given an id, as its users would give them one."""
     offers = {"registration_endpoint", "client_id_metadata_document_supported"}
-    return any(not any(map(page.get, offers)) for page in metadata_in(case))
+    return any(all(page.get(name) is None for name in offers) for page in metadata_in(case))
 
 
 def ask_clients(cases, urls, seconds):

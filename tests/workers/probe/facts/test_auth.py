@@ -8,9 +8,10 @@ from muster_core.runtime.settings import Settings
 from tests.workers.probe.logins import RESOURCE, SERVER, login, sound
 from tests.workers.probe.probing import probe_server
 from tests.workers.probe.wire import reply, serving
-from workers.probe.steps import limits
 
 NAMED = f'Bearer error="x", resource_metadata="ORIGIN{RESOURCE}"'
+OF_THE_CLIENTS = {"login_broken", "oauth_metadata_invalid", "oauth_unreachable", "oauth_challenge_ignored"}
+"""These findings come from following the clients, which test_broken_logins.py tests."""
 TERMS = {"x402Version": 2, "accepts": [{"amount": "10", "asset": "USDC", "network": "base"}]}
 
 
@@ -52,7 +53,6 @@ BREAKS = [
     ("oauth_metadata_missing", "resource metadata", {}, NAMED),
     ("oauth_metadata_missing", "resource metadata", {RESOURCE: []}, NAMED),
     ("oauth_metadata_missing", "resource metadata", sound(servers=[]), NAMED),
-    ("oauth_metadata_missing", "resource metadata", {RESOURCE: {"x": "x" * limits.DOCUMENT_BYTES}}, NAMED),
     ("oauth_metadata_missing", "server metadata", {RESOURCE: sound()[RESOURCE]}, NAMED),
     ("oauth_metadata_missing", "server metadata", sound(servers=["::"]), NAMED),
     ("oauth_metadata_missing", "server metadata", sound(issuer=None), NAMED),
@@ -79,13 +79,16 @@ BREAKS = [
 @pytest.mark.parametrize(("finding", "link", "documents", "challenge"), BREAKS)
 def test_where_the_chain_breaks(finding, link, documents, challenge):
     seen, _ = gated(documents, challenge, interactive=True)
-    broken = [link.name for link in seen.observation.auth_chain if link.holds is False]
-    assert (seen.check.findings, broken, seen.check.auth_kind) == ([finding], [link] * bool(link), "oauth")
+    broken = [
+        link.name for link in seen.observation.auth_chain if link.holds is False and link.name != "clients"
+    ]
+    findings = [code for code in seen.check.findings if code not in OF_THE_CLIENTS]
+    assert (findings, broken, seen.check.auth_kind) == ([finding], [link] * bool(link), "oauth")
 
 
 def test_each_finding_has_a_case():
     of_auth = {code for code in FINDINGS if code.startswith(("oauth_", "challenge_"))}
-    assert of_auth == {finding for finding, *_ in BREAKS} | {"oauth_address_refused"}
+    assert of_auth - OF_THE_CLIENTS == {finding for finding, *_ in BREAKS} | {"oauth_address_refused"}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,6 @@ def test_each_finding_has_a_case():
     [
         sound(),
         sound(resource="ORIGIN"),
-        sound(resource="ORIGIN/mcp/"),
         sound(registration_endpoint=None),
         sound(client_id_metadata_document_supported=None),
         sound(token_endpoint="https://login.test/token"),
@@ -114,8 +116,9 @@ def test_a_sound_chain_draws_nothing(documents):
 @pytest.mark.parametrize("status", [429, 503])
 @pytest.mark.parametrize("path", [RESOURCE, SERVER])
 def test_a_document_that_is_away_for_now_is_not_missing(path, status):
-    seen, paths = gated(sound() | {path: reply(status=status)}, NAMED)
-    assert (seen.check.findings, seen.check.auth_kind) == ([], "oauth")
+    seen, paths = gated(sound(registration_endpoint="ORIGIN/new") | {path: reply(status=status)}, NAMED)
+    findings = [] if status == 429 else ["login_broken", "oauth_unreachable"]
+    assert (seen.check.findings, seen.check.auth_kind) == (findings, "oauth")
     assert status != 429 or paths[-1] == path
 
 

@@ -113,6 +113,46 @@ def test_a_login_that_is_asked_for_in_an_unusual_way_is_gated(answer, reason, fi
 
 
 @pytest.mark.parametrize(
+    "body",
+    [
+        '{"status": "error", "msg": "Unknown access token"}',
+        '{"status": "fail", "message": "API key not recognized"}',
+        '{"ok": false, "error": "token_revoked"}',
+        '{"ok": false, "error": "not_authed"}',
+        '{"success": false, "reason": "The API key has been disabled"}',
+        '{"success": 0, "message": "Token is empty"}',
+        '{"errcode": 40001, "errmsg": "access_token missing"}',
+        '{"code": 1002, "msg": "apikey does not exist", "data": null}',
+        '{"code": -1, "msg": "token无效"}',
+        '{"errorMessage": "Unrecognized credentials"}',
+        '{"error": true, "code": "InvalidToken"}',
+        '{"status": "error", "message": "Unknown token"}',
+        '{"msg": "Missing Authorization Header"}',
+    ],
+)
+def test_a_product_s_own_json_about_credentials_is_gated(body):
+    check = check_of(lambda asked: page(200, body) if asked.path == "/mcp" else page(404))
+    assert (check.outcome, check.findings) == ("gated", ["login_without_401"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"status": "error", "msg": "Unknown method"}',
+        '{"status": "error", "msg": "Unknown key jsonrpc"}',
+        '{"status": "error", "msg": "Unknown token at position 4"}',
+        '{"status": "error", "msg": "The upstream rejected our API key"}',
+        '{"status": "ok", "authentication": "disabled"}',
+        '{"code": 0, "msg": "ok", "hint": "An API key is required for writes"}',
+        '{"code": 200, "error": "", "auth": "API key required"}',
+        '{"errcode": 0, "errmsg": "ok", "note": "No API key is needed"}',
+    ],
+)
+def test_other_json_is_not_taken_for_a_login(body):
+    assert seen(page(200, body)) == ("down", "not_mcp")
+
+
+@pytest.mark.parametrize(
     ("answer", "reason"),
     [
         (error(-32700, 400, "Parse error: invalid token at 1"), "rpc_error"),

@@ -137,7 +137,7 @@ class Attempt:
 
         Without `urls`, the client searches the well-known paths of the resource's metadata.
         """
-        misses = []
+        misses: list[Stop] = []
         for url in resource_locations(self._endpoint) if urls is None else urls:
             page = await self._get(name, url)
             status = 302 if page.moved else page.status or 404
