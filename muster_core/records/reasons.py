@@ -103,7 +103,7 @@ REASONS = {
     ),
     "session_lost": Reason(
         "degraded",
-        "The server issued a session and then did not recognise it. The same happened with a second session.",
+        "The server issued a session and then did not recognise it.",
         "Share sessions between the server's instances, route each session to one instance, or run "
         "without sessions.",
     ),
@@ -329,6 +329,14 @@ REASONS = {
         "refusal. Deployments that have been shut down answer like this too.",
         "If a login would help, answer with 401. If a payment would, answer with 402 and the terms. "
         "Otherwise check the route, and let the MusterProbe user agent through the firewall.",
+    ),
+    "client_certificate_required": Reason(
+        "unmeasured",
+        "The server accepts only clients that show a TLS certificate (mutual TLS). Muster has none, so it "
+        "cannot tell whether an MCP server works behind that demand.",
+        "Give each client a certificate that the server trusts. If any MCP client should be able to "
+        "connect, make the client certificate optional and use a login instead.",
+        for_operator="To check the server, use a local proxy that adds the client certificate.",
     ),
     "intercepted": Reason(
         "unmeasured",

@@ -13,7 +13,7 @@ import httpx
 import msgspec
 
 from muster_core import __version__
-from muster_core.records.check import Check, ToolList
+from muster_core.records.check import PASSING, Check, ToolList
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.facts.evidence import keep_evidence
@@ -26,11 +26,13 @@ from workers.probe.judging.observation import Observation
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.logged_in import check_with_login
 from workers.probe.mcp.oauth_tokens import fetch_token, is_current
+from workers.probe.mcp.replicas import try_other_replicas
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import SLICE_BYTES
 from workers.probe.net.dialer import HTTP_1, Dialer
 from workers.probe.net.guard import is_allowed, one_spelling
+from workers.probe.net.ipv6 import Ipv6Test
 from workers.probe.net.lookup import ADDRESSES_TRIED, Lookup, look_up
 from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
@@ -197,7 +199,7 @@ class Prober:
             check.detail = failure.detail or None
             result = ProbeResult(check, None, CheckSummary(outcome=check.outcome, reason=check.reason))
         check, seen = result.check, result.seen
-        waited = others.waited if others else 0
+        waited = clock.untimed_seconds + (others.waited if others else 0)
         check.total_ms = round((time.perf_counter() - started - waited) * 1000)
         result.lag = clock.lag
         await self._witness.record_on(check)
@@ -307,7 +309,8 @@ class Prober:
         transport.expects_refusals = job.long_dead and not job.deep
         if job.tool_hash and not (job.deep or job.login or then or self._explains):
             exchange.reply_hasher = ReplyHasher(job.tool_hash, job.tool_seal)
-        sessions = Sessions(exchange, known_safe_to_end=job.leaves_session is False)
+        sessions = Sessions(exchange, known_safe_to_end=job.leaves_session is False, deep=job.deep)
+        origin = origin_of(exchange.url)
         try:
             try:
                 observation = await Detection(exchange, sessions, job.era, job.deep).run()
@@ -315,6 +318,10 @@ class Prober:
                     await check_with_login(exchange, observation, job.login)
                 if then and observation.outcome == "up" and exchange.retry_after is None:
                     await then(exchange, observation)
+                if job.deep:
+                    addresses = dialer.addresses_for_replicas(origin)
+                    with clock.untimed():
+                        await try_other_replicas(exchange, transport, observation, addresses)
             finally:
                 await sessions.end()
             await review_login(check, job, exchange, observation, others)
@@ -322,7 +329,12 @@ class Prober:
             await transport.aclose()
         blame_our_own_faults(observation, exchange)
         if job.deep and exchange.retry_after is None:
-            check.http2 = await dialer.agrees_to_http2(origin_of(exchange.url), clock.within(_HTTP2_SECONDS))
+            check.http2 = await dialer.agrees_to_http2(origin, clock.within(_HTTP2_SECONDS))
+            with clock.untimed():
+                if observation.outcome in PASSING and await Ipv6Test.finds_dead(dialer, origin, clock):
+                    observation.findings.add("dead_ipv6_address")
+        if origin in dialer.outdated_ciphers:
+            observation.findings.add("outdated_ciphers")
 
         check = msgspec.structs.replace(check, **msgspec.structs.asdict(dialer.facts))
         check.leaves_session = False if observation.era in ("modern", "sse") else sessions.left

@@ -27,6 +27,7 @@ from workers.explain.steps import OTHER_VERSION
 from workers.probe import NO_URL, OwnerHeaders, PipeProber, Pipes
 
 DESKTOP_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+_DESKTOP_FOLDER = "/"
 _DESKTOP_VARIABLES = ("HOME", "LOGNAME", "SHELL", "TERM", "USER")
 """The only environment variables, apart from PATH, that the official SDKs' clients pass to a server."""
 _SHORTEST_SECRET = 8
@@ -91,28 +92,41 @@ async def examine_program(
         if output.stray_stdout:
             findings.append(faults.finding("stdout_noise", "warning", output.stray_stdout))
         level = "warning" if desktop else "note"
-        findings += await _in_desktop_app(settings, program, path, secrets, level)
+        findings += await _in_desktop_app(settings, program, path, shell, secrets, level)
     explanation.review[:0] = findings
     check.findings = sorted([*check.findings, *(finding.code for finding in findings)])
     return conclude(Report(check, explanation, calls.extras), options, calls)
 
 
 async def _in_desktop_app(
-    settings: Settings, program: Program, path: str, secrets: OwnerHeaders, level: str
+    settings: Settings, program: Program, path: str, shell: dict[str, str], secrets: OwnerHeaders, level: str
 ) -> list[ShownFinding]:
-    """Start the server with only a desktop app's environment, and return findings for what goes wrong."""
+    """Start the server as a desktop app would, and return findings for what goes wrong.
+
+    Such an app passes on few environment variables, and starts the server in `/` unless its config names a
+    folder. If the server then exits, each of those two differences is tried alone to find the cause.
+    """
     findings, mask = [], Mask(NO_URL, secrets)
     if not _path_of(program, program.variables.get("PATH", DESKTOP_PATH)):
         findings.append(faults.finding("not_on_desktop_path", level, [mask.text(path)]))
     bare = {name: os.environ[name] for name in _DESKTOP_VARIABLES if name in os.environ}
-    run = Run()
-    start = partial(
-        running, program._replace(words=[path, *program.words[1:]]), bare | {"PATH": DESKTOP_PATH}, run
-    )
-    await PipeProber(start, settings.check_timeout, secrets).greet()
-    if (output := _output(run, mask)).exit_code:
-        names = [name for name in faults.variables_wanted(output.stderr) if name in os.environ]
-        findings.append(faults.finding("needs_shell_environment", level, names or output.stderr[-3:]))
+    bare["PATH"] = DESKTOP_PATH
+
+    async def failure(inherited: dict[str, str], folder: str | None) -> ProcessOutput | None:
+        moved, run = Program([path, *program.words[1:]], program.variables, folder), Run()
+        await PipeProber(partial(running, moved, inherited, run), settings.check_timeout, secrets).greet()
+        return _output(run, mask) if run.exit_code else None
+
+    if not (both := await failure(bare, program.folder or _DESKTOP_FOLDER)):
+        return findings
+    by_variables = both if program.folder else await failure(bare, None)
+    by_folder: ProcessOutput | None = both
+    if by_variables:
+        names = [name for name in faults.variables_wanted(by_variables.stderr) if name in os.environ]
+        findings.append(faults.finding("needs_shell_environment", level, names or by_variables.stderr[-3:]))
+        by_folder = None if program.folder else await failure(shell, _DESKTOP_FOLDER)
+    if by_folder:
+        findings.append(faults.finding("needs_working_folder", level, by_folder.stderr[-3:]))
     return findings
 
 

@@ -59,6 +59,11 @@ FAULTS = {
         "Put the variables that it needs, such as a key or PATH, under env in the server's entry in the "
         "app's config.",
     ),
+    "needs_working_folder": Fault(
+        "The server starts in this folder, but exits when it is started in /, as a desktop app may start it.",
+        "Use absolute paths in the command's arguments. In the server, find files from the program's own "
+        "location and not from the working folder.",
+    ),
 }
 
 _VARIABLE = re.compile(r"(?<![\w/.-])[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+(?![\w/-])|(?<=KeyError: ')[A-Z][A-Z0-9]+")

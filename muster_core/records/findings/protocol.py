@@ -13,6 +13,18 @@ OF_ANY_ANSWER = {
         "A POST was redirected with 301, 302 or 303, which the official clients do not follow.",
         "Publish the URL that the redirect leads to, or redirect with 307 or 308.",
     ),
+    "outdated_ciphers": Finding(
+        "warning",
+        "The server offers only TLS cipher suites that Python refuses by default, so the official Python "
+        "clients cannot connect.",
+        "Enable TLS 1.3, or an ECDHE suite with AES-GCM such as ECDHE-RSA-AES128-GCM-SHA256.",
+    ),
+    "dead_ipv6_address": Finding(
+        "note",
+        "The server works over IPv4, but its IPv6 address accepts no connection. Clients that try IPv6 "
+        "first are delayed, and those that have only IPv6 fail.",
+        "Listen on the IPv6 address and open the firewall for it, or remove the AAAA record.",
+    ),
     "slow_to_wake": Finding(
         "warning",
         'The server answered only when it was tried again, after a timeout or a "starting up" reply from '
@@ -32,6 +44,17 @@ OF_MCP = {
         'The server began to answer and then said "too many requests" (HTTP 429), so its tool list was '
         "not read.",
         "Raise the rate limit enough for the few requests that a client needs to connect.",
+    ),
+    "undeclared_tools": Finding(
+        "warning",
+        "The server has tools, but does not declare the tools capability, so apps never ask for them.",
+        'Add "tools": {} to the capabilities that the server announces.',
+    ),
+    "no_tools": Finding(
+        "note",
+        "The server declares the tools capability, but its list of tools is empty.",
+        "Register the tools before the server starts to answer. If it is meant to have none, leave the "
+        "capability out.",
     ),
     "incomplete_server_info": Finding(
         "warning",
@@ -61,6 +84,13 @@ OF_HANDSHAKES = {
         "warning",
         "The server did not recognise the first session that it issued, so the check had to start another.",
         "Share sessions between instances, or route each session to one instance.",
+    ),
+    "sessions_not_shared": Finding(
+        "warning",
+        "The server knew its session on one connection, but not on another. It probably has replicas that "
+        "each keep their own sessions, so clients fail whenever a request reaches another replica.",
+        "Run without sessions, keep them in a store that all replicas share, or route each session to one "
+        "replica.",
     ),
     "unknown_version": Finding(
         "warning",

@@ -121,7 +121,20 @@ def test_what_only_the_shell_gives_is_noted_and_no_secret_is_shown(tmp_path, mon
     found = report(["my-python", *PLAIN[1:], "key", "--token", "hunter2b"], "--verbose")
     assert places(found, "not_on_desktop_path") == [str(tmp_path / "my-python")]
     assert places(found, "needs_shell_environment") == ["NOTES_API_KEY"]
+    assert "needs_working_folder" not in found["findings"]
     assert found["process"]["stderr"] == ["using masked"] and "hunter2" not in json.dumps(found)
+
+
+@pytest.mark.parametrize("mode", [[], ["key"]])
+def test_a_server_that_needs_this_folder_is_noted(tmp_path, monkeypatch, mode):
+    (tmp_path / "server.py").symlink_to(PLAIN[-1])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NOTES_API_KEY", KEY)
+    found = report([*PLAIN[:-1], "server.py", *mode])
+    levels = {each["code"]: each["level"] for each in found["review"] if each["code"].startswith("needs_")}
+    expected = ["needs_working_folder", *["needs_shell_environment"] * len(mode)]
+    assert (found["outcome"], levels) == ("up", dict.fromkeys(expected, "note"))
+    assert "can't open file" in places(found, "needs_working_folder")[0]
 
 
 def test_a_crash_in_a_call_shows_stderr():
@@ -131,6 +144,7 @@ def test_a_crash_in_a_call_shows_stderr():
 
 def test_no_process_is_left_behind(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("muster.check.stdio.examining._DESKTOP_FOLDER", str(tmp_path))
     monkeypatch.setattr(process, "_GRACE_SECONDS", 0.2)
     before = set(psutil.Process().children())
     assert report([*PLAIN, "daemon", "stubborn"])["outcome"] == "up"

@@ -101,6 +101,8 @@ def http_sse(endpoint="/messages?session=1", refusal=None, accepted=None, tools=
             outbox.put(greeting(request, "2024-11-05"))
         elif request.method == "tools/list":
             outbox.put(tools(request))
+        elif request.method == "ping":
+            outbox.put(result(request))
         return accepted or reply(b"Accepted", 202, HTML)
 
     return answer

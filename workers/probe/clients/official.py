@@ -17,6 +17,8 @@ NOBODY: Clients = frozenset()
 
 ACCEPT_ENCODING = "gzip, deflate"
 """All four official clients ask for these compressions, so the probe does too."""
+NODE_CIPHERS = "@SECLEVEL=2:HIGH:!aNULL:!eNULL:!EXPORT:!DES:!RC4:!MD5:!PSK:!SRP:!CAMELLIA"
+"""These are the TLS 1.2 cipher suites that Node accepts by default. Python accepts only some of them."""
 NODE_HEADER_BYTES = 16 * 2**10
 PYTHON_2_EVENT_BYTES = 2**20
 TYPESCRIPT_REDIRECTS = 5
@@ -32,6 +34,7 @@ class Objection(NamedTuple):
 
 
 _BY_REASON = {
+    "tls_error": {"outdated_ciphers": (PYTHON, "the server has no TLS cipher suite that Python accepts")},
     "invalid_http": {
         "bare_lf": (TYPESCRIPT, "a header line ends in LF alone"),
         "control_character": (TYPESCRIPT, "a header holds a control character"),

@@ -23,6 +23,7 @@ def platform_and_cdn(
     seen = {vendor_of(decisive) if decisive else None}
     for labels in (name.lower().rstrip(".").split(".") for name in names):
         seen.update(_BY_DOMAIN.get(".".join(labels[-length:])) for length in (2, 3))
+        seen.add(_BY_DOMAIN.get(".".join([*labels[-4:-3], "*", *labels[-2:]])))
     # OAuth metadata may be on another host.
     for headers in (step.headers for step in steps if not step.name.startswith("oauth/")):
         seen.update(

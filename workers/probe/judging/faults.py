@@ -19,6 +19,12 @@ from workers.probe.steps.step import Step
 _ALREADY_INITIALIZED = re.compile(
     r"already (?:been )?(?:initiali[sz]ed|connected to a transport)", re.IGNORECASE
 )
+_NO_SESSION = re.compile("session|not initiali", re.IGNORECASE)
+_WANTS_CERTIFICATE = re.compile(
+    r"no required ssl certificate|client certificate (?:is )?required|requires a (?:\w+ ){0,2}client cert",
+    re.IGNORECASE,
+)
+_OTHER_WAY_IN = re.compile(r"\b(?:token|api.?key)\b", re.IGNORECASE)
 _CHANGING = re.compile(r"(?=[a-fA-F-]{0,36}[0-9])[0-9a-fA-F-]{16,}|[0-9-]{10}T[0-9:.]+Z?|[0-9]{7,}")
 _FINAL = ("host_rejected", "deployment_gone")
 _LONGEST_RETRY_AFTER = 86_400
@@ -37,6 +43,8 @@ def _fault(step: Step) -> tuple[str, str]:
             "…", without_credentials(step.error.message)
         )
     reason = step.status and who_refused(step, step.status)
+    if reason in (None, "unexplained_refusal", "login_required", "forbidden") and _wants_certificate(step):
+        reason = "client_certificate_required"
     if step.status and (reason or not step.succeeded):
         sender = f" from {vendor}" if (vendor := vendor_of(step)) else ""
         return reason or _by_status(step, step.status), f"HTTP {step.status}{sender}" + (said and f", {said}")
@@ -47,6 +55,13 @@ def _fault(step: Step) -> tuple[str, str]:
     if step.name == "initialize":
         return "not_mcp", "the result is not that of an MCP server"
     return "invalid_result", "the result lacks what was asked for"
+
+
+def _wants_certificate(step: Step) -> bool:
+    """Return whether the reply refuses us for lack of a client certificate, and offers no other way in."""
+    if step.status not in (400, 403, 496) or "www-authenticate" in step.headers:
+        return False
+    return bool(_WANTS_CERTIFICATE.search(step.text)) and not _OTHER_WAY_IN.search(step.text)
 
 
 def _by_status(step: Step, status: int) -> str:
@@ -171,9 +186,21 @@ def may_have_lost_session(step: Step) -> bool:
 
 def lost_session(step: Step) -> bool:
     """Return whether the reply clearly means that the server has forgotten our session."""
-    return may_have_lost_session(step) and (
-        step.status == 404 or bool(re.search("session|not initiali", step.text, re.IGNORECASE))
-    )
+    return may_have_lost_session(step) and (step.status == 404 or names_session(step))
+
+
+def names_session(step: Step) -> bool:
+    """Return whether the reply is a refusal whose words are about the session."""
+    failed = step.error is not None or (step.status or 0) >= 400
+    return failed and step.status != 429 and bool(_NO_SESSION.search(step.text))
+
+
+def disowns_session(step: Step) -> bool:
+    """Return whether the reply may come from a server that does not know our session, whatever its status.
+
+    This is a wider test than `lost_session`, so the same request must be seen to succeed elsewhere.
+    """
+    return may_have_lost_session(step) or step.status == 410 or names_session(step)
 
 
 def may_be_sse(initialize: Step) -> bool:

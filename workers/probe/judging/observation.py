@@ -63,6 +63,8 @@ class Observation(msgspec.Struct, kw_only=True):
     """This maps "tools", "prompts" and "resources" to their items, for each list that was read to its end."""
     call: Call | None = None
     """A function that sends further requests to the server, such as a tool call, until the session ends."""
+    call_in_session: Call | None = None
+    """A function that sends requests in the session that the server opened, or None if it opened none."""
     auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
     """This is True if OAuth metadata on another host was left unread because of that host's rate limit."""
@@ -82,12 +84,13 @@ class Observation(msgspec.Struct, kw_only=True):
     def clients(self) -> dict[str, str | None]:
         """Map each official client to why it cannot list the server's tools, or to None if it can.
 
-        A client is left out if the check did not show how that client would fare.
+        A client is left out if the check did not show how that client would fare, or if that depends on
+        which replica the client meets.
         """
         if self.outcome not in ("up", "degraded") or (self.problem and self.problem.reason in _OF_THE_LOGIN):
             return {}
         known: dict[str, str | None] = {}
-        if "throttled" not in self.findings:
+        if self.findings.isdisjoint(("throttled", "sessions_not_shared")):
             known |= dict.fromkeys(
                 CLIENTS if self.era != "modern" or self.both_eras_tried else MODERN_CLIENTS
             )
@@ -142,6 +145,7 @@ class Observation(msgspec.Struct, kw_only=True):
         modern = (PYTHON_2 - self.failed_at_opening) | (TYPESCRIPT_2 & older.failed_at_opening)
         stopped = {name: why for name in CLIENTS if (why := (new if name in modern else old).get(name))}
         self.objections, self.both_eras_tried = stopped, True
+        self.call_in_session = older.call_in_session
         self.findings.discard("some_clients_fail")
         if len(stopped) < len(CLIENTS):
             self.call = older.call if self.problem else self.call

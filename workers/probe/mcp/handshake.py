@@ -11,7 +11,7 @@ from muster_core.records.check import Era
 from workers.probe.clients import versions
 from workers.probe.judging import faults
 from workers.probe.judging.observation import Observation
-from workers.probe.mcp.lists import EXTRA_SECONDS, count_extras, list_tools
+from workers.probe.mcp.lists import EXTRA_SECONDS, count_extras, list_tools, look_for_undeclared_tools
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.sending.exchange import Exchange, Headers
 from workers.probe.steps.failure import Failure
@@ -60,7 +60,8 @@ class Handshake:
         """Complete the handshake after a successful `initialize`, and list the tools.
 
         If the server seems to have lost the session, a new one is opened once, as a client would do. With
-        `deep`, the server's prompts and resources are counted too.
+        `deep`, the server's prompts and resources are counted too, and it is asked for tools even if it
+        declares none.
         """
         observation = await self._use_session(initialize)
         if (
@@ -80,6 +81,7 @@ class Handshake:
                 observation.problem = Failure("session_lost", observation.problem.detail)
         if deep:
             await count_extras(self.exchange, self.call, observation)
+            await look_for_undeclared_tools(self.exchange, self.call, observation)
         return observation
 
     async def add_to(self, modern: Observation, initialize: Step) -> None:
@@ -128,6 +130,8 @@ class Handshake:
         observation.read(notification)
         if observation.declares("tools"):
             await list_tools(self.exchange, self.call, observation, None, until)
+        if observation.problem is None and (observation.session_issued or self.era == "sse"):
+            observation.call_in_session = self.call
         return observation
 
     def _describe(self, initialize: Step) -> Observation:

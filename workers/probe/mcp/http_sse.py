@@ -78,7 +78,10 @@ class HttpSse(Handshake):
         if faults.initialized(initialize):
             observation = await self.finish(initialize, deep)
         else:
-            observation.fail_at(initialize).spoke = True
+            problem = faults.fault(initialize)
+            if faults.lost_session(initialize) and faults.names_session(initialize):
+                problem.reason = "session_lost"
+            observation.fail(problem, initialize).spoke = True
         observation.read(stream)
         observation.framing = "sse"
         return observation

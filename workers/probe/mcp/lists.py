@@ -35,13 +35,35 @@ async def list_tools(
     first = first or await call("tools/list", {}, until)
     observation.first_page = first.result if answered(first) else None
     await _walk(exchange, call, observation, "tools", first, limits.PAGES, until)
+    count = observation.counts.get("tools")
+    if count == 0 and observation.declares("tools"):
+        observation.findings.add("no_tools")
+    elif count and observation.description and not observation.declares("tools"):
+        observation.findings.add("undeclared_tools")
+
+
+async def look_for_undeclared_tools(exchange: Exchange, call: Call, observation: Observation) -> None:
+    """Ask a server that declares no tools for its list, and add a warning if it has some after all.
+
+    The tools are not recorded, because neither a client nor a routine check would see them.
+    """
+    if observation.declares("tools") or observation.problem or exchange.retry_after is not None:
+        return
+    step = await call("tools/list", {}, _time_for_an_extra(exchange))
+    if answered(step) and step.result and step.result.page and step.result.page.keys:
+        observation.findings.add("undeclared_tools")
+
+
+def _time_for_an_extra(exchange: Exchange) -> float:
+    """Return the time by which a request that the check could do without must be answered."""
+    return exchange.clock.within(min(EXTRA_SECONDS, exchange.clock.remaining / 3))
 
 
 async def count_extras(exchange: Exchange, call: Call, observation: Observation) -> None:
     """Count the server's prompts and resources. A failure here does not change the check's outcome."""
     for kind in ("prompts", "resources"):
         if observation.declares(kind) and observation.problem is None and exchange.retry_after is None:
-            until = exchange.clock.within(min(EXTRA_SECONDS, exchange.clock.remaining / 3))
+            until = _time_for_an_extra(exchange)
             aside = Observation()
             await _walk(
                 exchange, call, aside, kind, await call(f"{kind}/list", {}, until), limits.EXTRA_PAGES, until

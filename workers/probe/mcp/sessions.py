@@ -3,16 +3,22 @@
 A session is ended with DELETE, even if the request that opened it failed. The one exception is a server that
 may run the Python SDK 1.8.0 to 1.9.4. DELETE breaks those for all their clients, so their sessions are left
 open.
+
+If a server's replicas do not share their sessions, only one of them can end a session. A DELETE that another
+replica refuses is therefore sent again, on a new connection.
 """
 
 import re
 
 from workers.probe.clients import versions
+from workers.probe.judging.faults import disowns_session
 from workers.probe.sending.exchange import POST_HEADERS, Exchange, Headers
 from workers.probe.steps.step import Step
 
 _DELETE_SECONDS = 2
 _MOST_SESSIONS = 16
+_REPEATS, _DEEP_REPEATS = 3, 16
+"""A routine and a deep check repeat at most this many DELETEs, in search of the right replicas."""
 _PYTHON_SESSION = re.compile(r"[0-9a-f]{32}")
 
 
@@ -30,7 +36,7 @@ def may_end(session: str, version: str | None) -> bool:
 class Sessions:
     """Finds the sessions that were opened during one check, and ends them."""
 
-    def __init__(self, exchange: Exchange, known_safe_to_end: bool = False) -> None:
+    def __init__(self, exchange: Exchange, known_safe_to_end: bool = False, deep: bool = False) -> None:
         """Prepare to end the MCP sessions that the server opens for the requests in `exchange`.
 
         DELETE crashes some old servers. `known_safe_to_end` says that an earlier check found it to be safe
@@ -43,6 +49,7 @@ class Sessions:
         """
         self._exchange = exchange
         self._known_safe_to_end = known_safe_to_end
+        self._repeats = _DEEP_REPEATS if deep else _REPEATS
         self._final_deadline = exchange.clock.deadline
         self._reserved_seconds = min(0.5, exchange.clock.timeout / 20)
 
@@ -74,11 +81,19 @@ class Sessions:
         # No time was kept back for a session whose handshake never finished.
         clock.deadline = max(self._final_deadline, clock.now() + self._reserved_seconds)
         until = clock.within(_DELETE_SECONDS)
-        for done, session in enumerate(to_end):
-            step, share = Step("delete"), (until - clock.now()) / min(2, len(to_end) - done)
+        repeats = self._repeats if any(map(_disowned, exchange.steps)) else 0
+        if repeats:
+            until = clock.within(2 * _DELETE_SECONDS)
+        while to_end:
+            step, share = Step("delete"), (until - clock.now()) / min(2, len(to_end))
+            session = to_end.pop(0)
             async with exchange.bounded(step, clock.within(share)):
                 named = headers | {"Mcp-Session-Id": session}
                 exchange.release(step, await exchange.send(step, "DELETE", exchange.url, named))
+            if repeats and _may_be_elsewhere(session, exchange.steps):
+                # The refusal closes the connection, so the next try may reach another replica.
+                repeats -= 1
+                to_end.insert(0, session)
         clock.deadline = self._final_deadline
 
 
@@ -94,6 +109,24 @@ def _still_open(steps: list[Step]) -> list[str]:
     ended = {step.request.headers.get("mcp-session-id") for step in steps if step.request and _deletes(step)}
     given = dict.fromkeys(step.headers["mcp-session-id"] for step in giving)
     return [session for session in given if session not in ended][:_MOST_SESSIONS]
+
+
+def _disowned(step: Step) -> str | None:
+    """Return the session that the request named, if the server did not seem to know it."""
+    session: str | None = step.request.headers.get("mcp-session-id") if step.request else None
+    return session if session and disowns_session(step) else None
+
+
+def _may_be_elsewhere(session: str, steps: list[Step]) -> bool:
+    """Return whether the last step, a DELETE of this session, may have been refused by the wrong replica.
+
+    A session that came with a refusal is ended on that refusal's connection, and its server has often dropped
+    it already. It is sought elsewhere only if requests went astray even on their session's own connection.
+    """
+    if not _disowned(steps[-1]):
+        return False
+    used = any(_disowned(step) == session and not _deletes(step) for step in steps)
+    return used or any(_disowned(step) not in (None, session) and step.name != "ping" for step in steps)
 
 
 def _deletes(step: Step) -> bool:

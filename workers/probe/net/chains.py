@@ -15,6 +15,7 @@ each connection a session store of its own.
 
 import ssl
 import time
+from datetime import datetime
 from functools import cache, lru_cache
 from hashlib import sha256
 from typing import NamedTuple
@@ -23,7 +24,7 @@ import certifi
 import rtls
 
 from muster_core.records.jobs import Job, KnownChains
-from workers.probe.net.tls import TlsConnection, certificate_time
+from workers.probe.net.tls import TlsConnection
 from workers.probe.steps.failure import Failure
 
 MOST_CHAINS = 6
@@ -40,7 +41,7 @@ _NO_CHECK_TIME = 0x200000  # X509_V_FLAG_NO_CHECK_TIME
 
 class _Issuer(NamedTuple):
     certificate: str
-    ends: float
+    ends: datetime
     """At this time the issuer's certificate, or one of those above it up to the root, expires."""
 
 
@@ -80,15 +81,18 @@ class Chains:
 
     def rustls_context(self, protocols: tuple[str, ...]) -> ssl.SSLContext | None:
         """Return a context that trusts only this endpoint's issuers, or None if OpenSSL is to be used."""
-        issuers = frozenset(self._repeatable().values())
+        issuers = frozenset(issuer.certificate for issuer in self._repeatable().values())
         allowed = self.may_use_rustls and not self._awaits_openssl
         return _trusting_only(issuers, protocols) if issuers and allowed else None
 
     def repeats(self, connection: TlsConnection) -> bool:
-        """Return whether OpenSSL has accepted the very chain that rustls was just shown."""
-        if repeated := _hash_of(connection) in self._repeatable():
-            self._misses = 0
-        return repeated
+        """Return whether OpenSSL has accepted the very chain that rustls was just shown.
+
+        If so, the connection is given that chain's expiry.
+        """
+        if issuer := self._repeatable().get(_hash_of(connection)):
+            self._misses, connection.expires_at = 0, min(connection.tls.ends, issuer.ends)
+        return issuer is not None
 
     def give_up_rustls(self) -> None:
         """Use OpenSSL for the rest of this check, and count one more check in which rustls had to give up."""
@@ -100,8 +104,7 @@ class Chains:
         above = connection.issuers()
         key = sha256("".join(each.public_bytes() for each in above).encode()).digest()[:_ISSUER_BYTES]
         if (self.ca_file, key) not in _issuers:
-            ends = min(certificate_time(each.get_info()["notAfter"]).timestamp() for each in above)
-            _issuers[self.ca_file, key] = _Issuer(above[0].public_bytes(), ends)
+            _issuers[self.ca_file, key] = _Issuer(above[0].public_bytes(), connection.issuers_end())
         newest_first = dict.fromkeys([key + _hash_of(connection), *self._fingerprints])
         self._fingerprints = tuple(newest_first)[:MOST_CHAINS]
 
@@ -112,24 +115,31 @@ class Chains:
         """
         self._fingerprints = ()
 
-    def _repeatable(self) -> dict[bytes, str]:
+    def _repeatable(self) -> dict[bytes, _Issuer]:
         """Return the certificate chains for which rustls may be used, because OpenSSL has accepted them.
 
-        The result maps each chain's hash to its issuer's certificate. A chain is left out if this process has
-        not verified its issuer, or if the issuer has expired.
+        The result maps each chain's hash to its issuer. A chain is left out if this process has not
+        verified its issuer, or if the issuer has expired.
         """
         return {
-            fingerprint[_ISSUER_BYTES:]: issuer.certificate
+            fingerprint[_ISSUER_BYTES:]: issuer
             for fingerprint in self._fingerprints
             if (issuer := _issuers.get((self.ca_file, fingerprint[:_ISSUER_BYTES])))
-            and time.time() < issuer.ends
+            and time.time() < issuer.ends.timestamp()
         }
 
 
 @cache
-def openssl_context(ca_file: str, check_dates: bool, protocols: tuple[str, ...]) -> ssl.SSLContext:
-    """Return an OpenSSL context that trusts certifi's roots and the operator's `ca_file`, if there is one."""
+def openssl_context(
+    ca_file: str, check_dates: bool, protocols: tuple[str, ...], ciphers: str = ""
+) -> ssl.SSLContext:
+    """Return an OpenSSL context that trusts certifi's roots and the operator's `ca_file`, if there is one.
+
+    It offers Python's default cipher suites, unless `ciphers` names others.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if ciphers:
+        context.set_ciphers(ciphers)
     context.verify_flags |= 0 if check_dates else _NO_CHECK_TIME
     context.set_alpn_protocols(protocols)
     try:

@@ -17,6 +17,9 @@ _PEER_LEFT = (ConnectionError, TimeoutError)
 class Connection:
     """Wraps a connected socket. A `receive` may be cancelled and called again without losing data."""
 
+    quirks: tuple[str, ...] = ()
+    """These name the oddities of the connection itself that some official client does not accept."""
+
     def __init__(self, sock: socket.socket) -> None:
         self.first_byte_at: float | None = None
         self._sock = sock

@@ -17,6 +17,7 @@ import msgspec
 
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.setting_values import Network
+from workers.probe.clients.official import NODE_CIPHERS
 from workers.probe.net.chains import Chains, openssl_context
 from workers.probe.net.connection import Connection, writable
 from workers.probe.net.guard import is_allowed
@@ -34,6 +35,7 @@ _PATIENCE_SECONDS = 1.5
 Some servers never answer rustls's first message, which is long because it holds a post-quantum key.
 """
 HTTP_1, _HTTP_2 = ("http/1.1",), ("h2", "http/1.1")
+_NO_SHARED_CIPHER = ("alert handshake failure", "alert insufficient security")
 _CLOCK_TOLERANCE = timedelta(minutes=1)
 
 
@@ -86,11 +88,31 @@ class Dialer:
         self._true_time = datetime.now(UTC) - clock_error if abs(clock_error) > _CLOCK_TOLERANCE else None
         self._addresses: dict[str, list[str]] = {}
         self._dialled = False
+        self.outdated_ciphers: set[Origin] = set()
+        """These origins share a cipher suite with Node, but none with Python."""
 
-    async def dial(self, origin: Origin, step: Step) -> Connection:
+    def addresses_of(self, origin: Origin) -> list[str]:
+        """Return the origin's addresses that the check may use, beginning with the one in use."""
+        _, host, port = origin
+        trusted = self._trusted and self._trusted[1:] == (host, port)
+        known = self._addresses.get(host, [])
+        allowed = [address for address in known if trusted or is_allowed(address, self._networks)]
+        return allowed[:ADDRESSES_TRIED]
+
+    def addresses_for_replicas(self, origin: Origin) -> list[str]:
+        """Return the addresses at which a client might go on with its session, with the one in use last.
+
+        They are all of one IP version. Over the other version we would have another address ourselves, and a
+        balancer that keeps each client with one replica would take us for another client.
+        """
+        known = self.addresses_of(origin)
+        return [address for address in known[1:] if (":" in address) == (":" in known[0])] + known[:1]
+
+    async def dial(self, origin: Origin, step: Step, only: str | None = None) -> Connection:
         """Return a new connection to the origin, with TLS if it is https.
 
         `step.waiting_for` follows the progress, so that a timeout can be put down to DNS, connecting or TLS.
+        `only` picks one of the host's addresses, and otherwise the first that accepts is used.
         """
         scheme, host, port = origin
         facts = ConnectionFacts() if self._dialled else self.facts
@@ -99,9 +121,8 @@ class Dialer:
             self._openssl(HTTP_1)  # Unreadable roots are our fault, and must show before any of the server's.
 
         step.waiting_for = "dns"
-        addresses = await self._resolve(host, facts)
-        if not (self._trusted and self._trusted[1:] == (host, port)):
-            addresses = [address for address in addresses if is_allowed(address, self._networks)]
+        await self._resolve(host, facts)
+        addresses = [address for address in self.addresses_of(origin) if only in (None, address)]
         if not addresses and self._public_only:
             facts.cname = facts.ipv6 = None
             raise Failure("address_refused", "it does not lead to a public address")
@@ -111,9 +132,10 @@ class Dialer:
         step.waiting_for = "connect"
         # A dead server's address is kept too, since it tells whether the server is an internal one.
         facts.address, started = addresses[0], time.perf_counter()
-        address, sock = await _connect_any(addresses[:ADDRESSES_TRIED], port)
+        address, sock = await connect_any(addresses, port)
         facts.address, facts.connect_ms = address, round((time.perf_counter() - started) * 1000)
-        self._addresses[host].sort(key=lambda known: known != address)
+        if not only:
+            self._addresses[host].sort(key=lambda known: known != address)
 
         if scheme != "https":
             return Connection(sock)
@@ -123,7 +145,7 @@ class Dialer:
         except BaseException:
             self.chains.forget()
             raise
-        facts.tls_ms, facts.certificate_expires_at = connection.handshake_ms, connection.tls.ends
+        facts.tls_ms, facts.certificate_expires_at = connection.handshake_ms, connection.expires_at
         facts.tls_version, facts.certificate_issuer = connection.tls.version, connection.tls.issuer
         return connection
 
@@ -152,7 +174,8 @@ class Dialer:
         connection.
         """
         _, host, port = origin
-        if not self._true_time and (rustls := self.chains.rustls_context(protocols)):
+        outdated = origin in self.outdated_ciphers
+        if not (self._true_time or outdated) and (rustls := self.chains.rustls_context(protocols)):
             with suppress(Failure, OSError, ValueError):
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     connection = await self._shake_hands(sock, rustls, host)
@@ -161,25 +184,50 @@ class Dialer:
                 connection.close()
             self.chains.give_up_rustls()
             _, sock = await _connect(address, port)
-        connection = await self._shake_hands(sock, self._openssl(protocols), host)
-        if not self._true_time:
+        connection = await self._shake_hands_with_openssl(sock, origin, address, protocols)
+        connection.expires_at = min(connection.tls.ends, connection.issuers_end())
+        if origin in self.outdated_ciphers:
+            connection.quirks = ("outdated_ciphers",)
+        elif not self._true_time:
             self.chains.remember(connection)
-        elif not connection.tls.begins <= self._true_time <= connection.tls.ends:
+        if self._true_time and not connection.tls.begins <= self._true_time <= connection.expires_at:
             connection.close()
             if self._true_time < connection.tls.begins:
                 raise Failure("certificate_not_yet_valid", "certificate is not yet valid")
             raise Failure("certificate_expired", "certificate has expired")
         return connection
 
-    def _openssl(self, protocols: tuple[str, ...]) -> ssl.SSLContext:
-        return openssl_context(self.chains.ca_file, not self._true_time, protocols)
+    async def _shake_hands_with_openssl(
+        self, sock: socket.socket, origin: Origin, address: str, protocols: tuple[str, ...]
+    ) -> TlsConnection:
+        """Make the handshake with Python's cipher suites, and if the server refuses those, with Node's."""
+        _, host, port = origin
+        if origin in self.outdated_ciphers:
+            return await self._shake_hands(sock, self._openssl(protocols, NODE_CIPHERS), host)
+        try:
+            return await self._shake_hands(sock, self._openssl(protocols), host)
+        except (Failure, ssl.SSLError) as error:
+            refusal = failure_of(error)
+        # Some servers close the connection instead of sending an alert.
+        if refusal.reason != "connection_reset" and not refusal.detail.endswith(_NO_SHARED_CIPHER):
+            raise refusal
+        _, sock = await _connect(address, port)
+        connection = await self._shake_hands(sock, self._openssl(protocols, NODE_CIPHERS), host)
+        if any(suite["name"] == connection.cipher() for suite in self._openssl(protocols).get_ciphers()):
+            connection.close()
+            raise refusal  # Python has this suite too, so the first handshake failed for another reason.
+        self.outdated_ciphers.add(origin)
+        return connection
+
+    def _openssl(self, protocols: tuple[str, ...], *ciphers: str) -> ssl.SSLContext:
+        return openssl_context(self.chains.ca_file, not self._true_time, protocols, *ciphers)
 
     async def _shake_hands(self, sock: socket.socket, context: ssl.SSLContext, host: str) -> TlsConnection:
         connection = TlsConnection(sock, context, host, self.chains.give_up_rustls)
         await connection.shake_hands()
         return connection
 
-    async def _resolve(self, host: str, facts: ConnectionFacts) -> list[str]:
+    async def _resolve(self, host: str, facts: ConnectionFacts) -> None:
         if host not in self._addresses:
             lookup = self._lookup
             if not lookup or lookup.host != host:
@@ -190,10 +238,9 @@ class Dialer:
             if facts is self.facts and lookup.dns_ms is not None:
                 self.cnames, facts.cname = lookup.cnames, lookup.cnames[-1] if lookup.cnames else None
                 facts.ipv6 = any(":" in address for address in lookup.addresses)
-        return self._addresses[host]
 
 
-async def _connect_any(addresses: list[str], port: int) -> tuple[str, socket.socket]:
+async def connect_any(addresses: list[str], port: int) -> tuple[str, socket.socket]:
     """Connect to the first of the addresses that accepts, and return the address and the socket.
 
     Each attempt gets a short head start before the next one begins, and keeps running alongside it.

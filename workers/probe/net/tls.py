@@ -24,6 +24,9 @@ _MOST_BYTES_WITHOUT_PLAINTEXT = 60_000
 
 rustls buffers only 64 KiB of an unfinished message, and its Python binding, rtls, hangs if given more.
 """
+_HANDSHAKE_RECORD, _ENCRYPTED_RECORD, _CERTIFICATE_MESSAGE = 22, 23, b"\x0b"
+_FINISHED_BYTES = (53, 69)
+"""These are the sizes of TLS 1.3's encrypted Finished message, with SHA-256 and with SHA-384."""
 _MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
 _LAST_DATE = datetime(2299, 12, 31, 23, 59, 59, tzinfo=UTC)
@@ -60,6 +63,8 @@ class TlsConnection(Connection):
 
     tls: Tls
     handshake_ms: int
+    expires_at: datetime
+    """The earliest expiry in the verified chain of certificates. It is set once the chain is accepted."""
 
     def __init__(
         self, sock: socket.socket, context: ssl.SSLContext, host: str, give_up_rustls: Callable[[], None]
@@ -72,10 +77,13 @@ class TlsConnection(Connection):
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._session: Any = None
         self._unread = bytearray()
+        self._last_flight = b""
         self._left_of_record = 0
         self._fed_since_plaintext = 0
         self._ended = False
         self._rekeyed = False
+        self._withheld_certificate = False
+        """Whether the server has asked for a client certificate, and has not yet gone on without one."""
         self._error: OSError | None = None
 
     async def shake_hands(self) -> None:
@@ -87,7 +95,7 @@ class TlsConnection(Connection):
         try:
             self._session = self._context.wrap_bio(self._incoming, self._outgoing, server_hostname=self.host)
             while not self._has_shaken_hands():
-                await self._write(self._outgoing.read())
+                await self._write(self._next_flight())
                 await self._readable()
                 if (data := super()._read()) == b"":
                     raise Failure("connection_reset", "closed during the TLS handshake")
@@ -97,10 +105,14 @@ class TlsConnection(Connection):
             # rustls would never deliver, or if rustls has refused to renegotiate.
             if self._by_rustls and (self._session.pending() or self._incoming.pending or self._has_refused()):
                 raise Undecided
-        except BaseException:
+            self._withheld_certificate = False
+            self._last_flight = self._next_flight()
+        except BaseException as error:
             with suppress(OSError):
                 self._sock.send(self._outgoing.read())  # the alert that tells the server why
             self.close()
+            if isinstance(error, Failure | ssl.SSLError):
+                self._raise_if_certificate_wanted(error)
             raise
         self.handshake_ms = round((time.perf_counter() - started) * 1000)
 
@@ -115,6 +127,14 @@ class TlsConnection(Connection):
         verified: list[Any] = self._session._sslobj.get_verified_chain()
         return verified[1:] or verified
 
+    def issuers_end(self) -> datetime:
+        """Return the time at which the first of the certificates from `issuers` expires."""
+        return min(certificate_time(each.get_info()["notAfter"]) for each in self.issuers())
+
+    def cipher(self) -> str:
+        """Return OpenSSL's name for the agreed cipher suite."""
+        return str(self._session.cipher()[0])
+
     def close(self) -> None:
         super().close()
         # A session is large, and an unfinished response holds this connection until a collection.
@@ -124,7 +144,7 @@ class TlsConnection(Connection):
         return super().is_idle() and not self._rekeyed
 
     async def send(self, data: bytes) -> None:
-        sealed = b""
+        sealed, self._last_flight = self._last_flight, b""
         while data and self._session and not self._ended:
             data = data[self._session.write(data[:_RECORD_BYTES]) :]
             sealed += self._outgoing.read()
@@ -135,6 +155,22 @@ class TlsConnection(Connection):
             self.first_byte_at = time.perf_counter() if early else None
             return early
         return await super().receive()
+
+    def _next_flight(self) -> bytes:
+        """Return our next handshake messages, and note whether they say that we have no certificate."""
+        flight = self._outgoing.read()
+        self._withheld_certificate |= _answers_certificate_request(flight)
+        return flight
+
+    def _raise_if_certificate_wanted(self, error: Exception | None) -> None:
+        """Raise a `Failure` if the server has ended the connection because we gave it no certificate.
+
+        `error` is what ended the connection, or None for a plain close. Servers refuse with various alerts,
+        and some with none, so what counts is that the refusal is the next thing that the server did.
+        """
+        refused = not isinstance(error, ssl.SSLError) or "ALERT" in (getattr(error, "reason", None) or "")
+        if self._withheld_certificate and refused:
+            raise Failure("client_certificate_required", "the TLS handshake asks for a client certificate")
 
     def _has_shaken_hands(self) -> bool:
         """Give the library what has arrived, and return whether the handshake is complete."""
@@ -174,6 +210,8 @@ class TlsConnection(Connection):
                     self._rekeyed = True
                     with suppress(OSError):
                         self._sock.send(self._outgoing.read())
+                if not self._left_of_record:
+                    self._withheld_certificate = False  # a whole record, such as a ticket, was no alert
         except ssl.SSLZeroReturnError:
             self._ended = True
         except OSError as error:
@@ -182,8 +220,12 @@ class TlsConnection(Connection):
                 self._give_up_rustls()
         if plain := b"".join(parts):
             return plain
+        if self._error and self._by_rustls and not self.first_byte_at:
+            raise Undecided
+        if self._error or self._ended:
+            self._raise_if_certificate_wanted(self._error)
         if self._error:
-            raise Undecided if self._by_rustls and not self.first_byte_at else self._error
+            raise self._error
         return b"" if self._ended else None
 
     def _has_refused(self) -> bool:
@@ -214,6 +256,22 @@ class TlsConnection(Connection):
             raise BeyondRustls
         del unread[:end]
         return True
+
+
+def _answers_certificate_request(flight: bytes) -> bool:
+    """Return whether our handshake messages include the empty certificate that a server has asked for.
+
+    Neither TLS library reports such a request. In TLS 1.2 our answer can be read on the wire. In TLS 1.3 it
+    is encrypted, but makes our last messages longer than the Finished message alone.
+    """
+    if flight[:1] == bytes([_HANDSHAKE_RECORD]):
+        return flight[_HEADER_BYTES:].startswith(_CERTIFICATE_MESSAGE)
+    encrypted = 0
+    while flight:
+        size = int.from_bytes(flight[3:_HEADER_BYTES])
+        encrypted += size if flight[0] == _ENCRYPTED_RECORD else 0
+        flight = flight[_HEADER_BYTES + size :]
+    return encrypted not in (0, *_FINISHED_BYTES)
 
 
 def _plaintext(session: ssl.SSLObject) -> bytes:

@@ -5,7 +5,8 @@ A connection is reused within a check, but never by another check.
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import httpx
 
@@ -38,6 +39,9 @@ class Transport(httpx.AsyncBaseTransport):
         self._dialer = dialer
         self._connections: list[Connection] = []
         self._released: dict[Origin, RawResponse] = {}
+        self._by_session: dict[str, RawResponse] = {}
+        """These refusals came with a session. Each one's connection leads to the replica that holds it."""
+        self._address: str | None = None
         self._cookie_bytes = 0
         self._cookies_left = limits.COOKIES
 
@@ -53,11 +57,12 @@ class Transport(httpx.AsyncBaseTransport):
             # A tool must not run twice. A request may be sent again after a failure with rustls or on a
             # reused connection, so a tool call gets a new connection with OpenSSL.
             self._dialer.chains.may_use_rustls = False
-        elif (earlier := self._released.pop(origin, None)) and await self._reusable(earlier):
+        elif earlier := await self._to_reuse(request, origin):
             connection = earlier.connection
             try:
                 incoming = await self._ask(connection, message, step)
-                if _may_be_garbled(earlier, incoming):
+                already_ended = (request.method, incoming.status) == ("DELETE", 404)
+                if _may_be_garbled(earlier, incoming) and not already_ended:
                     connection.close()
                     incoming = None
             except Undecided:
@@ -67,12 +72,13 @@ class Transport(httpx.AsyncBaseTransport):
                 if connection.first_byte_at and failure.reason != "invalid_http":
                     raise
         while incoming is None:
-            connection = await self._dialer.dial(origin, step)
+            connection = await self._dialer.dial(origin, step, self._address)
             self._connections.append(connection)
             # If the server wants what rustls lacks, such as a second handshake, the next dial uses OpenSSL.
             with suppress(Undecided):
                 incoming = await self._ask(connection, message, step)
 
+        incoming.quirks += incoming.connection.quirks
         self._cookie_bytes += sum(map(len, incoming.cookies))
         cookies = incoming.cookies[: self._cookies_left] if self._cookie_bytes <= limits.HEADER_BYTES else []
         self._cookies_left -= len(cookies)
@@ -83,14 +89,33 @@ class Transport(httpx.AsyncBaseTransport):
             extensions={"incoming": incoming, "reason_phrase": b""},
         )
 
-    def release(self, url: httpx.URL, incoming: RawResponse) -> None:
+    def release(self, request: httpx.Request, incoming: RawResponse) -> None:
         """Offer a response's connection for reuse, once the caller has finished with the response."""
-        origin = origin_of(url)
-        if earlier := self._released.get(origin):
+        origin, session = origin_of(request.url), incoming.headers.get("mcp-session-id")
+        if earlier := self._released.pop(origin, None):
             earlier.connection.close()
-        self._released[origin] = incoming
+        refused = incoming.status >= 400 and not self.expects_refusals
+        if session and refused and incoming.reusable and "mcp-session-id" not in request.headers:
+            self._by_session[session] = incoming
+        else:
+            self._released[origin] = incoming
         # An unfinished response is in a reference cycle, which must not hold on to large headers.
         incoming.headers = {name: incoming.headers[name] for name in _FRAMING if name in incoming.headers}
+
+    @contextmanager
+    def new_connection(self, address: str) -> Iterator[None]:
+        """Send the block's requests on a new connection to this IP address, and close it afterwards.
+
+        The check's earlier connections stay open, and later requests use them again.
+        """
+        kept, known = self._released, len(self._connections)
+        self._released, self._address = {}, address
+        try:
+            yield
+        finally:
+            self._released, self._address = kept, None
+            for connection in self._connections[known:]:
+                connection.close()
 
     async def aclose(self) -> None:
         for connection in self._connections:
@@ -110,6 +135,15 @@ class Transport(httpx.AsyncBaseTransport):
             if self.first_byte_ms is None and connection.first_byte_at:
                 self.first_byte_ms = round((connection.first_byte_at - sent_at) * 1000)
         return incoming
+
+    async def _to_reuse(self, request: httpx.Request, origin: Origin) -> RawResponse | None:
+        """Return the earlier response whose connection can take this request, or None if there is none."""
+        if request.method == "DELETE":
+            opener = self._by_session.pop(request.headers.get("mcp-session-id", ""), None)
+            if opener and opener.connection.is_idle():
+                return opener
+        earlier = self._released.pop(origin, None)
+        return earlier if earlier and await self._reusable(earlier) else None
 
     async def _reusable(self, incoming: RawResponse) -> bool:
         """Return whether the response's connection can take another request, and close it if not."""

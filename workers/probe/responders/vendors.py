@@ -41,7 +41,10 @@ class Vendor(NamedTuple):
     marks: str = ""
     """The vendor adds these headers to its replies. Each is a name or `name=text`, with + for a space."""
     domains: str = ""
-    """A host is served by this vendor if its name, or one of its CNAMEs, is under one of these domains."""
+    """A host is served by this vendor if its name, or one of its CNAMEs, is under one of these domains.
+
+    A domain has two or three labels, or is like `ecs.*.on.aws`, where the star stands for a cloud's region.
+    """
     blocked: Sequence[Sign] = ()
     """These patterns match the vendor's reply to a client that it blocks."""
     gone: Sequence[Sign] = ()
@@ -173,10 +176,16 @@ VENDORS = {
     "google-cloud": Vendor(
         "platform", "server=google+frontend x-cloud-trace-context", "appspot.com googlehosted.com"
     ),
+    # These three can send App Service's login header, or have a CNAME that leads to App Service.
+    "azure-container-apps": Vendor(
+        "platform", domains="azurecontainerapps.io", gone=["this container app is stopped or does not exist"]
+    ),
+    "azure-static-web-apps": Vendor("platform", domains="azurestaticapps.net"),
+    "azure-api-management": Vendor("platform", domains="azure-api.net"),
     "azure-app-service": Vendor(
         "platform",
         "x-ms-forbidden-ip x-ms-middleware-request-id",
-        "azurewebsites.net",
+        "azurewebsites.net azurewebsites.us",
         blocked=[r"\nx-ms-forbidden-ip: ", "web app you have attempted to reach has blocked your access"],
         gone=[
             ("<title>(?:microsoft azure )?web app - unavailable", "this web app is stopped"),
@@ -186,15 +195,18 @@ VENDORS = {
         ],
         sign_in=[_redirect_to(r"/\.auth/login")],
     ),
-    "azure-container-apps": Vendor(
-        "platform", domains="azurecontainerapps.io", gone=["this container app is stopped or does not exist"]
-    ),
-    "aws-api-gateway": Vendor("platform", "x-amz-apigw-id apigw-requestid"),
-    "aws-lambda": Vendor("platform", domains="on.aws"),
+    "aws-agentcore": Vendor("platform", domains="bedrock-agentcore.*.amazonaws.com"),
+    "aws-amplify": Vendor("platform", domains="amplifyapp.com"),
+    "aws-app-runner": Vendor("platform", domains="awsapprunner.com"),
+    "aws-beanstalk": Vendor("platform", domains="elasticbeanstalk.com"),
+    "aws-ecs": Vendor("platform", domains="ecs.*.on.aws"),
+    "aws-lightsail": Vendor("platform", domains="amazonlightsail.com"),
+    "aws-api-gateway": Vendor("platform", "x-amz-apigw-id apigw-requestid", "execute-api.*.amazonaws.com"),
+    "aws-lambda": Vendor("platform", domains="lambda-url.*.on.aws"),
     "aws-s3": Vendor(
         "platform", "server=amazons3", gone=[(r"<code>(?:nosuchbucket|allaccessdisabled)</code>", MARKED)]
     ),
-    "aws-load-balancer": Vendor("platform", "server=awselb", "elb.amazonaws.com"),
+    "aws-load-balancer": Vendor("platform", "server=awselb", "elb.amazonaws.com elb.*.amazonaws.com"),
     "github-pages": Vendor(
         "platform",
         "server=github.com",

@@ -254,7 +254,7 @@ class Exchange:
     def release(self, step: Step, incoming: RawResponse) -> None:
         """Let the response's connection be reused, once the caller has finished with the response."""
         if step.request and self._transport:
-            self._transport.release(step.request.url, incoming)
+            self._transport.release(step.request, incoming)
 
     def _progress(self, params: dict[str, Any]) -> None:
         if self.on_progress:

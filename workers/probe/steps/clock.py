@@ -5,6 +5,8 @@ although the server was quick, and the server must not be blamed for that.
 """
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 _TICK = 0.05
@@ -68,6 +70,7 @@ class Clock:
         self._stalled_before = self._watch.stalled - stalled
         self._lag_before = self._watch.lag - stalled
         self._queued = 0.0
+        self.untimed_seconds = 0.0
 
     @property
     def remaining(self) -> float:
@@ -76,6 +79,18 @@ class Clock:
     def renew(self) -> None:
         """Allow the whole timeout again, from now on."""
         self.deadline = self.now() + self.timeout
+
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Leave the block out of the check's total time, because it says nothing about the server's speed.
+
+        The deadline still applies.
+        """
+        started = self.now()
+        try:
+            yield
+        finally:
+            self.untimed_seconds += self.now() - started
 
     def within(self, seconds: float) -> float:
         """Return the time that is `seconds` from now, or the deadline if that is sooner."""

@@ -18,6 +18,9 @@ from tests.workers.probe.servers import (
     welcome,
 )
 from tests.workers.probe.wire import CLOSE, HOLD, HTML, reply
+from workers.probe.mcp.replicas import NEW_CONNECTIONS
+
+SESSION = ["initialize", "notifications/initialized", "tools/list", *["ping"] * NEW_CONNECTIONS, "DELETE"]
 
 
 @pytest.mark.parametrize(
@@ -45,13 +48,13 @@ def test_without_evidence_of_the_modern_era_discover_is_never_sent(opening):
         "2025-06-18",
         3,
     )
-    assert server.methods == ["tools/list", "initialize", "notifications/initialized", "tools/list", "DELETE"]
+    assert server.methods == ["tools/list", *SESSION]
 
 
 def test_a_server_that_ignores_the_opening_request_is_up():
     check = check_of(handshake(opening=HOLD), timeout=4)
     assert (check.outcome, check.era, check.dual_era) == ("up", "handshake", None)
-    assert check.statuses == [None, 200, 202, 200, 200]
+    assert check.statuses == [None, 200, 202, 200, *[200] * NEW_CONNECTIONS, 200]
 
 
 def test_a_server_that_wakes_up_late_is_still_modern():
@@ -122,8 +125,15 @@ def test_a_modern_server_is_recorded_in_full():
 def test_requests_say_who_asks_and_nothing_more():
     settings = msgspec.structs.replace(LOOPBACK, contact="https://example.org/probe")
     _, server = probe_server(handshake(), settings=settings)
-    opening, initialize, notification, tools, delete = server.requests
-    assert [request.body.get("id") for request in server.requests] == [1, 2, None, 3, None]
+    opening, initialize, notification, tools, *pings, delete = server.requests
+    assert [request.body.get("id") for request in server.requests] == [
+        1,
+        2,
+        None,
+        3,
+        *range(4, 4 + len(pings)),
+        None,
+    ]
     assert (opening.headers["MCP-Protocol-Version"], opening.headers["Mcp-Method"]) == (
         "2026-07-28",
         "tools/list",
@@ -149,7 +159,7 @@ def test_requests_say_who_asks_and_nothing_more():
 def test_a_server_of_both_eras_is_modern_and_its_session_is_ended():
     seen, server = probe_server(modern(initialize=welcome()))
     assert (seen.check.outcome, seen.check.era, seen.check.dual_era) == ("up", "modern", True)
-    assert server.methods[2:] == ["initialize", "notifications/initialized", "tools/list", "DELETE"]
+    assert server.methods[2:] == SESSION
 
 
 @pytest.mark.parametrize("trouble", [reply(status=500), reply(status=429), reply(status=401), CLOSE, HOLD])

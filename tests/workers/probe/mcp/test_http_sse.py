@@ -33,7 +33,8 @@ def test_the_stream_is_found_however_a_post_is_refused(refusal):
         "2024-11-05",
         3,
     )
-    assert server.methods[2:] == ["GET", "initialize", "notifications/initialized", "tools/list"]
+    assert server.methods[2:6] == ["GET", "initialize", "notifications/initialized", "tools/list"]
+    assert set(server.methods[6:]) == {"ping"}
     assert (server.requests[2].headers["Accept"], server.requests[3].path) == (
         "text/event-stream",
         "/messages?session=1",
@@ -98,10 +99,10 @@ def test_a_stream_that_we_were_kept_from_may_be_the_server(post, get, reason):
 def test_our_own_trouble_in_opening_the_stream_blames_no_server(monkeypatch):
     dial = Dialer.dial
 
-    async def lose_route(self, origin, step):
+    async def lose_route(self, origin, step, only):
         if step.name == "stream":
             raise OSError(errno.ENETUNREACH, "connect")
-        return await dial(self, origin, step)
+        return await dial(self, origin, step, only)
 
     monkeypatch.setattr(Dialer, "dial", lose_route)
     check = check_of(http_sse())

@@ -5,13 +5,16 @@ import pytest
 from tests.workers.probe.probing import check_of, probe_server
 from tests.workers.probe.servers import (
     TOOLS,
+    TYPED,
     answers,
+    discovers,
     error,
     handshake,
     http_sse,
     modern,
     result,
     tool,
+    welcome,
 )
 from tests.workers.probe.wire import reply
 
@@ -78,7 +81,7 @@ def test_a_list_that_is_stored_already_is_not_returned():
 @pytest.mark.parametrize(
     ("tools", "outcome", "count", "findings"),
     [
-        ([], "up", 0, []),
+        ([], "up", 0, ["no_tools"]),
         ([tool("a b")], "up", 1, ["invalid_tool_name"]),
         ([tool("a"), None, {"name": 7}], "degraded", 1, ["invalid_tool_name"]),
         ([tool("a", inputSchema={})], "up", 1, ["invalid_input_schema", "some_clients_fail"]),
@@ -104,3 +107,20 @@ def test_the_largest_real_lists_fit(transport):
     seen, _ = probe_server(server)
     assert (seen.check.outcome, seen.check.tool_count) == ("up", 627)
     assert len(seen.tool_list.tools) > 5_000_000
+
+
+@pytest.mark.parametrize(
+    ("server", "findings"),
+    [
+        (handshake(initialize=welcome(capabilities={})), ["undeclared_tools"]),
+        (modern(discover=discovers("2026-07-28", capabilities={})), ["undeclared_tools"]),
+        (handshake(initialize=welcome(capabilities={}), tools=answers(tools=[])), []),
+        (handshake(initialize=welcome(capabilities={}), tools=error(-32601, 200)), []),
+        (handshake(initialize=welcome(capabilities={}), tools=reply(status=500)), []),
+        (handshake(tools=answers(tools=[])), ["no_tools"]),
+        (modern(opening=answers(tools=[], **TYPED)), ["no_tools"]),
+    ],
+)
+def test_the_tools_are_compared_with_what_the_server_declares(server, findings):
+    check = check_of(server)
+    assert (check.outcome, check.findings) == ("up", findings)

@@ -3,6 +3,7 @@
 import itertools
 import socket
 import ssl
+from contextlib import suppress
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -74,9 +75,25 @@ def only_curve(name):
     return context
 
 
-def wanting_a_certificate(context):
-    context.verify_mode = ssl.CERT_REQUIRED
+def wanting_a_certificate(context, mode=ssl.CERT_REQUIRED):
+    context.verify_mode = mode
     return context
+
+
+def without_alerts(context):
+    """A server that fails the handshake, and then closes without saying why, as asyncio's servers do."""
+
+    def wrap_socket(sock, server_side):
+        incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        session = context.wrap_bio(incoming, outgoing, server_side=True)
+        while data := sock.recv(9999):
+            incoming.write(data)
+            with suppress(ssl.SSLWantReadError):
+                session.do_handshake()
+            sock.sendall(outgoing.read())
+        raise ConnectionAbortedError
+
+    return SimpleNamespace(wrap_socket=wrap_socket)
 
 
 def meeting_long_hellos(act):
@@ -156,7 +173,7 @@ def facts(check):
 
 
 OPENSSL, RUSTLS, BOTH = ["openssl"], ["rustls"], ["rustls", "openssl"]
-UNTRUSTED = "certificate_untrusted"
+UNTRUSTED, MUTUAL = "certificate_untrusted", "client_certificate_required"
 # How to make the server, the reason, and for a sound server the libraries that a routine check uses.
 CASES = {
     "P-256": (chain, "", RUSTLS),
@@ -166,6 +183,8 @@ CASES = {
     "a second hello": (lambda: only_curve("secp384r1"), "", RUSTLS),
     "many names": (lambda: chain(hosts=[*HOSTS, *(f"name-{n}.example" for n in range(1500))]), "", RUSTLS),
     "more than is needed": (past_its_root, "", RUSTLS),
+    "an optional client certificate": (lambda: wanting_a_certificate(chain(), ssl.CERT_OPTIONAL), "", RUSTLS),
+    "the same in TLS 1.2": (lambda: wanting_a_certificate(older(), ssl.CERT_OPTIONAL), "", RUSTLS),
     # What only OpenSSL accepts.
     "CBC": (lambda: older("ECDHE-ECDSA-AES128-SHA256"), "", BOTH),
     "P-521": (lambda: only_curve("secp521r1"), "", BOTH),
@@ -183,8 +202,14 @@ CASES = {
     "other root": (lambda: chain(issue()), UNTRUSTED, None),
     "no issuer": (lambda: presenting(issue(issue(ROOT), HOSTS)), UNTRUSTED, None),
     "no common suite": (lambda: older("AES128-SHA"), "tls_error", None),
-    "client certificate": (lambda: wanting_a_certificate(older()), "tls_error", None),
-    "client certificate, TLS 1.3": (lambda: wanting_a_certificate(chain()), "tls_error", None),
+    "client certificate": (lambda: wanting_a_certificate(older()), MUTUAL, None),
+    "client certificate, TLS 1.3": (lambda: wanting_a_certificate(chain()), MUTUAL, None),
+    "client certificate, no alert": (lambda: without_alerts(wanting_a_certificate(older())), MUTUAL, None),
+    "client certificate, TLS 1.3, no alert": (
+        lambda: without_alerts(wanting_a_certificate(chain())),
+        MUTUAL,
+        None,
+    ),
     # What rtls by itself would never return from.
     "a huge message": (lambda: OldTls(issue(ROOT, HOSTS), huge_before=HELLO), "tls_error", None),
     # What rustls by itself would accept.

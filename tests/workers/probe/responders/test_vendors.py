@@ -8,6 +8,7 @@ from tests.workers.probe.probing import check_of
 from tests.workers.probe.responders.pages import CLOUDFLARE, PAGES, page
 from tests.workers.probe.servers import TOOLS, TYPED, error, handshake, modern, result, tool
 from tests.workers.probe.wire import JSON, reply
+from workers.probe import Step
 from workers.probe.facts.platform import platform_and_cdn
 from workers.probe.responders.vendors import VENDORS
 
@@ -114,8 +115,28 @@ def test_a_working_server_shows_its_platform(headers, platform, cdn):
     [
         (["mcp.example.org", "cname.vercel-dns.com."], "vercel"),
         (["a-b.eu.run.app"], "cloud-run"),
+        (["a.lambda-url.us-east-1.on.aws"], "aws-lambda"),
+        (["a.ecs.us-east-1.on.aws", "b.us-east-1.elb.amazonaws.com"], "aws-ecs"),
+        (["a.transfer-webapp.us-east-1.on.aws"], None),
+        (["a.execute-api.eu-west-1.amazonaws.com"], "aws-api-gateway"),
+        (["a.gateway.bedrock-agentcore.us-east-1.amazonaws.com"], "aws-agentcore"),
+        (["a.elb.eu-west-1.amazonaws.com"], "aws-load-balancer"),
+        (["a.eu-west-1.awsapprunner.com"], "aws-app-runner"),
+        (["a.1.azurestaticapps.net", "b.p.azurewebsites.net"], "azure-static-web-apps"),
         (["notfly.dev", "fly.dev.example.org"], None),
     ],
 )
 def test_a_silent_server_shows_it_by_its_names(names, platform):
     assert platform_and_cdn(names, [], None) == (platform, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "platform"),
+    [
+        ("a.b.eastus.azurecontainerapps.io", "azure-container-apps"),
+        ("a.azurewebsites.net", "azure-app-service"),
+    ],
+)
+def test_the_name_tells_apart_the_azure_products_that_share_a_login(name, platform):
+    step = Step("initialize", status=401, headers={"x-ms-middleware-request-id": "1"})
+    assert platform_and_cdn([name], [step], step) == (platform, None)
