@@ -54,15 +54,14 @@ async def _refused_elsewhere(
     exchange: Exchange, transport: Transport, call: Call, addresses: deque[str], until: float
 ) -> bool:
     """Return whether a request in the session was refused on a new connection."""
-    crashes = 0
-    for _ in range(NEW_CONNECTIONS):
-        if not addresses:
-            break
+    tries = crashes = 0
+    while addresses and tries < NEW_CONNECTIONS * (1 + crashes):
+        tries += 1
         with transport.new_connection(address := addresses.popleft()):
             step = await _ping(exchange, call, until)
         if step is None:
             break
-        # Some servers crash on an unknown session, but a single 500 may have any cause.
+        # Some servers crash on an unknown session, but one 500 may have any cause, so we look for another.
         crashes += step.status == 500
         if faults.disowns_session(step) or crashes == 2:
             return True

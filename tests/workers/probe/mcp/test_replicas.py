@@ -136,7 +136,7 @@ def test_a_server_without_sessions_gets_no_ping():
         (reply(status=500), 5),
         (reply(status=429), 1),
         (CLOSE, 1),
-        (in_turn(reply(status=500), reply(status=502), answers()), NEW_CONNECTIONS),
+        (in_turn(reply(status=500), reply(status=502), answers()), 2 * NEW_CONNECTIONS),
     ],
     ids=["404", "500", "429", "closed", "a passing fault"],
 )
