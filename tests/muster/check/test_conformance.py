@@ -131,7 +131,7 @@ def test_an_old_server_is_spared_what_can_break_it():
     with serving(strict_handshake("2025-03-26")) as server:
         found = report(server.url, "--conformance")
     assert rules_with("skipped", found) == ["malformed_json", "unknown_method"]
-    asked = {"tools/list", "initialize", "notifications/initialized", "GET", "OPTIONS", "DELETE"}
+    asked = {"tools/list", "initialize", "notifications/initialized", "ping", "GET", "OPTIONS", "DELETE"}
     assert set(server.methods) == asked
 
 

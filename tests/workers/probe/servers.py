@@ -110,7 +110,7 @@ def http_sse(endpoint="/messages?session=1", refusal=None, accepted=None, tools=
 
 def _routed(steps):
     names = {"server/discover": "discover", "notifications/initialized": "initialized"}
-    defaults = {"GET": reply(status=405), "DELETE": reply()}
+    defaults = {"GET": reply(status=405), "DELETE": reply(), "ping": answers()}
 
     def answer(request):
         name = names.get(request.method, request.method.removesuffix("/list"))

@@ -32,7 +32,7 @@ def replica(sessions, refusal=UNKNOWN, cookie=None):
             return refusal
         if request.verb == "DELETE":
             sessions.remove(session)
-        return handshake(ping=answers())(request)
+        return handshake()(request)
 
     return answer
 
