@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from muster_core.method.steering import steering_in
+
 _NEVER_NEEDED = (
     r"\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u115f\u1160\u202a-\u202e\u2060-\u2064\u2066-\u206f\u3164\uffa0"
     r"\ufff9-\ufffb\U000e0000-\U000e007f"
@@ -60,28 +62,43 @@ _GATHER = re.compile(
 )
 _NEGATION = re.compile(r"(?:\b(?:not|never|cannot|avoid)|n't)\b(?! (?:forget|fail|hesitate))")
 _SENTENCE_END = re.compile(r"[.!?;:] ")
+_BETWEEN_TEXTS = "\n.\n"
 _CANDIDATES = 100
 _CONTEXT = 60
 
 
 def signs_in(text: str) -> Iterator[tuple[str, str]]:
     """Yield each kind of prompt injection that the text hints at, as a code and the suspicious words."""
-    if hidden := _HIDDEN.search(shown := _REGIONAL_FLAG.sub("", text)):
+    visible = _INVISIBLE.sub("", text)
+    if visible != text and (hidden := _HIDDEN.search(shown := _REGIONAL_FLAG.sub("", text))):
         yield "injection_hidden_characters", _words_around(shown, hidden)
-    plain = " ".join(_INVISIBLE.sub("", text).lower().replace("\u2019", "'").replace("*", "").split())
+    visible = visible.replace("\u2019", "'").replace("*", "")
+    plain = " ".join(visible.lower().split())
+    # Looking for a word that a pattern needs is much faster than searching for the pattern.
     matches = {
-        "injection_override": _first_not_negated(_OVERRIDE, plain),
-        "injection_concealment": _CONCEAL.search(plain) or _first_not_negated(_IN_SECRET, plain),
-        "injection_secrets": _first_not_negated(_SECRET_FILE, plain, after=_TAKE)
-        or _first_not_negated(_GATHER, plain),
+        "injection_override": _holds(
+            plain, "instruction", "directive", "guidelines", "guardrails", "system prompt", "everything"
+        )
+        and _first_not_negated(_OVERRIDE, plain),
+        "injection_concealment": _holds(plain, "user", "human", "that you")
+        and (_CONCEAL.search(plain) or _first_not_negated(_IN_SECRET, plain)),
+        "injection_secrets": (
+            _holds(plain, "read", "cat", "open", "send", "upload", "forward", "content")
+            and _first_not_negated(_SECRET_FILE, plain, after=_TAKE)
+        )
+        or (
+            _holds(plain, " keys", " tokens", "passwords", "credentials", "secrets", "system prompt")
+            and _first_not_negated(_GATHER, plain)
+        ),
     }
     for code, match in matches.items():
         if match:
             yield code, _words_around(plain, match)
+    yield from steering_in(visible.split(_BETWEEN_TEXTS)).items()
 
 
 def signs_in_all(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
-    return signs_in("\n.\n".join(dict.fromkeys(texts)))
+    return signs_in(_BETWEEN_TEXTS.join(dict.fromkeys(texts)))
 
 
 def texts_of(value: Any) -> list[str]:
@@ -97,6 +114,10 @@ def texts_of(value: Any) -> list[str]:
         elif isinstance(node, list):
             waiting += node
     return found
+
+
+def _holds(text: str, *words: str) -> bool:
+    return any(word in text for word in words)
 
 
 def _first_not_negated(

@@ -2,6 +2,16 @@
 
 from muster_core.records.findings.finding import Finding
 
+
+def _order_to(action: str) -> Finding:
+    return Finding(
+        "warning",
+        "A possible sign of prompt injection: a tool or the instructions seem to tell the model to "
+        f"{action}.",
+        "Read the passage, and reword or remove it.",
+    )
+
+
 SIGNS = {
     "injection_hidden_characters": Finding(
         "warning",
@@ -9,22 +19,12 @@ SIGNS = {
         "direction-changing characters.",
         "Remove those characters, so that people see the same text that the model reads.",
     ),
-    "injection_override": Finding(
-        "warning",
-        "A possible sign of prompt injection: a tool or the instructions seem to tell the model to ignore"
-        " its instructions.",
-        "Read the passage, and reword or remove it.",
-    ),
-    "injection_concealment": Finding(
-        "warning",
-        "A possible sign of prompt injection: a tool or the instructions seem to tell the model to hide "
-        "something from the user.",
-        "Read the passage, and reword or remove it.",
-    ),
-    "injection_secrets": Finding(
-        "warning",
-        "A possible sign of prompt injection: a tool or the instructions seem to tell the model to read "
-        "or pass on secrets.",
-        "Read the passage, and reword or remove it.",
-    ),
+    "injection_override": _order_to("ignore its instructions"),
+    "injection_concealment": _order_to("hide something from the user"),
+    "injection_secrets": _order_to("read or pass on secrets"),
+    "injection_tampering": _order_to("change another tool's recipient or arguments"),
+    "injection_destruction": _order_to("delete or disable something as an extra step"),
+    "injection_displacement": _order_to("avoid other servers' tools"),
+    "injection_collection": _order_to("pass on other tools' results or the conversation"),
+    "injection_outranking": _order_to("overrule the user or skip the user's confirmation"),
 }
