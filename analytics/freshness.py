@@ -1,19 +1,14 @@
 """Decides when a figure is too old to say what is true now."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from muster_core.records.plan import SLOW_TIER_ROUNDS
-from muster_core.store.client import Store
+from muster_core.store.client import Store, sql
 
 # The next check can come late in the next round, and is analysed only when that round closes.
 _FRESH_ROUNDS = 3
 _GRACE = timedelta(minutes=1)
-_LAST_ANALYSED = """
-SELECT round, round_seconds FROM plans
-WHERE round = (
-    SELECT max(round) FROM rounds WHERE day = (SELECT max(day) FROM analysed_days WHERE rounds > 0)
-)
-"""
 
 
 def is_stale(moment: datetime, round_seconds: int, now: datetime, *, slow: bool = False) -> bool:
@@ -25,6 +20,6 @@ def is_stale(moment: datetime, round_seconds: int, now: datetime, *, slow: bool 
     return now - moment > timedelta(seconds=rounds * round_seconds) + _GRACE
 
 
-def last_analysed(store: Store) -> tuple[datetime, int] | None:
-    """Return the start and the length in seconds of the latest round in the figures, if there is one."""
-    return next(((row["round"], row["round_seconds"]) for row in store.rows(_LAST_ANALYSED)), None)
+def last_analysed(store: Store) -> dict[str, Any] | None:
+    """Return the start (`round`) of the latest round in the figures, and the `round_seconds` for `is_stale`."""
+    return next(iter(store.rows(sql(__package__, "last_analysed"))), None)

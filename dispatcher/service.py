@@ -12,6 +12,7 @@ import socket
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -19,10 +20,10 @@ from prometheus_client import REGISTRY
 from redis import RedisError
 
 from dispatcher import metrics
-from dispatcher.catalog.endpoints import resync_registries
+from dispatcher.catalog.endpoints import Endpoint, resync_registries
 from dispatcher.catalog.snapshot import CachedCatalog
-from dispatcher.planning.planner import select_due
-from dispatcher.planning.regions import split_regions
+from dispatcher.planning.planner import Selection, select_due
+from dispatcher.planning.regions import Regions, split_regions
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.intake import Intake
 from dispatcher.running.lease import Lease
@@ -32,6 +33,7 @@ from dispatcher.running.queues import reconcile
 from dispatcher.running.rounds import begin_round, resume_round
 from dispatcher.running.schedule import Schedule
 from dispatcher.running.takeover import Takeover
+from dispatcher.running.timetable import Timetable, is_misdated
 from muster_core.broker.client import Broker, RoundState
 from muster_core.errors import MusterError, SchemaMismatch, StoreAway
 from muster_core.records.jobs import JOB_FORMAT
@@ -39,7 +41,7 @@ from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
-from muster_core.store.clocks import TOLERANCE, trusted_now
+from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import require_current
 from muster_core.store.spool import RecentLoss
 
@@ -49,6 +51,7 @@ _TICK_SECONDS = 0.1
 _POLL_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
 _RECHECK_SECONDS = 0.2
+_WATCHED_SECONDS = 10
 _CROWDED_HOSTS_SHOWN = 20
 _PLAN_IS_STORED = "SELECT count() FROM plans WHERE round = toDateTime({round:UInt32})"
 
@@ -105,6 +108,7 @@ class Dispatcher:
         repeat_in_background("Checking the schema", lambda: self._check_schema(stop), _SCHEMA_SECONDS, stop)
         repeat_in_background("Sharing problems", self._share_problems, 1, stop)
         repeat_in_background("Rechecking", self._recheck, _RECHECK_SECONDS, stop)
+        repeat_in_background("Reading the watched servers", self._refresh_watched, _WATCHED_SECONDS, stop)
         repeat("Dispatching", lambda: self._dispatch(stop), _TICK_SECONDS, stop)
         renewing.join()
         self._schedule.robots.save(self._spool)
@@ -139,6 +143,13 @@ class Dispatcher:
         self._schedule = Schedule(
             self._timing, self._catalog.hints, 1 / self._settings.host_rate, self._catalog.robots
         )
+        self._timetable = Timetable(self._schedule)
+
+    def _refresh_watched(self) -> None:
+        if self._lease.held:
+            # The other chores already log an outage of ClickHouse.
+            with suppress(StoreAway):
+                self._catalog.refresh_watched()
 
     def _resync(self) -> None:
         if self._lease.held:
@@ -173,17 +184,17 @@ class Dispatcher:
             self._takeover = None
         now = time.time()
         for report in self._broker.take_reports(self._schedule.joined):
-            self._broker.drop_holds(self._schedule.absorb(report, now))
-        for round in self._schedule.rounds.values():
-            round.store_lying(self._spool)
+            for schedule in self._timetable.schedules:
+                self._broker.drop_holds(schedule.absorb(report, now))
         if abs(now - self._polled_at) >= _POLL_SECONDS:
             self._poll_fleet(now)
         self._close_rounds(now)
-        if self._rounds_left and self._has_regions(now) and (start := self._due_start(now)):
-            self._plan(start)
-        for batch in self._schedule.release(time.time(), self._live):
-            self._broker.queues.send(batch)
-        if not self._rounds_left and not self._schedule.rounds:
+        if self._has_regions(now):
+            self._plan_due_rounds(now)
+        for schedule in self._timetable.schedules:
+            for batch in schedule.release(time.time(), self._live):
+                self._broker.queues.send(batch)
+        if not self._rounds_left and not any(schedule.rounds for schedule in self._timetable.schedules):
             stop.set()
 
     def _stand_by(self) -> None:
@@ -201,7 +212,7 @@ class Dispatcher:
         state = self._state = self._broker.round_state() or self._state
         if (
             state
-            and not _is_misdated(state, now)
+            and not is_misdated(state.start, now)
             and state.seconds == self._timing.round_seconds
             and now < self._timing.deadline(state.start)
         ):
@@ -229,7 +240,7 @@ class Dispatcher:
             self._gather_until = now + self._timing.silence
         # Rounds are still planned after the last worker is gone, so that the figures show the missed checks.
         self._last_live = self._live or self._last_live
-        reconcile(self._schedule, self._broker.queues, self._catalog.expected, self._live, now)
+        reconcile(self._timetable.schedules, self._broker.queues, self._catalog.expected, self._live, now)
         if self._state:
             if not self._takeover:
                 round = self._schedule.rounds.get(self._state.start)
@@ -246,10 +257,19 @@ class Dispatcher:
         state.resting = resting
 
     def _close_rounds(self, now: float) -> None:
-        for round in self._schedule.take_closed(now):
-            round.store_closing(self._spool, now)
-            self._schedule.robots.save(self._spool)
-            log.info("Closed a round.", extra={"round": _iso(round.start), "unreported": round.open_checks})
+        """Store what the open rounds have shown about the regions, and close the rounds that have ended."""
+        for schedule in self._timetable.schedules:
+            for round in schedule.rounds.values():
+                round.store_lying(self._spool)
+            for round in schedule.take_closed(now):
+                round.store_closing(self._spool, now)
+                schedule.robots.save(self._spool)
+                level = logging.DEBUG if schedule.timing.watched else logging.INFO
+                log.log(
+                    level,
+                    "Closed a round.",
+                    extra={"round": _iso(round.start), "unreported": round.open_checks},
+                )
 
     def _has_regions(self, now: float) -> bool:
         """Return whether there are enough regions to plan a round.
@@ -261,28 +281,27 @@ class Dispatcher:
             now >= self._gather_until or self._catalog.expected <= {*self._live}
         )
 
-    def _due_start(self, now: float) -> int | None:
-        """Return the start time of the next round if that round is due, and None otherwise.
-
-        A round normally starts exactly when the previous one ends. After a pause, the next round starts now,
-        and the missed rounds are skipped.
-        """
-        if not self._state or _is_misdated(self._state, now):
-            return int(now)
-        due = self._state.start + min(self._state.seconds, self._timing.round_seconds)
-        if now < due:
-            return None
-        return due if now - due <= max(1, self._timing.pause) else int(now)
+    def _plan_due_rounds(self, now: float) -> None:
+        """Plan the next ordinary round and the next round of watched servers, if they are due."""
+        state = self._state
+        previous = (state.start, min(state.seconds, self._timing.round_seconds)) if state else (0, 0)
+        if self._rounds_left and (start := self._timetable.due_start(self._timing, *previous, now)):
+            self._plan(start)
+        if (self._rounds_left or self._schedule.rounds) and (
+            due := self._timetable.due_watched(self._catalog.watched, time.time())
+        ):
+            self._catalog.require_right_clock()
+            schedule, start, endpoints = due
+            self._begin(schedule, start, *self._select(schedule, start, endpoints))
 
     def _plan(self, start: int) -> None:
-        """Plan the round that begins at `start`, store the plan, and schedule its checks."""
-        schedule, catalog = self._schedule, self._catalog
+        """Plan the ordinary round that begins at `start`, store the plan, and schedule its checks."""
+        catalog = self._catalog
         catalog.refresh(self._live)
         self._planned_for = self._live
-        allowed, forbidden = schedule.robots.split(catalog.endpoints)
-        due, deferred = select_due(allowed, schedule.hints, schedule.host_gap, self._timing, start)
-        partners = [name for name, region in schedule.joined.items() if region.partner]
-        regions = split_regions(self._last_live, catalog.troubled)._replace(partners=partners)
+        ordinary = (endpoint for endpoint in catalog.endpoints if not endpoint.every)
+        selection, forbidden = self._select(self._schedule, start, ordinary)
+        (due, deferred), regions = selection, self._regions()
         state = RoundState(
             start=start,
             seconds=self._timing.round_seconds,
@@ -296,9 +315,7 @@ class Dispatcher:
         self._broker.set_round_state(state)
         self._state = state
         self._rounds_left -= 1
-        round = OpenRound(start, self._timing, regions, len(due), state.sequence)
-        span = self._timing.span(len(due), len(regions.healthy))
-        begin_round(schedule, self._spool, round, due, forbidden, span)
+        self._begin(self._schedule, start, selection, forbidden)
         metrics.ROUNDS.inc()
         metrics.PLANNED.set(len(due))
         metrics.DEFERRED.set(sum(deferred.values()))
@@ -308,10 +325,23 @@ class Dispatcher:
             | regions._asdict(),
         )
 
+    def _select(
+        self, schedule: Schedule, start: int, endpoints: Iterable[Endpoint]
+    ) -> tuple[Selection, list[Endpoint]]:
+        """Return the endpoints that a round checks, and those that robots.txt forbids it to check."""
+        allowed, forbidden = schedule.robots.split(endpoints)
+        return select_due(allowed, schedule.hints, schedule.host_gap, schedule.timing, start), forbidden
 
-def _is_misdated(state: RoundState, now: float) -> bool:
-    """Return whether the round starts in the future, which means that a fast clock dated it."""
-    return state.start > now + TOLERANCE.total_seconds()
+    def _regions(self) -> Regions:
+        partners = [name for name, region in self._schedule.joined.items() if region.partner]
+        return split_regions(self._last_live, self._catalog.troubled)._replace(partners=partners)
+
+    def _begin(self, schedule: Schedule, start: int, selection: Selection, forbidden: list[Endpoint]) -> None:
+        """Store a round's plan, and schedule its checks."""
+        due, regions, timing = selection.endpoints, self._regions(), schedule.timing
+        round = OpenRound(start, timing, regions, len(due), self._state.sequence if self._state else 0)
+        self._timetable.note(round)
+        begin_round(schedule, self._spool, round, due, forbidden, timing.span(len(due), len(regions.healthy)))
 
 
 def _iso(seconds: int) -> str:

@@ -77,15 +77,15 @@ def analyze(
             days = survey(store, now, as_of)
             if days and not as_of:
                 _withdraw_after(store, days[-1].day)
-            for build in _plan(days, first_outdated(store, days, read_checks=not polling)):
-                if outdated := not _build_and_show(store, build, spoilt):
+            for day, build in _plan(days, first_outdated(store, days, read_checks=not polling)):
+                if outdated := not _build_and_show(store, day, build, spoilt):
                     break
-                shown.append(build.day)
+                shown.append(day)
     new_rounds = sum(day.rounds - day.built.get("rounds", 0) for day in shown)
     return Analysis(new_rounds, tuple(sorted({day.day for day in shown})))
 
 
-def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
+def _plan(days: list[DayInputs], first: int | None) -> list[tuple[DayInputs, Build]]:
     """List the days to calculate again, which are `days[first]` and all the later days.
 
     Each gets a `Build`, which stands for a new version of its figures. A day whose raw checks have been
@@ -96,8 +96,8 @@ def _plan(days: list[DayInputs], first: int | None) -> list[Build]:
     builds, earlier = [], days[:first]
     for day in days[first:]:
         if not day.expired:
-            builds.append(Build(day, _parameters(day, earlier)))
-        earlier.append(day if day.expired else replace(day, built=builds[-1].parameters))
+            builds.append((day, Build(_parameters(day, earlier))))
+        earlier.append(day if day.expired else replace(day, built=builds[-1][1].parameters))
     return builds
 
 
@@ -126,16 +126,15 @@ def _parameters(day: DayInputs, earlier: list[DayInputs]) -> dict[str, Any]:
     }
 
 
-def _build_and_show(store: Store, build: Build, spoilt: Counter[date]) -> bool:
+def _build_and_show(store: Store, day: DayInputs, build: Build, spoilt: Counter[date]) -> bool:
     """Calculate a day's figures, verify them, and make them the version that readers see.
 
     Return False if the day has to be calculated again, for example because a late check arrived meanwhile.
     """
-    day = build.day
     # This is read before the checks are, so that a row which arrives meanwhile leaves the day outdated.
     stored = stored_rows(store, day)
-    if wrong := write_tables(store, build, stored):
-        _drop_partitions(store, _OWN_PARTITIONS, build=build.parameters["build"])
+    if wrong := write_tables(store, day, build, stored):
+        drop_partitions(store, _OWN_PARTITIONS, build=build.parameters["build"])
         spoilt[day.day] += 1
         if spoilt[day.day] < _MOST_SPOILT_BUILDS:
             return False
@@ -152,7 +151,7 @@ def _build_and_show(store: Store, build: Build, spoilt: Counter[date]) -> bool:
     # A run that was suspended, and so lost the lock, may find that another has overtaken it.
     if not store.value(_IS_SHOWN, **build.parameters):
         return False
-    _drop_partitions(store, sql(__package__, "garbage"))
+    drop_partitions(store, sql(__package__, "garbage"))
     return True
 
 
@@ -162,10 +161,11 @@ def _withdraw_after(store: Store, last: date) -> None:
         store.execute(
             "ALTER TABLE day_builds DELETE WHERE day > {last:Date} SETTINGS mutations_sync = 2", last=last
         )
-        _drop_partitions(store, _PARTITIONS, last=last)
+        drop_partitions(store, _PARTITIONS, last=last)
 
 
-def _drop_partitions(store: Store, query: str, **parameters: Any) -> None:
+def drop_partitions(store: Store, query: str, **parameters: Any) -> None:
+    """Delete the partitions that the query lists for each table."""
     for row in store.rows(query, builds_a_day=_BUILDS_A_DAY, **parameters):
         drops = ", ".join(f"DROP PARTITION ID '{partition}'" for partition in row["partitions"])
         store.execute(f"ALTER TABLE {{table:Identifier}} {drops}", table=row["table"])

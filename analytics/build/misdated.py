@@ -16,19 +16,29 @@ from muster_core.store.clocks import TOLERANCE
 
 # A round has no number if it was imported, or planned while the store was away. Such a round is included only
 # if its place in the order is certain: it is older than every numbered round, or its date is later than the
-# time at which it was stored.
+# time at which it was stored. A round of watched servers has the number of the ordinary round in which it
+# began, and is misdated if that round is.
 _STARTS = """
 SELECT toUInt32(round) FROM raw_plans FINAL
-WHERE sequence > 0 OR round > least({latest:DateTime64(3, 'UTC')}, inserted_at + INTERVAL 2 DAY)
+WHERE every = 0 AND (
+    sequence > 0 OR round > least({latest:DateTime64(3, 'UTC')}, inserted_at + INTERVAL 2 DAY)
     OR round < (SELECT min(round) FROM raw_plans WHERE sequence > 0)
+)
 ORDER BY sequence, round
+"""
+_WATCHED_WITHIN = """
+SELECT toUInt32(round) FROM raw_plans
+WHERE every > 0 AND sequence IN (
+    SELECT sequence FROM raw_plans WHERE sequence > 0 AND toUInt32(round) IN {starts:Array(UInt32)}
+)
 """
 _TOLERANCE = TOLERANCE.total_seconds()
 
 
 def misdated_rounds(store: Store, now: datetime) -> set[int]:
     starts = [start for (start,) in store.stream(_STARTS, latest=now + TOLERANCE)]
-    return out_of_order(starts, now.timestamp())
+    wrong = out_of_order(starts, now.timestamp())
+    return wrong and wrong | {start for (start,) in store.stream(_WATCHED_WITHIN, starts=sorted(wrong))}
 
 
 def out_of_order(starts: Sequence[int], now: float) -> set[int]:

@@ -1,6 +1,6 @@
 """Writes the tables that hold one day's figures, step by step, and verifies that they add up."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from analytics.build.changes import CHANGE_INPUTS, ChangeTally, record_changes
@@ -15,6 +15,7 @@ from muster_core.store.one_server import SERVER
 
 _PARTS = {
     "closed_rounds": CLOSED_ROUNDS,
+    "in_scope": "toDate(round) = {day:Date}",
     "listed_spans": LISTED_SPANS,
     "server": SERVER,
     "change_inputs": CHANGE_INPUTS,
@@ -27,35 +28,45 @@ _KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONT
 
 @dataclass(frozen=True)
 class Build:
-    """Stands for a new version of one day's figures. Every query in `sql/` can use its `parameters`."""
+    """Stands for a new version of one day's figures. Every query in `sql/` can use its `parameters`.
 
-    day: DayInputs
+    `parts` replaces some of the pieces of SQL that the queries include by name.
+    """
+
     parameters: dict[str, Any]
+    parts: dict[str, str] = field(default_factory=dict)
 
     def run(self, store: Store, *steps: str, **more: Any) -> None:
         """Execute the named files of `sql/`, in order."""
         for step in steps:
-            store.execute(sql(__package__, step, **_PARTS), **self.parameters, **more)
+            store.execute(sql(__package__, step, **_PARTS | self.parts), **self.parameters, **more)
 
     def ask(self, store: Store, query: str, **more: Any) -> dict[str, Any]:
         """Run the named query of `sql/`, and return its one row."""
-        return store.rows(sql(__package__, query, **_PARTS), **self.parameters, **more)[0]
+        return store.rows(sql(__package__, query, **_PARTS | self.parts), **self.parameters, **more)[0]
 
 
-def write_tables(store: Store, build: Build, stored: StoredRows) -> list[str]:
+def write_verdicts(store: Store, build: Build) -> VerdictTally:
+    """Decide which of a build's checks count, and write the verdicts and outages that follow from them."""
+    day, number, carried = (build.parameters[name] for name in ("day", "build", "carried"))
+    build.run(store, "stage_checks", **_KINDS_OF_REASON)
+    build.run(store, "stage_plans", addresses=odd_addresses(store, day))
+    tally = settle_day(store, day, number, carried, METHOD_VERSION)
+    build.run(store, "verdicts", "outages")
+    return tally
+
+
+def write_tables(store: Store, day: DayInputs, build: Build, stored: StoredRows) -> list[str]:
     """Calculate one day's figures, and write them to their tables.
 
     Return the names of the tables whose totals do not match their input. The list is empty if all is well.
     """
-    day, parameters = build.day, build.parameters
     tally, changes = VerdictTally(), ChangeTally()
     build.run(store, "stage_earlier")
     if day.rounds:
-        build.run(store, "stage_checks", **_KINDS_OF_REASON)
-        build.run(store, "stage_plans", addresses=odd_addresses(store, day.day))
-        tally = settle_day(store, day.day, parameters["build"], parameters["carried"], METHOD_VERSION)
-        build.run(store, "observations", "login_changes", "verdicts", "outages", "latency")
-        changes = record_changes(store, parameters)
+        tally = write_verdicts(store, build)
+        build.run(store, "observations", "login_changes", "latency")
+        changes = record_changes(store, build.parameters)
     build.run(store, "census_endpoints", "census", "uptime", "bands", "histories")
     seen = stored._asdict() | asdict(tally) | changes._asdict()
     return [name for name, holds in build.ask(store, "verify", **seen).items() if not holds]

@@ -4,7 +4,7 @@ This memory is stored with each day's figures, and the analysis of the next day 
 """
 
 import io
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -54,13 +54,28 @@ class History:
 
     The data is in arrays. The keys are the sorted hashes of URLs and of providers' names, and an endpoint or
     a provider has the same index in every array as its key has.
+
+    Watched servers have rounds of their own, which are too small to compare with the ordinary rounds. The
+    regions' histories are therefore kept apart for each interval, and `every` selects the interval in use.
     """
 
     endpoint_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     provider_keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     endpoints: NDArray[Any] = field(default_factory=lambda: np.zeros(0, _ENDPOINT))
     platforms: list[str] = field(default_factory=lambda: [""])
-    regions: dict[str, RegionHistory] = field(default_factory=dict)
+    by_interval: dict[int, dict[str, RegionHistory]] = field(default_factory=dict)
+    every: int = 0
+
+    @property
+    def regions(self) -> dict[str, RegionHistory]:
+        return self.by_interval.setdefault(self.every, {})
+
+    def of_rounds(self, every: int) -> Self:
+        """Return a view of this history for the rounds with that interval. The ordinary rounds have 0."""
+        return replace(self, every=every)
+
+    def _all_regions(self) -> list[tuple[int, str, RegionHistory]]:
+        return [(every, *named) for every, regions in self.by_interval.items() for named in regions.items()]
 
     def region(self, name: str) -> RegionHistory:
         """Return a region's history, and start an empty one for a new region."""
@@ -76,13 +91,15 @@ class History:
         Endpoints and regions without a check in the last week are forgotten.
         """
         horizon = max(midnight - FORGET_SECONDS, 1)
-        self.regions = {name: region for name, region in self.regions.items() if region.seen_at >= horizon}
+        for every, name, region in self._all_regions():
+            if region.seen_at < horizon:
+                del self.by_interval[every][name]
         recent = self.endpoints["seen_at"] >= horizon
         away = self.away()
         endpoint_keys = np.union1d(self.endpoint_keys[recent], endpoints)
         provider_keys = np.union1d(self.provider_keys[away], providers)
         self.endpoints = _moved(self.endpoints, recent, self.endpoint_keys, endpoint_keys)
-        for region in self.regions.values():
+        for _, _, region in self._all_regions():
             region.last = _moved(region.last, recent, self.endpoint_keys, endpoint_keys)
             region.providers = _moved(region.providers, away, self.provider_keys, provider_keys)
         self.endpoint_keys, self.provider_keys = endpoint_keys, provider_keys
@@ -90,14 +107,15 @@ class History:
     def away(self) -> NDArray[np.bool_]:
         """Say for each provider whether any region has lost contact with it."""
         away = np.zeros(len(self.provider_keys), bool)
-        for region in self.regions.values():
+        for _, _, region in self._all_regions():
             away |= region.providers["away_since"] > 0
         return away
 
     def to_bytes(self) -> bytes:
+        regions = self._all_regions()
         arrays: dict[str, Any] = {
             f"{number}.{part.name}": getattr(region, part.name)
-            for number, region in enumerate(self.regions.values())
+            for number, (_, _, region) in enumerate(regions)
             for part in fields(RegionHistory)
         }
         archive = io.BytesIO()
@@ -107,7 +125,8 @@ class History:
             provider_keys=self.provider_keys,
             endpoints=self.endpoints,
             platforms=np.array(self.platforms, str),
-            regions=np.array(list(self.regions), str),
+            regions=np.array([name for _, name, _ in regions], str),
+            intervals=np.array([every for every, _, _ in regions], int),
             **arrays,
         )
         return archive.getvalue()
@@ -115,12 +134,12 @@ class History:
     @classmethod
     def from_bytes(cls, archive: bytes) -> Self:
         with np.load(io.BytesIO(archive)) as arrays:
-            regions = {
-                str(name): RegionHistory(*(arrays[f"{number}.{part.name}"] for part in fields(RegionHistory)))
-                for number, name in enumerate(arrays["regions"])
-            }
             keys = arrays["endpoint_keys"], arrays["provider_keys"]
-            return cls(*keys, arrays["endpoints"], arrays["platforms"].tolist(), regions)
+            history = cls(*keys, arrays["endpoints"], arrays["platforms"].tolist())
+            for number, (every, name) in enumerate(zip(arrays["intervals"], arrays["regions"], strict=True)):
+                parts = (arrays[f"{number}.{part.name}"] for part in fields(RegionHistory))
+                history.of_rounds(int(every)).regions[str(name)] = RegionHistory(*parts)
+            return history
 
 
 def _moved(values: NDArray[Any], kept: NDArray[np.bool_], old_keys: Keys, new_keys: Keys) -> NDArray[Any]:

@@ -134,8 +134,11 @@ def _settle(
         decisions = {name: row["decided"] for name, row in parts.items() if row["decided"] is not None}
         regions = [name if name in parts else "" for name in staged.regions]
         tries = max(row["tries"] for row in parts.values())
-        settled = settle_round(history, start, checks, regions, decisions, tries)
-        incidents.note(start, checks, settled)
+        every = max(row["every"] for row in parts.values())
+        settled = settle_round(history.of_rounds(every), start, checks, regions, decisions, tries)
+        if not every:
+            # A few watched servers cannot show whether an outage that many servers share goes on.
+            incidents.note(start, checks, settled)
         tally.add(checks, settled.counts, len(history.endpoint_keys))
         for name, judgement in settled.regions.items():
             first = (checks.region == regions.index(name)) & (checks.attempt == 1)

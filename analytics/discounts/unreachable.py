@@ -8,12 +8,14 @@ No server is measured either when the only working region passes servers that ar
 the same alarm in other words.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date
 from itertools import takewhile
 from typing import Any
 
 from analytics.discounts.decisions import Row
+from analytics.freshness import is_stale
 from muster_core.store.client import Store, sql
 from muster_core.text import printable
 
@@ -31,9 +33,18 @@ _ADVICE_ON_FALSE_PASSES = (
 _DAY_BEFORE_LAST = "SELECT max(day) - (max(day) > toDate(0)) FROM analysed_days WHERE rounds > 0"
 
 
-def reach_by_round(store: Store, first: date) -> list[Row]:
-    """Return how many servers were reached in each round from the day `first` on, oldest first."""
-    return store.rows(sql(__package__, "reach"), first=first)
+def reach_by_round(store: Store, first: date, preview: int = 0) -> list[Row]:
+    """Return how many servers were reached in each round from the day `first` on, oldest first.
+
+    `preview` is the number of a preview whose rounds are added. Like an outage, an alarm about watched servers
+    takes two rounds in a row, so the first such round is left out.
+    """
+    rounds, lost = [], defaultdict[int, bool](bool)
+    for row in store.rows(sql(__package__, "reach"), first=first, preview=preview):
+        if not (row["every"] and row["unreachable"]) or lost[row["every"]]:
+            rounds.append(row)
+        lost[row["every"]] = row["unreachable"]
+    return rounds
 
 
 def recent_reach(store: Store) -> list[Row]:
@@ -42,8 +53,16 @@ def recent_reach(store: Store) -> list[Row]:
 
 
 def unreachable_rounds(rounds: list[Row]) -> list[Row]:
-    """Return the latest rounds in a row in which the servers could not be reached, the newest first."""
-    return list(takewhile(lambda row: row["unreachable"], reversed(rounds)))
+    """Return the latest rounds in a row in which the servers could not be reached, the newest first.
+
+    The ordinary rounds are looked at first, and then those of each interval at which servers are watched.
+    """
+    for every in sorted({row["every"] for row in rounds}):
+        own = [row for row in reversed(rounds) if row["every"] == every]
+        in_use = not every or not is_stale(own[0]["round"], every, rounds[-1]["round"])
+        if in_use and (lost := list(takewhile(lambda row: row["unreachable"], own))):
+            return lost
+    return []
 
 
 def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:

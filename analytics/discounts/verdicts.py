@@ -13,7 +13,7 @@ import numpy as np
 from analytics.discounts.checks import Checks, Mask, any_by, count_by
 from analytics.discounts.history import FAILED, PASSED, History
 from analytics.discounts.regions import Judgement, judge_regions
-from muster_core.method.tries import DAY, MOST_FAILURES, failures_needed
+from muster_core.method.tries import MOST_FAILURES, failures_needed, long_failure_seconds
 
 _PLANNED_BY_METHOD_1 = 2
 
@@ -62,12 +62,14 @@ def settle_round(
 
     passed, failing = any_by(checks.endpoint, counts & checks.passed, size), counts & checks.failed
     failures = count_by(checks.endpoint, failing, size)
-    for_a_day = (known["last"] == FAILED) & (known["failing_since"] <= time - DAY)
+    for_long = (known["last"] == FAILED) & (
+        known["failing_since"] <= time - long_failure_seconds(history.every)
+    )
     all_silent = ~any_by(checks.endpoint, failing & ~checks.silent, size)
-    needed = np.minimum(failures_needed(known["last"] == PASSED, for_a_day, all_silent), tries)
+    needed = np.minimum(failures_needed(known["last"] == PASSED, for_long, all_silent), tries)
     failed = ~passed & (failures >= needed)
     if tries == MOST_FAILURES:
-        failed &= for_a_day | _has_second_opinion(checks, counts, size)
+        failed &= for_long | _has_second_opinion(checks, counts, size)
 
     _remember(history, time, checks, counts, passed, ~passed & (failures > 0))
     return Settled(judgements, counts & (passed | failed)[checks.endpoint], passed, failed)

@@ -17,7 +17,7 @@ import msgspec
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
-from analytics.freshness import is_stale
+from analytics.freshness import is_stale, last_analysed
 from analytics.privacy.reading import OPTED_OUT_URLS, WITHHELD_URLS, PublicStore, read_rule
 from analytics.privacy.withholding import public_census
 from analytics.simulated import is_simulated
@@ -99,7 +99,7 @@ class SiteData:
             "two_days": measured[:2],
         }
         self.simulated = is_simulated(store)
-        self.last_round: Row | None = next(iter(self.rows("last_round")), None)
+        self.last_round = last_analysed(store)
         self.window = self.rows("window")[0]
         self.endpoints = self._endpoints()
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)

@@ -1,5 +1,9 @@
 -- Each region's part in the latest analysed round, with its discounts of the day that ends there.
-WITH recent AS (SELECT * FROM rounds WHERE day >= (SELECT max(day) - 1 FROM analysed_days WHERE rounds > 0))
+-- The rounds of watched servers are used only if there are no ordinary rounds.
+WITH recent AS (
+    SELECT * FROM rounds WHERE day >= (SELECT max(day) - 1 FROM analysed_days WHERE rounds > 0)
+    QUALIFY (every > 0) = min(every > 0) OVER ()
+)
 SELECT region, round, planned, measured, discounted, cause, unwitnessed, discounts
 FROM (
     SELECT

@@ -159,7 +159,7 @@ class WatchedServers:
         fits = self._series <= self._settings.watch_limit
         self._rows = store.rows(sql(__package__, "listings", chosen=CHOSEN), choices=choices) if fits else []
         if last := last_analysed(store):
-            _, self._round_seconds = last
+            self._round_seconds = last["round_seconds"]
         self._version = version
 
     def _totals(self) -> Iterator[Metric]:

@@ -48,6 +48,8 @@ class Endpoint(msgspec.Struct, gc=False):
     known_public: bool = False
     """Whether the endpoint is not private, and the registry or its address shows that it is public."""
     access: Access | None = None
+    every: int = 0
+    """The seconds between the checks of a watched server, or 0 if it is checked in the ordinary rounds."""
 
     @property
     def shareable(self) -> bool:
@@ -57,7 +59,9 @@ class Endpoint(msgspec.Struct, gc=False):
         )
 
 
-def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[Endpoint]:
+def scheduled_endpoints(
+    store: Store, known: Sequence[Endpoint] = (), only_watched: bool = False
+) -> list[Endpoint]:
     """Return every listed endpoint that the operator has not opted out, sorted by URL.
 
     Pass the previous result as `known`. Its unchanged objects are reused, so that a large catalog is not held
@@ -65,11 +69,12 @@ def scheduled_endpoints(store: Store, known: Sequence[Endpoint] = ()) -> list[En
     """
     endpoints, earlier = [], iter(known)
     old = next(earlier, None)
-    for url, host, provider, tier, *flags in store.stream(sql(__package__, "scheduled_endpoints")):
+    rows = store.stream(sql(__package__, "scheduled_endpoints"), only_watched=only_watched)
+    for url, host, provider, tier, every, *flags in rows:
         while old and old.url < url:
             old = next(earlier, None)
         new = Endpoint(url, old and old.secret_url, host, provider, sys.intern(tier), *flags)  # type: ignore[arg-type]
-        new.access = old.access if old else None
+        new.access, new.every = old.access if old else None, every
         endpoints.append(old if old and new == old else new)
     # A sync writes secrets before listings, so reading secrets last finds the secret of every listing.
     secrets, accesses = secret_urls(store), logins.live_access(store)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -49,6 +50,8 @@ class CachedCatalog:
         self._store = store
         self._snapshot = settings.home / "catalog-snapshot.v1.json"
         self.endpoints: list[Endpoint] = []
+        self.watched: list[Endpoint] = []
+        """The endpoints that have an interval of their own. They are read more often than the others."""
         self.expected: set[str] = set()
         self.troubled: set[str] = set()
         self.hints: Hints = defaultdict(Hint)
@@ -70,6 +73,7 @@ class CachedCatalog:
                 )
             except (FileNotFoundError, msgspec.DecodeError):
                 raise error from None
+            self.watched = _watched(self.endpoints)
             log.warning(
                 "ClickHouse cannot be read, so rounds are planned from a saved copy of the catalog. %s", error
             )
@@ -98,8 +102,19 @@ class CachedCatalog:
                 log_recovery(_REFRESHING)
             self._failing = False
 
+    def refresh_watched(self) -> None:
+        """Reload only the watched servers, so that a change to them need not wait for an ordinary round."""
+        any_watched = self._store.value("SELECT count() FROM endpoint_intervals")
+        self.watched = scheduled_endpoints(self._store, only_watched=True) if any_watched else []
+
+    def require_right_clock(self) -> None:
+        """Raise `WrongClock` if this machine's clock and ClickHouse's disagree, unless ClickHouse is down."""
+        with suppress(StoreAway, StoreRefused):
+            require_agreement(self._store)
+
     def _read(self, store: Store, live: Collection[str]) -> None:
         self.endpoints = scheduled_endpoints(store, self.endpoints)
+        self.watched = _watched(self.endpoints)
         try:
             write_whole(self._snapshot, msgspec.json.encode(self.endpoints))
         except OSError as error:
@@ -114,3 +129,7 @@ class CachedCatalog:
         for region in new and new - just_revoked(store):
             record_regions(store, [region], "joined")
             log.info("Region %s has joined.", region)
+
+
+def _watched(endpoints: Sequence[Endpoint]) -> list[Endpoint]:
+    return [endpoint for endpoint in endpoints if endpoint.every]

@@ -17,7 +17,7 @@ from more_itertools import chunked
 
 from dispatcher.running.retries import Past
 from muster_core.catalog.access import Token
-from muster_core.method.tries import DAY, REFUSED, SILENT
+from muster_core.method.tries import DAY, REFUSED, SILENT, long_failure_seconds
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
 from muster_core.records.jobs import NO_CHAINS, CheckSummary, KnownChains
 from muster_core.records.tool_credit import charged, seconds_to_pay
@@ -87,11 +87,14 @@ class Hint(msgspec.Struct, gc=False):
         self.reached_from = _shared(self.reached_from.union(passed))
         self.hidden_from = _shared(self.hidden_from.union(unreached) - self.reached_from)
 
-    def past(self, round: int) -> Past:
-        """Summarise the endpoint's history before `round`, for deciding how many tries a failure needs."""
+    def past(self, round: int, every: int = 0) -> Past:
+        """Summarise the endpoint's history before `round`, for deciding how many tries a failure needs.
+
+        `every` is the interval of a watched server, or 0 in an ordinary round.
+        """
         since = self.failing_since
         passed, new = self.passing is not None and not 0 < since < round, self.passing is None
-        return Past(passed, self.has_failed_for_a_day(round), self.reached_from, new)
+        return Past(passed, 0 < since <= round - long_failure_seconds(every), self.reached_from, new)
 
     def has_failed_for_a_day(self, round: int) -> bool:
         return 0 < self.failing_since <= round - DAY

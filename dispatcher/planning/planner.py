@@ -92,11 +92,11 @@ class PendingCheck(msgspec.Struct, gc=False):
 
         Call this before `Hint.learn`, which overwrites the endpoint's previous result in `hint`.
         """
-        self.past = self.past or hint.past(self.round)
+        self.past = self.past or hint.past(self.round, timing.every)
         self.tries += (one,)
         if self.late_at:
             self.tried_late |= one.result != "lost" and (self.kind == "late" or began >= self.late_at)
-        elif one.waking and hint.gets_late_try(self.endpoint.url, self.round):
+        elif one.waking and timing.waking and hint.gets_late_try(self.endpoint.url, self.round):
             self.late_at = began + timing.waking
 
     def __lt__(self, other: "PendingCheck") -> bool:
@@ -236,13 +236,21 @@ def _regions_to_rotate(
     return healthy or [region for region in regions.on_trial if region in only_in] or sorted(only_in)
 
 
-def spread(checks: Sequence[PendingCheck], hints: Hints, host_gap: float, begin: float, span: float) -> None:
+def spread(
+    checks: Sequence[PendingCheck],
+    hints: Hints,
+    host_gap: float,
+    begin: float,
+    span: float,
+    steady: bool = False,
+) -> None:
     """Set each check's time within `span` seconds of `begin`, so that a host's checks are evenly spaced.
 
     A host or an IP address runs past the span if its rate limit requires that. The order is shuffled in each
-    round, so that losing the end of a round does not always affect the same endpoints.
+    round, so that losing the end of a round does not always affect the same endpoints. With `steady`, the
+    order stays the same, so that the time between an endpoint's checks does not vary.
     """
-    chance = random.Random(begin)
+    chance = random.Random(0 if steady else begin)
     by_address: defaultdict[str | None, list[list[PendingCheck]]] = defaultdict(list)
     for _, group in groupby(sorted(checks, key=_host_of_check), _host_of_check):
         same_host = list(group)
@@ -282,9 +290,9 @@ def _is_due(endpoint: Endpoint, hint: Hint, timing: Timing, start: int) -> bool:
     """Return whether the endpoint is checked in this round.
 
     An endpoint in the slow tier, or whose server leaves sessions open, is due once in `SLOW_TIER_ROUNDS`
-    rounds.
+    rounds. A watched server is due in each of its rounds.
     """
-    slow = endpoint.tier == "slow" or hint.leaves_session
+    slow = not timing.watched and (endpoint.tier == "slow" or hint.leaves_session)
     # If a wrong clock put the last planned round in the future, the endpoint is due now.
     return not (slow and 0 <= start - hint.planned_at <= (SLOW_TIER_ROUNDS - 0.5) * timing.round_seconds)
 

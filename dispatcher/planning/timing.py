@@ -16,6 +16,13 @@ _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
 _WAKING_SECONDS = 75
 """The time that a sleeping server gets to wake. Free hosting takes up to about a minute to start one."""
+SECOND_ROUND_SECONDS = 21
+"""When a watched server starts to fail, its next round begins at most this long after the failed one began.
+
+An outage takes two failed rounds. With this gap, a restart of 20 seconds cannot fail both, and an outage is
+still known within a minute if the server is checked every 30 seconds.
+"""
+_WATCHED_WINDOW = 1
 
 
 class Timing(NamedTuple):
@@ -25,10 +32,21 @@ class Timing(NamedTuple):
     timeout: float
     attended: bool = False
     """Whether a person is waiting for the round, as in a scan, so that lost checks are repeated sooner."""
+    watched: bool = False
+    """Whether the rounds are for watched servers, which have `round_seconds` as an interval of their own."""
+
+    @property
+    def every(self) -> int:
+        """The interval of the watched servers that the rounds are for, or 0 for the ordinary rounds."""
+        return self.round_seconds if self.watched else 0
 
     @property
     def window(self) -> float:
         """The time that one batch covers. A batch holds the checks that are due within one window."""
+        return min(self._longest_window, _WATCHED_WINDOW) if self.watched else self._longest_window
+
+    @property
+    def _longest_window(self) -> float:
         return max(0.25, self.timeout / 4)
 
     @property
@@ -43,7 +61,12 @@ class Timing(NamedTuple):
 
     @property
     def waking(self) -> float:
-        """The time that a sleeping server is given to wake before it is tried again."""
+        """The time that a sleeping server is given to wake before it is tried again.
+
+        It is 0, for no such try, if the server is watched so closely that its next round comes as soon.
+        """
+        if self.watched and self.round_seconds <= _WAKING_SECONDS:
+            return 0
         return min(_WAKING_SECONDS, 3.75 * self.timeout, self.round_seconds)
 
     @property
@@ -54,7 +77,7 @@ class Timing(NamedTuple):
     @property
     def patience(self) -> float:
         """The total time that a check may wait for the rate limits of all the hosts that it contacts."""
-        return 2 * self.window + 1
+        return 2 * self._longest_window + 1
 
     @property
     def batch_seconds(self) -> float:

@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -34,15 +34,15 @@ class InFlight:
 
 
 def deal(
-    due: Sequence[tuple[str, PendingCheck]], now: float, backlogged: Collection[str]
+    due: Sequence[tuple[str, PendingCheck]], now: float, group_of: Callable[[str, PendingCheck], Hashable]
 ) -> list[tuple[str, list[PendingCheck]]]:
     """Split the due checks into batches, and return each batch's region and checks.
 
-    In a `backlogged` region, urgent checks such as confirmations get separate batches, which skip the queue.
+    Checks share a batch only if `group_of`, which is given the region and the check, puts them in one group.
     """
-    queues: defaultdict[tuple[str, bool], list[PendingCheck]] = defaultdict(list)
+    queues: defaultdict[tuple[str, Hashable], list[PendingCheck]] = defaultdict(list)
     for region, check in due:
-        queues[region, region in backlogged and KINDS[check.kind].urgent].append(check)
+        queues[region, group_of(region, check)].append(check)
     seconds = max(1, max(check.due for _, check in due) - now)
     return [
         (region, share)
@@ -80,6 +80,7 @@ class Packer:
             timeout=timing.timeout,
             patience=timing.patience,
             host_gap=self.host_gap,
+            watched=timing.watched,
             jobs=[self._job(check, timing, now) for check in checks],
         )
         if joined := self.joined.get(region):
@@ -105,7 +106,7 @@ class Packer:
             first_read=check.read_robots and self.robots.never_read(robots_origin(endpoint.url)),
             delay=round(max(0, check.due - now), 3),
             deadline=timing.deadline(check.round, check.kind),
-            urgent=check.urgent or KINDS[check.kind].urgent,
+            urgent=check.urgent or timing.watched or KINDS[check.kind].urgent,
             login=login if KINDS[check.kind].checks else None,
             token=hint.token if login and login.oauth else None,
             last_region=check.last_region,

@@ -11,7 +11,7 @@ from more_itertools import chunked
 from dispatcher.planning.hints import Hint, Hints
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.regions import FleetNow, Regions
-from dispatcher.planning.timing import Timing
+from dispatcher.planning.timing import SECOND_ROUND_SECONDS, Timing
 from dispatcher.running.false_passes import FalsePassWatch
 from dispatcher.running.region_watch import Baselines, RegionWatch
 from dispatcher.running.retries import (
@@ -23,7 +23,7 @@ from dispatcher.running.retries import (
     witness_of,
 )
 from muster_core.catalog.endpoint import needs_resolver
-from muster_core.records.check import PASSING
+from muster_core.records.check import FAILING, PASSING
 from muster_core.records.jobs import CheckSummary
 from muster_core.records.plan import FalsePassDecision, Plan, PlannedCheck
 from muster_core.store.spool import Spool
@@ -45,6 +45,7 @@ class OpenRound:
         self.open_checks = 0
         self.finished: list[PendingCheck] = []
         """The checks that need no further try, unless a region that made them turns out to be faulty."""
+        self._newly_failing: set[str] = set()
         self._told_lying: set[str] = set()
         self._reached_late: list[PendingCheck] = []
         self._silence: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -54,6 +55,16 @@ class OpenRound:
         self._watch = RegionWatch(self.regions, baselines)
         self._false_passes = FalsePassWatch(baselines.reputations)
         self._fleet, self._outlook = fleet, self._watch.outlook(fleet.live, fleet.resting)
+
+    @property
+    def seconds(self) -> int:
+        """The time from this round's start to the start of the next.
+
+        A round of watched servers is cut short if one of them has begun to fail.
+        """
+        if self.timing.watched and self._newly_failing:
+            return min(self.timing.round_seconds, SECOND_ROUND_SECONDS)
+        return self.timing.round_seconds
 
     @property
     def lying(self) -> Mapping[str, str]:
@@ -66,6 +77,10 @@ class OpenRound:
         if check.tries and not check.last_region:
             one = one._replace(others_left=True)
         check.note_try(one, began, hint, self.timing)
+        if seen.outcome in PASSING:
+            self._newly_failing.discard(check.endpoint.url)
+        elif seen.outcome in FAILING and hint.passing is not False:
+            self._newly_failing.add(check.endpoint.url)
         self._false_passes.note(check, seen, self._outlook)
         if seen.outcome in PASSING and (len(check.tries) > 1 or region not in hint.reached_from):
             self._note_reach(region, check, hint)
@@ -217,7 +232,8 @@ class OpenRound:
         """Store the round's row in `raw_plans`, with the time after which analytics may analyse the round."""
         plan = Plan(
             round=datetime.fromtimestamp(self.start, UTC),
-            round_seconds=self.timing.round_seconds,
+            round_seconds=self.seconds,
+            every=self.timing.every,
             planned=self.planned,
             sequence=self.sequence,
             closes_at=datetime.fromtimestamp(closes_at, UTC),

@@ -1,7 +1,7 @@
 """Follows up the batches that the dispatcher has released, until a worker reports on them."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import inf
 
 from dispatcher import metrics
@@ -14,17 +14,31 @@ log = logging.getLogger(__name__)
 
 
 def reconcile(
-    schedule: Schedule, queues: Queues, regions: Collection[str], live: Collection[str], now: float
+    schedules: Sequence[Schedule], queues: Queues, regions: Collection[str], live: Collection[str], now: float
 ) -> None:
-    """Compare the schedule's unreported batches with the queues in Redis, and act on each difference.
+    """Compare the schedules' unreported batches with the queues in Redis, and act on each difference.
 
     A batch that a queue refused earlier is sent again. A batch that has expired, that waits in a region with
     no worker, or that a worker has held too long is given up, so that the schedule can send its checks again.
     """
-    flights, timing = list(schedule.in_flight.values()), schedule.timing
-    names = queues_of(*{*regions, *live, *(flight.batch.region for flight in flights)})
+    in_use = {flight.batch.region for schedule in schedules for flight in schedule.in_flight.values()}
+    names = queues_of(*{*regions, *live, *in_use})
     expired = {id for name in names for id in queues.purge_expired(name)}
     waiting = queues.waiting(*names)
+    for schedule in schedules:
+        _follow_up(schedule, queues, expired, waiting, live, now)
+
+
+def _follow_up(
+    schedule: Schedule,
+    queues: Queues,
+    expired: set[str],
+    waiting: Collection[str],
+    live: Collection[str],
+    now: float,
+) -> None:
+    """Act on one schedule's batches, given the ids of those that have `expired` or are still `waiting`."""
+    flights, timing = list(schedule.in_flight.values()), schedule.timing
     schedule.backlogged = {flight.batch.region for flight in flights if flight.batch.id in waiting}
     overloaded = _overloaded(schedule, [one for one in flights if one.batch.id in waiting], live, now)
     for flight in flights:

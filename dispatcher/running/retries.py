@@ -65,7 +65,7 @@ class Past(NamedTuple):
     """What was known about an endpoint before the current round."""
 
     passed_last_time: bool = False
-    failing_for_a_day: bool = False
+    failing_for_long: bool = False
     reached_from: frozenset[str] = frozenset()
     new: bool = False
     """Whether the endpoint has never been measured."""
@@ -139,7 +139,7 @@ def next_regions(tries: tuple[Try, ...], past: Past, outlook: Outlook) -> tuple[
     failures = [one for one in counted if one.result in ("reply", "silence")]
     tried, failed = Counter(one.region for one in tries), Counter(one.region for one in failures)
     all_silent = all(one.result == "silence" for one in failures)
-    needed = failures_needed(past.passed_last_time, past.failing_for_a_day, all_silent)
+    needed = failures_needed(past.passed_last_time, past.failing_for_long, all_silent)
     fit = outlook.healthy
     if len(failures) >= needed:
         if needed == 1:

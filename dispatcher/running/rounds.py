@@ -52,7 +52,7 @@ def begin_round(
         for origin, endpoint in {robots_origin(endpoint.url): endpoint for endpoint in forbidden}.items()
         if schedule.robots.is_due(origin, start)
     ]
-    spread(checks, schedule.hints, schedule.host_gap, start, span)
+    spread(checks, schedule.hints, schedule.host_gap, start, span, steady=round.timing.watched)
     schedule.open(round, checks, start)
 
 

@@ -11,7 +11,7 @@ been read for the first time, or in a batch that has been released.
 import heapq
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 from dispatcher.catalog.robots import Robots
 from dispatcher.planning.hints import Hints
@@ -32,9 +32,15 @@ log = logging.getLogger(__name__)
 
 
 class Schedule:
-    """Holds the unfinished checks of all open rounds."""
+    """Holds the unfinished checks of all open rounds that have the given timing.
 
-    def __init__(self, timing: Timing, hints: Hints, host_gap: float, robots: Robots) -> None:
+    A schedule for watched servers is made `beside` the ordinary one, and shares what that knows of the
+    regions.
+    """
+
+    def __init__(
+        self, timing: Timing, hints: Hints, host_gap: float, robots: Robots, beside: "Schedule | None" = None
+    ) -> None:
         self.timing = timing
         self.hints = hints
         self.host_gap = host_gap
@@ -43,13 +49,13 @@ class Schedule:
         self.in_flight: dict[str, InFlight] = {}
         self.backlogged: Collection[str] = ()
         """The regions in which a batch is waiting for a free worker process."""
-        self.joined: dict[str, JoinedRegion] = {}
+        self.joined: dict[str, JoinedRegion] = beside.joined if beside else {}
         """The remote regions that have been given a join token.
 
         None is ever removed, so a region that someone else runs gets no private checks even if Redis is
         emptied.
         """
-        self.rests = RestingRegions(timing)
+        self.rests: RestingRegions = beside.rests if beside else RestingRegions(timing)
         self.baselines = Baselines()
         self._packer = Packer(hints, host_gap, robots, self.joined)
         self._backlog = Backlog(host_gap)
@@ -86,7 +92,7 @@ class Schedule:
         if not due:
             return []
         self._horizon = now + self.timing.window
-        shares = deal(due, now, self.backlogged)
+        shares = deal(due, now, self._group_of)
         flights = [self._packer.pack(region, checks, self.timing, now) for region, checks in shares]
         for flight in flights:
             flight.batch.shares_holds = flight.batch.region not in self._fleet.walled
@@ -154,16 +160,31 @@ class Schedule:
                 self._retry(check, now, job.delay)
 
     def take_closed(self, now: float) -> list[OpenRound]:
-        """Remove and return the rounds whose checks have all finished, or whose time is up."""
-        closed = [
-            round
-            for round in self.rounds.values()
-            if not round.open_checks or now >= self.timing.closes_at(round.start)
-        ]
-        for round in closed:
-            del self.rounds[round.start]
-            round.close(self.hints)
+        """Remove and return the rounds whose checks have all finished, or whose time is up.
+
+        Rounds of watched servers close in order, because analytics continues from the last that has closed.
+        """
+        closed = []
+        for round in [*self.rounds.values()]:
+            if not round.open_checks or now >= self.timing.closes_at(round.start):
+                closed.append(self.rounds.pop(round.start))
+                round.close(self.hints)
+            elif self.timing.watched:
+                break
         return closed
+
+    def _group_of(self, region: str, check: PendingCheck) -> Hashable:
+        """Return a value that is equal for checks which may share a batch.
+
+        A batch reports only when its slowest check has ended. Watched servers that pass, that fail at once
+        and that time out are therefore kept apart, so that a hung server delays no news of another. In a
+        region with a backlog, urgent checks such as confirmations are kept apart, so that they skip the
+        queue.
+        """
+        if self.timing.watched:
+            hint = self.hints[check.endpoint.url]
+            return hint.passing is False, hint.waking
+        return region in self.backlogged and KINDS[check.kind].urgent
 
     def _postpone_after_stall(self, now: float) -> None:
         """Delay all waiting checks if the dispatcher has fallen behind, to avoid sending a burst."""

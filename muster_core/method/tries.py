@@ -5,6 +5,7 @@ from typing import Any
 
 DAY = 86_400
 MOST_FAILURES = 3
+_LONG_FAILURE_ROUNDS = 4
 
 UNRESOLVED = ("name_not_found", "dns_failure", "resolver_unreachable")
 SILENT = (
@@ -34,10 +35,19 @@ def may_be_waking(reason: str, platform: str | None, statuses: Iterable[int | No
     return reason in (*UNCONNECTED, "read_timeout", "waking_up")
 
 
-def failures_needed(passed_last_time: Any, failing_for_a_day: Any, all_silent: Any) -> Any:
+def long_failure_seconds(every: int) -> int:
+    """Return how long an endpoint must have been failing before a single failed try settles a round.
+
+    `every` is the interval of a watched server, or 0 in an ordinary round. A watched server reaches that
+    point sooner, because confirming each of its frequent failures would double the load on it.
+    """
+    return min(DAY, _LONG_FAILURE_ROUNDS * every) if every else DAY
+
+
+def failures_needed(passed_last_time: Any, failing_for_long: Any, all_silent: Any) -> Any:
     """Return how many tries must fail in one round of checks before the endpoint counts as failing.
 
     Two are needed normally, three if the endpoint passed last time and no try got an answer, and one if it
-    has failed for a day. The arguments may be booleans or NumPy arrays of booleans.
+    has failed for `long_failure_seconds`. The arguments may be booleans or NumPy arrays of booleans.
     """
-    return 2 + (passed_last_time & all_silent) - failing_for_a_day
+    return 2 + (passed_last_time & all_silent) - failing_for_long

@@ -163,6 +163,8 @@ class Batch(msgspec.Struct, kw_only=True):
     """The least seconds between two checks of one host. For one IP address, it is a tenth of this."""
     shares_holds: bool = True
     """Whether a 429 stops the host for the whole fleet, or only for this batch."""
+    watched: bool = False
+    """Whether the checks are of watched servers, so that the batch overtakes those of the ordinary rounds."""
     jobs: list[Job]
     clock_lead: float = 0
     """The seconds by which the dispatcher's clock was ahead of Redis's when the batch was sent."""
@@ -175,7 +177,7 @@ class Batch(msgspec.Struct, kw_only=True):
 
     @property
     def urgent(self) -> bool:
-        return {KINDS[job.kind].urgent for job in self.jobs} == {True}
+        return self.watched or {KINDS[job.kind].urgent for job in self.jobs} == {True}
 
     @property
     def apart(self) -> bool:

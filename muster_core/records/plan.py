@@ -25,6 +25,7 @@ class Plan(msgspec.Struct, kw_only=True):
     closes_at: datetime
     sequence: int = 0
     tries: int = MOST_FAILURES
+    every: int = 0
 
 
 class PlannedCheck(msgspec.Struct, gc=False):

@@ -21,7 +21,7 @@ _INTERNAL = """
     recheck_requests submissions
     analysis_claims work_endpoints work_checks work_uncounted work_earlier day_memory day_observations
     robots_reads imported_days joined_urls webhook_watches webhook_deliveries webhook_progress
-    listing_labels day_access_changes
+    listing_labels endpoint_intervals day_access_changes
     addresses_of_checks addresses_of_listings
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()

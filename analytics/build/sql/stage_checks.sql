@@ -15,7 +15,7 @@ WITH
     -- handshake, since the first region's network may have been at fault.
     woken AS (
         SELECT url, round, region, attempt FROM raw_checks
-        WHERE toDate(round) = {day:Date} AND has(findings, 'slow_to_wake')
+        WHERE $in_scope AND has(findings, 'slow_to_wake')
     ),
     reason IN ('read_timeout', 'waking_up', 'server_error') AND (
         (url, round, region) IN (SELECT url, round, region FROM woken)
@@ -45,5 +45,5 @@ SELECT
     multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled') AND NOT logged_in, 'none', ''),
     last_region, ifNull(control_reply, 0), control_genuine
 FROM raw_checks FINAL
-WHERE toDate(round) = {day:Date} AND round IN closed
+WHERE $in_scope AND round IN closed
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -12,14 +12,14 @@ SELECT
     ),
     rounds, regions
 FROM (
-    SELECT url FROM raw_checks WHERE toDate(round) = {day:Date} AND round IN closed GROUP BY url
+    SELECT url FROM raw_checks WHERE $in_scope AND round IN closed GROUP BY url
 ) AS checked
 FULL JOIN (
     SELECT
         url, argMax(host, round) AS planned_host, argMax(provider, round) AS planned_provider,
         groupArray(round) AS rounds, groupArray(region) AS regions
     FROM raw_planned_checks FINAL
-    WHERE toDate(round) = {day:Date} AND round IN closed
+    WHERE $in_scope AND round IN closed
     GROUP BY url
 ) AS planned USING url
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -1,19 +1,30 @@
--- Bands are compared in integers, and a lower edge belongs to its band. The interval is the table's default.
-INSERT INTO day_uptime (day, build, url, planned, passed, failed, uptime, raw_uptime, first_try_uptime, coverage, days_observed, band, provisional, gated)
+-- Uptime is a share of time: each verdict weighs as much as its round is long. Bands are compared in integers, and a
+-- lower edge belongs to its band. The interval is Wilson's, for the number of equally long rounds that would say as much.
+INSERT INTO day_uptime (
+    day, build, url, planned, passed, failed, uptime, uptime_low, uptime_high, raw_uptime, first_try_uptime, coverage,
+    days_observed, band, provisional, gated
+)
+WITH
+    sum(passed_seconds) AS up,
+    up + sum(failed_seconds) AS measured,
+    pow(measured, 2) / sum(squared_seconds) AS samples,
+    1.96 * sqrt(share * (1 - share) * samples + 0.9604) AS margin
 SELECT
     {day:Date}, {build:UInt64}, url,
     sum(planned) AS rounds,
     sum(passed) AS passes,
     sum(failed) AS fails,
-    passes / nullIf(passes + fails, 0),
-    sum(raw_passed) / nullIf(sum(raw_passed + raw_failed), 0),
-    sum(first_passed) / nullIf(sum(first_passed + first_failed), 0),
+    up / nullIf(measured, 0) AS share,
+    if(share = 0, 0, (share * samples + 1.9208 - margin) / (samples + 3.8416)),
+    if(share = 1, 1, (share * samples + 1.9208 + margin) / (samples + 3.8416)),
+    sum(raw_passed_seconds) / nullIf(sum(raw_passed_seconds + raw_failed_seconds), 0),
+    sum(first_passed_seconds) / nullIf(sum(first_passed_seconds + first_failed_seconds), 0),
     (passes + fails) / rounds,
     countIf(passed + failed > 0) AS days,
     multiIf(
         passes + fails = 0, NULL,
-        passes * 1000 >= (passes + fails) * 999, '99.9+',
-        passes * 100 >= (passes + fails) * 95, '95-99.9',
+        up * 1000 >= measured * 999, '99.9+',
+        up * 100 >= measured * 95, '95-99.9',
         'under-95'
     ) AS in_band,
     days BETWEEN 1 AND 6 OR (ifNull(in_band, '') = '99.9+' AND passes + fails < 1000),

@@ -3,8 +3,13 @@
 -- A region that the operator discounted is left out, because the operator knows whose fault it was.
 -- So is one that measured none of its first checks. A region without any planned made further tries, which count.
 -- A region that passed servers which are down says nothing about what can be reached, so it is left out unless no other region remains.
+-- A preview's round is taken only once it has closed, because the checks that fail at once are the first to arrive.
+WITH previewed AS (
+    SELECT round FROM plans WHERE round >= toDateTime({first:Date}, 'UTC') AND closes_at <= now64()
+        AND round NOT IN (SELECT round FROM rounds WHERE day >= {first:Date})
+)
 SELECT
-    round,
+    round, any(every) AS every,
     toBool(min(discounted)) AS unreachable,
     arraySort(groupArray(toString(region))) AS regions,
     argMin(toString(r.cause), region) AS cause,
@@ -14,8 +19,9 @@ SELECT
     sum(r.providers) AS providers, sum(r.dropouts) AS dropouts, sum(r.unwitnessed) AS unwitnessed
 FROM (
     SELECT *, min(cause = 'false_passes') OVER (PARTITION BY round) AS all_false
-    FROM rounds
-    WHERE day >= {first:Date} AND (measured > 0 OR discounted OR planned = 0) AND cause != 'operator'
+    FROM day_rounds
+    WHERE (build IN current_builds OR (build = {preview:UInt64} AND round IN previewed))
+        AND day >= {first:Date} AND (measured > 0 OR discounted OR planned = 0) AND cause != 'operator'
 ) AS r
 WHERE r.cause != 'false_passes' OR all_false
 GROUP BY round

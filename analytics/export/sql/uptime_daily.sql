@@ -1,1 +1,2 @@
-SELECT day, public_url(v.url) AS url, planned, passed, failed FROM day_verdicts AS v WHERE build = {build:UInt64}
+SELECT day, public_url(v.url) AS url, planned, passed, failed, passed_seconds, failed_seconds
+FROM day_verdicts AS v WHERE build = {build:UInt64}

@@ -19,8 +19,8 @@ LEFT JOIN (
 WHERE rank >= to_beat;
 
 -- Last, because a round is analysed once it has this row.
-INSERT INTO raw_plans (round, round_seconds, planned, closes_at, tries)
-SELECT round, if(known, round_seconds, {round_seconds:UInt32}), entries, if(known, closes_at, toDateTime64(round, 3, 'UTC')), if(known, tries, 1)
+INSERT INTO raw_plans (round, round_seconds, planned, closes_at, tries, every)
+SELECT round, if(known, round_seconds, {round_seconds:UInt32}), entries, if(known, closes_at, toDateTime64(round, 3, 'UTC')), if(known, tries, 1), every
 FROM (
     SELECT round, uniqExact(url) AS entries FROM raw_planned_checks
     WHERE toDate(round) = {day:Date} AND round IN (SELECT round FROM incoming WHERE toDate(round) = {day:Date})

@@ -5,6 +5,7 @@ SELECT
     any(host),
     argMin(provider, (NOT provider_named, provider)),
     min(tier),
+    any(every),
     toBool(url IN (SELECT url FROM opted_out_origins WHERE origin = 'robots')),
     toBool(min(source = 'submissions') AND url IN (SELECT url FROM submissions WHERE public_only)),
     toBool(max(source = 'registry') AS in_registry),
@@ -13,7 +14,9 @@ SELECT
         AND (in_registry OR url IN (SELECT url FROM endpoint_addresses WHERE NOT internal))
     )
 FROM listing_spans FINAL
-WHERE retired_at IS NULL AND url NOT IN (SELECT url FROM opted_out_origins WHERE origin = 'operator')
+LEFT JOIN endpoint_intervals USING url
+WHERE (NOT {only_watched:Bool} OR url IN (SELECT url FROM endpoint_intervals))
+    AND retired_at IS NULL AND url NOT IN (SELECT url FROM opted_out_origins WHERE origin = 'operator')
 GROUP BY url
 ORDER BY url
 -- Small blocks halve the memory that a million endpoints take.

@@ -1,11 +1,11 @@
--- Lists the regions whose last two rounds were both bad. A round is bad if analytics distrusted (discounted)
+-- Lists the regions whose last two ordinary rounds were both bad. A round is bad if analytics distrusted (discounted)
 -- it, or if the region measured less than a tenth of its planned checks.
 SELECT region
 FROM
 (
     SELECT region, discounted OR measured * 10 < planned AS bad
     FROM rounds
-    WHERE planned > 0 AND round >= now() - INTERVAL 3 DAY
+    WHERE every = 0 AND planned > 0 AND round >= now() - INTERVAL 3 DAY
     ORDER BY round DESC
     LIMIT 2 BY region
 )

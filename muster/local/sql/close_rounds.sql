@@ -1,5 +1,5 @@
 -- Close the rounds that a stopped fleet left open: nothing more will report. A scan beside it goes on.
-INSERT INTO raw_plans (round, round_seconds, planned, sequence, tries, closes_at)
-SELECT round, round_seconds, planned, sequence, tries, toDateTime64({now:Float64}, 3, 'UTC')
+INSERT INTO raw_plans (round, round_seconds, planned, sequence, tries, every, closes_at)
+SELECT round, round_seconds, planned, sequence, tries, every, toDateTime64({now:Float64}, 3, 'UTC')
 FROM raw_plans AS plans FINAL
 WHERE toUnixTimestamp(round) IN {rounds:Array(UInt32)} AND plans.closes_at > toDateTime64({now:Float64}, 3, 'UTC')

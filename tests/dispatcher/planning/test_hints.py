@@ -206,7 +206,7 @@ def test_after_a_pause_it_is_recalled_who_passed_last_time(store):
         (Hint(passing=False), Past(passed_last_time=True)),
         (Hint(passing=False, failing_since=START), Past(passed_last_time=True)),
         (Hint(passing=False, failing_since=START - DAY + 1), Past()),
-        (Hint(passing=False, failing_since=START - DAY), Past(failing_for_a_day=True)),
+        (Hint(passing=False, failing_since=START - DAY), Past(failing_for_long=True)),
     ],
 )
 def test_in_doubt_a_hint_asks_for_more_tries(hint, past):

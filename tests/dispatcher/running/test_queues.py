@@ -45,7 +45,7 @@ def expire(broker, batch):
 def survey(schedule, broker, *seconds):
     """How many batches are in flight after each look."""
     return [
-        reconcile(schedule, broker.queues, ["a"], ["a"], START + passed) or len(schedule.in_flight)
+        reconcile([schedule], broker.queues, ["a"], ["a"], START + passed) or len(schedule.in_flight)
         for passed in seconds
     ]
 
@@ -114,7 +114,7 @@ def test_a_batch_that_waits_in_a_region_without_workers_goes_elsewhere_even_if_i
     again.jobs[0].deadline = own.expires_at
     broker.queues.send(again)
     for _ in range(2):
-        reconcile(schedule, broker.queues, ["a"], ["b"], START + 5)
+        reconcile([schedule], broker.queues, ["a"], ["b"], START + 5)
     assert broker.queued("a") == 0
     assert [batch.region for batch in schedule.release(START + 10, ["b"])] == ["b"]
 
@@ -123,7 +123,7 @@ def test_a_started_batch_is_lost_with_its_region_s_last_worker(broker, schedule,
     broker.queues.send(own)
     broker.redis.rpop(QUEUE)
     assert survey(schedule, broker, 0, TIMING.silence + 1) == [1, 1]
-    reconcile(schedule, broker.queues, ["a"], ["b"], START + TIMING.silence + 1)
+    reconcile([schedule], broker.queues, ["a"], ["b"], START + TIMING.silence + 1)
     assert [batch.region for batch in schedule.release(START + 40, ["b"])] == ["b"]
 
 

@@ -14,7 +14,7 @@ from dispatcher.running.retries import (
 )
 from muster_core.records.jobs import CheckSummary
 
-NEW, PASSED, DEAD = Past(), Past(passed_last_time=True), Past(failing_for_a_day=True)
+NEW, PASSED, DEAD = Past(), Past(passed_last_time=True), Past(failing_for_long=True)
 
 
 def tries(text):

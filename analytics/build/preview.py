@@ -1,0 +1,79 @@
+"""Works out the watched servers' newest verdicts at once, so that a message need not wait for a day's analysis.
+
+A preview is a small build that continues the latest figures with the rounds of watched servers that they lack.
+It runs the same steps as a day's build, up to the verdicts and outages. It takes in rounds that are still
+open, because one hung server can keep a round open for a minute. A server gets a verdict there as soon as its
+own tries are enough.
+
+Only the messages read a preview. The next analysis puts the same verdicts in the figures.
+"""
+
+import time
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from analytics.build.analyze import drop_partitions
+from analytics.build.steps import Build, write_verdicts
+from muster_core.method.tries import SILENT
+from muster_core.store.client import Store, sql
+
+_ONLY_THE_UNBUILT = {
+    "closed_rounds": "SELECT toDateTime(arrayJoin({rounds:Array(UInt32)}), 'UTC')",
+    "in_scope": "toDate(round) >= {day:Date} - 1 AND url IN (SELECT url FROM endpoint_intervals)",
+}
+# A preview's number is the Unix time in milliseconds, which is far below the number of any day's build.
+_SPENT = """
+SELECT table, groupUniqArray(partition_id) AS partitions FROM system.parts
+WHERE database = currentDatabase() AND active AND match(table, '^(day|work)_') AND (
+    (toUInt64OrZero(splitByChar('-', partition_id)[-1]) AS build) = {own:UInt64}
+    OR build < {abandoned:UInt64}
+) AND build > 1e12
+GROUP BY table
+"""
+_ABANDONED_AFTER = timedelta(hours=1)
+
+
+class Unbuilt(NamedTuple):
+    """Describes the rounds of watched servers that are not in the figures yet. See `sql/unbuilt.sql`."""
+
+    carried: int = 0
+    """The latest build that has rounds."""
+    rounds: frozenset[int] = frozenset()
+    closed: int = 0
+    checks: int = 0
+    news: int = 0
+
+
+def unbuilt_rounds(store: Store, now: datetime) -> Unbuilt:
+    [row] = store.rows(sql(__package__, "unbuilt"), now=now, silent=[*SILENT])
+    return Unbuilt(**row | {"rounds": frozenset(row["rounds"])})
+
+
+class Preview:
+    """Keeps one preview up to date. `build` is its number, or 0 while the figures already tell all there is."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._previewed = Unbuilt()
+        self.build = 0
+
+    def update(self, now: datetime) -> bool:
+        """Make a new preview if the latest checks call for one, and return whether it did."""
+        unbuilt = unbuilt_rounds(self._store, now)
+        if unbuilt == self._previewed:
+            return False
+        if self.build:
+            abandoned = _number_at(time.time() - _ABANDONED_AFTER.total_seconds())
+            drop_partitions(self._store, _SPENT, own=self.build, abandoned=abandoned)
+            self.build = 0
+        if unbuilt.news:
+            # The number is kept first, so that the next call drops whatever a failed step has left.
+            self.build = _number_at(time.time())
+            parameters = {"day": now.date(), "build": self.build, "carried": unbuilt.carried}
+            write_verdicts(self._store, Build(parameters | {"rounds": [*unbuilt.rounds]}, _ONLY_THE_UNBUILT))
+        self._previewed = unbuilt
+        return bool(self.build)
+
+
+def _number_at(seconds: float) -> int:
+    return int(seconds * 1000)

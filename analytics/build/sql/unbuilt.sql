@@ -1,0 +1,27 @@
+-- Describes the last day's rounds of watched servers, open or closed, that are not in the figures yet.
+-- `news` counts their checks that disagree with the figures: a failure of a server that is in no outage, a pass
+-- of a server that is in one, and any check while the watched servers' rounds are being discounted.
+WITH
+    {now:DateTime('UTC')} AS now,
+    (SELECT groupArray(build) FROM day_builds FINAL WHERE rounds > 0 AND day <= toDate(now)) AS builds,
+    arrayMax(builds) AS latest,
+    (
+        SELECT CAST(groupArray((every, built)), 'Map(UInt32, Tuple(round UInt32, discounted Bool))') FROM (
+            SELECT every, max((toUInt32(round), discounted)) AS built FROM day_rounds
+            WHERE day >= toDate(now) - 1 AND has(builds, build) AND every > 0 GROUP BY every
+        )
+    ) AS last_built,
+    (
+        SELECT (groupArray(toUInt32(round)), countIf(closes_at <= now), max(last_built[every].discounted)) FROM plans
+        WHERE round BETWEEN now - INTERVAL 1 DAY AND now AND every > 0 AND round > last_built[every].round
+    ) AS unbuilt,
+    (SELECT groupArray(url) FROM endpoint_intervals) AS watched
+SELECT
+    latest AS carried, unbuilt.1 AS rounds, unbuilt.2 AS closed, count() AS checks,
+    countIf(unbuilt.3 OR if(
+        url IN (SELECT url FROM day_outages WHERE build = latest AND ended_at IS NULL AND failed_rounds >= 2),
+        outcome IN ('up', 'gated'),
+        outcome IN ('degraded', 'down') OR reason IN {silent:Array(String)}
+    )) AS news
+FROM raw_checks
+WHERE toDate(round) >= toDate(now) - 1 AND has(watched, url) AND has(unbuilt.1, toUInt32(round))
