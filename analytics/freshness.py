@@ -21,5 +21,5 @@ def is_stale(moment: datetime, round_seconds: int, now: datetime, *, slow: bool 
 
 
 def last_analysed(store: Store) -> dict[str, Any] | None:
-    """Return the start (`round`) of the latest round in the figures, and the `round_seconds` for `is_stale`."""
+    """Return the start (`round`) of the latest analysed round, and the `round_seconds` for `is_stale`."""
     return next(iter(store.rows(sql(__package__, "last_analysed"))), None)

@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 from prometheus_client import Counter, Gauge
 
 from analytics.build.analyze import analyze
+from analytics.build.preview import Preview, unbuilt_rounds
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import without_witness
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
@@ -29,6 +31,9 @@ UNREACHABLE = Gauge(
 WEBHOOKS = Counter("muster_webhooks_delivered", "Events that the webhook's receiver has accepted.")
 
 _EXPIRY_SECONDS = 3600
+_PREVIEW_SECONDS = 1
+_REST_FACTOR = 20
+_LONGEST_REST_SECONDS = 240
 
 log = logging.getLogger(__name__)
 
@@ -39,21 +44,35 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
     The export and the webhooks have threads of their own, so a slow disk or receiver delays no figure.
     """
     seconds = max(1, min(settings.round_seconds / 10, 5))
-    export, webhook = DailyExport(store, settings), Webhook(store, settings)
+    export = DailyExport(store, settings)
 
     def publish() -> None:
         require_current(store)
         if export.catch_up(trusted_now(store)):
             EXPORTED_AT.set_to_current_time()
 
-    def notify() -> None:
-        require_current(store)
-        WEBHOOKS.inc(webhook.send_due(trusted_now(store)))
-
     repeat_in_background("The export", publish, 3 * seconds, stop)
     if settings.webhook_url:
-        repeat_in_background("Sending webhooks", notify, seconds, stop)
+        repeat_in_background("Sending webhooks", _notifying(store, settings, seconds), _PREVIEW_SECONDS, stop)
     _keep_analysing(store, settings, seconds, stop)
+
+
+def _notifying(store: Store, settings: Settings, seconds: float) -> Callable[[], None]:
+    """Return a task that sends the due events every `seconds`, and at once if a watched server changes."""
+    webhook, preview, send_at = Webhook(store, settings), Preview(store), 0.0
+
+    def notify() -> None:
+        nonlocal send_at
+        is_due = time.monotonic() >= send_at
+        if is_due:
+            require_current(store)
+        elif not preview.has_servers:
+            return
+        if preview.update(now := trusted_now(store)) or is_due:
+            send_at = time.monotonic() + seconds
+            WEBHOOKS.inc(webhook.send_due(now, preview.build))
+
+    return notify
 
 
 def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
@@ -78,14 +97,23 @@ def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
 
 
 def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: threading.Event) -> None:
-    """Update the figures every `seconds`, and delete old raw checks once an hour."""
-    expire_at = 0.0
+    """Update the figures every `seconds`, and delete old raw checks once an hour.
+
+    Watched servers have a round every few seconds, and each would have its day built again. While nothing
+    changes in those rounds, the analysis therefore rests for `_REST_FACTOR` times as long as it last took.
+    """
+    expire_at = rest_until = 0.0
     unreachable: bool | None = None
 
     def bring_up_to_date() -> None:
-        nonlocal expire_at, unreachable
+        nonlocal expire_at, unreachable, rest_until
         require_current(store)
+        if (began := time.monotonic()) < rest_until and unbuilt_rounds(store, trusted_now(store)).can_wait:
+            return
         analysis = analyze(store, polling=True)
+        if analysis.days:
+            rest = _REST_FACTOR * (time.monotonic() - began)
+            rest_until = began + min(rest, settings.round_seconds / 6, _LONGEST_REST_SECONDS)
         if rounds := analysis.rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})

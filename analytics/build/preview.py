@@ -1,14 +1,15 @@
-"""Works out the watched servers' newest verdicts at once, so that a message need not wait for a day's analysis.
+"""Works out the watched servers' newest verdicts at once, so that no message waits for a day's analysis.
 
-A preview is a small build that continues the latest figures with the rounds of watched servers that they lack.
-It runs the same steps as a day's build, up to the verdicts and outages. It takes in rounds that are still
-open, because one hung server can keep a round open for a minute. A server gets a verdict there as soon as its
-own tries are enough.
+A preview is a small build that continues the latest figures with the rounds of watched servers that they
+lack. It runs the same steps as a day's build, up to the verdicts and outages. It takes in rounds that are
+still open, because one hung server can keep a round open for a minute. A server gets a verdict there as soon
+as its own tries are enough.
 
 Only the messages read a preview. The next analysis puts the same verdicts in the figures.
 """
 
 import time
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -36,26 +37,39 @@ _ABANDONED_AFTER = timedelta(hours=1)
 class Unbuilt(NamedTuple):
     """Describes the rounds of watched servers that are not in the figures yet. See `sql/unbuilt.sql`."""
 
+    servers: int = 0
     carried: int = 0
     """The latest build that has rounds."""
-    rounds: frozenset[int] = frozenset()
+    rounds: Sequence[int] = ()
     closed: int = 0
     checks: int = 0
+    ordinary: int = 0
+    """The number of ordinary rounds that have closed and are not in the figures either."""
     news: int = 0
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether the figures lack only rounds of watched servers, in which nothing has changed."""
+        return bool(self.carried and self.rounds and not (self.ordinary or self.news))
 
 
 def unbuilt_rounds(store: Store, now: datetime) -> Unbuilt:
     [row] = store.rows(sql(__package__, "unbuilt"), now=now, silent=[*SILENT])
-    return Unbuilt(**row | {"rounds": frozenset(row["rounds"])})
+    return Unbuilt(**row)
 
 
 class Preview:
-    """Keeps one preview up to date. `build` is its number, or 0 while the figures already tell all there is."""
+    """Keeps one preview up to date. `build` is its number, or 0 while the figures tell all there is."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._previewed = Unbuilt()
         self.build = 0
+
+    @property
+    def has_servers(self) -> bool:
+        """Whether any server was watched at an interval of its own at the last update."""
+        return self._previewed.servers > 0
 
     def update(self, now: datetime) -> bool:
         """Make a new preview if the latest checks call for one, and return whether it did."""
@@ -70,7 +84,7 @@ class Preview:
             # The number is kept first, so that the next call drops whatever a failed step has left.
             self.build = _number_at(time.time())
             parameters = {"day": now.date(), "build": self.build, "carried": unbuilt.carried}
-            write_verdicts(self._store, Build(parameters | {"rounds": [*unbuilt.rounds]}, _ONLY_THE_UNBUILT))
+            write_verdicts(self._store, Build(parameters | {"rounds": unbuilt.rounds}, _ONLY_THE_UNBUILT))
         self._previewed = unbuilt
         return bool(self.build)
 

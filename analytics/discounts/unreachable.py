@@ -36,8 +36,8 @@ _DAY_BEFORE_LAST = "SELECT max(day) - (max(day) > toDate(0)) FROM analysed_days 
 def reach_by_round(store: Store, first: date, preview: int = 0) -> list[Row]:
     """Return how many servers were reached in each round from the day `first` on, oldest first.
 
-    `preview` is the number of a preview whose rounds are added. Like an outage, an alarm about watched servers
-    takes two rounds in a row, so the first such round is left out.
+    `preview` is the number of a preview whose rounds are added. Like an outage, an alarm about watched
+    servers takes two rounds in a row, so the first such round is left out.
     """
     rounds, lost = [], defaultdict[int, bool](bool)
     for row in store.rows(sql(__package__, "reach"), first=first, preview=preview):

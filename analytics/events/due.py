@@ -38,8 +38,8 @@ _PROGRESS = "SELECT sequence, round, held FROM webhook_progress ORDER BY sequenc
 _DELIVERED = "SELECT id FROM webhook_deliveries WHERE id IN {ids:Array(String)}"
 _FLEET_WATCH = f"""
 SELECT cityHash64('') AS subject, (SELECT min(after_round) FROM webhook_watches WHERE choice = '') AS horizon,
-    max(told_round) AS round, max(told_state) AS state
-FROM ({_TOLD}) WHERE endpoint = cityHash64('') AND topic = 'unreachable'
+    groupArray((topic, told_round, told_state)) AS told
+FROM ({_TOLD}) WHERE endpoint = cityHash64('') AND startsWith(topic, 'unreachable')
 """
 
 
@@ -83,9 +83,13 @@ class Event:
 
 
 class DueEvents:
-    """Finds the events that should be sent now, and lists them in `events`, oldest first."""
+    """Finds the events that should be sent now, and lists them in `events`, oldest first.
 
-    def __init__(self, store: Store, choices: list[str], now: datetime) -> None:
+    `preview` is the number of a preview, which adds the watched servers' newest verdicts to the figures.
+    """
+
+    def __init__(self, store: Store, choices: list[str], now: datetime, preview: int = 0) -> None:
+        self._preview = preview
         self._store, self._now, self._oldest = store, now, now - GIVE_UP_AFTER
         # This is read before the events, so that a round analysed meanwhile is looked at again.
         self._analysed = store.value(sql(__package__, "analysed"), oldest=self._oldest) or _NEVER
@@ -115,7 +119,7 @@ class DueEvents:
 
     def _of_servers(self, choices: list[str]) -> Iterator[Event]:
         moments = {"now": self._now, "oldest": self._oldest, "seen": self._seen}
-        for row in self._store.rows(_EVENTS, choices=choices, **moments):
+        for row in self._store.rows(_EVENTS, choices=choices, preview=self._preview, **moments):
             row["subject"], row["details"] = row.pop("endpoint"), json.loads(row["details"])
             self._told[row["subject"], row["topic"]] = Told(row.pop("told_round"), row.pop("told_state"))
             yield Event(**row)
@@ -128,7 +132,7 @@ class DueEvents:
         """
         [watch] = self._store.rows(_FLEET_WATCH, now=self._now)
         subject, horizon = watch["subject"], watch["horizon"] or _NEVER
-        self._told[subject, "unreachable"] = Told(watch["round"], watch["state"])
+        self._told |= {(subject, topic): Told(round, state) for topic, round, state in watch["told"]}
         seen = max(self._progress["held"].get(subject, self._seen), horizon, self._oldest)
 
         def event(name: str, round: datetime, details: dict[str, Any], topic: str, state: str) -> Event:
@@ -136,17 +140,19 @@ class DueEvents:
             return Event(name, round, round, key, details, subject, topic, seen, state)
 
         alarms: dict[datetime, Row] = {}
-        for row in reach_by_round(self._store, seen.date()):
+        for row in reach_by_round(self._store, seen.date(), self._preview):
             if (round := row.pop("round")) <= seen:
                 continue
             row["region"] = row["regions"][0]
+            # The watched servers may be reachable while the others are not, and the other way round.
+            topic = f"unreachable every {every}" if (every := row.pop("every")) else "unreachable"
             if row["unreachable"]:
                 alarms[round] = row
                 name = "no_witness" if row["cause"] == "no_witness" else "discount"
-                yield event(name, round, row, "unreachable", "unreachable")
+                yield event(name, round, row, topic, "unreachable")
             else:
                 details = {name: row[name] for name in ("region", "regions", "servers", "reached")}
-                yield event("reachable", round, details, "unreachable", "")
+                yield event("reachable", round, details, topic, "")
         for row in self._store.rows(sql(__package__, "troubles"), after=seen, horizon=horizon):
             name, round = row.pop("event"), row.pop("round")
             # An alarm stands for its whole round, except for a region whose false passes it does not mention.

@@ -55,13 +55,13 @@ class Webhook:
         self._choices: list[str] | None = None
         self._waits: dict[str, _Wait] = {}
 
-    def send_due(self, now: datetime) -> int:
-        """Post the events that are due, and return how many were delivered."""
+    def send_due(self, now: datetime, preview: int = 0) -> int:
+        """Post the events that are due, with those of the given preview, and return how many arrived."""
         if self._choices is None:
             self._choices = self._begin(now)
         if self._waiting(_RECEIVER, now):
             return 0
-        due = DueEvents(self._store, self._choices, now)
+        due = DueEvents(self._store, self._choices, now, preview)
         delivered, waiting = 0, []
         for event in due.events:
             if self._waiting(event.url, now):

@@ -168,7 +168,7 @@ def store_problems(store: Store, limits: TimeLimits) -> list[str]:
         problems.append(
             f"A round closed {seconds:,} s ago and is not analysed. Is `muster analytics` running?"
         )
-    if (last := last_analysed(store)) and is_stale(*last, trusted_now(store)):
+    if (last := last_analysed(store)) and is_stale(last["round"], last["round_seconds"], trusted_now(store)):
         problems.append(
             "The figures are stale, so the site and the watch API cannot tell any server's state. "
             "Check that the dispatcher, the workers and `muster analytics` are running."

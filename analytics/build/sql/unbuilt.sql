@@ -12,12 +12,16 @@ WITH
         )
     ) AS last_built,
     (
-        SELECT (groupArray(toUInt32(round)), countIf(closes_at <= now), max(last_built[every].discounted)) FROM plans
+        SELECT (arraySort(groupArray(toUInt32(round))), countIf(closes_at <= now), max(last_built[every].discounted)) FROM plans
         WHERE round BETWEEN now - INTERVAL 1 DAY AND now AND every > 0 AND round > last_built[every].round
     ) AS unbuilt,
     (SELECT groupArray(url) FROM endpoint_intervals) AS watched
 SELECT
-    latest AS carried, unbuilt.1 AS rounds, unbuilt.2 AS closed, count() AS checks,
+    length(watched) AS servers, latest AS carried, unbuilt.1 AS rounds, unbuilt.2 AS closed, count() AS checks,
+    (
+        SELECT countIf(closes_at > (SELECT max(closed_by) FROM analysed_days)) FROM plans
+        WHERE round >= now - INTERVAL 2 DAY AND every = 0 AND closes_at <= now
+    ) AS ordinary,
     countIf(unbuilt.3 OR if(
         url IN (SELECT url FROM day_outages WHERE build = latest AND ended_at IS NULL AND failed_rounds >= 2),
         outcome IN ('up', 'gated'),

@@ -1,6 +1,7 @@
 -- What the figures say of the watched endpoints that may be news. due.py decides what is.
 -- Every view that is read here holds counted checks only, so a discounted round yields no event about a server,
 -- and an event that waits is withdrawn when its round is discounted.
+-- Outages and recoveries also come from the `preview`, which has the watched servers' newest verdicts.
 --
 -- `round` is the latest round that an event tells of. `state` is what the receiver knows once it has the event.
 -- `seen` is the round up to which the endpoint's events have been dealt with, so a rebuild of those rounds is no news.
@@ -18,13 +19,13 @@ WITH
         SELECT url, started_at, max(o.ended_at) AS ended_at, toString(argMax(o.reason, day)) AS reason,
             max(o.failed_rounds) AS fails, max(o.retired) AS retired
         FROM day_outages AS o
-        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND o.failed_rounds >= 2
+        WHERE (build IN current_builds OR build = {preview:UInt64}) AND day >= toDate({oldest:DateTime('UTC')}) AND o.failed_rounds >= 2
             AND url IN (SELECT url FROM watched)
         GROUP BY url, started_at
     ),
     judged AS (
-        SELECT url, groupArrayArray(failed_rounds) AS failures, groupArrayArray(passed_rounds) AS passes FROM day_verdicts
-        WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')})
+        SELECT url, groupUniqArrayArray(failed_rounds) AS failures, groupUniqArrayArray(passed_rounds) AS passes FROM day_verdicts
+        WHERE (build IN current_builds OR build = {preview:UInt64}) AND day >= toDate({oldest:DateTime('UTC')})
             AND (url IN (SELECT url FROM recent) OR url IN (SELECT url FROM watched WHERE told_state != ''))
         GROUP BY url
     ),

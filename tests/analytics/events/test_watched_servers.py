@@ -1,0 +1,147 @@
+"""Tests the rounds of watched servers, from their stored checks to the messages and the figures."""
+
+from datetime import timedelta
+
+import pytest
+
+from analytics.build.analyze import analyze
+from analytics.build.preview import Preview, unbuilt_rounds
+from analytics.discounts.unreachable import recent_reach, unreachable_rounds
+from analytics.events.due import DueEvents
+from analytics.freshness import last_analysed
+from muster_core.records.plan import Plan
+from muster_core.store.client import sql
+from tests.analytics.history import ERROR, REFUSED, TIMEOUT, UP, at, entry, listing, table, tried, url, write
+
+OWN = [url(1000 + number) for number in range(6)]
+
+
+class Watch:
+    """Writes rounds of the watched servers, and collects the events that would be sent."""
+
+    def __init__(self, store, start):
+        self.store, self.now, self.preview = store, start, Preview(store)
+        store.insert("listing_spans", [listing(one, one, at(-1)) for one in OWN])
+        given = {"source": "list", "every": 30, "changed_at": at(-1)}
+        store.insert("listing_labels", [given | {"listing": one, "url": one} for one in OWN])
+        store.execute(sql("analytics.events", "begin_watch"), choices=["", *OWN], now=start, round_seconds=30)
+
+    def round(self, failing=(), seen=ERROR, seconds=30, closed=True, tries=3):
+        start = self.now
+        checks = tried(OWN, [start], lambda one, _: seen if one in failing else UP)
+        self.store.insert("raw_planned_checks", [entry(one, start) for one in OWN])
+        self.store.insert("raw_checks", [check for check in checks if check.attempt <= tries])
+        closes_at = start + timedelta(seconds=5 if closed else 170)
+        plan = Plan(round=start, round_seconds=seconds, planned=len(OWN), closes_at=closes_at, every=30)
+        self.store.insert("raw_plans", [plan])
+        self.now += timedelta(seconds=seconds)
+        return start
+
+    def told(self):
+        now = self.now - timedelta(seconds=1)
+        self.preview.update(now)
+        due = DueEvents(self.store, OWN, now, self.preview.build)
+        for event in due.events:
+            due.note_delivery(event)
+        due.note_progress([])
+        return [(event.event, event.url, event.at) for event in due.events]
+
+    def analyse(self):
+        analyze(self.store, self.now - timedelta(seconds=1))
+
+
+@pytest.mark.parametrize("start", [at(0, 60) + timedelta(seconds=7), at(1) - timedelta(seconds=45)])
+def test_an_outage_is_told_before_any_analysis_and_the_figures_then_agree(store, start):
+    watch = Watch(store, start)
+    watch.round()
+    watch.analyse()
+    began = watch.round(OWN[:1], seconds=21, closed=False)
+    assert watch.told() == []
+    watch.round(OWN[:1], closed=False)
+    assert watch.told() == [("outage", OWN[0], began)]
+    ended = watch.round()
+    assert watch.told() == [("recovery", OWN[0], ended)]
+    assert table(store, "SELECT url FROM outages") == []
+
+    watch.now += timedelta(minutes=5)
+    watch.analyse()
+    assert watch.told() == []
+    assert table(store, "SELECT url, started_at, ended_at FROM outages") == [(OWN[0], began, ended)]
+    assert store.value("SELECT count() FROM day_verdicts WHERE build < 1e13") == 0
+
+
+def test_a_failure_that_is_not_confirmed_yet_tells_nobody(store):
+    watch = Watch(store, at(0, 60))
+    watch.round()
+    watch.round(OWN[:1])
+    watch.round(OWN[:1], closed=False, tries=1)
+    assert watch.told() == []
+
+
+def test_an_outage_that_spans_an_analysis_is_told_once_and_so_is_its_end(store):
+    watch = Watch(store, at(0, 60))
+    watch.round()
+    began = watch.round(OWN[:1])
+    watch.analyse()
+    watch.round(OWN[:1])
+    assert watch.told() == [("outage", OWN[0], began)]
+    watch.analyse()
+    watch.round(OWN[:1])
+    assert unbuilt_rounds(store, watch.now).can_wait
+    assert (watch.told(), watch.preview.build) == ([], 0)
+    ended = watch.round()
+    assert not unbuilt_rounds(store, watch.now).can_wait
+    assert watch.told() == [("recovery", OWN[0], ended)]
+
+
+def test_a_mass_failure_of_the_ordinary_list_and_a_watched_outage_hide_each_other_in_no_way(store):
+    public = [url(number) for number in range(30)]
+    write(store, list(tried(public, [at(0, 30), at(0, 60)], lambda _, n: TIMEOUT if n else UP)), tries=3)
+    watch = Watch(store, at(0, 59) + timedelta(seconds=50))
+    watch.round()
+    began = watch.round(OWN[:1], TIMEOUT)
+    for _ in range(2):
+        watch.round(OWN[:1], TIMEOUT)
+    assert not unbuilt_rounds(store, watch.now).can_wait
+    watch.analyse()
+    assert watch.told() == [("discount", "", at(0, 60)), ("outage", OWN[0], began)]
+    assert [row["round"] for row in unreachable_rounds(recent_reach(store))] == [at(0, 60)]
+    assert last_analysed(store) == {"round": began + timedelta(seconds=60), "round_seconds": 120}
+
+
+def test_all_watched_servers_refusing_raises_the_alarm_only_in_the_second_round(store):
+    watch = Watch(store, at(0, 60))
+    for failing in ((), OWN, ()):
+        watch.round(failing, REFUSED)
+    watch.round(OWN, REFUSED)
+    assert watch.told() == []
+    second = watch.round(OWN, REFUSED)
+    assert watch.told() == [("discount", "", second)]
+    watch.analyse()
+    back = watch.round()
+    assert watch.told() == [("reachable", "", back)]
+
+
+def test_one_try_settles_a_round_once_a_watched_server_has_failed_for_four_intervals(store):
+    watch = Watch(store, at(0, 60))
+    for tries in (2, 1, 1, 1, 1):
+        watch.round(OWN[:1], tries=tries)
+    watch.analyse()
+    verdicts = table(
+        store, "SELECT verdict FROM verdicts WHERE url = {url:String} ORDER BY round", url=OWN[0]
+    )
+    assert [verdict for (verdict,) in verdicts] == ["fail", "unmeasured", "unmeasured", "unmeasured", "fail"]
+
+
+def test_uptime_is_a_share_of_time_when_a_server_s_interval_changes(store):
+    watch = Watch(store, at(0, 60))
+    for _ in range(4):
+        watch.round(seconds=1800)
+    for _ in range(10):
+        watch.round(OWN[:1])
+    watch.analyse()
+    [row] = store.rows("SELECT * FROM uptime_30d WHERE url = {url:String}", url=OWN[0])
+    assert (row["passed"], row["failed"], row["band"]) == (4, 10, "95-99.9")
+    assert row["uptime"] == row["raw_uptime"] == row["first_try_uptime"] == 7200 / 7500
+    # The ten short rounds add little to what the four long ones say.
+    assert (row["uptime_low"], row["uptime_high"]) == pytest.approx((0.49, 1), abs=0.01)
