@@ -19,6 +19,7 @@ from more_itertools import chunked, unique_everseen
 
 from analytics.discounts.decisions import Row
 from analytics.discounts.unreachable import reach_by_round
+from analytics.events.maintenance import Windows
 from analytics.watching.choosing import CHOSEN
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import TOLERANCE
@@ -33,7 +34,9 @@ It is also the key in `webhook_watches` that records since when such events are 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _IDS_PER_QUERY = 1000
 _TOLD = sql(__package__, "told")
-_EVENTS = sql(__package__, "events", told=_TOLD, watched=sql(__package__, "watched", chosen=CHOSEN))
+_WATCHED = sql(__package__, "watched", chosen=CHOSEN)
+_OF_SERVERS = [sql(__package__, name, told=_TOLD, watched=_WATCHED) for name in ("events", "conditions")]
+_LIMITS = {"unmeasured_seconds": 300, "slow_checks": 3}
 _PROGRESS = "SELECT sequence, round, held FROM webhook_progress ORDER BY sequence DESC LIMIT 1"
 _DELIVERED = "SELECT id FROM webhook_deliveries WHERE id IN {ids:Array(String)}"
 _FLEET_WATCH = f"""
@@ -97,6 +100,7 @@ class DueEvents:
         # Progress that was made while the clock ran ahead would hide every new round.
         self._seen = self._progress["round"] if self._progress["round"] <= now + TOLERANCE else _NEVER
         self._told: dict[tuple[int, str], Told] = {}
+        self._windows = Windows(store, self._oldest)
         found = sorted(
             [*self._of_servers(choices), *self._of_the_fleet()], key=lambda e: (e.at, e.event, e.url)
         )
@@ -119,10 +123,14 @@ class DueEvents:
 
     def _of_servers(self, choices: list[str]) -> Iterator[Event]:
         moments = {"now": self._now, "oldest": self._oldest, "seen": self._seen}
-        for row in self._store.rows(_EVENTS, choices=choices, preview=self._preview, **moments):
-            row["subject"], row["details"] = row.pop("endpoint"), json.loads(row["details"])
-            self._told[row["subject"], row["topic"]] = Told(row.pop("told_round"), row.pop("told_state"))
-            yield Event(**row)
+        for query in _OF_SERVERS:
+            for row in self._store.rows(query, choices=choices, preview=self._preview, **moments, **_LIMITS):
+                row["subject"], row["details"] = row.pop("endpoint"), json.loads(row["details"])
+                self._told[row["subject"], row["topic"]] = Told(row.pop("told_round"), row.pop("told_state"))
+                event = Event(**row)
+                planned = event.event == "outage" and self._windows.cover(event.url, event.round)
+                if not (planned or self._windows.cover(event.url, self._now)):
+                    yield event
 
     def _of_the_fleet(self) -> Iterator[Event]:
         """Yield the possible events about Muster's own ability to measure, as opposed to those about servers.
@@ -148,6 +156,8 @@ class DueEvents:
             topic = f"unreachable every {every}" if (every := row.pop("every")) else "unreachable"
             if row["unreachable"]:
                 alarms[round] = row
+                if 0 < row["servers"] - row["reached"] <= self._windows.servers_at(round):
+                    continue  # The servers that cannot be reached may all be in maintenance.
                 name = "no_witness" if row["cause"] == "no_witness" else "discount"
                 yield event(name, round, row, topic, "unreachable")
             else:
@@ -177,6 +187,8 @@ class DueEvents:
         elif event.event == "recovery":
             # The outage was under way when the watch began, unless this is the end of one that has ended.
             if not event.key or int(event.key) <= told.round.timestamp():
+                return None
+            if self._windows.cover(event.url, datetime.fromtimestamp(int(event.key), UTC), event.round):
                 return None
         elif event.state == told.state or (event.event == "outage" and told.state):
             return None

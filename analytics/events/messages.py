@@ -63,6 +63,8 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
         return (
             f"Recovery: {subject} has been back since {_time(details['ended_at'])}, after {lasting(lasted)}."
         )
+    if event in ("unmeasured", "measured_again", "slow", "fast_again"):
+        return _condition(event, subject, details)
     if event == "certificate_expiring":
         return (
             f"The certificate of {subject} expires on {_time(details['expires_at'])}, unless it is renewed."
@@ -75,6 +77,20 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
     if event == "login_mended":
         return f"Mended login: the login of {subject} no longer stops any official client."
     return tool_change_text(subject, details)
+
+
+def _condition(event: str, subject: str, details: dict[str, Any]) -> str:
+    """Say that a server has gone unmeasured or has become slow, or that this has ended."""
+    if event == "unmeasured":
+        reason = REASONS.get(details["reason"])
+        why = reason.meaning if reason else "Its checks are not being made. See `muster status`."
+        return f"Not measured: Muster cannot tell whether {subject} works. {why}"
+    if event == "measured_again":
+        return f"Measured again: Muster can tell again whether {subject} works."
+    took = f"The latest took {details['total_ms']:,} ms, and the limit is {details['limit_ms']:,} ms."
+    if event == "slow":
+        return f"Slow: the last few checks of {subject} all took too long. {took}"
+    return f"Fast again: the last few checks of {subject} were quick enough. {took}"
 
 
 def _time(text: str) -> str:

@@ -43,6 +43,7 @@ _BY_URL = {
     "day_login_changes": "build",
     "endpoint_addresses": "address",
     "listing_labels": "source",
+    "raw_maintenance": "starts_at",
     "listing_spans": "source, added_at, retired_at IS NULL",
     "raw_planned_checks": "round",
     "raw_checks": "round, attempt",

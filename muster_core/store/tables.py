@@ -15,7 +15,7 @@ _PUBLIC = """
     uptime_30d day_uptime uptime_bands day_bands outages day_outages incidents day_incidents
     endpoint_latency region_latency day_latency census day_census census_endpoints day_census_endpoints
     era_moves day_era_moves tool_changes day_tool_changes day_histories
-    login_changes day_login_changes rechecks
+    login_changes day_login_changes maintenance raw_maintenance rechecks
 """
 _INTERNAL = """
     recheck_requests submissions

@@ -68,6 +68,7 @@
         <query>GRANT SELECT ON muster.listing_spans</query>
         <query>GRANT SELECT ON muster.listings</query>
         <query>GRANT SELECT ON muster.login_changes</query>
+        <query>GRANT SELECT ON muster.maintenance</query>
         <query>GRANT SELECT ON muster.named_endpoints</query>
         <query>GRANT SELECT ON muster.opt_outs</query>
         <query>GRANT SELECT ON muster.opted_out_origins</query>
@@ -77,6 +78,7 @@
         <query>GRANT SELECT ON muster.plans</query>
         <query>GRANT SELECT ON muster.private_urls</query>
         <query>GRANT SELECT ON muster.raw_checks</query>
+        <query>GRANT SELECT ON muster.raw_maintenance</query>
         <query>GRANT SELECT ON muster.raw_opt_outs</query>
         <query>GRANT SELECT ON muster.raw_planned_checks</query>
         <query>GRANT SELECT ON muster.raw_plans</query>

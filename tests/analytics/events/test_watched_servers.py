@@ -8,6 +8,7 @@ from analytics.build.analyze import analyze
 from analytics.build.preview import Preview, unbuilt_rounds
 from analytics.discounts.unreachable import recent_reach, unreachable_rounds
 from analytics.events.due import DueEvents
+from analytics.events.messages import message
 from analytics.freshness import last_analysed
 from muster_core.records.plan import Plan
 from muster_core.store.client import sql
@@ -20,7 +21,7 @@ class Watch:
     """Writes rounds of the watched servers, and collects the events that would be sent."""
 
     def __init__(self, store, start):
-        self.store, self.now, self.preview = store, start, Preview(store)
+        self.store, self.now, self.preview, self.texts = store, start, Preview(store), []
         store.insert("listing_spans", [listing(one, one, at(-1)) for one in OWN])
         given = {"source": "list", "every": 30, "changed_at": at(-1)}
         store.insert("listing_labels", [given | {"listing": one, "url": one} for one in OWN])
@@ -43,8 +44,17 @@ class Watch:
         due = DueEvents(self.store, OWN, now, self.preview.build)
         for event in due.events:
             due.note_delivery(event)
+            self.texts.append(message(self.store, event)["text"])
         due.note_progress([])
         return [(event.event, event.url, event.at) for event in due.events]
+
+    def plan_maintenance(self, seconds, urls=OWN[:1]):
+        window = {
+            "starts_at": self.now,
+            "ends_at": self.now + timedelta(seconds=seconds),
+            "changed_at": self.now,
+        }
+        self.store.insert("raw_maintenance", [window | {"url": one} for one in urls])
 
     def analyse(self):
         analyze(self.store, self.now - timedelta(seconds=1))
@@ -145,3 +155,68 @@ def test_uptime_is_a_share_of_time_when_a_server_s_interval_changes(store):
     assert row["uptime"] == row["raw_uptime"] == row["first_try_uptime"] == 7200 / 7500
     # The ten short rounds add little to what the four long ones say.
     assert (row["uptime_low"], row["uptime_high"]) == pytest.approx((0.49, 1), abs=0.01)
+
+
+@pytest.mark.parametrize(("urls", "seen"), [(OWN[:1], ERROR), (OWN, REFUSED)])
+def test_an_outage_within_a_maintenance_window_tells_nobody(store, urls, seen):
+    watch = Watch(store, at(0, 60))
+    watch.round()
+    watch.plan_maintenance(85, urls)
+    for _ in range(3):
+        watch.round(urls, seen)
+        assert watch.told() == []
+    watch.round()
+    assert watch.told() == []
+    watch.analyse()
+    assert watch.told() == []
+
+
+def test_a_server_that_is_still_down_after_its_window_is_reported_then(store):
+    watch = Watch(store, at(0, 60))
+    watch.plan_maintenance(85)
+    began, *_ = (watch.round(OWN[:2]) for _ in range(3))
+    watch.analyse()
+    assert watch.told() == [("outage", OWN[1], began)]
+    watch.round(OWN[:2])
+    watch.analyse()
+    assert watch.told() == [("outage", OWN[0], began)]
+
+
+def test_the_end_of_an_announced_outage_is_told_after_the_window(store):
+    watch = Watch(store, at(0, 60))
+    began, _ = (watch.round(OWN[:1]) for _ in range(2))
+    assert watch.told() == [("outage", OWN[0], began)]
+    watch.plan_maintenance(45)
+    ended = watch.round()
+    watch.analyse()
+    assert watch.told() == []
+    watch.round()
+    assert watch.told() == [("recovery", OWN[0], ended)]
+
+
+def test_a_server_that_cannot_be_measured_for_five_minutes_is_reported_once(store):
+    watch, told = Watch(store, at(0, 60)), []
+    watch.round()
+    began = watch.now
+    for rounds in (5, 1, 1):
+        for _ in range(rounds):
+            watch.round(OWN[:1], {"outcome": "unmeasured", "statuses": [429]}, seconds=60, tries=1)
+        watch.analyse()
+        told.append(watch.told())
+    assert told == [[], [("unmeasured", OWN[0], began)], []]
+    assert "too many requests" in watch.texts[0]
+    back = watch.round()
+    watch.analyse()
+    assert watch.told() == [("measured_again", OWN[0], back)]
+
+
+def test_a_server_is_slow_once_three_checks_in_a_row_pass_its_limit(store):
+    watch, told = Watch(store, at(0, 60)), []
+    limit = {"source": "list", "listing": OWN[0], "url": OWN[0], "every": 30, "slower_than_ms": 500}
+    store.insert("listing_labels", [limit | {"changed_at": at()}])
+    for times in ([900, 900, 400, 900, 900], [900], [400, 400], [400]):
+        for total_ms in times:
+            watch.round(OWN, UP | {"total_ms": total_ms})
+        told.append([event[:2] for event in watch.told()])
+    assert told == [[], [("slow", OWN[0])], [], [("fast_again", OWN[0])]]
+    assert watch.texts[0].endswith("The latest took 900 ms, and the limit is 500 ms.")
