@@ -64,7 +64,11 @@ def with_settings(*shown: str) -> Callable[[Command], Command]:
 def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
     """Return a decorator that adds a flag for each setting, and keeps the values in click's context."""
 
-    def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    def remember(
+        context: click.Context, option: click.Parameter, value: str | tuple[str, ...] | None
+    ) -> None:
+        if isinstance(value, tuple):
+            value = "\n".join(value) if value else None
         if value is not None:
             context.meta.setdefault("flags", {})[option.name] = value
 
@@ -74,6 +78,7 @@ def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
                 settings.flag(name),
                 metavar="VALUE",
                 help=settings.describe(name),
+                multiple=name in settings.REPEATABLE,
                 hidden=name not in shown,
                 expose_value=False,
                 callback=remember,

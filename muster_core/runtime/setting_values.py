@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
+
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 GATEWAY_PORT = 8760
+_SCHEME = r"[A-Za-z0-9]+://"
 
 
 def split_list(text: str) -> list[str]:
@@ -37,6 +40,29 @@ def signing_keys(text: str) -> list[bytes]:
             raise ValueError('make one with `echo "whsec_$(openssl rand -base64 32)"`')
         keys.append(base64.b64decode(encoded[1] + "=="))
     return keys
+
+
+def notify_urls(text: str) -> list[str]:
+    """Split a text into Apprise URLs. A comma or a space ends a URL only if another URL follows it."""
+    parts = re.split(rf"\n|[\s,]+(?={_SCHEME})", text)
+    urls = [url for part in parts if (url := part.strip().rstrip(","))]
+    if not all(re.match(_SCHEME, url) for url in urls):
+        raise ValueError("each URL must start with the name of a service, as slack://TOKEN does")
+    return urls
+
+
+def label_routes(text: str) -> list[tuple[str, str, str]]:
+    """Return each route of the setting `notify_routes` as a label's name, its value and an Apprise URL."""
+    try:
+        table = msgspec.json.decode(text or "{}", type=dict[str, dict[str, str | list[str]]])
+    except msgspec.DecodeError:
+        raise ValueError("it must give a URL, or a list of URLs, for each value of a label") from None
+    return [
+        (label, value, url)
+        for label, values in table.items()
+        for value, urls in values.items()
+        for url in notify_urls(urls if isinstance(urls, str) else "\n".join(urls))
+    ]
 
 
 def _check_resolvers(text: str) -> None:
@@ -106,6 +132,9 @@ VALIDATORS: dict[str, Any] = {
     "export_licence": _check_licence,
     "export_s3_url": _check_bucket,
     "export_s3_key_id": _check_header,
+    "notify": notify_urls,
+    "notify_routes": label_routes,
+    "heartbeat_url": lambda url: _check_url(url, "http", "https"),
     "webhook_url": lambda url: _check_url(url, "http", "https"),
     "webhook_secret": signing_keys,
 }

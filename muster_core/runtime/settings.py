@@ -5,6 +5,7 @@ in the error for an invalid value and in docs/reference/settings.md. Run `make d
 """
 
 import difflib
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ from muster_core.runtime.setting_values import (
 
 FILE_NAME = "muster.toml"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+REPEATABLE = ("notify",)
+"""The flags of these settings may be given several times. Each value then becomes one line of the setting."""
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -219,6 +222,29 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             "of 1 or more.",
         ),
     ] = 10_000
+    notify: Annotated[
+        str,
+        Meta(
+            description="Muster sends its messages, such as outages, to this Apprise URL, for example "
+            "slack://TOKEN. For several URLs, repeat the flag or separate them with spaces. The URLs are "
+            "treated as secrets, and are never logged."
+        ),
+    ] = ""
+    notify_routes: Annotated[
+        str,
+        Meta(
+            description="Messages about the servers with a certain label also go to these Apprise URLs. In "
+            'muster.toml, write search = "URL" under [notify_routes.team] for the label team=search. In a '
+            'variable, write {"team": {"search": "URL"}}.'
+        ),
+    ] = ""
+    heartbeat_url: Annotated[
+        str,
+        Meta(
+            description="Muster requests this http(s) URL once a minute while it is checking servers and "
+            "can send messages, so that an outside service can tell you when Muster stops."
+        ),
+    ] = ""
     webhook_url: Annotated[
         str,
         Meta(
@@ -229,8 +255,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     webhook_listings: Annotated[
         str,
         Meta(
-            description="Muster posts events about these servers, given in the form of MUSTER_WATCH. "
-            "Without this setting, it posts events about the servers in MUSTER_WATCH."
+            description="Muster sends messages about these servers only, given in the form of MUSTER_WATCH. "
+            "Without this setting, it sends messages about the servers in MUSTER_WATCH and about those that "
+            "have an interval of their own."
         ),
     ] = ""
     webhook_secret: Annotated[
@@ -402,12 +429,14 @@ def _from_file(path: Path) -> dict[str, Any]:
         raise BadInput(f"Cannot read {path} as TOML in UTF-8: {error}.") from None
     if unknown := values.keys() - FIELDS.keys():
         raise BadInput(f"{path} has no setting {min(unknown)!r}. The settings are: {', '.join(FIELDS)}.")
-    return {
-        name: _valid(
-            name, ",".join(map(str, value)) if isinstance(value, list) else value, f"{name} in {path}"
-        )
-        for name, value in values.items()
-    }
+    return {name: _valid(name, _flat(name, value), f"{name} in {path}") for name, value in values.items()}
+
+
+def _flat(name: str, value: object) -> object:
+    """Write a list or a table from muster.toml as the text that the setting's variable would hold."""
+    if isinstance(value, list):
+        return ("\n" if name in REPEATABLE else ",").join(map(str, value))
+    return json.dumps(value, default=str) if name == "notify_routes" and isinstance(value, dict) else value
 
 
 def _refuse_misspelt(environ: Mapping[str, str]) -> None:
@@ -433,7 +462,7 @@ def _valid(name: str, value: object, origin: str) -> Any:
         if converted and name in VALIDATORS:
             VALIDATORS[name](converted)
     except (ValueError, OSError, msgspec.ValidationError) as error:
-        shown = "" if name.endswith(("_url", "_secret")) else f" ({value!r})"
+        shown = "" if name.endswith(("_url", "_secret")) or name.startswith("notify") else f" ({value!r})"
         cause = f": {error}" if name in VALIDATORS else ""
         raise BadInput(f"{origin} is not valid{shown}{cause}. About this setting: {describe(name)}") from None
     return converted

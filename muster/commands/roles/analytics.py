@@ -19,6 +19,8 @@ from muster_core.runtime.settings import Settings
     "export_licence",
     "export_s3_url",
     "watch",
+    "notify",
+    "heartbeat_url",
     "webhook_url",
     "webhook_listings",
 )
