@@ -119,6 +119,7 @@ class Packer:
             tool_findings=hint.tool_findings,
             chains=hint.chains,
             auth_kind=hint.auth_kind,
+            watches_login=timing.watched and hint.auth_kind == "oauth",
             leaves_session=hint.leaves_session,
             paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
         )

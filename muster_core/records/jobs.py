@@ -116,6 +116,8 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     If the server now asks for another kind, the check reads its OAuth metadata again.
     """
+    watches_login: bool = False
+    """Whether the check reads the OAuth metadata in any case, because the server is watched."""
     leaves_session: bool | None = None
     """Whether the server left a session open after the last check that could tell."""
     chains: KnownChains = NO_CHAINS
