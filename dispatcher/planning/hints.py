@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import msgspec
@@ -19,9 +19,11 @@ from dispatcher.running.retries import Past
 from muster_core.catalog.access import Token
 from muster_core.method.tries import DAY, REFUSED, SILENT, long_failure_seconds
 from muster_core.records.check import LOOK_ALIKE_AUTH, PASSING, Era
-from muster_core.records.jobs import NO_CHAINS, CheckSummary, KnownChains
+from muster_core.records.jobs import NO_CHAINS, CheckSummary, Job, KnownChains
 from muster_core.records.tool_credit import charged, seconds_to_pay
-from muster_core.store.client import Store, sql
+
+if TYPE_CHECKING:
+    from muster_core.store.client import Store
 
 _HASHES_PER_QUERY = 2000
 _PLANNED = """SELECT url, toUnixTimestamp(max(round)), count() FROM raw_planned_checks
@@ -108,6 +110,16 @@ class Hint(msgspec.Struct, gc=False):
         deep = self.deep_at == round or due_daily(url, self.deep_at, round)
         return deep or not self.has_failed_for_a_day(round)
 
+    def steer(self, job: Job) -> Job:
+        """Fill in what the job's check should know from earlier checks, and return the job."""
+        job.token = self.token if job.login and job.login.oauth else None
+        job.era, job.deep = self.era, due_daily(job.url, self.deep_at, job.round)
+        job.long_dead = self.has_failed_for_a_day(job.round)
+        job.tool_hash, job.tool_seal, job.tool_findings = self.tool_hash, self.tool_seal, self.tool_findings
+        job.chains, job.auth_kind, job.leaves_session = self.chains, self.auth_kind, self.leaves_session
+        job.paid_off_at = self.paid_off_at if self.paid_off_at > job.round else 0
+        return job
+
     def learn(self, seen: CheckSummary, round: int, deep: bool) -> None:
         """Update what is remembered about the endpoint from a finished check.
 
@@ -154,11 +166,14 @@ def due_daily(key: str, last: float, now: float) -> bool:
     return (now - phase) // DAY != (last - phase) // DAY
 
 
-def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ()) -> Hints:
+def load_hints(store: "Store", since: float, now: float, urls: Iterable[str] = ()) -> Hints:
     """Rebuild what the dispatcher remembers of each endpoint from the checks between `since` and `now`.
 
     Pass the catalog's `urls` so that their strings are reused as keys, which saves memory.
     """
+    # Imported here, because `muster exporter` uses hints and has no memory to spare for the store's client.
+    from muster_core.store.client import sql
+
     hints: Hints = defaultdict(Hint, ((url, Hint()) for url in urls))
     window = {"since": int(since), "now": int(now)}
     for url, planned_at, turns in store.stream(_PLANNED, **window):
@@ -195,7 +210,7 @@ def load_hints(store: Store, since: float, now: float, urls: Iterable[str] = ())
     return hints
 
 
-def forget_lost_lists(store: Store, hints: Hints) -> None:
+def forget_lost_lists(store: "Store", hints: Hints) -> None:
     """Forget the lists of tools that workers reported but that have not reached the database.
 
     A list that waits on a worker's disk may never arrive. Forgetting it makes the next check send the list

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from dispatcher.catalog.robots import Robots
-from dispatcher.planning.hints import Hints, due_daily
+from dispatcher.planning.hints import Hints
 from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import BATCH_PACE, Timing
 from muster_core.broker.client import JoinedRegion
@@ -94,7 +94,7 @@ class Packer:
         login = endpoint.access.login if endpoint.access else None
         if hint.key_worked and not endpoint.published:
             login = replace(login or Login(), url_key=True)
-        return Job(
+        job = Job(
             url=endpoint.url,
             secret_url=endpoint.secret_url,
             host=endpoint.host,
@@ -108,18 +108,8 @@ class Packer:
             deadline=timing.deadline(check.round, check.kind),
             urgent=check.urgent or timing.watched or KINDS[check.kind].urgent,
             login=login if KINDS[check.kind].checks else None,
-            token=hint.token if login and login.oauth else None,
             last_region=check.last_region,
-            era=hint.era,
-            deep=due_daily(endpoint.url, hint.deep_at, check.round),
-            long_dead=hint.has_failed_for_a_day(check.round),
             seemed_asleep=check.seemed_asleep,
-            tool_hash=hint.tool_hash,
-            tool_seal=hint.tool_seal,
-            tool_findings=hint.tool_findings,
-            chains=hint.chains,
-            auth_kind=hint.auth_kind,
             watches_login=timing.watched and hint.auth_kind == "oauth",
-            leaves_session=hint.leaves_session,
-            paid_off_at=hint.paid_off_at if hint.paid_off_at > check.round else 0,
         )
+        return hint.steer(job)

@@ -5,6 +5,7 @@ time, so that their operator gets no burst of requests.
 """
 
 import asyncio
+import time
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -26,7 +27,6 @@ from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
 from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.runtime.settings import Settings
-from workers.pacing import LocalPacer, TurnRequest
 from workers.probe import is_local, parse_url
 
 MOST_SERVERS = 200
@@ -99,7 +99,8 @@ class FileCheck:
         self._desktop = desktop
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._pacer = LocalPacer()
+        self._free_at: dict[str, float] = defaultdict(float)
+        """The time on the monotonic clock from which each domain may get its next check."""
         self._throttling: set[str] = set()
         """The domains that have answered 429, which get no further check in this run."""
 
@@ -133,8 +134,7 @@ class FileCheck:
         provider = parse_url(url).netloc.decode() if local else provider_of(host_of(url))
         gap = 0 if local else 1 / self._settings.host_rate
         async with self._turns[provider], self._room:
-            (delay,) = self._pacer.reserve([TurnRequest(provider, 0, 2 * gap, gap)])
-            if delay is None or provider in self._throttling:
+            if provider in self._throttling:
                 return Row(
                     server.name,
                     mask_url(url),
@@ -142,7 +142,8 @@ class FileCheck:
                     "not checked, because another server of its provider answered 429 (too many requests)",
                     3,
                 )
-            await asyncio.sleep(delay)
+            await asyncio.sleep(max(0, self._free_at[provider] - time.monotonic()))
+            self._free_at[provider] = time.monotonic() + gap
             report = await examine(self._settings, url, options)
             if 429 in report.check.statuses:
                 self._throttling.add(provider)

@@ -8,7 +8,7 @@ from muster.cli import with_settings
 from muster.local.services import open_reader, open_store
 from muster.terminal.health import running_broker, survey_regions
 from muster.terminal.table import print_table
-from muster_core.broker.client import valid_region
+from muster_core.broker.keys import valid_region
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 

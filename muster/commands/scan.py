@@ -17,7 +17,7 @@ from muster.local.scan import Scan
 from muster.local.scan_stores import scan_stores
 from muster.terminal.adding import read_sources, say
 from muster.terminal.round_summary import RoundSummary, refuse_private_list
-from muster_core.broker.client import valid_region
+from muster_core.broker.keys import valid_region
 from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings

@@ -12,7 +12,7 @@ from muster.local.fleet import Fleet, only_fleet
 from muster.local.services import open_broker, open_store
 from muster.terminal.adding import add_sources, read_sources
 from muster.terminal.round_summary import refuse_private_list
-from muster_core.broker.client import valid_region
+from muster_core.broker.keys import valid_region
 from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings

@@ -3,7 +3,6 @@
 Redis may lose its data at any time, so everything that matters is written again every few seconds.
 """
 
-import re
 import ssl
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -22,7 +21,7 @@ from muster_core.broker import keys
 from muster_core.broker.keys import WorkerKeys
 from muster_core.broker.messages import read_message, take_messages
 from muster_core.broker.queues import Queues, all_queues_of, queues_of
-from muster_core.errors import BadInput, MusterError
+from muster_core.errors import MusterError
 from muster_core.records.jobs import Batch, Report
 
 LEASE_KEY = "muster:dispatcher"
@@ -35,7 +34,6 @@ _FORGET_FORMAT_SECONDS = 60
 _MAX_REPORTS = 5000
 _FORGET_WORKER_SECONDS = 300
 _SOCKET_SECONDS = 5
-_REGION_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -51,7 +49,7 @@ class JoinedRegion(msgspec.Struct, frozen=True):
 class Heartbeat(msgspec.Struct, kw_only=True):
     """The status that a worker publishes regularly to show that it is alive."""
 
-    region: Annotated[str, msgspec.Meta(pattern=rf"\A{_REGION_NAME}\Z")]
+    region: Annotated[str, msgspec.Meta(pattern=rf"\A{keys.REGION_NAME}\Z")]
     processes: _Count
     busy: _Count
     spool_bytes: _Count
@@ -109,12 +107,6 @@ class RegionLoad(NamedTuple):
 class _Problems(msgspec.Struct):
     problems: list[str]
     at: float
-
-
-def valid_region(name: str) -> str:
-    if not re.fullmatch(_REGION_NAME, name):
-        raise BadInput(f"{name!r} cannot name a region. Use up to 40 of a-z, 0-9, - and _, such as eu-west.")
-    return name
 
 
 class Broker:

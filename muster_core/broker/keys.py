@@ -1,8 +1,13 @@
 """Names the Redis keys that workers use, which are the only keys that a remote region may touch."""
 
+import re
 from hashlib import blake2b
 from typing import NamedTuple, Self
 
+from muster_core.errors import BadInput
+
+REGION_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
+"""A region's name is part of its keys, so it holds only these characters."""
 JOB_FORMAT = "muster:job_format"
 TICKETS = ":tickets"
 """Added to a queue's name, this gives the key that lists the batches that may still be started.
@@ -19,6 +24,12 @@ SLOWED_HOSTS = "muster:hosts:slowed"
 TAKEN_SLOTS = "muster:addresses:taken"
 """A sorted set of the time slots that checks have booked at each IP address, scored by their ends."""
 PACER = (FREE_HOSTS, HELD_HOSTS, SLOWED_HOSTS, TAKEN_SLOTS)
+
+
+def valid_region(name: str) -> str:
+    if not re.fullmatch(REGION_NAME, name):
+        raise BadInput(f"{name!r} cannot name a region. Use up to 40 of a-z, 0-9, - and _, such as eu-west.")
+    return name
 
 
 def held_name(host: str) -> str:

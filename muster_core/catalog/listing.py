@@ -2,11 +2,12 @@
 
 import secrets
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from muster_core.store.client import Store
+if TYPE_CHECKING:  # Reading a list of servers must not load the store's client.
+    from muster_core.store.client import Store
 
 Tier = Literal["standard", "slow"]
 
@@ -29,7 +30,7 @@ class Listing(msgspec.Struct, kw_only=True, gc=False):
     provider_named: bool = False
 
 
-def masking_key(store: Store) -> bytes:
+def masking_key(store: "Store") -> bytes:
     """Return the store's secret key for masking URLs, and create the key on first use.
 
     If two processes create a key at the same time, both use the earlier one.

@@ -79,6 +79,8 @@ class ProbeResult(msgspec.Struct):
     remarks: list[ToolFinding] = []
     lag: float = 0
     """The seconds that our own load has added to the check's timings."""
+    refusal_status: int | None = None
+    """The HTTP status of the reply that kept the server from being up, if a reply did."""
 
 
 def warm_up(settings: Settings) -> None:
@@ -138,15 +140,20 @@ class Prober:
         """Return the current time, corrected for how far this machine's clock is from the scheduler's."""
         return datetime.now(UTC) - self._clock_error
 
-    async def look_up(self, url: str) -> Lookup:
+    def forget_tool_lists(self) -> None:
+        """Free the new tool lists that the checks have found. A prober that runs for long must call this."""
+        self._tool_lists.close()
+        self._tool_lists = NewToolLists()
+
+    async def look_up(self, url: str, timeout: float | None = None) -> Lookup:
         """Resolve the URL's host name ahead of a check, so that rate limits can be applied to its addresses.
 
         A failure is not raised. It is stored in the `Lookup`, and the check that uses the look-up reports it.
         """
-        host, started, clock = "", time.perf_counter(), Clock(self._timeout)
+        host, started, clock = "", time.perf_counter(), Clock(timeout or self._timeout)
         try:
             host = parse_url(url).raw_host.decode()
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(clock.timeout):
                 lookup = await look_up(self._resolver, host)
         except TimeoutError:
             lookup = Lookup(host, failure=Failure("resolver_unreachable"))
@@ -171,16 +178,18 @@ class Prober:
         lookup: Lookup | None = None,
         others: OtherHosts | None = None,
         then: FollowUp | None = None,
+        timeout: float | None = None,
     ) -> ProbeResult:
         """Check the job's server and return the result.
 
         An error on our side is not raised, but gives a check whose outcome is `unmeasured`. The time that an
         earlier `lookup` took counts against the timeout. `others` fetches documents from other hosts, and
         waiting for their rate limits does not count. `then` may send further requests once the server is up.
+        `timeout` replaces the prober's own timeout for this check.
         """
         started = time.perf_counter() - (lookup.seconds if lookup else 0)
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
-        clock = Clock(self._timeout, *spent)
+        clock = Clock(timeout or self._timeout, *spent)
         try:
             result = await self._log_in_and_check(job, lookup, others, then, clock)
         except Exception as error:
@@ -355,6 +364,7 @@ class Prober:
             chains=known if (known := dialer.chains.known) != job.chains else None,
         )
         result = ProbeResult(check, None, seen)
+        result.refusal_status = observation.decisive.status if observation.decisive else None
         if (lines := observation.lists.get("tools")) is not None:
             if lines.size > SLICE_BYTES:
                 await exchange.clock.let_others_run()

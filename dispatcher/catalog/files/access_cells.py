@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from dispatcher.catalog.files.variables import filled
-from muster_core.broker.client import valid_region
+from muster_core.broker.keys import valid_region
 from muster_core.catalog.access import SET_BY_THE_PROBE, Access, Login, OAuthClient, checked_headers
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.errors import BadInput

@@ -12,7 +12,8 @@ import click
 
 from muster.cli import with_settings
 from muster.local.services import open_broker, require_whole_fleet, store_urls
-from muster_core.broker.client import Broker, valid_region
+from muster_core.broker.client import Broker
+from muster_core.broker.keys import valid_region
 from muster_core.errors import BadInput
 from muster_core.joining.token import JoinToken
 from muster_core.runtime.logs import log_as
