@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from xml.sax.saxutils import escape
 
 from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
@@ -31,6 +32,7 @@ _SERVER_XML = """<clickhouse>
   <storage_configuration>
     <disks><default><keep_free_space_bytes>33554432</keep_free_space_bytes></default></disks>
   </storage_configuration>
+  <backups><allowed_path>{backups}</allowed_path></backups>
   <merge_tree>
     <fsync_after_insert>1</fsync_after_insert>
     <fsync_part_directory>1</fsync_part_directory>
@@ -79,6 +81,11 @@ class StoreUrls(NamedTuple):
     """The address for a user that can only save visitors' requests, or "" if there is no such user."""
 
 
+def backup_folder(home: Path) -> Path:
+    """Return the only folder in which the embedded server may write a backup, or read one."""
+    return home.resolve() / "store" / "backup"
+
+
 @contextmanager
 def embedded_store(home: Path) -> Iterator[StoreUrls]:
     """Start the ClickHouse server in Muster's home folder unless it is running, and yield its addresses."""
@@ -95,7 +102,8 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
             request_password=hashlib.sha256(access.request_password.encode()).hexdigest(),
             grants="".join(f"<query>GRANT SELECT ON muster.{name}</query>" for name in PUBLIC_TABLES),
         )
-        write_whole(folder / "clickhouse-local.xml", _SERVER_XML.format(access=access).encode())
+        server = _SERVER_XML.format(access=access, backups=escape(str(backup_folder(home))))
+        write_whole(folder / "clickhouse-local.xml", server.encode())
         write_whole(folder / "users.xml", users.encode())
         return [sys.executable, "-P", "-m", __name__]
 

@@ -2,7 +2,8 @@
 
 Each process that uses the server holds a shared lock on `users.lock`. The kernel drops that lock however the
 process ends, so the keeper stops the server exactly when its last user has gone. If the server dies before
-then, the keeper starts it again.
+then, the keeper starts it again. It also stops the server for as long as a restore asks for a pause, and
+writes the server's output to a log that rotates.
 
 Run this as `python -m muster.local.keeper COMMAND...` in the server's folder, with the locked file
 `keeper.lock` as standard input.
@@ -14,9 +15,19 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from muster.local.log_files import logged_lines
+from muster.local.pausing import pause_wanted, working
 
 USERS_LOCK = "users.lock"
+SERVER_LOG = "server.log"
+_LOG_END_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.1
 _QUICK_DEATH_SECONDS = 5
@@ -38,6 +49,25 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
+@contextmanager
+def _running(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Run the server for the `with` block, and copy its output to its log."""
+    reading, writing = os.pipe()
+    server = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=writing, stderr=writing, preexec_fn=end_with_parent
+    )
+    os.close(writing)
+    lines = logged_lines(os.fdopen(reading, "rb"), Path(SERVER_LOG))
+    copying = threading.Thread(target=deque, args=(lines, 0), daemon=True)
+    copying.start()
+    try:
+        yield server
+    finally:
+        server.terminate()
+        server.wait()
+        copying.join(_LOG_END_SECONDS)
+
+
 def _keep(command: list[str]) -> None:
     """Run the server until it has no users left, or until it has died soon after starting several times."""
     # Once the keeper gets the users' lock, it holds the lock until it exits. A new user therefore waits
@@ -45,14 +75,14 @@ def _keep(command: list[str]) -> None:
     users = os.open(USERS_LOCK, os.O_RDONLY)
     quick_deaths = 0
     while quick_deaths < _QUICK_DEATHS:
-        started = time.monotonic()
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=end_with_parent) as server:
-            while server.poll() is None:
+        with working(Path()), _running(command) as server:
+            started = time.monotonic()
+            while server.poll() is None and not pause_wanted(Path()):
                 if try_lock(users):
-                    server.terminate()
                     return
                 time.sleep(_POLL_SECONDS)
-        quick_deaths = quick_deaths + 1 if time.monotonic() - started < _QUICK_DEATH_SECONDS else 0
+            died_quickly = server.poll() is not None and time.monotonic() - started < _QUICK_DEATH_SECONDS
+        quick_deaths = quick_deaths + 1 if died_quickly else 0
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from muster.local.keeper import end_with_parent
+from muster.local.log_files import logged_lines
 from muster_core.errors import MusterError
 from muster_core.runtime.settings import Settings, as_environment
 from muster_core.text import printable
@@ -90,15 +91,12 @@ class Role:
 
         The log goes through a pipe so that its errors can still be shown when the disk is full.
         """
-        with pipe:
-            for line in pipe:
-                with suppress(OSError), self.log.open("ab") as file:
-                    file.write(line)
-                self._last_line = line.decode(errors="replace").strip() or self._last_line
-                if line.startswith(b'{"time"'):
-                    # Long lines from two processes may be interleaved, and then are not valid JSON.
-                    with suppress(ValueError):
-                        self._listener(json.loads(line))
+        for line in logged_lines(pipe, self.log):
+            self._last_line = line.decode(errors="replace").strip() or self._last_line
+            if line.startswith(b'{"time"'):
+                # Long lines from two processes may be interleaved, and then are not valid JSON.
+                with suppress(ValueError):
+                    self._listener(json.loads(line))
 
 
 def stop_roles(roles: Sequence[Role], seconds: float, impatient: Callable[[], bool]) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from muster.local.keeper import USERS_LOCK, try_lock
+from muster.local.keeper import SERVER_LOG, USERS_LOCK, try_lock
 from muster_core.errors import MusterError
 from muster_core.runtime.files import write_whole
 from muster_core.text import printable
@@ -34,9 +34,11 @@ class Access(msgspec.Struct):
     """Holds a local server's ports and passwords.
 
     They are saved between runs, so that a notebook or Grafana can keep using the same address while the ports
-    stay free.
+    stay free. A copy of the folder gets new ones, so that it can never log in to the original's server.
     """
 
+    folder: str = ""
+    """Identifies the folder for which the ports and passwords were made."""
     port: int = 0
     native_port: int = 0
     password: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
@@ -99,15 +101,25 @@ def _read_access(folder: Path) -> Access:
     return Access()
 
 
+def _own_access(folder: Path) -> Access:
+    """Return the saved ports and passwords if they were made for this very folder, and otherwise new ones."""
+    saved, identity = _read_access(folder), f"{folder.stat().st_ino} {folder.resolve()}"
+    if saved.folder:
+        return saved if saved.folder == identity else Access(identity)
+    # An earlier release did not record the folder. Only the read-only address is kept, for notebooks.
+    return Access(identity, saved.port, saved.native_port, read_password=saved.read_password)
+
+
 def _start(folder: Path, configure: Callable[[Access], list[str]]) -> subprocess.Popen[bytes]:
     """Choose the server's ports, write its files, and start the process that supervises it (`keeper.py`)."""
-    access = _read_access(folder)
+    access = _own_access(folder)
     access.port, access.native_port = free_port(access.port), free_port(access.native_port)
     command = configure(access)
     write_whole(folder / "access.json", msgspec.json.encode(access))
     # The keeper inherits the lock, so the lock is held for exactly as long as the keeper lives. The keeper
     # gets its own session so that Ctrl-C does not reach it, since the roles need the server while they stop.
-    with (folder / "keeper.lock").open("a") as lock, (folder / "server.log").open("w") as log:
+    with (folder / "keeper.lock").open("a") as lock, (folder / SERVER_LOG).open("a") as log:
+        log.truncate(0)
         fcntl.flock(lock, fcntl.LOCK_EX)
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "muster.local.keeper", *command],
@@ -128,7 +140,7 @@ def _await_port(folder: Path, port: int) -> None:
         time.sleep(_POLL_SECONDS)
     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # On a full disk the log is empty too.
         raise MusterError(f"The local {folder.name} did not start: the disk of {folder} is full.")
-    log = folder / "server.log"
+    log = folder / SERVER_LOG
     last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
     raise MusterError(f"The local {folder.name} did not start: {printable(last_words)} (more in {log})")
 
