@@ -22,6 +22,7 @@ Command = Callable[..., Any]
 COMMANDS = {
     "analytics": ("roles.analytics", "Keep the figures and the export up to date."),
     "analyze": ("data.analyze", "Bring the figures up to date once."),
+    "backup": ("data.backup", "Write all of Muster's data to one file, even while it runs."),
     "check": ("check", "Check a server, and say what is wrong and how to fix it."),
     "connection": ("data.connection", "Print a read-only address of the database."),
     "demo": ("demo", "Try Muster against 200 made-up servers on this machine."),
@@ -33,6 +34,7 @@ COMMANDS = {
     "recheck": ("recheck", "Check one URL from every region now."),
     "regions": ("regions", "Add, list or remove the places that checks are made from."),
     "report": ("data.report", "Show the servers' uptime and which protocol they speak."),
+    "restore": ("data.restore", "Replace Muster's data with that of a backup."),
     "rounds": ("data.rounds", "See which checks were left out of the figures, and why."),
     "scan": ("scan", "Check each server of a list once, and print a report."),
     "serve": ("roles.serve", "Run the status site."),

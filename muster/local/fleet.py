@@ -19,6 +19,7 @@ from dispatcher.service import PLANNED_A_ROUND
 from muster.local.interrupts import Interrupts
 from muster.local.keeper import try_lock
 from muster.local.log_notices import LogNotices
+from muster.local.pausing import pause_wanted, working
 from muster.local.roles import Role, stop_roles
 from muster.local.services import store_urls
 from muster.terminal.adding import say
@@ -81,12 +82,26 @@ class Fleet:
         self._own_rounds: list[int] = []
         self._told: set[int] = set()
         self._asked_at = 0.0
+        self._pausing = False
 
     def run(self) -> bool:
         """Run the fleet until it is done or interrupted, and then stop it and analyse its rounds.
 
-        Return False if the user interrupted it.
+        For `muster restore`, the fleet stops too, and starts again afterwards. Return False if the user
+        interrupted it.
         """
+        while True:
+            with working(self._settings.home):
+                self._roles, self._pausing = [], False
+                try:
+                    if not (uninterrupted := self._run_roles()) or not self._pausing:
+                        return uninterrupted
+                except (StoreAway, StoreRefused):
+                    if not self._pausing:  # A restore may be the cure for a database that does not work.
+                        raise
+                say("The fleet has paused for a restore, and goes on when that is done.")
+
+    def _run_roles(self) -> bool:
         interrupts = Interrupts()
         try:
             with Store(self._store.url, timeout=_PROGRESS_SECONDS) as impatient:
@@ -135,6 +150,9 @@ class Fleet:
         site_address: Path | None = self._start_site()
         dispatcher = None
         while not interrupts.count and not (self._rounds and dispatcher and dispatcher.finished):
+            if pause_wanted(self._settings.home):
+                self._pausing = True
+                break
             self._read_logs()
             for role in self._roles:
                 if not (self._rounds and role is dispatcher and role.finished) and role.revive():

@@ -10,19 +10,20 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import httpx
 import pytest
 
 from muster.lab.listener import Lab
 from muster.local.clickhouse import embedded_store
 from muster.local.keeper import end_with_parent
 from muster_core.store.client import Store
-from muster_core.store.tables import SECRET_TABLES
 from tests.rig import left_behind, until
 
 PAGE = (Path(__file__).parents[2] / "docs/how-to/operate.md").read_text(encoding="utf-8")
-REAL_PROGRAMS = ("cat", "chmod", "date", "env", "gzip", "ls", "mkdir", "mv", "redis-server", "tar")
+REAL_PROGRAMS = ("cat", "chmod", "date", "env", "mkdir", "redis-server")
 STAND_INS = {
     **dict.fromkeys(("bin/apt-get", "bin/chown", "bin/git", "bin/python3", "bin/useradd"), ""),
     "opt/muster/bin/pip": "",
@@ -60,12 +61,11 @@ class Machine:
             section = section.replace(example, real)
         return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
 
-    def follow(self, *blocks, before_start=lambda: None):
+    def follow(self, *blocks):
         """Run the blocks, which must succeed, and return what they printed."""
         printed = ""
         for part in re.split(r"^(systemctl .*)$", "".join(blocks), flags=re.MULTILINE):
             if part in ("systemctl start muster", "systemctl enable --now muster"):
-                before_start()
                 self.start()
             elif part == "systemctl stop muster":
                 self.stop()
@@ -92,9 +92,9 @@ class Machine:
                 preexec_fn=end_with_parent,
             )
 
-    def await_round(self):
+    def await_round(self, number=1):
         journal = self.root / "journal"
-        until(lambda: "Round 1" in journal.read_text() or self.service.poll() is not None, 240)
+        until(lambda: f"Round {number}," in journal.read_text() or self.service.poll() is not None, 240)
         assert self.service.poll() is None, journal.read_text()
 
     def stop(self):
@@ -125,13 +125,9 @@ def machine(tmp_path):
             machine.service.wait()
 
 
-def digests(home):
-    """Return the number of rows and a hash of the rows, for each table and view in the home's store."""
-    query = "SELECT count() AS rows, sum(cityHash64(formatRow('TSV', *))) FROM {} SETTINGS final = 1"
+def checks_in(home):
     with embedded_store(home) as urls, Store(urls.write) as store:
-        tables = [name for (name,) in store.stream("SHOW TABLES")]
-        tables += [f"muster_secrets.{name}" for name in SECRET_TABLES]
-        return {name: store.rows(query.format(name))[0] for name in tables}
+        return {tuple(row) for row in store.stream("SELECT url, checked_at FROM checks")}
 
 
 @pytest.mark.timeout(900)
@@ -146,20 +142,22 @@ def test_the_page_can_be_followed_from_top_to_bottom(machine):
     machine.await_round()
     until(lambda: machine.shell(status).stdout.startswith("Healthy."))
 
-    # Copies of a home prefer the same port, so they are read one at a time, while the service is stopped.
-    states = []
-
-    def read_homes():
-        states.extend(map(digests, sorted(machine.home.parent.iterdir())))
-
-    (backup,) = machine.follow(*machine.blocks("Back up"), before_start=read_homes).split()
-    machine.await_round()
-    machine.replacements["2027-01-03-0130.tar.gz"] = backup
-    assert "first_check" in machine.follow(*machine.blocks("Restore"), before_start=read_homes)
-    backed_up, restored, replaced = states
-    assert restored == backed_up
-    assert replaced["checks"]["rows"] > restored["checks"]["rows"] > 0
-    machine.await_round()
+    backed_up = checks_in(machine.home)
+    machine.follow(*machine.blocks("Back up"))
+    (backup,) = (machine.root / "var/backups/muster").iterdir()
+    lost = {"url": "after the backup", "round": int(time.time())}
+    with embedded_store(machine.home) as urls, Store(urls.write) as store:
+        store.insert("raw_checks", [lost])
+    machine.replacements["2027-01-03-0130.zip"] = backup.name
+    assert "first_check" in machine.follow(*machine.blocks("Restore"))
+    machine.await_round(2)
+    (aside,) = machine.home.glob("replaced-*")
+    restored, replaced = checks_in(machine.home), checks_in(aside)
+    assert backed_up and backed_up <= restored & replaced
+    assert restored - replaced, "The checks go on."
+    assert lost["url"] in {url for url, _ in replaced} - {url for url, _ in restored}
+    pages = re.findall(r"pages are at (\S+)", (machine.root / "journal").read_text())[-1]
+    assert httpx.get(pages, trust_env=False).status_code == 200
 
     assert "The store is at schema version" in machine.follow(*machine.blocks("Upgrade"))
     machine.await_round()

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -79,3 +80,13 @@ def test_a_server_stops_when_its_user_is_killed(tmp_path):
     until(lambda: not processes_of(tmp_path))
     with local_redis(tmp_path):
         assert processes_of(tmp_path)
+
+
+def test_a_copy_of_a_home_cannot_log_in_to_the_originals_servers(tmp_path):
+    original, copy = tmp_path / "original", tmp_path / "copy"
+    with embedded_store(original) as urls, local_redis(original) as redis_url:
+        pass
+    shutil.copytree(original, copy, symlinks=True)
+    with embedded_store(copy) as copied_urls, local_redis(copy) as copied_redis_url:
+        passwords = [urlsplit(url).password for url in (*urls, redis_url, *copied_urls, copied_redis_url)]
+        assert len(set(passwords)) == 8
