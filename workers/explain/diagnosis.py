@@ -225,6 +225,17 @@ KNOWN_MISTAKES = {
         for_operator="A --header is sent only to the URL's own scheme, host and port. If the server "
         "redirects elsewhere, check the final URL.",
     ),
+    "client_certificate": KnownMistake(
+        lambda seen: (
+            seen.check.outcome == "gated"
+            and seen.says(r"(client|ssl) certificate")
+            and not seen.says(r"token|api.?key")
+            and seen.check.auth_kind != "oauth"
+        ),
+        "The server accepts only clients that show a TLS certificate (mutual TLS).",
+        REASONS["client_certificate_required"].fix,
+        for_operator=REASONS["client_certificate_required"].for_operator,
+    ),
     "nobody_can_log_in": KnownMistake(
         lambda seen: seen.check.outcome == "gated" and set(seen.check.login_failing_clients) == CLIENTS,
         "Nobody can log in. The server wants an OAuth login, and that login fails in all four official "

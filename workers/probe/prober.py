@@ -208,8 +208,7 @@ class Prober:
             check.detail = failure.detail or None
             result = ProbeResult(check, None, CheckSummary(outcome=check.outcome, reason=check.reason))
         check, seen = result.check, result.seen
-        waited = clock.untimed_seconds + (others.waited if others else 0)
-        check.total_ms = round((time.perf_counter() - started - waited) * 1000)
+        check.total_ms = round((time.perf_counter() - started - clock.untimed_seconds) * 1000)
         result.lag = clock.lag
         await self._witness.record_on(check)
         seen.outcome, seen.reason = check.outcome, check.reason
@@ -333,7 +332,9 @@ class Prober:
                         await try_other_replicas(exchange, transport, observation, addresses)
             finally:
                 await sessions.end()
-            await review_login(check, job, exchange, observation, others)
+            observation.at_public_address = is_allowed(dialer.facts.address or "", [])
+            with clock.untimed():
+                await review_login(check, job, exchange, observation, others)
         finally:
             await transport.aclose()
         blame_our_own_faults(observation, exchange)

@@ -29,9 +29,10 @@ OF_OAUTH = {
     ),
     "oauth_unreachable": Finding(
         "warning",
-        "A server that should give the OAuth metadata cannot be reached, or answers with a server error.",
-        "Make sure that the authorization server is running, and that each URL in WWW-Authenticate and "
-        "authorization_servers can be reached from outside. Where there is no metadata, answer 404.",
+        "A server that should give the OAuth metadata, or register clients, cannot be reached or answers "
+        "with a server error.",
+        "Make sure that the authorization server is running, and that each URL in WWW-Authenticate and in "
+        "the metadata can be reached from outside. Where there is no metadata, answer 404.",
     ),
     "oauth_metadata_invalid": Finding(
         "warning",

@@ -99,6 +99,11 @@ CASES = {
         None,
     ),
     "credentials_refused": (case(login({}), "-H", "X-Key: expired"), case(login({})), "login_required"),
+    "client_certificate": (
+        case(reply(b"<h1>400 No required SSL certificate was sent</h1>", 400, HTML)),
+        case(reply(b"<h1>API key or client certificate required</h1>", 403, HTML)),
+        "forbidden",
+    ),
     "private_login": (login_beside(), login_beside("--allow-networks", "127.0.0.1/32"), "oauth_login"),
     "nobody_can_log_in": (case(login({RESOURCE: sound()[RESOURCE]})), case(login({})), "login_required"),
     "some_cannot_log_in": (

@@ -20,11 +20,6 @@ _ALREADY_INITIALIZED = re.compile(
     r"already (?:been )?(?:initiali[sz]ed|connected to a transport)", re.IGNORECASE
 )
 _NO_SESSION = re.compile("session|not initiali", re.IGNORECASE)
-_WANTS_CERTIFICATE = re.compile(
-    r"no required ssl certificate|client certificate (?:is )?required|requires a (?:\w+ ){0,2}client cert",
-    re.IGNORECASE,
-)
-_OTHER_WAY_IN = re.compile(r"\b(?:token|api.?key)\b", re.IGNORECASE)
 _CHANGING = re.compile(r"(?=[a-fA-F-]{0,36}[0-9])[0-9a-fA-F-]{16,}|[0-9-]{10}T[0-9:.]+Z?|[0-9]{7,}")
 _FINAL = ("host_rejected", "deployment_gone")
 _LONGEST_RETRY_AFTER = 86_400
@@ -43,8 +38,6 @@ def _fault(step: Step) -> tuple[str, str]:
             "…", without_credentials(step.error.message)
         )
     reason = step.status and who_refused(step, step.status)
-    if reason in (None, "unexplained_refusal", "login_required", "forbidden") and _wants_certificate(step):
-        reason = "client_certificate_required"
     if step.status and (reason or not step.succeeded):
         sender = f" from {vendor}" if (vendor := vendor_of(step)) else ""
         return reason or _by_status(step, step.status), f"HTTP {step.status}{sender}" + (said and f", {said}")
@@ -55,13 +48,6 @@ def _fault(step: Step) -> tuple[str, str]:
     if step.name == "initialize":
         return "not_mcp", "the result is not that of an MCP server"
     return "invalid_result", "the result lacks what was asked for"
-
-
-def _wants_certificate(step: Step) -> bool:
-    """Return whether the reply refuses us for lack of a client certificate, and offers no other way in."""
-    if step.status not in (400, 403, 496) or "www-authenticate" in step.headers:
-        return False
-    return bool(_WANTS_CERTIFICATE.search(step.text)) and not _OTHER_WAY_IN.search(step.text)
 
 
 def _by_status(step: Step, status: int) -> str:

@@ -65,6 +65,8 @@ class Observation(msgspec.Struct, kw_only=True):
     """A function that sends further requests to the server, such as a tool call, until the session ends."""
     call_in_session: Call | None = None
     """A function that sends requests in the session that the server opened, or None if it opened none."""
+    at_public_address: bool = False
+    """Whether the server was reached at a public address, so that its users are on other machines."""
     auth_chain: list[AuthLink] = []
     auth_postponed: bool = False
     """This is True if OAuth metadata on another host was left unread because of that host's rate limit."""

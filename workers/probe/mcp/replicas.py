@@ -9,6 +9,7 @@ So a deep check sends `ping` in its session on a few new connections. If one of 
 server accepts `ping`, which leaves the connection as the only difference.
 """
 
+import re
 from collections import deque
 
 from workers.probe.judging import faults
@@ -24,6 +25,9 @@ _CONFIRMATIONS = 3
 """A balancer that places each request anew may need a few tries to reach the session's own replica."""
 _PING_SECONDS = 2
 _ALL_SECONDS = 8
+_SPARED_REQUESTS = 3
+"""This much of a server's rate limit is left unused, so that the session can still be ended."""
+_REMAINING = re.compile(r"(?:^|\b(?:remaining|r)=)([0-9]{1,9})\b")
 
 
 async def try_other_replicas(
@@ -71,7 +75,15 @@ async def _refused_elsewhere(
 
 
 async def _ping(exchange: Exchange, call: Call, until: float) -> Step | None:
-    """Send `ping`, or return None if the time is up or the server has asked us to slow down."""
-    if exchange.retry_after is not None or exchange.clock.now() >= until:
+    """Send `ping`, or return None if the time is up or the server's rate limit is nearly reached."""
+    if exchange.retry_after is not None or exchange.clock.now() >= until or _near_limit(exchange.steps[-1]):
         return None
     return await call("ping", {}, min(until, exchange.clock.within(_PING_SECONDS)))
+
+
+def _near_limit(step: Step) -> bool:
+    """Return whether the reply's headers say that the server will take only a few more requests."""
+    texts = (
+        step.headers.get(name, "") for name in ("ratelimit", "ratelimit-remaining", "x-ratelimit-remaining")
+    )
+    return any(int(left) <= _SPARED_REQUESTS for text in texts for left in _REMAINING.findall(text))

@@ -54,7 +54,7 @@ ASKS_FOR_CREDENTIALS = re.compile(
     r"|(?:token|key|令牌|密钥) ?(?:无效|错误|已?过期|不能为空|不存在)"
     r"|(?:无效的?|缺少) ?(?:access.?|api.?)?(?:token|key|令牌|密钥)"
     r"|unauthori[sz]ed|unauthenticated|not[ _]auth(?:enticat)?ed|not (?:logged|signed) in"
-    r"|insufficient[ _]scope"
+    r"|insufficient[ _]scope|auth(?:entication|ori[sz]ation)[ _]?(?:error|exception)"
     r"|(?:please|must|to) (?:log|sign) ?in|(?:log|sign)[ _-]?in[ _]required"
     r'|"(?:error_?|status_?)?(?:code|status)": ?"?401\b'
 )
@@ -76,7 +76,7 @@ DESCRIBES_SITE = re.compile(
 )
 """These words mark a greeting or a "not found" page, which is no refusal even if it mentions a key."""
 REPORTS_FAILURE = re.compile(
-    r'"(?:errors?|detail|err(?:or)?_?(?:msg|message|description))": ?[{\["](?![\]"]|ok")'
+    r'"(?:errors?|detail|err(?:or)?_?(?:msg|message|description))": ?(?:\[\s*)?(?:\{\s*"|"(?!"|ok"))'
     r'|"(?:is)?error": ?true'
     r'|"(?:ok|success|status|result)": ?(?:false|"?0\b|"(?:fail|err|nok|notok|denied|request_denied))'
     r'|"(?:err(?:or)?_?(?:code|no)|(?:status_?)?code|ret)": ?"?(?!0\b|200\b)-?[0-9]'

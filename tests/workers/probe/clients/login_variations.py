@@ -118,6 +118,22 @@ def _hosts():
             f"the authorization server {name}",
             SOUND | dict.fromkeys([OAUTH, "AUTH/oauth/register", "AUTH/*"], page),
         )
+    for name, origin in {
+        "refuses connections": "CLOSED",
+        "does not resolve": NOWHERE,
+        "is up": "SELF",
+    }.items():
+        elsewhere = {"registration_endpoint": f"{origin}/new"}
+        case = SOUND | {"SELF/new": SOUND["AUTH/oauth/register"]}
+        yield f"the registration host {name}", case | {OAUTH: server(**elsewhere)}
+        yield (
+            f"the unneeded registration host {name}",
+            case | {OAUTH: server(**elsewhere, client_id_metadata_document_supported=True)},
+        )
+    for code in (201, 502):
+        mirrored = {OAUTH.replace("AUTH", "SELF"): server(issuer="SELF")}
+        mirrored["AUTH/oauth/register"] = (code, *SOUND["AUTH/oauth/register"][1:])
+        yield f"the server mirrors the metadata of a host that gives {code}", on_one_host(SOUND) | mirrored
     yield "the resource metadata hangs", SOUND | {RESOURCE: HOLD}
     for name, origin in {"refuses connections": "CLOSED", "does not resolve": NOWHERE}.items():
         named = challenge(f'Bearer resource_metadata="{origin}/metadata"')

@@ -120,3 +120,39 @@ def test_a_client_that_guesses_is_reported_with_the_fault_that_made_it_guess():
     clients = explain(seen, server.url, OwnerHeaders({}), LOOPBACK).clients
     assert [client.name for client in clients if "jwks_uri is null" in client.why] == TYPESCRIPT
     assert "oauth_metadata_missing" not in seen.check.findings
+
+
+@pytest.mark.parametrize(
+    ("page", "reviewed", "failing", "again"),
+    [
+        (sound()[SERVER], True, [], False),
+        (sound(response_types_supported=None)[SERVER], True, TYPESCRIPT, False),
+        (reply(status=502), False, ALL, True),
+    ],
+    ids=["sound", "faulty", "an outage waits for a second look"],
+)
+def test_a_routine_check_reviews_only_a_watched_login(page, reviewed, failing, again):
+    answer, job = login(sound() | {SERVER: page}, NAMED), {"deep": False, "auth_kind": "oauth"}
+    assert "GET" not in probe_server(answer, **job)[1].methods
+    seen = probe_server(answer, watches_login=True, **job)[0]
+    assert (seen.check.reviewed, seen.check.login_failing_clients) == (reviewed, failing)
+    assert seen.seen.deep_postponed == again
+
+
+@pytest.mark.parametrize(("public", "failing"), [(True, ALL), (False, [])])
+def test_localhost_is_a_broken_login_only_for_a_public_server(monkeypatch, public, failing):
+    monkeypatch.setattr("workers.probe.prober.is_allowed", lambda *_: public)
+    with serving(login(sound())) as issuer:
+        check = behind(f"http://localhost:{issuer.port}", settings=Settings()).check
+    assert (check.login_failing_clients, issuer.connections) == (failing, 0)
+    assert "oauth_address_refused" in check.findings
+
+
+@pytest.mark.parametrize(
+    ("status", "failing"), [(502, ALL), (405, []), (404, []), (500, []), (403, []), (429, [])]
+)
+def test_another_host_that_registers_clients_only_has_to_be_running(status, failing):
+    with serving(lambda _: reply(status=status)) as other:
+        documents = sound(registration_endpoint=other.url, client_id_metadata_document_supported=None)
+        check = probe_server(login(documents, NAMED))[0].check
+    assert (check.reviewed, check.login_failing_clients, other.methods) == (True, failing, ["GET"])

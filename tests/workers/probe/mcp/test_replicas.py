@@ -143,3 +143,24 @@ def test_a_server_without_sessions_gets_no_ping():
 def test_a_server_that_only_fails_at_ping_is_clean(ping, pings):
     check = probe_server(handshake(ping=ping))[0].check
     assert (check.outcome, check.findings, check.steps.count("ping")) == ("up", [], pings)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "X-RateLimit-Remaining: {}",
+        "RateLimit-Remaining: {}",
+        "RateLimit: limit=10, remaining={}, reset=1",
+        'RateLimit: "minute"; r={}; t=1',
+    ],
+)
+def test_the_pings_leave_enough_of_a_rate_limit_to_end_the_session(header):
+    store, remaining = set(), iter(range(9, -1, -1))
+
+    def limited(request):
+        if (left := next(remaining, None)) is None:
+            return reply(status=429)
+        return replica(store)(request).replace(b"\r\n", f"\r\n{header.format(left)}\r\n".encode(), 1)
+
+    check = probe_server(limited)[0].check
+    assert (check.findings, check.steps.count("ping"), store) == ([], 3, set())

@@ -82,9 +82,14 @@ def test_a_list_that_is_stored_already_is_not_returned():
     ("tools", "outcome", "count", "findings"),
     [
         ([], "up", 0, ["no_tools"]),
-        ([tool("a b")], "up", 1, ["invalid_tool_name"]),
+        ([tool("a b")], "up", 1, ["claude_refuses_tool", "cursor_refuses_tool", "invalid_tool_name"]),
         ([tool("a"), None, {"name": 7}], "degraded", 1, ["invalid_tool_name"]),
-        ([tool("a", inputSchema={})], "up", 1, ["invalid_input_schema", "some_clients_fail"]),
+        (
+            [tool("a", inputSchema={})],
+            "up",
+            1,
+            ["claude_refuses_tool", "invalid_input_schema", "some_clients_fail"],
+        ),
     ],
 )
 def test_faulty_tools_are_counted_and_draw_findings(tools, outcome, count, findings):

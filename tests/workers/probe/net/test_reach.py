@@ -11,9 +11,9 @@ from tests.certificates import issue, presenting
 from tests.workers.probe.net import test_tls
 from tests.workers.probe.net.test_network import name_server, using
 from tests.workers.probe.net.test_tls import HOSTS, ROOT, chain, older, wanting_a_certificate
-from tests.workers.probe.probing import check_of, probe
+from tests.workers.probe.probing import probe
 from tests.workers.probe.servers import handshake, modern
-from tests.workers.probe.wire import CLOSE, HTML, reply, serving
+from tests.workers.probe.wire import CLOSE, reply, serving
 from workers.probe.net import ipv6
 
 trusting, endpoint, endless_patience = test_tls.trusting, test_tls.endpoint, test_tls.endless_patience
@@ -56,20 +56,6 @@ def test_a_handshake_that_fails_once_is_not_put_down_to_the_suites(endpoint):
 def test_a_crash_behind_an_optional_client_certificate_is_still_a_failure(endpoint, make):
     endpoint.serve(wanting_a_certificate(make(), ssl.CERT_OPTIONAL))
     assert [endpoint.check(lambda _: CLOSE).reason for _ in range(2)] == ["connection_reset"] * 2
-
-
-@pytest.mark.parametrize(
-    ("status", "words", "reason"),
-    [
-        (400, "400 No required SSL certificate was sent", "client_certificate_required"),
-        (403, "Client Certificate Required", "client_certificate_required"),
-        (403, "API key or client certificate required", "forbidden"),
-        (502, "Upstream said: client certificate required", "server_error"),
-    ],
-)
-def test_a_page_that_asks_for_a_client_certificate(status, words, reason):
-    page = f"<html><head><title>{words}</title></head><body><center>nginx</center></body></html>"
-    assert check_of(lambda _: reply(page.encode(), status, HTML)).reason == reason
 
 
 @pytest.mark.parametrize(("middle_days", "leaf_days"), [(3, 80), (80, 5)])

@@ -210,7 +210,7 @@ def test_a_stream_that_is_closed_early_is_resumed(resumption, reason):
     seen, server = probe_server(
         handshake(tools=streamed(b"id: e7\nretry: 1\ndata:\n\n", CLOSE), GET=resumption)
     )
-    resume = server.requests[-2]
+    resume = server.requests[server.methods.index("GET")]
     assert (seen.check.reason, resume.headers["Last-Event-ID"], resume.headers["Mcp-Session-Id"]) == (
         reason,
         "e7",
@@ -240,7 +240,7 @@ def test_a_body_that_trails_a_204_does_not_spoil_the_next_reply():
 def test_a_connection_is_not_used_again_after_a_refusal():
     """Had the server left our body unread, it would garble the next request."""
     seen, server = probe_server(handshake())
-    assert (seen.check.outcome, server.connections) == ("up", 2)
+    assert (seen.check.outcome, server.connections - server.methods.count("ping")) == ("up", 2)
 
 
 def test_revisions_are_found_in_a_refusal_in_plain_text():

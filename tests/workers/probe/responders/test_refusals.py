@@ -128,6 +128,9 @@ def test_a_login_that_is_asked_for_in_an_unusual_way_is_gated(answer, reason, fi
         '{"error": true, "code": "InvalidToken"}',
         '{"status": "error", "message": "Unknown token"}',
         '{"msg": "Missing Authorization Header"}',
+        '{"success": false, "errors": [{"code": 10000, "message": "Authentication error"}]}',
+        '{"error": {"type": "authentication_error"}}',
+        '{"errors": ["Invalid API key"]}',
     ],
 )
 def test_a_product_s_own_json_about_credentials_is_gated(body):
@@ -145,6 +148,7 @@ def test_a_product_s_own_json_about_credentials_is_gated(body):
         '{"status": "ok", "authentication": "disabled"}',
         '{"code": 0, "msg": "ok", "hint": "An API key is required for writes"}',
         '{"code": 200, "error": "", "auth": "API key required"}',
+        '{"error": {}, "errors": [], "auth": "API key required"}',
         '{"errcode": 0, "errmsg": "ok", "note": "No API key is needed"}',
     ],
 )

@@ -99,7 +99,8 @@ class Attempt:
         for url in server_locations(issuer) if issuer else server_locations(root_of(self._endpoint))[:1]:
             page = await self._get("oauth/server", url)
             if not (miss := self._fault(page, "oauth")):
-                return self._check_issuer(page, issuer)
+                self._check_issuer(page, issuer)
+                return await self._register(page.document)
             misses.append(miss)
             if page.away or 200 < (page.status or 0) < 300:
                 break
@@ -130,7 +131,16 @@ class Attempt:
         token = absolute(document["token_endpoint"])
         if self._habits.needs_https_for_tokens and token and token.scheme == "http" and not is_local(token):
             raise Stop("oauth_insecure", f"token_endpoint is plain http, in {page.url}")
-        return None
+        return await self._register(document)
+
+    async def _register(self, document: Document) -> None:
+        """Stop the client if it has to register, and the server for that is down."""
+        url = absolute(document.get("registration_endpoint"))
+        if not url or document.get("client_id_metadata_document_supported") is True:
+            return
+        if page := await self._pages.outage_at(url):
+            self._detour = None
+            raise Stop("oauth_unreachable", f"the registration_endpoint {page.url} {page.why}")
 
     async def _first(self, name: str, urls: list[str] | None) -> tuple[Page | None, list[Stop]]:
         """Return the page at which a TypeScript client ends its search, and the faults of those before it.

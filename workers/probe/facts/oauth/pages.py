@@ -12,7 +12,7 @@ import msgspec
 from muster_core.records.reasons import REASONS
 from workers.probe.clients.official import NOBODY, QUIRKS, Clients
 from workers.probe.judging.observation import Observation
-from workers.probe.net.urls import Origin, host_of, origin_of, parse_url
+from workers.probe.net.urls import Origin, host_of, is_local, origin_of, parse_url
 from workers.probe.reading.json_text import decode
 from workers.probe.responders.refusals import who_refused
 from workers.probe.sending.document import NoTurn, OtherHosts
@@ -71,6 +71,19 @@ class Pages:
             self.read[url] = await self._fetch(name, url)
         return self.read[url]
 
+    async def outage_at(self, url: httpx.URL) -> Page | None:
+        """Return a page that shows the URL's server to be down, or None if nothing shows that.
+
+        The URL is requested only if its origin has not answered in this check. Nearly any reply will do,
+        because the URL may be meant for POST.
+        """
+        answered = [parse_url(page.url, url) for page in self.read.values() if page.document]
+        if origin_of(url) in map(origin_of, [self._exchange.url, *answered]):
+            return None
+        page = await self.get("oauth/registration", str(url))
+        down = page.status in (502, 503, 504) or (page.status is None and origin_of(url) in self._closed)
+        return page if down and not page.doubtful else None
+
     async def _fetch(self, name: str, url: str) -> Page:
         exchange = self._exchange
         try:
@@ -100,6 +113,9 @@ class Pages:
         clock, hung = self._exchange.clock, reason in _TIMEOUTS
         if reason == "address_refused":
             self._observation.findings.add("oauth_address_refused")
+            # A private network may be open to the server's users, but localhost is each user's own machine.
+            if self._observation.at_public_address and (is_local(target) or target.host in ("0.0.0.0", "::")):
+                return Page(url, "leads to each user's own machine")
         doubtful = (
             REASONS[reason].outcome == "unmeasured"
             or reason == "too_large"
