@@ -25,11 +25,11 @@ from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
 from muster_core.broker.client import Broker
 from muster_core.records.jobs import Batch, CheckSummary, Job
+from muster_core.runtime.files import allow_many_sockets
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
 from tests.rig import until
-from workers.batch import allow_many_sockets
 
 DOMAIN = "lab.test"
 REPLY_SECONDS = 0.2

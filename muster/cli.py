@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from muster.installs import LIGHT_COMMANDS, NeedsFullInstall, is_light, naming_what_is_missing
 from muster_core import __version__
 from muster_core.errors import MusterError
 from muster_core.runtime import settings
@@ -28,6 +29,7 @@ COMMANDS = {
     "demo": ("demo", "Try Muster against 200 made-up servers on this machine."),
     "dispatcher": ("roles.dispatcher", "Plan the checks and hand them to the workers."),
     "export": ("data.export", "Write the figures and checks as CSV and Parquet files."),
+    "exporter": ("exporter", "Check servers for Prometheus, as blackbox_exporter does."),
     "gateway": ("roles.gateway", "Let regions join this centre with their tokens."),
     "import": ("data.import_", "Load an export, or checks in JSON Lines."),
     "migrate": ("data.migrate", "Create or upgrade the database's tables."),
@@ -90,25 +92,26 @@ def _setting_flags(shown: tuple[str, ...]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _left_out(name: str, cause: str) -> click.Command:
-    """Return a stand-in for a command whose libraries are not installed, which only says what is missing.
-
-    This happens in the worker's image, which has only the libraries for `worker` and `check`.
-    """
+def _left_out(name: str) -> click.Command:
+    """Return a stand-in for a command that the light install lacks, which only says how to get it."""
 
     def refuse() -> None:
-        raise MusterError(f"{cause} Run `muster {name}` on a machine with a full install of Muster.")
+        raise NeedsFullInstall(f"`muster {name}`")
 
     any_arguments = {"ignore_unknown_options": True, "allow_extra_args": True}
-    return click.Command(name, any_arguments, refuse, help=cause)
+    return click.Command(name, any_arguments, refuse, add_help_option=False)
 
 
 class _Muster(click.Group):
     """Loads subcommands on demand, and prints expected errors as one line without a traceback."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        names = LIGHT_COMMANDS if is_light() else tuple(COMMANDS)
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+            formatter.write_dl([(name, COMMANDS[name][1]) for name in names])
+        if others := [name for name in COMMANDS if name not in names]:
+            with formatter.section("Commands that need the full install"):
+                formatter.write_text(", ".join(others))
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -116,17 +119,15 @@ class _Muster(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        try:
-            command: click.Command = importlib.import_module(
-                f"muster.commands.{COMMANDS[cmd_name][0]}"
-            ).command
-        except ModuleNotFoundError as error:
-            return _left_out(cmd_name, f"Not in this install, which lacks {error.name}.")
+        if cmd_name not in LIGHT_COMMANDS and is_light():
+            return _left_out(cmd_name)
+        command: click.Command = importlib.import_module(f"muster.commands.{COMMANDS[cmd_name][0]}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with naming_what_is_missing():
+                return super().invoke(ctx)
         except MusterError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_code)

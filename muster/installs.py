@@ -3,6 +3,8 @@
 The light install is built by light/pyproject.toml. It lacks the package `analytics` and the large libraries.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from muster_core.errors import MusterError
@@ -31,7 +33,11 @@ def is_light() -> bool:
     return find_spec("analytics") is None
 
 
-def lacking(error: ModuleNotFoundError) -> NeedsFullInstall:
-    """Return the error to show when a command could not import a library."""
-    library = (error.name or "").partition(".")[0]
-    return NeedsFullInstall(_FEATURES.get(library, f"This command uses {library}, which"))
+@contextmanager
+def naming_what_is_missing() -> Iterator[None]:
+    """Turn the failed import of a library into `NeedsFullInstall`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        raise NeedsFullInstall(_FEATURES.get(library, f"This command uses {library} and therefore")) from None

@@ -6,7 +6,6 @@ and then checks the server. The batch's report tells the dispatcher what each jo
 """
 
 import asyncio
-import resource
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
@@ -39,23 +38,12 @@ _TOLERATED_LAG_SHARE = 0.1
 
 The delay must also be longer than `_TOLERATED_LAG_SECONDS`.
 """
-_SOCKETS = 24_000
 _ROBOTS_SHARE_OF_TIMEOUT = 0.25
 _QUEUE_SHARE_OF_PATIENCE = 1 / 3
 """A check may spend this share of the batch's `patience` waiting for a busy IP address.
 
 The rest of the address's time stays free for urgent checks and for checks that have already begun.
 """
-
-
-def allow_many_sockets() -> None:
-    """Raise this process's limit on open files.
-
-    The usual limit of 1,024 is too low, because sockets pile up when no server answers.
-    """
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _SOCKETS if hard == resource.RLIM_INFINITY else min(_SOCKETS, hard)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def run_batch(

@@ -33,13 +33,14 @@ from muster_core.broker.queues import TASK, queues_of, recheck_queue_of
 from muster_core.errors import MusterError, TokenRefused
 from muster_core.rechecks.mailboxes import Mailboxes
 from muster_core.records.jobs import JOB_FORMAT, Batch
+from muster_core.runtime.files import allow_many_sockets
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import RowStore
 from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
-from workers.batch import allow_many_sockets, run_batch
+from workers.batch import run_batch
 from workers.loop import make_room_for, on_the_loop
 from workers.pacing import FleetPacer
 from workers.probe import warm_up

@@ -9,7 +9,9 @@ COPY requirements.txt .
 RUN pip install --no-cache-dir -c requirements.txt uv
 COPY . .
 RUN uv venv /opt/muster
-RUN uv pip install --python /opt/muster -c requirements.txt --excludes deploy/image/not-in-$KIND.txt .
+# A worker gets the light install. The centre gets the full one, but without the embedded database, because a
+# deployment has a ClickHouse server.
+RUN echo chdb-core | uv pip install --python /opt/muster -c requirements.txt --excludes - "$([ $KIND = worker ] && echo ./light || echo .)"
 RUN python -m compileall -q /opt/muster/lib
 
 FROM base

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from muster.cli import with_settings
-from muster_core.errors import BadInput, MusterError
+from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 
 
@@ -108,9 +108,4 @@ def command(settings: Settings, target: str | None, **flags: Any) -> None:
         raise BadInput(
             "Give one URL, one file, or a command after --. Put each --header in quotes: 'Name: value'."
         )
-    try:
-        raise SystemExit(run(settings, target, context.meta["words"], parse_options(**flags)))
-    except ModuleNotFoundError as error:
-        raise MusterError(
-            f"This install lacks {error.name}. Check a URL, or use a full install of Muster."
-        ) from None
+    raise SystemExit(run(settings, target, context.meta["words"], parse_options(**flags)))

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class OwnList:
-    """Holds the names and logins of the servers in a list or a client's config. Without a file, it is empty."""
+    """Holds the names and logins of the servers in a list or a client's config, if one is given."""
 
     def __init__(self, file: str | None) -> None:
         self._file = file

@@ -55,7 +55,9 @@ class Pacer:
     def _start(self, host: str, addresses: Sequence[str]) -> float:
         """Record the start of a check and return 0, or else return the seconds that it must still wait."""
         now = time.monotonic()
-        free_at = max([self._hosts_free_at.get(host, 0), *(self._addresses_free_at.get(a, 0) for a in addresses)])
+        free_at = max(
+            [self._hosts_free_at.get(host, 0), *(self._addresses_free_at.get(a, 0) for a in addresses)]
+        )
         if free_at > now:
             return free_at - now
         self._hosts_free_at[host] = now + self._gap

@@ -14,6 +14,7 @@ from prometheus_client import Counter, generate_latest
 from muster.exporter.checking import Checker
 from muster.exporter.http import Request, Response, listen
 from muster.exporter.own_list import OwnList
+from muster.installs import naming_what_is_missing
 from muster_core.errors import BadInput, MusterError
 from muster_core.records.reasons import OUTCOMES
 from muster_core.runtime.files import allow_many_sockets
@@ -74,8 +75,9 @@ class Exporter:
     def reload(self) -> bool:
         """Read the exporter's file again, and return whether it could be used."""
         try:
-            self._own_list.load()
-        except (MusterError, ModuleNotFoundError) as error:
+            with naming_what_is_missing():
+                self._own_list.load()
+        except MusterError as error:
             log.error("The servers that were read before stay in use. %s", error)
             return False
         return True
@@ -119,7 +121,9 @@ async def serve(settings: Settings, file: str | None) -> None:
         gc.freeze()
         gc.set_threshold(10_000)
         address = f"http://{host}:{server.sockets[0].getsockname()[1]}"
-        click.echo(f"The exporter listens at {address} and answers /probe?target=URL. Press Ctrl-C to stop it.")
+        click.echo(
+            f"The exporter listens at {address} and answers /probe?target=URL. Press Ctrl-C to stop it."
+        )
         await stop.wait()
         server.close()
         await checker.close()

@@ -29,11 +29,12 @@ from muster.local.keeper import end_with_parent
 from muster_core.broker.client import Broker
 from muster_core.errors import MusterError
 from muster_core.records.jobs import ADDRESS_RATE_FACTOR, MAX_HOLD_SECONDS, Batch, Report, address_gap
+from muster_core.runtime.files import allow_many_sockets
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import WORKER_TIMEOUT, Store
 from muster_core.store.clocks import next_sequence
 from muster_core.store.spool import Spool
-from workers.batch import allow_many_sockets, run_batch
+from workers.batch import run_batch
 from workers.pacing import FleetPacer, LocalPacer
 from workers.probe import warm_up
 

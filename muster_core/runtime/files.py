@@ -1,8 +1,21 @@
-"""Writes files atomically, so that a reader never finds a half-written file."""
+"""Writes files so that a reader never finds one half written, and raises the limit on open files."""
 
 import os
+import resource
 from contextlib import suppress
 from pathlib import Path
+
+_SOCKETS = 24_000
+
+
+def allow_many_sockets() -> None:
+    """Raise this process's limit on open files.
+
+    The usual limit of 1,024 is too low, because sockets pile up when no server answers.
+    """
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _SOCKETS if hard == resource.RLIM_INFINITY else min(_SOCKETS, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:

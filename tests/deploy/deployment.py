@@ -75,10 +75,11 @@ def install_as_the_image_does(kind, folder):
             shutil.copytree(CHECKOUT / name, source / name, symlinks=True, ignore=uncompiled)
         else:
             shutil.copy(CHECKOUT / name, source / name)
-    for line in re.findall(r"^RUN (uv .*)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE):
-        command = line.replace("$KIND", kind).replace("/opt/muster", str(venv)).split()
-        environment = os.environ | {"UV_PYTHON": PYTHON}
-        subprocess.run([sys.executable, "-m", *command, "-q"], cwd=source, env=environment, check=True)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"UV_PYTHON": PYTHON, "KIND": kind, "PATH": path}
+    for line in re.findall(r"^RUN (.*\buv .*)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE):
+        command = line.replace("/opt/muster", str(venv))
+        subprocess.run(["sh", "-c", command], cwd=source, env=environment, check=True)
     return venv / "bin/muster"
 
 

@@ -303,7 +303,7 @@ def test_the_worker_image_has_no_store_and_can_explain_a_server(fleet):
     assert not {"chdb", "numpy", "flask", "pandas"} & {path.name for path in packages.iterdir()}
     assert "up" in succeed(fleet.run("check", fleet.lab_url, image="worker", **fleet.probing)).split()
     done = fleet.run("report", "--json", image="worker")
-    assert done.returncode == 1 and done.stderr.startswith("Error: Not in this install")
+    assert done.returncode == 2 and done.stderr.startswith("Error: `muster report` needs the full install")
 
 
 def test_the_centre_image_has_every_command(fleet):
@@ -313,7 +313,8 @@ def test_the_centre_image_has_every_command(fleet):
     )
     python = fleet.images["centre"].with_name("python")
     helps = subprocess.check_output([python, "-P", "-c", load_all], text=True)
-    assert "Run the dispatcher" in helps and "Not in this install" not in helps
+    assert "Run the dispatcher" in helps and "None" not in helps
+    assert not list(python.parents[1].glob("lib/*/site-packages/chdb"))
 
 
 def test_the_image_s_health_check_tells_a_role_that_is_ready_from_none(fleet):

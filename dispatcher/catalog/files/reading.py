@@ -12,7 +12,6 @@ from pathlib import Path
 from dispatcher.catalog.files.client_configs import ConfiguredServer, read_config
 from dispatcher.catalog.files.config_listings import add_servers
 from dispatcher.catalog.files.lines import read_lines
-from dispatcher.catalog.sources.replies import NotAReply, as_reply, read_reply
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
@@ -140,6 +139,9 @@ def _content(given: str, path: Path) -> bytes:
 
 def _read_saved_reply(source: Source, text: str) -> None:
     """Add the servers in a saved registry response, or in a `server.json`, to `source`."""
+    # Imported here, since it loads the store's client, which other kinds of list do not need.
+    from dispatcher.catalog.sources.replies import NotAReply, as_reply, read_reply
+
     try:
         cursor = read_reply(source, as_reply(text))
     except NotAReply as error:
