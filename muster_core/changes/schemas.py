@@ -99,7 +99,7 @@ class _Comparison:
         return Fact("harmless" if is_safe else "breaking", words, path)
 
     def _notes(self, was: list[Form], now: list[Form]) -> list[Fact]:
-        """Compare the description and the default, which do not change what is valid."""
+        """Compare the description, the default and the header, which do not change what is valid."""
         facts = []
         old, new = (
             " ".join(sorted({text for form in forms for text in form.each("description", str)}))
@@ -123,17 +123,27 @@ class _Comparison:
             )
             words += f" in place of {cut(old)}" * ("null" not in (old, new))
             facts.append(Fact("harmless" if old == "null" else "warning", words))
+        old, new = (
+            " ".join(sorted({name.lower() for form in forms for name in form.each("x-mcp-header", str)}))
+            for forms in (was, now)
+        )
+        if new and old != new and not self._output:
+            words = f"must now also be sent in the header mcp-param-{cut(new, 60)}"
+            facts.append(Fact("warning", f"{words}, which callers with the old schema leave out"))
         return facts
 
     def _choices(self, was: list[Form], now: list[Form]) -> Iterator[Fact]:
         """Yield the types and values that were lost or gained, and the differences within the other forms."""
         self._effort.spend(len(was) * len(now))
         lost, gained = self._missing(was, now), self._missing(now, was)
-        if now and any(form.values is None for form in lost):
+        is_replaced = any(form.values is None for form in lost) and bool(now)
+        if is_replaced and gained and self._output:
+            yield self._fact("wider", f"can now hold {_named(now)} in place of {_named(was)}")
+        elif is_replaced:
             yield self._fact("narrower", f"is now limited to {_named(now)} in place of {_named(was)}")
         elif lost:
             yield self._fact("narrower", f"{self._lost} {_named(lost)}")
-        if gained:
+        if gained and not is_replaced:
             yield self._fact("wider", f"{self._gained} {_named(now if _takes_all(now) else gained)}")
 
         sources, targets = self._turned(was, now)

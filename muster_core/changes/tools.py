@@ -25,19 +25,12 @@ _STEPS_FOR_A_SCHEMA = 100_000
 _EFFECTS = ("read-only", "additive", "possibly destructive", "destructive")
 _JUDGED = ("name", "description", "title", "inputSchema", "outputSchema")
 _ONLY_DESCRIBE = ("annotations", "icons", "_meta", "execution")
-_DESTROYING = {
-    "delete",
-    "remove",
-    "drop",
-    "destroy",
-    "erase",
-    "purge",
-    "wipe",
-    "truncate",
-    "terminate",
-    "kill",
-}
+_DESTROYS = re.compile(
+    r"(?i)(?:permanently |irreversibly )?"
+    r"(?:delete|remove|drop|destroy|erase|purge|wipe|truncate|terminate|kill|reset|revoke|overwrite)s?\b"
+)
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_DIGITS = re.compile(r"\d+")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
@@ -77,8 +70,9 @@ def compare_tools(before: Tools, after: Tools) -> list[ToolChange]:
             said.append(("breaking", f"The tool {shown} was removed{renamed}."))
         elif old is None or as_json(old) != as_json(new):
             for passage in new_signs(old or {}, new).values():
+                quoted = cut(passage.removesuffix("."))
                 said.append(
-                    ("warning", f'The tool {shown} has a new possible sign of injection: "{cut(passage)}".')
+                    ("warning", f'The tool {shown} has a new possible sign of injection: "{quoted}".')
                 )
             said += [_added(shown, new)] if old is None else _altered(shown, old, new, *efforts)
         changes += [ToolChange(level, name, text) for level, text in said]
@@ -99,16 +93,22 @@ def effect_of(tool: Tool) -> str:
 
 
 def new_signs(old: Tool, new: Tool) -> dict[str, str]:
-    """Return the signs of prompt injection in the sentences that only the new definition has.
+    """Return the signs of prompt injection that the new definition has and the old one lacked.
 
-    Comparing sentences keeps an old sign from hiding a new sign of the same kind. A sentence in which only
-    digits changed is not new.
+    The new sentences are also read alone, so that an old sign cannot hide a new sign of the same kind. A
+    sentence in which only digits changed is not new.
     """
-    before, after = (
-        {re.sub(r"\d+", "0", part): part for text in texts_of(tool) for part in _SENTENCE_END.split(text)}
-        for tool in (old, new)
+    signs = dict(signs_in_all(texts_of(new)))
+    repeated = signs.keys() & dict(signs_in_all(texts_of(old))) if signs else set()
+    if not repeated:
+        return signs
+    known = {_DIGITS.sub("0", part) for text in texts_of(old) for part in _SENTENCE_END.split(text)}
+    fresh = (
+        " ".join(part for part in _SENTENCE_END.split(text) if _DIGITS.sub("0", part) not in known)
+        for text in texts_of(new)
     )
-    return dict(signs_in_all(sentence for key, sentence in after.items() if key not in before))
+    kept = {code: passage for code, passage in signs.items() if code not in repeated}
+    return kept | {code: passage for code, passage in signs_in_all(fresh) if code in repeated}
 
 
 def _member(tool: Tool, group: str, name: str) -> Any:
@@ -125,7 +125,7 @@ def _added(name: str, tool: Tool) -> tuple[Level, str]:
     effect = effect_of(tool)
     # Most tools have no annotations, so such a tool gets a warning only if something else speaks against it.
     suspect = _member(tool, "annotations", "readOnlyHint") is False or any(
-        word.lower() in _DESTROYING for word in _NAME_WORD.findall(name)
+        map(_DESTROYS.match, [*_NAME_WORD.findall(name), str(tool.get("description", "")).lstrip()])
     )
     if effect == "destructive" or (effect == "possibly destructive" and suspect):
         return "warning", f"The tool {name} was added, and is {effect}."

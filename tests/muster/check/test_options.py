@@ -57,6 +57,10 @@ def test_a_finding_names_its_tools():
         "invalid_tool_name": ["b c"],
         "invalid_input_schema": ["d"],
         "invalid_json_schema": ["d"],
+        "claude_refuses_tool": ["d", "d", "b c"],
+        "chatgpt_refuses_tool": ["d"],
+        "vscode_refuses_tool": ["d"],
+        "cursor_refuses_tool": ["b c"],
         "some_clients_fail": ["python-2", "typescript-1", "typescript-2"],
     }
 
@@ -66,7 +70,7 @@ def test_a_finding_names_its_tools():
     [
         (tool("a", description=""), [], 0),
         (tool("a", description=""), ["--strict"], 1),
-        (tool("a.b"), ["--strict"], 0),
+        (tool("a" * 59), ["--strict"], 0),
     ],
 )
 def test_strict_fails_on_a_warning_and_not_on_a_note(faulty, options, code):
