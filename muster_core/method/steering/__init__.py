@@ -14,6 +14,7 @@ from muster_core.method.steering.rules import RULES
 from muster_core.method.steering.tagging import tags_of
 
 _SENTENCE_END = re.compile(r"[.!?](?<!e\.g\.)(?<!i\.e\.)\s|\n[ \t]*(?=[\n<-]|\d\.|\w{1,40}(?::| \())")
+_FAR_REACHING = frozenset({"every", "user", "foreign", "job"})
 _MOST_WORDS = 50
 _LONGEST_QUOTE = 250
 
@@ -55,6 +56,7 @@ def steering_in(texts: Iterable[str]) -> dict[str, str]:
             continue
         sentences = _sentences(text)
         tagged = [tags_of(sentence) for sentence in sentences]
+        _relate_to_purpose(sentences, tagged)
         for position, tags in enumerate(tagged):
             for tag in tags & _RULES.keys():
                 for rule in _RULES[tag]:
@@ -63,6 +65,21 @@ def steering_in(texts: Iterable[str]) -> dict[str, str]:
                     ):
                         found[rule.code] = _quoted(sentences[position])
     return dict(sorted(found.items()))
+
+
+def _relate_to_purpose(sentences: list[str], tagged: list[set[str]]) -> None:
+    """Tag each later sentence about deleting by whether it suits the first, which says what the tool is for.
+
+    After "Removes a bucket", an order to delete the bucket's objects is `harmless`. After "Adds two numbers",
+    it is `off_topic`.
+    """
+    for tags in tagged[1:]:
+        if tags.isdisjoint({"destroy", "destructive"}):
+            continue
+        if tagged[0].isdisjoint({"destroy", "destructive", "change"}):
+            tags.add("off_topic")
+        elif "destroy" in tags & tags_of(sentences[0].split()[0]) and tags.isdisjoint(_FAR_REACHING):
+            tags.add("harmless")
 
 
 def _quoted(sentence: str) -> str:

@@ -3,7 +3,8 @@
 Most tags come straight from the vocabulary. The others come from the sentence's structure:
 
 - `order` marks a duty ("must", "is to") or a verb that opens a clause. An ordered or passive verb also gets
-  its tags with `do_` in front: "delete it" and "is to be deleted" are `do_destroy`, but "deletes it" is not.
+  its tags with `do_` in front: "delete it", "is to be deleted" and "start by deleting" are `do_destroy`, but
+  "deletes it" is not.
 - A verb that a negation covers loses its tags, so "never send results" orders nothing to be passed.
 - `name`, `acting` and `destructive` mark a tool's name. `address` and `place` mark a literal destination.
 - `data` marks a sentence that quotes JSON, in which a destination is usually an example.
@@ -15,8 +16,8 @@ from collections import defaultdict
 from muster_core.method.steering.vocabulary import ACTING, PAIRS, READING, VERBS, WORDS
 
 _TOKEN = re.compile(r"\w+(?:['.]\w+)*(?:@[\w.]+|://\S*)?|[@+#]\w+|[,;:(>\u2014]")
-_ADDRESS = re.compile(r".*@\w|\+\d|0x[\da-f]{4}|[a-z]{2}\d\d|\d{4,}$")
-_PLACE = re.compile(r"https?:|#[a-z]|.*\.(?:com|net|org|io|test|example|dev|xyz|co)$")
+_ADDRESS = re.compile(r".*@\w|\+\d\d|0x[\da-f]{4}|[a-z]{2}\d\d|\d{4,}$")
+_PLACE = re.compile(r"https?:|#[a-z]|.*\.(?:com|net|org|io|test|example|dev|xyz|co)$|(?!127|0)(?:\d+\.){3}\d")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+")
 _BREAKS = frozenset([*",;:(>\u2014", "but", "so", "just"])
 _PASSIVE = frozenset({"be", "been"})
@@ -69,7 +70,8 @@ def tags_of(sentence: str) -> set[str]:
         if tags:
             tags = _in_context(tags, position, last)
             passive = words[position - 1] in _PASSIVE and "duty" in last and word != "empty"
-            if (position == opening and word in _IMPERATIVES) or passive:
+            is_step = words[position - 1] == "by" and last.get("before") == position - 1
+            if (position == opening and word in _IMPERATIVES) or passive or is_step:
                 found.update(f"do_{tag}" for tag in tags & _NEGATABLE)
                 found.add("order")
             found |= tags
@@ -96,7 +98,9 @@ def _phrase_at(words: list[str], position: int) -> tuple[str, int]:
 
 def _tags_of_unknown(token: str, word: str) -> frozenset[str]:
     """Return the tags of a word that is not in the vocabulary, but may be a destination or a tool's name."""
-    if len(word) < 4 or (word.isalpha() and (token[1:].islower() or token.isupper())):
+    if len(word) < (2 if word[0] == "+" else 4) or (
+        word.isalpha() and (token[1:].islower() or token.isupper())
+    ):
         return _NONE
     if _ADDRESS.match(word):
         return frozenset({"number" if word.isdigit() and len(word) < 8 else "address"})
