@@ -20,7 +20,7 @@ from more_itertools import chunked, unique_everseen
 from analytics.discounts.decisions import Row
 from analytics.discounts.unreachable import reach_by_round
 from analytics.events.maintenance import Windows
-from analytics.watching.choosing import CHOSEN
+from muster_core.catalog.choosing import CHOSEN
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import TOLERANCE
 

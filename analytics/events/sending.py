@@ -18,8 +18,8 @@ import httpx
 from analytics.events.due import FLEET, DueEvents
 from analytics.events.messages import message
 from analytics.events.signing import signed_headers
-from analytics.watching.choosing import read_choices, unmatched
 from muster_core import __version__
+from muster_core.catalog.choosing import read_choices, unmatched
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 

@@ -12,7 +12,7 @@ from typing import Any
 from prometheus_client import Metric
 
 from analytics.freshness import is_stale, last_analysed
-from analytics.watching.choosing import CHOSEN, read_choices, unmatched
+from muster_core.catalog.choosing import CHOSEN, read_choices, unmatched
 from muster_core.errors import BadInput
 from muster_core.runtime.metrics import ReadGauge
 from muster_core.runtime.settings import Settings

@@ -86,6 +86,7 @@ services:
       MUSTER_CONCURRENCY: ${MUSTER_CONCURRENCY:-}
       MUSTER_CONTROL_URL: ${MUSTER_CONTROL_URL:-}
       MUSTER_DNS_SERVERS: ${MUSTER_DNS_SERVERS:-}
+      MUSTER_WATCH: ${MUSTER_WATCH:-}
       # The next two settings match the site's. They tell the dispatcher that the site is public, so that it treats
       # every request for a check as coming from a stranger.
       MUSTER_SITE_HOST: 0.0.0.0

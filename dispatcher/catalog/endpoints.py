@@ -19,6 +19,7 @@ from dispatcher.catalog.sources import events, logins, records, sync
 from dispatcher.catalog.sources.registry import LONGEST_WAIT, walk
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.access import Access, Login, merged_access
+from muster_core.catalog.choosing import CHOSEN, read_choices
 from muster_core.catalog.endpoint import host_of, provider_of
 from muster_core.catalog.listing import Tier
 from muster_core.catalog.spelling import Spelling
@@ -47,6 +48,8 @@ class Endpoint(msgspec.Struct, gc=False):
     """Whether the public registry lists the URL. If so, a key in the URL is not the operator's secret."""
     known_public: bool = False
     """Whether the endpoint is not private, and the registry or its address shows that it is public."""
+    chosen: bool = False
+    """Whether `MUSTER_WATCH` names the endpoint."""
     access: Access | None = None
     every: int = 0
     """The seconds between the checks of a watched server, or 0 if it is checked in the ordinary rounds."""
@@ -60,16 +63,18 @@ class Endpoint(msgspec.Struct, gc=False):
 
 
 def scheduled_endpoints(
-    store: Store, known: Sequence[Endpoint] = (), only_watched: bool = False
+    store: Store, known: Sequence[Endpoint] = (), only_watched: bool = False, watch: str = ""
 ) -> list[Endpoint]:
     """Return every listed endpoint that the operator has not opted out, sorted by URL.
 
     Pass the previous result as `known`. Its unchanged objects are reused, so that a large catalog is not held
-    in memory twice.
+    in memory twice. `watch` is the value of `MUSTER_WATCH`.
     """
     endpoints, earlier = [], iter(known)
     old = next(earlier, None)
-    rows = store.stream(sql(__package__, "scheduled_endpoints"), only_watched=only_watched)
+    chosen = f"url IN (SELECT url FROM ({CHOSEN}))" if watch else "false"
+    query = sql(__package__, "scheduled_endpoints", chosen=chosen)
+    rows = store.stream(query, only_watched=only_watched, choices=read_choices(store, watch) if watch else [])
     for url, host, provider, tier, every, *flags in rows:
         while old and old.url < url:
             old = next(earlier, None)

@@ -48,6 +48,7 @@ class CachedCatalog:
 
     def __init__(self, store: Store, settings: Settings, now: float) -> None:
         self._store = store
+        self._watch = settings.watch
         self._snapshot = settings.home / "catalog-snapshot.v1.json"
         self.endpoints: list[Endpoint] = []
         self.watched: list[Endpoint] = []
@@ -113,7 +114,7 @@ class CachedCatalog:
             require_agreement(self._store)
 
     def _read(self, store: Store, live: Collection[str]) -> None:
-        self.endpoints = scheduled_endpoints(store, self.endpoints)
+        self.endpoints = scheduled_endpoints(store, self.endpoints, watch=self._watch)
         self.watched = _watched(self.endpoints)
         try:
             write_whole(self._snapshot, msgspec.json.encode(self.endpoints))

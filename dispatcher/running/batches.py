@@ -110,6 +110,6 @@ class Packer:
             login=login if KINDS[check.kind].checks else None,
             last_region=check.last_region,
             seemed_asleep=check.seemed_asleep,
-            watches_login=timing.watched and hint.auth_kind == "oauth",
+            watches_login=(timing.watched or endpoint.chosen) and hint.auth_kind == "oauth",
         )
         return hint.steer(job)

@@ -12,7 +12,8 @@ SELECT
     toBool(
         url NOT IN (SELECT url FROM private_urls)
         AND (in_registry OR url IN (SELECT url FROM endpoint_addresses WHERE NOT internal))
-    )
+    ),
+    toBool($chosen)
 FROM listing_spans FINAL
 LEFT JOIN endpoint_intervals USING url
 WHERE (NOT {only_watched:Bool} OR url IN (SELECT url FROM endpoint_intervals))
