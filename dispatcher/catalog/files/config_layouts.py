@@ -7,6 +7,7 @@ module has one table of keys, and it never asks which client wrote the file.
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,12 @@ _SERVER_KEYS = (
     "context_servers",  # Zed
     "modelContextProtocolServers",  # Continue
 )
-_SECTIONS = ("mcp", "experimental")
+_SECTIONS = (
+    ("mcp",),
+    ("experimental",),  # Continue
+    ("settings", "mcp"),  # VS Code's .code-workspace
+    ("customizations", "vscode", "mcp"),  # devcontainer.json
+)
 """The sections in which a client may keep those keys, besides the top level."""
 _ADDRESS_KEYS = {"url", "httpUrl", "serverUrl", "command"}
 _DISABLING_KEYS = ("disabledMcpServers", "deniedMcpServers", "excludeMCPServers", "excluded")
@@ -40,7 +46,7 @@ class Found(NamedTuple):
 def find_entries(document: dict[str, Any], title: str, path: Path | None) -> list[Found]:
     """Return the entries in a client's settings, or raise `BadInput` with the reason why there is none."""
     projects = [_mapping(project) for project in _mapping(document.get("projects")).values()]
-    holders = [document, *(_mapping(document.get(section)) for section in _SECTIONS)]
+    holders = [document, *(reduce(_member, keys, document) for keys in _SECTIONS)]
     tables = [table for holder in holders for table in _tables(holder)]
     entries = [pair for table in tables for pair in _named(table)] + _bare_entries(document, flat=not tables)
 
@@ -72,6 +78,10 @@ def find_entries(document: dict[str, Any], title: str, path: Path | None) -> lis
 
 def _mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _member(holder: dict[str, Any], key: str) -> dict[str, Any]:
+    return _mapping(holder.get(key))
 
 
 def _tables(holder: dict[str, Any]) -> list[Any]:

@@ -200,3 +200,17 @@ def test_the_size_limit_applies_to_configs_and_not_to_a_registrys_reply(save, mo
 @pytest.mark.parametrize("heading", ["[production]\n", "servers:\n"])
 def test_a_list_under_a_heading_is_still_a_list(save, heading):
     assert list(read_file(save(f"{heading}- {URL}\n", "list.yaml")).urls) == [URL]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("app.code-workspace", {"folders": [], "settings": {"mcp": {"servers": {"w": ENTRY}}}}),
+        (
+            "devcontainer.json",
+            {"name": "app", "customizations": {"vscode": {"mcp": {"servers": {"w": ENTRY}}}}},
+        ),
+    ],
+)
+def test_vs_code_s_workspaces_and_containers_load(save, name, content):
+    assert loaded(save(content, name)) == [("w", URL, BEARER)]
