@@ -12,6 +12,7 @@ from analytics.build.preview import Preview, unbuilt_rounds
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import without_witness
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
+from analytics.events.maintenance import Windows
 from analytics.events.sending import Webhook
 from analytics.export.daily import DailyExport
 from analytics.metrics import last_round
@@ -26,7 +27,8 @@ ANALYSED_AT = Gauge("muster_analysis_timestamp_seconds", "When the figures were 
 EXPORTED_AT = Gauge("muster_export_timestamp_seconds", "When the export was last found up to date.")
 UNREACHABLE = Gauge(
     "muster_unreachable_rounds",
-    "How many of the latest rounds in a row were left out of the figures in every region.",
+    "How many of the latest rounds in a row were left out of the figures in every region. Rounds in "
+    "which only servers in maintenance could not be reached are not counted.",
 )
 WEBHOOKS = Counter("muster_webhooks_delivered", "Events that the webhook's receiver has accepted.")
 
@@ -82,7 +84,8 @@ def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
     """
     rounds = recent_reach(store)
     unreachable = unreachable_rounds(rounds)
-    UNREACHABLE.set(len(unreachable))
+    windows = Windows(store, unreachable[-1]["round"]) if unreachable else None
+    UNREACHABLE.set(sum(not windows.explain(row) for row in unreachable) if windows else 0)
     if unreachable:
         log.error("%s", alarm(unreachable[0]))
         return True

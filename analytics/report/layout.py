@@ -1,6 +1,7 @@
 """Arranges a day's figures as titled tables and notes, which `text.py` then prints."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -92,6 +93,13 @@ def lasting(length: timedelta) -> str:
     else:
         parts = {"day": hours // 24, "hour": hours % 24}
     return " ".join(counted(count, unit) for unit, count in parts.items() if count)
+
+
+def uptime(value: float | None) -> str:
+    """Write an uptime as a percentage. It is rounded down, so that 99.899% never reads as 99.9%."""
+    if value is None:
+        return "-"
+    return "100%" if value == 1 else f"{math.floor(round(value * 10_000, 6)) / 100:.2f}%"
 
 
 def span(days: int, rounds: int) -> str:

@@ -94,7 +94,13 @@ def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> di
     best = endpoints[0] if endpoints else {"state": "unknown", "available": None, "stale": True}
     summary = {name: best[name] for name in ("state", "available", "stale")}
     summary["uptime"] = most_reliable(found).uptime if found else None
+    summary |= maintenance_of(found[0].maintenance_until if found else None)
     return summary | login_of(found[0].login_failing_clients if found else []) | {"endpoints": endpoints}
+
+
+def maintenance_of(until: datetime | None) -> dict[str, Any]:
+    """Return the fields that tell a program whether a server is in maintenance, and until when."""
+    return {"maintenance": until is not None, "maintenance_until": until}
 
 
 def login_of(clients: list[str]) -> dict[str, Any]:
@@ -109,6 +115,7 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "state": endpoint.state,
         "available": None if stale else endpoint.available,
         "stale": stale,
+        **maintenance_of(endpoint.maintenance_until),
         **login_of(endpoint.login_failing_clients),
         "reason": (endpoint.unmeasured_reason if endpoint.state == "unmeasured" else endpoint.reason) or None,
         "explanation": wording.explanation(endpoint),

@@ -55,6 +55,7 @@ def create_app(
     settings: Settings, cache: SiteCache, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 ) -> Flask:
     cache.show_private(not settings.site_is_published)
+    cache.clock = clock
     app = Flask("analytics.site")
     app.extensions["muster"] = visit.Site(settings, cache, clock)
     app.url_map.converters["id"] = _Id

@@ -9,7 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -18,6 +18,7 @@ import msgspec
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
 from analytics.freshness import is_stale, last_analysed
+from analytics.maintenance.windows import covering, read_windows
 from analytics.privacy.reading import OPTED_OUT_URLS, WITHHELD_URLS, PublicStore, read_rule
 from analytics.privacy.withholding import public_census
 from analytics.simulated import is_simulated
@@ -60,6 +61,8 @@ class EndpointStatus(msgspec.Struct, gc=False):
     """Why the endpoint neither passed nor failed its latest round. It is empty if it did either."""
     login_failing_clients: list[str]
     """The official clients whose users cannot log in. It is empty unless the login is known to be broken."""
+    maintenance_until: datetime | None = None
+    """The end of the maintenance window that the endpoint is in, if it is in one."""
 
     @property
     def available(self) -> bool | None:
@@ -77,11 +80,12 @@ class EndpointStatus(msgspec.Struct, gc=False):
 class SiteData:
     """Holds a snapshot of the servers that the site may show, with their states and names.
 
-    `version` changes whenever the database does. Rows that are read through `store` have had the names of
-    private and opted-out servers removed, and rows from `unfiltered` have not.
+    `version` changes whenever the database does, or a maintenance window begins or ends.
+    Rows that are read through `store` have had the names of private and opted-out servers removed, and rows
+    from `unfiltered` have not.
     """
 
-    def __init__(self, store: Store, version: int, hidden: str) -> None:
+    def __init__(self, store: Store, version: int, hidden: str, now: datetime) -> None:
         self.version, self.hidden, self.unfiltered = version, hidden, store
         self.rule = read_rule(store, hidden)
         self.public = self.rule.public
@@ -102,6 +106,10 @@ class SiteData:
         self.last_round = last_analysed(store)
         self.window = self.rows("window")[0]
         self.endpoints = self._endpoints()
+        self.maintenance = {url: some for url, some in read_windows(store).items() if url in self.endpoints}
+        for url, windows in self.maintenance.items():
+            if (current := covering(windows, now)) and not self.endpoints[url].retired_at:
+                self.endpoints[url].maintenance_until = current.ends_at
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
         for name, url in store.stream(sql("analytics.site", "listings")):
@@ -201,6 +209,7 @@ class SiteCache:
         self._lock = threading.Lock()
         self._hidden = WITHHELD_URLS
         self.last: SiteData | None = None
+        self.clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def show_private(self, shown: bool) -> None:
         """Choose whether the operator's private endpoints are shown. Opted-out endpoints never are."""
@@ -220,7 +229,7 @@ class SiteCache:
                 if self.last:
                     # Derived values refer back to their data. Breaking that cycle frees the memory at once.
                     self.last.derived = {}
-                self.last = SiteData(self._store, version, self._hidden)
+                self.last = SiteData(self._store, version, self._hidden, self.clock())
             return self.last
 
     def _version(self) -> int:
@@ -228,4 +237,4 @@ class SiteCache:
             # Make the connection read-only, in case the operator gave the site a user that may write.
             if client.server_settings["readonly"].value == "0":
                 client.set_client_setting("readonly", 2)
-        return int(self._store.value(sql("analytics.site", "version")))
+        return int(self._store.value(sql("analytics.site", "version"), now=self.clock()))

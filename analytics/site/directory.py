@@ -16,6 +16,7 @@ from muster_core.store.client import sql
 
 STATES: dict[str, str] = {str(outcome): name for outcome, name in OUTCOME_NAMES.items()} | {
     "outage": "In an outage",
+    "maintenance": "In maintenance",
     "new": "Not yet checked",
     "retired": "Retired",
 }
@@ -46,7 +47,9 @@ class Directory:
         self._data = data
         self.retired = [each for each in data.endpoints.values() if each.retired_at]
         self.current = [each for each in data.endpoints.values() if not each.retired_at]
-        self.outages = [each for each in self.current if each.outage_since and each.available is False]
+        self.maintenance = [each for each in self.current if each.maintenance_until]
+        failing = (each for each in self.current if each.available is False and not each.maintenance_until)
+        self.outages = [each for each in failing if each.outage_since]
         self.outages.sort(key=lambda each: each.outage_since or 0, reverse=True)
         self.broken_logins = [each for each in self.current if each.login_failing_clients]
         self._new = [each for each in self.current if each.is_new]
@@ -103,7 +106,12 @@ class Directory:
         return Group(self._values(dimension).get(value, set()), row["endpoints"])
 
     def in_state(self, state: str) -> Group:
-        others = {"outage": self.outages, "new": self._new, "retired": self.retired}
+        others = {
+            "outage": self.outages,
+            "maintenance": self.maintenance,
+            "new": self._new,
+            "retired": self.retired,
+        }
         if state in others:
             return Group(_keys(others[state]))
         shown, counted, *_ = self.with_value("outcome", state)

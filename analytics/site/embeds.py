@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flask import Blueprint, Response, render_template
 
 from analytics.discounts.decisions import Row
+from analytics.maintenance.windows import covering
 from analytics.privacy.rule import MARK
 from analytics.report.layout import lasting
 from analytics.site import wording
@@ -19,7 +20,13 @@ from muster_core.records.broken_logins import login_label
 from muster_core.records.check import PASSING
 
 _MOST_ENTRIES = 100
-_COLOURS = {"up": "#1a7f4b", "gated": "#1f66b3", "degraded": "#9a5b00", "down": "#c1352b"}
+_COLOURS = {
+    "up": "#1a7f4b",
+    "gated": "#1f66b3",
+    "degraded": "#9a5b00",
+    "down": "#c1352b",
+    "maintenance": "#1f66b3",
+}
 _GREY = "#666e78"
 
 embeds = Blueprint("embeds", __name__)
@@ -54,8 +61,8 @@ def feed(path: str) -> Response:
 def badge(path: str) -> Response:
     subject = find_subject(path)
     best, uptime = subject.best, subject.lead.uptime
-    state = wording.standing(best)
-    if best.available is not None and subject.data.is_stale(best, site().clock()):
+    state = wording.shown_state(best)
+    if state == best.state and best.available is not None and subject.data.is_stale(best, site().clock()):
         state = "stale"
     name = wording.state_name(state).lower()
     if state in PASSING and best.login_failing_clients:
@@ -76,7 +83,7 @@ def _badge(state: str, text: str, status: int = 200) -> Response:
 
 
 def _feed(data: SiteData, id: str | None, outages: list[Row]) -> Response:
-    entries = sorted((entry for outage in outages for entry in _entries(outage)), reverse=True)
+    entries = sorted((entry for outage in outages for entry in _entries(data, outage)), reverse=True)
     xml = render_template(
         "feed.xml",
         data=data,
@@ -88,7 +95,7 @@ def _feed(data: SiteData, id: str | None, outages: list[Row]) -> Response:
     return Response(xml, mimetype="application/atom+xml")
 
 
-def _entries(outage: Row) -> Iterator[Entry]:
+def _entries(data: SiteData, outage: Row) -> Iterator[Entry]:
     """Yield a feed entry for the start of an outage, and another for its end if it has ended."""
     url, start, end = outage["url"], outage["started_at"], outage["ended_at"]
 
@@ -96,9 +103,9 @@ def _entries(outage: Row) -> Iterator[Entry]:
         id = uuid.uuid5(uuid.NAMESPACE_URL, f"{url}#{kind}-{wording.rfc3339(start)}").urn
         return Entry(at, id, url, f"{kind}: {url}", summary)
 
-    yield entry(
-        "Outage", start, f"It failed two rounds of checks in a row. {wording.meaning(outage['reason'])}"
-    )
+    planned = ", during planned maintenance" if covering(data.maintenance.get(url, []), start) else ""
+    why = wording.meaning(outage["reason"])
+    yield entry("Outage", start, f"It failed two rounds of checks in a row{planned}. {why}")
     if outage["retired"]:
         yield entry("Retired", end, f"It was taken off the list after {lasting(end - start)} of failing.")
     elif outage.get("unlisted"):

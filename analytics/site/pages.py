@@ -19,7 +19,9 @@ def front() -> str:
     known = directory(data)
     if not 0 < len(known.current) <= _SHORT_LIST:
         return figures()
-    failing_first = sorted(known.current, key=lambda each: each.available is not False)
+    failing_first = sorted(
+        known.current, key=lambda each: (each.available is not False, bool(each.maintenance_until))
+    )
     return render_template("short_list.html", data=data, known=known, endpoints=failing_first)
 
 

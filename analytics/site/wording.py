@@ -1,6 +1,5 @@
 """Turns figures and codes into the words on a page. Templates use the functions in `FILTERS` as filters."""
 
-import math
 from datetime import UTC, datetime
 
 from analytics.report.layout import (
@@ -12,6 +11,7 @@ from analytics.report.layout import (
     number,
     percent,
     span,
+    uptime,
 )
 from analytics.site.cache import EndpointStatus
 from muster_core.records.broken_logins import locks_everyone_out, login_warning
@@ -61,13 +61,6 @@ def value_name(dimension: str, value: str) -> str:
     return _VALUE_NAMES.get(dimension, {}).get(value, value)
 
 
-def uptime(value: float | None) -> str:
-    """Write an uptime as a percentage. It is rounded down, so that 99.899% never reads as 99.9%."""
-    if value is None:
-        return "-"
-    return "100%" if value == 1 else f"{math.floor(round(value * 10_000, 6)) / 100:.2f}%"
-
-
 def rfc3339(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
@@ -90,6 +83,11 @@ def standing(endpoint: EndpointStatus) -> str:
     return "retired" if endpoint.retired_at else "not yet checked" if endpoint.is_new else endpoint.state
 
 
+def shown_state(endpoint: EndpointStatus) -> str:
+    """Return the state that a page or a badge shows, which is "maintenance" during a window."""
+    return "maintenance" if endpoint.maintenance_until else standing(endpoint)
+
+
 def obstacle(endpoint: EndpointStatus) -> str:
     """Explain why the endpoint neither passed nor failed its latest round."""
     if endpoint.unmeasured_reason == "not_counted":
@@ -99,6 +97,9 @@ def obstacle(endpoint: EndpointStatus) -> str:
 
 def explanation(endpoint: EndpointStatus) -> str:
     """Explain the endpoint's current state in a sentence or two."""
+    if until := endpoint.maintenance_until:
+        seen = f' Its last result was "{state_name(endpoint.state)}".' if endpoint.checked_at else ""
+        return f"It is in planned maintenance until {until:%Y-%m-%d %H:%M} UTC.{seen}"
     if endpoint.retired_at:
         return f"It was taken off the list on {endpoint.retired_at:%Y-%m-%d}, and is no longer checked."
     if endpoint.is_new:
@@ -124,7 +125,7 @@ FILTERS = (
     rfc3339,
     listed,
     meaning,
-    standing,
+    shown_state,
     state_name,
     obstacle,
     explanation,

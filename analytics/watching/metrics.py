@@ -6,12 +6,15 @@ is stale, because that depends on the time.
 
 import logging
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from prometheus_client import Metric
 
+from analytics.build.days import WINDOW_DAYS
 from analytics.freshness import is_stale, last_analysed
+from analytics.maintenance.uptime import own_uptimes_30d
+from analytics.maintenance.windows import Window, read_windows
 from muster_core.catalog.choosing import CHOSEN, read_choices, unmatched
 from muster_core.errors import BadInput
 from muster_core.runtime.metrics import ReadGauge
@@ -37,7 +40,7 @@ _SERIES: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
             "muster_endpoint_failed_rounds",
             "The number of rounds that the endpoint has failed since it last passed. Two make an "
             "outage. An unmeasured round leaves the number unchanged, and it is absent while the "
-            "endpoint is stale.",
+            "endpoint is stale. It is 0 from the start of a maintenance window until a round after it fails.",
             ["listing", "url"],
         ),
         lambda row: row["failed_rounds"] if row["fresh"] else None,
@@ -46,14 +49,16 @@ _SERIES: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
         ReadGauge(
             "muster_endpoint_stale",
             "This is 1 if the endpoint has neither passed nor failed for three rounds, or for eight "
-            "rounds in the slow tier. Every watched listing has this metric.",
+            "rounds in the slow tier, outside maintenance. Every watched listing has this metric.",
             ["listing", "url"],
         ),
         lambda row: row["stale"],
     ),
     (
         ReadGauge(
-            "muster_endpoint_uptime_ratio", "The endpoint's uptime over up to 30 days.", ["listing", "url"]
+            "muster_endpoint_uptime_ratio",
+            "The endpoint's uptime over up to 30 days, with maintenance counted.",
+            ["listing", "url"],
         ),
         lambda row: row["uptime"],
     ),
@@ -83,16 +88,36 @@ _SERIES: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
         lambda row: row["tools_changed_at"],
     ),
 ]
-# Few endpoints have this series at any time, so MUSTER_WATCH_LIMIT keeps no room for it.
-_BROKEN_LOGIN: tuple[ReadGauge, Callable[[Row], float | None]] = (
-    ReadGauge(
-        "muster_endpoint_login_failing_clients",
-        "The number of official clients, out of four, whose users cannot log in to the endpoint. It is "
-        "present only while the login is broken and the endpoint is not stale.",
-        ["listing", "url"],
+# Few endpoints have these series at any time, so MUSTER_WATCH_LIMIT keeps no room for them.
+_OCCASIONAL: list[tuple[ReadGauge, Callable[[Row], float | None]]] = [
+    (
+        ReadGauge(
+            "muster_endpoint_login_failing_clients",
+            "The number of official clients, out of four, whose users cannot log in to the endpoint. It is "
+            "present only while the login is broken and the endpoint is not stale.",
+            ["listing", "url"],
+        ),
+        lambda row: len(row["login_failing_clients"]) or None if row["fresh"] else None,
     ),
-    lambda row: len(row["login_failing_clients"]) or None if row["fresh"] else None,
-)
+    (
+        ReadGauge(
+            "muster_endpoint_maintenance",
+            "This is 1 during a maintenance window, and 0 after it. It is present only if the endpoint "
+            "has had a window within 30 days.",
+            ["listing", "url"],
+        ),
+        lambda row: row.get("maintenance"),
+    ),
+    (
+        ReadGauge(
+            "muster_endpoint_owner_uptime_ratio",
+            "The endpoint's uptime over up to 30 days, with maintenance left out. It is present only if the "
+            "endpoint has had a window in that time.",
+            ["listing", "url"],
+        ),
+        lambda row: row.get("own_uptime"),
+    ),
+]
 _NEEDED = ReadGauge(
     "muster_watch_series", "The number of series that the servers in MUSTER_WATCH can add to the metrics."
 )
@@ -114,6 +139,9 @@ class WatchedServers:
         self._settings = settings
         self._version: int | None = None
         self._rows: list[Row] = []
+        self._windows: dict[str, Window] = {}
+        """Each endpoint's latest maintenance window that has begun."""
+        self._own_uptimes: dict[str, float | None] = {}
         self._series = 0
         self._unmatched: list[str] = []
         self._round_seconds = settings.round_seconds
@@ -133,8 +161,9 @@ class WatchedServers:
             self._latest = list(self._totals())
             return
         try:
-            self._read()
-            self._latest = [*self._totals(), *self._families(now or trusted_now(self._store))]
+            now = now or trusted_now(self._store)
+            self._read(now)
+            self._latest = [*self._totals(), *self._families(now)]
         except Exception:
             self._latest = []
             raise
@@ -145,9 +174,11 @@ class WatchedServers:
                 "or raise the limit."
             )
 
-    def _read(self) -> None:
+    def _read(self, now: datetime) -> None:
         store = self._store
-        version = store.value(sql(__package__, "version", of_the_site=sql("analytics.site", "version")))
+        version = store.value(
+            sql(__package__, "version", of_the_site=sql("analytics.site", "version")), now=now
+        )
         if version == self._version:
             return
         choices = read_choices(store, self._settings.watch)
@@ -160,6 +191,10 @@ class WatchedServers:
         self._rows = store.rows(sql(__package__, "listings", chosen=CHOSEN), choices=choices) if fits else []
         if last := last_analysed(store):
             self._round_seconds = last["round_seconds"]
+        recent = read_windows(store, now - timedelta(WINDOW_DAYS)).values()
+        self._windows = {one.url: one for windows in recent for one in windows if one.starts_at <= now}
+        day = store.value("SELECT max(day) FROM analysed_days")
+        self._own_uptimes = own_uptimes_30d(store, day) if self._windows and last else {}
         self._version = version
 
     def _totals(self) -> Iterator[Metric]:
@@ -168,8 +203,8 @@ class WatchedServers:
         yield _UNMATCHED.family(len(self._unmatched))
 
     def _families(self, now: datetime) -> Iterator[Metric]:
-        rows = [(_labels(row), row | self._age(row, now)) for row in self._rows]
-        for gauge, value_of in [*_SERIES, _BROKEN_LOGIN]:
+        rows = [(_labels(row), row | self._age(row, now) | self._maintenance(row, now)) for row in self._rows]
+        for gauge, value_of in [*_SERIES, *_OCCASIONAL]:
             family = gauge.family()
             for labels, row in rows:
                 if (value := value_of(row)) is not None:
@@ -188,6 +223,24 @@ class WatchedServers:
         )
         current = fresh and row["measured_at"] > row["unmeasured_at"]
         return {"fresh": fresh, "current": current, "stale": not (fresh or new)}
+
+    def _maintenance(self, row: Row, now: datetime) -> Row:
+        """Return the values that a server's latest maintenance window adds to its row, or changes in it.
+
+        The figures lag behind the checks, so they can show a server as failing or unmeasured after a window
+        although it came back in time. Only rounds after the window may therefore raise an alert.
+        """
+        if not (window := self._windows.get(row["url"])):
+            return {}
+        changes = {"maintenance": window.covers(now), "own_uptime": self._own_uptimes.get(row["url"])}
+        if row["measured_at"] < window.ends_at:
+            changes["failed_rounds"] = 0
+        if not is_stale(window.ends_at, self._round_seconds, now, slow=row["slow"]):
+            changes["stale"] = False
+        if window.covers(now) and (row["tools_changed_at"] or 0) >= window.starts_at.timestamp():
+            # The alert lasts an hour from when Prometheus first sees the change, so it would be lost.
+            changes["tools_changed_at"] = None
+        return changes
 
 
 def _labels(row: Row) -> dict[str, str]:

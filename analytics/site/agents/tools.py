@@ -15,7 +15,7 @@ from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of
-from analytics.site.api import analysed_day, freshness_of, login_of
+from analytics.site.api import analysed_day, freshness_of, login_of, maintenance_of
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.server.subject import most_reliable
@@ -122,6 +122,7 @@ def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
         "state": wording.standing(endpoint),
         "available": None if stale else endpoint.available,
         "stale": stale,
+        **maintenance_of(endpoint.maintenance_until),
         **login_of(endpoint.login_failing_clients),
         "uptime": endpoint.uptime,
         "band": endpoint.band,

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
+from analytics.maintenance.uptime import own_uptimes_30d
+from analytics.maintenance.windows import covering
+from analytics.site.cache import SiteData, per_version
 from analytics.site.server.subject import Subject
 
 _LEAST_VISIBLE = 12
@@ -53,6 +56,17 @@ def histories_of(subject: Subject) -> dict[str, Row]:
     return {row["url"]: row for row in subject.data.rows("history", urls=subject.urls, lead=subject.lead.url)}
 
 
+def own_uptime_of(subject: Subject) -> float | None:
+    """Return the uptime that leaves out the server's maintenance windows."""
+    data, lead = subject.data, subject.lead
+    return _own_uptimes(data).get(lead.url, lead.uptime) if lead.url in data.maintenance else lead.uptime
+
+
+@per_version
+def _own_uptimes(data: SiteData) -> dict[str, float | None]:
+    return own_uptimes_30d(data.store, data.day) if data.day else {}
+
+
 def strip_of(days: list[Row], last: date) -> list[DayBar]:
     """Return a bar for each of the 30 days up to `last`, including the days without rounds."""
     bars = {
@@ -73,6 +87,7 @@ def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
         for stored in history["outages"]:
             start, end = stored["started_at"], stored["ended_at"]
             outage = stored | {"url": url, "retired": start in history["retired_in"], "unlisted": False}
+            outage["planned"] = bool(covering(subject.data.maintenance.get(url, []), start))
             if retired_at and not end:
                 # The endpoint is retired, but the figures will end its outage only after the next round.
                 end = retired_at.replace(microsecond=0)

@@ -10,7 +10,7 @@ from analytics.site.api import parsed_day
 from analytics.site.paging import paged
 from analytics.site.server.apps import app_counts, apps_of
 from analytics.site.server.checks import day_of, recent_checks, with_not_counted
-from analytics.site.server.history import histories_of, latency_of, outages_of, strip_of
+from analytics.site.server.history import histories_of, latency_of, outages_of, own_uptime_of, strip_of
 from analytics.site.server.regions import limited_reach
 from analytics.site.server.subject import Subject, find_subject
 from analytics.site.server.tools import TOOLS_A_PAGE, change_of, changes_of, tools_of
@@ -66,6 +66,7 @@ def _last_30_days(subject: Subject) -> dict[str, Any]:
     return {
         "strip": strip_of(history["days"], data.day),
         "outages": paged(outages_of(subject, histories), _OUTAGES_A_PAGE, "outages"),
+        "own_uptime": own_uptime_of(subject),
         "observed": observed,
         "checks": [with_not_counted(row, row["round"] in unmeasured) for row in recent_checks(data, lead)],
         "latency": latency_of(subject),

@@ -128,10 +128,13 @@ groups:
           runbook: docs/runbook.md#watchunmatched
 
       # The remaining alerts are about watched servers. They keep each server's labels, so that Alertmanager can route
-      # them by team. They look back 5 minutes, so that a restart of analytics does not end them.
+      # them by team. They look back 5 minutes, so that a restart of analytics does not end them. None fires while
+      # its server is in a maintenance window.
       - alert: ServerDown
         # This counts failed rounds. With muster_endpoint_up, a round that measured nothing would end the alert.
-        expr: max without (job, instance, role) (last_over_time(muster_endpoint_failed_rounds[5m])) >= 2
+        expr: |
+          max without (job, instance, role) (last_over_time(muster_endpoint_failed_rounds[5m])) >= 2
+          unless on (url) last_over_time(muster_endpoint_maintenance[5m]) == 1
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.url }} has failed {{ $value }} rounds of checks in a row."
@@ -141,13 +144,16 @@ groups:
         expr: |
           max without (job, instance, role) (last_over_time(muster_endpoint_stale[5m]))
           and on () max(last_over_time(muster_unreachable_rounds[5m])) >= 2
+          unless on (url) last_over_time(muster_endpoint_maintenance[5m]) == 1
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.url }} may be down: the checks of every region are left out of the figures, so Muster cannot tell."
           runbook: docs/runbook.md#serverunreachable
 
       - alert: ServerUnmeasured
-        expr: max without (job, instance, role) (last_over_time(muster_endpoint_stale[5m])) == 1
+        expr: |
+          max without (job, instance, role) (last_over_time(muster_endpoint_stale[5m])) == 1
+          unless on (url) last_over_time(muster_endpoint_maintenance[5m]) == 1
         for: 30m
         labels: {severity: ticket}
         annotations:
@@ -155,7 +161,9 @@ groups:
           runbook: docs/runbook.md#serverunmeasured
 
       - alert: LoginBroken
-        expr: max without (job, instance, role) (last_over_time(muster_endpoint_login_failing_clients[5m])) > 0
+        expr: |
+          max without (job, instance, role) (last_over_time(muster_endpoint_login_failing_clients[5m])) > 0
+          unless on (url) last_over_time(muster_endpoint_maintenance[5m]) == 1
         labels: {severity: ticket}
         annotations:
           summary: "The login of {{ $labels.url }} is broken for {{ $value }} of the 4 official clients."
@@ -165,6 +173,7 @@ groups:
         expr: |
           max without (job, instance, role) (last_over_time(muster_endpoint_certificate_expiry_timestamp_seconds[5m]))
           < time() + 14 * 86400
+          unless on (url) last_over_time(muster_endpoint_maintenance[5m]) == 1
         labels: {severity: ticket}
         annotations:
           summary: "The certificate of {{ $labels.url }} expires at {{ $value | humanizeTimestamp }}."
@@ -177,6 +186,7 @@ groups:
           > time() - 86400
           unless max without (job, instance, role) (last_over_time(muster_endpoint_tools_changed_timestamp_seconds[5m]))
           == max without (job, instance, role) (max_over_time(muster_endpoint_tools_changed_timestamp_seconds[1d] offset 1h))
+          unless on (url) last_over_time(muster_endpoint_maintenance[5m]) == 1
         labels: {severity: ticket}
         annotations:
           summary: "The tools of {{ $labels.url }} have changed."
