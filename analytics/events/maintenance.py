@@ -7,6 +7,7 @@ An outage that goes on is told at the first failed round after the window.
 from collections import defaultdict
 from datetime import datetime
 
+from analytics.discounts.decisions import Row
 from muster_core.store.client import Store
 
 _RECENT = "SELECT url, starts_at, ends_at FROM maintenance WHERE ends_at >= {oldest:DateTime('UTC')}"
@@ -23,6 +24,10 @@ class Windows:
     def cover(self, url: str, first: datetime, last: datetime | None = None) -> bool:
         """Return whether the endpoint was in a window at the time `first`, or at any time up to `last`."""
         return any(start <= (last or first) and first < end for start, end in self._by_url.get(url, ()))
+
+    def explain(self, row: Row) -> bool:
+        """Return whether the servers that could not be reached in a round may all have been in maintenance."""
+        return bool(0 < row["servers"] - row["reached"] <= self.servers_at(row["round"]))
 
     def servers_at(self, moment: datetime) -> int:
         """Count the endpoints that were in a window at that moment."""

@@ -221,7 +221,7 @@ def test_a_month_clips_outages_leaves_maintenance_out_and_outlives_its_raw_check
     add_windows(store, [Window(SEARCH, *one) for one in windows])
     store.insert("listing_spans", [listing("idle|*", url(2), at(5)), listing("later", url(3), at(31))])
     store.insert("listing_spans", [listing("gone", url(4), at(-9), at(-1)), listing("out", url(5))])
-    set_opt_outs(store, [url(5)], "")
+    set_opt_outs(store, "operator", [url(5)], [], at())
     analyze(store)
 
     report = json.loads(run("report", "--month", "2026-03", "--json"))

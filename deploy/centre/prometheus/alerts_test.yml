@@ -249,6 +249,39 @@ tests:
               summary: Muster has not been able to measure a lately, so an outage would go unnoticed.
               runbook: docs/runbook.md#serverunmeasured
 
+  - name: no alert about a server fires during its maintenance, and another server's still do
+    interval: 1m
+    input_series:
+      - {series: 'muster_endpoint_maintenance{job="analytics", url="a"}', values: 1x20 stale _ 1x17 0x5}
+      - {series: 'muster_endpoint_failed_rounds{url="a"}', values: 2x45}
+      - {series: 'muster_endpoint_failed_rounds{url="b"}', values: 2x10 0x35}
+      - {series: 'muster_endpoint_stale{url="a"}', values: 1x45}
+      - {series: 'muster_unreachable_rounds', values: 2x45}
+      - {series: 'muster_endpoint_login_failing_clients{url="a"}', values: 2x45}
+      - {series: 'muster_endpoint_certificate_expiry_timestamp_seconds{url="a"}', values: 600x45}
+      - {series: 'muster_endpoint_tools_changed_timestamp_seconds{url="a"}', values: 60x45}
+    alert_rule_test:
+      - alertname: ServerDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: page, url: b}
+            exp_annotations:
+              summary: b has failed 2 rounds of checks in a row.
+              runbook: docs/runbook.md#serverdown
+      - {alertname: ServerDown, eval_time: 22m}
+      - {alertname: ServerUnreachable, eval_time: 35m}
+      - {alertname: ServerUnmeasured, eval_time: 35m}
+      - {alertname: LoginBroken, eval_time: 35m}
+      - {alertname: CertificateExpiring, eval_time: 35m}
+      - {alertname: ToolsChanged, eval_time: 35m}
+      - alertname: ServerDown
+        eval_time: 42m
+        exp_alerts:
+          - exp_labels: {severity: page, url: a}
+            exp_annotations:
+              summary: a has failed 2 rounds of checks in a row.
+              runbook: docs/runbook.md#serverdown
+
   - name: a login breaks, and is mended
     interval: 1m
     input_series:
