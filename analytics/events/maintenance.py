@@ -26,7 +26,7 @@ class Windows:
         return any(start <= (last or first) and first < end for start, end in self._by_url.get(url, ()))
 
     def explain(self, row: Row) -> bool:
-        """Return whether the servers that could not be reached in a round may all have been in maintenance."""
+        """Return whether all the servers that a round could not reach may have been in maintenance."""
         return bool(0 < row["servers"] - row["reached"] <= self.servers_at(row["round"]))
 
     def servers_at(self, moment: datetime) -> int:

@@ -10,7 +10,7 @@ from flask import Blueprint, Response, render_template
 from analytics.discounts.decisions import Row
 from analytics.maintenance.windows import covering
 from analytics.privacy.rule import MARK
-from analytics.report.layout import lasting
+from analytics.report.layout import lasting, uptime
 from analytics.site import wording
 from analytics.site.cache import SiteData, per_version
 from analytics.site.server.history import histories_of, outages_of
@@ -60,14 +60,14 @@ def feed(path: str) -> Response:
 @embeds.get("/badge/<id:path>")
 def badge(path: str) -> Response:
     subject = find_subject(path)
-    best, uptime = subject.best, subject.lead.uptime
+    best, share = subject.best, subject.lead.uptime
     state = wording.shown_state(best)
     if state == best.state and best.available is not None and subject.data.is_stale(best, site().clock()):
         state = "stale"
     name = wording.state_name(state).lower()
     if state in PASSING and best.login_failing_clients:
         state, name = "degraded", login_label(best.login_failing_clients).lower()
-    return _badge(state, name if uptime is None or best.retired_at else f"{name} · {wording.uptime(uptime)}")
+    return _badge(state, name if share is None or best.retired_at else f"{name} · {uptime(share)}")
 
 
 def error_badge(status: int) -> Response:
