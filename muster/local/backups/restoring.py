@@ -8,7 +8,6 @@ replaced stays in a folder that is itself a home.
 import fcntl
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -25,6 +24,7 @@ from muster.local.backups.saving import BACKUP_LOCK, PATIENCE_SECONDS, REPLACED
 from muster.local.clickhouse import backup_folder, embedded_store
 from muster.local.interrupts import Interrupts
 from muster.local.pausing import held, paused
+from muster.local.shared_server import is_running
 from muster_core.errors import BadInput, MusterError, StoreRefused
 from muster_core.runtime.settings import FILE_NAME
 from muster_core.store.client import Store, sql
@@ -35,9 +35,11 @@ _STILL_TRUE = {
     "webhook_deliveries": "true",
     "raw_opt_outs": "NOT lifted",
     "{secrets}.region_tokens": "secret_sha256 = ''",
+    "{secrets}.sign_ins": "true",
 }
 """The rows that a restore keeps from the data that it replaces, because going back in time does not undo
-them: messages that were sent, owners' requests not to be checked, and revoked join tokens.
+them: messages that were sent, owners' requests not to be checked, revoked join tokens, and sign-ins, whose
+older refresh tokens may no longer work.
 """
 
 
@@ -67,7 +69,8 @@ def restore(home: Path, path: Path, say: Callable[[str], None]) -> Restored:
         with embedded_store(new) as urls, Store(urls.write, timeout=PATIENCE_SECONDS) as store:
             _load(store, new, path)
             checks, origin = store.value("SELECT count() FROM checks"), store_id(store)
-            say("The backup is sound. A fleet that runs here now pauses, once its running checks are saved.")
+            if is_running(home / "store"):
+                say("The backup is sound. Waiting for any running checks to be saved.")
             fleet.enter_context(paused(home))
             try:
                 _keep_what_is_still_true(home, store)
@@ -115,8 +118,7 @@ def _load(store: Store, home: Path, path: Path) -> None:
         raise BadInput(f"The database in {path} cannot be loaded, so nothing was changed. {error}") from None
     shutil.rmtree(folder)
     migrate(store)
-    rounds = [start for (start,) in store.stream(sql(__package__, "open_rounds"))]
-    store.execute(sql("muster.local", "close_rounds"), rounds=rounds, now=time.time() - 0.001)
+    store.execute(sql(__package__, "close_open_rounds"))
     analyze(store)
     store.execute(sql(__package__, "skip_old_events"))
 
