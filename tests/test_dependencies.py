@@ -87,3 +87,10 @@ def test_the_pins_are_plain_versions_that_meet_what_is_declared():
         (exact,) = pin.specifier
         assert exact.operator == "=="
         assert exact.version in DEVELOPMENT.get(pin.name, pin).specifier, pin
+
+
+def test_the_light_install_declares_nothing_that_the_full_one_does_not():
+    light, full = tomllib.loads((CHECKOUT / "light/pyproject.toml").read_text()), CONFIGURATION
+    assert {*light["project"]["dependencies"]} < {*full["project"]["dependencies"]}
+    for key in ("name", "requires-python", "scripts"):
+        assert light["project"][key] == full["project"][key]

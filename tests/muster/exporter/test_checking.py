@@ -1,0 +1,155 @@
+"""Tests when a scrape gets a new check, on a clock that only the test moves."""
+
+import asyncio
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from muster.exporter import checking, pacing
+from muster.exporter.checking import REPEAT_SECONDS, SPARE_SECONDS, Checker
+from muster.exporter.own_list import OwnList
+from muster.lab.listener import Lab
+from muster.lab.servers import JSON_LABEL, Reply, reply_to
+from muster_core.runtime.settings import Settings
+from tests.muster.exporter.running import samples
+from workers.probe import Prober
+
+
+class Rig:
+    def __init__(self):
+        self.now, self.requests, self.reply = 1000.0, [], lambda _: None
+
+    def intercept(self, request):
+        self.requests.append(request)
+        return self.reply(request)
+
+    def run(self, scenario, **given):
+        async def main():
+            settings = Settings(allow_networks="127.0.0.0/8", **{"host_rate": 100} | given)
+            async with Prober(settings, region="exporter") as prober:
+                self.checker = Checker(settings, prober, OwnList(None))
+                await scenario()
+                await self.checker.close()
+
+        asyncio.run(main())
+
+    async def scrape(self, path, after=0, patience=60, timeout=30):
+        """Scrape `after` so many seconds, and return the metrics and whether the server heard of it."""
+        self.now += after
+        self.requests.clear()
+        url = f"http://127.0.0.1:{self.port}/{path}"
+        reading, age = await self.checker.read(url, timeout, patience)
+        return samples(reading.page(age)), bool(self.requests)
+
+
+@pytest.fixture
+def rig(monkeypatch):
+    rig = Rig()
+    for module in (checking, pacing):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: rig.now, time=time.time))
+    with Lab(rig.intercept).listening() as lab:
+        rig.port = lab.port
+        yield rig
+
+
+def is_unmeasured(scraped, reason):
+    return "probe_success" not in scraped[0] and f"muster_probe_reason:{reason}" in scraped[0]
+
+
+def test_a_scrape_that_is_held_back_repeats_a_recent_result_or_measures_nothing(rig):
+    async def scenario():
+        await rig.scrape("modern")
+        found, heard = await rig.scrape("modern", after=0.005, patience=0.05)
+        assert (found["probe_success"], found["muster_probe_age_seconds"], heard) == (1, 0.005, False)
+        assert is_unmeasured(await rig.scrape("gone", patience=0.05), "held_back") and not rig.requests
+        # The checks that waited are made in their order, one in each turn.
+        found, _ = await rig.scrape("modern", after=1)
+        assert found["muster_probe_age_seconds"] == 0 and {each.target for each in rig.requests} == {
+            "/modern"
+        }
+        assert (await rig.scrape("gone", after=REPEAT_SECONDS + 1))[0]["probe_success"] == 0
+        assert is_unmeasured(await rig.scrape("modern", patience=0.05), "held_back")
+
+    rig.run(scenario)
+
+
+def test_scrapes_that_overlap_share_one_check(rig):
+    async def scenario():
+        await rig.scrape("modern")
+        results = await asyncio.gather(*(rig.scrape("modern", after=1) for _ in range(5)))
+        assert [found["probe_success"] for found, _ in results] == [1] * 5 and len(rig.requests) == 1
+
+    rig.run(scenario)
+
+
+def test_a_429_pauses_the_host_for_five_minutes_and_the_target_for_its_retry_after(rig):
+    async def scenario():
+        rig.reply = lambda _: Reply(429, headers="Retry-After: 900\r\n")
+        assert is_unmeasured(await rig.scrape("modern"), "throttled")
+        rig.reply = lambda _: None
+        assert is_unmeasured(await rig.scrape("dual", after=299), "throttled") and not rig.requests
+        assert (await rig.scrape("dual", after=2))[0]["probe_success"] == 1
+        assert is_unmeasured(await rig.scrape("modern", after=598), "throttled") and not rig.requests
+        assert (await rig.scrape("modern", after=2))[0]["probe_success"] == 1
+
+    rig.run(scenario)
+
+
+def test_a_server_that_keeps_its_sessions_is_seldom_checked(rig):
+    def fragile(request):
+        reply = reply_to("stateless", request.method, request.body)
+        opens = b'"initialize"' in request.body
+        return reply._replace(headers=f"{JSON_LABEL}Mcp-Session-Id: {'a' * 32}\r\n") if opens else reply
+
+    async def scenario():
+        rig.reply = fragile
+        await rig.scrape("old")
+        assert "DELETE" not in {each.method for each in rig.requests}
+        found, heard = await rig.scrape("old", after=SPARE_SECONDS - 1)
+        assert (found["probe_success"], found["muster_probe_age_seconds"], heard) == (
+            1,
+            SPARE_SECONDS - 1,
+            False,
+        )
+        assert (await rig.scrape("old", after=2))[1]
+
+    rig.run(scenario)
+
+
+def test_a_server_that_hangs_fails_within_the_scrapes_timeout(rig):
+    async def scenario():
+        # A check that this machine held up is not measured, and is made again.
+        while is_unmeasured(scraped := await rig.scrape("hanging", after=1, timeout=0.5), "probe_stalled"):
+            pass
+        assert scraped[0]["probe_success"] == 0
+
+    rig.run(scenario, check_timeout=300)
+
+
+@pytest.mark.parametrize("control_answers", [True, False])
+def test_silence_counts_only_while_the_control_url_answers(rig, control_answers):
+    def hang_up(request):
+        if request.target != "/page" or not control_answers:
+            raise ConnectionResetError
+
+    async def scenario():
+        rig.reply = hang_up
+        scraped = await rig.scrape("modern")
+        assert scraped[0].get("probe_success") == (0 if control_answers else None)
+        assert is_unmeasured(scraped, "control_unreached") != control_answers
+
+    rig.run(scenario, control_url=f"http://127.0.0.1:{rig.port}/page")
+
+
+def test_the_memory_of_targets_is_bounded(rig, monkeypatch):
+    monkeypatch.setattr(checking, "MOST_TARGETS", 2)
+
+    async def scenario():
+        counts = []
+        for name in "aabca":
+            await rig.scrape(f"modern/{name}", after=1)
+            counts.append(len(rig.requests))
+        assert counts[1] == 1 < counts[4] == counts[0]
+
+    rig.run(scenario)

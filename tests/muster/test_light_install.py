@@ -1,0 +1,116 @@
+"""Builds the light install with uv, and uses it as a CI job, a Prometheus user and a region would."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from muster.cli import COMMANDS
+from muster.installs import LIGHT_COMMANDS
+from muster.local.keeper import end_with_parent
+from muster.local.shared_server import free_port
+from tests.muster.exporter.running import exporter, scrape
+from tests.muster.test_install import CHECKOUT, uv
+from tests.rig import until
+
+STDIO_SERVER = Path(__file__).parent / "check/stdio_server.py"
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Compiled as pip compiles it, so that it is as large as the one that pipx makes."""
+    venv = tmp_path_factory.mktemp("light")
+    uv("venv", "--python", sys.executable, venv)
+    pins = CHECKOUT / "requirements.txt"
+    uv("pip", "install", "--python", venv, "--compile-bytecode", "-c", pins, CHECKOUT / "light")
+    return venv
+
+
+@pytest.fixture
+def apart(tmp_path):
+    """The options that keep the checkout out of a process's sight."""
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return {"cwd": tmp_path, "env": inherited | {"MUSTER_HOME": str(tmp_path / "light-home")}}
+
+
+@pytest.fixture
+def light(venv, apart):
+    def run(*arguments, exit_code=0):
+        done = subprocess.run([venv / "bin/muster", *arguments], capture_output=True, text=True, **apart)
+        assert done.returncode == exit_code, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+def test_it_takes_under_120_mb(venv):
+    assert sum(path.lstat().st_size for path in venv.rglob("*")) < 120e6
+
+
+def test_it_checks_a_url_a_command_and_files(light, lab, tmp_path):
+    url = f"http://127.0.0.1:{lab.port}/modern"
+    (tmp_path / "baseline.json").write_text(light("check", url, "--json"))
+    light("check", url, "--baseline", "baseline.json", "--junit", "junit.xml")
+    assert "<testsuite" in (tmp_path / "junit.xml").read_text()
+    assert json.loads(light("check", "--json", "--", sys.executable, STDIO_SERVER))["outcome"] == "up"
+    (tmp_path / "a.csv").write_text(f"name,url\ncafé,{url}\n", encoding="cp1252")
+    (tmp_path / "a.json").write_text(f'// Ours\n{{"mcpServers": {{"café": {{"url": "{url}"}},}}}}')
+    assert "café" in light("check", "a.csv") and "café" in light("check", "a.json")
+
+
+def test_it_exports(venv, apart, lab, servers):
+    with exporter(
+        servers, "--allow-networks", "127.0.0.0/8", muster=[venv / "bin/muster"], **apart
+    ) as client:
+        assert scrape(client, f"127.0.0.1:{lab.port}/session")["probe_success"] == 1
+
+
+def test_it_works_for_a_centre(venv, apart, muster, servers, on_loopback, tmp_path):
+    settings = on_loopback | {
+        "listen": f"127.0.0.1:{free_port()}",
+        "home": tmp_path / "home",
+        "concurrency": 1,
+    }
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    log = tmp_path / "centre.log"
+    up = [sys.executable, "-m", "muster", "up", tmp_path / servers, "--regions=", *flags]
+    with (
+        log.open("w") as out,
+        subprocess.Popen(up, stdout=out, stderr=out, preexec_fn=end_with_parent) as centre,
+    ):
+        try:
+            until(lambda: "Regions can join" in log.read_text(), 180)
+            token = muster("regions", "add", "far", **settings).stdout.strip()
+            work = [
+                venv / "bin/muster",
+                "worker",
+                "--join",
+                token,
+                "--concurrency=1",
+                "--allow-networks=127.0.0.0/8",
+            ]
+            with subprocess.Popen(work, preexec_fn=end_with_parent, **apart) as worker:
+                try:
+                    query = "SELECT uniqExact(url) FROM checks WHERE region = 'far' AND outcome = 'up'"
+                    until(lambda: worker.poll() or "2" in muster("sql", query).stdout.split(), every=1)
+                    assert worker.poll() is None
+                finally:
+                    worker.terminate()
+        finally:
+            centre.terminate()
+
+
+def test_everything_else_says_how_to_get_the_full_install(light, lab, tmp_path):
+    advice = "needs the full install of Muster, so run `pipx install --force .` in a copy of Muster's repository.\n"
+    others = COMMANDS.keys() - LIGHT_COMMANDS
+    assert others <= set(light("--help").partition("need the full install")[2].replace(",", "").split())
+    for name in ("up", "status"):
+        assert light(name, "--help", exit_code=2) == f"Error: `muster {name}` {advice}"
+    (tmp_path / "a.xlsx").write_bytes(b"PK\x03\x04")
+    for name in ("check", "exporter"):
+        assert light(name, "a.xlsx", exit_code=2) == f"Error: Reading an .xlsx workbook {advice}"
+    url = f"http://127.0.0.1:{lab.port}/login"
+    assert light("check", url, "--login", exit_code=2) == f"Error: The option --login {advice}"
