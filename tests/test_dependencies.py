@@ -34,6 +34,7 @@ OWN_ENVIRONMENT = {
     "tests/workers/probe/mcp/sdks/server.py",
     "tests/workers/probe/mcp/sdks/workshop.py",
     "tests/workers/probe/clients/drivers/driver.py",
+    "tests/workers/probe/clients/drivers/login/driver.py",
     "tests/analytics/site/agents/caller.py",
     "benchmarks/sdk_client.py",
 }

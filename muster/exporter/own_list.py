@@ -1,15 +1,31 @@
 """Reads the exporter's own file, which is the only source of the logins and health checks that it sends."""
 
+import asyncio
 import logging
 import re
+import subprocess
+import sys
 
+import msgspec
+
+from muster.installs import naming_what_is_missing
 from muster_core.catalog.access import Access, Login, merged_access
 from muster_core.catalog.endpoint import normalise
-from muster_core.errors import BadInput
+from muster_core.errors import BadInput, MusterError
 
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
+_NO_LOGIN = Login()
 
 log = logging.getLogger(__name__)
+
+
+class _Content(msgspec.Struct):
+    """Holds what was read from the file, or the reason why it cannot be used."""
+
+    servers: list[tuple[str, str, Access | None]] = []
+    """The URL, name and access of each row."""
+    notices: list[str] = []
+    error: str = ""
 
 
 class OwnList:
@@ -19,29 +35,28 @@ class OwnList:
         self._file = file
         self._access: dict[str, Access | None] = {}
         self._urls_by_name: dict[str, set[str]] = {}
-        self.load()
 
-    def load(self) -> None:
+    async def load(self) -> None:
         """Read the file, or raise `BadInput` and keep what was read before.
 
-        One wrong row refuses the whole file. That row's server would otherwise be checked without its login,
-        and would pass merely by asking for one.
+        A process of its own does the reading and then ends, because the libraries that detect a file's
+        encoding and format would hold on to 30 MB or more.
         """
         if self._file is None:
             return
-        from dispatcher.catalog.files.reading import read_file  # Its libraries take several megabytes.
-
-        source = read_file(self._file)
-        if source.problems:
-            raise BadInput(f"Cannot use {source.title}: {'; '.join(source.problems[:5])}.")
-        if not source.entries:
-            raise BadInput(f"There is no server with a URL in {source.title}.")
-        for notice in source.notices:
-            log.warning("In %s, %s", source.title, notice)
+        command = [sys.executable, "-P", "-m", __name__, self._file]
+        done = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE, close_fds=False)
+        if done.returncode:
+            raise BadInput("The exporter's file could not be read.")
+        content = msgspec.json.decode(done.stdout, type=_Content)
+        if content.error:
+            raise BadInput(content.error)
+        for notice in content.notices:
+            log.warning("%s", notice)
         self._access, self._urls_by_name = {}, {}
-        for entry in source.entries:
-            self._access[entry.url] = merged_access(self._access.get(entry.url), entry.access)
-            self._urls_by_name.setdefault(entry.name, set()).add(entry.url)
+        for url, name, access in content.servers:
+            self._access[url] = merged_access(self._access.get(url), access)
+            self._urls_by_name.setdefault(name, set()).add(url)
 
     def url_of(self, target: str) -> str:
         """Return the normalised URL for a scrape's target, which is a URL or a name in the file.
@@ -61,4 +76,25 @@ class OwnList:
         return access.login if access and access.login != _NO_LOGIN else None
 
 
-_NO_LOGIN = Login()
+def _read(file: str) -> _Content:
+    """Read the file, and refuse all of it if one row is wrong.
+
+    That row's server would otherwise be checked without its login, and would pass merely by asking for one.
+    """
+    from dispatcher.catalog.files.reading import read_file
+
+    try:
+        with naming_what_is_missing():
+            source = read_file(file)
+    except MusterError as error:
+        return _Content(error=str(error))
+    if source.problems:
+        return _Content(error=f"Cannot use {source.title}: {'; '.join(source.problems[:5])}.")
+    if not source.entries:
+        return _Content(error=f"There is no server with a URL in {source.title}.")
+    servers = [(entry.url, entry.name, entry.access) for entry in source.entries]
+    return _Content(servers, [f"In {source.title}, {notice}" for notice in source.notices])
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(msgspec.json.encode(_read(sys.argv[1])))

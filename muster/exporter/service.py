@@ -14,8 +14,7 @@ from prometheus_client import Counter, generate_latest
 from muster.exporter.checking import Checker
 from muster.exporter.http import Request, Response, listen
 from muster.exporter.own_list import OwnList
-from muster.installs import naming_what_is_missing
-from muster_core.errors import BadInput, MusterError
+from muster_core.errors import BadInput
 from muster_core.records.reasons import OUTCOMES
 from muster_core.runtime.files import allow_many_sockets
 from muster_core.runtime.settings import Settings
@@ -67,17 +66,16 @@ class Exporter:
         if path == "/-/reload" and request.method != b"POST":
             return Response(HTTPStatus.METHOD_NOT_ALLOWED, "Use POST to read the file again.\n")
         if path == "/-/reload":
-            if self.reload():
+            if await self.reload():
                 return Response(HTTPStatus.OK, "Reloaded\n")
             return Response(HTTPStatus.INTERNAL_SERVER_ERROR, "The file cannot be used. The log says why.\n")
         return Response(HTTPStatus.OK if path == "/" else HTTPStatus.NOT_FOUND, _USAGE)
 
-    def reload(self) -> bool:
+    async def reload(self) -> bool:
         """Read the exporter's file again, and return whether it could be used."""
         try:
-            with naming_what_is_missing():
-                self._own_list.load()
-        except MusterError as error:
+            await self._own_list.load()
+        except BadInput as error:
             log.error("The servers that were read before stay in use. %s", error)
             return False
         return True
@@ -101,6 +99,7 @@ class Exporter:
 async def serve(settings: Settings, file: str | None) -> None:
     """Answer scrapes until SIGINT or SIGTERM, and then finish the checks that have begun."""
     own_list, stop, loop = OwnList(file), asyncio.Event(), asyncio.get_running_loop()
+    await own_list.load()
     allow_many_sockets()
     warm_up(settings)
     async with Prober(settings, region="exporter") as prober:
@@ -116,7 +115,7 @@ async def serve(settings: Settings, file: str | None) -> None:
             ) from None
         loop.add_signal_handler(signal.SIGINT, stop.set)
         loop.add_signal_handler(signal.SIGTERM, stop.set)
-        loop.add_signal_handler(signal.SIGHUP, exporter.reload)
+        loop.add_signal_handler(signal.SIGHUP, lambda: asyncio.create_task(exporter.reload()))
         # A check leaves few reference cycles, so the collector runs rarely and skips what is loaded by now.
         gc.freeze()
         gc.set_threshold(10_000)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ import pytest
 from muster.cli import COMMANDS
 from muster.installs import LIGHT_COMMANDS
 from muster.local.keeper import end_with_parent
-from muster.local.shared_server import free_port
+from muster.local.redis import local_redis
+from muster_core.broker.client import Broker
+from muster_core.records.jobs import Batch, Job
 from tests.muster.exporter.running import exporter, scrape
 from tests.muster.test_install import CHECKOUT, uv
 from tests.rig import until
@@ -68,43 +71,27 @@ def test_it_exports(venv, apart, lab, servers):
         assert scrape(client, f"127.0.0.1:{lab.port}/session")["probe_success"] == 1
 
 
-def test_it_works_for_a_centre(venv, apart, muster, servers, on_loopback, tmp_path):
-    settings = on_loopback | {
-        "listen": f"127.0.0.1:{free_port()}",
-        "home": tmp_path / "home",
-        "concurrency": 1,
-    }
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    log = tmp_path / "centre.log"
-    up = [sys.executable, "-m", "muster", "up", tmp_path / servers, "--regions=", *flags]
-    with (
-        log.open("w") as out,
-        subprocess.Popen(up, stdout=out, stderr=out, preexec_fn=end_with_parent) as centre,
-    ):
-        try:
-            until(lambda: "Regions can join" in log.read_text(), 180)
-            token = muster("regions", "add", "far", **settings).stdout.strip()
-            work = [
-                venv / "bin/muster",
-                "worker",
-                "--join",
-                token,
-                "--concurrency=1",
-                "--allow-networks=127.0.0.0/8",
-            ]
-            with subprocess.Popen(work, preexec_fn=end_with_parent, **apart) as worker:
-                try:
-                    query = "SELECT uniqExact(url) FROM checks WHERE region = 'far' AND outcome = 'up'"
-                    until(lambda: worker.poll() or "2" in muster("sql", query).stdout.split(), every=1)
-                    assert worker.poll() is None
-                finally:
-                    worker.terminate()
-        finally:
-            centre.terminate()
+def test_it_is_a_worker(venv, apart, store, lab, tmp_path):
+    """tests/deploy also runs whole rounds on a light worker that has joined with a token."""
+    with local_redis(tmp_path) as redis, Broker(redis) as broker:
+        flags = ["--redis-url", redis, "--clickhouse-url", store.url, "--allow-networks", "127.0.0.0/8"]
+        command = [venv / "bin/muster", "worker", "--region", "a", "--concurrency", "1", *flags]
+        now, url = int(time.time()), f"http://127.0.0.1:{lab.port}/modern"
+        job = Job(url=url, host="127.0.0.1", round=now, deadline=now + 600, deep=True)
+        broker.queues.send(Batch(id="1", region="a", timeout=60, patience=60, jobs=[job]))
+        with subprocess.Popen(command, preexec_fn=end_with_parent, **apart) as worker:
+            try:
+                until(lambda: worker.poll() or store.value("SELECT count() FROM raw_checks"))
+            finally:
+                worker.terminate()
+    assert store.value("SELECT outcome FROM raw_checks") == "up"
 
 
 def test_everything_else_says_how_to_get_the_full_install(light, lab, tmp_path):
-    advice = "needs the full install of Muster, so run `pipx install --force .` in a copy of Muster's repository.\n"
+    advice = (
+        "needs the full install of Muster, so run `pipx install --force .` "
+        "in a copy of Muster's repository.\n"
+    )
     others = COMMANDS.keys() - LIGHT_COMMANDS
     assert others <= set(light("--help").partition("need the full install")[2].replace(",", "").split())
     for name in ("up", "status"):

@@ -1,6 +1,7 @@
 """Tests `muster exporter` over HTTP, as Prometheus and a person use it."""
 
 import re
+import signal
 import socket
 from pathlib import Path
 
@@ -140,8 +141,9 @@ def test_only_the_files_own_servers_get_its_logins_and_the_process_stays_small(t
             file.write_text(
                 f'{{"mcpServers": {{"a": {{"url": "{url}", "headers": {{"X-Api-Key": "second"}}}}}}}}'
             )
+            client.process.send_signal(signal.SIGHUP)
+            until(lambda: sent_for(url) == ({"second"}, False))
             assert client.post("/-/reload").status_code == 200
-            assert sent_for(url) == ({"second"}, False)
 
 
 def test_a_wrong_row_or_a_taken_port_stops_the_start(muster, tmp_path, lab):
