@@ -45,6 +45,7 @@ COMMANDS = {
     "submissions": ("submissions", "Accept or reject the URLs that visitors have submitted."),
     "targets": ("targets", "Add, list or remove the servers that are checked."),
     "up": ("up", "Keep checking a list of servers from this machine."),
+    "watch": ("watch", "Tell you within a minute when one of your servers breaks."),
     "worker": ("roles.worker", "Make the checks of one region."),
 }
 

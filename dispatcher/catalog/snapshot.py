@@ -105,6 +105,7 @@ class CachedCatalog:
 
     def refresh_watched(self) -> None:
         """Reload only the watched servers, so that a change to them need not wait for an ordinary round."""
+        self.robots.record_opt_outs(self._store, self.watched)
         any_watched = self._store.value("SELECT count() FROM endpoint_intervals")
         self.watched = scheduled_endpoints(self._store, only_watched=True) if any_watched else []
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -10,8 +10,10 @@ import click
 import msgspec
 
 from dispatcher.catalog.files.reading import PIPE, piped_urls
+from dispatcher.catalog.files.watch_cells import read_interval
 from dispatcher.catalog.opt_outs import OptOuts, host_in, set_opt_outs, target_of
 from dispatcher.catalog.sources import moves, removal
+from dispatcher.catalog.sources.source import Source
 from muster.cli import with_settings
 from muster.local.services import open_reader, open_store, store_urls
 from muster.terminal.adding import (
@@ -24,6 +26,8 @@ from muster.terminal.adding import (
     tell_of_other_paths,
 )
 from muster.terminal.dry_run import preview_additions
+from muster.terminal.hindrances import hindrance, watched_servers
+from muster_core.durations import in_short
 from muster_core.errors import BadInput, MusterError, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
@@ -31,6 +35,8 @@ from muster_core.store.clocks import trusted_now
 from muster_core.text import counted, printable
 
 _ENDPOINT_FIELDS = ("url", "host", "provider", "tier", "listings", "sources", "opted_out")
+_NO_OPTIONS: dict[str, Any] = {"every": 0, "slower_than": 0, "labels": []}
+_RECENTLY = timedelta(minutes=5)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON list of objects.")
 
 
@@ -45,25 +51,33 @@ def command() -> None:
 
 @command.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option(
+    "--every",
+    metavar="TIME",
+    help="Watch these servers at this interval, such as 30s, unless a row has an `every` of its own. "
+    "A file keeps the interval until you give another, or `off`.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before many of a source's servers are retired.")
-@with_settings()
-def add(settings: Settings, sources: Sequence[str], dry_run: bool, yes: bool) -> None:
+@with_settings("host_rate")
+def add(settings: Settings, sources: Sequence[str], every: str | None, dry_run: bool, yes: bool) -> None:
     """Add the servers of each SOURCE, or bring an earlier source up to date.
 
     A SOURCE is a file, - for standard input, a registry's URL, or the word `registry` for the official MCP
     registry. Servers that a source no longer lists are retired, which means that their checks stop.
 
     A file can hold one URL a line, a registry's saved reply, or a table in CSV, Excel or Markdown. A table
-    needs a url column, and may have name, tier, provider and labels columns.
+    needs a url column, and may have name, every, slower_than, tier, provider and labels columns.
     """
-    read = read_sources(settings, sources)
+    seconds = None if every is None else 0 if every.lower() == "off" else read_interval(every, "--every")
+    read = read_sources(settings, sources, seconds)
     if dry_run:
         for addition in preview_additions(settings, read):
             _preview(addition)
     else:
         with open_store(settings) as store:
-            add_sources(store, read, yes=yes)
+            add_sources(store, read, settings, yes=yes)
+            _tell_of_hindrances(store, read, settings)
     if any(source.failure for source in read):
         raise MusterError("A registry was read only in part, so no server was retired. Run this again later.")
 
@@ -84,9 +98,10 @@ def list_(settings: Settings, as_json: bool, everything: bool, sources: bool) ->
         stream = store.stream(sql("dispatcher.catalog", "listed_endpoints"))
         rows = (dict(zip(_ENDPOINT_FIELDS, row, strict=True)) for row in stream if everything or not row[-1])
         columns = ["url", "tier", "provider", *["opted_out"] * everything, "listings"]
-        if labels := _labels(settings):
-            rows = (row | {"labels": labels.get(row["url"], [])} for row in rows)
-            columns.append("labels")
+        options = _options(settings)
+        if used := [name for name in _NO_OPTIONS if any(given[name] for given in options.values())]:
+            rows = (row | _in_use(options.get(row["url"], _NO_OPTIONS), used, as_json) for row in rows)
+            columns += used
         count = _show(rows, columns, as_json)
     say(f"{counted(count, 'endpoint')}." if count else "No endpoints. Add some: muster targets add SOURCE")
 
@@ -156,11 +171,32 @@ def opt_out(settings: Settings, names: Sequence[str], lift: bool, listing: bool,
         (_lift if lift else _begin)(store, [target_of(store, name) for name in names])
 
 
-def _labels(settings: Settings) -> dict[str, list[str]]:
-    """Return each URL's labels. Labels are private, so a read-only database user gets none."""
+def _tell_of_hindrances(store: Store, sources: Sequence[Source], settings: Settings) -> None:
+    """Name the watched servers in these lists that will not be checked as asked."""
+    if servers := watched_servers(store, trusted_now(store) - _RECENTLY):
+        rows = store.stream(
+            sql("dispatcher.catalog.sources", "urls_of_sources"), sources=[s.name for s in sources]
+        )
+        urls = {url for _, url in rows}
+        for server in servers:
+            if server["url"] in urls and (sentence := hindrance(server, settings)):
+                say(sentence)
+
+
+def _in_use(given: dict[str, Any], used: list[str], as_json: bool) -> dict[str, Any]:
+    """Return an endpoint's options for the columns in `used`. In JSON, a duration is a number of seconds."""
+    return {
+        name: value if name == "labels" else (value or None) if as_json else in_short(value) if value else ""
+        for name, value in given.items()
+        if name in used
+    }
+
+
+def _options(settings: Settings) -> dict[str, dict[str, Any]]:
+    """Return each URL's labels, interval and slow limit. These are private, so a read-only user gets none."""
     with store_urls(settings) as urls, Store(urls.write) as store:
         try:
-            return {url: labels for url, labels in store.stream(sql("dispatcher.catalog", "endpoint_labels"))}
+            return {row.pop("url"): row for row in store.rows(sql("dispatcher.catalog", "endpoint_options"))}
         except StoreRefused as error:
             if "ACCESS_DENIED" not in str(error):
                 raise

@@ -1,7 +1,8 @@
-"""Runs the whole fleet as processes on this machine, for `muster up` and `muster demo`."""
+"""Runs the whole fleet as processes on this machine, for `muster up`, `watch` and `demo`."""
 
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -25,7 +26,9 @@ from muster.local.services import store_urls
 from muster.terminal.adding import say
 from muster.terminal.round_summary import RoundSummary
 from muster_core.broker.client import Broker
+from muster_core.durations import in_words
 from muster_core.errors import MusterError, StoreAway, StoreRefused
+from muster_core.runtime.repeating import repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
@@ -33,6 +36,7 @@ from muster_core.store.spool import Spool
 from muster_core.text import counted
 
 _POLL_SECONDS = 0.25
+_CHORE_SECONDS = 2
 _STOP_MARGIN_SECONDS = 15
 _ROUNDS_WATCHED = 1000
 """The database is asked whether a round has finished only for this many of the latest rounds.
@@ -60,7 +64,7 @@ class Fleet:
     """Starts and supervises a worker for each region, the analytics role, the site and the dispatcher.
 
     `workers` maps each region's name to its worker's settings. With `rounds`, the fleet stops after that many
-    rounds.
+    rounds. `chores` names the tasks to repeat while the fleet runs, each on a thread of its own.
     """
 
     def __init__(
@@ -70,12 +74,15 @@ class Fleet:
         broker: Broker,
         workers: Mapping[str, Settings],
         rounds: int | None,
+        chores: Mapping[str, Callable[[Store], None]] | None = None,
     ) -> None:
         self._settings = replace(settings, site_host="127.0.0.1")
         self._store = store
         self._broker = broker
         self._workers = workers
         self._rounds = rounds
+        self._chores = chores or {}
+        self._has_watched = False
         self._roles: list[Role] = []
         self._log_lines: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
         self._notices = LogNotices()
@@ -102,21 +109,33 @@ class Fleet:
                 say("The fleet has paused for a restore, and goes on when that is done.")
 
     def _run_roles(self) -> bool:
-        interrupts = Interrupts()
+        interrupts, stop = Interrupts(), threading.Event()
+        chores = [self._repeat(name, chore, stop) for name, chore in self._chores.items()]
         try:
             with Store(self._store.url, timeout=_PROGRESS_SECONDS) as impatient:
                 self._supervise(interrupts, impatient)
         finally:
+            stop.set()
             if interrupts.count:
                 say("Stopping once the running checks are saved. Press Ctrl-C again to stop at once.")
             timing = Timing(self._settings.round_seconds, self._settings.check_timeout)
             stop_roles(self._roles, timing.batch_seconds + _STOP_MARGIN_SECONDS, lambda: interrupts.count > 1)
         interrupts.restore()
+        for chore in chores:
+            chore.join()
         self._wind_up()
         if self._settings.webhook_url and not interrupts.count:
             # The analytics role was stopped before it could send the events of the last round.
             Webhook(self._store, self._settings).send_due(trusted_now(self._store))
         return not interrupts.count
+
+    def _repeat(self, name: str, chore: Callable[[Store], None], stop: threading.Event) -> threading.Thread:
+        def run() -> None:
+            # The roles already report an outage of ClickHouse.
+            with suppress(StoreAway):
+                chore(self._store)
+
+        return repeat_in_background(name, run, _CHORE_SECONDS, stop)
 
     def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:
         # Each role serves its metrics on the next port. With port 0, each picks a free one.
@@ -163,10 +182,11 @@ class Fleet:
             with suppress(RedisError, StoreAway, StoreRefused):
                 # The dispatcher comes last, so that the first round is shared among all regions.
                 if not dispatcher and self._workers.keys() <= {w.region for w in self._broker.workers(5)}:
-                    dispatcher = self._start_dispatcher()
+                    dispatcher = self._start_dispatcher(store)
                 if time.monotonic() - self._asked_at > 1:
                     self._tell_of_rounds(store)
-            if self._rounds and len(self._told) >= self._rounds:
+            # Only the dispatcher knows when the last rounds of watched servers are done.
+            if self._rounds and len(self._told) >= self._rounds and not self._has_watched:
                 break
             time.sleep(_POLL_SECONDS)
 
@@ -180,12 +200,13 @@ class Fleet:
             if notice := self._notices.notice_for(role, line):
                 say(notice)
 
-    def _start_dispatcher(self) -> Role:
+    def _start_dispatcher(self, store: Store) -> Role:
+        ordinary = True
+        with suppress(StoreAway, StoreRefused):
+            self._has_watched, ordinary = next(store.stream(sql(__package__, "kinds_listed")))
         where = f" in {counted(len(self._workers), 'region')}" if self._workers else ""
-        say(
-            f"The fleet is up{where}, with a round every "
-            f"{timedelta(seconds=self._settings.round_seconds)}. Logs are in {self._roles[0].log.parent}"
-        )
+        pace = f", with a round every {in_words(self._settings.round_seconds)}" if ordinary else ""
+        say(f"The fleet is up{where}{pace}. Logs are in {self._roles[0].log.parent}")
         limit = ["--rounds", str(self._rounds)] if self._rounds else []
         return self._start("dispatcher", ["dispatcher", *limit], self._settings)
 
@@ -194,6 +215,9 @@ class Fleet:
         self._asked_at = time.monotonic()
         untold = [start for start in self._own_rounds[-_ROUNDS_WATCHED:] if start not in self._told]
         for plan in store.rows(sql(__package__, "closed_rounds"), rounds=untold, now=time.time()):
+            if not plan["planned"] and plan["any_watched"]:
+                self._told.add(int(plan["round"].timestamp()))
+                continue
             summary = RoundSummary(store, plan["round"], plan["planned"])
             self._told.add(int(plan["round"].timestamp()))
             say(f"Round {len(self._told)}, {plan['round']:%H:%M:%S} UTC, {summary.counts()}")

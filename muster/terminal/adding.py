@@ -8,6 +8,7 @@ import click
 
 from dispatcher.catalog.files.reading import PIPE, read_file
 from dispatcher.catalog.sources import moves, sync
+from dispatcher.catalog.sources.intervals import require_room
 from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source, walk
 from dispatcher.catalog.sources.source import Source
 from muster_core.errors import BadInput, MusterError
@@ -20,14 +21,21 @@ _PAGES_PER_LINE = 10
 _EXAMPLES = 10
 
 
-def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
+def read_sources(settings: Settings, names: Sequence[str], every: int | None = None) -> list[Source]:
     """Read the servers in each named file or registry, report any problems, and return the lists.
 
-    Files are read first, so that a misspelt path is reported before the long wait for a registry.
+    Files are read first, so that a misspelt path is reported before the long wait for a registry. `every` is
+    the interval for servers that have none of their own.
     """
+    if every and any(map(is_registry, names)):
+        raise BadInput(
+            "A registry's servers cannot be given an interval, and a URL here names a registry. Put the "
+            "servers that you want to watch in a file, one URL a line."
+        )
     sources: dict[str, Source] = {}
     for given in sorted(dict.fromkeys(names), key=is_registry):
         source = registry_source(given) if is_registry(given) else read_file(given)
+        source.every = every
         if source.name in sources and source.name != PIPE:
             continue
         if source.kind == "registry":
@@ -38,13 +46,18 @@ def read_sources(settings: Settings, names: Sequence[str]) -> list[Source]:
     return list(sources.values())
 
 
-def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -> None:
+def add_sources(
+    store: Store, sources: Sequence[Source], settings: Settings | None = None, *, yes: bool = False
+) -> None:
     """Make the catalog match the given lists of servers, and say what changed.
 
     If that would remove a large part of a list, the user is asked first, unless `yes` is set. Nothing is
-    written until the user has agreed for every list.
+    written until the user has agreed for every list. With `settings`, intervals that their host rate
+    cannot keep are refused.
     """
     additions = moves.compare(store, sources)
+    if settings:
+        require_room(store, additions, settings)
     for addition in additions:
         if (large := addition.large) and not yes:
             moved = "" if large is addition.own else f", which seems to be {large.source.title} moved,"
@@ -53,14 +66,19 @@ def add_sources(store: Store, sources: Sequence[Source], *, yes: bool = False) -
                 "See which with `muster targets add --dry-run SOURCE`, "
                 "and agree with `muster targets add --yes SOURCE`.",
             )
+    write_additions(store, additions)
+
+
+def write_additions(store: Store, additions: Sequence[moves.Addition]) -> None:
+    """Write lists of servers to the catalog, and say what changed."""
     for addition in additions:
         moves.add(store, addition, trusted_now(store))
         say(summary(addition.net))
         tell_of_other_paths(addition, "has ended")
         tell_of_masks(addition.own)
         _tell_of_privacy(store, addition.own)
-    for source in sources:
-        _tell_of_taken_names(store, source)
+    for addition in additions:
+        _tell_of_taken_names(store, addition.own.source)
 
 
 def tell_of_masks(changes: sync.Changes) -> None:
@@ -158,14 +176,19 @@ def _walk(source: Source, settings: Settings) -> None:
         say(f"{source.title}: reading stopped at {source.failure}. The earlier pages are used.")
 
 
-def _report(source: Source) -> None:
-    """Print the notices and bad rows found in a list of servers. Raise `BadInput` if it has no usable URL."""
+def tell_of_notices(source: Source) -> None:
+    """Print the notices and bad rows found in a list of servers."""
     for line in source.notices + source.problems:
         say(f"{source.title}, {line}")
     if unnamed := source.problem_count - len(source.problems):
         say(f"{source.title}: and {counted(unnamed, 'more bad row')}.")
     if source.templates:
         say(f"{source.title}: skipped {counted(source.templates, 'URL template')} without a default.")
+
+
+def _report(source: Source) -> None:
+    """Print what was found wrong in a list of servers. Raise `BadInput` if it has no usable URL."""
+    tell_of_notices(source)
     if not source.entries:
         cure = (
             "Check that it is the right registry."

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from dispatcher.catalog.sources import moves, sync
+from dispatcher.catalog.sources.intervals import require_room
 from dispatcher.catalog.sources.source import Source
 from muster.local.clickhouse import StoreUrls, embedded_store
 from muster_core.catalog.spelling import Spelling
@@ -24,8 +25,12 @@ def preview_additions(settings: Settings, sources: Sequence[Source]) -> list[mov
         with server as urls, Store(urls.write) as store:
             if _has_catalog(store):
                 require_current(store)
-                return moves.compare(store, sources)
-    return [moves.Addition(_all_new(source)) for source in sources]
+                additions = moves.compare(store, sources)
+                require_room(store, additions, settings)
+                return additions
+    additions = [moves.Addition(_all_new(source)) for source in sources]
+    require_room(None, additions, settings)
+    return additions
 
 
 def _has_catalog(store: Store) -> bool:

@@ -1,6 +1,5 @@
 """Tells the user how a round of checks went, and warns when none of the servers may be checked."""
 
-import ipaddress
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,14 +7,13 @@ from typing import Any
 
 from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
+from muster.terminal.hindrances import ALLOW_NETWORKS, is_refused_address
 from muster_core.errors import BadInput
 from muster_core.records.reasons import OUTCOME_NAMES, REASONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
 from muster_core.text import counted, printable
-from workers.probe import is_allowed
 
-_CURE = "To check your own network, name its ranges, such as MUSTER_ALLOW_NETWORKS=127.0.0.0/8,10.0.0.0/8"
 _AFTER_A_COUNT = {
     "up": "up",
     "gated": "needing a login",
@@ -31,25 +29,17 @@ WHERE round = {round:DateTime('UTC')} AND (discounted OR unwitnessed > 0) ORDER 
 
 
 def refuse_private_list(hosts: Iterable[str], settings: Settings) -> None:
-    """Raise BadInput if every host is a private address that Muster is not allowed to check.
-
-    A host name other than localhost passes, because its address is not known until the check looks it up.
-    """
-    networks = settings.allowed_networks
-    for host in hosts:
-        try:
-            address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
-        except ValueError:
-            return
-        if is_allowed(address, networks):
-            return
-    raise BadInput(f"Every endpoint is at a private address, and Muster probes only public ones. {_CURE}")
+    """Raise BadInput if every host is a private address that Muster is not allowed to check."""
+    if all(is_refused_address(host, settings) for host in hosts):
+        raise BadInput(
+            f"Every endpoint is at a private address, and Muster probes only public ones. {ALLOW_NETWORKS}"
+        )
 
 
 def _troubles(store: Store, round: datetime) -> list[str]:
     """Return a line for each of Muster's own problems in a round of checks, such as a lost network."""
     lines = [region_trouble(row) for row in store.rows(_TROUBLED, round=round)]
-    rounds = [row for row in recent_reach(store) if row["round"] <= round]
+    rounds = [row for row in recent_reach(store) if row["round"] <= round and not row["every"]]
     if not rounds or rounds[-1]["round"] != round:
         return lines
     if rounds[-1]["unreachable"]:
@@ -81,7 +71,9 @@ class RoundSummary:
 
     def refusal(self) -> str:
         """Return a line that counts the endpoints skipped for a private IP, and says how to allow them."""
-        return f"{counted(self.refused, 'endpoint')} at a private address could not be checked. {_CURE}"
+        return (
+            f"{counted(self.refused, 'endpoint')} at a private address could not be checked. {ALLOW_NETWORKS}"
+        )
 
     def not_passing(self) -> list[str]:
         """Return lines that give each reason why checks did not pass, followed by the URLs with that reason.

@@ -23,6 +23,7 @@ from muster.terminal.health import (
     survey_regions,
 )
 from muster.terminal.table import print_table
+from muster.terminal.watched import watched_intervals, watching
 from muster_core.broker.client import Broker, Heartbeat, RoundState
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
@@ -53,7 +54,9 @@ def survey_fleet(settings: Settings) -> Fields:
         with running_broker(settings) as broker:
             if broker:
                 return _survey(settings, broker)
-        problem = "No fleet is running here. Start one with `muster up`, or set MUSTER_REDIS_URL."
+        problem = (
+            "No fleet is running here. Start one with `muster up` or `muster watch`, or set MUSTER_REDIS_URL."
+        )
     except BadInput:
         raise
     except MusterError as error:
@@ -73,13 +76,14 @@ def _survey(settings: Settings, broker: Broker) -> Fields:
             require_current(store)
             regions = survey_regions(store, broker)
             problems = store_problems(store, TimeLimits.of(broker.round_state()))
+            watched = watched_intervals(store)
     except MusterError as error:
-        regions, problems = survey_regions(None, broker), [str(error)]
+        regions, problems, watched = survey_regions(None, broker), [str(error)], None
     state, now = broker.round_state(), time.time()
     problems = dispatcher_problems(broker, state, now) + problems
     if not regions:
         problems.append("No region has a worker. Start `muster worker --region NAME`.")
-    if state and not state.planned and not state.deferred:
+    if state and not state.planned and not state.deferred and watched == []:
         problems.append(
             "This round of checks has no endpoint. Add some with `muster targets add`, "
             "and the next round will check them."
@@ -87,7 +91,7 @@ def _survey(settings: Settings, broker: Broker) -> Fields:
     for row in regions:
         said = sorted({*row.load.refusals, *row.load.problems})
         problems += [f"{row.load.region}: {problem}" for problem in said]
-    return _status(problems, state, regions, live_workers(broker), now)
+    return _status(problems, state, regions, live_workers(broker), now, watched or [])
 
 
 def _status(
@@ -96,11 +100,13 @@ def _status(
     regions: Sequence[RegionHealth] = (),
     workers: Sequence[Heartbeat] = (),
     now: float = 0,
+    watched: Sequence[Fields] = (),
 ) -> Fields:
     return {
         "healthy": not problems and all(row.state == "ok" for row in regions),
         "problems": problems,
         "round": _round(state) if state else None,
+        "watched": [*watched],
         "last_analysed_round": next((row.last_round["round"] for row in regions if row.last_round), None),
         "regions": [_region(row, row.coverage(state, now)) for row in regions],
         "workers": [*map(_worker, workers)],
@@ -149,7 +155,9 @@ def print_status(status: Fields) -> None:
     click.echo("Healthy." if status["healthy"] else "Not healthy.")
     for problem in status["problems"]:
         click.echo(f"  {printable(problem)}")
-    if now := status["round"]:
+    if status["watched"]:
+        click.echo(watching(status["watched"]))
+    if (now := status["round"]) and (now["planned"] or not status["watched"]):
         click.echo(
             f"Round of {now['start']:%F %T} UTC: {now['planned']:,} planned, {now['open_checks']:,} to go."
         )

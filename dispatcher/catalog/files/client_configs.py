@@ -16,6 +16,7 @@ from dispatcher.catalog.files.bridges import Bridged, read_bridge
 from dispatcher.catalog.files.config_layouts import Found, find_entries
 from dispatcher.catalog.files.config_syntax import parse_config
 from dispatcher.catalog.files.variables import Prompted, filled
+from dispatcher.catalog.files.watch_cells import WATCH_COLUMNS
 from muster_core.catalog.detector import is_credential
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
@@ -37,6 +38,8 @@ class RemoteServer:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     public: bool | None = field(default=None, kw_only=True)
     """The entry's `public` field, which Muster reads and clients ignore."""
+    watch: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """The entry's `every` and `slower_than` fields, if it has them. Clients ignore these too."""
     left_out: tuple[str, ...] = field(default=(), kw_only=True)
     """The names of the optional headers that are not sent, because they have no value."""
 
@@ -67,6 +70,7 @@ class UnusableServer:
     prompted: bool = False
     """Whether the only problem is a missing value that the client would ask its user for."""
     public: bool | None = None
+    watch: dict[str, str] = field(default_factory=dict)
 
 
 ConfiguredServer = RemoteServer | LocalServer | UnusableServer
@@ -159,6 +163,7 @@ def _server(found: Found, values: Mapping[str, str]) -> ConfiguredServer:
     url = entry.http_url or entry.url or entry.server_url
     words = [entry.command, *map(str, entry.args)]
     bridged = None if url else read_bridge(words)
+    watch = {key: str(fields[key]) for key in WATCH_COLUMNS if key in fields}
     local = bool(entry.command) and not url and not bridged
     try:
         if local:
@@ -176,10 +181,12 @@ def _server(found: Found, values: Mapping[str, str]) -> ConfiguredServer:
         headers = _bridged_headers(bridged, entry, values) if bridged else _headers(entry, values)
     except BadInput as error:
         prompted = isinstance(error, Prompted)
-        return UnusableServer(name, str(error), local, url=url, prompted=prompted, public=entry.public)
+        return UnusableServer(
+            name, str(error), local, url=url, prompted=prompted, public=entry.public, watch=watch
+        )
     sent = {header: value for header, value in headers.items() if value}
     left_out = tuple(header for header in headers if header not in sent)
-    return RemoteServer(name, url, sent, public=entry.public, left_out=left_out)
+    return RemoteServer(name, url, sent, public=entry.public, watch=watch, left_out=left_out)
 
 
 def _env(entry: _Entry, values: Mapping[str, str]) -> dict[str, str]:

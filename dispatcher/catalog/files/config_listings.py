@@ -30,7 +30,9 @@ def add_servers(source: Source, servers: list[ConfiguredServer]) -> None:
             _add(source, place, server)
         elif server.prompted:
             source.notify(f"{place}: it is checked without its headers. {server.problem}.")
-            _add(source, place, RemoteServer(server.name, server.url, public=server.public))
+            _add(
+                source, place, RemoteServer(server.name, server.url, public=server.public, watch=server.watch)
+            )
         else:
             source.refuse(place, server.url, server.problem, server.name)
 
@@ -42,4 +44,4 @@ def _add(source: Source, place: str, server: RemoteServer) -> None:
         source.refuse(place, server.url, str(error))
     else:
         access = Access(login=login, public=server.public, from_config=True)
-        source.add_pasted(place, server.url, server.name, access=access)
+        source.add_pasted(place, server.url, server.name, access=access, **server.watch)

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from dispatcher.catalog.files.access_cells import ACCESS_COLUMNS, read_access
 from dispatcher.catalog.files.pasted import unwrapped
+from dispatcher.catalog.files.watch_cells import WATCH_COLUMNS
 from dispatcher.catalog.sources.source import Source
 from muster_core.catalog.masking import secrets_in
 from muster_core.errors import BadInput
@@ -16,7 +17,7 @@ TOP_LINES = 100
 PADDING = " \t\r\n\xa0\ufeff\u200b"
 
 _PLAIN_COLUMNS = ("name", "tier", "provider", "labels")
-_COLUMNS = ("url", *_PLAIN_COLUMNS, *ACCESS_COLUMNS)
+_COLUMNS = ("url", *_PLAIN_COLUMNS, *WATCH_COLUMNS, *ACCESS_COLUMNS)
 _NEAR = 0.75
 _LONGEST_HEADING = 40
 _UNLIKE_WORDS = re.compile(r"[\d=@]|[A-Za-z]{21}|(?:[a-z][A-Z]\w*?){3}")
@@ -71,9 +72,9 @@ class Table:
         except BadInput as error:
             self._source.refuse(place, url, str(error))
         else:
-            self._source.add_pasted(
-                place, url, *(row.get(column, "") for column in _PLAIN_COLUMNS), access=access
-            )
+            plain = (row.get(column, "") for column in _PLAIN_COLUMNS)
+            watch = {column: row.get(column, "") for column in WATCH_COLUMNS}
+            self._source.add_pasted(place, url, *plain, access=access, **watch)
 
     def _ignore_unheaded(self, cells: list[str]) -> None:
         for index, cell in enumerate(cells):
@@ -87,6 +88,7 @@ class Table:
         missing = [column for column in _COLUMNS if column not in self._names]
         words = re.findall("[a-z]+", heading[:_LONGEST_HEADING].lower())
         near = [match for word in words for match in get_close_matches(word, missing, 1, _NEAR)]
+        near = get_close_matches("_".join(words), missing, 1, _NEAR) or near
         hint = f' Did you mean "{near[0]}"?' if near else "" if heading else " It has no heading."
         self._source.notify(f"{self._place}: column {shown} is ignored.{hint}")
 

@@ -6,17 +6,16 @@ the file was copied.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from dispatcher.catalog.files.labels import Labels
 from dispatcher.catalog.files.reading import file_name
 from dispatcher.catalog.sources import logins, removal, sync
-from dispatcher.catalog.sources.labelling import stored_labels
+from dispatcher.catalog.sources.labelling import Options, file_interval, stored_options
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.spelling import Spelling
 from muster_core.store.client import Store, sql
@@ -79,18 +78,29 @@ class Addition:
 
 
 def compare(store: Store, sources: Sequence[Source]) -> list[Addition]:
-    """Work out what adding each list of servers would change, and which files were moved or copied."""
-    additions = {source.name: Addition(sync.compare(store, source)) for source in sources}
+    """Work out what adding each list of servers would change, and which files were moved or copied.
+
+    A file that is given no interval keeps the one that it had, under this path or an earlier one.
+    """
+    moved: defaultdict[str, list[str]] = defaultdict(list)
+    copies: defaultdict[str, list[Likeness]] = defaultdict(list)
     taken = set()
     # Match the most similar files first, because files in several folders may have the same name.
     for like in sorted(_likenesses(store, sources), reverse=True):
-        addition = additions[like.file]
         if not _is_gone(like.other):
-            addition.copies.append(like)
-        elif like.other not in taken and (like.mostly or not addition.moved):
+            copies[like.file].append(like)
+        elif like.other not in taken and (like.mostly or not moved[like.file]):
             taken.add(like.other)
-            addition.moved.append(sync.compare(store, replace(addition.own.source, name=like.other)))
-    return list(additions.values())
+            moved[like.file].append(like.other)
+    additions = []
+    for source in sources:
+        earlier = moved[source.name]
+        if source.every is None and source.kind == "file":
+            intervals = (file_interval(store, name) for name in (source.name, *earlier))
+            source = replace(source, every=next(filter(None, intervals), 0))
+        old = [sync.compare(store, replace(source, name=name)) for name in earlier]
+        additions.append(Addition(sync.compare(store, source), old, copies[source.name]))
+    return additions
 
 
 def add(store: Store, addition: Addition, now: datetime) -> None:
@@ -111,21 +121,26 @@ def add(store: Store, addition: Addition, now: datetime) -> None:
             own,
             added=spared | own.added,
             accessed={key: had[key] for key in spared if key in had} | own.accessed,
-            labelled=_kept_labels(store, addition, spared) | own.labelled,
+            labelled=own.labelled | _kept_options(store, addition, spared),
         )
     sync.add(store, own, now)
     for old in addition.moved:
         removal.end(store, old.source, now)
 
 
-def _kept_labels(store: Store, addition: Addition, spared: dict[sync.Key, Entry]) -> dict[sync.Key, Labels]:
-    """Return the labels to carry over from a moved file's old path, for rows that have become unreadable.
+def _kept_options(store: Store, addition: Addition, spared: dict[sync.Key, Entry]) -> dict[sync.Key, Options]:
+    """Return the options to carry over from a moved file's old path, for rows that have become unreadable.
 
-    A mistake in a row or in its `labels` cell then does not erase the server's labels.
+    A mistake in a row or in its `labels` cell then does not erase what the row used to say.
     """
-    unread = {*spared, *(key for key, entry in addition.own.added.items() if entry.labels is None)}
-    stored = (stored_labels(store, old.source.name) for old in addition.moved)
-    return {key: labels for some in stored for key, labels in some.items() if key in unread}
+    own, kept = addition.own, {}
+    for old in addition.moved:
+        for key, options in stored_options(store, old.source.name).items():
+            if key in spared:
+                kept[key] = options
+            elif key in own.added and own.added[key].labels is None:
+                kept[key] = own.labelled.get(key, Options())._replace(labels=options.labels)
+    return kept
 
 
 def _likenesses(store: Store, sources: Sequence[Source]) -> Iterator[Likeness]:

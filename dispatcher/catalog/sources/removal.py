@@ -8,6 +8,7 @@ from more_itertools import constrained_batches
 
 from dispatcher.catalog.files.reading import file_name
 from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources.labelling import set_file_interval
 from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source
 from dispatcher.catalog.sources.source import Source
 from dispatcher.catalog.sources.sync import next_moment
@@ -78,6 +79,7 @@ def end(store: Store, source: Source, now: datetime) -> None:
     # The event comes first, so that a sync that starts meanwhile does not bring the listings back.
     events.record(store, source, "removed", now)
     _retire(store, source, [], now)
+    set_file_interval(store, source.name, 0)
 
 
 def _retire(store: Store, source: Source, urls: Collection[str], now: datetime) -> None:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from dispatcher.catalog.files.labels import Labels, read_labels
 from dispatcher.catalog.files.pasted import flaw, unwrapped
+from dispatcher.catalog.files.watch_cells import read_interval, read_slow_limit
 from muster_core.catalog.access import Access, Login
 from muster_core.catalog.endpoint import normalise
 from muster_core.catalog.listing import Tier
@@ -41,6 +42,9 @@ class Entry(msgspec.Struct, gc=False):
     labels: Labels | None = ()
     """The row's labels, or None if they could not be read, in which case the stored labels are kept."""
     access: Access | None = None
+    every: int = 0
+    """The seconds between checks that the row asks for, or 0."""
+    slower_than_ms: int = 0
 
 
 class Published(msgspec.Struct, gc=False):
@@ -67,6 +71,8 @@ class Source:
     """A registry's real URL, if its name has a secret masked."""
     verbatim: bool = False
     """Whether to accept URLs with placeholders or stray punctuation, so that such a URL can be removed."""
+    every: int | None = None
+    """The interval for rows that give none, or 0 for the ordinary rounds. With None, a file keeps its own."""
     entries: list[Entry] = field(default_factory=list, repr=False)
     spared: set[str] = field(default_factory=set, repr=False)
     """The URLs of rows with mistakes. Their listings are kept, so that a typo does not stop a server's
@@ -138,7 +144,15 @@ class Source:
             self.notify(f"{place}: its labels are ignored, and any that it had stay: {error}.")
             return None
 
-    def add_pasted(self, place: str, url: str, *cells: str, access: Access | None = None) -> None:
+    def add_pasted(
+        self,
+        place: str,
+        url: str,
+        *cells: str,
+        access: Access | None = None,
+        every: str = "",
+        slower_than: str = "",
+    ) -> None:
         """Add a row that a person wrote, after looking for pasting mistakes in its URL.
 
         `cells` are the name, tier, provider and labels, as for `add`.
@@ -149,11 +163,16 @@ class Source:
             return
         count = len(self.entries)
         self.add(place, url, *cells)
-        if len(self.entries) > count and (access or "?" in url or "@" in url):
-            try:
-                self.entries[-1].access = _for_url(access or Access(), self.entries[-1].url)
-            except BadInput as error:
-                self.refuse(place, self.entries.pop().url, str(error))
+        if len(self.entries) == count:
+            return
+        entry = self.entries[-1]
+        try:
+            entry.every = read_interval(every) if every else 0
+            entry.slower_than_ms = read_slow_limit(slower_than) if slower_than else 0
+            if access or "?" in url or "@" in url:
+                entry.access = _for_url(access or Access(), entry.url)
+        except BadInput as error:
+            self.refuse(place, self.entries.pop().url, str(error))
 
     def refuse(self, place: str, url: str, problem: str, name: str = "") -> None:
         """Record a problem with a row, and keep the row's server in the catalog if it is already there.

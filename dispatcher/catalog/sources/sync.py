@@ -13,9 +13,9 @@ from typing import Any
 from more_itertools import chunked
 from msgspec.structs import replace
 
-from dispatcher.catalog.files.labels import Labels, merged_labels
+from dispatcher.catalog.files.labels import merged_labels
 from dispatcher.catalog.sources import events, logins, records
-from dispatcher.catalog.sources.labelling import label_rows, stored_labels
+from dispatcher.catalog.sources.labelling import Options, option_rows, set_file_interval, stored_options
 from dispatcher.catalog.sources.logins import Key as Key
 from dispatcher.catalog.sources.source import Entry, Source
 from muster_core.catalog.access import Access, merged_access
@@ -43,8 +43,8 @@ class Changes:
     endpoints_before: int
     endpoints_lost: int
     """The number of endpoints that would leave the source. A renamed listing does not count."""
-    labelled: dict[Key, Labels] = field(default_factory=dict)
-    """The labels to write, for new and existing listings whose labels differ from the stored ones."""
+    labelled: dict[Key, Options] = field(default_factory=dict)
+    """The labels, intervals and slow limits to write, where they differ from the stored ones."""
     accessed: dict[Key, Access | None] = field(default_factory=dict)
     """The credentials, regions and health checks to write, where they differ from the stored ones."""
     rekeyed: dict[str, str] = field(default_factory=dict, repr=False)
@@ -78,7 +78,9 @@ def merged(one: Entry, other: Entry) -> Entry:
     # Of two named providers the first in the alphabet wins, as in scheduled_endpoints.sql.
     provider = min(filter(None, (one.provider, other.provider)), default="")
     labels, access = merged_labels(one.labels, other.labels), merged_access(one.access, other.access)
-    return Entry(one.url, one.name, tier, provider, labels, access)
+    every = min(filter(None, (one.every, other.every)), default=0)
+    limit = min(filter(None, (one.slower_than_ms, other.slower_than_ms)), default=0)
+    return Entry(one.url, one.name, tier, provider, labels, access, every, limit)
 
 
 def masked_entries(source: Source, spelling: Spelling) -> dict[Key, Entry]:
@@ -159,16 +161,21 @@ def _compare(store: Store, source: Source, without: Collection[str], spelling: S
         elif source.whole and url not in spared and listing not in source.spared_names:
             retired.add(key)
     lost = len({url for _, url in retired if url not in urls})
-    stored = stored_labels(store, source.name)
-    labelled = {
-        key: entry.labels
-        for key, entry in wanted.items()
-        if entry.labels is not None and entry.labels != stored.get(key, ())
-    }
+    labelled = dict(_changed_options(store, source, wanted))
     had = logins.stored_access(store, source.name)
     accessed = {key: entry.access for key, entry in wanted.items() if entry.access != had.get(key)}
     accessed |= {key: entry.access for key, entry in added.items() if entry.access}
     return Changes(source, added, changed, retired, len(urls), len(before), lost, labelled, accessed)
+
+
+def _changed_options(store: Store, source: Source, wanted: dict[Key, Entry]) -> Iterator[tuple[Key, Options]]:
+    """Yield the options of each listing whose labels, interval or slow limit differ from the stored ones."""
+    stored, none = stored_options(store, source.name), Options()
+    for key, entry in wanted.items():
+        before = stored.get(key, none)
+        labels = before.labels if entry.labels is None else entry.labels
+        if (given := (labels, entry.every or source.every or 0, entry.slower_than_ms)) != before:
+            yield key, Options(*given)
 
 
 def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True) -> None:
@@ -187,7 +194,7 @@ def apply(store: Store, changes: Changes, now: datetime, *, retire: bool = True)
         _write_access(store, changes)
     insert_all(store, "secret_urls", (spelling.secret_row(url, real) for url, real in secrets.items()))
     if changes.labelled:
-        insert_all(store, "listing_labels", label_rows(store, source.name, changes.labelled))
+        insert_all(store, "listing_labels", option_rows(store, source.name, changes.labelled))
     rows = (listing_row(source.name, key, entry, now) for part in new for key, entry in part.items())
     insert_all(store, "listing_spans", rows)
     if changes.changed or (retire and changes.retired):
@@ -226,6 +233,8 @@ def add(store: Store, changes: Changes, now: datetime) -> None:
     source = changes.source
     if source.secret_url:
         store.insert("secret_urls", [{"url": source.name, "secret_url": source.secret_url}])
+    if source.kind == "file":
+        set_file_interval(store, source.name, source.every or 0)
     events.record(store, source, "added", now)
     apply(store, changes, now)
 

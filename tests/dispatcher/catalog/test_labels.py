@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from dispatcher.catalog.files.labels import read_labels
-from dispatcher.catalog.sources.labelling import stored_labels
+from dispatcher.catalog.sources.labelling import Options, stored_options
 from muster.cli import main
 from muster.terminal.adding import add_sources
 from muster_core.store.tables import PUBLIC_TABLES
@@ -58,7 +58,7 @@ def test_a_row_with_bad_labels_is_named_and_still_loads(read, cell, cause):
 def test_a_changed_label_is_a_change_but_no_new_history_and_is_not_public(store, add, tmp_path):
     add(f"url,labels\n{A},team=search\n{A},team=ads env=prod\n{B},team=ads\n{C},team=ads", at(0))
     source = str(tmp_path / "servers.csv")
-    assert stored_labels(store, source)[A, A] == (("env", "prod"), ("team", "ads"))
+    assert stored_options(store, source)[A, A].labels == (("env", "prod"), ("team", "ads"))
 
     again = f"url,labels\n{A},team=s3arch\n{B},\n{C},team"
     assert add(again, at(1)).altered == {(A, A), (B, B)}
@@ -75,6 +75,6 @@ def test_labels_move_with_their_file_even_past_a_slip(store, read, tmp_path, cap
     (tmp_path / "old.csv").unlink()
     add_sources(store, [read(f"url,tier,labels\n{A},,team=a\n{B},fast,team=b\n{C},,team", "new.csv")])
     assert "0 listings added, 0 changed, 0 retired" in capsys.readouterr().err
-    assert stored_labels(store, str(tmp_path / "new.csv")) == {
-        (url, url): (("team", team),) for url, team in zip((A, B, C), "abc", strict=True)
+    assert stored_options(store, str(tmp_path / "new.csv")) == {
+        (url, url): Options((("team", team),)) for url, team in zip((A, B, C), "abc", strict=True)
     }

@@ -1,0 +1,120 @@
+"""Prints a line when a watched server changes state, such as when an outage begins or ends.
+
+The states come from the same verdicts and outages as the messages and the pages.
+"""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import NamedTuple
+
+from analytics.build.preview import Preview
+from analytics.events.maintenance import Windows
+from analytics.report.layout import lasting
+from muster.terminal.adding import say
+from muster.terminal.hindrances import Row, hindrance, name_of, watched_servers
+from muster_core.durations import in_words
+from muster_core.records.reasons import REASONS
+from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store, sql
+from muster_core.store.clocks import trusted_now
+from muster_core.text import counted, printable, some
+
+_LOST_ROUNDS = 2
+"""A server counts as not measured after this many rounds in a row without a pass or a failure."""
+_NAMES_SHOWN = 12
+_NOT_COUNTED = "Either they are down, or the network that Muster checks from is."
+
+
+class _State(NamedTuple):
+    word: str
+    round: datetime
+    """The latest round that the state rests on."""
+    detail: str = ""
+
+
+def watched_intervals(store: Store) -> list[Row]:
+    """Return each interval that is in use, in `seconds`, with the number of `servers` that have it."""
+    return store.rows(sql(__package__, "watched_intervals"))
+
+
+def watching(intervals: list[Row]) -> str:
+    """Return a sentence such as "Watching 10 servers every 30 seconds."."""
+    parts = (f"{counted(row['servers'], 'server')} every {in_words(row['seconds'])}" for row in intervals)
+    return f"Watching {', and '.join(parts) or 'no server'}."
+
+
+class WatchedStates:
+    """Remembers what the terminal has said of each watched server, and says only what has changed.
+
+    With `hurry`, a change is found in a preview and does not wait for the analysis. That is worth its cost if
+    the terminal is the only place where the user is told.
+    """
+
+    def __init__(self, store: Store, settings: Settings, *, hurry: bool) -> None:
+        self._settings, self._hurry = settings, hurry
+        self._since = trusted_now(store).replace(microsecond=0)
+        self._preview: Preview | None = None
+        self._intervals: list[Row] = []
+        self._hindrances: dict[str, str] = {}
+        self._states: dict[str, _State] = {}
+
+    def tell(self, store: Store) -> None:
+        """Print what has changed since the last call. Call this every few seconds, with the same store."""
+        if (intervals := watched_intervals(store)) != self._intervals:
+            self._intervals = intervals
+            say(watching(intervals))
+        elif not intervals and not store.value("SELECT count() FROM endpoint_intervals"):
+            return
+        servers = {row["url"]: row for row in watched_servers(store, self._since)}
+        hindrances = {url: hindrance(server, self._settings) for url, server in servers.items()}
+        for url, sentence in hindrances.items():
+            if sentence and sentence != self._hindrances.get(url):
+                say(sentence)
+        self._hindrances = hindrances
+        self._tell_of_states(store, servers, trusted_now(store))
+
+    def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
+        """Print each change of state. Servers that change together in the same way share a line."""
+        self._preview = self._preview or Preview(store)
+        if self._hurry:
+            self._preview.update(now)
+        rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=self._preview.build)
+        windows, news = Windows(store, now), defaultdict(list)
+        for row in rows:
+            told, state = self._states.get(url := row["url"]), _state_of(row)
+            if url not in servers or not state or (told and state.round < told.round):
+                continue
+            self._states[url] = state
+            if not told or told.word != state.word:
+                word, detail = _as_news(state, told, row)
+                planned = word == "Outage" and windows.cover(url, now)
+                news["Down for maintenance" if planned else word, detail].append(name_of(servers[url]))
+        for (word, detail), names in news.items():
+            say(f"{now:%H:%M:%S} UTC  {word}: {some(sorted(names), _NAMES_SHOWN)}. {detail}".rstrip())
+
+
+def _state_of(row: Row) -> _State | None:
+    """Return a server's state, or None while it is unclear, as after a single failed round."""
+    round = max(row["passed_at"], row["failed_at"])
+    if row["lost"] >= _LOST_ROUNDS:
+        # A refused address has a line of its own, which says how to allow it.
+        cause = row["lost_reason"]
+        return None if cause == "address_refused" else _State("Not measured", round, _why_lost(cause))
+    if row["started_at"] and not row["ended_at"]:
+        reason = REASONS.get(row["reason"])
+        why = reason.meaning if reason else printable(row["reason"])
+        return _State("Outage", round, f"Failing since {row['started_at']:%F %T} UTC. {why}")
+    return _State("Working", round) if row["passed_at"] > row["failed_at"] and not row["lost"] else None
+
+
+def _why_lost(cause: str) -> str:
+    if cause == "not_counted":
+        return _NOT_COUNTED
+    return REASONS[cause].meaning if cause in REASONS else "The checks are not made. See `muster status`."
+
+
+def _as_news(state: _State, told: _State | None, row: Row) -> tuple[str, str]:
+    """Return the first word of a line and its detail. Working again after an outage is a recovery."""
+    if state.word == "Working" and told and row["ended_at"] and row["ended_at"] > told.round:
+        return "Recovery", f"The outage lasted {lasting(row['ended_at'] - row['started_at'])}."
+    return state.word, state.detail
