@@ -194,8 +194,14 @@ class Dispatcher:
         for schedule in self._timetable.schedules:
             for batch in schedule.release(time.time(), self._live):
                 self._broker.queues.send(batch)
-        if not self._rounds_left and not any(schedule.rounds for schedule in self._timetable.schedules):
+        if self._is_winding_down() and not any(schedule.rounds for schedule in self._timetable.schedules):
             stop.set()
+
+    def _is_winding_down(self) -> bool:
+        """Return whether the requested rounds are over, and the watched servers have had a round too."""
+        return not (self._rounds_left or self._schedule.rounds) and self._timetable.has_begun(
+            self._catalog.watched
+        )
 
     def _stand_by(self) -> None:
         if self._role != "standing by":
@@ -287,7 +293,7 @@ class Dispatcher:
         previous = (state.start, min(state.seconds, self._timing.round_seconds)) if state else (0, 0)
         if self._rounds_left and (start := self._timetable.due_start(self._timing, *previous, now)):
             self._plan(start)
-        if (self._rounds_left or self._schedule.rounds) and (
+        if not self._is_winding_down() and (
             due := self._timetable.due_watched(self._catalog.watched, time.time())
         ):
             self._catalog.require_right_clock()

@@ -47,15 +47,10 @@ class Timetable:
     def due_watched(
         self, watched: Iterable[Endpoint], now: float
     ) -> tuple[Schedule, int, list[Endpoint]] | None:
-        """Return the schedule, start time and endpoints of a round of watched servers, if one is due.
-
-        A server that keeps each check's session open could be harmed by frequent checks, so its interval is
-        `SLOW_TIER_ROUNDS` times as long.
-        """
+        """Return the schedule, start time and endpoints of a round of watched servers, if one is due."""
         by_interval = defaultdict(list)
         for endpoint in watched:
-            spared = self.ordinary.hints[endpoint.url].leaves_session
-            by_interval[endpoint.every * (SLOW_TIER_ROUNDS if spared else 1)].append(endpoint)
+            by_interval[self._interval_of(endpoint)].append(endpoint)
         for every, endpoints in sorted(by_interval.items()):
             schedule, last = self._schedule_for(every), self._last_rounds.get(every)
             previous = (last.start, last.seconds) if last else (0, 0)
@@ -63,9 +58,21 @@ class Timetable:
                 return schedule, start, endpoints
         return None
 
+    def has_begun(self, watched: Iterable[Endpoint]) -> bool:
+        """Return whether each interval of these watched servers has had a round."""
+        return all(self._interval_of(endpoint) in self._last_rounds for endpoint in watched)
+
     def note(self, round: OpenRound) -> None:
         """Record that a round has begun."""
         self._last_rounds[round.timing.every], self._latest_start = round, round.start
+
+    def _interval_of(self, endpoint: Endpoint) -> int:
+        """Return the seconds between a watched server's rounds.
+
+        A server that keeps each check's session open could be harmed by frequent checks, so its interval is
+        `SLOW_TIER_ROUNDS` times as long as its list asks.
+        """
+        return endpoint.every * (SLOW_TIER_ROUNDS if self.ordinary.hints[endpoint.url].leaves_session else 1)
 
     def _schedule_for(self, every: int) -> Schedule:
         if every not in self._watched:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from msgspec.structs import replace
+
 from dispatcher.catalog.endpoints import scheduled_endpoints
 from dispatcher.gateway.service import listen
 from muster.local.edited_lists import EditedLists
@@ -28,12 +30,16 @@ def launch(
 ) -> None:
     """Add the sources, and check the catalog's servers from this machine until the user interrupts.
 
-    `every` is the interval for the sources' servers that have none of their own. With `rounds`, the fleet
-    stops by itself after that many rounds, and `when_done` is called.
+    `every` is the interval for the sources' servers that have none of their own, and also gives those servers
+    metrics. With `rounds`, the fleet stops by itself after that many rounds, and `when_done` is called.
     """
     lists = EditedLists(settings, sources)
     read = read_sources(settings, sources, every)
     lists.began_with(read)
+    if every:
+        settings = replace(
+            settings, watch=",".join([settings.watch, *(source.name for source in read)]).lstrip(",")
+        )
     if read:
         refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
     with only_fleet(settings.home), ExitStack() as stack:
