@@ -252,6 +252,7 @@ class Dispatcher:
                 round = self._schedule.rounds.get(self._state.start)
                 self._state.open_checks = round.open_checks if round else 0
             self._note_rests(self._state, now)
+            self._state.watched = self._timetable.count(self._catalog.watched)
             self._broker.set_round_state(self._state)
         metrics.THROTTLED.set(self._broker.slowed_hosts())
         self._polled_at = now
@@ -316,6 +317,7 @@ class Dispatcher:
             open_checks=len(due),
             deferred=dict(Counter(deferred).most_common(_CROWDED_HOSTS_SHOWN)),
             on_trial=list(regions.on_trial),
+            watched=self._timetable.count(catalog.watched),
         )
         # Redis learns of the round before the store: a crash in between loses it, but never plans it twice.
         self._broker.set_round_state(state)

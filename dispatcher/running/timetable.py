@@ -8,7 +8,7 @@ A round is identified by the second in which it starts, so no two rounds start i
 does no I/O.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from dispatcher.catalog.endpoints import Endpoint
@@ -61,6 +61,10 @@ class Timetable:
     def has_begun(self, watched: Iterable[Endpoint]) -> bool:
         """Return whether each interval of these watched servers has had a round."""
         return all(self._interval_of(endpoint) in self._last_rounds for endpoint in watched)
+
+    def count(self, watched: Iterable[Endpoint]) -> dict[int, int]:
+        """Count the watched servers that are checked at each interval."""
+        return dict(Counter(self._interval_of(one) for one in watched if not one.robots_forbidden))
 
     def note(self, round: OpenRound) -> None:
         """Record that a round has begun."""

@@ -23,7 +23,7 @@ from muster.terminal.health import (
     survey_regions,
 )
 from muster.terminal.table import print_table
-from muster.terminal.watched import watched_intervals, watching
+from muster.terminal.watched import watching
 from muster_core.broker.client import Broker, Heartbeat, RoundState
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
@@ -76,14 +76,13 @@ def _survey(settings: Settings, broker: Broker) -> Fields:
             require_current(store)
             regions = survey_regions(store, broker)
             problems = store_problems(store, TimeLimits.of(broker.round_state()))
-            watched = watched_intervals(store)
     except MusterError as error:
-        regions, problems, watched = survey_regions(None, broker), [str(error)], None
+        regions, problems = survey_regions(None, broker), [str(error)]
     state, now = broker.round_state(), time.time()
     problems = dispatcher_problems(broker, state, now) + problems
     if not regions:
         problems.append("No region has a worker. Start `muster worker --region NAME`.")
-    if state and not state.planned and not state.deferred and watched == []:
+    if state and not (state.planned or state.deferred or state.watched):
         problems.append(
             "This round of checks has no endpoint. Add some with `muster targets add`, "
             "and the next round will check them."
@@ -91,7 +90,7 @@ def _survey(settings: Settings, broker: Broker) -> Fields:
     for row in regions:
         said = sorted({*row.load.refusals, *row.load.problems})
         problems += [f"{row.load.region}: {problem}" for problem in said]
-    return _status(problems, state, regions, live_workers(broker), now, watched or [])
+    return _status(problems, state, regions, live_workers(broker), now)
 
 
 def _status(
@@ -100,13 +99,14 @@ def _status(
     regions: Sequence[RegionHealth] = (),
     workers: Sequence[Heartbeat] = (),
     now: float = 0,
-    watched: Sequence[Fields] = (),
 ) -> Fields:
     return {
         "healthy": not problems and all(row.state == "ok" for row in regions),
         "problems": problems,
         "round": _round(state) if state else None,
-        "watched": [*watched],
+        "watched": [{"seconds": every, "servers": count} for every, count in sorted(state.watched.items())]
+        if state
+        else [],
         "last_analysed_round": next((row.last_round["round"] for row in regions if row.last_round), None),
         "regions": [_region(row, row.coverage(state, now)) for row in regions],
         "workers": [*map(_worker, workers)],

@@ -32,13 +32,8 @@ class _State(NamedTuple):
     detail: str = ""
 
 
-def watched_intervals(store: Store) -> list[Row]:
-    """Return each interval that is in use, in `seconds`, with the number of `servers` that have it."""
-    return store.rows(sql(__package__, "watched_intervals"))
-
-
 def watching(intervals: list[Row]) -> str:
-    """Return a sentence such as "Watching 10 servers every 30 seconds."."""
+    """Say how many `servers` are watched at each interval, which a row gives in `seconds`."""
     parts = (f"{counted(row['servers'], 'server')} every {in_words(row['seconds'])}" for row in intervals)
     return f"Watching {', and '.join(parts) or 'no server'}."
 
@@ -60,7 +55,7 @@ class WatchedStates:
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
-        if (intervals := watched_intervals(store)) != self._intervals:
+        if (intervals := store.rows(sql(__package__, "watched_intervals"))) != self._intervals:
             self._intervals = intervals
             say(watching(intervals))
         elif not intervals and not store.value("SELECT count() FROM endpoint_intervals"):

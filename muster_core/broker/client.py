@@ -82,6 +82,8 @@ class RoundState(msgspec.Struct, kw_only=True):
     """The regions that get only a small share of the checks until they are healthy again."""
     resting: dict[str, str] = {}
     """The regions whose checks go to other regions just now, each with the reason."""
+    watched: dict[int, int] = {}
+    """The number of watched servers at each interval, in seconds. They have rounds of their own."""
 
 
 class RegionLoad(NamedTuple):
