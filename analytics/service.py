@@ -1,9 +1,9 @@
-"""The analytics role: keeps the derived tables up to date, publishes the export and sends webhooks."""
+"""The analytics role: keeps the derived tables up to date, publishes the export and sends messages."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable
 
 from prometheus_client import Counter, Gauge
 
@@ -12,10 +12,12 @@ from analytics.build.preview import Preview, unbuilt_rounds
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import without_witness
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
+from analytics.events.heartbeat import Heartbeat
 from analytics.events.maintenance import Windows
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from analytics.export.daily import DailyExport
 from analytics.metrics import last_round
+from muster_core.errors import BadInput
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -30,10 +32,12 @@ UNREACHABLE = Gauge(
     "How many of the latest rounds in a row were left out of the figures in every region. Rounds in "
     "which only servers in maintenance could not be reached are not counted.",
 )
-WEBHOOKS = Counter("muster_webhooks_delivered", "Events that the webhook's receiver has accepted.")
 
 _EXPIRY_SECONDS = 3600
 _PREVIEW_SECONDS = 1
+_CHOICES_SECONDS = 60
+_STUCK_SECONDS = 60
+_LAST_DELIVERY_SECONDS = 5
 _REST_FACTOR = 20
 _LONGEST_REST_SECONDS = 240
 
@@ -41,11 +45,13 @@ log = logging.getLogger(__name__)
 
 
 def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> None:
-    """Run the analysis, the export and the webhooks again and again, until `stop` is set.
+    """Run the analysis, the export and the messages again and again, until `stop` is set.
 
-    The export and the webhooks have threads of their own, so a slow disk or receiver delays no figure.
+    The export and the messages have threads of their own, so a slow disk or receiver delays no figure.
     """
     seconds = max(1, min(settings.round_seconds / 10, 5))
+    messenger = Messenger(store, settings)
+    messenger.require_servers()
     export = DailyExport(store, settings)
 
     def publish() -> None:
@@ -54,27 +60,54 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
             EXPORTED_AT.set_to_current_time()
 
     repeat_in_background("The export", publish, 3 * seconds, stop)
-    if settings.webhook_url:
-        repeat_in_background("Sending webhooks", _notifying(store, settings, seconds), _PREVIEW_SECONDS, stop)
+    notifying = _Notifying(store, messenger, seconds)
+    if messenger.destinations:
+        repeat_in_background("Sending messages", notifying.send, _PREVIEW_SECONDS, stop)
+        repeat_in_background("Choosing servers for messages", notifying.check_choices, _CHOICES_SECONDS, stop)
+    if settings.heartbeat_url:
+        heartbeat = Heartbeat(store, settings, notifying.trouble)
+        repeat_in_background("The heartbeat", lambda: heartbeat.beat(trusted_now(store)), seconds, stop)
     _keep_analysing(store, settings, seconds, stop)
+    # A message that was accepted but not recorded would be sent again after a restart.
+    messenger.join(_LAST_DELIVERY_SECONDS)
 
 
-def _notifying(store: Store, settings: Settings, seconds: float) -> Callable[[], None]:
-    """Return a task that sends the due events every `seconds`, and at once if a watched server changes."""
-    webhook, preview, send_at = Webhook(store, settings), Preview(store), 0.0
+class _Notifying:
+    """Looks for due events every `seconds`, and at once if a watched server changes."""
 
-    def notify() -> None:
-        nonlocal send_at
-        is_due = time.monotonic() >= send_at
+    def __init__(self, store: Store, messenger: Messenger, seconds: float) -> None:
+        self._store, self._messenger, self._seconds = store, messenger, seconds
+        self._preview = Preview(store)
+        self._polled_at = -math.inf
+        self._has_servers = True
+
+    def send(self) -> None:
+        began = time.monotonic()
+        is_due = began >= self._polled_at + self._seconds
         if is_due:
-            require_current(store)
-        elif not preview.has_servers:
+            require_current(self._store)
+        elif not self._preview.has_servers:
             return
-        if preview.update(now := trusted_now(store)) or is_due:
-            send_at = time.monotonic() + seconds
-            WEBHOOKS.inc(webhook.send_due(now, preview.build))
+        if self._preview.update(now := trusted_now(self._store)) or is_due or self._messenger.has_work(now):
+            self._messenger.poll(now, self._preview.build)
+            self._polled_at = began
 
-    return notify
+    def check_choices(self) -> None:
+        """Raise `BadInput` if a list that was added or edited leaves a destination without servers."""
+        try:
+            self._messenger.require_servers()
+        except BadInput:
+            self._has_servers = False
+            raise
+        self._has_servers = True
+
+    def trouble(self) -> str:
+        """Say why an outage would not be told now, or return an empty text if it would be."""
+        if self._messenger.destinations and time.monotonic() - self._polled_at > _STUCK_SECONDS:
+            return "Muster cannot work out which messages are due"
+        if failing := self._messenger.failing:
+            return f"{failing[0]} does not accept messages"
+        return "" if self._has_servers else "no server is chosen for a destination"
 
 
 def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:

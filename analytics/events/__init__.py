@@ -1,1 +1,1 @@
-"""Sends webhooks about outages, expiring certificates, and changes to a server's tools or login."""
+"""Sends messages about outages, expiring certificates, and changes to a server's tools or login."""

@@ -1,7 +1,7 @@
-"""Finds the webhook events that should be sent, and records what the receiver has been told.
+"""Finds the events that should be sent, and records what each destination has been told.
 
 Past figures are calculated again whenever their inputs or the rules change, and outages may then move, split
-or appear. Two tables keep that from notifying anyone:
+or appear. Two tables, which have rows for each destination, keep that from notifying anyone:
 
 `webhook_progress` has the round up to which events have been dealt with, and only later rounds bring news.
 `webhook_deliveries` has what the receiver last heard on each topic, such as that an endpoint is down. An
@@ -10,12 +10,13 @@ event is sent only if it is later than that message, and says something else.
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from more_itertools import chunked, unique_everseen
+from more_itertools import chunked, map_reduce, unique_everseen
 
 from analytics.discounts.decisions import Row
 from analytics.discounts.unreachable import reach_by_round
@@ -34,20 +35,31 @@ It is also the key in `webhook_watches` that records since when such events are 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _IDS_PER_QUERY = 1000
 _TOLD = sql(__package__, "told")
-_WATCHED = sql(__package__, "watched", chosen=CHOSEN)
-_OF_SERVERS = [sql(__package__, name, told=_TOLD, watched=_WATCHED) for name in ("events", "conditions")]
+CHOSEN_FOR_MESSAGES = sql(__package__, "chosen", by_name=CHOSEN)
+_WATCHED = sql(__package__, "watched", chosen=CHOSEN_FOR_MESSAGES)
+_SLOW = sql(__package__, "slow")
+_OF_SERVERS = [
+    sql(__package__, name, told=_TOLD, watched=_WATCHED, slow=_SLOW) for name in ("events", "conditions")
+]
 _LIMITS = {"unmeasured_seconds": 300, "slow_checks": 3}
-_PROGRESS = "SELECT sequence, round, held FROM webhook_progress ORDER BY sequence DESC LIMIT 1"
-_DELIVERED = "SELECT id FROM webhook_deliveries WHERE id IN {ids:Array(String)}"
+_SLOW_DIGEST = f"SELECT sum(cityHash64(url, state)) FROM ({_SLOW})"
+_PROGRESS = """
+SELECT destination, sequence, round, held FROM webhook_progress ORDER BY sequence DESC LIMIT 1 BY destination
+"""
+_DELIVERED = """
+SELECT id FROM webhook_deliveries WHERE destination = {destination:String} AND id IN {ids:Array(String)}
+"""
 _FLEET_WATCH = f"""
-SELECT cityHash64('') AS subject, (SELECT min(after_round) FROM webhook_watches WHERE choice = '') AS horizon,
-    groupArray((topic, told_round, told_state)) AS told
-FROM ({_TOLD}) WHERE endpoint = cityHash64('') AND startsWith(topic, 'unreachable')
+SELECT cityHash64('') AS subject, groupArray((topic, told_round, told_state)) AS told, (
+    SELECT min(after_round) FROM webhook_watches WHERE choice = '' AND destination = {{destination:String}}
+) AS horizon
+FROM ({_TOLD})
+WHERE destination = {{destination:String}} AND endpoint = cityHash64('') AND startsWith(topic, 'unreachable')
 """
 
 
 class Told(NamedTuple):
-    """Holds what the webhook's receiver last heard on one topic, such as whether an endpoint is down.
+    """Holds what a destination last heard on one topic, such as whether an endpoint is down.
 
     `round` is the start of the round of checks that the message was about.
     """
@@ -58,7 +70,7 @@ class Told(NamedTuple):
 
 @dataclass(frozen=True)
 class Event:
-    """Describes one thing to tell the webhook's receiver, such as the start of an outage.
+    """Describes one thing to tell a destination, such as the start of an outage.
 
     `event` is the kind of event, and `at` is when it happened. `round` is the latest round of checks that it
     tells of. `key` tells it apart from other events of that kind for the same `url`, and `subject` is the
@@ -85,52 +97,90 @@ class Event:
         return hashlib.sha256(f"{self.event} {self.url} {self.key}".encode()).hexdigest()[:32]
 
 
-class DueEvents:
-    """Finds the events that should be sent now, and lists them in `events`, oldest first.
+def inputs_of_events(store: Store, now: datetime) -> object:
+    """Return a value that changes whenever the store may hold a new event. It is much cheaper to find."""
+    [inputs] = store.rows(sql(__package__, "inputs"), now=now)
+    return inputs, inputs["has_limits"] and store.value(_SLOW_DIGEST, now=now, **_LIMITS)
+
+
+def find_due(
+    store: Store, choices: Mapping[str, list[str]], now: datetime, preview: int = 0
+) -> dict[str, "DueEvents"]:
+    """Return the due events of each destination. `choices` gives the servers for each destination's key.
 
     `preview` is the number of a preview, which adds the watched servers' newest verdicts to the figures.
     """
+    reading = _Reading(store, choices, now, preview)
+    return {destination: DueEvents(reading, destination) for destination in choices}
 
-    def __init__(self, store: Store, choices: list[str], now: datetime, preview: int = 0) -> None:
-        self._preview = preview
-        self._store, self._now, self._oldest = store, now, now - GIVE_UP_AFTER
+
+class _Reading:
+    """Reads the figures once for all destinations."""
+
+    def __init__(self, store: Store, choices: Mapping[str, list[str]], now: datetime, preview: int) -> None:
+        self.store, self.now, self.oldest = store, now, now - GIVE_UP_AFTER
         # This is read before the events, so that a round analysed meanwhile is looked at again.
-        self._analysed = store.value(sql(__package__, "analysed"), oldest=self._oldest) or _NEVER
-        [self._progress] = store.rows(_PROGRESS) or [{"sequence": 0, "round": _NEVER, "held": {}}]
+        self.analysed = store.value(sql(__package__, "analysed"), oldest=self.oldest) or _NEVER
+        self.progress: dict[str, Row] = {key: {"sequence": 0, "round": _NEVER, "held": {}} for key in choices}
+        self.progress |= {row.pop("destination"): row for row in store.rows(_PROGRESS)}
         # Progress that was made while the clock ran ahead would hide every new round.
-        self._seen = self._progress["round"] if self._progress["round"] <= now + TOLERANCE else _NEVER
+        rounds = {key: self.progress[key]["round"] for key in choices}
+        self.seen = {key: round if round <= now + TOLERANCE else _NEVER for key, round in rounds.items()}
+        self.windows = Windows(store, self.oldest)
+        parameters = _LIMITS | {
+            "choices": sorted({choice for own in choices.values() for choice in own}),
+            "wanted": [f"{key} {choice}" for key, own in choices.items() for choice in own],
+            "destinations": list(self.seen),
+            "seen": [int(round.timestamp()) for round in self.seen.values()],
+            "now": now,
+            "oldest": self.oldest,
+            "preview": preview,
+        }
+        self.of_servers = [row for query in _OF_SERVERS for row in store.rows(query, **parameters)]
+        self.reach = cache(lambda day: reach_by_round(store, day, preview))
+        self.troubles = cache(partial(store.rows, sql(__package__, "troubles")))
+
+
+class DueEvents:
+    """Lists in `events` the events that should be sent to one destination now, oldest first."""
+
+    def __init__(self, reading: _Reading, destination: str) -> None:
+        self._reading, self._destination = reading, destination
+        self._store, self._now, self._windows = reading.store, reading.now, reading.windows
+        self._progress = reading.progress[destination]
         self._told: dict[tuple[int, str], Told] = {}
-        self._windows = Windows(store, self._oldest)
-        found = sorted(
-            [*self._of_servers(choices), *self._of_the_fleet()], key=lambda e: (e.at, e.event, e.url)
-        )
+        found = sorted([*self._of_servers(), *self._of_the_fleet()], key=lambda e: (e.at, e.event, e.url))
         self.events = self._undelivered(list(filter(None, map(self._as_news, found))))
 
-    def note_delivery(self, event: Event) -> None:
-        """Record that the receiver has accepted the event."""
-        row = {name: getattr(event, name) for name in ("id", "subject", "topic", "round", "state")}
-        self._store.insert("webhook_deliveries", [row | {"delivered_at": self._now.replace(microsecond=0)}])
+    def note_delivery(self, *events: Event) -> None:
+        """Record that the destination has accepted the events."""
+        shared = {"destination": self._destination, "delivered_at": self._now.replace(microsecond=0)}
+        names = ("id", "subject", "topic", "round", "state")
+        rows = [{name: getattr(event, name) for name in names} | shared for event in events]
+        self._store.insert("webhook_deliveries", rows)
 
     def note_progress(self, waiting: Iterable[Event]) -> None:
-        """Record that the webhooks of all analysed rounds have been sent, except for those in `waiting`.
+        """Record that the events of all analysed rounds have been sent, except for those in `waiting`.
 
         The endpoints of the `waiting` events keep their earlier position, so that those events are found
         again.
         """
-        progress = {"round": self._analysed, "held": {event.subject: event.seen for event in waiting}}
-        if self._analysed > _NEVER and progress | {"sequence": self._progress["sequence"]} != self._progress:
-            self._store.insert("webhook_progress", [progress | {"sequence": self._progress["sequence"] + 1}])
+        held = map_reduce(waiting, lambda event: event.subject, lambda event: event.seen, min)
+        progress, sequence = {"round": self._reading.analysed, "held": dict(held)}, self._progress["sequence"]
+        if self._reading.analysed > _NEVER and progress | {"sequence": sequence} != self._progress:
+            row = progress | {"sequence": sequence + 1, "destination": self._destination}
+            self._store.insert("webhook_progress", [row])
 
-    def _of_servers(self, choices: list[str]) -> Iterator[Event]:
-        moments = {"now": self._now, "oldest": self._oldest, "seen": self._seen}
-        for query in _OF_SERVERS:
-            for row in self._store.rows(query, choices=choices, preview=self._preview, **moments, **_LIMITS):
-                row["subject"], row["details"] = row.pop("endpoint"), json.loads(row["details"])
-                self._told[row["subject"], row["topic"]] = Told(row.pop("told_round"), row.pop("told_state"))
-                event = Event(**row)
-                planned = event.event == "outage" and self._windows.cover(event.url, event.round)
-                if not (planned or self._windows.cover(event.url, self._now)):
-                    yield event
+    def _of_servers(self) -> Iterator[Event]:
+        for row in map(dict, self._reading.of_servers):
+            if row.pop("destination") != self._destination:
+                continue
+            row["subject"], row["details"] = row.pop("endpoint"), json.loads(row["details"])
+            self._told[row["subject"], row["topic"]] = Told(row.pop("told_round"), row.pop("told_state"))
+            event = Event(**row)
+            planned = event.event == "outage" and self._windows.cover(event.url, event.round)
+            if not (planned or self._windows.cover(event.url, self._now)):
+                yield event
 
     def _of_the_fleet(self) -> Iterator[Event]:
         """Yield the possible events about Muster's own ability to measure, as opposed to those about servers.
@@ -138,17 +188,18 @@ class DueEvents:
         Each new round yields an event that says whether the servers could be reached at all. A region whose
         checks did not count yields another. The caller drops the events that tell nothing new.
         """
-        [watch] = self._store.rows(_FLEET_WATCH, now=self._now)
+        [watch] = self._store.rows(_FLEET_WATCH, now=self._now, destination=self._destination)
         subject, horizon = watch["subject"], watch["horizon"] or _NEVER
         self._told |= {(subject, topic): Told(round, state) for topic, round, state in watch["told"]}
-        seen = max(self._progress["held"].get(subject, self._seen), horizon, self._oldest)
+        dealt_with = self._progress["held"].get(subject, self._reading.seen[self._destination])
+        seen = max(dealt_with, horizon, self._reading.oldest)
 
         def event(name: str, round: datetime, details: dict[str, Any], topic: str, state: str) -> Event:
             key = f"{int(round.timestamp())} {details['region']}"
             return Event(name, round, round, key, details, subject, topic, seen, state)
 
         alarms: dict[datetime, Row] = {}
-        for row in reach_by_round(self._store, seen.date(), self._preview):
+        for row in map(dict, self._reading.reach(seen.date())):
             if (round := row.pop("round")) <= seen:
                 continue
             row["region"] = row["regions"][0]
@@ -163,7 +214,7 @@ class DueEvents:
             else:
                 details = {name: row[name] for name in ("region", "regions", "servers", "reached")}
                 yield event("reachable", round, details, topic, "")
-        for row in self._store.rows(sql(__package__, "troubles"), after=seen, horizon=horizon):
+        for row in map(dict, self._reading.troubles(after=seen, horizon=horizon)):
             name, round = row.pop("event"), row.pop("round")
             # An alarm stands for its whole round, except for a region whose false passes it does not mention.
             alarm = alarms.get(round)
@@ -171,7 +222,7 @@ class DueEvents:
                 yield event(name, round, row | {"unreachable": False}, f"region {row['region']}", str(round))
 
     def _as_news(self, event: Event) -> Event | None:
-        """Return the event as it is to be sent, or None if the webhook's receiver already knows its news.
+        """Return the event as it is to be sent, or None if a destination already knows its news.
 
         Call this for the oldest event first, because each call updates what the receiver is taken to know.
         """
@@ -200,6 +251,6 @@ class DueEvents:
         known = {
             id
             for ids in chunked({event.id for event in events}, _IDS_PER_QUERY)
-            for (id,) in self._store.stream(_DELIVERED, ids=ids)
+            for (id,) in self._store.stream(_DELIVERED, destination=self._destination, ids=ids)
         }
         return [event for event in unique_everseen(events, lambda event: event.id) if event.id not in known]

@@ -1,6 +1,8 @@
-"""Writes the JSON body of a webhook, with the facts for programs and a sentence in `text` for people."""
+"""Writes the sentence that tells people of an event, and the JSON body that tells a webhook."""
 
 import html
+import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -9,8 +11,10 @@ from analytics.discounts.unreachable import alarm, all_clear
 from analytics.events.due import Event
 from analytics.events.tool_details import tool_change_text, tool_details
 from analytics.report.layout import lasting
+from analytics.site.visit import path_to
 from muster_core.records.broken_logins import login_warning
 from muster_core.records.reasons import REASONS
+from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.text import some
 
@@ -26,13 +30,14 @@ _ACCESS = {
 }
 
 
-def message(store: Store, event: Event) -> dict[str, Any]:
-    """Return the body that is posted for an event."""
-    details = dict(event.details)
-    if event.event == "tool_change":
-        details |= tool_details(store, details["from_hash"], details["to_hash"])
-    names = [name for name in event.listings if name != event.url]
-    subject = f"{some(names)} ({some([event.url])})" if names else some([event.url])
+TRIAL = "This is a trial message from Muster. Messages about your servers will arrive here."
+
+
+def message(store: Store | None, event: Event, site: str = "") -> dict[str, Any]:
+    """Return the body that is posted to the webhook for an event. `site` is the status site's address."""
+    details = with_tools(store, event) if store else event.details
+    # Mattermost and Discord take Slack's webhooks too, and find a mention in any word that starts with @.
+    text = re.sub(r"(?<![A-Za-z0-9/])@|@(?=everyone|here)", "\uff20", sentence(event, details))
     return {
         "id": event.id,
         "event": event.event,
@@ -41,7 +46,7 @@ def message(store: Store, event: Event) -> dict[str, Any]:
         "listings": event.listings,
         "details": details,
         # Slack reads mentions and links from &, < and >, and formatting from much else unless told not to.
-        "text": html.escape(_sentence(event.event, subject, details), quote=False),
+        "text": html.escape(f"{text} {page_of(event, site)}".strip(), quote=False),
         "mrkdwn": False,
         "parse": "none",
         "unfurl_links": False,
@@ -49,14 +54,52 @@ def message(store: Store, event: Event) -> dict[str, Any]:
     }
 
 
-def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
+def with_tools(store: Store, event: Event) -> dict[str, Any]:
+    """Return the event's details. For a change of tools, they then include the differences."""
+    if event.event != "tool_change":
+        return event.details
+    return event.details | tool_details(store, event.details["from_hash"], event.details["to_hash"])
+
+
+def site_address(settings: Settings) -> str:
+    """Return the site's public address, or else that of the site in this home, or else an empty text."""
+    with suppress(OSError):
+        return (settings.site_url or (settings.home / "site.url").read_text()).strip().rstrip("/")
+    return ""
+
+
+def page_of(event: Event, site: str) -> str:
+    """Return the address of the page about the event, with no character that a chat could take for markup."""
+    if not (site and event.url):
+        return site
+    return site + path_to("status", event.url).replace("_", "%5F").replace("~", "%7E")
+
+
+def cause_and_fix(event: Event) -> str:
+    """Explain the reason that the event gives, and say what to do about it."""
+    code = event.details.get("reason", "")
+    if reason := REASONS.get(code):
+        return f"{reason.meaning} Fix: {reason.fix}" if reason.fix else reason.meaning
+    return (
+        "Its checks are not being made. See `muster status`." if event.event == "unmeasured" else some([code])
+    )
+
+
+def sentence(event: Event, details: dict[str, Any]) -> str:
+    """Tell people of the event. The result holds others' text, which the caller must escape."""
+    names = [name for name in event.listings if name != event.url]
+    subject = f"{some(names)} ({some([event.url])})" if names else some([event.url])
+    return _sentence(event.event, subject, details, cause_and_fix(event))
+
+
+def _sentence(event: str, subject: str, details: dict[str, Any], why: str) -> str:
+    if event == "test":
+        return TRIAL
     if event in ("discount", "no_witness"):
         return alarm(details) if details["unreachable"] else region_trouble(details)
     if event == "reachable":
         return all_clear(details)
     if event == "outage":
-        reason = REASONS.get(details["reason"])
-        why = reason.meaning if reason else some([details["reason"]])
         return f"Outage: {subject} has been failing since {_time(details['started_at'])}. {why}".strip()
     if event == "recovery":
         lasted = datetime.fromisoformat(details["ended_at"]) - datetime.fromisoformat(details["started_at"])
@@ -64,7 +107,7 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
             f"Recovery: {subject} has been back since {_time(details['ended_at'])}, after {lasting(lasted)}."
         )
     if event in ("unmeasured", "measured_again", "slow", "fast_again"):
-        return _condition(event, subject, details)
+        return _condition(event, subject, details, why)
     if event == "certificate_expiring":
         return (
             f"The certificate of {subject} expires on {_time(details['expires_at'])}, unless it is renewed."
@@ -79,11 +122,9 @@ def _sentence(event: str, subject: str, details: dict[str, Any]) -> str:
     return tool_change_text(subject, details)
 
 
-def _condition(event: str, subject: str, details: dict[str, Any]) -> str:
+def _condition(event: str, subject: str, details: dict[str, Any], why: str) -> str:
     """Say that a server has gone unmeasured or has become slow, or that this has ended."""
     if event == "unmeasured":
-        reason = REASONS.get(details["reason"])
-        why = reason.meaning if reason else "Its checks are not being made. See `muster status`."
         return f"Not measured: Muster cannot tell whether {subject} works. {why}"
     if event == "measured_again":
         return f"Measured again: Muster can tell again whether {subject} works."
@@ -94,4 +135,4 @@ def _condition(event: str, subject: str, details: dict[str, Any]) -> str:
 
 
 def _time(text: str) -> str:
-    return f"{datetime.fromisoformat(text):%Y-%m-%d %H:%M} UTC"
+    return f"{datetime.fromisoformat(text):%Y-%m-%d %H:%M:%S}".removesuffix(":00") + " UTC"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from redis import RedisError
 
 from analytics.build.analyze import analyze
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from dispatcher.gateway.certificates import announce
 from dispatcher.planning.timing import Timing
 from dispatcher.service import PLANNED_A_ROUND
@@ -126,7 +126,7 @@ class Fleet:
         self._wind_up()
         if self._settings.webhook_url and not interrupts.count:
             # The analytics role was stopped before it could send the events of the last round.
-            Webhook(self._store, self._settings).send_due(trusted_now(self._store))
+            Messenger(self._store, self._settings).send_due(trusted_now(self._store))
         return not interrupts.count
 
     def _repeat(self, name: str, chore: Callable[[Store], None], stop: threading.Event) -> threading.Thread:

@@ -77,8 +77,9 @@ FROM raw_registry_entries AS e FINAL WHERE hasAny(e.urls, renamed.1)
 """
 # Copy the record of sent notifications to the new URL, so that they are not sent again.
 _DELIVERIES = f"""
-INSERT INTO webhook_deliveries (id, delivered_at, subject, topic, round, state)
-SELECT id, delivered_at, cityHash64(renamed.url), topic, round, state FROM webhook_deliveries AS sent FINAL
+INSERT INTO webhook_deliveries (id, delivered_at, subject, topic, round, state, destination)
+SELECT id, delivered_at, cityHash64(renamed.url), topic, round, state, destination
+FROM webhook_deliveries AS sent FINAL
 JOIN {_RENAMED} AS renamed ON sent.subject = cityHash64(renamed.bare_url)
 """
 _AWAITED = "SETTINGS mutations_sync = 2, allow_nondeterministic_mutations = 1"

@@ -3,17 +3,18 @@
 -- and an event that waits is withdrawn when its round is discounted.
 -- Outages and recoveries also come from the `preview`, which has the watched servers' newest verdicts.
 --
+-- Each event has a row for each destination that watches its endpoint.
 -- `round` is the latest round that an event tells of. `state` is what the receiver knows once it has the event.
 -- `seen` is the round up to which the endpoint's events have been dealt with, so a rebuild of those rounds is no news.
 WITH
     told AS ($told),
-    progress AS (SELECT * FROM webhook_progress ORDER BY sequence DESC LIMIT 1),
+    progress AS (SELECT * FROM webhook_progress ORDER BY sequence DESC LIMIT 1 BY destination),
     watched AS (
-        SELECT url, listings, since, horizon, told_round, told_state,
-            greatest(horizon, if(held_at > 0, held_at, {seen:DateTime('UTC')})) AS seen
+        SELECT destination, url, listings, since, horizon, told_round, told_state,
+            greatest(horizon, if(held_at > 0, held_at, dealt_with)) AS seen
         FROM (SELECT *, cityHash64(url) AS endpoint FROM ($watched)) AS chosen
-        LEFT JOIN (SELECT * FROM told WHERE topic = 'outage') AS of_outages USING endpoint
-        LEFT JOIN (SELECT endpoint, held_at FROM progress ARRAY JOIN mapKeys(held) AS endpoint, mapValues(held) AS held_at) AS waiting USING endpoint
+        LEFT JOIN (SELECT * FROM told WHERE topic = 'outage') AS of_outages USING (destination, endpoint)
+        LEFT JOIN (SELECT destination, endpoint, held_at FROM progress ARRAY JOIN mapKeys(held) AS endpoint, mapValues(held) AS held_at) AS waiting USING (destination, endpoint)
     ),
     recent AS (
         SELECT url, started_at, max(o.ended_at) AS ended_at, toString(argMax(o.reason, day)) AS reason,
@@ -58,15 +59,15 @@ WITH
     ),
     -- A receiver that has been told of no recent change knows the server as it was before the first.
     origins AS (
-        SELECT cityHash64(url) AS endpoint, event AS topic, argMin(before, round) AS origin, any(horizon) AS origin_round
-        FROM changes JOIN watched USING url WHERE round > horizon GROUP BY url, event
+        SELECT destination, cityHash64(url) AS endpoint, event AS topic, argMin(before, round) AS origin, any(horizon) AS origin_round
+        FROM changes JOIN watched USING url WHERE round > horizon GROUP BY destination, url, event
     ),
     events AS (
         -- An outage is news if it holds in a new round, and its second failed round came after the watch began.
         -- A rebuild may join it to one whose recovery was sent. It then starts after that recovery.
-        SELECT 'outage' AS event, url, at, round, toString(toUInt32(at)) AS key, details AS state, details
+        SELECT 'outage' AS event, destination, url, at, round, toString(toUInt32(at)) AS key, details AS state, details
         FROM (
-            SELECT url,
+            SELECT destination, url,
                 arrayFilter(one -> one >= started_at AND ifNull(one < ended_at, true), failures) AS own,
                 arrayFilter(one -> one > told_round, own) AS untold,
                 if(started_at > told_round, started_at, arrayMin(untold)) AS at, arrayMax(own) AS round,
@@ -75,20 +76,20 @@ WITH
             WHERE round > seen AND fails - arrayCount(one -> one > horizon, own) < 2 AND (started_at > told_round OR length(untold) >= 2)
         )
         UNION ALL
-        SELECT 'recovery', url, assumeNotNull(ended_at), assumeNotNull(ended_at), toString(toUInt32(started_at)), '',
+        SELECT 'recovery', destination, url, assumeNotNull(ended_at), assumeNotNull(ended_at), toString(toUInt32(started_at)), '',
             toJSONString(CAST((started_at, assumeNotNull(ended_at), reason), 'Tuple(started_at DateTime(\'UTC\'), ended_at DateTime(\'UTC\'), reason String)'))
         FROM recent JOIN watched USING url
         WHERE ended_at > seen AND NOT retired
         UNION ALL
         -- An outage that was announced ends with a pass, even if a rebuild has taken the outage out of the figures.
-        SELECT 'recovery', url, passed_at, passed_at, '', '', toJSONString(map('ended_at', passed_at))
+        SELECT 'recovery', destination, url, passed_at, passed_at, '', '', toJSONString(map('ended_at', passed_at))
         FROM (
-            SELECT url, greatest(told_round, arrayMax(arrayFilter(one -> one <= seen, failures))) AS failed_at,
+            SELECT destination, url, greatest(told_round, arrayMax(arrayFilter(one -> one <= seen, failures))) AS failed_at,
                 arrayMin(arrayFilter(one -> one > failed_at, passes)) AS passed_at
             FROM judged JOIN watched USING url WHERE told_state != '' AND passed_at > 0
         )
         UNION ALL
-        SELECT 'certificate_expiring', url, toDateTime(assumeNotNull(checked_at), 'UTC') AS at, at, toString(toUInt32(assumeNotNull(certificate_expires_at))) AS key,
+        SELECT 'certificate_expiring', destination, url, toDateTime(assumeNotNull(checked_at), 'UTC') AS at, at, toString(toUInt32(assumeNotNull(certificate_expires_at))) AS key,
             key, toJSONString(map('expires_at', certificate_expires_at))
         FROM (
             SELECT * FROM census_endpoints
@@ -98,21 +99,21 @@ WITH
         WHERE checked_at > since
         UNION ALL
         -- The latest change says how the server is now, so it may be news even if its check arrived late.
-        SELECT event, url, round, round, key, state, details
+        SELECT event, destination, url, round, round, key, state, details
         FROM (SELECT *, max(round) OVER (PARTITION BY url, event) AS latest FROM changes) AS ordered
         JOIN watched USING url
         WHERE round > seen OR (round = latest AND round > horizon)
     )
 SELECT multiIf(topic != 'login', found.event, state = '', 'login_mended', 'login_broken') AS event,
-    url, listings, at, round, key, state, details, endpoint, topic, seen, last.told_round AS told_round,
+    destination, url, listings, at, round, key, state, details, endpoint, topic, seen, last.told_round AS told_round,
     -- What the receiver was told of a login holds however long ago that was.
     if(last.told_round <= origin_round AND (topic != 'login' OR last.told_round = 0), origin, last.told_state) AS told_state
 FROM (
-    SELECT event, url, listings, at, round, key, state, details, seen,
+    SELECT event, destination, url, listings, at, round, key, state, details, seen,
         cityHash64(url) AS endpoint, if(event = 'recovery', 'outage', event) AS topic
-    FROM events JOIN watched USING url
+    FROM events JOIN watched USING (destination, url)
 ) AS found
-LEFT JOIN told AS last USING (endpoint, topic)
-LEFT JOIN origins USING (endpoint, topic)
+LEFT JOIN told AS last USING (destination, endpoint, topic)
+LEFT JOIN origins USING (destination, endpoint, topic)
 ORDER BY at, event, url, key DESC
 SETTINGS date_time_output_format = 'iso', output_format_json_named_tuples_as_objects = 1

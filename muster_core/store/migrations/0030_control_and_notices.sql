@@ -68,7 +68,7 @@ FROM webhook_earlier_events AS events
 JOIN (SELECT id, delivered_at FROM webhook_deliveries FINAL WHERE topic = '') AS sent USING id
 ORDER BY round;
 
-INSERT INTO webhook_progress
+INSERT INTO webhook_progress (sequence, round, held)
 WITH (SELECT max(round) FROM rounds) AS latest
 SELECT 0, assumeNotNull(latest), mapFromArrays(groupArray(subject), groupArray(first - 1))
 FROM (

@@ -4,7 +4,7 @@ import pytest
 import standardwebhooks
 
 from analytics.build.analyze import analyze
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings, load
 from tests.analytics.history import at, check, listing, url, write
@@ -39,7 +39,7 @@ def test_a_change_of_access_is_sent_for_what_is_watched(store, receiver):
     urls = {signs: url(n) for n, signs in enumerate([*CHANGES, "oooAAA"])}
     store.insert("listing_spans", [listing(signs, endpoint) for signs, endpoint in urls.items()])
     watch = ",".join(urls[signs] for signs in CHANGES)
-    webhook = Webhook(store, Settings(webhook_url=receiver.url, watch=watch))
+    webhook = Messenger(store, Settings(webhook_url=receiver.url, watch=watch))
     webhook.send_due(at(0))
     starts = [at(1, 30 * (number - 3)) for number in range(6)]
     write(store, [check(urls[s], starts[n], **SEEN[sign]) for s in urls for n, sign in enumerate(s)])
@@ -65,7 +65,7 @@ def test_the_standard_s_own_library_verifies_each_secret_and_no_other(store, rec
     settings = Settings(
         webhook_url=receiver.url, watch="nothing", webhook_listings="list", webhook_secret=f"{old},{new}"
     )
-    webhook = Webhook(store, settings)
+    webhook = Messenger(store, settings)
     webhook.send_due(at(0, -1))
     write(store, [check(url(0), at(0, minute), "down") for minute in (0, 30)])
     analyze(store)

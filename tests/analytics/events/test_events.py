@@ -2,7 +2,7 @@ import json
 from datetime import timedelta
 
 from analytics.build.analyze import analyze
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from muster_core.runtime.settings import Settings
 from tests.analytics.history import (
     ERROR,
@@ -22,7 +22,7 @@ HOSTILE = "<!channel> & <https://evil.example|click>\n"
 
 
 def hook(store, receiver, listings, began):
-    webhook = Webhook(store, Settings(webhook_url=receiver.url, webhook_listings=listings))
+    webhook = Messenger(store, Settings(webhook_url=receiver.url, webhook_listings=listings))
     webhook.send_due(began)
     return webhook
 

@@ -1,5 +1,5 @@
 from analytics.build.analyze import analyze
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from muster_core.runtime.settings import Settings
 from tests.analytics.history import at, listing, url, write
 from tests.analytics.logins import ALL, TYPESCRIPT, checks_of, discount
@@ -26,7 +26,7 @@ def test_a_login_that_breaks_or_is_mended_is_told_once(store, receiver):
     store.insert("listing_spans", [listing(signs, endpoint) for signs, endpoint in urls.items()])
     starts = [at(1, 30 * (number - 3)) for number in range(6)]
     write(store, [one for signs in urls for one in checks_of(urls[signs], signs[:1], starts[:1])])
-    webhook = Webhook(store, Settings(webhook_url=receiver.url, watch="*"))
+    webhook = Messenger(store, Settings(webhook_url=receiver.url, watch="*"))
     webhook.send_due(at(1, -80))
     write(store, [one for signs in urls for one in checks_of(urls[signs], signs[1:], starts[1:])])
     discount(store, starts[4])
@@ -51,7 +51,7 @@ def test_a_login_that_breaks_or_is_mended_is_told_once(store, receiver):
 
 def test_a_rebuild_tells_nothing_again_and_an_announced_break_is_always_ended(store, receiver):
     store.insert("listing_spans", [listing("moved", url(0)), listing("erased", url(1))])
-    webhook = Webhook(store, Settings(webhook_url=receiver.url, watch="*"))
+    webhook = Messenger(store, Settings(webhook_url=receiver.url, watch="*"))
     webhook.send_due(at(0, -1))
 
     def play(start, *signs):

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from analytics.build.analyze import analyze
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from muster_core.catalog.remasking import remask_rows
 from muster_core.runtime.settings import Settings
 from muster_core.store.schema import MIGRATIONS
@@ -23,7 +23,7 @@ class Story:
         self.webhook().send_due(at(0, -1))
 
     def webhook(self):
-        return Webhook(self.store, Settings(webhook_url=self.receiver.url, webhook_listings="*"))
+        return Messenger(self.store, Settings(webhook_url=self.receiver.url, webhook_listings="*"))
 
     def happens(self, *texts):
         write(

@@ -1,7 +1,7 @@
 import json
 
 from analytics.build.analyze import analyze
-from analytics.events.sending import Webhook
+from analytics.events.sending import Messenger
 from muster_core.runtime.settings import Settings
 from tests.analytics.history import at, check, listing, url, write
 from tests.analytics.site.troubled import DRAFT, SEND
@@ -16,7 +16,7 @@ def test_a_change_of_tools_is_posted_as_its_diff_within_a_bound(store, receiver)
     store.insert(
         "raw_tool_lists", [{"tool_hash": str(n), "tools": json.dumps(t)} for n, t in enumerate(lists)]
     )
-    webhook = Webhook(store, Settings(webhook_url=receiver.url, webhook_listings="mail"))
+    webhook = Messenger(store, Settings(webhook_url=receiver.url, webhook_listings="mail"))
     webhook.send_due(at(0, -1))
     write(store, [check(url(0), at(0, 30 * n), tool_hash=str(n)) for n in range(5)])
     analyze(store)

@@ -7,7 +7,7 @@ import pytest
 from analytics.build.analyze import analyze
 from analytics.build.preview import Preview, unbuilt_rounds
 from analytics.discounts.unreachable import recent_reach, unreachable_rounds
-from analytics.events.due import DueEvents
+from analytics.events.due import find_due
 from analytics.events.messages import message
 from analytics.freshness import last_analysed
 from muster_core.records.plan import Plan
@@ -25,7 +25,13 @@ class Watch:
         store.insert("listing_spans", [listing(one, one, at(-1)) for one in OWN])
         given = {"source": "list", "every": 30, "changed_at": at(-1)}
         store.insert("listing_labels", [given | {"listing": one, "url": one} for one in OWN])
-        store.execute(sql("analytics.events", "begin_watch"), choices=["", *OWN], now=start, round_seconds=30)
+        store.execute(
+            sql("analytics.events", "begin_watch"),
+            destination="",
+            choices=["", *OWN],
+            now=start,
+            round_seconds=30,
+        )
 
     def round(self, failing=(), seen=ERROR, seconds=30, closed=True, tries=3):
         start = self.now
@@ -41,7 +47,7 @@ class Watch:
     def told(self):
         now = self.now - timedelta(seconds=1)
         self.preview.update(now)
-        due = DueEvents(self.store, OWN, now, self.preview.build)
+        due = find_due(self.store, {"": OWN}, now, self.preview.build)[""]
         for event in due.events:
             due.note_delivery(event)
             self.texts.append(message(self.store, event)["text"])
