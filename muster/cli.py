@@ -34,6 +34,7 @@ COMMANDS = {
     "import": ("data.import_", "Load an export, or checks in JSON Lines."),
     "maintenance": ("maintenance", "Plan a time in which a server may be down and nobody is told."),
     "migrate": ("data.migrate", "Create or upgrade the database's tables."),
+    "notify": ("notify", "Send a trial message to each destination of messages."),
     "recheck": ("recheck", "Check one URL from every region now."),
     "regions": ("regions", "Add, list or remove the places that checks are made from."),
     "report": ("data.report", "Show the servers' uptime and which protocol they speak."),

@@ -109,6 +109,8 @@ class Fleet:
                 say("The fleet has paused for a restore, and goes on when that is done.")
 
     def _run_roles(self) -> bool:
+        messenger = Messenger(self._store, self._settings)
+        messenger.require_servers()
         interrupts, stop = Interrupts(), threading.Event()
         chores = [self._repeat(name, chore, stop) for name, chore in self._chores.items()]
         try:
@@ -124,9 +126,9 @@ class Fleet:
         for chore in chores:
             chore.join()
         self._wind_up()
-        if self._settings.webhook_url and not interrupts.count:
+        if not interrupts.count:
             # The analytics role was stopped before it could send the events of the last round.
-            Messenger(self._store, self._settings).send_due(trusted_now(self._store))
+            messenger.send_due(trusted_now(self._store))
         return not interrupts.count
 
     def _repeat(self, name: str, chore: Callable[[Store], None], stop: threading.Event) -> threading.Thread:

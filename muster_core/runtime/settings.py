@@ -255,9 +255,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     webhook_listings: Annotated[
         str,
         Meta(
-            description="Muster sends messages about these servers only, given in the form of MUSTER_WATCH. "
-            "Without this setting, it sends messages about the servers in MUSTER_WATCH and about those that "
-            "have an interval of their own."
+            description="Muster sends messages about these servers instead of those in MUSTER_WATCH, given "
+            "in the same form. Servers that have an interval of their own are always included."
         ),
     ] = ""
     webhook_secret: Annotated[

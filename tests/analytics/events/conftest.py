@@ -18,6 +18,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
             self.end_headers()
 
+    def do_GET(self):
+        self.server.calls += 1
+        self.send_response(200)
+        self.end_headers()
+
     def log_message(self, *_):
         pass
 
@@ -27,6 +32,7 @@ def receiver():
     """Keeps what is posted in `posts`. `answer` gives the status and headers; with no status it hangs up."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.posts, server.requests, server.answer = [], [], lambda _: (200, {})
+        server.calls = 0
         server.url = f"http://127.0.0.1:{server.server_port}/hook/s3cret"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
