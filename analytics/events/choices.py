@@ -1,19 +1,18 @@
 """Decides which servers each destination is told about, and notices a destination that has none."""
 
 from analytics.events.destinations import Destination
-from analytics.events.due import CHOSEN_FOR_MESSAGES
-from muster_core.catalog.choosing import read_choices
+from muster_core.catalog.choosing import CHOSEN, read_choices
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.text import printable
 
-_MATCHED = f"SELECT DISTINCT choice FROM ({CHOSEN_FOR_MESSAGES})"
+_MATCHED = f"SELECT DISTINCT choice FROM ({CHOSEN}) WHERE live"
 _HAS_SERVERS = "SELECT count() > 0 FROM listing_spans FINAL WHERE retired_at IS NULL"
 
 
 def choices_of(store: Store, settings: Settings, destination: Destination) -> list[str]:
-    """Return the choices, as `sql/chosen.sql` reads them, that stand for the destination's servers."""
+    """Return the choices, as `CHOSEN` reads them, that stand for the destination's servers."""
     general = [*read_choices(store, settings.webhook_listings or settings.watch), "@every"]
     return [*(general if destination.general else ()), *(f"@{label}" for label in destination.labels)]
 

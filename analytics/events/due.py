@@ -35,8 +35,7 @@ It is also the key in `webhook_watches` that records since when such events are 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _IDS_PER_QUERY = 1000
 _TOLD = sql(__package__, "told")
-CHOSEN_FOR_MESSAGES = sql(__package__, "chosen", by_name=CHOSEN)
-_WATCHED = sql(__package__, "watched", chosen=CHOSEN_FOR_MESSAGES)
+_WATCHED = sql(__package__, "watched", chosen=CHOSEN)
 _SLOW = sql(__package__, "slow")
 _OF_SERVERS = [
     sql(__package__, name, told=_TOLD, watched=_WATCHED, slow=_SLOW) for name in ("events", "conditions")

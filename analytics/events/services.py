@@ -15,9 +15,19 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 
 _LONGEST_BODY = 3000
-# Apprise's log lines may quote a token, a password or a service's reply, so only a status is taken from them.
 _STATUS = re.compile(r"\berror[= ]([1-5]\d\d)\b")
 _NO_CONNECTION = re.compile(r"connection|socket|timed out", re.IGNORECASE)
+
+
+def _without_secrets(record: logging.LogRecord) -> bool:
+    """Cut one of Apprise's log lines down to its status or cause, since it may quote a secret."""
+    said = record.getMessage()
+    found = _STATUS.search(said) or _NO_CONNECTION.search(said)
+    record.msg, record.args, record.exc_info = found[0] if found else "", (), None
+    return True
+
+
+logging.getLogger("apprise").addFilter(_without_secrets)
 logging.getLogger("apprise").propagate = False
 logging.getLogger("apprise").addHandler(logging.NullHandler())
 # This logger quotes the URL when a reply's headers are malformed.

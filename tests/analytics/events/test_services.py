@@ -53,7 +53,7 @@ def service(address):
         "workflow://127.0.0.1:{port}/abc/def",
     ],
 )
-def test_a_server_s_name_mentions_nobody_and_adds_no_markup_in_a_chat(address, receiver, monkeypatch, tmp_path):
+def test_a_name_mentions_nobody_and_adds_no_markup_in_a_chat(address, receiver, monkeypatch, tmp_path):
     monkeypatch.setattr(NotifySlack, "webhook_url", receiver.url)
     monkeypatch.setattr(NotifyDiscord, "notify_url", receiver.url)
     monkeypatch.setattr(NotifyTelegram, "notify_url", receiver.url)
