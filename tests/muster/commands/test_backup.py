@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from analytics.build.analyze import analyze
-from analytics.events.due import DueEvents
+from analytics.events.due import find_due
 from muster.cli import main
 from muster.local.backups.archive import MANIFEST
 from muster.local.clickhouse import embedded_store
@@ -44,7 +44,7 @@ def add_outage(store):
 
 
 def due(store):
-    return [event.event for event in DueEvents(store, ["*"], datetime.now(UTC)).events]
+    return [event.event for event in find_due(store, {"": ["*"]}, datetime.now(UTC))[""].events]
 
 
 @pytest.fixture(scope="module")

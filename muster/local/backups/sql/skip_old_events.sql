@@ -1,6 +1,7 @@
 -- Marks the events of every restored round as dealt with, since the fleet may have sent them after the backup.
 -- An outage that goes on, and that nobody is known to have been told of, is still news in the next round.
-INSERT INTO webhook_progress (sequence) SELECT 0 WHERE (SELECT count() FROM webhook_progress) = 0;
+INSERT INTO webhook_progress (destination)
+SELECT DISTINCT destination FROM webhook_watches WHERE destination NOT IN (SELECT destination FROM webhook_progress);
 
 INSERT INTO webhook_progress
 SELECT * REPLACE (
