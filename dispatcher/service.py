@@ -12,7 +12,7 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -21,6 +21,7 @@ from redis import RedisError
 
 from dispatcher import metrics
 from dispatcher.catalog.endpoints import Endpoint, resync_registries
+from dispatcher.catalog.refreshing import Refresher
 from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.planner import Selection, select_due
 from dispatcher.planning.regions import Regions, split_regions
@@ -35,8 +36,9 @@ from dispatcher.running.schedule import Schedule
 from dispatcher.running.takeover import Takeover
 from dispatcher.running.timetable import Timetable, is_misdated
 from muster_core.broker.client import Broker, RoundState
+from muster_core.catalog.sign_ins import Grant, Refresh
 from muster_core.errors import MusterError, SchemaMismatch, StoreAway
-from muster_core.records.jobs import JOB_FORMAT
+from muster_core.records.jobs import JOB_FORMAT, Report
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
@@ -52,6 +54,8 @@ _POLL_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
 _RECHECK_SECONDS = 0.2
 _WATCHED_SECONDS = 10
+_SIGN_IN_SECONDS = 5
+"""How long a new leader's first checks may wait for their access tokens."""
 _CROWDED_HOSTS_SHOWN = 20
 _PLAN_IS_STORED = "SELECT count() FROM plans WHERE round = toDateTime({round:UInt32})"
 
@@ -62,10 +66,18 @@ class Dispatcher:
     """Runs the loop that plans rounds of checks, sends them to workers and reads the reports.
 
     The planning and scheduling code does no I/O, and this class connects it to Redis, ClickHouse and the
-    clock.
+    clock. `refresh` asks a token URL for new tokens. It is passed in because it uses the probe's guarded
+    connections, which this package cannot import.
     """
 
-    def __init__(self, settings: Settings, store: Store, broker: Broker, rounds: int | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        broker: Broker,
+        rounds: int | None,
+        refresh: Callable[[Grant, float], Refresh],
+    ) -> None:
         self._settings = settings
         self._store = store
         self._broker = broker
@@ -84,7 +96,9 @@ class Dispatcher:
         self._takeover: Takeover | None = None
         self._failure = ""
         self._loss = RecentLoss(settings.round_seconds)
-        self._intake = Intake(settings, store, broker)
+        self._sign_ins = Refresher(store, settings.home, refresh, lambda: self._lease.held)
+        self._tokens_awaited_until = 0.0
+        self._intake = Intake(settings, store, broker, self._sign_ins)
         self._load_catalog()
 
     def run(self, stop: threading.Event) -> None:
@@ -109,8 +123,13 @@ class Dispatcher:
         repeat_in_background("Sharing problems", self._share_problems, 1, stop)
         repeat_in_background("Rechecking", self._recheck, _RECHECK_SECONDS, stop)
         repeat_in_background("Reading the watched servers", self._refresh_watched, _WATCHED_SECONDS, stop)
+        refreshing = repeat_in_background(
+            "Refreshing the sign-ins", lambda: self._sign_ins.step(time.time()), _TICK_SECONDS, stop
+        )
         repeat("Dispatching", lambda: self._dispatch(stop), _TICK_SECONDS, stop)
         renewing.join()
+        refreshing.join()
+        self._sign_ins.finish()
         self._schedule.robots.save(self._spool)
         with suppress(RedisError):
             self._lease.release()
@@ -125,6 +144,7 @@ class Dispatcher:
             "Spooling: its rows do not reach ClickHouse." if spool.size() else "",
             spool.set_aside_notice(),
             self._loss.notice(spool.lost_rows, time.monotonic()),
+            *self._sign_ins.problems(time.time()),
         )
         name = f"{socket.gethostname()}.{os.getpid()}"
         self._broker.share_dispatcher_problems(name, [*filter(None, problems)])
@@ -180,12 +200,14 @@ class Dispatcher:
             return
         if self._role != "leading":
             self._take_over()
+        if not self._sign_ins.settled and time.monotonic() < self._tokens_awaited_until:
+            return
+        self._tokens_awaited_until = 0
         if self._takeover and self._takeover.attempt(self._resume, time.time()):
             self._takeover = None
         now = time.time()
         for report in self._broker.take_reports(self._schedule.joined):
-            for schedule in self._timetable.schedules:
-                self._broker.drop_holds(schedule.absorb(report, now))
+            self._absorb(report, now)
         if abs(now - self._polled_at) >= _POLL_SECONDS:
             self._poll_fleet(now)
         self._close_rounds(now)
@@ -193,6 +215,7 @@ class Dispatcher:
             self._plan_due_rounds(now)
         for schedule in self._timetable.schedules:
             for batch in schedule.release(time.time(), self._live):
+                self._sign_ins.attach(batch.jobs, time.time())
                 self._broker.queues.send(batch)
         if self._is_winding_down() and not any(schedule.rounds for schedule in self._timetable.schedules):
             stop.set()
@@ -202,6 +225,12 @@ class Dispatcher:
         return not (self._rounds_left or self._schedule.rounds) and self._timetable.has_begun(
             self._catalog.watched
         )
+
+    def _absorb(self, report: Report, now: float) -> None:
+        for schedule in self._timetable.schedules:
+            if (flight := schedule.in_flight.get(report.batch)) and report.fits(flight.batch):
+                self._sign_ins.note(flight.batch.jobs, report.results)
+            self._broker.drop_holds(schedule.absorb(report, now))
 
     def _stand_by(self) -> None:
         if self._role != "standing by":
@@ -224,7 +253,7 @@ class Dispatcher:
         ):
             self._takeover = Takeover(state, self._timing)
         self._poll_fleet(now)
-        self._role = "leading"
+        self._role, self._tokens_awaited_until = "leading", time.monotonic() + _SIGN_IN_SECONDS
         log.info("Leading." if self._last_live else "Leading, and waiting for the first worker.")
 
     def _resume(self, state: RoundState) -> None:

@@ -32,6 +32,7 @@ COMMANDS = {
     "exporter": ("exporter", "Check servers for Prometheus, as blackbox_exporter does."),
     "gateway": ("roles.gateway", "Let regions join this centre with their tokens."),
     "import": ("data.import_", "Load an export, or checks in JSON Lines."),
+    "login": ("login", "Sign in to a listed server in a browser, for its checks."),
     "maintenance": ("maintenance", "Plan a time in which a server may be down and nobody is told."),
     "migrate": ("data.migrate", "Create or upgrade the database's tables."),
     "notify": ("notify", "Send a trial message to each destination of messages."),

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from cachetools import TTLCache
 from msgspec.structs import replace
 
+from dispatcher.catalog.refreshing import Refresher
 from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.submissions import submit
@@ -41,8 +42,11 @@ _ANY_RECENT = (
 class Intake:
     """Turns requests to check a URL right now into tasks for workers, and stores their results."""
 
-    def __init__(self, settings: Settings, store: Store, broker: Broker) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, broker: Broker, sign_ins: Refresher | None = None
+    ) -> None:
         self._settings, self._store, self._broker = settings, store, broker
+        self._sign_ins = sign_ins
         self._mailboxes, self._allowance = Mailboxes(broker.redis), Allowance()
         self._unsent: list[Batch] = []
         self._recent = TTLCache[tuple[str, bool], str](1000, REPEAT_SECONDS)
@@ -69,6 +73,8 @@ class Intake:
         for region in self._regions:
             self._broker.queues.purge_expired(recheck_queue_of(region))
         for batch in self._unsent:
+            if self._sign_ins:
+                self._sign_ins.attach(batch.jobs, now)
             self._broker.queues.send(batch)
         self._store_answers(moment)
 

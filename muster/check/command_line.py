@@ -14,7 +14,7 @@ import uvloop
 from muster.check.baseline import read_baseline
 from muster.check.examining import examine
 from muster.check.extras_text import changes_section, sections
-from muster.check.options import CheckOptions, LoginOptions, ToolCall, headers_for
+from muster.check.options import CheckOptions, ToolCall, headers_for, login_options
 from muster.check.report import Report
 from muster.check.text import describe
 from muster.terminal.table import print_json, print_table
@@ -145,8 +145,6 @@ def parse_options(
         raise BadInput("--expect-tools takes the 32 hex digits that muster check prints as the tool hash.")
     if not login:
         _refuse_flags(_LOGIN_FLAGS, "needs --login")
-    if client_metadata_url and not re.fullmatch(r"https://[^/\s]+/\S+", client_metadata_url):
-        raise BadInput("--client-metadata-url takes an https URL with a path.")
     if call is None:
         _refuse_flags(("arguments",), "needs --call")
     try:
@@ -155,16 +153,13 @@ def parse_options(
         )
     except (ValueError, RecursionError) as error:
         raise BadInput(f"""--arguments takes a JSON object, such as '{{"a": 1}}': {error}.""") from None
-    secret = os.environ.get("MCP_CLIENT_SECRET") if client_id else None
     return CheckOptions(
         OwnerHeaders([]),
         header_lines=header,
         expected_tools=expected,
         baseline=None if baseline is None else read_baseline(baseline),
         call=None if call is None else ToolCall(call, values),
-        login=LoginOptions(client_id, secret, client_metadata_url, callback_port or 0, scope)
-        if login
-        else None,
+        login=login_options(client_id, client_metadata_url, callback_port, scope) if login else None,
         **as_typed,
     )
 

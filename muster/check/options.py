@@ -1,5 +1,7 @@
 """Defines the options of `muster check`."""
 
+import os
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -16,13 +18,16 @@ class ToolCall(NamedTuple):
 
 
 class LoginOptions(NamedTuple):
-    """Says which OAuth client, callback port and scope `--login` should use."""
+    """Says which OAuth client, callback port and scope a sign-in should use."""
 
     client_id: str | None = None
     client_secret: str | None = None
     metadata_url: str | None = None
     port: int = 0
     scope: str | None = None
+    lasting: bool = False
+    """Whether the sign-in is to be kept, so that it asks for a refresh token."""
+    opens_browser: bool = True
 
 
 class CheckOptions(NamedTuple):
@@ -48,6 +53,16 @@ class CheckOptions(NamedTuple):
     saved: Saved | None = None
     """The baseline's result for this server. It is filled in once the server is known."""
     junit: str | None = None
+
+
+def login_options(
+    client_id: str | None, client_metadata_url: str | None, callback_port: int | None, scope: str | None
+) -> LoginOptions:
+    """Validate the flags of a sign-in, and return them as options."""
+    if client_metadata_url and not re.fullmatch(r"https://[^/\s]+/\S+", client_metadata_url):
+        raise BadInput("--client-metadata-url takes an https URL with a path.")
+    secret = os.environ.get("MCP_CLIENT_SECRET") if client_id else None
+    return LoginOptions(client_id, secret, client_metadata_url, callback_port or 0, scope)
 
 
 def with_token(options: CheckOptions, token: str) -> CheckOptions:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from muster.cli import with_settings
+from muster.cli import Command, with_settings
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 
@@ -22,6 +22,35 @@ class _Check(click.Command):
         is_url = len(words) == 1 and words[0].lower().startswith(("http://", "https://"))
         ctx.meta["words"] = [] if is_url else words
         return super().parse_args(ctx, args if is_url else args[:end])
+
+
+def with_login_flags(command: Command) -> Command:
+    """Add the flags that choose a sign-in's OAuth client and scope, which `muster login` has too."""
+    flags = [
+        click.option(
+            "--client-id",
+            metavar="ID",
+            help="Log in as this registered OAuth client. Put its secret, if any, in MCP_CLIENT_SECRET.",
+        ),
+        click.option(
+            "--client-metadata-url",
+            metavar="URL",
+            help="Log in with the client ID metadata document at this URL.",
+        ),
+        click.option(
+            "--callback-port",
+            type=click.IntRange(1, 65535),
+            help="Have the browser return to http://127.0.0.1:PORT/callback after the login.",
+        ),
+        click.option(
+            "--scope",
+            metavar="SCOPES",
+            help="Ask for these scopes at the login, in place of those that the server names.",
+        ),
+    ]
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
 
 
 # Extra arguments are refused below and not by click, whose error would print them. After an unquoted
@@ -59,24 +88,7 @@ class _Check(click.Command):
     help="Also read the resources, get the prompts, and call read-only tools with invalid arguments.",
 )
 @click.option("--login", is_flag=True, help="Sign in through the browser. The token is not stored.")
-@click.option(
-    "--client-id",
-    metavar="ID",
-    help="Log in as this registered OAuth client. Put its secret, if it has one, in MCP_CLIENT_SECRET.",
-)
-@click.option(
-    "--client-metadata-url", metavar="URL", help="Log in with the client ID metadata document at this URL."
-)
-@click.option(
-    "--callback-port",
-    type=click.IntRange(1, 65535),
-    help="Have the browser return to http://127.0.0.1:PORT/callback on this port after the login.",
-)
-@click.option(
-    "--scope",
-    metavar="SCOPES",
-    help="Ask for these scopes at the login, in place of those that the server names.",
-)
+@with_login_flags
 @click.option("--server", metavar="NAME", help="Check only this server of the FILE, with the full report.")
 @click.option(
     "--run-commands",

@@ -27,40 +27,49 @@ HEADER_VALUE = re.compile(r"[\t -~]+")
 _BARE_SCHEME = re.compile(r"bearer|basic|token", re.IGNORECASE)
 
 
-class _Secret(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
+class Secret(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     """A base for structs that hold secrets. Its `repr` shows no fields, so that logs cannot leak them."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(…)"
 
 
-class OAuthClient(_Secret, frozen=True):
+class OAuthClient(Secret, frozen=True):
     id: str
     secret: str
     token_url: str
     scope: str = ""
 
 
-class Token(_Secret, frozen=True):
-    """An OAuth access token that a worker obtained, which later checks reuse until `ends_at`."""
+class Token(Secret, frozen=True):
+    """An OAuth access token, which checks reuse until `ends_at`."""
 
     value: str
     client: str
     """A digest of the OAuth client that got the token. If the client changes, a new token is requested at
-    once.
+    once. It is empty for the token of a sign-in, which only the dispatcher can replace.
     """
     ends_at: float
+    last_chance: bool = False
+    """Whether a sign-in was refreshed after a refusal, so that one more refusal counts against the server."""
 
 
-class Login(_Secret, frozen=True):
+class Login(Secret, frozen=True):
     """The credentials that a worker sends to a server, and the tool that it calls as a health check."""
 
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
+    signed_in: bool = False
+    """Whether the operator has signed in with `muster login`. The job then carries the access token."""
     url_key: bool = False
     """Whether the URL is known to hold a key, as opposed to an id that only looks like a key."""
     tool: str = ""
     arguments: dict[str, Any] = {}
+
+    @property
+    def sends_authorization(self) -> bool:
+        """Whether the list's own credentials fill the Authorization header, which a sign-in needs too."""
+        return bool(self.oauth) or "authorization" in map(str.lower, self.headers)
 
     @property
     def has_credentials(self) -> bool:
@@ -69,10 +78,11 @@ class Login(_Secret, frozen=True):
         If a credential is sent and the server still asks for a login, then the server has refused the
         credential.
         """
-        return bool(self.oauth or self.url_key) or any(is_secret(*header) for header in self.headers.items())
+        has_key = self.url_key or any(is_secret(*header) for header in self.headers.items())
+        return bool(self.oauth or self.signed_in or has_key)
 
 
-class Access(_Secret, frozen=True):
+class Access(Secret, frozen=True):
     """The login, the regions and the privacy that one row of the operator's list gives an endpoint."""
 
     login: Login = Login()
@@ -107,7 +117,10 @@ def merged_access(one: Access | None, other: Access | None) -> Access | None:
         return one or other
     first, second = sorted((one, other), key=lambda row: not (row.login.headers or row.login.oauth))
     check = first.login if first.login.tool else second.login
-    login = msgspec.structs.replace(first.login, tool=check.tool, arguments=check.arguments)
+    signed_in = (one.login.signed_in or other.login.signed_in) and not first.login.sends_authorization
+    login = msgspec.structs.replace(
+        first.login, tool=check.tool, arguments=check.arguments, signed_in=signed_in
+    )
     public = False if one.always_private or other.always_private else one.public or other.public
     regions, from_config = first.regions or second.regions, one.from_config or other.from_config
     return Access(login=login, regions=regions, public=public, from_config=from_config)

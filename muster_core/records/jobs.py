@@ -141,7 +141,7 @@ class Job(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The opted-out domains that the check must not contact, even for OAuth metadata or robots.txt."""
     login: Login | None = None
     token: Token | None = None
-    """The latest access token for the login's OAuth client."""
+    """The latest access token for the login's OAuth client or sign-in."""
     permit: str = ""
     """The dispatcher's signature on this job, without which a remote region cannot store the job's rows."""
     last_region: bool = False

@@ -152,6 +152,13 @@ REASONS = {
         "Make sure that the authorization server can be reached from each place that checks are made from.",
         for_operator="Check the oauth_token_url column of your list.",
     ),
+    "token_refused": Reason(
+        "unmeasured",
+        "The server refused the access token of Muster's sign-in. That may only mean that the token is too "
+        "old, so Muster refreshes it and checks again.",
+        "Nothing needs fixing unless this goes on.",
+        for_operator="`muster login --list` shows whether the sign-in still works.",
+    ),
     "invalid_url": Reason(
         "down",
         "The URL is not valid, so no request could be sent to it.",

@@ -25,5 +25,12 @@ _INTERNAL = """
     addresses_of_checks addresses_of_listings
 """
 PUBLIC_TABLES, INTERNAL_TABLES = _PUBLIC.split(), _INTERNAL.split()
-SECRET_TABLES = ["secret_urls", "masking_keys", "listing_access", "region_tokens", "gateway_certificates"]
+SECRET_TABLES = [
+    "secret_urls",
+    "masking_keys",
+    "listing_access",
+    "region_tokens",
+    "gateway_certificates",
+    "sign_ins",
+]
 """The tables that are kept in a separate database, which queries refer to as `{secrets}`."""

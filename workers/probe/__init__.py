@@ -20,6 +20,7 @@ from workers.probe.mcp.handshake import CLIENT_INFO
 from workers.probe.mcp.http_sse import HttpSse
 from workers.probe.mcp.lists import definition_of, definitions
 from workers.probe.mcp.modern import modern_meta
+from workers.probe.mcp.oauth_tokens import stated_lifetime
 from workers.probe.mcp.sessions import Sessions, may_end
 from workers.probe.mcp.stdio import NO_URL, Pipes
 from workers.probe.mcp.tool_calls import call_tool
@@ -88,5 +89,6 @@ __all__ = [
     "parse_url",
     "refused",
     "review_instructions",
+    "stated_lifetime",
     "warm_up",
 ]

@@ -286,7 +286,7 @@ class Prober:
             checked_at=self.now(),
             outcome="unmeasured",
             deep=job.deep,
-            logged_in=bool(job.login and (job.login.headers or job.login.oauth)),
+            logged_in=bool(job.login and (job.login.headers or job.login.oauth or job.token)),
             last_region=job.last_region,
             probe_version=__version__,
         )
@@ -295,6 +295,8 @@ class Prober:
         self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
     ) -> ProbeResult:
         """Run the check, after getting an OAuth token if the job's login needs a new one."""
+        if job.login and job.login.signed_in:
+            return await self._check_signed_in(job, lookup, others, then, clock)
         if not (job.login and (client := job.login.oauth)):
             return await self._check(job, lookup, others, then, clock)
         now = self.now().timestamp()
@@ -307,6 +309,22 @@ class Prober:
             token = await fetch_token(exchange, client, parse_url(job.real_url).copy_with(userinfo=b""), now)
         result = await self._check(msgspec.structs.replace(job, token=token), lookup, others, then, clock)
         result.seen.token = token
+        return result
+
+    async def _check_signed_in(
+        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
+    ) -> ProbeResult:
+        """Run the check with a sign-in's access token, or without any login if there is no valid token.
+
+        Only the dispatcher can replace the token, so a refusal measures nothing until it has done that.
+        """
+        if not (token := job.token) or self.now().timestamp() >= token.ends_at:
+            stranger = msgspec.structs.replace(job, login=None, token=None)
+            return await self._check(stranger, lookup, others, then, clock)
+        result = await self._check(job, lookup, others, then, clock)
+        counts = token.last_chance and self.now().timestamp() < token.ends_at
+        if result.check.reason == "credentials_refused" and not counts:
+            result.check.outcome, result.check.reason = "unmeasured", "token_refused"
         return result
 
     async def _check(

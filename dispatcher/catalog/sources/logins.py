@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 
+from dispatcher.catalog.sources import sign_ins
 from dispatcher.catalog.sources.source import Entry
-from muster_core.catalog.access import Access, merged_access
+from muster_core.catalog.access import Access, Login, merged_access
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import without_keys
 from muster_core.store.client import Store
@@ -41,17 +42,25 @@ def stored_access(store: Store, source: str) -> dict[Key, Access]:
     return {(listing, url): _decode(access) for listing, url, access in store.stream(_STORED, source=source)}
 
 
-def live_access(store: Store, but_of: str = "") -> dict[str, Access]:
+def live_access(store: Store, but_of: str = "", but_sign_ins: bool = False) -> dict[str, Access]:
     """Return the login, allowed regions and privacy of each endpoint that is still listed, by masked URL.
 
     The result merges what all the lists of servers say, apart from the list named `but_of`. If two listings
-    of an endpoint have credentials, the listing that changed last wins.
+    of an endpoint have credentials, the listing that changed last wins. The operator's sign-ins are merged
+    in too, unless `but_sign_ins` is set.
     """
     found: dict[str, Access] = {}
     for source, _, url, access in store.stream(_LIVE):
         if source != but_of:
             found[url] = merged_access(found.get(url), _decode(access)) or Access()
+    for url, one in () if but_sign_ins else sign_ins.stored(store).items():
+        found[url] = merged_access(found.get(url), access_of_sign_in(one.public)) or Access()
     return found
+
+
+def access_of_sign_in(public: bool) -> Access:
+    """Return what a sign-in says about its endpoint, as if it were a row with credentials in a list."""
+    return Access(login=Login(signed_in=True), public=public or None)
 
 
 def write_access(store: Store, source: str, changed: Mapping[Key, Access | None]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from more_itertools import constrained_batches
 
 from dispatcher.catalog.files.reading import file_name
-from dispatcher.catalog.sources import events
+from dispatcher.catalog.sources import events, sign_ins
 from dispatcher.catalog.sources.labelling import set_file_interval
 from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source
 from dispatcher.catalog.sources.source import Source
@@ -72,6 +72,7 @@ def remove(store: Store, removal: Removal, now: datetime) -> None:
             event = {"source": source.name, "kind": source.kind, "event": "url_removed", "at": now}
             store.insert("source_events", [event | {"detail": url} for url in some])
             _retire(store, source, some, now)
+    sign_ins.forget_unlisted(store)
 
 
 def end(store: Store, source: Source, now: datetime) -> None:

@@ -1,4 +1,4 @@
-"""Implements `--login`, which signs in through the user's browser with OAuth and PKCE.
+"""Signs in to a server through the user's browser, with OAuth and PKCE.
 
-The token is used for one check, and is never stored.
+`muster check --login` uses the token for one check, and never stores it. `muster login` keeps the sign-in.
 """

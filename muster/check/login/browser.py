@@ -27,14 +27,40 @@ class Callback(ThreadingHTTPServer):
         self.loop = asyncio.get_running_loop()
         self.redirects: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
-    async def visit(self, url: str) -> dict[str, str]:
-        """Open the URL in the browser, and return the query parameters that the browser comes back with.
+    async def visit(self, url: str, opens: bool, takes_paste: bool) -> dict[str, str]:
+        """Send the user to the URL, and return the query parameters that the browser comes back with.
 
-        Raise TimeoutError if it does not come back within WAIT_SECONDS.
+        A browser on another machine cannot come back here. With `takes_paste`, the user may paste the address
+        at which it ended instead. Raise TimeoutError if neither happens within WAIT_SECONDS.
         """
-        click.echo(f"Sign in with your browser. If none opens, go to:\n  {printable(url)}", err=True)
-        threading.Thread(target=open_browser, args=(url,), daemon=True).start()
+        how = "Sign in with your browser. If none opens, go to" if opens else "To sign in, go to"
+        click.echo(f"{how}:\n  {printable(url)}", err=True)
+        if opens:
+            threading.Thread(target=open_browser, args=(url,), daemon=True).start()
+        if takes_paste:
+            click.echo(
+                "If the browser is on another machine, it ends at a page that does not load. "
+                "Paste that page's address here, and press Enter.",
+                err=True,
+            )
+            threading.Thread(target=self._read_paste, daemon=True).start()
         return await asyncio.wait_for(self.redirects.get(), WAIT_SECONDS)
+
+    def deliver(self, query: str) -> None:
+        """Hand a redirect's query to `visit`, from any thread."""
+        self.loop.call_soon_threadsafe(self.redirects.put_nowait, dict(parse_qsl(query)))
+
+    def _read_paste(self) -> None:
+        # The file is unbuffered, because Python cannot exit while a thread waits on the buffered `sys.stdin`.
+        with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as typed:
+            for line in typed:
+                text = line.decode(errors="replace").strip().strip("'\"<>")
+                query = text.partition("?")[2].partition("#")[0]
+                if {"code", "error"} & dict(parse_qsl(query)).keys():
+                    return self.deliver(query)
+                if text:
+                    click.echo(f"Paste the whole address, which starts with {self.uri}?", err=True)
+        return None
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -50,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", "text/plain")
             self.end_headers()
             self.wfile.write(b"You can close this page and go back to Muster in the terminal.\n")
-        self.server.loop.call_soon_threadsafe(self.server.redirects.put_nowait, dict(parse_qsl(query)))
+        self.server.deliver(query)
         return None
 
     def log_message(self, format: str, *args: object) -> None:

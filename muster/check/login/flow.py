@@ -4,33 +4,34 @@ Each step is recorded for the report, and the login stops at the first step that
 """
 
 import re
+import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 from authlib.common.security import generate_token
-from authlib.oauth2 import ClientAuth, OAuth2Client
-from authlib.oauth2.rfc6749.parameters import prepare_token_request
+from authlib.oauth2 import OAuth2Client
+from msgspec.structs import replace
 
-from muster.check.login import browser
+from muster.check.login import browser, tokens
+from muster.check.login.tokens import Document, document_in, how_it_ended
 from muster.check.options import LoginOptions
 from muster_core.catalog.masking import MASK
+from muster_core.catalog.sign_ins import Grant
 from muster_core.records.explanation import AuthLink
 from workers.probe import (
     Exchange,
     Failure,
     Observation,
-    Step,
     host_of,
     is_local,
     parse_url,
 )
 
-Document = dict[str, Any]
-
 _NEEDED_LINKS = ("resource", "server metadata", "endpoints", "PKCE")
 _SCOPE = re.compile(r'(?<![\w-])scope\s*=\s*(?:"([^"]*)"|([^\s,]+))', re.IGNORECASE)
-_TOKEN = re.compile(r"[!-~]+")
+_OFFLINE = "offline_access"
 _SECRET_METHODS = ("client_secret_basic", "client_secret_post")
 
 
@@ -56,20 +57,17 @@ class Flow:
         self._options = options
         self._secrets = [options.client_secret] if options.client_secret else []
 
-    async def token(self) -> str | None:
-        """Sign in and return the access token. If a step fails, record why in `links` and return None."""
+    async def grant(self) -> Grant | None:
+        """Sign in and return the tokens. If a step fails, record why in `links` and return None."""
         try:
             resource, server = await self._discover()
+            scope = self._scope(resource, server)
             with browser.listening(self._options.port) as callback:
-                client = await self._identify(server, callback.uri)
-                target = resource.get("resource") or str(self._exchange.url.copy_with(query=None))
-                code, verifier = await self._authorize(
-                    server, client, callback, target, self._scope(resource)
-                )
-            body = prepare_token_request(
-                "authorization_code", "", callback.uri, code=code, code_verifier=verifier, resource=target
-            )
-            return await self._redeem(server, client, body)
+                client = await self._identify(server, callback.uri, scope)
+                target = str(resource.get("resource") or self._exchange.url.copy_with(query=None))
+                code, verifier = await self._authorize(server, client, callback, target, scope)
+            form = {"code": code, "code_verifier": verifier, "redirect_uri": callback.uri}
+            return await self._redeem(replace(client, resource=target), form)
         except _Broken as broken:
             self._note(broken.args[0], broken.args[1], holds=False)
             return None
@@ -92,30 +90,42 @@ class Flow:
         self._note("discovery", f"the issuer is {server.get('issuer')}")
         return resource, server
 
-    def _scope(self, resource: Document) -> str | None:
-        """Return the scope to ask for: that of --scope, else of the 401 reply, else of the metadata."""
+    def _scope(self, resource: Document, server: Document) -> str | None:
+        """Return the scope to ask for: that of --scope, else of the 401 reply, else of the metadata.
+
+        A sign-in that is to be kept adds `offline_access`, without which some servers give no refresh token.
+        """
         refusal, supported = self._stranger.decisive, resource.get("scopes_supported")
         asked = _SCOPE.search(refusal.headers.get("www-authenticate", "")) if refusal else None
         listed = " ".join(map(str, supported)) if isinstance(supported, list) else None
-        return self._options.scope or (asked and (asked[1] or asked[2])) or listed or None
+        scopes = (self._options.scope or (asked and (asked[1] or asked[2])) or listed or "").split()
+        if (
+            self._options.lasting
+            and _OFFLINE in _listed(server, "scopes_supported")
+            and _OFFLINE not in scopes
+        ):
+            scopes.append(_OFFLINE)
+        return " ".join(scopes) or None
 
-    async def _identify(self, server: Document, redirect_uri: str) -> ClientAuth:
-        """Return the OAuth client to sign in as, registering a new one if necessary.
+    async def _identify(self, server: Document, redirect_uri: str, scope: str | None) -> Grant:
+        """Return a grant without tokens that names the OAuth client, registering a new client if necessary.
 
         As the specification asks, this prefers a client that is already registered, then a client ID metadata
         document, and then dynamic registration.
         """
         options, takes_document = self._options, server.get("client_id_metadata_document_supported") is True
-        offered = server.get("token_endpoint_auth_methods_supported")
-        offered = offered if isinstance(offered, list) else []
+        offered = _listed(server, "token_endpoint_auth_methods_supported")
+        client = partial(Grant, token_url=_endpoint(server, "token_endpoint"), resource="")
         secret_method = next((name for name in _SECRET_METHODS if name in offered), _SECRET_METHODS[0])
         if options.client_id:
             self._note("client", "registered beforehand, from --client-id")
             method = secret_method if options.client_secret else "none"
-            return ClientAuth(options.client_id, options.client_secret, method)
+            return client(
+                client_id=options.client_id, client_secret=options.client_secret or "", auth_method=method
+            )
         if options.metadata_url and takes_document:
             self._note("client", f"the metadata document {options.metadata_url}")
-            return ClientAuth(options.metadata_url, None, "none")
+            return client(client_id=options.metadata_url)
         if not server.get("registration_endpoint"):
             other = ", or publish a metadata document and pass --client-metadata-url" * takes_document
             raise _Broken(
@@ -123,7 +133,7 @@ class Flow:
                 "the server offers no dynamic registration; register a client for "
                 f"http://127.0.0.1:PORT/callback and pass --client-id and --callback-port{other}",
             )
-        wish = {
+        wish: Document = {
             "client_name": "Muster",
             "application_type": "native",
             "redirect_uris": [redirect_uri],
@@ -131,6 +141,12 @@ class Flow:
             "response_types": ["code"],
             "token_endpoint_auth_method": "none" if "none" in offered or not offered else secret_method,
         }
+        if options.lasting and "refresh_token" in (
+            _listed(server, "grant_types_supported") or ["refresh_token"]
+        ):
+            wish["grant_types"].append("refresh_token")
+        if options.lasting and scope:
+            wish["scope"] = scope
         url, headers = _endpoint(server, "registration_endpoint"), {"Content-Type": "application/json"}
         given = await self._post("client", url, headers, msgspec.json.encode(wish), "client_id")
         secret = str(given.get("client_secret") or "")
@@ -139,20 +155,22 @@ class Flow:
         if method not in ("none", *_SECRET_METHODS):
             raise _Broken("client", f"it was registered for {method}, which Muster did not ask for")
         self._note("client", f"registered dynamically, as {given['client_id']}")
-        return ClientAuth(given["client_id"], secret, method)
+        return client(client_id=given["client_id"], client_secret=secret, auth_method=method)
 
     async def _authorize(
-        self, server: Document, client: ClientAuth, callback: browser.Callback, target: str, scope: str | None
+        self, server: Document, client: Grant, callback: browser.Callback, target: str, scope: str | None
     ) -> tuple[str, str]:
         """Have the user sign in through the browser, and return the OAuth code and its PKCE verifier."""
         verifier = generate_token(64)
+        # OpenID Connect ignores `offline_access` unless the user is asked for consent.
+        extra = {"prompt": "consent"} if _OFFLINE in (scope or "").split() else {}
         url, state = OAuth2Client[Any, Any](
             None, client.client_id, scope=scope, redirect_uri=callback.uri, code_challenge_method="S256"
         ).create_authorization_url(
-            _endpoint(server, "authorization_endpoint"), code_verifier=verifier, resource=target
+            _endpoint(server, "authorization_endpoint"), code_verifier=verifier, resource=target, **extra
         )
         try:
-            answer = await callback.visit(url)
+            answer = await callback.visit(url, self._options.opens_browser, takes_paste=self._options.lasting)
         except TimeoutError:
             why = f"the browser did not come back in {browser.WAIT_SECONDS} s; is {callback.uri} allowed?"
             raise _Broken("authorization", why) from None
@@ -169,39 +187,34 @@ class Flow:
         self._note("authorization", f"a code for {target}" + (f", with the scope {scope}" if scope else ""))
         return answer["code"], verifier
 
-    async def _redeem(self, server: Document, client: ClientAuth, body: str) -> str:
-        """Exchange the authorization code in `body` for an access token, and return the token."""
-        form = {"Content-Type": "application/x-www-form-urlencoded"}
-        url, headers, body = client.prepare("POST", _endpoint(server, "token_endpoint"), form, body)
+    async def _redeem(self, grant: Grant, form: dict[str, str]) -> Grant:
+        """Exchange the authorization code in `form` for tokens, and return the grant with those tokens."""
+        url, headers, body = tokens.token_request(grant, {"grant_type": "authorization_code"} | form)
         self._secrets += headers.get("Authorization", "").split()[1:]
-        given = await self._post("token", url, dict(headers), body.encode(), "access_token")
-        token: str = given["access_token"]
-        self._secrets.append(token)
-        if str(given.get("token_type", "bearer")).lower() != "bearer" or not _TOKEN.fullmatch(token):
+        now = time.time()
+        given = await self._post("token", url, headers, body, "access_token")
+        self._secrets.append(given["access_token"])
+        if not tokens.has_bearer_token(given):
             raise _Broken("token", f"it is not a usable bearer token; its type is {given.get('token_type')}")
         self._note("token", f"issued for {given['expires_in']} s" if "expires_in" in given else "issued")
-        return token
+        return tokens.with_tokens(grant, given, now)
 
     async def _read(self, url: str) -> Document:
         self._exchange.clock.renew()
         step, body = await self._exchange.get("oauth", parse_url(url, self._exchange.url), "application/json")
-        if not (step.succeeded and (document := _document(body))):
-            raise _Broken("discovery", f"{url} gave {_seen(step)} when it was read again")
+        if not (step.succeeded and (document := document_in(body))):
+            raise _Broken("discovery", f"{url} gave {how_it_ended(step)} when it was read again")
         return document
 
     async def _post(self, link: str, url: str, headers: dict[str, str], body: bytes, wanted: str) -> Document:
         """Send a POST to the authorization server, and return its JSON reply.
 
-        If the reply lacks the field `wanted`, the login fails at the step named `link`. Private addresses are
-        refused unless the user has allowed them. Redirects are not followed, since the body may hold secrets.
+        If the reply lacks the field `wanted`, the login fails at the step named `link`.
         """
-        headers |= {"Accept": "application/json"}
-        self._exchange.clock.renew()
-        step, data = await self._exchange.document(link, parse_url(url), headers, body)
-        document = _document(data)
+        step, document = await tokens.post(self._exchange, link, url, headers, body)
         if not (step.succeeded and isinstance(document.get(wanted), str) and document[wanted]):
             said = _error_in(document) or (f"no {wanted} in a JSON object" if step.succeeded else "")
-            raise _Broken(link, f"{url} gave {_seen(step)}" + (said and f", {said}"))
+            raise _Broken(link, f"{url} gave {how_it_ended(step)}" + (said and f", {said}"))
         return document
 
     def _note(self, name: str, text: str, holds: bool = True) -> None:
@@ -221,18 +234,9 @@ def _endpoint(server: Document, name: str) -> str:
     raise _Broken("discovery", f"the {name} is not a URL")
 
 
-def _document(body: bytes) -> Document:
-    with suppress(ValueError, RecursionError):
-        return msgspec.json.decode(body, type=Document)
-    return {}
+def _listed(server: Document, name: str) -> list[Any]:
+    return found if isinstance(found := server.get(name), list) else []
 
 
 def _error_in(fields: Document) -> str:
     return ": ".join(str(fields[name]) for name in ("error", "error_description") if fields.get(name))
-
-
-def _seen(step: Step) -> str:
-    """Return a few words on how a request ended, such as "HTTP 404"."""
-    if step.failure and step.failure.reason == "address_refused":
-        return "no answer, as its address is private (see --allow-networks)"
-    return step.failure.reason if step.failure else f"HTTP {step.status}"

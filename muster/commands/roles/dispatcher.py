@@ -1,9 +1,12 @@
 """Defines `muster dispatcher`, which runs the process that plans the checks."""
 
+from functools import partial
+
 import click
 
 from dispatcher.planning.timing import Timing
 from dispatcher.service import Dispatcher
+from muster.check.login.tokens import refresh
 from muster.cli import with_settings
 from muster.local.services import open_broker, require_whole_fleet, store_urls
 from muster_core.runtime.logs import log_as
@@ -30,4 +33,4 @@ def command(settings: Settings, rounds: int | None) -> None:
             urls.write, timeout=Timing(settings.round_seconds, settings.check_timeout).store_seconds
         ) as store,
     ):
-        Dispatcher(settings, store, broker, rounds).run(stop)
+        Dispatcher(settings, store, broker, rounds, partial(refresh, settings)).run(stop)

@@ -15,7 +15,7 @@ DOCUMENT = "https://client.test/muster.json"
 SECRET = "hunter2hunter2"
 
 
-def client(name, secret=None, redirect_uri=None):
+def client(name, secret=None, redirect_uri=None, grant_types=("authorization_code", "refresh_token")):
     return SimpleNamespace(
         client_id=name,
         get_client_id=lambda: name,
@@ -24,22 +24,56 @@ def client(name, secret=None, redirect_uri=None):
         check_client_secret=lambda given: given == secret,
         check_endpoint_auth_method=lambda method, _: (method == "none") == (secret is None),
         check_response_type=lambda kind: kind == "code",
-        check_grant_type=lambda kind: kind == "authorization_code",
+        check_grant_type=lambda kind: kind in grant_types,
     )
 
 
 @contextmanager
 def authorizing():
-    """Yields its state. A test may change the `metadata`, the `redirect`'s text and a token's `audience`."""
+    """Yields its state. A test may change the `metadata`, the `redirect`'s text and a token's `audience`.
+
+    With `rotates`, it issues refresh tokens. Each works once, and using one again revokes every token.
+    `fault` is a reply that the token URL gives in place of its own.
+    """
     app, codes, tokens = Flask(__name__), {}, {}
     clients = {"mine": client("mine", SECRET), DOCUMENT: client(DOCUMENT)}
     state = SimpleNamespace(metadata={}, redirect=str, audience=None, agrees=True, tokens=tokens, used=[])
+    vars(state).update(
+        rotates=False,
+        fault=None,
+        refresh_tokens={},
+        spent=set(),
+        reused=0,
+        asked=[],
+    )
+    app.config["OAUTH2_REFRESH_TOKEN_GENERATOR"] = lambda **_: (
+        secrets.token_hex(16) if state.rotates else None
+    )
+
+    class Refresh(grants.RefreshTokenGrant):
+        TOKEN_ENDPOINT_AUTH_METHODS = ("client_secret_basic", "none")
+        INCLUDE_NEW_REFRESH_TOKEN = True
+
+        def authenticate_refresh_token(self, token):
+            if token in state.spent:
+                state.reused += 1
+                tokens.clear()
+                state.refresh_tokens.clear()
+            return state.refresh_tokens.get(token)
+
+        def authenticate_user(self, _):
+            return "user"
+
+        def revoke_old_credential(self, old):
+            del state.refresh_tokens[old.token]
+            state.spent.add(old.token)
 
     class Grant(grants.AuthorizationCodeGrant):
         TOKEN_ENDPOINT_AUTH_METHODS = ("client_secret_basic", "none")
 
         def save_authorization_code(self, code, asked):
             given = dict(asked.payload.data)
+            state.asked.append(given)
             assert given["code_challenge_method"] == "S256"
             codes[code] = SimpleNamespace(
                 **given, get_redirect_uri=lambda: given["redirect_uri"], get_scope=lambda: given.get("scope")
@@ -57,9 +91,17 @@ def authorizing():
     def save_token(token, asked):
         state.used.append(asked.client.client_id)
         tokens[token["access_token"]] = token | {"resource": state.audience or request.form["resource"]}
+        if refresh := token.get("refresh_token"):
+            owner = asked.client.client_id
+            state.refresh_tokens[refresh] = SimpleNamespace(
+                token=refresh,
+                get_scope=lambda: token.get("scope"),
+                check_client=lambda one: one.client_id == owner,
+            )
 
     oauth = AuthorizationServer(app, clients.get, save_token)
     oauth.register_grant(Grant, [CodeChallenge()])
+    oauth.register_grant(Refresh)
 
     @app.get("/.well-known/oauth-authorization-server")
     def metadata():
@@ -79,7 +121,7 @@ def authorizing():
     def register():
         assert request.json["application_type"] == "native"
         name = f"dynamic-{secrets.token_hex(4)}"
-        clients[name] = client(name, None, *request.json["redirect_uris"])
+        clients[name] = client(name, None, *request.json["redirect_uris"], request.json["grant_types"])
         return {"client_id": name}, 201
 
     @app.get("/authorize")
@@ -89,7 +131,9 @@ def authorizing():
         reply.location = state.redirect(f"{reply.location}&iss={state.issuer}")
         return reply
 
-    app.add_url_rule("/token", "token", oauth.create_token_response, methods=["POST"])
+    app.add_url_rule(
+        "/token", "token", lambda: state.fault or oauth.create_token_response(), methods=["POST"]
+    )
     app.add_url_rule(
         "/introspect", "look", lambda: tokens.get(request.get_data(as_text=True), {}), methods=["POST"]
     )

@@ -53,9 +53,15 @@ async def fetch_token(exchange: Exchange, client: OAuthClient, resource: httpx.U
     if not (step.succeeded and isinstance(value, str) and HEADER_VALUE.fullmatch(value.strip())):
         at_home = exchange.url.host == resource.host and not exchange.clock.held_up
         raise _why_not(step, reply.get("error"), at_home)
-    stated = str(reply.get("expires_in"))[:20].partition(".")[0]
-    seconds = min(int(stated), _LONGEST_SECONDS) if stated.isdecimal() else _UNSTATED_SECONDS
+    stated = stated_lifetime(reply)
+    seconds = _UNSTATED_SECONDS if stated is None else min(stated, _LONGEST_SECONDS)
     return Token(value=value.strip(), client=_digest(client), ends_at=now + seconds)
+
+
+def stated_lifetime(reply: dict[str, Any]) -> int | None:
+    """Return the seconds for which a token URL's reply says that its access token is valid, if it says so."""
+    stated = str(reply.get("expires_in"))[:20].partition(".")[0]
+    return min(int(stated), 2**32) if stated.isdecimal() else None
 
 
 async def _ask(exchange: Exchange, form: dict[str, str], headers: dict[str, str]) -> tuple[Step, Any]:

@@ -81,5 +81,5 @@ def owner_of(job: Job) -> OwnerHeaders | None:
     """Return the headers of the job's login, including its OAuth token, or None if the job has no login."""
     if not job.login:
         return None
-    bearer = {"Authorization": f"Bearer {job.token.value}"} if job.token and job.login.oauth else {}
+    bearer = {"Authorization": f"Bearer {job.token.value}"} if job.token else {}
     return OwnerHeaders(f"{name}: {value}" for name, value in (job.login.headers | bearer).items())
