@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from dispatcher.catalog.files.reading import PIPE, read_file
-from dispatcher.catalog.sources import moves, sync
+from dispatcher.catalog.sources import moves, sign_ins, sync
 from dispatcher.catalog.sources.intervals import require_room
 from dispatcher.catalog.sources.registry import OFFICIAL, is_registry, registry_source, walk
 from dispatcher.catalog.sources.source import Source
@@ -77,6 +77,8 @@ def write_additions(store: Store, additions: Sequence[moves.Addition]) -> None:
         tell_of_other_paths(addition, "has ended")
         tell_of_masks(addition.own)
         _tell_of_privacy(store, addition.own)
+    # This comes after all the lists, so that a server keeps its sign-in when it moves from one to another.
+    sign_ins.forget_unlisted(store)
     for addition in additions:
         _tell_of_taken_names(store, addition.own.source)
 

@@ -140,6 +140,14 @@ def test_a_sign_in_is_private_and_lasts_as_long_as_its_listing(run, store, issue
     run("targets", "add", "own.csv")
     assert "no sign-ins" in run("login", "--list")
 
+    run("login", "renamed")
+    assert "Forgot" in run("login", "renamed", "--forget")
+    assert not scheduled_endpoints(store)[0].access.login.signed_in and issuer.mcp in private(store)
+    run("login", "renamed")
+    (tmp_path / "own.csv").write_text(f"name,url\nb,{issuer.mcp}?b\n")
+    run("targets", "add", "own.csv")
+    assert not sign_ins.stored(store)
+
 
 def test_the_command_says_why_it_cannot_sign_in(run, store, issuer, tmp_path):
     assert "No listed server" in run("login", "nobody", exit_code=2)
