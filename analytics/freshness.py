@@ -23,3 +23,22 @@ def is_stale(moment: datetime, round_seconds: int, now: datetime, *, slow: bool 
 def last_analysed(store: Store) -> dict[str, Any] | None:
     """Return the start (`round`) of the latest analysed round, and the `round_seconds` for `is_stale`."""
     return next(iter(store.rows(sql(__package__, "last_analysed"))), None)
+
+
+class Freshness:
+    """Says whether an endpoint's result is out of date, going by the rounds that the endpoint is checked in.
+
+    `round_seconds` is the length of the ordinary rounds.
+    """
+
+    def __init__(self, store: Store, round_seconds: int) -> None:
+        self._round_seconds = round_seconds
+        rows = store.stream(sql(__package__, "watched_lately"))
+        self._watched = {url: (round.timestamp(), seconds) for url, round, seconds in rows}
+
+    def is_stale(self, url: str, moment: datetime, now: datetime, *, slow: bool) -> bool:
+        round, seconds = self._watched.get(url, (0, 0))
+        # A result from after the endpoint's last watched round shows that it is back in the ordinary rounds.
+        if seconds and moment.timestamp() < round + seconds:
+            return is_stale(moment, seconds, now)
+        return is_stale(moment, self._round_seconds, now, slow=slow)

@@ -17,7 +17,7 @@ import msgspec
 
 from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row
-from analytics.freshness import is_stale, last_analysed
+from analytics.freshness import Freshness, is_stale, last_analysed
 from analytics.maintenance.windows import covering, read_windows
 from analytics.privacy.reading import OPTED_OUT_URLS, WITHHELD_URLS, PublicStore, read_rule
 from analytics.privacy.withholding import public_census
@@ -104,6 +104,7 @@ class SiteData:
         }
         self.simulated = is_simulated(store)
         self.last_round = last_analysed(store)
+        self._freshness = Freshness(store, self.last_round["round_seconds"]) if self.last_round else None
         self.window = self.rows("window")[0]
         self.endpoints = self._endpoints()
         self.maintenance = {url: some for url, some in read_windows(store).items() if url in self.endpoints}
@@ -165,16 +166,14 @@ class SiteData:
         )
 
     def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:
-        return self._older(endpoint.checked_at, now, slow=endpoint.slow)
+        if not (endpoint.checked_at and self._freshness):
+            return True
+        return self._freshness.is_stale(endpoint.url, endpoint.checked_at, now, slow=endpoint.slow)
 
     def is_behind(self, now: datetime) -> bool:
         """Say whether the latest round is so old that the fleet or its analysis must have stopped."""
-        return self._older(self.last_round["round"] if self.last_round else None, now)
-
-    def _older(self, moment: datetime | None, now: datetime, *, slow: bool = False) -> bool:
-        if not (moment and self.last_round):
-            return True
-        return is_stale(moment, self.last_round["round_seconds"], now, slow=slow)
+        last = self.last_round
+        return not last or is_stale(last["round"], last["round_seconds"], now)
 
 
 def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], _Derived]:

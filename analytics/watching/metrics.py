@@ -12,7 +12,7 @@ from typing import Any
 from prometheus_client import Metric
 
 from analytics.build.days import WINDOW_DAYS
-from analytics.freshness import is_stale, last_analysed
+from analytics.freshness import Freshness, last_analysed
 from analytics.maintenance.uptime import own_uptimes_30d
 from analytics.maintenance.windows import Window, read_windows
 from muster_core.catalog.choosing import CHOSEN, read_choices, unmatched
@@ -144,7 +144,7 @@ class WatchedServers:
         self._own_uptimes: dict[str, float | None] = {}
         self._series = 0
         self._unmatched: list[str] = []
-        self._round_seconds = settings.round_seconds
+        self._freshness: Freshness
         self._latest: list[Metric] = []
 
     def collect(self) -> list[Metric]:
@@ -189,8 +189,8 @@ class WatchedServers:
         self._series = len(_SERIES) * store.value(_COUNT, choices=choices)
         fits = self._series <= self._settings.watch_limit
         self._rows = store.rows(sql(__package__, "listings", chosen=CHOSEN), choices=choices) if fits else []
-        if last := last_analysed(store):
-            self._round_seconds = last["round_seconds"]
+        last = last_analysed(store)
+        self._freshness = Freshness(store, last["round_seconds"] if last else self._settings.round_seconds)
         recent = read_windows(store, now - timedelta(WINDOW_DAYS)).values()
         self._windows = {one.url: one for windows in recent for one in windows if one.starts_at <= now}
         day = store.value("SELECT max(day) FROM analysed_days")
@@ -218,7 +218,7 @@ class WatchedServers:
         to measure it since. It is `stale` if it is not fresh, unless it has only just been added.
         """
         fresh, new = (
-            not is_stale(row[moment], self._round_seconds, now, slow=row["slow"])
+            not self._freshness.is_stale(row["url"], row[moment], now, slow=row["slow"])
             for moment in ("measured_at", "added_at")
         )
         current = fresh and row["measured_at"] > row["unmeasured_at"]
@@ -235,7 +235,7 @@ class WatchedServers:
         changes = {"maintenance": window.covers(now), "own_uptime": self._own_uptimes.get(row["url"])}
         if row["measured_at"] < window.ends_at:
             changes["failed_rounds"] = 0
-        if not is_stale(window.ends_at, self._round_seconds, now, slow=row["slow"]):
+        if not self._freshness.is_stale(row["url"], window.ends_at, now, slow=row["slow"]):
             changes["stale"] = False
         if window.covers(now) and (row["tools_changed_at"] or 0) >= window.starts_at.timestamp():
             # The alert lasts an hour from when Prometheus first sees the change, so it would be lost.
