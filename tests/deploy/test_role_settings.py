@@ -21,7 +21,11 @@ CODE = {
 IN_THE_IMAGE = {*re.findall(r"^ENV (MUSTER_\w+)", (DEPLOY / "image/Dockerfile").read_text(), re.MULTILINE)}
 FIXED_BY_THE_PUBLISHED_PORT = {"MUSTER_SITE_PORT"}
 # Only `muster up` and the demo run these files, and a deployment runs neither.
-NOT_RUN_IN_A_DEPLOYMENT = {CHECKOUT / "muster/local/fleet.py", CHECKOUT / "muster/commands/up.py"}
+NOT_RUN_IN_A_DEPLOYMENT = {
+    CHECKOUT / "muster/local/launch.py",
+    CHECKOUT / "muster/local/fleet.py",
+    CHECKOUT / "muster/commands/up.py",
+}
 ROLE_WITHIN = {"analytics": "site", "dispatcher": "gateway"}
 
 
