@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from dispatcher.planning.hints import Hint
 from muster.exporter.own_list import OwnList
-from muster.exporter.pacing import OtherHosts, Pacer
+from muster.exporter.pacing import NoOtherHosts, Pacer
 from muster.exporter.series import Reading, advice_for, reading_of, unmeasured
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import mask_url
@@ -57,7 +57,7 @@ class Checker:
         self._prober, self._own_list = prober, own_list
         self._has_control = bool(settings.control_url)
         self._pacer = Pacer(1 / settings.host_rate)
-        self._others = OtherHosts(prober, self._pacer)
+        self._others = NoOtherHosts()
         self._targets: LRUCache[str, _Target] = LRUCache(MOST_TARGETS)
         self._pending: dict[str, asyncio.Task[Reading]] = {}
         self._waiting: set[asyncio.Task[Reading] | None] = set()
@@ -109,6 +109,7 @@ class Checker:
     def _record(self, target: _Target, job: Job, result: ProbeResult, started: float) -> Reading:
         """Remember what a check found and how long its server must be left alone, and return its metrics."""
         check, seen, now = result.check, result.seen, time.monotonic()
+        seen.deep_postponed = False  # Another deep check would leave out the same OAuth metadata.
         target.hint.learn(seen, job.round, job.deep)
         if result.tool_list:
             self._prober.forget_tool_lists()

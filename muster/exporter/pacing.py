@@ -14,7 +14,7 @@ import httpx
 from cachetools import LRUCache
 
 from muster_core.records.jobs import MAX_HOLD_SECONDS, address_gap
-from workers.probe import Document, NoTurn, OnHold, Prober, host_of
+from workers.probe import Document, NoTurn
 
 _MOST_NAMES = 10_000
 
@@ -31,7 +31,7 @@ class Pacer:
 
     async def take_turn(self, host: str, addresses: Sequence[str]) -> bool:
         """Wait until a check may start, and return True. Return False if the host answers 429 meanwhile."""
-        if not self.on_hold(host) and self.start_now(host, addresses):
+        if host not in self._queues and not self.on_hold(host) and not self._start(host, addresses):
             return True
         async with self._queues.setdefault(host, asyncio.Lock()):
             while not self.on_hold(host):
@@ -39,10 +39,6 @@ class Pacer:
                     return True
                 await asyncio.sleep(max(wait, 0.001))
         return False
-
-    def start_now(self, host: str, addresses: Sequence[str]) -> bool:
-        """Take the host's turn if that needs no wait and passes no other check, and say whether it did."""
-        return host not in self._queues and not self._start(host, addresses)
 
     def hold(self, host: str, retry_after: float) -> None:
         """Leave a host alone after a 429, for the time that the fleet would."""
@@ -66,24 +62,13 @@ class Pacer:
         return 0
 
 
-class OtherHosts:
-    """Fetches a check's OAuth metadata from other hosts, when their rate limits allow that at once.
+class NoOtherHosts:
+    """Keeps a check from fetching OAuth metadata from other hosts.
 
-    A scrape has no time to wait, so a document that gets no turn is left for a later check.
+    That metadata never changes the outcome, and a scrape has no time to wait for another host's turn.
     """
 
     waited = 0.0
 
-    def __init__(self, prober: Prober, pacer: Pacer) -> None:
-        self._prober, self._pacer = prober, pacer
-
     async def get(self, kind: Literal["metadata"], url: httpx.URL, seconds: float) -> Document:
-        host, lookup = host_of(url), await self._prober.look_up(str(url), seconds)
-        if self._pacer.on_hold(host):
-            raise OnHold
-        if lookup.targets and not self._pacer.start_now(host, lookup.targets):
-            raise NoTurn
-        document = await self._prober.fetch(url, lookup, max(0, seconds - lookup.seconds), follow=True)
-        if document.retry_after is not None:
-            self._pacer.hold(host, document.retry_after)
-        return document._replace(sent=True)
+        raise NoTurn

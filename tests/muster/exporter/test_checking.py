@@ -26,7 +26,7 @@ class Rig:
 
     def run(self, scenario, **given):
         async def main():
-            settings = Settings(allow_networks="127.0.0.0/8", **{"host_rate": 100} | given)
+            settings = Settings(allow_networks="127.0.0.0/8,::1/128", **{"host_rate": 100} | given)
             async with Prober(settings, region="exporter") as prober:
                 self.checker = Checker(settings, prober, OwnList(None))
                 await scenario()
@@ -151,5 +151,21 @@ def test_the_memory_of_targets_is_bounded(rig, monkeypatch):
             await rig.scrape(f"modern/{name}", after=1)
             counts.append(len(rig.requests))
         assert counts[1] == 1 < counts[4] == counts[0]
+
+    rig.run(scenario)
+
+
+def test_a_login_on_another_host_is_left_alone_and_later_checks_are_routine(rig):
+    def challenge(request):
+        where = f"http://localhost:{rig.port}/metadata"
+        asks = Reply(401, headers=f'WWW-Authenticate: Bearer resource_metadata="{where}"\r\n')
+        return Reply(404) if request.host == "localhost" else asks
+
+    async def scenario():
+        rig.reply = challenge
+        assert (await rig.scrape("own"))[0]["muster_probe_outcome:gated"] == 1
+        assert "localhost" not in {each.host for each in rig.requests}
+        first = len(rig.requests)
+        assert (await rig.scrape("own", after=1))[0]["probe_success"] == 1 and len(rig.requests) == 1 < first
 
     rig.run(scenario)
