@@ -5,7 +5,7 @@ The light install is built by light/pyproject.toml. It lacks the package `analyt
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
+from pathlib import Path
 
 from muster_core.errors import MusterError
 
@@ -30,7 +30,7 @@ class NeedsFullInstall(MusterError):
 
 
 def is_light() -> bool:
-    return find_spec("analytics") is None
+    return not (Path(__file__).parents[1] / "analytics").is_dir()
 
 
 @contextmanager

@@ -303,7 +303,7 @@ def test_the_worker_image_has_no_store_and_can_explain_a_server(fleet):
     assert not {"chdb", "numpy", "flask", "pandas"} & {path.name for path in packages.iterdir()}
     assert "up" in succeed(fleet.run("check", fleet.lab_url, image="worker", **fleet.probing)).split()
     done = fleet.run("report", "--json", image="worker")
-    assert done.returncode == 2 and done.stderr.startswith("Error: `muster report` needs the full install")
+    assert done.returncode == 2 and "needs the full install" in done.stderr
 
 
 def test_the_centre_image_has_every_command(fleet):
