@@ -37,6 +37,8 @@ _KINDS = {
     "access_change": ("Access changed", "info"),
     "login_broken": ("Broken login", "failure"),
     "login_mended": ("Mended login", "success"),
+    "sign_in_ended": ("Sign-in ended", "warning"),
+    "sign_in_stalled": ("Sign-in not refreshed", "warning"),
     "discount": ("Checks left out", "warning"),
     "no_witness": ("Checks left out", "warning"),
     "reachable": ("Servers are measured again", "success"),

@@ -37,8 +37,10 @@ _IDS_PER_QUERY = 1000
 _TOLD = sql(__package__, "told")
 _WATCHED = sql(__package__, "watched", chosen=CHOSEN)
 _SLOW = sql(__package__, "slow")
+_SIGN_INS = sql(__package__, "sign_ins")
 _OF_SERVERS = [
-    sql(__package__, name, told=_TOLD, watched=_WATCHED, slow=_SLOW) for name in ("events", "conditions")
+    sql(__package__, name, told=_TOLD, watched=_WATCHED, slow=_SLOW, sign_ins=_SIGN_INS)
+    for name in ("events", "conditions")
 ]
 _LIMITS = {"unmeasured_seconds": 300, "slow_checks": 3}
 _SLOW_DIGEST = f"SELECT sum(cityHash64(url, state)) FROM ({_SLOW})"
@@ -98,7 +100,7 @@ class Event:
 
 def inputs_of_events(store: Store, now: datetime) -> object:
     """Return a value that changes whenever the store may hold a new event. It is much cheaper to find."""
-    [inputs] = store.rows(sql(__package__, "inputs"), now=now)
+    [inputs] = store.rows(sql(__package__, "inputs", sign_ins=_SIGN_INS), now=now)
     return inputs, inputs["has_limits"] and store.value(_SLOW_DIGEST, now=now, **_LIMITS)
 
 

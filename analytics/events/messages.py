@@ -12,6 +12,7 @@ from analytics.events.due import Event
 from analytics.events.tool_details import tool_change_text, tool_details
 from analytics.report.layout import lasting
 from analytics.site.visit import path_to
+from muster_core.catalog.sign_ins import login_command
 from muster_core.records.broken_logins import login_warning
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Settings
@@ -89,6 +90,8 @@ def sentence(event: Event, details: dict[str, Any]) -> str:
     """Tell people of the event. The result holds others' text, which the caller must escape."""
     names = [name for name in event.listings if name != event.url]
     subject = f"{some(names)} ({some([event.url])})" if names else some([event.url])
+    if event.event in ("sign_in_ended", "sign_in_stalled"):
+        return _sign_in(event, subject)
     return _sentence(event.event, subject, details, cause_and_fix(event))
 
 
@@ -132,6 +135,21 @@ def _condition(event: str, subject: str, details: dict[str, Any], why: str) -> s
     if event == "slow":
         return f"Slow: the last few checks of {subject} all took too long. {took}"
     return f"Fast again: the last few checks of {subject} were quick enough. {took}"
+
+
+def _sign_in(event: Event, subject: str) -> str:
+    """Say that the operator's sign-in to a server has ended, or has not been refreshed for a long time."""
+    why = event.details["problem"]
+    if event.event == "sign_in_stalled":
+        return (
+            f"Sign-in not refreshed: Muster cannot refresh its sign-in to {subject}, because {why}. It keeps "
+            "trying, and checks the server without a login once the access token has expired."
+        )
+    return (
+        f"Sign-in ended: Muster's sign-in to {subject} has ended, because {why}. This is no outage, and the "
+        f"server is still checked without a login. To sign in again, run: "
+        f"{login_command(event.url, event.listings)}"
+    )
 
 
 def _time(text: str) -> str:

@@ -92,7 +92,7 @@ class Refresher:
         self._unsaved: dict[str, SignIn] = {}
         self._running: dict[str, Future[None]] = {}
         self._pool = ThreadPoolExecutor(_AT_ONCE, "Refreshing a sign-in")
-        self._read_at = 0.0
+        self._read_at = self._named_at = 0.0
         self._stepped = False
 
     @property
@@ -173,7 +173,8 @@ class Refresher:
     def _read(self, now: float, leading: bool) -> None:
         """Load the stored sign-ins, and forget those whose endpoints have left the catalog."""
         found = sign_ins.stored(self._store) if leading else {}
-        self._names = sign_ins.listings(self._store) if found else {}
+        if found.keys() != self._names.keys() or abs(now - self._named_at) >= _UNLISTED_SECONDS:
+            self._names, self._named_at = sign_ins.listings(self._store) if found else {}, now
         with self._lock:
             self._known = {
                 url: max(one, self._known.get(url, one), key=lambda each: each.version)

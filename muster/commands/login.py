@@ -50,8 +50,8 @@ def command(
     with open_store(settings) as store:
         if not name:
             return _list(store)
-        url, shown = find_endpoint(store, name), printable(name)
-        shown = url if "://" in name else shown
+        url = find_endpoint(store, name)
+        shown = url if "://" in name else f"{printable(name)} ({url})"
         if forget:
             if url not in sign_ins.stored(store):
                 raise BadInput(f"Muster has no sign-in to {shown}. `muster login --list` shows the sign-ins.")
@@ -80,7 +80,7 @@ def _has_browser() -> bool:
 def _list(store: Store) -> None:
     names = sign_ins.listings(store)
     rows = [
-        [", ".join(names[url]), url, _time(one.signed_in_at), _state(one, names[url])]
+        [", ".join(names[url]) or "-", url, _time(one.signed_in_at), _state(one, names[url])]
         for url, one in sign_ins.stored(store).items()
         if url in names
     ]

@@ -1,4 +1,4 @@
--- Says of each watched endpoint whether it has gone unmeasured, and whether it is slower than the limit in its row.
+-- Says of each watched endpoint whether it has gone unmeasured, is slower than the limit in its row, or has lost its sign-in.
 -- A row gives the endpoint's `state` as of a round, and due.py sends it only if the receiver knows another state.
 WITH
     watched AS ($watched),
@@ -26,7 +26,7 @@ SELECT
     url, listings, at, round, toString(toUInt32(round)) AS key, state, details, endpoint, topic,
     destination, dealt_with AS seen, told_round, told_state
 FROM (
-    SELECT *, cityHash64(url) AS endpoint FROM (SELECT *, 'unmeasured' AS topic FROM unmeasured UNION ALL SELECT *, 'slow' FROM slow) AS states
+    SELECT *, cityHash64(url) AS endpoint FROM (SELECT *, 'unmeasured' AS topic FROM unmeasured UNION ALL SELECT *, 'slow' FROM slow UNION ALL SELECT * FROM ($sign_ins)) AS states
     JOIN watched USING url
     WHERE round > horizon
 ) AS found

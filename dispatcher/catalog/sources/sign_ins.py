@@ -11,7 +11,8 @@ from muster_core.catalog.sign_ins import Grant, SignIn
 from muster_core.store.client import Store
 
 _LISTED = """
-SELECT url, arraySort(groupUniqArray(listing)) AS listings FROM listing_spans FINAL
+SELECT url, arraySort(groupUniqArrayIf(listing, (listing, url) IN (SELECT listing, url FROM named_endpoints)))
+FROM listing_spans FINAL
 WHERE retired_at IS NULL AND url IN (SELECT url FROM {secrets}.sign_ins) GROUP BY url
 """
 _STORED = """
@@ -33,7 +34,10 @@ def stored(store: Store) -> dict[str, SignIn]:
 
 
 def listings(store: Store) -> dict[str, list[str]]:
-    """Return the names of each endpoint that has had a sign-in, and is still listed."""
+    """Return the names of each endpoint that has had a sign-in, and is still listed.
+
+    A name that stands for another source's server is left out.
+    """
     return {url: names for url, names in store.stream(_LISTED)}
 
 

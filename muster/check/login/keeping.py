@@ -4,15 +4,15 @@ import asyncio
 
 from msgspec.structs import replace
 
+from analytics.maintenance.naming import Names
 from dispatcher.catalog.endpoints import secret_urls
 from dispatcher.catalog.sources import logins, sign_ins
+from dispatcher.rechecks.submissions import live_sources
 from muster.check.login.signing_in import sign_in
 from muster.check.options import LoginOptions
 from muster_core.catalog.access import Access, Login, Token
-from muster_core.catalog.endpoint import BadUrl, normalise
-from muster_core.catalog.masking import basic_credentials, mask_url
+from muster_core.catalog.masking import basic_credentials
 from muster_core.catalog.sign_ins import Grant
-from muster_core.catalog.spelling import Spelling
 from muster_core.errors import BadInput, MusterError
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
@@ -21,27 +21,14 @@ from muster_core.text import printable, some
 from workers.explain.mask import Mask
 from workers.probe import OwnerHeaders, Prober
 
-_NAMED = """
-SELECT DISTINCT url FROM listing_spans FINAL
-WHERE retired_at IS NULL AND (listing = {name:String} OR url = {url:String}) ORDER BY url
-"""
-
 
 def find_endpoint(store: Store, name: str) -> str:
     """Return the masked URL of the one listed endpoint that has this name or URL."""
-    try:
-        url = Spelling(store).of_url(normalise(name))
-        shown = mask_url(url)
-    except BadUrl:
-        url, shown = "", name
-    urls: list[str] = [found for (found,) in store.stream(_NAMED, name=printable(name), url=url)]
+    urls = [url for url in Names(store).urls_of([name]) if live_sources(store, url)]
     if not urls:
-        raise BadInput(
-            f"No listed server has the name or URL {some([shown])}. Add its list first, with "
-            "`muster targets add FILE`. `muster targets list` shows the servers."
-        )
+        raise BadInput("That server is no longer listed. Add its list first, with `muster targets add FILE`.")
     if len(urls) > 1:
-        raise BadInput(f"Several servers are named {some([shown])}. Give one of their URLs: {some(urls)}")
+        raise BadInput(f"Several servers have that name. Give one of their URLs: {some(urls)}")
     return urls[0]
 
 

@@ -137,6 +137,7 @@ def test_a_sign_in_is_private_and_lasts_as_long_as_its_listing(run, store, issue
     assert issuer.mcp not in private(store)
     run("targets", "remove", issuer.mcp)
     assert store.value("SELECT groupArray(tokens) FROM {secrets}.sign_ins") == [""]
+    assert "no longer listed" in run("login", issuer.mcp, exit_code=2)
     run("targets", "add", "own.csv")
     assert "no sign-ins" in run("login", "--list")
 
@@ -150,15 +151,16 @@ def test_a_sign_in_is_private_and_lasts_as_long_as_its_listing(run, store, issue
 
 
 def test_the_command_says_why_it_cannot_sign_in(run, store, issuer, tmp_path):
-    assert "No listed server" in run("login", "nobody", exit_code=2)
+    assert "No server has the name" in run("login", "nobody", exit_code=2)
     assert "no sign-in to notes" in run("login", "notes", "--forget", exit_code=2)
     issuer.audience = "https://other.test/mcp"
     assert "refuses the new token" in run("login", "notes", exit_code=1)
     issuer.fault = {"error": "invalid_client"}, 401
     assert "invalid_client" in run("login", "notes", exit_code=1)
-    (tmp_path / "more.csv").write_text(f"name,url,headers\nnotes,{issuer.mcp}?b,Authorization: Bearer abc\n")
+    rows = f"twin,{issuer.mcp}?b,Authorization: Bearer abc\ntwin,{issuer.mcp}?c,\n"
+    (tmp_path / "more.csv").write_text(f"name,url,headers\n{rows}")
     run("targets", "add", "more.csv")
-    assert "Several servers" in run("login", "notes", exit_code=2)
+    assert "Several servers" in run("login", "twin", exit_code=2)
     assert "already gives" in run("login", "other", exit_code=2)
     assert not sign_ins.stored(store) and issuer.mcp not in private(store)
 
