@@ -76,10 +76,9 @@ def _bodies(store: Store, events: list[Event], site: str, room: int) -> Iterator
     if len(events) <= _MOST_IN_FULL:
         told = [(inert(sentence(one, with_tools(store, one))), page_of(one, site)) for one in events]
         yield "\n\n".join(f"{text}\n{page}".strip() for text, page in told)
-        if len(told) == 1:
-            [(text, page)] = told
-            yield f"{cut(text, room - len(page) - 2)}\n{page}" if 2 * len(page) < room else text
-            return
+        # Grouping by cause would drop all that is said of an event without one, such as a change of tools.
+        if len(events) == 1 or "reason" not in events[0].details:
+            yield "\n\n".join(_shortened(text, page, room // len(told) - 3) for text, page in told)
     names = map_reduce(events, lambda one: cause_and_fix(one) if one.event != "recovery" else "", _name)
     causes = sorted(names, key=lambda cause: -len(names[cause]))
     for most in _MOST_NAMES:
@@ -88,6 +87,10 @@ def _bodies(store: Store, events: list[Event], site: str, room: int) -> Iterator
         if others := [name for cause in causes[len(shown) :] for name in names[cause]]:
             parts.append(f"For other reasons: {some(others, most)}.")
         yield "\n\n".join([*map(inert, parts), site]).strip()
+
+
+def _shortened(text: str, page: str, room: int) -> str:
+    return f"{cut(text, room - len(page) - 2)}\n{page}".strip() if 2 * len(page) < room else cut(text, room)
 
 
 def _name(event: Event) -> str:

@@ -5,6 +5,7 @@ import re
 import socketserver
 import ssl
 import threading
+from dataclasses import replace
 from email import message_from_bytes, policy
 
 import pytest
@@ -104,6 +105,12 @@ def test_hundreds_of_outages_fit_one_message(room):
     told = digest(None, events, SITE, room)
     assert told.title == "Outage: 400 servers" and len(told.body) <= room and "server-1" in told.body
     assert room == 120 or (told.body.endswith(SITE) and REASONS["name_not_found"].meaning in told.body)
+
+
+def test_long_texts_are_shortened_and_keep_their_links():
+    events = [replace(outage(n, "x" * 200), event="login_mended", details={}) for n in range(3)]
+    for told in (digest(None, events, SITE, 750), digest(None, [outage(0, "x" * 200)], SITE, 250)):
+        assert f"{SITE}/status/{url(0)}" in told.body and not told.body.startswith("Servers:")
 
 
 def test_the_trial_says_which_destinations_accepted_it(receiver, caplog):
