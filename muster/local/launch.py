@@ -30,16 +30,14 @@ def launch(
 ) -> None:
     """Add the sources, and check the catalog's servers from this machine until the user interrupts.
 
-    `every` is the interval for the sources' servers that have none of their own, and also gives those servers
-    metrics. With `rounds`, the fleet stops by itself after that many rounds, and `when_done` is called.
+    `every` is the interval for the sources' servers that have none of their own, and gives every server
+    with an interval its metrics. With `rounds`, the fleet stops after that many, and `when_done` is called.
     """
     lists = EditedLists(settings, sources)
     read = read_sources(settings, sources, every)
     lists.began_with(read)
     if every:
-        settings = replace(
-            settings, watch=",".join([settings.watch, *(source.name for source in read)]).lstrip(",")
-        )
+        settings = replace(settings, watch=f"{settings.watch},@every".lstrip(","))
     if read:
         refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
     with only_fleet(settings.home), ExitStack() as stack:
@@ -53,9 +51,7 @@ def launch(
         refuse_private_list(hosts, settings)
         sends = bool(settings.notify or settings.notify_routes or settings.webhook_url)
         if not sends and store.value("SELECT count() FROM endpoint_intervals"):
-            say(
-                "Outages are only printed here. To get a message too, add --notify, as in --notify slack://TOKEN"
-            )
+            say("Outages are only printed here. To get messages, add a URL such as --notify slack://TOKEN")
         chores = {
             "Reading the edited lists": lists.pick_up,
             "Following the watched servers": WatchedStates(store, settings, hurry=not sends).tell,

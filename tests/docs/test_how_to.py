@@ -99,17 +99,17 @@ def test_watch_your_servers(tmp_path, receiver):  # noqa: F811
             return json_reply({"jsonrpc": "2.0", "id": call["id"], "result": {"content": []}})
         return reply_to("stateless", request.method, request.body)
 
-    def events():
-        return [post for post in receiver.posts if post["url"]]
+    def messages():
+        return [f"{post['title']} {post['message']}" for post in receiver.posts]
 
     with Lab(answer, addresses=list(hosts)).listening() as lab:
         replacements = {
             f"https://{name}.example.com": f"http://{ip}:{lab.port}" for ip, name in hosts.items()
         }
         replacements |= {
-            "https://hooks.example.com/services/SECRET": receiver.url,
+            "slack://TOKEN": receiver.url.replace("http", "json"),
             "10.0.0.0/8": "127.0.0.0/8",
-            "round_seconds = 60": "round_seconds = 6",
+            "--every 30s": "--every 5s",
         }
         reader = Reader(
             "watch-your-servers.md", tmp_path, replacements, MUSTER_SITE_PORT="0", MUSTER_CONCURRENCY="1"
@@ -118,28 +118,25 @@ def test_watch_your_servers(tmp_path, receiver):  # noqa: F811
         reader.follow("cat > secrets.sh")
         assert len(re.findall(r"\bup\b", reader.follow("muster check"), re.IGNORECASE)) >= 10
         reader.follow("cat > muster.toml")
-        with reader.leaving_running("muster up"):
+        with reader.leaving_running("muster watch"):
             passing = "muster sql --format CSV \"SELECT uniqExact(url) FROM verdicts WHERE verdict = 'pass'\""
             until(lambda: len(calls) > 1)
             until(lambda: reader.run(passing) == "10\n")
             reader.open_terminal()
-            # Rounds this short can be overdue for a moment on a busy machine.
+            # A batch can wait too long for a moment on a busy machine.
             reader.repeat_until_it_succeeds("muster status")
-            assert events() == []
+            assert messages() == []
 
             reader.follow("NOTES_TOKEN=wrong")
-            (outage,) = until(events)
+            until(messages)
             reader.follow("muster targets add")
-            until(lambda: len(events()) > 1)
+            until(lambda: len(messages()) > 1)
 
-    (shown,) = map(json.loads, reader.blocks("json"))
-    assert all(outage[field] == shown[field] for field in ("event", "listings", "url"))
-    assert outage["details"].keys() == shown["details"].keys()
-    assert outage["details"]["reason"] == shown["details"]["reason"]
-    assert [(post["event"], post["listings"]) for post in events()] == [
-        ("outage", ["notes"]),
-        ("recovery", ["notes"]),
-    ]
+    outage, recovery = messages()
+    assert (
+        "Outage" in outage and "notes" in outage and "refused" in outage and "your-notes-token" not in outage
+    )
+    assert "Recover" in recovery and "notes" in recovery
     assert set(calls) == {("search", "search_notes", "ping")}
     (log,) = re.findall(r"`~/(\S+\.log)`", reader.text)
     assert (tmp_path / log).exists()
