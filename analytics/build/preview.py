@@ -46,11 +46,12 @@ class Unbuilt(NamedTuple):
     ordinary: int = 0
     """The number of ordinary rounds that have closed and are not in the figures either."""
     news: int = 0
+    unseen: int = 0
 
     @property
     def can_wait(self) -> bool:
         """Whether the figures lack only rounds of watched servers, in which nothing has changed."""
-        return bool(self.carried and self.rounds and not (self.ordinary or self.news))
+        return bool(self.carried and self.rounds and not (self.ordinary or self.news or self.unseen))
 
 
 def unbuilt_rounds(store: Store, now: datetime) -> Unbuilt:

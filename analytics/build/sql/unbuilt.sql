@@ -1,6 +1,7 @@
 -- Describes the last day's rounds of watched servers, open or closed, that are not in the figures yet.
 -- `news` counts their checks that disagree with the figures: a failure of a server that is in no outage, a pass
 -- of a server that is in one, and any check while the watched servers' rounds are being discounted.
+-- `unseen` counts the checks of servers that the figures say nothing recent about, as after a start or an edited list.
 WITH
     {now:DateTime('UTC')} AS now,
     (SELECT groupArray(build) FROM day_builds FINAL WHERE rounds > 0 AND day <= toDate(now)) AS builds,
@@ -26,6 +27,10 @@ SELECT
         url IN (SELECT url FROM day_outages WHERE build = latest AND ended_at IS NULL AND failed_rounds >= 2),
         outcome IN ('up', 'gated'),
         outcome IN ('degraded', 'down') OR reason IN {silent:Array(String)}
-    )) AS news
+    )) AS news,
+    countIf(url NOT IN (
+        SELECT url FROM day_verdicts WHERE build = latest AND has(watched, url)
+            AND arrayMax(arrayConcat(passed_rounds, failed_rounds, unmeasured_rounds)) > now - INTERVAL 5 MINUTE
+    )) AS unseen
 FROM raw_checks
 WHERE toDate(round) >= toDate(now) - 1 AND has(watched, url) AND has(unbuilt.1, toUInt32(round))

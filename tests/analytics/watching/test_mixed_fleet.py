@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from analytics.build.analyze import analyze
+from analytics.build.preview import unbuilt_rounds
 from analytics.metrics import last_round
 from analytics.site.cache import SiteData
 from analytics.watching.metrics import WatchedServers
@@ -56,3 +57,17 @@ def test_bad_ordinary_rounds_are_forgotten_once_every_server_is_watched(store):
     run_round(store, emptied + timedelta(seconds=1), [OWN, OTHER], every=30)
     analyze(store)
     assert not troubled_regions(store) and [row["coverage"] for row in last_round(store)] == [1]
+
+
+def test_the_first_result_of_a_new_server_or_after_a_pause_does_not_wait_for_the_analysis_to_rest(store):
+    def can_wait(seconds, urls):
+        run_round(store, start := at(1) + timedelta(seconds=seconds), urls, every=30)
+        found = unbuilt_rounds(store, now := start + timedelta(seconds=10)).can_wait
+        analyze(store, now)
+        return found
+
+    store.insert("listing_spans", [listing(one, one, at(0)) for one in (OWN, OTHER)])
+    given = {"source": "list", "every": 30, "changed_at": at(0)}
+    store.insert("listing_labels", [given | {"listing": one, "url": one} for one in (OWN, OTHER)])
+    rounds = {0: [OWN], 30: [OWN], 60: [OWN, OTHER], 3600: [OWN, OTHER]}
+    assert [can_wait(*each) for each in rounds.items()] == [False, True, False, False]
