@@ -5,24 +5,25 @@ recheck's state is kept in the store, so any dispatcher can add a region's resul
 answered by the recheck's `ends_by` time is shown as unmeasured.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from cachetools import TTLCache
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from dispatcher.catalog.refreshing import Refresher
 from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.timing import Timing
+from dispatcher.rechecks.answers import judged
 from dispatcher.rechecks.submissions import submit
-from dispatcher.rechecks.vetting import is_shareable, job_for, regions_for
+from dispatcher.rechecks.vetting import is_shareable, job_for, left_out_of, regions_for
 from muster_core.broker.client import Broker
 from muster_core.broker.queues import recheck_queue_of
 from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
 from muster_core.rechecks.mailboxes import Mailboxes
-from muster_core.rechecks.records import PICKUP, Recheck, Request, State
-from muster_core.rechecks.rules import REPEAT_SECONDS, Allowance, Limited
+from muster_core.rechecks.records import PICKUP, Recheck, Request
+from muster_core.rechecks.rules import Allowance, Limited
 from muster_core.records.jobs import MAX_HOLD_SECONDS, Batch, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
@@ -49,8 +50,8 @@ class Intake:
         self._sign_ins = sign_ins
         self._mailboxes, self._allowance = Mailboxes(broker.redis), Allowance()
         self._unsent: list[Batch] = []
-        self._recent = TTLCache[tuple[str, bool], str](1000, REPEAT_SECONDS)
-        """The id of each URL's latest recheck, which answers a visitor who asks for that URL again."""
+        self._recent = LRUCache[tuple[str, bool], Recheck](1000)
+        """Each URL's latest recheck, which answers a visitor who soon asks for that URL again."""
         self._next_visit: dict[str, float] = {}
         """For each host, the earliest time for the next check that a visitor asks for."""
         self._regions: set[str] = set()
@@ -65,8 +66,10 @@ class Intake:
             try:
                 rechecks.append(self._take(request, catalog, moment))
             except BadInput as error:
-                state: State = "limited" if isinstance(error, Limited) else "refused"
-                rechecks.append(Recheck(id=request.id, asked_at=moment, state=state, message=str(error)))
+                refusal = Recheck(id=request.id, asked_at=moment, state="refused", message=str(error))
+                if isinstance(error, Limited):
+                    refusal.state, refusal.retry_at = "limited", moment + timedelta(seconds=error.seconds)
+                rechecks.append(refusal)
         # A request counts as new until the store has its answer, so saving comes before sending.
         results.save(self._store, rechecks)
         self._regions.update(batch.region for batch in self._unsent)
@@ -99,15 +102,16 @@ class Intake:
                     "This site does not run checks for visitors. To check the server from your own machine, "
                     "run `muster check URL`."
                 )
+            earlier = None if request.submits else self._recent.get(asked)
             # If saving its answer failed, a request is taken again, and must not count as a repeat of itself.
-            if not request.submits and (earlier := self._recent.get(asked, request.id)) != request.id:
-                return Recheck(id=request.id, asked_at=now, state="repeat", same_as=earlier)
+            if earlier and earlier.id != request.id and now < earlier.next_check_at:
+                return Recheck(id=request.id, asked_at=now, state="repeat", same_as=earlier.id)
             self._allowance.take(request.visitor)
         if request.submits:
             return submit(self._store, request, settings, now)
         recheck = self._begin(job_for(request, self._store, catalog.robots, settings), catalog, now)
         if not request.by_operator:
-            self._recent[asked] = request.id
+            self._recent[asked] = recheck
         return recheck
 
     def _begin(self, job: Job, catalog: CachedCatalog, now: datetime) -> Recheck:
@@ -150,6 +154,7 @@ class Intake:
             state="running",
             url=job.url,
             listed=not job.unlisted,
+            left_out=left_out_of(job, self._store),
             ends_by=datetime.fromtimestamp(end, UTC),
             waiting_for=list(regions),
         )
@@ -181,7 +186,7 @@ class Intake:
         for id, check in self._mailboxes.take_answers(self._regions):
             recheck = results.load(self._store, id, now)
             if recheck and check.region in recheck.waiting_for:
-                recheck.add(check)
+                recheck.add(judged(check, recheck, self._store, self._settings))
                 results.save(self._store, [recheck])
                 if check.retry_after is not None:
                     host = host_of(recheck.url)

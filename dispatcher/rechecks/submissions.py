@@ -11,7 +11,7 @@ from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.rechecks import results
 from muster_core.rechecks.opt_outs import objection
-from muster_core.rechecks.records import Recheck, Request
+from muster_core.rechecks.records import SUBMISSION_NEWS, Recheck, Request, State
 from muster_core.rechecks.rules import listing_name
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
@@ -20,8 +20,13 @@ SOURCE = "submissions"
 PER_HOST = 10
 PER_DAY = 200
 NAME_IS_TAKEN = "That name belongs to another listing. Choose a different name."
-
-_ALL = "SELECT * REPLACE (toString(state) AS state) FROM submissions FINAL ORDER BY submitted_at"
+_EARLIER = {
+    "waiting": "That URL has been submitted before, and still waits for the operator of this site.",
+    "rejected": "That URL has been submitted before, and was turned down. To have that reconsidered, write "
+    "to the people who run this site.",
+    "accepted": "That URL has been submitted before, and was later taken off the list. To have it listed "
+    "again, write to the people who run this site.",
+}
 
 
 class Submission(msgspec.Struct, kw_only=True):
@@ -30,14 +35,16 @@ class Submission(msgspec.Struct, kw_only=True):
     url: str
     host: str
     name: str
-    state: Literal["waiting", "accepted", "rejected"] = "waiting"
+    state: Literal["waiting", "accepted", "rejected", "removed"] = "waiting"
+    """The state `removed` is never stored. It follows from the catalog."""
     outcome: str
+    warnings: list[str] = []
     public_only: bool
     submitted_at: datetime
 
 
 def every_submission(store: Store) -> list[Submission]:
-    return [Submission(**row) for row in store.rows(_ALL)]
+    return [Submission(**row) for row in store.rows(sql(__package__, "submissions"), source=SOURCE)]
 
 
 def live_sources(store: Store, url: str, *, but_private: bool = False) -> set[str]:
@@ -73,21 +80,20 @@ def submit(store: Store, request: Request, settings: Settings, now: datetime) ->
         host=host_of(url),
         name=listing_name(request.name),
         outcome=checked.outcome,
+        warnings=checked.warnings,
         public_only=request.published or settings.site_is_published,
         submitted_at=now,
     )
     _require_room(store, submission)
+    state: State
     if settings.submissions == "accept":
         accept(store, submission, now)
-        said = "The server is now listed. Its regular checks begin with the next round of checks."
-        return Recheck(id=request.id, asked_at=now, state="accepted", url=url, message=said)
-    _require_listable(store, submission)
-    store.insert("submissions", [submission])
-    said = (
-        "Your submission waits for the operator of this site. If it is accepted, the server will get "
-        "a status page."
-    )
-    return Recheck(id=request.id, asked_at=now, state="submitted", url=url, message=said)
+        state = "accepted"
+    else:
+        _require_listable(store, submission)
+        store.insert("submissions", [submission])
+        state = "submitted"
+    return Recheck(id=request.id, asked_at=now, state=state, url=url, message=SUBMISSION_NEWS[state])
 
 
 def accept(store: Store, submission: Submission, now: datetime) -> None:
@@ -97,6 +103,7 @@ def accept(store: Store, submission: Submission, now: datetime) -> None:
     source = Source(SOURCE, "pipe", entries=[Entry(submission.url, submission.name)])
     sync.add(store, sync.compare(store, source), now)
     store.insert("submissions", [msgspec.structs.replace(submission, state="accepted")])
+    results.tell_submitter(store, submission.url, "accepted")
 
 
 def reject(store: Store, submission: Submission) -> None:
@@ -106,13 +113,14 @@ def reject(store: Store, submission: Submission) -> None:
             "the server, run `muster targets remove URL`."
         )
     store.insert("submissions", [msgspec.structs.replace(submission, state="rejected")])
+    results.tell_submitter(store, submission.url, "rejected")
 
 
 def _require_room(store: Store, submission: Submission) -> None:
     """Raise `BadInput` if the URL was submitted before, or if the host's or the day's limit is reached."""
     (counts,) = store.rows(sql(__package__, "submission_counts"), url=submission.url, host=submission.host)
-    if counts["same"]:
-        raise BadInput("That URL has been submitted before, and cannot be submitted again.")
+    if counts["earlier_state"]:
+        raise BadInput(_EARLIER[counts["earlier_state"]])
     if counts["on_host"] >= PER_HOST:
         raise BadInput(
             f"{PER_HOST} URLs of that host have been submitted, which is the limit. To add more, write "

@@ -1,8 +1,8 @@
 """Turns a request for a recheck into a job, and so decides what a visitor can make the fleet contact.
 
 Only the request's id and URL are copied into the job. On a published site, a job may reach the operator's
-private networks only if the operator has listed the URL. A stored login is used only when the operator asks.
-`_listed_job` is the one place that grants either.
+private networks only if the operator has listed the URL, and never gets a stored login. `_listed_job` is the
+one place that grants either.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from muster_core.catalog.robots import robots_origin
 from muster_core.catalog.spelling import PUBLIC_SOURCES, Spelling
 from muster_core.errors import BadInput
 from muster_core.rechecks.opt_outs import FORBIDDEN, objection, opted_out_hosts
-from muster_core.rechecks.records import Request
+from muster_core.rechecks.records import LeftOut, Request
 from muster_core.rechecks.rules import HAS_SECRET, checkable
 from muster_core.records.jobs import Job
 from muster_core.runtime.settings import Settings
@@ -56,7 +56,7 @@ def job_for(request: Request, store: Store, robots: Robots, settings: Settings) 
     )
     # A URL that is listed only through a visitor's submission gets none of the operator's privileges.
     if sources - {SOURCE}:
-        job = _listed_job(job, store, sources)
+        job = _listed_job(job, store, sources, published)
     else:
         job.public_only |= bool(sources and store.value(_CAME_IN_PUBLIC, url=url))
         job.spared = opted_out_hosts(store)
@@ -71,6 +71,18 @@ def regions_for(job: Job, store: Store, live: Sequence[str]) -> Sequence[str]:
     return [region for region in live if region in access.regions] if access and access.regions else live
 
 
+def left_out_of(job: Job, store: Store) -> list[LeftOut]:
+    """Return what the operator's scheduled checks of the job's URL use, and the job lacks."""
+    access = None if job.unlisted or job.login else live_access(store).get(job.url)
+    login = access.login if access else Login()
+    used: dict[LeftOut, object] = {
+        "login": login.has_credentials,
+        "headers": login.headers and not login.has_credentials,
+        "health check": login.tool,
+    }
+    return [name for name, is_used in used.items() if is_used]
+
+
 def is_shareable(job: Job, endpoints: Sequence[Endpoint]) -> bool:
     """Say whether a job may go to a region that someone other than the operator runs.
 
@@ -80,14 +92,15 @@ def is_shareable(job: Job, endpoints: Sequence[Endpoint]) -> bool:
     return not has_secrets and any(one.url == job.url and one.shareable for one in endpoints)
 
 
-def _listed_job(job: Job, store: Store, sources: set[str]) -> Job:
+def _listed_job(job: Job, store: Store, sources: set[str], published: bool) -> Job:
     """Add the operator's privileges to a requested check of a URL that the operator has listed.
 
     The job gets the URL with its secrets unmasked, and may reach the allowed private networks. It gets the
-    stored login only if the operator asked for the check.
+    stored login unless the request came through a `published` site. A site that is not published answers only
+    on the operator's own machine.
     """
     job.secret_url, job.public_only = secret_urls(store, job.url).get(job.url), False
-    if not job.for_visitor:
+    if not published:
         access = live_access(store).get(job.url)
         job.login = access.login if access else None
     elif job.secret_url and sources.isdisjoint(PUBLIC_SOURCES):

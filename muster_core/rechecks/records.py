@@ -11,8 +11,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from muster_core.rechecks.rules import REPEAT_SECONDS
 from muster_core.records.check import Check, Outcome
 from muster_core.records.explanation import Explanation
+from muster_core.records.findings import FINDINGS
 
 KEPT = timedelta(days=7)
 """How long a recheck is kept. This must match the TTL of the table `rechecks`."""
@@ -20,7 +22,18 @@ PICKUP = timedelta(seconds=15)
 """How long a request waits for a dispatcher before it is dropped."""
 SUBMITTABLE_FOR = timedelta(minutes=15)
 
-State = Literal["waiting", "running", "done", "refused", "limited", "repeat", "submitted", "accepted"]
+SubmissionState = Literal["submitted", "accepted", "rejected", "removed"]
+State = Literal["waiting", "running", "done", "refused", "limited", "repeat", SubmissionState]
+LeftOut = Literal["login", "headers", "health check"]
+
+SUBMISSION_NEWS: dict[State, str] = {
+    "submitted": "Your submission waits for the operator of this site. If it is accepted, the server will "
+    "get a status page.",
+    "accepted": "The submission was accepted. The server is listed, and is checked regularly.",
+    "rejected": "The operator of this site decided not to list the server.",
+    "removed": "The submission was accepted, but the server has since been taken off this site's list.",
+}
+"""What the visitor is told in each state of a submission."""
 
 _STAMP = "%Y%m%dT%H%M%SZ"
 _ID = re.compile(r"([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{24}")
@@ -110,13 +123,28 @@ class Recheck(msgspec.Struct, kw_only=True):
     state: State
     url: str = ""
     message: str = ""
-    """Why the request was refused, or what happened to a submission."""
+    """Why the request was refused, what happened to a submission, or why a status page says otherwise."""
+    retry_at: datetime | None = None
+    """If the request met a rate limit, the time from which it can be made again."""
     same_as: str = ""
     """If the URL was checked moments ago, the id of that earlier recheck, whose result is shown instead."""
     listed: bool = False
+    left_out: list[LeftOut] = []
+    """What the operator's scheduled checks of the URL use, and this check did not."""
     ends_by: datetime | None = None
     waiting_for: list[str] = []
     checks: list[RegionCheck] = []
+
+    @property
+    def next_check_at(self) -> datetime:
+        """The time until which a visitor who asks for the same URL is shown this recheck."""
+        return self.asked_at + timedelta(seconds=REPEAT_SECONDS)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The codes of the findings at the level `warning` that any region made."""
+        found = {code for one in self.checks if one.check for code in one.check.findings}
+        return [code for code, finding in FINDINGS.items() if code in found and finding.level == "warning"]
 
     @property
     def best_first(self) -> list[RegionCheck]:
@@ -183,6 +211,7 @@ class Recheck(msgspec.Struct, kw_only=True):
             "url": self.url or None,
             "asked_at": self.asked_at,
             "expires_at": self.asked_at + KEPT,
+            "next_check_at": self.next_check_at if self.state in ("running", "done") else self.retry_at,
             "outcome": self.outcome if self.state == "done" else None,
             "waiting_for": self.waiting_for,
             "checks": [one.as_fields() for one in self.checks],

@@ -5,10 +5,12 @@ from datetime import datetime
 
 import msgspec
 
-from muster_core.rechecks.records import KEPT, Recheck, id_from
+from muster_core.rechecks.records import KEPT, SUBMISSION_NEWS, Recheck, SubmissionState, id_from
 from muster_core.store.client import Store
 
-_BY_ID = "SELECT body FROM rechecks WHERE id = {id:String} ORDER BY version DESC LIMIT 1"
+# A decision on a submission does not raise the version, and FINAL then gives the row that was written last.
+_BY_ID = "SELECT body FROM rechecks FINAL WHERE id = {id:String} ORDER BY version DESC LIMIT 1"
+_WITHOUT_CHECKS = "SELECT body FROM rechecks FINAL WHERE url = {url:String} AND version = 0"
 _LATEST = """
 SELECT id FROM rechecks
 WHERE id >= {first:String} AND on_page AND url = {url:String}
@@ -30,6 +32,19 @@ def save(store: Store, rechecks: Iterable[Recheck]) -> None:
         for one in rechecks
     ]
     store.insert("rechecks", rows)
+
+
+def tell_submitter(store: Store, url: str, state: SubmissionState) -> None:
+    """Write the operator's decision into the result that the visitor got for submitting the URL."""
+    stored = (msgspec.json.decode(row["body"], type=Recheck) for row in store.rows(_WITHOUT_CHECKS, url=url))
+    save(
+        store,
+        [
+            msgspec.structs.replace(one, state=state, message=SUBMISSION_NEWS[state])
+            for one in stored
+            if one.state in SUBMISSION_NEWS
+        ],
+    )
 
 
 def load(store: Store, id: str, now: datetime) -> Recheck | None:

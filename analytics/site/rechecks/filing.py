@@ -9,21 +9,30 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import cast
+from typing import NamedTuple, cast
 from urllib.parse import urlsplit
 
-from cachetools import TTLCache, cached
+from cachetools import LRUCache
 from flask import Flask, abort, current_app, request
-from werkzeug.exceptions import TooManyRequests
+from werkzeug.exceptions import HTTPException, TooManyRequests
 
+from analytics.site.rechecks.showing import find
 from analytics.site.visit import site
 from muster_core.errors import BadInput
 from muster_core.rechecks.records import Request, new_id
-from muster_core.rechecks.rules import REPEAT_SECONDS, Allowance, Limited
+from muster_core.rechecks.rules import Allowance, Limited
 from muster_core.store.client import Store
 
 _IPV6_PREFIX = 56
 """IPv6 addresses with this prefix in common are one visitor, since one customer often has that many."""
+_REMEMBERED = 1000
+
+
+class Filed(NamedTuple):
+    id: str
+    """The id under which the result will appear."""
+    repeated: bool
+    """Whether the id is that of an earlier request for the same thing."""
 
 
 class Filing:
@@ -33,13 +42,18 @@ class Filing:
         self._store = store
         self._key = secrets.token_bytes()
         self._allowance, self._lock = Allowance(), threading.Lock()
-        self.file = cached(TTLCache(1000, REPEAT_SECONDS), lock=self._lock)(self._file)
-        """Stores a request for a check, and returns the id under which its result will appear.
+        self._requests = LRUCache[str, Request](_REMEMBERED)
+        self._latest = LRUCache[tuple[str, str, str], str](_REMEMBERED)
+
+    def file(self, *, url: str = "", submits: str = "", name: str = "") -> Filed:
+        """Store a request to check a URL, or to submit the URL of a check.
 
         A quick repeat of a request gets the same id, and does not count against the visitor's limit.
         """
-
-    def _file(self, *, url: str = "", submits: str = "", name: str = "") -> str:
+        with self._lock:
+            earlier = self._latest.get((url, submits, name))
+        if earlier and _answers_a_repeat(earlier):
+            return Filed(earlier, repeated=True)
         filed = Request(
             id=new_id(site().clock()),
             url=url,
@@ -51,7 +65,25 @@ class Filing:
         with self._lock:
             self._allowance.take(filed.visitor)
         self._store.insert("recheck_requests", [filed])
-        return filed.id
+        with self._lock:
+            self._requests[filed.id], self._latest[url, submits, name] = filed, filed.id
+        return Filed(filed.id, repeated=False)
+
+    def recall(self, id: str) -> Request | None:
+        """Return a recent request, so that its form can be filled in again if the request fails.
+
+        The request comes from memory, because the site may not read the table of requests.
+        """
+        with self._lock:
+            return self._requests.get(id)
+
+
+def _answers_a_repeat(id: str) -> bool:
+    """Say whether a request's result still stands for a repeat of the request. A refusal never does."""
+    with suppress(HTTPException):
+        earlier = find(id)
+        return earlier.state not in ("refused", "limited") and site().clock() < earlier.next_check_at
+    return False
 
 
 def take_requests(app: Flask, store: Store) -> None:

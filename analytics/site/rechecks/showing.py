@@ -5,11 +5,12 @@ from flask import abort
 
 from analytics.privacy.logins import REPLY_FIELDS, without_reply
 from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.rechecks.telling import difference
 from analytics.site.visit import site
 from muster_core.catalog.endpoint import host_of
 from muster_core.rechecks import results
 from muster_core.rechecks.opt_outs import objection
-from muster_core.rechecks.records import KEPT, PICKUP, Recheck, time_of
+from muster_core.rechecks.records import KEPT, PICKUP, SUBMISSION_NEWS, Recheck, time_of
 
 _UNKNOWN = f"There is no such result. Results expire after {KEPT.days} days."
 
@@ -39,7 +40,21 @@ def find(id: str) -> Recheck:
         abort(404, _UNKNOWN)
     if recheck.listed and recheck.url not in data.endpoints:
         abort(404, _UNKNOWN)
+    endpoint = listed_endpoint(recheck)
+    if recheck.state in SUBMISSION_NEWS:
+        # The operator can list or remove the URL by other means than deciding on the submission.
+        if endpoint or recheck.state == "accepted":
+            recheck.state = "accepted" if endpoint else "removed"
+        recheck.message = SUBMISSION_NEWS[recheck.state]
+    elif endpoint and recheck.state == "done":
+        recheck.message = difference(recheck, endpoint)
     return _publishable(recheck, data)
+
+
+def listed_endpoint(recheck: Recheck) -> EndpointStatus | None:
+    """Return the endpoint at a result's URL, if this site shows it and still measures it."""
+    endpoint = site().cache.current().endpoints.get(recheck.url)
+    return endpoint if endpoint and not endpoint.retired_at else None
 
 
 def newer_recheck(data: SiteData, endpoint: EndpointStatus) -> Recheck | None:
