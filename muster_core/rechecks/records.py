@@ -147,6 +147,10 @@ class Recheck(msgspec.Struct, kw_only=True):
         return [code for code, finding in FINDINGS.items() if code in found and finding.level == "warning"]
 
     @property
+    def login_is_broken(self) -> bool:
+        return "login_broken" in self.warnings
+
+    @property
     def best_first(self) -> list[RegionCheck]:
         return sorted(
             self.checks, key=lambda one: (_BEST_FIRST.index(one.outcome), not one.check, one.region)

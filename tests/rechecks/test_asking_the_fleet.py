@@ -176,7 +176,6 @@ def test_the_form_leads_to_a_dated_page_with_what_check_shows_which_expires(rig,
         assert len(told) >= 3 and not [text for text in told if text not in unescape(page.text)]
     assert "Ignore all previous" in poisoned.text and "Warning" in poisoned.text
 
-    assert site.post("/check", data={"url": urls[0]}).headers["location"] == poisoned.url.path
     assert f'href="{listed.url.path}"' in site.get(f"/status/{urls[2]}").text
     assert "Check now" in site.get(f"/status/{urls[2]}").text
     with open_site(rig, later=timedelta(days=7, minutes=1)) as later:
@@ -255,23 +254,33 @@ def test_the_site_s_user_can_only_file_requests(rig):
 
 
 def test_a_submission_waits_for_the_operator(rig, site):
-    url = rig.url("new.test")
+    url = rig.url("poisoned.test", name="new")
     works, page = ask(site, url, rig.url("website.test", "page"))
     assert site.post("/api/v1/submissions", json={"check": page["id"]}).status_code == 400
     assert f"/check/{works['id']}/submit" in site.get(f"/check/{works['id']}").text
-    assert (
-        "waits for the operator"
-        in ended(site, site.post(f"/check/{works['id']}/submit", data={"name": "New"})).text
-    )
+    submitted = ended(site, site.post(f"/check/{works['id']}/submit", data={"name": "New"}))
+    assert "waits for the operator" in submitted.text
     assert site.get("/status/New").status_code == 404
-    assert re.search(rf"waiting +up +New +{url}", muster(rig, "submissions", "list").output)
+    listed = muster(rig, "submissions", "list").output
+    assert re.search(rf"waiting +up +New +{url} +injection_override", listed)
+    assert "A possible sign of prompt injection" in listed
 
-    assert muster(rig, "submissions", "reject", url).exit_code == 0
+    for command, state, heading in (
+        ("submissions reject", "rejected", "Not accepted"),
+        ("submissions accept", "accepted", "Accepted"),
+        ("targets remove", "removed", "No longer listed"),
+        ("submissions accept", "accepted", "Accepted"),
+        ("targets remove", "removed", "No longer listed"),
+    ):
+        assert muster(rig, *command.split(), url).exit_code == 0
+        shown = site.get(submitted.url.path).text
+        assert f"<h1>{heading}</h1>" in shown and ("Its status page" in shown) == (state == "accepted")
+        assert site.get(submitted.url.path.replace("/check/", "/api/v1/checks/")).json()["state"] == state
+        (stored,) = json.loads(muster(rig, "submissions", "list", "--all", "--json").stdout)
+        assert stored["state"] == state
     assert json.loads(muster(rig, "submissions", "list", "--json").stdout) == []
-    assert muster(rig, "submissions", "accept", url).exit_code == 0
     assert site.get("/status/New").status_code == 200
     assert muster(rig, "submissions", "accept", rig.url("other.test")).exit_code == 2
-    assert muster(rig, "targets", "remove", url).exit_code == 0
 
 
 def run_apart(rig, region, jobs, counted=0):

@@ -18,7 +18,7 @@ from dispatcher.planning.planner import PendingCheck
 from dispatcher.planning.timing import Timing
 from dispatcher.rechecks.intake import Intake
 from dispatcher.rechecks.submissions import PER_HOST, accept, every_submission, live_sources, submit
-from dispatcher.rechecks.vetting import job_for, regions_for
+from dispatcher.rechecks.vetting import job_for, left_out_of, regions_for
 from dispatcher.running.batches import Packer
 from muster.lab.listener import Lab
 from muster.local.redis import local_redis
@@ -86,15 +86,15 @@ def test_a_stranger_s_url_gets_nothing_of_the_operator_s(catalog):
     assert reach(LISTED) == (False, None)
     submitted(catalog, "https://far.test/mcp", how="accept", published=True)
     assert reach("https://far.test/mcp", Settings(), by_operator=True) == (True, None)
-    assert reach(KEYED, by_operator=True) == (False, KEYED)
-    with pytest.raises(BadInput, match="key of the operator's"):
-        reach(masked, Settings())
+    assert reach(KEYED, by_operator=True) == reach(masked, Settings()) == (False, KEYED)
+    with pytest.raises(BadInput, match="muster check"):
+        reach(masked, Settings(), published=True)
     for url in (KEYED, masked, masked.replace("keyed", "other")):
         with pytest.raises(BadInput, match="muster check"):
             reach(url)
 
 
-def test_only_the_operator_s_recheck_logs_in_and_a_published_site_knows_no_private_endpoint(store):
+def test_a_published_site_never_logs_in_and_knows_no_private_endpoint(store):
     access = Access(login=Login(headers={"X-Key": "secret"}, tool="ping"), regions=("b",))
     sync.add(store, sync.compare(store, Source("list", "file", entries=[Entry(LISTED, access=access)])), NOW)
 
@@ -103,8 +103,28 @@ def test_only_the_operator_s_recheck_logs_in_and_a_published_site_knows_no_priva
         return job.login, job.unlisted, regions_for(job, store, ["a", "b"])
 
     assert asked(PUBLISHED, by_operator=True) == (access.login, False, ["b"])
-    assert asked(Settings()) == (None, False, ["b"])
-    assert asked(PUBLISHED) == (None, True, ["a", "b"])
+    assert asked(Settings()) == (access.login, False, ["b"])
+    assert asked(PUBLISHED) == asked(Settings(), published=True) == (None, True, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("login", "left_out"),
+    [
+        (Login(), []),
+        (Login(headers={"X-Region": "eu"}), ["headers"]),
+        (Login(headers={"Authorization": "Bearer secret"}, tool="ping"), ["login", "health check"]),
+    ],
+)
+def test_a_published_site_leaves_out_the_login_of_a_public_endpoint_and_knows_it(store, login, left_out):
+    entries = [Entry(url, access=Access(login=login, public=True)) for url in (LISTED, KEYED)]
+    sync.add(store, sync.compare(store, Source("list", "file", entries=entries)), NOW)
+    masked = store.value("SELECT url FROM listings WHERE host = 'keyed.test'")
+    for settings, published in ((PUBLISHED, False), (Settings(), True)):
+        job = job_for(Request(id="x", url=LISTED, published=published), store, Robots(), settings)
+        assert (job.login, job.unlisted, left_out_of(job, store)) == (None, False, left_out)
+        with pytest.raises(BadInput, match="key of the operator's"):
+            job_for(Request(id="x", url=masked, published=published), store, Robots(), settings)
+    assert left_out_of(job_for(Request(id="x", url=LISTED), store, Robots(), Settings()), store) == []
 
 
 def test_no_spelling_of_a_path_gets_round_an_opt_out_or_robots_txt(catalog):
@@ -221,7 +241,16 @@ def test_visitors_get_a_twentieth_of_a_crowded_host_and_all_of_an_idle_one(askin
     assert [round((one.ends_by - idle[0].ends_by).total_seconds()) for one in idle] == [0, 3, 6]
     first, second, again = asking(*(f"https://crowded.test/{name}" for name in "aba"), intake=intake)
     assert (first.state, second.state, again.same_as) == ("running", "limited", first.id)
-    assert "in 60 s" in second.message
+    assert "in 60 s" in second.message and second.retry_at == asking.now + timedelta(seconds=60)
+
+
+def test_a_url_gets_a_new_check_from_the_moment_that_its_last_result_names(asking, store, broker):
+    intake = Intake(Settings(), store, broker)
+    (first,) = asking(LISTED, intake=intake)
+    asking.now = first.next_check_at - timedelta(seconds=1)
+    assert asking(LISTED, intake=intake)[0].same_as == first.id
+    asking.now = first.next_check_at
+    assert asking(LISTED, intake=intake)[0].state == "running"
 
 
 def test_another_dispatcher_stores_the_answers_and_heeds_their_429(asking, store, broker):

@@ -27,7 +27,10 @@ def difference(recheck: Recheck, endpoint: EndpointStatus) -> str:
             f"The status page shows planned maintenance until {until:%Y-%m-%d %H:%M} UTC, whatever a check "
             "finds in that time."
         )
-    if recheck.outcome == endpoint.state:
+    login_was_broken = bool(endpoint.login_failing_clients)
+    if recheck.outcome == endpoint.state and (
+        endpoint.state != "gated" or login_was_broken == recheck.login_is_broken
+    ):
         return ""
     if endpoint.state == "unmeasured" or not endpoint.checked_at:
         return "The status page shows only scheduled checks, and none has measured this server lately."
@@ -42,7 +45,8 @@ def difference(recheck: Recheck, endpoint: EndpointStatus) -> str:
         why = "The check on request is older, so go by the status page."
     else:
         why = "The check on request is newer. The status page changes once scheduled checks find the same."
+    login = " and that the login is broken" if login_was_broken else ""
     return (
-        f'The status page says "{OUTCOME_NAMES[endpoint.state]}", from a scheduled check at '
+        f'The status page says "{OUTCOME_NAMES[endpoint.state]}"{login}, from a scheduled check at '
         f"{endpoint.checked_at:%Y-%m-%d %H:%M} UTC. {why}"
     )
