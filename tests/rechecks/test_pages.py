@@ -1,4 +1,4 @@
-"""The pages explain old and differing results, and give a refused form back. The test plays the dispatcher."""
+"""The pages explain old and differing results, and give refused forms back. Tests play the dispatcher."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -15,6 +15,7 @@ from muster_core.rechecks import results
 from muster_core.rechecks.records import Recheck, RegionCheck, new_id
 from muster_core.rechecks.rules import Allowance, Limited
 from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
 from tests.analytics.history import check
 
 NOW = datetime.now(UTC).replace(microsecond=0)
@@ -23,11 +24,12 @@ URL = "https://new.test/@team/mcp"
 
 @pytest.fixture
 def site(store):
-    app = create_app(Settings(), SiteCache(store), lambda: NOW + timedelta(seconds=client.second))
-    take_requests(app, store)
-    client = app.test_client()
-    client.second = 0
-    return client
+    with Store(store.url) as reader:
+        app = create_app(Settings(), SiteCache(reader), lambda: NOW + timedelta(seconds=client.second))
+        take_requests(app, store)
+        client = app.test_client()
+        client.second = 0
+        yield client
 
 
 def answer(store, filed, state="done", **fields):
