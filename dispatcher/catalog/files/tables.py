@@ -88,13 +88,13 @@ class Table:
         missing = [column for column in _COLUMNS if column not in self._names]
         words = re.findall("[a-z]+", heading[:_LONGEST_HEADING].lower())
         near = [match for word in words for match in get_close_matches(word, missing, 1, _NEAR)]
-        near = get_close_matches("_".join(words), missing, 1, _NEAR) or near
         hint = f' Did you mean "{near[0]}"?' if near else "" if heading else " It has no heading."
         self._source.notify(f"{self._place}: column {shown} is ignored.{hint}")
 
 
 def _heading(cell: str) -> str:
-    return unwrapped(cell).lower()
+    """Return a heading as a column's name, so that "Slower than" stands for `slower_than`."""
+    return re.sub(r"(?<=\w)[\s-]+(?=\w)", "_", unwrapped(cell).lower())
 
 
 def _is_words(heading: str) -> bool:

@@ -35,7 +35,7 @@ def on_one_host(count, name="a"):
 
 def test_a_table_and_a_config_give_the_same_options(read):
     entries = {"a": {"url": A, "every": "5m", "slower_than": "1.5s"}, "b": {"url": B}}
-    table = f"url,Every,slower_than\n{A},5 min,1500ms\n{B}"
+    table = f"url,Every,Slower than\n{A},5 min,1500ms\n{B}"
     for source in (read(table), read(json.dumps({"mcpServers": entries}), "mcp.json")):
         assert [(entry.every, entry.slower_than_ms) for entry in source.entries] == [(300, 1500), (0, 0)]
         assert source.notices == source.problems == []
@@ -54,10 +54,6 @@ def test_a_table_and_a_config_give_the_same_options(read):
 def test_a_row_with_a_bad_duration_is_refused_with_the_cause(read, cells, cause):
     source = read(f"url,every,slower_than\n{A},{cells}")
     assert cause in source.problems[0] and source.spared == {A} and not source.entries
-
-
-def test_a_heading_with_a_space_gets_a_hint(read):
-    assert 'Did you mean "slower_than"?' in read(f"url,Slower than\n{A},1s").notices[0]
 
 
 def test_a_file_keeps_its_interval_until_it_is_given_another(store, targets, tmp_path):
