@@ -42,6 +42,7 @@ def test_the_tables_have_the_declared_fields_and_no_other(store):
     assert columns("raw_checks") - {"precedence"} == columns("checks") == fields | {"inserted_at"}
     carried = {field.name for field in FIELDS if field.carry} | {"day", "url"}
     working = {"build", "endpoint", "checks", "gated", "deep", "deep_findings", "reviewed", "review_findings"}
-    assert columns("day_observations") == carried | working | {"last_answer", "answer_findings"}
+    working |= {"last_answer", "answer_findings", "login_judged_in"}
+    assert columns("day_observations") == carried | working
     derived = {"host", "provider", "tool_range", "certificate_expiring", "last_answer"}
     assert columns("day_census_endpoints") - {"build"} == columns("census_endpoints") == carried | derived
