@@ -7,19 +7,10 @@ the operator has a login for the server.
 from msgspec.structs import replace
 
 from muster_core.method.tries import UNRESOLVED
-from muster_core.rechecks.records import Recheck, RegionCheck
+from muster_core.rechecks.records import LOGIN_LEFT_OUT, Recheck, RegionCheck
 from muster_core.records.check import FAILING
-from muster_core.records.explanation import Diagnosis
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store, sql
-
-_NO_LOGIN = Diagnosis(
-    "login_left_out",
-    "The server asked for a login. Scheduled checks use the operator's, but a visitor's check never does, so "
-    "this check cannot tell whether the server works.",
-    "Wait for the next scheduled check, or ask the operator of this site to run `muster recheck URL`, which "
-    "logs in.",
-)
 
 
 def judged(answer: RegionCheck, recheck: Recheck, store: Store, settings: Settings) -> RegionCheck:
@@ -27,8 +18,8 @@ def judged(answer: RegionCheck, recheck: Recheck, store: Store, settings: Settin
     if not (answer.check and answer.explanation):
         return answer
     if answer.outcome == "gated" and "login" in recheck.left_out:
-        explanation = replace(answer.explanation, diagnosis=_NO_LOGIN)
-        return replace(answer, outcome="unmeasured", note=_NO_LOGIN.cause, explanation=explanation)
+        explanation = replace(answer.explanation, diagnosis=LOGIN_LEFT_OUT)
+        return replace(answer, outcome="unmeasured", note=LOGIN_LEFT_OUT.cause, explanation=explanation)
     lacks_witness = answer.outcome == "unmeasured" and answer.check.outcome in FAILING
     # A control URL that has just failed is newer evidence than any scheduled check, and so is the resolver.
     if lacks_witness and not settings.control_url and answer.check.reason not in UNRESOLVED:

@@ -13,7 +13,7 @@ import msgspec
 
 from muster_core.rechecks.rules import REPEAT_SECONDS
 from muster_core.records.check import Check, Outcome
-from muster_core.records.explanation import Explanation
+from muster_core.records.explanation import Diagnosis, Explanation
 from muster_core.records.findings import FINDINGS
 
 KEPT = timedelta(days=7)
@@ -34,6 +34,14 @@ SUBMISSION_NEWS: dict[State, str] = {
     "removed": "The submission was accepted, but the server has since been taken off this site's list.",
 }
 """What the visitor is told in each state of a submission."""
+
+LOGIN_LEFT_OUT = Diagnosis(
+    "login_left_out",
+    "The server asked for a login. Scheduled checks use the operator's, but a visitor's check never does, so "
+    "this check cannot tell whether the server works.",
+    "Wait for the next scheduled check, or ask the operator of this site to run `muster recheck URL`, which "
+    "logs in.",
+)
 
 _STAMP = "%Y%m%dT%H%M%SZ"
 _ID = re.compile(r"([0-9]{8}T[0-9]{6}Z)-[0-9a-f]{24}")

@@ -4,8 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from analytics.site.app import create_app
+from analytics.site.cache import SiteCache
 from dispatcher.rechecks.answers import judged
+from muster_core.rechecks import results
 from muster_core.runtime.settings import Settings
+from muster_core.store.client import Store
 from tests.analytics.history import check
 from tests.analytics.site.test_planted_names import recheck_of
 
@@ -61,3 +65,14 @@ def test_a_request_to_log_in_proves_nothing_if_the_operator_s_login_was_left_out
     got = judged(recheck.checks[0], recheck, store, Settings())
     assert got.outcome == outcome
     assert ("muster recheck" in got.explanation.diagnosis.fix) == (outcome == "unmeasured")
+
+
+def test_a_published_page_keeps_the_advice_about_the_login_when_it_withholds_the_reply(store):
+    recheck = recheck_of(check(URL, NOW, outcome="gated", reason="login_required"), "A private reply.", True)
+    recheck.listed, recheck.left_out = False, ["login"]
+    recheck.checks = [judged(recheck.checks[0], recheck, store, Settings())]
+    results.save(store, [recheck])
+    with Store(store.url) as reader:
+        app = create_app(Settings(site_url="https://status.test"), SiteCache(reader), lambda: NOW)
+        page = app.test_client().get(f"/check/{recheck.id}").text
+    assert "Wait for the next scheduled check" in page and "A private reply." not in page

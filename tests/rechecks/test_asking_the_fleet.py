@@ -202,6 +202,12 @@ def test_a_published_site_reaches_the_operator_s_networks_only_for_a_listed_endp
     assert listed["checks"][0].keys() >= described["RegionCheck"]["properties"].keys()
 
 
+def test_a_site_that_is_not_published_checks_with_the_operator_s_key_and_does_not_show_it(rig, site):
+    (result,) = ask(site, rig.store.value("SELECT url FROM listings WHERE host = 'keyed.test'"))
+    assert outcomes(result) == {"east": "up", "west": "up"}
+    assert SECRET not in json.dumps(result) + site.get(f"/check/{result['id']}").text
+
+
 def test_opt_outs_and_robots_txt_hold(rig, site):
     set_opt_outs(rig.store, "operator", ["leaving.test", rig.url("partly.test")], [], datetime.now(UTC))
     *refused, shy = ask(

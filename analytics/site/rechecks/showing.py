@@ -10,7 +10,7 @@ from analytics.site.visit import site
 from muster_core.catalog.endpoint import host_of
 from muster_core.rechecks import results
 from muster_core.rechecks.opt_outs import objection
-from muster_core.rechecks.records import KEPT, PICKUP, SUBMISSION_NEWS, Recheck, time_of
+from muster_core.rechecks.records import KEPT, LOGIN_LEFT_OUT, PICKUP, SUBMISSION_NEWS, Recheck, time_of
 
 _UNKNOWN = f"There is no such result. Results expire after {KEPT.days} days."
 
@@ -73,6 +73,8 @@ def _publishable(recheck: Recheck, data: SiteData) -> Recheck:
             continue
         if one.privileged and data.is_published:
             one.explanation = without_reply(one.check, one.explanation)
+            if one.note == LOGIN_LEFT_OUT.cause:
+                one.explanation.diagnosis = LOGIN_LEFT_OUT
         for name in REPLY_FIELDS:
             setattr(one.check, name, rule.public(getattr(one.check, name)))
     return msgspec.convert(rule.clean(msgspec.to_builtins(recheck)), Recheck)
