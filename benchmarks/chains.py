@@ -3,10 +3,11 @@
 import itertools
 import ssl
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from zlib import crc32
 
-from tests.certificates import issue, presenting
+from tests.certificates import Issued, issue, presenting
 
 # The keys of the root, the intermediate and the server.
 WEB = {
@@ -18,17 +19,26 @@ WEB = {
 CHAINS = WEB | {"p256": ("p256", "p256", "p256")}
 
 
+@cache
+def _root_of(key: str) -> Issued:
+    return issue(key=key)
+
+
+def issue_chain(name: str, hosts: Sequence[str]) -> tuple[Issued, Issued, Issued]:
+    """Return the certificates of the server, the intermediate and the root, in the style of this chain."""
+    root_key, middle_key, leaf_key = CHAINS[name]
+    middle = issue(root := _root_of(root_key), key=middle_key)
+    return issue(middle, hosts, key=leaf_key), middle, root
+
+
 def serving_in_turn(names: Sequence[str], hosts: Sequence[str], roots_file: Path) -> ssl.SSLContext:
     """Serve these chains, and write their roots to the file.
 
     Each connection to `localhost` gets the next chain. Any other name always gets the same chain.
     """
-    roots = {key: issue(key=key) for key in {CHAINS[name][0] for name in names}}
-    roots_file.write_bytes(b"".join(root.pem for root in roots.values()))
-    contexts = []
-    for root_key, middle_key, leaf_key in map(CHAINS.__getitem__, names):
-        middle = issue(roots[root_key], key=middle_key)
-        contexts.append(presenting(issue(middle, hosts, key=leaf_key), middle))
+    chains = [issue_chain(name, hosts) for name in names]
+    roots_file.write_bytes(b"".join({root.pem for *_, root in chains}))
+    contexts = [presenting(leaf, middle) for leaf, middle, _ in chains]
     if len(contexts) == 1:
         return contexts[0]
     front, turns = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), itertools.cycle(contexts)

@@ -1,73 +1,78 @@
 """Compares the CPU time of a routine check over TLS with blackbox_exporter's and the official Python SDK's.
 
-Muster's figure is all the CPU time of a real worker and its children. The three programs take turns, so that
-a change in the machine's load affects them equally. Connections get the chains of benchmarks/chains.py in
-turn.
+A real worker, `muster exporter` and blackbox_exporter each probe nginx, with each certificate chain of
+benchmarks/chains.py by itself, at a steady pace and at full speed. Checks that need the `initialize`
+handshake go to the lab, which presents the web's chains in turn.
+
+A figure is all the CPU time of a program and its children. The programs take short turns in a changing
+order, so that a change in the machine's speed affects them equally.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
 from statistics import median
 
 from msgspec.structs import replace
 
 from benchmarks.catalog import tool_hash
-from benchmarks.chains import WEB
-from benchmarks.peers import PACE, Blackbox, sdk_cost
+from benchmarks.chains import CHAINS, WEB
+from benchmarks.nginx import Nginx
+from benchmarks.peers import PACE, SCRAPERS, Blackbox, Exporter, sdk_cost
 from benchmarks.stage import Stage, arguments, cpu_seconds, family, require, spread_of
 from muster.lab.servers import KINDS
-from muster.terminal.table import print_table
-from muster_core.records.jobs import NO_CHAINS, Job
+from muster_core.records.jobs import Job
 from workers.probe.net.chains import MOST_MISSES
+
+Cost = Callable[[str, int, float], float]
+"""A function of this type makes a number of checks of a URL at a pace, and returns their CPU seconds."""
 
 _REGION = "bench"
 _STEPS = {
     "modern": ["tools/list"],
     "session": ["initialize", "notifications/initialized", "tools/list", "delete"],
 }
+_WORKER, _EXPORTER, _PEER = "A worker", "`muster exporter`", "blackbox_exporter"
 _SDK_SHARE = 5
 """The SDK is given a fifth of the checks, which take it about as long."""
 
 
-class Muster:
-    def __init__(self, stage: Stage, pace: float) -> None:
+class Worker:
+    """Gives checks to a real worker, and remembers what they find about each URL as the dispatcher does."""
+
+    def __init__(self, stage: Stage) -> None:
         self.made = 0
         self._stage = stage
-        self._pace = pace
-        self._worker = stage.start_worker(_REGION, concurrency=1)
+        self._pid = stage.start_worker(_REGION, concurrency=1)
         self._tool_hash = tool_hash()
-        self._chains = NO_CHAINS
-        self._seals: dict[str, int | None] = {}
+        self._jobs: dict[str, Job] = {}
 
-    def cost(self, kind: str, checks: int, deep: bool = False) -> float:
-        url = url_of(self._stage, kind)
+    def cost(self, url: str, checks: int, pace: float, deep: bool = False) -> float:
+        job = self._job(url)
         # Each job is paced as a host of its own, though all go to the one name that every contender resolves.
-        job = Job(url=url, era=KINDS[kind].era, deep=deep, tool_hash=self._tool_hash)
-        job.tool_seal, job.chains = self._seals.get(kind), self._chains
-        jobs = [
-            replace(job, url=f"{url}-{n}", host=f"host-{n}") for n in range(self.made, self.made + checks)
-        ]
+        numbers = range(self.made, self.made + checks)
+        jobs = [replace(job, url=f"{url}-{n}", host=f"host-{n}", deep=deep) for n in numbers]
         self.made += checks
-        before = cpu_seconds(family(self._worker))
-        seen, *others = self._stage.run_batch(_REGION, jobs, self._pace / 2 if deep else self._pace)
+        before = cpu_seconds(family(self._pid))
+        seen, *others = self._stage.run_batch(_REGION, jobs, pace)
+        spent = cpu_seconds(family(self._pid)) - before
         # Only a handshake by OpenSSL changes what is known of the chains.
         by_openssl = sum(bool(other and other.chains) for other in others)
         require(deep or by_openssl <= checks // 100, f"{by_openssl} routine checks did not use rustls")
-        if seen and seen.tool_seal:
-            self._seals[kind] = seen.tool_seal  # as the dispatcher remembers it
-        if seen and seen.chains:
-            self._chains = seen.chains
-        return cpu_seconds(family(self._worker)) - before
+        if seen:
+            job.tool_seal, job.chains = seen.tool_seal or job.tool_seal, seen.chains or job.chains
+        return spent
 
-    def meet_chains(self, count: int) -> None:
-        """Have OpenSSL accept each of the lab's chains, as an endpoint's first checks would."""
+    def meet_chains(self, url: str, count: int) -> None:
+        """Have OpenSSL accept each chain that the URL presents, as an endpoint's first checks would."""
+        job = self._job(url)
         for _ in range(10 * count):
-            if len(self._chains.fingerprints) < count:
-                # With OpenSSL alone a check makes one connection, and so meets the lab's next chain.
-                self._chains = replace(self._chains, misses=MOST_MISSES)
-                self.cost("modern", 1)
-        self._chains = replace(self._chains, misses=0)
-        require(len(self._chains.fingerprints) == count, "the worker did not learn every chain")
+            if len(job.chains.fingerprints) < count:
+                # With OpenSSL alone a check makes one connection, and so meets the server's next chain.
+                job.chains = replace(job.chains, misses=MOST_MISSES)
+                self.cost(url, 1, PACE)
+        job.chains = replace(job.chains, misses=0)
+        require(len(job.chains.fingerprints) == count, "the worker did not learn every chain")
 
     def verify(self) -> None:
         right = self._stage.store.value(
@@ -80,54 +85,106 @@ class Muster:
         )
         require(right == self.made, f"only {right} of {self.made} checks are stored and right")
 
+    def _job(self, url: str) -> Job:
+        era = KINDS[url.split("/")[3]].era
+        return self._jobs.setdefault(url, Job(url=url, era=era, tool_hash=self._tool_hash, tool_findings=()))
+
 
 def url_of(stage: Stage, kind: str) -> str:
     return f"https://localhost:{stage.lab.port}/{kind}/mcp"
 
 
-def main() -> None:
-    given = arguments(__doc__, checks=1000, pace=PACE, runs=3, chains=",".join(WEB))
-    with Stage(given.chains.split(",")) as stage:
-        muster, blackbox = Muster(stage, given.pace), Blackbox(stage)
-        contenders: dict[str, tuple[int, Callable[[int], float]]] = {
-            "Muster, modern": (given.checks, lambda count: muster.cost("modern", count)),
-            "blackbox_exporter": (
-                given.checks,
-                lambda count: blackbox.cost(url_of(stage, "modern"), count, given.pace),
-            ),
-            "Muster, handshake": (given.checks, lambda count: muster.cost("session", count)),
-            "Muster, handshake, deep": (given.checks // 2, lambda count: muster.cost("session", count, True)),
-            "Python SDK": (
-                max(1, given.checks // _SDK_SHARE),
-                lambda count: sdk_cost(stage, url_of(stage, "session"), count),
-            ),
-        }
-        muster.cost("session", 50, deep=True)
-        muster.meet_chains(len(given.chains.split(",")))
-        for kind in _STEPS:
-            muster.cost(kind, 10)
-        blackbox.cost(url_of(stage, "modern"), 50, given.pace)
-        costs: defaultdict[str, list[float]] = defaultdict(list)
-        connections = {}
-        for _ in range(given.runs):
-            for name, (count, cost) in contenders.items():
-                stage.lab.handshakes.clear()
-                costs[name].append(cost(count) / count * 1000)
-                connections[name] = stage.lab.handshakes["full"] / count
-                require(connections[name] >= 1, f"{name} used a connection for more than one check")
-                require(not stage.lab.handshakes["resumed"], f"{name} resumed a TLS session")
-        muster.verify()
+def print_markdown(header: Sequence[str], labels: int, rows: Iterable[Sequence[str]]) -> None:
+    """Print a table for the manual. The first `labels` columns hold words, and the others hold figures."""
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * labels}{'--:|' * (len(header) - labels)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
 
-    print_table(
-        ["", "CPU ms a check: median (range)", "checks a CPU-second", "full TLS handshakes a check"],
+
+def ratios(theirs: Sequence[float], ours: Sequence[float]) -> list[float]:
+    """Divide the costs run by run, since the two turns of one run found the machine in the same state."""
+    return [their / our for their, our in zip(theirs, ours, strict=True)]
+
+
+def compare_modern(nginx: Nginx, costs: Mapping[str, Cost], checks: int, steady: float, runs: int) -> None:
+    """Measure and print the cost of a routine check of the newest protocol, for each chain and pace."""
+    paces = {f"{steady:g} a second": steady, "Full speed": inf}
+    cases: dict[tuple[str, str], defaultdict[str, list[float]]] = {
+        (chain, pace): defaultdict(list) for pace in paces for chain in nginx.urls
+    }
+    order = list(costs)
+    for _ in range(runs):
+        for (chain, pace), found in cases.items():
+            for name in order:
+                with nginx.expecting(checks, by=name):
+                    found[name].append(costs[name](nginx.urls[chain], checks, paces[pace]) / checks * 1000)
+        order.append(order.pop(0))
+
+    leads = {
+        name: {case: ratios(found[_PEER], found[name]) for case, found in cases.items()}
+        for name in (_WORKER, _EXPORTER)
+    }
+    print_markdown(
+        ["Chain", "Pace", *costs, "The worker's lead", "The exporter's lead"],
+        2,
         [
-            [name, spread_of(runs), round(1000 / median(runs)), f"{connections[name]:.1f}"]
-            for name, runs in costs.items()
+            [
+                *case,
+                *(f"{median(found[name]):.2f} ms" for name in costs),
+                *(spread_of(lead[case], 1) for lead in leads.values()),
+            ]
+            for case, found in cases.items()
         ],
     )
-    for ours, theirs in (("Muster, modern", "blackbox_exporter"), ("Muster, handshake", "Python SDK")):
-        print(f"{ours}, against {theirs}: {median(costs[theirs]) / median(costs[ours]):.2f}x")
-    print(f"No session was resumed, and all {muster.made:,} of Muster's checks are stored and right.")
+    print()
+    for name, lead in leads.items():
+        medians = [*map(median, lead.values())]
+        print(f"{name} makes {min(medians):.1f} to {max(medians):.1f} times as many checks as {_PEER}.")
+
+
+def compare_handshake(stage: Stage, worker: Worker, checks: int, pace: float, runs: int) -> None:
+    """Measure and print the cost of routine and deep checks of a server that needs `initialize`."""
+    url = url_of(stage, "session")
+    contenders: dict[str, tuple[int, Callable[[int], float]]] = {
+        "A worker's routine check": (checks, lambda count: worker.cost(url, count, pace)),
+        "The official Python SDK": (max(1, checks // _SDK_SHARE), lambda count: sdk_cost(stage, url, count)),
+        "A worker's deep check": (checks // 2, lambda count: worker.cost(url, count, pace / 2, deep=True)),
+    }
+    worker.meet_chains(url, len(WEB))
+    worker.cost(url, 20, pace / 2, deep=True)
+    costs: defaultdict[str, list[float]] = defaultdict(list)
+    connections = {}
+    for _ in range(runs):
+        for name, (count, cost) in contenders.items():
+            stage.lab.handshakes.clear()
+            costs[name].append(cost(count) / count * 1000)
+            connections[name] = stage.lab.handshakes["full"] / count
+            require(connections[name] >= 1, f"{name} used a connection for more than one check")
+            require(not stage.lab.handshakes["resumed"], f"{name} resumed a TLS session")
+    print_markdown(
+        ["With the `initialize` handshake", "CPU time", "TLS connections"],
+        1,
+        [[name, f"{median(found):.2f} ms", f"{connections[name]:.0f}"] for name, found in costs.items()],
+    )
+    ours, theirs, _ = costs.values()
+    print(f"\nA worker makes {spread_of(ratios(theirs, ours), 1)} times as many checks as the SDK.")
+
+
+def main() -> None:
+    given = arguments(__doc__, checks=500, pace=PACE, runs=3, chains=",".join(CHAINS))
+    with Stage([*WEB]) as stage:
+        nginx = Nginx(stage, given.chains.split(","))
+        worker = Worker(stage)
+        costs = {_WORKER: worker.cost, _EXPORTER: Exporter(stage).cost, _PEER: Blackbox(stage).cost}
+        for url in nginx.urls.values():
+            worker.meet_chains(url, 1)
+            # The exporter's first check of a target is deep, and its second learns the reply's hash.
+            for cost in costs.values():
+                cost(url, 2 * SCRAPERS, inf)
+        compare_modern(nginx, costs, given.checks, given.pace, given.runs)
+        compare_handshake(stage, worker, given.checks, given.pace, given.runs)
+        worker.verify()
+    print(f"No session was resumed, and all {worker.made:,} of the worker's checks are stored and right.")
 
 
 if __name__ == "__main__":

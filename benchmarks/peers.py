@@ -1,27 +1,28 @@
-"""Runs the programs that Muster's checks are compared with, and measures the CPU seconds that they take."""
+"""Runs the exporters and the SDK that a worker is compared with, and measures their CPU seconds."""
 
+import asyncio
 import json
+import re
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
-import urllib3
+import uvloop
 from uv import find_uv_bin
 
 from benchmarks.stage import Stage, cpu_seconds, family, require
 from muster.lab.servers import MODERN, message_for
-from muster.local.keeper import end_with_parent
 from muster.local.shared_server import free_port
-from tests.rig import until
 
 PACE = 200
-"""Checks a second, for Muster and its peers."""
+"""The steady pace in checks a second, for Muster and its peers."""
+SCRAPERS = 100
+"""At most this many scrapes are in flight, each on a connection that stays open."""
 _BLACKBOX = Path(__file__).parents[1] / ".tools/blackbox/usr/bin/prometheus-blackbox-exporter"
 _SDK_PINS = Path(__file__).parents[1] / "tests/workers/probe/mcp/sdks/mcp-2.txt"
-_SCRAPERS = 200
 _META = {
     "io.modelcontextprotocol/protocolVersion": MODERN,
     "io.modelcontextprotocol/clientCapabilities": {},
@@ -46,46 +47,68 @@ _MODULE = {
 }
 
 
-class Blackbox:
-    """Runs blackbox_exporter, which sends the same POST as Muster but does not parse the reply.
+class _Scraped:
+    """Scrapes an exporter as Prometheus does, but without gzip, and checks the metrics of every answer."""
 
-    Its scrapes reuse one connection and are not gzipped, to keep their cost low.
-    """
+    def __init__(self, pid: int, port: int, expected: Mapping[str, float]) -> None:
+        self._pid, self._port, self._expected = pid, port, expected
+
+    def cost(self, url: str, checks: int, pace: float) -> float:
+        """Return the CPU seconds of this many probes of the URL, at `pace` a second or as fast as they go."""
+        before = cpu_seconds(family(self._pid))
+        pages = uvloop.run(self._scrape(url, checks, pace))
+        spent = cpu_seconds(family(self._pid)) - before
+        for page in pages:
+            found = dict(re.findall(r"^(\w+) (\S+)$", page, re.MULTILINE))
+            right = all(float(found.get(name, "nan")) == value for name, value in self._expected.items())
+            require(right, f"an exporter's probe of {url} went wrong:\n{page}")
+        return spent
+
+    async def _scrape(self, url: str, checks: int, pace: float) -> list[str]:
+        started, pages = time.monotonic(), []
+
+        async def scraper(numbers: Sequence[int]) -> None:
+            # Each scraper has a target of its own, since Muster lets overlapping scrapes share one check.
+            request = f"GET /probe?module=mcp&target={url}-{numbers[0]} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            reader, writer = await asyncio.open_connection("127.0.0.1", self._port)
+            with closing(writer):
+                for number in numbers:
+                    await asyncio.sleep(started + number / pace - time.monotonic())
+                    writer.write(request.encode())
+                    length = re.search(rb"Content-Length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
+                    page = (
+                        reader.readexactly(int(length[1])) if length else reader.readuntil(b"\r\n0\r\n\r\n")
+                    )
+                    pages.append((await page).decode())
+
+        shares = (range(first, checks, SCRAPERS) for first in range(min(checks, SCRAPERS)))
+        await asyncio.gather(*map(scraper, shares))
+        return pages
+
+
+class Blackbox(_Scraped):
+    """Runs blackbox_exporter, which sends the same POST as Muster but does not parse the reply."""
 
     def __init__(self, stage: Stage) -> None:
         require(_BLACKBOX.exists(), "blackbox_exporter is missing. `make bench-check` fetches it.")
         config, port = stage.home / "blackbox.yml", free_port()
         config.write_text(json.dumps({"modules": {"mcp": _MODULE}}))
-        self._process = subprocess.Popen(
-            [_BLACKBOX, f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"],
-            # A `ca_file` in its module would be read again for each probe. These roots are read once.
-            env={"SSL_CERT_FILE": stage.settings.ca_file},
-            stderr=subprocess.DEVNULL,
-            preexec_fn=end_with_parent,
+        command = [_BLACKBOX, f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"]
+        # A `ca_file` in its module would be read again for each probe. These roots are read once.
+        pid = stage.start_program(command, port, SSL_CERT_FILE=stage.settings.ca_file)
+        length = len(message_for("modern", _POST)[1])
+        super().__init__(pid, port, {"probe_success": 1, "probe_http_uncompressed_body_length": length})
+
+
+class Exporter(_Scraped):
+    """Runs `muster exporter`, with a rate limit that holds nothing up."""
+
+    def __init__(self, stage: Stage) -> None:
+        pid = stage.start("exporter", metrics_port=(port := free_port()), host_rate=1e6)
+        stage.await_port(port)
+        super().__init__(
+            pid, port, {"probe_success": 1, "muster_probe_tools": 9, "muster_probe_age_seconds": 0}
         )
-        stage.enter_context(self._process)
-        stage.callback(self._process.kill)
-        self._pool = stage.enter_context(urllib3.HTTPConnectionPool("127.0.0.1", port, maxsize=_SCRAPERS))
-        until(self._listens)
-
-    def cost(self, url: str, checks: int, pace: float) -> float:
-        before, started, scrapes = cpu_seconds(family(self._process.pid)), time.monotonic(), []
-        with ThreadPoolExecutor(_SCRAPERS) as scrapers:
-            for number in range(checks):
-                time.sleep(max(0, started + number / pace - time.monotonic()))
-                scrapes.append(scrapers.submit(self._pool.request, "GET", f"/probe?module=mcp&target={url}"))
-        for scrape in scrapes:
-            figures = dict(line.split(" ")[:2] for line in scrape.result().data.decode().splitlines())
-            whole = float(figures["probe_http_uncompressed_body_length"]) == len(
-                message_for("modern", _POST)[1]
-            )
-            require(figures["probe_success"] == "1" and whole, "a probe of blackbox_exporter failed")
-        return cpu_seconds(family(self._process.pid)) - before
-
-    def _listens(self) -> bool:
-        with suppress(urllib3.exceptions.HTTPError):
-            return self._pool.request("GET", "/", retries=False).status == 200
-        return False
 
 
 def sdk_cost(stage: Stage, url: str, checks: int) -> float:

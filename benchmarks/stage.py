@@ -3,7 +3,9 @@
 import argparse
 import platform
 import re
+import socket
 import ssl
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +23,7 @@ from benchmarks.cheap_lab import ADDRESSES, CheapLab, bare_resolver
 from muster.lab.listener import Lab
 from muster.lab.script import Server
 from muster.local.clickhouse import embedded_store
+from muster.local.keeper import end_with_parent
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
 from muster_core.broker.client import Broker
@@ -125,6 +128,24 @@ class Stage(ExitStack):
         until(lambda: self.require_roles() or region in {worker.region for worker in self.broker.workers(5)})
         return pid
 
+    def start_program(self, command: Sequence[str | Path], port: int, **environment: str) -> int:
+        """Start a program that is not Muster's, wait until it listens on the port, and return its id."""
+        process = subprocess.Popen(
+            command, env=environment, stderr=subprocess.DEVNULL, preexec_fn=end_with_parent
+        )
+        self.enter_context(process)
+        self.callback(process.kill)
+        self.await_port(port)
+        return process.pid
+
+    def await_port(self, port: int) -> None:
+        def listens() -> bool:
+            self.require_roles()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        until(listens)
+
     def log_of(self, pid: int) -> str:
         return next(role.log.read_text() for role in self._roles if role.process.pid == pid)
 
@@ -144,12 +165,15 @@ class Stage(ExitStack):
         return found
 
     def run_batch(self, region: str, jobs: Sequence[Job], pace: float) -> list[CheckSummary | None]:
-        """Have a worker make these checks at `pace` checks a second, and return the results."""
+        """Have a worker make these checks at `pace` checks a second, and return the results.
+
+        With an infinite pace, all the checks are due at once.
+        """
         now = int(time.time())
         timed = [replace(job, round=now, deadline=now + 3600, delay=at / pace) for at, job in enumerate(jobs)]
         timeout = self.settings.check_timeout
         # Addresses are paced as ever, but at a rate that holds nothing up.
-        pacing = {"patience": 60, "host_gap": 1 / pace}
+        pacing = {"patience": 60, "host_gap": max(1 / pace, 1e-3)}
         self.broker.queues.send(
             Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, jobs=timed, **pacing)
         )
