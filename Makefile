@@ -3,6 +3,7 @@ BIN := .venv/bin
 DEMO_TEST := tests/muster/commands/test_demo.py
 BENCH := $(BIN)/python -m benchmarks
 BLACKBOX := .tools/blackbox/usr/bin/prometheus-blackbox-exporter
+NGINX := .tools/nginx/usr/sbin/nginx
 
 # The tests start hundreds of processes. Without cached bytecode, each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -32,7 +33,7 @@ check-deploy: .venv/dev-installed .tools/deploy/bin/kustomize
 # docs/reference/performance.md says what each part measures, and how long it takes.
 bench: bench-check bench-fleet bench-million bench-store
 
-bench-check: .venv/dev-installed $(BLACKBOX) redis
+bench-check: .venv/dev-installed $(BLACKBOX) $(NGINX) redis
 	$(BENCH).check_cost
 	$(BENCH).one_more
 	$(BENCH).start_up
@@ -54,10 +55,14 @@ bench-store: .venv/dev-installed
 	-$(BENCH).site build/bench/large --requests 20
 	-$(BENCH).commands build/bench/large --no-export
 
-# The package is only unpacked, because installing it would start a service that anyone can reach.
+# These packages are only unpacked, because installing one would start a service that anyone can reach.
 $(BLACKBOX):
 	mkdir -p .tools/blackbox
 	cd .tools/blackbox && apt-get download -qq prometheus-blackbox-exporter && dpkg -x *.deb . && rm *.deb
+
+$(NGINX):
+	mkdir -p .tools/nginx
+	cd .tools/nginx && apt-get download -qq nginx && dpkg -x *.deb . && rm *.deb
 
 # Rewrites the tables in docs/reference that are made from the code.
 docs: .venv/installed
