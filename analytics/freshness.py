@@ -16,8 +16,12 @@ def is_stale(moment: datetime, round_seconds: int, now: datetime, *, slow: bool 
 
     An endpoint that is checked only every few rounds (`slow`) also gets the rounds that it skips.
     """
+    return now - moment > _lifetime(round_seconds, slow=slow)
+
+
+def _lifetime(round_seconds: int, *, slow: bool = False) -> timedelta:
     rounds = _FRESH_ROUNDS + (SLOW_TIER_ROUNDS - 1 if slow else 0)
-    return now - moment > timedelta(seconds=rounds * round_seconds) + _GRACE
+    return timedelta(seconds=rounds * round_seconds) + _GRACE
 
 
 def last_analysed(store: Store) -> dict[str, Any] | None:
@@ -37,8 +41,12 @@ class Freshness:
         self._watched = {url: (round.timestamp(), seconds) for url, round, seconds in rows}
 
     def is_stale(self, url: str, moment: datetime, now: datetime, *, slow: bool) -> bool:
+        return now > self.fresh_until(url, moment, slow=slow)
+
+    def fresh_until(self, url: str, moment: datetime, *, slow: bool) -> datetime:
+        """Return the last time at which a result from `moment` still says what is true of the endpoint."""
         round, seconds = self._watched.get(url, (0, 0))
         # A result from after the endpoint's last watched round shows that it is back in the ordinary rounds.
         if seconds and moment.timestamp() < round + seconds:
-            return is_stale(moment, seconds, now)
-        return is_stale(moment, self._round_seconds, now, slow=slow)
+            return moment + _lifetime(seconds)
+        return moment + _lifetime(self._round_seconds, slow=slow)

@@ -2,6 +2,7 @@
 -- `news` counts their checks that disagree with the figures: a failure of a server that is in no outage, a pass
 -- of a server that is in one, and any check while the watched servers' rounds are being discounted.
 -- `unseen` counts the checks of servers that the figures say nothing recent about, as after a start or an edited list.
+-- It also counts the passes of servers that the figures show in another state, as after a single failed round.
 WITH
     {now:DateTime('UTC')} AS now,
     (SELECT groupArray(build) FROM day_builds FINAL WHERE rounds > 0 AND day <= toDate(now)) AS builds,
@@ -31,6 +32,8 @@ SELECT
     countIf(url NOT IN (
         SELECT url FROM day_verdicts WHERE build = latest AND has(watched, url)
             AND arrayMax(arrayConcat(passed_rounds, failed_rounds, unmeasured_rounds)) > now - INTERVAL 5 MINUTE
-    )) AS unseen
+    ) OR (outcome IN ('up', 'gated') AND (url, toString(outcome)) NOT IN (
+        SELECT url, toString(outcome) FROM day_census_endpoints WHERE build = latest AND has(watched, url)
+    ))) AS unseen
 FROM raw_checks
 WHERE toDate(round) >= toDate(now) - 1 AND has(watched, url) AND has(unbuilt.1, toUInt32(round))
