@@ -2,7 +2,9 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from typing import Any, NamedTuple
 
 from more_itertools import chunked, flatten
@@ -22,9 +24,15 @@ _ALL_CHANGES = sql(
 # Tool lists can be megabytes each, so only this many changes are compared at once.
 _BATCH = 200
 _COMPARED = """
-SELECT * EXCEPT (day, build, url, round) FROM day_tool_changes
+SELECT * EXCEPT (day, build, url, round, server_version) FROM day_tool_changes
 WHERE compared AND build = {replaces:UInt64}
     AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
+"""
+_URLS_PER_QUERY = 5000
+_VERSIONS = """
+SELECT url, round, tool_hash, argMin(server_version, attempt) FROM raw_checks
+WHERE toDate(round) = {day:Date} AND CRC32(url) IN {urls:Array(UInt32)} AND tool_hash IS NOT NULL
+GROUP BY url, round, tool_hash
 """
 # Only this many tool names are kept for a change. A server that flips between two huge lists would otherwise
 # have all their names stored at every check.
@@ -76,10 +84,24 @@ def _record_tool_changes(store: Store, parameters: Mapping[str, Any], changes: l
     }
     pairs = [(change["from_hash"], change["to_hash"]) for change in changes]
     compared.update(_compare_stored(store, [pair for pair in dict.fromkeys(pairs) if pair not in compared]))
+    _add_versions(store, parameters["day"], changes)
     store.insert(
         "day_tool_changes",
         [change | compared.get(pair, {}) for change, pair in zip(changes, pairs, strict=True)],
     )
+
+
+def _add_versions(store: Store, day: date, changes: list[dict[str, Any]]) -> None:
+    """Add to each change the version that the server gave in the check which saw the new tools."""
+    # The query names the URLs by their checksums, because the URLs themselves could make it too long.
+    urls = {zlib.crc32(change["url"].encode()) for change in changes}
+    versions = {
+        (url, start, tool_hash): version
+        for batch in chunked(urls, _URLS_PER_QUERY)
+        for url, start, tool_hash, version in store.stream(_VERSIONS, day=day, urls=batch)
+    }
+    for change in changes:
+        change["server_version"] = versions.get((change["url"], change["round"], change["to_hash"]))
 
 
 def _compare_stored(store: Store, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, Any]]]:

@@ -6,10 +6,12 @@ from analytics.report.layout import ERAS_EXPLAINED
 _CONVENTIONS = f"""\
 Muster checks each endpoint, which is one URL of an MCP server, in rounds. The result of a round for an
 endpoint is its verdict: pass, fail or unmeasured. The outcome `gated` (needs a login) passes, and `degraded`
-(answers, but cannot be used) fails. Uptime is the share of passes among the passes and fails of 30 days, and
-a band is a range of uptime. A round is discounted, and so counts for no server, when the fault was probably
-Muster's own. {ERAS_EXPLAINED}
+(answers, but cannot be used) fails. Uptime is the share of passes among the passes and fails of 30 days,
+each weighted by the length of its round. A band is a range of uptime. A round is discounted, and so counts
+for no server, when the fault was probably Muster's own. {ERAS_EXPLAINED}
 
+- Some servers have shorter rounds than others, and a server's rounds can change in length. To work out
+  uptime, add up `seconds` in `verdicts`, or `passed_seconds` and `failed_seconds` in `uptime_daily`.
 - Times are UTC, and shares run from 0 to 1. A null means that Muster did not learn the value. It never means
   0 or false.
 - A server whose login is broken still passes. `bands` counts such endpoints in `login_broken`, among those
@@ -29,8 +31,10 @@ def dictionary(package: Package) -> str:
     day = package.muster
     parts = [
         f"# {package.title}",
-        f"Measured with Muster, by method {day.method_version}. To quote a figure, say that it is of "
-        f"{day.day}, revision {day.revision}.",
+        "To quote a figure, give this citation and the address from which you got the files:",
+        f"> {day.citation}",
+        "The data ID changes only if the day's figures do. If you hold a citation with another data ID, "
+        f"`muster.replaces` in `{PACKAGE}` says which earlier revision had it.",
         _licence(package),
         _CONVENTIONS,
         *(_table(name, files) for name, files in package.tables.items()),

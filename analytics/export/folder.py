@@ -50,11 +50,22 @@ class Resource(msgspec.Struct, omit_defaults=True):
     encoding: str | None = None
 
 
+class Replaced(msgspec.Struct):
+    """Records a revision whose files have been deleted, so that a citation of it can still be traced."""
+
+    revision: int
+    published_at: datetime
+    changed: list[str]
+    method_version: int
+    data_id: str | None
+
+
 class Revision(msgspec.Struct):
     """Describes one published version of a day's data files.
 
     `digests` holds a hash of each thing that the files were made from, such as the statistics and the
-    opt-outs. `changed` names the hashes that differ from those of the previous version.
+    opt-outs. `changed` names the hashes that differ from those of the previous version. A day that an earlier
+    release published has no `data_id` and no `citation`.
     """
 
     day: date
@@ -68,10 +79,18 @@ class Revision(msgspec.Struct):
     digests: dict[str, str]
     origin: str
     format_version: int
+    data_id: str | None = None
+    citation: str | None = None
+    replaces: list[Replaced] = []
 
     @property
     def path(self) -> str:
         return f"days/{self.day}/r{self.revision}"
+
+    @property
+    def lineage(self) -> list[Replaced]:
+        """Return the records of all the day's revisions up to and including this one, oldest first."""
+        return [*self.replaces, msgspec.convert(self, Replaced, from_attributes=True)]
 
 
 class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -91,7 +110,7 @@ class Package(msgspec.Struct, omit_defaults=True, kw_only=True):
         return map_reduce(self.resources, lambda resource: resource.path.partition(".")[0])
 
 
-class Entry(msgspec.Struct):
+class Entry(msgspec.Struct, omit_defaults=True):
     """Points to the current version of one day's files, as an item of `index.json` or as `latest.json`."""
 
     day: date
@@ -99,6 +118,7 @@ class Entry(msgspec.Struct):
     closed: bool
     published_at: datetime
     path: str
+    data_id: str | None = None
 
 
 class Index(msgspec.Struct):
@@ -251,7 +271,7 @@ class Folder:
 
     def _entries(self) -> list[Entry]:
         return [
-            Entry(day, one.revision, one.closed, one.published_at, one.path)
+            Entry(day, one.revision, one.closed, one.published_at, one.path, one.data_id)
             for day, one in sorted(self.days.items())
         ]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from analytics.build.days import WINDOW_DAYS, DayInputs, first_outdated, survey
+from analytics.citation import citation, data_id, title_of
 from analytics.export.dictionary import dictionary
 from analytics.export.files import Writer
 from analytics.export.folder import FORMAT_VERSION, Folder, Package, Revision, open_folder, read_package
@@ -118,7 +119,7 @@ class _ExportRun:
         self._hidden = session.value(_HIDDEN)
         self._masked = session.rows(_MASKED_SINCE)
         self._records = session.rows(_RECORDS_SINCE)
-        self._subject = "simulated MCP servers" if is_simulated(session) else "remote MCP servers"
+        self._simulated = is_simulated(session)
 
     def publish(self, wanted: set[date]) -> Iterator[Revision]:
         today = self._now.date()
@@ -188,7 +189,7 @@ class _ExportRun:
             "opt_outs": self._hidden,
             "withholding": RULE_VERSION,
             "licence": self._licence,
-            "format": FORMAT_VERSION,
+            "format": (FORMAT_VERSION, [table.name for table in TABLES]),
             "closed": day.closed and built["rounds"] == day.inputs.rounds,
         }
         if masked := _up_to(day, self._masked):
@@ -223,6 +224,7 @@ class _ExportRun:
             if has_checks or table not in (CHECKS, PLANNED_CHECKS)
             for resource in self._writer.write(table, staging / table.name, parameters)
         ]
+        id = data_id(self._session, inputs.build)
         if not self._session.value(sql(__package__, "still_whole"), **parameters):
             raise Overtaken(f"The figures of {inputs.day} changed while they were exported. Try again.")
         if (
@@ -244,10 +246,13 @@ class _ExportRun:
             digests=digests,
             origin=self._origin,
             format_version=FORMAT_VERSION,
+            data_id=id,
+            citation=citation(inputs.day, inputs.built["method"], id, simulated=self._simulated),
+            replaces=before.lineage if before else [],
         )
         package = Package(
             name=f"muster-{revision.day}",
-            title=f"Uptime and protocol census of {self._subject}, {describe(revision)}",
+            title=title_of(describe(revision), simulated=self._simulated),
             version=str(revision.revision),
             created=self._now,
             licenses=[{"path" if "://" in self._licence else "name": self._licence}] if self._licence else [],

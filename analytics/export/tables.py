@@ -38,6 +38,7 @@ PLANNED_CHECKS = Table("planned_checks", "planned_checks", ("url", "round"), "Ea
 TABLES = (
     Table("uptime", "uptime_30d", ("url",), "Each endpoint's uptime over the 30 days that end with the day"),
     Table("uptime_daily", "uptime_daily", ("url",), "Each endpoint's verdicts on the day, counted"),
+    Table("verdicts", "verdicts", ("url", "round"), "Each endpoint's verdict in each round", _RAW),
     BANDS,
     CENSUS,
     Table("census_endpoints", "census_endpoints", ("url",), "What the census holds of each endpoint"),
@@ -47,6 +48,12 @@ TABLES = (
         "tool_changes",
         ("url", "round", "from_hash", "to_hash"),
         "The day's changes to tool definitions",
+    ),
+    Table(
+        "endpoint_latency",
+        "endpoint_latency",
+        ("url", "region"),
+        "Each endpoint's reachability and latency from each region",
     ),
     Table("region_latency", "region_latency", ("region",), "Each region's reachability and latency"),
     Table("outages", "day_outages", ("url", "started_at"), "Outages that touch the day, as at its end"),

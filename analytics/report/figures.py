@@ -4,6 +4,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from analytics.build.days import WINDOW_DAYS
+from analytics.citation import citation, data_id
 from analytics.discounts.decisions import Row, list_rounds
 from analytics.simulated import is_simulated
 from muster_core.catalog.spelling import PUBLIC_SOURCES
@@ -71,6 +72,7 @@ _SET_ASIDE = """
 SELECT region, argMax(length(set_aside), round) AS providers, argMax(flagged, round) AS flagged
 FROM rounds WHERE day = {day:Date} GROUP BY region HAVING providers > 0 ORDER BY region
 """
+_BUILD = "SELECT max(build) FROM day_builds WHERE day = {day:Date}"
 _ON_BOTH_DAYS = """
 SELECT count() FROM census_endpoints
 WHERE day = {day:Date} AND url IN (SELECT url FROM census_endpoints WHERE day = {since:Date})
@@ -149,11 +151,14 @@ def _figures(store: Store, day: date, analysed: dict[date, Row]) -> dict[str, An
 
     incidents = rows(_INCIDENTS)
     closed_by = max(row["closed_by"] for other, row in analysed.items() if other <= day)
+    id, simulated = data_id(store, store.value(_BUILD, day=day)), is_simulated(store)
     return {
         "day": day,
         "method": analysed[day]["method"],
         "fingerprint": str(analysed[day]["fingerprint"]),
-        "simulated": is_simulated(store),
+        "data_id": id,
+        "citation": citation(day, analysed[day]["method"], id, simulated=simulated),
+        "simulated": simulated,
         "window": rows(_ROUNDS)[0] | {"incidents": len(incidents), "first": first, "closed_by": closed_by},
         "catalog": rows(_CATALOG, sources=PUBLIC_SOURCES)[0],
         "providers": rows(_PROVIDERS),

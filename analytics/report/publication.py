@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from analytics.citation import title_of
 from analytics.discounts.decisions import Row, name_of, status_of
 from analytics.privacy.reading import read_rule
 from analytics.privacy.withholding import WITHHELD, WORD_DIMENSIONS, withheld_words
@@ -36,8 +37,8 @@ _TERMS = [
     "client can finish (degraded), or if no usable MCP answer comes (down). A check that learned nothing "
     "(unmeasured) neither passes nor fails. Nothing is tested behind a login, unless the operator has given "
     "credentials.",
-    "Uptime is the number of rounds that passed, divided by the number that passed or failed. Downtime "
-    "between two rounds is not seen.",
+    "Uptime is the share of passes among the rounds that passed or failed, and each round counts for as long "
+    "as it lasted. Downtime between two rounds is not seen.",
     "The other tables use each endpoint's latest measured check of the last 7 days. Each share is among the "
     'endpoints that could have shown the value, and "unknown" counts those for which it was not learned. An '
     "endpoint that is down keeps its last answer for 3 days.",
@@ -76,10 +77,8 @@ def without_opt_outs(store: Store, report: Report) -> Report:
 
 def publication(report: Report, settings: Settings, *, every_dimension: bool) -> Iterator[Section]:
     """Yield the sections of the report that `muster report --markdown` prints."""
-    subject = "simulated MCP servers" if report["simulated"] else "remote MCP servers"
-    title = f"Uptime and protocol census of {subject}, {report['day']}"
     most = None if every_dimension else _MOST_SHOWN
-    yield Section(title, notes=list(layout.opening(report)))
+    yield Section(title_of(report["day"], simulated=report["simulated"]), notes=list(layout.opening(report)))
     yield _bands(report)
     names = [*DIMENSION_BY_NAME] if every_dimension else _PUBLISHED
     yield from layout.census(report, names, most)
@@ -93,7 +92,7 @@ def publication(report: Report, settings: Settings, *, every_dimension: bool) ->
     yield replace(layout.incidents(report, _MOST_SHOWN, "%Y-%m-%d %H:%M"), title="The largest incidents")
     yield _discounts(report)
     yield Section("How to read this", notes=_TERMS)
-    yield Section("How to cite", notes=list(_citation(title, report, settings)))
+    yield Section("How to cite", notes=list(_citation(report, settings)))
 
 
 def _bands(report: Report) -> Section:
@@ -195,15 +194,12 @@ def _discounts(report: Report) -> Section:
     )
 
 
-def _citation(title: str, report: Report, settings: Settings) -> Iterator[str]:
+def _citation(report: Report, settings: Settings) -> Iterator[str]:
     site = settings.site_url.rstrip("/")
+    yield f"{report['citation']} {site or settings.contact}".rstrip()
     yield (
-        f"Muster ({report['day'].year}). {title}. Method {report['method']}, "
-        f"fingerprint {report['fingerprint']}. {site or settings.contact}"
-    ).rstrip()
-    yield (
-        "A further round on that day, a late check or an operator's decision revises these figures, and "
-        "the fingerprint then changes."
+        "The day's exported files carry the same citation. The data ID changes only if the figures do, as "
+        "after a further round on that day, a late check or an operator's decision."
     )
     if site:
         yield f"The data is at {site}/data/ and the method at {site}/methodology"

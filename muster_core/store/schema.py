@@ -13,6 +13,7 @@ from muster_core.errors import SchemaMismatch, StoreRefused
 from muster_core.store.client import RowStore, Store
 from muster_core.store.lock import locked
 from muster_core.store.one_server import require_one_server
+from muster_core.store.view_comments import VIEW_COMMENTS
 
 MIGRATIONS = {
     int(path.name.partition("_")[0]): path
@@ -25,6 +26,7 @@ CREATE TABLE IF NOT EXISTS schema_migrations (version UInt32, applied_at DateTim
 ENGINE = ReplacingMergeTree ORDER BY version
 """
 
+_VIEWS = "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'"
 _UNCOMMENTED = r"""
 WITH columns AS (SELECT table, name, comment FROM system.columns WHERE database = currentDatabase())
 SELECT views.name AS view, groupArray((bare.name, source.comment)) AS comments
@@ -82,7 +84,10 @@ def require_current(store: RowStore) -> None:
 
 
 def _comment_views(store: Store) -> None:
-    """Copy each column's comment from a view's first source table to the view itself."""
+    """Give each public view its comment, and each view's columns the comments of its first source table."""
+    for (view,) in list(store.stream(_VIEWS)):
+        if comment := VIEW_COMMENTS.get(view):
+            store.execute(f"ALTER TABLE {quote_identifier(view)} MODIFY COMMENT {format_str(comment)}")
     # A view of a view gets its comments in a later pass.
     while rows := store.rows(_UNCOMMENTED):
         for row in rows:

@@ -148,7 +148,8 @@ def test_every_query_in_the_docs_finds_something(store):
         r"```sql\n(.*?)```", pages.replace("now()", f"toDateTime('{at():%F}', 'UTC')"), re.DOTALL
     )
     assert len(queries) >= 10
-    assert [query for query in queries if not store.rows(query)] == []
+    # An hour cannot show that a listing is dead. That query has a test of its own.
+    assert [query for query in queries if not store.rows(query) and "FROM dead" not in query] == []
 
 
 def test_every_column_for_analysts_has_a_comment(store):

@@ -11,6 +11,7 @@ import pytest
 import yaml
 from werkzeug.serving import make_server
 
+from analytics.report.figures import gather
 from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
 from muster.lab.listener import Lab
@@ -234,7 +235,7 @@ def test_use_the_data(tmp_path, store, published_site):
 
     citation = json.loads(reader.follow("jq"))
     assert [licence["name"] for licence in citation.pop("licences")] == ["CC-BY-4.0"]
-    assert citation == {"day": str(latest["day"]), "revision": 1, "method": latest["method"]}
+    assert citation == {"citation": gather(store)["citation"]}
 
     from_the_store = rows_of(reader.follow("muster sql"))
     reader.follow("muster export")

@@ -10,7 +10,7 @@ FROM (
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, members))) FROM day_incidents WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_census_endpoints WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_era_moves WHERE build = {build:UInt64}
-    UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_tool_changes WHERE build = {build:UInt64}
+    UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, server_version))) FROM day_tool_changes WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(url, region, measured, passed, arrayMap(ms -> ifNull(ms, -1), [p50_ms, p95_ms, p99_ms]))
     FROM day_latency WHERE build = {build:UInt64}
 )

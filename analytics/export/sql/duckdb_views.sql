@@ -8,7 +8,11 @@ SET VARIABLE days = (SELECT days FROM read_json(getvariable('export') || '/index
 CREATE OR REPLACE MACRO files(name) AS TABLE
 SELECT * EXCLUDE (filename), regexp_extract(filename, '(\d{4}-\d\d-\d\d).r\d+.\w+\.parquet$', 1)::DATE AS of_day
 FROM read_parquet(
-    [getvariable('export') || '/' || entry['path'] || '/' || name || '.parquet' FOR entry IN getvariable('days')],
+    [
+        getvariable('export') || '/' || entry['path'] || '/' || name || '.parquet' FOR entry IN getvariable('days')
+        -- A day without a data ID is from an earlier release, and lacks two tables until it is revised.
+        IF name NOT IN ('verdicts', 'endpoint_latency') OR (to_json(entry) ->> 'data_id') IS NOT NULL
+    ],
     filename = true, union_by_name = true
 );
 
@@ -20,12 +24,14 @@ CREATE OR REPLACE MACRO toMonday(day) AS date_trunc('week', day)::DATE;
 CREATE OR REPLACE VIEW analysed_days AS SELECT entry.day::DATE AS day FROM unnest(getvariable('days')) AS listed(entry);
 CREATE OR REPLACE VIEW uptime_30d AS SELECT * EXCLUDE (of_day) FROM files('uptime');
 CREATE OR REPLACE VIEW uptime_daily AS SELECT * EXCLUDE (of_day) FROM files('uptime_daily');
+CREATE OR REPLACE VIEW verdicts AS SELECT * EXCLUDE (of_day) FROM files('verdicts');
 CREATE OR REPLACE VIEW uptime_bands AS SELECT * EXCLUDE (of_day) FROM files('bands');
 CREATE OR REPLACE VIEW census AS SELECT * EXCLUDE (of_day) FROM files('census');
 CREATE OR REPLACE VIEW census_endpoints AS SELECT * EXCLUDE (of_day) FROM files('census_endpoints');
 CREATE OR REPLACE VIEW era_moves AS SELECT * EXCLUDE (of_day) FROM files('era_moves');
 CREATE OR REPLACE VIEW tool_changes AS SELECT * EXCLUDE (of_day) FROM files('tool_changes');
 CREATE OR REPLACE VIEW tool_lists AS SELECT * EXCLUDE (of_day) FROM files('tool_lists');
+CREATE OR REPLACE VIEW endpoint_latency AS SELECT * EXCLUDE (of_day) FROM files('endpoint_latency');
 CREATE OR REPLACE VIEW region_latency AS SELECT * EXCLUDE (of_day) FROM files('region_latency');
 CREATE OR REPLACE VIEW rounds AS SELECT * EXCLUDE (of_day) REPLACE (reasons::JSON::MAP(VARCHAR, BIGINT) AS reasons) FROM files('rounds');
 

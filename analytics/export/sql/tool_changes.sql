@@ -7,5 +7,6 @@ SELECT
     if(t.url IN hidden_urls, [], t.removed) AS removed,
     if(t.url IN hidden_urls, [], t.reworded) AS reworded,
     if(t.url IN hidden_urls, [], t.schema_changed) AS schema_changed,
-    digits_only
+    digits_only,
+    if(t.url IN hidden_urls, NULL, t.server_version) AS server_version
 FROM day_tool_changes AS t WHERE build = {build:UInt64}

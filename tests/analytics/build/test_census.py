@@ -151,7 +151,7 @@ def test_tool_changes_are_found_within_a_day_and_across_days(store):
     write(store, [check(url(0), round, tool_hash=name) for round, name in seen.items()])
     analyze(store, now=at(1, 10))
     analyze(store)
-    assert table(store, "SELECT * EXCEPT (day, url) FROM tool_changes ORDER BY round") == [
+    assert table(store, "SELECT * EXCEPT (day, url, server_version) FROM tool_changes ORDER BY round") == [
         (at(1), "one", "two", True, ["new"], ["gone"], ["word"], ["shape"], False),
         (at(1, 60), "two", "lost", False, [], [], [], [], False),
     ]

@@ -139,5 +139,7 @@ def totals(store):
         "SELECT * EXCEPT provider FROM incidents",
         "SELECT * FROM region_latency",
         "SELECT round FROM tool_changes",
+        "SELECT * EXCEPT url FROM verdicts",
+        "SELECT * EXCEPT url FROM endpoint_latency",
     )
     return {text: sorted(table(store, text), key=repr) for text in queries}

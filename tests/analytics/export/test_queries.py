@@ -41,6 +41,7 @@ def varied(store):
     fill(store)
     checks = []
     for day in range(2, LAST + 1):
+        checks += [check(url(6, 1), at(day), "down")]
         checks += [check(url(0), at(day), "down"), check(url(5), at(day), "gated", statuses=[403])]
         for number in (1, 2, 3, 4, *([40] if day > 3 else [])):
             more = {"platform": "vercel" if number % 2 else None, "sdk": "fastmcp", "framing": "json"}
@@ -51,6 +52,7 @@ def varied(store):
     tools = json.dumps([{"name": "open_True", "description": "Other words"}])
     store.insert("raw_tool_lists", [{"tool_hash": "reworded", "tools": tools}])
     spans = [listing(f"io.x/{n}", url(n), at(-50)) for n in (1, 2, 3)] + [listing("io.x/40", url(40), at(4))]
+    spans.append(listing("io.x/dead", url(6, 1), at(2)))
     spans.append(listing("io.x/old", url(41), at(-90), at(-45)))
     store.insert("listing_spans", [msgspec.structs.replace(row, source="registry") for row in spans])
     records = [(row, row.added_at, "active") for row in spans] + [(spans[0], at(5), "deprecated")]
@@ -115,7 +117,9 @@ def comparable(rows):
 
 
 def whole(query):
-    """Rows that tie at a limit may be cut differently."""
+    """Rows that tie at a limit may be cut differently, and this history is too short for 30 days of death."""
+    query = query.replace("<= u.day - 30", "<= u.day - 5").replace(">= 27", ">= 5")
+    query = query.replace("latest_day - 30", "latest_day - 5")
     return re.sub(r"LIMIT \d+\n", "", query)
 
 

@@ -1,0 +1,48 @@
+"""Says what a row of each public view stands for. A database client shows this as the view's comment.
+
+The comments are set after the last migration, because replacing a view removes its comment. So a new or
+changed comment reaches an existing store with the next migration.
+"""
+
+VIEW_COMMENTS = {
+    "analysed_days": "One row for each day that has figures, with the version of the method behind them",
+    "births_and_deaths": "One row for each day: how many endpoints were listed, delisted, born or died",
+    "census": "One row for each day, property and value: how many endpoints, hosts and providers have it",
+    "census_endpoints": "One row for each day and endpoint: what its checks of the last 7 days showed",
+    "checks": "One row for each endpoint, round and attempt: everything that the check saw",
+    "clones": "One row for each group of endpoints that have the same tools, or the same tool names",
+    "current_builds": "One row for each day: the number under which its current figures are stored",
+    "decisions": "One row for each decision to leave a region's round out of the figures, or to restore it",
+    "endpoint_latency": "One row for each day, endpoint and region: how many checks passed, and how fast",
+    "endpoint_lives": "One row for each endpoint: when it was listed and delisted, first passed and died",
+    "endpoint_tools": "One row for each endpoint of the latest census whose tools are stored: their names",
+    "era_moves": "One row for each time that an endpoint moved to another generation of MCP",
+    "incidents": "One row for each outage that endpoints of one provider, platform or reason shared",
+    "listings": "One row for each period during which a registry or a list named a URL",
+    "login_changes": "One row for each change in which official clients can log in to an endpoint",
+    "maintenance": "One row for each endpoint and window of planned maintenance",
+    "named_endpoints": "One row for each name and endpoint that it stands for, with the name's own source",
+    "opt_outs": "One row for each host or URL that is opted out now",
+    "opted_out_origins": "One row for each URL that is opted out now, with who asked for that",
+    "opted_out_urls": "One row for each URL that is opted out now",
+    "outages": "One row for each run of two or more failed rounds of an endpoint, with its reasons",
+    "planned_checks": "One row for each endpoint and round in which a check of it was planned",
+    "plans": "One row for each round of checks: how long it is, and when it closed",
+    "private_urls": "One row for each URL that is the operator's own, and is never published",
+    "region_latency": "One row for each day and region: how many checks passed, and how fast",
+    "registry_entries": "One row for each listing of a registry: its latest record",
+    "registry_records": "One row for each URL of a listing, and each change to what its registry says",
+    "rounds": "One row for each round and region: what was measured, and whether and why it is left out",
+    "sources": "One row for each registry or list: when it was last read, and with what result",
+    "survival": "One row for each month: how many of the endpoints first listed in it still pass",
+    "tool_changes": "One row for each change to an endpoint's tools, with the names of those that changed",
+    "tool_lists": "One row for each distinct list of tools: its definitions as JSON",
+    "tool_names": "One row for each tool name of the latest census: how many endpoints have it",
+    "transports": "One row for each endpoint: the transport that its registry declares, and the one seen",
+    "uptime_30d": "One row for each day and endpoint: its uptime over the 30 days up to that day",
+    "uptime_bands": "One row for each day and range of uptime: how many endpoints are in the range",
+    "uptime_by": "One row for each day and platform, SDK or protocol version: its endpoints' mean uptime",
+    "uptime_daily": "One row for each day and endpoint: how many rounds it passed and failed, and how long",
+    "verdicts": "One row for each endpoint and round: whether it passed, failed or was not measured",
+    "withheld_urls": "One row for each URL that is private or has opted out, and so is never published",
+}
