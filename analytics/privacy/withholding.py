@@ -106,13 +106,20 @@ def public_census(store: Store, day: date, rule: Rule, hidden: str) -> list[dict
 
     Each counted value that could identify a private or opted-out server is replaced with `WITHHELD`.
     """
-    words = withheld_words(store, day, rule, hidden)
-    rows: list[dict[str, Any]] = [
-        row | {"value": WITHHELD} if row["dimension"] in WORD_DIMENSIONS and row["value"] in words else row
-        for row in store.rows(_CENSUS, day=day)
-    ]
+    rows = hide_words(store.rows(_CENSUS, day=day), withheld_words(store, day, rule, hidden))
     rows.sort(key=lambda row: (row["dimension"], -row["endpoints"], row["value"]))
     return [rule.clean(row) for row in rows]
+
+
+def hide_words(rows: list[dict[str, Any]], words: set[str]) -> list[dict[str, Any]]:
+    """Return the rows with `WITHHELD` in place of each `value` that is one of the withheld `words`.
+
+    Muster's own values, such as the outcome `up`, stay. They name nobody, even if a server says them too.
+    """
+    return [
+        row | {"value": WITHHELD} if row["dimension"] in WORD_DIMENSIONS and row["value"] in words else row
+        for row in rows
+    ]
 
 
 def withheld_words(store: Store, day: date, rule: Rule, hidden: str = WITHHELD_URLS) -> set[str]:

@@ -11,7 +11,7 @@ from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
 from muster_core.records.broken_logins import login_label
 from muster_core.records.check import DIMENSIONS, HEADLINES, PASSING
-from muster_core.records.reasons import OUTCOME_NAMES, REASONS
+from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, REASONS
 from muster_core.text import counted
 
 ERAS_EXPLAINED = (
@@ -30,6 +30,8 @@ TOKEN_RANGES = {
     "over-50k": "Over 50,000",
 }
 
+UNKNOWN = "unknown"
+
 _BAR_WIDTH = 12
 _MOST_SHOWN = 8
 DIMENSION_BY_NAME = {dimension.name: dimension for dimension in DIMENSIONS}
@@ -37,6 +39,7 @@ DIMENSION_BY_NAME = {dimension.name: dimension for dimension in DIMENSIONS}
 _SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
     dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
 }
+_BY_DEFAULT = [*(dimension.name for dimension in HEADLINES), "tool_range", "findings"]
 _CHANGING = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
 _VALUE_NAMES = {
     ("outcome", code): name if name.lower() == code else f"{name} ({code})"
@@ -68,7 +71,7 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
     yield Section(title, notes=list(opening(report)))
     yield _bands(report)
     most = None if every_dimension else _MOST_SHOWN
-    yield from census(report, [one.name for one in (DIMENSIONS if every_dimension else HEADLINES)], most)
+    yield from census(report, DIMENSION_BY_NAME if every_dimension else _BY_DEFAULT, most)
     if report["changes"]:
         yield from changes(report["changes"], most)
     yield from _failing(report)
@@ -113,7 +116,13 @@ def span_of(report: dict[str, Any]) -> str:
     return span(report["window"]["days"], report["window"]["rounds"])
 
 
-def _of_dimension(rows: list[Row], dimension: str) -> list[Row]:
+def is_known(values: Iterable[Row]) -> bool:
+    """Say whether Muster learned a property, such as the SDK, of any endpoint in these rows."""
+    return any(row["value"] != UNKNOWN for row in values)
+
+
+def of_dimension(rows: list[Row], dimension: str) -> list[Row]:
+    """Return the rows about one property, in the order in which a table shows them."""
     values = [row for row in rows if row["dimension"] == dimension]
     scale = _SCALES.get(dimension)
     return sorted(values, key=lambda row: scale.index(row["value"])) if scale else values
@@ -217,12 +226,44 @@ def band_notes(report: dict[str, Any]) -> Iterator[str]:
 def census(report: dict[str, Any], names: Iterable[str], most: int | None) -> Iterator[Section]:
     """Yield a table for each property in `names`, such as SDK, with the share of servers for each value.
 
-    A property whose values are counted among different groups of endpoints gets one table for each group.
+    A property of which nothing is known gets no table. Findings are counted among different groups of
+    endpoints, so they get a table for each group, or one short table if `most` limits the rows.
     """
     for name in names:
-        rows = _of_dimension(report["census"], name)
-        for population in dict.fromkeys(row["population"] for row in rows):
-            yield _shares(name, [row for row in rows if row["population"] == population], most)
+        if not is_known(rows := of_dimension(report["census"], name)):
+            continue
+        if name == "findings" and most:
+            yield _commonest_findings(rows, most)
+        else:
+            for population in dict.fromkeys(row["population"] for row in rows):
+                yield _shares(name, [row for row in rows if row["population"] == population], most)
+
+
+def _commonest_findings(values: list[Row], most: int) -> Section:
+    found = [row for row in values if row["value"] not in ("none", UNKNOWN)]
+    return Section(
+        "The commonest findings",
+        ["finding", ">endpoints", ">share", "among endpoints"],
+        [
+            [
+                row["value"],
+                number(row["endpoints"]),
+                percent(row["endpoint_share"]),
+                f"{row['endpoint_total']:,} {row['population']}",
+            ]
+            for row in found[:most]
+        ],
+        [
+            "A finding is something that a check noticed besides its outcome, and does not lower uptime."
+            + " There were none." * (not found),
+            *(
+                f"{FINDINGS[code].meaning} ({code})"
+                for row in found[:most]
+                if (code := row["value"]) in FINDINGS
+            ),
+        ],
+        left_out=len(found) - len(found[:most]),
+    )
 
 
 def _value_name(dimension: str, value: str) -> str:
@@ -299,7 +340,7 @@ def _failing(report: dict[str, Any]) -> Iterator[Section]:
         yield Section("Failing", ["endpoint", "outcome", "reason"], rows, notes)
     elif endpoints:
         # A day that an earlier method built has the reasons of passes in its census too.
-        leading = [row for row in _of_dimension(report["census"], "reason") if row["value"] not in _PASSES]
+        leading = [row for row in of_dimension(report["census"], "reason") if row["value"] not in _PASSES]
         notes = [
             f"{counted(row['endpoints'], 'endpoint')}: {_reason_sentence(row['value'])}"
             for row in leading[:_MOST_SHOWN]

@@ -1,14 +1,17 @@
 """Lays out the report for publication, explaining its terms and naming no private or opted-out server."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from analytics.citation import title_of
 from analytics.discounts.decisions import Row, name_of, status_of
 from analytics.privacy.reading import read_rule
-from analytics.privacy.withholding import WITHHELD, WORD_DIMENSIONS, withheld_words
+from analytics.privacy.withholding import WITHHELD, hide_words, withheld_words
 from analytics.report import layout
+from analytics.report.figures import gather
+from analytics.report.groups import GROUPS_EXPLAINED, comparisons
 from analytics.report.layout import DIMENSION_BY_NAME, Section, number, percent, span_of
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -24,8 +27,10 @@ _PUBLISHED = (
     "platform",
     "sdk",
     "clients",
+    "tool_range",
     "token_range",
     "mcp_apps",
+    "findings",
 )
 _TERMS = [
     "An endpoint is one URL of a server, and a listing is a named entry in a registry or a list. A provider "
@@ -55,36 +60,47 @@ def without_opt_outs(store: Store, report: Report) -> Report:
     days = [report["day"], *(change["since"] for change in report["changes"])]
     words = set().union(*(withheld_words(store, day, rule) for day in days))
 
-    def names_one(row: Row, column: str) -> bool:
-        if column == "value":  # our own values, such as `up`, name nobody even if a server says them too
-            return row["dimension"] in WORD_DIMENSIONS and row["value"] in words
-        return rule.public(row[column]) is None
-
     def hide(rows: list[Row], column: str) -> list[Row]:
-        return [row | {column: WITHHELD} if names_one(row, column) else row for row in rows]
+        return [row | {column: WITHHELD} if rule.public(row[column]) is None else row for row in rows]
 
     return report | {
-        "census": hide(report["census"], "value"),
-        "uptime_by": hide(report["uptime_by"], "value"),
+        "census": hide_words(report["census"], words),
+        "uptime_by": hide_words(report["uptime_by"], words),
         "providers": hide(report["providers"], "provider"),
         "incidents": hide(hide(report["incidents"], "provider"), "reason"),
         "changes": [
-            change | {"shares": [row for row in hide(change["shares"], "value") if row["value"] != WITHHELD]}
+            change
+            | {"shares": [row for row in hide_words(change["shares"], words) if row["value"] != WITHHELD]}
             for change in report["changes"]
         ],
     }
 
 
+def public_report(store: Store, day: date | None) -> Report:
+    """Return the figures of `day`, or of the latest day, in a form that may be published."""
+    report: Report = read_rule(store).clean(without_opt_outs(store, gather(store, day)))
+    return report
+
+
+def extent(*, every_dimension: bool) -> tuple[int | None, Iterable[str]]:
+    """Return the most rows that a table of the published report has, and the properties that get a table."""
+    return (None, DIMENSION_BY_NAME) if every_dimension else (_MOST_SHOWN, _PUBLISHED)
+
+
 def publication(report: Report, settings: Settings, *, every_dimension: bool) -> Iterator[Section]:
     """Yield the sections of the report that `muster report --markdown` prints."""
-    most = None if every_dimension else _MOST_SHOWN
+    most, names = extent(every_dimension=every_dimension)
     yield Section(title_of(report["day"], simulated=report["simulated"]), notes=list(layout.opening(report)))
-    yield _bands(report)
-    names = [*DIMENSION_BY_NAME] if every_dimension else _PUBLISHED
+    yield bands(report)
     yield from layout.census(report, names, most)
+    yield from _uptime_by(report, most)
+    yield from closing(report, settings, most)
+
+
+def closing(report: Report, settings: Settings, most: int | None) -> Iterator[Section]:
+    """Yield the last sections of the published report, which have no chart on its page."""
     if report["providers"]:
         yield _providers(report)
-    yield from _uptime_by(report, most)
     if report["changes"]:
         yield from layout.changes(report["changes"], most)
     else:
@@ -95,14 +111,15 @@ def publication(report: Report, settings: Settings, *, every_dimension: bool) ->
     yield Section("How to cite", notes=list(_citation(report, settings)))
 
 
-def _bands(report: Report) -> Section:
-    bands = report["bands"]
-    units = [unit for unit in ("endpoint", "listing", "host", "provider") if bands[0][f"{unit}_total"]]
+def bands(report: Report) -> Section:
+    """Return the table of how many endpoints, listings, hosts and providers are in each range of uptime."""
+    rows = report["bands"]
+    units = [unit for unit in ("endpoint", "listing", "host", "provider") if rows[0][f"{unit}_total"]]
     return Section(
         f"Uptime over {span_of(report)}",
         [
             "uptime, %",
-            *(f">of {counted(bands[0][f'{unit}_total'], unit)}" for unit in units),
+            *(f">of {counted(rows[0][f'{unit}_total'], unit)}" for unit in units),
             ">need login",
             ">broken login",
             ">provisional",
@@ -111,7 +128,7 @@ def _bands(report: Report) -> Section:
         [
             [row["band"], *(_part(row[f"{unit}s"], row[f"{unit}_total"]) for unit in units)]
             + [number(row[column]) for column in ("gated", "login_broken", "provisional", "never_passed")]
-            for row in bands
+            for row in rows
         ],
         [
             "A listing has the uptime of its best endpoint. The last four columns count endpoints. "
@@ -155,20 +172,14 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
             ">mean by provider",
             ">never passed",
         ],
-        notes=[
-            "Endpoints that never passed have their own column, and are left out of the means. The brackets "
-            "hold 95% confidence intervals, which treat a provider's endpoints as one observation because "
-            "they tend to fail together. A group that was observed on fewer than 7 days has no interval. "
-            "The SDK and the version are known only for a server that spoke MCP in the last 7 days. Servers "
-            'that have long been down, and most that need a login, are therefore under "unknown".'
-        ],
+        notes=[GROUPS_EXPLAINED],
     )
-    for dimension in ("platform", "sdk", "protocol_version"):
-        rows = [row for row in report["uptime_by"] if row["dimension"] == dimension]
-        section.left_out += len(rows) - len(rows[:most])
+    for group in comparisons(report["uptime_by"], most):
+        section.left_out += group.left_out
+        section.notes.append(f"{group.title}, by endpoint: {group.conclusion}")
         section.rows += [
             [
-                DIMENSION_BY_NAME[dimension].title,
+                group.title,
                 row["value"],
                 number(row["endpoints"]),
                 interval(row, "uptime"),
@@ -176,7 +187,7 @@ def _uptime_by(report: Report, most: int | None) -> Iterator[Section]:
                 interval(row, "provider_uptime"),
                 number(row["never_passed"]),
             ]
-            for row in rows[:most]
+            for row in group.rows
         ]
     if section.rows:
         yield section

@@ -6,16 +6,14 @@ from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest
 
-from analytics.privacy.withholding import WITHHELD
 from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
+from analytics.site.census import census_page
 from analytics.site.directory import NO_BAND, STATES, directory
 from analytics.site.paging import paged
 from analytics.site.visit import link, site
-from muster_core.records.check import DIMENSIONS
 
 _MOST_QUERY = 4096
-_FIRST_VALUES = 8
 
 lists = Blueprint("lists", __name__)
 
@@ -52,16 +50,7 @@ def census(name: str = "") -> str:
     data = site().cache.current()
     if name and name not in DIMENSION_BY_NAME:
         abort(404, "The census has no table of that name.")
-    rows = directory(data).census
-    shown = [DIMENSION_BY_NAME[name]] if name else DIMENSIONS
-    size = 100 if name else _FIRST_VALUES
-    return render_template(
-        "census.html",
-        data=data,
-        alone=bool(name),
-        withheld=WITHHELD,
-        tables=[(each, paged([*rows[each.name].values()], size, "page" if name else "")) for each in shown],
-    )
+    return render_template("census.html", data=data, **census_page(data, name))
 
 
 def _chosen(parameter: str, choices: Mapping[str, str]) -> str:

@@ -14,7 +14,7 @@ from analytics.site.directory import directory
 from analytics.site.shared_failures import recent_discounts, recent_incidents
 from muster_core.records.check import NEWEST_PROTOCOL_VERSION
 
-_CHART_DAYS = 90
+CHART_DAYS = 90
 _MOST_LINES = 6
 _REVISION = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -79,7 +79,7 @@ def overview(data: SiteData) -> dict[str, Any]:
     day = data.day
     assert day
     known, moves = directory(data), changes(data.store, day)
-    history = data.rows("adoption", first=day - timedelta(_CHART_DAYS - 1), day=day)
+    history = data.rows("adoption", first=day - timedelta(CHART_DAYS - 1), day=day)
     bands = {row["band"]: row | {"endpoint_share": row["share"]} for row in known.bands}
     return {
         "known": known,

@@ -11,7 +11,7 @@ from analytics.site.cache import SiteCache
 from analytics.site.matching import Index
 from analytics.site.methodology import contact_of
 from analytics.site.overview import chart
-from muster_core.records.check import DIMENSIONS, NEWEST_PROTOCOL_VERSION
+from muster_core.records.check import NEWEST_PROTOCOL_VERSION
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -104,7 +104,7 @@ def test_a_list_that_is_shorter_than_its_count_says_why(eventful_site):
 def test_each_dimension_s_servers_add_up_to_the_census(site):
     rows = {row["dimension"]: row for row in site.get("/api/v1/census").json()["census"]}
     page = site.get("/census").text
-    assert all(f'id="{each.name}"' in page for each in DIMENSIONS) and "private-" not in page
+    assert "private-" not in page
     for dimension, row in rows.items():
         if row["value"] != "withheld":
             reply = site.get("/search", params={"dimension": dimension, "value": row["value"]})

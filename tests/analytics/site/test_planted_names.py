@@ -9,10 +9,12 @@ import pytest
 from analytics.build.analyze import analyze
 from analytics.export import publishing
 from analytics.privacy import withholding
+from analytics.site.report_page import report_page
 from muster_core.rechecks import results
 from muster_core.rechecks.records import Recheck, RegionCheck, new_id
 from muster_core.records import explanation as said
 from muster_core.records.check import FIELDS
+from muster_core.runtime.settings import Settings
 from tests.analytics.export.exported import all_text, day_folder, export, opt_out, query, rebuilt, totals
 from tests.analytics.history import at, check, listing, url, write
 from tests.analytics.site.crawling import crawl
@@ -148,6 +150,11 @@ def test_the_operator_s_own_site_shows_the_reply(planted, open_site):
 def test_the_markdown_report_shows_neither(planted, muster):
     report = muster("report", "--markdown", "--all", clickhouse_url=planted[0].url)
     assert "withheld" in report.stdout and leaks(report.stdout) == []
+
+
+def test_the_report_s_page_shows_neither(planted):
+    page = report_page(planted[0], Settings(), None, every_dimension=True)
+    assert "Withheld" in page and leaks(page) == []
 
 
 def test_the_export_shows_neither_and_an_older_release_s_day_is_revised(planted, tmp_path, monkeypatch):
