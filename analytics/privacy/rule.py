@@ -77,6 +77,12 @@ class Rule:
         # A clue is the longest part of a hidden name. Most texts hold no clue, and need no closer look.
         self._clues = {max(_PART.findall(name), key=len) for name in self._hosts | self._with_paths}
         self._known = ""
+        deciding = (each for each in self._addresses.items() if each[1] or self._has_paths(each[0]))
+        self.digest = hash(tuple(map(frozenset, (self._sites, self._domains, ipv6, labels, deciding))))
+        """Within one process, two rules with the same digest withhold the same texts."""
+
+    def _has_paths(self, address: str) -> bool:
+        return bool((found := _HOST.match(address)) and found[0] in self._with_paths)
 
     def knowing(self, host: str) -> Self:
         """Return a copy of this filter that leaves `host` in texts, for a visitor who typed that host.

@@ -1,6 +1,8 @@
 """Serves the JSON API under /api/v1, which static/openapi.json describes."""
 
 import json
+import re
+from collections.abc import Callable
 from datetime import date, datetime
 from importlib.resources import files
 from typing import Any
@@ -10,11 +12,13 @@ from flask import Blueprint, Response, abort, request
 
 from analytics.site import wording
 from analytics.site.cache import EndpointStatus, SiteData
+from analytics.site.search import Facts, Query, search, searchable, works_now
+from analytics.site.search_terms import query_of
 from analytics.site.server.subject import most_reliable
 from analytics.site.visit import public_root, site
 from muster_core.records.broken_logins import login_warning
 
-MOST_IDS = 100
+MOST_IDS, MOST_FOUND = 100, 50
 _IS_ANALYSED = "SELECT count() FROM analysed_days WHERE day = {day:Date}"
 
 api = Blueprint("api", __name__, url_prefix="/api/v1")
@@ -35,6 +39,20 @@ def watch() -> Response:
             400, f"Give 1 to {MOST_IDS} listings or URLs in `ids`, separated by commas. You gave {len(ids)}."
         )
     return _answer(data, results=[_watched(data, id, now) for id in ids])
+
+
+@api.get("/search")
+def servers() -> Response:
+    data, query = site().cache.current(), query_of(request.args)
+    limit, offset = _whole_number("limit", 10), _whole_number("offset", 0)
+    if not 0 < limit <= MOST_FOUND:
+        abort(400, f"Give a `limit` from 1 to {MOST_FOUND}.")
+
+    def texts(endpoint: EndpointStatus, facts: Facts) -> dict[str, Any]:
+        names = data.names.get(endpoint.url, [])
+        return {"names": names, "description": data.public(facts.description) or None}
+
+    return _answer(data, **found_by(data, query, limit, offset, texts))
 
 
 @api.get("/bands")
@@ -85,6 +103,59 @@ def _watched(data: SiteData, id: str, now: datetime) -> dict[str, Any]:
     return {"id": id, "known": bool(found), **summary_of(data, found, now)}
 
 
+def _whole_number(parameter: str, default: int) -> int:
+    given = request.args.get(parameter) or str(default)
+    if not re.fullmatch("[0-9]{1,9}", given):
+        abort(400, f"Give `{parameter}` as a whole number.")
+    return int(given)
+
+
+def found_by(
+    data: SiteData,
+    query: Query,
+    limit: int,
+    offset: int,
+    texts: Callable[[EndpointStatus, Facts], dict[str, Any]],
+) -> dict[str, Any]:
+    """Return one page of a search's results. `texts` gives an endpoint's fields that others wrote."""
+    now = site().clock()
+    results, facts = search(data, query, now), searchable(data).facts
+    found = results.endpoints
+    return {
+        "total": len(found),
+        "filtered_out": results.filtered_out,
+        "only_the_host_matched": bool(results.matches.host),
+        "only_some_words_matched": results.partly,
+        "only_names_were_searched": results.names_only,
+        "next_offset": offset + limit if offset + limit < len(found) else None,
+        "endpoints": [
+            _found(data, each, facts[each.url], now) | texts(each, facts[each.url])
+            for each in found[offset : offset + limit]
+        ],
+    }
+
+
+def _found(data: SiteData, endpoint: EndpointStatus, facts: Facts, now: datetime) -> dict[str, Any]:
+    stale = data.is_stale(endpoint, now)
+    return {
+        "url": endpoint.url,
+        "state": wording.standing(endpoint),
+        "available": None if stale else endpoint.available,
+        "stale": stale,
+        "works": works_now(data, endpoint, now),
+        **maintenance_of(endpoint.maintenance_until),
+        **login_of(endpoint.login_failing_clients),
+        "sessions_not_shared": endpoint.sessions_not_shared,
+        "sign_of_injection": facts.has_injection,
+        "deprecated": facts.deprecated,
+        "tool_count": facts.tool_count,
+        "uptime": endpoint.uptime,
+        "band": endpoint.band,
+        "provisional": endpoint.provisional,
+        "days_observed": endpoint.days_observed,
+    }
+
+
 def summary_of(data: SiteData, found: list[EndpointStatus], now: datetime) -> dict[str, Any]:
     """Return the state and uptime of a listed server, with the details of each of its URLs (endpoints).
 
@@ -110,14 +181,15 @@ def login_of(clients: list[str]) -> dict[str, Any]:
 
 def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[str, Any]:
     stale = data.is_stale(endpoint, now)
+    reason = endpoint.unmeasured_reason if endpoint.state == "unmeasured" else endpoint.reason
     return {
         "url": endpoint.url,
-        "state": endpoint.state,
+        "state": "retired" if endpoint.retired_at else endpoint.state,
         "available": None if stale else endpoint.available,
         "stale": stale,
         **maintenance_of(endpoint.maintenance_until),
         **login_of(endpoint.login_failing_clients),
-        "reason": (endpoint.unmeasured_reason if endpoint.state == "unmeasured" else endpoint.reason) or None,
+        "reason": None if endpoint.retired_at else reason or None,
         "explanation": wording.explanation(endpoint),
         "checked_at": endpoint.checked_at,
         "outage_since": endpoint.outage_since,

@@ -113,8 +113,11 @@ def _finish(response: Response) -> Response:
     if visit.site().settings.site_url:
         response.headers["Access-Control-Allow-Origin"] = "*"
     # Agents and editors ask from browser engines, and may send headers of their own.
-    if request.method == "OPTIONS" and request.blueprint in (mcp.name, *BASES):
-        response.headers["Access-Control-Allow-Methods"] = ", ".join(sorted(response.allow))
+    # GitHub Copilot wants these headers on every answer of a registry, and not only on the preflight.
+    of_registry = request.path.startswith(tuple(BASES.values()))
+    if of_registry or (request.method == "OPTIONS" and request.blueprint == mcp.name):
+        methods = "GET, OPTIONS" if of_registry else ", ".join(sorted(response.allow))
+        response.headers["Access-Control-Allow-Methods"] = methods
         response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, *"
     route = request.url_rule.rule if request.url_rule else "none"
     REQUESTS.labels(route, response.status_code).inc()

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -22,10 +22,18 @@ from analytics.maintenance.windows import covering, read_windows
 from analytics.privacy.reading import OPTED_OUT_URLS, WITHHELD_URLS, PublicStore, read_rule
 from analytics.privacy.withholding import public_census
 from analytics.simulated import is_simulated
+from analytics.site.fulltext import TextIndex
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.records.check import FAILING, PASSING, Outcome
 from muster_core.store.client import Store, sql
 
+FEW_ENDPOINTS = 500
+"""A request may load or index this many endpoints itself. More than that are left to the background."""
+
+_KEPT_BUILDS = """
+SELECT count() FROM day_builds FINAL
+WHERE build IN {builds:Array(UInt64)} OR replaces IN {builds:Array(UInt64)}
+"""
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
 _Derived = TypeVar("_Derived")
 
@@ -61,6 +69,8 @@ class EndpointStatus(msgspec.Struct, gc=False):
     """Why the endpoint neither passed nor failed its latest round. It is empty if it did either."""
     login_failing_clients: list[str]
     """The official clients whose users cannot log in. It is empty unless the login is known to be broken."""
+    sessions_not_shared: bool
+    """Whether the server's replicas do not know each other's sessions, so that clients fail at random."""
     maintenance_until: datetime | None = None
     """The end of the maintenance window that the endpoint is in, if it is in one."""
 
@@ -72,9 +82,21 @@ class EndpointStatus(msgspec.Struct, gc=False):
         return True if self.state in PASSING else False if self.state in FAILING else None
 
     @property
+    def works(self) -> bool:
+        """Say whether the endpoint last passed, with neither a broken login nor lost sessions."""
+        return bool(self.available) and not (self.login_failing_clients or self.sessions_not_shared)
+
+    @property
     def is_new(self) -> bool:
         """Say whether the endpoint is still waiting for its first round."""
         return not (self.planned or self.checked_at or self.retired_at)
+
+
+class Version(NamedTuple):
+    """Holds two digests of the store: one of all that the site shows, and one that leaves out the figures."""
+
+    whole: int
+    without_figures: int
 
 
 class SiteData:
@@ -85,8 +107,8 @@ class SiteData:
     from `unfiltered` have not.
     """
 
-    def __init__(self, store: Store, version: int, hidden: str, now: datetime) -> None:
-        self.version, self.hidden, self.unfiltered = version, hidden, store
+    def __init__(self, store: Store, version: Version, hidden: str, now: datetime, texts: TextIndex) -> None:
+        self.version, self.hidden, self.unfiltered, self.texts = version, hidden, store, texts
         self.rule = read_rule(store, hidden)
         self.public = self.rule.public
         self.store = PublicStore(store, self.rule)
@@ -154,13 +176,15 @@ class SiteData:
         return self.best_first(self.listings.get(id, []), now)
 
     def best_first(self, endpoints: list[EndpointStatus], now: datetime) -> list[EndpointStatus]:
-        """Sort endpoints so that fresh results come first, then better states, sound logins and uptime."""
+        """Sort endpoints so that listed and fresh ones come first, then better states, logins and uptime."""
         return sorted(
             endpoints,
             key=lambda each: (
+                each.retired_at is not None,
                 self.is_stale(each, now),
                 _BEST_FIRST.index(each.state),
                 len(each.login_failing_clients),
+                each.sessions_not_shared,
                 -(each.uptime or 0),
             ),
         )
@@ -187,9 +211,11 @@ def per_version(derive: Callable[[SiteData], _Derived]) -> Callable[[SiteData], 
     @wraps(derive)
     def kept(data: SiteData) -> _Derived:
         derived = data.derived
-        with lock:
-            if derive not in derived:
-                derived[derive] = derive(data)
+        # Without this first look, a request would wait while the next version's result is worked out.
+        if derive not in derived:
+            with lock:
+                if derive not in derived:
+                    derived[derive] = derive(data)
         return cast(_Derived, derived[derive])
 
     return kept
@@ -207,6 +233,9 @@ class SiteCache:
         self._store = store
         self._lock = threading.Lock()
         self._hidden = WITHHELD_URLS
+        self._texts = TextIndex()
+        self._reads_ahead = False
+        self._replaced: SiteData | None = None
         self.last: SiteData | None = None
         self.clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 
@@ -216,9 +245,9 @@ class SiteCache:
             self._hidden, self.last = OPTED_OUT_URLS if shown else WITHHELD_URLS, None
 
     def current(self) -> SiteData:
-        """Return data that matches the store as it is now."""
+        """Return data that matches the store as it is now, or whose figures `read_ahead` is replacing."""
         last = self.last
-        if last and last.version == self._version():
+        if last and ((version := self._version()) == last.version or self._can_wait(last, version)):
             return last
         with self._lock:
             # Ask again, or a request that waited for the lock could replace a newer version with an older
@@ -228,12 +257,43 @@ class SiteCache:
                 if self.last:
                     # Derived values refer back to their data. Breaking that cycle frees the memory at once.
                     self.last.derived = {}
-                self.last = SiteData(self._store, version, self._hidden, self.clock())
+                self.last = SiteData(self._store, version, self._hidden, self.clock(), self._texts)
             return self.last
 
-    def _version(self) -> int:
+    def read_ahead(self, prepare: Callable[[SiteData], object]) -> None:
+        """Load what is new and call `prepare` on it. Call this every few seconds, from one thread.
+
+        New figures for a long list take seconds to prepare, so visitors get the previous ones until then.
+        """
+        if self._replaced:
+            # The requests that were reading it have ended by now.
+            self._replaced.derived, self._replaced = {}, None
+        self._reads_ahead = True
+        try:
+            last, version = self.last, self._version()
+            if not (last and version != last.version and self._can_wait(last, version)):
+                prepare(self.current())
+                return
+            prepare(data := SiteData(self._store, version, self._hidden, self.clock(), self._texts))
+            with self._lock:
+                if self.last is last:
+                    self.last, self._replaced = data, last
+        except Exception:
+            self._reads_ahead = False
+            raise
+
+    def _can_wait(self, last: SiteData, version: Version) -> bool:
+        """Say whether only the figures are new, and the store still has the ones that `last` reads."""
+        return (
+            self._reads_ahead
+            and len(last.endpoints) > FEW_ENDPOINTS
+            and version.without_figures == last.version.without_figures
+            and self._store.value(_KEPT_BUILDS, **last.builds) == len(last.builds["builds"])
+        )
+
+    def _version(self) -> Version:
         with self._store.client() as client:
             # Make the connection read-only, in case the operator gave the site a user that may write.
             if client.server_settings["readonly"].value == "0":
                 client.set_client_setting("readonly", 2)
-        return int(self._store.value(sql("analytics.site", "version"), now=self.clock()))
+        return Version(*self._store.value(sql("analytics.site", "version"), now=self.clock()))

@@ -10,7 +10,6 @@ from analytics.build.field_sql import DIMENSION_SQL, FIELD_SQL
 from analytics.discounts.decisions import Row
 from analytics.privacy.withholding import WITHHELD
 from analytics.site.cache import EndpointStatus, SiteData, per_version
-from analytics.site.matching import Index
 from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.store.client import sql
 
@@ -54,10 +53,6 @@ class Directory:
         self.broken_logins = [each for each in self.current if each.login_failing_clients]
         self._new = [each for each in self.current if each.is_new]
         self._members: dict[str, dict[str, set[int]]] = {}
-
-    @cached_property
-    def index(self) -> Index:
-        return Index(self._data)
 
     @cached_property
     def census(self) -> dict[str, dict[str, Row]]:

@@ -12,10 +12,9 @@ from operator import attrgetter
 import msgspec
 
 from analytics.site.cache import EndpointStatus, SiteData, per_version
+from analytics.site.search import DECLARED_PUBLIC
 from muster_core.catalog.endpoint import host_of
 from muster_core.catalog.masking import MASK
-from muster_core.catalog.spelling import PUBLIC_SOURCES
-from muster_core.records.check import PASSING
 from muster_core.store.client import sql
 
 NAMESPACE = "local.muster"
@@ -26,7 +25,6 @@ _PLAIN = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9._-]{0,150}")
 _HASHED = re.compile(r".*-[0-9a-f]{12}")
 _NOT_PLAIN = re.compile(r"^https?://|[^a-zA-Z0-9._-]+")
 _UNUSABLE = re.compile(rf"(?:{MASK}|opaque)-[0-9a-f]{{16}}")
-_DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
 _SUBMITTED = "submissions"
 _BUILT = "SELECT day, toInt64(built_at) * 1000 FROM day_builds FINAL WHERE build IN {builds:Array(UInt64)}"
 _OPT_OUTS = """
@@ -56,12 +54,11 @@ class Server(msgspec.Struct, gc=False):
 
     @property
     def working(self) -> list[EndpointStatus]:
-        """Return the endpoints that passed their last check, and whose login is not broken.
+        """Return the endpoints that passed their last check, and have no fault that keeps clients out.
 
         The check's age is ignored, so that the list does not become empty when Muster stops checking.
         """
-        passing = [] if self.deleted else [each for each in self.endpoints if each.state in PASSING]
-        return [each for each in passing if not each.login_failing_clients]
+        return [] if self.deleted else [each for each in self.endpoints if each.works]
 
 
 def named(servers: list[Server], name: str) -> Server | None:
@@ -90,7 +87,7 @@ def register(data: SiteData) -> list[Server]:
             server.changed_ms, server.deprecated = changed_ms, status == "deprecated"
             server.deleted |= status == "deleted"
             # As in the export, the details of another registry or of a file are the operator's own.
-            if source in _DECLARED_PUBLIC or not data.is_published:
+            if source in DECLARED_PUBLIC or not data.is_published:
                 server.source, server.version = source, data.public(version) or NO_VERSION
     _add_opt_outs(data, changed)
     for server in servers.values():

@@ -7,6 +7,7 @@ Any other text from a server or its publisher is given only on request, under th
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
@@ -15,15 +16,17 @@ from analytics.report.layout import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of
-from analytics.site.api import analysed_day, freshness_of, login_of, maintenance_of
+from analytics.site.api import MOST_FOUND, analysed_day, found_by, freshness_of
 from analytics.site.cache import EndpointStatus, SiteData
-from analytics.site.directory import NO_BAND, STATES, directory
+from analytics.site.directory import NO_BAND, STATES
+from analytics.site.search import SORTS, Facts, Query
 from analytics.site.server.subject import most_reliable
 from analytics.site.server.tools import tools_of
 from analytics.site.visit import site
 from muster_core.catalog.endpoint import MAX_URL_LENGTH
 from muster_core.records.check import HEADLINES
 from muster_core.records.findings import FINDINGS
+from muster_core.records.findings.tools import APPS
 from muster_core.text import printable
 
 Json = dict[str, Any]
@@ -92,43 +95,26 @@ def _server_status(data: SiteData, untrusted: bool, id: str) -> Json:
 
 
 def _search_servers(
-    data: SiteData, untrusted: bool, query: str = "", limit: int = 10, offset: int = 0, **filters: str
+    data: SiteData, untrusted: bool, query: str = "", limit: int = 10, offset: int = 0, **filters: Any
 ) -> Json:
-    known, limit, offset = directory(data), int(limit), int(offset)
-    text, groups = query.strip(), known.groups(**filters)
-    matches = known.index.search(text)
-    found = known.within(matches.endpoints, groups)
-    if not filters.get("state"):
-        found = sorted(found, key=lambda each: each.retired_at is not None)
-    return {
-        "total": len(found),
-        "only_the_host_matched": bool(matches.host),
-        "next_offset": offset + limit if offset + limit < len(found) else None,
-        "endpoints": [_found(data, each, untrusted) for each in found[offset : offset + limit]],
-    }
+    asked = Query(query.strip(), **filters)
+    return found_by(data, asked, int(limit), int(offset), partial(_texts, data, untrusted))
 
 
-def _found(data: SiteData, endpoint: EndpointStatus, untrusted: bool) -> Json:
-    """Describe one server that a search found, for a language model to read.
+def _texts(data: SiteData, untrusted: bool, endpoint: EndpointStatus, facts: Facts) -> Json:
+    """Return the names and the description of a server that a search found, for a language model to read.
 
-    A name that is free text and not an identifier could be a prompt injection. Such a name is included only
-    with `untrusted`, and under that key.
+    A description, or a name that is free text and not an identifier, could be a prompt injection. Those are
+    included only with `untrusted`, and under that key.
     """
-    names, stale = data.names.get(endpoint.url, [])[:_MOST_NAMES], data.is_stale(endpoint, site().clock())
-    free_text = [_text(name) for name in names if not _IDENTIFIER.fullmatch(name)]
-    return {
-        "url": endpoint.url,
-        "names": [name for name in names if _IDENTIFIER.fullmatch(name)],
-        "state": wording.standing(endpoint),
-        "available": None if stale else endpoint.available,
-        "stale": stale,
-        **maintenance_of(endpoint.maintenance_until),
-        **login_of(endpoint.login_failing_clients),
-        "uptime": endpoint.uptime,
-        "band": endpoint.band,
-        "provisional": endpoint.provisional,
-        "days_observed": endpoint.days_observed,
-    } | ({"untrusted": {"names": free_text}} if untrusted and free_text else {})
+    names = data.names.get(endpoint.url, [])[:_MOST_NAMES]
+    texts = {
+        "names": [_text(name) for name in names if not _IDENTIFIER.fullmatch(name)],
+        "description": _text(data.public(facts.description)),
+    }
+    written = {field: text for field, text in texts.items() if text and untrusted}
+    plain = [name for name in names if _IDENTIFIER.fullmatch(name)]
+    return {"names": plain} | ({"untrusted": written} if written else {})
 
 
 def _census(data: SiteData, untrusted: bool, dimension: str = "", day: str = "") -> Json:
@@ -171,6 +157,10 @@ def _string(description: str, **more: Any) -> Json:
     return {"type": "string", "description": description} | (more or {"maxLength": MAX_URL_LENGTH})
 
 
+def _flag(description: str) -> Json:
+    return {"type": "boolean", "description": description, "default": False}
+
+
 def _number(description: str, **more: int) -> Json:
     return {"type": "integer", "description": description} | more
 
@@ -191,12 +181,21 @@ TOOLS = {
     ),
     "search_servers": Tool(
         "Search for servers",
-        "Finds remote MCP servers by name, host or URL, and filters them by state, uptime or a census value. "
-        "It does not search what their tools do. It gives each endpoint's state, and its uptime from 0 to 1 "
-        "over the last 30 days. `provisional` means that there are too few checks to be sure of the uptime. "
-        "`login_warning` says who cannot log in to a server whose login is broken.",
+        "Finds remote MCP servers by what they do, or by name, host or URL. It searches the registry's "
+        "descriptions and the names and descriptions of tools, and puts relevant, reliable servers first. "
+        "The filters combine, and `filtered_out` counts the matches that they removed. It gives each "
+        "endpoint's state, and its uptime from 0 to 1 over the last 30 days. `provisional` means that there "
+        "are too few checks to be sure of the uptime. `login_warning` says who cannot log in to a server "
+        "whose login is broken. The untrusted text is the registry's description.",
         {
-            "query": _string("Words that must all be in the name, provider or URL."),
+            "query": _string("A few words, such as `send email`, or a name, host or URL."),
+            "works": _flag("Only endpoints that work now, with no broken login and no lost sessions."),
+            "no_login": _flag("Only endpoints that are known to need no login."),
+            "app": _string(
+                "Only endpoints whose tools were reviewed, and have no known problem in this app.",
+                enum=[*APPS],
+            ),
+            "sort": _string("The order. `best` weighs relevance and reliability.", enum=[*SORTS]),
             "state": _string(
                 "Only endpoints in this state. `gated` means that it needs a login, `degraded` that it "
                 "answers but cannot be used, and `unmeasured` that nothing was learned.",
@@ -207,7 +206,7 @@ TOOLS = {
             ),
             "dimension": _string("A dimension of the census. Needs `value`.", enum=[*DIMENSION_BY_NAME]),
             "value": _string("Only endpoints with this value of `dimension`, as the census spells it."),
-            "limit": _number("How many to give.", minimum=1, maximum=50, default=10),
+            "limit": _number("How many to give.", minimum=1, maximum=MOST_FOUND, default=10),
             "offset": _number("How many to skip: the last result's `next_offset`.", minimum=0, default=0),
         },
         [],
@@ -217,7 +216,8 @@ TOOLS = {
         "State of a server",
         "Says whether a remote MCP server worked when it was last measured, and why not, with its recent "
         "uptime, protocol and findings. It starts no check. Only `available: false` shows that a server "
-        "fails, and null means that its state is unknown or out of date. The state `gated` means that it "
+        "fails, and null means that its state is unknown or out of date. A `retired` server has left the "
+        "list, and is no longer checked. The state `gated` means that it "
         "answers and needs a login. If that login is broken, the server is still `available`, and "
         "`login_warning` says who cannot log in. The untrusted text is the names and descriptions of its "
         "tools.",

@@ -4,7 +4,7 @@ SELECT
     cityHash64(url), url, toLowCardinality(catalog.provider), slow, toLowCardinality(if(seen.outcome = '', 'unmeasured', seen.outcome)) AS state, seen.reason,
     checked_at, if(retired_at IS NULL, failing.outage_since, NULL), uptime, band, provisional, planned, passed, failed, first_try_uptime, coverage, days_observed,
     uptime_low, uptime_high, if(left_at >= last_added_at, left_at, NULL) AS retired_at, unmeasured_reason,
-    if(retired_at IS NULL, login_failing_clients, [])
+    if(retired_at IS NULL, login_failing_clients, []), toBool(retired_at IS NULL AND seen.loses_sessions)
 FROM (
     SELECT url, argMax(provider, added_at) AS provider, argMax(tier, (retired_at IS NULL, tier = 'standard')) = 'slow' AS slow,
         max(added_at) AS last_added_at,
@@ -14,7 +14,8 @@ FROM (
     GROUP BY url
 ) AS catalog
 LEFT JOIN (
-    SELECT url, toString(outcome) AS outcome, toString(reason) AS reason, checked_at, login_failing_clients
+    SELECT url, toString(outcome) AS outcome, toString(reason) AS reason, checked_at, login_failing_clients,
+        has(findings, 'sessions_not_shared') AS loses_sessions
     FROM day_census_endpoints WHERE build = {latest:UInt64}
 ) AS seen USING url
 LEFT JOIN (SELECT * EXCEPT (day, build) FROM day_uptime WHERE build = {latest:UInt64}) AS figures USING url

@@ -5,6 +5,7 @@ import click
 from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
 from analytics.site.rechecks.filing import take_requests
+from analytics.site.search import index_texts, searchable
 from analytics.site.service import serving
 from muster.cli import with_settings
 from muster.local.services import fleet_store_urls
@@ -47,8 +48,11 @@ def command(settings: Settings, any_port: bool) -> None:
             click.echo(f"The status pages are at {address}")
             # Load new figures ahead of time, so that visitors seldom wait and a store's outage is logged.
             repeat_in_background(
-                "Reading the store",
-                cache.current,
+                "Reading the store", lambda: cache.read_ahead(searchable), _READ_AHEAD_SECONDS, stop
+            )
+            repeat_in_background(
+                "Indexing the tools",
+                lambda: cache.last and index_texts(cache.last),
                 _READ_AHEAD_SECONDS,
                 stop,
             )

@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from analytics.site.cache import SiteCache
-from analytics.site.matching import Index
 from analytics.site.methodology import contact_of
 from analytics.site.overview import chart
+from analytics.site.search import Query, search
 from muster_core.records.check import NEWEST_PROTOCOL_VERSION
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Settings
@@ -31,9 +31,10 @@ def words(reply):
 
 
 @pytest.fixture(scope="module")
-def index(eventful_day):
+def results(eventful_day):
     with Store(eventful_day[0]) as store:
-        return Index(SiteCache(store).current())
+        data = SiteCache(store).current()
+        yield lambda text: search(data, Query(text), day.NOW)
 
 
 @pytest.mark.parametrize(
@@ -50,28 +51,28 @@ def index(eventful_day):
         (day.LONG.partition("?")[0], day.LONG),
     ],
 )
-def test_a_pasted_url_means_its_endpoint(index, pasted, meant):
-    assert index.search(pasted).only.url == meant
+def test_a_pasted_url_means_its_endpoint(results, pasted, meant):
+    assert results(pasted).matches.only.url == meant
 
 
 @pytest.mark.parametrize(
     "text",
     ["https://shop7.test/mcp//", "shop7.test./mcp", "shop7.test", "xn--bcher-kva.example", "test/m", "."],
 )
-def test_a_search_finds_the_same_in_capitals(index, text):
-    found = [*index.search(text).endpoints]
-    assert found and found == [*index.search(text.upper()).endpoints]
+def test_a_search_finds_the_same_in_capitals(results, text):
+    found = [*results(text).endpoints]
+    assert found and found == [*results(text.upper()).endpoints]
 
 
-def test_exact_matches_come_first(index):
+def test_exact_matches_come_first(results):
     def found(text):
-        return [each.url for each in index.search(text).endpoints]
+        return [each.url for each in results(text).endpoints]
 
     assert [day.NAMES[each] for each in found("'Notes'")] == ["notes", "com.example/notes", "a-notes"]
     assert found("p7.test")[-1] == day.SHOP and len(found("p7.test")) == 6
     assert found("my shop") == found("shop7.test/mcp/?a=b") == [day.SHOP]
     assert found("bücher") == found("xn--bcher") == [day.BOOKS]
-    assert index.search("https://shop7.test/sse")[1:] == (None, "shop7.test")
+    assert results("https://shop7.test/sse").matches.host == "shop7.test"
     assert found(day.FLAPPING[-1]) == found("https://[::1") == found("\0") == []
 
 
@@ -197,7 +198,7 @@ def test_a_crawl_finds_no_dead_link(eventful_site):
     assert reached >= {"status/", "incidents/", "discounts/", "census", "data/", "feed/", "badge/", "api/"}
 
 
-def test_an_address_that_lost_its_colon_is_found(index):
-    assert [each.url for each in index.search("https//shop7.test/mcp").endpoints][:1] == [
-        index.search("https://shop7.test/mcp").only.url
+def test_an_address_that_lost_its_colon_is_found(results):
+    assert [each.url for each in results("https//shop7.test/mcp").endpoints][:1] == [
+        results("https://shop7.test/mcp").matches.only.url
     ]

@@ -103,7 +103,7 @@ def test_the_openapi_description_matches_the_answers(site):
     figures = {
         path: item for path, item in described["paths"].items() if not re.search("checks|submissions", path)
     }
-    assert len(figures) == 3
+    assert len(figures) == 4
     for path, item in figures.items():
         answer = site.get(path, params={"ids": "pair,silent,nobody"}).json()
         conform(answer, item["get"]["responses"]["200"]["content"]["application/json"]["schema"])
