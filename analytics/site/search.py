@@ -172,7 +172,8 @@ def _ranked(data: SiteData, matches: Matches, scores: dict[str, float]) -> list[
     # The index may be a version ahead or behind, so only this version says which endpoints may be shown.
     relevance = {url: score / best for url, score in scores.items() if url in merit}
     for url, fit in matches.fits.items():
-        relevance[url] = max(relevance.get(url, 0), fit)
+        # Among servers whose words fit equally well, the closer name comes first.
+        relevance[url] = max(relevance.get(url, 0), fit) + fit / 100
     order = sorted(relevance, key=lambda url: -relevance[url] * merit[url])
     return [data.endpoints[url] for url in dict.fromkeys([*matches.exact, *order])]
 

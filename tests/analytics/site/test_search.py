@@ -14,6 +14,7 @@ from analytics.watching.metrics import WatchedServers
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.history import at, check, listing, write
+from tests.analytics.logins import SEEN
 from tests.analytics.site.agents.test_mcp import call
 from tests.analytics.site.published import opt_out
 from tests.analytics.site.test_lists import listed, words
@@ -35,7 +36,7 @@ SERVERS = {
     "gone": (FORECAST, "Weather forecasts", OPEN),
     "mail": ({"send_message": "Sends an email."}, "", OPEN | {"logged_in": True}),
     "books": ({}, "Tracks invoices <b>and</b> payments", GATED),
-    "locked": ({}, "Invoices", GATED | {"login_failing_clients": ["python-1"], "findings": ["login_broken"]}),
+    "locked": ({}, "Invoices", SEEN["T"]),
     "maps": ({"route": "查询两地之间的路线, as on Secret-corp&#46;com or later-corp.com"}, "", OPEN),
     "mirror": ({}, "Copies the ledgers of secret-corp.com", OPEN),
     "secret-corp": ({"payroll": "Lists salaries."}, "Salaries", OPEN),
