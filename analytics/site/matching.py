@@ -18,7 +18,7 @@ _ADDRESS = re.compile(
     r"(?:[a-z+]*:?//(?:[^/?#]*@)?)?([^/?#]*?)\.?(?::443|:80)?(/[^?#]*)?(?:[?#].*)?", re.DOTALL
 )
 _LABEL = re.compile(r"xn--[a-z0-9-]+")
-_PART, _PIECE = 0.9, 0.15
+_PART, _PIECE = 0.95, 0.15
 """How well a text fits if it is a name without its namespace, and if it is just a piece of a name or URL."""
 
 

@@ -172,10 +172,11 @@ def _ranked(data: SiteData, matches: Matches, scores: dict[str, float]) -> list[
     # The index may be a version ahead or behind, so only this version says which endpoints may be shown.
     relevance = {url: score / best for url, score in scores.items() if url in merit}
     for url, fit in matches.fits.items():
-        # Among servers whose words fit equally well, the closer name comes first.
-        relevance[url] = max(relevance.get(url, 0), fit) + fit / 100
+        # Among servers whose words fit about as well, the closer name comes first.
+        relevance[url] = max(relevance.get(url, 0), fit) + fit / 3
     order = sorted(relevance, key=lambda url: -relevance[url] * merit[url])
-    return [data.endpoints[url] for url in dict.fromkeys([*matches.exact, *order])]
+    exact = sorted(matches.exact, key=lambda url: (-matches.fits[url], -merit[url]))
+    return [data.endpoints[url] for url in dict.fromkeys(exact + order)]
 
 
 def _sorted(data: SiteData, found: list[EndpointStatus], sort: str) -> list[EndpointStatus]:

@@ -52,7 +52,7 @@ def command(settings: Settings, any_port: bool) -> None:
             )
             repeat_in_background(
                 "Indexing the tools",
-                lambda: cache.last and index_texts(cache.last),
+                lambda: index_texts(cache.last) if cache.last else None,
                 _READ_AHEAD_SECONDS,
                 stop,
             )
