@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from analytics.build.analyze import analyze
 from analytics.build.preview import unbuilt_rounds
 from analytics.metrics import last_round
-from analytics.site.cache import SiteData
+from analytics.site.cache import SiteData, Version
+from analytics.site.fulltext import TextIndex
 from analytics.watching.metrics import WatchedServers
 from dispatcher.planning.regions import troubled_regions
 from muster_core.records.plan import Plan
@@ -27,7 +28,7 @@ def run_round(store, start, urls, every=0, checked=True):
 def test_a_watched_server_goes_stale_in_minutes_on_its_page_and_in_the_metrics(store):
     def stale(minutes):
         now = at(1) + timedelta(minutes=minutes)
-        data = SiteData(store, 0, "withheld_urls", now)
+        data = SiteData(store, Version(0, 0), "withheld_urls", now, TextIndex())
         metrics = values(WatchedServers(store, Settings(watch="*")), now)
         found = {one for one in (OWN, OTHER) if data.is_stale(data.endpoints[one], now)}
         assert found == {one for one in (OWN, OTHER) if metrics[one]["stale"]}
