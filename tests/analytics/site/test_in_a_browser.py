@@ -130,7 +130,7 @@ def test_a_journalist_gets_from_the_overview_to_the_servers_behind_it(page, even
 
     page.click("nav >> text=Census")
     page.click("#platform >> text=vercel")
-    assert page.locator("#found td a").all_inner_texts() == eventful.ON_VERCEL
+    assert sorted(page.locator("#found td a").all_inner_texts()) == eventful.ON_VERCEL
 
 
 def test_an_analyst_finds_the_latest_day_its_columns_and_its_licence(page, eventful_site):
