@@ -83,6 +83,7 @@ def overview(data: SiteData) -> dict[str, Any]:
     bands = {row["band"]: row | {"endpoint_share": row["share"]} for row in known.bands}
     return {
         "known": known,
+        "unbanded": known.unbanded,
         "band_history": chart("band", history, bands, moves),
         "eras": chart("era", history, known.census["era"], moves),
         "versions": chart("protocol_version", history, known.census["protocol_version"], moves),

@@ -1,36 +1,82 @@
-"""Serves the home page, the overview, the methodology, robots.txt and the health check."""
+"""Serves the home page, the live board, the overview, the methodology, robots.txt and the health check."""
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, g, render_template, request
 
-from analytics.site.directory import directory
+from analytics.site.board import SHORT_LIST, board
+from analytics.site.cache import SiteData
 from analytics.site.methodology import contact_of, method
 from analytics.site.overview import overview
+from analytics.site.paging import paged
+from analytics.site.present import present, worst_first
+from analytics.site.shared_failures import recent_incidents, recent_recoveries, unreachable_notice
 from analytics.site.visit import public_root, site
 
-_SHORT_LIST = 20
+_REFRESH_SECONDS = 10
 
 pages = Blueprint("pages", __name__)
+for _function in (present, recent_incidents):
+    pages.add_app_template_global(_function)
+
+
+def prepare_home(data: SiteData) -> None:
+    """Work out what the home page and the incidents need, so that no visitor waits for it."""
+    for derive in (board, present, recent_incidents, recent_recoveries, unreachable_notice):
+        derive(data)
+    if data.day and not board(data).is_whole_list:
+        overview(data)
 
 
 @pages.get("/")
 def front() -> str:
-    """Show each server's state if there are only a few servers, and otherwise the overview."""
+    """Show the live board if every server is on it, and otherwise the overview."""
     data = site().cache.current()
-    known = directory(data)
-    if not 0 < len(known.current) <= _SHORT_LIST:
-        return figures()
-    failing_first = sorted(
-        known.current, key=lambda each: (each.available is not False, bool(each.maintenance_until))
-    )
-    return render_template("short_list.html", data=data, known=known, endpoints=failing_first)
+    live = board(data)
+    if live.endpoints and (live.is_whole_list or not data.day):
+        return _board(data)
+    # The public reads a long list's charts at leisure, and can open the board if it wants the updates.
+    if not data.day or (live.endpoints and not data.is_published):
+        _keep_fresh()
+    return _overview(data)
+
+
+@pages.get("/board")
+def live_board() -> str:
+    return _board(site().cache.current())
 
 
 @pages.get("/overview")
 def figures() -> str:
-    data = site().cache.current()
+    return _overview(site().cache.current())
+
+
+def _board(data: SiteData) -> str:
+    _keep_fresh()
+    live = board(data)
+    page = paged(worst_first(data, live.endpoints, site().clock()))
+    return render_template("board.html", data=data, board=live, page=page)
+
+
+def _overview(data: SiteData) -> str:
     if not data.day:
         return render_template("empty.html", data=data)
-    return render_template("overview.html", data=data, **overview(data))
+    live = board(data)
+    watched = [] if live.is_whole_list else worst_first(data, live.endpoints, site().clock())[:SHORT_LIST]
+    return render_template("overview.html", data=data, board=live, watched=watched, **overview(data))
+
+
+def _keep_fresh() -> None:
+    """Have the browser load this page again every few seconds, unless the visitor has paused that."""
+    g.refresh_seconds = 0 if "paused" in request.args else _REFRESH_SECONDS
+
+
+@pages.after_request
+def _ask_for_refresh(response: Response) -> Response:
+    # A board on a wall must come back by itself after the store was away.
+    if response.status_code == 503:
+        _keep_fresh()
+    if g.get("refresh_seconds"):
+        response.headers["Refresh"] = str(g.refresh_seconds)
+    return response
 
 
 @pages.get("/methodology")

@@ -4,6 +4,7 @@ An incident is a real outage, and counts as downtime. A discounted round was pro
 does not count.
 """
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from flask import Blueprint, abort, render_template, request
@@ -17,6 +18,8 @@ from analytics.site.paging import Page, paged
 from analytics.site.visit import site
 
 _ALL = 2**32 - 1
+_RECOVERIES = 10
+_KEY = ("provider", "platform", "reason", "started_at")
 
 shared_failures = Blueprint("shared_failures", __name__)
 
@@ -25,10 +28,24 @@ shared_failures = Blueprint("shared_failures", __name__)
 def recent_incidents(data: SiteData) -> list[Row]:
     """Return the outages of the last 30 days that several endpoints shared.
 
-    A row's `provider` is None if all of that provider's servers are private or have opted out.
+    A row's `provider` is None if all of that provider's servers are private or have opted out. Its `cause`
+    is the commonest reason among the endpoints that the site shows. While it goes on, that is the reason for
+    which they fail now.
     """
-    named = _providers(data)
-    return [row if row["provider"] in named else row | {"provider": None} for row in data.rows("incidents")]
+    named, rows = _providers(data), data.rows("incidents")
+    failing = {each.key: each.reason for each in data.endpoints.values() if each.available is False}
+    for row in rows:
+        if reasons := Counter(failing[key] for key in row.pop("open_members") if key in failing):
+            row["cause"] = row["reason"] or reasons.most_common(1)[0][0]
+        if row["provider"] not in named:
+            row["provider"] = None
+    return rows
+
+
+@per_version
+def recent_recoveries(data: SiteData) -> list[Row]:
+    """Return the outages of single endpoints that ended last."""
+    return [row for row in data.rows("recoveries", limit=_RECOVERIES) if row["url"] in data.endpoints]
 
 
 @per_version
@@ -50,7 +67,9 @@ def unreachable_notice(data: SiteData) -> str:
 @shared_failures.get("/incidents", strict_slashes=False)
 def incidents() -> str:
     data = site().cache.current()
-    return render_template("incidents.html", data=data, page=paged(recent_incidents(data)))
+    return render_template(
+        "incidents.html", data=data, page=paged(recent_incidents(data), 20), recovered=recent_recoveries(data)
+    )
 
 
 @shared_failures.get("/incidents/<start>")
@@ -63,7 +82,9 @@ def incident(start: str) -> str:
         abort(
             404, "No such incident is published here. A late check or an operator's decision can change one."
         )
-    return render_template("incident.html", data=data, row=found[0], page=_members(data, found[0]))
+    same = (each for each in recent_incidents(data) if all(each[name] == found[0][name] for name in _KEY))
+    row = found[0] | {"cause": next((each["cause"] for each in same), found[0]["reason"])}
+    return render_template("incident.html", data=data, row=row, page=_members(data, row))
 
 
 @shared_failures.get("/discounts", strict_slashes=False)

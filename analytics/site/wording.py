@@ -32,6 +32,7 @@ AUTH_KINDS = {
     "unknown": "Not known",
 }
 MEANINGS = {code: each.meaning for codes in (FINDINGS, REASONS) for code, each in codes.items()}
+INJECTION_SIGNS = {code for code in FINDINGS if code.startswith("injection_")}
 TERMS = {
     "Endpoint": "An endpoint is one URL of an MCP server. It is what Muster checks.",
     "Listing": "A listing is a named entry in a registry or a list. It can have several endpoints.",
@@ -110,6 +111,8 @@ def explanation(endpoint: EndpointStatus) -> str:
         why = obstacle(endpoint) or "No result came back from its latest rounds of checks."
         return f"{why} Nothing was learned in the last 7 days, which does not mean that it is down."
     why = meaning(endpoint.reason) or OUTCOMES[endpoint.state]
+    if endpoint.state == "up" and endpoint.sessions_not_shared:
+        why = FINDINGS["sessions_not_shared"].meaning
     warning = login_warning(endpoint.login_failing_clients)
     # The usual words for a server that needs a login would reassure.
     return warning if warning and endpoint.state == "gated" else f"{why} {warning or ''}".strip()
