@@ -135,11 +135,13 @@ class SiteData:
                 self.endpoints[url].maintenance_until = current.ends_at
         self.listings: dict[str, list[EndpointStatus]] = defaultdict(list)
         self.names: dict[str, list[str]] = defaultdict(list)
-        for name, url in store.stream(sql("analytics.site", "listings")):
+        for name, url, is_former in store.stream(sql("analytics.site", "listings")):
             if (endpoint := self.endpoints.get(url)) and (name == url or not self.rule.names_hidden(name)):
                 self.listings[name].append(endpoint)
-                # `endpoint.url` equals `url`, but using it avoids keeping a second copy of the string.
-                self.names[endpoint.url].append(name)
+                # A former name still leads to the endpoint, so that links and badges keep working.
+                if not is_former:
+                    # `endpoint.url` equals `url`, but using it avoids keeping a second copy of the string.
+                    self.names[endpoint.url].append(name)
 
     def _endpoints(self) -> dict[str, EndpointStatus]:
         """Return the endpoints that may be shown, in the order of their URLs."""
@@ -190,9 +192,13 @@ class SiteData:
         )
 
     def is_stale(self, endpoint: EndpointStatus, now: datetime) -> bool:
+        return now > self.fresh_until(endpoint)
+
+    def fresh_until(self, endpoint: EndpointStatus) -> datetime:
+        """Return the time after which the endpoint's state is too old to say what is true now."""
         if not (endpoint.checked_at and self._freshness):
-            return True
-        return self._freshness.is_stale(endpoint.url, endpoint.checked_at, now, slow=endpoint.slow)
+            return datetime.min.replace(tzinfo=UTC)
+        return self._freshness.fresh_until(endpoint.url, endpoint.checked_at, slow=endpoint.slow)
 
     def is_behind(self, now: datetime) -> bool:
         """Say whether the latest round is so old that the fleet or its analysis must have stopped."""

@@ -26,17 +26,19 @@ class Group(NamedTuple):
     """Holds the endpoints that match one filter of the search.
 
     `shown` has the URL hashes of the endpoints to list, and `counted` is how many the published totals
-    include. The totals can be higher, because they include removed, new, private and opted-out endpoints.
+    include. The totals can be higher, because they include removed, new, private and opted-out endpoints,
+    and count an endpoint in maintenance by its measured state.
     """
 
     shown: set[int]
     counted: int = 0
     retired: int = 0
     new: int = 0
+    maintenance: int = 0
 
     @property
     def opted_out(self) -> int:
-        return max(0, self.counted - len(self.shown) - self.retired - self.new)
+        return max(0, self.counted - len(self.shown) - self.retired - self.new - self.maintenance)
 
 
 class Directory:
@@ -111,7 +113,8 @@ class Directory:
             return Group(_keys(others[state]))
         shown, counted, *_ = self.with_value("outcome", state)
         retired, new = shown & _keys(self.retired), shown & _keys(self._new)
-        return Group(shown - retired - new, counted, len(retired), len(new))
+        paused = shown & _keys(self.maintenance) - new
+        return Group(shown - retired - new - paused, counted, len(retired), len(new), len(paused))
 
     def in_band(self, band: str) -> Group:
         shown = {each.key for each in self._data.endpoints.values() if (each.band or NO_BAND) == band}

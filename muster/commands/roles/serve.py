@@ -3,7 +3,8 @@
 import click
 
 from analytics.site.app import create_app
-from analytics.site.cache import SiteCache
+from analytics.site.cache import SiteCache, SiteData
+from analytics.site.pages import prepare_home
 from analytics.site.rechecks.filing import take_requests
 from analytics.site.search import index_texts, searchable
 from analytics.site.service import serving
@@ -18,6 +19,11 @@ from muster_core.store.client import Store
 
 _STORE_SECONDS = 10
 _READ_AHEAD_SECONDS = 2
+
+
+def _prepare(data: SiteData) -> None:
+    prepare_home(data)
+    searchable(data)
 
 
 @click.command("serve")
@@ -48,7 +54,7 @@ def command(settings: Settings, any_port: bool) -> None:
             click.echo(f"The status pages are at {address}")
             # Load new figures ahead of time, so that visitors seldom wait and a store's outage is logged.
             repeat_in_background(
-                "Reading the store", lambda: cache.read_ahead(searchable), _READ_AHEAD_SECONDS, stop
+                "Reading the store", lambda: cache.read_ahead(_prepare), _READ_AHEAD_SECONDS, stop
             )
             repeat_in_background(
                 "Indexing the tools",

@@ -82,7 +82,9 @@ def test_tiles_and_lists_agree_and_leave_maintenance_out(store, open_site):
     home = site.get("/")
     assert headline(home) == "2 of 34 MCP servers are failing." and "refresh" not in home.headers
     tiles = part(home, 'class="tiles"', "</ul>")
-    assert tiles.startswith("Up 31 1 losing sessions") and tiles.endswith("Down 2 Not measured 0 Maintenance 1")
+    assert tiles.startswith("Up 31 1 losing sessions") and tiles.endswith(
+        "Down 2 Not measured 0 Maintenance 1"
+    )
     once = f"{url(1)} Down in one round so far, at 2026-03-01 00:02 {WHY}"
     twice = f"{url(0)} Down since 2026-03-01 00:01 (2 minutes) {WHY}"
     assert part(home, 'id="outages"') == f"Failing now {once} {twice}"
@@ -98,7 +100,9 @@ def test_an_incident_is_shown_with_its_cause_while_it_goes_on_and_afterwards(sto
     now, refused = part(site.get("/"), 'id="now"'), REASONS["connection_refused"].meaning
     assert f"1 incident going on p1.com Ongoing 3 servers affected since 2026-03-01 00:03 . {refused}" in now
     page = site.get("/incidents")
-    assert f"p0.com 3 servers failed for 2 minutes, from 2026-03-01 00:01 . {WHY}" in part(page, 'id="incidents"')
+    assert f"p0.com 3 servers failed for 2 minutes, from 2026-03-01 00:01 . {WHY}" in part(
+        page, 'id="incidents"'
+    )
     assert part(page, 'id="recovered"').count(f"Failed for 2 minutes, until 2026-03-01 00:03 . {WHY}") == 3
     assert WHY in part(site.get("/incidents/2026-03-01T00:01:00Z?provider=p0.com"), 'id="why"')
 
