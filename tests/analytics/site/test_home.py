@@ -1,11 +1,11 @@
 """Tests that the home page says what is wrong right now, and nothing that is untrue."""
 
 import re
-from dataclasses import replace
 from datetime import timedelta
 from html import unescape
 
 import pytest
+from msgspec.structs import replace
 
 from analytics.build.analyze import analyze
 from analytics.build.preview import unbuilt_rounds
