@@ -6,6 +6,7 @@ from typing import NamedTuple
 from analytics.site.cache import EndpointStatus, SiteData, per_version
 from analytics.site.directory import directory
 from analytics.site.present import Present
+from muster_core.store.client import sql
 
 SHORT_LIST = 20
 STRIP_ROUNDS = 30
@@ -30,11 +31,12 @@ class Board(NamedTuple):
 
 @per_version
 def board(data: SiteData) -> Board:
-    """Return the board of a short list, or else of the servers that are watched at their own interval."""
-    endpoints = current = directory(data).current
-    if len(current) > SHORT_LIST:
-        watched = {url for (url,) in data.store.stream("SELECT url FROM endpoint_intervals")}
-        endpoints = [each for each in current if each.url in watched]
+    """Return the board of the servers that are watched at their own interval, and of the others if few."""
+    current = directory(data).current
+    watched = {url for (url,) in data.store.stream(sql(__package__, "watched"))}
+    endpoints = [each for each in current if each.url in watched]
+    if len(current) - len(endpoints) <= SHORT_LIST:
+        endpoints = current
     return Board(
         endpoints, Present(data, endpoints), _recent(data, endpoints), len(endpoints) == len(current)
     )

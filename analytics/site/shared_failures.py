@@ -18,7 +18,7 @@ from analytics.site.paging import Page, paged
 from analytics.site.visit import site
 
 _ALL = 2**32 - 1
-_RECOVERIES = 10
+_RECOVERIES = 6
 _KEY = ("provider", "platform", "reason", "started_at")
 
 shared_failures = Blueprint("shared_failures", __name__)
