@@ -5,7 +5,7 @@ lack. It runs the same steps as a day's build, up to the verdicts and outages. I
 still open, because one hung server can keep a round open for a minute. A server gets a verdict there as soon
 as its own tries are enough.
 
-Only the messages read a preview. The next analysis puts the same verdicts in the figures.
+The messages and the site's states read a preview. The next analysis puts the same verdicts in the figures.
 """
 
 import time
@@ -77,15 +77,17 @@ class Preview:
         unbuilt = unbuilt_rounds(self._store, now)
         if unbuilt == self._previewed:
             return False
-        if self.build:
-            abandoned = _number_at(time.time() - _ABANDONED_AFTER.total_seconds())
-            drop_partitions(self._store, _SPENT, own=self.build, abandoned=abandoned)
-            self.build = 0
-        if unbuilt.news:
-            # The number is kept first, so that the next call drops whatever a failed step has left.
-            self.build = _number_at(time.time())
-            parameters = {"day": now.date(), "build": self.build, "carried": unbuilt.carried}
-            write_verdicts(self._store, Build(parameters | {"rounds": unbuilt.rounds}, _ONLY_THE_UNBUILT))
+        # The number is kept first, so that the next call drops whatever a failed step has left.
+        spent, self.build = self.build, _number_at(time.time()) if unbuilt.news else 0
+        try:
+            if self.build:
+                parameters = {"day": now.date(), "build": self.build, "carried": unbuilt.carried}
+                write_verdicts(self._store, Build(parameters | {"rounds": unbuilt.rounds}, _ONLY_THE_UNBUILT))
+        finally:
+            # The old preview goes last, so that the site always has one to read.
+            if spent:
+                abandoned = _number_at(time.time() - _ABANDONED_AFTER.total_seconds())
+                drop_partitions(self._store, _SPENT, own=spent, abandoned=abandoned)
         self._previewed = unbuilt
         return bool(self.build)
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from analytics.site.cache import EndpointStatus, SiteData, per_version
+from analytics.site.cache import PREVIEW_SQL, EndpointStatus, SiteData, per_version
 from analytics.site.directory import directory
 from analytics.site.present import Present
 from muster_core.store.client import sql
@@ -46,7 +46,7 @@ def _recent(data: SiteData, endpoints: list[EndpointStatus]) -> dict[str, Recent
     recent = {each.url: Recent([], None, []) for each in endpoints}
     if not endpoints:
         return recent
-    rows = data.rows("board", urls=[*recent], most=STRIP_ROUNDS)
+    rows = data.rows("board", PREVIEW_SQL, urls=[*recent], most=STRIP_ROUNDS)
     passes = {row["url"]: row["passed_in"] for row in rows if data.endpoints[row["url"]].available}
     timed = data.rows("board_times", urls=[*passes], rounds=[*passes.values()]) if passes else []
     took = {row["url"]: row["total_ms"] for row in timed}

@@ -35,6 +35,7 @@ SELECT count() FROM day_builds FINAL
 WHERE build IN {builds:Array(UInt64)} OR replaces IN {builds:Array(UInt64)}
 """
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
+PREVIEW_SQL = {"latest_preview": sql("analytics.site", "latest_preview")}
 _Derived = TypeVar("_Derived")
 
 
@@ -129,6 +130,7 @@ class SiteData:
         self._freshness = Freshness(store, self.last_round["round_seconds"]) if self.last_round else None
         self.window = self.rows("window")[0]
         self.endpoints = self._endpoints()
+        self._take_in_preview()
         self.maintenance = {url: some for url, some in read_windows(store).items() if url in self.endpoints}
         for url, windows in self.maintenance.items():
             if (current := covering(windows, now)) and not self.endpoints[url].retired_at:
@@ -149,6 +151,18 @@ class SiteData:
         rows = self.store.stream(query, **self.builds, hidden=self.hidden, published=self.is_published)
         # The URL of a proxy, for example, can hold a hidden endpoint's.
         return {row[1]: EndpointStatus(*row) for row in rows if not self.rule.names_hidden(row[1])}
+
+    def _take_in_preview(self) -> None:
+        """Give watched servers the states that the messages tell of, where the figures are still behind.
+
+        A hung server keeps a round open for a minute, and the figures take in only closed rounds.
+        """
+        rows = self.store.stream(sql("analytics.site", "previewed", **PREVIEW_SQL))
+        for url, state, reason, checked_at, outage_since in rows:
+            each = self.endpoints.get(url)
+            if each and not each.retired_at and (not each.checked_at or each.checked_at < checked_at):
+                each.state, each.reason, each.unmeasured_reason = state, reason, ""
+                each.checked_at, each.outage_since = checked_at, outage_since
 
     def rows(self, query: str, parts: dict[str, str] | None = None, /, **parameters: Any) -> list[Row]:
         """Run the site's SQL file that `query` names, on the same version of the figures as this snapshot."""
@@ -302,4 +316,4 @@ class SiteCache:
             # Make the connection read-only, in case the operator gave the site a user that may write.
             if client.server_settings["readonly"].value == "0":
                 client.set_client_setting("readonly", 2)
-        return Version(*self._store.value(sql("analytics.site", "version"), now=self.clock()))
+        return Version(*self._store.value(sql("analytics.site", "version", **PREVIEW_SQL), now=self.clock()))

@@ -142,3 +142,23 @@ def test_the_figures_do_not_rest_while_they_show_a_working_server_as_down(store)
     watch.analyse()
     watch.round()
     assert unbuilt_rounds(store, watch.now - timedelta(seconds=1)).can_wait
+
+
+def test_the_board_and_the_api_agree_with_the_messages_while_a_round_is_still_open(store, open_site):
+    watch = Watch(store, at(0, 60))
+    watch.round()
+    watch.analyse()
+    site = open_site(store.url, at(0, 62))
+
+    def shown():
+        [result] = site.get("/api/v1/watch", params={"ids": OWN[0]}).json()["results"]
+        return result["state"], part(site.get("/"), 'class="board"', "</li>")
+
+    for _ in range(2):
+        watch.round(OWN[:1], closed=False)
+    assert [event for event, *_ in watch.told()] == ["outage"]
+    state, row = shown()
+    assert state == "down" and row.startswith(f"{OWN[0]} Down since 2026-03-01 01:00 (90 seconds) {WHY}")
+    watch.round(closed=False)
+    assert [event for event, *_ in watch.told()] == ["recovery"]
+    assert shown()[0] == "up" and headline(site.get("/")) == "All 6 servers are working."
