@@ -177,7 +177,12 @@ class WatchedServers:
     def _read(self, now: datetime) -> None:
         store = self._store
         version = store.value(
-            sql(__package__, "version", of_the_site=sql("analytics.site", "version")), now=now
+            sql(
+                __package__,
+                "version",
+                of_the_site=sql("analytics.site", "version", latest_preview="SELECT 0"),
+            ),
+            now=now,
         )
         if version == self._version:
             return

@@ -115,8 +115,9 @@ def test_a_renamed_server_goes_by_its_new_name_and_its_old_links_still_work(stor
     site = open_site(store.url, at(0, 3))
     rows = part(site.get("/"), 'id="servers"')
     assert "omega" in rows and "alpha" not in rows and "dropped" not in rows
-    results = site.get("/api/v1/watch?ids=alpha,both").json()["results"]
-    assert [each["endpoints"][0]["listings"] for each in results] == [["omega"], ["also", "both"]]
+    assert site.get("/badge/alpha").status_code == 200
+    found = site.get("/api/v1/search").json()["endpoints"]
+    assert sorted(each["names"] for each in found) == [[], ["also", "both"], ["omega"]]
 
 
 def test_a_long_list_still_shows_the_watched_servers(store, open_site):
