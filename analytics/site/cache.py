@@ -130,7 +130,8 @@ class SiteData:
         self._freshness = Freshness(store, self.last_round["round_seconds"]) if self.last_round else None
         self.window = self.rows("window")[0]
         self.endpoints = self._endpoints()
-        self._take_in_preview()
+        if self.last_round:
+            self._take_in_preview()
         self.maintenance = {url: some for url, some in read_windows(store).items() if url in self.endpoints}
         for url, windows in self.maintenance.items():
             if (current := covering(windows, now)) and not self.endpoints[url].retired_at:
