@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from datetime import datetime
+from heapq import nlargest
 from typing import NamedTuple
 
 from flask import Blueprint, Response, render_template
@@ -13,6 +14,7 @@ from analytics.privacy.rule import MARK
 from analytics.report.layout import lasting, uptime
 from analytics.site import wording
 from analytics.site.cache import SiteData, per_version
+from analytics.site.server.causes import read_causes
 from analytics.site.server.history import histories_of, outages_of
 from analytics.site.server.subject import find_subject
 from analytics.site.visit import path_to, site
@@ -48,13 +50,20 @@ def whole_feed() -> Response:
 
 @per_version
 def _latest_outages(data: SiteData) -> list[Row]:
-    return [row for row in data.rows("all_outages", limit=_MOST_ENTRIES) if MARK not in row["url"]]
+    rows = data.rows("all_outages", limit=_MOST_ENTRIES)
+    return [row | {"causes": read_causes(row["causes"])} for row in rows if MARK not in row["url"]]
 
 
 @embeds.get("/feed/<id:path>")
 def feed(path: str) -> Response:
     subject = find_subject(path)
-    return _feed(subject.data, subject.name, outages_of(subject, histories_of(subject)))
+    outages = outages_of(subject, histories_of(subject))
+    return _feed(subject.data, subject.name, nlargest(_MOST_ENTRIES, outages, key=_last_news))
+
+
+def _last_news(outage: Row) -> datetime:
+    latest: datetime = outage["ended_at"] or outage["causes"][-1].first_at or outage["started_at"]
+    return latest
 
 
 @embeds.get("/badge/<id:path>")
@@ -96,16 +105,21 @@ def _feed(data: SiteData, id: str | None, outages: list[Row]) -> Response:
 
 
 def _entries(data: SiteData, outage: Row) -> Iterator[Entry]:
-    """Yield a feed entry for the start of an outage, and another for its end if it has ended."""
+    """Yield a feed entry for the start of an outage, for each further reason, and for its end."""
     url, start, end = outage["url"], outage["started_at"], outage["ended_at"]
 
-    def entry(kind: str, at: datetime, summary: str) -> Entry:
-        id = uuid.uuid5(uuid.NAMESPACE_URL, f"{url}#{kind}-{wording.rfc3339(start)}").urn
+    def entry(kind: str, at: datetime, summary: str, reason: str = "") -> Entry:
+        id = uuid.uuid5(uuid.NAMESPACE_URL, f"{url}#{kind}{reason}-{wording.rfc3339(start)}").urn
         return Entry(at, id, url, f"{kind}: {url}", summary)
 
     planned = ", during planned maintenance" if covering(data.maintenance.get(url, []), start) else ""
-    why = wording.meaning(outage["reason"])
+    causes = outage["causes"]
+    later = [cause for cause in causes if cause.first_at and cause.first_at > start]
+    why = " ".join(wording.meaning(cause.reason) for cause in causes if cause not in later)
     yield entry("Outage", start, f"It failed two rounds of checks in a row{planned}. {why}")
+    for cause in later:
+        summary = f"It still fails, but for another reason. {wording.meaning(cause.reason)}"
+        yield entry("New reason", cause.first_at, summary, cause.reason)
     if outage["retired"]:
         yield entry("Retired", end, f"It was taken off the list after {lasting(end - start)} of failing.")
     elif outage.get("unlisted"):

@@ -6,7 +6,7 @@ FROM (
     UNION ALL SELECT cityHash64(url, passed_rounds, failed_rounds, unmeasured_rounds) FROM day_verdicts WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_uptime WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_bands WHERE build = {build:UInt64}
-    UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_outages WHERE build = {build:UInt64}
+    UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, causes))) FROM day_outages WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT (build, members))) FROM day_incidents WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_census_endpoints WHERE build = {build:UInt64}
     UNION ALL SELECT cityHash64(formatRow('RowBinary', * EXCEPT build)) FROM day_era_moves WHERE build = {build:UInt64}

@@ -1,7 +1,7 @@
 -- Finds outages by cutting each endpoint's verdicts into runs, after every pass and where the endpoint leaves
 -- the catalog. An entry is (time, retired, fails). A run of failures that was still open on the last day with
 -- rounds comes first, as one entry with all its rounds.
-INSERT INTO day_outages (day, build, url, started_at, ended_at, retired, failed_rounds, reasons, reason)
+INSERT INTO day_outages (day, build, url, started_at, ended_at, retired, failed_rounds, reasons, reason, causes)
 WITH
     still_open AS (SELECT * FROM day_outages WHERE build = {carried:UInt64} AND ended_at IS NULL),
     judged AS (
@@ -42,16 +42,18 @@ WITH
         WHERE fails >= 2 OR ended_at IS NULL
     ),
     why AS (
-        SELECT cityHash64(url) AS endpoint, started_at AS round, reasons FROM still_open
+        SELECT cityHash64(url) AS endpoint, started_at AS round, causes AS seen FROM still_open
         UNION ALL
-        SELECT endpoint, round, map(toString(argMin(reason, attempt)), toUInt32(1))
+        SELECT endpoint, round, [(toString(argMin(reason, attempt)), toUInt32(1), round, round)]
         FROM work_checks
         WHERE build = {build:UInt64} AND failed AND key NOT IN (SELECT key FROM work_uncounted WHERE build = {build:UInt64})
         GROUP BY endpoint, round
     )
 SELECT
-    {day:Date}, {build:UInt64}, url, started_at, ended_at, retired, fails, sumMap(why.reasons) AS all_reasons,
-    arraySort((name, rounds) -> (-rounds, name), mapKeys(all_reasons), mapValues(all_reasons))[1]
+    {day:Date}, {build:UInt64}, url, started_at, ended_at, retired, fails,
+    sumMap(mapFromArrays(seen.1, seen.2)) AS all_reasons,
+    arraySort((name, rounds) -> (-rounds, name), mapKeys(all_reasons), mapValues(all_reasons))[1],
+    arrayZip(mapKeys(all_reasons), mapValues(all_reasons), minMap(seen.1, seen.3).2, maxMap(seen.1, seen.4).2)
 FROM (
     SELECT * EXCEPT run, cityHash64(url) AS endpoint, entry.1 AS round
     FROM runs ARRAY JOIN arrayFilter(entry -> entry.3 > 0, run) AS entry

@@ -79,7 +79,7 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
     data, days = subject.data, analysed_days(subject.data)
     build = days[day]["build"] if day in days else 0
     rounds = _rounds(subject, build)
-    position = bisect_left([f"{each.start:%H%M%S}" for each in rounds], subject.asked.get("at", ""))
+    position = bisect_left(rounds, subject.asked.get("at", ""), key=lambda each: f"{each.start:%H%M%S}")
     page = paged(rounds, _ROUNDS_A_PAGE, start=position)
     checks: dict[tuple[datetime, str], list[Row]] = defaultdict(list)
     if page.rows:

@@ -9,6 +9,7 @@ from analytics.discounts.decisions import Row
 from analytics.maintenance.uptime import own_uptimes_30d
 from analytics.maintenance.windows import covering
 from analytics.site.cache import SiteData, per_version
+from analytics.site.server.causes import Cause, read_causes
 from analytics.site.server.subject import Subject
 
 _LEAST_VISIBLE = 12
@@ -67,11 +68,9 @@ def _own_uptimes(data: SiteData) -> dict[str, float | None]:
     return own_uptimes_30d(data.store, data.day) if data.day else {}
 
 
-def strip_of(days: list[Row], last: date) -> list[DayBar]:
+def strip_of(days: list[tuple[date, int, int, int]], last: date) -> list[DayBar]:
     """Return a bar for each of the 30 days up to `last`, including the days without rounds."""
-    bars = {
-        row["day"]: DayBar(row["day"], row["passed"], row["failed"], len(row["unmeasured"])) for row in days
-    }
+    bars = {counts[0]: DayBar(*counts) for counts in days}
     window = (last - timedelta(back) for back in reversed(range(WINDOW_DAYS)))
     return [bars.get(day) or DayBar(day) for day in window]
 
@@ -84,9 +83,12 @@ def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
     outages, former = [], subject.former
     for url, history in histories.items():
         retired_at, move = subject.data.endpoints[url].retired_at, former.get(url)
+        mixed = dict(history["causes"])
         for stored in history["outages"]:
             start, end = stored["started_at"], stored["ended_at"]
             outage = stored | {"url": url, "retired": start in history["retired_in"], "unlisted": False}
+            only_cause = Cause(stored["reason"], stored["failed_rounds"], start, None)
+            outage["causes"] = read_causes(mixed[start]) if start in mixed else [only_cause]
             outage["planned"] = bool(covering(subject.data.maintenance.get(url, []), start))
             if retired_at and not end:
                 # The endpoint is retired, but the figures will end its outage only after the next round.
@@ -96,6 +98,9 @@ def outages_of(subject: Subject, histories: dict[str, Row]) -> list[Row]:
                 continue
             if move and (not end or end > move.dropped_at):
                 outage |= {"ended_at": move.dropped_at, "retired": False, "unlisted": True}
+                outage["causes"] = [
+                    cause for cause in outage["causes"] if (cause.first_at or start) < move.dropped_at
+                ]
             outages.append(outage)
     return sorted(outages, key=lambda outage: (outage["started_at"], outage["url"]), reverse=True)
 

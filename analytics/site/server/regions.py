@@ -16,9 +16,10 @@ _FAILED_ROUNDS = 2
 One failure may be chance. More than two would take long, since such a region is retried once a day.
 """
 _WITHOUT_A_PASS = timedelta(days=1)
-"""A region is shown as unable to reach a server only after this long without a pass from there.
+_FAILED_ROUNDS_AFTER_A_PASS = 3
+"""A region that passed the server within `_WITHOUT_A_PASS` must fail this many rounds in a row.
 
-After a more recent pass, the server may just be unreliable.
+After fewer failures, the server may just be unreliable.
 """
 _STILL_CHECKING = timedelta(days=7)
 """A region that has not checked the server for this long is not named on the server's page.
@@ -32,21 +33,24 @@ class Reach(NamedTuple):
 
     working: list[str]
     failing: list[str]
+    doubtful: list[str]
+    """The regions that have not reached the server in 30 days, but have failed only once."""
 
 
 def limited_reach(data: SiteData, endpoint: EndpointStatus) -> Reach | None:
-    """Return where a passing endpoint works and fails, or None if no region keeps failing it."""
+    """Return where a passing endpoint works and fails, or None if no region has trouble with it."""
     # Most servers pass every first try, and their pages need no query.
     if not (endpoint.available and endpoint.checked_at) or endpoint.first_try_uptime == 1:
         return None
     latest = endpoint.checked_at
     rows = data.rows("regions", url=endpoint.url, since=latest - timedelta(WINDOW_DAYS))
-    working, failing = [], []
+    reach = Reach([], [], [])
     for row in rows:
         if latest - row["checked_at"] > _STILL_CHECKING:
             continue
-        if row["failures"] >= _FAILED_ROUNDS and latest - row["passed_at"] > _WITHOUT_A_PASS:
-            failing.append(row["region"])
-        elif row["passed_at"].timestamp():
-            working.append(row["region"])
-    return Reach(working, failing) if working and failing else None
+        passed_lately = latest - row["passed_at"] <= _WITHOUT_A_PASS
+        if row["failures"] >= (_FAILED_ROUNDS_AFTER_A_PASS if passed_lately else _FAILED_ROUNDS):
+            reach.failing.append(row["region"])
+        else:
+            (reach.working if row["passed_at"].timestamp() else reach.doubtful).append(row["region"])
+    return reach if reach.working and (reach.failing or reach.doubtful) else None
