@@ -13,7 +13,8 @@ BARE_CODE = re.compile(r"\b(?:gated|degraded|unmeasured|verdicts?|region-rounds?
 
 
 def visible_text(page):
-    return unescape(re.sub(r"<[^>]*>", " ", page))
+    """Return a page's text, without the commands that a visitor copies into another program."""
+    return unescape(re.sub(r'<pre class="setup">[^<]*|<[^>]*>', " ", page))
 
 
 @pytest.mark.parametrize("which", ["eventful", "troubled"])

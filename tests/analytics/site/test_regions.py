@@ -16,6 +16,7 @@ LIMITED = {
     "fenced": "uaE E uE aE E E",
     "two_work": "uE A uE A E E",
     "newly_fenced": "U E uE uE E E",
+    "fenced_today": "E E U uE uE uE",
     "hostile": "E E E xE xE E",
     "false_pass": "E E uE uE DE E",
 }
@@ -63,6 +64,7 @@ def regional(clickhouse):
         ("fenced", "eu-west", "ap-south and us-east"),
         ("two_work", "ap-south and eu-west", "us-east"),
         ("newly_fenced", "eu-west", "us-east"),
+        ("fenced_today", "eu-west", "us-east"),
         ("false_pass", "eu-west", "us-east"),
         ("hostile", "eu-west", "&lt;b&gt;x&lt;/b&gt;"),
     ],
@@ -80,6 +82,11 @@ def test_weaker_evidence_earns_no_sentence(open_site, regional, name):
     state = words(open_site(regional, at(9, 61)).get(f"/status/{name}"), "state")
     assert "Measured" in state
     assert "works only from" not in state
+
+
+def test_a_region_whose_only_check_failed_is_named_with_the_doubt(open_site, regional):
+    state = words(open_site(regional, at(9, 61)).get("/status/stray"), "state")
+    assert "No check from us-east has passed." in state and "may be chance" in state
 
 
 def test_a_stale_page_does_not_say_where_the_server_works(open_site, regional):
