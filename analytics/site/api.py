@@ -14,6 +14,7 @@ from analytics.site import wording
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.search import Facts, Query, search, searchable, works_now
 from analytics.site.search_terms import query_of
+from analytics.site.server.causes import causes_now
 from analytics.site.server.subject import most_reliable
 from analytics.site.visit import public_root, site
 from muster_core.records.broken_logins import login_warning
@@ -193,6 +194,7 @@ def _described(data: SiteData, endpoint: EndpointStatus, now: datetime) -> dict[
         "explanation": wording.explanation(endpoint),
         "checked_at": endpoint.checked_at,
         "outage_since": endpoint.outage_since,
+        "outage_reasons": [cause._asdict() for cause in causes_now(data, endpoint)],
         "retired_at": endpoint.retired_at,
         "uptime": endpoint.uptime,
         "uptime_low": endpoint.uptime_low,

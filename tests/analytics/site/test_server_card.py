@@ -40,7 +40,9 @@ def card(reply):
 
 
 def to_copy(reply):
-    found = re.findall(r'(?s)<summary><strong>([^<]+)</strong>(?:(?!</details>).)*?"setup">(.*?)</pre>', reply.text)
+    found = re.findall(
+        r'(?s)<summary><strong>([^<]+)</strong>(?:(?!</details>).)*?"setup">(.*?)</pre>', reply.text
+    )
     return {app: html.unescape(text) for app, text in found}
 
 
@@ -143,18 +145,38 @@ def test_a_config_follows_the_transport_and_the_login(site):
     [
         (f"https://a.com/{KEY}/mcp?k={KEY}", "token", [], "https://a.com/YOUR_KEY/mcp?k=YOUR_KEY_2", {}),
         ("https://a.com/masked-lm", "token", [], None, {"Authorization": "Bearer YOUR_TOKEN"}),
-        (f"https://{KEY}@a.com/", "none", [], "https://a.com/", {"Authorization": "Basic YOUR_BASE64_USER_AND_PASSWORD"}),
+        (
+            f"https://{KEY}@a.com/",
+            "none",
+            [],
+            "https://a.com/",
+            {"Authorization": "Basic YOUR_BASE64_USER_AND_PASSWORD"},
+        ),
         ("https://a.com/", "oauth", [{"name": "Authorization", "isRequired": True}], None, {}),
-        ("https://a.com/", "token", [{"name": "Authorization", "value": "Key {id}"}], None, {"Authorization": "Key YOUR_ID"}),
-        ("https://a.com/", "none", [{"name": "Team", "isRequired": True, "value": "masked"}], None, {"Team": "YOUR_TEAM"}),
+        (
+            "https://a.com/",
+            "token",
+            [{"name": "Authorization", "value": "Key {id}"}],
+            None,
+            {"Authorization": "Key YOUR_ID"},
+        ),
+        (
+            "https://a.com/",
+            "none",
+            [{"name": "Team", "isRequired": True, "value": "masked"}],
+            None,
+            {"Team": "YOUR_TEAM"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_secret_becomes_a_placeholder(url, login, declared, address, headers):
     connection = connection_to("a", url, {"auth_kind": login}, {"headers": declared})
     assert (connection.url, connection.headers) == (address or url, headers)
 
 
-@pytest.mark.parametrize("text", ["$HOME", "${env:SECRET}", "$(id)", "`id`", "'; id; '", '"\\', "\n\u2019", "a&b;c"])
+@pytest.mark.parametrize(
+    "text", ["$HOME", "${env:SECRET}", "$(id)", "`id`", "'; id; '", '"\\', "\n\u2019", "a&b;c"]
+)
 def test_a_publishers_text_stays_text_in_every_format(text):
     headers = [{"name": name, "isRequired": True, "value": text} for name in (text, "Team")]
     made = texts(f"https://a.com/mcp?{text}", {"headers": headers}, f"-x{text}")
