@@ -54,6 +54,11 @@ class Cautions(NamedTuple):
     refusing_apps: list[str]
     reach: Reach | None
 
+    @property
+    def hinders_apps(self) -> bool:
+        """Say whether one of the faults can keep any app from connecting."""
+        return bool(self.faults.keys() - {"review_incomplete"})
+
 
 def failing_clients(observed: Row) -> list[str] | None:
     """Return the official clients that cannot connect, or None if some cannot but they are not known."""

@@ -91,9 +91,10 @@ def test_the_card_warns(site, name, warning):
     assert warning in card(site.get(f"/status/{name}"))
 
 
-def test_no_app_is_cleared_while_an_official_client_fails_or_the_server_is_down(site):
-    for name in ("modern", "down"):
-        assert "No known problem" not in words(site.get(f"/status/{name}"), "connect")
+def test_no_app_is_cleared_while_something_may_keep_it_out(site):
+    assert words(site.get("/status/com.example/notes"), "connect").count("Should connect") == 6
+    for name in ("modern", "down", "replicas", "oauth"):
+        assert "Should connect" not in words(site.get(f"/status/{name}"), "connect")
 
 
 def test_an_injection_at_either_endpoint_of_a_listing_is_quoted_and_listed_as_a_change(site):
