@@ -4,10 +4,11 @@ The evidence is a round in which one region failed and another passed. A round t
 outage, and says nothing about regions.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from analytics.build.days import WINDOW_DAYS
+from analytics.discounts.decisions import Row
 from analytics.site.cache import EndpointStatus, SiteData
 
 _FAILED_ROUNDS = 2
@@ -26,6 +27,8 @@ _STILL_CHECKING = timedelta(days=7)
 
 The region may have been removed, or the operator may have restricted the server to other regions.
 """
+_MANY_ROUNDS = 5000
+"""Reading 30 days of checks is slow for a server with more rounds than this, so two days are tried first."""
 
 
 class Reach(NamedTuple):
@@ -43,7 +46,8 @@ def limited_reach(data: SiteData, endpoint: EndpointStatus) -> Reach | None:
     if not (endpoint.available and endpoint.checked_at) or endpoint.first_try_uptime == 1:
         return None
     latest = endpoint.checked_at
-    rows = data.rows("regions", url=endpoint.url, since=latest - timedelta(WINDOW_DAYS))
+    rows = _recent_regions(data, endpoint.url, latest) if endpoint.planned > _MANY_ROUNDS else []
+    rows = rows or data.rows("regions", url=endpoint.url, since=latest - timedelta(WINDOW_DAYS))
     reach = Reach([], [], [])
     for row in rows:
         if latest - row["checked_at"] > _STILL_CHECKING:
@@ -54,3 +58,10 @@ def limited_reach(data: SiteData, endpoint: EndpointStatus) -> Reach | None:
         else:
             (reach.working if row["passed_at"].timestamp() else reach.doubtful).append(row["region"])
     return reach if reach.working and (reach.failing or reach.doubtful) else None
+
+
+def _recent_regions(data: SiteData, url: str, latest: datetime) -> list[Row]:
+    """Return how each region fared in the last two days, or nothing if that leaves one in doubt."""
+    rows = data.rows("regions", url=url, since=latest - timedelta(days=2))
+    settled = (row["passed_at"].timestamp() or row["failures"] >= _FAILED_ROUNDS_AFTER_A_PASS for row in rows)
+    return rows if all(settled) else []

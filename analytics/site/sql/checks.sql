@@ -8,7 +8,9 @@ SELECT
             AND build IN {builds:Array(UInt64)} AND url IN {urls:Array(String)}
     ) AS uncounted,
     (round, region) IN (
-        SELECT round, region FROM day_rounds WHERE build IN {builds:Array(UInt64)} AND discounted
+        SELECT round, region FROM day_rounds
+        WHERE day BETWEEN toDate({since:DateTime('UTC')}) AND toDate({until:DateTime('UTC')})
+            AND build IN {builds:Array(UInt64)} AND discounted
     ) AS is_discounted,
     $used_login AS used_login
 FROM raw_checks AS t

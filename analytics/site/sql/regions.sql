@@ -1,7 +1,8 @@
 -- Says how each region fared in the rounds that one endpoint passed, using only checks that count.
 -- `failures` is the number of those rounds that the region has failed since it last passed.
 WITH judged AS (
-    SELECT passed_rounds, uncounted FROM day_verdicts WHERE build IN {builds:Array(UInt64)} AND url = {url:String}
+    SELECT passed_rounds, uncounted FROM day_verdicts
+    WHERE day >= toDate({since:DateTime('UTC')}) AND build IN {builds:Array(UInt64)} AND url = {url:String}
 )
 SELECT
     toString(region) AS region, max(round) AS checked_at, maxIf(round, passed) AS passed_at,

@@ -84,6 +84,14 @@ def test_weaker_evidence_earns_no_sentence(open_site, regional, name):
     assert "works only from" not in state
 
 
+@pytest.mark.parametrize("name", ["fenced", "fenced_today"])
+def test_a_server_with_many_rounds_gets_the_same_sentence(open_site, regional, monkeypatch, name):
+    site = open_site(regional, at(9, 61))
+    usual = words(site.get(f"/status/{name}"), "state")
+    monkeypatch.setattr("analytics.site.server.regions._MANY_ROUNDS", 0)
+    assert words(site.get(f"/status/{name}"), "state") == usual
+
+
 def test_a_region_whose_only_check_failed_is_named_with_the_doubt(open_site, regional):
     state = words(open_site(regional, at(9, 61)).get("/status/stray"), "state")
     assert "No check from us-east has passed." in state and "may be chance" in state
