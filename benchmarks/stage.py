@@ -173,7 +173,7 @@ class Stage(ExitStack):
         timed = [replace(job, round=now, deadline=now + 3600, delay=at / pace) for at, job in enumerate(jobs)]
         timeout = self.settings.check_timeout
         # Addresses are paced as ever, but at a rate that holds nothing up.
-        pacing = {"patience": 60, "host_gap": max(1 / pace, 1e-3)}
+        pacing = {"patience": 60, "host_gap": 1 / pace}
         self.broker.queues.send(
             Batch(id=uuid.uuid4().hex, region=region, timeout=timeout, jobs=timed, **pacing)
         )
