@@ -15,11 +15,13 @@ from muster_core.errors import MusterError
 from muster_core.runtime.metrics import ReadGauge, serving_metrics
 from muster_core.runtime.repeating import repeat_in_background
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import OnChange
 from muster_core.store.client import Store, sql
 from muster_core.store.schema import require_current
 
 _STORE_SECONDS = 30
 _READ_SECONDS = 10
+_READ_ANYWAY_SECONDS = 300
 
 _BANDS = "SELECT * FROM uptime_bands WHERE day = (SELECT max(day) FROM analysed_days)"
 _SYNCS = """
@@ -118,17 +120,23 @@ class _Figures:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._changes = OnChange(store, _READ_ANYWAY_SECONDS)
         self._latest: list[Metric] = []
+        self._failing = False
 
     def collect(self) -> list[Metric]:
-        return self._latest
+        return [] if self._failing else self._latest
 
     def refresh(self) -> None:
         try:
-            self._latest = list(_read(self._store))
+            self._changes.run(self._read)
         except MusterError:
-            self._latest = []
+            self._failing = True
             raise
+        self._failing = False
+
+    def _read(self) -> None:
+        self._latest = list(_read(self._store))
 
 
 def _read(store: Store) -> Iterator[Metric]:

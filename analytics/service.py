@@ -20,6 +20,7 @@ from analytics.metrics import last_round
 from muster_core.errors import BadInput
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import OnChange
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import require_current
@@ -38,8 +39,15 @@ _PREVIEW_SECONDS = 1
 _CHOICES_SECONDS = 60
 _STUCK_SECONDS = 60
 _LAST_DELIVERY_SECONDS = 5
-_REST_FACTOR = 20
 _LONGEST_REST_SECONDS = 240
+_PREVIEW_ANYWAY_SECONDS = 15
+_POLLS_SKIPPED = 60
+"""While nothing is written to the store, the analysis and the export skip at most this many polls."""
+# A round can close without any write, when its time is up.
+_OPEN_ROUNDS = """
+SELECT count() FROM raw_plans
+WHERE round > now() - INTERVAL 2 DAY AND closes_at > toDateTime64({now:Float64}, 3)
+"""
 
 log = logging.getLogger(__name__)
 
@@ -52,11 +60,17 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
     seconds = max(1, min(settings.round_seconds / 10, 5))
     messenger = Messenger(store, settings)
     messenger.require_servers()
-    export = DailyExport(store, settings)
+    export, figures = DailyExport(store, settings), OnChange(store, _POLLS_SKIPPED * seconds)
+    is_exported = False
+
+    def catch_up() -> None:
+        nonlocal is_exported
+        require_current(store)
+        is_exported = export.catch_up(trusted_now(store))
 
     def publish() -> None:
-        require_current(store)
-        if export.catch_up(trusted_now(store)):
+        figures.run(catch_up, time.gmtime().tm_yday)
+        if is_exported:
             EXPORTED_AT.set_to_current_time()
 
     repeat_in_background("The export", publish, 3 * seconds, stop)
@@ -78,6 +92,7 @@ class _Notifying:
     def __init__(self, store: Store, messenger: Messenger, seconds: float) -> None:
         self._store, self._messenger, self._seconds = store, messenger, seconds
         self._preview = Preview(store)
+        self._checks = OnChange(store, _PREVIEW_ANYWAY_SECONDS, checks=True)
         self._polled_at = -math.inf
         self._has_servers = True
 
@@ -88,7 +103,9 @@ class _Notifying:
             require_current(self._store)
         elif not self._preview.has_servers:
             return
-        if self._preview.update(now := trusted_now(self._store)) or is_due or self._messenger.has_work(now):
+        shown, now = self._preview.build, trusted_now(self._store)
+        self._checks.run(lambda: self._preview.update(now))
+        if self._preview.build not in (shown, 0) or is_due or self._messenger.has_work(now):
             self._messenger.poll(now, self._preview.build)
             self._polled_at = began
 
@@ -136,10 +153,11 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
     """Update the figures every `seconds`, and delete old raw checks once an hour.
 
     Watched servers have a round every few seconds, and each would have its day built again. While nothing
-    changes in those rounds, the analysis therefore rests for `_REST_FACTOR` times as long as it last took.
+    changes in those rounds, the analysis therefore rests for up to `_LONGEST_REST_SECONDS`.
     """
     expire_at = rest_until = 0.0
     unreachable: bool | None = None
+    checks = OnChange(store, _POLLS_SKIPPED * seconds, checks=True)
 
     def bring_up_to_date() -> None:
         nonlocal expire_at, unreachable, rest_until
@@ -148,17 +166,20 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
             return
         analysis = analyze(store, polling=True)
         if analysis.days:
-            rest = _REST_FACTOR * (time.monotonic() - began)
-            rest_until = began + min(rest, settings.round_seconds / 6, _LONGEST_REST_SECONDS)
+            rest_until = began + min(settings.round_seconds / 6, _LONGEST_REST_SECONDS)
         if rounds := analysis.rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})
         if analysis.days or unreachable is None:
             unreachable = _tell_of_reach(store, bool(unreachable))
-        ANALYSED_AT.set_to_current_time()
         if time.monotonic() >= expire_at:
             expire_at = time.monotonic() + _EXPIRY_SECONDS
             if days := expire_raw_checks(store, settings.retention_days):
                 log.info("Deleted old raw checks.", extra={"days": len(days)})
 
-    repeat("Analysis", bring_up_to_date, seconds, stop)
+    def poll() -> None:
+        is_resting = time.monotonic() < rest_until
+        checks.run(bring_up_to_date, is_resting, store.value(_OPEN_ROUNDS, now=time.time()))
+        ANALYSED_AT.set_to_current_time()
+
+    repeat("Analysis", poll, seconds, stop)

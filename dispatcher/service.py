@@ -52,7 +52,7 @@ PLANNED_A_ROUND = "Planned a round."
 _TICK_SECONDS = 0.1
 _POLL_SECONDS = 0.5
 _SCHEMA_SECONDS = 5
-_RECHECK_SECONDS = 0.2
+_RECHECK_SECONDS = 0.5
 _WATCHED_SECONDS = 10
 _SIGN_IN_SECONDS = 5
 """How long a new leader's first checks may wait for their access tokens."""
@@ -191,6 +191,12 @@ class Dispatcher:
             self._failure = f"It cannot plan or release checks. {error}"
             raise
         self._failure = ""
+        if self._state and self._lease.held and not (self._takeover or self._has_open_rounds()):
+            # Nothing is due until a round starts, which is always at a whole second.
+            stop.wait(-(time.time() + _TICK_SECONDS) % 1)
+
+    def _has_open_rounds(self) -> bool:
+        return any(schedule.rounds for schedule in self._timetable.schedules)
 
     def _tick(self, stop: threading.Event) -> None:
         """Read workers' reports, close finished rounds, plan a round if one is due, and send due batches."""
@@ -217,7 +223,7 @@ class Dispatcher:
             for batch in schedule.release(time.time(), self._live):
                 self._sign_ins.attach(batch.jobs, time.time())
                 self._broker.queues.send(batch)
-        if self._is_winding_down() and not any(schedule.rounds for schedule in self._timetable.schedules):
+        if self._is_winding_down() and not self._has_open_rounds():
             stop.set()
 
     def _is_winding_down(self) -> bool:

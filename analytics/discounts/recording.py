@@ -25,6 +25,9 @@ _MEMORY = """
 SELECT archive FROM day_memory
 WHERE build = {build:UInt64} AND build IN (SELECT build FROM day_builds WHERE method = {method:UInt16})
 """
+_REMEMBER = """
+INSERT INTO day_memory (day, build, archive)
+SELECT {day:Date}, {build:UInt64}, archive FROM input('archive String') FORMAT RawBLOB"""
 _STILL_OPEN = """
 SELECT * EXCEPT (day, build) REPLACE (toUInt32(started_at) AS started_at) FROM day_incidents
 WHERE build = {carried:UInt64} AND ended_at IS NULL
@@ -92,13 +95,8 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
         settings = {"async_insert": 0}
         if uncounted:
             client.raw_insert("work_uncounted", _UNCOUNTED.names, uncounted, settings, "RowBinary")
-        client.insert(
-            "day_memory",
-            [(day, build, history.to_bytes())],
-            column_names=("day", "build", "archive"),
-            column_type_names=("Date", "UInt64", "String"),
-            settings=settings,
-        )
+        # `client.insert` would import pandas, which takes 45 MB.
+        client.command(_REMEMBER, key, history.to_bytes(), settings)
     return tally
 
 

@@ -18,11 +18,13 @@ from muster_core.records.plan import SLOW_TIER_ROUNDS
 from muster_core.runtime.files import write_whole
 from muster_core.runtime.repeating import log_failure, log_recovery
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import OnChange
 from muster_core.store.client import Store
 from muster_core.store.clocks import next_sequence, require_agreement
 from muster_core.store.schema import migrate
 
 _START_SECONDS = 60
+_READ_ANYWAY_SECONDS = 300
 _REFRESHING = "Refreshing the catalog"
 
 log = logging.getLogger(__name__)
@@ -60,6 +62,7 @@ class CachedCatalog:
         self.sequence = 0
         """The sequence number of the round being planned, or 0 until ClickHouse has answered once."""
         self._failing = False
+        self._changes = OnChange(store, _READ_ANYWAY_SECONDS)
         try:
             with Store(store.url, timeout=_START_SECONDS) as slow_store:
                 migrate(slow_store)
@@ -106,6 +109,9 @@ class CachedCatalog:
     def refresh_watched(self) -> None:
         """Reload only the watched servers, so that a change to them need not wait for an ordinary round."""
         self.robots.record_opt_outs(self._store, self.watched)
+        self._changes.run(self._read_watched)
+
+    def _read_watched(self) -> None:
         any_watched = self._store.value("SELECT count() FROM endpoint_intervals")
         self.watched = scheduled_endpoints(self._store, only_watched=True) if any_watched else []
 

@@ -33,6 +33,8 @@ _SERVER_XML = """<clickhouse>
     <disks><default><keep_free_space_bytes>33554432</keep_free_space_bytes></default></disks>
   </storage_configuration>
   <backups><allowed_path>{backups}</allowed_path></backups>
+  <!-- By default, the server wakes every 50 ms to measure its own memory. -->
+  <memory_worker_period_ms>1000</memory_worker_period_ms>
   <merge_tree>
     <fsync_after_insert>1</fsync_after_insert>
     <fsync_part_directory>1</fsync_part_directory>
@@ -116,6 +118,8 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
 
 
 if __name__ == "__main__":
+    # chdb would load pyarrow, which takes 25 MB and is needed only to hand results to Python.
+    sys.modules["pyarrow"] = None  # type: ignore[assignment]
     _chdb = importlib.import_module("chdb._chdb")
     # This is the only call in chdb that can open a port. Its format becomes the server's default format,
     # which clients expect to be TabSeparated.

@@ -35,7 +35,7 @@ from muster_core.store.clocks import trusted_now
 from muster_core.store.spool import Spool
 from muster_core.text import counted
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _CHORE_SECONDS = 2
 _STOP_MARGIN_SECONDS = 15
 _ROUNDS_WATCHED = 1000
@@ -216,6 +216,8 @@ class Fleet:
         """Print a summary of each of this fleet's rounds that has closed since the last call."""
         self._asked_at = time.monotonic()
         untold = [start for start in self._own_rounds[-_ROUNDS_WATCHED:] if start not in self._told]
+        if not untold:
+            return
         for plan in store.rows(sql(__package__, "closed_rounds"), rounds=untold, now=time.time()):
             if not plan["planned"] and plan["any_watched"]:
                 self._told.add(int(plan["round"].timestamp()))

@@ -29,7 +29,7 @@ USERS_LOCK = "users.lock"
 SERVER_LOG = "server.log"
 _LOG_END_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.5
 _QUICK_DEATH_SECONDS = 5
 _QUICK_DEATHS = 3
 
@@ -73,14 +73,16 @@ def _keep(command: list[str]) -> None:
     # Once the keeper gets the users' lock, it holds the lock until it exits. A new user therefore waits
     # until the old server has gone, and then starts a new one.
     users = os.open(USERS_LOCK, os.O_RDONLY)
+    in_use = threading.Thread(target=fcntl.flock, args=(users, fcntl.LOCK_EX), daemon=True)
+    in_use.start()
     quick_deaths = 0
     while quick_deaths < _QUICK_DEATHS:
         with working(Path()), _running(command) as server:
             started = time.monotonic()
             while server.poll() is None and not pause_wanted(Path()):
-                if try_lock(users):
+                in_use.join(_POLL_SECONDS)
+                if not in_use.is_alive():
                     return
-                time.sleep(_POLL_SECONDS)
             died_quickly = server.poll() is not None and time.monotonic() - started < _QUICK_DEATH_SECONDS
         quick_deaths = quick_deaths + 1 if died_quickly else 0
 

@@ -9,6 +9,9 @@ from muster.local.shared_server import Access, shared_server
 from muster_core.errors import MusterError
 from muster_core.runtime.files import write_whole
 
+# `hz` is how often in a second Redis wakes for its own housekeeping.
+_OPTIONS = 'save ""\nloglevel warning\nhz 2\n'
+
 
 def redis_program() -> str:
     if program := shutil.which("redis-server"):
@@ -26,9 +29,7 @@ def local_redis(home: Path) -> Iterator[str]:
 
     def configure(access: Access) -> list[str]:
         # The password goes in a file, since every user of the machine can see a command line.
-        lines = (
-            f'bind 127.0.0.1\nport {access.port}\nrequirepass {access.password}\nsave ""\nloglevel warning\n'
-        )
+        lines = f"bind 127.0.0.1\nport {access.port}\nrequirepass {access.password}\n{_OPTIONS}"
         write_whole(folder / "redis.conf", lines.encode())
         return [redis_program(), "redis.conf"]
 

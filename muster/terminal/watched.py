@@ -15,6 +15,7 @@ from muster.terminal.hindrances import Row, hindrance, name_of, watched_servers
 from muster_core.durations import in_words
 from muster_core.records.reasons import REASONS
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import OnChange
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.text import counted, printable, some
@@ -22,6 +23,7 @@ from muster_core.text import counted, printable, some
 _LOST_ROUNDS = 2
 """A server counts as not measured after this many rounds in a row without a pass or a failure."""
 _NAMES_SHOWN = 12
+_LOOK_ANYWAY_SECONDS = 60
 _NOT_COUNTED = "Either they are down, or the network that Muster checks from is."
 
 
@@ -48,13 +50,20 @@ class WatchedStates:
     def __init__(self, store: Store, settings: Settings, *, hurry: bool) -> None:
         self._settings, self._hurry = settings, hurry
         self._since = trusted_now(store).replace(microsecond=0)
-        self._preview: Preview | None = None
+        self._preview = Preview(store)
+        self._checks = OnChange(store, _LOOK_ANYWAY_SECONDS, checks=True)
+        self._figures = OnChange(store, _LOOK_ANYWAY_SECONDS)
         self._intervals: list[Row] = []
         self._hindrances: dict[str, str] = {}
         self._states: dict[str, _State] = {}
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
+        if self._hurry and self._intervals:
+            self._checks.run(lambda: self._preview.update(trusted_now(store)))
+        self._figures.run(lambda: self._tell(store), self._preview.build)
+
+    def _tell(self, store: Store) -> None:
         if (intervals := store.rows(sql(__package__, "watched_intervals"))) != self._intervals:
             self._intervals = intervals
             say(watching(intervals))
@@ -70,9 +79,6 @@ class WatchedStates:
 
     def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
         """Print each change of state. Servers that change together in the same way share a line."""
-        self._preview = self._preview or Preview(store)
-        if self._hurry:
-            self._preview.update(now)
         rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=self._preview.build)
         windows, news = Windows(store, now), defaultdict(list)
         for row in rows:

@@ -27,6 +27,7 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 # Lines are split with this pattern because str.splitlines also splits at U+2028, which a name may hold, and
 # io.StringIO needs four bytes for each character.
 _LINE = re.compile(r"[^\r\n]+\r?\n?|\r\n?|\n")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
 
@@ -101,6 +102,10 @@ def _read(source: Source, content: bytes) -> Source:
 
 
 def _decoded(source: Source, content: bytes) -> str:
+    # The detector takes 28 MB, and plain UTF-8 does not need it.
+    if not _CONTROL_BYTE.search(content):
+        with suppress(UnicodeDecodeError):
+            return content.decode("utf-8-sig")
     import chardet
 
     # Limit the encodings and read the whole file. Otherwise the detector misreads short files, and misses
