@@ -9,12 +9,19 @@
 WITH
     told AS ($told),
     progress AS (SELECT * FROM webhook_progress ORDER BY sequence DESC LIMIT 1 BY destination),
-    watched AS (
-        SELECT destination, url, listings, since, horizon, told_round, told_state,
-            greatest(horizon, if(held_at > 0, held_at, dealt_with)) AS seen
+    -- ClickHouse plans and runs a named query again at each mention, but works out a single value only once.
+    (
+        SELECT groupArray((
+            destination, url, listings, since, horizon, told_round, told_state, greatest(horizon, if(held_at > 0, held_at, dealt_with))
+        ))
         FROM (SELECT *, cityHash64(url) AS endpoint FROM ($watched)) AS chosen
         LEFT JOIN (SELECT * FROM told WHERE topic = 'outage') AS of_outages USING (destination, endpoint)
         LEFT JOIN (SELECT destination, endpoint, held_at FROM progress ARRAY JOIN mapKeys(held) AS endpoint, mapValues(held) AS held_at) AS waiting USING (destination, endpoint)
+    ) AS all_watched,
+    watched AS (
+        SELECT watch.1 AS destination, watch.2 AS url, watch.3 AS listings, watch.4 AS since, watch.5 AS horizon,
+            watch.6 AS told_round, watch.7 AS told_state, watch.8 AS seen
+        FROM (SELECT arrayJoin(all_watched) AS watch)
     ),
     recent AS (
         SELECT url, started_at, max(o.ended_at) AS ended_at, toString(argMax(o.reason, day)) AS reason,
