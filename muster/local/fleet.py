@@ -35,6 +35,9 @@ from muster_core.store.clocks import trusted_now
 from muster_core.store.spool import Spool
 from muster_core.text import counted
 
+SHORT_LIST = 500
+"""While the list has at most this many endpoints, a worker runs only `_FEW_PROCESSES`."""
+_FEW_PROCESSES = 2
 _POLL_SECONDS = 0.5
 _CHORE_SECONDS = 2
 _STOP_MARGIN_SECONDS = 15
@@ -65,6 +68,7 @@ class Fleet:
 
     `workers` maps each region's name to its worker's settings. With `rounds`, the fleet stops after that many
     rounds. `chores` names the tasks to repeat while the fleet runs, each on a thread of its own.
+    If the list is `short`, the workers start with few processes, and the rest are added once it has grown.
     """
 
     def __init__(
@@ -75,6 +79,8 @@ class Fleet:
         workers: Mapping[str, Settings],
         rounds: int | None,
         chores: Mapping[str, Callable[[Store], None]] | None = None,
+        *,
+        short: bool = False,
     ) -> None:
         self._settings = replace(settings, site_host="127.0.0.1")
         self._store = store
@@ -82,6 +88,7 @@ class Fleet:
         self._workers = workers
         self._rounds = rounds
         self._chores = chores or {}
+        self._short = short
         self._has_watched = False
         self._roles: list[Role] = []
         self._log_lines: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
@@ -166,7 +173,10 @@ class Fleet:
             self._start("gateway", ["gateway"], self._settings)
             say(f"Regions can join at port {port} of {host}. Add one with `muster regions add NAME`.")
         for region, settings in self._workers.items():
-            self._start(f"worker-{region}", ["worker", "--region", region], settings)
+            processes = min(settings.concurrency, _FEW_PROCESSES) if self._short else settings.concurrency
+            self._start(
+                f"worker-{region}", ["worker", "--region", region], replace(settings, concurrency=processes)
+            )
         self._start("analytics", ["analytics"], self._settings)
         site_address: Path | None = self._start_site()
         dispatcher = None
@@ -186,11 +196,22 @@ class Fleet:
                 if not dispatcher and self._workers.keys() <= {w.region for w in self._broker.workers(5)}:
                     dispatcher = self._start_dispatcher(store)
                 if time.monotonic() - self._asked_at > 1:
+                    self._grow_with_the_list()
                     self._tell_of_rounds(store)
             # Only the dispatcher knows when the last rounds of watched servers are done.
             if self._rounds and len(self._told) >= self._rounds and not self._has_watched:
                 break
             time.sleep(_POLL_SECONDS)
+
+    def _grow_with_the_list(self) -> None:
+        """Start a second worker in each region, with the processes that a short list did not need."""
+        state = self._short and self._broker.round_state()
+        if state and state.planned + sum(state.watched.values()) > SHORT_LIST:
+            self._short = False
+            for region, settings in self._workers.items():
+                if (rest := settings.concurrency - _FEW_PROCESSES) > 0:
+                    arguments = ["worker", "--region", region]
+                    self._start(f"second-worker-{region}", arguments, replace(settings, concurrency=rest))
 
     def _read_logs(self) -> None:
         """Read the new log lines of the fleet's processes, noting planned rounds and printing new errors."""

@@ -1,5 +1,6 @@
 """Adds lists of servers to the catalog and runs the fleet on them, for `muster up` and `muster watch`."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from dispatcher.catalog.endpoints import scheduled_endpoints
 from dispatcher.gateway.service import listen
 from muster.local.edited_lists import EditedLists
-from muster.local.fleet import Fleet, only_fleet
+from muster.local.fleet import SHORT_LIST, Fleet, only_fleet
 from muster.local.services import open_broker, open_store
 from muster.terminal.adding import add_sources, read_sources, say
 from muster.terminal.round_summary import refuse_private_list
@@ -45,7 +46,7 @@ def launch(
             listen(settings).close()  # The gateway would find a mistake only after everything has started.
         broker, store = stack.enter_context(open_broker(settings)), stack.enter_context(open_store(settings))
         add_sources(store, read, settings)
-        hosts = {endpoint.host for endpoint in scheduled_endpoints(store)}
+        hosts = Counter(endpoint.host for endpoint in scheduled_endpoints(store))
         if not hosts:
             raise BadInput("There is nothing to check. Name a file of URLs: `muster up servers.txt`.")
         refuse_private_list(hosts, settings)
@@ -56,5 +57,6 @@ def launch(
             "Reading the edited lists": lists.pick_up,
             "Following the watched servers": WatchedStates(store, settings, hurry=not sends).tell,
         }
-        if Fleet(settings, store, broker, dict.fromkeys(regions, settings), rounds, chores).run():
+        workers = dict.fromkeys(regions, settings)
+        if Fleet(settings, store, broker, workers, rounds, chores, short=hosts.total() <= SHORT_LIST).run():
             when_done(store)

@@ -43,7 +43,7 @@ LEFT JOIN (
 LEFT JOIN (
     SELECT url, toNullable(toUnixTimestamp(max(closes_at))) AS tools_changed_at
     FROM (SELECT url, round FROM tool_changes WHERE day > latest - 30 AND NOT digits_only) AS changes
-    JOIN plans USING round
+    JOIN (SELECT round, closes_at FROM plans WHERE toDate(round) > latest - 30) AS recent USING round
     GROUP BY url
 ) AS changed USING url
 ORDER BY listing, url
