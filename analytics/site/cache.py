@@ -293,7 +293,7 @@ class SiteCache:
         try:
             last, version = self.last, self._version()
             if not (last and version != last.version and self._can_wait(last, version)):
-                prepare(self.current())
+                prepare(last if last and version == last.version else self.current())
                 return
             prepare(data := SiteData(self._store, version, self._hidden, self.clock(), self._texts))
             with self._lock:

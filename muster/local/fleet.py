@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from redis import RedisError
@@ -39,7 +39,6 @@ SHORT_LIST = 500
 """While the list has at most this many endpoints, a worker runs only `_FEW_PROCESSES`."""
 _FEW_PROCESSES = 2
 _POLL_SECONDS = 0.5
-_CHORE_SECONDS = 2
 _STOP_MARGIN_SECONDS = 15
 _ROUNDS_WATCHED = 1000
 """The database is asked whether a round has finished only for this many of the latest rounds.
@@ -48,6 +47,14 @@ A round whose plan was lost never finishes, so without a limit the list could gr
 """
 _PROGRESS_SECONDS = 3
 """The timeout for progress queries, kept short so that a hung database delays no restart or Ctrl-C."""
+
+
+class Chore(NamedTuple):
+    """Describes a task that is repeated every few `seconds` while the fleet runs."""
+
+    name: str
+    task: Callable[[Store], None]
+    seconds: float
 
 
 @contextmanager
@@ -67,7 +74,7 @@ class Fleet:
     """Starts and supervises a worker for each region, the analytics role, the site and the dispatcher.
 
     `workers` maps each region's name to its worker's settings. With `rounds`, the fleet stops after that many
-    rounds. `chores` names the tasks to repeat while the fleet runs, each on a thread of its own.
+    rounds. Each of the `chores` runs on a thread of its own.
     If the list is `short`, the workers start with few processes, and the rest are added once it has grown.
     """
 
@@ -78,7 +85,7 @@ class Fleet:
         broker: Broker,
         workers: Mapping[str, Settings],
         rounds: int | None,
-        chores: Mapping[str, Callable[[Store], None]] | None = None,
+        chores: Sequence[Chore] = (),
         *,
         short: bool = False,
     ) -> None:
@@ -87,7 +94,7 @@ class Fleet:
         self._broker = broker
         self._workers = workers
         self._rounds = rounds
-        self._chores = chores or {}
+        self._chores = chores
         self._short = short
         self._has_watched = False
         self._roles: list[Role] = []
@@ -119,7 +126,7 @@ class Fleet:
         messenger = Messenger(self._store, self._settings)
         messenger.require_servers()
         interrupts, stop = Interrupts(), threading.Event()
-        chores = [self._repeat(name, chore, stop) for name, chore in self._chores.items()]
+        chores = [self._repeat(chore, stop) for chore in self._chores]
         try:
             with Store(self._store.url, timeout=_PROGRESS_SECONDS) as impatient:
                 self._supervise(interrupts, impatient)
@@ -138,13 +145,13 @@ class Fleet:
             messenger.send_due(trusted_now(self._store))
         return not interrupts.count
 
-    def _repeat(self, name: str, chore: Callable[[Store], None], stop: threading.Event) -> threading.Thread:
+    def _repeat(self, chore: Chore, stop: threading.Event) -> threading.Thread:
         def run() -> None:
             # The roles already report an outage of ClickHouse.
             with suppress(StoreAway):
-                chore(self._store)
+                chore.task(self._store)
 
-        return repeat_in_background(name, run, _CHORE_SECONDS, stop)
+        return repeat_in_background(chore.name, run, chore.seconds, stop)
 
     def _start(self, name: str, arguments: list[str], settings: Settings, **services: str) -> Role:
         # Each role serves its metrics on the next port. With port 0, each picks a free one.

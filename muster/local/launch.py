@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dispatcher.catalog.endpoints import scheduled_endpoints
 from dispatcher.gateway.service import listen
 from muster.local.edited_lists import EditedLists
-from muster.local.fleet import SHORT_LIST, Fleet, only_fleet
+from muster.local.fleet import SHORT_LIST, Chore, Fleet, only_fleet
 from muster.local.services import open_broker, open_store
 from muster.terminal.adding import add_sources, read_sources, say
 from muster.terminal.round_summary import refuse_private_list
@@ -53,10 +53,10 @@ def launch(
         sends = bool(settings.notify or settings.notify_routes or settings.webhook_url)
         if not sends and store.value("SELECT count() FROM endpoint_intervals"):
             say("Outages are only printed here. To get messages, add a URL such as --notify slack://TOKEN")
-        chores = {
-            "Reading the edited lists": lists.pick_up,
-            "Following the watched servers": WatchedStates(store, settings, hurry=not sends).tell,
-        }
+        chores = [
+            Chore("Reading the edited lists", lists.pick_up, 5),
+            Chore("Following the watched servers", WatchedStates(store, settings, hurry=not sends).tell, 2),
+        ]
         workers = dict.fromkeys(regions, settings)
         if Fleet(settings, store, broker, workers, rounds, chores, short=hosts.total() <= SHORT_LIST).run():
             when_done(store)

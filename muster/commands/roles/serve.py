@@ -18,7 +18,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 
 _STORE_SECONDS = 10
-_READ_AHEAD_SECONDS = 2
+_READ_AHEAD_SECONDS = 5
 
 
 def _prepare(data: SiteData) -> None:
