@@ -83,7 +83,8 @@ def what_happened(row: Mapping[str, Any], whose: str = "your") -> str:
         what = (
             f"{lost:,} of {whose} {servers:,} servers cannot be reached from {regions}. Either they are down"
         )
-    return f"{what}, or the network that Muster checks from is. Until this ends, no server is measured."
+    unmeasured = "it is not measured" if servers == 1 else f"none of the {servers:,} is measured"
+    return f"{what}, or the network that Muster checks from is. Until this ends, {unmeasured}."
 
 
 def alarm(row: Mapping[str, Any]) -> str:

@@ -11,10 +11,9 @@ _MATCHED = f"SELECT DISTINCT choice FROM ({CHOSEN}) WHERE live"
 _HAS_SERVERS = "SELECT count() > 0 FROM listing_spans FINAL WHERE retired_at IS NULL"
 
 
-def choices_of(store: Store, settings: Settings, destination: Destination) -> list[str]:
+def choices_of(store: Store, destination: Destination) -> list[str]:
     """Return the choices, as `CHOSEN` reads them, that stand for the destination's servers."""
-    general = [*read_choices(store, settings.webhook_listings or settings.watch), "@every"]
-    return [*(general if destination.general else ()), *(f"@{label}" for label in destination.labels)]
+    return [*read_choices(store, destination.servers), *(f"@{label}" for label in destination.labels)]
 
 
 def require_servers(store: Store, settings: Settings, destinations: list[Destination]) -> None:
@@ -24,7 +23,7 @@ def require_servers(store: Store, settings: Settings, destinations: list[Destina
     """
     if not (destinations and store.value(_HAS_SERVERS)):
         return
-    wanted = [choices_of(store, settings, destination) for destination in destinations]
+    wanted = [choices_of(store, destination) for destination in destinations]
     matched = {choice for (choice,) in store.stream(_MATCHED, choices=[c for own in wanted for c in own])}
     for destination, choices in zip(destinations, wanted, strict=True):
         if matched.isdisjoint(choices):
@@ -35,11 +34,12 @@ def require_servers(store: Store, settings: Settings, destinations: list[Destina
 
 
 def _fix(settings: Settings, destination: Destination) -> str:
-    if not destination.general:
+    if not destination.servers:
         label = printable(destination.labels[0])
         return f"Put {label} in the `labels` column of a list and add the list again, or remove the route."
-    name = "MUSTER_WEBHOOK_LISTINGS" if settings.webhook_listings else "MUSTER_WATCH"
+    if destination.servers == settings.webhook_listings:
+        return "Set MUSTER_WEBHOOK_LISTINGS to the names of listed servers, or to * for all."
     return (
-        f"Set {name} to the names of listed servers, or to * for all. Or give servers an interval of their "
-        "own, with `muster watch FILE` or `muster targets add FILE --every 30s`."
+        "Set MUSTER_WATCH to the names of listed servers, or to * for all. Or give servers an interval of "
+        "their own, with `muster watch FILE` or `muster targets add FILE --every 30s`."
     )

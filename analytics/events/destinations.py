@@ -33,15 +33,18 @@ class Destination(NamedTuple):
     """Joins a receiver to the servers that it is told about."""
 
     receiver: Receiver
-    general: bool = True
-    """Whether it is told about all the servers that are chosen for messages."""
+    servers: str
+    """The servers that it is told about, written as in MUSTER_WATCH. It is empty for a route."""
     labels: tuple[str, ...] = ()
     """It is also told about the servers that have one of these labels, such as `team=search`."""
 
 
 def destinations(settings: Settings) -> list[Destination]:
     """Return each destination once, however often it is named. Raise `BadInput` if a URL is not valid."""
-    found = [Destination(Webhook(settings))] if settings.webhook_url else []
+    watched = f"{settings.watch},@every"
+    found = (
+        [Destination(Webhook(settings), settings.webhook_listings or watched)] if settings.webhook_url else []
+    )
     general, routes = notify_urls(settings.notify), label_routes(settings.notify_routes)
     for url in dict.fromkeys([*general, *(url for _, _, url in routes)]):
         # Apprise takes most of a second to load, so it is imported only if a URL needs it.
@@ -49,5 +52,5 @@ def destinations(settings: Settings) -> list[Destination]:
 
         labels = tuple(f"{label}={value}" for label, value, routed in routes if routed == url)
         origin = f"URL {general.index(url) + 1} of --notify" if url in general else f"the route {labels[0]}"
-        found.append(Destination(Service(url, origin, settings), url in general, labels))
+        found.append(Destination(Service(url, origin, settings), watched if url in general else "", labels))
     return found

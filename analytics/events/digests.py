@@ -57,7 +57,7 @@ def digest(store: Store, events: list[Event], site: str, room: int) -> Digest:
     first = events[0]
     heading, tone = _KINDS.get(first.event) or (first.event.replace("_", " ").capitalize(), "warning")
     if first.details.get("unreachable"):
-        heading, tone = "No server can be measured", "failure"
+        heading, tone = "Servers cannot be measured", "failure"
     if first.url != FLEET:
         heading += f": {len(events):,} servers" if len(events) > 1 else f": {some([_name(first)])}"
     for body in _bodies(store, events, site, room):

@@ -42,6 +42,7 @@ _OF_SERVERS = [
     sql(__package__, name, told=_TOLD, watched=_WATCHED, slow=_SLOW, sign_ins=_SIGN_INS)
     for name in ("events", "conditions")
 ]
+_BY_INTERVAL = sql(__package__, "by_interval", watched=_WATCHED)
 _LIMITS = {"unmeasured_seconds": 300, "slow_checks": 3}
 _SLOW_DIGEST = f"SELECT sum(cityHash64(url, state)) FROM ({_SLOW})"
 _PROGRESS = """
@@ -98,6 +99,11 @@ class Event:
         return hashlib.sha256(f"{self.event} {self.url} {self.key}".encode()).hexdigest()[:32]
 
 
+def slowness(store: Store, now: datetime) -> list[Row]:
+    """Say of each endpoint with a limit whether it is slow, if its latest checks agree on that."""
+    return store.rows(_SLOW, now=now, **_LIMITS)
+
+
 def inputs_of_events(store: Store, now: datetime) -> object:
     """Return a value that changes whenever the store may hold a new event. It is much cheaper to find."""
     [inputs] = store.rows(sql(__package__, "inputs", sign_ins=_SIGN_INS), now=now)
@@ -138,8 +144,14 @@ class _Reading:
             "preview": preview,
         }
         self.of_servers = [row for query in _OF_SERVERS for row in store.rows(query, **parameters)]
+        self.by_interval = cache(partial(store.rows, _BY_INTERVAL, **parameters))
+        self.routes = {key for key, own in choices.items() if all(map(_is_label, own))}
         self.reach = cache(lambda day: reach_by_round(store, day, preview))
         self.troubles = cache(partial(store.rows, sql(__package__, "troubles")))
+
+
+def _is_label(choice: str) -> bool:
+    return choice.startswith("@") and "=" in choice
 
 
 class DueEvents:
@@ -201,26 +213,38 @@ class DueEvents:
 
         alarms: dict[datetime, Row] = {}
         for row in map(dict, self._reading.reach(seen.date())):
-            if (round := row.pop("round")) <= seen:
+            round, every = row.pop("round"), row.pop("every")
+            if round <= seen or not self._cares_about(every):
                 continue
             row["region"] = row["regions"][0]
             # The watched servers may be reachable while the others are not, and the other way round.
-            topic = f"unreachable every {every}" if (every := row.pop("every")) else "unreachable"
+            topic = f"unreachable every {every}" if every else "unreachable"
             if row["unreachable"]:
                 alarms[round] = row
-                if 0 < row["servers"] - row["reached"] <= self._windows.servers_at(round):
-                    continue  # The servers that cannot be reached may all be in maintenance.
-                name = "no_witness" if row["cause"] == "no_witness" else "discount"
-                yield event(name, round, row, topic, "unreachable")
+                if not self._windows.explain(row | {"round": round}):
+                    name = "no_witness" if row["cause"] == "no_witness" else "discount"
+                    names = self._servers().get(every, [])
+                    yield replace(event(name, round, row, topic, "unreachable"), listings=names)
             else:
                 details = {name: row[name] for name in ("region", "regions", "servers", "reached")}
                 yield event("reachable", round, details, topic, "")
         for row in map(dict, self._reading.troubles(after=seen, horizon=horizon)):
             name, round = row.pop("event"), row.pop("round")
+            if not self._cares_about(row.pop("every")):
+                continue
             # An alarm stands for its whole round, except for a region whose false passes it does not mention.
             alarm = alarms.get(round)
             if not alarm or (row["cause"] == "false_passes" and row["region"] not in alarm["regions"]):
                 yield event(name, round, row | {"unreachable": False}, f"region {row['region']}", str(round))
+
+    def _servers(self) -> dict[int, list[str]]:
+        """Return the names of the destination's servers for each interval that they have."""
+        rows = self._reading.by_interval()
+        return {row["every"]: row["names"] for row in rows if row["destination"] == self._destination}
+
+    def _cares_about(self, every: int) -> bool:
+        """Return whether to tell of trouble in that interval's rounds. A route must have a server in them."""
+        return self._destination not in self._reading.routes or every in self._servers()
 
     def _as_news(self, event: Event) -> Event | None:
         """Return the event as it is to be sent, or None if a destination already knows its news.

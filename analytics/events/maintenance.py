@@ -27,8 +27,5 @@ class Windows:
 
     def explain(self, row: Row) -> bool:
         """Return whether all the servers that a round could not reach may have been in maintenance."""
-        return bool(0 < row["servers"] - row["reached"] <= self.servers_at(row["round"]))
-
-    def servers_at(self, moment: datetime) -> int:
-        """Count the endpoints that were in a window at that moment."""
-        return sum(self.cover(url, moment) for url in self._by_url)
+        planned = sum(self.cover(url, row["round"]) for url in self._by_url)
+        return bool(0 < row["servers"] - row["reached"] <= planned)

@@ -29,7 +29,7 @@ _ACCESS = {
     "payment": "a payment",
     "forbidden": "permission, as it refuses unknown clients",
 }
-
+_MOST_NAMES = 12
 
 TRIAL = "This is a trial message from Muster. Messages about your servers will arrive here."
 
@@ -90,6 +90,9 @@ def sentence(event: Event, details: dict[str, Any]) -> str:
     """Tell people of the event. The result holds others' text, which the caller must escape."""
     names = [name for name in event.listings if name != event.url]
     subject = f"{some(names)} ({some([event.url])})" if names else some([event.url])
+    if details.get("unreachable"):
+        concerned = f" This concerns {some(names, _MOST_NAMES)}." if names else ""
+        return alarm(details) + concerned
     if event.event in ("sign_in_ended", "sign_in_stalled"):
         return _sign_in(event, subject)
     return _sentence(event.event, subject, details, cause_and_fix(event))
@@ -99,7 +102,7 @@ def _sentence(event: str, subject: str, details: dict[str, Any], why: str) -> st
     if event == "test":
         return TRIAL
     if event in ("discount", "no_witness"):
-        return alarm(details) if details["unreachable"] else region_trouble(details)
+        return region_trouble(details)
     if event == "reachable":
         return all_clear(details)
     if event == "outage":
@@ -131,10 +134,15 @@ def _condition(event: str, subject: str, details: dict[str, Any], why: str) -> s
         return f"Not measured: Muster cannot tell whether {subject} works. {why}"
     if event == "measured_again":
         return f"Measured again: Muster can tell again whether {subject} works."
-    took = f"The latest took {details['total_ms']:,} ms, and the limit is {details['limit_ms']:,} ms."
+    took = latest_time(details)
     if event == "slow":
         return f"Slow: the last few checks of {subject} all took too long. {took}"
     return f"Fast again: the last few checks of {subject} were quick enough. {took}"
+
+
+def latest_time(details: dict[str, Any]) -> str:
+    """Compare the time of a server's latest check with the limit in its row."""
+    return f"The latest check took {details['total_ms']:,} ms, and the limit is {details['limit_ms']:,} ms."
 
 
 def _sign_in(event: Event, subject: str) -> str:

@@ -86,7 +86,7 @@ class Messenger:
         """Return the couriers, and record when each choice was first made, so that no history is sent."""
         store, settings, couriers = self._store, self._settings, []
         for destination in self.destinations:
-            courier = Courier(store, destination.receiver, choices_of(store, settings, destination))
+            courier = Courier(store, destination.receiver, choices_of(store, destination))
             store.execute(
                 sql(__package__, "begin_watch"),
                 destination=courier.receiver.key,

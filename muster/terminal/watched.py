@@ -3,12 +3,15 @@
 The states come from the same verdicts and outages as the messages and the pages.
 """
 
+import json
 from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
 from analytics.build.preview import Preview
+from analytics.events.due import slowness
 from analytics.events.maintenance import Windows
+from analytics.events.messages import latest_time
 from analytics.report.layout import lasting
 from muster.terminal.adding import say
 from muster.terminal.hindrances import Row, hindrance, name_of, watched_servers
@@ -56,6 +59,7 @@ class WatchedStates:
         self._intervals: list[Row] = []
         self._hindrances: dict[str, str] = {}
         self._states: dict[str, _State] = {}
+        self._slow: set[str] = set()
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
@@ -80,16 +84,23 @@ class WatchedStates:
     def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
         """Print each change of state. Servers that change together in the same way share a line."""
         rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=self._preview.build)
-        windows, news = Windows(store, now), defaultdict(list)
+        windows, news = Windows(store, self._since), defaultdict(list)
         for row in rows:
             told, state = self._states.get(url := row["url"]), _state_of(row)
             if url not in servers or not state or (told and state.round < told.round):
                 continue
+            planned = windows.cover(url, state.round, now)
+            if planned and state.word == "Outage" and not (told and told.word == "Outage"):
+                state = state._replace(word="Down for maintenance")
             self._states[url] = state
             if not told or told.word != state.word:
-                word, detail = _as_news(state, told, row)
-                planned = word == "Outage" and windows.cover(url, now)
-                news["Down for maintenance" if planned else word, detail].append(name_of(servers[url]))
+                news[_as_news(state, told, row)].append(name_of(servers[url]))
+        for row in slowness(store, now) if any(one["has_limit"] for one in servers.values()) else ():
+            url, is_slow = row["url"], bool(row["state"])
+            if url in servers and row["round"] >= self._since and is_slow != (url in self._slow):
+                self._slow ^= {url}
+                took = latest_time(json.loads(row["details"]))
+                news["Slow" if is_slow else "Fast again", took].append(name_of(servers[url]))
         for (word, detail), names in news.items():
             say(f"{now:%H:%M:%S} UTC  {word}: {some(sorted(names), _NAMES_SHOWN)}. {detail}".rstrip())
 

@@ -255,8 +255,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     webhook_listings: Annotated[
         str,
         Meta(
-            description="Muster sends messages about these servers instead of those in MUSTER_WATCH, given "
-            "in the same form. Servers that have an interval of their own are always included."
+            description="The webhook is told only about these servers, given in the same form as "
+            "MUSTER_WATCH. Without this setting, it is told about the servers in MUSTER_WATCH and those "
+            "that have an interval of their own."
         ),
     ] = ""
     webhook_secret: Annotated[

@@ -1,7 +1,7 @@
 -- Finds each round in which a region's trouble began. Later rounds with the same trouble are not news.
 -- Among the rounds of watched servers, a trouble must last for two rounds, as an outage must.
 -- False passes are a trouble of their own, since the operator must look for another fault than after other discounts.
-SELECT if(trouble = 'false_passes', 'discount', trouble) AS event, round, toString(region) AS region, toString(cause) AS cause, providers, dropouts, unwitnessed
+SELECT if(trouble = 'false_passes', 'discount', trouble) AS event, round, every, toString(region) AS region, toString(cause) AS cause, providers, dropouts, unwitnessed
 FROM (
     SELECT *, lag(trouble) OVER earlier AS before, lag(trouble, 2) OVER earlier AS before_that
     FROM (

@@ -1,5 +1,6 @@
 -- Each watched server, with its names and with whatever may keep it from being checked as its list asks.
 SELECT url, names, host, every, refused, leaves_session,
+    url IN (SELECT url FROM listing_labels WHERE slower_than_ms > 0) AS has_limit,
     url IN (SELECT url FROM opted_out_origins WHERE origin = 'robots') AS by_robots,
     url IN (SELECT url FROM opted_out_origins WHERE origin = 'operator') AS by_operator
 FROM (

@@ -13,7 +13,7 @@ from analytics.events.sending import Messenger
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
 from tests.analytics.events.test_watched_servers import OWN, Watch
-from tests.analytics.history import at, listing, url
+from tests.analytics.history import REFUSED, TIMEOUT, UP, at, listing, tried, url, write
 from tests.rig import until
 
 
@@ -65,6 +65,41 @@ def test_each_destination_is_told_once_of_its_own_servers_while_another_hangs(st
     deliveries = store.rows("SELECT * FROM webhook_deliveries")
     assert len(deliveries) == 7
     assert "s3cret" not in f"{caplog.text} {deliveries} {store.rows('SELECT * FROM webhook_watches')}"
+
+
+def test_webhook_listings_limit_the_webhook_and_no_other_destination(store, receiver):
+    watch = Watch(store, at(0, 60))
+    settings = Settings(notify=address(receiver, "all"), webhook_url=receiver.url, webhook_listings=OWN[1])
+    messenger = Messenger(store, settings)
+    messenger.send_due(watch.now)
+    watch.round(OWN[:2])
+    watch.round(OWN[:2])
+    poll(messenger, watch)
+    messenger.join()
+    assert titles(receiver, "all") == ["Outage: 2 servers"]
+    assert [post["url"] for post in receiver.posts if "event" in post] == [OWN[1]]
+
+
+def test_a_route_gets_only_the_alarms_that_concern_its_servers_and_is_told_their_names(store, receiver):
+    watch = Watch(store, at(0, 60) + timedelta(seconds=7))
+    labelled = {"source": "list", "listing": OWN[0], "url": OWN[0], "every": 30, "labels": {"team": "ads"}}
+    store.insert("listing_labels", [labelled | {"changed_at": at()}])
+    routes = json.dumps({"team": {"ads": address(receiver, "ads")}})
+    messenger = Messenger(store, Settings(notify=address(receiver, "all"), notify_routes=routes))
+    messenger.send_due(at(0, 29))
+    public = [url(number) for number in range(30)]
+    write(store, list(tried(public, [at(0, 30), at(0, 60)], lambda _, n: TIMEOUT if n else UP)), tries=3)
+    for failing in ((), OWN, OWN):
+        watch.round(failing, REFUSED)
+    watch.now += timedelta(hours=1)
+    watch.analyse()
+    messenger.send_due(watch.now)
+
+    def told(name):
+        return " ".join(post["message"] for post in receiver.posts if post["to"] == name)
+
+    assert "none of the 30 is measured" in told("all") and f"This concerns {', '.join(OWN)}." in told("all")
+    assert "None of your 30" not in told("ads") and f"This concerns {OWN[0]}." in told("ads")
 
 
 def test_an_outage_waits_briefly_for_a_server_that_is_failing_too(store, receiver, monkeypatch):

@@ -143,5 +143,5 @@ def test_routes_and_urls_are_read_from_the_file_and_reach_another_process(tmp_pa
     (tmp_path / "muster.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     settings = load({"home": str(tmp_path)}, {})
     assert load({}, as_environment(settings)) == settings
-    found = [(each.general, each.labels) for each in destinations(settings)]
+    found = [(bool(each.servers), each.labels) for each in destinations(settings)]
     assert found == [(True, ("team=a b",)), (False, ("team=ads", "team=a b"))]

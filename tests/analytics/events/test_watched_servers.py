@@ -225,4 +225,4 @@ def test_a_server_is_slow_once_three_checks_in_a_row_pass_its_limit(store):
             watch.round(OWN, UP | {"total_ms": total_ms})
         told.append([event[:2] for event in watch.told()])
     assert told == [[], [("slow", OWN[0])], [], [("fast_again", OWN[0])]]
-    assert watch.texts[0].endswith("The latest took 900 ms, and the limit is 500 ms.")
+    assert watch.texts[0].endswith("The latest check took 900 ms, and the limit is 500 ms.")

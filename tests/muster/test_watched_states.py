@@ -1,0 +1,49 @@
+"""Tests the lines that the terminal prints about watched servers, from stored checks."""
+
+from datetime import timedelta
+
+import pytest
+
+from muster.terminal import watched
+from muster_core.runtime.settings import Settings
+from tests.analytics.events.test_watched_servers import OWN, Watch
+from tests.analytics.history import UP, at
+
+
+@pytest.fixture
+def watch(store, monkeypatch, capsys):
+    """Returns a `Watch` whose `printed` gives the first words of each new line about the first server."""
+    watch = Watch(store, at(0, 60))
+    monkeypatch.setattr(watched, "trusted_now", lambda _: watch.now - timedelta(seconds=1))
+    states = watched.WatchedStates(store, Settings(), hurry=True)
+
+    def printed():
+        states.tell(store)
+        lines = capsys.readouterr().err.splitlines()
+        return [line.partition("UTC  ")[2].partition(":")[0] for line in lines if OWN[0] in line]
+
+    watch.printed = printed
+    return watch
+
+
+def test_a_server_that_is_still_down_after_its_window_is_in_an_outage(watch):
+    watch.plan_maintenance(55)
+    watch.round(OWN[:1])
+    watch.round(OWN[:1])
+    assert watch.printed() == ["Down for maintenance"]
+    watch.round(OWN[:1])
+    assert watch.printed() == ["Outage"]
+    watch.plan_maintenance(55)
+    watch.round(OWN[:1])
+    assert watch.printed() == []
+
+
+def test_slowness_and_its_end_are_printed_once(store, watch):
+    limit = {"source": "list", "listing": OWN[0], "url": OWN[0], "every": 30, "slower_than_ms": 500}
+    store.insert("listing_labels", [limit | {"changed_at": at()}])
+    printed = []
+    for times in ([900, 900], [900], [900], [400, 400, 400]):
+        for total_ms in times:
+            watch.round(OWN, UP | {"total_ms": total_ms})
+        printed.append(watch.printed())
+    assert printed == [[], ["Slow"], [], ["Fast again"]]
