@@ -72,6 +72,7 @@ class _File:
     stamp: tuple[int, int, float] | None = None
     stamped_at: float = 0
     settled: bool = False
+    synced: float = 0
 
 
 class EditedLists:
@@ -103,6 +104,9 @@ class EditedLists:
             if name not in self._files:
                 self._files[name] = _first_seen(Path(name), synced)
             file, now = self._files[name], self._clock()
+            if synced < file.synced:  # A restore has brought back an older catalog.
+                file.handled, file.settled = _Content(), False
+            file.synced = synced
             if (stamp := _stamp(file.path)) != file.stamp or not file.stamped_at:
                 file.stamp, file.stamped_at, file.settled = stamp, now, False
             elif not file.settled and now - file.stamped_at >= SETTLE_SECONDS:

@@ -3,32 +3,14 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
 from muster.local.clickhouse import embedded_store
 from muster_core.store.client import Store
-
-
-@contextmanager
-def receiving():
-    """Yields a webhook's URL, and the list of the messages that it has received."""
-    messages = []
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/", messages
-        server.shutdown()
+from tests.analytics.events.conftest import receiver  # noqa: F401
 
 
 @contextmanager
@@ -51,8 +33,8 @@ def sign_in_as_over_ssh(home):
     assert login.returncode == 0 and "Paste the whole address" in said and "Signed in to notes" in said, said
 
 
-def test_a_fleet_keeps_a_sign_in_fresh_and_tells_once_when_it_ends(issuer, muster, tmp_path):
-    home = tmp_path / "home"
+def test_a_fleet_keeps_a_sign_in_fresh_and_tells_once_when_it_ends(issuer, muster, tmp_path, receiver):  # noqa: F811
+    home, messages = tmp_path / "home", receiver.posts
     (tmp_path / "own.csv").write_text(f"name,url\nnotes,{issuer.mcp}\n")
     settings = {"allow_networks": "127.0.0.1/32", "round_seconds": 5, "host_rate": 20, "concurrency": 1}
 
@@ -66,10 +48,10 @@ def test_a_fleet_keeps_a_sign_in_fresh_and_tells_once_when_it_ends(issuer, muste
     def checks(condition):
         return store.value(f"SELECT count() FROM checks WHERE {condition}")
 
-    with embedded_store(home) as urls, Store(urls.read) as store, receiving() as (hook, messages):
+    with embedded_store(home) as urls, Store(urls.read) as store:
         assert muster("targets", "add", "own.csv").returncode == 0
         sign_in_as_over_ssh(home)
-        settings |= {"site_port": 0, "webhook_url": hook, "webhook_listings": "notes"}
+        settings |= {"site_port": 0, "webhook_url": receiver.url, "webhook_listings": "notes"}
         with started(home, "up", **settings) as fleet:
             until(lambda: checks("outcome = 'up' AND logged_in"))
             assert not issuer.spent

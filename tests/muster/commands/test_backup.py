@@ -87,6 +87,7 @@ def test_a_backup_carries_on_elsewhere_and_a_second_restore_can_be_undone(backup
         store.insert("webhook_deliveries", [{"id": "sent"}])
         store.insert("raw_opt_outs", [{"target": "b.example", "origin": "operator"}])
         store.insert("region_tokens", [{"region": "eu", "secret_sha256": "", "at": "2026-02-01 00:00:00"}])
+        store.insert("sign_ins", [{"url": URL, "state": "active", "tokens": "rotated"}])
         (home / "muster.toml").write_text("host_rate = 3\n")
         refused = run(home, "restore", backup)
         assert refused.exit_code == 2 and "add --yes" in refused.output
@@ -94,6 +95,7 @@ def test_a_backup_carries_on_elsewhere_and_a_second_restore_can_be_undone(backup
         assert store.value("SELECT count() FROM checks") == 10
         assert (home / "muster.toml").read_text() == FILES["muster.toml"]
         assert store.value("SELECT id FROM webhook_deliveries") == "sent"
+        assert store.value("SELECT tokens FROM {secrets}.sign_ins FINAL") == "rotated"
         assert store.value("SELECT target FROM opt_outs") == "b.example"
         assert store.value("SELECT secret_sha256 FROM {secrets}.region_tokens FINAL") == ""
 

@@ -45,7 +45,8 @@ def test_changes_are_told_once_and_an_edit_is_picked_up(muster, tmp_path, on_loo
         served = httpx.get(f"http://{address}/metrics", trust_env=False).text
         return dict(re.findall(r'muster_endpoint_up\{listing="(\w+)".*\} (\d)', served))
 
-    settings = on_loopback | {"round_seconds": 60, "site_port": 0}
+    # A short timeout would let a busy machine cause a second outage.
+    settings = on_loopback | {"round_seconds": 60, "check_timeout": 30, "site_port": 0}
     with Lab(answer).listening() as lab:
         save(notes="modern", wiki="login")
         with started(tmp_path, settings, "watch", ".mcp.json", "--every", "5s") as watch:

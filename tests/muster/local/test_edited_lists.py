@@ -61,6 +61,21 @@ def test_an_edit_is_picked_up_despite_an_old_mistake(running, named):
     assert fleet.intervals == dict.fromkeys(URLS[2:], 30) | {URLS[1]: 60}
 
 
+def test_an_edit_is_picked_up_again_after_a_restore_has_undone_it(running, store):
+    fleet = running(LIST)
+    tables = ("listing_spans", "listing_labels", "source_events")
+    for table in tables:
+        store.execute(f"CREATE TABLE saved_{table} ENGINE = Memory AS SELECT * FROM {table}")
+    assert "1 listing added" in fleet.save(f"{LIST}{URLS[6]}\n")
+    for table in tables:
+        store.execute(f"TRUNCATE TABLE {table}")
+        store.execute(f"INSERT INTO {table} SELECT * FROM saved_{table}")
+        store.execute(f"DROP TABLE saved_{table}")
+    assert URLS[6] not in fleet.intervals
+    assert "1 listing added" in fleet.told()
+    assert fleet.intervals == dict.fromkeys(URLS, 30)
+
+
 def test_a_broken_edit_keeps_the_old_list_and_says_why_once(running):
     fleet = running(LIST)
     crowd = "".join(f"https://a.test/{number},5s\n" for number in range(9))
