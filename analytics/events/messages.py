@@ -133,7 +133,7 @@ def _condition(event: str, subject: str, details: dict[str, Any], why: str) -> s
     if event == "unmeasured":
         return f"Not measured: Muster cannot tell whether {subject} works. {why}"
     if event == "measured_again":
-        return f"Measured again: Muster can tell again whether {subject} works."
+        return f"Measured again: {subject} has passed a check."
     took = latest_time(details)
     if event == "slow":
         return f"Slow: the last few checks of {subject} all took too long. {took}"

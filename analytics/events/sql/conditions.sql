@@ -9,14 +9,15 @@ WITH
         SELECT url, greatest(judged_at, arrayMax(lost)) AS round, if(empty(lost), judged_at, arrayMin(lost)) AS at,
             if(empty(lost), '', 'unmeasured') AS state, toJSONString(map('reason', reason)) AS details
         FROM (
-            SELECT url, max(arrayMax(arrayConcat(passed_rounds, failed_rounds))) AS judged_at,
+            SELECT url, max(arrayMax(arrayConcat(passed_rounds, failed_rounds))) AS judged_at, max(arrayMax(passed_rounds)) AS passed_at,
                 arrayFilter(one -> one > judged_at, groupArrayArray(unmeasured_rounds)) AS lost,
                 toString(argMaxIf(unmeasured_reason, day, unmeasured_reason != '' OR passed + failed > 0)) AS reason
             FROM day_verdicts
             WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND url IN (SELECT url FROM watched)
             GROUP BY url
         )
-        WHERE empty(lost) OR (round - at >= {unmeasured_seconds:UInt32} AND reason != 'not_counted' AND (
+        -- Only a pass is good news. If the server fails instead, its outage is told.
+        WHERE (empty(lost) AND passed_at = judged_at) OR (round - at >= {unmeasured_seconds:UInt32} AND reason != 'not_counted' AND (
             reason != '' OR url IN (SELECT url FROM endpoint_intervals)
         ))
     ),

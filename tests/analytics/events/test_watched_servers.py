@@ -170,7 +170,7 @@ def test_an_outage_within_a_maintenance_window_tells_nobody(store, urls, seen):
     watch.plan_maintenance(85, urls)
     for _ in range(3):
         watch.round(urls, seen)
-        assert watch.told() == []
+    assert watch.told() == []
     watch.round()
     assert watch.told() == []
     watch.analyse()
@@ -211,6 +211,9 @@ def test_a_server_that_cannot_be_measured_for_five_minutes_is_reported_once(stor
         told.append(watch.told())
     assert told == [[], [("unmeasured", OWN[0], began)], []]
     assert "too many requests" in watch.texts[0]
+    watch.round(OWN[:1])
+    watch.analyse()
+    assert watch.told() == []
     back = watch.round()
     watch.analyse()
     assert watch.told() == [("measured_again", OWN[0], back)]
