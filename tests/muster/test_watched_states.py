@@ -15,9 +15,10 @@ def watch(store, monkeypatch, capsys):
     """Returns a `Watch` whose `printed` gives the first words of each new line about the first server."""
     watch = Watch(store, at(0, 60))
     monkeypatch.setattr(watched, "trusted_now", lambda _: watch.now - timedelta(seconds=1))
-    states = watched.WatchedStates(store, Settings(), hurry=True)
+    states = watched.WatchedStates(store, Settings(), hurry=False)
 
     def printed():
+        watch.analyse()
         states.tell(store)
         lines = capsys.readouterr().err.splitlines()
         return [line.partition("UTC  ")[2].partition(":")[0] for line in lines if OWN[0] in line]
@@ -46,4 +47,4 @@ def test_slowness_and_its_end_are_printed_once(store, watch):
         for total_ms in times:
             watch.round(OWN, UP | {"total_ms": total_ms})
         printed.append(watch.printed())
-    assert printed == [[], ["Slow"], [], ["Fast again"]]
+    assert printed == [["Working"], ["Slow"], [], ["Fast again"]]
