@@ -56,11 +56,11 @@ class Worker:
         before = cpu_seconds(family(self._pid))
         seen, *others = self._stage.run_batch(_REGION, jobs, pace)
         spent = cpu_seconds(family(self._pid)) - before
+        require(seen and all(others), f"the worker fell behind, and left out checks of {url}")
         # Only a handshake by OpenSSL changes what is known of the chains.
-        by_openssl = sum(bool(other and other.chains) for other in others)
+        by_openssl = sum(bool(other.chains) for other in others)
         require(deep or by_openssl <= checks // 100, f"{by_openssl} routine checks did not use rustls")
-        if seen:
-            job.tool_seal, job.chains = seen.tool_seal or job.tool_seal, seen.chains or job.chains
+        job.tool_seal, job.chains = seen.tool_seal or job.tool_seal, seen.chains or job.chains
         return spent
 
     def meet_chains(self, url: str, count: int) -> None:
@@ -75,15 +75,17 @@ class Worker:
         require(len(job.chains.fingerprints) == count, "the worker did not learn every chain")
 
     def verify(self) -> None:
-        right = self._stage.store.value(
-            "SELECT count() FROM checks WHERE outcome = 'up' AND tool_count = 9"
-            " AND tool_hash = {hash:String} AND certificate_expires_at > now() AND empty(findings)"
-            " AND (deep OR steps ="
-            " if(url LIKE '%/modern/%', {modern:Array(String)}, {session:Array(String)}))",
+        wrong = self._stage.store.stream(
+            "SELECT deep, outcome, reason, findings, steps, count() FROM checks WHERE NOT ifNull("
+            "outcome = 'up' AND tool_count = 9 AND tool_hash = {hash:String}"
+            " AND certificate_expires_at > now() AND empty(findings) AND (deep OR steps ="
+            " if(url LIKE '%/modern/%', {modern:Array(String)}, {session:Array(String)})), 0) GROUP BY ALL",
             hash=self._tool_hash,
             **_STEPS,
         )
-        require(right == self.made, f"only {right} of {self.made} checks are stored and right")
+        require(not (kinds := list(wrong)), f"some checks are wrong: {kinds}")
+        stored = self._stage.store.value("SELECT count() FROM checks")
+        require(stored == self.made, f"only {stored} of {self.made} checks are stored")
 
     def _job(self, url: str) -> Job:
         era = KINDS[url.split("/")[3]].era

@@ -6,8 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Mapping
 from pathlib import Path
 
 import uvloop
@@ -50,13 +49,17 @@ _MODULE = {
 class _Scraped:
     """Scrapes an exporter as Prometheus does, but without gzip, and checks the metrics of every answer."""
 
-    def __init__(self, pid: int, port: int, expected: Mapping[str, float]) -> None:
-        self._pid, self._port, self._expected = pid, port, expected
+    def __init__(self, stage: Stage, pid: int, port: int, expected: Mapping[str, float]) -> None:
+        self._pid, self._expected = pid, expected
+        self._run = stage.enter_context(asyncio.Runner(loop_factory=uvloop.new_event_loop)).run
+        self._connections = [self._run(asyncio.open_connection("127.0.0.1", port)) for _ in range(SCRAPERS)]
+        for _, writer in self._connections:
+            stage.callback(writer.close)
 
     def cost(self, url: str, checks: int, pace: float) -> float:
         """Return the CPU seconds of this many probes of the URL, at `pace` a second or as fast as they go."""
         before = cpu_seconds(family(self._pid))
-        pages = uvloop.run(self._scrape(url, checks, pace))
+        pages = self._run(self._scrape(url, checks, pace))
         spent = cpu_seconds(family(self._pid)) - before
         for page in pages:
             found = dict(re.findall(r"^(\w+) (\S+)$", page, re.MULTILINE))
@@ -67,22 +70,18 @@ class _Scraped:
     async def _scrape(self, url: str, checks: int, pace: float) -> list[str]:
         started, pages = time.monotonic(), []
 
-        async def scraper(numbers: Sequence[int]) -> None:
+        async def scraper(first: int) -> None:
             # Each scraper has a target of its own, since Muster lets overlapping scrapes share one check.
-            request = f"GET /probe?module=mcp&target={url}-{numbers[0]} HTTP/1.1\r\nHost: localhost\r\n\r\n"
-            reader, writer = await asyncio.open_connection("127.0.0.1", self._port)
-            with closing(writer):
-                for number in numbers:
-                    await asyncio.sleep(started + number / pace - time.monotonic())
-                    writer.write(request.encode())
-                    length = re.search(rb"Content-Length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
-                    page = (
-                        reader.readexactly(int(length[1])) if length else reader.readuntil(b"\r\n0\r\n\r\n")
-                    )
-                    pages.append((await page).decode())
+            request = f"GET /probe?module=mcp&target={url}-{first} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            reader, writer = self._connections[first]
+            for number in range(first, checks, SCRAPERS):
+                await asyncio.sleep(started + number / pace - time.monotonic())
+                writer.write(request.encode())
+                length = re.search(rb"Content-Length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
+                page = reader.readexactly(int(length[1])) if length else reader.readuntil(b"\r\n0\r\n\r\n")
+                pages.append((await page).decode())
 
-        shares = (range(first, checks, SCRAPERS) for first in range(min(checks, SCRAPERS)))
-        await asyncio.gather(*map(scraper, shares))
+        await asyncio.gather(*map(scraper, range(SCRAPERS)))
         return pages
 
 
@@ -97,7 +96,9 @@ class Blackbox(_Scraped):
         # A `ca_file` in its module would be read again for each probe. These roots are read once.
         pid = stage.start_program(command, port, SSL_CERT_FILE=stage.settings.ca_file)
         length = len(message_for("modern", _POST)[1])
-        super().__init__(pid, port, {"probe_success": 1, "probe_http_uncompressed_body_length": length})
+        super().__init__(
+            stage, pid, port, {"probe_success": 1, "probe_http_uncompressed_body_length": length}
+        )
 
 
 class Exporter(_Scraped):
@@ -107,7 +108,7 @@ class Exporter(_Scraped):
         pid = stage.start("exporter", metrics_port=(port := free_port()), host_rate=1e6)
         stage.await_port(port)
         super().__init__(
-            pid, port, {"probe_success": 1, "muster_probe_tools": 9, "muster_probe_age_seconds": 0}
+            stage, pid, port, {"probe_success": 1, "muster_probe_tools": 9, "muster_probe_age_seconds": 0}
         )
 
 
