@@ -8,7 +8,7 @@ import time
 from prometheus_client import Counter, Gauge
 
 from analytics.build.analyze import analyze
-from analytics.build.preview import Preview, unbuilt_rounds
+from analytics.build.preview import Preview, may_rest
 from analytics.build.retention import expire_raw_checks
 from analytics.discounts.decisions import without_witness
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
@@ -155,18 +155,20 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
     Watched servers have a round every few seconds, and each would have its day built again. While nothing
     changes in those rounds, the analysis therefore rests for up to `_LONGEST_REST_SECONDS`.
     """
-    expire_at = rest_until = 0.0
+    expire_at, built_at = 0.0, -math.inf
+    rest = min(settings.round_seconds / 6, _LONGEST_REST_SECONDS)
     unreachable: bool | None = None
     checks = OnChange(store, _POLLS_SKIPPED * seconds, checks=True)
 
     def bring_up_to_date() -> None:
-        nonlocal expire_at, unreachable, rest_until
+        nonlocal expire_at, unreachable, built_at
         require_current(store)
-        if (began := time.monotonic()) < rest_until and unbuilt_rounds(store, trusted_now(store)).can_wait:
+        began = time.monotonic()
+        if may_rest(store, trusted_now(store), (began - built_at) / rest):
             return
         analysis = analyze(store, polling=True)
         if analysis.days:
-            rest_until = began + min(settings.round_seconds / 6, _LONGEST_REST_SECONDS)
+            built_at = began
         if rounds := analysis.rounds:
             ROUNDS.inc(rounds)
             log.info("Analysed.", extra={"rounds": rounds})
@@ -178,7 +180,7 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
                 log.info("Deleted old raw checks.", extra={"days": len(days)})
 
     def poll() -> None:
-        is_resting = time.monotonic() < rest_until
+        is_resting = time.monotonic() < built_at + rest
         checks.run(bring_up_to_date, is_resting, store.value(_OPEN_ROUNDS, now=time.time()))
         ANALYSED_AT.set_to_current_time()
 

@@ -32,6 +32,8 @@ WHERE database = currentDatabase() AND active AND match(table, '^(day|work)_') A
 GROUP BY table
 """
 _ABANDONED_AFTER = timedelta(hours=1)
+_TOOLS_CHANGING = sql(__package__, "tools_changing")
+_REST_AFTER_NEW_TOOLS = 0.25
 
 
 class Unbuilt(NamedTuple):
@@ -57,6 +59,16 @@ class Unbuilt(NamedTuple):
 def unbuilt_rounds(store: Store, now: datetime) -> Unbuilt:
     [row] = store.rows(sql(__package__, "unbuilt"), now=now, silent=[*SILENT])
     return Unbuilt(**row)
+
+
+def may_rest(store: Store, now: datetime, rested: float) -> bool:
+    """Say whether the analysis may go on resting. `rested` is the share of its longest rest that has passed.
+
+    A change of tools only shortens the rest, because some servers change theirs at every check.
+    """
+    if rested >= 1 or (rested >= _REST_AFTER_NEW_TOOLS and store.value(_TOOLS_CHANGING, now=now)):
+        return False
+    return unbuilt_rounds(store, now).can_wait
 
 
 class Preview:
