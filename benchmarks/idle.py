@@ -3,6 +3,7 @@
 With --days, the store is first given that many days of history, and today gets a whole day's rounds.
 """
 
+import json
 import os
 import re
 import signal
@@ -14,6 +15,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import psutil
 
 from analytics.build.analyze import analyze
@@ -44,6 +46,13 @@ def _add_history(store: Store, days: int, every: int) -> None:
             "SETTINGS max_partitions_per_insert_block = 0, prefer_column_name_to_alias = 1"
         )
     analyze(store)
+
+
+def _has_exported(home: Path) -> bool:
+    """Return whether the analytics role has found the export up to date."""
+    [target] = json.loads(next((home / "metrics").glob("analytics-*.json")).read_text())
+    metrics = httpx.get(f"http://{target['targets'][0]}/metrics", trust_env=False, timeout=60).text
+    return "muster_export_timestamp_seconds 0.0" not in metrics
 
 
 def _parts(pids: list[int]) -> dict[str, list[psutil.Process]]:
@@ -96,6 +105,8 @@ def main() -> None:
         done = "SELECT count() FROM rounds WHERE round >= toDateTime({since:UInt32})"
         since = int(time.time())
         until(lambda: muster.poll() is not None or store.value(done, since=since), 900, every=2)
+        # The first export of a long history is not part of the idle cost.
+        until(lambda: not given.days or muster.poll() is not None or _has_exported(home), 7200, every=5)
         time.sleep(_SETTLING_SECONDS)
         require(muster.poll() is None, "Muster has stopped")
         _measure(given.seconds)

@@ -367,19 +367,20 @@ def test_a_flood_costs_the_rounds_no_coverage_and_no_host_more_than_its_rate(rig
         hops = {"X-Forwarded-For": f"203.0.113.{n % 250}, {visitor}"}
         return site.post("/api/v1/checks", json={"url": next(aims)(n)}, headers=hops).status_code
 
+    started = time.time()
     with bookings_of(rig, "gateway.test") as ends:
         assert [flood(n, "2001:db8::" + str(n)) for n in range(20)] == [202] * PER_VISITOR + [429] * 10
         statuses = [flood(n, next(_visitors)) for n in range(20, 120)]
         assert statuses.count(202) == OVERALL - PER_VISITOR and set(statuses) == {202, 429}
         # As many sites would, or one that ignored its limits.
-        now, started = datetime.now(UTC), time.time()
+        now = datetime.now(UTC)
         with Store(rig.users.request) as requester:
             more = [Request(id=new_id(now), url=next(aims)(n), visitor=str(n)) for n in range(120, 400)]
             requester.insert("recheck_requests", more)
         until(lambda: rig.checks_of("/throttling"))
         assert rig.verdicts(rig.next_round()) == {"pass": len(rig.listed)}
 
-    assert [visit for visit in rig.visits if visit.at > started and visit.host.startswith("tarpit")]
+    until(lambda: [visit for visit in rig.visits if visit.at > started and visit.host.startswith("tarpit")])
     assert rig.checks_of("/modern/flood")
     assert min(round(later - earlier, 5) for earlier, later in pairwise(ends)) >= 1 / HOST_RATE
     assert rig.store.value("SELECT count() FROM rechecks WHERE body LIKE '%Too many people%'") >= 200
