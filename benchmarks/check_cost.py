@@ -33,8 +33,8 @@ _STEPS = {
     "session": ["initialize", "notifications/initialized", "tools/list", "delete"],
 }
 _WORKER, _EXPORTER, _PEER = "A worker", "`muster exporter`", "blackbox_exporter"
-_SDK_SHARE = 5
-"""The SDK is given a fifth of the checks, which take it about as long."""
+_COSTLY_SHARE = 5
+"""Deep checks and the SDK's cost many times as much, so a fifth as many are made, and more slowly."""
 
 
 class Worker:
@@ -146,14 +146,14 @@ def compare_modern(nginx: Nginx, costs: Mapping[str, Cost], checks: int, steady:
 
 def compare_handshake(stage: Stage, worker: Worker, checks: int, pace: float, runs: int) -> None:
     """Measure and print the cost of routine and deep checks of a server that needs `initialize`."""
-    url = url_of(stage, "session")
+    url, few, slow = url_of(stage, "session"), max(1, checks // _COSTLY_SHARE), pace / _COSTLY_SHARE
     contenders: dict[str, tuple[int, Callable[[int], float]]] = {
         "A worker's routine check": (checks, lambda count: worker.cost(url, count, pace)),
-        "The official Python SDK": (max(1, checks // _SDK_SHARE), lambda count: sdk_cost(stage, url, count)),
-        "A worker's deep check": (checks // 2, lambda count: worker.cost(url, count, pace / 2, deep=True)),
+        "The official Python SDK": (few, lambda count: sdk_cost(stage, url, count)),
+        "A worker's deep check": (few, lambda count: worker.cost(url, count, slow, deep=True)),
     }
     worker.meet_chains(url, len(WEB))
-    worker.cost(url, 20, pace / 2, deep=True)
+    worker.cost(url, 20, slow, deep=True)
     costs: defaultdict[str, list[float]] = defaultdict(list)
     connections = {}
     for _ in range(runs):
