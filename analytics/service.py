@@ -75,8 +75,8 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
 
     repeat_in_background("The export", publish, 3 * seconds, stop)
     notifying = _Notifying(store, messenger, seconds)
+    repeat_in_background("Sending messages", notifying.send, _PREVIEW_SECONDS, stop)
     if messenger.destinations:
-        repeat_in_background("Sending messages", notifying.send, _PREVIEW_SECONDS, stop)
         repeat_in_background("Choosing servers for messages", notifying.check_choices, _CHOICES_SECONDS, stop)
     if settings.heartbeat_url:
         heartbeat = Heartbeat(store, settings, notifying.trouble)
@@ -87,7 +87,10 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
 
 
 class _Notifying:
-    """Looks for due events every `seconds`, and at once if a watched server changes."""
+    """Looks for due events every `seconds`, and at once if a watched server changes.
+
+    It keeps the preview up to date even without a destination, because the site and the terminal read it too.
+    """
 
     def __init__(self, store: Store, messenger: Messenger, seconds: float) -> None:
         self._store, self._messenger, self._seconds = store, messenger, seconds
@@ -99,15 +102,22 @@ class _Notifying:
     def send(self) -> None:
         began = time.monotonic()
         is_due = began >= self._polled_at + self._seconds
-        if is_due:
-            require_current(self._store)
-        elif not self._preview.has_servers:
+        if not (is_due or self._preview.has_servers):
             return
-        shown, now = self._preview.build, trusted_now(self._store)
-        self._checks.run(lambda: self._preview.update(now))
-        if self._preview.build not in (shown, 0) or is_due or self._messenger.has_work(now):
-            self._messenger.poll(now, self._preview.build)
+        shown = self._preview.build
+        self._checks.run(self._update_preview)
+        if self._messenger.destinations:
+            now = trusted_now(self._store)
+            if self._preview.build not in (shown, 0) or is_due or self._messenger.has_work(now):
+                require_current(self._store)
+                self._messenger.poll(now, self._preview.build)
+                is_due = True
+        if is_due:
             self._polled_at = began
+
+    def _update_preview(self) -> None:
+        require_current(self._store)
+        self._preview.update(trusted_now(self._store))
 
     def check_choices(self) -> None:
         """Raise `BadInput` if a list that was added or edited leaves a destination without servers."""

@@ -35,7 +35,7 @@ SELECT count() FROM day_builds FINAL
 WHERE build IN {builds:Array(UInt64)} OR replaces IN {builds:Array(UInt64)}
 """
 _BEST_FIRST = ("up", "gated", "unmeasured", "degraded", "down")
-PREVIEW_SQL = {"latest_preview": sql("analytics.site", "latest_preview")}
+PREVIEW_SQL = {"latest_preview": sql("analytics", "latest_preview")}
 _Derived = TypeVar("_Derived")
 
 

@@ -55,7 +55,7 @@ def launch(
             say("Outages are only printed here. To get messages, add a URL such as --notify slack://TOKEN")
         chores = [
             Chore("Reading the edited lists", lists.pick_up, 5),
-            Chore("Following the watched servers", WatchedStates(store, settings, hurry=not sends).tell, 2),
+            Chore("Following the watched servers", WatchedStates(store, settings).tell, 2),
         ]
         workers = dict.fromkeys(regions, settings)
         if Fleet(settings, store, broker, workers, rounds, chores, short=hosts.total() <= SHORT_LIST).run():

@@ -8,7 +8,6 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from analytics.build.preview import Preview
 from analytics.events.due import slowness
 from analytics.events.maintenance import Windows
 from analytics.events.messages import latest_time
@@ -44,17 +43,12 @@ def watching(intervals: list[Row]) -> str:
 
 
 class WatchedStates:
-    """Remembers what the terminal has said of each watched server, and says only what has changed.
+    """Remembers what the terminal has said of each watched server, and says only what has changed."""
 
-    With `hurry`, a change is found in a preview and does not wait for the analysis. That is worth its cost if
-    the terminal is the only place where the user is told.
-    """
-
-    def __init__(self, store: Store, settings: Settings, *, hurry: bool) -> None:
-        self._settings, self._hurry = settings, hurry
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._settings = settings
         self._since = trusted_now(store).replace(microsecond=0)
-        self._preview = Preview(store)
-        self._checks = OnChange(store, _LOOK_ANYWAY_SECONDS, checks=True)
+        self._preview = 0
         self._figures = OnChange(store, _LOOK_ANYWAY_SECONDS)
         self._intervals: list[Row] = []
         self._hindrances: dict[str, str] = {}
@@ -63,9 +57,8 @@ class WatchedStates:
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
-        if self._hurry and self._intervals:
-            self._checks.run(lambda: self._preview.update(trusted_now(store)))
-        self._figures.run(lambda: self._tell(store), self._preview.build)
+        self._preview = store.value(sql("analytics", "latest_preview")) if self._intervals else 0
+        self._figures.run(lambda: self._tell(store), self._preview)
 
     def _tell(self, store: Store) -> None:
         if (intervals := store.rows(sql(__package__, "watched_intervals"))) != self._intervals:
@@ -83,7 +76,7 @@ class WatchedStates:
 
     def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
         """Print each change of state. Servers that change together in the same way share a line."""
-        rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=self._preview.build)
+        rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=self._preview)
         windows, news = Windows(store, self._since), defaultdict(list)
         for row in rows:
             told, state = self._states.get(url := row["url"]), _state_of(row)

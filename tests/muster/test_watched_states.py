@@ -15,10 +15,10 @@ def watch(store, monkeypatch, capsys):
     """Returns a `Watch` whose `printed` gives the first words of each new line about the first server."""
     watch = Watch(store, at(0, 60))
     monkeypatch.setattr(watched, "trusted_now", lambda _: watch.now - timedelta(seconds=1))
-    states = watched.WatchedStates(store, Settings(), hurry=False)
+    states = watched.WatchedStates(store, Settings())
 
-    def printed():
-        watch.analyse()
+    def printed(update=watch.analyse):
+        update()
         states.tell(store)
         lines = capsys.readouterr().err.splitlines()
         return [line.partition("UTC  ")[2].partition(":")[0] for line in lines if OWN[0] in line]
@@ -37,6 +37,18 @@ def test_a_server_that_is_still_down_after_its_window_is_in_an_outage(watch):
     watch.plan_maintenance(55)
     watch.round(OWN[:1])
     assert watch.printed() == []
+
+
+def test_an_outage_is_printed_once_and_before_the_analysis(watch):
+    watch.round()
+    assert watch.printed() == ["Working"]
+    watch.round(OWN[:1])
+    watch.round(OWN[:1])
+    assert watch.printed(watch.told) == ["Outage"]
+    # A hung server has no verdict yet in the rounds that are still open.
+    for _ in range(2):
+        watch.round(OWN[:1], tries=1)
+    assert watch.printed(watch.told) == []
 
 
 def test_slowness_and_its_end_are_printed_once(store, watch):
