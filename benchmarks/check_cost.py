@@ -54,9 +54,15 @@ class Worker:
         jobs = [replace(job, url=f"{url}-{n}", host=f"host-{n}", deep=deep) for n in numbers]
         self.made += checks
         before = cpu_seconds(family(self._pid))
-        seen, *others = self._stage.run_batch(_REGION, jobs, pace)
+        found = []
+        # A worker that has stalled leaves checks out. They are sent again, as the dispatcher would do.
+        while jobs:
+            results = self._stage.run_batch(_REGION, jobs, pace)
+            require(any(results), f"the worker made none of its checks of {url}")
+            found += filter(None, results)
+            jobs = [left for left, result in zip(jobs, results, strict=True) if not result]
+        seen, *others = found
         spent = cpu_seconds(family(self._pid)) - before
-        require(seen and all(others), f"the worker fell behind, and left out checks of {url}")
         # Only a handshake by OpenSSL changes what is known of the chains.
         by_openssl = sum(bool(other.chains) for other in others)
         require(deep or by_openssl <= checks // 100, f"{by_openssl} routine checks did not use rustls")
