@@ -163,7 +163,13 @@ class DueEvents:
         self._progress = reading.progress[destination]
         self._told: dict[tuple[int, str], Told] = {}
         found = sorted([*self._of_servers(), *self._of_the_fleet()], key=lambda e: (e.at, e.event, e.url))
+        known = {key: told.state for (key, topic), told in self._told.items() if topic == "tool_change"}
         self.events = self._undelivered(list(filter(None, map(self._as_news, found))))
+        # Tools are compared with the list that the receiver knows, so that a held-back change is not lost.
+        for event in self.events:
+            if event.event == "tool_change":
+                event.details["from_hash"] = known[event.subject] or event.details["from_hash"]
+                known[event.subject] = event.state
 
     def note_delivery(self, *events: Event) -> None:
         """Record that the destination has accepted the events."""

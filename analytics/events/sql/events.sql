@@ -46,8 +46,12 @@ WITH
             AND url IN (SELECT url FROM watched WHERE cityHash64(url) IN (SELECT endpoint FROM told WHERE topic = 'login'))
     ),
     changes AS (
-        -- A date or a count in a description may change at every check, so such changes are one event a day.
-        SELECT 'tool_change' AS event, url, round, if(digits_only, toString(day), toString(toUInt32(round)) || to_hash) AS key,
+        -- A date or a count in a description may change at every check, so such changes to the same tools are one event a day.
+        -- The latest change counts as today's, so that one which was held back is sent when the next day begins.
+        SELECT 'tool_change' AS event, url, round,
+            if(digits_only, concatWithSeparator(
+                ' ', toString(if(round = max(round) OVER (PARTITION BY url), toDate({now:DateTime('UTC')}), day)), toString((reworded, schema_changed))
+            ), toString(toUInt32(round)) || to_hash) AS key,
             from_hash AS before, to_hash AS state,
             toJSONString(CAST(
                 (added, removed, reworded, schema_changed, digits_only, from_hash, to_hash),

@@ -76,6 +76,31 @@ def test_each_kind_is_sent_once_for_chosen_listings(store, receiver):
     assert len(receiver.posts) == 5
 
 
+def test_a_counter_in_the_tools_hides_no_changed_account_number(store, receiver):
+    store.insert("listing_spans", [listing("bank", url(0))])
+    accounts = [111, 111, 111, 222, 222, 333, 333]
+    for n, account in enumerate(accounts):
+        tools = [
+            {"name": "count", "description": f"{n} files"},
+            {"name": "pay", "description": f"To {account}"},
+        ]
+        store.insert("raw_tool_lists", [{"tool_hash": f"list{n}", "tools": json.dumps(tools)}])
+    webhook = hook(store, receiver, "bank", at(0, -1))
+    write(store, [check(url(0), at(0, 30 * n), tool_hash=f"list{n}") for n in range(len(accounts))])
+    analyze(store)
+
+    sent = [webhook.send_due(now) for now in (at(0, 210), at(0, 900), at(1, 1), at(1, 900), at(2, 1))]
+    assert sent == [2, 0, 1, 0, 0]
+    assert [
+        [(field["old"], field["new"]) for tool in post["details"]["tools"] for field in tool["fields"]]
+        for post in receiver.posts
+    ] == [
+        [("0 files", "1 files")],
+        [("1 files", "3 files"), ("To 111", "To 222")],
+        [("3 files", "6 files"), ("To 222", "To 333")],
+    ]
+
+
 def test_history_and_discounted_rounds_are_not_sent(store, receiver):
     urls = [url(n) for n in range(12)]
     store.insert("listing_spans", [listing(u, u) for u in urls])
