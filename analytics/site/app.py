@@ -39,6 +39,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
 _RETRY_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -97,12 +98,17 @@ def _harmless(value: Any) -> Any:
 
 
 def _admit() -> None:
-    """Start timing a request, and refuse it if it addresses a private site by a name other than localhost."""
+    """Start timing a request, and refuse it if it may have reached a private site from somewhere else."""
     g.started = time.perf_counter()
     settings = visit.site().settings
-    # A web page could otherwise read a private site on loopback, by pointing a name of its own there.
-    if not settings.site_is_published and urlsplit(f"//{request.host}").hostname not in LOOPBACK:
-        log.warning("Refused a request for a name other than localhost. To publish, set MUSTER_SITE_URL.")
+    # A web page could point a name of its own at loopback, and a proxy may rewrite any name to localhost.
+    is_forwarded = not settings.site_proxies and any(name in request.headers for name in _PROXY_HEADERS)
+    is_local = urlsplit(f"//{request.host}").hostname in LOOPBACK and not is_forwarded
+    if not (settings.site_is_published or is_local):
+        log.warning(
+            "Refused a request that came through a proxy, or for a name other than localhost. "
+            "To publish, set MUSTER_SITE_URL."
+        )
         abort(421, "This site is private, and answers only as localhost. Its log says how to publish it.")
 
 

@@ -47,7 +47,8 @@ def serving(app: Flask, settings: Settings, *, any_port: bool = False) -> Iterat
         connection_limit=500,
         channel_timeout=30,
         asyncore_use_poll=True,
-        **(behind_proxies if settings.site_proxies else {}),
+        # With no proxy to trust, its headers are kept so that a private site can refuse the request.
+        **(behind_proxies if settings.site_proxies else {"clear_untrusted_proxy_headers": False}),
     )
     loop = threading.Thread(target=server.run, name="site", daemon=True)
     loop.start()

@@ -124,6 +124,9 @@ def test_a_private_site_is_closed_to_other_web_pages(open_site):
     private, public = open_site(), open_site(site_url="https://status.example.org")
     named = {"Host": "status.example.org"}
     assert [site.get("/", headers=named).status_code for site in (private, public)] == [421, 200]
+    for name in ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP"):
+        proxied = {name: "for=192.0.2.1" if name == "Forwarded" else "192.0.2.1"}
+        assert [site.get("/", headers=proxied).status_code for site in (private, public)] == [421, 200]
     shared = [
         site.get("/api/v1/bands").headers.get("access-control-allow-origin") for site in (private, public)
     ]
