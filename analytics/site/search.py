@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from analytics import simulated
 from analytics.site.cache import FEW_ENDPOINTS, EndpointStatus, SiteData, per_version
 from analytics.site.directory import Group, directory
 from analytics.site.fulltext import Source
 from analytics.site.matching import Addresses, Matches
 from muster_core.catalog.masking import MASK
 from muster_core.catalog.spelling import PUBLIC_SOURCES
-from muster_core.records.findings import FINDINGS
+from muster_core.records.findings.injection import SIGNS
 from muster_core.records.findings.tools import APPS
 from muster_core.store.client import sql
 
 SORTS = {"best": "Best first", "uptime": "Highest uptime", "tools": "Most tools", "name": "Name"}
-DECLARED_PUBLIC = {*PUBLIC_SOURCES, "simulation"}
+DECLARED_PUBLIC = {*PUBLIC_SOURCES, simulated.SOURCE}
 """The sources whose registry entries a published site may show."""
 
-_INJECTIONS = frozenset(code for code in FINDINGS if code.startswith("injection_"))
-_CODES = [*_INJECTIONS, *(app.code for app in APPS.values()), "review_incomplete"]
+_CODES = [*SIGNS, *(app.code for app in APPS.values()), "review_incomplete"]
 
 
 class Query(NamedTuple):
@@ -56,7 +56,7 @@ class Facts(msgspec.Struct, gc=False):
 
     @property
     def has_injection(self) -> bool:
-        return not _INJECTIONS.isdisjoint(self.findings)
+        return not SIGNS.keys().isdisjoint(self.findings)
 
     def suits(self, app: str) -> bool:
         """Say whether the whole list of tools was reviewed, and holds nothing that the app refuses."""

@@ -15,6 +15,7 @@ from analytics.report.layout import (
 )
 from analytics.site.cache import EndpointStatus
 from muster_core.records.broken_logins import locks_everyone_out, login_warning
+from muster_core.records.findings.injection import SIGNS
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, OUTCOMES, REASONS
 from muster_core.text import counted
 
@@ -32,7 +33,7 @@ AUTH_KINDS = {
     "unknown": "Not known",
 }
 MEANINGS = {code: each.meaning for codes in (FINDINGS, REASONS) for code, each in codes.items()}
-INJECTION_SIGNS = {code for code in FINDINGS if code.startswith("injection_")}
+INJECTION_SIGNS = SIGNS.keys()
 TERMS = {
     "Endpoint": "An endpoint is one URL of an MCP server. It is what Muster checks.",
     "Listing": "A listing is a named entry in a registry or a list. It can have several endpoints.",

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from analytics.site.search import DECLARED_PUBLIC
 from analytics.site.server.subject import Subject
 from muster_core.catalog.endpoint import BadUrl, normalise
 from muster_core.catalog.masking import without_keys
 from muster_core.catalog.remotes import OFFICIAL_META, Remote
-from muster_core.catalog.spelling import PUBLIC_SOURCES
 
 _MOST_NAMES = 20
 _WEB_ADDRESS = re.compile(r"https?://[!-~]+")
@@ -46,7 +46,7 @@ def entry_of(subject: Subject) -> Entry:
         names=[subject.name] if subject.is_listing else data.names.get(subject.name, [])[:_MOST_NAMES],
         urls=[each.url for each in subject.endpoints],
         published=data.is_published,
-        public_sources=[*PUBLIC_SOURCES, "simulation"],
+        public_sources=[*DECLARED_PUBLIC],
     )
     if not rows:
         return Entry()
