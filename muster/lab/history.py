@@ -71,7 +71,11 @@ def _tool_list(topic: str, place: str, retooled: bool) -> ToolList:
     ]
     tools = json.dumps(
         [
-            {"name": name, "description": f"{name.replace('_', ' ').capitalize()} in the {place}."}
+            {
+                "name": name,
+                "description": f"{name.replace('_', ' ').capitalize()} in the {place}.",
+                "inputSchema": {"type": "object", "properties": {}},
+            }
             for name in sorted(names)
         ]
     )
