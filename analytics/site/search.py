@@ -10,6 +10,8 @@ from analytics.site.cache import FEW_ENDPOINTS, EndpointStatus, SiteData, per_ve
 from analytics.site.directory import Group, directory
 from analytics.site.fulltext import Source
 from analytics.site.matching import Addresses, Matches
+from analytics.site.server.cautions import failing_clients
+from analytics.site.server.connection import is_on_the_web
 from muster_core.catalog.masking import MASK
 from muster_core.catalog.spelling import PUBLIC_SOURCES
 from muster_core.records.findings.injection import SIGNS
@@ -20,7 +22,8 @@ SORTS = {"best": "Best first", "uptime": "Highest uptime", "tools": "Most tools"
 DECLARED_PUBLIC = {*PUBLIC_SOURCES, simulated.SOURCE}
 """The sources whose registry entries a published site may show."""
 
-_CODES = [*SIGNS, *(app.code for app in APPS.values()), "review_incomplete"]
+_CODES = [*SIGNS, *(app.code for app in APPS.values()), "review_incomplete", "some_clients_fail"]
+_CLOUD_APPS = ("claude", "chatgpt")
 
 
 class Query(NamedTuple):
@@ -51,6 +54,8 @@ class Facts(msgspec.Struct, gc=False):
     tool_count: int | None = None
     is_open: bool = False
     findings: list[str] = []
+    clients_fail: bool = False
+    is_on_the_web: bool = False
     description: str = ""
     deprecated: bool = False
 
@@ -59,7 +64,9 @@ class Facts(msgspec.Struct, gc=False):
         return not SIGNS.keys().isdisjoint(self.findings)
 
     def suits(self, app: str) -> bool:
-        """Say whether the whole list of tools was reviewed, and holds nothing that the app refuses."""
+        """Say whether the app can connect, and all the tools were reviewed and it refuses none of them."""
+        if self.clients_fail or (app in _CLOUD_APPS and not self.is_on_the_web):
+            return False
         return bool(self.tool_hash) and {APPS[app].code, "review_incomplete"}.isdisjoint(self.findings)
 
 
@@ -90,7 +97,12 @@ class Searchable:
     def __init__(self, data: SiteData) -> None:
         self.addresses = Addresses(data)
         rows = data.store.stream(sql("analytics.site", "search_facts"), codes=_CODES, **data.builds)
-        seen = {row[0]: Facts(*row[1:]) for row in rows}
+        seen = {}
+        for url, tool_hash, tool_count, is_open, findings, clients, era, dual_era in rows:
+            observed = {"findings": findings, "working_clients": clients, "era": era, "dual_era": dual_era}
+            clients_fail = failing_clients(observed) != []
+            on_the_web = bool(tool_hash) and is_on_the_web(url)
+            seen[url] = Facts(tool_hash, tool_count, is_open, findings, clients_fail, on_the_web)
         self.facts = {url: seen.get(url) or Facts() for url in data.endpoints}
         query, public = sql("analytics.site", "descriptions"), [*DECLARED_PUBLIC]
         said = data.store.stream(query, published=data.is_published, public_sources=public)

@@ -52,16 +52,16 @@ class Connection(NamedTuple):
     def placeholders(self) -> list[str]:
         return [*dict.fromkeys(re.findall(r"YOUR_[A-Z0-9_]+", " ".join([self.url, *self.headers.values()])))]
 
-    @property
-    def is_on_the_web(self) -> bool:
-        """Say whether an app that connects from its maker's cloud could reach the URL."""
-        parts = urlsplit(self.url)
-        host = parts.hostname or ""
-        try:
-            is_public = ipaddress.ip_address(host).is_global
-        except ValueError:
-            is_public = "." in host and not host.endswith(_LOCAL_ENDINGS)
-        return is_public and parts.scheme == "https"
+
+def is_on_the_web(url: str) -> bool:
+    """Say whether an app that connects from its maker's cloud could reach the URL."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    try:
+        is_public = ipaddress.ip_address(host).is_global
+    except ValueError:
+        is_public = "." in host and not host.endswith(_LOCAL_ENDINGS)
+    return is_public and parts.scheme == "https"
 
 
 def connection_to(name: str, url: str, observed: Row, declared: dict[str, Any]) -> Connection:

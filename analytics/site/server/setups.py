@@ -4,7 +4,7 @@ import json
 import shlex
 from typing import NamedTuple
 
-from analytics.site.server.connection import Connection
+from analytics.site.server.connection import Connection, is_on_the_web
 from muster_core.records.explanation import ShownApp
 from muster_core.records.findings.tools import APPS
 
@@ -43,7 +43,7 @@ def _config(key: str, to: Connection, **members: str) -> str:
 
 
 def _cloud_obstacle(to: Connection) -> str:
-    if to.is_on_the_web:
+    if is_on_the_web(to.url):
         return ""
     return "It connects from its maker's own computers, so it needs a public https address."
 

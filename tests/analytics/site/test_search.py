@@ -128,6 +128,16 @@ def test_filters_combine_and_lists_are_sorted(site, open_site, catalog):
         assert query.partition("=")[0] in site.get(f"/api/v1/search?{query}").json()["error"]
 
 
+def test_an_app_in_the_cloud_is_offered_only_public_https_addresses(open_site, store):
+    urls = ["https://mcp.sky.com/mcp", "http://mcp.plain.com/mcp", "https://mcp.office.internal/mcp"]
+    store.insert("listing_spans", [listing(each, each) for each in urls])
+    write(store, [check(each, ROUNDS[-1], tool_hash="sky", tool_count=2) for each in urls])
+    analyze(store)
+    site = open_site(store.url, NOW)
+    assert found(site, app="claude") == found(site, app="chatgpt") == ["sky"]
+    assert {*found(site, app="cursor")} == {"sky", "plain", "office"}
+
+
 def test_the_working_registry_has_the_servers_that_work_now(site):
     servers = site.get("/working/v0.1/servers").json()["servers"]
     names = {each["server"]["name"].partition("/")[2] for each in servers}

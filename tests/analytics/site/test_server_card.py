@@ -196,3 +196,11 @@ def test_a_publishers_text_stays_text_in_every_format(text):
 def test_apps_in_a_cloud_cannot_reach_a_local_or_unencrypted_address(url):
     setups = setups_for(connection_to(url, url, {}, {}))
     assert [each.app for each in setups if each.obstacle] == ["Claude", "ChatGPT"]
+
+
+def test_the_search_for_an_app_agrees_with_the_card(site):
+    assert "cannot use it" in card(site.get("/status/modern"))
+    assert "Some clients fail" in site.get("/search?q=modern").text
+    assert "Some clients fail" not in site.get("/search?q=bank").text
+    found = {each["url"] for each in site.get("/api/v1/search?app=cursor&limit=50").json()["endpoints"]}
+    assert URLS["bank"] in found and URLS["modern"] not in found
