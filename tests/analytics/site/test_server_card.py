@@ -6,6 +6,7 @@ import re
 import shlex
 import tomllib
 import uuid
+from datetime import timedelta
 
 import feedparser
 import pytest
@@ -204,3 +205,10 @@ def test_the_search_for_an_app_agrees_with_the_card(site):
     assert "Some clients fail" not in site.get("/search?q=bank").text
     found = {each["url"] for each in site.get("/api/v1/search?app=cursor&limit=50").json()["endpoints"]}
     assert URLS["bank"] in found and URLS["modern"] not in found
+
+
+def test_a_stale_outage_is_not_said_to_have_lasted_until_now(site, open_site, choices):
+    later = open_site(choices, chosen.NOW + timedelta(days=9))
+    fresh, stale = (each.get("/search?state=down").text for each in (site, later))
+    assert "(3 hours 1 minute)" in fresh
+    assert "Last seen: down" in stale and "(9 days" not in stale
