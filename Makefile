@@ -8,7 +8,7 @@ NGINX := .tools/nginx/usr/sbin/nginx
 # The tests start hundreds of processes. Without cached bytecode, each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast bench bench-check bench-idle bench-fleet bench-million bench-store check-deploy docs lint format pins redis test-programs
+.PHONY: bench-watch demo test test-fast bench bench-check bench-idle bench-watch bench-fleet bench-million bench-store check-deploy docs lint format pins redis test-programs
 
 demo: .venv/installed redis
 	@$(BIN)/muster demo
@@ -31,7 +31,7 @@ check-deploy: .venv/dev-installed .tools/deploy/bin/kustomize
 	micromamba create -q -y -p "$(CURDIR)/.tools/deploy" -c conda-forge kustomize docker-compose
 
 # docs/reference/performance.md says what each part measures, and how long it takes.
-bench: bench-check bench-idle bench-fleet bench-million bench-store
+bench: bench-check bench-idle bench-watch bench-fleet bench-million bench-store
 
 bench-check: .venv/dev-installed $(BLACKBOX) $(NGINX) redis
 	$(BENCH).check_cost
@@ -43,6 +43,9 @@ bench-idle: .venv/dev-installed redis
 	$(BENCH).idle --days 365
 	$(BENCH).idle --command watch
 	$(BENCH).idle --command watch --days 365
+
+bench-watch: .venv/dev-installed redis
+	$(BENCH).time_to_message
 
 bench-fleet: .venv/dev-installed redis
 	$(BENCH).fleet --endpoints 19200

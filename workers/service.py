@@ -340,11 +340,7 @@ class Worker:
                 return
             pid = os.getpid()
             if batch.apart:
-                # An older dispatcher puts several rechecks in one batch, under the same job format.
-                for job in batch.jobs:
-                    self._batches_of(pid).submit(
-                        self._run_recheck, msgspec.structs.replace(batch, jobs=[job])
-                    )
+                self._batches_of(pid).submit(self._run_recheck, batch)
                 return
             self._batches_of(pid).submit(self._run_batch, batch, self._spool_of(pid))
             on_the_loop(make_room_for(batch))

@@ -27,6 +27,7 @@ from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput
 from muster_core.records.reasons import OUTCOME_NAMES
 from muster_core.runtime.settings import Settings
+from muster_core.text import counted
 from workers.probe import is_local, parse_url
 
 MOST_SERVERS = 200
@@ -178,7 +179,7 @@ def _row(name: str, report: Report) -> Row:
     codes = ": ".join(filter(None, (check.reason, check.detail)))
     words = (
         f"{cause} ({codes})" if check.reason and cause else codes,
-        check.tool_count is not None and f"{check.tool_count} tool{'s' * (check.tool_count != 1)}",
+        check.tool_count is not None and counted(check.tool_count, "tool"),
         warnings and f"warnings: {', '.join(warnings)}",
         *(objection.removesuffix(".") for objection in explanation.objections),
     )

@@ -45,14 +45,3 @@ def test_a_worker_says_so_when_it_can_no_longer_serve_rechecks(rig):
     (rechecker,) = until(lambda: [child for child in children if child.children()])
     rechecker.kill()
     until(lambda: any("rechecks has ended" in problem for problem in rig.broker.loads([], 60)[0].problems))
-
-
-def test_a_worker_answers_each_recheck_in_a_batch_from_an_older_dispatcher(rig):
-    rig.workers("a")
-    deadline, mailboxes, answers = time.time() + 3600, Mailboxes(rig.broker.redis), []
-    jobs = [
-        Job(url=rig.url(f"{name}.test"), kind="recheck", recheck=name, deadline=deadline) for name in "ab"
-    ]
-    assert rig.broker.queues.send(Batch(id="both", region="a", timeout=20, patience=20, jobs=jobs))
-    until(lambda: answers.extend(mailboxes.take_answers()) or len(answers) == 2)
-    assert sorted((name, check.outcome) for name, check in answers) == [("a", "up"), ("b", "up")]
