@@ -11,7 +11,7 @@ from pathlib import Path
 
 import trustme
 
-from muster.lab.demo_properties import TLS_SETUPS, ServerProperties, TlsSetup, properties_of
+from muster.lab.demo_properties import IDENTITY_HOSTS, TLS_SETUPS, ServerProperties, TlsSetup, properties_of
 from muster.lab.listener import Lab, Request
 from muster.lab.script import PLATFORM, PLATFORM_HEADER, Server, population
 from muster.lab.servers import JSON_LABEL, Reply, event, reply_to
@@ -37,6 +37,8 @@ class DemoServers:
             for server in self._servers.values()
             if (properties := properties_of(server)).live_tls
         }
+        # One official client refuses a login over plain http, so most of the demo's logins would be broken.
+        self._tls_setups |= dict.fromkeys(IDENTITY_HOSTS, TLS_SETUPS[0])
         self._ipv6 = {server.host for server in self._servers.values() if properties_of(server).ipv6}
         self._ports: dict[TlsSetup | None, int] = {}
 
