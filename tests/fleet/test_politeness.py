@@ -34,7 +34,9 @@ def test_the_host_rate_holds_across_regions_for_confirmations_and_after_a_backlo
         assert rig.verdicts(rig.planned(1)) == {"pass": 16, "fail": 8}
 
     starts, turns = checks_on(rig, "gateway.test"), [end - 1 / 4 for end in ends]
-    assert len(turns) >= len(starts) == 24 + 8
+    # A check during which the test machine stalls is unmeasured, and is made again in a turn of its own.
+    assert rig.store.value("SELECT countIf(outcome != 'unmeasured') FROM checks") == 24 + 8
+    assert len(turns) >= len(starts)
     assert min(round(later - earlier, 5) for earlier, later in pairwise(turns)) >= 1 / 4
     # Each check has a turn of its own, and is never early. Timers and `checked_at` each round to 1 ms.
     assert all(start >= turn - 0.002 for start, turn in zip(starts, turns, strict=False))

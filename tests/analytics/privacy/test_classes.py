@@ -5,7 +5,7 @@ from muster_core.records.check import FIELDS
 from muster_core.records.fields import Export
 from tests.analytics.export.exported import all_text, day_folder, export, fill
 
-BOOKKEEPING = {"build", "day", "inserted_at", "members"}
+BOOKKEEPING = {"build", "causes", "day", "inserted_at", "members"}
 
 
 def test_every_exported_file_and_every_column_of_its_view_has_a_class(store, tmp_path):

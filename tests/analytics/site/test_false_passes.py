@@ -164,7 +164,8 @@ def test_a_pass_stands_when_a_second_opinion_fails(store, receiver, open_site):
     analyze(store)
     assert table(store, "SELECT outcome, last_answer, reason FROM census_endpoints") == [("up", "up", "")]
     assert table(store, "SELECT value FROM census WHERE dimension = 'outcome' AND endpoints > 0") == [("up",)]
-    assert open_site(store.url, NOW).get(f"/status/{ALIVE}").text.count('class="verdict foreign up"') == 1
+    state = open_site(store.url, NOW).get(f"/status/{ALIVE}").text.partition('<section id="state"')[2]
+    assert 'class="state up"' in state.partition("</h2>")[0]
     webhook.send_due(NOW)
     assert told(receiver) == [("outage", ALIVE), ("recovery", ALIVE)]
 

@@ -128,7 +128,7 @@ def test_a_sign_in_is_private_and_lasts_as_long_as_its_listing(run, store, issue
     assert issuer.mcp in private(store) and not mine.shareable
     assert "renamed" in run("login", "--list")
     visitors, operators = (
-        job_for(Request(id="x", url=issuer.mcp, by_operator=own), store, Robots(), SETTINGS)
+        job_for(Request(id="x", url=issuer.mcp, published=True, by_operator=own), store, Robots(), SETTINGS)
         for own in (False, True)
     )
     assert not visitors.login and operators.login.signed_in

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from muster.commands.check import command
+from muster.commands import check
+from muster.commands import login as sign_in
 from muster_core.records.reasons import FINDINGS, REASONS
 from muster_core.runtime import settings
 from tests.muster.check.running import report_of, text_of
@@ -13,7 +14,8 @@ from tests.workers.probe.servers import handshake, modern
 from tests.workers.probe.wire import reply
 from workers.explain.diagnosis import KNOWN_MISTAKES
 
-FLAGS = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+OPTIONS = [*check.command.params, *sign_in.command.params]
+FLAGS = {flag for option in OPTIONS for flag in option.opts if flag.startswith("--")}
 PUBLIC_TEXTS = {
     **{f"reason {code}": (each.meaning, each.fix) for code, each in REASONS.items()},
     **{f"finding {code}": (each.meaning, each.fix) for code, each in FINDINGS.items()},

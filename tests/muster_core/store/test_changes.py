@@ -13,9 +13,16 @@ def runs(gate, *inputs):
     return bool(ran)
 
 
+@pytest.fixture
+def store(store):
+    """A merge would count as a change. Merges start again afterwards, because later tests reuse the store."""
+    store.execute("SYSTEM STOP MERGES")
+    yield store
+    store.execute("SYSTEM START MERGES")
+
+
 @pytest.mark.parametrize("checks", [False, True])
 def test_a_task_runs_again_only_after_a_write_that_it_could_see(store, checks):
-    store.execute("SYSTEM STOP MERGES schema_migrations")
     gate = OnChange(store, 3600, checks=checks)
     assert [runs(gate), runs(gate)] == [True, False]
     store.insert("day_rounds", [{"day": date(2026, 1, 1), "build": 1}])
