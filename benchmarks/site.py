@@ -118,6 +118,10 @@ def time_site(home, kinds, requests):
     held = True
     with served(home) as (client, site):
         print(f"The first request, which loads every endpoint: {milliseconds(client, '/'):,.0f} ms")
+        began = time.monotonic()
+        while site.cpu_percent(interval=6) > 10:
+            pass
+        print(f"The search index was built in the background within {time.monotonic() - began - 6:.0f} s")
         print(f"{'ms':20}{'first':>8}{'median':>8}{'p95':>8}{'CPU':>8}")
         for kind, request in kinds.items():
             first, began = milliseconds(client, request()), cpu_seconds()
