@@ -84,11 +84,11 @@ class Preview:
         """Whether any server was watched at an interval of its own at the last update."""
         return self._previewed.servers > 0
 
-    def update(self, now: datetime) -> bool:
-        """Make a new preview if the latest checks call for one, and return whether it did."""
+    def update(self, now: datetime) -> None:
+        """Make a new preview if the latest checks call for one."""
         unbuilt = unbuilt_rounds(self._store, now)
         if unbuilt == self._previewed:
-            return False
+            return
         # The number is kept first, so that the next call drops whatever a failed step has left.
         spent, self.build = self.build, _number_at(time.time()) if unbuilt.news else 0
         try:
@@ -101,7 +101,6 @@ class Preview:
                 abandoned = _number_at(time.time() - _ABANDONED_AFTER.total_seconds())
                 drop_partitions(self._store, _SPENT, own=spent, abandoned=abandoned)
         self._previewed = unbuilt
-        return bool(self.build)
 
 
 def _number_at(seconds: float) -> int:

@@ -48,7 +48,6 @@ class WatchedStates:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._settings = settings
         self._since = trusted_now(store).replace(microsecond=0)
-        self._preview = 0
         self._figures = OnChange(store, _LOOK_ANYWAY_SECONDS)
         self._intervals: list[Row] = []
         self._hindrances: dict[str, str] = {}
@@ -57,10 +56,10 @@ class WatchedStates:
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
-        self._preview = store.value(sql("analytics", "latest_preview")) if self._intervals else 0
-        self._figures.run(lambda: self._tell(store), self._preview)
+        preview = store.value(sql("analytics", "latest_preview")) if self._intervals else 0
+        self._figures.run(lambda: self._tell(store, preview), preview)
 
-    def _tell(self, store: Store) -> None:
+    def _tell(self, store: Store, preview: int) -> None:
         if (intervals := store.rows(sql(__package__, "watched_intervals"))) != self._intervals:
             self._intervals = intervals
             say(watching(intervals))
@@ -72,11 +71,11 @@ class WatchedStates:
             if sentence and sentence != self._hindrances.get(url):
                 say(sentence)
         self._hindrances = hindrances
-        self._tell_of_states(store, servers, trusted_now(store))
+        self._tell_of_states(store, servers, preview, trusted_now(store))
 
-    def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
+    def _tell_of_states(self, store: Store, servers: dict[str, Row], preview: int, now: datetime) -> None:
         """Print each change of state. Servers that change together in the same way share a line."""
-        rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=self._preview)
+        rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=preview)
         windows, news = Windows(store, self._since), defaultdict(list)
         for row in rows:
             told, state = self._states.get(url := row["url"]), _state_of(row)
