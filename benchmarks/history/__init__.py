@@ -26,7 +26,7 @@ _MIX = {"modern": 10, "handshake": 41, "sse": 3, "flaky": 5, "gated": 25, "degra
 _SYLLABLES = [a + b + c for a in "bcdfghklmnprstvwz" for b in "aeiou" for c in ("", "", "n", "r", "s", "t")]
 
 
-def fill(store, endpoints, days):
+def fill(store, endpoints, days, watched=0):
     """Write `days` days of history that end yesterday, and yield each day once it is written."""
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     first = midnight - timedelta(days)
@@ -41,6 +41,8 @@ def fill(store, endpoints, days):
             store.execute(_script("rounds"), start=start, rounds=rounds, round_seconds=ROUND_SECONDS)
             start += timedelta(seconds=rounds * ROUND_SECONDS)
         yield (first + timedelta(day)).date()
+    if watched:
+        store.execute(_script("watched"), first=first, days=days, source=SOURCE, watched=watched)
     store.execute("DROP VIEW made_up_rounds;\nDROP TABLE made_up_servers")
 
 
@@ -78,11 +80,12 @@ def _script(name):
     return Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
 
 
-def store_arguments(about):
+def store_arguments(about, watched=0):
     parser = argparse.ArgumentParser(description=about.partition("\n")[0])
     parser.add_argument("home", type=lambda path: Path(path).absolute())
     parser.add_argument("--endpoints", type=int, default=30_000, help="to fill an empty HOME with")
     parser.add_argument("--days", type=int, default=30, help="to fill an empty HOME with")
+    parser.add_argument("--watched", type=int, default=watched, help="more, with a check every 30 seconds")
     return parser
 
 
@@ -95,15 +98,20 @@ def made_up_store(arguments):
                 "Another process runs this HOME's store, so its CPU time cannot be told. Stop that first."
             )
         if not store.value("SELECT (SELECT count() FROM listings) + (SELECT count() FROM plans)"):
-            for day in fill(store, arguments.endpoints, arguments.days):
+            for day in fill(store, arguments.endpoints, arguments.days, arguments.watched):
                 print(f"Wrote {day}.", file=sys.stderr)
         if store.value("SELECT groupUniqArray(source) FROM listings") != [SOURCE] or store.value(
             "EXISTS TABLE made_up_servers"
         ):
             sys.exit("This HOME holds something other than a whole made-up history. Give an empty folder.")
-        endpoints, rounds, checks = (
-            store.value(f"SELECT count() FROM {name}") for name in ("listings", "plans", "raw_checks")
+        endpoints, watched, checks = (
+            store.value(f"SELECT count() FROM {name}")
+            for name in ("listings WHERE retired_at IS NULL", "endpoint_intervals", "raw_checks")
         )
-        days = rounds // ROUNDS_A_DAY
-        print(f"{endpoints:,} endpoints, {days} days, {checks:,} checks, {os.cpu_count()} cores", flush=True)
+        days = store.value("SELECT uniqExact(toDate(round)) FROM plans")
+        print(
+            f"{endpoints:,} endpoints ({watched} watched), {days} days, {checks:,} checks, "
+            f"{os.cpu_count()} cores",
+            flush=True,
+        )
         yield store

@@ -1,6 +1,13 @@
 INSERT INTO listing_spans (source, listing, url, host, provider, added_at)
 SELECT {source:String}, concat('test.', provider, '/', name), url, host, provider, {first:DateTime('UTC')} FROM made_up_servers;
 
+-- What a registry says about each server.
+INSERT INTO raw_registry_entries (source, listing, seen_at, version, status, urls, transports, entry)
+SELECT source, listing, added_at, '1.0.0', 'active', [url], ['streamable-http'], concat(
+    '{"server":{"name":"', listing, '","version":"1.0.0","description":"Looks up the records of ', provider,
+    ' and answers questions about them.","remotes":[{"type":"streamable-http","url":"', url, '"}]}}')
+FROM listing_spans;
+
 -- Nine tools and 6 kB a list. Editions differ in a number.
 INSERT INTO raw_tool_lists (tool_hash, tools)
 SELECT
