@@ -22,6 +22,7 @@ TARGET_SECONDS = Settings().round_seconds / 20
 BYTES_A_CHECK = 30
 
 _DERIVED = "SELECT name FROM system.tables WHERE database = currentDatabase() AND match(name, '^(day|work)_')"
+_CLOSES = "SELECT closes_at FROM plans WHERE every = 0 ORDER BY round"
 _FINGERPRINTS = "SELECT day, fingerprint FROM analysed_days ORDER BY day"
 _FORGET_DAY = "ALTER TABLE day_builds DELETE WHERE day = {day:Date} SETTINGS mutations_sync = 1"
 _BYTES = """
@@ -70,7 +71,7 @@ def after_rounds(store, last, rounds):
 
     Each analysis rebuilds the whole day so far, so later rounds cost more.
     """
-    closes = [at for (at,) in store.stream("SELECT closes_at FROM plans ORDER BY round")][-ROUNDS_A_DAY:]
+    closes = [at for (at,) in store.stream(_CLOSES)][-ROUNDS_A_DAY:]
     first, *closes = closes[last - rounds - 1 : last]
     store.execute(_FORGET_DAY, day=first.date())
     analyze(store, first, polling=True)

@@ -10,7 +10,7 @@ from analytics.discounts.decisions import region_trouble
 from analytics.discounts.unreachable import alarm, all_clear
 from analytics.events.due import Event
 from analytics.events.tool_details import tool_change_text, tool_details
-from analytics.report.layout import lasting
+from analytics.report.wording import lasting
 from analytics.site.visit import path_to
 from muster_core.catalog.sign_ins import login_command
 from muster_core.records.broken_logins import login_warning

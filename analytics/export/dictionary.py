@@ -1,7 +1,7 @@
 """Writes the README in each day's folder, which explains the day's files and columns to people."""
 
 from analytics.export.folder import PACKAGE, VIEWS, Package, Resource
-from analytics.report.layout import ERAS_EXPLAINED
+from analytics.report.wording import ERAS_EXPLAINED
 
 _CONVENTIONS = f"""\
 Muster checks each endpoint, which is one URL of an MCP server, in rounds. The result of a round for an

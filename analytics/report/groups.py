@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from analytics.discounts.decisions import Row
-from analytics.report.layout import DIMENSION_BY_NAME, UNKNOWN, is_known
+from analytics.report.dimensions import DIMENSION_BY_NAME, UNKNOWN, is_known
 
 GROUPS_EXPLAINED = (
     "Each figure is the mean uptime of a group's endpoints, with its 95% confidence interval. An interval "

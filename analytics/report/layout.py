@@ -1,44 +1,28 @@
 """Arranges a day's figures as titled tables and notes, which `text.py` then prints."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
-from analytics.build.days import WINDOW_DAYS
 from analytics.discounts.decisions import Row, evidence_of, name_of, status_of
+from analytics.report.dimensions import DIMENSION_BY_NAME, SCALES, UNKNOWN, is_known, of_dimension
+from analytics.report.text import Section
+from analytics.report.wording import (
+    ERAS_EXPLAINED,
+    PROVISIONAL_EXPLAINED,
+    TOKEN_RANGES,
+    broken_logins_note,
+    number,
+    percent,
+    span,
+)
 from muster_core.records.broken_logins import login_label
-from muster_core.records.check import DIMENSIONS, HEADLINES, PASSING
+from muster_core.records.check import HEADLINES, PASSING
 from muster_core.records.reasons import FINDINGS, OUTCOME_NAMES, REASONS
 from muster_core.text import counted
 
-ERAS_EXPLAINED = (
-    "An era is a generation of MCP. Modern servers need no handshake. Handshake servers use Streamable HTTP "
-    "and begin with an initialize request. HTTP+SSE is the oldest transport."
-)
-PROVISIONAL_EXPLAINED = (
-    "Provisional means that it is too early to be sure of an endpoint's uptime. That is so until it has been "
-    "observed on 7 days, and an uptime of 99.9% or more also needs 1,000 measured rounds."
-)
-TOKEN_RANGES = {
-    "up-to-1k": "Up to 1,000",
-    "up-to-5k": "1,001 to 5,000",
-    "up-to-20k": "5,001 to 20,000",
-    "up-to-50k": "20,001 to 50,000",
-    "over-50k": "Over 50,000",
-}
-
-UNKNOWN = "unknown"
-
 _BAR_WIDTH = 12
 _MOST_SHOWN = 8
-DIMENSION_BY_NAME = {dimension.name: dimension for dimension in DIMENSIONS}
-# Values that form a scale are shown in its order. Others come by size.
-_SCALES = {"band": ["99.9+", "95-99.9", "under-95"]} | {
-    dimension.name: [*dict(dimension.ranges), "unknown"] for dimension in DIMENSIONS if dimension.ranges
-}
 _BY_DEFAULT = [*(dimension.name for dimension in HEADLINES), "tool_range", "findings"]
 _CHANGING = {"band": "Uptime"} | {dimension.name: dimension.title for dimension in HEADLINES}
 _VALUE_NAMES = {
@@ -47,22 +31,6 @@ _VALUE_NAMES = {
 } | {("era", "sse"): "HTTP+SSE (sse)"}
 _VALUE_NAMES |= {("token_range", code): name for code, name in TOKEN_RANGES.items()}
 _PASSES = {code for code, reason in REASONS.items() if reason.outcome in PASSING}
-
-
-@dataclass
-class Section:
-    """Holds one part of a report: a title, an optional table and some notes.
-
-    A header that starts with `>` marks a column of numbers, which is aligned to the right.
-    """
-
-    title: str
-    headers: list[str] = field(default_factory=list)
-    rows: list[list[str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    left_out: int = 0
-    see: str = "muster report --all"
-    """This tells the operator where to find the rows that are left out."""
 
 
 def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Section]:
@@ -85,47 +53,9 @@ def sections(report: dict[str, Any], *, every_dimension: bool) -> Iterator[Secti
         yield incidents(report, _MOST_SHOWN, "%m-%d %H:%M:%S")
 
 
-def lasting(length: timedelta) -> str:
-    """Write a length of time in words, as in "90 minutes" or "3 days 23 hours"."""
-    seconds = max(0, int(length.total_seconds()))
-    minutes, hours = seconds // 60, seconds // 3600
-    if hours < 2:
-        return counted(seconds, "second") if minutes < 2 else counted(minutes, "minute")
-    if hours < 72:
-        parts = {"hour": hours, "minute": minutes % 60}
-    else:
-        parts = {"day": hours // 24, "hour": hours % 24}
-    return " ".join(counted(count, unit) for unit, count in parts.items() if count)
-
-
-def uptime(value: float | None) -> str:
-    """Write an uptime as a percentage. It is rounded down, so that 99.899% never reads as 99.9%."""
-    if value is None:
-        return "-"
-    return "100%" if value == 1 else f"{math.floor(round(value * 10_000, 6)) / 100:.2f}%"
-
-
-def span(days: int, rounds: int) -> str:
-    """Describe how much data a figure covers, as in "3 rounds on 1 day", or "30 days" if it has them all."""
-    length = counted(days, "day")
-    return length if days == WINDOW_DAYS else f"{counted(rounds, 'round')} on {length}"
-
-
 def span_of(report: dict[str, Any]) -> str:
     """Describe how much data the report's uptime covers, as in "30 days" or "3 rounds on 1 day"."""
     return span(report["window"]["days"], report["window"]["rounds"])
-
-
-def is_known(values: Iterable[Row]) -> bool:
-    """Say whether Muster learned a property, such as the SDK, of any endpoint in these rows."""
-    return any(row["value"] != UNKNOWN for row in values)
-
-
-def of_dimension(rows: list[Row], dimension: str) -> list[Row]:
-    """Return the rows about one property, in the order in which a table shows them."""
-    values = [row for row in rows if row["dimension"] == dimension]
-    scale = _SCALES.get(dimension)
-    return sorted(values, key=lambda row: scale.index(row["value"])) if scale else values
 
 
 def opening(report: dict[str, Any]) -> Iterator[str]:
@@ -198,19 +128,6 @@ def _bands(report: dict[str, Any]) -> Section:
             for row in bands
         ],
         list(band_notes(report)),
-    )
-
-
-def broken_logins_note(bands: list[Row]) -> str:
-    """Say how many endpoints in the bands have a broken login, or nothing if none needs a login."""
-    gated = sum(row["gated"] for row in bands)
-    if not gated or bands[0]["login_broken"] is None:
-        return ""
-    broken = sum(row["login_broken"] for row in bands)
-    return (
-        f"Muster found a broken login at {broken:,} of the {counted(gated, 'endpoint')} behind a login "
-        f"({percent(broken / gated)}). A login is broken if the users of at least one official client cannot "
-        "log in. That does not lower a server's uptime."
     )
 
 
@@ -320,7 +237,7 @@ def _change_of(unit: str, columns: tuple[str, str], periods: list[Row], most: in
             for period in periods
         ]
         rows: list[list[str]] = []
-        for value in _SCALES.get(dimension) or dict.fromkeys(itertools.chain(*shares)):
+        for value in SCALES.get(dimension) or dict.fromkeys(itertools.chain(*shares)):
             moves = [by_value.get(value, {}).get(column) for by_value in shares for column in columns]
             if any(move is not None for move in moves):
                 points = ["-" if move is None else f"{100 * move:+z.1f}" for move in moves]
@@ -428,17 +345,6 @@ def subject_of(incident: Row) -> str:
     """Name what the servers in a shared outage have in common: a provider, a platform or an error."""
     shared = f"on {incident['platform']}" if incident["platform"] else f"with {incident['reason']}"
     return str(incident["provider"] or f"{incident['providers']:,} providers {shared}")
-
-
-def number(count: int | None) -> str:
-    return "-" if count is None else f"{count:,}"
-
-
-def percent(share: float | None) -> str:
-    if share is None:
-        return "-"
-    # Rounding must not turn "nearly all" into "all", or "a few" into "none".
-    return ">99.9%" if 0.999 < share < 1 else "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def _bar(share: float | None) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 from analytics.discounts.decisions import Row
 from analytics.maintenance.uptime import ROUND_LENGTHS, OwnUptime, own_uptimes
 from analytics.maintenance.windows import Window, read_windows
-from analytics.report.layout import Section, number, uptime
+from analytics.report.text import Section
+from analytics.report.wording import number, uptime
 from analytics.simulated import is_simulated
 from muster_core.durations import in_short
 from muster_core.errors import BadInput

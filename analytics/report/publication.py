@@ -10,9 +10,12 @@ from analytics.discounts.decisions import Row, name_of, status_of
 from analytics.privacy.reading import read_rule
 from analytics.privacy.withholding import WITHHELD, hide_words, withheld_words
 from analytics.report import layout
+from analytics.report.dimensions import DIMENSION_BY_NAME
 from analytics.report.figures import gather
 from analytics.report.groups import GROUPS_EXPLAINED, comparisons
-from analytics.report.layout import DIMENSION_BY_NAME, Section, number, percent, span_of
+from analytics.report.layout import span_of
+from analytics.report.text import Section
+from analytics.report.wording import number, percent
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.text import counted

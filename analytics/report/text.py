@@ -1,18 +1,34 @@
-"""Prints the report's sections for a terminal or as Markdown, and escapes any text that servers wrote."""
+"""Defines a report's sections, and prints them for a terminal or as Markdown with others' text escaped."""
 
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 import click
 from rich.cells import cell_len
 
-from analytics.report.layout import Section
 from muster_core.text import printable
 
 _WIDTH = 100
 _LABEL_WIDTH = 11
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+@dataclass
+class Section:
+    """Holds one part of a report: a title, an optional table and some notes.
+
+    A header that starts with `>` marks a column of numbers, which is aligned to the right.
+    """
+
+    title: str
+    headers: list[str] = field(default_factory=list)
+    rows: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    left_out: int = 0
+    see: str = "muster report --all"
+    """This tells the operator where to find the rows that are left out."""
 
 
 def as_text(sections: Iterable[Section]) -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 from analytics.discounts.decisions import Row
 from analytics.privacy.withholding import hide_words, withheld_words
+from analytics.report.dimensions import DIMENSION_BY_NAME, is_known, of_dimension
 from analytics.report.groups import GROUPS_EXPLAINED, comparisons
-from analytics.report.layout import DIMENSION_BY_NAME, is_known, of_dimension
 from analytics.site.cache import SiteData, per_version
 from analytics.site.directory import directory
 from analytics.site.paging import paged

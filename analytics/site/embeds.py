@@ -11,7 +11,7 @@ from flask import Blueprint, Response, render_template
 from analytics.discounts.decisions import Row
 from analytics.maintenance.windows import covering
 from analytics.privacy.rule import MARK
-from analytics.report.layout import lasting, uptime
+from analytics.report.wording import lasting, uptime
 from analytics.site import wording
 from analytics.site.cache import SiteData, per_version
 from analytics.site.server.causes import read_causes

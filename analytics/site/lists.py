@@ -3,7 +3,7 @@
 from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from analytics.report.layout import DIMENSION_BY_NAME
+from analytics.report.dimensions import DIMENSION_BY_NAME
 from analytics.site import search as searching
 from analytics.site.census import census_page
 from analytics.site.paging import paged

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from analytics.citation import title_of
 from analytics.report import layout, publication
+from analytics.report.dimensions import DIMENSION_BY_NAME, is_known, of_dimension
 from analytics.report.groups import GROUPS_EXPLAINED, comparisons
 from analytics.site.app import create_app
 from analytics.site.cache import SiteCache
@@ -24,7 +25,7 @@ def report_page(store: Store, settings: Settings, day: date | None, *, every_dim
     most, names = publication.extent(every_dimension=every_dimension)
     first = report["day"] - timedelta(CHART_DAYS - 1)
     history = store.rows(sql(__package__, "adoption"), first=first, day=report["day"])
-    census = {name: layout.of_dimension(report["census"], name) for name in names}
+    census = {name: of_dimension(report["census"], name) for name in names}
 
     def adoption(dimension: str) -> Chart:
         return chart(dimension, history, {row["value"]: row for row in census[dimension]}, report["changes"])
@@ -44,9 +45,9 @@ def report_page(store: Store, settings: Settings, day: date | None, *, every_dim
         groups=list(comparisons(report["uptime_by"], most)),
         groups_explained=GROUPS_EXPLAINED,
         tables=[
-            (layout.DIMENSION_BY_NAME[name], rows[:most], len(rows) - len(rows[:most]))
+            (DIMENSION_BY_NAME[name], rows[:most], len(rows) - len(rows[:most]))
             for name, rows in census.items()
-            if layout.is_known(rows)
+            if is_known(rows)
         ],
         closing=list(publication.closing(report, settings, most)),
     )

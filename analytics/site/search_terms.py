@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from werkzeug.exceptions import BadRequest
 
-from analytics.report.layout import DIMENSION_BY_NAME
+from analytics.report.dimensions import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.directory import NO_BAND, STATES
 from analytics.site.search import SORTS, Query

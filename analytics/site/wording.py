@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from analytics.report.layout import (
+from analytics.report.wording import (
     ERAS_EXPLAINED,
     PROVISIONAL_EXPLAINED,
     TOKEN_RANGES,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from analytics.events.due import slowness
 from analytics.events.maintenance import Windows
 from analytics.events.messages import latest_time
-from analytics.report.layout import lasting
+from analytics.report.wording import lasting
 from muster.terminal.adding import say
 from muster.terminal.hindrances import Row, hindrance, name_of, watched_servers
 from muster_core.durations import in_words

@@ -7,6 +7,7 @@ from analytics.report import layout
 from analytics.report.figures import gather
 from analytics.report.publication import publication
 from analytics.report.text import as_markdown, as_text
+from analytics.report.wording import TOKEN_RANGES
 from analytics.watching.metrics import WatchedServers
 from muster_core.records.broken_logins import OFFICIAL_CLIENTS
 from muster_core.records.check import DIMENSIONS
@@ -50,7 +51,7 @@ def fill(store):
 def test_the_clients_and_the_ranges_of_tokens_are_named_as_the_probe_and_the_census_name_them():
     assert set(OFFICIAL_CLIENTS) == CLIENTS
     [tokens] = [dimension for dimension in DIMENSIONS if dimension.name == "token_range"]
-    assert [*layout.TOKEN_RANGES] == [*dict(tokens.ranges)]
+    assert [*TOKEN_RANGES] == [*dict(tokens.ranges)]
 
 
 def test_the_census_the_bands_the_report_and_the_metrics_follow_the_latest_counted_review(store):

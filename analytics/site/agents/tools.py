@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from analytics.discounts.decisions import Row
 from analytics.privacy.withholding import COMMON_WORD, WITHHELD, WORD_DIMENSIONS
-from analytics.report.layout import DIMENSION_BY_NAME
+from analytics.report.dimensions import DIMENSION_BY_NAME
 from analytics.site import wording
 from analytics.site.agents.register import NAMESPACE, named, register
 from analytics.site.agents.states import facts_of, state_of

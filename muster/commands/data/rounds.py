@@ -7,8 +7,7 @@ import click
 
 from analytics.build.analyze import analyze
 from analytics.discounts.decisions import evidence_of, list_rounds, name_of, overrule, status_of
-from analytics.report.layout import Section
-from analytics.report.text import as_text
+from analytics.report.text import Section, as_text
 from muster.cli import with_settings
 from muster.local.services import open_reader, open_store
 from muster.terminal.table import print_json

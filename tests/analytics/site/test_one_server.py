@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import feedparser
 import pytest
 
-from analytics.report.layout import lasting
+from analytics.report.wording import lasting
 from analytics.site.visit import path_to
 from analytics.tool_diffs import diff_tools
 from muster_core.records.reasons import FINDINGS, REASONS
