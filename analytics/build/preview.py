@@ -3,7 +3,7 @@
 A preview is a small build that continues the latest figures with the rounds of watched servers that they
 lack. It runs the same steps as a day's build, up to the verdicts and outages. It takes in rounds that are
 still open, because one hung server can keep a round open for a minute. A server gets a verdict there as soon
-as its own tries are enough.
+as its own tries are enough, unless it seems to be asleep, because its late try may still pass.
 
 The messages and the site's states read a preview. The next analysis puts the same verdicts in the figures.
 """
@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 from analytics.build.analyze import drop_partitions
 from analytics.build.steps import Build, write_verdicts
-from muster_core.method.tries import SILENT
+from muster_core.method.tries import SILENT, WAKING_SECONDS, may_be_waking
 from muster_core.store.client import Store, sql
 
 _ONLY_THE_UNBUILT = {
     "closed_rounds": "SELECT toDateTime(arrayJoin({rounds:Array(UInt32)}), 'UTC')",
-    "in_scope": "toDate(round) >= {day:Date} - 1 AND url IN (SELECT url FROM endpoint_intervals)",
+    "in_scope": "toDate(round) >= {day:Date} - 1 AND url IN (SELECT url FROM endpoint_intervals)"
+    " AND NOT has({asleep:Array(Tuple(String, UInt32))}, (url, toUInt32(round)))",
 }
 # A preview's number is the Unix time in milliseconds, which is far below the number of any day's build.
 _SPENT = """
@@ -94,13 +95,20 @@ class Preview:
         try:
             if self.build:
                 parameters = {"day": now.date(), "build": self.build, "carried": unbuilt.carried}
-                write_verdicts(self._store, Build(parameters | {"rounds": unbuilt.rounds}, _ONLY_THE_UNBUILT))
+                scope = {"rounds": unbuilt.rounds, "asleep": _asleep(self._store, now)}
+                write_verdicts(self._store, Build(parameters | scope, _ONLY_THE_UNBUILT))
         finally:
             # The old preview goes last, so that the site always has one to read.
             if spent:
                 abandoned = _number_at(time.time() - _ABANDONED_AFTER.total_seconds())
                 drop_partitions(self._store, _SPENT, own=spent, abandoned=abandoned)
         self._previewed = unbuilt
+
+
+def _asleep(store: Store, now: datetime) -> list[tuple[str, int]]:
+    """Return the URL and the round of each server whose failures may be overruled by a late try."""
+    checks = store.stream(sql(__package__, "may_pass_late"), now=now, waking=WAKING_SECONDS)
+    return list({(url, round) for url, round, *seen in checks if may_be_waking(*seen)})
 
 
 def _number_at(seconds: float) -> int:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from muster_core.method.tries import WAKING_SECONDS
 from muster_core.records.jobs import KINDS, witness_seconds
 
 RELEASE_SHARE = 0.8
@@ -14,8 +15,6 @@ _HIGH_PACE = 500
 _LEAST_ROOM_SECONDS = 90
 _SMALL_CATALOG = 500
 _WRITE_SECONDS = 3
-_WAKING_SECONDS = 75
-"""The time that a sleeping server gets to wake. Free hosting takes up to about a minute to start one."""
 SECOND_ROUND_SECONDS = 21
 """When a watched server starts to fail, its next round begins at most this long after the failed one began.
 
@@ -65,9 +64,9 @@ class Timing(NamedTuple):
 
         It is 0, for no such try, if the server is watched so closely that its next round comes as soon.
         """
-        if self.watched and self.round_seconds <= _WAKING_SECONDS:
+        if self.watched and self.round_seconds <= WAKING_SECONDS:
             return 0
-        return min(_WAKING_SECONDS, 3.75 * self.timeout, self.round_seconds)
+        return min(WAKING_SECONDS, 3.75 * self.timeout, self.round_seconds)
 
     @property
     def store_seconds(self) -> float:

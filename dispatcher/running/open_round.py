@@ -81,6 +81,10 @@ class OpenRound:
             self._newly_failing.discard(check.endpoint.url)
         elif seen.outcome in FAILING and hint.passing is not False:
             self._newly_failing.add(check.endpoint.url)
+        if self.timing.watched and not hint.failing_since and has_failed((one,), self._outlook):
+            # The next round can begin before this one closes, and analytics asks it for one failure fewer.
+            # A surplus try there could pass after an outage has been told, and take it out of the figures.
+            hint.failing_since = self.start
         self._false_passes.note(check, seen, self._outlook)
         if seen.outcome in PASSING and (len(check.tries) > 1 or region not in hint.reached_from):
             self._note_reach(region, check, hint)

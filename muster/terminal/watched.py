@@ -5,7 +5,7 @@ The states come from the same verdicts and outages as the messages and the pages
 
 import json
 from collections import defaultdict
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from analytics.events.due import slowness
@@ -25,6 +25,7 @@ from muster_core.text import counted, printable, some
 _LOST_ROUNDS = 2
 """A server counts as not measured after this many rounds in a row without a pass or a failure."""
 _NAMES_SHOWN = 12
+_NEVER = datetime.fromtimestamp(0, UTC)
 _LOOK_ANYWAY_SECONDS = 60
 _NOT_COUNTED = "Either they are down, or the network that Muster checks from is."
 
@@ -52,6 +53,8 @@ class WatchedStates:
         self._intervals: list[Row] = []
         self._hindrances: dict[str, str] = {}
         self._states: dict[str, _State] = {}
+        self._down_since: dict[str, datetime] = {}
+        self._back_at: dict[str, datetime] = {}
         self._slow: set[str] = set()
 
     def tell(self, store: Store) -> None:
@@ -85,8 +88,12 @@ class WatchedStates:
             if planned and state.word == "Outage" and not (told and told.word == "Outage"):
                 state = state._replace(word="Down for maintenance")
             self._states[url] = state
-            if not told or told.word != state.word:
-                news[_as_news(state, told, row)].append(name_of(servers[url]))
+            if state.word in ("Outage", "Down for maintenance"):
+                self._down_since.setdefault(url, row["started_at"])
+            if state.word == "Working" and (lasted := self._end_outage(row)):
+                news["Recovery", f"The outage lasted {lasting(lasted)}."].append(name_of(servers[url]))
+            elif not told or told.word != state.word:
+                news[state.word, state.detail].append(name_of(servers[url]))
         for row in slowness(store, now) if any(one["has_limit"] for one in servers.values()) else ():
             url, is_slow = row["url"], bool(row["state"])
             if url in servers and row["round"] >= self._since and is_slow != (url in self._slow):
@@ -95,6 +102,18 @@ class WatchedStates:
                 news["Slow" if is_slow else "Fast again", took].append(name_of(servers[url]))
         for (word, detail), names in news.items():
             say(f"{now:%H:%M:%S} UTC  {word}: {some(sorted(names), _NAMES_SHOWN)}. {detail}".rstrip())
+
+    def _end_outage(self, row: Row) -> timedelta | None:
+        """Return the length of a working server's outage, if its end has not been printed yet.
+
+        The outage may have left the figures since it was printed, or have come and gone between two looks.
+        """
+        url, started_at, ended_at = row["url"], row["started_at"], row["ended_at"]
+        is_new = ended_at and ended_at > self._since and started_at > self._back_at.get(url, _NEVER)
+        if not (since := self._down_since.pop(url, started_at if is_new else None)):
+            return None
+        self._back_at[url] = ended_at if is_new else row["passed_at"]
+        return self._back_at[url] - since
 
 
 def _state_of(row: Row) -> _State | None:
@@ -115,10 +134,3 @@ def _why_lost(cause: str) -> str:
     if cause == "not_counted":
         return _NOT_COUNTED
     return REASONS[cause].meaning if cause in REASONS else "The checks are not made. See `muster status`."
-
-
-def _as_news(state: _State, told: _State | None, row: Row) -> tuple[str, str]:
-    """Return the first word of a line and its detail. Working again after an outage is a recovery."""
-    if state.word == "Working" and told and row["ended_at"] and row["ended_at"] > told.round:
-        return "Recovery", f"The outage lasted {lasting(row['ended_at'] - row['started_at'])}."
-    return state.word, state.detail

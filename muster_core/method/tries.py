@@ -5,6 +5,11 @@ from typing import Any
 
 DAY = 86_400
 MOST_FAILURES = 3
+WAKING_SECONDS = 75
+"""The time that a sleeping server gets to wake. Free hosting takes up to about a minute to start one.
+
+A watched server gets a late try after this time only if its interval is longer.
+"""
 _LONG_FAILURE_ROUNDS = 4
 
 UNRESOLVED = ("name_not_found", "dns_failure", "resolver_unreachable")

@@ -51,6 +51,29 @@ def test_an_outage_is_printed_once_and_before_the_analysis(watch):
     assert watch.printed(watch.told) == []
 
 
+@pytest.mark.parametrize("failed_rounds", [2, 3])
+def test_an_outage_ends_in_a_recovery_even_if_its_last_round_passes_after_all(watch, failed_rounds):
+    watch.round()
+    assert watch.printed() == ["Working"]
+    *_, last = (watch.round(OWN[:1], closed=False) for _ in range(failed_rounds))
+    assert watch.printed(watch.told) == ["Outage"]
+    watch.passes_after_all(last)
+    printed = watch.printed(watch.told)
+    watch.round()
+    watch.now += timedelta(minutes=5)
+    assert printed + watch.printed() == ["Recovery"]
+
+
+def test_an_outage_that_comes_and_goes_between_two_looks_is_printed_as_a_recovery(watch):
+    watch.round()
+    assert watch.printed() == ["Working"]
+    for failing in (OWN[:1], OWN[:1], ()):
+        watch.round(failing)
+    assert watch.printed(watch.told) == ["Recovery"]
+    watch.round()
+    assert watch.printed() == []
+
+
 def test_slowness_and_its_end_are_printed_once(store, watch):
     limit = {"source": "list", "listing": OWN[0], "url": OWN[0], "every": 30, "slower_than_ms": 500}
     store.insert("listing_labels", [limit | {"changed_at": at()}])

@@ -93,10 +93,11 @@ WITH
         WHERE ended_at > seen AND NOT retired
         UNION ALL
         -- An outage that was announced ends with a pass, even if a rebuild has taken the outage out of the figures.
-        SELECT 'recovery', destination, url, passed_at, passed_at, '', '', toJSONString(map('ended_at', passed_at))
+        -- The pass may have come late for the very round that was announced, and must then count as later news.
+        SELECT 'recovery', destination, url, passed_at, greatest(passed_at, told_round + 1), '', '', toJSONString(map('ended_at', passed_at))
         FROM (
-            SELECT destination, url, greatest(told_round, arrayMax(arrayFilter(one -> one <= seen, failures))) AS failed_at,
-                arrayMin(arrayFilter(one -> one > failed_at, passes)) AS passed_at
+            SELECT destination, url, told_round, greatest(told_round, arrayMax(arrayFilter(one -> one <= seen, failures))) AS failed_at,
+                arrayMin(arrayFilter(one -> one >= failed_at, passes)) AS passed_at
             FROM judged JOIN watched USING url WHERE told_state != '' AND passed_at > 0
         )
         UNION ALL

@@ -12,7 +12,20 @@ from analytics.events.messages import message
 from analytics.freshness import last_analysed
 from muster_core.records.plan import Plan
 from muster_core.store.client import sql
-from tests.analytics.history import ERROR, REFUSED, TIMEOUT, UP, at, entry, listing, table, tried, url, write
+from tests.analytics.history import (
+    ERROR,
+    REFUSED,
+    TIMEOUT,
+    UP,
+    at,
+    check,
+    entry,
+    listing,
+    table,
+    tried,
+    url,
+    write,
+)
 
 OWN = [url(1000 + number) for number in range(6)]
 
@@ -33,16 +46,19 @@ class Watch:
             round_seconds=30,
         )
 
-    def round(self, failing=(), seen=ERROR, seconds=30, closed=True, tries=3):
+    def round(self, failing=(), seen=ERROR, seconds=30, closed=True, tries=3, every=30):
         start = self.now
         checks = tried(OWN, [start], lambda one, _: seen if one in failing else UP)
         self.store.insert("raw_planned_checks", [entry(one, start) for one in OWN])
         self.store.insert("raw_checks", [check for check in checks if check.attempt <= tries])
         closes_at = start + timedelta(seconds=5 if closed else 170)
-        plan = Plan(round=start, round_seconds=seconds, planned=len(OWN), closes_at=closes_at, every=30)
+        plan = Plan(round=start, round_seconds=seconds, planned=len(OWN), closes_at=closes_at, every=every)
         self.store.insert("raw_plans", [plan])
         self.now += timedelta(seconds=seconds)
         return start
+
+    def passes_after_all(self, round):
+        self.store.insert("raw_checks", [check(OWN[0], round, attempt=4, **UP)])
 
     def told(self):
         now = self.now - timedelta(seconds=1)
@@ -92,6 +108,42 @@ def test_a_failure_that_is_not_confirmed_yet_tells_nobody(store):
     watch.round(OWN[:1])
     watch.round(OWN[:1], closed=False, tries=1)
     assert watch.told() == []
+
+
+@pytest.mark.parametrize("wakes", [True, False])
+def test_no_outage_is_told_while_a_sleeping_server_awaits_its_late_try(store, wakes):
+    watch, starting = Watch(store, at(0, 60)), ERROR | {"platform": "render"}
+    watch.round(every=300)
+    rounds = [watch.round(OWN[:1], starting, seconds=21, closed=False, every=300) for _ in range(2)]
+    assert watch.told() == []
+    for round in rounds if wakes else ():
+        watch.passes_after_all(round)
+    watch.now += timedelta(seconds=170)
+    assert watch.told() == ([] if wakes else [("outage", OWN[0], rounds[0])])
+
+
+def test_a_server_that_is_not_asleep_is_reported_from_open_rounds_at_any_interval(store):
+    watch = Watch(store, at(0, 60))
+    watch.round(every=300)
+    began, _ = (watch.round(OWN[:1], seconds=21, closed=False, every=300) for _ in range(2))
+    assert watch.told() == [("outage", OWN[0], began)]
+
+
+@pytest.mark.parametrize("failed_rounds", [2, 3])
+def test_a_pass_that_arrives_late_for_the_announced_round_is_told_as_the_recovery(store, failed_rounds):
+    watch = Watch(store, at(0, 60))
+    watch.round()
+    began, *_, last = (watch.round(OWN[:1], closed=False) for _ in range(failed_rounds))
+    assert watch.told() == [("outage", OWN[0], began)]
+    watch.passes_after_all(last)
+    assert watch.told() == [("recovery", OWN[0], last)]
+    watch.round()
+    assert watch.told() == []
+    watch.now += timedelta(minutes=5)
+    watch.analyse()
+    assert watch.told() == []
+    again, _ = (watch.round(OWN[:1]) for _ in range(2))
+    assert watch.told() == [("outage", OWN[0], again)]
 
 
 def test_an_outage_that_spans_an_analysis_is_told_once_and_so_is_its_end(store):

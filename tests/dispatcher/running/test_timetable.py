@@ -98,6 +98,18 @@ def test_a_restart_of_20_seconds_is_no_outage(seen, stops_at):
     assert Watching(named("own", 10, every=30), state).run(200).outage_known_at("own-0.test") is None
 
 
+@pytest.mark.parametrize("every", [10, 30, 60])
+@pytest.mark.parametrize("hangs_for", range(40, 130, 12))
+def test_no_further_try_can_undo_an_outage_once_it_is_known(every, hangs_for):
+    def state(host, at):
+        return HUNG if host == "own-0.test" and 59 <= at < 59 + hangs_for else UP
+
+    fleet, passed = Watching(named("own", 3, every=every), state).run(300), False
+    for _, tries in sorted(fleet.tries["own-0.test"].items()):
+        assert len(tries) <= failures_needed(passed, False, True)
+        passed = any(seen is UP for _, seen in tries)
+
+
 def test_a_round_is_cut_short_once_for_a_new_failure_and_a_dead_server_then_gets_one_try():
     fleet = Watching(named("own", 3, every=30), lambda host, at: DOWN if at > 20 and "0" in host else UP)
     fleet.run(200)
