@@ -1,7 +1,5 @@
 """Defines `muster exporter`. The package `muster.exporter` does the work."""
 
-import sys
-
 import click
 
 from muster.cli import with_settings
@@ -23,8 +21,6 @@ def command(settings: Settings, file: str | None) -> None:
     FILE is a list of servers or an MCP client's config. The exporter sends each login and health check in it
     to that server's own URL, and checks any other target as a stranger.
     """
-    # httpx would load its own command line, and with it rich, which takes several megabytes.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import uvloop
 
     from muster.exporter.service import serve

@@ -8,13 +8,14 @@ always ended. A scrape that cannot wait gets the target's previous result, if th
 import asyncio
 import logging
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from math import inf
 
 from cachetools import LRUCache
 
 from dispatcher.planning.hints import Hint
-from muster.exporter.own_list import OwnList
+from muster.exporter.own_list import OwnList, Server
 from muster.exporter.pacing import NoOtherHosts, Pacer
 from muster.exporter.series import Reading, advice_for, reading_of, unmeasured
 from muster_core.catalog.endpoint import host_of
@@ -28,7 +29,7 @@ from workers.probe import Prober, ProbeResult
 MOST_TARGETS = 5_000
 """The exporter remembers this many targets, and forgets the one that was scraped longest ago."""
 MOST_PENDING = 1_000
-"""At most this many checks run or wait for a turn."""
+"""While this many checks run or wait for a turn, only a host that has none of them gets another."""
 REPEAT_SECONDS = 300
 """A result stands in for a late check for this long, which is as long as Prometheus shows a sample."""
 SPARE_SECONDS = 600
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class _Target:
-    """Holds what is remembered about one URL. Times are on the monotonic clock."""
+    """Holds what is remembered about one server. Times are on the monotonic clock."""
 
     masked_url: str
     host: str
@@ -58,28 +59,32 @@ class Checker:
         self._has_control = bool(settings.control_url)
         self._pacer = Pacer(1 / settings.host_rate)
         self._others = NoOtherHosts()
-        self._targets: LRUCache[str, _Target] = LRUCache(MOST_TARGETS)
-        self._pending: dict[str, asyncio.Task[Reading]] = {}
+        self._targets: LRUCache[Server, _Target] = LRUCache(MOST_TARGETS)
+        self._pending: dict[Server, asyncio.Task[Reading]] = {}
+        self._pending_at: Counter[str] = Counter()
         self._waiting: set[asyncio.Task[Reading] | None] = set()
         """The pending checks that have sent nothing yet."""
         self._passed_at = -inf
+        self._is_closed = False
 
-    async def read(self, url: str, timeout: float, patience: float) -> tuple[Reading, float]:
-        """Return a result for the URL within `patience` seconds, and the result's age in seconds.
+    async def read(self, server: Server, timeout: float, patience: float) -> tuple[Reading, float]:
+        """Return a result for the server within `patience` seconds, and the result's age in seconds.
 
         A new check may take `timeout` seconds. Scrapes that overlap share one check.
         """
-        if (target := self._targets.get(url)) is None:
-            target = self._targets[url] = _Target(mask_url(url), host_of(url))
+        if (target := self._targets.get(server)) is None:
+            target = self._targets[server] = _Target(mask_url(server.url), host_of(server.url))
         now = time.monotonic()
         if target.last and now < target.spared_until:
             return target.last, now - target.last_at
         if now < target.throttled_until or self._pacer.on_hold(target.host):
             return unmeasured("throttled"), 0
-        if url not in self._pending and len(self._pending) < MOST_PENDING:
-            self._pending[url] = asyncio.create_task(self._check(url, target, timeout))
-            self._waiting.add(self._pending[url])
-        if check := self._pending.get(url):
+        has_room = len(self._pending) < MOST_PENDING or target.host not in self._pending_at
+        if server not in self._pending and has_room and not self._is_closed:
+            self._pending[server] = asyncio.create_task(self._check(server, target, timeout))
+            self._pending_at[target.host] += 1
+            self._waiting.add(self._pending[server])
+        if check := self._pending.get(server):
             await asyncio.wait([check], timeout=patience)
             if check.done():
                 return check.result(), 0
@@ -88,23 +93,27 @@ class Checker:
 
     async def close(self) -> None:
         """Drop the checks that have not begun, and let the others finish so that they end their sessions."""
+        self._is_closed = True
         for check in filter(None, self._waiting):
             check.cancel()
         await asyncio.gather(*self._pending.values(), return_exceptions=True)
 
-    async def _check(self, url: str, target: _Target, timeout: float) -> Reading:
+    async def _check(self, server: Server, target: _Target, timeout: float) -> Reading:
         try:
-            lookup = await self._prober.look_up(url, timeout)
+            lookup = await self._prober.look_up(server.url, timeout)
             if lookup.targets and not await self._pacer.take_turn(target.host, lookup.targets):
                 return unmeasured("throttled")
             self._waiting.discard(asyncio.current_task())
             started = time.monotonic() - lookup.seconds
-            login = self._own_list.login_of(url)
-            job = Job(url=target.masked_url, secret_url=url, round=int(time.time()), login=login)
+            login = self._own_list.login_of(server)
+            job = Job(url=target.masked_url, secret_url=server.url, round=int(time.time()), login=login)
             result = await self._prober.check(target.hint.steer(job), lookup, self._others, timeout=timeout)
             return self._record(target, job, result, started)
         finally:
-            self._waiting.discard(self._pending.pop(url))
+            self._waiting.discard(self._pending.pop(server))
+            self._pending_at[target.host] -= 1
+            if not self._pending_at[target.host]:
+                del self._pending_at[target.host]
 
     def _record(self, target: _Target, job: Job, result: ProbeResult, started: float) -> Reading:
         """Remember what a check found and how long its server must be left alone, and return its metrics."""

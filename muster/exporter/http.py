@@ -1,9 +1,11 @@
 """Serves the exporter's HTTP requests on the event loop that also runs the checks.
 
-A WSGI server would need a thread for each scrape in flight, and a switch of threads for each check.
+A WSGI server would need a thread for each scrape in flight, and a switch of threads for each check. h11
+would add about 7% to the CPU time of a scrape.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from http import HTTPStatus
@@ -11,35 +13,53 @@ from typing import NamedTuple
 
 import httptools
 
-_HEAD_BYTES = 32 * 2**10
+_REQUEST_BYTES = 32 * 2**10
 _IDLE_SECONDS = 330
 """Prometheus closes a connection that it has not used for five minutes, so it is left to do that first."""
 
 
-class Request:
-    """Holds the method, target and headers of a request. The names of the headers are in lower case."""
+class Request(NamedTuple):
+    """Holds a request without its body, which no route reads. The names of the headers are in lower case."""
 
-    def __init__(self, head: bytes) -> None:
-        """Parse everything that comes before the request's body, or raise `httptools.HttpParserError`."""
-        self.target = b""
-        self.headers: dict[bytes, bytes] = {}
-        parser = httptools.HttpRequestParser(self)
-        with suppress(httptools.HttpParserUpgrade):
-            parser.feed_data(head)
-        self.method = parser.get_method()
-        # No route reads a body, so an unread body ends the connection.
-        self.is_last = (
-            parser.get_http_version() != "1.1"
-            or self.headers.get(b"connection", b"").lower() == b"close"
-            or self.headers.get(b"content-length", b"0") != b"0"
-            or b"transfer-encoding" in self.headers
-        )
+    method: bytes
+    target: bytes
+    headers: dict[bytes, bytes]
+    is_last: bool
+
+
+class _Requests:
+    """Reads the requests of one connection. The `on_` methods are callbacks for the httptools parser."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self._reader, self._parser = reader, httptools.HttpRequestParser(self)
+        self._complete: deque[Request] = deque()
+
+    async def next(self) -> Request:
+        """Return the next request, or raise `EOFError` or `httptools.HttpParserError`."""
+        size = 0
+        while not self._complete:
+            if not (data := await self._reader.read(_REQUEST_BYTES)):
+                raise EOFError
+            if (size := size + len(data)) > _REQUEST_BYTES:
+                raise httptools.HttpParserError
+            with suppress(httptools.HttpParserUpgrade):
+                self._parser.feed_data(data)
+        return self._complete.popleft()
+
+    def on_message_begin(self) -> None:
+        self._target = b""
+        self._headers: dict[bytes, bytes] = {}
 
     def on_url(self, part: bytes) -> None:
-        self.target += part
+        self._target += part
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers[name.lower()] = value
+        self._headers[name.lower()] = value
+
+    def on_message_complete(self) -> None:
+        parser = self._parser
+        is_last = parser.get_http_version() != "1.1" or not parser.should_keep_alive()
+        self._complete.append(Request(parser.get_method(), self._target, self._headers, is_last))
 
 
 class Response(NamedTuple):
@@ -60,14 +80,14 @@ async def listen(host: str, port: int, answer: Callable[[Request], Awaitable[Res
     """Start a server that gives each request to `answer`, or raise `OSError`."""
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with closing(writer), suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
-            is_last = False
+        with closing(writer), suppress(OSError, EOFError, asyncio.CancelledError):
+            requests, is_last = _Requests(reader), False
             while not is_last:
                 try:
                     async with asyncio.timeout(_IDLE_SECONDS):
                         await writer.drain()
-                        request = Request(await reader.readuntil(b"\r\n\r\n"))
-                except (httptools.HttpParserError, asyncio.LimitOverrunError):
+                        request = await requests.next()
+                except httptools.HttpParserError:
                     refusal = Response(HTTPStatus.BAD_REQUEST, "The request is not HTTP, or is too long.\n")
                     writer.write(refusal.on_the_wire(is_last=True))
                     return
@@ -77,4 +97,4 @@ async def listen(host: str, port: int, answer: Callable[[Request], Awaitable[Res
                     return
                 writer.write(response.on_the_wire(is_last=is_last, with_body=request.method != b"HEAD"))
 
-    return await asyncio.start_server(converse, host, port, limit=_HEAD_BYTES, backlog=1024)
+    return await asyncio.start_server(converse, host, port, limit=_REQUEST_BYTES, backlog=1024)

@@ -5,6 +5,7 @@ import logging
 import re
 import subprocess
 import sys
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,6 +18,13 @@ _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
 _NO_LOGIN = Login()
 
 log = logging.getLogger(__name__)
+
+
+class Server(NamedTuple):
+    """Says what a scrape asks for. A name selects one of several rows that list the same URL."""
+
+    url: str
+    name: str | None = None
 
 
 class _Content(msgspec.Struct):
@@ -33,8 +41,9 @@ class OwnList:
 
     def __init__(self, file: str | None) -> None:
         self._file = file
-        self._access: dict[str, Access | None] = {}
+        self._access: dict[Server, Access | None] = {}
         self._urls_by_name: dict[str, set[str]] = {}
+        self._reading = asyncio.Lock()
 
     async def load(self) -> None:
         """Read the file, or raise `BadInput` and keep what was read before.
@@ -45,7 +54,8 @@ class OwnList:
         if self._file is None:
             return
         command = [sys.executable, "-P", "-m", __name__, self._file]
-        done = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE, close_fds=False)
+        async with self._reading:  # Otherwise an earlier reading could end last, and undo a later one.
+            done = await asyncio.to_thread(subprocess.run, command, stdout=subprocess.PIPE, close_fds=False)
         if done.returncode:
             raise BadInput("The exporter's file could not be read.")
         content = msgspec.json.decode(done.stdout, type=_Content)
@@ -55,24 +65,27 @@ class OwnList:
             log.warning("%s", notice)
         self._access, self._urls_by_name = {}, {}
         for url, name, access in content.servers:
-            self._access[url] = merged_access(self._access.get(url), access)
+            for server in (Server(url), Server(url, name)):
+                self._access[server] = merged_access(self._access.get(server), access)
             self._urls_by_name.setdefault(name, set()).add(url)
 
-    def url_of(self, target: str) -> str:
-        """Return the normalised URL for a scrape's target, which is a URL or a name in the file.
+    def find(self, target: str) -> Server:
+        """Return the server for a scrape's target, which is a URL or a name in the file.
 
         As in blackbox_exporter, a URL without a scheme gets http://. Raises `BadInput` for any other target.
         """
         if _SCHEME.match(target):
-            return normalise(target)
-        url, *others = self._urls_by_name.get(target) or [normalise(f"http://{target}")]
+            return Server(normalise(target))
+        if target not in self._urls_by_name:
+            return Server(normalise(f"http://{target}"))
+        url, *others = self._urls_by_name[target]
         if others:
             raise BadInput("several servers in the exporter's file have that name, so give the URL")
-        return url
+        return Server(url, target)
 
-    def login_of(self, url: str) -> Login | None:
-        """Return the login and health check that the file gives for exactly this URL."""
-        access = self._access.get(url)
+    def login_of(self, server: Server) -> Login | None:
+        """Return the login and health check that the file gives for exactly this URL or name."""
+        access = self._access.get(server)
         return access.login if access and access.login != _NO_LOGIN else None
 
 

@@ -23,7 +23,9 @@ from workers.probe import Prober, warm_up
 TIMEOUT_OFFSET = 0.5
 """A check ends this many seconds before Prometheus would give up, as in blackbox_exporter."""
 _DEFAULT_SCRAPE_SECONDS = 120
+_TIMEOUT_HEADER = b"x-prometheus-scrape-timeout-seconds"
 _METRICS = "text/plain; version=0.0.4; charset=utf-8"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _USAGE = "This is Muster's exporter. Try /probe?target=URL, /metrics or /-/healthy.\n"
 _SCRAPES = Counter("muster_exporter_scrapes", "The answers to /probe, by their outcome.", ["outcome"])
 
@@ -87,22 +89,25 @@ class Exporter:
         if "hostname" in parameters:
             raise BadInput("Muster does not take the hostname parameter. Put the host's name in the target.")
         try:
-            url = self._own_list.url_of(target)
+            server = self._own_list.find(target)
         except BadInput as error:
             raise BadInput(f"The target cannot be checked: {error}.") from None
-        limits = time_limits(request.headers.get(b"x-prometheus-scrape-timeout-seconds"), self._check_timeout)
-        reading, age = await self._checker.read(url, *limits)
+        header = request.headers.get(_TIMEOUT_HEADER)
+        reading, age = await self._checker.read(server, *time_limits(header, self._check_timeout))
         self._scrapes[reading.outcome].inc()
         return Response(HTTPStatus.OK, reading.page(age), _METRICS)
 
 
 async def serve(settings: Settings, file: str | None) -> None:
-    """Answer scrapes until SIGINT or SIGTERM, and then finish the checks that have begun."""
+    """Answer scrapes until SIGINT or SIGTERM, and then finish the checks that have begun.
+
+    A second signal ends the process at once.
+    """
     own_list, stop, loop = OwnList(file), asyncio.Event(), asyncio.get_running_loop()
     await own_list.load()
     allow_many_sockets()
     warm_up(settings)
-    async with Prober(settings, region="exporter") as prober:
+    async with Prober(settings, region="exporter", reviews_tools=False) as prober:
         checker = Checker(settings, prober, own_list)
         exporter = Exporter(settings, checker, own_list)
         host = f"[{settings.metrics_host}]" if ":" in settings.metrics_host else settings.metrics_host
@@ -113,16 +118,17 @@ async def serve(settings: Settings, file: str | None) -> None:
                 f"Cannot listen on {host}:{settings.metrics_port}: {error.strerror}. "
                 "Change --metrics-host or --metrics-port."
             ) from None
-        loop.add_signal_handler(signal.SIGINT, stop.set)
-        loop.add_signal_handler(signal.SIGTERM, stop.set)
+        for number in _STOP_SIGNALS:
+            loop.add_signal_handler(number, stop.set)
         loop.add_signal_handler(signal.SIGHUP, lambda: asyncio.create_task(exporter.reload()))
-        # A check leaves few reference cycles, so the collector runs rarely and skips what is loaded by now.
-        gc.freeze()
-        gc.set_threshold(10_000)
+        gc.freeze()  # The collector need not look again at what is loaded by now.
         address = f"http://{host}:{server.sockets[0].getsockname()[1]}"
         click.echo(
             f"The exporter listens at {address} and answers /probe?target=URL. Press Ctrl-C to stop it."
         )
         await stop.wait()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
         server.close()
+        click.echo("The exporter is finishing its checks. Press Ctrl-C again to stop it at once.", err=True)
         await checker.close()

@@ -106,14 +106,17 @@ class Prober:
         public_only: bool = False,
         owner: OwnerHeaders | None = None,
         clock_error: float = 0,
+        reviews_tools: bool = True,
     ) -> None:
         """Create a prober, to be used with `async with`.
 
         Set `interactive` for a URL that the user typed on this machine: its host and port are then contacted
         even at a private address. Set `public_only` for a stranger's URL: the operator's allowed networks are
         then closed, and errors do not name a refused address. `explains` keeps the requests and replies in
-        the result.
+        the result. Turn `reviews_tools` off if nobody reads the findings about tools, which never change the
+        outcome.
         """
+        self._reviews_tools = reviews_tools
         self._region = region
         self._clock_error = timedelta(seconds=clock_error)
         self._timeout = timeout or settings.check_timeout
@@ -390,7 +393,9 @@ class Prober:
             result.tool_list = self._tool_lists.record(lines, job, check, seen)
             if check.tool_hash == job.tool_hash and (first := observation.first_page) and first.page:
                 seen.tool_seal = first.page.reply_hash
-        remarks = await review_tools(check, job, observation, clock, self._explains)
+        remarks = []
+        if self._reviews_tools:
+            remarks = await review_tools(check, job, observation, clock, self._explains)
         if seen.tool_hash and check.reviewed:
             seen.tool_findings = tuple(check.review_findings)
         if self._explains:

@@ -18,7 +18,7 @@ def samples(text):
 
 
 @contextmanager
-def exporter(*arguments, muster=(sys.executable, "-m", "muster"), **options):
+def exporter(*arguments, muster=(sys.executable, "-m", "muster"), exit_code=0, **options):
     """Yield an HTTP client of a new exporter, whose `process` is that exporter."""
     command = [*muster, "exporter", "--host-rate", "1000", *map(str, arguments)]
     with subprocess.Popen(
@@ -31,7 +31,7 @@ def exporter(*arguments, muster=(sys.executable, "-m", "muster"), **options):
                 yield client
         finally:
             process.terminate()
-    assert process.returncode == 0
+    assert process.returncode == exit_code
 
 
 def scrape(client, target, **headers):

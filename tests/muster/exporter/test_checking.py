@@ -8,7 +8,7 @@ import pytest
 
 from muster.exporter import checking, pacing
 from muster.exporter.checking import REPEAT_SECONDS, SPARE_SECONDS, Checker
-from muster.exporter.own_list import OwnList
+from muster.exporter.own_list import OwnList, Server
 from muster.lab.listener import Lab
 from muster.lab.servers import JSON_LABEL, Reply, reply_to
 from muster_core.runtime.settings import Settings
@@ -34,12 +34,12 @@ class Rig:
 
         asyncio.run(main())
 
-    async def scrape(self, path, after=0, patience=60, timeout=30):
+    async def scrape(self, path, after=0, patience=60, timeout=30, host="127.0.0.1"):
         """Scrape `after` so many seconds, and return the metrics and whether the server heard of it."""
         self.now += after
         self.requests.clear()
-        url = f"http://127.0.0.1:{self.port}/{path}"
-        reading, age = await self.checker.read(url, timeout, patience)
+        url = f"http://{host}:{self.port}/{path}"
+        reading, age = await self.checker.read(Server(url), timeout, patience)
         return samples(reading.page(age)), bool(self.requests)
 
 
@@ -79,6 +79,27 @@ def test_scrapes_that_overlap_share_one_check(rig):
         await rig.scrape("modern")
         results = await asyncio.gather(*(rig.scrape("modern", after=1) for _ in range(5)))
         assert [found["probe_success"] for found, _ in results] == [1] * 5 and len(rig.requests) == 1
+
+    rig.run(scenario)
+
+
+def test_a_crowded_host_does_not_hold_back_the_others(rig, monkeypatch):
+    monkeypatch.setattr(checking, "MOST_PENDING", 2)
+
+    async def scenario():
+        await rig.scrape("modern")
+        rig.now += 0.005  # The address is free again, but the host is not.
+        for name in "abc":
+            assert is_unmeasured(await rig.scrape(f"modern/{name}", patience=0.01), "held_back")
+        assert (await rig.scrape("modern", host="localhost"))[0]["probe_success"] == 1
+
+    rig.run(scenario)
+
+
+def test_no_check_begins_once_the_exporter_is_stopping(rig):
+    async def scenario():
+        await rig.checker.close()
+        assert is_unmeasured(await rig.scrape("modern"), "held_back") and not rig.requests
 
     rig.run(scenario)
 

@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -75,10 +76,72 @@ def test_the_routes(client, path, status, words):
     assert reply.status_code == status and words in reply.text
 
 
-def test_what_is_not_http_is_refused(client):
-    with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
-        connection.sendall(b"hello there\r\n\r\n")
-        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+@pytest.mark.parametrize(
+    ("sent", "statuses", "bodies"),
+    [
+        (b"hello there\r\n\r\n", [400], 0),
+        (b"\x16\x03\x01\x02\x00\x01", [400], 0),
+        (b"GET /healthz HTTP/1.0\n\n", [400], 0),
+        (b"GET /".ljust(32 * 2**10 + 1, b"a"), [400], 0),
+        (b"HEAD /healthz HTTP/1.1\r\nHost: a\r\n\r\nGET /healthz HTTP/1.0\r\n\r\n", [200, 200], 1),
+        (
+            b"PUT /a HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{}GET /healthz HTTP/1.0\r\n\r\n",
+            [404, 200],
+            1,
+        ),
+    ],
+    ids=["not HTTP", "TLS", "no CR", "too long", "HEAD", "a body"],
+)
+def test_each_request_of_a_connection_is_answered(client, sent, statuses, bodies):
+    with socket.create_connection((client.base_url.host, client.base_url.port), 60) as connection:
+        connection.sendall(sent)
+        received = b"".join(iter(lambda: connection.recv(4096), b""))
+    assert [*map(int, re.findall(rb"HTTP/1.1 (\d+)", received))] == statuses
+    assert received.count(b"Healthy") == bodies
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_signal_does_not_wait_for_a_check(number):
+    requests = []
+    options = {"stderr": subprocess.PIPE, "exit_code": -number}
+    with (
+        Lab(requests.append).listening() as lab,
+        exporter("--check-timeout", "100", *LOOPBACK, **options) as client,
+        socket.create_connection((client.base_url.host, client.base_url.port)) as connection,
+    ):
+        connection.sendall(b"GET /probe?target=127.0.0.1:%d/hanging HTTP/1.0\r\n\r\n" % lab.port)
+        until(lambda: requests)
+        client.process.send_signal(number)
+        assert "Ctrl-C again" in client.process.stderr.readline() and client.process.poll() is None
+        client.process.send_signal(number)
+        client.process.wait()
+
+
+def test_a_name_gets_its_own_rows_login_and_another_origin_gets_none(tmp_path):
+    sent, file = set(), tmp_path / "servers.csv"
+
+    def answer(request):
+        sent.add((request.target, request.headers.get("x-api-key")))
+        if request.target == "/moved":
+            return Reply(307, headers=f"Location: http://127.0.0.1:{other.port}/modern\r\n")
+        return None
+
+    def sent_for(target):
+        sent.clear()
+        scrape(client, target)
+        return sent
+
+    with Lab(answer).listening() as lab, Lab(answer).listening() as other:
+        url = f"http://127.0.0.1:{lab.port}"
+        file.write_text(
+            f"name,url,headers\nred,{url}/modern,X-Api-Key: red\nblue,{url}/modern,X-Api-Key: blue\n"
+            f"stranger,{url}/modern,\nmoved,{url}/moved,X-Api-Key: moved\n"
+        )
+        with exporter(file, *LOOPBACK) as client:
+            keys = {"red": "red", "blue": "blue", "stranger": None, f"{url}/modern": "red"}
+            for target, key in keys.items():
+                assert sent_for(target) == {("/modern", key)}
+            assert sent_for("moved") == {("/moved", "moved"), ("/modern", None)}
 
 
 def test_the_scrape_timeout_limits_the_check(client):
@@ -133,7 +196,8 @@ def test_only_the_files_own_servers_get_its_logins_and_the_process_stays_small(t
             assert found["probe_tls_version_info:TLS 1.3"] == found["probe_http_ssl"] == 1
             assert sent_for(url) == sent_for("notes") == ({"first-key"}, True)
             assert sent_for(f"{url}/other") == sent_for(f"{url}?a=b") == ({None}, False)
-            assert psutil.Process(client.process.pid).memory_info().rss < 80e6
+            # This leaves room for the 5,000 targets that the exporter remembers.
+            assert psutil.Process(client.process.pid).memory_info().rss < 70e6
 
             file.write_text(f"url,headers\n{url},X-Api-Key: ${{NO_SUCH_VARIABLE}}\n")
             assert client.post("/-/reload").status_code == 500
