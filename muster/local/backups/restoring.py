@@ -8,6 +8,7 @@ replaced stays in a folder that is itself a home.
 import fcntl
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -118,7 +119,9 @@ def _load(store: Store, home: Path, path: Path) -> None:
         raise BadInput(f"The database in {path} cannot be loaded, so nothing was changed. {error}") from None
     shutil.rmtree(folder)
     migrate(store)
-    store.execute(sql(__package__, "close_open_rounds"))
+    # Nothing more will report to the rounds that were under way when the backup was made.
+    rounds = store.value("SELECT groupArray(toUInt32(round)) FROM plans WHERE closes_at > now64(3)")
+    store.execute(sql("muster.local", "close_rounds"), rounds=rounds, now=time.time() - 0.001)
     analyze(store)
     store.execute(sql(__package__, "skip_old_events"))
 
