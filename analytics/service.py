@@ -8,16 +8,16 @@ import time
 from prometheus_client import Counter, Gauge
 
 from analytics.build.analyze import analyze
-from analytics.build.preview import Preview, may_rest
 from analytics.build.retention import expire_raw_checks
+from analytics.build.unbuilt import UnbuiltRounds
 from analytics.discounts.decisions import without_witness
 from analytics.discounts.unreachable import alarm, all_clear, recent_reach, unreachable_rounds
 from analytics.events.heartbeat import Heartbeat
 from analytics.events.maintenance import Windows
+from analytics.events.notifier import Notifier
 from analytics.events.sending import Messenger
 from analytics.export.daily import DailyExport
 from analytics.metrics import last_round
-from muster_core.errors import BadInput
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
 from muster_core.store.changes import OnChange
@@ -37,10 +37,8 @@ UNREACHABLE = Gauge(
 _EXPIRY_SECONDS = 3600
 _PREVIEW_SECONDS = 1
 _CHOICES_SECONDS = 60
-_STUCK_SECONDS = 60
 _LAST_DELIVERY_SECONDS = 5
 _LONGEST_REST_SECONDS = 240
-_PREVIEW_ANYWAY_SECONDS = 15
 _POLLS_SKIPPED = 60
 """While nothing is written to the store, the analysis and the export skip at most this many polls."""
 # A round can close without any write, when its time is up.
@@ -74,67 +72,16 @@ def run_analytics(store: Store, settings: Settings, stop: threading.Event) -> No
             EXPORTED_AT.set_to_current_time()
 
     repeat_in_background("The export", publish, 3 * seconds, stop)
-    notifying = _Notifying(store, messenger, seconds)
-    repeat_in_background("Sending messages", notifying.send, _PREVIEW_SECONDS, stop)
+    notifier = Notifier(store, messenger, seconds)
+    repeat_in_background("Sending messages", lambda: notifier.send(time.monotonic()), _PREVIEW_SECONDS, stop)
     if messenger.destinations:
-        repeat_in_background("Choosing servers for messages", notifying.check_choices, _CHOICES_SECONDS, stop)
+        repeat_in_background("Choosing servers for messages", notifier.check_choices, _CHOICES_SECONDS, stop)
     if settings.heartbeat_url:
-        heartbeat = Heartbeat(store, settings, notifying.trouble)
+        heartbeat = Heartbeat(store, settings, notifier.trouble)
         repeat_in_background("The heartbeat", lambda: heartbeat.beat(trusted_now(store)), seconds, stop)
     _keep_analysing(store, settings, seconds, stop)
     # A message that was accepted but not recorded would be sent again after a restart.
     messenger.join(_LAST_DELIVERY_SECONDS)
-
-
-class _Notifying:
-    """Looks for due events every `seconds`, and at once if a watched server changes.
-
-    It keeps the preview up to date even without a destination, because the site and the terminal read it too.
-    """
-
-    def __init__(self, store: Store, messenger: Messenger, seconds: float) -> None:
-        self._store, self._messenger, self._seconds = store, messenger, seconds
-        self._preview = Preview(store)
-        self._checks = OnChange(store, _PREVIEW_ANYWAY_SECONDS, checks=True)
-        self._polled_at = -math.inf
-        self._has_servers = True
-
-    def send(self) -> None:
-        began = time.monotonic()
-        is_due = began >= self._polled_at + self._seconds
-        if not (is_due or self._preview.has_servers):
-            return
-        shown = self._preview.build
-        self._checks.run(self._update_preview)
-        if self._messenger.destinations:
-            now = trusted_now(self._store)
-            if self._preview.build not in (shown, 0) or is_due or self._messenger.has_work(now):
-                require_current(self._store)
-                self._messenger.poll(now, self._preview.build)
-                is_due = True
-        if is_due:
-            self._polled_at = began
-
-    def _update_preview(self) -> None:
-        require_current(self._store)
-        self._preview.update(trusted_now(self._store))
-
-    def check_choices(self) -> None:
-        """Raise `BadInput` if a list that was added or edited leaves a destination without servers."""
-        try:
-            self._messenger.require_servers()
-        except BadInput:
-            self._has_servers = False
-            raise
-        self._has_servers = True
-
-    def trouble(self) -> str:
-        """Say why an outage would not be told now, or return an empty text if it would be."""
-        if self._messenger.destinations and time.monotonic() - self._polled_at > _STUCK_SECONDS:
-            return "Muster cannot work out which messages are due"
-        if failing := self._messenger.failing:
-            return f"{failing[0]} does not accept messages"
-        return "" if self._has_servers else "no server is chosen for a destination"
 
 
 def _tell_of_reach(store: Store, was_unreachable: bool) -> bool:
@@ -168,13 +115,13 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
     expire_at, built_at = 0.0, -math.inf
     rest = min(settings.round_seconds / 6, _LONGEST_REST_SECONDS)
     unreachable: bool | None = None
-    checks = OnChange(store, _POLLS_SKIPPED * seconds, checks=True)
+    checks, unbuilt = OnChange(store, _POLLS_SKIPPED * seconds, checks=True), UnbuiltRounds(store)
 
     def bring_up_to_date() -> None:
         nonlocal expire_at, unreachable, built_at
         require_current(store)
         began = time.monotonic()
-        if may_rest(store, trusted_now(store), (began - built_at) / rest):
+        if unbuilt.may_rest(trusted_now(store), (began - built_at) / rest):
             return
         analysis = analyze(store, polling=True)
         if analysis.days:

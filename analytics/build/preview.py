@@ -9,13 +9,12 @@ The messages and the site's states read a preview. The next analysis puts the sa
 """
 
 import time
-from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from analytics.build.analyze import drop_partitions
 from analytics.build.steps import Build, write_verdicts
-from muster_core.method.tries import SILENT, WAKING_SECONDS, may_be_waking
+from analytics.build.unbuilt import Unbuilt, UnbuiltRounds
+from muster_core.method.tries import WAKING_SECONDS, may_be_waking
 from muster_core.store.client import Store, sql
 
 _ONLY_THE_UNBUILT = {
@@ -33,61 +32,24 @@ WHERE database = currentDatabase() AND active AND match(table, '^(day|work)_') A
 GROUP BY table
 """
 _ABANDONED_AFTER = timedelta(hours=1)
-_TOOLS_CHANGING = sql(__package__, "tools_changing")
-_REST_AFTER_NEW_TOOLS = 0.25
-
-
-class Unbuilt(NamedTuple):
-    """Describes the rounds of watched servers that are not in the figures yet. See `sql/unbuilt.sql`."""
-
-    servers: int = 0
-    carried: int = 0
-    """The latest build that has rounds."""
-    rounds: Sequence[int] = ()
-    closed: int = 0
-    checks: int = 0
-    ordinary: int = 0
-    """The number of ordinary rounds that have closed and are not in the figures either."""
-    news: int = 0
-    unseen: int = 0
-
-    @property
-    def can_wait(self) -> bool:
-        """Whether the figures lack only rounds of watched servers, in which nothing has changed."""
-        return bool(self.carried and self.rounds and not (self.ordinary or self.news or self.unseen))
-
-
-def unbuilt_rounds(store: Store, now: datetime) -> Unbuilt:
-    [row] = store.rows(sql(__package__, "unbuilt"), now=now, silent=[*SILENT])
-    return Unbuilt(**row)
-
-
-def may_rest(store: Store, now: datetime, rested: float) -> bool:
-    """Say whether the analysis may go on resting. `rested` is the share of its longest rest that has passed.
-
-    A change of tools only shortens the rest, because some servers change theirs at every check.
-    """
-    if rested >= 1 or (rested >= _REST_AFTER_NEW_TOOLS and store.value(_TOOLS_CHANGING, now=now)):
-        return False
-    return unbuilt_rounds(store, now).can_wait
 
 
 class Preview:
     """Keeps one preview up to date. `build` is its number, or 0 while the figures tell all there is."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._unbuilt = store, UnbuiltRounds(store)
         self._previewed = Unbuilt()
         self.build = 0
 
     @property
-    def has_servers(self) -> bool:
-        """Whether any server was watched at an interval of its own at the last update."""
-        return self._previewed.servers > 0
+    def is_calm(self) -> bool:
+        """Whether no watched server was failing at the last update."""
+        return self._previewed.is_calm
 
     def update(self, now: datetime) -> None:
         """Make a new preview if the latest checks call for one."""
-        unbuilt = unbuilt_rounds(self._store, now)
+        unbuilt = self._unbuilt.read(now)
         if unbuilt == self._previewed:
             return
         # The number is kept first, so that the next call drops whatever a failed step has left.

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from more_itertools import map_reduce
 
 from analytics.events.due import FLEET, Event
-from analytics.events.messages import cause_and_fix, page_of, sentence, with_tools
+from analytics.events.kinds import cause_and_fix, kind_of, names_of, sentence
+from analytics.events.messages import page_of, with_tools
 from muster_core.changes.wording import cut
 from muster_core.store.client import Store
 from muster_core.text import some
@@ -25,39 +26,18 @@ _LOOKALIKES = str.maketrans("@<>[]*~|`", "＠‹›［］∗∼¦'")  # noqa: RU
 # An underscore within a word, as in send_mail, is no markup. Nor is an ampersand that starts no entity.
 _EMPHASIS = re.compile(r"(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _ENTITY = re.compile(r"&(?=#|\w+;)")
-_KINDS = {
-    "outage": ("Outage", "failure"),
-    "recovery": ("Recovery", "success"),
-    "unmeasured": ("Not measured", "warning"),
-    "measured_again": ("Measured again", "success"),
-    "slow": ("Slow", "warning"),
-    "fast_again": ("Fast again", "success"),
-    "certificate_expiring": ("Certificate expires soon", "warning"),
-    "tool_change": ("Tools changed", "info"),
-    "access_change": ("Access changed", "info"),
-    "login_broken": ("Broken login", "failure"),
-    "login_mended": ("Mended login", "success"),
-    "sign_in_ended": ("Sign-in ended", "warning"),
-    "sign_in_stalled": ("Sign-in not refreshed", "warning"),
-    "discount": ("Checks left out", "warning"),
-    "no_witness": ("Checks left out", "warning"),
-    "reachable": ("Servers are measured again", "success"),
-}
 
 
 class Digest(NamedTuple):
     title: str
     body: str
     tone: str
-    """One of Apprise's types of message, which decides its colour or its urgency."""
 
 
 def digest(store: Store, events: list[Event], site: str, room: int) -> Digest:
     """Return the fullest message about the events whose body has at most `room` characters."""
     first = events[0]
-    heading, tone = _KINDS.get(first.event) or (first.event.replace("_", " ").capitalize(), "warning")
-    if first.details.get("unreachable"):
-        heading, tone = "Servers cannot be measured", "failure"
+    heading, tone, _ = kind_of(first)
     if first.url != FLEET:
         heading += f": {len(events):,} servers" if len(events) > 1 else f": {some([_name(first)])}"
     for body in _bodies(store, events, site, room):
@@ -74,7 +54,7 @@ def inert(text: str) -> str:
 def _bodies(store: Store, events: list[Event], site: str, room: int) -> Iterator[str]:
     """Yield ever shorter ways to tell of the events."""
     if len(events) <= _MOST_IN_FULL:
-        told = [(inert(sentence(one, with_tools(store, one))), page_of(one, site)) for one in events]
+        told = [(inert(sentence(with_tools(store, one))), page_of(one, site)) for one in events]
         yield "\n\n".join(f"{text}\n{page}".strip() for text, page in told)
         # Grouping by cause would drop all that is said of an event without one, such as a change of tools.
         if len(events) == 1 or "reason" not in events[0].details:
@@ -94,4 +74,4 @@ def _shortened(text: str, page: str, room: int) -> str:
 
 
 def _name(event: Event) -> str:
-    return next((name for name in event.listings if name != event.url), event.url)
+    return next(iter(names_of(event)), event.url)

@@ -104,10 +104,10 @@ def slowness(store: Store, now: datetime) -> list[Row]:
     return store.rows(_SLOW, now=now, **_LIMITS)
 
 
-def inputs_of_events(store: Store, now: datetime) -> object:
-    """Return a value that changes whenever the store may hold a new event. It is much cheaper to find."""
+def inputs_of_events(store: Store, now: datetime) -> Row:
+    """Return a row that changes whenever the store may hold a new event. It is much cheaper to find."""
     [inputs] = store.rows(sql(__package__, "inputs", sign_ins=_SIGN_INS), now=now)
-    return inputs, inputs["has_limits"] and store.value(_SLOW_DIGEST, now=now, **_LIMITS)
+    return inputs | {"slow": inputs["has_limits"] and store.value(_SLOW_DIGEST, now=now, **_LIMITS)}
 
 
 def find_due(

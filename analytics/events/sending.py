@@ -8,6 +8,7 @@ import logging
 from datetime import datetime, timedelta
 from functools import cache
 
+from analytics.discounts.decisions import Row
 from analytics.events.choices import choices_of, require_servers
 from analytics.events.courier import Courier
 from analytics.events.destinations import destinations
@@ -29,7 +30,7 @@ class Messenger:
         self._store, self._settings = store, settings
         self.destinations = destinations(settings)
         self._couriers: list[Courier] = []
-        self._inputs: object = None
+        self._inputs: Row = {}
 
     def require_servers(self) -> None:
         """Raise `BadInput` if a destination would be told about no server."""
@@ -40,6 +41,11 @@ class Messenger:
         """The names of the destinations that have not accepted a message which is still due."""
         return [courier.receiver.name for courier in self._couriers if courier.is_failing]
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether an event may become due without any write to the store, as when a window ends."""
+        return bool(self._inputs.get("is_timed"))
+
     def has_work(self, now: datetime) -> bool:
         """Return whether `poll` has something to do even though nothing has changed since its last call."""
         return any(c.is_ready(now) and (c.due or c.is_behind(self._inputs, now)) for c in self._couriers)
@@ -48,7 +54,7 @@ class Messenger:
         """Start to deliver what is due, with the events of the given preview, and wait for no destination."""
         if not self._couriers:
             self._couriers = self._begin(now)
-        self._inputs = inputs = (preview, inputs_of_events(self._store, now))
+        self._inputs = inputs = inputs_of_events(self._store, now) | {"preview": preview}
         ready = [courier for courier in self._couriers if courier.is_ready(now)]
         if behind := [courier for courier in ready if courier.is_behind(inputs, now)]:
             found = find_due(self._store, {each.receiver.key: each.choices for each in behind}, now, preview)

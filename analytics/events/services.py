@@ -9,7 +9,8 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 from analytics.events.digests import Digest, digest
 from analytics.events.due import Event
 from analytics.events.failure import Failure
-from analytics.events.messages import TRIAL, site_address
+from analytics.events.kinds import KINDS
+from analytics.events.messages import site_address
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
@@ -63,7 +64,8 @@ class Service:
         return self._notify(digest(store, events, site_address(self._settings), room))
 
     def send_trial(self) -> Failure | None:
-        return self._notify(Digest("Test", TRIAL, "info"))
+        heading, tone, sentence = KINDS["test"]
+        return self._notify(Digest(heading, sentence, tone))
 
     def _notify(self, message: Digest) -> Failure | None:
         # Declaring the text as plain makes Apprise escape it for services that read HTML or Markdown.

@@ -19,6 +19,7 @@ from muster_core.catalog.choosing import CHOSEN, read_choices, unmatched
 from muster_core.errors import BadInput
 from muster_core.runtime.metrics import ReadGauge
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import OnChange
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 
@@ -127,6 +128,7 @@ _UNMATCHED = ReadGauge(
     "The number of entries in MUSTER_WATCH that match no endpoint that Muster checks.",
 )
 _COUNT = f"SELECT uniqExact(name, url) FROM ({CHOSEN}) WHERE live"
+_READ_ANYWAY_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +139,9 @@ class WatchedServers:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
+        self._changes = OnChange(store, _READ_ANYWAY_SECONDS)
         self._version: int | None = None
+        self._starts: list[datetime] = []
         self._rows: list[Row] = []
         self._windows: dict[str, Window] = {}
         """Each endpoint's latest maintenance window that has begun."""
@@ -162,7 +166,7 @@ class WatchedServers:
             return
         try:
             now = now or trusted_now(self._store)
-            self._read(now)
+            self._changes.run(lambda: self._read(now), sum(start <= now for start in self._starts))
             self._latest = [*self._totals(), *self._families(now)]
         except Exception:
             self._latest = []
@@ -197,6 +201,7 @@ class WatchedServers:
         last = last_analysed(store)
         self._freshness = Freshness(store, last["round_seconds"] if last else self._settings.round_seconds)
         recent = read_windows(store, now - timedelta(WINDOW_DAYS)).values()
+        self._starts = [one.starts_at for windows in recent for one in windows]
         self._windows = {one.url: one for windows in recent for one in windows if one.starts_at <= now}
         day = store.value("SELECT max(day) FROM analysed_days")
         self._own_uptimes = own_uptimes_30d(store, day) if self._windows and last else {}

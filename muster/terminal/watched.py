@@ -4,13 +4,14 @@ The states come from the same verdicts and outages as the messages and the pages
 """
 
 import json
+import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from analytics.events.due import slowness
+from analytics.events.kinds import KINDS, latest_time
 from analytics.events.maintenance import Windows
-from analytics.events.messages import latest_time
 from analytics.report.wording import lasting
 from muster.terminal.adding import say
 from muster.terminal.hindrances import Row, hindrance, name_of, watched_servers
@@ -26,7 +27,10 @@ _LOST_ROUNDS = 2
 """A server counts as not measured after this many rounds in a row without a pass or a failure."""
 _NAMES_SHOWN = 12
 _NEVER = datetime.fromtimestamp(0, UTC)
-_LOOK_ANYWAY_SECONDS = 60
+_LOOK_ANYWAY_SECONDS = 300
+_SLOWNESS_SECONDS = 60
+_OUTAGE, _RECOVERY, _UNMEASURED = (KINDS[event].heading for event in ("outage", "recovery", "unmeasured"))
+_WORKING, _PLANNED = "Working", "Down for maintenance"
 _NOT_COUNTED = "Either they are down, or the network that Muster checks from is."
 
 
@@ -49,7 +53,8 @@ class WatchedStates:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._settings = settings
         self._since = trusted_now(store).replace(microsecond=0)
-        self._figures = OnChange(store, _LOOK_ANYWAY_SECONDS)
+        self._figures = OnChange(store, _LOOK_ANYWAY_SECONDS, previews=True)
+        self._has_limits = False
         self._intervals: list[Row] = []
         self._hindrances: dict[str, str] = {}
         self._states: dict[str, _State] = {}
@@ -59,10 +64,10 @@ class WatchedStates:
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
-        preview = store.value(sql("analytics", "latest_preview")) if self._intervals else 0
-        self._figures.run(lambda: self._tell(store, preview), preview)
+        # Slowness is found in the checks, and new checks do not count as a change.
+        self._figures.run(lambda: self._tell(store), self._has_limits and time.time() // _SLOWNESS_SECONDS)
 
-    def _tell(self, store: Store, preview: int) -> None:
+    def _tell(self, store: Store) -> None:
         if (intervals := store.rows(sql(__package__, "watched_intervals"))) != self._intervals:
             self._intervals = intervals
             say(watching(intervals))
@@ -74,10 +79,12 @@ class WatchedStates:
             if sentence and sentence != self._hindrances.get(url):
                 say(sentence)
         self._hindrances = hindrances
-        self._tell_of_states(store, servers, preview, trusted_now(store))
+        self._has_limits = any(server["has_limit"] for server in servers.values())
+        self._tell_of_states(store, servers, trusted_now(store))
 
-    def _tell_of_states(self, store: Store, servers: dict[str, Row], preview: int, now: datetime) -> None:
+    def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
         """Print each change of state. Servers that change together in the same way share a line."""
+        preview = store.value(sql("analytics", "latest_preview"))
         rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=preview)
         windows, news = Windows(store, self._since), defaultdict(list)
         for row in rows:
@@ -85,21 +92,21 @@ class WatchedStates:
             if url not in servers or not state or (told and state.round < told.round):
                 continue
             planned = windows.cover(url, state.round, now)
-            if planned and state.word == "Outage" and not (told and told.word == "Outage"):
-                state = state._replace(word="Down for maintenance")
+            if planned and state.word == _OUTAGE and not (told and told.word == _OUTAGE):
+                state = state._replace(word=_PLANNED)
             self._states[url] = state
-            if state.word in ("Outage", "Down for maintenance"):
+            if state.word in (_OUTAGE, _PLANNED):
                 self._down_since.setdefault(url, row["started_at"])
-            if state.word == "Working" and (lasted := self._end_outage(row)):
-                news["Recovery", f"The outage lasted {lasting(lasted)}."].append(name_of(servers[url]))
+            if state.word == _WORKING and (lasted := self._end_outage(row)):
+                news[_RECOVERY, f"The outage lasted {lasting(lasted)}."].append(name_of(servers[url]))
             elif not told or told.word != state.word:
                 news[state.word, state.detail].append(name_of(servers[url]))
-        for row in slowness(store, now) if any(one["has_limit"] for one in servers.values()) else ():
+        for row in slowness(store, now) if self._has_limits else ():
             url, is_slow = row["url"], bool(row["state"])
             if url in servers and row["round"] >= self._since and is_slow != (url in self._slow):
                 self._slow ^= {url}
                 took = latest_time(json.loads(row["details"]))
-                news["Slow" if is_slow else "Fast again", took].append(name_of(servers[url]))
+                news[KINDS["slow" if is_slow else "fast_again"].heading, took].append(name_of(servers[url]))
         for (word, detail), names in news.items():
             say(f"{now:%H:%M:%S} UTC  {word}: {some(sorted(names), _NAMES_SHOWN)}. {detail}".rstrip())
 
@@ -122,12 +129,12 @@ def _state_of(row: Row) -> _State | None:
     if row["lost"] >= _LOST_ROUNDS:
         # A refused address has a line of its own, which says how to allow it.
         cause = row["lost_reason"]
-        return None if cause == "address_refused" else _State("Not measured", round, _why_lost(cause))
+        return None if cause == "address_refused" else _State(_UNMEASURED, round, _why_lost(cause))
     if row["started_at"] and not row["ended_at"]:
         reason = REASONS.get(row["reason"])
         why = reason.meaning if reason else printable(row["reason"])
-        return _State("Outage", round, f"Failing since {row['started_at']:%F %T} UTC. {why}")
-    return _State("Working", round) if row["passed_at"] > row["failed_at"] and not row["lost"] else None
+        return _State(_OUTAGE, round, f"Failing since {row['started_at']:%F %T} UTC. {why}")
+    return _State(_WORKING, round) if row["passed_at"] > row["failed_at"] and not row["lost"] else None
 
 
 def _why_lost(cause: str) -> str:

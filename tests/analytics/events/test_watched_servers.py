@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from analytics.build.analyze import analyze
-from analytics.build.preview import Preview, unbuilt_rounds
+from analytics.build.preview import Preview
+from analytics.build.unbuilt import UnbuiltRounds
 from analytics.discounts.unreachable import recent_reach, unreachable_rounds
 from analytics.events.due import find_due
 from analytics.events.messages import message
@@ -155,10 +156,10 @@ def test_an_outage_that_spans_an_analysis_is_told_once_and_so_is_its_end(store):
     assert watch.told() == [("outage", OWN[0], began)]
     watch.analyse()
     watch.round(OWN[:1])
-    assert unbuilt_rounds(store, watch.now).can_wait
+    assert UnbuiltRounds(store).read(watch.now).can_wait
     assert (watch.told(), watch.preview.build) == ([], 0)
     ended = watch.round()
-    assert not unbuilt_rounds(store, watch.now).can_wait
+    assert not UnbuiltRounds(store).read(watch.now).can_wait
     assert watch.told() == [("recovery", OWN[0], ended)]
 
 
@@ -170,7 +171,7 @@ def test_a_mass_failure_of_the_ordinary_list_and_a_watched_outage_hide_each_othe
     began = watch.round(OWN[:1], TIMEOUT)
     for _ in range(2):
         watch.round(OWN[:1], TIMEOUT)
-    assert not unbuilt_rounds(store, watch.now).can_wait
+    assert not UnbuiltRounds(store).read(watch.now).can_wait
     watch.analyse()
     assert watch.told() == [("discount", "", at(0, 60)), ("outage", OWN[0], began)]
     assert [row["round"] for row in unreachable_rounds(recent_reach(store))] == [at(0, 60)]

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from analytics.build.analyze import analyze
-from analytics.build.preview import unbuilt_rounds
+from analytics.build.unbuilt import UnbuiltRounds
 from analytics.maintenance.windows import Window, add_windows
 from muster_core.records.reasons import FINDINGS, REASONS
 from tests.analytics.events.test_watched_servers import OWN, Watch
@@ -139,10 +139,10 @@ def test_the_figures_do_not_rest_while_they_show_a_working_server_as_down(store)
     watch.round(OWN[:1])
     watch.analyse()
     watch.round()
-    assert not unbuilt_rounds(store, watch.now - timedelta(seconds=1)).can_wait
+    assert not UnbuiltRounds(store).read(watch.now - timedelta(seconds=1)).can_wait
     watch.analyse()
     watch.round()
-    assert unbuilt_rounds(store, watch.now - timedelta(seconds=1)).can_wait
+    assert UnbuiltRounds(store).read(watch.now - timedelta(seconds=1)).can_wait
 
 
 def test_the_board_and_the_api_agree_with_the_messages_while_a_round_is_still_open(store, open_site):

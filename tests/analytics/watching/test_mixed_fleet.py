@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from analytics.build.analyze import analyze
-from analytics.build.preview import unbuilt_rounds
+from analytics.build.unbuilt import UnbuiltRounds
 from analytics.metrics import last_round
 from analytics.site.cache import SiteData, Version
 from analytics.site.fulltext import TextIndex
@@ -63,7 +63,7 @@ def test_bad_ordinary_rounds_are_forgotten_once_every_server_is_watched(store):
 def test_the_first_result_of_a_new_server_or_after_a_pause_does_not_wait_for_the_analysis_to_rest(store):
     def can_wait(seconds, urls):
         run_round(store, start := at(1) + timedelta(seconds=seconds), urls, every=30)
-        found = unbuilt_rounds(store, now := start + timedelta(seconds=10)).can_wait
+        found = UnbuiltRounds(store).read(now := start + timedelta(seconds=10)).can_wait
         analyze(store, now)
         return found
 

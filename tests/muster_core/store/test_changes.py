@@ -36,6 +36,14 @@ def test_a_task_runs_again_only_after_a_write_that_it_could_see(store, checks):
     assert [runs(gate, "another input"), runs(gate, "another input")] == [True, False]
 
 
+@pytest.mark.parametrize("previews", [False, True])
+def test_a_preview_is_a_change_only_for_a_task_that_reads_previews(store, previews):
+    gate = OnChange(store, 3600, previews=previews)
+    assert runs(gate)
+    store.insert("day_outages", [{"day": date(2026, 1, 1), "build": 1}])
+    assert runs(gate) == previews
+
+
 def test_a_task_runs_again_after_it_failed_and_when_its_time_is_up(store):
     gate = OnChange(store, 3600)
     with pytest.raises(ZeroDivisionError):
