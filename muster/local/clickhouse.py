@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
+from muster.installs import NeedsFullInstall
 from muster.local.shared_server import Access, shared_server
-from muster_core.errors import MusterError
 from muster_core.runtime.files import write_whole
 from muster_core.store.tables import PUBLIC_TABLES
 
@@ -95,9 +95,7 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
 
     def configure(access: Access) -> list[str]:
         if not importlib.util.find_spec("chdb"):
-            raise MusterError(
-                "The embedded store is not installed. Set MUSTER_CLICKHOUSE_URL, or install chdb-core."
-            )
+            raise NeedsFullInstall("Unless you set MUSTER_CLICKHOUSE_URL, this command")
         users = _USERS_XML.format(
             password=hashlib.sha256(access.password.encode()).hexdigest(),
             read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),

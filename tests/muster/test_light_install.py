@@ -96,6 +96,8 @@ def test_everything_else_says_how_to_get_the_full_install(light, lab, tmp_path):
     assert others <= set(light("--help").partition("need the full install")[2].replace(",", "").split())
     for name in ("up", "status"):
         assert light(name, "--help", exit_code=2) == f"Error: `muster {name}` {advice}"
+    said = light("worker", "--region", "a", exit_code=2)
+    assert said == f"Error: Unless you set MUSTER_CLICKHOUSE_URL, this command {advice}"
     (tmp_path / "a.xlsx").write_bytes(b"PK\x03\x04")
     for name in ("check", "exporter"):
         assert light(name, "a.xlsx", exit_code=2) == f"Error: Reading an .xlsx workbook {advice}"
