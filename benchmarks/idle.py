@@ -59,8 +59,8 @@ def _parts(pids: list[int]) -> dict[str, list[psutil.Process]]:
     """Group these processes and their descendants by the part of Muster that they are."""
     parts = defaultdict(list)
     for process in (member for pid in pids for member in family(pid)):
-        found = re.search(r"keeper|clickhouse|redis|(?<=-m muster )\w+", " ".join(process.cmdline()))
-        parts[found[0] if found else process.name()].append(process)
+        found = re.search("keeper|clickhouse|redis", " ".join(process.cmdline()))
+        parts[found[0] if found else process.name().replace("python", "supervisor")].append(process)
     return parts
 
 

@@ -21,7 +21,7 @@ from redis import RedisError
 
 from dispatcher import metrics
 from dispatcher.catalog.endpoints import Endpoint, resync_registries
-from dispatcher.catalog.refreshing import Refresher
+from dispatcher.catalog.refreshing import READ_SECONDS, Refresher
 from dispatcher.catalog.snapshot import CachedCatalog
 from dispatcher.planning.planner import Selection, select_due
 from dispatcher.planning.regions import Regions, split_regions
@@ -124,7 +124,7 @@ class Dispatcher:
         repeat_in_background("Rechecking", self._recheck, _RECHECK_SECONDS, stop)
         repeat_in_background("Reading the watched servers", self._refresh_watched, _WATCHED_SECONDS, stop)
         refreshing = repeat_in_background(
-            "Refreshing the sign-ins", lambda: self._sign_ins.step(time.time()), _TICK_SECONDS, stop
+            "Refreshing the sign-ins", lambda: self._refresh_sign_ins(stop), _TICK_SECONDS, stop
         )
         repeat("Dispatching", lambda: self._dispatch(stop), _TICK_SECONDS, stop)
         renewing.join()
@@ -170,6 +170,11 @@ class Dispatcher:
             # The other chores already log an outage of ClickHouse.
             with suppress(StoreAway):
                 self._catalog.refresh_watched()
+
+    def _refresh_sign_ins(self, stop: threading.Event) -> None:
+        self._sign_ins.step(time.time())
+        if self._sign_ins.has_none:
+            stop.wait(READ_SECONDS)
 
     def _resync(self) -> None:
         if self._lease.held:

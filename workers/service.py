@@ -217,7 +217,8 @@ class Worker:
         timer.start()
 
     def _start_background_tasks(self, **_: object) -> None:
-        log.info("Working for region %s with %d processes.", self._region, self._settings.concurrency)
+        count = self._settings.concurrency
+        log.info("Working for region %s with %d process%s.", self._region, count, "es" * (count > 1))
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
         repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
         repeat_in_background("Sharing the metrics", self._share_metrics, _SHARE_SECONDS, self._stop)

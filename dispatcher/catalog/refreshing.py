@@ -40,8 +40,9 @@ REFUSAL_SECONDS = 300
 """While a server refuses even new tokens, its token is refreshed once in this time."""
 MOST_EARLY_REFRESHES = 3
 """A server that accepts and refuses tokens by turns causes this many refreshes in `REFUSAL_SECONDS`."""
+READ_SECONDS = 2
+"""The stored sign-ins are read again after this long."""
 
-_READ_SECONDS = 2
 _UNSTATED_SECONDS = 3600
 _LONGEST_SECONDS = 86_400
 _SHARE_OF_LIFETIME = 0.75
@@ -100,6 +101,11 @@ class Refresher:
         """Whether this dispatcher has looked at the sign-ins as the leader, and no refresh is under way."""
         return self._stepped and all(future.done() for future in [*self._running.values()])
 
+    @property
+    def has_none(self) -> bool:
+        """Whether this dispatcher has looked at the sign-ins as the leader, and found none."""
+        return self._stepped and not self._known
+
     def attach(self, jobs: Iterable[Job], now: float) -> None:
         """Give an access token to each job whose login is a sign-in, if there is a token worth sending."""
         for job in jobs:
@@ -149,7 +155,7 @@ class Refresher:
         leading = self._leading()
         # The dispatcher's other chores already log an outage of ClickHouse.
         with suppress(StoreAway):
-            if abs(now - self._read_at) >= _READ_SECONDS or (leading and not self._stepped):
+            if abs(now - self._read_at) >= READ_SECONDS or (leading and not self._stepped):
                 self._read_at = now
                 self._save_waiting()
                 self._read(now, leading)

@@ -1,8 +1,4 @@
-"""Runs the embedded ClickHouse server, which listens on loopback and requires passwords.
-
-The server is the engine in the chdb-core package, which no other module imports. Running this module in the
-store's folder starts that server.
-"""
+"""Configures and starts the embedded ClickHouse server, which listens on loopback and requires passwords."""
 
 import hashlib
 import importlib.util
@@ -17,11 +13,6 @@ from muster.installs import NeedsFullInstall
 from muster.local.shared_server import Access, shared_server
 from muster_core.runtime.files import write_whole
 from muster_core.store.tables import PUBLIC_TABLES
-
-_START_UP = (
-    "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;"
-    " SELECT sleepEachRow(1) FROM numbers(1e12) SETTINGS max_block_size=1 FORMAT Null"
-)
 
 _SERVER_XML = """<clickhouse>
   <listen_host>127.0.0.1</listen_host>
@@ -105,7 +96,7 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
         server = _SERVER_XML.format(access=access, backups=escape(str(backup_folder(home))))
         write_whole(folder / "clickhouse-local.xml", server.encode())
         write_whole(folder / "users.xml", users.encode())
-        return [sys.executable, "-P", "-m", __name__]
+        return [sys.executable, "-P", "-m", "muster.local.clickhouse_server"]
 
     with shared_server(folder, configure) as access:
         yield StoreUrls(
@@ -113,12 +104,3 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
             read=f"http://reader:{access.read_password}@127.0.0.1:{access.port}/muster",
             request=f"http://requester:{access.request_password}@127.0.0.1:{access.port}/muster",
         )
-
-
-if __name__ == "__main__":
-    # chdb would load pyarrow, which takes 25 MB and is needed only to hand results to Python.
-    sys.modules["pyarrow"] = None  # type: ignore[assignment]
-    _chdb = importlib.import_module("chdb._chdb")
-    # This is the only call in chdb that can open a port. Its format becomes the server's default format,
-    # which clients expect to be TabSeparated.
-    _chdb.query(_START_UP, "TabSeparated", path=str(Path("data").absolute()))

@@ -29,6 +29,8 @@ from muster_core.text import printable, some
 
 SETTLE_SECONDS = 5
 """An edited file is read once it has stayed the same for this long, because it may be written in parts."""
+_CATALOG_SECONDS = 30
+"""While no file changes, the catalog is asked this often whether it has gained a file."""
 _HEAD_BYTES = 2**20
 _FILES = "SELECT source, synced_at FROM sources WHERE kind = 'file'"
 
@@ -86,6 +88,7 @@ class EditedLists:
     ) -> None:
         self._settings, self._clock = settings, clock
         self._files: dict[str, _File] = {}
+        self._ask_at = 0.0
         for name in {*given} - {PIPE}:
             path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's raises for an unknown user)
             content = _Content.of(path)
@@ -99,11 +102,16 @@ class EditedLists:
 
     def pick_up(self, store: Store) -> None:
         """Sync each file that has been edited and has settled. Call this every few seconds."""
+        now = self._clock()
+        if now >= self._ask_at:
+            self._ask_at = now + _CATALOG_SECONDS
+        elif all(file.settled and _stamp(file.path) == file.stamp for file in self._files.values()):
+            return
         for name, synced_at in [*store.stream(_FILES)]:
             synced = _seconds(synced_at)
             if name not in self._files:
                 self._files[name] = _first_seen(Path(name), synced)
-            file, now = self._files[name], self._clock()
+            file = self._files[name]
             if synced < file.synced:  # A restore has brought back an older catalog.
                 file.handled, file.settled = _Content(), False
             file.synced = synced

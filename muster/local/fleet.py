@@ -23,6 +23,7 @@ from muster.local.log_notices import LogNotices
 from muster.local.pausing import pause_wanted, working
 from muster.local.roles import Role, stop_roles
 from muster.local.services import store_urls
+from muster.local.spares import Spare
 from muster.terminal.adding import say
 from muster.terminal.round_summary import RoundSummary
 from muster_core.broker.client import Broker
@@ -36,8 +37,7 @@ from muster_core.store.spool import Spool
 from muster_core.text import counted
 
 SHORT_LIST = 500
-"""While the list has at most this many endpoints, a worker runs only `_FEW_PROCESSES`."""
-_FEW_PROCESSES = 2
+"""While the list has at most this many endpoints, a worker makes its checks in one process."""
 _POLL_SECONDS = 0.5
 _STOP_MARGIN_SECONDS = 15
 _ROUNDS_WATCHED = 1000
@@ -75,7 +75,8 @@ class Fleet:
 
     `workers` maps each region's name to its worker's settings. With `rounds`, the fleet stops after that many
     rounds. Each of the `chores` runs on a thread of its own.
-    If the list is `short`, the workers start with few processes, and the rest are added once it has grown.
+    If the list is `short`, the workers start with one process, and the rest are added once it has grown.
+    Each part is started in one of the `spares`, for as long as that list has any.
     """
 
     def __init__(
@@ -88,6 +89,7 @@ class Fleet:
         chores: Sequence[Chore] = (),
         *,
         short: bool = False,
+        spares: list[Spare] | None = None,
     ) -> None:
         self._settings = replace(settings, site_host="127.0.0.1")
         self._store = store
@@ -96,6 +98,7 @@ class Fleet:
         self._rounds = rounds
         self._chores = chores
         self._short = short
+        self._spares = spares
         self._has_watched = False
         self._roles: list[Role] = []
         self._log_lines: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
@@ -158,8 +161,10 @@ class Fleet:
         port = self._settings.metrics_port and self._settings.metrics_port + len(self._roles)
         services = {"clickhouse_url": self._store.url, "redis_url": self._broker.url} | services
         settings = replace(settings, metrics_port=port, join="", **services)
-        self._roles.append(Role(name, arguments, settings, lambda line: self._log_lines.put((name, line))))
-        return self._roles[-1]
+        spare = self._spares.pop() if self._spares else None
+        role = Role(name, arguments, settings, lambda line: self._log_lines.put((name, line)), spare)
+        self._roles.append(role)
+        return role
 
     def _start_site(self) -> Path:
         """Start the status site, and return the file that the site will write its address to."""
@@ -180,7 +185,7 @@ class Fleet:
             self._start("gateway", ["gateway"], self._settings)
             say(f"Regions can join at port {port} of {host}. Add one with `muster regions add NAME`.")
         for region, settings in self._workers.items():
-            processes = min(settings.concurrency, _FEW_PROCESSES) if self._short else settings.concurrency
+            processes = 1 if self._short else settings.concurrency
             self._start(
                 f"worker-{region}", ["worker", "--region", region], replace(settings, concurrency=processes)
             )
@@ -216,7 +221,7 @@ class Fleet:
         if state and state.planned + sum(state.watched.values()) > SHORT_LIST:
             self._short = False
             for region, settings in self._workers.items():
-                if (rest := settings.concurrency - _FEW_PROCESSES) > 0:
+                if rest := settings.concurrency - 1:
                     arguments = ["worker", "--region", region]
                     self._start(f"second-worker-{region}", arguments, replace(settings, concurrency=rest))
 

@@ -7,10 +7,9 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from dispatcher.catalog.endpoints import scheduled_endpoints
-from dispatcher.gateway.service import listen
 from muster.local.edited_lists import EditedLists
-from muster.local.fleet import SHORT_LIST, Chore, Fleet, only_fleet
 from muster.local.services import open_broker, open_store
+from muster.local.spares import spare_processes
 from muster.terminal.adding import add_sources, read_sources, say
 from muster.terminal.round_summary import refuse_private_list
 from muster.terminal.watched import WatchedStates
@@ -18,6 +17,9 @@ from muster_core.catalog.endpoint import host_of
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+
+_OTHER_ROLES = 3
+"""Besides the workers, every fleet has a dispatcher, analytics and a site."""
 
 
 def launch(
@@ -34,14 +36,20 @@ def launch(
     `every` is the interval for the sources' servers that have none of their own, and gives every server
     with an interval its metrics. With `rounds`, the fleet stops after that many, and `when_done` is called.
     """
-    lists = EditedLists(settings, sources)
-    read = read_sources(settings, sources, every)
-    lists.began_with(read)
-    if every:
-        settings = replace(settings, watch=f"{settings.watch},@every".lstrip(","))
-    if read:
-        refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
-    with only_fleet(settings.home), ExitStack() as stack:
+    with ExitStack() as stack:
+        spares = stack.enter_context(spare_processes(len(regions) + _OTHER_ROLES + bool(settings.listen)))
+        # These import prometheus-client, which must wait until the spare processes are forked.
+        from dispatcher.gateway.service import listen
+        from muster.local.fleet import SHORT_LIST, Chore, Fleet, only_fleet
+
+        lists = EditedLists(settings, sources)
+        read = read_sources(settings, sources, every)
+        lists.began_with(read)
+        if every:
+            settings = replace(settings, watch=f"{settings.watch},@every".lstrip(","))
+        if read:
+            refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
+        stack.enter_context(only_fleet(settings.home))
         if settings.listen:
             listen(settings).close()  # The gateway would find a mistake only after everything has started.
         broker, store = stack.enter_context(open_broker(settings)), stack.enter_context(open_store(settings))
@@ -57,6 +65,6 @@ def launch(
             Chore("Reading the edited lists", lists.pick_up, 5),
             Chore("Following the watched servers", WatchedStates(store, settings).tell, 2),
         ]
-        workers = dict.fromkeys(regions, settings)
-        if Fleet(settings, store, broker, workers, rounds, chores, short=hosts.total() <= SHORT_LIST).run():
+        workers, short = dict.fromkeys(regions, settings), hosts.total() <= SHORT_LIST
+        if Fleet(settings, store, broker, workers, rounds, chores, short=short, spares=spares).run():
             when_done(store)

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from muster.local.keeper import end_with_parent
 from muster.local.log_files import logged_lines
+from muster.local.spares import Spare
 from muster_core.errors import MusterError
 from muster_core.runtime.settings import Settings, as_environment
 from muster_core.text import printable
@@ -25,7 +26,8 @@ _LOG_END_SECONDS = 5
 class Role:
     """Runs one `muster` command in its own process group, and writes its log to Muster's home folder.
 
-    `listener` is also called with each JSON line of the log, from another thread.
+    `listener` is also called with each JSON line of the log, from another thread. If a `spare` process is
+    given, the command runs there first. After a failure, it always runs in a new process.
     """
 
     def __init__(
@@ -34,14 +36,15 @@ class Role:
         arguments: Sequence[str],
         settings: Settings,
         listener: Callable[[dict[str, Any]], None] = lambda _: None,
+        spare: Spare | None = None,
     ) -> None:
         self.name = name
         self.log = settings.home / "logs" / f"{name}.log"
-        self._command = [sys.executable, "-P", "-m", "muster", *arguments]
-        self._environment = os.environ | as_environment(settings)
+        self._arguments = arguments
+        self._variables = as_environment(settings)
         self._listener = listener
         self._quick_deaths = 0
-        self._start()
+        self._start(spare)
 
     @property
     def finished(self) -> bool:
@@ -69,12 +72,14 @@ class Role:
         self.process.wait()
         self._copying.join(_LOG_END_SECONDS)
 
-    def _start(self) -> None:
+    def _start(self, spare: Spare | None = None) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.log.touch()
-        self.process = subprocess.Popen(
-            self._command,
-            env=self._environment,
+        if spare:
+            spare.run(self.name, self._arguments, self._variables)
+        self.process = spare or subprocess.Popen(
+            [sys.executable, "-P", "-m", "muster", *self._arguments],
+            env=os.environ | self._variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -22,6 +22,7 @@ from clickhouse_connect.driver import Client, httputil
 from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
+from muster_core.errors import StoreRefused
 from muster_core.store.errors import REPLICA_HEADER, refusal, translated
 from muster_core.store.tables import SECRET_TABLES
 
@@ -173,9 +174,12 @@ class Store:
             yield from iter(lambda: result.read(1 << 16), b"")
 
     def applied_migrations(self) -> set[int]:
-        if not self.value("EXISTS TABLE schema_migrations"):
+        try:
+            return {row["version"] for row in self.rows("SELECT version FROM schema_migrations")}
+        except StoreRefused:
+            if self.value("EXISTS TABLE schema_migrations"):
+                raise
             return set()
-        return {row["version"] for row in self.rows("SELECT version FROM schema_migrations")}
 
     def create_database(self, name: str) -> None:
         with self._errors():

@@ -285,7 +285,7 @@ def configure_clickhouse(root, access):
     )
     environment = services(root / "deploy/centre")["clickhouse"]["environment"]
     hashes = [f"{name}={value}" for name, value in environment.items()]
-    return ["env", *hashes, sys.executable, "-P", "-m", "muster.local.clickhouse"]
+    return ["env", *hashes, sys.executable, "-P", "-m", "muster.local.clickhouse_server"]
 
 
 def _kill(process):

@@ -70,6 +70,10 @@ def test_up_serves_on_loopback_as_the_reader_although_its_port_is_taken(tmp_path
             until(
                 lambda: get(f"{address}api/v1/watch?ids={url}").json()["results"][0]["available"], every=0.5
             )
-            (site,) = [child for child in psutil.Process(up.pid).children() if "serve" in child.cmdline()]
+            # The variables of a process can be read only once it has been started afresh.
+            children = psutil.Process(up.pid).children
+            next(child for child in children() if child.name() == "site").kill()
+            assert any("The site stopped, and was started again" in line for line in up.stdout)
+            (site,) = [child for child in children() if "serve" in child.cmdline()]
             assert site.environ()["MUSTER_CLICKHOUSE_READ_URL"].startswith("http://reader:")
             assert site.environ()["MUSTER_CLICKHOUSE_URL"] == site.environ()["MUSTER_REDIS_URL"] == ""

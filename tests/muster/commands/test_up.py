@@ -116,7 +116,7 @@ def test_files_that_are_set_aside_are_told_of_by_up_status_and_scan(muster, tmp_
 
 def test_a_dead_role_is_restarted_and_a_killed_fleet_leaves_nothing(tmp_path, servers, on_loopback):
     with fleet(tmp_path, on_loopback, servers) as up:
-        (worker,) = [child for child in psutil.Process(up.pid).children() if "worker" in child.cmdline()]
+        (worker,) = [child for child in psutil.Process(up.pid).children() if child.name() == "worker-local"]
         worker.kill()
         assert any("worker-local stopped" in line for line in up.stderr)
         assert any("2 up, 1 needing a login, 1 down" in line for line in up.stderr)
@@ -129,7 +129,7 @@ def test_a_fleet_outlasts_a_store_that_hangs(tmp_path, lab, servers, on_loopback
         (store,) = [
             p
             for p in processes_of(tmp_path)
-            if p.cmdline()[-2:] == ["-m", "muster.local.clickhouse"] and not p.children()
+            if p.cmdline()[-2:] == ["-m", "muster.local.clickhouse_server"] and not p.children()
         ]
         store.suspend()
         try:

@@ -3,7 +3,7 @@ from tests.muster.commands.test_up import started
 from tests.rig import until
 
 
-def test_a_short_list_gets_two_processes_and_the_rest_once_it_has_grown(muster, tmp_path, lab, on_loopback):
+def test_a_short_list_gets_one_process_and_the_rest_once_it_has_grown(muster, tmp_path, lab, on_loopback):
     urls = [f"http://127.0.0.1:{lab.port}/modern/{number}\n" for number in range(SHORT_LIST + 1)]
     (tmp_path / "first.txt").write_text(urls[0])
     (tmp_path / "more.txt").write_text("".join(urls[1:]))
@@ -12,7 +12,7 @@ def test_a_short_list_gets_two_processes_and_the_rest_once_it_has_grown(muster, 
 
     with started(tmp_path, settings, "up", "first.txt", "--concurrency", "5") as up:
         assert any(line.startswith("Round 1") for line in up.stderr)
-        assert "with 2 processes" in first.read_text() and not second.exists()
+        assert "with 1 process." in first.read_text() and not second.exists()
         added = muster("targets", "add", "more.txt", "--every", "5m", **settings)
         assert added.returncode == 0, added.stderr
-        until(lambda: second.exists() and "with 3 processes" in second.read_text())
+        until(lambda: second.exists() and "with 4 processes" in second.read_text())

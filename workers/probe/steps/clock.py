@@ -5,6 +5,7 @@ although the server was quick, and the server must not be blamed for that.
 """
 
 import asyncio
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,7 +18,8 @@ _USUAL_LATENESS = 0.01
 class LoopWatch:
     """Adds up the time for which an event loop has been blocked.
 
-    All the checks on the loop share one watch.
+    All the checks on the loop share one watch. It rests once their deadlines have passed, so that an idle
+    worker does not keep waking.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -25,8 +27,13 @@ class LoopWatch:
         self.work_lock = asyncio.Lock()
         self.decompression_lock = asyncio.Lock()
         self._stalled = self._lag = 0.0
-        self._due = loop.time()
-        self._tick()
+        self._due, self._needed_until = math.inf, 0.0
+
+    def run_until(self, deadline: float) -> None:
+        """Keep measuring at least until a second after the deadline, when its check has been judged."""
+        self._needed_until = max(self._needed_until, deadline + 1)
+        if self._due == math.inf:
+            self._tick()
 
     @property
     def stalled(self) -> float:
@@ -44,8 +51,12 @@ class LoopWatch:
 
     def _tick(self) -> None:
         self._stalled, self._lag = self.stalled, self.lag
-        self._due = self.loop.time() + _TICK
-        self.loop.call_later(_TICK, self._tick)
+        now = self.loop.time()
+        if now > self._needed_until:
+            self._due = math.inf
+        else:
+            self._due = now + _TICK
+            self.loop.call_later(_TICK, self._tick)
 
 
 @cache
@@ -73,8 +84,17 @@ class Clock:
         self.untimed_seconds = 0.0
 
     @property
+    def deadline(self) -> float:
+        return self._deadline
+
+    @deadline.setter
+    def deadline(self, deadline: float) -> None:
+        self._deadline = deadline
+        self._watch.run_until(deadline)
+
+    @property
     def remaining(self) -> float:
-        return self.deadline - self.now()
+        return self._deadline - self.now()
 
     def renew(self) -> None:
         """Allow the whole timeout again, from now on."""
