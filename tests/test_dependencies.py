@@ -20,7 +20,6 @@ INTERNALS = {
     "celery": "celery.worker.state and celery.platforms",
     "chdb-core": "chdb._chdb",
     "clickhouse-connect": "driver.httputil, and the URLs that it requests",
-    "httpx": "httpx._main",
     "kombu": "the names of its queues in Redis",
     "openpyxl": "reader.excel and packaging.relationship",
     "rtls": "that it resumes no session and takes the buffers of `ssl`, and `_sslobj`",

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import sys
 from typing import Any
 
 import click
@@ -106,8 +105,6 @@ def command(settings: Settings, target: str | None, **flags: Any) -> None:
     refuses your credentials or fails a test that you asked for. It is 2 for wrong usage, and 3 if nothing
     could be measured.
     """
-    # httpx would load its own command line, and with it rich, which is slow to import.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Garbage collection finds nothing while modules load or at exit, and skipping it there saves about a
     # tenth of the start-up time.
     atexit.register(gc.freeze)

@@ -79,4 +79,4 @@ def test_it_loads_no_heavy_library(tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "httpx" in loaded
-    assert not loaded & {"clickhouse_connect", "celery", "redis", "rich", "authlib", "psutil", "dispatcher"}
+    assert not loaded & {"clickhouse_connect", "celery", "redis", "authlib", "psutil", "dispatcher"}
