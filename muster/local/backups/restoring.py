@@ -18,6 +18,7 @@ from typing import NamedTuple
 from clickhouse_connect.driver.binding import format_str
 
 from analytics.build.analyze import analyze
+from analytics.build.days import stored_rows, survey
 from analytics.export.folder import Folder
 from analytics.export.publishing import store_id
 from muster.local.backups import archive
@@ -29,6 +30,7 @@ from muster.local.shared_server import is_running
 from muster_core.errors import BadInput, MusterError, StoreRefused
 from muster_core.runtime.settings import FILE_NAME
 from muster_core.store.client import Store, sql
+from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import migrate
 
 _DATA = "store/data"
@@ -119,11 +121,27 @@ def _load(store: Store, home: Path, path: Path) -> None:
         raise BadInput(f"The database in {path} cannot be loaded, so nothing was changed. {error}") from None
     shutil.rmtree(folder)
     migrate(store)
+    _keep_figures(store)
     # Nothing more will report to the rounds that were under way when the backup was made.
     rounds = store.value("SELECT groupArray(toUInt32(round)) FROM plans WHERE closes_at > now64(3)")
     store.execute(sql("muster.local", "close_rounds"), rounds=rounds, now=time.time() - 0.001)
     analyze(store)
     store.execute(sql(__package__, "skip_old_events"))
+
+
+def _keep_figures(store: Store) -> None:
+    """Keep the figures of each day whose restored checks are those that the figures were made from.
+
+    The analysis notices new checks by the numbers of ClickHouse's parts, and a restore numbers the parts
+    anew. Without this step, every day would be worked out again.
+    """
+    inserts = {
+        day.build: day.inserts
+        for day in survey(store, trusted_now(store), None)
+        if day.built and not day.expired and day.built["checks"] == stored_rows(store, day).digest
+    }
+    if inserts:
+        store.execute(sql(__package__, "keep_figures"), builds=[*inserts], inserts=[*inserts.values()])
 
 
 def _keep_what_is_still_true(home: Path, new: Store) -> None:

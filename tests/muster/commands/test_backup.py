@@ -19,6 +19,7 @@ from muster.terminal.adding import add_sources, read_sources
 from muster_core.runtime.settings import Settings
 from muster_core.store import schema
 from muster_core.store.client import Store
+from tests.analytics.history import at, check, write
 
 URL = "https://a.example/mcp"
 FILES = {"muster.toml": "host_rate = 2\n", "export/days/a.csv": "a", "spool/worker/set-aside/b": "b"}
@@ -106,6 +107,23 @@ def test_a_backup_carries_on_elsewhere_and_a_second_restore_can_be_undone(backup
             )
         assert store.value("SELECT count() FROM checks") == 11
         assert (home / "muster.toml").read_text() == "host_rate = 3\n"
+
+
+def test_a_restore_works_out_again_only_the_days_whose_checks_were_not_all_analysed(tmp_path):
+    builds = "SELECT groupArray(build) FROM (SELECT build FROM current_builds ORDER BY build)"
+    with open_store(Settings(home=tmp_path / "old")) as store:
+        for day in (0, 1):
+            for minute in (0, 30):
+                write(store, [check(URL, at(day, minute))])
+        analyze(store, as_of=at(1).date())
+        kept, outdated = store.value(builds)
+        store.insert("raw_checks", [check(URL, at(1), attempt=2)])
+        assert run(tmp_path / "old", "backup", tmp_path / "old.zip").exit_code == 0
+    assert run(tmp_path / "new", "restore", tmp_path / "old.zip").exit_code == 0
+    with open_store(Settings(home=tmp_path / "new")) as store:
+        first, second = store.value(builds)
+        assert first == kept and second > outdated
+        assert analyze(store).days == ()
 
 
 def test_an_older_backup_is_migrated_and_replaces_a_database_that_does_not_start(tmp_path, monkeypatch):
