@@ -10,8 +10,14 @@ from typing import NamedTuple
 from analytics.build.days import WINDOW_DAYS
 from muster_core.store.client import Store, sql
 
-ROUND_LENGTHS = sql(__package__, "round_lengths")
-_OWN_UPTIME = sql(__package__, "own_uptime", round_lengths=ROUND_LENGTHS)
+ROUND_LENGTHS = sql(__package__, "round_lengths", condition="true")
+# On other days no round is left out, so the lengths of their rounds cancel out.
+_NEAR_A_WINDOW = """toInt32(toDate(round)) IN (
+    SELECT arrayJoin(range(toInt32(toDate(starts_at)) - 1, toInt32(toDate(ends_at)) + 1)) FROM maintenance
+)"""
+_OWN_UPTIME = sql(
+    __package__, "own_uptime", round_lengths=sql(__package__, "round_lengths", condition=_NEAR_A_WINDOW)
+)
 
 
 class OwnUptime(NamedTuple):

@@ -66,7 +66,7 @@ def without_opt_outs(store: Store, report: Report) -> Report:
     def hide(rows: list[Row], column: str) -> list[Row]:
         return [row | {column: WITHHELD} if rule.public(row[column]) is None else row for row in rows]
 
-    return report | {
+    public = report | {
         "census": hide_words(report["census"], words),
         "uptime_by": hide_words(report["uptime_by"], words),
         "providers": hide(report["providers"], "provider"),
@@ -77,12 +77,13 @@ def without_opt_outs(store: Store, report: Report) -> Report:
             for change in report["changes"]
         ],
     }
+    cleaned: Report = rule.clean(public)
+    return cleaned
 
 
 def public_report(store: Store, day: date | None) -> Report:
     """Return the figures of `day`, or of the latest day, in a form that may be published."""
-    report: Report = read_rule(store).clean(without_opt_outs(store, gather(store, day)))
-    return report
+    return without_opt_outs(store, gather(store, day))
 
 
 def extent(*, every_dimension: bool) -> tuple[int | None, Iterable[str]]:

@@ -16,7 +16,7 @@ from analytics.site.search import Facts, Query, search, searchable, works_now
 from analytics.site.search_terms import query_of
 from analytics.site.server.causes import causes_now
 from analytics.site.server.subject import most_reliable
-from analytics.site.visit import public_root, site
+from analytics.site.visit import current_data, public_root, site
 from muster_core.records.broken_logins import login_warning
 
 MOST_IDS, MOST_FOUND = 100, 50
@@ -28,7 +28,7 @@ api = Blueprint("api", __name__, url_prefix="/api/v1")
 @api.get("/watch")
 def watch() -> Response:
     """Give the state of each listing or URL in `ids`. A known id that holds a comma is not split."""
-    data, now = site().cache.current(), site().clock()
+    data, now = current_data(), site().clock()
     ids = [
         id
         for given in request.args.getlist("ids")
@@ -44,7 +44,7 @@ def watch() -> Response:
 
 @api.get("/search")
 def servers() -> Response:
-    data, query = site().cache.current(), query_of(request.args)
+    data, query = current_data(), query_of(request.args)
     limit, offset = _whole_number("limit", 10), _whole_number("offset", 0)
     if not 0 < limit <= MOST_FOUND:
         abort(400, f"Give a `limit` from 1 to {MOST_FOUND}.")
@@ -58,14 +58,14 @@ def servers() -> Response:
 
 @api.get("/bands")
 def bands() -> Response:
-    data = site().cache.current()
+    data = current_data()
     day = analysed_day(data, request.args.get("day"))
     return _answer(data, day=day, bands=data.rows("bands", day=day))
 
 
 @api.get("/census")
 def census() -> Response:
-    data = site().cache.current()
+    data = current_data()
     day, dimension = analysed_day(data, request.args.get("day")), request.args.get("dimension")
     rows = data.census(day)
     dimensions = sorted({row["dimension"] for row in rows})

@@ -6,6 +6,7 @@ get an error, and not old answers, while the store is unreachable.
 """
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -258,6 +259,8 @@ class SiteCache:
         self._reads_ahead = False
         self._replaced: SiteData | None = None
         self.last: SiteData | None = None
+        self.asked_at = 0.0
+        """When `current` was last called, by `time.monotonic`."""
         self.clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def show_private(self, shown: bool) -> None:
@@ -267,7 +270,7 @@ class SiteCache:
 
     def current(self) -> SiteData:
         """Return data that matches the store as it is now, or whose figures `read_ahead` is replacing."""
-        last = self.last
+        last, self.asked_at = self.last, time.monotonic()
         if last and ((version := self._version()) == last.version or self._can_wait(last, version)):
             return last
         with self._lock:

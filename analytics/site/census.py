@@ -26,13 +26,13 @@ def census_page(data: SiteData, name: str) -> dict[str, Any]:
         "tables": [(each, paged(rows[each.name], _FIRST_VALUES, "")) for each in known],
         "unknown": [each.title for each in DIMENSIONS if each not in known],
         "tools_read": is_known(rows["tool_range"]),
-        "groups": list(comparisons(_uptime_by(data), _MOST_GROUPS)),
+        "groups": list(comparisons(uptime_by(data), _MOST_GROUPS)),
         "groups_explained": GROUPS_EXPLAINED,
     }
 
 
 @per_version
-def _uptime_by(data: SiteData) -> list[Row]:
+def uptime_by(data: SiteData) -> list[Row]:
     """Return the latest day's mean uptimes, without any value that could name a hidden server."""
     if not data.day:
         return []

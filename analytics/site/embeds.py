@@ -17,7 +17,7 @@ from analytics.site.cache import SiteData, per_version
 from analytics.site.server.causes import read_causes
 from analytics.site.server.history import histories_of, outages_of
 from analytics.site.server.subject import find_subject
-from analytics.site.visit import path_to, site
+from analytics.site.visit import current_data, path_to, site
 from muster_core.records.broken_logins import login_label
 from muster_core.records.check import PASSING
 
@@ -44,12 +44,12 @@ class Entry(NamedTuple):
 
 @embeds.get("/feed")
 def whole_feed() -> Response:
-    data = site().cache.current()
-    return _feed(data, None, _latest_outages(data))
+    data = current_data()
+    return _feed(data, None, latest_outages(data))
 
 
 @per_version
-def _latest_outages(data: SiteData) -> list[Row]:
+def latest_outages(data: SiteData) -> list[Row]:
     rows = data.rows("all_outages", limit=_MOST_ENTRIES)
     return [row | {"causes": read_causes(row["causes"])} for row in rows if MARK not in row["url"]]
 

@@ -11,7 +11,7 @@ import re
 import sqlite3
 import threading
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count, filterfalse, islice
 from typing import NamedTuple
 
@@ -118,12 +118,17 @@ class TextIndex:
         """The digest of the privacy rule that every row has passed, or None while the rows are being made."""
 
     def update(
-        self, sources: Mapping[str, Source], store: Store, rule: Rule, most: int | None = None
+        self,
+        sources: Mapping[str, Source],
+        store: Store,
+        rule: Rule,
+        most: int | None = None,
+        pause: Callable[[], None] | None = None,
     ) -> None:
         """Bring the index up to date with each URL's texts.
 
         `store` must apply `rule` to its rows. With `most`, nothing is done if more endpoints than that would
-        have to be read, or if a long update is under way.
+        have to be read, or if a long update is under way. `pause` is called before each step of the work.
         """
         is_done = sources is self._sources and rule.digest == self._rule
         if is_done or not self._updating.acquire(blocking=most is None or len(sources) <= most):
@@ -140,6 +145,8 @@ class TextIndex:
                 for url in self._indexed.keys() - sources.keys():
                     self._remove(url)
             for urls in chunked(due, _SERVERS_A_STEP):
+                if pause:
+                    pause()
                 self._index({url: sources[url] for url in urls}, store, rule)
             self._sources, self._rule = sources, rule.digest
         finally:

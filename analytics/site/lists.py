@@ -8,14 +8,14 @@ from analytics.site import search as searching
 from analytics.site.census import census_page
 from analytics.site.paging import paged
 from analytics.site.search_terms import CHOICES, query_of
-from analytics.site.visit import link, site
+from analytics.site.visit import current_data, link, site
 
 lists = Blueprint("lists", __name__)
 
 
 @lists.get("/search", strict_slashes=False)
 def search() -> ResponseReturnValue:
-    data, query = site().cache.current(), query_of(request.args)
+    data, query = current_data(), query_of(request.args)
     results = searching.search(data, query, site().clock())
     if results.matches.only and not query.is_filtered:
         return redirect(link("status", results.matches.only.url))
@@ -36,7 +36,7 @@ def search() -> ResponseReturnValue:
 @lists.get("/census", strict_slashes=False)
 @lists.get("/census/<name>")
 def census(name: str = "") -> str:
-    data = site().cache.current()
+    data = current_data()
     if name and name not in DIMENSION_BY_NAME:
         abort(404, "The census has no table of that name.")
     return render_template("census.html", data=data, **census_page(data, name))

@@ -8,8 +8,8 @@ from analytics.site.methodology import contact_of, method
 from analytics.site.overview import overview
 from analytics.site.paging import paged
 from analytics.site.present import present, worst_first
-from analytics.site.shared_failures import recent_incidents, recent_recoveries, unreachable_notice
-from analytics.site.visit import public_root, site
+from analytics.site.shared_failures import recent_incidents
+from analytics.site.visit import current_data, public_root, site
 
 _REFRESH_SECONDS = 10
 
@@ -18,18 +18,10 @@ for _function in (present, recent_incidents):
     pages.add_app_template_global(_function)
 
 
-def prepare_home(data: SiteData) -> None:
-    """Work out what the home page and the incidents need, so that no visitor waits for it."""
-    for derive in (board, present, recent_incidents, recent_recoveries, unreachable_notice):
-        derive(data)
-    if data.day and not board(data).is_whole_list:
-        overview(data)
-
-
 @pages.get("/")
 def front() -> str:
     """Show the live board if every server is on it, and otherwise the overview."""
-    data = site().cache.current()
+    data = current_data()
     live = board(data)
     if live.endpoints and (live.is_whole_list or not data.day):
         return _board(data)
@@ -41,12 +33,12 @@ def front() -> str:
 
 @pages.get("/board")
 def live_board() -> str:
-    return _board(site().cache.current())
+    return _board(current_data())
 
 
 @pages.get("/overview")
 def figures() -> str:
-    return _overview(site().cache.current())
+    return _overview(current_data())
 
 
 def _board(data: SiteData) -> str:

@@ -1,5 +1,6 @@
 """Searches, filters and ranks the servers. The search page, the API and the MCP tool all call `search`."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -128,9 +129,9 @@ def searchable(data: SiteData) -> Searchable:
     return Searchable(data)
 
 
-def index_texts(data: SiteData, most: int | None = None) -> None:
+def index_texts(data: SiteData, most: int | None = None, pause: Callable[[], None] | None = None) -> None:
     """Index the texts that are new in this version, unless more than `most` endpoints have such texts."""
-    data.texts.update(searchable(data).sources, data.store, data.rule, most)
+    data.texts.update(searchable(data).sources, data.store, data.rule, most, pause)
 
 
 def search(data: SiteData, query: Query, now: datetime) -> Results:

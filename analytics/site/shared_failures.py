@@ -15,7 +15,7 @@ from analytics.discounts.unreachable import recent_reach, unreachable_rounds, wh
 from analytics.privacy.withholding import WITHHELD_REASON
 from analytics.site.cache import SiteData, per_version
 from analytics.site.paging import Page, paged
-from analytics.site.visit import site
+from analytics.site.visit import current_data
 
 _ALL = 2**32 - 1
 _RECOVERIES = 6
@@ -66,7 +66,7 @@ def unreachable_notice(data: SiteData) -> str:
 
 @shared_failures.get("/incidents", strict_slashes=False)
 def incidents() -> str:
-    data = site().cache.current()
+    data = current_data()
     return render_template(
         "incidents.html", data=data, page=paged(recent_incidents(data), 20), recovered=recent_recoveries(data)
     )
@@ -74,7 +74,7 @@ def incidents() -> str:
 
 @shared_failures.get("/incidents/<start>")
 def incident(start: str) -> str:
-    data = site().cache.current()
+    data = current_data()
     subject = {name: request.args.get(name, "") for name in ("provider", "platform", "reason")}
     key = subject | {"start": _moment(start)}
     found = data.rows("incident", **key) if subject["provider"] in _providers(data) else []
@@ -89,13 +89,13 @@ def incident(start: str) -> str:
 
 @shared_failures.get("/discounts", strict_slashes=False)
 def discounts() -> str:
-    data = site().cache.current()
+    data = current_data()
     return render_template("discounts.html", data=data, page=paged(recent_discounts(data)))
 
 
 @shared_failures.get("/discounts/<start>")
 def discount(start: str) -> str:
-    data, moment = site().cache.current(), _moment(start)
+    data, moment = current_data(), _moment(start)
     regions = data.rows("round", start=moment, asked=request.args.get("region", ""))
     asked = [row for row in regions if row["region"] == request.args.get("region", row["region"])]
     if not asked:

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple, cast
 from urllib.parse import quote
 
-from flask import current_app, request
+from flask import current_app, g, request
 
-from analytics.site.cache import SiteCache
+from analytics.site.cache import SiteCache, SiteData
 from muster_core.errors import StoreRefused
 from muster_core.runtime.settings import Settings
 
@@ -24,6 +24,13 @@ class Site(NamedTuple):
 def site() -> Site:
     """Return the settings, the cache and the clock of the site that is handling this request."""
     return cast(Site, current_app.extensions["muster"])
+
+
+def current_data() -> SiteData:
+    """Return the data for this request. Only its first call asks the store whether anything has changed."""
+    if "data" not in g:
+        g.data = site().cache.current()
+    return cast(SiteData, g.data)
 
 
 def without_store(error: Exception) -> str:

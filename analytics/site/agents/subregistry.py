@@ -16,7 +16,7 @@ from werkzeug.exceptions import BadRequest, NotFound
 from analytics.site.agents.records import EPOCH, records_of
 from analytics.site.agents.register import Server, named, register
 from analytics.site.api import as_json
-from analytics.site.visit import site
+from analytics.site.visit import current_data, site
 
 BASES = {"all_servers": "/v0.1/", "working_servers": "/working/v0.1/"}
 
@@ -30,7 +30,7 @@ class _ListedServers:
     """Gives either all servers or the working servers, depending on the path of the request."""
 
     def __init__(self) -> None:
-        self._data, self._working = site().cache.current(), request.blueprint == "working_servers"
+        self._data, self._working = current_data(), request.blueprint == "working_servers"
         self.servers = register(self._data)
 
     def is_listed(self, server: Server) -> bool:

@@ -22,7 +22,7 @@ from analytics.site.directory import NO_BAND, STATES
 from analytics.site.search import SORTS, Facts, Query
 from analytics.site.server.subject import most_reliable
 from analytics.site.server.tools import tools_of
-from analytics.site.visit import site
+from analytics.site.visit import current_data, site
 from muster_core.catalog.endpoint import MAX_URL_LENGTH
 from muster_core.records.check import HEADLINES
 from muster_core.records.findings import FINDINGS
@@ -61,7 +61,7 @@ class Tool(NamedTuple):
 
     def call(self, arguments: Json) -> Json:
         """Run the tool with arguments that have already been validated against its schema."""
-        data, arguments = site().cache.current(), dict(arguments)
+        data, arguments = current_data(), dict(arguments)
         untrusted = arguments.pop("include_untrusted_text", False)
         notice = {"notice": UNTRUSTED} if untrusted else {}
         return notice | freshness_of(data) | self.run(data, untrusted, **arguments)

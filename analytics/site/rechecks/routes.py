@@ -18,7 +18,7 @@ from analytics.site.api import as_json
 from analytics.site.rechecks.filing import Filed, filing, require_open, visitor_request
 from analytics.site.rechecks.showing import find, listed_endpoint, newer_recheck
 from analytics.site.rechecks.telling import difference, repeat_notice
-from analytics.site.visit import public_root, site, without_store
+from analytics.site.visit import current_data, public_root, site, without_store
 from muster_core.catalog.masking import mask_url
 from muster_core.errors import BadInput, StoreAway, StoreRefused
 from muster_core.rechecks.records import KEPT, SUBMISSION_NEWS, Recheck
@@ -180,7 +180,7 @@ def _ask(typed: str) -> Filed:
     with visitor_request() as requests:
         url = checkable(typed)
         # The public registry may have published a URL with what looks like a key.
-        if mask_url(url) != url and url not in site().cache.current().endpoints:
+        if mask_url(url) != url and url not in current_data().endpoints:
             raise BadInput(HAS_SECRET)
         return requests.file(url=url)
 

@@ -6,7 +6,7 @@ from flask import abort
 from analytics.privacy.logins import REPLY_FIELDS, without_reply
 from analytics.site.cache import EndpointStatus, SiteData
 from analytics.site.rechecks.telling import difference
-from analytics.site.visit import site
+from analytics.site.visit import current_data, site
 from muster_core.catalog.endpoint import host_of
 from muster_core.rechecks import results
 from muster_core.rechecks.opt_outs import objection
@@ -21,7 +21,7 @@ def find(id: str) -> Recheck:
     A new request that the dispatcher has not taken yet has the state `waiting`. If it is never taken, the
     answer is 503.
     """
-    data, now = site().cache.current(), site().clock()
+    data, now = current_data(), site().clock()
     if not (asked_at := time_of(id)):
         abort(404, _UNKNOWN)
     recheck = results.load(data.unfiltered, id, now)
@@ -53,7 +53,7 @@ def find(id: str) -> Recheck:
 
 def listed_endpoint(recheck: Recheck) -> EndpointStatus | None:
     """Return the endpoint at a result's URL, if this site shows it and still measures it."""
-    endpoint = site().cache.current().endpoints.get(recheck.url)
+    endpoint = current_data().endpoints.get(recheck.url)
     return endpoint if endpoint and not endpoint.retired_at else None
 
 

@@ -60,11 +60,11 @@ def histories_of(subject: Subject) -> dict[str, Row]:
 def own_uptime_of(subject: Subject) -> float | None:
     """Return the uptime that leaves out the server's maintenance windows."""
     data, lead = subject.data, subject.lead
-    return _own_uptimes(data).get(lead.url, lead.uptime) if lead.url in data.maintenance else lead.uptime
+    return own_uptimes(data).get(lead.url, lead.uptime) if lead.url in data.maintenance else lead.uptime
 
 
 @per_version
-def _own_uptimes(data: SiteData) -> dict[str, float | None]:
+def own_uptimes(data: SiteData) -> dict[str, float | None]:
     return own_uptimes_30d(data.store, data.day) if data.day else {}
 
 

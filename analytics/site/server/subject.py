@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 from werkzeug.exceptions import NotFound
 
 from analytics.site.cache import EndpointStatus, SiteData, per_version
-from analytics.site.visit import path_to, site
+from analytics.site.visit import current_data, path_to, site
 
 _MOST_PARAMETERS = 12
 
@@ -75,7 +75,7 @@ def most_reliable(endpoints: list[EndpointStatus]) -> EndpointStatus:
 
 def find_subject(path: str) -> Subject:
     """Return the listing or endpoint that the path names, or answer 404."""
-    data, now = site().cache.current(), site().clock()
+    data, now = current_data(), site().clock()
     # If a URL was pasted into the path, its query has become the start of the request's query, and the site's
     # own parameters may follow. So try the possible splits, with the longest URL first.
     query = request.query_string.decode(errors="replace")

@@ -3,10 +3,9 @@
 import click
 
 from analytics.site.app import create_app
-from analytics.site.cache import SiteCache, SiteData
-from analytics.site.pages import prepare_home
+from analytics.site.cache import SiteCache
+from analytics.site.preparing import index, prepare
 from analytics.site.rechecks.filing import take_requests
-from analytics.site.search import index_texts, searchable
 from analytics.site.service import serving
 from muster.cli import with_settings
 from muster.local.services import fleet_store_urls
@@ -19,11 +18,6 @@ from muster_core.store.client import Store
 
 _STORE_SECONDS = 10
 _READ_AHEAD_SECONDS = 5
-
-
-def _prepare(data: SiteData) -> None:
-    prepare_home(data)
-    searchable(data)
 
 
 @click.command("serve")
@@ -54,12 +48,7 @@ def command(settings: Settings, any_port: bool) -> None:
             click.echo(f"The status pages are at {address}")
             # Load new figures ahead of time, so that visitors seldom wait and a store's outage is logged.
             repeat_in_background(
-                "Reading the store", lambda: cache.read_ahead(_prepare), _READ_AHEAD_SECONDS, stop
+                "Reading the store", lambda: cache.read_ahead(prepare), _READ_AHEAD_SECONDS, stop
             )
-            repeat_in_background(
-                "Indexing the tools",
-                lambda: index_texts(cache.last) if cache.last else None,
-                _READ_AHEAD_SECONDS,
-                stop,
-            )
+            repeat_in_background("Indexing the tools", lambda: index(cache), _READ_AHEAD_SECONDS, stop)
             stop.wait()
