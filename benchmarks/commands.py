@@ -4,6 +4,7 @@
 
 An empty HOME is filled first, and kept for the next run. The store is running already, as under a fleet.
 The commands that change the history run on a restored copy of it. `benchmarks.start_up` times `muster check`.
+Signing in with `muster login` needs a person, so only its list is timed.
 """
 
 import resource
@@ -23,6 +24,7 @@ from analytics.watching.metrics import WatchedServers
 from benchmarks.analytics import timed
 from benchmarks.history import made_up_store, store_arguments
 from dispatcher.gateway.certificates import announce
+from dispatcher.planning.regions import record_regions
 from dispatcher.rechecks.submissions import Submission
 from muster.lab.listener import Lab
 from muster.local.services import open_broker, open_store
@@ -132,6 +134,8 @@ def time_changes(home, store, folder):
     announce(store, "localhost", 8760)
     run("regions add", "new")
     run("regions revoke", "new")
+    record_regions(store, ["old"], "joined")
+    run("regions retire", "old")
 
     last = store.value("SELECT max(round) FROM plans WHERE every = 0").isoformat()
     run("rounds discount", last, "--reason", "A benchmark")

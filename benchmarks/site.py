@@ -170,6 +170,7 @@ def check_requests(store):
         "check, the result": lambda: f"/check/{done.id}",
         "API, the result": lambda: f"/api/v1/checks/{done.id}",
         "check, submitting": lambda: Post(f"/check/{done.id}/submit", form={"name": ""}),
+        "check, reopened": lambda: f"/check/{done.id}/submit",
         "API, submitting": lambda: Post("/api/v1/submissions", {"check": done.id}),
     }
 

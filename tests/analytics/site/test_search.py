@@ -2,12 +2,15 @@
 
 import json
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
 from analytics.build.analyze import analyze
 from analytics.site import cache as caching
+from analytics.site import preparing
 from analytics.site import search as searching
+from analytics.site.agents.register import register
 from analytics.site.cache import SiteCache
 from analytics.site.search import Query, index_texts, search, searchable
 from analytics.watching.metrics import WatchedServers
@@ -221,3 +224,23 @@ def test_a_long_list_gets_new_figures_in_the_background_and_an_opt_out_at_once(s
         assert names("later") == names("shifts") == (set(), True)
         index_texts(cache.current())
         assert names("later") == names("shifts") == (set(), False) != names("路线")
+
+
+def test_a_long_list_is_prepared_ahead_and_its_indexing_pauses_only_for_a_request(store, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 1000.0, sleep=(pauses := []).append)
+    for module in (caching, preparing):
+        monkeypatch.setattr(module, "FEW_ENDPOINTS", 3)
+        monkeypatch.setattr(module, "time", clock)
+    fill(store)
+    with Store(store.url) as reader:
+        cache = SiteCache(reader)
+        cache.read_ahead(preparing.prepare)
+        assert register.__wrapped__ in cache.current().derived
+        preparing.index(cache)
+        assert pauses == [pytest.approx(0.1)] and cache.last.texts.scores("later", cache.last.rule)
+
+        opt_out(store, "later-corp.com")
+        cache.read_ahead(preparing.prepare)
+        clock.monotonic = lambda: 1001.0
+        preparing.index(cache)
+        assert pauses[1:] == [0]
