@@ -103,11 +103,12 @@ class EditedLists:
     def pick_up(self, store: Store) -> None:
         """Sync each file that has been edited and has settled. Call this every few seconds."""
         now = self._clock()
-        if now >= self._ask_at:
-            self._ask_at = now + _CATALOG_SECONDS
-        elif all(file.settled and _stamp(file.path) == file.stamp for file in self._files.values()):
+        unchanged = all(file.settled and _stamp(file.path) == file.stamp for file in self._files.values())
+        if unchanged and now < self._ask_at:
             return
-        for name, synced_at in [*store.stream(_FILES)]:
+        listed = [*store.stream(_FILES)]
+        self._ask_at = now + _CATALOG_SECONDS
+        for name, synced_at in listed:
             synced = _seconds(synced_at)
             if name not in self._files:
                 self._files[name] = _first_seen(Path(name), synced)
@@ -120,6 +121,7 @@ class EditedLists:
             elif not file.settled and now - file.stamped_at >= SETTLE_SECONDS:
                 if (content := _Content.of(file.path)) != file.handled:
                     self._sync(store, name, file, content, synced)
+                    self._ask_at = now  # A restore is noticed only once the time of this sync is known.
                 file.settled = True
 
     def _sync(self, store: Store, name: str, file: _File, content: _Content, synced: float) -> None:

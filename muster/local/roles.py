@@ -78,7 +78,7 @@ class Role:
         if spare:
             spare.run(self.name, self._arguments, self._variables)
         self.process = spare or subprocess.Popen(
-            [sys.executable, "-P", "-m", "muster", *self._arguments],
+            [sys.executable, "-P", "-m", "muster.local.named_command", self.name, *self._arguments],
             env=os.environ | self._variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

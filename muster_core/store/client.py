@@ -174,12 +174,13 @@ class Store:
             yield from iter(lambda: result.read(1 << 16), b"")
 
     def applied_migrations(self) -> set[int]:
+        query = "SELECT version FROM schema_migrations"
         try:
-            return {row["version"] for row in self.rows("SELECT version FROM schema_migrations")}
+            rows = self.rows(query)
         except StoreRefused:
-            if self.value("EXISTS TABLE schema_migrations"):
-                raise
-            return set()
+            # Another process may have created the table just now, so the refusal need not stand.
+            rows = self.rows(query) if self.value("EXISTS TABLE schema_migrations") else []
+        return {row["version"] for row in rows}
 
     def create_database(self, name: str) -> None:
         with self._errors():

@@ -62,8 +62,10 @@ def test_an_edit_is_picked_up_despite_an_old_mistake(running, named):
     assert fleet.intervals == dict.fromkeys(URLS[2:], 30) | {URLS[1]: 60}
 
 
-def test_an_edit_is_picked_up_again_after_a_restore_has_undone_it(running, store):
+@pytest.mark.parametrize("looks_before", [0, 1, 2])
+def test_an_edit_is_picked_up_again_after_a_restore_has_undone_it(running, store, looks_before):
     fleet = running(LIST)
+    fleet.told(looks_before)
     tables = ("listing_spans", "listing_labels", "source_events")
     for table in tables:
         store.execute(f"CREATE TABLE saved_{table} ENGINE = Memory AS SELECT * FROM {table}")

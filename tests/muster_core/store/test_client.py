@@ -32,3 +32,16 @@ def test_a_raw_result_that_breaks_off_is_not_taken_for_a_whole_one(store):
     ):
         while reply.read(1 << 16):
             pass
+
+
+def test_the_migrations_are_read_although_their_table_appears_during_the_question(store, monkeypatch):
+    applied, value = store.applied_migrations(), store.value
+    store.execute("RENAME TABLE schema_migrations TO coming_migrations")
+
+    def created_meanwhile(query):
+        store.execute("RENAME TABLE coming_migrations TO schema_migrations")
+        return value(query)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "value", created_meanwhile)
+        assert store.applied_migrations() == applied != set()
