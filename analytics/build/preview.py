@@ -19,8 +19,9 @@ from muster_core.store.client import Store, sql
 
 _ONLY_THE_UNBUILT = {
     "closed_rounds": "SELECT toDateTime(arrayJoin({rounds:Array(UInt32)}), 'UTC')",
-    "in_scope": "toDate(round) >= {day:Date} - 1 AND url IN (SELECT url FROM endpoint_intervals)"
-    " AND NOT has({asleep:Array(Tuple(String, UInt32))}, (url, toUInt32(round)))",
+    "in_scope": "toDate(round) >= {day:Date} - 1 AND url IN (SELECT url FROM endpoint_intervals)",
+    # A first try gives no verdict by itself, and is needed to tell whether our own network is at fault.
+    "wanted_tries": "attempt = 1 OR NOT has({asleep:Array(Tuple(String, UInt32))}, (url, toUInt32(round)))",
 }
 # A preview's number is the Unix time in milliseconds, which is far below the number of any day's build.
 _SPENT = """

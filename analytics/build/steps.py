@@ -16,6 +16,7 @@ from muster_core.store.one_server import SERVER
 _PARTS = {
     "closed_rounds": CLOSED_ROUNDS,
     "in_scope": "toDate(round) = {day:Date}",
+    "wanted_tries": "true",
     "listed_spans": LISTED_SPANS,
     "server": SERVER,
     "change_inputs": CHANGE_INPUTS,

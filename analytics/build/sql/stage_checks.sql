@@ -45,5 +45,5 @@ SELECT
     multiIf(outcome = 'gated', ifNull(nullIf(auth_kind, 'none'), 'unknown'), outcome = 'up' AND NOT has(findings, 'throttled') AND NOT logged_in, 'none', ''),
     last_region, ifNull(control_reply, 0), control_genuine
 FROM raw_checks FINAL
-WHERE $in_scope AND round IN closed
+WHERE $in_scope AND round IN closed AND ($wanted_tries)
 SETTINGS do_not_merge_across_partitions_select_final = 1

@@ -49,7 +49,8 @@ class Watch:
 
     def round(self, failing=(), seen=ERROR, seconds=30, closed=True, tries=3, every=30):
         start = self.now
-        checks = tried(OWN, [start], lambda one, _: seen if one in failing else UP)
+        failures = failing if isinstance(failing, dict) else dict.fromkeys(failing, seen)
+        checks = tried(OWN, [start], lambda one, _: failures.get(one, UP))
         self.store.insert("raw_planned_checks", [entry(one, start) for one in OWN])
         self.store.insert("raw_checks", [check for check in checks if check.attempt <= tries])
         closes_at = start + timedelta(seconds=5 if closed else 170)
@@ -121,6 +122,15 @@ def test_no_outage_is_told_while_a_sleeping_server_awaits_its_late_try(store, wa
         watch.passes_after_all(round)
     watch.now += timedelta(seconds=170)
     assert watch.told() == ([] if wakes else [("outage", OWN[0], rounds[0])])
+
+
+def test_servers_that_await_a_late_try_still_show_that_our_own_network_may_be_at_fault(store):
+    watch = Watch(store, at(0, 60))
+    watch.round(every=300)
+    failures = dict.fromkeys(OWN[:4], TIMEOUT) | {OWN[4]: TIMEOUT | {"reason": "connection_reset"}}
+    for _ in range(2):
+        watch.round(failures, seconds=21, closed=False, every=300)
+    assert "outage" not in {event for event, *_ in watch.told()}
 
 
 def test_a_server_that_is_not_asleep_is_reported_from_open_rounds_at_any_interval(store):
