@@ -64,6 +64,11 @@ def _parts(pids: list[int]) -> dict[str, list[psutil.Process]]:
     return parts
 
 
+def _bytes(process: psutil.Process, field: str) -> int:
+    """Return one of Linux's figures for a process's memory, such as `Pss`."""
+    return 1024 * int(Path(f"/proc/{process.pid}/smaps_rollup").read_text().split(f"{field}:")[1].split()[0])
+
+
 def _measure(seconds: int) -> None:
     """Print the CPU and the mean memory of all the processes that this one has started."""
     parts = _parts([child.pid for child in psutil.Process().children()])
@@ -71,16 +76,18 @@ def _measure(seconds: int) -> None:
     def cpu() -> Counter[str]:
         return Counter({name: sum(sum(one.cpu_times()[:2]) for one in some) for name, some in parts.items()})
 
-    before, began, memory, samples = cpu(), time.monotonic(), Counter[str](), 10
+    before, began, samples = cpu(), time.monotonic(), 10
+    memory = {"Pss": Counter[str](), "Pss_File": Counter[str]()}
     for _ in range(samples):
         time.sleep(seconds / samples)
-        memory.update({name: sum(one.memory_full_info().pss for one in some) for name, some in parts.items()})
+        for field, found in memory.items():
+            found.update({name: sum(_bytes(one, field) for one in some) for name, some in parts.items()})
     used, elapsed = cpu() - before, time.monotonic() - began
-    rows = [(name, len(some), used[name], memory[name]) for name, some in sorted(parts.items())]
-    rows.append(("all", sum(map(len, parts.values())), used.total(), memory.total()))
-    print(f"{'Part':12} Processes  % of a core  PSS, MB")
-    for name, count, cpu_seconds, pss in rows:
-        print(f"{name:12} {count:9} {100 * cpu_seconds / elapsed:12.2f} {pss / samples / 1e6:8.0f}")
+    print(f"{'Part':12} Processes  % of a core  PSS, MB  of which files")
+    for label, names in {**{name: [name] for name in sorted(parts)}, "all": [*parts]}.items():
+        count, share = sum(len(parts[name]) for name in names), sum(used[name] for name in names) / elapsed
+        pss, files = (sum(found[name] for name in names) / samples / 1e6 for found in memory.values())
+        print(f"{label:12} {count:9} {100 * share:12.2f} {pss:8.0f} {files:15.0f}")
 
 
 def main() -> None:
