@@ -100,7 +100,8 @@ class Script:
         if request.host.endswith(BIG_PROVIDER) and self._round() in OUTAGE_ROUNDS:
             raise ConnectionResetError
         if request.host in self._on_the_platform and self._round() in OUTAGE_ROUNDS:
-            return Reply(502, b"Bad gateway", PLATFORM_HEADER)
+            # A 502 from this platform would earn a late try, which would come after the outage and pass.
+            return Reply(500, b"Internal error", PLATFORM_HEADER)
         return None
 
     def address_from(self, region: str, _name: str) -> str | None:
