@@ -62,7 +62,7 @@ bench-store: .venv/dev-installed
 	-$(BENCH).commands build/bench/30-days
 	-$(BENCH).analytics build/bench/large --endpoints 300000 --days 1 --recomputes 0 --rounds 1
 	-$(BENCH).site build/bench/large --requests 20
-	-$(BENCH).commands build/bench/large --no-export
+	-$(BENCH).commands build/bench/large --quick
 
 # These packages are only unpacked, because installing one would start a service that anyone can reach.
 $(BLACKBOX):

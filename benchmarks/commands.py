@@ -171,9 +171,7 @@ def time_on_a_copy(home, folder):
 
 def main():
     parser = store_arguments(__doc__, watched=10)
-    parser.add_argument(
-        "--quick", "--no-export", action="store_true", help="leave out the backup and all that needs the copy"
-    )
+    parser.add_argument("--quick", action="store_true", help="leave out the backup and what needs the copy")
     arguments = parser.parse_args()
     with made_up_store(arguments) as store, tempfile.TemporaryDirectory() as folder:
         analyze(store)
