@@ -26,7 +26,8 @@ def test_a_region_without_workers_hands_over_its_share_and_gets_it_back(make_rig
     until(lambda: rig.broker.queued("b") == 0)
 
     rig.workers("b")
-    until(lambda: "b" in rig.next_round()["healthy"])
+    # If the kill cost the region two rounds, it is on trial until a good round has been analysed.
+    until(lambda: rig.verdicts(rig.next_round()) and "b" in rig.next_round()["healthy"])
     back = rig.next_round()
     assert rig.verdicts(back) == {"pass": 30}
     assert share(rig, back, "b") > 0
