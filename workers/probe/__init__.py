@@ -3,10 +3,10 @@
 Other packages may import only the names in this module. docs/reference/probe.md says what the probe sends and
 why.
 
-`prober.py` runs a check. `mcp/` decides which messages to send, `sending/` turns them into HTTP requests, and
-`net/` connects. `reading/` parses the replies, `responders/` tells who sent them, and `judging/` says what
-they mean, with the official clients' rules from `clients/`. `facts/` fills in the record. `steps/` has the
-types that all of them share.
+`prober.py` runs a check, with the login that `logins.py` chooses. `mcp/` decides which messages to send,
+`sending/` turns them into HTTP requests, and `net/` connects. `reading/` parses the replies, `responders/`
+tells who sent them, and `judging/` says what they mean, with the official clients' rules from `clients/`.
+`facts/` fills in the record. `steps/` has the types that all of them share.
 """
 
 from workers.probe.clients.official import CLIENTS
@@ -27,8 +27,9 @@ from workers.probe.mcp.tool_calls import call_tool
 from workers.probe.net.guard import is_allowed
 from workers.probe.net.lookup import Lookup
 from workers.probe.net.urls import host_of, is_local, parse_url
-from workers.probe.prober import FollowUp, Prober, ProbeResult, warm_up
+from workers.probe.prober import FollowUp, Prober, warm_up
 from workers.probe.reading.messages import METHOD_NOT_FOUND, TOOL_NAME, UNSUPPORTED_VERSION
+from workers.probe.result import ProbeResult
 from workers.probe.sending.credentials import OwnerHeaders, owner_of
 from workers.probe.sending.document import Document, NoTurn, OnHold
 from workers.probe.sending.exchange import POST_HEADERS, STREAM_HEADERS, Exchange, Headers

@@ -13,19 +13,18 @@ import httpx
 import msgspec
 
 from muster_core import __version__
-from muster_core.records.check import PASSING, Check, ToolList
+from muster_core.records.check import PASSING, Check
 from muster_core.records.jobs import CheckSummary, Job, witness_seconds
 from muster_core.runtime.settings import Settings
 from workers.probe.facts.evidence import keep_evidence
 from workers.probe.facts.login_review import review_login
 from workers.probe.facts.recording import NewToolLists, blame_our_own_faults, record
-from workers.probe.facts.review.rules import ToolFinding
 from workers.probe.facts.review_policy import review_tools
 from workers.probe.facts.witness import ControlReply, Witness, is_silent
 from workers.probe.judging.observation import Observation
+from workers.probe.logins import log_in_and_check
 from workers.probe.mcp.detection import Detection
 from workers.probe.mcp.logged_in import check_with_login
-from workers.probe.mcp.oauth_tokens import fetch_token, is_current
 from workers.probe.mcp.replicas import try_other_replicas
 from workers.probe.mcp.sessions import Sessions
 from workers.probe.net.chains import Chains, openssl_context
@@ -38,6 +37,7 @@ from workers.probe.net.resolver import Resolver
 from workers.probe.net.transport import Transport
 from workers.probe.net.urls import origin_of, parse_url
 from workers.probe.reading.reply_hashes import ReplyHasher
+from workers.probe.result import ProbeResult
 from workers.probe.sending.credentials import OwnerHeaders, owner_of
 from workers.probe.sending.document import Document, OtherHosts
 from workers.probe.sending.exchange import Exchange
@@ -54,33 +54,6 @@ FollowUp = Callable[[Exchange, Observation], Awaitable[object]]
 
 It is called only if the server is up, and before the MCP session is ended.
 """
-
-
-class ProbeResult(msgspec.Struct):
-    """Holds what one check of a server produced.
-
-    `check` is the row to store, and `tool_list` is the server's tool list if that is new. `seen` is a summary
-    from which the dispatcher plans retries and the server's next check.
-    """
-
-    check: Check
-    tool_list: ToolList | None
-    """The server's tool list, if it is to be written to the database.
-
-    It is None if the server has no list, the list is stored already, or a storage limit postpones it.
-    """
-    seen: CheckSummary
-    steps: list[Step] = []
-    """The check's requests and replies.
-
-    This field, `observation` and `remarks` are filled only if the `Prober` was asked to keep them.
-    """
-    observation: Observation | None = None
-    remarks: list[ToolFinding] = []
-    lag: float = 0
-    """The seconds that our own load has added to the check's timings."""
-    refusal_status: int | None = None
-    """The HTTP status of the reply that kept the server from being up, if a reply did."""
 
 
 def warm_up(settings: Settings) -> None:
@@ -194,7 +167,12 @@ class Prober:
         spent = (lookup.seconds, lookup.stalled) if lookup and not lookup.failure else ()
         clock = Clock(timeout or self._timeout, *spent)
         try:
-            result = await self._log_in_and_check(job, lookup, others, then, clock)
+            result = await log_in_and_check(
+                job,
+                lambda job: self._check(job, lookup, others, then, clock),
+                lambda token_url: self.exchange(token_url, clock),
+                self.now,
+            )
         except Exception as error:
             failure = failure_of(error)
             if failure.reason == "probe_error":
@@ -293,42 +271,6 @@ class Prober:
             last_region=job.last_region,
             probe_version=__version__,
         )
-
-    async def _log_in_and_check(
-        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
-    ) -> ProbeResult:
-        """Run the check, after getting an OAuth token if the job's login needs a new one."""
-        if job.login and job.login.signed_in:
-            return await self._check_signed_in(job, lookup, others, then, clock)
-        if not (job.login and (client := job.login.oauth)):
-            return await self._check(job, lookup, others, then, clock)
-        now = self.now().timestamp()
-        if job.token and is_current(job.token, client, now):
-            result = await self._check(job, lookup, others, then, clock)
-            # A token can be revoked before it expires, so a refused token is replaced and tried once more.
-            if result.check.reason != "credentials_refused":
-                return result
-        async with self.exchange(client.token_url, clock) as exchange:
-            token = await fetch_token(exchange, client, parse_url(job.real_url).copy_with(userinfo=b""), now)
-        result = await self._check(msgspec.structs.replace(job, token=token), lookup, others, then, clock)
-        result.seen.token = token
-        return result
-
-    async def _check_signed_in(
-        self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock
-    ) -> ProbeResult:
-        """Run the check with a sign-in's access token, or without any login if there is no valid token.
-
-        Only the dispatcher can replace the token, so a refusal measures nothing until it has done that.
-        """
-        if not (token := job.token) or self.now().timestamp() >= token.ends_at:
-            stranger = msgspec.structs.replace(job, login=None, token=None)
-            return await self._check(stranger, lookup, others, then, clock)
-        result = await self._check(job, lookup, others, then, clock)
-        counts = token.last_chance and self.now().timestamp() < token.ends_at
-        if result.check.reason == "credentials_refused" and not counts:
-            result.check.outcome, result.check.reason = "unmeasured", "token_refused"
-        return result
 
     async def _check(
         self, job: Job, lookup: Lookup | None, others: OtherHosts | None, then: FollowUp | None, clock: Clock

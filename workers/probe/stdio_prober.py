@@ -21,7 +21,8 @@ from workers.probe.mcp.handshake import Handshake
 from workers.probe.mcp.lists import tool_list
 from workers.probe.mcp.modern import Modern
 from workers.probe.mcp.stdio import NO_URL, PipeExchange, Pipes
-from workers.probe.prober import FollowUp, ProbeResult
+from workers.probe.prober import FollowUp
+from workers.probe.result import ProbeResult
 from workers.probe.sending.credentials import OwnerHeaders
 from workers.probe.steps.clock import Clock
 from workers.probe.steps.step import Step
