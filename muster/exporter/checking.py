@@ -29,7 +29,10 @@ from workers.probe import Prober, ProbeResult
 MOST_TARGETS = 5_000
 """The exporter remembers this many targets, and forgets the one that was scraped longest ago."""
 MOST_PENDING = 1_000
-"""While this many checks run or wait for a turn, only a host that has none of them gets another."""
+"""At most this many checks run or wait for a turn.
+
+Once half as many do, only a host that has none of them gets another, so that a crowded host leaves room.
+"""
 REPEAT_SECONDS = 300
 """A result stands in for a late check for this long, which is as long as Prometheus shows a sample."""
 SPARE_SECONDS = 600
@@ -48,7 +51,6 @@ class _Target:
     last: Reading | None = None
     last_at: float = -inf
     spared_until: float = -inf
-    throttled_until: float = -inf
 
 
 class Checker:
@@ -60,6 +62,8 @@ class Checker:
         self._pacer = Pacer(1 / settings.host_rate)
         self._others = NoOtherHosts()
         self._targets: LRUCache[Server, _Target] = LRUCache(MOST_TARGETS)
+        self._throttled_until: LRUCache[str, float] = LRUCache(MOST_TARGETS)
+        """The end of each URL's Retry-After, which holds for every login."""
         self._pending: dict[Server, asyncio.Task[Reading]] = {}
         self._pending_at: Counter[str] = Counter()
         self._waiting: set[asyncio.Task[Reading] | None] = set()
@@ -77,10 +81,10 @@ class Checker:
         now = time.monotonic()
         if target.last and now < target.spared_until:
             return target.last, now - target.last_at
-        if now < target.throttled_until or self._pacer.on_hold(target.host):
+        if now < self._throttled_until.get(server.url, -inf) or self._pacer.on_hold(target.host):
             return unmeasured("throttled"), 0
-        has_room = len(self._pending) < MOST_PENDING or target.host not in self._pending_at
-        if server not in self._pending and has_room and not self._is_closed:
+        most = MOST_PENDING // 2 if target.host in self._pending_at else MOST_PENDING
+        if server not in self._pending and len(self._pending) < most and not self._is_closed:
             self._pending[server] = asyncio.create_task(self._check(server, target, timeout))
             self._pending_at[target.host] += 1
             self._waiting.add(self._pending[server])
@@ -123,7 +127,7 @@ class Checker:
         if result.tool_list:
             self._prober.forget_tool_lists()
         if seen.retry_after is not None:
-            target.throttled_until = now + seen.retry_after
+            self._throttled_until[job.real_url] = now + seen.retry_after
             self._pacer.hold(target.host, seen.retry_after)
         if seen.leaves_session:
             target.spared_until = now + SPARE_SECONDS

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class Server(NamedTuple):
-    """Says what a scrape asks for. A name selects one of several rows that list the same URL."""
+    """Says what a scrape asks for. `name` selects a row whose login differs from the one that its URL gets.
+
+    Targets with the same URL and login are one `Server`, so they share their checks and their pauses.
+    """
 
     url: str
     name: str | None = None
@@ -42,7 +45,7 @@ class OwnList:
     def __init__(self, file: str | None) -> None:
         self._file = file
         self._access: dict[Server, Access | None] = {}
-        self._urls_by_name: dict[str, set[str]] = {}
+        self._named: dict[str, set[Server]] = {}
         self._reading = asyncio.Lock()
 
     async def load(self) -> None:
@@ -63,11 +66,16 @@ class OwnList:
             raise BadInput(content.error)
         for notice in content.notices:
             log.warning("%s", notice)
-        self._access, self._urls_by_name = {}, {}
+        self._access, self._named = {}, {}
         for url, name, access in content.servers:
             for server in (Server(url), Server(url, name)):
                 self._access[server] = merged_access(self._access.get(server), access)
-            self._urls_by_name.setdefault(name, set()).add(url)
+        first: dict[tuple[str, bytes], Server] = {}
+        for server in self._access:  # A URL comes before its names.
+            login = msgspec.json.encode(self.login_of(server), order="sorted")
+            same = first.setdefault((server.url, login), server)
+            if server.name is not None:
+                self._named.setdefault(server.name, set()).add(same)
 
     def find(self, target: str) -> Server:
         """Return the server for a scrape's target, which is a URL or a name in the file.
@@ -76,12 +84,12 @@ class OwnList:
         """
         if _SCHEME.match(target):
             return Server(normalise(target))
-        if target not in self._urls_by_name:
+        if target not in self._named:
             return Server(normalise(f"http://{target}"))
-        url, *others = self._urls_by_name[target]
+        server, *others = self._named[target]
         if others:
             raise BadInput("several servers in the exporter's file have that name, so give the URL")
-        return Server(url, target)
+        return server
 
     def login_of(self, server: Server) -> Login | None:
         """Return the login and health check that the file gives for exactly this URL or name."""

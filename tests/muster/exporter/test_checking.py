@@ -8,9 +8,10 @@ import pytest
 
 from muster.exporter import checking, pacing
 from muster.exporter.checking import REPEAT_SECONDS, SPARE_SECONDS, Checker
-from muster.exporter.own_list import OwnList, Server
+from muster.exporter.own_list import OwnList
 from muster.lab.listener import Lab
 from muster.lab.servers import JSON_LABEL, Reply, reply_to
+from muster_core.catalog.endpoint import host_of
 from muster_core.runtime.settings import Settings
 from tests.muster.exporter.running import samples
 from workers.probe import Prober
@@ -24,22 +25,26 @@ class Rig:
         self.requests.append(request)
         return self.reply(request)
 
-    def run(self, scenario, **given):
+    def run(self, scenario, file=None, **given):
         async def main():
+            self.own_list = OwnList(file)
+            await self.own_list.load()
             settings = Settings(allow_networks="127.0.0.0/8,::1/128", **{"host_rate": 100} | given)
             async with Prober(settings, region="exporter") as prober:
-                self.checker = Checker(settings, prober, OwnList(None))
+                self.checker = Checker(settings, prober, self.own_list)
                 await scenario()
                 await self.checker.close()
 
         asyncio.run(main())
 
     async def scrape(self, path, after=0, patience=60, timeout=30, host="127.0.0.1"):
+        return await self.scrape_target(f"http://{host}:{self.port}/{path}", after, patience, timeout)
+
+    async def scrape_target(self, target, after=0, patience=60, timeout=30):
         """Scrape `after` so many seconds, and return the metrics and whether the server heard of it."""
         self.now += after
         self.requests.clear()
-        url = f"http://{host}:{self.port}/{path}"
-        reading, age = await self.checker.read(Server(url), timeout, patience)
+        reading, age = await self.checker.read(self.own_list.find(target), timeout, patience)
         return samples(reading.page(age)), bool(self.requests)
 
 
@@ -96,6 +101,23 @@ def test_a_crowded_host_does_not_hold_back_the_others(rig, monkeypatch):
     rig.run(scenario)
 
 
+def test_the_limit_of_pending_checks_holds_across_hosts(rig, monkeypatch):
+    monkeypatch.setattr(checking, "MOST_PENDING", 2)
+    hosts = []
+
+    async def look_up_for_ever(_, url, timeout):
+        hosts.append(host_of(url))
+        await asyncio.Event().wait()
+
+    async def scenario():
+        for host in "abcd":
+            assert is_unmeasured(await rig.scrape("modern", patience=0, host=f"{host}.test"), "held_back")
+        assert hosts == ["a.test", "b.test"]
+
+    monkeypatch.setattr(Prober, "look_up", look_up_for_ever)
+    rig.run(scenario)
+
+
 def test_no_check_begins_once_the_exporter_is_stopping(rig):
     async def scenario():
         await rig.checker.close()
@@ -117,12 +139,47 @@ def test_a_429_pauses_the_host_for_five_minutes_and_the_target_for_its_retry_aft
     rig.run(scenario)
 
 
-def test_a_server_that_keeps_its_sessions_is_seldom_checked(rig):
-    def fragile(request):
-        reply = reply_to("stateless", request.method, request.body)
-        opens = b'"initialize"' in request.body
-        return reply._replace(headers=f"{JSON_LABEL}Mcp-Session-Id: {'a' * 32}\r\n") if opens else reply
+def fragile(request):
+    """Answer as a server whose sessions are not safe to end."""
+    reply = reply_to("stateless", request.method, request.body)
+    opens = b'"initialize"' in request.body
+    return reply._replace(headers=f"{JSON_LABEL}Mcp-Session-Id: {'a' * 32}\r\n") if opens else reply
 
+
+@pytest.fixture
+def two_logins(rig, tmp_path):
+    """A file that lists one URL under four names, with two logins."""
+    teams = {"a": 1, "also-a": 1, "b": 2, "also-b": 2}
+    rows = [f"{name},http://127.0.0.1:{rig.port}/old,X-Team: {team}" for name, team in teams.items()]
+    (file := tmp_path / "servers.csv").write_text("\n".join(["name,url,headers", *rows]))
+    return str(file)
+
+
+@pytest.mark.service
+def test_a_retry_after_holds_for_the_url_and_all_of_its_names(rig, two_logins):
+    async def scenario():
+        rig.reply = lambda _: Reply(429, headers="Retry-After: 900\r\n")
+        assert (await rig.scrape_target("b"))[1]
+        assert is_unmeasured(await rig.scrape("old", after=899), "throttled") and not rig.requests
+        assert is_unmeasured(await rig.scrape_target("a"), "throttled") and not rig.requests
+        assert (await rig.scrape_target("a", after=2))[1]
+
+    rig.run(scenario, two_logins)
+
+
+@pytest.mark.service
+def test_a_server_that_keeps_its_sessions_is_checked_once_for_each_login(rig, two_logins):
+    async def scenario():
+        rig.reply = fragile
+        targets = ["a", f"http://127.0.0.1:{rig.port}/old", "also-a", "also-b", "b"]
+        scraped = [await rig.scrape_target(target, after=1) for target in targets]
+        assert [heard for _, heard in scraped] == [True, False, False, True, False]
+        assert all(found["probe_success"] for found, _ in scraped)
+
+    rig.run(scenario, two_logins)
+
+
+def test_a_server_that_keeps_its_sessions_is_seldom_checked(rig):
     async def scenario():
         rig.reply = fragile
         await rig.scrape("old")
