@@ -38,8 +38,7 @@ def launch(
     """
     with ExitStack() as stack:
         spares = stack.enter_context(spare_processes(len(regions) + _OTHER_ROLES + bool(settings.listen)))
-        # These import prometheus-client, which must wait until the spare processes are forked.
-        from dispatcher.gateway.service import listen
+        # This imports prometheus-client, which must wait until the spare processes are forked.
         from muster.local.fleet import SHORT_LIST, Chore, Fleet, only_fleet
 
         lists = EditedLists(settings, sources)
@@ -51,6 +50,8 @@ def launch(
             refuse_private_list((host_of(url) for source in read for url in source.urls), settings)
         stack.enter_context(only_fleet(settings.home))
         if settings.listen:
+            from dispatcher.gateway.service import listen
+
             listen(settings).close()  # The gateway would find a mistake only after everything has started.
         broker, store = stack.enter_context(open_broker(settings)), stack.enter_context(open_store(settings))
         add_sources(store, read, settings)

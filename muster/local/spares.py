@@ -19,8 +19,11 @@ from muster.local.named_command import run_as
 
 _SHARED = (
     "analytics.build.analyze",
+    "analytics.events.kinds",
+    "analytics.events.messages",
     "celery.apps.worker",
     "celery.concurrency.prefork",
+    "dispatcher.gateway.tokens",
     "kombu.transport.redis",
     "limits",
     "muster_core.broker.client",
