@@ -20,7 +20,7 @@ from analytics.export.daily import DailyExport
 from analytics.metrics import last_round
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
-from muster_core.store.changes import OnChange
+from muster_core.store.changes import OnChange, Polled
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import require_current
@@ -43,7 +43,7 @@ _POLLS_SKIPPED = 60
 """While nothing is written to the store, the analysis and the export skip at most this many polls."""
 # A round can close without any write, when its time is up.
 _OPEN_ROUNDS = """
-SELECT count() FROM raw_plans
+SELECT groupArray(toFloat64(closes_at)) FROM raw_plans
 WHERE round > now() - INTERVAL 2 DAY AND closes_at > toDateTime64({now:Float64}, 3)
 """
 
@@ -116,6 +116,7 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
     rest = min(settings.round_seconds / 6, _LONGEST_REST_SECONDS)
     unreachable: bool | None = None
     checks, unbuilt = OnChange(store, _POLLS_SKIPPED * seconds, checks=True), UnbuiltRounds(store)
+    closing_times = Polled(store, lambda: store.value(_OPEN_ROUNDS, now=time.time()))
 
     def bring_up_to_date() -> None:
         nonlocal expire_at, unreachable, built_at
@@ -138,7 +139,7 @@ def _keep_analysing(store: Store, settings: Settings, seconds: float, stop: thre
 
     def poll() -> None:
         is_resting = time.monotonic() < built_at + rest
-        checks.run(bring_up_to_date, is_resting, store.value(_OPEN_ROUNDS, now=time.time()))
+        checks.run(bring_up_to_date, is_resting, sum(at > time.time() for at in closing_times()))
         ANALYSED_AT.set_to_current_time()
 
     repeat("Analysis", poll, seconds, stop)

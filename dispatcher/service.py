@@ -42,6 +42,7 @@ from muster_core.records.jobs import JOB_FORMAT, Report
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import Polled
 from muster_core.store.client import Store
 from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import require_current
@@ -89,6 +90,7 @@ class Dispatcher:
         self._live: list[str] = []
         self._last_live: list[str] = []
         self._planned_for: list[str] = []
+        self._require_schema = Polled(store, lambda: require_current(store))
         self._schema_error: MusterError | None = None
         self._polled_at = 0.0
         self._gather_until = 0.0
@@ -152,7 +154,7 @@ class Dispatcher:
     def _check_schema(self, stop: threading.Event) -> None:
         """Stop this dispatcher if the store's schema is no longer the one that this release expects."""
         try:
-            require_current(self._store)
+            self._require_schema()
         except SchemaMismatch as error:
             self._schema_error = error
             stop.set()

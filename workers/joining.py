@@ -44,6 +44,9 @@ class GatewayStore:
     def applied_migrations(self) -> set[int]:
         return self.welcome().migrations
 
+    def last_write(self) -> None:
+        """The gateway does not tell of writes."""
+
     def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None:
         self._ask("POST", f"/rows/{table}{'?skip_bad_rows' if skip_bad_rows else ''}", lines)
 

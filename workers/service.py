@@ -37,6 +37,7 @@ from muster_core.runtime.files import allow_many_sockets
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat, repeat_in_background
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import Polled
 from muster_core.store.client import RowStore
 from muster_core.store.spool import RecentLoss, Spool
 from workers import metrics
@@ -127,6 +128,8 @@ class Worker:
         # Each process gets its own spool and threads, because a forked child cannot use its parent's.
         folder = f"worker-{region}" if broker.region else "worker"
         self._spool_of = cache(lambda _pid: Spool(connect(), settings, folder))
+        store = connect()
+        self._check_schema = Polled(store, lambda: self._versions.check_schema(store))
         self._revoked: TokenRefused | None = None
         self._batches_of = cache(lambda _pid: ThreadPoolExecutor(_BATCHES_AT_ONCE))
         self._rechecker = multiprocessing.get_context("fork").Process(
@@ -238,9 +241,6 @@ class Worker:
         handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
         self._batches_of(pid).shutdown()
         signal.signal(signal.SIGTERM, handler)
-
-    def _check_schema(self) -> None:
-        self._versions.check_schema(self._spool_of(os.getpid()).store)
 
     def _check_centre(self) -> None:
         """Compare the database's schema with ours, and stop the worker if its join token is revoked."""

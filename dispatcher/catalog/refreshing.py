@@ -28,6 +28,7 @@ from muster_core.catalog.sign_ins import Grant, Refresh, SignIn, login_command
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.records.jobs import CheckSummary, Job
 from muster_core.runtime.files import write_whole
+from muster_core.store.changes import Polled
 from muster_core.store.client import Store
 
 RETRY_SECONDS = (5, 60)
@@ -85,6 +86,7 @@ class Refresher:
         self, store: Store, home: Path, ask: Callable[[Grant, float], Refresh], leading: Callable[[], bool]
     ) -> None:
         self._store, self._ask, self._leading = store, ask, leading
+        self._stored = Polled(store, lambda: sign_ins.stored(store))
         self._folder = home / "sign-ins"
         self._lock = threading.Lock()
         self._known: dict[str, SignIn] = {}
@@ -178,7 +180,7 @@ class Refresher:
 
     def _read(self, now: float, leading: bool) -> None:
         """Load the stored sign-ins, and forget those whose endpoints have left the catalog."""
-        found = sign_ins.stored(self._store) if leading else {}
+        found = self._stored() if leading else {}
         if found.keys() != self._names.keys() or abs(now - self._named_at) >= _UNLISTED_SECONDS:
             self._names, self._named_at = sign_ins.listings(self._store) if found else {}, now
         with self._lock:

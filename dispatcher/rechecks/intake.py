@@ -26,6 +26,7 @@ from muster_core.rechecks.records import PICKUP, Recheck, Request
 from muster_core.rechecks.rules import Allowance, Limited
 from muster_core.records.jobs import MAX_HOLD_SECONDS, Batch, Job, witness_seconds
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import Polled
 from muster_core.store.client import Store, sql
 
 _POLL_SECONDS = 1
@@ -57,6 +58,9 @@ class Intake:
         self._regions: set[str] = set()
         """Every region that has been sent a recheck."""
         self._polled_at = 0.0
+        self._any_recent = Polled(
+            store, lambda: store.value(_ANY_RECENT, seconds=PICKUP.seconds), PICKUP.seconds * 2 / 3
+        )
 
     def step(self, catalog: CachedCatalog, now: float) -> None:
         """Accept or refuse the new requests, send the accepted ones to workers, and store any new results."""
@@ -85,7 +89,7 @@ class Intake:
         filed = {}
         if abs(now - self._polled_at) >= _POLL_SECONDS:
             self._polled_at = now
-            if self._store.value(_ANY_RECENT, seconds=PICKUP.seconds):
+            if self._any_recent():
                 rows = self._store.rows(sql(__package__, "new_requests"), seconds=PICKUP.seconds)
                 filed = {row["id"]: Request(**row) for row in rows}
         return [*self._mailboxes.take_requests(), *filed.values()]

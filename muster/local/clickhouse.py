@@ -12,6 +12,7 @@ from xml.sax.saxutils import escape
 from muster.installs import NeedsFullInstall
 from muster.local.shared_server import Access, shared_server
 from muster_core.runtime.files import write_whole
+from muster_core.store import bell
 from muster_core.store.tables import PUBLIC_TABLES
 
 _SERVER_XML = """<clickhouse>
@@ -37,9 +38,9 @@ _SERVER_XML = """<clickhouse>
 # user, because it is limited to one session and the start-up statements never end.
 _USERS_XML = """<clickhouse>
   <profiles>
-    <default/>
+    <default><{bell_setting}>{bell}</{bell_setting}></default>
     <start_up><max_sessions_for_user>1</max_sessions_for_user></start_up>
-    <reader><readonly>2</readonly></reader>
+    <reader><profile>default</profile><readonly>2</readonly></reader>
   </profiles>
   <users>
     <default>
@@ -87,7 +88,10 @@ def embedded_store(home: Path) -> Iterator[StoreUrls]:
     def configure(access: Access) -> list[str]:
         if not importlib.util.find_spec("chdb"):
             raise NeedsFullInstall("Unless you set MUSTER_CLICKHOUSE_URL, this command")
+        (folder / bell.FILE_NAME).touch()
         users = _USERS_XML.format(
+            bell_setting=bell.SETTING,
+            bell=escape(str(folder.resolve() / bell.FILE_NAME)),
             password=hashlib.sha256(access.password.encode()).hexdigest(),
             read_password=hashlib.sha256(access.read_password.encode()).hexdigest(),
             request_password=hashlib.sha256(access.request_password.encode()).hexdigest(),

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from hashlib import file_digest
 from pathlib import Path
 from typing import NamedTuple
@@ -24,13 +25,12 @@ from dispatcher.catalog.sources.source import Source
 from muster.terminal.adding import say, tell_of_notices, write_additions
 from muster_core.errors import BadInput
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import Polled
 from muster_core.store.client import Store
 from muster_core.text import printable, some
 
 SETTLE_SECONDS = 5
 """An edited file is read once it has stayed the same for this long, because it may be written in parts."""
-_CATALOG_SECONDS = 30
-"""While no file changes, the catalog is asked this often whether it has gained a file."""
 _HEAD_BYTES = 2**20
 _FILES = "SELECT source, synced_at FROM sources WHERE kind = 'file'"
 
@@ -88,7 +88,7 @@ class EditedLists:
     ) -> None:
         self._settings, self._clock = settings, clock
         self._files: dict[str, _File] = {}
-        self._ask_at = 0.0
+        self._listed_in = cache(lambda store: Polled(store, lambda: [*store.stream(_FILES)]))
         for name in {*given} - {PIPE}:
             path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's raises for an unknown user)
             content = _Content.of(path)
@@ -103,12 +103,7 @@ class EditedLists:
     def pick_up(self, store: Store) -> None:
         """Sync each file that has been edited and has settled. Call this every few seconds."""
         now = self._clock()
-        unchanged = all(file.settled and _stamp(file.path) == file.stamp for file in self._files.values())
-        if unchanged and now < self._ask_at:
-            return
-        listed = [*store.stream(_FILES)]
-        self._ask_at = now + _CATALOG_SECONDS
-        for name, synced_at in listed:
+        for name, synced_at in self._listed_in(store)():
             synced = _seconds(synced_at)
             if name not in self._files:
                 self._files[name] = _first_seen(Path(name), synced)
@@ -121,7 +116,6 @@ class EditedLists:
             elif not file.settled and now - file.stamped_at >= SETTLE_SECONDS:
                 if (content := _Content.of(file.path)) != file.handled:
                     self._sync(store, name, file, content, synced)
-                    self._ask_at = now  # A restore is noticed only once the time of this sync is known.
                 file.settled = True
 
     def _sync(self, store: Store, name: str, file: _File, content: _Content, synced: float) -> None:

@@ -24,6 +24,7 @@ from pathlib import Path
 
 from muster.local.log_files import logged_lines
 from muster.local.pausing import pause_wanted, working
+from muster_core.store import bell
 
 USERS_LOCK = "users.lock"
 SERVER_LOG = "server.log"
@@ -65,6 +66,7 @@ def _running(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
     finally:
         server.terminate()
         server.wait()
+        bell.ring(Path(bell.FILE_NAME))  # The store's listeners then find it gone, or restored.
         copying.join(_LOG_END_SECONDS)
 
 

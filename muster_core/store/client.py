@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 from tempfile import SpooledTemporaryFile
 from typing import Any, Protocol, Self, cast
@@ -23,6 +24,7 @@ from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.exceptions import ClickHouseError
 
 from muster_core.errors import StoreRefused
+from muster_core.store import bell
 from muster_core.store.errors import REPLICA_HEADER, refusal, translated
 from muster_core.store.tables import SECRET_TABLES
 
@@ -75,15 +77,17 @@ class _Pool(urllib3.PoolManager):
 
 
 class RowStore(Protocol):
-    """The two database operations that a worker needs: inserting rows and reading the schema's version.
+    """The database operations that a worker needs, to insert rows and to follow the schema's version.
 
-    A remote worker that joined with a token has no access to ClickHouse, so it sends both through the central
+    A remote worker that joined with a token has no access to ClickHouse, so it sends them through the central
     installation's gateway.
     """
 
     def insert_lines(self, table: str, lines: bytes, *, skip_bad_rows: bool = False) -> None: ...
 
     def applied_migrations(self) -> set[int]: ...
+
+    def last_write(self) -> int | None: ...
 
 
 class Store:
@@ -128,7 +132,7 @@ class Store:
             yield from rows
 
     def execute(self, script: str, **parameters: Any) -> None:
-        with self.client() as client:
+        with self._writing() as client:
             for statement in statements(script):
                 client.command(self.expanded(statement), parameters)
 
@@ -147,7 +151,7 @@ class Store:
         if lines:
             table = self.expanded("{secrets}." + table) if table in SECRET_TABLES else table
             settings = _INSERT_SETTINGS | (_SKIP_BAD_ROWS if skip_bad_rows else {})
-            with self.client() as client:
+            with self._writing() as client:
                 client.raw_insert(table, insert_block=lines, settings=settings, fmt="JSONEachRow")
 
     def read_only(self, query: str, settings: dict[str, Any]) -> Iterator[bytes]:
@@ -182,6 +186,11 @@ class Store:
             rows = self.rows(query) if self.value("EXISTS TABLE schema_migrations") else []
         return {row["version"] for row in rows}
 
+    def last_write(self) -> int | None:
+        """Return a number that changes with every write, or None if only a query can show a write."""
+        with self.client() as client:
+            return bell.last_rung(path) if (path := _bell_of(client)) else None
+
     def create_database(self, name: str) -> None:
         with self._errors():
             client = self._connect(database=None)
@@ -194,6 +203,16 @@ class Store:
         with self._errors():
             self._client = self._client or self._connect(self.database)
             yield self._client
+
+    @contextmanager
+    def _writing(self) -> Iterator[Client]:
+        """Provide the client for a write, and then announce the write, even if only a part of it was made."""
+        with self.client() as client:
+            try:
+                yield client
+            finally:
+                if path := _bell_of(client):
+                    bell.ring(path)
 
     def _connect(self, database: str | None) -> Client:
         return clickhouse_connect.get_client(
@@ -219,3 +238,8 @@ class Store:
             yield
         except (ClickHouseError, urllib3.exceptions.HTTPError) as error:
             raise translated(error, self._where, self._timeout) from error
+
+
+def _bell_of(client: Client) -> Path | None:
+    path = Path(client.server_settings[bell.SETTING].value)
+    return path if path.name == bell.FILE_NAME else None

@@ -14,6 +14,7 @@ from muster_core.runtime.logs import log_as
 from muster_core.runtime.metrics import serving_metrics
 from muster_core.runtime.repeating import repeat_in_background, stop_on_signal
 from muster_core.runtime.settings import Settings
+from muster_core.store.changes import Polled
 from muster_core.store.client import Store
 
 _STORE_SECONDS = 10
@@ -47,8 +48,7 @@ def command(settings: Settings, any_port: bool) -> None:
             (settings.home / "site.url").write_text(address)
             click.echo(f"The status pages are at {address}")
             # Load new figures ahead of time, so that visitors seldom wait and a store's outage is logged.
-            repeat_in_background(
-                "Reading the store", lambda: cache.read_ahead(prepare), _READ_AHEAD_SECONDS, stop
-            )
+            read_ahead = Polled(store, lambda: cache.read_ahead(prepare))
+            repeat_in_background("Reading the store", read_ahead, _READ_AHEAD_SECONDS, stop)
             repeat_in_background("Indexing the tools", lambda: index(cache), _READ_AHEAD_SECONDS, stop)
             stop.wait()

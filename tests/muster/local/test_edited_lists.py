@@ -13,7 +13,6 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.clocks import trusted_now
 
 URLS = [f"https://{name}.test/mcp" for name in "abcdefg"]
-PROMISED_SECONDS = 60
 LIST = "url,every\n" + "".join(f"{url}\n" for url in URLS[:6])
 
 
@@ -75,7 +74,7 @@ def test_an_edit_is_picked_up_again_after_a_restore_has_undone_it(running, store
         store.execute(f"INSERT INTO {table} SELECT * FROM saved_{table}")
         store.execute(f"DROP TABLE saved_{table}")
     assert URLS[6] not in fleet.intervals
-    assert "1 listing added" in fleet.told(looks=PROMISED_SECONDS // SETTLE_SECONDS)
+    assert "1 listing added" in fleet.told()
     assert fleet.intervals == dict.fromkeys(URLS, 30)
 
 

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import httpx
@@ -10,6 +11,8 @@ import pytest
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster_core.errors import StoreAway, StoreRefused
+from muster_core.rechecks.records import new_id
+from muster_core.store.changes import Polled
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
 from muster_core.store.tables import INTERNAL_TABLES, PUBLIC_TABLES, SECRET_TABLES
@@ -66,6 +69,19 @@ def test_it_is_started_again_when_it_is_killed(tmp_path):
         server.kill()
         until(lambda: not psutil.pid_exists(server.pid))
         assert until(lambda: answers(urls.read))
+
+
+def test_its_reader_is_told_of_a_visitors_request_and_of_the_servers_end(tmp_path):
+    with embedded_store(tmp_path / "a & b") as urls, Store(urls.write) as writer, Store(urls.read) as reader:
+        migrate(writer)
+        asked_at = Polled(reader, lambda: reader.value("SELECT toString(now64(9))"), 3600)
+        first = asked_at()
+        assert asked_at() == first
+        with Store(urls.request) as site:
+            site.insert("recheck_requests", [{"id": new_id(datetime.now(UTC))}])
+        assert asked_at() != first
+    with pytest.raises(StoreAway):
+        asked_at()
 
 
 def test_a_server_stops_when_its_user_is_killed(tmp_path):

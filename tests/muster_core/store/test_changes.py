@@ -1,8 +1,13 @@
 from datetime import UTC, date, datetime
+from itertools import count
+from pathlib import Path
 
 import pytest
 
-from muster_core.store.changes import OnChange
+from muster_core.errors import StoreRefused
+from muster_core.store import bell
+from muster_core.store.changes import OnChange, Polled
+from muster_core.store.client import Store
 
 PLAN = {"round": datetime(2026, 1, 1, tzinfo=UTC), "closes_at": datetime(2026, 1, 1, tzinfo=UTC)}
 
@@ -51,3 +56,47 @@ def test_a_task_runs_again_after_it_failed_and_when_its_time_is_up(store):
     assert runs(gate)
     impatient = OnChange(store, 0)
     assert runs(impatient) and runs(impatient)
+
+
+def test_a_poll_is_repeated_only_after_a_write_on_any_connection(store):
+    reads = Polled(store, count(1).__next__, 3600)
+    assert [reads(), reads()] == [1, 1]
+    with Store(store.url) as other:
+        other.rows("SELECT * FROM raw_plans")
+        assert reads() == 1
+        other.insert("raw_plans", [PLAN])
+        assert [reads(), reads()] == [2, 2]
+        with pytest.raises(StoreRefused):
+            other.execute("TRUNCATE TABLE raw_plans;\nTRUNCATE TABLE no_such_table")
+        assert [reads(), reads()] == [3, 3]
+
+
+def test_a_poll_is_repeated_after_a_write_during_it_after_a_failure_and_when_its_time_is_up(store):
+    def count_and_write():
+        found = store.value("SELECT count() FROM day_rounds")
+        store.insert("day_rounds", [{"day": date(2026, 1, 1), "build": found}])
+        return found
+
+    racing = Polled(store, count_and_write, 3600)
+    assert [racing(), racing()] == [0, 1]
+    divisors = iter([0, 2])
+    failing = Polled(store, lambda: 1 / next(divisors), 3600)
+    with pytest.raises(ZeroDivisionError):
+        failing()
+    assert [failing(), failing()] == [0.5, 0.5]
+    impatient = Polled(store, count(1).__next__, 0)
+    assert [impatient(), impatient()] == [1, 2]
+
+
+@pytest.mark.parametrize("comment", ["", "{folder}/notes.txt", "{folder}/elsewhere/muster.bell"])
+def test_a_server_whose_bell_is_not_on_this_machine_is_always_asked(store, tmp_path, comment):
+    (notes := tmp_path / "notes.txt").touch()
+    changed_at = notes.stat().st_mtime_ns
+    with Store(store.url) as remote, remote.client() as client:
+        real = client.server_settings[bell.SETTING]
+        assert Path(real.value).is_file()
+        client.server_settings[bell.SETTING] = real._replace(value=comment.format(folder=tmp_path))
+        reads = Polled(remote, count(1).__next__, 3600)
+        assert [reads(), reads()] == [1, 2]
+        remote.insert("raw_plans", [PLAN])
+    assert [*tmp_path.iterdir()] == [notes] and notes.stat().st_mtime_ns == changed_at
