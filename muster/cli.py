@@ -14,7 +14,7 @@ import click
 from muster.installs import LIGHT_COMMANDS, NeedsFullInstall, is_light, naming_what_is_missing
 from muster_core import __version__
 from muster_core.errors import MusterError
-from muster_core.runtime import settings
+from muster_core.runtime import configuration, settings
 
 Command = Callable[..., Any]
 
@@ -62,7 +62,7 @@ def with_settings(*shown: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> Any:
-            return command(settings.load(click.get_current_context().meta.get("flags", {})), **arguments)
+            return command(configuration.load(click.get_current_context().meta.get("flags", {})), **arguments)
 
         return _setting_flags(shown)(run)
 

@@ -12,7 +12,8 @@ from muster.local.backups.archive import read_manifest, require_embedded_store
 from muster.local.backups.restoring import has_data, restore
 from muster.terminal.adding import say
 from muster_core.errors import BadInput
-from muster_core.runtime.settings import FILE_NAME, Settings
+from muster_core.runtime.configuration import FILE_NAME
+from muster_core.runtime.settings import Settings
 from muster_core.text import counted
 
 

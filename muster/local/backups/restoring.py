@@ -28,7 +28,7 @@ from muster.local.interrupts import Interrupts
 from muster.local.pausing import held, paused
 from muster.local.shared_server import is_running
 from muster_core.errors import BadInput, MusterError, StoreRefused
-from muster_core.runtime.settings import FILE_NAME
+from muster_core.runtime.configuration import FILE_NAME
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import trusted_now
 from muster_core.store.schema import migrate

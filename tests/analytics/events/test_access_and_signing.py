@@ -6,7 +6,8 @@ import standardwebhooks
 from analytics.build.analyze import analyze
 from analytics.events.sending import Messenger
 from muster_core.errors import BadInput
-from muster_core.runtime.settings import Settings, load
+from muster_core.runtime.configuration import load
+from muster_core.runtime.settings import Settings
 from tests.analytics.history import at, check, listing, url, write
 
 SEEN = {

@@ -21,7 +21,8 @@ from analytics.events.due import Event
 from analytics.events.messages import message
 from muster.cli import main
 from muster_core.records.reasons import REASONS
-from muster_core.runtime.settings import Settings, as_environment, load
+from muster_core.runtime.configuration import load
+from muster_core.runtime.settings import Settings, as_environment
 from tests.analytics.history import at, url
 
 HOSTILE = (

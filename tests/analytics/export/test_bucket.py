@@ -17,7 +17,8 @@ from analytics.export.bucket import Bucket
 from analytics.export.daily import DailyExport
 from muster.local.shared_server import free_port
 from muster_core.errors import BadInput, MusterError
-from muster_core.runtime.settings import Settings, load
+from muster_core.runtime.configuration import load
+from muster_core.runtime.settings import Settings
 from tests.analytics.export.exported import NOW, SHY, opt_out
 from tests.analytics.history import at, check, listing, write
 from tests.databases import scratch_store

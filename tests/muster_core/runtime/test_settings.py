@@ -1,7 +1,8 @@
 import pytest
 
 from muster_core.errors import BadInput
-from muster_core.runtime.settings import Settings, as_environment, load
+from muster_core.runtime.configuration import load
+from muster_core.runtime.settings import Settings, as_environment
 
 
 @pytest.fixture(autouse=True)
