@@ -55,12 +55,20 @@ def run_batch(
     """
     run = BatchRun(batch, settings, pacer, clock_error)
     on_the_loop(run.probe_all())
-    if not spool.write("raw_tool_lists", run.rows(run.tool_lists.values())):
+    if not spool.write("raw_tool_lists", _as_stored(run.tool_lists.values())):
         # Otherwise the dispatcher would tell later checks that these lists are stored.
         for seen in filter(None, run.report.results):
             seen.tool_hash, seen.tool_bytes = None, 0
-    spool.write("raw_checks", run.rows(run.checks))
-    return run.report, run.checks
+    spool.write("raw_checks", _as_stored(run.checks))
+    return run.report, [check for _, check in run.checks]
+
+
+def _as_stored(made: Iterable[tuple[Job, Check | ToolList]]) -> list[object]:
+    """Return the checks or tool lists that some jobs made, in the form in which they are stored.
+
+    In a remote region, each row is wrapped with its job's permit, the signature that the gateway requires.
+    """
+    return [Permitted(job.permit, job.attempt, row) if job.permit else row for job, row in made]
 
 
 def first_request(batch: Batch, job: Job, targets: list[str], due: float, deadline: float) -> TurnRequest:
@@ -118,12 +126,10 @@ class BatchRun:
         self.report = Report(
             batch=batch.id, results=[None] * len(batch.jobs), addresses=[[] for _ in batch.jobs]
         )
-        self.checks: list[Check] = []
-        self.tool_lists: dict[str, ToolList] = {}
-        self._jobs_of: dict[int, Job] = {}
-        """The job that each row came from, by the row's `id`."""
+        self.checks: list[tuple[Job, Check]] = []
+        self.tool_lists: dict[str, tuple[Job, ToolList]] = {}
         self._lags: list[float] = []
-        self._without_tls: list[tuple[Check, CheckSummary]] = []
+        self._without_tls: list[tuple[Job, Check, CheckSummary]] = []
 
     async def probe_all(self) -> None:
         """Start each job when its delay has passed, and return when all the jobs have ended."""
@@ -145,29 +151,22 @@ class BatchRun:
         # for the garbage collector.
         self._documents.clear()
 
-    def rows(self, made: Iterable[Check | ToolList]) -> list[object]:
-        """Return checks or tool lists in the form in which they are stored.
-
-        In a remote region, each row is wrapped with its job's permit, the signature that the gateway
-        requires.
-        """
-        jobs = ((self._jobs_of[id(row)], row) for row in made)
-        return [Permitted(job.permit, job.attempt, row) if job.permit else row for job, row in jobs]
-
     async def _test_resolver(self) -> None:
         """Ask for a name that cannot exist, and note on the checks whether the resolver has misled them.
 
         Only checks without TLS need this, since a certificate proves that the right server has answered.
         """
-        named = [(check, seen) for check, seen in self._without_tls if needs_resolver(host_of(check.url))]
+        named = [
+            (job, check, seen) for job, check, seen in self._without_tls if needs_resolver(host_of(job.url))
+        ]
         if not named:
             return
-        job = self._jobs_of[id(named[0][0])]
+        job = named[0][0]
         prober = self._probers[job.public_only]
         invented = await prober.invented_addresses()
         # A broken resolver denies every name, so a denial shows honesty only while a real name resolves.
         honest = invented == [] and bool((await prober.look_up(job.real_url)).targets)
-        for check, seen in named:
+        for _, check, seen in named:
             if honest:
                 seen.resolver = "honest"
             elif check.outcome in PASSING and check.address in (invented or ()):
@@ -257,13 +256,12 @@ class BatchRun:
         if result.lag > max(_TOLERATED_LAG_SECONDS, _TOLERATED_LAG_SHARE * (check.total_ms or 0) / 1000):
             check.total_ms = None
         if check.address and job.url.startswith("http://") and not check.tls_version:
-            self._without_tls.append((check, seen))
+            self._without_tls.append((job, check, seen))
             seen.answerer = _answerer(check)
-        self._jobs_of[id(check)] = job
         self.report.results[index] = seen
-        self.checks.append(check)
+        self.checks.append((job, check))
         if (tools := result.tool_list) and tools.url == job.url:  # Another job may have found it first.
-            self.tool_lists[tools.tool_hash], self._jobs_of[id(tools)] = tools, job
+            self.tool_lists[tools.tool_hash] = job, tools
         await self._hold_after_429(job, seen.retry_after)
 
     async def _hold_after_429(self, job: Job, retry_after: float | None) -> None:
