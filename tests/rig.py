@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -33,6 +35,11 @@ def until(condition, seconds=90, every=0.1):
         time.sleep(max(every, min(3 * (time.monotonic() - asked_at), 2)))
         asked_at = time.monotonic()
     return result
+
+
+def start_of(line):
+    """Return the Unix time of the round that a dispatcher's log line is about."""
+    return datetime.fromisoformat(line["round"]).timestamp()
 
 
 def processes_of(home):
@@ -148,6 +155,18 @@ class Rig(ExitStack):
         for child in psutil.Process(worker.process.pid).children():
             os.kill(child.pid, signal.SIGKILL)
 
+    def during_the_first_check(self, act):
+        """Have the lab call `act` before it answers any check. Return an event that is set afterwards."""
+        done = threading.Event()
+
+        def intercept(request):
+            if request.method == "POST" and not done.is_set():
+                act()
+                done.set()
+
+        self.intercept = intercept
+        return done
+
     def logged(self, message):
         """The dispatchers' log lines with this message, in order of time."""
         lines = [
@@ -163,8 +182,15 @@ class Rig(ExitStack):
         """Wait until so many rounds have been planned, and return the last one's log line."""
         return until(lambda: self.logged("Planned a round.")[count - 1 :], 120)[0]
 
-    def next_round(self):
-        return self.planned(len(self.logged("Planned a round.")) + 1)
+    def next_round(self, after=0):
+        """Wait for the first round that starts more than `after` seconds from now, and return its log line.
+
+        The next line in the log would not do, because its round may have been planned before this call.
+        """
+        moment = time.time() + after
+        return until(
+            lambda: [line for line in self.logged("Planned a round.") if start_of(line) > moment], 120
+        )[0]
 
     def verdicts(self, planned):
         """Wait for a round to close, and return how many endpoints got each verdict."""

@@ -89,10 +89,11 @@ def test_an_overloaded_region_publishes_no_timings_and_its_checks_move(make_rig)
         if request.method == "POST":
             for child in children:
                 os.kill(child.pid, signal.SIGSTOP)
-            if not thaws or thaws[-1].when() < lab.loop.time():
+            if not thaws:
                 thaws.append(lab.loop.call_later(1, thaw))
 
     def thaw():
+        thaws.clear()
         for child in children:
             with suppress(ProcessLookupError):
                 os.kill(child.pid, signal.SIGCONT)

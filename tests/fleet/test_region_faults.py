@@ -1,3 +1,4 @@
+from analytics.build.analyze import analyze
 from dispatcher.planning.regions import record_regions
 from tests.rig import until
 
@@ -60,16 +61,10 @@ def test_a_region_that_loses_its_network_or_its_workers_in_mid_round_costs_no_co
     rig = make_rig(round_seconds=9, concurrency=3)
     rig.add([rig.url(f"provider-{n}.test", "failing" if n < 6 else "modern") for n in range(45)])
     *_, doomed = rig.workers("a", "b", "c")
+    rig.resolvers["b"] = lambda name: None if rig.broker.round_state().sequence == 2 else rig.address_of(name)
     rig.start("dispatcher", "--rounds", "5")
 
-    def closed(count):
-        until(lambda: len(rig.logged("Closed a round.")) >= count)
-
-    closed(1)
-    rig.cut_off.add("b")
-    closed(2)
-    rig.cut_off.clear()
-    closed(3)
+    until(lambda: len(rig.logged("Closed a round.")) >= 3)
     seen = len(rig.visits)
     until(lambda: len(rig.visits) > seen + 10, every=0.02)
     doomed.kill()
@@ -109,7 +104,8 @@ def test_a_region_joins_with_its_worker_and_is_expected_until_it_is_retired(make
 
     assert run("regions", "retire", "b").returncode == 0
     assert [line.split()[0] for line in run("regions", "list").stdout.splitlines()] == ["Region", "a"]
-    until(lambda: run("status").returncode == 0)
+    # No analytics role runs here, and a round that waits too long for its analysis is not healthy.
+    until(lambda: analyze(rig.store) and run("status").returncode == 0)
 
 
 def test_a_dispatcher_that_starts_first_waits_for_a_worker_and_not_for_a_region_that_is_gone(make_rig):

@@ -1,13 +1,20 @@
 import itertools
-from datetime import datetime
 
 from dispatcher.catalog.endpoints import scheduled_endpoints
+from dispatcher.service import _POLL_SECONDS
 from muster_core.broker.client import RoundState
-from tests.rig import until
+from tests.rig import start_of, until
 
 
 def starts(rig):
-    return [datetime.fromisoformat(line["round"]).timestamp() for line in rig.logged("Planned a round.")]
+    return [start_of(line) for line in rig.logged("Planned a round.")]
+
+
+def stop(dispatcher):
+    """Let a dispatcher end by itself, so that its log names every round that it has planned."""
+    dispatcher.process.terminate()
+    dispatcher.process.wait()
+    dispatcher.kill()  # This waits for the end of the log.
 
 
 def test_rounds_go_on_while_clickhouse_is_away_and_all_results_arrive(make_rig):
@@ -49,7 +56,7 @@ def test_every_role_reconnects_after_redis_restarts_empty(make_rig):
     )
     rig.start_redis()
     until(lambda: len(rig.broker.workers(2)) == 2)
-    planned = rig.next_round()
+    planned = rig.next_round(after=_POLL_SECONDS)  # By then the dispatcher has seen both heartbeats too.
 
     assert planned["healthy"] == ["a", "b"]
     assert rig.verdicts(planned) == {"pass": 12}
@@ -63,14 +70,15 @@ def test_a_second_dispatcher_takes_up_the_round_of_a_killed_one(make_rig):
     rig.workers("a")
     first = rig.start("dispatcher")
     until(lambda: rig.logged("Leading."))
-    rig.start("dispatcher")
+    second = rig.start("dispatcher")
     planned = rig.planned(1)
     until(lambda: len(rig.checks_of("/modern")) >= 2)
     first.kill()
 
     assert rig.verdicts(planned) == {"pass": 8}
+    stop(second)
     assert rig.logged("Took up the round.")[0]["checks_left"] > 0
-    assert len(rig.checks_of("/modern")) <= 8 + 2
+    assert sum(visit.at < start_of(planned) + 24 for visit in rig.checks_of("/modern")) <= 8 + 2
     assert len({visit.target for visit in rig.checks_of("/modern")}) == 8
     assert len(starts(rig)) == len(set(starts(rig))) == rig.store.value("SELECT count() FROM plans")
 
@@ -86,9 +94,10 @@ def test_two_dispatchers_plan_each_round_once_and_none_is_made_up_for(make_rig):
         dispatcher.kill()
     last = starts(rig)[-1]
     until(lambda: rig.broker.redis.time()[0] > last + 3 * 3)
-    rig.start("dispatcher")
+    third = rig.start("dispatcher")
     rig.next_round()
     assert rig.verdicts(rig.next_round()) == {"pass": 5}
+    stop(third)
 
     gaps = [later - earlier for earlier, later in itertools.pairwise(starts(rig))]
     assert min(gaps) >= 3 and max(gaps) > 3 * 3

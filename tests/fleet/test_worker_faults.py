@@ -10,13 +10,10 @@ from tests.rig import until
 
 def test_a_killed_child_s_batch_is_redone_within_the_round(make_rig):
     rig = make_rig(round_seconds=60, check_timeout=2)
-    rig.lab.reply_seconds = 0.3
     rig.add_providers(10)
     (worker,) = rig.workers("a")
+    rig.during_the_first_check(lambda: rig.kill_children(worker))
     rig.start("dispatcher")
-    until(lambda: rig.visits)
-    rig.kill_children(worker)
-    rig.lab.reply_seconds = 0
 
     assert rig.verdicts(rig.planned(1)) == {"pass": 10}
     assert "was lost" in rig.roles[-1].log.read_text()
@@ -24,13 +21,11 @@ def test_a_killed_child_s_batch_is_redone_within_the_round(make_rig):
 
 def test_a_killed_worker_s_batch_is_redone_by_its_successor(make_rig):
     rig = make_rig(round_seconds=60, check_timeout=2)
-    rig.lab.reply_seconds = 0.3
     rig.add_providers(10)
     (worker,) = rig.workers("a")
+    killed = rig.during_the_first_check(worker.kill)
     rig.start("dispatcher")
-    until(lambda: rig.visits)
-    worker.kill()
-    rig.lab.reply_seconds = 0
+    until(killed.is_set)
     rig.workers("a")
 
     assert rig.verdicts(rig.planned(1)) == {"pass": 10}
@@ -38,12 +33,11 @@ def test_a_killed_worker_s_batch_is_redone_by_its_successor(make_rig):
 
 def test_without_a_successor_the_batch_is_unmeasured_and_never_down(make_rig):
     rig = make_rig(check_timeout=1.5)
-    rig.lab.reply_seconds = 0.3
     rig.add_providers(10)
     (worker,) = rig.workers("a")
+    killed = rig.during_the_first_check(worker.kill)
     rig.start("dispatcher")
-    until(lambda: rig.visits)
-    worker.kill()
+    until(killed.is_set)
 
     assert rig.verdicts(rig.planned(1)) == {"unmeasured": 10}
 
@@ -115,7 +109,8 @@ def test_a_check_that_is_made_twice_counts_once(make_rig):
     rig.store.execute("SYSTEM STOP MERGES raw_checks")
     start = rig.broker.round_state().start
     jobs = [Job(url=url, host=url, round=start, deadline=start + 200) for url in urls]
-    rig.broker.queues.send(Batch(id="again", region="a", timeout=3, patience=1, jobs=jobs))
+    # No dispatcher knows this batch, so a job that ran out of patience would never be sent again.
+    rig.broker.queues.send(Batch(id="again", region="a", timeout=3, patience=200, jobs=jobs))
     until(lambda: rig.store.value("SELECT countIf(outcome = 'down') FROM raw_checks") == 10)
 
     assert rig.verdicts(planned) == {"pass": 10}

@@ -4,8 +4,9 @@ import os
 import re
 import signal
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
 
 from muster.lab.listener import Lab
@@ -24,6 +25,24 @@ def named(lab, count, kind="modern"):
 
 def verdicts(store):
     return dict(store.stream("SELECT toString(verdict), count() FROM verdicts GROUP BY verdict"))
+
+
+@contextmanager
+def between_rounds(up, store):
+    """Hold the dispatcher at a moment when no round is open, so that no check sees half of a change."""
+    (dispatcher,) = (child for child in psutil.Process(up.pid).children() if child.name() == "dispatcher")
+
+    def is_idle():
+        return not store.value("SELECT count() FROM plans WHERE closes_at > now64()")
+
+    while until(is_idle):
+        dispatcher.suspend()
+        try:
+            if is_idle():
+                yield
+                return
+        finally:
+            dispatcher.resume()
 
 
 @pytest.fixture
@@ -50,7 +69,8 @@ def test_a_fleet_whose_resolver_fails_says_so_and_blames_nobody(
         fleet(tmp_path, settings | {"dns_servers": dns.address}, "named.txt") as up,
     ):
         until(lambda: store.value("SELECT count() FROM webhook_watches"))
-        dns.fault, said = fault, ""
+        with between_rounds(up, store):
+            dns.fault, said = fault, ""
         while said.count(" network and DNS work in local") < 2:
             said += next(up.stderr)
         status = muster("status", clickhouse_url=store.url)
@@ -83,8 +103,9 @@ def test_six_killed_servers_are_outages_once_the_control_url_answers(
         (tmp_path / "six.txt").write_text("\n".join(f"http://{one}:{six.port}/modern" for one in addresses))
         up = running.enter_context(fleet(tmp_path, settings, "six.txt"))
         until(lambda: store.value("SELECT count() FROM webhook_watches"))
-        alive.close()
-        control(Reply(200, b"<h1>Accept the terms</h1>", "Content-Type: text/html\r\n"))
+        with between_rounds(up, store):
+            alive.close()
+            control(Reply(200, b"<h1>Accept the terms</h1>", "Content-Type: text/html\r\n"))
         read_until('  None of your 6 servers can be reached from "local". Either all of them are down')
         status = muster("status", clickhouse_url=store.url)
         lab.intercept = normal
