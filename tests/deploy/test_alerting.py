@@ -9,10 +9,10 @@ import yaml
 
 from muster.lab.servers import Reply
 from muster.local.keeper import end_with_parent
-from muster.local.shared_server import free_port
 from muster.terminal.adding import add_sources, read_sources
 from tests.analytics.events.conftest import receiver
 from tests.deploy.deployment import CHECKOUT, DEPLOY, answers, get
+from tests.ports import reserved_port
 from tests.rig import Rig, until
 
 __all__ = ["receiver"]
@@ -32,7 +32,7 @@ def amtool(*arguments):
 
 @contextmanager
 def running(program, folder, config, *flags):
-    port, path = free_port(), folder / f"{program}.yml"
+    port, path = reserved_port(), folder / f"{program}.yml"
     path.write_text(yaml.safe_dump(config))
     command = [program, f"--config.file={path}", f"--web.listen-address=127.0.0.1:{port}", *flags]
     with subprocess.Popen(command, preexec_fn=end_with_parent) as process:
@@ -81,16 +81,20 @@ def test_an_outage_reaches_its_team_unless_it_is_silenced_or_discounted(tmp_path
             for alert in post["alerts"]
         }
 
-    def ask(query):
-        return get(series, "/api/v1/query", query=query).raise_for_status().json()["data"]["result"]
+    def ask(query, **when):
+        return get(series, "/api/v1/query", query=query, **when).raise_for_status().json()["data"]["result"]
 
-    def listings(query):
-        return {row["metric"]["listing"] for row in ask(query)}
+    def listings(query, **when):
+        return {row["metric"]["listing"] for row in ask(query, **when)}
+
+    def last_scrape():
+        """Return the time of a scrape that succeeded. After one that timed out, every series is absent."""
+        return until(lambda: ask("timestamp(up) and up == 1"))[0]["value"][1]
 
     with (
         Rig(tmp_path / "home", round_seconds=3, check_timeout=3, concurrency=4) as rig,
         alertmanager(tmp_path, receiver.url) as alerts,
-        prometheus(tmp_path, {"analytics": (metrics := free_port()), "alertmanager": alerts}) as series,
+        prometheus(tmp_path, {"analytics": (metrics := reserved_port()), "alertmanager": alerts}) as series,
     ):
         rows = [f"{name},{rig.url(f'{name}.test')},team={team}" for name, team in TEAMS.items()]
         (path := tmp_path / "servers.csv").write_text("\n".join(["name,url,labels", *rows]))
@@ -106,7 +110,9 @@ def test_an_outage_reaches_its_team_unless_it_is_silenced_or_discounted(tmp_path
         blind |= {("search-pager", "ServerUnreachable", "search")}
         blind |= {("ads", "ServerUnreachable", name) for name, team in TEAMS.items() if team == "ads"}
         until(lambda: ask("muster_discounted_rounds >= 2") and told() >= blind, every=0.2)
-        assert listings("muster_endpoint_stale") == TEAMS.keys() and not ask("muster_endpoint_up")
+        at = last_scrape()
+        assert listings("muster_endpoint_stale", time=at) == TEAMS.keys()
+        assert not ask("muster_endpoint_up", time=at)
 
         rig.intercept = lambda _: None
         until(lambda: listings("muster_endpoint_up == 1") == TEAMS.keys(), every=0.2)
@@ -116,11 +122,12 @@ def test_an_outage_reaches_its_team_unless_it_is_silenced_or_discounted(tmp_path
         rig.intercept = lambda request: Reply(502) if request.host.removesuffix(".test") in down else None
         expected = told() | {("search-pager", "ServerDown", "search"), ("ads", "ServerDown", "ads")}
         until(lambda: told() >= expected and "moving" in amtool("alert", "query", there, "-s", "-o", "json"))
-        assert listings("muster_endpoint_up == 0") == down
+        at = last_scrape()
+        assert listings("muster_endpoint_up == 0", time=at) == down
 
         panels = json.loads((DEPLOY / "centre/grafana/dashboards/watched.json").read_text())["panels"]
         answered = {
-            panel["title"]: [ask(re.sub(r"\$\w+", ".*", target["expr"])) for target in panel["targets"]]
+            panel["title"]: [ask(re.sub(r"\$\w+", ".*", one["expr"]), time=at) for one in panel["targets"]]
             for panel in panels
         }
         assert [rows[0]["value"][1] for rows in answered["Watched listings"]] == ["5", "3", "3", "0"]
