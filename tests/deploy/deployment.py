@@ -22,7 +22,8 @@ import httpx
 import yaml
 
 from muster.local.keeper import end_with_parent
-from muster.local.shared_server import free_port, shared_server
+from muster.local.shared_server import shared_server
+from tests.ports import reserved_port
 from tests.rig import until
 
 CHECKOUT = Path(__file__).parents[2]
@@ -97,7 +98,7 @@ def answers(port, path):
 def tls_before(port, secrets):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(secrets / "server.pem", secrets / "server.key")
-    stop, own_port = threading.Event(), free_port()
+    stop, own_port = threading.Event(), reserved_port()
 
     async def pump(reader, writer):
         try:
@@ -145,7 +146,7 @@ class Deployment(ExitStack):
             for kind in ("centre", "worker")
         }
         self.processes = {}
-        self.ports = {name: free_port() for name in ("redis", "joining", "pages", "prometheus")}
+        self.ports = {name: reserved_port() for name in ("redis", "joining", "pages", "prometheus")}
         """The local port of each service. For a role, this is the port of its metrics."""
 
     @property
@@ -197,7 +198,7 @@ class Deployment(ExitStack):
         return given | {f"MUSTER_{key.upper()}": str(value) for key, value in settings.items()}
 
     def start(self, name, **settings):
-        service, port = self.service(name), self.ports.setdefault(name, free_port())
+        service, port = self.service(name), self.ports.setdefault(name, reserved_port())
         environment = self.environment(name, metrics_port=port, **settings)
         self._spawn(name, [self.images[service["build"]["args"]["KIND"]], *service["command"]], environment)
 
@@ -235,7 +236,7 @@ class Deployment(ExitStack):
     def start_prometheus(self):
         path = self.deploy / "centre/prometheus/prometheus.yml"
         config = (
-            path.read_text().replace("15s", "2s").replace("alertmanager:9093", f"127.0.0.1:{free_port()}")
+            path.read_text().replace("15s", "2s").replace("alertmanager:9093", f"127.0.0.1:{reserved_port()}")
         )
         path.write_text(re.sub(r"(\w+):9100", lambda match: f"127.0.0.1:{self.ports[match[1]]}", config))
         flags = [

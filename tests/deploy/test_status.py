@@ -12,11 +12,11 @@ from click.testing import CliRunner
 from analytics.build.analyze import analyze
 from muster.cli import main
 from muster.local.redis import local_redis
-from muster.local.shared_server import free_port
 from muster.terminal.health import RegionHealth, TimeLimits
 from muster_core.broker.client import LEASE_KEY, Broker, Heartbeat, RegionLoad, RoundState
 from muster_core.records.jobs import JOB_FORMAT, Batch
 from tests.analytics.history import check, url, write
+from tests.ports import reserved_port
 
 
 @pytest.fixture
@@ -155,7 +155,7 @@ def test_a_fleet_that_is_away_or_has_planned_nothing_is_an_answer(store, broker,
     beat(broker, "calm")
     broker.set_round_state(None)
     assert status("--json", "--clickhouse-url", store.url)["problems"] == ["No round has been planned yet."]
-    away = status("--json", "--redis-url", f"redis://127.0.0.1:{free_port()}")
+    away = status("--json", "--redis-url", f"redis://127.0.0.1:{reserved_port()}")
     assert "Cannot use Redis" in away["problems"][0] and away["regions"] == []
 
 
@@ -190,7 +190,7 @@ def test_an_overdue_round_is_not_healthy_and_old_coverage_is_not_shown(store, br
 
 def test_the_regions_are_shown_without_the_store(broker, status):
     beat(broker, "calm")
-    away = status("--clickhouse-url", f"http://127.0.0.1:{free_port()}")
+    away = status("--clickhouse-url", f"http://127.0.0.1:{reserved_port()}")
     assert "Cannot reach ClickHouse" in away and states(away) == {"calm": "ok"}
     assert "Set MUSTER_CLICKHOUSE_URL" in status()
 

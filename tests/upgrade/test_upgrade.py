@@ -11,9 +11,9 @@ from analytics.importing.exports import import_export
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
 from muster.local.roles import Role, stop_roles
-from muster.local.shared_server import free_port
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
+from tests.ports import reserved_port
 from tests.upgrade.homes import all_exported, as_released, as_stored, exported_checks, unpacked
 from tests.upgrade.servers import REGISTERED, REGISTRY, TOKENS, URLS, WEBHOOK, Servers
 
@@ -167,7 +167,7 @@ def test_the_fleet_carries_on_from_the_store_the_spool_and_the_snapshot(home, mu
 def run_without_the_store(home, muster, settings):
     """Returns how many endpoints were planned."""
     with local_redis(home) as redis:
-        away = settings | {"redis_url": redis, "clickhouse_url": f"http://127.0.0.1:{free_port()}"}
+        away = settings | {"redis_url": redis, "clickhouse_url": f"http://127.0.0.1:{reserved_port()}"}
         worker = Role("worker", ["worker", "--region", "a"], Settings(home=home, **away))
         try:
             log = muster("dispatcher", "--rounds", "1", **away).stderr

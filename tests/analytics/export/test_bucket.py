@@ -15,13 +15,13 @@ from obstore.store import S3Store
 from analytics.build.analyze import analyze
 from analytics.export.bucket import Bucket
 from analytics.export.daily import DailyExport
-from muster.local.shared_server import free_port
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.configuration import load
 from muster_core.runtime.settings import Settings
 from tests.analytics.export.exported import NOW, SHY, opt_out
 from tests.analytics.history import at, check, listing, write
 from tests.databases import scratch_store
+from tests.ports import reserved_port
 from tests.rig import until
 
 KEY, SECRET = "muster", "a/secret+with=signs"
@@ -32,7 +32,7 @@ TOOLS = Path(__file__).parents[3] / ".tools/s3/bin"
 def server(tmp_path_factory):
     program = shutil.which("minio") or shutil.which("minio", path=TOOLS)
     assert program, "Run `make test-programs`."
-    home, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{free_port()}"
+    home, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{reserved_port()}"
     (home / "data" / "public").mkdir(parents=True)
     variables = {"HOME": str(home), "PATH": os.environ["PATH"], "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
     variables |= {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET}

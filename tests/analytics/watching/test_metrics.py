@@ -9,12 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from analytics.build.analyze import analyze
 from analytics.watching.metrics import WatchedServers
 from dispatcher.catalog.opt_outs import set_opt_outs
-from muster.local.shared_server import free_port
 from muster_core.errors import BadInput, MusterError
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.history import ERROR, at, check, entry, listing, url, write
 from tests.dispatcher.catalog.conftest import add, read
+from tests.ports import reserved_port
 
 __all__ = ["add", "read"]
 
@@ -129,6 +129,6 @@ def test_a_new_label_an_opt_out_and_a_longer_list_take_effect_without_a_restart(
 
 
 def test_with_nothing_to_watch_the_store_is_not_needed():
-    with Store(f"http://127.0.0.1:{free_port()}") as away:
+    with Store(f"http://127.0.0.1:{reserved_port()}") as away:
         said = values(WatchedServers(away, Settings()), None)
     assert said == {None: {"series": 0, "limit": 10_000, "unmatched_entries": 0}}

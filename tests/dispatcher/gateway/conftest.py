@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pytest
 
 from dispatcher.gateway import tokens
-from muster.local.shared_server import free_port
 from muster_core.broker.client import Broker
 from muster_core.joining.token import JoinToken
 from muster_core.runtime.settings import Settings
+from tests.ports import reserved_port
 from tests.rig import Rig, until
 from workers.joining import GatewayStore, joined_settings
 
@@ -29,7 +29,7 @@ class Centre(Rig):
     _numbers = itertools.count()
 
     def start_gateway(self):
-        self.gateway = self.start("gateway", listen=f"127.0.0.1:{free_port()}")
+        self.gateway = self.start("gateway", listen=f"127.0.0.1:{reserved_port()}")
         until(lambda: "Regions can join" in self.gateway.log.read_text())
 
     def join(self, name=None, partner=False):

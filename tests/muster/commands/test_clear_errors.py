@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from muster.cli import main
-from muster.local.shared_server import free_port
+from tests.ports import reserved_port
 from tests.rig import left_behind
 
 pytestmark = pytest.mark.service
@@ -48,7 +48,7 @@ class TestFirstRun:
         assert requests == []
 
     def test_a_store_that_cannot_be_reached(self, command, in_process, servers, on_loopback, tmp_path):
-        url = f"http://muster:hunter2@127.0.0.1:{free_port()}/muster"
+        url = f"http://muster:hunter2@127.0.0.1:{reserved_port()}/muster"
         done = in_process(command, servers, clickhouse_url=url, **on_loopback)
         one_message(done, "Cannot reach ClickHouse", "MUSTER_CLICKHOUSE_URL")
         assert "hunter2" not in done.stderr
@@ -62,7 +62,7 @@ def test_a_missing_redis_server(in_process, servers, on_loopback, monkeypatch):
 
 def test_a_redis_that_cannot_be_reached(muster):
     """A role takes over the logging of its process, so this test starts one."""
-    nowhere = f":hunter2@127.0.0.1:{free_port()}"
+    nowhere = f":hunter2@127.0.0.1:{reserved_port()}"
     done = muster(
         "worker", "--region", "a", redis_url=f"redis://{nowhere}", clickhouse_url=f"http://{nowhere}"
     )

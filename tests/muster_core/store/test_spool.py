@@ -7,11 +7,11 @@ import pytest
 from prometheus_client import REGISTRY
 
 from muster.local.keeper import try_lock
-from muster.local.shared_server import free_port
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from muster_core.store.spool import RecentLoss, Spool
+from tests.ports import reserved_port
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def settings(tmp_path):
 
 @pytest.fixture
 def away(settings):
-    with Store(f"http://127.0.0.1:{free_port()}") as nowhere:
+    with Store(f"http://127.0.0.1:{reserved_port()}") as nowhere:
         yield Spool(nowhere, settings, "worker")
 
 
