@@ -223,13 +223,18 @@ class Worker:
         count = self._settings.concurrency
         log.info("Working for region %s with %d process%s.", self._region, count, "es" * (count > 1))
         repeat_in_background("Draining the spool", self._drain, _DRAIN_SECONDS, self._stop)
-        repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop)
-        repeat_in_background("Sharing the metrics", self._share_metrics, _SHARE_SECONDS, self._stop)
-        threading.Thread(target=self._leave_when_stopped, daemon=True).start()
+        announcers = (
+            repeat_in_background("The heartbeat", self._beat, _BEAT_SECONDS, self._stop),
+            repeat_in_background("Sharing the metrics", self._share_metrics, _SHARE_SECONDS, self._stop),
+        )
+        threading.Thread(target=self._leave_when_stopped, args=announcers, daemon=True).start()
 
-    def _leave_when_stopped(self) -> None:
+    def _leave_when_stopped(self, *announcers: threading.Thread) -> None:
+        """Remove the worker from Redis once it stops, and once the `announcers` can no longer put it back."""
         self._stop.wait()
         self._rechecker.terminate()
+        for announcer in announcers:
+            announcer.join()
         with suppress(RedisError):
             self._broker.leave(self._name)
 
