@@ -85,13 +85,17 @@ def is_running(folder: Path) -> bool:
 
 
 def free_port(preferred: int = 0) -> int:
-    """Return the preferred loopback port if it is free, or else any free port."""
-    with socket.socket() as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            listener.bind(("127.0.0.1", preferred))
-        except OSError:
-            listener.bind(("127.0.0.1", 0))
+    """Return the preferred loopback port if it is free, or else any free port.
+
+    A connection to the port is opened and closed, which sets the port aside for a minute (TCP's TIME_WAIT).
+    A server can bind it by its number meanwhile, but Linux gives it to nobody else who asks for a free port.
+    """
+    try:
+        listener = socket.create_server(("127.0.0.1", preferred))
+    except OSError:
+        listener = socket.create_server(("127.0.0.1", 0))
+    with listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ import pytest
 
 from muster.local.clickhouse import embedded_store
 from muster.local.redis import local_redis
+from muster.local.shared_server import free_port
 from muster_core.errors import StoreAway, StoreRefused
 from muster_core.rechecks.records import new_id
 from muster_core.store.changes import Polled
@@ -106,3 +108,11 @@ def test_a_copy_of_a_home_cannot_log_in_to_the_originals_servers(tmp_path):
     with embedded_store(copy) as copied_urls, local_redis(copy) as copied_redis_url:
         passwords = [urlsplit(url).password for url in (*urls, redis_url, *copied_urls, copied_redis_url)]
         assert len(set(passwords)) == 8
+
+
+def test_a_free_port_is_handed_out_once_and_a_taken_one_is_replaced():
+    ports = [free_port() for _ in range(400)]
+    assert len({*ports}) == len(ports)
+    assert free_port(ports[0]) == ports[0]
+    with socket.create_server(("127.0.0.1", ports[0])):
+        assert free_port(ports[0]) != ports[0]
