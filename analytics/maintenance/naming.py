@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
+from heapq import nlargest
 
 from more_itertools import unique_everseen
 
@@ -16,6 +17,7 @@ from muster_core.text import printable
 _NAMED = "SELECT listing, url FROM named_endpoints ORDER BY listing, url"
 _URLS = "SELECT DISTINCT url FROM listing_spans"
 _MOST_SUGGESTED = 3
+_MOST_COMPARED = 200
 
 
 class Names:
@@ -57,6 +59,19 @@ class Names:
     def _near(self, text: str) -> list[str]:
         """Return the names or URLs that look like the text or contain it, the closest first."""
         known = {one.casefold(): one for one in self._urls}
-        alike = get_close_matches(text, [one for one in known if ("://" in one) == ("://" in text)])
+        alike = _most_alike(text, (one for one in known if ("://" in one) == ("://" in text)))
         containing = sorted((one for one in known if text and text in one), key=len)
         return [known[one] for one in unique_everseen([*alike, *containing])][:_MOST_SUGGESTED]
+
+
+def _most_alike(text: str, others: Iterable[str]) -> list[str]:
+    """Return the few strings that look most like the text, the closest first.
+
+    difflib takes seconds for a long list, so it gets only those that share the most pairs of characters.
+    """
+    pairs = {text[at : at + 2] for at in range(len(text) - 1)}
+
+    def share(other: str) -> float:
+        return sum(pair in other for pair in pairs) / (len(text) + len(other))
+
+    return get_close_matches(text, nlargest(_MOST_COMPARED, others, key=share))
