@@ -2,12 +2,13 @@ import inspect
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from muster.local.clickhouse import embedded_store
-from tests.databases import reused_store
+from tests.databases import granting_the_reader, reused_store
 from tests.wrong_clock import shifted
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -67,7 +68,9 @@ def _own_settings():
 @pytest.fixture(scope="session")
 def clickhouse(tmp_path_factory):
     """One real ClickHouse server for the whole run."""
-    with embedded_store(tmp_path_factory.mktemp("clickhouse")) as urls:
+    with ExitStack() as stack:
+        with granting_the_reader():
+            urls = stack.enter_context(embedded_store(tmp_path_factory.mktemp("clickhouse")))
         yield urls
 
 

@@ -1,10 +1,16 @@
 from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 from clickhouse_connect.driver.binding import quote_identifier
 
+from muster.local import clickhouse as embedded
 from muster_core.errors import StoreRefused
 from muster_core.store.client import Store
 from muster_core.store.schema import migrate
+from muster_core.store.tables import PUBLIC_TABLES
+
+READABLE = ("test", "published", "eventful", "troubled", "of_module")
+"""The endings of the databases whose public tables the test server's read-only user may read."""
 
 _SCHEMA = """
 SELECT groupArraySorted(1000)(create_table_query),
@@ -16,6 +22,21 @@ SELECT database, name FROM system.tables
 WHERE database IN (currentDatabase(), currentDatabase() || '_secrets')
     AND engine != 'View' AND total_rows > 0 AND name != 'schema_migrations'
 """
+
+
+def granting_the_reader():
+    """Within this context, a server that starts also gives its `reader` the usual grants in `READABLE`.
+
+    The embedded server cannot change a grant while it runs, so these databases are named in advance.
+    """
+    tables = (f"muster_{ending}.{table}" for ending in READABLE for table in PUBLIC_TABLES)
+    grants = "".join(f"<query>GRANT SELECT ON {table}</query>" for table in tables)
+    return patch.object(embedded, "_USERS_XML", embedded._USERS_XML.replace("{grants}", "{grants}" + grants))
+
+
+def as_reader(clickhouse, url):
+    """The read-only user's address for a database of the test server. Any other address stays as it is."""
+    return url.replace(clickhouse.write, clickhouse.read)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.history import ERROR, UP, at, backdate, check, entry, listing, table, url
 from tests.analytics.watching.test_metrics import values
+from tests.databases import as_reader
 from tests.dispatcher.catalog.conftest import add, read
 
 __all__ = ["add", "read"]
@@ -125,6 +126,17 @@ def test_bad_input_changes_nothing_and_a_secret_in_a_url_is_never_shown(run, add
     ]
 
 
+def test_the_closest_url_is_suggested_from_a_long_list(run, store):
+    urls = [f"https://mcp.host-{number}.test/mcp" for number in range(1000)]
+    store.insert("listing_spans", [listing(each, each) for each in urls])
+    for typed in (
+        "https://mcp.hots-987.test/mcp",
+        "https://mcp.host-987.test/mcpx",
+        "http://host-987.test/mcp",
+    ):
+        assert f"Did you mean '{urls[987]}'" in run("maintenance", "end", typed, code=2)
+
+
 def test_a_time_is_in_utc_unless_it_names_a_zone():
     now = datetime(2026, 3, 1, 12, 0, 30, tzinfo=UTC)
     for text, moment in {
@@ -155,13 +167,13 @@ def test_a_time_is_in_utc_unless_it_names_a_zone():
             read_time(text, now)
 
 
-def test_the_site_and_the_metrics_tell_one_story(store, listed):
+def test_the_site_and_the_metrics_tell_one_story(clickhouse, store, listed):
     rounds(store, at(), "x.....xx")
     analyze(store)
     public = table(store, "SELECT * FROM uptime_30d ORDER BY url")
     watched, now = WatchedServers(store, Settings(watch="search")), at(0, 220)
 
-    with Store(store.url) as reader:
+    with Store(as_reader(clickhouse, store.url)) as reader:
         site = create_app(Settings(), SiteCache(reader), lambda: now).test_client()
 
         def shown():
@@ -221,11 +233,11 @@ def test_a_window_explains_silence_and_holds_a_change_of_tools_until_it_ends(sto
     assert [*map(Windows(store, at()).explain, rows)] == [True, False, False]
 
 
-def test_a_published_site_shows_no_window_of_a_private_server(store, listed):
+def test_a_published_site_shows_no_window_of_a_private_server(clickhouse, store, listed):
     rounds(store, at(), "..", address="10.1.2.3")
     analyze(store)
     add_windows(store, [Window(ADS, at(), at(1))])
-    with Store(store.url) as reader:
+    with Store(as_reader(clickhouse, store.url)) as reader:
         settings = Settings(site_url="https://status.example.com")
         site = create_app(settings, SiteCache(reader), lambda: at(0, 40)).test_client()
         assert "Nothing matches" in site.get("/search?state=maintenance").text

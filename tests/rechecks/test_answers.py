@@ -12,6 +12,7 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.history import check
 from tests.analytics.site.test_planted_names import recheck_of
+from tests.databases import as_reader
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 URL = "https://203.0.113.7/mcp"
@@ -67,12 +68,12 @@ def test_a_request_to_log_in_proves_nothing_if_the_operator_s_login_was_left_out
     assert ("muster recheck" in got.explanation.diagnosis.fix) == (outcome == "unmeasured")
 
 
-def test_a_published_page_keeps_the_advice_about_the_login_when_it_withholds_the_reply(store):
+def test_a_published_page_keeps_the_advice_about_the_login_when_it_withholds_the_reply(clickhouse, store):
     recheck = recheck_of(check(URL, NOW, outcome="gated", reason="login_required"), "A private reply.", True)
     recheck.listed, recheck.left_out = False, ["login"]
     recheck.checks = [judged(recheck.checks[0], recheck, store, Settings())]
     results.save(store, [recheck])
-    with Store(store.url) as reader:
+    with Store(as_reader(clickhouse, store.url)) as reader:
         app = create_app(Settings(site_url="https://status.test"), SiteCache(reader), lambda: NOW)
         page = app.test_client().get(f"/check/{recheck.id}").text
     assert "Wait for the next scheduled check" in page and "A private reply." not in page

@@ -17,14 +17,15 @@ from muster_core.rechecks.rules import Allowance, Limited
 from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.history import check
+from tests.databases import as_reader
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 URL = "https://new.test/@team/mcp"
 
 
 @pytest.fixture
-def site(store):
-    with Store(store.url) as reader:
+def site(clickhouse, store):
+    with Store(as_reader(clickhouse, store.url)) as reader:
         app = create_app(Settings(), SiteCache(reader), lambda: NOW + timedelta(seconds=client.second))
         take_requests(app, store)
         client = app.test_client()

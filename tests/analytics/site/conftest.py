@@ -1,5 +1,4 @@
 import shutil
-import uuid
 from contextlib import ExitStack
 
 import httpx
@@ -13,12 +12,12 @@ from muster_core.runtime.settings import Settings
 from muster_core.store.client import Store
 from tests.analytics.site import eventful, troubled
 from tests.analytics.site.published import NOW, fill
-from tests.databases import scratch_store
+from tests.databases import as_reader, scratch_store
 
 
 @pytest.fixture(scope="package")
 def published(clickhouse):
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_published") as store:
         fill(store)
         yield store
 
@@ -26,7 +25,7 @@ def published(clickhouse):
 @pytest.fixture(scope="package")
 def eventful_day(clickhouse, tmp_path_factory):
     """Its store's URL, and its export."""
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_eventful") as store:
         export = tmp_path_factory.mktemp("export")
         eventful.fill(store, export)
         yield store.url, export
@@ -40,7 +39,7 @@ def eventful_site(open_site, eventful_day):
 
 @pytest.fixture(scope="package")
 def troubled_days(clickhouse):
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_troubled") as store:
         troubled.fill(store)
         yield store
 
@@ -51,13 +50,16 @@ def troubled_site(open_site, troubled_days):
 
 
 @pytest.fixture
-def open_site(published, tmp_path):
-    """Serves a store on a loopback port, and gives a client for it. Keywords are settings."""
+def open_site(clickhouse, published, tmp_path):
+    """Serves a store on a loopback port, and gives a client for it. Keywords are settings.
+
+    The site reads as the read-only user, so the store must be one of `tests.databases.READABLE`.
+    """
     with ExitStack() as stack:
 
         def start(store_url=published.url, now=NOW, **settings):
             settings = Settings(home=tmp_path, site_port=0, **settings)
-            cache = SiteCache(stack.enter_context(Store(store_url)))
+            cache = SiteCache(stack.enter_context(Store(as_reader(clickhouse, store_url))))
             address = stack.enter_context(serving(create_app(settings, cache, lambda: now), settings))
             return stack.enter_context(httpx.Client(base_url=address, trust_env=False, timeout=60))
 

@@ -1,7 +1,6 @@
 """Tests the census page and the report's page, which show how the ecosystem is doing."""
 
 import re
-import uuid
 
 import pytest
 
@@ -35,7 +34,7 @@ def seen(number, day):
 
 @pytest.fixture(scope="module")
 def week(clickhouse):
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_of_module") as store:
         checks = [check(url(n), at(day), **seen(n, day)) for n in range(40) for day in range(7)]
         own = seen(5, 6) | {"protocol_version": "own-draft"}
         write(store, checks + [check(PRIVATE, at(day), **own) for day in range(7)])

@@ -1,7 +1,6 @@
 """Plants a hidden name and a login's reply in others' texts, and reads all that is published."""
 
 import json
-import uuid
 from datetime import UTC, datetime
 
 import pytest
@@ -105,7 +104,7 @@ def fill(store):
 
 @pytest.fixture(scope="module")
 def planted(clickhouse):
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_of_module") as store:
         yield store, fill(store)
 
 

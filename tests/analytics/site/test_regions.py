@@ -1,7 +1,5 @@
 """What a status page says of a server that works from only some regions."""
 
-import uuid
-
 import pytest
 
 from analytics.build.analyze import analyze
@@ -50,7 +48,7 @@ def regional(clickhouse):
         for n, letter in enumerate(tries, 1)
     ]
     decision = {"region": "discounted", "discounted": True, "cause": "false_passes"}
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_of_module") as store:
         write(store, checks)
         store.insert("listing_spans", [listing(name, each) for name, each in URLS.items()])
         store.insert("round_decisions", [decision | {"round": round} for round in ROUNDS])

@@ -1,7 +1,6 @@
 """Tests the search for what servers do, through the page, the API and the MCP tool."""
 
 import json
-import uuid
 from types import SimpleNamespace
 
 import pytest
@@ -21,7 +20,7 @@ from tests.analytics.logins import SEEN
 from tests.analytics.site.agents.test_mcp import call
 from tests.analytics.site.published import opt_out
 from tests.analytics.site.test_lists import listed, words
-from tests.databases import scratch_store
+from tests.databases import as_reader, scratch_store
 
 ROUNDS, NOW = [at(0, minute) for minute in range(4)], at(0, 4)
 FORECAST = {"getForecast": "Gives the weather for a city.", "weather_alerts": "Lists storm warnings."}
@@ -76,7 +75,7 @@ def fill(store):
 
 @pytest.fixture(scope="module")
 def catalog(clickhouse):
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_of_module") as store:
         fill(store)
         yield store
 
@@ -226,13 +225,15 @@ def test_a_long_list_gets_new_figures_in_the_background_and_an_opt_out_at_once(s
         assert names("later") == names("shifts") == (set(), False) != names("路线")
 
 
-def test_a_long_list_is_prepared_ahead_and_its_indexing_pauses_only_for_a_request(store, monkeypatch):
+def test_a_long_list_is_prepared_ahead_and_its_indexing_pauses_only_for_a_request(
+    clickhouse, store, monkeypatch
+):
     clock = SimpleNamespace(monotonic=lambda: 1000.0, sleep=(pauses := []).append)
     for module in (caching, preparing):
         monkeypatch.setattr(module, "FEW_ENDPOINTS", 3)
         monkeypatch.setattr(module, "time", clock)
     fill(store)
-    with Store(store.url) as reader:
+    with Store(as_reader(clickhouse, store.url)) as reader:
         cache = SiteCache(reader)
         cache.read_ahead(preparing.prepare)
         assert register.__wrapped__ in cache.current().derived

@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 import tomllib
-import uuid
 from datetime import timedelta
 
 import feedparser
@@ -25,7 +24,7 @@ KEY = "masked-0123456789abcdef"
 
 @pytest.fixture(scope="module")
 def choices(clickhouse):
-    with scratch_store(f"{clickhouse.write}_{uuid.uuid4().hex}") as store:
+    with scratch_store(f"{clickhouse.write}_of_module") as store:
         chosen.fill(store)
         yield store.url
 
