@@ -17,7 +17,7 @@ from muster_core.store.clocks import TOLERANCE
 from muster_core.store.one_server import SERVER
 
 # Raise this with any change to how figures follow from the inputs: every day is then built again.
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 WINDOW_DAYS = 30
 
 CLOSED_ROUNDS = """

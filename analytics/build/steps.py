@@ -22,6 +22,12 @@ _PARTS = {
     "change_inputs": CHANGE_INPUTS,
     "counted_checks": sql(__package__, "counted_checks"),
     "judges_login": sql(__package__, "judges_login"),
+    "pass_times": sql(
+        __package__,
+        "pass_times",
+        rounds="toDate(round) BETWEEN {day:Date} - 1 AND {day:Date}",
+        urls="SELECT url FROM judged WHERE passed > 0",
+    ),
     **FIELD_SQL,
 }
 _KINDS_OF_REASON: dict[str, Any] = {"silent": [*SILENT], "no_contact": [*NO_CONTACT], "known": [*REASONS]}

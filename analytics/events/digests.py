@@ -12,7 +12,7 @@ from typing import NamedTuple
 from more_itertools import map_reduce
 
 from analytics.events.due import FLEET, Event
-from analytics.events.kinds import cause_and_fix, kind_of, names_of, sentence
+from analytics.events.kinds import cause_and_fix, kind_of, names_of, sentence, without_name
 from analytics.events.messages import page_of, with_tools
 from muster_core.changes.wording import cut
 from muster_core.store.client import Store
@@ -74,4 +74,4 @@ def _shortened(text: str, page: str, room: int) -> str:
 
 
 def _name(event: Event) -> str:
-    return next(iter(names_of(event)), event.url)
+    return next(iter(names_of(event)), event.url or without_name(event))

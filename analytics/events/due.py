@@ -22,6 +22,7 @@ from analytics.discounts.decisions import Row
 from analytics.discounts.unreachable import reach_by_round
 from analytics.events.maintenance import Windows
 from muster_core.catalog.choosing import CHOSEN
+from muster_core.records.plan import SLOW_TIER_ROUNDS
 from muster_core.store.client import Store, sql
 from muster_core.store.clocks import TOLERANCE
 
@@ -37,11 +38,20 @@ _IDS_PER_QUERY = 1000
 _TOLD = sql(__package__, "told")
 _WATCHED = sql(__package__, "watched", chosen=CHOSEN)
 _SLOW = sql(__package__, "slow")
-_SIGN_INS = sql(__package__, "sign_ins")
-_OF_SERVERS = [
-    sql(__package__, name, told=_TOLD, watched=_WATCHED, slow=_SLOW, sign_ins=_SIGN_INS)
-    for name in ("events", "conditions")
-]
+_PARTS = {
+    "told": _TOLD,
+    "watched": _WATCHED,
+    "slow": _SLOW,
+    "sign_ins": sql(__package__, "sign_ins"),
+    "changing_lists": sql(__package__, "changing_lists"),
+    "pass_times": sql(
+        "analytics.build",
+        "pass_times",
+        rounds="round >= {oldest:DateTime('UTC')}",
+        urls="SELECT url FROM watched WHERE told_state != ''",
+    ),
+}
+_OF_SERVERS = [sql(__package__, name, **_PARTS) for name in ("events", "conditions", "unwatched")]
 _BY_INTERVAL = sql(__package__, "by_interval", watched=_WATCHED)
 _LIMITS = {"unmeasured_seconds": 300, "slow_checks": 3}
 _SLOW_DIGEST = f"SELECT sum(cityHash64(url, state)) FROM ({_SLOW})"
@@ -106,7 +116,7 @@ def slowness(store: Store, now: datetime) -> list[Row]:
 
 def inputs_of_events(store: Store, now: datetime) -> Row:
     """Return a row that changes whenever the store may hold a new event. It is much cheaper to find."""
-    [inputs] = store.rows(sql(__package__, "inputs", sign_ins=_SIGN_INS), now=now)
+    [inputs] = store.rows(sql(__package__, "inputs", **_PARTS), now=now)
     return inputs | {"slow": inputs["has_limits"] and store.value(_SLOW_DIGEST, now=now, **_LIMITS)}
 
 
@@ -134,10 +144,13 @@ class _Reading:
         rounds = {key: self.progress[key]["round"] for key in choices}
         self.seen = {key: round if round <= now + TOLERANCE else _NEVER for key, round in rounds.items()}
         self.windows = Windows(store, self.oldest)
+        self.routes = [key for key, own in choices.items() if all(map(_is_label, own))]
         parameters = _LIMITS | {
             "choices": sorted({choice for own in choices.values() for choice in own}),
             "wanted": [f"{key} {choice}" for key, own in choices.items() for choice in own],
             "destinations": list(self.seen),
+            "routes": self.routes,
+            "slow_tier": SLOW_TIER_ROUNDS,
             "seen": [int(round.timestamp()) for round in self.seen.values()],
             "now": now,
             "oldest": self.oldest,
@@ -145,7 +158,6 @@ class _Reading:
         }
         self.of_servers = [row for query in _OF_SERVERS for row in store.rows(query, **parameters)]
         self.by_interval = cache(partial(store.rows, _BY_INTERVAL, **parameters))
-        self.routes = {key for key, own in choices.items() if all(map(_is_label, own))}
         self.reach = cache(lambda day: reach_by_round(store, day, preview))
         self.troubles = cache(partial(store.rows, sql(__package__, "troubles")))
 

@@ -41,6 +41,13 @@ KINDS = {
     "recovery": Kind(
         "Recovery", "success", "{heading}: {server} has been back since {ended}, after {lasted}."
     ),
+    # Paging services close an incident only for a message of the type "success".
+    "unwatched": Kind(
+        "No longer watched",
+        "success",
+        "{heading}: {subject}. This closes the outage that began at {started}, and does not mean that the "
+        "fault is mended.",
+    ),
     "unmeasured": Kind(
         "Not measured", "warning", "{heading}: Muster cannot tell whether {server} works. {why}"
     ),
@@ -97,6 +104,15 @@ def names_of(event: Event) -> list[str]:
     return [name for name in event.listings if name != event.url]
 
 
+def without_name(event: Event) -> str:
+    """Say what an `unwatched` event is about, if it has no URL."""
+    return (
+        "a server whose name is withheld"
+        if event.topic == "outage"
+        else "the servers that could not be measured"
+    )
+
+
 def cause_and_fix(event: Event) -> str:
     """Explain the reason that the event gives, and say what to do about it."""
     code = event.details.get("reason", "")
@@ -123,6 +139,7 @@ def _time(event: Event, name: str) -> str:
 _BLANKS: dict[str, Callable[[Event], str]] = {
     "heading": lambda e: kind_of(e).heading,
     "server": lambda e: f"{some(names_of(e))} ({some([e.url])})" if names_of(e) else some([e.url]),
+    "subject": lambda e: _BLANKS["server"](e) if e.url else without_name(e),
     "concerned": lambda e: f" This concerns {some(names_of(e), _MOST_NAMES)}." if names_of(e) else "",
     "why": cause_and_fix,
     "started": lambda e: _time(e, "started_at"),

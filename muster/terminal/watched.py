@@ -30,8 +30,14 @@ _NEVER = datetime.fromtimestamp(0, UTC)
 _LOOK_ANYWAY_SECONDS = 300
 _SLOWNESS_SECONDS = 60
 _OUTAGE, _RECOVERY, _UNMEASURED = (KINDS[event].heading for event in ("outage", "recovery", "unmeasured"))
+_UNWATCHED = KINDS["unwatched"].heading
 _WORKING, _PLANNED = "Working", "Down for maintenance"
 _NOT_COUNTED = "Either they are down, or the network that Muster checks from is."
+_NOT_MENDED = "This closes the outage, and does not mean that the fault is mended."
+_PASS_TIMES = sql(
+    "analytics.build", "pass_times", rounds="round >= {round:DateTime('UTC')}", urls="{url:String}"
+)
+_FIRST_PASS = f"SELECT minOrNull(greatest(round, answered_at)) FROM ({_PASS_TIMES})"
 
 
 class _State(NamedTuple):
@@ -61,17 +67,20 @@ class WatchedStates:
         self._down_since: dict[str, datetime] = {}
         self._back_at: dict[str, datetime] = {}
         self._slow: set[str] = set()
+        self._names: dict[str, str] = {}
+        self._lists_are_changing = False
 
     def tell(self, store: Store) -> None:
         """Print what has changed since the last call. Call this every few seconds, with the same store."""
         # Slowness is found in the checks, and new checks do not count as a change.
-        self._figures.run(lambda: self._tell(store), self._has_limits and time.time() // _SLOWNESS_SECONDS)
+        minute = self._has_limits and time.time() // _SLOWNESS_SECONDS
+        self._figures.run(lambda: self._tell(store), minute, self._lists_are_changing and time.time())
 
     def _tell(self, store: Store) -> None:
         if (intervals := store.rows(sql(__package__, "watched_intervals"))) != self._intervals:
             self._intervals = intervals
             say(watching(intervals))
-        elif not intervals and not store.value("SELECT count() FROM endpoint_intervals"):
+        elif not (intervals or self._down_since or store.value("SELECT count() FROM endpoint_intervals")):
             return
         servers = {row["url"]: row for row in watched_servers(store, self._since)}
         hindrances = {url: hindrance(server, self._settings) for url, server in servers.items()}
@@ -80,13 +89,17 @@ class WatchedStates:
                 say(sentence)
         self._hindrances = hindrances
         self._has_limits = any(server["has_limit"] for server in servers.values())
-        self._tell_of_states(store, servers, trusted_now(store))
+        checked = {url: row for url, row in servers.items() if not (row["by_operator"] or row["by_robots"])}
+        self._names |= {url: name_of(server) for url, server in checked.items()}
+        self._tell_of_states(store, checked, trusted_now(store))
 
     def _tell_of_states(self, store: Store, servers: dict[str, Row], now: datetime) -> None:
         """Print each change of state. Servers that change together in the same way share a line."""
         preview = store.value(sql("analytics", "latest_preview"))
         rows = store.rows(sql(__package__, "watched_states"), since=self._since, preview=preview)
         windows, news = Windows(store, self._since), defaultdict(list)
+        for url in self._give_up(store, self._down_since.keys() - servers.keys(), now):
+            news[_UNWATCHED, _NOT_MENDED].append(self._names[url])
         for row in rows:
             told, state = self._states.get(url := row["url"]), _state_of(row)
             if url not in servers or not state or (told and state.round < told.round):
@@ -97,20 +110,35 @@ class WatchedStates:
             self._states[url] = state
             if state.word in (_OUTAGE, _PLANNED):
                 self._down_since.setdefault(url, row["started_at"])
-            if state.word == _WORKING and (lasted := self._end_outage(row)):
-                news[_RECOVERY, f"The outage lasted {lasting(lasted)}."].append(name_of(servers[url]))
+            if state.word == _WORKING and (lasted := self._end_outage(store, row, told)):
+                news[_RECOVERY, f"The outage lasted {lasting(lasted)}."].append(self._names[url])
             elif not told or told.word != state.word:
-                news[state.word, state.detail].append(name_of(servers[url]))
+                news[state.word, state.detail].append(self._names[url])
         for row in slowness(store, now) if self._has_limits else ():
             url, is_slow = row["url"], bool(row["state"])
             if url in servers and row["round"] >= self._since and is_slow != (url in self._slow):
                 self._slow ^= {url}
                 took = latest_time(json.loads(row["details"]))
-                news[KINDS["slow" if is_slow else "fast_again"].heading, took].append(name_of(servers[url]))
+                news[KINDS["slow" if is_slow else "fast_again"].heading, took].append(self._names[url])
         for (word, detail), names in news.items():
             say(f"{now:%H:%M:%S} UTC  {word}: {some(sorted(names), _NAMES_SHOWN)}. {detail}".rstrip())
 
-    def _end_outage(self, row: Row) -> timedelta | None:
+    def _give_up(self, store: Store, urls: set[str], now: datetime) -> set[str]:
+        """Forget the outages of servers that are no longer checked, and return the URLs of those servers.
+
+        This waits while a list is changing, because a server that is being renamed will be back at once.
+        """
+        self._lists_are_changing = bool(
+            urls and store.value(sql("analytics.events", "changing_lists"), now=now)
+        )
+        if self._lists_are_changing:
+            return set()
+        for url in urls:
+            del self._down_since[url]
+            self._states[url], self._back_at[url] = _State(_UNWATCHED, now), now
+        return urls
+
+    def _end_outage(self, store: Store, row: Row, told: _State | None) -> timedelta | None:
         """Return the length of a working server's outage, if its end has not been printed yet.
 
         The outage may have left the figures since it was printed, or have come and gone between two looks.
@@ -119,7 +147,9 @@ class WatchedStates:
         is_new = ended_at and ended_at > self._since and started_at > self._back_at.get(url, _NEVER)
         if not (since := self._down_since.pop(url, started_at if is_new else None)):
             return None
-        self._back_at[url] = ended_at if is_new else row["passed_at"]
+        if not is_new:
+            ended_at = store.value(_FIRST_PASS, url=url, round=told.round if told else since)
+        self._back_at[url] = ended_at or row["passed_at"]
         return self._back_at[url] - since
 
 

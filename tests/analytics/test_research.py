@@ -186,7 +186,7 @@ def test_the_published_report_stands_alone_and_names_nobody_who_opted_out(store,
         "11 endpoints (server URLs), on 11 hosts of 8 providers",
         "Of the 11 that Muster could measure, 7 passed their latest check (63.6%)",
         "Era: 7 endpoints that speak MCP, on 7 hosts of 4 providers",
-        f"2026-03-09. Method 3, data ID {gather(store)['data_id']}. https://census.example<",
+        f"2026-03-09. Method 4, data ID {gather(store)['data_id']}. https://census.example<",
         "Licence of the data: CC0-1.0",
     ):
         assert expected in page

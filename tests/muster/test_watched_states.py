@@ -7,7 +7,7 @@ import pytest
 from muster.terminal import watched
 from muster_core.runtime.settings import Settings
 from tests.analytics.events.test_watched_servers import OWN, Watch
-from tests.analytics.history import UP, at
+from tests.analytics.history import UP, at, table
 
 
 @pytest.fixture
@@ -21,9 +21,10 @@ def watch(store, monkeypatch, capsys):
         update()
         states.tell(store)
         lines = capsys.readouterr().err.splitlines()
+        watch.lines += lines
         return [line.partition("UTC  ")[2].partition(":")[0] for line in lines if OWN[0] in line]
 
-    watch.printed = printed
+    watch.printed, watch.lines = printed, []
     return watch
 
 
@@ -62,6 +63,7 @@ def test_an_outage_ends_in_a_recovery_even_if_its_last_round_passes_after_all(wa
     watch.round()
     watch.now += timedelta(minutes=5)
     assert printed + watch.printed() == ["Recovery"]
+    assert f"The outage lasted {30 * (failed_rounds - 1) + 4} seconds." in "".join(watch.lines)
 
 
 def test_an_outage_that_comes_and_goes_between_two_looks_is_printed_as_a_recovery(watch):
@@ -72,6 +74,41 @@ def test_an_outage_that_comes_and_goes_between_two_looks_is_printed_as_a_recover
     assert watch.printed(watch.told) == ["Recovery"]
     watch.round()
     assert watch.printed() == []
+
+
+@pytest.mark.parametrize(
+    ("tries", "thawed", "failed_rounds"),
+    [
+        # At 30 seconds, the second try of the third round is answered after the fourth round has begun.
+        ([[1, 22, 43], [22, 43], [43, 64], [73]], 80, 2),
+        # At 10 seconds, three more rounds begin while the fourth waits.
+        ([[1, 22, 43], [11, 32], [21, 42], [31, 52], [41], [51], [61]], 71, 3),
+    ],
+)
+def test_a_hang_lasts_until_the_server_answers(store, watch, tries, thawed, failed_rounds):
+    watch.round()
+    began = watch.hang(tries, thawed)
+    assert watch.printed(watch.told) == ["Recovery"]
+    assert f"The outage lasted {thawed} seconds." in "".join(watch.lines)
+    assert watch.texts[-1].endswith(f"after {thawed} seconds.")
+    watch.now += timedelta(minutes=5)
+    assert watch.printed() == watch.told() == []
+    ended = began + timedelta(seconds=thawed)
+    assert table(store, "SELECT started_at, ended_at, failed_rounds FROM outages") == [
+        (began, ended, failed_rounds)
+    ]
+
+
+@pytest.mark.parametrize("how", ["removed", "opted out"])
+def test_an_outage_is_closed_when_its_server_is_no_longer_watched(watch, how):
+    for _ in range(2):
+        watch.round(OWN[:1])
+    assert watch.printed() == ["Outage"]
+    watch.remove(OWN) if how == "removed" else watch.opt_out(OWN[0])
+    printed = watch.printed(watch.told)
+    watch.now += timedelta(seconds=10)
+    printed += watch.printed(watch.told) + watch.printed()
+    assert [word for word in printed if word] == ["No longer watched"]
 
 
 def test_slowness_and_its_end_are_printed_once(store, watch):

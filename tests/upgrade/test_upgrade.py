@@ -107,17 +107,17 @@ def test_days_are_rebuilt_by_the_current_method_and_revised_unless_their_checks_
     with embedded_store(home) as urls, Store(urls.read) as reader:
         assert muster("export").returncode == 0
         days = reader.stream("SELECT toDayOfMonth(day), method FROM analysed_days")
-        assert dict(map(tuple, days)) == {27: 1, 28: 3, 29: 3, 30: 3}
+        assert dict(map(tuple, days)) == {27: 1, 28: 4, 29: 4, 30: 4}
         unknown = "SELECT DISTINCT toDayOfMonth(day) FROM {} IS NULL"
         for where in ("rounds WHERE threshold", "uptime_bands WHERE never_passed"):
             assert reader.rows(unknown.format(where)) == [{"toDayOfMonth(day)": 27}]
         assert reader.value("SELECT groupUniqArray(tries) FROM plans") == [2]
         assert reader.value("SELECT countIf((uptime IS NULL) != (uptime_low IS NULL)) FROM uptime_30d") == 0
         assert "by method 1" in muster("report", "--day", "2026-12-27").stdout
-        assert "by method 3" in muster("report").stdout
+        assert "by method 4" in muster("report").stdout
 
     after = published(home)
-    assert {day: each["method_version"] for day, each in after.items()} == {27: 1, 28: 3, 29: 3, 30: 3}
+    assert {day: each["method_version"] for day, each in after.items()} == {27: 1, 28: 4, 29: 4, 30: 4}
     assert after[27]["bands"] == before[27]["bands"]
     for day in (28, 29, 30):
         assert (before[day]["method_version"], "figures" in after[day]["changed"]) == (1, True)

@@ -1,6 +1,7 @@
--- Finds outages by cutting each endpoint's verdicts into runs, after every pass and where the endpoint leaves
--- the catalog. An entry is (time, retired, fails). A run of failures that was still open on the last day with
--- rounds comes first, as one entry with all its rounds.
+-- Finds outages by cutting each endpoint's history into runs. A run is some failures, and then the passes and
+-- retirements before the next failure, of which the earliest ends the outage. An entry is (round, retired, fails,
+-- time), where the time is the round's start, or when a watched server's pass was answered. A run of failures
+-- that was still open on the last day with rounds comes first, as one entry with all its rounds.
 INSERT INTO day_outages (day, build, url, started_at, ended_at, retired, failed_rounds, reasons, reason, causes)
 WITH
     still_open AS (SELECT * FROM day_outages WHERE build = {carried:UInt64} AND ended_at IS NULL),
@@ -21,24 +22,28 @@ WITH
     ),
     runs AS (
         SELECT
-            url, run,
+            url, arrayFilter(entry -> entry.3 > 0, run) AS failing,
             run[1].1 AS started_at,
-            if(run[-1].3 = 0, run[-1].1, NULL) AS ended_at,
-            run[-1].2 AS retired,
+            arraySort(entry -> entry.4, arrayFilter(entry -> entry.3 = 0, run))[1] AS ending,
+            if(run[-1].3 = 0, ending.4, NULL) AS ended_at,
+            ending.2 AS retired,
             arraySum(entry -> entry.3, run) AS fails
         FROM (
             SELECT url, arraySort(groupArrayArray(entries)) AS history
             FROM (
-                SELECT url, [(started_at, 0, failed_rounds)] AS entries FROM still_open
+                SELECT url, [(started_at, 0, failed_rounds, started_at)] AS entries FROM still_open
                 UNION ALL
-                SELECT url, arrayConcat(arrayMap(r -> (r, 0, 0), passed_rounds), arrayMap(r -> (r, 0, 1), failed_rounds))
-                FROM judged
+                SELECT url, arrayMap(r -> (r, 0, 1, r), failed_rounds) FROM judged
                 UNION ALL
-                SELECT url, arrayMap(at -> (toDateTime(at, 'UTC'), 1, 0), times) FROM retirements
+                SELECT url, [(round, 0, 0, greatest(round, answered_at))]
+                FROM (SELECT url, arrayJoin(passed_rounds) AS round FROM judged) AS passes
+                LEFT JOIN ($pass_times) AS timed USING (url, round)
+                UNION ALL
+                SELECT url, arrayMap(at -> (toDateTime(at, 'UTC'), 1, 0, toDateTime(at, 'UTC')), times) FROM retirements
             )
             GROUP BY url
         )
-        ARRAY JOIN arrayReverseSplit(entry -> entry.3 = 0, history) AS run
+        ARRAY JOIN arraySplit((entry, before) -> entry.3 > 0 AND before = 0, history, arrayShiftRight(history.3, 1)) AS run
         WHERE fails >= 2 OR ended_at IS NULL
     ),
     why AS (
@@ -55,8 +60,8 @@ SELECT
     arraySort((name, rounds) -> (-rounds, name), mapKeys(all_reasons), mapValues(all_reasons))[1],
     arrayZip(mapKeys(all_reasons), mapValues(all_reasons), minMap(seen.1, seen.3).2, maxMap(seen.1, seen.4).2)
 FROM (
-    SELECT * EXCEPT run, cityHash64(url) AS endpoint, entry.1 AS round
-    FROM runs ARRAY JOIN arrayFilter(entry -> entry.3 > 0, run) AS entry
+    SELECT * EXCEPT (failing, ending), cityHash64(url) AS endpoint, entry.1 AS round
+    FROM runs ARRAY JOIN failing AS entry
 ) AS failures
 JOIN why USING (endpoint, round)
 GROUP BY url, started_at, ended_at, retired, fails

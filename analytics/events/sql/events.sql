@@ -94,12 +94,14 @@ WITH
         UNION ALL
         -- An outage that was announced ends with a pass, even if a rebuild has taken the outage out of the figures.
         -- The pass may have come late for the very round that was announced, and must then count as later news.
-        SELECT 'recovery', destination, url, passed_at, greatest(passed_at, told_round + 1), '', '', toJSONString(map('ended_at', passed_at))
+        SELECT 'recovery', destination, url, greatest(round, answered_at) AS back_at, greatest(back_at, told_round + 1), '', '',
+            toJSONString(map('ended_at', back_at))
         FROM (
             SELECT destination, url, told_round, greatest(told_round, arrayMax(arrayFilter(one -> one <= seen, failures))) AS failed_at,
-                arrayMin(arrayFilter(one -> one >= failed_at, passes)) AS passed_at
-            FROM judged JOIN watched USING url WHERE told_state != '' AND passed_at > 0
-        )
+                arrayMin(arrayFilter(one -> one >= failed_at, passes)) AS round
+            FROM judged JOIN watched USING url WHERE told_state != '' AND round > 0
+        ) AS passed
+        LEFT JOIN ($pass_times) AS timed USING (url, round)
         UNION ALL
         SELECT 'certificate_expiring', destination, url, toDateTime(assumeNotNull(checked_at), 'UTC') AS at, at, toString(toUInt32(assumeNotNull(certificate_expires_at))) AS key,
             key, toJSONString(map('expires_at', certificate_expires_at))

@@ -1,6 +1,6 @@
 """Loads the checks that a server's pages show: the latest few, and all of one day."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
@@ -79,7 +79,10 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
     data, days = subject.data, analysed_days(subject.data)
     build = days[day]["build"] if day in days else 0
     rounds = _rounds(subject, build)
-    position = bisect_left(rounds, subject.asked.get("at", ""), key=lambda each: f"{each.start:%H%M%S}")
+    # A link may name a time within a round, such as the end of an outage, and then leads to that round.
+    starts, at = [f"{each.start:%H%M%S}" for each in rounds], subject.asked.get("at", "")
+    linked = starts[max(0, bisect_right(starts, at) - 1)] if starts else ""
+    position = bisect_left(starts, linked)
     page = paged(rounds, _ROUNDS_A_PAGE, start=position)
     checks: dict[tuple[datetime, str], list[Row]] = defaultdict(list)
     if page.rows:
@@ -92,6 +95,7 @@ def day_of(subject: Subject, day: date) -> dict[str, Any]:
     return {
         "day": day,
         "rounds": page,
+        "anchors": {linked: at} if at.isdecimal() else {},
         "checks": checks,
         "totals": Counter(each.verdict for each in rounds),
         "first_failed": next((each for each in rounds if each.verdict == "fail"), None),

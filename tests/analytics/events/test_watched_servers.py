@@ -29,6 +29,8 @@ from tests.analytics.history import (
 )
 
 OWN = [url(1000 + number) for number in range(6)]
+ANSWER = timedelta(seconds=1)
+"""The time from the start of a round to the answer to its first try."""
 
 
 class Watch:
@@ -61,6 +63,31 @@ class Watch:
 
     def passes_after_all(self, round):
         self.store.insert("raw_checks", [check(OWN[0], round, attempt=4, **UP)])
+        return round + timedelta(seconds=4)
+
+    def hang(self, tries, thawed):
+        """Write a round for each list in `tries`, which has the seconds at which the first server is tried.
+
+        The round begins a second before its first try. A try times out after 20 seconds, unless the server
+        answers before then, at the second `thawed`.
+        """
+        began, starts = self.now, [own[0] - 1 for own in tries]
+        for own, start, end in zip(tries, starts, [*starts[1:], starts[-1] + 30], strict=True):
+            round = self.round(seconds=end - start, closed=False, tries=0)
+            self.store.insert("raw_checks", [check(other, round, **UP) for other in OWN[1:]])
+            for attempt, second in enumerate(own, 1):
+                seen = UP if second + 20 > thawed else TIMEOUT | {"reason": "read_timeout", "witnessed": True}
+                waited = {"total_ms": 1000 * min(20, max(0, thawed - second))}
+                made = {"attempt": attempt, "checked_at": began + timedelta(seconds=second)}
+                self.store.insert("raw_checks", [check(OWN[0], round, **seen | waited | made)])
+        return began
+
+    def remove(self, urls):
+        self.store.insert("listing_spans", [listing(one, one, at(-1), self.now) for one in urls])
+
+    def opt_out(self, target, lifted=False):
+        row = {"target": target, "origin": "operator", "lifted": lifted, "changed_at": self.now}
+        self.store.insert("raw_opt_outs", [row])
 
     def told(self):
         now = self.now - timedelta(seconds=1)
@@ -93,7 +120,7 @@ def test_an_outage_is_told_before_any_analysis_and_the_figures_then_agree(store,
     assert watch.told() == []
     watch.round(OWN[:1], closed=False)
     assert watch.told() == [("outage", OWN[0], began)]
-    ended = watch.round()
+    ended = watch.round() + ANSWER
     assert watch.told() == [("recovery", OWN[0], ended)]
     assert table(store, "SELECT url FROM outages") == []
 
@@ -146,8 +173,8 @@ def test_a_pass_that_arrives_late_for_the_announced_round_is_told_as_the_recover
     watch.round()
     began, *_, last = (watch.round(OWN[:1], closed=False) for _ in range(failed_rounds))
     assert watch.told() == [("outage", OWN[0], began)]
-    watch.passes_after_all(last)
-    assert watch.told() == [("recovery", OWN[0], last)]
+    answered = watch.passes_after_all(last)
+    assert watch.told() == [("recovery", OWN[0], answered)]
     watch.round()
     assert watch.told() == []
     watch.now += timedelta(minutes=5)
@@ -168,7 +195,7 @@ def test_an_outage_that_spans_an_analysis_is_told_once_and_so_is_its_end(store):
     watch.round(OWN[:1])
     assert UnbuiltRounds(store).read(watch.now).can_wait
     assert (watch.told(), watch.preview.build) == ([], 0)
-    ended = watch.round()
+    ended = watch.round() + ANSWER
     assert not UnbuiltRounds(store).read(watch.now).can_wait
     assert watch.told() == [("recovery", OWN[0], ended)]
 
@@ -256,7 +283,7 @@ def test_the_end_of_an_announced_outage_is_told_after_the_window(store):
     began, _ = (watch.round(OWN[:1]) for _ in range(2))
     assert watch.told() == [("outage", OWN[0], began)]
     watch.plan_maintenance(45)
-    ended = watch.round()
+    ended = watch.round() + ANSWER
     watch.analyse()
     assert watch.told() == []
     watch.round()

@@ -77,7 +77,7 @@ def test_duckdb_and_pandas_find_the_stated_types(folder):
     day = day_folder(folder)
     package = json.loads((day / "datapackage.json").read_text())
     assert package["licenses"] == [{"name": "CC-BY-4.0"}]
-    assert package["muster"]["method_version"] == 3
+    assert package["muster"]["method_version"] == 4
     for resource in package["resources"]:
         if resource["format"] == "parquet" or resource["path"] in ("uptime.csv", "bands.csv", "outages.csv"):
             found = query(f"DESCRIBE FROM '{day / resource['path']}'")

@@ -66,7 +66,7 @@ def test_a_citation_outlasts_an_opt_out_and_can_be_traced_after_the_figures_chan
     export(store, tmp_path)
     first = gather(store)
     assert described(tmp_path)["citation"] == first["citation"]
-    assert first["citation"].endswith(f"2026-03-02. Method 3, data ID {first['data_id']}.")
+    assert first["citation"].endswith(f"2026-03-02. Method 4, data ID {first['data_id']}.")
     assert first["citation"] in (day_folder(tmp_path) / "README.md").read_text()
 
     def versions():

@@ -150,6 +150,14 @@ def test_old_facts_are_dated_and_a_redirect_shows_its_target(troubled_site):
     assert troubled.TARGET in day and "p10.com" not in day
 
 
+def test_a_link_to_a_time_within_a_round_leads_to_that_round(troubled_site):
+    page = "/status/pair?day=2026-03-02"
+    start = re.findall(r'id="at-(\d+)"', troubled_site.get(page).text)[-1]
+    within = start[:-2] + "07"
+    exact, near = (troubled_site.get(f"{page}&at={time}").text for time in (start, within))
+    assert exact.partition(f'id="at-{start}"')[2][:200] == near.partition(f'id="at-{within}"')[2][:200] != ""
+
+
 def test_an_id_is_found_however_it_was_sent(troubled_site):
     for path, name in [
         (f"/status/{ESCAPED}", ESCAPED),
