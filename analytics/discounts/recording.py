@@ -91,7 +91,7 @@ def settle_day(store: Store, day: date, build: int, carried: int, method: int) -
         "day_rounds", [{k: v for k, v in row.items() if k not in unstored} | key for row in region_rounds]
     )
     store.insert("day_incidents", [row | key for row in incidents.rows])
-    with store.client() as client:
+    with store.writing() as client:
         settings = {"async_insert": 0}
         if uncounted:
             client.raw_insert("work_uncounted", _UNCOUNTED.names, uncounted, settings, "RowBinary")

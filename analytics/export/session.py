@@ -31,5 +31,5 @@ def own_session(store: Store) -> Iterator[Store]:
 def load_parquet(store: Store, table: str, path: Path) -> None:
     """Insert a Parquet file into a table. Columns that an older release did not write get their defaults."""
     settings = {"async_insert": 0, "input_format_parquet_allow_missing_columns": 1}
-    with store.client() as client, path.open("rb") as file:
+    with store.writing() as client, path.open("rb") as file:
         client.raw_insert(table, insert_block=file, fmt="Parquet", settings=settings)

@@ -132,7 +132,7 @@ class Store:
             yield from rows
 
     def execute(self, script: str, **parameters: Any) -> None:
-        with self._writing() as client:
+        with self.writing() as client:
             for statement in statements(script):
                 client.command(self.expanded(statement), parameters)
 
@@ -151,7 +151,7 @@ class Store:
         if lines:
             table = self.expanded("{secrets}." + table) if table in SECRET_TABLES else table
             settings = _INSERT_SETTINGS | (_SKIP_BAD_ROWS if skip_bad_rows else {})
-            with self._writing() as client:
+            with self.writing() as client:
                 client.raw_insert(table, insert_block=lines, settings=settings, fmt="JSONEachRow")
 
     def read_only(self, query: str, settings: dict[str, Any]) -> Iterator[bytes]:
@@ -199,13 +199,16 @@ class Store:
 
     @contextmanager
     def client(self) -> Iterator[Client]:
-        """Provide the underlying clickhouse-connect client, and turn its errors into `MusterError`s."""
+        """Provide the underlying clickhouse-connect client, and turn its errors into `MusterError`s.
+
+        For a write, use `writing` instead, or the roles will learn of the write late.
+        """
         with self._errors():
             self._client = self._client or self._connect(self.database)
             yield self._client
 
     @contextmanager
-    def _writing(self) -> Iterator[Client]:
+    def writing(self) -> Iterator[Client]:
         """Provide the client for a write, and then announce the write, even if only a part of it was made."""
         with self.client() as client:
             try:
@@ -237,7 +240,8 @@ class Store:
         try:
             yield
         except (ClickHouseError, urllib3.exceptions.HTTPError) as error:
-            raise translated(error, self._where, self._timeout) from error
+            is_embedded = bool(self._client and _bell_of(self._client))
+            raise translated(error, self._where, self._timeout, is_embedded) from error
 
 
 def _bell_of(client: Client) -> Path | None:

@@ -24,7 +24,7 @@ STAY_ON_ONE_SERVER = (
 )
 
 
-def translated(error: Exception, where: str, timeout: float) -> StoreAway | StoreRefused:
+def translated(error: Exception, where: str, timeout: float, is_embedded: bool) -> StoreAway | StoreRefused:
     """Return `StoreRefused` if ClickHouse answered with an error, and `StoreAway` otherwise."""
     # The client reports an error sent in mid-stream as a connection error, but gives it the server's code.
     answered = getattr(error, "code", None)
@@ -42,6 +42,11 @@ def translated(error: Exception, where: str, timeout: float) -> StoreAway | Stor
         )
     if _broke_off(error):
         return StoreAway(f"ClickHouse at {where} broke off its answer. Look at its log and its load.")
+    if is_embedded:
+        return StoreAway(
+            f"Cannot reach ClickHouse at {where}. Muster starts its embedded ClickHouse again by itself. "
+            "If this lasts, read store/server.log in Muster's home, and restart Muster."
+        )
     return StoreAway(
         f"Cannot reach ClickHouse at {where}. Start it, correct MUSTER_CLICKHOUSE_URL "
         "(the HTTP port, often 8123 or 8443), or unset that to use the embedded store."

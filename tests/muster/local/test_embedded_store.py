@@ -82,7 +82,7 @@ def test_its_reader_is_told_of_a_visitors_request_and_of_the_servers_end(tmp_pat
         with Store(urls.request) as site:
             site.insert("recheck_requests", [{"id": new_id(datetime.now(UTC))}])
         assert asked_at() != first
-    with pytest.raises(StoreAway):
+    with pytest.raises(StoreAway, match=r"embedded ClickHouse .* read store/server\.log"):
         asked_at()
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from analytics.export.session import load_parquet
 from muster_core.errors import StoreRefused
 from muster_core.store import bell
 from muster_core.store.changes import OnChange, Polled
@@ -69,6 +70,15 @@ def test_a_poll_is_repeated_only_after_a_write_on_any_connection(store):
         with pytest.raises(StoreRefused):
             other.execute("TRUNCATE TABLE raw_plans;\nTRUNCATE TABLE no_such_table")
         assert [reads(), reads()] == [3, 3]
+
+
+def test_a_poll_sees_the_rows_of_an_imported_file(store, tmp_path):
+    query = "SELECT toDate('2026-01-01') AS day, 1 AS build FORMAT Parquet"
+    (file := tmp_path / "rounds.parquet").write_bytes(b"".join(store.read_only(query, {})))
+    rounds = Polled(store, lambda: store.value("SELECT count() FROM day_rounds"), 3600)
+    assert rounds() == 0
+    load_parquet(store, "day_rounds", file)
+    assert rounds() == 1
 
 
 def test_a_poll_is_repeated_after_a_write_during_it_after_a_failure_and_when_its_time_is_up(store):
