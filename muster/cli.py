@@ -37,7 +37,7 @@ COMMANDS = {
     "migrate": ("data.migrate", "Create or upgrade the database's tables."),
     "notify": ("notify", "Send a trial message to each destination of messages."),
     "recheck": ("recheck", "Check one URL from every region now."),
-    "regions": ("regions", "Add, list or remove the places that checks are made from."),
+    "regions": ("regions", "Add, list or retire the places that checks are made from."),
     "report": ("data.report", "Show the servers' uptime and which protocol they speak."),
     "restore": ("data.restore", "Replace Muster's data with that of a backup."),
     "rounds": ("data.rounds", "See which checks were left out of the figures, and why."),

@@ -16,7 +16,7 @@ from muster_core.runtime.settings import Settings
 @click.group("regions", invoke_without_command=True)
 @with_settings()
 def command(settings: Settings) -> None:
-    """Add, list or remove regions, which are the places that checks are made from.
+    """Add, list or retire regions, which are the places that checks are made from.
 
     `muster regions add NAME` prints a token, and `muster worker --join TOKEN` starts the region's worker.
     """
