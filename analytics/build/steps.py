@@ -26,7 +26,7 @@ _PARTS = {
         __package__,
         "pass_times",
         rounds="toDate(round) BETWEEN {day:Date} - 1 AND {day:Date}",
-        urls="SELECT url FROM judged WHERE passed > 0",
+        verdicts="build = {build:UInt64} AND (failed > 0 OR url IN (SELECT url FROM still_open))",
     ),
     **FIELD_SQL,
 }

@@ -127,11 +127,12 @@ def _batches(events: list[Event]) -> list[list[Event]]:
     """Group the events by their kind, as far as each endpoint's events then stay in order."""
     batches: list[list[Event]] = []
     latest_of_kind: dict[str, int] = {}
-    latest_of_url: dict[str, int] = {}
+    # Servers whose names are withheld have no URL, and differ only in their subject.
+    latest_of_subject: dict[int, int] = {}
     for event in events:
-        if latest_of_kind.get(event.event, -1) <= latest_of_url.get(event.url, -1):
+        if latest_of_kind.get(event.event, -1) <= latest_of_subject.get(event.subject, -1):
             latest_of_kind[event.event] = len(batches)
             batches.append([])
-        latest_of_url[event.url] = latest_of_kind[event.event]
-        batches[latest_of_url[event.url]].append(event)
+        latest_of_subject[event.subject] = latest_of_kind[event.event]
+        batches[latest_of_subject[event.subject]].append(event)
     return batches

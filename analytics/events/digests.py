@@ -38,7 +38,7 @@ def digest(store: Store, events: list[Event], site: str, room: int) -> Digest:
     """Return the fullest message about the events whose body has at most `room` characters."""
     first = events[0]
     heading, tone, _ = kind_of(first)
-    if first.url != FLEET:
+    if first.url != FLEET or first.topic == "outage":
         heading += f": {len(events):,} servers" if len(events) > 1 else f": {some([_name(first)])}"
     for body in _bodies(store, events, site, room):
         if len(body) <= room:

@@ -48,7 +48,9 @@ _PARTS = {
         "analytics.build",
         "pass_times",
         rounds="round >= {oldest:DateTime('UTC')}",
-        urls="SELECT url FROM watched WHERE told_state != ''",
+        verdicts="(build IN current_builds OR build = {preview:UInt64}) "
+        "AND day >= toDate({oldest:DateTime('UTC')}) "
+        "AND url IN (SELECT url FROM watched WHERE told_state != '')",
     ),
 }
 _OF_SERVERS = [sql(__package__, name, **_PARTS) for name in ("events", "conditions", "unwatched")]

@@ -41,7 +41,7 @@ KINDS = {
     "recovery": Kind(
         "Recovery", "success", "{heading}: {server} has been back since {ended}, after {lasted}."
     ),
-    # Paging services close an incident only for a message of the type "success".
+    # A service that can close an incident does so only for a message of the type "success".
     "unwatched": Kind(
         "No longer watched",
         "success",

@@ -35,7 +35,10 @@ _WORKING, _PLANNED = "Working", "Down for maintenance"
 _NOT_COUNTED = "Either they are down, or the network that Muster checks from is."
 _NOT_MENDED = "This closes the outage, and does not mean that the fault is mended."
 _PASS_TIMES = sql(
-    "analytics.build", "pass_times", rounds="round >= {round:DateTime('UTC')}", urls="{url:String}"
+    "analytics.build",
+    "pass_times",
+    rounds="round >= {round:DateTime('UTC')}",
+    verdicts="(build IN current_builds OR build = {preview:UInt64}) AND url = {url:String}",
 )
 _FIRST_PASS = f"SELECT minOrNull(greatest(round, answered_at)) FROM ({_PASS_TIMES})"
 
@@ -110,7 +113,7 @@ class WatchedStates:
             self._states[url] = state
             if state.word in (_OUTAGE, _PLANNED):
                 self._down_since.setdefault(url, row["started_at"])
-            if state.word == _WORKING and (lasted := self._end_outage(store, row, told)):
+            if state.word == _WORKING and (lasted := self._end_outage(store, row, told, preview)):
                 news[_RECOVERY, f"The outage lasted {lasting(lasted)}."].append(self._names[url])
             elif not told or told.word != state.word:
                 news[state.word, state.detail].append(self._names[url])
@@ -138,7 +141,7 @@ class WatchedStates:
             self._states[url], self._back_at[url] = _State(_UNWATCHED, now), now
         return urls
 
-    def _end_outage(self, store: Store, row: Row, told: _State | None) -> timedelta | None:
+    def _end_outage(self, store: Store, row: Row, told: _State | None, preview: int) -> timedelta | None:
         """Return the length of a working server's outage, if its end has not been printed yet.
 
         The outage may have left the figures since it was printed, or have come and gone between two looks.
@@ -148,7 +151,7 @@ class WatchedStates:
         if not (since := self._down_since.pop(url, started_at if is_new else None)):
             return None
         if not is_new:
-            ended_at = store.value(_FIRST_PASS, url=url, round=told.round if told else since)
+            ended_at = store.value(_FIRST_PASS, url=url, round=told.round if told else since, preview=preview)
         self._back_at[url] = ended_at or row["passed_at"]
         return self._back_at[url] - since
 

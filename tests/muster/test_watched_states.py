@@ -7,7 +7,7 @@ import pytest
 from muster.terminal import watched
 from muster_core.runtime.settings import Settings
 from tests.analytics.events.test_watched_servers import OWN, Watch
-from tests.analytics.history import UP, at, table
+from tests.analytics.history import UP, at, check, table
 
 
 @pytest.fixture
@@ -97,6 +97,25 @@ def test_a_hang_lasts_until_the_server_answers(store, watch, tries, thawed, fail
     assert table(store, "SELECT started_at, ended_at, failed_rounds FROM outages") == [
         (began, ended, failed_rounds)
     ]
+
+
+@pytest.mark.parametrize("failed_rounds", [1, 2])
+def test_a_pass_that_does_not_count_does_not_date_the_recovery(store, watch, failed_rounds):
+    watch.round()
+    began, *_, last = (watch.round(OWN[:1], closed=False) for _ in range(failed_rounds + 1))
+    assert watch.printed(watch.told) == ["Outage"]
+    decision = {"round": last, "region": "b", "discounted": True, "reason": "It passes everything"}
+    store.insert("round_decisions", [decision])
+    store.insert("raw_checks", [check(OWN[0], last, region="b", attempt=4), check(OWN[0], last, attempt=9)])
+    printed = watch.printed(watch.told)
+    watch.round()
+    watch.now += timedelta(minutes=5)
+    assert printed + watch.printed() == ["Recovery"]
+    seconds = 30 * failed_rounds + 9
+    assert f"The outage lasted {seconds} seconds." in "".join(watch.lines)
+    assert watch.texts[-1].endswith(f"after {seconds} seconds.")
+    ends = table(store, "SELECT ended_at FROM outages")
+    assert ends == [(began + timedelta(seconds=seconds),)] * (failed_rounds - 1)
 
 
 @pytest.mark.parametrize("how", ["removed", "opted out"])

@@ -24,12 +24,14 @@ WITH
         SELECT
             url, arrayFilter(entry -> entry.3 > 0, run) AS failing,
             run[1].1 AS started_at,
-            arraySort(entry -> entry.4, arrayFilter(entry -> entry.3 = 0, run))[1] AS ending,
-            if(run[-1].3 = 0, ending.4, NULL) AS ended_at,
+            arrayMin(arrayMap(entry -> (entry.4, entry.2), arrayFilter(entry -> entry.3 = 0, run))) AS ending,
+            -- A late pass can be answered after the next failed round has begun, and outages must not overlap.
+            if(run[-1].3 = 0, least(ending.1, next_start - 1), NULL) AS ended_at,
             ending.2 AS retired,
             arraySum(entry -> entry.3, run) AS fails
         FROM (
-            SELECT url, arraySort(groupArrayArray(entries)) AS history
+            SELECT url, arraySort(groupArrayArray(entries)) AS history,
+                arraySplit((entry, before) -> entry.3 > 0 AND before = 0, history, arrayShiftRight(history.3, 1)) AS parts
             FROM (
                 SELECT url, [(started_at, 0, failed_rounds, started_at)] AS entries FROM still_open
                 UNION ALL
@@ -43,7 +45,7 @@ WITH
             )
             GROUP BY url
         )
-        ARRAY JOIN arraySplit((entry, before) -> entry.3 > 0 AND before = 0, history, arrayShiftRight(history.3, 1)) AS run
+        ARRAY JOIN parts AS run, arrayShiftLeft(arrayMap(part -> part[1].1, parts), 1, toDateTime(4294967295, 'UTC')) AS next_start
         WHERE fails >= 2 OR ended_at IS NULL
     ),
     why AS (

@@ -29,9 +29,14 @@ FROM (
         FROM listing_spans FINAL
         WHERE cityHash64(url) IN (SELECT endpoint FROM open WHERE topic = 'outage')
         GROUP BY url
-        HAVING is_listed OR left_at > {oldest:DateTime('UTC')}
     ) AS known USING endpoint
     WHERE topic = 'outage' AND (destination, listed_url) NOT IN (SELECT destination, url FROM watched)
+        -- Earlier releases left such outages open, and those that nothing has happened to for days are no news.
+        AND (greatest(told_round, ifNull(left_at, told_round)) > {oldest:DateTime('UTC')} OR listed_url IN (
+            SELECT url FROM day_verdicts
+            WHERE build IN current_builds AND day >= toDate({oldest:DateTime('UTC')}) AND failed_rounds[-1] > {oldest:DateTime('UTC')}
+                AND cityHash64(url) IN (SELECT endpoint FROM open)
+        ))
     UNION ALL
     SELECT destination, endpoint, topic, told_round, told_state, told_id, formatDateTime(told_round, '%FT%TZ'), '', []
     FROM open

@@ -1,6 +1,9 @@
 from datetime import timedelta
 
 from analytics.build.analyze import analyze
+from analytics.report.figures import gather
+from tests.analytics.events.test_watched_servers import OWN, Watch
+from tests.analytics.export.exported import export, rebuilt
 from tests.analytics.history import ERROR, UP, at, check, half_hours, listing, table, tried, url, write
 
 
@@ -42,3 +45,27 @@ def test_an_outage_ends_when_the_endpoint_leaves_the_catalog_and_no_sooner(store
         (urls["listed again"], left, True),
         (urls["listed again"], None, False),
     ]
+
+
+def test_a_late_pass_does_not_make_two_outages_overlap(store):
+    watch = Watch(store, at(0, 60))
+    watch.round()
+    first, _, passed, second, _ = (watch.round(OWN[:1], seconds=10, closed=False) for _ in range(5))
+    store.insert("raw_checks", [check(OWN[0], passed, attempt=4, checked_at=passed + timedelta(seconds=43))])
+    analyze(store)
+    assert table(store, "SELECT started_at, ended_at FROM outages ORDER BY started_at") == [
+        (first, second - timedelta(seconds=1)),
+        (second, None),
+    ]
+
+
+def test_a_hang_over_midnight_ends_when_the_server_answers_and_an_import_agrees(store, tmp_path):
+    watch = Watch(store, at(1) - timedelta(seconds=90))
+    watch.round()
+    began = watch.hang([[1, 22, 43], [22, 43], [43, 64], [73]], 80)
+    export(store, tmp_path, now=at(3))
+    outages = "SELECT started_at, ended_at, failed_rounds FROM outages"
+    assert table(store, outages) == [(began, at(1) + timedelta(seconds=20), 2)]
+    with rebuilt(store, tmp_path) as other:
+        assert table(other, outages) == table(store, outages)
+        assert gather(other)["data_id"] == gather(store)["data_id"]

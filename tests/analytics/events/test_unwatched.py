@@ -8,7 +8,7 @@ import pytest
 from analytics.events.sending import Messenger
 from muster_core.runtime.settings import Settings
 from tests.analytics.events.test_watched_servers import OWN, Watch
-from tests.analytics.history import REFUSED, at, listing
+from tests.analytics.history import ERROR, REFUSED, at, check, listing, write
 
 
 class Told(Watch):
@@ -95,12 +95,47 @@ def test_an_alarm_is_closed_when_the_last_of_its_servers_is_removed(store, recei
     assert watch.sent() == []
 
 
-def test_a_paging_service_gets_a_message_of_the_type_that_closes_an_incident(store, receiver):
+def test_servers_that_leave_together_make_one_message_even_if_their_names_are_withheld(store, receiver):
     watch = Told(store, receiver, notify=receiver.url.replace("http", "json"))
-    watch.fail(OWN[:2])
+    watch.fail(OWN[:3])
+    watch.remove(OWN[:1])
+    for one in OWN[1:3]:
+        watch.opt_out(one)
+    [post] = watch.sent(after=10)
+    assert (post["type"], post["title"]) == ("success", "No longer watched: 3 servers")
+    said = post["message"]
+    assert OWN[0] in said and said.count("name is withheld") == 2
+    assert "p1001" not in said and "p1002" not in said
+
+
+def test_only_the_route_that_loses_a_server_has_its_outage_closed(store, receiver):
+    urls = {team: f"{receiver.url.replace('http', 'json')}?:team={team}" for team in ("search", "ads")}
+    watch = Told(store, receiver, notify_routes=json.dumps({"team": urls}))
+
+    def headings(posts):
+        return sorted((post["team"], post["title"].partition(":")[0]) for post in posts)
+
+    watch.label(OWN[0], every=30, labels={"team": "search"})
+    assert headings(watch.fail()) == [("search", "Outage")]
+    watch.label(OWN[0], every=60, labels={"team": "search"})
+    assert watch.sent(after=10) == []
+    watch.label(OWN[0], every=30, labels={"team": "ads"})
+    watch.round(OWN[:1])
+    assert headings(watch.sent()) == [("ads", "Outage"), ("search", "No longer watched")]
+    watch.round()
+    assert headings(watch.sent()) == [("ads", "Recovery")]
+
+
+def test_an_outage_that_was_left_open_days_ago_is_closed_only_if_it_went_on(store, receiver):
+    watch = Told(store, receiver)
+    watch.fail(OWN[:4])
     watch.remove(OWN[:1])
     watch.opt_out(OWN[1])
-    posts = watch.sent(after=10)
-    assert {post["type"] for post in posts} == {"success"}
-    said = json.dumps(posts)
-    assert OWN[0] in said and "name is withheld" in said and "p1001" not in said
+    for one in OWN[2:4]:
+        watch.label(one, url=one, every=0)
+    watch.round(OWN[3:4])
+    watch.now += timedelta(days=3, hours=1)
+    write(store, [check(OWN[2], watch.now), check(OWN[3], watch.now, **ERROR)])
+    watch.now += timedelta(minutes=5)
+    watch.analyse()
+    assert [(post["event"], post["url"]) for post in watch.sent()] == [("unwatched", OWN[3])]
