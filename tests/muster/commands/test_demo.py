@@ -5,6 +5,7 @@ import subprocess
 from bisect import bisect
 from collections import Counter, defaultdict
 from datetime import timedelta
+from itertools import combinations_with_replacement
 
 import httpx
 import pytest
@@ -20,11 +21,11 @@ SPEAKING = ("up", "degraded")
 HOSTED = script.on_the_platform()
 
 
-def scripted_result(server, number, region):
-    """Of one check, made while the lab played this round's part."""
-    if (number, region) == (script.LOST_ROUND, script.LOST_REGION):
+def scripted_result(server, region, looked_up_in, connected_in):
+    """Of one check, whose name is looked up before its turn, and so perhaps in an earlier round."""
+    if (looked_up_in, region) == (script.LOST_ROUND, script.LOST_REGION):
         return "fail"
-    if number in script.OUTAGE_ROUNDS and (
+    if connected_in in script.OUTAGE_ROUNDS and (
         server.host.endswith(script.BIG_PROVIDER) or server.host in HOSTED
     ):
         return "fail"
@@ -38,7 +39,9 @@ def counted_results(store, servers, starts):
     query = "SELECT url, round, region, checked_at, ifNull(total_ms, 3000), outcome, reason FROM checks"
     for url, start, region, at, ms, outcome, reason in store.stream(query):
         parts = range(bisect(starts, start), bisect(starts, at + timedelta(milliseconds=ms)) + 1)
-        scripted = {scripted_result(servers[url], number, region) for number in parts}
+        scripted = {
+            scripted_result(servers[url], region, *pair) for pair in combinations_with_replacement(parts, 2)
+        }
         assert reason == "probe_stalled" or VERDICTS[outcome] in scripted, (url, parts, region, reason)
         if (start, region) != lost:
             counted[url, start].add(VERDICTS[outcome])
