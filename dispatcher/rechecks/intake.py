@@ -58,6 +58,7 @@ class Intake:
         self._regions: set[str] = set()
         """Every region that has been sent a recheck."""
         self._polled_at = 0.0
+        # A request that was not announced must still be found before it expires.
         self._any_recent = Polled(
             store, lambda: store.value(_ANY_RECENT, seconds=PICKUP.seconds), PICKUP.seconds * 2 / 3
         )
